@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.18)
+project(tracegather VERSION 0.1.0 LANGUAGES C)
+
+option(TRACEGATHER_TESTS "Build the tests" OFF)
+option(TRACEGATHER_WERROR "Treat warnings as errors" OFF)
+option(TRACEGATHER_SANITIZE "Build with ASan and UBSan, for the unit tests" OFF)
+set(TRACEGATHER_CUDA_HEADERS "" CACHE STRING "Folders with the NVTX, CUPTI and CUDA headers, if not a toolkit's")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers
+                    $<$<BOOL:${TRACEGATHER_WERROR}>:-Werror>)
+if(TRACEGATHER_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# The build tree has the installed tree's shape, so each part finds the others in the same way.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+include(cmake/Dependencies.cmake)
+add_subdirectory(lib)
+add_subdirectory(mpi)
+add_subdirectory(tools)
+install(DIRECTORY slurm DESTINATION share/tracegather)
+
+if(TRACEGATHER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+message(STATUS "tracegather sources built: ${TG_SOURCES}")
+foreach(missing IN LISTS TG_MISSING_SOURCES)
+  message(STATUS "tracegather source NOT built: ${missing}; see docs/install.md")
+endforeach()

@@ -1,0 +1,19 @@
+/* The reading side of the spools of a slot's processes. */
+#ifndef TG_AGENT_SPOOLS_H
+#define TG_AGENT_SPOOLS_H
+
+#include "agent/packer.h"
+
+struct tg_spools {
+    struct tg_packer *packer;
+    TG_ARRAY(struct tg_spool_reader *) readers;
+    uint32_t found;
+};
+
+/* Finds new spools and ended processes. Returns whether any spool should be drained now. */
+bool tg_spools_survey(struct tg_spools *spools);
+
+/* Ships all that the spools hold. For the arguments, see tg_decoder_settle. */
+void tg_spools_drain(struct tg_spools *spools, int64_t closed_windows, int64_t stopped_at);
+
+#endif

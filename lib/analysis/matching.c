@@ -1,0 +1,179 @@
+/* Collects the sides of operations. pairing.c pairs them. */
+#include "analysis/matching.h"
+
+#include "core/clock.h"
+
+/* A poll this soon after an empty one on its thread continues the same wait. */
+#define POLLING_GAP (5 * TG_MICROSECOND)
+
+struct polling {
+    int64_t since, until;
+};
+
+struct collector {
+    struct tg_matching *matching;
+    const struct tg_trace *trace;
+    const struct tg_selection *selection;
+    int rank;
+    /* Each to an index plus one. */
+    struct tg_map communicators, memberships, threads, requests;
+    TG_ARRAY(struct polling) polling; /* by thread */
+};
+
+static uint32_t add_membership(struct collector *collector, const struct tg_member_run *runs, uint32_t count)
+{
+    uint64_t *entry = tg_map_add(&collector->memberships, tg_hash_bytes(0, runs, count * sizeof *runs));
+    if (*entry == 0) {
+        struct tg_membership membership = {0};
+        for (const struct tg_member_run *run = runs; run < runs + count; run++) {
+            for (int32_t i = 0; i < run->count; i++) {
+                int rank = run->first + i * run->stride;
+                TG_APPEND(membership.ranks, rank);
+                membership.selected += rank != TG_NONE && tg_selects_rank(collector->trace, collector->selection, rank);
+            }
+        }
+        *entry = TG_APPEND(collector->matching->memberships, membership) + 1;
+    }
+    return (uint32_t)*entry - 1;
+}
+
+static uint32_t add_communicator(struct collector *collector, const struct tg_batch *batch, uint32_t index)
+{
+    const struct tg_communicator *stored = &batch->communicators.items[index];
+    uint64_t *entry = tg_map_add(&collector->communicators, stored->id);
+    if (*entry == 0) {
+        uint32_t membership = add_membership(collector, batch->members.items + stored->first_run, stored->run_count);
+        *entry = TG_APPEND(collector->matching->communicators, (struct tg_known_communicator){stored->id, membership}) + 1;
+    }
+    return (uint32_t)*entry - 1;
+}
+
+static uint32_t add_thread(struct collector *collector, const struct tg_track *track)
+{
+    struct tg_thread thread = {collector->rank, tg_track_key(track)};
+    uint64_t *entry = tg_map_add(&collector->threads, thread.track_key);
+    if (*entry == 0) {
+        *entry = TG_APPEND(collector->matching->threads, thread) + 1;
+        TG_APPEND(collector->polling, (struct polling){TG_UNSEEN, TG_UNSEEN});
+    }
+    return (uint32_t)*entry - 1;
+}
+
+/* When the thread began to wait for what this call found. */
+static int64_t follow_polling(struct polling *polling, const struct tg_event *event)
+{
+    int64_t since = event->start - POLLING_GAP <= polling->until ? polling->since : event->start;
+    *polling = (struct polling){since, event->flags & TG_EVENT_EMPTY_POLL ? tg_event_end(event) : TG_UNSEEN};
+    return since;
+}
+
+static uint32_t side_for(struct collector *collector, const struct tg_item *item, const struct tg_operation *operation)
+{
+    uint64_t key = tg_hash_mix((uint64_t)item->track->process, (uint64_t)operation->request);
+    const uint64_t *posted = operation->phase == TG_COMPLETES ? tg_map_find(&collector->requests, key) : NULL;
+    if (posted) {
+        uint32_t index = (uint32_t)*posted;
+        tg_map_remove(&collector->requests, key);
+        return index;
+    }
+    struct tg_side side = {.posted = TG_UNSEEN,
+                           .entered = TG_UNSEEN,
+                           .left = TG_UNSEEN,
+                           .request = operation->request,
+                           .communicator = add_communicator(collector, item->batch, operation->communicator),
+                           .match = TG_NO_MATCH,
+                           .rank = collector->rank,
+                           .kind = operation->kind};
+    size_t index = TG_APPEND(collector->matching->sides, side);
+    if (operation->phase == TG_POSTS)
+        *tg_map_add(&collector->requests, key) = index;
+    return (uint32_t)index;
+}
+
+static bool collect(void *context, const struct tg_item *item)
+{
+    struct collector *collector = context;
+    const struct tg_event *event = item->event;
+    if (event->operation_count == 0 && !(event->flags & TG_EVENT_EMPTY_POLL))
+        return true;
+    uint32_t thread = add_thread(collector, item->track);
+    int64_t entered = follow_polling(&collector->polling.items[thread], event);
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        const struct tg_operation *operation = &item->batch->operations.items[event->first_operation + i];
+        uint32_t index = side_for(collector, item, operation);
+        TG_APPEND(collector->matching->side_of_row, index);
+        /* A completion knows more than its post did. */
+        struct tg_side *side = &collector->matching->sides.items[index];
+        side->bytes = operation->bytes;
+        side->sequence = operation->sequence;
+        side->peer = operation->peer;
+        side->tag = operation->tag;
+        if (operation->phase & TG_POSTS) {
+            side->posted = event->start;
+            side->posting_thread = thread;
+        }
+        if (operation->phase & TG_COMPLETES) {
+            side->entered = entered;
+            side->left = tg_event_end(event);
+            side->waiting_thread = thread;
+        }
+    }
+    return true;
+}
+
+bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace, const struct tg_selection *selection)
+{
+    struct collector collector = {.matching = matching, .trace = trace, .selection = selection};
+    matching->first_row = tg_allocate((size_t)trace->world_size, sizeof *matching->first_row);
+    bool read = true;
+    for (; read && collector.rank < trace->world_size; collector.rank++) {
+        const struct tg_trace_rank *rank = &trace->ranks[collector.rank];
+        matching->first_row[collector.rank] = matching->side_of_row.count;
+        tg_map_clear(&collector.threads);
+        tg_map_clear(&collector.requests);
+        bool communicates = false;
+        for (size_t i = 0; i < rank->batch_count; i++)
+            communicates |= rank->batches[i].count[TG_OPERATIONS] > 0;
+        read = !communicates || tg_for_each_event(trace, selection, collector.rank, collect, &collector);
+    }
+    tg_map_free(&collector.communicators);
+    tg_map_free(&collector.memberships);
+    tg_map_free(&collector.threads);
+    tg_map_free(&collector.requests);
+    free(collector.polling.items);
+    if (read)
+        tg_pair_sides(matching);
+    return read;
+}
+
+const struct tg_side *tg_match_side_of(const struct tg_matching *matching, const struct tg_match *match, int rank)
+{
+    if (tg_match_side(matching, match, match->count - 1)->rank == rank)
+        return tg_match_side(matching, match, match->count - 1);
+    /* Without its last side a message's sides are in order too. */
+    for (uint32_t low = 0, high = match->count - 1; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        const struct tg_side *side = tg_match_side(matching, match, middle);
+        if (side->rank == rank)
+            return side;
+        if (side->rank < rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
+}
+
+void tg_matching_free(struct tg_matching *matching)
+{
+    for (size_t i = 0; i < matching->memberships.count; i++)
+        free(matching->memberships.items[i].ranks.items);
+    free(matching->sides.items);
+    free(matching->matches.items);
+    free(matching->matched_sides.items);
+    free(matching->communicators.items);
+    free(matching->memberships.items);
+    free(matching->threads.items);
+    free(matching->side_of_row.items);
+    free(matching->first_row);
+}

@@ -1,0 +1,80 @@
+/* Matches collectives and messages across ranks. Arrows, Chakra graphs and the search for stragglers all
+ * start from this. It holds the selection's operations in memory, and none of its other events. */
+#ifndef TG_ANALYSIS_MATCHING_H
+#define TG_ANALYSIS_MATCHING_H
+
+#include "store/cursor.h"
+
+#define TG_UNSEEN INT64_MIN /* a time outside the selection */
+#define TG_NO_MATCH UINT32_MAX
+
+/* One rank's side of an operation, from its post to its completion. */
+struct tg_side {
+    int64_t posted;        /* the start of the call that posted it */
+    int64_t entered, left; /* the call that completed it, with the polls that led up to it */
+    int64_t bytes, sequence, request;
+    uint32_t communicator, match;
+    uint32_t posting_thread, waiting_thread;
+    int32_t rank, peer, tag;
+    uint8_t kind;
+};
+
+/* A collective's sides by rank, or a message's send and then its receive. */
+struct tg_match {
+    uint32_t first, count; /* in `matched_sides` */
+    int64_t last_post;     /* TG_UNSEEN if none was seen */
+    int64_t most_bytes;
+};
+
+struct tg_membership {
+    TG_ARRAY(int) ranks; /* in the communicator's order */
+    size_t selected;
+};
+
+struct tg_known_communicator {
+    uint64_t id;
+    uint32_t membership; /* shared between communicators of the same ranks */
+};
+
+/* A track that communicates. */
+struct tg_thread {
+    int rank;
+    uint64_t track_key;
+};
+
+struct tg_matching {
+    TG_ARRAY(struct tg_side) sides; /* by rank */
+    TG_ARRAY(struct tg_match) matches;
+    TG_ARRAY(uint32_t) matched_sides;
+    TG_ARRAY(struct tg_known_communicator) communicators;
+    TG_ARRAY(struct tg_membership) memberships;
+    TG_ARRAY(struct tg_thread) threads; /* by rank */
+    int64_t matched, unmatched;         /* collectives and messages, each once */
+
+    /* The side of each operation row, in the order in which tg_for_each_event meets them. */
+    TG_ARRAY(uint32_t) side_of_row;
+    size_t *first_row; /* by rank */
+};
+
+/* Takes a zeroed struct, which needs tg_matching_free even after a failure. */
+bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace, const struct tg_selection *selection);
+
+void tg_matching_free(struct tg_matching *matching);
+
+static inline const struct tg_side *tg_match_side(const struct tg_matching *matching, const struct tg_match *match, uint32_t index)
+{
+    return &matching->sides.items[matching->matched_sides.items[match->first + index]];
+}
+
+/* This rank's side of a match, or NULL. */
+const struct tg_side *tg_match_side_of(const struct tg_matching *matching, const struct tg_match *match, int rank);
+
+static inline const struct tg_membership *tg_members_of(const struct tg_matching *matching, const struct tg_side *side)
+{
+    return &matching->memberships.items[matching->communicators.items[side->communicator].membership];
+}
+
+/* For matching.c alone: pairs the sides that it has collected. */
+void tg_pair_sides(struct tg_matching *matching);
+
+#endif

@@ -1,0 +1,153 @@
+/* Pairs sides by communicator and sequence number, never by their order in a window. */
+#include "analysis/matching.h"
+
+/* Sides that may match share the first four fields. */
+struct key {
+    uint32_t communicator;
+    int32_t from, to; /* of a message; for anything else TG_NONE - 1 and its family */
+    int64_t channel;  /* the tag, or a collective's sequence number */
+    int32_t role;     /* a message's kind, or a collective's rank */
+    uint32_t side;
+    int64_t request;
+};
+
+enum { NOT_A_MESSAGE = TG_NONE - 1 };
+
+static bool creates_or_frees(const struct tg_side *side)
+{
+    return side->kind == TG_COMM_CREATE || side->kind == TG_COMM_FREE;
+}
+
+static struct key key_of(const struct tg_side *side, uint32_t index)
+{
+    struct key key = {side->communicator, side->peer, side->rank, side->tag, side->kind, index, side->request};
+    if (side->kind == TG_SEND) {
+        key.from = side->rank;
+        key.to = side->peer;
+    } else if (tg_operation_pattern(side->kind) != TG_PATTERN_MESSAGE) {
+        key.from = NOT_A_MESSAGE;
+        key.to = creates_or_frees(side) ? side->kind : 0;
+        key.channel = side->sequence;
+        key.role = side->rank;
+    }
+    return key;
+}
+
+static int compare_groups(const struct key *a, const struct key *b)
+{
+    return a->communicator != b->communicator ? TG_ORDER(a->communicator, b->communicator)
+           : a->from != b->from               ? TG_ORDER(a->from, b->from)
+           : a->to != b->to                   ? TG_ORDER(a->to, b->to)
+                                              : TG_ORDER(a->channel, b->channel);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct key *a = left, *b = right;
+    int order = compare_groups(a, b);
+    return order ? order : a->role != b->role ? TG_ORDER(a->role, b->role) : TG_ORDER(a->request, b->request);
+}
+
+static void add_match(struct tg_matching *matching, const struct key *keys, size_t count)
+{
+    struct tg_match match = {(uint32_t)matching->matched_sides.count, (uint32_t)count, TG_UNSEEN, 0};
+    for (size_t i = 0; i < count; i++) {
+        struct tg_side *side = &matching->sides.items[keys[i].side];
+        side->match = (uint32_t)matching->matches.count;
+        match.last_post = TG_MAX(match.last_post, side->posted);
+        match.most_bytes = TG_MAX(match.most_bytes, side->bytes);
+        TG_APPEND(matching->matched_sides, keys[i].side);
+    }
+    TG_APPEND(matching->matches, match);
+}
+
+/* Matched means that every selected member has it, and that this says something. */
+static void pair_collective(struct tg_matching *matching, const struct key *keys, size_t count)
+{
+    const struct tg_side *first = &matching->sides.items[keys[0].side];
+    const struct tg_membership *members = tg_members_of(matching, first);
+    bool matched = count == members->selected && (count > 1 || members->ranks.count == 1);
+    for (size_t i = 1; i < count; i++)
+        matched &= matching->sides.items[keys[i].side].kind == first->kind && keys[i].role != keys[i - 1].role;
+    if (!creates_or_frees(first))
+        ++*(matched ? &matching->matched : &matching->unmatched);
+    if (matched)
+        add_match(matching, keys, count);
+}
+
+/* Receives were numbered as they completed, but MPI matches them in the order they were posted. */
+static void renumber_receives(struct tg_side *sides, const struct key *receives, size_t count)
+{
+    int64_t *numbers = tg_allocate(count, sizeof *numbers);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = sides[receives[i].side].sequence;
+    tg_sort(numbers, count, sizeof *numbers, tg_compare_int64);
+    for (size_t i = 0; i < count; i++)
+        sides[receives[i].side].sequence = numbers[i];
+    free(numbers);
+}
+
+static size_t count_role(const struct key *keys, size_t count, enum tg_operation_kind role)
+{
+    size_t found = 0;
+    while (found < count && keys[found].role == (int32_t)role)
+        found++;
+    return found;
+}
+
+/* A probe shares the match of the message that it found, without being one of its sides. */
+static void attach_probes(struct tg_side *sides, const struct key *sends, size_t send_count, const struct key *probes, size_t probe_count)
+{
+    size_t send = 0;
+    for (size_t i = 0; i < probe_count; i++) {
+        struct tg_side *probe = &sides[probes[i].side];
+        while (send < send_count && sides[sends[send].side].sequence < probe->sequence)
+            send++;
+        if (send < send_count && probe->sequence != TG_NONE && sides[sends[send].side].sequence == probe->sequence)
+            probe->match = sides[sends[send].side].match;
+    }
+}
+
+static void pair_channel(struct tg_matching *matching, const struct key *sends, size_t count)
+{
+    struct tg_side *sides = matching->sides.items;
+    size_t send_count = count_role(sends, count, TG_SEND);
+    const struct key *receives = sends + send_count;
+    size_t receive_count = count_role(receives, count - send_count, TG_RECEIVE);
+    renumber_receives(sides, receives, receive_count);
+
+    int64_t pairs = 0;
+    for (size_t send = 0, receive = 0; send < send_count && receive < receive_count;) {
+        int64_t sent = sides[sends[send].side].sequence, received = sides[receives[receive].side].sequence;
+        /* A process with too many tags stops numbering new ones. Order is then all there is. */
+        int order = sent == TG_NONE || received == TG_NONE ? 0 : TG_ORDER(sent, received);
+        if (order == 0) {
+            add_match(matching, (struct key[]){sends[send], receives[receive]}, 2);
+            pairs++;
+        }
+        send += order <= 0;
+        receive += order >= 0;
+    }
+    matching->matched += pairs;
+    matching->unmatched += (int64_t)(send_count + receive_count) - 2 * pairs;
+    attach_probes(sides, sends, send_count, receives + receive_count, count - send_count - receive_count);
+}
+
+void tg_pair_sides(struct tg_matching *matching)
+{
+    struct key *keys = tg_allocate(matching->sides.count, sizeof *keys);
+    size_t count = 0;
+    for (uint32_t i = 0; i < matching->sides.count; i++) {
+        const struct tg_side *side = &matching->sides.items[i];
+        /* A receive that never completed was cancelled, or took its message after the selection. */
+        if (side->kind != TG_RECEIVE || side->left != TG_UNSEEN)
+            keys[count++] = key_of(side, i);
+    }
+    tg_sort(keys, count, sizeof *keys, compare_keys);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && compare_groups(&keys[first], &keys[end]) == 0)
+            end++;
+        (keys[first].from == NOT_A_MESSAGE ? pair_collective : pair_channel)(matching, keys + first, end - first);
+    }
+    free(keys);
+}

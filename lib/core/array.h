@@ -1,0 +1,68 @@
+/* Growable arrays. Allocation ends the process when memory runs out, so code that runs inside the traced
+ * program uses only the `try` form. */
+#ifndef TG_CORE_ARRAY_H
+#define TG_CORE_ARRAY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define TG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define TG_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define TG_MAX(a, b) ((a) > (b) ? (a) : (b))
+/* -1, 0 or 1, for qsort. */
+#define TG_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+#define TG_ARRAY(type) \
+    struct { \
+        type *items; /* NOLINT(bugprone-macro-parentheses) */ \
+        size_t count, capacity; \
+    }
+
+#define TG_RESERVE(array, wanted) \
+    ((array).items = tg_grow((array).items, &(array).capacity, (wanted), sizeof *(array).items))
+
+#define TG_TRY_RESERVE(array, wanted) \
+    ((array).items = tg_try_grow((array).items, &(array).capacity, (wanted), sizeof *(array).items), \
+     (array).capacity >= (wanted))
+
+/* Evaluates to the new item's index. */
+#define TG_APPEND(array, ...) \
+    (TG_RESERVE(array, (array).count + 1), (array).items[(array).count] = (__VA_ARGS__), (array).count++)
+
+#define TG_LAST(array) ((array).items[(array).count - 1])
+#define TG_SORT(array, compare) tg_sort((array).items, (array).count, sizeof *(array).items, (compare))
+
+struct tg_bytes {
+    char *items;
+    size_t count, capacity;
+};
+
+_Noreturn void tg_out_of_memory(void);
+
+/* Zeroed. */
+void *tg_allocate(size_t count, size_t item_size) __attribute__((returns_nonnull));
+
+void *tg_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+    __attribute__((returns_nonnull));
+
+/* On failure the items and the capacity stay as they were. */
+void *tg_try_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
+
+void tg_bytes_append(struct tg_bytes *bytes, const void *data, size_t size);
+
+/* qsort that accepts an empty array with no storage. */
+void tg_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
+
+/* For qsort. */
+int tg_compare_int(const void *a, const void *b);
+int tg_compare_int64(const void *a, const void *b);
+
+/* Of items sorted by the int64_t at this offset, how many have it at or below the limit. */
+size_t tg_count_up_to(const void *items, size_t count, size_t item_size, size_t offset, int64_t limit);
+
+#define TG_COUNT_UP_TO(items, count, field, limit) \
+    tg_count_up_to(items, count, sizeof *(items), offsetof(__typeof__(*(items)), field), limit)
+
+#endif

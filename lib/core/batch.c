@@ -1,0 +1,172 @@
+#include "core/batch.h"
+
+#include <string.h>
+
+enum {
+    FULL_EVENTS = 32768,
+    FULL_ROWS = 4 * FULL_EVENTS,
+    FULL_TEXT = 4 << 20,
+};
+
+/* Sums and differences of times and steps cannot overflow within this. */
+#define LARGEST_VALUE (INT64_MAX / 4)
+
+uint64_t tg_track_key(const struct tg_track *track)
+{
+    return tg_hash_mix(tg_hash_mix((uint64_t)track->process, (uint64_t)track->id), (uint64_t)track->device);
+}
+
+uint32_t tg_batch_add_track(struct tg_batch *batch, struct tg_track track)
+{
+    uint64_t *index_plus_one = tg_map_add(&batch->track_index, tg_track_key(&track));
+    if (*index_plus_one == 0)
+        *index_plus_one = TG_APPEND(batch->tracks, track) + 1;
+    return (uint32_t)(*index_plus_one - 1);
+}
+
+int64_t tg_batch_find_communicator(const struct tg_batch *batch, uint64_t id)
+{
+    const uint64_t *index_plus_one = tg_map_find(&batch->communicator_index, id);
+    return index_plus_one ? (int64_t)*index_plus_one - 1 : TG_NONE;
+}
+
+uint32_t tg_batch_add_communicator(struct tg_batch *batch, uint64_t id, enum tg_library library,
+                                   const struct tg_member_run *runs, uint32_t run_count)
+{
+    struct tg_communicator communicator = {
+        .id = id, .run_count = run_count, .first_run = (uint32_t)batch->members.count, .library = library};
+    for (uint32_t i = 0; i < run_count; i++)
+        TG_APPEND(batch->members, runs[i]);
+    size_t index = TG_APPEND(batch->communicators, communicator);
+    *tg_map_add(&batch->communicator_index, id) = index + 1;
+    return (uint32_t)index;
+}
+
+void tg_batch_add_event(struct tg_batch *batch, struct tg_event event)
+{
+    event.first_arg = (uint32_t)batch->args.count - event.arg_count;
+    event.first_operation = (uint32_t)batch->operations.count - event.operation_count;
+    TG_APPEND(batch->events, event);
+}
+
+bool tg_batch_is_full(const struct tg_batch *batch)
+{
+    return batch->events.count >= FULL_EVENTS || batch->strings.text.count >= FULL_TEXT ||
+           batch->args.count + batch->operations.count + batch->members.count >= FULL_ROWS;
+}
+
+int tg_event_order(const struct tg_event *a, const struct tg_event *b)
+{
+    return a->start != b->start ? TG_ORDER(a->start, b->start) : TG_ORDER(b->duration, a->duration);
+}
+
+static int compare_events(const void *a, const void *b)
+{
+    return tg_event_order(a, b);
+}
+
+void tg_batch_sort(struct tg_batch *batch)
+{
+    size_t ordered = 1;
+    while (ordered < batch->events.count &&
+           tg_event_order(&batch->events.items[ordered - 1], &batch->events.items[ordered]) <= 0)
+        ordered++;
+    if (ordered >= batch->events.count)
+        return;
+    TG_SORT(batch->events, compare_events);
+
+    struct tg_arg *args = tg_allocate(batch->args.capacity, sizeof *args);
+    struct tg_operation *operations = tg_allocate(batch->operations.capacity, sizeof *operations);
+    uint32_t arg_count = 0, operation_count = 0;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        struct tg_event *event = &batch->events.items[i];
+        for (uint32_t k = 0; k < event->arg_count; k++)
+            args[arg_count + k] = batch->args.items[event->first_arg + k];
+        for (uint32_t k = 0; k < event->operation_count; k++)
+            operations[operation_count + k] = batch->operations.items[event->first_operation + k];
+        event->first_arg = arg_count;
+        event->first_operation = operation_count;
+        arg_count += event->arg_count;
+        operation_count += event->operation_count;
+    }
+    free(batch->args.items);
+    free(batch->operations.items);
+    batch->args.items = args;
+    batch->operations.items = operations;
+}
+
+static bool within(int64_t value, int64_t lowest, int64_t highest)
+{
+    return value >= lowest && value <= highest;
+}
+
+static bool link_events(struct tg_batch *batch)
+{
+    uint64_t args = 0, operations = 0;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        struct tg_event *event = &batch->events.items[i];
+        if (event->kind >= TG_EVENT_KIND_COUNT || event->name >= batch->strings.offsets.count ||
+            event->track >= batch->tracks.count || !within(event->start, -LARGEST_VALUE, LARGEST_VALUE) ||
+            !within(event->duration, 0, LARGEST_VALUE) || !within(event->step, TG_NONE, LARGEST_VALUE))
+            return false;
+        event->first_arg = (uint32_t)args;
+        event->first_operation = (uint32_t)operations;
+        args += event->arg_count;
+        operations += event->operation_count;
+    }
+    return args == batch->args.count && operations == batch->operations.count;
+}
+
+static bool link_communicators(struct tg_batch *batch, int world_size)
+{
+    uint64_t runs = 0;
+    for (size_t i = 0; i < batch->communicators.count; i++) {
+        batch->communicators.items[i].first_run = (uint32_t)runs;
+        runs += batch->communicators.items[i].run_count;
+    }
+    for (size_t i = 0; i < batch->members.count; i++) {
+        const struct tg_member_run *run = &batch->members.items[i];
+        int64_t last = run->first + (int64_t)run->stride * ((int64_t)run->count - 1);
+        if (!within(run->count, 1, 1 << 24) || !within(run->first, TG_NONE, world_size - 1) ||
+            !within(last, TG_NONE, world_size - 1))
+            return false;
+    }
+    return runs == batch->members.count;
+}
+
+bool tg_batch_link(struct tg_batch *batch, int world_size)
+{
+    tg_names_index(&batch->strings);
+    size_t strings = batch->strings.offsets.count;
+    for (size_t i = 0; i < batch->args.count; i++) {
+        const struct tg_arg *arg = &batch->args.items[i];
+        if (arg->key >= strings || arg->type > TG_ARG_TEXT ||
+            (arg->type == TG_ARG_TEXT && (uint64_t)arg->value >= strings))
+            return false;
+    }
+    for (size_t i = 0; i < batch->operations.count; i++) {
+        const struct tg_operation *operation = &batch->operations.items[i];
+        if (operation->kind >= TG_OPERATION_KIND_COUNT || !within(operation->phase, TG_POSTS, TG_BLOCKING) ||
+            operation->communicator >= batch->communicators.count ||
+            !within(operation->peer, TG_NONE, world_size - 1))
+            return false;
+    }
+    for (size_t i = 0; i < batch->tracks.count; i++)
+        if (batch->tracks.items[i].name >= strings)
+            return false;
+    return link_events(batch) && link_communicators(batch, world_size);
+}
+
+void tg_batch_free(struct tg_batch *batch)
+{
+    free(batch->events.items);
+    free(batch->args.items);
+    free(batch->operations.items);
+    free(batch->tracks.items);
+    free(batch->communicators.items);
+    free(batch->members.items);
+    tg_names_free(&batch->strings);
+    tg_map_free(&batch->track_index);
+    tg_map_free(&batch->communicator_index);
+    *batch = (struct tg_batch){0};
+}

@@ -1,0 +1,53 @@
+/* A batch: some events of one rank in one window, with everything they refer to. It is the unit of packing,
+ * storing and reading. A zeroed batch is empty. */
+#ifndef TG_CORE_BATCH_H
+#define TG_CORE_BATCH_H
+
+#include "core/model.h"
+#include "core/names.h"
+
+struct tg_batch {
+    TG_ARRAY(struct tg_event) events;
+    TG_ARRAY(struct tg_arg) args;
+    TG_ARRAY(struct tg_operation) operations;
+    TG_ARRAY(struct tg_track) tracks;
+    TG_ARRAY(struct tg_communicator) communicators;
+    TG_ARRAY(struct tg_member_run) members;
+    struct tg_names strings;
+
+    /* Only while building: a hash of each row's identity, to its index plus one. */
+    struct tg_map track_index, communicator_index;
+};
+
+static inline const char *tg_batch_string(const struct tg_batch *batch, int64_t id)
+{
+    return tg_names_get(&batch->strings, (uint32_t)id);
+}
+
+/* Equal for one track in all batches of a rank. */
+uint64_t tg_track_key(const struct tg_track *track);
+
+uint32_t tg_batch_add_track(struct tg_batch *batch, struct tg_track track);
+
+/* The communicator's index, or TG_NONE if it has not been added. */
+int64_t tg_batch_find_communicator(const struct tg_batch *batch, uint64_t id);
+uint32_t tg_batch_add_communicator(struct tg_batch *batch, uint64_t id, enum tg_library library,
+                                   const struct tg_member_run *runs, uint32_t run_count);
+
+/* The event owns the last arg_count arguments and operation_count operations appended. */
+void tg_batch_add_event(struct tg_batch *batch, struct tg_event event);
+
+bool tg_batch_is_full(const struct tg_batch *batch);
+
+/* By start, and the longer first, so that parents precede their children. */
+int tg_event_order(const struct tg_event *a, const struct tg_event *b);
+
+/* Puts events in that order, and their arguments and operations with them. */
+void tg_batch_sort(struct tg_batch *batch);
+
+/* For tables read from a file: fills in the fields that are not stored, and checks every index and enum. */
+bool tg_batch_link(struct tg_batch *batch, int world_size);
+
+void tg_batch_free(struct tg_batch *batch);
+
+#endif

@@ -1,0 +1,38 @@
+/* The clock of every event: CLOCK_MONOTONIC as the program sees it, in nanoseconds. */
+#ifndef TG_CORE_CLOCK_H
+#define TG_CORE_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+#define TG_MICROSECOND INT64_C(1000)
+#define TG_MILLISECOND INT64_C(1000000)
+#define TG_SECOND INT64_C(1000000000)
+
+static inline int64_t tg_nanoseconds(struct timespec time)
+{
+    return time.tv_sec * TG_SECOND + time.tv_nsec;
+}
+
+static inline struct timespec tg_timespec(int64_t nanoseconds)
+{
+    return (struct timespec){.tv_sec = nanoseconds / TG_SECOND, .tv_nsec = nanoseconds % TG_SECOND};
+}
+
+static inline int64_t tg_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return tg_nanoseconds(now);
+}
+
+/* May return early, on a signal. */
+void tg_sleep(int64_t nanoseconds);
+
+/* CLOCK_REALTIME minus tg_now(). */
+int64_t tg_clock_to_wall(void);
+
+/* Equal in two processes only if they provably read one clock. */
+uint64_t tg_clock_identity(void);
+
+#endif

@@ -1,0 +1,155 @@
+#include "core/files.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct tg_path tg_path_format(const char *format, ...)
+{
+    struct tg_path path;
+    va_list arguments;
+    va_start(arguments, format);
+    if ((size_t)vsnprintf(path.text, sizeof path.text, format, arguments) >= sizeof path.text)
+        path.text[0] = '\0';
+    va_end(arguments);
+    return path;
+}
+
+struct tg_path tg_path_folder(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return tg_path_format(".");
+    return tg_path_format("%.*s", slash == path ? 1 : (int)(slash - path), path);
+}
+
+struct tg_path tg_path_installed(const char *relative)
+{
+    static const char anchor = 0;
+    Dl_info info;
+    struct link_map *object = NULL;
+    dladdr1(&anchor, &info, (void **)&object, RTLD_DL_LINKMAP);
+    /* The command, the library and the helpers each sit one folder below the prefix. */
+    struct tg_path self = {{0}};
+    if (!realpath(object && object->l_name[0] ? object->l_name : "/proc/self/exe", self.text))
+        return tg_path_format("%s", relative);
+    return tg_path_format("%s/%s", tg_path_folder(tg_path_folder(self.text).text).text, relative);
+}
+
+bool tg_read_at(int file, void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(file, (char *)data + done, size - done, (off_t)(offset + done));
+        if (count == 0)
+            errno = ENODATA;
+        if (count <= 0 && errno != EINTR)
+            return false;
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return true;
+}
+
+bool tg_write_at(int file, const void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pwrite(file, (const char *)data + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return true;
+}
+
+bool tg_file_size_allowed(uint64_t size)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur)
+        return true;
+    errno = EFBIG;
+    return false;
+}
+
+int tg_create_locked(const char *path)
+{
+    int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file >= 0 && flock(file, LOCK_EX) != 0) {
+        int cause = errno;
+        close(file);
+        errno = cause;
+        return -1;
+    }
+    return file;
+}
+
+bool tg_is_locked(const char *path)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return errno != ENOENT; /* out of descriptors is no proof of death */
+    bool locked = flock(file, LOCK_SH | LOCK_NB) != 0;
+    close(file);
+    return locked;
+}
+
+void tg_discard_before(int file, uint64_t offset)
+{
+    if (offset > 0)
+        fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)offset);
+}
+
+bool tg_make_folders(const char *path)
+{
+    struct tg_path prefix = tg_path_format("%s/", path);
+    for (char *slash = strchr(prefix.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(prefix.text, 0777) != 0 && errno != EEXIST && access(prefix.text, F_OK) != 0)
+            return false;
+        *slash = '/';
+    }
+    return access(prefix.text, F_OK) == 0;
+}
+
+bool tg_move_aside(const char *path, struct tg_path *moved_to)
+{
+    struct stat status;
+    moved_to->text[0] = '\0';
+    if (lstat(path, &status) != 0)
+        return errno == ENOENT;
+    for (int number = 1;; number++) {
+        /* Claims the name first, so that two jobs cannot rename onto one file. */
+        *moved_to = tg_path_format("%s.%d", path, number);
+        int claim = open(moved_to->text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (claim < 0 && errno == EEXIST)
+            continue;
+        if (claim < 0)
+            return false;
+        close(claim);
+        if (rename(path, moved_to->text) == 0)
+            return true;
+        int cause = errno;
+        unlink(moved_to->text);
+        errno = cause;
+        return false;
+    }
+}
+
+void tg_remove_folder(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (struct dirent *entry; (entry = readdir(folder));)
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+    rmdir(path);
+}

@@ -1,0 +1,43 @@
+/* Small helpers over files. Those that return false or -1 leave the cause in errno and log nothing. */
+#ifndef TG_CORE_FILES_H
+#define TG_CORE_FILES_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct tg_path {
+    char text[PATH_MAX];
+};
+
+/* A path that is too long comes back empty, so that using it fails. */
+struct tg_path tg_path_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+struct tg_path tg_path_folder(const char *path);
+
+/* A file of our installation, such as TG_LIBRARY_FILE, found relative to the running code. */
+struct tg_path tg_path_installed(const char *relative);
+
+bool tg_read_at(int file, void *data, size_t size, uint64_t offset);
+bool tg_write_at(int file, const void *data, size_t size, uint64_t offset);
+
+/* Whether the process's file size limit allows this size. Passing the limit would raise SIGXFSZ. */
+bool tg_file_size_allowed(uint64_t size);
+
+/* Creates a private file and locks it for as long as it is open or mapped: a sign of life. */
+int tg_create_locked(const char *path);
+bool tg_is_locked(const char *path);
+
+/* Gives back the storage of a file's first bytes, where the file system can. Offsets stay as they are. */
+void tg_discard_before(int file, uint64_t offset);
+
+bool tg_make_folders(const char *path);
+
+/* Renames an existing file to PATH.1, PATH.2, ..., whichever is free. `moved_to` is empty if there was none. */
+bool tg_move_aside(const char *path, struct tg_path *moved_to);
+
+/* Removes a folder and the plain files in it. */
+void tg_remove_folder(const char *path);
+
+#endif

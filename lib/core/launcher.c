@@ -1,0 +1,62 @@
+#include "core/launcher.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/map.h"
+#include "core/text.h"
+
+/* Innermost launcher first: mpirun or torchrun may run inside a Slurm step. */
+static const struct {
+    const char *rank, *size;
+} launchers[] = {
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"RANK", "WORLD_SIZE"},
+    {"PMI_RANK", "PMI_SIZE"},
+    /* Not SLURM_NTASKS, which a batch script has too. */
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+};
+
+static const char *const job_variables[] = {
+    "PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports", "SLURM_JOB_ID", "SLURM_STEP_ID",
+    "SLURM_RESTART_COUNT", "TORCHELASTIC_RUN_ID",
+};
+
+static int64_t number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    int64_t number;
+    return text && tg_parse_number(text, INT32_MAX, &number) ? number : -1;
+}
+
+struct tg_launch tg_launch_detect(void)
+{
+    struct tg_launch launch = {.world_size = 1};
+    for (size_t i = 0; i < TG_COUNT(launchers); i++) {
+        int64_t rank = number_in(launchers[i].rank), size = number_in(launchers[i].size);
+        if (rank >= 0 && rank < size) {
+            launch.rank = (int)rank;
+            launch.world_size = (int)size;
+            break;
+        }
+    }
+    int64_t mpi_size = number_in("OMPI_COMM_WORLD_SIZE");
+    if (mpi_size < 0 && getenv("PMIX_RANK"))
+        mpi_size = number_in("SLURM_STEP_NUM_TASKS");
+    launch.offers_mpi = mpi_size == launch.world_size;
+
+    for (size_t i = 0; i < TG_COUNT(job_variables); i++) {
+        const char *text = getenv(job_variables[i]);
+        launch.job = tg_hash_bytes(launch.job, text, text ? strlen(text) : 0);
+    }
+    launch.job_is_unique = launch.offers_mpi || launch.world_size == 1;
+    if (launch.world_size == 1)
+        launch.job = tg_hash_mix((uint64_t)getpid(), (uint64_t)(tg_now() + tg_clock_to_wall()));
+    return launch;
+}
+
+struct tg_path tg_parts_folder(const char *trace, uint64_t job)
+{
+    return tg_path_format("%s" TG_PARTS_INFIX "%08x", trace, (unsigned)(job & UINT32_MAX));
+}

@@ -1,0 +1,24 @@
+/* This process's place in the job, as its launcher's variables tell it before MPI starts. */
+#ifndef TG_CORE_LAUNCHER_H
+#define TG_CORE_LAUNCHER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/files.h"
+
+#define TG_PARTS_INFIX ".parts-"
+
+struct tg_launch {
+    int rank, world_size;
+    bool offers_mpi; /* MPI_Init would join these ranks */
+    bool job_is_unique; /* no earlier job can have had the same `job` */
+    uint64_t job;    /* equal on all ranks */
+};
+
+struct tg_launch tg_launch_detect(void);
+
+/* The folder beside a trace for the packets that did not reach rank 0. */
+struct tg_path tg_parts_folder(const char *trace, uint64_t job);
+
+#endif

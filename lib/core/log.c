@@ -1,0 +1,35 @@
+#include "core/log.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static int log_rank = -1;
+
+void tg_log_set_rank(int rank)
+{
+    log_rank = rank;
+}
+
+void tg_log(const char *format, ...)
+{
+    int saved_errno = errno;
+    char line[4096] = "tracegather: ";
+    size_t length = strlen(line);
+    if (log_rank >= 0)
+        length += (size_t)snprintf(line + length, sizeof line - length, "rank %d: ", log_rank);
+
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + length, sizeof line - length, format, arguments);
+    va_end(arguments);
+
+    /* One write, past the program's stdio: lines from many ranks stay whole. */
+    length = strlen(line);
+    line[length++] = '\n';
+    while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
+        continue;
+    errno = saved_errno;
+}

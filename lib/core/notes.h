@@ -1,0 +1,41 @@
+/* What a trace says about its ranks, beside their events. Each struct is a row of a table in the file. */
+#ifndef TG_CORE_NOTES_H
+#define TG_CORE_NOTES_H
+
+#include <stdint.h>
+
+struct tg_rank_note {
+    int32_t rank;
+    int32_t recorded; /* 0 if --ranks left it out */
+    uint64_t clock_id;
+    int64_t started;  /* on the rank's own clock */
+    int64_t to_wall;  /* added to the rank's own clock, gives Unix time */
+    char host[72];
+};
+
+struct tg_device_note {
+    int32_t rank, device;
+    char name[128];
+};
+
+/* All of a rank's events in a window come before this note, except calls and kernels that outlast it. */
+struct tg_window_note {
+    int32_t rank, window;
+    int64_t begin, end; /* on the rank's own clock */
+    int64_t first_step, last_step;
+};
+
+/* At `time` on its own clock, the rank was `offset` ahead of rank `reference`, give or take `error`.
+ * An error of 0 means that the two read one clock. */
+struct tg_clock_note {
+    int32_t rank, reference;
+    int64_t time, offset, error;
+};
+
+struct tg_drop_note {
+    int32_t rank, window;
+    int64_t count;
+    char reason[64];
+};
+
+#endif

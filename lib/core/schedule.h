@@ -1,0 +1,24 @@
+/* Which steps are recorded: a pure function of the step's number. */
+#ifndef TG_CORE_SCHEDULE_H
+#define TG_CORE_SCHEDULE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TG_STEP_LIMIT (INT64_C(1) << 35)
+
+struct tg_schedule {
+    int64_t wait, warmup, active;
+    int64_t repeat; /* cycles since step 0; 0 for no end */
+};
+
+enum tg_step_role {
+    TG_STEP_IDLE,
+    TG_STEP_WARMUP,
+    TG_STEP_ACTIVE,
+    TG_STEP_LAST_ACTIVE,
+};
+
+enum tg_step_role tg_schedule_role(const struct tg_schedule *schedule, int64_t step);
+
+#endif

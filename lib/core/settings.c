@@ -1,0 +1,277 @@
+#include "core/settings.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "core/setting_types.h"
+
+#define VARIABLE_PREFIX "TRACEGATHER_"
+#define FIELD(name) offsetof(struct tg_settings, name), sizeof((struct tg_settings *)0)->name
+
+static const struct tg_setting {
+    const char *name;
+    const char *value; /* for the help; NULL for a flag. For a choice or a set, the words in enum order */
+    const struct tg_setting_type *type;
+    size_t offset, size;
+    const char *fallback;
+    const char *help;
+} table[] = {
+    {"output", "TRACE", &tg_type_text, FIELD(output), "trace.h5",
+     "The trace to write (also -o). An existing file is renamed with a numbered suffix."},
+    {"step-range", "NAME", &tg_type_text, FIELD(step_range), NULL,
+     "Each range of this name starts a step. Without it, tracegather_step() does."},
+    {"wait", "W", &tg_type_count, FIELD(schedule.wait), "0", "Steps skipped at the start of each cycle."},
+    {"warmup", "U", &tg_type_count, FIELD(schedule.warmup), "1",
+     "Steps before each window in which GPU tracing runs but nothing is kept."},
+    {"active", "A", &tg_type_positive, FIELD(schedule.active), "1", "Steps in each window."},
+    {"repeat", "R", &tg_type_count, FIELD(schedule.repeat), "0",
+     "Cycles to record, counted from step 0; 0 is without end."},
+    {"every", "N", &tg_type_positive, FIELD(every), NULL, "Steps in each cycle, in place of --wait."},
+    {"steps", "A:B", &tg_type_interval, FIELD(steps), NULL, "One window, of steps A to B-1."},
+    {"first-step", "N", &tg_type_count, FIELD(first_step), "0",
+     "The number of the first step. Cycles follow these numbers, so a resumed job records the same steps."},
+    {"capture", "schedule|api|trigger", &tg_type_choice, FIELD(capture), "schedule",
+     "What opens a window: the steps above (the whole run if none is given), cudaProfilerStart or "
+     "tracegather_start(), or a trigger."},
+    {"trigger-signal", "SIGNAL", &tg_type_signal, FIELD(trigger_signal), NULL,
+     "With --capture trigger, this signal opens a window of --active steps, or of --window-seconds in a "
+     "program without steps."},
+    {"window-seconds", "SECONDS", &tg_type_seconds, FIELD(window_length), "2",
+     "The length of a window that does not follow steps or API calls."},
+    {"ranks", "LIST", &tg_type_list, FIELD(ranks), "all",
+     "The ranks that record, such as 0,4-7. Rank 0 writes the trace in any case."},
+    {"sources", "nvtx,mpi,cuda,nccl,memory", &tg_type_set, FIELD(sources), "nvtx,mpi,cuda",
+     "What to collect. nccl and memory are accepted, but add nothing in this version."},
+    {"mpi", "auto|program|agent", &tg_type_choice, FIELD(mpi), "auto",
+     "Who calls MPI_Init and so carries the gather: the program, or tracegather for a program without MPI."},
+    {"spool-limit", "SIZE", &tg_type_size, FIELD(spool_limit), "512M",
+     "A process's most unshipped data (64K at least). Past it, events are dropped and counted."},
+    {"spool-dir", "FOLDER", &tg_type_text, FIELD(spool_dir), NULL,
+     "Node-local storage for unshipped data. Without it: $TMPDIR, else /tmp."},
+    {"defer", NULL, &tg_type_flag, FIELD(defer), NULL,
+     "No gather during the job; tracegather merge does the work afterwards."},
+    {"timeout", "SECONDS", &tg_type_seconds, FIELD(timeout), "120",
+     "The longest that a flush or the job's end waits for an agent that makes no progress."},
+    {"max-drift", "PPM", &tg_type_ppm, FIELD(max_drift_ppm), "500",
+     "Assumed by the clock bound: the most that the rates of two ranks' clocks differ."},
+    {"max-wander", "PPM", &tg_type_ppm, FIELD(max_wander_ppm), "2",
+     "Assumed by the clock bound: the most that this difference strays from its measured mean."},
+    {"off", NULL, &tg_type_flag, FIELD(off), NULL, "Trace nothing, even in a program linked to the library."},
+};
+
+enum { SETTING_COUNT = TG_COUNT(table) };
+
+/* What the user said of each setting, and where. */
+struct given {
+    const char *text[SETTING_COUNT];
+    bool from_variable[SETTING_COUNT];
+};
+
+struct variable_name {
+    char text[48];
+};
+
+static struct variable_name variable_of(const struct tg_setting *setting)
+{
+    struct variable_name name;
+    snprintf(name.text, sizeof name.text, VARIABLE_PREFIX "%s", setting->name);
+    for (char *next = name.text; *next; next++)
+        *next = (char)(*next == '-' ? '_' : toupper((unsigned char)*next));
+    return name;
+}
+
+static int find_setting(const char *name, size_t length)
+{
+    for (int i = 0; i < SETTING_COUNT; i++)
+        if (strlen(table[i].name) == length && memcmp(table[i].name, name, length) == 0)
+            return i;
+    return -1;
+}
+
+static bool was_given(const struct given *given, const char *name)
+{
+    return given->text[find_setting(name, strlen(name))] != NULL;
+}
+
+static bool collect_options(struct given *given, int argc, char *const *argv, int *used)
+{
+    int next = 0;
+    while (next < argc && argv[next][0] == '-') {
+        const char *word = argv[next++];
+        if (strcmp(word, "--") == 0)
+            break;
+        if (strcmp(word, "-o") == 0)
+            word = "--output";
+        size_t length = strcspn(word, "=");
+        int index = word[1] == '-' ? find_setting(word + 2, length - 2) : -1;
+        if (index < 0)
+            return tg_fail("unknown option '%s'; see 'tracegather run --help'", word);
+
+        given->from_variable[index] = false;
+        if (word[length] == '=')
+            given->text[index] = word + length + 1;
+        else if (!table[index].value)
+            given->text[index] = "1";
+        else if (next < argc && strcmp(argv[next], "--") != 0)
+            given->text[index] = argv[next++];
+        else
+            return tg_fail("%s needs a value: %s", word, table[index].type->expected);
+    }
+    *used = next;
+    return true;
+}
+
+static bool parse_all(struct tg_settings *settings, const struct given *given)
+{
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        const struct tg_setting *setting = &table[i];
+        const char *text = given->text[i] ? given->text[i] : setting->fallback;
+        struct tg_setting_field field = {(char *)settings + setting->offset, setting->size, setting->value};
+        if (!text || setting->type->parse(text, field))
+            continue;
+        bool lists_words = setting->type == &tg_type_choice || setting->type == &tg_type_set;
+        return tg_fail("%s%s: '%.200s' is not %s%s", given->from_variable[i] ? "" : "--",
+                       given->from_variable[i] ? variable_of(setting).text : setting->name, text,
+                       setting->type->expected, lists_words ? setting->value : "");
+    }
+    return true;
+}
+
+/* Fails if any of the NULL-terminated names was given. */
+static bool excludes(const struct given *given, const char *option, const char *const *names)
+{
+    for (; *names; names++)
+        if (was_given(given, *names))
+            return tg_fail("--%s cannot be combined with --%s", option, *names);
+    return true;
+}
+
+static bool resolve_schedule(struct tg_settings *settings, const struct given *given)
+{
+    struct tg_schedule *schedule = &settings->schedule;
+    if (was_given(given, "steps")) {
+        schedule->warmup = TG_MIN(schedule->warmup, settings->steps.first);
+        schedule->wait = settings->steps.first - schedule->warmup;
+        schedule->active = settings->steps.end - settings->steps.first;
+        schedule->repeat = 1;
+        return excludes(given, "steps", (const char *[]){"wait", "active", "repeat", "every", NULL});
+    }
+    if (was_given(given, "every")) {
+        schedule->wait = settings->every - schedule->warmup - schedule->active;
+        if (schedule->wait < 0)
+            return tg_fail("--every %" PRId64 " is less than --warmup %" PRId64 " plus --active %" PRId64,
+                           settings->every, schedule->warmup, schedule->active);
+        return excludes(given, "every", (const char *[]){"wait", NULL});
+    }
+    if (!was_given(given, "wait") && !was_given(given, "warmup") && !was_given(given, "active") &&
+        !was_given(given, "repeat"))
+        settings->capture = TG_CAPTURE_WHOLE_RUN;
+    return true;
+}
+
+static bool resolve_capture(struct tg_settings *settings, const struct given *given)
+{
+    static const char *const of_steps[] = {"active", "wait", "warmup", "repeat", "every", "steps", NULL};
+    if (settings->capture == TG_CAPTURE_TRIGGER)
+        return excludes(given, "capture trigger", of_steps + 1);
+    if (settings->trigger_signal)
+        return tg_fail("--trigger-signal needs --capture trigger");
+    if (settings->capture == TG_CAPTURE_API)
+        return excludes(given, "capture api", of_steps);
+    return resolve_schedule(settings, given);
+}
+
+/* The program may change its folder. */
+static bool make_absolute(char path[PATH_MAX])
+{
+    char folder[PATH_MAX], joined[2 * PATH_MAX];
+    if (path[0] == '/' || path[0] == '\0' || !getcwd(folder, sizeof folder))
+        return true;
+    snprintf(joined, sizeof joined, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, path);
+    return tg_copy_text(path, PATH_MAX, joined) || tg_fail("the path '%.200s' is too long", joined);
+}
+
+static void describe(struct tg_settings *settings, const struct given *given)
+{
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        size_t offset = table[i].offset - offsetof(struct tg_settings, schedule);
+        bool unused = offset < sizeof settings->schedule &&
+                      (settings->capture != TG_CAPTURE_SCHEDULE || settings->every || settings->steps.end);
+        const char *text = given->text[i] ? given->text[i] : unused ? NULL : table[i].fallback;
+        size_t length = strlen(settings->description);
+        if (text)
+            snprintf(settings->description + length, sizeof settings->description - length, "%s=%s\n",
+                     table[i].name, text);
+    }
+}
+
+bool tg_settings_read(struct tg_settings *settings, int argc, char *const *argv, int *used)
+{
+    struct given given = {0};
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        const char *text = getenv(variable_of(&table[i]).text);
+        given.text[i] = text && *text ? text : NULL;
+        given.from_variable[i] = true;
+    }
+    memset(settings, 0, sizeof *settings);
+    if (!collect_options(&given, argc, argv, used) || !parse_all(settings, &given) ||
+        !resolve_capture(settings, &given))
+        return false;
+    describe(settings, &given);
+    return make_absolute(settings->output) && make_absolute(settings->spool_dir);
+}
+
+void tg_settings_check_variables(void)
+{
+    for (char **entry = environ; *entry; entry++) {
+        if (strncmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
+            continue;
+        size_t length = strcspn(*entry, "=");
+        bool known = false;
+        for (int i = 0; i < SETTING_COUNT; i++) {
+            struct variable_name name = variable_of(&table[i]);
+            known |= strlen(name.text) == length && memcmp(name.text, *entry, length) == 0;
+        }
+        if (!known)
+            tg_log("%.*s is no setting and has no effect; see 'tracegather run --help'", (int)length, *entry);
+    }
+}
+
+static void print_wrapped(FILE *out, const char *text)
+{
+    enum { WIDTH = 72 };
+    while (*text) {
+        size_t length = strlen(text);
+        if (length > WIDTH)
+            for (length = WIDTH; length > 1 && text[length] != ' ';)
+                length--;
+        fprintf(out, "      %.*s\n", (int)length, text);
+        text += length + (text[length] == ' ');
+    }
+}
+
+void tg_settings_print_help(FILE *out)
+{
+    for (const struct tg_setting *setting = table; setting < table + SETTING_COUNT; setting++) {
+        fprintf(out, "  --%s%s%s  (%s%s%s)\n", setting->name, setting->value ? " " : "",
+                setting->value ? setting->value : "", variable_of(setting).text,
+                setting->fallback ? "; default " : "", setting->fallback ? setting->fallback : "");
+        print_wrapped(out, setting->help);
+    }
+}
+
+void tg_settings_print_markdown(FILE *out)
+{
+    fputs("| Option | Variable | Default | Meaning |\n|---|---|---|---|\n", out);
+    for (const struct tg_setting *setting = table; setting < table + SETTING_COUNT; setting++) {
+        fprintf(out, "| `--%s%s", setting->name, setting->value ? " " : "");
+        for (const char *next = setting->value; next && *next; next++)
+            fprintf(out, "%s%c", *next == '|' ? "\\" : "", *next);
+        fprintf(out, "` | `%s` | %s | %s |\n", variable_of(setting).text,
+                setting->fallback ? setting->fallback : "", setting->help);
+    }
+}

@@ -1,0 +1,56 @@
+/* The settings of a traced job. One table drives the options, the variables, the help and docs/options.md. */
+#ifndef TG_CORE_SETTINGS_H
+#define TG_CORE_SETTINGS_H
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "core/schedule.h"
+#include "core/text.h"
+
+enum tg_capture {
+    TG_CAPTURE_SCHEDULE,
+    TG_CAPTURE_API,
+    TG_CAPTURE_TRIGGER,
+    TG_CAPTURE_WHOLE_RUN, /* a schedule with no setting given */
+};
+
+enum tg_mpi_mode {
+    TG_MPI_AUTO,
+    TG_MPI_PROGRAM,
+    TG_MPI_AGENT,
+};
+
+enum tg_source {
+    TG_SOURCE_NVTX = 1,
+    TG_SOURCE_MPI = 2,
+    TG_SOURCE_CUDA = 4,
+    TG_SOURCE_NCCL = 8,
+    TG_SOURCE_MEMORY = 16,
+};
+
+/* Holds no pointer, so that processes can share it. */
+struct tg_settings {
+    char output[PATH_MAX], spool_dir[PATH_MAX];
+    char step_range[1024], ranks[4096];
+    struct tg_schedule schedule;
+    struct tg_interval steps;
+    int64_t every, first_step;
+    int64_t capture, trigger_signal, sources, mpi;
+    int64_t spool_limit, window_length, timeout;
+    int64_t max_drift_ppm, max_wander_ppm;
+    int64_t defer, off;
+    char description[8192]; /* a "name=value" line for each setting in force */
+};
+
+/* Reads options over variables over defaults. The options end at "--" or at the first other word; `used`
+ * gets the number of arguments taken. A failure is a usage error. */
+bool tg_settings_read(struct tg_settings *settings, int argc, char *const *argv, int *used);
+
+/* Warns of each TRACEGATHER_ variable that is no setting. */
+void tg_settings_check_variables(void);
+
+void tg_settings_print_help(FILE *out);
+void tg_settings_print_markdown(FILE *out);
+
+#endif

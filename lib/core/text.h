@@ -1,0 +1,47 @@
+/* Users' text: UTF-8, numbers and lists of numbers. */
+#ifndef TG_CORE_TEXT_H
+#define TG_CORE_TEXT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <wchar.h>
+
+#include "core/array.h"
+
+#define TG_REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
+/* The length of the valid UTF-8 character that starts here, or 0 if none does. */
+size_t tg_utf8_length(const char *text);
+
+/* Copies the text, with U+FFFD for each byte that is not valid UTF-8. The result lives in `storage`. */
+const char *tg_utf8_repair(const char *text, struct tg_bytes *storage);
+
+/* The same, but control characters, which could drive a terminal, are written as \xNN. */
+const char *tg_text_for_terminal(const char *text, struct tg_bytes *storage);
+
+/* Allocated; NULL for NULL, or when memory runs out. */
+char *tg_utf8_from_wide(const wchar_t *text);
+
+/* Copies as much as fits, and says whether all did. */
+bool tg_copy_text(char *destination, size_t size, const char *text);
+
+/* Decimal digits only, up to `limit`. Advances the text. */
+bool tg_take_number(const char **text, int64_t limit, int64_t *number);
+bool tg_parse_number(const char *text, int64_t limit, int64_t *number);
+
+/* From `first` up to but not including `end`. */
+struct tg_interval {
+    int64_t first, end;
+};
+
+/* "A:B" with A < B <= limit. Without A it starts at 0; without B it ends at the limit. */
+bool tg_parse_interval(const char *text, int64_t limit, struct tg_interval *interval);
+
+/* Lists look like "0,4-7" or "0,4:8". "all" and "-1" hold every number. */
+bool tg_list_is_valid(const char *list);
+bool tg_list_contains(const char *list, int64_t number);
+
+/* Writes numbers in that form, with "..." for those that do not fit. */
+const char *tg_list_format(char *text, size_t size, const int *numbers, size_t count);
+
+#endif

@@ -1,0 +1,50 @@
+/* Writes the nodes of one rank's Chakra file, in a form that ASTRA-sim runs. chakra.c decides what depends on
+ * what. */
+#ifndef TG_FORMATS_CHAKRA_NODES_H
+#define TG_FORMATS_CHAKRA_NODES_H
+
+#include "formats/export.h"
+#include "formats/output.h"
+
+struct tg_node_ids {
+    uint64_t *items;
+    size_t count, capacity;
+};
+
+struct tg_node {
+    const char *name;
+    int64_t start, duration;
+    struct tg_node_ids *parents; /* sorted here, and rid of repeats */
+};
+
+struct tg_chakra_group {
+    TG_ARRAY(int) ranks;
+};
+
+/* Zeroed but for `export`, it is ready. */
+struct tg_chakra_writer {
+    const struct tg_export *export;
+    struct tg_output *output;
+    uint64_t last_id;
+    int64_t rounding; /* carried from node to node, so that short ones add up */
+    struct tg_bytes record, name;
+
+    TG_ARRAY(struct tg_chakra_group) groups; /* group 1 first: all ranks */
+    struct tg_map group_of_ranks, group_of_membership;
+    int64_t stand_ins, resized, as_compute;
+};
+
+bool tg_chakra_begin_rank(struct tg_chakra_writer *writer, int rank);
+bool tg_chakra_end_rank(struct tg_chakra_writer *writer, bool keep);
+
+/* Each returns the node's id. `stream` is NULL for the host's work. */
+uint64_t tg_chakra_compute(struct tg_chakra_writer *writer, struct tg_node node, const struct tg_track *stream);
+uint64_t tg_chakra_communication(struct tg_chakra_writer *writer, struct tg_node node, const struct tg_side *side);
+
+/* Whether the side can be a communication node. If not, its time has to be replayed as compute. */
+bool tg_chakra_can_communicate(const struct tg_chakra_writer *writer, const struct tg_side *side);
+
+/* Writes comm_groups.json if `keep` is set, says what was approximated, and frees the writer's memory. */
+bool tg_chakra_finish(struct tg_chakra_writer *writer, bool keep);
+
+#endif

@@ -1,0 +1,198 @@
+#include "record/helpers.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/log.h"
+#include "record/windows.h"
+
+enum {
+    LOCK_DESCRIPTOR = 3, /* in a helper: the locked file that shows it is alive */
+    HELPER_NICENESS = 10,
+};
+
+/* Returns an errno value. With a lock the helper forks and its first process ends at once, so that the
+ * program never has a child it did not start. Without one, this waits for the helper's end. */
+static int run_helper(const struct tg_slot *slot, const char *program, int lock)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (lock >= 0)
+        posix_spawn_file_actions_adddup2(&actions, lock, LOCK_DESCRIPTOR);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+
+    /* Launchers signal every process of a job. Helpers end when the slot's owner has. */
+    sigset_t all;
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+    pid_t child;
+    char *arguments[] = {(char *)program, (char *)tg_slot_name(slot), NULL};
+    int cause = posix_spawn(&child, program, &actions, &attributes, arguments, environ);
+    while (cause == 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+static void start_helper(struct tg_slot *slot, const char *name)
+{
+    struct tg_path program = tg_path_installed(tg_path_format(TG_HELPER_PREFIX "%s", name).text);
+    int lock = slot->folder.text[0] ? tg_create_locked(tg_slot_file(slot, name).text) : -1;
+    int cause = lock < 0 && slot->folder.text[0] ? errno : run_helper(slot, program.text, lock);
+    if (lock >= 0)
+        close(lock);
+    if (cause && tg_slot_fail(slot))
+        tg_log("cannot start %s: %s; this rank is not traced", program.text, strerror(cause));
+}
+
+bool tg_export_injection(const char *library)
+{
+    static const char *const variables[] = {"NVTX_INJECTION64_PATH", "CUDA_INJECTION64_PATH"};
+    bool all_ours = true;
+    for (size_t i = 0; i < TG_COUNT(variables); i++) {
+        const char *tool = getenv(variables[i]);
+        if (!tool || !*tool || strstr(tool, "libtracegather"))
+            setenv(variables[i], library, 1);
+        else
+            all_ours = false;
+    }
+    return all_ours;
+}
+
+static bool can_gather(const struct tg_slot *slot)
+{
+    return slot->launch.offers_mpi && slot->launch.world_size > 1 && !slot->settings.defer;
+}
+
+void tg_helpers_start(struct tg_slot *slot)
+{
+    if (!slot->folder.text[0])
+        return;
+    start_helper(slot, TG_FILE_AGENT);
+    if (slot->settings.mpi == TG_MPI_AGENT && can_gather(slot))
+        start_helper(slot, TG_FILE_COURIER);
+}
+
+bool tg_agent_is_working(struct tg_slot *slot, struct tg_agent_watch *watch)
+{
+    int64_t now = tg_now();
+    uint64_t pulse = slot->pulse;
+    if (pulse != watch->pulse || watch->checked_at == 0) {
+        *watch = (struct tg_agent_watch){pulse, now, 0, watch->gone};
+    } else if (!watch->gone && now - watch->checked_at >= TG_MILLISECOND) {
+        /* Capped, since time in which the whole job was suspended is not the agent's fault. */
+        watch->stalled_for += TG_MIN(now - watch->checked_at, 100 * TG_MILLISECOND);
+        watch->checked_at = now;
+        watch->gone = watch->stalled_for > slot->settings.timeout ||
+                      !tg_is_locked(tg_slot_file(slot, TG_FILE_AGENT).text);
+    }
+    return !watch->gone;
+}
+
+void tg_agent_report_loss(struct tg_slot *slot)
+{
+    bool stuck = tg_is_locked(tg_slot_file(slot, TG_FILE_AGENT).text);
+    if (tg_slot_fail(slot))
+        tg_log("the agent %s, so tracing stops on this rank; what it had not shipped is in %s",
+               stuck ? "made no progress within --timeout" : "has died", slot->folder.text);
+}
+
+static bool needs_late_courier(const struct tg_slot *slot)
+{
+    /* Without a folder nothing shows whether the program used MPI, so only the user's word counts. */
+    if (!slot->folder.text[0])
+        return slot->settings.mpi == TG_MPI_AGENT;
+    return slot->settings.mpi == TG_MPI_AUTO && slot->link.host == TG_HOST_NOBODY;
+}
+
+void tg_helpers_finish(struct tg_slot *slot, bool succeeded)
+{
+    tg_windows_stop(slot);
+    struct tg_path courier = tg_slot_file(slot, TG_FILE_COURIER);
+    /* No collective after a failure: the other ranks may never come, and the job must end. */
+    if (succeeded && can_gather(slot) && needs_late_courier(slot)) {
+        if (slot->launch.rank == 0 && !slot->failed)
+            tg_log("the program did not use MPI, so its trace is gathered now; "
+                   "--mpi agent would gather every window as it closes");
+        start_helper(slot, TG_FILE_COURIER);
+    }
+    slot->job = succeeded ? TG_JOB_SUCCEEDED : TG_JOB_FAILED;
+    tg_slot_wake_agent(slot);
+
+    struct tg_agent_watch watch = {0};
+    while (tg_agent_is_working(slot, &watch))
+        tg_sleep(TG_MILLISECOND);
+    if (!slot->agent_finished)
+        tg_agent_report_loss(slot);
+    /* The launcher takes a rank that ends before its MPI_Finalize for a failed one. */
+    while (tg_is_locked(courier.text))
+        tg_sleep(TG_MILLISECOND);
+}
+
+/* Standard error stays: it carries messages, and mpirun waits for its end. */
+static void close_inherited_descriptors(void)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    for (struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+        int64_t number;
+        if (tg_parse_number(entry->d_name, INT_MAX, &number) && number > LOCK_DESCRIPTOR && number != dirfd(descriptors))
+            close((int)number);
+    }
+    if (descriptors)
+        closedir(descriptors);
+}
+
+static void give_way_to_the_job(const struct tg_slot *slot)
+{
+    /* The rank may be bound to one core. Its launcher may use all that the job has. */
+    sched_setaffinity(0, sizeof slot->launcher_cpus, &slot->launcher_cpus);
+    /* Batch tasks do not preempt when they wake. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    if (getpriority(PRIO_PROCESS, 0) < HELPER_NICENESS)
+        setpriority(PRIO_PROCESS, 0, HELPER_NICENESS);
+    /* Where the kernel shares time between sessions, a process's own niceness counts only within one. */
+    FILE *group = fopen("/proc/self/autogroup", "we");
+    if (group) {
+        fprintf(group, "%d", HELPER_NICENESS);
+        fclose(group);
+    }
+}
+
+struct tg_slot *tg_helper_enter(int argc, char **argv)
+{
+    struct tg_slot *slot = argc == 2 ? tg_slot_open(argv[1]) : NULL;
+    if (!slot) {
+        tg_log("%s is started by 'tracegather run', not by hand", argv[0]);
+        exit(TG_BAD_USAGE);
+    }
+    if (slot->launch.world_size > 1)
+        tg_log_set_rank(slot->launch.rank);
+    if (!slot->folder.text[0])
+        return slot;
+    pid_t child = fork();
+    if (child != 0)
+        _exit(child < 0);
+    setsid();
+    close_inherited_descriptors();
+    give_way_to_the_job(slot);
+    return slot;
+}
+
+bool tg_owner_is_alive(const struct tg_slot *slot)
+{
+    return slot->owner == 0 || kill(slot->owner, 0) == 0 || errno != ESRCH;
+}

@@ -1,0 +1,35 @@
+/* The two processes that work for a slot, and the slot's owner's duty to start and await them.
+ * The agent packs and, on rank 0, writes. The courier carries the gather when the program has no MPI. */
+#ifndef TG_RECORD_HELPERS_H
+#define TG_RECORD_HELPERS_H
+
+#include "record/slot.h"
+
+/* Tells a slow agent from a dead or stuck one. Zeroed before its first use. */
+struct tg_agent_watch {
+    uint64_t pulse;
+    int64_t checked_at, stalled_for;
+    bool gone;
+};
+
+/* False once the agent has ended or made no progress for --timeout. Cheap to call often. */
+bool tg_agent_is_working(struct tg_slot *slot, struct tg_agent_watch *watch);
+
+/* Stops tracing on this rank, with a message, for an agent that is no longer working. */
+void tg_agent_report_loss(struct tg_slot *slot);
+
+/* Sets the variables through which NVTX and the CUDA driver find our library. False if one of them already
+ * names another tool, which keeps it. */
+bool tg_export_injection(const char *library);
+
+void tg_helpers_start(struct tg_slot *slot);
+
+/* The rank's program has ended. Returns when its events are in the trace, or saved for `merge`. */
+void tg_helpers_finish(struct tg_slot *slot, bool succeeded);
+
+/* A helper's first act: leaves the job's session and core, and opens the slot named in its arguments. */
+struct tg_slot *tg_helper_enter(int argc, char **argv);
+
+bool tg_owner_is_alive(const struct tg_slot *slot);
+
+#endif

@@ -1,0 +1,70 @@
+/* What sources call to record. Every call but tg_position() needs a session (session.h). */
+#ifndef TG_RECORD_RECORD_H
+#define TG_RECORD_RECORD_H
+
+#include "record/session.h"
+#include "record/spool_format.h"
+
+struct tg_new_arg {
+    const char *key;
+    enum tg_arg_type type;
+    int64_t value;
+    const char *text;
+};
+
+struct tg_label {
+    const char *name;
+    const struct tg_new_arg *args;
+    uint8_t arg_count;
+};
+
+struct tg_new_event {
+    enum tg_event_kind kind;
+    uint8_t flags;
+    struct tg_label label;
+    int64_t start, end, correlation;
+    int32_t device; /* of GPU work */
+    int64_t track;  /* its stream; otherwise a thread, where 0 is the calling one */
+    const struct tg_spooled_operation *operations;
+    uint32_t operation_count;
+};
+
+/* The current window and step (windows.h), or 0 while nothing is recorded. */
+static inline uint64_t tg_position(void)
+{
+    return tg_session ? atomic_load_explicit(&tg_session->windows.position, memory_order_relaxed) : 0;
+}
+
+/* An event that began at this position. Does nothing for position 0. */
+void tg_record_event(uint64_t position, const struct tg_new_event *event);
+
+/* A mark or a counter sample, now. */
+void tg_record_instant(enum tg_event_kind kind, const struct tg_label *label);
+
+/* The tracer's own work on this thread, from `start` until now. */
+void tg_record_overhead(const char *name, int64_t start);
+
+void tg_record_dropped(enum tg_drop_reason reason, int64_t count);
+
+/* Each domain has its own stack on each thread. Both return the range's depth in it, from 0, or a negative
+ * number for a failure. A range with `keep` false only counts steps. */
+int tg_range_push(const void *domain, const struct tg_label *label, bool keep);
+int tg_range_pop(const void *domain);
+
+/* A range that may end on any thread. The id is never 0. */
+uint64_t tg_span_start(const struct tg_label *label, bool keep);
+void tg_span_end(uint64_t id);
+
+/* Starts a step that no range marks. */
+void tg_record_step(void);
+
+/* Names hold outside windows too. */
+void tg_record_thread_name(int64_t thread, const char *name);
+void tg_record_device_name(int32_t device, const char *name);
+
+/* Stores a communicator's members for operations to refer to. */
+bool tg_record_members(const struct tg_member_run *runs, struct tg_members_place *place);
+
+void tg_record_after_fork(void);
+
+#endif

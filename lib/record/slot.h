@@ -1,0 +1,157 @@
+/* A slot is what one launched rank's processes share with their agent: a private folder on the node, and
+ * this struct, mapped from a file in it. Nobody waits for anybody to write to it. */
+#ifndef TG_RECORD_SLOT_H
+#define TG_RECORD_SLOT_H
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#include "core/files.h"
+#include "core/launcher.h"
+#include "core/notes.h"
+#include "core/settings.h"
+
+/* Tells a process its slot's folder, or TG_NO_FOLDER if there is none. */
+#define TG_SLOT_VARIABLE "TG_SLOT"
+#define TG_NO_FOLDER "none"
+
+/* The files in the folder. */
+#define TG_FILE_CONTROL "control"
+#define TG_FILE_SPOOL "spool."   /* and a number: one for each recording process */
+#define TG_FILE_MEMBERS "members" /* of communicators */
+#define TG_FILE_OUTBOX "outbox"  /* this rank's packets */
+#define TG_FILE_INBOX "inbox"    /* on rank 0: every rank's packets */
+#define TG_FILE_AGENT "agent"    /* locked while that helper lives */
+#define TG_FILE_COURIER "courier"
+
+/* X(enumerator, the reason stored in the trace) */
+#define TG_DROP_REASONS(X) \
+    X(TG_DROP_SPOOL_LIMIT, "the spool reached --spool-limit") \
+    X(TG_DROP_STORAGE, "the spool's storage failed") \
+    X(TG_DROP_MEMORY, "out of memory") \
+    X(TG_DROP_CUPTI, "CUPTI dropped the records") \
+    X(TG_DROP_TIMESTAMP, "CUPTI gave impossible times")
+
+#define TG_DROP_ENUMERATOR(enumerator, reason) enumerator,
+enum tg_drop_reason { TG_DROP_REASONS(TG_DROP_ENUMERATOR) TG_DROP_REASON_COUNT };
+
+/* Who made the slot's one MPI_Init. */
+enum tg_host {
+    TG_HOST_NOBODY,
+    TG_HOST_PROGRAM,
+    TG_HOST_COURIER,
+};
+
+enum tg_job_state {
+    TG_JOB_RUNNING,
+    TG_JOB_SUCCEEDED,
+    TG_JOB_FAILED,
+};
+
+enum tg_gather_state {
+    TG_GATHER_NOT_STARTED,
+    TG_GATHER_RUNNING,
+    TG_GATHER_DONE,
+    TG_GATHER_FAILED, /* rank 0 could not write, and has said so */
+};
+
+enum tg_writer_state {
+    TG_WRITER_OPEN,
+    TG_WRITER_CLOSED,
+    TG_WRITER_FAILED,
+};
+
+enum {
+    TG_HISTORY = 8192, /* rings hold this many of the latest entries */
+    TG_CLOCK_HISTORY = 256,
+};
+
+struct tg_window_state {
+    _Alignas(64) _Atomic uint64_t position; /* see windows.h; read on every event */
+
+    _Alignas(64) pthread_mutex_t lock;
+    pid_t driver; /* the process whose steps count */
+    int64_t step;
+    bool warming_up;
+    struct tg_window_note open;
+    _Atomic bool triggered;
+    _Atomic int64_t stopped_at; /* when MPI_Finalize or the exit last ended recording */
+
+    _Atomic int64_t closed_count;
+    struct tg_window_note closed[TG_HISTORY];
+
+    _Atomic int64_t move_count;
+    struct tg_move {
+        int64_t time;
+        uint64_t position;
+    } moves[TG_HISTORY];
+};
+
+/* Between the gather and the agent. Sizes count bytes from the start of the outbox or the inbox. */
+struct tg_gather_link {
+    _Atomic int host, state;
+    _Atomic uint64_t outbox_size, outbox_committed;
+    _Atomic int64_t flush_requested, flush_packed, flush_committed;
+    _Atomic bool seal_requested, sealed; /* sealed: the outbox ends with the rank's last packet */
+
+    _Atomic int64_t ahead_of_root; /* the best estimate of this clock minus rank 0's */
+    _Atomic int64_t clock_count;
+    struct tg_clock_note clocks[TG_CLOCK_HISTORY];
+
+    /* Rank 0 only. */
+    _Atomic uint64_t inbox_size, inbox_committed;
+    _Atomic bool close_requested;
+    _Atomic int writer;
+};
+
+struct tg_slot {
+    struct tg_window_state windows;
+
+    /* Fixed before any other process starts. */
+    uint64_t layout;
+    struct tg_settings settings;
+    struct tg_launch launch;
+    struct tg_path folder; /* empty if none could be made: the rank then only joins the gather */
+    char command[16384];
+    cpu_set_t launcher_cpus;
+    int64_t started;
+    pid_t owner;      /* the job's rank ends when this process does */
+    bool owner_waits; /* it is `run`, not the program */
+    bool recorded;
+
+    struct tg_gather_link link;
+    _Atomic int job;
+    _Atomic bool in_use;    /* some process has used the tracer */
+    _Atomic bool failed;    /* tracing has stopped, and the user was told */
+    _Atomic bool agent_finished;
+    _Atomic uint32_t bell;  /* a futex that wakes the agent */
+    _Atomic uint64_t pulse; /* rises while the agent makes progress */
+    _Atomic uint32_t spool_count;
+    _Atomic uint64_t members_size;
+    _Atomic int64_t dropped[TG_DROP_REASON_COUNT];
+};
+
+/* Owned by this process. NULL only if memory runs out. */
+struct tg_slot *tg_slot_create(const struct tg_settings *settings, char *const *command);
+
+/* Takes the value of TG_SLOT_VARIABLE. NULL if that slot is gone. */
+struct tg_slot *tg_slot_open(const char *folder);
+
+/* The value for TG_SLOT_VARIABLE. */
+const char *tg_slot_name(const struct tg_slot *slot);
+
+struct tg_path tg_slot_file(const struct tg_slot *slot, const char *name);
+
+/* Whether this caller gets, or already had, the right to call MPI_Init. */
+bool tg_slot_claim_mpi(struct tg_slot *slot, enum tg_host host);
+
+/* Stops recording for good. True for the first caller, who tells the user why. */
+bool tg_slot_fail(struct tg_slot *slot);
+
+void tg_slot_wake_agent(struct tg_slot *slot);
+
+/* Sleeps until the bell differs from `heard` or the time is up. */
+void tg_slot_await_bell(struct tg_slot *slot, uint32_t heard, int64_t nanoseconds);
+
+#endif

@@ -1,0 +1,103 @@
+/* The spool: a mapped file in which each thread of one process appends records to a block of its own.
+ * The process and the agent pass blocks to each other through two rings. It never leaves the node, and only
+ * the build that wrote it reads it. */
+#ifndef TG_RECORD_SPOOL_FORMAT_H
+#define TG_RECORD_SPOOL_FORMAT_H
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+#include "core/model.h"
+
+enum {
+    TG_BLOCK_SIZE = 32768,
+    TG_TEXT_LIMIT = 4 << 20, /* longer names and arguments are cut */
+};
+
+struct tg_spool_header {
+    int64_t process;
+    uint32_t block_count;
+    _Atomic uint64_t taken_count, freed_count;
+    uint32_t rings[]; /* block numbers: the ring of taken ones, then the ring of freed ones */
+};
+
+enum tg_block_state {
+    TG_BLOCK_OPEN,
+    TG_BLOCK_SEALED,
+    TG_BLOCK_THREAD_ENDED,
+};
+
+struct tg_block {
+    _Atomic uint32_t used, state;
+    uint64_t writer; /* unlike a thread's id, never reused */
+    int64_t thread;
+    char records[TG_BLOCK_SIZE - 24];
+};
+
+enum tg_record_type {
+    TG_RECORD_POSITION,    /* value: applies to the records that follow */
+    TG_RECORD_BEGIN,       /* edge, then a label */
+    TG_RECORD_END,         /* edge */
+    TG_RECORD_EVENT,       /* event, then its operations, then a label */
+    TG_RECORD_THREAD_NAME, /* value: the thread; then a label. With flags 1 it yields to any other name */
+    TG_RECORD_DEVICE_NAME, /* value: the device; then a label */
+    TG_RECORD_FRAGMENT,    /* value: offset in a record that is too large for a block; then its bytes */
+};
+
+/* A label is a name, then for each argument: a type byte, a key, and 8 bytes or a text. Each text ends in a
+ * zero byte. Records are padded to a multiple of 8 bytes. */
+struct tg_record {
+    uint32_t size;
+    uint8_t type, kind, flags, arg_count;
+};
+
+struct tg_value_record {
+    struct tg_record head;
+    uint64_t value;
+};
+
+struct tg_edge_record {
+    struct tg_record head;
+    int64_t time;
+    uint64_t range;
+};
+
+struct tg_event_record {
+    struct tg_record head;
+    int64_t start, end, correlation;
+    int64_t track; /* a thread or a stream */
+    int32_t device;
+    uint32_t operation_count;
+};
+
+/* Where a communicator's runs are in the slot's members file. */
+struct tg_members_place {
+    uint64_t offset;
+    uint32_t run_count;
+    uint32_t library;
+};
+
+struct tg_spooled_operation {
+    struct tg_operation operation;
+    uint64_t communicator;
+    struct tg_members_place members;
+};
+
+static inline size_t tg_spool_block_offset(uint32_t block_count, uint32_t block)
+{
+    size_t header = sizeof(struct tg_spool_header) + 2 * sizeof(uint32_t) * block_count;
+    return (header + TG_BLOCK_SIZE - 1) / TG_BLOCK_SIZE * TG_BLOCK_SIZE + (size_t)block * TG_BLOCK_SIZE;
+}
+
+static inline struct tg_block *tg_spool_block(struct tg_spool_header *spool, uint32_t block_count, uint32_t block)
+{
+    return (struct tg_block *)((char *)spool + tg_spool_block_offset(block_count, block));
+}
+
+/* The agent is woken, and gives blocks back, once this many are full. */
+static inline uint32_t tg_spool_drain_blocks(uint32_t block_count)
+{
+    return block_count >= 512 ? 128 : block_count / 4 + 1;
+}
+
+#endif

@@ -1,0 +1,53 @@
+/* Steps and windows of one rank. Their state is in the slot, so that every process of the rank follows it. */
+#ifndef TG_RECORD_WINDOWS_H
+#define TG_RECORD_WINDOWS_H
+
+#include "record/slot.h"
+
+/* A position is the open window and the current step in one word, or 0 while nothing is recorded. */
+enum { TG_POSITION_STEP_BITS = 36 };
+
+static inline int32_t tg_position_window(uint64_t position)
+{
+    return (int32_t)(position >> TG_POSITION_STEP_BITS) - 1;
+}
+
+static inline int64_t tg_position_step(uint64_t position)
+{
+    return (int64_t)(position & ((UINT64_C(1) << TG_POSITION_STEP_BITS) - 1)) - 1;
+}
+
+/* A source that buffers events, and is worth switching off between windows. Both calls may be repeated. */
+struct tg_collector {
+    void (*start)(void);
+    void (*deliver)(bool then_stop); /* records all that it holds */
+};
+
+/* For this process; NULL for none. Starts it if its events are wanted now. */
+void tg_windows_set_collector(struct tg_slot *slot, const struct tg_collector *collector);
+
+void tg_windows_initialise(struct tg_slot *slot);
+
+/* Returns the new step's number, or TG_NONE if another process drives the steps. */
+int64_t tg_windows_begin_step(struct tg_slot *slot);
+
+/* The step's range has ended: so does its window, if that was the last step. */
+void tg_windows_end_step(struct tg_slot *slot, int64_t step);
+
+/* Act only under --capture api. */
+void tg_windows_start_capture(struct tg_slot *slot);
+void tg_windows_stop_capture(struct tg_slot *slot);
+
+/* For the agent: opens and closes triggered windows in a program that has no steps. */
+void tg_windows_follow_trigger(struct tg_slot *slot);
+
+/* Makes this process's collector record what it holds. */
+void tg_windows_deliver(struct tg_slot *slot);
+
+/* At MPI_Finalize or the rank's end: closes the open window, and with it every open range. */
+void tg_windows_stop(struct tg_slot *slot);
+
+/* The position at a past time, for events that are reported late. */
+uint64_t tg_windows_position_at(const struct tg_slot *slot, int64_t time);
+
+#endif

@@ -1,0 +1,29 @@
+/* Reads one rank's events in time order, parents before children, holding only the batches that overlap. */
+#ifndef TG_STORE_CURSOR_H
+#define TG_STORE_CURSOR_H
+
+#include "core/text.h"
+#include "store/trace.h"
+
+/* A zeroed selection is the whole trace. */
+struct tg_selection {
+    const char *ranks, *windows; /* lists (core/text.h) */
+    struct tg_interval steps;
+};
+
+bool tg_selects_rank(const struct tg_trace *trace, const struct tg_selection *selection, int rank);
+
+/* Valid until the cursor moves. */
+struct tg_item {
+    const struct tg_batch *batch;
+    const struct tg_event *event;
+    const struct tg_track *track;
+    const char *name;
+    int32_t window;
+};
+
+/* Calls `visit` for each selected event of the rank, until it returns false. False also for a damaged trace. */
+bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
+                       bool (*visit)(void *context, const struct tg_item *item), void *context);
+
+#endif

@@ -1,0 +1,293 @@
+#include "store/trace.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "core/launcher.h"
+#include "core/log.h"
+#include "store/chunk.h"
+#include "store/file.h"
+
+#define LARGEST_TIME (INT64_MAX / 4)
+
+static size_t rows_in(const struct tg_trace *trace, enum tg_plain_table table)
+{
+    return (size_t)trace->file->commit.rows[table];
+}
+
+static bool is_time(int64_t time)
+{
+    return time >= -LARGEST_TIME && time <= LARGEST_TIME;
+}
+
+static bool is_rank(const struct tg_trace *trace, int32_t rank)
+{
+    return rank >= 0 && rank < trace->world_size;
+}
+
+/* Every window has a note or a batch, or follows one that has. */
+static bool is_window(const struct tg_trace *trace, int32_t window)
+{
+    return window >= 0 && (size_t)window <= rows_in(trace, TG_WINDOWS) + rows_in(trace, TG_BATCHES);
+}
+
+static int compare_batches(const void *left, const void *right)
+{
+    const struct tg_batch_row *a = left, *b = right;
+    return a->rank != b->rank ? TG_ORDER(a->rank, b->rank) : TG_ORDER(a->number, b->number);
+}
+
+static int compare_windows(const void *left, const void *right)
+{
+    const struct tg_window_note *a = left, *b = right;
+    return a->rank != b->rank ? TG_ORDER(a->rank, b->rank) : TG_ORDER(a->window, b->window);
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct tg_clock_note *a = left, *b = right;
+    return a->rank != b->rank ? TG_ORDER(a->rank, b->rank) : TG_ORDER(a->time, b->time);
+}
+
+static bool index_notes(struct tg_trace *trace)
+{
+    struct tg_rank_note *ranks = trace->tables[TG_RANKS];
+    for (struct tg_rank_note *note = ranks; note < ranks + rows_in(trace, TG_RANKS); note++) {
+        if (!is_rank(trace, note->rank) || !is_time(note->started) || !is_time(note->to_wall))
+            return false;
+        note->host[sizeof note->host - 1] = '\0';
+        trace->ranks[note->rank].note = note;
+    }
+    struct tg_device_note *devices = trace->tables[TG_DEVICES];
+    trace->devices = devices;
+    trace->device_count = rows_in(trace, TG_DEVICES);
+    for (size_t i = 0; i < trace->device_count; i++)
+        devices[i].name[sizeof devices[i].name - 1] = '\0';
+
+    struct tg_drop_note *drops = trace->tables[TG_DROPS];
+    trace->drops = drops;
+    trace->drop_count = rows_in(trace, TG_DROPS);
+    for (size_t i = 0; i < trace->drop_count; i++) {
+        drops[i].reason[sizeof drops[i].reason - 1] = '\0';
+        if (drops[i].count < 0 || __builtin_add_overflow(trace->dropped, drops[i].count, &trace->dropped))
+            return false;
+    }
+    return true;
+}
+
+static bool index_batches(struct tg_trace *trace)
+{
+    struct tg_batch_row *rows = trace->tables[TG_BATCHES];
+    tg_sort(rows, rows_in(trace, TG_BATCHES), sizeof *rows, compare_batches);
+    for (const struct tg_batch_row *row = rows; row < rows + rows_in(trace, TG_BATCHES); row++) {
+        if (!is_rank(trace, row->rank) || !trace->ranks[row->rank].note || !is_time(row->shift) ||
+            !is_time(row->first_start) || !is_time(row->last_end) ||
+            (row->count[TG_EVENTS] && !is_window(trace, row->window)))
+            return false;
+        for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++)
+            if (row->first[table] < 0 || row->count[table] < 0 || row->count[table] > TG_MOST_BATCH_ROWS)
+                return false;
+        struct tg_trace_rank *rank = &trace->ranks[row->rank];
+        if (rank->batch_count++ == 0)
+            rank->batches = row;
+        rank->ended = row->final;
+        trace->events += row->count[TG_EVENTS];
+        if (row->count[TG_EVENTS])
+            trace->window_count = TG_MAX(trace->window_count, (size_t)row->window + 1);
+    }
+    return true;
+}
+
+static bool index_windows(struct tg_trace *trace)
+{
+    struct tg_window_note *notes = trace->tables[TG_WINDOWS];
+    tg_sort(notes, rows_in(trace, TG_WINDOWS), sizeof *notes, compare_windows);
+    for (const struct tg_window_note *note = notes; note < notes + rows_in(trace, TG_WINDOWS); note++) {
+        if (!is_rank(trace, note->rank) || !trace->ranks[note->rank].note || !is_window(trace, note->window) ||
+            !is_time(note->begin) || !is_time(note->end))
+            return false;
+        if (trace->ranks[note->rank].window_count++ == 0)
+            trace->ranks[note->rank].windows = note;
+        trace->window_count = TG_MAX(trace->window_count, (size_t)note->window + 1);
+    }
+    return true;
+}
+
+static bool index_clocks(struct tg_trace *trace)
+{
+    struct tg_clock_note *samples = trace->tables[TG_CLOCKS];
+    tg_sort(samples, rows_in(trace, TG_CLOCKS), sizeof *samples, compare_samples);
+    for (const struct tg_clock_note *sample = samples; sample < samples + rows_in(trace, TG_CLOCKS); sample++) {
+        /* A reference is always a lower rank, so every chain of them ends. */
+        if (!is_rank(trace, sample->rank) || sample->reference < 0 || sample->reference >= sample->rank ||
+            !is_time(sample->time) || !is_time(sample->offset) || !is_time(sample->error) || sample->error < 0)
+            return false;
+        struct tg_clock_model *clock = &trace->ranks[sample->rank].clock;
+        if (clock->count++ == 0)
+            clock->samples = sample;
+        clock->max_drift = (double)trace->header.max_drift_ppm / 1e6;
+        clock->max_wander = (double)trace->header.max_wander_ppm / 1e6;
+    }
+    return true;
+}
+
+/* For a rank whose clock was never measured against rank 0's. */
+static struct tg_clock_estimate guess_offset(const struct tg_trace *trace, int rank)
+{
+    const struct tg_rank_note *own = trace->ranks[rank].note, *root = trace->ranks[0].note;
+    if (rank == 0 || (own && root && own->clock_id == root->clock_id))
+        return (struct tg_clock_estimate){0, 0};
+    return (struct tg_clock_estimate){own && root ? root->to_wall - own->to_wall : 0, TG_NONE};
+}
+
+int64_t tg_trace_align(const struct tg_trace *trace, int rank, int64_t time)
+{
+    for (; trace->ranks[rank].clock.count > 0; rank = trace->ranks[rank].clock.samples->reference)
+        time -= tg_clock_estimate(&trace->ranks[rank].clock, time).offset;
+    return time - guess_offset(trace, rank).offset;
+}
+
+static int64_t widest_error(const struct tg_trace *trace, int rank, int64_t begin, int64_t end)
+{
+    int64_t error = 0;
+    for (; trace->ranks[rank].clock.count > 0; rank = trace->ranks[rank].clock.samples->reference) {
+        const struct tg_clock_model *clock = &trace->ranks[rank].clock;
+        error += tg_clock_widest_error(clock, begin, end);
+        begin -= tg_clock_estimate(clock, begin).offset;
+        end -= tg_clock_estimate(clock, end).offset;
+    }
+    return guess_offset(trace, rank).error == TG_NONE ? TG_NONE : error;
+}
+
+static void summarise_rank(struct tg_trace *trace, int index)
+{
+    struct tg_trace_rank *rank = &trace->ranks[index];
+    int64_t first_sample = rank->clock.count ? rank->clock.samples->time : rank->note->started;
+    int64_t begin = first_sample, end = first_sample;
+    for (const struct tg_batch_row *row = rank->batches; row < rank->batches + rank->batch_count; row++) {
+        if (row->count[TG_EVENTS] == 0)
+            continue;
+        begin = TG_MIN(begin, row->first_start + row->shift);
+        end = TG_MAX(end, row->last_end + row->shift);
+        int64_t first_start = tg_trace_align(trace, index, row->first_start + row->shift);
+        int64_t last_end = tg_trace_align(trace, index, row->last_end + row->shift);
+        trace->origin = TG_MIN(trace->origin, first_start);
+        trace->end = TG_MAX(trace->end, last_end);
+    }
+    rank->clock_offset = first_sample - tg_trace_align(trace, index, first_sample);
+    rank->clock_error = widest_error(trace, index, begin, end);
+}
+
+static void widen_steps(struct tg_trace_window *window, int64_t first, int64_t last)
+{
+    if (first != TG_NONE && (window->first_step == TG_NONE || first < window->first_step))
+        window->first_step = first;
+    window->last_step = TG_MAX(window->last_step, last);
+}
+
+static void summarise(struct tg_trace *trace)
+{
+    size_t closed_on_all = SIZE_MAX;
+    trace->origin = INT64_MAX;
+    trace->end = INT64_MIN;
+    trace->complete = !trace->parts.text[0];
+    for (int index = 0; index < trace->world_size; index++) {
+        const struct tg_trace_rank *rank = &trace->ranks[index];
+        if (rank->note)
+            summarise_rank(trace, index);
+        trace->complete &= rank->ended;
+        if (!rank->ended && (!rank->note || rank->note->recorded))
+            closed_on_all = TG_MIN(closed_on_all, rank->window_count);
+    }
+    if (trace->events == 0)
+        trace->origin = trace->end = 0;
+
+    trace->windows = tg_allocate(trace->window_count, sizeof *trace->windows);
+    for (size_t i = 0; i < trace->window_count; i++)
+        trace->windows[i] = (struct tg_trace_window){TG_NONE, TG_NONE, 0, i < closed_on_all};
+    const struct tg_window_note *notes = trace->tables[TG_WINDOWS];
+    for (size_t i = 0; i < rows_in(trace, TG_WINDOWS); i++)
+        widen_steps(&trace->windows[notes[i].window], notes[i].first_step, notes[i].last_step);
+    const struct tg_batch_row *rows = trace->tables[TG_BATCHES];
+    for (const struct tg_batch_row *row = rows; row < rows + rows_in(trace, TG_BATCHES); row++) {
+        if (row->count[TG_EVENTS] > 0) {
+            widen_steps(&trace->windows[row->window], row->first_step, row->last_step);
+            trace->windows[row->window].events += row->count[TG_EVENTS];
+        }
+    }
+}
+
+static bool read_index(struct tg_trace *trace)
+{
+    for (int table = 0; table < TG_COMMITS; table++)
+        if (!(trace->tables[table] = tg_file_read_table(trace->file, table)))
+            return false;
+    trace->path = trace->file->path.text;
+    trace->header = trace->file->header;
+    trace->world_size = (int)trace->header.world_size;
+    trace->ranks = tg_allocate((size_t)trace->world_size, sizeof *trace->ranks);
+    if (!index_notes(trace) || !index_batches(trace) || !index_windows(trace) || !index_clocks(trace))
+        return tg_fail("%s is damaged: its index holds impossible values", trace->path);
+    struct tg_path parts = tg_parts_folder(trace->path, trace->header.job);
+    if (access(parts.text, F_OK) == 0)
+        trace->parts = parts;
+    summarise(trace);
+    return true;
+}
+
+struct tg_trace *tg_trace_open(const char *path)
+{
+    struct tg_trace *trace = tg_allocate(1, sizeof *trace);
+    trace->file = tg_allocate(1, sizeof *trace->file);
+    if (tg_file_open(trace->file, path, false) && read_index(trace))
+        return trace;
+    tg_trace_close(trace);
+    return NULL;
+}
+
+void tg_trace_close(struct tg_trace *trace)
+{
+    tg_file_close(trace->file);
+    for (int table = 0; table < TG_COMMITS; table++)
+        free(trace->tables[table]);
+    free(trace->file);
+    free(trace->ranks);
+    free(trace->windows);
+    free(trace);
+}
+
+static bool load_table(const struct tg_trace *trace, const struct tg_batch_row *row, enum tg_batch_table index,
+                       struct tg_batch *batch)
+{
+    const struct tg_table *table = &tg_batch_tables[index];
+    const hid_t *datasets = trace->file->columns[index];
+    if (row->count[index] > 0 && row->count[index] > tg_dataset_rows(datasets[0]) - row->first[index])
+        return false;
+    struct tg_rows rows = {.count = (size_t)row->count[index]};
+    rows.items = tg_batch_set_rows(batch, index, rows.count);
+    void *values = tg_allocate(rows.count, TG_MIN(table->row_size, sizeof(int64_t)));
+    bool loaded = true;
+    for (size_t i = 0; loaded && table->columns[i].name; i++) {
+        loaded = tg_dataset_read(datasets[i], tg_column_type(&table->columns[i]), (size_t)row->first[index],
+                                 rows.count, values);
+        tg_column_scatter(table, &table->columns[i], values, rows);
+    }
+    free(values);
+    return loaded;
+}
+
+bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch)
+{
+    bool loaded = true;
+    for (int table = 0; loaded && table < TG_BATCH_TABLE_COUNT; table++)
+        loaded = load_table(trace, row, table, batch);
+    if (!loaded || !tg_batch_link(batch, trace->world_size))
+        return tg_fail("%s is damaged in window %d of rank %d: %s", trace->path, row->window, row->rank,
+                       tg_file_cause());
+    for (struct tg_event *event = batch->events.items; event < batch->events.items + batch->events.count; event++) {
+        int64_t end = tg_trace_align(trace, row->rank, tg_event_end(event) + row->shift);
+        event->start = tg_trace_align(trace, row->rank, event->start + row->shift);
+        event->duration = TG_MAX(end - event->start, 0);
+    }
+    return true;
+}

@@ -1,0 +1,61 @@
+/* A trace opened for reading: its index and notes in memory, its batches on demand. All times that it gives
+ * are on rank 0's clock. */
+#ifndef TG_STORE_TRACE_H
+#define TG_STORE_TRACE_H
+
+#include "core/clock_model.h"
+#include "core/files.h"
+#include "store/schema.h"
+
+struct tg_trace_rank {
+    const struct tg_rank_note *note; /* NULL if nothing of this rank has arrived */
+    bool ended;                      /* its last packet is in the trace */
+    const struct tg_batch_row *batches;
+    size_t batch_count;
+    const struct tg_window_note *windows; /* by number; on the rank's own clock */
+    size_t window_count;
+    struct tg_clock_model clock; /* with no samples if it was never measured */
+    int64_t clock_offset;        /* at the first sample */
+    int64_t clock_error;         /* the widest, or TG_NONE if none is known */
+};
+
+struct tg_trace_window {
+    int64_t first_step, last_step, events;
+    bool complete;
+};
+
+struct tg_trace {
+    const char *path;
+    struct tg_trace_header header;
+    int world_size;
+    struct tg_trace_rank *ranks;
+    struct tg_trace_window *windows;
+    size_t window_count;
+    const struct tg_device_note *devices;
+    const struct tg_drop_note *drops;
+    size_t device_count, drop_count;
+    int64_t events, dropped;
+    int64_t origin, end;  /* of all events */
+    struct tg_path parts; /* a folder with more for `merge` to add; empty if there is none */
+    bool complete;
+
+    struct tg_file *file;
+    void *tables[TG_COMMITS];
+};
+
+/* NULL on failure, with a message. */
+struct tg_trace *tg_trace_open(const char *path);
+void tg_trace_close(struct tg_trace *trace);
+
+static inline bool tg_trace_recorded(const struct tg_trace *trace, int rank)
+{
+    return trace->ranks[rank].note && trace->ranks[rank].note->recorded;
+}
+
+/* From a rank's own clock to rank 0's. */
+int64_t tg_trace_align(const struct tg_trace *trace, int rank, int64_t time);
+
+/* Fills a batch, which may have been used before. False, with a message, for a damaged one. */
+bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch);
+
+#endif

@@ -1,0 +1,238 @@
+#include "store/writer.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/launcher.h"
+#include "core/log.h"
+#include "store/file.h"
+
+/* Advisory locks on single bytes of the trace. */
+enum {
+    JOB_LOCK,
+    MERGE_LOCK,
+};
+
+struct tg_writer {
+    struct tg_file file;
+    int descriptor; /* for the job's lock, and to sync */
+    uint64_t job;
+    int64_t world_size, events;
+    int64_t *next_number;                /* of each rank's packets */
+    hsize_t extent[TG_BATCH_TABLE_COUNT]; /* in rows: always whole chunks */
+    struct tg_commit_row written;
+    struct tg_batch_row row; /* of the packet being appended */
+    bool uncommitted, broken;
+};
+
+static int lock_byte(int file, int command, struct flock *lock, int byte)
+{
+    *lock = (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return fcntl(file, command, lock);
+}
+
+enum tg_lock_result tg_writer_lock(int file)
+{
+    struct flock lock;
+    if (lock_byte(file, F_OFD_SETLKW, &lock, MERGE_LOCK) != 0 || lock_byte(file, F_OFD_GETLK, &lock, JOB_LOCK) != 0)
+        return TG_LOCK_UNSUPPORTED;
+    return lock.l_type == F_UNLCK ? TG_LOCK_TAKEN : TG_LOCK_JOB_IS_WRITING;
+}
+
+static void move_parts(const char *from, const char *to, const char *except)
+{
+    struct tg_path folder_path = tg_path_folder(from);
+    struct tg_path prefix = tg_path_format("%s" TG_PARTS_INFIX, basename(from));
+    DIR *folder = opendir(folder_path.text);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (strncmp(entry->d_name, prefix.text, strlen(prefix.text)) != 0 || strcmp(entry->d_name, except) == 0)
+            continue;
+        const char *suffix = entry->d_name + strlen(basename(from));
+        rename(tg_path_format("%s%s", from, suffix).text, tg_path_format("%s%s", to, suffix).text);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+/* Creates the file, empty and locked. */
+static int claim_path(const char *path, uint64_t job, bool job_is_unique)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        tg_log("cannot write %s: it exists and is not a regular file", path);
+        return -1;
+    }
+    int file = -1;
+    struct tg_path moved_to;
+    while (tg_make_folders(tg_path_folder(path).text) && tg_move_aside(path, &moved_to)) {
+        if (moved_to.text[0]) {
+            struct tg_path ours = tg_parts_folder(path, job);
+            move_parts(path, moved_to.text, job_is_unique ? basename(ours.text) : "");
+            tg_log("the earlier %s is now %s", basename(path), moved_to.text);
+        }
+        file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (file >= 0 || errno != EEXIST)
+            break;
+    }
+    if (file < 0)
+        tg_log("cannot write %s: %s", path, strerror(errno));
+    else
+        lock_byte(file, F_OFD_SETLK, &(struct flock){0}, JOB_LOCK);
+    return file;
+}
+
+static void release(struct tg_writer *writer)
+{
+    if (writer->descriptor >= 0)
+        close(writer->descriptor);
+    free(writer->next_number);
+    free(writer);
+}
+
+struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_header *header, bool job_is_unique)
+{
+    struct tg_writer *writer = tg_allocate(1, sizeof *writer);
+    writer->job = header->job;
+    writer->world_size = header->world_size;
+    writer->next_number = tg_allocate((size_t)header->world_size, sizeof *writer->next_number);
+    writer->descriptor = claim_path(path, header->job, job_is_unique);
+    if (writer->descriptor >= 0 && tg_file_create(&writer->file, path, header))
+        return writer;
+    if (writer->descriptor >= 0)
+        unlink(path);
+    release(writer);
+    return NULL;
+}
+
+static bool resume(struct tg_writer *writer)
+{
+    struct tg_file *file = &writer->file;
+    struct tg_batch_row *rows = tg_file_read_table(file, TG_BATCHES);
+    if (!rows)
+        return false;
+    writer->job = file->header.job;
+    writer->world_size = file->header.world_size;
+    writer->written = file->commit;
+    writer->next_number = tg_allocate((size_t)writer->world_size, sizeof *writer->next_number);
+    for (int64_t i = 0; i < file->commit.rows[TG_BATCHES]; i++)
+        if (rows[i].rank >= 0 && rows[i].rank < writer->world_size && rows[i].number < INT64_MAX)
+            writer->next_number[rows[i].rank] = rows[i].number + 1;
+    free(rows);
+
+    /* Past any chunks that were never committed: a new chunk of zeros would not replace them. */
+    for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++) {
+        for (size_t column = 0; tg_batch_tables[table].columns[column].name; column++) {
+            int64_t extent = tg_dataset_rows(file->columns[table][column]);
+            writer->extent[table] = TG_MAX(writer->extent[table], (hsize_t)TG_MAX(extent, 0));
+        }
+    }
+    return true;
+}
+
+struct tg_writer *tg_writer_reopen(const char *path)
+{
+    struct tg_writer *writer = tg_allocate(1, sizeof *writer);
+    writer->descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (tg_file_open(&writer->file, path, true) && resume(writer))
+        return writer;
+    tg_file_close(&writer->file);
+    release(writer);
+    return NULL;
+}
+
+static bool append_rows(void *context, enum tg_plain_table table, const void *rows, size_t count)
+{
+    struct tg_writer *writer = context;
+    size_t first = (size_t)writer->written.rows[table];
+    writer->written.rows[table] += (int64_t)count;
+    return tg_dataset_write(writer->file.plain[table], writer->file.row_types[table], first, count, rows);
+}
+
+static bool append_chunk(void *context, enum tg_batch_table table, size_t column, size_t index, const void *data,
+                         size_t size)
+{
+    struct tg_writer *writer = context;
+    hsize_t first = (hsize_t)writer->row.first[table] + index * tg_batch_tables[table].chunk_rows;
+    return H5Dwrite_chunk(writer->file.columns[table][column], H5P_DEFAULT, 0, &first, size, data) >= 0;
+}
+
+static bool make_room(struct tg_writer *writer)
+{
+    for (int index = 0; index < TG_BATCH_TABLE_COUNT; index++) {
+        const struct tg_table *table = &tg_batch_tables[index];
+        size_t count = (size_t)writer->row.count[index];
+        writer->row.first[index] = (int64_t)writer->extent[index];
+        writer->extent[index] += tg_table_chunks(table, count) * table->chunk_rows;
+        for (size_t column = 0; count > 0 && table->columns[column].name; column++)
+            if (H5Dset_extent(writer->file.columns[index][column], &writer->extent[index]) < 0)
+                return false;
+    }
+    return true;
+}
+
+static bool fail_writing(struct tg_writer *writer, const char *cause)
+{
+    writer->broken = true;
+    return tg_fail("cannot write %s: %s", writer->file.path.text, cause);
+}
+
+bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet)
+{
+    const struct tg_packet_header *header = (const struct tg_packet_header *)packet->items;
+    writer->row = header->row;
+    if (writer->broken)
+        return false;
+    if (header->job != writer->job || header->row.rank < 0 || header->row.rank >= writer->world_size)
+        return tg_fail("a packet from another job cannot be added to %s", writer->file.path.text);
+    int64_t *next_number = &writer->next_number[header->row.rank];
+    if (header->row.number < *next_number)
+        return true;
+    if (header->row.number > *next_number)
+        return tg_fail("packets of rank %d are missing, so later ones cannot be added to %s", header->row.rank,
+                       writer->file.path.text);
+
+    struct tg_packet_visitor visitor = {writer, append_rows, append_chunk};
+    if (!make_room(writer) || !tg_packet_walk(packet, &visitor) || !append_rows(writer, TG_BATCHES, &writer->row, 1))
+        return fail_writing(writer, tg_file_cause());
+    ++*next_number;
+    writer->events += header->row.count[TG_EVENTS];
+    writer->uncommitted = true;
+    return true;
+}
+
+/* The data must be in the file before the row that counts it: one flush orders nothing. */
+bool tg_writer_commit(struct tg_writer *writer)
+{
+    struct tg_file *file = &writer->file;
+    if (writer->broken || !writer->uncommitted)
+        return !writer->broken;
+    if (H5Fflush(file->handle, H5F_SCOPE_LOCAL) < 0)
+        return fail_writing(writer, tg_file_cause());
+    /* Network file systems report a full disk only now, and the ranks are about to delete their copies. */
+    struct stat status;
+    if ((fdatasync(writer->descriptor) != 0 && errno != EINVAL) || fstat(writer->descriptor, &status) != 0)
+        return fail_writing(writer, strerror(errno));
+    writer->written.file_size = status.st_size;
+    if (!tg_dataset_write(file->plain[TG_COMMITS], file->row_types[TG_COMMITS], file->commit_count++, 1,
+                          &writer->written) ||
+        H5Fflush(file->handle, H5F_SCOPE_LOCAL) < 0)
+        return fail_writing(writer, tg_file_cause());
+    writer->uncommitted = false;
+    return true;
+}
+
+bool tg_writer_close(struct tg_writer *writer)
+{
+    bool closed = tg_writer_commit(writer) && (tg_file_close(&writer->file) || fail_writing(writer, tg_file_cause()));
+    release(writer);
+    return closed;
+}
+
+int64_t tg_writer_events(const struct tg_writer *writer)
+{
+    return writer->events;
+}

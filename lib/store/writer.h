@@ -1,0 +1,36 @@
+/* Appends packets to a trace. What was committed survives a kill at any instant. */
+#ifndef TG_STORE_WRITER_H
+#define TG_STORE_WRITER_H
+
+#include "store/packet.h"
+
+struct tg_writer;
+
+/* Starts a job's trace. An existing file is renamed, with its parts folders; a folder of this job's own name
+ * stays if `job_is_unique`. NULL on failure, with a message, as for every call here. */
+struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_header *header, bool job_is_unique);
+
+/* Continues a trace, closed or killed. The caller holds its lock. */
+struct tg_writer *tg_writer_reopen(const char *path);
+
+/* Takes a packet that tg_packet_read accepted or tg_packet_encode made. One already present is skipped. */
+bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet);
+
+bool tg_writer_commit(struct tg_writer *writer);
+
+/* Commits, closes and frees. After any failure the file is left as a kill would leave it. */
+bool tg_writer_close(struct tg_writer *writer);
+
+/* The events appended through this writer. */
+int64_t tg_writer_events(const struct tg_writer *writer);
+
+enum tg_lock_result {
+    TG_LOCK_TAKEN,
+    TG_LOCK_JOB_IS_WRITING,
+    TG_LOCK_UNSUPPORTED,
+};
+
+/* Waits for other merges of the trace open as `file`. The lock ends when that is closed. */
+enum tg_lock_result tg_writer_lock(int file);
+
+#endif

@@ -1,0 +1,13 @@
+# These use MPI's header but do not link it: see symbols.h.
+add_library(tg_gather STATIC clock_sync.c gather.c gather_plan.c symbols.c)
+target_include_directories(tg_gather SYSTEM PUBLIC ${MPI_C_INCLUDE_DIRS})
+target_link_libraries(tg_gather PUBLIC tg_slot)
+
+add_library(tg_mpi_wrappers OBJECT
+  call.c communicators.c hosting.c requests.c wrap_receives.c wrap_regular.c wrap_requests.c)
+target_link_libraries(tg_mpi_wrappers PRIVATE tg_gather)
+
+add_executable(tracegather-courier courier.c)
+target_link_libraries(tracegather-courier PRIVATE tg_gather MPI::MPI_C)
+set_target_properties(tracegather-courier PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+install(TARGETS tracegather-courier RUNTIME DESTINATION libexec)

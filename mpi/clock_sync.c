@@ -1,0 +1,177 @@
+#include "clock_sync.h"
+
+#include "core/clock.h"
+#include "core/model.h"
+
+enum {
+    FAN_OUT = 64, /* errors add up along the tree, so it is shallow */
+    PINGS_IN_A_BURST = 25,
+    MOST_BURSTS = 6,
+    TAG = 1,
+};
+
+/* Shorter than this, a round trip is not worth another burst. */
+#define GOOD_ROUND_TRIP (2 * TG_MICROSECOND)
+
+static int by_clock(const void *left, const void *right)
+{
+    const struct tg_clock_peer *a = left, *b = right;
+    return a->clock != b->clock ? TG_ORDER(a->clock, b->clock) : TG_ORDER(a->rank, b->rank);
+}
+
+static int by_rank(const void *left, const void *right)
+{
+    return TG_ORDER(((const struct tg_clock_peer *)left)->rank, ((const struct tg_clock_peer *)right)->rank);
+}
+
+/* Leaves, by rank: each clock's lowest rank, and every rank on the given clock. */
+static size_t keep_leaders_and_own(struct tg_clock_peer *peers, size_t count, uint64_t own_clock)
+{
+    qsort(peers, count, sizeof *peers, by_clock);
+    size_t kept = 1;
+    for (size_t i = 1; i < count; i++)
+        if (peers[i].clock == own_clock || peers[i].clock != peers[kept - 1].clock)
+            peers[kept++] = peers[i];
+    qsort(peers, kept, sizeof *peers, by_rank);
+    return kept;
+}
+
+static void find_relatives(struct tg_clock_sync *sync, size_t count, struct tg_clock_peer self)
+{
+    struct tg_clock_peer *peers = sync->peers;
+    size_t place = 0; /* of this clock's leader, among leaders */
+    while (peers[place].clock != self.clock)
+        place++;
+    sync->shares_parents_clock = peers[place].rank != self.rank;
+    sync->parent = sync->shares_parents_clock ? (int)peers[place].rank
+                   : place > 0                ? (int)peers[(place - 1) / FAN_OUT].rank
+                                              : TG_NONE;
+    size_t leaders = place + 1;
+    for (size_t i = place + 1; i < count; i++) {
+        bool follows = peers[i].clock == self.clock;
+        if (!sync->shares_parents_clock && (follows || (leaders - 1) / FAN_OUT == place))
+            peers[sync->child_count++] = peers[i];
+        leaders += !follows;
+    }
+    sync->all_share_a_clock = leaders == 1;
+}
+
+bool tg_clock_sync_plan(struct tg_clock_sync *sync)
+{
+    struct tg_clock_peer self = {tg_clock_identity(), sync->slot->launch.rank};
+    MPI_Request request;
+    if (tg_mpi.Iallgather(&self, sizeof self, tg_mpi.byte, sync->peers, sizeof self, tg_mpi.byte, sync->comm, &request) != MPI_SUCCESS ||
+        !tg_mpi_await(&request))
+        return false;
+    find_relatives(sync, keep_leaders_and_own(sync->peers, (size_t)sync->slot->launch.world_size, self.clock), self);
+    /* From here on a child's `clock` says only whether it is this rank's. */
+    for (size_t i = 0; i < sync->child_count; i++)
+        sync->peers[i].clock = sync->peers[i].clock == self.clock;
+    return true;
+}
+
+static bool send_number(const struct tg_clock_sync *sync, int rank, int64_t number)
+{
+    return tg_mpi.Send(&number, sizeof number, tg_mpi.byte, rank, TAG, sync->comm) == MPI_SUCCESS;
+}
+
+/* Spins for up to `patience`, then sleeps. */
+static bool receive_number(const struct tg_clock_sync *sync, int rank, int64_t *number, int64_t patience)
+{
+    MPI_Request request;
+    if (tg_mpi.Irecv(number, sizeof *number, tg_mpi.byte, rank, TAG, sync->comm, &request) != MPI_SUCCESS)
+        return false;
+    int64_t deadline = 0;
+    for (int spins = 1, done = 0;; spins++) {
+        if (tg_mpi.Test(&request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS)
+            return false;
+        if (done)
+            return true;
+        if (spins % 64 != 0)
+            continue;
+        /* The peer may be waiting for this very core. */
+        sched_yield();
+        deadline = deadline ? deadline : tg_now() + patience;
+        if (tg_now() >= deadline)
+            return tg_mpi_await(&request);
+    }
+}
+
+/* The parent read its clock between our send and our receive, so half the round trip bounds the error. */
+static bool ping_parent(const struct tg_clock_sync *sync, struct tg_clock_note *best)
+{
+    best->error = INT64_MAX;
+    int64_t began = tg_now();
+    for (int burst = 0; burst < MOST_BURSTS && best->error > GOOD_ROUND_TRIP / 2; burst++) {
+        if (burst > 0)
+            tg_sleep(100 * TG_MICROSECOND); /* waking lets the scheduler part two ranks that share a core */
+        for (int ping = 0; ping < PINGS_IN_A_BURST; ping++) {
+            int64_t sent = tg_now(), parents_time;
+            if (!send_number(sync, sync->parent, true) || !receive_number(sync, sync->parent, &parents_time, 2 * TG_MILLISECOND))
+                return false;
+            int64_t received = tg_now(), half = (received - sent) / 2;
+            if (half + 2 < best->error)
+                *best = (struct tg_clock_note){best->rank, best->reference, sent + half, sent + half - parents_time, half + 2};
+            /* On a crowded host every ping costs a time slice. */
+            if (ping >= 3 && received - began > 50 * TG_MILLISECOND)
+                return send_number(sync, sync->parent, false);
+        }
+    }
+    return send_number(sync, sync->parent, false);
+}
+
+static bool answer_child(const struct tg_clock_sync *sync, int child)
+{
+    for (;;) {
+        int64_t wants_time;
+        if (!receive_number(sync, child, &wants_time, 3 * TG_MILLISECOND))
+            return false;
+        if (!wants_time)
+            return true;
+        if (!send_number(sync, child, tg_now()))
+            return false;
+    }
+}
+
+static bool follow_parent(struct tg_clock_sync *sync)
+{
+    struct tg_gather_link *link = &sync->slot->link;
+    struct tg_clock_note sample = {sync->slot->launch.rank, sync->parent, tg_now(), 0, 0};
+    int64_t parent_ahead = 0;
+    if (!sync->all_share_a_clock && !receive_number(sync, sync->parent, &parent_ahead, 0))
+        return false;
+    if (!sync->shares_parents_clock && !ping_parent(sync, &sample))
+        return false;
+    link->ahead_of_root = parent_ahead + sample.offset;
+    if (!sync->shares_parents_clock || link->clock_count == 0) {
+        link->clocks[link->clock_count % TG_CLOCK_HISTORY] = sample;
+        link->clock_count++;
+    }
+    return true;
+}
+
+/* Events before the first sample are placed by the rate between samples, which needs some distance. */
+static void await_enough_span(const struct tg_clock_sync *sync)
+{
+    int64_t until = sync->first_at + TG_MIN((sync->first_at - sync->slot->started) / 2, TG_SECOND);
+    for (int64_t now; (now = tg_now()) < until;)
+        tg_sleep(until - now);
+}
+
+bool tg_clock_sync_measure(struct tg_clock_sync *sync, bool is_last)
+{
+    if (sync->parent != TG_NONE && !follow_parent(sync))
+        return false;
+    if (sync->all_share_a_clock)
+        return true;
+    if (sync->parent == TG_NONE && is_last)
+        await_enough_span(sync);
+    for (size_t i = 0; i < sync->child_count; i++) {
+        int child = (int)sync->peers[i].rank;
+        if (!send_number(sync, child, sync->slot->link.ahead_of_root) || (!sync->peers[i].clock && !answer_child(sync, child)))
+            return false;
+    }
+    sync->last_at = tg_now();
+    sync->first_at = sync->first_at ? sync->first_at : sync->last_at;
+    return true;
+}

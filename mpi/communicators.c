@@ -1,0 +1,184 @@
+#include "communicators.h"
+
+#include <string.h>
+
+/* Bounds the memory of a program that never reuses a tag. Later channels' messages have no number. */
+enum { MOST_CHANNELS = 1 << 18 };
+
+static struct tg_map by_handle;
+static struct tg_map unparented; /* how many communicators of each membership had no parent to count them */
+static struct tg_map stored_members; /* a membership's offset, plus one */
+static size_t channel_count;
+
+/* Appends the group's members, as ranks of the job, and frees the group. */
+static bool append_members(MPI_Group group, int **members, int *count)
+{
+    int size = 0;
+    MPI_Group world;
+    tg_mpi.Group_size(group, &size);
+    tg_mpi.Comm_group(tg_mpi.comm_world, &world);
+    int *ranks = calloc((size_t)size + 1, sizeof *ranks);
+    int *larger = ranks ? reallocarray(*members, (size_t)*count + (size_t)size + 1, sizeof *larger) : NULL;
+    if (larger) {
+        for (int i = 0; i < size; i++)
+            ranks[i] = i;
+        tg_mpi.Group_translate_ranks(group, size, ranks, world, larger + *count);
+        for (int i = *count; i < *count + size; i++)
+            larger[i] = larger[i] == MPI_UNDEFINED ? TG_NONE : larger[i];
+        *members = larger;
+        *count += size;
+    }
+    free(ranks);
+    tg_mpi.Group_free(&world);
+    tg_mpi.Group_free(&group);
+    return larger != NULL;
+}
+
+static bool set_members(struct tg_comm *comm, const int *members, int count)
+{
+    struct tg_member_run *runs = calloc((size_t)count + 1, sizeof *runs);
+    if (!runs)
+        return false;
+    comm->members = (struct tg_members_place){.run_count = tg_members_to_runs(members, count, runs), .library = TG_LIBRARY_MPI};
+    struct tg_member_run *fewer = reallocarray(runs, comm->members.run_count + 1, sizeof *runs);
+    comm->runs = fewer ? fewer : runs;
+    comm->members_hash = tg_hash_bytes(0, comm->runs, comm->members.run_count * sizeof *runs);
+    return true;
+}
+
+static bool describe(struct tg_comm *comm, MPI_Comm handle)
+{
+    int is_inter = 0;
+    MPI_Group group;
+    tg_mpi.Comm_test_inter(handle, &is_inter);
+    tg_mpi.Comm_rank(handle, &comm->rank);
+    tg_mpi.Comm_size(handle, &comm->size);
+    comm->is_inter = is_inter;
+    (is_inter ? tg_mpi.Comm_remote_group : tg_mpi.Comm_group)(handle, &group);
+    if (!append_members(group, &comm->peers, &comm->peer_count))
+        return false;
+    if (!is_inter)
+        return set_members(comm, comm->peers, comm->peer_count);
+
+    /* Both sides of an intercommunicator must list the same members. */
+    int *both = NULL, count = 0;
+    tg_mpi.Comm_group(handle, &group);
+    bool described = append_members(group, &both, &count) && tg_mpi.Comm_remote_group(handle, &group) == MPI_SUCCESS &&
+                     append_members(group, &both, &count);
+    if (described)
+        qsort(both, (size_t)count, sizeof *both, tg_compare_int);
+    described = described && set_members(comm, both, count);
+    free(both);
+    return described;
+}
+
+void tg_comm_release(struct tg_comm *comm)
+{
+    if (!comm || --comm->references > 0)
+        return;
+    channel_count -= comm->channels.count;
+    tg_map_free(&comm->channels);
+    free(comm->peers);
+    free(comm->runs);
+    free(comm);
+}
+
+static struct tg_comm *known(MPI_Comm handle)
+{
+    const uint64_t *entry = tg_map_find(&by_handle, (uintptr_t)handle);
+    return entry ? tg_map_pointer(*entry) : NULL;
+}
+
+struct tg_comm *tg_comm_detach(MPI_Comm handle)
+{
+    struct tg_comm *comm = known(handle);
+    tg_map_remove(&by_handle, (uintptr_t)handle);
+    return comm;
+}
+
+void tg_comm_attach(MPI_Comm handle, struct tg_comm *comm)
+{
+    /* The handle may be left over from a communicator that was freed behind our back. */
+    tg_comm_release(tg_comm_detach(handle));
+    uint64_t *entry = tg_map_try_add(&by_handle, (uintptr_t)handle);
+    if (entry)
+        *entry = (uintptr_t)comm;
+    else
+        tg_comm_release(comm);
+}
+
+struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *parent)
+{
+    /* Counted even on the ranks that the call left without a communicator. */
+    uint64_t origin = parent ? tg_hash_mix(parent->id, (uint64_t)parent->children++) : 0;
+    struct tg_comm *comm = handle == tg_mpi.comm_null ? NULL : calloc(1, sizeof *comm);
+    if (!comm)
+        return NULL;
+    comm->references = 1;
+    if (!describe(comm, like)) {
+        tg_comm_release(comm);
+        return NULL;
+    }
+    uint64_t *earlier = parent ? NULL : tg_map_try_add(&unparented, comm->members_hash);
+    comm->id = tg_hash_mix(comm->members_hash, earlier ? (*earlier)++ : origin);
+    tg_comm_attach(handle, comm);
+    return known(handle);
+}
+
+struct tg_comm *tg_comm_of(MPI_Comm handle)
+{
+    struct tg_comm *comm = known(handle);
+    return comm ? comm : tg_comm_created(handle, handle, NULL);
+}
+
+int tg_comm_peer(const struct tg_comm *comm, int rank)
+{
+    if (rank == MPI_ROOT)
+        return tg_session->launch.rank;
+    return rank >= 0 && rank < comm->peer_count ? comm->peers[rank] : TG_NONE;
+}
+
+int64_t tg_comm_message_number(struct tg_comm *comm, enum tg_operation_kind direction, int peer, int tag, bool consume)
+{
+    uint64_t key = (uint64_t)(uint32_t)peer << 32 | (uint64_t)(uint32_t)tag << 1 | (direction == TG_SEND);
+    uint64_t *count = tg_map_find(&comm->channels, key);
+    /* A communicator that has once refused a channel adds no more: a late start would miscount. */
+    if (!count && !comm->channels_full) {
+        count = channel_count < MOST_CHANNELS ? tg_map_try_add(&comm->channels, key) : NULL;
+        channel_count += count != NULL;
+        comm->channels_full = !count;
+    }
+    if (!count)
+        return TG_NONE;
+    *count += consume;
+    return (int64_t)*count - consume;
+}
+
+struct tg_members_place tg_comm_members(struct tg_comm *comm)
+{
+    if (comm->members_stored)
+        return comm->members;
+    uint64_t *offset_plus_one = tg_map_try_add(&stored_members, comm->members_hash);
+    if (offset_plus_one && *offset_plus_one)
+        comm->members.offset = *offset_plus_one - 1;
+    else if (!tg_record_members(comm->runs, &comm->members))
+        comm->members.run_count = 0;
+    else if (offset_plus_one)
+        *offset_plus_one = comm->members.offset + 1;
+    comm->members_stored = true;
+    return comm->members;
+}
+
+int tg_comm_neighbors(MPI_Comm handle)
+{
+    int topology = MPI_UNDEFINED, count = 0, rank, unused;
+    tg_mpi.Topo_test(handle, &topology);
+    tg_mpi.Comm_rank(handle, &rank);
+    if (topology == MPI_CART)
+        tg_mpi.Cartdim_get(handle, &count);
+    else if (topology == MPI_GRAPH)
+        tg_mpi.Graph_neighbors_count(handle, rank, &count);
+    else if (topology == MPI_DIST_GRAPH)
+        tg_mpi.Dist_graph_neighbors_count(handle, &unused, &count, &unused);
+    return topology == MPI_CART ? 2 * count : count;
+}

@@ -1,0 +1,53 @@
+/* The courier: the MPI rank of a slot whose program does not use MPI. It carries the gather and nothing else,
+ * so an MPI_Init that aborts takes no events with it. */
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/log.h"
+#include "gather.h"
+#include "record/helpers.h"
+#include "symbols.h"
+
+/* A program that does use MPI, in spite of --mpi agent, gets this long to say so. */
+#define PROGRAMS_HEAD_START (2 * TG_SECOND)
+
+/* Any MPI call may wait for ever on a rank that has failed, and this rank cannot end until we do. */
+static void *quit_if_hopeless(void *context)
+{
+    const struct tg_slot *slot = context;
+    struct tg_path parts = tg_parts_folder(slot->settings.output, slot->launch.job);
+    for (int turn = 1;; turn++) {
+        bool another_gave_up = slot->job == TG_JOB_SUCCEEDED && slot->link.state <= TG_GATHER_RUNNING &&
+                               turn % 100 == 0 && access(parts.text, F_OK) == 0;
+        if (slot->job == TG_JOB_FAILED || !tg_owner_is_alive(slot) || another_gave_up)
+            _exit(TG_FAILED);
+        tg_sleep(20 * TG_MILLISECOND);
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    struct tg_slot *slot = tg_helper_enter(argc, argv);
+    pthread_t watchdog;
+    if (pthread_create(&watchdog, NULL, quit_if_hopeless, slot) != 0)
+        return TG_FAILED;
+    if (!slot->folder.text[0])
+        slot->job = TG_JOB_SUCCEEDED;
+    while (slot->job == TG_JOB_RUNNING && !slot->in_use && tg_now() - slot->started < PROGRAMS_HEAD_START)
+        tg_sleep(TG_MILLISECOND);
+    if (!tg_slot_claim_mpi(slot, TG_HOST_COURIER))
+        return TG_OK;
+
+    int provided;
+    if (PMPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS || !tg_mpi_resolve())
+        return TG_FAILED;
+    struct tg_gather *gather = tg_gather_start(slot, true);
+    if (gather) {
+        for (int64_t next; slot->job == TG_JOB_RUNNING && (next = tg_gather_poll(gather)) != INT64_MAX;)
+            tg_sleep(next - tg_now() > TG_MILLISECOND ? 5 * TG_MILLISECOND : TG_MILLISECOND);
+        tg_gather_finish(gather);
+    }
+    PMPI_Finalize();
+    return TG_OK;
+}

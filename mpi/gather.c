@@ -1,0 +1,289 @@
+#include "gather.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "clock_sync.h"
+#include "core/clock.h"
+#include "core/log.h"
+#include "gather_plan.h"
+#include "record/helpers.h"
+
+#define IDLE_PAUSE (50 * TG_MILLISECOND)
+#define POLL_PAUSE (250 * TG_MICROSECOND)
+
+enum stage {
+    RESTING,
+    REPORTING,
+    ORDERING,
+    TRANSFERRING,
+    OVER,
+};
+
+struct tg_gather {
+    struct tg_slot *slot;
+    MPI_Comm comm;
+    int rank, size;
+    struct tg_clock_sync clocks;
+    struct tg_agent_watch watch;
+    bool may_block, ending, deferred;
+
+    enum stage stage;
+    MPI_Request request;
+    int64_t rest_until;
+    struct tg_report report;
+    struct tg_order order;
+    char *buffer;
+    /* Offsets in the outbox. The last two are at the ends of packets. */
+    uint64_t sent, sent_whole, checkpoint;
+
+    /* Rank 0 only. */
+    struct tg_gather_plan plan;
+    struct tg_report *reports;
+    int *counts, *places;
+    uint64_t arriving;
+    bool inbox_failed;
+};
+
+static void release(struct tg_gather *gather)
+{
+    free(gather->clocks.peers);
+    free(gather->buffer);
+    free(gather->reports);
+    free(gather->counts);
+    free(gather->places);
+    free(gather);
+}
+
+static struct tg_gather *allocate(struct tg_slot *slot)
+{
+    struct tg_gather *gather = calloc(1, sizeof *gather);
+    if (!gather)
+        return NULL;
+    gather->slot = gather->clocks.slot = slot;
+    gather->rank = slot->launch.rank;
+    gather->size = gather->plan.size = slot->launch.world_size;
+    size_t roots_share = gather->rank == 0 ? (size_t)gather->size : 1;
+    gather->clocks.peers = calloc((size_t)gather->size, sizeof *gather->clocks.peers);
+    gather->buffer = malloc(TG_LARGEST_ROUND);
+    gather->reports = calloc(roots_share, sizeof *gather->reports);
+    gather->counts = calloc(roots_share, sizeof *gather->counts);
+    gather->places = calloc(roots_share, sizeof *gather->places);
+    if (gather->clocks.peers && gather->buffer && gather->reports && gather->counts && gather->places)
+        return gather;
+    release(gather);
+    return NULL;
+}
+
+struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block)
+{
+    MPI_Comm comm;
+    int rank;
+    if (tg_mpi.Comm_dup(tg_mpi.comm_world, &comm) != MPI_SUCCESS)
+        return NULL;
+    tg_mpi.Comm_set_errhandler(comm, tg_mpi.errors_return);
+    tg_mpi.Comm_rank(comm, &rank);
+
+    /* Agree first: a rank that gave up alone would leave the others waiting. */
+    struct tg_gather *gather = allocate(slot);
+    enum { CANNOT_START, DEFERS };
+    int own[] = {!gather || rank != slot->launch.rank, slot->settings.defer != 0}, any[] = {true, true};
+    MPI_Request request;
+    if (tg_mpi.Iallreduce(own, any, 2, tg_mpi.integer, tg_mpi.maximum, comm, &request) == MPI_SUCCESS &&
+        tg_mpi_await(&request) && !any[CANNOT_START] && gather) {
+        gather->comm = gather->clocks.comm = comm;
+        gather->may_block = may_block;
+        gather->deferred = any[DEFERS];
+        gather->stage = gather->deferred ? OVER : RESTING;
+        if (tg_clock_sync_plan(&gather->clocks) && tg_clock_sync_measure(&gather->clocks, false)) {
+            gather->plan.last_measured_at = tg_now();
+            slot->link.state = gather->deferred ? TG_GATHER_NOT_STARTED : TG_GATHER_RUNNING;
+            return gather;
+        }
+    }
+    if (rank == 0)
+        tg_log("the gather could not start, so each rank leaves its packets beside the trace");
+    if (gather)
+        release(gather);
+    return NULL;
+}
+
+static void stop(struct tg_gather *gather, enum tg_gather_state state)
+{
+    gather->stage = OVER;
+    gather->slot->link.state = state;
+}
+
+static void check(struct tg_gather *gather, bool succeeded)
+{
+    if (succeeded)
+        return;
+    if (tg_slot_fail(gather->slot))
+        tg_log("an MPI call of the gather failed, so tracing stops");
+    stop(gather, TG_GATHER_FAILED);
+}
+
+static void send_report(struct tg_gather *gather)
+{
+    struct tg_slot *slot = gather->slot;
+    struct tg_gather_link *link = &slot->link;
+    bool flushing = link->flush_requested > link->flush_committed;
+    if (!flushing && !gather->ending)
+        gather->watch.stalled_for = 0; /* a slow agent holds nobody up yet */
+    bool has_agent = tg_agent_is_working(slot, &gather->watch);
+    if (!has_agent)
+        tg_agent_report_loss(slot);
+    bool was_sealed = gather->report.sealed;
+    uint64_t sealed_size = gather->report.pending;
+    /* Flags before the size, so that the size covers what they promise. */
+    gather->report = (struct tg_report){
+        .flushed = has_agent ? link->flush_packed : link->flush_requested,
+        .flushing = flushing,
+        .recording = slot->windows.position != 0,
+        .may_block = gather->may_block,
+        .ending = gather->ending,
+        .sealed = link->sealed || (!has_agent && gather->ending),
+    };
+    /* What is recorded after the seal is left for the agent to merge. */
+    gather->report.pending = was_sealed ? sealed_size : link->outbox_size - gather->sent;
+    gather->stage = REPORTING;
+    check(gather, tg_mpi.Igather(&gather->report, sizeof gather->report, tg_mpi.byte, gather->reports,
+                                 sizeof gather->report, tg_mpi.byte, 0, gather->comm, &gather->request) == MPI_SUCCESS);
+}
+
+static void decide(struct tg_gather *gather)
+{
+    struct tg_gather_link *link = &gather->slot->link;
+    struct tg_writer_view writer = {
+        .received = link->inbox_size,
+        .committed = link->inbox_committed,
+        .closed = link->writer == TG_WRITER_CLOSED && gather->plan.wants_close,
+        .failed = link->writer == TG_WRITER_FAILED || gather->inbox_failed || gather->watch.gone,
+    };
+    gather->order = tg_gather_decide(&gather->plan, gather->reports, writer, tg_now());
+    if (gather->plan.wants_close && !atomic_exchange(&link->close_requested, true))
+        tg_slot_wake_agent(gather->slot);
+
+    gather->arriving = 0;
+    for (int turn = 0; turn < gather->size; turn++) {
+        int rank = (gather->order.first + turn) % gather->size;
+        gather->places[rank] = (int)gather->arriving;
+        gather->counts[rank] = (int)tg_order_bytes(&gather->order, rank, gather->size, gather->reports[rank].pending);
+        gather->arriving += (uint64_t)gather->counts[rank];
+    }
+}
+
+static void send_order(struct tg_gather *gather)
+{
+    if (gather->rank == 0)
+        decide(gather);
+    gather->stage = ORDERING;
+    check(gather, tg_mpi.Ibcast(&gather->order, sizeof gather->order, tg_mpi.byte, 0, gather->comm, &gather->request) == MPI_SUCCESS);
+}
+
+static void read_outbox(struct tg_gather *gather, char *data, uint64_t size)
+{
+    int file = open(tg_slot_file(gather->slot, TG_FILE_OUTBOX).text, O_RDONLY | O_CLOEXEC);
+    /* Rank 0 sees the damage and ends the gather. The packets stay in the outbox. */
+    if (file < 0 || !tg_read_at(file, data, size, gather->sent))
+        memset(data, 0, size);
+    if (file >= 0)
+        close(file);
+}
+
+static void send_bytes(struct tg_gather *gather)
+{
+    uint64_t size = tg_order_bytes(&gather->order, gather->rank, gather->size, gather->report.pending);
+    if (size > 0)
+        read_outbox(gather, gather->buffer + gather->places[0], size);
+    gather->sent += size;
+    gather->report.pending -= size;
+    if (gather->report.pending == 0)
+        gather->sent_whole = gather->sent;
+    gather->stage = TRANSFERRING;
+    check(gather, tg_mpi.Igatherv(gather->rank == 0 ? MPI_IN_PLACE : gather->buffer, (int)size, tg_mpi.byte, gather->buffer,
+                                  gather->counts, gather->places, tg_mpi.byte, 0, gather->comm, &gather->request) == MPI_SUCCESS);
+}
+
+static void write_inbox(struct tg_gather *gather)
+{
+    struct tg_slot *slot = gather->slot;
+    uint64_t size = slot->link.inbox_size;
+    int file = open(tg_slot_file(slot, TG_FILE_INBOX).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (file >= 0 && tg_file_size_allowed(size + gather->arriving) && tg_write_at(file, gather->buffer, gather->arriving, size)) {
+        slot->link.inbox_size = size + gather->arriving;
+        tg_slot_wake_agent(slot);
+    } else {
+        gather->inbox_failed = true;
+        if (tg_slot_fail(slot))
+            tg_log("cannot write in %s: %s; tracing stops", slot->folder.text, strerror(errno));
+    }
+    if (file >= 0)
+        close(file);
+}
+
+static void end_round(struct tg_gather *gather)
+{
+    const struct tg_order *order = &gather->order;
+    struct tg_gather_link *link = &gather->slot->link;
+    if (gather->arriving > 0)
+        write_inbox(gather);
+    if (order->checkpoint_committed || order->done)
+        link->outbox_committed = order->done ? gather->sent : gather->checkpoint;
+    if (order->checkpoint)
+        gather->checkpoint = gather->sent_whole;
+    link->flush_committed = TG_MAX(link->flush_committed, TG_MIN(order->flush_committed, gather->report.flushed));
+
+    gather->stage = RESTING;
+    gather->rest_until = order->busy ? 0 : tg_now() + IDLE_PAUSE;
+    if (order->measure_clocks || order->seal)
+        check(gather, tg_clock_sync_measure(&gather->clocks, order->seal));
+    if (order->seal) {
+        link->seal_requested = true;
+        tg_slot_wake_agent(gather->slot);
+    }
+    if (order->failed)
+        tg_slot_fail(gather->slot);
+    if (order->failed || order->done)
+        stop(gather, order->failed ? TG_GATHER_FAILED : TG_GATHER_DONE);
+}
+
+int64_t tg_gather_poll(struct tg_gather *gather)
+{
+    if (gather->stage == RESTING) {
+        const struct tg_gather_link *link = &gather->slot->link;
+        bool urgent = gather->ending || link->flush_requested > link->flush_committed;
+        if (!urgent && tg_now() < gather->rest_until)
+            return gather->rest_until;
+        send_report(gather);
+    }
+    while (gather->stage != RESTING && gather->stage != OVER) {
+        int done = 0;
+        check(gather, tg_mpi.Test(&gather->request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+        if (!done || gather->stage == OVER)
+            break;
+        if (gather->stage == REPORTING)
+            send_order(gather);
+        else if (gather->stage == ORDERING && gather->order.senders > 0)
+            send_bytes(gather);
+        else
+            end_round(gather);
+    }
+    return gather->stage == OVER ? INT64_MAX : tg_now() + POLL_PAUSE;
+}
+
+void tg_gather_finish(struct tg_gather *gather)
+{
+    gather->ending = true;
+    if (gather->deferred)
+        tg_clock_sync_measure(&gather->clocks, true);
+    while (tg_gather_poll(gather) != INT64_MAX) {
+        /* Large messages move only while both sides keep testing. */
+        bool moving = gather->stage == TRANSFERRING || (gather->stage == RESTING && gather->order.senders > 0);
+        tg_sleep(moving ? 10 * TG_MICROSECOND : POLL_PAUSE);
+    }
+    tg_mpi.Comm_free(&gather->comm);
+    release(gather);
+}

@@ -1,0 +1,69 @@
+/* The MPI library that the process already has. Nothing here links it: a preloaded library that did would
+ * bring MPI into every process, and perhaps the wrong one. So MPI_COMM_WORLD and its like, which name
+ * symbols of that library, are replaced by the fields of tg_mpi. */
+#ifndef TG_MPI_SYMBOLS_H
+#define TG_MPI_SYMBOLS_H
+
+#include <mpi.h>
+#include <stdbool.h>
+
+#define TG_MPI_FUNCTIONS(X) \
+    X(Cartdim_get) \
+    X(Comm_create_keyval) \
+    X(Comm_dup) \
+    X(Comm_free) \
+    X(Comm_group) \
+    X(Comm_rank) \
+    X(Comm_remote_group) \
+    X(Comm_set_attr) \
+    X(Comm_set_errhandler) \
+    X(Comm_size) \
+    X(Comm_test_inter) \
+    X(Dist_graph_neighbors_count) \
+    X(Get_elements_x) \
+    X(Graph_neighbors_count) \
+    X(Group_free) \
+    X(Group_size) \
+    X(Group_translate_ranks) \
+    X(Iallgather) \
+    X(Iallreduce) \
+    X(Ibcast) \
+    X(Igather) \
+    X(Igatherv) \
+    X(Irecv) \
+    X(Query_thread) \
+    X(Send) \
+    X(Test) \
+    X(Test_cancelled) \
+    X(Topo_test) \
+    X(Type_size_x)
+
+/* X(type, field, Open MPI's symbol) */
+#define TG_MPI_HANDLES(X) \
+    X(MPI_Comm, comm_world, "ompi_mpi_comm_world") \
+    X(MPI_Comm, comm_self, "ompi_mpi_comm_self") \
+    X(MPI_Comm, comm_null, "ompi_mpi_comm_null") \
+    X(MPI_Datatype, byte, "ompi_mpi_byte") \
+    X(MPI_Datatype, integer, "ompi_mpi_int") \
+    X(MPI_Op, maximum, "ompi_mpi_op_max") \
+    X(MPI_Request, request_null, "ompi_request_null") \
+    X(MPI_Errhandler, errors_return, "ompi_mpi_errors_return")
+
+#define TG_MPI_FUNCTION_FIELD(name) __typeof__(PMPI_##name) *(name);
+#define TG_MPI_HANDLE_FIELD(type, field, symbol) type field;
+
+extern struct tg_mpi_symbols {
+    TG_MPI_FUNCTIONS(TG_MPI_FUNCTION_FIELD)
+    TG_MPI_HANDLES(TG_MPI_HANDLE_FIELD)
+} tg_mpi;
+
+/* Fills tg_mpi. False if the process's MPI is not Open MPI. */
+bool tg_mpi_resolve(void);
+
+/* The function that a wrapper of this name hides: another tool's wrapper, or the library's own. */
+void *tg_mpi_next(const char *name);
+
+/* Completes a request, mostly asleep: MPI_Wait would spin on a core that another rank may need. */
+bool tg_mpi_await(MPI_Request *request);
+
+#endif

@@ -1,0 +1,116 @@
+/* The wrappers that the table in calls.h describes. */
+#include "calls.h"
+#include "requests.h"
+
+/* `describe` runs once the call has taken effect, with `known` as its communicator. */
+#define WRAP(function, parameters, arguments, describe) \
+    TG_EXPORT int function parameters \
+    { \
+        TG_BEGIN_CALL(call, function); \
+        struct tg_comm *known = tg_call_returned(&call, real arguments) ? tg_comm_of(comm) : NULL; \
+        if (known) \
+            (describe); \
+        return tg_call_end(&call); \
+    }
+
+/* The types have one entry (a step of 0), or one for each count. */
+static int64_t total(int blocks, const int *counts, const MPI_Datatype *types, size_t type_step)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < blocks; i++)
+        bytes += tg_bytes_of(counts[i], types[(size_t)i * type_step]);
+    return bytes;
+}
+
+static struct tg_operation collective(enum tg_operation_kind kind, int root, int64_t bytes)
+{
+    return (struct tg_operation){.kind = kind, .peer = root, .tag = TG_NONE, .bytes = bytes};
+}
+
+#define ROOTED_PARAMETERS int root,
+#define ROOTED_ARGUMENTS root,
+#define ROOTED_PEER tg_comm_peer(known, root)
+#define UNROOTED_PARAMETERS
+#define UNROOTED_ARGUMENTS
+#define UNROOTED_PEER TG_NONE
+
+#define WRAP_COLLECTIVE(blocking, immediate, kind, signature, rooting, bytes) \
+    WRAP(blocking, (signature##_PARAMETERS rooting##_PARAMETERS MPI_Comm comm), \
+         (signature##_ARGUMENTS rooting##_ARGUMENTS comm), \
+         tg_operation_run(&call, known, collective(kind, rooting##_PEER, call.position ? (bytes) : 0), NULL)) \
+    WRAP(immediate, (signature##_PARAMETERS rooting##_PARAMETERS MPI_Comm comm, MPI_Request * request), \
+         (signature##_ARGUMENTS rooting##_ARGUMENTS comm, request), \
+         tg_operation_post(&call, known, collective(kind, rooting##_PEER, bytes), *request))
+
+TG_COLLECTIVES(WRAP_COLLECTIVE)
+
+static void prepare(struct tg_comm *comm, struct tg_operation operation, MPI_Request handle)
+{
+    struct tg_request *request = tg_request_create(comm, operation);
+    if (request)
+        request->persistent = true;
+    tg_request_put(handle, request);
+}
+
+#define MESSAGE(direction) tg_message(known, direction, rank, tag, COUNTED)
+#define UNLESS_NOBODY(action) rank == MPI_PROC_NULL ? (void)0 : (action)
+
+#define WRAP_REQUESTS(immediate, persistent, direction, pointer) \
+    WRAP(immediate, (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, MPI_Request *request), \
+         (buffer, count, type, rank, tag, comm, request), \
+         UNLESS_NOBODY(tg_operation_post(&call, known, MESSAGE(direction), *request))) \
+    WRAP(persistent, (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, MPI_Request *request), \
+         (buffer, count, type, rank, tag, comm, request), UNLESS_NOBODY(prepare(known, MESSAGE(direction), *request)))
+
+#define WRAP_SEND(blocking, immediate, persistent) \
+    WRAP(blocking, (const void *buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm), \
+         (buffer, count, type, rank, tag, comm), UNLESS_NOBODY(tg_operation_run(&call, known, MESSAGE(TG_SEND), NULL))) \
+    WRAP_REQUESTS(immediate, persistent, TG_SEND, const void *)
+
+TG_SENDS(WRAP_SEND)
+WRAP_REQUESTS(MPI_Irecv, MPI_Recv_init, TG_RECEIVE, void *)
+
+/* The operation is on the new communicator, so that the trace has its members. */
+static void construct(struct tg_call *call, MPI_Comm handle, MPI_Comm like, struct tg_comm *parent, const MPI_Request *request)
+{
+    struct tg_comm *comm = tg_comm_created(handle, like, parent);
+    if (comm && request)
+        tg_operation_post(call, comm, collective(TG_COMM_CREATE, TG_NONE, 0), *request);
+    else if (comm)
+        tg_operation_run(call, comm, collective(TG_COMM_CREATE, TG_NONE, 0), NULL);
+}
+
+#define WRAP_CONSTRUCTOR(function, parameters, arguments, over_all) \
+    WRAP(function, parameters, arguments, construct(&call, *created, *created, (over_all) ? known : NULL, NULL))
+
+TG_CONSTRUCTORS(WRAP_CONSTRUCTOR)
+WRAP(MPI_Comm_idup, (MPI_Comm comm, MPI_Comm *created, MPI_Request *request), (comm, created, request),
+     construct(&call, *created, comm, known, request))
+
+/* It is detached first: another thread may get the same handle as soon as it is free. */
+static int destruct(struct tg_call *call, int (*real)(MPI_Comm *), MPI_Comm *handle)
+{
+    struct tg_comm *comm = NULL;
+    if (call->followed && handle) {
+        tg_calls_lock();
+        comm = tg_comm_detach(*handle);
+        tg_calls_unlock();
+    }
+    bool freed = tg_call_returned(call, real(handle));
+    if (comm && freed) {
+        tg_operation_run(call, comm, collective(TG_COMM_FREE, TG_NONE, 0), NULL);
+        tg_comm_release(comm);
+    } else if (comm) {
+        tg_comm_attach(*handle, comm);
+    }
+    return tg_call_end(call);
+}
+
+#define WRAP_DESTRUCTOR(function) \
+    TG_EXPORT int function(MPI_Comm *comm) \
+    { \
+        TG_BEGIN_CALL(call, function); \
+        return destruct(&call, real, comm); \
+    }
+
+TG_DESTRUCTORS(WRAP_DESTRUCTOR)

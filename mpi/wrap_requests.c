@@ -1,0 +1,154 @@
+/* The calls that start, complete and free requests. */
+#include "requests.h"
+
+enum { FEW = 16 };
+
+/* The requests of one call, out of the table while it runs. */
+struct taken {
+    struct tg_call *call;
+    int count;
+    MPI_Request *handles;
+    struct tg_request **requests;
+    MPI_Status *statuses; /* the program's, or ours if it wants none */
+    void *allocated;
+    struct tg_request *few_requests[FEW];
+    MPI_Status few_statuses[FEW];
+};
+
+static void take(struct taken *taken, struct tg_call *call, int count, MPI_Request *handles, MPI_Status *statuses)
+{
+    taken->call = call;
+    taken->count = call->followed && handles ? TG_MAX(count, 0) : 0;
+    taken->handles = handles;
+    taken->requests = taken->few_requests;
+    taken->statuses = statuses;
+    taken->allocated = NULL;
+    MPI_Status *own = taken->few_statuses;
+    if (taken->count > FEW) {
+        own = taken->allocated = malloc((size_t)count * (sizeof *own + sizeof(struct tg_request *)));
+        taken->requests = own ? (struct tg_request **)(own + count) : NULL;
+        taken->count = own ? count : 0;
+    }
+    if (taken->count == 0)
+        return;
+    if (statuses == MPI_STATUSES_IGNORE)
+        taken->statuses = own;
+    tg_calls_lock();
+    for (int i = 0; i < taken->count; i++)
+        taken->requests[i] = tg_request_take(handles[i]);
+    tg_calls_unlock();
+}
+
+static void complete(struct taken *taken, int index, int status_index)
+{
+    struct tg_request *request = index >= 0 && index < taken->count ? taken->requests[index] : NULL;
+    const MPI_Status *status = request ? &taken->statuses[status_index] : NULL;
+    if (request && request->active && (taken->call->result != MPI_ERR_IN_STATUS || status->MPI_ERROR != MPI_ERR_PENDING))
+        tg_request_complete(taken->call, request, status);
+}
+
+static int put_back(struct taken *taken)
+{
+    for (int i = taken->count - 1; i >= 0; i--) {
+        if (taken->handles[i] == tg_mpi.request_null)
+            tg_request_destroy(taken->requests[i]);
+        else
+            tg_request_put(taken->handles[i], taken->requests[i]);
+    }
+    free(taken->allocated);
+    return tg_call_end(taken->call);
+}
+
+/* In each of these `done` is the flag of a test, or NULL for a wait. */
+static bool anything_completed(struct taken *taken, int result, const int *done)
+{
+    if (!tg_call_returned(taken->call, result))
+        return false;
+    if (done && !*done)
+        taken->call->flags = TG_EVENT_EMPTY_POLL;
+    return !done || *done;
+}
+
+static int end_all(struct taken *taken, int result, const int *done)
+{
+    if (anything_completed(taken, result, done))
+        for (int i = 0; i < taken->count; i++)
+            complete(taken, i, i);
+    return put_back(taken);
+}
+
+static int end_any(struct taken *taken, int result, const int *done, const int *index)
+{
+    if (anything_completed(taken, result, done))
+        complete(taken, *index, 0);
+    return put_back(taken);
+}
+
+static int end_some(struct taken *taken, int result, const int *count, const int *indices)
+{
+    if (anything_completed(taken, result, count))
+        for (int i = 0; i < *count; i++)
+            complete(taken, indices[i], i);
+    return put_back(taken);
+}
+
+/* `finish` is one of the three above, applied to the real call. */
+#define WRAP_COMPLETION(function, parameters, count, statuses, finish) \
+    TG_EXPORT int function parameters \
+    { \
+        TG_BEGIN_CALL(call, function); \
+        struct taken taken; \
+        take(&taken, &call, count, requests, statuses); \
+        return (finish); \
+    }
+
+/* clang-format off */
+WRAP_COMPLETION(MPI_Wait, (MPI_Request *requests, MPI_Status *status), 1, status,
+                end_all(&taken, real(requests, taken.statuses), NULL))
+WRAP_COMPLETION(MPI_Test, (MPI_Request *requests, int *done, MPI_Status *status), 1, status,
+                end_all(&taken, real(requests, done, taken.statuses), done))
+WRAP_COMPLETION(MPI_Waitall, (int count, MPI_Request *requests, MPI_Status *statuses), count, statuses,
+                end_all(&taken, real(count, requests, taken.statuses), NULL))
+WRAP_COMPLETION(MPI_Testall, (int count, MPI_Request *requests, int *done, MPI_Status *statuses), count, statuses,
+                end_all(&taken, real(count, requests, done, taken.statuses), done))
+WRAP_COMPLETION(MPI_Waitany, (int count, MPI_Request *requests, int *index, MPI_Status *status), count, status,
+                end_any(&taken, real(count, requests, index, taken.statuses), NULL, index))
+WRAP_COMPLETION(MPI_Testany, (int count, MPI_Request *requests, int *index, int *done, MPI_Status *status),
+                count, status, end_any(&taken, real(count, requests, index, done, taken.statuses), done, index))
+WRAP_COMPLETION(MPI_Waitsome, (int count, MPI_Request *requests, int *done, int *indices, MPI_Status *statuses),
+                count, statuses, end_some(&taken, real(count, requests, done, indices, taken.statuses), done, indices))
+WRAP_COMPLETION(MPI_Testsome, (int count, MPI_Request *requests, int *done, int *indices, MPI_Status *statuses),
+                count, statuses, end_some(&taken, real(count, requests, done, indices, taken.statuses), done, indices))
+/* clang-format on */
+
+static int end_start(struct taken *taken, int result)
+{
+    if (tg_call_returned(taken->call, result))
+        for (int i = 0; i < taken->count; i++)
+            if (taken->requests[i])
+                tg_request_start(taken->call, taken->requests[i]);
+    return put_back(taken);
+}
+
+/* An operation whose request is freed goes on unseen, so this is the last chance to count it. */
+static int end_free(struct taken *taken, int result)
+{
+    if (tg_call_returned(taken->call, result) && taken->count > 0 && taken->requests[0] && taken->requests[0]->active &&
+        !taken->requests[0]->cancelled)
+        tg_request_complete(taken->call, taken->requests[0], NULL);
+    return put_back(taken);
+}
+
+static int end_cancel(struct taken *taken, int result)
+{
+    if (tg_call_returned(taken->call, result) && taken->count > 0 && taken->requests[0])
+        taken->requests[0]->cancelled = true;
+    return put_back(taken);
+}
+
+/* clang-format off */
+WRAP_COMPLETION(MPI_Start, (MPI_Request *requests), 1, NULL, end_start(&taken, real(requests)))
+WRAP_COMPLETION(MPI_Startall, (int count, MPI_Request *requests), count, NULL, end_start(&taken, real(count, requests)))
+WRAP_COMPLETION(MPI_Request_free, (MPI_Request *requests), 1, NULL, end_free(&taken, real(requests)))
+WRAP_COMPLETION(MPI_Cancel, (MPI_Request *requests), 1, NULL, end_cancel(&taken, real(requests)))
+/* clang-format on */

@@ -1,0 +1,139 @@
+#include "command.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/schedule.h"
+
+static bool read_list(const char *option, const char *text, const char **list)
+{
+    *list = text;
+    return tg_list_is_valid(text) || tg_fail("%s: '%s' is not 'all' or a list such as 0,4-7", option, text);
+}
+
+static bool read_option(struct tg_arguments *arguments, int letter, const char *value)
+{
+    switch (letter) {
+    case 'r':
+        return read_list("--ranks", value, &arguments->selection.ranks);
+    case 'w':
+        return read_list("--windows", value, &arguments->selection.windows);
+    case 's':
+        return tg_parse_interval(value, 2 * TG_STEP_LIMIT, &arguments->selection.steps) ||
+               tg_fail("--steps: '%s' is not A:B with A less than B", value);
+    case 't':
+        arguments->format = value;
+        return true;
+    case 'o':
+        arguments->output = value;
+        return true;
+    default:
+        arguments->json |= letter == 'j';
+        arguments->faithful |= letter == 'f';
+        return true;
+    }
+}
+
+static _Noreturn void exit_with_usage(const char *help)
+{
+    fprintf(stderr, "%.*s\n", (int)strcspn(help, "\n"), help);
+    exit(TG_BAD_USAGE);
+}
+
+struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, const char *help)
+{
+    static const struct {
+        struct option option;
+        unsigned group;
+    } known[] = {
+        {{"help", no_argument, NULL, 'h'}, ~0U},
+        {{"json", no_argument, NULL, 'j'}, TG_OPTION_JSON},
+        {{"ranks", required_argument, NULL, 'r'}, TG_OPTION_SELECTION},
+        {{"windows", required_argument, NULL, 'w'}, TG_OPTION_SELECTION},
+        {{"steps", required_argument, NULL, 's'}, TG_OPTION_SELECTION},
+        {{"to", required_argument, NULL, 't'}, TG_OPTION_EXPORT},
+        {{"output", required_argument, NULL, 'o'}, TG_OPTION_EXPORT},
+        {{"faithful", no_argument, NULL, 'f'}, TG_OPTION_EXPORT},
+    };
+    struct option options[TG_COUNT(known) + 1] = {known[0].option};
+    for (size_t i = 1, count = 1; i < TG_COUNT(known); i++)
+        if (known[i].group & allowed)
+            options[count++] = known[i].option;
+
+    /* getopt skips a first word, and begins its own messages with it. */
+    argv--;
+    argc++;
+    argv[0] = "tracegather";
+    struct tg_arguments arguments = {0};
+    for (int letter; (letter = getopt_long(argc, argv, allowed & TG_OPTION_EXPORT ? "ho:" : "h", options, NULL)) != -1;) {
+        if (letter == 'h') {
+            fputs(help, stdout);
+            exit(tg_finish_output());
+        }
+        if (letter == '?' || !read_option(&arguments, letter, optarg))
+            exit_with_usage(help);
+    }
+    if (optind != argc - 1) {
+        tg_log("%s", optind == argc ? "no trace was named" : "only one trace can be named");
+        exit_with_usage(help);
+    }
+    arguments.trace = argv[optind];
+    return arguments;
+}
+
+static bool stop_at_first(void *found, const struct tg_item *item)
+{
+    (void)item;
+    *(bool *)found = true;
+    return false;
+}
+
+static bool selects_anything(const struct tg_trace *trace, const struct tg_selection *selection)
+{
+    bool found = !selection->ranks && !selection->windows && selection->steps.end == 0;
+    for (int rank = 0; !found && rank < trace->world_size; rank++)
+        if (!tg_for_each_event(trace, selection, rank, stop_at_first, &found))
+            return found;
+    return found || tg_fail("no event of %s is in the chosen ranks, windows and steps; 'tracegather info' lists them", trace->path);
+}
+
+struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)
+{
+    struct tg_trace *trace = tg_trace_open(arguments->trace);
+    if (!trace)
+        return NULL;
+    if (trace->parts.text[0])
+        tg_log("%s is incomplete; 'tracegather merge' would add more", trace->path);
+    else if (!trace->complete)
+        tg_log("%s is incomplete: its job is still running, or ended before all was gathered", trace->path);
+    if (trace->dropped > 0)
+        tg_log("%" PRId64 " events were dropped from %s; 'tracegather info' says why", trace->dropped, trace->path);
+    if (selects_anything(trace, &arguments->selection))
+        return trace;
+    tg_trace_close(trace);
+    return NULL;
+}
+
+int tg_finish_output(void)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return TG_OK;
+    tg_log("cannot write the result: %s", strerror(errno));
+    return TG_FAILED;
+}
+
+struct tg_duration_text tg_duration(int64_t nanoseconds)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    double value = (double)nanoseconds;
+    size_t unit = 0;
+    for (; fabs(value) >= 999.95 && unit + 1 < TG_COUNT(units); unit++)
+        value /= 1000;
+    struct tg_duration_text duration;
+    snprintf(duration.text, sizeof duration.text, "%.*f %s", unit == 0 ? 0 : unit == 3 ? 2 : 1, value, units[unit]);
+    return duration;
+}

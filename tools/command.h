@@ -1,0 +1,48 @@
+/* The subcommands, and what they share. */
+#ifndef TG_TOOLS_COMMAND_H
+#define TG_TOOLS_COMMAND_H
+
+#include "core/log.h"
+#include "store/cursor.h"
+
+/* Each takes the arguments after its name, and returns the exit status. */
+int tg_command_run(int argc, char **argv);
+int tg_command_info(int argc, char **argv);
+int tg_command_convert(int argc, char **argv);
+int tg_command_stragglers(int argc, char **argv);
+int tg_command_merge(int argc, char **argv);
+
+enum tg_option {
+    TG_OPTION_JSON = 1,
+    TG_OPTION_SELECTION = 2, /* --ranks, --windows and --steps */
+    TG_OPTION_EXPORT = 4,    /* --to, -o and --faithful */
+};
+
+struct tg_arguments {
+    const char *trace, *format, *output;
+    struct tg_selection selection;
+    bool json, faithful;
+};
+
+#define TG_SELECTION_HELP \
+    "  --ranks LIST    only these ranks, such as 0,4-7\n" \
+    "  --windows LIST  only these windows, counted from 0\n" \
+    "  --steps A:B     only steps A to B-1\n"
+
+/* Reads one trace's name and the allowed options. Exits after --help or a usage error. */
+struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, const char *help);
+
+/* Opens the trace, warns of what it lacks, and refuses a selection that holds nothing. */
+struct tg_trace *tg_open_selection(const struct tg_arguments *arguments);
+
+/* For results: fails if standard output could not be written. */
+int tg_finish_output(void);
+
+struct tg_duration_text {
+    char text[32];
+};
+
+/* With a unit, such as "15.0 ms". */
+struct tg_duration_text tg_duration(int64_t nanoseconds);
+
+#endif

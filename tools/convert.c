@@ -1,0 +1,64 @@
+#include <string.h>
+#include <sys/stat.h>
+
+#include "command.h"
+#include "formats/export.h"
+
+static const char help[] =
+    "usage: tracegather convert TRACE --to chrome|chakra -o PATH [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+    "\n"
+    "  --to chrome     one JSON file for ui.perfetto.dev, gzipped if PATH ends in .gz\n"
+    "  --to chakra     a folder of execution traces, ready for ASTRA-sim\n"
+    "  --faithful      in Chakra, keep the operations that the simulator cannot run\n" TG_SELECTION_HELP "\n"
+    "For example:\n"
+    "\n"
+    "  tracegather convert trace.h5 --to chrome -o trace.json.gz --steps 3:6\n";
+
+static const struct format {
+    const char *name;
+    bool (*write)(const struct tg_export *export);
+} formats[] = {
+    {"chrome", tg_export_chrome},
+    {"chakra", tg_export_chakra},
+};
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static const struct format *check_usage(const struct tg_arguments *arguments)
+{
+    const struct format *format = NULL;
+    for (size_t i = 0; arguments->format && i < TG_COUNT(formats); i++)
+        format = strcmp(arguments->format, formats[i].name) == 0 ? &formats[i] : format;
+    if (!format)
+        tg_log("--to must be chrome or chakra%s%s", arguments->format ? ", not " : "", arguments->format ? arguments->format : "");
+    else if (!arguments->output || !*arguments->output)
+        tg_log("-o must name the output");
+    else if (is_same_file(arguments->trace, arguments->output))
+        tg_log("-o names the trace itself, which would be lost");
+    else if (arguments->faithful && format->write != tg_export_chakra)
+        tg_log("--faithful is only for --to chakra");
+    else
+        return format;
+    return NULL;
+}
+
+int tg_command_convert(int argc, char **argv)
+{
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, TG_OPTION_SELECTION | TG_OPTION_EXPORT, help);
+    const struct format *format = check_usage(&arguments);
+    if (!format)
+        return TG_BAD_USAGE;
+    struct tg_trace *trace = tg_open_selection(&arguments);
+    if (!trace)
+        return TG_FAILED;
+    struct tg_matching matching = {0};
+    bool written = tg_match_trace(&matching, trace, &arguments.selection) &&
+                   format->write(&(struct tg_export){trace, &arguments.selection, &matching, arguments.output, arguments.faithful});
+    tg_matching_free(&matching);
+    tg_trace_close(trace);
+    return written ? TG_OK : TG_FAILED;
+}

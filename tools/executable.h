@@ -1,0 +1,15 @@
+/* What `run` needs to know of a program before it starts it. */
+#ifndef TG_TOOLS_EXECUTABLE_H
+#define TG_TOOLS_EXECUTABLE_H
+
+#include "core/files.h"
+
+/* All false for a script. */
+struct tg_executable {
+    bool links_mpi, links_address_sanitizer, is_static;
+};
+
+/* Searches PATH as execvp does. Returns 0, or the errno value with which that would fail. */
+int tg_executable_inspect(const char *name, struct tg_executable *executable);
+
+#endif

@@ -1,0 +1,211 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "command.h"
+#include "formats/json.h"
+
+static const char help[] = "usage: tracegather info TRACE [--json]\n"
+                           "\n"
+                           "Shows a trace's ranks, windows, clocks and losses, from its index alone. For example:\n"
+                           "\n"
+                           "  tracegather info trace.h5\n";
+
+enum { MOST_LINES = 12 }; /* of each list; --json has them all */
+
+static void write_settings(struct tg_json *json, const char *settings)
+{
+    struct tg_bytes copy = {0};
+    tg_bytes_append(&copy, settings, strlen(settings) + 1);
+    tg_json_open(json, "settings", '{');
+    char *rest = copy.items;
+    for (char *value; (value = strsep(&rest, "\n"));) {
+        const char *name = strsep(&value, "=");
+        if (value)
+            tg_json_text(json, name, value);
+    }
+    tg_json_close(json, '}');
+    free(copy.items);
+}
+
+static void begin_list(struct tg_json *json, const char *key)
+{
+    tg_json_new_line(json);
+    tg_json_open(json, key, '[');
+}
+
+static void begin_row(struct tg_json *json, int rank)
+{
+    tg_json_open(json, NULL, '{');
+    tg_json_integer(json, "rank", rank);
+}
+
+static void write_ranks(struct tg_json *json, const struct tg_trace *trace)
+{
+    begin_list(json, "clocks");
+    for (int rank = 0; rank < trace->world_size; rank++) {
+        if (!trace->ranks[rank].note)
+            continue;
+        begin_row(json, rank);
+        tg_json_integer(json, "offset_ns", trace->ranks[rank].clock_offset);
+        tg_json_optional(json, "error_ns", trace->ranks[rank].clock_error);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    begin_list(json, "hosts");
+    for (int rank = 0; rank < trace->world_size; rank++) {
+        if (!trace->ranks[rank].note)
+            continue;
+        begin_row(json, rank);
+        tg_json_text(json, "host", trace->ranks[rank].note->host);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    begin_list(json, "devices");
+    for (size_t i = 0; i < trace->device_count; i++) {
+        begin_row(json, trace->devices[i].rank);
+        tg_json_integer(json, "device", trace->devices[i].device);
+        tg_json_text(json, "name", trace->devices[i].name);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    begin_list(json, "drops");
+    for (size_t i = 0; i < trace->drop_count; i++) {
+        begin_row(json, trace->drops[i].rank);
+        tg_json_integer(json, "count", trace->drops[i].count);
+        tg_json_text(json, "reason", trace->drops[i].reason);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+}
+
+static int print_json(const struct tg_trace *trace)
+{
+    struct tg_json document = {tg_output_open("-")}, *json = &document;
+    if (!json->output)
+        return TG_FAILED;
+    tg_json_open(json, NULL, '{');
+    tg_json_integer(json, "format_version", TG_FORMAT_VERSION);
+    tg_json_integer(json, "world_size", trace->world_size);
+    tg_json_boolean(json, "complete", trace->complete);
+    tg_json_integer(json, "events", trace->events);
+    tg_json_integer(json, "dropped", trace->dropped);
+    tg_json_integer(json, "duration_ns", trace->end - trace->origin);
+    tg_json_text(json, "command", trace->header.command);
+    write_settings(json, trace->header.settings);
+    begin_list(json, "ranks");
+    for (int rank = 0; rank < trace->world_size; rank++)
+        if (tg_trace_recorded(trace, rank))
+            tg_json_integer(json, NULL, rank);
+    tg_json_close(json, ']');
+    begin_list(json, "windows");
+    for (const struct tg_trace_window *window = trace->windows; window < trace->windows + trace->window_count; window++) {
+        tg_json_open(json, NULL, '{');
+        tg_json_optional(json, "first_step", window->first_step);
+        tg_json_optional(json, "last_step", window->last_step);
+        tg_json_integer(json, "events", window->events);
+        tg_json_boolean(json, "complete", window->complete);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    write_ranks(json, trace);
+    tg_output_text(json->output, "}\n");
+    return tg_output_close(json->output, true) ? TG_OK : TG_FAILED;
+}
+
+/* Prints each distinct name once, with how often it came. */
+static void print_tally(const char *title, struct tg_names *names, const int64_t *counts, const char *unit)
+{
+    struct tg_bytes storage = {0};
+    for (uint32_t i = 0; i < names->offsets.count && i < MOST_LINES; i++)
+        printf("%-10s%s (%" PRId64 " %s%s)\n", i == 0 ? title : "", tg_text_for_terminal(tg_names_get(names, i), &storage),
+               counts[i], unit, counts[i] == 1 ? "" : "s");
+    if (names->offsets.count > MOST_LINES)
+        printf("%-10sand %zu more\n", "", names->offsets.count - MOST_LINES);
+    free(storage.items);
+    tg_names_free(names);
+}
+
+static void print_tallies(const struct tg_trace *trace)
+{
+    struct tg_names hosts = {0}, devices = {0}, reasons = {0};
+    int64_t *ranks = tg_allocate((size_t)trace->world_size, sizeof *ranks);
+    int64_t *seen = tg_allocate(trace->device_count, sizeof *seen), *lost = tg_allocate(trace->drop_count, sizeof *lost);
+    for (int rank = 0; rank < trace->world_size; rank++)
+        if (trace->ranks[rank].note)
+            ranks[tg_names_add(&hosts, trace->ranks[rank].note->host)]++;
+    for (size_t i = 0; i < trace->device_count; i++)
+        seen[tg_names_add(&devices, trace->devices[i].name)]++;
+    for (size_t i = 0; i < trace->drop_count; i++)
+        lost[tg_names_add(&reasons, trace->drops[i].reason)] += trace->drops[i].count;
+    print_tally("hosts", &hosts, ranks, "rank");
+    print_tally("devices", &devices, seen, "rank-device pair");
+    print_tally("dropped", &reasons, lost, "event");
+    free(ranks);
+    free(seen);
+    free(lost);
+}
+
+static void print_ranks_and_clocks(const struct tg_trace *trace)
+{
+    TG_ARRAY(int) recorded = {0};
+    int64_t offset = 0, error = 0;
+    for (int rank = 0; rank < trace->world_size; rank++) {
+        if (!tg_trace_recorded(trace, rank))
+            continue;
+        TG_APPEND(recorded, rank);
+        offset = TG_MAX(offset, llabs(trace->ranks[rank].clock_offset));
+        error = error == TG_NONE || trace->ranks[rank].clock_error == TG_NONE ? TG_NONE : TG_MAX(error, trace->ranks[rank].clock_error);
+    }
+    char list[80];
+    printf("ranks     %s (of %d)\n", recorded.count ? tg_list_format(list, sizeof list, recorded.items, recorded.count) : "none", trace->world_size);
+    free(recorded.items);
+    if (error == 0)
+        puts("clocks    one clock for all");
+    else if (error == TG_NONE)
+        puts("clocks    not all measured: those ranks are aligned by their hosts' time of day");
+    else
+        printf("clocks    up to %s from rank 0's, aligned to within %s\n", tg_duration(offset).text, tg_duration(error).text);
+}
+
+static void print_windows(const struct tg_trace *trace)
+{
+    printf("events    %" PRId64 " in %s, in %zu window%s\n", trace->events, tg_duration(trace->end - trace->origin).text,
+           trace->window_count, trace->window_count == 1 ? "" : "s");
+    for (size_t i = 0; i < trace->window_count; i++) {
+        const struct tg_trace_window *window = &trace->windows[i];
+        if (i >= MOST_LINES - 1 && i + 1 < trace->window_count) {
+            fputs(i == MOST_LINES - 1 ? "          ...\n" : "", stdout);
+            continue;
+        }
+        printf("          window %zu: %" PRId64 " events", i, window->events);
+        if (window->first_step != TG_NONE)
+            printf(", steps %" PRId64 "-%" PRId64, window->first_step, window->last_step);
+        puts(window->complete ? "" : ", incomplete");
+    }
+}
+
+static int print_text(const struct tg_trace *trace)
+{
+    struct tg_bytes storage = {0};
+    printf("trace     %s, format version %d\n", tg_text_for_terminal(trace->path, &storage), TG_FORMAT_VERSION);
+    printf("state     %s\n", trace->complete        ? "complete"
+                             : trace->parts.text[0] ? "incomplete: 'tracegather merge' would add more"
+                                                    : "incomplete: the job is still running, or ended before all was gathered");
+    printf("command   %s\n", tg_text_for_terminal(trace->header.command, &storage));
+    free(storage.items);
+    print_ranks_and_clocks(trace);
+    print_windows(trace);
+    print_tallies(trace);
+    return tg_finish_output();
+}
+
+int tg_command_info(int argc, char **argv)
+{
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, TG_OPTION_JSON, help);
+    struct tg_trace *trace = tg_trace_open(arguments.trace);
+    if (!trace)
+        return TG_FAILED;
+    int status = arguments.json ? print_json(trace) : print_text(trace);
+    tg_trace_close(trace);
+    return status;
+}

@@ -1,0 +1,48 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "command.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *purpose;
+} commands[] = {
+    {"run", tg_command_run, "trace a program; launch every rank through it"},
+    {"stragglers", tg_command_stragglers, "find the rank that slows the job, and where it loses its time"},
+    {"info", tg_command_info, "show what a trace holds"},
+    {"convert", tg_command_convert, "export a trace as Chrome JSON or Chakra execution traces"},
+    {"merge", tg_command_merge, "add to a trace what never reached rank 0"},
+};
+
+static void print_help(FILE *out)
+{
+    fputs("usage: tracegather COMMAND [ARGUMENTS]\n\n", out);
+    for (size_t i = 0; i < TG_COUNT(commands); i++)
+        fprintf(out, "  %-12s%s\n", commands[i].name, commands[i].purpose);
+    fputs("\nEach command has --help. For example:\n"
+          "  mpirun -n 4 tracegather run -- ./app\n"
+          "  tracegather stragglers trace.h5\n",
+          out);
+}
+
+int main(int argc, char **argv)
+{
+    const char *word = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < TG_COUNT(commands); i++)
+        if (strcmp(word, commands[i].name) == 0)
+            return commands[i].run(argc - 2, argv + 2);
+
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_help(stdout);
+        return tg_finish_output();
+    }
+    if (strcmp(word, "--version") == 0) {
+        printf("tracegather %s (format version %d; sources: %s)\n", TG_VERSION, TG_FORMAT_VERSION, TG_SOURCES);
+        return tg_finish_output();
+    }
+    if (argc > 1)
+        tg_log("unknown command '%s'", word);
+    print_help(stderr);
+    return TG_BAD_USAGE;
+}

@@ -1,0 +1,144 @@
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "executable.h"
+#include "record/helpers.h"
+#include "supervise.h"
+
+static const char usage[] =
+    "usage: [mpirun -n N | srun] tracegather run [-o TRACE] [OPTIONS] -- PROGRAM [ARGUMENTS]\n"
+    "\n"
+    "Runs the program and records its NVTX ranges, MPI calls and GPU work into one trace for the whole job.\n"
+    "Launch every rank through it. With no schedule the whole run is recorded. For example:\n"
+    "\n"
+    "  mpirun -n 4 tracegather run --step-range step --wait 1 --warmup 2 --active 3 -- ./app\n"
+    "\n"
+    "records steps 3-5, 9-11 and so on. Each option is also a variable; the option wins.\n"
+    "\n";
+
+struct launch {
+    char **command;
+    struct tg_executable executable;
+    struct tg_slot *slot; /* NULL to run the program untraced */
+    struct tg_path library;
+};
+
+/* The shell's statuses. */
+static int report_unrunnable(const char *program, int cause)
+{
+    tg_log("cannot run %s: %s", program, strerror(cause));
+    return cause == ENOENT ? 127 : 126;
+}
+
+static void prepend(const char *variable, const char *item)
+{
+    const char *rest = getenv(variable);
+    char *joined;
+    if (asprintf(&joined, "%s%s%s", item, rest && *rest ? ":" : "", rest ? rest : "") < 0)
+        tg_out_of_memory();
+    setenv(variable, joined, 1);
+    free(joined);
+}
+
+static void prepare_environment(const struct launch *launch)
+{
+    const struct tg_slot *slot = launch->slot;
+    setenv(TG_SLOT_VARIABLE, tg_slot_name(slot), 1);
+    if (!tg_export_injection(launch->library.text) && slot->launch.rank == 0)
+        tg_log("NVTX_INJECTION64_PATH or CUDA_INJECTION64_PATH names another tool, which gets those events instead");
+
+    /* LD_PRELOAD has no way to quote a space or a colon. */
+    struct tg_path link = tg_slot_file(slot, "libtracegather.so");
+    bool linked = strpbrk(launch->library.text, " :") && symlink(launch->library.text, link.text) == 0;
+    prepend("LD_PRELOAD", linked ? link.text : launch->library.text);
+    /* AddressSanitizer would refuse to start behind a preloaded library. */
+    if (launch->executable.links_address_sanitizer)
+        prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+static _Noreturn void become_program(void *context)
+{
+    const struct launch *launch = context;
+    if (launch->slot)
+        prepare_environment(launch);
+    execvp(launch->command[0], launch->command);
+    _exit(report_unrunnable(launch->command[0], errno));
+}
+
+static struct tg_slot *create_slot(struct launch *launch, struct tg_settings *settings)
+{
+    struct tg_launch job = tg_launch_detect();
+    if (job.world_size > 1)
+        tg_log_set_rank(job.rank);
+    launch->library = tg_path_installed(TG_LIBRARY_FILE);
+    if (access(launch->library.text, R_OK) != 0) {
+        tg_log("cannot read %s: %s; the program runs untraced", launch->library.text, strerror(errno));
+        return NULL;
+    }
+    if (launch->executable.is_static) {
+        if (job.rank == 0)
+            tg_log("%s is statically linked, so it runs untraced", launch->command[0]);
+        return NULL;
+    }
+    if (job.rank == 0)
+        tg_settings_check_variables();
+    /* A rank has one MPI_Init, and this program may want it. */
+    if (settings->mpi == TG_MPI_AGENT && launch->executable.links_mpi) {
+        settings->mpi = TG_MPI_AUTO;
+        if (job.rank == 0)
+            tg_log("%s links MPI, so --mpi agent is treated as --mpi auto", launch->command[0]);
+    }
+    return tg_slot_create(settings, launch->command);
+}
+
+static bool print_any_help(int argc, char **argv)
+{
+    for (int i = 0; i < argc && argv[i][0] == '-' && strcmp(argv[i], "--") != 0; i++) {
+        if (strcmp(argv[i], "--help-markdown") == 0) {
+            tg_settings_print_markdown(stdout);
+            return true;
+        }
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
+            fputs(usage, stdout);
+            tg_settings_print_help(stdout);
+            return true;
+        }
+    }
+    return false;
+}
+
+int tg_command_run(int argc, char **argv)
+{
+    static struct tg_settings settings;
+    int used;
+    if (print_any_help(argc, argv))
+        return tg_finish_output();
+    if (!tg_settings_read(&settings, argc, argv, &used))
+        return TG_BAD_USAGE;
+    if (used == argc) {
+        tg_log("no program was named: tracegather run [OPTIONS] -- PROGRAM [ARGUMENTS]");
+        return TG_BAD_USAGE;
+    }
+    struct launch launch = {.command = argv + used};
+    int cause = tg_executable_inspect(launch.command[0], &launch.executable);
+    if (cause)
+        return report_unrunnable(launch.command[0], cause);
+
+    struct tg_slot *slot = launch.slot = settings.off ? NULL : create_slot(&launch, &settings);
+    if (!slot) {
+        /* Also for a program that is linked to the library. */
+        setenv("TRACEGATHER_OFF", "1", 1);
+        become_program(&launch);
+    }
+    /* An MPI program finishes the trace itself, in MPI_Finalize. For any other, somebody has to stay. */
+    slot->owner_waits = settings.mpi == TG_MPI_AGENT ||
+                        (settings.mpi == TG_MPI_AUTO && (!launch.executable.links_mpi || slot->launch.world_size == 1));
+    tg_helpers_start(slot);
+    if (!slot->owner_waits)
+        become_program(&launch);
+    int status = tg_supervise(become_program, &launch);
+    tg_helpers_finish(slot, status == 0);
+    tg_end_like(status);
+}

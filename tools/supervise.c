@@ -1,0 +1,134 @@
+#include "supervise.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+
+/* Launchers and terminals signal the whole job, and the child must not get such a signal twice; but one sent
+ * to this process alone must reach it. Nothing in a signal says which it was. So a second child, the witness,
+ * only sits in the job, and is asked whether it got the signal too. */
+struct witness {
+    pid_t process;
+    int socket;
+};
+
+/* Slurm signals a job's processes one after another. */
+#define WITNESS_PATIENCE (20 * TG_MILLISECOND)
+
+static bool die_with_parent(pid_t parent)
+{
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
+}
+
+static _Noreturn void bear_witness(int socket)
+{
+    /* Not our name, or `pkill tracegather` would look like a launcher. */
+    prctl(PR_SET_NAME, "signal-witness");
+    for (int number; read(socket, &number, sizeof number) == sizeof number;) {
+        sigset_t asked;
+        sigemptyset(&asked);
+        sigaddset(&asked, number);
+        struct timespec patience = tg_timespec(WITNESS_PATIENCE);
+        bool seen = sigtimedwait(&asked, NULL, &patience) == number;
+        send(socket, &seen, sizeof seen, MSG_NOSIGNAL);
+    }
+    _exit(0);
+}
+
+static struct witness start_witness(void)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
+        return (struct witness){-1, -1};
+    struct witness witness = {fork(), sockets[0]};
+    if (witness.process == 0) {
+        close(sockets[0]);
+        bear_witness(sockets[1]);
+    }
+    close(sockets[1]);
+    return witness;
+}
+
+static bool went_to_whole_job(struct witness witness, int number)
+{
+    bool seen = false;
+    return send(witness.socket, &number, sizeof number, MSG_NOSIGNAL) == sizeof number &&
+           read(witness.socket, &seen, sizeof seen) == sizeof seen && seen;
+}
+
+static int await_child(pid_t child, const sigset_t *relayed)
+{
+    struct witness witness = start_witness();
+    int status = 0;
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        siginfo_t info;
+        int number = sigwaitinfo(relayed, &info);
+        if (number < 0 || number == SIGCHLD || went_to_whole_job(witness, number))
+            continue;
+        /* What the program sends to its parent is meant for whoever started us. */
+        kill(info.si_pid == child ? getppid() : child, number);
+    }
+    if (witness.process > 0) {
+        kill(witness.process, SIGKILL);
+        waitpid(witness.process, NULL, 0);
+    }
+    return status;
+}
+
+int tg_supervise(void (*start)(void *context), void *context)
+{
+    /* Job control stops and continues this process along with the child. */
+    sigset_t relayed, original_mask;
+    sigfillset(&relayed);
+    static const int left_alone[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
+    for (size_t i = 0; i < sizeof left_alone / sizeof *left_alone; i++)
+        sigdelset(&relayed, left_alone[i]);
+    sigprocmask(SIG_BLOCK, &relayed, &original_mask);
+    void (*on_child_end)(int) = signal(SIGCHLD, SIG_DFL);
+
+    pid_t parent = getpid(), child = fork();
+    if (child == 0 && !die_with_parent(parent))
+        _exit(EXIT_FAILURE);
+    /* If there can be no child, this process becomes the program. */
+    if (child <= 0) {
+        signal(SIGCHLD, on_child_end);
+        sigprocmask(SIG_SETMASK, &original_mask, NULL);
+        start(context);
+    }
+    int status = await_child(child, &relayed);
+
+    /* The wait for the trace that follows can be interrupted, but a signal that the child has had is spent. */
+    sigset_t interrupting;
+    sigemptyset(&interrupting);
+    sigaddset(&interrupting, SIGINT);
+    sigaddset(&interrupting, SIGTERM);
+    while (sigtimedwait(&interrupting, NULL, &(struct timespec){0}) > 0)
+        continue;
+    if (status == 0)
+        sigprocmask(SIG_UNBLOCK, &interrupting, NULL);
+    return status;
+}
+
+void tg_end_like(int wait_status)
+{
+    if (!WIFSIGNALED(wait_status))
+        _exit(WEXITSTATUS(wait_status));
+    /* The child's core is the one to keep. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    prctl(PR_SET_DUMPABLE, 0);
+    int number = WTERMSIG(wait_status);
+    sigset_t fatal;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, number);
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    _exit(128 + number);
+}
