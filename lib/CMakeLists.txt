@@ -1,6 +1,6 @@
 # Code that runs inside the traced process: core, record and sources. It needs libc alone.
 add_library(tg_core STATIC
-  core/array.c core/batch.c core/clock.c core/clock_model.c core/files.c core/launcher.c core/log.c core/map.c
+  core/array.c core/batch.c core/clock.c core/files.c core/launcher.c core/log.c core/map.c
   core/model.c core/names.c core/schedule.c core/setting_types.c core/settings.c core/text.c)
 target_include_directories(tg_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tg_core PUBLIC
@@ -35,7 +35,7 @@ endif()
 
 # Code that runs in the agent and the command.
 add_library(tg_store STATIC
-  store/chunk.c store/cursor.c store/file.c store/packet.c store/parts.c store/schema.c store/trace.c
+  store/chunk.c store/clock_model.c store/cursor.c store/file.c store/packet.c store/parts.c store/schema.c store/trace.c
   store/writer.c)
 target_include_directories(tg_store SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 target_link_libraries(tg_store PUBLIC tg_core m PRIVATE ${HDF5_C_LIBRARIES} ZLIB::ZLIB)

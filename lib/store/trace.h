@@ -3,7 +3,7 @@
 #ifndef TG_STORE_TRACE_H
 #define TG_STORE_TRACE_H
 
-#include "core/clock_model.h"
+#include "store/clock_model.h"
 #include "core/files.h"
 #include "store/schema.h"
 

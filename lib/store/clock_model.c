@@ -1,4 +1,4 @@
-#include "core/clock_model.h"
+#include "store/clock_model.h"
 
 #include <math.h>
 

@@ -1,0 +1,26 @@
+"""Prints each rank's total time under each name: python read_trace.py trace.h5"""
+
+import sys
+from collections import Counter
+from typing import Any
+
+import h5py
+import numpy as np
+
+
+def column(trace: h5py.File, batch: Any, table: str, name: str) -> Any:
+    first = batch[f"{table}_first"]
+    return trace[table][name][first : first + batch[f"{table}_count"]]
+
+
+totals: Counter[tuple[int, str]] = Counter()
+with h5py.File(sys.argv[1], "r") as trace:  # add swmr=True for a live or killed trace
+    for batch in trace["batches"][: trace["commits"][-1]["batches"]]:
+        strings = column(trace, batch, "strings", "bytes").tobytes().split(b"\0")
+        starts = np.cumsum(column(trace, batch, "events", "start"))
+        ends = starts + column(trace, batch, "events", "duration")
+        for name, start, end in zip(column(trace, batch, "events", "name"), starts, ends, strict=True):
+            totals[int(batch["rank"]), strings[name].decode(errors="replace")] += int(end - start)
+
+for (rank, name), nanoseconds in sorted(totals.items()):
+    print(rank, name, nanoseconds)

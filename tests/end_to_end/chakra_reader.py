@@ -1,0 +1,196 @@
+"""Reads a Chakra export with the protobuf library, checks the rules of ASTRA-sim, and replays it.
+
+The schema is built here from Chakra's field numbers, apart from the product's own. If ASTRA_SIM names a
+command, that is run on the export's folder too, and must succeed.
+"""
+
+import json
+import os
+import subprocess
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass, field
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+COMPUTE, SEND, RECEIVE, COLLECTIVE = 4, 5, 6, 7
+ALL_REDUCE, REDUCE, ALL_GATHER, GATHER, SCATTER, BROADCAST, ALL_TO_ALL, REDUCE_SCATTER, _, BARRIER = range(10)
+ATTRIBUTE_TYPES = {
+    "is_cpu_op": "bool",
+    "comm_type": "int64",
+    "comm_size": "int64",
+    "comm_src": "int32",
+    "comm_dst": "int32",
+    "comm_tag": "int32",
+    "pg_name": "string",
+}
+
+
+def build_schema():
+    kinds = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="et_def.proto", package="chakra", syntax="proto3")
+
+    def add(message, name, number, kind, **more):
+        message.field.add(name=name, number=number, type=getattr(kinds, f"TYPE_{kind.upper()}"), **more)
+
+    attribute = file.message_type.add(name="Attribute", oneof_decl=[{"name": "value"}])
+    add(attribute, "name", 1, "string")
+    scalars = "double float int32 int64 uint32 uint64 sint32 sint64 fixed32 fixed64 sfixed32 sfixed64 bool string"
+    for index, kind in enumerate(scalars.split()):
+        add(attribute, kind, 3 + 2 * index, kind, oneof_index=0)
+    add(file.message_type.add(name="Metadata"), "version", 1, "string")
+    node = file.message_type.add(name="Node")
+    for name, number, kind in [("id", 1, "uint64"), ("name", 2, "string"), ("type", 3, "int32"),
+                               ("start", 6, "uint64"), ("duration", 7, "uint64")]:
+        add(node, name, number, kind)
+    add(node, "ctrl_deps", 4, "uint64", label=kinds.LABEL_REPEATED)
+    add(node, "data_deps", 5, "uint64", label=kinds.LABEL_REPEATED)
+    add(node, "attr", 10, "message", label=kinds.LABEL_REPEATED, type_name=".chakra.Attribute")
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(f"chakra.{n}")) for n in ("Metadata", "Node")]
+
+
+Metadata, NodeMessage = build_schema()
+
+
+@dataclass(eq=False)
+class Node:
+    rank: int
+    name: str
+    type: int
+    duration: int
+    attributes: dict
+    parents: list = field(repr=False)
+    end: int = -1  # in the replay, in microseconds
+
+    def ancestors(self):
+        found, todo = set(), list(self.parents)
+        while todo:
+            if (node := todo.pop()) not in found:
+                found.add(node)
+                todo += node.parents
+        return found
+
+
+@dataclass
+class Graphs:
+    ranks: list
+    groups: dict
+
+    def named(self, name, rank):
+        return [node for node in self.ranks[rank] if node.name == name]
+
+    def makespan(self):
+        return max(node.end for nodes in self.ranks for node in nodes)
+
+
+def records(data):
+    offset = 0
+    while offset < len(data):
+        size = shift = 0
+        while shift == 0 or data[offset - 1] & 0x80:
+            size |= (data[offset] & 0x7F) << shift
+            offset, shift = offset + 1, shift + 7
+        assert size > 0 and offset + size <= len(data)
+        yield data[offset : offset + size]
+        offset += size
+
+
+def read_rank(path, rank):
+    first, *rest = records(path.read_bytes())
+    assert Metadata.FromString(first).version == "1.0.0" and rest
+    nodes = {}
+    for message in map(NodeMessage.FromString, rest):
+        assert message.id >= 2**32 and message.id not in nodes and not message.ctrl_deps
+        assert len(set(message.data_deps)) == len(message.data_deps)
+        attributes = {a.name: getattr(a, a.WhichOneof("value")) for a in message.attr}
+        assert all(ATTRIBUTE_TYPES.get(a.name) in (None, a.WhichOneof("value")) for a in message.attr)
+        assert attributes["is_cpu_op"] is False and message.type in (COMPUTE, SEND, RECEIVE, COLLECTIVE)
+        parents = [nodes[parent] for parent in message.data_deps]  # so parents come first, and there is no cycle
+        nodes[message.id] = Node(rank, message.name, message.type, message.duration, attributes, parents)
+    return list(nodes.values())
+
+
+def channel_of(node):
+    return tuple(node.attributes[f"comm_{name}"] for name in ("src", "dst", "tag", "size"))
+
+
+def check_communication(graphs):
+    assert list(graphs.groups) == [str(number + 1) for number in range(len(graphs.groups))]
+    balance, by_group = Counter(), defaultdict(lambda: defaultdict(list))
+    for node in (node for nodes in graphs.ranks for node in nodes):
+        if node.type in (SEND, RECEIVE):
+            source, target, tag, size = channel = channel_of(node)
+            assert source != target and tag >= 0 and size > 0 and node.rank == (source, target)[node.type == RECEIVE]
+            balance[channel] += 1 if node.type == SEND else -1
+        elif node.type == COLLECTIVE:
+            kind, size = node.attributes["comm_type"], node.attributes["comm_size"]
+            assert kind in (ALL_REDUCE, ALL_GATHER, ALL_TO_ALL, REDUCE_SCATTER, BROADCAST)
+            assert size >= (4 if kind == ALL_GATHER else 0)
+            by_group[node.attributes["pg_name"]][node.rank].append((kind, size))
+    assert not any(balance.values())
+    for name, by_rank in by_group.items():
+        assert sorted(by_rank) == graphs.groups[name] and len(by_rank) > 1
+        assert len({tuple(calls) for calls in by_rank.values()}) == 1
+
+
+def replay(graphs):
+    """With instant transfers, and, as in the simulator, one send or collective of a rank at a time."""
+    children, missing, ready = defaultdict(list), {}, deque()
+    for node in (node for nodes in graphs.ranks for node in nodes):
+        missing[node] = len(node.parents)
+        for parent in node.parents:
+            children[parent].append(node)
+        if not node.parents:
+            ready.append(node)
+    sent, receiving, meeting = defaultdict(deque), defaultdict(deque), defaultdict(list)
+    in_collective, blocked = set(), defaultdict(list)
+
+    def start_of(node):
+        return max((parent.end for parent in node.parents), default=0)
+
+    def finish(node, time):
+        node.end = time
+        for child in children[node]:
+            missing[child] -= 1
+            if missing[child] == 0:
+                # A collective goes first: that is the order most likely to deadlock.
+                (ready.appendleft if child.type == COLLECTIVE else ready.append)(child)
+
+    while ready:
+        node = ready.popleft()
+        if node.type == COMPUTE:
+            finish(node, start_of(node) + node.duration)
+        elif node.type != RECEIVE and node.rank in in_collective:
+            blocked[node.rank].append(node)
+        elif node.type == COLLECTIVE:
+            in_collective.add(node.rank)
+            members = meeting[node.attributes["pg_name"]]
+            members.append(node)
+            if len(members) == len(graphs.groups[node.attributes["pg_name"]]):
+                for member in members:
+                    finish(member, max(map(start_of, members)))
+                    in_collective.remove(member.rank)
+                    ready.extend(blocked.pop(member.rank, []))
+                members.clear()
+        else:
+            channel = channel_of(node)
+            (sent if node.type == SEND else receiving)[channel].append(node)
+            if node.type == SEND:
+                finish(node, start_of(node))
+            if sent[channel] and receiving[channel]:
+                receive = receiving[channel].popleft()
+                finish(receive, max(start_of(receive), sent[channel].popleft().end))
+    assert not [node for node in missing if node.end < 0], "the graphs deadlock"
+
+
+def read(folder, simulable=True):
+    count = len(list(folder.iterdir())) - 1
+    ranks = [read_rank(folder / f"trace.{rank}.et", rank) for rank in range(count)]
+    graphs = Graphs(ranks, json.loads((folder / "comm_groups.json").read_text()))
+    if simulable:
+        check_communication(graphs)
+        replay(graphs)
+        if os.environ.get("ASTRA_SIM") and count > 1:
+            subprocess.run([os.environ["ASTRA_SIM"], folder], check=True)
+    return graphs

@@ -1,0 +1,39 @@
+"""Runs ranks on clocks of their own, and compares their aligned times with the truth."""
+
+import shutil
+import subprocess
+
+from harness import script, traced
+
+UNSHARE = ["unshare", "--time"]
+SHIFT_SECONDS = 5
+
+# Rank 0 keeps the machine's clock. The others run 100 ppm fast or slow in turn.
+OWN_CLOCK = """
+clock=$((OMPI_COMM_WORLD_RANK / {sharing}))
+[ $clock = 0 ] && exec "$@"
+[ $((clock % 2)) = 1 ] && rate=1.0001 || rate=0.9999
+exec unshare --time --fork --monotonic=$((clock * {shift})) {drift} "$@"
+"""
+
+
+def why_impossible():
+    if not shutil.which("faketime"):
+        return "faketime is not installed"
+    if subprocess.run([*UNSHARE, "true"], capture_output=True, check=False).returncode != 0:
+        return "this system allows no time namespaces"
+    return None
+
+
+def run(job, ranks, mode, program, drift, sharing=1, probes=10):
+    """Gives, for each probe, its rank, the least error that it shows, and the most."""
+    wrapper = OWN_CLOCK.format(sharing=sharing, shift=SHIFT_SECONDS, drift='faketime -m -f "+0 x$rate"' * drift)
+    command = script(f"init repeat {probes} [ truth sleep 100 barrier ] truth finalize", program)
+    job.execute(["mpirun", "-n", ranks, "sh", "-c", wrapper, "sh", *traced(command, f"--mpi {mode}")])
+    timeline = job.chrome()
+    truths = [event for event in timeline.events if event.name.startswith("truth")]
+    for probe, truth in zip(timeline.named("probe"), truths, strict=True):
+        shift = probe.rank // sharing * SHIFT_SECONDS * 10**9
+        before, after = (int(word) - shift for word in truth.name.split()[1:])
+        aligned = timeline.origin + probe.start
+        yield probe.rank, max(before - aligned, aligned - after, 0), max(aligned - before, after - aligned)

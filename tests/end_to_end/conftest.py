@@ -1,0 +1,16 @@
+import time
+
+import pytest
+from harness import Job
+
+
+@pytest.fixture
+def job(tmp_path):
+    """A folder to run jobs in. Whatever happens in it, nothing may stay in the spool folder."""
+    job = Job(tmp_path)
+    yield job
+    job.stop()
+    deadline = time.monotonic() + 20
+    while job.expects_clean_spool and any(job.spool.iterdir()):
+        assert time.monotonic() < deadline, "a slot's folder was left behind"
+        time.sleep(0.02)

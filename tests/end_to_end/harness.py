@@ -1,0 +1,159 @@
+"""Runs real jobs, and reads their traces back through the command."""
+
+import gzip
+import json
+import os
+import shlex
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import chakra_reader
+import chrome_reader
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TG_BUILD", ROOT / "build"))
+TRACEGATHER = BUILD / "bin/tracegather"
+# What reads traces runs under ASan and UBSan, where that build exists.
+SANITIZED = BUILD / "sanitized/bin/tracegather"
+READER = SANITIZED if SANITIZED.exists() else TRACEGATHER
+PROGRAMS = BUILD / "tests"
+
+MPI_SETTINGS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_plm": "isolated",
+}
+
+# The program to use for each way of hosting the gather.
+MODES = [("auto", "script-mpi"), ("program", "script-mpi"), ("auto", "script"), ("agent", "script")]
+
+
+def script(text, program="script-mpi"):
+    """A command line for tests/programs/script.c."""
+    return [PROGRAMS / program, *shlex.split(text)]
+
+
+def traced(command, options="", ranks=None):
+    launcher = ["mpirun", "-n", ranks] if ranks else []
+    return [*launcher, TRACEGATHER, "run", *shlex.split(options), "--", *command]
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def messages(result):
+    return [line for line in result.stderr.splitlines() if line.startswith("tracegather:")]
+
+
+class Job:
+    def __init__(self, base):
+        self.folder, self.spool = base / "job", base / "spool"
+        self.folder.mkdir()
+        self.spool.mkdir()
+        self.trace = self.folder / "trace.h5"
+        self.expects_clean_spool = True
+        self.started = []
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TRACEGATHER_", "SLURM_"))}
+        self.environment = inherited | MPI_SETTINGS | {"TRACEGATHER_SPOOL_DIR": str(self.spool)}
+
+    def start(self, command, **variables):
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            cwd=self.folder,
+            env=self.environment | {name: str(value) for name, value in variables.items()},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        )
+        self.started.append(process)
+        return process
+
+    def finish(self, process, status=0, stdin=""):
+        stdout, stderr = process.communicate(stdin, timeout=240)
+        assert status is None or process.returncode == status, stdout + stderr
+        assert "Sanitizer" not in stderr and "runtime error" not in stderr, stderr
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def execute(self, command, status=0, stdin="", **variables):
+        return self.finish(self.start(command, **variables), status, stdin)
+
+    def run(self, command, options="", ranks=None, status=0, **variables):
+        return self.execute(traced(command, options, ranks), status, **variables)
+
+    def stop(self):
+        for process in self.started:
+            if process.poll() is None:
+                process.terminate()
+                process.wait(30)
+
+    def tool(self, line, status=0):
+        return self.execute([READER, *shlex.split(line)], status)
+
+    def info(self, trace="trace.h5"):
+        return json.loads(self.tool(f"info {trace} --json").stdout)
+
+    def live_info(self):
+        """None until the trace can be opened."""
+        result = self.tool("info trace.h5 --json", status=None)
+        return json.loads(result.stdout) if result.returncode == 0 else None
+
+    def windows(self):
+        return [(window["first_step"], window["last_step"]) for window in self.info()["windows"]]
+
+    def stragglers(self, options=""):
+        return json.loads(self.tool(f"stragglers trace.h5 --json {options}").stdout)
+
+    def chrome(self, options="", trace="trace.h5"):
+        """The export, after checking every rule that Perfetto has."""
+        self.tool(f"convert {trace} --to chrome -o ../trace.json.gz {options}")
+        return chrome_reader.read(gzip.decompress((self.folder.parent / "trace.json.gz").read_bytes()))
+
+    def chakra(self, options=""):
+        """The export, after checking every rule that ASTRA-sim has."""
+        self.tool(f"convert trace.h5 --to chakra -o ../et/ {options}")
+        return chakra_reader.read(self.folder.parent / "et", simulable="--faithful" not in options)
+
+    def counts(self):
+        """The program's own events, by rank and name."""
+        return Counter((event.rank, event.name) for event in self.chrome().own())
+
+    def files(self):
+        return sorted(path.name for path in self.folder.iterdir())
+
+    def announced(self, name, rank):
+        """The process id from a script's `announce`."""
+        path = self.folder / f"{name}.{rank}"
+        wait_until(path.exists, path.name)
+        return int(path.read_text())
+
+    def agents(self):
+        """The process ids of this job's agents, by rank."""
+        found = {}
+        for process in Path("/proc").glob("[0-9]*"):
+            try:
+                command = (process / "cmdline").read_bytes().split(b"\0")
+                if command[0].endswith(b"-agent") and command[1].startswith(bytes(self.spool)):
+                    pairs = (process / "environ").read_bytes().split(b"\0")
+                    variables = dict(pair.split(b"=", 1) for pair in pairs if b"=" in pair)
+                    found[int(variables.get(b"OMPI_COMM_WORLD_RANK", 0))] = int(process.name)
+            except OSError:
+                continue
+        return found

@@ -1,0 +1,42 @@
+import clock_truth
+import pytest
+from harness import MODES, script, traced
+
+pytestmark = pytest.mark.skipif(bool(clock_truth.why_impossible()), reason=str(clock_truth.why_impossible()))
+
+
+def check_bounds(job, probes, ranks):
+    bounds = {clock["rank"]: clock["error_ns"] for clock in job.info()["clocks"]}
+    assert len(probes) == 11 * ranks and bounds[0] == 0
+    for rank, least_error, _ in probes:
+        assert least_error <= bounds[rank]
+
+
+@pytest.mark.parametrize("mode, program", MODES[1:])
+def test_the_true_error_lies_within_the_bound(job, mode, program):
+    check_bounds(job, list(clock_truth.run(job, 3, mode, program, drift=True)), 3)
+
+
+def test_ranks_on_one_clock_share_one_estimate(job):
+    check_bounds(job, list(clock_truth.run(job, 6, "program", "script-mpi", drift=False, sharing=2)), 6)
+    clocks = job.info()["clocks"]
+    assert clocks[1] == {"rank": 1, "offset_ns": 0, "error_ns": 0}
+    for clock in clocks[2:]:
+        assert abs(clock["offset_ns"] - clock["rank"] // 2 * 5 * 10**9) <= clock["error_ns"] > 0
+    assert job.stragglers()["unmatched"] == 0
+
+
+def test_a_faked_clock_is_not_taken_for_the_hosts(job):
+    wrapper = '[ $OMPI_COMM_WORLD_RANK = 0 ] && exec "$@"; exec faketime -m -f "+0 x1.0001" "$@"'
+    job.execute(["mpirun", "-n", 2, "sh", "-c", wrapper, "sh", *traced(script("init barrier finalize"))])
+    first, second = job.chrome().named("MPI_Barrier")
+    error = job.info()["clocks"][1]["error_ns"]
+    assert error > 0 and first.start <= second.end + error and second.start <= first.end + error
+
+
+def test_an_unmeasured_clock_has_no_bound(job):
+    command = traced(script("mark m", "script"))
+    job.execute(command, RANK=0, WORLD_SIZE=2)
+    job.execute([*clock_truth.UNSHARE, "--fork", "--monotonic=1000", *command], RANK=1, WORLD_SIZE=2)
+    clock = job.info()["clocks"][1]
+    assert clock["error_ns"] is None and round(clock["offset_ns"] / 1e9) == 1000
