@@ -52,7 +52,8 @@ bool tg_call_returned(struct tg_call *call, int result)
     if (call->followed)
         tg_calls_lock();
     /* A truncated receive has still taken its message. */
-    return call->followed && (result == MPI_SUCCESS || result == MPI_ERR_TRUNCATE || result == MPI_ERR_IN_STATUS);
+    return call->followed &&
+           (result == MPI_SUCCESS || result == MPI_ERR_TRUNCATE || result == MPI_ERR_IN_STATUS);
 }
 
 static bool enlarge(struct tg_call *call)
@@ -75,7 +76,8 @@ void tg_call_add(struct tg_call *call, struct tg_comm *comm, struct tg_operation
         call->position = 0;
     }
     if (call->position)
-        call->operations[call->operation_count++] = (struct tg_spooled_operation){operation, comm->id, tg_comm_members(comm)};
+        call->operations[call->operation_count++] =
+            (struct tg_spooled_operation){operation, comm->id, tg_comm_members(comm)};
 }
 
 int tg_call_end(struct tg_call *call)

@@ -60,10 +60,12 @@ bool tg_clock_sync_plan(struct tg_clock_sync *sync)
 {
     struct tg_clock_peer self = {tg_clock_identity(), sync->slot->launch.rank};
     MPI_Request request;
-    if (tg_mpi.Iallgather(&self, sizeof self, tg_mpi.byte, sync->peers, sizeof self, tg_mpi.byte, sync->comm, &request) != MPI_SUCCESS ||
+    if (tg_mpi.Iallgather(&self, sizeof self, tg_mpi.byte, sync->peers, sizeof self, tg_mpi.byte, sync->comm,
+                          &request) != MPI_SUCCESS ||
         !tg_mpi_await(&request))
         return false;
-    find_relatives(sync, keep_leaders_and_own(sync->peers, (size_t)sync->slot->launch.world_size, self.clock), self);
+    find_relatives(sync, keep_leaders_and_own(sync->peers, (size_t)sync->slot->launch.world_size, self.clock),
+                   self);
     /* From here on a child's `clock` says only whether it is this rank's. */
     for (size_t i = 0; i < sync->child_count; i++)
         sync->peers[i].clock = sync->peers[i].clock == self.clock;
@@ -107,11 +109,13 @@ static bool ping_parent(const struct tg_clock_sync *sync, struct tg_clock_note *
             tg_sleep(100 * TG_MICROSECOND); /* waking lets the scheduler part two ranks that share a core */
         for (int ping = 0; ping < PINGS_IN_A_BURST; ping++) {
             int64_t sent = tg_now(), parents_time;
-            if (!send_number(sync, sync->parent, true) || !receive_number(sync, sync->parent, &parents_time, 2 * TG_MILLISECOND))
+            if (!send_number(sync, sync->parent, true) ||
+                !receive_number(sync, sync->parent, &parents_time, 2 * TG_MILLISECOND))
                 return false;
             int64_t received = tg_now(), half = (received - sent) / 2;
             if (half + 2 < best->error)
-                *best = (struct tg_clock_note){best->rank, best->reference, sent + half, sent + half - parents_time, half + 2};
+                *best = (struct tg_clock_note){best->rank, best->reference, sent + half,
+                                               sent + half - parents_time, half + 2};
             /* On a crowded host every ping costs a time slice. */
             if (ping >= 3 && received - began > 50 * TG_MILLISECOND)
                 return send_number(sync, sync->parent, false);
@@ -168,7 +172,8 @@ bool tg_clock_sync_measure(struct tg_clock_sync *sync, bool is_last)
         await_enough_span(sync);
     for (size_t i = 0; i < sync->child_count; i++) {
         int child = (int)sync->peers[i].rank;
-        if (!send_number(sync, child, sync->slot->link.ahead_of_root) || (!sync->peers[i].clock && !answer_child(sync, child)))
+        if (!send_number(sync, child, sync->slot->link.ahead_of_root) ||
+            (!sync->peers[i].clock && !answer_child(sync, child)))
             return false;
     }
     sync->last_at = tg_now();

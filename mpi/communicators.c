@@ -3,7 +3,9 @@
 #include <string.h>
 
 /* Bounds the memory of a program that never reuses a tag. Later channels' messages have no number. */
-enum { MOST_CHANNELS = 1 << 18 };
+enum {
+    MOST_CHANNELS = 1 << 18
+};
 
 static struct tg_map by_handle;
 static struct tg_map unparented; /* how many communicators of each membership had no parent to count them */
@@ -39,7 +41,8 @@ static bool set_members(struct tg_comm *comm, const int *members, int count)
     struct tg_member_run *runs = calloc((size_t)count + 1, sizeof *runs);
     if (!runs)
         return false;
-    comm->members = (struct tg_members_place){.run_count = tg_members_to_runs(members, count, runs), .library = TG_LIBRARY_MPI};
+    comm->members = (struct tg_members_place){.run_count = tg_members_to_runs(members, count, runs),
+                                              .library = TG_LIBRARY_MPI};
     struct tg_member_run *fewer = reallocarray(runs, comm->members.run_count + 1, sizeof *runs);
     comm->runs = fewer ? fewer : runs;
     comm->members_hash = tg_hash_bytes(0, comm->runs, comm->members.run_count * sizeof *runs);
@@ -63,7 +66,8 @@ static bool describe(struct tg_comm *comm, MPI_Comm handle)
     /* Both sides of an intercommunicator must list the same members. */
     int *both = NULL, count = 0;
     tg_mpi.Comm_group(handle, &group);
-    bool described = append_members(group, &both, &count) && tg_mpi.Comm_remote_group(handle, &group) == MPI_SUCCESS &&
+    bool described = append_members(group, &both, &count) &&
+                     tg_mpi.Comm_remote_group(handle, &group) == MPI_SUCCESS &&
                      append_members(group, &both, &count);
     if (described)
         qsort(both, (size_t)count, sizeof *both, tg_compare_int);
@@ -138,7 +142,8 @@ int tg_comm_peer(const struct tg_comm *comm, int rank)
     return rank >= 0 && rank < comm->peer_count ? comm->peers[rank] : TG_NONE;
 }
 
-int64_t tg_comm_message_number(struct tg_comm *comm, enum tg_operation_kind direction, int peer, int tag, bool consume)
+int64_t tg_comm_message_number(struct tg_comm *comm, enum tg_operation_kind direction, int peer, int tag,
+                               bool consume)
 {
     uint64_t key = (uint64_t)(uint32_t)peer << 32 | (uint64_t)(uint32_t)tag << 1 | (direction == TG_SEND);
     uint64_t *count = tg_map_find(&comm->channels, key);

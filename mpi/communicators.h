@@ -39,7 +39,8 @@ void tg_comm_release(struct tg_comm *comm);
 int tg_comm_peer(const struct tg_comm *comm, int rank);
 
 /* The number of the channel's next message, which is counted if `consume` is set. */
-int64_t tg_comm_message_number(struct tg_comm *comm, enum tg_operation_kind direction, int peer, int tag, bool consume);
+int64_t tg_comm_message_number(struct tg_comm *comm, enum tg_operation_kind direction, int peer, int tag,
+                               bool consume);
 
 /* Stores the members at their first use. */
 struct tg_members_place tg_comm_members(struct tg_comm *comm);

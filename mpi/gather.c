@@ -88,7 +88,10 @@ struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block)
 
     /* Agree first: a rank that gave up alone would leave the others waiting. */
     struct tg_gather *gather = allocate(slot);
-    enum { CANNOT_START, DEFERS };
+    enum {
+        CANNOT_START,
+        DEFERS
+    };
     int own[] = {!gather || rank != slot->launch.rank, slot->settings.defer != 0}, any[] = {true, true};
     MPI_Request request;
     if (tg_mpi.Iallreduce(own, any, 2, tg_mpi.integer, tg_mpi.maximum, comm, &request) == MPI_SUCCESS &&
@@ -150,7 +153,8 @@ static void send_report(struct tg_gather *gather)
     gather->report.pending = was_sealed ? sealed_size : link->outbox_size - gather->sent;
     gather->stage = REPORTING;
     check(gather, tg_mpi.Igather(&gather->report, sizeof gather->report, tg_mpi.byte, gather->reports,
-                                 sizeof gather->report, tg_mpi.byte, 0, gather->comm, &gather->request) == MPI_SUCCESS);
+                                 sizeof gather->report, tg_mpi.byte, 0, gather->comm,
+                                 &gather->request) == MPI_SUCCESS);
 }
 
 static void decide(struct tg_gather *gather)
@@ -170,7 +174,8 @@ static void decide(struct tg_gather *gather)
     for (int turn = 0; turn < gather->size; turn++) {
         int rank = (gather->order.first + turn) % gather->size;
         gather->places[rank] = (int)gather->arriving;
-        gather->counts[rank] = (int)tg_order_bytes(&gather->order, rank, gather->size, gather->reports[rank].pending);
+        gather->counts[rank] =
+            (int)tg_order_bytes(&gather->order, rank, gather->size, gather->reports[rank].pending);
         gather->arriving += (uint64_t)gather->counts[rank];
     }
 }
@@ -180,7 +185,8 @@ static void send_order(struct tg_gather *gather)
     if (gather->rank == 0)
         decide(gather);
     gather->stage = ORDERING;
-    check(gather, tg_mpi.Ibcast(&gather->order, sizeof gather->order, tg_mpi.byte, 0, gather->comm, &gather->request) == MPI_SUCCESS);
+    check(gather, tg_mpi.Ibcast(&gather->order, sizeof gather->order, tg_mpi.byte, 0, gather->comm,
+                                &gather->request) == MPI_SUCCESS);
 }
 
 static void read_outbox(struct tg_gather *gather, char *data, uint64_t size)
@@ -203,8 +209,9 @@ static void send_bytes(struct tg_gather *gather)
     if (gather->report.pending == 0)
         gather->sent_whole = gather->sent;
     gather->stage = TRANSFERRING;
-    check(gather, tg_mpi.Igatherv(gather->rank == 0 ? MPI_IN_PLACE : gather->buffer, (int)size, tg_mpi.byte, gather->buffer,
-                                  gather->counts, gather->places, tg_mpi.byte, 0, gather->comm, &gather->request) == MPI_SUCCESS);
+    check(gather, tg_mpi.Igatherv(gather->rank == 0 ? MPI_IN_PLACE : gather->buffer, (int)size, tg_mpi.byte,
+                                  gather->buffer, gather->counts, gather->places, tg_mpi.byte, 0,
+                                  gather->comm, &gather->request) == MPI_SUCCESS);
 }
 
 static void write_inbox(struct tg_gather *gather)
@@ -212,7 +219,8 @@ static void write_inbox(struct tg_gather *gather)
     struct tg_slot *slot = gather->slot;
     uint64_t size = slot->link.inbox_size;
     int file = open(tg_slot_file(slot, TG_FILE_INBOX).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (file >= 0 && tg_file_size_allowed(size + gather->arriving) && tg_write_at(file, gather->buffer, gather->arriving, size)) {
+    if (file >= 0 && tg_file_size_allowed(size + gather->arriving) &&
+        tg_write_at(file, gather->buffer, gather->arriving, size)) {
         slot->link.inbox_size = size + gather->arriving;
         tg_slot_wake_agent(slot);
     } else {
@@ -234,7 +242,8 @@ static void end_round(struct tg_gather *gather)
         link->outbox_committed = order->done ? gather->sent : gather->checkpoint;
     if (order->checkpoint)
         gather->checkpoint = gather->sent_whole;
-    link->flush_committed = TG_MAX(link->flush_committed, TG_MIN(order->flush_committed, gather->report.flushed));
+    link->flush_committed =
+        TG_MAX(link->flush_committed, TG_MIN(order->flush_committed, gather->report.flushed));
 
     gather->stage = RESTING;
     gather->rest_until = order->busy ? 0 : tg_now() + IDLE_PAUSE;
@@ -281,7 +290,8 @@ void tg_gather_finish(struct tg_gather *gather)
         tg_clock_sync_measure(&gather->clocks, true);
     while (tg_gather_poll(gather) != INT64_MAX) {
         /* Large messages move only while both sides keep testing. */
-        bool moving = gather->stage == TRANSFERRING || (gather->stage == RESTING && gather->order.senders > 0);
+        bool moving =
+            gather->stage == TRANSFERRING || (gather->stage == RESTING && gather->order.senders > 0);
         tg_sleep(moving ? 10 * TG_MICROSECOND : POLL_PAUSE);
     }
     tg_mpi.Comm_free(&gather->comm);

@@ -17,7 +17,11 @@ struct survey {
 
 static struct survey survey_of(const struct tg_report *reports, int size)
 {
-    struct survey all = {.all_idle = true, .all_may_block = true, .all_ending = true, .all_sealed = true, .flushed = INT64_MAX};
+    struct survey all = {.all_idle = true,
+                         .all_may_block = true,
+                         .all_ending = true,
+                         .all_sealed = true,
+                         .flushed = INT64_MAX};
     for (const struct tg_report *report = reports; report < reports + size; report++) {
         all.pending |= report->pending > 0;
         all.any_recording |= report->recording;
@@ -32,7 +36,8 @@ static struct survey survey_of(const struct tg_report *reports, int size)
     return all;
 }
 
-static uint64_t grant(struct tg_gather_plan *plan, const struct tg_report *reports, uint64_t budget, struct tg_order *order)
+static uint64_t grant(struct tg_gather_plan *plan, const struct tg_report *reports, uint64_t budget,
+                      struct tg_order *order)
 {
     uint64_t total = 0;
     order->first = plan->next_sender;
@@ -48,7 +53,8 @@ static uint64_t grant(struct tg_gather_plan *plan, const struct tg_report *repor
     return total;
 }
 
-static void place_checkpoint(struct tg_gather_plan *plan, uint64_t committed, uint64_t received, struct tg_order *order)
+static void place_checkpoint(struct tg_gather_plan *plan, uint64_t committed, uint64_t received,
+                             struct tg_order *order)
 {
     if (plan->checkpoint_open && committed >= plan->checkpoint) {
         order->checkpoint_committed = true;
@@ -69,7 +75,9 @@ struct tg_order tg_gather_decide(struct tg_gather_plan *plan, const struct tg_re
     struct survey all = survey_of(reports, plan->size);
 
     int64_t earned = (now - plan->last_round_at) / NANOSECONDS_A_BYTE;
-    uint64_t budget = all.all_idle ? TG_LARGEST_ROUND : (uint64_t)TG_MIN(TG_MAX(earned, TG_LEAST_ROUND), LARGEST_BACKGROUND_ROUND);
+    uint64_t budget = all.all_idle
+                          ? TG_LARGEST_ROUND
+                          : (uint64_t)TG_MIN(TG_MAX(earned, TG_LEAST_ROUND), LARGEST_BACKGROUND_ROUND);
     bool has_room = writer.received - writer.committed < LARGEST_BACKLOG;
     uint64_t granted = grant(plan, reports, has_room ? budget : 0, &order);
     plan->last_round_at = now;
@@ -80,7 +88,8 @@ struct tg_order tg_gather_decide(struct tg_gather_plan *plan, const struct tg_re
     order.busy = granted > 0 || all.all_idle;
 
     plan->recorded_since_measured |= all.any_recording || all.pending;
-    if (all.all_may_block && plan->recorded_since_measured && !all.all_ending && now - plan->last_measured_at >= TG_SECOND) {
+    if (all.all_may_block && plan->recorded_since_measured && !all.all_ending &&
+        now - plan->last_measured_at >= TG_SECOND) {
         order.measure_clocks = true;
         plan->recorded_since_measured = all.any_recording;
         plan->last_measured_at = now;

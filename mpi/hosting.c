@@ -98,8 +98,11 @@ static int after_init(const char *name, int64_t start, int result)
     int64_t initialised = tg_now();
     if (slot->settings.sources & TG_SOURCE_MPI) {
         tg_calls_follow(true);
-        tg_record_event(tg_windows_position_at(slot, start),
-                        &(struct tg_new_event){.kind = TG_MPI_CALL, .flags = TG_EVENT_SETUP, .label = {name}, .start = start, .end = initialised});
+        tg_record_event(tg_windows_position_at(slot, start), &(struct tg_new_event){.kind = TG_MPI_CALL,
+                                                                                    .flags = TG_EVENT_SETUP,
+                                                                                    .label = {name},
+                                                                                    .start = start,
+                                                                                    .end = initialised});
     }
     int key;
     tg_mpi.Comm_create_keyval(do_not_copy, on_finalize, &key, NULL);

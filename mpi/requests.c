@@ -44,7 +44,8 @@ void tg_request_put(const void *handle, struct tg_request *request)
     *first = (uintptr_t)request;
 }
 
-struct tg_operation tg_message(const struct tg_comm *comm, enum tg_operation_kind direction, int rank, int tag, int64_t bytes)
+struct tg_operation tg_message(const struct tg_comm *comm, enum tg_operation_kind direction, int rank,
+                               int tag, int64_t bytes)
 {
     return (struct tg_operation){.kind = direction,
                                  .peer = tg_comm_peer(comm, rank),
@@ -63,7 +64,8 @@ static void number(struct tg_comm *comm, struct tg_operation *operation)
 }
 
 /* A receive is numbered only now, when its sender and tag are known and it can no longer be cancelled. */
-static void resolve(struct tg_comm *comm, struct tg_operation *operation, const MPI_Status *status, bool consume)
+static void resolve(struct tg_comm *comm, struct tg_operation *operation, const MPI_Status *status,
+                    bool consume)
 {
     if (status) {
         MPI_Count bytes = 0;
@@ -73,10 +75,12 @@ static void resolve(struct tg_comm *comm, struct tg_operation *operation, const 
         operation->tag = status->MPI_TAG;
     }
     if (operation->sequence == TG_NONE)
-        operation->sequence = tg_comm_message_number(comm, TG_RECEIVE, operation->peer, operation->tag, consume);
+        operation->sequence =
+            tg_comm_message_number(comm, TG_RECEIVE, operation->peer, operation->tag, consume);
 }
 
-static void add(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation, enum tg_phase phase)
+static void add(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
+                enum tg_phase phase)
 {
     operation.phase = phase;
     tg_call_add(call, comm, operation);
@@ -108,7 +112,8 @@ void tg_request_complete(struct tg_call *call, struct tg_request *request, const
     add(call, request->comm, operation, phase);
 }
 
-void tg_operation_run(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation, const MPI_Status *status)
+void tg_operation_run(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
+                      const MPI_Status *status)
 {
     number(comm, &operation);
     if (operation.kind == TG_RECEIVE)
@@ -116,7 +121,8 @@ void tg_operation_run(struct tg_call *call, struct tg_comm *comm, struct tg_oper
     add(call, comm, operation, TG_BLOCKING);
 }
 
-void tg_operation_post(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation, MPI_Request handle)
+void tg_operation_post(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
+                       MPI_Request handle)
 {
     number(comm, &operation);
     add(call, comm, operation, TG_POSTS);
@@ -126,7 +132,8 @@ void tg_operation_post(struct tg_call *call, struct tg_comm *comm, struct tg_ope
     tg_request_put(handle, request);
 }
 
-void tg_operation_probe(struct tg_call *call, struct tg_comm *comm, const MPI_Status *status, MPI_Message message)
+void tg_operation_probe(struct tg_call *call, struct tg_comm *comm, const MPI_Status *status,
+                        MPI_Message message)
 {
     struct tg_operation operation = {.kind = TG_PROBE, .sequence = TG_NONE, .request = ++posted};
     resolve(comm, &operation, status, message != NULL);

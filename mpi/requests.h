@@ -22,7 +22,8 @@ struct tg_request *tg_request_take(const void *handle);
 void tg_request_put(const void *handle, struct tg_request *request);
 
 /* A side of a message, from the arguments of its call. */
-struct tg_operation tg_message(const struct tg_comm *comm, enum tg_operation_kind direction, int rank, int tag, int64_t bytes);
+struct tg_operation tg_message(const struct tg_comm *comm, enum tg_operation_kind direction, int rank,
+                               int tag, int64_t bytes);
 
 /* Numbers the operation and adds it to the call as posted. */
 void tg_request_start(struct tg_call *call, struct tg_request *request);
@@ -31,12 +32,15 @@ void tg_request_start(struct tg_call *call, struct tg_request *request);
 void tg_request_complete(struct tg_call *call, struct tg_request *request, const MPI_Status *status);
 
 /* The two together, for a blocking call. `status` is needed for a receive. */
-void tg_operation_run(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation, const MPI_Status *status);
+void tg_operation_run(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
+                      const MPI_Status *status);
 
 /* The first of them, for a call that returned a request. */
-void tg_operation_post(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation, MPI_Request handle);
+void tg_operation_post(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
+                       MPI_Request handle);
 
 /* Adds a probe that found a message. With a handle, the message is set aside for MPI_Mrecv. */
-void tg_operation_probe(struct tg_call *call, struct tg_comm *comm, const MPI_Status *status, MPI_Message message);
+void tg_operation_probe(struct tg_call *call, struct tg_comm *comm, const MPI_Status *status,
+                        MPI_Message message);
 
 #endif

@@ -50,7 +50,7 @@ bool tg_mpi_resolve(void)
     static const struct {
         const char *name;
         void *field;
-    } symbols[] = {TG_MPI_HANDLES(HANDLE) TG_MPI_FUNCTIONS(FUNCTION)};
+    } symbols[] = { TG_MPI_HANDLES(HANDLE) TG_MPI_FUNCTIONS(FUNCTION) };
     for (size_t i = 0; i < TG_COUNT(symbols); i++) {
         void *symbol = find(symbols[i].name);
         if (!symbol)

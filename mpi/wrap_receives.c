@@ -18,7 +18,8 @@ static void add_send(struct tg_call *call, MPI_Comm comm, int rank, int tag, int
         tg_operation_run(call, known, tg_message(known, TG_SEND, rank, tag, bytes), NULL);
 }
 
-TG_EXPORT int MPI_Recv(void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status)
+TG_EXPORT int MPI_Recv(void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+                       MPI_Status *status)
 {
     TG_BEGIN_CALL(call, MPI_Recv);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
@@ -27,12 +28,14 @@ TG_EXPORT int MPI_Recv(void *buffer, int count, MPI_Datatype type, int source, i
     return tg_call_end(&call);
 }
 
-TG_EXPORT int MPI_Sendrecv(const void *send, int send_count, MPI_Datatype send_type, int target, int send_tag, void *receive,
-                           int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status)
+TG_EXPORT int MPI_Sendrecv(const void *send, int send_count, MPI_Datatype send_type, int target, int send_tag,
+                           void *receive, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+                           MPI_Status *status)
 {
     TG_BEGIN_CALL(call, MPI_Sendrecv);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
-    int result = real(send, send_count, send_type, target, send_tag, receive, count, type, source, tag, comm, used);
+    int result =
+        real(send, send_count, send_type, target, send_tag, receive, count, type, source, tag, comm, used);
     if (tg_call_returned(&call, result)) {
         add_send(&call, comm, target, send_tag, tg_bytes_of(send_count, send_type));
         add_receive(&call, comm, used);
@@ -40,8 +43,8 @@ TG_EXPORT int MPI_Sendrecv(const void *send, int send_count, MPI_Datatype send_t
     return tg_call_end(&call);
 }
 
-TG_EXPORT int MPI_Sendrecv_replace(void *buffer, int count, MPI_Datatype type, int target, int send_tag, int source, int tag,
-                                   MPI_Comm comm, MPI_Status *status)
+TG_EXPORT int MPI_Sendrecv_replace(void *buffer, int count, MPI_Datatype type, int target, int send_tag,
+                                   int source, int tag, MPI_Comm comm, MPI_Status *status)
 {
     TG_BEGIN_CALL(call, MPI_Sendrecv_replace);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
@@ -53,7 +56,8 @@ TG_EXPORT int MPI_Sendrecv_replace(void *buffer, int count, MPI_Datatype type, i
 }
 
 /* `found` and `message` are NULL for the probes that have none. */
-static int end_probe(struct tg_call *call, int result, MPI_Comm comm, const int *found, const MPI_Message *message, const MPI_Status *status)
+static int end_probe(struct tg_call *call, int result, MPI_Comm comm, const int *found,
+                     const MPI_Message *message, const MPI_Status *status)
 {
     struct tg_comm *known = tg_call_returned(call, result) ? tg_comm_of(comm) : NULL;
     if (known && found && !*found)
@@ -84,7 +88,8 @@ TG_EXPORT int MPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *messag
     return end_probe(&call, real(source, tag, comm, message, used), comm, NULL, message, used);
 }
 
-TG_EXPORT int MPI_Improbe(int source, int tag, MPI_Comm comm, int *found, MPI_Message *message, MPI_Status *status)
+TG_EXPORT int MPI_Improbe(int source, int tag, MPI_Comm comm, int *found, MPI_Message *message,
+                          MPI_Status *status)
 {
     TG_BEGIN_CALL(call, MPI_Improbe);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
@@ -112,7 +117,8 @@ TG_EXPORT int MPI_Mrecv(void *buffer, int count, MPI_Datatype type, MPI_Message 
     return tg_call_end(&call);
 }
 
-TG_EXPORT int MPI_Imrecv(void *buffer, int count, MPI_Datatype type, MPI_Message *message, MPI_Request *handle)
+TG_EXPORT int MPI_Imrecv(void *buffer, int count, MPI_Datatype type, MPI_Message *message,
+                         MPI_Request *handle)
 {
     TG_BEGIN_CALL(call, MPI_Imrecv);
     struct tg_request *request = take_message(&call, message);

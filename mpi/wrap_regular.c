@@ -35,9 +35,10 @@ static struct tg_operation collective(enum tg_operation_kind kind, int root, int
 #define UNROOTED_PEER TG_NONE
 
 #define WRAP_COLLECTIVE(blocking, immediate, kind, signature, rooting, bytes) \
-    WRAP(blocking, (signature##_PARAMETERS rooting##_PARAMETERS MPI_Comm comm), \
-         (signature##_ARGUMENTS rooting##_ARGUMENTS comm), \
-         tg_operation_run(&call, known, collective(kind, rooting##_PEER, call.position ? (bytes) : 0), NULL)) \
+    WRAP( \
+        blocking, (signature##_PARAMETERS rooting##_PARAMETERS MPI_Comm comm), \
+        (signature##_ARGUMENTS rooting##_ARGUMENTS comm), \
+        tg_operation_run(&call, known, collective(kind, rooting##_PEER, call.position ? (bytes) : 0), NULL)) \
     WRAP(immediate, (signature##_PARAMETERS rooting##_PARAMETERS MPI_Comm comm, MPI_Request * request), \
          (signature##_ARGUMENTS rooting##_ARGUMENTS comm, request), \
          tg_operation_post(&call, known, collective(kind, rooting##_PEER, bytes), *request))
@@ -56,22 +57,29 @@ static void prepare(struct tg_comm *comm, struct tg_operation operation, MPI_Req
 #define UNLESS_NOBODY(action) rank == MPI_PROC_NULL ? (void)0 : (action)
 
 #define WRAP_REQUESTS(immediate, persistent, direction, pointer) \
-    WRAP(immediate, (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, MPI_Request *request), \
+    WRAP(immediate, \
+         (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, \
+          MPI_Request *request), \
          (buffer, count, type, rank, tag, comm, request), \
          UNLESS_NOBODY(tg_operation_post(&call, known, MESSAGE(direction), *request))) \
-    WRAP(persistent, (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, MPI_Request *request), \
-         (buffer, count, type, rank, tag, comm, request), UNLESS_NOBODY(prepare(known, MESSAGE(direction), *request)))
+    WRAP(persistent, \
+         (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, \
+          MPI_Request *request), \
+         (buffer, count, type, rank, tag, comm, request), \
+         UNLESS_NOBODY(prepare(known, MESSAGE(direction), *request)))
 
 #define WRAP_SEND(blocking, immediate, persistent) \
     WRAP(blocking, (const void *buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm), \
-         (buffer, count, type, rank, tag, comm), UNLESS_NOBODY(tg_operation_run(&call, known, MESSAGE(TG_SEND), NULL))) \
+         (buffer, count, type, rank, tag, comm), \
+         UNLESS_NOBODY(tg_operation_run(&call, known, MESSAGE(TG_SEND), NULL))) \
     WRAP_REQUESTS(immediate, persistent, TG_SEND, const void *)
 
 TG_SENDS(WRAP_SEND)
 WRAP_REQUESTS(MPI_Irecv, MPI_Recv_init, TG_RECEIVE, void *)
 
 /* The operation is on the new communicator, so that the trace has its members. */
-static void construct(struct tg_call *call, MPI_Comm handle, MPI_Comm like, struct tg_comm *parent, const MPI_Request *request)
+static void construct(struct tg_call *call, MPI_Comm handle, MPI_Comm like, struct tg_comm *parent,
+                      const MPI_Request *request)
 {
     struct tg_comm *comm = tg_comm_created(handle, like, parent);
     if (comm && request)
@@ -81,7 +89,8 @@ static void construct(struct tg_call *call, MPI_Comm handle, MPI_Comm like, stru
 }
 
 #define WRAP_CONSTRUCTOR(function, parameters, arguments, over_all) \
-    WRAP(function, parameters, arguments, construct(&call, *created, *created, (over_all) ? known : NULL, NULL))
+    WRAP(function, parameters, arguments, \
+         construct(&call, *created, *created, (over_all) ? known : NULL, NULL))
 
 TG_CONSTRUCTORS(WRAP_CONSTRUCTOR)
 WRAP(MPI_Comm_idup, (MPI_Comm comm, MPI_Comm *created, MPI_Request *request), (comm, created, request),

@@ -1,7 +1,9 @@
 /* The calls that start, complete and free requests. */
 #include "requests.h"
 
-enum { FEW = 16 };
+enum {
+    FEW = 16
+};
 
 /* The requests of one call, out of the table while it runs. */
 struct taken {
@@ -15,7 +17,8 @@ struct taken {
     MPI_Status few_statuses[FEW];
 };
 
-static void take(struct taken *taken, struct tg_call *call, int count, MPI_Request *handles, MPI_Status *statuses)
+static void take(struct taken *taken, struct tg_call *call, int count, MPI_Request *handles,
+                 MPI_Status *statuses)
 {
     taken->call = call;
     taken->count = call->followed && handles ? TG_MAX(count, 0) : 0;
@@ -43,7 +46,8 @@ static void complete(struct taken *taken, int index, int status_index)
 {
     struct tg_request *request = index >= 0 && index < taken->count ? taken->requests[index] : NULL;
     const MPI_Status *status = request ? &taken->statuses[status_index] : NULL;
-    if (request && request->active && (taken->call->result != MPI_ERR_IN_STATUS || status->MPI_ERROR != MPI_ERR_PENDING))
+    if (request && request->active &&
+        (taken->call->result != MPI_ERR_IN_STATUS || status->MPI_ERROR != MPI_ERR_PENDING))
         tg_request_complete(taken->call, request, status);
 }
 
@@ -133,8 +137,8 @@ static int end_start(struct taken *taken, int result)
 /* An operation whose request is freed goes on unseen, so this is the last chance to count it. */
 static int end_free(struct taken *taken, int result)
 {
-    if (tg_call_returned(taken->call, result) && taken->count > 0 && taken->requests[0] && taken->requests[0]->active &&
-        !taken->requests[0]->cancelled)
+    if (tg_call_returned(taken->call, result) && taken->count > 0 && taken->requests[0] &&
+        taken->requests[0]->active && !taken->requests[0]->cancelled)
         tg_request_complete(taken->call, taken->requests[0], NULL);
     return put_back(taken);
 }

@@ -69,7 +69,8 @@ struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, c
     argc++;
     argv[0] = "tracegather";
     struct tg_arguments arguments = {0};
-    for (int letter; (letter = getopt_long(argc, argv, allowed & TG_OPTION_EXPORT ? "ho:" : "h", options, NULL)) != -1;) {
+    for (int letter;
+         (letter = getopt_long(argc, argv, allowed & TG_OPTION_EXPORT ? "ho:" : "h", options, NULL)) != -1;) {
         if (letter == 'h') {
             fputs(help, stdout);
             exit(tg_finish_output());
@@ -98,7 +99,9 @@ static bool selects_anything(const struct tg_trace *trace, const struct tg_selec
     for (int rank = 0; !found && rank < trace->world_size; rank++)
         if (!tg_for_each_event(trace, selection, rank, stop_at_first, &found))
             return found;
-    return found || tg_fail("no event of %s is in the chosen ranks, windows and steps; 'tracegather info' lists them", trace->path);
+    return found ||
+           tg_fail("no event of %s is in the chosen ranks, windows and steps; 'tracegather info' lists them",
+                   trace->path);
 }
 
 struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)
@@ -111,7 +114,8 @@ struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)
     else if (!trace->complete)
         tg_log("%s is incomplete: its job is still running, or ended before all was gathered", trace->path);
     if (trace->dropped > 0)
-        tg_log("%" PRId64 " events were dropped from %s; 'tracegather info' says why", trace->dropped, trace->path);
+        tg_log("%" PRId64 " events were dropped from %s; 'tracegather info' says why", trace->dropped,
+               trace->path);
     if (selects_anything(trace, &arguments->selection))
         return trace;
     tg_trace_close(trace);
@@ -134,6 +138,10 @@ struct tg_duration_text tg_duration(int64_t nanoseconds)
     for (; fabs(value) >= 999.95 && unit + 1 < TG_COUNT(units); unit++)
         value /= 1000;
     struct tg_duration_text duration;
-    snprintf(duration.text, sizeof duration.text, "%.*f %s", unit == 0 ? 0 : unit == 3 ? 2 : 1, value, units[unit]);
+    snprintf(duration.text, sizeof duration.text, "%.*f %s",
+             unit == 0   ? 0
+             : unit == 3 ? 2
+                         : 1,
+             value, units[unit]);
     return duration;
 }

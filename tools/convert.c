@@ -5,7 +5,8 @@
 #include "formats/export.h"
 
 static const char help[] =
-    "usage: tracegather convert TRACE --to chrome|chakra -o PATH [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+    "usage: tracegather convert TRACE --to chrome|chakra -o PATH [--ranks LIST] [--windows LIST] [--steps "
+    "A:B]\n"
     "\n"
     "  --to chrome     one JSON file for ui.perfetto.dev, gzipped if PATH ends in .gz\n"
     "  --to chakra     a folder of execution traces, ready for ASTRA-sim\n"
@@ -25,7 +26,8 @@ static const struct format {
 static bool is_same_file(const char *a, const char *b)
 {
     struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 static const struct format *check_usage(const struct tg_arguments *arguments)
@@ -34,7 +36,8 @@ static const struct format *check_usage(const struct tg_arguments *arguments)
     for (size_t i = 0; arguments->format && i < TG_COUNT(formats); i++)
         format = strcmp(arguments->format, formats[i].name) == 0 ? &formats[i] : format;
     if (!format)
-        tg_log("--to must be chrome or chakra%s%s", arguments->format ? ", not " : "", arguments->format ? arguments->format : "");
+        tg_log("--to must be chrome or chakra%s%s", arguments->format ? ", not " : "",
+               arguments->format ? arguments->format : "");
     else if (!arguments->output || !*arguments->output)
         tg_log("-o must name the output");
     else if (is_same_file(arguments->trace, arguments->output))
@@ -48,7 +51,8 @@ static const struct format *check_usage(const struct tg_arguments *arguments)
 
 int tg_command_convert(int argc, char **argv)
 {
-    struct tg_arguments arguments = tg_read_arguments(argc, argv, TG_OPTION_SELECTION | TG_OPTION_EXPORT, help);
+    struct tg_arguments arguments =
+        tg_read_arguments(argc, argv, TG_OPTION_SELECTION | TG_OPTION_EXPORT, help);
     const struct format *format = check_usage(&arguments);
     if (!format)
         return TG_BAD_USAGE;
@@ -57,7 +61,8 @@ int tg_command_convert(int argc, char **argv)
         return TG_FAILED;
     struct tg_matching matching = {0};
     bool written = tg_match_trace(&matching, trace, &arguments.selection) &&
-                   format->write(&(struct tg_export){trace, &arguments.selection, &matching, arguments.output, arguments.faithful});
+                   format->write(&(struct tg_export){trace, &arguments.selection, &matching, arguments.output,
+                                                     arguments.faithful});
     tg_matching_free(&matching);
     tg_trace_close(trace);
     return written ? TG_OK : TG_FAILED;

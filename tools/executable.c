@@ -37,9 +37,12 @@ static int find(const char *name, struct tg_path *path)
 }
 
 /* The first segment of this type, or the loaded one that holds this address. */
-static bool find_segment(int file, const Elf64_Ehdr *header, Elf64_Word type, Elf64_Addr address, Elf64_Phdr *segment)
+static bool find_segment(int file, const Elf64_Ehdr *header, Elf64_Word type, Elf64_Addr address,
+                         Elf64_Phdr *segment)
 {
-    for (size_t i = 0; i < header->e_phnum && tg_read_at(file, segment, sizeof *segment, header->e_phoff + i * sizeof *segment); i++)
+    for (size_t i = 0; i < header->e_phnum &&
+                       tg_read_at(file, segment, sizeof *segment, header->e_phoff + i * sizeof *segment);
+         i++)
         if (segment->p_type == type && (type != PT_LOAD || address - segment->p_vaddr < segment->p_filesz))
             return true;
     return false;
@@ -47,7 +50,8 @@ static bool find_segment(int file, const Elf64_Ehdr *header, Elf64_Word type, El
 
 static bool next_entry(int file, const Elf64_Phdr *dynamic, Elf64_Sxword tag, size_t *index, Elf64_Dyn *entry)
 {
-    while (tg_read_at(file, entry, sizeof *entry, dynamic->p_offset + (*index)++ * sizeof *entry) && entry->d_tag != DT_NULL)
+    while (tg_read_at(file, entry, sizeof *entry, dynamic->p_offset + (*index)++ * sizeof *entry) &&
+           entry->d_tag != DT_NULL)
         if (entry->d_tag == tag)
             return true;
     return false;
@@ -62,7 +66,8 @@ static void read_libraries(int file, struct tg_executable *executable)
         header.e_ident[EI_CLASS] != ELFCLASS64)
         return;
     executable->is_static = !find_segment(file, &header, PT_INTERP, 0, &loaded);
-    if (!find_segment(file, &header, PT_DYNAMIC, 0, &dynamic) || !next_entry(file, &dynamic, DT_STRTAB, &(size_t){0}, &entry) ||
+    if (!find_segment(file, &header, PT_DYNAMIC, 0, &dynamic) ||
+        !next_entry(file, &dynamic, DT_STRTAB, &(size_t){0}, &entry) ||
         !find_segment(file, &header, PT_LOAD, entry.d_un.d_ptr, &loaded))
         return;
     uint64_t strings = entry.d_un.d_ptr - loaded.p_vaddr + loaded.p_offset;

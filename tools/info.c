@@ -4,13 +4,16 @@
 #include "command.h"
 #include "formats/json.h"
 
-static const char help[] = "usage: tracegather info TRACE [--json]\n"
-                           "\n"
-                           "Shows a trace's ranks, windows, clocks and losses, from its index alone. For example:\n"
-                           "\n"
-                           "  tracegather info trace.h5\n";
+static const char help[] =
+    "usage: tracegather info TRACE [--json]\n"
+    "\n"
+    "Shows a trace's ranks, windows, clocks and losses, from its index alone. For example:\n"
+    "\n"
+    "  tracegather info trace.h5\n";
 
-enum { MOST_LINES = 12 }; /* of each list; --json has them all */
+enum {
+    MOST_LINES = 12
+}; /* of each list; --json has them all */
 
 static void write_settings(struct tg_json *json, const char *settings)
 {
@@ -98,7 +101,8 @@ static int print_json(const struct tg_trace *trace)
             tg_json_integer(json, NULL, rank);
     tg_json_close(json, ']');
     begin_list(json, "windows");
-    for (const struct tg_trace_window *window = trace->windows; window < trace->windows + trace->window_count; window++) {
+    for (const struct tg_trace_window *window = trace->windows; window < trace->windows + trace->window_count;
+         window++) {
         tg_json_open(json, NULL, '{');
         tg_json_optional(json, "first_step", window->first_step);
         tg_json_optional(json, "last_step", window->last_step);
@@ -117,8 +121,9 @@ static void print_tally(const char *title, struct tg_names *names, const int64_t
 {
     struct tg_bytes storage = {0};
     for (uint32_t i = 0; i < names->offsets.count && i < MOST_LINES; i++)
-        printf("%-10s%s (%" PRId64 " %s%s)\n", i == 0 ? title : "", tg_text_for_terminal(tg_names_get(names, i), &storage),
-               counts[i], unit, counts[i] == 1 ? "" : "s");
+        printf("%-10s%s (%" PRId64 " %s%s)\n", i == 0 ? title : "",
+               tg_text_for_terminal(tg_names_get(names, i), &storage), counts[i], unit,
+               counts[i] == 1 ? "" : "s");
     if (names->offsets.count > MOST_LINES)
         printf("%-10sand %zu more\n", "", names->offsets.count - MOST_LINES);
     free(storage.items);
@@ -129,7 +134,8 @@ static void print_tallies(const struct tg_trace *trace)
 {
     struct tg_names hosts = {0}, devices = {0}, reasons = {0};
     int64_t *ranks = tg_allocate((size_t)trace->world_size, sizeof *ranks);
-    int64_t *seen = tg_allocate(trace->device_count, sizeof *seen), *lost = tg_allocate(trace->drop_count, sizeof *lost);
+    int64_t *seen = tg_allocate(trace->device_count, sizeof *seen),
+            *lost = tg_allocate(trace->drop_count, sizeof *lost);
     for (int rank = 0; rank < trace->world_size; rank++)
         if (trace->ranks[rank].note)
             ranks[tg_names_add(&hosts, trace->ranks[rank].note->host)]++;
@@ -154,23 +160,29 @@ static void print_ranks_and_clocks(const struct tg_trace *trace)
             continue;
         TG_APPEND(recorded, rank);
         offset = TG_MAX(offset, llabs(trace->ranks[rank].clock_offset));
-        error = error == TG_NONE || trace->ranks[rank].clock_error == TG_NONE ? TG_NONE : TG_MAX(error, trace->ranks[rank].clock_error);
+        error = error == TG_NONE || trace->ranks[rank].clock_error == TG_NONE
+                    ? TG_NONE
+                    : TG_MAX(error, trace->ranks[rank].clock_error);
     }
     char list[80];
-    printf("ranks     %s (of %d)\n", recorded.count ? tg_list_format(list, sizeof list, recorded.items, recorded.count) : "none", trace->world_size);
+    printf("ranks     %s (of %d)\n",
+           recorded.count ? tg_list_format(list, sizeof list, recorded.items, recorded.count) : "none",
+           trace->world_size);
     free(recorded.items);
     if (error == 0)
         puts("clocks    one clock for all");
     else if (error == TG_NONE)
         puts("clocks    not all measured: those ranks are aligned by their hosts' time of day");
     else
-        printf("clocks    up to %s from rank 0's, aligned to within %s\n", tg_duration(offset).text, tg_duration(error).text);
+        printf("clocks    up to %s from rank 0's, aligned to within %s\n", tg_duration(offset).text,
+               tg_duration(error).text);
 }
 
 static void print_windows(const struct tg_trace *trace)
 {
-    printf("events    %" PRId64 " in %s, in %zu window%s\n", trace->events, tg_duration(trace->end - trace->origin).text,
-           trace->window_count, trace->window_count == 1 ? "" : "s");
+    printf("events    %" PRId64 " in %s, in %zu window%s\n", trace->events,
+           tg_duration(trace->end - trace->origin).text, trace->window_count,
+           trace->window_count == 1 ? "" : "s");
     for (size_t i = 0; i < trace->window_count; i++) {
         const struct tg_trace_window *window = &trace->windows[i];
         if (i >= MOST_LINES - 1 && i + 1 < trace->window_count) {
@@ -187,10 +199,12 @@ static void print_windows(const struct tg_trace *trace)
 static int print_text(const struct tg_trace *trace)
 {
     struct tg_bytes storage = {0};
-    printf("trace     %s, format version %d\n", tg_text_for_terminal(trace->path, &storage), TG_FORMAT_VERSION);
-    printf("state     %s\n", trace->complete        ? "complete"
-                             : trace->parts.text[0] ? "incomplete: 'tracegather merge' would add more"
-                                                    : "incomplete: the job is still running, or ended before all was gathered");
+    printf("trace     %s, format version %d\n", tg_text_for_terminal(trace->path, &storage),
+           TG_FORMAT_VERSION);
+    printf("state     %s\n", trace->complete ? "complete"
+                             : trace->parts.text[0]
+                                 ? "incomplete: 'tracegather merge' would add more"
+                                 : "incomplete: the job is still running, or ended before all was gathered");
     printf("command   %s\n", tg_text_for_terminal(trace->header.command, &storage));
     free(storage.items);
     print_ranks_and_clocks(trace);

@@ -38,7 +38,8 @@ int main(int argc, char **argv)
         return tg_finish_output();
     }
     if (strcmp(word, "--version") == 0) {
-        printf("tracegather %s (format version %d; sources: %s)\n", TG_VERSION, TG_FORMAT_VERSION, TG_SOURCES);
+        printf("tracegather %s (format version %d; sources: %s)\n", TG_VERSION, TG_FORMAT_VERSION,
+               TG_SOURCES);
         return tg_finish_output();
     }
     if (argc > 1)

@@ -4,12 +4,13 @@
 #include "command.h"
 #include "store/parts.h"
 
-static const char help[] = "usage: tracegather merge TRACE\n"
-                           "\n"
-                           "Adds the packets that ranks left beside the trace, after a failure or with --defer.\n"
-                           "It is safe to repeat. For example:\n"
-                           "\n"
-                           "  tracegather merge trace.h5\n";
+static const char help[] =
+    "usage: tracegather merge TRACE\n"
+    "\n"
+    "Adds the packets that ranks left beside the trace, after a failure or with --defer.\n"
+    "It is safe to repeat. For example:\n"
+    "\n"
+    "  tracegather merge trace.h5\n";
 
 int tg_command_merge(int argc, char **argv)
 {
@@ -23,7 +24,8 @@ int tg_command_merge(int argc, char **argv)
         if (!trace->ranks[rank].ended)
             TG_APPEND(missing, rank);
     char list[80];
-    printf("added %" PRId64 " events; the trace %s%s\n", added, missing.count ? "still lacks the end of ranks " : "is complete",
+    printf("added %" PRId64 " events; the trace %s%s\n", added,
+           missing.count ? "still lacks the end of ranks " : "is complete",
            tg_list_format(list, sizeof list, missing.items, missing.count));
     free(missing.items);
     tg_trace_close(trace);

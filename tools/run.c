@@ -47,7 +47,8 @@ static void prepare_environment(const struct launch *launch)
     const struct tg_slot *slot = launch->slot;
     setenv(TG_SLOT_VARIABLE, tg_slot_name(slot), 1);
     if (!tg_export_injection(launch->library.text) && slot->launch.rank == 0)
-        tg_log("NVTX_INJECTION64_PATH or CUDA_INJECTION64_PATH names another tool, which gets those events instead");
+        tg_log("NVTX_INJECTION64_PATH or CUDA_INJECTION64_PATH names another tool, which gets those events "
+               "instead");
 
     /* LD_PRELOAD has no way to quote a space or a colon. */
     struct tg_path link = tg_slot_file(slot, "libtracegather.so");
@@ -133,8 +134,9 @@ int tg_command_run(int argc, char **argv)
         become_program(&launch);
     }
     /* An MPI program finishes the trace itself, in MPI_Finalize. For any other, somebody has to stay. */
-    slot->owner_waits = settings.mpi == TG_MPI_AGENT ||
-                        (settings.mpi == TG_MPI_AUTO && (!launch.executable.links_mpi || slot->launch.world_size == 1));
+    slot->owner_waits =
+        settings.mpi == TG_MPI_AGENT ||
+        (settings.mpi == TG_MPI_AUTO && (!launch.executable.links_mpi || slot->launch.world_size == 1));
     tg_helpers_start(slot);
     if (!slot->owner_waits)
         become_program(&launch);

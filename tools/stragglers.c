@@ -6,15 +6,19 @@
 #include "command.h"
 #include "formats/json.h"
 
-static const char help[] = "usage: tracegather stragglers TRACE [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-                           "\n"
-                           "Names the ranks that others wait for, and the range where they lose their time.\n"
-                           "\n" TG_SELECTION_HELP "\n"
-                           "For example:\n"
-                           "\n"
-                           "  tracegather stragglers trace.h5\n";
+static const char help[] =
+    "usage: tracegather stragglers TRACE [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+    "\n"
+    "Names the ranks that others wait for, and the range where they lose their time.\n"
+    "\n" TG_SELECTION_HELP "\n"
+    "For example:\n"
+    "\n"
+    "  tracegather stragglers trace.h5\n";
 
-enum { MOST_FINDINGS = 5, MOST_RANKS = 16 }; /* in text; --json has them all */
+enum {
+    MOST_FINDINGS = 5,
+    MOST_RANKS = 16
+}; /* in text; --json has them all */
 
 static void write_finding(struct tg_json *json, const struct tg_finding *finding)
 {
@@ -68,7 +72,10 @@ static int print_json(const struct tg_stragglers *result)
 static void print_when(const struct tg_stragglers *result, const struct tg_finding *finding)
 {
     if (finding->steps.count == 0)
-        fputs(finding->persistent ? " each time, throughout the run" : result->step_count ? " before the first step" : " in all", stdout);
+        fputs(finding->persistent  ? " each time, throughout the run"
+              : result->step_count ? " before the first step"
+                                   : " in all",
+              stdout);
     else if (finding->steps.count == 1)
         printf(" in step %" PRId64, finding->steps.items[0]);
     else if (finding->steps.count == result->step_count)
@@ -82,8 +89,11 @@ static void print_finding(const struct tg_stragglers *result, const struct tg_fi
     struct tg_bytes storage = {0};
     char list[80];
     tg_list_format(list, sizeof list, finding->ranks.items, finding->ranks.count);
-    printf(finding->ranks.count == 1 ? "Rank %s spends" : "No single rank is to blame: one of ranks %s spends", list);
-    printf(" %s more in %s", tg_duration(finding->delay).text, tg_text_for_terminal(finding->cause, &storage));
+    printf(finding->ranks.count == 1 ? "Rank %s spends"
+                                     : "No single rank is to blame: one of ranks %s spends",
+           list);
+    printf(" %s more in %s", tg_duration(finding->delay).text,
+           tg_text_for_terminal(finding->cause, &storage));
     print_when(result, finding);
     printf(".\nOther ranks wait %s for it; curing it would save about %.0f%% of the recorded time.\n\n",
            tg_duration(finding->cost).text, 100 * finding->gain);
@@ -92,7 +102,8 @@ static void print_finding(const struct tg_stragglers *result, const struct tg_fi
 
 static int by_blame(const void *left, const void *right)
 {
-    return TG_ORDER(((const struct tg_rank_waits *)right)->caused, ((const struct tg_rank_waits *)left)->caused);
+    return TG_ORDER(((const struct tg_rank_waits *)right)->caused,
+                    ((const struct tg_rank_waits *)left)->caused);
 }
 
 static int print_text(struct tg_stragglers *result)
@@ -110,7 +121,8 @@ static int print_text(struct tg_stragglers *result)
     }
     printf("%6s %12s %16s\n", "rank", "waited", "made others wait");
     for (size_t i = 0; i < result->ranks.count && i < MOST_RANKS; i++)
-        printf("%6d %12s %16s\n", result->ranks.items[i].rank, tg_duration(result->ranks.items[i].waited).text,
+        printf("%6d %12s %16s\n", result->ranks.items[i].rank,
+               tg_duration(result->ranks.items[i].waited).text,
                tg_duration(result->ranks.items[i].caused).text);
     printf("\n%s recorded a rank; %" PRId64 " collectives and messages matched, %" PRId64 " unmatched.\n",
            tg_duration(result->wall_time).text, result->matched, result->unmatched);

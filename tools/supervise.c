@@ -104,7 +104,8 @@ int tg_supervise(void (*start)(void *context), void *context)
     }
     int status = await_child(child, &relayed);
 
-    /* The wait for the trace that follows can be interrupted, but a signal that the child has had is spent. */
+    /* The wait for the trace that follows can be interrupted, but a signal that the child has had is spent.
+     */
     sigset_t interrupting;
     sigemptyset(&interrupting);
     sigaddset(&interrupting, SIGINT);

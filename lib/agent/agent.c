@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/receiver.h"
@@ -65,9 +66,11 @@ static void note_drops(struct agent *agent)
 {
 #define REASON(enumerator, text) text,
     static const char *const reasons[] = {TG_DROP_REASONS(REASON)};
-    int32_t window = records_whole_run(agent->slot) ? agent->packer.current_window : (int32_t)agent->closed_windows;
+    int32_t window =
+        records_whole_run(agent->slot) ? agent->packer.current_window : (int32_t)agent->closed_windows;
     for (int reason = 0; reason < TG_DROP_REASON_COUNT; reason++) {
-        struct tg_drop_note note = {agent->slot->launch.rank, window, agent->slot->dropped[reason] - agent->dropped[reason], ""};
+        struct tg_drop_note note = {agent->slot->launch.rank, window,
+                                    agent->slot->dropped[reason] - agent->dropped[reason], ""};
         agent->dropped[reason] += note.count;
         tg_copy_text(note.reason, sizeof note.reason, reasons[reason]);
         if (note.count > 0)
@@ -84,7 +87,8 @@ static void note_window(struct agent *agent, struct tg_window_note note)
 
 static struct tg_window_note window_until(const struct agent *agent, int64_t window, int64_t end)
 {
-    return (struct tg_window_note){agent->slot->launch.rank, (int32_t)window, agent->window_begin, end, TG_NONE, TG_NONE};
+    return (struct tg_window_note){
+        agent->slot->launch.rank, (int32_t)window, agent->window_begin, end, TG_NONE, TG_NONE};
 }
 
 static void note_closed_windows(struct agent *agent, int64_t closed)
@@ -93,7 +97,8 @@ static void note_closed_windows(struct agent *agent, int64_t closed)
         struct tg_window_note note = agent->slot->windows.closed[agent->closed_windows % TG_HISTORY];
         /* A window too far behind for the ring keeps its events, and loses only its own times. */
         bool overwritten = agent->slot->windows.closed_count - agent->closed_windows >= TG_HISTORY;
-        note_window(agent, overwritten ? window_until(agent, agent->closed_windows, agent->window_begin) : note);
+        note_window(agent,
+                    overwritten ? window_until(agent, agent->closed_windows, agent->window_begin) : note);
     }
 }
 
@@ -101,7 +106,8 @@ static void note_closed_windows(struct agent *agent, int64_t closed)
 static void cut_whole_run(struct agent *agent, int64_t end)
 {
     struct tg_packer *packer = &agent->packer;
-    if (packer->events_in_current_window > 0 || packer->current_window == 0 || agent->slot->windows.stopped_at == 0)
+    if (packer->events_in_current_window > 0 || packer->current_window == 0 ||
+        agent->slot->windows.stopped_at == 0)
         note_window(agent, window_until(agent, packer->current_window++, TG_MAX(end, agent->window_begin)));
     agent->window_begin = TG_MAX(end, agent->window_begin);
     packer->events_in_current_window = 0;
@@ -115,9 +121,11 @@ static void pack(struct agent *agent, bool final)
     int64_t stopped_at = slot->windows.stopped_at, now = tg_now();
     bool stopped = stopped_at != agent->stopped_at;
     bool must_ship = final || stopped || flush != slot->link.flush_packed;
-    bool cut = records_whole_run(slot) && (must_ship || now - agent->window_begin >= slot->settings.window_length);
+    bool cut =
+        records_whole_run(slot) && (must_ship || now - agent->window_begin >= slot->settings.window_length);
 
-    if (tg_spools_survey(&agent->spools) || must_ship || cut || closed != agent->closed_windows || has_new_drops(agent)) {
+    if (tg_spools_survey(&agent->spools) || must_ship || cut || closed != agent->closed_windows ||
+        has_new_drops(agent)) {
         tg_spools_drain(&agent->spools, closed, stopped_at);
         note_drops(agent);
         note_closed_windows(agent, closed);
@@ -150,7 +158,8 @@ static void serve_once(struct agent *agent, bool ending)
 
 static bool may_merge(const struct tg_slot *slot)
 {
-    bool gather_was_due = slot->link.state != TG_GATHER_NOT_STARTED || access(tg_slot_file(slot, TG_FILE_COURIER).text, F_OK) == 0;
+    bool gather_was_due = slot->link.state != TG_GATHER_NOT_STARTED ||
+                          access(tg_slot_file(slot, TG_FILE_COURIER).text, F_OK) == 0;
     return slot->job == TG_JOB_SUCCEEDED && !slot->settings.defer && !slot->failed &&
            (slot->link.state == TG_GATHER_DONE || !gather_was_due);
 }
@@ -163,13 +172,14 @@ static bool save_the_rest(const struct agent *agent)
     bool is_root = slot->launch.rank == 0, has_rest = slot->link.outbox_size > slot->link.outbox_committed;
     bool root_failed = slot->link.state == TG_GATHER_FAILED || slot->link.writer == TG_WRITER_FAILED;
     struct tg_path parts = tg_parts_folder(trace, slot->launch.job);
-    if (root_failed && access(trace, W_OK) != 0)
+    struct stat status;
+    if (root_failed && (stat(trace, &status) != 0 || !S_ISREG(status.st_mode) || access(trace, W_OK) != 0))
         return true; /* there is no trace to add to, as rank 0 has said */
 
     if (has_rest && !tg_parts_save(trace, slot->launch.job, slot->launch.rank, agent->packer.outbox,
                                    slot->link.outbox_committed, slot->link.outbox_size))
-        return tg_fail("cannot write in %s: %s; this rank's last packets stay in %s", parts.text, strerror(errno),
-                       slot->folder.text);
+        return tg_fail("cannot write in %s: %s; this rank's last packets stay in %s", parts.text,
+                       strerror(errno), slot->folder.text);
     if (!has_rest && !(is_root && access(parts.text, F_OK) == 0))
         return true;
     bool merged = may_merge(slot) && tg_parts_merge_if_closed(trace, slot->launch.job);

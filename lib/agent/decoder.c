@@ -42,7 +42,8 @@ struct reader {
 
 static struct reader reader_after(const struct tg_record *record, size_t fixed_size)
 {
-    return (struct reader){(const char *)record + TG_MIN(fixed_size, record->size), (const char *)record + record->size};
+    return (struct reader){(const char *)record + TG_MIN(fixed_size, record->size),
+                           (const char *)record + record->size};
 }
 
 static const char *read_text(struct reader *reader)
@@ -69,12 +70,14 @@ struct tg_decoder *tg_decoder_create(struct tg_packer *packer, int64_t process)
 }
 
 /* Reads the label, and adds the event to the batch. */
-static void add_event(struct tg_batch *batch, struct tg_event event, const struct tg_record *record, struct reader label)
+static void add_event(struct tg_batch *batch, struct tg_event event, const struct tg_record *record,
+                      struct reader label)
 {
     event.kind = record->kind;
     event.name = tg_names_add(&batch->strings, read_text(&label));
     struct tg_arg arg = {0};
-    while (event.arg_count < record->arg_count && read_bytes(&label, &arg.type, 1) && arg.type <= TG_ARG_TEXT) {
+    while (event.arg_count < record->arg_count && read_bytes(&label, &arg.type, 1) &&
+           arg.type <= TG_ARG_TEXT) {
         arg.key = tg_names_add(&batch->strings, read_text(&label));
         if (arg.type == TG_ARG_TEXT)
             arg.value = tg_names_add(&batch->strings, read_text(&label));
@@ -112,7 +115,8 @@ static void end_range(struct tg_decoder *decoder, struct open_range *range, int6
     free(range);
 }
 
-static void take_begin(struct tg_decoder *decoder, struct thread_state *state, const struct tg_edge_record *record)
+static void take_begin(struct tg_decoder *decoder, struct thread_state *state,
+                       const struct tg_edge_record *record)
 {
     struct open_range *range = tg_allocate(1, offsetof(struct open_range, begin) + record->head.size);
     range->position = state->position;
@@ -141,7 +145,8 @@ static bool end_span(struct tg_decoder *decoder, uint64_t id, int64_t end)
     return index != NULL;
 }
 
-static void end_stacked(struct tg_decoder *decoder, struct thread_state *state, size_t index, int64_t end, bool finished)
+static void end_stacked(struct tg_decoder *decoder, struct thread_state *state, size_t index, int64_t end,
+                        bool finished)
 {
     end_range(decoder, state->stack.items[index], end, finished);
     for (state->stack.count--; index < state->stack.count; index++)
@@ -149,7 +154,8 @@ static void end_stacked(struct tg_decoder *decoder, struct thread_state *state, 
 }
 
 /* An end with no beginning belongs to a range that was cut when its window closed. */
-static void take_end(struct tg_decoder *decoder, struct thread_state *state, const struct tg_edge_record *record)
+static void take_end(struct tg_decoder *decoder, struct thread_state *state,
+                     const struct tg_edge_record *record)
 {
     if (record->head.kind != TG_RANGE) {
         if (!end_span(decoder, record->range, record->time))
@@ -164,7 +170,8 @@ static void take_end(struct tg_decoder *decoder, struct thread_state *state, con
     }
 }
 
-static uint32_t add_communicator(const struct tg_slot *slot, struct tg_batch *batch, const struct tg_spooled_operation *spooled)
+static uint32_t add_communicator(const struct tg_slot *slot, struct tg_batch *batch,
+                                 const struct tg_spooled_operation *spooled)
 {
     int64_t known = tg_batch_find_communicator(batch, spooled->communicator);
     if (known != TG_NONE)
@@ -176,12 +183,14 @@ static uint32_t add_communicator(const struct tg_slot *slot, struct tg_batch *ba
         count = 0; /* its operations stay, unmatched */
     if (file >= 0)
         close(file);
-    uint32_t index = tg_batch_add_communicator(batch, spooled->communicator, spooled->members.library, runs, count);
+    uint32_t index =
+        tg_batch_add_communicator(batch, spooled->communicator, spooled->members.library, runs, count);
     free(runs);
     return index;
 }
 
-static void take_event(struct tg_decoder *decoder, struct thread_state *state, const struct tg_event_record *record)
+static void take_event(struct tg_decoder *decoder, struct thread_state *state,
+                       const struct tg_event_record *record)
 {
     struct tg_batch *batch = tg_packer_batch(decoder->packer, state->position);
     bool own_thread = record->device == TG_NONE && record->track == 0;
@@ -210,16 +219,19 @@ static void take_name(struct tg_decoder *decoder, const struct tg_value_record *
     struct reader label = reader_after(&record->head, sizeof *record);
     const char *name = read_text(&label);
     if (record->head.type == TG_RECORD_THREAD_NAME) {
-        tg_packer_name_thread(decoder->packer, decoder->process, (int64_t)record->value, name, !record->head.flags);
+        tg_packer_name_thread(decoder->packer, decoder->process, (int64_t)record->value, name,
+                              !record->head.flags);
         return;
     }
-    struct tg_device_note note = {.rank = decoder->packer->slot->launch.rank, .device = (int32_t)record->value};
+    struct tg_device_note note = {.rank = decoder->packer->slot->launch.rank,
+                                  .device = (int32_t)record->value};
     tg_copy_text(note.name, sizeof note.name, name);
     tg_notes_add(&decoder->packer->notes, TG_DEVICES, &note);
 }
 
 /* The whole record once its last fragment has come, else NULL. */
-static const struct tg_record *take_fragment(struct thread_state *state, const struct tg_value_record *fragment)
+static const struct tg_record *take_fragment(struct thread_state *state,
+                                             const struct tg_value_record *fragment)
 {
     struct tg_bytes *whole = &state->large_record;
     if (fragment->value == 0)
@@ -235,13 +247,16 @@ static bool is_sound(const struct tg_record *record, size_t available)
 {
     if (available < sizeof(struct tg_value_record) || record->type > TG_RECORD_FRAGMENT)
         return false;
-    size_t fixed = record->type == TG_RECORD_EVENT                                    ? sizeof(struct tg_event_record)
-                   : record->type == TG_RECORD_BEGIN || record->type == TG_RECORD_END ? sizeof(struct tg_edge_record)
-                                                                                      : sizeof(struct tg_value_record);
-    return record->size >= fixed && record->size <= available && record->size % 8 == 0 && record->kind < TG_EVENT_KIND_COUNT;
+    size_t fixed = record->type == TG_RECORD_EVENT ? sizeof(struct tg_event_record)
+                   : record->type == TG_RECORD_BEGIN || record->type == TG_RECORD_END
+                       ? sizeof(struct tg_edge_record)
+                       : sizeof(struct tg_value_record);
+    return record->size >= fixed && record->size <= available && record->size % 8 == 0 &&
+           record->kind < TG_EVENT_KIND_COUNT;
 }
 
-static void take_record(struct tg_decoder *decoder, struct thread_state *state, const struct tg_record *record)
+static void take_record(struct tg_decoder *decoder, struct thread_state *state,
+                        const struct tg_record *record)
 {
     const void *body = record;
     switch (record->type) {
@@ -312,7 +327,8 @@ void tg_decoder_end_thread(struct tg_decoder *decoder, uint64_t writer)
 }
 
 /* When the range must be cut, or 0 if it stays open. */
-static int64_t cut_time(const struct tg_decoder *decoder, const struct open_range *range, int64_t closed_windows, int64_t stopped_at)
+static int64_t cut_time(const struct tg_decoder *decoder, const struct open_range *range,
+                        int64_t closed_windows, int64_t stopped_at)
 {
     int32_t window = tg_position_window(range->position);
     if (window >= closed_windows)

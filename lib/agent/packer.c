@@ -7,7 +7,9 @@
 #include "core/log.h"
 #include "record/windows.h"
 
-enum { MOST_OPEN_BATCHES = 64 };
+enum {
+    MOST_OPEN_BATCHES = 64
+};
 
 bool tg_packer_open(struct tg_packer *packer, struct tg_slot *slot)
 {
@@ -16,7 +18,8 @@ bool tg_packer_open(struct tg_packer *packer, struct tg_slot *slot)
     return packer->outbox >= 0 || tg_fail("cannot write in %s: %s", slot->folder.text, strerror(errno));
 }
 
-void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t thread, const char *name, bool chosen)
+void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t thread, const char *name,
+                           bool chosen)
 {
     struct tg_track track = {.process = process, .id = thread, .device = TG_NONE};
     uint64_t *entry = tg_map_add(&packer->name_of_track, tg_track_key(&track));
@@ -52,7 +55,8 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
         tg_notes_clear(&packer->notes);
     } else {
         if (!packer->has_failed)
-            tg_log("cannot write in %s: %s; events are dropped while that lasts", slot->folder.text, strerror(errno));
+            tg_log("cannot write in %s: %s; events are dropped while that lasts", slot->folder.text,
+                   strerror(errno));
         packer->has_failed = true;
         slot->dropped[TG_DROP_STORAGE] += (int64_t)batch->events.count;
     }

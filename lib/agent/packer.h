@@ -30,7 +30,8 @@ bool tg_packer_open(struct tg_packer *packer, struct tg_slot *slot);
 /* The batch for one more event at this position. Valid until the next call. */
 struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t position);
 
-void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t thread, const char *name, bool chosen);
+void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t thread, const char *name,
+                           bool chosen);
 
 /* Writes all that it holds. `final` marks the end of the rank's packets, as far as is known. */
 void tg_packer_ship(struct tg_packer *packer, bool final);

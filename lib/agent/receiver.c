@@ -46,7 +46,8 @@ void tg_receiver_open(struct tg_receiver *receiver, struct tg_slot *slot)
 static bool append_up_to(struct tg_receiver *receiver, uint64_t end)
 {
     enum tg_packet_result result;
-    while ((result = tg_packet_read(receiver->inbox, receiver->consumed, end, &receiver->packet)) == TG_PACKET_READ) {
+    while ((result = tg_packet_read(receiver->inbox, receiver->consumed, end, &receiver->packet)) ==
+           TG_PACKET_READ) {
         if (!tg_writer_append(receiver->writer, &receiver->packet))
             return false;
         receiver->consumed += receiver->packet.count;
@@ -61,7 +62,8 @@ void tg_receiver_store(struct tg_receiver *receiver)
         return;
     struct tg_gather_link *link = &receiver->slot->link;
     bool alone = is_alone(receiver->slot);
-    if (!append_up_to(receiver, alone ? link->outbox_size : link->inbox_size) || !tg_writer_commit(receiver->writer)) {
+    if (!append_up_to(receiver, alone ? link->outbox_size : link->inbox_size) ||
+        !tg_writer_commit(receiver->writer)) {
         fail(receiver);
         return;
     }

@@ -17,7 +17,7 @@ struct tg_spool_reader {
     char name[32];
     struct tg_spool_header *header;
     uint32_t block_count;
-    uint64_t seen; /* entries of the ring of taken blocks */
+    uint64_t seen;                    /* entries of the ring of taken blocks */
     TG_ARRAY(struct live_block) live; /* in the order taken, which is each thread's own order */
     TG_ARRAY(uint32_t) finished;
     struct tg_decoder *decoder;
@@ -35,8 +35,8 @@ static void open_reader(struct tg_spools *spools, const char *name)
     if (file < 0)
         return;
     if (tg_read_at(file, &header, sizeof header, 0) && header.block_count > 0)
-        mapping = mmap(NULL, tg_spool_block_offset(header.block_count, header.block_count), PROT_READ | PROT_WRITE,
-                       MAP_SHARED, file, 0);
+        mapping = mmap(NULL, tg_spool_block_offset(header.block_count, header.block_count),
+                       PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
     if (mapping == MAP_FAILED)
         return;
@@ -83,7 +83,8 @@ static void give_back(struct tg_packer *packer, struct tg_spool_reader *reader)
     tg_packer_ship(packer, false);
     struct tg_spool_header *header = reader->header;
     for (size_t i = 0; i < reader->finished.count; i++) {
-        header->rings[reader->block_count + header->freed_count % reader->block_count] = reader->finished.items[i];
+        header->rings[reader->block_count + header->freed_count % reader->block_count] =
+            reader->finished.items[i];
         header->freed_count++;
     }
     reader->finished.count = 0;
@@ -108,7 +109,8 @@ static void read_blocks(struct tg_packer *packer, struct tg_spool_reader *reader
             tg_decoder_end_thread(reader->decoder, block->writer);
         if (state == TG_BLOCK_OPEN)
             reader->live.items[kept++] = (struct live_block){live.number, used};
-        else if (TG_APPEND(reader->finished, live.number) >= 2 * (size_t)tg_spool_drain_blocks(reader->block_count))
+        else if (TG_APPEND(reader->finished, live.number) >=
+                 2 * (size_t)tg_spool_drain_blocks(reader->block_count))
             give_back(packer, reader);
     }
     reader->live.count = kept;

@@ -1,7 +1,9 @@
 #include "analysis/blame.h"
 
 /* Bounds the search for the last time that two ranks were in step. */
-enum { LONGEST_LOOK_BACK = 1024 };
+enum {
+    LONGEST_LOOK_BACK = 1024
+};
 
 struct completion {
     int64_t left;
@@ -29,7 +31,8 @@ struct ledger {
 static int by_rank_and_time(const void *left, const void *right)
 {
     const struct completion *a = left, *b = right;
-    return a->side->rank != b->side->rank ? TG_ORDER(a->side->rank, b->side->rank) : TG_ORDER(a->left, b->left);
+    return a->side->rank != b->side->rank ? TG_ORDER(a->side->rank, b->side->rank)
+                                          : TG_ORDER(a->left, b->left);
 }
 
 static void index_completions(struct ledger *ledger)
@@ -56,8 +59,10 @@ static int64_t last_in_step(const struct ledger *ledger, const struct tg_wait *w
     for (size_t back = 1; back <= count; back++) {
         const struct tg_side *side = first[count - back].side;
         const struct tg_match *match = &ledger->matching->matches.items[side->match];
-        bool synchronises = ledger->had_wait[side->match] || tg_operation_pattern(side->kind) == TG_PATTERN_ALL;
-        const struct tg_side *other = synchronises ? tg_match_side_of(ledger->matching, match, wait->late->rank) : NULL;
+        bool synchronises =
+            ledger->had_wait[side->match] || tg_operation_pattern(side->kind) == TG_PATTERN_ALL;
+        const struct tg_side *other =
+            synchronises ? tg_match_side_of(ledger->matching, match, wait->late->rank) : NULL;
         int64_t release = TG_MIN(match->last_post, side->left);
         if (other && other->posted <= release)
             return release;
@@ -87,7 +92,8 @@ static int64_t add_profile(struct ledger *ledger, uint32_t thread, int64_t begin
     return begin;
 }
 
-static void charge(struct ledger *ledger, const struct tg_side *late, uint32_t activity, double cost, bool main_cause)
+static void charge(struct ledger *ledger, const struct tg_side *late, uint32_t activity, double cost,
+                   bool main_cause)
 {
     uint64_t *entry = tg_map_add(&ledger->charge_index, (uint64_t)late->rank << 32 | activity);
     if (*entry == 0)
@@ -127,7 +133,8 @@ static void charge_wait(struct ledger *ledger, const struct tg_wait *wait)
         explained += ledger->excess[ledger->touched.items[i]];
 
     /* What the recording does not explain, such as a delay before the window, is charged to nobody. */
-    double rate = ((double)length + ledger->inherited[wait - ledger->waits->items]) / (double)TG_MAX(explained, length);
+    double rate =
+        ((double)length + ledger->inherited[wait - ledger->waits->items]) / (double)TG_MAX(explained, length);
     for (size_t i = 0; i < ledger->touched.count; i++) {
         uint32_t activity = ledger->touched.items[i];
         int64_t excess = ledger->excess[activity];
@@ -142,17 +149,21 @@ static void charge_wait(struct ledger *ledger, const struct tg_wait *wait)
 
 static int latest_first(const void *left, const void *right)
 {
-    const struct tg_wait *a = *(const struct tg_wait *const *)left, *b = *(const struct tg_wait *const *)right;
+    const struct tg_wait *a = *(const struct tg_wait *const *)left,
+                         *b = *(const struct tg_wait *const *)right;
     return TG_ORDER(b->late->posted, a->late->posted);
 }
 
-void tg_charge_waits(const struct tg_trace *trace, const struct tg_matching *matching, const struct tg_waits *waits,
-                     const struct tg_timelines *timelines, struct tg_charges *charges)
+void tg_charge_waits(const struct tg_trace *trace, const struct tg_matching *matching,
+                     const struct tg_waits *waits, const struct tg_timelines *timelines,
+                     struct tg_charges *charges)
 {
-    struct ledger ledger = {.trace = trace, .matching = matching, .waits = waits, .timelines = timelines, .charges = charges};
+    struct ledger ledger = {
+        .trace = trace, .matching = matching, .waits = waits, .timelines = timelines, .charges = charges};
     ledger.had_wait = tg_allocate(matching->matches.count, sizeof *ledger.had_wait);
     ledger.inherited = tg_allocate(waits->count, sizeof *ledger.inherited);
-    ledger.excess = tg_allocate(timelines->names.offsets.count + TG_FIRST_NAMED_ACTIVITY, sizeof *ledger.excess);
+    ledger.excess =
+        tg_allocate(timelines->names.offsets.count + TG_FIRST_NAMED_ACTIVITY, sizeof *ledger.excess);
     index_completions(&ledger);
 
     /* Backwards, so that a wait has inherited from all that it delayed before it is charged. */

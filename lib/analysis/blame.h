@@ -18,7 +18,8 @@ struct tg_charges {
     size_t count, capacity;
 };
 
-void tg_charge_waits(const struct tg_trace *trace, const struct tg_matching *matching, const struct tg_waits *waits,
-                     const struct tg_timelines *timelines, struct tg_charges *charges);
+void tg_charge_waits(const struct tg_trace *trace, const struct tg_matching *matching,
+                     const struct tg_waits *waits, const struct tg_timelines *timelines,
+                     struct tg_charges *charges);
 
 #endif

@@ -1,7 +1,9 @@
 #include "analysis/launches.h"
 
 /* Correlations count a process's CUDA calls, and no GPU lags by this many. */
-enum { REMEMBERED = 1 << 18 };
+enum {
+    REMEMBERED = 1 << 18
+};
 
 static uint64_t key_of(int rank, const struct tg_item *item)
 {
@@ -17,7 +19,8 @@ void tg_launches_add(struct tg_launches *launches, int rank, const struct tg_ite
         launches->sites[key % REMEMBERED] = (struct tg_launch_site){key, call->event->start, place};
 }
 
-const struct tg_launch_site *tg_launches_find(const struct tg_launches *launches, int rank, const struct tg_item *work)
+const struct tg_launch_site *tg_launches_find(const struct tg_launches *launches, int rank,
+                                              const struct tg_item *work)
 {
     uint64_t key = key_of(rank, work);
     bool seen = launches->sites && work->event->correlation && launches->sites[key % REMEMBERED].key == key;

@@ -19,6 +19,7 @@ struct tg_launches {
 void tg_launches_add(struct tg_launches *launches, int rank, const struct tg_item *call, uint64_t place);
 
 /* NULL if the launch was not seen. */
-const struct tg_launch_site *tg_launches_find(const struct tg_launches *launches, int rank, const struct tg_item *work);
+const struct tg_launch_site *tg_launches_find(const struct tg_launches *launches, int rank,
+                                              const struct tg_item *work);
 
 #endif

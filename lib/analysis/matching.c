@@ -29,7 +29,8 @@ static uint32_t add_membership(struct collector *collector, const struct tg_memb
             for (int32_t i = 0; i < run->count; i++) {
                 int rank = run->first + i * run->stride;
                 TG_APPEND(membership.ranks, rank);
-                membership.selected += rank != TG_NONE && tg_selects_rank(collector->trace, collector->selection, rank);
+                membership.selected +=
+                    rank != TG_NONE && tg_selects_rank(collector->trace, collector->selection, rank);
             }
         }
         *entry = TG_APPEND(collector->matching->memberships, membership) + 1;
@@ -42,8 +43,11 @@ static uint32_t add_communicator(struct collector *collector, const struct tg_ba
     const struct tg_communicator *stored = &batch->communicators.items[index];
     uint64_t *entry = tg_map_add(&collector->communicators, stored->id);
     if (*entry == 0) {
-        uint32_t membership = add_membership(collector, batch->members.items + stored->first_run, stored->run_count);
-        *entry = TG_APPEND(collector->matching->communicators, (struct tg_known_communicator){stored->id, membership}) + 1;
+        uint32_t membership =
+            add_membership(collector, batch->members.items + stored->first_run, stored->run_count);
+        *entry = TG_APPEND(collector->matching->communicators,
+                           (struct tg_known_communicator){stored->id, membership}) +
+                 1;
     }
     return (uint32_t)*entry - 1;
 }
@@ -67,7 +71,8 @@ static int64_t follow_polling(struct polling *polling, const struct tg_event *ev
     return since;
 }
 
-static uint32_t side_for(struct collector *collector, const struct tg_item *item, const struct tg_operation *operation)
+static uint32_t side_for(struct collector *collector, const struct tg_item *item,
+                         const struct tg_operation *operation)
 {
     uint64_t key = tg_hash_mix((uint64_t)item->track->process, (uint64_t)operation->request);
     const uint64_t *posted = operation->phase == TG_COMPLETES ? tg_map_find(&collector->requests, key) : NULL;
@@ -121,7 +126,8 @@ static bool collect(void *context, const struct tg_item *item)
     return true;
 }
 
-bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace, const struct tg_selection *selection)
+bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
+                    const struct tg_selection *selection)
 {
     struct collector collector = {.matching = matching, .trace = trace, .selection = selection};
     matching->first_row = tg_allocate((size_t)trace->world_size, sizeof *matching->first_row);
@@ -146,7 +152,8 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace, 
     return read;
 }
 
-const struct tg_side *tg_match_side_of(const struct tg_matching *matching, const struct tg_match *match, int rank)
+const struct tg_side *tg_match_side_of(const struct tg_matching *matching, const struct tg_match *match,
+                                       int rank)
 {
     if (tg_match_side(matching, match, match->count - 1)->rank == rank)
         return tg_match_side(matching, match, match->count - 1);

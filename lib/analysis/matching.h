@@ -57,19 +57,23 @@ struct tg_matching {
 };
 
 /* Takes a zeroed struct, which needs tg_matching_free even after a failure. */
-bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace, const struct tg_selection *selection);
+bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
+                    const struct tg_selection *selection);
 
 void tg_matching_free(struct tg_matching *matching);
 
-static inline const struct tg_side *tg_match_side(const struct tg_matching *matching, const struct tg_match *match, uint32_t index)
+static inline const struct tg_side *tg_match_side(const struct tg_matching *matching,
+                                                  const struct tg_match *match, uint32_t index)
 {
     return &matching->sides.items[matching->matched_sides.items[match->first + index]];
 }
 
 /* This rank's side of a match, or NULL. */
-const struct tg_side *tg_match_side_of(const struct tg_matching *matching, const struct tg_match *match, int rank);
+const struct tg_side *tg_match_side_of(const struct tg_matching *matching, const struct tg_match *match,
+                                       int rank);
 
-static inline const struct tg_membership *tg_members_of(const struct tg_matching *matching, const struct tg_side *side)
+static inline const struct tg_membership *tg_members_of(const struct tg_matching *matching,
+                                                        const struct tg_side *side)
 {
     return &matching->memberships.items[matching->communicators.items[side->communicator].membership];
 }

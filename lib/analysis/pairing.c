@@ -11,7 +11,9 @@ struct key {
     int64_t request;
 };
 
-enum { NOT_A_MESSAGE = TG_NONE - 1 };
+enum {
+    NOT_A_MESSAGE = TG_NONE - 1
+};
 
 static bool creates_or_frees(const struct tg_side *side)
 {
@@ -20,7 +22,8 @@ static bool creates_or_frees(const struct tg_side *side)
 
 static struct key key_of(const struct tg_side *side, uint32_t index)
 {
-    struct key key = {side->communicator, side->peer, side->rank, side->tag, side->kind, index, side->request};
+    struct key key = {side->communicator, side->peer, side->rank,   side->tag,
+                      side->kind,         index,      side->request};
     if (side->kind == TG_SEND) {
         key.from = side->rank;
         key.to = side->peer;
@@ -68,7 +71,8 @@ static void pair_collective(struct tg_matching *matching, const struct key *keys
     const struct tg_membership *members = tg_members_of(matching, first);
     bool matched = count == members->selected && (count > 1 || members->ranks.count == 1);
     for (size_t i = 1; i < count; i++)
-        matched &= matching->sides.items[keys[i].side].kind == first->kind && keys[i].role != keys[i - 1].role;
+        matched &=
+            matching->sides.items[keys[i].side].kind == first->kind && keys[i].role != keys[i - 1].role;
     if (!creates_or_frees(first))
         ++*(matched ? &matching->matched : &matching->unmatched);
     if (matched)
@@ -96,14 +100,16 @@ static size_t count_role(const struct key *keys, size_t count, enum tg_operation
 }
 
 /* A probe shares the match of the message that it found, without being one of its sides. */
-static void attach_probes(struct tg_side *sides, const struct key *sends, size_t send_count, const struct key *probes, size_t probe_count)
+static void attach_probes(struct tg_side *sides, const struct key *sends, size_t send_count,
+                          const struct key *probes, size_t probe_count)
 {
     size_t send = 0;
     for (size_t i = 0; i < probe_count; i++) {
         struct tg_side *probe = &sides[probes[i].side];
         while (send < send_count && sides[sends[send].side].sequence < probe->sequence)
             send++;
-        if (send < send_count && probe->sequence != TG_NONE && sides[sends[send].side].sequence == probe->sequence)
+        if (send < send_count && probe->sequence != TG_NONE &&
+            sides[sends[send].side].sequence == probe->sequence)
             probe->match = sides[sends[send].side].match;
     }
 }
@@ -147,7 +153,8 @@ void tg_pair_sides(struct tg_matching *matching)
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && compare_groups(&keys[first], &keys[end]) == 0)
             end++;
-        (keys[first].from == NOT_A_MESSAGE ? pair_collective : pair_channel)(matching, keys + first, end - first);
+        (keys[first].from == NOT_A_MESSAGE ? pair_collective : pair_channel)(matching, keys + first,
+                                                                             end - first);
     }
     free(keys);
 }

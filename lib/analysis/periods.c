@@ -1,6 +1,8 @@
 #include "analysis/periods.h"
 
-enum { SLICES = 10 };
+enum {
+    SLICES = 10
+};
 #define ANY_ACTIVITY UINT32_MAX
 
 int64_t tg_median(int64_t *values, size_t count)
@@ -15,7 +17,8 @@ static size_t keys_up_to(const struct tg_periods *periods, int64_t key)
 }
 
 /* The thread's period at this time, and when that ends. */
-static size_t period_at(const struct tg_periods *periods, const struct tg_timeline *timeline, int64_t time, int64_t *end)
+static size_t period_at(const struct tg_periods *periods, const struct tg_timeline *timeline, int64_t time,
+                        int64_t *end)
 {
     if (!periods->are_steps) {
         size_t begun = TG_MAX(keys_up_to(periods, time), 1);
@@ -36,14 +39,16 @@ static int64_t *tabulate(const struct tg_periods *periods, uint32_t activity)
         const struct tg_timeline *timeline = &periods->timelines->threads[thread];
         for (size_t i = 0; i < timeline->pieces.count; i++) {
             struct tg_piece piece = timeline->pieces.items[i];
-            bool counts = activity == ANY_ACTIVITY ? piece.activity != TG_BLAMELESS : piece.activity == activity;
+            bool counts =
+                activity == ANY_ACTIVITY ? piece.activity != TG_BLAMELESS : piece.activity == activity;
             for (int64_t end; counts && piece.begin < piece.end; piece.begin = end) {
                 size_t period = period_at(periods, timeline, piece.begin, &end);
                 own[period] += TG_MIN(end, piece.end) - piece.begin;
             }
         }
         for (size_t period = 0; period < periods->keys.count; period++) {
-            int64_t *cell = &table[tg_period_cell(periods, period, periods->matching->threads.items[thread].rank)];
+            int64_t *cell =
+                &table[tg_period_cell(periods, period, periods->matching->threads.items[thread].rank)];
             *cell = TG_MAX(*cell, own[period]);
             own[period] = 0;
         }
@@ -80,7 +85,8 @@ static void list_slices(struct tg_periods *periods)
         TG_APPEND(periods->keys, begin < end ? begin + (end - begin) / SLICES * slice : 0);
 }
 
-void tg_periods_build(struct tg_periods *periods, int world_size, const struct tg_matching *matching, const struct tg_timelines *timelines)
+void tg_periods_build(struct tg_periods *periods, int world_size, const struct tg_matching *matching,
+                      const struct tg_timelines *timelines)
 {
     *periods = (struct tg_periods){.matching = matching, .timelines = timelines, .world_size = world_size};
     list_steps(periods);

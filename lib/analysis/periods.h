@@ -16,7 +16,8 @@ struct tg_periods {
     int rank_count;    /* with any */
 };
 
-void tg_periods_build(struct tg_periods *periods, int world_size, const struct tg_matching *matching, const struct tg_timelines *timelines);
+void tg_periods_build(struct tg_periods *periods, int world_size, const struct tg_matching *matching,
+                      const struct tg_timelines *timelines);
 void tg_periods_free(struct tg_periods *periods);
 
 /* Allocates a table of each rank's time in the activity, less the median of the other ranks'. */

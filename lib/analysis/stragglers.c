@@ -12,9 +12,12 @@ static const struct threshold {
     double share_of_period;
     int64_t at_least;
     double gain;
-} persistent = {0.03, 0, 0.05}, one_off = {0.25, 10 * TG_MILLISECOND, 0.02}, moving = {0.2, 2 * TG_MILLISECOND, 0.1};
+} persistent = {0.03, 0, 0.05}, one_off = {0.25, 10 * TG_MILLISECOND, 0.02},
+  moving = {0.2, 2 * TG_MILLISECOND, 0.1};
 
-enum { FEWEST_OCCASIONS = 3 }; /* for a lasting delay, where there are no steps to count */
+enum {
+    FEWEST_OCCASIONS = 3
+}; /* for a lasting delay, where there are no steps to count */
 
 /* The judgement of one activity. */
 struct inquiry {
@@ -42,10 +45,12 @@ static bool is_setup(const struct tg_periods *periods, size_t period)
     return periods->are_steps && periods->keys.items[period] == TG_NONE;
 }
 
-static bool count_delay(struct tally *tally, const struct tg_periods *periods, size_t period, int64_t delay, const struct threshold *threshold)
+static bool count_delay(struct tally *tally, const struct tg_periods *periods, size_t period, int64_t delay,
+                        const struct threshold *threshold)
 {
     tally->periods++;
-    if (delay <= threshold->at_least || (double)delay < threshold->share_of_period * (double)periods->typical_length)
+    if (delay <= threshold->at_least ||
+        (double)delay < threshold->share_of_period * (double)periods->typical_length)
         return false;
     TG_APPEND(tally->delays, delay);
     tally->total += (double)delay;
@@ -60,7 +65,8 @@ static bool is_lasting(const struct tally *tally, size_t fewest)
 }
 
 /* Adds the tally's finding if it is wanted and large enough. Frees the tally. */
-static bool conclude(const struct inquiry *inquiry, struct tally *tally, bool wanted, const struct tg_charge *charge, const struct threshold *threshold)
+static bool conclude(const struct inquiry *inquiry, struct tally *tally, bool wanted,
+                     const struct tg_charge *charge, const struct threshold *threshold)
 {
     const struct tg_periods *periods = inquiry->periods;
     struct tg_finding finding = tally->finding;
@@ -68,20 +74,24 @@ static bool conclude(const struct inquiry *inquiry, struct tally *tally, bool wa
     finding.cost = llround(charge->cost);
     /* Curing it cannot save more time than it took. */
     finding.gain = fmin(gain_of(periods, charge->cost), tally->total / (double)TG_MAX(periods->wall_time, 1));
-    finding.delay = periods->are_steps ? tg_median(tally->delays.items, tally->delays.count)
-                                       : llround(tally->total / (double)(finding.persistent ? TG_MAX(charge->occasions, 1) : 1));
+    finding.delay =
+        periods->are_steps
+            ? tg_median(tally->delays.items, tally->delays.count)
+            : llround(tally->total / (double)(finding.persistent ? TG_MAX(charge->occasions, 1) : 1));
     free(tally->delays.items);
     if (!wanted || finding.gain < threshold->gain) {
         free(finding.ranks.items);
         free(finding.steps.items);
         return false;
     }
-    finding.cause = memcpy(tg_allocate(strlen(inquiry->cause) + 1, 1), inquiry->cause, strlen(inquiry->cause));
+    finding.cause =
+        memcpy(tg_allocate(strlen(inquiry->cause) + 1, 1), inquiry->cause, strlen(inquiry->cause));
     TG_APPEND(inquiry->result->findings, finding);
     return true;
 }
 
-static bool judge_rank(const struct inquiry *inquiry, const struct tg_charge *charge, const struct threshold *threshold)
+static bool judge_rank(const struct inquiry *inquiry, const struct tg_charge *charge,
+                       const struct threshold *threshold)
 {
     const struct tg_periods *periods = inquiry->periods;
     struct tally tally = {0};
@@ -115,11 +125,13 @@ static bool judge_moving(const struct inquiry *inquiry, const struct tg_charge *
             TG_APPEND(tally.finding.ranks, rank);
     }
     free(times_slowest);
-    return conclude(inquiry, &tally, is_lasting(&tally, 3) && 3 * most_times <= 2 * tally.delays.count, total, &moving);
+    return conclude(inquiry, &tally, is_lasting(&tally, 3) && 3 * most_times <= 2 * tally.delays.count, total,
+                    &moving);
 }
 
 /* Takes the charges of one activity. */
-static void judge_activity(struct tg_stragglers *result, const struct tg_periods *periods, const struct tg_charge *charges, size_t count)
+static void judge_activity(struct tg_stragglers *result, const struct tg_periods *periods,
+                           const struct tg_charge *charges, size_t count)
 {
     struct tg_charge total = {0};
     for (size_t i = 0; i < count; i++) {
@@ -129,7 +141,8 @@ static void judge_activity(struct tg_stragglers *result, const struct tg_periods
     if (gain_of(periods, total.cost) < one_off.gain)
         return;
     int64_t *excess = tg_periods_excess(periods, charges->activity);
-    struct inquiry inquiry = {result, periods, tg_activity_name(periods->timelines, charges->activity), excess};
+    struct inquiry inquiry = {result, periods, tg_activity_name(periods->timelines, charges->activity),
+                              excess};
     bool *lasts = tg_allocate(count, sizeof *lasts), any_lasts = false;
     for (size_t i = 0; i < count; i++) {
         lasts[i] = judge_rank(&inquiry, &charges[i], &persistent);
@@ -164,11 +177,13 @@ static void judge(struct tg_stragglers *result, const struct tg_periods *periods
     }
     TG_SORT(result->findings, costliest_first);
     if (result->findings.count > 0)
-        result->verdict = result->findings.items[0].ranks.count > 1 ? TG_VERDICT_IMBALANCE : TG_VERDICT_STRAGGLER;
+        result->verdict =
+            result->findings.items[0].ranks.count > 1 ? TG_VERDICT_IMBALANCE : TG_VERDICT_STRAGGLER;
 }
 
-static void sum_by_rank(struct tg_stragglers *result, const struct tg_trace *trace, const struct tg_selection *selection,
-                        const struct tg_waits *waits, const struct tg_charges *charges)
+static void sum_by_rank(struct tg_stragglers *result, const struct tg_trace *trace,
+                        const struct tg_selection *selection, const struct tg_waits *waits,
+                        const struct tg_charges *charges)
 {
     struct tg_rank_waits *all = tg_allocate((size_t)trace->world_size, sizeof *all);
     for (size_t i = 0; i < waits->count; i++)
@@ -188,7 +203,8 @@ static const char *why_unknown(const struct tg_stragglers *result, const struct 
     if (result->matched + result->unmatched == 0)
         return "no collective or message was recorded";
     if (result->matched == 0 || (result->findings.count == 0 && result->matched < result->unmatched))
-        return "most collectives and messages lack their other side; record the same steps on the ranks that talk to each other";
+        return "most collectives and messages lack their other side; record the same steps on the ranks that "
+               "talk to each other";
     for (size_t i = 0; i < result->ranks.count; i++)
         if (trace->ranks[result->ranks.items[i].rank].clock_error == TG_NONE)
             return "the ranks' clocks were never measured against each other";
@@ -204,8 +220,9 @@ static void free_findings(struct tg_stragglers *result)
     }
 }
 
-static void analyse(struct tg_stragglers *result, const struct tg_trace *trace, const struct tg_selection *selection,
-                    const struct tg_matching *matching, const struct tg_waits *waits, const struct tg_timelines *timelines)
+static void analyse(struct tg_stragglers *result, const struct tg_trace *trace,
+                    const struct tg_selection *selection, const struct tg_matching *matching,
+                    const struct tg_waits *waits, const struct tg_timelines *timelines)
 {
     struct tg_charges charges = {0};
     struct tg_periods periods;
@@ -226,7 +243,8 @@ static void analyse(struct tg_stragglers *result, const struct tg_trace *trace, 
     free(charges.items);
 }
 
-bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace, const struct tg_selection *selection)
+bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
+                        const struct tg_selection *selection)
 {
     struct tg_matching matching = {0};
     struct tg_waits waits = {0};

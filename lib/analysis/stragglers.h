@@ -1,4 +1,5 @@
-/* Which rank slows the job, where, and at what cost. docs/stragglers.md gives the method and its thresholds. */
+/* Which rank slows the job, where, and at what cost. docs/stragglers.md gives the method and its thresholds.
+ */
 #ifndef TG_ANALYSIS_STRAGGLERS_H
 #define TG_ANALYSIS_STRAGGLERS_H
 
@@ -37,7 +38,8 @@ struct tg_stragglers {
 };
 
 /* Takes a zeroed struct, which needs tg_stragglers_free even after a failure. */
-bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace, const struct tg_selection *selection);
+bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
+                        const struct tg_selection *selection);
 
 void tg_stragglers_free(struct tg_stragglers *result);
 

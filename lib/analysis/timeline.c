@@ -48,7 +48,8 @@ static void advance(struct builder *builder, uint32_t thread, int64_t until)
 }
 
 /* A call counts as the range around it, where there is one. */
-static uint32_t activity_of(struct builder *builder, struct tg_activity_stack *stack, const struct tg_item *item)
+static uint32_t activity_of(struct builder *builder, struct tg_activity_stack *stack,
+                            const struct tg_item *item)
 {
     const struct tg_event *event = item->event;
     if (event->kind == TG_OVERHEAD || event->flags & TG_EVENT_SETUP)
@@ -85,8 +86,9 @@ static bool add_event(void *context, const struct tg_item *item)
     return true;
 }
 
-bool tg_build_timelines(struct tg_timelines *timelines, const struct tg_trace *trace, const struct tg_selection *selection,
-                        const struct tg_matching *matching, const struct tg_waits *waits)
+bool tg_build_timelines(struct tg_timelines *timelines, const struct tg_trace *trace,
+                        const struct tg_selection *selection, const struct tg_matching *matching,
+                        const struct tg_waits *waits)
 {
     timelines->count = matching->threads.count;
     timelines->threads = tg_allocate(timelines->count, sizeof *timelines->threads);
@@ -129,6 +131,7 @@ size_t tg_first_piece_after(const struct tg_timeline *timeline, int64_t time)
 
 int64_t tg_recording_start(const struct tg_timeline *timeline, int64_t time)
 {
-    size_t begun = tg_count_up_to(timeline->window_starts.items, timeline->window_starts.count, sizeof(int64_t), 0, time);
+    size_t begun = tg_count_up_to(timeline->window_starts.items, timeline->window_starts.count,
+                                  sizeof(int64_t), 0, time);
     return begun > 0 ? timeline->window_starts.items[begun - 1] : time;
 }

@@ -29,14 +29,17 @@ struct tg_timelines {
 };
 
 /* Takes a zeroed struct, which needs tg_timelines_free even after a failure. */
-bool tg_build_timelines(struct tg_timelines *timelines, const struct tg_trace *trace, const struct tg_selection *selection,
-                        const struct tg_matching *matching, const struct tg_waits *waits);
+bool tg_build_timelines(struct tg_timelines *timelines, const struct tg_trace *trace,
+                        const struct tg_selection *selection, const struct tg_matching *matching,
+                        const struct tg_waits *waits);
 
 void tg_timelines_free(struct tg_timelines *timelines);
 
 static inline const char *tg_activity_name(const struct tg_timelines *timelines, uint32_t activity)
 {
-    return activity < TG_FIRST_NAMED_ACTIVITY ? TG_UNANNOTATED_NAME : tg_names_get(&timelines->names, activity - TG_FIRST_NAMED_ACTIVITY);
+    return activity < TG_FIRST_NAMED_ACTIVITY
+               ? TG_UNANNOTATED_NAME
+               : tg_names_get(&timelines->names, activity - TG_FIRST_NAMED_ACTIVITY);
 }
 
 /* The index of the first piece that ends after this time. */

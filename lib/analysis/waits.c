@@ -2,9 +2,11 @@
 
 static void add_wait(struct tg_waits *waits, const struct tg_side *waiter, const struct tg_side *late)
 {
-    if (!waiter || !late || waiter->left == TG_UNSEEN || late->posted <= waiter->entered || late->rank == waiter->rank)
+    if (!waiter || !late || waiter->left == TG_UNSEEN || late->posted <= waiter->entered ||
+        late->rank == waiter->rank)
         return;
-    TG_APPEND(*waits, (struct tg_wait){waiter->entered, TG_MIN(late->posted, waiter->left), waiter->waiting_thread, waiter, late});
+    TG_APPEND(*waits, (struct tg_wait){waiter->entered, TG_MIN(late->posted, waiter->left),
+                                       waiter->waiting_thread, waiter, late});
 }
 
 static const struct tg_side *later(const struct tg_side *a, const struct tg_side *b)
@@ -12,16 +14,19 @@ static const struct tg_side *later(const struct tg_side *a, const struct tg_side
     return !a || (b && b->posted > a->posted) ? b : a;
 }
 
-static void add_message_waits(const struct tg_matching *matching, const struct tg_match *match, struct tg_waits *waits)
+static void add_message_waits(const struct tg_matching *matching, const struct tg_match *match,
+                              struct tg_waits *waits)
 {
-    const struct tg_side *send = tg_match_side(matching, match, 0), *receive = tg_match_side(matching, match, 1);
+    const struct tg_side *send = tg_match_side(matching, match, 0),
+                         *receive = tg_match_side(matching, match, 1);
     add_wait(waits, receive, send);
     /* A send that ended before the receive began was buffered, and waited for nobody. */
     if (receive->posted < send->left)
         add_wait(waits, send, receive);
 }
 
-static void add_prefix_waits(const struct tg_matching *matching, const struct tg_match *match, struct tg_waits *waits)
+static void add_prefix_waits(const struct tg_matching *matching, const struct tg_match *match,
+                             struct tg_waits *waits)
 {
     const struct tg_membership *members = tg_members_of(matching, tg_match_side(matching, match, 0));
     const struct tg_side *latest = NULL;
@@ -32,7 +37,8 @@ static void add_prefix_waits(const struct tg_matching *matching, const struct tg
     }
 }
 
-static void add_collective_waits(const struct tg_matching *matching, const struct tg_match *match, enum tg_pattern pattern, struct tg_waits *waits)
+static void add_collective_waits(const struct tg_matching *matching, const struct tg_match *match,
+                                 enum tg_pattern pattern, struct tg_waits *waits)
 {
     const struct tg_side *latest = NULL, *root = NULL;
     for (uint32_t i = 0; i < match->count; i++) {
@@ -79,7 +85,8 @@ void tg_find_waits(const struct tg_matching *matching, struct tg_waits *waits)
     size_t kept = 0;
     for (size_t i = 0; i < waits->count; i++) {
         struct tg_wait wait = waits->items[i];
-        if (kept == 0 || wait.thread != waits->items[kept - 1].thread || wait.begin >= waits->items[kept - 1].end)
+        if (kept == 0 || wait.thread != waits->items[kept - 1].thread ||
+            wait.begin >= waits->items[kept - 1].end)
             waits->items[kept++] = wait;
     }
     waits->count = kept;

@@ -18,7 +18,8 @@ struct tg_waits {
 
 void tg_find_waits(const struct tg_matching *matching, struct tg_waits *waits);
 
-/* The index of the thread's first wait that ends after this time, or of whatever follows the thread's waits. */
+/* The index of the thread's first wait that ends after this time, or of whatever follows the thread's waits.
+ */
 size_t tg_first_wait_after(const struct tg_waits *waits, uint32_t thread, int64_t time);
 
 #endif

@@ -34,7 +34,8 @@ void tg_discard_before(int file, uint64_t offset);
 
 bool tg_make_folders(const char *path);
 
-/* Renames an existing file to PATH.1, PATH.2, ..., whichever is free. `moved_to` is empty if there was none. */
+/* Renames an existing file to PATH.1, PATH.2, ..., whichever is free. `moved_to` is empty if there was none.
+ */
 bool tg_move_aside(const char *path, struct tg_path *moved_to);
 
 /* Removes a folder and the plain files in it. */

@@ -19,7 +19,8 @@ static const struct {
 };
 
 static const char *const job_variables[] = {
-    "PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports", "SLURM_JOB_ID", "SLURM_STEP_ID",
+    "PMIX_NAMESPACE",      "OMPI_MCA_orte_precondition_transports",
+    "SLURM_JOB_ID",        "SLURM_STEP_ID",
     "SLURM_RESTART_COUNT", "TORCHELASTIC_RUN_ID",
 };
 

@@ -11,9 +11,9 @@
 
 struct tg_launch {
     int rank, world_size;
-    bool offers_mpi; /* MPI_Init would join these ranks */
+    bool offers_mpi;    /* MPI_Init would join these ranks */
     bool job_is_unique; /* no earlier job can have had the same `job` */
-    uint64_t job;    /* equal on all ranks */
+    uint64_t job;       /* equal on all ranks */
 };
 
 struct tg_launch tg_launch_detect(void);

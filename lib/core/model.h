@@ -53,8 +53,12 @@ enum tg_pattern {
 
 #define TG_ENUMERATOR(enumerator, ...) enumerator,
 
-enum tg_event_kind { TG_EVENT_KINDS(TG_ENUMERATOR) TG_EVENT_KIND_COUNT };
-enum tg_operation_kind { TG_OPERATION_KINDS(TG_ENUMERATOR) TG_OPERATION_KIND_COUNT };
+enum tg_event_kind {
+    TG_EVENT_KINDS(TG_ENUMERATOR) TG_EVENT_KIND_COUNT
+};
+enum tg_operation_kind {
+    TG_OPERATION_KINDS(TG_ENUMERATOR) TG_OPERATION_KIND_COUNT
+};
 
 enum tg_event_flag {
     TG_EVENT_UNFINISHED = 1, /* still open when recording stopped, and cut there */

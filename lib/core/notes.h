@@ -8,8 +8,8 @@ struct tg_rank_note {
     int32_t rank;
     int32_t recorded; /* 0 if --ranks left it out */
     uint64_t clock_id;
-    int64_t started;  /* on the rank's own clock */
-    int64_t to_wall;  /* added to the rank's own clock, gives Unix time */
+    int64_t started; /* on the rank's own clock */
+    int64_t to_wall; /* added to the rank's own clock, gives Unix time */
     char host[72];
 };
 

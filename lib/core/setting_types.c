@@ -117,7 +117,7 @@ static bool parse_signal(const char *text, struct tg_setting_field field)
     static const struct {
         const char *name;
         int number;
-    } signals[] = {{"USR1", SIGUSR1}, {"USR2", SIGUSR2}, {"HUP", SIGHUP},   {"URG", SIGURG},
+    } signals[] = {{"USR1", SIGUSR1}, {"USR2", SIGUSR2}, {"HUP", SIGHUP},    {"URG", SIGURG},
                    {"QUIT", SIGQUIT}, {"XCPU", SIGXCPU}, {"WINCH", SIGWINCH}};
     int64_t *value = field.value;
     bool numeric = tg_parse_number(text, SIGRTMAX, value);

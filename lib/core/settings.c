@@ -63,7 +63,9 @@ static const struct tg_setting {
     {"off", NULL, &tg_type_flag, FIELD(off), NULL, "Trace nothing, even in a program linked to the library."},
 };
 
-enum { SETTING_COUNT = TG_COUNT(table) };
+enum {
+    SETTING_COUNT = TG_COUNT(table)
+};
 
 /* What the user said of each setting, and where. */
 struct given {
@@ -243,7 +245,9 @@ void tg_settings_check_variables(void)
 
 static void print_wrapped(FILE *out, const char *text)
 {
-    enum { WIDTH = 72 };
+    enum {
+        WIDTH = 72
+    };
     while (*text) {
         size_t length = strlen(text);
         if (length > WIDTH)

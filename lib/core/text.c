@@ -155,7 +155,8 @@ const char *tg_list_format(char *text, size_t size, const int *numbers, size_t c
         while (last + 1 < count && numbers[last + 1] == numbers[last] + 1)
             last++;
         char item[32];
-        snprintf(item, sizeof item, last > first ? "%s%d-%d" : "%s%d", first ? "," : "", numbers[first], numbers[last]);
+        snprintf(item, sizeof item, last > first ? "%s%d-%d" : "%s%d", first ? "," : "", numbers[first],
+                 numbers[last]);
         bool fits = length + strlen(item) + sizeof ",..." <= size;
         length += (size_t)snprintf(text + length, size - length, "%s", fits ? item : ",...");
         if (!fits)

@@ -18,13 +18,13 @@ struct chain {
     struct tg_activity_stack stack;
     int32_t window;
     bool is_stream;
-    bool makes_calls; /* MPI or CUDA: its time outside ranges is work too, and not idleness */
+    bool makes_calls;   /* MPI or CUDA: its time outside ranges is work too, and not idleness */
     int64_t busy_until; /* of a stream: the end of its last work */
 };
 
-/* ASTRA-sim runs one send or collective of a rank at a time, so ranks must start collectives in one order, and
- * not before the sends that other members await. A collective is therefore held back until its last member
- * posted it. */
+/* ASTRA-sim runs one send or collective of a rank at a time, so ranks must start collectives in one order,
+ * and not before the sends that other members await. A collective is therefore held back until its last
+ * member posted it. */
 struct held_collective {
     const struct tg_side *side;
     int64_t due, start;
@@ -58,9 +58,11 @@ static void copy_ids(struct tg_node_ids *to, const struct tg_node_ids *from)
         TG_APPEND(*to, from->items[i]);
 }
 
-static uint64_t extend(struct graph *graph, struct chain *chain, const char *name, int64_t start, int64_t end, const struct tg_track *stream)
+static uint64_t extend(struct graph *graph, struct chain *chain, const char *name, int64_t start, int64_t end,
+                       const struct tg_track *stream)
 {
-    uint64_t id = tg_chakra_compute(graph->writer, (struct tg_node){name, start, end - start, &chain->tips}, stream);
+    uint64_t id =
+        tg_chakra_compute(graph->writer, (struct tg_node){name, start, end - start, &chain->tips}, stream);
     chain->tips.count = 0;
     TG_APPEND(chain->tips, id);
     return id;
@@ -70,7 +72,8 @@ static void advance(struct graph *graph, struct chain *chain, int64_t until)
 {
     for (struct tg_piece piece; tg_activity_next(&chain->stack, until, &piece);) {
         if (piece.activity >= FIRST_NAME)
-            extend(graph, chain, tg_names_get(&graph->names, piece.activity - FIRST_NAME), piece.begin, piece.end, NULL);
+            extend(graph, chain, tg_names_get(&graph->names, piece.activity - FIRST_NAME), piece.begin,
+                   piece.end, NULL);
         else if (piece.activity == TG_UNANNOTATED && chain->makes_calls)
             extend(graph, chain, TG_UNANNOTATED_NAME, piece.begin, piece.end, NULL);
     }
@@ -85,7 +88,8 @@ static const struct tg_match *match_of(const struct graph *graph, const struct t
 static int64_t transfer_time(const struct graph *graph, const struct tg_side *side)
 {
     const struct tg_match *match = match_of(graph, side);
-    int64_t begin = match && match->last_post < side->left ? TG_MAX(match->last_post, side->entered) : side->entered;
+    int64_t begin =
+        match && match->last_post < side->left ? TG_MAX(match->last_post, side->entered) : side->entered;
     return side->left == TG_UNSEEN ? 0 : side->left - begin;
 }
 
@@ -94,7 +98,8 @@ static void release_collective(struct graph *graph)
     struct held_collective held = graph->held.items[--graph->held.count];
     TG_APPEND(held.parents, graph->last_collective);
     TG_APPEND(held.parents, graph->last_send);
-    struct tg_node node = {tg_names_get(&graph->names, held.name), held.start, transfer_time(graph, held.side), &held.parents};
+    struct tg_node node = {tg_names_get(&graph->names, held.name), held.start,
+                           transfer_time(graph, held.side), &held.parents};
     graph->last_collective = tg_chakra_communication(graph->writer, node, held.side);
     uint64_t *awaited = tg_map_find(&graph->node_of_side, (uintptr_t)held.side);
     if (awaited)
@@ -108,12 +113,16 @@ static void release_due(struct graph *graph, int64_t now)
         release_collective(graph);
 }
 
-static void hold_collective(struct graph *graph, const struct chain *chain, const struct tg_item *item, const struct tg_side *side)
+static void hold_collective(struct graph *graph, const struct chain *chain, const struct tg_item *item,
+                            const struct tg_side *side)
 {
     const struct tg_match *match = match_of(graph, side);
     bool all_seen = match && match->last_post != TG_UNSEEN;
-    struct held_collective held = {side, all_seen ? match->last_post : item->event->start, item->event->start,
-                                   tg_names_add(&graph->names, item->name), {0}};
+    struct held_collective held = {side,
+                                   all_seen ? match->last_post : item->event->start,
+                                   item->event->start,
+                                   tg_names_add(&graph->names, item->name),
+                                   {0}};
     copy_ids(&held.parents, &chain->tips);
     size_t place = TG_APPEND(graph->held, held);
     for (; place > 0; place--) {
@@ -125,7 +134,8 @@ static void hold_collective(struct graph *graph, const struct chain *chain, cons
     graph->held.items[place] = held;
 }
 
-static void post(struct graph *graph, const struct chain *chain, const struct tg_item *item, const struct tg_side *side)
+static void post(struct graph *graph, const struct chain *chain, const struct tg_item *item,
+                 const struct tg_side *side)
 {
     uint64_t id = 0;
     if (tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE) {
@@ -133,7 +143,9 @@ static void post(struct graph *graph, const struct chain *chain, const struct tg
         copy_ids(&parents, &chain->tips);
         if (side->kind == TG_SEND)
             TG_APPEND(parents, graph->last_send);
-        id = tg_chakra_communication(graph->writer, (struct tg_node){item->name, item->event->start, transfer_time(graph, side), &parents}, side);
+        id = tg_chakra_communication(
+            graph->writer,
+            (struct tg_node){item->name, item->event->start, transfer_time(graph, side), &parents}, side);
         graph->last_send = side->kind == TG_SEND ? id : graph->last_send;
         free(parents.items);
     } else {
@@ -151,7 +163,8 @@ static uint64_t complete(struct graph *graph, const struct tg_side *side)
         return 0;
     release_due(graph, side->left);
     /* Nobody leaves these early, whatever the clocks say. */
-    while (*id == 0 && graph->held.count > 0 && tg_operation_pattern(side->kind) == TG_PATTERN_ALL && side->bytes + (side->kind == TG_BARRIER) > 0)
+    while (*id == 0 && graph->held.count > 0 && tg_operation_pattern(side->kind) == TG_PATTERN_ALL &&
+           side->bytes + (side->kind == TG_BARRIER) > 0)
         release_collective(graph);
     uint64_t node = *id;
     tg_map_remove(&graph->node_of_side, (uintptr_t)side);
@@ -184,7 +197,9 @@ static bool add_operations(struct graph *graph, struct chain *chain, const struc
     size_t before = chain->tips.count;
     bool blocks = false;
     for (uint32_t i = 0; i < item->event->operation_count; i++) {
-        uint64_t node = rows[i].phase & TG_COMPLETES ? complete(graph, &graph->matching->sides.items[graph->next_side[i]]) : 0;
+        uint64_t node = rows[i].phase & TG_COMPLETES
+                            ? complete(graph, &graph->matching->sides.items[graph->next_side[i]])
+                            : 0;
         if (node)
             TG_APPEND(chain->tips, node);
         blocks |= node && rows[i].phase == TG_BLOCKING;
@@ -205,7 +220,8 @@ static void join_synchronisations(struct graph *graph, int64_t now)
         struct synchronisation sync = graph->synchronisations.items[i - 1];
         if (sync.end > now)
             continue;
-        for (const struct chain *stream = graph->chains.items; stream < graph->chains.items + graph->chains.count; stream++)
+        for (const struct chain *stream = graph->chains.items;
+             stream < graph->chains.items + graph->chains.count; stream++)
             if (stream->is_stream && stream->busy_until <= sync.end)
                 copy_ids(&graph->chains.items[sync.chain].tips, &stream->tips);
         graph->synchronisations.items[i - 1] = graph->synchronisations.items[--graph->synchronisations.count];
@@ -218,9 +234,11 @@ static void add_cuda_call(struct graph *graph, struct chain *chain, const struct
     bool synchronises = event->flags & TG_EVENT_SYNC;
     /* A driver call inside a runtime call is part of that. */
     if (tg_activity_current(&chain->stack) != IN_NO_NODE) {
-        extend(graph, chain, item->name, event->start, synchronises ? event->start : tg_event_end(event), NULL);
+        extend(graph, chain, item->name, event->start, synchronises ? event->start : tg_event_end(event),
+               NULL);
         if (synchronises)
-            TG_APPEND(graph->synchronisations, (struct synchronisation){(size_t)(chain - graph->chains.items), tg_event_end(event)});
+            TG_APPEND(graph->synchronisations,
+                      (struct synchronisation){(size_t)(chain - graph->chains.items), tg_event_end(event)});
     }
     tg_launches_add(&graph->launches, graph->rank, item, chain->tips.count > 0 ? TG_LAST(chain->tips) : 0);
 }
@@ -238,12 +256,14 @@ static void add_gpu_work(struct graph *graph, struct chain *stream, const struct
 static void add_host_event(struct graph *graph, struct chain *chain, const struct tg_item *item)
 {
     const struct tg_event *event = item->event;
-    if (!graph->writer->export->trace->header.continuous && chain->stack.started && item->window != chain->window) {
+    if (!graph->writer->export->trace->header.continuous && chain->stack.started &&
+        item->window != chain->window) {
         advance(graph, chain, TG_MIN(chain->stack.last_end, event->start));
         tg_activity_restart(&chain->stack);
     }
     chain->window = item->window;
-    chain->makes_calls |= event->kind == TG_MPI_CALL || event->kind == TG_STEP || tg_is_cuda_call(event->kind);
+    chain->makes_calls |=
+        event->kind == TG_MPI_CALL || event->kind == TG_STEP || tg_is_cuda_call(event->kind);
     advance(graph, chain, event->start);
 
     bool is_work = event->kind != TG_OVERHEAD && !(event->flags & (TG_EVENT_SETUP | TG_EVENT_EMPTY_POLL));
@@ -255,7 +275,9 @@ static void add_host_event(struct graph *graph, struct chain *chain, const struc
     }
     if (event->duration > 0)
         tg_activity_enter(&chain->stack, tg_event_end(event),
-                          !is_work ? IN_NO_NODE : event->kind == TG_STEP ? tg_activity_current(&chain->stack) : tg_names_add(&graph->names, item->name) + FIRST_NAME);
+                          !is_work                 ? IN_NO_NODE
+                          : event->kind == TG_STEP ? tg_activity_current(&chain->stack)
+                                                   : tg_names_add(&graph->names, item->name) + FIRST_NAME);
 }
 
 static bool add_event(void *context, const struct tg_item *item)
@@ -266,7 +288,8 @@ static bool add_event(void *context, const struct tg_item *item)
         *entry = TG_APPEND(graph->chains, (struct chain){.window = item->window}) + 1;
     release_due(graph, item->event->start);
     join_synchronisations(graph, item->event->start);
-    (tg_is_gpu_work(item->event->kind) && item->event->operation_count == 0 ? add_gpu_work : add_host_event)(graph, &graph->chains.items[*entry - 1], item);
+    (tg_is_gpu_work(item->event->kind) && item->event->operation_count == 0 ? add_gpu_work : add_host_event)(
+        graph, &graph->chains.items[*entry - 1], item);
     return !graph->writer->output->error;
 }
 

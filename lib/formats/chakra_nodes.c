@@ -33,14 +33,18 @@ static const struct {
 };
 
 /* ASTRA-sim splits a collective's data four ways, and hangs on a gather with less. */
-enum { LEAST_GATHER = 4, BARRIER_BYTES = 8 };
+enum {
+    LEAST_GATHER = 4,
+    BARRIER_BYTES = 8
+};
 
 struct attributes {
     ChakraProtoMsg__AttributeProto values[8], *pointers[8];
     size_t count;
 };
 
-static ChakraProtoMsg__AttributeProto *add(struct attributes *attributes, const char *name, ChakraProtoMsg__AttributeProto__ValueCase type)
+static ChakraProtoMsg__AttributeProto *add(struct attributes *attributes, const char *name,
+                                           ChakraProtoMsg__AttributeProto__ValueCase type)
 {
     ChakraProtoMsg__AttributeProto *attribute = &attributes->values[attributes->count];
     attributes->pointers[attributes->count++] = attribute;
@@ -72,7 +76,8 @@ static void drop_repeats(struct tg_node_ids *ids)
     ids->count = kept;
 }
 
-static uint64_t write_node(struct tg_chakra_writer *writer, struct tg_node node, ChakraProtoMsg__NodeType type, struct attributes *attributes)
+static uint64_t write_node(struct tg_chakra_writer *writer, struct tg_node node,
+                           ChakraProtoMsg__NodeType type, struct attributes *attributes)
 {
     /* Even for the host's work: ASTRA-sim loses its statistics over a CPU node. */
     add(attributes, "is_cpu_op", VALUE_CASE(BOOL_VAL))->bool_val = false;
@@ -97,7 +102,8 @@ static uint64_t write_node(struct tg_chakra_writer *writer, struct tg_node node,
     return message.id;
 }
 
-uint64_t tg_chakra_compute(struct tg_chakra_writer *writer, struct tg_node node, const struct tg_track *stream)
+uint64_t tg_chakra_compute(struct tg_chakra_writer *writer, struct tg_node node,
+                           const struct tg_track *stream)
 {
     struct attributes attributes = {.count = 0};
     if (stream)
@@ -115,7 +121,8 @@ static uint64_t group_of(struct tg_chakra_writer *writer, const int *ranks, size
             TG_APPEND(group.ranks, rank);
     }
     TG_SORT(group.ranks, tg_compare_int);
-    uint64_t *number = tg_map_add(&writer->group_of_ranks, tg_hash_bytes(0, group.ranks.items, group.ranks.count * sizeof(int)));
+    uint64_t *number = tg_map_add(&writer->group_of_ranks,
+                                  tg_hash_bytes(0, group.ranks.items, group.ranks.count * sizeof(int)));
     if (*number == 0)
         *number = TG_APPEND(writer->groups, group) + 1;
     else
@@ -123,7 +130,8 @@ static uint64_t group_of(struct tg_chakra_writer *writer, const int *ranks, size
     return *number;
 }
 
-static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node node, const struct tg_side *side)
+static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node node,
+                                 const struct tg_side *side)
 {
     const struct tg_matching *matching = writer->export->matching;
     int64_t type = collectives[side->kind].faithful, bytes = side->bytes;
@@ -131,7 +139,8 @@ static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node
         const struct tg_match *match = &matching->matches.items[side->match];
         type = collectives[side->kind].simulated;
         /* All members need one size. */
-        bytes = side->kind == TG_BARRIER ? BARRIER_BYTES : match->most_bytes * (side->kind == TG_SCATTER ? match->count : 1);
+        bytes = side->kind == TG_BARRIER ? BARRIER_BYTES
+                                         : match->most_bytes * (side->kind == TG_SCATTER ? match->count : 1);
         bytes = TG_MAX(bytes, type == COLLECTIVE(ALL_GATHER) ? LEAST_GATHER : 0);
     }
     bool stands_in = type != collectives[side->kind].faithful || !collectives[side->kind].has_own_type;
@@ -139,7 +148,8 @@ static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node
     writer->resized += !stands_in && bytes != side->bytes;
 
     const struct tg_membership *members = tg_members_of(matching, side);
-    uint64_t *group = tg_map_add(&writer->group_of_membership, (uint64_t)(members - matching->memberships.items));
+    uint64_t *group =
+        tg_map_add(&writer->group_of_membership, (uint64_t)(members - matching->memberships.items));
     if (*group == 0)
         *group = group_of(writer, members->ranks.items, members->ranks.count);
     char group_name[24];
@@ -152,10 +162,13 @@ static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node
     return write_node(writer, node, NODE_TYPE(COMM_COLL_NODE), &attributes);
 }
 
-static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node node, const struct tg_side *side)
+static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node node,
+                              const struct tg_side *side)
 {
     /* The two sides pair only if their sizes agree, and a size of 0 aborts the simulator. */
-    int64_t bytes = writer->export->faithful ? side->bytes : TG_MAX(writer->export->matching->matches.items[side->match].most_bytes, 1);
+    int64_t bytes = writer->export->faithful
+                        ? side->bytes
+                        : TG_MAX(writer->export->matching->matches.items[side->match].most_bytes, 1);
     writer->resized += bytes != side->bytes;
     bool sends = side->kind == TG_SEND;
     struct attributes attributes = {.count = 0};
@@ -163,12 +176,15 @@ static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node no
     add(&attributes, "comm_src", VALUE_CASE(INT32_VAL))->int32_val = sends ? side->rank : side->peer;
     add(&attributes, "comm_dst", VALUE_CASE(INT32_VAL))->int32_val = sends ? side->peer : side->rank;
     add(&attributes, "comm_tag", VALUE_CASE(INT32_VAL))->int32_val = side->tag;
-    return write_node(writer, node, sends ? NODE_TYPE(COMM_SEND_NODE) : NODE_TYPE(COMM_RECV_NODE), &attributes);
+    return write_node(writer, node, sends ? NODE_TYPE(COMM_SEND_NODE) : NODE_TYPE(COMM_RECV_NODE),
+                      &attributes);
 }
 
-uint64_t tg_chakra_communication(struct tg_chakra_writer *writer, struct tg_node node, const struct tg_side *side)
+uint64_t tg_chakra_communication(struct tg_chakra_writer *writer, struct tg_node node,
+                                 const struct tg_side *side)
 {
-    return (tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE ? write_message : write_collective)(writer, node, side);
+    return (tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE ? write_message
+                                                                   : write_collective)(writer, node, side);
 }
 
 bool tg_chakra_can_communicate(const struct tg_chakra_writer *writer, const struct tg_side *side)
@@ -178,7 +194,8 @@ bool tg_chakra_can_communicate(const struct tg_chakra_writer *writer, const stru
         return !is_message || (side->peer != TG_NONE && (side->kind == TG_SEND || side->left != TG_UNSEEN));
     if (side->match == TG_NO_MATCH)
         return false;
-    return is_message ? side->peer != side->rank : writer->export->matching->matches.items[side->match].count > 1;
+    return is_message ? side->peer != side->rank
+                      : writer->export->matching->matches.items[side->match].count > 1;
 }
 
 bool tg_chakra_begin_rank(struct tg_chakra_writer *writer, int rank)
@@ -200,7 +217,10 @@ bool tg_chakra_end_rank(struct tg_chakra_writer *writer, bool keep)
 {
     /* A file with no node aborts the simulator. */
     if (writer->last_id < FIRST_ID)
-        tg_chakra_compute(writer, (struct tg_node){"(not recorded)", writer->export->trace->origin, 0, &(struct tg_node_ids){0}}, NULL);
+        tg_chakra_compute(
+            writer,
+            (struct tg_node){"(not recorded)", writer->export->trace->origin, 0, &(struct tg_node_ids){0}},
+            NULL);
     return tg_output_close(writer->output, keep);
 }
 

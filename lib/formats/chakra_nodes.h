@@ -38,8 +38,10 @@ bool tg_chakra_begin_rank(struct tg_chakra_writer *writer, int rank);
 bool tg_chakra_end_rank(struct tg_chakra_writer *writer, bool keep);
 
 /* Each returns the node's id. `stream` is NULL for the host's work. */
-uint64_t tg_chakra_compute(struct tg_chakra_writer *writer, struct tg_node node, const struct tg_track *stream);
-uint64_t tg_chakra_communication(struct tg_chakra_writer *writer, struct tg_node node, const struct tg_side *side);
+uint64_t tg_chakra_compute(struct tg_chakra_writer *writer, struct tg_node node,
+                           const struct tg_track *stream);
+uint64_t tg_chakra_communication(struct tg_chakra_writer *writer, struct tg_node node,
+                                 const struct tg_side *side);
 
 /* Whether the side can be a communication node. If not, its time has to be replayed as compute. */
 bool tg_chakra_can_communicate(const struct tg_chakra_writer *writer, const struct tg_side *side);

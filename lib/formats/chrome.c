@@ -42,7 +42,8 @@ static void write_time(struct chrome *chrome, int64_t time)
     tg_json_microseconds(&chrome->json, "ts", time - chrome->export->trace->origin);
 }
 
-static void write_flow(struct chrome *chrome, bool starts, const char *name, uint64_t id, size_t lane, int64_t time)
+static void write_flow(struct chrome *chrome, bool starts, const char *name, uint64_t id, size_t lane,
+                       int64_t time)
 {
     begin_event(chrome, starts ? "s" : "f", name, lane);
     tg_json_text(&chrome->json, "cat", name);
@@ -56,7 +57,8 @@ static void write_flow(struct chrome *chrome, bool starts, const char *name, uin
 static void write_side(struct chrome *chrome, const struct tg_side *side)
 {
     struct tg_json *json = &chrome->json;
-    const struct tg_known_communicator *communicator = &chrome->export->matching->communicators.items[side->communicator];
+    const struct tg_known_communicator *communicator =
+        &chrome->export->matching->communicators.items[side->communicator];
     char id[20];
     snprintf(id, sizeof id, "%016" PRIx64, communicator->id);
     tg_json_text(json, "operation", tg_operation_name(side->kind));
@@ -64,7 +66,8 @@ static void write_side(struct chrome *chrome, const struct tg_side *side)
     tg_json_text(json, "communicator", id);
     tg_json_text(json, "members", chrome->members[communicator->membership].text);
     if (side->peer != TG_NONE)
-        tg_json_integer(json, tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE ? "peer" : "root", side->peer);
+        tg_json_integer(json, tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE ? "peer" : "root",
+                        side->peer);
     if (side->tag != TG_NONE)
         tg_json_integer(json, "tag", side->tag);
     if (side->sequence != TG_NONE)
@@ -135,16 +138,19 @@ static void write_message_flows(struct chrome *chrome, const struct tg_item *ite
     for (uint32_t i = 0; i < item->event->operation_count; i++) {
         const struct tg_side *side = &matching->sides.items[chrome->next_side[i]];
         uint8_t phase = item->batch->operations.items[item->event->first_operation + i].phase;
-        bool starts = side->kind == TG_SEND && phase & TG_POSTS, ends = side->kind == TG_RECEIVE && phase & TG_COMPLETES;
+        bool starts = side->kind == TG_SEND && phase & TG_POSTS,
+             ends = side->kind == TG_RECEIVE && phase & TG_COMPLETES;
         if (side->match == TG_NO_MATCH || (!starts && !ends))
             continue;
         const struct tg_match *match = &matching->matches.items[side->match];
-        int64_t sent = tg_match_side(matching, match, 0)->posted, received = tg_match_side(matching, match, 1)->left;
+        int64_t sent = tg_match_side(matching, match, 0)->posted,
+                received = tg_match_side(matching, match, 1)->left;
         /* Viewers drop an arrow that does not point forwards. */
         if (sent != TG_UNSEEN && sent + 1 >= received)
             chrome->backward_messages += starts;
         else if (sent != TG_UNSEEN)
-            write_flow(chrome, starts, "message", side->match + 1, lane, starts ? sent : TG_MAX(item->event->start, sent + 1));
+            write_flow(chrome, starts, "message", side->match + 1, lane,
+                       starts ? sent : TG_MAX(item->event->start, sent + 1));
     }
 }
 
@@ -160,8 +166,10 @@ static void write_launch_flow(struct chrome *chrome, const struct tg_item *item,
 /* A counter's track holds only finite numbers. Any other sample is shown as a mark. */
 static bool is_plottable(const struct tg_item *item)
 {
-    const struct tg_arg *arg = item->event->arg_count ? &item->batch->args.items[item->event->first_arg] : NULL;
-    return arg && arg->type != TG_ARG_TEXT && (arg->type != TG_ARG_REAL || isfinite(tg_bits_to_real(arg->value)));
+    const struct tg_arg *arg =
+        item->event->arg_count ? &item->batch->args.items[item->event->first_arg] : NULL;
+    return arg && arg->type != TG_ARG_TEXT &&
+           (arg->type != TG_ARG_REAL || isfinite(tg_bits_to_real(arg->value)));
 }
 
 static bool write_event(void *context, const struct tg_item *item)
@@ -197,7 +205,8 @@ static bool write_event(void *context, const struct tg_item *item)
     return !chrome->json.output->error;
 }
 
-static void write_title(struct chrome *chrome, const char *subject, size_t lane, const char *title, int64_t place)
+static void write_title(struct chrome *chrome, const char *subject, size_t lane, const char *title,
+                        int64_t place)
 {
     for (int sorts = 0; sorts < 2; sorts++) {
         char name[32];
@@ -217,7 +226,8 @@ static bool write_rank(struct chrome *chrome)
 {
     const struct tg_export *export = chrome->export;
     char title[128];
-    snprintf(title, sizeof title, "rank %d (%s)", chrome->rank, export->trace->ranks[chrome->rank].note->host);
+    snprintf(title, sizeof title, "rank %d (%s)", chrome->rank,
+             export->trace->ranks[chrome->rank].note->host);
     write_title(chrome, "process", 0, title, chrome->rank);
     if (export->matching->side_of_row.count > 0)
         chrome->next_side = export->matching->side_of_row.items + export->matching->first_row[chrome->rank];
@@ -226,7 +236,8 @@ static bool write_rank(struct chrome *chrome)
     struct tg_bytes storage = {0};
     size_t *order = tg_lanes_order(&chrome->lanes);
     for (size_t i = 0; i < chrome->lanes.all.count; i++)
-        write_title(chrome, "thread", order[i], tg_lane_title(&chrome->lanes, &chrome->lanes.all.items[order[i]], &storage), (int64_t)i);
+        write_title(chrome, "thread", order[i],
+                    tg_lane_title(&chrome->lanes, &chrome->lanes.all.items[order[i]], &storage), (int64_t)i);
     free(order);
     free(storage.items);
     tg_lanes_free(&chrome->lanes);
@@ -236,12 +247,14 @@ static bool write_rank(struct chrome *chrome)
 bool tg_export_chrome(const struct tg_export *export)
 {
     const struct tg_matching *matching = export->matching;
-    struct chrome chrome = {.export = export, .json = {tg_output_open(export->path)}, .last_flow = matching->matches.count};
+    struct chrome chrome = {
+        .export = export, .json = {tg_output_open(export->path)}, .last_flow = matching->matches.count};
     if (!chrome.json.output)
         return false;
     chrome.members = tg_allocate(matching->memberships.count, sizeof *chrome.members);
     for (size_t i = 0; i < matching->memberships.count; i++)
-        tg_list_format(chrome.members[i].text, sizeof chrome.members[i].text, matching->memberships.items[i].ranks.items,
+        tg_list_format(chrome.members[i].text, sizeof chrome.members[i].text,
+                       matching->memberships.items[i].ranks.items,
                        matching->memberships.items[i].ranks.count);
 
     tg_json_open(&chrome.json, NULL, '{');
@@ -258,7 +271,9 @@ bool tg_export_chrome(const struct tg_export *export)
     tg_output_text(chrome.json.output, "\n]}\n");
 
     if (written && chrome.backward_messages > 0)
-        tg_log("%" PRId64 " messages have no arrow: within the clocks' error they arrive before they are sent", chrome.backward_messages);
+        tg_log("%" PRId64
+               " messages have no arrow: within the clocks' error they arrive before they are sent",
+               chrome.backward_messages);
     free(chrome.members);
     free(chrome.launches.sites);
     return tg_output_close(chrome.json.output, written);

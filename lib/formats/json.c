@@ -11,13 +11,15 @@ static void put_string(struct tg_output *output, const char *text)
     const char *plain = text;
     while (*text) {
         unsigned char byte = (unsigned char)*text;
-        size_t length = byte >= 0x80 ? tg_utf8_length(text) : byte >= 0x20 && byte != 0x7f && byte != '"' && byte != '\\';
+        size_t length =
+            byte >= 0x80 ? tg_utf8_length(text) : byte >= 0x20 && byte != 0x7f && byte != '"' && byte != '\\';
         text += length;
         if (length > 0)
             continue;
         tg_output_write(output, plain, (size_t)(text - plain));
         char escape[8];
-        snprintf(escape, sizeof escape, byte == '"' || byte == '\\' ? "\\%c" : "\\u%04x", byte >= 0x80 ? 0xfffd : byte);
+        snprintf(escape, sizeof escape, byte == '"' || byte == '\\' ? "\\%c" : "\\u%04x",
+                 byte >= 0x80 ? 0xfffd : byte);
         tg_output_text(output, escape);
         plain = ++text;
     }

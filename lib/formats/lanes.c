@@ -17,7 +17,10 @@ static bool try_to_nest(struct tg_lane *lane, const struct tg_event *event)
 size_t tg_lanes_place(struct tg_lanes *lanes, const struct tg_item *item)
 {
     enum tg_event_kind kind = item->event->kind;
-    struct tg_lane fresh = {.track = *item->track, .use = kind == TG_STEP ? TG_LANE_STEPS : kind == TG_SPAN ? TG_LANE_SPANS : TG_LANE_MAIN};
+    struct tg_lane fresh = {.track = *item->track,
+                            .use = kind == TG_STEP   ? TG_LANE_STEPS
+                                   : kind == TG_SPAN ? TG_LANE_SPANS
+                                                     : TG_LANE_MAIN};
     fresh.track.name = lanes->all.count == 0 ? tg_names_add(&lanes->names, "") : 0;
     uint64_t *first = tg_map_add(&lanes->first_plus_one, tg_track_key(item->track) + fresh.use);
     if (*first == 0)
@@ -42,7 +45,8 @@ size_t tg_lanes_place(struct tg_lanes *lanes, const struct tg_item *item)
 
 const char *tg_lane_title(const struct tg_lanes *lanes, const struct tg_lane *lane, struct tg_bytes *storage)
 {
-    static const char *const uses[] = {[TG_LANE_STEPS] = " (steps)", [TG_LANE_MAIN] = "", [TG_LANE_SPANS] = " (start/end ranges)"};
+    static const char *const uses[] = {
+        [TG_LANE_STEPS] = " (steps)", [TG_LANE_MAIN] = "", [TG_LANE_SPANS] = " (start/end ranges)"};
     const char *name = tg_names_get(&lanes->names, lane->track.name);
     char unnamed[64], overflow[24] = "";
     if (lane->track.device == TG_NONE)
@@ -58,7 +62,8 @@ const char *tg_lane_title(const struct tg_lanes *lanes, const struct tg_lane *la
 
 static int compare_lanes(const void *left, const void *right, void *all)
 {
-    const struct tg_lane *a = (const struct tg_lane *)all + *(const size_t *)left, *b = (const struct tg_lane *)all + *(const size_t *)right;
+    const struct tg_lane *a = (const struct tg_lane *)all + *(const size_t *)left,
+                         *b = (const struct tg_lane *)all + *(const size_t *)right;
     return a->track.process != b->track.process ? TG_ORDER(a->track.process, b->track.process)
            : a->track.device != b->track.device ? TG_ORDER(a->track.device, b->track.device)
            : a->track.id != b->track.id         ? TG_ORDER(a->track.id, b->track.id)

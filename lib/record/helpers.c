@@ -149,7 +149,8 @@ static void close_inherited_descriptors(void)
     DIR *descriptors = opendir("/proc/self/fd");
     for (struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
         int64_t number;
-        if (tg_parse_number(entry->d_name, INT_MAX, &number) && number > LOCK_DESCRIPTOR && number != dirfd(descriptors))
+        if (tg_parse_number(entry->d_name, INT_MAX, &number) && number > LOCK_DESCRIPTOR &&
+            number != dirfd(descriptors))
             close((int)number);
     }
     if (descriptors)
@@ -192,7 +193,19 @@ struct tg_slot *tg_helper_enter(int argc, char **argv)
     return slot;
 }
 
+/* Its parent may put off reaping it until standard error closes, which waits for us. */
+static bool is_zombie(pid_t process)
+{
+    char text[4096] = "";
+    int file = open(tg_path_format("/proc/%d/status", process).text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    ssize_t length = read(file, text, sizeof text - 1);
+    close(file);
+    return length > 0 && strstr(text, "\nState:\tZ") && strstr(text, "\nThreads:\t1\n");
+}
+
 bool tg_owner_is_alive(const struct tg_slot *slot)
 {
-    return slot->owner == 0 || kill(slot->owner, 0) == 0 || errno != ESRCH;
+    return slot->owner == 0 || ((kill(slot->owner, 0) == 0 || errno != ESRCH) && !is_zombie(slot->owner));
 }

@@ -31,7 +31,9 @@ static _Thread_local struct thread *current __attribute__((tls_model("initial-ex
 static pthread_key_t thread_key;
 
 /* A span's id is a count above this flag, so that its end needs no table. */
-enum { SPAN_RECORDED = 1 };
+enum {
+    SPAN_RECORDED = 1
+};
 static _Atomic uint64_t span_count, step_span;
 static _Atomic int64_t step_of_span;
 
@@ -91,7 +93,8 @@ static size_t args_size(const struct tg_label *label)
 {
     size_t size = 0;
     for (const struct tg_new_arg *arg = label->args; arg && arg < label->args + label->arg_count; arg++)
-        size += 1 + text_size(arg->key) + (arg->type == TG_ARG_TEXT ? text_size(arg->text) : sizeof arg->value);
+        size +=
+            1 + text_size(arg->key) + (arg->type == TG_ARG_TEXT ? text_size(arg->text) : sizeof arg->value);
     return size;
 }
 
@@ -115,15 +118,16 @@ static void put_args(char *next, const struct tg_label *label)
 }
 
 /* Writes the fixed part that `head` begins, then `extra`, then the label. */
-static inline bool write_record(struct thread *thread, struct tg_record *head, size_t head_size, const void *extra,
-                                size_t extra_size, const struct tg_label *label)
+static inline bool write_record(struct thread *thread, struct tg_record *head, size_t head_size,
+                                const void *extra, size_t extra_size, const struct tg_label *label)
 {
     size_t name_size = text_size(label->name);
     head->arg_count = label->arg_count;
     head->size = (uint32_t)(head_size + extra_size + name_size + args_size(label) + 7) & ~7U;
     bool large = head->size > TG_LARGEST_RECORD;
     thread->writer.failure = TG_DROP_MEMORY;
-    char *record = large ? calloc(1, head->size) : tg_spool_reserve(tg_session, &thread->writer, head->size, false);
+    char *record =
+        large ? calloc(1, head->size) : tg_spool_reserve(tg_session, &thread->writer, head->size, false);
     if (!record)
         return false;
 
@@ -140,7 +144,8 @@ static inline bool write_record(struct thread *thread, struct tg_record *head, s
     return written;
 }
 
-static void write_name(struct thread *thread, enum tg_record_type type, int64_t of, const char *name, bool weak)
+static void write_name(struct thread *thread, enum tg_record_type type, int64_t of, const char *name,
+                       bool weak)
 {
     struct tg_value_record record = {{.type = type, .flags = weak}, (uint64_t)of};
     write_record(thread, &record.head, sizeof record, NULL, 0, &(struct tg_label){.name = name});
@@ -194,7 +199,8 @@ void tg_record_instant(enum tg_event_kind kind, const struct tg_label *label)
 {
     uint64_t position = tg_position();
     int64_t now = position ? tg_now() : 0;
-    tg_record_event(position, &(struct tg_new_event){.kind = kind, .label = *label, .start = now, .end = now});
+    tg_record_event(position,
+                    &(struct tg_new_event){.kind = kind, .label = *label, .start = now, .end = now});
 }
 
 void tg_record_overhead(const char *name, int64_t start)
@@ -218,9 +224,11 @@ static void write_end(enum tg_event_kind kind, uint64_t id)
 {
     int64_t now = tg_now();
     struct thread *thread = this_thread();
-    struct tg_edge_record *record = thread ? tg_spool_reserve(tg_session, &thread->writer, sizeof *record, true) : NULL;
+    struct tg_edge_record *record =
+        thread ? tg_spool_reserve(tg_session, &thread->writer, sizeof *record, true) : NULL;
     if (record) {
-        *record = (struct tg_edge_record){{.size = sizeof *record, .type = TG_RECORD_END, .kind = kind}, now, id};
+        *record =
+            (struct tg_edge_record){{.size = sizeof *record, .type = TG_RECORD_END, .kind = kind}, now, id};
         tg_spool_commit(&thread->writer, sizeof *record);
     }
 }
@@ -332,7 +340,8 @@ bool tg_record_members(const struct tg_member_run *runs, struct tg_members_place
     size_t size = place->run_count * sizeof *runs;
     place->offset = atomic_fetch_add(&tg_session->members_size, size);
     int file = open(tg_slot_file(tg_session, TG_FILE_MEMBERS).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    bool written = file >= 0 && tg_file_size_allowed(place->offset + size) && tg_write_at(file, runs, size, place->offset);
+    bool written = file >= 0 && tg_file_size_allowed(place->offset + size) &&
+                   tg_write_at(file, runs, size, place->offset);
     if (file >= 0)
         close(file);
     errno = saved_errno;

@@ -18,11 +18,11 @@
 
 /* The files in the folder. */
 #define TG_FILE_CONTROL "control"
-#define TG_FILE_SPOOL "spool."   /* and a number: one for each recording process */
+#define TG_FILE_SPOOL "spool."    /* and a number: one for each recording process */
 #define TG_FILE_MEMBERS "members" /* of communicators */
-#define TG_FILE_OUTBOX "outbox"  /* this rank's packets */
-#define TG_FILE_INBOX "inbox"    /* on rank 0: every rank's packets */
-#define TG_FILE_AGENT "agent"    /* locked while that helper lives */
+#define TG_FILE_OUTBOX "outbox"   /* this rank's packets */
+#define TG_FILE_INBOX "inbox"     /* on rank 0: every rank's packets */
+#define TG_FILE_AGENT "agent"     /* locked while that helper lives */
 #define TG_FILE_COURIER "courier"
 
 /* X(enumerator, the reason stored in the trace) */
@@ -34,7 +34,9 @@
     X(TG_DROP_TIMESTAMP, "CUPTI gave impossible times")
 
 #define TG_DROP_ENUMERATOR(enumerator, reason) enumerator,
-enum tg_drop_reason { TG_DROP_REASONS(TG_DROP_ENUMERATOR) TG_DROP_REASON_COUNT };
+enum tg_drop_reason {
+    TG_DROP_REASONS(TG_DROP_ENUMERATOR) TG_DROP_REASON_COUNT
+};
 
 /* Who made the slot's one MPI_Init. */
 enum tg_host {
@@ -122,8 +124,8 @@ struct tg_slot {
 
     struct tg_gather_link link;
     _Atomic int job;
-    _Atomic bool in_use;    /* some process has used the tracer */
-    _Atomic bool failed;    /* tracing has stopped, and the user was told */
+    _Atomic bool in_use; /* some process has used the tracer */
+    _Atomic bool failed; /* tracing has stopped, and the user was told */
     _Atomic bool agent_finished;
     _Atomic uint32_t bell;  /* a futex that wakes the agent */
     _Atomic uint64_t pulse; /* rises while the agent makes progress */

@@ -9,7 +9,9 @@
 #include "core/clock.h"
 #include "core/log.h"
 
-enum { GROWTH_BLOCKS = 16 };
+enum {
+    GROWTH_BLOCKS = 16
+};
 
 /* No descriptor is kept open: programs close descriptors that they do not know. */
 static struct process_spool {
@@ -28,7 +30,8 @@ static bool allocate(int file, uint32_t blocks)
 {
     size_t from = spool.allocated ? tg_spool_block_offset(spool.block_count, spool.allocated) : 0;
     size_t size = tg_spool_block_offset(spool.block_count, blocks);
-    if (!tg_file_size_allowed(size) || (errno = posix_fallocate(file, (off_t)from, (off_t)(size - from))) != 0)
+    if (!tg_file_size_allowed(size) ||
+        (errno = posix_fallocate(file, (off_t)from, (off_t)(size - from))) != 0)
         return false;
     spool.allocated = blocks;
     return true;
@@ -85,7 +88,8 @@ static bool extend_storage(struct tg_slot *slot)
         return true;
     /* A process that outlives its job finds the folder gone, and has nobody to tell. */
     if (!spool.retry_at && slot->job == TG_JOB_RUNNING)
-        tg_log("cannot spool in %s: %s; events are dropped while that lasts", slot->folder.text, strerror(errno));
+        tg_log("cannot spool in %s: %s; events are dropped while that lasts", slot->folder.text,
+               strerror(errno));
     spool.retry_at = tg_now() + TG_SECOND;
     return false;
 }
@@ -141,11 +145,13 @@ bool tg_spool_take_block(struct tg_slot *slot, struct tg_spool_writer *writer)
     return found;
 }
 
-bool tg_spool_write_large(struct tg_slot *slot, struct tg_spool_writer *writer, const struct tg_record *record)
+bool tg_spool_write_large(struct tg_slot *slot, struct tg_spool_writer *writer,
+                          const struct tg_record *record)
 {
     for (uint32_t offset = 0; offset < record->size;) {
         struct tg_value_record *fragment;
-        uint32_t length = TG_MIN(record->size - offset, TG_LARGEST_RECORD / 16 * 8 - (uint32_t)sizeof *fragment);
+        uint32_t length =
+            TG_MIN(record->size - offset, TG_LARGEST_RECORD / 16 * 8 - (uint32_t)sizeof *fragment);
         uint32_t size = length + (uint32_t)sizeof *fragment;
         fragment = tg_spool_reserve(slot, writer, size, false);
         if (!fragment)

@@ -39,7 +39,8 @@ static inline void tg_spool_commit(struct tg_spool_writer *writer, uint32_t size
 }
 
 /* Writes a record of any size, in fragments. */
-bool tg_spool_write_large(struct tg_slot *slot, struct tg_spool_writer *writer, const struct tg_record *record);
+bool tg_spool_write_large(struct tg_slot *slot, struct tg_spool_writer *writer,
+                          const struct tg_record *record);
 
 void tg_spool_end_thread(struct tg_spool_writer *writer);
 

@@ -89,7 +89,8 @@ static inline size_t tg_spool_block_offset(uint32_t block_count, uint32_t block)
     return (header + TG_BLOCK_SIZE - 1) / TG_BLOCK_SIZE * TG_BLOCK_SIZE + (size_t)block * TG_BLOCK_SIZE;
 }
 
-static inline struct tg_block *tg_spool_block(struct tg_spool_header *spool, uint32_t block_count, uint32_t block)
+static inline struct tg_block *tg_spool_block(struct tg_spool_header *spool, uint32_t block_count,
+                                              uint32_t block)
 {
     return (struct tg_block *)((char *)spool + tg_spool_block_offset(block_count, block));
 }

@@ -37,7 +37,8 @@ static int64_t publish(struct tg_slot *slot)
     struct tg_window_state *state = &slot->windows;
     struct tg_move move = {.time = tg_now()};
     if (is_open(state) && slot->recorded && !slot->failed)
-        move.position = (uint64_t)(state->open.window + 1) << TG_POSITION_STEP_BITS | (uint64_t)(state->step + 1);
+        move.position =
+            (uint64_t)(state->open.window + 1) << TG_POSITION_STEP_BITS | (uint64_t)(state->step + 1);
     if (move.position != state->position) {
         state->moves[state->move_count % TG_HISTORY] = move;
         state->move_count++;
@@ -97,9 +98,8 @@ void tg_windows_set_collector(struct tg_slot *slot, const struct tg_collector *n
         return;
     /* Only the process that opens a window can start its collector in time. The others' run throughout. */
     const struct tg_window_state *state = &slot->windows;
-    bool opened_elsewhere =
-        (state->driver && state->driver != getpid()) ||
-        (slot->settings.capture == TG_CAPTURE_TRIGGER && !slot->settings.step_range[0]);
+    bool opened_elsewhere = (state->driver && state->driver != getpid()) ||
+                            (slot->settings.capture == TG_CAPTURE_TRIGGER && !slot->settings.step_range[0]);
     if (is_open(state) || state->warming_up || opened_elsewhere)
         start_collector(slot);
 }
@@ -126,7 +126,8 @@ static enum tg_step_role role_of(const struct tg_slot *slot, int64_t step)
 static void close_after_last_step(struct tg_slot *slot)
 {
     struct tg_window_state *state = &slot->windows;
-    if (!is_open(state) || state->open.first_step == TG_NONE || role_of(slot, state->step) != TG_STEP_LAST_ACTIVE)
+    if (!is_open(state) || state->open.first_step == TG_NONE ||
+        role_of(slot, state->step) != TG_STEP_LAST_ACTIVE)
         return;
     bool more_follow =
         slot->settings.capture == TG_CAPTURE_SCHEDULE && role_of(slot, state->step + 1) != TG_STEP_IDLE;
@@ -136,7 +137,8 @@ static void close_after_last_step(struct tg_slot *slot)
 static void enter_step(struct tg_slot *slot)
 {
     struct tg_window_state *state = &slot->windows;
-    bool follows_steps = slot->settings.capture == TG_CAPTURE_SCHEDULE || slot->settings.capture == TG_CAPTURE_TRIGGER;
+    bool follows_steps =
+        slot->settings.capture == TG_CAPTURE_SCHEDULE || slot->settings.capture == TG_CAPTURE_TRIGGER;
     enum tg_step_role role = follows_steps ? role_of(slot, state->step) : TG_STEP_IDLE;
     state->warming_up = role == TG_STEP_WARMUP;
     if (state->warming_up)
@@ -197,7 +199,8 @@ void tg_windows_follow_trigger(struct tg_slot *slot)
     pthread_mutex_consistent(&state->lock);
     if (!is_open(state) && state->step == TG_NONE)
         open_window(slot, TG_NONE);
-    else if (state->open.first_step == TG_NONE && tg_now() - state->open.begin >= slot->settings.window_length)
+    else if (state->open.first_step == TG_NONE &&
+             tg_now() - state->open.begin >= slot->settings.window_length)
         close_window(slot, true);
     unlock(state);
 }

@@ -5,7 +5,9 @@
 #include "record/slot.h"
 
 /* A position is the open window and the current step in one word, or 0 while nothing is recorded. */
-enum { TG_POSITION_STEP_BITS = 36 };
+enum {
+    TG_POSITION_STEP_BITS = 36
+};
 
 static inline int32_t tg_position_window(uint64_t position)
 {

@@ -21,8 +21,9 @@ enum {
 
 /* Never CUPTI_ACTIVITY_KIND_KERNEL, which makes kernels run one at a time. */
 static const CUpti_ActivityKind kinds[] = {
-    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,  CUPTI_ACTIVITY_KIND_MEMCPY2,
-    CUPTI_ACTIVITY_KIND_MEMSET,            CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+    CUPTI_ACTIVITY_KIND_MEMCPY2,           CUPTI_ACTIVITY_KIND_MEMSET,
+    CUPTI_ACTIVITY_KIND_RUNTIME,           CUPTI_ACTIVITY_KIND_DRIVER,
 };
 
 static pid_t subscribed_process;
@@ -99,7 +100,8 @@ static void start_collecting(void)
 static void name_devices(void)
 {
     int count = 0;
-    if (in_callback || atomic_exchange(&devices_named, true) || tg_cuda.cuDeviceGetCount(&count) != CUDA_SUCCESS)
+    if (in_callback || atomic_exchange(&devices_named, true) ||
+        tg_cuda.cuDeviceGetCount(&count) != CUDA_SUCCESS)
         return;
     for (int ordinal = 0; ordinal < count; ordinal++) {
         CUdevice device;

@@ -30,7 +30,8 @@ static void *open_cupti(int driver_major)
         }
     }
     tg_log("found no libcupti.so.13 or .12 for this CUDA %d driver, so GPU work is not traced; "
-           "add its folder to LD_LIBRARY_PATH", driver_major);
+           "add its folder to LD_LIBRARY_PATH",
+           driver_major);
     return NULL;
 }
 

@@ -112,7 +112,8 @@ static void name_call(const CUpti_ActivityAPI *call, char *name, size_t size)
 
 static bool waits_for_gpu(const char *name)
 {
-    return strstr(name, "Synchronize") || (strstr(name, "Memcpy") && !strstr(name, "Async") && !strstr(name, "Node"));
+    return strstr(name, "Synchronize") ||
+           (strstr(name, "Memcpy") && !strstr(name, "Async") && !strstr(name, "Node"));
 }
 
 static void take_call(const CUpti_ActivityAPI *call)
@@ -131,15 +132,16 @@ static void take_call(const CUpti_ActivityAPI *call)
         return;
     char name[96];
     name_call(call, name, sizeof name);
-    tg_record_event(position, &(struct tg_new_event){
-                                  .kind = call->kind == CUPTI_ACTIVITY_KIND_RUNTIME ? TG_RUNTIME_CALL : TG_DRIVER_CALL,
-                                  .flags = waits_for_gpu(name) ? TG_EVENT_SYNC : 0,
-                                  .label = {name},
-                                  .start = start,
-                                  .end = (int64_t)call->end,
-                                  .correlation = call->correlationId,
-                                  .track = call->threadId,
-                              });
+    tg_record_event(position,
+                    &(struct tg_new_event){
+                        .kind = call->kind == CUPTI_ACTIVITY_KIND_RUNTIME ? TG_RUNTIME_CALL : TG_DRIVER_CALL,
+                        .flags = waits_for_gpu(name) ? TG_EVENT_SYNC : 0,
+                        .label = {name},
+                        .start = start,
+                        .end = (int64_t)call->end,
+                        .correlation = call->correlationId,
+                        .track = call->threadId,
+                    });
 }
 
 static const char *name_copy(uint8_t kind)
@@ -151,8 +153,8 @@ static const char *name_copy(uint8_t kind)
 }
 
 #define GPU_WORK(event_kind, record, work_name, byte_count) \
-    ((struct gpu_work){event_kind, work_name, (record)->start, (record)->end, byte_count, (record)->deviceId, \
-                       (record)->streamId, (record)->correlationId})
+    ((struct gpu_work){event_kind, work_name, (record)->start, (record)->end, byte_count, \
+                       (record)->deviceId, (record)->streamId, (record)->correlationId})
 
 static void take_record(const CUpti_Activity *record)
 {

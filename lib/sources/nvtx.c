@@ -1,4 +1,5 @@
-/* NVTX v3, by injection: NVTX loads the library named in NVTX_INJECTION64_PATH and lets it fill its tables. */
+/* NVTX v3, by injection: NVTX loads the library named in NVTX_INJECTION64_PATH and lets it fill its tables.
+ */
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
@@ -215,8 +216,10 @@ static void name_thread(uint32_t thread, const char *name)
 
 /* The rest of the API is the above, in the default domain or with wide strings. */
 
-#define ASCII(text) (&(nvtxEventAttributes_t){.messageType = NVTX_MESSAGE_TYPE_ASCII, .message.ascii = (text)})
-#define WIDE(text) (&(nvtxEventAttributes_t){.messageType = NVTX_MESSAGE_TYPE_UNICODE, .message.unicode = (text)})
+#define ASCII(text) \
+    (&(nvtxEventAttributes_t){.messageType = NVTX_MESSAGE_TYPE_ASCII, .message.ascii = (text)})
+#define WIDE(text) \
+    (&(nvtxEventAttributes_t){.messageType = NVTX_MESSAGE_TYPE_UNICODE, .message.unicode = (text)})
 
 static void mark_ex(const nvtxEventAttributes_t *attributes)
 {

@@ -8,7 +8,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "chunks and packets are little-endian");
 
-enum { LARGEST_CHUNK = 65536 };
+enum {
+    LARGEST_CHUNK = 65536
+};
 
 /* `out` has compressBound(size) bytes. */
 static size_t deflate_chunk(unsigned char *out, unsigned char *data, size_t size)
@@ -76,7 +78,8 @@ void tg_chunk_append(struct tg_bytes *out, const struct tg_table *table, const s
         abort();
     TG_RESERVE(*out, out->count + sizeof size + compressBound(plain_size));
     if (shuffle(planes, table, column, rows, chunk * table->chunk_rows))
-        size = (uint32_t)deflate_chunk((unsigned char *)out->items + out->count + sizeof size, planes, plain_size);
+        size = (uint32_t)deflate_chunk((unsigned char *)out->items + out->count + sizeof size, planes,
+                                       plain_size);
     memcpy(out->items + out->count, &size, sizeof size);
     out->count += sizeof size + size;
 }

@@ -8,20 +8,22 @@
 /* Wander is judged against the mean rate over about this long, or over what there is. */
 #define RATE_SPAN (10 * TG_SECOND)
 
-static struct tg_clock_estimate interpolate(const struct tg_clock_model *model, const struct tg_clock_note *before,
-                                            int64_t time)
+static struct tg_clock_estimate interpolate(const struct tg_clock_model *model,
+                                            const struct tg_clock_note *before, int64_t time)
 {
     const struct tg_clock_note *after = before + 1;
     double since = (double)(time - before->time), until = (double)(after->time - time);
     double share = since / (since + until);
-    /* A rate that strays by w from the line's moves the clock at most w times the way to the nearer sample. */
+    /* A rate that strays by w from the line's moves the clock at most w times the way to the nearer sample.
+     */
     double error = (double)TG_MAX(before->error, after->error) + model->max_wander * fmin(since, until);
-    return (struct tg_clock_estimate){before->offset + llround(share * (double)(after->offset - before->offset)),
-                                      (int64_t)ceil(error) + 1};
+    return (struct tg_clock_estimate){
+        before->offset + llround(share * (double)(after->offset - before->offset)), (int64_t)ceil(error) + 1};
 }
 
 /* Beyond the sample `edge`, at the rate measured between it and `inner`. */
-static struct tg_clock_estimate extrapolate(const struct tg_clock_model *model, const struct tg_clock_note *edge,
+static struct tg_clock_estimate extrapolate(const struct tg_clock_model *model,
+                                            const struct tg_clock_note *edge,
                                             const struct tg_clock_note *inner, int64_t time)
 {
     double rate = 0, doubt = model->max_drift, span = (double)(edge->time - inner->time);

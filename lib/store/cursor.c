@@ -62,7 +62,8 @@ bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *
         const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
         if (row->count[TG_EVENTS] > 0 && selects_steps(selection, row->first_step, row->last_step) &&
             (!selection->windows || tg_list_contains(selection->windows, row->window)))
-            TG_APPEND(cursor.pending, (struct pending_batch){row, tg_trace_align(trace, rank, row->first_start + row->shift)});
+            TG_APPEND(cursor.pending, (struct pending_batch){
+                                          row, tg_trace_align(trace, rank, row->first_start + row->shift)});
     }
     TG_SORT(cursor.pending, latest_first);
 
@@ -75,8 +76,9 @@ bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *
         }
         const struct tg_event *event = head(open);
         if (selects_steps(selection, event->step, event->step))
-            going = visit(context, &(struct tg_item){&open->batch, event, &open->batch.tracks.items[event->track],
-                                                     tg_batch_string(&open->batch, event->name), open->window});
+            going =
+                visit(context, &(struct tg_item){&open->batch, event, &open->batch.tracks.items[event->track],
+                                                 tg_batch_string(&open->batch, event->name), open->window});
         if (++open->next == open->batch.events.count) {
             tg_batch_free(&open->batch);
             *open = cursor.open.items[--cursor.open.count];

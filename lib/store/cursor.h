@@ -22,7 +22,8 @@ struct tg_item {
     int32_t window;
 };
 
-/* Calls `visit` for each selected event of the rank, until it returns false. False also for a damaged trace. */
+/* Calls `visit` for each selected event of the rank, until it returns false. False also for a damaged trace.
+ */
 bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
                        bool (*visit)(void *context, const struct tg_item *item), void *context);
 

@@ -71,7 +71,8 @@ static hid_t row_type(const struct tg_table *table)
 {
     hid_t row = H5Tcreate(H5T_COMPOUND, table->row_size);
     for (const struct tg_column *column = table->columns; column->name; column++) {
-        hid_t type = column->type == TG_CHARACTERS ? text_type(column->size) : H5Tcopy(tg_column_type(column));
+        hid_t type =
+            column->type == TG_CHARACTERS ? text_type(column->size) : H5Tcopy(tg_column_type(column));
         H5Tinsert(row, column->name, column->offset, type);
         H5Tclose(type);
     }
@@ -107,7 +108,8 @@ static bool attach_datasets(struct tg_file *file, hid_t (*attach)(hid_t, const c
     for (int index = TG_PLAIN_TABLE_COUNT - 1; index >= 0; index--) {
         const struct tg_table *table = &tg_plain_tables[index];
         file->row_types[index] = row_type(table);
-        file->plain[index] = attach(file->handle, table->name, file->row_types[index], table->chunk_rows, false);
+        file->plain[index] =
+            attach(file->handle, table->name, file->row_types[index], table->chunk_rows, false);
         if (file->plain[index] < 0)
             return false;
     }
@@ -188,12 +190,14 @@ bool tg_file_create(struct tg_file *file, const char *path, const struct tg_trac
                    write_attribute(handle, "max_drift_ppm", H5T_STD_I64LE, &header->max_drift_ppm) &&
                    write_attribute(handle, "max_wander_ppm", H5T_STD_I64LE, &header->max_wander_ppm) &&
                    write_attribute(handle, "continuous", H5T_STD_I64LE, &header->continuous) &&
-                   write_text(handle, "command", header->command) && write_text(handle, "settings", header->settings) &&
+                   write_text(handle, "command", header->command) &&
+                   write_text(handle, "settings", header->settings) &&
                    attach_datasets(file, create_dataset) && H5Fstart_swmr_write(handle) >= 0;
     return created || tg_fail("cannot write %s: %s", path, tg_file_cause());
 }
 
-/* HDF5 does not check the length of a file that it reads as live, and its errors do not tell the cases apart. */
+/* HDF5 does not check the length of a file that it reads as live, and its errors do not tell the cases apart.
+ */
 static bool inspect_superblock(struct tg_file *file, const char *path)
 {
     static const char signature[8] = "\x89HDF\r\n\x1a\n";
@@ -212,7 +216,9 @@ static bool inspect_superblock(struct tg_file *file, const char *path)
 
     if (length <= 0 || memcmp(block.signature, signature, TG_MIN((size_t)length, sizeof signature)) != 0)
         return tg_fail("%s is not a tracegather trace: it is %s", path,
-                       !regular ? "not a regular file" : length == 0 ? "empty" : "not an HDF5 file");
+                       !regular      ? "not a regular file"
+                       : length == 0 ? "empty"
+                                     : "not an HDF5 file");
     int64_t end = 0;
     if (block.version >= 2 && block.offset_size == sizeof end) {
         file->unclosed = block.flags != 0;
@@ -239,8 +245,10 @@ static bool read_header(struct tg_file *file)
     if (!ours || !read_number(file->handle, "format_version", H5T_NATIVE_INT64, &version) || version < 1)
         return tg_fail("%s is not a tracegather trace: it is an HDF5 file of another kind", file->path.text);
     if (version > TG_FORMAT_VERSION)
-        return tg_fail("%s has format version %" PRId64 ", newer than the version %d that this tracegather reads; "
-                       "upgrade tracegather", file->path.text, version, TG_FORMAT_VERSION);
+        return tg_fail("%s has format version %" PRId64
+                       ", newer than the version %d that this tracegather reads; "
+                       "upgrade tracegather",
+                       file->path.text, version, TG_FORMAT_VERSION);
 
     struct tg_trace_header *header = &file->header;
     header->command = read_text(file->handle, "command");
@@ -260,18 +268,22 @@ static bool read_last_commit(struct tg_file *file)
     int64_t count = tg_dataset_rows(file->plain[TG_COMMITS]);
     /* A kill can leave the last row counted but not yet written. */
     for (int64_t row = count - 1; row >= TG_MAX(count - 2, 0) && file->commit.file_size == 0; row--) {
-        if (!tg_dataset_read(file->plain[TG_COMMITS], file->row_types[TG_COMMITS], (size_t)row, 1, &file->commit))
+        if (!tg_dataset_read(file->plain[TG_COMMITS], file->row_types[TG_COMMITS], (size_t)row, 1,
+                             &file->commit))
             return fail_damaged(file);
-        file->commit_count = (size_t)row + (file->commit.file_size != 0);
+        file->commit_count = (size_t)row + 1;
     }
+    if (file->commit.file_size == 0)
+        return fail_damaged(file);
     struct stat status;
     if (stat(file->path.text, &status) != 0)
         return tg_fail("cannot open %s: %s", file->path.text, strerror(errno));
     if (file->unclosed && status.st_size < file->commit.file_size)
-        return tg_fail("%s is cut off: it is truncated at %jd bytes", file->path.text, (intmax_t)status.st_size);
+        return tg_fail("%s is cut off: it is truncated at %jd bytes", file->path.text,
+                       (intmax_t)status.st_size);
     for (int table = 0; table < TG_COMMITS; table++) {
         int64_t rows = file->commit.rows[table];
-        if (count < 0 || rows < 0 || rows > tg_dataset_rows(file->plain[table]) || rows > status.st_size)
+        if (rows < 0 || rows > tg_dataset_rows(file->plain[table]) || rows > status.st_size)
             return fail_damaged(file);
     }
     return true;
@@ -295,8 +307,9 @@ static hid_t open_handle(const struct tg_file *file, hid_t access, bool for_writ
 {
     const char *path = file->path.text;
     if (for_writing)
-        return file->unclosed && !repair(path, access) ? H5I_INVALID_HID
-                                                       : H5Fopen(path, H5F_ACC_RDWR | H5F_ACC_SWMR_WRITE, access);
+        return file->unclosed && !repair(path, access)
+                   ? H5I_INVALID_HID
+                   : H5Fopen(path, H5F_ACC_RDWR | H5F_ACC_SWMR_WRITE, access);
     /* The default of 100, with its growing pauses, would hang on a damaged file. */
     H5Pset_metadata_read_attempts(access, 28);
     return H5Fopen(path, H5F_ACC_RDONLY | (file->unclosed ? H5F_ACC_SWMR_READ : 0), access);
@@ -313,7 +326,8 @@ bool tg_file_open(struct tg_file *file, const char *path, bool for_writing)
     H5Pclose(access);
     if (file->handle < 0)
         return for_writing ? tg_fail("cannot write %s: %s", path, tg_file_cause()) : fail_damaged(file);
-    return read_header(file) && (attach_datasets(file, open_dataset) || fail_damaged(file)) && read_last_commit(file);
+    return read_header(file) && (attach_datasets(file, open_dataset) || fail_damaged(file)) &&
+           read_last_commit(file);
 }
 
 bool tg_file_close(struct tg_file *file)
@@ -335,7 +349,8 @@ int64_t tg_dataset_rows(hid_t dataset)
 }
 
 /* Reads into `destination`, or else writes from `source`. */
-static bool transfer(hid_t dataset, hid_t type, hsize_t first, hsize_t count, void *destination, const void *source)
+static bool transfer(hid_t dataset, hid_t type, hsize_t first, hsize_t count, void *destination,
+                     const void *source)
 {
     hid_t stored = H5Dget_space(dataset), memory = H5Screate_simple(1, &count, NULL);
     bool done = H5Sget_simple_extent_ndims(stored) == 1 &&

@@ -133,7 +133,8 @@ static bool walk_table(const struct tg_bytes *packet, size_t *offset, enum tg_ba
                 return false;
             memcpy(&size, data, sizeof size);
             data = take(packet, offset, size);
-            if (!data || (size > 0 && visitor->chunk && !visitor->chunk(visitor->context, index, column, chunk, data, size)))
+            if (!data || (size > 0 && visitor->chunk &&
+                          !visitor->chunk(visitor->context, index, column, chunk, data, size)))
                 return false;
         }
     }

@@ -34,7 +34,8 @@ bool tg_parts_save(const char *trace, uint64_t job, int rank, int outbox, uint64
     int file = -1;
     /* Another rank's merge removes the folder whenever it is empty. */
     for (int attempt = 0; file < 0 && attempt < 8; attempt++) {
-        if (!tg_make_folders(tg_path_folder(trace).text) || (mkdir(folder.text, 0700) != 0 && errno != EEXIST))
+        if (!tg_make_folders(tg_path_folder(trace).text) ||
+            (mkdir(folder.text, 0700) != 0 && errno != EEXIST))
             return false;
         unready = tg_path_format("%s.XXXXXX", path.text);
         file = mkostemp(unready.text, O_CLOEXEC);
@@ -42,7 +43,8 @@ bool tg_parts_save(const char *trace, uint64_t job, int rank, int outbox, uint64
     if (file < 0)
         return false;
     bool saved = copy(outbox, first, end, file);
-    saved = close(file) == 0 && saved && tg_move_aside(path.text, &moved_to) && rename(unready.text, path.text) == 0;
+    saved = close(file) == 0 && saved && tg_move_aside(path.text, &moved_to) &&
+            rename(unready.text, path.text) == 0;
     int cause = errno;
     unlink(unready.text);
     if (!saved)
@@ -61,13 +63,16 @@ static bool add_part(struct tg_writer *writer, const char *path)
 {
     struct stat status;
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    bool added = (file >= 0 && fstat(file, &status) == 0) || tg_fail("cannot read %s: %s", path, strerror(errno));
+    bool added =
+        (file >= 0 && fstat(file, &status) == 0) || tg_fail("cannot read %s: %s", path, strerror(errno));
     struct tg_bytes packet = {0};
     for (uint64_t offset = 0; added && offset < (uint64_t)status.st_size; offset += packet.count) {
         if (tg_packet_read(file, offset, (uint64_t)status.st_size, &packet) == TG_PACKET_READ)
             added = tg_writer_append(writer, &packet);
         else
-            added = tg_fail("%s is damaged or cut off at byte %" PRIu64 "; the packets before that were added", path, offset);
+            added =
+                tg_fail("%s is damaged or cut off at byte %" PRIu64 "; the packets before that were added",
+                        path, offset);
     }
     free(packet.items);
     if (file >= 0)

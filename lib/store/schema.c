@@ -4,12 +4,15 @@
 #include <string.h>
 
 #define NAMED(name, row, field, type) \
-    { name, offsetof(struct row, field), sizeof((struct row *)0)->field, type }
+    { \
+        name, offsetof(struct row, field), sizeof((struct row *)0)->field, type \
+    }
 #define COLUMN(row, field, type) NAMED(#field, row, field, type)
 #define PLACE(name, table) \
     NAMED(name "_first", tg_batch_row, first[table], TG_SIGNED), \
-    NAMED(name "_count", tg_batch_row, count[table], TG_SIGNED)
+        NAMED(name "_count", tg_batch_row, count[table], TG_SIGNED)
 
+/* clang-format off */
 const struct tg_table tg_batch_tables[] = {
     [TG_EVENTS] = {"events", sizeof(struct tg_event), 8192, {
         COLUMN(tg_event, start, TG_DELTAS),
@@ -120,6 +123,8 @@ const struct tg_table tg_plain_tables[] = {
         NAMED("batches", tg_commit_row, rows[TG_BATCHES], TG_SIGNED),
     }},
 };
+
+/* clang-format on */
 
 #define BATCH_ARRAYS(X) \
     X(TG_EVENTS, events) \

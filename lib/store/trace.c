@@ -103,8 +103,8 @@ static bool index_windows(struct tg_trace *trace)
     struct tg_window_note *notes = trace->tables[TG_WINDOWS];
     tg_sort(notes, rows_in(trace, TG_WINDOWS), sizeof *notes, compare_windows);
     for (const struct tg_window_note *note = notes; note < notes + rows_in(trace, TG_WINDOWS); note++) {
-        if (!is_rank(trace, note->rank) || !trace->ranks[note->rank].note || !is_window(trace, note->window) ||
-            !is_time(note->begin) || !is_time(note->end))
+        if (!is_rank(trace, note->rank) || !trace->ranks[note->rank].note ||
+            !is_window(trace, note->window) || !is_time(note->begin) || !is_time(note->end))
             return false;
         if (trace->ranks[note->rank].window_count++ == 0)
             trace->ranks[note->rank].windows = note;
@@ -117,10 +117,12 @@ static bool index_clocks(struct tg_trace *trace)
 {
     struct tg_clock_note *samples = trace->tables[TG_CLOCKS];
     tg_sort(samples, rows_in(trace, TG_CLOCKS), sizeof *samples, compare_samples);
-    for (const struct tg_clock_note *sample = samples; sample < samples + rows_in(trace, TG_CLOCKS); sample++) {
+    for (const struct tg_clock_note *sample = samples; sample < samples + rows_in(trace, TG_CLOCKS);
+         sample++) {
         /* A reference is always a lower rank, so every chain of them ends. */
         if (!is_rank(trace, sample->rank) || sample->reference < 0 || sample->reference >= sample->rank ||
-            !is_time(sample->time) || !is_time(sample->offset) || !is_time(sample->error) || sample->error < 0)
+            !is_time(sample->time) || !is_time(sample->offset) || !is_time(sample->error) ||
+            sample->error < 0)
             return false;
         struct tg_clock_model *clock = &trace->ranks[sample->rank].clock;
         if (clock->count++ == 0)
@@ -256,8 +258,8 @@ void tg_trace_close(struct tg_trace *trace)
     free(trace);
 }
 
-static bool load_table(const struct tg_trace *trace, const struct tg_batch_row *row, enum tg_batch_table index,
-                       struct tg_batch *batch)
+static bool load_table(const struct tg_trace *trace, const struct tg_batch_row *row,
+                       enum tg_batch_table index, struct tg_batch *batch)
 {
     const struct tg_table *table = &tg_batch_tables[index];
     const hid_t *datasets = trace->file->columns[index];
@@ -284,7 +286,8 @@ bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row,
     if (!loaded || !tg_batch_link(batch, trace->world_size))
         return tg_fail("%s is damaged in window %d of rank %d: %s", trace->path, row->window, row->rank,
                        tg_file_cause());
-    for (struct tg_event *event = batch->events.items; event < batch->events.items + batch->events.count; event++) {
+    for (struct tg_event *event = batch->events.items; event < batch->events.items + batch->events.count;
+         event++) {
         int64_t end = tg_trace_align(trace, row->rank, tg_event_end(event) + row->shift);
         event->start = tg_trace_align(trace, row->rank, event->start + row->shift);
         event->duration = TG_MAX(end - event->start, 0);

@@ -3,8 +3,8 @@
 #ifndef TG_STORE_TRACE_H
 #define TG_STORE_TRACE_H
 
-#include "store/clock_model.h"
 #include "core/files.h"
+#include "store/clock_model.h"
 #include "store/schema.h"
 
 struct tg_trace_rank {

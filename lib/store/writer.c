@@ -22,7 +22,7 @@ struct tg_writer {
     int descriptor; /* for the job's lock, and to sync */
     uint64_t job;
     int64_t world_size, events;
-    int64_t *next_number;                /* of each rank's packets */
+    int64_t *next_number;                 /* of each rank's packets */
     hsize_t extent[TG_BATCH_TABLE_COUNT]; /* in rows: always whole chunks */
     struct tg_commit_row written;
     struct tg_batch_row row; /* of the packet being appended */
@@ -38,7 +38,8 @@ static int lock_byte(int file, int command, struct flock *lock, int byte)
 enum tg_lock_result tg_writer_lock(int file)
 {
     struct flock lock;
-    if (lock_byte(file, F_OFD_SETLKW, &lock, MERGE_LOCK) != 0 || lock_byte(file, F_OFD_GETLK, &lock, JOB_LOCK) != 0)
+    if (lock_byte(file, F_OFD_SETLKW, &lock, MERGE_LOCK) != 0 ||
+        lock_byte(file, F_OFD_GETLK, &lock, JOB_LOCK) != 0)
         return TG_LOCK_UNSUPPORTED;
     return lock.l_type == F_UNLCK ? TG_LOCK_TAKEN : TG_LOCK_JOB_IS_WRITING;
 }
@@ -49,7 +50,8 @@ static void move_parts(const char *from, const char *to, const char *except)
     struct tg_path prefix = tg_path_format("%s" TG_PARTS_INFIX, basename(from));
     DIR *folder = opendir(folder_path.text);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (strncmp(entry->d_name, prefix.text, strlen(prefix.text)) != 0 || strcmp(entry->d_name, except) == 0)
+        if (strncmp(entry->d_name, prefix.text, strlen(prefix.text)) != 0 ||
+            strcmp(entry->d_name, except) == 0)
             continue;
         const char *suffix = entry->d_name + strlen(basename(from));
         rename(tg_path_format("%s%s", from, suffix).text, tg_path_format("%s%s", to, suffix).text);
@@ -100,7 +102,9 @@ struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_heade
     writer->world_size = header->world_size;
     writer->next_number = tg_allocate((size_t)header->world_size, sizeof *writer->next_number);
     writer->descriptor = claim_path(path, header->job, job_is_unique);
-    if (writer->descriptor >= 0 && tg_file_create(&writer->file, path, header))
+    /* An empty first commit, so that a file with none is known to be damaged. */
+    writer->uncommitted = true;
+    if (writer->descriptor >= 0 && tg_file_create(&writer->file, path, header) && tg_writer_commit(writer))
         return writer;
     if (writer->descriptor >= 0)
         unlink(path);
@@ -152,8 +156,8 @@ static bool append_rows(void *context, enum tg_plain_table table, const void *ro
     return tg_dataset_write(writer->file.plain[table], writer->file.row_types[table], first, count, rows);
 }
 
-static bool append_chunk(void *context, enum tg_batch_table table, size_t column, size_t index, const void *data,
-                         size_t size)
+static bool append_chunk(void *context, enum tg_batch_table table, size_t column, size_t index,
+                         const void *data, size_t size)
 {
     struct tg_writer *writer = context;
     hsize_t first = (hsize_t)writer->row.first[table] + index * tg_batch_tables[table].chunk_rows;
@@ -192,11 +196,12 @@ bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet)
     if (header->row.number < *next_number)
         return true;
     if (header->row.number > *next_number)
-        return tg_fail("packets of rank %d are missing, so later ones cannot be added to %s", header->row.rank,
-                       writer->file.path.text);
+        return tg_fail("packets of rank %d are missing, so later ones cannot be added to %s",
+                       header->row.rank, writer->file.path.text);
 
     struct tg_packet_visitor visitor = {writer, append_rows, append_chunk};
-    if (!make_room(writer) || !tg_packet_walk(packet, &visitor) || !append_rows(writer, TG_BATCHES, &writer->row, 1))
+    if (!make_room(writer) || !tg_packet_walk(packet, &visitor) ||
+        !append_rows(writer, TG_BATCHES, &writer->row, 1))
         return fail_writing(writer, tg_file_cause());
     ++*next_number;
     writer->events += header->row.count[TG_EVENTS];
@@ -227,7 +232,8 @@ bool tg_writer_commit(struct tg_writer *writer)
 
 bool tg_writer_close(struct tg_writer *writer)
 {
-    bool closed = tg_writer_commit(writer) && (tg_file_close(&writer->file) || fail_writing(writer, tg_file_cause()));
+    bool closed =
+        tg_writer_commit(writer) && (tg_file_close(&writer->file) || fail_writing(writer, tg_file_cause()));
     release(writer);
     return closed;
 }

@@ -8,7 +8,10 @@
 
 #include "gpu.h"
 
-enum { DEFAULT_STREAM = 7, STREAMS = 32 };
+enum {
+    DEFAULT_STREAM = 7,
+    STREAMS = 32
+};
 
 struct gpu_tool double_tool;
 static uint64_t busy_until[STREAMS];
@@ -33,7 +36,8 @@ static void notify(CUpti_CallbackId id, CUpti_ApiCallbackSite site)
 {
     CUresult result = CUDA_SUCCESS;
     if (double_tool.callback)
-        double_tool.callback(CUPTI_CB_DOMAIN_DRIVER_API, id, &(CUpti_CallbackData){.callbackSite = site, .functionReturnValue = &result});
+        double_tool.callback(CUPTI_CB_DOMAIN_DRIVER_API, id,
+                             &(CUpti_CallbackData){.callbackSite = site, .functionReturnValue = &result});
 }
 
 struct call {
@@ -85,7 +89,8 @@ CUresult cuInit(unsigned flags)
     if (initialize)
         initialize();
     if (double_tool.callback)
-        double_tool.callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &(CUpti_ResourceData){.context = DOUBLE_CONTEXT});
+        double_tool.callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                             &(CUpti_ResourceData){.context = DOUBLE_CONTEXT});
     return CUDA_SUCCESS;
 }
 
@@ -96,12 +101,15 @@ CUresult cuDriverGetVersion(int *version)
     return getenv("CUDA_DOUBLE_STUB") ? CUDA_ERROR_STUB_LIBRARY : CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y, unsigned blocks_z, unsigned threads, unsigned threads_y,
-                        unsigned threads_z, unsigned shared, CUstream stream, void **arguments, void **extra)
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y, unsigned blocks_z,
+                        unsigned threads, unsigned threads_y, unsigned threads_z, unsigned shared,
+                        CUstream stream, void **arguments, void **extra)
 {
-    (void)blocks_y, (void)blocks_z, (void)threads, (void)threads_y, (void)threads_z, (void)shared, (void)stream, (void)arguments, (void)extra;
+    (void)blocks_y, (void)blocks_z, (void)threads, (void)threads_y, (void)threads_z, (void)shared,
+        (void)stream, (void)arguments, (void)extra;
     struct call call = enter(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
-    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, (const char *)function, .stream = DEFAULT_STREAM, .correlation = call.correlation},
+    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, (const char *)function,
+                              .stream = DEFAULT_STREAM, .correlation = call.correlation},
             1000 * (uint64_t)blocks);
     return leave(call);
 }
@@ -111,11 +119,13 @@ int double_launch(const char *name, long microseconds, long stream)
 {
     uint64_t start = double_now();
     struct call call = enter(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
-    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, name, .stream = (uint32_t)stream, .correlation = call.correlation},
+    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, name, .stream = (uint32_t)stream,
+                              .correlation = call.correlation},
             1000 * (uint64_t)microseconds);
     leave(call);
     if (double_tool.call)
-        double_tool.call(CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, call.correlation, start);
+        double_tool.call(CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
+                         call.correlation, start);
     return 0;
 }
 
@@ -123,7 +133,9 @@ CUresult cuMemsetD8_v2(CUdeviceptr place, unsigned char value, size_t bytes)
 {
     (void)place, (void)value;
     struct call call = enter(CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2);
-    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_MEMSET, .bytes = bytes, .stream = DEFAULT_STREAM, .correlation = call.correlation}, 2000);
+    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_MEMSET, .bytes = bytes, .stream = DEFAULT_STREAM,
+                              .correlation = call.correlation},
+            2000);
     return leave(call);
 }
 
@@ -131,7 +143,9 @@ CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
 {
     (void)to, (void)from;
     struct call call = enter(CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2);
-    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_MEMCPY, .bytes = bytes, .stream = DEFAULT_STREAM, .correlation = call.correlation}, 3000);
+    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_MEMCPY, .bytes = bytes, .stream = DEFAULT_STREAM,
+                              .correlation = call.correlation},
+            3000);
     await_gpu();
     return leave(call);
 }

@@ -1,9 +1,10 @@
-/* A double of CUPTI's activity API, for one launching thread at a time. Like the real one it keeps GPU records
- * until a flush, returns them in no useful order and before their launches, and gives unfinished ones an end
- * of 0 when forced.
+/* A double of CUPTI's activity API, for one launching thread at a time. Like the real one it keeps GPU
+ * records until a flush, returns them in no useful order and before their launches, and gives unfinished ones
+ * an end of 0 when forced.
  *
  * CUPTI_DOUBLE_FAULT: "subscriber", "times" or "dropped".
- * CUPTI_DOUBLE_REAL: a real libcupti, which must then walk every buffer, and name every call, as this does. */
+ * CUPTI_DOUBLE_REAL: a real libcupti, which must then walk every buffer, and name every call, as this does.
+ */
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -135,7 +136,8 @@ static void add_work(struct buffer *buffer, struct gpu_work work, bool finished)
     work.start = on_tools_clock(work.start);
     work.end = finished ? on_tools_clock(work.end) : 0;
     if (work.name && strcmp(work.name, "faulty") == 0 && has_fault("times")) {
-        uint64_t bad[][2] = {{0, 0}, {work.start, 0}, {work.end, work.start}, {work.start << 12, work.end << 12}};
+        uint64_t bad[][2] = {
+            {0, 0}, {work.start, 0}, {work.end, work.start}, {work.start << 12, work.end << 12}};
         work.start = bad[faults % 4][0];
         work.end = bad[faults++ % 4][1];
     }
@@ -178,7 +180,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activ
     __typeof__(cuptiActivityGetNextRecord) *real = real_function("cuptiActivityGetNextRecord");
     if (real) {
         require(real != cuptiActivityGetNextRecord, "that is not the real CUPTI");
-        require(real(buffer, size, &reals_record) == result && (result != CUPTI_SUCCESS || reals_record == *record),
+        require(real(buffer, size, &reals_record) == result &&
+                    (result != CUPTI_SUCCESS || reals_record == *record),
                 "the real CUPTI walks this buffer differently");
         if (result != CUPTI_SUCCESS)
             puts("the real CUPTI agrees");
@@ -189,12 +192,14 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activ
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name)
 {
 #define NAME(call) [CUPTI_DRIVER_TRACE_CBID_##call] = #call
-    static const char *const names[1024] = {NAME(cuLaunchKernel), NAME(cuMemsetD8_v2), NAME(cuMemcpyDtoH_v2), NAME(cuCtxSynchronize),
-                                            NAME(cuProfilerStart), NAME(cuProfilerStop), NAME(cuStreamBeginCapture_v2), NAME(cuStreamEndCapture)};
+    static const char *const names[1024] = {
+        NAME(cuLaunchKernel),  NAME(cuMemsetD8_v2),  NAME(cuMemcpyDtoH_v2),         NAME(cuCtxSynchronize),
+        NAME(cuProfilerStart), NAME(cuProfilerStop), NAME(cuStreamBeginCapture_v2), NAME(cuStreamEndCapture)};
     *name = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? "cudaLaunchKernel_v7000" : names[id];
     __typeof__(cuptiGetCallbackName) *real = real_function("cuptiGetCallbackName");
     const char *reals_name = NULL;
-    require(!real || (real(domain, id, &reals_name) == CUPTI_SUCCESS && strcmp(reals_name, *name) == 0), "the real CUPTI has another name for this call");
+    require(!real || (real(domain, id, &reals_name) == CUPTI_SUCCESS && strcmp(reals_name, *name) == 0),
+            "the real CUPTI has another name for this call");
     return CUPTI_SUCCESS;
 }
 
@@ -212,7 +217,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
 {
     uint64_t before = double_now(), reading = clock();
-    require(!tools_clock && !enabled[CUPTI_ACTIVITY_KIND_DRIVER], "the clock must be set once, before any kind");
+    require(!tools_clock && !enabled[CUPTI_ACTIVITY_KIND_DRIVER],
+            "the clock must be set once, before any kind");
     require(before <= reading && reading <= double_now(), "this double knows only CLOCK_MONOTONIC");
     tools_clock = clock;
     return CUPTI_SUCCESS;

@@ -34,20 +34,30 @@ def build_schema():
 
     attribute = file.message_type.add(name="Attribute", oneof_decl=[{"name": "value"}])
     add(attribute, "name", 1, "string")
-    scalars = "double float int32 int64 uint32 uint64 sint32 sint64 fixed32 fixed64 sfixed32 sfixed64 bool string"
+    scalars = (
+        "double float int32 int64 uint32 uint64 sint32 sint64 fixed32 fixed64 sfixed32 sfixed64 bool string"
+    )
     for index, kind in enumerate(scalars.split()):
         add(attribute, kind, 3 + 2 * index, kind, oneof_index=0)
     add(file.message_type.add(name="Metadata"), "version", 1, "string")
     node = file.message_type.add(name="Node")
-    for name, number, kind in [("id", 1, "uint64"), ("name", 2, "string"), ("type", 3, "int32"),
-                               ("start", 6, "uint64"), ("duration", 7, "uint64")]:
+    for name, number, kind in [
+        ("id", 1, "uint64"),
+        ("name", 2, "string"),
+        ("type", 3, "int32"),
+        ("start", 6, "uint64"),
+        ("duration", 7, "uint64"),
+    ]:
         add(node, name, number, kind)
     add(node, "ctrl_deps", 4, "uint64", label=kinds.LABEL_REPEATED)
     add(node, "data_deps", 5, "uint64", label=kinds.LABEL_REPEATED)
     add(node, "attr", 10, "message", label=kinds.LABEL_REPEATED, type_name=".chakra.Attribute")
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(f"chakra.{n}")) for n in ("Metadata", "Node")]
+    return [
+        message_factory.GetMessageClass(pool.FindMessageTypeByName(f"chakra.{n}"))
+        for n in ("Metadata", "Node")
+    ]
 
 
 Metadata, NodeMessage = build_schema()
@@ -106,7 +116,9 @@ def read_rank(path, rank):
         attributes = {a.name: getattr(a, a.WhichOneof("value")) for a in message.attr}
         assert all(ATTRIBUTE_TYPES.get(a.name) in (None, a.WhichOneof("value")) for a in message.attr)
         assert attributes["is_cpu_op"] is False and message.type in (COMPUTE, SEND, RECEIVE, COLLECTIVE)
-        parents = [nodes[parent] for parent in message.data_deps]  # so parents come first, and there is no cycle
+        parents = [
+            nodes[parent] for parent in message.data_deps
+        ]  # so parents come first, and there is no cycle
         nodes[message.id] = Node(rank, message.name, message.type, message.duration, attributes, parents)
     return list(nodes.values())
 
@@ -121,7 +133,12 @@ def check_communication(graphs):
     for node in (node for nodes in graphs.ranks for node in nodes):
         if node.type in (SEND, RECEIVE):
             source, target, tag, size = channel = channel_of(node)
-            assert source != target and tag >= 0 and size > 0 and node.rank == (source, target)[node.type == RECEIVE]
+            assert (
+                source != target
+                and tag >= 0
+                and size > 0
+                and node.rank == (source, target)[node.type == RECEIVE]
+            )
             balance[channel] += 1 if node.type == SEND else -1
         elif node.type == COLLECTIVE:
             kind, size = node.attributes["comm_type"], node.attributes["comm_size"]

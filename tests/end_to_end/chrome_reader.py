@@ -77,7 +77,9 @@ def read(data):
             flows[row["id"]][row["ph"]] = (row["name"], row["cat"], start, slice_under(slices[track], start))
             continue
         end = start + nanoseconds(row["dur"]) if row["ph"] == "X" else start
-        events.append(Event(row["ph"], row["name"], row["cat"], row["pid"] - 1, titles[track], start, end, row["args"]))
+        events.append(
+            Event(row["ph"], row["name"], row["cat"], row["pid"] - 1, titles[track], start, end, row["args"])
+        )
         if row["ph"] == "X":
             slices[track].append(events[-1])
     for on_track in slices.values():

@@ -27,7 +27,9 @@ def why_impossible():
 
 def run(job, ranks, mode, program, drift, sharing=1, probes=10):
     """Gives, for each probe, its rank, the least error that it shows, and the most."""
-    wrapper = OWN_CLOCK.format(sharing=sharing, shift=SHIFT_SECONDS, drift='faketime -m -f "+0 x$rate"' * drift)
+    wrapper = OWN_CLOCK.format(
+        sharing=sharing, shift=SHIFT_SECONDS, drift='faketime -m -f "+0 x$rate"' * drift
+    )
     command = script(f"init repeat {probes} [ truth sleep 100 barrier ] truth finalize", program)
     job.execute(["mpirun", "-n", ranks, "sh", "-c", wrapper, "sh", *traced(command, f"--mpi {mode}")])
     timeline = job.chrome()

@@ -32,8 +32,19 @@ def test_a_usage_error_stops_run_before_the_program(job, options, hint):
 
 @pytest.mark.parametrize(
     "line",
-    ["", "explode", "run", "info", "info a b", "info a --to chrome", "convert a -o b", "convert a --to chrome",
-     "convert a --to svg -o b", "convert a --to chrome -o b --steps 3", "stragglers a --ranks x"],
+    [
+        "",
+        "explode",
+        "run",
+        "info",
+        "info a b",
+        "info a --to chrome",
+        "convert a -o b",
+        "convert a --to chrome",
+        "convert a --to svg -o b",
+        "convert a --to chrome -o b --steps 3",
+        "stragglers a --ranks x",
+    ],
 )
 def test_other_usage_errors(job, line):
     result = job.tool(line, status=2)
@@ -61,7 +72,9 @@ def test_the_options_page_is_the_settings_table(job):
 
 
 def test_exports_take_a_selection(job):
-    job.run(script("init repeat 9 [ push step allreduce pop ] finalize"), "--step-range step --active 2", ranks=3)
+    job.run(
+        script("init repeat 9 [ push step allreduce pop ] finalize"), "--step-range step --active 2", ranks=3
+    )
 
     def steps(options):
         return [(event.rank, event.args["step"]) for event in job.chrome(options).named("step")]
@@ -104,5 +117,7 @@ def test_an_installed_tree_can_be_moved(job, tmp_path):
     job.execute(["cmake", "--install", BUILD, "--prefix", tmp_path / "installed"])
     moved = (tmp_path / "installed").rename(tmp_path / "moved: here")
     (tmp_path / "link").symlink_to(moved / "bin/tracegather")
-    result = job.execute(["mpirun", "-n", 2, tmp_path / "link", "run", *script("init mark m barrier finalize")])
+    result = job.execute(
+        ["mpirun", "-n", 2, tmp_path / "link", "run", *script("init mark m barrier finalize")]
+    )
     assert result.stderr == "" and len(job.counts()) == 4

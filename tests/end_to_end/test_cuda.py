@@ -14,14 +14,19 @@ def gpu(job):
 
 
 def kernels(job):
-    return [(event.name, event.args.get("step")) for event in job.chrome().events if event.category == "kernel"]
+    return [
+        (event.name, event.args.get("step")) for event in job.chrome().events if event.category == "kernel"
+    ]
 
 
 def test_work_is_tied_to_its_launch(gpu):
     text = "cuda push work launch first 3000 7 launch beside 500 9 memset 4096 copy 64 launch last 10 7 pop"
     assert gpu.run(script(text + " call cuCtxSynchronize", "script")).stderr == ""
     timeline = gpu.chrome()
-    found = [(end.category, end.name, end.track, end.end - end.start, end.args.get("bytes")) for _, _, end in timeline.arrows]
+    found = [
+        (end.category, end.name, end.track, end.end - end.start, end.args.get("bytes"))
+        for _, _, end in timeline.arrows
+    ]
     assert sorted(found) == [
         ("gpu_memcpy", "Memcpy DtoH", "GPU 0 stream 7", 3000, 64),
         ("gpu_memset", "Memset", "GPU 0 stream 7", 2000, 4096),
@@ -48,10 +53,14 @@ def test_work_is_tied_to_its_launch(gpu):
 
 
 def test_the_real_cupti_reads_the_doubles_buffers_alike(gpu):
-    real = re.search(r"^CUPTI_LIBRARY:FILEPATH=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
+    real = re.search(r"^CUPTI_LIBRARY:FILEPATH=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[
+        1
+    ]
     if real.endswith("NOTFOUND"):
         pytest.skip("there is no real libcupti beside the headers")
-    result = gpu.run(script("cuda repeat 3 [ launch k 10 7 memset 8 copy 8 ]", "script"), CUPTI_DOUBLE_REAL=real)
+    result = gpu.run(
+        script("cuda repeat 3 [ launch k 10 7 memset 8 copy 8 ]", "script"), CUPTI_DOUBLE_REAL=real
+    )
     assert result.stdout == "the real CUPTI agrees\n" * 2
     assert (gpu.info()["events"], gpu.info()["dropped"]) == (21, 0)
 
@@ -97,13 +106,20 @@ def test_another_profiler_costs_one_warning(gpu):
 
 
 def test_a_forked_child_leaves_cupti_alone(gpu):
-    assert gpu.run(script("cuda launch k 10 7 fork [ mark child ] call cuCtxSynchronize", "script")).stderr == ""
+    assert (
+        gpu.run(script("cuda launch k 10 7 fork [ mark child ] call cuCtxSynchronize", "script")).stderr == ""
+    )
     assert kernels(gpu) == [("k", None)]
 
 
 @pytest.mark.parametrize(
     "text, options, variables, loaded",
-    [("cuda", "", {}, True), ("", "", {}, False), ("cuda", "", {"CUDA_DOUBLE_STUB": 1}, False), ("cuda", "--sources nvtx", {}, False)],
+    [
+        ("cuda", "", {}, True),
+        ("", "", {}, False),
+        ("cuda", "", {"CUDA_DOUBLE_STUB": 1}, False),
+        ("cuda", "--sources nvtx", {}, False),
+    ],
 )
 def test_cupti_is_loaded_only_behind_a_working_driver(gpu, text, options, variables, loaded):
     gpu.run(script(f"{text} mark here copy-maps maps", "script"), options, **variables)

@@ -17,7 +17,10 @@ every_mode = pytest.mark.parametrize("mode, program", MODES)
 def test_the_status_is_the_programs(job, mode, ending, status):
     job.run(script(f"work done 0 push open {ending}", "script"), f"--mpi {mode}", status=status)
     wait_until(lambda: job.info()["complete"], "the agent")
-    assert [(event.name, event.args) for event in job.chrome().events] == [("done", {}), ("open", {"unfinished": True})]
+    assert [(event.name, event.args) for event in job.chrome().events] == [
+        ("done", {}),
+        ("open", {"unfinished": True}),
+    ]
 
 
 def test_the_standard_streams_are_the_programs(job):
@@ -34,7 +37,10 @@ def test_a_signal_arrives_once(job, send):
     number = signal.SIGRTMIN + 1  # these queue, so a repeat cannot hide
     process = job.start(traced(script(f"catch {number} announce pid await done print-caught", "script")))
     job.announced("pid", 0)
-    wait_until(lambda: len(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()) == 2, "the witness")
+    wait_until(
+        lambda: len(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()) == 2,
+        "the witness",
+    )
     send(process.pid, number)
     time.sleep(0.5)
     (job.folder / "done").touch()
@@ -43,14 +49,18 @@ def test_a_signal_arrives_once(job, send):
 
 def test_the_process_gains_only_our_library(job):
     def libraries():
-        return {line.split("/")[-1] for line in (job.folder / "maps").read_text().splitlines() if ".so" in line}
+        return {
+            line.split("/")[-1] for line in (job.folder / "maps").read_text().splitlines() if ".so" in line
+        }
 
     command = script("mark m copy-maps maps", "script")
     job.execute(command)
     untraced = libraries()
     job.run(command)
     assert [name.split(".")[0] for name in libraries() - untraced] == ["libtracegather"]
-    symbols = job.execute(["nm", "-D", "--defined-only", "-j", BUILD / "lib/libtracegather.so"]).stdout.split()
+    symbols = job.execute(
+        ["nm", "-D", "--defined-only", "-j", BUILD / "lib/libtracegather.so"]
+    ).stdout.split()
     assert sorted(name for name in symbols if not name.startswith(("MPI_", "tracegather_"))) == [
         "InitializeInjection",
         "InitializeInjectionNvtx2",
@@ -77,7 +87,9 @@ def test_a_late_failure_does_not_hang_the_ranks_that_are_done(job, mode):
 @every_mode
 @pytest.mark.parametrize("output", ["/proc/no/trace.h5", "."])
 def test_an_unwritable_output_costs_one_message(job, mode, program, output):
-    result = job.run(script("init mark m barrier print ok finalize", program), f"--mpi {mode} -o {output}", ranks=2)
+    result = job.run(
+        script("init mark m barrier print ok finalize", program), f"--mpi {mode} -o {output}", ranks=2
+    )
     assert result.stdout == "ok\n" * 2 and job.files() == []
     assert ["cannot write" in line for line in messages(result) if "--mpi agent" not in line] == [True]
 
@@ -90,7 +102,9 @@ def test_an_unusable_spool_folder_is_replaced(job):
 def test_a_rank_that_can_write_no_file_still_joins_the_gather(job):
     limited = ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || ulimit -S -f 100; exec "$@"', "sh"]
     unlimited = ["sh", "-c", 'ulimit -S -f unlimited; exec "$@"', "sh"]
-    result = job.execute(["mpirun", "-n", 2, *limited, *traced([*unlimited, *script("init barrier finalize")])])
+    result = job.execute(
+        ["mpirun", "-n", 2, *limited, *traced([*unlimited, *script("init barrier finalize")])]
+    )
     (message,) = messages(result)
     assert "rank 1: cannot spool" in message and job.counts() == {(0, "MPI_Barrier"): 1}
     assert not job.info()["complete"]
@@ -131,7 +145,9 @@ def test_a_commit_survives_a_kill_before_any_write(job):
     command = script("repeat 3 [ start mark m stop flush ]", "script")
     for write in range(1, 1000, 3):
         job.trace.unlink(missing_ok=True)
-        result = job.run(command, "--capture api", LD_PRELOAD=PROGRAMS / "doubles/libkill_at_write.so", KILL_AT_WRITE=write)
+        result = job.run(
+            command, "--capture api", LD_PRELOAD=PROGRAMS / "doubles/libkill_at_write.so", KILL_AT_WRITE=write
+        )
         committed = result.stdout.count("flush 0")
         if committed:
             assert committed <= len(job.chrome().named("m")) <= committed + 1

@@ -40,7 +40,12 @@ def test_rank_0_writes_without_recording(job, mode, program):
 def test_chosen_ranks_match_among_themselves(job):
     job.run(script("init allreduce on 0 [ send 1 ] on 1 [ recv 0 ] finalize"), "--ranks 0,2", ranks=3)
     verdict, graphs = job.stragglers(), job.chakra()
-    assert (verdict["matched"], verdict["unmatched"], graphs.groups, len(graphs.ranks)) == (1, 1, {"1": [0, 2]}, 3)
+    assert (verdict["matched"], verdict["unmatched"], graphs.groups, len(graphs.ranks)) == (
+        1,
+        1,
+        {"1": [0, 2]},
+        3,
+    )
 
 
 @live_modes
@@ -89,7 +94,9 @@ def test_a_window_of_more_than_2_gib(job):
     info = job.info()
     assert (info["complete"], info["dropped"], len(info["windows"])) == (True, 0, 1)
     assert job.trace.stat().st_size > 2**31
-    last = job.execute([TRACEGATHER, "convert", "trace.h5", "--to", "chakra", "-o", "../et"])  # reads every batch
+    last = job.execute(
+        [TRACEGATHER, "convert", "trace.h5", "--to", "chakra", "-o", "../et"]
+    )  # reads every batch
     assert last.stderr == "" and info["events"] >= 2200
     job.trace.unlink()
 
@@ -135,10 +142,14 @@ def test_ranks_with_no_mpi_launcher_still_make_one_trace(job):
 
 
 def test_an_mpi_program_under_mpi_agent_is_unharmed(job):
-    (message,) = messages(job.run(script("mark early sleep 50 init barrier finalize"), "--mpi agent", ranks=2))
+    (message,) = messages(
+        job.run(script("mark early sleep 50 init barrier finalize"), "--mpi agent", ranks=2)
+    )
     assert "links MPI" in message and job.stragglers()["matched"] == 1
 
 
 def test_a_launcher_inside_run_is_pointed_out(job):
-    (message,) = messages(job.run(["mpirun", "-n", 2, PROGRAMS / "script-mpi", "init", "barrier", "finalize"]))
+    (message,) = messages(
+        job.run(["mpirun", "-n", 2, PROGRAMS / "script-mpi", "init", "barrier", "finalize"])
+    )
     assert "put the launcher first" in message

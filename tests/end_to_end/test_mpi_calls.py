@@ -49,7 +49,9 @@ def test_every_collective(job):
         for rank in range(4):
             for offset, name in enumerate([f"MPI_{call}", f"MPI_I{call.lower()}"]):
                 (event,) = timeline.named(name, rank)
-                assert [event.args.get(key) for key in ("operation", "root", "bytes", "members", "sequence")] == [
+                assert [
+                    event.args.get(key) for key in ("operation", "root", "bytes", "members", "sequence")
+                ] == [
                     operation,
                     root,
                     sizes[rank] if isinstance(sizes, list) else sizes,
@@ -63,8 +65,18 @@ def test_every_collective(job):
         return [(node.attributes["comm_type"], node.attributes["comm_size"]) for node in nodes]
 
     et = chakra_reader
-    assert kinds(job.chakra()) == [(et.ALL_REDUCE, 8), (et.ALL_GATHER, 16), (et.ALL_REDUCE, 36), (et.ALL_GATHER, 16)]
-    assert kinds(job.chakra("--faithful")) == [(et.BARRIER, 0), (et.GATHER, 4), (et.REDUCE, 36), (et.ALL_GATHER, 4)]
+    assert kinds(job.chakra()) == [
+        (et.ALL_REDUCE, 8),
+        (et.ALL_GATHER, 16),
+        (et.ALL_REDUCE, 36),
+        (et.ALL_GATHER, 16),
+    ]
+    assert kinds(job.chakra("--faithful")) == [
+        (et.BARRIER, 0),
+        (et.GATHER, 4),
+        (et.REDUCE, 36),
+        (et.ALL_GATHER, 4),
+    ]
 
 
 def test_every_way_to_send_and_receive(job):
@@ -80,7 +92,10 @@ def test_every_way_to_send_and_receive(job):
         assert sent["peer"] == end.rank
         assert [side for side in sides(end) if all(side[key] == expected[key] for key in side)]
         arrows[start.rank, end.rank, start.name[4:], end.name[4:], sent["bytes"] // 4] += 1
-    assert sorted(size for first, last, *_, size in arrows.elements() if {first, last} == {2, 3}) == [*sizes, 70]
+    assert sorted(size for first, last, *_, size in arrows.elements() if {first, last} == {2, 3}) == [
+        *sizes,
+        70,
+    ]
     for send, receive, size in [
         ("Bsend", "Recv", 3),
         ("Issend", "Recv", 6),
@@ -94,11 +109,17 @@ def test_every_way_to_send_and_receive(job):
         ("Sendrecv", "Sendrecv", 70),
     ]:
         assert arrows[0, 1, send, receive, size] == 1
-    assert arrows[0, 1, "Start", "Wait", 15] == 3 and arrows[2, 2, "Sendrecv_replace", "Sendrecv_replace", 71] == 1
+    assert (
+        arrows[0, 1, "Start", "Wait", 15] == 3
+        and arrows[2, 2, "Sendrecv_replace", "Sendrecv_replace", 71] == 1
+    )
 
     wildcard = timeline.named("MPI_Irecv", 3)[3]
     (probe,) = timeline.named("MPI_Probe", 3)
-    assert [[event.args[key] for key in ("peer", "tag", "bytes")] for event in (wildcard, probe)] == [[2, 7, 28], [2, 9, 36]]
+    assert [[event.args[key] for key in ("peer", "tag", "bytes")] for event in (wildcard, probe)] == [
+        [2, 7, 28],
+        [2, 9, 36],
+    ]
     job.chakra()
 
 
@@ -106,7 +127,9 @@ def test_communicators_have_their_members(job):
     assert trace_family(job, "communicators") == (14, 0)
     timeline = job.chrome()
     calls = [event for event in timeline.events if event.rank == 1 and event.args.get("bytes")]
-    assert [(event.args["bytes"], sides(event)[0]["members"]) for event in calls if event.name != "MPI_Wait"] == [
+    assert [
+        (event.args["bytes"], sides(event)[0]["members"]) for event in calls if event.name != "MPI_Wait"
+    ] == [
         (1, "0-3"),
         (2, "0-3"),
         (3, "3,0-1"),
@@ -120,7 +143,14 @@ def test_communicators_have_their_members(job):
     assert [event.args["root"] for event in timeline.named("MPI_Bcast", 1)] == [3, 0]
     assert [side["peer"] for side in sides(timeline.named("MPI_Sendrecv", 1)[0])] == [3, 3]
     created, freed = (
-        sorted({side["communicator"] for event in timeline.events for side in sides(event) if side["operation"] == kind})
+        sorted(
+            {
+                side["communicator"]
+                for event in timeline.events
+                for side in sides(event)
+                if side["operation"] == kind
+            }
+        )
         for kind in ("comm_create", "comm_free")
     )
     assert created == freed and len(created) == 11
@@ -140,5 +170,9 @@ def test_more_tags_than_are_numbered_still_match(job):
 def test_numbers_count_from_the_start_of_the_process(job):
     step = "push step on 0 [ send 1 ] on 1 [ recv 0 ] allreduce pop"
     job.run(script(f"init repeat 9 [ {step} ] finalize"), "--step-range step --every 4", ranks=2)
-    numbers = [(event.name, event.args["sequence"]) for event in job.chrome().own() if event.rank == 1 and sides(event)]
+    numbers = [
+        (event.name, event.args["sequence"])
+        for event in job.chrome().own()
+        if event.rank == 1 and sides(event)
+    ]
     assert numbers == [("MPI_Recv", 3), ("MPI_Allreduce", 3), ("MPI_Recv", 7), ("MPI_Allreduce", 7)]

@@ -82,5 +82,9 @@ def test_a_wrapper_script_and_its_programs_are_one_rank(job):
 
 
 def test_steps_count_when_nvtx_is_not_collected(job):
-    job.run(script("init repeat 4 [ push step barrier pop ] finalize"), "--step-range step --steps 1:3 --sources mpi", 2)
+    job.run(
+        script("init repeat 4 [ push step barrier pop ] finalize"),
+        "--step-range step --steps 1:3 --sources mpi",
+        2,
+    )
     assert job.counts() == {(0, "MPI_Barrier"): 2, (1, "MPI_Barrier"): 2}

@@ -8,12 +8,22 @@ import h5py
 import pytest
 from harness import ROOT, script, traced, wait_until
 
-COMMANDS = ["info {}", "stragglers {}", "convert {} --to chrome -o out.json", "convert {} --to chakra -o out", "merge {}"]
+COMMANDS = [
+    "info {}",
+    "stragglers {}",
+    "convert {} --to chrome -o out.json",
+    "convert {} --to chakra -o out",
+    "merge {}",
+]
 
 
 @pytest.fixture
 def recorded(job):
-    job.run(script("init repeat 4 [ push step work 'two words' 1 allreduce pop ] finalize"), "--step-range step --active 1", 2)
+    job.run(
+        script("init repeat 4 [ push step work 'two words' 1 allreduce pop ] finalize"),
+        "--step-range step --active 1",
+        2,
+    )
     return job
 
 
@@ -42,14 +52,22 @@ def test_the_specification_names_every_field(recorded):
         names = [*trace.attrs, *trace]
         for table in trace.values():
             names += list(table) if isinstance(table, h5py.Group) else table.dtype.names
-    assert [name for name in names if f"`{name}`" not in specification and not name.endswith(("_first", "_count"))] == []
+    assert [
+        name for name in names if f"`{name}`" not in specification and not name.endswith(("_first", "_count"))
+    ] == []
 
 
 def test_it_describes_its_job(recorded):
     info = recorded.info()
     assert info["hosts"] == [{"rank": rank, "host": socket.gethostname()} for rank in (0, 1)]
-    assert info["command"].endswith("script-mpi init repeat 4 '[' push step work 'two words' 1 allreduce pop ']' finalize")
-    assert (info["format_version"], info["settings"]["active"], info["settings"]["step-range"]) == (1, "1", "step")
+    assert info["command"].endswith(
+        "script-mpi init repeat 4 '[' push step work 'two words' 1 allreduce pop ']' finalize"
+    )
+    assert (info["format_version"], info["settings"]["active"], info["settings"]["step-range"]) == (
+        1,
+        "1",
+        "step",
+    )
 
 
 def test_h5py_reads_a_live_trace(job):
@@ -96,7 +114,7 @@ def test_a_cut_off_copy_of_a_live_trace_is_refused(job):
     (job.folder / "done").touch()
     job.finish(process)
     wait_until(lambda: not job.agents(), "the agent")
-    for kept in (len(live) // 4, len(live) - 4000):
+    for kept in (len(live) // 4, len(live) // 2, len(live) - 100):
         (job.folder / "cut.h5").write_bytes(live[:kept])
         assert_refused(job, "cut.h5", "cut off")
 
@@ -117,7 +135,9 @@ def test_wrong_values_in_a_trace_never_crash_a_reader(recorded):
     for _ in range(25):
         recorded.trace.write_bytes(original)
         with h5py.File(recorded.trace, "r+") as trace:
-            table = trace[generator.choice(["batches", "windows", "events", "operations", "members", "tracks"])]
+            table = trace[
+                generator.choice(["batches", "windows", "events", "operations", "members", "tracks"])
+            ]
             plain = isinstance(table, h5py.Dataset)
             field = generator.choice(table.dtype.names if plain else list(table))
             values = table[field][:]
@@ -126,5 +146,7 @@ def test_wrong_values_in_a_trace_never_crash_a_reader(recorded):
                 table[field] = values
             else:
                 table[field][:] = values
-        statuses.update(recorded.tool(command.format("trace.h5"), status=None).returncode for command in COMMANDS[1:4])
+        statuses.update(
+            recorded.tool(command.format("trace.h5"), status=None).returncode for command in COMMANDS[1:4]
+        )
     assert set(statuses) == {0, 1}

@@ -20,7 +20,9 @@ SCHEDULES = [
 @pytest.mark.parametrize("options, windows", SCHEDULES)
 def test_schedules(job, step, options, windows):
     marker = "" if step.startswith("step") else "--step-range step"
-    job.run(script(f"work setup 0 repeat 14 [ {step.format('work inner 0')} ]", "script"), f"{marker} {options}")
+    job.run(
+        script(f"work setup 0 repeat 14 [ {step.format('work inner 0')} ]", "script"), f"{marker} {options}"
+    )
     info = job.info()
     assert info["windows"] == [
         {"first_step": first, "last_step": last, "events": 2 * (last - first + 1), "complete": True}
@@ -61,7 +63,9 @@ def test_many_short_windows(job):
 def test_capture_by_api(job):
     text = "stop mark out repeat 2 [ start start mark in stop mark out ] start mark in"
     job.run(script(text, "script"), "--capture api")
-    assert [window["events"] for window in job.info()["windows"]] == [1, 1, 1] and job.counts() == {(0, "in"): 3}
+    assert [window["events"] for window in job.info()["windows"]] == [1, 1, 1] and job.counts() == {
+        (0, "in"): 3
+    }
 
 
 def test_a_signal_opens_a_window_of_steps(job):
@@ -83,7 +87,10 @@ def test_a_signal_opens_a_window_of_time(job):
 
 @pytest.mark.parametrize(
     "options, hint",
-    [("--step-range iteration --active 2", "no range was named 'iteration'"), ("--step-range step --steps 7:9", "steps 0 to 2")],
+    [
+        ("--step-range iteration --active 2", "no range was named 'iteration'"),
+        ("--step-range step --steps 7:9", "steps 0 to 2"),
+    ],
 )
 def test_an_empty_trace_is_explained(job, options, hint):
     (message,) = messages(job.run(script("repeat 3 [ push step pop ]", "script"), options))

@@ -1,5 +1,5 @@
-/* Makes every MPI call that is wrapped, on four ranks. The argument chooses a family. Sizes differ from call to
- * call, so that a test can tell them apart. */
+/* Makes every MPI call that is wrapped, on four ranks. The argument chooses a family. Sizes differ from call
+ * to call, so that a test can tell them apart. */
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -31,9 +31,12 @@ static void collectives(void)
     BOTH(MPI_Barrier, MPI_Ibarrier, WORLD);
     BOTH(MPI_Bcast, MPI_Ibcast, in, 5, pair, 1, WORLD);
     /* In place, the arguments that do not count are garbage, as MPI allows. */
-    BOTH(MPI_Gather, MPI_Igather, rank == 2 ? MPI_IN_PLACE : out, rank == 2 ? 99 : 3, rank == 2 ? MPI_DATATYPE_NULL : MPI_INT, in, 3, MPI_INT, 2, WORLD);
-    BOTH(MPI_Gatherv, MPI_Igatherv, out, rank + 1, MPI_INT, in, rank ? NULL : counts, rank ? NULL : places, MPI_INT, 0, WORLD);
-    BOTH(MPI_Scatter, MPI_Iscatter, out, 6, MPI_INT, rank == 3 ? MPI_IN_PLACE : in, rank == 3 ? 0 : 6, MPI_INT, 3, WORLD);
+    BOTH(MPI_Gather, MPI_Igather, rank == 2 ? MPI_IN_PLACE : out, rank == 2 ? 99 : 3,
+         rank == 2 ? MPI_DATATYPE_NULL : MPI_INT, in, 3, MPI_INT, 2, WORLD);
+    BOTH(MPI_Gatherv, MPI_Igatherv, out, rank + 1, MPI_INT, in, rank ? NULL : counts, rank ? NULL : places,
+         MPI_INT, 0, WORLD);
+    BOTH(MPI_Scatter, MPI_Iscatter, out, 6, MPI_INT, rank == 3 ? MPI_IN_PLACE : in, rank == 3 ? 0 : 6,
+         MPI_INT, 3, WORLD);
     BOTH(MPI_Scatterv, MPI_Iscatterv, out, counts, places, MPI_INT, in, rank + 1, MPI_INT, 0, WORLD);
     BOTH(MPI_Allgather, MPI_Iallgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, 7, MPI_INT, WORLD);
     BOTH(MPI_Allgatherv, MPI_Iallgatherv, out, rank + 1, MPI_INT, in, counts, places, MPI_INT, WORLD);
@@ -54,8 +57,10 @@ static void collectives(void)
     BOTH(MPI_Neighbor_allgather, MPI_Ineighbor_allgather, out, 15, MPI_INT, in, 15, MPI_INT, ring);
     BOTH(MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, out, 2, MPI_INT, in, twos, places, MPI_INT, ring);
     BOTH(MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, out, 8, MPI_INT, in, 8, MPI_INT, ring);
-    BOTH(MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, out, twos, places, MPI_INT, in, twos, places, MPI_INT, ring);
-    BOTH(MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, out, twos, wide_places, types, in, twos, wide_places, types, ring);
+    BOTH(MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, out, twos, places, MPI_INT, in, twos, places,
+         MPI_INT, ring);
+    BOTH(MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, out, twos, wide_places, types, in, twos,
+         wide_places, types, ring);
 }
 
 static void send_all(int to)
@@ -146,7 +151,8 @@ static void messages(void)
 {
     (rank % 2 == 0 ? send_all : receive_all)(rank ^ 1);
     MPI_Barrier(WORLD);
-    MPI_Sendrecv(out, 70, MPI_INT, rank < 3 ? rank + 1 : MPI_PROC_NULL, 70, in, 99, MPI_INT, rank > 0 ? rank - 1 : MPI_PROC_NULL, 70, WORLD, NO_STATUS);
+    MPI_Sendrecv(out, 70, MPI_INT, rank < 3 ? rank + 1 : MPI_PROC_NULL, 70, in, 99, MPI_INT,
+                 rank > 0 ? rank - 1 : MPI_PROC_NULL, 70, WORLD, NO_STATUS);
     MPI_Sendrecv_replace(in, 71, MPI_INT, rank, 71, rank, 71, WORLD, NO_STATUS);
 }
 
@@ -232,10 +238,15 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } families[] = {{"collectives", collectives}, {"messages", messages}, {"communicators", communicators}, {"threads", threads}, {"tags", tags}};
+    } families[] = {{"collectives", collectives},
+                    {"messages", messages},
+                    {"communicators", communicators},
+                    {"threads", threads},
+                    {"tags", tags}};
     const char *chosen = argc > 1 ? argv[1] : "";
     int provided;
-    MPI_Init_thread(&argc, &argv, strcmp(chosen, "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+    MPI_Init_thread(&argc, &argv, strcmp(chosen, "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                    &provided);
     MPI_Comm_rank(WORLD, &rank);
     for (size_t i = 0; i < sizeof families / sizeof *families; i++)
         if (strcmp(chosen, families[i].name) == 0)

@@ -89,7 +89,9 @@ int main(void)
     memset(reused, 'x', 8);
     nvtxRangePop();
 
-    enum { LONG = 300000 };
+    enum {
+        LONG = 300000
+    };
     char *long_name = calloc(LONG + 1, 1);
     if (long_name)
         nvtxMarkA(memset(long_name, 'n', LONG));

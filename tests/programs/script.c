@@ -166,11 +166,13 @@ static char **run_system(char **word)
     COMMAND("print", 1, puts(word[1]))
     COMMAND("exit", 1, exit((int)number(word[1])))
     COMMAND("raise", 1, raise((int)number(word[1])))
-    COMMAND("catch", 1, sigaction((int)number(word[1]), &(struct sigaction){.sa_handler = count_signal}, NULL))
+    COMMAND("catch", 1,
+            sigaction((int)number(word[1]), &(struct sigaction){.sa_handler = count_signal}, NULL))
     COMMAND("print-caught", 0, printf("caught %d\n", signals_caught))
     COMMAND("announce", 1, write_file(word[1], getpid()))
     COMMAND("await", 1, await_file(word[1]))
-    COMMAND("copy-maps", 1, char line[4096]; FILE *maps = fopen("/proc/self/maps", "r"), *out = fopen(word[1], "w");
+    COMMAND("copy-maps", 1, char line[4096];
+            FILE *maps = fopen("/proc/self/maps", "r"), *out = fopen(word[1], "w");
             while (fgets(line, sizeof line, maps)) fputs(line, out); fclose(maps); fclose(out))
     return NULL;
 }
@@ -178,9 +180,11 @@ static char **run_system(char **word)
 static char **run_cuda(char **word)
 {
     COMMAND("cuda", 0, driver = dlopen("libcuda.so.1", RTLD_LAZY); if (driver) CUDA("cuInit", (unsigned))(0))
-    COMMAND("launch", 3, CUDA("double_launch", (const char *, long, long))(word[1], number(word[2]), number(word[3])))
+    COMMAND("launch", 3,
+            CUDA("double_launch", (const char *, long, long))(word[1], number(word[2]), number(word[3])))
     COMMAND("copy", 1, CUDA("cuMemcpyDtoH_v2", (void *, uint64_t, size_t))(NULL, 0, (size_t)number(word[1])))
-    COMMAND("memset", 1, CUDA("cuMemsetD8_v2", (uint64_t, unsigned char, size_t))(0, 0, (size_t)number(word[1])))
+    COMMAND("memset", 1,
+            CUDA("cuMemsetD8_v2", (uint64_t, unsigned char, size_t))(0, 0, (size_t)number(word[1])))
     COMMAND("call", 1, CUDA(word[1], (void))())
     return NULL;
 }
@@ -195,7 +199,8 @@ static char **run_mpi(char **word)
     COMMAND("barrier", 0, MPI_Barrier(MPI_COMM_WORLD))
     COMMAND("allreduce", 0, MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD))
     COMMAND("send", 1, MPI_Send(&value, 1, MPI_INT, (int)number(word[1]), 0, MPI_COMM_WORLD))
-    COMMAND("recv", 1, MPI_Recv(&value, 1, MPI_INT, (int)number(word[1]), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE))
+    COMMAND("recv", 1,
+            MPI_Recv(&value, 1, MPI_INT, (int)number(word[1]), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE))
     COMMAND("abort", 1, MPI_Abort(MPI_COMM_WORLD, (int)number(word[1])))
 #else
     COMMAND("init", 0, (void)0)

@@ -28,11 +28,13 @@ static void add(struct test_job *job, int rank, struct tg_event event, const cha
     struct tg_batch *batch = &job->batches[rank];
     event.step = job->step;
     event.name = tg_names_add(&batch->strings, name);
-    event.track = tg_batch_add_track(batch, (struct tg_track){100 + rank, 1, TG_NONE, tg_names_add(&batch->strings, "main")});
+    event.track = tg_batch_add_track(
+        batch, (struct tg_track){100 + rank, 1, TG_NONE, tg_names_add(&batch->strings, "main")});
     tg_batch_add_event(batch, event);
 }
 
-void add_slice(struct test_job *job, int rank, enum tg_event_kind kind, const char *name, int64_t start, int64_t end)
+void add_slice(struct test_job *job, int rank, enum tg_event_kind kind, const char *name, int64_t start,
+               int64_t end)
 {
     add(job, rank, (struct tg_event){.start = start, .duration = end - start, .kind = kind}, name);
 }
@@ -53,7 +55,9 @@ void add_call(struct test_job *job, int rank, int64_t start, int64_t end, struct
     operation.phase = operation.phase ? operation.phase : TG_BLOCKING;
     operation.request = operation.request ? operation.request : start + 1;
     TG_APPEND(batch->operations, operation);
-    add(job, rank, (struct tg_event){.start = start, .duration = end - start, .kind = TG_MPI_CALL, .operation_count = 1}, "MPI_Call");
+    add(job, rank,
+        (struct tg_event){.start = start, .duration = end - start, .kind = TG_MPI_CALL, .operation_count = 1},
+        "MPI_Call");
 }
 
 struct tg_trace *finish_job(struct test_job *job)
@@ -68,7 +72,8 @@ struct tg_trace *finish_job(struct test_job *job)
         tg_notes_add(&notes, TG_RANKS, &(struct tg_rank_note){.rank = rank, .recorded = 1});
         if (rank > 0 && job->clock_error)
             tg_notes_add(&notes, TG_CLOCKS, &(struct tg_clock_note){.rank = rank, .error = job->clock_error});
-        tg_packet_encode(&packet, 1, (struct tg_batch_row){.rank = rank, .final = 1}, &job->batches[rank], &notes);
+        tg_packet_encode(&packet, 1, (struct tg_batch_row){.rank = rank, .final = 1}, &job->batches[rank],
+                         &notes);
         assert_true(tg_writer_append(writer, &packet));
         tg_batch_free(&job->batches[rank]);
         tg_notes_free(&notes);

@@ -15,7 +15,9 @@
 /* From `lowest` to `highest`, the same on every run. */
 int64_t random_between(int64_t lowest, int64_t highest);
 
-enum { MOST_TEST_RANKS = 8 };
+enum {
+    MOST_TEST_RANKS = 8
+};
 
 /* One window. Communicator n holds the ranks whose bits are set in n. */
 struct test_job {
@@ -25,7 +27,8 @@ struct test_job {
     int64_t clock_error; /* if not 0, ranks above 0 have a clock of their own, with this bound */
 };
 
-void add_slice(struct test_job *job, int rank, enum tg_event_kind kind, const char *name, int64_t start, int64_t end);
+void add_slice(struct test_job *job, int rank, enum tg_event_kind kind, const char *name, int64_t start,
+               int64_t end);
 
 /* An MPI call with one operation, whose `communicator` is such a set of bits. */
 void add_call(struct test_job *job, int rank, int64_t start, int64_t end, struct tg_operation operation);

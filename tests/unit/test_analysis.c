@@ -4,7 +4,11 @@
 #include "support.h"
 
 #define MS TG_MILLISECOND
-enum { RANKS = 4, WORLD = 15, STEPS = 12 };
+enum {
+    RANKS = 4,
+    WORLD = 15,
+    STEPS = 12
+};
 
 static struct tg_stragglers result;
 
@@ -26,18 +30,26 @@ static void assert_waits(const int64_t *waited, const int64_t *caused)
     }
 }
 
-static struct tg_operation collective(enum tg_operation_kind kind, uint32_t members, int64_t sequence, int root)
+static struct tg_operation collective(enum tg_operation_kind kind, uint32_t members, int64_t sequence,
+                                      int root)
 {
-    return (struct tg_operation){.kind = kind, .communicator = members, .sequence = sequence, .peer = root, .tag = TG_NONE, .bytes = 8};
+    return (struct tg_operation){.kind = kind,
+                                 .communicator = members,
+                                 .sequence = sequence,
+                                 .peer = root,
+                                 .tag = TG_NONE,
+                                 .bytes = 8};
 }
 
 static struct tg_operation message(enum tg_operation_kind kind, int peer, int64_t sequence)
 {
-    return (struct tg_operation){.kind = kind, .communicator = WORLD, .sequence = sequence, .peer = peer, .bytes = 8};
+    return (struct tg_operation){
+        .kind = kind, .communicator = WORLD, .sequence = sequence, .peer = peer, .bytes = 8};
 }
 
 /* Each step: 5 ms of "load" and `extra` more, 20 ms of "compute", and an all-reduce of 1 ms. */
-static void run_steps(struct test_job *job, bool numbered, enum tg_event_kind extra_kind, int64_t (*extra)(int step, int rank))
+static void run_steps(struct test_job *job, bool numbered, enum tg_event_kind extra_kind,
+                      int64_t (*extra)(int step, int rank))
 {
     for (int64_t step = 0, now = 0, latest = 0; step < STEPS; step++, now = latest + MS) {
         job->step = numbered ? step : TG_NONE;
@@ -53,7 +65,8 @@ static void run_steps(struct test_job *job, bool numbered, enum tg_event_kind ex
             if (extra_kind == TG_OVERHEAD && delays[rank])
                 add_slice(job, rank, TG_OVERHEAD, "tracer", now + MS, now + MS + delays[rank]);
             add_slice(job, rank, TG_RANGE, "compute", loaded, loaded + 20 * MS);
-            add_call(job, rank, loaded + 20 * MS, latest + MS, collective(TG_ALL_REDUCE, WORLD, step, TG_NONE));
+            add_call(job, rank, loaded + 20 * MS, latest + MS,
+                     collective(TG_ALL_REDUCE, WORLD, step, TG_NONE));
         }
     }
     analyse(job);

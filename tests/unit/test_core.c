@@ -37,7 +37,8 @@ static void bad_utf8_is_replaced(void **state)
     struct tg_bytes storage = {0};
     for (size_t i = 0; i < TG_COUNT(cases); i++)
         assert_string_equal(tg_utf8_repair(cases[i][0], &storage), cases[i][1]);
-    assert_string_equal(tg_text_for_terminal("\x1b[31m\n\xc2\x9b\xc2\xa9", &storage), "\\x1b[31m\\x0a\\x9b\xc2\xa9");
+    assert_string_equal(tg_text_for_terminal("\x1b[31m\n\xc2\x9b\xc2\xa9", &storage),
+                        "\\x1b[31m\\x0a\\x9b\xc2\xa9");
     free(storage.items);
 }
 
@@ -112,7 +113,8 @@ static void schedules_give_each_step_its_role(void **state)
 static void values_are_parsed(void **state)
 {
     (void)state;
-    assert_true(read_settings("--spool-limit 1.5GiB --window-seconds .25 --sources cuda,nvtx --defer -o /a/b"));
+    assert_true(
+        read_settings("--spool-limit 1.5GiB --window-seconds .25 --sources cuda,nvtx --defer -o /a/b"));
     assert_int_equal(settings.spool_limit, 3 << 29);
     assert_int_equal(settings.window_length, 250 * TG_MILLISECOND);
     assert_int_equal(settings.sources, TG_SOURCE_NVTX | TG_SOURCE_CUDA);
@@ -128,12 +130,9 @@ static void values_are_parsed(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(map_agrees_with_an_array),
-        cmocka_unit_test(bad_utf8_is_replaced),
-        cmocka_unit_test(lists_are_read_and_written),
-        cmocka_unit_test(members_survive_runs),
-        cmocka_unit_test(schedules_give_each_step_its_role),
-        cmocka_unit_test(values_are_parsed),
+        cmocka_unit_test(map_agrees_with_an_array),          cmocka_unit_test(bad_utf8_is_replaced),
+        cmocka_unit_test(lists_are_read_and_written),        cmocka_unit_test(members_survive_runs),
+        cmocka_unit_test(schedules_give_each_step_its_role), cmocka_unit_test(values_are_parsed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

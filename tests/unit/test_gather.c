@@ -2,7 +2,9 @@
 #include "gather_plan.h"
 #include "support.h"
 
-enum { RANKS = 7 };
+enum {
+    RANKS = 7
+};
 
 /* Ranks produce at random, up to gigabytes at once, while the writer lags. */
 static void every_byte_arrives_in_whole_packets(void **state)
@@ -16,7 +18,9 @@ static void every_byte_arrives_in_whole_packets(void **state)
     for (int64_t round = 1; !writer.closed; round++) {
         assert_true(round < 100000);
         for (int rank = 0; rank < RANKS; rank++) {
-            uint64_t fresh = round < 300 && random_between(0, 9) == 0 ? (uint64_t)random_between(1, round == 150 ? INT64_C(3) << 30 : 400000) : 0;
+            uint64_t fresh = round < 300 && random_between(0, 9) == 0
+                                 ? (uint64_t)random_between(1, round == 150 ? INT64_C(3) << 30 : 400000)
+                                 : 0;
             fresh += round == 10 && rank == 3 ? UINT64_C(3) << 30 : 0;
             produced += fresh;
             reports[rank].pending += fresh;

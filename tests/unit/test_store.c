@@ -16,8 +16,13 @@ static void add_numbered_event(struct tg_batch *batch, int64_t number, int64_t s
 {
     char name[32];
     snprintf(name, sizeof name, "name %d", (int)(number % 1000));
-    struct tg_event event = {.start = start, .duration = number % 977, .step = number % 5 - 1, .correlation = number,
-                             .name = tg_names_add(&batch->strings, name), .arg_count = (uint32_t)(number % 3), .kind = TG_KERNEL};
+    struct tg_event event = {.start = start,
+                             .duration = number % 977,
+                             .step = number % 5 - 1,
+                             .correlation = number,
+                             .name = tg_names_add(&batch->strings, name),
+                             .arg_count = (uint32_t)(number % 3),
+                             .kind = TG_KERNEL};
     event.track = tg_batch_add_track(batch, (struct tg_track){1, number % 100, 0, event.name});
     for (uint32_t i = 0; i < event.arg_count; i++)
         TG_APPEND(batch->args, (struct tg_arg){-number - i, event.name, TG_ARG_INTEGER});
@@ -36,7 +41,8 @@ static bool check_numbered_event(void *context, const struct tg_item *item)
     assert_int_equal(item->event->arg_count, number % 3);
     for (uint32_t i = 0; i < item->event->arg_count; i++)
         assert_int_equal(item->batch->args.items[item->event->first_arg + i].value, -number - i);
-    *seen = (struct seen){seen->count + 1, item->event->start, seen->checksum ^ (item->event->start + number)};
+    *seen =
+        (struct seen){seen->count + 1, item->event->start, seen->checksum ^ (item->event->start + number)};
     return true;
 }
 
@@ -45,7 +51,8 @@ static void encode(struct tg_bytes *packet, int64_t number, struct tg_batch *bat
     struct tg_notes notes = {0};
     if (number == 0)
         tg_notes_add(&notes, TG_RANKS, &(struct tg_rank_note){.recorded = 1});
-    tg_packet_encode(packet, 9, (struct tg_batch_row){.number = number, .shift = number * 1000003}, batch, &notes);
+    tg_packet_encode(packet, 9, (struct tg_batch_row){.number = number, .shift = number * 1000003}, batch,
+                     &notes);
     tg_notes_free(&notes);
     tg_batch_free(batch);
 }
@@ -119,11 +126,14 @@ static void a_gap_in_the_packets_is_refused(void **state)
     free(packet.items);
 }
 
-/* The true offset drifts by up to 100 ppm and wanders by as much as is allowed; samples err by up to their bound. */
+/* The true offset drifts by up to 100 ppm and wanders by as much as is allowed; samples err by up to their
+ * bound. */
 static void clock_bound_holds(void **state)
 {
     (void)state;
-    enum { TICKS = 400 };
+    enum {
+        TICKS = 400
+    };
     const int64_t tick = 50 * TG_MILLISECOND;
     for (int turn = 0; turn < 300; turn++) {
         double truth[TICKS] = {5e9}, drift = (double)random_between(-100, 100) * 1e-6, wander = 0;
@@ -136,7 +146,8 @@ static void clock_bound_holds(void **state)
         for (size_t i = 0, at = 0; i < model.count; i++) {
             at += (size_t)random_between(1, 60);
             int64_t error = random_between(2, 3000);
-            samples[i] = (struct tg_clock_note){1, 0, (int64_t)at * tick, llround(truth[at]) + random_between(-1, 1) * (error - 1), error};
+            samples[i] = (struct tg_clock_note){
+                1, 0, (int64_t)at * tick, llround(truth[at]) + random_between(-1, 1) * (error - 1), error};
         }
         int64_t widest = tg_clock_widest_error(&model, 0, (TICKS - 1) * tick);
         for (int i = 0; i < TICKS; i++) {

@@ -1,5 +1,5 @@
-/* A stand-in for a training job, with a planted straggler: one rank's data loader is slow. It knows nothing of
- * tracegather, only NVTX and MPI.
+/* A stand-in for a training job, with a planted straggler: one rank's data loader is slow. It knows nothing
+ * of tracegather, only NVTX and MPI.
  *
  *     tracegather-demo [STEPS [SLOW_RANK [EXTRA_MILLISECONDS]]] */
 #include <mpi.h>
@@ -10,7 +10,10 @@
 
 #include "gpu.h"
 
-enum { HALO = 1024, GRADIENTS = 4096 };
+enum {
+    HALO = 1024,
+    GRADIENTS = 4096
+};
 
 static long argument(int argc, char **argv, int index, long fallback)
 {
@@ -32,7 +35,8 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    long steps = argument(argc, argv, 1, 24), slow_rank = argument(argc, argv, 2, 2 % size), extra = argument(argc, argv, 3, 15);
+    long steps = argument(argc, argv, 1, 24), slow_rank = argument(argc, argv, 2, 2 % size),
+         extra = argument(argc, argv, 3, 15);
     bool on_gpu = gpu_open(rank);
     if (rank == 0)
         printf("demo: %ld steps on %d ranks, %s; rank %ld loses %ld ms a step in data_load\n", steps, size,
@@ -44,8 +48,8 @@ int main(int argc, char **argv)
         nvtxRangePushA("step");
         work("data_load", 2 + (rank == slow_rank ? extra : 0), false);
         work("forward", 6, on_gpu);
-        MPI_Sendrecv(edge, HALO, MPI_FLOAT, (rank + 1) % size, 0, halo, HALO, MPI_FLOAT, (rank + size - 1) % size, 0,
-                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(edge, HALO, MPI_FLOAT, (rank + 1) % size, 0, halo, HALO, MPI_FLOAT,
+                     (rank + size - 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         work("backward", 12, on_gpu);
         MPI_Allreduce(MPI_IN_PLACE, gradients, GRADIENTS, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
         work("optimizer", 2, on_gpu);

@@ -4,7 +4,11 @@
 #include <stddef.h>
 #include <unistd.h>
 
-enum { BLOCKS = 256, THREADS = 256, BYTES = BLOCKS * THREADS * 4 };
+enum {
+    BLOCKS = 256,
+    THREADS = 256,
+    BYTES = BLOCKS * THREADS * 4
+};
 
 /* data[i] += 1. The driver compiles it for whatever GPU there is. */
 static const char kernel_source[] = ".version 6.3\n"
@@ -30,7 +34,8 @@ static void *driver, *kernel;
 static unsigned long long data;
 
 /* Calls a driver function that has these parameters; true if it succeeds. */
-#define CUDA(name, parameters, ...) (dlsym(driver, #name) && ((int(*) parameters)dlsym(driver, #name))(__VA_ARGS__) == 0)
+#define CUDA(name, parameters, ...) \
+    (dlsym(driver, #name) && ((int(*) parameters)dlsym(driver, #name))(__VA_ARGS__) == 0)
 
 bool gpu_open(int rank)
 {
@@ -39,7 +44,8 @@ bool gpu_open(int rank)
     driver = dlopen("libcuda.so.1", RTLD_LAZY);
     return driver && CUDA(cuInit, (unsigned), 0) && CUDA(cuDeviceGetCount, (int *), &count) && count > 0 &&
            CUDA(cuDeviceGet, (int *, int), &device, rank % count) &&
-           CUDA(cuDevicePrimaryCtxRetain, (void **, int), &context, device) && CUDA(cuCtxSetCurrent, (void *), context) &&
+           CUDA(cuDevicePrimaryCtxRetain, (void **, int), &context, device) &&
+           CUDA(cuCtxSetCurrent, (void *), context) &&
            CUDA(cuModuleLoadData, (void **, const void *), &module, kernel_source) &&
            CUDA(cuModuleGetFunction, (void **, void *, const char *), &kernel, module, "add_one") &&
            CUDA(cuMemAlloc_v2, (unsigned long long *, size_t), &data, BYTES);
@@ -51,7 +57,9 @@ bool gpu_work(long milliseconds)
     unsigned first = 0;
     void *arguments[] = {&data};
     bool done = CUDA(cuMemsetD8_v2, (unsigned long long, unsigned char, size_t), data, 0, BYTES) &&
-                CUDA(cuLaunchKernel, (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **, void **),
+                CUDA(cuLaunchKernel,
+                     (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,
+                      void **, void **),
                      kernel, BLOCKS, 1, 1, THREADS, 1, 1, 0, NULL, arguments, NULL) &&
                 CUDA(cuMemcpyDtoH_v2, (void *, unsigned long long, size_t), &first, data, sizeof first);
     if (done)
