@@ -1,0 +1,33 @@
+#!/bin/bash
+# Traces an MPI job and reports its stragglers:
+#
+#   sbatch trace.sbatch ./app ARGUMENTS
+#
+# Change the lines marked SITE. Options of `tracegather run` can also be given to sbatch as variables:
+#
+#   TRACEGATHER_STEP_RANGE=step TRACEGATHER_EVERY=100 sbatch trace.sbatch ./app
+#
+#SBATCH --job-name=tracegather
+# SITE: the job's size and time; add its partition, account and GPUs.
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=2
+#SBATCH --time=00:30:00
+
+set -u
+
+# SITE: put tracegather and the Open MPI that it was built with on PATH.
+# module load openmpi tracegather
+
+# SITE: storage on each node itself, never a shared file system.
+export TRACEGATHER_SPOOL_DIR=${TRACEGATHER_SPOOL_DIR:-${TMPDIR:-/tmp}}
+
+# This must be on a file system that all nodes share.
+trace=${TRACEGATHER_OUTPUT:-trace-$SLURM_JOB_ID.h5}
+
+# SITE: or `srun --mpi=pmix` in place of `mpirun`. Add `--mpi agent` for a program that does not use MPI.
+mpirun tracegather run -o "$trace" -- "${@:?name the program to trace}"
+status=$?
+
+# After a failure the ranks leave their last events beside the trace.
+tracegather merge "$trace" && tracegather stragglers "$trace"
+exit "$status"
