@@ -37,6 +37,7 @@ static int by_rank_and_time(const void *left, const void *right)
 
 static void index_completions(struct ledger *ledger)
 {
+    TG_RESERVE(ledger->completions, ledger->matching->sides.count);
     ledger->first_completion = tg_allocate((size_t)ledger->trace->world_size + 1, sizeof(size_t));
     for (size_t i = 0; i < ledger->matching->sides.count; i++) {
         const struct tg_side *side = &ledger->matching->sides.items[i];

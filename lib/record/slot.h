@@ -70,9 +70,9 @@ enum {
 };
 
 struct tg_window_state {
-    _Alignas(64) _Atomic uint64_t position; /* see windows.h; read on every event */
+    _Atomic uint64_t position; /* see windows.h; read on every event */
 
-    _Alignas(64) pthread_mutex_t lock;
+    pthread_mutex_t lock;
     pid_t driver; /* the process whose steps count */
     int64_t step;
     bool warming_up;

@@ -21,7 +21,9 @@ WIDEST_PROBE_NS = 3000
 def measure(ranks, mode, program):
     with tempfile.TemporaryDirectory() as folder:
         job = Job(Path(folder))
-        probes = [probe for probe in clock_truth.run(job, ranks, mode, program, drift=True, probes=20) if probe[0]]
+        probes = [
+            probe for probe in clock_truth.run(job, ranks, mode, program, drift=True, probes=20) if probe[0]
+        ]
         bounds = {clock["rank"]: clock["error_ns"] for clock in job.info()["clocks"]}
     errors = [most for _, least, most in probes if most - least <= WIDEST_PROBE_NS]
     respected = all(least <= bounds[rank] for rank, least, _ in probes)
@@ -35,7 +37,8 @@ def measure(ranks, mode, program):
 
 if reason := clock_truth.why_impossible():
     sys.exit(reason)
-print("| Ranks | `--mpi` | Probes used | Median error (us) | Worst error (us) | Widest bound (us) | Bound held |")
+print("| Ranks | `--mpi` | Probes used | Median error (us) | Worst error (us) ", end="")
+print("| Widest bound (us) | Bound held |")
 print("|---|---|---|---|---|---|---|")
 hosts = [("program", "script-mpi"), ("agent", "script")]
 results = [measure(ranks, mode, program) for ranks in (2, 8, 32) for mode, program in hosts]

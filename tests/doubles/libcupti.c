@@ -83,7 +83,7 @@ static void hand_back(struct buffer *buffer)
 
 static void *add_record(struct buffer *buffer, CUpti_ActivityKind kind)
 {
-    if (buffer->used + size_of(kind) > buffer->size) {
+    if (!buffer->data || buffer->used + size_of(kind) > buffer->size) {
         hand_back(buffer);
         request_buffer(&buffer->data, &buffer->size, &(size_t){0});
         require(buffer->data && (uintptr_t)buffer->data % 8 == 0, "a buffer is missing or misaligned");

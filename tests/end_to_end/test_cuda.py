@@ -85,7 +85,8 @@ def test_profiler_start_and_stop_make_windows(gpu):
 
 
 def test_a_window_closes_without_breaking_a_stream_capture(gpu):
-    text = "cuda push step launch k 50000 7 call double_begin_capture pop call double_end_capture call cuCtxSynchronize"
+    step = "push step launch k 50000 7 call double_begin_capture pop"
+    text = f"cuda {step} call double_end_capture call cuCtxSynchronize"
     gpu.run(script(text, "script"), "--step-range step --steps 0:1")
     assert kernels(gpu) == [("k", 0)]
 

@@ -70,7 +70,8 @@ def test_the_process_gains_only_our_library(job):
 @every_mode
 @pytest.mark.parametrize("ending, status", [("exit 3", 3), ("raise 9", 137)])
 def test_a_failing_rank_ends_the_job_and_merge_adds_the_rest(job, mode, program, ending, status):
-    text = f"init work done 0 announce ready on 1 [ await ready.0 await ready.2 push doomed {ending} ] await never"
+    failure = f"await ready.0 await ready.2 push doomed {ending}"
+    text = f"init work done 0 announce ready on 1 [ {failure} ] await never"
     job.run(script(text, program), f"--mpi {mode} --sources nvtx", ranks=3, status=status)
     wait_until(lambda: not job.agents(), "the agents")
     assert not job.info()["complete"]

@@ -75,7 +75,8 @@ def test_flush_says_when_no_gather_is_running(job):
 
 def test_no_rank_waits_for_another(job):
     """Rank 0 is stopped, and yet rank 1 gets through its windows and its MPI calls."""
-    text = "init announce pid on 1 [ await go repeat 300 [ push step noise 9000 await . pop ] announce through ] finalize"
+    steps = "repeat 300 [ push step noise 9000 send 1 recv 1 sleep 1 pop ]"
+    text = f"init announce pid on 1 [ await go {steps} announce through ] finalize"
     process = job.start(traced(script(text), "--step-range step --warmup 0", ranks=2))
     root = job.announced("pid", 0)
     os.kill(root, signal.SIGSTOP)

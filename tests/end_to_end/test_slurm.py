@@ -50,20 +50,34 @@ def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slurm")
     for node in ("n1", "n2"):
         (folder / node).mkdir()
-    (folder / "slurm.conf").write_text(CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder))
+    (folder / "slurm.conf").write_text(
+        CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder)
+    )
     environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf")}
     subprocess.run(["mungekey", "-c", "-k", folder / "key"], check=True)
     files = {"key-file": "key", "socket": "munge.socket", "pid-file": "munge.pid", "seed-file": "seed"}
-    munged = ["munged", "--foreground", "--force", *(f"--{option}={folder / name}" for option, name in files.items())]
+    munged = [
+        "munged",
+        "--foreground",
+        "--force",
+        *(f"--{option}={folder / name}" for option, name in files.items()),
+    ]
 
     def idle_nodes():
         listing = ["sinfo", "-h", "-t", "idle", "-o", "%D"]
-        return subprocess.run(listing, env=environment, capture_output=True, text=True, check=False).stdout.strip()
+        return subprocess.run(
+            listing, env=environment, capture_output=True, text=True, check=False
+        ).stdout.strip()
 
     daemons = []
     with open(folder / "log", "w") as log:
         try:
-            for command in (munged, ["slurmctld", "-D"], ["slurmd", "-D", "-N", "n1"], ["slurmd", "-D", "-N", "n2"]):
+            for command in (
+                munged,
+                ["slurmctld", "-D"],
+                ["slurmd", "-D", "-N", "n1"],
+                ["slurmd", "-D", "-N", "n2"],
+            ):
                 daemons.append(subprocess.Popen(command, env=environment, stdout=log, stderr=log))
                 wait_until((folder / "munge.socket").exists, "munge")
             wait_until(lambda: idle_nodes() == "2", "both nodes")
@@ -84,15 +98,34 @@ def slurm(job, cluster):
 
 def test_the_template(slurm):
     template = ROOT / "slurm/trace.sbatch"
-    slurm.execute(["sbatch", "--wait", "-o", "job.out", template, "tracegather-demo"], TRACEGATHER_STEP_RANGE="step")
+    slurm.execute(
+        ["sbatch", "--wait", "-o", "job.out", template, "tracegather-demo"], TRACEGATHER_STEP_RANGE="step"
+    )
     (trace,) = slurm.folder.glob("trace-*")
     assert slurm.info(trace.name)["ranks"] == [0, 1, 2, 3] and slurm.info(trace.name)["complete"]
     assert "Rank 2 spends" in (slurm.folder / "job.out").read_text()
 
 
-@pytest.mark.parametrize("launch, mode, program", [("pmix", "auto", "script-mpi"), ("pmix", "agent", "script"), ("none", "auto", "script")])
+@pytest.mark.parametrize(
+    "launch, mode, program",
+    [("pmix", "auto", "script-mpi"), ("pmix", "agent", "script"), ("none", "auto", "script")],
+)
 def test_srun(slurm, launch, mode, program):
     command = script("init mark m barrier finalize", program)
-    slurm.execute(["srun", f"--mpi={launch}", "-N2", "-n3", TRACEGATHER, "run", "--mpi", mode, "--sources", "nvtx", *command])
+    slurm.execute(
+        [
+            "srun",
+            f"--mpi={launch}",
+            "-N2",
+            "-n3",
+            TRACEGATHER,
+            "run",
+            "--mpi",
+            mode,
+            "--sources",
+            "nvtx",
+            *command,
+        ]
+    )
     assert slurm.counts() == {(rank, "m"): 1 for rank in range(3)}
     assert slurm.info()["complete"] and slurm.files() == ["trace.h5"]

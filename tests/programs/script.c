@@ -42,8 +42,10 @@ static void *required(void *library, const char *name)
     return function;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of types */
 #define API(result, name, parameters) ((result(*) parameters)required(RTLD_DEFAULT, "tracegather_" name))
 #define CUDA(name, parameters) ((int(*) parameters)required(driver, name))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void pause_for(long milliseconds)
 {

@@ -21,9 +21,9 @@ static void analyse(struct test_job *job)
     tg_trace_close(trace);
 }
 
-static void assert_waits(const int64_t *waited, const int64_t *caused)
+static void assert_waits(const int64_t waited[RANKS], const int64_t caused[RANKS])
 {
-    for (size_t rank = 0; rank < result.ranks.count; rank++) {
+    for (size_t rank = 0; rank < TG_MIN(result.ranks.count, RANKS); rank++) {
         assert_int_equal(result.ranks.items[rank].waited, waited[rank] * MS);
         if (caused)
             assert_int_equal(result.ranks.items[rank].caused, caused[rank] * MS);
@@ -109,7 +109,7 @@ static void a_persistent_straggler(void **state)
         assert_int_equal(finding->delay, 14 * MS);
         assert_int_equal(finding->cost, 14 * MS * 3 * STEPS);
         assert_float_equal(finding->gain, 0.35, 1e-6);
-        assert_waits((int64_t[]){168, 168, 0, 168}, (int64_t[]){0, 0, 504, 0});
+        assert_waits((int64_t[RANKS]){168, 168, 0, 168}, (int64_t[RANKS]){0, 0, 504, 0});
     }
 }
 
@@ -141,7 +141,7 @@ static void noise_the_tracer_and_clock_error_accuse_nobody(void **state)
     assert_int_equal(result.verdict, TG_VERDICT_NONE);
     run_steps(&(struct test_job){RANKS}, true, TG_OVERHEAD, always_rank_2);
     assert_int_equal(result.verdict, TG_VERDICT_NONE);
-    assert_waits((int64_t[]){168, 168, 0, 168}, (int64_t[]){0, 0, 0, 0});
+    assert_waits((int64_t[RANKS]){168, 168, 0, 168}, (int64_t[RANKS]){0, 0, 0, 0});
     run_steps(&(struct test_job){RANKS, .clock_error = 15 * MS}, true, TG_RANGE, always_rank_2);
     assert_int_equal(result.verdict, TG_VERDICT_NONE);
 }
@@ -160,7 +160,7 @@ static void a_rank_that_waited_is_innocent(void **state)
     add_call(&job, 2, 5 * MS, 6 * MS, collective(TG_BARRIER, 4, 0, TG_NONE));
     add_call(&job, 2, 6 * MS, 17 * MS, collective(TG_BARRIER, 6, 0, TG_NONE));
     analyse(&job);
-    assert_waits((int64_t[]){0, 10, 10}, (int64_t[]){20, 0, 0});
+    assert_waits((int64_t[RANKS]){0, 10, 10}, (int64_t[RANKS]){20, 0, 0});
 }
 
 /* Ranks arrive at 0, 30, 10 and 20 ms; the root is rank 2. */
@@ -205,7 +205,7 @@ static void messages_wait_only_while_open(void **state)
     add_call(&job, 2, 13 * MS, 14 * MS, message(TG_SEND, 3, 0));
     analyse(&job);
     assert_int_equal(result.matched, 4);
-    assert_waits((int64_t[]){7, 0, 4, 3}, NULL);
+    assert_waits((int64_t[RANKS]){7, 0, 4, 3}, NULL);
 }
 
 /* Rank 1's window began one message and one collective later than rank 0's. */
@@ -222,7 +222,7 @@ static void numbers_and_not_order_decide_the_pairs(void **state)
     analyse(&job);
     assert_int_equal(result.matched, 4);
     assert_int_equal(result.unmatched, 4);
-    assert_waits((int64_t[]){4, 0}, NULL);
+    assert_waits((int64_t[RANKS]){4, 0}, NULL);
 }
 
 static int free_result(void **state)

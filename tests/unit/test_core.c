@@ -61,7 +61,7 @@ static void members_survive_runs(void **state)
 {
     (void)state;
     for (int turn = 0; turn < 500; turn++) {
-        int members[12], count = (int)random_between(1, 12), next = 0;
+        int members[12] = {0}, count = (int)random_between(1, 12), next = 0;
         struct tg_member_run runs[12];
         for (int i = 0; i < count; i++)
             members[i] = (i > 0 ? members[i - 1] : 50) + (int)random_between(-1, 2);
