@@ -52,8 +52,8 @@ add_library(tg_agent STATIC agent/agent.c agent/decoder.c agent/packer.c agent/r
 target_link_libraries(tg_agent PUBLIC tg_slot tg_store)
 
 add_library(tg_analysis STATIC
-  analysis/activity.c analysis/blame.c analysis/launches.c analysis/matching.c analysis/pairing.c
-  analysis/periods.c analysis/stragglers.c analysis/timeline.c analysis/waits.c)
+  analysis/activity.c analysis/blame.c analysis/findings.c analysis/launches.c analysis/matching.c
+  analysis/pairing.c analysis/periods.c analysis/stragglers.c analysis/timeline.c analysis/waits.c)
 target_link_libraries(tg_analysis PUBLIC tg_store)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -77,6 +77,21 @@ static struct tg_gather *allocate(struct tg_slot *slot)
     return NULL;
 }
 
+struct agreement {
+    int cannot_start, defers, is_courier, is_program;
+};
+
+/* Each field, if any rank has it set. A rank that gave up alone would leave the others waiting. */
+static struct agreement agree(MPI_Comm comm, struct agreement own)
+{
+    struct agreement any;
+    MPI_Request request;
+    bool agreed = tg_mpi.Iallreduce(&own, &any, sizeof own / sizeof(int), tg_mpi.integer, tg_mpi.maximum,
+                                    comm, &request) == MPI_SUCCESS &&
+                  tg_mpi_await(&request);
+    return agreed ? any : (struct agreement){.cannot_start = true};
+}
+
 struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block)
 {
     MPI_Comm comm;
@@ -86,19 +101,18 @@ struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block)
     tg_mpi.Comm_set_errhandler(comm, tg_mpi.errors_return);
     tg_mpi.Comm_rank(comm, &rank);
 
-    /* Agree first: a rank that gave up alone would leave the others waiting. */
     struct tg_gather *gather = allocate(slot);
-    enum {
-        CANNOT_START,
-        DEFERS
-    };
-    int own[] = {!gather || rank != slot->launch.rank, slot->settings.defer != 0}, any[] = {true, true};
-    MPI_Request request;
-    if (tg_mpi.Iallreduce(own, any, 2, tg_mpi.integer, tg_mpi.maximum, comm, &request) == MPI_SUCCESS &&
-        tg_mpi_await(&request) && !any[CANNOT_START] && gather) {
+    struct agreement own = {!gather || rank != slot->launch.rank, slot->settings.defer != 0, may_block,
+                            !may_block};
+    struct agreement any = agree(comm, own);
+    if (any.is_courier && any.is_program && may_block) {
+        tg_log("the program did not call MPI_Init on this rank, though it did on others");
+        _exit(TG_FAILED); /* with no MPI_Finalize, so that the launcher ends the job as it would untraced */
+    }
+    if (gather && !any.cannot_start && !(any.is_courier && any.is_program)) {
         gather->comm = gather->clocks.comm = comm;
         gather->may_block = may_block;
-        gather->deferred = any[DEFERS];
+        gather->deferred = any.defers;
         gather->stage = gather->deferred ? OVER : RESTING;
         if (tg_clock_sync_plan(&gather->clocks) && tg_clock_sync_measure(&gather->clocks, false)) {
             gather->plan.last_measured_at = tg_now();

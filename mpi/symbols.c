@@ -18,29 +18,47 @@ struct search {
     struct tg_path path;
 };
 
-static int find_mpi_library(struct dl_phdr_info *object, size_t size, void *context)
+static int name_object(struct dl_phdr_info *object, size_t size, void *context)
 {
     (void)size;
     struct search *search = context;
-    if (strncmp(basename(object->dlpi_name), "libmpi", strlen("libmpi")) != 0 || search->skip-- > 0)
+    if (search->skip-- > 0)
         return 0;
     search->path = tg_path_format("%s", object->dlpi_name);
     return 1;
 }
 
-/* The global scope comes first, since a program may hold the copy of a handle that counts. Python loads its
- * MPI outside that scope. */
+static bool is_ours(const void *symbol)
+{
+    Dl_info theirs, ours;
+    return dladdr(symbol, &theirs) && dladdr(&tg_mpi, &ours) && theirs.dli_fbase == ours.dli_fbase;
+}
+
+/* Python loads its MPI, or a solver its serial stand-in for one, outside the global scope. */
+static void *find_in_local_scopes(const char *name)
+{
+    static _Atomic int likeliest; /* the object that had the last one */
+    for (int turn = 0;; turn++) {
+        int index = turn == 0 ? likeliest : turn;
+        struct search search = {.skip = index};
+        if (!dl_iterate_phdr(name_object, &search) && turn > 0)
+            return NULL;
+        void *library = search.path.text[0] ? dlopen(search.path.text, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+        void *symbol = library ? dlsym(library, name) : NULL;
+        if (symbol && !is_ours(symbol)) {
+            likeliest = index;
+            return symbol;
+        }
+        if (library)
+            dlclose(library);
+    }
+}
+
+/* The global scope comes first, since a program may hold the copy of a handle that counts. */
 static void *find(const char *name)
 {
     void *symbol = dlsym(RTLD_DEFAULT, name);
-    for (int index = 0; !symbol; index++) {
-        struct search search = {.skip = index};
-        if (!dl_iterate_phdr(find_mpi_library, &search))
-            break;
-        void *library = dlopen(search.path.text, RTLD_LAZY | RTLD_NOLOAD);
-        symbol = library ? dlsym(library, name) : NULL;
-    }
-    return symbol;
+    return symbol ? symbol : find_in_local_scopes(name);
 }
 
 bool tg_mpi_resolve(void)
@@ -67,6 +85,8 @@ void *tg_mpi_next(const char *name)
     void *function = dlsym(RTLD_NEXT, name);
     if (!function)
         function = find(profiling_name);
+    if (!function)
+        function = find_in_local_scopes(name);
     if (!function) {
         tg_log("the program called %s, but has no MPI library that defines it", name);
         _exit(127); /* as the dynamic linker would have */

@@ -11,9 +11,9 @@
 
 #include "core/clock.h"
 
-/* Launchers and terminals signal the whole job, and the child must not get such a signal twice; but one sent
- * to this process alone must reach it. Nothing in a signal says which it was. So a second child, the witness,
- * only sits in the job, and is asked whether it got the signal too. */
+/* Launchers and terminals signal a process group or every process of a job, and the child must not get such a
+ * signal twice; but one that missed it must be passed on. Nothing in a signal says how it was sent. So two
+ * more children, one in our group and one outside it, do nothing but tell whether they got it too. */
 struct witness {
     pid_t process;
     int socket;
@@ -56,29 +56,42 @@ static struct witness start_witness(void)
     return witness;
 }
 
-static bool went_to_whole_job(struct witness witness, int number)
+static bool has_seen(struct witness witness, int number)
 {
     bool seen = false;
     return send(witness.socket, &number, sizeof number, MSG_NOSIGNAL) == sizeof number &&
            read(witness.socket, &seen, sizeof seen) == sizeof seen && seen;
 }
 
-static int await_child(pid_t child, const sigset_t *relayed)
+static void dismiss(struct witness witness)
 {
-    struct witness witness = start_witness();
-    int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
-        siginfo_t info;
-        int number = sigwaitinfo(relayed, &info);
-        if (number < 0 || number == SIGCHLD || went_to_whole_job(witness, number))
-            continue;
-        /* What the program sends to its parent is meant for whoever started us. */
-        kill(info.si_pid == child ? getppid() : child, number);
-    }
     if (witness.process > 0) {
         kill(witness.process, SIGKILL);
         waitpid(witness.process, NULL, 0);
     }
+}
+
+static int await_child(pid_t child, const sigset_t *relayed)
+{
+    struct witness inside = start_witness(), outside = start_witness();
+    if (outside.process > 0)
+        setpgid(outside.process, 0);
+    int status = 0;
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        siginfo_t info;
+        int number = sigwaitinfo(relayed, &info);
+        if (number < 0 || number == SIGCHLD)
+            continue;
+        bool reached_group = has_seen(inside, number), reached_all = has_seen(outside, number);
+        if (!reached_group)
+            /* What the program sends to its parent is meant for whoever started us. */
+            kill(info.si_pid == child ? getppid() : child, number);
+        else if (!reached_all && getpgid(child) == child && getpgrp() == getpid())
+            /* Untraced it would have led this group. As our child, `timeout` and its like have left it. */
+            kill(-child, number);
+    }
+    dismiss(inside);
+    dismiss(outside);
     return status;
 }
 

@@ -182,7 +182,7 @@ static bool save_the_rest(const struct agent *agent)
                        strerror(errno), slot->folder.text);
     if (!has_rest && !(is_root && access(parts.text, F_OK) == 0))
         return true;
-    bool merged = may_merge(slot) && tg_parts_merge_if_closed(trace, slot->launch.job);
+    bool merged = may_merge(slot) && tg_parts_merge_if_closed(trace, &slot->launch);
     if (!merged && !root_failed && (is_root || slot->link.state == TG_GATHER_DONE))
         tg_log("to complete the trace, run: tracegather merge %s", trace);
     return true;
@@ -227,6 +227,10 @@ void tg_agent_serve(struct tg_slot *slot)
     }
 
     explain_empty_trace(slot);
+    if (slot->job == TG_JOB_SUCCEEDED && slot->link.host == TG_HOST_COURIER &&
+        slot->link.state <= TG_GATHER_RUNNING &&
+        access(tg_parts_folder(slot->settings.output, slot->launch.job).text, F_OK) != 0)
+        tg_log("the helper that carries the gather over MPI has died; --defer traces without one");
     bool saved = save_the_rest(&agent);
     slot->agent_finished = true;
     if (saved)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/log.h"
+#include "store/parts.h"
 
 /* A job of one rank needs no gather: its outbox is its inbox. */
 static bool is_alone(const struct tg_slot *slot)
@@ -38,7 +39,8 @@ void tg_receiver_open(struct tg_receiver *receiver, struct tg_slot *slot)
     if (receiver->inbox < 0)
         tg_log("cannot write in %s: %s", slot->folder.text, strerror(errno));
     else
-        receiver->writer = tg_writer_create(slot->settings.output, &header, slot->launch.job_is_unique);
+        receiver->writer = tg_writer_create(slot->settings.output, &header,
+                                            tg_parts_are_new(slot->settings.output, &slot->launch));
     if (!receiver->writer)
         fail(receiver);
 }

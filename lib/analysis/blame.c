@@ -128,12 +128,16 @@ static void charge_wait(struct ledger *ledger, const struct tg_wait *wait)
 
     int64_t in_step = last_in_step(ledger, wait);
     int64_t late_begin = add_profile(ledger, late->posting_thread, in_step, late->posted, 1);
-    add_profile(ledger, wait->thread, in_step, wait->begin, -1);
+    int64_t waiter_begin = add_profile(ledger, wait->thread, in_step, wait->begin, -1);
+    if (late_begin > waiter_begin && !ledger->trace->header.continuous) {
+        TG_APPEND(ledger->touched, TG_BEFORE_WINDOW);
+        ledger->excess[TG_BEFORE_WINDOW] = late_begin - waiter_begin;
+    }
     int64_t explained = 0;
     for (size_t i = 0; i < ledger->touched.count; i++)
         explained += ledger->excess[ledger->touched.items[i]];
 
-    /* What the recording does not explain, such as a delay before the window, is charged to nobody. */
+    /* What the recording does not explain is charged to nobody. */
     double rate =
         ((double)length + ledger->inherited[wait - ledger->waits->items]) / (double)TG_MAX(explained, length);
     for (size_t i = 0; i < ledger->touched.count; i++) {

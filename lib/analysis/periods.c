@@ -30,6 +30,22 @@ static size_t period_at(const struct tg_periods *periods, const struct tg_timeli
     return keys_up_to(periods, timeline->steps.items[begun - 1].step) - 1;
 }
 
+static bool counts_as(uint32_t piece, uint32_t activity)
+{
+    if (activity == ANY_ACTIVITY || activity == TG_ANY_WORK)
+        return piece != TG_BLAMELESS && (activity == ANY_ACTIVITY || piece != TG_WAITING);
+    return piece == activity;
+}
+
+/* Lateness into a window is entered as the time of its start: only differences between ranks are used. */
+static void enter_window_starts(const struct tg_periods *periods, const struct tg_timeline *timeline,
+                                int64_t *own)
+{
+    for (size_t i = 0; periods->are_steps && i < timeline->window_starts.count; i++)
+        own[period_at(periods, timeline, timeline->window_starts.items[i], &(int64_t){0})] =
+            timeline->window_starts.items[i];
+}
+
 /* A rank's time is that of its busiest thread. */
 static int64_t *tabulate(const struct tg_periods *periods, uint32_t activity)
 {
@@ -39,13 +55,14 @@ static int64_t *tabulate(const struct tg_periods *periods, uint32_t activity)
         const struct tg_timeline *timeline = &periods->timelines->threads[thread];
         for (size_t i = 0; i < timeline->pieces.count; i++) {
             struct tg_piece piece = timeline->pieces.items[i];
-            bool counts =
-                activity == ANY_ACTIVITY ? piece.activity != TG_BLAMELESS : piece.activity == activity;
+            bool counts = counts_as(piece.activity, activity);
             for (int64_t end; counts && piece.begin < piece.end; piece.begin = end) {
                 size_t period = period_at(periods, timeline, piece.begin, &end);
                 own[period] += TG_MIN(end, piece.end) - piece.begin;
             }
         }
+        if (activity == TG_BEFORE_WINDOW)
+            enter_window_starts(periods, timeline, own);
         for (size_t period = 0; period < periods->keys.count; period++) {
             int64_t *cell =
                 &table[tg_period_cell(periods, period, periods->matching->threads.items[thread].rank)];
@@ -101,7 +118,7 @@ void tg_periods_build(struct tg_periods *periods, int world_size, const struct t
         for (size_t period = 0; period < periods->keys.count; period++) {
             int64_t length = periods->recorded[tg_period_cell(periods, period, rank)];
             total += (double)length;
-            if (length > 0 && !(periods->are_steps && periods->keys.items[period] == TG_NONE))
+            if (length > 0 && !tg_period_is_setup(periods, period))
                 TG_APPEND(lengths, length);
         }
         periods->rank_count += total > before;

@@ -20,12 +20,21 @@ void tg_periods_build(struct tg_periods *periods, int world_size, const struct t
                       const struct tg_timelines *timelines);
 void tg_periods_free(struct tg_periods *periods);
 
+/* As an activity: all but waiting and the tracer's work. */
+#define TG_ANY_WORK (UINT32_MAX - 1)
+
 /* Allocates a table of each rank's time in the activity, less the median of the other ranks'. */
 int64_t *tg_periods_excess(const struct tg_periods *periods, uint32_t activity);
 
 static inline size_t tg_period_cell(const struct tg_periods *periods, size_t period, int rank)
 {
     return period * (size_t)periods->world_size + (size_t)rank;
+}
+
+/* The time before the first step. */
+static inline bool tg_period_is_setup(const struct tg_periods *periods, size_t period)
+{
+    return periods->are_steps && periods->keys.items[period] == TG_NONE;
 }
 
 /* The upper of the middle two. Sorts the values; 0 if there are none. */

@@ -8,7 +8,8 @@
 /* Activities are ids of names, but for these. */
 enum {
     TG_WAITING = TG_UNANNOTATED + 1,
-    TG_BLAMELESS, /* the tracer's own work, and MPI_Init */
+    TG_BLAMELESS,     /* the tracer's own work, and MPI_Init */
+    TG_BEFORE_WINDOW, /* in no timeline: by how much a rank was late into its window */
     TG_FIRST_NAMED_ACTIVITY,
 };
 
@@ -37,9 +38,9 @@ void tg_timelines_free(struct tg_timelines *timelines);
 
 static inline const char *tg_activity_name(const struct tg_timelines *timelines, uint32_t activity)
 {
-    return activity < TG_FIRST_NAMED_ACTIVITY
-               ? TG_UNANNOTATED_NAME
-               : tg_names_get(&timelines->names, activity - TG_FIRST_NAMED_ACTIVITY);
+    if (activity >= TG_FIRST_NAMED_ACTIVITY)
+        return tg_names_get(&timelines->names, activity - TG_FIRST_NAMED_ACTIVITY);
+    return activity == TG_BEFORE_WINDOW ? "(code before the window)" : TG_UNANNOTATED_NAME;
 }
 
 /* The index of the first piece that ends after this time. */

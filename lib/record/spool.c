@@ -73,8 +73,14 @@ static bool grow(struct tg_slot *slot)
     int file = open(tg_slot_file(slot, spool.name).text, O_RDWR | O_CLOEXEC);
     if (file < 0)
         return false;
+    uint32_t before = spool.allocated;
     bool grown = allocate(file, TG_MIN(spool.allocated + GROWTH_BLOCKS, spool.block_count));
     int cause = errno;
+#ifdef MADV_POPULATE_WRITE
+    /* One system call now, in place of a page fault in every fiftieth event. */
+    madvise(tg_spool_block(spool.header, spool.block_count, before),
+            (size_t)(spool.allocated - before) * TG_BLOCK_SIZE, MADV_POPULATE_WRITE);
+#endif
     close(file);
     errno = cause;
     return grown;

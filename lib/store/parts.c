@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/launcher.h"
 #include "core/log.h"
 #include "store/file.h"
+#include "store/trace.h"
 #include "store/writer.h"
 
 #define SUFFIX ".packets"
@@ -106,27 +106,33 @@ static bool add_folder(const char *trace, const char *folder, int64_t *added_eve
     return all_added && committed;
 }
 
-/* Also refuses a file that is no trace, before anything is written to it. */
-static bool read_state(const char *trace, uint64_t *job, bool *unclosed)
+/* With a launch, only if the trace is that job's. */
+static bool merge_locked(const char *path, const struct tg_launch *launch, int64_t *added_events)
 {
-    struct tg_file file = {0};
-    bool opened = tg_file_open(&file, trace, false);
-    *job = file.header.job;
-    *unclosed = file.unclosed;
-    tg_file_close(&file);
-    return opened;
+    struct tg_trace *trace = tg_trace_open(path);
+    if (!trace)
+        return false;
+    struct tg_path folder = tg_parts_folder(path, trace->header.job);
+    bool has_work = trace->file->unclosed || trace->parts.text[0];
+    /* Where jobs share an id, a trace that has this rank already is an earlier job's. */
+    bool is_ours = !launch || (launch->job == trace->header.job && launch->world_size == trace->world_size &&
+                               (launch->job_is_unique || !trace->ranks[launch->rank].note));
+    tg_trace_close(trace);
+    return !has_work || !is_ours || add_folder(path, folder.text, added_events);
 }
 
-/* Merges the parts of the job that wrote the trace, which must be `*only_job` unless that is NULL. */
-static bool merge_locked(const char *trace, const uint64_t *only_job, int64_t *added_events)
+bool tg_parts_are_new(const char *path, const struct tg_launch *launch)
 {
-    uint64_t job;
-    bool unclosed;
-    if (!read_state(trace, &job, &unclosed))
-        return false;
-    struct tg_path folder = tg_parts_folder(trace, job);
-    bool nothing_to_do = (only_job && *only_job != job) || (!unclosed && access(folder.text, F_OK) != 0);
-    return nothing_to_do || add_folder(trace, folder.text, added_events);
+    if (launch->job_is_unique || access(tg_parts_folder(path, launch->job).text, F_OK) != 0 ||
+        access(path, F_OK) != 0)
+        return true;
+    struct tg_trace *earlier = tg_trace_open(path);
+    bool lacks_nothing = earlier != NULL;
+    for (int rank = 0; earlier && rank < earlier->world_size; rank++)
+        lacks_nothing &= earlier->ranks[rank].ended;
+    if (earlier)
+        tg_trace_close(earlier);
+    return lacks_nothing;
 }
 
 bool tg_parts_merge(const char *trace, int64_t *added_events)
@@ -142,7 +148,7 @@ bool tg_parts_merge(const char *trace, int64_t *added_events)
     return merged;
 }
 
-bool tg_parts_merge_if_closed(const char *trace, uint64_t job)
+bool tg_parts_merge_if_closed(const char *trace, const struct tg_launch *launch)
 {
     int file = open(trace, O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
@@ -151,7 +157,7 @@ bool tg_parts_merge_if_closed(const char *trace, uint64_t job)
     int64_t added_events;
     bool not_begun = lseek(file, 0, SEEK_END) == 0;
     bool merged = lock == TG_LOCK_JOB_IS_WRITING ||
-                  (lock == TG_LOCK_TAKEN && (not_begun || merge_locked(trace, &job, &added_events)));
+                  (lock == TG_LOCK_TAKEN && (not_begun || merge_locked(trace, launch, &added_events)));
     close(file);
     return merged;
 }

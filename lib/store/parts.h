@@ -3,8 +3,7 @@
 #ifndef TG_STORE_PARTS_H
 #define TG_STORE_PARTS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "core/launcher.h"
 
 /* Copies the packets between two offsets of `outbox`. A failure leaves its cause in errno. */
 bool tg_parts_save(const char *trace, uint64_t job, int rank, int outbox, uint64_t first, uint64_t end);
@@ -14,6 +13,10 @@ bool tg_parts_merge(const char *trace, int64_t *added_events);
 
 /* The same for a rank at its job's end, which leaves the work to rank 0 if that has not closed the trace yet.
  * True if the packets are, or will be, in the trace. */
-bool tg_parts_merge_if_closed(const char *trace, uint64_t job);
+bool tg_parts_merge_if_closed(const char *trace, const struct tg_launch *launch);
+
+/* For rank 0, before it starts the trace: whether a parts folder of this job's name is from ranks of this job
+ * that have already ended, and not from the earlier trace at that path. */
+bool tg_parts_are_new(const char *trace, const struct tg_launch *launch);
 
 #endif

@@ -61,7 +61,7 @@ static void move_parts(const char *from, const char *to, const char *except)
 }
 
 /* Creates the file, empty and locked. */
-static int claim_path(const char *path, uint64_t job, bool job_is_unique)
+static int claim_path(const char *path, uint64_t job, bool keep_parts)
 {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
@@ -73,7 +73,7 @@ static int claim_path(const char *path, uint64_t job, bool job_is_unique)
     while (tg_make_folders(tg_path_folder(path).text) && tg_move_aside(path, &moved_to)) {
         if (moved_to.text[0]) {
             struct tg_path ours = tg_parts_folder(path, job);
-            move_parts(path, moved_to.text, job_is_unique ? basename(ours.text) : "");
+            move_parts(path, moved_to.text, keep_parts ? basename(ours.text) : "");
             tg_log("the earlier %s is now %s", basename(path), moved_to.text);
         }
         file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -95,13 +95,13 @@ static void release(struct tg_writer *writer)
     free(writer);
 }
 
-struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_header *header, bool job_is_unique)
+struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_header *header, bool keep_parts)
 {
     struct tg_writer *writer = tg_allocate(1, sizeof *writer);
     writer->job = header->job;
     writer->world_size = header->world_size;
     writer->next_number = tg_allocate((size_t)header->world_size, sizeof *writer->next_number);
-    writer->descriptor = claim_path(path, header->job, job_is_unique);
+    writer->descriptor = claim_path(path, header->job, keep_parts);
     /* An empty first commit, so that a file with none is known to be damaged. */
     writer->uncommitted = true;
     if (writer->descriptor >= 0 && tg_file_create(&writer->file, path, header) && tg_writer_commit(writer))

@@ -7,9 +7,8 @@
 struct tg_writer;
 
 /* Starts a job's trace. An existing file is renamed, with its parts folders; a folder of this job's own name
- * stays if `job_is_unique`. NULL on failure, with a message, as for every call here. */
-struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_header *header,
-                                   bool job_is_unique);
+ * stays if `keep_parts`. NULL on failure, with a message, as for every call here. */
+struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_header *header, bool keep_parts);
 
 /* Continues a trace, closed or killed. The caller holds its lock. */
 struct tg_writer *tg_writer_reopen(const char *path);

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -32,19 +33,41 @@ def test_the_thread_level_is_the_programs(job):
     assert job.run(script("init print-level finalize"), ranks=2).stdout == "level 0\n" * 2
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_a_signal_arrives_once(job, send):
+def signal_every_process(leader, number):
+    for process in [leader, *children_of(leader)]:
+        os.kill(process, number)
+
+
+def children_of(process):
+    return [int(word) for word in Path(f"/proc/{process}/task/{process}/children").read_text().split()]
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg, signal_every_process])
+@pytest.mark.parametrize("prefix", ["", "lead-group"])
+def test_a_signal_arrives_once(job, send, prefix):
     number = signal.SIGRTMIN + 1  # these queue, so a repeat cannot hide
-    process = job.start(traced(script(f"catch {number} announce pid await done print-caught", "script")))
-    job.announced("pid", 0)
-    wait_until(
-        lambda: len(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()) == 2,
-        "the witness",
+    process = job.start(
+        traced(script(f"{prefix} catch {number} announce pid await done print-caught", "script"))
     )
+    job.announced("pid", 0)
+    wait_until(lambda: len(children_of(process.pid)) == 3, "the witnesses")
+    wait_until(lambda: os.getpgid(children_of(process.pid)[2]) != process.pid, "a group of its own")
     send(process.pid, number)
     time.sleep(0.5)
     (job.folder / "done").touch()
     assert job.finish(process).stdout == "caught 1\n"
+
+
+def test_a_rank_that_skips_mpi_init_fails_the_job_as_it_would_untraced(job):
+    command = f"[ $OMPI_COMM_WORLD_RANK = 1 ] || {PROGRAMS / 'script-mpi'} init barrier finalize"
+    result = job.run(["sh", "-c", command], ranks=2, status=1)
+    assert "rank 1: the program did not call MPI_Init" in result.stderr
+
+
+def test_a_serial_stand_in_for_mpi_keeps_working(job):
+    stub = PROGRAMS / "doubles/libserial_mpi.so"
+    result = job.run([sys.executable, "-c", f"import ctypes; print(ctypes.CDLL('{stub}').solve())"])
+    assert result.stdout == "42\n" and "not Open MPI" in result.stderr
 
 
 def test_the_process_gains_only_our_library(job):

@@ -142,6 +142,15 @@ def test_ranks_with_no_mpi_launcher_still_make_one_trace(job):
     assert job.counts() == {(rank, "m"): 1 for rank in range(3)} and job.files() == ["trace.h5"]
 
 
+def test_a_rerun_with_no_launcher_keeps_the_runs_apart(job):
+    for name in ("first", "second"):
+        for rank in (1, 0):
+            job.execute(traced(script(f"mark {name}", "script")), RANK=rank, WORLD_SIZE=2)
+    assert job.counts() == {(0, "second"): 1, (1, "second"): 1}
+    assert [event.name for event in job.chrome(trace="trace.h5.1").events] == ["first", "first"]
+    assert job.files() == ["trace.h5", "trace.h5.1"]
+
+
 def test_an_mpi_program_under_mpi_agent_is_unharmed(job):
     (message,) = messages(
         job.run(script("mark early sleep 50 init barrier finalize"), "--mpi agent", ranks=2)

@@ -58,6 +58,19 @@ def test_a_delay_that_passes_through_other_ranks_is_traced_to_its_source(job):
     assert (finding["ranks"], finding["cause"], finding["steps"]) == ([0], "read", [])
 
 
+@pytest.mark.parametrize(
+    "step, cause",
+    [
+        ("push step allreduce on 1 [ work save 30 ] pop", "save"),
+        ("on 1 [ sleep 30 ] push step allreduce pop", "(code before the window)"),
+    ],
+)
+def test_windows_of_one_step_show_a_delay_that_follows_the_collective(job, step, cause):
+    job.run(script(f"init repeat 15 [ {step} ] finalize"), "--step-range step --every 3", ranks=2)
+    finding = job.stragglers()["findings"][0]
+    assert (finding["ranks"], finding["cause"]) == ([1], cause)
+
+
 def test_there_is_no_verdict_without_communication(job):
     job.run(script("work solve 1", "script"), ranks=2)
     verdict = job.stragglers()

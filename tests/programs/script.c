@@ -170,6 +170,7 @@ static char **run_system(char **word)
     COMMAND("raise", 1, raise((int)number(word[1])))
     COMMAND("catch", 1,
             sigaction((int)number(word[1]), &(struct sigaction){.sa_handler = count_signal}, NULL))
+    COMMAND("lead-group", 0, setpgid(0, 0))
     COMMAND("print-caught", 0, printf("caught %d\n", signals_caught))
     COMMAND("announce", 1, write_file(word[1], getpid()))
     COMMAND("await", 1, await_file(word[1]))

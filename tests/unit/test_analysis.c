@@ -88,6 +88,11 @@ static int64_t each_in_turn(int step, int rank)
     return step % RANKS == rank ? 14 * MS : 0;
 }
 
+static int64_t every_other_step(int step, int rank)
+{
+    return rank == 3 && step % 2 ? 9 * MS : 0;
+}
+
 static int64_t jitter(int step, int rank)
 {
     return random_between(0, MS) + (rank == 3 && step % 2 ? MS : 0);
@@ -123,6 +128,36 @@ static void a_one_off_stall(void **state)
     assert_int_equal(result.findings.items->steps.count, 1);
     assert_int_equal(result.findings.items->steps.items[0], 7);
     assert_int_equal(result.findings.items->delay, 100 * MS);
+}
+
+static void a_recurring_delay(void **state)
+{
+    (void)state;
+    run_steps(&(struct test_job){RANKS}, true, TG_RANGE, every_other_step);
+    assert_int_equal(result.findings.count, 1);
+    assert_true(result.findings.items->persistent);
+    assert_int_equal(result.findings.items->steps.count, STEPS / 2);
+}
+
+static void a_delay_spread_over_many_names(void **state)
+{
+    (void)state;
+    struct test_job job = {2};
+    for (int64_t now = 0; job.step < STEPS; job.step++, now += 81 * MS) {
+        for (int64_t rank = 0; rank < 2; rank++) {
+            int64_t length = (rank + 1) * MS;
+            for (int layer = 0; layer < 40; layer++)
+                add_slice(&job, (int)rank, TG_RANGE, tg_path_format("layer%d", layer).text,
+                          now + layer * length, now + (layer + 1) * length);
+            add_call(&job, (int)rank, now + 40 * length, now + 81 * MS,
+                     collective(TG_BARRIER, 3, job.step, TG_NONE));
+        }
+    }
+    analyse(&job);
+    assert_int_equal(result.findings.count, 1);
+    assert_int_equal(result.findings.items->ranks.items[0], 1);
+    assert_string_equal(result.findings.items->cause, "layer*");
+    assert_int_equal(result.findings.items->delay, 40 * MS);
 }
 
 static void a_moving_delay_blames_no_rank(void **state)
@@ -237,6 +272,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_persistent_straggler),
         cmocka_unit_test(a_one_off_stall),
+        cmocka_unit_test(a_recurring_delay),
+        cmocka_unit_test(a_delay_spread_over_many_names),
         cmocka_unit_test(a_moving_delay_blames_no_rank),
         cmocka_unit_test(noise_the_tracer_and_clock_error_accuse_nobody),
         cmocka_unit_test(a_rank_that_waited_is_innocent),
