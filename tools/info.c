@@ -42,27 +42,35 @@ static void begin_row(struct tg_json *json, int rank)
     tg_json_integer(json, "rank", rank);
 }
 
+static void write_clock(struct tg_json *json, const struct tg_trace_rank *rank)
+{
+    tg_json_integer(json, "offset_ns", rank->clock_offset);
+    tg_json_optional(json, "error_ns", rank->clock_error);
+}
+
+static void write_host(struct tg_json *json, const struct tg_trace_rank *rank)
+{
+    tg_json_text(json, "host", rank->note->host);
+}
+
+static void write_each_rank(struct tg_json *json, const struct tg_trace *trace, const char *key,
+                            void (*write)(struct tg_json *json, const struct tg_trace_rank *rank))
+{
+    begin_list(json, key);
+    for (int rank = 0; rank < trace->world_size; rank++) {
+        if (!trace->ranks[rank].note)
+            continue;
+        begin_row(json, rank);
+        write(json, &trace->ranks[rank]);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+}
+
 static void write_ranks(struct tg_json *json, const struct tg_trace *trace)
 {
-    begin_list(json, "clocks");
-    for (int rank = 0; rank < trace->world_size; rank++) {
-        if (!trace->ranks[rank].note)
-            continue;
-        begin_row(json, rank);
-        tg_json_integer(json, "offset_ns", trace->ranks[rank].clock_offset);
-        tg_json_optional(json, "error_ns", trace->ranks[rank].clock_error);
-        tg_json_close(json, '}');
-    }
-    tg_json_close(json, ']');
-    begin_list(json, "hosts");
-    for (int rank = 0; rank < trace->world_size; rank++) {
-        if (!trace->ranks[rank].note)
-            continue;
-        begin_row(json, rank);
-        tg_json_text(json, "host", trace->ranks[rank].note->host);
-        tg_json_close(json, '}');
-    }
-    tg_json_close(json, ']');
+    write_each_rank(json, trace, "clocks", write_clock);
+    write_each_rank(json, trace, "hosts", write_host);
     begin_list(json, "devices");
     for (size_t i = 0; i < trace->device_count; i++) {
         begin_row(json, trace->devices[i].rank);
@@ -116,14 +124,16 @@ static int print_json(const struct tg_trace *trace)
     return tg_output_close(json->output, true) ? TG_OK : TG_FAILED;
 }
 
-/* Prints each distinct name once, with how often it came. */
+/* Prints each distinct name once, with its count if there are any. Frees the names. */
 static void print_tally(const char *title, struct tg_names *names, const int64_t *counts, const char *unit)
 {
     struct tg_bytes storage = {0};
-    for (uint32_t i = 0; i < names->offsets.count && i < MOST_LINES; i++)
-        printf("%-10s%s (%" PRId64 " %s%s)\n", i == 0 ? title : "",
-               tg_text_for_terminal(tg_names_get(names, i), &storage), counts[i], unit,
-               counts[i] == 1 ? "" : "s");
+    for (uint32_t i = 0; i < names->offsets.count && i < MOST_LINES; i++) {
+        printf("%-10s%s", i == 0 ? title : "", tg_text_for_terminal(tg_names_get(names, i), &storage));
+        if (counts)
+            printf(" (%" PRId64 " %s%s)", counts[i], unit, counts[i] == 1 ? "" : "s");
+        putchar('\n');
+    }
     if (names->offsets.count > MOST_LINES)
         printf("%-10sand %zu more\n", "", names->offsets.count - MOST_LINES);
     free(storage.items);
@@ -134,20 +144,18 @@ static void print_tallies(const struct tg_trace *trace)
 {
     struct tg_names hosts = {0}, devices = {0}, reasons = {0};
     int64_t *ranks = tg_allocate((size_t)trace->world_size, sizeof *ranks);
-    int64_t *seen = tg_allocate(trace->device_count, sizeof *seen),
-            *lost = tg_allocate(trace->drop_count, sizeof *lost);
+    int64_t *lost = tg_allocate(trace->drop_count, sizeof *lost);
     for (int rank = 0; rank < trace->world_size; rank++)
         if (trace->ranks[rank].note)
             ranks[tg_names_add(&hosts, trace->ranks[rank].note->host)]++;
     for (size_t i = 0; i < trace->device_count; i++)
-        seen[tg_names_add(&devices, trace->devices[i].name)]++;
+        tg_names_add(&devices, trace->devices[i].name);
     for (size_t i = 0; i < trace->drop_count; i++)
         lost[tg_names_add(&reasons, trace->drops[i].reason)] += trace->drops[i].count;
     print_tally("hosts", &hosts, ranks, "rank");
-    print_tally("devices", &devices, seen, "rank-device pair");
+    print_tally("devices", &devices, NULL, NULL);
     print_tally("dropped", &reasons, lost, "event");
     free(ranks);
-    free(seen);
     free(lost);
 }
 

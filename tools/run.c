@@ -68,6 +68,19 @@ static _Noreturn void become_program(void *context)
     _exit(report_unrunnable(launch->command[0], errno));
 }
 
+static void warn_of_useless_settings(const struct tg_settings *settings, int world_size)
+{
+    tg_settings_check_variables();
+    int recorded = 0;
+    while (recorded < world_size && !tg_list_contains(settings->ranks, recorded))
+        recorded++;
+    if (recorded == world_size)
+        tg_log("--ranks %s names none of this job's %d ranks, so nothing is recorded", settings->ranks,
+               world_size);
+    if (settings->step_range[0] && !strstr(TG_SOURCES, "nvtx"))
+        tg_log("this tracegather was built without NVTX, so --step-range sees no NVTX range");
+}
+
 static struct tg_slot *create_slot(struct launch *launch, struct tg_settings *settings)
 {
     struct tg_launch job = tg_launch_detect();
@@ -84,7 +97,7 @@ static struct tg_slot *create_slot(struct launch *launch, struct tg_settings *se
         return NULL;
     }
     if (job.rank == 0)
-        tg_settings_check_variables();
+        warn_of_useless_settings(settings, job.world_size);
     /* A rank has one MPI_Init, and this program may want it. */
     if (settings->mpi == TG_MPI_AGENT && launch->executable.links_mpi) {
         settings->mpi = TG_MPI_AUTO;

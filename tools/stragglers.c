@@ -124,7 +124,8 @@ static int print_text(struct tg_stragglers *result)
         printf("%6d %12s %16s\n", result->ranks.items[i].rank,
                tg_duration(result->ranks.items[i].waited).text,
                tg_duration(result->ranks.items[i].caused).text);
-    printf("\n%s recorded a rank; %" PRId64 " collectives and messages matched, %" PRId64 " unmatched.\n",
+    printf("\n%s was recorded on each rank; %" PRId64 " collectives and messages matched, %" PRId64
+           " unmatched.\n",
            tg_duration(result->wall_time).text, result->matched, result->unmatched);
     return tg_finish_output();
 }

@@ -54,7 +54,7 @@ static const struct tg_setting {
      "Node-local storage for unshipped data. Without it: $TMPDIR, else /tmp."},
     {"defer", NULL, &tg_type_flag, FIELD(defer), NULL,
      "No gather during the job; tracegather merge does the work afterwards."},
-    {"timeout", "SECONDS", &tg_type_seconds, FIELD(timeout), "120",
+    {"timeout", "SECONDS", &tg_type_seconds, FIELD(timeout), "30",
      "The longest that a flush or the job's end waits for an agent that makes no progress."},
     {"max-drift", "PPM", &tg_type_ppm, FIELD(max_drift_ppm), "500",
      "Assumed by the clock bound: the most that the rates of two ranks' clocks differ."},

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-from harness import BUILD, MODES, PROGRAMS, messages, script, traced, wait_until
+from harness import BUILD, MODES, PROGRAMS, messages, script, stopped, traced, wait_until
 
 every_mode = pytest.mark.parametrize("mode, program", MODES)
 
@@ -155,12 +155,9 @@ def test_a_stuck_agent_is_given_up(job):
     process = job.start(traced(script("mark m announce pid await go", "script"), "--timeout 0.3"))
     job.announced("pid", 0)
     agent = wait_until(job.agents, "the agent")[0]
-    os.kill(agent, signal.SIGSTOP)
-    try:
+    with stopped(agent):
         (job.folder / "go").touch()
         assert process.wait(60) == 0
-    finally:
-        os.kill(agent, signal.SIGCONT)
     assert "--timeout" in job.finish(process).stderr
 
 

@@ -1,8 +1,7 @@
-import os
-import signal
+from pathlib import Path
 
 import pytest
-from harness import MODES, PROGRAMS, TRACEGATHER, messages, script, traced, wait_until
+from harness import MODES, PROGRAMS, TRACEGATHER, messages, script, stopped, traced, wait_until
 
 every_mode = pytest.mark.parametrize("mode, program", MODES)
 live_modes = pytest.mark.parametrize("mode, program", [("program", "script-mpi"), ("agent", "script")])
@@ -79,12 +78,9 @@ def test_no_rank_waits_for_another(job):
     text = f"init announce pid on 1 [ await go {steps} announce through ] finalize"
     process = job.start(traced(script(text), "--step-range step --warmup 0", ranks=2))
     root = job.announced("pid", 0)
-    os.kill(root, signal.SIGSTOP)
-    try:
+    with stopped(root):
         (job.folder / "go").touch()
         job.announced("through", 1)
-    finally:
-        os.kill(root, signal.SIGCONT)
     job.finish(process)
     assert len(job.windows()) == 300
 
@@ -107,12 +103,9 @@ def test_a_full_spool_drops_and_counts(job):
     process = job.start(traced(script(text, "script"), "--spool-limit 128K"))
     job.announced("pid", 0)
     agent = wait_until(job.agents, "the agent")[0]
-    os.kill(agent, signal.SIGSTOP)
-    try:
+    with stopped(agent):
         (job.folder / "go").touch()
         job.announced("through", 0)
-    finally:
-        os.kill(agent, signal.SIGCONT)
     job.finish(process)
     info = job.info()
     assert info["events"] + info["dropped"] == 40001 and info["events"] < 3000
@@ -140,6 +133,26 @@ def test_ranks_with_no_mpi_launcher_still_make_one_trace(job):
     for process in [job.start(command, RANK=rank, WORLD_SIZE=3) for rank in (2, 0, 1)]:
         assert job.finish(process).stderr == ""
     assert job.counts() == {(rank, "m"): 1 for rank in range(3)} and job.files() == ["trace.h5"]
+
+
+def test_a_program_that_never_starts_mpi_still_makes_one_trace(job):
+    for mode in ("auto", "program"):
+        job.run(script("mark m"), f"--mpi {mode}", ranks=3)
+        assert job.counts() == {(rank, "m"): 1 for rank in range(3)} and job.info()["complete"]
+
+
+def test_a_stuck_writer_does_not_hold_up_mpi_finalize(job):
+    process = job.start(
+        traced(script("init mark m announce pid await go finalize"), "--timeout 0.3", ranks=2)
+    )
+    ranks = [job.announced("pid", rank) for rank in (0, 1)]
+    with stopped(job.agents()[0]):
+        (job.folder / "go").touch()
+        wait_until(lambda: not any(Path(f"/proc/{rank}/fd/1").exists() for rank in ranks), "the ranks' end")
+    assert "--timeout" in job.finish(process).stderr
+    wait_until(lambda: not job.agents(), "the agents")
+    job.tool("merge trace.h5")
+    assert [job.counts()[rank, "m"] for rank in (0, 1)] == [1, 1]
 
 
 def test_a_rerun_with_no_launcher_keeps_the_runs_apart(job):

@@ -90,6 +90,7 @@ def test_a_signal_opens_a_window_of_time(job):
     [
         ("--step-range iteration --active 2", "no range was named 'iteration'"),
         ("--step-range step --steps 7:9", "steps 0 to 2"),
+        ("--ranks 4-7", "names none"),
     ],
 )
 def test_an_empty_trace_is_explained(job, options, hint):
