@@ -89,7 +89,7 @@ static bool receive_number(const struct tg_clock_sync *sync, int rank, int64_t *
             return false;
         if (done)
             return true;
-        if (spins % 64 != 0)
+        if (spins % 16 != 0)
             continue;
         /* The peer may be waiting for this very core. */
         sched_yield();
@@ -99,6 +99,20 @@ static bool receive_number(const struct tg_clock_sync *sync, int rank, int64_t *
     }
 }
 
+/* Two unbound ranks that woke each other often share a core, and a round trip is then two context switches.
+ */
+static void move_to_another_core(void)
+{
+    cpu_set_t allowed, others;
+    int current = sched_getcpu();
+    if (current < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    others = allowed;
+    CPU_CLR(current, &others);
+    if (CPU_COUNT(&others) > 0 && sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 /* The parent read its clock between our send and our receive, so half the round trip bounds the error. */
 static bool ping_parent(const struct tg_clock_sync *sync, struct tg_clock_note *best)
 {
@@ -106,7 +120,7 @@ static bool ping_parent(const struct tg_clock_sync *sync, struct tg_clock_note *
     int64_t began = tg_now();
     for (int burst = 0; burst < MOST_BURSTS && best->error > GOOD_ROUND_TRIP / 2; burst++) {
         if (burst > 0)
-            tg_sleep(100 * TG_MICROSECOND); /* waking lets the scheduler part two ranks that share a core */
+            move_to_another_core();
         for (int ping = 0; ping < PINGS_IN_A_BURST; ping++) {
             int64_t sent = tg_now(), parents_time;
             if (!send_number(sync, sync->parent, true) ||
@@ -176,7 +190,8 @@ bool tg_clock_sync_measure(struct tg_clock_sync *sync, bool is_last)
             (!sync->peers[i].clock && !answer_child(sync, child)))
             return false;
     }
-    sync->last_at = tg_now();
-    sync->first_at = sync->first_at ? sync->first_at : sync->last_at;
-    return true;
+    sync->first_at = sync->first_at ? sync->first_at : tg_now();
+    /* A rank that went back to work would take the core from those still being measured. */
+    MPI_Request request;
+    return tg_mpi.Ibarrier(sync->comm, &request) == MPI_SUCCESS && tg_mpi_await(&request);
 }

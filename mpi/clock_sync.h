@@ -18,7 +18,7 @@ struct tg_clock_sync {
     size_t child_count;
     int parent;
     bool shares_parents_clock, all_share_a_clock;
-    int64_t first_at, last_at;
+    int64_t first_at;
 };
 
 /* Both are collective, and block. */

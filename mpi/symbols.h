@@ -27,6 +27,7 @@
     X(Group_translate_ranks) \
     X(Iallgather) \
     X(Iallreduce) \
+    X(Ibarrier) \
     X(Ibcast) \
     X(Igather) \
     X(Igatherv) \

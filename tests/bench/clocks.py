@@ -40,6 +40,6 @@ if reason := clock_truth.why_impossible():
 print("| Ranks | `--mpi` | Probes used | Median error (us) | Worst error (us) ", end="")
 print("| Widest bound (us) | Bound held |")
 print("|---|---|---|---|---|---|---|")
-hosts = [("program", "script-mpi"), ("agent", "script")]
+hosts = [("program", "script-mpi"), ("agent", "script"), ("auto", "script")]
 results = [measure(ranks, mode, program) for ranks in (2, 8, 32) for mode, program in hosts]
 sys.exit(0 if all(results) else f"the target of {TARGET_NS} ns was missed")
