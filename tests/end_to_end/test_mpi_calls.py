@@ -157,6 +157,27 @@ def test_communicators_have_their_members(job):
     assert sorted(job.chakra().groups.values()) == [[0, 1], [0, 1, 2, 3], [0, 1, 3], [0, 2], [1, 3], [2, 3]]
 
 
+def test_the_rarer_calls(job):
+    assert trace_family(job, "rarities") == (4 + 4 * 3, 0)
+    timeline = job.chrome()
+    for rank, degree in [(0, 3), (1, 1)]:
+        calls = timeline.named("MPI_Neighbor_alltoall", rank)
+        assert [event.args["bytes"] for event in calls] == [4 * degree, 8, 20]
+    assert [
+        event.name
+        for event in timeline.own()
+        if event.rank == 2 and "comm_" in event.args.get("operation", "")
+    ] == [
+        "MPI_Comm_dup_with_info",
+        "MPI_Comm_disconnect",
+        "MPI_Comm_split_type",
+        "MPI_Graph_create",
+        "MPI_Dist_graph_create",
+        "MPI_Dist_graph_create_adjacent",
+    ]
+    assert [side["bytes"] for side in sides(timeline.named("MPI_Startall", 3)[0])] == [4, 8, 12]
+
+
 def test_threads_call_mpi_at_once(job):
     assert trace_family(job, "threads", ranks=2) == (800, 0)
     assert len(job.chrome().arrows) == 800

@@ -207,6 +207,35 @@ static void communicators(void)
     use(&halves, 9);
 }
 
+/* The calls that the families above leave out. */
+static void rarities(void)
+{
+    MPI_Comm comm;
+    int next = (rank + 1) % 4, previous = (rank + 3) % 4, weight = 1;
+    MPI_Comm_dup_with_info(WORLD, MPI_INFO_NULL, &comm);
+    MPI_Comm_disconnect(&comm);
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm);
+    /* A star round rank 0, and a ring built in two ways. */
+    MPI_Graph_create(WORLD, 4, (int[]){3, 4, 5, 6}, (int[]){1, 2, 3, 0, 0, 0}, 0, &comm);
+    MPI_Neighbor_alltoall(out, 1, MPI_INT, in, 1, MPI_INT, comm);
+    MPI_Dist_graph_create(WORLD, 1, &rank, (int[]){1}, &next, &weight, MPI_INFO_NULL, 0, &comm);
+    MPI_Neighbor_alltoall(out, 2, MPI_INT, in, 2, MPI_INT, comm);
+    MPI_Dist_graph_create_adjacent(WORLD, 1, &previous, &weight, 1, &next, &weight, MPI_INFO_NULL, 0, &comm);
+    MPI_Neighbor_alltoall(out, 5, MPI_INT, in, 5, MPI_INT, comm);
+
+    static char attached[1024];
+    MPI_Request requests[6];
+    MPI_Buffer_attach(attached, sizeof attached);
+    for (size_t i = 0; i < 3; i++)
+        MPI_Irecv(in + 10 * i, 9, MPI_INT, previous, 0, WORLD, &requests[i]);
+    MPI_Barrier(WORLD);
+    MPI_Bsend_init(out, 1, MPI_INT, next, 0, WORLD, &requests[3]);
+    MPI_Ssend_init(out, 2, MPI_INT, next, 0, WORLD, &requests[4]);
+    MPI_Rsend_init(out, 3, MPI_INT, next, 0, WORLD, &requests[5]);
+    MPI_Startall(3, requests + 3);
+    MPI_Waitall(6, requests, MPI_STATUSES_IGNORE);
+}
+
 static void *exchange(void *tag)
 {
     for (int i = 0, sent = 0, received; i < 200; i++) {
@@ -238,11 +267,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } families[] = {{"collectives", collectives},
-                    {"messages", messages},
-                    {"communicators", communicators},
-                    {"threads", threads},
-                    {"tags", tags}};
+    } families[] = {{"collectives", collectives}, {"messages", messages}, {"communicators", communicators},
+                    {"rarities", rarities},       {"threads", threads},   {"tags", tags}};
     const char *chosen = argc > 1 ? argv[1] : "";
     int provided;
     MPI_Init_thread(&argc, &argv, strcmp(chosen, "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
