@@ -90,7 +90,6 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def slurm(job, cluster):
-    del job.environment["OMPI_MCA_plm"]
     path = f"{BUILD / 'bin'}:{os.environ['PATH']}"
     job.environment |= {"SLURM_CONF": cluster, "OMPI_MCA_btl": "self,tcp", "PATH": path}
     return job
