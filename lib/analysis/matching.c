@@ -75,9 +75,11 @@ static uint32_t side_for(struct collector *collector, const struct tg_item *item
                          const struct tg_operation *operation)
 {
     uint64_t key = tg_hash_mix((uint64_t)item->track->process, (uint64_t)operation->request);
-    const uint64_t *posted = operation->phase == TG_COMPLETES ? tg_map_find(&collector->requests, key) : NULL;
-    if (posted) {
-        uint32_t index = (uint32_t)*posted;
+    /* The completion may come first: a wait that began on one thread can take another thread's later post. */
+    const uint64_t *other_half =
+        operation->phase == TG_BLOCKING ? NULL : tg_map_find(&collector->requests, key);
+    if (other_half) {
+        uint32_t index = (uint32_t)*other_half;
         tg_map_remove(&collector->requests, key);
         return index;
     }
@@ -90,7 +92,7 @@ static uint32_t side_for(struct collector *collector, const struct tg_item *item
                            .rank = collector->rank,
                            .kind = operation->kind};
     size_t index = TG_APPEND(collector->matching->sides, side);
-    if (operation->phase == TG_POSTS)
+    if (operation->phase != TG_BLOCKING)
         *tg_map_add(&collector->requests, key) = index;
     return (uint32_t)index;
 }
@@ -109,10 +111,12 @@ static bool collect(void *context, const struct tg_item *item)
         TG_APPEND(collector->matching->side_of_row, index);
         /* A completion knows more than its post did. */
         struct tg_side *side = &collector->matching->sides.items[index];
-        side->bytes = operation->bytes;
-        side->sequence = operation->sequence;
-        side->peer = operation->peer;
-        side->tag = operation->tag;
+        if (side->left == TG_UNSEEN) {
+            side->bytes = operation->bytes;
+            side->sequence = operation->sequence;
+            side->peer = operation->peer;
+            side->tag = operation->tag;
+        }
         if (operation->phase & TG_POSTS) {
             side->posted = event->start;
             side->posting_thread = thread;

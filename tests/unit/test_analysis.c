@@ -260,6 +260,22 @@ static void numbers_and_not_order_decide_the_pairs(void **state)
     assert_waits((int64_t[RANKS]){4, 0}, NULL);
 }
 
+static void a_completion_may_start_before_its_post(void **state)
+{
+    (void)state;
+    struct test_job job = {2};
+    struct tg_operation post = message(TG_SEND, 1, 0), completion = post;
+    post.phase = TG_POSTS;
+    completion.phase = TG_COMPLETES;
+    post.request = completion.request = 7;
+    add_call(&job, 0, 0, 5 * MS, completion);
+    add_call(&job, 0, 1 * MS, 2 * MS, post);
+    add_call(&job, 1, 0, 3 * MS, message(TG_RECEIVE, 0, 0));
+    analyse(&job);
+    assert_int_equal(result.matched, 1);
+    assert_int_equal(result.unmatched, 0);
+}
+
 static int free_result(void **state)
 {
     (void)state;
@@ -280,6 +296,7 @@ int main(void)
         cmocka_unit_test(each_kind_waits_for_whom_it_must),
         cmocka_unit_test(messages_wait_only_while_open),
         cmocka_unit_test(numbers_and_not_order_decide_the_pairs),
+        cmocka_unit_test(a_completion_may_start_before_its_post),
     };
     return cmocka_run_group_tests(tests, NULL, free_result);
 }
