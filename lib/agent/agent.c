@@ -202,6 +202,15 @@ static void explain_empty_trace(const struct tg_slot *slot)
         tg_log("nothing was recorded: a schedule needs steps, from --step-range or tracegather_step()");
 }
 
+/* A courier also leaves when it sees another rank's parts, and that rank has then given the cause. */
+static void explain_lost_courier(const struct tg_slot *slot)
+{
+    bool left_early = slot->link.host == TG_HOST_COURIER && slot->link.state <= TG_GATHER_RUNNING;
+    if (slot->job == TG_JOB_SUCCEEDED && left_early &&
+        access(tg_parts_folder(slot->settings.output, slot->launch.job).text, F_OK) != 0)
+        tg_log("the helper that carries the gather over MPI has died; --defer traces without one");
+}
+
 void tg_agent_serve(struct tg_slot *slot)
 {
     struct agent agent = {.slot = slot, .spools = {.packer = &agent.packer}, .window_begin = slot->started};
@@ -227,10 +236,7 @@ void tg_agent_serve(struct tg_slot *slot)
     }
 
     explain_empty_trace(slot);
-    if (slot->job == TG_JOB_SUCCEEDED && slot->link.host == TG_HOST_COURIER &&
-        slot->link.state <= TG_GATHER_RUNNING &&
-        access(tg_parts_folder(slot->settings.output, slot->launch.job).text, F_OK) != 0)
-        tg_log("the helper that carries the gather over MPI has died; --defer traces without one");
+    explain_lost_courier(slot);
     bool saved = save_the_rest(&agent);
     slot->agent_finished = true;
     if (saved)

@@ -127,9 +127,7 @@ bool tg_parts_are_new(const char *path, const struct tg_launch *launch)
         access(path, F_OK) != 0)
         return true;
     struct tg_trace *earlier = tg_trace_open(path);
-    bool lacks_nothing = earlier != NULL;
-    for (int rank = 0; earlier && rank < earlier->world_size; rank++)
-        lacks_nothing &= earlier->ranks[rank].ended;
+    bool lacks_nothing = earlier && earlier->all_ranks_ended;
     if (earlier)
         tg_trace_close(earlier);
     return lacks_nothing;

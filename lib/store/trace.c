@@ -192,15 +192,16 @@ static void summarise(struct tg_trace *trace)
     size_t closed_on_all = SIZE_MAX;
     trace->origin = INT64_MAX;
     trace->end = INT64_MIN;
-    trace->complete = !trace->parts.text[0];
+    trace->all_ranks_ended = true;
     for (int index = 0; index < trace->world_size; index++) {
         const struct tg_trace_rank *rank = &trace->ranks[index];
         if (rank->note)
             summarise_rank(trace, index);
-        trace->complete &= rank->ended;
+        trace->all_ranks_ended &= rank->ended;
         if (!rank->ended && (!rank->note || rank->note->recorded))
             closed_on_all = TG_MIN(closed_on_all, rank->window_count);
     }
+    trace->complete = trace->all_ranks_ended && !trace->parts.text[0];
     if (trace->events == 0)
         trace->origin = trace->end = 0;
 

@@ -37,7 +37,8 @@ struct tg_trace {
     int64_t events, dropped;
     int64_t origin, end;  /* of all events */
     struct tg_path parts; /* a folder with more for `merge` to add; empty if there is none */
-    bool complete;
+    bool all_ranks_ended;
+    bool complete; /* that, and no such folder */
 
     struct tg_file *file;
     void *tables[TG_COMMITS];
