@@ -1,5 +1,13 @@
 add_executable(tracegather-command
-  command.c convert.c executable.c info.c main.c merge.c run.c stragglers.c supervise.c)
+  command.c
+  convert.c
+  executable.c
+  info.c
+  main.c
+  merge.c
+  run.c
+  stragglers.c
+  supervise.c)
 target_compile_definitions(tracegather-command PRIVATE TG_VERSION="${PROJECT_VERSION}" TG_SOURCES="${TG_SOURCES}")
 target_link_libraries(tracegather-command PRIVATE tg_formats tg_slot)
 set_target_properties(tracegather-command PROPERTIES OUTPUT_NAME tracegather)

@@ -77,9 +77,9 @@ static void add_event(struct tg_batch *batch, struct tg_event event, const struc
     event.name = tg_names_add(&batch->strings, read_text(&label));
     struct tg_arg arg = {0};
     while (event.arg_count < record->arg_count && read_bytes(&label, &arg.type, 1) &&
-           arg.type <= TG_ARG_TEXT) {
+           arg.type < TG_ARG_TYPE_COUNT) {
         arg.key = tg_names_add(&batch->strings, read_text(&label));
-        if (arg.type == TG_ARG_TEXT)
+        if (tg_arg_is_string(arg.type))
             arg.value = tg_names_add(&batch->strings, read_text(&label));
         else
             read_bytes(&label, &arg.value, sizeof arg.value);

@@ -117,12 +117,14 @@ static bool link_events(struct tg_batch *batch)
     return args == batch->args.count && operations == batch->operations.count;
 }
 
-static bool link_communicators(struct tg_batch *batch, int world_size)
+bool tg_batch_link_communicators(struct tg_batch *batch, int world_size)
 {
     uint64_t runs = 0;
     for (size_t i = 0; i < batch->communicators.count; i++) {
         batch->communicators.items[i].first_run = (uint32_t)runs;
         runs += batch->communicators.items[i].run_count;
+        if (batch->communicators.items[i].library >= TG_LIBRARY_COUNT)
+            return false;
     }
     for (size_t i = 0; i < batch->members.count; i++) {
         const struct tg_member_run *run = &batch->members.items[i];
@@ -140,21 +142,23 @@ bool tg_batch_link(struct tg_batch *batch, int world_size)
     size_t strings = batch->strings.offsets.count;
     for (size_t i = 0; i < batch->args.count; i++) {
         const struct tg_arg *arg = &batch->args.items[i];
-        if (arg->key >= strings || arg->type > TG_ARG_TEXT ||
-            (arg->type == TG_ARG_TEXT && (uint64_t)arg->value >= strings))
+        if (arg->key >= strings || arg->type >= TG_ARG_TYPE_COUNT ||
+            (tg_arg_is_string(arg->type) && (uint64_t)arg->value >= strings))
             return false;
     }
     for (size_t i = 0; i < batch->operations.count; i++) {
         const struct tg_operation *operation = &batch->operations.items[i];
         if (operation->kind >= TG_OPERATION_KIND_COUNT || !within(operation->phase, TG_POSTS, TG_BLOCKING) ||
-            operation->communicator >= batch->communicators.count ||
-            !within(operation->peer, TG_NONE, world_size - 1))
+            operation->communicator >= batch->communicators.count)
+            return false;
+        bool by_place = batch->communicators.items[operation->communicator].library == TG_LIBRARY_NCCL;
+        if (!within(operation->peer, TG_NONE, by_place ? INT32_MAX : world_size - 1))
             return false;
     }
     for (size_t i = 0; i < batch->tracks.count; i++)
         if (batch->tracks.items[i].name >= strings)
             return false;
-    return link_events(batch) && link_communicators(batch, world_size);
+    return link_events(batch) && tg_batch_link_communicators(batch, world_size);
 }
 
 void tg_batch_free(struct tg_batch *batch)

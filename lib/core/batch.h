@@ -47,6 +47,7 @@ void tg_batch_sort(struct tg_batch *batch);
 
 /* For tables read from a file: fills in the fields that are not stored, and checks every index and enum. */
 bool tg_batch_link(struct tg_batch *batch, int world_size);
+bool tg_batch_link_communicators(struct tg_batch *batch, int world_size);
 
 void tg_batch_free(struct tg_batch *batch);
 

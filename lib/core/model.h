@@ -20,7 +20,11 @@
     X(TG_KERNEL, "kernel") \
     X(TG_MEMCPY, "gpu_memcpy") \
     X(TG_MEMSET, "gpu_memset") \
-    X(TG_OVERHEAD, "overhead")
+    X(TG_OVERHEAD, "overhead") \
+    X(TG_OPERATOR, "cpu_op") \
+    X(TG_PYTHON_CALL, "python_function") \
+    X(TG_GPU_SYNC, "cuda_sync") \
+    X(TG_GPU_RANGE, "gpu_user_annotation")
 
 /* Whose arrival releases a rank that waits in an operation. */
 enum tg_pattern {
@@ -79,10 +83,18 @@ enum tg_arg_type {
     TG_ARG_UNSIGNED,
     TG_ARG_REAL,
     TG_ARG_TEXT,
+    TG_ARG_JSON,     /* a string that holds one JSON value: a list, an object, a boolean or null */
+    TG_ARG_FLOW_OUT, /* an arrow leaves this event: the key is its name, the value its id in the trace */
+    TG_ARG_FLOW_IN,  /* that arrow ends here */
+    TG_ARG_TYPE_COUNT,
 };
 
 enum tg_library {
     TG_LIBRARY_MPI,
+    TG_LIBRARY_NCCL,          /* a rank knows only its own place among the members, and peers by theirs */
+    TG_LIBRARY_UNKNOWN,       /* so is the communicator: its operations can be matched only by their times */
+    TG_LIBRARY_PROCESS_GROUP, /* a framework's, over NCCL, RCCL, HCCL or gloo */
+    TG_LIBRARY_COUNT,
 };
 
 /* One slice, mark or counter sample. Strings and tracks are indices into its batch's tables. */
@@ -108,7 +120,7 @@ struct tg_operation {
     int64_t sequence; /* from process start: per communicator, or per communicator, peer and tag */
     int64_t request;  /* rises in posting order, and ties a completion to its post */
     uint32_t communicator;
-    int32_t peer; /* or root; a rank of the whole job */
+    int32_t peer; /* or root; a rank of the whole job, but see TG_LIBRARY_NCCL */
     int32_t tag;
     uint8_t kind, phase;
 };
@@ -139,6 +151,16 @@ enum tg_pattern tg_operation_pattern(enum tg_operation_kind kind);
 static inline bool tg_is_gpu_work(enum tg_event_kind kind)
 {
     return kind == TG_KERNEL || kind == TG_MEMCPY || kind == TG_MEMSET;
+}
+
+static inline bool tg_is_on_gpu(enum tg_event_kind kind)
+{
+    return tg_is_gpu_work(kind) || kind == TG_GPU_SYNC || kind == TG_GPU_RANGE;
+}
+
+static inline bool tg_arg_is_string(enum tg_arg_type type)
+{
+    return type == TG_ARG_TEXT || type == TG_ARG_JSON;
 }
 
 static inline bool tg_is_cuda_call(enum tg_event_kind kind)

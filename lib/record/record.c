@@ -93,8 +93,8 @@ static size_t args_size(const struct tg_label *label)
 {
     size_t size = 0;
     for (const struct tg_new_arg *arg = label->args; arg && arg < label->args + label->arg_count; arg++)
-        size +=
-            1 + text_size(arg->key) + (arg->type == TG_ARG_TEXT ? text_size(arg->text) : sizeof arg->value);
+        size += 1 + text_size(arg->key) +
+                (tg_arg_is_string(arg->type) ? text_size(arg->text) : sizeof arg->value);
     return size;
 }
 
@@ -110,7 +110,7 @@ static void put_args(char *next, const struct tg_label *label)
     for (const struct tg_new_arg *arg = label->args; arg && arg < label->args + label->arg_count; arg++) {
         *next++ = (char)arg->type;
         next = put_text(next, arg->key, text_size(arg->key));
-        if (arg->type == TG_ARG_TEXT)
+        if (tg_arg_is_string(arg->type))
             next = put_text(next, arg->text, text_size(arg->text));
         else
             next = mempcpy(next, &arg->value, sizeof arg->value);
@@ -188,7 +188,7 @@ void tg_record_event(uint64_t position, const struct tg_new_event *event)
         .end = event->end,
         .correlation = event->correlation,
         .track = event->track,
-        .device = tg_is_gpu_work(event->kind) ? event->device : TG_NONE,
+        .device = tg_is_on_gpu(event->kind) ? event->device : TG_NONE,
         .operation_count = event->operation_count,
     };
     write_event(position, &record.head, sizeof record, event->operations,

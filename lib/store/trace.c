@@ -279,14 +279,27 @@ static bool load_table(const struct tg_trace *trace, const struct tg_batch_row *
     return loaded;
 }
 
+static bool report_damage(const struct tg_trace *trace, const struct tg_batch_row *row)
+{
+    return tg_fail("%s is damaged in window %d of rank %d: %s", trace->path, row->window, row->rank,
+                   tg_file_cause());
+}
+
+bool tg_trace_load_communicators(const struct tg_trace *trace, const struct tg_batch_row *row,
+                                 struct tg_batch *batch)
+{
+    return (load_table(trace, row, TG_COMMUNICATORS, batch) && load_table(trace, row, TG_MEMBERS, batch) &&
+            tg_batch_link_communicators(batch, trace->world_size)) ||
+           report_damage(trace, row);
+}
+
 bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch)
 {
     bool loaded = true;
     for (int table = 0; loaded && table < TG_BATCH_TABLE_COUNT; table++)
         loaded = load_table(trace, row, table, batch);
     if (!loaded || !tg_batch_link(batch, trace->world_size))
-        return tg_fail("%s is damaged in window %d of rank %d: %s", trace->path, row->window, row->rank,
-                       tg_file_cause());
+        return report_damage(trace, row);
     for (struct tg_event *event = batch->events.items; event < batch->events.items + batch->events.count;
          event++) {
         int64_t end = tg_trace_align(trace, row->rank, tg_event_end(event) + row->shift);

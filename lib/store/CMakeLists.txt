@@ -1,0 +1,13 @@
+add_library(tg_store STATIC
+  chunk.c clock_model.c cursor.c file.c packet.c parts.c schema.c trace.c
+  writer.c)
+target_include_directories(tg_store SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
+target_link_libraries(tg_store PUBLIC tg_core m PRIVATE ${HDF5_C_LIBRARIES} ZLIB::ZLIB)
+if(HDF5_IS_PARALLEL)
+  target_link_libraries(tg_store PRIVATE MPI::MPI_C)
+endif()
+if(ISAL_INCLUDE_DIR AND ISAL_LIBRARY)
+  target_compile_definitions(tg_store PRIVATE TG_HAVE_ISAL)
+  target_include_directories(tg_store SYSTEM PRIVATE ${ISAL_INCLUDE_DIR})
+  target_link_libraries(tg_store PRIVATE ${ISAL_LIBRARY})
+endif()
