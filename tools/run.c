@@ -46,6 +46,7 @@ static void prepare_environment(const struct launch *launch)
 {
     const struct tg_slot *slot = launch->slot;
     setenv(TG_SLOT_VARIABLE, tg_slot_name(slot), 1);
+    tg_export_nccl_plugin(&slot->settings, launch->library.text);
     if (!tg_export_injection(launch->library.text) && slot->launch.rank == 0)
         tg_log("NVTX_INJECTION64_PATH or CUDA_INJECTION64_PATH names another tool, which gets those events "
                "instead");

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/demangle.h"
 #include "record/windows.h"
 
 struct open_range {
@@ -74,7 +75,8 @@ static void add_event(struct tg_batch *batch, struct tg_event event, const struc
                       struct reader label)
 {
     event.kind = record->kind;
-    event.name = tg_names_add(&batch->strings, read_text(&label));
+    const char *name = read_text(&label);
+    event.name = tg_names_add(&batch->strings, event.kind == TG_KERNEL ? tg_demangle(name) : name);
     struct tg_arg arg = {0};
     while (event.arg_count < record->arg_count && read_bytes(&label, &arg.type, 1) &&
            arg.type < TG_ARG_TYPE_COUNT) {

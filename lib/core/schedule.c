@@ -1,12 +1,21 @@
 #include "core/schedule.h"
 
+static int64_t cycle_length(const struct tg_schedule *schedule)
+{
+    return schedule->wait + schedule->warmup + schedule->active;
+}
+
+bool tg_schedule_has_ended(const struct tg_schedule *schedule, int64_t step)
+{
+    return schedule->repeat > 0 && step / cycle_length(schedule) >= schedule->repeat;
+}
+
 enum tg_step_role tg_schedule_role(const struct tg_schedule *schedule, int64_t step)
 {
-    int64_t length = schedule->wait + schedule->warmup + schedule->active;
-    int64_t place = step % length;
-    if (place < schedule->wait || (schedule->repeat > 0 && step / length >= schedule->repeat))
+    int64_t cycle = cycle_length(schedule), place = step % cycle;
+    if (place < schedule->wait || tg_schedule_has_ended(schedule, step))
         return TG_STEP_IDLE;
     if (place < schedule->wait + schedule->warmup)
         return TG_STEP_WARMUP;
-    return place == length - 1 ? TG_STEP_LAST_ACTIVE : TG_STEP_ACTIVE;
+    return place == cycle - 1 ? TG_STEP_LAST_ACTIVE : TG_STEP_ACTIVE;
 }

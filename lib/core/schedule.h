@@ -21,4 +21,7 @@ enum tg_step_role {
 
 enum tg_step_role tg_schedule_role(const struct tg_schedule *schedule, int64_t step);
 
+/* Whether no step from this one on is recorded. */
+bool tg_schedule_has_ended(const struct tg_schedule *schedule, int64_t step);
+
 #endif

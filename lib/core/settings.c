@@ -44,8 +44,11 @@ static const struct tg_setting {
      "The length of a window that does not follow steps or API calls."},
     {"ranks", "LIST", &tg_type_list, FIELD(ranks), "all",
      "The ranks that record, such as 0,4-7. Rank 0 writes the trace in any case."},
-    {"sources", "nvtx,mpi,cuda,nccl,memory", &tg_type_set, FIELD(sources), "nvtx,mpi,cuda",
-     "What to collect. nccl and memory are accepted, but add nothing in this version."},
+    {"sources", "nvtx,mpi,cuda,nccl,memory", &tg_type_set, FIELD(sources), "nvtx,mpi,cuda,nccl",
+     "What to collect. memory is the bytes allocated on each GPU, as a counter."},
+    {"detach-cupti", NULL, &tg_type_flag, FIELD(detach_cupti), NULL,
+     "After the last window of --steps or --repeat, detach CUPTI from the program. With CUDA graphs this "
+     "needs CUPTI 12.6 or later."},
     {"mpi", "auto|program|agent", &tg_type_choice, FIELD(mpi), "auto",
      "Who calls MPI_Init and so carries the gather: the program, or tracegather for a program without MPI."},
     {"spool-limit", "SIZE", &tg_type_size, FIELD(spool_limit), "512M",

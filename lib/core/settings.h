@@ -39,7 +39,7 @@ struct tg_settings {
     int64_t capture, trigger_signal, sources, mpi;
     int64_t spool_limit, window_length, timeout;
     int64_t max_drift_ppm, max_wander_ppm;
-    int64_t defer, off;
+    int64_t detach_cupti, defer, off;
     char description[8192]; /* a "name=value" line for each setting in force */
 };
 

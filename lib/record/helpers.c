@@ -73,6 +73,12 @@ bool tg_export_injection(const char *library)
     return all_ours;
 }
 
+void tg_export_nccl_plugin(const struct tg_settings *settings, const char *library)
+{
+    if (settings->sources & TG_SOURCE_NCCL)
+        setenv("NCCL_PROFILER_PLUGIN", library, 0);
+}
+
 static bool can_gather(const struct tg_slot *slot)
 {
     return slot->launch.offers_mpi && slot->launch.world_size > 1 && !slot->settings.defer;

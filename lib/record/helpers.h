@@ -22,6 +22,9 @@ void tg_agent_report_loss(struct tg_slot *slot);
  * names another tool, which keeps it. */
 bool tg_export_injection(const char *library);
 
+/* The same for NCCL's profiler plugin. Another plugin stays, and NVTX then tells of most communicators. */
+void tg_export_nccl_plugin(const struct tg_settings *settings, const char *library);
+
 void tg_helpers_start(struct tg_slot *slot);
 
 /* The rank's program has ended. Returns when its events are in the trace, or saved for `merge`. */

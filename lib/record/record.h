@@ -23,7 +23,7 @@ struct tg_new_event {
     uint8_t flags;
     struct tg_label label;
     int64_t start, end, correlation;
-    int32_t device; /* of GPU work */
+    int32_t device; /* of an event on a GPU */
     int64_t track;  /* its stream; otherwise a thread, where 0 is the calling one */
     const struct tg_spooled_operation *operations;
     uint32_t operation_count;

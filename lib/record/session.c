@@ -104,6 +104,7 @@ static void start_without_run(void)
         tg_settings_check_variables();
     tg_helpers_start(slot);
     setenv(TG_SLOT_VARIABLE, tg_slot_name(slot), 1);
+    tg_export_nccl_plugin(&settings, tg_path_installed(TG_LIBRARY_FILE).text);
     join(slot);
 }
 

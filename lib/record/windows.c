@@ -15,6 +15,12 @@ static void lock(struct tg_window_state *state)
         pthread_mutex_consistent(&state->lock);
 }
 
+static bool try_lock(struct tg_window_state *state)
+{
+    int result = pthread_mutex_trylock(&state->lock);
+    return result == 0 || (result == EOWNERDEAD && pthread_mutex_consistent(&state->lock) == 0);
+}
+
 static void unlock(struct tg_window_state *state)
 {
     pthread_mutex_unlock(&state->lock);
@@ -58,7 +64,7 @@ static void open_window(struct tg_slot *slot, int64_t first_step)
     state->open.begin = publish(slot);
 }
 
-static void close_window(struct tg_slot *slot, bool stop_collector)
+static void close_window(struct tg_slot *slot, enum tg_afterwards afterwards)
 {
     struct tg_window_state *state = &slot->windows;
     if (!is_open(state))
@@ -67,7 +73,7 @@ static void close_window(struct tg_slot *slot, bool stop_collector)
     state->open.window = TG_NONE;
     note.end = publish(slot);
     if (collector)
-        collector->deliver(stop_collector);
+        collector->deliver(afterwards);
     /* Only now, so that the agent finds the window's GPU work in the spool. */
     state->closed[state->closed_count % TG_HISTORY] = note;
     state->closed_count++;
@@ -91,17 +97,32 @@ void tg_windows_initialise(struct tg_slot *slot)
         open_window(slot, TG_NONE);
 }
 
+static bool collector_is_wanted(const struct tg_slot *slot)
+{
+    /* Only the process that opens a window can start its collector in time. The others' run throughout. */
+    const struct tg_window_state *state = &slot->windows;
+    bool follows_steps =
+        slot->settings.capture == TG_CAPTURE_SCHEDULE || slot->settings.capture == TG_CAPTURE_TRIGGER;
+    bool opened_elsewhere = (follows_steps && state->driver && state->driver != getpid()) ||
+                            (slot->settings.capture == TG_CAPTURE_TRIGGER && !slot->settings.step_range[0] &&
+                             state->step == TG_NONE);
+    return !slot->failed && (is_open(state) || state->warming_up || opened_elsewhere);
+}
+
 void tg_windows_set_collector(struct tg_slot *slot, const struct tg_collector *new_collector)
 {
     collector = new_collector;
-    if (!collector)
-        return;
-    /* Only the process that opens a window can start its collector in time. The others' run throughout. */
-    const struct tg_window_state *state = &slot->windows;
-    bool opened_elsewhere = (state->driver && state->driver != getpid()) ||
-                            (slot->settings.capture == TG_CAPTURE_TRIGGER && !slot->settings.step_range[0]);
-    if (is_open(state) || state->warming_up || opened_elsewhere)
+    if (collector && collector_is_wanted(slot))
         start_collector(slot);
+}
+
+bool tg_windows_ask_if_wanted(struct tg_slot *slot, bool *wanted)
+{
+    if (!try_lock(&slot->windows))
+        return false;
+    *wanted = collector_is_wanted(slot);
+    unlock(&slot->windows);
+    return true;
 }
 
 static bool become_driver(struct tg_window_state *state)
@@ -129,9 +150,10 @@ static void close_after_last_step(struct tg_slot *slot)
     if (!is_open(state) || state->open.first_step == TG_NONE ||
         role_of(slot, state->step) != TG_STEP_LAST_ACTIVE)
         return;
-    bool more_follow =
-        slot->settings.capture == TG_CAPTURE_SCHEDULE && role_of(slot, state->step + 1) != TG_STEP_IDLE;
-    close_window(slot, !more_follow);
+    bool scheduled = slot->settings.capture == TG_CAPTURE_SCHEDULE;
+    state->warming_up = scheduled && role_of(slot, state->step + 1) != TG_STEP_IDLE;
+    bool was_last = scheduled && tg_schedule_has_ended(&slot->settings.schedule, state->step + 1);
+    close_window(slot, state->warming_up ? TG_GO_ON : was_last ? TG_FINISH : TG_PAUSE);
 }
 
 static void enter_step(struct tg_slot *slot)
@@ -186,7 +208,7 @@ void tg_windows_stop_capture(struct tg_slot *slot)
 {
     lock(&slot->windows);
     if (slot->settings.capture == TG_CAPTURE_API)
-        close_window(slot, true);
+        close_window(slot, TG_PAUSE);
     unlock(&slot->windows);
 }
 
@@ -194,14 +216,13 @@ void tg_windows_follow_trigger(struct tg_slot *slot)
 {
     struct tg_window_state *state = &slot->windows;
     /* Never waits: the holder may be waiting for its GPU. */
-    if (!state->triggered || slot->settings.step_range[0] || pthread_mutex_trylock(&state->lock) == EBUSY)
+    if (!state->triggered || slot->settings.step_range[0] || !try_lock(state))
         return;
-    pthread_mutex_consistent(&state->lock);
     if (!is_open(state) && state->step == TG_NONE)
         open_window(slot, TG_NONE);
     else if (state->open.first_step == TG_NONE &&
              tg_now() - state->open.begin >= slot->settings.window_length)
-        close_window(slot, true);
+        close_window(slot, TG_PAUSE);
     unlock(state);
 }
 
@@ -209,7 +230,7 @@ void tg_windows_deliver(struct tg_slot *slot)
 {
     lock(&slot->windows);
     if (collector)
-        collector->deliver(false);
+        collector->deliver(TG_GO_ON);
     unlock(&slot->windows);
 }
 
@@ -218,9 +239,9 @@ void tg_windows_stop(struct tg_slot *slot)
     int64_t now = tg_now();
     lock(&slot->windows);
     if (slot->settings.capture != TG_CAPTURE_WHOLE_RUN)
-        close_window(slot, true);
+        close_window(slot, TG_PAUSE);
     else if (collector)
-        collector->deliver(false);
+        collector->deliver(TG_GO_ON);
     slot->windows.stopped_at = now;
     unlock(&slot->windows);
     tg_slot_wake_agent(slot);

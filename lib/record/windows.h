@@ -19,14 +19,24 @@ static inline int64_t tg_position_step(uint64_t position)
     return (int64_t)(position & ((UINT64_C(1) << TG_POSITION_STEP_BITS) - 1)) - 1;
 }
 
+enum tg_afterwards {
+    TG_GO_ON,
+    TG_PAUSE,
+    TG_FINISH, /* no window follows */
+};
+
 /* A source that buffers events, and is worth switching off between windows. Both calls may be repeated. */
 struct tg_collector {
     void (*start)(void);
-    void (*deliver)(bool then_stop); /* records all that it holds */
+    void (*deliver)(enum tg_afterwards afterwards); /* records all that it holds */
 };
 
 /* For this process; NULL for none. Starts it if its events are wanted now. */
 void tg_windows_set_collector(struct tg_slot *slot, const struct tg_collector *collector);
+
+/* For a collector to follow what other processes decide. False, without waiting, while a window is opening or
+ * closing. */
+bool tg_windows_ask_if_wanted(struct tg_slot *slot, bool *wanted);
 
 void tg_windows_initialise(struct tg_slot *slot);
 

@@ -3,13 +3,8 @@
 #include <dlfcn.h>
 
 #include "core/array.h"
-#include "core/files.h"
 #include "core/log.h"
-
-enum {
-    OLDEST_MAJOR = 12,
-    NEWEST_MAJOR = 13
-};
+#include "sources/cuda_search.h"
 
 struct tg_cuda_functions tg_cuda;
 
@@ -21,6 +16,7 @@ struct function {
 #define FUNCTION(name) {#name, &tg_cuda.name},
 static const struct function driver_functions[] = {TG_DRIVER_FUNCTIONS(FUNCTION)};
 static const struct function cupti_functions[] = {TG_CUPTI_FUNCTIONS(FUNCTION)};
+static const struct function optional_functions[] = {TG_OPTIONAL_FUNCTIONS(FUNCTION)};
 
 static bool resolve(void *library, const struct function *functions, size_t count)
 {
@@ -30,41 +26,31 @@ static bool resolve(void *library, const struct function *functions, size_t coun
     return true;
 }
 
-static void *open_newest(const char *folder, int newest_major, int flags)
-{
-    void *library = NULL;
-    for (int major = TG_MIN(newest_major, NEWEST_MAJOR); !library && major >= OLDEST_MAJOR; major--)
-        library = dlopen(tg_path_format("%slibcupti.so.%d", folder, major).text, RTLD_LAZY | flags);
-    return library;
-}
-
-static void *open_cupti(int driver_major)
-{
-    /* A second copy in one process would not work, so the program's own comes first. */
-    void *library = open_newest("", NEWEST_MAJOR, RTLD_NOLOAD);
-    if (!library)
-        library = open_newest("", driver_major, 0);
-    if (!library)
-        library = open_newest(TG_CUPTI_FOLDER "/", driver_major, 0);
-    if (!library)
-        tg_log("found no libcupti.so.13 or .12 for this CUDA %d driver, so GPU work is not traced; "
-               "add its folder to LD_LIBRARY_PATH",
-               driver_major);
-    return library;
-}
-
 bool tg_cupti_load(void)
 {
-    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    void *library = dlopen(TG_DRIVER_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
     int version = 0;
     /* The toolkit's stub library has every function, and fails them all. */
     if (!library || !resolve(library, driver_functions, TG_COUNT(driver_functions)) ||
         tg_cuda.cuDriverGetVersion(&version) != CUDA_SUCCESS)
         return false;
-    library = open_cupti(version / 1000);
-    if (!library || !resolve(library, cupti_functions, TG_COUNT(cupti_functions)))
-        return false;
-    *(void **)&tg_cuda.cuptiActivityEnableRuntimeApi = dlsym(library, "cuptiActivityEnableRuntimeApi");
-    *(void **)&tg_cuda.cuptiActivityEnableDriverApi = dlsym(library, "cuptiActivityEnableDriverApi");
-    return true;
+    library = tg_open_cupti(version);
+    if (!library)
+        return tg_fail("found no libcupti.so.13 or .12 for this CUDA %d driver, so GPU work is not traced; "
+                       "add its folder to LD_LIBRARY_PATH",
+                       version / 1000);
+    for (size_t i = 0; i < TG_COUNT(optional_functions); i++)
+        *(void **)optional_functions[i].pointer = dlsym(library, optional_functions[i].name);
+    return resolve(library, cupti_functions, TG_COUNT(cupti_functions));
+}
+
+bool tg_cupti_succeeded(CUptiResult result, const char *what)
+{
+    const char *cause = "an unknown error";
+    if (result == CUPTI_SUCCESS)
+        return true;
+    tg_cuda.cuptiGetResultString(result, &cause);
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        cause = "another profiler is using it";
+    return tg_fail("CUPTI could not %s (%s), so GPU work is not traced", what, cause);
 }

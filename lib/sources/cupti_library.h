@@ -29,17 +29,31 @@
     X(cuptiActivityGetNextRecord) \
     X(cuptiActivityGetNumDroppedRecords)
 
+/* May be NULL. */
+#define TG_OPTIONAL_FUNCTIONS(X) \
+    X(cuptiActivityEnableRuntimeApi) \
+    X(cuptiActivityEnableDriverApi) \
+    X(cuptiGetTimestamp) \
+    X(cuptiEnableDomain) \
+    X(cuptiFinalize)
+
 #define TG_FUNCTION_POINTER(name) __typeof__(name) *(name);
 
 extern struct tg_cuda_functions {
     TG_DRIVER_FUNCTIONS(TG_FUNCTION_POINTER)
     TG_CUPTI_FUNCTIONS(TG_FUNCTION_POINTER)
-    /* NULL before CUPTI 12.6. */
+    TG_FUNCTION_POINTER(cuptiGetTimestamp)
+    TG_FUNCTION_POINTER(cuptiEnableDomain)
+    TG_FUNCTION_POINTER(cuptiFinalize)
+    /* Not in headers before CUDA 12.6. */
     CUptiResult (*cuptiActivityEnableRuntimeApi)(CUpti_CallbackId call, uint8_t enable);
     CUptiResult (*cuptiActivityEnableDriverApi)(CUpti_CallbackId call, uint8_t enable);
 } tg_cuda;
 
 /* Fills tg_cuda. CUPTI is not touched unless a working driver is loaded: some versions crash without one. */
 bool tg_cupti_load(void);
+
+/* Logs a failure. `what` completes "CUPTI could not". */
+bool tg_cupti_succeeded(CUptiResult result, const char *what);
 
 #endif

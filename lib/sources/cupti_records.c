@@ -1,102 +1,21 @@
 #include "sources/cupti_records.h"
 
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "core/clock.h"
 #include "record/record.h"
 #include "record/windows.h"
-#include "sources/cupti_library.h"
+#include "sources/cupti_contexts.h"
+#include "sources/cupti_memory.h"
+#include "sources/cupti_work.h"
 
 /* Records grow at the tail between CUPTI versions. Fields are read one by one, never a whole struct, and
  * only those that have had one offset since 12.1. */
 
-enum {
-    LAUNCH_MEMORY = 1 << 18, /* a launch is forgotten this many CUDA calls later */
-    MOST_WAITING = 1 << 16,
-};
+/* How long a record waits for an earlier one that CUPTI may be holding back. */
+#define PATIENCE (5 * TG_SECOND)
 
-struct gpu_work {
-    enum tg_event_kind kind;
-    const char *name; /* owned by CUPTI, for the life of the process */
-    uint64_t start, end, bytes;
-    uint32_t device, stream, correlation;
-};
-
-static struct {
-    pthread_mutex_t lock;
-    TG_ARRAY(struct gpu_work) waiting; /* came before the record of its launch */
-    int64_t own_thread, own_begin, own_end;
-} state = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static struct launch {
-    uint64_t position;
-    uint32_t correlation;
-} launches[LAUNCH_MEMORY];
-
-static bool times_are_possible(uint64_t start, uint64_t end)
-{
-    return start >= (uint64_t)tg_session->started && start <= end && end <= (uint64_t)(tg_now() + TG_SECOND);
-}
-
-static void record_work(const struct gpu_work *work, uint64_t position)
-{
-    if (!times_are_possible(work->start, work->end)) {
-        tg_record_dropped(TG_DROP_TIMESTAMP, 1);
-        return;
-    }
-    struct tg_new_arg bytes = {.key = "bytes", .type = TG_ARG_UNSIGNED, .value = (int64_t)work->bytes};
-    tg_record_event(position, &(struct tg_new_event){
-                                  .kind = work->kind,
-                                  .label = {work->name ? work->name : "", &bytes, work->kind != TG_KERNEL},
-                                  .start = (int64_t)work->start,
-                                  .end = (int64_t)work->end,
-                                  .correlation = work->correlation,
-                                  .device = (int32_t)work->device,
-                                  .track = work->stream,
-                              });
-}
-
-static bool record_if_launched(const struct gpu_work *work)
-{
-    const struct launch *launch = &launches[work->correlation % LAUNCH_MEMORY];
-    if (work->correlation == 0 || launch->correlation != work->correlation)
-        return false;
-    if (launch->position)
-        record_work(work, launch->position);
-    return true;
-}
-
-static void record_unlaunched(const struct gpu_work *work)
-{
-    record_work(work, tg_windows_position_at(tg_session, (int64_t)work->start));
-}
-
-static void record_waiting(bool even_unlaunched)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < state.waiting.count; i++) {
-        struct gpu_work work = state.waiting.items[i];
-        if (record_if_launched(&work))
-            continue;
-        if (even_unlaunched)
-            record_unlaunched(&work);
-        else
-            state.waiting.items[kept++] = work;
-    }
-    state.waiting.count = kept;
-}
-
-static void take_work(struct gpu_work work)
-{
-    if (record_if_launched(&work))
-        return;
-    if (TG_TRY_RESERVE(state.waiting, state.waiting.count + 1))
-        state.waiting.items[state.waiting.count++] = work;
-    else
-        record_unlaunched(&work);
-}
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* CUPTI's name for the call, without a suffix such as _v7000 or _ptsz_v7000. */
 static void name_call(const CUpti_ActivityAPI *call, char *name, size_t size)
@@ -104,10 +23,12 @@ static void name_call(const CUpti_ActivityAPI *call, char *name, size_t size)
     CUpti_CallbackDomain domain =
         call->kind == CUPTI_ACTIVITY_KIND_RUNTIME ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API;
     const char *full = NULL;
-    if (tg_cuda.cuptiGetCallbackName(domain, call->cbid, &full) == CUPTI_SUCCESS && full)
-        snprintf(name, size, "%.*s", (int)strcspn(full + 2, "_") + 2, full);
-    else
+    if (tg_cuda.cuptiGetCallbackName(domain, call->cbid, &full) == CUPTI_SUCCESS && full) {
+        size_t leading = strspn(full, "_");
+        *(char *)mempcpy(name, full, TG_MIN(leading + strcspn(full + leading, "_"), size - 1)) = '\0';
+    } else {
         snprintf(name, size, "CUDA call %u", call->cbid);
+    }
 }
 
 static bool waits_for_gpu(const char *name)
@@ -118,30 +39,46 @@ static bool waits_for_gpu(const char *name)
 
 static void take_call(const CUpti_ActivityAPI *call)
 {
-    if (!times_are_possible(call->start, call->end)) {
-        tg_record_dropped(TG_DROP_TIMESTAMP, 1);
-        return;
-    }
     int64_t start = (int64_t)call->start, stopped_at = tg_session->windows.stopped_at;
-    uint64_t position = tg_windows_position_at(tg_session, start);
-    launches[call->correlationId % LAUNCH_MEMORY] = (struct launch){position, call->correlationId};
-
-    bool ours = call->threadId == state.own_thread && start >= state.own_begin && start <= state.own_end;
-    bool teardown = stopped_at && start > stopped_at;
-    if (!position || ours || teardown)
+    /* Without a start it has no place, and its work has to find its own. */
+    if (!tg_cupti_check_times(call->start, call->start))
         return;
     char name[96];
     name_call(call, name, sizeof name);
-    tg_record_event(position,
-                    &(struct tg_new_event){
-                        .kind = call->kind == CUPTI_ACTIVITY_KIND_RUNTIME ? TG_RUNTIME_CALL : TG_DRIVER_CALL,
-                        .flags = waits_for_gpu(name) ? TG_EVENT_SYNC : 0,
-                        .label = {name},
-                        .start = start,
-                        .end = (int64_t)call->end,
-                        .correlation = call->correlationId,
-                        .track = call->threadId,
-                    });
+    uint64_t position =
+        tg_is_own_cuda_call(call->threadId, start) ? 0 : tg_windows_position_at(tg_session, start);
+    tg_work_see_call((struct tg_cuda_call){position, start, call->correlationId, call->threadId,
+                                           strstr(name, "LaunchKernel") != NULL});
+
+    bool teardown = stopped_at && start > stopped_at;
+    if (position && !teardown && tg_cupti_check_times(call->start, call->end))
+        tg_record_event(position, &(struct tg_new_event){
+                                      .kind = call->kind == CUPTI_ACTIVITY_KIND_RUNTIME ? TG_RUNTIME_CALL
+                                                                                        : TG_DRIVER_CALL,
+                                      .flags = waits_for_gpu(name) ? TG_EVENT_SYNC : 0,
+                                      .label = {name},
+                                      .start = start,
+                                      .end = (int64_t)call->end,
+                                      .correlation = call->correlationId,
+                                      .track = call->threadId,
+                                  });
+}
+
+#define GPU_WORK(event_kind, work_name, record) \
+    .kind = (event_kind), .name = (work_name), .start = (record)->start, .end = (record)->end, \
+    .context = (record)->contextId, .stream = (record)->streamId, .correlation = (record)->correlationId
+#define ON_DEVICE(record) .device = (int32_t)((record)->deviceId & INT32_MAX), .graph = (record)->graphId
+
+static void take_kernel(const CUpti_ActivityKernel9 *kernel)
+{
+    tg_work_add(&(struct tg_gpu_work){
+        GPU_WORK(TG_KERNEL, kernel->name ? kernel->name : "", kernel),
+        ON_DEVICE(kernel),
+        .kernel = {{kernel->gridX, kernel->gridY, kernel->gridZ},
+                   {kernel->blockX, kernel->blockY, kernel->blockZ},
+                   kernel->registersPerThread,
+                   (int64_t)kernel->staticSharedMemory + kernel->dynamicSharedMemory},
+    });
 }
 
 static const char *name_copy(uint8_t kind)
@@ -152,32 +89,107 @@ static const char *name_copy(uint8_t kind)
     return names[kind < TG_COUNT(names) ? kind : 0];
 }
 
-#define GPU_WORK(event_kind, record, work_name, byte_count) \
-    ((struct gpu_work){event_kind, work_name, (record)->start, (record)->end, byte_count, \
-                       (record)->deviceId, (record)->streamId, (record)->correlationId})
+static void take_copy(const CUpti_ActivityMemcpy5 *copy)
+{
+    tg_work_add(&(struct tg_gpu_work){GPU_WORK(TG_MEMCPY, name_copy(copy->copyKind), copy), ON_DEVICE(copy),
+                                      .copy = {copy->bytes, copy->runtimeCorrelationId}});
+}
+
+static void take_peer_copy(const CUpti_ActivityMemcpyPtoP4 *copy)
+{
+    tg_work_add(&(struct tg_gpu_work){GPU_WORK(TG_MEMCPY, name_copy(CUPTI_ACTIVITY_MEMCPY_KIND_PTOP), copy),
+                                      ON_DEVICE(copy),
+                                      .copy = {copy->bytes, 0, true, copy->srcDeviceId, copy->dstDeviceId}});
+}
+
+static void take_memset(const CUpti_ActivityMemset4 *fill)
+{
+    tg_work_add(
+        &(struct tg_gpu_work){GPU_WORK(TG_MEMSET, "Memset", fill), ON_DEVICE(fill), .copy = {fill->bytes}});
+}
+
+static void take_synchronisation(const CUpti_ActivitySynchronization *sync)
+{
+    static const char *const names[] = {"Sync", "Event Sync", "Stream Wait Event", "Stream Sync",
+                                        "Context Sync"};
+    tg_work_add(&(struct tg_gpu_work){
+        GPU_WORK(TG_GPU_SYNC, names[(size_t)sync->type < TG_COUNT(names) ? sync->type : 0], sync),
+        .device = TG_NONE});
+}
+
+static void take_allocation(const CUpti_ActivityMemory3 *memory)
+{
+    bool allocates = memory->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
+    bool on_host = memory->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE ||
+                   memory->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED;
+    if (!on_host && tg_cupti_check_times(memory->timestamp, memory->timestamp))
+        tg_memory_add((struct tg_memory_change){(int64_t)memory->timestamp, memory->address,
+                                                allocates ? (int64_t)memory->bytes : 0, memory->deviceId,
+                                                memory->correlationId});
+}
+
+/* Some of what CUPTI calls overhead is the driver's, and would be there untraced. */
+static void take_overhead(const CUpti_ActivityOverhead *overhead)
+{
+    static const struct {
+        uint32_t number;
+        const char *name;
+        uint8_t kind, flags;
+    } causes[] = {
+        {0, "CUPTI overhead", TG_OVERHEAD},
+        {1, "Driver compiler", TG_DRIVER_CALL},
+        {1 << 16, "CUPTI buffer flush", TG_OVERHEAD},
+        {2 << 16, "CUPTI instrumentation", TG_OVERHEAD},
+        {3 << 16, "CUPTI resources", TG_OVERHEAD},
+        {4 << 16, "Module loading", TG_DRIVER_CALL},
+        {5 << 16, "Lazy function loading", TG_DRIVER_CALL},
+        {6 << 16, "Command buffer full", TG_DRIVER_CALL, TG_EVENT_SYNC},
+        {7 << 16, "CUPTI buffer request", TG_OVERHEAD},
+    };
+    size_t cause = TG_COUNT(causes) - 1;
+    while (cause > 0 && causes[cause].number != (uint32_t)overhead->overheadKind)
+        cause--;
+    bool on_thread = overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD && overhead->objectId.pt.threadId;
+    if (tg_cupti_check_times(overhead->start, overhead->end))
+        tg_record_event(tg_windows_position_at(tg_session, (int64_t)overhead->start),
+                        &(struct tg_new_event){
+                            .kind = causes[cause].kind,
+                            .flags = causes[cause].flags,
+                            .label = {causes[cause].name},
+                            .start = (int64_t)overhead->start,
+                            .end = (int64_t)overhead->end,
+                            .track = on_thread ? (int64_t)overhead->objectId.pt.threadId : TG_CUPTI_TRACK,
+                        });
+}
 
 static void take_record(const CUpti_Activity *record)
 {
-    const CUpti_ActivityKernel9 *kernel = (const void *)record;
-    const CUpti_ActivityMemcpy5 *copy = (const void *)record;
-    const CUpti_ActivityMemcpyPtoP4 *peer_copy = (const void *)record;
-    const CUpti_ActivityMemset4 *fill = (const void *)record;
+    const void *body = record;
     switch (record->kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        take_work(GPU_WORK(TG_KERNEL, kernel, kernel->name, 0));
-        break;
-    case CUPTI_ACTIVITY_KIND_MEMCPY:
-        take_work(GPU_WORK(TG_MEMCPY, copy, name_copy(copy->copyKind), copy->bytes));
-        break;
-    case CUPTI_ACTIVITY_KIND_MEMCPY2:
-        take_work(GPU_WORK(TG_MEMCPY, peer_copy, name_copy(peer_copy->copyKind), peer_copy->bytes));
-        break;
-    case CUPTI_ACTIVITY_KIND_MEMSET:
-        take_work(GPU_WORK(TG_MEMSET, fill, "Memset", fill->bytes));
-        break;
     case CUPTI_ACTIVITY_KIND_RUNTIME:
     case CUPTI_ACTIVITY_KIND_DRIVER:
-        take_call((const void *)record);
+        take_call(body);
+        break;
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        take_kernel(body);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        take_copy(body);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        take_peer_copy(body);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        take_memset(body);
+        break;
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
+        take_synchronisation(body);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+        take_allocation(body);
+        break;
+    case CUPTI_ACTIVITY_KIND_OVERHEAD:
+        take_overhead(body);
         break;
     default:
         break;
@@ -186,7 +198,7 @@ static void take_record(const CUpti_Activity *record)
 
 void tg_cupti_record_buffer(uint8_t *buffer, size_t size)
 {
-    pthread_mutex_lock(&state.lock);
+    pthread_mutex_lock(&lock);
     CUpti_Activity *record = NULL;
     CUptiResult result;
     while ((result = tg_cuda.cuptiActivityGetNextRecord(buffer, size, &record)) == CUPTI_SUCCESS)
@@ -194,22 +206,15 @@ void tg_cupti_record_buffer(uint8_t *buffer, size_t size)
     /* A record that CUPTI never finished hides the rest of its buffer: one record at least. */
     if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
         tg_record_dropped(TG_DROP_CUPTI, 1);
-    record_waiting(state.waiting.count > MOST_WAITING);
-    pthread_mutex_unlock(&state.lock);
+    tg_work_settle(0);
+    pthread_mutex_unlock(&lock);
 }
 
-void tg_cupti_record_unlaunched(void)
+void tg_cupti_settle(bool all_seen)
 {
-    pthread_mutex_lock(&state.lock);
-    record_waiting(true);
-    pthread_mutex_unlock(&state.lock);
-}
-
-void tg_cupti_ignore_calls(int64_t begin, int64_t end)
-{
-    pthread_mutex_lock(&state.lock);
-    state.own_thread = syscall(SYS_gettid);
-    state.own_begin = begin;
-    state.own_end = end;
-    pthread_mutex_unlock(&state.lock);
+    int64_t overdue = all_seen ? INT64_MAX : tg_now() - PATIENCE;
+    pthread_mutex_lock(&lock);
+    tg_work_settle(overdue);
+    tg_memory_settle(overdue);
+    pthread_mutex_unlock(&lock);
 }

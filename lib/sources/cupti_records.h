@@ -1,16 +1,17 @@
-/* Turns CUPTI's activity records into events, each in the window and step of the call that launched it. */
+/* Reads CUPTI's activity records. They may come late, in any order, and on any thread. */
 #ifndef TG_SOURCES_CUPTI_RECORDS_H
 #define TG_SOURCES_CUPTI_RECORDS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+/* In place of a thread, for events that belong to none. */
+#define TG_CUPTI_TRACK (-1)
+
 void tg_cupti_record_buffer(uint8_t *buffer, size_t size);
 
-/* After a forced flush: GPU work whose launch never came is placed by its own start. */
-void tg_cupti_record_unlaunched(void);
-
-/* The calling thread's CUDA calls in this span were the tracer's, not the program's. */
-void tg_cupti_ignore_calls(int64_t begin, int64_t end);
+/* After a flush: records what was waiting for other records, if they are overdue or `all_seen`. */
+void tg_cupti_settle(bool all_seen);
 
 #endif

@@ -6,7 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/map.h"
 #include "record/record.h"
+#include "sources/nccl.h"
+#include "sources/nvtx_extension.h"
 
 /* Domains, categories and strings are never freed: NVTX gives their handles no end that threads agree on. */
 struct category {
@@ -19,6 +22,7 @@ struct domain {
     struct domain *next;
     struct category *_Atomic categories; /* the latest name first */
     const char *name;                    /* NULL for the default domain */
+    bool is_nccl;                        /* and that source is wanted */
 };
 
 static struct domain default_domain;
@@ -28,7 +32,7 @@ static bool keep_events;
 /* An event's label, with the storage that it points to. */
 struct description {
     struct tg_label label;
-    struct tg_new_arg args[4];
+    struct tg_new_arg args[4 + TG_NCCL_MOST_ARGS];
     char color[sizeof "#rrggbb"];
     char *converted;
 };
@@ -150,11 +154,23 @@ static nvtxRangeId_t domain_start(nvtxDomainHandle_t domain, const nvtxEventAttr
     return id;
 }
 
+static void enter_nccl(struct description *description, const nvtxEventAttributes_t *attributes)
+{
+    bool structured = attributes && attributes->payloadType == TG_NVTX_STRUCTURED;
+    struct tg_payloads payloads = {structured ? tg_map_pointer(attributes->payload.ullValue) : NULL,
+                                   structured ? (size_t)attributes->reserved0 : 0};
+    description->label.arg_count +=
+        tg_nccl_enter(description->label.name, payloads, description->args + description->label.arg_count);
+}
+
 static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
 {
     struct description description;
     describe(&description, domain_of(domain), attributes);
-    int depth = tg_range_push(domain_of(domain), &description.label, keep_events);
+    bool is_nccl = domain_of(domain)->is_nccl;
+    if (is_nccl)
+        enter_nccl(&description, attributes);
+    int depth = tg_range_push(domain_of(domain), &description.label, keep_events || is_nccl);
     free(description.converted);
     return depth;
 }
@@ -165,9 +181,16 @@ static void domain_end(nvtxDomainHandle_t domain, nvtxRangeId_t id)
     tg_span_end(id);
 }
 
+static int pop_with_payloads(nvtxDomainHandle_t domain, const struct tg_payload *payloads, size_t count)
+{
+    if (domain_of(domain)->is_nccl)
+        tg_nccl_leave((struct tg_payloads){payloads, count});
+    return tg_range_pop(domain_of(domain));
+}
+
 static int domain_pop(nvtxDomainHandle_t domain)
 {
-    return tg_range_pop(domain_of(domain));
+    return pop_with_payloads(domain, NULL, 0);
 }
 
 static void domain_name_category(nvtxDomainHandle_t handle, uint32_t number, const char *name)
@@ -190,6 +213,7 @@ static nvtxDomainHandle_t domain_create(const char *name)
     if (!created)
         return NULL;
     created->name = memcpy(created + 1, name, strlen(name) + 1);
+    created->is_nccl = strcmp(name, "NCCL") == 0 && tg_session->settings.sources & TG_SOURCE_NCCL;
     created->next = domains;
     do {
         for (struct domain *known = created->next; known; known = known->next) {
@@ -309,6 +333,35 @@ static void name_thread_wide(uint32_t thread, const wchar_t *name)
     free(converted);
 }
 
+/* These calls have their name inside a structure that only its schema explains. */
+#define NAMELESS ASCII("(structured payload)")
+
+static void mark_with_payloads(nvtxDomainHandle_t domain, const struct tg_payload *payloads, size_t count)
+{
+    (void)payloads, (void)count;
+    domain_mark(domain, NAMELESS);
+}
+
+static int push_with_payloads(nvtxDomainHandle_t domain, const struct tg_payload *payloads, size_t count)
+{
+    (void)payloads, (void)count;
+    return domain_push(domain, NAMELESS);
+}
+
+static nvtxRangeId_t start_with_payloads(nvtxDomainHandle_t domain, const struct tg_payload *payloads,
+                                         size_t count)
+{
+    (void)payloads, (void)count;
+    return domain_start(domain, NAMELESS);
+}
+
+static void end_with_payloads(nvtxDomainHandle_t domain, nvtxRangeId_t id, const struct tg_payload *payloads,
+                              size_t count)
+{
+    (void)payloads, (void)count;
+    domain_end(domain, id);
+}
+
 /* The conditional makes the compiler check the function against NVTX's own type for it. */
 #define ENTRY(module, call, function) \
     [NVTX_CBID_##module##_##call] = (NvtxFunctionPointer)(1 ? (function) : (nvtx##call##_impl_fntype)0)
@@ -368,5 +421,23 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
     keep_events = tg_session->settings.sources & TG_SOURCE_NVTX;
     fill(callbacks, NVTX_CB_MODULE_CORE, core, TG_COUNT(core));
     fill(callbacks, NVTX_CB_MODULE_CORE2, core2, TG_COUNT(core2));
+    return 1;
+}
+
+TG_EXPORT int InitializeInjectionNvtxExtension(struct tg_nvtx_extension *extension);
+
+/* Never 0, even for an extension that we do not serve: Python's ranges would vanish. */
+int InitializeInjectionNvtxExtension(struct tg_nvtx_extension *extension)
+{
+    const intptr_t functions[] = {
+        [TG_PAYLOAD_MARK] = (intptr_t)mark_with_payloads, [TG_PAYLOAD_PUSH] = (intptr_t)push_with_payloads,
+        [TG_PAYLOAD_POP] = (intptr_t)pop_with_payloads,   [TG_PAYLOAD_START] = (intptr_t)start_with_payloads,
+        [TG_PAYLOAD_END] = (intptr_t)end_with_payloads,
+    };
+    if (!tg_session_start() || !tg_nvtx_extension_is_payloads(extension))
+        return 1;
+    for (size_t slot = 0; slot < TG_COUNT(functions) && slot < extension->segments->slot_count; slot++)
+        if (functions[slot])
+            extension->segments->slots[slot] = functions[slot];
     return 1;
 }

@@ -87,6 +87,8 @@ def test_the_process_gains_only_our_library(job):
     assert sorted(name for name in symbols if not name.startswith(("MPI_", "tracegather_"))) == [
         "InitializeInjection",
         "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
+        "ncclProfiler_v4",
     ]
 
 

@@ -1,0 +1,127 @@
+#include "sources/nccl_communicators.h"
+
+#include "core/map.h"
+
+enum {
+    MOST_MEMBERS = 1 << 24
+};
+
+struct communicator {
+    int size, place; /* 0 and 0 while they are unknown */
+    bool several_places;
+    struct tg_members_place members;
+    int64_t collectives;
+    struct tg_map messages; /* so far, by peer and direction */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Entries stay: NCCL does not always say when a communicator ends, and they are small. */
+static struct tg_map by_id;
+
+static struct communicator *communicator_of(uint64_t id)
+{
+    uint64_t *entry = tg_map_try_add(&by_id, id);
+    if (entry && *entry == 0)
+        *entry = (uintptr_t)calloc(1, sizeof(struct communicator));
+    return entry ? tg_map_pointer(*entry) : NULL;
+}
+
+static void store_members(struct communicator *communicator)
+{
+    struct tg_member_run runs[3];
+    uint32_t count = 0;
+    if (communicator->place > 0)
+        runs[count++] = (struct tg_member_run){TG_NONE, 0, communicator->place};
+    runs[count++] = (struct tg_member_run){tg_session->launch.rank, 1, 1};
+    if (communicator->place + 1 < communicator->size)
+        runs[count++] = (struct tg_member_run){TG_NONE, 0, communicator->size - communicator->place - 1};
+    communicator->members.run_count = count;
+    if (!tg_record_members(runs, &communicator->members))
+        communicator->members.run_count = 0;
+}
+
+void tg_nccl_joined(uint64_t id, int size, int place)
+{
+    /* A grouped or non-blocking init returns before it has computed the id. */
+    if (id == 0 || place < 0 || place >= size || size > MOST_MEMBERS)
+        return;
+    pthread_mutex_lock(&lock);
+    struct communicator *communicator = communicator_of(id);
+    if (communicator && communicator->size == 0) {
+        communicator->size = size;
+        communicator->place = place;
+        store_members(communicator);
+    } else if (communicator) {
+        communicator->several_places |= place != communicator->place;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static int64_t next_number(struct communicator *communicator, const struct tg_operation *operation)
+{
+    if (tg_operation_pattern(operation->kind) != TG_PATTERN_MESSAGE)
+        return communicator->collectives++;
+    uint64_t *count = tg_map_try_add(&communicator->messages,
+                                     (uint64_t)operation->peer << 1 | (operation->kind == TG_SEND));
+    return count ? (int64_t)(*count)++ : TG_NONE;
+}
+
+bool tg_nccl_number(struct tg_spooled_operation *spooled, int *size)
+{
+    static int64_t requests;
+    pthread_mutex_lock(&lock);
+    struct communicator *communicator = communicator_of(spooled->communicator);
+    bool numbered = communicator && !communicator->several_places;
+    if (numbered) {
+        spooled->operation.sequence = next_number(communicator, &spooled->operation);
+        spooled->operation.request = ++requests;
+        spooled->members = communicator->members;
+        spooled->members.library = TG_LIBRARY_NCCL;
+        *size = communicator->size;
+    }
+    pthread_mutex_unlock(&lock);
+    return numbered;
+}
+
+/* Version 4 of NCCL's profiler plugin, which NCCL 2.27 and later accept. It asks for no event. Unlike NVTX,
+ * it hears of split and non-blocking communicators when they are whole. */
+
+static int plugin_init(void **context, int *events, const char *name, uint64_t id, int nodes, int size,
+                       int place, void *logger)
+{
+    (void)name, (void)nodes, (void)logger;
+    *context = NULL;
+    *events = 0;
+    if (tg_session_start() && tg_session->settings.sources & TG_SOURCE_NCCL)
+        tg_nccl_joined(id, size, place);
+    return 0;
+}
+
+static int plugin_start_event(void *context, void **event, void *description)
+{
+    (void)context, (void)description;
+    *event = NULL;
+    return 0;
+}
+
+static int plugin_note_state(void *event, int state, void *arguments)
+{
+    (void)event, (void)state, (void)arguments;
+    return 0;
+}
+
+static int plugin_end(void *event_or_context)
+{
+    (void)event_or_context;
+    return 0;
+}
+
+TG_EXPORT const struct {
+    const char *name;
+    __typeof__(plugin_init) *init;
+    __typeof__(plugin_start_event) *start_event;
+    __typeof__(plugin_end) *stop_event;
+    __typeof__(plugin_note_state) *record_event_state;
+    __typeof__(plugin_end) *finalize;
+} ncclProfiler_v4 = {"tracegather", plugin_init,       plugin_start_event,
+                     plugin_end,    plugin_note_state, plugin_end};
