@@ -5,10 +5,11 @@
 #include "formats/export.h"
 
 static const char help[] =
-    "usage: tracegather convert TRACE --to chrome|chakra -o PATH [--ranks LIST] [--windows LIST] [--steps "
-    "A:B]\n"
+    "usage: tracegather convert TRACE --to FORMAT -o PATH [--ranks LIST] [--windows LIST] [--steps A:B]\n"
     "\n"
     "  --to chrome     one JSON file for ui.perfetto.dev, gzipped if PATH ends in .gz\n"
+    "  --to perfetto   the same timeline as Perfetto's own protobuf, which is smaller and loads faster\n"
+    "  --to kineto     a folder with a torch.profiler trace for each rank, for HolisticTraceAnalysis\n"
     "  --to chakra     a folder of execution traces, ready for ASTRA-sim\n"
     "  --faithful      in Chakra, keep the operations that the simulator cannot run\n" TG_SELECTION_HELP "\n"
     "For example:\n"
@@ -20,6 +21,8 @@ static const struct format {
     bool (*write)(const struct tg_export *export);
 } formats[] = {
     {"chrome", tg_export_chrome},
+    {"perfetto", tg_export_perfetto},
+    {"kineto", tg_export_kineto},
     {"chakra", tg_export_chakra},
 };
 
@@ -36,7 +39,7 @@ static const struct format *check_usage(const struct tg_arguments *arguments)
     for (size_t i = 0; arguments->format && i < TG_COUNT(formats); i++)
         format = strcmp(arguments->format, formats[i].name) == 0 ? &formats[i] : format;
     if (!format)
-        tg_log("--to must be chrome or chakra%s%s", arguments->format ? ", not " : "",
+        tg_log("--to must be chrome, perfetto, kineto or chakra%s%s", arguments->format ? ", not " : "",
                arguments->format ? arguments->format : "");
     else if (!arguments->output || !*arguments->output)
         tg_log("-o must name the output");

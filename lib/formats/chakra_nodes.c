@@ -6,6 +6,7 @@
 #include "chakra.pb-c.h"
 #include "core/log.h"
 #include "formats/json.h"
+#include "formats/records.h"
 
 #define NODE_TYPE(name) CHAKRA_PROTO_MSG__NODE_TYPE__##name
 #define COLLECTIVE(name) CHAKRA_PROTO_MSG__COLLECTIVE_COMM_TYPE__##name
@@ -54,18 +55,6 @@ static ChakraProtoMsg__AttributeProto *add(struct attributes *attributes, const 
     return attribute;
 }
 
-static void write_record(struct tg_chakra_writer *writer, const ProtobufCMessage *message)
-{
-    size_t size = protobuf_c_message_get_packed_size(message);
-    for (size_t rest = size, more = 1; more; rest >>= 7) {
-        more = rest >= 0x80;
-        tg_output_write(writer->output, &(uint8_t){(uint8_t)((rest & 0x7f) | more << 7)}, 1);
-    }
-    TG_RESERVE(writer->record, size);
-    protobuf_c_message_pack(message, (uint8_t *)writer->record.items);
-    tg_output_write(writer->output, writer->record.items, size);
-}
-
 static void drop_repeats(struct tg_node_ids *ids)
 {
     TG_SORT(*ids, tg_compare_int64);
@@ -98,7 +87,7 @@ static uint64_t write_node(struct tg_chakra_writer *writer, struct tg_node node,
     message.duration_micros = (uint64_t)microseconds;
     message.n_attr = attributes->count;
     message.attr = attributes->pointers;
-    write_record(writer, &message.base);
+    tg_write_record(writer->output, &message.base, &writer->record);
     return message.id;
 }
 
@@ -130,6 +119,38 @@ static uint64_t group_of(struct tg_chakra_writer *writer, const int *ranks, size
     return *number;
 }
 
+static uint64_t group_of_side(struct tg_chakra_writer *writer, const struct tg_side *side)
+{
+    const struct tg_matching *matching = writer->export->matching;
+    const struct tg_membership *members = tg_members_of(matching, side);
+    const struct tg_match *match = side->match == TG_NO_MATCH ? NULL : &matching->matches.items[side->match];
+    if (match ? match->count == members->selected : members->selected > 0) {
+        uint64_t *group =
+            tg_map_add(&writer->group_of_membership, (uint64_t)(members - matching->memberships.items));
+        if (*group == 0)
+            *group = group_of(writer, members->ranks.items, members->ranks.count);
+        return *group;
+    }
+    /* Of an unknown communicator, the members are those that took part. */
+    if (!match)
+        return 1;
+    uint64_t *group = tg_map_add(&writer->group_of_membership, matching->memberships.count + side->match);
+    if (*group == 0) {
+        int *ranks = tg_allocate(match->count, sizeof *ranks);
+        for (uint32_t i = 0; i < match->count; i++)
+            ranks[i] = tg_match_side(matching, match, i)->rank;
+        *group = group_of(writer, ranks, match->count);
+        free(ranks);
+    }
+    return *group;
+}
+
+/* MPI's sizes are always known, and may be 0. */
+static bool size_is_unknown(const struct tg_chakra_writer *writer, const struct tg_side *side)
+{
+    return side->bytes == 0 && side->kind != TG_BARRIER && !writer->rank_uses_mpi;
+}
+
 static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node node,
                                  const struct tg_side *side)
 {
@@ -139,27 +160,30 @@ static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node
         const struct tg_match *match = &matching->matches.items[side->match];
         type = collectives[side->kind].simulated;
         /* All members need one size. */
-        bytes = side->kind == TG_BARRIER ? BARRIER_BYTES
-                                         : match->most_bytes * (side->kind == TG_SCATTER ? match->count : 1);
+        bytes = side->kind == TG_BARRIER
+                    ? BARRIER_BYTES
+                    : (int64_t)((uint64_t)match->most_bytes * (side->kind == TG_SCATTER ? match->count : 1));
         bytes = TG_MAX(bytes, type == COLLECTIVE(ALL_GATHER) ? LEAST_GATHER : 0);
     }
     bool stands_in = type != collectives[side->kind].faithful || !collectives[side->kind].has_own_type;
-    writer->stand_ins += stands_in;
-    writer->resized += !stands_in && bytes != side->bytes;
+    writer->approximated[TG_STAND_INS] += stands_in;
+    writer->approximated[TG_RESIZED] += !stands_in && bytes != side->bytes && !size_is_unknown(writer, side);
 
-    const struct tg_membership *members = tg_members_of(matching, side);
-    uint64_t *group =
-        tg_map_add(&writer->group_of_membership, (uint64_t)(members - matching->memberships.items));
-    if (*group == 0)
-        *group = group_of(writer, members->ranks.items, members->ranks.count);
     char group_name[24];
-    snprintf(group_name, sizeof group_name, "%" PRIu64, *group);
+    snprintf(group_name, sizeof group_name, "%" PRIu64, group_of_side(writer, side));
 
     struct attributes attributes = {.count = 0};
     add(&attributes, "comm_type", VALUE_CASE(INT64_VAL))->int64_val = type;
     add(&attributes, "comm_size", VALUE_CASE(INT64_VAL))->int64_val = bytes;
     add(&attributes, "pg_name", VALUE_CASE(STRING_VAL))->string_val = group_name;
     return write_node(writer, node, NODE_TYPE(COMM_COLL_NODE), &attributes);
+}
+
+static int peer_of(const struct tg_matching *matching, const struct tg_side *side)
+{
+    return side->match == TG_NO_MATCH
+               ? side->peer
+               : tg_match_side(matching, &matching->matches.items[side->match], side->kind == TG_SEND)->rank;
 }
 
 static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node node,
@@ -169,13 +193,14 @@ static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node no
     int64_t bytes = writer->export->faithful
                         ? side->bytes
                         : TG_MAX(writer->export->matching->matches.items[side->match].most_bytes, 1);
-    writer->resized += bytes != side->bytes;
+    writer->approximated[TG_RESIZED] += bytes != side->bytes && !size_is_unknown(writer, side);
+    int peer = peer_of(writer->export->matching, side);
     bool sends = side->kind == TG_SEND;
     struct attributes attributes = {.count = 0};
     add(&attributes, "comm_size", VALUE_CASE(INT64_VAL))->int64_val = bytes;
-    add(&attributes, "comm_src", VALUE_CASE(INT32_VAL))->int32_val = sends ? side->rank : side->peer;
-    add(&attributes, "comm_dst", VALUE_CASE(INT32_VAL))->int32_val = sends ? side->peer : side->rank;
-    add(&attributes, "comm_tag", VALUE_CASE(INT32_VAL))->int32_val = side->tag;
+    add(&attributes, "comm_src", VALUE_CASE(INT32_VAL))->int32_val = sends ? side->rank : peer;
+    add(&attributes, "comm_dst", VALUE_CASE(INT32_VAL))->int32_val = sends ? peer : side->rank;
+    add(&attributes, "comm_tag", VALUE_CASE(INT32_VAL))->int32_val = TG_MAX(side->tag, 0);
     return write_node(writer, node, sends ? NODE_TYPE(COMM_SEND_NODE) : NODE_TYPE(COMM_RECV_NODE),
                       &attributes);
 }
@@ -183,39 +208,49 @@ static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node no
 uint64_t tg_chakra_communication(struct tg_chakra_writer *writer, struct tg_node node,
                                  const struct tg_side *side)
 {
+    writer->approximated[TG_UNKNOWN_SIZES] += size_is_unknown(writer, side);
     return (tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE ? write_message
                                                                    : write_collective)(writer, node, side);
 }
 
-bool tg_chakra_can_communicate(const struct tg_chakra_writer *writer, const struct tg_side *side)
+static bool can_communicate(const struct tg_chakra_writer *writer, const struct tg_side *side)
 {
     bool is_message = tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE;
     if (writer->export->faithful)
-        return !is_message || (side->peer != TG_NONE && (side->kind == TG_SEND || side->left != TG_UNSEEN));
+        return !is_message || (peer_of(writer->export->matching, side) != TG_NONE &&
+                               (side->kind == TG_SEND || side->left != TG_UNSEEN));
     if (side->match == TG_NO_MATCH)
         return false;
-    return is_message ? side->peer != side->rank
+    return is_message ? peer_of(writer->export->matching, side) != side->rank
                       : writer->export->matching->matches.items[side->match].count > 1;
+}
+
+enum tg_chakra_role tg_chakra_role_of(const struct tg_chakra_writer *writer, const struct tg_side *side)
+{
+    if (side->kind == TG_PROBE || side->kind == TG_COMM_CREATE || side->kind == TG_COMM_FREE)
+        return TG_ROLE_NONE;
+    return can_communicate(writer, side) ? TG_ROLE_COMMUNICATION : TG_ROLE_COMPUTE;
 }
 
 bool tg_chakra_begin_rank(struct tg_chakra_writer *writer, int rank)
 {
     if (writer->groups.count == 0)
         group_of(writer, NULL, (size_t)writer->export->trace->world_size);
-    writer->output = tg_output_open(tg_path_format("%s/trace.%d.et", writer->export->path, rank).text);
+    writer->output = tg_folder_create(&writer->folder, "trace.%d.et", rank);
     if (!writer->output)
         return false;
     writer->last_id = FIRST_ID - 1;
     writer->rounding = 0;
     ChakraProtoMsg__GlobalMetadata metadata = CHAKRA_PROTO_MSG__GLOBAL_METADATA__INIT;
     metadata.version = "1.0.0";
-    write_record(writer, &metadata.base);
+    tg_write_record(writer->output, &metadata.base, &writer->record);
     return true;
 }
 
 bool tg_chakra_end_rank(struct tg_chakra_writer *writer, bool keep)
 {
     /* A file with no node aborts the simulator. */
+    writer->approximated[TG_EMPTY_RANKS] += writer->last_id < FIRST_ID;
     if (writer->last_id < FIRST_ID)
         tg_chakra_compute(
             writer,
@@ -226,7 +261,7 @@ bool tg_chakra_end_rank(struct tg_chakra_writer *writer, bool keep)
 
 static bool write_groups(const struct tg_chakra_writer *writer)
 {
-    struct tg_json json = {tg_output_open(tg_path_format("%s/comm_groups.json", writer->export->path).text)};
+    struct tg_json json = {tg_folder_create(&writer->folder, "comm_groups.json")};
     if (!json.output)
         return false;
     tg_json_open(&json, NULL, '{');
@@ -243,14 +278,29 @@ static bool write_groups(const struct tg_chakra_writer *writer)
     return tg_output_close(json.output, true);
 }
 
+static void report_approximations(const struct tg_chakra_writer *writer)
+{
+    static const char *const reports[TG_APPROXIMATION_COUNT] = {
+        [TG_STAND_INS] = "collective nodes of a stand-in type (--faithful keeps those that Chakra has)",
+        [TG_RESIZED] = "nodes of another size than recorded (--faithful keeps it)",
+        [TG_UNKNOWN_SIZES] = "communication nodes whose size is unknown, and so the least possible",
+        [TG_AS_COMPUTE] = "unmatched or local operations that became compute",
+        [TG_INFERRED_WAITS] = "dependencies between streams inferred from their times",
+        [TG_WAITS_DROPPED] = "waits left out because they would deadlock",
+        [TG_EMPTY_RANKS] = "ranks with no work in the selection, given one empty node",
+    };
+    for (int i = 0; i < TG_APPROXIMATION_COUNT; i++)
+        if (writer->approximated[i] > 0)
+            tg_log("approximated: %s: %" PRId64, reports[i], writer->approximated[i]);
+    if (writer->export->trace->world_size == 1)
+        tg_log("the job has one rank, and ASTRA-sim's analytical backend needs two or more");
+}
+
 bool tg_chakra_finish(struct tg_chakra_writer *writer, bool keep)
 {
-    keep = keep && write_groups(writer);
-    if (keep && writer->stand_ins + writer->resized + writer->as_compute > 0)
-        tg_log("approximated for the simulator: %" PRId64 " collective nodes are of a stand-in type, %" PRId64
-               " nodes have another size, and %" PRId64 " unmatched or local operations became compute%s",
-               writer->stand_ins, writer->resized, writer->as_compute,
-               writer->export->faithful ? "" : "; --faithful keeps them as they were");
+    keep = tg_folder_close(&writer->folder, keep && write_groups(writer), "trace.*.et");
+    if (keep)
+        report_approximations(writer);
     for (size_t i = 0; i < writer->groups.count; i++)
         free(writer->groups.items[i].ranks.items);
     free(writer->groups.items);

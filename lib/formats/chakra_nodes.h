@@ -1,10 +1,10 @@
-/* Writes the nodes of one rank's Chakra file, in a form that ASTRA-sim runs. chakra.c decides what depends on
- * what. */
+/* Writes the nodes of one rank's Chakra file, in a form that ASTRA-sim runs. chakra_graph.h decides what
+ * depends on what. */
 #ifndef TG_FORMATS_CHAKRA_NODES_H
 #define TG_FORMATS_CHAKRA_NODES_H
 
 #include "formats/export.h"
-#include "formats/output.h"
+#include "formats/folder.h"
 
 struct tg_node_ids {
     uint64_t *items;
@@ -21,17 +21,30 @@ struct tg_chakra_group {
     TG_ARRAY(int) ranks;
 };
 
-/* Zeroed but for `export`, it is ready. */
+enum tg_approximation {
+    TG_STAND_INS,
+    TG_RESIZED,
+    TG_UNKNOWN_SIZES,
+    TG_AS_COMPUTE,
+    TG_INFERRED_WAITS,
+    TG_WAITS_DROPPED,
+    TG_EMPTY_RANKS,
+    TG_APPROXIMATION_COUNT,
+};
+
+/* Zeroed but for `export` and `folder`, it is ready. */
 struct tg_chakra_writer {
     const struct tg_export *export;
+    struct tg_folder folder;
     struct tg_output *output;
+    bool rank_uses_mpi;
     uint64_t last_id;
     int64_t rounding; /* carried from node to node, so that short ones add up */
     struct tg_bytes record, name;
 
     TG_ARRAY(struct tg_chakra_group) groups; /* group 1 first: all ranks */
     struct tg_map group_of_ranks, group_of_membership;
-    int64_t stand_ins, resized, as_compute;
+    int64_t approximated[TG_APPROXIMATION_COUNT];
 };
 
 bool tg_chakra_begin_rank(struct tg_chakra_writer *writer, int rank);
@@ -43,10 +56,15 @@ uint64_t tg_chakra_compute(struct tg_chakra_writer *writer, struct tg_node node,
 uint64_t tg_chakra_communication(struct tg_chakra_writer *writer, struct tg_node node,
                                  const struct tg_side *side);
 
-/* Whether the side can be a communication node. If not, its time has to be replayed as compute. */
-bool tg_chakra_can_communicate(const struct tg_chakra_writer *writer, const struct tg_side *side);
+enum tg_chakra_role {
+    TG_ROLE_NONE,
+    TG_ROLE_COMMUNICATION,
+    TG_ROLE_COMPUTE, /* the simulator cannot run it, so its time is replayed */
+};
 
-/* Writes comm_groups.json if `keep` is set, says what was approximated, and frees the writer's memory. */
+enum tg_chakra_role tg_chakra_role_of(const struct tg_chakra_writer *writer, const struct tg_side *side);
+
+/* Writes comm_groups.json if `keep` is set, says what was approximated, and closes the folder. */
 bool tg_chakra_finish(struct tg_chakra_writer *writer, bool keep);
 
 #endif

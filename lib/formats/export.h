@@ -13,6 +13,8 @@ struct tg_export {
 };
 
 bool tg_export_chrome(const struct tg_export *export);
+bool tg_export_perfetto(const struct tg_export *export);
+bool tg_export_kineto(const struct tg_export *export);
 bool tg_export_chakra(const struct tg_export *export);
 
 #endif

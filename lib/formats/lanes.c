@@ -18,9 +18,10 @@ size_t tg_lanes_place(struct tg_lanes *lanes, const struct tg_item *item)
 {
     enum tg_event_kind kind = item->event->kind;
     struct tg_lane fresh = {.track = *item->track,
-                            .use = kind == TG_STEP   ? TG_LANE_STEPS
-                                   : kind == TG_SPAN ? TG_LANE_SPANS
-                                                     : TG_LANE_MAIN};
+                            .use = kind == TG_STEP       ? TG_LANE_STEPS
+                                   : kind == TG_SPAN     ? TG_LANE_SPANS
+                                   : kind == TG_GPU_SYNC ? TG_LANE_SYNCS
+                                                         : TG_LANE_MAIN};
     fresh.track.name = lanes->all.count == 0 ? tg_names_add(&lanes->names, "") : 0;
     uint64_t *first = tg_map_add(&lanes->first_plus_one, tg_track_key(item->track) + fresh.use);
     if (*first == 0)
@@ -45,8 +46,10 @@ size_t tg_lanes_place(struct tg_lanes *lanes, const struct tg_item *item)
 
 const char *tg_lane_title(const struct tg_lanes *lanes, const struct tg_lane *lane, struct tg_bytes *storage)
 {
-    static const char *const uses[] = {
-        [TG_LANE_STEPS] = " (steps)", [TG_LANE_MAIN] = "", [TG_LANE_SPANS] = " (start/end ranges)"};
+    static const char *const uses[] = {[TG_LANE_STEPS] = " (steps)",
+                                       [TG_LANE_MAIN] = "",
+                                       [TG_LANE_SPANS] = " (start/end ranges)",
+                                       [TG_LANE_SYNCS] = " (synchronisation)"};
     const char *name = tg_names_get(&lanes->names, lane->track.name);
     char unnamed[64], overflow[24] = "";
     if (lane->track.device == TG_NONE)

@@ -9,6 +9,7 @@ enum tg_lane_use {
     TG_LANE_STEPS,
     TG_LANE_MAIN,
     TG_LANE_SPANS,
+    TG_LANE_SYNCS,
 };
 
 struct tg_lane {

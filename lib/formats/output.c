@@ -46,6 +46,7 @@ struct tg_output *tg_output_open(const char *path)
 
 static void put(struct tg_output *output, const void *data, size_t size)
 {
+    output->spilled += size;
     if (!output->error && gzfwrite(data, 1, size, output->stream) != size)
         output->error = errno ? errno : EIO;
 }

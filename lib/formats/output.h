@@ -11,7 +11,8 @@ struct tg_output {
     char buffer[65536];
     struct gzFile_s *stream;
     struct tg_path path, unfinished;
-    int error; /* an errno value; after it, writes do nothing */
+    uint64_t spilled; /* bytes that have left the buffer, before any gzip */
+    int error;        /* an errno value; after it, writes do nothing */
 };
 
 /* "-" is standard output, and a name that ends in .gz is gzipped. NULL on failure, with a message. */

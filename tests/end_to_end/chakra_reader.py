@@ -1,14 +1,18 @@
 """Reads a Chakra export with the protobuf library, checks the rules of ASTRA-sim, and replays it.
 
-The schema is built here from Chakra's field numbers, apart from the product's own. If ASTRA_SIM names a
-command, that is run on the export's folder too, and must succeed.
+The schema is built here from Chakra's field numbers, apart from the product's own. If ASTRA_SIM names the
+binary of ASTRA-sim's analytical backend, that runs the export too, and every rank must finish.
 """
 
 import json
 import os
+import re
+import shutil
 import subprocess
+import tempfile
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
@@ -22,6 +26,18 @@ ATTRIBUTE_TYPES = {
     "comm_dst": "int32",
     "comm_tag": "int32",
     "pg_name": "string",
+}
+RING = {
+    f"{name}-implementation": ["ring"]
+    for name in ("all-reduce", "all-gather", "reduce-scatter", "all-to-all")
+}
+SYSTEM = RING | {
+    "scheduling-policy": "LIFO",
+    "endpoint-delay": 10,
+    "active-chunks-per-dimension": 1,
+    "preferred-dataset-splits": 4,
+    "collective-optimization": "localBWAware",
+    "local-mem-bw": 1600,
 }
 
 
@@ -86,6 +102,7 @@ class Node:
 class Graphs:
     ranks: list
     groups: dict
+    simulated: int | None = None  # by ASTRA-sim, in microseconds
 
     def named(self, name, rank):
         return [node for node in self.ranks[rank] if node.name == name]
@@ -201,6 +218,33 @@ def replay(graphs):
     assert not [node for node in missing if node.end < 0], "the graphs deadlock"
 
 
+def simulate(binary, folder, count):
+    """When the last rank finishes. The exit status says nothing: a run that stalls returns 0."""
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Path(shutil.copytree(folder, f"{scratch}/run"))
+        (work / "system.json").write_text(json.dumps(SYSTEM))
+        (work / "memory.json").write_text('{"memory-type": "NO_MEMORY_EXPANSION"}')
+        (work / "network.yml").write_text(
+            f"topology: [ Ring ]\nnpus_count: [ {count} ]\nbandwidth: [ 50.0 ]\nlatency: [ 500.0 ]\n"
+        )
+        inputs = {
+            "workload": "trace",
+            "comm-group": "comm_groups.json",
+            "system": "system.json",
+            "network": "network.yml",
+            "remote-memory": "memory.json",
+        }
+        command = [shutil.which(binary), *(f"--{key}-configuration={name}" for key, name in inputs.items())]
+        command[0] = os.path.abspath(command[0])
+        result = subprocess.run(command, cwd=work, capture_output=True, errors="replace", timeout=120)
+    log = result.stdout + result.stderr
+    finished = re.findall(r"sys\[(\d+)\] finished, (\d+) cycles", log)
+    assert sorted(int(rank) for rank, _ in finished) == list(range(count)) and "critical" not in log, log[
+        -2000:
+    ]
+    return max(int(cycles) for _, cycles in finished) // 1000
+
+
 def read(folder, simulable=True):
     count = len(list(folder.iterdir())) - 1
     ranks = [read_rank(folder / f"trace.{rank}.et", rank) for rank in range(count)]
@@ -209,5 +253,5 @@ def read(folder, simulable=True):
         check_communication(graphs)
         replay(graphs)
         if os.environ.get("ASTRA_SIM") and count > 1:
-            subprocess.run([os.environ["ASTRA_SIM"], folder], check=True)
+            graphs.simulated = simulate(os.environ["ASTRA_SIM"], folder, count)
     return graphs

@@ -57,34 +57,50 @@ def check_nesting(slices):
         ends.append(event.end)
 
 
-def slice_under(slices, time):
-    """The innermost of those written so far."""
-    return next(event for event in reversed(slices) if event.start <= time < event.end)
-
-
-def read(data):
+def parse(data):
     text = data.decode("utf-8")
-    document = json.loads(text, parse_float=Decimal, parse_constant=refuse, object_pairs_hook=without_repeats)
-    rows = document["traceEvents"]
-    titles = {(r["pid"], r["tid"]): r["args"]["name"] for r in rows if r["name"] == "thread_name"}
-    processes = {r["pid"]: r["args"]["name"] for r in rows if r["name"] == "process_name"}
-    events, slices, flows = [], defaultdict(list), defaultdict(dict)
-    for row in (row for row in rows if row["ph"] != "M"):
+    return json.loads(text, parse_float=Decimal, parse_constant=refuse, object_pairs_hook=without_repeats)
+
+
+def titles_of(rows, subject, key):
+    return {key(r): r["args"]["name"] for r in rows if r["ph"] == "M" and r["name"] == f"{subject}_name"}
+
+
+def read_rows(rows, rank_of):
+    """The events and arrows. An arrow's end must come right after the event that it belongs to."""
+    titles = titles_of(rows, "thread", lambda row: (row["pid"], row["tid"]))
+    events, slices, flows, latest_track = [], defaultdict(list), defaultdict(dict), None
+    for place, row in enumerate(row for row in rows if row["ph"] != "M"):
         track, start = (row["pid"], row["tid"]), nanoseconds(row["ts"])
-        assert min(track) >= 1 and processes[row["pid"]].startswith(f"rank {row['pid'] - 1} ")
+        assert min(track) >= 0 and max(track) < 2**31
         if row["ph"] in "sf":
             assert row["ph"] not in flows[row["id"]] and (row["ph"] == "s" or row["bp"] == "e")
-            flows[row["id"]][row["ph"]] = (row["name"], row["cat"], start, slice_under(slices[track], start))
+            assert track == latest_track and (
+                start == events[-1].start or events[-1].start < start < events[-1].end
+            )
+            flows[row["id"]][row["ph"]] = (row["name"], row["cat"], (start, place), events[-1])
             continue
         end = start + nanoseconds(row["dur"]) if row["ph"] == "X" else start
         events.append(
-            Event(row["ph"], row["name"], row["cat"], row["pid"] - 1, titles[track], start, end, row["args"])
+            Event(row["ph"], row["name"], row["cat"], rank_of(row), titles[track], start, end, row["args"])
         )
+        latest_track = track
         if row["ph"] == "X":
             slices[track].append(events[-1])
+        elif row["ph"] == "C":
+            assert row["args"] and all(isinstance(value, int | Decimal) for value in row["args"].values())
     for on_track in slices.values():
         check_nesting(on_track)
     for flow in flows.values():
         assert flow["s"][:2] == flow["f"][:2] and flow["s"][2] < flow["f"][2]
-    arrows = [(flow["s"][0], flow["s"][3], flow["f"][3]) for flow in flows.values()]
-    return Timeline(document["otherData"]["origin_ns"], events, arrows)
+    return events, [(flow["s"][0], flow["s"][3], flow["f"][3]) for flow in flows.values()]
+
+
+def read(data):
+    document = parse(data)
+    rows = document["traceEvents"]
+    processes = titles_of(rows, "process", lambda row: row["pid"])
+    assert all(
+        row["tid"] >= 1 and processes[row["pid"]].split()[:2] == ["rank", str(row["pid"] - 1)] for row in rows
+    )
+    return Timeline(document["otherData"]["origin_ns"], *read_rows(rows, lambda row: row["pid"] - 1))

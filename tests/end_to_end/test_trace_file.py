@@ -81,7 +81,9 @@ def test_h5py_reads_a_live_trace(job):
 
 def test_the_fixture_of_format_1_opens_whole(job):
     shutil.copy(ROOT / "tests/fixtures/format-1.h5", job.trace)
-    assert job.windows() == [(1, 2), (4, 5)] and len(job.chrome().events) == job.info()["events"]
+    categories = [event.category for event in job.chrome().events]
+    assert job.windows() == [(1, 2), (4, 5)] and categories.count("gpu_user_annotation") == 32
+    assert len(categories) == job.info()["events"] + 32
     assert len(job.chrome().named("add_one")) == 24 and job.stragglers()["findings"][0]["ranks"] == [1]
 
 

@@ -1,0 +1,37 @@
+/* Pairs one rank's GPU work with its launches, also where the GPU's clock puts the work before the call. */
+#ifndef TG_ANALYSIS_LAUNCH_PAIRS_H
+#define TG_ANALYSIS_LAUNCH_PAIRS_H
+
+#include "analysis/launches.h"
+
+/* Work is forgotten once this many others have come before their launches. */
+#define TG_EARLY_SLOTS 65536
+
+struct tg_early_work {
+    uint64_t key;
+    uint64_t before; /* the number of the previous work of that launch, or 0 */
+};
+
+/* Zeroed but for `by_window`, it is empty. */
+struct tg_launch_pairs {
+    bool by_window; /* each imported file numbers its launches for itself */
+    struct tg_launches launches;
+    struct tg_early_work *early;
+    uint64_t early_count;
+    struct tg_map latest_early;
+};
+
+/* As tg_launches_add and tg_launches_find. */
+void tg_pairs_add_call(struct tg_launch_pairs *pairs, const struct tg_item *call, uint64_t place);
+const struct tg_launch_site *tg_pairs_find_launch(const struct tg_launch_pairs *pairs,
+                                                  const struct tg_item *work);
+
+/* For work whose launch was not found. Returns a slot, under which the caller keeps what it will need. */
+size_t tg_pairs_defer_work(struct tg_launch_pairs *pairs, const struct tg_item *work);
+
+/* Gives the slot of each deferred work of this call in turn. */
+bool tg_pairs_take_work(struct tg_launch_pairs *pairs, const struct tg_item *call, size_t *slot);
+
+void tg_launch_pairs_free(struct tg_launch_pairs *pairs);
+
+#endif

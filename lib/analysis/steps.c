@@ -1,0 +1,43 @@
+#include "analysis/steps.h"
+
+#include <string.h>
+
+/* The value runs to the end of its line, and is empty if there is no such setting. */
+static const char *find_setting(const struct tg_trace *trace, const char *name_and_sign)
+{
+    const char *line = trace->header.settings;
+    while (*line && strncmp(line, name_and_sign, strlen(name_and_sign)) != 0) {
+        line += strcspn(line, "\n");
+        line += *line == '\n';
+    }
+    return *line ? line + strlen(name_and_sign) : line;
+}
+
+struct tg_step_marking tg_step_marking(const struct tg_trace *trace)
+{
+    const char *range = find_setting(trace, "step-range=");
+    return (struct tg_step_marking){range, strcspn(range, "\n")};
+}
+
+bool tg_is_profiler_step(const char *name)
+{
+    static const char prefix[] = TG_PROFILER_STEP "#";
+    int64_t number;
+    return strncmp(name, prefix, strlen(prefix)) == 0 &&
+           tg_parse_number(name + strlen(prefix), INT64_MAX, &number);
+}
+
+bool tg_is_step(const struct tg_step_marking *marking, const struct tg_item *item)
+{
+    enum tg_event_kind kind = item->event->kind;
+    if (item->event->step == TG_NONE || (kind != TG_RANGE && kind != TG_SPAN))
+        return item->event->step != TG_NONE && kind == TG_STEP;
+    if (marking->length == 0)
+        return tg_is_profiler_step(item->name);
+    return strncmp(item->name, marking->range, marking->length) == 0 && !item->name[marking->length];
+}
+
+bool tg_is_imported(const struct tg_trace *trace)
+{
+    return strncmp(find_setting(trace, "imported="), "yes", 3) == 0;
+}
