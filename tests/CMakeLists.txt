@@ -33,12 +33,24 @@ target_compile_definitions(script-linked PRIVATE WITH_MPI)
 
 function(add_double name source)
   add_library(${name}-double SHARED doubles/${source}.c)
-  target_include_directories(${name}-double SYSTEM PRIVATE ${TG_CUPTI_INCLUDES})
+  target_include_directories(${name}-double SYSTEM PRIVATE ${TG_CUPTI_INCLUDES} ${NVTX_INCLUDE_DIR})
+  target_link_libraries(${name}-double PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${name}-double PROPERTIES
     OUTPUT_NAME ${name} C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/doubles ${ARGN})
 endfunction()
 add_double(cuda libcuda SOVERSION 1)
 add_double(cupti libcupti SOVERSION 13)
+add_double(nccl libnccl SOVERSION 2)
 add_double(kill_at_write kill_at_write)
 add_double(serial_mpi serial_mpi)
+target_sources(cupti-double PRIVATE doubles/cupti_buffers.c doubles/cupti_records.c)
 target_link_libraries(cupti-double PRIVATE cuda-double)
+target_link_libraries(nccl-double PRIVATE cuda-double)
+
+# The real one, which emits its NVTX payloads without a GPU.
+find_library(NCCL_LIBRARY libnccl.so.2 HINTS ${CUPTI_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64)
+
+add_library(save-records MODULE gpu/save_records.c)
+target_include_directories(save-records SYSTEM PRIVATE ${TG_CUPTI_INCLUDES})
+target_link_libraries(save-records PRIVATE tg_cuda_search)
+set_target_properties(save-records PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,6 +1,9 @@
 add_executable(tracegather-command
   command.c
   convert.c
+  doctor/doctor.c
+  doctor/gpu.c
+  doctor/host.c
   executable.c
   info.c
   main.c
@@ -8,8 +11,13 @@ add_executable(tracegather-command
   run.c
   stragglers.c
   supervise.c)
-target_compile_definitions(tracegather-command PRIVATE TG_VERSION="${PROJECT_VERSION}" TG_SOURCES="${TG_SOURCES}")
-target_link_libraries(tracegather-command PRIVATE tg_formats tg_slot)
+target_compile_definitions(tracegather-command PRIVATE TG_VERSION="${PROJECT_VERSION}" TG_SOURCES="${TG_SOURCES}"
+                           TG_MPI_SONAME="libmpi.so.40")
+target_link_libraries(tracegather-command PRIVATE tg_formats tg_slot tg_cuda_search)
+# So that doctor finds the MPI library where the helpers do.
+list(GET MPI_C_LIBRARIES 0 mpi_library)
+get_filename_component(mpi_folder "${mpi_library}" DIRECTORY)
+target_compile_definitions(tracegather-command PRIVATE TG_MPI_FOLDER="${mpi_folder}")
 set_target_properties(tracegather-command PROPERTIES OUTPUT_NAME tracegather)
 install(TARGETS tracegather-command RUNTIME DESTINATION bin)
 

@@ -13,6 +13,7 @@ static const struct {
     {"info", tg_command_info, "show what a trace holds"},
     {"convert", tg_command_convert, "export a trace as Chrome JSON or Chakra execution traces"},
     {"merge", tg_command_merge, "add to a trace what never reached rank 0"},
+    {"doctor", tg_command_doctor, "say what this machine can trace, and how to fix what it cannot"},
 };
 
 static void print_help(FILE *out)

@@ -1,6 +1,7 @@
 /* Collects the sides of operations. pairing.c pairs them. */
 #include "analysis/matching.h"
 
+#include "analysis/nccl_members.h"
 #include "core/clock.h"
 
 /* A poll this soon after an empty one on its thread continues the same wait. */
@@ -18,6 +19,8 @@ struct collector {
     /* Each to an index plus one. */
     struct tg_map communicators, memberships, threads, requests;
     TG_ARRAY(struct polling) polling; /* by thread */
+    struct tg_nccl_members nccl;
+    bool damaged;
 };
 
 static uint32_t add_membership(struct collector *collector, const struct tg_member_run *runs, uint32_t count)
@@ -38,18 +41,47 @@ static uint32_t add_membership(struct collector *collector, const struct tg_memb
     return (uint32_t)*entry - 1;
 }
 
+static void join_nccl_views(struct collector *collector, struct tg_known_communicator *known)
+{
+    if (collector->nccl.groups.count == 0)
+        collector->damaged |= !tg_nccl_members_read(&collector->nccl, collector->trace);
+    const struct tg_nccl_group *group = tg_nccl_group_of(&collector->nccl, known->id);
+    struct tg_member_run *runs = tg_allocate(group->ranks.count, sizeof *runs);
+    known->membership = add_membership(collector, runs,
+                                       tg_members_to_runs(group->ranks.items, (int)group->ranks.count, runs));
+    known->places_are_known = group->places_are_known;
+    free(runs);
+}
+
 static uint32_t add_communicator(struct collector *collector, const struct tg_batch *batch, uint32_t index)
 {
     const struct tg_communicator *stored = &batch->communicators.items[index];
     uint64_t *entry = tg_map_add(&collector->communicators, stored->id);
-    if (*entry == 0) {
-        uint32_t membership =
+    if (*entry)
+        return (uint32_t)*entry - 1;
+    struct tg_known_communicator known = {.id = stored->id, .library = stored->library};
+    if (stored->library == TG_LIBRARY_NCCL)
+        join_nccl_views(collector, &known);
+    else if (stored->library == TG_LIBRARY_UNKNOWN)
+        known.membership =
+            add_membership(collector, &(struct tg_member_run){0, 1, collector->trace->world_size}, 1);
+    else
+        known.membership =
             add_membership(collector, batch->members.items + stored->first_run, stored->run_count);
-        *entry = TG_APPEND(collector->matching->communicators,
-                           (struct tg_known_communicator){stored->id, membership}) +
-                 1;
-    }
+    *entry = TG_APPEND(collector->matching->communicators, known) + 1;
     return (uint32_t)*entry - 1;
+}
+
+/* NCCL names peers by their place, and counts some operations' bytes for each peer. */
+static void translate_from_nccl(const struct tg_matching *matching, struct tg_side *side)
+{
+    const struct tg_membership *members = tg_members_of(matching, side);
+    bool placed = matching->communicators.items[side->communicator].places_are_known &&
+                  (size_t)side->peer < members->ranks.count;
+    side->peer = placed ? members->ranks.items[side->peer] : TG_NONE;
+    if ((side->kind == TG_REDUCE_SCATTER || side->kind == TG_ALL_TO_ALL) &&
+        __builtin_mul_overflow(side->bytes, members->ranks.count, &side->bytes))
+        side->bytes = INT64_MAX;
 }
 
 static uint32_t add_thread(struct collector *collector, const struct tg_track *track)
@@ -116,6 +148,11 @@ static bool collect(void *context, const struct tg_item *item)
             side->sequence = operation->sequence;
             side->peer = operation->peer;
             side->tag = operation->tag;
+            uint8_t library = collector->matching->communicators.items[side->communicator].library;
+            if (library == TG_LIBRARY_NCCL)
+                translate_from_nccl(collector->matching, side);
+            else if (library == TG_LIBRARY_UNKNOWN)
+                side->request = i;
         }
         if (operation->phase & TG_POSTS) {
             side->posted = event->start;
@@ -127,7 +164,7 @@ static bool collect(void *context, const struct tg_item *item)
             side->waiting_thread = thread;
         }
     }
-    return true;
+    return !collector->damaged;
 }
 
 bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
@@ -136,9 +173,11 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
     struct collector collector = {.matching = matching, .trace = trace, .selection = selection};
     matching->first_row = tg_allocate((size_t)trace->world_size, sizeof *matching->first_row);
     bool read = true;
+    int64_t clock_error = 0;
     for (; read && collector.rank < trace->world_size; collector.rank++) {
         const struct tg_trace_rank *rank = &trace->ranks[collector.rank];
         matching->first_row[collector.rank] = matching->side_of_row.count;
+        clock_error = TG_MAX(clock_error, rank->clock_error);
         tg_map_clear(&collector.threads);
         tg_map_clear(&collector.requests);
         bool communicates = false;
@@ -151,8 +190,9 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
     tg_map_free(&collector.threads);
     tg_map_free(&collector.requests);
     free(collector.polling.items);
+    tg_nccl_members_free(&collector.nccl);
     if (read)
-        tg_pair_sides(matching);
+        tg_pair_sides(matching, clock_error);
     return read;
 }
 

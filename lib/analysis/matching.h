@@ -33,7 +33,9 @@ struct tg_membership {
 
 struct tg_known_communicator {
     uint64_t id;
-    uint32_t membership; /* shared between communicators of the same ranks */
+    uint32_t membership;   /* shared between communicators of the same ranks */
+    uint8_t library;       /* for TG_LIBRARY_UNKNOWN the members are the whole job */
+    bool places_are_known; /* for TG_LIBRARY_NCCL */
 };
 
 /* A track that communicates. */
@@ -79,6 +81,6 @@ static inline const struct tg_membership *tg_members_of(const struct tg_matching
 }
 
 /* For matching.c alone: pairs the sides that it has collected. */
-void tg_pair_sides(struct tg_matching *matching);
+void tg_pair_sides(struct tg_matching *matching, int64_t clock_error);
 
 #endif

@@ -1,4 +1,5 @@
-/* Pairs sides by communicator and sequence number, never by their order in a window. */
+/* Pairs sides by communicator and sequence number, never by their order in a window. Where the
+ * communicator is unknown, it pairs what ran at one time. */
 #include "analysis/matching.h"
 
 /* Sides that may match share the first four fields. */
@@ -20,8 +21,18 @@ static bool creates_or_frees(const struct tg_side *side)
     return side->kind == TG_COMM_CREATE || side->kind == TG_COMM_FREE;
 }
 
-static struct key key_of(const struct tg_side *side, uint32_t index)
+static bool is_unnumbered(const struct tg_matching *matching, const struct tg_side *side)
 {
+    return matching->communicators.items[side->communicator].library == TG_LIBRARY_UNKNOWN;
+}
+
+static struct key key_of(const struct tg_matching *matching, uint32_t index)
+{
+    const struct tg_side *side = &matching->sides.items[index];
+    /* Its `request` is its place in its kernel. */
+    if (is_unnumbered(matching, side))
+        return (struct key){side->communicator, NOT_A_MESSAGE, side->kind,  side->request,
+                            side->rank,         index,         side->posted};
     struct key key = {side->communicator, side->peer, side->rank,   side->tag,
                       side->kind,         index,      side->request};
     if (side->kind == TG_SEND) {
@@ -77,6 +88,51 @@ static void pair_collective(struct tg_matching *matching, const struct key *keys
         ++*(matched ? &matching->matched : &matching->unmatched);
     if (matched)
         add_match(matching, keys, count);
+}
+
+/* Each rank's next side is `next`, up to `end`. */
+struct queue {
+    const struct key *next, *end;
+};
+
+/* A collective of the whole job is running on every rank at the instant when the last one joins. */
+static void pair_by_time(struct tg_matching *matching, const struct key *keys, size_t count,
+                         int64_t clock_error)
+{
+    const struct tg_side *sides = matching->sides.items;
+    TG_ARRAY(struct queue) queues = {0};
+    for (const struct key *key = keys; key < keys + count; key++) {
+        if (key == keys || key->role != key[-1].role)
+            TG_APPEND(queues, (struct queue){key, key});
+        TG_LAST(queues).end++;
+    }
+    struct key *heads = tg_allocate(queues.count, sizeof *heads);
+    size_t pairs = 0, most = 0;
+    for (size_t i = 0; i < queues.count; i++)
+        most = TG_MAX(most, (size_t)(queues.items[i].end - queues.items[i].next));
+    bool possible = queues.count > 1 &&
+                    queues.count == tg_members_of(matching, &sides[keys->side])->selected &&
+                    tg_operation_pattern(sides[keys->side].kind) != TG_PATTERN_MESSAGE;
+    while (possible) {
+        int64_t last_start = INT64_MIN;
+        for (size_t i = 0; i < queues.count; i++) {
+            heads[i] = *queues.items[i].next;
+            last_start = TG_MAX(last_start, sides[heads[i].side].posted);
+        }
+        bool together = true;
+        for (size_t i = 0; i < queues.count; i++)
+            together &= sides[heads[i].side].left + 2 * clock_error >= last_start;
+        for (size_t i = 0; i < queues.count; i++)
+            if (together || sides[heads[i].side].left + 2 * clock_error < last_start)
+                possible &= ++queues.items[i].next < queues.items[i].end;
+        if (together)
+            add_match(matching, heads, queues.count);
+        pairs += together;
+    }
+    matching->matched += (int64_t)pairs;
+    matching->unmatched += (int64_t)(most - pairs);
+    free(heads);
+    free(queues.items);
 }
 
 /* Receives were numbered as they completed, but MPI matches them in the order they were posted. */
@@ -139,7 +195,7 @@ static void pair_channel(struct tg_matching *matching, const struct key *sends, 
     attach_probes(sides, sends, send_count, receives + receive_count, count - send_count - receive_count);
 }
 
-void tg_pair_sides(struct tg_matching *matching)
+void tg_pair_sides(struct tg_matching *matching, int64_t clock_error)
 {
     struct key *keys = tg_allocate(matching->sides.count, sizeof *keys);
     size_t count = 0;
@@ -147,14 +203,18 @@ void tg_pair_sides(struct tg_matching *matching)
         const struct tg_side *side = &matching->sides.items[i];
         /* A receive that never completed was cancelled, or took its message after the selection. */
         if (side->kind != TG_RECEIVE || side->left != TG_UNSEEN)
-            keys[count++] = key_of(side, i);
+            keys[count++] = key_of(matching, i);
     }
     tg_sort(keys, count, sizeof *keys, compare_keys);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && compare_groups(&keys[first], &keys[end]) == 0)
             end++;
-        (keys[first].from == NOT_A_MESSAGE ? pair_collective : pair_channel)(matching, keys + first,
-                                                                             end - first);
+        if (is_unnumbered(matching, &matching->sides.items[keys[first].side]))
+            pair_by_time(matching, keys + first, end - first, clock_error);
+        else if (keys[first].from == NOT_A_MESSAGE)
+            pair_collective(matching, keys + first, end - first);
+        else
+            pair_channel(matching, keys + first, end - first);
     }
     free(keys);
 }

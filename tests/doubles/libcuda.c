@@ -1,29 +1,39 @@
-/* A double of the CUDA driver: enough for the demo, and for the script program's GPU commands. */
+/* A double of the CUDA driver, with two GPUs: enough for the demo, and for the script program's commands.
+ *
+ * CUDA_DOUBLE_STUB: answer as the toolkit's stub library does.
+ * CUDA_DOUBLE_SLOWDOWN: each kernel whose name begins "gemm" takes this many percent longer. */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "gpu.h"
 
 enum {
+    DEVICES = 2,
     DEFAULT_STREAM = 7,
     STREAMS = 32
 };
 
 struct gpu_tool double_tool;
-static uint64_t busy_until[STREAMS];
+static struct context {
+    _Atomic bool created;
+    _Atomic uint64_t busy_until[STREAMS];
+} contexts[DEVICES];
+static _Thread_local struct context *current = contexts, *pushed_over;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint32_t last_correlation;
-static bool capturing;
+static _Atomic bool capturing;
+static struct activity graph[64]; /* as captured, with each duration in `end` */
+static size_t graph_size;
 
-/* Declared here, since the real headers know nothing of them or give them parameters. */
-int double_launch(const char *name, long microseconds, long stream);
-int double_begin_capture(void);
-int double_end_capture(void);
-int cuProfilerStart(void);
-int cuProfilerStop(void);
+/* The script program finds these by name. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 uint64_t double_now(void)
 {
@@ -32,52 +42,86 @@ uint64_t double_now(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static void notify(CUpti_CallbackId id, CUpti_ApiCallbackSite site)
+void double_require(bool condition, const char *what)
+{
+    if (!condition) {
+        fprintf(stderr, "double: %s\n", what);
+        abort();
+    }
+}
+
+static void report(struct activity activity)
+{
+    activity.device = (uint32_t)(current - contexts);
+    activity.thread = (uint32_t)syscall(SYS_gettid);
+    if (double_tool.report)
+        double_tool.report(activity);
+}
+
+static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_ApiCallbackSite site)
 {
     CUresult result = CUDA_SUCCESS;
     if (double_tool.callback)
-        double_tool.callback(CUPTI_CB_DOMAIN_DRIVER_API, id,
+        double_tool.callback(domain, id,
                              &(CUpti_CallbackData){.callbackSite = site, .functionReturnValue = &result});
 }
 
-struct call {
-    CUpti_CallbackId id;
-    uint32_t correlation;
-    uint64_t start;
-};
-
-static struct call enter(CUpti_CallbackId id)
+static struct activity enter(CUpti_CallbackId id)
 {
-    notify(id, CUPTI_API_ENTER);
-    return (struct call){id, ++last_correlation, double_now()};
+    notify(CUPTI_CB_DOMAIN_DRIVER_API, id, CUPTI_API_ENTER);
+    return (struct activity){CUPTI_ACTIVITY_KIND_DRIVER, id, .start = double_now(),
+                             .correlation = ++last_correlation};
 }
 
-static CUresult leave(struct call call)
+static CUresult leave(struct activity call)
 {
-    if (double_tool.call)
-        double_tool.call(CUPTI_ACTIVITY_KIND_DRIVER, call.id, call.correlation, call.start);
-    notify(call.id, CUPTI_API_EXIT);
+    call.end = double_now();
+    report(call);
+    notify(CUPTI_CB_DOMAIN_DRIVER_API, call.detail, CUPTI_API_EXIT);
     return CUDA_SUCCESS;
 }
 
-static void enqueue(struct gpu_work work, uint64_t nanoseconds)
+static uint64_t next_start(uint32_t stream)
 {
-    uint64_t earliest = double_now() + 5000, *busy = &busy_until[work.stream % STREAMS];
-    work.start = *busy > earliest ? *busy : earliest;
-    work.end = *busy = work.start + nanoseconds;
-    if (double_tool.work)
-        double_tool.work(work);
+    uint64_t earliest = double_now() + 5000, busy = current->busy_until[stream % STREAMS];
+    return busy > earliest ? busy : earliest;
 }
 
-static void await_gpu(void)
+static void enqueue(struct activity work, struct activity call, uint64_t nanoseconds)
 {
+    work.stream = work.stream ? work.stream : DEFAULT_STREAM;
+    work.correlation = call.correlation;
+    work.end = nanoseconds;
     if (capturing) {
-        fputs("double: synchronised during stream capture\n", stderr);
-        abort();
+        double_require(graph_size < sizeof graph / sizeof *graph, "the graph is too large");
+        graph[graph_size++] = work;
+        return;
     }
-    for (int stream = 0; stream < STREAMS; stream++)
-        while (double_now() < busy_until[stream])
-            nanosleep(&(struct timespec){0, 50000}, NULL);
+    pthread_mutex_lock(&lock);
+    work.start = next_start(work.stream);
+    current->busy_until[work.stream % STREAMS] = work.end += work.start;
+    pthread_mutex_unlock(&lock);
+    report(work);
+}
+
+static void await_streams(uint32_t first, uint32_t end)
+{
+    double_require(!capturing, "synchronised during stream capture");
+    for (uint32_t stream = first; stream < end; stream++)
+        for (uint64_t until = current->busy_until[stream]; double_now() < until;)
+            clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+                            &(struct timespec){(time_t)(until / 1000000000), (long)(until % 1000000000)},
+                            NULL);
+}
+
+int double_set_device(long device, long unused)
+{
+    (void)unused;
+    current = &contexts[device];
+    if (!atomic_exchange(&current->created, true) && double_tool.callback)
+        double_tool.callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                             &(CUpti_ResourceData){.context = (CUcontext)current});
+    return 0;
 }
 
 CUresult cuInit(unsigned flags)
@@ -88,13 +132,9 @@ CUresult cuInit(unsigned flags)
     int (*initialize)(void) = tool ? (int (*)(void))dlsym(tool, "InitializeInjection") : NULL;
     if (initialize)
         initialize();
-    if (double_tool.callback)
-        double_tool.callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-                             &(CUpti_ResourceData){.context = DOUBLE_CONTEXT});
-    return CUDA_SUCCESS;
+    return getenv("CUDA_DOUBLE_STUB") ? CUDA_ERROR_STUB_LIBRARY : double_set_device(0, 0);
 }
 
-/* With CUDA_DOUBLE_STUB it answers as the toolkit's stub library does. */
 CUresult cuDriverGetVersion(int *version)
 {
     *version = 13000;
@@ -107,9 +147,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
 {
     (void)blocks_y, (void)blocks_z, (void)threads, (void)threads_y, (void)threads_z, (void)shared,
         (void)stream, (void)arguments, (void)extra;
-    struct call call = enter(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
-    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, (const char *)function,
-                              .stream = DEFAULT_STREAM, .correlation = call.correlation},
+    struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
+    enqueue((struct activity){CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = (const char *)function}, call,
             1000 * (uint64_t)blocks);
     return leave(call);
 }
@@ -117,88 +156,177 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
 /* cudaLaunchKernel: a runtime call round a driver call, with one correlation. */
 int double_launch(const char *name, long microseconds, long stream)
 {
-    uint64_t start = double_now();
-    struct call call = enter(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
-    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, name, .stream = (uint32_t)stream,
-                              .correlation = call.correlation},
-            1000 * (uint64_t)microseconds);
+    const char *slowdown = strncmp(name, "gemm", 4) == 0 ? getenv("CUDA_DOUBLE_SLOWDOWN") : NULL;
+    uint64_t start = double_now(), percent = 100 + (slowdown ? strtoul(slowdown, NULL, 10) : 0);
+    struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
+    enqueue(
+        (struct activity){CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = name, .stream = (uint32_t)stream},
+        call, 10 * percent * (uint64_t)microseconds);
     leave(call);
-    if (double_tool.call)
-        double_tool.call(CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
-                         call.correlation, start);
+    report((struct activity){CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
+                             .start = start, .end = double_now(), .correlation = call.correlation});
     return 0;
+}
+
+void double_launch_shared(const char *name, uint64_t (*end_of)(uint64_t start, void *context), void *context)
+{
+    struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx);
+    struct activity work = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = name,
+                            .start = next_start(DEFAULT_STREAM), .stream = DEFAULT_STREAM,
+                            .correlation = call.correlation};
+    if (capturing)
+        enqueue(work, call, 20000);
+    leave(call);
+    if (capturing)
+        return;
+    current->busy_until[DEFAULT_STREAM] = work.end = end_of(work.start, context);
+    report(work);
 }
 
 CUresult cuMemsetD8_v2(CUdeviceptr place, unsigned char value, size_t bytes)
 {
     (void)place, (void)value;
-    struct call call = enter(CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2);
-    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_MEMSET, .bytes = bytes, .stream = DEFAULT_STREAM,
-                              .correlation = call.correlation},
-            2000);
+    struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2);
+    enqueue((struct activity){CUPTI_ACTIVITY_KIND_MEMSET, .bytes = bytes}, call, 2000);
+    return leave(call);
+}
+
+static CUresult copy(CUpti_CallbackId id, CUpti_ActivityMemcpyKind kind, uint64_t bytes)
+{
+    struct activity call = enter(id);
+    enqueue((struct activity){CUPTI_ACTIVITY_KIND_MEMCPY, kind, .bytes = bytes}, call, 3000);
+    await_streams(0, STREAMS);
     return leave(call);
 }
 
 CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
 {
     (void)to, (void)from;
-    struct call call = enter(CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2);
-    enqueue((struct gpu_work){CUPTI_ACTIVITY_KIND_MEMCPY, .bytes = bytes, .stream = DEFAULT_STREAM,
-                              .correlation = call.correlation},
-            3000);
-    await_gpu();
+    return copy(CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, bytes);
+}
+
+int double_upload(long bytes, long unused)
+{
+    (void)unused;
+    return copy(CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, (uint64_t)bytes);
+}
+
+int double_copy_to_peer(long bytes, long peer)
+{
+    struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuMemcpyPeerAsync);
+    enqueue((struct activity){CUPTI_ACTIVITY_KIND_MEMCPY2, .bytes = (uint64_t)bytes, .peer = (uint32_t)peer},
+            call, 4000);
+    return leave(call);
+}
+
+/* A negative size is pinned host memory, and 0 frees. */
+int double_allocate(long address, long bytes)
+{
+    struct activity call =
+        enter(bytes ? CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2 : CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2);
+    report(
+        (struct activity){CUPTI_ACTIVITY_KIND_MEMORY2,
+                          bytes < 0 ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                          .start = call.start, .bytes = (uint64_t)labs(bytes), .address = (uint64_t)address,
+                          .correlation = call.correlation});
+    return leave(call);
+}
+
+int double_overhead(long kind, long microseconds)
+{
+    uint64_t start = double_now();
+    usleep((useconds_t)microseconds);
+    report((struct activity){CUPTI_ACTIVITY_KIND_OVERHEAD, (uint32_t)kind, .start = start,
+                             .end = start + 1000 * (uint64_t)microseconds});
+    return 0;
+}
+
+static CUresult synchronise(CUpti_CallbackId id, CUpti_ActivitySynchronizationType type, uint32_t stream)
+{
+    struct activity call = enter(id);
+    await_streams(stream < STREAMS ? stream : 0, stream < STREAMS ? stream + 1 : STREAMS);
+    report((struct activity){CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, type, .start = call.start,
+                             .end = double_now(), .stream = stream, .correlation = call.correlation});
     return leave(call);
 }
 
 CUresult cuCtxSynchronize(void)
 {
-    struct call call = enter(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize);
-    await_gpu();
-    return leave(call);
+    return synchronise(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize,
+                       CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE, UINT32_MAX);
+}
+
+int double_await_stream(long stream, long unused)
+{
+    (void)unused;
+    return synchronise(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize,
+                       CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE, (uint32_t)stream);
 }
 
 int double_begin_capture(void)
 {
+    struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2);
     capturing = true;
-    return leave(enter(CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2));
+    graph_size = 0;
+    return leave(call);
 }
 
 int double_end_capture(void)
 {
+    struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture);
     capturing = false;
-    return leave(enter(CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture));
+    return leave(call);
 }
 
-int cuProfilerStart(void)
+int double_launch_graph(void)
 {
-    return leave(enter(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart));
+    struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch);
+    for (size_t i = 0; i < graph_size; i++) {
+        graph[i].graph = 5;
+        enqueue(graph[i], call, graph[i].end);
+    }
+    return leave(call);
 }
 
-int cuProfilerStop(void)
+/* Whatever CUPTI has not handed over by the end of this is lost. */
+int double_reset(void)
 {
-    return leave(enter(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop));
+    notify(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020, CUPTI_API_ENTER);
+    if (double_tool.command)
+        double_tool.command("forget");
+    return 0;
 }
 
-CUresult cuDeviceGetName(char *name, int size, CUdevice device)
-{
-    snprintf(name, (size_t)size, "Double GPU %d", device);
-    return CUDA_SUCCESS;
-}
+#define TO_CUPTI(name) \
+    int double_##name(void) \
+    { \
+        double_require(double_tool.command, "CUPTI is not loaded"); \
+        double_tool.command(#name); \
+        return 0; \
+    }
 
-#define SUCCEEDS(function, parameters, effect) \
+#define SUCCEEDS(function, parameters, ...) \
     CUresult function parameters \
     { \
-        (void)(effect); \
+        __VA_ARGS__; \
         return CUDA_SUCCESS; \
     }
 
 /* clang-format off */
-SUCCEEDS(cuDeviceGetCount, (int *count), *count = 1)
+TO_CUPTI(print_state)
+TO_CUPTI(await_pause)
+TO_CUPTI(await_collecting)
+TO_CUPTI(other_profiler)
+TO_CUPTI(replay)
+SUCCEEDS(cuProfilerStart, (void), leave(enter(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart)))
+SUCCEEDS(cuProfilerStop, (void), leave(enter(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)))
+SUCCEEDS(cuDeviceGetCount, (int *count), *count = DEVICES; leave(enter(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount)))
 SUCCEEDS(cuDeviceGet, (CUdevice *device, int ordinal), *device = ordinal)
-SUCCEEDS(cuDevicePrimaryCtxRetain, (CUcontext *context, CUdevice device), *context = device ? NULL : DOUBLE_CONTEXT)
-SUCCEEDS(cuCtxSetCurrent, (CUcontext context), context)
-SUCCEEDS(cuCtxPushCurrent_v2, (CUcontext context), context)
-SUCCEEDS(cuCtxPopCurrent_v2, (CUcontext *context), *context = DOUBLE_CONTEXT)
+SUCCEEDS(cuDeviceGetName, (char *name, int size, CUdevice device), snprintf(name, (size_t)size, "Double GPU %d", device))
+SUCCEEDS(cuDevicePrimaryCtxRetain, (CUcontext *context, CUdevice device), *context = (CUcontext)&contexts[device])
+SUCCEEDS(cuCtxSetCurrent, (CUcontext context), double_set_device((struct context *)context - contexts, 0))
+SUCCEEDS(cuCtxPushCurrent_v2, (CUcontext context), pushed_over = current; current = (struct context *)context)
+SUCCEEDS(cuCtxPopCurrent_v2, (CUcontext *context), *context = (CUcontext)current; current = pushed_over)
 SUCCEEDS(cuModuleLoadData, (CUmodule *module, const void *image), *module = (CUmodule)image)
 SUCCEEDS(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char *name), *function = module ? (CUfunction)name : NULL)
 SUCCEEDS(cuMemAlloc_v2, (CUdeviceptr *place, size_t bytes), *place = bytes)

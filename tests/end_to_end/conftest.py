@@ -1,7 +1,7 @@
 import time
 
 import pytest
-from harness import Job
+from harness import PROGRAMS, Job
 
 
 @pytest.fixture
@@ -14,3 +14,10 @@ def job(tmp_path):
     while job.expects_clean_spool and any(job.spool.iterdir()):
         assert time.monotonic() < deadline, "a slot's folder was left behind"
         time.sleep(0.02)
+
+
+@pytest.fixture
+def gpu(job):
+    """The same, with the doubles of the CUDA driver, CUPTI and NCCL."""
+    job.environment["LD_LIBRARY_PATH"] = str(PROGRAMS / "doubles")
+    return job

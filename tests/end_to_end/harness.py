@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -40,6 +41,10 @@ MPI_SETTINGS = {
 
 # The program to use for each way of hosting the gather.
 MODES = [("auto", "script-mpi"), ("program", "script-mpi"), ("auto", "script"), ("agent", "script")]
+
+
+def build_setting(name):
+    return re.search(rf"^{name}:\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
 
 
 def script(text, program="script-mpi"):

@@ -20,8 +20,8 @@
 #endif
 
 static int rank, size = 1;
-static long turn; /* of the innermost repeat */
-static void *driver;
+static _Thread_local long turn; /* of the innermost repeat */
+static void *driver, *nccl;
 static uint64_t span;
 static volatile sig_atomic_t signals_caught;
 
@@ -45,6 +45,7 @@ static void *required(void *library, const char *name)
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of types */
 #define API(result, name, parameters) ((result(*) parameters)required(RTLD_DEFAULT, "tracegather_" name))
 #define CUDA(name, parameters) ((int(*) parameters)required(driver, name))
+#define NCCL(name, parameters) ((int(*) parameters)required(nccl, name))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static void pause_for(long milliseconds)
@@ -189,6 +190,51 @@ static char **run_cuda(char **word)
     COMMAND("memset", 1,
             CUDA("cuMemsetD8_v2", (uint64_t, unsigned char, size_t))(0, 0, (size_t)number(word[1])))
     COMMAND("call", 1, CUDA(word[1], (void))())
+    COMMAND("gpu", 3, CUDA(word[1], (long, long))(number(word[2]), number(word[3])))
+    return NULL;
+}
+
+/* The real NCCL takes this for a damaged communicator of that id: it emits its range, and then refuses. */
+static void *communicator(const char *id)
+{
+    static uint64_t memory[2 << 20];
+    if (memory[0] != (uint64_t)number(id))
+        for (size_t i = 0; i < sizeof memory / sizeof *memory; i++)
+            memory[i] = (uint64_t)number(id);
+    return memory;
+}
+
+/* FUNCTION ID FLOATS PEER, where a reduction is a maximum. */
+static void call_nccl(char **word)
+{
+    enum {
+        FLOAT = 7,
+        MAXIMUM = 2
+    };
+    const char *name = word[0];
+    void *comm = communicator(word[1]);
+    size_t count = (size_t)number(word[2]);
+    int peer = (int)number(word[3]);
+    if (strcmp(name, "ncclSend") == 0 || strcmp(name, "ncclRecv") == 0)
+        NCCL(name, (void *, size_t, int, int, void *, void *))(NULL, count, FLOAT, peer, comm, NULL);
+    else if (strcmp(name, "ncclAllGather") == 0 || strcmp(name, "ncclAlltoAll") == 0)
+        NCCL(name, (void *, void *, size_t, int, void *, void *))(NULL, NULL, count, FLOAT, comm, NULL);
+    else if (strcmp(name, "ncclReduce") == 0)
+        NCCL(name, (void *, void *, size_t, int, int, int, void *, void *))
+    (NULL, NULL, count, FLOAT, MAXIMUM, peer, comm, NULL);
+    else NCCL(name, (void *, void *, size_t, int, int, void *, void *))(
+        NULL, NULL, count, FLOAT, strstr(name, "Reduce") ? MAXIMUM : peer, comm, NULL);
+}
+
+static char **run_nccl(char **word)
+{
+    COMMAND("load-nccl", 1, nccl = dlopen(word[1], RTLD_LAZY))
+    COMMAND("join", 4,
+            NCCL("double_join", (const char *, long, long, long))(word[1], number(word[2]), number(word[3]),
+                                                                  number(word[4])))
+    COMMAND("nccl", 4, call_nccl(word + 1))
+    COMMAND("group", 0, NCCL("ncclGroupStart", (void))())
+    COMMAND("end-group", 0, NCCL("ncclGroupEnd", (void))())
     return NULL;
 }
 
@@ -213,6 +259,16 @@ static char **run_mpi(char **word)
     return NULL;
 }
 
+static void run_together(long count, char **block)
+{
+    pthread_t threads[16];
+    long started = 0;
+    while (started < count && started < 16 && pthread_create(&threads[started], NULL, run_thread, block) == 0)
+        started++;
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+}
+
 static char **after_block(char **word)
 {
     for (int depth = 0; *word; word++) {
@@ -235,7 +291,6 @@ static void repeat(long times, char **block)
 
 static char **run_block(char **word)
 {
-    pthread_t thread;
     if (strcmp(word[0], "repeat") == 0)
         repeat(number(word[1]), word + 3);
     else if (strcmp(word[0], "on") == 0 || strcmp(word[0], "at") == 0)
@@ -244,8 +299,10 @@ static char **run_block(char **word)
         run(turn % size == rank ? word + 2 : NULL);
     else if (strcmp(word[0], "fork") == 0)
         run_child(word + 2);
-    else if (strcmp(word[0], "thread") == 0 && pthread_create(&thread, NULL, run_thread, word + 2) == 0)
-        pthread_join(thread, NULL);
+    else if (strcmp(word[0], "thread") == 0)
+        run_together(1, word + 2);
+    else if (strcmp(word[0], "threads") == 0)
+        run_together(number(word[1]), word + 3);
     else
         return NULL;
     return after_block(word);
@@ -253,7 +310,8 @@ static char **run_block(char **word)
 
 static void run(char **word)
 {
-    static char **(*const families[])(char **) = {run_annotation, run_block, run_mpi, run_system, run_cuda};
+    static char **(*const families[])(char **) = {run_annotation, run_block, run_mpi,
+                                                  run_system,     run_cuda,  run_nccl};
     while (word && *word && strcmp(*word, "]") != 0) {
         char **next = NULL;
         for (size_t i = 0; !next && i < sizeof families / sizeof *families; i++)

@@ -1,0 +1,136 @@
+/* How the double of CUPTI hands records over. Each thread asks for buffers of its own, one for its calls and
+ * one for its GPU work. A full one comes back on a worker thread once its work has ended. A flush returns
+ * work before calls, and every buffer has its records backwards. The first buffer never comes back.
+ *
+ * CUPTI_DOUBLE_RECORDS: a buffer is full at this many. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cupti_parts.h"
+
+enum {
+    MOST_RECORDS = 4096
+};
+
+struct buffer {
+    struct buffer *next;
+    pthread_t thread;
+    bool holds_calls, full;
+    int flushes_to_miss;
+    uint8_t *data;
+    size_t size, count;
+    uint64_t ready_at;
+    struct activity activities[MOST_RECORDS];
+};
+
+/* Held during completions, as the real one's is. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct buffer *outstanding;
+static CUpti_BuffersCallbackRequestFunc request_buffer;
+static CUpti_BuffersCallbackCompleteFunc complete_buffer;
+
+static void complete(struct buffer *buffer, uint64_t now)
+{
+    size_t used = 0;
+    for (size_t i = buffer->count; i > 0; i--) {
+        write_record(buffer->data + used, buffer->activities[i - 1], buffer->activities[i - 1].end <= now);
+        used += record_size(buffer->activities[i - 1].kind);
+    }
+    complete_buffer(NULL, 0, buffer->data, buffer->size, used);
+    free(buffer);
+}
+
+static void complete_some(bool even_unfilled, bool even_unfinished)
+{
+    uint64_t now = double_now();
+    for (int calls = 0; calls < 2; calls++) {
+        for (struct buffer **link = &outstanding; *link;) {
+            struct buffer *buffer = *link;
+            bool due = buffer->holds_calls == calls && (buffer->full || even_unfilled) &&
+                       (buffer->ready_at <= now || even_unfinished);
+            if (due && buffer->flushes_to_miss == 0) {
+                *link = buffer->next;
+                complete(buffer, now);
+            } else {
+                buffer->flushes_to_miss -= due && even_unfinished;
+                link = &buffer->next;
+            }
+        }
+    }
+}
+
+static void *complete_full_buffers(void *unused)
+{
+    for (;; usleep(5000)) {
+        pthread_mutex_lock(&lock);
+        complete_some(false, false);
+        pthread_mutex_unlock(&lock);
+    }
+    return unused;
+}
+
+void buffers_register(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc completion)
+{
+    pthread_t worker;
+    pthread_mutex_lock(&lock);
+    double_require(request_buffer || pthread_create(&worker, NULL, complete_full_buffers, NULL) == 0,
+                   "no worker thread");
+    request_buffer = request;
+    complete_buffer = completion;
+    pthread_mutex_unlock(&lock);
+}
+
+static struct buffer *new_buffer(bool holds_calls)
+{
+    static uint8_t *kept;
+    struct buffer *buffer = calloc(1, sizeof *buffer);
+    double_require(buffer, "out of memory");
+    if (!kept)
+        request_buffer(&kept, &buffer->size, &(size_t){0});
+    request_buffer(&buffer->data, &buffer->size, &(size_t){0});
+    double_require(buffer->data && (uintptr_t)buffer->data % 8 == 0 &&
+                       buffer->size >= (size_t)MOST_RECORDS * 224,
+                   "a buffer is missing, misaligned or small");
+    double_require(buffer->data != kept, "a buffer was given twice");
+    for (const struct buffer *other = outstanding; other; other = other->next)
+        double_require(other->data != buffer->data, "a buffer was given twice");
+    buffer->thread = pthread_self();
+    buffer->holds_calls = holds_calls;
+    buffer->next = outstanding;
+    return outstanding = buffer;
+}
+
+void buffers_add(struct activity activity)
+{
+    const char *limit = getenv("CUPTI_DOUBLE_RECORDS");
+    bool is_call =
+        activity.kind == CUPTI_ACTIVITY_KIND_DRIVER || activity.kind == CUPTI_ACTIVITY_KIND_RUNTIME;
+    bool is_late = is_named(activity, "late");
+    pthread_mutex_lock(&lock);
+    struct buffer *buffer = is_late ? NULL : outstanding;
+    while (buffer &&
+           (buffer->full || buffer->holds_calls != is_call || !pthread_equal(buffer->thread, pthread_self())))
+        buffer = buffer->next;
+    buffer = buffer ? buffer : new_buffer(is_call);
+    buffer->activities[buffer->count++] = activity;
+    buffer->ready_at = activity.end > buffer->ready_at ? activity.end : buffer->ready_at;
+    buffer->full = is_late || buffer->count == (limit ? strtoul(limit, NULL, 10) : MOST_RECORDS);
+    buffer->flushes_to_miss = is_late;
+    pthread_mutex_unlock(&lock);
+}
+
+void buffers_flush(bool forced)
+{
+    pthread_mutex_lock(&lock);
+    complete_some(true, forced);
+    pthread_mutex_unlock(&lock);
+}
+
+void buffers_forget(void)
+{
+    pthread_mutex_lock(&lock);
+    for (struct buffer *buffer = outstanding; buffer; buffer = buffer->next)
+        buffer->count = 0;
+    pthread_mutex_unlock(&lock);
+}

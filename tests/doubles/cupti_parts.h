@@ -1,0 +1,27 @@
+/* Between the parts of the double of CUPTI. */
+#ifndef TG_DOUBLES_CUPTI_PARTS_H
+#define TG_DOUBLES_CUPTI_PARTS_H
+
+#include <string.h>
+
+#include "gpu.h"
+
+size_t record_size(CUpti_ActivityKind kind);
+
+/* `finished` is false for work that a forced flush found running. */
+void write_record(uint8_t *record, struct activity activity, bool finished);
+
+/* Reads a file of tests/gpu/save_records.c, and gives its records as if they had just happened. */
+void replay_records(const char *path, void (*give)(struct activity activity));
+
+void buffers_register(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete);
+void buffers_add(struct activity activity);
+void buffers_flush(bool forced);
+void buffers_forget(void);
+
+static inline bool is_named(struct activity activity, const char *name)
+{
+    return activity.name && strcmp(activity.name, name) == 0;
+}
+
+#endif

@@ -1,0 +1,241 @@
+/* A double of NCCL, for one calling thread: its NVTX ranges and payloads, its call to the profiler plugin,
+ * and a kernel for each communicator of a group. A communicator is a pointer to its id.
+ *
+ * NCCL_DOUBLE_MEETING: a folder in which ranks tell each other when their kernels start, so that they end
+ * together. NCCL_DOUBLE_VERSION: before 22500 payloads have no communicator; before 22600 a group's kernels
+ * are not sorted. */
+#include <dlfcn.h>
+#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "gpu.h"
+
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+enum {
+    MOST = 64,
+    TRANSFER_TIME = 20000,
+    SEND = 9,
+    RECEIVE = 10
+};
+
+struct payload {
+    uint64_t schema;
+    size_t size;
+    const void *data;
+};
+
+static struct communicator {
+    uint64_t id;
+    int size, place;
+    bool launches_elsewhere;
+    int collectives, messages[2][MOST];
+} communicators[MOST];
+
+static struct task {
+    struct communicator *communicator;
+    const char *kernel;
+    int schema, peer, number;
+} tasks[MOST];
+static int communicator_count, task_count, group_depth;
+
+int ncclGetVersion(int *version)
+{
+    const char *chosen = getenv("NCCL_DOUBLE_VERSION");
+    *version = chosen ? (int)strtol(chosen, NULL, 10) : 22809;
+    return 0;
+}
+
+static bool is_since(int version)
+{
+    int own;
+    ncclGetVersion(&own);
+    return own >= version;
+}
+
+static nvtxDomainHandle_t domain(void)
+{
+    static nvtxDomainHandle_t handle;
+    return handle ? handle : (handle = nvtxDomainCreateA("NCCL"));
+}
+
+static void push(const char *function, const struct payload *payload)
+{
+    nvtxEventAttributes_t attributes = {NVTX_VERSION, sizeof attributes,
+                                        .messageType = NVTX_MESSAGE_TYPE_REGISTERED};
+    attributes.message.registered = nvtxDomainRegisterStringA(domain(), function);
+    attributes.payloadType = payload ? (int32_t)0xDFBD0009 : 0;
+    attributes.reserved0 = payload != NULL;
+    attributes.payload.ullValue = (uintptr_t)payload;
+    nvtxDomainRangePushEx(domain(), &attributes);
+}
+
+static void *tools_symbol(const char *variable, const char *name)
+{
+    void *library = getenv(variable) ? dlopen(getenv(variable), RTLD_NOW) : NULL;
+    return library ? dlsym(library, name) : NULL;
+}
+
+/* As NVTX's payload extension does it, which CUDA 12's headers lack. */
+static void pop_with(const struct payload *payload)
+{
+    int (*slots[63])(nvtxDomainHandle_t, const struct payload *, size_t) = {0};
+    size_t segment[] = {0, 63, (size_t)slots},
+           module[6] = {3 | 48 << 16 | (size_t)2 << 32 | (size_t)0x103 << 48, 1, (size_t)segment};
+    int (*initialize)(void *) = tools_symbol("NVTX_INJECTION64_PATH", "InitializeInjectionNvtxExtension");
+    if (initialize && initialize(module) && slots[4])
+        slots[4](domain(), payload, 1);
+}
+
+/* `how` is "init", "split", "non-blocking", or "unseen" for a communicator that nothing announces. */
+int double_join(const char *how, long id, long size, long place)
+{
+    struct communicator *joined = &communicators[communicator_count++];
+    *joined = (struct communicator){(uint64_t)id, (int)size, (int)place, strcmp(how, "non-blocking") == 0};
+    if (strcmp(how, "unseen") == 0)
+        return 0;
+    bool splits = strcmp(how, "split") == 0;
+    push(splits ? "ncclCommSplit" : "ncclCommInitRankConfig", NULL);
+    void *const *plugin = tools_symbol("NCCL_PROFILER_PLUGIN", "ncclProfiler_v4"), *context;
+    int events = -1;
+    if (plugin)
+        double_require(
+            ((int (*)(const void *, int *, const char *, uint64_t, int, int, int, void *))plugin[1])(
+                &context, &events, NULL, joined->id, 1, joined->size, joined->place, NULL) == 0 &&
+                events == 0,
+            "the plugin failed, or asked for events");
+    /* A split tells its parent's size and rank, and a non-blocking init has no id yet. */
+    uint32_t init[6] = {joined->launches_elsewhere ? 0 : (uint32_t)id, 0, (uint32_t)size, (uint32_t)place};
+    uint32_t split[10] = {(uint32_t)id, 0, 99, 0, 60, 59};
+    pop_with(splits ? &(struct payload){0x1000000 + 13, sizeof split, split}
+                    : &(struct payload){0x1000000 + 11, sizeof init, init});
+    return 0;
+}
+
+static void name_arrival(char path[4096], const struct task *task, int place, bool own)
+{
+    const struct communicator *communicator = task->communicator;
+    bool is_message = task->schema == SEND || task->schema == RECEIVE;
+    snprintf(path, 4096, "%s/%lu.%d.%d.%d.%d", getenv("NCCL_DOUBLE_MEETING"), communicator->id, place,
+             task->number,
+             !is_message ? -1
+             : own       ? task->peer
+                         : communicator->place,
+             is_message && (task->schema == SEND) == own);
+}
+
+static uint64_t await_arrival(const struct task *task, int place)
+{
+    char path[4096], text[32] = "";
+    name_arrival(path, task, place, false);
+    for (int waited = 0; readlink(path, text, sizeof text - 1) < 0; waited++, usleep(200))
+        double_require(waited < 300000, "a member never came");
+    return strtoul(text, NULL, 10);
+}
+
+static uint64_t end_of_kernel(uint64_t start, void *communicator)
+{
+    const struct task *end = getenv("NCCL_DOUBLE_MEETING") ? tasks + task_count : tasks;
+    for (const struct task *task = tasks; task < end; task++) {
+        char path[4096], text[32];
+        name_arrival(path, task, task->communicator->place, true);
+        snprintf(text, sizeof text, "%lu", start);
+        double_require(task->communicator != communicator || symlink(text, path) == 0, "cannot meet");
+    }
+    for (const struct task *task = tasks; task < end; task++) {
+        for (int place = 0; task->communicator == communicator && place < task->communicator->size; place++) {
+            uint64_t arrival = (task->schema != SEND && task->schema != RECEIVE) || place == task->peer
+                                   ? await_arrival(task, place)
+                                   : 0;
+            start = arrival > start ? arrival : start;
+        }
+    }
+    return start + TRANSFER_TIME;
+}
+
+static void *launch(void *task)
+{
+    double_launch_shared(((struct task *)task)->kernel, end_of_kernel, ((struct task *)task)->communicator);
+    return NULL;
+}
+
+static void launch_tasks(void)
+{
+    for (bool launched[MOST] = {0};;) {
+        struct task *next = NULL;
+        for (struct task *task = tasks; task < tasks + task_count; task++)
+            if (!launched[task->communicator - communicators] &&
+                (!next || (is_since(22600) && task->communicator->id < next->communicator->id)))
+                next = task;
+        if (!next)
+            break;
+        launched[next->communicator - communicators] = true;
+        pthread_t helper;
+        if (!next->communicator->launches_elsewhere)
+            launch(next);
+        else if (pthread_create(&helper, NULL, launch, next) == 0)
+            pthread_join(helper, NULL);
+    }
+    task_count = 0;
+}
+
+int ncclGroupStart(void)
+{
+    push(__func__, NULL);
+    group_depth++;
+    return nvtxDomainRangePop(domain()) < 0;
+}
+
+int ncclGroupEnd(void)
+{
+    push(__func__, NULL);
+    if (--group_depth == 0)
+        launch_tasks();
+    return nvtxDomainRangePop(domain()) < 0;
+}
+
+static int call(const char *function, struct task task, const uint64_t *id, size_t count, int first,
+                int second)
+{
+    uint64_t data[] = {*id, 4 * count, (uint32_t)first | (uint64_t)(uint32_t)second << 32};
+    size_t skipped = !is_since(22500);
+    push(function, &(struct payload){0x1000000 + (uint64_t)task.schema,
+                                     (task.schema == 4 ? 16 : 24) - 8 * skipped, data + skipped});
+    for (task.communicator = communicators; task.communicator->id != *id; task.communicator++)
+        double_require(task.communicator < communicators + communicator_count, "an unknown communicator");
+    bool is_message = task.schema == SEND || task.schema == RECEIVE;
+    task.peer = first;
+    task.number = is_message ? task.communicator->messages[task.schema == SEND][first]++
+                             : task.communicator->collectives++;
+    if (is_message || (count > 0 && task.communicator->size > 1))
+        tasks[task_count++] = task;
+    if (group_depth == 0)
+        launch_tasks();
+    return nvtxDomainRangePop(domain()) < 0;
+}
+
+#define GARBAGE 0x5a5a5a5a /* in padding */
+#define OPERATION(function, parameters, number, name, first, second) \
+    int function parameters \
+    { \
+        (void)buffer, (void)type, (void)stream; \
+        return call(#function, \
+                    (struct task){.kernel = name "24ncclDevKernelArgsStorageILm4096EE", .schema = (number)}, \
+                    comm, count, first, second); \
+    }
+#define BUFFERS void *buffer, __attribute__((unused)) void *result, size_t count, int type
+#define ENDING const uint64_t *comm, void *stream
+
+/* clang-format off */
+OPERATION(ncclAllGather, (BUFFERS, ENDING), 4, "_Z31ncclDevKernel_AllGather_RING_LL", GARBAGE, GARBAGE)
+OPERATION(ncclAllReduce, (BUFFERS, int op, ENDING), 5, "_Z39ncclDevKernel_AllReduce_Sum_f32_RING_LL", op, GARBAGE)
+OPERATION(ncclBroadcast, (BUFFERS, int root, ENDING), 6, "_Z31ncclDevKernel_Broadcast_RING_LL", root, GARBAGE)
+OPERATION(ncclReduceScatter, (BUFFERS, int op, ENDING), 7, "_Z43ncclDevKernel_ReduceScatter_Sum_f32_RING_LL", op, GARBAGE)
+OPERATION(ncclReduce, (BUFFERS, int op, int root, ENDING), 8, "_Z36ncclDevKernel_Reduce_Sum_f32_RING_LL", root, op)
+OPERATION(ncclSend, (void *buffer, size_t count, int type, int peer, ENDING), SEND, "_Z22ncclDevKernel_SendRecv", peer, GARBAGE)
+OPERATION(ncclRecv, (void *buffer, size_t count, int type, int peer, ENDING), RECEIVE, "_Z22ncclDevKernel_SendRecv", peer, GARBAGE)
+/* clang-format on */

@@ -1,0 +1,134 @@
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../command.h"
+#include "checks.h"
+#include "formats/json.h"
+
+static const char help[] =
+    "usage: tracegather doctor [--json] [-o TRACE] [--spool-dir FOLDER] [--spool-limit SIZE]\n"
+    "\n"
+    "Says what this machine can trace, and how to fix what it cannot. It reads run's options and variables.\n"
+    "It fails only if no trace could be made. For example, on a compute node:\n"
+    "\n"
+    "  srun --gpus 1 tracegather doctor -o /scratch/trace.h5\n";
+
+enum {
+    PATIENCE_SECONDS = 60 /* a driver can take long to start */
+};
+
+static const struct {
+    const char *name;
+    tg_check *check;
+} checks[] = {
+    {"install", tg_check_install}, {"MPI", tg_check_mpi},     {"NVTX", tg_check_nvtx},
+    {"driver", tg_check_driver},   {"CUPTI", tg_check_cupti}, {"NCCL", tg_check_nccl},
+    {"clock", tg_check_clock},     {"spool", tg_check_spool}, {"output", tg_check_output},
+};
+
+struct tg_diagnosis tg_diagnose(enum tg_health health, const char *fix, const char *format, ...)
+{
+    struct tg_diagnosis diagnosis = {.health = health, .fix = fix};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(diagnosis.finding, sizeof diagnosis.finding, format, arguments);
+    va_end(arguments);
+    return diagnosis;
+}
+
+static struct tg_diagnosis run_apart(tg_check *check, const struct tg_settings *settings)
+{
+    struct tg_diagnosis *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        tg_out_of_memory();
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(PATIENCE_SECONDS);
+        *shared = check(settings);
+        _exit(0);
+    }
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
+        *shared = tg_diagnose(TG_LIMITED, "repair or update that part; --sources leaves it out meanwhile",
+                              "the check %s",
+                              child < 0                                            ? "could not start"
+                              : WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM ? "hung"
+                                                                                   : "crashed");
+    struct tg_diagnosis diagnosis = *shared;
+    munmap(shared, sizeof *shared);
+    return diagnosis;
+}
+
+static const char *const healths[] = {"ok", "limited", "broken"};
+
+static void print_diagnosis(const char *name, const struct tg_diagnosis *diagnosis)
+{
+    struct tg_bytes storage = {0};
+    printf("%-9s%-9s%s\n", name, healths[diagnosis->health],
+           tg_text_for_terminal(diagnosis->finding, &storage));
+    if (diagnosis->fix)
+        printf("%18sfix: %s\n", "", diagnosis->fix);
+    fflush(stdout);
+    free(storage.items);
+}
+
+static void write_diagnosis(struct tg_json *json, const char *name, const struct tg_diagnosis *diagnosis)
+{
+    tg_json_new_line(json);
+    tg_json_open(json, name, '{');
+    tg_json_text(json, "health", healths[diagnosis->health]);
+    tg_json_text(json, "finding", diagnosis->finding);
+    if (diagnosis->fix)
+        tg_json_text(json, "fix", diagnosis->fix);
+    tg_json_close(json, '}');
+}
+
+static int examine(const struct tg_settings *settings, bool as_json)
+{
+    struct tg_json json = {as_json ? tg_output_open("-") : NULL};
+    if (as_json && !json.output)
+        return TG_FAILED;
+    if (as_json)
+        tg_json_open(&json, NULL, '{');
+    bool broken = false;
+    signal(SIGCHLD, SIG_DFL);
+    for (size_t i = 0; i < TG_COUNT(checks); i++) {
+        struct tg_diagnosis diagnosis = run_apart(checks[i].check, settings);
+        broken |= diagnosis.health == TG_BROKEN;
+        if (as_json)
+            write_diagnosis(&json, checks[i].name, &diagnosis);
+        else
+            print_diagnosis(checks[i].name, &diagnosis);
+    }
+    if (as_json)
+        tg_output_text(json.output, "}\n");
+    bool written = as_json ? tg_output_close(json.output, true) : tg_finish_output() == TG_OK;
+    return written && !broken ? TG_OK : TG_FAILED;
+}
+
+int tg_command_doctor(int argc, char **argv)
+{
+    static struct tg_settings settings;
+    int count = 0, used;
+    for (int i = 0; i < argc; i++) {
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
+            fputs(help, stdout);
+            return tg_finish_output();
+        }
+        if (strcmp(argv[i], "--json") != 0)
+            argv[count++] = argv[i];
+    }
+    if (!tg_settings_read(&settings, count, argv, &used))
+        return TG_BAD_USAGE;
+    if (used < count) {
+        tg_log("doctor takes only options, not '%s'", argv[used]);
+        return TG_BAD_USAGE;
+    }
+    tg_settings_check_variables();
+    return examine(&settings, count < argc);
+}
