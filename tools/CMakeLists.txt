@@ -10,6 +10,9 @@ add_executable(tracegather-command
   merge.c
   run.c
   stragglers.c
+  summary.c
+  summary_json.c
+  summary_tables.c
   supervise.c)
 target_compile_definitions(tracegather-command PRIVATE TG_VERSION="${PROJECT_VERSION}" TG_SOURCES="${TG_SOURCES}"
                            TG_MPI_SONAME="libmpi.so.40")

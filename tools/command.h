@@ -7,6 +7,7 @@
 
 /* Each takes the arguments after its name, and returns the exit status. */
 int tg_command_run(int argc, char **argv);
+int tg_command_summary(int argc, char **argv);
 int tg_command_info(int argc, char **argv);
 int tg_command_convert(int argc, char **argv);
 int tg_command_stragglers(int argc, char **argv);

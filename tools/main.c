@@ -10,8 +10,9 @@ static const struct {
 } commands[] = {
     {"run", tg_command_run, "trace a program; launch every rank through it"},
     {"stragglers", tg_command_stragglers, "find the rank that slows the job, and where it loses its time"},
+    {"summary", tg_command_summary, "show where the time of each rank and GPU goes"},
     {"info", tg_command_info, "show what a trace holds"},
-    {"convert", tg_command_convert, "export a trace as Chrome JSON or Chakra execution traces"},
+    {"convert", tg_command_convert, "export a trace for Perfetto, HolisticTraceAnalysis or ASTRA-sim"},
     {"merge", tg_command_merge, "add to a trace what never reached rank 0"},
     {"doctor", tg_command_doctor, "say what this machine can trace, and how to fix what it cannot"},
 };

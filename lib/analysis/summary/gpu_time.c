@@ -1,0 +1,129 @@
+#include "analysis/summary/gpu_time.h"
+
+#include <string.h>
+
+#include "core/clock.h"
+
+/* A shorter gap is the GPU's own pause between kernels. HolisticTraceAnalysis draws the line here too. */
+#define KERNEL_WAIT_LIMIT (30 * TG_MICROSECOND)
+
+enum {
+    LEVELS = 3 /* the rank, the device and the stream */
+};
+
+/* Those before work whose launch has not been seen. */
+struct tg_early_gaps {
+    size_t scopes[LEVELS];
+    int64_t lengths[LEVELS];
+};
+
+static size_t scope_of(struct tg_gpu_reader *reader, const struct tg_item *work, int level)
+{
+    int32_t device = level > 0 ? work->track->device : TG_NONE;
+    uint64_t *entry = tg_map_add(&reader->scope_of_key,
+                                 level == 2 ? tg_track_key(work->track) : 2 * (uint64_t)device + level);
+    int64_t start = work->event->start;
+    if (*entry == 0)
+        *entry = TG_APPEND(reader->result->scopes, (struct tg_gpu_scope){device,
+                                                                         level == 2,
+                                                                         work->track->id,
+                                                                         {0},
+                                                                         start,
+                                                                         start,
+                                                                         start,
+                                                                         start,
+                                                                         start,
+                                                                         work->window}) +
+                 1;
+    return *entry - 1;
+}
+
+/* Returns how much the event adds to a union that reaches `until`. */
+static int64_t cover(int64_t *until, const struct tg_event *event)
+{
+    int64_t added = TG_MAX(tg_event_end(event) - TG_MAX(event->start, *until), 0);
+    *until = TG_MAX(*until, tg_event_end(event));
+    return added;
+}
+
+/* Returns the idle time just before the work. What lies between windows was not recorded, and is not idle. */
+static int64_t add_to_scope(struct tg_gpu_scope *scope, const struct tg_item *work, bool communicates,
+                            bool continuous)
+{
+    const struct tg_event *event = work->event;
+    int64_t *figures = scope->figures;
+    int64_t gap =
+        continuous || work->window <= scope->window ? TG_MAX(event->start - scope->busy_until, 0) : 0;
+    scope->window = TG_MAX(scope->window, work->window);
+    figures[TG_GPU_IDLE] += gap;
+    figures[TG_GPU_SPAN] += gap + cover(&scope->busy_until, event);
+    if (event->kind != TG_KERNEL) {
+        figures[TG_GPU_COPIES] += cover(&scope->copies_until, event);
+        return gap;
+    }
+    int64_t added = cover(communicates ? &scope->communication_until : &scope->compute_until, event);
+    figures[TG_GPU_KERNELS]++;
+    figures[communicates ? TG_GPU_COMMUNICATION : TG_GPU_COMPUTE] += added;
+    figures[TG_GPU_OVERLAPPED] += added - cover(&scope->kernels_until, event);
+    return gap;
+}
+
+static enum tg_gpu_figure reason_unless_host(int64_t gap)
+{
+    return gap < KERNEL_WAIT_LIMIT ? TG_GPU_KERNEL_WAIT : TG_GPU_OTHER_WAIT;
+}
+
+void tg_gpu_reader_add_work(struct tg_gpu_reader *reader, const struct tg_item *work)
+{
+    const struct tg_event *event = work->event;
+    const struct tg_launch_site *launch = tg_pairs_find_launch(&reader->launches, work);
+    bool communicates = event->operation_count > 0 || strncmp(work->name, "nccl", 4) == 0;
+    struct tg_early_gaps gaps;
+    for (int level = 0; level < LEVELS; level++) {
+        gaps.scopes[level] = scope_of(reader, work, level);
+        struct tg_gpu_scope *scope = &reader->result->scopes.items[gaps.scopes[level]];
+        int64_t gap = gaps.lengths[level] = add_to_scope(scope, work, communicates, reader->continuous);
+        scope->figures[launch && launch->start > event->start - gap ? TG_GPU_HOST_WAIT
+                                                                    : reason_unless_host(gap)] += gap;
+    }
+    if (launch) {
+        tg_durations_add(&reader->result->launch_delays, TG_MAX(event->start - (int64_t)launch->place, 0));
+        return;
+    }
+    if (!reader->early)
+        reader->early = tg_allocate(TG_EARLY_SLOTS, sizeof *reader->early);
+    reader->early[tg_pairs_defer_work(&reader->launches, work)] = gaps;
+}
+
+void tg_gpu_reader_add_call(struct tg_gpu_reader *reader, const struct tg_item *call)
+{
+    tg_pairs_add_call(&reader->launches, call, (uint64_t)tg_event_end(call->event));
+    /* Work that seems to start before its launch has waited for nothing else. */
+    for (size_t slot; tg_pairs_take_work(&reader->launches, call, &slot);) {
+        tg_durations_add(&reader->result->launch_delays, 0);
+        for (int level = 0; level < LEVELS; level++) {
+            int64_t *figures = reader->result->scopes.items[reader->early[slot].scopes[level]].figures;
+            int64_t gap = reader->early[slot].lengths[level];
+            figures[reason_unless_host(gap)] -= gap;
+            figures[TG_GPU_HOST_WAIT] += gap;
+        }
+    }
+}
+
+static int compare_scopes(const void *left, const void *right)
+{
+    const struct tg_gpu_scope *a = left, *b = right;
+    return a->device != b->device         ? TG_ORDER(a->device, b->device)
+           : a->is_stream != b->is_stream ? TG_ORDER(a->is_stream, b->is_stream)
+                                          : TG_ORDER(a->stream, b->stream);
+}
+
+void tg_gpu_reader_finish(struct tg_gpu_reader *reader)
+{
+    if (reader->result->scopes.count > 0)
+        tg_sort(reader->result->scopes.items + 1, reader->result->scopes.count - 1,
+                sizeof *reader->result->scopes.items, compare_scopes);
+    tg_launch_pairs_free(&reader->launches);
+    tg_map_free(&reader->scope_of_key);
+    free(reader->early);
+}

@@ -1,0 +1,157 @@
+#include "analysis/summary/summary.h"
+
+#include "analysis/steps.h"
+
+struct reader {
+    struct tg_summary *summary;
+    struct tg_rank_summary *rank;
+    struct tg_step_marking marking;
+    struct tg_gpu_reader gpu;
+};
+
+static void add_step(struct reader *reader, const struct tg_event *event)
+{
+    if (event->flags & TG_EVENT_UNFINISHED)
+        return;
+    TG_APPEND(reader->summary->step_times,
+              (struct tg_step_time){event->step, event->duration, reader->rank->rank});
+    reader->rank->step_count++;
+    tg_durations_add(&reader->rank->totals.step_times, event->duration);
+}
+
+/* Returns the list that the event counts in, or TG_TOP_LIST_COUNT for none. */
+static enum tg_top_list read_by_kind(struct reader *reader, const struct tg_item *item)
+{
+    switch (item->event->kind) {
+    case TG_KERNEL:
+    case TG_MEMCPY:
+    case TG_MEMSET:
+        tg_gpu_reader_add_work(&reader->gpu, item);
+        return item->event->kind == TG_KERNEL ? TG_TOP_KERNELS : TG_TOP_COPIES;
+    case TG_RUNTIME_CALL:
+    case TG_DRIVER_CALL:
+        tg_gpu_reader_add_call(&reader->gpu, item);
+        return TG_TOP_CUDA_CALLS;
+    case TG_RANGE:
+    case TG_SPAN:
+    case TG_STEP:
+        if (tg_is_step(&reader->marking, item))
+            add_step(reader, item->event);
+        return item->event->kind == TG_STEP || tg_is_profiler_step(item->name) ? TG_TOP_LIST_COUNT
+                                                                               : TG_TOP_RANGES;
+    case TG_OPERATOR:
+        return TG_TOP_OPERATORS;
+    case TG_MPI_CALL:
+        return TG_TOP_MPI_CALLS;
+    case TG_MARK:
+    case TG_COUNTER:
+        tg_memory_peaks_add(&reader->rank->memory, item);
+        return TG_TOP_LIST_COUNT;
+    default:
+        return TG_TOP_LIST_COUNT;
+    }
+}
+
+static bool read_event(void *context, const struct tg_item *item)
+{
+    struct reader *reader = context;
+    enum tg_top_list list = read_by_kind(reader, item);
+    if (list != TG_TOP_LIST_COUNT)
+        tg_tally_add(&reader->summary->tallies[list], item->name, item->event->duration);
+    return true;
+}
+
+static bool read_rank(struct tg_summary *summary, const struct tg_trace *trace,
+                      const struct tg_selection *selection, int index)
+{
+    TG_APPEND(summary->ranks,
+              (struct tg_rank_summary){.rank = index, .first_step = summary->step_times.count});
+    struct tg_rank_summary *rank = &TG_LAST(summary->ranks);
+    struct reader reader = {summary,
+                            rank,
+                            tg_step_marking(trace),
+                            {&rank->gpu, trace->header.continuous, {.by_window = tg_is_imported(trace)}}};
+    bool read = tg_for_each_event(trace, selection, index, read_event, &reader);
+    tg_gpu_reader_finish(&reader.gpu);
+
+    for (int list = 0; list < TG_TOP_LIST_COUNT; list++)
+        rank->totals.top[list] = tg_tally_end_rank(&summary->tallies[list], index);
+    tg_durations_merge(&summary->totals.step_times, &rank->totals.step_times);
+    tg_durations_merge(&summary->launch_delays, &rank->gpu.launch_delays);
+    summary->gpu_ranks += rank->gpu.scopes.count > 0;
+    for (int figure = 0; rank->gpu.scopes.count > 0 && figure < TG_GPU_FIGURE_COUNT; figure++)
+        summary->gpu[figure] =
+            tg_saturated_sum(summary->gpu[figure], rank->gpu.scopes.items->figures[figure]);
+    return read;
+}
+
+static void compare_steps_across_ranks(struct tg_summary *summary)
+{
+    struct tg_map row_of_step = {0};
+    for (size_t i = 0; i < summary->step_times.count; i++) {
+        const struct tg_step_time *time = &summary->step_times.items[i];
+        uint64_t *entry = tg_map_add(&row_of_step, (uint64_t)time->step);
+        if (*entry == 0)
+            *entry = TG_APPEND(summary->steps, (struct tg_job_step){time->step, {0}, time->rank}) + 1;
+        struct tg_job_step *step = &summary->steps.items[*entry - 1];
+        step->slowest_rank = time->duration > step->durations.most ? time->rank : step->slowest_rank;
+        tg_durations_add(&step->durations, time->duration);
+    }
+    tg_map_free(&row_of_step);
+    TG_SORT(summary->steps, tg_compare_int64);
+}
+
+static bool add_collectives(struct tg_summary *summary, const struct tg_trace *trace,
+                            const struct tg_selection *selection)
+{
+    struct tg_matching matching = {0};
+    bool matched = tg_match_trace(&matching, trace, selection);
+    int64_t *transfers = tg_transfer_times(&matching);
+    for (size_t i = 0, first = 0, end = 0; i < summary->ranks.count; i++, first = end) {
+        while (end < matching.sides.count && matching.sides.items[end].rank == summary->ranks.items[i].rank)
+            end++;
+        summary->ranks.items[i].totals.collectives = tg_top_collectives(&matching, transfers, first, end);
+    }
+    summary->totals.collectives = tg_top_collectives(&matching, transfers, 0, matching.sides.count);
+    free(transfers);
+    tg_matching_free(&matching);
+    return matched;
+}
+
+bool tg_summarise(struct tg_summary *summary, const struct tg_trace *trace,
+                  const struct tg_selection *selection)
+{
+    for (int rank = 0; rank < trace->world_size; rank++)
+        if (tg_selects_rank(trace, selection, rank) && !read_rank(summary, trace, selection, rank))
+            return false;
+    for (int list = 0; list < TG_TOP_LIST_COUNT; list++) {
+        summary->totals.top[list] = tg_tally_end_job(&summary->tallies[list]);
+        tg_tally_name_rows(&summary->tallies[list], &summary->totals.top[list]);
+        for (size_t i = 0; i < summary->ranks.count; i++)
+            tg_tally_name_rows(&summary->tallies[list], &summary->ranks.items[i].totals.top[list]);
+    }
+    compare_steps_across_ranks(summary);
+    return add_collectives(summary, trace, selection);
+}
+
+static void free_totals(struct tg_totals *totals)
+{
+    for (int list = 0; list < TG_TOP_LIST_COUNT; list++)
+        free(totals->top[list].items);
+    free(totals->collectives.items);
+}
+
+void tg_summary_free(struct tg_summary *summary)
+{
+    for (size_t i = 0; i < summary->ranks.count; i++) {
+        free_totals(&summary->ranks.items[i].totals);
+        free(summary->ranks.items[i].gpu.scopes.items);
+        free(summary->ranks.items[i].memory.items);
+    }
+    for (int list = 0; list < TG_TOP_LIST_COUNT; list++)
+        tg_tally_free(&summary->tallies[list]);
+    free_totals(&summary->totals);
+    free(summary->ranks.items);
+    free(summary->step_times.items);
+    free(summary->steps.items);
+}

@@ -1,0 +1,66 @@
+/* Where the time of each rank, and of the job, goes. It holds the operations and the steps in memory, and of
+ * all other events only their sums. */
+#ifndef TG_SUMMARY_SUMMARY_H
+#define TG_SUMMARY_SUMMARY_H
+
+#include "analysis/summary/collectives.h"
+#include "analysis/summary/gpu_time.h"
+#include "analysis/summary/memory.h"
+
+/* X(enumerator, key in JSON, heading) */
+#define TG_TOP_LISTS(X) \
+    X(TG_TOP_KERNELS, "top_kernels", "Kernels") \
+    X(TG_TOP_COPIES, "top_copies", "Copies and memsets") \
+    X(TG_TOP_RANGES, "top_ranges", "Ranges") \
+    X(TG_TOP_OPERATORS, "top_operators", "Operators") \
+    X(TG_TOP_MPI_CALLS, "top_mpi_calls", "MPI calls") \
+    X(TG_TOP_CUDA_CALLS, "top_cuda_calls", "CUDA calls")
+
+enum tg_top_list {
+    TG_TOP_LISTS(TG_ENUMERATOR) TG_TOP_LIST_COUNT
+};
+
+/* What a rank and the whole job both have. */
+struct tg_totals {
+    struct tg_durations step_times;
+    struct tg_tally_rows top[TG_TOP_LIST_COUNT];
+    struct tg_collective_rows collectives;
+};
+
+struct tg_step_time {
+    int64_t step, duration;
+    int rank;
+};
+
+struct tg_rank_summary {
+    int rank;
+    struct tg_totals totals;
+    struct tg_gpu_time gpu;
+    struct tg_memory_peaks memory;
+    size_t first_step, step_count; /* in the summary's `step_times` */
+};
+
+struct tg_job_step {
+    int64_t step;
+    struct tg_durations durations; /* one for each rank */
+    int slowest_rank;
+};
+
+struct tg_summary {
+    TG_ARRAY(struct tg_rank_summary) ranks;
+    TG_ARRAY(struct tg_step_time) step_times; /* by rank, and then in order */
+    TG_ARRAY(struct tg_job_step) steps;
+    struct tg_totals totals;
+    int gpu_ranks;                    /* with any GPU work */
+    int64_t gpu[TG_GPU_FIGURE_COUNT]; /* their sums */
+    struct tg_durations launch_delays;
+    struct tg_tally tallies[TG_TOP_LIST_COUNT];
+};
+
+/* Takes a zeroed struct, which needs tg_summary_free even after a failure. */
+bool tg_summarise(struct tg_summary *summary, const struct tg_trace *trace,
+                  const struct tg_selection *selection);
+
+void tg_summary_free(struct tg_summary *summary);
+
+#endif

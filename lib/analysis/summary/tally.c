@@ -1,0 +1,65 @@
+#include "analysis/summary/tally.h"
+
+void tg_tally_add(struct tg_tally *tally, const char *name, int64_t duration)
+{
+    uint32_t id = tg_names_add(&tally->names, name);
+    if (id == tally->rank.count) {
+        TG_APPEND(tally->rank, (struct tg_tally_row){.name_id = id});
+        TG_APPEND(tally->job, (struct tg_tally_row){.name_id = id, .busiest_total = -1});
+    }
+    struct tg_durations *durations = &tally->rank.items[id].durations;
+    if (durations->count == 0)
+        TG_APPEND(tally->seen, id);
+    tg_durations_add(durations, duration);
+}
+
+/* Of equal totals, the earlier stays ahead. */
+static void keep_if_top(struct tg_tally_rows *top, const struct tg_tally_row *row)
+{
+    if (top->count == TG_TOP_ROWS && TG_LAST(*top).durations.total >= row->durations.total)
+        return;
+    size_t place = top->count < TG_TOP_ROWS ? TG_APPEND(*top, *row) : top->count - 1;
+    for (; place > 0 && top->items[place - 1].durations.total < row->durations.total; place--)
+        top->items[place] = top->items[place - 1];
+    top->items[place] = *row;
+}
+
+struct tg_tally_rows tg_tally_end_rank(struct tg_tally *tally, int rank)
+{
+    struct tg_tally_rows top = {0};
+    for (size_t i = 0; i < tally->seen.count; i++) {
+        struct tg_tally_row *own = &tally->rank.items[tally->seen.items[i]],
+                            *all = &tally->job.items[tally->seen.items[i]];
+        keep_if_top(&top, own);
+        tg_durations_merge(&all->durations, &own->durations);
+        if (own->durations.total > all->busiest_total) {
+            all->busiest_total = own->durations.total;
+            all->busiest_rank = rank;
+        }
+        own->durations = (struct tg_durations){0};
+    }
+    tally->seen.count = 0;
+    return top;
+}
+
+struct tg_tally_rows tg_tally_end_job(struct tg_tally *tally)
+{
+    struct tg_tally_rows top = {0};
+    for (size_t i = 0; i < tally->job.count; i++)
+        keep_if_top(&top, &tally->job.items[i]);
+    return top;
+}
+
+void tg_tally_name_rows(const struct tg_tally *tally, struct tg_tally_rows *rows)
+{
+    for (size_t i = 0; i < rows->count; i++)
+        rows->items[i].name = tg_names_get(&tally->names, rows->items[i].name_id);
+}
+
+void tg_tally_free(struct tg_tally *tally)
+{
+    tg_names_free(&tally->names);
+    free(tally->job.items);
+    free(tally->rank.items);
+    free(tally->seen.items);
+}

@@ -1,0 +1,74 @@
+/* Durations added up by name, for one rank after another and for them all. */
+#ifndef TG_SUMMARY_TALLY_H
+#define TG_SUMMARY_TALLY_H
+
+#include "core/names.h"
+
+enum {
+    TG_TOP_ROWS = 20
+};
+
+/* Zeroed, it is empty. */
+struct tg_durations {
+    int64_t count, total, least, most;
+};
+
+/* Stops at the largest number, which only a damaged trace reaches. */
+static inline int64_t tg_saturated_sum(int64_t a, int64_t b)
+{
+    return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a;
+}
+
+static inline void tg_durations_merge(struct tg_durations *into, const struct tg_durations *more)
+{
+    if (more->count == 0)
+        return;
+    into->least = into->count ? TG_MIN(into->least, more->least) : more->least;
+    into->most = TG_MAX(into->most, more->most);
+    into->total = tg_saturated_sum(into->total, more->total);
+    into->count += more->count;
+}
+
+static inline void tg_durations_add(struct tg_durations *durations, int64_t duration)
+{
+    tg_durations_merge(durations, &(struct tg_durations){1, duration, duration, duration});
+}
+
+static inline int64_t tg_durations_mean(const struct tg_durations *durations)
+{
+    return durations->count ? durations->total / durations->count : 0;
+}
+
+struct tg_tally_row {
+    const char *name; /* lasts as long as the tally */
+    uint32_t name_id;
+    struct tg_durations durations;
+    int busiest_rank; /* the one with the largest total */
+    int64_t busiest_total;
+};
+
+/* The largest totals first. */
+struct tg_tally_rows {
+    struct tg_tally_row *items;
+    size_t count, capacity;
+};
+
+/* Zeroed, it is empty. */
+struct tg_tally {
+    struct tg_names names;
+    struct tg_tally_rows job, rank; /* by name */
+    TG_ARRAY(uint32_t) seen;        /* the current rank's names */
+};
+
+void tg_tally_add(struct tg_tally *tally, const char *name, int64_t duration);
+
+/* Each gives at most TG_TOP_ROWS, without their `name`. */
+struct tg_tally_rows tg_tally_end_rank(struct tg_tally *tally, int rank);
+struct tg_tally_rows tg_tally_end_job(struct tg_tally *tally);
+
+/* Once no more is added. */
+void tg_tally_name_rows(const struct tg_tally *tally, struct tg_tally_rows *rows);
+
+void tg_tally_free(struct tg_tally *tally);
+
+#endif

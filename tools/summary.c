@@ -1,0 +1,27 @@
+#include "command.h"
+#include "summary_output.h"
+
+static const char help[] =
+    "usage: tracegather summary TRACE [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+    "\n"
+    "Shows where the time goes: GPU compute, communication and idleness, step times, the top kernels,\n"
+    "ranges and calls, collectives with their bandwidth, launch delay and peak memory.\n"
+    "\n" TG_SELECTION_HELP "\n"
+    "For example:\n"
+    "\n"
+    "  tracegather summary trace.h5 --ranks 2\n";
+
+int tg_command_summary(int argc, char **argv)
+{
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, TG_OPTION_JSON | TG_OPTION_SELECTION, help);
+    struct tg_trace *trace = tg_open_selection(&arguments);
+    if (!trace)
+        return TG_FAILED;
+    struct tg_summary summary = {0};
+    int status = TG_FAILED;
+    if (tg_summarise(&summary, trace, &arguments.selection))
+        status = (arguments.json ? tg_print_summary_json : tg_print_summary_tables)(&summary);
+    tg_summary_free(&summary);
+    tg_trace_close(trace);
+    return status;
+}
