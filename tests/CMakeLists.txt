@@ -9,6 +9,8 @@ foreach(layer core gather store analysis)
   add_test(NAME ${layer} COMMAND test_${layer})
 endforeach()
 
+add_subdirectory(import)
+
 # The rest is what the end-to-end tests trace.
 if(TRACEGATHER_SANITIZE)
   return()

@@ -5,6 +5,7 @@ add_executable(tracegather-command
   doctor/gpu.c
   doctor/host.c
   executable.c
+  import.c
   info.c
   main.c
   merge.c

@@ -11,6 +11,7 @@ int tg_command_summary(int argc, char **argv);
 int tg_command_info(int argc, char **argv);
 int tg_command_convert(int argc, char **argv);
 int tg_command_stragglers(int argc, char **argv);
+int tg_command_import(int argc, char **argv);
 int tg_command_merge(int argc, char **argv);
 int tg_command_doctor(int argc, char **argv);
 

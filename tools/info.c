@@ -130,7 +130,7 @@ static void print_tally(const char *title, struct tg_names *names, const int64_t
     struct tg_bytes storage = {0};
     for (uint32_t i = 0; i < names->offsets.count && i < MOST_LINES; i++) {
         printf("%-10s%s", i == 0 ? title : "", tg_text_for_terminal(tg_names_get(names, i), &storage));
-        if (counts)
+        if (counts && counts[i] > 0)
             printf(" (%" PRId64 " %s%s)", counts[i], unit, counts[i] == 1 ? "" : "s");
         putchar('\n');
     }
@@ -146,7 +146,7 @@ static void print_tallies(const struct tg_trace *trace)
     int64_t *ranks = tg_allocate((size_t)trace->world_size, sizeof *ranks);
     int64_t *lost = tg_allocate(trace->drop_count, sizeof *lost);
     for (int rank = 0; rank < trace->world_size; rank++)
-        if (trace->ranks[rank].note)
+        if (trace->ranks[rank].note && trace->ranks[rank].note->host[0])
             ranks[tg_names_add(&hosts, trace->ranks[rank].note->host)]++;
     for (size_t i = 0; i < trace->device_count; i++)
         tg_names_add(&devices, trace->devices[i].name);
@@ -180,10 +180,12 @@ static void print_ranks_and_clocks(const struct tg_trace *trace)
     if (error == 0)
         puts("clocks    one clock for all");
     else if (error == TG_NONE)
-        puts("clocks    not all measured: those ranks are aligned by their hosts' time of day");
+        puts(trace->imported
+                 ? "clocks    not all bounded: too little communication was matched"
+                 : "clocks    not all measured: those ranks are aligned by their hosts' time of day");
     else
-        printf("clocks    up to %s from rank 0's, aligned to within %s\n", tg_duration(offset).text,
-               tg_duration(error).text);
+        printf("clocks    up to %s from rank %d's, aligned to within %s\n", tg_duration(offset).text,
+               trace->root, tg_duration(error).text);
 }
 
 static void print_windows(const struct tg_trace *trace)
@@ -209,10 +211,11 @@ static int print_text(const struct tg_trace *trace)
     struct tg_bytes storage = {0};
     printf("trace     %s, format version %d\n", tg_text_for_terminal(trace->path, &storage),
            TG_FORMAT_VERSION);
-    printf("state     %s\n", trace->complete ? "complete"
-                             : trace->parts.text[0]
-                                 ? "incomplete: 'tracegather merge' would add more"
-                                 : "incomplete: the job is still running, or ended before all was gathered");
+    printf("state     %s\n",
+           trace->complete        ? "complete"
+           : trace->imported      ? "incomplete: an input was cut short, or the import was stopped"
+           : trace->parts.text[0] ? "incomplete: 'tracegather merge' would add more"
+                                  : "incomplete: the job is still running, or ended before all was gathered");
     printf("command   %s\n", tg_text_for_terminal(trace->header.command, &storage));
     free(storage.items);
     print_ranks_and_clocks(trace);

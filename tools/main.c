@@ -13,6 +13,7 @@ static const struct {
     {"summary", tg_command_summary, "show where the time of each rank and GPU goes"},
     {"info", tg_command_info, "show what a trace holds"},
     {"convert", tg_command_convert, "export a trace for Perfetto, HolisticTraceAnalysis or ASTRA-sim"},
+    {"import", tg_command_import, "turn PyTorch, Ascend or Chrome traces of all ranks into one trace"},
     {"merge", tg_command_merge, "add to a trace what never reached rank 0"},
     {"doctor", tg_command_doctor, "say what this machine can trace, and how to fix what it cannot"},
 };

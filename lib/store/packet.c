@@ -83,6 +83,14 @@ void tg_packet_encode(struct tg_bytes *packet, uint64_t job, struct tg_batch_row
     ((struct tg_packet_header *)packet->items)->checksum = checksum_of(packet);
 }
 
+void tg_packet_address(struct tg_bytes *packet, uint64_t job, struct tg_batch_row row)
+{
+    struct tg_packet_header *header = (struct tg_packet_header *)packet->items;
+    header->job = job;
+    memcpy(&header->row, &row, offsetof(struct tg_batch_row, first_start));
+    header->checksum = checksum_of(packet);
+}
+
 /* 0 if no header can be read there. */
 static uint64_t size_at(int file, uint64_t offset)
 {

@@ -9,6 +9,9 @@
 #define TG_FORMAT_NAME "tracegather"
 #define TG_FORMAT_VERSION 1
 
+#define TG_IMPORTED "imported=yes"            /* the first line of an imported trace's settings */
+#define TG_CUT_SHORT "an input was cut short" /* the reason of a drop that has no count */
+
 /* A batch's tables. Each column is a dataset of deflated chunks, and each batch starts a new chunk. */
 enum tg_batch_table {
     TG_EVENTS,

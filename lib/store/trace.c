@@ -57,6 +57,8 @@ static bool index_notes(struct tg_trace *trace)
             return false;
         note->host[sizeof note->host - 1] = '\0';
         trace->ranks[note->rank].note = note;
+        if (trace->imported && (note == ranks || note->rank < trace->root))
+            trace->root = note->rank;
     }
     struct tg_device_note *devices = trace->tables[TG_DEVICES];
     trace->devices = devices;
@@ -122,7 +124,7 @@ static bool index_clocks(struct tg_trace *trace)
         /* A reference is always a lower rank, so every chain of them ends. */
         if (!is_rank(trace, sample->rank) || sample->reference < 0 || sample->reference >= sample->rank ||
             !is_time(sample->time) || !is_time(sample->offset) || !is_time(sample->error) ||
-            sample->error < 0)
+            sample->error < (trace->imported ? TG_NONE : 0))
             return false;
         struct tg_clock_model *clock = &trace->ranks[sample->rank].clock;
         if (clock->count++ == 0)
@@ -136,8 +138,8 @@ static bool index_clocks(struct tg_trace *trace)
 /* For a rank whose clock was never measured against rank 0's. */
 static struct tg_clock_estimate guess_offset(const struct tg_trace *trace, int rank)
 {
-    const struct tg_rank_note *own = trace->ranks[rank].note, *root = trace->ranks[0].note;
-    if (rank == 0 || (own && root && own->clock_id == root->clock_id))
+    const struct tg_rank_note *own = trace->ranks[rank].note, *root = trace->ranks[trace->root].note;
+    if (rank == trace->root || (own && root && own->clock_id == root->clock_id))
         return (struct tg_clock_estimate){0, 0};
     return (struct tg_clock_estimate){own && root ? root->to_wall - own->to_wall : 0, TG_NONE};
 }
@@ -154,6 +156,9 @@ static int64_t widest_error(const struct tg_trace *trace, int rank, int64_t begi
     int64_t error = 0;
     for (; trace->ranks[rank].clock.count > 0; rank = trace->ranks[rank].clock.samples->reference) {
         const struct tg_clock_model *clock = &trace->ranks[rank].clock;
+        for (size_t i = 0; i < clock->count; i++)
+            if (clock->samples[i].error == TG_NONE)
+                return TG_NONE;
         error += tg_clock_widest_error(clock, begin, end);
         begin -= tg_clock_estimate(clock, begin).offset;
         end -= tg_clock_estimate(clock, end).offset;
@@ -197,8 +202,9 @@ static void summarise(struct tg_trace *trace)
         const struct tg_trace_rank *rank = &trace->ranks[index];
         if (rank->note)
             summarise_rank(trace, index);
-        trace->all_ranks_ended &= rank->ended;
-        if (!rank->ended && (!rank->note || rank->note->recorded))
+        /* An import need not have every rank, but one that was killed has none. */
+        trace->all_ranks_ended &= rank->ended || (trace->imported && !rank->note && index != trace->root);
+        if (!rank->ended && !trace->imported && (!rank->note || rank->note->recorded))
             closed_on_all = TG_MIN(closed_on_all, rank->window_count);
     }
     trace->complete = trace->all_ranks_ended && !trace->parts.text[0];
@@ -208,6 +214,9 @@ static void summarise(struct tg_trace *trace)
     trace->windows = tg_allocate(trace->window_count, sizeof *trace->windows);
     for (size_t i = 0; i < trace->window_count; i++)
         trace->windows[i] = (struct tg_trace_window){TG_NONE, TG_NONE, 0, i < closed_on_all};
+    for (const struct tg_drop_note *drop = trace->drops; drop < trace->drops + trace->drop_count; drop++)
+        if (strcmp(drop->reason, TG_CUT_SHORT) == 0 && (size_t)drop->window < trace->window_count)
+            trace->windows[drop->window].complete = false;
     const struct tg_window_note *notes = trace->tables[TG_WINDOWS];
     for (size_t i = 0; i < rows_in(trace, TG_WINDOWS); i++)
         widen_steps(&trace->windows[notes[i].window], notes[i].first_step, notes[i].last_step);
@@ -227,6 +236,7 @@ static bool read_index(struct tg_trace *trace)
             return false;
     trace->path = trace->file->path.text;
     trace->header = trace->file->header;
+    trace->imported = strncmp(trace->header.settings, TG_IMPORTED, strlen(TG_IMPORTED)) == 0;
     trace->world_size = (int)trace->header.world_size;
     trace->ranks = tg_allocate((size_t)trace->world_size, sizeof *trace->ranks);
     if (!index_notes(trace) || !index_batches(trace) || !index_windows(trace) || !index_clocks(trace))

@@ -37,6 +37,8 @@ struct tg_trace {
     int64_t events, dropped;
     int64_t origin, end;  /* of all events */
     struct tg_path parts; /* a folder with more for `merge` to add; empty if there is none */
+    bool imported;
+    int root; /* whose clock the times are on: rank 0, or the lowest rank of an import */
     bool all_ranks_ended;
     bool complete; /* that, and no such folder */
 

@@ -44,7 +44,9 @@ def main(mode, steps, argument=None):
     model, optimizer, batch = build()
     profiler = torch.profiler.profile(
         activities=torch.profiler.supported_activities(),
-        schedule=torch.profiler.schedule(wait=WARMUP - 2, warmup=2, active=max(int(steps) - WARMUP, 1), repeat=1),
+        schedule=torch.profiler.schedule(
+            wait=WARMUP - 2, warmup=2, active=max(int(steps) - WARMUP, 1), repeat=1
+        ),
     )
     times = []
     with profiler if mode == "torch-profiler" else nullcontext():

@@ -1,0 +1,22 @@
+/* Finds the traces among files and folders, and what their names say of them. */
+#ifndef TG_IMPORT_DISCOVERY_H
+#define TG_IMPORT_DISCOVERY_H
+
+#include "core/array.h"
+
+struct tg_source {
+    char *path;
+    int64_t rank, iteration; /* by its path, or TG_NONE */
+    int64_t process;         /* that an execution trace names, or TG_NONE */
+    bool is_used;
+};
+
+struct tg_sources {
+    TG_ARRAY(struct tg_source) traces, executions;
+};
+
+/* Takes a zeroed struct, and notes each file that it skips. False on failure, with a message. */
+bool tg_find_sources(struct tg_sources *sources, char *const *paths, size_t count, const char *output);
+void tg_sources_free(struct tg_sources *sources);
+
+#endif

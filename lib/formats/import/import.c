@@ -1,0 +1,143 @@
+#include "formats/import/import.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "core/log.h"
+#include "formats/import/alignment.h"
+#include "formats/import/groups.h"
+#include "formats/import/layout.h"
+#include "formats/import/report.h"
+#include "formats/import/timeline.h"
+
+const char *tg_loss_reason(enum tg_loss loss)
+{
+    static const char *const reasons[] = {
+        [TG_LOSS_NO_TIME] = "the time was zero, missing or impossible",
+        [TG_LOSS_BACKWARDS] = "the duration was negative",
+        [TG_LOSS_NO_BEGIN] = "an end had no begin",
+        [TG_LOSS_PHASE] = "the phase is not one that is imported",
+    };
+    return reasons[loss];
+}
+
+static size_t shared_prefix(const char *a, const char *b)
+{
+    size_t length = 0;
+    while (a[length] && a[length] == b[length])
+        length++;
+    return length;
+}
+
+/* 0 if the execution trace cannot be this file's. Hosts repeat pids, so the names decide first. */
+static size_t kinship(const struct tg_sources *sources, const struct tg_source *execution,
+                      const struct tg_source *trace, const struct tg_document *document)
+{
+    bool has_process = false;
+    for (size_t i = 0; i < document->threads.count; i++)
+        has_process |= execution->process != TG_NONE && document->threads.items[i].pid == execution->process;
+    bool has_rank =
+        execution->rank != TG_NONE && (execution->rank == document->rank || execution->rank == trace->rank);
+    bool are_alone = sources->traces.count == 1 && sources->executions.count == 1;
+    if (document->is_export ||
+        (execution->iteration != TG_NONE && trace->iteration != TG_NONE &&
+         execution->iteration != trace->iteration) ||
+        !(has_rank || (execution->rank == TG_NONE && (has_process || are_alone))))
+        return 0;
+    return 1 + shared_prefix(execution->path, trace->path) + (size_t)(has_rank * 2 + has_process) * PATH_MAX;
+}
+
+static struct tg_source *find_execution(const struct tg_sources *sources, const struct tg_source *trace,
+                                        const struct tg_document *document)
+{
+    struct tg_source *best = NULL;
+    for (size_t i = 0, most = 0; i < sources->executions.count; i++) {
+        size_t found = kinship(sources, &sources->executions.items[i], trace, document);
+        best = found > most ? &sources->executions.items[i] : best;
+        most = TG_MAX(most, found);
+    }
+    return best;
+}
+
+static bool read_source(struct tg_job *job, const struct tg_sources *sources, const struct tg_source *source)
+{
+    struct tg_document document;
+    struct tg_execution_trace execution = {0};
+    size_t first = job->recordings.count;
+    bool sound = tg_document_read(&document, source->path, job->scratch.folder);
+    document.rank = document.rank != TG_NONE ? document.rank : source->rank;
+    struct tg_source *host = sound ? find_execution(sources, source, &document) : NULL;
+    sound = sound && (!host || tg_execution_trace_read(&execution, host->path)) &&
+            tg_follow_document(job, &document, &execution);
+    int64_t lost[TG_LOSS_COUNT] = {0};
+    for (size_t i = first; i < job->recordings.count; i++) {
+        job->recordings.items[i].iteration = source->iteration;
+        if (host)
+            host->is_used |= job->recordings.items[i].dependent_events > 0;
+        for (int loss = 0; loss < TG_LOSS_COUNT; loss++)
+            lost[loss] += job->recordings.items[i].lost[loss];
+    }
+    for (int loss = 0; sound && loss < TG_LOSS_COUNT; loss++)
+        if (lost[loss] > 0)
+            tg_report(source->path, "warning: dropped %" PRId64 " event%s: %s", lost[loss],
+                      lost[loss] == 1 ? "" : "s", tg_loss_reason(loss));
+    tg_execution_trace_free(&execution);
+    tg_document_free(&document);
+    return sound;
+}
+
+static bool has_events(const struct tg_job *job)
+{
+    bool any = false;
+    for (size_t i = 0; i < job->recordings.count; i++) {
+        if (job->recordings.items[i].events == 0)
+            tg_report(job->recordings.items[i].path, "it holds no event");
+        any |= job->recordings.items[i].events > 0;
+    }
+    return any || tg_fail("there is nothing to import");
+}
+
+bool tg_import_read(struct tg_job *job, struct tg_sources *sources)
+{
+    for (size_t i = 0; i < sources->traces.count; i++)
+        if (!read_source(job, sources, &sources->traces.items[i]))
+            return false;
+    for (size_t i = 0; i < sources->executions.count; i++)
+        if (!sources->executions.items[i].is_used)
+            tg_report(sources->executions.items[i].path,
+                      "skipped: no trace has the operators of this execution trace");
+    if (!has_events(job) || !tg_lay_out(job))
+        return false;
+    tg_merge_groups(job);
+    tg_align_job(job);
+    bool is_doubtful = false;
+    for (size_t i = 0; i < job->groups.count; i++)
+        is_doubtful |= job->groups.items[i].is_doubtful;
+    if (is_doubtful)
+        tg_log(
+            "warning: the job has several process groups, and some operations do not name theirs; they are "
+            "taken for the whole job's, and are not used to align the clocks");
+    return true;
+}
+
+void tg_import_free(struct tg_job *job)
+{
+    for (size_t i = 0; i < job->recordings.count; i++) {
+        struct tg_recording *recording = &job->recordings.items[i];
+        for (size_t k = 0; k < recording->groups.count; k++)
+            free(recording->groups.items[k].runs.items);
+        free(recording->groups.items);
+        tg_map_free(&recording->group_index);
+        free(recording->devices.items);
+        free(recording->packets.items);
+        free(recording->held.items);
+        free(recording->exchanges.items);
+        free(recording->clock.items);
+    }
+    for (size_t i = 0; i < job->groups.count; i++)
+        free(job->groups.items[i].runs.items);
+    free(job->groups.items);
+    free(job->recordings.items);
+    tg_scratch_close(&job->scratch);
+}

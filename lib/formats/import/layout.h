@@ -1,0 +1,10 @@
+/* Places recordings in the job: each gets a rank and a window. */
+#ifndef TG_IMPORT_LAYOUT_H
+#define TG_IMPORT_LAYOUT_H
+
+#include "formats/import/recording.h"
+
+/* Sorts them by window and rank. False, with a message, if two claim one place. */
+bool tg_lay_out(struct tg_job *job);
+
+#endif

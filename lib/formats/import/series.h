@@ -1,0 +1,53 @@
+/* One window's exchanges, sorted into the series that may pair with each other. */
+#ifndef TG_IMPORT_SERIES_H
+#define TG_IMPORT_SERIES_H
+
+#include "formats/import/recording.h"
+
+/* An exchange, with its times on its file's clock. */
+struct tg_moment {
+    int64_t start, end;
+    struct tg_exchange *exchange;
+    uint32_t clock; /* the index of its recording in the window */
+    uint32_t meeting;
+    uint64_t channel; /* a group's collectives of one kind, or its messages from one rank to another */
+};
+
+/* One clock's moments on one channel, in the order in which they were posted. */
+struct tg_series {
+    struct tg_moment *moments;
+    size_t count;
+    int64_t spacing; /* how far apart ends typically are */
+};
+
+struct tg_window {
+    struct tg_job *job;
+    struct tg_recording *recordings; /* by rank */
+    size_t clock_count;
+    TG_ARRAY(struct tg_moment) moments;
+    TG_ARRAY(struct tg_series) series; /* by channel, and then by clock */
+};
+
+/* Takes a window that has its recordings. */
+void tg_window_collect(struct tg_window *window);
+void tg_window_free(struct tg_window *window);
+
+/* The series from this one on that share its channel. */
+size_t tg_channel_size(const struct tg_window *window, const struct tg_series *first);
+
+static inline const struct tg_group *tg_group_of(const struct tg_window *window,
+                                                 const struct tg_moment *moment)
+{
+    return &window->job->groups.items[moment->exchange->group];
+}
+
+/* Whether nothing but their times speaks against pairing them. */
+bool tg_moments_agree(const struct tg_moment *a, const struct tg_moment *b);
+
+/* The logarithm of how much closer than by chance two ends are. */
+double tg_closeness(const struct tg_moment *moment, int64_t spacing, int64_t distance);
+
+/* The same for being in one step, which is negative if they are in two. */
+double tg_step_evidence(const struct tg_moment *a, const struct tg_moment *b);
+
+#endif

@@ -1,0 +1,13 @@
+/* Follows a document's records through time, and makes of them the events of one recording, or of one for
+ * each rank of an export. */
+#ifndef TG_IMPORT_TIMELINE_H
+#define TG_IMPORT_TIMELINE_H
+
+#include "formats/import/execution_trace.h"
+#include "formats/import/recording.h"
+
+/* Appends to the job's recordings. False on failure, with a message. */
+bool tg_follow_document(struct tg_job *job, struct tg_document *document,
+                        const struct tg_execution_trace *execution);
+
+#endif

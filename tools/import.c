@@ -1,0 +1,118 @@
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "formats/import/import.h"
+
+static const char help[] =
+    "usage: tracegather import FILE_OR_FOLDER... -o TRACE\n"
+    "\n"
+    "Makes one trace, with aligned clocks, of the files of a job's ranks: PyTorch's profiler traces and\n"
+    "execution traces, torch_npu's trace_view.json, or any Chrome trace, plain or gzipped. For example:\n"
+    "\n"
+    "  tracegather import profile_traces/ -o trace.h5\n";
+
+enum {
+    LONGEST_COMMAND = 16 << 10
+};
+
+/* The output's name, or NULL after a usage error. The inputs are then those from optind on. */
+static const char *read_options(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"help", no_argument, NULL, 'h'}, {"output", required_argument, NULL, 'o'}, {0}};
+    const char *output = NULL;
+    for (int letter; (letter = getopt_long(argc, argv, "ho:", options, NULL)) != -1; output = optarg) {
+        if (letter == 'h') {
+            fputs(help, stdout);
+            exit(tg_finish_output());
+        }
+        if (letter == '?')
+            return NULL;
+    }
+    if (optind == argc)
+        tg_log("no file or folder was named");
+    else if (!output || !*output)
+        tg_log("-o must name the trace to write");
+    else
+        return output;
+    return NULL;
+}
+
+/* Working files go beside the output, since /tmp is often small, or is memory. */
+static struct tg_path nearest_folder(const char *output)
+{
+    struct tg_path folder = tg_path_folder(output);
+    while (access(folder.text, F_OK) != 0 && strcmp(folder.text, ".") != 0 && strcmp(folder.text, "/") != 0)
+        folder = tg_path_folder(folder.text);
+    return folder;
+}
+
+static void describe_command(char *const *inputs, size_t count, char *command)
+{
+    size_t length = (size_t)snprintf(command, LONGEST_COMMAND, "tracegather import");
+    for (size_t i = 0; i < count && length < LONGEST_COMMAND; i++)
+        length += (size_t)snprintf(command + length, LONGEST_COMMAND - length, " %s", inputs[i]);
+}
+
+static int report(const char *path)
+{
+    struct tg_trace *trace = tg_trace_open(path);
+    if (!trace)
+        return TG_FAILED;
+    TG_ARRAY(int) ranks = {0};
+    TG_ARRAY(int) unbounded = {0};
+    int64_t offset = 0, error = 0;
+    for (int rank = 0; rank < trace->world_size; rank++) {
+        if (!tg_trace_recorded(trace, rank))
+            continue;
+        TG_APPEND(ranks, rank);
+        if (trace->ranks[rank].clock_error == TG_NONE)
+            TG_APPEND(unbounded, rank);
+        offset = TG_MAX(offset, llabs(trace->ranks[rank].clock_offset));
+        error = TG_MAX(error, trace->ranks[rank].clock_error);
+    }
+    char list[80];
+    if (ranks.count < (size_t)trace->world_size)
+        tg_log("only %zu of %d ranks have a file: %s", ranks.count, trace->world_size,
+               tg_list_format(list, sizeof list, ranks.items, ranks.count));
+    if (offset > 0)
+        tg_log("clocks were moved by up to %s", tg_duration(offset).text);
+    if (unbounded.count > 0)
+        tg_log("no collective bounds the clock of rank%s %s", unbounded.count == 1 ? "" : "s",
+               tg_list_format(list, sizeof list, unbounded.items, unbounded.count));
+    else if (error > 0)
+        tg_log("the clocks agree to within %s", tg_duration(error).text);
+    tg_log("wrote %s: %" PRId64 " events of %zu rank%s in %zu window%s%s", path, trace->events, ranks.count,
+           ranks.count == 1 ? "" : "s", trace->window_count, trace->window_count == 1 ? "" : "s",
+           trace->complete ? "" : ", incomplete");
+    free(ranks.items);
+    free(unbounded.items);
+    tg_trace_close(trace);
+    return TG_OK;
+}
+
+int tg_command_import(int argc, char **argv)
+{
+    /* getopt skips a first word, and begins its own messages with it. */
+    *--argv = "tracegather";
+    const char *output = read_options(++argc, argv);
+    if (!output) {
+        fprintf(stderr, "%.*s\n", (int)strcspn(help, "\n"), help);
+        return TG_BAD_USAGE;
+    }
+    size_t count = (size_t)(argc - optind);
+    char command[LONGEST_COMMAND];
+    describe_command(argv + optind, count, command);
+    struct tg_path folder = nearest_folder(output);
+    struct tg_sources sources = {0};
+    struct tg_job job = {.scratch.folder = folder.text};
+    bool written = tg_find_sources(&sources, argv + optind, count, output) &&
+                   tg_import_read(&job, &sources) && tg_import_write(&job, output, command);
+    tg_import_free(&job);
+    tg_sources_free(&sources);
+    return written ? report(output) : TG_FAILED;
+}
