@@ -37,7 +37,12 @@ bool tg_is_step(const struct tg_step_marking *marking, const struct tg_item *ite
     return strncmp(item->name, marking->range, marking->length) == 0 && !item->name[marking->length];
 }
 
-bool tg_is_imported(const struct tg_trace *trace)
+bool tg_is_whole_recording(const struct tg_item *item)
 {
-    return strncmp(find_setting(trace, "imported="), "yes", 3) == 0;
+    for (uint32_t i = 0; item->event->kind == TG_SPAN && i < item->event->arg_count; i++) {
+        const struct tg_arg *arg = &item->batch->args.items[item->event->first_arg + i];
+        if (arg->type == TG_ARG_TEXT && strcmp(tg_batch_string(item->batch, arg->key), "cat") == 0)
+            return strcmp(tg_batch_string(item->batch, arg->value), "Trace") == 0;
+    }
+    return false;
 }

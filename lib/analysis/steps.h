@@ -19,6 +19,7 @@ bool tg_is_step(const struct tg_step_marking *marking, const struct tg_item *ite
 /* Whether the name is ProfilerStep# and a number. */
 bool tg_is_profiler_step(const char *name);
 
-bool tg_is_imported(const struct tg_trace *trace);
+/* The slice that torch.profiler lays over all that it recorded. It is no work of the job. */
+bool tg_is_whole_recording(const struct tg_item *item);
 
 #endif

@@ -1,5 +1,4 @@
 /* Chakra execution traces: a dependency graph for each rank (chakra_graph.h). */
-#include "analysis/steps.h"
 #include "formats/chakra_graph.h"
 #include "formats/chakra_starts.h"
 
@@ -9,10 +8,10 @@ static bool add_event(void *context, const struct tg_item *item)
     const struct tg_event *event = item->event;
     tg_graph_release(graph, event->start);
     tg_host_end_synchronisations(graph, event->start);
-    if (tg_is_gpu_work(event->kind) || (item->track->device != TG_NONE && event->operation_count > 0))
-        tg_streams_add_work(graph, item);
-    else if (event->operation_count > 0 || (item->track->device == TG_NONE && !tg_is_on_gpu(event->kind)))
+    if (tg_is_host_work(item))
         tg_host_add_event(graph, item);
+    else if (tg_is_gpu_work(event->kind) || event->operation_count > 0)
+        tg_streams_add_work(graph, item);
     if (event->operation_count > 0)
         graph->sides += event->operation_count;
     return !graph->writer->output->error;
@@ -47,7 +46,7 @@ static bool write_rank(struct tg_chakra_writer *writer, int rank, struct tg_turn
                              .turns = turns,
                              .threads_apart = writer->rank_uses_mpi,
                              .late_starts = export->trace->window_count > 0 ? late_starts + rank : NULL,
-                             .launches = {.by_window = tg_is_imported(export->trace)}};
+                             .launches = {.by_window = export->trace->imported}};
     if (export->matching->side_of_row.count > 0)
         graph.sides = export->matching->side_of_row.items + export->matching->first_row[rank];
     bool read = tg_for_each_event(export->trace, export->selection, rank, add_event, &graph);

@@ -41,8 +41,12 @@ uint64_t tg_chain_extend(struct tg_graph *graph, struct tg_chain *chain, const c
                          struct tg_interval time, const struct tg_track *stream)
 {
     tg_chain_settle(graph, chain, time.first);
+    /* The simulator would add the host's time to the GPU's, though they ran at once. */
+    int64_t overlapped =
+        stream || graph->writer->export->faithful ? 0 : tg_streams_compute_within(graph, time);
     uint64_t id = tg_chakra_compute(
-        graph->writer, (struct tg_node){name, time.first, time.end - time.first, &chain->tips}, stream);
+        graph->writer, (struct tg_node){name, time.first, time.end - time.first, &chain->tips, overlapped},
+        stream);
     chain->tips.count = 0;
     TG_APPEND(chain->tips, id);
     return id;

@@ -54,7 +54,8 @@ struct tg_graph {
 
     TG_ARRAY(struct tg_stream_chain) streams;
     struct tg_map stream_of_track;
-    struct tg_launch_pairs launches; /* the place is a node */
+    TG_ARRAY(struct tg_busy_time) busy; /* the latest times at which any stream computed */
+    struct tg_launch_pairs launches;    /* the place is a node */
     struct tg_tensors tensors;
 };
 
@@ -100,6 +101,9 @@ void tg_streams_add_work(struct tg_graph *graph, const struct tg_item *work);
 
 /* The chain waits for the process's GPU work that had ended when a call, which lasted this long, returned. */
 void tg_streams_join(const struct tg_graph *graph, struct tg_host_chain *host, struct tg_interval call);
+
+/* How much of this recent time any stream spent in compute nodes. */
+int64_t tg_streams_compute_within(const struct tg_graph *graph, struct tg_interval time);
 
 void tg_streams_finish(struct tg_graph *graph);
 

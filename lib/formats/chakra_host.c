@@ -173,9 +173,7 @@ static struct tg_host_chain *reach(struct tg_graph *graph, const struct tg_item 
                    TG_MAX(event->start - late, trace->origin) + late);
         graph->started_windows = item->window + 1;
     }
-    /* A mark from a worker must not cut a wait for it in two. */
-    if (host->background.count == 0 || (event->kind != TG_MARK && event->kind != TG_COUNTER))
-        advance(graph, host, event->start);
+    advance(graph, host, event->start);
     return host;
 }
 

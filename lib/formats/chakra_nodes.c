@@ -73,9 +73,9 @@ static uint64_t write_node(struct tg_chakra_writer *writer, struct tg_node node,
     add(attributes, "duration_ns", VALUE_CASE(INT64_VAL))->int64_val = node.duration;
     drop_repeats(node.parents);
     int64_t carried = type == NODE_TYPE(COMP_NODE) ? writer->rounding : 0;
-    int64_t microseconds = (node.duration + carried + 500) / 1000;
+    int64_t microseconds = (node.duration - node.overlapped + carried + 500) / 1000;
     if (type == NODE_TYPE(COMP_NODE))
-        writer->rounding += node.duration - microseconds * 1000;
+        writer->rounding += node.duration - node.overlapped - microseconds * 1000;
 
     ChakraProtoMsg__Node message = CHAKRA_PROTO_MSG__NODE__INIT;
     message.id = ++writer->last_id;
@@ -94,6 +94,7 @@ static uint64_t write_node(struct tg_chakra_writer *writer, struct tg_node node,
 uint64_t tg_chakra_compute(struct tg_chakra_writer *writer, struct tg_node node,
                            const struct tg_track *stream)
 {
+    writer->approximated[TG_SHORTENED] += node.overlapped > 0;
     struct attributes attributes = {.count = 0};
     if (stream)
         add(&attributes, "stream", VALUE_CASE(INT64_VAL))->int64_val = stream->id;
@@ -285,6 +286,7 @@ static void report_approximations(const struct tg_chakra_writer *writer)
         [TG_RESIZED] = "nodes of another size than recorded (--faithful keeps it)",
         [TG_UNKNOWN_SIZES] = "communication nodes whose size is unknown, and so the least possible",
         [TG_AS_COMPUTE] = "unmatched or local operations that became compute",
+        [TG_SHORTENED] = "host nodes shortened by the GPU compute beside them (--faithful keeps it)",
         [TG_INFERRED_WAITS] = "dependencies between streams inferred from their times",
         [TG_WAITS_DROPPED] = "waits left out because they would deadlock",
         [TG_EMPTY_RANKS] = "ranks with no work in the selection, given one empty node",

@@ -15,6 +15,7 @@ struct tg_node {
     const char *name;
     int64_t start, duration;
     struct tg_node_ids *parents; /* sorted here, and rid of repeats */
+    int64_t overlapped;          /* a part of the duration that the simulator is not to spend */
 };
 
 struct tg_chakra_group {
@@ -26,6 +27,7 @@ enum tg_approximation {
     TG_RESIZED,
     TG_UNKNOWN_SIZES,
     TG_AS_COMPUTE,
+    TG_SHORTENED,
     TG_INFERRED_WAITS,
     TG_WAITS_DROPPED,
     TG_EMPTY_RANKS,

@@ -1,5 +1,7 @@
 #include "formats/chakra_starts.h"
 
+#include "analysis/steps.h"
+
 #define UNKNOWN INT64_MAX
 
 struct first_event {
@@ -7,8 +9,17 @@ struct first_event {
     int32_t window;
 };
 
+bool tg_is_host_work(const struct tg_item *item)
+{
+    enum tg_event_kind kind = item->event->kind;
+    return item->track->device == TG_NONE && !tg_is_on_gpu(kind) && kind != TG_MARK && kind != TG_COUNTER &&
+           !tg_is_whole_recording(item);
+}
+
 static bool stop_at_first(void *first, const struct tg_item *item)
 {
+    if (!tg_is_host_work(item))
+        return true;
     *(struct first_event *)first = (struct first_event){item->event->start, item->window};
     return false;
 }

@@ -5,6 +5,9 @@
 
 #include "formats/export.h"
 
+/* Whether the event has a part in the host's chains. Marks have none. */
+bool tg_is_host_work(const struct tg_item *item);
+
 /* Allocates how late each rank is, by window and then by rank. */
 int64_t *tg_chakra_late_starts(const struct tg_export *export);
 

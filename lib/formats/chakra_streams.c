@@ -3,7 +3,13 @@
 #include "formats/chakra_graph.h"
 
 enum {
-    REMEMBERED_WORK = 1024
+    REMEMBERED_WORK = 1024,
+    REMEMBERED_BUSY_TIMES = 1 << 17,
+};
+
+struct tg_busy_time {
+    int64_t start, end;
+    int64_t before; /* the sum of all earlier ones */
 };
 
 struct past_work {
@@ -80,6 +86,34 @@ static void await_other_streams(struct tg_graph *graph, struct tg_stream_chain *
     }
 }
 
+static void add_busy_time(struct tg_graph *graph, const struct tg_event *event)
+{
+    struct tg_busy_time *last = graph->busy.count > 0 ? &TG_LAST(graph->busy) : NULL;
+    if (last && event->start <= last->end) {
+        last->end = TG_MAX(last->end, tg_event_end(event));
+        return;
+    }
+    struct tg_busy_time time = {event->start, tg_event_end(event),
+                                last ? last->before + last->end - last->start : 0};
+    if (graph->busy.count == REMEMBERED_BUSY_TIMES) {
+        graph->busy.count /= 2;
+        memcpy(graph->busy.items, graph->busy.items + graph->busy.count, graph->busy.count * sizeof time);
+    }
+    TG_APPEND(graph->busy, time);
+}
+
+static int64_t busy_before(const struct tg_graph *graph, int64_t time)
+{
+    size_t begun = TG_COUNT_UP_TO(graph->busy.items, graph->busy.count, start, time);
+    const struct tg_busy_time *busy = &graph->busy.items[begun ? begun - 1 : 0];
+    return busy->before + (begun ? TG_MIN(time, busy->end) - busy->start : 0);
+}
+
+int64_t tg_streams_compute_within(const struct tg_graph *graph, struct tg_interval time)
+{
+    return graph->busy.count > 0 ? busy_before(graph, time.end) - busy_before(graph, time.first) : 0;
+}
+
 void tg_streams_add_work(struct tg_graph *graph, const struct tg_item *work)
 {
     const struct tg_event *event = work->event;
@@ -101,6 +135,7 @@ void tg_streams_add_work(struct tg_graph *graph, const struct tg_item *work)
     } else {
         graph->writer->approximated[TG_AS_COMPUTE] +=
             event->operation_count == 0 && strncmp(work->name, "nccl", 4) == 0;
+        add_busy_time(graph, event);
         done.node = tg_chain_extend(graph, &stream->chain, work->name,
                                     (struct tg_interval){event->start, done.end}, work->track);
     }
@@ -116,5 +151,6 @@ void tg_streams_finish(struct tg_graph *graph)
         free(graph->streams.items[i].past.items);
     }
     free(graph->streams.items);
+    free(graph->busy.items);
     tg_map_free(&graph->stream_of_track);
 }

@@ -11,7 +11,7 @@ enum {
     SPARE_IDS = 1 << 30 /* for processes and lanes that cannot have their own */
 };
 
-/* A launch's first arrow has its correlation for an id, which some readers rely on. */
+/* A launch's first arrow has its correlation for an id, as in Kineto, where no other can have the same. */
 #define OTHER_ARROW_IDS (UINT64_C(1) << 40)
 
 struct place {
@@ -27,6 +27,8 @@ struct kineto {
     int64_t origin, base;          /* one moment, on the trace's clock and in Unix time */
     TG_ARRAY(struct place) places; /* by lane */
     struct tg_map places_taken;
+    bool has_launches;
+    int64_t launching_process; /* the rank's first */
     struct tg_bytes text;
 };
 
@@ -143,6 +145,19 @@ static bool write_slices(struct kineto *kineto)
     return tg_write_event(&kineto->out, scene, kineto->text.items);
 }
 
+static uint64_t arrow_id(struct kineto *kineto, const struct tg_arrow_end *end)
+{
+    const struct tg_item *item = kineto->scene.item;
+    if (!end->is_first || (kineto->imported && kineto->scene.export->trace->window_count > 1))
+        return OTHER_ARROW_IDS + end->id;
+    kineto->launching_process = kineto->has_launches ? kineto->launching_process : item->track->process;
+    kineto->has_launches = true;
+    uint64_t correlation = (uint64_t)item->event->correlation;
+    return item->track->process == kineto->launching_process && correlation < OTHER_ARROW_IDS
+               ? correlation
+               : OTHER_ARROW_IDS + end->id;
+}
+
 static bool draw(void *context)
 {
     struct kineto *kineto = context;
@@ -156,7 +171,7 @@ static bool draw(void *context)
     bool written = write_slices(kineto);
     for (size_t i = 0; i < scene->arrows.count; i++) {
         struct tg_arrow_end end = scene->arrows.items[i];
-        end.id = end.is_first ? (uint64_t)scene->item->event->correlation : end.id + OTHER_ARROW_IDS;
+        end.id = arrow_id(kineto, &end);
         end.name = end.name ? end.name : "ac2g";
         tg_write_arrow_end(&kineto->out, &end);
     }
@@ -230,6 +245,7 @@ static bool write_rank(struct kineto *kineto, const struct tg_folder *folder, in
     kineto->out.json = (struct tg_json){output};
     kineto->out.origin = kineto->origin - fraction(offset);
     kineto->places.count = 0;
+    kineto->has_launches = false;
     tg_map_clear(&kineto->places_taken);
 
     write_head(kineto, rank);
@@ -247,7 +263,7 @@ bool tg_export_kineto(const struct tg_export *export)
     if (!tg_folder_open(&folder, export->path))
         return false;
     struct kineto kineto = {.marking = tg_step_marking(trace),
-                            .imported = tg_is_imported(trace),
+                            .imported = trace->imported,
                             .origin = trace->origin - fraction(trace->origin)};
     kineto.base = kineto.origin;
     for (int rank = trace->world_size - 1; rank >= 0; rank--)

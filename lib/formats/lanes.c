@@ -54,6 +54,8 @@ const char *tg_lane_title(const struct tg_lanes *lanes, const struct tg_lane *la
     char unnamed[64], overflow[24] = "";
     if (lane->track.device == TG_NONE)
         snprintf(unnamed, sizeof unnamed, "thread %" PRId64, lane->track.id);
+    else if (lane->track.id == TG_NONE)
+        snprintf(unnamed, sizeof unnamed, "GPU %d", lane->track.device);
     else
         snprintf(unnamed, sizeof unnamed, "GPU %d stream %" PRId64, lane->track.device, lane->track.id);
     if (lane->depth > 0)

@@ -1,7 +1,6 @@
 #include "formats/survey.h"
 
 #include "analysis/launch_pairs.h"
-#include "analysis/steps.h"
 
 struct work {
     struct tg_interval time;
@@ -108,7 +107,7 @@ bool tg_survey_rank(struct tg_survey *survey, int rank)
     const struct tg_export *export = survey->export;
     if (survey->ranks[rank].done)
         return true;
-    bool imported = tg_is_imported(export->trace);
+    bool imported = export->trace->imported;
     struct reader reader = {survey, &survey->ranks[rank], rank, !imported, {.by_window = imported}};
     bool read = tg_for_each_event(export->trace, export->selection, rank, read_event, &reader);
     tg_gpu_ranges_sort(&reader.found->ranges);

@@ -84,6 +84,7 @@ class Node:
     rank: int
     name: str
     type: int
+    start: int
     duration: int
     attributes: dict
     parents: list = field(repr=False)
@@ -136,7 +137,9 @@ def read_rank(path, rank):
         parents = [
             nodes[parent] for parent in message.data_deps
         ]  # so parents come first, and there is no cycle
-        nodes[message.id] = Node(rank, message.name, message.type, message.duration, attributes, parents)
+        nodes[message.id] = Node(
+            rank, message.name, message.type, message.start, message.duration, attributes, parents
+        )
     return list(nodes.values())
 
 

@@ -44,6 +44,7 @@ struct tg_collective_rows tg_top_collectives(const struct tg_matching *matching,
 {
     struct tg_collective_rows rows = {0};
     struct tg_map row_of_key = {0};
+    TG_RESERVE(rows, TG_TOP_ROWS);
     for (size_t i = first; i < end; i++) {
         const struct tg_side *side = &matching->sides.items[i];
         if (!is_whole_collective(side))

@@ -37,8 +37,9 @@ static enum tg_top_list read_by_kind(struct reader *reader, const struct tg_item
     case TG_STEP:
         if (tg_is_step(&reader->marking, item))
             add_step(reader, item->event);
-        return item->event->kind == TG_STEP || tg_is_profiler_step(item->name) ? TG_TOP_LIST_COUNT
-                                                                               : TG_TOP_RANGES;
+        return item->event->kind == TG_STEP || tg_is_profiler_step(item->name) || tg_is_whole_recording(item)
+                   ? TG_TOP_LIST_COUNT
+                   : TG_TOP_RANGES;
     case TG_OPERATOR:
         return TG_TOP_OPERATORS;
     case TG_MPI_CALL:
@@ -70,7 +71,7 @@ static bool read_rank(struct tg_summary *summary, const struct tg_trace *trace,
     struct reader reader = {summary,
                             rank,
                             tg_step_marking(trace),
-                            {&rank->gpu, trace->header.continuous, {.by_window = tg_is_imported(trace)}}};
+                            {&rank->gpu, trace->header.continuous, {.by_window = trace->imported}}};
     bool read = tg_for_each_event(trace, selection, index, read_event, &reader);
     tg_gpu_reader_finish(&reader.gpu);
 

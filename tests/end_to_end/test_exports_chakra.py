@@ -1,0 +1,218 @@
+"""Chakra graphs of GPU and framework jobs. job.chakra() checks the simulator's rules on each."""
+
+import random
+import shutil
+
+import pytest
+from chakra_reader import COLLECTIVE, COMPUTE, RECEIVE, SEND
+from harness import BUILD, PROGRAMS, messages, script
+from profiles import DATA, collective, host, kernel, launch, load, load_sample, needs_samples
+
+
+def of_type(graphs, kind):
+    return [[node for node in nodes if node.type == kind] for nodes in graphs.ranks]
+
+
+def work(graphs, name=None):
+    """Each rank's compute, in microseconds."""
+    return [sum(n.duration for n in nodes if name in (None, n.name)) for nodes in of_type(graphs, COMPUTE)]
+
+
+def takes_at_least(graphs, microseconds):
+    return graphs.makespan() >= microseconds and (
+        graphs.simulated is None or graphs.simulated >= microseconds
+    )
+
+
+def report(job):
+    return "\n".join(messages(job.tool("convert trace.h5 --to chakra -o ../reported")))
+
+
+def test_the_demos_delay_reaches_every_rank(job):
+    job.run([BUILD / "bin/tracegather-demo", 5, 2, 200], "--step-range step --steps 1:5", ranks=4)
+    graphs = job.chakra()
+    delay = work(graphs, "data_load")[2]
+    assert delay >= 800000 and takes_at_least(graphs, delay)
+    assert all(nodes[-1].end >= delay for nodes in graphs.ranks)
+
+
+def test_a_delay_between_windows_survives(job):
+    job.run(
+        script("init repeat 9 [ on 1 [ sleep 100 ] push step barrier pop ] finalize"),
+        "--step-range step --every 3",
+        2,
+    )
+    graphs = job.chakra()
+    late = [len(graphs.named("(late into the window)", rank)) for rank in range(2)]
+    assert late == [0, 3] and takes_at_least(graphs, work(graphs, "(late into the window)")[1])
+
+
+@pytest.mark.parametrize("family", ["communicators", "messages"])
+def test_sub_communicators_and_exchanges_run(job, family):
+    job.run([PROGRAMS / "mpi-calls", family], ranks=4)
+    graphs = job.chakra()
+    sends, receives = (sum(map(len, of_type(graphs, kind))) for kind in (SEND, RECEIVE))
+    assert sends == receives == sum(a.rank != b.rank for _, a, b in job.chrome().arrows) > 0
+
+
+def slow_gpu(rank):
+    """The all-reduce waits for a kernel on another stream, and the optimizer for the all-reduce."""
+    backward = (1000, 5000)[rank]
+    return [
+        *(launch(number, 10 * number) for number in range(1, 5)),
+        kernel("backward", 1, 100, backward),
+        kernel("beside", 3, 101 + backward, 50),
+        collective(2, 103 + backward, 5200 - 103 - backward, [0, 1]),
+        kernel("optimizer", 4, 5205, 300),
+        launch(5, 50, 5460, "cudaDeviceSynchronize"),
+        host("after", 5510, 20),
+    ]
+
+
+def test_an_nccl_kernel_is_a_collective_between_the_work_around_it(job):
+    load(job, slow_gpu(0), slow_gpu(1))
+    graphs = job.chakra()
+    for rank, (node,) in enumerate(of_type(graphs, COLLECTIVE)):
+        backward, beside, optimizer, after = (
+            graphs.named(name, rank)[0] for name in ("backward", "beside", "optimizer", "after")
+        )
+        assert (node.attributes["comm_size"], node.attributes["pg_name"]) == (4000, "1")
+        assert backward in node.parents and beside not in node.ancestors() and node not in beside.ancestors()
+        assert node in optimizer.parents and optimizer in after.parents and after.end >= 5320
+    assert work(graphs, "cudaDeviceSynchronize") == [0, 0] and takes_at_least(graphs, 5320)
+    assert "dependencies between streams inferred from their times: 4" in report(job)
+
+
+def test_host_time_beside_the_gpus_is_not_added_to_it(job):
+    load(job, [launch(1, 0), kernel("k", 1, 100, 300), host("prepare", 2, 998)])
+    for options, expected in [("", 698), ("--faithful", 998)]:
+        (node,) = job.chakra(options).named("prepare", 0)
+        assert (node.duration, node.attributes["duration_ns"]) == (expected, 998000)
+    assert "shortened by the GPU compute beside them (--faithful keeps it): 1" in report(job)
+
+
+def test_work_that_starts_before_its_launch_follows_the_host(job):
+    load(job, [host("data_load", 0, 900), kernel("k", 1, 998, 10), launch(1, 1000)])
+    graphs = job.chakra()
+    assert graphs.named("data_load", 0)[0] in graphs.named("k", 0)[0].ancestors()
+
+
+def test_a_thread_that_waits_for_another_does_not_count_twice(job):
+    load(job, [host("backward", 0, 1000), host("AddmmBackward0", 100, 800, "cpu_op", thread=12)])
+    (nodes,) = job.chakra().ranks
+    assert [(node.name, node.duration) for node in nodes] == [
+        ("backward", 100),
+        ("AddmmBackward0", 800),
+        ("backward", 100),
+    ]
+    assert [node.parents for node in nodes] == [[], nodes[:1], nodes[1:2]]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_order_of_posts_and_no_clock_deadlocks_the_graphs(job, seed):
+    """Overlapping groups, each on its stream, whose members post in any order, on clocks that wander."""
+    draw = random.Random(seed)
+    groups, ranks = [[0, 1, 2, 3], [0, 1], [1, 2, 3], [0, 2]], [[] for _ in range(4)]
+    for turn in range(25):
+        error = [draw.randrange(400) for _ in ranks]
+        for index, group in enumerate(groups):
+            number, end = 10 * turn + index + 1, 1000 * turn + draw.randrange(300, 500)
+            for rank in group:
+                start = 1000 * turn + draw.randrange(290) + error[rank]
+                length = end + error[rank] - start
+                ranks[rank] += [
+                    launch(number, start - 1, 1),
+                    collective(number, start, length, group, index, Seq=turn),
+                ]
+    load(job, *ranks)
+    assert [len(nodes) for nodes in of_type(job.chakra(), COLLECTIVE)] == [75, 75, 75, 50]
+
+
+@needs_samples
+def test_dlrm_runs_and_keeps_its_late_rank(job):
+    load_sample(job, "kineto/dlrm_8rank")
+    graphs = job.chakra()
+    assert [len(nodes) for nodes in of_type(graphs, COLLECTIVE)] == [8] * 8
+    late = work(graphs, "(late into the window)")
+    assert late.index(max(late)) == 7 and late[7] - late[1] > 7000
+    assert all(nodes[0].end > late[7] for nodes in of_type(graphs, COLLECTIVE)) and takes_at_least(
+        graphs, late[7]
+    )
+    assert {node.attributes["comm_size"] for node in of_type(graphs, COLLECTIVE)[0]} >= {24576, 1576964}
+    recorded = job.info()["duration_ns"] / 1000
+    assert graphs.simulated is None or 0.85 * recorded < graphs.simulated < recorded
+
+
+@needs_samples
+def test_waiting_for_gloo_is_in_no_node(job):
+    load_sample(job, "gloo/dataloader_rank2")
+    graphs = job.chakra()
+    assert [len(nodes) for nodes in of_type(graphs, COLLECTIVE)] == [20] * 4
+    loader = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+    delay, totals = work(graphs, loader)[2], work(graphs)
+    assert delay > 150000 and all(totals[2] - totals[rank] > delay / 2 for rank in (0, 1, 3))
+    assert takes_at_least(graphs, totals[2]) and all(
+        nodes[-1].end > 0.9 * totals[2] for nodes in graphs.ranks
+    )
+
+
+@needs_samples
+def test_a_host_execution_trace_adds_its_tensor_dependencies(job):
+    sample = DATA / "gloo/dataloader_rank1_et"
+    shutil.copytree(sample, job.folder / "alone", ignore=shutil.ignore_patterns("et"))
+    job.tool("import alone -o trace.h5")
+    without = job.chakra().ranks[0]
+    load_sample(job, sample)
+    nodes = job.chakra().ranks[0]
+    assert [node.name for node in nodes] == [node.name for node in without]
+
+    operators = {e.args["et_id"]: e for e in job.chrome("--ranks 0").events if "et_id" in e.args}
+    pairs = [(operators[n], e) for e in operators.values() for n in e.args.get("et_depends_on", [])]
+    pairs = [(a, b) for a, b in pairs if a.end <= b.start and "operation" not in a.args]
+
+    def joined(nodes):
+        starts = {(parent.start, parent.name, node.start) for node in nodes for parent in node.parents}
+        return sum(
+            any(
+                name == a.name and a.start // 1000 <= first <= a.end // 1000 and second == b.start // 1000
+                for first, name, second in starts
+            )
+            for a, b in pairs
+        )
+
+    assert joined(without) < len(pairs) / 4 and joined(nodes) == len(pairs) > 100, (
+        joined(without),
+        joined(nodes),
+        len(pairs),
+    )
+
+
+def test_tensors_join_kernels_on_different_streams(job):
+    def operator(name, start, number, stream, **args):
+        rows = [host(name, start, 10, "cpu_op", et_id=number, **args), launch(number, start + 1)]
+        return [*rows, kernel(f"{name} kernel", number, start + 5, 5, stream)]
+
+    load(
+        job,
+        operator("make", 0, 1, 7)
+        + operator("other", 100, 2, 7)
+        + operator("use", 200, 3, 9, et_depends_on=[1]),
+    )
+    graphs = job.chakra()
+    assert sorted(node.name for node in graphs.named("use kernel", 0)[0].parents) == [
+        "cudaLaunchKernel",
+        "make kernel",
+    ]
+    assert graphs.named("make", 0)[-1] in graphs.named("use", 0)[0].parents
+
+
+@needs_samples
+def test_a_pipeline_runs(job):
+    load_sample(job, "megatron/last_stage")
+    graphs = job.chakra()
+    sends, receives = (sum(map(len, of_type(graphs, kind))) for kind in (SEND, RECEIVE))
+    assert sends == receives == sum(e.args.get("operation") == "send" for e in job.chrome().events) > 0
+    assert "size is unknown, and so the least possible: 3968" in report(job)
+    assert graphs.simulated is None or graphs.simulated == pytest.approx(
+        job.info()["duration_ns"] / 1000, rel=0.01
+    )
