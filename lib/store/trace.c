@@ -57,7 +57,8 @@ static bool index_notes(struct tg_trace *trace)
             return false;
         note->host[sizeof note->host - 1] = '\0';
         trace->ranks[note->rank].note = note;
-        if (trace->imported && (note == ranks || note->rank < trace->root))
+        if (trace->imported && note->recorded &&
+            (!tg_trace_recorded(trace, trace->root) || note->rank < trace->root))
             trace->root = note->rank;
     }
     struct tg_device_note *devices = trace->tables[TG_DEVICES];

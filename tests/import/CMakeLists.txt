@@ -1,0 +1,15 @@
+add_executable(test_import test_import.c ../unit/support.c)
+target_include_directories(test_import PRIVATE ../unit ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(test_import PRIVATE tg_formats ${CMOCKA_LIBRARY})
+add_test(NAME import COMMAND test_import)
+
+# With -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link, libFuzzer drives the target.
+add_executable(fuzz_import fuzz_import.c)
+target_link_libraries(fuzz_import PRIVATE tg_import)
+if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link")
+  target_link_options(fuzz_import PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(fuzz_import PRIVATE mutate.c)
+  file(GLOB seeds CONFIGURE_DEPENDS seeds/*)
+  add_test(NAME fuzz_import COMMAND fuzz_import 600 ${seeds})
+endif()

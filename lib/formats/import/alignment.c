@@ -12,7 +12,7 @@
 #define CONVERSION_ERROR (50 * TG_MICROSECOND)
 /* Offsets are taken as constant for this long, or for this share of a longer window. */
 #define SHORTEST_STRETCH (2 * TG_SECOND)
-#define MOST_STRETCHES 16
+#define MOST_STRETCHES 8
 /* From one stretch to another, clocks drift by at most 500 ppm. */
 #define DRIFT_DIVISOR 2000
 
@@ -162,7 +162,7 @@ static int64_t error_of(const struct solution *solution, uint32_t clock, int64_t
         return 0;
     if (range->lowest == INT64_MIN || range->highest == INT64_MAX)
         return TG_NONE;
-    return TG_MIN(TG_MAX(llabs(range->highest - offset), llabs(offset - range->lowest)) + 1, INT64_MAX / 8);
+    return TG_MIN(TG_MAX(llabs(range->highest - offset), llabs(offset - range->lowest)), INT64_MAX / 8);
 }
 
 /* Files that name one host share its clock, unless their times deny it: containers share names. */

@@ -80,9 +80,15 @@ void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document 
     const struct tg_words *words = &document->words;
     const struct tg_file_thread *thread = &document->threads.items[record->thread];
     enum layer layer = layer_of(document, thread->pid);
-    if (layer <= FRAMEWORK || record->shape != TG_SHAPE_SLICE)
-        return;
     const char *name = tg_record_text(record, words, record->name);
+    /* The names of processes are lost with the end of a file. */
+    if (layer == OTHER && record->category == TG_WORD_EMPTY)
+        layer = *tg_record_string(record, words, TG_WORD_TASK_TYPE) ? HARDWARE
+                : tg_starts_with(name, "hcom_")                     ? COMMUNICATION
+                                                                    : OTHER;
+    if (layer <= FRAMEWORK || (layer > HARDWARE && !ascend->is_present && !tg_starts_with(name, "hcom_")) ||
+        record->shape != TG_SHAPE_SLICE)
+        return;
     meaning->track = (struct tg_track){ascend->host_process, thread->tid, TG_NONE};
     meaning->starts_step = false;
     if (layer == CANN) {

@@ -202,7 +202,8 @@ void tg_call_from_range(struct tg_call *call, const struct tg_words *words, cons
     const char *name = tg_record_text(record, words, record->name);
     struct tg_call found = tg_unknown_call;
     found.kind = tg_operation_in_name(name);
-    set_bytes(&found, read_shapes(&found, tg_record_string(record, words, TG_WORD_INPUT_DIMS)),
+    int64_t all = read_shapes(&found, tg_record_string(record, words, TG_WORD_INPUT_DIMS));
+    set_bytes(&found, found.kind == TG_SCATTER ? found.elements : all,
               tg_record_string(record, words, TG_WORD_INPUT_TYPE));
     /* nccl:send 0->1 and nccl:recv 1<-0 */
     const char *arrow = strstr(name, found.kind == TG_SEND ? "->" : "<-");
@@ -222,7 +223,7 @@ void tg_call_from_task(struct tg_call *call, const struct tg_document *document,
     call->kind = tg_operation_in_name(tg_record_text(record, words, record->name));
     int64_t count = tg_record_integer(record, words, TG_WORD_COUNT, 0);
     /* HCCL counts the block that a rank gets. */
-    if ((call->kind == TG_REDUCE_SCATTER) && group.size > 0 &&
+    if (call->kind == TG_REDUCE_SCATTER && group.size > 0 &&
         __builtin_mul_overflow(count, group.size, &count))
         count = 0;
     set_bytes(call, count, tg_record_string(record, words, TG_WORD_DATA_TYPE));

@@ -13,7 +13,7 @@ struct reader {
     struct tg_scanner *scanner;
     struct tg_draft draft;
     struct tg_bytes copy;
-    uint32_t last_thread;
+    uint32_t last_thread, last_category;
 };
 
 /* What an event says that its record does not keep as it is. */
@@ -95,7 +95,7 @@ static void read_args(struct reader *reader)
             arg.type = token == TG_TOKEN_STRING || token == TG_TOKEN_WORD ? TG_ARG_TEXT : TG_ARG_JSON;
             arg.value = keep_text(reader);
         }
-        TG_APPEND(draft->args, arg);
+        tg_draft_set(draft, arg);
         if (draft->text.count + draft->args.count * sizeof arg > 4 * (size_t)TG_LONGEST_VALUE)
             tg_scan_fail(scanner, "an event is larger than the limit of 64 MiB");
     }
@@ -219,14 +219,20 @@ static bool is_implied_flow(const struct reader *reader)
 
 static int shape_of(const struct fields *fields)
 {
-    static const char *const phases[] = {
-        [TG_SHAPE_SLICE] = "X",       [TG_SHAPE_SPAN] = "",       [TG_SHAPE_MARK] = "iInRTp",
-        [TG_SHAPE_COUNTER] = "C",     [TG_SHAPE_BEGIN] = "B",     [TG_SHAPE_END] = "E",
-        [TG_SHAPE_SPAN_BEGIN] = "bS", [TG_SHAPE_SPAN_END] = "eF", [TG_SHAPE_FLOW_START] = "s",
-        [TG_SHAPE_FLOW_STEP] = "t",   [TG_SHAPE_FLOW_END] = "f"};
-    for (int shape = 0; fields->phase && shape < (int)TG_COUNT(phases); shape++)
-        if (strchr(phases[shape], fields->phase))
-            return shape == TG_SHAPE_FLOW_END && !fields->encloses ? TG_SHAPE_FLOW_END_AT_NEXT : shape;
+    static const struct {
+        char phase;
+        enum tg_shape shape;
+    } shapes[] = {{'X', TG_SHAPE_SLICE},      {'f', TG_SHAPE_FLOW_END},  {'s', TG_SHAPE_FLOW_START},
+                  {'i', TG_SHAPE_MARK},       {'B', TG_SHAPE_BEGIN},     {'E', TG_SHAPE_END},
+                  {'C', TG_SHAPE_COUNTER},    {'t', TG_SHAPE_FLOW_STEP}, {'b', TG_SHAPE_SPAN_BEGIN},
+                  {'S', TG_SHAPE_SPAN_BEGIN}, {'e', TG_SHAPE_SPAN_END},  {'F', TG_SHAPE_SPAN_END},
+                  {'I', TG_SHAPE_MARK},       {'n', TG_SHAPE_MARK},      {'R', TG_SHAPE_MARK},
+                  {'T', TG_SHAPE_MARK},       {'p', TG_SHAPE_MARK}};
+    if (fields->phase == 'f' && !fields->encloses)
+        return TG_SHAPE_FLOW_END_AT_NEXT;
+    for (size_t i = 0; i < TG_COUNT(shapes); i++)
+        if (shapes[i].phase == fields->phase)
+            return (int)shapes[i].shape;
     return TG_NONE;
 }
 
@@ -242,10 +248,12 @@ static void add_timed(struct reader *reader, const struct fields *fields)
         return;
     }
     tg_document_add(document, draft);
-    if (!document->has_launch && tg_is_launch_category(text_of(reader, draft->category))) {
+    if (!document->has_launch && draft->category != reader->last_category &&
+        tg_is_launch_category(text_of(reader, draft->category))) {
         document->has_launch = true;
         document->host_process = fields->pid;
     }
+    reader->last_category = draft->category;
     draft->id = fields->bind_id;
     draft->category = draft->name = TG_WORD_EMPTY;
     if (fields->flows_in || fields->flows_out)

@@ -35,14 +35,30 @@ void tg_flows_add_slice(struct tg_flows *flows, const struct tg_record *record, 
     thread->arriving.count = 0;
 }
 
-void tg_flows_add_flow(struct tg_flows *flows, const struct tg_record *record)
+/* At its default level torch_npu records no launches, only these arrows. */
+static void carry_step(struct tg_flows *flows, const struct tg_record *record, struct tg_event *event,
+                       int64_t step)
+{
+    const uint64_t *launched_in = tg_map_find(&flows->launch_steps, record->id);
+    if (record->shape == TG_SHAPE_FLOW_START) {
+        *tg_map_add(&flows->launch_steps, record->id) = (uint64_t)step;
+    } else if (launched_in) {
+        if (event && tg_is_on_gpu(event->kind))
+            event->step = (int64_t)*launched_in;
+        tg_map_remove(&flows->launch_steps, record->id);
+    }
+}
+
+void tg_flows_add_flow(struct tg_flows *flows, const struct tg_record *record, int64_t step)
 {
     const struct tg_open_slice *slice = tg_flows_enclosing(flows, record);
     const char *category = tg_record_text(record, &flows->document->words, record->category);
     uint64_t key = tg_hash_mix(record->id, tg_text_key(category));
     const uint64_t *known = record->shape == TG_SHAPE_FLOW_START ? NULL : tg_map_find(&flows->in_flight, key);
     struct tg_arrow arrow = {known ? *known : 0, record->name & TG_OWN_TEXT ? TG_WORD_EMPTY : record->name};
-    const struct tg_event *event = slice ? tg_builder_event(slice->builder, slice->number) : NULL;
+    struct tg_event *event = slice ? tg_builder_event(slice->builder, slice->number) : NULL;
+    if (record->category == TG_WORD_ASYNC_NPU)
+        carry_step(flows, record, event, step);
     if (known && record->shape == TG_SHAPE_FLOW_END_AT_NEXT && !(event && event->start == record->start))
         TG_APPEND(flows->threads[record->thread].arriving, arrow);
     else if (known)
@@ -63,4 +79,5 @@ void tg_flows_free(struct tg_flows *flows)
     }
     free(flows->threads);
     tg_map_free(&flows->in_flight);
+    tg_map_free(&flows->launch_steps);
 }

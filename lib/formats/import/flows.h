@@ -22,14 +22,16 @@ struct tg_thread_flows {
 struct tg_flows {
     const struct tg_document *document;
     struct tg_thread_flows *threads;
-    struct tg_map in_flight; /* to an arrow's id */
+    struct tg_map in_flight;    /* to an arrow's id */
+    struct tg_map launch_steps; /* likewise, for the arrows from an operator to its work on an NPU */
     uint64_t last_id;
     int64_t unbound; /* ends whose slice had been packed already */
 };
 
 void tg_flows_add_slice(struct tg_flows *flows, const struct tg_record *record, struct tg_builder *builder,
                         int64_t number);
-void tg_flows_add_flow(struct tg_flows *flows, const struct tg_record *record);
+/* `step` is the one that the host is in. */
+void tg_flows_add_flow(struct tg_flows *flows, const struct tg_record *record, int64_t step);
 
 /* The innermost slice of the record's thread that began before it and outlasts its start, or NULL. */
 const struct tg_open_slice *tg_flows_enclosing(struct tg_flows *flows, const struct tg_record *record);

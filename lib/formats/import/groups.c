@@ -107,6 +107,7 @@ static void widen_world(struct tg_job *job, const struct tg_recording *recording
 {
     for (size_t i = 0; i < recording->groups.count; i++) {
         const struct tg_group *group = &recording->groups.items[i];
+        job->world_size = TG_MAX(job->world_size, group->size <= TG_MOST_RANKS ? group->size : 0);
         for (size_t k = 0; k < group->runs.count; k++)
             job->world_size = TG_MAX(job->world_size,
                                      TG_MAX(group->runs.items[k].first, last_of(&group->runs.items[k])) + 1);

@@ -50,8 +50,7 @@ static struct category find_category(const char *name, bool is_export)
 
 bool tg_is_launch_category(const char *category)
 {
-    return (strcasestr(category, "runtime") || strcasestr(category, "driver")) &&
-           tg_is_cuda_call(find_category(category, false).kind);
+    return tg_is_cuda_call(find_category(category, false).kind);
 }
 
 static bool waits_for_gpu(const char *call)
@@ -93,13 +92,15 @@ static void read_exported_details(const struct tg_document *document, const stru
 }
 
 struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const struct tg_record *record,
-                                    struct tg_category_cache *cache)
+                                    struct tg_category_cache *categories_seen)
 {
     const struct tg_words *words = &document->words;
+    struct tg_known_category *cache =
+        &categories_seen->known[record->category % TG_COUNT(categories_seen->known)];
     if (!cache->is_known || cache->word != record->category || record->category & TG_OWN_TEXT) {
         struct category found =
             find_category(tg_record_text(record, words, record->category), document->is_export);
-        *cache = (struct tg_category_cache){record->category, (uint8_t)found.kind, true, found.is_implied};
+        *cache = (struct tg_known_category){record->category, (uint8_t)found.kind, true, found.is_implied};
     }
     const struct tg_file_thread *thread = &document->threads.items[record->thread];
     struct tg_meaning meaning = {.track = {thread->pid, thread->tid, TG_NONE},

@@ -12,15 +12,17 @@ struct tg_meaning {
     bool starts_step, keeps_category;
 };
 
-/* Remembers the last category, which the next record often shares. Starts zeroed. */
+/* Remembers what the categories stand for, by their words. Starts zeroed. */
 struct tg_category_cache {
-    uint32_t word;
-    uint8_t kind;
-    bool is_known, is_implied;
+    struct tg_known_category {
+        uint32_t word;
+        uint8_t kind;
+        bool is_known, is_implied;
+    } known[251];
 };
 
 struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const struct tg_record *record,
-                                    struct tg_category_cache *cache);
+                                    struct tg_category_cache *categories_seen);
 
 /* Whether the meaning stands for this argument. */
 bool tg_meaning_covers(const struct tg_document *document, const struct tg_meaning *meaning,

@@ -177,7 +177,9 @@ static void give_windows(struct tg_job *job, struct place *places)
 static int by_window_and_rank(const void *left, const void *right)
 {
     const struct tg_recording *a = left, *b = right;
-    return a->window != b->window ? TG_ORDER(a->window, b->window) : TG_ORDER(a->rank, b->rank);
+    return a->window != b->window     ? TG_ORDER(a->window, b->window)
+           : !a->events != !b->events ? TG_ORDER(b->events, a->events)
+                                      : TG_ORDER(a->rank, b->rank);
 }
 
 bool tg_lay_out(struct tg_job *job)

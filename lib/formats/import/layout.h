@@ -4,7 +4,8 @@
 
 #include "formats/import/recording.h"
 
-/* Sorts them by window and rank. False, with a message, if two claim one place. */
+/* Sorts them by window and rank, with a window's empty ones last. False, with a message, if two claim one
+ * place. */
 bool tg_lay_out(struct tg_job *job);
 
 #endif

@@ -12,12 +12,32 @@ struct decimal {
     int first_lost; /* the first digit that did not fit, or -1 */
 };
 
+/* Nearly every number is a plain integer that cannot overflow. */
+static inline bool is_small_integer(const char *text, size_t length, int64_t *value)
+{
+    if (length == 0 || length > 18)
+        return false;
+    int64_t sum = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] < '0' || text[i] > '9')
+            return false;
+        sum = sum * 10 + (text[i] - '0');
+    }
+    *value = sum;
+    return true;
+}
+
 static const char *take_digits(const char *at, const char *end, bool fraction, struct decimal *number)
 {
+    const char *first = at;
+    uint64_t digits = number->digits;
+    for (; at < end && *at >= '0' && *at <= '9' && digits < UINT64_MAX / 10; at++)
+        digits = digits * 10 + (unsigned)(*at - '0');
+    number->digits = digits;
+    number->exponent -= fraction ? at - first : 0;
     for (; at < end && *at >= '0' && *at <= '9'; at++) {
         unsigned digit = (unsigned)(*at - '0');
-        if (number->first_lost < 0 &&
-            (number->digits < UINT64_MAX / 10 || number->digits <= (UINT64_MAX - digit) / 10)) {
+        if (number->first_lost < 0 && number->digits <= (UINT64_MAX - digit) / 10) {
             number->digits = number->digits * 10 + digit;
             number->exponent -= fraction;
         } else {
@@ -54,6 +74,8 @@ static bool parse(const char *at, const char *end, struct decimal *number)
 
 bool tg_scale_decimal(const char *text, size_t length, int scale, int64_t *value)
 {
+    if (scale == 0 && is_small_integer(text, length, value))
+        return true;
     struct decimal number;
     if (!parse(text, text + length, &number))
         return false;
@@ -86,6 +108,9 @@ static double to_real(const char *text, size_t length, const struct decimal *num
 
 void tg_number_to_arg(const char *text, size_t length, struct tg_arg *arg)
 {
+    arg->type = TG_ARG_INTEGER;
+    if (is_small_integer(text, length, &arg->value))
+        return;
     struct decimal number;
     bool is_decimal = parse(text, text + length, &number);
     if (is_decimal && number.is_integer && number.first_lost < 0 &&

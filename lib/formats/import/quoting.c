@@ -53,11 +53,12 @@ bool tg_string_may_end(const struct tg_scanner *scanner, const char *quote)
     return *at == '{' && depth < scanner->depth && scanner->closers[depth] == ']';
 }
 
-/* A repair never reaches past one of these, so it cannot swallow an event. */
-static bool opens_event_key(const char *quote)
+/* A repair never reaches past one of these, so it cannot swallow an event. A name that is itself JSON may
+ * hold any but the first. */
+static bool opens_event_key(const char *quote, bool is_in_braces)
 {
     static const char *const keys[] = {"\"ph\"", "\"ts\"", "\"dur\"", "\"pid\"", "\"tid\"", "\"args\""};
-    for (size_t i = 0; i < TG_COUNT(keys); i++)
+    for (size_t i = 0; i < (is_in_braces ? 1 : TG_COUNT(keys)); i++)
         if (strncmp(quote, keys[i], strlen(keys[i])) == 0)
             return *tg_skip_blanks(quote + strlen(keys[i])) == ':';
     return false;
@@ -68,8 +69,12 @@ const char *tg_string_loose_end(const struct tg_scanner *scanner, const char *fi
 {
     const char *unpaired = NULL;
     bool paired = true;
-    for (const char *at = first; (at = memchr(at, '"', (size_t)(scanner->end - at))); at++) {
-        if (opens_event_key(at) || (unpaired && at - unpaired > TG_LOOKAHEAD / 2))
+    int braces = 0;
+    for (const char *at = first; at < scanner->end; at++) {
+        braces += (*at == '{') - (*at == '}');
+        if (*at != '"')
+            continue;
+        if (opens_event_key(at, braces > 0) || (unpaired && at - unpaired > TG_LOOKAHEAD / 2))
             return unpaired;
         if (tg_string_may_end(scanner, at)) {
             if (paired)

@@ -32,6 +32,22 @@ const char *tg_draft_text(const struct tg_draft *draft, const struct tg_words *w
     return string & TG_OWN_TEXT ? draft->text.items + (string & ~TG_OWN_TEXT) : tg_words_get(words, string);
 }
 
+void tg_draft_set(struct tg_draft *draft, struct tg_arg arg)
+{
+    uint64_t bit = UINT64_C(1) << arg.key % 64;
+    /* The search is quadratic, and so has a bound. */
+    for (size_t i = 0; draft->keys_seen & bit && i < TG_MIN(draft->args.count, 256); i++) {
+        if (draft->args.items[i].key == arg.key) {
+            draft->args.items[i] = arg;
+            return;
+        }
+    }
+    draft->keys_seen |= bit;
+    if (draft->args.count == draft->args.capacity)
+        TG_RESERVE(draft->args, draft->args.count + 1);
+    draft->args.items[draft->args.count++] = arg;
+}
+
 void tg_draft_pack(const struct tg_draft *draft, struct tg_bytes *records)
 {
     size_t args_size = draft->args.count * sizeof *draft->args.items, padding = -draft->text.count % 8;
@@ -58,9 +74,10 @@ void tg_draft_unpack(struct tg_draft *draft, const struct tg_record *record)
     tg_draft_clear(draft);
     *draft =
         (struct tg_draft){record->start,  record->duration, record->id,    record->name, record->category,
-                          record->thread, record->shape,    record->flags, draft->args,  draft->text};
+                          record->thread, record->shape,    record->flags, draft->args,  0,
+                          draft->text};
     for (uint32_t i = 0; i < record->arg_count; i++)
-        TG_APPEND(draft->args, record->args[i]);
+        tg_draft_set(draft, record->args[i]);
     const char *text = (const char *)(record->args + record->arg_count);
     tg_bytes_append(&draft->text, text, record->size - (size_t)(text - (const char *)record));
 }
@@ -74,20 +91,13 @@ static uint32_t copy_string(struct tg_draft *draft, struct tg_words *words, cons
 
 void tg_draft_merge(struct tg_draft *draft, struct tg_words *words, const struct tg_record *record)
 {
-    /* Bounds the search, which is quadratic. */
-    size_t earlier = TG_MIN(draft->args.count, 256);
+
     for (uint32_t i = 0; i < record->arg_count; i++) {
         struct tg_arg arg = record->args[i];
         arg.key = copy_string(draft, words, record, arg.key);
         if (tg_arg_is_string(arg.type))
             arg.value = copy_string(draft, words, record, (uint32_t)arg.value);
-        size_t same = 0;
-        while (same < earlier && draft->args.items[same].key != arg.key)
-            same++;
-        if (same < earlier)
-            draft->args.items[same] = arg;
-        else
-            TG_APPEND(draft->args, arg);
+        tg_draft_set(draft, arg);
     }
 }
 

@@ -38,6 +38,7 @@ struct tg_draft {
     uint32_t name, category, thread;
     uint8_t shape, flags;
     TG_ARRAY(struct tg_arg) args;
+    uint64_t keys_seen; /* a bit for each key, modulo 64 */
     struct tg_bytes text;
 };
 
@@ -49,6 +50,9 @@ const char *tg_draft_text(const struct tg_draft *draft, const struct tg_words *w
 /* Appends the record, padded so that another can follow. */
 void tg_draft_pack(const struct tg_draft *draft, struct tg_bytes *records);
 void tg_draft_unpack(struct tg_draft *draft, const struct tg_record *record);
+
+/* Replaces an argument of the same name. */
+void tg_draft_set(struct tg_draft *draft, struct tg_arg arg);
 
 /* Adds a record's arguments, which replace any of the same name. */
 void tg_draft_merge(struct tg_draft *draft, struct tg_words *words, const struct tg_record *record);

@@ -374,6 +374,7 @@ bool tg_scan_enter(struct tg_scanner *scanner, enum tg_token wanted)
 
 void tg_scan_finish(struct tg_scanner *scanner)
 {
+    peek(scanner);
     if (scanner->state == TG_SCAN_SOUND && ends_here(scanner, "more text follows the end of the document") &&
         scanner->state == TG_SCAN_CUT_SHORT && !(scanner->input && tg_input_is_cut(scanner->input)))
         scanner->state = TG_SCAN_SOUND;

@@ -8,12 +8,20 @@
 #define KERNEL_JITTER (10 * TG_MICROSECOND)
 #define HOST_JITTER TG_MILLISECOND
 
+/* Kernels on two streams can start in a different order on each rank, but they end in one. */
+static int64_t order_of(const struct tg_moment *moment)
+{
+    const struct tg_exchange *exchange = moment->exchange;
+    return exchange->on_host || tg_operation_pattern(exchange->kind) == TG_PATTERN_MESSAGE ? 0 : moment->end;
+}
+
 static int compare_moments(const void *left, const void *right)
 {
     const struct tg_moment *a = left, *b = right;
-    return a->channel != b->channel ? TG_ORDER(a->channel, b->channel)
-           : a->clock != b->clock   ? TG_ORDER(a->clock, b->clock)
-                                    : TG_ORDER(a->exchange, b->exchange);
+    return a->channel != b->channel     ? TG_ORDER(a->channel, b->channel)
+           : a->clock != b->clock       ? TG_ORDER(a->clock, b->clock)
+           : order_of(a) != order_of(b) ? TG_ORDER(order_of(a), order_of(b))
+                                        : TG_ORDER(a->exchange, b->exchange);
 }
 
 static void collect(struct tg_window *window, uint32_t clock, struct tg_exchange *exchange)

@@ -13,7 +13,7 @@ struct tg_moment {
     uint64_t channel; /* a group's collectives of one kind, or its messages from one rank to another */
 };
 
-/* One clock's moments on one channel, in the order in which they were posted. */
+/* One clock's moments on one channel, in order. */
 struct tg_series {
     struct tg_moment *moments;
     size_t count;

@@ -276,15 +276,14 @@ static bool take(struct timeline *timeline, const struct tg_record *record, bool
         if (!is_first)
             finish_recording(timeline);
         start_recording(timeline, rank);
-        for (size_t i = 0; i < document->threads.count; i++)
-            timeline->flows.threads[i].open.count = 0;
     }
     if (record->shape >= TG_SHAPE_FLOW_START) {
-        tg_flows_add_flow(&timeline->flows, record);
+        tg_flows_add_flow(&timeline->flows, record,
+                          record->start < timeline->step_end ? timeline->step : TG_NONE);
         return true;
     }
     struct tg_meaning meaning = tg_kineto_meaning(document, record, &timeline->category);
-    if (timeline->ascend.is_present)
+    if (timeline->ascend.is_present || record->category == TG_WORD_EMPTY)
         tg_ascend_meaning(&timeline->ascend, document, record, &meaning);
     if (has_true_time(timeline, record, &meaning))
         add_event(timeline, record, &meaning);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define ODD UINT64_C(0x9e3779b97f4a7c15)
+
 enum {
     SLOT_BITS = 17,
     MOST_TEXT = 4 << 20,
@@ -26,10 +28,9 @@ void tg_words_free(struct tg_words *words)
     free(words->slots);
 }
 
-/* Lighter than tg_hash_bytes, since every key of every event comes through here. */
+/* Lighter than tg_hash_bytes, since most strings of every event come through here. */
 static inline size_t first_slot(const char *text, size_t length)
 {
-    const uint64_t odd = 0x9e3779b97f4a7c15U;
     uint64_t hash = length, word = 0;
     if (length < sizeof word) {
         for (size_t i = 0; i < length; i++)
@@ -37,15 +38,15 @@ static inline size_t first_slot(const char *text, size_t length)
     } else {
         for (size_t i = 0; i + sizeof word < length; i += sizeof word) {
             memcpy(&word, text + i, sizeof word);
-            hash = (hash ^ word ^ hash >> 32) * odd;
+            hash = (hash ^ word ^ hash >> 32) * ODD;
         }
         memcpy(&word, text + length - sizeof word, sizeof word);
     }
     hash ^= word;
-    return (size_t)((hash ^ hash >> 32) * odd >> (64 - SLOT_BITS));
+    return (size_t)((hash ^ hash >> 32) * ODD >> (64 - SLOT_BITS));
 }
 
-uint32_t tg_words_add(struct tg_words *words, const char *text, size_t length)
+static uint32_t find_or_add(struct tg_words *words, const char *text, size_t length)
 {
     size_t slot = first_slot(text, length);
     for (; words->slots[slot]; slot = (slot + 1) % (1 << SLOT_BITS)) {
@@ -59,4 +60,25 @@ uint32_t tg_words_add(struct tg_words *words, const char *text, size_t length)
     TG_APPEND(words->text, '\0');
     words->slots[slot] = (uint32_t)TG_APPEND(words->offsets, (uint32_t)words->text.count);
     return words->slots[slot] - 1;
+}
+
+uint32_t tg_words_add(struct tg_words *words, const char *text, size_t length)
+{
+    if (length < 2 || length > 16)
+        return find_or_add(words, text, length);
+    uint64_t head = 0, tail = 0;
+    if (length >= 8) {
+        memcpy(&head, text, 8);
+        memcpy(&tail, text + length - 8, 8);
+    } else if (length >= 4) {
+        memcpy(&head, text, 4);
+        memcpy(&tail, text + length - 4, 4);
+    } else {
+        memcpy(&head, text, 2);
+        memcpy(&tail, text + length - 2, 2);
+    }
+    struct tg_short_word *recent = &words->recent[((head + 3 * tail) * ODD >> 48) % TG_COUNT(words->recent)];
+    if (recent->head != head || recent->tail != tail || recent->length != length)
+        *recent = (struct tg_short_word){head, tail, (uint32_t)length, find_or_add(words, text, length)};
+    return recent->word;
 }

@@ -32,6 +32,7 @@
     X(TG_WORD_ASYNC_GPU, "async_gpu") \
     X(TG_WORD_ASYNC_CPU_TO_GPU, "async_cpu_to_gpu") \
     X(TG_WORD_HOST_TO_DEVICE, "HostToDevice") \
+    X(TG_WORD_ASYNC_NPU, "async_npu") \
     X(TG_WORD_LAUNCH, "launch") \
     X(TG_WORD_MESSAGE, "message") \
     X(TG_WORD_DEVICE, "device") \
@@ -86,7 +87,14 @@ enum {
 
 #define TG_NO_WORD UINT32_MAX
 
+/* A word of up to 16 bytes, which its first and last bytes spell out. */
+struct tg_short_word {
+    uint64_t head, tail;
+    uint32_t length, word;
+};
+
 struct tg_words {
+    struct tg_short_word recent[512];
     struct tg_bytes text;
     TG_ARRAY(uint32_t) offsets; /* and one past the last */
     uint32_t *slots;            /* by hash, each a word plus one */

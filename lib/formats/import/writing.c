@@ -173,13 +173,12 @@ static void note_clock(struct output *output, int32_t rank)
 static bool write_rank(struct output *output, const struct tg_recording *const *recordings, size_t count)
 {
     const struct tg_recording *first = recordings[0];
-    struct tg_rank_note note = {(int32_t)first->rank, 1, (uint64_t)first->rank, first->base + first->begin};
+    struct tg_rank_note note = {(int32_t)first->rank, 0, (uint64_t)first->rank, first->base + first->begin};
     memcpy(note.host, first->host, sizeof note.host);
     output->packets = output->requests = 0;
     output->fixes.count = 0;
     tg_map_clear(&output->devices);
     tg_notes_clear(&output->notes);
-    tg_notes_add(&output->notes, TG_RANKS, &note);
     bool is_whole = true;
     for (size_t i = 0; i < count; i++) {
         if (!write_events(output, recordings[i]))
@@ -187,7 +186,9 @@ static bool write_rank(struct output *output, const struct tg_recording *const *
         note_window(output, recordings[i]);
         collect_fixes(output, recordings[i]);
         is_whole &= !recordings[i]->is_cut;
+        note.recorded |= recordings[i]->events > 0;
     }
+    tg_notes_add(&output->notes, TG_RANKS, &note);
     note_clock(output, note.rank);
     tg_packet_encode(&output->packet, 0, (struct tg_batch_row){0}, &(struct tg_batch){0}, &output->notes);
     return append(output, first, TG_NONE, is_whole);
@@ -207,8 +208,9 @@ bool tg_import_write(struct tg_job *job, const char *path, const char *command)
     for (size_t i = 0; i < count; i++)
         order[i] = &job->recordings.items[i];
     tg_sort(order, count, sizeof *order, by_rank_and_window);
-    struct output output = {job, .id = tg_hash_mix((uint64_t)tg_now(), (uint64_t)getpid()),
-                            .root = order[0]->rank};
+    struct output output = {job, .id = tg_hash_mix((uint64_t)tg_now(), (uint64_t)getpid())};
+    for (size_t i = count; i > 0; i--)
+        output.root = order[i - 1]->events > 0 ? order[i - 1]->rank : output.root;
     output.writer = tg_writer_create(path,
                                      &(struct tg_trace_header){job->world_size, output.id, .command = command,
                                                                .settings = TG_IMPORTED "\n"},
