@@ -183,6 +183,9 @@ static void print_ranks_and_clocks(const struct tg_trace *trace)
         puts(trace->imported
                  ? "clocks    not all bounded: too little communication was matched"
                  : "clocks    not all measured: those ranks are aligned by their hosts' time of day");
+    else if (offset == 0)
+        printf("clocks    as they were, which is to within %s of rank %d's\n", tg_duration(error).text,
+               trace->root);
     else
         printf("clocks    up to %s from rank %d's, aligned to within %s\n", tg_duration(offset).text,
                trace->root, tg_duration(error).text);

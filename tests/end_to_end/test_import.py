@@ -218,6 +218,15 @@ def test_the_content_gives_the_rank_and_a_subset_is_reported(job):
     assert (clocks(job), matching(job)) == ({3: (0, 0), 5: (9_000_000, 22_001)}, (5, 0))
 
 
+def test_the_same_steps_are_two_windows_only_in_one_process(job):
+    save(job, "in/a-rank0.json", in_step(0, 0))
+    save(job, "in/b-rank0.json", in_step(0, 5000))
+    run_import(job)
+    assert job.windows() == [(0, 0), (0, 0)]
+    save(job, "in/b-rank0.json", [event | {"pid": 77} for event in in_step(0, 5000)])
+    assert "in/a-rank0.json: it and in/b-rank0.json are both rank 0" in run_import(job, status=1)
+
+
 def test_a_rank_may_lack_a_window(job):
     for rank, step in ((0, 1), (0, 2), (1, 2)):
         save(job, f"in/{step}-rank{rank}.json", in_step(step, 1000 * step))

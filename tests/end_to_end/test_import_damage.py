@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 
 import pytest
 from importing import matching, named, run_import, save, save_ranks, stored
@@ -83,6 +84,37 @@ def test_other_odd_cases(job):
 def test_files_as_editors_save_them(job, content):
     expected = imported(job, TEXT.encode())
     assert imported(job, content) == expected and "warning" not in expected[0]
+
+
+def test_valid_json_is_never_repaired(job):
+    chance = random.Random(0)
+    pieces = ['"', "\\", '", "', '": ', "}", "]", ",", "\n", " ", "é", "😀", '"ph": ', "x" * 300]
+
+    def text():
+        return "".join(chance.choices(pieces, k=chance.randrange(6)))
+
+    def value(depth):
+        kinds = [
+            text,
+            text,
+            chance.random,
+            lambda: chance.getrandbits(64) - 2**20,
+            lambda: chance.random() < 0.5,
+        ]
+        if depth:
+            kinds += [
+                lambda: [value(depth - 1) for _ in range(chance.randrange(4))],
+                lambda: {text(): value(depth - 1)},
+            ]
+        return chance.choice(kinds)()
+
+    events = [host(text(), i, 1) | {"args": {text(): value(3) for _ in range(3)}} for i in range(5000)]
+    rows = [
+        json.dumps(e, ensure_ascii=chance.random() < 0.5, indent=chance.choice([None, 1])) for e in events
+    ]
+    messages, read = imported(job, f"[{','.join(rows)}]".encode())
+    assert [(e.name, e.args) for e in read] == [(e["name"], e["args"]) for e in events]
+    assert "warning" not in messages
 
 
 def test_text_that_kineto_did_not_escape(job):

@@ -69,6 +69,7 @@ static void test_broken_json_is_repaired_or_located(void **state)
         {"[\"\\ud800\\u0000\xc3\"]", "[\"\xef\xbf\xbd\xef\xbf\xbd\xef\xbf\xbd\"]"},
         {"[,{\"a\": ,\"b\": -nan,} {\"c\": 0x1f},,]", "[{\"a\":null,\"b\":\"-nan\"},{\"c\":\"0x1f\"}]"},
         {"{\"name\": \"a\" \"pid\": 1, \"cat\": \"c\"}", NULL, TG_SCAN_FAILED, 13},
+        {"{\"a\": \"x\" \"b\": \"y\"}", NULL, TG_SCAN_FAILED, 10},
         {"{\"a\" 1}", NULL, TG_SCAN_FAILED, 5},
         {"[1, @]", NULL, TG_SCAN_FAILED, 4},
         {"[1}", NULL, TG_SCAN_FAILED, 2},

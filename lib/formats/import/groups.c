@@ -95,7 +95,8 @@ static int32_t member_at(const struct tg_group *group, int64_t place)
 
 static bool has_member(const struct tg_group *group, int64_t rank)
 {
-    for (const struct tg_member_run *run = group->runs.items; run && run <= &TG_LAST(group->runs); run++) {
+    for (size_t i = 0; i < group->runs.count; i++) {
+        const struct tg_member_run *run = &group->runs.items[i];
         int64_t place = (rank - run->first) / run->stride;
         if ((rank - run->first) % run->stride == 0 && place >= 0 && place < run->count)
             return true;

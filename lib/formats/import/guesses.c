@@ -159,7 +159,7 @@ static struct link find_link(const struct couple *couples, size_t count)
     for (size_t i = 0; i < anchors; i++)
         try_anchor(&search, &search.samples[(2 * i + 1) * search.count / (2 * anchors)], NEAR);
     /* An exact fit scores several points a sample. */
-    for (size_t i = 1; i <= 2 && search.best_score < 4.0 * (double)search.count; i++)
+    for (size_t i = 1; i <= 2 && anchors > 0 && search.best_score < 4.0 * (double)search.count; i++)
         try_anchor(&search, &search.samples[i * search.count / 3], FAR);
     score(&search, search.best);
     int64_t centre = median(&search);

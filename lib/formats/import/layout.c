@@ -102,6 +102,20 @@ static int by_rank_and_place(const void *left, const void *right)
                                                     : compare_places(left, right);
 }
 
+/* A process that makes a new profiler for each window counts the same steps in each. */
+static bool counts_anew(const struct tg_job *job)
+{
+    struct tg_map seen = {0};
+    for (size_t i = 0; i < job->recordings.count; i++) {
+        const struct tg_recording *recording = &job->recordings.items[i];
+        int64_t key[] = {recording->rank, recording->stepping_process, recording->first_step};
+        tg_map_add(&seen, tg_hash_bytes(0, key, sizeof key));
+    }
+    bool repeats = seen.count < job->recordings.count;
+    tg_map_free(&seen);
+    return repeats;
+}
+
 static enum measure choose_measure(const struct tg_job *job)
 {
     bool have_iterations = true, have_steps = true, are_even = true;
@@ -116,10 +130,10 @@ static enum measure choose_measure(const struct tg_job *job)
         are_even &= !counts.slots[i].used || counts.slots[i].value * counts.count == job->recordings.count;
     bool are_single = counts.count == job->recordings.count;
     tg_map_free(&counts);
-    return have_iterations             ? BY_ITERATION
-           : have_steps && !are_single ? BY_STEPS
-           : are_even                  ? BY_TURN
-                                       : BY_TIME;
+    return have_iterations                                  ? BY_ITERATION
+           : have_steps && !are_single && !counts_anew(job) ? BY_STEPS
+           : are_even                                       ? BY_TURN
+                                                            : BY_TIME;
 }
 
 static struct place place_of(struct tg_recording *recording, enum measure measure)

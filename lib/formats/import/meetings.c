@@ -166,7 +166,7 @@ static void merge(struct matcher *matcher, const struct tg_series *series)
         while (slot_of[i] == NOBODY ? taken < limit && slots[taken].end <= own.end : taken <= limit)
             TG_APPEND(matcher->merged, slots[taken++]);
         if (slot_of[i] == NOBODY) {
-            own.id = (uint32_t)TG_APPEND(matcher->numbers, 0);
+            own.id = (uint32_t)matcher->numbers.count++;
             TG_APPEND(matcher->merged, own);
         }
         series->moments[i].meeting = slot_of[i] == NOBODY ? own.id : slots[slot_of[i]].id;
@@ -194,6 +194,7 @@ static void pair_channel(struct matcher *matcher, const struct tg_series *first,
         longest = TG_MAX(longest, series->count);
     }
     matcher->pairing.most_pairs -= longest;
+    TG_RESERVE(matcher->numbers, matcher->slots.count);
     for (size_t i = 0; i < matcher->slots.count; i++)
         matcher->numbers.items[matcher->slots.items[i].id] = matcher->pairing.meeting_count++;
     for (const struct tg_series *series = first; series < first + size; series++)

@@ -27,17 +27,20 @@ const char *tg_string_strict_end(const char *at, const char *end)
     return TG_MIN(at, end);
 }
 
-static bool may_follow_comma(const struct tg_scanner *scanner, const char *at, char closer)
+static bool is_key(const struct tg_scanner *scanner, const char *at)
 {
-    while (*at == ',')
-        at = tg_skip_blanks(at + 1);
-    if (closer == ']' || *at == '}' || !*at)
-        return true;
     if (*at != '"')
         return false;
     at = tg_string_strict_end(at + 1, scanner->end);
     at = at < scanner->end ? tg_skip_blanks(at + 1) : at;
     return *at == ':' || !*at;
+}
+
+static bool may_follow_comma(const struct tg_scanner *scanner, const char *at, char closer)
+{
+    while (*at == ',')
+        at = tg_skip_blanks(at + 1);
+    return closer == ']' || *at == '}' || !*at || is_key(scanner, at);
 }
 
 bool tg_string_may_end(const struct tg_scanner *scanner, const char *quote)
@@ -67,7 +70,10 @@ static bool opens_event_key(const char *quote, bool is_in_braces)
 /* Quotes within a name mostly come in pairs, so an end that pairs them all beats an earlier one. */
 const char *tg_string_loose_end(const struct tg_scanner *scanner, const char *first)
 {
-    const char *unpaired = NULL;
+    /* A sound string before a sound key lacks only a comma, which is no fault of the string. */
+    const char *next = tg_skip_blanks(tg_string_strict_end(first, scanner->end) + 1), *unpaired = NULL;
+    if (is_key(scanner, next) && tg_string_strict_end(next + 1, scanner->end) < scanner->end)
+        return NULL;
     bool paired = true;
     int braces = 0;
     for (const char *at = first; at < scanner->end; at++) {

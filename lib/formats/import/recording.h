@@ -39,6 +39,7 @@ struct tg_recording {
     const char *path;
     int64_t rank, world_size, iteration; /* or TG_NONE */
     int32_t window;
+    int64_t stepping_process;
     int64_t base; /* added to every time here, gives the file's clock */
     int64_t begin, end, first_step, last_step;
     int64_t events, lost[TG_LOSS_COUNT];

@@ -79,6 +79,7 @@ static int64_t find_step(struct timeline *timeline, const struct tg_record *reco
                          const struct tg_meaning *meaning)
 {
     if (meaning->starts_step) {
+        timeline->recording.stepping_process = meaning->track.process;
         timeline->step = meaning->step;
         timeline->step_end = record->start + record->duration;
     }
