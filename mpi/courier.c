@@ -15,15 +15,26 @@
 static void *quit_if_hopeless(void *context)
 {
     const struct tg_slot *slot = context;
-    struct tg_path parts = tg_parts_folder(slot->settings.output, slot->launch.job);
     for (int turn = 1;; turn++) {
         bool another_gave_up = slot->job == TG_JOB_SUCCEEDED && slot->link.state <= TG_GATHER_RUNNING &&
-                               turn % 100 == 0 && access(parts.text, F_OK) == 0;
+                               turn % 100 == 0 &&
+                               access(tg_parts_folder(slot->settings.output, slot->trace_id).text, F_OK) == 0;
         if (slot->job == TG_JOB_FAILED || !tg_owner_is_alive(slot) || another_gave_up)
             _exit(TG_FAILED);
         tg_sleep(20 * TG_MILLISECOND);
     }
     return NULL;
+}
+
+/* Python starts MPI by an import, which may come after the profile's start but hardly after its first step.
+ */
+static bool program_may_start_mpi(const struct tg_slot *slot)
+{
+    const struct tg_window_state *state = &slot->windows;
+    if (slot->profiler && (!slot->of_run || slot->run_settings.mpi != TG_MPI_AGENT))
+        return state->step <= slot->settings.first_step && state->closed_count == state->first_window &&
+               slot->link.flush_requested == 0 && slot->link.host == TG_HOST_NOBODY;
+    return !slot->in_use && tg_now() - slot->started < PROGRAMS_HEAD_START;
 }
 
 int main(int argc, char **argv)
@@ -34,9 +45,9 @@ int main(int argc, char **argv)
         return TG_FAILED;
     if (!slot->folder.text[0])
         slot->job = TG_JOB_SUCCEEDED;
-    while (slot->job == TG_JOB_RUNNING && !slot->in_use && tg_now() - slot->started < PROGRAMS_HEAD_START)
-        tg_sleep(TG_MILLISECOND);
-    if (!tg_slot_claim_mpi(slot, TG_HOST_COURIER))
+    while (slot->job == TG_JOB_RUNNING && program_may_start_mpi(slot))
+        tg_sleep(slot->profiler ? 10 * TG_MILLISECOND : TG_MILLISECOND);
+    if (!tg_await_roll(slot) || !tg_slot_claim_mpi(slot, TG_HOST_COURIER))
         return TG_OK;
 
     int provided;

@@ -127,6 +127,11 @@ struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block)
     return NULL;
 }
 
+void tg_gather_allow_blocking(struct tg_gather *gather)
+{
+    gather->may_block = true;
+}
+
 static void stop(struct tg_gather *gather, enum tg_gather_state state)
 {
     gather->stage = OVER;

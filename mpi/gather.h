@@ -11,6 +11,9 @@ struct tg_gather;
 /* Collective, just after MPI_Init. NULL on every rank or on none. `may_block` is for a courier. */
 struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block);
 
+/* For a host that has since found a thread to spare: the clocks can then be measured around every window. */
+void tg_gather_allow_blocking(struct tg_gather *gather);
+
 /* Does what can be done without waiting. Returns the time before which another call is of no use, or
  * INT64_MAX when the gather is over. */
 int64_t tg_gather_poll(struct tg_gather *gather);

@@ -1,17 +1,27 @@
 #include "hosting.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "call.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "gather.h"
+#include "rebind.h"
+#include "record/helpers.h"
 #include "record/windows.h"
 
 /* Shorter turns are within the noise of an MPI call, and are not recorded. */
 #define NOTICEABLE (20 * TG_MICROSECOND)
 
+#define ROLL_PATIENCE (5 * TG_SECOND)
+
+static pid_t mpi_process; /* 0 before MPI_Init and after MPI_Finalize */
+static bool gather_was_tried;
+static int thread_level;
+static _Atomic bool has_thread;
 static struct tg_gather *gather;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int64_t next_turn_at = INT64_MAX;
@@ -28,11 +38,48 @@ static void drive_gather(void)
 
 void tg_hosting_take_turn(int64_t now)
 {
-    if (now < atomic_load_explicit(&next_turn_at, memory_order_relaxed) || !tg_session_drive_gather)
+    if (now < atomic_load_explicit(&next_turn_at, memory_order_relaxed) || !tg_session_drive_gather ||
+        has_thread)
         return;
     drive_gather();
     if (tg_now() - now >= NOTICEABLE)
         tg_record_overhead("tracegather gather", now);
+}
+
+void tg_hosting_lend_thread(void)
+{
+    if (thread_level <= MPI_THREAD_FUNNELED && syscall(SYS_gettid) == getpid())
+        tg_hosting_take_turn(tg_now());
+}
+
+static void *carry_gather(void *unused)
+{
+    while (tg_session_drive_gather && next_turn_at != INT64_MAX) {
+        drive_gather();
+        int64_t pause = next_turn_at - tg_now();
+        tg_sleep(pause > TG_MILLISECOND ? TG_MIN(pause, 50 * TG_MILLISECOND) : TG_MILLISECOND);
+    }
+    return unused;
+}
+
+/* A Python program may go long without an MPI call, and has usually asked for threads already. */
+static void start_thread_if_free(void)
+{
+    if (has_thread || !tg_session_drive_gather || thread_level != MPI_THREAD_MULTIPLE)
+        return;
+    sigset_t all, programs;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &programs);
+    pthread_mutex_lock(&turn);
+    pthread_t thread;
+    has_thread = pthread_create(&thread, NULL, carry_gather, NULL) == 0;
+    if (has_thread) {
+        tg_gather_allow_blocking(gather);
+        pthread_setname_np(thread, "tracegather");
+        pthread_detach(thread);
+    }
+    pthread_mutex_unlock(&turn);
+    pthread_sigmask(SIG_SETMASK, &programs, NULL);
 }
 
 /* MPI deletes the attributes of MPI_COMM_SELF first thing in MPI_Finalize, whichever language calls it, and
@@ -41,6 +88,7 @@ static int on_finalize(MPI_Comm comm, int key, void *value, void *state)
 {
     (void)comm, (void)key, (void)value, (void)state;
     tg_calls_follow(false);
+    mpi_process = 0;
     if (!tg_session_drive_gather)
         return MPI_SUCCESS;
     tg_session_drive_gather = NULL;
@@ -67,7 +115,8 @@ static int64_t before_init(void)
     struct tg_slot *slot = tg_session_start();
     if (slot && !tg_slot_claim_mpi(slot, TG_HOST_PROGRAM)) {
         tg_log("the program calls MPI_Init, but --mpi agent has already used this rank's only one; "
-               "run it with --mpi program");
+               "%s",
+               slot->profiler ? "start MPI before the profile" : "run it with --mpi program");
         exit(TG_FAILED); /* the alternative is a hang */
     }
     return tg_now();
@@ -76,17 +125,51 @@ static int64_t before_init(void)
 static bool is_the_launched_job(const struct tg_slot *slot)
 {
     if (!tg_mpi_resolve()) {
-        if (slot->launch.rank == 0)
+        if (slot->launch.rank == 0 && !slot->waiting)
             tg_log("the program's MPI is not Open MPI, so its MPI calls are not recorded");
         return false;
     }
     int rank, size;
     tg_mpi.Comm_rank(tg_mpi.comm_world, &rank);
     tg_mpi.Comm_size(tg_mpi.comm_world, &size);
-    if (size != slot->launch.world_size && rank == 0)
+    if (size != slot->launch.world_size && rank == 0 && !slot->waiting)
         tg_log("MPI has %d ranks where the launcher's variables say %d, so MPI calls are not recorded", size,
                slot->launch.world_size);
     return size == slot->launch.world_size;
+}
+
+static void follow(const struct tg_slot *slot)
+{
+    mpi_process = getpid();
+    tg_mpi.Query_thread(&thread_level);
+    if (slot->settings.sources & TG_SOURCE_MPI)
+        tg_calls_follow(true);
+    int key;
+    tg_mpi.Comm_create_keyval(do_not_copy, on_finalize, &key, NULL);
+    tg_mpi.Comm_set_attr(tg_mpi.comm_self, key, NULL);
+}
+
+/* Across nodes nobody could give up safely: another node's ranks might be waiting in MPI already. */
+static bool all_ranks_will_come(struct tg_slot *slot)
+{
+    if (slot->launch.local_size != slot->launch.world_size)
+        return true;
+    slot->link.roll_deadline = tg_now() + ROLL_PATIENCE;
+    return tg_await_roll(slot);
+}
+
+static void host(struct tg_slot *slot)
+{
+    int64_t start = tg_now();
+    if (!gather_was_tried && slot->launch.world_size > 1 && all_ranks_will_come(slot) &&
+        (gather = tg_gather_start(slot, false))) {
+        next_turn_at = 0;
+        tg_session_drive_gather = drive_gather;
+        tg_record_overhead("tracegather clock sync", start);
+    }
+    gather_was_tried = true;
+    if (slot->profiler)
+        start_thread_if_free();
 }
 
 static int after_init(const char *name, int64_t start, int result)
@@ -95,25 +178,39 @@ static int after_init(const char *name, int64_t start, int result)
     if (result != MPI_SUCCESS || !slot || !is_the_launched_job(slot))
         return result;
     int saved_errno = errno;
-    int64_t initialised = tg_now();
-    if (slot->settings.sources & TG_SOURCE_MPI) {
-        tg_calls_follow(true);
+    if (slot->settings.sources & TG_SOURCE_MPI)
         tg_record_event(tg_windows_position_at(slot, start), &(struct tg_new_event){.kind = TG_MPI_CALL,
                                                                                     .flags = TG_EVENT_SETUP,
                                                                                     .label = {name},
                                                                                     .start = start,
-                                                                                    .end = initialised});
-    }
-    int key;
-    tg_mpi.Comm_create_keyval(do_not_copy, on_finalize, &key, NULL);
-    tg_mpi.Comm_set_attr(tg_mpi.comm_self, key, NULL);
-    if (slot->launch.world_size > 1 && (gather = tg_gather_start(slot, false))) {
-        next_turn_at = 0;
-        tg_session_drive_gather = drive_gather;
-        tg_record_overhead("tracegather clock sync", initialised);
-    }
+                                                                                    .end = tg_now()});
+    follow(slot);
+    if (!slot->waiting)
+        host(slot);
     errno = saved_errno;
     return result;
+}
+
+void tg_hosting_follow_late(void)
+{
+    int finalized = 1;
+    if (mpi_process || !tg_mpi_resolve())
+        return;
+    tg_mpi_rebind();
+    if (tg_mpi_was_started())
+        tg_mpi.Finalized(&finalized);
+    if (!finalized && is_the_launched_job(tg_session))
+        follow(tg_session);
+}
+
+void tg_hosting_host_late(void)
+{
+    /* A forked child has a copy of MPI's state, and no place in it. */
+    if (mpi_process != getpid())
+        return;
+    tg_calls_follow(tg_session->settings.sources & TG_SOURCE_MPI);
+    if (tg_session->launch.offers_mpi)
+        host(tg_session);
 }
 
 TG_EXPORT int MPI_Init(int *argc, char ***argv)

@@ -20,6 +20,7 @@
     X(Comm_size) \
     X(Comm_test_inter) \
     X(Dist_graph_neighbors_count) \
+    X(Finalized) \
     X(Get_elements_x) \
     X(Graph_neighbors_count) \
     X(Group_free) \

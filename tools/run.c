@@ -105,7 +105,12 @@ static struct tg_slot *create_slot(struct launch *launch, struct tg_settings *se
         if (job.rank == 0)
             tg_log("%s links MPI, so --mpi agent is treated as --mpi auto", launch->command[0]);
     }
-    return tg_slot_create(settings, launch->command);
+    struct tg_slot *slot = tg_slot_create(settings, job, launch->command);
+    if (slot) {
+        slot->of_run = true;
+        slot->run_settings = *settings;
+    }
+    return slot;
 }
 
 static bool print_any_help(int argc, char **argv)

@@ -7,20 +7,32 @@
 #include <unistd.h>
 
 #include "agent/receiver.h"
+#include "agent/roll_call.h"
 #include "agent/spools.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/map.h"
 #include "record/helpers.h"
 #include "record/windows.h"
 #include "store/parts.h"
 
 #define POLL_INTERVAL (20 * TG_MILLISECOND)
 
+/* One of the traces that this rank has recorded for. There is one, unless profiles name several. */
+struct trace {
+    struct tg_launch launch; /* with the trace's id for the job's */
+    char *path;
+    uint64_t first, end; /* its packets in the outbox */
+    bool discarded;
+};
+
 struct agent {
     struct tg_slot *slot;
     struct tg_packer packer;
     struct tg_spools spools;
     struct tg_receiver receiver;
+    struct tg_roll_call roll_call;
+    TG_ARRAY(struct trace) traces;
 
     /* How far each thing in the slot has been noted or acted on. */
     int64_t closed_windows, window_begin, stopped_at, clock_samples;
@@ -66,8 +78,9 @@ static void note_drops(struct agent *agent)
 {
 #define REASON(enumerator, text) text,
     static const char *const reasons[] = {TG_DROP_REASONS(REASON)};
-    int32_t window =
-        records_whole_run(agent->slot) ? agent->packer.current_window : (int32_t)agent->closed_windows;
+    int32_t window = records_whole_run(agent->slot)
+                         ? agent->packer.current_window
+                         : (int32_t)(agent->closed_windows - agent->slot->windows.first_window);
     for (int reason = 0; reason < TG_DROP_REASON_COUNT; reason++) {
         struct tg_drop_note note = {agent->slot->launch.rank, window,
                                     agent->slot->dropped[reason] - agent->dropped[reason], ""};
@@ -97,8 +110,10 @@ static void note_closed_windows(struct agent *agent, int64_t closed)
         struct tg_window_note note = agent->slot->windows.closed[agent->closed_windows % TG_HISTORY];
         /* A window too far behind for the ring keeps its events, and loses only its own times. */
         bool overwritten = agent->slot->windows.closed_count - agent->closed_windows >= TG_HISTORY;
-        note_window(agent,
-                    overwritten ? window_until(agent, agent->closed_windows, agent->window_begin) : note);
+        if (overwritten)
+            note = window_until(agent, agent->closed_windows, agent->window_begin);
+        note.window -= (int32_t)agent->slot->windows.first_window;
+        note_window(agent, note);
     }
 }
 
@@ -136,15 +151,64 @@ static void pack(struct agent *agent, bool final)
     tg_packer_ship(&agent->packer, final);
     agent->stopped_at = stopped_at;
     slot->link.flush_packed = flush;
-    if (final)
-        slot->link.sealed = true;
+    slot->windows.packed_count = agent->closed_windows;
+}
+
+static void begin_trace(struct agent *agent)
+{
+    struct tg_slot *slot = agent->slot;
+    struct trace trace = {slot->launch, strdup(slot->settings.output), slot->link.outbox_size, UINT64_MAX};
+    if (!trace.path)
+        tg_out_of_memory();
+    trace.launch.job = slot->trace_id;
+    TG_APPEND(agent->traces, trace);
+    tg_packer_begin_trace(&agent->packer);
+    tg_receiver_begin_trace(&agent->receiver, &trace.launch);
+    note_rank(agent);
+    agent->closed_windows = slot->windows.first_window;
+    agent->clock_samples = 0;
+}
+
+static void end_trace(struct agent *agent, enum tg_trace_fate fate)
+{
+    pack(agent, true);
+    tg_receiver_end_trace(&agent->receiver, fate);
+    TG_LAST(agent->traces).end = agent->slot->link.outbox_size;
+    TG_LAST(agent->traces).discarded = fate >= TG_DISCARD_EMPTY_TRACE;
+}
+
+static void follow_handover(struct agent *agent)
+{
+    struct tg_slot *slot = agent->slot;
+    struct tg_handover *handover = &slot->handover;
+    if (handover->superseded && !handover->withdrawn) {
+        tg_windows_stop(slot);
+        end_trace(agent, TG_DISCARD_EMPTY_TRACE);
+        tg_slot_fail(slot);
+        handover->withdrawn = true;
+    }
+    if (!handover->requested)
+        return;
+    end_trace(agent, handover->discard     ? TG_DISCARD_TRACE
+                     : tg_can_gather(slot) ? TG_KEEP_TRACE
+                                           : TG_CLOSE_TRACE);
+    tg_slot_apply(slot, &handover->next);
+    slot->windows.first_window = slot->windows.closed_count;
+    slot->trace_id = tg_hash_mix(slot->trace_id, 1);
+    begin_trace(agent);
+    handover->requested = false;
 }
 
 static void serve_once(struct agent *agent, bool ending)
 {
     struct tg_gather_link *link = &agent->slot->link;
     tg_windows_follow_trigger(agent->slot);
-    pack(agent, ending || (link->seal_requested && !link->sealed));
+    tg_roll_call_follow(&agent->roll_call, agent->slot);
+    follow_handover(agent);
+    bool final = ending || (link->seal_requested && !link->sealed);
+    pack(agent, final);
+    if (final)
+        link->sealed = true;
     if (ending || link->close_requested)
         tg_receiver_close(&agent->receiver);
     else
@@ -158,31 +222,37 @@ static void serve_once(struct agent *agent, bool ending)
 
 static bool may_merge(const struct tg_slot *slot)
 {
+    if (slot->settings.defer || slot->failed)
+        return false;
+    /* Frameworks end their ranks in many ways, and a profile is saved by then. */
+    if (slot->profiler || slot->nested)
+        return true;
     bool gather_was_due = slot->link.state != TG_GATHER_NOT_STARTED ||
                           access(tg_slot_file(slot, TG_FILE_COURIER).text, F_OK) == 0;
-    return slot->job == TG_JOB_SUCCEEDED && !slot->settings.defer && !slot->failed &&
-           (slot->link.state == TG_GATHER_DONE || !gather_was_due);
+    return slot->job == TG_JOB_SUCCEEDED && (slot->link.state == TG_GATHER_DONE || !gather_was_due);
 }
 
 /* Leaves beside the trace what the gather did not commit. False if that has to stay in the slot's folder. */
-static bool save_the_rest(const struct agent *agent)
+static bool save_the_rest(const struct agent *agent, const struct trace *of)
 {
     const struct tg_slot *slot = agent->slot;
-    const char *trace = slot->settings.output;
-    bool is_root = slot->launch.rank == 0, has_rest = slot->link.outbox_size > slot->link.outbox_committed;
+    const char *trace = of->path;
+    uint64_t first = TG_MAX(of->first, slot->link.outbox_committed),
+             end = TG_MIN(of->end, slot->link.outbox_size);
+    bool is_root = slot->launch.rank == 0, has_rest = end > first;
     bool root_failed = slot->link.state == TG_GATHER_FAILED || slot->link.writer == TG_WRITER_FAILED;
-    struct tg_path parts = tg_parts_folder(trace, slot->launch.job);
+    struct tg_path parts = tg_parts_folder(trace, of->launch.job);
     struct stat status;
     if (root_failed && (stat(trace, &status) != 0 || !S_ISREG(status.st_mode) || access(trace, W_OK) != 0))
         return true; /* there is no trace to add to, as rank 0 has said */
 
-    if (has_rest && !tg_parts_save(trace, slot->launch.job, slot->launch.rank, agent->packer.outbox,
-                                   slot->link.outbox_committed, slot->link.outbox_size))
+    if (has_rest &&
+        !tg_parts_save(trace, of->launch.job, slot->launch.rank, agent->packer.outbox, first, end))
         return tg_fail("cannot write in %s: %s; this rank's last packets stay in %s", parts.text,
                        strerror(errno), slot->folder.text);
     if (!has_rest && !(is_root && access(parts.text, F_OK) == 0))
         return true;
-    bool merged = may_merge(slot) && tg_parts_merge_if_closed(trace, &slot->launch);
+    bool merged = may_merge(slot) && tg_parts_merge_if_closed(trace, &of->launch);
     if (!merged && !root_failed && (is_root || slot->link.state == TG_GATHER_DONE))
         tg_log("to complete the trace, run: tracegather merge %s", trace);
     return true;
@@ -191,9 +261,12 @@ static bool save_the_rest(const struct agent *agent)
 static void explain_empty_trace(const struct tg_slot *slot)
 {
     if (slot->launch.rank != 0 || slot->failed || slot->job != TG_JOB_SUCCEEDED ||
-        slot->settings.capture != TG_CAPTURE_SCHEDULE || slot->windows.closed_count > 0)
+        slot->settings.capture != TG_CAPTURE_SCHEDULE ||
+        slot->windows.closed_count > slot->windows.first_window)
         return;
-    if (slot->windows.step != TG_NONE)
+    if (slot->settings.discrete && slot->windows.step != TG_NONE)
+        tg_log("nothing was recorded: no window was started in a step that the schedule selects");
+    else if (slot->windows.step != TG_NONE)
         tg_log("nothing was recorded: the schedule selects none of steps %" PRId64 " to %" PRId64,
                slot->settings.first_step, slot->windows.step);
     else if (slot->settings.step_range[0])
@@ -207,7 +280,7 @@ static void explain_lost_courier(const struct tg_slot *slot)
 {
     bool left_early = slot->link.host == TG_HOST_COURIER && slot->link.state <= TG_GATHER_RUNNING;
     if (slot->job == TG_JOB_SUCCEEDED && left_early &&
-        access(tg_parts_folder(slot->settings.output, slot->launch.job).text, F_OK) != 0)
+        access(tg_parts_folder(slot->settings.output, slot->trace_id).text, F_OK) != 0)
         tg_log("the helper that carries the gather over MPI has died; --defer traces without one");
 }
 
@@ -220,7 +293,7 @@ void tg_agent_serve(struct tg_slot *slot)
     }
     if (slot->launch.rank == 0)
         tg_receiver_open(&agent.receiver, slot);
-    note_rank(&agent);
+    begin_trace(&agent);
 
     for (bool ending = false; !ending;) {
         uint32_t heard = slot->bell;
@@ -229,7 +302,8 @@ void tg_agent_serve(struct tg_slot *slot)
             slot->job = TG_JOB_FAILED;
         }
         bool running = slot->job == TG_JOB_RUNNING;
-        ending = !running && !tg_is_locked(tg_slot_file(slot, TG_FILE_COURIER).text);
+        ending = !running && slot->link.roll != TG_ROLL_BEING_CALLED &&
+                 !tg_is_locked(tg_slot_file(slot, TG_FILE_COURIER).text);
         serve_once(&agent, ending);
         if (!ending)
             tg_slot_await_bell(slot, heard, running ? POLL_INTERVAL : POLL_INTERVAL / 4);
@@ -237,7 +311,9 @@ void tg_agent_serve(struct tg_slot *slot)
 
     explain_empty_trace(slot);
     explain_lost_courier(slot);
-    bool saved = save_the_rest(&agent);
+    bool saved = true;
+    for (size_t i = 0; i < agent.traces.count; i++)
+        saved &= agent.traces.items[i].discarded || save_the_rest(&agent, &agent.traces.items[i]);
     slot->agent_finished = true;
     if (saved)
         tg_remove_folder(slot->folder.text);

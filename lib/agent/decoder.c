@@ -130,13 +130,18 @@ static void take_begin(struct tg_decoder *decoder, struct thread_state *state,
         *tg_map_add(&decoder->span_index, record->range) = TG_APPEND(decoder->spans, range);
 }
 
-static void end_span_at(struct tg_decoder *decoder, size_t index, int64_t end, bool finished)
+static struct open_range *remove_span(struct tg_decoder *decoder, size_t index)
 {
     struct open_range *range = decoder->spans.items[index];
     decoder->spans.items[index] = decoder->spans.items[--decoder->spans.count];
     *tg_map_add(&decoder->span_index, decoder->spans.items[index]->begin.range) = index;
     tg_map_remove(&decoder->span_index, range->begin.range);
-    end_range(decoder, range, end, finished);
+    return range;
+}
+
+static void end_span_at(struct tg_decoder *decoder, size_t index, int64_t end, bool finished)
+{
+    end_range(decoder, remove_span(decoder, index), end, finished);
 }
 
 static bool end_span(struct tg_decoder *decoder, uint64_t id, int64_t end)
@@ -159,6 +164,11 @@ static void end_stacked(struct tg_decoder *decoder, struct thread_state *state, 
 static void take_end(struct tg_decoder *decoder, struct thread_state *state,
                      const struct tg_edge_record *record)
 {
+    const uint64_t *withdrawn = record->head.flags ? tg_map_find(&decoder->span_index, record->range) : NULL;
+    if (withdrawn) {
+        free(remove_span(decoder, *withdrawn));
+        return;
+    }
     if (record->head.kind != TG_RANGE) {
         if (!end_span(decoder, record->range, record->time))
             TG_APPEND(decoder->span_ends, (struct span_end){record->range, record->time, false});
@@ -185,6 +195,9 @@ static uint32_t add_communicator(const struct tg_slot *slot, struct tg_batch *ba
         count = 0; /* its operations stay, unmatched */
     if (file >= 0)
         close(file);
+    /* A framework may have told the process its rank only after it joined the communicator. */
+    for (uint32_t i = 0; i < count && spooled->members.library == TG_LIBRARY_NCCL; i++)
+        runs[i].first = runs[i].first == TG_NONE ? TG_NONE : slot->launch.rank;
     uint32_t index =
         tg_batch_add_communicator(batch, spooled->communicator, spooled->members.library, runs, count);
     free(runs);
@@ -229,6 +242,7 @@ static void take_name(struct tg_decoder *decoder, const struct tg_value_record *
                                   .device = (int32_t)record->value};
     tg_copy_text(note.name, sizeof note.name, name);
     tg_notes_add(&decoder->packer->notes, TG_DEVICES, &note);
+    TG_APPEND(decoder->packer->devices, note);
 }
 
 /* The whole record once its last fragment has come, else NULL. */

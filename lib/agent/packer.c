@@ -18,6 +18,15 @@ bool tg_packer_open(struct tg_packer *packer, struct tg_slot *slot)
     return packer->outbox >= 0 || tg_fail("cannot write in %s: %s", slot->folder.text, strerror(errno));
 }
 
+void tg_packer_begin_trace(struct tg_packer *packer)
+{
+    packer->trace_id = packer->slot->trace_id;
+    packer->packet_count = 0;
+    packer->ends_with_final = false;
+    for (size_t i = 0; i < packer->devices.count; i++)
+        tg_notes_add(&packer->notes, TG_DEVICES, &packer->devices.items[i]);
+}
+
 void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t thread, const char *name,
                            bool chosen)
 {
@@ -47,7 +56,7 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
                                .final = final,
                                .shift = slot->link.ahead_of_root};
     name_tracks(packer, batch);
-    tg_packet_encode(&packer->packet, slot->launch.job, row, batch, &packer->notes);
+    tg_packet_encode(&packer->packet, packer->trace_id, row, batch, &packer->notes);
     if (tg_write_at(packer->outbox, packer->packet.items, packer->packet.count, slot->link.outbox_size)) {
         slot->link.outbox_size += packer->packet.count;
         packer->packet_count++;
@@ -69,12 +78,16 @@ static void write_batches(struct tg_packer *packer)
     for (size_t i = 0; i < packer->batches.count; i++)
         write_packet(packer, packer->batches.items[i].window, &packer->batches.items[i].batch, false);
     packer->batches.count = 0;
+    tg_batch_free(&packer->of_ended_trace);
 }
 
 struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t position)
 {
     bool whole_run = packer->slot->settings.capture == TG_CAPTURE_WHOLE_RUN;
-    int32_t window = whole_run ? packer->current_window : tg_position_window(position);
+    int32_t window = whole_run ? packer->current_window
+                               : tg_position_window(position) - (int32_t)packer->slot->windows.first_window;
+    if (window < 0)
+        return &packer->of_ended_trace;
     packer->events_in_current_window++;
     for (size_t i = packer->batches.count; i > 0; i--) {
         struct tg_window_batch *open = &packer->batches.items[i - 1];

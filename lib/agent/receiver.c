@@ -3,9 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "core/clock.h"
 #include "core/log.h"
 #include "store/parts.h"
+
+#define SUPERSEDED_WRITERS_TIME (5 * TG_SECOND)
 
 /* A job of one rank needs no gather: its outbox is its inbox. */
 static bool is_alone(const struct tg_slot *slot)
@@ -13,59 +17,158 @@ static bool is_alone(const struct tg_slot *slot)
     return slot->launch.world_size == 1 && !slot->settings.defer;
 }
 
+static bool is_open(const struct tg_receiver *receiver)
+{
+    return receiver->slot && receiver->slot->link.writer == TG_WRITER_OPEN;
+}
+
+static bool close_trace(struct tg_received_trace *trace)
+{
+    bool closed = !trace->writer || tg_writer_close(trace->writer);
+    trace->writer = NULL;
+    return closed;
+}
+
+static bool close_traces(struct tg_receiver *receiver)
+{
+    bool closed = true;
+    for (size_t i = 0; i < receiver->traces.count; i++)
+        closed &= close_trace(&receiver->traces.items[i]);
+    return closed;
+}
+
 static void fail(struct tg_receiver *receiver)
 {
-    if (receiver->writer)
-        tg_writer_close(receiver->writer);
-    receiver->writer = NULL;
+    close_traces(receiver);
     tg_slot_fail(receiver->slot);
     receiver->slot->link.writer = TG_WRITER_FAILED;
 }
 
+static bool report_storage(const struct tg_slot *slot)
+{
+    return tg_fail("cannot write in %s: %s", slot->folder.text, strerror(errno));
+}
+
+static int open_in_slot(const struct tg_slot *slot, const char *name)
+{
+    return open(tg_slot_file(slot, name).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+}
+
 void tg_receiver_open(struct tg_receiver *receiver, struct tg_slot *slot)
 {
-    *receiver = (struct tg_receiver){.slot = slot};
-    struct tg_path inbox = tg_slot_file(slot, is_alone(slot) ? TG_FILE_OUTBOX : TG_FILE_INBOX);
+    *receiver = (struct tg_receiver){
+        .slot = slot,
+        .inbox = open_in_slot(slot, is_alone(slot) ? TG_FILE_OUTBOX : TG_FILE_INBOX),
+        .early = open_in_slot(slot, TG_FILE_EARLY),
+    };
+    if (receiver->inbox < 0 || receiver->early < 0) {
+        report_storage(slot);
+        fail(receiver);
+    }
+}
+
+static bool keep_for_later(struct tg_receiver *receiver)
+{
+    if (!tg_write_at(receiver->early, receiver->packet.items, receiver->packet.count, receiver->early_size))
+        return report_storage(receiver->slot);
+    receiver->early_size += receiver->packet.count;
+    return true;
+}
+
+static bool append(struct tg_receiver *receiver)
+{
+    const struct tg_packet_header *header = (const struct tg_packet_header *)receiver->packet.items;
+    for (size_t i = receiver->traces.count; i > 0; i--) {
+        struct tg_received_trace *trace = &receiver->traces.items[i - 1];
+        if (trace->id == header->job) {
+            trace->ended_ranks += header->row.final != 0;
+            return !trace->writer || tg_writer_append(trace->writer, &receiver->packet);
+        }
+    }
+    return keep_for_later(receiver);
+}
+
+static bool append_up_to(struct tg_receiver *receiver, int file, uint64_t *offset, uint64_t end)
+{
+    enum tg_packet_result result;
+    while ((result = tg_packet_read(file, *offset, end, &receiver->packet)) == TG_PACKET_READ) {
+        if (!append(receiver))
+            return false;
+        *offset += receiver->packet.count;
+        receiver->slot->pulse++;
+    }
+    return result == TG_PACKET_PARTIAL || tg_fail("a damaged packet arrived, so the gather stops");
+}
+
+/* Those that are still early are written again, never ahead of the reading. */
+static bool append_early_packets(struct tg_receiver *receiver)
+{
+    uint64_t offset = 0, end = receiver->early_size;
+    receiver->early_size = 0;
+    return append_up_to(receiver, receiver->early, &offset, end);
+}
+
+static bool is_being_written(const char *path)
+{
+    int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    bool written = file >= 0 && tg_writer_lock(file) == TG_LOCK_JOB_IS_WRITING;
+    if (file >= 0)
+        close(file);
+    return written;
+}
+
+/* The `run` that began a trace at this path may be on another node, and about to remove it. */
+static void await_superseded_writer(struct tg_slot *slot)
+{
+    int64_t deadline = tg_now() + SUPERSEDED_WRITERS_TIME;
+    for (; is_being_written(slot->settings.output) && tg_now() < deadline; slot->pulse++)
+        tg_sleep(10 * TG_MILLISECOND);
+}
+
+void tg_receiver_begin_trace(struct tg_receiver *receiver, const struct tg_launch *launch)
+{
+    if (!is_open(receiver))
+        return;
+    struct tg_slot *slot = receiver->slot;
+    if (slot->nested && receiver->traces.count == 0)
+        await_superseded_writer(slot);
     struct tg_trace_header header = {
-        .world_size = slot->launch.world_size,
-        .job = slot->launch.job,
+        .world_size = launch->world_size,
+        .job = launch->job,
         .max_drift_ppm = slot->settings.max_drift_ppm,
         .max_wander_ppm = slot->settings.max_wander_ppm,
         .continuous = slot->settings.capture == TG_CAPTURE_WHOLE_RUN,
         .command = slot->command,
         .settings = slot->settings.description,
     };
-    receiver->inbox = open(inbox.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (receiver->inbox < 0)
-        tg_log("cannot write in %s: %s", slot->folder.text, strerror(errno));
-    else
-        receiver->writer = tg_writer_create(slot->settings.output, &header,
-                                            tg_parts_are_new(slot->settings.output, &slot->launch));
-    if (!receiver->writer)
+    const char *path = slot->settings.output;
+    struct tg_writer *writer = tg_writer_create(path, &header, tg_parts_are_new(path, launch));
+    TG_APPEND(receiver->traces, (struct tg_received_trace){launch->job, writer, 0});
+    if (!writer || !append_early_packets(receiver))
         fail(receiver);
 }
 
-static bool append_up_to(struct tg_receiver *receiver, uint64_t end)
+static bool commit(struct tg_receiver *receiver)
 {
-    enum tg_packet_result result;
-    while ((result = tg_packet_read(receiver->inbox, receiver->consumed, end, &receiver->packet)) ==
-           TG_PACKET_READ) {
-        if (!tg_writer_append(receiver->writer, &receiver->packet))
+    for (size_t i = 0; i < receiver->traces.count; i++) {
+        struct tg_received_trace *trace = &receiver->traces.items[i];
+        bool is_over =
+            i + 1 < receiver->traces.count && trace->ended_ranks >= receiver->slot->launch.world_size;
+        if (trace->writer && !(is_over ? close_trace(trace) : tg_writer_commit(trace->writer)))
             return false;
-        receiver->consumed += receiver->packet.count;
-        receiver->slot->pulse++;
     }
-    return result == TG_PACKET_PARTIAL || tg_fail("a damaged packet arrived, so the gather stops");
+    return true;
 }
 
 void tg_receiver_store(struct tg_receiver *receiver)
 {
-    if (!receiver->writer)
+    if (!is_open(receiver))
         return;
     struct tg_gather_link *link = &receiver->slot->link;
     bool alone = is_alone(receiver->slot);
-    if (!append_up_to(receiver, alone ? link->outbox_size : link->inbox_size) ||
-        !tg_writer_commit(receiver->writer)) {
+    if (!append_up_to(receiver, receiver->inbox, &receiver->consumed,
+                      alone ? link->outbox_size : link->inbox_size) ||
+        !commit(receiver)) {
         fail(receiver);
         return;
     }
@@ -79,14 +182,29 @@ void tg_receiver_store(struct tg_receiver *receiver)
     }
 }
 
+void tg_receiver_end_trace(struct tg_receiver *receiver, enum tg_trace_fate fate)
+{
+    tg_receiver_store(receiver);
+    if (!is_open(receiver) || fate == TG_KEEP_TRACE || !TG_LAST(receiver->traces).writer)
+        return;
+    struct tg_received_trace *trace = &TG_LAST(receiver->traces);
+    /* Before the close, which is what a successor waits for. */
+    if (fate == TG_DISCARD_TRACE || (fate == TG_DISCARD_EMPTY_TRACE && tg_writer_events(trace->writer) == 0))
+        unlink(receiver->slot->settings.output);
+    if (!close_trace(trace))
+        fail(receiver);
+}
+
 void tg_receiver_close(struct tg_receiver *receiver)
 {
     tg_receiver_store(receiver);
-    if (!receiver->writer)
+    if (!is_open(receiver))
         return;
-    bool closed = tg_writer_close(receiver->writer);
-    receiver->writer = NULL;
-    if (closed)
+    if (receiver->early_size > 0)
+        tg_log(
+            "other ranks recorded a profile that rank 0 never started, and it is lost; start every profile "
+            "on every rank");
+    if (close_traces(receiver))
         receiver->slot->link.writer = TG_WRITER_CLOSED;
     else
         fail(receiver);

@@ -5,18 +5,39 @@
 #include "record/slot.h"
 #include "store/writer.h"
 
+/* A job has several if its profiles name different paths, and the ranks move from one to the next apart. */
+struct tg_received_trace {
+    uint64_t id;
+    struct tg_writer *writer; /* NULL once closed or discarded */
+    int ended_ranks;
+};
+
 struct tg_receiver {
-    struct tg_slot *slot;
-    struct tg_writer *writer; /* NULL once closed or failed */
+    struct tg_slot *slot; /* NULL on other ranks, where the calls below do nothing */
+    TG_ARRAY(struct tg_received_trace) traces;
     int inbox;
-    uint64_t consumed;
+    int early; /* a file of packets whose trace rank 0 has not begun yet */
+    uint64_t consumed, early_size;
     struct tg_bytes packet;
 };
 
-/* Creates the trace. Failures here and below show in the slot's `writer`. */
+/* Failures here and below show in the slot's `writer`. */
 void tg_receiver_open(struct tg_receiver *receiver, struct tg_slot *slot);
 
+/* Creates the slot's present trace. `launch` has its id for the job's. */
+void tg_receiver_begin_trace(struct tg_receiver *receiver, const struct tg_launch *launch);
+
 void tg_receiver_store(struct tg_receiver *receiver);
+
+enum tg_trace_fate {
+    TG_KEEP_TRACE, /* open, if more can come, until every rank has ended it */
+    TG_CLOSE_TRACE,
+    TG_DISCARD_EMPTY_TRACE,
+    TG_DISCARD_TRACE,
+};
+
+void tg_receiver_end_trace(struct tg_receiver *receiver, enum tg_trace_fate fate);
+
 void tg_receiver_close(struct tg_receiver *receiver);
 
 #endif

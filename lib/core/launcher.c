@@ -7,10 +7,14 @@
 #include "core/map.h"
 #include "core/text.h"
 
-/* Innermost launcher first: mpirun or torchrun may run inside a Slurm step. */
+#define TORCHRUN "TORCHELASTIC_RUN_ID"
+
+/* Innermost launcher first: torchrun may run under mpirun, and either inside a Slurm step. */
 static const struct {
     const char *rank, *size;
+    const char *sign; /* must be set too */
 } launchers[] = {
+    {"RANK", "WORLD_SIZE", TORCHRUN},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
     {"RANK", "WORLD_SIZE"},
     {"PMI_RANK", "PMI_SIZE"},
@@ -19,9 +23,13 @@ static const struct {
 };
 
 static const char *const job_variables[] = {
-    "PMIX_NAMESPACE",      "OMPI_MCA_orte_precondition_transports",
-    "SLURM_JOB_ID",        "SLURM_STEP_ID",
-    "SLURM_RESTART_COUNT", "TORCHELASTIC_RUN_ID",
+    "PMIX_NAMESPACE",
+    "OMPI_MCA_orte_precondition_transports",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_ID",
+    "SLURM_RESTART_COUNT",
+    TORCHRUN,
+    "TORCHELASTIC_RESTART_COUNT",
 };
 
 static int64_t number_in(const char *variable)
@@ -31,12 +39,24 @@ static int64_t number_in(const char *variable)
     return text && tg_parse_number(text, INT32_MAX, &number) ? number : -1;
 }
 
-struct tg_launch tg_launch_detect(void)
+static int count_local_ranks(void)
 {
-    struct tg_launch launch = {.world_size = 1};
+    int64_t count = number_in("OMPI_COMM_WORLD_LOCAL_SIZE");
+    const char *tasks = count < 0 ? getenv("SLURM_GTIDS") : NULL;
+    if (tasks)
+        for (count = 1; *tasks; tasks++)
+            count += *tasks == ',';
+    return (int)TG_MAX(count, 0);
+}
+
+static struct tg_launch read_launchers(void)
+{
+    struct tg_launch launch = {.world_size = 1,
+                               .local_rank = (int)TG_MAX(number_in("LOCAL_RANK"), 0),
+                               .local_size = count_local_ranks()};
     for (size_t i = 0; i < TG_COUNT(launchers); i++) {
         int64_t rank = number_in(launchers[i].rank), size = number_in(launchers[i].size);
-        if (rank >= 0 && rank < size) {
+        if (rank >= 0 && rank < size && (!launchers[i].sign || getenv(launchers[i].sign))) {
             launch.rank = (int)rank;
             launch.world_size = (int)size;
             break;
@@ -45,8 +65,24 @@ struct tg_launch tg_launch_detect(void)
     int64_t mpi_size = number_in("OMPI_COMM_WORLD_SIZE");
     if (mpi_size < 0 && getenv("PMIX_RANK"))
         mpi_size = number_in("SLURM_STEP_NUM_TASKS");
-    launch.offers_mpi = mpi_size == launch.world_size;
+    /* torchrun numbers its ranks as it likes, and may start them again. */
+    launch.offers_mpi = mpi_size == launch.world_size && !getenv(TORCHRUN);
+    return launch;
+}
 
+struct tg_launch tg_launch_detect(void)
+{
+    return tg_launch_detect_as(0, 0);
+}
+
+struct tg_launch tg_launch_detect_as(int rank, int world_size)
+{
+    struct tg_launch launch = read_launchers();
+    if (world_size > launch.world_size || (world_size == launch.world_size && !launch.offers_mpi)) {
+        launch.rank = rank;
+        launch.world_size = world_size;
+        launch.offers_mpi = false;
+    }
     for (size_t i = 0; i < TG_COUNT(job_variables); i++) {
         const char *text = getenv(job_variables[i]);
         launch.job = tg_hash_bytes(launch.job, text, text ? strlen(text) : 0);

@@ -7,13 +7,13 @@ static int64_t cycle_length(const struct tg_schedule *schedule)
 
 bool tg_schedule_has_ended(const struct tg_schedule *schedule, int64_t step)
 {
-    return schedule->repeat > 0 && step / cycle_length(schedule) >= schedule->repeat;
+    return schedule->repeat > 0 && (step - schedule->skip_first) / cycle_length(schedule) >= schedule->repeat;
 }
 
 enum tg_step_role tg_schedule_role(const struct tg_schedule *schedule, int64_t step)
 {
-    int64_t cycle = cycle_length(schedule), place = step % cycle;
-    if (place < schedule->wait || tg_schedule_has_ended(schedule, step))
+    int64_t cycle = cycle_length(schedule), place = (step - schedule->skip_first) % cycle;
+    if (step < schedule->skip_first || place < schedule->wait || tg_schedule_has_ended(schedule, step))
         return TG_STEP_IDLE;
     if (place < schedule->wait + schedule->warmup)
         return TG_STEP_WARMUP;

@@ -9,7 +9,8 @@
 
 struct tg_schedule {
     int64_t wait, warmup, active;
-    int64_t repeat; /* cycles since step 0; 0 for no end */
+    int64_t repeat;     /* cycles; 0 for no end */
+    int64_t skip_first; /* the step with which the first cycle begins */
 };
 
 enum tg_step_role {

@@ -22,6 +22,8 @@ static const struct tg_setting {
 } table[] = {
     {"output", "TRACE", &tg_type_text, FIELD(output), "trace.h5",
      "The trace to write (also -o). An existing file is renamed with a numbered suffix."},
+    {"output-dir", "FOLDER", &tg_type_text, FIELD(output_dir), NULL,
+     "The folder in which a relative --output lies. Without it: the current one."},
     {"step-range", "NAME", &tg_type_text, FIELD(step_range), NULL,
      "Each range of this name starts a step. Without it, tracegather_step() does."},
     {"wait", "W", &tg_type_count, FIELD(schedule.wait), "0", "Steps skipped at the start of each cycle."},
@@ -29,7 +31,9 @@ static const struct tg_setting {
      "Steps before each window in which GPU tracing runs but nothing is kept."},
     {"active", "A", &tg_type_positive, FIELD(schedule.active), "1", "Steps in each window."},
     {"repeat", "R", &tg_type_count, FIELD(schedule.repeat), "0",
-     "Cycles to record, counted from step 0; 0 is without end."},
+     "Cycles to record, counted from the first; 0 is without end."},
+    {"skip-first", "N", &tg_type_count, FIELD(schedule.skip_first), "0",
+     "The step with which the first cycle begins."},
     {"every", "N", &tg_type_positive, FIELD(every), NULL, "Steps in each cycle, in place of --wait."},
     {"steps", "A:B", &tg_type_interval, FIELD(steps), NULL, "One window, of steps A to B-1."},
     {"first-step", "N", &tg_type_count, FIELD(first_step), "0",
@@ -37,6 +41,8 @@ static const struct tg_setting {
     {"capture", "schedule|api|trigger", &tg_type_choice, FIELD(capture), "schedule",
      "What opens a window: the steps above (the whole run if none is given), cudaProfilerStart or "
      "tracegather_start(), or a trigger."},
+    {"discrete", NULL, &tg_type_flag, FIELD(discrete), NULL,
+     "Windows are opened as with --capture api, but only in the schedule's active steps."},
     {"trigger-signal", "SIGNAL", &tg_type_signal, FIELD(trigger_signal), NULL,
      "With --capture trigger, this signal opens a window of --active steps, or of --window-seconds in a "
      "program without steps."},
@@ -76,6 +82,12 @@ struct given {
     bool from_variable[SETTING_COUNT];
 };
 
+static const char *const window_options[] = {"active",     "wait",  "warmup", "repeat",
+                                             "skip-first", "every", "steps",  NULL};
+
+/* Is false. */
+#define refuse(settings, ...) (snprintf((settings)->error, sizeof(settings)->error, __VA_ARGS__), false)
+
 struct variable_name {
     char text[48];
 };
@@ -102,7 +114,26 @@ static bool was_given(const struct given *given, const char *name)
     return given->text[find_setting(name, strlen(name))] != NULL;
 }
 
-static bool collect_options(struct given *given, int argc, char *const *argv, int *used)
+static bool any_was_given(const struct given *given, const char *const *names)
+{
+    while (*names && !was_given(given, *names))
+        names++;
+    return *names != NULL;
+}
+
+static struct given collect_variables(void)
+{
+    struct given given = {0};
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        const char *text = getenv(variable_of(&table[i]).text);
+        given.text[i] = text && *text ? text : NULL;
+        given.from_variable[i] = true;
+    }
+    return given;
+}
+
+static bool collect_options(struct tg_settings *settings, struct given *given, int argc, char *const *argv,
+                            int *used)
 {
     int next = 0;
     while (next < argc && argv[next][0] == '-') {
@@ -114,7 +145,7 @@ static bool collect_options(struct given *given, int argc, char *const *argv, in
         size_t length = strcspn(word, "=");
         int index = word[1] == '-' ? find_setting(word + 2, length - 2) : -1;
         if (index < 0)
-            return tg_fail("unknown option '%s'; see 'tracegather run --help'", word);
+            return refuse(settings, "unknown option '%.200s'; see 'tracegather run --help'", word);
 
         given->from_variable[index] = false;
         if (word[length] == '=')
@@ -124,7 +155,7 @@ static bool collect_options(struct given *given, int argc, char *const *argv, in
         else if (next < argc && strcmp(argv[next], "--") != 0)
             given->text[index] = argv[next++];
         else
-            return tg_fail("%s needs a value: %s", word, table[index].type->expected);
+            return refuse(settings, "%s needs a value: %s", word, table[index].type->expected);
     }
     *used = next;
     return true;
@@ -139,19 +170,20 @@ static bool parse_all(struct tg_settings *settings, const struct given *given)
         if (!text || setting->type->parse(text, field))
             continue;
         bool lists_words = setting->type == &tg_type_choice || setting->type == &tg_type_set;
-        return tg_fail("%s%s: '%.200s' is not %s%s", given->from_variable[i] ? "" : "--",
-                       given->from_variable[i] ? variable_of(setting).text : setting->name, text,
-                       setting->type->expected, lists_words ? setting->value : "");
+        return refuse(settings, "%s%s: '%.200s' is not %s%s", given->from_variable[i] ? "" : "--",
+                      given->from_variable[i] ? variable_of(setting).text : setting->name, text,
+                      setting->type->expected, lists_words ? setting->value : "");
     }
     return true;
 }
 
 /* Fails if any of the NULL-terminated names was given. */
-static bool excludes(const struct given *given, const char *option, const char *const *names)
+static bool excludes(struct tg_settings *settings, const struct given *given, const char *option,
+                     const char *const *names)
 {
     for (; *names; names++)
         if (was_given(given, *names))
-            return tg_fail("--%s cannot be combined with --%s", option, *names);
+            return refuse(settings, "--%s cannot be combined with --%s", option, *names);
     return true;
 }
 
@@ -163,41 +195,51 @@ static bool resolve_schedule(struct tg_settings *settings, const struct given *g
         schedule->wait = settings->steps.first - schedule->warmup;
         schedule->active = settings->steps.end - settings->steps.first;
         schedule->repeat = 1;
-        return excludes(given, "steps", (const char *[]){"wait", "active", "repeat", "every", NULL});
+        return excludes(settings, given, "steps",
+                        (const char *[]){"wait", "active", "repeat", "skip-first", "every", NULL});
     }
     if (was_given(given, "every")) {
         schedule->wait = settings->every - schedule->warmup - schedule->active;
         if (schedule->wait < 0)
-            return tg_fail("--every %" PRId64 " is less than --warmup %" PRId64 " plus --active %" PRId64,
-                           settings->every, schedule->warmup, schedule->active);
-        return excludes(given, "every", (const char *[]){"wait", NULL});
+            return refuse(settings,
+                          "--every %" PRId64 " is less than --warmup %" PRId64 " plus --active %" PRId64,
+                          settings->every, schedule->warmup, schedule->active);
+        return excludes(settings, given, "every", (const char *[]){"wait", NULL});
     }
-    if (!was_given(given, "wait") && !was_given(given, "warmup") && !was_given(given, "active") &&
-        !was_given(given, "repeat"))
-        settings->capture = TG_CAPTURE_WHOLE_RUN;
+    if (!any_was_given(given, window_options))
+        settings->capture = settings->discrete ? TG_CAPTURE_API : TG_CAPTURE_WHOLE_RUN;
     return true;
 }
 
 static bool resolve_capture(struct tg_settings *settings, const struct given *given)
 {
-    static const char *const of_steps[] = {"active", "wait", "warmup", "repeat", "every", "steps", NULL};
     if (settings->capture == TG_CAPTURE_TRIGGER)
-        return excludes(given, "capture trigger", of_steps + 1);
+        return excludes(settings, given, "capture trigger", window_options + 1) &&
+               excludes(settings, given, "capture trigger", (const char *[]){"discrete", NULL});
     if (settings->trigger_signal)
-        return tg_fail("--trigger-signal needs --capture trigger");
+        return refuse(settings, "--trigger-signal needs --capture trigger");
     if (settings->capture == TG_CAPTURE_API)
-        return excludes(given, "capture api", of_steps);
+        return excludes(settings, given, "capture api", window_options);
     return resolve_schedule(settings, given);
 }
 
-/* The program may change its folder. */
-static bool make_absolute(char path[PATH_MAX])
+static bool place_in(struct tg_settings *settings, const char *folder, char path[PATH_MAX])
 {
-    char folder[PATH_MAX], joined[2 * PATH_MAX];
-    if (path[0] == '/' || path[0] == '\0' || !getcwd(folder, sizeof folder))
+    char joined[2 * PATH_MAX];
+    if (path[0] == '/' || path[0] == '\0' || folder[0] == '\0')
         return true;
     snprintf(joined, sizeof joined, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, path);
-    return tg_copy_text(path, PATH_MAX, joined) || tg_fail("the path '%.200s' is too long", joined);
+    return tg_copy_text(path, PATH_MAX, joined) || refuse(settings, "the path '%.200s' is too long", joined);
+}
+
+/* The program may change its folder. */
+static bool make_paths_absolute(struct tg_settings *settings)
+{
+    char current[PATH_MAX];
+    if (!getcwd(current, sizeof current))
+        current[0] = '\0';
+    return place_in(settings, settings->output_dir, settings->output) &&
+           place_in(settings, current, settings->output) && place_in(settings, current, settings->spool_dir);
 }
 
 static void describe(struct tg_settings *settings, const struct given *given)
@@ -214,20 +256,77 @@ static void describe(struct tg_settings *settings, const struct given *given)
     }
 }
 
+static void keep_options(struct tg_settings *settings, const struct given *given)
+{
+    char *next = settings->options;
+    const char *last = next + sizeof settings->options - 1;
+    for (int i = 0; i < SETTING_COUNT; i++)
+        if (!given->from_variable[i] &&
+            strlen(table[i].name) + strlen(given->text[i]) + 4 <= (size_t)(last - next))
+            next += snprintf(next, (size_t)(last - next), "--%s=%s", table[i].name, given->text[i]) + 1;
+}
+
+static bool resolve(struct tg_settings *settings, const struct given *given)
+{
+    if (!parse_all(settings, given) || !resolve_capture(settings, given))
+        return false;
+    describe(settings, given);
+    return make_paths_absolute(settings);
+}
+
 bool tg_settings_read(struct tg_settings *settings, int argc, char *const *argv, int *used)
 {
-    struct given given = {0};
-    for (int i = 0; i < SETTING_COUNT; i++) {
-        const char *text = getenv(variable_of(&table[i]).text);
-        given.text[i] = text && *text ? text : NULL;
-        given.from_variable[i] = true;
-    }
+    struct given given = collect_variables();
     memset(settings, 0, sizeof *settings);
-    if (!collect_options(&given, argc, argv, used) || !parse_all(settings, &given) ||
-        !resolve_capture(settings, &given))
+    if (!collect_options(settings, &given, argc, argv, used) || !resolve(settings, &given))
+        return tg_fail("%s", settings->error);
+    keep_options(settings, &given);
+    return true;
+}
+
+static bool chooses_windows(const char *name)
+{
+    for (const char *const *option = window_options; *option; option++)
+        if (strcmp(name, *option) == 0)
+            return true;
+    return strcmp(name, "capture") == 0 || strcmp(name, "trigger-signal") == 0;
+}
+
+static void override(struct given *given, const struct given *above)
+{
+    bool above_chooses_windows = false;
+    for (int i = 0; i < SETTING_COUNT; i++)
+        above_chooses_windows |= above->text[i] && chooses_windows(table[i].name);
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (above->text[i] || (above_chooses_windows && chooses_windows(table[i].name))) {
+            given->text[i] = above->text[i];
+            given->from_variable[i] = false;
+        }
+    }
+}
+
+bool tg_settings_read_profile(struct tg_settings *settings, char *const *options,
+                              const struct tg_settings *run)
+{
+    struct given given = collect_variables(), of_profile = {0}, of_run = {0};
+    int used;
+    memset(settings, 0, sizeof *settings);
+    for (; *options; options++)
+        if (!collect_options(settings, &of_profile, 1, options, &used))
+            return false;
+    for (const char *option = run ? run->options : ""; *option; option += strlen(option) + 1)
+        collect_options(settings, &of_run, 1, (char *const *)&option, &used);
+    override(&given, &of_profile);
+    override(&given, &of_run);
+    if (!resolve(settings, &given))
         return false;
-    describe(settings, &given);
-    return make_absolute(settings->output) && make_absolute(settings->spool_dir);
+    if (settings->capture == TG_CAPTURE_WHOLE_RUN)
+        settings->capture = TG_CAPTURE_API;
+    /* `run` resolved its path before the program could change its folder. */
+    if (run && (was_given(&of_run, "output") ||
+                !any_was_given(&of_profile, (const char *[]){"output", "output-dir", NULL})))
+        memcpy(settings->output, run->output, sizeof settings->output);
+    return true;
 }
 
 void tg_settings_check_variables(void)

@@ -31,7 +31,7 @@ enum tg_source {
 
 /* Holds no pointer, so that processes can share it. */
 struct tg_settings {
-    char output[PATH_MAX], spool_dir[PATH_MAX];
+    char output[PATH_MAX], output_dir[PATH_MAX], spool_dir[PATH_MAX];
     char step_range[1024], ranks[4096];
     struct tg_schedule schedule;
     struct tg_interval steps;
@@ -39,13 +39,21 @@ struct tg_settings {
     int64_t capture, trigger_signal, sources, mpi;
     int64_t spool_limit, window_length, timeout;
     int64_t max_drift_ppm, max_wander_ppm;
-    int64_t detach_cupti, defer, off;
+    int64_t discrete, detach_cupti, defer, off;
     char description[8192]; /* a "name=value" line for each setting in force */
+    char options[16384];    /* those of the command line, as "--name=value", each ending in a zero byte */
+    char error[512];        /* why they could not be read */
 };
 
 /* Reads options over variables over defaults. The options end at "--" or at the first other word; `used`
  * gets the number of arguments taken. A failure is a usage error. */
 bool tg_settings_read(struct tg_settings *settings, int argc, char *const *argv, int *used);
+
+/* The same for a program's profile, whose options are a NULL-terminated list of "--name=value". They come
+ * between the variables and the options of `run`, which is NULL if there is none. The options that choose
+ * windows all come from one of the three. A failure is not logged. */
+bool tg_settings_read_profile(struct tg_settings *settings, char *const *options,
+                              const struct tg_settings *run);
 
 /* Warns of each TRACEGATHER_ variable that is no setting. */
 void tg_settings_check_variables(void);

@@ -31,21 +31,10 @@ void tracegather_stop(void)
         tg_windows_stop_capture(tg_session);
 }
 
-static bool gather_will_commit(const struct tg_slot *slot)
-{
-    if (slot->settings.defer)
-        return false;
-    if (slot->launch.world_size == 1)
-        return slot->link.writer == TG_WRITER_OPEN;
-    if (slot->link.host == TG_HOST_PROGRAM)
-        return tg_session_drive_gather && slot->link.state == TG_GATHER_RUNNING;
-    return slot->link.state <= TG_GATHER_RUNNING && tg_is_locked(tg_slot_file(slot, TG_FILE_COURIER).text);
-}
-
 enum tracegather_status tracegather_flush(void)
 {
     struct tg_slot *slot = tg_session_start();
-    if (!slot)
+    if (!slot || slot->waiting)
         return TRACEGATHER_FAILED;
     int64_t start = tg_now();
     tg_windows_deliver(slot);
@@ -60,7 +49,7 @@ enum tracegather_status tracegather_flush(void)
             drive();
         else if (!tg_agent_is_working(slot, &watch))
             tg_agent_report_loss(slot);
-        bool waiting_is_useless = watch.gone || !gather_will_commit(slot);
+        bool waiting_is_useless = watch.gone || !tg_gather_will_commit(slot, drive != NULL);
         if (waiting_is_useless && (slot->link.flush_packed >= flush || slot->failed))
             break;
         tg_sleep(200 * TG_MICROSECOND);

@@ -79,18 +79,45 @@ void tg_export_nccl_plugin(const struct tg_settings *settings, const char *libra
         setenv("NCCL_PROFILER_PLUGIN", library, 0);
 }
 
-static bool can_gather(const struct tg_slot *slot)
+bool tg_can_gather(const struct tg_slot *slot)
 {
     return slot->launch.offers_mpi && slot->launch.world_size > 1 && !slot->settings.defer;
+}
+
+bool tg_gather_will_commit(const struct tg_slot *slot, bool program_drives_it)
+{
+    if (slot->settings.defer)
+        return false;
+    if (slot->launch.world_size == 1)
+        return slot->link.writer == TG_WRITER_OPEN;
+    if (slot->link.host == TG_HOST_PROGRAM)
+        return program_drives_it && slot->link.state == TG_GATHER_RUNNING;
+    return slot->link.state <= TG_GATHER_RUNNING && tg_is_locked(tg_slot_file(slot, TG_FILE_COURIER).text);
+}
+
+static bool was_started(const struct tg_slot *slot, const char *helper)
+{
+    return access(tg_slot_file(slot, helper).text, F_OK) == 0;
 }
 
 void tg_helpers_start(struct tg_slot *slot)
 {
     if (!slot->folder.text[0])
         return;
-    start_helper(slot, TG_FILE_AGENT);
-    if (slot->settings.mpi == TG_MPI_AGENT && can_gather(slot))
+    if (!was_started(slot, TG_FILE_AGENT))
+        start_helper(slot, TG_FILE_AGENT);
+    if (slot->settings.mpi == TG_MPI_AGENT && tg_can_gather(slot) && slot->link.host == TG_HOST_NOBODY &&
+        !was_started(slot, TG_FILE_COURIER))
         start_helper(slot, TG_FILE_COURIER);
+}
+
+bool tg_await_roll(struct tg_slot *slot)
+{
+    struct tg_agent_watch watch = {0};
+    while (slot->link.roll == TG_ROLL_BEING_CALLED && slot->job != TG_JOB_FAILED &&
+           tg_agent_is_working(slot, &watch))
+        tg_sleep(5 * TG_MILLISECOND);
+    return slot->link.roll == TG_ROLL_ALL_PRESENT;
 }
 
 bool tg_agent_is_working(struct tg_slot *slot, struct tg_agent_watch *watch)
@@ -122,7 +149,8 @@ static bool needs_late_courier(const struct tg_slot *slot)
     /* Without a folder nothing shows whether the program used MPI, so only the user's word counts. */
     if (!slot->folder.text[0])
         return slot->settings.mpi == TG_MPI_AGENT;
-    return slot->settings.mpi == TG_MPI_AUTO && slot->link.host == TG_HOST_NOBODY;
+    return slot->settings.mpi == TG_MPI_AUTO && slot->link.host == TG_HOST_NOBODY &&
+           !was_started(slot, TG_FILE_COURIER);
 }
 
 void tg_helpers_finish(struct tg_slot *slot, bool succeeded)
@@ -130,7 +158,7 @@ void tg_helpers_finish(struct tg_slot *slot, bool succeeded)
     tg_windows_stop(slot);
     struct tg_path courier = tg_slot_file(slot, TG_FILE_COURIER);
     /* No collective after a failure: the other ranks may never come, and the job must end. */
-    if (succeeded && can_gather(slot) && needs_late_courier(slot)) {
+    if (succeeded && tg_can_gather(slot) && needs_late_courier(slot)) {
         if (slot->launch.rank == 0 && !slot->failed)
             tg_log("the program did not use MPI, so its trace is gathered now; "
                    "--mpi agent would gather every window as it closes");

@@ -25,7 +25,17 @@ bool tg_export_injection(const char *library);
 /* The same for NCCL's profiler plugin. Another plugin stays, and NVTX then tells of most communicators. */
 void tg_export_nccl_plugin(const struct tg_settings *settings, const char *library);
 
+/* Whether MPI could carry this rank's packets to rank 0. */
+bool tg_can_gather(const struct tg_slot *slot);
+
+/* Whether what the agent packs now will reach the trace while the job runs. */
+bool tg_gather_will_commit(const struct tg_slot *slot, bool program_drives_it);
+
+/* Starts those that the settings call for and that were not started before. */
 void tg_helpers_start(struct tg_slot *slot);
+
+/* Waits for the end of the roll call. True if all are present. */
+bool tg_await_roll(struct tg_slot *slot);
 
 /* The rank's program has ended. Returns when its events are in the trace, or saved for `merge`. */
 void tg_helpers_finish(struct tg_slot *slot, bool succeeded);

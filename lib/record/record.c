@@ -37,6 +37,12 @@ enum {
 static _Atomic uint64_t span_count, step_span;
 static _Atomic int64_t step_of_span;
 
+/* What this process has put in the members file, for a slot that it may yet move to. */
+static struct {
+    pthread_mutex_t lock;
+    struct tg_bytes file;
+} members = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
 static void end_thread(void *state)
 {
     struct thread *thread = state;
@@ -68,6 +74,7 @@ static struct thread *this_thread(void)
 void tg_record_after_fork(void)
 {
     tg_spool_forget();
+    pthread_mutex_init(&members.lock, NULL);
     step_span = 0;
     if (!current)
         return;
@@ -153,6 +160,12 @@ static void write_name(struct thread *thread, enum tg_record_type type, int64_t 
 
 static bool write_position(struct thread *thread, uint64_t position)
 {
+    if (thread->writer.slot != tg_session) {
+        thread->writer = (struct tg_spool_writer){.thread = thread->writer.thread};
+        thread->position = 0;
+    }
+    if (position > tg_session->windows.used_position)
+        tg_session->windows.used_position = position;
     struct tg_value_record *record = tg_spool_reserve(tg_session, &thread->writer, sizeof *record, false);
     if (!record)
         return false;
@@ -220,15 +233,15 @@ static bool write_begin(enum tg_event_kind kind, uint64_t id, const struct tg_la
 }
 
 /* If even this finds no room, the agent ends the range later and marks it unfinished. */
-static void write_end(enum tg_event_kind kind, uint64_t id)
+static void write_end(enum tg_event_kind kind, uint64_t id, bool withdrawn)
 {
     int64_t now = tg_now();
     struct thread *thread = this_thread();
     struct tg_edge_record *record =
         thread ? tg_spool_reserve(tg_session, &thread->writer, sizeof *record, true) : NULL;
     if (record) {
-        *record =
-            (struct tg_edge_record){{.size = sizeof *record, .type = TG_RECORD_END, .kind = kind}, now, id};
+        *record = (struct tg_edge_record){
+            {.size = sizeof *record, .type = TG_RECORD_END, .kind = kind, .flags = withdrawn}, now, id};
         tg_spool_commit(&thread->writer, sizeof *record);
     }
 }
@@ -272,7 +285,7 @@ int tg_range_pop(const void *domain)
         return -1;
     struct open_range range = *top;
     if (range.id)
-        write_end(TG_RANGE, range.id);
+        write_end(TG_RANGE, range.id, false);
     for (current->stack.count--; top < current->stack.items + current->stack.count; top++)
         top[0] = top[1];
     if (range.step != TG_NONE)
@@ -300,7 +313,7 @@ uint64_t tg_span_start(const struct tg_label *label, bool keep)
 void tg_span_end(uint64_t id)
 {
     if (id & SPAN_RECORDED)
-        write_end(TG_SPAN, id);
+        write_end(TG_SPAN, id, false);
     if (id && id == step_span)
         tg_windows_end_step(tg_session, step_of_span);
 }
@@ -316,6 +329,18 @@ void tg_record_step(void)
     char name[32];
     snprintf(name, sizeof name, "step %" PRId64, step);
     step_span = start_span(TG_STEP, &(struct tg_label){.name = name}, true);
+    /* The step itself is no use of its position: the thread's next event is. */
+    tg_session->windows.used_position = 0;
+    if (current)
+        current->position = UINT64_MAX;
+}
+
+bool tg_record_withdraw_step(uint64_t position)
+{
+    if (!(step_span & SPAN_RECORDED) || tg_session->windows.used_position >= position)
+        return false;
+    write_end(TG_STEP, atomic_exchange(&step_span, 0), true);
+    return true;
 }
 
 static void record_name(enum tg_record_type type, int64_t of, const char *name)
@@ -334,16 +359,46 @@ void tg_record_device_name(int32_t device, const char *name)
     record_name(TG_RECORD_DEVICE_NAME, device, name);
 }
 
+static bool write_members(const void *runs, size_t size, uint64_t offset)
+{
+    int file = open(tg_slot_file(tg_session, TG_FILE_MEMBERS).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    bool written = file >= 0 && tg_file_size_allowed(offset + size) && tg_write_at(file, runs, size, offset);
+    if (file >= 0)
+        close(file);
+    return written;
+}
+
+static bool remember_members(const void *runs, size_t size, uint64_t offset)
+{
+    pthread_mutex_lock(&members.lock);
+    bool has_room = size > 0 && TG_TRY_RESERVE(members.file, offset + size);
+    if (has_room) {
+        if (offset > members.file.count)
+            memset(members.file.items + members.file.count, 0, offset - members.file.count);
+        memcpy(members.file.items + offset, runs, size);
+        members.file.count = TG_MAX(members.file.count, offset + size);
+    }
+    pthread_mutex_unlock(&members.lock);
+    return has_room;
+}
+
 bool tg_record_members(const struct tg_member_run *runs, struct tg_members_place *place)
 {
     int saved_errno = errno;
     size_t size = place->run_count * sizeof *runs;
     place->offset = atomic_fetch_add(&tg_session->members_size, size);
-    int file = open(tg_slot_file(tg_session, TG_FILE_MEMBERS).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    bool written = file >= 0 && tg_file_size_allowed(place->offset + size) &&
-                   tg_write_at(file, runs, size, place->offset);
-    if (file >= 0)
-        close(file);
+    bool remembered = remember_members(runs, size, place->offset);
+    bool stored = tg_session->waiting ? remembered : write_members(runs, size, place->offset);
     errno = saved_errno;
-    return written;
+    return stored;
+}
+
+void tg_record_after_move(void)
+{
+    tg_spool_abandon();
+    pthread_mutex_lock(&members.lock);
+    tg_session->members_size = TG_MAX(tg_session->members_size, members.file.count);
+    if (members.file.count > 0)
+        write_members(members.file.items, members.file.count, 0);
+    pthread_mutex_unlock(&members.lock);
 }

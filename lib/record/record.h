@@ -58,12 +58,18 @@ void tg_span_end(uint64_t id);
 /* Starts a step that no range marks. */
 void tg_record_step(void);
 
+/* Takes back the step that tg_record_step began at this position, if nothing else was recorded there. */
+bool tg_record_withdraw_step(uint64_t position);
+
 /* Names hold outside windows too. */
 void tg_record_thread_name(int64_t thread, const char *name);
 void tg_record_device_name(int32_t device, const char *name);
 
 /* Stores a communicator's members for operations to refer to. */
 bool tg_record_members(const struct tg_member_run *runs, struct tg_members_place *place);
+
+/* The session has a new slot, or its slot a folder. */
+void tg_record_after_move(void);
 
 void tg_record_after_fork(void);
 

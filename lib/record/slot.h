@@ -12,7 +12,7 @@
 #include "core/notes.h"
 #include "core/settings.h"
 
-/* Tells a process its slot's folder, or TG_NO_FOLDER if there is none. */
+/* Tells a process its slot's folder, or TG_NO_FOLDER if there is none, or where a waiting slot is open. */
 #define TG_SLOT_VARIABLE "TG_SLOT"
 #define TG_NO_FOLDER "none"
 
@@ -22,6 +22,7 @@
 #define TG_FILE_MEMBERS "members" /* of communicators */
 #define TG_FILE_OUTBOX "outbox"   /* this rank's packets */
 #define TG_FILE_INBOX "inbox"     /* on rank 0: every rank's packets */
+#define TG_FILE_EARLY "early"     /* on rank 0: those that came before their trace began */
 #define TG_FILE_AGENT "agent"     /* locked while that helper lives */
 #define TG_FILE_COURIER "courier"
 
@@ -64,6 +65,13 @@ enum tg_writer_state {
     TG_WRITER_FAILED,
 };
 
+/* Whether this node's other ranks are traced too, without which a gather would wait for ever. */
+enum tg_roll {
+    TG_ROLL_ALL_PRESENT,
+    TG_ROLL_BEING_CALLED,
+    TG_ROLL_SOME_ABSENT,
+};
+
 enum {
     TG_HISTORY = 8192, /* rings hold this many of the latest entries */
     TG_CLOCK_HISTORY = 256,
@@ -76,11 +84,13 @@ struct tg_window_state {
     pid_t driver; /* the process whose steps count */
     int64_t step;
     bool warming_up;
-    struct tg_window_note open;
+    struct tg_window_note open;     /* with an end once it is cut */
+    _Atomic uint64_t used_position; /* the latest at which an event was recorded */
     _Atomic bool triggered;
     _Atomic int64_t stopped_at; /* when MPI_Finalize or the exit last ended recording */
 
-    _Atomic int64_t closed_count;
+    int64_t first_window; /* the present trace's window 0: numbers here never start again */
+    _Atomic int64_t closed_count, packed_count;
     struct tg_window_note closed[TG_HISTORY];
 
     _Atomic int64_t move_count;
@@ -92,7 +102,8 @@ struct tg_window_state {
 
 /* Between the gather and the agent. Sizes count bytes from the start of the outbox or the inbox. */
 struct tg_gather_link {
-    _Atomic int host, state;
+    _Atomic int host, state, roll;
+    _Atomic int64_t roll_deadline; /* 0 for none */
     _Atomic uint64_t outbox_size, outbox_committed;
     _Atomic int64_t flush_requested, flush_packed, flush_committed;
     _Atomic bool seal_requested, sealed; /* sealed: the outbox ends with the rank's last packet */
@@ -107,21 +118,39 @@ struct tg_gather_link {
     _Atomic int writer;
 };
 
+/* Asks the agent to end the present trace. */
+struct tg_handover {
+    _Atomic bool requested; /* cleared by the agent, once `next` is in force and its trace has begun */
+    bool discard;           /* `run` began the present trace only because it knew of no profile */
+    struct tg_settings next;
+    _Atomic bool superseded; /* the program has started ranks of its own, and the trace is theirs */
+    _Atomic bool withdrawn;  /* the agent has made way for them */
+};
+
 struct tg_slot {
     struct tg_window_state windows;
 
-    /* Fixed before any other process starts. */
+    /* Fixed before any other process starts, except where a profile changes them (profile.h). */
     uint64_t layout;
     struct tg_settings settings;
     struct tg_launch launch;
-    struct tg_path folder; /* empty if none could be made: the rank then only joins the gather */
+    struct tg_launch variables; /* what the launcher's variables alone said */
+    struct tg_path folder;      /* empty if none could be made: the rank then only joins the gather */
+    char descriptor[48];        /* of a slot that was made waiting: how other processes open it */
     char command[16384];
     cpu_set_t launcher_cpus;
     int64_t started;
     pid_t owner;      /* the job's rank ends when this process does */
     bool owner_waits; /* it is `run`, not the program */
     bool recorded;
+    bool waiting;   /* for a profile. Until then it has no folder and no helpers, and counts as failed */
+    bool of_run;    /* `run` made it, or the slot inside which this rank was started */
+    bool nested;    /* the latter */
+    pid_t profiler; /* the process whose profile chose the settings, or 0 */
+    struct tg_settings run_settings;
 
+    struct tg_handover handover;
+    _Atomic uint64_t trace_id; /* the present trace's; the first has the job's */
     struct tg_gather_link link;
     _Atomic int job;
     _Atomic bool in_use; /* some process has used the tracer */
@@ -135,10 +164,20 @@ struct tg_slot {
 };
 
 /* Owned by this process. NULL only if memory runs out. */
-struct tg_slot *tg_slot_create(const struct tg_settings *settings, char *const *command);
+struct tg_slot *tg_slot_create(const struct tg_settings *settings, struct tg_launch launch,
+                               char *const *command);
+
+/* A slot in memory alone, which processes can join before anything is traced. NULL if there can be none. */
+struct tg_slot *tg_slot_create_waiting(char *const *command);
+
+/* Gives a waiting slot its settings and its folder. */
+void tg_slot_end_waiting(struct tg_slot *slot, const struct tg_settings *settings, struct tg_launch launch);
+
+/* Puts these settings in force. */
+void tg_slot_apply(struct tg_slot *slot, const struct tg_settings *settings);
 
 /* Takes the value of TG_SLOT_VARIABLE. NULL if that slot is gone. */
-struct tg_slot *tg_slot_open(const char *folder);
+struct tg_slot *tg_slot_open(const char *name);
 
 /* The value for TG_SLOT_VARIABLE. */
 const char *tg_slot_name(const struct tg_slot *slot);

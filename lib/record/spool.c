@@ -121,10 +121,11 @@ static bool find_block(struct tg_slot *slot, uint32_t *block, enum tg_drop_reaso
 
 static void hand_over(struct tg_slot *slot, struct tg_spool_writer *writer, uint32_t number)
 {
-    if (writer->block)
+    if (writer->block && writer->slot == slot)
         writer->block->state = TG_BLOCK_SEALED;
     else
         writer->serial = ++spool.writers;
+    writer->slot = slot;
     writer->block = tg_spool_block(spool.header, spool.block_count, number);
     writer->block->used = writer->used = 0;
     writer->block->state = TG_BLOCK_OPEN;
@@ -175,6 +176,16 @@ void tg_spool_end_thread(struct tg_spool_writer *writer)
     if (writer->block)
         writer->block->state = TG_BLOCK_THREAD_ENDED;
     writer->block = NULL;
+}
+
+void tg_spool_abandon(void)
+{
+    pthread_mutex_lock(&spool.lock);
+    spool.header = NULL;
+    spool.handed_out = 0;
+    spool.reused = 0;
+    spool.retry_at = 0;
+    pthread_mutex_unlock(&spool.lock);
 }
 
 void tg_spool_forget(void)

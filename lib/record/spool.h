@@ -17,6 +17,7 @@ struct tg_spool_writer {
     uint32_t used;
     enum tg_drop_reason failure; /* why there was last no room */
     uint64_t serial;
+    const struct tg_slot *slot; /* whose spool holds the block */
     int64_t thread;
 };
 
@@ -43,6 +44,9 @@ bool tg_spool_write_large(struct tg_slot *slot, struct tg_spool_writer *writer,
                           const struct tg_record *record);
 
 void tg_spool_end_thread(struct tg_spool_writer *writer);
+
+/* For a process that has moved to another slot. Other threads may still be writing in the old spool. */
+void tg_spool_abandon(void);
 
 /* In a forked child, which gets a spool of its own if it records. */
 void tg_spool_forget(void);

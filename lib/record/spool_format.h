@@ -37,7 +37,7 @@ struct tg_block {
 enum tg_record_type {
     TG_RECORD_POSITION,    /* value: applies to the records that follow */
     TG_RECORD_BEGIN,       /* edge, then a label */
-    TG_RECORD_END,         /* edge */
+    TG_RECORD_END,         /* edge. With flags 1 the span is withdrawn */
     TG_RECORD_EVENT,       /* event, then its operations, then a label */
     TG_RECORD_THREAD_NAME, /* value: the thread; then a label. With flags 1 it yields to any other name */
     TG_RECORD_DEVICE_NAME, /* value: the device; then a label */

@@ -42,7 +42,7 @@ static int64_t publish(struct tg_slot *slot)
 {
     struct tg_window_state *state = &slot->windows;
     struct tg_move move = {.time = tg_now()};
-    if (is_open(state) && slot->recorded && !slot->failed)
+    if (is_open(state) && !state->open.end && slot->recorded && !slot->failed)
         move.position =
             (uint64_t)(state->open.window + 1) << TG_POSITION_STEP_BITS | (uint64_t)(state->step + 1);
     if (move.position != state->position) {
@@ -64,18 +64,26 @@ static void open_window(struct tg_slot *slot, int64_t first_step)
     state->open.begin = publish(slot);
 }
 
+static void cut_window(struct tg_slot *slot, enum tg_afterwards afterwards)
+{
+    struct tg_window_state *state = &slot->windows;
+    if (!is_open(state) || state->open.end)
+        return;
+    state->open.end = INT64_MAX;
+    state->open.end = publish(slot);
+    if (collector)
+        collector->deliver(afterwards);
+}
+
 static void close_window(struct tg_slot *slot, enum tg_afterwards afterwards)
 {
     struct tg_window_state *state = &slot->windows;
     if (!is_open(state))
         return;
-    struct tg_window_note note = state->open;
-    state->open.window = TG_NONE;
-    note.end = publish(slot);
-    if (collector)
-        collector->deliver(afterwards);
+    cut_window(slot, afterwards);
     /* Only now, so that the agent finds the window's GPU work in the spool. */
-    state->closed[state->closed_count % TG_HISTORY] = note;
+    state->closed[state->closed_count % TG_HISTORY] = state->open;
+    state->open.window = TG_NONE;
     state->closed_count++;
     state->triggered = false;
     tg_slot_wake_agent(slot);
@@ -144,16 +152,28 @@ static enum tg_step_role role_of(const struct tg_slot *slot, int64_t step)
     return step - first + 1 >= slot->settings.schedule.active ? TG_STEP_LAST_ACTIVE : TG_STEP_ACTIVE;
 }
 
-static void close_after_last_step(struct tg_slot *slot)
+static bool closes_with_step(const struct tg_slot *slot)
+{
+    const struct tg_window_state *state = &slot->windows;
+    return is_open(state) && state->open.first_step != TG_NONE &&
+           role_of(slot, state->step) == TG_STEP_LAST_ACTIVE;
+}
+
+static void cut_after_last_step(struct tg_slot *slot)
 {
     struct tg_window_state *state = &slot->windows;
-    if (!is_open(state) || state->open.first_step == TG_NONE ||
-        role_of(slot, state->step) != TG_STEP_LAST_ACTIVE)
-        return;
     bool scheduled = slot->settings.capture == TG_CAPTURE_SCHEDULE;
     state->warming_up = scheduled && role_of(slot, state->step + 1) != TG_STEP_IDLE;
     bool was_last = scheduled && tg_schedule_has_ended(&slot->settings.schedule, state->step + 1);
-    close_window(slot, state->warming_up ? TG_GO_ON : was_last ? TG_FINISH : TG_PAUSE);
+    cut_window(slot, state->warming_up ? TG_GO_ON : was_last ? TG_FINISH : TG_PAUSE);
+}
+
+static void close_after_last_step(struct tg_slot *slot)
+{
+    if (!closes_with_step(slot))
+        return;
+    cut_after_last_step(slot);
+    close_window(slot, TG_PAUSE);
 }
 
 static void enter_step(struct tg_slot *slot)
@@ -162,6 +182,8 @@ static void enter_step(struct tg_slot *slot)
     bool follows_steps =
         slot->settings.capture == TG_CAPTURE_SCHEDULE || slot->settings.capture == TG_CAPTURE_TRIGGER;
     enum tg_step_role role = follows_steps ? role_of(slot, state->step) : TG_STEP_IDLE;
+    if (slot->settings.discrete)
+        role = TG_MIN(role, TG_STEP_WARMUP);
     state->warming_up = role == TG_STEP_WARMUP;
     if (state->warming_up)
         start_collector(slot);
@@ -172,6 +194,11 @@ static void enter_step(struct tg_slot *slot)
     publish(slot);
 }
 
+static int64_t next_step(const struct tg_slot *slot)
+{
+    return slot->windows.step == TG_NONE ? slot->settings.first_step : slot->windows.step + 1;
+}
+
 int64_t tg_windows_begin_step(struct tg_slot *slot)
 {
     struct tg_window_state *state = &slot->windows;
@@ -180,7 +207,7 @@ int64_t tg_windows_begin_step(struct tg_slot *slot)
     lock(state);
     if (become_driver(state)) {
         close_after_last_step(slot);
-        step = state->step = state->step == TG_NONE ? slot->settings.first_step : state->step + 1;
+        step = state->step = next_step(slot);
         enter_step(slot);
     }
     unlock(state);
@@ -196,10 +223,17 @@ void tg_windows_end_step(struct tg_slot *slot, int64_t step)
     unlock(&slot->windows);
 }
 
+static bool may_capture(const struct tg_slot *slot)
+{
+    int64_t step = slot->windows.step;
+    return slot->settings.capture == TG_CAPTURE_API ||
+           (slot->settings.discrete && step != TG_NONE && role_of(slot, step) >= TG_STEP_ACTIVE);
+}
+
 void tg_windows_start_capture(struct tg_slot *slot)
 {
     lock(&slot->windows);
-    if (slot->settings.capture == TG_CAPTURE_API && !is_open(&slot->windows))
+    if (may_capture(slot) && !is_open(&slot->windows))
         open_window(slot, TG_NONE);
     unlock(&slot->windows);
 }
@@ -207,9 +241,60 @@ void tg_windows_start_capture(struct tg_slot *slot)
 void tg_windows_stop_capture(struct tg_slot *slot)
 {
     lock(&slot->windows);
-    if (slot->settings.capture == TG_CAPTURE_API)
-        close_window(slot, TG_PAUSE);
+    if (slot->settings.capture == TG_CAPTURE_API || slot->settings.discrete)
+        close_window(slot, slot->windows.warming_up ? TG_GO_ON : TG_PAUSE);
     unlock(&slot->windows);
+}
+
+void tg_windows_rewind(struct tg_slot *slot)
+{
+    lock(&slot->windows);
+    slot->windows.step = TG_NONE;
+    slot->windows.driver = 0;
+    unlock(&slot->windows);
+}
+
+struct tg_outlook tg_windows_outlook(struct tg_slot *slot)
+{
+    struct tg_window_state *state = &slot->windows;
+    lock(state);
+    bool follows_steps = slot->settings.capture != TG_CAPTURE_API && !slot->settings.discrete;
+    struct tg_outlook outlook = {
+        .step = state->step,
+        .closed_windows = state->closed_count - state->first_window,
+        .is_open = is_open(state),
+        .closes_with_step = closes_with_step(slot),
+        .next_step_is_active = follows_steps && role_of(slot, next_step(slot)) >= TG_STEP_ACTIVE,
+    };
+    unlock(state);
+    return outlook;
+}
+
+uint64_t tg_windows_cut(struct tg_slot *slot, bool pausing)
+{
+    struct tg_window_state *state = &slot->windows;
+    lock(state);
+    uint64_t position = state->position;
+    state->warming_up &= !pausing;
+    if (!pausing && closes_with_step(slot))
+        cut_after_last_step(slot);
+    else
+        cut_window(slot, state->warming_up ? TG_GO_ON : TG_PAUSE);
+    unlock(state);
+    return position;
+}
+
+void tg_windows_close_cut(struct tg_slot *slot, bool without_last_step)
+{
+    struct tg_window_state *state = &slot->windows;
+    lock(state);
+    if (is_open(state) && state->open.end) {
+        if (without_last_step && state->open.first_step != TG_NONE &&
+            --state->open.last_step < state->open.first_step)
+            state->open.window = TG_NONE;
+        close_window(slot, TG_PAUSE);
+    }
+    unlock(state);
 }
 
 void tg_windows_follow_trigger(struct tg_slot *slot)
@@ -262,6 +347,6 @@ uint64_t tg_windows_position_at(const struct tg_slot *slot, int64_t time)
     if (low > oldest)
         return state->moves[(low - 1) % TG_HISTORY].position;
     /* Older than the history: the step is forgotten, but a window that was open throughout still holds it. */
-    bool in_open_window = is_open(state) && time >= state->open.begin;
-    return in_open_window ? state->position >> TG_POSITION_STEP_BITS << TG_POSITION_STEP_BITS : 0;
+    bool in_open_window = is_open(state) && time >= state->open.begin && slot->recorded && !slot->failed;
+    return in_open_window ? (uint64_t)(state->open.window + 1) << TG_POSITION_STEP_BITS : 0;
 }

@@ -46,9 +46,27 @@ int64_t tg_windows_begin_step(struct tg_slot *slot);
 /* The step's range has ended: so does its window, if that was the last step. */
 void tg_windows_end_step(struct tg_slot *slot, int64_t step);
 
-/* Act only under --capture api. */
+/* Act only under --capture api, or in an active step with --discrete. */
 void tg_windows_start_capture(struct tg_slot *slot);
 void tg_windows_stop_capture(struct tg_slot *slot);
+
+/* The next step to begin has the number of --first-step again. */
+void tg_windows_rewind(struct tg_slot *slot);
+
+/* What a caller that records events of its own has to know between two steps. */
+struct tg_outlook {
+    int64_t step, closed_windows; /* of the present trace */
+    bool is_open, closes_with_step, next_step_is_active;
+};
+
+struct tg_outlook tg_windows_outlook(struct tg_slot *slot);
+
+/* Closes the open window in two halves, between which events that lie in it can still be recorded.
+ * With `pausing`, no step follows for now. Returns the position that was left, or 0. */
+uint64_t tg_windows_cut(struct tg_slot *slot, bool pausing);
+
+/* The second half. `without_last_step` also withdraws a window that has no other. */
+void tg_windows_close_cut(struct tg_slot *slot, bool without_last_step);
 
 /* For the agent: opens and closes triggered windows in a program that has no steps. */
 void tg_windows_follow_trigger(struct tg_slot *slot);

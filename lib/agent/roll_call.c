@@ -1,0 +1,62 @@
+/* Each rank appends a byte to one file when it comes, and another if it gives up. Their order there gives all
+ * ranks the same answer. */
+#include "agent/roll_call.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/log.h"
+
+#define PRESENT "+"
+#define GIVEN_UP "x"
+
+/* For the ranks of a short job that start later than this one ends. */
+#define PATIENCE_AT_THE_END (3 * TG_SECOND)
+
+static enum tg_roll read_roll(int file, int ranks)
+{
+    char answer;
+    for (int i = 0; i < ranks; i++) {
+        if (!tg_read_at(file, &answer, 1, (uint64_t)i))
+            return TG_ROLL_BEING_CALLED;
+        if (answer != *PRESENT)
+            return TG_ROLL_SOME_ABSENT;
+    }
+    return TG_ROLL_ALL_PRESENT;
+}
+
+static bool answer(struct tg_roll_call *call, const struct tg_slot *slot)
+{
+    call->path = tg_path_format("/dev/shm/tracegather-roll-%u-%016" PRIx64, getuid(), slot->launch.job);
+    call->file = open(call->path.text, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return call->file >= 0 && write(call->file, PRESENT, 1) == 1;
+}
+
+void tg_roll_call_follow(struct tg_roll_call *call, struct tg_slot *slot)
+{
+    struct tg_gather_link *link = &slot->link;
+    if (link->roll != TG_ROLL_BEING_CALLED)
+        return;
+    /* A node with no place for the roll has to trust its ranks. */
+    if (!call->path.text[0] && !answer(call, slot)) {
+        link->roll = TG_ROLL_ALL_PRESENT;
+        return;
+    }
+    if (slot->job != TG_JOB_RUNNING && !link->roll_deadline)
+        link->roll_deadline = tg_now() + PATIENCE_AT_THE_END;
+    bool gives_up = slot->job == TG_JOB_FAILED || (link->roll_deadline && tg_now() >= link->roll_deadline);
+    bool unheard = gives_up && write(call->file, GIVEN_UP, 1) != 1;
+    enum tg_roll roll = unheard ? TG_ROLL_SOME_ABSENT : read_roll(call->file, slot->launch.local_size);
+    if (roll == TG_ROLL_BEING_CALLED)
+        return;
+    /* Whoever has answered has it open. A rank that comes later finds too few answers in a new one. */
+    unlink(call->path.text);
+    close(call->file);
+    if (roll == TG_ROLL_SOME_ABSENT && slot->job != TG_JOB_FAILED)
+        tg_log(
+            "other ranks did not start a profile, so there is no gather; start it on every rank, and choose "
+            "with ranks=");
+    link->roll = roll;
+}

@@ -1,0 +1,31 @@
+"""Traces a distributed Python job into one aligned trace, and reads it back.
+
+with tracegather.profile("trace.h5", schedule=tracegather.schedule(wait=1, active=2)) as profiler:
+    for batch in loader:
+        with tracegather.annotate("forward"):
+            ...
+        profiler.step()
+"""
+
+from ._annotations import annotate, counter, end_range, mark, start_range, timer
+from ._options import Schedule, schedule
+from ._profiler import Profiler, flush, profile, step
+from ._reading import Trace, TraceError, open
+
+__all__ = [
+    "Profiler",
+    "Schedule",
+    "Trace",
+    "TraceError",
+    "annotate",
+    "counter",
+    "end_range",
+    "flush",
+    "mark",
+    "open",
+    "profile",
+    "schedule",
+    "start_range",
+    "step",
+    "timer",
+]

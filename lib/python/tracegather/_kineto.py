@@ -1,0 +1,117 @@
+"""Reads what torch.profiler exported, and records it on our clock."""
+
+import dataclasses
+import itertools
+import json
+import re
+import time
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from . import _library
+from ._library import FLOW_IN, FLOW_OUT, INTEGER, JSON, TEXT, Argument, Kind
+
+KINDS = {
+    "cpu_op": Kind.OPERATOR,
+    "user_annotation": Kind.RANGE,
+    "python_function": Kind.PYTHON,
+    "cpu_instant_event": Kind.MARK,
+}
+CALL_ID = "Record function id"
+SHAPES = {"Concrete Inputs", "Input Dims", "Input Strides", "Input type"}
+# These number things within one export.
+BOOKKEEPING = {CALL_ID, "Ev Idx", "External id", "finished", "Python id", "Python parent id", "Python thread"}
+OWN_FRAME = re.compile(r"(?:^|/)tracegather/\w+\.py\(\d+\): ")
+
+_flow_numbers = itertools.count(1)
+_to_json = json.JSONEncoder(separators=(",", ":"), default=float).encode
+
+
+@dataclasses.dataclass(slots=True)
+class Event:
+    kind: Kind
+    name: str
+    start: int  # in Unix nanoseconds
+    end: int
+    thread: int
+    args: dict[str, Any]
+    flows: list[tuple[str, int, int]] = dataclasses.field(default_factory=list)
+    operations: list[_library.Operation] = dataclasses.field(default_factory=list)
+
+
+Clocks = tuple[int, int]  # Unix time, and ours at the same instant
+
+
+def read_clocks() -> Clocks:
+    readings = [(time.monotonic_ns(), time.time_ns(), time.monotonic_ns()) for _ in range(5)]
+    before, unix, after = min(readings, key=lambda reading: reading[2] - reading[0])
+    return unix, (before + after) // 2
+
+
+def _parse(text: str) -> Any:
+    # Decimal, since a double cannot hold the times to a nanosecond.
+    try:
+        return json.loads(text, parse_float=Decimal, strict=False)
+    except ValueError:
+        # Kineto writes names as they are, quotes and all.
+        name = re.compile(r'("name": )"(.*?)"(,\s*"pid": )', re.DOTALL)
+        metadata_apart = re.split(r'(?="ph": ")', text)
+        repaired = (
+            name.sub(lambda m: m[1] + json.dumps(m[2]) + m[3], part, count=1) for part in metadata_apart
+        )
+        return json.loads("".join(repaired), parse_float=Decimal, strict=False)
+
+
+def _without_own_frames(events: list[Event]) -> list[Event]:
+    own = {e.args.get("Python id") for e in events if e.kind == Kind.PYTHON and OWN_FRAME.search(e.name)}
+
+    def is_own(event: Event) -> bool:
+        is_native = event.name.startswith("<built-in")
+        return event.args.get("Python parent id" if is_native else "Python id") in own
+
+    return [event for event in events if event.kind != Kind.PYTHON or not is_own(event)]
+
+
+def read(path: Path) -> list[Event]:
+    document = _parse(path.read_text(encoding="utf-8", errors="replace"))
+    base = document.get("baseTimeNanoseconds", 0)
+    events, flows = [], []
+    for row in document["traceEvents"]:
+        if row.get("ph") in ("s", "f"):
+            flows.append(row)
+        elif (kind := KINDS.get(row.get("cat"))) is not None:
+            start = base + int(row["ts"] * 1000)
+            end = start + int(row.get("dur", 0) * 1000)
+            events.append(Event(kind, row["name"], start, end, int(row["tid"]), row.get("args", {})))
+    starting = {(event.thread, event.start): event for event in events if event.kind == Kind.OPERATOR}
+    numbers: dict[int, int] = {}
+    for flow in flows:
+        if event := starting.get((flow["tid"], base + int(flow["ts"] * 1000))):
+            number = numbers.setdefault(flow["id"], next(_flow_numbers))
+            event.flows.append((flow["name"], FLOW_OUT if flow["ph"] == "s" else FLOW_IN, number))
+    return _without_own_frames(events)
+
+
+def _argument(key: str, value: object) -> Argument:
+    if type(value) is int and -(2**63) <= value < 2**63:
+        return key, INTEGER, value
+    return (key, TEXT, value) if type(value) is str else (key, JSON, _to_json(value))
+
+
+def record(events: list[Event], clocks: tuple[Clocks, Clocks], rank: int, with_shapes: bool) -> None:
+    """Kineto's times are linear between its own readings of Unix time at the start and at the end."""
+    (unix, ours), (last_unix, last_ours) = clocks
+    span, our_span = (last_unix - unix, last_ours - ours) if last_unix > unix else (1, 1)
+    left_out = BOOKKEEPING if with_shapes else BOOKKEEPING | SHAPES
+    for event in events:
+        arguments = [_argument(key, value) for key, value in event.args.items() if key not in left_out]
+        arguments += [(name, direction, rank << 40 | number) for name, direction, number in event.flows]
+        _library.record(
+            event.kind,
+            _library.label(event.name, arguments),
+            ours + (event.start - unix) * our_span // span,
+            ours + (event.end - unix) * our_span // span,
+            event.thread,
+            event.operations,
+        )

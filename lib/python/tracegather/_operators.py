@@ -1,0 +1,159 @@
+"""PyTorch's operators: runs the CPU side of torch.profiler during each window, and records what it saw."""
+
+import ctypes
+import functools
+import importlib
+import json
+import os
+import sys
+import tempfile
+import threading
+import time
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from . import _gloo, _kineto, _library, _tensors
+from ._library import Kind
+from ._log import warn
+
+
+class Detail(NamedTuple):
+    record_shapes: bool
+    with_stack: bool
+    with_modules: bool
+    profile_memory: bool
+    execution_trace: bool
+
+
+@functools.cache
+def _keep_kineto_off_cupti() -> None:
+    """On a machine with a GPU, torch.profiler gives CUPTI its own clock and buffers, and discards what is in
+    them, even if it is asked for the CPU alone. It does not if its library, Kineto, was first told that there
+    is no GPU."""
+    level = os.environ.get("KINETO_LOG_LEVEL")
+    try:
+        initialise = ctypes.CDLL("libtorch_cpu.so", os.RTLD_NOLOAD).libkineto_init
+    except (OSError, AttributeError):
+        warn("this PyTorch's profiler cannot be kept away from CUPTI, so it may end the tracing of GPU work")
+        return
+    os.environ["KINETO_LOG_LEVEL"] = level or "6"  # or it prints two lines for each window
+    initialise(ctypes.c_bool(True), ctypes.c_bool(False))
+    if level is None:
+        del os.environ["KINETO_LOG_LEVEL"]
+
+
+class Operators:
+    def __init__(self, detail: Detail) -> None:
+        self._detail = detail
+        self._torch: Any = importlib.import_module("torch")
+        self._rank = 0
+        self._is_usable = False  # on a rank that records, and until something fails
+        self._was_prepared = False
+        self._profiler: Any = None
+
+    def prepare(self, state: _library.State) -> None:
+        """Pays for the profiler's first use now, outside any window."""
+        self._rank, self._is_usable = state.rank, True
+        if self._was_prepared or self._yields_to_another():
+            return
+        self._was_prepared = True
+        if state.traces_gpu:
+            _keep_kineto_off_cupti()
+        try:
+            with self._create_profiler(shapes=False):
+                pass
+        except Exception as error:
+            self._give_up(error)
+
+    def start(self) -> None:
+        if self._profiler or not self._is_usable or self._yields_to_another():
+            return
+        began = time.monotonic_ns()
+        try:
+            self._start()
+        except Exception as error:
+            self._give_up(error)
+        label = _library.label("tracegather starts torch.profiler")
+        _library.record(Kind.OVERHEAD, label, began, time.monotonic_ns())
+
+    def finish(self) -> None:
+        profiler, self._profiler = self._profiler, None
+        if not profiler:
+            return
+        try:
+            with self._folder as folder:
+                self._record(profiler, Path(folder))
+        except Exception as error:
+            self._give_up(error)
+
+    def silence(self) -> None:
+        """In a forked worker, where the profiler's buffers would only grow."""
+        if self._profiler:
+            self._torch.autograd._enable_record_function(False)
+            sys.setprofile(None)
+            # The folder and the observer's file are the parent's to close.
+            _never_freed.append(self)
+
+    def _yields_to_another(self) -> bool:
+        if self._torch.autograd._profiler_enabled():
+            self._give_up("the program is running torch.profiler itself")
+        return not self._is_usable
+
+    def _give_up(self, cause: object) -> None:
+        self._is_usable = False
+        warn(f"PyTorch's operators are not recorded: {cause}")
+
+    def _create_profiler(self, shapes: bool) -> Any:
+        detail = self._detail
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)
+            return self._torch.profiler.profile(
+                activities=[self._torch.profiler.ProfilerActivity.CPU],
+                record_shapes=shapes,
+                # Only the Python tracer sees the modules of a model that is not TorchScript.
+                with_stack=detail.with_stack or detail.with_modules,
+                with_modules=detail.with_modules,
+                profile_memory=detail.profile_memory,
+            )
+
+    def _start(self) -> None:
+        self._thread = threading.get_ident()
+        self._groups = _gloo.survey_groups()
+        self._folder = tempfile.TemporaryDirectory(prefix="tracegather-torch-")
+        self._observer = None
+        # Sizes and roots of gloo's operations are among the shapes.
+        profiler = self._create_profiler(shapes=self._detail.record_shapes or bool(self._groups))
+        self._clocks_at_start = _kineto.read_clocks()
+        profiler.start()
+        self._profiler = profiler
+        if self._detail.execution_trace:
+            self._observer = self._torch.profiler.ExecutionTraceObserver()
+            self._observer.register_callback(f"{self._folder.name}/execution.json")
+            self._torch._C._profiler._enable_execution_trace_observer()
+
+    def _record(self, profiler: Any, folder: Path) -> None:
+        if self._observer:
+            self._torch._C._profiler._disable_execution_trace_observer()
+            self._observer.unregister_callback()
+        if self._thread != threading.get_ident():
+            raise RuntimeError("torch.profiler must be stopped by the thread that started it")
+        profiler.stop()
+        clocks = self._clocks_at_start, _kineto.read_clocks()
+        profiler.export_chrome_trace(str(folder / "kineto.json"))
+        events = _kineto.read(folder / "kineto.json")
+        _gloo.describe_operations(events, self._groups)
+        if self._observer:
+            try:
+                nodes = json.loads((folder / "execution.json").read_text(errors="replace"), strict=False)[
+                    "nodes"
+                ]
+                _tensors.describe_dependencies(events, nodes)
+            except ValueError as error:
+                warn(f"this window has no tensor dependencies, since PyTorch wrote them as bad JSON: {error}")
+        if not self._detail.with_stack:
+            events = [e for e in events if e.kind != Kind.PYTHON or e.name.startswith("nn.Module: ")]
+        _kineto.record(events, clocks, self._rank, self._detail.record_shapes)
+
+
+_never_freed: list[Operators] = []

@@ -1,0 +1,125 @@
+"""Turns a profile's arguments into options of `tracegather run`, for the C library to check and follow."""
+
+import dataclasses
+import operator
+import re
+import sys
+from collections.abc import Iterable, Mapping
+
+from . import _library
+
+Numbers = int | str | Iterable[int]
+
+# "cpu", "gpu" and "mem" are the words of torch.profiler and its wrappers.
+ACTIVITIES = {
+    "cpu": {"nvtx", "mpi"},
+    "gpu": {"cuda", "nccl"},
+    "cuda": {"cuda", "nccl"},
+    "mem": set(),
+    **{source: {source} for source in ("nvtx", "mpi", "nccl", "memory")},
+}
+
+
+def whole_number(name: str, value: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    return operator.index(value)
+
+
+def number_list(name: str, numbers: Numbers) -> str:
+    """As the command takes it: 0,4-7."""
+    if isinstance(numbers, str):
+        return numbers
+    if not isinstance(numbers, Iterable):
+        return str(whole_number(name, numbers))
+    runs: list[list[int]] = []
+    for number in sorted({whole_number(name, number) for number in numbers}):
+        if runs and runs[-1][1] == number - 1 >= 0:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    if not runs:
+        raise ValueError(f"{name} is empty; None means all")
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
+
+
+def checked(settings: Mapping[str, object]) -> list[str]:
+    """The options for those that are not None."""
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items() if value is not None]
+    if any("\0" in option for option in options):
+        raise ValueError("a setting holds a zero byte")
+    if reason := _library.check(options):
+        raise ValueError(re.sub(r"--(?!help)([a-z-]+)", lambda name: name[1].replace("-", "_"), reason))
+    return options
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """Cycles of `wait` idle steps, `warmup` steps, and `active` steps that make a window.
+
+    `every` gives a cycle's length in place of `wait`. The first cycle begins with the step numbered
+    `skip_first`, and there are `repeat` of them, or no end for 0.
+    """
+
+    wait: int | None = None
+    warmup: int = 1
+    active: int = 1
+    repeat: int = 0
+    skip_first: int = 0
+    every: int | None = None
+
+    def __post_init__(self) -> None:
+        checked(self.settings())
+
+    def settings(self) -> dict[str, object]:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return {name: whole_number(name, value) for name, value in given.items()}
+
+
+schedule = Schedule
+
+
+def window_settings(
+    cycles: Schedule | None, start_step: int | None, end_step: int | None
+) -> dict[str, object]:
+    if cycles is not None and not isinstance(cycles, Schedule):
+        raise TypeError(f"schedule must come from tracegather.schedule, not be {cycles!r}")
+    if start_step is None and end_step is None:
+        return cycles.settings() if cycles else {}
+    if cycles:
+        raise ValueError("schedule cannot be combined with start_step or end_step")
+    first = 0 if start_step is None else whole_number("start_step", start_step)
+    if first < 0:
+        raise ValueError(f"start_step is {first}, but steps count from 0")
+    if end_step is not None and whole_number("end_step", end_step) <= first:
+        raise ValueError(f"end_step {end_step}, the first step left out, is not after start_step {first}")
+    return {"steps": f"{first}:{'' if end_step is None else end_step}"}
+
+
+def activity_names(activities: Iterable[object] | None) -> set[str]:
+    """Takes words in any case, and torch's ProfilerActivity."""
+    if activities is None:
+        return set()
+    listed = activities.split(",") if isinstance(activities, str) else activities
+    names = {str(getattr(activity, "name", activity)).lower() for activity in listed}
+    if not names or names - ACTIVITIES.keys():
+        raise ValueError(f"activities must be some of {', '.join(ACTIVITIES)}, not {activities!r}")
+    return names
+
+
+def sources_of(activities: set[str]) -> str | None:
+    if not activities:
+        return None
+    return ",".join(sorted(set().union(*(ACTIVITIES[name] for name in activities)))) or "nvtx"
+
+
+_place = (0, 0)
+
+
+def place_in_job() -> tuple[int, int]:
+    """The rank and world size that torch.distributed has or last had, which no launcher may know of."""
+    global _place
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        _place = distributed.get_rank(), distributed.get_world_size()
+    return _place

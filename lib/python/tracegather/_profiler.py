@@ -1,0 +1,330 @@
+"""Drives the C library's steps and windows, and does what is due as each window opens and closes."""
+
+import atexit
+import functools
+import inspect
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from . import _library, _options
+from ._log import log, warn
+from ._snapshots import Snapshots
+
+if TYPE_CHECKING:
+    from ._operators import Operators
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+PathLike = str | os.PathLike[str]
+
+running: "Profiler | None" = None  # in this process
+discrete: "CallWindows | None" = None  # while that one makes a window of each annotated call
+
+
+class Profiler:
+    """Records this rank's part of one trace. Every rank of the job starts one, with the same arguments.
+
+    It is a context manager and a decorator, or takes `start` and `stop`; each use adds windows to the trace.
+    docs/python.md describes the arguments.
+    """
+
+    any_has_begun = False
+
+    def __init__(
+        self,
+        output: PathLike | None = None,
+        *,
+        name: str | None = None,
+        output_dir: PathLike | None = None,
+        enabled: bool = True,
+        schedule: _options.Schedule | None = None,
+        start_step: int | None = None,
+        end_step: int | None = None,
+        first_step: int | None = None,
+        discrete: bool = False,
+        ranks: _options.Numbers | None = None,
+        activities: Iterable[object] | None = None,
+        on_trace_ready: "Callable[[Profiler], object] | None" = None,
+        defer: bool = False,
+        operators: bool = False,
+        record_shapes: bool = False,
+        with_stack: bool = False,
+        with_modules: bool = False,
+        profile_memory: bool = False,
+        execution_trace: bool = False,
+        memory_snapshots: bool | PathLike = False,
+        snapshot_entries: int = 100_000,
+        settings: Mapping[str, object] | None = None,
+    ) -> None:
+        self.enabled = enabled
+        self.output: Path | None = None  # known from the first start on
+        self.step_num = 0 if first_step is None else _options.whole_number("first_step", first_step)
+        self.window: int | None = None  # the last that closed
+        self._entered: list[bool] = []
+        self._resume_at: int | None = None
+        if not enabled:
+            return
+        if output is not None and name is not None:
+            raise ValueError("output and name both name the trace; give one")
+        chosen = _options.activity_names(activities)
+        self._settings = {
+            "output": f"{name}.h5" if name is not None else _path(output),
+            "output_dir": _path(output_dir),
+            **_options.window_settings(schedule, start_step, end_step),
+            "first_step": None if first_step is None else self.step_num,
+            "discrete": 1 if discrete else None,
+            "ranks": None if ranks is None else _options.number_list("ranks", ranks),
+            "sources": _options.sources_of(chosen),
+            "defer": 1 if defer else None,
+            **(settings or {}),
+        }
+        _options.checked(self._settings)
+        self._on_trace_ready = on_trace_ready
+        detail = (record_shapes, with_stack, with_modules, profile_memory, execution_trace)
+        wants_operators = operators or any(detail) or ("cpu" in chosen and "torch" in sys.modules)
+        self._operators: Operators | None = None
+        if wants_operators:
+            # Only now: the modules that it needs would bring zlib into every process.
+            from . import _operators
+
+            self._operators = _operators.Operators(_operators.Detail(*detail))
+        wants_snapshots = memory_snapshots or "mem" in chosen
+        destination = None if isinstance(memory_snapshots, bool) else _path(memory_snapshots)
+        self._snapshots = Snapshots(destination, snapshot_entries) if wants_snapshots else None
+
+    def __enter__(self) -> "Profiler":
+        was_running = running is self
+        self.start()
+        self._entered.append(not was_running)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._entered.pop():
+            self.stop(error)
+
+    def __call__(self, function: Function) -> Function:
+        if not self.enabled:
+            return function
+
+        @functools.wraps(function)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            with self:
+                return function(*arguments, **keywords)
+
+        @functools.wraps(function)
+        async def call_and_await(*arguments: Any, **keywords: Any) -> Any:
+            with self:
+                return await function(*arguments, **keywords)
+
+        return cast(Function, call_and_await if inspect.iscoroutinefunction(function) else call)
+
+    @property
+    def is_running(self) -> bool:
+        return running is self
+
+    def prepare(self) -> bool:
+        """Begins the trace, as `start` would, but opens no window. False if nothing will be recorded."""
+        if not self.enabled or running:
+            return running is self
+        may_start_mpi = "mpi4py" in sys.modules
+        if not _library.begin(_options.checked(self._settings), *_options.place_in_job(), may_start_mpi):
+            return False
+        state = _library.state()
+        self._closed_windows = state.closed_windows
+        self._speaks = state.rank == 0 or (state.recorded and self._settings["ranks"] is not None)
+        if self.output is None:
+            self.output = self._settings["output"] = Path(os.fsdecode(state.output))
+            self._say(f"the trace goes to {self.output}")
+            Profiler.any_has_begun = True
+            _finish_with_multiprocessing()
+        return True
+
+    def start(self, step: int | None = None) -> None:
+        """Begins a step: that numbered `step`, else `first_step`, or the next after an earlier `stop`."""
+        global running, discrete
+        if self.enabled and running and running is not self:
+            warn("a profile is running already, so a second one records nothing of its own")
+        if step is not None and _options.whole_number("step", step) < 0:
+            raise ValueError(f"step is {step}, but steps count from 0")
+        if running or not self.prepare():
+            return
+        if (step := self._resume_at if step is None else step) is not None:
+            _library.rewind(step)
+        running, state = self, _library.state()
+        discrete = CallWindows(self) if state.discrete else None
+        if self._operators and state.recorded:
+            self._operators.prepare(state)
+        if self._snapshots and state.recorded:
+            self._snapshots.start()
+        if not state.discrete:
+            self.open_window()
+        self._begin_step(state)
+        self._has_stepped = False
+
+    def step(self) -> None:
+        """Ends a step and begins the next."""
+        if running is not self:
+            return
+        state = _library.state()
+        if state.closes_with_step or state.closed_windows != self._closed_windows:
+            self.close_window()
+        # The window's callback may have stopped the profile.
+        if running is self:
+            self._begin_step(state)
+            self._has_stepped = True
+
+    def stop(self, error: BaseException | None = None) -> None:
+        """Closes and saves the open window. `error` is what ends the profile, if none is being handled."""
+        global running, discrete
+        if running is not self:
+            return
+        running = discrete = None
+        error = error or sys.exc_info()[1]
+        self._resume_at = self.step_num + (not self._has_stepped)
+        if self._snapshots:
+            self._snapshots.stop_if_out_of_memory(error, self._snapshot_name("oom"))
+        try:
+            # The step that a loop's last `step` began is no step of the program's.
+            self.close_window(pausing=True, may_withdraw=self._has_stepped and error is None)
+        finally:
+            if self._snapshots:
+                self._snapshots.stop()
+            _library.await_commit()
+
+    def flush(self) -> bool:
+        """The same as `tracegather.flush`."""
+        return self.output is not None and flush()
+
+    def _say(self, message: str) -> None:
+        log(logging.INFO if self._speaks else logging.DEBUG, message)
+
+    def _snapshot_name(self, occasion: str) -> tuple[Path, str]:
+        assert self.output
+        return self.output, f"rank{_library.state().rank}-step{self.step_num}-{occasion}"
+
+    def _begin_step(self, before: _library.State) -> None:
+        if self._operators and before.next_step_is_active:
+            self._operators.start()
+        _library.step()
+        state = _library.state()
+        self.step_num = max(state.step, 0)
+        if self._operators and state.is_open:
+            self._operators.start()
+
+    def open_window(self) -> bool:
+        """For the package's own use. Does nothing where the schedule opens the windows."""
+        _library.open_window()
+        is_open = bool(_library.state().is_open)
+        if self._operators and is_open:
+            self._operators.start()
+        return is_open
+
+    def close_window(self, pausing: bool = False, may_withdraw: bool = False) -> None:
+        """For the package's own use."""
+        began = time.perf_counter()
+        _library.cut(pausing)
+        try:
+            if self._operators:
+                self._operators.finish()
+        finally:
+            _library.close(may_withdraw)
+        state = _library.state()
+        if state.closed_windows == self._closed_windows:
+            return
+        self._closed_windows, self.window = state.closed_windows, state.closed_windows - 1
+        if self._snapshots:
+            self._snapshots.dump(self._snapshot_name(f"window{self.window}"))
+        if self._on_trace_ready:
+            _library.await_commit()
+        milliseconds = (time.perf_counter() - began) * 1000
+        self._say(f"closing window {self.window} took {milliseconds:.1f} ms on rank {state.rank}")
+        if self._on_trace_ready:
+            self._on_trace_ready(self)
+
+
+profile = Profiler
+
+
+class CallWindows:
+    """Discrete mode: each outermost annotated call is a window, if its step is a chosen one."""
+
+    def __init__(self, profiler: Profiler) -> None:
+        self._profiler = profiler
+        self._lock = threading.Lock()
+        self._thread = 0  # whose call it is; other threads' calls fall inside its window
+        self._depth = 0
+        self._is_open = False
+
+    def enter_call(self) -> None:
+        with self._lock:
+            if self._depth and self._thread != threading.get_ident():
+                return
+            self._thread = threading.get_ident()
+            self._depth += 1
+        if self._depth == 1:
+            self._is_open = self._profiler.open_window()
+
+    def leave_call(self) -> None:
+        if not self._depth or self._thread != threading.get_ident():
+            return
+        try:
+            if self._depth == 1 and self._is_open:
+                self._profiler.close_window()
+        finally:
+            self._depth -= 1
+
+
+def step() -> None:
+    """Steps the running profile. With none, begins the next step of a job under `tracegather run`."""
+    if running:
+        running.step()
+    elif not Profiler.any_has_begun:
+        _library.step()
+
+
+def flush() -> bool:
+    """Waits until all that was recorded is in the trace. Every rank must call it.
+
+    False if no gather is running to put it there, as under torchrun or with `defer`, or tracing has failed.
+    """
+    return bool(_library.flush() == 0)
+
+
+def _path(path: PathLike | None) -> str | None:
+    return None if path is None else os.path.expanduser(os.fspath(path))
+
+
+def _stop_at_exit() -> None:
+    if running:
+        running.stop(getattr(sys, "last_value", None))
+
+
+def _finish_early() -> None:
+    _stop_at_exit()
+    _library.finish()
+
+
+def _finish_with_multiprocessing() -> None:
+    """A rank that multiprocessing has forked ends without any exit handler but that module's."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process():
+        from multiprocessing.util import Finalize
+
+        Finalize(None, _finish_early, exitpriority=-1)
+
+
+def _after_fork() -> None:
+    """A worker follows its rank's windows, and drives none."""
+    global running, discrete
+    if running and running._operators:
+        running._operators.silence()
+    running = discrete = None
+
+
+atexit.register(_stop_at_exit)
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,219 @@
+"""Reads traces. The work is done in other processes, so that this one gains no HDF5 beside h5py's."""
+
+import errno
+import json
+import os
+import struct
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._command import COMMAND
+from ._library import FLOW_OUT, JSON, PREFIX, REAL, TEXT, UNSIGNED, Kind
+from ._log import warn
+from ._options import Numbers, number_list, whole_number
+
+if TYPE_CHECKING:
+    import numpy.typing
+    import pandas
+
+    Columns = dict[str, numpy.typing.NDArray[Any]]
+
+Steps = int | range | str
+
+# The rows of lib/python/columns.c.
+EVENT_ROW = [
+    *((name, "i8") for name in ("start", "duration", "step", "correlation", "process", "thread", "bytes")),
+    ("value", "f8"),
+    *((name, "i4") for name in ("rank", "window", "device")),
+    *((name, "u4") for name in ("name", "track", "operation", "kind", "flags")),
+]
+ARG_ROW = struct.Struct("qqII")
+SIZES = struct.Struct("qq")
+COLUMNS = (
+    "rank",
+    "window",
+    "step",
+    "kind",
+    "name",
+    "start",
+    "duration",
+    "process",
+    "thread",
+    "track",
+    "device",
+)
+COLUMNS_AFTER = ("correlation", "operation", "bytes", "value")
+KIND_NAMES = ["range" if kind == Kind.SPAN else kind.name.lower() for kind in Kind]
+
+
+class TraceError(Exception):
+    """A trace cannot be read or analysed, for the reason that the command gives."""
+
+
+def _run(program: Path, *arguments: str) -> bytes:
+    done = subprocess.run([program, *arguments], capture_output=True, check=False)
+    messages = [
+        line.removeprefix("tracegather: ") for line in done.stderr.decode(errors="replace").splitlines()
+    ]
+    if done.returncode != 0:
+        raise TraceError("\n".join(messages) or f"{program} ended with status {done.returncode}")
+    for message in messages:
+        warn(message)
+    return done.stdout
+
+
+def _interval(steps: Steps) -> str:
+    if isinstance(steps, str):
+        return steps
+    if not isinstance(steps, range):
+        return f"{whole_number('steps', steps)}:{steps + 1}"
+    if steps.step != 1:
+        raise ValueError(f"steps must follow one another, unlike {steps}")
+    return f"{steps.start}:{steps.stop}"
+
+
+def _selection(ranks: Numbers | None, windows: Numbers | None, steps: Steps | None) -> dict[str, str]:
+    return {
+        "ranks": "" if ranks is None else number_list("ranks", ranks),
+        "windows": "" if windows is None else number_list("windows", windows),
+        "steps": "" if steps is None else _interval(steps),
+    }
+
+
+def _selecting(ranks: Numbers | None, windows: Numbers | None, steps: Steps | None) -> list[str]:
+    return [f"--{name}={value}" for name, value in _selection(ranks, windows, steps).items() if value]
+
+
+def _kind_bits(kinds: str | Iterable[str] | None) -> int:
+    wanted = set(KIND_NAMES if kinds is None else [kinds] if isinstance(kinds, str) else kinds)
+    if unknown := wanted - set(KIND_NAMES):
+        raise ValueError(f"{min(unknown)!r} is none of the kinds {', '.join(dict.fromkeys(KIND_NAMES))}")
+    return sum(1 << number for number, name in enumerate(KIND_NAMES) if name in wanted)
+
+
+def _arg_value(kind: int, value: int, strings: Sequence[str]) -> Any:
+    if kind == JSON:
+        try:
+            return json.loads(strings[value])
+        except ValueError:
+            return strings[value]
+    if kind == REAL:
+        return struct.unpack("d", struct.pack("q", value))[0]
+    return strings[value] if kind == TEXT else value % 2**64 if kind == UNSIGNED else value
+
+
+def _columns(data: bytes, with_args: bool) -> "Columns":
+    import numpy as np
+
+    event_count, arg_count = SIZES.unpack(data[-SIZES.size :])
+    rows = np.frombuffer(data, EVENT_ROW, event_count)
+    args_end = rows.nbytes + arg_count * ARG_ROW.size
+    strings = [text.decode(errors="replace") for text in data[args_end : -SIZES.size].split(b"\0")]
+    columns = {name: rows[name].copy() for name in COLUMNS + COLUMNS_AFTER}
+    columns["kind"] = np.array(KIND_NAMES, object)[rows["kind"]]
+    table = np.array(strings, object)
+    for name in ("name", "track", "operation"):
+        columns[name] = table[rows[name]]
+    columns["unfinished"] = rows["flags"] & 1 != 0
+    if with_args:
+        args: list[dict[str, Any]] = [{} for _ in range(event_count)]
+        for event, value, key, kind in ARG_ROW.iter_unpack(data[rows.nbytes : args_end]):
+            if kind < FLOW_OUT:
+                args[event][strings[key]] = _arg_value(kind, value, strings)
+        columns["args"] = np.array(args, object)
+    return columns
+
+
+class Trace:
+    """A trace on disk, finished or still being written. Each call reads what it holds at that time.
+
+    `ranks` and `windows` take a number, several, or text such as "0,4-7"; `steps` a number or a range.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().absolute()
+        if not self.path.exists():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+        self.info()
+
+    def __repr__(self) -> str:
+        return f"tracegather.open({str(self.path)!r})"
+
+    def __enter__(self) -> "Trace":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """Nothing is held open."""
+
+    def events(
+        self,
+        *,
+        ranks: Numbers | None = None,
+        windows: Numbers | None = None,
+        steps: Steps | None = None,
+        kinds: str | Iterable[str] | None = None,
+        args: bool = False,
+    ) -> "Columns":
+        """NumPy columns, by rank and then by time. `args` adds a column with each event's arguments."""
+        selection = _selection(ranks, windows, steps).values()
+        program = PREFIX / "libexec/tracegather-columns"
+        data = _run(program, str(self.path), *selection, str(_kind_bits(kinds)), "args" if args else "")
+        return _columns(data, args)
+
+    def frame(
+        self,
+        *,
+        ranks: Numbers | None = None,
+        windows: Numbers | None = None,
+        steps: Steps | None = None,
+        kinds: str | Iterable[str] | None = None,
+        args: bool = False,
+    ) -> "pandas.DataFrame":
+        """The same columns as a pandas frame."""
+        import pandas
+
+        return pandas.DataFrame(
+            self.events(ranks=ranks, windows=windows, steps=steps, kinds=kinds, args=args)
+        )
+
+    def analysis(self, command: str, *arguments: str) -> dict[str, Any]:
+        """What `tracegather COMMAND TRACE ARGUMENTS --json` prints."""
+        result: dict[str, Any] = json.loads(_run(COMMAND, command, str(self.path), *arguments, "--json"))
+        return result
+
+    def info(self) -> dict[str, Any]:
+        return self.analysis("info")
+
+    def stragglers(
+        self, *, ranks: Numbers | None = None, windows: Numbers | None = None, steps: Steps | None = None
+    ) -> dict[str, Any]:
+        return self.analysis("stragglers", *_selecting(ranks, windows, steps))
+
+    def summary(
+        self, *, ranks: Numbers | None = None, windows: Numbers | None = None, steps: Steps | None = None
+    ) -> dict[str, Any]:
+        return self.analysis("summary", *_selecting(ranks, windows, steps))
+
+    def convert(
+        self,
+        to: str,
+        output: str | os.PathLike[str],
+        *,
+        ranks: Numbers | None = None,
+        windows: Numbers | None = None,
+        steps: Steps | None = None,
+    ) -> None:
+        """Exports as `tracegather convert` does."""
+        selecting = _selecting(ranks, windows, steps)
+        _run(COMMAND, "convert", str(self.path), f"--to={to}", f"--output={os.fspath(output)}", *selecting)
+
+    def merge(self) -> None:
+        """Adds what a job left beside the trace, as it does with `defer`."""
+        _run(COMMAND, "merge", str(self.path))
+
+
+def open(path: str | os.PathLike[str]) -> Trace:
+    """Opens a trace for reading."""
+    return Trace(path)

@@ -1,0 +1,202 @@
+"""The Python package under each way of starting a job. test_python_torch.py has the real torchrun."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT, TRACEGATHER, script, traced, wait_until
+from python_jobs import mpirun, program, reports, steps_of, warnings
+from test_slurm import can_run_slurm, cluster, slurm  # noqa: F401
+
+SCHEDULED = "tg.profile(schedule=tg.schedule(wait=1, warmup=1, active=2), first_step=1000)"
+MPI4PY = "from mpi4py import MPI"
+FUNNELED = f"import mpi4py; mpi4py.rc.thread_level = 'funneled'; {MPI4PY}"
+
+
+def on_all(ranks, steps):
+    return {rank: steps for rank in range(ranks)}
+
+
+@pytest.mark.parametrize(
+    "run, first, later",
+    [
+        ("", "", ""),
+        ("", MPI4PY, ""),
+        ("", "", MPI4PY),
+        ("run", "", ""),
+        ("run", MPI4PY, ""),
+        ("run --mpi agent", "", ""),
+    ],
+)
+def test_mpirun_gathers_every_window(job, run, first, later):
+    text = f"""
+        {later}
+        with {SCHEDULED} as profiler:
+            loop(profiler, 4)
+            wait_for("go")
+            loop(profiler, 4)
+        """
+    wrapper = [TRACEGATHER, *run.split(), "--"] if run else []
+    process = job.start([*mpirun(3), *wrapper, *program(job, text, first)])
+
+    def first_window_is_complete():
+        windows = (job.live_info() or {}).get("windows")
+        return windows and windows[0]["complete"] and windows[0]["first_step"] == 1002
+
+    wait_until(first_window_is_complete, "the first window")
+    assert steps_of(job) == on_all(3, [1002, 1003])
+    (job.folder / "go").touch()
+    assert warnings(job.finish(process)) == []
+    assert steps_of(job) == on_all(3, [1002, 1003, 1006, 1007]) and job.info()["complete"]
+    assert job.windows() == [(1002, 1003), (1006, 1007)] and job.files() == ["go", "trace.h5"]
+
+
+@pytest.mark.parametrize(
+    "first, later, inside", [(MPI4PY, "", ""), (FUNNELED, "", ""), ("", MPI4PY, ""), ("", "", MPI4PY)]
+)
+def test_mpi4pys_calls_are_recorded_wherever_it_is_imported(job, first, later, inside):
+    text = f"""
+        {later}
+        with tg.profile(start_step=1, end_step=7) as profiler:
+            {inside}
+            for _ in range(8):
+                with tg.annotate("load"):
+                    time.sleep(0.03 * (RANK == 1))
+                MPI.COMM_WORLD.Barrier()
+                profiler.step()
+        """
+    assert warnings(job.execute([*mpirun(2), *program(job, text, first)])) == []
+    verdict = job.stragglers()
+    assert (verdict["matched"], verdict["unmatched"]) == (6, 0) and job.info()["complete"]
+    assert (verdict["findings"][0]["ranks"], verdict["findings"][0]["cause"]) == ([1], "load")
+
+
+@pytest.mark.parametrize("first", ["", MPI4PY])
+def test_clocks_are_aligned(job, first):
+    if subprocess.run(["unshare", "--time", "true"], check=False).returncode != 0:
+        pytest.skip("needs time namespaces")
+    command = program(job, "with tg.profile() as profiler: loop(profiler, 1)", first)
+    job.execute(
+        [*mpirun(1), *command, ":", "-n", 1, "unshare", "--time", "--fork", "--monotonic=1000", *command]
+    )
+    clock = job.info()["clocks"][1]
+    assert abs(clock["offset_ns"] - 10**12) <= clock["error_ns"]
+
+
+@pytest.mark.parametrize("first", ["", MPI4PY])
+def test_a_profile_on_one_rank_alone_does_not_harm_the_job(job, first):
+    text = "with tg.profile(enabled=RANK == 0) as profiler: loop(profiler, 2)"
+    (warning,) = warnings(job.execute([*mpirun(2), *program(job, text, first)]))
+    assert "start it on every rank" in warning and steps_of(job) == {0: [0, 1]}
+
+
+def test_chosen_ranks_and_a_flush(job):
+    text = """
+        with tg.profile(ranks=[1, 2]) as profiler:
+            loop(profiler, 2)
+        assert profiler.flush()
+        report(tg.open("trace.h5").events(kinds="range")["rank"].tolist())
+        """
+    assert reports(job.execute([*mpirun(4), *program(job, text)])) == [[1, 1, 2, 2]] * 4
+    assert job.info()["ranks"] == [1, 2]
+
+
+def test_ranks_move_from_trace_to_trace_apart(job):
+    text = """
+        for name, steps in (("a", 1), ("b", 2), ("c", 3)):
+            if (RANK, name) == (0, "b"):
+                wait_for("ahead")
+            with tg.profile(name=name) as profiler:
+                loop(profiler, steps)
+        open("ahead", "w").close()
+        """
+    assert warnings(job.execute([*mpirun(2), *program(job, text)])) == []
+    assert job.files() == ["a.h5", "ahead", "b.h5", "c.h5"]
+    for name, steps in (("a.h5", [0]), ("b.h5", [0, 1]), ("c.h5", [0, 1, 2])):
+        assert steps_of(job, trace=name) == on_all(2, steps) and job.info(name)["complete"]
+
+
+def test_an_exception_on_one_rank_saves_every_ranks_window(job):
+    text = """
+        with tg.profile() as profiler:
+            loop(profiler, 2)
+            if RANK == 0:
+                open("waiting", "w").close()
+                wait_for("never")
+            wait_for("waiting")
+            raise KeyError
+        """
+    job.execute([*mpirun(2), *program(job, text)], status=1)
+    wait_until(lambda: not job.agents(), "the agents")
+    assert steps_of(job) == on_all(2, [0, 1]) and job.files() == ["trace.h5", "waiting"]
+
+
+@pytest.mark.parametrize(
+    "options, trace, steps",
+    [("", "mine.h5", [1, 2]), ("-o given.h5", "given.h5", [1, 2]), ("--every 3", "mine.h5", [2, 5])],
+)
+def test_the_options_of_run_win(job, options, trace, steps):
+    text = """
+        tg.mark("before the profile")
+        with tg.profile("mine.h5", start_step=1, end_step=3) as profiler:
+            loop(profiler, 6)
+        """
+    assert (
+        warnings(job.run(program(job, text), options, TRACEGATHER_ACTIVE=1 if "every" in options else ""))
+        == []
+    )
+    assert job.files() == [trace] and steps_of(job, trace=trace) == {0: steps}
+    assert job.info(trace)["events"] == 2 * len(steps)
+
+
+def test_annotations_under_run_need_no_profile(job):
+    job.run(program(job, "for _ in range(4):\n    tg.step()\n    tg.mark('m')"), "--steps 1:3")
+    assert steps_of(job, "m") == {0: [1, 2]}
+
+
+def test_ranks_with_no_mpi_leave_one_trace(job):
+    command = program(job, f"with {SCHEDULED} as profiler: loop(profiler, 4)")
+    for process in [job.start(command, RANK=rank, WORLD_SIZE=3) for rank in (2, 0, 1)]:
+        assert warnings(job.finish(process)) == []
+    assert steps_of(job) == on_all(3, [1002, 1003]) and job.files() == ["trace.h5"] and job.info()["complete"]
+
+
+@pytest.mark.parametrize("nodes, options", [(None, ""), (2, ""), (2, "--mpi agent")])
+def test_a_launcher_inside_run_starts_ranks_not_workers(job, nodes, options):
+    size, rank = 2 * (nodes or 1), shlex.join(map(str, script("mark m fork [ mark m ]", "script")))
+    launcher = f"""
+        export TORCHELASTIC_RUN_ID=none WORLD_SIZE={size}
+        for place in 0 1; do RANK=$(({size - 1} - 2 * ${{OMPI_COMM_WORLD_RANK:-0}} - place)) {rank} & done
+        wait"""
+    assert job.execute(traced(["sh", "-c", launcher], options, nodes)).stderr == ""
+    assert job.counts() == {(rank, "m"): 2 for rank in range(size)}
+    assert job.files() == ["trace.h5"] and job.info()["complete"]
+
+
+@pytest.mark.skipif(not can_run_slurm(), reason="needs Slurm, munge, root and tests/isolated")
+@pytest.mark.parametrize("launch", ["pmix", "none"])
+def test_srun(slurm, launch):  # noqa: F811
+    command = program(slurm, f"with {SCHEDULED} as profiler: loop(profiler, 4)\nreport(profiler.flush())")
+    result = slurm.execute(["srun", f"--mpi={launch}", "-N2", "-n3", *command])
+    assert reports(result) == [launch == "pmix"] * 3 and warnings(result) == []
+    assert steps_of(slurm) == on_all(3, [1002, 1003]) and slurm.files() == ["trace.h5"]
+
+
+def test_pip_installs_the_package_and_the_command(job):
+    target = job.folder.parent / "site"
+    install = ["install", "--quiet", "--no-deps", "--no-build-isolation", "--target", target, ROOT]
+    unoptimised = "--config-settings=cmake.build-type=Debug"
+    job.execute(
+        [sys.executable, "-m", "pip", *install, unoptimised], CMAKE_BUILD_PARALLEL_LEVEL=os.cpu_count()
+    )
+    command = program(
+        job, "with tg.profile() as p: loop(p, 2)\nreport(len(tg.open('trace.h5').events()['name']))"
+    )
+    job.environment["PYTHONPATH"] = str(target)
+    assert reports(job.execute(command)) == [4] and (target / "tracegather/py.typed").exists()
+
+    shown = ["sh", "-c", "grep SigIgn /proc/$$/status; echo $LC_CTYPE"]
+    through_run = job.execute([target / "bin/tracegather", "run", "-o", "other.h5", *shown], LANG="C")
+    assert through_run.stdout == job.execute(shown, LANG="C").stdout and job.info("other.h5")["complete"]
