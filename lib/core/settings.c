@@ -55,6 +55,8 @@ static const struct tg_setting {
     {"detach-cupti", NULL, &tg_type_flag, FIELD(detach_cupti), NULL,
      "After the last window of --steps or --repeat, detach CUPTI from the program. With CUDA graphs this "
      "needs CUPTI 12.6 or later."},
+    {"live", NULL, &tg_type_flag, FIELD(live), NULL,
+     "After each window, rank 0 prints a one-line verdict on standard error."},
     {"mpi", "auto|program|agent", &tg_type_choice, FIELD(mpi), "auto",
      "Who calls MPI_Init and so carries the gather: the program, or tracegather for a program without MPI."},
     {"spool-limit", "SIZE", &tg_type_size, FIELD(spool_limit), "512M",

@@ -39,7 +39,7 @@ struct tg_settings {
     int64_t capture, trigger_signal, sources, mpi;
     int64_t spool_limit, window_length, timeout;
     int64_t max_drift_ppm, max_wander_ppm;
-    int64_t discrete, detach_cupti, defer, off;
+    int64_t discrete, detach_cupti, live, defer, off;
     char description[8192]; /* a "name=value" line for each setting in force */
     char options[16384];    /* those of the command line, as "--name=value", each ending in a zero byte */
     char error[512];        /* why they could not be read */

@@ -12,11 +12,11 @@ import itertools
 import json
 import math
 import sys
-from collections import Counter
+from collections import Counter, deque
 from typing import Any
 
 from . import _library
-from ._kineto import CALL_ID, Event
+from ._kineto import Event
 from ._log import warn
 
 POSTS, COMPLETES = 1, 2
@@ -37,10 +37,27 @@ KINDS = {
     "all_to_all": 10,
     "reduce_scatter": 11,
 }
-MESSAGE_OPERATORS = {"c10d::send", "c10d::recv_"}
-# Which input of an operator is the root or the peer. A message's tag follows it.
-PEER_INPUT = {"c10d::broadcast_": 2, "c10d::reduce_": 3, "c10d::gather_": 3, "c10d::scatter_": 3}
-PEER_INPUT |= dict.fromkeys(MESSAGE_OPERATORS, 2)
+# The kind of work that each operator enqueues, and which of its inputs is the root or the peer, if any.
+# A message's tag follows its peer.
+OPERATORS: dict[str, tuple[str, int | None]] = {
+    "c10d::send": ("send", 2),
+    "c10d::recv_": ("recv", 2),
+    "c10d::barrier": ("barrier", None),
+    "c10d::broadcast_": ("broadcast", 2),
+    "c10d::scatter_": ("scatter", 3),
+    "c10d::gather_": ("gather", 3),
+    "c10d::reduce_": ("reduce", 3),
+    "c10d::allgather_": ("all_gather", None),
+    "c10d::_allgather_base_": ("all_gather", None),
+    "c10d::allgather_coalesced_": ("all_gather", None),
+    "c10d::allgather_into_tensor_coalesced_": ("all_gather", None),
+    "c10d::allreduce_": ("all_reduce", None),
+    "c10d::allreduce_coalesced_": ("all_reduce", None),
+    "c10d::reduce_scatter_": ("all_reduce", None),
+    "c10d::_reduce_scatter_base_": ("all_reduce", None),
+    "c10d::alltoall_": ("all_to_all", None),
+    "c10d::alltoall_base_": ("all_to_all", None),
+}
 SIZES = {
     **dict.fromkeys(("bool", "signed char", "unsigned char"), 1),
     **dict.fromkeys(("short int", "c10::Half", "c10::BFloat16"), 2),
@@ -59,13 +76,14 @@ class Group:
     calls: int  # collectives and messages so far
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Work:
     operator: Event
-    range: Event
     kind: int
+    shapes: object  # of its tensors, if known
     group: str | None = None
     sequence: int = -1
+    range: Event | None = None  # None if it had not begun when the window closed
 
 
 def survey_groups() -> dict[str, Group]:
@@ -81,32 +99,52 @@ def survey_groups() -> dict[str, Group]:
     return groups
 
 
+def _kind_of(title: str) -> int | None:
+    return KINDS.get(title.removeprefix("gloo:")) if title.startswith("gloo:") else None
+
+
+def _recorded_collectives() -> list[dict[str, Any]]:
+    dump = getattr(sys.modules["torch"]._C._distributed_c10d, "_dump_fr_trace_json", None)
+    entries = json.loads(dump()).get("entries", []) if dump else []
+    return sorted((e for e in entries if not e["is_p2p"]), key=lambda entry: entry["time_created_ns"])
+
+
 def _find_work(events: list[Event]) -> list[Work]:
-    """In the order of enqueuing, which is also when a range gets its id."""
-    ours = [event for event in events if event.name.startswith(("c10d::", "gloo:")) and CALL_ID in event.args]
-    found, operator = [], None
-    for event in sorted(ours, key=lambda event: event.args[CALL_ID]):
-        kind = KINDS.get(event.name.removeprefix("gloo:"))
-        if event.name.startswith("c10d::"):
-            operator = event
-        # A monitored barrier is made of messages that the program never sent.
-        elif operator and kind is not None and (kind <= RECEIVE) == (operator.name in MESSAGE_OPERATORS):
-            found.append(Work(operator, event, kind))
+    """In the order of enqueuing."""
+    entries = _recorded_collectives()
+    times = [entry["time_created_ns"] for entry in entries]
+    of_nccl = sorted(event.start for event in events if event.name.startswith("nccl:"))
+    found, taken = [], 0
+    for operator in sorted((e for e in events if e.name.startswith("c10d::")), key=lambda event: event.start):
+        first = bisect.bisect_left(times, operator.start - CLOCK_TOLERANCE, taken)
+        taken = bisect.bisect_right(times, operator.end + CLOCK_TOLERANCE, first)
+        for entry in entries[first:taken]:
+            if (kind := _kind_of(entry["profiling_name"])) is not None:
+                group, sequence = entry["process_group"][0], entry["collective_seq_id"]
+                found.append(Work(operator, kind, entry["input_sizes"], group, sequence))
+        kind = KINDS[OPERATORS[operator.name][0]] if operator.name in OPERATORS else None
+        is_nccl = bisect.bisect(of_nccl, operator.start) != bisect.bisect(of_nccl, operator.end)
+        # The recorder has no messages, and none of what came before its oldest entry.
+        if kind is not None and not is_nccl and (kind <= RECEIVE or taken == 0):
+            found.append(Work(operator, kind, next(iter(operator.args.get("Input Dims", [])), None)))
     return found
 
 
-def _number_from_recorder(collectives: list[Work]) -> None:
-    dump = getattr(sys.modules["torch"]._C._distributed_c10d, "_dump_fr_trace_json", None)
-    entries = json.loads(dump()).get("entries", []) if dump else []
-    entries = sorted((e for e in entries if not e["is_p2p"]), key=lambda entry: entry["time_created_ns"])
-    times = [entry["time_created_ns"] for entry in entries]
-    taken = 0
-    for work in collectives:
-        index = bisect.bisect_left(times, work.operator.start - CLOCK_TOLERANCE, taken)
-        if index < len(times) and times[index] <= work.operator.end + CLOCK_TOLERANCE:
-            entry, taken = entries[index], index + 1
-            if entry["profiling_name"] == work.range.name:
-                work.group, work.sequence = entry["process_group"][0], entry["collective_seq_id"]
+def _find_ranges(works: list[Work], ranges: list[Event]) -> None:
+    """Several threads take a group's work, so they may begin it out of order. Shapes then tell it apart."""
+    upcoming, waiting = deque(works), list[Work]()
+    for event in sorted(ranges, key=lambda event: event.start):
+        while upcoming and upcoming[0].operator.start <= event.start:
+            waiting.append(upcoming.popleft())
+        kind = _kind_of(event.name)
+        # A message begins inside its operator, unlike those that make up a monitored barrier.
+        fitting = [
+            w for w in waiting if w.kind == kind and (w.kind > RECEIVE or event.start <= w.operator.end)
+        ]
+        if fitting:
+            work = next((w for w in fitting if w.shapes == event.args.get("Input Dims")), fitting[0])
+            work.range = event
+            waiting.remove(work)
 
 
 def _number(works: list[Work], before: dict[str, Group], after: dict[str, Group]) -> None:
@@ -116,7 +154,6 @@ def _number(works: list[Work], before: dict[str, Group], after: dict[str, Group]
     # A group that is gone by now may have had any number.
     used = [name for name in before | after if calls.get(name, 1) > 0]
     collectives = [work for work in works if work.kind > RECEIVE]
-    _number_from_recorder(collectives)
     if len(used) == 1 and any(work.group is None for work in collectives):
         first = before[used[0]].calls + 1 if used[0] in before else 1
         for sequence, work in enumerate(collectives, first):
@@ -129,19 +166,20 @@ def _number(works: list[Work], before: dict[str, Group], after: dict[str, Group]
 
 
 def _bytes_of(work: Work) -> int:
-    inputs = list(
-        zip(work.range.args.get("Input Dims", []), work.range.args.get("Input type", []), strict=False)
-    )
+    args = work.range.args if work.range else {}
+    inputs = list(zip(args.get("Input Dims", []), args.get("Input type", []), strict=False))
     share = inputs[:1] if work.kind == SCATTER else inputs
     return sum(math.prod(dimensions) * SIZES.get(element, 0) for dimensions, element in share)
 
 
 def _peer_and_tag(work: Work, members: list[int]) -> tuple[int, int]:
-    inputs: list[Any] = work.operator.args.get("Concrete Inputs", [])
+    _, place = OPERATORS.get(work.operator.name, ("", None))
+    if place is None:
+        return -1, -1
+    inputs = work.operator.args.get("Concrete Inputs", [])
     try:
-        place = PEER_INPUT[work.operator.name]
         return members[int(inputs[place])], int(inputs[place + 1]) if work.kind <= RECEIVE else -1
-    except (LookupError, ValueError):
+    except (IndexError, ValueError):
         return -1, -1
 
 
@@ -154,8 +192,10 @@ def _warn_of_unknown_groups() -> None:
 
 
 def describe_operations(events: list[Event], groups_at_start: dict[str, Group]) -> None:
-    if not (works := _find_work(events)):
+    if not (ranges := [event for event in events if event.name.startswith("gloo:")]):
         return
+    works = _find_work(events)
+    _find_ranges(works, ranges)
     groups_now = survey_groups()
     groups = groups_at_start | groups_now
     _number(works, groups_at_start, groups_now)
@@ -167,4 +207,5 @@ def describe_operations(events: list[Event], groups_at_start: dict[str, Group]) 
         peer, tag = _peer_and_tag(work, groups[work.group].members)
         shared = _bytes_of(work), work.sequence, next(_requests), numbers[work.group], peer, tag, work.kind
         work.operator.operations.append(_library.Operation(*shared, POSTS))
-        work.range.operations.append(_library.Operation(*shared, COMPLETES))
+        if work.range:
+            work.range.operations.append(_library.Operation(*shared, COMPLETES))
