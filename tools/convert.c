@@ -11,7 +11,8 @@ static const char help[] =
     "  --to perfetto   the same timeline as Perfetto's own protobuf, which is smaller and loads faster\n"
     "  --to kineto     a folder with a torch.profiler trace for each rank, for HolisticTraceAnalysis\n"
     "  --to chakra     a folder of execution traces, ready for ASTRA-sim\n"
-    "  --faithful      in Chakra, keep the operations that the simulator cannot run\n" TG_SELECTION_HELP "\n"
+    "  --faithful      in Chakra, keep the operations and durations that the simulator cannot "
+    "use\n" TG_SELECTION_HELP "\n"
     "For example:\n"
     "\n"
     "  tracegather convert trace.h5 --to chrome -o trace.json.gz --steps 3:6\n";
@@ -19,11 +20,12 @@ static const char help[] =
 static const struct format {
     const char *name;
     bool (*write)(const struct tg_export *export);
+    bool is_folder;
 } formats[] = {
     {"chrome", tg_export_chrome},
     {"perfetto", tg_export_perfetto},
-    {"kineto", tg_export_kineto},
-    {"chakra", tg_export_chakra},
+    {"kineto", tg_export_kineto, true},
+    {"chakra", tg_export_chakra, true},
 };
 
 static bool is_same_file(const char *a, const char *b)
@@ -43,6 +45,8 @@ static const struct format *check_usage(const struct tg_arguments *arguments)
                arguments->format ? arguments->format : "");
     else if (!arguments->output || !*arguments->output)
         tg_log("-o must name the output");
+    else if (format->is_folder && strcmp(arguments->output, "-") == 0)
+        tg_log("--to %s writes a folder, which cannot go to standard output", format->name);
     else if (is_same_file(arguments->trace, arguments->output))
         tg_log("-o names the trace itself, which would be lost");
     else if (arguments->faithful && format->write != tg_export_chakra)

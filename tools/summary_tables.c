@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -197,10 +198,35 @@ static bool print_rank_table(const struct tg_summary *summary, const struct rank
     return rows > 0;
 }
 
+/* Many kernels' names begin alike for longer than a line. Without "void" and the namespaces they do not. */
+static void shorten_signature(char *name)
+{
+    static const char start[] = "void ", anonymous[] = "(anonymous namespace)::";
+    if (strncmp(name, start, strlen(start)) != 0)
+        return;
+    char *kept = name;
+    for (const char *next = name + strlen(start); *next;) {
+        size_t word = 0;
+        while (isalnum((unsigned char)next[word]) || next[word] == '_')
+            word++;
+        if (strncmp(next, anonymous, strlen(anonymous)) == 0) {
+            next += strlen(anonymous);
+        } else if (word > 0 && strncmp(next + word, "::", 2) == 0) {
+            next += word + 2;
+        } else {
+            for (word = TG_MAX(word, 1); word > 0; word--)
+                *kept++ = *next++;
+        }
+    }
+    *kept = '\0';
+}
+
 static void print_name(const char *name)
 {
     struct tg_bytes storage = {0};
     const char *safe = tg_text_for_terminal(name, &storage);
+    if (strlen(safe) > MOST_NAME_BYTES)
+        shorten_signature(storage.items);
     size_t length = TG_MIN(strlen(safe), MOST_NAME_BYTES);
     while (((unsigned char)safe[length] & 0xc0) == 0x80)
         length--;

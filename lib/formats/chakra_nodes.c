@@ -124,25 +124,11 @@ static uint64_t group_of_side(struct tg_chakra_writer *writer, const struct tg_s
 {
     const struct tg_matching *matching = writer->export->matching;
     const struct tg_membership *members = tg_members_of(matching, side);
-    const struct tg_match *match = side->match == TG_NO_MATCH ? NULL : &matching->matches.items[side->match];
-    if (match ? match->count == members->selected : members->selected > 0) {
-        uint64_t *group =
-            tg_map_add(&writer->group_of_membership, (uint64_t)(members - matching->memberships.items));
-        if (*group == 0)
-            *group = group_of(writer, members->ranks.items, members->ranks.count);
-        return *group;
-    }
-    /* Of an unknown communicator, the members are those that took part. */
-    if (!match)
-        return 1;
-    uint64_t *group = tg_map_add(&writer->group_of_membership, matching->memberships.count + side->match);
-    if (*group == 0) {
-        int *ranks = tg_allocate(match->count, sizeof *ranks);
-        for (uint32_t i = 0; i < match->count; i++)
-            ranks[i] = tg_match_side(matching, match, i)->rank;
-        *group = group_of(writer, ranks, match->count);
-        free(ranks);
-    }
+    uint64_t *group =
+        tg_map_add(&writer->group_of_membership, (uint64_t)(members - matching->memberships.items));
+    /* Where no member is known, the whole job stands in. */
+    if (*group == 0)
+        *group = members->selected > 0 ? group_of(writer, members->ranks.items, members->ranks.count) : 1;
     return *group;
 }
 

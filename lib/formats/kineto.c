@@ -253,7 +253,9 @@ static bool write_rank(struct kineto *kineto, const struct tg_folder *folder, in
     if (written)
         write_titles(kineto, rank);
     tg_output_text(output, "\n]}\n");
-    return tg_output_close(output, written);
+    /* HolisticTraceAnalysis fails on a file with no events. */
+    bool is_empty = written && kineto->places.count == 0 && !output->error;
+    return tg_output_close(output, written && !is_empty) || is_empty;
 }
 
 bool tg_export_kineto(const struct tg_export *export)

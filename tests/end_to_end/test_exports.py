@@ -135,6 +135,12 @@ def test_every_export_takes_a_selection(job):
     ]
 
 
+def test_kineto_has_no_file_for_a_rank_without_events(job):
+    job.run(script("on 1 [ mark m ]", "script"), ranks=2)
+    assert os.listdir(exports.export(job, "kineto")[0]) == ["rank1.json.gz"]
+    assert "writes a folder" in job.tool("convert trace.h5 --to kineto -o -", status=2).stderr
+
+
 def test_kineto_has_its_own_names_for_steps(job):
     job.run(script("repeat 2 [ step work ProfilerStepper 0 ]", "script"))
     names = [(event.name, event.category) for event in exports.kineto(job).events]

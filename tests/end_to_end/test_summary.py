@@ -228,6 +228,17 @@ def test_an_mpi_job_agrees_with_its_timeline(job, step, options):
         assert rank["gpu"] is None and rank["launch_delay"] is None
 
 
+def test_long_names_are_cut_in_the_tables_alone(job):
+    signature = "void at::native::(anonymous namespace)::elementwise_kernel<4, at::native::Add<float>>(int)"
+    load(job, [kernel(signature, 1, 0, 9), kernel("x" + "\u00e9" * 40, 2, 10, 5)])
+    lines = job.tool("summary trace.h5").stdout.splitlines()
+    assert [line.split("  ")[-1] for line in lines[-3:-1]] == [
+        "elementwise_kernel<4, Add<float>>(int)",
+        "x" + "\u00e9" * 29 + "...",
+    ]
+    assert summary(job)["job"]["top_kernels"][0]["name"] == signature
+
+
 def test_a_trace_of_marks_has_nothing_to_sum_up(job):
     job.run(script("mark m", "script"))
     assert "nothing to sum up" in job.tool("summary trace.h5").stdout
