@@ -27,6 +27,7 @@ struct kineto {
     int64_t origin, base;          /* one moment, on the trace's clock and in Unix time */
     TG_ARRAY(struct place) places; /* by lane */
     struct tg_map places_taken;
+    int32_t window;
     bool has_launches;
     int64_t launching_process; /* the rank's first */
     struct tg_bytes text;
@@ -158,6 +159,26 @@ static uint64_t arrow_id(struct kineto *kineto, const struct tg_arrow_end *end)
                : OTHER_ARROW_IDS + end->id;
 }
 
+/* How far `time` is past a whole microsecond. */
+static int64_t fraction(int64_t time)
+{
+    return (time % 1000 + 1000) % 1000;
+}
+
+/* HolisticTraceAnalysis rounds both ends of a slice inwards, so an imported rank whose times were whole
+ * microseconds would lose one from every kernel to a fraction in its clock's offset. */
+static void enter_window(struct kineto *kineto, int32_t window)
+{
+    const struct tg_trace *trace = kineto->scene.export->trace;
+    const struct tg_trace_rank *rank = &trace->ranks[kineto->scene.rank];
+    kineto->window = window;
+    for (const struct tg_window_note *note = rank->windows; note < rank->windows + rank->window_count; note++)
+        if (note->window == window)
+            kineto->out.origin =
+                kineto->origin -
+                fraction(note->begin - tg_trace_align(trace, kineto->scene.rank, note->begin));
+}
+
 static bool draw(void *context)
 {
     struct kineto *kineto = context;
@@ -167,6 +188,8 @@ static bool draw(void *context)
     struct place *place = &kineto->places.items[scene->lane];
     kineto->out.pid = place->pid;
     kineto->out.tid = place->tid;
+    if (kineto->imported && scene->item->window != kineto->window)
+        enter_window(kineto, scene->item->window);
     adapt_fields(kineto, place);
     bool written = write_slices(kineto);
     for (size_t i = 0; i < scene->arrows.count; i++) {
@@ -228,22 +251,13 @@ static void write_head(struct kineto *kineto, int rank)
     tg_json_open(json, "traceEvents", '[');
 }
 
-/* How far `time` is past a whole microsecond. */
-static int64_t fraction(int64_t time)
-{
-    return (time % 1000 + 1000) % 1000;
-}
-
 static bool write_rank(struct kineto *kineto, const struct tg_folder *folder, int rank)
 {
     struct tg_output *output = tg_folder_create(folder, "rank%d.json.gz", rank);
     if (!output)
         return false;
-    /* HolisticTraceAnalysis rounds both ends of a slice inwards, so a rank whose times were whole
-     * microseconds would lose one from every kernel to a fraction in its clock's offset. */
-    int64_t offset = kineto->imported ? kineto->scene.export->trace->ranks[rank].clock_offset : 0;
     kineto->out.json = (struct tg_json){output};
-    kineto->out.origin = kineto->origin - fraction(offset);
+    kineto->window = TG_NONE;
     kineto->places.count = 0;
     kineto->has_launches = false;
     tg_map_clear(&kineto->places_taken);
@@ -267,7 +281,7 @@ bool tg_export_kineto(const struct tg_export *export)
     struct kineto kineto = {.marking = tg_step_marking(trace),
                             .imported = trace->imported,
                             .origin = trace->origin - fraction(trace->origin)};
-    kineto.base = kineto.origin;
+    kineto.base = kineto.out.origin = kineto.origin;
     for (int rank = trace->world_size - 1; rank >= 0; rank--)
         if (trace->ranks[rank].note)
             kineto.base = kineto.origin + trace->ranks[rank].clock_offset + trace->ranks[rank].note->to_wall;

@@ -50,7 +50,7 @@ static void add_launch_arrows(struct tg_scene *scene)
         scene->last_arrow += survey->links.count;
     }
     uint32_t own = ++scene->cuda_events, work = survey->links.items[own - 1];
-    if (work && tg_is_gpu_work(scene->item->event->kind)) {
+    if (work && !tg_is_cuda_call(scene->item->event->kind)) {
         add_launch_arrow(scene, own, false);
         return;
     }
@@ -90,7 +90,7 @@ static bool add_arrows(struct tg_scene *scene)
     const struct tg_event *event = scene->item->event;
     if (event->operation_count > 0 && !scene->survey.ranks_apart)
         add_message_arrows(scene);
-    if (tg_is_cuda_call(event->kind) || tg_is_gpu_work(event->kind))
+    if (tg_is_cuda_call(event->kind) || tg_is_launched(&scene->survey, event->kind))
         add_launch_arrows(scene);
     for (uint32_t i = 0; scene->fields.has_flows && i < event->arg_count; i++) {
         const struct tg_arg *arg = &scene->item->batch->args.items[event->first_arg + i];
@@ -124,7 +124,8 @@ static bool visit(void *context, const struct tg_item *item)
 {
     struct tg_scene *scene = context;
     enum tg_event_kind kind = item->event->kind;
-    if ((tg_is_cuda_call(kind) || tg_is_gpu_work(kind)) && !tg_survey_rank(&scene->survey, scene->rank))
+    if ((tg_is_cuda_call(kind) || tg_is_launched(&scene->survey, kind)) &&
+        !tg_survey_rank(&scene->survey, scene->rank))
         return false;
     struct tg_item range;
     while (item->track->device != TG_NONE &&

@@ -88,7 +88,7 @@ static bool read_event(void *context, const struct tg_item *item)
     const struct tg_event *event = item->event;
     if (tg_is_cuda_call(event->kind))
         read_call(reader, item);
-    else if (tg_is_gpu_work(event->kind))
+    else if (tg_is_launched(reader->survey, event->kind))
         read_work(reader, item);
     else if (reader->projects && (event->kind == TG_RANGE || event->kind == TG_SPAN))
         tg_gpu_ranges_enter(&reader->found->ranges, item);

@@ -28,6 +28,12 @@ struct tg_survey {
     struct tg_map lone_departures, lone_arrivals, late_arrivals;
 };
 
+/* Whether a launch's arrow can reach such an event. Kineto draws them to synchronisations too. */
+static inline bool tg_is_launched(const struct tg_survey *survey, enum tg_event_kind kind)
+{
+    return tg_is_gpu_work(kind) || (kind == TG_GPU_SYNC && survey->export->trace->imported);
+}
+
 /* Does nothing for a rank that it has read before. False, with a message, for a damaged trace. */
 bool tg_survey_rank(struct tg_survey *survey, int rank);
 

@@ -4,7 +4,7 @@
 
 #include "core/log.h"
 
-/* chrome://tracing stops at about this, and Perfetto needs several times a file's size of a tab's 2 GB. */
+/* A viewer runs in a browser tab, which has about 2 GB for the text and all that it makes of it. */
 #define VIEWER_LIMIT_MIB 256
 
 /* Leaves the row's object open. `head` is its text up to the name. */

@@ -1,15 +1,31 @@
 """The timeline exports: chrome, perfetto and kineto."""
 
+import gzip
 import json
 import os
+import re
 import sys
 from collections import Counter
 
 import exports
+import h5py
+import numpy
 import perfetto_reader
 import pytest
 from harness import BUILD, PROGRAMS, TRACEGATHER, messages, script
-from profiles import DATA, EPOCH, ODD_CASES, host, kernel, launch, load, load_sample, needs_samples, write
+from profiles import (
+    DATA,
+    EPOCH,
+    ODD_CASES,
+    collective,
+    host,
+    kernel,
+    launch,
+    load,
+    load_sample,
+    needs_samples,
+    write,
+)
 
 BREAKDOWN = """
 import sys
@@ -168,6 +184,19 @@ def test_json_too_big_for_the_viewer_is_announced(job):
     )
 
 
+def test_memory_does_not_grow_with_the_events(job):
+    def peaks(count):
+        job.run(script(f"push all repeat {count} [ push a mark m pop ] pop", "script"))
+        lines = [f"convert trace.h5 --to {form} -o ../{form}" for form in ("perfetto", "kineto", "chakra")]
+        for line in [*lines, "summary trace.h5"]:
+            _, status, usage = os.wait4(job.start([TRACEGATHER, *line.split()]).pid, 0)
+            assert status == 0
+            yield usage.ru_maxrss
+
+    few, many = list(peaks(100000)), list(peaks(400000))
+    assert all(large < small + 4 * 1024 for small, large in zip(few, many, strict=True))
+
+
 @pytest.mark.parametrize("form, last", [("kineto", "rank1.json.gz"), ("chakra", "trace.1.et")])
 def test_a_folder_gets_all_its_files_or_none(job, form, last):
     job.run(
@@ -208,6 +237,29 @@ def test_each_imported_window_has_its_own_launches(job):
     assert [work.start - call.start for _, call, work in exports.timelines(job).arrows] == [10000, 10000]
 
 
+def test_an_imported_arrow_reaches_a_synchronisation(job):
+    wait = kernel("Stream Sync", 1, 11, 8, category="cuda_sync")
+    load(job, [launch(1, 10, 10, "cudaStreamSynchronize"), wait])
+    ((_, call, sync),) = exports.timelines(job).arrows
+    assert (call.name, sync.track) == ("cudaStreamSynchronize", "GPU 0 stream 7 (synchronisation)")
+
+
+def test_kineto_keeps_whole_microseconds_whole_in_each_window(job):
+    def events(window, rank):
+        """Only rank 1's times are whole, so its offset has a fraction."""
+        shift = 100000 * window + [(0.25, 3000), (0.5, 5000)][window][rank]
+        return [collective(n + 1, shift + 9000 * n, 50, [0, 1], Seq=4 * window + n) for n in range(4)]
+
+    for window in range(2):
+        write(job.folder / f"profiles/iteration_{window}", events(window, 0), events(window, 1))
+    job.tool("import profiles -o trace.h5")
+    aligned, by_rank = (
+        [e for e in read(job).events if e.rank == 1] for read in (exports.chrome, exports.kineto)
+    )
+    assert len({event.start % 1000 for event in aligned}) == 2
+    assert {(event.start % 1000, event.end % 1000) for event in by_rank} == {(0, 0)}
+
+
 def test_arguments_keep_their_types_and_no_key_comes_twice(job):
     values = {"list": [[1, 2], []], "object": {"a": None}, "yes": True, "real": 0.5, "text": "[1]"}
     load(
@@ -220,6 +272,22 @@ def test_arguments_keep_their_types_and_no_key_comes_twice(job):
     )
     _, operator, other = exports.timelines(job).events
     assert operator.args == values | {"step": 3, "step (argument)": 9} and other.category == "mine"
+
+
+def test_an_argument_that_only_claims_to_be_json_becomes_text(job):
+    sound = ['{"a":[1,{}]}', '[-0.5e+3, ""]', '["\\u00e9\\n"]', "null"]
+    broken = ["[1,]", "[01]", "[1}", '{"a"}', '["\\x"]', '["\n"]', "[nan]", "[1] 2", "[1.]", "", "[" * 70]
+    holders = [[10**17 + index] * 4 for index in range(len(sound + broken))]
+    load(job, [host("op", 0, 1, "cpu_op", **{f"key{index}": held for index, held in enumerate(holders)})])
+    with h5py.File(job.trace, "r+") as trace:
+        data = trace["strings/bytes"][:].tobytes()
+        for held, text in zip(holders, sound + broken, strict=True):
+            (stored,) = re.findall(rb"\[%d[^\0]*" % held[0], data)
+            data = data.replace(stored, text.encode().ljust(len(stored)))
+        trace["strings/bytes"][:] = numpy.frombuffer(data, trace["strings/bytes"].dtype)
+    values = list(exports.chrome(job).events[0].args.values())
+    assert values[: len(sound)] == [json.loads(text) for text in sound]
+    assert [value.rstrip(" ") for value in values[len(sound) :]] == broken
 
 
 def test_an_arrow_with_one_end_in_the_selection_is_left_out(job):
@@ -235,6 +303,17 @@ def test_an_arrow_with_one_end_in_the_selection_is_left_out(job):
     for options, expected in [("", ["ac", "bd"]), ("--steps 0:1", ["ac"]), ("--steps 1:2", [])]:
         arrows = exports.timelines(job, options).arrows
         assert [(name, a.name + b.name) for name, a, b in arrows] == [("fwdbwd", pair) for pair in expected]
+
+
+@needs_samples
+@pytest.mark.parametrize("name", ["amd_mi250", "h100_bert"])
+def test_every_whole_arrow_of_a_sample_is_kept(job, name):
+    rows = json.loads(gzip.decompress((DATA / "kineto" / name / "trace.json.gz").read_bytes()))["traceEvents"]
+    starts, ends = ({(row["cat"], row["id"]) for row in rows if row["ph"] == phase} for phase in "sf")
+    load_sample(job, f"kineto/{name}")
+    assert Counter(name for name, _, _ in exports.kineto(job).arrows) == Counter(
+        name for name, _ in starts & ends
+    )
 
 
 @needs_samples
