@@ -213,35 +213,35 @@ static void add_stretch(struct aligner *aligner, const struct solution *whole, i
 static void add_ends(struct tg_recording *recording, struct tg_clock_fix whole)
 {
     int64_t begin = recording->base + recording->begin, end = recording->base + recording->end;
-    struct tg_clock_fix *fixes = recording->clock.items, first = whole, last = whole;
-    size_t count = recording->clock.count, kept = 0;
+    if (recording->clock.count == 0)
+        TG_APPEND(recording->clock, whole);
+    struct tg_clock_fix *fixes = recording->clock.items;
+    size_t count = recording->clock.count;
+    /* Between two fixes the offset slopes away from what either stretch allows. */
     int64_t change = 0;
     for (size_t i = 1; i < count; i++)
         change = TG_MAX(change, llabs(fixes[i].offset - fixes[i - 1].offset));
-    for (size_t i = 0; i < count; i++) {
-        last = fixes[i];
-        last.error = TG_MIN(last.error + change, INT64_MAX / 8);
-        first = i == 0 ? last : first;
-        if (last.time > begin && last.time < end)
-            fixes[kept++] = last;
-    }
-    first.time = begin;
-    last.time = end;
-    recording->clock.count = kept;
-    TG_APPEND(recording->clock, last);
-    TG_APPEND(recording->clock, first);
-    memmove(recording->clock.items + 1, recording->clock.items, (kept + 1) * sizeof first);
-    recording->clock.items[0] = first;
+    for (size_t i = 0; i < count; i++)
+        fixes[i].error = TG_MIN(fixes[i].error + change, INT64_MAX / 8);
+
+    recording->clock = (__typeof__(recording->clock)){0};
+    TG_APPEND(recording->clock, (struct tg_clock_fix){begin, fixes->offset, fixes->error});
+    for (size_t i = 0; count > 1 && i < count; i++)
+        if (fixes[i].time > begin && fixes[i].time < end)
+            TG_APPEND(recording->clock, fixes[i]);
+    TG_APPEND(recording->clock, (struct tg_clock_fix){end, fixes[count - 1].offset, fixes[count - 1].error});
+    free(fixes);
 }
 
 static void fix_clocks(struct aligner *aligner, const struct solution *whole)
 {
     int64_t begin = aligner->sides.count ? aligner->sides.items->time : 0;
-    int64_t length = aligner->sides.count ? TG_LAST(aligner->sides).time / 2 - begin / 2 : 0;
-    int64_t stretches = TG_MIN(length / (SHORTEST_STRETCH / 2), MOST_STRETCHES);
-    for (int64_t i = 0; stretches > 1 && i < stretches; i++)
-        add_stretch(aligner, whole, begin + length / stretches * i + length / stretches * i,
-                    begin + length / stretches * (i + 1) + length / stretches * (i + 1) + 2 * stretches);
+    int64_t length = aligner->sides.count ? TG_LAST(aligner->sides).time - begin : 0;
+    int64_t stretches = TG_MIN(length / SHORTEST_STRETCH, MOST_STRETCHES);
+    for (int64_t i = 0; stretches > 1 && i < stretches; i++) {
+        int64_t each = length / stretches + 1;
+        add_stretch(aligner, whole, begin + each * i, begin + each * (i + 1));
+    }
     for (uint32_t i = 0; i < aligner->window.clock_count; i++) {
         uint32_t clock = aligner->clock_of[i];
         int64_t offset = whole->offsets[clock];

@@ -36,7 +36,8 @@ static enum layer layer_of(const struct tg_document *document, int64_t pid)
 
 struct tg_ascend tg_ascend_detect(const struct tg_document *document)
 {
-    struct tg_ascend ascend = {0};
+    struct tg_ascend ascend = {.hardware_process = TG_NONE};
+    bool has_several_devices = false;
     for (size_t i = 0; i < document->threads.count; i++) {
         int64_t pid = document->threads.items[i].pid;
         enum layer layer = layer_of(document, pid);
@@ -44,7 +45,12 @@ struct tg_ascend tg_ascend_detect(const struct tg_document *document)
         ascend.lists_operations |= layer == COMMUNICATION;
         if (layer == FRAMEWORK || (layer == CANN && !ascend.host_process))
             ascend.host_process = pid;
+        if (layer == HARDWARE) {
+            has_several_devices |= ascend.hardware_process != TG_NONE && ascend.hardware_process != pid;
+            ascend.hardware_process = pid;
+        }
     }
+    ascend.hardware_process = has_several_devices ? TG_NONE : ascend.hardware_process;
     return ascend;
 }
 
@@ -86,8 +92,9 @@ void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document 
         layer = *tg_record_string(record, words, TG_WORD_TASK_TYPE) ? HARDWARE
                 : tg_starts_with(name, "hcom_")                     ? COMMUNICATION
                                                                     : OTHER;
-    if (layer <= FRAMEWORK || (layer > HARDWARE && !ascend->is_present && !tg_starts_with(name, "hcom_")) ||
-        record->shape != TG_SHAPE_SLICE)
+    /* Any program may call a process Communication. */
+    bool is_foreign = layer > HARDWARE && !ascend->is_present && !tg_starts_with(name, "hcom_");
+    if (layer <= FRAMEWORK || is_foreign || record->shape != TG_SHAPE_SLICE)
         return;
     meaning->track = (struct tg_track){ascend->host_process, thread->tid, TG_NONE};
     meaning->starts_step = false;
@@ -99,7 +106,8 @@ void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document 
                             ? task_kind(ascend, name, tg_record_string(record, words, TG_WORD_TASK_TYPE))
                         : layer == COMMUNICATION && tg_starts_with(name, "hcom_") ? TG_KERNEL
                                                                                   : TG_GPU_RANGE;
-        meaning->track.device = device_of(document, thread->pid);
+        meaning->track.device =
+            device_of(document, ascend->hardware_process != TG_NONE ? ascend->hardware_process : thread->pid);
         meaning->track.id += (int64_t)(layer - HARDWARE) * STREAMS_IN_LAYER;
     }
     /* Connections count from 0, which for a correlation id means none. */
@@ -109,8 +117,7 @@ void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document 
         meaning->correlation = connection + 1;
 }
 
-/* The row is "Group NAME Communication". Failing that, the 428 of hcom_allReduce__428_0_1 is the name's end.
- */
+/* The row is "Group NAME Communication". Failing that, NAME ends in the 428 of hcom_allReduce__428_0_1. */
 uint64_t tg_ascend_group(const struct tg_document *document, const struct tg_record *record)
 {
     const char *row = tg_names_get(&document->names, document->threads.items[record->thread].name);

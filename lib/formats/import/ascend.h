@@ -9,6 +9,7 @@ struct tg_ascend {
     bool is_present;
     bool lists_operations; /* in a process of their own */
     int64_t host_process;
+    int64_t hardware_process; /* TG_NONE unless there is exactly one */
 };
 
 struct tg_ascend tg_ascend_detect(const struct tg_document *document);
