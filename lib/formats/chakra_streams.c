@@ -95,7 +95,7 @@ static void add_busy_time(struct tg_graph *graph, const struct tg_event *event)
     }
     struct tg_busy_time time = {event->start, tg_event_end(event),
                                 last ? last->before + last->end - last->start : 0};
-    if (graph->busy.count == REMEMBERED_BUSY_TIMES) {
+    if (last && graph->busy.count == REMEMBERED_BUSY_TIMES) {
         graph->busy.count /= 2;
         memcpy(graph->busy.items, graph->busy.items + graph->busy.count, graph->busy.count * sizeof time);
     }

@@ -135,7 +135,9 @@ static bool read_argument(struct tg_fields *fields, const struct tg_item *item, 
 
 static bool are_equal(const struct tg_field *a, const struct tg_field *b)
 {
-    return a->text || b->text ? a->text && b->text && strcmp(a->text, b->text) == 0 : a->number == b->number;
+    if (tg_arg_is_string(a->type) != tg_arg_is_string(b->type))
+        return false;
+    return tg_arg_is_string(a->type) ? strcmp(a->text, b->text) == 0 : a->number == b->number;
 }
 
 static bool has_argument(const struct tg_item *item, const char *key)
@@ -191,7 +193,7 @@ bool tg_fields_of_sample(struct tg_fields *fields, const struct tg_item *item)
     begin(fields, item);
     struct tg_field field;
     for (uint32_t i = 0; i < item->event->arg_count; i++) {
-        if (read_argument(fields, item, i, &field) && !field.text &&
+        if (read_argument(fields, item, i, &field) && !tg_arg_is_string(field.type) &&
             (field.type != TG_ARG_REAL || isfinite(tg_bits_to_real(field.number))))
             TG_APPEND(fields->all, field);
         if (fields->all.count == 0)
