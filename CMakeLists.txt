@@ -29,6 +29,18 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 include(cmake/Dependencies.cmake)
+if(SKBUILD AND TG_MISSING_SOURCES)
+  # With no toolkit, the headers come from NVIDIA's packages, which pyproject.toml has pip fetch for the build.
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c
+            "import glob, sys; print(*(f for p in sys.path for f in glob.glob(p + '/nvidia/*/include')), sep=';')"
+    OUTPUT_VARIABLE TRACEGATHER_CUDA_HEADERS OUTPUT_STRIP_TRAILING_WHITESPACE)
+  foreach(found NVTX_INCLUDE_DIR CUPTI_INCLUDE_DIR CUDA_INCLUDE_DIR CUDA_CRT_INCLUDE_DIR TG_HAVE_CUPTI)
+    unset(${found} CACHE)
+  endforeach()
+  unset(TG_MISSING_SOURCES)
+  include(cmake/Dependencies.cmake)
+endif()
 add_subdirectory(lib)
 add_subdirectory(mpi)
 add_subdirectory(tools)

@@ -83,13 +83,19 @@ struct tg_slot *tg_profile_begin(struct tg_settings *settings, struct tg_launch 
 
 bool tg_profile_await_commit(struct tg_slot *slot, int64_t patience, void (*drive)(void))
 {
-    int64_t closed = slot->windows.closed_count, deadline = tg_now() + patience;
+    /* A gather that has not moved since it last kept us waiting is not worth another wait. */
+    static uint64_t stuck_at = UINT64_MAX;
+    int64_t deadline = tg_now() + (slot->link.outbox_committed == stuck_at ? 0 : patience);
+    int64_t closed = slot->windows.closed_count;
     uint64_t size = UINT64_MAX;
     for (struct tg_agent_watch watch = {0}; slot->link.outbox_committed < size; tg_sleep(TG_MILLISECOND)) {
-        bool needs_others = slot->launch.world_size > 1;
         if (slot->failed || !tg_gather_will_commit(slot, tg_session_drive_gather != NULL) ||
-            !tg_agent_is_working(slot, &watch) || (needs_others && tg_now() > deadline))
+            !tg_agent_is_working(slot, &watch))
             return false;
+        if (slot->launch.world_size > 1 && tg_now() >= deadline) {
+            stuck_at = slot->link.outbox_committed;
+            return false;
+        }
         if (size == UINT64_MAX && slot->windows.packed_count >= closed)
             size = slot->link.outbox_size;
         drive();

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import sys
 import time
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any, TypeVar, cast, overload
@@ -33,7 +34,7 @@ COLORS = {
 
 
 @functools.lru_cache(maxsize=4096)
-def _label(name: str, color: Color, domain: str | None, category: Category) -> bytes:
+def _label(name: str | None, color: Color, domain: str | None, category: Category) -> bytes:
     """With the arguments that an NVTX range would have."""
     arguments: list[Argument] = []
     if domain is not None:
@@ -43,24 +44,32 @@ def _label(name: str, color: Color, domain: str | None, category: Category) -> b
     if color is not None:
         known = COLORS.get(color.lower(), color) if isinstance(color, str) else color
         arguments.append(("color", TEXT, f"#{known & 0xFFFFFF:06x}" if isinstance(known, int) else known))
-    return _library.label(str(name), arguments)
+    return _library.label("" if name is None else str(name), arguments)
+
+
+def _is_compiling() -> bool:
+    """A call of ours would break torch.compile's graph, so it sees none, as with torch's own ranges."""
+    return "torch.compiler" in sys.modules and sys.modules["torch.compiler"].is_dynamo_compiling()
 
 
 class Annotation:
     """A range, as a context manager or a decorator. One may be entered again, and by several threads."""
 
-    __slots__ = ("_label", "_name", "_style")
+    __slots__ = ("_name", "_style")
 
     def __init__(self, name: str | None, style: tuple[Color, str | None, Category]) -> None:
         self._name, self._style = name, style
-        self._label = _label("" if name is None else name, *style)
 
     def __enter__(self) -> None:
+        if _is_compiling():
+            return
         if _profiler.discrete:
             _profiler.discrete.enter_call()
-        _library.push(self._label)
+        _library.push(_label(self._name, *self._style))
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if _is_compiling():
+            return
         _library.pop()
         if _profiler.discrete:
             _profiler.discrete.leave_call()
@@ -93,7 +102,7 @@ class Annotation:
         """Off the thread's stack, since other code runs in between."""
         if _profiler.discrete:
             _profiler.discrete.enter_call()
-        started = _library.range_start(self._label)
+        started = _library.range_start(_label(self._name, *self._style))
         try:
             yield
         finally:
@@ -124,7 +133,7 @@ def start_range(
     message: str | None = None, color: Color = None, domain: str | None = None, category: Category = None
 ) -> int:
     """Starts a range that may overlap others and end on another thread. `end_range` takes the result."""
-    return int(_library.range_start(_label("" if message is None else message, color, domain, category)))
+    return int(_library.range_start(_label(message, color, domain, category)))
 
 
 def end_range(range_id: int) -> None:

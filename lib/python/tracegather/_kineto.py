@@ -1,6 +1,7 @@
 """Reads what torch.profiler exported, and records it on our clock."""
 
 import dataclasses
+import functools
 import itertools
 import json
 import re
@@ -19,7 +20,8 @@ KINDS = {
     "cpu_instant_event": Kind.MARK,
 }
 CALL_ID = "Record function id"
-SHAPES = {"Concrete Inputs", "Input Dims", "Input Strides", "Input type"}
+NUMBER_LISTS, WORD_LISTS = {"Input Dims", "Input Strides"}, {"Concrete Inputs", "Input type"}
+SHAPES = NUMBER_LISTS | WORD_LISTS
 # These number things within one export.
 BOOKKEEPING = {CALL_ID, "Ev Idx", "External id", "finished", "Python id", "Python parent id", "Python thread"}
 OWN_FRAME = re.compile(r"(?:^|/)tracegather/\w+\.py\(\d+\): ")
@@ -93,10 +95,20 @@ def read(path: Path) -> list[Event]:
     return _without_own_frames(events)
 
 
+@functools.lru_cache(maxsize=4096)
+def _words_to_json(*words: str) -> str:
+    return _to_json(words)
+
+
 def _argument(key: str, value: object) -> Argument:
     if type(value) is int and -(2**63) <= value < 2**63:
         return key, INTEGER, value
-    return (key, TEXT, value) if type(value) is str else (key, JSON, _to_json(value))
+    if type(value) is str:
+        return key, TEXT, value
+    # Python prints lists of integers as JSON does, and several times faster.
+    if key in NUMBER_LISTS:
+        return key, JSON, value
+    return key, JSON, _words_to_json(*value) if key in WORD_LISTS and type(value) is list else _to_json(value)
 
 
 def record(events: list[Event], clocks: tuple[Clocks, Clocks], rank: int, with_shapes: bool) -> None:

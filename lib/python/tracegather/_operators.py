@@ -2,8 +2,8 @@
 
 import ctypes
 import functools
+import gc
 import importlib
-import json
 import os
 import sys
 import tempfile
@@ -81,11 +81,17 @@ class Operators:
         profiler, self._profiler = self._profiler, None
         if not profiler:
             return
+        # The events make no cycles, but enough objects to set off collections that take longer than the work.
+        collects = gc.isenabled()
+        gc.disable()
         try:
             with self._folder as folder:
                 self._record(profiler, Path(folder))
         except Exception as error:
             self._give_up(error)
+        finally:
+            if collects:
+                gc.enable()
 
     def silence(self) -> None:
         """In a forked worker, where the profiler's buffers would only grow."""
@@ -145,10 +151,7 @@ class Operators:
         _gloo.describe_operations(events, self._groups)
         if self._observer:
             try:
-                nodes = json.loads((folder / "execution.json").read_text(errors="replace"), strict=False)[
-                    "nodes"
-                ]
-                _tensors.describe_dependencies(events, nodes)
+                _tensors.describe_dependencies(events, _tensors.read(folder / "execution.json"))
             except ValueError as error:
                 warn(f"this window has no tensor dependencies, since PyTorch wrote them as bad JSON: {error}")
         if not self._detail.with_stack:

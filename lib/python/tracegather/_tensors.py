@@ -1,11 +1,22 @@
 """Finds, in PyTorch's execution trace, the earlier operators whose tensors each operator reads."""
 
 import heapq
+import json
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ._kineto import CALL_ID, Event
 from ._library import Kind
+
+
+def read(path: Path) -> list[dict[str, Any]]:
+    text = path.read_text(encoding="utf-8", errors="replace")
+    # PyTorch writes names as they are, quotes and all, and they are of no use here.
+    nameless = re.sub(r'("id": \d+,) "name": "(?s:.*?)", (?="ctrl_deps")', r"\1", text)
+    nodes: list[dict[str, Any]] = json.loads(nameless, strict=False)["nodes"]
+    return nodes
 
 
 def _storages(value: object) -> Iterator[int]:
@@ -31,7 +42,7 @@ def describe_dependencies(events: list[Event], nodes: list[dict[str, Any]]) -> N
             _, writer, written = heapq.heappop(unfinished)
             writers.update(dict.fromkeys(written, -writer))
         node = by_call[event.args[CALL_ID]]
-        read = _storages(node["inputs"]["values"])
+        inputs = _storages(node["inputs"]["values"])
         event.args["et_id"] = node["id"]
-        event.args["et_depends_on"] = sorted({writers[storage] for storage in read if storage in writers})
+        event.args["et_depends_on"] = sorted({writers[storage] for storage in inputs if storage in writers})
         heapq.heappush(unfinished, (event.end, -node["id"], list(_storages(node["outputs"]["values"]))))
