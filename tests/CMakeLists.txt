@@ -33,6 +33,9 @@ add_program(mpi-calls mpi_calls MPI::MPI_C)
 target_compile_definitions(script-mpi PRIVATE WITH_MPI)
 target_compile_definitions(script-linked PRIVATE WITH_MPI)
 
+add_executable(generated-jobs bench/generated_jobs.c bench/simulation.c)
+target_link_libraries(generated-jobs PRIVATE tg_analysis)
+
 function(add_double name source)
   add_library(${name}-double SHARED doubles/${source}.c)
   target_include_directories(${name}-double SYSTEM PRIVATE ${TG_CUPTI_INCLUDES} ${NVTX_INCLUDE_DIR})

@@ -1,6 +1,7 @@
 add_executable(tracegather-command
   command.c
   convert.c
+  diff.c
   doctor/doctor.c
   doctor/gpu.c
   doctor/host.c
@@ -9,6 +10,7 @@ add_executable(tracegather-command
   info.c
   main.c
   merge.c
+  report.c
   run.c
   stragglers.c
   summary.c
@@ -17,7 +19,7 @@ add_executable(tracegather-command
   supervise.c)
 target_compile_definitions(tracegather-command PRIVATE TG_VERSION="${PROJECT_VERSION}" TG_SOURCES="${TG_SOURCES}"
                            TG_MPI_SONAME="libmpi.so.40")
-target_link_libraries(tracegather-command PRIVATE tg_formats tg_slot tg_cuda_search)
+target_link_libraries(tracegather-command PRIVATE tg_report tg_formats tg_slot tg_cuda_search)
 # So that doctor finds the MPI library where the helpers do.
 list(GET MPI_C_LIBRARIES 0 mpi_library)
 get_filename_component(mpi_folder "${mpi_library}" DIRECTORY)

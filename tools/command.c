@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "core/schedule.h"
 
@@ -34,6 +34,7 @@ static bool read_option(struct tg_arguments *arguments, int letter, const char *
     default:
         arguments->json |= letter == 'j';
         arguments->faithful |= letter == 'f';
+        arguments->follow |= letter == 'F';
         return true;
     }
 }
@@ -56,7 +57,8 @@ struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, c
         {{"windows", required_argument, NULL, 'w'}, TG_OPTION_SELECTION},
         {{"steps", required_argument, NULL, 's'}, TG_OPTION_SELECTION},
         {{"to", required_argument, NULL, 't'}, TG_OPTION_EXPORT},
-        {{"output", required_argument, NULL, 'o'}, TG_OPTION_EXPORT},
+        {{"output", required_argument, NULL, 'o'}, TG_OPTION_EXPORT | TG_OPTION_OUTPUT},
+        {{"follow", no_argument, NULL, 'F'}, TG_OPTION_FOLLOW},
         {{"faithful", no_argument, NULL, 'f'}, TG_OPTION_EXPORT},
     };
     struct option options[TG_COUNT(known) + 1] = {known[0].option};
@@ -70,7 +72,8 @@ struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, c
     argv[0] = "tracegather";
     struct tg_arguments arguments = {0};
     for (int letter;
-         (letter = getopt_long(argc, argv, allowed & TG_OPTION_EXPORT ? "ho:" : "h", options, NULL)) != -1;) {
+         (letter = getopt_long(argc, argv, allowed & (TG_OPTION_EXPORT | TG_OPTION_OUTPUT) ? "ho:" : "h",
+                               options, NULL)) != -1;) {
         if (letter == 'h') {
             fputs(help, stdout);
             exit(tg_finish_output());
@@ -78,11 +81,15 @@ struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, c
         if (letter == '?' || !read_option(&arguments, letter, optarg))
             exit_with_usage(help);
     }
-    if (optind != argc - 1) {
-        tg_log("%s", optind == argc ? "no trace was named" : "only one trace can be named");
+    int wanted = allowed & TG_OPTION_SECOND_TRACE ? 2 : 1;
+    if (argc - optind != wanted) {
+        tg_log("%s", wanted == 2      ? "two traces must be named"
+                     : optind == argc ? "no trace was named"
+                                      : "only one trace can be named");
         exit_with_usage(help);
     }
     arguments.trace = argv[optind];
+    arguments.second_trace = wanted == 2 ? argv[optind + 1] : NULL;
     return arguments;
 }
 
@@ -112,7 +119,9 @@ struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)
     if (trace->parts.text[0])
         tg_log("%s is incomplete; 'tracegather merge' would add more", trace->path);
     else if (!trace->complete)
-        tg_log("%s is incomplete: its job is still running, or ended before all was gathered", trace->path);
+        tg_log("%s is incomplete: %s", trace->path,
+               trace->imported ? "an input was cut short"
+                               : "its job is still running, or ended before all was gathered");
     if (trace->dropped > 0)
         tg_log("%" PRId64 " events were dropped from %s; 'tracegather info' says why", trace->dropped,
                trace->path);
@@ -122,26 +131,20 @@ struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)
     return NULL;
 }
 
+bool tg_check_output_name(const struct tg_arguments *arguments)
+{
+    struct stat trace, output;
+    if (!arguments->output || !*arguments->output)
+        return tg_fail("-o must name the output");
+    bool same = stat(arguments->trace, &trace) == 0 && stat(arguments->output, &output) == 0 &&
+                trace.st_dev == output.st_dev && trace.st_ino == output.st_ino;
+    return !same || tg_fail("-o names the trace itself, which would be lost");
+}
+
 int tg_finish_output(void)
 {
     if (fflush(stdout) == 0 && !ferror(stdout))
         return TG_OK;
     tg_log("cannot write the result: %s", strerror(errno));
     return TG_FAILED;
-}
-
-struct tg_duration_text tg_duration(int64_t nanoseconds)
-{
-    static const char *const units[] = {"ns", "us", "ms", "s"};
-    double value = (double)nanoseconds;
-    size_t unit = 0;
-    for (; fabs(value) >= 999.95 && unit + 1 < TG_COUNT(units); unit++)
-        value /= 1000;
-    struct tg_duration_text duration;
-    snprintf(duration.text, sizeof duration.text, "%.*f %s",
-             unit == 0   ? 0
-             : unit == 3 ? 2
-                         : 1,
-             value, units[unit]);
-    return duration;
 }

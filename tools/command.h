@@ -2,6 +2,7 @@
 #ifndef TG_TOOLS_COMMAND_H
 #define TG_TOOLS_COMMAND_H
 
+#include "core/duration.h"
 #include "core/log.h"
 #include "store/cursor.h"
 
@@ -13,18 +14,23 @@ int tg_command_convert(int argc, char **argv);
 int tg_command_stragglers(int argc, char **argv);
 int tg_command_import(int argc, char **argv);
 int tg_command_merge(int argc, char **argv);
+int tg_command_report(int argc, char **argv);
+int tg_command_diff(int argc, char **argv);
 int tg_command_doctor(int argc, char **argv);
 
 enum tg_option {
     TG_OPTION_JSON = 1,
     TG_OPTION_SELECTION = 2, /* --ranks, --windows and --steps */
     TG_OPTION_EXPORT = 4,    /* --to, -o and --faithful */
+    TG_OPTION_OUTPUT = 8,
+    TG_OPTION_FOLLOW = 16,
+    TG_OPTION_SECOND_TRACE = 32,
 };
 
 struct tg_arguments {
-    const char *trace, *format, *output;
+    const char *trace, *second_trace, *format, *output;
     struct tg_selection selection;
-    bool json, faithful;
+    bool json, faithful, follow;
 };
 
 #define TG_SELECTION_HELP \
@@ -32,20 +38,16 @@ struct tg_arguments {
     "  --windows LIST  only these windows, counted from 0\n" \
     "  --steps A:B     only steps A to B-1\n"
 
-/* Reads one trace's name and the allowed options. Exits after --help or a usage error. */
+/* Reads the traces' names and the allowed options. Exits after --help or a usage error. */
 struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, const char *help);
 
 /* Opens the trace, warns of what it lacks, and refuses a selection that holds nothing. */
 struct tg_trace *tg_open_selection(const struct tg_arguments *arguments);
 
+/* False, with a message, if the arguments name no output, or the trace as that. */
+bool tg_check_output_name(const struct tg_arguments *arguments);
+
 /* For results: fails if standard output could not be written. */
 int tg_finish_output(void);
-
-struct tg_duration_text {
-    char text[32];
-};
-
-/* With a unit, such as "15.0 ms". */
-struct tg_duration_text tg_duration(int64_t nanoseconds);
 
 #endif

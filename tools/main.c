@@ -10,6 +10,8 @@ static const struct {
 } commands[] = {
     {"run", tg_command_run, "trace a program; launch every rank through it"},
     {"stragglers", tg_command_stragglers, "find the rank that slows the job, and where it loses its time"},
+    {"report", tg_command_report, "show that verdict and its evidence as one HTML page"},
+    {"diff", tg_command_diff, "show what changed between two traces"},
     {"summary", tg_command_summary, "show where the time of each rank and GPU goes"},
     {"info", tg_command_info, "show what a trace holds"},
     {"convert", tg_command_convert, "export a trace for Perfetto, HolisticTraceAnalysis or ASTRA-sim"},

@@ -1,4 +1,7 @@
 add_library(tg_analysis STATIC
-  activity.c blame.c findings.c launches.c matching.c nccl_members.c
-  pairing.c periods.c stragglers.c timeline.c waits.c)
+  activity.c diff.c launches.c matching.c nccl_members.c pairing.c stragglers.c
+  graph/actors.c graph/graph.c graph/host_joins.c graph/hosts.c graph/joins.c graph/path.c graph/queues.c
+  graph/recording.c graph/releases.c graph/replay.c graph/silences.c
+  verdict/blame.c verdict/causes.c verdict/cure.c verdict/findings.c verdict/lineup.c verdict/overview.c verdict/periods.c verdict/stages.c
+  verdict/suspects.c verdict/usage.c)
 target_link_libraries(tg_analysis PUBLIC tg_store)

@@ -1,23 +1,7 @@
 #include "analysis/stragglers.h"
 
-#include <math.h>
-
-#include "analysis/findings.h"
-
-static void sum_by_rank(struct tg_stragglers *result, const struct tg_trace *trace,
-                        const struct tg_selection *selection, const struct tg_waits *waits,
-                        const struct tg_charges *charges)
-{
-    struct tg_rank_waits *all = tg_allocate((size_t)trace->world_size, sizeof *all);
-    for (size_t i = 0; i < waits->count; i++)
-        all[waits->items[i].waiter->rank].waited += waits->items[i].end - waits->items[i].begin;
-    for (size_t i = 0; i < charges->count; i++)
-        all[charges->items[i].rank].caused += llround(charges->items[i].cost);
-    for (int rank = 0; rank < trace->world_size; rank++)
-        if (tg_selects_rank(trace, selection, rank))
-            TG_APPEND(result->ranks, (struct tg_rank_waits){rank, all[rank].waited, all[rank].caused});
-    free(all);
-}
+#include "analysis/verdict/findings.h"
+#include "analysis/verdict/overview.h"
 
 static const char *why_unknown(const struct tg_stragglers *result, const struct tg_trace *trace)
 {
@@ -29,9 +13,11 @@ static const char *why_unknown(const struct tg_stragglers *result, const struct 
         return "most collectives and messages lack their other side; record the same steps on the ranks that "
                "talk to each other";
     for (size_t i = 0; i < result->ranks.count; i++)
-        if (trace->ranks[result->ranks.items[i].rank].clock_error == TG_NONE)
+        if (trace->ranks[result->ranks.items[i].rank].clock_error == TG_NONE &&
+            result->graph.first_actor[result->ranks.items[i].rank] <
+                result->graph.first_actor[result->ranks.items[i].rank + 1])
             return "the ranks' clocks were never measured against each other";
-    return NULL;
+    return result->reason;
 }
 
 static void free_findings(struct tg_stragglers *result)
@@ -43,45 +29,36 @@ static void free_findings(struct tg_stragglers *result)
     }
 }
 
-static void analyse(struct tg_stragglers *result, const struct tg_trace *trace,
-                    const struct tg_selection *selection, const struct tg_matching *matching,
-                    const struct tg_waits *waits, const struct tg_timelines *timelines)
+static void analyse(struct tg_stragglers *result, const struct tg_selection *selection)
 {
-    struct tg_charges charges = {0};
-    struct tg_periods periods;
-    tg_charge_waits(trace, matching, waits, timelines, &charges);
-    tg_periods_build(&periods, trace->world_size, matching, timelines);
-    result->matched = matching->matched;
-    result->unmatched = matching->unmatched;
-    result->wall_time = periods.wall_time;
-    result->step_count = periods.are_steps ? periods.keys.count - tg_period_is_setup(&periods, 0) : 0;
-    sum_by_rank(result, trace, selection, waits, &charges);
-    tg_judge_charges(result, &periods, &charges);
-    result->reason = why_unknown(result, trace);
+    struct tg_stages stages;
+    struct tg_blame blame;
+    result->matched = result->matching.matched;
+    result->unmatched = result->matching.unmatched;
+    tg_periods_build(&result->periods, &result->graph);
+    result->step_count = result->periods.are_steps ? result->periods.count - 1 : 0;
+    tg_find_stages(&stages, &result->graph);
+    tg_blame_waits(&blame, &result->graph, &result->periods);
+    tg_judge(result, &stages, &blame);
+    tg_add_overview(result, selection, &stages, &blame);
+    result->reason = why_unknown(result, result->graph.trace);
     if (result->reason) {
         result->verdict = TG_VERDICT_UNKNOWN;
+        result->gain_of_all = 0;
         free_findings(result);
     }
-    tg_periods_free(&periods);
-    free(charges.items);
+    tg_stages_free(&stages);
+    tg_blame_free(&blame);
 }
 
 bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
                         const struct tg_selection *selection)
 {
-    struct tg_matching matching = {0};
-    struct tg_waits waits = {0};
-    struct tg_timelines timelines = {0};
-    bool read = tg_match_trace(&matching, trace, selection);
-    if (read)
-        tg_find_waits(&matching, &waits);
-    read = read && tg_build_timelines(&timelines, trace, selection, &matching, &waits);
-    if (read)
-        analyse(result, trace, selection, &matching, &waits, &timelines);
-    tg_timelines_free(&timelines);
-    free(waits.items);
-    tg_matching_free(&matching);
-    return read;
+    if (!tg_match_trace(&result->matching, trace, selection) ||
+        !tg_job_graph_build(&result->graph, trace, selection, &result->matching))
+        return false;
+    analyse(result, selection);
+    return true;
 }
 
 void tg_stragglers_free(struct tg_stragglers *result)
@@ -89,4 +66,16 @@ void tg_stragglers_free(struct tg_stragglers *result)
     free_findings(result);
     free(result->findings.items);
     free(result->ranks.items);
+    free(result->pairs.items);
+    free(result->critical_path.items);
+    free(result->caused_by_cell);
+    tg_periods_free(&result->periods);
+    tg_job_graph_free(&result->graph);
+    tg_matching_free(&result->matching);
+}
+
+int tg_largest_share_first(const void *left, const void *right)
+{
+    const struct tg_share *a = left, *b = right;
+    return a->time != b->time ? TG_ORDER(b->time, a->time) : TG_ORDER(a->activity, b->activity);
 }

@@ -19,6 +19,10 @@ static void analyse(struct test_job *job)
     struct tg_trace *trace = finish_job(job);
     assert_true(tg_find_stragglers(&result, trace, &(struct tg_selection){0}));
     tg_trace_close(trace);
+    int64_t caused = 0;
+    for (size_t rank = 0; rank < result.ranks.count; rank++)
+        caused += result.ranks.items[rank].caused;
+    assert_int_equal(caused + result.unexplained_wait, result.total_wait);
 }
 
 static void assert_waits(const int64_t waited[RANKS], const int64_t caused[RANKS])
@@ -178,7 +182,8 @@ static void noise_the_tracer_and_clock_error_accuse_nobody(void **state)
     assert_int_equal(result.verdict, TG_VERDICT_NONE);
     assert_waits((int64_t[RANKS]){168, 168, 0, 168}, (int64_t[RANKS]){0, 0, 0, 0});
     run_steps(&(struct test_job){RANKS, .clock_error = 15 * MS}, true, TG_RANGE, always_rank_2);
-    assert_int_equal(result.verdict, TG_VERDICT_NONE);
+    assert_int_equal(result.verdict, TG_VERDICT_UNKNOWN);
+    assert_waits((int64_t[RANKS]){168, 168, 0, 168}, (int64_t[RANKS]){0, 0, 0, 0});
 }
 
 /* Rank 0 is late for rank 1, which is therefore late for rank 2 in another group. */
@@ -205,15 +210,21 @@ static void each_kind_waits_for_whom_it_must(void **state)
     static const int64_t arrivals[] = {0, 30, 10, 20};
     static const struct {
         enum tg_operation_kind kind;
-        int64_t waited[RANKS];
+        int64_t left[RANKS], waited[RANKS];
     } cases[] = {
-        {TG_ALL_GATHER, {30, 0, 20, 10}}, {TG_BROADCAST, {10, 0, 0, 0}},        {TG_REDUCE, {0, 0, 20, 0}},
-        {TG_SCAN, {0, 0, 20, 10}},        {TG_NEIGHBOR_EXCHANGE, {0, 0, 0, 0}},
+        {TG_ALL_GATHER, {31, 31, 31, 31}, {30, 0, 20, 10}},
+        {TG_BROADCAST, {11, 31, 11, 21}, {10, 0, 0, 0}},
+        {TG_BROADCAST, {60, 60, 60, 60}, {10, 0, 0, 0}},   /* a long transfer */
+        {TG_BROADCAST, {31, 31, 31, 31}, {30, 0, 20, 10}}, /* a ring */
+        {TG_REDUCE, {1, 31, 31, 21}, {0, 0, 20, 0}},
+        {TG_SCAN, {31, 31, 31, 31}, {0, 0, 20, 10}},
+        {TG_NEIGHBOR_EXCHANGE, {21, 31, 31, 21}, {20, 0, 20, 0}},
     };
     for (size_t i = 0; i < TG_COUNT(cases); i++) {
         struct test_job job = {RANKS};
         for (int rank = 0; rank < RANKS; rank++)
-            add_call(&job, rank, arrivals[rank] * MS, 31 * MS, collective(cases[i].kind, WORLD, 0, 2));
+            add_call(&job, rank, arrivals[rank] * MS, cases[i].left[rank] * MS,
+                     collective(cases[i].kind, WORLD, 0, 2));
         analyse(&job);
         assert_waits(cases[i].waited, NULL);
     }

@@ -1,0 +1,142 @@
+#include "analysis/graph/host_joins.h"
+
+#include "core/clock.h"
+
+/* A launch takes microseconds, unless the GPU's queue is full. */
+#define BLOCKED_CALL (100 * TG_MICROSECOND)
+/* For a thread to wake on a busy host. */
+#define WAKING TG_MILLISECOND
+
+static bool is_on_stream(const struct tg_job_graph *graph, const struct tg_task *task)
+{
+    return graph->actors.items[task->actor].role == TG_STREAM;
+}
+
+void tg_join_gpu_in_call(struct tg_job_graph *graph, const struct tg_recording *recording, uint32_t actor,
+                         const struct tg_slice *call)
+{
+    bool synchronises = call->flags & TG_EVENT_SYNC;
+    if (!synchronises && call->end - call->start < BLOCKED_CALL)
+        return;
+    size_t ended = tg_tasks_ended_by(recording, call->end);
+    const struct tg_task *last = ended > 0 ? recording->by_end[ended - 1] : NULL;
+    if (!last || !is_on_stream(graph, last) ||
+        (!synchronises &&
+         (last->called_at >= call->start || call->end - last->slice->end > BLOCKED_CALL / 2)))
+        return;
+    struct tg_join join = tg_join_begin(graph, call->start);
+    tg_join_need(graph, &join, last->actor, last->slice->end, call->end);
+    TG_APPEND(graph->actors.items[actor].joins, join);
+}
+
+static bool nearly_ended_by(const struct tg_task *task, int64_t time)
+{
+    return task->slice->end - (task->slice->end - task->slice->start) / 10 <= time;
+}
+
+/* The time of the actor's next launch after that of task i, or its end. */
+static int64_t next_launch(const struct tg_job_graph *graph, const struct tg_recording *recording, size_t i)
+{
+    const struct tg_task *task = &recording->tasks.items[i];
+    for (const struct tg_task *next = task + 1;
+         next < recording->tasks.items + TG_MIN(recording->tasks.count, i + 4096); next++)
+        if (next->caller == task->caller && next->called_at > task->called_at)
+            return next->called_at;
+    return graph->actors.items[task->caller].end;
+}
+
+/* A thread that never synchronises, and yet never gets ahead of its GPU, waits in some way that was not
+ * recorded. */
+static bool follows_its_gpu(const struct tg_job_graph *graph, const struct tg_recording *recording,
+                            uint32_t actor)
+{
+    for (size_t i = 0; i < recording->tracks.count; i++)
+        if (recording->tracks.items[i].actor == actor && recording->tracks.items[i].synchronises)
+            return false;
+    double all = 0, overtaken = 0;
+    for (size_t i = 0; i < recording->tasks.count; i++) {
+        const struct tg_task *task = &recording->tasks.items[i];
+        double length = task->caller == actor && is_on_stream(graph, task)
+                            ? (double)(task->slice->end - task->slice->start)
+                            : 0;
+        all += length;
+        overtaken += length > 0 && !nearly_ended_by(task, next_launch(graph, recording, i)) ? length : 0;
+    }
+    return overtaken < all / 4;
+}
+
+void tg_join_gpu_unseen(struct tg_job_graph *graph, const struct tg_recording *recording, uint32_t actor)
+{
+    bool follows = graph->actors.items[actor].waits_unrecorded = follows_its_gpu(graph, recording, actor);
+    for (size_t i = 0; follows && i < recording->tasks.count; i++) {
+        const struct tg_task *task = &recording->tasks.items[i];
+        int64_t resumed =
+            task->caller == actor && is_on_stream(graph, task) ? next_launch(graph, recording, i) : INT64_MIN;
+        if (resumed <= task->call_end || !nearly_ended_by(task, resumed))
+            continue;
+        struct tg_join join = tg_join_begin(graph, task->call_end);
+        tg_join_need(graph, &join, task->actor, task->slice->end, resumed);
+        TG_APPEND(graph->actors.items[actor].joins, join);
+    }
+}
+
+/* The instants at which a slice of the actor began or ended. */
+struct edges {
+    int64_t *items;
+    size_t count, capacity;
+};
+
+static size_t edges_before(const struct edges *edges, int64_t time)
+{
+    return tg_count_up_to(edges->items, edges->count, sizeof *edges->items, 0, time - 1);
+}
+
+/* No event shows a thread that awaits a worker. It shows as a quiet time that ends with the worker's task. */
+static void join_worker(struct tg_job_graph *graph, const struct edges *edges, uint32_t actor,
+                        const struct tg_task *task)
+{
+    int64_t start = task->slice->start, end = task->slice->end;
+    size_t next = edges_before(edges, end);
+    if (next == 0)
+        return;
+    int64_t quiet = edges->items[next - 1], resumed = next < edges->count ? edges->items[next] : end;
+    bool awaited =
+        resumed - end <= TG_MAX(end - quiet, WAKING) && 2 * (end - quiet) >= TG_MIN(end - start, WAKING);
+    /* The worker may wake the thread, and lose its core before it can end its own slice. */
+    for (size_t i = next - 1; !awaited && i > 0 && edges->items[i] > start + (end - start) / 2; i--) {
+        quiet = edges->items[i - 1];
+        awaited = 2 * (edges->items[i] - TG_MAX(quiet, start)) > end - start;
+        end = awaited ? edges->items[i] : end;
+    }
+    if (!awaited)
+        return;
+    struct tg_join join = tg_join_begin(graph, TG_MAX(quiet, task->called_at));
+    tg_join_need(graph, &join, task->actor, end, end);
+    TG_APPEND(graph->actors.items[actor].joins, join);
+}
+
+static void list_edges(const struct tg_recording *recording, uint32_t actor, struct edges *edges)
+{
+    for (size_t i = 0; i < recording->slices.count; i++) {
+        const struct tg_slice *slice = &recording->slices.items[i];
+        if (recording->tracks.items[slice->track].actor == actor) {
+            TG_APPEND(*edges, slice->start);
+            TG_APPEND(*edges, slice->end);
+        }
+    }
+    TG_SORT(*edges, tg_compare_int64);
+}
+
+void tg_join_workers(struct tg_job_graph *graph, const struct tg_recording *recording, uint32_t actor)
+{
+    struct edges edges = {0};
+    for (size_t i = 0; i < recording->tasks.count; i++) {
+        const struct tg_task *task = &recording->tasks.items[i];
+        if (task->caller != actor || is_on_stream(graph, task))
+            continue;
+        if (edges.count == 0)
+            list_edges(recording, actor, &edges);
+        join_worker(graph, &edges, actor, task);
+    }
+    free(edges.items);
+}

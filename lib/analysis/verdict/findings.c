@@ -1,0 +1,184 @@
+#include "analysis/verdict/findings.h"
+
+#include <math.h>
+
+#include "analysis/verdict/causes.h"
+#include "analysis/verdict/cure.h"
+#include "analysis/verdict/lineup.h"
+
+/* Shares of the job's time that a cure must save. */
+#define LASTING_GAIN 0.04
+#define ONE_OFF_GAIN 0.02
+#define MOVING_GAIN 0.06
+/* A steady delay of this share of a period needs only to cost anything: noise or slack may hide most of it
+ * today. */
+#define PLAIN_DELAY 0.07
+#define ANY_GAIN 0.005
+
+enum {
+    FEW_PERIODS = 4
+};
+
+struct trial {
+    struct tg_stragglers *result;
+    const struct tg_blame *blame;
+    struct tg_usage usage;
+    struct tg_replay replay;
+    struct tg_suspects suspects;
+    struct tg_map times; /* plus one, by the set that is cured */
+};
+
+static double gain_of(struct trial *trial, uint32_t cured)
+{
+    uint64_t *time = tg_map_add(&trial->times, cured);
+    if (*time == 0)
+        *time =
+            1 + (uint64_t)(cured ? tg_time_when_cured(&trial->replay, &trial->usage, &trial->suspects, cured)
+                                 : trial->result->replayed_time);
+    return 1 - (double)(*time - 1) / (double)TG_MAX(trial->result->replayed_time, 1);
+}
+
+static double gain_if_last(struct trial *trial, uint32_t all, size_t suspect)
+{
+    return gain_of(trial, all) - gain_of(trial, all & ~(1U << suspect));
+}
+
+static double least_gain(const struct trial *trial, const struct tg_suspect *suspect)
+{
+    if (suspect->rhythm == TG_ONE_OFF || suspect->scope == TG_SCOPE_MOVING)
+        return suspect->rhythm == TG_ONE_OFF ? ONE_OFF_GAIN : MOVING_GAIN;
+    double plain_share = suspect->scope == TG_SCOPE_STAGE ? 2 * PLAIN_DELAY : PLAIN_DELAY;
+    bool plain = suspect->rhythm == TG_STEADY &&
+                 (double)suspect->delay >= plain_share * (double)trial->result->periods.typical_length;
+    return plain ? ANY_GAIN : LASTING_GAIN;
+}
+
+/* Unannotated time may be a wait that was not recorded, and then is "hidden" by whatever it waited for. */
+static uint32_t could_hide(const struct tg_suspects *suspects, size_t hidden)
+{
+    uint32_t set = 0;
+    for (size_t i = 0; i < suspects->count; i++)
+        if (suspects->items[hidden].subject != TG_NO_ANNOTATION ||
+            suspects->items[i].subject == TG_NO_ANNOTATION)
+            set |= 1U << i;
+    return set;
+}
+
+/* One delay can hide another, so a suspect counts if it matters either alone or as the last to be cured. */
+static uint32_t convict(struct trial *trial)
+{
+    uint32_t guilty = 0;
+    int64_t largest = 0;
+    for (size_t i = 0; i < trial->suspects.count; i++) {
+        const struct tg_suspect *suspect = &trial->suspects.items[i];
+        /* So few periods do not show the noise. */
+        if (trial->result->periods.count <= FEW_PERIODS + 1 && 3 * suspect->total < 2 * largest)
+            continue;
+        double least = least_gain(trial, suspect);
+        if (gain_of(trial, 1U << i) >= least ||
+            gain_if_last(trial, could_hide(&trial->suspects, i), i) >= least) {
+            guilty |= 1U << i;
+            largest = TG_MAX(largest, suspect->total);
+        }
+    }
+    return guilty;
+}
+
+/* Lateness into windows is the first lasting finding's on that rank. */
+static struct tg_charge charge_of(const struct trial *trial, const struct tg_suspect *suspect,
+                                  bool *start_is_taken)
+{
+    const struct tg_periods *periods = &trial->result->periods;
+    bool *included = tg_allocate((size_t)periods->world_size, sizeof *included);
+    for (size_t i = 0; i < suspect->ranks.count; i++)
+        included[suspect->ranks.items[i]] = true;
+    struct tg_charge total = {0};
+    for (size_t i = 0; i < trial->blame->charges.count; i++) {
+        const struct tg_charge *charge = &trial->blame->charges.items[i];
+        bool takes_start = charge->activity == TG_BEFORE_WINDOW && included[charge->rank] &&
+                           !start_is_taken[charge->rank] && suspect->rhythm == TG_STEADY &&
+                           suspect->scope <= TG_SCOPE_HOST;
+        start_is_taken[charge->rank] |= takes_start;
+        if (takes_start || ((included[charge->rank] || suspect->scope == TG_SCOPE_MOVING) &&
+                            tg_is_part_of(charge->activity, suspect->subject))) {
+            total.cost += charge->cost;
+            total.occasions += charge->occasions;
+        }
+    }
+    free(included);
+    return total;
+}
+
+static void add_finding(struct trial *trial, uint32_t guilty, size_t index, bool *start_is_taken)
+{
+    const struct tg_suspect *suspect = &trial->suspects.items[index];
+    const struct tg_periods *periods = &trial->result->periods;
+    struct tg_charge charge = charge_of(trial, suspect, start_is_taken);
+    struct tg_finding finding = {
+        .scope = suspect->scope,
+        .persistent = suspect->rhythm != TG_ONE_OFF,
+        .delay = suspect->delay,
+        .cost = llround(charge.cost),
+        .gain = fmax(gain_of(trial, 1U << index), 0),
+        .gain_if_last = fmax(gain_if_last(trial, guilty, index), 0),
+    };
+    /* Without steps a period may hold several occasions. */
+    if (!periods->are_steps)
+        finding.delay =
+            suspect->total / (finding.persistent ? TG_MAX(charge.occasions / (int64_t)suspect->ranks.count,
+                                                          (int64_t)suspect->periods.count)
+                                                 : 1);
+    for (size_t i = 0; i < suspect->ranks.count; i++)
+        TG_APPEND(finding.ranks, suspect->ranks.items[i]);
+    for (size_t i = 0; periods->are_steps && i < suspect->periods.count; i++)
+        if (suspect->periods.items[i] > 0)
+            TG_APPEND(finding.steps, periods->steps[suspect->periods.items[i]]);
+    tg_explain(&finding, suspect, &trial->usage);
+    TG_APPEND(trial->result->findings, finding);
+}
+
+static int costliest_first(const void *left, const void *right)
+{
+    const struct tg_finding *a = left, *b = right;
+    return a->cost != b->cost ? TG_ORDER(b->cost, a->cost) : TG_ORDER(a->ranks.items[0], b->ranks.items[0]);
+}
+
+static void pronounce(struct tg_stragglers *result, const struct tg_blame *blame)
+{
+    TG_SORT(result->findings, costliest_first);
+    double cost = 0;
+    for (size_t i = 0; i < result->findings.count; i++)
+        cost += (double)result->findings.items[i].cost;
+    if (result->findings.count > 0 && cost < blame->within_clock_error / 10)
+        result->reason = "the waits are no longer than the bound on the clocks' error";
+    else if (result->findings.count > 0)
+        result->verdict =
+            result->findings.items->scope <= TG_SCOPE_HOST ? TG_VERDICT_STRAGGLER : TG_VERDICT_IMBALANCE;
+}
+
+void tg_judge(struct tg_stragglers *result, const struct tg_stages *stages, const struct tg_blame *blame)
+{
+    struct trial trial = {result, blame};
+    tg_usage_build(&trial.usage, &result->graph, &result->periods, stages);
+    tg_find_suspects(&trial.suspects, &trial.usage);
+    tg_line_up(&trial.suspects, result->graph.trace);
+    tg_replay_prepare(&trial.replay, &result->graph);
+    result->wall_time = tg_measured_time(&result->graph);
+    result->replayed_time = tg_replay_run(&trial.replay, NULL);
+
+    uint32_t guilty = convict(&trial);
+    bool *start_is_taken = tg_allocate((size_t)result->periods.world_size, sizeof *start_is_taken);
+    for (size_t i = 0; i < trial.suspects.count; i++)
+        if (guilty >> i & 1)
+            add_finding(&trial, guilty, i, start_is_taken);
+    result->gain_of_all = guilty ? fmax(gain_of(&trial, guilty), 0) : 0;
+    pronounce(result, blame);
+
+    for (size_t i = 0; i < trial.suspects.count; i++)
+        tg_suspect_free(&trial.suspects.items[i]);
+    free(trial.suspects.items);
+    free(trial.replay.order);
+    free(start_is_taken);
+    tg_map_free(&trial.times);
+    tg_usage_free(&trial.usage);
+}

@@ -1,0 +1,11 @@
+/* Prices each suspect by a replay, keeps those that slow the job, and so gives the verdict. */
+#ifndef TG_ANALYSIS_VERDICT_FINDINGS_H
+#define TG_ANALYSIS_VERDICT_FINDINGS_H
+
+#include "analysis/stragglers.h"
+#include "analysis/verdict/blame.h"
+#include "analysis/verdict/stages.h"
+
+void tg_judge(struct tg_stragglers *result, const struct tg_stages *stages, const struct tg_blame *blame);
+
+#endif

@@ -1,0 +1,14 @@
+/* Durations for people to read. */
+#ifndef TG_CORE_DURATION_H
+#define TG_CORE_DURATION_H
+
+#include <stdint.h>
+
+struct tg_duration_text {
+    char text[32];
+};
+
+/* With a unit, such as "15.0 ms". */
+struct tg_duration_text tg_duration(int64_t nanoseconds);
+
+#endif

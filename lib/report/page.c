@@ -1,0 +1,183 @@
+/* The page's words are written here, and read without scripts. page.js draws the charts. */
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "core/duration.h"
+#include "report/page_data.h"
+#include "report/report.h"
+#include "report/sentences.h"
+
+#define EMBED(name, file) \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" PAGE_FOLDER "/" file "\"\n.byte 0\n.popsection"); \
+    extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT(bugprone-macro-parentheses) */
+
+EMBED(page_style, "page.css");
+EMBED(page_script, "page.js");
+
+enum {
+    MOST_ROWS = 10
+};
+
+static void put_escaped(struct tg_output *output, const char *text)
+{
+    struct tg_bytes storage = {0};
+    for (text = tg_text_for_terminal(text, &storage); *text; text++) {
+        const char *entity = *text == '<'   ? "&lt;"
+                             : *text == '>' ? "&gt;"
+                             : *text == '&' ? "&amp;"
+                             : *text == '"' ? "&quot;"
+                                            : NULL;
+        tg_output_write(output, entity ? entity : text, entity ? strlen(entity) : 1);
+    }
+    free(storage.items);
+}
+
+/* Markup in which each $ stands for the next argument, a text, which is escaped. */
+static void put(struct tg_output *output, const char *markup, ...)
+{
+    va_list texts;
+    va_start(texts, markup);
+    for (; *markup; markup++) {
+        if (*markup == '$')
+            put_escaped(output, va_arg(texts, const char *));
+        else
+            tg_output_write(output, markup, 1);
+    }
+    va_end(texts);
+}
+
+/* Frees the sentence. */
+static void say(struct tg_output *output, const char *markup, char *sentence)
+{
+    put(output, markup, sentence);
+    free(sentence);
+}
+
+static struct tg_duration_text number(int64_t value)
+{
+    struct tg_duration_text text;
+    snprintf(text.text, sizeof text.text, "%" PRId64, value);
+    return text;
+}
+
+static struct tg_duration_text percent(double share)
+{
+    struct tg_duration_text text;
+    snprintf(text.text, sizeof text.text, "%.1f%%", 100 * share);
+    return text;
+}
+
+static void put_verdict(struct tg_output *output, const struct tg_stragglers *result)
+{
+    const struct tg_trace *trace = result->graph.trace;
+    put(output,
+        "<header class=\"$\"><p class=\"about\"><b>$</b> $ &middot; $ ranks &middot; <code>$</code></p>\n",
+        tg_verdict_name(result->verdict), tg_verdict_name(result->verdict), basename(trace->path),
+        number((int64_t)result->ranks.count).text, trace->header.command);
+    if (result->findings.count == 0)
+        say(output, "<h1>$</h1>\n", tg_say_nobody(result));
+    for (size_t i = 0; i < TG_MIN(result->findings.count, MOST_ROWS); i++) {
+        say(output, i == 0 ? "<h1>$</h1>\n" : "<h3>$</h3>\n",
+            tg_say_finding(result, &result->findings.items[i]));
+        say(output, "<p>$ ", tg_say_price(result, &result->findings.items[i]));
+        put(output, "$</p>\n", tg_say_kind(&result->findings.items[i]));
+    }
+    if (result->findings.count > 1)
+        put(output, "<p>Curing every finding would save $ of the run.</p>\n",
+            percent(result->gain_of_all).text);
+    put(output, "</header>\n");
+}
+
+static void put_charts(struct tg_output *output, const struct tg_stragglers *result)
+{
+    put(output, "<section><h2>Who holds up the others, and when</h2><canvas id=\"heat\"></canvas><p "
+                "id=\"heat-key\" class=\"key\"></p></section>\n"
+                "<section><h2>Where each rank's time goes</h2><canvas id=\"time\"></canvas><p "
+                "id=\"time-key\" class=\"key\"></p></section>\n"
+                "<section class=\"wide\"><h2 id=\"worst-title\">The worst step</h2><canvas id=\"worst\" "
+                "tabindex=\"0\"></canvas><p class=\"key\">"
+                "The black line is the critical path. Drag to move; Ctrl and the wheel, or <button "
+                "id=\"in\">+</button> <button id=\"out\">&minus;</button> "
+                "<button id=\"whole\">whole step</button>, to zoom.</p></section>\n"
+                "<section><h2>Who waits for whom</h2><canvas id=\"pairs\"></canvas><p id=\"pairs-key\" "
+                "class=\"key\"></p></section>\n"
+                "<section><h2>The critical path</h2><table>\n");
+    for (size_t i = 0; i < TG_MIN(result->critical_path.count, MOST_ROWS); i++) {
+        struct tg_share part = result->critical_path.items[i];
+        const char *name = tg_activity_name(&result->graph, part.activity);
+        struct tg_duration_text share = percent(tg_share_of_path(result, i));
+        put(output,
+            "<tr><td class=\"name\" title=\"$\">$<td class=\"figure\">$<td class=\"figure\">$<td "
+            "class=\"bar\"><i class=\"$\" style=\"width:$\"></i>\n",
+            name, name, tg_duration(part.time).text, share.text, tg_class_name(tg_class_of(part.activity)),
+            share.text);
+    }
+    put(output, "</table></section>\n");
+}
+
+static void put_clocks(struct tg_output *output, const struct tg_stragglers *result)
+{
+    int64_t offset = 0, error = 0, unmeasured = 0, worst = 0;
+    for (size_t i = 0; i < result->ranks.count; i++) {
+        const struct tg_trace_rank *rank = &result->graph.trace->ranks[result->ranks.items[i].rank];
+        offset = TG_MAX(offset, llabs(rank->clock_offset));
+        unmeasured += rank->clock_error == TG_NONE;
+        worst = rank->clock_error > error ? result->ranks.items[i].rank : worst;
+        error = TG_MAX(error, rank->clock_error);
+    }
+    if (unmeasured > 0)
+        put(output, "<li class=\"warning\">The clocks of $ ranks were never measured.\n",
+            number(unmeasured).text);
+    if (error > 0)
+        put(output,
+            "<li>Clocks were up to $ apart. They are aligned to within $; the widest bound is rank $'s.\n",
+            tg_duration(offset).text, tg_duration(error).text, number(worst).text);
+    else if (unmeasured == 0)
+        put(output, "<li>All ranks read one clock.\n");
+}
+
+static void put_quality(struct tg_output *output, const struct tg_stragglers *result)
+{
+    const struct tg_trace *trace = result->graph.trace;
+    put(output, "<section class=\"wide\"><h2>What this rests on</h2><ul>\n");
+    say(output, "<li>$\n", tg_say_basis(result));
+    put(output, "<li>Ranks waited $ in all, of which $ is charged to nobody.\n",
+        tg_duration(result->total_wait).text, tg_duration(result->unexplained_wait).text);
+    put_clocks(output, result);
+    if (!trace->complete)
+        put(output, "<li class=\"warning\">The trace is incomplete.\n");
+    put(output,
+        trace->dropped ? "<li class=\"warning\">$ events were dropped.\n" : "<li>No event was dropped.\n",
+        number(trace->dropped).text);
+    for (size_t i = 0; i < TG_MIN(trace->drop_count, MOST_ROWS); i++)
+        put(output, "<li class=\"warning\">Rank $ lost $: $.\n", number(trace->drops[i].rank).text,
+            number(trace->drops[i].count).text, trace->drops[i].reason);
+    put(output, "</ul></section>\n");
+}
+
+void tg_write_page(struct tg_output *output, const struct tg_stragglers *result)
+{
+    put(output,
+        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n<meta name=\"viewport\" "
+        "content=\"width=device-width\">\n"
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
+        "'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+        "<title>$ - tracegather</title>\n<style>\n",
+        basename(result->graph.trace->path));
+    tg_output_text(output, page_style);
+    put(output, "</style>\n");
+    put_verdict(output, result);
+    put(output, "<main>\n");
+    bool has_charts = result->graph.actors.count > 0;
+    if (has_charts)
+        put_charts(output, result);
+    put_quality(output, result);
+    put(output, "</main>\n");
+    if (!has_charts)
+        return;
+    put(output, "<div id=\"tip\" hidden></div>\n<script id=\"data\" type=\"application/json\">");
+    tg_write_page_data(&(struct tg_json){output}, result);
+    put(output, "</script>\n<script>\n");
+    tg_output_text(output, page_script);
+    put(output, "</script>\n");
+}

@@ -1,0 +1,267 @@
+// Draws the charts of the report. Names reach the page only as text: through fillText and textContent.
+"use strict";
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent, (key, value) =>
+  typeof value === "string" ? value.replaceAll("%3C", "<").replaceAll("%25", "%") : value);
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+const CLASSES = ["host", "gpu", "transfer", "waiting", "tracer", "unclear"];
+const CLASS_TITLES = ["host work", "GPU work", "transfer", "waiting", "tracer", "unclear"];
+const CLASS_COLOURS = CLASSES.map(colour);
+const [ALARM, INK, FAINT] = ["alarm", "ink", "faint"].map(colour);
+const accused = new Set(data.accused);
+const LEFT = 64;
+const AXIS = 20;
+
+function duration(nanoseconds) {
+  const [unit, size] = [["s", 1e9], ["ms", 1e6], ["µs", 1e3]].find(([, s]) => nanoseconds >= s) ?? ["ns", 1];
+  return `${Number((nanoseconds / size).toPrecision(3))} ${unit}`;
+}
+
+function heatColour(share) {
+  const level = Math.min(share, 1);
+  return `hsl(${42 - 38 * level} ${level > 0.02 ? 85 : 10}% ${96 - 53 * level}%)`;
+}
+
+function prepare(canvas, height) {
+  const width = canvas.clientWidth;
+  canvas.style.height = `${height}px`;
+  canvas.width = width * devicePixelRatio;
+  canvas.height = height * devicePixelRatio;
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = "12px system-ui, sans-serif";
+  pen.textBaseline = "middle";
+  return [pen, width];
+}
+
+function box(pen, fill, x, y, width, height) {
+  pen.fillStyle = fill;
+  pen.fillRect(x, y, width, height);
+}
+
+function label(pen, text, x, y, align, fill = FAINT) {
+  pen.fillStyle = fill;
+  pen.textAlign = align;
+  pen.fillText(text, x, y);
+}
+
+// `describe` takes a place on the canvas, and gives a text or nothing.
+function explainOnHover(canvas, describe) {
+  const tip = byId("tip");
+  canvas.onmouseleave = () => { tip.hidden = true; };
+  canvas.onmousemove = (event) => {
+    tip.textContent = describe(event.offsetX, event.offsetY) ?? "";
+    tip.hidden = !tip.textContent;
+    tip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8), 0)}px`;
+    tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight - 8)}px`;
+  };
+}
+
+// With many ranks a row stands for several, and shows the most telling, so that one bad rank stays visible.
+function makeRows(most) {
+  const each = Math.ceil(data.ranks.length / most);
+  const rows = [];
+  for (let first = 0; first < data.ranks.length; first += each) {
+    const ranks = data.ranks.slice(first, first + each);
+    const weight = (rank) => rank.caused + (accused.has(rank.rank) ? 1e18 : 0);
+    rows.push({ ranks, chief: ranks.reduce((a, b) => (weight(b) > weight(a) ? b : a)) });
+  }
+  return { rows, each, pitch: Math.max(Math.min(Math.floor(288 / rows.length), 24), 3) };
+}
+
+// The accused first; then as many others as there is room for.
+function labelRows(pen, { rows, pitch }) {
+  const used = [];
+  for (const wanted of [true, false]) {
+    rows.forEach((row, index) => {
+      const y = Math.max((index + 0.5) * pitch, 7);
+      if (accused.has(row.chief.rank) !== wanted || used.some((other) => Math.abs(other - y) < (pitch < 13 ? 26 : 13))) return;
+      used.push(y);
+      label(pen, `rank ${(wanted ? row.chief : row.ranks[0]).rank}`, LEFT - 6, y, "right", wanted ? ALARM : FAINT);
+    });
+  }
+}
+
+const nameRank = (rank) => `rank ${rank.rank}${rank.host ? ` on ${rank.host}` : ""}`;
+const rowNote = ({ each }) => (each > 1 ? ` Each row is the worst of ${each} ranks.` : "");
+
+function drawHeat(layout) {
+  const { rows, pitch } = layout;
+  const [pen, width] = prepare(byId("heat"), rows.length * pitch + AXIS);
+  const across = (width - LEFT) / data.columns.length;
+  const hottest = (row, column) => row.ranks.reduce((a, b) => (b.heat[column] > a.heat[column] ? b : a));
+  rows.forEach((row, y) => data.columns.forEach((_, x) =>
+    box(pen, heatColour(hottest(row, x).heat[x] / 1000), LEFT + x * across, y * pitch, across - (across > 8 ? 1 : -0.5), pitch - (pitch > 8))));
+  labelRows(pen, layout);
+  label(pen, data.unit, LEFT - 6, rows.length * pitch + 11, "right");
+  for (let x = 0; x < data.columns.length; x += Math.ceil(44 / across))
+    label(pen, data.columns[x][0], Math.min(LEFT + (x + 0.5) * across, width - 14), rows.length * pitch + 11, "center");
+  byId("heat-key").textContent = `Darkest: the others each wait ${duration(data.fullHeat)} or more for it.${rowNote(layout)}`;
+  explainOnHover(byId("heat"), (x, y) => {
+    const column = Math.floor((x - LEFT) / across), row = rows[Math.floor(y / pitch)];
+    if (!row || !data.columns[column]) return null;
+    const rank = hottest(row, column);
+    return `${nameRank(rank)}, ${data.unit} ${[...new Set(data.columns[column])].join(" to ")}\nholds up each other rank ${duration((rank.heat[column] * data.fullHeat) / 1000)}`;
+  });
+}
+
+function drawTime(layout) {
+  const { rows, pitch } = layout;
+  const [pen, width] = prepare(byId("time"), rows.length * pitch + AXIS);
+  const longest = Math.max(1, ...rows.map((row) => row.chief.time.reduce((a, b) => a + b)));
+  rows.forEach((row, y) => {
+    let x = LEFT;
+    row.chief.time.forEach((time, kind) => {
+      const length = (time / longest) * (width - LEFT);
+      box(pen, CLASS_COLOURS[kind], x, y * pitch, length, pitch - (pitch > 8 ? 2 : 0));
+      x += length;
+    });
+  });
+  labelRows(pen, layout);
+  label(pen, "0", LEFT, rows.length * pitch + 11, "left");
+  label(pen, duration(longest), width, rows.length * pitch + 11, "right");
+  byId("time-key").replaceChildren(...CLASSES.flatMap((name, kind) =>
+    data.ranks.some((rank) => rank.time[kind] > 0) ? [Object.assign(document.createElement("i"), { className: name }), CLASS_TITLES[kind]] : []));
+  explainOnHover(byId("time"), (x, y) => {
+    const rank = rows[Math.floor(y / pitch)]?.chief;
+    return rank && [nameRank(rank), ...rank.time.flatMap((time, kind) => (time ? `${CLASS_TITLES[kind]}: ${duration(time)}` : []))].join("\n");
+  });
+}
+
+function drawPairs() {
+  const layout = makeRows(48), { rows, pitch } = layout;
+  const [pen, width] = prepare(byId("pairs"), rows.length * pitch + AXIS);
+  const rowOf = new Map(rows.flatMap((row, index) => row.ranks.map((rank) => [rank.rank, index])));
+  const across = Math.min((width - LEFT) / rows.length, 64);
+  // The pairs come longest first, so each cell keeps its first.
+  const cells = rows.map(() => []);
+  for (const pair of data.pairs) cells[rowOf.get(pair[0])][rowOf.get(pair[1])] ??= pair;
+  const longest = data.pairs[0]?.[2] ?? 1;
+  rows.forEach((_, y) => rows.forEach((__, x) =>
+    box(pen, heatColour((cells[y][x]?.[2] ?? 0) / longest), LEFT + x * across, y * pitch, across - 1, pitch - 1)));
+  labelRows(pen, layout);
+  label(pen, "waits for", LEFT - 6, rows.length * pitch + 11, "right");
+  const used = [];
+  for (const wanted of [true, false]) {
+    rows.forEach((row, index) => {
+      const x = Math.min(LEFT + (index + 0.5) * across, width - 14);
+      if (accused.has(row.chief.rank) !== wanted || used.some((other) => Math.abs(other - x) < 30)) return;
+      used.push(x);
+      label(pen, (wanted ? row.chief : row.ranks[0]).rank, x, rows.length * pitch + 11, "center", wanted ? ALARM : FAINT);
+    });
+  }
+  byId("pairs-key").textContent = data.pairs.length
+    ? `Darkest: ${duration(longest)}. The rank that is awaited may itself have waited.${rowNote(layout)}` : "Nobody waits.";
+  explainOnHover(byId("pairs"), (x, y) => {
+    const pair = cells[Math.floor(y / pitch)]?.[Math.floor((x - LEFT) / across)];
+    return pair && `rank ${pair[0]} waits ${duration(pair[2])} for rank ${pair[1]}`;
+  });
+}
+
+class Timeline {
+  static LEFT = 130;
+
+  constructor(canvas, step) {
+    Object.assign(this, { canvas, step, begin: 0, span: step.length, pitch: step.lanes.length > 24 ? 15 : 24 });
+    this.path = step.lanes.flatMap((lane, row) => lane.path.map(([begin, end, place]) => ({ begin, end, place, row })));
+    this.path.sort((a, b) => a.place - b.place);
+    // Neighbouring names of one class get different shades.
+    this.fills = step.names.map(([, kind], index) =>
+      kind > 1 ? CLASS_COLOURS[kind] : `hsl(${[211, 112][kind] + ((index * 3) % 5) * 7 - 14} 38% ${[40, 52, 45, 58][index % 4]}%)`);
+    byId("worst-title").textContent = `The worst ${data.unit}: ${step.label}, ${duration(step.length)}`;
+    this.listen();
+  }
+
+  x(time) { return Timeline.LEFT + ((time - this.begin) / this.span) * (this.canvas.clientWidth - Timeline.LEFT); }
+  time(x) { return this.begin + ((x - Timeline.LEFT) / (this.canvas.clientWidth - Timeline.LEFT)) * this.span; }
+
+  move(begin, span) {
+    this.span = Math.min(Math.max(span, 100), this.step.length);
+    this.begin = Math.min(Math.max(begin, 0), this.step.length - this.span);
+    this.draw();
+  }
+
+  zoom(factor, around = this.begin + this.span / 2) {
+    this.move(around - (around - this.begin) * factor, this.span * factor);
+  }
+
+  listen() {
+    const { canvas, step } = this;
+    byId("in").onclick = () => this.zoom(0.5);
+    byId("out").onclick = () => this.zoom(2);
+    byId("whole").onclick = () => this.move(0, step.length);
+    canvas.ondblclick = (event) => this.zoom(0.25, this.time(event.offsetX));
+    canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
+    canvas.onpointermove = (event) => event.buttons && this.move(this.time(Timeline.LEFT - event.movementX), this.span);
+    canvas.addEventListener("wheel", (event) => {
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      this.zoom(Math.exp(event.deltaY / 300), this.time(event.offsetX));
+    }, { passive: false });
+    canvas.onkeydown = (event) => ({
+      "+": () => this.zoom(0.5),
+      "-": () => this.zoom(2),
+      ArrowLeft: () => this.move(this.begin - this.span / 5, this.span),
+      ArrowRight: () => this.move(this.begin + this.span / 5, this.span),
+    })[event.key]?.();
+    explainOnHover(canvas, (x, y) => {
+      const time = this.time(x), span = step.lanes[Math.floor(y / this.pitch)]?.spans.find(([begin, end]) => begin <= time && time < end);
+      return span && x >= Timeline.LEFT ? `${step.names[span[2]][0]}\n${duration(span[1] - span[0])}, ${CLASS_TITLES[step.names[span[2]][1]]}` : null;
+    });
+  }
+
+  drawSpans(pen, width, lane, top) {
+    for (const [begin, end, name] of lane.spans) {
+      const left = Math.max(this.x(begin), Timeline.LEFT), length = Math.min(this.x(end), width) - left;
+      if (length <= 0) continue;
+      const [text, kind] = this.step.names[name], room = Math.floor((length - 6) / 6.6);
+      box(pen, this.fills[name], left, top + 1, Math.max(length - (length > 6), 0.5), this.pitch - 2);
+      if (room >= 3) label(pen, text.length > room ? `${text.slice(0, room - 1)}…` : text, left + 3, top + this.pitch / 2 - 1, "left", kind > 2 ? INK : "#fff");
+    }
+  }
+
+  drawPath(pen, width) {
+    pen.save();
+    pen.beginPath();
+    pen.rect(Timeline.LEFT, 0, width, this.step.lanes.length * this.pitch);
+    pen.clip();
+    pen.beginPath();
+    this.path.forEach((part, index) => {
+      const y = (part.row + 1) * this.pitch - 2.5;
+      pen[this.path[index - 1]?.place === part.place - 1 ? "lineTo" : "moveTo"](this.x(part.begin), y);
+      pen.lineTo(this.x(part.end), y);
+    });
+    Object.assign(pen, { strokeStyle: "#000", lineWidth: 2.5, lineJoin: "round" }).stroke();
+    pen.restore();
+  }
+
+  draw() {
+    const { lanes } = this.step, bottom = lanes.length * this.pitch;
+    const [pen, width] = prepare(this.canvas, bottom + AXIS);
+    lanes.forEach((lane, row) => {
+      const y = (row + 0.5) * this.pitch, fill = accused.has(lane.rank) ? ALARM : FAINT;
+      if (lanes[row - 1]?.rank !== lane.rank) label(pen, `rank ${lane.rank}`, 0, y, "left", fill);
+      label(pen, lane.title.startsWith("worker") ? "worker" : lane.title, Timeline.LEFT - 6, y, "right", fill);
+      this.drawSpans(pen, width, lane, row * this.pitch);
+    });
+    this.drawPath(pen, width);
+    const power = 10 ** Math.floor(Math.log10(this.span / 6)), tick = power * [1, 2, 5, 10].find((times) => this.span / (times * power) <= 10);
+    const [unit, size] = tick >= 1e8 ? ["s", 1e9] : tick >= 1e4 ? ["ms", 1e6] : ["µs", 1e3];
+    for (let time = Math.ceil(this.begin / tick) * tick; this.x(time) < width - 30; time += tick)
+      label(pen, `${Number((time / size).toFixed(3))} ${unit}`, this.x(time), bottom + 11, "center");
+  }
+}
+
+const timeline = data.worst && new Timeline(byId("worst"), data.worst);
+
+function drawAll() {
+  const layout = makeRows(96);
+  drawHeat(layout);
+  drawTime(layout);
+  drawPairs();
+  timeline?.draw();
+}
+
+addEventListener("resize", drawAll);
+drawAll();

@@ -1,0 +1,16 @@
+/* The JSON that page.js draws. In its strings, % and < are percent-encoded, so that no name can end the
+ * script. */
+#ifndef TG_REPORT_PAGE_DATA_H
+#define TG_REPORT_PAGE_DATA_H
+
+#include "analysis/stragglers.h"
+#include "formats/json.h"
+
+void tg_write_page_data(struct tg_json *json, const struct tg_stragglers *result);
+
+void tg_write_page_string(struct tg_json *json, const char *key, const char *text);
+
+/* The longest period's timeline, for the ranks that matter most and a sample of the others. */
+void tg_write_worst_step(struct tg_json *json, const struct tg_stragglers *result);
+
+#endif

@@ -1,0 +1,30 @@
+#include "report/report.h"
+#include "command.h"
+
+static const char help[] =
+    "usage: tracegather report TRACE -o FILE.html [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+    "\n"
+    "Writes the verdict and its evidence as one page that needs no network.\n"
+    "\n" TG_SELECTION_HELP "\n"
+    "For example:\n"
+    "\n"
+    "  tracegather report trace.h5 -o report.html\n";
+
+int tg_command_report(int argc, char **argv)
+{
+    struct tg_arguments arguments =
+        tg_read_arguments(argc, argv, TG_OPTION_SELECTION | TG_OPTION_OUTPUT, help);
+    if (!tg_check_output_name(&arguments))
+        return TG_BAD_USAGE;
+    struct tg_trace *trace = tg_open_selection(&arguments);
+    if (!trace)
+        return TG_FAILED;
+    struct tg_stragglers result = {0};
+    struct tg_output *output =
+        tg_find_stragglers(&result, trace, &arguments.selection) ? tg_output_open(arguments.output) : NULL;
+    if (output)
+        tg_write_page(output, &result);
+    tg_stragglers_free(&result);
+    tg_trace_close(trace);
+    return output && tg_output_close(output, true) ? TG_OK : TG_FAILED;
+}
