@@ -1,5 +1,4 @@
 #include <string.h>
-#include <sys/stat.h>
 
 #include "command.h"
 #include "formats/export.h"
@@ -28,13 +27,6 @@ static const struct format {
     {"chakra", tg_export_chakra, true},
 };
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static const struct format *check_usage(const struct tg_arguments *arguments)
 {
     const struct format *format = NULL;
@@ -43,12 +35,11 @@ static const struct format *check_usage(const struct tg_arguments *arguments)
     if (!format)
         tg_log("--to must be chrome, perfetto, kineto or chakra%s%s", arguments->format ? ", not " : "",
                arguments->format ? arguments->format : "");
-    else if (!arguments->output || !*arguments->output)
-        tg_log("-o must name the output");
+    else if (!tg_check_output_name(arguments))
+        return NULL;
     else if (format->is_folder && strcmp(arguments->output, "-") == 0)
         tg_log("--to %s writes a folder, which cannot go to standard output", format->name);
-    else if (is_same_file(arguments->trace, arguments->output))
-        tg_log("-o names the trace itself, which would be lost");
+
     else if (arguments->faithful && format->write != tg_export_chakra)
         tg_log("--faithful is only for --to chakra");
     else

@@ -1,4 +1,4 @@
-#include <fcntl.h>
+
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -62,21 +62,12 @@ static bool judge_window(const struct tg_trace *trace, struct tg_selection selec
     return judged && tg_finish_output() == TG_OK;
 }
 
-static bool is_being_written(const char *path)
-{
-    int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    bool locked = file >= 0 && tg_writer_lock(file) == TG_LOCK_JOB_IS_WRITING;
-    if (file >= 0)
-        close(file);
-    return locked;
-}
-
 /* Ends when the job has closed the trace. A window that some rank never closed gets no line. */
 static int follow(const struct tg_arguments *arguments)
 {
     struct timespec seen = {0};
     for (size_t next = 0;; tg_sleep(FOLLOW_INTERVAL)) {
-        bool growing = is_being_written(arguments->trace);
+        bool growing = tg_writer_is_at_work(arguments->trace);
         struct stat status = {0};
         if (stat(arguments->trace, &status) == 0 && growing &&
             tg_nanoseconds(status.st_mtim) == tg_nanoseconds(seen))

@@ -314,6 +314,7 @@ void tg_agent_serve(struct tg_slot *slot)
     bool saved = true;
     for (size_t i = 0; i < agent.traces.count; i++)
         saved &= agent.traces.items[i].discarded || save_the_rest(&agent, &agent.traces.items[i]);
+    tg_receiver_await_verdicts(&agent.receiver);
     slot->agent_finished = true;
     if (saved)
         tg_remove_folder(slot->folder.text);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/live.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "store/parts.h"
@@ -108,20 +109,11 @@ static bool append_early_packets(struct tg_receiver *receiver)
     return append_up_to(receiver, receiver->early, &offset, end);
 }
 
-static bool is_being_written(const char *path)
-{
-    int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    bool written = file >= 0 && tg_writer_lock(file) == TG_LOCK_JOB_IS_WRITING;
-    if (file >= 0)
-        close(file);
-    return written;
-}
-
 /* The `run` that began a trace at this path may be on another node, and about to remove it. */
 static void await_superseded_writer(struct tg_slot *slot)
 {
     int64_t deadline = tg_now() + SUPERSEDED_WRITERS_TIME;
-    for (; is_being_written(slot->settings.output) && tg_now() < deadline; slot->pulse++)
+    for (; tg_writer_is_at_work(slot->settings.output) && tg_now() < deadline; slot->pulse++)
         tg_sleep(10 * TG_MILLISECOND);
 }
 
@@ -172,6 +164,10 @@ void tg_receiver_store(struct tg_receiver *receiver)
         fail(receiver);
         return;
     }
+    struct tg_received_trace *present = receiver->traces.count > 0 ? &TG_LAST(receiver->traces) : NULL;
+    if (receiver->slot->settings.live && present && present->writer && !present->judge &&
+        tg_writer_events(present->writer) > 0)
+        present->judge = tg_live_start(receiver->slot);
     if (link->inbox_committed != receiver->consumed) {
         link->inbox_committed = receiver->consumed;
         tg_discard_before(receiver->inbox, receiver->consumed);
@@ -208,4 +204,11 @@ void tg_receiver_close(struct tg_receiver *receiver)
         receiver->slot->link.writer = TG_WRITER_CLOSED;
     else
         fail(receiver);
+}
+
+void tg_receiver_await_verdicts(struct tg_receiver *receiver)
+{
+    for (size_t i = 0; i < receiver->traces.count; i++)
+        if (receiver->traces.items[i].judge > 0)
+            tg_live_finish(receiver->slot, receiver->traces.items[i].judge);
 }

@@ -10,6 +10,7 @@ struct tg_received_trace {
     uint64_t id;
     struct tg_writer *writer; /* NULL once closed or discarded */
     int ended_ranks;
+    pid_t judge; /* of --live; 0 until it is started */
 };
 
 struct tg_receiver {
@@ -39,5 +40,8 @@ enum tg_trace_fate {
 void tg_receiver_end_trace(struct tg_receiver *receiver, enum tg_trace_fate fate);
 
 void tg_receiver_close(struct tg_receiver *receiver);
+
+/* After that: lets --live print its last lines. */
+void tg_receiver_await_verdicts(struct tg_receiver *receiver);
 
 #endif

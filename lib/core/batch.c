@@ -57,7 +57,9 @@ bool tg_batch_is_full(const struct tg_batch *batch)
 
 int tg_event_order(const struct tg_event *a, const struct tg_event *b)
 {
-    return a->start != b->start ? TG_ORDER(a->start, b->start) : TG_ORDER(b->duration, a->duration);
+    return a->start != b->start         ? TG_ORDER(a->start, b->start)
+           : a->duration != b->duration ? TG_ORDER(b->duration, a->duration)
+                                        : TG_ORDER(tg_is_on_gpu(a->kind), tg_is_on_gpu(b->kind));
 }
 
 static int compare_events(const void *a, const void *b)

@@ -39,7 +39,7 @@ void tg_batch_add_event(struct tg_batch *batch, struct tg_event event);
 
 bool tg_batch_is_full(const struct tg_batch *batch);
 
-/* By start, and the longer first, so that parents precede their children. */
+/* By start, and the longer first, so that parents precede their children; then a launch before its work. */
 int tg_event_order(const struct tg_event *a, const struct tg_event *b);
 
 /* Puts events in that order, and their arguments and operations with them. */

@@ -24,6 +24,12 @@ enum tg_pattern tg_operation_pattern(enum tg_operation_kind kind)
     return patterns[kind];
 }
 
+bool tg_call_waits_for_gpu(const char *name)
+{
+    const char *copy = strstr(name, "Memcpy");
+    return copy ? !strstr(copy, "Async") && !strstr(copy, "Node") : strstr(name, "Synchronize") != NULL;
+}
+
 uint32_t tg_members_to_runs(const int *members, int count, struct tg_member_run *runs)
 {
     uint32_t run_count = 0;

@@ -173,6 +173,9 @@ static inline int64_t tg_event_end(const struct tg_event *event)
     return event->start + event->duration;
 }
 
+/* By the name of a CUDA or HIP call. */
+bool tg_call_waits_for_gpu(const char *name);
+
 /* Writes at most `count` runs and returns how many. */
 uint32_t tg_members_to_runs(const int *members, int count, struct tg_member_run *runs);
 

@@ -1,6 +1,5 @@
 #include "python/binding.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 #include "core/clock.h"
@@ -9,14 +8,13 @@
 #include "record/profile.h"
 #include "record/record.h"
 #include "record/windows.h"
-#include "sources/cuda_search.h"
+#include "sources/cupti.h"
 #include "tracegather.h"
 
 #define COMMIT_PATIENCE (5 * TG_SECOND)
 
 enum {
     MOST_ARGS = 64,
-    CUDA_NOT_INITIALISED = 3,
 };
 
 struct group {
@@ -66,20 +64,6 @@ const char *tracegather_binding_check(char *const *options)
     return reason;
 }
 
-/* The driver offered CUPTI when it started, and the session did not want it then. */
-static void start_cuda(void)
-{
-    void *driver = dlopen(TG_DRIVER_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
-    int (*count_devices)(int *) = NULL, (*inject)(void) = NULL;
-    const char *tool = getenv("CUDA_INJECTION64_PATH");
-    if (!driver || !tool || !strstr(tool, "libtracegather"))
-        return;
-    *(void **)&count_devices = dlsym(driver, "cuDeviceGetCount");
-    *(void **)&inject = dlsym(dlopen(tool, RTLD_LAZY | RTLD_NOLOAD), "InitializeInjection");
-    if (count_devices && inject && count_devices(&(int){0}) != CUDA_NOT_INITIALISED)
-        inject();
-}
-
 bool tracegather_binding_begin(char *const *options, int rank, int world_size, bool may_start_mpi)
 {
     struct tg_settings *settings = read_settings(options);
@@ -94,8 +78,8 @@ bool tracegather_binding_begin(char *const *options, int rank, int world_size, b
     if (!slot)
         return false;
     tg_hosting_host_late();
-    if (slot->settings.sources & (TG_SOURCE_CUDA | TG_SOURCE_MEMORY))
-        start_cuda();
+    if (tg_cupti_start_late)
+        tg_cupti_start_late();
     return true;
 }
 

@@ -1,11 +1,16 @@
 /* Subscribes to CUPTI, and hears of the CUDA calls that concern the tracer. The driver starts this, through
  * CUDA_INJECTION64_PATH, so a process that never initialises CUDA never loads CUPTI. */
+#include "sources/cupti.h"
+
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
+#include <dlfcn.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "record/record.h"
 #include "record/windows.h"
+#include "sources/cuda_search.h"
 #include "sources/cupti_collector.h"
 #include "sources/cupti_contexts.h"
 
@@ -142,23 +147,41 @@ static bool is_needed(const struct tg_slot *slot)
             slot->settings.capture == TG_CAPTURE_API);
 }
 
-TG_EXPORT int InitializeInjection(void);
-
-int InitializeInjection(void)
+/* True only for the call that starts CUPTI. */
+static bool start(void)
 {
     if (subscribed_process || !is_needed(tg_session_start()))
-        return 1;
+        return false;
     subscribed_process = getpid();
     if (!tg_cupti_load() ||
         !tg_cupti_succeeded(tg_cuda.cuptiSubscribe(&subscriber, dispatch, NULL), "subscribe"))
-        return 1;
+        return false;
     if (!tg_collector_open(on_last_window)) {
         tg_cuda.cuptiUnsubscribe(subscriber);
-        return 1;
+        return false;
     }
     /* An older CUPTI refuses the ids of calls that its CUDA does not have. */
     for (size_t i = 0; i < TG_COUNT(handlers); i++)
         tg_cuda.cuptiEnableCallback(1, subscriber, handlers[i].domain, handlers[i].id);
     atexit(at_exit);
+    return true;
+}
+
+TG_EXPORT int InitializeInjection(void);
+
+int InitializeInjection(void)
+{
+    start();
     return 1;
+}
+
+void tg_cupti_start_late(void)
+{
+    const char *tool = getenv("CUDA_INJECTION64_PATH");
+    void *driver =
+        tool && strstr(tool, "libtracegather") ? dlopen(TG_DRIVER_LIBRARY, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    CUresult (*count_devices)(int *) = NULL;
+    *(void **)&count_devices = driver ? dlsym(driver, "cuDeviceGetCount") : NULL;
+    if (count_devices && count_devices(&(int){0}) == CUDA_SUCCESS && start())
+        tg_adopt_primary_contexts();
 }

@@ -63,6 +63,28 @@ void tg_context_destroyed(CUcontext context)
     context_count -= replace_context(context, NULL);
 }
 
+void tg_adopt_primary_contexts(void)
+{
+    int count = 0;
+    struct own_span *span = begin_own_calls();
+    if (tg_cuda.cuDevicePrimaryCtxGetState && tg_cuda.cuDevicePrimaryCtxRetain &&
+        tg_cuda.cuDevicePrimaryCtxRelease_v2)
+        tg_cuda.cuDeviceGetCount(&count);
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        CUdevice device;
+        CUcontext context;
+        int active = 0;
+        /* Retaining one that is not active would create it. */
+        if (tg_cuda.cuDeviceGet(&device, ordinal) == CUDA_SUCCESS &&
+            tg_cuda.cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &active) == CUDA_SUCCESS && active &&
+            tg_cuda.cuDevicePrimaryCtxRetain(&context, device) == CUDA_SUCCESS) {
+            tg_context_created(context);
+            tg_cuda.cuDevicePrimaryCtxRelease_v2(device);
+        }
+    }
+    span->end = tg_now();
+}
+
 void tg_capture_begins(void)
 {
     pthread_mutex_lock(&synchronising);

@@ -10,6 +10,9 @@ extern _Thread_local bool tg_in_cupti_callback;
 void tg_context_created(CUcontext context);
 void tg_context_destroyed(CUcontext context);
 
+/* For those that were created before CUPTI could tell of them. */
+void tg_adopt_primary_contexts(void);
+
 void tg_capture_begins(void);
 void tg_capture_ended(void);
 bool tg_is_capturing(void);

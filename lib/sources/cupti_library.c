@@ -16,6 +16,7 @@ struct function {
 #define FUNCTION(name) {#name, &tg_cuda.name},
 static const struct function driver_functions[] = {TG_DRIVER_FUNCTIONS(FUNCTION)};
 static const struct function cupti_functions[] = {TG_CUPTI_FUNCTIONS(FUNCTION)};
+static const struct function optional_driver_functions[] = {TG_OPTIONAL_DRIVER_FUNCTIONS(FUNCTION)};
 static const struct function optional_functions[] = {TG_OPTIONAL_FUNCTIONS(FUNCTION)};
 
 static bool resolve(void *library, const struct function *functions, size_t count)
@@ -26,6 +27,12 @@ static bool resolve(void *library, const struct function *functions, size_t coun
     return true;
 }
 
+static void resolve_if_present(void *library, const struct function *functions, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *(void **)functions[i].pointer = dlsym(library, functions[i].name);
+}
+
 bool tg_cupti_load(void)
 {
     void *library = dlopen(TG_DRIVER_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
@@ -34,13 +41,13 @@ bool tg_cupti_load(void)
     if (!library || !resolve(library, driver_functions, TG_COUNT(driver_functions)) ||
         tg_cuda.cuDriverGetVersion(&version) != CUDA_SUCCESS)
         return false;
+    resolve_if_present(library, optional_driver_functions, TG_COUNT(optional_driver_functions));
     library = tg_open_cupti(version);
     if (!library)
         return tg_fail("found no libcupti.so.13 or .12 for this CUDA %d driver, so GPU work is not traced; "
                        "add its folder to LD_LIBRARY_PATH",
                        version / 1000);
-    for (size_t i = 0; i < TG_COUNT(optional_functions); i++)
-        *(void **)optional_functions[i].pointer = dlsym(library, optional_functions[i].name);
+    resolve_if_present(library, optional_functions, TG_COUNT(optional_functions));
     return resolve(library, cupti_functions, TG_COUNT(cupti_functions));
 }
 

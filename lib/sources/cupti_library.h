@@ -29,7 +29,12 @@
     X(cuptiActivityGetNextRecord) \
     X(cuptiActivityGetNumDroppedRecords)
 
-/* May be NULL. */
+/* The rest may be NULL. */
+#define TG_OPTIONAL_DRIVER_FUNCTIONS(X) \
+    X(cuDevicePrimaryCtxGetState) \
+    X(cuDevicePrimaryCtxRetain) \
+    X(cuDevicePrimaryCtxRelease_v2)
+
 #define TG_OPTIONAL_FUNCTIONS(X) \
     X(cuptiActivityEnableRuntimeApi) \
     X(cuptiActivityEnableDriverApi) \
@@ -42,6 +47,7 @@
 extern struct tg_cuda_functions {
     TG_DRIVER_FUNCTIONS(TG_FUNCTION_POINTER)
     TG_CUPTI_FUNCTIONS(TG_FUNCTION_POINTER)
+    TG_OPTIONAL_DRIVER_FUNCTIONS(TG_FUNCTION_POINTER)
     TG_FUNCTION_POINTER(cuptiGetTimestamp)
     TG_FUNCTION_POINTER(cuptiEnableDomain)
     TG_FUNCTION_POINTER(cuptiFinalize)

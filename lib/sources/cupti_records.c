@@ -31,12 +31,6 @@ static void name_call(const CUpti_ActivityAPI *call, char *name, size_t size)
     }
 }
 
-static bool waits_for_gpu(const char *name)
-{
-    return strstr(name, "Synchronize") ||
-           (strstr(name, "Memcpy") && !strstr(name, "Async") && !strstr(name, "Node"));
-}
-
 static void take_call(const CUpti_ActivityAPI *call)
 {
     int64_t start = (int64_t)call->start, stopped_at = tg_session->windows.stopped_at;
@@ -55,7 +49,7 @@ static void take_call(const CUpti_ActivityAPI *call)
         tg_record_event(position, &(struct tg_new_event){
                                       .kind = call->kind == CUPTI_ACTIVITY_KIND_RUNTIME ? TG_RUNTIME_CALL
                                                                                         : TG_DRIVER_CALL,
-                                      .flags = waits_for_gpu(name) ? TG_EVENT_SYNC : 0,
+                                      .flags = tg_call_waits_for_gpu(name) ? TG_EVENT_SYNC : 0,
                                       .label = {name},
                                       .start = start,
                                       .end = (int64_t)call->end,

@@ -92,7 +92,7 @@ static int plugin_init(void **context, int *events, const char *name, uint64_t i
     (void)name, (void)nodes, (void)logger;
     *context = NULL;
     *events = 0;
-    if (tg_session_start() && tg_session->settings.sources & TG_SOURCE_NCCL)
+    if (tg_session_start())
         tg_nccl_joined(id, size, place);
     return 0;
 }

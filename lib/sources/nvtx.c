@@ -22,12 +22,17 @@ struct domain {
     struct domain *next;
     struct category *_Atomic categories; /* the latest name first */
     const char *name;                    /* NULL for the default domain */
-    bool is_nccl;                        /* and that source is wanted */
+    bool is_nccl;
 };
 
 static struct domain default_domain;
 static struct domain *_Atomic domains;
-static bool keep_events;
+
+/* Asked each time: a Python program chooses its sources after NVTX has started. */
+static bool is_wanted(enum tg_source source)
+{
+    return tg_session->settings.sources & source;
+}
 
 /* An event's label, with the storage that it points to. */
 struct description {
@@ -137,7 +142,7 @@ static void describe(struct description *description, const struct domain *domai
 
 static void domain_mark(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
 {
-    if (!keep_events)
+    if (!is_wanted(TG_SOURCE_NVTX))
         return;
     struct description description;
     describe(&description, domain_of(domain), attributes);
@@ -149,7 +154,7 @@ static nvtxRangeId_t domain_start(nvtxDomainHandle_t domain, const nvtxEventAttr
 {
     struct description description;
     describe(&description, domain_of(domain), attributes);
-    nvtxRangeId_t id = tg_span_start(&description.label, keep_events);
+    nvtxRangeId_t id = tg_span_start(&description.label, is_wanted(TG_SOURCE_NVTX));
     free(description.converted);
     return id;
 }
@@ -159,8 +164,9 @@ static void enter_nccl(struct description *description, const nvtxEventAttribute
     bool structured = attributes && attributes->payloadType == TG_NVTX_STRUCTURED;
     struct tg_payloads payloads = {structured ? tg_map_pointer(attributes->payload.ullValue) : NULL,
                                    structured ? (size_t)attributes->reserved0 : 0};
-    description->label.arg_count +=
+    uint8_t count =
         tg_nccl_enter(description->label.name, payloads, description->args + description->label.arg_count);
+    description->label.arg_count += is_wanted(TG_SOURCE_NCCL) ? count : 0;
 }
 
 static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
@@ -170,7 +176,8 @@ static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *a
     bool is_nccl = domain_of(domain)->is_nccl;
     if (is_nccl)
         enter_nccl(&description, attributes);
-    int depth = tg_range_push(domain_of(domain), &description.label, keep_events || is_nccl);
+    int depth = tg_range_push(domain_of(domain), &description.label,
+                              is_wanted(TG_SOURCE_NVTX) || (is_nccl && is_wanted(TG_SOURCE_NCCL)));
     free(description.converted);
     return depth;
 }
@@ -213,7 +220,7 @@ static nvtxDomainHandle_t domain_create(const char *name)
     if (!created)
         return NULL;
     created->name = memcpy(created + 1, name, strlen(name) + 1);
-    created->is_nccl = strcmp(name, "NCCL") == 0 && tg_session->settings.sources & TG_SOURCE_NCCL;
+    created->is_nccl = strcmp(name, "NCCL") == 0;
     created->next = domains;
     do {
         for (struct domain *known = created->next; known; known = known->next) {
@@ -282,7 +289,8 @@ static int push_ex(const nvtxEventAttributes_t *attributes)
 
 static int push_ascii(const char *text)
 {
-    return tg_range_push(&default_domain, &(struct tg_label){.name = text ? text : ""}, keep_events);
+    return tg_range_push(&default_domain, &(struct tg_label){.name = text ? text : ""},
+                         is_wanted(TG_SOURCE_NVTX));
 }
 
 static int push_wide(const wchar_t *text)
@@ -418,7 +426,7 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
     const NvtxExportTableCallbacks *callbacks = get_export_table(NVTX_ETID_CALLBACKS);
     if (!callbacks || !tg_session_start())
         return 0;
-    keep_events = tg_session->settings.sources & TG_SOURCE_NVTX;
+
     fill(callbacks, NVTX_CB_MODULE_CORE, core, TG_COUNT(core));
     fill(callbacks, NVTX_CB_MODULE_CORE2, core2, TG_COUNT(core2));
     return 1;

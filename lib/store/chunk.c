@@ -84,6 +84,36 @@ void tg_chunk_append(struct tg_bytes *out, const struct tg_table *table, const s
     out->count += sizeof size + size;
 }
 
+static bool inflate_chunk(unsigned char *planes, size_t size, const struct tg_bytes *packed)
+{
+#ifdef TG_HAVE_ISAL
+    static _Thread_local struct inflate_state stream;
+    isal_inflate_init(&stream);
+    stream.crc_flag = ISAL_ZLIB;
+    stream.next_in = (uint8_t *)packed->items;
+    stream.avail_in = (uint32_t)packed->count;
+    stream.next_out = planes;
+    stream.avail_out = (uint32_t)size;
+    return isal_inflate_stateless(&stream) == ISAL_DECOMP_OK && stream.total_out == size;
+#else
+    uLongf written = size;
+    return uncompress(planes, &written, (const Bytef *)packed->items, packed->count) == Z_OK &&
+           written == size;
+#endif
+}
+
+bool tg_chunk_unpack(const struct tg_bytes *packed, const struct tg_table *table,
+                     const struct tg_column *column, void *values, size_t count)
+{
+    unsigned char planes[LARGEST_CHUNK];
+    if (!inflate_chunk(planes, table->chunk_rows * column->size, packed))
+        return false;
+    for (size_t byte = 0; byte < column->size; byte++)
+        for (size_t i = 0; i < count; i++)
+            ((unsigned char *)values)[i * column->size + byte] = planes[byte * table->chunk_rows + i];
+    return true;
+}
+
 void tg_column_scatter(const struct tg_table *table, const struct tg_column *column, const void *values,
                        struct tg_rows rows)
 {

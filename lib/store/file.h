@@ -11,6 +11,11 @@ struct tg_file {
     struct tg_path path;
     hid_t handle;
     hid_t columns[TG_BATCH_TABLE_COUNT][TG_MOST_COLUMNS];
+    enum {
+        TG_LAYOUT_UNCHECKED,
+        TG_LAYOUT_OURS,
+        TG_LAYOUT_OTHER
+    } layouts[TG_BATCH_TABLE_COUNT][TG_MOST_COLUMNS];
     hid_t plain[TG_PLAIN_TABLE_COUNT], row_types[TG_PLAIN_TABLE_COUNT];
     struct tg_trace_header header; /* when opened, not created */
     struct tg_commit_row commit;   /* the last one */
@@ -35,6 +40,10 @@ bool tg_dataset_read(hid_t dataset, hid_t type, size_t first, size_t count, void
 
 /* Extends the dataset to end with these rows. */
 bool tg_dataset_write(hid_t dataset, hid_t type, size_t first, size_t count, const void *rows);
+
+/* The stored values of some rows. */
+bool tg_file_read_column(struct tg_file *file, enum tg_batch_table table, size_t column, size_t first,
+                         size_t count, void *values);
 
 /* Allocates the committed rows of a plain table. NULL on failure. */
 void *tg_file_read_table(const struct tg_file *file, enum tg_plain_table table);

@@ -282,8 +282,7 @@ static bool load_table(const struct tg_trace *trace, const struct tg_batch_row *
     void *values = tg_allocate(rows.count, TG_MIN(table->row_size, sizeof(int64_t)));
     bool loaded = true;
     for (size_t i = 0; loaded && table->columns[i].name; i++) {
-        loaded = tg_dataset_read(datasets[i], tg_column_type(&table->columns[i]), (size_t)row->first[index],
-                                 rows.count, values);
+        loaded = tg_file_read_column(trace->file, index, i, (size_t)row->first[index], rows.count, values);
         tg_column_scatter(table, &table->columns[i], values, rows);
     }
     free(values);

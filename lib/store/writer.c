@@ -44,6 +44,16 @@ enum tg_lock_result tg_writer_lock(int file)
     return lock.l_type == F_UNLCK ? TG_LOCK_TAKEN : TG_LOCK_JOB_IS_WRITING;
 }
 
+bool tg_writer_is_at_work(const char *path)
+{
+    struct flock lock;
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool locked = file >= 0 && lock_byte(file, F_OFD_GETLK, &lock, JOB_LOCK) == 0 && lock.l_type != F_UNLCK;
+    if (file >= 0)
+        close(file);
+    return locked;
+}
+
 static void move_parts(const char *from, const char *to, const char *except)
 {
     struct tg_path folder_path = tg_path_folder(from);

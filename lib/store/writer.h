@@ -33,4 +33,7 @@ enum tg_lock_result {
 /* Waits for other merges of the trace open as `file`. The lock ends when that is closed. */
 enum tg_lock_result tg_writer_lock(int file);
 
+/* Whether a job is writing the trace at this path. */
+bool tg_writer_is_at_work(const char *path);
+
 #endif

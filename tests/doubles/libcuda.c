@@ -324,6 +324,8 @@ SUCCEEDS(cuDeviceGetCount, (int *count), *count = DEVICES; leave(enter(CUPTI_DRI
 SUCCEEDS(cuDeviceGet, (CUdevice *device, int ordinal), *device = ordinal)
 SUCCEEDS(cuDeviceGetName, (char *name, int size, CUdevice device), snprintf(name, (size_t)size, "Double GPU %d", device))
 SUCCEEDS(cuDevicePrimaryCtxRetain, (CUcontext *context, CUdevice device), *context = (CUcontext)&contexts[device])
+SUCCEEDS(cuDevicePrimaryCtxGetState, (CUdevice device, unsigned *flags, int *active), *flags = 0; *active = contexts[device].created)
+SUCCEEDS(cuDevicePrimaryCtxRelease_v2, (CUdevice device), (void)device)
 SUCCEEDS(cuCtxSetCurrent, (CUcontext context), double_set_device((struct context *)context - contexts, 0))
 SUCCEEDS(cuCtxPushCurrent_v2, (CUcontext context), pushed_over = current; current = (struct context *)context)
 SUCCEEDS(cuCtxPopCurrent_v2, (CUcontext *context), *context = (CUcontext)current; current = pushed_over)

@@ -51,7 +51,10 @@ def test_other_usage_errors(job, line):
     assert result.stdout == "" and result.stderr != ""
 
 
-@pytest.mark.parametrize("command", ["", "run", "info", "convert", "stragglers", "merge"])
+@pytest.mark.parametrize(
+    "command",
+    ["", "run", "info", "convert", "stragglers", "merge", "import", "summary", "report", "diff", "doctor"],
+)
 def test_help(job, command):
     assert job.tool(f"{command} --help").stdout.startswith("usage: ")
 

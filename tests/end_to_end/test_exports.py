@@ -306,7 +306,7 @@ def test_an_arrow_with_one_end_in_the_selection_is_left_out(job):
 
 
 @needs_samples
-@pytest.mark.parametrize("name", ["amd_mi250", "h100_bert"])
+@pytest.mark.parametrize("name", ["alexnet_cuda_sync", "amd_mi250", "h100_bert"])
 def test_every_whole_arrow_of_a_sample_is_kept(job, name):
     rows = json.loads(gzip.decompress((DATA / "kineto" / name / "trace.json.gz").read_bytes()))["traceEvents"]
     starts, ends = ({(row["cat"], row["id"]) for row in rows if row["ph"] == phase} for phase in "sf")

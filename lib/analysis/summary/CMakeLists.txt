@@ -1,2 +1,1 @@
-target_sources(tg_analysis PRIVATE ../launch_pairs.c ../steps.c)
 target_sources(tg_analysis PRIVATE collectives.c gpu_time.c memory.c summary.c tally.c)

@@ -53,12 +53,6 @@ bool tg_is_launch_category(const char *category)
     return tg_is_cuda_call(find_category(category, false).kind);
 }
 
-static bool waits_for_gpu(const char *call)
-{
-    const char *copy = strstr(call, "Memcpy");
-    return copy ? !strstr(copy, "Async") && !strstr(copy, "Node") : strstr(call, "Synchronize") != NULL;
-}
-
 static void place_on_device(const struct tg_document *document, const struct tg_record *record,
                             struct tg_track *track)
 {
@@ -126,7 +120,7 @@ struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const st
         place_on_device(document, record, &meaning.track);
     if (tg_is_on_gpu(meaning.kind) || tg_is_cuda_call(meaning.kind))
         meaning.correlation = tg_record_integer(record, words, TG_WORD_CORRELATION, 0);
-    if (tg_is_cuda_call(meaning.kind) && waits_for_gpu(name))
+    if (tg_is_cuda_call(meaning.kind) && tg_call_waits_for_gpu(name))
         meaning.flags |= TG_EVENT_SYNC;
     if (document->is_export)
         read_exported_details(document, record, name, &meaning);

@@ -1,0 +1,42 @@
+#include "agent/live.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/log.h"
+
+/* The agent's own descriptors, whose locks show that it lives, are below this. */
+enum {
+    DESCRIPTORS = 64
+};
+
+pid_t tg_live_start(const struct tg_slot *slot)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    for (int descriptor = STDERR_FILENO + 1; descriptor < DESCRIPTORS; descriptor++)
+        posix_spawn_file_actions_addclose(&actions, descriptor);
+    struct tg_path command = tg_path_installed("bin/tracegather");
+    char *arguments[] = {command.text, "stragglers", "--follow", (char *)slot->settings.output, NULL};
+    pid_t judge;
+    int cause = posix_spawn(&judge, command.text, &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (cause)
+        tg_log("cannot start %s: %s; there are no live verdicts", command.text, strerror(cause));
+    return cause ? -1 : judge;
+}
+
+void tg_live_finish(struct tg_slot *slot, pid_t judge)
+{
+    for (int64_t deadline = tg_now() + slot->settings.timeout; waitpid(judge, NULL, WNOHANG) == 0;
+         slot->pulse++) {
+        if (tg_now() > deadline)
+            kill(judge, SIGKILL);
+        tg_sleep(5 * TG_MILLISECOND);
+    }
+}

@@ -1,0 +1,14 @@
+/* For --live: a process of its own judges each window, so that the analysis cannot hold up or harm the
+ * gather. */
+#ifndef TG_AGENT_LIVE_H
+#define TG_AGENT_LIVE_H
+
+#include "record/slot.h"
+
+/* Starts it on the slot's present trace. Negative, with a message, on failure. */
+pid_t tg_live_start(const struct tg_slot *slot);
+
+/* Once the trace is closed: waits for the last lines, for up to --timeout. */
+void tg_live_finish(struct tg_slot *slot, pid_t judge);
+
+#endif
