@@ -159,17 +159,29 @@ function drawPairs() {
   });
 }
 
+function mergeLanes(actors) {
+  const order = ["host", "GPU", "network"], lanes = new Map();
+  for (const { rank, title, spans, path } of actors) {
+    const lane = lanes.get(`${rank} ${title}`) ?? { rank, title, spans: [], path: [] };
+    lanes.set(`${rank} ${title}`, { rank, title, spans: lane.spans.concat(spans), path: lane.path.concat(path) });
+  }
+  // Waits are drawn first, and so lie under whatever overlaps them.
+  for (const lane of lanes.values()) lane.spans.sort((a, b) => Math.sign(a[2]) - Math.sign(b[2]));
+  return [...lanes.values()].sort((a, b) => a.rank - b.rank || order.indexOf(a.title) - order.indexOf(b.title));
+}
+
 class Timeline {
-  static LEFT = 130;
+  static LEFT = 120;
 
   constructor(canvas, step) {
+    step.lanes = mergeLanes(step.lanes);
     Object.assign(this, { canvas, step, begin: 0, span: step.length, pitch: step.lanes.length > 24 ? 15 : 24 });
     this.path = step.lanes.flatMap((lane, row) => lane.path.map(([begin, end, place]) => ({ begin, end, place, row })));
     this.path.sort((a, b) => a.place - b.place);
     // Neighbouring names of one class get different shades.
     this.fills = step.names.map(([, kind], index) =>
       kind > 1 ? CLASS_COLOURS[kind] : `hsl(${[211, 112][kind] + ((index * 3) % 5) * 7 - 14} 38% ${[40, 52, 45, 58][index % 4]}%)`);
-    byId("worst-title").textContent = `The worst ${data.unit}: ${step.label}, ${duration(step.length)}`;
+    byId("worst-title").textContent = `The worst ${data.unit}: number ${step.label}, of ${duration(step.length)}`;
     this.listen();
   }
 
@@ -206,7 +218,7 @@ class Timeline {
       ArrowRight: () => this.move(this.begin + this.span / 5, this.span),
     })[event.key]?.();
     explainOnHover(canvas, (x, y) => {
-      const time = this.time(x), span = step.lanes[Math.floor(y / this.pitch)]?.spans.find(([begin, end]) => begin <= time && time < end);
+      const time = this.time(x), span = step.lanes[Math.floor(y / this.pitch)]?.spans.findLast(([begin, end]) => begin <= time && time < end);
       return span && x >= Timeline.LEFT ? `${step.names[span[2]][0]}\n${duration(span[1] - span[0])}, ${CLASS_TITLES[step.names[span[2]][1]]}` : null;
     });
   }
@@ -226,13 +238,12 @@ class Timeline {
     pen.beginPath();
     pen.rect(Timeline.LEFT, 0, width, this.step.lanes.length * this.pitch);
     pen.clip();
-    pen.beginPath();
-    this.path.forEach((part, index) => {
-      const y = (part.row + 1) * this.pitch - 2.5;
-      pen[this.path[index - 1]?.place === part.place - 1 ? "lineTo" : "moveTo"](this.x(part.begin), y);
-      pen.lineTo(this.x(part.end), y);
+    const long = this.path.filter((part) => this.x(part.end) - this.x(part.begin) >= 1.5);
+    long.forEach((part, index) => {
+      const y = (row) => (row + 1) * this.pitch - 3.5, left = this.x(part.begin), before = long[index - 1];
+      box(pen, "#000", left, y(part.row), this.x(part.end) - left, 3);
+      if (before && left - this.x(before.end) < 6) box(pen, "#000", left - 0.5, y(before.row), 1, y(part.row) - y(before.row));
     });
-    Object.assign(pen, { strokeStyle: "#000", lineWidth: 2.5, lineJoin: "round" }).stroke();
     pen.restore();
   }
 
@@ -242,7 +253,7 @@ class Timeline {
     lanes.forEach((lane, row) => {
       const y = (row + 0.5) * this.pitch, fill = accused.has(lane.rank) ? ALARM : FAINT;
       if (lanes[row - 1]?.rank !== lane.rank) label(pen, `rank ${lane.rank}`, 0, y, "left", fill);
-      label(pen, lane.title.startsWith("worker") ? "worker" : lane.title, Timeline.LEFT - 6, y, "right", fill);
+      label(pen, lane.title, Timeline.LEFT - 6, y, "right", fill);
       this.drawSpans(pen, width, lane, row * this.pitch);
     });
     this.drawPath(pen, width);

@@ -1,6 +1,3 @@
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "analysis/verdict/overview.h"
 #include "report/heat.h"
 #include "report/page_data.h"
@@ -118,21 +115,26 @@ static void write_spans(struct tg_json *json, struct view *view, const struct tg
     }
     for (const struct tg_join *join = actor->joins.items;
          join && join < actor->joins.items + actor->joins.count; join++)
-        if ((join->communicates || actor->role == TG_HOST) && join->release - join->begin > grain &&
-            join->release > view->begin && join->begin < view->end)
+        if (join->communicates && join->release - join->begin > grain && join->release > view->begin &&
+            join->begin < view->end)
             write_span(json, view, join->begin, join->release, WAIT);
+}
+
+/* page.js shows a rank's actors of one title as one lane. */
+static const char *title_of(const struct tg_actor *actor)
+{
+    for (size_t i = 0; i < actor->stretches.count; i++)
+        if (tg_class_of(actor->stretches.items[i].activity) == TG_GPU_WORK)
+            return "GPU";
+    return actor->role == TG_HOST ? "host" : "network";
 }
 
 static void write_lane(struct tg_json *json, struct view *view, const struct tg_actor *actor)
 {
-    char title[64] = "";
-    if (actor->role != TG_HOST)
-        snprintf(title, sizeof title, actor->role == TG_STREAM ? "stream %" PRId64 : "worker %" PRId64,
-                 actor->track.id);
     tg_json_new_line(json);
     tg_json_open(json, NULL, '{');
     tg_json_integer(json, "rank", actor->rank);
-    tg_json_text(json, "title", title);
+    tg_json_text(json, "title", title_of(actor));
     tg_json_open(json, "spans", '[');
     write_spans(json, view, actor);
     tg_json_close(json, ']');
