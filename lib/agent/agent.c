@@ -132,6 +132,7 @@ static void pack(struct agent *agent, bool final)
 {
     /* Read before the spools, which then hold all that came before these. */
     struct tg_slot *slot = agent->slot;
+    int rest = slot->rest;
     int64_t flush = slot->link.flush_requested, closed = slot->windows.closed_count;
     int64_t stopped_at = slot->windows.stopped_at, now = tg_now();
     bool stopped = stopped_at != agent->stopped_at;
@@ -148,10 +149,12 @@ static void pack(struct agent *agent, bool final)
             cut_whole_run(agent, stopped ? stopped_at : now);
     }
     note_clock_samples(agent);
-    tg_packer_ship(&agent->packer, final);
+    tg_packer_ship(&agent->packer, final || rest != TG_AT_WORK);
     agent->stopped_at = stopped_at;
     slot->link.flush_packed = flush;
     slot->windows.packed_count = agent->closed_windows;
+    if (rest == TG_REST_REQUESTED)
+        atomic_compare_exchange_strong(&slot->rest, &rest, TG_AT_REST);
 }
 
 static void begin_trace(struct agent *agent)
@@ -183,7 +186,7 @@ static void follow_handover(struct agent *agent)
     struct tg_handover *handover = &slot->handover;
     if (handover->superseded && !handover->withdrawn) {
         tg_windows_stop(slot);
-        end_trace(agent, TG_DISCARD_EMPTY_TRACE);
+        end_trace(agent, handover->discard ? TG_DISCARD_TRACE : TG_DISCARD_EMPTY_TRACE);
         tg_slot_fail(slot);
         handover->withdrawn = true;
     }

@@ -82,7 +82,7 @@ static bool append(struct tg_receiver *receiver)
     for (size_t i = receiver->traces.count; i > 0; i--) {
         struct tg_received_trace *trace = &receiver->traces.items[i - 1];
         if (trace->id == header->job) {
-            trace->ended_ranks += header->row.final != 0;
+            trace->begun_ranks += header->row.number == 0;
             return !trace->writer || tg_writer_append(trace->writer, &receiver->packet);
         }
     }
@@ -145,7 +145,7 @@ static bool commit(struct tg_receiver *receiver)
     for (size_t i = 0; i < receiver->traces.count; i++) {
         struct tg_received_trace *trace = &receiver->traces.items[i];
         bool is_over =
-            i + 1 < receiver->traces.count && trace->ended_ranks >= receiver->slot->launch.world_size;
+            i + 1 < receiver->traces.count && trace[1].begun_ranks >= receiver->slot->launch.world_size;
         if (trace->writer && !(is_over ? close_trace(trace) : tg_writer_commit(trace->writer)))
             return false;
     }

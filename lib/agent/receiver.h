@@ -9,8 +9,8 @@
 struct tg_received_trace {
     uint64_t id;
     struct tg_writer *writer; /* NULL once closed or discarded */
-    int ended_ranks;
-    pid_t judge; /* of --live; 0 until it is started */
+    int begun_ranks;          /* and so have ended the trace before */
+    pid_t judge;              /* of --live; 0 until it is started */
 };
 
 struct tg_receiver {

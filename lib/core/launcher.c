@@ -22,14 +22,11 @@ static const struct {
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 };
 
+/* A process that starts MPI by itself, as importing mpi4py does, gives these values of its own. */
+static const char *const mpi_job_variables[] = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"};
+
 static const char *const job_variables[] = {
-    "PMIX_NAMESPACE",
-    "OMPI_MCA_orte_precondition_transports",
-    "SLURM_JOB_ID",
-    "SLURM_STEP_ID",
-    "SLURM_RESTART_COUNT",
-    TORCHRUN,
-    "TORCHELASTIC_RESTART_COUNT",
+    "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT", TORCHRUN, "TORCHELASTIC_RESTART_COUNT",
 };
 
 static int64_t number_in(const char *variable)
@@ -70,6 +67,15 @@ static struct tg_launch read_launchers(void)
     return launch;
 }
 
+static uint64_t hash_variables(uint64_t hash, const char *const *variables, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *text = getenv(variables[i]);
+        hash = tg_hash_bytes(hash, text, text ? strlen(text) : 0);
+    }
+    return hash;
+}
+
 struct tg_launch tg_launch_detect(void)
 {
     return tg_launch_detect_as(0, 0);
@@ -83,10 +89,9 @@ struct tg_launch tg_launch_detect_as(int rank, int world_size)
         launch.world_size = world_size;
         launch.offers_mpi = false;
     }
-    for (size_t i = 0; i < TG_COUNT(job_variables); i++) {
-        const char *text = getenv(job_variables[i]);
-        launch.job = tg_hash_bytes(launch.job, text, text ? strlen(text) : 0);
-    }
+    launch.job = hash_variables(0, job_variables, TG_COUNT(job_variables));
+    if (launch.offers_mpi)
+        launch.job = hash_variables(launch.job, mpi_job_variables, TG_COUNT(mpi_job_variables));
     launch.job_is_unique = launch.offers_mpi || launch.world_size == 1;
     if (launch.world_size == 1)
         launch.job = tg_hash_mix((uint64_t)getpid(), (uint64_t)(tg_now() + tg_clock_to_wall()));

@@ -128,6 +128,12 @@ bool tracegather_binding_await_commit(void)
     return tg_profile_await_commit(tg_session, COMMIT_PATIENCE, tg_hosting_lend_thread);
 }
 
+void tracegather_binding_rest(void)
+{
+    tg_session->rest = TG_REST_REQUESTED;
+    tg_slot_wake_agent(tg_session);
+}
+
 void tracegather_binding_finish(void)
 {
     tg_session_finish(true);

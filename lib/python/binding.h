@@ -47,6 +47,9 @@ void tracegather_binding_close(bool may_withdraw);
 /* Whether this rank's closed windows are in the trace, after a short wait for them. */
 bool tracegather_binding_await_commit(void);
 
+/* The profile has stopped: unless it begins again, the trace lacks nothing of this rank. */
+void tracegather_binding_rest(void);
+
 /* For a process that ends without its exit handlers. */
 void tracegather_binding_finish(void);
 

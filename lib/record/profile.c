@@ -67,6 +67,10 @@ struct tg_slot *tg_profile_begin(struct tg_settings *settings, struct tg_launch 
         if (is_this_rank(slot, launch) &&
             (launch.world_size > 1 || strcmp(settings->output, slot->settings.output) == 0))
             return NULL;
+        /* Should the slot be `run`'s, this profile replaces its recording as any other does. */
+        if (slot && !slot->profiler && slot->settings.capture == TG_CAPTURE_WHOLE_RUN &&
+            launch.world_size > 1)
+            slot->handover.discard = true;
         if (!(slot = tg_session_become_rank(settings, launch)))
             return NULL;
         if (launch.offers_mpi && launch.local_size > 1)
@@ -74,6 +78,7 @@ struct tg_slot *tg_profile_begin(struct tg_settings *settings, struct tg_launch 
     }
     slot->profiler = getpid();
     slot->in_use = true;
+    slot->rest = TG_AT_WORK;
     tg_windows_rewind(slot);
     if (tg_mpi_was_started())
         tg_slot_claim_mpi(slot, TG_HOST_PROGRAM);
@@ -96,7 +101,7 @@ bool tg_profile_await_commit(struct tg_slot *slot, int64_t patience, void (*driv
             stuck_at = slot->link.outbox_committed;
             return false;
         }
-        if (size == UINT64_MAX && slot->windows.packed_count >= closed)
+        if (size == UINT64_MAX && slot->windows.packed_count >= closed && slot->rest != TG_REST_REQUESTED)
             size = slot->link.outbox_size;
         drive();
     }

@@ -72,6 +72,13 @@ enum tg_roll {
     TG_ROLL_SOME_ABSENT,
 };
 
+/* A rank whose profile has stopped has sent all that it has, though it may start again. */
+enum tg_rest {
+    TG_AT_WORK,
+    TG_REST_REQUESTED,
+    TG_AT_REST,
+};
+
 enum {
     TG_HISTORY = 8192, /* rings hold this many of the latest entries */
     TG_CLOCK_HISTORY = 256,
@@ -152,7 +159,7 @@ struct tg_slot {
     struct tg_handover handover;
     _Atomic uint64_t trace_id; /* the present trace's; the first has the job's */
     struct tg_gather_link link;
-    _Atomic int job;
+    _Atomic int job, rest;
     _Atomic bool in_use; /* some process has used the tracer */
     _Atomic bool failed; /* tracing has stopped, and the user was told */
     _Atomic bool agent_finished;

@@ -97,9 +97,10 @@ def test_chosen_ranks_and_a_flush(job):
         with tg.profile(ranks=[1, 2]) as profiler:
             loop(profiler, 2)
         assert profiler.flush()
-        report(tg.open("trace.h5").events(kinds="range")["rank"].tolist())
+        trace = tg.open("trace.h5")
+        report([trace.info()["complete"], trace.events(kinds="range")["rank"].tolist()])
         """
-    assert reports(job.execute([*mpirun(4), *program(job, text)])) == [[1, 1, 2, 2]] * 4
+    assert reports(job.execute([*mpirun(4), *program(job, text)])) == [[True, [1, 1, 2, 2]]] * 4
     assert job.info()["ranks"] == [1, 2]
 
 
@@ -108,8 +109,10 @@ def test_ranks_move_from_trace_to_trace_apart(job):
         for name, steps in (("a", 1), ("b", 2), ("c", 3)):
             if (RANK, name) == (0, "b"):
                 wait_for("ahead")
-            with tg.profile(name=name) as profiler:
-                loop(profiler, steps)
+            profiler = tg.profile(name=name)
+            for _ in range(steps):
+                with profiler:
+                    loop(profiler, 1)
         open("ahead", "w").close()
         """
     assert warnings(job.execute([*mpirun(2), *program(job, text)])) == []
@@ -156,8 +159,9 @@ def test_annotations_under_run_need_no_profile(job):
     assert steps_of(job, "m") == {0: [1, 2]}
 
 
-def test_ranks_with_no_mpi_leave_one_trace(job):
-    command = program(job, f"with {SCHEDULED} as profiler: loop(profiler, 4)")
+@pytest.mark.parametrize("first", ["", MPI4PY])
+def test_ranks_with_no_mpi_launcher_leave_one_trace(job, first):
+    command = program(job, f"with {SCHEDULED} as profiler: loop(profiler, 4)", first)
     for process in [job.start(command, RANK=rank, WORLD_SIZE=3) for rank in (2, 0, 1)]:
         assert warnings(job.finish(process)) == []
     assert steps_of(job) == on_all(3, [1002, 1003]) and job.files() == ["trace.h5"] and job.info()["complete"]

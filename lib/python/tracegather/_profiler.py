@@ -194,6 +194,8 @@ class Profiler:
         finally:
             if self._snapshots:
                 self._snapshots.stop()
+            if not running:
+                _library.rest()
             _library.await_commit()
 
     def flush(self) -> bool:
