@@ -33,8 +33,7 @@ add_program(mpi-calls mpi_calls MPI::MPI_C)
 target_compile_definitions(script-mpi PRIVATE WITH_MPI)
 target_compile_definitions(script-linked PRIVATE WITH_MPI)
 
-add_executable(generated-jobs bench/generated_jobs.c bench/simulation.c)
-target_link_libraries(generated-jobs PRIVATE tg_analysis)
+add_subdirectory(bench)
 
 function(add_double name source)
   add_library(${name}-double SHARED doubles/${source}.c)
