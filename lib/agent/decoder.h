@@ -21,4 +21,12 @@ void tg_decoder_settle(struct tg_decoder *decoder, int64_t closed_windows, int64
 /* Ends every open range at this time. */
 void tg_decoder_destroy(struct tg_decoder *decoder, int64_t time);
 
+/* All that the decoder holds, for the successor of an agent that is killed. The bytes that a new decoder is
+ * given have passed a checksum. */
+void tg_decoder_save(const struct tg_decoder *decoder, struct tg_bytes *out);
+void tg_decoder_restore(struct tg_decoder *decoder, const char *data, size_t length);
+
+/* Of the latest record fed; 0 before the first. */
+int64_t tg_decoder_latest_time(const struct tg_decoder *decoder);
+
 #endif
