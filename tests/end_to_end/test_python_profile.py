@@ -1,5 +1,6 @@
 """The Python package in one process: control, annotations and reading."""
 
+import json
 import re
 from collections import Counter
 
@@ -45,6 +46,8 @@ def test_bad_arguments_raise_at_once_with_the_reason(job):
         "tg.profile(ranks='a')": "ValueError: ranks: 'a' is not 'all' or a list",
         "tg.profile(activities=['tpu'])": "ValueError: activities must be some of cpu, gpu",
         "tg.profile('a.h5', name='b')": "ValueError: output and name both",
+        "tg.profile('.')": "ValueError: output '.' is a folder",
+        "tg.profile(output_dir='s3://bucket')": "ValueError: the trace is written as the job runs",
         "tg.profile(settings={'spool': 1})": "ValueError: unknown option 'spool=1'",
     }
     text = f"""
@@ -275,15 +278,18 @@ def test_reading_agrees_with_the_export(job):
         report(frame[["rank", "window", "step", "kind", "name", "operation"]].values.tolist())
         report(trace.events(steps=range(2, 4), kinds="range", ranks="0")["step"].tolist())
         report([len(trace.frame(kinds="kernel", args=True)), str(events["start"].dtype)])
-        report([trace.info(), trace.stragglers(), trace.stragglers(windows=[0])["matched"]])
+        report([trace.info(), trace.stragglers(), trace.stragglers(windows=[0])["matched"], trace.summary()])
+        trace.convert("chakra", "exported", windows=1)
         """
     events, frame, steps, empty, analyses = reports(job.execute(program(job, text)))
+    summary = json.loads(job.tool("summary trace.h5 --json").stdout)
     origin = min(start for _, _, start, _ in events)
     assert Counter((rank, name, start - origin, length) for rank, name, start, length in events) == Counter(
         (event.rank, event.name, event.start, event.end - event.start) for event in job.chrome().events
     )
     assert frame == [[1, 1, step, "mpi", "MPI_Allreduce", "all_reduce"] for step in (3, 4, 5)]
-    assert (steps, empty, analyses) == ([2, 3], [0, "int64"], [job.info(), job.stragglers(), 3])
+    assert (steps, empty, analyses) == ([2, 3], [0, "int64"], [job.info(), job.stragglers(), 3, summary])
+    assert (job.folder / "exported/trace.1.et").exists()
 
 
 def test_reading_arguments_and_counters(job):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import operator
+import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from . import _library
 
 Numbers = int | str | Iterable[int]
+PathLike = str | os.PathLike[str]
 
 # "cpu", "gpu" and "mem" are the words of torch.profiler and its wrappers.
 ACTIVITIES = {
@@ -77,6 +79,21 @@ class Schedule:
 
 
 schedule = Schedule
+
+
+def path_text(path: PathLike | None) -> str | None:
+    return None if path is None else os.path.expanduser(os.fspath(path))
+
+
+def output_settings(output: PathLike | None, name: str | None, folder: PathLike | None) -> dict[str, object]:
+    if output is not None and name is not None:
+        raise ValueError("output and name both name the trace; give one")
+    file, folder = path_text(output) if name is None else f"{name}.h5", path_text(folder)
+    if any(path and "://" in path for path in (file, folder)):
+        raise ValueError("the trace is written as the job runs, so it needs a path and not a URL")
+    if file and (file.endswith("/") or os.path.isdir(os.path.join(folder or "", file))):
+        raise ValueError(f"output {file!r} is a folder; give it as output_dir")
+    return {"output": file, "output_dir": folder}
 
 
 def window_settings(

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from . import _library, _options
 from ._log import log, warn
+from ._options import PathLike
 from ._snapshots import Snapshots
 
 if TYPE_CHECKING:
     from ._operators import Operators
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-PathLike = str | os.PathLike[str]
 
 running: "Profiler | None" = None  # in this process
 discrete: "CallWindows | None" = None  # while that one makes a window of each annotated call
@@ -67,14 +67,12 @@ class Profiler:
         self.window: int | None = None  # the last that closed
         self._entered: list[bool] = []
         self._resume_at: int | None = None
+        self._has_stepped = False  # since the start
         if not enabled:
             return
-        if output is not None and name is not None:
-            raise ValueError("output and name both name the trace; give one")
         chosen = _options.activity_names(activities)
         self._settings = {
-            "output": f"{name}.h5" if name is not None else _path(output),
-            "output_dir": _path(output_dir),
+            **_options.output_settings(output, name, output_dir),
             **_options.window_settings(schedule, start_step, end_step),
             "first_step": None if first_step is None else self.step_num,
             "discrete": 1 if discrete else None,
@@ -94,7 +92,7 @@ class Profiler:
 
             self._operators = _operators.Operators(_operators.Detail(*detail))
         wants_snapshots = memory_snapshots or "mem" in chosen
-        destination = None if isinstance(memory_snapshots, bool) else _path(memory_snapshots)
+        destination = None if isinstance(memory_snapshots, bool) else _options.path_text(memory_snapshots)
         self._snapshots = Snapshots(destination, snapshot_entries) if wants_snapshots else None
 
     def __enter__(self) -> "Profiler":
@@ -295,10 +293,6 @@ def flush() -> bool:
     False if no gather is running to put it there, as under torchrun or with `defer`, or tracing has failed.
     """
     return bool(_library.flush() == 0)
-
-
-def _path(path: PathLike | None) -> str | None:
-    return None if path is None else os.path.expanduser(os.fspath(path))
 
 
 def _stop_at_exit() -> None:
