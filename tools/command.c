@@ -8,11 +8,35 @@
 #include <sys/stat.h>
 
 #include "core/schedule.h"
+#include "core/setting_types.h"
+#include "core/spelling.h"
+
+static const struct {
+    struct option option;
+    unsigned group;
+} known[] = {
+    {{"help", no_argument, NULL, 'h'}, ~0U},
+    {{"json", no_argument, NULL, 'j'}, TG_OPTION_JSON},
+    {{"ranks", required_argument, NULL, 'r'}, TG_OPTION_SELECTION},
+    {{"windows", required_argument, NULL, 'w'}, TG_OPTION_SELECTION},
+    {{"steps", required_argument, NULL, 's'}, TG_OPTION_SELECTION},
+    {{"to", required_argument, NULL, 't'}, TG_OPTION_EXPORT},
+    {{"output", required_argument, NULL, 'o'}, TG_OPTION_EXPORT | TG_OPTION_OUTPUT},
+    {{"follow", no_argument, NULL, 'F'}, TG_OPTION_FOLLOW},
+    {{"faithful", no_argument, NULL, 'f'}, TG_OPTION_EXPORT},
+    {{"memory", required_argument, NULL, 'm'}, TG_OPTION_MEMORY},
+};
 
 static bool read_list(const char *option, const char *text, const char **list)
 {
     *list = text;
     return tg_list_is_valid(text) || tg_fail("%s: '%s' is not 'all' or a list such as 0,4-7", option, text);
+}
+
+static bool read_size(const char *option, const char *text, int64_t *size)
+{
+    return tg_type_size.parse(text, (struct tg_setting_field){size, sizeof *size}) ||
+           tg_fail("%s: '%s' is not %s", option, text, tg_type_size.expected);
 }
 
 static bool read_option(struct tg_arguments *arguments, int letter, const char *value)
@@ -25,6 +49,8 @@ static bool read_option(struct tg_arguments *arguments, int letter, const char *
     case 's':
         return tg_parse_interval(value, 2 * TG_STEP_LIMIT, &arguments->selection.steps) ||
                tg_fail("--steps: '%s' is not A:B with A less than B", value);
+    case 'm':
+        return read_size("--memory", value, &arguments->memory);
     case 't':
         arguments->format = value;
         return true;
@@ -39,57 +65,79 @@ static bool read_option(struct tg_arguments *arguments, int letter, const char *
     }
 }
 
-static _Noreturn void exit_with_usage(const char *help)
+void tg_exit_with_usage(const char *help)
 {
     fprintf(stderr, "%.*s\n", (int)strcspn(help, "\n"), help);
     exit(TG_BAD_USAGE);
 }
 
-struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, const char *help)
+/* For the word that getopt has refused. */
+static void explain_bad_option(const char *word, const struct option *options)
 {
-    static const struct {
-        struct option option;
-        unsigned group;
-    } known[] = {
-        {{"help", no_argument, NULL, 'h'}, ~0U},
-        {{"json", no_argument, NULL, 'j'}, TG_OPTION_JSON},
-        {{"ranks", required_argument, NULL, 'r'}, TG_OPTION_SELECTION},
-        {{"windows", required_argument, NULL, 'w'}, TG_OPTION_SELECTION},
-        {{"steps", required_argument, NULL, 's'}, TG_OPTION_SELECTION},
-        {{"to", required_argument, NULL, 't'}, TG_OPTION_EXPORT},
-        {{"output", required_argument, NULL, 'o'}, TG_OPTION_EXPORT | TG_OPTION_OUTPUT},
-        {{"follow", no_argument, NULL, 'F'}, TG_OPTION_FOLLOW},
-        {{"faithful", no_argument, NULL, 'f'}, TG_OPTION_EXPORT},
-    };
+    const char *name = word + strspn(word, "-");
+    size_t length = strcspn(name, "=");
+    struct tg_spelling spelling = tg_spelling_of(name, length);
+    for (const struct option *option = options; option->name; option++) {
+        if (option->val == optopt && word[1] == '-') {
+            tg_log("--%s takes no value", option->name);
+            return;
+        }
+        tg_spelling_offer(&spelling, "--", option->name);
+    }
+    tg_log("unknown option '%.*s'%s", (int)(name + length - word), word, spelling.hint);
+}
+
+/* Moves the words that are no options to the front, and returns their number. */
+static int read_options(struct tg_arguments *arguments, int argc, char **argv, unsigned allowed,
+                        const char *help)
+{
     struct option options[TG_COUNT(known) + 1] = {known[0].option};
     for (size_t i = 1, count = 1; i < TG_COUNT(known); i++)
         if (known[i].group & allowed)
             options[count++] = known[i].option;
 
-    /* getopt skips a first word, and begins its own messages with it. */
-    argv--;
-    argc++;
-    argv[0] = "tracegather";
-    struct tg_arguments arguments = {0};
-    for (int letter;
-         (letter = getopt_long(argc, argv, allowed & (TG_OPTION_EXPORT | TG_OPTION_OUTPUT) ? "ho:" : "h",
-                               options, NULL)) != -1;) {
+    /* "-" keeps the words in their order, and ":" leaves the messages to us. getopt skips a first word. */
+    const char *letters = allowed & (TG_OPTION_EXPORT | TG_OPTION_OUTPUT) ? "-:ho:" : "-:h";
+    int count = 0;
+    for (;;) {
+        const char *word = argv[optind - 1];
+        int letter = getopt_long(argc + 1, argv - 1, letters, options, NULL);
+        if (letter == -1)
+            break;
         if (letter == 'h') {
             fputs(help, stdout);
             exit(tg_finish_output());
         }
-        if (letter == '?' || !read_option(&arguments, letter, optarg))
-            exit_with_usage(help);
+        if (letter == 1)
+            argv[count++] = optarg;
+        else if (letter == ':')
+            tg_log("%s needs a value", word);
+        else if (letter == '?')
+            explain_bad_option(word, options);
+        if (letter == ':' || letter == '?' || !read_option(arguments, letter, optarg))
+            tg_exit_with_usage(help);
     }
+    while (optind <= argc)
+        argv[count++] = argv[optind++ - 1];
+    return count;
+}
+
+struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, const char *help)
+{
+    struct tg_arguments arguments = {.inputs = argv};
+    int count = read_options(&arguments, argc, argv, allowed, help);
+    arguments.input_count = (size_t)count;
+    if (allowed & TG_OPTION_INPUTS)
+        return arguments;
     int wanted = allowed & TG_OPTION_SECOND_TRACE ? 2 : 1;
-    if (argc - optind != wanted) {
-        tg_log("%s", wanted == 2      ? "two traces must be named"
-                     : optind == argc ? "no trace was named"
-                                      : "only one trace can be named");
-        exit_with_usage(help);
+    if (count != wanted) {
+        tg_log("%s", wanted == 2  ? "two traces must be named"
+                     : count == 0 ? "no trace was named"
+                                  : "only one trace can be named");
+        tg_exit_with_usage(help);
     }
-    arguments.trace = argv[optind];
-    arguments.second_trace = wanted == 2 ? argv[optind + 1] : NULL;
+    arguments.trace = argv[0];
+    arguments.second_trace = wanted == 2 ? argv[1] : NULL;
     return arguments;
 }
 

@@ -25,11 +25,16 @@ enum tg_option {
     TG_OPTION_OUTPUT = 8,
     TG_OPTION_FOLLOW = 16,
     TG_OPTION_SECOND_TRACE = 32,
+    TG_OPTION_MEMORY = 64,
+    TG_OPTION_INPUTS = 128, /* any number of names, in place of the trace's */
 };
 
 struct tg_arguments {
     const char *trace, *second_trace, *format, *output;
+    char **inputs;
+    size_t input_count;
     struct tg_selection selection;
+    int64_t memory; /* 0 if not given */
     bool json, faithful, follow;
 };
 
@@ -38,8 +43,14 @@ struct tg_arguments {
     "  --windows LIST  only these windows, counted from 0\n" \
     "  --steps A:B     only steps A to B-1\n"
 
+#define TG_MEMORY_HELP \
+    "  --memory SIZE   take a larger trace in sections that need about this much (default 1500M)\n"
+
 /* Reads the traces' names and the allowed options. Exits after --help or a usage error. */
 struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, const char *help);
+
+/* Prints the first line of the help, which follows the message of a usage error. */
+_Noreturn void tg_exit_with_usage(const char *help);
 
 /* Opens the trace, warns of what it lacks, and refuses a selection that holds nothing. */
 struct tg_trace *tg_open_selection(const struct tg_arguments *arguments);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "core/spelling.h"
 
 static const struct {
     const char *name;
@@ -31,13 +32,35 @@ static void print_help(FILE *out)
           out);
 }
 
-int main(int argc, char **argv)
+static int refuse(const char *word)
 {
-    const char *word = argc > 1 ? argv[1] : "";
+    const char *name = word + strspn(word, "-");
+    struct tg_spelling spelling = tg_spelling_of(name, strlen(name));
+    for (size_t i = 0; i < TG_COUNT(commands); i++)
+        tg_spelling_offer(&spelling, "", commands[i].name);
+    tg_spelling_offer(&spelling, "--", "help");
+    tg_spelling_offer(&spelling, "--", "version");
+    tg_log("unknown command '%s'%s; 'tracegather --help' lists them", word, spelling.hint);
+    return TG_BAD_USAGE;
+}
+
+static int dispatch(const char *word, int argc, char **argv)
+{
     for (size_t i = 0; i < TG_COUNT(commands); i++)
         if (strcmp(word, commands[i].name) == 0)
-            return commands[i].run(argc - 2, argv + 2);
+            return commands[i].run(argc, argv);
+    return refuse(word);
+}
 
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return TG_BAD_USAGE;
+    }
+    const char *word = argv[1];
+    if (strcmp(word, "help") == 0 && argc > 2)
+        return dispatch(argv[2], 1, (char *[]){"tracegather", "--help", NULL} + 1);
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
         print_help(stdout);
         return tg_finish_output();
@@ -47,8 +70,5 @@ int main(int argc, char **argv)
                TG_SOURCES);
         return tg_finish_output();
     }
-    if (argc > 1)
-        tg_log("unknown command '%s'", word);
-    print_help(stderr);
-    return TG_BAD_USAGE;
+    return dispatch(word, argc - 2, argv + 2);
 }
