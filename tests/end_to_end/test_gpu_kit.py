@@ -94,6 +94,14 @@ def test_the_bundle_needs_only_glibc(job):
         LD_DEBUG_OUTPUT="loaded",
     )
     assert job.info("demo.h5")["complete"]
+    profile = (
+        "import tracegather as tg\nwith tg.profile('python.h5'): "
+        "tg.mark('m')\nassert tg.open('python.h5').events()"
+    )
+    job.execute(
+        ["bash", "-c", 'source moved/environment; exec mpirun -n 2 "$@"', "-", sys.executable, "-c", profile]
+    )
+    assert [event.rank for event in job.chrome(trace="python.h5").named("m")] == [0, 1]
 
     loaded = {
         Path(path)

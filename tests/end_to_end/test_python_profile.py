@@ -280,8 +280,10 @@ def test_reading_agrees_with_the_export(job):
         report([len(trace.frame(kinds="kernel", args=True)), str(events["start"].dtype)])
         report([trace.info(), trace.stragglers(), trace.stragglers(windows=[0])["matched"], trace.summary()])
         trace.convert("chakra", "exported", windows=1)
+        trace.report("page.html")
+        report(trace.diff(trace, windows=1))
         """
-    events, frame, steps, empty, analyses = reports(job.execute(program(job, text)))
+    events, frame, steps, empty, analyses, diff = reports(job.execute(program(job, text)))
     summary = json.loads(job.tool("summary trace.h5 --json").stdout)
     origin = min(start for _, _, start, _ in events)
     assert Counter((rank, name, start - origin, length) for rank, name, start, length in events) == Counter(
@@ -289,7 +291,9 @@ def test_reading_agrees_with_the_export(job):
     )
     assert frame == [[1, 1, step, "mpi", "MPI_Allreduce", "all_reduce"] for step in (3, 4, 5)]
     assert (steps, empty, analyses) == ([2, 3], [0, "int64"], [job.info(), job.stragglers(), 3, summary])
+    assert diff == json.loads(job.tool("diff trace.h5 trace.h5 --windows 1 --json").stdout)
     assert (job.folder / "exported/trace.1.et").exists()
+    assert (job.folder / "page.html").read_text() == job.tool("report trace.h5 -o -").stdout
 
 
 def test_reading_arguments_and_counters(job):

@@ -81,7 +81,8 @@ GLOO = """
             dist.barrier()
             if rank < 2:
                 (dist.recv if rank else dist.send)(x, 1 - rank, tag=9)
-        dist.barrier()
+        with tg.profile():
+            dist.barrier()
     torch.multiprocessing.start_processes(rank_main, nprocs=3, start_method="fork")
 """
 
@@ -89,7 +90,8 @@ GLOO = """
 @pytest.mark.parametrize("two_groups, recorder_entries", [(True, 100), (False, 0)])
 def test_gloos_operations_in_ranks_that_no_launcher_knows(torch, two_groups, recorder_entries):
     command = with_torch(torch, GLOO.replace("TWO_GROUPS", str(two_groups)))
-    assert warnings(torch.execute(command, TORCH_FR_BUFFER_SIZE=recorder_entries)) == []
+    (hint,) = warnings(torch.execute(command, TORCH_FR_BUFFER_SIZE=recorder_entries))
+    assert hint.endswith("recorded only with operators=True")
     assert torch.files() == ["trace.h5"] and torch.info()["complete"]
     verdict = torch.stragglers()
     assert (verdict["matched"], verdict["unmatched"]) == (7 + two_groups, 0)

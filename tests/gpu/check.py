@@ -39,7 +39,7 @@ def run(*command, limit=60, **variables):
     except subprocess.TimeoutExpired:
         os.killpg(process.pid, signal.SIGTERM)  # which mpirun passes on to its ranks
         raise
-    assert process.returncode == 0, f"{command} ended with status {process.returncode}"
+    assert process.returncode == 0, f"{command} ended with status {process.returncode}\n{output[-2500:]}"
     return output
 
 
@@ -139,6 +139,11 @@ def two_ranks(build, output):
     return "NCCL's all-reduces match, and the slow rank is found"
 
 
+def python_package(build, output):
+    outcomes = run(sys.executable, HERE / "check_package.py", limit=100, PYTHONPATH=str(build / "lib/python"))
+    return f"\n{outcomes.rstrip()}"
+
+
 def overhead(build, output):
     ours = ["tracegather", "run", "-o", "overhead.h5", "--step-range", "step", "--warmup", 2, "--steps"]
     commands = {
@@ -162,7 +167,7 @@ def overhead(build, output):
     return figures
 
 
-CHECKS = [cuda_program, raw_records, pytorch_kernels, two_ranks, overhead]
+CHECKS = [cuda_program, raw_records, pytorch_kernels, two_ranks, python_package, overhead]
 
 
 def main(build, output):

@@ -108,7 +108,7 @@ CHECKS = (
 def passes(check, wrapper):
     with tempfile.TemporaryDirectory() as folder:
         command = [*wrapper, sys.executable, Path(__file__).resolve(), check.__name__]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300, check=False)
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60, check=False)
     print("ok    " if done.returncode == 0 else "FAILED", *wrapper[:2], check.__name__.replace("_", " "))
     if done.returncode != 0:
         print(done.stdout + done.stderr)

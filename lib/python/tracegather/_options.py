@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from . import _library
 
@@ -130,13 +131,23 @@ def sources_of(activities: set[str]) -> str | None:
     return ",".join(sorted(set().union(*(ACTIVITIES[name] for name in activities)))) or "nvtx"
 
 
+def _distributed() -> Any:
+    """torch.distributed, while it is in use."""
+    module = sys.modules.get("torch.distributed")
+    return module if module and module.is_available() and module.is_initialized() else None
+
+
+def communicates_by_gloo() -> bool:
+    backends = distributed.get_backend_config() if (distributed := _distributed()) else ""
+    return "gloo" in backends and "nccl" not in backends
+
+
 _place = (0, 0)
 
 
 def place_in_job() -> tuple[int, int]:
     """The rank and world size that torch.distributed has or last had, which no launcher may know of."""
     global _place
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
+    if distributed := _distributed():
         _place = distributed.get_rank(), distributed.get_world_size()
     return _place

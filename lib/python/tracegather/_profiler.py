@@ -138,6 +138,8 @@ class Profiler:
         if self.output is None:
             self.output = self._settings["output"] = Path(os.fsdecode(state.output))
             self._say(f"the trace goes to {self.output}")
+            if not self._operators and _options.communicates_by_gloo():
+                self._say("gloo's collectives, which a verdict needs, are recorded only with operators=True")
             Profiler.any_has_begun = True
             _finish_with_multiprocessing()
         return True

@@ -196,6 +196,30 @@ class Trace:
     ) -> dict[str, Any]:
         return self.analysis("summary", *_selecting(ranks, windows, steps))
 
+    def diff(
+        self,
+        after: "Trace | str | os.PathLike[str]",
+        *,
+        ranks: Numbers | None = None,
+        windows: Numbers | None = None,
+        steps: Steps | None = None,
+    ) -> dict[str, Any]:
+        """What changed from this trace to that."""
+        path = (after if isinstance(after, Trace) else Trace(after)).path
+        return self.analysis("diff", str(path), *_selecting(ranks, windows, steps))
+
+    def report(
+        self,
+        output: str | os.PathLike[str],
+        *,
+        ranks: Numbers | None = None,
+        windows: Numbers | None = None,
+        steps: Steps | None = None,
+    ) -> None:
+        """Writes the page of `tracegather report`."""
+        selecting = _selecting(ranks, windows, steps)
+        _run(COMMAND, "report", str(self.path), f"--output={os.fspath(output)}", *selecting)
+
     def convert(
         self,
         to: str,
