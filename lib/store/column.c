@@ -1,6 +1,11 @@
-/* Reads a column's chunks past HDF5's filters, which are several times slower than chunk.c. */
-#include "store/chunk.h"
-#include "store/file.h"
+#include "store/column.h"
+
+#include <pthread.h>
+
+#include "store/unpack.h"
+
+/* Few builds of HDF5 are safe for threads. Inflating, which is most of the work, needs no lock. */
+static pthread_mutex_t hdf5_lock = PTHREAD_MUTEX_INITIALIZER;
 
 enum {
     LARGEST_PACKED_CHUNK = 1 << 17
@@ -33,26 +38,62 @@ static bool read_packed(hid_t dataset, hsize_t first, struct tg_bytes *packed)
            skipped_filters == 0;
 }
 
-bool tg_file_read_column(struct tg_file *file, enum tg_batch_table table, size_t column, size_t first,
-                         size_t count, void *values)
+struct reader {
+    struct tg_file *file;
+    enum tg_batch_table table;
+    struct tg_bytes packed;
+    union tg_chunk_values values;
+};
+
+/* Past HDF5's filters where it can, since they are several times slower. */
+static bool read_chunk(struct reader *reader, size_t index, size_t first, size_t count)
+{
+    const struct tg_table *table = &tg_batch_tables[reader->table];
+    const struct tg_column *column = &table->columns[index];
+    hid_t dataset = reader->file->columns[reader->table][index];
+    __typeof__(**reader->file->layouts) *layout = &reader->file->layouts[reader->table][index];
+    pthread_mutex_lock(&hdf5_lock);
+    if (*layout == TG_LAYOUT_UNCHECKED)
+        *layout = has_our_layout(dataset, table, column) ? TG_LAYOUT_OURS : TG_LAYOUT_OTHER;
+    bool is_packed = *layout == TG_LAYOUT_OURS && first % table->chunk_rows == 0 &&
+                     read_packed(dataset, first, &reader->packed);
+    pthread_mutex_unlock(&hdf5_lock);
+    if (is_packed && tg_chunk_unpack(&reader->packed, table, column, &reader->values, count))
+        return true;
+
+    /* HDF5 fills in a chunk of zeros, which is not stored, and says what is wrong with a damaged one. */
+    pthread_mutex_lock(&hdf5_lock);
+    bool read = tg_dataset_read(dataset, tg_column_type(column), first, count, &reader->values);
+    pthread_mutex_unlock(&hdf5_lock);
+    return read;
+}
+
+bool tg_read_columns(struct tg_file *file, const struct tg_batch_row *row, enum tg_batch_table table,
+                     size_t only_offset, struct tg_batch *batch)
 {
     const struct tg_table *layout = &tg_batch_tables[table];
-    const struct tg_column *field = &layout->columns[column];
-    hid_t dataset = file->columns[table][column];
-    if (file->layouts[table][column] == TG_LAYOUT_UNCHECKED)
-        file->layouts[table][column] =
-            has_our_layout(dataset, layout, field) ? TG_LAYOUT_OURS : TG_LAYOUT_OTHER;
-    bool direct = file->layouts[table][column] == TG_LAYOUT_OURS && first % layout->chunk_rows == 0,
-         read = true;
-    struct tg_bytes packed = {0};
+    size_t count = (size_t)row->count[table];
+    pthread_mutex_lock(&hdf5_lock);
+    bool read =
+        count == 0 || row->count[table] <= tg_dataset_rows(file->columns[table][0]) - row->first[table];
+    pthread_mutex_unlock(&hdf5_lock);
+    void *rows = tg_batch_set_rows(batch, table, read ? count : 0);
+
+    struct reader reader;
+    reader.file = file;
+    reader.table = table;
+    reader.packed = (struct tg_bytes){0};
+    /* A chunk of every column in turn, while its rows are in the cache. */
     for (size_t done = 0; read && done < count; done += layout->chunk_rows) {
-        size_t rows = TG_MIN(count - done, layout->chunk_rows);
-        char *place = (char *)values + done * field->size;
-        /* HDF5 fills in a chunk of zeros, which is not stored, and says what is wrong with a damaged one. */
-        read = (direct && read_packed(dataset, first + done, &packed) &&
-                tg_chunk_unpack(&packed, layout, field, place, rows)) ||
-               tg_dataset_read(dataset, tg_column_type(field), first + done, rows, place);
+        size_t part = TG_MIN(count - done, layout->chunk_rows);
+        for (size_t i = 0; read && layout->columns[i].name; i++) {
+            if (only_offset != TG_ALL_COLUMNS && layout->columns[i].offset != only_offset)
+                continue;
+            read = read_chunk(&reader, i, (size_t)row->first[table] + done, part);
+            if (read)
+                tg_chunk_scatter(layout, &layout->columns[i], &reader.values, rows, done, part);
+        }
     }
-    free(packed.items);
+    free(reader.packed.items);
     return read;
 }

@@ -12,8 +12,11 @@ struct open_batch {
 };
 
 struct cursor {
+    const struct tg_trace *trace;
+    const struct tg_selection *selection;
     TG_ARRAY(struct pending_batch) pending; /* the latest first */
-    TG_ARRAY(struct open_batch) open;
+    TG_ARRAY(struct open_batch) open;       /* in the order of opening, which settles ties */
+    struct tg_batch spare;                  /* memory that is mapped already */
 };
 
 bool tg_selects_rank(const struct tg_trace *trace, const struct tg_selection *selection, int rank)
@@ -21,9 +24,9 @@ bool tg_selects_rank(const struct tg_trace *trace, const struct tg_selection *se
     return tg_trace_recorded(trace, rank) && (!selection->ranks || tg_list_contains(selection->ranks, rank));
 }
 
-static bool selects_steps(const struct tg_selection *selection, int64_t first, int64_t last)
+static bool touches(struct tg_interval chosen, int64_t first, int64_t last)
 {
-    return selection->steps.end == 0 || (last >= selection->steps.first && first < selection->steps.end);
+    return chosen.end == 0 || (last >= chosen.first && first < chosen.end);
 }
 
 static int latest_first(const void *left, const void *right)
@@ -31,6 +34,22 @@ static int latest_first(const void *left, const void *right)
     const struct pending_batch *a = left, *b = right;
     return a->first_start != b->first_start ? TG_ORDER(b->first_start, a->first_start)
                                             : TG_ORDER(b->row->number, a->row->number);
+}
+
+static void list_batches(struct cursor *cursor, int rank)
+{
+    const struct tg_trace *trace = cursor->trace;
+    const struct tg_selection *selection = cursor->selection;
+    for (size_t i = 0; i < trace->ranks[rank].batch_count; i++) {
+        const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
+        if (row->count[TG_EVENTS] == 0 || !touches(selection->steps, row->first_step, row->last_step) ||
+            (selection->windows && !tg_list_contains(selection->windows, row->window)))
+            continue;
+        int64_t first_start = tg_trace_align(trace, rank, row->first_start + row->shift);
+        if (touches(selection->times, first_start, tg_trace_align(trace, rank, row->last_end + row->shift)))
+            TG_APPEND(cursor->pending, (struct pending_batch){row, first_start});
+    }
+    TG_SORT(cursor->pending, latest_first);
 }
 
 static const struct tg_event *head(const struct open_batch *open)
@@ -47,45 +66,52 @@ static struct open_batch *earliest(const struct cursor *cursor)
     return best;
 }
 
-static bool open_next(const struct tg_trace *trace, struct cursor *cursor)
+static bool open_next(struct cursor *cursor)
 {
     const struct tg_batch_row *row = cursor->pending.items[--cursor->pending.count].row;
-    TG_APPEND(cursor->open, (struct open_batch){.window = row->window});
-    return tg_trace_load(trace, row, &TG_LAST(cursor->open).batch);
+    if (cursor->selection->only_communication &&
+        !tg_trace_may_communicate(cursor->trace, row, &cursor->spare))
+        return true;
+    TG_APPEND(cursor->open, (struct open_batch){cursor->spare, 0, row->window});
+    cursor->spare = (struct tg_batch){0};
+    struct tg_batch *batch = &TG_LAST(cursor->open).batch;
+    return cursor->selection->without_args ? tg_trace_load_without_args(cursor->trace, row, batch)
+                                           : tg_trace_load(cursor->trace, row, batch);
+}
+
+static void close_batch(struct cursor *cursor, struct open_batch *open)
+{
+    tg_batch_free(&cursor->spare);
+    cursor->spare = open->batch;
+    for (cursor->open.count--; open < cursor->open.items + cursor->open.count; open++)
+        *open = open[1];
 }
 
 bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
                        bool (*visit)(void *context, const struct tg_item *item), void *context)
 {
-    struct cursor cursor = {0};
-    for (size_t i = 0; tg_selects_rank(trace, selection, rank) && i < trace->ranks[rank].batch_count; i++) {
-        const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
-        if (row->count[TG_EVENTS] > 0 && selects_steps(selection, row->first_step, row->last_step) &&
-            (!selection->windows || tg_list_contains(selection->windows, row->window)))
-            TG_APPEND(cursor.pending, (struct pending_batch){
-                                          row, tg_trace_align(trace, rank, row->first_start + row->shift)});
-    }
-    TG_SORT(cursor.pending, latest_first);
-
+    struct cursor cursor = {trace, selection};
+    if (tg_selects_rank(trace, selection, rank))
+        list_batches(&cursor, rank);
     bool going = true;
     while (going && cursor.pending.count + cursor.open.count > 0) {
         struct open_batch *open = earliest(&cursor);
         if (!open || (cursor.pending.count > 0 && TG_LAST(cursor.pending).first_start <= head(open)->start)) {
-            going = open_next(trace, &cursor);
+            going = open_next(&cursor);
             continue;
         }
         const struct tg_event *event = head(open);
-        if (selects_steps(selection, event->step, event->step))
+        if (touches(selection->steps, event->step, event->step) &&
+            touches(selection->times, event->start, event->start))
             going =
                 visit(context, &(struct tg_item){&open->batch, event, &open->batch.tracks.items[event->track],
                                                  tg_batch_string(&open->batch, event->name), open->window});
-        if (++open->next == open->batch.events.count) {
-            tg_batch_free(&open->batch);
-            *open = cursor.open.items[--cursor.open.count];
-        }
+        if (++open->next == open->batch.events.count)
+            close_batch(&cursor, open);
     }
     for (size_t i = 0; i < cursor.open.count; i++)
         tg_batch_free(&cursor.open.items[i].batch);
+    tg_batch_free(&cursor.spare);
     free(cursor.open.items);
     free(cursor.pending.items);
     return going;

@@ -9,6 +9,11 @@
 struct tg_selection {
     const char *ranks, *windows; /* lists (core/text.h) */
     struct tg_interval steps;
+    struct tg_interval times; /* of the events' starts; all if its end is 0 */
+
+    /* What the reader has no use for. The events that it does get keep their order. */
+    bool without_args;       /* events have none */
+    bool only_communication; /* events that have no operation and are no empty poll may be left out */
 };
 
 bool tg_selects_rank(const struct tg_trace *trace, const struct tg_selection *selection, int rank);

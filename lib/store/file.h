@@ -41,10 +41,6 @@ bool tg_dataset_read(hid_t dataset, hid_t type, size_t first, size_t count, void
 /* Extends the dataset to end with these rows. */
 bool tg_dataset_write(hid_t dataset, hid_t type, size_t first, size_t count, const void *rows);
 
-/* The stored values of some rows. */
-bool tg_file_read_column(struct tg_file *file, enum tg_batch_table table, size_t column, size_t first,
-                         size_t count, void *values);
-
 /* Allocates the committed rows of a plain table. NULL on failure. */
 void *tg_file_read_table(const struct tg_file *file, enum tg_plain_table table);
 

@@ -5,8 +5,7 @@
 
 #include "core/launcher.h"
 #include "core/log.h"
-#include "store/chunk.h"
-#include "store/file.h"
+#include "store/column.h"
 
 #define LARGEST_TIME (INT64_MAX / 4)
 
@@ -271,22 +270,9 @@ void tg_trace_close(struct tg_trace *trace)
 }
 
 static bool load_table(const struct tg_trace *trace, const struct tg_batch_row *row,
-                       enum tg_batch_table index, struct tg_batch *batch)
+                       enum tg_batch_table table, struct tg_batch *batch)
 {
-    const struct tg_table *table = &tg_batch_tables[index];
-    const hid_t *datasets = trace->file->columns[index];
-    if (row->count[index] > 0 && row->count[index] > tg_dataset_rows(datasets[0]) - row->first[index])
-        return false;
-    struct tg_rows rows = {.count = (size_t)row->count[index]};
-    rows.items = tg_batch_set_rows(batch, index, rows.count);
-    void *values = tg_allocate(rows.count, TG_MIN(table->row_size, sizeof(int64_t)));
-    bool loaded = true;
-    for (size_t i = 0; loaded && table->columns[i].name; i++) {
-        loaded = tg_file_read_column(trace->file, index, i, (size_t)row->first[index], rows.count, values);
-        tg_column_scatter(table, &table->columns[i], values, rows);
-    }
-    free(values);
-    return loaded;
+    return tg_read_columns(trace->file, row, table, TG_ALL_COLUMNS, batch);
 }
 
 static bool report_damage(const struct tg_trace *trace, const struct tg_batch_row *row)
@@ -303,18 +289,68 @@ bool tg_trace_load_communicators(const struct tg_trace *trace, const struct tg_b
            report_damage(trace, row);
 }
 
-bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch)
+bool tg_trace_may_communicate(const struct tg_trace *trace, const struct tg_batch_row *row,
+                              struct tg_batch *scratch)
+{
+    if (row->count[TG_OPERATIONS] > 0 ||
+        !tg_read_columns(trace->file, row, TG_EVENTS, offsetof(struct tg_event, flags), scratch))
+        return true;
+    for (size_t i = 0; i < scratch->events.count; i++)
+        if (scratch->events.items[i].flags & TG_EVENT_EMPTY_POLL)
+            return true;
+    return false;
+}
+
+static bool has_one_offset(const struct tg_trace *trace, int rank)
+{
+    for (; trace->ranks[rank].clock.count > 0; rank = trace->ranks[rank].clock.samples->reference) {
+        const struct tg_clock_model *clock = &trace->ranks[rank].clock;
+        if (clock->count > 2 || clock->samples[0].offset != clock->samples[clock->count - 1].offset)
+            return false;
+    }
+    return true;
+}
+
+static void align_events(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch)
+{
+    struct tg_event *events = batch->events.items;
+    if (has_one_offset(trace, row->rank)) {
+        int64_t shift = tg_trace_align(trace, row->rank, row->shift);
+        for (size_t i = 0; shift != 0 && i < batch->events.count; i++)
+            events[i].start += shift;
+        return;
+    }
+    for (size_t i = 0; i < batch->events.count; i++) {
+        int64_t end = tg_trace_align(trace, row->rank, tg_event_end(&events[i]) + row->shift);
+        events[i].start = tg_trace_align(trace, row->rank, events[i].start + row->shift);
+        events[i].duration = TG_MAX(end - events[i].start, 0);
+    }
+}
+
+static bool load(const struct tg_trace *trace, const struct tg_batch_row *row, bool with_args,
+                 struct tg_batch *batch)
 {
     bool loaded = true;
     for (int table = 0; loaded && table < TG_BATCH_TABLE_COUNT; table++)
-        loaded = load_table(trace, row, table, batch);
+        loaded = (table == TG_ARGS && !with_args) || load_table(trace, row, table, batch);
+    if (!with_args) {
+        batch->args.count = 0;
+        for (size_t i = 0; i < batch->events.count; i++)
+            batch->events.items[i].arg_count = 0;
+    }
     if (!loaded || !tg_batch_link(batch, trace->world_size))
         return report_damage(trace, row);
-    for (struct tg_event *event = batch->events.items; event < batch->events.items + batch->events.count;
-         event++) {
-        int64_t end = tg_trace_align(trace, row->rank, tg_event_end(event) + row->shift);
-        event->start = tg_trace_align(trace, row->rank, event->start + row->shift);
-        event->duration = TG_MAX(end - event->start, 0);
-    }
+    align_events(trace, row, batch);
     return true;
+}
+
+bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch)
+{
+    return load(trace, row, true, batch);
+}
+
+bool tg_trace_load_without_args(const struct tg_trace *trace, const struct tg_batch_row *row,
+                                struct tg_batch *batch)
+{
+    return load(trace, row, false, batch);
 }

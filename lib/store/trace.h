@@ -61,8 +61,16 @@ int64_t tg_trace_align(const struct tg_trace *trace, int rank, int64_t time);
 /* Fills a batch, which may have been used before. False, with a message, for a damaged one. */
 bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch);
 
+/* The same, with no event having an argument. */
+bool tg_trace_load_without_args(const struct tg_trace *trace, const struct tg_batch_row *row,
+                                struct tg_batch *batch);
+
 /* The same for its communicators and their members alone. */
 bool tg_trace_load_communicators(const struct tg_trace *trace, const struct tg_batch_row *row,
                                  struct tg_batch *batch);
+
+/* False only if the batch holds no operation and no empty poll. */
+bool tg_trace_may_communicate(const struct tg_trace *trace, const struct tg_batch_row *row,
+                              struct tg_batch *scratch);
 
 #endif

@@ -1,0 +1,15 @@
+/* Inflates a zlib stream (RFC 1950 and 1951) of a known size. It is our own because most of a chunk is runs
+ * of one byte, which zlib, ISA-L and libdeflate all copy a few bytes at a time. */
+#ifndef TG_STORE_INFLATE_H
+#define TG_STORE_INFLATE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TG_INFLATE_SLACK 32 /* bytes after the output that may be overwritten */
+
+/* False unless the stream is sound and gives exactly `size` bytes. */
+bool tg_inflate(const void *stream, size_t stream_size, uint8_t *out, size_t size);
+
+#endif
