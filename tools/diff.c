@@ -3,9 +3,10 @@
 
 static const char help[] =
     "usage: tracegather diff BEFORE AFTER [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+    "           [--memory SIZE]\n"
     "\n"
     "Shows what changed between two traces: step time, waiting, ranges, operators, kernels and calls.\n"
-    "\n" TG_SELECTION_HELP "\n"
+    "\n" TG_SELECTION_HELP TG_MEMORY_HELP "\n"
     "For example:\n"
     "\n"
     "  tracegather diff trace.h5.1 trace.h5\n";
@@ -26,16 +27,16 @@ static int print(const struct tg_diff *diff, bool as_json)
 
 int tg_command_diff(int argc, char **argv)
 {
-    struct tg_arguments arguments =
-        tg_read_arguments(argc, argv, TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_SECOND_TRACE, help);
+    struct tg_arguments arguments = tg_read_arguments(
+        argc, argv, TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_MEMORY | TG_OPTION_SECOND_TRACE, help);
     struct tg_trace *before = tg_open_selection(&arguments);
     arguments.trace = arguments.second_trace;
     struct tg_trace *after = before ? tg_open_selection(&arguments) : NULL;
     struct tg_diff diff = {0};
-    int status =
-        after && tg_diff_traces(&diff, (const struct tg_trace *[]){before, after}, &arguments.selection)
-            ? print(&diff, arguments.json)
-            : TG_FAILED;
+    int status = after && tg_diff_traces(&diff, (const struct tg_trace *[]){before, after},
+                                         &arguments.selection, arguments.memory)
+                     ? print(&diff, arguments.json)
+                     : TG_FAILED;
     tg_diff_free(&diff);
     if (before)
         tg_trace_close(before);

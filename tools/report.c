@@ -3,9 +3,10 @@
 
 static const char help[] =
     "usage: tracegather report TRACE -o FILE.html [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+    "           [--memory SIZE]\n"
     "\n"
     "Writes the verdict and its evidence as one page that needs no network.\n"
-    "\n" TG_SELECTION_HELP "\n"
+    "\n" TG_SELECTION_HELP TG_MEMORY_HELP "\n"
     "For example:\n"
     "\n"
     "  tracegather report trace.h5 -o report.html\n";
@@ -13,15 +14,16 @@ static const char help[] =
 int tg_command_report(int argc, char **argv)
 {
     struct tg_arguments arguments =
-        tg_read_arguments(argc, argv, TG_OPTION_SELECTION | TG_OPTION_OUTPUT, help);
+        tg_read_arguments(argc, argv, TG_OPTION_SELECTION | TG_OPTION_OUTPUT | TG_OPTION_MEMORY, help);
     if (!tg_check_output_name(&arguments))
         return TG_BAD_USAGE;
     struct tg_trace *trace = tg_open_selection(&arguments);
     if (!trace)
         return TG_FAILED;
     struct tg_stragglers result = {0};
-    struct tg_output *output =
-        tg_find_stragglers(&result, trace, &arguments.selection) ? tg_output_open(arguments.output) : NULL;
+    struct tg_output *output = tg_find_stragglers(&result, trace, &arguments.selection, arguments.memory)
+                                   ? tg_output_open(arguments.output)
+                                   : NULL;
     if (output)
         tg_write_page(output, &result);
     tg_stragglers_free(&result);

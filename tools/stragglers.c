@@ -10,10 +10,12 @@
 
 static const char help[] =
     "usage: tracegather stragglers TRACE [--json] [--follow] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+    "           [--memory SIZE]\n"
     "\n"
     "Names the ranks that others wait for, where they lose their time, and what a cure would gain.\n"
     "\n"
-    "  --follow        a line for each window of a running job, as it arrives\n" TG_SELECTION_HELP "\n"
+    "  --follow        a line for each window of a running job, as it arrives\n" TG_SELECTION_HELP
+        TG_MEMORY_HELP "\n"
     "For example:\n"
     "\n"
     "  tracegather stragglers trace.h5\n";
@@ -49,7 +51,7 @@ static bool judge_window(const struct tg_trace *trace, struct tg_selection selec
     snprintf(list, sizeof list, "%zu", number);
     selection.windows = list;
     struct tg_stragglers result = {0};
-    bool judged = tg_find_stragglers(&result, trace, &selection);
+    bool judged = tg_find_stragglers(&result, trace, &selection, 0);
     if (judged) {
         printf("tracegather: window %zu", number);
         if (window->first_step != TG_NONE)
@@ -89,8 +91,8 @@ static int follow(const struct tg_arguments *arguments)
 
 int tg_command_stragglers(int argc, char **argv)
 {
-    struct tg_arguments arguments =
-        tg_read_arguments(argc, argv, TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_FOLLOW, help);
+    struct tg_arguments arguments = tg_read_arguments(
+        argc, argv, TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_MEMORY | TG_OPTION_FOLLOW, help);
     if (arguments.follow && arguments.json) {
         tg_log("--follow cannot be combined with --json");
         return TG_BAD_USAGE;
@@ -101,8 +103,9 @@ int tg_command_stragglers(int argc, char **argv)
     if (!trace)
         return TG_FAILED;
     struct tg_stragglers result = {0};
-    int status =
-        tg_find_stragglers(&result, trace, &arguments.selection) ? print(&result, arguments.json) : TG_FAILED;
+    int status = tg_find_stragglers(&result, trace, &arguments.selection, arguments.memory)
+                     ? print(&result, arguments.json)
+                     : TG_FAILED;
     tg_stragglers_free(&result);
     tg_trace_close(trace);
     return status;

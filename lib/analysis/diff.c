@@ -77,10 +77,10 @@ static bool compare_rank(struct comparer *comparer, const struct tg_selection *s
             continue;
         comparer->side = side;
         comparer->per_unit = per_unit(diff, &analysis->periods, rank);
-        comparer->marking = tg_step_marking(analysis->graph.trace);
+        comparer->marking = tg_step_marking(analysis->trace);
         wait.time[side] = (double)waits[side]->waited * comparer->per_unit;
         diff->wait.time[side] += wait.time[side] / (double)analysis->ranks.count;
-        if (!tg_for_each_event(analysis->graph.trace, selection, rank, add_event, comparer))
+        if (!tg_for_each_event(analysis->trace, selection, rank, add_event, comparer))
             return false;
     }
     bool in_both = waits[0] && waits[1];
@@ -107,10 +107,10 @@ static int largest_change_first(const void *left, const void *right)
 }
 
 bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2],
-                    const struct tg_selection *selection)
+                    const struct tg_selection *selection, int64_t memory)
 {
-    if (!tg_find_stragglers(&diff->analyses[0], traces[0], selection) ||
-        !tg_find_stragglers(&diff->analyses[1], traces[1], selection))
+    if (!tg_find_stragglers(&diff->analyses[0], traces[0], selection, memory) ||
+        !tg_find_stragglers(&diff->analyses[1], traces[1], selection, memory))
         return false;
     diff->per_step = diff->analyses[0].step_count > 0 && diff->analyses[1].step_count > 0;
     diff->length.rank = diff->wait.rank = TG_NONE;
@@ -119,6 +119,8 @@ bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2]
                                                           : diff->analyses[side].wall_time);
 
     struct comparer comparer = {diff};
+    struct tg_selection wanted = *selection;
+    wanted.without_args = true;
     bool read = true;
     size_t next[2] = {0};
     for (int rank = 0; read && rank < TG_MAX(traces[0]->world_size, traces[1]->world_size); rank++) {
@@ -127,7 +129,7 @@ bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2]
             if (next[side] < diff->analyses[side].ranks.count &&
                 diff->analyses[side].ranks.items[next[side]].rank == rank)
                 waits[side] = &diff->analyses[side].ranks.items[next[side]++];
-        read = compare_rank(&comparer, selection, rank, waits);
+        read = compare_rank(&comparer, &wanted, rank, waits);
     }
     for (int table = 0; table < TG_DIFF_TABLE_COUNT; table++) {
         TG_SORT(diff->tables[table], largest_change_first);

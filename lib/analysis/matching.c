@@ -171,6 +171,8 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
                     const struct tg_selection *selection)
 {
     struct collector collector = {.matching = matching, .trace = trace, .selection = selection};
+    struct tg_selection wanted = *selection;
+    wanted.without_args = wanted.only_communication = true;
     matching->first_row = tg_allocate((size_t)trace->world_size, sizeof *matching->first_row);
     bool read = true;
     int64_t clock_error = 0;
@@ -180,10 +182,7 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
         clock_error = TG_MAX(clock_error, rank->clock_error);
         tg_map_clear(&collector.threads);
         tg_map_clear(&collector.requests);
-        bool communicates = false;
-        for (size_t i = 0; i < rank->batch_count; i++)
-            communicates |= rank->batches[i].count[TG_OPERATIONS] > 0;
-        read = !communicates || tg_for_each_event(trace, selection, collector.rank, collect, &collector);
+        read = tg_for_each_event(trace, &wanted, collector.rank, collect, &collector);
     }
     tg_map_free(&collector.communicators);
     tg_map_free(&collector.memberships);

@@ -195,26 +195,79 @@ static void pair_channel(struct tg_matching *matching, const struct key *sends, 
     attach_probes(sides, sends, send_count, receives + receive_count, count - send_count - receive_count);
 }
 
+/* A receive that never completed was cancelled, or took its message after the selection. */
+static bool can_match(const struct tg_side *side)
+{
+    return side->kind != TG_RECEIVE || side->left != TG_UNSEEN;
+}
+
+/* Sides that may match, as a list through their `match` fields. */
+struct group {
+    struct key key;
+    uint32_t first;
+};
+
+static int by_group(const void *left, const void *right)
+{
+    return compare_groups(&((const struct group *)left)->key, &((const struct group *)right)->key);
+}
+
+struct groups {
+    TG_ARRAY(struct group) each;
+    struct tg_map index;
+};
+
+static struct group *group_of(struct groups *groups, struct key key)
+{
+    uint64_t hash = tg_hash_mix(tg_hash_mix(key.communicator, (uint64_t)key.channel),
+                                (uint64_t)(uint32_t)key.from << 32 | (uint32_t)key.to);
+    for (;; hash++) {
+        uint64_t *entry = tg_map_add(&groups->index, hash);
+        if (*entry == 0)
+            *entry = TG_APPEND(groups->each, (struct group){key, TG_NO_MATCH}) + 1;
+        if (compare_groups(&groups->each.items[*entry - 1].key, &key) == 0)
+            return &groups->each.items[*entry - 1];
+    }
+}
+
+static void pair_group(struct tg_matching *matching, struct key *keys, size_t count, int64_t clock_error)
+{
+    size_t in_order = 1;
+    while (in_order < count && compare_keys(&keys[in_order - 1], &keys[in_order]) <= 0)
+        in_order++;
+    if (in_order < count)
+        tg_sort(keys, count, sizeof *keys, compare_keys);
+    if (is_unnumbered(matching, &matching->sides.items[keys->side]))
+        pair_by_time(matching, keys, count, clock_error);
+    else if (keys->from == NOT_A_MESSAGE)
+        pair_collective(matching, keys, count);
+    else
+        pair_channel(matching, keys, count);
+}
+
 void tg_pair_sides(struct tg_matching *matching, int64_t clock_error)
 {
-    struct key *keys = tg_allocate(matching->sides.count, sizeof *keys);
-    size_t count = 0;
-    for (uint32_t i = 0; i < matching->sides.count; i++) {
-        const struct tg_side *side = &matching->sides.items[i];
-        /* A receive that never completed was cancelled, or took its message after the selection. */
-        if (side->kind != TG_RECEIVE || side->left != TG_UNSEEN)
-            keys[count++] = key_of(matching, i);
+    struct tg_side *sides = matching->sides.items;
+    struct groups groups = {0};
+    for (uint32_t i = (uint32_t)matching->sides.count; i-- > 0;) {
+        if (can_match(&sides[i])) {
+            struct group *group = group_of(&groups, key_of(matching, i));
+            sides[i].match = group->first;
+            group->first = i;
+        }
     }
-    tg_sort(keys, count, sizeof *keys, compare_keys);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && compare_groups(&keys[first], &keys[end]) == 0)
-            end++;
-        if (is_unnumbered(matching, &matching->sides.items[keys[first].side]))
-            pair_by_time(matching, keys + first, end - first, clock_error);
-        else if (keys[first].from == NOT_A_MESSAGE)
-            pair_collective(matching, keys + first, end - first);
-        else
-            pair_channel(matching, keys + first, end - first);
+    tg_map_free(&groups.index);
+    TG_SORT(groups.each, by_group);
+    TG_ARRAY(struct key) keys = {0};
+    for (size_t i = 0; i < groups.each.count; i++) {
+        keys.count = 0;
+        for (uint32_t side = groups.each.items[i].first, next; side != TG_NO_MATCH; side = next) {
+            next = sides[side].match;
+            sides[side].match = TG_NO_MATCH;
+            TG_APPEND(keys, key_of(matching, side));
+        }
+        pair_group(matching, keys.items, keys.count, clock_error);
     }
-    free(keys);
+    free(keys.items);
+    free(groups.each.items);
 }

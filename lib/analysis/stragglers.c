@@ -1,7 +1,11 @@
 #include "analysis/stragglers.h"
 
 #include "analysis/verdict/findings.h"
+#include "analysis/verdict/joining.h"
 #include "analysis/verdict/overview.h"
+#include "analysis/verdict/sections.h"
+
+#define DEFAULT_MEMORY ((int64_t)1500 << 20)
 
 static const char *why_unknown(const struct tg_stragglers *result, const struct tg_trace *trace)
 {
@@ -22,26 +26,37 @@ static const char *why_unknown(const struct tg_stragglers *result, const struct 
 
 static void free_findings(struct tg_stragglers *result)
 {
-    for (; result->findings.count > 0; result->findings.count--) {
-        free(TG_LAST(result->findings).ranks.items);
-        free(TG_LAST(result->findings).steps.items);
-        free(TG_LAST(result->findings).cause);
-    }
+    while (result->findings.count > 0)
+        tg_finding_free(&result->findings.items[--result->findings.count]);
 }
 
-static void analyse(struct tg_stragglers *result, const struct tg_selection *selection)
+bool tg_read_evidence(struct tg_stragglers *result, const struct tg_trace *trace,
+                      const struct tg_selection *selection)
 {
+    result->trace = trace;
+    if (!tg_match_trace(&result->matching, trace, selection) ||
+        !tg_job_graph_build(&result->graph, trace, selection, &result->matching, &result->names))
+        return false;
+    tg_periods_build(&result->periods, &result->graph);
+    return true;
+}
+
+static bool judge_at_once(struct tg_stragglers *result, const struct tg_trace *trace,
+                          const struct tg_selection *selection)
+{
+    if (!tg_read_evidence(result, trace, selection))
+        return false;
     struct tg_stages stages;
     struct tg_blame blame;
     result->matched = result->matching.matched;
     result->unmatched = result->matching.unmatched;
-    tg_periods_build(&result->periods, &result->graph);
+    result->violations = result->graph.violations;
     result->step_count = result->periods.are_steps ? result->periods.count - 1 : 0;
     tg_find_stages(&stages, &result->graph);
     tg_blame_waits(&blame, &result->graph, &result->periods);
     tg_judge(result, &stages, &blame);
     tg_add_overview(result, selection, &stages, &blame);
-    result->reason = why_unknown(result, result->graph.trace);
+    result->reason = why_unknown(result, trace);
     if (result->reason) {
         result->verdict = TG_VERDICT_UNKNOWN;
         result->gain_of_all = 0;
@@ -49,16 +64,53 @@ static void analyse(struct tg_stragglers *result, const struct tg_selection *sel
     }
     tg_stages_free(&stages);
     tg_blame_free(&blame);
+    return true;
+}
+
+static bool judge_in_sections(struct tg_stragglers *whole, const struct tg_trace *trace,
+                              const struct tg_sections *sections)
+{
+    whole->trace = trace;
+    whole->periods = (struct tg_periods){trace->world_size, sections->are_steps};
+    const char *reason = NULL;
+    size_t unknown = 0;
+    double longest = -1;
+    bool read = true;
+    for (size_t i = 0; read && i < sections->selections.count; i++) {
+        struct tg_stragglers section = {.names = whole->names};
+        read = judge_at_once(&section, trace, &sections->selections.items[i]);
+        whole->names = section.names;
+        section.names = (struct tg_names){0};
+        double length = read ? tg_mean_length(&section.periods, tg_longest_period(&section.periods)) : -1;
+        if (length > longest) {
+            longest = length;
+            whole->worst_section = sections->selections.items[i];
+            whole->periods_before_worst = TG_MAX(whole->periods.count, 1) - 1;
+        }
+        unknown += section.reason != NULL;
+        reason = section.reason ? section.reason : reason;
+        if (read)
+            tg_join_section(whole, &section);
+        tg_stragglers_free(&section);
+    }
+    tg_finish_joining(whole);
+    if (whole->findings.count == 0 && 2 * unknown > sections->selections.count) {
+        whole->verdict = TG_VERDICT_UNKNOWN;
+        whole->reason = reason;
+    }
+    return read;
 }
 
 bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
-                        const struct tg_selection *selection)
+                        const struct tg_selection *selection, int64_t memory)
 {
-    if (!tg_match_trace(&result->matching, trace, selection) ||
-        !tg_job_graph_build(&result->graph, trace, selection, &result->matching))
-        return false;
-    analyse(result, selection);
-    return true;
+    struct tg_sections sections =
+        tg_cut_into_sections(trace, selection, memory > 0 ? memory : DEFAULT_MEMORY);
+    result->section_count = sections.selections.count;
+    bool read = result->section_count == 1 ? judge_at_once(result, trace, selection)
+                                           : judge_in_sections(result, trace, &sections);
+    free(sections.selections.items);
+    return read;
 }
 
 void tg_stragglers_free(struct tg_stragglers *result)
@@ -72,6 +124,7 @@ void tg_stragglers_free(struct tg_stragglers *result)
     tg_periods_free(&result->periods);
     tg_job_graph_free(&result->graph);
     tg_matching_free(&result->matching);
+    tg_names_free(&result->names);
 }
 
 int tg_largest_share_first(const void *left, const void *right)

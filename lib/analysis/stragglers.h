@@ -52,6 +52,7 @@ struct tg_finding {
     int64_t cost;
     double gain;         /* from curing it alone */
     double gain_if_last; /* from curing it once the other findings are */
+    double least_gain;   /* that makes it worth telling */
 };
 
 struct tg_rank_waits {
@@ -67,9 +68,12 @@ struct tg_waiting_pair {
 };
 
 struct tg_stragglers {
+    const struct tg_trace *trace;
+    struct tg_names names; /* of activities */
     enum tg_verdict verdict;
     const char *reason; /* for an unknown verdict */
     int64_t matched, unmatched;
+    int64_t violations; /* operations that ended, by the clocks, before a rank that they need had come */
     size_t step_count;
     TG_ARRAY(struct tg_finding) findings; /* the costliest first */
     TG_ARRAY(struct tg_rank_waits) ranks;
@@ -82,14 +86,24 @@ struct tg_stragglers {
     TG_ARRAY(struct tg_share) critical_path; /* the longest first */
     double *caused_by_cell;                  /* by period and rank */
 
+    struct tg_periods periods;
+
+    /* A trace that was judged in several sections keeps no matching and no graph. */
+    size_t section_count;
+    struct tg_selection worst_section; /* that of the longest period */
+    size_t periods_before_worst;       /* those of earlier sections */
     struct tg_matching matching;
     struct tg_job_graph graph;
-    struct tg_periods periods;
 };
 
-/* Takes a zeroed struct, which needs tg_stragglers_free even after a failure, and must stay where it is. */
+/* Takes a zeroed struct, which needs tg_stragglers_free even after a failure, and must stay where it is.
+ * `memory` is about the most bytes to use, or 0 for the default. */
 bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
-                        const struct tg_selection *selection);
+                        const struct tg_selection *selection, int64_t memory);
+
+/* The same, but it stops once it has the matching, the graph and the periods. */
+bool tg_read_evidence(struct tg_stragglers *result, const struct tg_trace *trace,
+                      const struct tg_selection *selection);
 
 static inline double tg_share_of_path(const struct tg_stragglers *result, size_t index)
 {

@@ -69,7 +69,7 @@ static struct tg_duration_text percent(double share)
 
 static void put_verdict(struct tg_output *output, const struct tg_stragglers *result)
 {
-    const struct tg_trace *trace = result->graph.trace;
+    const struct tg_trace *trace = result->trace;
     put(output,
         "<header class=\"$\"><p class=\"about\"><b>$</b> $ &middot; $ ranks &middot; <code>$</code></p>\n",
         tg_verdict_name(result->verdict), tg_verdict_name(result->verdict), basename(trace->path),
@@ -104,7 +104,7 @@ static void put_charts(struct tg_output *output, const struct tg_stragglers *res
                 "<section><h2>The critical path</h2><table>\n");
     for (size_t i = 0; i < TG_MIN(result->critical_path.count, MOST_ROWS); i++) {
         struct tg_share part = result->critical_path.items[i];
-        const char *name = tg_activity_name(&result->graph, part.activity);
+        const char *name = tg_activity_name(&result->names, part.activity);
         struct tg_duration_text share = percent(tg_share_of_path(result, i));
         put(output,
             "<tr><td class=\"name\" title=\"$\">$<td class=\"figure\">$<td class=\"figure\">$<td "
@@ -119,7 +119,7 @@ static void put_clocks(struct tg_output *output, const struct tg_stragglers *res
 {
     int64_t offset = 0, error = 0, unmeasured = 0, worst = 0;
     for (size_t i = 0; i < result->ranks.count; i++) {
-        const struct tg_trace_rank *rank = &result->graph.trace->ranks[result->ranks.items[i].rank];
+        const struct tg_trace_rank *rank = &result->trace->ranks[result->ranks.items[i].rank];
         offset = TG_MAX(offset, llabs(rank->clock_offset));
         unmeasured += rank->clock_error == TG_NONE;
         worst = rank->clock_error > error ? result->ranks.items[i].rank : worst;
@@ -138,7 +138,7 @@ static void put_clocks(struct tg_output *output, const struct tg_stragglers *res
 
 static void put_quality(struct tg_output *output, const struct tg_stragglers *result)
 {
-    const struct tg_trace *trace = result->graph.trace;
+    const struct tg_trace *trace = result->trace;
     put(output, "<section class=\"wide\"><h2>What this rests on</h2><ul>\n");
     say(output, "<li>$\n", tg_say_basis(result));
     put(output, "<li>Ranks waited $ in all, of which $ is charged to nobody.\n",
@@ -163,12 +163,12 @@ void tg_write_page(struct tg_output *output, const struct tg_stragglers *result)
         "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
         "'unsafe-inline'; script-src 'unsafe-inline'\">\n"
         "<title>$ - tracegather</title>\n<style>\n",
-        basename(result->graph.trace->path));
+        basename(result->trace->path));
     tg_output_text(output, page_style);
     put(output, "</style>\n");
     put_verdict(output, result);
     put(output, "<main>\n");
-    bool has_charts = result->graph.actors.count > 0;
+    bool has_charts = result->critical_time > 0;
     if (has_charts)
         put_charts(output, result);
     put_quality(output, result);

@@ -28,7 +28,7 @@ static void write_rank(struct tg_json *json, const struct tg_stragglers *result,
     tg_json_new_line(json);
     tg_json_open(json, NULL, '{');
     tg_json_integer(json, "rank", rank->rank);
-    tg_write_page_string(json, "host", result->graph.trace->ranks[rank->rank].note->host);
+    tg_write_page_string(json, "host", result->trace->ranks[rank->rank].note->host);
     tg_json_integer(json, "waited", rank->waited);
     tg_json_integer(json, "caused", rank->caused);
     tg_json_open(json, "time", '[');

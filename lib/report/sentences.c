@@ -53,8 +53,8 @@ static void say_who(FILE *out, const struct tg_stragglers *result, const struct 
     else if (finding->scope == TG_SCOPE_STAGE)
         fprintf(out, "Pipeline stage %d (ranks %s) spends", result->ranks.items[first].stage, list);
     else if (finding->scope == TG_SCOPE_HOST)
-        fprintf(out, "Host %s (ranks %s) spends",
-                result->graph.trace->ranks[finding->ranks.items[0]].note->host, list);
+        fprintf(out, "Host %s (ranks %s) spends", result->trace->ranks[finding->ranks.items[0]].note->host,
+                list);
     else
         fprintf(out, finding->ranks.count == 1 ? "Rank %s spends" : "Ranks %s spend", list);
 }
@@ -82,7 +82,7 @@ char *tg_say_finding(const struct tg_stragglers *result, const struct tg_finding
     fprintf(out, " %s more in %.*s%s", tg_duration(finding->delay).text, LONGEST_NAME, finding->cause,
             strlen(finding->cause) > LONGEST_NAME ? "..." : "");
     bool names_one_part =
-        strcmp(finding->cause, tg_activity_name(&result->graph, finding->parts->activity)) == 0;
+        strcmp(finding->cause, tg_activity_name(&result->names, finding->parts->activity)) == 0;
     if (names_one_part && 10 * finding->parts->time < 9 * finding->delay)
         fputs(tg_class_of(finding->parts->activity) == TG_GPU_WORK ? " and other kernels"
                                                                    : " and other ranges",
@@ -163,8 +163,10 @@ char *tg_say_basis(const struct tg_stragglers *result)
         fprintf(out, " Replayed unchanged, it takes %s (%+.1f%%)%s.", tg_duration(result->replayed_time).text,
                 100 * tg_replay_error(result),
                 fabs(tg_replay_error(result)) > TRUSTED_ERROR ? ", so the gains are not to be trusted" : "");
-    if (result->graph.violations > 0)
+    if (result->section_count > 1)
+        fprintf(out, " To fit in memory, it was judged in %zu sections.", result->section_count);
+    if (result->violations > 0)
         fprintf(out, " By the clocks, %" PRId64 " operations end before a rank that they need has come.",
-                result->graph.violations);
+                result->violations);
     return end(&sentence);
 }

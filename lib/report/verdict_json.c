@@ -18,14 +18,14 @@ static void begin_row(struct tg_json *json)
     tg_json_open(json, NULL, '{');
 }
 
-static void write_activity(struct tg_json *json, const struct tg_job_graph *graph, struct tg_share share)
+static void write_activity(struct tg_json *json, const struct tg_stragglers *result, struct tg_share share)
 {
-    tg_json_text(json, "name", tg_activity_name(graph, share.activity));
+    tg_json_text(json, "name", tg_activity_name(&result->names, share.activity));
     tg_json_text(json, "class", tg_class_name(tg_class_of(share.activity)));
     tg_json_integer(json, "time_ns", share.time);
 }
 
-static void write_finding(struct tg_json *json, const struct tg_job_graph *graph,
+static void write_finding(struct tg_json *json, const struct tg_stragglers *result,
                           const struct tg_finding *finding)
 {
     static const char *const scopes[] = {"ranks", "host", "stage", "moving"};
@@ -48,11 +48,11 @@ static void write_finding(struct tg_json *json, const struct tg_job_graph *graph
     tg_json_text(json, "kind", kinds[finding->kind]);
     tg_json_text(json, "scope", scopes[finding->scope]);
     if (finding->scope == TG_SCOPE_HOST)
-        tg_json_text(json, "host", graph->trace->ranks[finding->ranks.items[0]].note->host);
+        tg_json_text(json, "host", result->trace->ranks[finding->ranks.items[0]].note->host);
     tg_json_open(json, "parts", '[');
     for (size_t i = 0; i < finding->part_count; i++) {
         tg_json_open(json, NULL, '{');
-        write_activity(json, graph, finding->parts[i]);
+        write_activity(json, result, finding->parts[i]);
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
@@ -79,7 +79,7 @@ static void write_path_and_pairs(struct tg_json *json, const struct tg_straggler
     tg_json_open(json, "critical_path", '[');
     for (size_t i = 0; i < TG_MIN(result->critical_path.count, MOST_ROWS); i++) {
         begin_row(json);
-        write_activity(json, &result->graph, result->critical_path.items[i]);
+        write_activity(json, result, result->critical_path.items[i]);
         write_share(json, "share", tg_share_of_path(result, i));
         tg_json_close(json, '}');
     }
@@ -103,6 +103,7 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
         tg_json_text(json, "reason", result->reason);
     tg_json_integer(json, "matched", result->matched);
     tg_json_integer(json, "unmatched", result->unmatched);
+    tg_json_integer(json, "sections", (int64_t)result->section_count);
     tg_json_integer(json, "wait_ns", result->total_wait);
     tg_json_integer(json, "unexplained_ns", result->unexplained_wait);
     write_share(json, "gain_of_all", result->gain_of_all);
@@ -110,11 +111,11 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
     tg_json_integer(json, "measured_ns", result->wall_time);
     tg_json_integer(json, "replayed_ns", result->replayed_time);
     write_share(json, "error", tg_replay_error(result));
-    tg_json_integer(json, "clock_violations", result->graph.violations);
+    tg_json_integer(json, "clock_violations", result->violations);
     tg_json_close(json, '}');
     tg_json_open(json, "findings", '[');
     for (size_t i = 0; i < result->findings.count; i++)
-        write_finding(json, &result->graph, &result->findings.items[i]);
+        write_finding(json, result, &result->findings.items[i]);
     tg_json_close(json, ']');
     tg_json_open(json, "ranks", '[');
     for (size_t i = 0; i < result->ranks.count; i++)

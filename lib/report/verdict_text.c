@@ -106,7 +106,7 @@ static void print_critical_path(FILE *out, const struct tg_stragglers *result)
          i++) {
         char name[NAME_WIDTH + 1];
         bool whole = tg_copy_text(name, sizeof name,
-                                  tg_activity_name(&result->graph, result->critical_path.items[i].activity));
+                                  tg_activity_name(&result->names, result->critical_path.items[i].activity));
         fprintf(out, "%5.0f%%  ", 100 * tg_share_of_path(result, i));
         print_text(out, name, whole ? "\n" : "...\n");
     }

@@ -16,7 +16,7 @@ struct segment {
 };
 
 struct view {
-    const struct tg_stragglers *result;
+    const struct tg_stragglers *result, *section; /* the latter has the graph */
     uint32_t period;
     int64_t begin, end;
     TG_ARRAY(struct segment) path; /* the latest first */
@@ -26,20 +26,9 @@ struct view {
     TG_ARRAY(uint32_t) activities;
 };
 
-static void choose_period(struct view *view)
+static void find_extent(struct view *view)
 {
-    const struct tg_periods *periods = &view->result->periods;
-    const struct tg_job_graph *graph = &view->result->graph;
-    double longest = 0;
-    for (uint32_t period = 1; period < periods->count; period++) {
-        double length = 0, count = 0;
-        for (int rank = 0; rank < periods->world_size; rank++) {
-            length += (double)periods->lengths[tg_cell(periods, period, rank)];
-            count += periods->lengths[tg_cell(periods, period, rank)] > 0;
-        }
-        view->period = count > 0 && length / count > longest ? period : view->period;
-        longest = view->period == period ? length / count : longest;
-    }
+    const struct tg_job_graph *graph = &view->section->graph;
     for (const struct tg_actor *actor = graph->actors.items;
          actor && actor < graph->actors.items + graph->actors.count; actor++) {
         for (size_t i = 0; i < actor->stretches.count; i++) {
@@ -148,9 +137,11 @@ static void write_lane(struct tg_json *json, struct view *view, const struct tg_
 
 static void write_view(struct tg_json *json, struct view *view)
 {
-    const struct tg_job_graph *graph = &view->result->graph;
+    const struct tg_job_graph *graph = &view->section->graph;
     tg_json_open(json, "worst", '{');
-    tg_json_integer(json, "label", tg_period_label(&view->result->periods, view->period));
+    tg_json_integer(
+        json, "label",
+        tg_period_label(&view->result->periods, view->result->periods_before_worst + view->period));
     tg_json_integer(json, "length", view->end - view->begin);
     tg_json_open(json, "lanes", '[');
     for (const struct tg_actor *actor = graph->actors.items;
@@ -165,7 +156,8 @@ static void write_view(struct tg_json *json, struct view *view)
     for (size_t i = 0; i <= view->activities.count; i++) {
         tg_json_open(json, NULL, '[');
         tg_write_page_string(json, NULL,
-                             i == WAIT ? "waiting" : tg_activity_name(graph, view->activities.items[i - 1]));
+                             i == WAIT ? "waiting"
+                                       : tg_activity_name(graph->names, view->activities.items[i - 1]));
         tg_json_integer(json, NULL, i == WAIT ? TG_WAITING : tg_class_of(view->activities.items[i - 1]));
         tg_json_close(json, ']');
     }
@@ -173,13 +165,15 @@ static void write_view(struct tg_json *json, struct view *view)
     tg_json_close(json, '}');
 }
 
-void tg_write_worst_step(struct tg_json *json, const struct tg_stragglers *result)
+static void write_longest_period(struct tg_json *json, const struct tg_stragglers *result,
+                                 const struct tg_stragglers *section)
 {
-    struct view view = {result, 1, INT64_MAX, INT64_MIN,
-                        .shown = tg_allocate((size_t)result->periods.world_size, sizeof(bool))};
-    choose_period(&view);
+    struct view view = {
+        result,    section,   tg_longest_period(&section->periods),
+        INT64_MAX, INT64_MIN, .shown = tg_allocate((size_t)result->periods.world_size, sizeof(bool))};
+    find_extent(&view);
     if (view.begin < view.end) {
-        tg_walk_critical_path(&result->graph, add_to_path, &view);
+        tg_walk_critical_path(&section->graph, add_to_path, &view);
         choose_ranks(&view);
         write_view(json, &view);
     }
@@ -187,4 +181,14 @@ void tg_write_worst_step(struct tg_json *json, const struct tg_stragglers *resul
     free(view.shown);
     free(view.activities.items);
     tg_map_free(&view.name_index);
+}
+
+void tg_write_worst_step(struct tg_json *json, const struct tg_stragglers *result)
+{
+    struct tg_stragglers section = {0};
+    if (result->section_count == 1)
+        write_longest_period(json, result, result);
+    else if (tg_read_evidence(&section, result->trace, &result->worst_section))
+        write_longest_period(json, result, &section);
+    tg_stragglers_free(&section);
 }

@@ -71,7 +71,7 @@ static void judge(const struct job *job, const char *path)
     double gain = 1 - (double)simulate(&cured, NULL) / (double)simulate(job, path);
     struct tg_trace *trace = tg_trace_open(path);
     struct tg_stragglers result = {0};
-    if (!trace || !tg_find_stragglers(&result, trace, &(struct tg_selection){0}))
+    if (!trace || !tg_find_stragglers(&result, trace, &(struct tg_selection){0}, 0))
         abort();
     int64_t caused = 0;
     for (size_t i = 0; i < result.ranks.count; i++)

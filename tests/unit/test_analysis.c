@@ -17,7 +17,7 @@ static void analyse(struct test_job *job)
     tg_stragglers_free(&result);
     result = (struct tg_stragglers){0};
     struct tg_trace *trace = finish_job(job);
-    assert_true(tg_find_stragglers(&result, trace, &(struct tg_selection){0}));
+    assert_true(tg_find_stragglers(&result, trace, &(struct tg_selection){0}, 0));
     tg_trace_close(trace);
     int64_t caused = 0;
     for (size_t rank = 0; rank < result.ranks.count; rank++)

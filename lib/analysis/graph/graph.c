@@ -36,9 +36,10 @@ static void link_points(struct tg_job_graph *graph)
 }
 
 bool tg_job_graph_build(struct tg_job_graph *graph, const struct tg_trace *trace,
-                        const struct tg_selection *selection, const struct tg_matching *matching)
+                        const struct tg_selection *selection, const struct tg_matching *matching,
+                        struct tg_names *names)
 {
-    *graph = (struct tg_job_graph){trace, matching};
+    *graph = (struct tg_job_graph){trace, matching, .names = names};
     graph->first_actor = tg_allocate((size_t)trace->world_size + 1, sizeof *graph->first_actor);
     for (size_t i = 0; i < matching->sides.count; i++)
         TG_APPEND(graph->points, (struct tg_point){.actor = TG_NOWHERE});
@@ -75,18 +76,18 @@ void tg_job_graph_free(struct tg_job_graph *graph)
     free(graph->last_to_arrive);
     free(graph->steps.items);
     free(graph->efforts.items);
-    tg_names_free(&graph->names);
     tg_map_free(&graph->effort_index);
     tg_map_free(&graph->step_index);
+    tg_map_free(&graph->rooted);
 }
 
-const char *tg_activity_name(const struct tg_job_graph *graph, uint32_t activity)
+const char *tg_activity_name(const struct tg_names *names, uint32_t activity)
 {
     static const char *const fixed[] = {TG_UNANNOTATED_NAME, "(the tracer)", "(waiting to start)",
                                         "(unmatched communication)", "(code before the window)"};
     return activity < TG_FIRST_NAMED_ACTIVITY
                ? fixed[activity]
-               : tg_names_get(&graph->names, (activity - TG_FIRST_NAMED_ACTIVITY) / TG_NAMED_CLASSES);
+               : tg_names_get(names, (activity - TG_FIRST_NAMED_ACTIVITY) / TG_NAMED_CLASSES);
 }
 
 const char *tg_class_name(enum tg_time_class time_class)

@@ -88,16 +88,18 @@ struct tg_job_graph {
     TG_ARRAY(struct tg_need) needs;
     size_t join_count;
     uint32_t *last_to_arrive; /* by match: a side, or TG_NOWHERE */
-    int64_t violations; /* operations that ended, by the clocks, before a rank that they need had come */
-    struct tg_names names;
+    int64_t violations;     /* operations that ended, by the clocks, before a rank that they need had come */
+    struct tg_names *names; /* of activities; the caller's */
     TG_ARRAY(int64_t) steps;
     TG_ARRAY(struct tg_effort) efforts;
     struct tg_map effort_index, step_index;
+    struct tg_map rooted; /* the transfers whose length depends on a rank's place in a tree */
 };
 
 /* Takes a zeroed struct, which needs tg_job_graph_free even after a failure. */
 bool tg_job_graph_build(struct tg_job_graph *graph, const struct tg_trace *trace,
-                        const struct tg_selection *selection, const struct tg_matching *matching);
+                        const struct tg_selection *selection, const struct tg_matching *matching,
+                        struct tg_names *names);
 void tg_job_graph_free(struct tg_job_graph *graph);
 
 static inline uint32_t tg_activity(uint32_t name, enum tg_time_class time_class)
@@ -107,7 +109,7 @@ static inline uint32_t tg_activity(uint32_t name, enum tg_time_class time_class)
 
 static inline uint32_t tg_activity_count(const struct tg_job_graph *graph)
 {
-    return tg_activity((uint32_t)graph->names.offsets.count, 0);
+    return tg_activity((uint32_t)graph->names->offsets.count, 0);
 }
 
 static inline enum tg_time_class tg_class_of(uint32_t activity)
@@ -119,7 +121,7 @@ static inline enum tg_time_class tg_class_of(uint32_t activity)
                                                                : TG_HOST_WORK;
 }
 
-const char *tg_activity_name(const struct tg_job_graph *graph, uint32_t activity);
+const char *tg_activity_name(const struct tg_names *names, uint32_t activity);
 const char *tg_class_name(enum tg_time_class time_class);
 
 /* Zero if the rank never had the activity. */

@@ -77,9 +77,19 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
         slice->activity = TG_NO_ANNOTATION;
     else
         slice->activity =
-            tg_activity(tg_names_add(&reader->graph->names, item->name), communicates ? TG_TRANSFER
-                                                                         : on_gpu     ? TG_GPU_WORK
-                                                                                      : TG_HOST_WORK);
+            tg_activity(tg_names_add(reader->graph->names, item->name), communicates ? TG_TRANSFER
+                                                                        : on_gpu     ? TG_GPU_WORK
+                                                                                     : TG_HOST_WORK);
+}
+
+static void note_if_rooted(struct tg_job_graph *graph, const struct tg_item *item, uint32_t activity)
+{
+    for (uint32_t i = 0; i < item->event->operation_count; i++) {
+        enum tg_pattern pattern =
+            tg_operation_pattern(item->batch->operations.items[item->event->first_operation + i].kind);
+        if (pattern == TG_PATTERN_FROM_ROOT || pattern == TG_PATTERN_TO_ROOT || pattern == TG_PATTERN_PREFIX)
+            tg_map_add(&graph->rooted, activity);
+    }
 }
 
 /* The product of the grid's sizes, or 1. */
@@ -149,6 +159,8 @@ static bool read_event(void *context, const struct tg_item *item)
         .flags = event->flags,
     };
     classify(reader, item, &slice, read_operations(reader, item, &slice, track));
+    if (tg_class_of(slice.activity) == TG_TRANSFER)
+        note_if_rooted(reader->graph, item, slice.activity);
     track->slice_count++;
     track->has_steps |= slice.level <= TG_LEVEL_STEP;
     track->has_ranges |= slice.level == TG_LEVEL_RANGE;

@@ -57,10 +57,10 @@ static void split(struct shares *shares, const struct tg_suspect *suspect, const
 /* "layer*" if the largest shares, which make up most of the total, have names that begin alike. */
 static char *name_family(const struct tg_job_graph *graph, const struct tg_share *shares, double total)
 {
-    const char *first = tg_activity_name(graph, shares->activity);
+    const char *first = tg_activity_name(graph->names, shares->activity);
     size_t shared = strlen(first);
     for (double covered = 0; covered < 0.8 * total; covered += (double)shares++->time)
-        while (strncmp(first, tg_activity_name(graph, shares->activity), shared) != 0)
+        while (strncmp(first, tg_activity_name(graph->names, shares->activity), shared) != 0)
             shared--;
     char *name;
     if (asprintf(&name, shared >= 3 && first[0] != '(' ? "%.*s*" : "(several ranges)", (int)shared, first) <
@@ -115,7 +115,7 @@ void tg_explain(struct tg_finding *finding, const struct tg_suspect *suspect, co
             shares.items[i].activity, llround((double)finding->delay * (double)shares.items[i].time / total)};
 
     bool one_stands_out = suspect->subject != TG_ALL_HOST_WORK || 3 * (double)shares.items->time >= total;
-    finding->cause = one_stands_out ? strdup(tg_activity_name(usage->graph, shares.items->activity))
+    finding->cause = one_stands_out ? strdup(tg_activity_name(usage->graph->names, shares.items->activity))
                                     : name_family(usage->graph, shares.items, total);
     if (!finding->cause)
         tg_out_of_memory();

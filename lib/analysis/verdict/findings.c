@@ -64,6 +64,21 @@ static uint32_t could_hide(const struct tg_suspects *suspects, size_t hidden)
     return set;
 }
 
+/* For the same reason, a one-off in unannotated time is no finding where as much of some rank's is unclear.
+ */
+static bool may_be_a_wait(const struct trial *trial, const struct tg_suspect *suspect)
+{
+    if (suspect->subject != TG_NO_ANNOTATION || suspect->rhythm != TG_ONE_OFF)
+        return false;
+    const struct tg_usage *usage = &trial->usage;
+    int64_t unclear = 0;
+    for (size_t i = usage->first_use[TG_UNMATCHED]; i < usage->first_use[TG_UNMATCHED + 1]; i++)
+        for (size_t k = 0; k < suspect->periods.count; k++)
+            unclear +=
+                usage->uses.items[i].period == suspect->periods.items[k] ? usage->uses.items[i].time : 0;
+    return 2 * unclear >= suspect->total;
+}
+
 /* One delay can hide another, so a suspect counts if it matters either alone or as the last to be cured. */
 static uint32_t convict(struct trial *trial)
 {
@@ -75,8 +90,9 @@ static uint32_t convict(struct trial *trial)
         if (trial->result->periods.count <= FEW_PERIODS + 1 && 3 * suspect->total < 2 * largest)
             continue;
         double least = least_gain(trial, suspect);
-        if (gain_of(trial, 1U << i) >= least ||
-            gain_if_last(trial, could_hide(&trial->suspects, i), i) >= least) {
+        if (!may_be_a_wait(trial, suspect) &&
+            (gain_of(trial, 1U << i) >= least ||
+             gain_if_last(trial, could_hide(&trial->suspects, i), i) >= least)) {
             guilty |= 1U << i;
             largest = TG_MAX(largest, suspect->total);
         }
@@ -121,6 +137,7 @@ static void add_finding(struct trial *trial, uint32_t guilty, size_t index, bool
         .cost = llround(charge.cost),
         .gain = fmax(gain_of(trial, 1U << index), 0),
         .gain_if_last = fmax(gain_if_last(trial, guilty, index), 0),
+        .least_gain = least_gain(trial, suspect),
     };
     /* Without steps a period may hold several occasions. */
     if (!periods->are_steps)
@@ -143,17 +160,27 @@ static int costliest_first(const void *left, const void *right)
     return a->cost != b->cost ? TG_ORDER(b->cost, a->cost) : TG_ORDER(a->ranks.items[0], b->ranks.items[0]);
 }
 
-static void pronounce(struct tg_stragglers *result, const struct tg_blame *blame)
+void tg_pronounce(struct tg_stragglers *result)
 {
     TG_SORT(result->findings, costliest_first);
+    if (result->findings.count > 0)
+        result->verdict =
+            result->findings.items->scope <= TG_SCOPE_HOST ? TG_VERDICT_STRAGGLER : TG_VERDICT_IMBALANCE;
+}
+
+static bool is_lost_in_clock_error(const struct tg_stragglers *result, const struct tg_blame *blame)
+{
     double cost = 0;
     for (size_t i = 0; i < result->findings.count; i++)
         cost += (double)result->findings.items[i].cost;
-    if (result->findings.count > 0 && cost < blame->within_clock_error / 10)
-        result->reason = "the waits are no longer than the bound on the clocks' error";
-    else if (result->findings.count > 0)
-        result->verdict =
-            result->findings.items->scope <= TG_SCOPE_HOST ? TG_VERDICT_STRAGGLER : TG_VERDICT_IMBALANCE;
+    return result->findings.count > 0 && cost < blame->within_clock_error / 10;
+}
+
+void tg_finding_free(struct tg_finding *finding)
+{
+    free(finding->ranks.items);
+    free(finding->steps.items);
+    free(finding->cause);
 }
 
 void tg_judge(struct tg_stragglers *result, const struct tg_stages *stages, const struct tg_blame *blame)
@@ -172,7 +199,9 @@ void tg_judge(struct tg_stragglers *result, const struct tg_stages *stages, cons
         if (guilty >> i & 1)
             add_finding(&trial, guilty, i, start_is_taken);
     result->gain_of_all = guilty ? fmax(gain_of(&trial, guilty), 0) : 0;
-    pronounce(result, blame);
+    tg_pronounce(result);
+    if (is_lost_in_clock_error(result, blame))
+        result->reason = "the waits are no longer than the bound on the clocks' error";
 
     for (size_t i = 0; i < trial.suspects.count; i++)
         tg_suspect_free(&trial.suspects.items[i]);

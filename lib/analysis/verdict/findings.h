@@ -8,4 +8,9 @@
 
 void tg_judge(struct tg_stragglers *result, const struct tg_stages *stages, const struct tg_blame *blame);
 
+/* Orders the findings, and gives the verdict that follows from them. */
+void tg_pronounce(struct tg_stragglers *result);
+
+void tg_finding_free(struct tg_finding *finding);
+
 #endif

@@ -43,7 +43,7 @@ void tg_walk_critical_path(const struct tg_job_graph *graph,
     free(last);
 }
 
-static int longest_pair_first(const void *left, const void *right)
+int tg_longest_pair_first(const void *left, const void *right)
 {
     const struct tg_waiting_pair *a = left, *b = right;
     return a->time != b->time       ? TG_ORDER(b->time, a->time)
@@ -59,14 +59,14 @@ static void add_waits(struct tg_stragglers *result, const struct tg_blame *blame
         struct tg_waiting_pair pair = {wait->actor->rank, tg_awaited_side(&result->graph, wait->join)->rank};
         if (wait->counted == 0)
             continue;
-        uint64_t *entry = tg_map_add(&pair_index, (uint64_t)pair.waiter << 32 | (uint32_t)pair.awaited);
+        uint64_t *entry = tg_map_add(&pair_index, tg_pair_key(pair));
         if (*entry == 0)
             *entry = TG_APPEND(result->pairs, pair) + 1;
         result->pairs.items[*entry - 1].time += wait->counted;
         ranks[pair.waiter].waited += wait->counted;
         result->total_wait += wait->counted;
     }
-    TG_SORT(result->pairs, longest_pair_first);
+    TG_SORT(result->pairs, tg_longest_pair_first);
     tg_map_free(&pair_index);
 
     /* Each figure takes the rounding of those before, so that they add up. */

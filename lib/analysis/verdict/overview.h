@@ -16,4 +16,12 @@ void tg_walk_critical_path(const struct tg_job_graph *graph,
                            void (*visit)(void *context, const struct tg_actor *actor, struct tg_stretch part),
                            void *context);
 
+static inline uint64_t tg_pair_key(struct tg_waiting_pair pair)
+{
+    return (uint64_t)pair.waiter << 32 | (uint32_t)pair.awaited;
+}
+
+/* For qsort. */
+int tg_longest_pair_first(const void *left, const void *right);
+
 #endif

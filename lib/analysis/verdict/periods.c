@@ -112,20 +112,46 @@ static void measure(struct tg_periods *periods, const struct tg_actor *actor, in
     }
 }
 
+int64_t tg_typical_length(const struct tg_periods *periods)
+{
+    int64_t *values = tg_allocate(tg_cell_count(periods), sizeof *values);
+    size_t count = 0;
+    for (size_t cell = tg_cell(periods, 1, 0); cell < tg_cell_count(periods); cell++)
+        if (periods->lengths[cell] > 0)
+            values[count++] = periods->lengths[cell];
+    int64_t median = tg_median(values, count);
+    free(values);
+    return median;
+}
+
+double tg_mean_length(const struct tg_periods *periods, size_t period)
+{
+    double sum = 0, count = 0;
+    for (int rank = 0; rank < periods->world_size; rank++) {
+        sum += (double)periods->lengths[tg_cell(periods, period, rank)];
+        count += periods->lengths[tg_cell(periods, period, rank)] > 0;
+    }
+    return count > 0 ? sum / count : 0;
+}
+
+uint32_t tg_longest_period(const struct tg_periods *periods)
+{
+    uint32_t longest = periods->count > 1;
+    for (uint32_t period = 2; period < periods->count; period++)
+        longest = tg_mean_length(periods, period) > tg_mean_length(periods, longest) ? period : longest;
+    return longest;
+}
+
 void tg_periods_build(struct tg_periods *periods, struct tg_job_graph *graph)
 {
     *periods = (struct tg_periods){graph->trace->world_size, graph->steps.count > 1};
     (periods->are_steps ? number_by_steps : number_without_steps)(periods, graph);
     periods->lengths = tg_allocate(tg_cell_count(periods), sizeof *periods->lengths);
-    int64_t *values = tg_allocate(tg_cell_count(periods), sizeof *values);
+    int64_t *own = tg_allocate(periods->count, sizeof *own);
     for (size_t actor = 0; actor < graph->actors.count; actor++)
-        measure(periods, &graph->actors.items[actor], values);
-    size_t count = 0;
-    for (size_t cell = tg_cell(periods, 1, 0); cell < tg_cell_count(periods); cell++)
-        if (periods->lengths[cell] > 0)
-            values[count++] = periods->lengths[cell];
-    periods->typical_length = tg_median(values, count);
-    free(values);
+        measure(periods, &graph->actors.items[actor], own);
+    free(own);
+    periods->typical_length = tg_typical_length(periods);
 }
 
 void tg_periods_free(struct tg_periods *periods)

@@ -28,6 +28,11 @@ static inline size_t tg_cell_count(const struct tg_periods *periods)
     return tg_cell(periods, periods->count, 0);
 }
 
+/* Each is over the ranks that recorded it. Period 0 is left out of the first and the last. */
+int64_t tg_typical_length(const struct tg_periods *periods);
+double tg_mean_length(const struct tg_periods *periods, size_t period);
+uint32_t tg_longest_period(const struct tg_periods *periods);
+
 /* The crew's first period after period 0, or 0 if it has none. */
 uint32_t tg_first_period(const struct tg_job_graph *graph, struct tg_crew crew);
 

@@ -307,7 +307,7 @@ void tg_find_suspects(struct tg_suspects *suspects, const struct tg_usage *usage
     const struct tg_periods *periods = usage->periods;
     double least = (double)periods->typical_length * WORTH_A_LOOK * (double)(periods->count - 1);
     for (uint32_t activity = 0; activity < tg_activity_count(usage->graph); activity++)
-        if (tg_class_of(activity) <= TG_TRANSFER &&
+        if (tg_class_of(activity) <= TG_TRANSFER && !tg_map_find(&usage->graph->rooted, activity) &&
             (double)tg_usage_most(usage, activity) > (activity == TG_BEFORE_WINDOW ? 0 : least))
             inquire(suspects, usage, activity);
     inquire(suspects, usage, TG_ALL_HOST_WORK);

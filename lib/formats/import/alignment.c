@@ -15,6 +15,9 @@
 #define MOST_STRETCHES 8
 /* From one stretch to another, clocks drift by at most 500 ppm. */
 #define DRIFT_DIVISOR 2000
+/* A plain guess is this many times its scatter, over at least this many collectives. */
+#define PLAIN_FACTOR 10
+#define FEWEST_MEETINGS 4
 
 struct side {
     const struct tg_moment *moment;
@@ -126,7 +129,24 @@ static int64_t *guessed_offsets(const struct aligner *aligner)
     return offsets;
 }
 
-/* Leaves the clocks alone if it can. Otherwise takes each guess that stands out of its own scatter. */
+/* A late rank whose clock is behind can seem punctual, and break no order. It then leaves every collective
+ * early by one amount. */
+static bool *find_plain_guesses(const struct aligner *aligner)
+{
+    size_t count = aligner->window.clock_count, *meetings = tg_allocate(count, sizeof *meetings);
+    for (const struct side *side = aligner->sides.items;
+         side && side < aligner->sides.items + aligner->sides.count; side++)
+        meetings[side->moment->clock] += tg_operation_pattern(side->moment->exchange->kind) == TG_PATTERN_ALL;
+    bool *plain = tg_allocate(count, sizeof *plain);
+    for (size_t clock = 0; clock < count; clock++)
+        plain[clock] =
+            meetings[clock] >= FEWEST_MEETINGS && llabs(aligner->guesses[clock].offset) / PLAIN_FACTOR >
+                                                      aligner->guesses[clock].doubt + CONVERSION_ERROR;
+    free(meetings);
+    return plain;
+}
+
+/* Takes each guess that stands out of its own scatter; only the plain ones, if the clocks fit as they are. */
 static struct solution solve(const struct aligner *aligner, int64_t begin, int64_t end)
 {
     struct tg_meetings meetings = gather(aligner, begin, end);
@@ -136,15 +156,18 @@ static struct solution solve(const struct aligner *aligner, int64_t begin, int64
     meetings.slack = ROUNDING + 2 * solution.slack;
     tg_meetings_bound(&meetings, 0, solution.ranges);
     bool need_none = tg_meetings_violation(&meetings, aligner->zeros) <= meetings.slack;
+    bool *plain = find_plain_guesses(aligner);
     for (size_t clock = 0; clock < count; clock++) {
         const struct tg_offset_range *range = &solution.ranges[clock];
         int64_t *offset = &solution.offsets[clock];
-        if (need_none || (llabs(*offset) <= aligner->guesses[clock].doubt + CONVERSION_ERROR &&
-                          range->lowest <= 0 && range->highest >= 0))
+        if ((need_none && !plain[clock]) ||
+            (llabs(*offset) <= aligner->guesses[clock].doubt + CONVERSION_ERROR && range->lowest <= 0 &&
+             range->highest >= 0))
             *offset = 0;
         *offset = TG_MIN(TG_MAX(*offset, range->lowest), range->highest);
     }
     tg_meetings_fit(&meetings, solution.offsets);
+    free(plain);
     tg_meetings_free(&meetings);
     return solution;
 }

@@ -1,0 +1,98 @@
+"""The HTML report, in a real browser."""
+
+import html
+import json
+import re
+import shutil
+
+import pytest
+from harness import PROGRAMS
+from training import Step, slow_loader, train
+
+needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+
+# Runs after the page's own script, as a user who points at things and zooms.
+PROBE = """<script>
+const colours = (canvas) =>
+  new Set(new Uint32Array(canvas.getContext((
+"2d"
+)).getImageData(0, 0, canvas.width, canvas.height).data.buffer));
+const tips = {};
+for (const canvas of document.querySelectorAll("canvas")) {
+  const { left, top, width, height } = canvas.getBoundingClientRect(), seen = new Set();
+  for (let x = 0; x < width; x += width / 40)
+    for (let y = 0; y < height; y += 4) {
+      canvas.dispatchEvent(new MouseEvent("mousemove", { clientX: left + x, clientY: top + y }));
+      seen.add(byId("tip").textContent);
+    }
+  tips[canvas.id] = [...seen];
+}
+const whole = byId("worst").toDataURL();
+byId("in").click();
+const zooms = byId("worst").toDataURL() !== whole;
+byId("whole").click();
+const found = {
+  tips,
+  zooms: zooms && byId("worst").toDataURL() === whole,
+  colours: [...document.querySelectorAll("canvas")].map((canvas) => colours(canvas).size),
+  headline: document.querySelector("h1").textContent,
+  worst: byId("worst-title").textContent,
+  text: document.body.innerText,
+  foreign: document.querySelectorAll("img, svg, iframe, a").length + (window.ran ? 1 : 0),
+  requests: performance.getEntriesByType("resource").length,
+  height: document.body.scrollHeight,
+  overflows: document.documentElement.scrollWidth > innerWidth,
+};
+document.body.innerHTML = "<pre id=found></pre>";
+byId("found").textContent = JSON.stringify(found);
+</script>"""
+
+
+def look(job, options=""):
+    job.tool(f"report trace.h5 -o report.html {options}")
+    probed = job.folder.parent / "probed.html"
+    probed.write_text((job.folder / "report.html").read_text() + PROBE)
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--window-size=1280,900", "--dump-dom"]
+    profile = f"--user-data-dir={job.folder.parent / 'browser'}"
+    page = job.execute(["chromium", *flags, "--disable-background-networking", profile, probed.as_uri()])
+    found = json.loads(html.unescape(re.search(r'<pre id="found">(.*?)</pre>', page.stdout, re.DOTALL)[1]))
+    assert (found["foreign"], found["requests"], found["overflows"], found["zooms"]) == (0, 0, False, True)
+    assert len(found["colours"]) == 4 and min(found["colours"]) > 3
+    return found
+
+
+@needs_browser
+@pytest.mark.parametrize("options", ["", "--memory 30K"])
+def test_the_page_tells_and_draws_the_verdict(job, options):
+    train(job, lambda rank, step: Step(load=20000 + 500 * (step == 17)) if rank == 2 else Step(), steps=24)
+    page = look(job, options)
+    assert page["headline"] == "Rank 2 spends 15.0 ms more in data_load in every step."
+    assert page["worst"] == "The worst step: number 17, of 42.5 ms"
+    assert "data_load\n20.5 ms, host" in {tip.lower()[:23] for tip in page["tips"]["worst"]}
+    assert "No event was dropped." in page["text"] and "Clocks were" in page["text"]
+
+
+@needs_browser
+def test_names_stay_text(job):
+    name = "</script><img src=x onerror='window.ran=1'> %3C &amp; $ \"é\""
+    train(job, lambda rank, _: Step(load=20000 if rank == 2 else 5000, loader=name), host_of=lambda _: "<a>")
+    page = look(job)
+    assert page["headline"] == f"Rank 2 spends 15.0 ms more in {name} in every step."
+    assert name in {tip.split("\n")[0] for tip in page["tips"]["worst"]}
+
+
+@needs_browser
+def test_a_thousand_ranks_fit_on_a_short_page(job):
+    job.execute([PROGRAMS / "large-job", 1024, 3, "trace.h5"])
+    page = look(job)
+    assert page["headline"].startswith("Rank 682 spends 15.") and page["height"] < 2000
+    assert any("682" in tip for tip in page["tips"]["heat"])
+    assert (job.folder / "report.html").stat().st_size < 1_000_000
+
+
+def test_the_page_refers_to_nothing_and_never_replaces_the_trace(job):
+    train(job, slow_loader)
+    job.tool("report trace.h5 -o report.html")
+    assert not re.search(r"https?:|src=|href=|url\(|@import", (job.folder / "report.html").read_text())
+    job.tool("report trace.h5 -o trace.h5", status=2)
+    assert job.info()["complete"]

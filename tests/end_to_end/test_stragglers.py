@@ -1,0 +1,226 @@
+"""The verdict on made-up jobs with exact answers, on the sample data, and on live jobs."""
+
+import json
+import os
+import pty
+import random
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import BUILD, PROGRAMS, READER, ROOT, script
+from importing import clocks, moved, original, run_import, save
+from profiles import DATA, load_sample, needs_samples
+from training import Step, slow_loader, train
+
+MS = 1_000_000
+
+
+def judge(job, options=""):
+    verdict = job.stragglers(options)
+    caused = sum(rank["caused_ns"] for rank in verdict["ranks"])
+    assert caused + verdict["unexplained_ns"] == verdict["wait_ns"]
+    assert verdict["wait_ns"] == sum(rank["wait_ns"] for rank in verdict["ranks"])
+    return verdict
+
+
+def told(verdict, *keys):
+    return [tuple(finding[key] for key in keys) for finding in verdict["findings"]]
+
+
+def test_a_slow_loader_in_full(job):
+    train(job, slow_loader)
+    verdict = judge(job)
+    assert (verdict["verdict"], verdict["matched"], verdict["unmatched"]) == ("straggler", 12, 0)
+    keys = ("ranks", "cause", "kind", "pattern", "steps", "delay_ns", "cost_ns", "gain")
+    gain = round(15000 / 42020, 4)
+    assert told(verdict, *keys) == [
+        ([2], "data_load", "host_stall", "persistent", list(range(12)), 15 * MS, 12 * 3 * 15 * MS, gain)
+    ]
+    assert verdict["replay"]["measured_ns"] == verdict["replay"]["replayed_ns"] == 12 * 42_020_000
+    path = {row["name"]: row["time_ns"] for row in verdict["critical_path"]}
+    assert (path["data_load"], path["gemm"]) == (12 * 20 * MS, 12 * 20 * MS)
+    assert [(w["rank"], w["for"], w["wait_ns"]) for w in verdict["waits"]] == [
+        (rank, 2, 180 * MS) for rank in (0, 1, 3)
+    ]
+    assert job.tool("stragglers trace.h5").stdout.startswith(
+        "Rank 2 spends 15.0 ms more in data_load in every step.\n"
+        "The other 3 ranks wait for it; curing it would save 36% of the run.\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("slow", "cause", "kind"),
+    [
+        (Step(gemm=26000), "gemm", "slow_gpu"),
+        (Step(gemm=26000, blocks=130), "gemm", "more_work"),
+        (Step(transfer=8000), "ncclDevKernel_allreduce", "slow_transfer"),
+    ],
+)
+def test_kinds_of_cause(job, slow, cause, kind):
+    train(job, lambda rank, _: slow if rank == 1 else Step(), host_of=lambda _: "one")
+    assert told(judge(job), "ranks", "cause", "kind", "delay_ns") == [([1], cause, kind, 6 * MS)]
+
+
+def test_ranks_of_one_host_are_one_finding(job):
+    train(
+        job, lambda rank, _: Step(gemm=26000 if rank in (2, 3) else 20000), 8, host_of=lambda r: f"n{r // 2}"
+    )
+    assert told(judge(job), "ranks", "scope", "host") == [([2, 3], "host", "n1")]
+
+
+def test_a_straggler_hidden_behind_another(job):
+    train(job, lambda rank, _: Step(load=20000 if rank == 2 else 5000, gemm=30000 if rank == 5 else 20000), 8)
+    verdict = judge(job)
+    assert told(verdict, "ranks", "cause", "gain", "gain_if_last") == [
+        ([2], "data_load", round(5000 / 42020, 4), round(15000 / 42020, 4)),
+        ([5], "gemm", 0, round(10000 / 42020, 4)),
+    ]
+    assert verdict["gain_of_all"] == round(15000 / 42020, 4)
+
+
+def test_a_clock_that_hides_the_delay_is_corrected(job):
+    """By the files' clocks, all ranks enter together."""
+    train(job, slow_loader, offsets=[0, 0, -15000, 0])
+    assert [offset for offset, _ in clocks(job).values()] == [0, 0, -15 * MS, 0]
+    assert told(judge(job), "ranks", "cause", "delay_ns") == [([2], "data_load", 15 * MS)]
+
+
+def test_sections_add_up_to_the_whole(job):
+    def plan(rank, step):
+        return Step(load=5000 + 15000 * (rank == 2) + 400000 * ((rank, step) == (0, 31)))
+
+    train(job, plan, steps=48)
+    whole, cut = judge(job), judge(job, "--memory 50K")
+    assert (whole.pop("sections"), cut.pop("sections")) == (1, 4)
+    assert told(whole, "ranks", "pattern") == [([2], "persistent"), ([0], "one-off")]
+    for ours, theirs in zip(cut["ranks"], whole["ranks"], strict=True):
+        # All ranks end a section together, so its last transfer is on the path of any of them.
+        assert ours.pop("critical_ns") == pytest.approx(theirs.pop("critical_ns"), abs=3 * 2_010_000)
+    assert cut == whole
+
+
+def test_a_hiccup_that_matters_only_to_its_section_is_not_told(job):
+    train(job, lambda rank, step: Step(load=20000 if (rank, step) == (1, 7) else 5000), steps=96)
+    assert told(judge(job, "--steps 0:12"), "ranks", "steps") == [([1], [7])]
+    assert judge(job)["verdict"] == judge(job, "--memory 50K")["verdict"] == "none"
+
+
+def test_a_trace_without_steps_is_cut_by_time(job):
+    job.run(script("init repeat 60 [ work solve 1 on 1 [ work read 6 ] allreduce ] finalize"), ranks=2)
+    verdict = judge(job, "--memory 25K")
+    assert verdict["sections"] == 3 and told(verdict, "ranks", "cause")[0] == ([1], "read")
+    assert verdict["matched"] + verdict["unmatched"] / 2 == 60 and verdict["unmatched"] <= 4
+
+
+def test_generated_jobs():
+    table = subprocess.run(
+        [sys.executable, ROOT / "tests/bench/verdicts.py", "--json", "--build", BUILD],
+        capture_output=True,
+        check=True,
+    )
+    rows = json.loads(table.stdout)["all"]
+    assert rows["planted"] + rows["healthy"] >= 500 and rows["lost_ns"] == 0
+    assert rows["right"] >= 0.99 * rows["planted"] and rows["false_alarms"] <= 0.01 * rows["healthy"]
+    assert rows["worst_gain_error"] < 0.05
+
+
+@needs_samples
+@pytest.mark.parametrize("name", sorted(path.name for path in DATA.glob("gloo/*") if path.is_dir()))
+def test_gloo_samples(job, name):
+    expected = json.loads((DATA / "gloo/expected.json").read_text())[name]
+    load_sample(job, f"gloo/{name}")
+    verdict = judge(job)
+    planted = [([expected["rank"]], expected["cause"], expected["pattern"])] if expected["cause"] else []
+    assert told(verdict, "ranks", "cause", "pattern")[:1] == planted
+    assert verdict["verdict"] == ("straggler" if planted else "none")
+
+
+def load_moved(job, name, seed):
+    """Each rank's clock is moved by up to 25 ms, unless the seed is None."""
+    if seed is None:
+        return load_sample(job, name)
+    chance = random.Random(seed)
+    for path in sorted((DATA / name).iterdir()):
+        document = original(path)
+        events = moved(document.pop("traceEvents"), chance.randint(-25000, 25000))
+        save(job, f"in/{document['distributedInfo']['rank']}.json", events, **document)
+    return run_import(job)
+
+
+@needs_samples
+@pytest.mark.parametrize("seed", [None, 7])
+class TestSamplesWithTheirClocksMovedOrNot:
+    def test_one_worker(self, job, seed):
+        load_moved(job, "megatron/one_worker", seed)
+        verdict = judge(job)
+        assert (verdict["verdict"], verdict["findings"][0]["ranks"]) == ("straggler", [0])
+        assert verdict["findings"][0]["gain"] == pytest.approx(0.49, abs=0.10)
+
+    def test_last_stage(self, job, seed):
+        load_moved(job, "megatron/last_stage", seed)
+        verdict = judge(job)
+        assert (verdict["verdict"], told(verdict, "ranks", "scope")[0]) == ("imbalance", ([6, 7], "stage"))
+
+    def test_uneven_input(self, job, seed):
+        load_moved(job, "megatron/uneven_input", seed)
+        assert judge(job)["verdict"] == "imbalance"
+
+    def test_dlrm(self, job, seed):
+        load_moved(job, "kineto/dlrm_8rank", seed)
+        assert min(judge(job)["ranks"], key=lambda rank: rank["wait_ns"])["rank"] == 7
+
+
+@needs_samples
+@pytest.mark.parametrize("name", ["clock_skew", "first_collective_missing", "stray_files"])
+def test_odd_samples(job, name):
+    load_sample(job, f"odd/{name}")
+    assert told(judge(job), "ranks", "cause", "delay_ns") == [([1], "data_load", 5 * MS)]
+
+
+def test_a_slow_gpu_from_the_driver_to_the_verdict(gpu):
+    meeting = gpu.folder.parent / "meeting"
+    meeting.mkdir()
+    step = "push step launch gemm_large 20000 7 launch relu 500 7 nccl ncclAllReduce 7 1000 0"
+    ranks = " ".join(f"on {rank} [ join init 7 4 {rank} ]" for rank in range(4))
+    command = script(
+        f"init cuda load-nccl {PROGRAMS}/doubles/libnccl.so.2 {ranks} barrier "
+        f"repeat 10 [ {step} call cuCtxSynchronize pop ] finalize"
+    )
+    slow_third = 'export CUDA_DOUBLE_SLOWDOWN=$((OMPI_COMM_WORLD_RANK == 2 ? 80 : 0)); exec "$@"'
+    options = "--mpi program --step-range step --steps 2:10"
+    gpu.run(["bash", "-c", slow_third, "-", *command], options, 4, NCCL_DOUBLE_MEETING=meeting)
+    verdict = judge(gpu)
+    assert (verdict["matched"], verdict["unmatched"]) == (8, 0)
+    assert told(verdict, "ranks", "cause", "kind")[0] == ([2], "gemm_large", "slow_gpu")
+    assert verdict["findings"][0]["delay_ns"] == pytest.approx(16 * MS, abs=10_000)
+    assert len([event for event in gpu.chrome().named("gemm_large") if event.category == "kernel"]) == 32
+    assert len(gpu.chakra().named("gemm_large", 2)) == 8
+
+
+def test_live_verdicts(job):
+    step = "push step work solve 5 on 1 [ work read 40 ] allreduce pop"
+    options = "--live --step-range step --wait 0 --warmup 1 --active 5"
+    result = job.run(script(f"init repeat 12 [ {step} ] finalize"), options, ranks=2)
+    pattern = r"tracegather: window (\d), steps (\d+-\d+): Rank (\d) spends [\d.]+ ms more in (\w+) "
+    expected = [("0", "1-5", "1", "read"), ("1", "7-11", "1", "read")]
+    assert re.findall(pattern, result.stderr) == expected and len(result.stderr.splitlines()) == 2
+    assert re.findall(pattern, job.tool("stragglers trace.h5 --follow").stdout) == expected
+
+
+@pytest.mark.parametrize(("refusal", "coloured"), [("", True), ("1", False)])
+def test_colour_is_for_terminals_that_want_it(job, refusal, coloured):
+    train(job, slow_loader)
+    ours, theirs = pty.openpty()
+    environment = job.environment | {"TERM": "xterm", "NO_COLOR": refusal}
+    subprocess.run([READER, "stragglers", job.trace], stdout=theirs, env=environment, check=True)
+    os.write(theirs, b"END")
+    shown = b""
+    while not shown.endswith(b"END"):
+        shown += os.read(ours, 1 << 16)
+    os.close(ours)
+    os.close(theirs)
+    piped = job.tool("stragglers trace.h5").stdout
+    assert (b"\033[" in shown) == coloured and "\033" not in piped
+    assert re.search(r"^ +2 +0 ns +540.0 ms   #{12}$", piped, re.MULTILINE)
