@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(tracegather VERSION 0.1.0 LANGUAGES C)
+project(tracegather VERSION 0.1.0 DESCRIPTION "Finds the rank that slows a distributed job" LANGUAGES C)
 
 option(TRACEGATHER_TESTS "Build the tests" OFF)
 option(TRACEGATHER_WERROR "Treat warnings as errors" OFF)
@@ -27,6 +27,8 @@ endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Otherwise CMake pads the search path with an empty entry, which means the job's working folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 include(cmake/Dependencies.cmake)
 if(SKBUILD AND TG_MISSING_SOURCES)
@@ -40,14 +42,18 @@ if(SKBUILD AND TG_MISSING_SOURCES)
   endforeach()
   unset(TG_MISSING_SOURCES)
   include(cmake/Dependencies.cmake)
+  # pip removes that folder, and anybody could then make it anew with a CUPTI of their own.
+  set(CUPTI_LIBRARY "")
 endif()
 add_subdirectory(lib)
 add_subdirectory(mpi)
 add_subdirectory(tools)
-install(DIRECTORY slurm DESTINATION share/tracegather)
+include(cmake/Install.cmake)
+include(cmake/Packages.cmake)
 
 if(TRACEGATHER_TESTS)
   enable_testing()
+  set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF)
   add_subdirectory(tests)
 endif()
 

@@ -12,7 +12,7 @@ add_library(tg_slot STATIC record/helpers.c record/slot.c record/windows.c)
 target_link_libraries(tg_slot PUBLIC tg_core)
 
 add_library(tracegather SHARED record/api.c record/profile.c record/record.c record/session.c record/spool.c)
-target_include_directories(tracegather PUBLIC include)
+target_include_directories(tracegather PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_definitions(tracegather PRIVATE TG_MPI_SONAME="libmpi.so.40")
 target_link_libraries(tracegather PRIVATE tg_slot tg_mpi_wrappers tg_gather)
 # nodelete: NVTX closes a library whose start fails, and ours has registered an exit handler by then.
@@ -21,7 +21,8 @@ target_link_options(tracegather PRIVATE
 set_target_properties(tracegather PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} PUBLIC_HEADER include/tracegather.h
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-install(TARGETS tracegather LIBRARY DESTINATION lib PUBLIC_HEADER DESTINATION include)
+install(TARGETS tracegather EXPORT tracegather
+        LIBRARY DESTINATION lib PUBLIC_HEADER DESTINATION include INCLUDES DESTINATION include)
 
 add_subdirectory(sources)
 

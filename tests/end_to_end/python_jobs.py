@@ -1,10 +1,11 @@
 """Runs Python programs that use the package."""
 
 import json
+import re
 import sys
 import textwrap
 
-from harness import BUILD, messages
+from harness import BUILD, ROOT, messages
 
 PACKAGE = BUILD / "lib/python"
 
@@ -34,6 +35,11 @@ def program(job, text, first="", python=sys.executable):
     path.write_text(f"{first}\n{PRELUDE}{textwrap.dedent(text)}")
     job.environment["PYTHONPATH"] = str(PACKAGE)
     return [python, path]
+
+
+def code_blocks(page, language):
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def mpirun(ranks):

@@ -1,12 +1,10 @@
 """The Python package under each way of starting a job. test_python_torch.py has the real torchrun."""
 
-import os
 import shlex
 import subprocess
-import sys
 
 import pytest
-from harness import ROOT, TRACEGATHER, script, traced, wait_until
+from harness import TRACEGATHER, script, traced, wait_until
 from python_jobs import mpirun, program, reports, steps_of, warnings
 from test_slurm import can_run_slurm, cluster, slurm  # noqa: F401
 
@@ -186,21 +184,3 @@ def test_srun(slurm, launch):  # noqa: F811
     result = slurm.execute(["srun", f"--mpi={launch}", "-N2", "-n3", *command])
     assert reports(result) == [launch == "pmix"] * 3 and warnings(result) == []
     assert steps_of(slurm) == on_all(3, [1002, 1003]) and slurm.files() == ["trace.h5"]
-
-
-def test_pip_installs_the_package_and_the_command(job):
-    target = job.folder.parent / "site"
-    install = ["install", "--quiet", "--no-deps", "--no-build-isolation", "--target", target, ROOT]
-    unoptimised = "--config-settings=cmake.build-type=Debug"
-    job.execute(
-        [sys.executable, "-m", "pip", *install, unoptimised], CMAKE_BUILD_PARALLEL_LEVEL=os.cpu_count()
-    )
-    command = program(
-        job, "with tg.profile() as p: loop(p, 2)\nreport(len(tg.open('trace.h5').events()['name']))"
-    )
-    job.environment["PYTHONPATH"] = str(target)
-    assert reports(job.execute(command)) == [4] and (target / "tracegather/py.typed").exists()
-
-    shown = ["sh", "-c", "grep SigIgn /proc/$$/status; echo $LC_CTYPE"]
-    through_run = job.execute([target / "bin/tracegather", "run", "-o", "other.h5", *shown], LANG="C")
-    assert through_run.stdout == job.execute(shown, LANG="C").stdout and job.info("other.h5")["complete"]

@@ -13,7 +13,7 @@ from collections import Counter
 
 import pytest
 from harness import ROOT, TRACEGATHER
-from python_jobs import PACKAGE, mpirun, program, reports, steps_of, warnings
+from python_jobs import PACKAGE, code_blocks, mpirun, program, reports, steps_of, warnings
 
 PYTHON = os.environ.get("TG_TORCH_PYTHON", sys.executable)
 TORCHRUN = [PYTHON, "-m", "torch.distributed.run"]
@@ -275,9 +275,10 @@ TRAINER = """
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), lr=0.1)
 
-    def fit(callback, model, **options):
+    def fit(callback, model, steps=10, **options):
+        options["max_steps"] = steps
         quiet = dict(logger=False, enable_checkpointing=False, enable_progress_bar=False)
-        trainer = lightning.Trainer(accelerator="cpu", callbacks=callback, max_steps=10, **quiet, **options)
+        trainer = lightning.Trainer(accelerator="cpu", callbacks=callback, **quiet, **options)
         trainer.fit(model, torch.utils.data.DataLoader(torch.ones(4, 2)))
 """
 
@@ -312,6 +313,43 @@ def test_the_lightning_callback(torch):
         "failed.h5": [2, 3, 4],
     }
     assert steps_of(torch, "fetch_batch", "plain.h5") == steps_of(torch, "train_batch", "plain.h5")
+
+
+# What the frameworks would give to the manual's replacements of their wrappers.
+FRAMEWORKS = """
+    from types import SimpleNamespace as Options
+    config = options = args = Options(
+        save_traces_folder="titan", enable_profiling=True, enable_memory_snapshot=False, profile_freq=4,
+        profiler_warmup=1, profiler_active=2, job=Options(path_local="cosmos"), profile_warmup=1,
+        target_ranks=[0], record_shape=True, with_stack=False, save_s3=False, profile=True,
+        enable=True, ranks=[], discrete=True)
+    global_step = iteration = 100
+    pipe, prompt = tg.annotate("work")(torch.sin), torch.ones(1)
+"""
+
+
+def test_the_manuals_replacements_of_wrappers(torch):
+    examples = code_blocks("python.md", "python")
+    titan, cosmos, nemo, cache_dit, verl = examples[-5:]
+    steps = "...  # profiler.step() after each iteration"
+    text = textwrap.dedent(TRAINER + FRAMEWORKS) + (titan + cosmos).replace(steps, "loop(profiler, 8)")
+    text += (
+        cache_dit
+        + verl
+        + textwrap.dedent("""
+        worker = Worker(config)
+        worker.start_profile(7), worker.update_actor(None), worker.update_actor(None), worker.stop_profile()
+        """)
+    )
+    text += "os.environ['TRACEGATHER_OUTPUT'] = 'nemo.h5'\n" + nemo.splitlines()[0]
+    text += f"\nfit([{nemo.splitlines()[1]}], Model(), steps=14)"
+    result = torch.execute(with_torch(torch, text), CUDA_VISIBLE_DEVICES="")
+    assert ["no memory snapshots" in warning for warning in warnings(result)] == [True, True]
+    assert steps_of(torch, trace="titan/trace.h5") == {0: [102, 103, 106, 107]}
+    assert steps_of(torch, trace="cosmos/trace.h5") == {0: [103, 107]}
+    assert steps_of(torch, "aten::sin", "flux.h5") == {0: [0]}
+    assert steps_of(torch, "update_actor") == {0: [7, 7]} and torch.windows() == [(7, 7), (7, 7)]
+    assert steps_of(torch, trace="nemo.h5") == {0: [11, 12]}
 
 
 def test_lightning_starts_its_own_ranks(torch):

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+from spack.package import EnvironmentModifications, depends_on, variant, version
+from spack_repo.builtin.build_systems.cmake import CMakePackage
+
+
+class Tracegather(CMakePackage):
+    """Finds the rank that slows a distributed job, from one aligned trace of NVTX, MPI and GPU events."""
+
+    # The checkout that this recipe is part of.
+    git = Path(__file__).resolve().parents[5].as_uri()
+
+    version("main", branch="main")
+
+    variant("cuda", default=True, description="Trace GPU work through CUPTI")
+    variant("python", default=True, description="Put the Python package on the path")
+
+    depends_on("c", type="build")
+    depends_on("cmake@3.18:", type="build")
+    depends_on("openmpi@4.1:", type=("build", "link", "run"))
+    depends_on("hdf5@1.10.3:")
+    depends_on("zlib-api")
+    depends_on("protobuf-c")
+    depends_on("cuda@12:", when="+cuda")
+    depends_on("nvtx~python", when="~cuda", type="build")
+    depends_on("python@3.10:", when="+python", type="run")
+    depends_on("py-numpy", when="+python", type="run")
+
+    def cmake_args(self) -> list[str]:
+        if self.spec.satisfies("+cuda"):
+            headers = self.define("CUDAToolkit_ROOT", self.spec["cuda"].prefix)
+        else:
+            headers = self.define("TRACEGATHER_CUDA_HEADERS", self.spec["nvtx"].prefix.include)
+        return [headers, self.define("MPI_C_COMPILER", self.spec["openmpi"].prefix.bin.mpicc)]
+
+    def setup_run_environment(self, env: EnvironmentModifications) -> None:
+        if self.spec.satisfies("+python"):
+            env.prepend_path("PYTHONPATH", self.prefix.lib.python)

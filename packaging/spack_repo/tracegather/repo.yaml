@@ -1,0 +1,3 @@
+repo:
+  namespace: tracegather
+  api: v2.0
