@@ -33,6 +33,7 @@ add_subdirectory(analysis)
 add_subdirectory(analysis/summary)
 add_subdirectory(formats)
 add_subdirectory(report)
+add_subdirectory(report/summary)
 add_subdirectory(formats/import)
 
 add_subdirectory(python)

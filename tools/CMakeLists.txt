@@ -14,8 +14,6 @@ add_executable(tracegather-command
   run.c
   stragglers.c
   summary.c
-  summary_json.c
-  summary_tables.c
   supervise.c)
 target_compile_definitions(tracegather-command PRIVATE TG_VERSION="${PROJECT_VERSION}" TG_SOURCES="${TG_SOURCES}"
                            TG_MPI_SONAME="libmpi.so.40")

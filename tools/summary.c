@@ -1,5 +1,5 @@
 #include "command.h"
-#include "summary_output.h"
+#include "report/summary/output.h"
 
 static const char help[] =
     "usage: tracegather summary TRACE [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
@@ -11,6 +11,20 @@ static const char help[] =
     "\n"
     "  tracegather summary trace.h5 --ranks 2\n";
 
+static int print(const struct tg_summary *summary, bool as_json)
+{
+    if (!as_json) {
+        tg_print_summary(summary);
+        return tg_finish_output();
+    }
+    struct tg_json json = {tg_output_open("-")};
+    if (!json.output)
+        return TG_FAILED;
+    tg_write_summary(&json, summary);
+    tg_output_text(json.output, "\n");
+    return tg_output_close(json.output, true) ? TG_OK : TG_FAILED;
+}
+
 int tg_command_summary(int argc, char **argv)
 {
     struct tg_arguments arguments = tg_read_arguments(argc, argv, TG_OPTION_JSON | TG_OPTION_SELECTION, help);
@@ -18,9 +32,8 @@ int tg_command_summary(int argc, char **argv)
     if (!trace)
         return TG_FAILED;
     struct tg_summary summary = {0};
-    int status = TG_FAILED;
-    if (tg_summarise(&summary, trace, &arguments.selection))
-        status = (arguments.json ? tg_print_summary_json : tg_print_summary_tables)(&summary);
+    int status =
+        tg_summarise(&summary, trace, &arguments.selection) ? print(&summary, arguments.json) : TG_FAILED;
     tg_summary_free(&summary);
     tg_trace_close(trace);
     return status;

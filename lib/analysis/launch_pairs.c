@@ -54,7 +54,7 @@ bool tg_pairs_take_work(struct tg_launch_pairs *pairs, const struct tg_item *cal
 
 void tg_launch_pairs_free(struct tg_launch_pairs *pairs)
 {
-    free(pairs->launches.sites);
+    tg_launches_free(&pairs->launches);
     free(pairs->early);
     tg_map_free(&pairs->latest_early);
 }

@@ -12,17 +12,27 @@ static uint64_t key_of(int rank, const struct tg_item *item)
 
 void tg_launches_add(struct tg_launches *launches, int rank, const struct tg_item *call, uint64_t place)
 {
-    if (!launches->sites)
-        launches->sites = tg_allocate(REMEMBERED, sizeof *launches->sites);
-    uint64_t key = key_of(rank, call);
-    if (launches->sites[key % REMEMBERED].key != key)
-        launches->sites[key % REMEMBERED] = (struct tg_launch_site){key, call->event->start, place};
+    if (!launches->index_plus_one)
+        launches->index_plus_one = tg_allocate(REMEMBERED, sizeof *launches->index_plus_one);
+    struct tg_launch_site site = {key_of(rank, call), call->event->start, place};
+    uint32_t *entry = &launches->index_plus_one[site.key % REMEMBERED];
+    if (*entry == 0)
+        *entry = (uint32_t)TG_APPEND(launches->sites, site) + 1;
+    else if (launches->sites.items[*entry - 1].key != site.key)
+        launches->sites.items[*entry - 1] = site;
 }
 
 const struct tg_launch_site *tg_launches_find(const struct tg_launches *launches, int rank,
                                               const struct tg_item *work)
 {
     uint64_t key = key_of(rank, work);
-    bool seen = launches->sites && work->event->correlation && launches->sites[key % REMEMBERED].key == key;
-    return seen ? &launches->sites[key % REMEMBERED] : NULL;
+    uint32_t entry =
+        launches->index_plus_one && work->event->correlation ? launches->index_plus_one[key % REMEMBERED] : 0;
+    return entry && launches->sites.items[entry - 1].key == key ? &launches->sites.items[entry - 1] : NULL;
+}
+
+void tg_launches_free(struct tg_launches *launches)
+{
+    free(launches->index_plus_one);
+    free(launches->sites.items);
 }

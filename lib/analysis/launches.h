@@ -12,7 +12,8 @@ struct tg_launch_site {
 
 /* Zeroed, it is empty. */
 struct tg_launches {
-    struct tg_launch_site *sites;
+    uint32_t *index_plus_one; /* by the key's lowest bits */
+    TG_ARRAY(struct tg_launch_site) sites;
 };
 
 /* Of a runtime call and the driver call inside it, which share a correlation, the first is kept. */
@@ -21,5 +22,7 @@ void tg_launches_add(struct tg_launches *launches, int rank, const struct tg_ite
 /* NULL if the launch was not seen. */
 const struct tg_launch_site *tg_launches_find(const struct tg_launches *launches, int rank,
                                               const struct tg_item *work);
+
+void tg_launches_free(struct tg_launches *launches);
 
 #endif

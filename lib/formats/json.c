@@ -4,9 +4,11 @@
 #include <stdio.h>
 
 #include "core/text.h"
+#include "formats/json_check.h"
 
 enum {
-    DEEPEST_VALUE = 64
+    LONGEST_NUMBER = 24,
+    LONGEST_QUICK_TEXT = 4096,
 };
 
 static bool is_plain(unsigned char byte)
@@ -14,15 +16,22 @@ static bool is_plain(unsigned char byte)
     return byte >= 0x20 && byte < 0x7f && byte != '"' && byte != '\\';
 }
 
-/* Most text needs no escape, and goes straight into the buffer. Returns what is left of it. */
-static const char *put_plain(struct tg_output *output, const char *text)
+/* Copies the text if it needs no escape, a word at a time. Two words overlap where they must. */
+static inline bool copy_plain(char *out, const char *text, size_t length)
 {
-    char *next = output->buffer + output->used;
-    for (const char *end = output->buffer + sizeof output->buffer;
-         next < end && is_plain((unsigned char)*text);)
-        *next++ = *text++;
-    output->used = (size_t)(next - output->buffer);
-    return text;
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t special = 0, word;
+    for (size_t i = 0; length < sizeof word && i < length; i++)
+        special |= is_plain((unsigned char)(out[i] = text[i])) ? 0 : 0x80;
+    for (size_t i = 0; length >= sizeof word && i < length; i += sizeof word) {
+        size_t place = TG_MIN(i, length - sizeof word);
+        memcpy(&word, text + place, sizeof word);
+        memcpy(out + place, &word, sizeof word);
+        /* Sets the top bit of a byte that is one of the two, too small, or too large. */
+        special |= ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ') |
+                   (word + ones) | word;
+    }
+    return !(special & ones * 0x80);
 }
 
 static void put_escaped(struct tg_output *output, const char *text)
@@ -46,14 +55,19 @@ static void put_escaped(struct tg_output *output, const char *text)
 
 static void put_string(struct tg_output *output, const char *text)
 {
+    size_t length = strlen(text);
+    char *out = length <= LONGEST_QUICK_TEXT ? tg_output_reserve(output, length + 2) : NULL;
+    if (out && copy_plain(out + 1, text, length)) {
+        out[0] = out[length + 1] = '"';
+        output->used += length + 2;
+        return;
+    }
     tg_output_text(output, "\"");
-    text = put_plain(output, text);
-    if (*text)
-        put_escaped(output, text);
+    put_escaped(output, text);
     tg_output_text(output, "\"");
 }
 
-static void begin_value(struct tg_json *json, const char *key)
+static inline void begin_value(struct tg_json *json, const char *key)
 {
     if (json->needs_comma)
         tg_output_text(json->output, ",");
@@ -86,19 +100,47 @@ void tg_json_text(struct tg_json *json, const char *key, const char *text)
     put_string(json->output, text);
 }
 
-/* By hand: printf would be most of an export's time. */
-static void put_number(struct tg_json *json, const char *key, bool negative, uint64_t digits, int decimals)
+static const uint64_t powers_of_ten[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+
+/* Eight digits, the highest in the lowest byte, found side by side in one word. */
+static inline uint64_t spread_digits(uint64_t value)
 {
-    char text[24], *next = text + sizeof text;
-    for (int place = 0; digits > 0 || place <= decimals; place++, digits /= 10) {
-        if (place == decimals && decimals > 0)
-            *--next = '.';
-        *--next = (char)('0' + digits % 10);
-    }
-    if (negative)
-        *--next = '-';
+    uint64_t fours = value / 10000 | value % 10000 << 32;
+    uint64_t high = fours * 10486 >> 20 & 0x0000007f0000007fU;
+    uint64_t twos = high | (fours - 100 * high) << 16;
+    high = twos * 103 >> 10 & 0x000f000f000f000fU;
+    return high | (twos - 10 * high) << 8;
+}
+
+/* Up to eight digits: this many, or with 0 as many as it takes. Overwrites eight bytes. */
+static inline char *put_digits(char *out, uint64_t value, int count)
+{
+    uint64_t digits = spread_digits(value);
+    int skipped = count ? 8 - count : __builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+    digits = (digits + UINT64_MAX / 255 * '0') >> 8 * skipped;
+    memcpy(out, &digits, sizeof digits);
+    return out + 8 - skipped;
+}
+
+/* By hand: printf would be most of an export's time. */
+__attribute__((always_inline)) static inline void put_number(struct tg_json *json, const char *key,
+                                                             bool negative, uint64_t digits, int decimals)
+{
+    const uint64_t group = powers_of_ten[8], whole = digits / powers_of_ten[decimals];
     begin_value(json, key);
-    tg_output_write(json->output, next, (size_t)(text + sizeof text - next));
+    char *out = tg_output_reserve(json->output, LONGEST_NUMBER + sizeof digits);
+    *out = '-';
+    out += negative;
+    if (whole >= group * group)
+        out = put_digits(out, whole / group / group, 0);
+    if (whole >= group)
+        out = put_digits(out, whole / group % group, whole >= group * group ? 8 : 0);
+    out = put_digits(out, whole % group, whole >= group ? 8 : 0);
+    if (decimals > 0) {
+        *out++ = '.';
+        out = put_digits(out, digits % powers_of_ten[decimals], decimals);
+    }
+    json->output->used = (size_t)(out - json->output->buffer);
 }
 
 static uint64_t magnitude(int64_t value)
@@ -127,93 +169,9 @@ static void put_literal(struct tg_json *json, const char *key, const char *liter
     tg_output_text(json->output, literal);
 }
 
-/* Each returns the text after the thing that it names, or NULL if that is not there. */
-
-static const char *skip_digits(const char *text)
-{
-    const char *first = text;
-    while (*text >= '0' && *text <= '9')
-        text++;
-    return text > first ? text : NULL;
-}
-
-static const char *skip_number(const char *text)
-{
-    text += *text == '-';
-    text = *text == '0' ? text + 1 : skip_digits(text);
-    if (text && *text == '.')
-        text = skip_digits(text + 1);
-    if (text && (*text == 'e' || *text == 'E'))
-        text = skip_digits(text + 1 + (text[1] == '+' || text[1] == '-'));
-    return text;
-}
-
-static const char *skip_string(const char *text)
-{
-    if (*text++ != '"')
-        return NULL;
-    while (*text != '"') {
-        size_t length = (unsigned char)*text < 0x20 ? 0 : tg_utf8_length(text);
-        if (*text == '\\' && text[1] == 'u')
-            length = strspn(text + 2, "0123456789abcdefABCDEF") >= 4 ? 6 : 0;
-        else if (*text == '\\')
-            length = text[1] && strchr("\"\\/bfnrt", text[1]) ? 2 : 0;
-        if (length == 0)
-            return NULL;
-        text += length;
-    }
-    return text + 1;
-}
-
-static const char *skip_scalar(const char *text)
-{
-    static const char *const words[] = {"true", "false", "null"};
-    for (size_t i = 0; i < TG_COUNT(words); i++)
-        if (*text == *words[i])
-            return strncmp(text, words[i], strlen(words[i])) == 0 ? text + strlen(words[i]) : NULL;
-    return *text == '"' ? skip_string(text) : skip_number(text);
-}
-
-static const char *skip_spaces(const char *text)
-{
-    while (*text == ' ' || *text == '\n' || *text == '\t' || *text == '\r')
-        text++;
-    return text;
-}
-
-static const char *skip_key(const char *text)
-{
-    text = skip_string(text);
-    text = text ? skip_spaces(text) : NULL;
-    return text && *text == ':' ? skip_spaces(text + 1) : NULL;
-}
-
-/* A trace is input too, so what it calls JSON is checked. */
-static bool is_one_value(const char *text)
-{
-    char closers[DEEPEST_VALUE];
-    for (size_t depth = 0;; text++) {
-        text = skip_spaces(text);
-        if (depth > 0 && closers[depth - 1] == '}' && !(text = skip_key(text)))
-            return false;
-        if ((*text == '[' || *text == '{') && depth < DEEPEST_VALUE) {
-            closers[depth++] = *text == '[' ? ']' : '}';
-            if (*skip_spaces(text + 1) != closers[depth - 1])
-                continue;
-            text++;
-        } else if (!(text = skip_scalar(text))) {
-            return false;
-        }
-        for (text = skip_spaces(text); depth > 0 && *text == closers[depth - 1]; depth--)
-            text = skip_spaces(text + 1);
-        if (depth == 0 || *text != ',')
-            return depth == 0 && !*text;
-    }
-}
-
 void tg_json_value(struct tg_json *json, const char *key, const char *value)
 {
-    (is_one_value(value) ? put_literal : tg_json_text)(json, key, value);
+    (tg_is_one_json_value(value) ? put_literal : tg_json_text)(json, key, value);
 }
 
 void tg_json_optional(struct tg_json *json, const char *key, int64_t value)
@@ -226,6 +184,16 @@ void tg_json_optional(struct tg_json *json, const char *key, int64_t value)
 
 void tg_json_real(struct tg_json *json, const char *key, double value)
 {
+    /* Most are short decimals, which %.15g would write just so. */
+    double size = fabs(value);
+    for (int decimals = 0; size >= 1e-4 && size < 1e7 && decimals < (int)TG_COUNT(powers_of_ten);
+         decimals++) {
+        uint64_t digits = (uint64_t)llround(size * (double)powers_of_ten[decimals]);
+        if ((double)digits / (double)powers_of_ten[decimals] == size) {
+            put_number(json, key, value < 0, digits, decimals);
+            return;
+        }
+    }
     char text[32];
     snprintf(text, sizeof text, "%.15g", value);
     if (strtod(text, NULL) != value)

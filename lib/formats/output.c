@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "core/array.h"
 #include "core/log.h"
+#include "formats/gzip.h"
 
 static int open_file(struct tg_output *output, const char *path)
 {
@@ -31,38 +31,50 @@ struct tg_output *tg_output_open(const char *path)
 {
     struct tg_output *output = tg_allocate(1, sizeof *output);
     output->path = tg_path_format("%s", path);
-    int file = open_file(output, path);
-    if (file < 0) {
+    output->file = open_file(output, path);
+    if (output->file < 0) {
         tg_log("cannot write %s: %s", path, strerror(errno));
         free(output);
         return NULL;
     }
     const char *ending = strrchr(path, '.');
-    output->stream = gzdopen(file, ending && strcmp(ending, ".gz") == 0 ? "wb1" : "wbT");
-    if (!output->stream)
-        tg_out_of_memory();
+    output->gzip = ending && strcmp(ending, ".gz") == 0 ? tg_gzip_start() : NULL;
     return output;
 }
 
-static void put(struct tg_output *output, const void *data, size_t size)
+static void put(struct tg_output *output, const char *data, size_t size, bool is_last)
 {
     output->spilled += size;
-    if (!output->error && gzfwrite(data, 1, size, output->stream) != size)
-        output->error = errno ? errno : EIO;
+    if (output->gzip && !output->error) {
+        const struct tg_bytes *packed = tg_gzip_pack(output->gzip, data, size, is_last);
+        data = packed->items;
+        size = packed->count;
+    }
+    for (size_t done = 0; done < size && !output->error;) {
+        ssize_t count = write(output->file, data + done, size - done);
+        output->error = count < 0 && errno != EINTR ? errno : 0;
+        done += count > 0 ? (size_t)count : 0;
+    }
 }
 
 void tg_output_spill(struct tg_output *output, const void *data, size_t size)
 {
-    put(output, output->buffer, output->used);
-    put(output, data, size);
-    output->used = 0;
+    size_t done = 0;
+    do {
+        put(output, output->buffer, output->used, false);
+        output->used = TG_MIN(size - done, sizeof output->buffer);
+        memcpy(output->buffer, (const char *)data + done, output->used);
+        done += output->used;
+    } while (done < size);
 }
 
 bool tg_output_close(struct tg_output *output, bool keep)
 {
-    put(output, output->buffer, output->used);
-    if (gzclose(output->stream) != Z_OK && !output->error)
-        output->error = errno ? errno : EIO;
+    put(output, output->buffer, output->used, true);
+    if (output->gzip)
+        tg_gzip_free(output->gzip);
+    if (close(output->file) != 0 && !output->error)
+        output->error = errno;
     bool renames = output->unfinished.text[0];
     if (keep && renames && !output->error && rename(output->unfinished.text, output->path.text) != 0)
         output->error = errno;

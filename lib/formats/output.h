@@ -9,7 +9,8 @@
 struct tg_output {
     size_t used;
     char buffer[65536];
-    struct gzFile_s *stream;
+    int file;
+    struct tg_gzip *gzip; /* or NULL */
     struct tg_path path, unfinished;
     uint64_t spilled; /* bytes that have left the buffer, before any gzip */
     int error;        /* an errno value; after it, writes do nothing */
@@ -31,6 +32,14 @@ static inline void tg_output_write(struct tg_output *output, const void *data, s
     }
     memcpy(output->buffer + output->used, data, size);
     output->used += size;
+}
+
+/* Room for a few bytes at the buffer's end. The caller adds what it fills to `used`. */
+static inline char *tg_output_reserve(struct tg_output *output, size_t size)
+{
+    if (size > sizeof output->buffer - output->used)
+        tg_output_spill(output, "", 0);
+    return output->buffer + output->used;
 }
 
 static inline void tg_output_text(struct tg_output *output, const char *text)

@@ -8,7 +8,7 @@ struct pending_batch {
 struct open_batch {
     struct tg_batch batch;
     size_t next;
-    int32_t window;
+    const struct tg_batch_row *row;
 };
 
 struct cursor {
@@ -72,11 +72,12 @@ static bool open_next(struct cursor *cursor)
     if (cursor->selection->only_communication &&
         !tg_trace_may_communicate(cursor->trace, row, &cursor->spare))
         return true;
-    TG_APPEND(cursor->open, (struct open_batch){cursor->spare, 0, row->window});
+    TG_APPEND(cursor->open, (struct open_batch){cursor->spare, 0, row});
     cursor->spare = (struct tg_batch){0};
     struct tg_batch *batch = &TG_LAST(cursor->open).batch;
-    return cursor->selection->without_args ? tg_trace_load_without_args(cursor->trace, row, batch)
-                                           : tg_trace_load(cursor->trace, row, batch);
+    return cursor->selection->without_args
+               ? tg_trace_load_wanted(cursor->trace, row, cursor->selection->wanted_args, batch)
+               : tg_trace_load(cursor->trace, row, batch);
 }
 
 static void close_batch(struct cursor *cursor, struct open_batch *open)
@@ -105,7 +106,8 @@ bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *
             touches(selection->times, event->start, event->start))
             going =
                 visit(context, &(struct tg_item){&open->batch, event, &open->batch.tracks.items[event->track],
-                                                 tg_batch_string(&open->batch, event->name), open->window});
+                                                 tg_batch_string(&open->batch, event->name),
+                                                 open->row->window, open->row});
         if (++open->next == open->batch.events.count)
             close_batch(&cursor, open);
     }

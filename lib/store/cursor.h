@@ -12,7 +12,8 @@ struct tg_selection {
     struct tg_interval times; /* of the events' starts; all if its end is 0 */
 
     /* What the reader has no use for. The events that it does get keep their order. */
-    bool without_args;       /* events have none */
+    bool without_args; /* events may lack theirs, but for those in `wanted_args` */
+    struct tg_wanted_args wanted_args;
     bool only_communication; /* events that have no operation and are no empty poll may be left out */
 };
 
@@ -25,6 +26,7 @@ struct tg_item {
     const struct tg_track *track;
     const char *name;
     int32_t window;
+    const struct tg_batch_row *row; /* tells one batch from the next, whose address may be the same */
 };
 
 /* Calls `visit` for each selected event of the rank, until it returns false. False also for a damaged trace.

@@ -327,16 +327,38 @@ static void align_events(const struct tg_trace *trace, const struct tg_batch_row
     }
 }
 
-static bool load(const struct tg_trace *trace, const struct tg_batch_row *row, bool with_args,
-                 struct tg_batch *batch)
+/* Takes a batch that has its events. */
+static bool holds_wanted_args(const struct tg_trace *trace, const struct tg_batch_row *row,
+                              struct tg_wanted_args wanted, struct tg_batch *batch)
+{
+    for (size_t i = 0; wanted.of_kinds && i < batch->events.count; i++)
+        if (batch->events.items[i].arg_count > 0 && wanted.of_kinds >> batch->events.items[i].kind % 32 & 1)
+            return true;
+    if (wanted.flows && !tg_read_columns(trace->file, row, TG_ARGS, offsetof(struct tg_arg, type), batch))
+        return true;
+    for (size_t i = 0; wanted.flows && i < batch->args.count; i++)
+        if (batch->args.items[i].type == TG_ARG_FLOW_OUT || batch->args.items[i].type == TG_ARG_FLOW_IN)
+            return true;
+    return false;
+}
+
+static void drop_args(struct tg_batch *batch)
+{
+    batch->args.count = 0;
+    for (size_t i = 0; i < batch->events.count; i++)
+        batch->events.items[i].arg_count = 0;
+}
+
+bool tg_trace_load_wanted(const struct tg_trace *trace, const struct tg_batch_row *row,
+                          struct tg_wanted_args wanted, struct tg_batch *batch)
 {
     bool loaded = true;
-    for (int table = 0; loaded && table < TG_BATCH_TABLE_COUNT; table++)
-        loaded = (table == TG_ARGS && !with_args) || load_table(trace, row, table, batch);
-    if (!with_args) {
-        batch->args.count = 0;
-        for (size_t i = 0; i < batch->events.count; i++)
-            batch->events.items[i].arg_count = 0;
+    for (int table = 0; loaded && table < TG_BATCH_TABLE_COUNT; table++) {
+        if (table == TG_ARGS && wanted.of_kinds != UINT32_MAX &&
+            !holds_wanted_args(trace, row, wanted, batch))
+            drop_args(batch);
+        else
+            loaded = load_table(trace, row, table, batch);
     }
     if (!loaded || !tg_batch_link(batch, trace->world_size))
         return report_damage(trace, row);
@@ -346,11 +368,5 @@ static bool load(const struct tg_trace *trace, const struct tg_batch_row *row, b
 
 bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch)
 {
-    return load(trace, row, true, batch);
-}
-
-bool tg_trace_load_without_args(const struct tg_trace *trace, const struct tg_batch_row *row,
-                                struct tg_batch *batch)
-{
-    return load(trace, row, false, batch);
+    return tg_trace_load_wanted(trace, row, (struct tg_wanted_args){UINT32_MAX}, batch);
 }

@@ -61,9 +61,14 @@ int64_t tg_trace_align(const struct tg_trace *trace, int rank, int64_t time);
 /* Fills a batch, which may have been used before. False, with a message, for a damaged one. */
 bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch);
 
-/* The same, with no event having an argument. */
-bool tg_trace_load_without_args(const struct tg_trace *trace, const struct tg_batch_row *row,
-                                struct tg_batch *batch);
+struct tg_wanted_args {
+    uint32_t of_kinds; /* a bit for each tg_event_kind */
+    bool flows;
+};
+
+/* The same, but no event has an argument unless the batch holds one that is wanted. */
+bool tg_trace_load_wanted(const struct tg_trace *trace, const struct tg_batch_row *row,
+                          struct tg_wanted_args wanted, struct tg_batch *batch);
 
 /* The same for its communicators and their members alone. */
 bool tg_trace_load_communicators(const struct tg_trace *trace, const struct tg_batch_row *row,

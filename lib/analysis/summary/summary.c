@@ -2,11 +2,23 @@
 
 #include "analysis/steps.h"
 
+enum {
+    KNOWN_NAMES = 512
+};
+
+/* Saves looking a name up for each event. */
+struct known_name {
+    const struct tg_batch_row *row;
+    uint32_t in_batch, in_tally;
+    enum tg_top_list list;
+};
+
 struct reader {
     struct tg_summary *summary;
     struct tg_rank_summary *rank;
     struct tg_step_marking marking;
     struct tg_gpu_reader gpu;
+    struct known_name known[KNOWN_NAMES];
 };
 
 static void add_step(struct reader *reader, const struct tg_event *event)
@@ -57,8 +69,13 @@ static bool read_event(void *context, const struct tg_item *item)
 {
     struct reader *reader = context;
     enum tg_top_list list = read_by_kind(reader, item);
-    if (list != TG_TOP_LIST_COUNT)
-        tg_tally_add(&reader->summary->tallies[list], item->name, item->event->duration);
+    if (list == TG_TOP_LIST_COUNT)
+        return true;
+    struct tg_tally *tally = &reader->summary->tallies[list];
+    struct known_name *known = &reader->known[item->event->name % KNOWN_NAMES];
+    if (known->row != item->row || known->in_batch != item->event->name || known->list != list)
+        *known = (struct known_name){item->row, item->event->name, tg_tally_name(tally, item->name), list};
+    tg_tally_add(tally, known->in_tally, item->event->duration);
     return true;
 }
 
@@ -72,7 +89,10 @@ static bool read_rank(struct tg_summary *summary, const struct tg_trace *trace,
                             rank,
                             tg_step_marking(trace),
                             {&rank->gpu, trace->header.continuous, {.by_window = trace->imported}}};
-    bool read = tg_for_each_event(trace, selection, index, read_event, &reader);
+    struct tg_selection lean = *selection;
+    lean.without_args = true;
+    lean.wanted_args.of_kinds = 1U << TG_MARK | 1U << TG_COUNTER | 1U << TG_SPAN;
+    bool read = tg_for_each_event(trace, &lean, index, read_event, &reader);
     tg_gpu_reader_finish(&reader.gpu);
 
     for (int list = 0; list < TG_TOP_LIST_COUNT; list++)

@@ -1,12 +1,17 @@
 #include "analysis/summary/tally.h"
 
-void tg_tally_add(struct tg_tally *tally, const char *name, int64_t duration)
+uint32_t tg_tally_name(struct tg_tally *tally, const char *name)
 {
     uint32_t id = tg_names_add(&tally->names, name);
     if (id == tally->rank.count) {
         TG_APPEND(tally->rank, (struct tg_tally_row){.name_id = id});
         TG_APPEND(tally->job, (struct tg_tally_row){.name_id = id, .busiest_total = -1});
     }
+    return id;
+}
+
+void tg_tally_add(struct tg_tally *tally, uint32_t id, int64_t duration)
+{
     struct tg_durations *durations = &tally->rank.items[id].durations;
     if (durations->count == 0)
         TG_APPEND(tally->seen, id);

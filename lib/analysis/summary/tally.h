@@ -60,7 +60,9 @@ struct tg_tally {
     TG_ARRAY(uint32_t) seen;        /* the current rank's names */
 };
 
-void tg_tally_add(struct tg_tally *tally, const char *name, int64_t duration);
+/* The id under which to add its durations. */
+uint32_t tg_tally_name(struct tg_tally *tally, const char *name);
+void tg_tally_add(struct tg_tally *tally, uint32_t id, int64_t duration);
 
 /* Each gives at most TG_TOP_ROWS, without their `name`. */
 struct tg_tally_rows tg_tally_end_rank(struct tg_tally *tally, int rank);

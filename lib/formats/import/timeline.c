@@ -27,7 +27,9 @@ struct timeline {
     struct tg_bytes text;
 
     struct tg_recording recording;
-    struct tg_builder plain, held;
+    /* A summary reads the arguments of marks, counters and spans alone, so those have batches of their own.
+     */
+    struct tg_builder plain, marks, held;
     struct tg_collectives collectives;
     struct tg_map unfinished_exchanges;
     int64_t step, step_end;
@@ -53,7 +55,7 @@ static void start_recording(struct timeline *timeline, int64_t rank)
     tg_copy_text(recording->host, sizeof recording->host, tg_names_get(&document->names, document->host));
     if (document->is_export)
         tg_exported_host(document, recording);
-    timeline->plain = timeline->held =
+    timeline->plain = timeline->marks = timeline->held =
         (struct tg_builder){&document->words, &timeline->job->scratch, recording};
     timeline->held.holds = true;
     timeline->collectives = (struct tg_collectives){document, recording};
@@ -62,10 +64,11 @@ static void start_recording(struct timeline *timeline, int64_t rank)
 
 static void finish_recording(struct timeline *timeline)
 {
-    tg_builder_flush(&timeline->plain);
-    tg_builder_flush(&timeline->held);
-    tg_builder_free(&timeline->plain);
-    tg_builder_free(&timeline->held);
+    struct tg_builder *builders[] = {&timeline->plain, &timeline->marks, &timeline->held};
+    for (size_t i = 0; i < TG_COUNT(builders); i++) {
+        tg_builder_flush(builders[i]);
+        tg_builder_free(builders[i]);
+    }
     tg_collectives_finish(&timeline->collectives);
     tg_map_free(&timeline->unfinished_exchanges);
     tg_map_free(&timeline->launch_steps[0]);
@@ -190,7 +193,7 @@ static void add_args(struct timeline *timeline, struct tg_builder *builder, cons
 /* Each argument of a counter is a series. The model's counters have one value. */
 static void add_series(struct timeline *timeline, const struct tg_record *record, struct tg_event event)
 {
-    struct tg_builder *builder = &timeline->plain;
+    struct tg_builder *builder = &timeline->marks;
     const char *name = tg_record_text(record, builder->words, record->name);
     for (const struct tg_arg *arg = record->args; arg < record->args + record->arg_count; arg++) {
         const char *series = tg_record_text(record, builder->words, arg->key);
@@ -229,7 +232,10 @@ static void add_event(struct timeline *timeline, const struct tg_record *record,
                             ? tg_exported_operations(timeline->document, &timeline->recording,
                                                      &timeline->unfinished_exchanges, &sighting)
                             : tg_collectives_see(&timeline->collectives, &sighting);
-    struct tg_builder *builder = communicates ? &timeline->held : &timeline->plain;
+    bool is_apart = event.kind == TG_MARK || event.kind == TG_COUNTER || event.kind == TG_SPAN;
+    struct tg_builder *builder = communicates ? &timeline->held
+                                 : is_apart   ? &timeline->marks
+                                              : &timeline->plain;
     tg_builder_make_room(builder, event.start);
     widen(&timeline->recording, &event);
     event.track = add_track(timeline, &builder->batch, record, &meaning->track);

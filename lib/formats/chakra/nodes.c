@@ -1,0 +1,300 @@
+#include "formats/chakra/nodes.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "chakra.pb-c.h"
+#include "core/log.h"
+#include "formats/json.h"
+#include "formats/records.h"
+
+#define NODE_TYPE(name) CHAKRA_PROTO_MSG__NODE_TYPE__##name
+#define COLLECTIVE(name) CHAKRA_PROTO_MSG__COLLECTIVE_COMM_TYPE__##name
+#define VALUE_CASE(name) CHAKRA_PROTO_MSG__ATTRIBUTE_PROTO__VALUE_##name
+
+/* ASTRA-sim's 2024 release crashes on small ids. */
+#define FIRST_ID (UINT64_C(1) << 32)
+
+/* ASTRA-sim stalls on the types that have a stand-in. */
+static const struct {
+    ChakraProtoMsg__CollectiveCommType faithful, simulated;
+    bool has_own_type;
+} collectives[TG_OPERATION_KIND_COUNT] = {
+    [TG_BARRIER] = {COLLECTIVE(BARRIER), COLLECTIVE(ALL_REDUCE), true},
+    [TG_BROADCAST] = {COLLECTIVE(BROADCAST), COLLECTIVE(BROADCAST), true},
+    [TG_SCATTER] = {COLLECTIVE(SCATTER), COLLECTIVE(ALL_TO_ALL), true},
+    [TG_GATHER] = {COLLECTIVE(GATHER), COLLECTIVE(ALL_GATHER), true},
+    [TG_REDUCE] = {COLLECTIVE(REDUCE), COLLECTIVE(ALL_REDUCE), true},
+    [TG_ALL_GATHER] = {COLLECTIVE(ALL_GATHER), COLLECTIVE(ALL_GATHER), true},
+    [TG_ALL_REDUCE] = {COLLECTIVE(ALL_REDUCE), COLLECTIVE(ALL_REDUCE), true},
+    [TG_ALL_TO_ALL] = {COLLECTIVE(ALL_TO_ALL), COLLECTIVE(ALL_TO_ALL), true},
+    [TG_REDUCE_SCATTER] = {COLLECTIVE(REDUCE_SCATTER), COLLECTIVE(REDUCE_SCATTER), true},
+    [TG_SCAN] = {COLLECTIVE(ALL_REDUCE), COLLECTIVE(ALL_REDUCE), false},
+    [TG_NEIGHBOR_EXCHANGE] = {COLLECTIVE(ALL_TO_ALL), COLLECTIVE(ALL_TO_ALL), false},
+};
+
+/* ASTRA-sim splits a collective's data four ways, and hangs on a gather with less. */
+enum {
+    LEAST_GATHER = 4,
+    BARRIER_BYTES = 8
+};
+
+struct attributes {
+    ChakraProtoMsg__AttributeProto values[8], *pointers[8];
+    size_t count;
+};
+
+static ChakraProtoMsg__AttributeProto *add(struct attributes *attributes, const char *name,
+                                           ChakraProtoMsg__AttributeProto__ValueCase type)
+{
+    ChakraProtoMsg__AttributeProto *attribute = &attributes->values[attributes->count];
+    attributes->pointers[attributes->count++] = attribute;
+    chakra_proto_msg__attribute_proto__init(attribute);
+    attribute->name = (char *)name;
+    attribute->value_case = type;
+    return attribute;
+}
+
+static void drop_repeats(struct tg_node_ids *ids)
+{
+    TG_SORT(*ids, tg_compare_int64);
+    size_t kept = 0;
+    for (size_t i = 0; i < ids->count; i++)
+        if (ids->items[i] != 0 && (kept == 0 || ids->items[i] != ids->items[kept - 1]))
+            ids->items[kept++] = ids->items[i];
+    ids->count = kept;
+}
+
+static uint64_t write_node(struct tg_chakra_writer *writer, struct tg_node node,
+                           ChakraProtoMsg__NodeType type, struct attributes *attributes)
+{
+    /* Even for the host's work: ASTRA-sim loses its statistics over a CPU node. */
+    add(attributes, "is_cpu_op", VALUE_CASE(BOOL_VAL))->bool_val = false;
+    add(attributes, "duration_ns", VALUE_CASE(INT64_VAL))->int64_val = node.duration;
+    drop_repeats(node.parents);
+    int64_t carried = type == NODE_TYPE(COMP_NODE) ? writer->rounding : 0;
+    int64_t microseconds = (node.duration - node.overlapped + carried + 500) / 1000;
+    if (type == NODE_TYPE(COMP_NODE))
+        writer->rounding += node.duration - node.overlapped - microseconds * 1000;
+
+    ChakraProtoMsg__Node message = CHAKRA_PROTO_MSG__NODE__INIT;
+    message.id = ++writer->last_id;
+    message.name = (char *)tg_utf8_repair(node.name, &writer->name);
+    message.type = type;
+    message.n_data_deps = node.parents->count;
+    message.data_deps = node.parents->items;
+    message.start_time_micros = (uint64_t)(node.start - writer->export->trace->origin) / 1000;
+    message.duration_micros = (uint64_t)microseconds;
+    message.n_attr = attributes->count;
+    message.attr = attributes->pointers;
+    tg_write_record(writer->output, &message.base, &writer->record);
+    return message.id;
+}
+
+uint64_t tg_chakra_compute(struct tg_chakra_writer *writer, struct tg_node node,
+                           const struct tg_track *stream)
+{
+    writer->approximated[TG_SHORTENED] += node.overlapped > 0;
+    struct attributes attributes = {.count = 0};
+    if (stream)
+        add(&attributes, "stream", VALUE_CASE(INT64_VAL))->int64_val = stream->id;
+    return write_node(writer, node, NODE_TYPE(COMP_NODE), &attributes);
+}
+
+/* Groups hold only selected ranks: one that waits for any other would wait for ever. */
+static uint64_t group_of(struct tg_chakra_writer *writer, const int *ranks, size_t count)
+{
+    struct tg_chakra_group group = {0};
+    for (size_t i = 0; i < count; i++) {
+        int rank = ranks ? ranks[i] : (int)i;
+        if (rank != TG_NONE && tg_selects_rank(writer->export->trace, writer->export->selection, rank))
+            TG_APPEND(group.ranks, rank);
+    }
+    TG_SORT(group.ranks, tg_compare_int);
+    uint64_t *number = tg_map_add(&writer->group_of_ranks,
+                                  tg_hash_bytes(0, group.ranks.items, group.ranks.count * sizeof(int)));
+    if (*number == 0)
+        *number = TG_APPEND(writer->groups, group) + 1;
+    else
+        free(group.ranks.items);
+    return *number;
+}
+
+static uint64_t group_of_side(struct tg_chakra_writer *writer, const struct tg_side *side)
+{
+    const struct tg_matching *matching = writer->export->matching;
+    const struct tg_membership *members = tg_members_of(matching, side);
+    uint64_t *group =
+        tg_map_add(&writer->group_of_membership, (uint64_t)(members - matching->memberships.items));
+    /* Where no member is known, the whole job stands in. */
+    if (*group == 0)
+        *group = members->selected > 0 ? group_of(writer, members->ranks.items, members->ranks.count) : 1;
+    return *group;
+}
+
+/* MPI's sizes are always known, and may be 0. */
+static bool size_is_unknown(const struct tg_chakra_writer *writer, const struct tg_side *side)
+{
+    return side->bytes == 0 && side->kind != TG_BARRIER && !writer->rank_uses_mpi;
+}
+
+static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node node,
+                                 const struct tg_side *side)
+{
+    const struct tg_matching *matching = writer->export->matching;
+    int64_t type = collectives[side->kind].faithful, bytes = side->bytes;
+    if (!writer->export->faithful) {
+        const struct tg_match *match = &matching->matches.items[side->match];
+        type = collectives[side->kind].simulated;
+        /* All members need one size. */
+        bytes = side->kind == TG_BARRIER
+                    ? BARRIER_BYTES
+                    : (int64_t)((uint64_t)match->most_bytes * (side->kind == TG_SCATTER ? match->count : 1));
+        bytes = TG_MAX(bytes, type == COLLECTIVE(ALL_GATHER) ? LEAST_GATHER : 0);
+    }
+    bool stands_in = type != collectives[side->kind].faithful || !collectives[side->kind].has_own_type;
+    writer->approximated[TG_STAND_INS] += stands_in;
+    writer->approximated[TG_RESIZED] += !stands_in && bytes != side->bytes && !size_is_unknown(writer, side);
+
+    char group_name[24];
+    snprintf(group_name, sizeof group_name, "%" PRIu64, group_of_side(writer, side));
+
+    struct attributes attributes = {.count = 0};
+    add(&attributes, "comm_type", VALUE_CASE(INT64_VAL))->int64_val = type;
+    add(&attributes, "comm_size", VALUE_CASE(INT64_VAL))->int64_val = bytes;
+    add(&attributes, "pg_name", VALUE_CASE(STRING_VAL))->string_val = group_name;
+    return write_node(writer, node, NODE_TYPE(COMM_COLL_NODE), &attributes);
+}
+
+static int peer_of(const struct tg_matching *matching, const struct tg_side *side)
+{
+    return side->match == TG_NO_MATCH
+               ? side->peer
+               : tg_match_side(matching, &matching->matches.items[side->match], side->kind == TG_SEND)->rank;
+}
+
+static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node node,
+                              const struct tg_side *side)
+{
+    /* The two sides pair only if their sizes agree, and a size of 0 aborts the simulator. */
+    int64_t bytes = writer->export->faithful
+                        ? side->bytes
+                        : TG_MAX(writer->export->matching->matches.items[side->match].most_bytes, 1);
+    writer->approximated[TG_RESIZED] += bytes != side->bytes && !size_is_unknown(writer, side);
+    int peer = peer_of(writer->export->matching, side);
+    bool sends = side->kind == TG_SEND;
+    struct attributes attributes = {.count = 0};
+    add(&attributes, "comm_size", VALUE_CASE(INT64_VAL))->int64_val = bytes;
+    add(&attributes, "comm_src", VALUE_CASE(INT32_VAL))->int32_val = sends ? side->rank : peer;
+    add(&attributes, "comm_dst", VALUE_CASE(INT32_VAL))->int32_val = sends ? peer : side->rank;
+    add(&attributes, "comm_tag", VALUE_CASE(INT32_VAL))->int32_val = TG_MAX(side->tag, 0);
+    return write_node(writer, node, sends ? NODE_TYPE(COMM_SEND_NODE) : NODE_TYPE(COMM_RECV_NODE),
+                      &attributes);
+}
+
+uint64_t tg_chakra_communication(struct tg_chakra_writer *writer, struct tg_node node,
+                                 const struct tg_side *side)
+{
+    writer->approximated[TG_UNKNOWN_SIZES] += size_is_unknown(writer, side);
+    return (tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE ? write_message
+                                                                   : write_collective)(writer, node, side);
+}
+
+static bool can_communicate(const struct tg_chakra_writer *writer, const struct tg_side *side)
+{
+    bool is_message = tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE;
+    if (writer->export->faithful)
+        return !is_message || (peer_of(writer->export->matching, side) != TG_NONE &&
+                               (side->kind == TG_SEND || side->left != TG_UNSEEN));
+    if (side->match == TG_NO_MATCH)
+        return false;
+    return is_message ? peer_of(writer->export->matching, side) != side->rank
+                      : writer->export->matching->matches.items[side->match].count > 1;
+}
+
+enum tg_chakra_role tg_chakra_role_of(const struct tg_chakra_writer *writer, const struct tg_side *side)
+{
+    if (side->kind == TG_PROBE || side->kind == TG_COMM_CREATE || side->kind == TG_COMM_FREE)
+        return TG_ROLE_NONE;
+    return can_communicate(writer, side) ? TG_ROLE_COMMUNICATION : TG_ROLE_COMPUTE;
+}
+
+bool tg_chakra_begin_rank(struct tg_chakra_writer *writer, int rank)
+{
+    if (writer->groups.count == 0)
+        group_of(writer, NULL, (size_t)writer->export->trace->world_size);
+    writer->output = tg_folder_create(&writer->folder, "trace.%d.et", rank);
+    if (!writer->output)
+        return false;
+    writer->last_id = FIRST_ID - 1;
+    writer->rounding = 0;
+    ChakraProtoMsg__GlobalMetadata metadata = CHAKRA_PROTO_MSG__GLOBAL_METADATA__INIT;
+    metadata.version = "1.0.0";
+    tg_write_record(writer->output, &metadata.base, &writer->record);
+    return true;
+}
+
+bool tg_chakra_end_rank(struct tg_chakra_writer *writer, bool keep)
+{
+    /* A file with no node aborts the simulator. */
+    writer->approximated[TG_EMPTY_RANKS] += writer->last_id < FIRST_ID;
+    if (writer->last_id < FIRST_ID)
+        tg_chakra_compute(
+            writer,
+            (struct tg_node){"(not recorded)", writer->export->trace->origin, 0, &(struct tg_node_ids){0}},
+            NULL);
+    return tg_output_close(writer->output, keep);
+}
+
+static bool write_groups(const struct tg_chakra_writer *writer)
+{
+    struct tg_json json = {tg_folder_create(&writer->folder, "comm_groups.json")};
+    if (!json.output)
+        return false;
+    tg_json_open(&json, NULL, '{');
+    for (size_t i = 0; i < writer->groups.count; i++) {
+        char name[24];
+        snprintf(name, sizeof name, "%zu", i + 1);
+        tg_json_new_line(&json);
+        tg_json_open(&json, name, '[');
+        for (size_t k = 0; k < writer->groups.items[i].ranks.count; k++)
+            tg_json_integer(&json, NULL, writer->groups.items[i].ranks.items[k]);
+        tg_json_close(&json, ']');
+    }
+    tg_output_text(json.output, "\n}\n");
+    return tg_output_close(json.output, true);
+}
+
+static void report_approximations(const struct tg_chakra_writer *writer)
+{
+    static const char *const reports[TG_APPROXIMATION_COUNT] = {
+        [TG_STAND_INS] = "collective nodes of a stand-in type (--faithful keeps those that Chakra has)",
+        [TG_RESIZED] = "nodes of another size than recorded (--faithful keeps it)",
+        [TG_UNKNOWN_SIZES] = "communication nodes whose size is unknown, and so the least possible",
+        [TG_AS_COMPUTE] = "unmatched or local operations that became compute",
+        [TG_SHORTENED] = "host nodes shortened by the GPU compute beside them (--faithful keeps it)",
+        [TG_INFERRED_WAITS] = "dependencies between streams inferred from their times",
+        [TG_WAITS_DROPPED] = "waits left out because they would deadlock",
+        [TG_EMPTY_RANKS] = "ranks with no work in the selection, given one empty node",
+    };
+    for (int i = 0; i < TG_APPROXIMATION_COUNT; i++)
+        if (writer->approximated[i] > 0)
+            tg_log("approximated: %s: %" PRId64, reports[i], writer->approximated[i]);
+    if (writer->export->trace->world_size == 1)
+        tg_log("the job has one rank, and ASTRA-sim's analytical backend needs two or more");
+}
+
+bool tg_chakra_finish(struct tg_chakra_writer *writer, bool keep)
+{
+    keep = tg_folder_close(&writer->folder, keep && write_groups(writer), "trace.*.et");
+    if (keep)
+        report_approximations(writer);
+    for (size_t i = 0; i < writer->groups.count; i++)
+        free(writer->groups.items[i].ranks.items);
+    free(writer->groups.items);
+    free(writer->record.items);
+    free(writer->name.items);
+    tg_map_free(&writer->group_of_ranks);
+    tg_map_free(&writer->group_of_membership);
+    return keep;
+}

@@ -1,0 +1,168 @@
+#include "formats/chakra/order.h"
+
+/* A side's post or its completion. */
+struct point {
+    int64_t time;
+    uint32_t side;
+    bool posts;
+};
+
+struct rank {
+    struct point *next, *end;
+    int64_t passed; /* the time of the point before `next`, or of the latest due */
+    uint32_t collectives;
+    bool blocked;
+};
+
+struct replay {
+    const struct tg_matching *matching;
+    struct tg_turn *turns;
+    struct rank *ranks;
+    uint32_t *missing;   /* by match: the posts that it still needs */
+    TG_ARRAY(int) ready; /* a heap of the ranks that can go on, the earliest first */
+};
+
+static bool is_earlier(const struct replay *replay, int a, int b)
+{
+    return replay->ranks[a].next->time < replay->ranks[b].next->time;
+}
+
+static void make_ready(struct replay *replay, int rank)
+{
+    replay->ranks[rank].blocked = false;
+    if (replay->ranks[rank].next == replay->ranks[rank].end)
+        return;
+    size_t place = TG_APPEND(replay->ready, rank);
+    int *heap = replay->ready.items;
+    for (; place > 0 && is_earlier(replay, rank, heap[(place - 1) / 2]); place = (place - 1) / 2)
+        heap[place] = heap[(place - 1) / 2];
+    heap[place] = rank;
+}
+
+static int take_earliest(struct replay *replay)
+{
+    int *heap = replay->ready.items, first = heap[0], last = heap[--replay->ready.count];
+    size_t place = 0;
+    for (size_t child; (child = 2 * place + 1) < replay->ready.count; place = child) {
+        child += child + 1 < replay->ready.count && is_earlier(replay, heap[child + 1], heap[child]);
+        if (!is_earlier(replay, heap[child], last))
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = last;
+    return first;
+}
+
+/* The match has all that it needs, at `now` by the clock of the rank that posted last. */
+static void release(struct replay *replay, const struct tg_match *match, int poster, int64_t now)
+{
+    for (uint32_t i = 0; i < match->count; i++) {
+        const struct tg_side *side = tg_match_side(replay->matching, match, i);
+        struct tg_turn *turn = &replay->turns[side - replay->matching->sides.items];
+        struct rank *rank = &replay->ranks[side->rank];
+        if (side->kind == TG_SEND)
+            continue;
+        int64_t next = rank->next < rank->end ? rank->next->time : INT64_MAX;
+        turn->due = side->rank == poster ? now : TG_MAX(TG_MIN(now, next), rank->passed + 1);
+        if (side->kind != TG_RECEIVE)
+            turn->number = rank->collectives++;
+        if (rank->blocked && &replay->turns[rank->next->side] == turn)
+            make_ready(replay, side->rank);
+    }
+}
+
+/* Whether the rank must wait, though its clock says that it left before the last post. */
+static bool cannot_leave_early(const struct tg_side *side)
+{
+    return side->kind == TG_RECEIVE || tg_operation_pattern(side->kind) == TG_PATTERN_ALL;
+}
+
+static void step(struct replay *replay, int index)
+{
+    struct rank *rank = &replay->ranks[index];
+    struct point point = *rank->next;
+    const struct tg_side *side = &replay->matching->sides.items[point.side];
+    const struct tg_match *match = &replay->matching->matches.items[side->match];
+    struct tg_turn *turn = &replay->turns[point.side];
+    if (!point.posts && replay->missing[side->match] > 0 && !turn->passes) {
+        rank->blocked = cannot_leave_early(side) || match->last_post <= side->left;
+        turn->passes = !rank->blocked;
+        if (rank->blocked)
+            return;
+    }
+    rank->next++;
+    rank->passed = point.time;
+    if (point.posts && --replay->missing[side->match] == 0)
+        release(replay, match, index, point.time);
+    make_ready(replay, index);
+}
+
+/* When all ranks wait for each other, the earliest cannot really have waited. False if none waits. */
+static bool break_deadlock(struct replay *replay, int world_size)
+{
+    int earliest = TG_NONE;
+    for (int rank = 0; rank < world_size; rank++)
+        if (replay->ranks[rank].blocked && (earliest == TG_NONE || is_earlier(replay, rank, earliest)))
+            earliest = rank;
+    if (earliest == TG_NONE)
+        return false;
+    replay->turns[replay->ranks[earliest].next->side].passes = true;
+    make_ready(replay, earliest);
+    return true;
+}
+
+static int compare_points(const void *left, const void *right)
+{
+    const struct point *a = left, *b = right;
+    return a->time != b->time     ? TG_ORDER(a->time, b->time)
+           : a->posts != b->posts ? TG_ORDER(a->posts, b->posts)
+                                  : TG_ORDER(a->side, b->side);
+}
+
+/* Only posts that others wait for, and completions that may wait, matter. Returns the end of the points. */
+static struct point *add_points(struct replay *replay, uint32_t index, struct point *next)
+{
+    const struct tg_side *side = &replay->matching->sides.items[index];
+    int64_t posted = side->posted == TG_UNSEEN ? side->entered : side->posted;
+    if (side->kind != TG_RECEIVE) {
+        *next++ = (struct point){posted, index, true};
+        replay->missing[side->match]++;
+    }
+    if (side->kind != TG_SEND && side->left != TG_UNSEEN)
+        *next++ = (struct point){TG_MAX(side->left, posted + 1), index, false};
+    return next;
+}
+
+struct tg_turn *tg_chakra_order(struct tg_chakra_writer *writer)
+{
+    const struct tg_matching *matching = writer->export->matching;
+    int world_size = writer->export->trace->world_size;
+    struct replay replay = {matching, tg_allocate(matching->sides.count, sizeof *replay.turns),
+                            tg_allocate((size_t)world_size, sizeof *replay.ranks),
+                            tg_allocate(matching->matches.count, sizeof *replay.missing)};
+    struct point *points = tg_allocate(2 * matching->sides.count, sizeof *points), *next = points;
+    uint32_t index = 0;
+    for (int rank = 0; rank < world_size; rank++) {
+        struct point *first = next;
+        for (; index < matching->sides.count && matching->sides.items[index].rank == rank; index++) {
+            const struct tg_side *side = &matching->sides.items[index];
+            replay.turns[index].due = INT64_MIN;
+            if (side->match != TG_NO_MATCH && tg_chakra_role_of(writer, side) == TG_ROLE_COMMUNICATION)
+                next = add_points(&replay, index, next);
+        }
+        tg_sort(first, (size_t)(next - first), sizeof *first, compare_points);
+        replay.ranks[rank] = (struct rank){first, next, INT64_MIN};
+        make_ready(&replay, rank);
+    }
+    for (;; writer->approximated[TG_WAITS_DROPPED]++) {
+        while (replay.ready.count > 0)
+            step(&replay, take_earliest(&replay));
+        if (!break_deadlock(&replay, world_size))
+            break;
+    }
+    free(points);
+    free(replay.ranks);
+    free(replay.missing);
+    free(replay.ready.items);
+    return replay.turns;
+}

@@ -1,0 +1,61 @@
+/* What the timeline formats show: a rank's events and its ranges on the GPU, parents first, each on a lane
+ * where it nests, with its arguments and the ends of its arrows. The formats only spell this out. */
+#ifndef TG_TIMELINE_SCENE_H
+#define TG_TIMELINE_SCENE_H
+
+#include "formats/timeline/fields.h"
+#include "formats/timeline/lanes.h"
+#include "formats/timeline/survey.h"
+
+enum tg_shape {
+    TG_SHAPE_SLICE,
+    TG_SHAPE_INSTANT,
+    TG_SHAPE_SAMPLE, /* its fields are finite numbers */
+};
+
+/* Every arrow has both ends, and no time before its departure. */
+struct tg_arrow_end {
+    const char *name; /* NULL from a launch to its work */
+    uint64_t id;      /* from 1, and never used again */
+    int64_t time;     /* the event's start, or for an arrival perhaps later within it */
+    bool departs;
+    bool is_first; /* of a launch's arrows */
+};
+
+struct tg_scene {
+    const struct tg_export *export;
+    int rank;
+    struct tg_lanes lanes;
+
+    /* The event to draw. */
+    const struct tg_item *item;
+    enum tg_shape shape;
+    size_t lane;
+    struct tg_fields fields;
+    TG_ARRAY(struct tg_arrow_end) arrows;
+
+    /* For scene.c alone. */
+    bool (*draw)(void *context);
+    void *context;
+    struct tg_survey survey;
+    const uint32_t *next_side;
+    uint32_t cuda_events;
+    uint64_t last_arrow, arrows_before_work;
+    bool flows_surveyed;
+    struct tg_map flow_ids; /* of those with one end drawn */
+};
+
+/* With `ranks_apart`, for a file per rank, arrows between ranks are left out. */
+void tg_scene_begin(struct tg_scene *scene, const struct tg_export *export, bool ranks_apart);
+
+/* Calls `draw` for each event of the rank, until it fails. The lanes last until the next rank. Ranks must
+ * come in order. */
+bool tg_scene_draw_rank(struct tg_scene *scene, int rank, bool (*draw)(void *context), void *context);
+
+/* Such as "rank 3 (host)". It lives in `storage`. */
+const char *tg_scene_rank_title(const struct tg_scene *scene, int rank, struct tg_bytes *storage);
+
+/* If all was drawn, says which arrows were not. */
+void tg_scene_end(struct tg_scene *scene, bool drawn);
+
+#endif

@@ -1,0 +1,45 @@
+/* Reads ahead for what a viewer's format must know of an event before the rest has streamed by: which arrows
+ * have both ends and point forwards, and where ranges lie on the GPU. */
+#ifndef TG_TIMELINE_SURVEY_H
+#define TG_TIMELINE_SURVEY_H
+
+#include "formats/export.h"
+#include "formats/timeline/gpu_ranges.h"
+
+/* CUDA calls and GPU work are numbered together from 1, in the cursor's order. */
+struct tg_rank_survey {
+    bool done;
+    /* By number less one. For a call, one work that its arrows reach; for work, another of the same call, or
+     * itself if it is the last. 0 without an arrow. */
+    TG_ARRAY(uint32_t) links;
+    struct tg_map late_work; /* by number: when the arrow arrives, if that is after the work's start */
+    struct tg_gpu_ranges ranges;
+};
+
+struct tg_survey {
+    const struct tg_export *export;
+    bool ranks_apart; /* no arrow may join two ranks */
+    struct tg_rank_survey *ranks;
+    int64_t backward; /* arrows that end before they start, which viewers cannot draw */
+
+    /* Arrows given by flow arguments, by tg_flow_key. Those that can be drawn are in neither of the first
+     * two.
+     */
+    struct tg_map lone_departures, lone_arrivals, late_arrivals;
+};
+
+/* Whether a launch's arrow can reach such an event. Kineto draws them to synchronisations too. */
+static inline bool tg_is_launched(const struct tg_survey *survey, enum tg_event_kind kind)
+{
+    return tg_is_gpu_work(kind) || (kind == TG_GPU_SYNC && survey->export->trace->imported);
+}
+
+/* Does nothing for a rank that it has read before. False, with a message, for a damaged trace. */
+bool tg_survey_rank(struct tg_survey *survey, int rank);
+
+uint64_t tg_flow_key(const struct tg_survey *survey, int rank, const struct tg_arg *flow);
+
+void tg_rank_survey_free(struct tg_rank_survey *rank);
+void tg_survey_free(struct tg_survey *survey);
+
+#endif

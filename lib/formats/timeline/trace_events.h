@@ -1,0 +1,23 @@
+/* The rows of Chrome's trace-event JSON, which the chrome and kineto exports share. */
+#ifndef TG_TIMELINE_TRACE_EVENTS_H
+#define TG_TIMELINE_TRACE_EVENTS_H
+
+#include "formats/json.h"
+#include "formats/timeline/scene.h"
+
+struct tg_trace_events {
+    struct tg_json json;
+    int64_t origin; /* the time written as 0 */
+    int64_t pid, tid;
+    bool warned_of_size;
+};
+
+/* Writes the scene's event under this name. False once the output has failed. */
+bool tg_write_event(struct tg_trace_events *out, const struct tg_scene *scene, const char *name);
+
+void tg_write_arrow_end(struct tg_trace_events *out, const struct tg_arrow_end *end);
+
+/* Names the current "process" or "thread", and gives it its place among the others. */
+void tg_write_title(struct tg_trace_events *out, const char *subject, const char *title, int64_t place);
+
+#endif

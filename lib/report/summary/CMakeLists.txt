@@ -1,0 +1,1 @@
+target_sources(tg_report PRIVATE json.c tables.c)
