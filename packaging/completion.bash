@@ -26,7 +26,7 @@ _tracegather() {
     for ((place = 2; place < COMP_CWORD; place++)); do
         if [[ $command == run && ${COMP_WORDS[place]} == -- ]]; then
             # The rest is the program's command line.
-            if declare -F _command_offset >/dev/null; then _command_offset $((place + 1)); fi
+            if command -v _command_offset >/dev/null; then _command_offset $((place + 1)); fi
             return
         fi
     done
