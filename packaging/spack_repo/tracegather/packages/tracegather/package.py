@@ -31,7 +31,8 @@ class Tracegather(CMakePackage):
             headers = self.define("CUDAToolkit_ROOT", self.spec["cuda"].prefix)
         else:
             headers = self.define("TRACEGATHER_CUDA_HEADERS", self.spec["nvtx"].prefix.include)
-        return [headers, self.define("MPI_C_COMPILER", self.spec["openmpi"].prefix.bin.mpicc)]
+        mpi = self.define("MPI_C_COMPILER", self.spec["openmpi"].prefix.bin.mpicc)
+        return [headers, mpi, self.define("TRACEGATHER_STATIC_HDF5", False)]
 
     def setup_run_environment(self, env: EnvironmentModifications) -> None:
         if self.spec.satisfies("+python"):
