@@ -261,11 +261,13 @@ void tg_pair_sides(struct tg_matching *matching, int64_t clock_error)
     TG_ARRAY(struct key) keys = {0};
     for (size_t i = 0; i < groups.each.count; i++) {
         keys.count = 0;
-        for (uint32_t side = groups.each.items[i].first, next; side != TG_NO_MATCH; side = next) {
+        uint32_t next = groups.each.items[i].first;
+        do {
+            uint32_t side = next;
             next = sides[side].match;
             sides[side].match = TG_NO_MATCH;
             TG_APPEND(keys, key_of(matching, side));
-        }
+        } while (next != TG_NO_MATCH);
         pair_group(matching, keys.items, keys.count, clock_error);
     }
     free(keys.items);

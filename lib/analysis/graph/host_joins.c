@@ -97,7 +97,7 @@ static void join_worker(struct tg_job_graph *graph, const struct edges *edges, u
 {
     int64_t start = task->slice->start, end = task->slice->end;
     size_t next = edges_before(edges, end);
-    if (next == 0)
+    if (next == 0 || !edges->items)
         return;
     int64_t quiet = edges->items[next - 1], resumed = next < edges->count ? edges->items[next] : end;
     bool awaited =

@@ -59,7 +59,7 @@ static char *name_family(const struct tg_job_graph *graph, const struct tg_share
 {
     const char *first = tg_activity_name(graph->names, shares->activity);
     size_t shared = strlen(first);
-    for (double covered = 0; covered < 0.8 * total; covered += (double)shares++->time)
+    for (int64_t covered = 0; (double)covered < 0.8 * total; covered += shares++->time)
         while (strncmp(first, tg_activity_name(graph->names, shares->activity), shared) != 0)
             shared--;
     char *name;

@@ -257,7 +257,7 @@ static void try_stages(struct inquiry *inquiry)
     for (size_t i = 0; i < stages->items[heavy].ranks.count; i++)
         TG_APPEND(suspect.ranks, stages->items[heavy].ranks.items[i]);
     for (uint32_t period = 1; period < inquiry->periods->count; period++)
-        if (inquiry->table.present[tg_cell(inquiry->periods, period, suspect.ranks.items[0])])
+        if (inquiry->table.present[tg_cell(inquiry->periods, period, *stages->items[heavy].ranks.items)])
             TG_APPEND(suspect.periods, period);
     suspect.total = suspect.delay * (int64_t)suspect.periods.count;
     relieve_stage(&suspect, inquiry, loads, heavy);
