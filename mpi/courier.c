@@ -1,5 +1,8 @@
 /* The courier: the MPI rank of a slot whose program does not use MPI. It carries the gather and nothing else,
  * so an MPI_Init that aborts takes no events with it. */
+#include <dlfcn.h>
+#include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -11,13 +14,16 @@
 /* A program that does use MPI, in spite of --mpi agent, gets this long to say so. */
 #define PROGRAMS_HEAD_START (2 * TG_SECOND)
 
+#define SIGN_OFF_SECONDS 10
+
 /* Any MPI call may wait for ever on a rank that has failed, and this rank cannot end until we do. */
 static void *quit_if_hopeless(void *context)
 {
     const struct tg_slot *slot = context;
     for (int turn = 1;; turn++) {
-        bool another_gave_up = slot->job == TG_JOB_SUCCEEDED && slot->link.state <= TG_GATHER_RUNNING &&
-                               turn % 100 == 0 &&
+        bool is_awaited =
+            slot->job == TG_JOB_SUCCEEDED || slot->link.flush_requested > slot->link.flush_committed;
+        bool another_gave_up = is_awaited && slot->link.state <= TG_GATHER_RUNNING && turn % 100 == 0 &&
                                access(tg_parts_folder(slot->settings.output, slot->trace_id).text, F_OK) == 0;
         if (slot->job == TG_JOB_FAILED || !tg_owner_is_alive(slot) || another_gave_up)
             _exit(TG_FAILED);
@@ -37,9 +43,28 @@ static bool program_may_start_mpi(const struct tg_slot *slot)
     return !slot->in_use && tg_now() - slot->started < PROGRAMS_HEAD_START;
 }
 
+/* mpirun fails a job whose rank has greeted it and not said goodbye. Any process of that rank may say it. */
+static int sign_off(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    alarm(SIGN_OFF_SECONDS);
+    void *pmix = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
+    int (*greet)(void *process, void *options, size_t count) = NULL;
+    int (*leave)(void *options, size_t count) = NULL;
+    if (pmix) {
+        *(void **)&greet = dlsym(pmix, "PMIx_Init");
+        *(void **)&leave = dlsym(pmix, "PMIx_Finalize");
+    }
+    return greet && leave && greet(NULL, NULL, 0) == 0 && leave(NULL, 0) == 0 ? TG_OK : TG_FAILED;
+}
+
 int main(int argc, char **argv)
 {
-    struct tg_slot *slot = tg_helper_enter(argc, argv);
+    if (argc == 3 && strcmp(argv[2], TG_TASK_SIGN_OFF) == 0)
+        return sign_off();
+    struct tg_slot *slot = tg_helper_enter(argc, argv, TG_FILE_COURIER);
     pthread_t watchdog;
     if (pthread_create(&watchdog, NULL, quit_if_hopeless, slot) != 0)
         return TG_FAILED;
@@ -47,8 +72,10 @@ int main(int argc, char **argv)
         slot->job = TG_JOB_SUCCEEDED;
     while (slot->job == TG_JOB_RUNNING && program_may_start_mpi(slot))
         tg_sleep(slot->profiler ? 10 * TG_MILLISECOND : TG_MILLISECOND);
-    if (!tg_await_roll(slot) || !tg_slot_claim_mpi(slot, TG_HOST_COURIER))
+    if (!tg_await_roll(slot) || !tg_slot_claim_mpi(slot, TG_HOST_COURIER)) {
+        slot->link.courier_left = true;
         return TG_OK;
+    }
 
     int provided;
     if (PMPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS || !tg_mpi_resolve())
@@ -60,5 +87,6 @@ int main(int argc, char **argv)
         tg_gather_finish(gather);
     }
     PMPI_Finalize();
+    slot->link.courier_left = true;
     return TG_OK;
 }

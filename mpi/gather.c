@@ -107,6 +107,7 @@ struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block)
     struct agreement any = agree(comm, own);
     if (any.is_courier && any.is_program && may_block) {
         tg_log("the program did not call MPI_Init on this rank, though it did on others");
+        slot->link.courier_left = true;
         _exit(TG_FAILED); /* with no MPI_Finalize, so that the launcher ends the job as it would untraced */
     }
     if (gather && !any.cannot_start && !(any.is_courier && any.is_program)) {
@@ -142,9 +143,8 @@ static void check(struct tg_gather *gather, bool succeeded)
 {
     if (succeeded)
         return;
-    if (tg_slot_fail(gather->slot))
-        tg_log("an MPI call of the gather failed, so tracing stops");
-    stop(gather, TG_GATHER_FAILED);
+    tg_log("an MPI call of the gather failed; this rank keeps its events until the job ends");
+    stop(gather, TG_GATHER_ABANDONED);
 }
 
 static void send_report(struct tg_gather *gather)
@@ -176,6 +176,13 @@ static void send_report(struct tg_gather *gather)
                                  &gather->request) == MPI_SUCCESS);
 }
 
+static enum tg_writer_failure failure_of_writer(const struct tg_gather *gather)
+{
+    if (gather->slot->link.writer == TG_WRITER_FAILED)
+        return gather->slot->failed ? TG_TRACE_NOT_CREATED : TG_TRACE_UNWRITABLE;
+    return gather->inbox_failed || gather->watch.gone ? TG_WRITER_UNREACHABLE : TG_NO_FAILURE;
+}
+
 static void decide(struct tg_gather *gather)
 {
     struct tg_gather_link *link = &gather->slot->link;
@@ -183,7 +190,7 @@ static void decide(struct tg_gather *gather)
         .received = link->inbox_size,
         .committed = link->inbox_committed,
         .closed = link->writer == TG_WRITER_CLOSED && gather->plan.wants_close,
-        .failed = link->writer == TG_WRITER_FAILED || gather->inbox_failed || gather->watch.gone,
+        .failure = failure_of_writer(gather),
     };
     gather->order = tg_gather_decide(&gather->plan, gather->reports, writer, tg_now());
     if (gather->plan.wants_close && !atomic_exchange(&link->close_requested, true))
@@ -244,8 +251,8 @@ static void write_inbox(struct tg_gather *gather)
         tg_slot_wake_agent(slot);
     } else {
         gather->inbox_failed = true;
-        if (tg_slot_fail(slot))
-            tg_log("cannot write in %s: %s; tracing stops", slot->folder.text, strerror(errno));
+        tg_log("cannot write in %s: %s; the ranks keep their events until the job ends", slot->folder.text,
+               strerror(errno));
     }
     if (file >= 0)
         close(file);
@@ -272,10 +279,12 @@ static void end_round(struct tg_gather *gather)
         link->seal_requested = true;
         tg_slot_wake_agent(gather->slot);
     }
-    if (order->failed)
+    if (order->failure == TG_TRACE_NOT_CREATED)
         tg_slot_fail(gather->slot);
-    if (order->failed || order->done)
-        stop(gather, order->failed ? TG_GATHER_FAILED : TG_GATHER_DONE);
+    if (order->failure)
+        stop(gather, order->failure == TG_WRITER_UNREACHABLE ? TG_GATHER_ABANDONED : TG_GATHER_FAILED);
+    else if (order->done)
+        stop(gather, TG_GATHER_DONE);
 }
 
 int64_t tg_gather_poll(struct tg_gather *gather)

@@ -69,8 +69,8 @@ static void place_checkpoint(struct tg_gather_plan *plan, uint64_t committed, ui
 struct tg_order tg_gather_decide(struct tg_gather_plan *plan, const struct tg_report *reports,
                                  struct tg_writer_view writer, int64_t now)
 {
-    struct tg_order order = {.failed = writer.failed, .done = writer.closed};
-    if (order.failed || order.done)
+    struct tg_order order = {.failure = writer.failure, .done = writer.closed};
+    if (order.failure || order.done)
         return order;
     struct survey all = survey_of(reports, plan->size);
 

@@ -23,6 +23,13 @@ struct tg_report {
     bool sealed;    /* no more packets will come */
 };
 
+enum tg_writer_failure {
+    TG_NO_FAILURE,
+    TG_WRITER_UNREACHABLE, /* it is dead or stuck, or its inbox is full */
+    TG_TRACE_UNWRITABLE,
+    TG_TRACE_NOT_CREATED,
+};
+
 struct tg_order {
     int32_t first, senders; /* these ranks send, wrapping round; all but the last send all they reported */
     uint64_t last_bytes;
@@ -32,13 +39,15 @@ struct tg_order {
     bool measure_clocks;
     bool seal; /* every rank is ending: measure clocks once more, then send the last packet */
     bool busy; /* the next round follows at once */
-    bool done, failed;
+    bool done;
+    uint8_t failure; /* enum tg_writer_failure */
 };
 
 /* What rank 0 knows of its agent. */
 struct tg_writer_view {
     uint64_t received, committed;
-    bool closed, failed;
+    bool closed;
+    enum tg_writer_failure failure;
 };
 
 struct tg_gather_plan {

@@ -10,6 +10,7 @@
 #include "core/schedule.h"
 #include "core/setting_types.h"
 #include "core/spelling.h"
+#include "store/parts.h"
 
 static const struct {
     struct option option;
@@ -164,12 +165,8 @@ struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)
     struct tg_trace *trace = tg_trace_open(arguments->trace);
     if (!trace)
         return NULL;
-    if (trace->parts.text[0])
-        tg_log("%s is incomplete; 'tracegather merge' would add more", trace->path);
-    else if (!trace->complete)
-        tg_log("%s is incomplete: %s", trace->path,
-               trace->imported ? "an input was cut short"
-                               : "its job is still running, or ended before all was gathered");
+    if (!trace->complete)
+        tg_log("%s is incomplete: %s", trace->path, tg_why_incomplete(trace));
     if (trace->dropped > 0)
         tg_log("%" PRId64 " events were dropped from %s; 'tracegather info' says why", trace->dropped,
                trace->path);

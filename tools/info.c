@@ -3,6 +3,7 @@
 
 #include "command.h"
 #include "formats/json.h"
+#include "store/parts.h"
 
 static const char help[] =
     "usage: tracegather info TRACE [--json]\n"
@@ -98,6 +99,7 @@ static int print_json(const struct tg_trace *trace)
     tg_json_integer(json, "format_version", TG_FORMAT_VERSION);
     tg_json_integer(json, "world_size", trace->world_size);
     tg_json_boolean(json, "complete", trace->complete);
+    tg_json_boolean(json, "mergeable", trace->parts.text[0] || trace->has_spools);
     tg_json_integer(json, "events", trace->events);
     tg_json_integer(json, "dropped", trace->dropped);
     tg_json_integer(json, "duration_ns", trace->end - trace->origin);
@@ -214,11 +216,8 @@ static int print_text(const struct tg_trace *trace)
     struct tg_bytes storage = {0};
     printf("trace     %s, format version %d\n", tg_text_for_terminal(trace->path, &storage),
            TG_FORMAT_VERSION);
-    printf("state     %s\n",
-           trace->complete        ? "complete"
-           : trace->imported      ? "incomplete: an input was cut short, or the import was stopped"
-           : trace->parts.text[0] ? "incomplete: 'tracegather merge' would add more"
-                                  : "incomplete: the job is still running, or ended before all was gathered");
+    printf("state     %s%s\n",
+           trace->complete ? "complete" : "incomplete: ", trace->complete ? "" : tg_why_incomplete(trace));
     printf("command   %s\n", tg_text_for_terminal(trace->header.command, &storage));
     free(storage.items);
     print_ranks_and_clocks(trace);

@@ -1,33 +1,119 @@
+#include <errno.h>
 #include <inttypes.h>
+#include <spawn.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "agent/reclock.h"
 #include "command.h"
+#include "core/clock.h"
+#include "record/helpers.h"
+#include "store/ledger.h"
 #include "store/parts.h"
 
 static const char help[] =
-    "usage: tracegather merge TRACE\n"
+    "usage: [mpirun | srun] tracegather merge TRACE\n"
     "\n"
-    "Adds the packets that ranks left beside the trace, after a failure or with --defer.\n"
-    "It is safe to repeat. For example:\n"
+    "Adds what never reached rank 0, after a failure or with --defer: the packets that ranks left beside "
+    "the\n"
+    "trace, and the spools that they left on this node. Launch it on every node of a job that was killed\n"
+    "outright. It looks for spools where rank 0 had its own, in $TRACEGATHER_SPOOL_DIR and in $TMPDIR.\n"
+    "It is safe to repeat or interrupt. For example:\n"
     "\n"
-    "  tracegather merge trace.h5\n";
+    "  tracegather merge trace.h5\n"
+    "  srun --ntasks-per-node=1 tracegather merge trace.h5\n";
+
+/* For agents that are still saving what their dead ranks left. */
+#define PATIENCE (30 * TG_SECOND)
+
+/* In a process of its own, since a spool is memory that a dying program could write to. */
+static bool recover(const struct tg_leftover *leftover, const char *trace)
+{
+    struct tg_path agent = tg_path_installed(TG_HELPER_PREFIX TG_FILE_AGENT);
+    struct tg_path id = tg_path_format("%" PRIx64, leftover->job);
+    char *arguments[] = {agent.text, (char *)leftover->folder.text, TG_TASK_RECOVER, (char *)trace, id.text,
+                         NULL};
+    pid_t child;
+    int status = 0, cause = posix_spawn(&child, agent.text, NULL, NULL, arguments, environ);
+    if (cause)
+        return tg_fail("cannot start %s: %s", agent.text, strerror(cause));
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    if (WIFSIGNALED(status))
+        tg_log("the reading of %s ended by a signal: %s", leftover->folder.text, strsignal(WTERMSIG(status)));
+    return status == 0;
+}
+
+/* If rank 0's agent died before it made the trace, its successor makes it. */
+static struct tg_leftovers find_leftovers(const char *path)
+{
+    bool was_muted = tg_log_mute(true), exists = access(path, F_OK) == 0;
+    struct tg_trace *trace = exists ? tg_trace_open(path) : NULL;
+    tg_log_mute(was_muted);
+    struct tg_leftovers found = trace || !exists ? tg_find_leftovers(path, trace) : (struct tg_leftovers){0};
+    if (trace)
+        tg_trace_close(trace);
+    return found;
+}
+
+static bool is_any_served(const struct tg_leftovers *found)
+{
+    for (size_t i = 0; i < found->count; i++)
+        if (found->items[i].is_served)
+            return true;
+    return false;
+}
+
+static bool recover_this_node(const char *path)
+{
+    struct tg_leftovers found = find_leftovers(path);
+    for (int64_t deadline = tg_now() + PATIENCE; is_any_served(&found) && tg_now() < deadline;) {
+        tg_sleep(20 * TG_MILLISECOND);
+        free(found.items);
+        found = find_leftovers(path);
+    }
+    bool recovered = true;
+    for (const struct tg_leftover *next = found.items; next < found.items + found.count; next++)
+        recovered &= next->is_served ? tg_fail("an agent is still at work in %s", next->folder.text)
+                                     : recover(next, path);
+    free(found.items);
+    return recovered;
+}
+
+/* Under a launcher, what is missing may be about to come from another node. */
+static void print_outcome(const struct tg_trace *trace, int64_t added, bool is_launched)
+{
+    TG_ARRAY(int) missing = {0};
+    for (int rank = 0; rank < trace->world_size && !trace->all_ranks_ended; rank++)
+        if (!trace->ranks[rank].ended)
+            TG_APPEND(missing, rank);
+    char list[80];
+    printf("added %" PRId64 " events", added);
+    if (trace->complete)
+        fputs("; the trace is complete", stdout);
+    else if (missing.count && !is_launched)
+        printf("; the trace still lacks the end of ranks %s. If they ran on other nodes, merge there too",
+               tg_list_format(list, sizeof list, missing.items, missing.count));
+    putchar('\n');
+    free(missing.items);
+}
 
 int tg_command_merge(int argc, char **argv)
 {
     struct tg_arguments arguments = tg_read_arguments(argc, argv, 0, help);
-    int64_t added;
-    struct tg_trace *trace = tg_parts_merge(arguments.trace, &added) ? tg_trace_open(arguments.trace) : NULL;
-    if (!trace)
+    bool is_launched = tg_launch_detect().world_size > 1, recovered = recover_this_node(arguments.trace);
+    _Atomic uint64_t pulse = 0;
+    struct tg_merge merge = {.is_one_of_many = is_launched,
+                             .patience = is_launched ? PATIENCE : 0,
+                             .bound_clocks = tg_bound_clocks,
+                             .pulse = &pulse};
+    struct tg_trace *trace = NULL;
+    merge.opened = &trace;
+    if (!tg_parts_merge(arguments.trace, &merge) || !trace)
         return TG_FAILED;
-    TG_ARRAY(int) missing = {0};
-    for (int rank = 0; rank < trace->world_size; rank++)
-        if (!trace->ranks[rank].ended)
-            TG_APPEND(missing, rank);
-    char list[80];
-    printf("added %" PRId64 " events; the trace %s%s\n", added,
-           missing.count ? "still lacks the end of ranks " : "is complete",
-           tg_list_format(list, sizeof list, missing.items, missing.count));
-    free(missing.items);
+    print_outcome(trace, merge.added_events, is_launched);
     tg_trace_close(trace);
-    return tg_finish_output();
+    return recovered ? tg_finish_output() : TG_FAILED;
 }

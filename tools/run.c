@@ -37,8 +37,9 @@ static void prepend(const char *variable, const char *item)
     const char *rest = getenv(variable);
     char *joined;
     if (asprintf(&joined, "%s%s%s", item, rest && *rest ? ":" : "", rest ? rest : "") < 0)
-        tg_out_of_memory();
-    setenv(variable, joined, 1);
+        joined = NULL;
+    if (!joined || setenv(variable, joined, 1) != 0)
+        tg_log("out of memory; the program runs untraced");
     free(joined);
 }
 

@@ -6,7 +6,7 @@
 #include "command.h"
 #include "core/clock.h"
 #include "report/report.h"
-#include "store/writer.h"
+#include "store/lock.h"
 
 static const char help[] =
     "usage: tracegather stragglers TRACE [--json] [--follow] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
@@ -69,7 +69,7 @@ static int follow(const struct tg_arguments *arguments)
 {
     struct timespec seen = {0};
     for (size_t next = 0;; tg_sleep(FOLLOW_INTERVAL)) {
-        bool growing = tg_writer_is_at_work(arguments->trace);
+        bool growing = tg_job_is_writing(arguments->trace);
         struct stat status = {0};
         if (stat(arguments->trace, &status) == 0 && growing &&
             tg_nanoseconds(status.st_mtim) == tg_nanoseconds(seen))

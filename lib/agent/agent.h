@@ -7,4 +7,11 @@
 /* Returns when the slot's rank has ended and its packets are committed, or saved for `merge`. */
 void tg_agent_serve(struct tg_slot *slot);
 
+/* For a rank that has just ended, and whose agent died before. */
+void tg_agent_succeed(struct tg_slot *slot);
+
+/* For `merge`: turns a spool folder that was left on this node into parts. The trace of that id is at `path`.
+ */
+bool tg_agent_recover(const char *folder, const char *path, uint64_t id);
+
 #endif

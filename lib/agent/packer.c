@@ -20,9 +20,9 @@ bool tg_packer_open(struct tg_packer *packer, struct tg_slot *slot)
 
 void tg_packer_begin_trace(struct tg_packer *packer)
 {
-    packer->trace_id = packer->slot->trace_id;
-    packer->packet_count = 0;
-    packer->ends_with_final = false;
+    packer->progress.trace_id = packer->slot->trace_id;
+    packer->progress.packet_count = 0;
+    packer->progress.ends_with_final = false;
     for (size_t i = 0; i < packer->devices.count; i++)
         tg_notes_add(&packer->notes, TG_DEVICES, &packer->devices.items[i]);
 }
@@ -46,30 +46,75 @@ static void name_tracks(const struct tg_packer *packer, struct tg_batch *batch)
     }
 }
 
+/* A reader refuses a trace that has one impossible value, so none may get in. */
+static bool is_possible(struct tg_packer *packer, int32_t window, struct tg_batch *batch)
+{
+    const struct tg_slot *slot = packer->slot;
+    if (window > packer->progress.packet_count + (slot->windows.closed_count - slot->windows.first_window))
+        return false;
+    int64_t latest = packer->latest_end;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        const struct tg_event *event = &batch->events.items[i];
+        if (!tg_is_near(event->start, slot->started) || !tg_is_near(event->duration, 0))
+            return false;
+        latest = TG_MAX(latest, tg_event_end(event));
+    }
+    tg_batch_sort(batch);
+    if (!tg_batch_link(batch, slot->launch.world_size))
+        return false;
+    packer->latest_end = latest;
+    return true;
+}
+
+/* Once the trace cannot be written, nothing takes packets away, and the node's disk must not fill. */
+static bool is_backlog_full(const struct tg_packer *packer)
+{
+    const struct tg_gather_link *link = &packer->slot->link;
+    return (link->state == TG_GATHER_FAILED || link->writer == TG_WRITER_FAILED) &&
+           packer->progress.outbox_size - link->outbox_committed >
+               (uint64_t)packer->slot->settings.spool_limit;
+}
+
+static void drop(struct tg_packer *packer, struct tg_batch *batch, enum tg_drop_reason reason)
+{
+    packer->slot->dropped[reason] += (int64_t)batch->events.count;
+    tg_batch_free(batch);
+}
+
 /* Empties the batch. */
 static void write_packet(struct tg_packer *packer, int32_t window, struct tg_batch *batch, bool final)
 {
     struct tg_slot *slot = packer->slot;
+    struct tg_packer_progress *progress = &packer->progress;
     struct tg_batch_row row = {.rank = slot->launch.rank,
                                .window = window,
-                               .number = packer->packet_count,
+                               .number = progress->packet_count,
                                .final = final,
                                .shift = slot->link.ahead_of_root};
+    packer->has_news = true;
+    slot->pulse++;
     name_tracks(packer, batch);
-    tg_packet_encode(&packer->packet, packer->trace_id, row, batch, &packer->notes);
-    if (tg_write_at(packer->outbox, packer->packet.items, packer->packet.count, slot->link.outbox_size)) {
-        slot->link.outbox_size += packer->packet.count;
-        packer->packet_count++;
-        packer->ends_with_final = final;
-        tg_notes_clear(&packer->notes);
-    } else {
-        if (!packer->has_failed)
+    if (batch->events.count > 0 && is_backlog_full(packer)) {
+        drop(packer, batch, TG_DROP_SPOOL_LIMIT);
+        return;
+    }
+    if (packer->is_wary && !is_possible(packer, window, batch)) {
+        drop(packer, batch, TG_DROP_STORAGE);
+        return;
+    }
+    tg_packet_encode(&packer->packet, progress->trace_id, row, batch, &packer->notes);
+    if (!tg_write_at(packer->outbox, packer->packet.items, packer->packet.count, progress->outbox_size)) {
+        if (!progress->has_failed)
             tg_log("cannot write in %s: %s; events are dropped while that lasts", slot->folder.text,
                    strerror(errno));
-        packer->has_failed = true;
-        slot->dropped[TG_DROP_STORAGE] += (int64_t)batch->events.count;
+        progress->has_failed = true;
+        drop(packer, batch, TG_DROP_STORAGE);
+        return;
     }
-    slot->pulse++;
+    progress->outbox_size += packer->packet.count;
+    progress->packet_count++;
+    progress->ends_with_final = final;
+    tg_notes_clear(&packer->notes);
     tg_batch_free(batch);
 }
 
@@ -84,11 +129,11 @@ static void write_batches(struct tg_packer *packer)
 struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t position)
 {
     bool whole_run = packer->slot->settings.capture == TG_CAPTURE_WHOLE_RUN;
-    int32_t window = whole_run ? packer->current_window
+    int32_t window = whole_run ? packer->progress.current_window
                                : tg_position_window(position) - (int32_t)packer->slot->windows.first_window;
     if (window < 0)
         return &packer->of_ended_trace;
-    packer->events_in_current_window++;
+    packer->progress.events_in_current_window++;
     for (size_t i = packer->batches.count; i > 0; i--) {
         struct tg_window_batch *open = &packer->batches.items[i - 1];
         if (open->window != window)
@@ -106,6 +151,40 @@ struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t position)
 void tg_packer_ship(struct tg_packer *packer, bool final)
 {
     write_batches(packer);
-    if (!tg_notes_are_empty(&packer->notes) || (final && !packer->ends_with_final))
+    if (!tg_notes_are_empty(&packer->notes) || (final && !packer->progress.ends_with_final))
         write_packet(packer, TG_NONE, &(struct tg_batch){0}, final);
+    if (packer->has_news && packer->on_shipped)
+        packer->on_shipped(packer->context);
+    packer->has_news = false;
+    packer->slot->link.outbox_size = packer->progress.outbox_size;
+}
+
+void tg_packer_save(const struct tg_packer *packer, struct tg_bytes *out)
+{
+    tg_bytes_append(out, &packer->progress, sizeof packer->progress);
+    for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++)
+        TG_SAVE_ARRAY(out, packer->notes.tables[table]);
+    TG_SAVE_ARRAY(out, packer->devices);
+    TG_SAVE_ARRAY(out, packer->thread_names.text);
+    tg_save_piece(out, packer->name_of_track.slots,
+                  packer->name_of_track.capacity * sizeof(struct tg_map_slot));
+}
+
+void tg_packer_restore(struct tg_packer *packer, struct tg_saved *saved)
+{
+    tg_restore(saved, &packer->progress, sizeof packer->progress);
+    for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++)
+        TG_RESTORE_ARRAY(saved, packer->notes.tables[table]);
+    TG_RESTORE_ARRAY(saved, packer->devices);
+    struct tg_bytes names;
+    TG_RESTORE_ARRAY(saved, names);
+    for (size_t offset = 0; offset < names.count; offset += strlen(names.items + offset) + 1)
+        tg_names_add(&packer->thread_names, names.items + offset);
+    TG_ARRAY(struct tg_map_slot) entries;
+    TG_RESTORE_ARRAY(saved, entries);
+    for (size_t i = 0; i < entries.count; i++)
+        if (entries.items[i].used)
+            *tg_map_add(&packer->name_of_track, entries.items[i].key) = entries.items[i].value;
+    free(names.items);
+    free(entries.items);
 }

@@ -2,6 +2,7 @@
 #ifndef TG_AGENT_PACKER_H
 #define TG_AGENT_PACKER_H
 
+#include "agent/checkpoint.h"
 #include "record/slot.h"
 #include "store/packet.h"
 
@@ -13,22 +14,40 @@ struct tg_window_batch {
 struct tg_packer {
     struct tg_slot *slot;
     int outbox;
-    uint64_t trace_id;
-    int32_t current_window; /* when the whole run is recorded, every event goes into this one */
-    struct tg_notes notes;  /* travel with the next packet */
+    /* Called when all that was read from the spools is in the outbox, and before anybody learns of that. */
+    void (*on_shipped)(void *context);
+    void *context;
+    bool has_news;         /* since that call */
+    bool is_wary;          /* the spools lay on a disk with no agent, and may be damaged */
+    int64_t latest_end;    /* of the events of a wary packer */
+    struct tg_notes notes; /* travel with the next packet */
+
+    struct tg_packer_progress {
+        uint64_t trace_id, outbox_size;
+        int64_t packet_count, events_in_current_window;
+        int32_t current_window; /* when the whole run is recorded, every event goes into this one */
+        bool ends_with_final, has_failed;
+    } progress;
 
     TG_ARRAY(struct tg_window_batch) batches;
     struct tg_bytes packet;
-    int64_t packet_count;
-    int64_t events_in_current_window;
-    bool ends_with_final, has_failed;
     struct tg_batch of_ended_trace; /* takes events that come too late for theirs */
     TG_ARRAY(struct tg_device_note) devices;
     struct tg_names thread_names;
     struct tg_map name_of_track; /* a name's id, times two, plus one if the program chose it */
 };
 
+/* Within four years, as all times of one job are. */
+static inline bool tg_is_near(int64_t time, int64_t other)
+{
+    return (uint64_t)time - (uint64_t)other + (UINT64_C(1) << 57) < UINT64_C(1) << 58;
+}
+
 bool tg_packer_open(struct tg_packer *packer, struct tg_slot *slot);
+
+/* Just after shipping. */
+void tg_packer_save(const struct tg_packer *packer, struct tg_bytes *out);
+void tg_packer_restore(struct tg_packer *packer, struct tg_saved *saved);
 
 /* Later packets belong to the slot's present trace. All earlier ones must have been shipped. */
 void tg_packer_begin_trace(struct tg_packer *packer);

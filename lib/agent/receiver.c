@@ -8,6 +8,8 @@
 #include "agent/live.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "store/ledger.h"
+#include "store/lock.h"
 #include "store/parts.h"
 
 #define SUPERSEDED_WRITERS_TIME (5 * TG_SECOND)
@@ -41,8 +43,14 @@ static bool close_traces(struct tg_receiver *receiver)
 static void fail(struct tg_receiver *receiver)
 {
     close_traces(receiver);
-    tg_slot_fail(receiver->slot);
     receiver->slot->link.writer = TG_WRITER_FAILED;
+}
+
+/* With no trace to add them to, events are not worth recording. */
+static void fail_without_trace(struct tg_receiver *receiver)
+{
+    tg_slot_fail(receiver->slot);
+    fail(receiver);
 }
 
 static bool report_storage(const struct tg_slot *slot)
@@ -64,7 +72,7 @@ void tg_receiver_open(struct tg_receiver *receiver, struct tg_slot *slot)
     };
     if (receiver->inbox < 0 || receiver->early < 0) {
         report_storage(slot);
-        fail(receiver);
+        fail_without_trace(receiver);
     }
 }
 
@@ -113,8 +121,26 @@ static bool append_early_packets(struct tg_receiver *receiver)
 static void await_superseded_writer(struct tg_slot *slot)
 {
     int64_t deadline = tg_now() + SUPERSEDED_WRITERS_TIME;
-    for (; tg_writer_is_at_work(slot->settings.output) && tg_now() < deadline; slot->pulse++)
+    for (; tg_job_is_writing(slot->settings.output) && tg_now() < deadline; slot->pulse++)
         tg_sleep(10 * TG_MILLISECOND);
+}
+
+struct tg_writer *tg_create_slots_trace(const struct tg_slot *slot, const struct tg_launch *launch)
+{
+    char settings[sizeof slot->settings.description + sizeof TG_SPOOLED_IN + PATH_MAX];
+    snprintf(settings, sizeof settings, "%s" TG_SPOOLED_IN "%s\n", slot->settings.description,
+             tg_path_folder(slot->folder.text).text);
+    struct tg_trace_header header = {
+        .world_size = launch->world_size,
+        .job = launch->job,
+        .max_drift_ppm = slot->settings.max_drift_ppm,
+        .max_wander_ppm = slot->settings.max_wander_ppm,
+        .continuous = slot->settings.capture == TG_CAPTURE_WHOLE_RUN,
+        .command = slot->command,
+        .settings = settings,
+    };
+    const char *path = slot->settings.output;
+    return tg_writer_create(path, &header, tg_parts_are_new(path, launch));
 }
 
 void tg_receiver_begin_trace(struct tg_receiver *receiver, const struct tg_launch *launch)
@@ -124,19 +150,15 @@ void tg_receiver_begin_trace(struct tg_receiver *receiver, const struct tg_launc
     struct tg_slot *slot = receiver->slot;
     if (slot->nested && receiver->traces.count == 0)
         await_superseded_writer(slot);
-    struct tg_trace_header header = {
-        .world_size = launch->world_size,
-        .job = launch->job,
-        .max_drift_ppm = slot->settings.max_drift_ppm,
-        .max_wander_ppm = slot->settings.max_wander_ppm,
-        .continuous = slot->settings.capture == TG_CAPTURE_WHOLE_RUN,
-        .command = slot->command,
-        .settings = slot->settings.description,
-    };
-    const char *path = slot->settings.output;
-    struct tg_writer *writer = tg_writer_create(path, &header, tg_parts_are_new(path, launch));
+    struct tg_writer *writer = tg_create_slots_trace(slot, launch);
     TG_APPEND(receiver->traces, (struct tg_received_trace){launch->job, writer, 0});
-    if (!writer || !append_early_packets(receiver))
+    if (!writer) {
+        fail_without_trace(receiver);
+        return;
+    }
+    tg_writer_set_advice(writer,
+                         "; the ranks keep their events, for 'tracegather merge' to add once that is cured");
+    if (!append_early_packets(receiver))
         fail(receiver);
 }
 
@@ -186,7 +208,7 @@ void tg_receiver_end_trace(struct tg_receiver *receiver, enum tg_trace_fate fate
     struct tg_received_trace *trace = &TG_LAST(receiver->traces);
     /* Before the close, which is what a successor waits for. */
     if (fate == TG_DISCARD_TRACE || (fate == TG_DISCARD_EMPTY_TRACE && tg_writer_events(trace->writer) == 0))
-        unlink(receiver->slot->settings.output);
+        tg_writer_unlink(trace->writer);
     if (!close_trace(trace))
         fail(receiver);
 }

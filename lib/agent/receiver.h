@@ -22,10 +22,13 @@ struct tg_receiver {
     struct tg_bytes packet;
 };
 
+/* Creates the slot's present trace, with no receiver. `launch` has its id for the job's. */
+struct tg_writer *tg_create_slots_trace(const struct tg_slot *slot, const struct tg_launch *launch);
+
 /* Failures here and below show in the slot's `writer`. */
 void tg_receiver_open(struct tg_receiver *receiver, struct tg_slot *slot);
 
-/* Creates the slot's present trace. `launch` has its id for the job's. */
+/* Creates that trace, and stores in it from now on. */
 void tg_receiver_begin_trace(struct tg_receiver *receiver, const struct tg_launch *launch);
 
 void tg_receiver_store(struct tg_receiver *receiver);

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -31,7 +32,10 @@ static bool answer(struct tg_roll_call *call, const struct tg_slot *slot)
 {
     call->path = tg_path_format("/dev/shm/tracegather-roll-%u-%016" PRIx64, getuid(), slot->launch.job);
     call->file = open(call->path.text, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    return call->file >= 0 && write(call->file, PRESENT, 1) == 1;
+    /* Anybody can plant a file there. */
+    struct stat status;
+    return call->file >= 0 && fstat(call->file, &status) == 0 && status.st_uid == geteuid() &&
+           S_ISREG(status.st_mode) && status.st_nlink <= 1 && write(call->file, PRESENT, 1) == 1;
 }
 
 void tg_roll_call_follow(struct tg_roll_call *call, struct tg_slot *slot)

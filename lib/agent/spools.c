@@ -4,55 +4,77 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/decoder.h"
 #include "core/clock.h"
+#include "core/log.h"
 
 struct live_block {
     uint32_t number, read;
 };
 
+#define FINISHED UINT32_MAX /* as a live block's number */
+
 struct tg_spool_reader {
     char name[32];
     struct tg_spool_header *header;
     uint32_t block_count;
+    uint64_t file_size;               /* when last asked */
     uint64_t seen;                    /* entries of the ring of taken blocks */
     TG_ARRAY(struct live_block) live; /* in the order taken, which is each thread's own order */
     TG_ARRAY(uint32_t) finished;
-    struct tg_decoder *decoder;
-    int64_t ended_at; /* 0 while the process lives */
+    struct tg_decoder *decoder; /* NULL once it has ended the open ranges */
+    int64_t ended_at;           /* 0 while the process lives */
 };
 
-static void open_reader(struct tg_spools *spools, const char *name)
+static struct tg_spool_header *map_spool(const char *path, struct tg_spool_header *header, uint64_t *size)
+{
+    struct stat status;
+    void *mapping = MAP_FAILED;
+    int file = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (file < 0)
+        return NULL;
+    if (fstat(file, &status) == 0 && tg_read_at(file, header, sizeof *header, 0) && header->block_count > 0 &&
+        (*size = (uint64_t)status.st_size) >= tg_spool_block_offset(header->block_count, 0))
+        mapping = mmap(NULL, tg_spool_block_offset(header->block_count, header->block_count),
+                       PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    return mapping == MAP_FAILED ? NULL : mapping;
+}
+
+static struct tg_spool_reader *open_reader(struct tg_spools *spools, const char *name)
 {
     for (size_t i = 0; i < spools->readers.count; i++)
         if (strcmp(spools->readers.items[i]->name, name) == 0)
-            return;
+            return NULL;
     struct tg_spool_header header;
-    void *mapping = MAP_FAILED;
-    int file = open(tg_slot_file(spools->packer->slot, name).text, O_RDWR | O_CLOEXEC);
-    if (file < 0)
-        return;
-    if (tg_read_at(file, &header, sizeof header, 0) && header.block_count > 0)
-        mapping = mmap(NULL, tg_spool_block_offset(header.block_count, header.block_count),
-                       PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
-    if (mapping == MAP_FAILED)
-        return;
+    uint64_t size = 0;
+    struct tg_path path = tg_slot_file(spools->packer->slot, name);
+    struct tg_spool_header *mapping = map_spool(path.text, &header, &size);
+    if (!mapping && spools->packer->is_wary && unlink(path.text) == 0) {
+        tg_log("%s is damaged, and its events are lost", path.text);
+        spools->packer->slot->dropped[TG_DROP_STORAGE]++;
+    }
+    if (!mapping)
+        return NULL;
     struct tg_spool_reader *reader = tg_allocate(1, sizeof *reader);
     tg_copy_text(reader->name, sizeof reader->name, name);
     reader->header = mapping;
     reader->block_count = header.block_count;
+    reader->file_size = size;
     reader->decoder = tg_decoder_create(spools->packer, header.process);
     TG_APPEND(spools->readers, reader);
     spools->found++;
+    return reader;
 }
 
 static void find_new(struct tg_spools *spools)
 {
     const struct tg_slot *slot = spools->packer->slot;
-    DIR *folder = spools->found < slot->spool_count ? opendir(slot->folder.text) : NULL;
+    DIR *folder =
+        spools->found < slot->spool_count || spools->packer->is_wary ? opendir(slot->folder.text) : NULL;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         int64_t number;
         if (strncmp(entry->d_name, TG_FILE_SPOOL, strlen(TG_FILE_SPOOL)) == 0 &&
@@ -78,9 +100,8 @@ bool tg_spools_survey(struct tg_spools *spools)
 }
 
 /* A block is given back only when its events are in the outbox. */
-static void give_back(struct tg_packer *packer, struct tg_spool_reader *reader)
+static void give_back(struct tg_spool_reader *reader)
 {
-    tg_packer_ship(packer, false);
     struct tg_spool_header *header = reader->header;
     for (size_t i = 0; i < reader->finished.count; i++) {
         header->rings[reader->block_count + header->freed_count % reader->block_count] =
@@ -90,29 +111,56 @@ static void give_back(struct tg_packer *packer, struct tg_spool_reader *reader)
     reader->finished.count = 0;
 }
 
+/* Touching a block beyond the file's end would raise SIGBUS. */
+static bool is_in_file(const struct tg_slot *slot, struct tg_spool_reader *reader, uint32_t block)
+{
+    struct stat status;
+    uint64_t end = tg_spool_block_offset(reader->block_count, block) + TG_BLOCK_SIZE;
+    if (end > reader->file_size && stat(tg_slot_file(slot, reader->name).text, &status) == 0)
+        reader->file_size = (uint64_t)status.st_size;
+    return block < reader->block_count && end <= reader->file_size;
+}
+
+static void read_block(struct tg_packer *packer, struct tg_spool_reader *reader, struct live_block *live)
+{
+    if (!is_in_file(packer->slot, reader, live->number)) {
+        packer->slot->dropped[TG_DROP_STORAGE]++;
+        live->number = FINISHED;
+        return;
+    }
+    const struct tg_block *block = tg_spool_block(reader->header, reader->block_count, live->number);
+    /* The state first: a sealed block's length is final. */
+    uint32_t state = block->state;
+    uint32_t used = block->used;
+    tg_decoder_feed(reader->decoder, block, live->read, used);
+    if (state == TG_BLOCK_THREAD_ENDED)
+        tg_decoder_end_thread(reader->decoder, block->writer);
+    live->read = used;
+    packer->has_news = true;
+    if (state != TG_BLOCK_OPEN) {
+        TG_APPEND(reader->finished, live->number);
+        live->number = FINISHED;
+    }
+}
+
 static void read_blocks(struct tg_packer *packer, struct tg_spool_reader *reader)
 {
     uint64_t taken = reader->header->taken_count;
-    for (; reader->seen < taken && reader->live.count < reader->block_count; reader->seen++) {
-        uint32_t number = reader->header->rings[reader->seen % reader->block_count];
-        TG_APPEND(reader->live, (struct live_block){number % reader->block_count, 0});
+    for (; reader->seen < taken && reader->live.count < reader->block_count; reader->seen++)
+        TG_APPEND(reader->live,
+                  (struct live_block){reader->header->rings[reader->seen % reader->block_count], 0});
+    for (size_t i = 0; i < reader->live.count; i++) {
+        if (reader->live.items[i].number != FINISHED)
+            read_block(packer, reader, &reader->live.items[i]);
+        if (reader->finished.count >= 2 * (size_t)tg_spool_drain_blocks(reader->block_count)) {
+            tg_packer_ship(packer, false);
+            give_back(reader);
+        }
     }
     size_t kept = 0;
-    for (size_t i = 0; i < reader->live.count; i++) {
-        struct live_block live = reader->live.items[i];
-        const struct tg_block *block = tg_spool_block(reader->header, reader->block_count, live.number);
-        /* The state first: a sealed block's length is final. */
-        uint32_t state = block->state;
-        uint32_t used = block->used;
-        tg_decoder_feed(reader->decoder, block, live.read, used);
-        if (state == TG_BLOCK_THREAD_ENDED)
-            tg_decoder_end_thread(reader->decoder, block->writer);
-        if (state == TG_BLOCK_OPEN)
-            reader->live.items[kept++] = (struct live_block){live.number, used};
-        else if (TG_APPEND(reader->finished, live.number) >=
-                 2 * (size_t)tg_spool_drain_blocks(reader->block_count))
-            give_back(packer, reader);
-    }
+    for (size_t i = 0; i < reader->live.count; i++)
+        if (reader->live.items[i].number != FINISHED)
+            reader->live.items[kept++] = reader->live.items[i];
     reader->live.count = kept;
 }
 
@@ -131,17 +179,80 @@ void tg_spools_drain(struct tg_spools *spools, int64_t closed_windows, int64_t s
         struct tg_spool_reader *reader = spools->readers.items[i];
         read_blocks(spools->packer, reader);
         tg_decoder_settle(reader->decoder, closed_windows, stopped_at);
-        if (reader->ended_at)
+        if (reader->ended_at) {
             tg_decoder_destroy(reader->decoder, reader->ended_at);
+            reader->decoder = NULL;
+            spools->packer->has_news = true;
+        }
     }
+    tg_packer_ship(spools->packer, false);
     size_t kept = 0;
     for (size_t i = 0; i < spools->readers.count; i++) {
         struct tg_spool_reader *reader = spools->readers.items[i];
-        give_back(spools->packer, reader);
+        give_back(reader);
         if (reader->ended_at)
             close_reader(spools->packer->slot, reader);
         else
             spools->readers.items[kept++] = reader;
     }
     spools->readers.count = kept;
+}
+
+int64_t tg_spools_end_all(struct tg_spools *spools, int64_t earliest)
+{
+    find_new(spools);
+    int64_t end = earliest;
+    for (size_t i = 0; i < spools->readers.count; i++) {
+        /* Twice: restored blocks that were finished take room in the first turn. */
+        for (int turn = 0; turn < 2; turn++)
+            read_blocks(spools->packer, spools->readers.items[i]);
+        int64_t latest = tg_decoder_latest_time(spools->readers.items[i]->decoder);
+        end = tg_is_near(latest, earliest) ? TG_MAX(end, latest) : end;
+    }
+    tg_packer_ship(spools->packer, false);
+    end = TG_MAX(end, spools->packer->latest_end) + 1;
+    for (size_t i = 0; i < spools->readers.count; i++)
+        spools->readers.items[i]->ended_at = end;
+    return end;
+}
+
+struct saved_reader {
+    char name[32];
+    uint64_t seen, has_ended;
+};
+
+void tg_spools_save(const struct tg_spools *spools, struct tg_bytes *out)
+{
+    struct tg_bytes decoded = {0};
+    for (size_t i = 0; i < spools->readers.count; i++) {
+        const struct tg_spool_reader *reader = spools->readers.items[i];
+        struct saved_reader head = {.seen = reader->seen, .has_ended = !reader->decoder};
+        memcpy(head.name, reader->name, sizeof head.name);
+        tg_bytes_append(out, &head, sizeof head);
+        TG_SAVE_ARRAY(out, reader->live);
+        decoded.count = 0;
+        if (reader->decoder)
+            tg_decoder_save(reader->decoder, &decoded);
+        TG_SAVE_ARRAY(out, decoded);
+    }
+    free(decoded.items);
+}
+
+void tg_spools_restore(struct tg_spools *spools, struct tg_saved *saved)
+{
+    for (struct saved_reader head; tg_restore(saved, &head, sizeof head);) {
+        if (head.has_ended)
+            unlink(tg_slot_file(spools->packer->slot, head.name).text);
+        struct tg_spool_reader *reader = open_reader(spools, head.name), missing;
+        struct tg_bytes decoded;
+        TG_RESTORE_ARRAY(saved, (reader ? reader : &missing)->live);
+        TG_RESTORE_ARRAY(saved, decoded);
+        if (reader) {
+            reader->seen = head.seen;
+            tg_decoder_restore(reader->decoder, decoded.items, decoded.count);
+        } else {
+            free(missing.live.items);
+        }
+        free(decoded.items);
+    }
 }

@@ -4,9 +4,14 @@
 
 #include "core/log.h"
 
+void (*tg_explain_out_of_memory)(void);
+
 void tg_out_of_memory(void)
 {
-    tg_log("out of memory");
+    if (tg_explain_out_of_memory)
+        tg_explain_out_of_memory();
+    else
+        tg_log("out of memory");
     _Exit(TG_FAILED);
 }
 

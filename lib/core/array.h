@@ -41,6 +41,9 @@ struct tg_bytes {
 
 _Noreturn void tg_out_of_memory(void);
 
+/* If set, tells the user in place of the plain message. */
+extern void (*tg_explain_out_of_memory)(void);
+
 /* Zeroed. */
 void *tg_allocate(size_t count, size_t item_size) __attribute__((returns_nonnull));
 

@@ -7,14 +7,24 @@
 #include <unistd.h>
 
 static int log_rank = -1;
+static _Atomic bool is_muted;
 
 void tg_log_set_rank(int rank)
 {
     log_rank = rank;
 }
 
+bool tg_log_mute(bool muted)
+{
+    bool before = is_muted;
+    is_muted = muted;
+    return before;
+}
+
 void tg_log(const char *format, ...)
 {
+    if (is_muted)
+        return;
     int saved_errno = errno;
     char line[4096] = "tracegather: ";
     size_t length = strlen(line);

@@ -14,6 +14,9 @@ enum tg_status {
 /* Names this rank in later messages. */
 void tg_log_set_rank(int rank);
 
+/* For a step that is allowed to fail: drops messages. Returns the setting before. */
+bool tg_log_mute(bool muted);
+
 void tg_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Logs, and is false: `return tg_fail(...)`. */

@@ -50,12 +50,12 @@ enum tracegather_status tracegather_flush(void)
         else if (!tg_agent_is_working(slot, &watch))
             tg_agent_report_loss(slot);
         bool waiting_is_useless = watch.gone || !tg_gather_will_commit(slot, drive != NULL);
-        if (waiting_is_useless && (slot->link.flush_packed >= flush || slot->failed))
+        if (waiting_is_useless && (slot->link.flush_packed >= flush || slot->failed || slot->link.agent_lost))
             break;
         tg_sleep(200 * TG_MICROSECOND);
     }
     tg_record_overhead("tracegather_flush", start);
-    if (slot->failed)
+    if (slot->failed || slot->link.agent_lost)
         return TRACEGATHER_FAILED;
     return slot->link.flush_committed >= flush ? TRACEGATHER_OK : TRACEGATHER_DEFERRED;
 }

@@ -21,7 +21,7 @@ enum {
 
 /* Returns an errno value. With a lock the helper forks and its first process ends at once, so that the
  * program never has a child it did not start. Without one, this waits for the helper's end. */
-static int run_helper(const struct tg_slot *slot, const char *program, int lock)
+static int run_helper(const struct tg_slot *slot, const char *program, const char *task, int lock)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -39,7 +39,7 @@ static int run_helper(const struct tg_slot *slot, const char *program, int lock)
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
     pid_t child;
-    char *arguments[] = {(char *)program, (char *)tg_slot_name(slot), NULL};
+    char *arguments[] = {(char *)program, (char *)tg_slot_name(slot), (char *)task, NULL};
     int cause = posix_spawn(&child, program, &actions, &attributes, arguments, environ);
     while (cause == 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
@@ -48,11 +48,16 @@ static int run_helper(const struct tg_slot *slot, const char *program, int lock)
     return cause;
 }
 
-static void start_helper(struct tg_slot *slot, const char *name)
+static struct tg_path helper_path(const char *name)
 {
-    struct tg_path program = tg_path_installed(tg_path_format(TG_HELPER_PREFIX "%s", name).text);
+    return tg_path_installed(tg_path_format(TG_HELPER_PREFIX "%s", name).text);
+}
+
+static void start_helper(struct tg_slot *slot, const char *name, const char *task)
+{
+    struct tg_path program = helper_path(name);
     int lock = slot->folder.text[0] ? tg_create_locked(tg_slot_file(slot, name).text) : -1;
-    int cause = lock < 0 && slot->folder.text[0] ? errno : run_helper(slot, program.text, lock);
+    int cause = lock < 0 && slot->folder.text[0] ? errno : run_helper(slot, program.text, task, lock);
     if (lock >= 0)
         close(lock);
     if (cause && tg_slot_fail(slot))
@@ -105,10 +110,10 @@ void tg_helpers_start(struct tg_slot *slot)
     if (!slot->folder.text[0])
         return;
     if (!was_started(slot, TG_FILE_AGENT))
-        start_helper(slot, TG_FILE_AGENT);
+        start_helper(slot, TG_FILE_AGENT, NULL);
     if (slot->settings.mpi == TG_MPI_AGENT && tg_can_gather(slot) && slot->link.host == TG_HOST_NOBODY &&
         !was_started(slot, TG_FILE_COURIER))
-        start_helper(slot, TG_FILE_COURIER);
+        start_helper(slot, TG_FILE_COURIER, NULL);
 }
 
 bool tg_await_roll(struct tg_slot *slot)
@@ -138,10 +143,34 @@ bool tg_agent_is_working(struct tg_slot *slot, struct tg_agent_watch *watch)
 
 void tg_agent_report_loss(struct tg_slot *slot)
 {
-    bool stuck = tg_is_locked(tg_slot_file(slot, TG_FILE_AGENT).text);
-    if (tg_slot_fail(slot))
-        tg_log("the agent %s, so tracing stops on this rank; what it had not shipped is in %s",
-               stuck ? "made no progress within --timeout" : "has died", slot->folder.text);
+    bool is_stuck = tg_is_locked(tg_slot_file(slot, TG_FILE_AGENT).text);
+    /* A file system that has stopped rank 0 stops the others too. */
+    if (atomic_exchange(&slot->link.agent_lost, true) || slot->failed ||
+        (is_stuck && slot->link.state == TG_GATHER_ABANDONED))
+        return;
+    if (is_stuck)
+        tg_log(
+            "the agent made no progress within --timeout: %s or %s may be too slow. The job does not wait; "
+            "'tracegather merge' completes the trace later",
+            slot->settings.output, slot->folder.text);
+    else
+        tg_log("the agent has died; this rank's events wait in %s until the job ends", slot->folder.text);
+}
+
+static void await_agent(struct tg_slot *slot)
+{
+    for (struct tg_agent_watch watch = {0}; tg_agent_is_working(slot, &watch);)
+        tg_sleep(TG_MILLISECOND);
+}
+
+/* Another takes up the work of an agent that has died. Should that die too, `merge` tries again. */
+static void replace_agent(struct tg_slot *slot)
+{
+    struct tg_path lock = tg_slot_file(slot, TG_FILE_AGENT);
+    if (tg_is_locked(lock.text) || unlink(lock.text) != 0)
+        return;
+    start_helper(slot, TG_FILE_AGENT, TG_TASK_RECOVER);
+    await_agent(slot);
 }
 
 static bool needs_late_courier(const struct tg_slot *slot)
@@ -162,19 +191,22 @@ void tg_helpers_finish(struct tg_slot *slot, bool succeeded)
         if (slot->launch.rank == 0 && !slot->failed)
             tg_log("the program did not use MPI, so its trace is gathered now; "
                    "--mpi agent would gather every window as it closes");
-        start_helper(slot, TG_FILE_COURIER);
+        start_helper(slot, TG_FILE_COURIER, NULL);
     }
+    bool had_courier = was_started(slot, TG_FILE_COURIER);
     slot->job = succeeded ? TG_JOB_SUCCEEDED : TG_JOB_FAILED;
     tg_slot_wake_agent(slot);
 
-    struct tg_agent_watch watch = {0};
-    while (tg_agent_is_working(slot, &watch))
-        tg_sleep(TG_MILLISECOND);
-    if (!slot->agent_finished)
+    await_agent(slot);
+    if (!slot->agent_finished) {
         tg_agent_report_loss(slot);
+        replace_agent(slot);
+    }
     /* The launcher takes a rank that ends before its MPI_Finalize for a failed one. */
     while (tg_is_locked(courier.text))
         tg_sleep(TG_MILLISECOND);
+    if (succeeded && had_courier && !slot->link.courier_left && slot->link.host != TG_HOST_PROGRAM)
+        run_helper(slot, helper_path(TG_FILE_COURIER).text, TG_TASK_SIGN_OFF, -1);
 }
 
 /* Standard error stays: it carries messages, and mpirun waits for its end. */
@@ -207,9 +239,9 @@ static void give_way_to_the_job(const struct tg_slot *slot)
     }
 }
 
-struct tg_slot *tg_helper_enter(int argc, char **argv)
+struct tg_slot *tg_helper_enter(int argc, char **argv, const char *name)
 {
-    struct tg_slot *slot = argc == 2 ? tg_slot_open(argv[1]) : NULL;
+    struct tg_slot *slot = argc >= 2 ? tg_slot_open(argv[1]) : NULL;
     if (!slot) {
         tg_log("%s is started by 'tracegather run', not by hand", argv[0]);
         exit(TG_BAD_USAGE);
@@ -219,6 +251,8 @@ struct tg_slot *tg_helper_enter(int argc, char **argv)
     if (!slot->folder.text[0])
         return slot;
     pid_t child = fork();
+    if (child > 0)
+        tg_pass_lock(tg_slot_file(slot, name).text, LOCK_DESCRIPTOR, child);
     if (child != 0)
         _exit(child < 0);
     setsid();
@@ -227,19 +261,8 @@ struct tg_slot *tg_helper_enter(int argc, char **argv)
     return slot;
 }
 
-/* Its parent may put off reaping it until standard error closes, which waits for us. */
-static bool is_zombie(pid_t process)
-{
-    char text[4096] = "";
-    int file = open(tg_path_format("/proc/%d/status", process).text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    ssize_t length = read(file, text, sizeof text - 1);
-    close(file);
-    return length > 0 && strstr(text, "\nState:\tZ") && strstr(text, "\nThreads:\t1\n");
-}
-
+/* A zombie's parent may put off reaping it until standard error closes, which waits for us. */
 bool tg_owner_is_alive(const struct tg_slot *slot)
 {
-    return slot->owner == 0 || ((kill(slot->owner, 0) == 0 || errno != ESRCH) && !is_zombie(slot->owner));
+    return slot->owner == 0 || ((kill(slot->owner, 0) == 0 || errno != ESRCH) && !tg_is_zombie(slot->owner));
 }

@@ -5,6 +5,10 @@
 
 #include "record/slot.h"
 
+/* A helper's second argument, if it has one. */
+#define TG_TASK_RECOVER "recover"   /* finish what a dead agent began */
+#define TG_TASK_SIGN_OFF "sign-off" /* tell the launcher, for a dead courier, that the rank has left MPI */
+
 /* Tells a slow agent from a dead or stuck one. Zeroed before its first use. */
 struct tg_agent_watch {
     uint64_t pulse;
@@ -15,7 +19,7 @@ struct tg_agent_watch {
 /* False once the agent has ended or made no progress for --timeout. Cheap to call often. */
 bool tg_agent_is_working(struct tg_slot *slot, struct tg_agent_watch *watch);
 
-/* Stops tracing on this rank, with a message, for an agent that is no longer working. */
+/* Tells the user, once, of an agent that is no longer working. The spool still takes events. */
 void tg_agent_report_loss(struct tg_slot *slot);
 
 /* Sets the variables through which NVTX and the CUDA driver find our library. False if one of them already
@@ -41,7 +45,7 @@ bool tg_await_roll(struct tg_slot *slot);
 void tg_helpers_finish(struct tg_slot *slot, bool succeeded);
 
 /* A helper's first act: leaves the job's session and core, and opens the slot named in its arguments. */
-struct tg_slot *tg_helper_enter(int argc, char **argv);
+struct tg_slot *tg_helper_enter(int argc, char **argv, const char *name);
 
 bool tg_owner_is_alive(const struct tg_slot *slot);
 

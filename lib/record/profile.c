@@ -36,8 +36,10 @@ static void hand_over(struct tg_slot *slot, const struct tg_settings *settings)
     struct tg_agent_watch watch = {0};
     while (handover->requested && tg_agent_is_working(slot, &watch))
         tg_sleep(TG_MILLISECOND);
-    if (watch.gone)
+    if (watch.gone) {
         tg_agent_report_loss(slot);
+        tg_slot_fail(slot);
+    }
 }
 
 static void change(struct tg_slot *slot, struct tg_settings *settings)

@@ -25,6 +25,8 @@
 #define TG_FILE_EARLY "early"     /* on rank 0: those that came before their trace began */
 #define TG_FILE_AGENT "agent"     /* locked while that helper lives */
 #define TG_FILE_COURIER "courier"
+#define TG_FILE_CHECKPOINT "checkpoint." /* and 0 or 1 */
+#define TG_FILE_MIRROR "mirror"          /* of a control page that lies in its owner's memory */
 
 /* X(enumerator, the reason stored in the trace) */
 #define TG_DROP_REASONS(X) \
@@ -56,7 +58,8 @@ enum tg_gather_state {
     TG_GATHER_NOT_STARTED,
     TG_GATHER_RUNNING,
     TG_GATHER_DONE,
-    TG_GATHER_FAILED, /* rank 0 could not write, and has said so */
+    TG_GATHER_ABANDONED, /* packets cannot reach rank 0, but the trace could take them */
+    TG_GATHER_FAILED,    /* rank 0 could not write, and has said so */
 };
 
 enum tg_writer_state {
@@ -114,6 +117,9 @@ struct tg_gather_link {
     _Atomic uint64_t outbox_size, outbox_committed;
     _Atomic int64_t flush_requested, flush_packed, flush_committed;
     _Atomic bool seal_requested, sealed; /* sealed: the outbox ends with the rank's last packet */
+
+    _Atomic bool agent_lost;   /* and the user was told; recording goes on */
+    _Atomic bool courier_left; /* of its own accord, so that the launcher expects no more of it */
 
     _Atomic int64_t ahead_of_root; /* the best estimate of this clock minus rank 0's */
     _Atomic int64_t clock_count;

@@ -9,6 +9,10 @@
 
 #include "core/log.h"
 
+enum {
+    WRITERS_CACHE = 256 << 10
+};
+
 static char cause[256];
 
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *unused)
@@ -33,6 +37,17 @@ static herr_t remember_error(hid_t stack, void *unused)
 const char *tg_file_cause(void)
 {
     return cause[0] ? cause : "its tables contradict each other";
+}
+
+/* A writer only appends, and HDF5 would let its cache grow with the file. */
+static void limit_cache(hid_t access)
+{
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    H5Pget_mdc_config(access, &cache);
+    cache.set_initial_size = true;
+    cache.initial_size = cache.min_size = cache.max_size = WRITERS_CACHE;
+    H5Pset_mdc_config(access, &cache);
+    H5Pset_cache(access, 0, 11, WRITERS_CACHE / 8, 1);
 }
 
 static hid_t begin(struct tg_file *file, const char *path)
@@ -178,10 +193,12 @@ static char *read_text(hid_t file, const char *name)
     return text;
 }
 
-bool tg_file_create(struct tg_file *file, const char *path, const struct tg_trace_header *header)
+bool tg_file_create(struct tg_file *file, const char *unready, const char *path,
+                    const struct tg_trace_header *header)
 {
     hid_t access = begin(file, path);
-    hid_t handle = file->handle = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    limit_cache(access);
+    hid_t handle = file->handle = H5Fcreate(unready, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     H5Pclose(access);
     bool created = handle >= 0 && write_text(handle, "format", TG_FORMAT_NAME) &&
                    write_attribute(handle, "format_version", H5T_STD_I64LE, &(int64_t){TG_FORMAT_VERSION}) &&

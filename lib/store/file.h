@@ -24,7 +24,8 @@ struct tg_file {
 };
 
 /* These take a zeroed struct, log the cause of a failure, and need tg_file_close either way. */
-bool tg_file_create(struct tg_file *file, const char *path, const struct tg_trace_header *header);
+bool tg_file_create(struct tg_file *file, const char *unready, const char *path,
+                    const struct tg_trace_header *header);
 bool tg_file_open(struct tg_file *file, const char *path, bool for_writing);
 
 bool tg_file_close(struct tg_file *file);

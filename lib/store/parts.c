@@ -8,47 +8,90 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "core/log.h"
 #include "store/file.h"
-#include "store/trace.h"
+#include "store/lock.h"
 #include "store/writer.h"
 
 #define SUFFIX ".packets"
+#define LOCK_PAUSE (10 * TG_MILLISECOND)
 
-static bool copy(int from, uint64_t first, uint64_t end, int to)
+/* Jobs that may have taken a name while one job ran. */
+enum {
+    MOST_RIVALS = 16
+};
+
+static struct tg_path part_name(int rank)
+{
+    return tg_path_format("rank-%d" SUFFIX, rank);
+}
+
+static bool copy(const struct tg_part *part, int to)
 {
     char buffer[65536];
-    for (uint64_t offset = first; offset < end; offset += sizeof buffer) {
-        size_t size = TG_MIN(end - offset, sizeof buffer);
-        if (!tg_read_at(from, buffer, size, offset) || !tg_write_at(to, buffer, size, offset - first))
+    for (uint64_t offset = part->first; offset < part->end; offset += sizeof buffer, ++*part->pulse) {
+        size_t size = TG_MIN(part->end - offset, sizeof buffer);
+        if (!tg_read_at(part->outbox, buffer, size, offset) ||
+            !tg_write_at(to, buffer, size, offset - part->first))
             return false;
     }
     return true;
 }
 
-bool tg_parts_save(const char *trace, uint64_t job, int rank, int outbox, uint64_t first, uint64_t end)
+int tg_parts_make_folder(const char *trace, uint64_t job)
 {
     struct tg_path folder = tg_parts_folder(trace, job);
-    struct tg_path path = tg_path_format("%s/rank-%d" SUFFIX, folder.text, rank);
-    struct tg_path unready = tg_path_format("%s.XXXXXX", path.text), moved_to;
-    int file = -1;
-    /* Another rank's merge removes the folder whenever it is empty. */
-    for (int attempt = 0; file < 0 && attempt < 8; attempt++) {
-        if (!tg_make_folders(tg_path_folder(trace).text) ||
-            (mkdir(folder.text, 0700) != 0 && errno != EEXIST))
-            return false;
-        unready = tg_path_format("%s.XXXXXX", path.text);
-        file = mkostemp(unready.text, O_CLOEXEC);
+    if (!tg_make_folders(tg_path_folder(trace).text) || (mkdir(folder.text, 0700) != 0 && errno != EEXIST))
+        return -1;
+    /* A file server may know this user by another number, which a new file then shows. */
+    struct stat status = {.st_uid = geteuid()};
+    int opened = tg_open_own_folder(folder.text, status.st_uid);
+    if (opened >= 0 || errno != EPERM)
+        return opened;
+    struct tg_path probe = tg_path_format("%s.XXXXXX", folder.text);
+    int file = mkostemp(probe.text, O_CLOEXEC);
+    if (file >= 0) {
+        fstat(file, &status);
+        close(file);
+        unlink(probe.text);
     }
+    return tg_open_own_folder(folder.text, status.st_uid);
+}
+
+static bool save_in(int folder, const char *folder_path, const struct tg_part *part)
+{
+    struct tg_path name = part_name(part->launch->rank), unready = tg_path_format("%s.unready", name.text),
+                   moved_to;
+    int file = openat(folder, unready.text, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (file < 0)
         return false;
-    bool saved = copy(outbox, first, end, file);
-    saved = close(file) == 0 && saved && tg_move_aside(path.text, &moved_to) &&
-            rename(unready.text, path.text) == 0;
+    bool saved = copy(part, file);
+    saved =
+        close(file) == 0 && saved &&
+        (part->is_retry || tg_move_aside(tg_path_format("%s/%s", folder_path, name.text).text, &moved_to)) &&
+        renameat(folder, unready.text, folder, name.text) == 0;
     int cause = errno;
-    unlink(unready.text);
-    if (!saved)
-        rmdir(folder.text);
+    unlinkat(folder, unready.text, 0);
+    errno = cause;
+    return saved;
+}
+
+bool tg_parts_save(const char *trace, const struct tg_part *part)
+{
+    struct tg_path path = tg_parts_folder(trace, part->launch->job);
+    bool saved = false;
+    int cause = ENOENT;
+    /* Another rank's merge removes the folder whenever it is empty. */
+    for (int attempt = 0; !saved && cause == ENOENT && attempt < 8; attempt++) {
+        int folder = tg_parts_make_folder(trace, part->launch->job);
+        saved = folder >= 0 && save_in(folder, path.text, part);
+        cause = errno;
+        if (folder >= 0)
+            close(folder);
+        if (folder >= 0 && !saved)
+            rmdir(path.text);
+    }
     errno = cause;
     return saved;
 }
@@ -59,20 +102,80 @@ static int is_part(const struct dirent *entry)
     return dot && strcmp(dot, SUFFIX) == 0;
 }
 
-static bool add_part(struct tg_writer *writer, const char *path)
+size_t tg_parts_count(const char *path)
+{
+    size_t count = 0;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return errno == EACCES; /* another user's, which is private */
+    for (struct dirent *entry; (entry = readdir(folder));)
+        count += is_part(entry);
+    closedir(folder);
+    return count;
+}
+
+static bool is_trace_of(const char *path, uint64_t job)
+{
+    struct tg_file file = {0};
+    bool was_muted = tg_log_mute(true);
+    bool matches = tg_file_open(&file, path, false) && file.header.job == job;
+    tg_file_close(&file);
+    tg_log_mute(was_muted);
+    return matches;
+}
+
+static bool lacks_rank(const char *path, const struct tg_launch *launch)
+{
+    struct tg_trace *trace = tg_trace_open(path);
+    bool lacks = trace && trace->world_size == launch->world_size && !trace->ranks[launch->rank].note;
+    if (trace)
+        tg_trace_close(trace);
+    return lacks;
+}
+
+bool tg_parts_locate_trace(const char *path, const struct tg_launch *launch, struct tg_path *found)
+{
+    *found = tg_path_format("%s", path);
+    if (is_trace_of(path, launch->job))
+        return true;
+    int latest = 0;
+    while (access(tg_path_format("%s.%d", path, latest + 1).text, F_OK) == 0)
+        latest++;
+    for (int number = latest; number > 0 && number > latest - MOST_RIVALS; number--) {
+        struct tg_path renamed = tg_path_format("%s.%d", path, number);
+        /* Where jobs share an id, an earlier one may have had ours, and our rank 0 may not have begun. */
+        if (is_trace_of(renamed.text, launch->job) &&
+            (launch->job_is_unique || lacks_rank(renamed.text, launch))) {
+            *found = renamed;
+            return true;
+        }
+    }
+    return false;
+}
+
+struct folder {
+    struct tg_path path;
+    int file;
+    struct dirent **parts;
+    int count;
+};
+
+static bool add_part(struct tg_writer *writer, const struct folder *folder, const char *name,
+                     struct tg_merge *merge)
 {
     struct stat status;
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    bool added =
-        (file >= 0 && fstat(file, &status) == 0) || tg_fail("cannot read %s: %s", path, strerror(errno));
+    int file = openat(folder->file, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    bool added = (file >= 0 && fstat(file, &status) == 0) ||
+                 tg_fail("cannot read %s/%s: %s", folder->path.text, name, strerror(errno));
     struct tg_bytes packet = {0};
     for (uint64_t offset = 0; added && offset < (uint64_t)status.st_size; offset += packet.count) {
         if (tg_packet_read(file, offset, (uint64_t)status.st_size, &packet) == TG_PACKET_READ)
             added = tg_writer_append(writer, &packet);
         else
             added =
-                tg_fail("%s is damaged or cut off at byte %" PRIu64 "; the packets before that were added",
-                        path, offset);
+                tg_fail("%s/%s is damaged or cut off at byte %" PRIu64 "; the packets before that were added",
+                        folder->path.text, name, offset);
+        ++*merge->pulse;
     }
     free(packet.items);
     if (file >= 0)
@@ -80,45 +183,82 @@ static bool add_part(struct tg_writer *writer, const char *path)
     return added;
 }
 
-static bool add_folder(const char *trace, const char *folder, int64_t *added_events)
+static bool list_parts(const char *trace, struct folder *folder)
 {
-    struct dirent **parts = NULL;
-    int count = scandir(folder, &parts, is_part, versionsort);
-    if (count < 0 && errno != ENOENT)
-        return tg_fail("cannot read %s: %s", folder, strerror(errno));
+    struct stat status = {0};
+    stat(trace, &status);
+    folder->file = tg_open_own_folder(folder->path.text, status.st_uid);
+    if (folder->file < 0 && errno == EPERM)
+        folder->file = tg_open_own_folder(folder->path.text, geteuid());
+    if (folder->file < 0 && (errno == EPERM || errno == ENOTDIR || errno == ELOOP))
+        return tg_fail("%s is a link or another user's, so it is not merged", folder->path.text);
+    folder->count =
+        folder->file < 0 ? -1 : scandirat(folder->file, ".", &folder->parts, is_part, versionsort);
+    return folder->count >= 0 || errno == ENOENT ||
+           tg_fail("cannot read %s: %s", folder->path.text, strerror(errno));
+}
+
+static bool add_folder(const char *trace, struct folder *folder, struct tg_merge *merge)
+{
     struct tg_writer *writer = tg_writer_reopen(trace);
     bool all_added = writer != NULL;
-    for (int i = 0; writer && i < count; i++) {
-        if (!add_part(writer, tg_path_format("%s/%s", folder, parts[i]->d_name).text)) {
-            parts[i]->d_name[0] = '\0';
+    for (int i = 0; writer && i < folder->count; i++) {
+        if (!add_part(writer, folder, folder->parts[i]->d_name, merge)) {
+            folder->parts[i]->d_name[0] = '\0';
             all_added = false;
         }
     }
-    *added_events = writer ? tg_writer_events(writer) : 0;
+    int64_t added_events = writer ? tg_writer_events(writer) : 0;
     bool committed = writer && tg_writer_close(writer);
-    for (int i = 0; i < count; i++) {
-        if (committed && parts[i]->d_name[0])
-            unlink(tg_path_format("%s/%s", folder, parts[i]->d_name).text);
-        free(parts[i]);
-    }
-    free(parts);
-    rmdir(folder);
+    merge->added_events += committed ? added_events : 0;
+    for (int i = 0; committed && i < folder->count; i++)
+        if (folder->parts[i]->d_name[0])
+            unlinkat(folder->file, folder->parts[i]->d_name, 0);
     return all_added && committed;
 }
 
-/* With a launch, only if the trace is that job's. */
-static bool merge_locked(const char *path, const struct tg_launch *launch, int64_t *added_events)
+static bool add_clocks(const char *path, const struct tg_merge *merge)
 {
     struct tg_trace *trace = tg_trace_open(path);
     if (!trace)
         return false;
-    struct tg_path folder = tg_parts_folder(path, trace->header.job);
-    bool has_work = trace->file->unclosed || trace->parts.text[0];
+    struct tg_clock_notes samples = {0};
+    /* The last of them does it for all. */
+    bool done = (merge->is_one_of_many && !trace->all_ranks_ended) || merge->bound_clocks(trace, &samples);
+    tg_trace_close(trace);
+    if (done && samples.count > 0) {
+        struct tg_writer *writer = tg_writer_reopen(path);
+        done = writer && tg_writer_add_clocks(writer, samples.items, samples.count);
+        done = writer && tg_writer_close(writer) && done;
+    }
+    free(samples.items);
+    return done;
+}
+
+static bool merge_locked(const char *path, struct tg_merge *merge)
+{
+    const struct tg_launch *launch = merge->launch;
+    struct tg_trace *trace = tg_trace_open(path);
+    if (!trace)
+        return false;
+    struct folder folder = {tg_parts_folder(path, trace->header.job)};
+    bool unclosed = trace->file->unclosed;
     /* Where jobs share an id, a trace that has this rank already is an earlier job's. */
     bool is_ours = !launch || (launch->job == trace->header.job && launch->world_size == trace->world_size &&
                                (launch->job_is_unique || !trace->ranks[launch->rank].note));
     tg_trace_close(trace);
-    return !has_work || !is_ours || add_folder(path, folder.text, added_events);
+    if (!is_ours)
+        return true;
+    bool merged =
+        list_parts(path, &folder) && ((!unclosed && folder.count <= 0) || add_folder(path, &folder, merge));
+    for (int i = 0; i < folder.count; i++)
+        free(folder.parts[i]);
+    free(folder.parts);
+    if (folder.file >= 0) {
+        close(folder.file);
+        rmdir(folder.path.text);
+    }
+    return merged && add_clocks(path, merge);
 }
 
 bool tg_parts_are_new(const char *path, const struct tg_launch *launch)
@@ -133,29 +273,53 @@ bool tg_parts_are_new(const char *path, const struct tg_launch *launch)
     return lacks_nothing;
 }
 
-bool tg_parts_merge(const char *trace, int64_t *added_events)
+/* Thousands of ranks may be waiting for the lock, and the first to get it does the work of all. */
+static bool another_has_merged(const char *trace, const struct tg_launch *launch)
 {
-    *added_events = 0;
-    int file = open(trace, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return tg_fail("cannot open %s for writing: %s", trace, strerror(errno));
-    bool merged = tg_writer_lock(file) == TG_LOCK_JOB_IS_WRITING
-                      ? tg_fail("%s is still being written; merge it when its job has ended", trace)
-                      : merge_locked(trace, NULL, added_events);
-    close(file);
+    struct tg_path folder = tg_parts_folder(trace, launch->job);
+    return launch->rank != 0 &&
+           access(tg_path_format("%s/%s", folder.text, part_name(launch->rank).text).text, F_OK) != 0;
+}
+
+static enum tg_lock_result await_lock(const char *trace, struct tg_merge *merge, struct tg_lock **lock)
+{
+    int64_t deadline = tg_now() + merge->patience;
+    for (struct stat now = {0}, before = {0};; before = now, tg_sleep(LOCK_PAUSE)) {
+        if (merge->launch && another_has_merged(trace, merge->launch))
+            return TG_LOCK_MERGE_IS_WRITING;
+        enum tg_lock_result result = tg_lock_for_merge(trace, lock);
+        if (result != TG_LOCK_MERGE_IS_WRITING && (result != TG_LOCK_JOB_MAY_BE_WRITING || merge->launch) &&
+            (result != TG_LOCK_JOB_IS_WRITING || tg_now() >= deadline))
+            return result;
+        *merge->pulse += stat(trace, &now) == 0 && now.st_size != before.st_size;
+    }
+}
+
+bool tg_parts_merge(const char *trace, struct tg_merge *merge)
+{
+    struct tg_lock *lock = NULL;
+    enum tg_lock_result result = await_lock(trace, merge, &lock);
+    if (result == TG_LOCK_FAILED)
+        return merge->launch ? errno == ENOENT
+                             : tg_fail("cannot open %s for writing: %s", trace, strerror(errno));
+    if (result != TG_LOCK_TAKEN)
+        return merge->launch || tg_fail("%s is still being written; merge it when its job has ended", trace);
+    struct stat status;
+    bool not_begun = merge->launch && stat(trace, &status) == 0 && status.st_size == 0;
+    bool merged = not_begun || merge_locked(trace, merge);
+    if (merged && merge->opened)
+        *merge->opened = tg_trace_open(trace);
+    tg_unlock(lock);
     return merged;
 }
 
-bool tg_parts_merge_if_closed(const char *trace, const struct tg_launch *launch)
+const char *tg_why_incomplete(const struct tg_trace *trace)
 {
-    int file = open(trace, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return errno == ENOENT;
-    enum tg_lock_result lock = tg_writer_lock(file);
-    int64_t added_events;
-    bool not_begun = lseek(file, 0, SEEK_END) == 0;
-    bool merged = lock == TG_LOCK_JOB_IS_WRITING ||
-                  (lock == TG_LOCK_TAKEN && (not_begun || merge_locked(trace, launch, &added_events)));
-    close(file);
-    return merged;
+    if (trace->imported)
+        return "an input was cut short, or the import was stopped";
+    if (tg_job_is_writing(trace->path))
+        return "its job is still running";
+    if (trace->parts.text[0] || trace->has_spools)
+        return "'tracegather merge' would add more";
+    return "some ranks have not ended; once they have, run 'tracegather merge' on their nodes";
 }

@@ -9,7 +9,8 @@
 #define TG_FORMAT_NAME "tracegather"
 #define TG_FORMAT_VERSION 1
 
-#define TG_IMPORTED "imported=yes"            /* the first line of an imported trace's settings */
+#define TG_IMPORTED "imported=yes" /* the first line of an imported trace's settings */
+#define TG_CLOCKS_UNMEASURED "clock samples, which the job's communication replaces" /* a drop's reason */
 #define TG_CUT_SHORT "an input was cut short" /* the reason of a drop that has no count */
 
 /* A batch's tables. Each column is a dataset of deflated chunks, and each batch starts a new chunk. */

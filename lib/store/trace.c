@@ -6,6 +6,8 @@
 #include "core/launcher.h"
 #include "core/log.h"
 #include "store/column.h"
+#include "store/ledger.h"
+#include "store/parts.h"
 
 #define LARGEST_TIME (INT64_MAX / 4)
 
@@ -229,6 +231,18 @@ static void summarise(struct tg_trace *trace)
     }
 }
 
+/* The note that tells of it is among the drops, and is none. */
+static void find_source_of_clocks(struct tg_trace *trace)
+{
+    struct tg_drop_note *drops = trace->tables[TG_DROPS];
+    size_t kept = 0;
+    for (size_t i = 0; i < trace->drop_count; i++)
+        if (strcmp(drops[i].reason, TG_CLOCKS_UNMEASURED) != 0)
+            drops[kept++] = drops[i];
+    trace->clocks_from_collectives = trace->imported || kept < trace->drop_count;
+    trace->drop_count = kept;
+}
+
 static bool read_index(struct tg_trace *trace)
 {
     for (int table = 0; table < TG_COMMITS; table++)
@@ -242,9 +256,12 @@ static bool read_index(struct tg_trace *trace)
     if (!index_notes(trace) || !index_batches(trace) || !index_windows(trace) || !index_clocks(trace))
         return tg_fail("%s is damaged: its index holds impossible values", trace->path);
     struct tg_path parts = tg_parts_folder(trace->path, trace->header.job);
-    if (access(parts.text, F_OK) == 0)
+    if (tg_parts_count(parts.text) > 0)
         trace->parts = parts;
+    trace->has_spools = !trace->imported && tg_has_leftovers(trace);
+    find_source_of_clocks(trace);
     summarise(trace);
+    trace->complete &= !trace->has_spools;
     return true;
 }
 

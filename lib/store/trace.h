@@ -35,12 +35,14 @@ struct tg_trace {
     const struct tg_drop_note *drops;
     size_t device_count, drop_count;
     int64_t events, dropped;
-    int64_t origin, end;  /* of all events */
-    struct tg_path parts; /* a folder with more for `merge` to add; empty if there is none */
+    int64_t origin, end;          /* of all events */
+    struct tg_path parts;         /* a folder with more for `merge` to add; empty if there is none */
+    bool has_spools;              /* so has this node, in what the ranks of an ended job left there */
+    bool clocks_from_collectives; /* some bounds are, and so are as wide as a steady delay */
     bool imported;
     int root; /* whose clock the times are on: rank 0, or the lowest rank of an import */
     bool all_ranks_ended;
-    bool complete; /* that, and no such folder */
+    bool complete; /* that, and nothing more to add */
 
     struct tg_file *file;
     void *tables[TG_COMMITS];

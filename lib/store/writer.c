@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,16 +12,13 @@
 #include "core/launcher.h"
 #include "core/log.h"
 #include "store/file.h"
-
-/* Advisory locks on single bytes of the trace. */
-enum {
-    JOB_LOCK,
-    MERGE_LOCK,
-};
+#include "store/lock.h"
 
 struct tg_writer {
     struct tg_file file;
-    int descriptor; /* for the job's lock, and to sync */
+    int descriptor;       /* to sync */
+    struct tg_lock *lock; /* the job's; a merge holds its own */
+    const char *advice;
     uint64_t job;
     int64_t world_size, events;
     int64_t *next_number;                 /* of each rank's packets */
@@ -28,31 +27,6 @@ struct tg_writer {
     struct tg_batch_row row; /* of the packet being appended */
     bool uncommitted, broken;
 };
-
-static int lock_byte(int file, int command, struct flock *lock, int byte)
-{
-    *lock = (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
-    return fcntl(file, command, lock);
-}
-
-enum tg_lock_result tg_writer_lock(int file)
-{
-    struct flock lock;
-    if (lock_byte(file, F_OFD_SETLKW, &lock, MERGE_LOCK) != 0 ||
-        lock_byte(file, F_OFD_GETLK, &lock, JOB_LOCK) != 0)
-        return TG_LOCK_UNSUPPORTED;
-    return lock.l_type == F_UNLCK ? TG_LOCK_TAKEN : TG_LOCK_JOB_IS_WRITING;
-}
-
-bool tg_writer_is_at_work(const char *path)
-{
-    struct flock lock;
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool locked = file >= 0 && lock_byte(file, F_OFD_GETLK, &lock, JOB_LOCK) == 0 && lock.l_type != F_UNLCK;
-    if (file >= 0)
-        close(file);
-    return locked;
-}
 
 static void move_parts(const char *from, const char *to, const char *except)
 {
@@ -70,8 +44,36 @@ static void move_parts(const char *from, const char *to, const char *except)
         closedir(folder);
 }
 
-/* Creates the file, empty and locked. */
-static int claim_path(const char *path, uint64_t job, bool keep_parts)
+static void report_move(const char *path, const char *moved_to)
+{
+    if (tg_job_is_writing(moved_to))
+        tg_log("another job is writing %s; its trace is now %s", basename(path), moved_to);
+    else
+        tg_log("the earlier %s is now %s", basename(path), moved_to);
+}
+
+/* Gives the new file its name, which no file of another job may lose without getting a new one. */
+static bool publish(const char *unready, const char *path, uint64_t job, bool keep_parts)
+{
+    for (struct tg_path moved_to; tg_move_aside(path, &moved_to) || errno == ENOENT;) {
+        if (moved_to.text[0] && access(moved_to.text, F_OK) == 0) {
+            struct tg_path ours = tg_parts_folder(path, job);
+            move_parts(path, moved_to.text, keep_parts ? basename(ours.text) : "");
+            report_move(path, moved_to.text);
+        }
+        if (renameat2(AT_FDCWD, unready, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
+            return true;
+        /* Network file systems lack that call. */
+        int claim = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (claim >= 0)
+            return close(claim) == 0 && rename(unready, path) == 0;
+        if (errno != EEXIST)
+            break;
+    }
+    return false;
+}
+
+static int create_unready(const char *path, const char *unready)
 {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
@@ -79,45 +81,44 @@ static int claim_path(const char *path, uint64_t job, bool keep_parts)
         return -1;
     }
     int file = -1;
-    struct tg_path moved_to;
-    while (tg_make_folders(tg_path_folder(path).text) && tg_move_aside(path, &moved_to)) {
-        if (moved_to.text[0]) {
-            struct tg_path ours = tg_parts_folder(path, job);
-            move_parts(path, moved_to.text, keep_parts ? basename(ours.text) : "");
-            tg_log("the earlier %s is now %s", basename(path), moved_to.text);
-        }
-        file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (file >= 0 || errno != EEXIST)
-            break;
-    }
+    if (tg_make_folders(tg_path_folder(path).text) && (unlink(unready) == 0 || errno == ENOENT))
+        file = open(unready, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0)
         tg_log("cannot write %s: %s", path, strerror(errno));
-    else
-        lock_byte(file, F_OFD_SETLK, &(struct flock){0}, JOB_LOCK);
     return file;
 }
 
 static void release(struct tg_writer *writer)
 {
+    tg_unlock(writer->lock);
     if (writer->descriptor >= 0)
         close(writer->descriptor);
     free(writer->next_number);
     free(writer);
 }
 
+/* Made under another name, so that no reader and no kill finds half of a trace. */
 struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_header *header, bool keep_parts)
 {
+    struct tg_path unready =
+        tg_path_format("%s/.tracegather-%016" PRIx64 ".h5", tg_path_folder(path).text,
+                       tg_hash_bytes(header->job, basename(path), strlen(basename(path))));
     struct tg_writer *writer = tg_allocate(1, sizeof *writer);
     writer->job = header->job;
     writer->world_size = header->world_size;
     writer->next_number = tg_allocate((size_t)header->world_size, sizeof *writer->next_number);
-    writer->descriptor = claim_path(path, header->job, keep_parts);
+    writer->descriptor = create_unready(path, unready.text);
     /* An empty first commit, so that a file with none is known to be damaged. */
     writer->uncommitted = true;
-    if (writer->descriptor >= 0 && tg_file_create(&writer->file, path, header) && tg_writer_commit(writer))
-        return writer;
+    if (writer->descriptor >= 0 && tg_file_create(&writer->file, unready.text, path, header) &&
+        tg_writer_commit(writer)) {
+        writer->lock = tg_lock_for_job(unready.text);
+        if (publish(unready.text, path, header->job, keep_parts))
+            return writer;
+        tg_log("cannot write %s: %s", path, strerror(errno));
+    }
     if (writer->descriptor >= 0)
-        unlink(path);
+        unlink(unready.text);
     release(writer);
     return NULL;
 }
@@ -191,7 +192,8 @@ static bool make_room(struct tg_writer *writer)
 static bool fail_writing(struct tg_writer *writer, const char *cause)
 {
     writer->broken = true;
-    return tg_fail("cannot write %s: %s", writer->file.path.text, cause);
+    return tg_fail("cannot write %s: %s%s", writer->file.path.text, cause,
+                   writer->advice ? writer->advice : "");
 }
 
 bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet)
@@ -217,6 +219,14 @@ bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet)
     writer->events += header->row.count[TG_EVENTS];
     writer->uncommitted = true;
     return true;
+}
+
+bool tg_writer_add_clocks(struct tg_writer *writer, const struct tg_clock_note *samples, size_t count)
+{
+    struct tg_drop_note note = {samples->rank, TG_NONE, 0, TG_CLOCKS_UNMEASURED};
+    writer->uncommitted = true;
+    return (append_rows(writer, TG_CLOCKS, samples, count) && append_rows(writer, TG_DROPS, &note, 1)) ||
+           fail_writing(writer, tg_file_cause());
 }
 
 /* The data must be in the file before the row that counts it: one flush orders nothing. */
@@ -251,4 +261,15 @@ bool tg_writer_close(struct tg_writer *writer)
 int64_t tg_writer_events(const struct tg_writer *writer)
 {
     return writer->events;
+}
+
+void tg_writer_set_advice(struct tg_writer *writer, const char *advice)
+{
+    writer->advice = advice;
+}
+
+void tg_writer_unlink(const struct tg_writer *writer)
+{
+    if (tg_is_same_file(writer->file.path.text, writer->descriptor))
+        unlink(writer->file.path.text);
 }

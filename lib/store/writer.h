@@ -16,6 +16,9 @@ struct tg_writer *tg_writer_reopen(const char *path);
 /* Takes a packet that tg_packet_read accepted or tg_packet_encode made. One already present is skipped. */
 bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet);
 
+/* Samples that the job's communication has given, and a note that they are of that kind. */
+bool tg_writer_add_clocks(struct tg_writer *writer, const struct tg_clock_note *samples, size_t count);
+
 bool tg_writer_commit(struct tg_writer *writer);
 
 /* Commits, closes and frees. After any failure the file is left as a kill would leave it. */
@@ -24,16 +27,10 @@ bool tg_writer_close(struct tg_writer *writer);
 /* The events appended through this writer. */
 int64_t tg_writer_events(const struct tg_writer *writer);
 
-enum tg_lock_result {
-    TG_LOCK_TAKEN,
-    TG_LOCK_JOB_IS_WRITING,
-    TG_LOCK_UNSUPPORTED,
-};
+/* Ends the message of any later failure to write. */
+void tg_writer_set_advice(struct tg_writer *writer, const char *advice);
 
-/* Waits for other merges of the trace open as `file`. The lock ends when that is closed. */
-enum tg_lock_result tg_writer_lock(int file);
-
-/* Whether a job is writing the trace at this path. */
-bool tg_writer_is_at_work(const char *path);
+/* Removes the trace, unless another job's has taken its name. */
+void tg_writer_unlink(const struct tg_writer *writer);
 
 #endif

@@ -32,6 +32,10 @@ def run(job, ranks, mode, program, drift, sharing=1, probes=10):
     )
     command = script(f"init repeat {probes} [ truth sleep 100 barrier ] truth finalize", program)
     job.execute(["mpirun", "-n", ranks, "sh", "-c", wrapper, "sh", *traced(command, f"--mpi {mode}")])
+    return probes_of(job, sharing)
+
+
+def probes_of(job, sharing=1):
     timeline = job.chrome()
     truths = [event for event in timeline.events if event.name.startswith("truth")]
     for probe, truth in zip(timeline.named("probe"), truths, strict=True):

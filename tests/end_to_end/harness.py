@@ -9,7 +9,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import chakra_reader
@@ -74,6 +74,12 @@ def stopped(process):
         os.kill(process, signal.SIGCONT)
 
 
+def fault(kind, program="-agent", **settings):
+    """The variables for tests/doubles/faults.c."""
+    named = {f"FAULT_{name.upper()}": value for name, value in settings.items()}
+    return {"LD_PRELOAD": PROGRAMS / "doubles/libfaults.so", "FAULT": kind, "FAULT_PROGRAM": program, **named}
+
+
 def messages(result):
     return [line for line in result.stderr.splitlines() if line.startswith("tracegather:")]
 
@@ -88,6 +94,7 @@ class Job:
         self.started = []
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TRACEGATHER_", "SLURM_"))}
         self.environment = inherited | MPI_SETTINGS | {"TRACEGATHER_SPOOL_DIR": str(self.spool)}
+        self.environment["TEST_JOB"] = str(self.folder)
 
     def start(self, command, **variables):
         process = subprocess.Popen(
@@ -162,16 +169,36 @@ class Job:
         wait_until(path.exists, path.name)
         return int(path.read_text())
 
-    def agents(self):
-        """The process ids of this job's agents, by rank."""
+    def processes(self):
+        """The command and the variables of every living process that this job has started, by id."""
         found = {}
         for process in Path("/proc").glob("[0-9]*"):
             try:
-                command = (process / "cmdline").read_bytes().split(b"\0")
-                if command[0].endswith(b"-agent") and command[1].startswith(bytes(self.spool)):
-                    pairs = (process / "environ").read_bytes().split(b"\0")
-                    variables = dict(pair.split(b"=", 1) for pair in pairs if b"=" in pair)
-                    found[int(variables.get(b"OMPI_COMM_WORLD_RANK", 0))] = int(process.name)
+                pairs = (process / "environ").read_bytes().split(b"\0")
+                variables = dict(pair.split(b"=", 1) for pair in pairs if b"=" in pair)
+                if variables.get(b"TEST_JOB") == bytes(self.folder):
+                    found[int(process.name)] = (process / "cmdline").read_bytes().split(b"\0"), variables
             except OSError:
                 continue
         return found
+
+    def agents(self, helper="agent"):
+        """The process ids of this job's agents or couriers, by rank."""
+        ranks = (b"OMPI_COMM_WORLD_RANK", b"RANK", b"SLURM_PROCID")
+        return {
+            next((int(variables[name]) for name in ranks if name in variables), 0): process
+            for process, (command, variables) in self.processes().items()
+            if command[0].endswith(f"tracegather-{helper}".encode())
+        }
+
+    def await_end(self):
+        wait_until(lambda: not self.processes(), "the end of the job's processes")
+
+    def kill_outright(self):
+        """As a batch system ends a job: all of its processes at one instant, with no warning."""
+        processes = self.processes()
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for process in processes:
+                with suppress(ProcessLookupError):
+                    os.kill(process, number)
+        self.await_end()

@@ -1,4 +1,7 @@
+from collections import Counter
+
 import clock_truth
+import h5py
 import pytest
 from harness import MODES, script, traced
 
@@ -40,3 +43,35 @@ def test_an_unmeasured_clock_has_no_bound(job):
     job.execute([*clock_truth.UNSHARE, "--fork", "--monotonic=1000", *command], RANK=1, WORLD_SIZE=2)
     clock = job.info()["clocks"][1]
     assert clock["error_ns"] is None and round(clock["offset_ns"] / 1e9) == 1000
+
+
+def test_the_collectives_of_a_job_that_died_bound_its_clocks(job):
+    steps = "repeat 25 [ push step truth on 2 [ work load 30 ] sleep 10 allreduce pop ]"
+    command = script(f"init {steps} barrier announce done await never")
+    wrapper = clock_truth.OWN_CLOCK.format(sharing=1, shift=5, drift='faketime -m -f "+0 x$rate"')
+    job.start(
+        [
+            "mpirun",
+            "-n",
+            3,
+            "sh",
+            "-c",
+            wrapper,
+            "sh",
+            *traced(command, "--step-range step --steps 0:99 --max-drift 100000"),
+        ]
+    )
+    for rank in range(3):
+        job.announced("done", rank)
+    job.kill_outright()
+    job.tool("merge trace.h5")
+    bounds = {clock["rank"]: clock["error_ns"] for clock in job.info()["clocks"]}
+    probes = list(clock_truth.probes_of(job))
+    assert len(probes) == 75 and all(least_error <= bounds[rank] for rank, least_error, _ in probes)
+    with h5py.File(job.trace) as trace:
+        assert min(Counter(trace["clocks"]["rank"].tolist())[rank] for rank in (1, 2)) > 2
+    (finding,) = job.stragglers()["findings"]
+    assert (finding["ranks"], finding["cause"]) == ([2], "load")
+    before = job.trace.read_bytes()
+    job.tool("merge trace.h5")
+    assert job.trace.read_bytes() == before

@@ -1,6 +1,7 @@
 """The job comes first, and nothing is lost in silence."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-from harness import BUILD, MODES, PROGRAMS, messages, script, stopped, traced, wait_until
+from harness import BUILD, MODES, PROGRAMS, TRACEGATHER, fault, messages, script, stopped, traced, wait_until
 
 every_mode = pytest.mark.parametrize("mode, program", MODES)
 
@@ -92,19 +93,6 @@ def test_the_process_gains_only_our_library(job):
     ]
 
 
-@every_mode
-@pytest.mark.parametrize("ending, status", [("exit 3", 3), ("raise 9", 137)])
-def test_a_failing_rank_ends_the_job_and_merge_adds_the_rest(job, mode, program, ending, status):
-    failure = f"await ready.0 await ready.2 push doomed {ending}"
-    text = f"init work done 0 announce ready on 1 [ {failure} ] await never"
-    job.run(script(text, program), f"--mpi {mode} --sources nvtx", ranks=3, status=status)
-    wait_until(lambda: not job.agents(), "the agents")
-    assert not job.info()["complete"]
-    job.tool("merge trace.h5")
-    assert job.counts() == {(0, "done"): 1, (1, "done"): 1, (2, "done"): 1, (1, "doomed"): 1}
-    assert job.info()["complete"]
-
-
 @pytest.mark.parametrize("mode", ["auto", "agent"])
 def test_a_late_failure_does_not_hang_the_ranks_that_are_done(job, mode):
     job.run(script("mark m on 1 [ sleep 700 exit 4 ]", "script"), f"--mpi {mode}", ranks=2, status=4)
@@ -136,24 +124,7 @@ def test_a_rank_that_can_write_no_file_still_joins_the_gather(job):
     assert not job.info()["complete"]
 
 
-@pytest.mark.parametrize("mode, program", [("program", "script-mpi"), ("agent", "script")])
-@pytest.mark.parametrize("victim", [0, 1])
-def test_the_job_outlives_its_agent(job, mode, program, victim):
-    job.expects_clean_spool = False
-    text = "init mark m flush announce pid await go mark m barrier print ok finalize"
-    process = job.start(traced(script(text, program), f"--mpi {mode} --sources nvtx", ranks=2))
-    job.announced("pid", 0)
-    job.announced("pid", 1)
-    os.kill(job.agents()[victim], signal.SIGKILL)
-    (job.folder / "go").touch()
-    result = job.finish(process)
-    (message,) = messages(result)
-    assert result.stdout.count("ok\n") == 2 and f"rank {victim}: the agent has died" in message
-    assert job.counts()[victim, "m"] == 1 and not job.info()["complete"]
-
-
 def test_a_stuck_agent_is_given_up(job):
-    job.expects_clean_spool = False
     process = job.start(traced(script("mark m announce pid await go", "script"), "--timeout 0.3"))
     job.announced("pid", 0)
     agent = wait_until(job.agents, "the agent")[0]
@@ -161,37 +132,174 @@ def test_a_stuck_agent_is_given_up(job):
         (job.folder / "go").touch()
         assert process.wait(60) == 0
     assert "--timeout" in job.finish(process).stderr
+    assert job.counts() == {(0, "m"): 1}
 
 
-def test_a_commit_survives_a_kill_before_any_write(job):
-    job.expects_clean_spool = False
-    command = script("repeat 3 [ start mark m stop flush ]", "script")
-    for write in range(1, 1000, 3):
-        job.trace.unlink(missing_ok=True)
-        result = job.run(
-            command, "--capture api", LD_PRELOAD=PROGRAMS / "doubles/libkill_at_write.so", KILL_AT_WRITE=write
-        )
-        committed = result.stdout.count("flush 0")
-        if committed:
-            assert committed <= len(job.chrome().named("m")) <= committed + 1
-        if not result.stderr:
-            break
-    assert write > 100 and committed == 3 and job.info()["complete"]
+WINDOWS = "init repeat 4 [ start mark m stop flush at 0 [ barrier announce armed ] ] print ok finalize"
 
 
-def test_merge_repairs_and_continues_a_killed_trace(job):
-    job.expects_clean_spool = False
-    text = "init mark m flush announce pid await go on 1 [ mark late ] announce marked await never"
-    process = job.start(traced(script(text), "--sources nvtx", ranks=2))
+@pytest.mark.parametrize(
+    "ranks, mode, program", [(1, "auto", "script"), (3, "program", "script-mpi"), (3, "agent", "script")]
+)
+@pytest.mark.parametrize("write", [1, 12])
+def test_a_full_output_costs_one_message_and_merge_adds_the_rest(job, ranks, mode, program, write):
+    full = fault("full", path=job.trace, after=job.folder / "armed.0", at=write)
+    result = job.run(script(WINDOWS, program), f"--mpi {mode} --capture api --sources nvtx", ranks, **full)
+    (message,) = messages(result)
+    assert "No space left on device" in message and "merge" in message and result.stdout.count("ok") == ranks
+    assert job.info()["mergeable"] and job.counts()[0, "m"] == 1
+    assert "is complete" in job.tool("merge trace.h5").stdout
+    assert job.counts() == {(rank, "m"): 4 for rank in range(ranks)}
+
+
+def test_with_a_full_output_the_backlog_is_bounded_and_the_rest_counted(job):
+    text = "mark first flush announce armed repeat 30 [ start noise 30000 stop flush ]"
+    full = fault("full", path=job.trace, after=job.folder / "armed.0", at=1)
+    job.run(script(text, "script"), "--capture api --spool-limit 256K", **full)
+    job.tool("merge trace.h5")
+    info = job.info()
+    assert (info["events"], info["dropped"]) == (9, 21) and "--spool-limit" in info["drops"][0]["reason"]
+
+
+def test_an_output_that_is_full_at_the_start_leaves_the_earlier_trace(job):
+    job.trace.write_text("precious")
+    result = job.run(script("init mark m print ok finalize"), ranks=2, **fault("full", path=job.folder, at=1))
+    (message,) = messages(result)
+    assert "No space left" in message and result.stdout == "ok\n" * 2
+    assert job.files() == ["trace.h5"] and job.trace.read_text() == "precious"
+
+
+def test_a_slow_output_loses_nothing(job):
+    slow = fault("slow", path=".h5", at=1, milliseconds=2)
+    result = job.run(script(WINDOWS), "--capture api --sources nvtx", ranks=2, **slow)
+    assert messages(result) == [] and job.counts() == {(0, "m"): 4, (1, "m"): 4} and job.info()["complete"]
+
+
+def test_an_output_that_hangs_does_not_hold_the_job(job):
+    hung = fault("slow", path=job.trace, after=job.folder / "armed.0", at=1, milliseconds=600_000)
+    result = job.run(script(WINDOWS), "--capture api --sources nvtx --timeout 1", ranks=2, **hung)
+    (message,) = messages(result)
+    assert "may be too slow" in message and result.stdout.count("ok") == 2
+    job.kill_outright()
+    job.tool("merge trace.h5")
+    assert job.counts() == {(0, "m"): 4, (1, "m"): 4} and job.info()["complete"]
+
+
+def test_an_agent_out_of_memory_loses_nothing(job):
+    command = script("push open repeat 2 [ start push a mark m pop stop flush ] print ok", "script")
+    said = []
+    for allocation in (1, 2, 3, 5, 8, 13, 21, 34, 55):
+        short = fault("memory", at=allocation, after=job.trace, sign=job.folder / "struck")
+        result = job.run(command, "--capture api", **short)
+        (job.folder / "struck").unlink()
+        assert result.stdout.endswith("ok\n")
+        said += messages(result)
+        job.await_end()
+        job.tool("merge trace.h5")
+        assert job.counts() == {(0, "a"): 2, (0, "m"): 2} and job.info()["complete"]
+        job.trace.unlink()
+    assert any("the agent is out of memory" in line for line in said)
+
+
+def test_two_jobs_with_one_output_both_keep_their_traces(job):
+    text = "init mark {0} flush announce {0} await go.{0} finalize mark after-{0}"
+    processes = {}
+    for name in ("first", "second"):
+        processes[name] = job.start(traced(script(text.format(name)), "--sources nvtx", ranks=2))
+        job.announced(name, 0)
+    for name, process in processes.items():
+        (job.folder / f"go.{name}").touch()
+        said = messages(job.finish(process))
+        assert ["another job is writing trace.h5" in line for line in said] == [True] * (name == "second")
+    for name, trace in (("first", "trace.h5.1"), ("second", "trace.h5")):
+        names = sorted(event.name for event in job.chrome(trace=trace).own())
+        assert names == [f"after-{name}"] * 2 + [name] * 2 and job.info(trace)["complete"]
+    assert not list(job.folder.glob("*parts*"))
+
+
+@pytest.mark.parametrize("mode, program", [("program", "script-mpi"), ("agent", "script")])
+def test_without_locks_the_trace_still_has_one_writer(job, mode, program):
+    lockless = fault("locks", program="", path=job.folder.parent)
+    text = "init mark m flush announce pid await go finalize mark late"
+    process = job.start(traced(script(text, program), f"--mpi {mode} --sources nvtx", ranks=4), **lockless)
     job.announced("pid", 0)
-    rank_1, agent = job.announced("pid", 1), job.agents()[0]
-    os.kill(agent, signal.SIGSTOP)
+    assert "still being written" in job.execute([TRACEGATHER, "merge", "trace.h5"], 1, **lockless).stderr
     (job.folder / "go").touch()
-    job.announced("marked", 1)
-    os.kill(rank_1, signal.SIGKILL)
-    os.kill(agent, signal.SIGKILL)
-    job.finish(process, status=137)
-    wait_until(lambda: not job.agents(), "the agents")
-    assert "still lacks the end of ranks 0" in job.tool("merge trace.h5").stdout
-    assert job.counts() == {(0, "m"): 1, (1, "m"): 1, (1, "late"): 1}
-    h5py.File(job.trace).close()  # no longer marked as open
+    assert messages(job.finish(process)) == []
+    assert job.counts() == {(rank, name): 1 for rank in range(4) for name in ("m", "late")}
+    assert [name for name in job.files() if not name.startswith(("go", "pid"))] == ["trace.h5"]
+
+
+def test_without_locks_merges_take_turns_after_a_kill(job):
+    lockless = fault("locks", program="", path=job.folder.parent)
+    job.start(traced(script("init mark m announce pid await never"), "--sources nvtx", ranks=3), **lockless)
+    for rank in range(3):
+        job.announced("pid", rank)
+    wait_until(job.live_info, "the trace")
+    job.kill_outright()
+    for process in [job.start([TRACEGATHER, "merge", "trace.h5"], **lockless) for _ in range(4)]:
+        job.finish(process)
+    assert job.counts() == {(rank, "m"): 1 for rank in range(3)} and job.info()["complete"]
+    assert [name for name in job.files() if not name.startswith("pid")] == ["trace.h5"]
+
+
+def test_spools_and_packets_are_private(job):
+    command = traced(script("mark m flush announce pid await go", "script"), "--defer")
+    process = job.start(["sh", "-c", 'umask 0; exec "$@"', "sh", *command])
+    job.announced("pid", 0)
+    modes = {path.name: path.stat().st_mode & 0o077 for path in job.spool.rglob("*")}
+    (job.folder / "go").touch()
+    job.finish(process)
+    (parts,) = job.folder.glob("*.parts-*")
+    modes |= {path.name: path.stat().st_mode & 0o077 for path in (parts, *parts.iterdir())}
+    assert {"spool.0", "outbox", "rank-0.packets"} < set(modes) and set(modes.values()) == {0}
+
+
+def test_planted_links_are_not_followed(job):
+    victim = job.folder.parent / "victim"
+    victim.mkdir()
+    (victim / "rank-0.packets").write_text("precious")
+    job.trace.symlink_to(victim / "rank-0.packets")
+    (job.spool / "tracegather-planted").symlink_to(victim)
+    process = job.start(traced(script("mark m flush announce pid await go", "script"), "--defer"))
+    job.announced("pid", 0)
+    with h5py.File(job.trace, swmr=True) as trace:
+        parts = job.folder / f"trace.h5.parts-{int(trace.attrs['job']) & 0xFFFFFFFF:08x}"
+    parts.symlink_to(victim)
+    (job.folder / "go").touch()
+    assert f"cannot write in {parts}" in job.finish(process).stderr
+    assert "is a link or another user's" in job.tool("merge trace.h5", status=1).stderr
+    assert [(path.name, path.read_text()) for path in victim.iterdir()] == [("rank-0.packets", "precious")]
+    parts.unlink()
+    job.tool("merge trace.h5")
+    assert job.counts() == {(0, "m"): 1}
+    (job.spool / "tracegather-planted").unlink()
+
+
+@pytest.mark.parametrize("mode, program", [("program", "script-mpi"), ("agent", "script")])
+def test_a_thousand_windows_leave_memory_and_descriptors_flat(job, mode, program):
+    def use():
+        found = {}
+        for process, (command, _) in job.processes().items():
+            if not command[0].endswith(b"mpirun"):
+                status = Path(f"/proc/{process}/status").read_text()
+                found[process] = (
+                    min(len(os.listdir(f"/proc/{process}/fd")) for _ in range(20)),
+                    int(re.search(r"RssAnon:\s*(\d+)", status)[1]),
+                )
+        return found
+
+    windows = (
+        "repeat {} [ repeat 50 [ start repeat 20 [ mark w ] stop ] flush ] announce {name} await go.{name}"
+    )
+    text = f"init {windows.format(6, name='warm')} {windows.format(20, name='late')} finalize"
+    process = job.start(traced(script(text, program), f"--mpi {mode} --capture api --sources nvtx", ranks=2))
+    measured = []
+    for name in ("warm", "late"):
+        job.announced(name, 0), job.announced(name, 1)
+        measured.append(use())
+        (job.folder / f"go.{name}").touch()
+    job.finish(process)
+    for process, (descriptors, kilobytes) in measured[1].items():
+        assert descriptors == measured[0][process][0] and kilobytes <= measured[0][process][1] + 1024
+    assert (len(job.windows()), job.info()["events"]) == (1300, 2 * 1300 * 20)

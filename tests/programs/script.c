@@ -168,6 +168,7 @@ static char **run_system(char **word)
     COMMAND("sleep", 1, pause_for(number(word[1])))
     COMMAND("print", 1, puts(word[1]))
     COMMAND("exit", 1, exit((int)number(word[1])))
+    COMMAND("_exit", 1, _exit((int)number(word[1])))
     COMMAND("raise", 1, raise((int)number(word[1])))
     COMMAND("catch", 1,
             sigaction((int)number(word[1]), &(struct sigaction){.sa_handler = count_signal}, NULL))

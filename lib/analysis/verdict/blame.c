@@ -212,8 +212,8 @@ static bool is_believable(const struct tg_job_graph *graph, const struct tg_wait
         return true;
     const struct tg_side *own =
         tg_match_side_of(graph->matching, &graph->matching->matches.items[late->match], wait->actor->rank);
-    return graph->trace->imported && own && own->left != TG_UNSEEN && late->left != TG_UNSEEN &&
-           (own->left - own->entered) - (late->left - late->entered) >= length / 2;
+    return graph->trace->clocks_from_collectives && own && own->left != TG_UNSEEN &&
+           late->left != TG_UNSEEN && (own->left - own->entered) - (late->left - late->entered) >= length / 2;
 }
 
 static void charge_wait(struct ledger *ledger, const struct tg_wait *wait)

@@ -1,0 +1,100 @@
+#include "agent/checkpoint.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/map.h"
+
+/* Enough for most, so that a disk that fills later does not stop them. */
+#define RESERVED_BYTES 16384
+
+struct head {
+    uint64_t checksum; /* of all that follows it */
+    uint64_t number, size;
+};
+
+bool tg_checkpoints_open(struct tg_checkpoints *checkpoints, const struct tg_slot *slot)
+{
+    *checkpoints = (struct tg_checkpoints){0};
+    for (int i = 0; i < 2; i++) {
+        struct tg_path path = tg_slot_file(slot, tg_path_format(TG_FILE_CHECKPOINT "%d", i).text);
+        if ((checkpoints->files[i] = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
+            return false;
+        fallocate(checkpoints->files[i], 0, 0, RESERVED_BYTES);
+    }
+    return true;
+}
+
+static uint64_t checksum_of(const struct tg_bytes *bytes)
+{
+    return tg_hash_bytes(sizeof(struct tg_slot), bytes->items + sizeof(uint64_t),
+                         bytes->count - sizeof(uint64_t));
+}
+
+struct tg_bytes *tg_checkpoint_begin(struct tg_checkpoints *checkpoints)
+{
+    checkpoints->bytes.count = 0;
+    tg_bytes_append(&checkpoints->bytes, &(struct head){.number = ++checkpoints->number},
+                    sizeof(struct head));
+    return &checkpoints->bytes;
+}
+
+void tg_checkpoint_write(struct tg_checkpoints *checkpoints)
+{
+    struct tg_bytes *bytes = &checkpoints->bytes;
+    struct head *head = (struct head *)bytes->items;
+    head->size = bytes->count;
+    head->checksum = checksum_of(bytes);
+    if (!tg_write_at(checkpoints->files[head->number % 2], bytes->items, bytes->count, 0))
+        tg_write_at(checkpoints->files[(head->number + 1) % 2], &(struct head){0}, sizeof *head, 0);
+}
+
+static bool read_from(int file, struct tg_bytes *bytes)
+{
+    struct head head;
+    if (!tg_read_at(file, &head, sizeof head, 0) || head.size < sizeof head ||
+        head.size > (uint64_t)lseek(file, 0, SEEK_END))
+        return false;
+    TG_RESERVE(*bytes, head.size);
+    bytes->count = head.size;
+    return tg_read_at(file, bytes->items, head.size, 0) && checksum_of(bytes) == head.checksum;
+}
+
+bool tg_checkpoint_read(struct tg_checkpoints *checkpoints, struct tg_saved *saved)
+{
+    struct tg_bytes *bytes = &checkpoints->bytes;
+    for (int i = 0; i < 2; i++)
+        if (read_from(checkpoints->files[i], bytes))
+            checkpoints->number = TG_MAX(checkpoints->number, ((struct head *)bytes->items)->number);
+    if (checkpoints->number == 0 || !read_from(checkpoints->files[checkpoints->number % 2], bytes))
+        return false;
+    *saved = (struct tg_saved){bytes->items + sizeof(struct head), bytes->items + bytes->count};
+    return true;
+}
+
+bool tg_restore(struct tg_saved *saved, void *data, size_t size)
+{
+    if (size > (size_t)(saved->end - saved->next))
+        return false;
+    memcpy(data, saved->next, size);
+    saved->next += size;
+    return true;
+}
+
+void tg_save_piece(struct tg_bytes *out, const void *data, size_t size)
+{
+    tg_bytes_append(out, &size, sizeof size);
+    tg_bytes_append(out, data, size);
+}
+
+void *tg_restore_piece(struct tg_saved *saved, size_t item_size, size_t *count)
+{
+    size_t size = 0;
+    tg_restore(saved, &size, sizeof size);
+    size = TG_MIN(size, (size_t)(saved->end - saved->next));
+    void *items = tg_allocate(size, 1);
+    tg_restore(saved, items, size);
+    *count = size / item_size;
+    return items;
+}

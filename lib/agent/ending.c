@@ -1,0 +1,167 @@
+/* What an agent does when its rank has ended. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/reclock.h"
+#include "agent/state.h"
+#include "core/clock.h"
+#include "core/log.h"
+#include "record/helpers.h"
+#include "store/ledger.h"
+#include "store/parts.h"
+
+/* The parts folder is the sign by which the other ranks' couriers learn not to wait for this one. */
+void tg_agent_follow_courier(struct tg_agent *agent)
+{
+    struct tg_slot *slot = agent->slot;
+    struct tg_path lock = tg_slot_file(slot, TG_FILE_COURIER);
+    if (agent->courier_is_lost || slot->job == TG_JOB_FAILED || slot->link.host == TG_HOST_PROGRAM ||
+        access(lock.text, F_OK) != 0 || tg_is_locked(lock.text) || slot->link.courier_left ||
+        slot->link.state > TG_GATHER_RUNNING || !tg_owner_is_alive(slot))
+        return;
+    /* A lock file is made a moment before it is locked. */
+    tg_sleep(50 * TG_MILLISECOND);
+    if (tg_is_locked(lock.text) || slot->link.courier_left)
+        return;
+    agent->courier_is_lost = true;
+    if (access(tg_parts_folder(slot->settings.output, slot->trace_id).text, F_OK) == 0)
+        return;
+    tg_log("the helper that carries the gather over MPI has died; the ranks keep their events until the job "
+           "ends");
+    int folder = tg_parts_make_folder(slot->settings.output, slot->trace_id);
+    if (folder >= 0)
+        close(folder);
+}
+
+/* mpirun waits for the end of every rank's standard error. */
+static void *release_launcher_if_stuck(void *context)
+{
+    struct tg_slot *slot = context;
+    int64_t since = tg_now();
+    for (uint64_t pulse = 0; tg_now() - since < slot->settings.timeout || tg_owner_is_alive(slot);) {
+        tg_sleep(TG_MIN(slot->settings.timeout / 4 + TG_MILLISECOND, TG_SECOND));
+        since = pulse == slot->pulse ? since : tg_now();
+        pulse = slot->pulse;
+    }
+    tg_agent_report_loss(slot);
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+    return NULL;
+}
+
+void tg_agent_guard_launcher(struct tg_slot *slot)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, release_launcher_if_stuck, slot) == 0)
+        pthread_detach(thread);
+}
+
+static bool root_has_failed(const struct tg_slot *slot)
+{
+    return slot->link.state == TG_GATHER_FAILED || slot->link.writer == TG_WRITER_FAILED;
+}
+
+static bool may_merge(const struct tg_agent *agent, const char *parts)
+{
+    const struct tg_slot *slot = agent->slot;
+    if (slot->settings.defer || slot->failed || root_has_failed(slot))
+        return false;
+    /* Frameworks end their ranks in many ways, and a profile is saved by then. */
+    if (slot->profiler || slot->nested)
+        return true;
+    bool gather_was_due = slot->link.state != TG_GATHER_NOT_STARTED ||
+                          access(tg_slot_file(slot, TG_FILE_COURIER).text, F_OK) == 0;
+    /* A merge removes the folder, which couriers that are still waiting must see. */
+    return slot->job == TG_JOB_SUCCEEDED && (slot->link.state > TG_GATHER_RUNNING || !gather_was_due ||
+                                             tg_parts_count(parts) == (size_t)slot->launch.world_size);
+}
+
+static void merge_or_advise(const struct tg_agent *agent, const char *trace, const struct tg_launch *launch)
+{
+    struct tg_slot *slot = agent->slot;
+    struct tg_merge merge = {
+        .launch = launch, .is_one_of_many = true, .bound_clocks = tg_bound_clocks, .pulse = &slot->pulse};
+    if (may_merge(agent, tg_parts_folder(trace, launch->job).text) && tg_parts_merge(trace, &merge))
+        return;
+    bool last_rank_will_merge = agent->courier_is_lost && slot->job == TG_JOB_SUCCEEDED;
+    if (!root_has_failed(slot) && !last_rank_will_merge &&
+        (launch->rank == 0 || slot->link.state == TG_GATHER_DONE))
+        tg_log("to complete the trace, run: tracegather merge %s", trace);
+}
+
+/* A job that cannot write at all hears that from rank 0, and from one rank of each other node. */
+static bool report_unsaved(const struct tg_agent *agent, const char *parts, bool has_trace)
+{
+    const struct tg_slot *slot = agent->slot;
+    const char *local_rank = getenv("LOCAL_RANK");
+    if (!has_trace && !agent->works_for_merge) {
+        if (local_rank && strcmp(local_rank, "0") == 0 && slot->launch.rank != 0)
+            tg_log("cannot write in %s: %s; this node's events are lost", parts, strerror(errno));
+        return true;
+    }
+    if (agent->works_for_merge || !root_has_failed(slot))
+        tg_log("cannot write in %s: %s; this rank's last events stay in %s, for 'tracegather merge' on this "
+               "node",
+               parts, strerror(errno), slot->folder.text);
+    return false;
+}
+
+static bool save_the_rest(const struct tg_agent *agent, const struct tg_agent_trace *of)
+{
+    struct tg_slot *slot = agent->slot;
+    struct tg_part part = {.launch = &of->launch,
+                           .outbox = agent->packer.outbox,
+                           .first = TG_MAX(of->first, slot->link.outbox_committed),
+                           .end = TG_MIN(of->end, slot->link.outbox_size),
+                           .is_retry = agent->is_successor,
+                           .pulse = &slot->pulse};
+    bool has_rest = part.end > part.first;
+    if (!has_rest && slot->launch.rank != 0)
+        return true;
+    struct tg_path trace;
+    bool has_trace = tg_parts_locate_trace(of->path, &of->launch, &trace);
+    if (!has_trace && root_has_failed(slot))
+        return true; /* there is nothing to add to, as rank 0 has said */
+
+    struct tg_path parts = tg_parts_folder(trace.text, of->launch.job);
+    if (has_rest && !tg_parts_save(trace.text, &part))
+        return report_unsaved(agent, parts.text, has_trace);
+    if (!agent->works_for_merge && (has_rest || access(parts.text, F_OK) == 0))
+        merge_or_advise(agent, trace.text, &of->launch);
+    return true;
+}
+
+static void explain_empty_trace(const struct tg_slot *slot)
+{
+    if (slot->launch.rank != 0 || slot->failed || slot->job != TG_JOB_SUCCEEDED ||
+        slot->settings.capture != TG_CAPTURE_SCHEDULE ||
+        slot->windows.closed_count > slot->windows.first_window)
+        return;
+    if (slot->settings.discrete && slot->windows.step != TG_NONE)
+        tg_log("nothing was recorded: no window was started in a step that the schedule selects");
+    else if (slot->windows.step != TG_NONE)
+        tg_log("nothing was recorded: the schedule selects none of steps %" PRId64 " to %" PRId64,
+               slot->settings.first_step, slot->windows.step);
+    else if (slot->settings.step_range[0])
+        tg_log("nothing was recorded: no range was named '%s', so no step began", slot->settings.step_range);
+    else
+        tg_log("nothing was recorded: a schedule needs steps, from --step-range or tracegather_step()");
+}
+
+bool tg_agent_end(struct tg_agent *agent)
+{
+    struct tg_slot *slot = agent->slot;
+    if (!agent->works_for_merge)
+        explain_empty_trace(slot);
+    bool saved = true;
+    for (size_t i = 0; i < agent->traces.count; i++)
+        saved &= agent->traces.items[i].discarded || save_the_rest(agent, &agent->traces.items[i]);
+    tg_receiver_await_verdicts(&agent->receiver);
+    slot->agent_finished = true;
+    tg_agent_show_life(agent);
+    if (saved)
+        tg_ledger_remove(slot->folder.text);
+    return saved;
+}

@@ -1,0 +1,248 @@
+/* What an agent keeps on disk against its own death, and how a successor goes on from there. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/state.h"
+#include "core/clock.h"
+#include "core/log.h"
+#include "record/windows.h"
+#include "store/ledger.h"
+#include "store/parts.h"
+
+enum {
+    PAGE = 4096,
+    MOST_UNNOTED_WINDOWS = 1 << 22,
+};
+
+static void save_checkpoint(void *context)
+{
+    struct tg_agent *agent = context;
+    struct tg_bytes *out = tg_checkpoint_begin(&agent->checkpoints);
+    tg_bytes_append(out, &agent->noted, sizeof agent->noted);
+    TG_SAVE_ARRAY(out, agent->traces);
+    for (size_t i = 0; i < agent->traces.count; i++)
+        tg_save_piece(out, agent->traces.items[i].path, strlen(agent->traces.items[i].path) + 1);
+    tg_packer_save(&agent->packer, out);
+    tg_spools_save(&agent->spools, out);
+    tg_checkpoint_write(&agent->checkpoints);
+}
+
+static bool restore_checkpoint(struct tg_agent *agent)
+{
+    struct tg_saved saved;
+    if (!tg_checkpoint_read(&agent->checkpoints, &saved))
+        return false;
+    tg_restore(&saved, &agent->noted, sizeof agent->noted);
+    TG_RESTORE_ARRAY(&saved, agent->traces);
+    for (size_t i = 0; i < agent->traces.count; i++)
+        agent->traces.items[i].path = tg_restore_piece(&saved, 1, &(size_t){0});
+    tg_packer_restore(&agent->packer, &saved);
+    tg_spools_restore(&agent->spools, &saved);
+    return true;
+}
+
+static bool open_with_ledger(struct tg_agent *agent, struct tg_slot *slot, int ledger)
+{
+    *agent = (struct tg_agent){.slot = slot,
+                               .spools = {.packer = &agent->packer},
+                               .noted.window_begin = slot->started,
+                               .ledger = ledger};
+    struct tg_ledger_head head = {.alive_at = slot->started,
+                                  .owner = tg_process_of(slot->owner),
+                                  .rank = slot->launch.rank,
+                                  .started = slot->started,
+                                  .to_wall = tg_clock_to_wall(),
+                                  .job_is_unique = slot->launch.job_is_unique};
+    if (ledger < 0 || !tg_ledger_begin(ledger, head) || !tg_checkpoints_open(&agent->checkpoints, slot))
+        return tg_fail("cannot write in %s: %s", slot->folder.text, strerror(errno));
+    if (!tg_packer_open(&agent->packer, slot))
+        return false;
+    agent->packer.on_shipped = save_checkpoint;
+    agent->packer.context = agent;
+    return true;
+}
+
+bool tg_agent_open(struct tg_agent *agent, struct tg_slot *slot)
+{
+    return open_with_ledger(agent, slot, tg_ledger_open(slot->folder.text));
+}
+
+void tg_agent_mirror_control(struct tg_agent *agent)
+{
+    const struct tg_slot *slot = agent->slot;
+    int file = slot->descriptor[0]
+                   ? open(tg_slot_file(slot, TG_FILE_MIRROR).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
+                   : -1;
+    if (file < 0)
+        return;
+    void *mirror = tg_write_at(file, slot, sizeof *slot, 0)
+                       ? mmap(NULL, sizeof *slot, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                       : MAP_FAILED;
+    agent->mirror = mirror == MAP_FAILED ? NULL : mirror;
+    close(file);
+}
+
+void tg_agent_show_life(struct tg_agent *agent)
+{
+    if (!agent->is_successor)
+        tg_ledger_note_life(agent->ledger, tg_now());
+    const char *control = (const char *)agent->slot;
+    for (size_t offset = 0; agent->mirror && offset < sizeof *agent->slot; offset += PAGE) {
+        size_t size = TG_MIN(PAGE, sizeof *agent->slot - offset);
+        if (memcmp(agent->mirror + offset, control + offset, size) != 0)
+            memcpy(agent->mirror + offset, control + offset, size);
+    }
+}
+
+/* Not tg_windows_stop, which takes a lock that may be from before a reboot, and reads today's clock. */
+static void stop_recording_at(struct tg_slot *slot, int64_t end)
+{
+    struct tg_window_state *state = &slot->windows;
+    if (slot->settings.capture != TG_CAPTURE_WHOLE_RUN && state->open.window == state->closed_count) {
+        state->open.end = state->open.end && state->open.end < end ? state->open.end : end;
+        state->closed[state->closed_count % TG_HISTORY] = state->open;
+        state->closed_count++;
+    }
+    state->stopped_at = end;
+    slot->job = TG_JOB_FAILED;
+}
+
+/* Of a dead agent that could save no checkpoint, only the packets can be trusted. */
+static void keep_outbox_alone(struct tg_agent *agent)
+{
+    struct tg_slot *slot = agent->slot;
+    struct tg_agent_trace trace = {slot->launch, slot->settings.output, 0, UINT64_MAX};
+    TG_APPEND(agent->traces, trace);
+    tg_log("%s has no sound checkpoint, so this rank's trace ends at its last packed event",
+           slot->folder.text);
+}
+
+static void pack_the_rest(struct tg_agent *agent)
+{
+    struct tg_slot *slot = agent->slot;
+    if (agent->traces.count == 0 || TG_LAST(agent->traces).launch.job != slot->trace_id) {
+        if (agent->traces.count > 0)
+            TG_LAST(agent->traces).end = slot->link.outbox_size;
+        tg_agent_begin_trace(agent);
+    }
+    /* A mirror may lag behind the checkpoint. */
+    slot->windows.closed_count = TG_MAX(slot->windows.closed_count, agent->noted.closed_windows);
+    slot->link.clock_count = TG_MAX(slot->link.clock_count, agent->noted.clock_samples);
+    for (int reason = 0; reason < TG_DROP_REASON_COUNT; reason++)
+        slot->dropped[reason] = TG_MAX(slot->dropped[reason], agent->noted.dropped[reason]);
+
+    int64_t life = tg_ledger_last_life(agent->ledger);
+    life = TG_MAX(tg_is_near(life, slot->started) ? life : slot->started, slot->windows.stopped_at);
+    agent->ended_at = tg_spools_end_all(&agent->spools, life);
+    if (slot->job == TG_JOB_RUNNING)
+        stop_recording_at(slot, agent->ended_at);
+    tg_agent_pack(agent, true);
+    /* For what that has had to drop. */
+    tg_agent_pack(agent, true);
+}
+
+static bool go_on_from_checkpoint(struct tg_agent *agent, const char *path, uint64_t id)
+{
+    struct tg_slot *slot = agent->slot;
+    agent->is_successor = agent->packer.is_wary = true;
+    if (path && id == slot->trace_id)
+        tg_copy_text(slot->settings.output, sizeof slot->settings.output, path);
+    bool restored = restore_checkpoint(agent);
+    if (restored && agent->packer.progress.outbox_size >= slot->link.outbox_size)
+        slot->link.outbox_size = agent->packer.progress.outbox_size;
+    if (slot->link.outbox_size == agent->packer.progress.outbox_size) {
+        pack_the_rest(agent);
+    } else {
+        agent->traces.count = 0;
+        keep_outbox_alone(agent);
+    }
+    for (size_t i = 0; path && i < agent->traces.count; i++)
+        if (agent->traces.items[i].launch.job == id)
+            agent->traces.items[i].path = (char *)path;
+
+    /* The agent may have died before it made the trace. */
+    const struct tg_agent_trace *last = &TG_LAST(agent->traces);
+    if (slot->launch.rank == 0 && !slot->failed && slot->link.outbox_committed <= last->first &&
+        !tg_parts_locate_trace(last->path, &last->launch, &(struct tg_path){0})) {
+        struct tg_writer *writer = tg_create_slots_trace(slot, &last->launch);
+        if (!writer || !tg_writer_close(writer))
+            return false;
+    }
+    return tg_agent_end(agent);
+}
+
+void tg_agent_succeed(struct tg_slot *slot)
+{
+    static struct tg_agent agent;
+    tg_agent_guard_launcher(slot);
+    if (tg_agent_open(&agent, slot))
+        go_on_from_checkpoint(&agent, NULL, 0);
+}
+
+static bool has_end(const char *text, size_t size)
+{
+    return memchr(text, '\0', size) != NULL;
+}
+
+static bool has_sound_clocks(const struct tg_slot *slot)
+{
+    const struct tg_gather_link *link = &slot->link;
+    for (int64_t i = 0; i < TG_MIN(link->clock_count, TG_CLOCK_HISTORY); i++) {
+        const struct tg_clock_note *sample = &link->clocks[i];
+        if (sample->rank != slot->launch.rank || sample->reference < 0 || sample->reference >= sample->rank ||
+            !tg_is_near(sample->time, slot->started) || sample->error < 0 || !tg_is_near(sample->error, 0) ||
+            !tg_is_near(sample->offset / 16, 0))
+            return false;
+    }
+    return link->clock_count >= 0 && tg_is_near(link->clock_count, 0) &&
+           tg_is_near(link->ahead_of_root / 16, 0);
+}
+
+static bool is_sound(const struct tg_slot *slot)
+{
+    const struct tg_window_state *windows = &slot->windows;
+    for (int reason = 0; reason < TG_DROP_REASON_COUNT; reason++)
+        if (!tg_is_near(slot->dropped[reason], 0))
+            return false;
+    return has_end(slot->settings.output, sizeof slot->settings.output) &&
+           has_end(slot->settings.description, sizeof slot->settings.description) &&
+           has_end(slot->command, sizeof slot->command) && slot->launch.rank >= 0 &&
+           slot->launch.rank < slot->launch.world_size && slot->launch.world_size <= TG_MOST_RANKS &&
+           tg_is_near(slot->started / 16, 0) && windows->first_window >= 0 &&
+           windows->first_window <= windows->closed_count && windows->packed_count >= 0 &&
+           windows->closed_count - windows->packed_count < MOST_UNNOTED_WINDOWS &&
+           windows->closed_count < INT32_MAX &&
+           (windows->stopped_at == 0 || tg_is_near(windows->stopped_at, slot->started)) &&
+           has_sound_clocks(slot);
+}
+
+bool tg_agent_recover(const char *folder, const char *path, uint64_t id)
+{
+    int ledger = tg_ledger_open(folder);
+    if (ledger < 0) /* with no folder, another merge has done it */
+        return errno == ENOENT || tg_fail("cannot write in %s: %s", folder, strerror(errno));
+    struct stat status;
+    struct tg_path control = tg_path_format("%s/" TG_FILE_CONTROL, folder);
+    if (lstat(control.text, &status) == 0 && S_ISLNK(status.st_mode) && unlink(control.text) != 0)
+        return tg_fail("cannot write in %s: %s", folder, strerror(errno));
+    if (access(control.text, F_OK) != 0)
+        rename(tg_path_format("%s/" TG_FILE_MIRROR, folder).text, control.text);
+
+    bool was_muted = tg_log_mute(true);
+    struct tg_slot *slot = tg_slot_open(folder);
+    tg_log_mute(was_muted);
+    if (!slot || !is_sound(slot))
+        return tg_fail("%s is damaged, or from another version of tracegather; its events cannot be added",
+                       control.text);
+    slot->folder = tg_path_format("%s", folder);
+    static struct tg_agent agent;
+    if (!open_with_ledger(&agent, slot, ledger))
+        return false;
+    agent.works_for_merge = true;
+    return go_on_from_checkpoint(&agent, path, id);
+}
