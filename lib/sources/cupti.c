@@ -79,7 +79,7 @@ static void on_device_reset(const void *data)
     if (!entering(data))
         return;
     if (tg_position())
-        tg_await_gpus();
+        tg_await_gpus(0);
     tg_collector_flush();
 }
 
@@ -108,7 +108,7 @@ static void on_last_window(void)
 {
     if (!tg_session->settings.detach_cupti || !tg_cuda.cuptiFinalize || !tg_cuda.cuptiEnableDomain)
         return;
-    tg_collector_close();
+    tg_collector_close(false);
     detaching = true;
     tg_cuda.cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
 }
@@ -130,14 +130,15 @@ static void dispatch(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId
     tg_in_cupti_callback = nested;
 }
 
-/* Does not wait for the GPU: a failing program may leave a kernel that never ends. */
-static void at_exit(void)
+/* A failing program does not wait for the GPU: it may leave a kernel that never ends. */
+static void at_exit(int status, void *unused)
 {
+    (void)unused;
     if (getpid() != subscribed_process)
         return;
     detaching = false;
     tg_name_gpus();
-    tg_collector_close();
+    tg_collector_close(status == 0);
 }
 
 static bool is_needed(const struct tg_slot *slot)
@@ -163,7 +164,7 @@ static bool start(void)
     /* An older CUPTI refuses the ids of calls that its CUDA does not have. */
     for (size_t i = 0; i < TG_COUNT(handlers); i++)
         tg_cuda.cuptiEnableCallback(1, subscriber, handlers[i].domain, handlers[i].id);
-    atexit(at_exit);
+    on_exit(at_exit, NULL);
     return true;
 }
 

@@ -2,7 +2,6 @@
 
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
-#include <signal.h>
 
 #include "core/clock.h"
 #include "core/log.h"
@@ -18,6 +17,8 @@ enum {
 
 #define WATCH_INTERVAL (50 * TG_MILLISECOND)
 #define FLUSH_INTERVAL TG_SECOND
+/* After this the program goes on, and the watcher fetches the rest of its window. */
+#define GPU_PATIENCE (2 * TG_SECOND)
 
 static const struct {
     CUpti_ActivityKind kind;
@@ -48,6 +49,7 @@ static _Atomic uint64_t start_count;
 static _Atomic bool last_window_closed;
 static void (*on_finish)(void);
 static bool clock_is_checkable;
+static _Atomic bool kinds_are_left_on; /* for a profiler that took over */
 
 /* Reused, since fresh pages would fault on the thread that launches. */
 static _Atomic(uint8_t *) spare_buffers[SPARE_BUFFERS];
@@ -125,6 +127,10 @@ static bool enter(void)
     if (state != CLOSED && clock_is_checkable && !cupti_reads_our_clock()) {
         tg_log("another profiler has taken over CUPTI, so GPU work is no longer traced");
         tg_cupti_settle(true);
+        /* PyTorch's would hoard these records for ever, since it never switches them off. */
+        tg_cuda.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_MEMCPY2);
+        tg_cuda.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_MEMORY2);
+        kinds_are_left_on = state == COLLECTING;
         state = CLOSED;
     }
     return state != CLOSED;
@@ -152,11 +158,14 @@ void tg_collector_flush(void)
     leave();
 }
 
-void tg_collector_close(void)
+void tg_collector_close(bool awaits_gpu)
 {
+    if (awaits_gpu && state == COLLECTING && tg_session->settings.sources & TG_SOURCE_CUDA)
+        tg_await_gpus(GPU_PATIENCE);
     if (enter())
         flush(true);
     state = CLOSED;
+    kinds_are_left_on = false;
     leave();
 }
 
@@ -170,10 +179,10 @@ static void start(void)
 
 /* Does nothing more than a flush if the GPU cannot be awaited, or if collecting was started again meanwhile.
  */
-static void drain(bool then_pause, uint64_t starts_before)
+static void drain(bool then_pause, uint64_t starts_before, int64_t patience)
 {
     tg_name_gpus();
-    bool idle = !(tg_session->settings.sources & TG_SOURCE_CUDA) || tg_await_gpus(), paused = false;
+    bool idle = !(tg_session->settings.sources & TG_SOURCE_CUDA) || tg_await_gpus(patience), paused = false;
     if (enter()) {
         bool wanted = !idle || start_count != starts_before || tg_position();
         paused = then_pause && !wanted;
@@ -192,7 +201,19 @@ static void deliver(enum tg_afterwards afterwards)
 {
     last_window_closed |= afterwards == TG_FINISH;
     if (state == COLLECTING)
-        drain(afterwards != TG_GO_ON, start_count);
+        drain(afterwards != TG_GO_ON, start_count,
+              afterwards == TG_FINISH ? tg_session->settings.timeout : GPU_PATIENCE);
+}
+
+/* The other profiler may be using the kinds that we enabled, or may never read them and let their records
+ * pile up. CUPTI cannot say which, so it gets time to finish. */
+static void release_kinds_later(void)
+{
+    tg_sleep(2 * tg_session->settings.timeout);
+    pthread_mutex_lock(&lock);
+    if (kinds_are_left_on)
+        disable_kinds();
+    leave();
 }
 
 /* Does what no thread of the program is there to do: follows windows that another process opens, ends a
@@ -209,28 +230,16 @@ static void *watch(void *unused)
         if (wanted && state == PAUSED) {
             start();
         } else if (!wanted && state == COLLECTING && !tg_is_capturing()) {
-            drain(true, starts_before);
+            drain(true, starts_before, GPU_PATIENCE);
         } else if (tg_now() - flushed_at >= FLUSH_INTERVAL &&
                    (state == COLLECTING || tg_session->settings.sources & TG_SOURCE_MEMORY)) {
             tg_collector_flush();
             flushed_at = tg_now();
         }
     }
+    if (kinds_are_left_on)
+        release_kinds_later();
     return unused;
-}
-
-static void start_watching(void)
-{
-    /* The program's signals are for its own threads. */
-    sigset_t all, programs;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &programs);
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, watch, NULL) == 0) {
-        pthread_setname_np(thread, "tracegather");
-        pthread_detach(thread);
-    }
-    pthread_sigmask(SIG_SETMASK, &programs, NULL);
 }
 
 bool tg_collector_open(void (*finished)(void))
@@ -250,6 +259,6 @@ bool tg_collector_open(void (*finished)(void))
     clock_is_checkable = cupti_reads_our_clock();
     tg_record_thread_name(TG_CUPTI_TRACK, "CUPTI");
     tg_windows_set_collector(tg_session, &collector);
-    start_watching();
+    tg_start_tracer_thread(watch);
     return true;
 }

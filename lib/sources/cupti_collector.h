@@ -12,6 +12,6 @@ bool tg_collector_open(void (*finished)(void));
 void tg_collector_flush(void);
 
 /* The last flush: CUPTI is not touched again. */
-void tg_collector_close(void);
+void tg_collector_close(bool awaits_gpu);
 
 #endif

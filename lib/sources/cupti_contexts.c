@@ -1,5 +1,6 @@
 #include "sources/cupti_contexts.h"
 
+#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,10 +12,13 @@ enum {
     REMEMBERED_SPANS = 16,
 };
 
+#define POLL_INTERVAL (50 * TG_MICROSECOND)
+
 _Thread_local bool tg_in_cupti_callback;
 
 static _Atomic(CUcontext) contexts[MOST_CONTEXTS];
 static _Atomic int context_count, capture_count;
+static _Atomic bool helper_is_waiting;
 /* Held while synchronising, so that no other thread begins a capture meanwhile. */
 static pthread_mutex_t synchronising = PTHREAD_MUTEX_INITIALIZER;
 
@@ -104,29 +108,66 @@ bool tg_is_capturing(void)
     return capture_count > 0;
 }
 
-static bool synchronise(void)
+bool tg_start_tracer_thread(void *(*run)(void *))
 {
-    if (tg_in_cupti_callback || context_count == 0)
-        return tg_cuda.cuCtxSynchronize() == CUDA_SUCCESS ? context_count <= 1 : context_count == 0;
-    for (size_t i = 0; i < MOST_CONTEXTS; i++) {
+    /* The program's signals are for its own threads. */
+    sigset_t all, programs;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &programs);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+    if (started) {
+        pthread_setname_np(thread, "tracegather");
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &programs, NULL);
+    return started;
+}
+
+static void *synchronise_all(void *unused)
+{
+    struct own_span *span = begin_own_calls();
+    /* A capture can begin once the caller has given up. */
+    for (size_t i = 0; i < MOST_CONTEXTS && !tg_is_capturing(); i++) {
         CUcontext context = contexts[i];
         if (context && tg_cuda.cuCtxPushCurrent_v2(context) == CUDA_SUCCESS) {
             tg_cuda.cuCtxSynchronize();
             tg_cuda.cuCtxPopCurrent_v2(&context);
         }
     }
-    return true;
+    span->end = tg_now();
+    helper_is_waiting = false;
+    return unused;
 }
 
-bool tg_await_gpus(void)
+/* A synchronisation cannot be abandoned, and a kernel may be waiting for the program: a receive whose send
+ * comes in the next step, say. So another thread does it. */
+static bool synchronise_within(int64_t patience)
+{
+    if (helper_is_waiting)
+        return false;
+    helper_is_waiting = true;
+    if (!tg_start_tracer_thread(synchronise_all))
+        return helper_is_waiting = false;
+    for (int64_t deadline = tg_now() + patience; helper_is_waiting && tg_now() < deadline;)
+        tg_sleep(POLL_INTERVAL);
+    return !helper_is_waiting;
+}
+
+static bool synchronise_current(void)
+{
+    struct own_span *span = begin_own_calls();
+    bool all = tg_cuda.cuCtxSynchronize() == CUDA_SUCCESS ? context_count <= 1 : context_count == 0;
+    span->end = tg_now();
+    return all;
+}
+
+bool tg_await_gpus(int64_t patience)
 {
     pthread_mutex_lock(&synchronising);
-    bool awaited = !tg_is_capturing();
-    if (awaited) {
-        struct own_span *span = begin_own_calls();
-        awaited = synchronise();
-        span->end = tg_now();
-    }
+    bool awaited =
+        !tg_is_capturing() &&
+        (tg_in_cupti_callback || context_count == 0 ? synchronise_current() : synchronise_within(patience));
     pthread_mutex_unlock(&synchronising);
     return awaited;
 }

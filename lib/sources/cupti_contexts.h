@@ -17,9 +17,12 @@ void tg_capture_begins(void);
 void tg_capture_ended(void);
 bool tg_is_capturing(void);
 
-/* Waits for all GPU work. False if it could not: that would break a stream capture, or a callback cannot
- * reach every context. */
-bool tg_await_gpus(void);
+/* Waits for all GPU work. False if it could not: that would break a stream capture, a callback cannot reach
+ * every context, or the patience ran out. Inside a callback there is no limit. */
+bool tg_await_gpus(int64_t patience);
+
+/* A detached thread that takes no signals. */
+bool tg_start_tracer_thread(void *(*run)(void *));
 
 /* Records the GPUs' names, once, if it can now. */
 void tg_name_gpus(void);

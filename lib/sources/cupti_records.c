@@ -42,7 +42,8 @@ static void take_call(const CUpti_ActivityAPI *call)
     uint64_t position =
         tg_is_own_cuda_call(call->threadId, start) ? 0 : tg_windows_position_at(tg_session, start);
     tg_work_see_call((struct tg_cuda_call){position, start, call->correlationId, call->threadId,
-                                           strstr(name, "LaunchKernel") != NULL});
+                                           strstr(name, "LaunchKernel") != NULL,
+                                           strstr(name, "Query") != NULL});
 
     bool teardown = stopped_at && start > stopped_at;
     if (position && !teardown && tg_cupti_check_times(call->start, call->end))

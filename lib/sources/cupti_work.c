@@ -122,7 +122,7 @@ static bool record(const struct tg_gpu_work *work, const struct tg_cuda_call *la
 static bool try_to_record(const struct tg_gpu_work *work, bool overdue)
 {
     const struct tg_cuda_call *launch = launch_of(work);
-    if (launch && !launch->position)
+    if (launch && (!launch->position || (launch->only_asks && work->kind == TG_GPU_SYNC)))
         return true;
     bool device_is_known = work->device != TG_NONE || device_plus_one[work->context % CONTEXT_MEMORY];
     if (!overdue && ((!launch && work->correlation) || !device_is_known))

@@ -30,8 +30,9 @@ struct tg_gpu_work {
 struct tg_cuda_call {
     uint64_t position; /* 0 if its work is not wanted */
     int64_t start;
-    uint32_t correlation, thread : 31;
+    uint32_t correlation, thread : 30;
     bool launches_kernel : 1; /* one, and not a graph */
+    bool only_asks : 1;       /* CUPTI reports such a call as a synchronisation too */
 };
 
 /* Whether these times can be on our clock. Counts the event as dropped if not. */

@@ -14,8 +14,8 @@ enum {
     FIRST_VERSION_TO_SORT = 22600,
 };
 
-/* NCCL launches a kernel for each communicator of a submission, and more only if the work does not fit in
- * one. */
+/* NCCL launches a kernel for each communicator of a submission, and more if the work does not fit in one, or
+ * uses symmetric memory. */
 struct entry {
     struct tg_nccl_submission submission;
     int64_t begin, end;
@@ -167,6 +167,11 @@ static enum tg_nccl_answer copy_operations(const struct entry *entry, uint32_t p
     const struct tg_nccl_submission *submission = &entry->submission;
     uint64_t ids[MOST_COMMUNICATORS];
     bool one_each = entry->launch_count == entry->communicator_count || entry->communicator_count == 1;
+    if (!submission->unclear && entry->communicator_count == 1 && place > 0) {
+        /* The first kernel has them all. To guess from this one's name would add a collective. */
+        *count = 0;
+        return TG_NCCL_FOUND;
+    }
     if (submission->unclear || !one_each || place >= list_communicators(submission, ids))
         return TG_NCCL_NOT_FOUND;
     *operations = calloc(submission->operations.count + 1, sizeof **operations);

@@ -263,6 +263,15 @@ int double_await_stream(long stream, long unused)
                        CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE, (uint32_t)stream);
 }
 
+int double_query_event(void)
+{
+    struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuEventQuery);
+    report((struct activity){CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+                             CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE, .start = call.start,
+                             .end = double_now(), .stream = UINT32_MAX, .correlation = call.correlation});
+    return leave(call);
+}
+
 int double_begin_capture(void)
 {
     struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2);

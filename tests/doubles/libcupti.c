@@ -111,12 +111,12 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 {
 #define NAME(call) [CUPTI_DRIVER_TRACE_CBID_##call] = #call
     static const char *const names[1024] = {
-        NAME(cuLaunchKernel),    NAME(cuLaunchKernelEx),    NAME(cuGraphLaunch),
-        NAME(cuMemsetD8_v2),     NAME(cuMemcpyDtoH_v2),     NAME(cuMemcpyHtoD_v2),
-        NAME(cuMemcpyPeerAsync), NAME(cuMemAlloc_v2),       NAME(cuMemFree_v2),
-        NAME(cuCtxSynchronize),  NAME(cuStreamSynchronize), NAME(cuDeviceGetCount),
-        NAME(cuProfilerStart),   NAME(cuProfilerStop),      NAME(cuStreamBeginCapture_v2),
-        NAME(cuStreamEndCapture)};
+        NAME(cuLaunchKernel),     NAME(cuLaunchKernelEx),    NAME(cuGraphLaunch),
+        NAME(cuMemsetD8_v2),      NAME(cuMemcpyDtoH_v2),     NAME(cuMemcpyHtoD_v2),
+        NAME(cuMemcpyPeerAsync),  NAME(cuMemAlloc_v2),       NAME(cuMemFree_v2),
+        NAME(cuCtxSynchronize),   NAME(cuStreamSynchronize), NAME(cuDeviceGetCount),
+        NAME(cuProfilerStart),    NAME(cuProfilerStop),      NAME(cuStreamBeginCapture_v2),
+        NAME(cuStreamEndCapture), NAME(cuEventQuery)};
     *name = domain == CUPTI_CB_DOMAIN_DRIVER_API                    ? names[id % 1024]
             : id == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000 ? "cudaLaunchKernel_v7000"
                                                                     : NULL;
@@ -150,7 +150,7 @@ static void switch_kind(CUpti_ActivityKind kind, bool on)
 {
     double_require(kind != CUPTI_ACTIVITY_KIND_KERNEL && kind != CUPTI_ACTIVITY_KIND_GRAPH_TRACE,
                    "that kind serialises or hides kernels");
-    double_require(tools_clock != read_other_clock, "the other profiler's kinds were switched");
+    double_require(tools_clock != read_other_clock || !on, "a kind was enabled under the other profiler");
     enabled[kind] = on;
 }
 

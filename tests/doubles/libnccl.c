@@ -179,6 +179,9 @@ static void launch_tasks(void)
             launch(next);
         else if (pthread_create(&helper, NULL, launch, next) == 0)
             pthread_join(helper, NULL);
+        /* As a group on symmetric memory does. */
+        if (getenv("NCCL_DOUBLE_SECOND_KERNEL"))
+            launch(next);
     }
     task_count = 0;
 }

@@ -292,6 +292,32 @@ def test_a_profiler_that_starts_later_costs_one_warning(gpu):
     assert kernels(gpu) == [("k", 1)] and len(gpu.chrome().named("step")) == 3 + 1  # one on the GPU
 
 
+def test_kinds_do_not_stay_on_under_a_profiler_that_took_over(gpu):
+    text = "launch k 10 7 call double_other_profiler flush call double_print_state call double_await_pause"
+    assert "collecting" in gpu.run(cuda(text), "--timeout 1").stdout
+
+
+def test_a_kernel_that_never_ends_does_not_hang_the_job(gpu):
+    """As a receive does whose send comes after the window. This one would take an hour."""
+    text = "push step launch done 10 7 launch receive 3600000000 9 pop call double_begin_capture print on"
+    assert gpu.run(cuda(text), "--step-range step --steps 0:1 --timeout 1").stdout == "on\n"
+    assert (kernels(gpu), gpu.info()["dropped"]) == ([("done", 0)], 1)
+
+
+@pytest.mark.parametrize("status, kept", [(0, [("last", None)]), (3, [])])
+def test_only_a_good_exit_awaits_the_gpu(gpu, status, kept):
+    gpu.run(cuda(f"launch last 500000 7 exit {status}"), status=status)
+    gpu.tool("merge trace.h5")
+    assert (kernels(gpu), gpu.info()["dropped"]) == (kept, 1 - len(kept))
+
+
+def test_a_query_is_no_synchronisation(gpu):
+    gpu.run(cuda(f"launch k 10 7 call double_query_event {SYNC}"))
+    timeline = gpu.chrome()
+    assert [event.name for event in timeline.events if event.category == "cuda_sync"] == ["Context Sync"]
+    assert len(timeline.named("cuEventQuery")) == 1
+
+
 def test_a_forked_child_leaves_cupti_alone(gpu):
     child = "fork [ mark child flush call cuProfilerStop ]"
     assert gpu.run(cuda(f"launch k 10 7 {child} {SYNC}")).stderr == ""

@@ -164,6 +164,14 @@ def test_the_plugin_gives_the_order_that_nvtx_lacks(gpu, how, plugin, members, r
     assert matches(gpu) == (6, 0)
 
 
+def test_a_second_kernel_of_one_call_is_no_second_collective(gpu):
+    gpu.run(
+        script(f"cuda load-nccl {DOUBLE} join init 7 1 0 nccl ncclAllReduce 7 1 0", "script"),
+        NCCL_DOUBLE_SECOND_KERNEL=1,
+    )
+    assert operations(gpu, 0) == [[("all_reduce", 4, "0", 0)], [()]]
+
+
 def test_a_member_that_was_not_recorded_has_no_rank(gpu):
     run(gpu, 3, lambda rank: f"join init 7 3 {rank} nccl ncclBroadcast 7 1 1", "--ranks 0,2")
     assert operations(gpu, 2) == [[("broadcast", 4, 0)]] and matches(gpu) == (1, 0)
