@@ -173,7 +173,8 @@ def test_the_library_keeps_its_name_and_every_symbol_of_the_first_release(job, p
 
 def module_systems():
     places = [os.environ.get("LMOD_CMD"), "/usr/share/lmod/lmod/libexec/lmod", shutil.which("modulecmd")]
-    return sorted({place for place in places if place and os.path.exists(place)})
+    found = sorted({place for place in places if place and os.path.exists(place)})
+    return found or [pytest.param(None, marks=pytest.mark.skip(reason="needs Lmod or Environment Modules"))]
 
 
 @pytest.mark.parametrize("system", module_systems())

@@ -76,9 +76,8 @@ def test_clocks_are_aligned(job, first):
     if subprocess.run(["unshare", "--time", "true"], check=False).returncode != 0:
         pytest.skip("needs time namespaces")
     command = program(job, "with tg.profile() as profiler: loop(profiler, 1)", first)
-    job.execute(
-        [*mpirun(1), *command, ":", "-n", 1, "unshare", "--time", "--fork", "--monotonic=1000", *command]
-    )
+    shifted = 'exec unshare --time --fork --monotonic=$((1000 * OMPI_COMM_WORLD_RANK)) "$@"'
+    job.execute([*mpirun(2), "sh", "-c", shifted, "sh", *command])
     clock = job.info()["clocks"][1]
     assert abs(clock["offset_ns"] - 10**12) <= clock["error_ns"]
 

@@ -79,9 +79,11 @@ def test_the_traced_process_gains_no_hdf5_zlib_or_mpi(job):
     text = """
         with tg.profile() as profiler:
             loop(profiler, 2)
-        report([os.path.basename(line.strip()) for line in open("/proc/self/maps")])
+        report(sorted(mapped() - before))
         """
-    python, path = program(job, text)
+    # Some builds of Python have zlib from the start.
+    first = "mapped = lambda: {line.split('/')[-1] for line in open('/proc/self/maps')}; before = mapped()"
+    python, path = program(job, text, first)
     for loaded in reports(job.execute([*mpirun(2), python, "-S", path])):
         assert {
             name.split(".")[0] for name in loaded if re.match(r"lib(z\.|hdf5|mpi|isal|cu|trace)", name)
