@@ -33,6 +33,11 @@ int tracegather_binding_version(void)
     return TG_BINDING_VERSION;
 }
 
+const char *tracegather_binding_release(void)
+{
+    return TG_VERSION;
+}
+
 /* Large, and wanted by few threads. */
 static struct tg_settings *read_settings(char *const *options)
 {

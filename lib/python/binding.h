@@ -12,6 +12,7 @@
 #pragma GCC visibility push(default)
 
 int tracegather_binding_version(void);
+const char *tracegather_binding_release(void);
 
 /* On import: from now on NVTX, MPI and NCCL are followed, but nothing is recorded without a profile. */
 void tracegather_binding_import(void);

@@ -19,7 +19,7 @@ PROFILE = """
 import json, tracegather as tg
 with tg.profile("python.h5"), tg.annotate("work"):
     pass
-print(json.dumps(tg.open("python.h5").info()["events"]))
+print(json.dumps([tg.__version__, tg.open("python.h5").info()["events"]]))
 """
 
 
@@ -56,7 +56,7 @@ def do_the_main_job(job, alone, programs, python):
     job.execute([*command, "convert", "trace.h5", "--to", "chakra", "-o", "et"])
     job.execute([*command, "report", "trace.h5", "-o", "report.html"])
     assert job.windows() == [(2, 7)] and job.info()["complete"] and (job.folder / "et/trace.3.et").exists()
-    assert reports(job.execute([*alone, *python, "-c", PROFILE])) == [2]
+    assert reports(job.execute([*alone, *python, "-c", PROFILE])) == [[VERSION, 2]]
 
 
 def pack(job, generator, pattern):
@@ -240,6 +240,12 @@ def test_completion(job, prefix, shell):
     result = job.execute([shell, "-s"], stdin="\n".join(lines) + "\n")
     offered = [sorted(line.split()) for line in result.stdout.splitlines()]
     assert dict(zip(cases, offered, strict=True)) == cases and result.stderr == ""
+
+
+def test_cmake_names_all_that_it_lacks(job):
+    absent = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("HDF5", "MPI")]
+    result = job.execute(["cmake", "-S", ROOT, "-B", ".", *absent], status=1)
+    assert re.findall(r"Ubuntu: (.*)\)", result.stderr) == ["libhdf5-dev", "libopenmpi-dev openmpi-bin"]
 
 
 def test_setup_lists_what_it_cannot_install(job):

@@ -8,6 +8,7 @@ with tracegather.profile("trace.h5", schedule=tracegather.schedule(wait=1, activ
 """
 
 from ._annotations import annotate, counter, end_range, mark, start_range, timer
+from ._library import RELEASE as __version__
 from ._options import Schedule, schedule
 from ._profiler import Profiler, flush, profile, step
 from ._reading import Trace, TraceError, open
@@ -17,6 +18,7 @@ __all__ = [
     "Schedule",
     "Trace",
     "TraceError",
+    "__version__",
     "annotate",
     "counter",
     "end_range",

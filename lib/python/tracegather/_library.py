@@ -103,6 +103,7 @@ def _function(name: str, result: Any, *parameters: Any, quick: bool = False) -> 
     return prototype(result, *parameters)((f"tracegather_{name}", _library))
 
 
+RELEASE: str = _function("binding_release", c_char_p)().decode()
 _check = _function("binding_check", c_char_p, POINTER(c_char_p))
 _begin = _function("binding_begin", c_bool, POINTER(c_char_p), c_int, c_int, c_bool)
 _state = _function("binding_state", None, POINTER(State), quick=True)
