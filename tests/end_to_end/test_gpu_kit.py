@@ -1,6 +1,7 @@
 """As much of tests/gpu as can run without a GPU, and replays of the records that it has saved."""
 
 import gzip
+import importlib
 import json
 import re
 import runpy
@@ -54,6 +55,22 @@ def test_saved_records_replay(gpu, saved):
         script("cuda call double_replay", "script"), "--sources cuda,memory", CUPTI_DOUBLE_REPLAY="records"
     )
     known_work["check_work"](events(gpu), 12)
+
+
+@pytest.mark.parametrize("works_untraced", [True, False])
+def test_nccl_is_excused_only_if_it_fails_untraced_too(monkeypatch, works_untraced):
+    def run(*command, **limits):
+        assert "nccl" not in command or (works_untraced and "tracegather" not in command)
+
+    monkeypatch.syspath_prepend(KIT)
+    check = importlib.import_module("check")
+    monkeypatch.setattr(check, "run", run)
+    monkeypatch.setattr(check, "events_of", lambda trace: [{"cat": "kernel", "pid": pid} for pid in (1, 2)])
+    if works_untraced:
+        with pytest.raises(AssertionError, match="only when it is traced"):
+            check.two_ranks(BUILD, BUILD)
+    else:
+        assert "UNTESTED" in check.two_ranks(BUILD, BUILD)
 
 
 def test_the_cuda_program_compiles(job):

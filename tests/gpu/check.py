@@ -49,6 +49,10 @@ def events_of(trace):
     return json.loads(run("tracegather", "convert", trace, "--to", "chrome", "-o", "-"))["traceEvents"]
 
 
+def doctor(build, output):
+    return f"\n{run('tracegather', 'doctor').rstrip()}"
+
+
 def cuda_program(build, output):
     run("nvcc", "-O2", "-arch=native", "-o", "known_work", HERE / "known_work.cu")
     run("tracegather", "run", "-o", output / "known_work.h5", *known_work.SCHEDULE, "--", "./known_work")
@@ -105,30 +109,25 @@ def pytorch_kernels(build, output):
     )
 
 
-def two_ranks(build, output):
-    trace = output / "two_ranks.h5"
-    launch = [
-        "mpirun",
-        "-n",
-        2,
-        "tracegather",
-        "run",
-        "-o",
-        trace,
-        "--mpi",
-        "agent",
-        "--step-range",
-        "step",
-        "--steps",
-        "5:15",
-        "--",
-    ]
+def works(*command):
     try:
-        run(*launch, *TRAIN, "two-ranks", 15, "nccl", limit=45)
+        run(*command, limit=45)
     except (AssertionError, subprocess.TimeoutExpired):
+        return False
+    return True
+
+
+def two_ranks(build, output):
+    trace, mpirun = output / "two_ranks.h5", ["mpirun", "-n", 2]
+    options = ["-o", trace, "--mpi", "agent", "--step-range", "step", "--steps", "5:15"]
+    launch = [*mpirun, "tracegather", "run", *options, "--"]
+    if not works(*launch, *TRAIN, "two-ranks", 15, "nccl"):
+        assert not works(*mpirun, *TRAIN, "two-ranks", 15, "nccl"), (
+            "the NCCL job fails only when it is traced"
+        )
         run(*launch, *TRAIN, "two-ranks", 15, "gloo", limit=45)
         assert {event["pid"] for event in known_work.gpu_work(events_of(trace))} == {1, 2}
-        return "both ranks' kernels were gathered. NCCL would not run here, and is UNTESTED"
+        return "both ranks' kernels were gathered. NCCL does not run here even untraced, and is UNTESTED"
     found = [e["args"] for e in known_work.gpu_work(events_of(trace)) if e["name"].startswith("nccl")]
     assert Counter((a["operation"], a["bytes"], a["members"], "inferred" in a) for a in found) == {
         ("all_reduce", 4096, "0-1", False): 20
@@ -167,13 +166,12 @@ def overhead(build, output):
     return figures
 
 
-CHECKS = [cuda_program, raw_records, pytorch_kernels, two_ranks, python_package, overhead]
+CHECKS = [doctor, cuda_program, raw_records, pytorch_kernels, two_ranks, python_package, overhead]
 
 
 def main(build, output):
     output.mkdir(parents=True, exist_ok=True)
-    lines = [run("tracegather", "doctor").rstrip()]
-    print(lines[0], flush=True)
+    lines = []
     work = tempfile.mkdtemp(prefix="tracegather-gpu-")
     os.chdir(work)
     failures = 0
