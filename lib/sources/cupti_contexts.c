@@ -147,8 +147,10 @@ static bool synchronise_within(int64_t patience)
     if (helper_is_waiting)
         return false;
     helper_is_waiting = true;
-    if (!tg_start_tracer_thread(synchronise_all))
-        return helper_is_waiting = false;
+    if (!tg_start_tracer_thread(synchronise_all)) {
+        helper_is_waiting = false;
+        return false;
+    }
     for (int64_t deadline = tg_now() + patience; helper_is_waiting && tg_now() < deadline;)
         tg_sleep(POLL_INTERVAL);
     return !helper_is_waiting;

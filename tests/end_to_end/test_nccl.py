@@ -165,11 +165,10 @@ def test_the_plugin_gives_the_order_that_nvtx_lacks(gpu, how, plugin, members, r
 
 
 def test_a_second_kernel_of_one_call_is_no_second_collective(gpu):
-    gpu.run(
-        script(f"cuda load-nccl {DOUBLE} join init 7 1 0 nccl ncclAllReduce 7 1 0", "script"),
-        NCCL_DOUBLE_SECOND_KERNEL=1,
-    )
-    assert operations(gpu, 0) == [[("all_reduce", 4, "0", 0)], [()]]
+    text = f"cuda load-nccl {DOUBLE} join init 7 2 0 nccl ncclAllReduce 7 1 0"
+    gpu.run(script(text, "script"), NCCL_DOUBLE_SECOND_KERNEL=1)
+    kernels = [event for event in gpu.chrome().events if event.category == "kernel"]
+    assert [event.args.get("operation") for event in kernels] == ["all_reduce", None]
 
 
 def test_a_member_that_was_not_recorded_has_no_rank(gpu):
