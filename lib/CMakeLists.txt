@@ -2,7 +2,8 @@
 add_library(tg_core STATIC
   core/array.c core/batch.c core/clock.c core/duration.c core/files.c core/launcher.c core/log.c core/map.c
   core/model.c core/names.c core/schedule.c core/setting_types.c core/settings.c core/spelling.c
-  core/text.c)
+  core/text.c
+  core/crew.c core/crew_work.c core/progress.c core/unfinished.c)
 target_include_directories(tg_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tg_core PUBLIC
   TG_LIBRARY_FILE="lib/libtracegather.so.${PROJECT_VERSION_MAJOR}" TG_HELPER_PREFIX="libexec/tracegather-")

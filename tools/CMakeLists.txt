@@ -14,7 +14,8 @@ add_executable(tracegather-command
   run.c
   stragglers.c
   summary.c
-  supervise.c)
+  supervise.c
+  watcher.c)
 target_compile_definitions(tracegather-command PRIVATE TG_VERSION="${PROJECT_VERSION}" TG_SOURCES="${TG_SOURCES}"
                            TG_MPI_SONAME="libmpi.so.40")
 target_link_libraries(tracegather-command PRIVATE tg_agent tg_report tg_formats tg_slot tg_cuda_search)

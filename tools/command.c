@@ -26,6 +26,7 @@ static const struct {
     {{"follow", no_argument, NULL, 'F'}, TG_OPTION_FOLLOW},
     {{"faithful", no_argument, NULL, 'f'}, TG_OPTION_EXPORT},
     {{"memory", required_argument, NULL, 'm'}, TG_OPTION_MEMORY},
+    {{"threads", required_argument, NULL, 'T'}, TG_OPTION_THREADS},
 };
 
 static bool read_list(const char *option, const char *text, const char **list)
@@ -40,6 +41,13 @@ static bool read_size(const char *option, const char *text, int64_t *size)
            tg_fail("%s: '%s' is not %s", option, text, tg_type_size.expected);
 }
 
+static bool read_threads(const char *text, int *threads)
+{
+    int64_t number = 0;
+    *threads = tg_parse_number(text, 256, &number) ? (int)number : 0;
+    return *threads > 0 || tg_fail("--threads: '%s' is not a number from 1 to 256", text);
+}
+
 static bool read_option(struct tg_arguments *arguments, int letter, const char *value)
 {
     switch (letter) {
@@ -52,6 +60,8 @@ static bool read_option(struct tg_arguments *arguments, int letter, const char *
                tg_fail("--steps: '%s' is not A:B with A less than B", value);
     case 'm':
         return read_size("--memory", value, &arguments->memory);
+    case 'T':
+        return read_threads(value, &arguments->threads);
     case 't':
         arguments->format = value;
         return true;

@@ -27,6 +27,7 @@ enum tg_option {
     TG_OPTION_SECOND_TRACE = 32,
     TG_OPTION_MEMORY = 64,
     TG_OPTION_INPUTS = 128, /* any number of names, in place of the trace's */
+    TG_OPTION_THREADS = 256,
 };
 
 struct tg_arguments {
@@ -35,6 +36,7 @@ struct tg_arguments {
     size_t input_count;
     struct tg_selection selection;
     int64_t memory; /* 0 if not given */
+    int threads;    /* the same */
     bool json, faithful, follow;
 };
 
@@ -42,6 +44,8 @@ struct tg_arguments {
     "  --ranks LIST    only these ranks, such as 0,4-7\n" \
     "  --windows LIST  only these windows, counted from 0\n" \
     "  --steps A:B     only steps A to B-1\n"
+
+#define TG_THREADS_HELP "  --threads N     work on N ranks at once (default: one for each core, up to 16)\n"
 
 #define TG_MEMORY_HELP \
     "  --memory SIZE   take a larger trace in sections that need about this much (default 1500M)\n"

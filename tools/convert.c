@@ -1,17 +1,20 @@
 #include <string.h>
 
 #include "command.h"
+#include "core/progress.h"
 #include "formats/export.h"
 
 static const char help[] =
-    "usage: tracegather convert TRACE --to FORMAT -o PATH [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+    "usage: tracegather convert TRACE --to FORMAT -o PATH [--ranks LIST] [--windows LIST] [--steps A:B] "
+    "[--threads N]\n"
     "\n"
     "  --to chrome     one JSON file for ui.perfetto.dev, gzipped if PATH ends in .gz\n"
     "  --to perfetto   the same timeline as Perfetto's own protobuf, which is smaller and loads faster\n"
     "  --to kineto     a folder with a torch.profiler trace for each rank, for HolisticTraceAnalysis\n"
     "  --to chakra     a folder of execution traces, ready for ASTRA-sim\n"
     "  --faithful      in Chakra, keep the operations and durations that the simulator cannot "
-    "use\n" TG_SELECTION_HELP "\n"
+    "use\n" TG_SELECTION_HELP TG_THREADS_HELP "\n"
+    "The ranks of a folder are shared among threads, and among processes if mpirun starts the command.\n"
     "For example:\n"
     "\n"
     "  tracegather convert trace.h5 --to chrome -o trace.json.gz --steps 3:6\n";
@@ -39,7 +42,6 @@ static const struct format *check_usage(const struct tg_arguments *arguments)
         return NULL;
     else if (format->is_folder && strcmp(arguments->output, "-") == 0)
         tg_log("--to %s writes a folder, which cannot go to standard output", format->name);
-
     else if (arguments->faithful && format->write != tg_export_chakra)
         tg_log("--faithful is only for --to chakra");
     else
@@ -47,21 +49,44 @@ static const struct format *check_usage(const struct tg_arguments *arguments)
     return NULL;
 }
 
+/* A trace that is still growing may look different to each. */
+static bool all_have_opened(const struct tg_crew *crew, const struct tg_trace *trace)
+{
+    return tg_crew_agree(crew, trace != NULL) && trace &&
+           (tg_crew_all_have(crew, tg_hash_mix(trace->header.job, (uint64_t)trace->events)) ||
+            tg_fail("%s is not the same for all processes; is its job still running?", trace->path));
+}
+
+static bool convert(const struct tg_arguments *arguments, const struct format *format,
+                    const struct tg_crew *crew)
+{
+    struct tg_trace *trace = tg_open_selection(arguments);
+    struct tg_matching matching = {0};
+    bool written = all_have_opened(crew, trace) &&
+                   tg_crew_agree(crew, tg_match_trace(&matching, trace, &arguments->selection));
+    tg_progress_stage("exporting", 0);
+    written = written && format->write(&(struct tg_export){trace, &arguments->selection, &matching,
+                                                           arguments->output, arguments->faithful, crew});
+    tg_matching_free(&matching);
+    if (trace)
+        tg_trace_close(trace);
+    return written;
+}
+
 int tg_command_convert(int argc, char **argv)
 {
+    uint64_t purpose = tg_crew_purpose(argc, argv);
     struct tg_arguments arguments =
-        tg_read_arguments(argc, argv, TG_OPTION_SELECTION | TG_OPTION_EXPORT, help);
+        tg_read_arguments(argc, argv, TG_OPTION_SELECTION | TG_OPTION_EXPORT | TG_OPTION_THREADS, help);
     const struct format *format = check_usage(&arguments);
     if (!format)
         return TG_BAD_USAGE;
-    struct tg_trace *trace = tg_open_selection(&arguments);
-    if (!trace)
+    struct tg_crew crew;
+    if (!tg_crew_join(&crew, arguments.threads, purpose))
         return TG_FAILED;
-    struct tg_matching matching = {0};
-    bool written = tg_match_trace(&matching, trace, &arguments.selection) &&
-                   format->write(&(struct tg_export){trace, &arguments.selection, &matching, arguments.output,
-                                                     arguments.faithful});
-    tg_matching_free(&matching);
-    tg_trace_close(trace);
-    return written ? TG_OK : TG_FAILED;
+    /* One file has one writer. */
+    bool written = format->is_folder
+                       ? convert(&arguments, format, &crew)
+                       : !tg_crew_leads(&crew) || convert(&arguments, format, &(struct tg_crew){0});
+    return tg_crew_leave(&crew, written) ? TG_OK : TG_FAILED;
 }

@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,39 +7,19 @@
 #include "formats/import/import.h"
 
 static const char help[] =
-    "usage: tracegather import FILE_OR_FOLDER... -o TRACE\n"
+    "usage: tracegather import FILE_OR_FOLDER... -o TRACE [--threads N]\n"
     "\n"
     "Makes one trace, with aligned clocks, of the files of a job's ranks: PyTorch's profiler traces and\n"
-    "execution traces, torch_npu's trace_view.json, or any Chrome trace, plain or gzipped. For example:\n"
+    "execution traces, torch_npu's trace_view.json, or any Chrome trace, plain or gzipped.\n"
+    "Started by mpirun, its processes share the files.\n"
+    "\n" TG_THREADS_HELP "\n"
+    "For example:\n"
     "\n"
     "  tracegather import profile_traces/ -o trace.h5\n";
 
 enum {
     LONGEST_COMMAND = 16 << 10
 };
-
-/* The output's name, or NULL after a usage error. The inputs are then those from optind on. */
-static const char *read_options(int argc, char **argv)
-{
-    static const struct option options[] = {
-        {"help", no_argument, NULL, 'h'}, {"output", required_argument, NULL, 'o'}, {0}};
-    const char *output = NULL;
-    for (int letter; (letter = getopt_long(argc, argv, "ho:", options, NULL)) != -1; output = optarg) {
-        if (letter == 'h') {
-            fputs(help, stdout);
-            exit(tg_finish_output());
-        }
-        if (letter == '?')
-            return NULL;
-    }
-    if (optind == argc)
-        tg_log("no file or folder was named");
-    else if (!output || !*output)
-        tg_log("-o must name the trace to write");
-    else
-        return output;
-    return NULL;
-}
 
 /* Working files go beside the output, since /tmp is often small, or is memory. */
 static struct tg_path nearest_folder(const char *output)
@@ -58,11 +37,11 @@ static void describe_command(char *const *inputs, size_t count, char *command)
         length += (size_t)snprintf(command + length, LONGEST_COMMAND - length, " %s", inputs[i]);
 }
 
-static int report(const char *path)
+static bool report(const char *path)
 {
     struct tg_trace *trace = tg_trace_open(path);
     if (!trace)
-        return TG_FAILED;
+        return false;
     TG_ARRAY(int) ranks = {0};
     TG_ARRAY(int) unbounded = {0};
     int64_t offset = 0, error = 0;
@@ -92,27 +71,38 @@ static int report(const char *path)
     free(ranks.items);
     free(unbounded.items);
     tg_trace_close(trace);
-    return TG_OK;
+    return true;
+}
+
+static bool import(const struct tg_arguments *arguments, const struct tg_crew *crew)
+{
+    char command[LONGEST_COMMAND];
+    describe_command(arguments->inputs, arguments->input_count, command);
+    struct tg_path folder = nearest_folder(arguments->output);
+    struct tg_sources sources = {0};
+    struct tg_job job = {.scratch.folder = folder.text};
+    bool leads = tg_crew_leads(crew);
+    bool found =
+        !leads || tg_find_sources(&sources, arguments->inputs, arguments->input_count, arguments->output);
+    bool done = tg_crew_agree(crew, found) && tg_import_read(&job, &sources, crew) &&
+                (!leads || tg_import_write(&job, arguments->output, command));
+    tg_import_free(&job);
+    tg_sources_free(&sources);
+    return done && (!leads || report(arguments->output));
 }
 
 int tg_command_import(int argc, char **argv)
 {
-    /* getopt skips a first word, and begins its own messages with it. */
-    *--argv = "tracegather";
-    const char *output = read_options(++argc, argv);
-    if (!output) {
-        fprintf(stderr, "%.*s\n", (int)strcspn(help, "\n"), help);
-        return TG_BAD_USAGE;
+    uint64_t purpose = tg_crew_purpose(argc, argv);
+    struct tg_arguments arguments =
+        tg_read_arguments(argc, argv, TG_OPTION_INPUTS | TG_OPTION_OUTPUT | TG_OPTION_THREADS, help);
+    if (arguments.input_count == 0 || !arguments.output || !*arguments.output) {
+        tg_log("%s", arguments.input_count == 0 ? "no file or folder was named"
+                                                : "-o must name the trace to write");
+        tg_exit_with_usage(help);
     }
-    size_t count = (size_t)(argc - optind);
-    char command[LONGEST_COMMAND];
-    describe_command(argv + optind, count, command);
-    struct tg_path folder = nearest_folder(output);
-    struct tg_sources sources = {0};
-    struct tg_job job = {.scratch.folder = folder.text};
-    bool written = tg_find_sources(&sources, argv + optind, count, output) &&
-                   tg_import_read(&job, &sources) && tg_import_write(&job, output, command);
-    tg_import_free(&job);
-    tg_sources_free(&sources);
-    return written ? report(output) : TG_FAILED;
+    struct tg_crew crew;
+    return tg_crew_join(&crew, arguments.threads, purpose) && tg_crew_leave(&crew, import(&arguments, &crew))
+               ? TG_OK
+               : TG_FAILED;
 }

@@ -3,21 +3,26 @@
 
 #include "command.h"
 #include "core/spelling.h"
+#include "watcher.h"
 
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *purpose;
+    const char *first_stage; /* of one that can take long */
 } commands[] = {
     {"run", tg_command_run, "trace a program; launch every rank through it"},
-    {"stragglers", tg_command_stragglers, "find the rank that slows the job, and where it loses its time"},
-    {"report", tg_command_report, "show that verdict and its evidence as one HTML page"},
-    {"diff", tg_command_diff, "show what changed between two traces"},
-    {"summary", tg_command_summary, "show where the time of each rank and GPU goes"},
+    {"stragglers", tg_command_stragglers, "find the rank that slows the job, and where it loses its time",
+     "reading the trace"},
+    {"report", tg_command_report, "show that verdict and its evidence as one HTML page", "reading the trace"},
+    {"diff", tg_command_diff, "show what changed between two traces", "reading the traces"},
+    {"summary", tg_command_summary, "show where the time of each rank and GPU goes", "reading the trace"},
     {"info", tg_command_info, "show what a trace holds"},
-    {"convert", tg_command_convert, "export a trace for Perfetto, HolisticTraceAnalysis or ASTRA-sim"},
-    {"import", tg_command_import, "turn PyTorch, Ascend or Chrome traces of all ranks into one trace"},
-    {"merge", tg_command_merge, "add to a trace what never reached rank 0"},
+    {"convert", tg_command_convert, "export a trace for Perfetto, HolisticTraceAnalysis or ASTRA-sim",
+     "matching operations"},
+    {"import", tg_command_import, "turn PyTorch, Ascend or Chrome traces of all ranks into one trace",
+     "looking for traces"},
+    {"merge", tg_command_merge, "add to a trace what never reached rank 0", "merging"},
     {"doctor", tg_command_doctor, "say what this machine can trace, and how to fix what it cannot"},
 };
 
@@ -46,9 +51,13 @@ static int refuse(const char *word)
 
 static int dispatch(const char *word, int argc, char **argv)
 {
-    for (size_t i = 0; i < TG_COUNT(commands); i++)
-        if (strcmp(word, commands[i].name) == 0)
-            return commands[i].run(argc, argv);
+    for (size_t i = 0; i < TG_COUNT(commands); i++) {
+        if (strcmp(word, commands[i].name) != 0)
+            continue;
+        if (commands[i].first_stage)
+            tg_watch_long_command(commands[i].first_stage);
+        return commands[i].run(argc, argv);
+    }
     return refuse(word);
 }
 

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "core/progress.h"
 #include "report/summary/output.h"
 
 static const char help[] =
@@ -13,6 +14,7 @@ static const char help[] =
 
 static int print(const struct tg_summary *summary, bool as_json)
 {
+    tg_progress_end();
     if (!as_json) {
         tg_print_summary(summary);
         return tg_finish_output();

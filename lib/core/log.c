@@ -8,6 +8,12 @@
 
 static int log_rank = -1;
 static _Atomic bool is_muted;
+static void (*log_sink)(const char *line, size_t length);
+
+void tg_log_set_sink(void (*sink)(const char *line, size_t length))
+{
+    log_sink = sink;
+}
 
 void tg_log_set_rank(int rank)
 {
@@ -39,7 +45,9 @@ void tg_log(const char *format, ...)
     /* One write, past the program's stdio: lines from many ranks stay whole. */
     length = strlen(line);
     line[length++] = '\n';
-    while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
+    if (log_sink)
+        log_sink(line, length);
+    while (!log_sink && write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
         continue;
     errno = saved_errno;
 }

@@ -3,6 +3,7 @@
 #define TG_CORE_LOG_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* Also the command's exit statuses. */
 enum tg_status {
@@ -16,6 +17,9 @@ void tg_log_set_rank(int rank);
 
 /* For a step that is allowed to fail: drops messages. Returns the setting before. */
 bool tg_log_mute(bool muted);
+
+/* Sends whole lines there, in place of standard error. */
+void tg_log_set_sink(void (*sink)(const char *line, size_t length));
 
 void tg_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

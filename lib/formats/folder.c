@@ -10,8 +10,9 @@
 
 #include "core/log.h"
 #include "core/text.h"
+#include "core/unfinished.h"
 
-bool tg_folder_open(struct tg_folder *folder, const char *path)
+static bool make(struct tg_folder *folder, const char *path)
 {
     int length = (int)strlen(path);
     while (length > 1 && path[length - 1] == '/')
@@ -21,9 +22,36 @@ bool tg_folder_open(struct tg_folder *folder, const char *path)
     folder->existed = access(folder->path.text, F_OK) == 0;
     folder->unfinished =
         tg_path_format(folder->existed ? "%s/.tracegather.%d.tmp" : "%s.%d.tmp", folder->path.text, getpid());
-    if (tg_make_folders(tg_path_folder(folder->path.text).text) && mkdir(folder->unfinished.text, 0777) == 0)
-        return true;
-    return tg_fail("cannot write in %s: %s", path, strerror(errno));
+    tg_unfinished_lock();
+    bool made =
+        tg_make_folders(tg_path_folder(folder->path.text).text) && mkdir(folder->unfinished.text, 0777) == 0;
+    if (made)
+        tg_unfinished_add(folder->unfinished.text);
+    tg_unfinished_unlock();
+    return made || tg_fail("cannot write in %s: %s", path, strerror(errno));
+}
+
+/* The process that is interrupted last removes what is left. */
+static bool find(struct tg_folder *folder, const char *path)
+{
+    if (access(folder->unfinished.text, W_OK) != 0)
+        return tg_fail("cannot write in %s, which must be on a file system that all nodes share: %s", path,
+                       strerror(errno));
+    tg_unfinished_lock();
+    tg_unfinished_add(folder->unfinished.text);
+    tg_unfinished_unlock();
+    return true;
+}
+
+bool tg_folder_open(struct tg_folder *folder, const char *path, const struct tg_crew *crew)
+{
+    folder->crew = crew;
+    bool leads = tg_crew_leads(crew);
+    if (!tg_crew_agree(crew, !leads || make(folder, path)))
+        return false;
+    struct tg_route announcement = tg_crew_announcement(crew);
+    tg_transfer(&announcement, &folder->unfinished, sizeof folder->unfinished);
+    return tg_crew_agree(crew, leads || find(folder, path)) || tg_folder_close(folder, false, "");
 }
 
 struct tg_output *tg_folder_create(const struct tg_folder *folder, const char *name_format, ...)
@@ -72,11 +100,18 @@ static bool move_files(const struct tg_folder *folder)
 
 bool tg_folder_close(struct tg_folder *folder, bool keep, const char *pattern)
 {
-    if (keep && folder->existed)
+    /* After this no process writes there. */
+    keep = tg_crew_agree(folder->crew, keep);
+    bool leads = tg_crew_leads(folder->crew);
+    if (leads && keep && folder->existed)
         warn_of_older_files(folder, pattern);
-    if (keep &&
+    tg_unfinished_lock();
+    if (leads && keep &&
         !(folder->existed ? move_files(folder) : rename(folder->unfinished.text, folder->path.text) == 0))
         keep = tg_fail("cannot write in %s: %s", folder->path.text, strerror(errno));
-    tg_remove_folder(folder->unfinished.text);
+    if (leads)
+        tg_remove_folder(folder->unfinished.text);
+    tg_unfinished_forget(folder->unfinished.text);
+    tg_unfinished_unlock();
     return keep;
 }

@@ -8,6 +8,8 @@
 
 #include "core/array.h"
 #include "core/log.h"
+#include "core/progress.h"
+#include "core/unfinished.h"
 #include "formats/gzip.h"
 
 static int open_file(struct tg_output *output, const char *path)
@@ -21,10 +23,15 @@ static int open_file(struct tg_output *output, const char *path)
         return open(path, O_WRONLY | O_CLOEXEC);
     if (exists && !realpath(path, output->path.text))
         return -1;
-    if (!tg_make_folders(tg_path_folder(path).text))
-        return -1;
     output->unfinished = tg_path_format("%s.%d.tmp", output->path.text, getpid());
-    return open(output->unfinished.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    tg_unfinished_lock();
+    int file = tg_make_folders(tg_path_folder(path).text)
+                   ? open(output->unfinished.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
+                   : -1;
+    if (file >= 0)
+        tg_unfinished_add(output->unfinished.text);
+    tg_unfinished_unlock();
+    return file;
 }
 
 struct tg_output *tg_output_open(const char *path)
@@ -37,6 +44,8 @@ struct tg_output *tg_output_open(const char *path)
         free(output);
         return NULL;
     }
+    if (isatty(output->file))
+        tg_progress_end();
     const char *ending = strrchr(path, '.');
     output->gzip = ending && strcmp(ending, ".gz") == 0 ? tg_gzip_start() : NULL;
     return output;
@@ -82,6 +91,9 @@ bool tg_output_close(struct tg_output *output, bool keep)
         keep = tg_fail("cannot write %s: %s", output->path.text, strerror(output->error));
     if (!keep && renames)
         unlink(output->unfinished.text);
+    tg_unfinished_lock();
+    tg_unfinished_forget(output->unfinished.text);
+    tg_unfinished_unlock();
     free(output);
     return keep;
 }

@@ -74,6 +74,7 @@ bool tg_read_columns(struct tg_file *file, const struct tg_batch_row *row, enum 
     const struct tg_table *layout = &tg_batch_tables[table];
     size_t count = (size_t)row->count[table];
     pthread_mutex_lock(&hdf5_lock);
+    tg_file_catch_errors();
     bool read =
         count == 0 || row->count[table] <= tg_dataset_rows(file->columns[table][0]) - row->first[table];
     pthread_mutex_unlock(&hdf5_lock);

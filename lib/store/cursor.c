@@ -1,5 +1,7 @@
 #include "store/cursor.h"
 
+#include "core/progress.h"
+
 struct pending_batch {
     const struct tg_batch_row *row;
     int64_t first_start;
@@ -69,6 +71,9 @@ static struct open_batch *earliest(const struct cursor *cursor)
 static bool open_next(struct cursor *cursor)
 {
     const struct tg_batch_row *row = cursor->pending.items[--cursor->pending.count].row;
+    double share =
+        1 - (double)(cursor->pending.count + 1) / (double)cursor->trace->ranks[row->rank].batch_count;
+    tg_progress_reach((row->rank + share) / cursor->trace->world_size);
     if (cursor->selection->only_communication &&
         !tg_trace_may_communicate(cursor->trace, row, &cursor->spare))
         return true;

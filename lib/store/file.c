@@ -13,7 +13,7 @@ enum {
     WRITERS_CACHE = 256 << 10
 };
 
-static char cause[256];
+static _Thread_local char cause[256];
 
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *unused)
 {
@@ -32,6 +32,11 @@ static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *un
 static herr_t remember_error(hid_t stack, void *unused)
 {
     return H5Ewalk2(stack, H5E_WALK_UPWARD, keep_innermost, unused);
+}
+
+void tg_file_catch_errors(void)
+{
+    H5Eset_auto2(H5E_DEFAULT, remember_error, NULL);
 }
 
 const char *tg_file_cause(void)
@@ -56,7 +61,7 @@ static hid_t begin(struct tg_file *file, const char *path)
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
     /* After a failed write, HDF5's own exit handler can crash. */
     H5dont_atexit();
-    H5Eset_auto2(H5E_DEFAULT, remember_error, NULL);
+    tg_file_catch_errors();
     cause[0] = '\0';
     file->path = tg_path_format("%s", path);
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);

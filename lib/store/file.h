@@ -30,7 +30,10 @@ bool tg_file_open(struct tg_file *file, const char *path, bool for_writing);
 
 bool tg_file_close(struct tg_file *file);
 
-/* Why the last HDF5 call failed. */
+/* For a thread that uses a file which another has opened. */
+void tg_file_catch_errors(void);
+
+/* Why this thread's last HDF5 call failed. */
 const char *tg_file_cause(void);
 
 hid_t tg_column_type(const struct tg_column *column);

@@ -1,6 +1,19 @@
 /* Chakra execution traces: a dependency graph for each rank (graph.h). */
+#include <inttypes.h>
+
+#include "core/log.h"
 #include "formats/chakra/graph.h"
 #include "formats/chakra/starts.h"
+
+struct files {
+    const struct tg_export *export;
+    struct tg_folder folder;
+    struct tg_chakra_groups groups;
+    struct tg_turn *turns;
+    int64_t *late_starts;
+    int64_t (*approximated_on)[TG_APPROXIMATION_COUNT]; /* by rank */
+    int64_t approximated[TG_APPROXIMATION_COUNT];
+};
 
 static bool add_event(void *context, const struct tg_item *item)
 {
@@ -29,23 +42,30 @@ static bool uses_mpi(const struct tg_export *export, int rank)
     size_t end =
         rank + 1 < export->trace->world_size ? matching->first_row[rank + 1] : matching->side_of_row.count;
     bool found = false;
+    struct tg_selection selection = *export->selection;
+    selection.without_args = true;
     if (end > matching->first_row[rank])
-        tg_for_each_event(export->trace, export->selection, rank, stop_at_mpi, &found);
+        tg_for_each_event(export->trace, &selection, rank, stop_at_mpi, &found);
     return found;
 }
 
-static bool write_rank(struct tg_chakra_writer *writer, int rank, struct tg_turn *turns,
-                       const int64_t *late_starts)
+static bool write_file(void *context, size_t index)
 {
-    const struct tg_export *export = writer->export;
-    if (!tg_chakra_begin_rank(writer, rank))
+    const struct files *files = context;
+    const struct tg_export *export = files->export;
+    int rank = (int)index;
+    struct tg_chakra_writer writer = {export, &files->groups,
+                                      tg_folder_create(&files->folder, "trace.%d.et", rank),
+                                      uses_mpi(export, rank)};
+    if (!writer.output)
         return false;
-    writer->rank_uses_mpi = uses_mpi(export, rank);
-    struct tg_graph graph = {.writer = writer,
+    tg_chakra_begin_rank(&writer);
+    struct tg_graph graph = {.writer = &writer,
                              .matching = export->matching,
-                             .turns = turns,
-                             .threads_apart = writer->rank_uses_mpi,
-                             .late_starts = export->trace->window_count > 0 ? late_starts + rank : NULL,
+                             .turns = files->turns,
+                             .threads_apart = writer.rank_uses_mpi,
+                             .late_starts =
+                                 export->trace->window_count > 0 ? files->late_starts + rank : NULL,
                              .launches = {.by_window = export->trace->imported}};
     if (export->matching->side_of_row.count > 0)
         graph.sides = export->matching->side_of_row.items + export->matching->first_row[rank];
@@ -55,21 +75,64 @@ static bool write_rank(struct tg_chakra_writer *writer, int rank, struct tg_turn
     tg_host_finish(&graph);
     tg_streams_finish(&graph);
     tg_graph_free(&graph);
-    return tg_chakra_end_rank(writer, read);
+    bool written = tg_chakra_end_rank(&writer, read);
+    memcpy(files->approximated_on[rank], writer.approximated, sizeof writer.approximated);
+    return written;
+}
+
+static void transfer_counts(void *context, size_t rank, const struct tg_route *route)
+{
+    const struct files *files = context;
+    tg_transfer(route, files->approximated_on[rank], sizeof *files->approximated_on);
+}
+
+static bool take_counts(void *context, size_t rank)
+{
+    struct files *files = context;
+    for (int i = 0; i < TG_APPROXIMATION_COUNT; i++)
+        files->approximated[i] += files->approximated_on[rank][i];
+    return true;
+}
+
+static void report_approximations(const struct files *files)
+{
+    static const char *const reports[TG_APPROXIMATION_COUNT] = {
+        [TG_STAND_INS] = "collective nodes of a stand-in type (--faithful keeps those that Chakra has)",
+        [TG_RESIZED] = "nodes of another size than recorded (--faithful keeps it)",
+        [TG_UNKNOWN_SIZES] = "communication nodes whose size is unknown, and so the least possible",
+        [TG_AS_COMPUTE] = "unmatched or local operations that became compute",
+        [TG_SHORTENED] = "host nodes shortened by the GPU compute beside them (--faithful keeps it)",
+        [TG_INFERRED_WAITS] = "dependencies between streams inferred from their times",
+        [TG_WAITS_DROPPED] = "waits left out because they would deadlock",
+        [TG_EMPTY_RANKS] = "ranks with no work in the selection, given one empty node",
+    };
+    for (int i = 0; i < TG_APPROXIMATION_COUNT; i++)
+        if (files->approximated[i] > 0)
+            tg_log("approximated: %s: %" PRId64, reports[i], files->approximated[i]);
+    if (files->export->trace->world_size == 1)
+        tg_log("the job has one rank, and ASTRA-sim's analytical backend needs two or more");
 }
 
 bool tg_export_chakra(const struct tg_export *export)
 {
-    struct tg_chakra_writer writer = {.export = export};
-    if (!tg_folder_open(&writer.folder, export->path))
+    struct files files = {export};
+    if (!tg_folder_open(&files.folder, export->path, export->crew))
         return false;
-    struct tg_turn *turns = tg_chakra_order(&writer);
-    int64_t *late_starts = tg_chakra_late_starts(export);
+    files.groups = tg_chakra_find_groups(export);
+    files.turns = tg_chakra_order(export, &files.approximated[TG_WAITS_DROPPED]);
+    files.late_starts = tg_chakra_late_starts(export);
     /* The simulator wants a file for every rank, recorded or not. */
-    bool written = true;
-    for (int rank = 0; written && rank < export->trace->world_size; rank++)
-        written = write_rank(&writer, rank, turns, late_starts);
-    free(turns);
-    free(late_starts);
-    return tg_chakra_finish(&writer, written);
+    size_t ranks = (size_t) export->trace->world_size;
+    files.approximated_on = tg_allocate(ranks, sizeof *files.approximated_on);
+    bool written = tg_crew_work(export->crew, &(struct tg_tasks){ranks, &files, write_file, transfer_counts,
+                                                                 take_counts}) &&
+                   (!tg_crew_leads(export->crew) || tg_chakra_write_groups(&files.groups, &files.folder));
+    written = tg_folder_close(&files.folder, written, "trace.*.et");
+    if (written)
+        report_approximations(&files);
+    tg_chakra_groups_free(&files.groups);
+    free(files.turns);
+    free(files.late_starts);
+    free(files.approximated_on);
+    return written;
 }

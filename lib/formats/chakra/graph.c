@@ -12,7 +12,8 @@ struct tg_held_collective {
 void tg_chain_await(const struct tg_graph *graph, struct tg_chain *chain, uint32_t side, bool covers_tips)
 {
     if (!graph->turns[side].passes &&
-        tg_chakra_role_of(graph->writer, &graph->matching->sides.items[side]) == TG_ROLE_COMMUNICATION)
+        tg_chakra_role_of(graph->writer->export, &graph->matching->sides.items[side]) ==
+            TG_ROLE_COMMUNICATION)
         TG_APPEND(chain->awaited, (struct tg_awaited){side, covers_tips});
 }
 
@@ -129,7 +130,7 @@ bool tg_chain_communicate(struct tg_graph *graph, struct tg_chain *chain, const 
     for (uint32_t i = 0; i < item->event->operation_count; i++) {
         const struct tg_side *side = &graph->matching->sides.items[graph->sides[i]];
         bool first_sight = rows[i].phase & TG_POSTS || side->posted == TG_UNSEEN;
-        enum tg_chakra_role role = tg_chakra_role_of(graph->writer, side);
+        enum tg_chakra_role role = tg_chakra_role_of(graph->writer->export, side);
         if (role == TG_ROLE_COMMUNICATION && first_sight)
             post(graph, chain, item, graph->sides[i]);
         if (waits && rows[i].phase & TG_COMPLETES)

@@ -135,7 +135,8 @@ static bool add_background_operations(struct tg_graph *graph, struct tg_host_cha
     for (uint32_t i = 0; i < item->event->operation_count; i++) {
         const struct tg_side *side = &graph->matching->sides.items[graph->sides[i]];
         is_work |= item->batch->operations.items[item->event->first_operation + i].phase == TG_POSTS;
-        if (side->left != TG_UNSEEN && tg_chakra_role_of(graph->writer, side) == TG_ROLE_COMMUNICATION)
+        if (side->left != TG_UNSEEN &&
+            tg_chakra_role_of(graph->writer->export, side) == TG_ROLE_COMMUNICATION)
             TG_APPEND(host->background, graph->sides[i]);
     }
     return is_work;

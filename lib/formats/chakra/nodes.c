@@ -4,8 +4,6 @@
 #include <stdio.h>
 
 #include "chakra.pb-c.h"
-#include "core/log.h"
-#include "formats/json.h"
 #include "formats/records.h"
 
 #define NODE_TYPE(name) CHAKRA_PROTO_MSG__NODE_TYPE__##name
@@ -101,37 +99,6 @@ uint64_t tg_chakra_compute(struct tg_chakra_writer *writer, struct tg_node node,
     return write_node(writer, node, NODE_TYPE(COMP_NODE), &attributes);
 }
 
-/* Groups hold only selected ranks: one that waits for any other would wait for ever. */
-static uint64_t group_of(struct tg_chakra_writer *writer, const int *ranks, size_t count)
-{
-    struct tg_chakra_group group = {0};
-    for (size_t i = 0; i < count; i++) {
-        int rank = ranks ? ranks[i] : (int)i;
-        if (rank != TG_NONE && tg_selects_rank(writer->export->trace, writer->export->selection, rank))
-            TG_APPEND(group.ranks, rank);
-    }
-    TG_SORT(group.ranks, tg_compare_int);
-    uint64_t *number = tg_map_add(&writer->group_of_ranks,
-                                  tg_hash_bytes(0, group.ranks.items, group.ranks.count * sizeof(int)));
-    if (*number == 0)
-        *number = TG_APPEND(writer->groups, group) + 1;
-    else
-        free(group.ranks.items);
-    return *number;
-}
-
-static uint64_t group_of_side(struct tg_chakra_writer *writer, const struct tg_side *side)
-{
-    const struct tg_matching *matching = writer->export->matching;
-    const struct tg_membership *members = tg_members_of(matching, side);
-    uint64_t *group =
-        tg_map_add(&writer->group_of_membership, (uint64_t)(members - matching->memberships.items));
-    /* Where no member is known, the whole job stands in. */
-    if (*group == 0)
-        *group = members->selected > 0 ? group_of(writer, members->ranks.items, members->ranks.count) : 1;
-    return *group;
-}
-
 /* MPI's sizes are always known, and may be 0. */
 static bool size_is_unknown(const struct tg_chakra_writer *writer, const struct tg_side *side)
 {
@@ -157,7 +124,7 @@ static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node
     writer->approximated[TG_RESIZED] += !stands_in && bytes != side->bytes && !size_is_unknown(writer, side);
 
     char group_name[24];
-    snprintf(group_name, sizeof group_name, "%" PRIu64, group_of_side(writer, side));
+    snprintf(group_name, sizeof group_name, "%" PRIu32, tg_chakra_group_of(writer->groups, matching, side));
 
     struct attributes attributes = {.count = 0};
     add(&attributes, "comm_type", VALUE_CASE(INT64_VAL))->int64_val = type;
@@ -200,38 +167,31 @@ uint64_t tg_chakra_communication(struct tg_chakra_writer *writer, struct tg_node
                                                                    : write_collective)(writer, node, side);
 }
 
-static bool can_communicate(const struct tg_chakra_writer *writer, const struct tg_side *side)
+static bool can_communicate(const struct tg_export *export, const struct tg_side *side)
 {
     bool is_message = tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE;
-    if (writer->export->faithful)
-        return !is_message || (peer_of(writer->export->matching, side) != TG_NONE &&
+    if (export->faithful)
+        return !is_message || (peer_of(export->matching, side) != TG_NONE &&
                                (side->kind == TG_SEND || side->left != TG_UNSEEN));
     if (side->match == TG_NO_MATCH)
         return false;
-    return is_message ? peer_of(writer->export->matching, side) != side->rank
-                      : writer->export->matching->matches.items[side->match].count > 1;
+    return is_message ? peer_of(export->matching, side) != side->rank
+                      : export->matching->matches.items[side->match].count > 1;
 }
 
-enum tg_chakra_role tg_chakra_role_of(const struct tg_chakra_writer *writer, const struct tg_side *side)
+enum tg_chakra_role tg_chakra_role_of(const struct tg_export *export, const struct tg_side *side)
 {
     if (side->kind == TG_PROBE || side->kind == TG_COMM_CREATE || side->kind == TG_COMM_FREE)
         return TG_ROLE_NONE;
-    return can_communicate(writer, side) ? TG_ROLE_COMMUNICATION : TG_ROLE_COMPUTE;
+    return can_communicate(export, side) ? TG_ROLE_COMMUNICATION : TG_ROLE_COMPUTE;
 }
 
-bool tg_chakra_begin_rank(struct tg_chakra_writer *writer, int rank)
+void tg_chakra_begin_rank(struct tg_chakra_writer *writer)
 {
-    if (writer->groups.count == 0)
-        group_of(writer, NULL, (size_t)writer->export->trace->world_size);
-    writer->output = tg_folder_create(&writer->folder, "trace.%d.et", rank);
-    if (!writer->output)
-        return false;
     writer->last_id = FIRST_ID - 1;
-    writer->rounding = 0;
     ChakraProtoMsg__GlobalMetadata metadata = CHAKRA_PROTO_MSG__GLOBAL_METADATA__INIT;
     metadata.version = "1.0.0";
     tg_write_record(writer->output, &metadata.base, &writer->record);
-    return true;
 }
 
 bool tg_chakra_end_rank(struct tg_chakra_writer *writer, bool keep)
@@ -243,58 +203,7 @@ bool tg_chakra_end_rank(struct tg_chakra_writer *writer, bool keep)
             writer,
             (struct tg_node){"(not recorded)", writer->export->trace->origin, 0, &(struct tg_node_ids){0}},
             NULL);
-    return tg_output_close(writer->output, keep);
-}
-
-static bool write_groups(const struct tg_chakra_writer *writer)
-{
-    struct tg_json json = {tg_folder_create(&writer->folder, "comm_groups.json")};
-    if (!json.output)
-        return false;
-    tg_json_open(&json, NULL, '{');
-    for (size_t i = 0; i < writer->groups.count; i++) {
-        char name[24];
-        snprintf(name, sizeof name, "%zu", i + 1);
-        tg_json_new_line(&json);
-        tg_json_open(&json, name, '[');
-        for (size_t k = 0; k < writer->groups.items[i].ranks.count; k++)
-            tg_json_integer(&json, NULL, writer->groups.items[i].ranks.items[k]);
-        tg_json_close(&json, ']');
-    }
-    tg_output_text(json.output, "\n}\n");
-    return tg_output_close(json.output, true);
-}
-
-static void report_approximations(const struct tg_chakra_writer *writer)
-{
-    static const char *const reports[TG_APPROXIMATION_COUNT] = {
-        [TG_STAND_INS] = "collective nodes of a stand-in type (--faithful keeps those that Chakra has)",
-        [TG_RESIZED] = "nodes of another size than recorded (--faithful keeps it)",
-        [TG_UNKNOWN_SIZES] = "communication nodes whose size is unknown, and so the least possible",
-        [TG_AS_COMPUTE] = "unmatched or local operations that became compute",
-        [TG_SHORTENED] = "host nodes shortened by the GPU compute beside them (--faithful keeps it)",
-        [TG_INFERRED_WAITS] = "dependencies between streams inferred from their times",
-        [TG_WAITS_DROPPED] = "waits left out because they would deadlock",
-        [TG_EMPTY_RANKS] = "ranks with no work in the selection, given one empty node",
-    };
-    for (int i = 0; i < TG_APPROXIMATION_COUNT; i++)
-        if (writer->approximated[i] > 0)
-            tg_log("approximated: %s: %" PRId64, reports[i], writer->approximated[i]);
-    if (writer->export->trace->world_size == 1)
-        tg_log("the job has one rank, and ASTRA-sim's analytical backend needs two or more");
-}
-
-bool tg_chakra_finish(struct tg_chakra_writer *writer, bool keep)
-{
-    keep = tg_folder_close(&writer->folder, keep && write_groups(writer), "trace.*.et");
-    if (keep)
-        report_approximations(writer);
-    for (size_t i = 0; i < writer->groups.count; i++)
-        free(writer->groups.items[i].ranks.items);
-    free(writer->groups.items);
     free(writer->record.items);
     free(writer->name.items);
-    tg_map_free(&writer->group_of_ranks);
-    tg_map_free(&writer->group_of_membership);
-    return keep;
+    return tg_output_close(writer->output, keep);
 }

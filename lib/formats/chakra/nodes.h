@@ -3,8 +3,7 @@
 #ifndef TG_CHAKRA_NODES_H
 #define TG_CHAKRA_NODES_H
 
-#include "formats/export.h"
-#include "formats/folder.h"
+#include "formats/chakra/groups.h"
 
 struct tg_node_ids {
     uint64_t *items;
@@ -16,10 +15,6 @@ struct tg_node {
     int64_t start, duration;
     struct tg_node_ids *parents; /* sorted here, and rid of repeats */
     int64_t overlapped;          /* a part of the duration that the simulator is not to spend */
-};
-
-struct tg_chakra_group {
-    TG_ARRAY(int) ranks;
 };
 
 enum tg_approximation {
@@ -34,22 +29,21 @@ enum tg_approximation {
     TG_APPROXIMATION_COUNT,
 };
 
-/* Zeroed but for `export` and `folder`, it is ready. */
+/* Zeroed but for the first four, it is ready for one rank. */
 struct tg_chakra_writer {
     const struct tg_export *export;
-    struct tg_folder folder;
+    const struct tg_chakra_groups *groups;
     struct tg_output *output;
     bool rank_uses_mpi;
     uint64_t last_id;
     int64_t rounding; /* carried from node to node, so that short ones add up */
     struct tg_bytes record, name;
-
-    TG_ARRAY(struct tg_chakra_group) groups; /* group 1 first: all ranks */
-    struct tg_map group_of_ranks, group_of_membership;
     int64_t approximated[TG_APPROXIMATION_COUNT];
 };
 
-bool tg_chakra_begin_rank(struct tg_chakra_writer *writer, int rank);
+void tg_chakra_begin_rank(struct tg_chakra_writer *writer);
+
+/* Closes the output. */
 bool tg_chakra_end_rank(struct tg_chakra_writer *writer, bool keep);
 
 /* Each returns the node's id. `stream` is NULL for the host's work. */
@@ -64,9 +58,6 @@ enum tg_chakra_role {
     TG_ROLE_COMPUTE, /* the simulator cannot run it, so its time is replayed */
 };
 
-enum tg_chakra_role tg_chakra_role_of(const struct tg_chakra_writer *writer, const struct tg_side *side);
-
-/* Writes comm_groups.json if `keep` is set, says what was approximated, and closes the folder. */
-bool tg_chakra_finish(struct tg_chakra_writer *writer, bool keep);
+enum tg_chakra_role tg_chakra_role_of(const struct tg_export *export, const struct tg_side *side);
 
 #endif

@@ -133,10 +133,10 @@ static struct point *add_points(struct replay *replay, uint32_t index, struct po
     return next;
 }
 
-struct tg_turn *tg_chakra_order(struct tg_chakra_writer *writer)
+struct tg_turn *tg_chakra_order(const struct tg_export *export, int64_t *waits_dropped)
 {
-    const struct tg_matching *matching = writer->export->matching;
-    int world_size = writer->export->trace->world_size;
+    const struct tg_matching *matching = export->matching;
+    int world_size = export->trace->world_size;
     struct replay replay = {matching, tg_allocate(matching->sides.count, sizeof *replay.turns),
                             tg_allocate((size_t)world_size, sizeof *replay.ranks),
                             tg_allocate(matching->matches.count, sizeof *replay.missing)};
@@ -147,14 +147,14 @@ struct tg_turn *tg_chakra_order(struct tg_chakra_writer *writer)
         for (; index < matching->sides.count && matching->sides.items[index].rank == rank; index++) {
             const struct tg_side *side = &matching->sides.items[index];
             replay.turns[index].due = INT64_MIN;
-            if (side->match != TG_NO_MATCH && tg_chakra_role_of(writer, side) == TG_ROLE_COMMUNICATION)
+            if (side->match != TG_NO_MATCH && tg_chakra_role_of(export, side) == TG_ROLE_COMMUNICATION)
                 next = add_points(&replay, index, next);
         }
         tg_sort(first, (size_t)(next - first), sizeof *first, compare_points);
         replay.ranks[rank] = (struct rank){first, next, INT64_MIN};
         make_ready(&replay, rank);
     }
-    for (;; writer->approximated[TG_WAITS_DROPPED]++) {
+    for (;; ++*waits_dropped) {
         while (replay.ready.count > 0)
             step(&replay, take_earliest(&replay));
         if (!break_deadlock(&replay, world_size))

@@ -13,7 +13,7 @@ struct tg_turn {
     bool passes;     /* its rank goes on without waiting for it */
 };
 
-/* Allocates one for each side. */
-struct tg_turn *tg_chakra_order(struct tg_chakra_writer *writer);
+/* Allocates one for each side, and counts the waits that it has to leave out. */
+struct tg_turn *tg_chakra_order(const struct tg_export *export, int64_t *waits_dropped);
 
 #endif

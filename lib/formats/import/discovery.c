@@ -175,7 +175,7 @@ static bool take_file(struct finder *finder, const char *path, const struct stat
     if ((*tg_map_add(&finder->seen, identity(status)))++)
         return true;
     struct tg_source source = {strdup(path), rank_in_path(path), number_in_folders(path, "iteration"),
-                               TG_NONE};
+                               TG_NONE, S_ISREG(status->st_mode) ? status->st_size : TG_NONE};
     if (!source.path)
         tg_out_of_memory();
     /* A pipe can be read only once. */

@@ -8,6 +8,7 @@ struct tg_source {
     char *path;
     int64_t rank, iteration; /* by its path, or TG_NONE */
     int64_t process;         /* that an execution trace names, or TG_NONE */
+    int64_t size;            /* TG_NONE for a pipe */
     bool is_used;
 };
 

@@ -190,7 +190,8 @@ bool tg_document_read(struct tg_document *document, const char *path, const char
     free(reader.text.items);
     if (sound)
         tg_join_halves(document);
-    return sound && !document->halves.scratch.has_failed && !document->records.scratch.has_failed;
+    return sound && tg_scratch_check(&document->halves.scratch) &&
+           tg_scratch_check(&document->records.scratch);
 }
 
 void tg_document_free(struct tg_document *document)

@@ -5,11 +5,25 @@
 #include <string.h>
 
 #include "core/log.h"
+#include "core/progress.h"
 #include "formats/import/alignment.h"
 #include "formats/import/groups.h"
 #include "formats/import/layout.h"
 #include "formats/import/report.h"
 #include "formats/import/timeline.h"
+#include "formats/import/transfer.h"
+
+/* What one file gives. */
+struct yield {
+    struct tg_recordings recordings;
+    int64_t used_execution; /* or TG_NONE */
+};
+
+struct reading {
+    struct tg_job *job;
+    struct tg_sources *sources;
+    struct yield *yields; /* by source */
+};
 
 const char *tg_loss_reason(enum tg_loss loss)
 {
@@ -60,23 +74,25 @@ static struct tg_source *find_execution(const struct tg_sources *sources, const 
     return best;
 }
 
-static bool read_source(struct tg_job *job, const struct tg_sources *sources, const struct tg_source *source)
+static bool read_source(void *context, size_t index)
 {
+    const struct reading *reading = context;
+    const struct tg_source *source = &reading->sources->traces.items[index];
+    struct yield *yield = &reading->yields[index];
     struct tg_document document;
     struct tg_execution_trace execution = {0};
-    size_t first = job->recordings.count;
-    bool sound = tg_document_read(&document, source->path, job->scratch.folder);
+    bool sound = tg_document_read(&document, source->path, reading->job->scratch.folder);
     document.rank = document.rank != TG_NONE ? document.rank : source->rank;
-    struct tg_source *host = sound ? find_execution(sources, source, &document) : NULL;
+    const struct tg_source *host = sound ? find_execution(reading->sources, source, &document) : NULL;
     sound = sound && (!host || tg_execution_trace_read(&execution, host->path)) &&
-            tg_follow_document(job, &document, &execution);
+            tg_follow_document(&document, &execution, index, &reading->job->scratch, &yield->recordings);
     int64_t lost[TG_LOSS_COUNT] = {0};
-    for (size_t i = first; i < job->recordings.count; i++) {
-        job->recordings.items[i].iteration = source->iteration;
-        if (host)
-            host->is_used |= job->recordings.items[i].dependent_events > 0;
+    yield->used_execution = TG_NONE;
+    for (size_t i = 0; i < yield->recordings.count; i++) {
+        if (host && yield->recordings.items[i].dependent_events > 0)
+            yield->used_execution = host - reading->sources->executions.items;
         for (int loss = 0; loss < TG_LOSS_COUNT; loss++)
-            lost[loss] += job->recordings.items[i].lost[loss];
+            lost[loss] += yield->recordings.items[i].lost[loss];
     }
     for (int loss = 0; sound && loss < TG_LOSS_COUNT; loss++)
         if (lost[loss] > 0)
@@ -85,6 +101,67 @@ static bool read_source(struct tg_job *job, const struct tg_sources *sources, co
     tg_execution_trace_free(&execution);
     tg_document_free(&document);
     return sound;
+}
+
+static void transfer_yield(void *context, size_t index, const struct tg_route *route)
+{
+    const struct reading *reading = context;
+    struct yield *yield = &reading->yields[index];
+    tg_transfer(route, &yield->used_execution, sizeof yield->used_execution);
+    tg_transfer_recordings(route, &yield->recordings, &reading->job->scratch);
+}
+
+static bool take_yield(void *context, size_t index)
+{
+    const struct reading *reading = context;
+    const struct tg_source *source = &reading->sources->traces.items[index];
+    struct yield *yield = &reading->yields[index];
+    if (yield->used_execution != TG_NONE)
+        reading->sources->executions.items[yield->used_execution].is_used = true;
+    for (size_t i = 0; i < yield->recordings.count; i++) {
+        yield->recordings.items[i].path = source->path;
+        yield->recordings.items[i].iteration = source->iteration;
+        TG_APPEND(reading->job->recordings, yield->recordings.items[i]);
+    }
+    yield->recordings.count = 0;
+    return tg_scratch_check(&reading->job->scratch);
+}
+
+static void free_recordings(struct tg_recordings *recordings)
+{
+    for (size_t i = 0; i < recordings->count; i++) {
+        struct tg_recording *recording = &recordings->items[i];
+        for (size_t k = 0; k < recording->groups.count; k++)
+            free(recording->groups.items[k].runs.items);
+        free(recording->groups.items);
+        free(recording->devices.items);
+        free(recording->packets.items);
+        free(recording->held.items);
+        free(recording->exchanges.items);
+        free(recording->clock.items);
+    }
+    free(recordings->items);
+}
+
+static bool read_sources(struct tg_job *job, struct tg_sources *sources, const struct tg_crew *crew)
+{
+    struct tg_route announcement = tg_crew_announcement(crew);
+    tg_transfer_sources(&announcement, sources);
+    struct reading reading = {job, sources, tg_allocate(sources->traces.count, sizeof *reading.yields)};
+    struct tg_tasks tasks = {sources->traces.count, &reading, read_source, transfer_yield, take_yield};
+    int64_t bytes = 0;
+    for (size_t i = 0; i < sources->executions.count; i++)
+        bytes += sources->executions.items[i].size;
+    for (size_t i = 0; i < tasks.count; i++) {
+        bytes += sources->traces.items[i].size;
+        tasks.are_for_leader |= sources->traces.items[i].size == TG_NONE;
+    }
+    tg_progress_stage("reading the files", tasks.are_for_leader ? 0 : bytes / (crew->others + 1));
+    bool read = tg_crew_work(crew, &tasks);
+    for (size_t i = 0; i < tasks.count; i++)
+        free_recordings(&reading.yields[i].recordings);
+    free(reading.yields);
+    return read;
 }
 
 static bool has_events(const struct tg_job *job)
@@ -98,11 +175,12 @@ static bool has_events(const struct tg_job *job)
     return any || tg_fail("there is nothing to import");
 }
 
-bool tg_import_read(struct tg_job *job, struct tg_sources *sources)
+bool tg_import_read(struct tg_job *job, struct tg_sources *sources, const struct tg_crew *crew)
 {
-    for (size_t i = 0; i < sources->traces.count; i++)
-        if (!read_source(job, sources, &sources->traces.items[i]))
-            return false;
+    bool read = read_sources(job, sources, crew);
+    if (!read || !tg_crew_leads(crew))
+        return read;
+    tg_progress_stage("aligning the clocks", 0);
     for (size_t i = 0; i < sources->executions.count; i++)
         if (!sources->executions.items[i].is_used)
             tg_report(sources->executions.items[i].path,
@@ -123,21 +201,9 @@ bool tg_import_read(struct tg_job *job, struct tg_sources *sources)
 
 void tg_import_free(struct tg_job *job)
 {
-    for (size_t i = 0; i < job->recordings.count; i++) {
-        struct tg_recording *recording = &job->recordings.items[i];
-        for (size_t k = 0; k < recording->groups.count; k++)
-            free(recording->groups.items[k].runs.items);
-        free(recording->groups.items);
-        tg_map_free(&recording->group_index);
-        free(recording->devices.items);
-        free(recording->packets.items);
-        free(recording->held.items);
-        free(recording->exchanges.items);
-        free(recording->clock.items);
-    }
+    free_recordings(&job->recordings);
     for (size_t i = 0; i < job->groups.count; i++)
         free(job->groups.items[i].runs.items);
     free(job->groups.items);
-    free(job->recordings.items);
     tg_scratch_close(&job->scratch);
 }

@@ -11,6 +11,7 @@
 #include <zlib.h>
 #endif
 
+#include "core/progress.h"
 #include "core/text.h"
 
 struct chunk {
@@ -63,6 +64,7 @@ static size_t read_file(struct tg_input *input, char *out, size_t room)
     ssize_t got;
     while ((got = read(input->file, out, room)) < 0 && errno == EINTR)
         continue;
+    tg_progress_add(TG_MAX(got, 0));
     if (got < 0)
         input->failure = strerror(errno);
     return got < 0 ? 0 : (size_t)got;

@@ -3,6 +3,7 @@
 #ifndef TG_IMPORT_RECORDING_H
 #define TG_IMPORT_RECORDING_H
 
+#include "core/crew.h"
 #include "core/notes.h"
 #include "formats/import/document.h"
 
@@ -52,14 +53,19 @@ struct tg_recording {
      * their operations are paired. */
     TG_ARRAY(struct tg_extent) packets, held;
     TG_ARRAY(struct tg_group) groups;
-    struct tg_map group_index;
+    struct tg_map group_index; /* only while its file is read */
     TG_ARRAY(struct tg_exchange) exchanges;
     TG_ARRAY(struct tg_clock_fix) clock;
 };
 
+struct tg_recordings {
+    struct tg_recording *items;
+    size_t count, capacity;
+};
+
 struct tg_job {
     struct tg_scratch scratch;
-    TG_ARRAY(struct tg_recording) recordings; /* once laid out, by window and then by rank */
+    struct tg_recordings recordings; /* once laid out, by window and then by rank */
     TG_ARRAY(struct tg_group) groups;
     int64_t world_size;
     int32_t window_count;

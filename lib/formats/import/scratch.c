@@ -7,36 +7,43 @@
 
 #include "core/files.h"
 #include "core/log.h"
+#include "core/unfinished.h"
 
-static void fail(struct tg_scratch *scratch)
-{
-    tg_log("cannot keep a working file in %s: %s", scratch->folder, strerror(errno));
-    scratch->has_failed = true;
-}
-
+/* The lock keeps an interruption from leaving the name behind, and two threads from making two files. */
 static bool create(struct tg_scratch *scratch)
 {
     struct tg_path path = tg_path_format("%s/.tracegather-XXXXXX", scratch->folder);
-    scratch->file = mkostemp(path.text, O_CLOEXEC);
-    scratch->is_open = scratch->file >= 0;
-    return scratch->is_open && unlink(path.text) == 0;
+    tg_unfinished_lock();
+    bool is_made = scratch->is_open;
+    if (!is_made) {
+        scratch->file = mkostemp(path.text, O_CLOEXEC);
+        scratch->is_open = scratch->file >= 0;
+        is_made = scratch->is_open && unlink(path.text) == 0;
+    }
+    tg_unfinished_unlock();
+    return is_made;
 }
 
 struct tg_extent tg_scratch_append(struct tg_scratch *scratch, const void *data, size_t size)
 {
-    struct tg_extent extent = {scratch->size, size};
-    scratch->size += size;
-    if (!scratch->has_failed &&
+    struct tg_extent extent = {atomic_fetch_add(&scratch->size, size), size};
+    if (!scratch->error &&
         !((scratch->is_open || create(scratch)) && tg_write_at(scratch->file, data, size, extent.offset)))
-        fail(scratch);
+        scratch->error = errno;
     return extent;
 }
 
 bool tg_scratch_read(struct tg_scratch *scratch, struct tg_extent extent, void *data)
 {
-    if (!scratch->has_failed && !tg_read_at(scratch->file, data, extent.size, extent.offset))
-        fail(scratch);
-    return !scratch->has_failed;
+    if (!scratch->error && !tg_read_at(scratch->file, data, extent.size, extent.offset))
+        scratch->error = errno;
+    return !scratch->error;
+}
+
+bool tg_scratch_check(const struct tg_scratch *scratch)
+{
+    return !scratch->error ||
+           tg_fail("cannot keep a working file in %s: %s", scratch->folder, strerror(scratch->error));
 }
 
 void tg_scratch_close(struct tg_scratch *scratch)

@@ -1,14 +1,18 @@
-/* A nameless file for what does not fit in memory. It is made when first written. */
+/* A nameless file for what does not fit in memory. It is made when first written. Several threads may append.
+ */
 #ifndef TG_IMPORT_SCRATCH_H
 #define TG_IMPORT_SCRATCH_H
+
+#include <stdatomic.h>
 
 #include "core/array.h"
 
 struct tg_scratch {
     const char *folder;
     int file;
-    uint64_t size;
-    bool is_open, has_failed; /* the first failure is logged, and later calls fail too */
+    _Atomic uint64_t size;
+    _Atomic bool is_open;
+    _Atomic int error; /* an errno value; after it, every call fails */
 };
 
 struct tg_extent {
@@ -17,6 +21,10 @@ struct tg_extent {
 
 struct tg_extent tg_scratch_append(struct tg_scratch *scratch, const void *data, size_t size);
 bool tg_scratch_read(struct tg_scratch *scratch, struct tg_extent extent, void *data);
+
+/* False, with a message, if any call has failed. */
+bool tg_scratch_check(const struct tg_scratch *scratch);
+
 void tg_scratch_close(struct tg_scratch *scratch);
 
 #endif

@@ -18,7 +18,8 @@
 #define REMEMBERED_LAUNCHES 16384
 
 struct timeline {
-    struct tg_job *job;
+    struct tg_scratch *scratch;
+    struct tg_recordings *recordings;
     struct tg_document *document;
     const struct tg_execution_trace *execution;
     struct tg_ascend ascend;
@@ -56,7 +57,7 @@ static void start_recording(struct timeline *timeline, int64_t rank)
     if (document->is_export)
         tg_exported_host(document, recording);
     timeline->plain = timeline->marks = timeline->held =
-        (struct tg_builder){&document->words, &timeline->job->scratch, recording};
+        (struct tg_builder){&document->words, timeline->scratch, recording};
     timeline->held.holds = true;
     timeline->collectives = (struct tg_collectives){document, recording};
     timeline->step = TG_NONE;
@@ -70,12 +71,13 @@ static void finish_recording(struct timeline *timeline)
         tg_builder_free(builders[i]);
     }
     tg_collectives_finish(&timeline->collectives);
+    tg_map_free(&timeline->recording.group_index);
     tg_map_free(&timeline->unfinished_exchanges);
     tg_map_free(&timeline->launch_steps[0]);
     tg_map_free(&timeline->launch_steps[1]);
     memcpy(timeline->recording.lost, timeline->document->lost, sizeof timeline->recording.lost);
     memset(timeline->document->lost, 0, sizeof timeline->document->lost);
-    TG_APPEND(timeline->job->recordings, timeline->recording);
+    TG_APPEND(*timeline->recordings, timeline->recording);
 }
 
 static int64_t find_step(struct timeline *timeline, const struct tg_record *record,
@@ -299,14 +301,14 @@ static bool take(struct timeline *timeline, const struct tg_record *record, bool
     return true;
 }
 
-bool tg_follow_document(struct tg_job *job, struct tg_document *document,
-                        const struct tg_execution_trace *execution)
+bool tg_follow_document(struct tg_document *document, const struct tg_execution_trace *execution,
+                        size_t number, struct tg_scratch *scratch, struct tg_recordings *recordings)
 {
-    struct timeline timeline = {job, document, execution, tg_ascend_detect(document)};
+    struct timeline timeline = {scratch, recordings, document, execution, tg_ascend_detect(document)};
     timeline.flows =
         (struct tg_flows){.document = document,
                           .threads = tg_allocate(document->threads.count, sizeof *timeline.flows.threads),
-                          .last_id = (uint64_t)job->recordings.count << 32};
+                          .last_id = (uint64_t)number << 32};
     start_recording(&timeline, document->rank);
     bool sound = true, is_first = true;
     for (const struct tg_record *record; sound && (record = tg_sorter_next(&document->records));
@@ -319,5 +321,5 @@ bool tg_follow_document(struct tg_job *job, struct tg_document *document,
                   timeline.flows.unbound);
     tg_flows_free(&timeline.flows);
     free(timeline.text.items);
-    return sound && !document->records.scratch.has_failed && !job->scratch.has_failed;
+    return sound && tg_scratch_check(&document->records.scratch) && tg_scratch_check(scratch);
 }

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/progress.h"
 #include "core/text.h"
+#include "core/unfinished.h"
 #include "formats/import/builder.h"
 #include "formats/import/import.h"
 #include "store/writer.h"
@@ -78,6 +80,7 @@ static bool write_held(struct output *output, const struct tg_recording *recordi
     int64_t number = 0;
     list_rows(output, recording);
     for (size_t i = 0, row = 0; i < recording->held.count; i++) {
+        tg_progress_add((int64_t)recording->held.items[i].size);
         tg_map_clear(&batch->communicator_index);
         if (!tg_load_held(&output->job->scratch, recording->held.items[i], batch))
             return false;
@@ -100,6 +103,7 @@ static bool write_events(struct output *output, const struct tg_recording *recor
 {
     for (size_t i = 0; i < recording->packets.count; i++) {
         output->packet.count = recording->packets.items[i].size;
+        tg_progress_add((int64_t)output->packet.count);
         TG_RESERVE(output->packet, output->packet.count);
         if (!tg_scratch_read(&output->job->scratch, recording->packets.items[i], output->packet.items) ||
             !append(output, recording, recording->window, false))
@@ -211,20 +215,29 @@ bool tg_import_write(struct tg_job *job, const char *path, const char *command)
     struct output output = {job, .id = tg_hash_mix((uint64_t)tg_now(), (uint64_t)getpid())};
     for (size_t i = count; i > 0; i--)
         output.root = order[i - 1]->events > 0 ? order[i - 1]->rank : output.root;
+    tg_progress_stage("writing the trace", (int64_t)job->scratch.size);
+    tg_unfinished_lock();
     output.writer = tg_writer_create(path,
                                      &(struct tg_trace_header){job->world_size, output.id, .command = command,
                                                                .settings = TG_IMPORTED "\n"},
                                      false);
     bool written = output.writer != NULL;
+    if (written)
+        tg_unfinished_add(path);
+    tg_unfinished_unlock();
     for (size_t first = 0, end = 0; written && first < count; first = end) {
         while (end < count && order[end]->rank == order[first]->rank)
             end++;
         written = write_rank(&output, order + first, end - first);
     }
+    written = tg_scratch_check(&job->scratch) && written;
     if (output.writer && !(tg_writer_close(output.writer) && written)) {
         unlink(path);
         written = false;
     }
+    tg_unfinished_lock();
+    tg_unfinished_forget(path);
+    tg_unfinished_unlock();
     free(order);
     free(output.packet.items);
     free(output.rows.items);

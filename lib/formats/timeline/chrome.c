@@ -4,6 +4,7 @@
 struct chrome {
     struct tg_trace_events out;
     struct tg_scene scene;
+    bool warned_of_size;
 };
 
 static bool draw(void *context)
@@ -17,6 +18,7 @@ static bool draw(void *context)
         end.name = end.name ? end.name : "launch";
         tg_write_arrow_end(&chrome->out, &end);
     }
+    tg_warn_of_size(chrome->out.json.output->spilled, &chrome->warned_of_size);
     return written;
 }
 
@@ -60,7 +62,9 @@ bool tg_export_chrome(const struct tg_export *export)
     bool written = true;
     for (int rank = 0; written && rank < trace->world_size; rank++)
         written = !tg_selects_rank(trace, export->selection, rank) || write_rank(&chrome, rank);
-    tg_scene_end(&chrome.scene, written);
+    if (written)
+        tg_report_backward_arrows(chrome.scene.survey.backward);
+    tg_scene_free(&chrome.scene);
     tg_output_text(json->output, "\n]}\n");
     return tg_output_close(json->output, written);
 }

@@ -24,13 +24,28 @@ struct kineto {
     struct tg_scene scene;
     struct tg_step_marking marking;
     bool imported;
-    int64_t origin, base;          /* one moment, on the trace's clock and in Unix time */
+    int64_t origin;
     TG_ARRAY(struct place) places; /* by lane */
     struct tg_map places_taken;
     int32_t window;
     bool has_launches;
     int64_t launching_process; /* the rank's first */
     struct tg_bytes text;
+};
+
+struct file_result {
+    int64_t backward_arrows;
+    uint64_t size;
+};
+
+struct files {
+    const struct tg_export *export;
+    struct tg_folder folder;
+    int64_t origin, base; /* one moment, on the trace's clock and in Unix time */
+    TG_ARRAY(int) ranks;
+    struct file_result *results;
+    int64_t backward_arrows;
+    bool warned_of_size;
 };
 
 static void add_place(struct kineto *kineto, const struct tg_lane *lane)
@@ -224,7 +239,7 @@ static void write_titles(struct kineto *kineto, int rank)
     tg_map_free(&titled);
 }
 
-static void write_head(struct kineto *kineto, int rank)
+static void write_head(struct kineto *kineto, int rank, int64_t base)
 {
     const struct tg_trace *trace = kineto->scene.export->trace;
     struct tg_json *json = &kineto->out.json;
@@ -234,7 +249,7 @@ static void write_head(struct kineto *kineto, int rank)
              "{\"schemaVersion\": 1, \"distributedInfo\": {\"rank\": %d, \"world_size\": %d},\n", rank,
              trace->world_size);
     tg_output_text(json->output, head);
-    tg_json_integer(json, "baseTimeNanoseconds", kineto->base);
+    tg_json_integer(json, "baseTimeNanoseconds", base);
     tg_json_text(json, "displayTimeUnit", "ms");
     if (trace->ranks[rank].note->host[0])
         tg_json_text(json, "host_name", trace->ranks[rank].note->host);
@@ -251,48 +266,67 @@ static void write_head(struct kineto *kineto, int rank)
     tg_json_open(json, "traceEvents", '[');
 }
 
-static bool write_rank(struct kineto *kineto, const struct tg_folder *folder, int rank)
+static bool write_file(void *context, size_t index)
 {
-    struct tg_output *output = tg_folder_create(folder, "rank%d.json.gz", rank);
+    const struct files *files = context;
+    int rank = files->ranks.items[index];
+    struct tg_output *output = tg_folder_create(&files->folder, "rank%d.json.gz", rank);
     if (!output)
         return false;
-    kineto->out.json = (struct tg_json){output};
-    kineto->window = TG_NONE;
-    kineto->places.count = 0;
-    kineto->has_launches = false;
-    tg_map_clear(&kineto->places_taken);
-
-    write_head(kineto, rank);
-    bool written = tg_scene_draw_rank(&kineto->scene, rank, draw, kineto);
+    struct kineto kineto = {.out = {{output}, files->origin},
+                            .marking = tg_step_marking(files->export->trace),
+                            .imported = files->export->trace->imported,
+                            .origin = files->origin,
+                            .window = TG_NONE};
+    tg_scene_begin(&kineto.scene, files->export, true);
+    write_head(&kineto, rank, files->base);
+    bool written = tg_scene_draw_rank(&kineto.scene, rank, draw, &kineto);
     if (written)
-        write_titles(kineto, rank);
+        write_titles(&kineto, rank);
     tg_output_text(output, "\n]}\n");
+    files->results[index] = (struct file_result){kineto.scene.survey.backward, output->spilled};
     /* HolisticTraceAnalysis fails on a file with no events. */
-    bool is_empty = written && kineto->places.count == 0 && !output->error;
+    bool is_empty = written && kineto.places.count == 0 && !output->error;
+    tg_scene_free(&kineto.scene);
+    free(kineto.places.items);
+    free(kineto.text.items);
+    tg_map_free(&kineto.places_taken);
     return tg_output_close(output, written && !is_empty) || is_empty;
+}
+
+static void transfer_result(void *context, size_t index, const struct tg_route *route)
+{
+    const struct files *files = context;
+    tg_transfer(route, &files->results[index], sizeof *files->results);
+}
+
+static bool take_result(void *context, size_t index)
+{
+    struct files *files = context;
+    files->backward_arrows += files->results[index].backward_arrows;
+    tg_warn_of_size(files->results[index].size, &files->warned_of_size);
+    return true;
 }
 
 bool tg_export_kineto(const struct tg_export *export)
 {
     const struct tg_trace *trace = export->trace;
-    struct tg_folder folder;
-    if (!tg_folder_open(&folder, export->path))
+    struct files files = {export, .origin = trace->origin - fraction(trace->origin)};
+    if (!tg_folder_open(&files.folder, export->path, export->crew))
         return false;
-    struct kineto kineto = {.marking = tg_step_marking(trace),
-                            .imported = trace->imported,
-                            .origin = trace->origin - fraction(trace->origin)};
-    kineto.base = kineto.out.origin = kineto.origin;
+    files.base = files.origin;
     for (int rank = trace->world_size - 1; rank >= 0; rank--)
         if (trace->ranks[rank].note)
-            kineto.base = kineto.origin + trace->ranks[rank].clock_offset + trace->ranks[rank].note->to_wall;
-
-    tg_scene_begin(&kineto.scene, export, true);
-    bool written = true;
-    for (int rank = 0; written && rank < trace->world_size; rank++)
-        written = !tg_selects_rank(trace, export->selection, rank) || write_rank(&kineto, &folder, rank);
-    tg_scene_end(&kineto.scene, written);
-    free(kineto.places.items);
-    free(kineto.text.items);
-    tg_map_free(&kineto.places_taken);
-    return tg_folder_close(&folder, written, "*.json*");
+            files.base = files.origin + trace->ranks[rank].clock_offset + trace->ranks[rank].note->to_wall;
+    for (int rank = 0; rank < trace->world_size; rank++)
+        if (tg_selects_rank(trace, export->selection, rank))
+            TG_APPEND(files.ranks, rank);
+    files.results = tg_allocate(files.ranks.count, sizeof *files.results);
+    bool written = tg_crew_work(export->crew, &(struct tg_tasks){files.ranks.count, &files, write_file,
+                                                                 transfer_result, take_result});
+    if (written)
+        tg_report_backward_arrows(files.backward_arrows);
+    free(files.ranks.items);
+    free(files.results);
+    return tg_folder_close(&files.folder, written, "*.json*");
 }

@@ -195,7 +195,9 @@ bool tg_export_perfetto(const struct tg_export *export)
     bool written = true;
     for (int rank = 0; written && rank < trace->world_size; rank++)
         written = !tg_selects_rank(trace, export->selection, rank) || write_rank(&perfetto, rank);
-    tg_scene_end(&perfetto.scene, written);
+    if (written)
+        tg_report_backward_arrows(perfetto.scene.survey.backward);
+    tg_scene_free(&perfetto.scene);
     tg_packets_free(&perfetto.packets);
     tg_map_free(&perfetto.counters);
     free(perfetto.tracks.items);

@@ -36,7 +36,7 @@ static void add_message_arrows(struct tg_scene *scene)
 
 static void add_launch_arrow(struct tg_scene *scene, uint32_t work, bool departs)
 {
-    const struct tg_rank_survey *survey = &scene->survey.ranks[scene->rank];
+    const struct tg_rank_survey *survey = tg_survey_of(&scene->survey, scene->rank);
     const uint64_t *late = departs ? NULL : tg_map_find(&survey->late_work, work);
     add_arrow(scene, NULL, scene->arrows_before_work + work, departs, late ? (int64_t)*late : INT64_MIN);
     TG_LAST(scene->arrows).is_first = survey->links.items[work - 1] == work;
@@ -44,7 +44,7 @@ static void add_launch_arrow(struct tg_scene *scene, uint32_t work, bool departs
 
 static void add_launch_arrows(struct tg_scene *scene)
 {
-    const struct tg_rank_survey *survey = &scene->survey.ranks[scene->rank];
+    const struct tg_rank_survey *survey = tg_survey_of(&scene->survey, scene->rank);
     if (scene->cuda_events == 0) {
         scene->arrows_before_work = scene->last_arrow;
         scene->last_arrow += survey->links.count;
@@ -68,9 +68,9 @@ static bool add_flow_arrow(struct tg_scene *scene, const struct tg_arg *flow)
     for (int rank = scene->rank; !scene->flows_surveyed && rank < end; rank++)
         if (!tg_survey_rank(survey, rank))
             return false;
-    scene->flows_surveyed = !survey->ranks_apart;
+    scene->flows_surveyed = true;
 
-    uint64_t key = tg_flow_key(survey, scene->rank, flow);
+    uint64_t key = (uint64_t)flow->value;
     if (tg_map_find(&survey->lone_departures, key) || tg_map_find(&survey->lone_arrivals, key))
         return true;
     uint64_t *entry = tg_map_add(&scene->flow_ids, key), id = *entry;
@@ -129,7 +129,7 @@ static bool visit(void *context, const struct tg_item *item)
         return false;
     struct tg_item range;
     while (item->track->device != TG_NONE &&
-           tg_gpu_ranges_next(&scene->survey.ranks[scene->rank].ranges, item->event, &range))
+           tg_gpu_ranges_next(&tg_survey_of(&scene->survey, scene->rank)->ranges, item->event, &range))
         if (!draw_item(scene, &range))
             return false;
     return draw_item(scene, item);
@@ -138,12 +138,12 @@ static bool visit(void *context, const struct tg_item *item)
 void tg_scene_begin(struct tg_scene *scene, const struct tg_export *export, bool ranks_apart)
 {
     /* Messages take the first ids. */
-    *scene = (struct tg_scene){
-        .export = export,
-        .fields = {.matching = export->matching},
-        .survey = {export, ranks_apart,
-                   tg_allocate((size_t) export->trace->world_size, sizeof *scene->survey.ranks)},
-        .last_arrow = export->matching->matches.count};
+    *scene = (struct tg_scene){.export = export,
+                               .fields = {.matching = export->matching},
+                               .survey = {export, ranks_apart,
+                                          tg_allocate(ranks_apart ? 1 : (size_t) export->trace->world_size,
+                                                      sizeof *scene->survey.ranks)},
+                               .last_arrow = export->matching->matches.count};
 }
 
 bool tg_scene_draw_rank(struct tg_scene *scene, int rank, bool (*draw)(void *context), void *context)
@@ -157,7 +157,7 @@ bool tg_scene_draw_rank(struct tg_scene *scene, int rank, bool (*draw)(void *con
     if (export->matching->side_of_row.count > 0)
         scene->next_side = export->matching->side_of_row.items + export->matching->first_row[rank];
     bool drawn = tg_for_each_event(export->trace, export->selection, rank, visit, scene);
-    tg_rank_survey_free(&scene->survey.ranks[rank]);
+    tg_rank_survey_free(tg_survey_of(&scene->survey, rank));
     return drawn;
 }
 
@@ -169,11 +169,14 @@ const char *tg_scene_rank_title(const struct tg_scene *scene, int rank, struct t
     return storage->items;
 }
 
-void tg_scene_end(struct tg_scene *scene, bool drawn)
+void tg_report_backward_arrows(int64_t count)
 {
-    if (drawn && scene->survey.backward > 0)
-        tg_log("%" PRId64 " arrows are left out: within the clocks' error they end before they start",
-               scene->survey.backward);
+    if (count > 0)
+        tg_log("%" PRId64 " arrows are left out: within the clocks' error they end before they start", count);
+}
+
+void tg_scene_free(struct tg_scene *scene)
+{
     tg_lanes_free(&scene->lanes);
     tg_fields_free(&scene->fields);
     tg_survey_free(&scene->survey);

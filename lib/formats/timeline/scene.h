@@ -45,7 +45,7 @@ struct tg_scene {
     struct tg_map flow_ids; /* of those with one end drawn */
 };
 
-/* With `ranks_apart`, for a file per rank, arrows between ranks are left out. */
+/* With `ranks_apart`, it serves the file of one rank, which has no arrows to others. */
 void tg_scene_begin(struct tg_scene *scene, const struct tg_export *export, bool ranks_apart);
 
 /* Calls `draw` for each event of the rank, until it fails. The lanes last until the next rank. Ranks must
@@ -55,7 +55,9 @@ bool tg_scene_draw_rank(struct tg_scene *scene, int rank, bool (*draw)(void *con
 /* Such as "rank 3 (host)". It lives in `storage`. */
 const char *tg_scene_rank_title(const struct tg_scene *scene, int rank, struct tg_bytes *storage);
 
-/* If all was drawn, says which arrows were not. */
-void tg_scene_end(struct tg_scene *scene, bool drawn);
+void tg_scene_free(struct tg_scene *scene);
+
+/* Takes the survey's `backward`, once all is drawn. */
+void tg_report_backward_arrows(int64_t count);
 
 #endif

@@ -10,7 +10,6 @@ struct work {
 struct reader {
     struct tg_survey *survey;
     struct tg_rank_survey *found;
-    int rank;
     bool projects; /* an imported trace brings its own ranges on the GPU */
     struct tg_launch_pairs pairs;
     struct work *early;
@@ -57,11 +56,6 @@ static void read_work(struct reader *reader, const struct tg_item *item)
     reader->early[tg_pairs_defer_work(&reader->pairs, item)] = work;
 }
 
-uint64_t tg_flow_key(const struct tg_survey *survey, int rank, const struct tg_arg *flow)
-{
-    return tg_hash_mix(survey->ranks_apart ? (uint64_t)rank : 0, (uint64_t)flow->value);
-}
-
 static void read_flow(struct tg_survey *survey, uint64_t key, bool departs, const struct tg_event *event)
 {
     struct tg_map *own = departs ? &survey->lone_departures : &survey->lone_arrivals,
@@ -96,8 +90,7 @@ static bool read_event(void *context, const struct tg_item *item)
     for (uint32_t i = 0; event->kind != TG_COUNTER && i < event->arg_count; i++) {
         const struct tg_arg *arg = &item->batch->args.items[event->first_arg + i];
         if (arg->type == TG_ARG_FLOW_OUT || arg->type == TG_ARG_FLOW_IN)
-            read_flow(reader->survey, tg_flow_key(reader->survey, reader->rank, arg),
-                      arg->type == TG_ARG_FLOW_OUT, event);
+            read_flow(reader->survey, (uint64_t)arg->value, arg->type == TG_ARG_FLOW_OUT, event);
     }
     return true;
 }
@@ -105,10 +98,10 @@ static bool read_event(void *context, const struct tg_item *item)
 bool tg_survey_rank(struct tg_survey *survey, int rank)
 {
     const struct tg_export *export = survey->export;
-    if (survey->ranks[rank].done)
+    if (tg_survey_of(survey, rank)->done)
         return true;
     bool imported = export->trace->imported;
-    struct reader reader = {survey, &survey->ranks[rank], rank, !imported, {.by_window = imported}};
+    struct reader reader = {survey, tg_survey_of(survey, rank), !imported, {.by_window = imported}};
     struct tg_selection selection = *export->selection;
     selection.without_args = true;
     selection.wanted_args =
@@ -131,7 +124,7 @@ void tg_rank_survey_free(struct tg_rank_survey *rank)
 
 void tg_survey_free(struct tg_survey *survey)
 {
-    for (int rank = 0; rank < survey->export->trace->world_size; rank++)
+    for (int rank = 0; rank < (survey->ranks_apart ? 1 : survey->export->trace->world_size); rank++)
         tg_rank_survey_free(&survey->ranks[rank]);
     free(survey->ranks);
     tg_map_free(&survey->lone_departures);

@@ -18,15 +18,20 @@ struct tg_rank_survey {
 
 struct tg_survey {
     const struct tg_export *export;
-    bool ranks_apart; /* no arrow may join two ranks */
-    struct tg_rank_survey *ranks;
-    int64_t backward; /* arrows that end before they start, which viewers cannot draw */
+    bool ranks_apart;             /* it is of one rank, and no arrow may join two */
+    struct tg_rank_survey *ranks; /* only one if they are apart */
+    int64_t backward;             /* arrows that end before they start, which viewers cannot draw */
 
-    /* Arrows given by flow arguments, by tg_flow_key. Those that can be drawn are in neither of the first
+    /* Arrows given by flow arguments, by their values. Those that can be drawn are in neither of the first
      * two.
      */
     struct tg_map lone_departures, lone_arrivals, late_arrivals;
 };
+
+static inline struct tg_rank_survey *tg_survey_of(const struct tg_survey *survey, int rank)
+{
+    return &survey->ranks[survey->ranks_apart ? 0 : rank];
+}
 
 /* Whether a launch's arrow can reach such an event. Kineto draws them to synchronisations too. */
 static inline bool tg_is_launched(const struct tg_survey *survey, enum tg_event_kind kind)
@@ -36,8 +41,6 @@ static inline bool tg_is_launched(const struct tg_survey *survey, enum tg_event_
 
 /* Does nothing for a rank that it has read before. False, with a message, for a damaged trace. */
 bool tg_survey_rank(struct tg_survey *survey, int rank);
-
-uint64_t tg_flow_key(const struct tg_survey *survey, int rank, const struct tg_arg *flow);
 
 void tg_rank_survey_free(struct tg_rank_survey *rank);
 void tg_survey_free(struct tg_survey *survey);

@@ -77,14 +77,18 @@ bool tg_write_event(struct tg_trace_events *out, const struct tg_scene *scene, c
     write_arguments(&out->json, &scene->fields);
     tg_json_close(&out->json, '}');
 
-    if (out->json.output->spilled > (uint64_t)VIEWER_LIMIT_MIB << 20 && !out->warned_of_size) {
-        out->warned_of_size = true;
-        tg_log("a JSON file of more than %d MiB, gzipped or not, can be too big for the viewer, and this one "
-               "will "
-               "be; export less with --ranks, --windows or --steps, or use the smaller --to perfetto",
-               VIEWER_LIMIT_MIB);
-    }
     return !out->json.output->error;
+}
+
+void tg_warn_of_size(uint64_t size, bool *has_warned)
+{
+    if (size <= (uint64_t)VIEWER_LIMIT_MIB << 20 || *has_warned)
+        return;
+    *has_warned = true;
+    tg_log(
+        "a JSON file of more than %d MiB, gzipped or not, can be too big for the viewer, and this one will "
+        "be; export less with --ranks, --windows or --steps, or use the smaller --to perfetto",
+        VIEWER_LIMIT_MIB);
 }
 
 void tg_write_arrow_end(struct tg_trace_events *out, const struct tg_arrow_end *end)

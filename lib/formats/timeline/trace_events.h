@@ -9,7 +9,6 @@ struct tg_trace_events {
     struct tg_json json;
     int64_t origin; /* the time written as 0 */
     int64_t pid, tid;
-    bool warned_of_size;
 };
 
 /* Writes the scene's event under this name. False once the output has failed. */
@@ -19,5 +18,8 @@ void tg_write_arrow_end(struct tg_trace_events *out, const struct tg_arrow_end *
 
 /* Names the current "process" or "thread", and gives it its place among the others. */
 void tg_write_title(struct tg_trace_events *out, const char *subject, const char *title, int64_t place);
+
+/* Says once that a file of this many bytes is too large for a viewer, if it is. */
+void tg_warn_of_size(uint64_t size, bool *has_warned);
 
 #endif

@@ -1,0 +1,148 @@
+/* Tasks go to the processes in turn, and within one to whichever thread is free. The first thread runs none:
+ * it brings their ends to the leader, in order. */
+#include <pthread.h>
+
+#include "core/crew.h"
+#include "core/progress.h"
+
+struct outcome {
+    struct tg_bytes messages;
+    bool has_ended, has_succeeded;
+};
+
+struct work {
+    const struct tg_crew *crew;
+    const struct tg_tasks *tasks;
+    size_t stride; /* between this process's tasks */
+    int workers;
+
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+    size_t next; /* the tasks' count once there is no point in another */
+    bool has_speaker;
+    struct outcome *outcomes;
+};
+
+/* What the leader tells another process. */
+enum order {
+    SEND_NEXT,
+    ALL_SUCCEEDED,
+    ONE_FAILED,
+};
+
+/* Takes and leaves the lock held. */
+static void run_next(struct work *work)
+{
+    size_t task = work->next;
+    struct outcome *outcome = &work->outcomes[task];
+    work->next += work->stride;
+    pthread_mutex_unlock(&work->lock);
+    bool prints_at_once = work->workers == 0 && tg_crew_leads(work->crew);
+    struct tg_bytes *before = tg_crew_hold_messages(prints_at_once ? NULL : &outcome->messages);
+    outcome->has_succeeded = work->tasks->run(work->tasks->context, task);
+    tg_crew_hold_messages(before);
+    pthread_mutex_lock(&work->lock);
+    outcome->has_ended = true;
+    if (!outcome->has_succeeded)
+        work->next = work->tasks->count;
+    pthread_cond_signal(&work->ended);
+}
+
+static void *run_tasks(void *context)
+{
+    struct work *work = context;
+    pthread_mutex_lock(&work->lock);
+    if (work->has_speaker)
+        tg_progress_ignore_this_thread();
+    work->has_speaker = true;
+    while (work->next < work->tasks->count)
+        run_next(work);
+    pthread_mutex_unlock(&work->lock);
+    return NULL;
+}
+
+static void await(struct work *work, size_t task)
+{
+    pthread_mutex_lock(&work->lock);
+    if (work->workers == 0)
+        run_next(work);
+    while (!work->outcomes[task].has_ended)
+        pthread_cond_wait(&work->ended, &work->lock);
+    pthread_mutex_unlock(&work->lock);
+}
+
+static void transfer_outcome(struct work *work, size_t task, const struct tg_route *route)
+{
+    struct outcome *outcome = &work->outcomes[task];
+    tg_transfer(route, &outcome->has_succeeded, sizeof outcome->has_succeeded);
+    TG_TRANSFER_ARRAY(route, outcome->messages);
+    if (outcome->has_succeeded)
+        work->tasks->transfer(work->tasks->context, task, route);
+}
+
+static bool lead(struct work *work)
+{
+    const struct tg_tasks *tasks = work->tasks;
+    bool succeeded = true;
+    for (size_t task = 0; succeeded && task < tasks->count; task++) {
+        int owner = (int)(task % work->stride);
+        if (owner == 0) {
+            await(work, task);
+        } else {
+            tg_transfer(&(struct tg_route){work->crew, owner}, &(enum order){SEND_NEXT}, sizeof(enum order));
+            transfer_outcome(work, task, &(struct tg_route){work->crew, owner, true});
+        }
+        const struct outcome *outcome = &work->outcomes[task];
+        if (outcome->messages.count > 0)
+            tg_progress_interrupt(outcome->messages.items, outcome->messages.count);
+        succeeded = outcome->has_succeeded && tasks->take(tasks->context, task);
+    }
+    struct tg_route announcement = tg_crew_announcement(work->crew);
+    tg_transfer(&announcement, &(enum order){succeeded ? ALL_SUCCEEDED : ONE_FAILED}, sizeof(enum order));
+    return succeeded;
+}
+
+static bool follow(struct work *work)
+{
+    struct tg_route announcement = tg_crew_announcement(work->crew);
+    for (size_t task = (size_t)work->crew->member;; task += work->stride) {
+        enum order order = ONE_FAILED;
+        tg_transfer(&announcement, &order, sizeof order);
+        if (order != SEND_NEXT)
+            return order == ALL_SUCCEEDED;
+        await(work, task);
+        transfer_outcome(work, task, &(struct tg_route){work->crew, 0});
+    }
+}
+
+bool tg_crew_work(const struct tg_crew *crew, const struct tg_tasks *tasks)
+{
+    struct work work = {crew,
+                        tasks,
+                        tasks->are_for_leader ? 1 : (size_t)crew->others + 1,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .ended = PTHREAD_COND_INITIALIZER,
+                        .next = tasks->are_for_leader && crew->member ? tasks->count : (size_t)crew->member,
+                        .outcomes = tg_allocate(tasks->count, sizeof *work.outcomes)};
+    size_t wanted = TG_MIN((size_t)crew->threads, tasks->count);
+    wanted = wanted == 1 && crew->others == 0 ? 0 : wanted;
+    pthread_t *threads = tg_allocate(wanted, sizeof *threads);
+    pthread_mutex_lock(&work.lock);
+    while ((size_t)work.workers < wanted &&
+           pthread_create(&threads[work.workers], NULL, run_tasks, &work) == 0)
+        work.workers++;
+    pthread_mutex_unlock(&work.lock);
+
+    bool succeeded = tg_crew_leads(crew) ? lead(&work) : follow(&work);
+
+    pthread_mutex_lock(&work.lock);
+    work.next = tasks->count;
+    pthread_mutex_unlock(&work.lock);
+    for (int i = 0; i < work.workers; i++)
+        pthread_join(threads[i], NULL);
+    for (size_t task = 0; task < tasks->count; task++)
+        free(work.outcomes[task].messages.items);
+    free(work.outcomes);
+    free(threads);
+    return succeeded;
+}

@@ -1,0 +1,132 @@
+"""Imports and exports give the same whatever threads and processes share them."""
+
+import os
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from harness import PROGRAMS, READER, ROOT, TRACEGATHER, messages, script
+
+DATA = ROOT.parent / "shared/data"
+needs_samples = pytest.mark.skipif(not DATA.exists(), reason="the sample traces are absent")
+
+# MPI leaks, so the sanitized build runs only the threads.
+CREWS = {
+    "alone": ([READER], ["--threads", 1]),
+    "threads": ([READER], ["--threads", 5]),
+    "processes": (["mpirun", "-n", 3, TRACEGATHER], ["--threads", 2]),
+}
+
+
+def on_each_crew(job, *words, read, status=0):
+    """Checks that all crews write and say the same, and returns that."""
+    results = []
+    for start, options in CREWS.values():
+        result = job.execute([*start, *words, "-o", "out/result", *options], status)
+        results.append((read(job.folder / "out"), messages(result)))
+        shutil.rmtree(job.folder / "out", ignore_errors=True)
+    assert results[0] == results[1] == results[2]
+    return results[0]
+
+
+def files(folder):
+    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def content(folder):
+    assert [path.name for path in folder.iterdir()] == ["result"]
+    found = {}
+
+    def add(name, item):
+        if isinstance(item, h5py.Dataset) and name != "commits":
+            rows = item[:]
+            found[name] = rows.tolist() if rows.dtype.names else np.asarray(rows).tobytes()
+
+    with h5py.File(folder / "result") as trace:
+        trace.visititems(add)
+        return found, {name: value for name, value in trace.attrs.items() if name != "job"}
+
+
+@pytest.fixture
+def generated(job):
+    job.execute([PROGRAMS / "large-job", 7, 6, "trace.h5"])
+    return job
+
+
+@needs_samples
+@pytest.mark.parametrize(
+    ("sample", "ranks"), [("kineto/dlrm_8rank", 8), ("gloo/dataloader_rank1_et", 4), ("odd/stray_files", 3)]
+)
+def test_samples_import_alike(job, sample, ranks):
+    (tables, _), said = on_each_crew(job, "import", DATA / sample, read=content)
+    assert len(tables["ranks"]) == ranks and f"events of {ranks} ranks" in said[-1]
+
+
+@pytest.mark.parametrize(("form", "count"), [("kineto", 7), ("chakra", 8)])
+def test_folders_are_the_same_bytes(generated, form, count):
+    written, _ = on_each_crew(generated, "convert", "trace.h5", "--to", form, read=files)
+    assert len(written) == 1 + count
+
+
+def test_approximations_are_counted_over_all_ranks(job):
+    job.run(script("init repeat 3 [ push step barrier pop ] finalize"), ranks=4)
+    written, said = on_each_crew(job, "convert", "trace.h5", "--to", "chakra", read=files)
+    assert len(written) == 6 and "stand-in type" in said[0] and said[0].endswith(": 12")
+
+
+def test_one_file_is_written_once(generated):
+    written, _ = on_each_crew(generated, "convert", "trace.h5", "--to", "perfetto", read=files)
+    assert list(written) == ["result"]
+
+
+def test_warnings_come_in_order_up_to_the_first_failure(generated):
+    generated.tool("convert trace.h5 --to kineto -o in")
+    for rank, text in {
+        1: '[{"ph":"X",,}]',
+        2: '[{"ph":"?"}]',
+        4: '[{"ph":"X"}, 5]',
+        5: '[{"ph":"X"}, 6]',
+    }.items():
+        (generated.folder / f"in/rank{rank}.json.gz").write_text(text)
+    written, said = on_each_crew(generated, "import", "in", read=files, status=1)
+    assert written == {}
+    assert [line.split(": ")[1] for line in said] == [f"in/rank{rank}.json.gz" for rank in (1, 1, 2, 4)]
+
+
+@pytest.mark.parametrize("form", ["kineto", "chakra"])
+def test_damage_on_one_rank_leaves_nothing(generated, form):
+    with h5py.File(generated.trace) as trace:
+        first = next(batch["events_first"] for batch in trace["batches"] if batch["rank"] == 4)
+        offset = trace["events/duration"].id.get_chunk_info_by_coord((first,)).byte_offset
+    with generated.trace.open("r+b") as file:
+        file.seek(offset + 20)
+        file.write(b"damage")
+    written, said = on_each_crew(generated, "convert", "trace.h5", "--to", form, read=files, status=1)
+    assert written == {}
+    assert len(said) == 1 and "damaged in window 0 of rank 4" in said[0]
+
+
+def test_processes_with_other_arguments_work_alone(generated):
+    each = [["-n", 1, TRACEGATHER, "convert", "trace.h5", "--to", "kineto", "-o", name] for name in "ab"]
+    generated.execute(["mpirun", *each[0], ":", *each[1]])
+    assert files(generated.folder / "a") == files(generated.folder / "b")
+    assert len(os.listdir(generated.folder / "a")) == 7
+
+
+def test_the_script_of_one_rank_works_alone(generated):
+    line = f'[ "$OMPI_COMM_WORLD_RANK" = 0 ] || {TRACEGATHER} convert trace.h5 --to kineto -o out; true'
+    generated.execute(["mpirun", "-n", 2, "sh", "-c", line])
+    assert len(os.listdir(generated.folder / "out")) == 7
+
+
+def test_a_pipe_is_read_by_the_process_that_has_it(generated):
+    generated.tool("convert trace.h5 --to kineto -o in --ranks 0")
+    event = '{"distributedInfo":{"rank":1},"traceEvents":[{"ph":"X","name":"a","ts":5,"dur":1}]}'
+    command = ["mpirun", "-n", 2, TRACEGATHER, "import", "in", "/dev/stdin", "-o", "new.h5"]
+    assert "events of 2 ranks" in generated.execute(command, stdin=event).stderr
+
+
+@pytest.mark.parametrize("threads", ["0", "257", "two"])
+def test_a_bad_number_of_threads(job, threads):
+    assert "not a number from 1 to 256" in job.tool(f"import in -o out --threads {threads}", 2).stderr
