@@ -7,6 +7,19 @@
 
 #define DEFAULT_MEMORY ((int64_t)1500 << 20)
 
+/* Time in communication with a rank that was not recorded may be time spent waiting for it. */
+static bool may_await_the_unrecorded(const struct tg_stragglers *result)
+{
+    double all = 0, communicating = 0;
+    for (const struct tg_rank_waits *rank = result->ranks.items;
+         rank < result->ranks.items + result->ranks.count; rank++) {
+        communicating += (double)(rank->time[TG_TRANSFER] + rank->time[TG_UNCLEAR]);
+        for (int time_class = 0; time_class < TG_TIME_CLASS_COUNT; time_class++)
+            all += (double)rank->time[time_class];
+    }
+    return result->ranks.count < (size_t)result->trace->world_size && communicating > all / 10;
+}
+
 static const char *why_unknown(const struct tg_stragglers *result, const struct tg_trace *trace)
 {
     if (result->ranks.count < 2)
@@ -21,6 +34,8 @@ static const char *why_unknown(const struct tg_stragglers *result, const struct 
             result->graph.first_actor[result->ranks.items[i].rank] <
                 result->graph.first_actor[result->ranks.items[i].rank + 1])
             return "the ranks' clocks were never measured against each other";
+    if (!result->reason && result->findings.count == 0 && may_await_the_unrecorded(result))
+        return "none of these ranks holds up the others, but they may be waiting for one that is left out";
     return result->reason;
 }
 

@@ -163,6 +163,9 @@ char *tg_say_basis(const struct tg_stragglers *result)
         fprintf(out, " Replayed unchanged, it takes %s (%+.1f%%)%s.", tg_duration(result->replayed_time).text,
                 100 * tg_replay_error(result),
                 fabs(tg_replay_error(result)) > TRUSTED_ERROR ? ", so the gains are not to be trusted" : "");
+    if (result->ranks.count < (size_t)result->trace->world_size)
+        fprintf(out, " Only %zu of the job's %d ranks are seen.", result->ranks.count,
+                result->trace->world_size);
     if (result->section_count > 1)
         fprintf(out, " To fit in memory, it was judged in %zu sections.", result->section_count);
     if (result->violations > 0)

@@ -11,7 +11,7 @@ import sys
 import pytest
 from harness import BUILD, PROGRAMS, READER, ROOT, script
 from importing import clocks, moved, original, run_import, save
-from profiles import DATA, load_sample, needs_samples
+from profiles import DATA, host, load, load_sample, needs_samples
 from training import Step, slow_loader, train
 
 MS = 1_000_000
@@ -78,6 +78,62 @@ def test_a_straggler_hidden_behind_another(job):
         ([5], "gemm", 0, round(10000 / 42020, 4)),
     ]
     assert verdict["gain_of_all"] == round(15000 / 42020, 4)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "steps", "is_slow", "verdict", "found"),
+    [
+        (4, 12, lambda rank, _: rank < 3, "straggler", [([0, 1, 2], "persistent")]),
+        (4, 1, lambda rank, _: rank == 1, "straggler", [([1], "one-off")]),
+        (4, 30, lambda rank, step: rank == 0 and step % 5 == 4, "straggler", [([0], "persistent")]),
+        (
+            4,
+            20,
+            lambda rank, step: rank == (1 if step < 11 else 2),
+            "straggler",
+            [([1], "persistent"), ([2], "persistent")],
+        ),
+        (6, 12, lambda rank, step: step == 2 * rank, "imbalance", [([0, 1, 2, 3, 4, 5], "persistent")]),
+    ],
+    ids=[
+        "most ranks",
+        "a single step",
+        "every fifth step",
+        "one and then another",
+        "moving, in half the steps",
+    ],
+)
+def test_patterns(job, ranks, steps, is_slow, verdict, found):
+    train(job, lambda rank, step: Step(gemm=30000 if is_slow(rank, step) else 20000), ranks, steps)
+    result = judge(job)
+    assert (result["verdict"], told(result, "ranks", "pattern")) == (verdict, found)
+    assert set(told(result, "cause", "delay_ns")) == {("gemm", 10 * MS)}
+
+
+def test_a_culprit_that_is_left_out_gives_no_verdict(job):
+    train(job, slow_loader)
+    verdict = judge(job, "--ranks 0,1,3")
+    assert verdict["verdict"] == "unknown" and "left out" in verdict["reason"]
+    assert "Only 2 of the job's 4 ranks are seen." in job.tool("stragglers trace.h5 --ranks 1,2").stdout
+
+
+def test_an_operator_that_overlaps_a_collective_is_no_wait(job):
+    """Two buckets over gloo: while the first waits for rank 1, the others compute the second."""
+
+    def step(rank, number):
+        begin, loading = 70000 * number, 22000 if rank == 1 else 2000
+        events = [host(f"ProfilerStep#{number}", begin, 70000), host("data_load", begin, loading)]
+        for bucket in range(2):
+            start, end = begin + loading + 20050 * bucket, begin + 46000 + 20050 * bucket
+            events += [
+                host("MmBackward0", start, 20000, "cpu_op"),
+                host("c10d::allreduce_", start + 20000, 30, "cpu_op"),
+                host("gloo:all_reduce", start + 20040, end - start - 20040, thread=20 + bucket),
+            ]
+        return [*events, host("optimizer", begin + 66100, 3800)]
+
+    load(job, *([event for number in range(8) for event in step(rank, number)] for rank in range(3)))
+    assert told(judge(job), "ranks", "cause", "delay_ns") == [([1], "data_load", 20 * MS)]
 
 
 def test_a_clock_that_hides_the_delay_is_corrected(job):

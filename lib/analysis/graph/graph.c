@@ -78,7 +78,7 @@ void tg_job_graph_free(struct tg_job_graph *graph)
     free(graph->efforts.items);
     tg_map_free(&graph->effort_index);
     tg_map_free(&graph->step_index);
-    tg_map_free(&graph->rooted);
+    tg_map_free(&graph->uneven);
 }
 
 const char *tg_activity_name(const struct tg_names *names, uint32_t activity)

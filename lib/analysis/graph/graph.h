@@ -93,7 +93,9 @@ struct tg_job_graph {
     TG_ARRAY(int64_t) steps;
     TG_ARRAY(struct tg_effort) efforts;
     struct tg_map effort_index, step_index;
-    struct tg_map rooted; /* the transfers whose length depends on a rank's place in a tree */
+    /* The transfers whose length depends on a rank's place in a tree, or on ranks that are not in the graph.
+     */
+    struct tg_map uneven;
 };
 
 /* Takes a zeroed struct, which needs tg_job_graph_free even after a failure. */

@@ -1,5 +1,7 @@
 #include "analysis/graph/host_joins.h"
 
+#include <string.h>
+
 #include "core/clock.h"
 
 /* A launch takes microseconds, unless the GPU's queue is full. */
@@ -81,14 +83,20 @@ void tg_join_gpu_unseen(struct tg_job_graph *graph, const struct tg_recording *r
 }
 
 /* The instants at which a slice of the actor began or ended. */
+/* The start or the end of a slice. */
+struct edge {
+    int64_t time;
+    bool computes; /* an operator begins here, and not one that waits */
+};
+
 struct edges {
-    int64_t *items;
+    struct edge *items;
     size_t count, capacity;
 };
 
 static size_t edges_before(const struct edges *edges, int64_t time)
 {
-    return tg_count_up_to(edges->items, edges->count, sizeof *edges->items, 0, time - 1);
+    return TG_COUNT_UP_TO(edges->items, edges->count, time, time - 1);
 }
 
 /* No event shows a thread that awaits a worker. It shows as a quiet time that ends with the worker's task. */
@@ -99,14 +107,15 @@ static void join_worker(struct tg_job_graph *graph, const struct edges *edges, u
     size_t next = edges_before(edges, end);
     if (next == 0 || !edges->items)
         return;
-    int64_t quiet = edges->items[next - 1], resumed = next < edges->count ? edges->items[next] : end;
-    bool awaited =
-        resumed - end <= TG_MAX(end - quiet, WAKING) && 2 * (end - quiet) >= TG_MIN(end - start, WAKING);
+    const struct edge *edge = edges->items;
+    int64_t quiet = edge[next - 1].time, resumed = next < edges->count ? edge[next].time : end;
+    bool awaited = !edge[next - 1].computes && resumed - end <= TG_MAX(end - quiet, WAKING) &&
+                   2 * (end - quiet) >= TG_MIN(end - start, WAKING);
     /* The worker may wake the thread, and lose its core before it can end its own slice. */
-    for (size_t i = next - 1; !awaited && i > 0 && edges->items[i] > start + (end - start) / 2; i--) {
-        quiet = edges->items[i - 1];
-        awaited = 2 * (edges->items[i] - TG_MAX(quiet, start)) > end - start;
-        end = awaited ? edges->items[i] : end;
+    for (size_t i = next - 1; !awaited && i > 0 && edge[i].time > start + (end - start) / 2; i--) {
+        quiet = edge[i - 1].time;
+        awaited = !edge[i - 1].computes && 2 * (edge[i].time - TG_MAX(quiet, start)) > end - start;
+        end = awaited ? edge[i].time : end;
     }
     if (!awaited)
         return;
@@ -115,16 +124,30 @@ static void join_worker(struct tg_job_graph *graph, const struct edges *edges, u
     TG_APPEND(graph->actors.items[actor].joins, join);
 }
 
-static void list_edges(const struct tg_recording *recording, uint32_t actor, struct edges *edges)
+static bool computes(const struct tg_job_graph *graph, const struct tg_slice *slice)
+{
+    const char *name = tg_activity_name(graph->names, slice->activity);
+    return slice->kind == TG_OPERATOR && slice->end > slice->start && !strcasestr(name, "wait") &&
+           !strstr(name, "c10d");
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct edge *a = left, *b = right;
+    return a->time != b->time ? TG_ORDER(a->time, b->time) : TG_ORDER(a->computes, b->computes);
+}
+
+static void list_edges(const struct tg_job_graph *graph, const struct tg_recording *recording, uint32_t actor,
+                       struct edges *edges)
 {
     for (size_t i = 0; i < recording->slices.count; i++) {
         const struct tg_slice *slice = &recording->slices.items[i];
         if (recording->tracks.items[slice->track].actor == actor) {
-            TG_APPEND(*edges, slice->start);
-            TG_APPEND(*edges, slice->end);
+            TG_APPEND(*edges, (struct edge){slice->start, computes(graph, slice)});
+            TG_APPEND(*edges, (struct edge){slice->end});
         }
     }
-    TG_SORT(*edges, tg_compare_int64);
+    TG_SORT(*edges, by_time);
 }
 
 void tg_join_workers(struct tg_job_graph *graph, const struct tg_recording *recording, uint32_t actor)
@@ -135,7 +158,7 @@ void tg_join_workers(struct tg_job_graph *graph, const struct tg_recording *reco
         if (task->caller != actor || is_on_stream(graph, task))
             continue;
         if (edges.count == 0)
-            list_edges(recording, actor, &edges);
+            list_edges(graph, recording, actor, &edges);
         join_worker(graph, &edges, actor, task);
     }
     free(edges.items);

@@ -14,11 +14,13 @@ static bool was_called_before(const struct tg_task *other, const struct tg_task 
            (other->caller == TG_NOWHERE || task->caller == TG_NOWHERE || other->called_at <= task->called_at);
 }
 
-/* A stream that stood idle is taken to have awaited the others' tasks that ended meanwhile. */
+/* A stream that stood idle is taken to have awaited the others' tasks that ended meanwhile; of those that
+ * communicate, the last alone, since the others may just have overlapped it. */
 static void need_other_streams(struct tg_job_graph *graph, const struct tg_recording *recording,
                                const struct tg_task *task, struct tg_join *join)
 {
     uint32_t awaited[MOST_STREAMS_AWAITED], count = 0;
+    bool has_transfer = false;
     size_t ended = tg_tasks_ended_by(recording, task->slice->start);
     for (size_t back = 1; back <= TG_MIN(ended, LOOK_BACK) && count < MOST_STREAMS_AWAITED; back++) {
         const struct tg_task *other = recording->by_end[ended - back];
@@ -27,7 +29,8 @@ static void need_other_streams(struct tg_job_graph *graph, const struct tg_recor
         bool wanted = graph->actors.items[other->actor].role == TG_STREAM && was_called_before(other, task);
         for (uint32_t i = 0; i < count; i++)
             wanted &= awaited[i] != other->actor;
-        if (wanted) {
+        if (wanted && !(has_transfer && other->slice->completes)) {
+            has_transfer |= other->slice->completes;
             awaited[count++] = other->actor;
             tg_join_need(graph, join, other->actor, other->slice->end, task->slice->start);
         }

@@ -82,13 +82,17 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
                                                                                      : TG_HOST_WORK);
 }
 
-static void note_if_rooted(struct tg_job_graph *graph, const struct tg_item *item, uint32_t activity)
+static void note_if_uneven(struct tg_job_graph *graph, const struct tg_slice *slice)
 {
-    for (uint32_t i = 0; i < item->event->operation_count; i++) {
-        enum tg_pattern pattern =
-            tg_operation_pattern(item->batch->operations.items[item->event->first_operation + i].kind);
-        if (pattern == TG_PATTERN_FROM_ROOT || pattern == TG_PATTERN_TO_ROOT || pattern == TG_PATTERN_PREFIX)
-            tg_map_add(&graph->rooted, activity);
+    const struct tg_matching *matching = graph->matching;
+    for (uint32_t i = 0; i < slice->row_count; i++) {
+        const struct tg_side *side =
+            &matching->sides.items[matching->side_of_row.items[slice->first_row + i]];
+        const struct tg_membership *members = tg_members_of(matching, side);
+        enum tg_pattern pattern = tg_operation_pattern(side->kind);
+        if (pattern != TG_PATTERN_MESSAGE &&
+            (pattern != TG_PATTERN_ALL || members->selected < members->ranks.count))
+            tg_map_add(&graph->uneven, slice->activity);
     }
 }
 
@@ -160,7 +164,7 @@ static bool read_event(void *context, const struct tg_item *item)
     };
     classify(reader, item, &slice, read_operations(reader, item, &slice, track));
     if (tg_class_of(slice.activity) == TG_TRANSFER)
-        note_if_rooted(reader->graph, item, slice.activity);
+        note_if_uneven(reader->graph, &slice);
     track->slice_count++;
     track->has_steps |= slice.level <= TG_LEVEL_STEP;
     track->has_ranges |= slice.level == TG_LEVEL_RANGE;

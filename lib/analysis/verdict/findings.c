@@ -8,8 +8,11 @@
 
 /* Shares of the job's time that a cure must save. */
 #define LASTING_GAIN 0.04
-#define ONE_OFF_GAIN 0.02
+#define ONE_OFF_GAIN 0.03
+#define ONE_OFF_GAIN_IN_FEW 0.02
+#define LONG_STALL_GAIN 0.01 /* for one of a whole period or more */
 #define MOVING_GAIN 0.06
+#define JITTER_GAIN 0.15
 /* A steady delay of this share of a period needs only to cost anything: noise or slack may hide most of it
  * today. */
 #define PLAIN_DELAY 0.07
@@ -45,11 +48,16 @@ static double gain_if_last(struct trial *trial, uint32_t all, size_t suspect)
 
 static double least_gain(const struct trial *trial, const struct tg_suspect *suspect)
 {
-    if (suspect->rhythm == TG_ONE_OFF || suspect->scope == TG_SCOPE_MOVING)
-        return suspect->rhythm == TG_ONE_OFF ? ONE_OFF_GAIN : MOVING_GAIN;
+    const struct tg_periods *periods = &trial->result->periods;
+    if (suspect->rhythm == TG_ONE_OFF)
+        return suspect->delay >= periods->typical_length ? LONG_STALL_GAIN
+               : periods->count > FEW_PERIODS + 1        ? ONE_OFF_GAIN
+                                                         : ONE_OFF_GAIN_IN_FEW;
+    if (suspect->scope == TG_SCOPE_MOVING)
+        return suspect->is_jitter ? JITTER_GAIN : MOVING_GAIN;
     double plain_share = suspect->scope == TG_SCOPE_STAGE ? 2 * PLAIN_DELAY : PLAIN_DELAY;
-    bool plain = suspect->rhythm == TG_STEADY &&
-                 (double)suspect->delay >= plain_share * (double)trial->result->periods.typical_length;
+    bool plain = suspect->rhythm == TG_STEADY && periods->count > FEW_PERIODS + 1 &&
+                 (double)suspect->delay >= plain_share * (double)periods->typical_length;
     return plain ? ANY_GAIN : LASTING_GAIN;
 }
 
@@ -100,51 +108,70 @@ static uint32_t convict(struct trial *trial)
     return guilty;
 }
 
-/* Lateness into windows is the first lasting finding's on that rank. */
-static struct tg_charge charge_of(const struct trial *trial, const struct tg_suspect *suspect,
-                                  bool *start_is_taken)
+static bool is_about(const struct tg_suspect *suspect, int rank)
 {
-    const struct tg_periods *periods = &trial->result->periods;
-    bool *included = tg_allocate((size_t)periods->world_size, sizeof *included);
     for (size_t i = 0; i < suspect->ranks.count; i++)
-        included[suspect->ranks.items[i]] = true;
+        if (suspect->ranks.items[i] == rank)
+            return true;
+    return suspect->scope == TG_SCOPE_MOVING;
+}
+
+static bool is_steady_straggler(const struct tg_suspect *suspect)
+{
+    return suspect->rhythm == TG_STEADY && suspect->scope <= TG_SCOPE_HOST;
+}
+
+/* A rank stays late across a collective that does not hold its computation, and across the start of a window.
+ * So its charges that no finding names go to its largest steady one. */
+static struct tg_charge charge_of(const struct trial *trial, uint32_t guilty, size_t index)
+{
+    const struct tg_suspect *suspects = trial->suspects.items, *suspect = &suspects[index];
     struct tg_charge total = {0};
     for (size_t i = 0; i < trial->blame->charges.count; i++) {
         const struct tg_charge *charge = &trial->blame->charges.items[i];
-        bool takes_start = charge->activity == TG_BEFORE_WINDOW && included[charge->rank] &&
-                           !start_is_taken[charge->rank] && suspect->rhythm == TG_STEADY &&
-                           suspect->scope <= TG_SCOPE_HOST;
-        start_is_taken[charge->rank] |= takes_start;
-        if (takes_start || ((included[charge->rank] || suspect->scope == TG_SCOPE_MOVING) &&
-                            tg_is_part_of(charge->activity, suspect->subject))) {
-            total.cost += charge->cost;
-            total.occasions += charge->occasions;
-        }
+        if (!is_about(suspect, charge->rank))
+            continue;
+        bool is_named = tg_is_part_of(charge->activity, suspect->subject),
+             inherits = is_steady_straggler(suspect);
+        for (size_t other = 0; !is_named && inherits && other < trial->suspects.count; other++)
+            inherits = other == index || !(guilty >> other & 1) ||
+                       !is_about(&suspects[other], charge->rank) ||
+                       !(tg_is_part_of(charge->activity, suspects[other].subject) ||
+                         (other < index && is_steady_straggler(&suspects[other])));
+        total.cost += is_named || inherits ? charge->cost : 0;
+        total.occasions += is_named ? charge->occasions : 0;
     }
-    free(included);
     return total;
 }
 
-static void add_finding(struct trial *trial, uint32_t guilty, size_t index, bool *start_is_taken)
+/* Without steps, a period may hold several rounds, and the delay come in each. */
+static int64_t count_occasions(const struct tg_periods *periods, const struct tg_suspect *suspect,
+                               int64_t late_arrivals)
+{
+    int64_t fewest = (int64_t)suspect->periods.count,
+            arrivals = late_arrivals / (int64_t)suspect->ranks.count;
+    if (suspect->rhythm == TG_ONE_OFF)
+        return 1;
+    int64_t most = periods->rounds_in_each > 0 ? llround((double)fewest * periods->rounds_in_each) : arrivals;
+    return TG_MAX(TG_MAX(TG_MIN(arrivals, most), fewest), 1);
+}
+
+static void add_finding(struct trial *trial, uint32_t guilty, size_t index)
 {
     const struct tg_suspect *suspect = &trial->suspects.items[index];
     const struct tg_periods *periods = &trial->result->periods;
-    struct tg_charge charge = charge_of(trial, suspect, start_is_taken);
+    struct tg_charge charge = charge_of(trial, guilty, index);
     struct tg_finding finding = {
         .scope = suspect->scope,
         .persistent = suspect->rhythm != TG_ONE_OFF,
-        .delay = suspect->delay,
+        .delay = periods->are_steps || (periods->rounds_in_each == 1 && suspect->rhythm != TG_ONE_OFF)
+                     ? suspect->delay
+                     : suspect->total / count_occasions(periods, suspect, charge.occasions),
         .cost = llround(charge.cost),
         .gain = fmax(gain_of(trial, 1U << index), 0),
         .gain_if_last = fmax(gain_if_last(trial, guilty, index), 0),
         .least_gain = least_gain(trial, suspect),
     };
-    /* Without steps a period may hold several occasions. */
-    if (!periods->are_steps)
-        finding.delay =
-            suspect->total / (finding.persistent ? TG_MAX(charge.occasions / (int64_t)suspect->ranks.count,
-                                                          (int64_t)suspect->periods.count)
-                                                 : 1);
     for (size_t i = 0; i < suspect->ranks.count; i++)
         TG_APPEND(finding.ranks, suspect->ranks.items[i]);
     for (size_t i = 0; periods->are_steps && i < suspect->periods.count; i++)
@@ -173,7 +200,8 @@ static bool is_lost_in_clock_error(const struct tg_stragglers *result, const str
     double cost = 0;
     for (size_t i = 0; i < result->findings.count; i++)
         cost += (double)result->findings.items[i].cost;
-    return result->findings.count > 0 && cost < blame->within_clock_error / 10;
+    return result->findings.count > 0 && cost < blame->within_clock_error / 10 &&
+           4 * blame->within_clock_error >= result->gain_of_all * (double)result->wall_time;
 }
 
 void tg_finding_free(struct tg_finding *finding)
@@ -194,10 +222,9 @@ void tg_judge(struct tg_stragglers *result, const struct tg_stages *stages, cons
     result->replayed_time = tg_replay_run(&trial.replay, NULL);
 
     uint32_t guilty = convict(&trial);
-    bool *start_is_taken = tg_allocate((size_t)result->periods.world_size, sizeof *start_is_taken);
     for (size_t i = 0; i < trial.suspects.count; i++)
         if (guilty >> i & 1)
-            add_finding(&trial, guilty, i, start_is_taken);
+            add_finding(&trial, guilty, i);
     result->gain_of_all = guilty ? fmax(gain_of(&trial, guilty), 0) : 0;
     tg_pronounce(result);
     if (is_lost_in_clock_error(result, blame))
@@ -207,7 +234,6 @@ void tg_judge(struct tg_stragglers *result, const struct tg_stages *stages, cons
         tg_suspect_free(&trial.suspects.items[i]);
     free(trial.suspects.items);
     free(trial.replay.order);
-    free(start_is_taken);
     tg_map_free(&trial.times);
     tg_usage_free(&trial.usage);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* More ranks than this with one delay are one finding. */
+/* More ranks than this with one delay are one finding, and so are most of a job's. */
 enum {
     MOST_APART = 4
 };
@@ -110,12 +110,13 @@ static void group_by_host(struct tg_suspect *first, struct tg_suspect *end, cons
     first->scope = TG_SCOPE_HOST;
 }
 
-static void group_if_many(struct tg_suspect *first, struct tg_suspect *end)
+static void group_if_many(struct tg_suspect *first, struct tg_suspect *end, int world_size)
 {
     size_t alike = 0;
     for (const struct tg_suspect *other = first; other < end; other++)
         alike += is_alike(first, other);
-    for (struct tg_suspect *other = first + 1; alike > MOST_APART && other < end; other++)
+    for (struct tg_suspect *other = first + 1;
+         (alike > MOST_APART || 2 * alike > (size_t)world_size) && other < end; other++)
         if (is_alike(first, other))
             absorb(first, other);
 }
@@ -143,7 +144,7 @@ void tg_line_up(struct tg_suspects *suspects, const struct tg_trace *trace)
             group_by_host(suspect, end, trace);
     for (struct tg_suspect *suspect = all; suspect < end; suspect++)
         if (is_alike(suspect, suspect) && lasts(suspect))
-            group_if_many(suspect, end);
+            group_if_many(suspect, end, trace->world_size);
     TG_SORT(*suspects, largest_first);
     while (suspects->count > 0 && (suspects->count > TG_MOST_SUSPECTS || is_dismissed(&TG_LAST(*suspects))))
         tg_suspect_free(&suspects->items[--suspects->count]);

@@ -46,7 +46,7 @@ static bool are_alike(const struct tg_side *a, const struct tg_side *b)
 }
 
 /* How often one rank's operations repeat themselves. */
-static size_t count_rounds(const struct tg_side *sides, size_t count)
+static size_t count_rounds(struct tg_periods *periods, const struct tg_side *sides, size_t count)
 {
     size_t sample = TG_MIN(count, SAMPLE);
     const struct tg_side *middle = sides + (count - sample) / 2;
@@ -54,8 +54,11 @@ static size_t count_rounds(const struct tg_side *sides, size_t count)
         size_t unlike = 0;
         for (size_t i = length; i < sample; i++)
             unlike += !are_alike(&middle[i], &middle[i - length]);
-        if (unlike <= 1 + sample / 20 && 4 * unlike < sample - length)
-            return TG_MIN(count / length, MOST_ROUNDS);
+        if (unlike <= 1 + sample / 20 && 4 * unlike < sample - length) {
+            size_t rounds = count / length;
+            periods->rounds_in_each = TG_MAX((double)rounds / MOST_ROUNDS, 1);
+            return TG_MIN(rounds, MOST_ROUNDS);
+        }
     }
     return TG_MAX(TG_MIN(count / OPERATIONS_IN_UNKNOWN_ROUND, MOST_UNKNOWN_ROUNDS), TG_MIN(count, 3));
 }
@@ -90,7 +93,7 @@ static void number_without_steps(struct tg_periods *periods, struct tg_job_graph
         while (end < graph->matching->sides.count && sides[end].rank == sides[first].rank)
             end++;
         if (first == 0)
-            periods->count = 1 + count_rounds(sides, end);
+            periods->count = 1 + count_rounds(periods, sides, end);
         number_by_rounds(periods, graph, sides[first].rank, sides + first, end - first);
     }
 }

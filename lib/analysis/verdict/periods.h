@@ -12,6 +12,7 @@ struct tg_periods {
     int64_t *steps;   /* by period, if they are steps */
     int64_t *lengths; /* tables are by period, then rank; 0 here means that it was not recorded */
     int64_t typical_length;
+    double rounds_in_each; /* 0 if they are steps, or if the communication does not repeat itself */
 };
 
 /* Gives each of the graph's stretches its period. */

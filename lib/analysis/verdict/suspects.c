@@ -10,6 +10,7 @@
 #define RECURRING_SHARE 0.08
 #define MOVING_SHARE 0.15
 #define ONE_OFF_SHARE 0.25
+#define ONLY_PERIOD_SHARE 0.1
 #define STAGE_SHARE 0.05
 
 /* An operating system can hold up a healthy thread for this long. */
@@ -88,10 +89,12 @@ static void survey(struct inquiry *inquiry, const struct tg_stage *stage)
             tg_low_median(inquiry->values, column(inquiry, inquiry->table.excess, stage->ranks.items[i]));
     for (size_t i = 0; i < size; i++)
         inquiry->values[i] = inquiry->typical[stage->ranks.items[i]];
-    inquiry->bias = tg_baseline(inquiry->values, size);
+    bool most_are_slow = inquiry->table.most_are_slow[stage - inquiry->stages->items];
+    inquiry->bias = tg_baseline(inquiry->values, size, most_are_slow);
     for (size_t i = 0; i < size; i++)
         inquiry->values[i] = llabs(inquiry->values[i] - inquiry->bias);
-    inquiry->spread = MAD_TO_DEVIATION * (double)tg_low_median(inquiry->values, size);
+    inquiry->spread = MAD_TO_DEVIATION * (double)(most_are_slow ? tg_baseline(inquiry->values, size, true)
+                                                                : tg_low_median(inquiry->values, size));
     measure_noise(inquiry, stage);
 }
 
@@ -154,13 +157,18 @@ static bool try_recurring(struct inquiry *inquiry, int rank)
         fmax(fmax(share(inquiry, RECURRING_SHARE), 5 * inquiry->noise), on_host(inquiry, RECURRING_FLOOR));
     const struct tg_stage *stage = &inquiry->stages->items[inquiry->stages->of_rank[rank]];
     struct tg_suspect suspect = suspect_above(inquiry, rank, TG_RECURRING, threshold);
-    size_t own = suspect.periods.count, all = 0;
-    bool often = own >= 3 && 4 * own >= column(inquiry, inquiry->table.excess, rank);
-    for (size_t i = 0; often && i < stage->ranks.count; i++)
+    size_t own = suspect.periods.count;
+    bool often = own >= 5 || (own >= 3 && 4 * own >= column(inquiry, inquiry->table.excess, rank));
+    for (size_t i = 0; often && i < stage->ranks.count; i++) {
+        inquiry->values[i] = 0;
         for (size_t period = 1; period < inquiry->periods->count; period++)
-            all += (double)inquiry->table.excess[tg_cell(inquiry->periods, period, stage->ranks.items[i])] >
-                   threshold / 2;
-    return keep_if(often && own * (stage->ranks.count - 1) >= 3 * (all - own), inquiry, suspect);
+            inquiry->values[i] +=
+                (double)inquiry->table.excess[tg_cell(inquiry->periods, period, stage->ranks.items[i])] >
+                threshold / 2;
+    }
+    /* Far more often than the median peer. */
+    return keep_if(often && (int64_t)own >= 3 * tg_baseline(inquiry->values, stage->ranks.count, false),
+                   inquiry, suspect);
 }
 
 static bool try_one_off(struct inquiry *inquiry, int rank)
@@ -170,20 +178,21 @@ static bool try_one_off(struct inquiry *inquiry, int rank)
     bool is_start = inquiry->table.subject == TG_BEFORE_WINDOW;
     if (inquiry->table.subject == TG_ALL_HOST_WORK || (is_start && inquiry->periods->count > 2))
         return false;
+    /* In a single period, the other ranks are all that shows the noise. */
+    double least = share(inquiry, ONE_OFF_SHARE);
+    if (inquiry->periods->count == 2 && !is_start)
+        least = fmin(least, fmax(share(inquiry, ONLY_PERIOD_SHARE), 8 * inquiry->spread));
     double threshold =
-        fmax(fmax(share(inquiry, ONE_OFF_SHARE), 8 * inquiry->noise),
+        fmax(fmax(least, 8 * inquiry->noise),
              fmax(2.5 * (double)inquiry->outlier, is_start ? 0 : on_host(inquiry, ONE_OFF_FLOOR)));
     struct tg_suspect suspect = suspect_above(inquiry, rank, TG_ONE_OFF, threshold);
     return keep_if(suspect.periods.count > 0, inquiry, suspect);
 }
 
-/* In most periods some rank is slow here, but not the same one. */
-static bool try_moving(struct inquiry *inquiry, double noise)
+/* In this share of the periods, and this many, some rank is slow here, but not the same one. */
+static bool try_moving(struct inquiry *inquiry, double threshold, double often, size_t fewest)
 {
     const struct tg_periods *periods = inquiry->periods;
-    double threshold =
-        fmax(fmin(share(inquiry, MOVING_SHARE), fmax(share(inquiry, RECURRING_SHARE), 5 * noise)),
-             on_host(inquiry, MOVING_FLOOR));
     struct tg_suspect suspect = {inquiry->table.subject, TG_SCOPE_MOVING, TG_STEADY};
     size_t *times_slowest = tg_allocate((size_t)periods->world_size, sizeof *times_slowest), most_times = 0,
            present = 0;
@@ -212,8 +221,22 @@ static bool try_moving(struct inquiry *inquiry, double noise)
     free(times_slowest);
     size_t affected = suspect.periods.count;
     suspect.delay = tg_median(inquiry->values, affected);
-    return keep_if(affected >= 3 && 10 * affected >= 7 * present && 3 * most_times <= 2 * affected, inquiry,
+    bool is_spread = 3 * most_times <= 2 * affected && (suspect.ranks.count > 2 || periods->world_size <= 3);
+    return keep_if(affected >= fewest && (double)affected >= often * (double)present && is_spread, inquiry,
                    suspect);
+}
+
+static bool try_either_moving(struct inquiry *inquiry, double noise)
+{
+    double plain = share(inquiry, MOVING_SHARE),
+           faint = fmin(plain, fmax(share(inquiry, RECURRING_SHARE), 5 * noise));
+    if (!try_moving(inquiry, fmax(faint, on_host(inquiry, MOVING_FLOOR)), 0.7, 3) &&
+        !try_moving(inquiry, fmax(fmax(plain, 8 * noise), on_host(inquiry, ONE_OFF_FLOOR)), 0.25, 5))
+        return false;
+    struct tg_suspect *suspect = &TG_LAST(*inquiry->suspects);
+    suspect->is_jitter =
+        tg_subject_class(suspect->subject) == TG_HOST_WORK && (double)suspect->delay < 5 * noise;
+    return true;
 }
 
 /* The cure shares the work out evenly, so the other stages get slower. */
@@ -253,7 +276,7 @@ static void try_stages(struct inquiry *inquiry)
     for (size_t stage = 0; stage < stages->count; stage++)
         of_ranks[stage] = loads[stage];
     struct tg_suspect suspect = {inquiry->table.subject, TG_SCOPE_STAGE, TG_STEADY,
-                                 .delay = loads[heavy] - tg_baseline(of_ranks, stages->count)};
+                                 .delay = loads[heavy] - tg_baseline(of_ranks, stages->count, false)};
     for (size_t i = 0; i < stages->items[heavy].ranks.count; i++)
         TG_APPEND(suspect.ranks, stages->items[heavy].ranks.items[i]);
     for (uint32_t period = 1; period < inquiry->periods->count; period++)
@@ -286,7 +309,7 @@ static void inquire(struct tg_suspects *suspects, const struct tg_usage *usage, 
     }
     /* Transfers are erratic even on a healthy network, so only a steady excess counts. */
     bool is_transfer = tg_subject_class(subject) == TG_TRANSFER;
-    bool moves = !is_transfer && subject != TG_BEFORE_WINDOW && try_moving(&inquiry, noise);
+    bool moves = !is_transfer && subject != TG_BEFORE_WINDOW && try_either_moving(&inquiry, noise);
     for (const struct tg_stage *stage = usage->stages->items;
          !moves && !is_transfer && stage < usage->stages->items + usage->stages->count; stage++) {
         survey(&inquiry, stage);
@@ -307,7 +330,7 @@ void tg_find_suspects(struct tg_suspects *suspects, const struct tg_usage *usage
     const struct tg_periods *periods = usage->periods;
     double least = (double)periods->typical_length * WORTH_A_LOOK * (double)(periods->count - 1);
     for (uint32_t activity = 0; activity < tg_activity_count(usage->graph); activity++)
-        if (tg_class_of(activity) <= TG_TRANSFER && !tg_map_find(&usage->graph->rooted, activity) &&
+        if (tg_class_of(activity) <= TG_TRANSFER && !tg_map_find(&usage->graph->uneven, activity) &&
             (double)tg_usage_most(usage, activity) > (activity == TG_BEFORE_WINDOW ? 0 : least))
             inquire(suspects, usage, activity);
     inquire(suspects, usage, TG_ALL_HOST_WORK);

@@ -26,8 +26,9 @@ struct tg_suspect {
     TG_ARRAY(int) ranks;
     TG_ARRAY(uint32_t) periods; /* the affected ones */
     TG_ARRAY(struct tg_relief) reliefs;
-    int64_t delay; /* in a typical affected period */
-    int64_t total; /* over those periods */
+    int64_t delay;  /* in a typical affected period */
+    int64_t total;  /* over those periods */
+    bool is_jitter; /* a moving delay on the host that is no more than its noise */
 };
 
 struct tg_suspects {

@@ -1,5 +1,11 @@
 #include "analysis/verdict/usage.h"
 
+#define MAJORITY_SHARE 0.1
+
+enum {
+    FEWEST_PERIODS = 5
+};
+
 static int by_activity_and_rank(const void *left, const void *right)
 {
     const struct tg_use *a = left, *b = right;
@@ -65,10 +71,32 @@ int64_t tg_usage_most(const struct tg_usage *usage, uint32_t activity)
     return most;
 }
 
-int64_t tg_baseline(int64_t *values, size_t count)
+int64_t tg_baseline(int64_t *values, size_t count, bool most_are_slow)
 {
     tg_sort(values, count, sizeof *values, tg_compare_int64);
-    return count > 0 ? values[(TG_MAX(count, 2) - 2) / 2] : 0;
+    return count > 0 ? values[most_are_slow ? (count - 1) / 4 : (TG_MAX(count, 2) - 2) / 2] : 0;
+}
+
+/* A quarter of the ranks are far quicker than the median. If they take a fraction of its time, they have
+ * another role, and are no measure for the rest. */
+static bool most_are_slow(const struct tg_usage *usage, const struct tg_comparison *comparison,
+                          const struct tg_stage *stage, int64_t *values)
+{
+    const struct tg_periods *periods = usage->periods;
+    int64_t *column = tg_allocate(periods->count, sizeof *column);
+    for (size_t i = 0; i < stage->ranks.count; i++) {
+        size_t count = 0;
+        for (size_t period = 1; period < periods->count; period++)
+            if (periods->lengths[tg_cell(periods, period, stage->ranks.items[i])] > 0)
+                column[count++] = comparison->times[tg_cell(periods, period, stage->ranks.items[i])];
+        values[i] = tg_low_median(column, count);
+    }
+    free(column);
+    double quick = (double)tg_baseline(values, stage->ranks.count, true),
+           median = (double)tg_median(values, stage->ranks.count);
+    return periods->count > FEWEST_PERIODS && comparison->subject != TG_BEFORE_WINDOW &&
+           tg_subject_class(comparison->subject) != TG_TRANSFER &&
+           median - quick >= MAJORITY_SHARE * (double)periods->typical_length && quick >= median / 3;
 }
 
 static void compare_peers(const struct tg_usage *usage, struct tg_comparison *comparison, size_t period,
@@ -83,7 +111,7 @@ static void compare_peers(const struct tg_usage *usage, struct tg_comparison *co
         if (comparison->present[cell])
             values[count++] = comparison->times[cell];
     }
-    int64_t baseline = tg_baseline(values, count);
+    int64_t baseline = tg_baseline(values, count, comparison->most_are_slow[stage - usage->stages->items]);
     for (size_t i = 0; i < stage->ranks.count; i++) {
         size_t cell = tg_cell(usage->periods, period, stage->ranks.items[i]);
         comparison->present[cell] &= count > 1;
@@ -95,7 +123,8 @@ struct tg_comparison tg_compare(const struct tg_usage *usage, uint32_t subject)
 {
     size_t cells = tg_cell_count(usage->periods);
     struct tg_comparison comparison = {subject, tg_allocate(cells, sizeof(int64_t)),
-                                       tg_allocate(cells, sizeof(int64_t)), tg_allocate(cells, sizeof(bool))};
+                                       tg_allocate(cells, sizeof(int64_t)), tg_allocate(cells, sizeof(bool)),
+                                       tg_allocate(usage->stages->count, sizeof(bool))};
     size_t end = tg_is_sum(subject) ? usage->uses.count : usage->first_use[subject + 1];
     for (size_t i = tg_is_sum(subject) ? 0 : usage->first_use[subject]; i < end; i++) {
         const struct tg_use *use = &usage->uses.items[i];
@@ -104,6 +133,9 @@ struct tg_comparison tg_compare(const struct tg_usage *usage, uint32_t subject)
             *time = subject == TG_BEFORE_WINDOW ? use->time : *time + use->time;
     }
     int64_t *values = tg_allocate((size_t)usage->periods->world_size, sizeof *values);
+    for (size_t stage = 0; stage < usage->stages->count; stage++)
+        comparison.most_are_slow[stage] =
+            most_are_slow(usage, &comparison, &usage->stages->items[stage], values);
     for (size_t period = 0; period < usage->periods->count; period++)
         for (size_t stage = 0; stage < usage->stages->count; stage++)
             compare_peers(usage, &comparison, period, &usage->stages->items[stage], values);
@@ -116,4 +148,5 @@ void tg_comparison_free(struct tg_comparison *comparison)
     free(comparison->times);
     free(comparison->excess);
     free(comparison->present);
+    free(comparison->most_are_slow);
 }

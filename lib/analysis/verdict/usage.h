@@ -53,14 +53,15 @@ int64_t tg_usage_most(const struct tg_usage *usage, uint32_t activity);
 struct tg_comparison {
     uint32_t subject;
     int64_t *times, *excess;
-    bool *present; /* recorded, and so is a peer */
+    bool *present;       /* recorded, and so is a peer */
+    bool *most_are_slow; /* by stage */
 };
 
 struct tg_comparison tg_compare(const struct tg_usage *usage, uint32_t subject);
 void tg_comparison_free(struct tg_comparison *comparison);
 
-/* What a peer with nothing wrong has: for a value above it, the lower median of the others. Sorts the values.
- */
-int64_t tg_baseline(int64_t *values, size_t count);
+/* What a peer with nothing wrong has: for a value above it, the lower median of the others; or the lower
+ * quartile. Sorts the values. */
+int64_t tg_baseline(int64_t *values, size_t count, bool most_are_slow);
 
 #endif
