@@ -9,10 +9,12 @@ target_compile_definitions(tg_core PUBLIC
   TG_LIBRARY_FILE="lib/libtracegather.so.${PROJECT_VERSION_MAJOR}" TG_HELPER_PREFIX="libexec/tracegather-")
 target_link_libraries(tg_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
-add_library(tg_slot STATIC record/helpers.c record/slot.c record/windows.c)
+add_library(tg_slot STATIC record/board.c record/call_names.c record/helpers.c record/slot.c record/windows.c)
 target_link_libraries(tg_slot PUBLIC tg_core)
 
-add_library(tracegather SHARED record/api.c record/profile.c record/record.c record/session.c record/spool.c)
+add_library(tracegather SHARED
+  record/api.c record/members.c record/profile.c record/ranges.c record/record.c record/session.c record/spool.c
+  record/stamp.c record/thread.c)
 target_include_directories(tracegather PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_definitions(tracegather PRIVATE TG_MPI_SONAME="libmpi.so.40")
 target_link_libraries(tracegather PRIVATE tg_slot tg_mpi_wrappers tg_gather)
@@ -34,6 +36,7 @@ add_subdirectory(analysis)
 add_subdirectory(analysis/summary)
 add_subdirectory(formats)
 add_subdirectory(report)
+add_subdirectory(watch)
 add_subdirectory(report/summary)
 add_subdirectory(formats/import)
 

@@ -4,7 +4,8 @@ target_include_directories(tg_gather SYSTEM PUBLIC ${MPI_C_INCLUDE_DIRS})
 target_link_libraries(tg_gather PUBLIC tg_slot)
 
 add_library(tg_mpi_wrappers OBJECT
-  call.c communicators.c hosting.c rebind.c requests.c wrap_receives.c wrap_regular.c wrap_requests.c)
+  call.c communicators.c datatypes.c hosting.c rebind.c requests.c
+  wrap_receives.c wrap_regular.c wrap_requests.c)
 target_link_libraries(tg_mpi_wrappers PRIVATE tg_gather)
 
 add_executable(tracegather-courier courier.c)

@@ -34,6 +34,18 @@
 #define NEIGHBOR_W_PARAMETERS TYPED_BLOCKS(MPI_Aint)
 #define NEIGHBOR_W_ARGUMENTS EXCHANGE_W_ARGUMENTS
 
+/* NAME_AGREED is the bytes that all members must pass alike, as far as they are known before the call. */
+#define BUFFER_AGREED tg_known_bytes_of(count, type)
+#define REDUCE_AGREED BUFFER_AGREED
+#define BLOCKS_AGREED TG_NONE
+#define NOTHING_AGREED TG_NONE
+#define REDUCE_V_AGREED TG_NONE
+#define GATHER_V_AGREED TG_NONE
+#define SCATTER_V_AGREED TG_NONE
+#define EXCHANGE_V_AGREED TG_NONE
+#define EXCHANGE_W_AGREED TG_NONE
+#define NEIGHBOR_W_AGREED TG_NONE
+
 /* A collective's bytes are one rank's share: its own block in a gather or scatter, otherwise all that it puts
  * in. Each expression reads only the arguments that count on this rank; `known` is its struct tg_comm. */
 #define COUNTED tg_bytes_of(count, type)

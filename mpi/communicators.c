@@ -7,6 +7,7 @@ enum {
     MOST_CHANNELS = 1 << 18
 };
 
+struct tg_recent_comm tg_recent_comm;
 static struct tg_map by_handle;
 static struct tg_map unparented; /* how many communicators of each membership had no parent to count them */
 static struct tg_map stored_members; /* a membership's offset, plus one */
@@ -36,6 +37,18 @@ static bool append_members(MPI_Group group, int **members, int *count)
     return larger != NULL;
 }
 
+/* Communicators with the same members share their place in the file. */
+static void store_members(struct tg_comm *comm, const struct tg_member_run *runs)
+{
+    uint64_t *offset_plus_one = tg_map_try_add(&stored_members, comm->members_hash);
+    if (offset_plus_one && *offset_plus_one)
+        comm->members.offset = *offset_plus_one - 1;
+    else if (!tg_record_members(runs, &comm->members))
+        comm->members.run_count = 0;
+    else if (offset_plus_one)
+        *offset_plus_one = comm->members.offset + 1;
+}
+
 static bool set_members(struct tg_comm *comm, const int *members, int count)
 {
     struct tg_member_run *runs = calloc((size_t)count + 1, sizeof *runs);
@@ -43,9 +56,9 @@ static bool set_members(struct tg_comm *comm, const int *members, int count)
         return false;
     comm->members = (struct tg_members_place){.run_count = tg_members_to_runs(members, count, runs),
                                               .library = TG_LIBRARY_MPI};
-    struct tg_member_run *fewer = reallocarray(runs, comm->members.run_count + 1, sizeof *runs);
-    comm->runs = fewer ? fewer : runs;
-    comm->members_hash = tg_hash_bytes(0, comm->runs, comm->members.run_count * sizeof *runs);
+    comm->members_hash = tg_hash_bytes(0, runs, comm->members.run_count * sizeof *runs);
+    store_members(comm, runs);
+    free(runs);
     return true;
 }
 
@@ -76,26 +89,27 @@ static bool describe(struct tg_comm *comm, MPI_Comm handle)
     return described;
 }
 
-void tg_comm_release(struct tg_comm *comm)
+void tg_comm_destroy(struct tg_comm *comm)
 {
-    if (!comm || --comm->references > 0)
-        return;
+    tg_session->boards.comm_owners[comm->board] = 0;
     channel_count -= comm->channels.count;
     tg_map_free(&comm->channels);
     free(comm->peers);
-    free(comm->runs);
     free(comm);
 }
 
-static struct tg_comm *known(MPI_Comm handle)
+struct tg_comm *tg_comm_look_up(MPI_Comm handle)
 {
     const uint64_t *entry = tg_map_find(&by_handle, (uintptr_t)handle);
-    return entry ? tg_map_pointer(*entry) : NULL;
+    if (entry)
+        tg_recent_comm = (struct tg_recent_comm){handle, tg_map_pointer(*entry)};
+    return entry ? tg_recent_comm.comm : NULL;
 }
 
 struct tg_comm *tg_comm_detach(MPI_Comm handle)
 {
-    struct tg_comm *comm = known(handle);
+    struct tg_comm *comm = tg_comm_look_up(handle);
+    tg_recent_comm = (struct tg_recent_comm){0};
     tg_map_remove(&by_handle, (uintptr_t)handle);
     return comm;
 }
@@ -125,53 +139,25 @@ struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *
     }
     uint64_t *earlier = parent ? NULL : tg_map_try_add(&unparented, comm->members_hash);
     comm->id = tg_hash_mix(comm->members_hash, earlier ? (*earlier)++ : origin);
+    comm->board = tg_boards_claim_comm(&tg_session->boards, comm->id);
+    tg_session->boards.communicators[comm->board].members = comm->members;
     tg_comm_attach(handle, comm);
-    return known(handle);
+    return tg_comm_look_up(handle);
 }
 
-struct tg_comm *tg_comm_of(MPI_Comm handle)
+uint64_t *tg_comm_channel(struct tg_comm *comm, uint64_t key)
 {
-    struct tg_comm *comm = known(handle);
-    return comm ? comm : tg_comm_created(handle, handle, NULL);
-}
-
-int tg_comm_peer(const struct tg_comm *comm, int rank)
-{
-    if (rank == MPI_ROOT)
-        return tg_session->launch.rank;
-    return rank >= 0 && rank < comm->peer_count ? comm->peers[rank] : TG_NONE;
-}
-
-int64_t tg_comm_message_number(struct tg_comm *comm, enum tg_operation_kind direction, int peer, int tag,
-                               bool consume)
-{
-    uint64_t key = (uint64_t)(uint32_t)peer << 32 | (uint64_t)(uint32_t)tag << 1 | (direction == TG_SEND);
     uint64_t *count = tg_map_find(&comm->channels, key);
     /* A communicator that has once refused a channel adds no more: a late start would miscount. */
-    if (!count && !comm->channels_full) {
-        count = channel_count < MOST_CHANNELS ? tg_map_try_add(&comm->channels, key) : NULL;
-        channel_count += count != NULL;
-        comm->channels_full = !count;
-    }
-    if (!count)
-        return TG_NONE;
-    *count += consume;
-    return (int64_t)*count - consume;
-}
-
-struct tg_members_place tg_comm_members(struct tg_comm *comm)
-{
-    if (comm->members_stored)
-        return comm->members;
-    uint64_t *offset_plus_one = tg_map_try_add(&stored_members, comm->members_hash);
-    if (offset_plus_one && *offset_plus_one)
-        comm->members.offset = *offset_plus_one - 1;
-    else if (!tg_record_members(comm->runs, &comm->members))
-        comm->members.run_count = 0;
-    else if (offset_plus_one)
-        *offset_plus_one = comm->members.offset + 1;
-    comm->members_stored = true;
-    return comm->members;
+    if (count || comm->channels_full)
+        return count;
+    size_t capacity = comm->channels.capacity;
+    count = channel_count < MOST_CHANNELS ? tg_map_try_add(&comm->channels, key) : NULL;
+    channel_count += count != NULL;
+    comm->channels_full = !count;
+    if (comm->channels.capacity != capacity)
+        memset(comm->recent_channels, 0, sizeof comm->recent_channels);
+    return count;
 }
 
 int tg_comm_neighbors(MPI_Comm handle)

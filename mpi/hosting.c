@@ -16,6 +16,9 @@
 /* Shorter turns are within the noise of an MPI call, and are not recorded. */
 #define NOTICEABLE (20 * TG_MICROSECOND)
 
+#define QUICK_CALLS (100 * TG_MICROSECOND)
+#define SKIPPED_CALLS 15
+
 #define ROLL_PATIENCE (5 * TG_SECOND)
 
 static pid_t mpi_process; /* 0 before MPI_Init and after MPI_Finalize */
@@ -24,26 +27,47 @@ static int thread_level;
 static _Atomic bool has_thread;
 static struct tg_gather *gather;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic int64_t next_turn_at = INT64_MAX;
+struct tg_turns tg_turns = {.next_at = INT64_MAX};
 
 static void drive_gather(void)
 {
     if (pthread_mutex_trylock(&turn) != 0)
         return;
     int saved_errno = errno;
-    next_turn_at = gather ? tg_gather_poll(gather) : INT64_MAX;
+    tg_turns.next_at = gather ? tg_gather_poll(gather) : INT64_MAX;
     errno = saved_errno;
     pthread_mutex_unlock(&turn);
 }
 
-void tg_hosting_take_turn(int64_t now)
+void tg_hosting_take_due_turn(int64_t now)
 {
-    if (now < atomic_load_explicit(&next_turn_at, memory_order_relaxed) || !tg_session_drive_gather ||
-        has_thread)
+    if (!tg_session_drive_gather || has_thread)
         return;
     drive_gather();
     if (tg_now() - now >= NOTICEABLE)
         tg_record_overhead("tracegather gather", now);
+}
+
+void tg_hosting_read_clock(void)
+{
+    static _Atomic int64_t read_at;
+    int64_t now = tg_stamp();
+    bool calls_come_quickly = now - atomic_load_explicit(&read_at, memory_order_relaxed) < QUICK_CALLS;
+    atomic_store_explicit(&read_at, now, memory_order_relaxed);
+    atomic_store_explicit(&tg_turns.calls_to_skip, calls_come_quickly ? SKIPPED_CALLS : 0,
+                          memory_order_relaxed);
+    tg_hosting_take_turn(now);
+}
+
+/* For MPI_Init and MPI_Finalize, in which a rank waits for all others. */
+static void show_call(enum tg_call_name name)
+{
+    struct tg_thread *thread = tg_session ? tg_this_thread() : NULL;
+    if (thread) {
+        thread->board->call = name;
+        thread->board->wait_count = 0;
+        thread->board->moves++;
+    }
 }
 
 void tg_hosting_lend_thread(void)
@@ -54,9 +78,9 @@ void tg_hosting_lend_thread(void)
 
 static void *carry_gather(void *unused)
 {
-    while (tg_session_drive_gather && next_turn_at != INT64_MAX) {
+    while (tg_session_drive_gather && tg_turns.next_at != INT64_MAX) {
         drive_gather();
-        int64_t pause = next_turn_at - tg_now();
+        int64_t pause = tg_turns.next_at - tg_now();
         tg_sleep(pause > TG_MILLISECOND ? TG_MIN(pause, 50 * TG_MILLISECOND) : TG_MILLISECOND);
     }
     return unused;
@@ -92,11 +116,13 @@ static int on_finalize(MPI_Comm comm, int key, void *value, void *state)
     if (!tg_session_drive_gather)
         return MPI_SUCCESS;
     tg_session_drive_gather = NULL;
+    show_call(TG_CALL_MPI_Finalize);
     tg_windows_stop(tg_session);
     pthread_mutex_lock(&turn);
     tg_gather_finish(gather);
     gather = NULL;
     pthread_mutex_unlock(&turn);
+    show_call(TG_NO_CALL);
     return MPI_SUCCESS;
 }
 
@@ -107,7 +133,7 @@ static int do_not_copy(MPI_Comm comm, int key, void *state, void *value, void *c
     return MPI_SUCCESS;
 }
 
-static int64_t before_init(void)
+static int64_t before_init(enum tg_call_name name)
 {
     /* Claimed before the session starts, since that is what a waiting courier listens for. */
     if (tg_session)
@@ -119,6 +145,7 @@ static int64_t before_init(void)
                slot->profiler ? "start MPI before the profile" : "run it with --mpi program");
         exit(TG_FAILED); /* the alternative is a hang */
     }
+    show_call(name);
     return tg_now();
 }
 
@@ -163,7 +190,7 @@ static void host(struct tg_slot *slot)
     int64_t start = tg_now();
     if (!gather_was_tried && slot->launch.world_size > 1 && all_ranks_will_come(slot) &&
         (gather = tg_gather_start(slot, false))) {
-        next_turn_at = 0;
+        tg_turns.next_at = 0;
         tg_session_drive_gather = drive_gather;
         tg_record_overhead("tracegather clock sync", start);
     }
@@ -172,21 +199,26 @@ static void host(struct tg_slot *slot)
         start_thread_if_free();
 }
 
-static int after_init(const char *name, int64_t start, int result)
+static int after_init(enum tg_call_name name, int64_t start, int result)
 {
     struct tg_slot *slot = tg_session;
-    if (result != MPI_SUCCESS || !slot || !is_the_launched_job(slot))
+    if (result != MPI_SUCCESS || !slot || !is_the_launched_job(slot)) {
+        show_call(TG_NO_CALL);
         return result;
+    }
     int saved_errno = errno;
+    tg_mpi_rebind_fortran();
     if (slot->settings.sources & TG_SOURCE_MPI)
-        tg_record_event(tg_windows_position_at(slot, start), &(struct tg_new_event){.kind = TG_MPI_CALL,
-                                                                                    .flags = TG_EVENT_SETUP,
-                                                                                    .label = {name},
-                                                                                    .start = start,
-                                                                                    .end = tg_now()});
+        tg_record_event(tg_windows_position_at(slot, start),
+                        &(struct tg_new_event){.kind = TG_MPI_CALL,
+                                               .flags = TG_EVENT_SETUP,
+                                               .label = {tg_call_name(name)},
+                                               .start = start,
+                                               .end = tg_now()});
     follow(slot);
     if (!slot->waiting)
         host(slot);
+    show_call(TG_NO_CALL);
     errno = saved_errno;
     return result;
 }
@@ -216,13 +248,13 @@ void tg_hosting_host_late(void)
 TG_EXPORT int MPI_Init(int *argc, char ***argv)
 {
     __typeof__(MPI_Init) *real = (__typeof__(MPI_Init) *)tg_mpi_next("MPI_Init");
-    int64_t start = before_init();
-    return after_init("MPI_Init", start, real(argc, argv));
+    int64_t start = before_init(TG_CALL_MPI_Init);
+    return after_init(TG_CALL_MPI_Init, start, real(argc, argv));
 }
 
 TG_EXPORT int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
     __typeof__(MPI_Init_thread) *real = (__typeof__(MPI_Init_thread) *)tg_mpi_next("MPI_Init_thread");
-    int64_t start = before_init();
-    return after_init("MPI_Init_thread", start, real(argc, argv, required, provided));
+    int64_t start = before_init(TG_CALL_MPI_Init_thread);
+    return after_init(TG_CALL_MPI_Init_thread, start, real(argc, argv, required, provided));
 }

@@ -3,10 +3,33 @@
 #ifndef TG_MPI_HOSTING_H
 #define TG_MPI_HOSTING_H
 
+#include <stdatomic.h>
 #include <stdint.h>
 
+extern struct tg_turns {
+    _Atomic int64_t next_at;
+    _Atomic int calls_to_skip;
+} tg_turns;
+
+void tg_hosting_take_due_turn(int64_t now);
+void tg_hosting_read_clock(void);
+
 /* Never waits, for another rank or another thread. */
-void tg_hosting_take_turn(int64_t now);
+static inline void tg_hosting_take_turn(int64_t now)
+{
+    if (now >= atomic_load_explicit(&tg_turns.next_at, memory_order_relaxed))
+        tg_hosting_take_due_turn(now);
+}
+
+/* The same for a call that has not read the clock. While calls come quickly, few of them do so. */
+static inline void tg_hosting_take_untimed_turn(void)
+{
+    int calls_to_skip = atomic_load_explicit(&tg_turns.calls_to_skip, memory_order_relaxed);
+    if (calls_to_skip > 0)
+        atomic_store_explicit(&tg_turns.calls_to_skip, calls_to_skip - 1, memory_order_relaxed);
+    else
+        tg_hosting_read_clock();
+}
 
 /* A turn on the calling thread, outside any MPI call, if the program's thread level allows it. */
 void tg_hosting_lend_thread(void);

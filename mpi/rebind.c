@@ -1,18 +1,23 @@
 #include "rebind.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/map.h"
+#include "record/session.h"
+#include "symbols.h"
 
 struct tables {
     const Elf64_Sym *symbols;
     const char *names;
-    const Elf64_Rela *calls; /* the relocations of the procedure linkage table */
-    size_t call_count;
+    struct relocations {
+        const Elf64_Rela *items;
+        size_t count;
+    } calls, data; /* those of the procedure linkage table, and the rest: -fno-plt puts calls there */
     uintptr_t sealed_from, sealed_to; /* the pages that the linker has made read-only */
 };
 
@@ -31,9 +36,13 @@ static void read_dynamic(const struct dl_phdr_info *object, const Elf64_Dyn *ent
         else if (entry->d_tag == DT_STRTAB)
             tables->names = address_in(object, entry);
         else if (entry->d_tag == DT_JMPREL)
-            tables->calls = address_in(object, entry);
+            tables->calls.items = address_in(object, entry);
         else if (entry->d_tag == DT_PLTRELSZ)
-            tables->call_count = entry->d_un.d_val / sizeof *tables->calls;
+            tables->calls.count = entry->d_un.d_val / sizeof(Elf64_Rela);
+        else if (entry->d_tag == DT_RELA)
+            tables->data.items = address_in(object, entry);
+        else if (entry->d_tag == DT_RELASZ)
+            tables->data.count = entry->d_un.d_val / sizeof(Elf64_Rela);
     }
 }
 
@@ -53,33 +62,115 @@ static struct tables read_tables(const struct dl_phdr_info *object, uintptr_t pa
     return tables;
 }
 
-static int rebind_object(struct dl_phdr_info *object, size_t size, void *ours)
+/* Whether the relocation fills a word with a function's bare address. */
+static bool is_plain_address(const Elf64_Rela *relocation)
+{
+    uint32_t type = ELF64_R_TYPE(relocation->r_info);
+#if defined(__x86_64__)
+    return type == R_X86_64_GLOB_DAT;
+#elif defined(__aarch64__)
+    return type == R_AARCH64_GLOB_DAT && relocation->r_addend == 0;
+#else
+    return type == R_PPC64_GLOB_DAT && relocation->r_addend == 0;
+#endif
+}
+
+static void *own_library(void)
+{
+    static const char anchor = 0;
+    Dl_info self;
+    return dladdr(&anchor, &self) ? dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
+struct rebinding {
+    const char *prefix; /* of the names to rebind, which ends in MPI_ */
+    bool fortran_only;
+    void *ours;
+};
+
+static void rebind_one(const struct dl_phdr_info *object, const struct tables *tables,
+                       const Elf64_Rela *relocation, const struct rebinding *rebinding)
+{
+    const Elf64_Sym *symbol = &tables->symbols[ELF64_R_SYM(relocation->r_info)];
+    const char *name = tables->names + symbol->st_name;
+    size_t length = strlen(rebinding->prefix);
+    if (symbol->st_shndx != SHN_UNDEF || strncmp(name, rebinding->prefix, length) != 0)
+        return;
+    void *wrapper = dlsym(rebinding->ours, name + length - strlen("MPI_"));
+    uintptr_t place = object->dlpi_addr + relocation->r_offset, page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    void **word = tg_map_pointer(place), *page = tg_map_pointer(place / page_size * page_size);
+    bool sealed = place >= tables->sealed_from && place < tables->sealed_to;
+    if (!wrapper || *word == wrapper || (sealed && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0))
+        return;
+    *word = wrapper;
+    if (sealed)
+        mprotect(page, page_size, PROT_READ);
+}
+
+static bool is_fortran_binding(const struct dl_phdr_info *object)
+{
+    return strstr(object->dlpi_name, "libmpi_mpifh") || strstr(object->dlpi_name, "libmpi_usempi");
+}
+
+static int rebind_object(struct dl_phdr_info *object, size_t size, void *context)
 {
     (void)size;
-    uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
-    struct tables tables = read_tables(object, page_size);
-    for (size_t i = 0; tables.symbols && tables.names && tables.calls && i < tables.call_count; i++) {
-        const Elf64_Sym *symbol = &tables.symbols[ELF64_R_SYM(tables.calls[i].r_info)];
-        const char *name = tables.names + symbol->st_name;
-        void *wrapper =
-            symbol->st_shndx == SHN_UNDEF && strncmp(name, "MPI_", 4) == 0 ? dlsym(ours, name) : NULL;
-        uintptr_t place = object->dlpi_addr + tables.calls[i].r_offset;
-        void *page = tg_map_pointer(place / page_size * page_size);
-        bool sealed = place >= tables.sealed_from && place < tables.sealed_to;
-        if (!wrapper || (sealed && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0))
-            continue;
-        *(void **)tg_map_pointer(place) = wrapper;
-        if (sealed)
-            mprotect(page, page_size, PROT_READ);
-    }
+    const struct rebinding *rebinding = context;
+    if (rebinding->fortran_only && !is_fortran_binding(object))
+        return 0;
+    struct tables tables = read_tables(object, (uintptr_t)sysconf(_SC_PAGESIZE));
+    if (!tables.symbols || !tables.names)
+        return 0;
+    for (size_t i = 0; tables.calls.items && i < tables.calls.count; i++)
+        rebind_one(object, &tables, &tables.calls.items[i], rebinding);
+    for (size_t i = 0; tables.data.items && i < tables.data.count; i++)
+        if (is_plain_address(&tables.data.items[i]))
+            rebind_one(object, &tables, &tables.data.items[i], rebinding);
     return 0;
+}
+
+static void rebind(const char *prefix, bool fortran_only)
+{
+    struct rebinding rebinding = {prefix, fortran_only, own_library()};
+    if (rebinding.ours)
+        dl_iterate_phdr(rebind_object, &rebinding);
+    dlerror(); /* the names that we do not wrap are no error of the program's */
+}
+
+static int count_fortran_binding(struct dl_phdr_info *object, size_t size, void *count)
+{
+    (void)size;
+    *(int *)count += is_fortran_binding(object);
+    return 0;
+}
+
+__attribute__((constructor)) void tg_mpi_rebind_fortran(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static _Atomic int rebound;
+    int saved_errno = errno, loaded = 0;
+    dl_iterate_phdr(count_fortran_binding, &loaded);
+    if (loaded != rebound) {
+        pthread_mutex_lock(&lock);
+        rebind("PMPI_", true);
+        rebound = loaded;
+        pthread_mutex_unlock(&lock);
+    }
+    errno = saved_errno;
 }
 
 void tg_mpi_rebind(void)
 {
-    static const char anchor = 0;
-    Dl_info self;
-    void *ours = dladdr(&anchor, &self) ? dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (ours)
-        dl_iterate_phdr(rebind_object, ours);
+    rebind("MPI_", false);
+    tg_mpi_rebind_fortran();
+}
+
+/* A program hands a communicator to Fortran after loading that code, and at the same point on every rank. */
+TG_EXPORT MPI_Fint MPI_Comm_c2f(MPI_Comm comm)
+{
+    static void *_Atomic hidden;
+    if (!hidden)
+        hidden = tg_mpi_next("MPI_Comm_c2f");
+    tg_mpi_rebind_fortran();
+    return ((__typeof__(MPI_Comm_c2f) *)hidden)(comm);
 }

@@ -5,4 +5,8 @@
  * program that imports it first. */
 void tg_mpi_rebind(void);
 
+/* Open MPI's three Fortran bindings convert their arguments and call the PMPI_ functions of C. This points
+ * those calls at our wrappers. It runs when the library is loaded, and again where such code may be new. */
+void tg_mpi_rebind_fortran(void);
+
 #endif

@@ -1,43 +1,181 @@
-/* Operations between their post and their completion. Callers hold the lock of call.h. */
+/* Operations between their post and their completion. Callers hold the lock of call.h. What every message
+ * passes through is inline. */
 #ifndef TG_MPI_REQUESTS_H
 #define TG_MPI_REQUESTS_H
 
-#include "call.h"
+#include "waits.h"
 
 struct tg_request {
-    struct tg_request *next; /* with the same handle: MPI may give one to all that completed at once */
+    struct tg_request *next; /* in its bucket, or among the spares */
+    const void *handle;      /* MPI may give one to all that completed at once */
     struct tg_comm *comm;
     struct tg_operation operation;
+    int64_t turn; /* a collective's: see struct tg_wait */
+    uint16_t board;
+    uint8_t call;
     bool persistent, active;
     bool cancelled; /* the program has asked for that; only a status shows whether it happened */
 };
 
+extern struct tg_requests {
+    struct tg_request **buckets, *spares;
+    size_t bucket_count, allocated;
+    int64_t posted;
+    struct tg_traffic of_no_rank;
+} tg_requests;
+
+struct tg_request *tg_request_allocate(void);
+
 /* NULL when memory runs out. */
-struct tg_request *tg_request_create(struct tg_comm *comm, struct tg_operation operation);
-void tg_request_destroy(struct tg_request *request);
+static inline struct tg_request *tg_request_create(const struct tg_call *call, struct tg_comm *comm,
+                                                   const struct tg_operation *operation)
+{
+    struct tg_request *request = tg_requests.spares;
+    if (TG_LIKELY(request))
+        tg_requests.spares = request->next;
+    else if (!(request = tg_request_allocate()))
+        return NULL;
+    request->comm = comm;
+    request->operation = *operation;
+    request->turn = TG_NONE;
+    request->board = comm->board;
+    request->call = call->name;
+    request->persistent = request->active = request->cancelled = false;
+    comm->references++;
+    return request;
+}
+
+static inline void tg_request_destroy(struct tg_request *request)
+{
+    if (!request)
+        return;
+    tg_comm_release(request->comm);
+    request->next = tg_requests.spares;
+    tg_requests.spares = request;
+}
+
+static inline struct tg_request **tg_request_bucket(const void *handle)
+{
+    return &tg_requests
+                .buckets[((uintptr_t)handle * 0x9e3779b97f4a7c15U >> 32) & (tg_requests.bucket_count - 1)];
+}
 
 /* A request is taken out before the call that may complete it, since its handle can be reused the moment it
  * has. The handle is an MPI_Request or an MPI_Message. */
-struct tg_request *tg_request_take(const void *handle);
-void tg_request_put(const void *handle, struct tg_request *request);
+static inline struct tg_request *tg_request_take(const void *handle)
+{
+    struct tg_request **link = tg_request_bucket(handle);
+    while (*link && (*link)->handle != handle)
+        link = &(*link)->next;
+    struct tg_request *request = *link;
+    if (request)
+        *link = request->next;
+    return request;
+}
+
+static inline void tg_request_put(const void *handle, struct tg_request *request)
+{
+    if (!request)
+        return;
+    struct tg_request **bucket = tg_request_bucket(handle);
+    request->handle = handle;
+    request->next = *bucket;
+    *bucket = request;
+}
 
 /* A side of a message, from the arguments of its call. */
-struct tg_operation tg_message(const struct tg_comm *comm, enum tg_operation_kind direction, int rank,
-                               int tag, int64_t bytes);
+static inline struct tg_operation tg_message(const struct tg_comm *comm, enum tg_operation_kind direction,
+                                             int rank, int tag, int64_t bytes)
+{
+    return (struct tg_operation){.kind = direction,
+                                 .peer = tg_comm_peer(comm, rank),
+                                 .tag = tag == MPI_ANY_TAG ? TG_NONE : tag,
+                                 .bytes = bytes,
+                                 .sequence = TG_NONE};
+}
+
+static inline struct tg_traffic *tg_traffic_of(int peer)
+{
+    return (unsigned)peer < TG_BOARD_PEERS ? &tg_session->boards.peers[peer] : &tg_requests.of_no_rank;
+}
+
+static inline void tg_operation_number(struct tg_comm *comm, struct tg_operation *operation)
+{
+    operation->request = ++tg_requests.posted;
+    if (operation->kind == TG_SEND) {
+        operation->sequence = tg_comm_message_number(comm, TG_SEND, operation->peer, operation->tag, true);
+        tg_traffic_of(operation->peer)->sent++;
+    } else if (operation->kind == TG_RECEIVE) {
+        tg_traffic_of(operation->peer)->received++;
+    } else if (operation->kind < TG_COMM_CREATE) {
+        operation->sequence = comm->collectives++;
+    }
+}
+
+/* A receive is numbered only now, when its sender and tag are known and it can no longer be cancelled. */
+static inline void tg_operation_resolve(struct tg_comm *comm, struct tg_operation *operation,
+                                        const MPI_Status *status, bool consume)
+{
+    if (status) {
+        int sender = tg_comm_peer(comm, status->MPI_SOURCE);
+        if (operation->peer == TG_NONE)
+            tg_traffic_of(sender)->received += consume;
+        operation->bytes = (int64_t)status->_ucount; /* what MPI_Get_elements_x says of MPI_BYTE */
+        operation->peer = sender;
+        operation->tag = status->MPI_TAG;
+    }
+    if (operation->sequence == TG_NONE)
+        operation->sequence =
+            tg_comm_message_number(comm, TG_RECEIVE, operation->peer, operation->tag, consume);
+}
 
 /* Numbers the operation and adds it to the call as posted. */
 void tg_request_start(struct tg_call *call, struct tg_request *request);
 
+bool tg_request_was_cancelled(const struct tg_request *request, const MPI_Status *status);
+
 /* Adds it as completed, with what the status resolves. */
-void tg_request_complete(struct tg_call *call, struct tg_request *request, const MPI_Status *status);
+static inline void tg_request_complete(struct tg_call *call, struct tg_request *request,
+                                       const MPI_Status *status)
+{
+    struct tg_operation operation = request->operation;
+    enum tg_phase phase = request->active ? TG_COMPLETES : TG_BLOCKING;
+    request->active = false;
+    if (operation.kind == TG_RECEIVE) {
+        if (status ? request->cancelled && tg_request_was_cancelled(request, status)
+                   : operation.peer == TG_NONE || operation.tag == TG_NONE)
+            return;
+        tg_operation_resolve(request->comm, &operation, status, true);
+    }
+    tg_call_add(call, request->comm, &operation, phase);
+}
 
 /* The two together, for a blocking call. `status` is needed for a receive. */
-void tg_operation_run(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
-                      const MPI_Status *status);
+static inline void tg_operation_run(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
+                                    const MPI_Status *status)
+{
+    tg_operation_number(comm, &operation);
+    if (operation.kind == TG_RECEIVE)
+        tg_operation_resolve(comm, &operation, status, true);
+    tg_call_add(call, comm, &operation, TG_BLOCKING);
+}
 
-/* The first of them, for a call that returned a request. */
-void tg_operation_post(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
-                       MPI_Request handle);
+/* The first of them, for a call that returned a request. A collective's turn is on the thread's board. */
+static inline void tg_operation_post(struct tg_call *call, struct tg_comm *comm,
+                                     struct tg_operation operation, MPI_Request handle)
+{
+    tg_operation_number(comm, &operation);
+    tg_call_add(call, comm, &operation, TG_POSTS);
+    struct tg_request *request = tg_request_create(call, comm, &operation);
+    if (!request)
+        return;
+    request->active = true;
+    if (operation.kind > TG_PROBE && call->board->wait_count > 0) {
+        request->turn = call->board->waits[0].turn;
+        request->board = call->board->waits[0].communicator;
+    }
+    tg_request_put(handle, request);
+}
 
 /* Adds a probe that found a message. With a handle, the message is set aside for MPI_Mrecv. */
 void tg_operation_probe(struct tg_call *call, struct tg_comm *comm, const MPI_Status *status,

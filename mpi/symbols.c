@@ -55,7 +55,7 @@ static void *find_in_local_scopes(const char *name)
 }
 
 /* The global scope comes first, since a program may hold the copy of a handle that counts. */
-static void *find(const char *name)
+void *tg_mpi_find(const char *name)
 {
     void *symbol = dlsym(RTLD_DEFAULT, name);
     return symbol ? symbol : find_in_local_scopes(name);
@@ -70,7 +70,7 @@ bool tg_mpi_resolve(void)
         void *field;
     } symbols[] = { TG_MPI_HANDLES(HANDLE) TG_MPI_FUNCTIONS(FUNCTION) };
     for (size_t i = 0; i < TG_COUNT(symbols); i++) {
-        void *symbol = find(symbols[i].name);
+        void *symbol = tg_mpi_find(symbols[i].name);
         if (!symbol)
             return false;
         memcpy(symbols[i].field, &symbol, sizeof symbol);
@@ -84,7 +84,7 @@ void *tg_mpi_next(const char *name)
     snprintf(profiling_name, sizeof profiling_name, "P%s", name);
     void *function = dlsym(RTLD_NEXT, name);
     if (!function)
-        function = find(profiling_name);
+        function = tg_mpi_find(profiling_name);
     if (!function)
         function = find_in_local_scopes(name);
     if (!function) {

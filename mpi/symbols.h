@@ -21,7 +21,6 @@
     X(Comm_test_inter) \
     X(Dist_graph_neighbors_count) \
     X(Finalized) \
-    X(Get_elements_x) \
     X(Graph_neighbors_count) \
     X(Group_free) \
     X(Group_size) \
@@ -58,6 +57,9 @@ extern struct tg_mpi_symbols {
     TG_MPI_FUNCTIONS(TG_MPI_FUNCTION_FIELD)
     TG_MPI_HANDLES(TG_MPI_HANDLE_FIELD)
 } tg_mpi;
+
+/* A symbol of that library, or NULL. */
+void *tg_mpi_find(const char *name);
 
 /* Fills tg_mpi. False if the process's MPI is not Open MPI. */
 bool tg_mpi_resolve(void);

@@ -1,10 +1,11 @@
 /* Receives and probes. Each needs a status, to resolve wildcards, even when the program wants none. */
+#include "datatypes.h"
 #include "requests.h"
 
 /* Another MPI has another MPI_STATUS_IGNORE, so a call that is not followed keeps its own. */
 #define STATUS_OR_OWN(call, status) ((call).followed && (status) == MPI_STATUS_IGNORE ? &own : (status))
 
-static void add_receive(struct tg_call *call, MPI_Comm comm, const MPI_Status *status)
+static inline void add_receive(struct tg_call *call, MPI_Comm comm, const MPI_Status *status)
 {
     struct tg_comm *known = tg_comm_of(comm);
     if (known && status->MPI_SOURCE != MPI_PROC_NULL)
@@ -22,6 +23,7 @@ TG_EXPORT int MPI_Recv(void *buffer, int count, MPI_Datatype type, int source, i
                        MPI_Status *status)
 {
     TG_BEGIN_CALL(call, MPI_Recv);
+    tg_await_message(&call, comm, TG_RECEIVE, source, tag);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
     if (tg_call_returned(&call, real(buffer, count, type, source, tag, comm, used)))
         add_receive(&call, comm, used);
@@ -33,6 +35,8 @@ TG_EXPORT int MPI_Sendrecv(const void *send, int send_count, MPI_Datatype send_t
                            MPI_Status *status)
 {
     TG_BEGIN_CALL(call, MPI_Sendrecv);
+    tg_await_message(&call, comm, TG_RECEIVE, source, tag);
+    tg_await_message(&call, comm, TG_SEND, target, send_tag);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
     int result =
         real(send, send_count, send_type, target, send_tag, receive, count, type, source, tag, comm, used);
@@ -47,6 +51,8 @@ TG_EXPORT int MPI_Sendrecv_replace(void *buffer, int count, MPI_Datatype type, i
                                    int source, int tag, MPI_Comm comm, MPI_Status *status)
 {
     TG_BEGIN_CALL(call, MPI_Sendrecv_replace);
+    tg_await_message(&call, comm, TG_RECEIVE, source, tag);
+    tg_await_message(&call, comm, TG_SEND, target, send_tag);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
     if (tg_call_returned(&call, real(buffer, count, type, target, send_tag, source, tag, comm, used))) {
         add_send(&call, comm, target, send_tag, tg_bytes_of(count, type));
@@ -70,6 +76,7 @@ static int end_probe(struct tg_call *call, int result, MPI_Comm comm, const int 
 TG_EXPORT int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status)
 {
     TG_BEGIN_CALL(call, MPI_Probe);
+    tg_await_message(&call, comm, TG_PROBE, source, tag);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
     return end_probe(&call, real(source, tag, comm, used), comm, NULL, NULL, used);
 }
@@ -84,6 +91,7 @@ TG_EXPORT int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *found, MPI_Sta
 TG_EXPORT int MPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
 {
     TG_BEGIN_CALL(call, MPI_Mprobe);
+    tg_await_message(&call, comm, TG_PROBE, source, tag);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
     return end_probe(&call, real(source, tag, comm, message, used), comm, NULL, message, used);
 }

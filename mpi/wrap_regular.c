@@ -1,12 +1,15 @@
 /* The wrappers that the table in calls.h describes. */
 #include "calls.h"
+#include "datatypes.h"
 #include "requests.h"
 
-/* `describe` runs once the call has taken effect, with `known` as its communicator. */
-#define WRAP(function, parameters, arguments, describe) \
+/* `await` runs before the call. `describe` runs once the call has taken effect, with `known` as its
+ * communicator. */
+#define WRAP(function, parameters, arguments, await, describe) \
     TG_EXPORT int function parameters \
     { \
         TG_BEGIN_CALL(call, function); \
+        (await); \
         struct tg_comm *known = tg_call_returned(&call, real arguments) ? tg_comm_of(comm) : NULL; \
         if (known) \
             (describe); \
@@ -30,24 +33,30 @@ static struct tg_operation collective(enum tg_operation_kind kind, int root, int
 #define ROOTED_PARAMETERS int root,
 #define ROOTED_ARGUMENTS root,
 #define ROOTED_PEER tg_comm_peer(known, root)
+#define ROOTED_RANK root
 #define UNROOTED_PARAMETERS
 #define UNROOTED_ARGUMENTS
 #define UNROOTED_PEER TG_NONE
+#define UNROOTED_RANK MPI_PROC_NULL
+#define NOTHING_AWAITED ((void)0)
 
 #define WRAP_COLLECTIVE(blocking, immediate, kind, signature, rooting, bytes) \
     WRAP( \
         blocking, (signature##_PARAMETERS rooting##_PARAMETERS MPI_Comm comm), \
         (signature##_ARGUMENTS rooting##_ARGUMENTS comm), \
+        tg_await_collective(&call, comm, kind, rooting##_RANK, signature##_AGREED), \
         tg_operation_run(&call, known, collective(kind, rooting##_PEER, call.position ? (bytes) : 0), NULL)) \
     WRAP(immediate, (signature##_PARAMETERS rooting##_PARAMETERS MPI_Comm comm, MPI_Request * request), \
          (signature##_ARGUMENTS rooting##_ARGUMENTS comm, request), \
+         tg_await_collective(&call, comm, kind, rooting##_RANK, signature##_AGREED), \
          tg_operation_post(&call, known, collective(kind, rooting##_PEER, bytes), *request))
 
 TG_COLLECTIVES(WRAP_COLLECTIVE)
 
-static void prepare(struct tg_comm *comm, struct tg_operation operation, MPI_Request handle)
+static void prepare(const struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
+                    MPI_Request handle)
 {
-    struct tg_request *request = tg_request_create(comm, operation);
+    struct tg_request *request = tg_request_create(call, comm, &operation);
     if (request)
         request->persistent = true;
     tg_request_put(handle, request);
@@ -60,17 +69,17 @@ static void prepare(struct tg_comm *comm, struct tg_operation operation, MPI_Req
     WRAP(immediate, \
          (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, \
           MPI_Request *request), \
-         (buffer, count, type, rank, tag, comm, request), \
+         (buffer, count, type, rank, tag, comm, request), NOTHING_AWAITED, \
          UNLESS_NOBODY(tg_operation_post(&call, known, MESSAGE(direction), *request))) \
     WRAP(persistent, \
          (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, \
           MPI_Request *request), \
-         (buffer, count, type, rank, tag, comm, request), \
-         UNLESS_NOBODY(prepare(known, MESSAGE(direction), *request)))
+         (buffer, count, type, rank, tag, comm, request), NOTHING_AWAITED, \
+         UNLESS_NOBODY(prepare(&call, known, MESSAGE(direction), *request)))
 
 #define WRAP_SEND(blocking, immediate, persistent) \
     WRAP(blocking, (const void *buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm), \
-         (buffer, count, type, rank, tag, comm), \
+         (buffer, count, type, rank, tag, comm), tg_await_message(&call, comm, TG_SEND, rank, tag), \
          UNLESS_NOBODY(tg_operation_run(&call, known, MESSAGE(TG_SEND), NULL))) \
     WRAP_REQUESTS(immediate, persistent, TG_SEND, const void *)
 
@@ -88,13 +97,15 @@ static void construct(struct tg_call *call, MPI_Comm handle, MPI_Comm like, stru
         tg_operation_run(call, comm, collective(TG_COMM_CREATE, TG_NONE, 0), NULL);
 }
 
+#define AWAIT_CREATION tg_await_collective(&call, comm, TG_COMM_CREATE, MPI_PROC_NULL, TG_NONE)
+
 #define WRAP_CONSTRUCTOR(function, parameters, arguments, over_all) \
-    WRAP(function, parameters, arguments, \
+    WRAP(function, parameters, arguments, (over_all) ? AWAIT_CREATION : NOTHING_AWAITED, \
          construct(&call, *created, *created, (over_all) ? known : NULL, NULL))
 
 TG_CONSTRUCTORS(WRAP_CONSTRUCTOR)
 WRAP(MPI_Comm_idup, (MPI_Comm comm, MPI_Comm *created, MPI_Request *request), (comm, created, request),
-     construct(&call, *created, comm, known, request))
+     AWAIT_CREATION, construct(&call, *created, comm, known, request))
 
 /* It is detached first: another thread may get the same handle as soon as it is free. */
 static int destruct(struct tg_call *call, int (*real)(MPI_Comm *), MPI_Comm *handle)

@@ -1,6 +1,9 @@
 /* The calls that start, complete and free requests. */
 #include "requests.h"
 
+/* So that each wrapper is compiled for its own count. */
+#define INLINE __attribute__((always_inline)) static inline
+
 enum {
     FEW = 16
 };
@@ -17,7 +20,7 @@ struct taken {
     MPI_Status few_statuses[FEW];
 };
 
-static void take(struct taken *taken, struct tg_call *call, int count, MPI_Request *handles,
+INLINE void take(struct taken *taken, struct tg_call *call, int count, MPI_Request *handles,
                  MPI_Status *statuses)
 {
     taken->call = call;
@@ -31,18 +34,24 @@ static void take(struct taken *taken, struct tg_call *call, int count, MPI_Reque
         own = taken->allocated = malloc((size_t)count * (sizeof *own + sizeof(struct tg_request *)));
         taken->requests = own ? (struct tg_request **)(own + count) : NULL;
         taken->count = own ? count : 0;
+        tg_record_dropped(TG_DROP_MEMORY, !own && call->position);
     }
     if (taken->count == 0)
         return;
     if (statuses == MPI_STATUSES_IGNORE)
         taken->statuses = own;
     tg_calls_lock();
-    for (int i = 0; i < taken->count; i++)
-        taken->requests[i] = tg_request_take(handles[i]);
+    for (int i = 0; i < taken->count; i++) {
+        const struct tg_request *request = taken->requests[i] = tg_request_take(handles[i]);
+        if (request && request->active)
+            tg_call_await(call,
+                          (struct tg_wait){request->turn, request->operation.peer, request->operation.tag,
+                                           request->board, request->operation.kind, request->call});
+    }
     tg_calls_unlock();
 }
 
-static void complete(struct taken *taken, int index, int status_index)
+INLINE void complete(struct taken *taken, int index, int status_index)
 {
     struct tg_request *request = index >= 0 && index < taken->count ? taken->requests[index] : NULL;
     const MPI_Status *status = request ? &taken->statuses[status_index] : NULL;
@@ -51,7 +60,7 @@ static void complete(struct taken *taken, int index, int status_index)
         tg_request_complete(taken->call, request, status);
 }
 
-static int put_back(struct taken *taken)
+INLINE int put_back(struct taken *taken)
 {
     for (int i = taken->count - 1; i >= 0; i--) {
         if (taken->handles[i] == tg_mpi.request_null)
@@ -59,12 +68,13 @@ static int put_back(struct taken *taken)
         else
             tg_request_put(taken->handles[i], taken->requests[i]);
     }
-    free(taken->allocated);
+    if (taken->allocated)
+        free(taken->allocated);
     return tg_call_end(taken->call);
 }
 
 /* In each of these `done` is the flag of a test, or NULL for a wait. */
-static bool anything_completed(struct taken *taken, int result, const int *done)
+INLINE bool anything_completed(struct taken *taken, int result, const int *done)
 {
     if (!tg_call_returned(taken->call, result))
         return false;
@@ -73,7 +83,7 @@ static bool anything_completed(struct taken *taken, int result, const int *done)
     return !done || *done;
 }
 
-static int end_all(struct taken *taken, int result, const int *done)
+INLINE int end_all(struct taken *taken, int result, const int *done)
 {
     if (anything_completed(taken, result, done))
         for (int i = 0; i < taken->count; i++)

@@ -6,6 +6,7 @@ add_executable(tracegather-command
   doctor/gpu.c
   doctor/host.c
   executable.c
+  hang.c
   import.c
   info.c
   main.c
@@ -15,10 +16,11 @@ add_executable(tracegather-command
   stragglers.c
   summary.c
   supervise.c
+  trigger.c
   watcher.c)
 target_compile_definitions(tracegather-command PRIVATE TG_VERSION="${PROJECT_VERSION}" TG_SOURCES="${TG_SOURCES}"
                            TG_MPI_SONAME="libmpi.so.40")
-target_link_libraries(tracegather-command PRIVATE tg_agent tg_report tg_formats tg_slot tg_cuda_search)
+target_link_libraries(tracegather-command PRIVATE tg_agent tg_watch tg_report tg_formats tg_slot tg_cuda_search)
 # So that doctor finds the MPI library where the helpers do.
 list(GET MPI_C_LIBRARIES 0 mpi_library)
 get_filename_component(mpi_folder "${mpi_library}" DIRECTORY)

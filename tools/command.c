@@ -27,6 +27,8 @@ static const struct {
     {{"faithful", no_argument, NULL, 'f'}, TG_OPTION_EXPORT},
     {{"memory", required_argument, NULL, 'm'}, TG_OPTION_MEMORY},
     {{"threads", required_argument, NULL, 'T'}, TG_OPTION_THREADS},
+    {{"steps", required_argument, NULL, 'n'}, TG_OPTION_LENGTH},
+    {{"seconds", required_argument, NULL, 'S'}, TG_OPTION_LENGTH},
 };
 
 static bool read_list(const char *option, const char *text, const char **list)
@@ -35,10 +37,11 @@ static bool read_list(const char *option, const char *text, const char **list)
     return tg_list_is_valid(text) || tg_fail("%s: '%s' is not 'all' or a list such as 0,4-7", option, text);
 }
 
-static bool read_size(const char *option, const char *text, int64_t *size)
+static bool read_number(const char *option, const struct tg_setting_type *type, const char *text,
+                        int64_t *number)
 {
-    return tg_type_size.parse(text, (struct tg_setting_field){size, sizeof *size}) ||
-           tg_fail("%s: '%s' is not %s", option, text, tg_type_size.expected);
+    return type->parse(text, (struct tg_setting_field){number, sizeof *number}) ||
+           tg_fail("%s: '%s' is not %s", option, text, type->expected);
 }
 
 static bool read_threads(const char *text, int *threads)
@@ -59,9 +62,13 @@ static bool read_option(struct tg_arguments *arguments, int letter, const char *
         return tg_parse_interval(value, 2 * TG_STEP_LIMIT, &arguments->selection.steps) ||
                tg_fail("--steps: '%s' is not A:B with A less than B", value);
     case 'm':
-        return read_size("--memory", value, &arguments->memory);
+        return read_number("--memory", &tg_type_size, value, &arguments->memory);
     case 'T':
         return read_threads(value, &arguments->threads);
+    case 'n':
+        return read_number("--steps", &tg_type_positive, value, &arguments->step_count);
+    case 'S':
+        return read_number("--seconds", &tg_type_seconds, value, &arguments->length);
     case 't':
         arguments->format = value;
         return true;

@@ -16,6 +16,8 @@ int tg_command_import(int argc, char **argv);
 int tg_command_merge(int argc, char **argv);
 int tg_command_report(int argc, char **argv);
 int tg_command_diff(int argc, char **argv);
+int tg_command_hang(int argc, char **argv);
+int tg_command_trigger(int argc, char **argv);
 int tg_command_doctor(int argc, char **argv);
 
 enum tg_option {
@@ -28,6 +30,7 @@ enum tg_option {
     TG_OPTION_MEMORY = 64,
     TG_OPTION_INPUTS = 128, /* any number of names, in place of the trace's */
     TG_OPTION_THREADS = 256,
+    TG_OPTION_LENGTH = 512, /* --steps N and --seconds */
 };
 
 struct tg_arguments {
@@ -37,6 +40,7 @@ struct tg_arguments {
     struct tg_selection selection;
     int64_t memory; /* 0 if not given */
     int threads;    /* the same */
+    int64_t step_count, length; /* the same */
     bool json, faithful, follow;
 };
 

@@ -23,6 +23,8 @@ static const struct {
     {"import", tg_command_import, "turn PyTorch, Ascend or Chrome traces of all ranks into one trace",
      "looking for traces"},
     {"merge", tg_command_merge, "add to a trace what never reached rank 0", "merging"},
+    {"hang", tg_command_hang, "say where a job is stuck, and which rank the others wait for"},
+    {"trigger", tg_command_trigger, "open a window in a running job"},
     {"doctor", tg_command_doctor, "say what this machine can trace, and how to fix what it cannot"},
 };
 

@@ -11,6 +11,7 @@
 #include "record/helpers.h"
 #include "record/windows.h"
 #include "store/ledger.h"
+#include "watch/watchdog.h"
 
 #define POLL_INTERVAL (20 * TG_MILLISECOND)
 
@@ -229,6 +230,7 @@ void tg_agent_serve(struct tg_slot *slot)
         tg_receiver_open(&agent.receiver, slot);
     tg_agent_begin_trace(&agent);
 
+    tg_watchdog_start(slot);
     for (bool ending = false; !ending;) {
         uint32_t heard = slot->bell;
         if (slot->job == TG_JOB_RUNNING && !tg_owner_is_alive(slot)) {
@@ -243,5 +245,6 @@ void tg_agent_serve(struct tg_slot *slot)
             tg_slot_await_bell(slot, heard, running ? POLL_INTERVAL : POLL_INTERVAL / 4);
     }
 
+    tg_watchdog_stop();
     tg_agent_end(&agent);
 }

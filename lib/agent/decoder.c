@@ -1,10 +1,8 @@
 #include "agent/decoder.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "agent/demangle.h"
+#include "agent/records.h"
 #include "record/windows.h"
 
 struct open_range {
@@ -14,8 +12,9 @@ struct open_range {
 };
 
 struct thread_state {
-    uint64_t writer, position;
-    int64_t thread, latest_time;
+    uint64_t writer;
+    struct tg_record_context context;
+    int64_t latest_time;
     TG_ARRAY(struct open_range *) stack;
     struct tg_bytes large_record;
 };
@@ -36,59 +35,11 @@ struct tg_decoder {
     TG_ARRAY(struct span_end) span_ends;
 };
 
-/* The unread rest of a record. The program may have scribbled on it, so every read is checked. */
-struct reader {
-    const char *next, *end;
-};
-
-static struct reader reader_after(const struct tg_record *record, size_t fixed_size)
-{
-    return (struct reader){(const char *)record + TG_MIN(fixed_size, record->size),
-                           (const char *)record + record->size};
-}
-
-static const char *read_text(struct reader *reader)
-{
-    const char *text = reader->next, *zero = memchr(text, '\0', (size_t)(reader->end - text));
-    reader->next = zero ? zero + 1 : reader->end;
-    return zero ? text : "";
-}
-
-static bool read_bytes(struct reader *reader, void *value, size_t size)
-{
-    if ((size_t)(reader->end - reader->next) < size)
-        return false;
-    memcpy(value, reader->next, size);
-    reader->next += size;
-    return true;
-}
-
 struct tg_decoder *tg_decoder_create(struct tg_packer *packer, int64_t process)
 {
     struct tg_decoder *decoder = tg_allocate(1, sizeof *decoder);
     *decoder = (struct tg_decoder){.packer = packer, .process = process};
     return decoder;
-}
-
-/* Reads the label, and adds the event to the batch. */
-static void add_event(struct tg_batch *batch, struct tg_event event, const struct tg_record *record,
-                      struct reader label)
-{
-    event.kind = record->kind;
-    const char *name = read_text(&label);
-    event.name = tg_names_add(&batch->strings, event.kind == TG_KERNEL ? tg_demangle(name) : name);
-    struct tg_arg arg = {0};
-    while (event.arg_count < record->arg_count && read_bytes(&label, &arg.type, 1) &&
-           arg.type < TG_ARG_TYPE_COUNT) {
-        arg.key = tg_names_add(&batch->strings, read_text(&label));
-        if (tg_arg_is_string(arg.type))
-            arg.value = tg_names_add(&batch->strings, read_text(&label));
-        else
-            read_bytes(&label, &arg.value, sizeof arg.value);
-        TG_APPEND(batch->args, arg);
-        event.arg_count++;
-    }
-    tg_batch_add_event(batch, event);
 }
 
 /* INT64_MAX while the window is open, or if it closed too long ago to know. */
@@ -98,36 +49,47 @@ static int64_t end_of_window(const struct tg_slot *slot, int32_t window)
     return window < slot->windows.closed_count && note->window == window ? note->end : INT64_MAX;
 }
 
+/* Cut at the end of its window. */
+static struct tg_event event_between(const struct tg_slot *slot, uint64_t position, int64_t start,
+                                     int64_t end, bool finished)
+{
+    int64_t limit = end_of_window(slot, tg_position_window(position));
+    return (struct tg_event){.start = start,
+                             .duration = TG_MAX(TG_MIN(end, limit) - start, 0),
+                             .flags = finished && end <= limit ? 0 : TG_EVENT_UNFINISHED};
+}
+
 /* Frees the range. */
 static void end_range(struct tg_decoder *decoder, struct open_range *range, int64_t end, bool finished)
 {
-    int64_t start = range->begin.time;
-    int64_t limit = end_of_window(decoder->packer->slot, tg_position_window(range->position));
+    struct tg_event event =
+        event_between(decoder->packer->slot, range->position, range->begin.time, end, finished);
     /* A step has no end of its own: it lasts as long as the recording does. */
-    bool whole = (finished && end <= limit) || range->begin.head.kind == TG_STEP;
-    struct tg_batch *batch = tg_packer_batch(decoder->packer, range->position);
-    struct tg_event event = {
-        .start = start,
-        .duration = TG_MAX(TG_MIN(end, limit) - start, 0),
-        .step = tg_position_step(range->position),
-        .track = tg_batch_add_track(batch, (struct tg_track){decoder->process, range->thread, TG_NONE, 0}),
-        .flags = whole ? 0 : TG_EVENT_UNFINISHED,
-    };
-    add_event(batch, event, &range->begin.head, reader_after(&range->begin.head, sizeof range->begin));
+    if (range->begin.head.kind == TG_STEP)
+        event.flags = 0;
+    tg_add_range(decoder->packer,
+                 &(struct tg_record_context){decoder->process, range->thread, range->position}, event,
+                 &range->begin);
     free(range);
 }
 
-static void take_begin(struct tg_decoder *decoder, struct thread_state *state,
-                       const struct tg_edge_record *record)
+static bool end_span(struct tg_decoder *decoder, uint64_t id, int64_t end);
+
+static void take_begin(struct tg_decoder *decoder, struct thread_state *state, struct tg_edge_record begin,
+                       const void *label)
 {
-    struct open_range *range = tg_allocate(1, offsetof(struct open_range, begin) + record->head.size);
-    range->position = state->position;
-    range->thread = state->thread;
-    memcpy((char *)range + offsetof(struct open_range, begin), record, record->head.size);
-    if (record->head.kind == TG_RANGE)
+    struct open_range *range = malloc(offsetof(struct open_range, begin) + begin.head.size);
+    if (!range)
+        tg_out_of_memory();
+    *range = (struct open_range){state->context.position, state->context.thread, begin};
+    memcpy(range + 1, label, begin.head.size - sizeof begin);
+    state->latest_time = begin.time;
+    if (begin.head.kind == TG_RANGE) {
         TG_APPEND(state->stack, range);
-    else
-        *tg_map_add(&decoder->span_index, record->range) = TG_APPEND(decoder->spans, range);
+        return;
+    }
+    end_span(decoder, begin.range, begin.time); /* only damage repeats an id */
+    *tg_map_add(&decoder->span_index, begin.range) = TG_APPEND(decoder->spans, range);
 }
 
 static struct open_range *remove_span(struct tg_decoder *decoder, size_t index)
@@ -164,6 +126,7 @@ static void end_stacked(struct tg_decoder *decoder, struct thread_state *state, 
 static void take_end(struct tg_decoder *decoder, struct thread_state *state,
                      const struct tg_edge_record *record)
 {
+    state->latest_time = record->time;
     const uint64_t *withdrawn = record->head.flags ? tg_map_find(&decoder->span_index, record->range) : NULL;
     if (withdrawn) {
         free(remove_span(decoder, *withdrawn));
@@ -182,57 +145,33 @@ static void take_end(struct tg_decoder *decoder, struct thread_state *state,
     }
 }
 
-static uint32_t add_communicator(const struct tg_slot *slot, struct tg_batch *batch,
-                                 const struct tg_spooled_operation *spooled)
+static struct tg_edge_record long_form(const struct thread_state *state, const struct tg_short_edge *edge)
 {
-    int64_t known = tg_batch_find_communicator(batch, spooled->communicator);
-    if (known != TG_NONE)
-        return (uint32_t)known;
-    uint32_t count = TG_MIN(spooled->members.run_count, TG_MOST_RANKS);
-    struct tg_member_run *runs = tg_allocate(count, sizeof *runs);
-    int file = open(tg_slot_file(slot, TG_FILE_MEMBERS).text, O_RDONLY | O_CLOEXEC);
-    if (file < 0 || !tg_read_at(file, runs, count * sizeof *runs, spooled->members.offset))
-        count = 0; /* its operations stay, unmatched */
-    if (file >= 0)
-        close(file);
-    /* A framework may have told the process its rank only after it joined the communicator. */
-    for (uint32_t i = 0; i < count && spooled->members.library == TG_LIBRARY_NCCL; i++)
-        runs[i].first = runs[i].first == TG_NONE ? TG_NONE : slot->launch.rank;
-    uint32_t index =
-        tg_batch_add_communicator(batch, spooled->communicator, spooled->members.library, runs, count);
-    free(runs);
-    return index;
+    return (struct tg_edge_record){
+        {.kind = TG_RANGE, .size = (uint32_t)(edge->size - sizeof *edge + sizeof(struct tg_edge_record))},
+        state->context.epoch + edge->time,
+        edge->range};
 }
 
-static void take_event(struct tg_decoder *decoder, struct thread_state *state,
-                       const struct tg_event_record *record)
+/* Most ranges have nothing inside them, and need not wait on the stack. */
+static bool take_leaf(struct tg_decoder *decoder, struct thread_state *state,
+                      const struct tg_short_edge *push, size_t available)
 {
-    struct tg_batch *batch = tg_packer_batch(decoder->packer, state->position);
-    bool own_thread = record->device == TG_NONE && record->track == 0;
-    struct tg_track track = {decoder->process, own_thread ? state->thread : record->track, record->device, 0};
-    struct tg_event event = {
-        .start = record->start,
-        .duration = TG_MAX(record->end - record->start, 0),
-        .step = tg_position_step(state->position),
-        .correlation = record->correlation,
-        .track = tg_batch_add_track(batch, track),
-        .flags = record->head.flags,
-    };
-    struct reader rest = reader_after(&record->head, sizeof *record);
-    struct tg_spooled_operation spooled;
-    while (event.operation_count < record->operation_count && read_bytes(&rest, &spooled, sizeof spooled)) {
-        spooled.operation.communicator = add_communicator(decoder->packer->slot, batch, &spooled);
-        TG_APPEND(batch->operations, spooled.operation);
-        event.operation_count++;
-    }
-    add_event(batch, event, &record->head, rest);
-    state->latest_time = record->end;
+    const struct tg_short_edge *pop = push + push->size / sizeof *push;
+    if (!state->context.position || available < push->size + sizeof *pop || pop->type != TG_RECORD_POP ||
+        pop->size != sizeof *pop || pop->range != push->range)
+        return false;
+    state->latest_time = state->context.epoch + pop->time;
+    tg_add_named_range(decoder->packer, &state->context,
+                       event_between(decoder->packer->slot, state->context.position,
+                                     state->context.epoch + push->time, state->latest_time, true),
+                       (const char *)(push + 1));
+    return true;
 }
 
 static void take_name(struct tg_decoder *decoder, const struct tg_value_record *record)
 {
-    struct reader label = reader_after(&record->head, sizeof *record);
-    const char *name = read_text(&label);
+    const char *name = tg_record_name(&record->head, sizeof *record);
     if (record->head.type == TG_RECORD_THREAD_NAME) {
         tg_packer_name_thread(decoder->packer, decoder->process, (int64_t)record->value, name,
                               !record->head.flags);
@@ -259,43 +198,56 @@ static const struct tg_record *take_fragment(struct thread_state *state,
     return whole->count >= sizeof *record && whole->count == record->size ? record : NULL;
 }
 
-static bool is_sound(const struct tg_record *record, size_t available)
+/* A record that is an event, or begins one. */
+static void take_event(struct tg_decoder *decoder, struct thread_state *state, const void *record)
 {
-    if (available < sizeof(struct tg_value_record) || record->type > TG_RECORD_FRAGMENT)
-        return false;
-    size_t fixed = record->type == TG_RECORD_EVENT ? sizeof(struct tg_event_record)
-                   : record->type == TG_RECORD_BEGIN || record->type == TG_RECORD_END
-                       ? sizeof(struct tg_edge_record)
-                       : sizeof(struct tg_value_record);
-    return record->size >= fixed && record->size <= available && record->size % 8 == 0 &&
-           record->kind < TG_EVENT_KIND_COUNT;
+    const struct tg_edge_record *begin = record;
+    const struct tg_event_record *event = record;
+    const struct tg_short_edge *push = record;
+    const struct tg_short_call *call = record;
+    if (!state->context.position) {
+        decoder->packer->slot->dropped[TG_DROP_DAMAGE]++;
+    } else if (call->type == TG_RECORD_CALL) {
+        tg_add_call(decoder->packer, &state->context, call);
+        state->latest_time = state->context.epoch + call->start + call->duration;
+    } else if (push->type == TG_RECORD_PUSH) {
+        take_begin(decoder, state, long_form(state, push), push + 1);
+    } else if (begin->head.type == TG_RECORD_BEGIN) {
+        take_begin(decoder, state, *begin, begin + 1);
+    } else {
+        tg_add_event(decoder->packer, &state->context, event);
+        state->latest_time = event->end;
+    }
 }
 
-static void take_record(struct tg_decoder *decoder, struct thread_state *state,
-                        const struct tg_record *record)
+static void take_record(struct tg_decoder *decoder, struct thread_state *state, const void *record)
 {
-    const void *body = record;
-    switch (record->type) {
+    struct tg_edge_record end;
+    switch (((const struct tg_record *)record)->type) {
     case TG_RECORD_POSITION:
-        state->position = ((const struct tg_value_record *)body)->value;
+        state->context.position = ((const struct tg_edge_record *)record)->range;
+        state->context.epoch = ((const struct tg_edge_record *)record)->time;
         break;
-    case TG_RECORD_BEGIN:
-        state->latest_time = ((const struct tg_edge_record *)body)->time;
-        take_begin(decoder, state, body);
+    case TG_RECORD_COMMUNICATOR:
+        state->context.communicator = ((const struct tg_communicator_record *)record)->id;
+        state->context.members = ((const struct tg_communicator_record *)record)->members;
         break;
     case TG_RECORD_END:
-        state->latest_time = ((const struct tg_edge_record *)body)->time;
-        take_end(decoder, state, body);
+        take_end(decoder, state, record);
         break;
-    case TG_RECORD_EVENT:
-        take_event(decoder, state, body);
+    case TG_RECORD_POP:
+        end = long_form(state, record);
+        if (state->context.position)
+            take_end(decoder, state, &end);
         break;
     case TG_RECORD_THREAD_NAME:
     case TG_RECORD_DEVICE_NAME:
-        take_name(decoder, body);
+        take_name(decoder, record);
+        break;
+    case TG_RECORD_FRAGMENT:
         break;
     default:
-        break;
+        take_event(decoder, state, record);
     }
 }
 
@@ -308,22 +260,44 @@ static struct thread_state *state_of(struct tg_decoder *decoder, uint64_t writer
     return &TG_LAST(decoder->threads);
 }
 
+/* False at the first record that is not sound. */
+static bool take_records(struct tg_decoder *decoder, struct thread_state *state, const char *next,
+                         size_t available)
+{
+    const struct tg_slot *slot = decoder->packer->slot;
+    for (uint32_t size; available > 0; next += size, available -= size) {
+        const struct tg_record *record = (const struct tg_record *)next;
+        if (!(size = tg_record_check(slot, record, available)))
+            return false;
+        if (record->type == TG_RECORD_PUSH &&
+            take_leaf(decoder, state, (const struct tg_short_edge *)record, available))
+            size += sizeof(struct tg_short_edge);
+        else if (record->type != TG_RECORD_FRAGMENT)
+            take_record(decoder, state, record);
+        else if ((record = take_fragment(state, (const struct tg_value_record *)record)) &&
+                 tg_record_check(slot, record, record->size))
+            take_record(decoder, state, record);
+        else if (record)
+            return false;
+    }
+    return true;
+}
+
 void tg_decoder_feed(struct tg_decoder *decoder, const struct tg_block *block, uint32_t first, uint32_t end)
 {
+    /* A copy, which the program cannot change between a check and the use. */
+    static uint64_t copy[sizeof block->records / sizeof(uint64_t)];
     struct thread_state *state = state_of(decoder, block->writer);
-    state->thread = block->thread;
-    end = TG_MIN(end, (uint32_t)sizeof block->records);
-    while (first < end) {
-        const struct tg_record *record = (const struct tg_record *)(block->records + first);
-        if (!is_sound(record, end - first)) {
-            decoder->packer->slot->dropped[TG_DROP_STORAGE]++;
-            return;
-        }
-        first += record->size;
-        if (record->type == TG_RECORD_FRAGMENT)
-            record = take_fragment(state, (const struct tg_value_record *)record);
-        if (record && is_sound(record, record->size))
-            take_record(decoder, state, record);
+    state->context.process = decoder->process;
+    state->context.thread = block->thread;
+    if (first == end)
+        return;
+    bool within = first < end && end <= sizeof copy;
+    if (!within ||
+        !take_records(decoder, state, memcpy(copy, block->records + first, end - first), end - first)) {
+        /* The rest of the block may have held a position, without which later times would be wrong. */
+        state->context.position = 0;
+        decoder->packer->slot->dropped[TG_DROP_DAMAGE]++;
     }
 }
 
@@ -418,25 +392,25 @@ void tg_decoder_save(const struct tg_decoder *decoder, struct tg_bytes *out)
 }
 
 /* Allocated; NULL for an empty one. */
-static void *restore_piece(struct reader *saved, size_t *size)
+static void *restore_piece(struct tg_unread *saved, size_t *size)
 {
-    if (!read_bytes(saved, size, sizeof *size) || *size > (size_t)(saved->end - saved->next))
+    if (!tg_read_bytes(saved, size, sizeof *size) || *size > (size_t)(saved->end - saved->next))
         *size = 0;
     void *piece = *size ? tg_allocate(*size, 1) : NULL;
     if (piece)
-        read_bytes(saved, piece, *size);
+        tg_read_bytes(saved, piece, *size);
     return piece;
 }
 
 void tg_decoder_restore(struct tg_decoder *decoder, const char *data, size_t length)
 {
-    struct reader saved = {data, data + length};
+    struct tg_unread saved = {data, data + length};
     size_t size;
     decoder->span_ends.items = restore_piece(&saved, &size);
     decoder->span_ends.count = decoder->span_ends.capacity = size / sizeof(struct span_end);
     for (struct open_range *range; (range = restore_piece(&saved, &size));)
         *tg_map_add(&decoder->span_index, range->begin.range) = TG_APPEND(decoder->spans, range);
-    for (struct thread_state state = {0}; read_bytes(&saved, &state, offsetof(struct thread_state, stack));
+    for (struct thread_state state = {0}; tg_read_bytes(&saved, &state, offsetof(struct thread_state, stack));
          state = (struct thread_state){0}) {
         state.large_record.items = restore_piece(&saved, &size);
         state.large_record.count = state.large_record.capacity = size;

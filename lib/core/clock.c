@@ -1,7 +1,6 @@
 #include "core/clock.h"
 
 #include <fcntl.h>
-#include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,8 +19,7 @@ int64_t tg_clock_to_wall(void)
     return tg_nanoseconds(wall) - tg_now();
 }
 
-/* A preloaded library, such as libfaketime, can give a process a clock of its own. */
-static bool reads_the_kernels_clock(void)
+bool tg_clock_is_the_kernels(void)
 {
     struct timespec kernel;
     int64_t before = tg_now();
@@ -38,7 +36,7 @@ uint64_t tg_clock_identity(void)
     if (file >= 0)
         close(file);
     uint64_t identity = tg_hash_bytes(0, text, length > 0 ? (size_t)length : 0);
-    if (length <= 0 || !reads_the_kernels_clock())
+    if (length <= 0 || !tg_clock_is_the_kernels())
         return tg_hash_mix(tg_hash_mix(identity, (uint64_t)getpid()), (uint64_t)tg_now());
 
     /* Kernels before 5.6 have no time namespaces, and so one clock. */

@@ -2,12 +2,16 @@
 #ifndef TG_CORE_CLOCK_H
 #define TG_CORE_CLOCK_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
 #define TG_MICROSECOND INT64_C(1000)
 #define TG_MILLISECOND INT64_C(1000000)
 #define TG_SECOND INT64_C(1000000000)
+
+/* The most that an event's time differs from that clock, in nanoseconds: see record/stamp.h. */
+#define TG_STAMP_ERROR 150
 
 static inline int64_t tg_nanoseconds(struct timespec time)
 {
@@ -31,6 +35,9 @@ void tg_sleep(int64_t nanoseconds);
 
 /* CLOCK_REALTIME minus tg_now(). */
 int64_t tg_clock_to_wall(void);
+
+/* A preloaded library, such as libfaketime, can give a process a clock of its own. */
+bool tg_clock_is_the_kernels(void);
 
 /* Equal in two processes only if they provably read one clock. */
 uint64_t tg_clock_identity(void);

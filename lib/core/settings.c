@@ -8,6 +8,7 @@
 
 #include "core/log.h"
 #include "core/setting_types.h"
+#include "core/spelling.h"
 
 #define VARIABLE_PREFIX "TRACEGATHER_"
 #define FIELD(name) offsetof(struct tg_settings, name), sizeof((struct tg_settings *)0)->name
@@ -40,7 +41,7 @@ static const struct tg_setting {
      "The number of the first step. Cycles follow these numbers, so a resumed job records the same steps."},
     {"capture", "schedule|api|trigger", &tg_type_choice, FIELD(capture), "schedule",
      "What opens a window: the steps above (the whole run if none is given), cudaProfilerStart or "
-     "tracegather_start(), or a trigger."},
+     "tracegather_start(), or tracegather trigger."},
     {"discrete", NULL, &tg_type_flag, FIELD(discrete), NULL,
      "Windows are opened as with --capture api, but only in the schedule's active steps."},
     {"trigger-signal", "SIGNAL", &tg_type_signal, FIELD(trigger_signal), NULL,
@@ -67,6 +68,8 @@ static const struct tg_setting {
      "No gather during the job; tracegather merge does the work afterwards."},
     {"timeout", "SECONDS", &tg_type_seconds, FIELD(timeout), "30",
      "The longest that a flush or the job's end waits for an agent that makes no progress."},
+    {"hang-timeout", "SECONDS", &tg_type_seconds, FIELD(hang_timeout), NULL,
+     "A rank that is silent for this long saves its state for tracegather hang. The job goes on."},
     {"max-drift", "PPM", &tg_type_ppm, FIELD(max_drift_ppm), "500",
      "Assumed by the clock bound: the most that the rates of two ranks' clocks differ."},
     {"max-wander", "PPM", &tg_type_ppm, FIELD(max_wander_ppm), "2",
@@ -111,6 +114,15 @@ static int find_setting(const char *name, size_t length)
     return -1;
 }
 
+static struct tg_spelling nearest_option(const char *word)
+{
+    word += strspn(word, "-");
+    struct tg_spelling spelling = tg_spelling_of(word, strcspn(word, "="));
+    for (int i = 0; i < SETTING_COUNT; i++)
+        tg_spelling_offer(&spelling, "--", table[i].name);
+    return spelling;
+}
+
 static bool was_given(const struct given *given, const char *name)
 {
     return given->text[find_setting(name, strlen(name))] != NULL;
@@ -147,7 +159,8 @@ static bool collect_options(struct tg_settings *settings, struct given *given, i
         size_t length = strcspn(word, "=");
         int index = word[1] == '-' ? find_setting(word + 2, length - 2) : -1;
         if (index < 0)
-            return refuse(settings, "unknown option '%.200s'; see 'tracegather run --help'", word);
+            return refuse(settings, "unknown option '%.200s'%s; see 'tracegather run --help'", word,
+                          nearest_option(word).hint);
 
         given->from_variable[index] = false;
         if (word[length] == '=')
@@ -336,14 +349,17 @@ void tg_settings_check_variables(void)
     for (char **entry = environ; *entry; entry++) {
         if (strncmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
             continue;
-        size_t length = strcspn(*entry, "=");
+        size_t length = strcspn(*entry, "="), skipped = strlen(VARIABLE_PREFIX);
+        struct tg_spelling spelling = tg_spelling_of(*entry + skipped, length - skipped);
         bool known = false;
         for (int i = 0; i < SETTING_COUNT; i++) {
             struct variable_name name = variable_of(&table[i]);
             known |= strlen(name.text) == length && memcmp(name.text, *entry, length) == 0;
+            tg_spelling_offer(&spelling, VARIABLE_PREFIX, name.text + skipped);
         }
         if (!known)
-            tg_log("%.*s is no setting and has no effect; see 'tracegather run --help'", (int)length, *entry);
+            tg_log("%.*s is no setting and has no effect%s; see 'tracegather run --help'", (int)length,
+                   *entry, spelling.hint);
     }
 }
 

@@ -37,7 +37,7 @@ struct tg_settings {
     struct tg_interval steps;
     int64_t every, first_step;
     int64_t capture, trigger_signal, sources, mpi;
-    int64_t spool_limit, window_length, timeout;
+    int64_t spool_limit, window_length, timeout, hang_timeout;
     int64_t max_drift_ppm, max_wander_ppm;
     int64_t discrete, detach_cupti, live, defer, off;
     char description[8192]; /* a "name=value" line for each setting in force */

@@ -62,9 +62,8 @@ enum tracegather_status tracegather_flush(void)
 
 void tracegather_push(const char *name)
 {
-    struct tg_label label = label_of(name);
     if (tg_session_start())
-        tg_range_push(&api_domain, &label, true);
+        tg_range_push_name(&api_domain, label_of(name).name, true);
 }
 
 void tracegather_pop(void)

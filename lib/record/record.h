@@ -2,6 +2,8 @@
 #ifndef TG_RECORD_RECORD_H
 #define TG_RECORD_RECORD_H
 
+#include "record/members.h"
+#include "record/ranges.h"
 #include "record/session.h"
 #include "record/spool_format.h"
 
@@ -46,31 +48,13 @@ void tg_record_overhead(const char *name, int64_t start);
 
 void tg_record_dropped(enum tg_drop_reason reason, int64_t count);
 
-/* Each domain has its own stack on each thread. Both return the range's depth in it, from 0, or a negative
- * number for a failure. A range with `keep` false only counts steps. */
-int tg_range_push(const void *domain, const struct tg_label *label, bool keep);
-int tg_range_pop(const void *domain);
-
-/* A range that may end on any thread. The id is never 0. */
-uint64_t tg_span_start(const struct tg_label *label, bool keep);
-void tg_span_end(uint64_t id);
-
-/* Starts a step that no range marks. */
-void tg_record_step(void);
-
-/* Takes back the step that tg_record_step began at this position, if nothing else was recorded there. */
-bool tg_record_withdraw_step(uint64_t position);
+/* The two halves of a range or a span, for ranges.h. If even the second finds no room, the agent ends the
+ * range later and marks it unfinished. */
+bool tg_record_begin(enum tg_event_kind kind, uint64_t id, const struct tg_label *label);
+void tg_record_end(enum tg_event_kind kind, uint64_t id, bool withdrawn);
 
 /* Names hold outside windows too. */
 void tg_record_thread_name(int64_t thread, const char *name);
 void tg_record_device_name(int32_t device, const char *name);
-
-/* Stores a communicator's members for operations to refer to. */
-bool tg_record_members(const struct tg_member_run *runs, struct tg_members_place *place);
-
-/* The session has a new slot, or its slot a folder. */
-void tg_record_after_move(void);
-
-void tg_record_after_fork(void);
 
 #endif

@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "record/helpers.h"
 #include "record/record.h"
+#include "record/thread.h"
 #include "record/windows.h"
 
 struct tg_slot *tg_session;
@@ -34,7 +35,10 @@ static void after_fork(void)
 {
     tg_session_drive_gather = NULL;
     tg_windows_set_collector(tg_session, NULL);
-    tg_record_after_fork();
+    tg_spool_forget();
+    tg_members_after_fork();
+    tg_ranges_after_fork();
+    tg_thread_after_fork();
 }
 
 static void join(struct tg_slot *slot)
@@ -81,8 +85,8 @@ void tg_session_finish(bool succeeded)
     if (tg_session->link.host == TG_HOST_NOBODY && tg_mpi_was_started() &&
         tg_slot_claim_mpi(tg_session, TG_HOST_PROGRAM) && tg_session->launch.rank == 0 &&
         !tg_session->profiler)
-        tg_log("the program's MPI calls were not recorded: they came from Fortran, or MPI was linked before "
-               "libtracegather");
+        tg_log("the program's MPI calls were not recorded: its MPI is not Open MPI, or was linked before "
+               "libtracegather, or was started by Fortran code that was loaded late");
     finish_if_owned(tg_session, succeeded);
     finish_if_owned(run_slot, succeeded);
 }
@@ -117,8 +121,10 @@ static struct tg_slot *create_rank(const struct tg_settings *settings, struct tg
         slot->run_settings = run_slot->run_settings;
     }
     /* A thread notices the move by a position that it has not written before. */
-    if (tg_session)
+    if (tg_session) {
         slot->windows.closed_count = slot->windows.first_window = tg_session->windows.closed_count + 1;
+        tg_boards_move_own_comms(&tg_session->boards, &slot->boards);
+    }
     return slot;
 }
 
@@ -136,7 +142,8 @@ struct tg_slot *tg_session_become_rank(const struct tg_settings *settings, struc
     if (launch.rank == 0 && !run_slot)
         tg_settings_check_variables();
     lead(slot);
-    tg_record_after_move();
+    tg_spool_abandon();
+    tg_members_after_move();
     return slot;
 }
 
@@ -153,6 +160,7 @@ static void enter(struct tg_slot *slot)
 {
     struct tg_launch launch = tg_launch_detect();
     run_slot = slot->of_run ? slot : NULL;
+    tg_boards_release_own(&slot->boards);
     if (!is_another_rank(slot, launch))
         join(slot);
     else if (launch.offers_mpi)

@@ -199,6 +199,26 @@ struct tg_path tg_slot_file(const struct tg_slot *slot, const char *name)
     return slot->folder.text[0] ? tg_path_format("%s/%s", slot->folder.text, name) : slot->folder;
 }
 
+struct tg_member_run *tg_slot_read_members(const struct tg_slot *slot, struct tg_members_place *place)
+{
+    struct stat status;
+    size_t size = place->run_count * sizeof(struct tg_member_run);
+    int file = open(tg_slot_file(slot, TG_FILE_MEMBERS).text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    bool sound = file >= 0 && fstat(file, &status) == 0 && size <= (size_t)status.st_size;
+    struct tg_member_run *runs = tg_allocate(sound ? place->run_count : 0, sizeof *runs);
+    sound = sound && tg_read_at(file, runs, size, place->offset);
+    if (file >= 0)
+        close(file);
+    for (uint32_t i = 0; sound && i < place->run_count; i++) {
+        /* A framework may have told the process its rank only after it joined the communicator. */
+        if (place->library == TG_LIBRARY_NCCL && runs[i].first != TG_NONE)
+            runs[i].first = slot->launch.rank;
+        sound = tg_member_run_is_within(runs[i], slot->launch.world_size);
+    }
+    place->run_count = sound ? place->run_count : 0;
+    return runs;
+}
+
 bool tg_slot_claim_mpi(struct tg_slot *slot, enum tg_host host)
 {
     int holder = TG_HOST_NOBODY;

@@ -11,6 +11,7 @@
 #include "core/launcher.h"
 #include "core/notes.h"
 #include "core/settings.h"
+#include "record/board.h"
 
 /* Tells a process its slot's folder, or TG_NO_FOLDER if there is none, or where a waiting slot is open. */
 #define TG_SLOT_VARIABLE "TG_SLOT"
@@ -32,6 +33,7 @@
 #define TG_DROP_REASONS(X) \
     X(TG_DROP_SPOOL_LIMIT, "the spool reached --spool-limit") \
     X(TG_DROP_STORAGE, "the spool's storage failed") \
+    X(TG_DROP_DAMAGE, "the spool was damaged") \
     X(TG_DROP_MEMORY, "out of memory") \
     X(TG_DROP_CUPTI, "CUPTI dropped the records") \
     X(TG_DROP_TIMESTAMP, "CUPTI gave impossible times")
@@ -85,6 +87,7 @@ enum tg_rest {
 enum {
     TG_HISTORY = 8192, /* rings hold this many of the latest entries */
     TG_CLOCK_HISTORY = 256,
+    TG_MOST_ORDERS = 8,
 };
 
 struct tg_window_state {
@@ -97,7 +100,10 @@ struct tg_window_state {
     struct tg_window_note open;     /* with an end once it is cut */
     _Atomic uint64_t used_position; /* the latest at which an event was recorded */
     _Atomic bool triggered;
-    _Atomic int64_t stopped_at; /* when MPI_Finalize or the exit last ended recording */
+    _Atomic int64_t triggered_length; /* of the next timed window; 0 for --window-seconds */
+    int64_t order_count;
+    struct tg_interval orders[TG_MOST_ORDERS]; /* the steps of the latest windows that `trigger` asked for */
+    _Atomic int64_t stopped_at;                /* when MPI_Finalize or the exit last ended recording */
 
     int64_t first_window; /* the present trace's window 0: numbers here never start again */
     _Atomic int64_t closed_count, packed_count;
@@ -174,6 +180,8 @@ struct tg_slot {
     _Atomic uint32_t spool_count;
     _Atomic uint64_t members_size;
     _Atomic int64_t dropped[TG_DROP_REASON_COUNT];
+
+    struct tg_boards boards;
 };
 
 /* Owned by this process. NULL only if memory runs out. */
@@ -196,6 +204,9 @@ struct tg_slot *tg_slot_open(const char *name);
 const char *tg_slot_name(const struct tg_slot *slot);
 
 struct tg_path tg_slot_file(const struct tg_slot *slot, const char *name);
+
+/* Allocated. Members that cannot be read, or are no ranks of the job, leave the place with no runs. */
+struct tg_member_run *tg_slot_read_members(const struct tg_slot *slot, struct tg_members_place *place);
 
 /* Whether this caller gets, or already had, the right to call MPI_Init. */
 bool tg_slot_claim_mpi(struct tg_slot *slot, enum tg_host host);

@@ -70,7 +70,7 @@ static bool create(struct tg_slot *slot)
 
 static bool grow(struct tg_slot *slot)
 {
-    int file = open(tg_slot_file(slot, spool.name).text, O_RDWR | O_CLOEXEC);
+    int file = open(tg_slot_file(slot, spool.name).text, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
     if (file < 0)
         return false;
     uint32_t before = spool.allocated;

@@ -2,6 +2,8 @@
 #ifndef TG_RECORD_SPOOL_H
 #define TG_RECORD_SPOOL_H
 
+#include <string.h>
+
 #include "record/slot.h"
 #include "record/spool_format.h"
 
@@ -37,6 +39,17 @@ static inline void tg_spool_commit(struct tg_spool_writer *writer, uint32_t size
 {
     writer->used += size;
     atomic_store_explicit(&writer->block->used, writer->used, memory_order_release);
+}
+
+static inline bool tg_spool_append(struct tg_slot *slot, struct tg_spool_writer *writer, const void *record,
+                                   uint32_t size)
+{
+    void *room = tg_spool_reserve(slot, writer, size, false);
+    if (room) {
+        memcpy(room, record, size);
+        tg_spool_commit(writer, size);
+    }
+    return room != NULL;
 }
 
 /* Writes a record of any size, in fragments. */

@@ -35,20 +35,27 @@ struct tg_block {
 };
 
 enum tg_record_type {
-    TG_RECORD_POSITION,    /* value: applies to the records that follow */
-    TG_RECORD_BEGIN,       /* edge, then a label */
-    TG_RECORD_END,         /* edge. With flags 1 the span is withdrawn */
-    TG_RECORD_EVENT,       /* event, then its operations, then a label */
-    TG_RECORD_THREAD_NAME, /* value: the thread; then a label. With flags 1 it yields to any other name */
-    TG_RECORD_DEVICE_NAME, /* value: the device; then a label */
-    TG_RECORD_FRAGMENT,    /* value: offset in a record that is too large for a block; then its bytes */
+    TG_RECORD_POSITION,     /* edge: an epoch and a position, for the records that follow */
+    TG_RECORD_BEGIN,        /* edge, then a label */
+    TG_RECORD_END,          /* edge. With flags 1 the span is withdrawn */
+    TG_RECORD_EVENT,        /* event, then its operations, then a label */
+    TG_RECORD_THREAD_NAME,  /* value: the thread; then a label. With flags 1 it yields to any other name */
+    TG_RECORD_DEVICE_NAME,  /* value: the device; then a label */
+    TG_RECORD_FRAGMENT,     /* value: offset in a record that is too large for a block; then its bytes */
+    TG_RECORD_COMMUNICATOR, /* that of the short calls that follow */
+
+    /* Short forms of the most frequent records: a fresh page of spool costs more than all else in recording.
+     * Their times count from the epoch. */
+    TG_RECORD_PUSH, /* short edge, then a name */
+    TG_RECORD_POP,  /* short edge */
+    TG_RECORD_CALL, /* short call */
 };
 
 /* A label is a name, then for each argument: a type byte, a key, and 8 bytes or a text. Each text ends in a
  * zero byte. Records are padded to a multiple of 8 bytes. */
 struct tg_record {
-    uint32_t size;
     uint8_t type, kind, flags, arg_count;
+    uint32_t size;
 };
 
 struct tg_value_record {
@@ -77,10 +84,42 @@ struct tg_members_place {
     uint32_t library;
 };
 
+static inline bool tg_member_run_is_within(struct tg_member_run run, int world_size)
+{
+    int64_t last = run.first + (int64_t)run.stride * ((int64_t)run.count - 1);
+    return run.count >= 1 && run.count <= 1 << 24 && run.first >= TG_NONE && run.first < world_size &&
+           last >= TG_NONE && last < world_size;
+}
+
 struct tg_spooled_operation {
     struct tg_operation operation;
     uint64_t communicator;
     struct tg_members_place members;
+};
+
+struct tg_communicator_record {
+    struct tg_record head;
+    uint64_t id;
+    struct tg_members_place members;
+};
+
+struct tg_short_edge {
+    uint8_t type, size;
+    uint16_t range;
+    uint32_t time;
+};
+
+struct tg_short_operation {
+    uint32_t bytes, sequence_plus_one, request;
+    int32_t peer, tag;
+    uint8_t kind, phase;
+};
+
+struct tg_short_call {
+    uint8_t type, call, flags, operation_count;
+    uint32_t start;
+    int64_t duration;
+    struct tg_short_operation operations[];
 };
 
 static inline size_t tg_spool_block_offset(uint32_t block_count, uint32_t block)

@@ -85,6 +85,7 @@ static void close_window(struct tg_slot *slot, enum tg_afterwards afterwards)
     state->closed[state->closed_count % TG_HISTORY] = state->open;
     state->open.window = TG_NONE;
     state->closed_count++;
+    state->triggered_length = 0;
     state->triggered = false;
     tg_slot_wake_agent(slot);
 }
@@ -141,7 +142,19 @@ static bool become_driver(struct tg_window_state *state)
     return state->driver == self;
 }
 
-static enum tg_step_role role_of(const struct tg_slot *slot, int64_t step)
+static enum tg_step_role ordered_role(const struct tg_window_state *state, int64_t step)
+{
+    enum tg_step_role role = TG_STEP_IDLE;
+    for (int64_t i = 0; i < TG_MIN(state->order_count, TG_MOST_ORDERS); i++) {
+        struct tg_interval steps = state->orders[i];
+        if (step >= steps.first && step < steps.end)
+            return step == steps.end - 1 ? TG_STEP_LAST_ACTIVE : TG_STEP_ACTIVE;
+        role = step == steps.first - 1 ? TG_STEP_WARMUP : role;
+    }
+    return role;
+}
+
+static enum tg_step_role configured_role(const struct tg_slot *slot, int64_t step)
 {
     const struct tg_window_state *state = &slot->windows;
     if (slot->settings.capture == TG_CAPTURE_SCHEDULE)
@@ -150,6 +163,14 @@ static enum tg_step_role role_of(const struct tg_slot *slot, int64_t step)
         return TG_STEP_IDLE;
     int64_t first = is_open(state) ? state->open.first_step : step;
     return step - first + 1 >= slot->settings.schedule.active ? TG_STEP_LAST_ACTIVE : TG_STEP_ACTIVE;
+}
+
+/* Windows that overlap become one. */
+static enum tg_step_role role_of(const struct tg_slot *slot, int64_t step)
+{
+    enum tg_step_role configured = configured_role(slot, step), ordered = ordered_role(&slot->windows, step);
+    return configured == TG_STEP_ACTIVE || ordered == TG_STEP_ACTIVE ? TG_STEP_ACTIVE
+                                                                     : TG_MAX(configured, ordered);
 }
 
 static bool closes_with_step(const struct tg_slot *slot)
@@ -163,8 +184,10 @@ static void cut_after_last_step(struct tg_slot *slot)
 {
     struct tg_window_state *state = &slot->windows;
     bool scheduled = slot->settings.capture == TG_CAPTURE_SCHEDULE;
-    state->warming_up = scheduled && role_of(slot, state->step + 1) != TG_STEP_IDLE;
-    bool was_last = scheduled && tg_schedule_has_ended(&slot->settings.schedule, state->step + 1);
+    state->warming_up =
+        (scheduled ? role_of(slot, state->step + 1) : ordered_role(state, state->step + 1)) != TG_STEP_IDLE;
+    bool was_last = scheduled && tg_schedule_has_ended(&slot->settings.schedule, state->step + 1) &&
+                    tg_windows_end_of_orders(slot) <= state->step + 1;
     cut_window(slot, state->warming_up ? TG_GO_ON : was_last ? TG_FINISH : TG_PAUSE);
 }
 
@@ -251,6 +274,7 @@ void tg_windows_rewind(struct tg_slot *slot)
     lock(&slot->windows);
     slot->windows.step = TG_NONE;
     slot->windows.driver = 0;
+    slot->windows.order_count = 0;
     unlock(&slot->windows);
 }
 
@@ -306,9 +330,35 @@ void tg_windows_follow_trigger(struct tg_slot *slot)
     if (!is_open(state) && state->step == TG_NONE)
         open_window(slot, TG_NONE);
     else if (state->open.first_step == TG_NONE &&
-             tg_now() - state->open.begin >= slot->settings.window_length)
+             tg_now() - state->open.begin >=
+                 (state->triggered_length ? state->triggered_length : slot->settings.window_length))
         close_window(slot, TG_PAUSE);
     unlock(state);
+}
+
+int64_t tg_windows_end_of_orders(const struct tg_slot *slot)
+{
+    const struct tg_window_state *state = &slot->windows;
+    return state->order_count > 0 ? state->orders[(state->order_count - 1) % TG_MOST_ORDERS].end : 0;
+}
+
+bool tg_windows_order(struct tg_slot *slot, struct tg_interval *steps)
+{
+    struct tg_window_state *state = &slot->windows;
+    if (!try_lock(state))
+        return false;
+    struct tg_interval *place = &state->orders[state->order_count % TG_MOST_ORDERS];
+    if (state->order_count >= TG_MOST_ORDERS && place->end > state->step) {
+        *steps = (struct tg_interval){0};
+    } else {
+        /* A rank that hears too late still has a window, so that later ones have one number on all ranks. */
+        steps->first = TG_MAX(steps->first, next_step(slot));
+        steps->end = TG_MAX(steps->end, steps->first + 1);
+        *place = *steps;
+        state->order_count++;
+    }
+    unlock(state);
+    return true;
 }
 
 void tg_windows_deliver(struct tg_slot *slot)

@@ -71,6 +71,13 @@ void tg_windows_close_cut(struct tg_slot *slot, bool without_last_step);
 /* For the agent: opens and closes triggered windows in a program that has no steps. */
 void tg_windows_follow_trigger(struct tg_slot *slot);
 
+/* For `trigger`: adds a window, and leaves in `steps` those that it will have, which are none if too many are
+ * still to come. False, without waiting, while a window is opening or closing. */
+bool tg_windows_order(struct tg_slot *slot, struct tg_interval *steps);
+
+/* The step after the last of those windows; 0 if there is none. */
+int64_t tg_windows_end_of_orders(const struct tg_slot *slot);
+
 /* Makes this process's collector record what it holds. */
 void tg_windows_deliver(struct tg_slot *slot);
 

@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "record/record.h"
+#include "record/stamp.h"
 #include "record/windows.h"
 #include "sources/cupti_contexts.h"
 #include "sources/cupti_records.h"
@@ -58,6 +59,7 @@ static _Thread_local bool clock_was_read;
 static uint64_t read_clock(void)
 {
     clock_was_read = true;
+    tg_stamp_catch_up();
     return (uint64_t)tg_now();
 }
 

@@ -10,14 +10,20 @@
 
 /* An operation's payload is its communicator (since NCCL 2.25), its bytes, and then these 32-bit fields. */
 static const struct layout {
-    uint8_t schema, kind;
+    uint8_t schema, kind, call;
     const char *peer; /* the field's name, if there is one */
     bool has_reduction;
 } layouts[] = {
-    {4, TG_ALL_GATHER, NULL, false},    {5, TG_ALL_REDUCE, NULL, true},   {6, TG_BROADCAST, "root", false},
-    {7, TG_REDUCE_SCATTER, NULL, true}, {8, TG_REDUCE, "root", true},     {9, TG_SEND, "peer", false},
-    {10, TG_RECEIVE, "peer", false},    {16, TG_ALL_TO_ALL, NULL, false}, {17, TG_GATHER, "root", false},
-    {18, TG_SCATTER, "root", false},
+    {4, TG_ALL_GATHER, TG_CALL_ncclAllGather, NULL, false},
+    {5, TG_ALL_REDUCE, TG_CALL_ncclAllReduce, NULL, true},
+    {6, TG_BROADCAST, TG_CALL_ncclBroadcast, "root", false},
+    {7, TG_REDUCE_SCATTER, TG_CALL_ncclReduceScatter, NULL, true},
+    {8, TG_REDUCE, TG_CALL_ncclReduce, "root", true},
+    {9, TG_SEND, TG_CALL_ncclSend, "peer", false},
+    {10, TG_RECEIVE, TG_CALL_ncclRecv, "peer", false},
+    {16, TG_ALL_TO_ALL, TG_CALL_ncclAlltoAll, NULL, false},
+    {17, TG_GATHER, TG_CALL_ncclGather, "root", false},
+    {18, TG_SCATTER, TG_CALL_ncclScatter, "root", false},
 };
 
 /* Split and shrink are left out: their size and rank are the parent's. */
@@ -114,7 +120,7 @@ static int64_t add_to_group(const struct call *call)
     if (call->names_communicator) {
         spooled.operation.peer = call->peer;
         spooled.communicator = call->communicator;
-        thread.group.unclear |= !tg_nccl_number(&spooled, &size);
+        thread.group.unclear |= !tg_nccl_number(&spooled, call->layout->call, &size);
     }
     /* NCCL launches no kernel of its own for these. */
     bool is_trivial = !is_message && (size == 1 || call->bytes == 0);

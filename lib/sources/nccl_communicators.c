@@ -11,6 +11,7 @@ struct communicator {
     bool several_places;
     struct tg_members_place members;
     int64_t collectives;
+    uint16_t board;
     struct tg_map messages; /* so far, by peer and direction */
 };
 
@@ -18,12 +19,23 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Entries stay: NCCL does not always say when a communicator ends, and they are small. */
 static struct tg_map by_id;
 
+static struct tg_comm_board *board_of(const struct communicator *communicator)
+{
+    return &tg_session->boards.communicators[communicator->board];
+}
+
 static struct communicator *communicator_of(uint64_t id)
 {
     uint64_t *entry = tg_map_try_add(&by_id, id);
-    if (entry && *entry == 0)
-        *entry = (uintptr_t)calloc(1, sizeof(struct communicator));
-    return entry ? tg_map_pointer(*entry) : NULL;
+    if (!entry || *entry)
+        return entry ? tg_map_pointer(*entry) : NULL;
+    struct communicator *communicator = calloc(1, sizeof *communicator);
+    if (communicator) {
+        communicator->board = tg_boards_claim_comm(&tg_session->boards, id);
+        board_of(communicator)->members.library = TG_LIBRARY_NCCL;
+    }
+    *entry = (uintptr_t)communicator;
+    return communicator;
 }
 
 static void store_members(struct communicator *communicator)
@@ -50,6 +62,8 @@ void tg_nccl_joined(uint64_t id, int size, int place)
     if (communicator && communicator->size == 0) {
         communicator->size = size;
         communicator->place = place;
+        board_of(communicator)->size = size;
+        board_of(communicator)->place = place;
         store_members(communicator);
     } else if (communicator) {
         communicator->several_places |= place != communicator->place;
@@ -66,7 +80,24 @@ static int64_t next_number(struct communicator *communicator, const struct tg_op
     return count ? (int64_t)(*count)++ : TG_NONE;
 }
 
-bool tg_nccl_number(struct tg_spooled_operation *spooled, int *size)
+static void show(struct tg_comm_board *board, const struct tg_operation *operation, enum tg_call_name call)
+{
+    if (tg_operation_pattern(operation->kind) != TG_PATTERN_MESSAGE) {
+        tg_comm_board_enter(board, operation->sequence, call, operation->peer, operation->bytes);
+        return;
+    }
+    uint32_t count = TG_MIN(board->channel_count, TG_BOARD_CHANNELS), i = 0;
+    while (i < count && board->channels[i].place != operation->peer)
+        i++;
+    board->channel_count = TG_MAX(board->channel_count, i + 1); /* one too many says that some are missing */
+    if (i == TG_BOARD_CHANNELS)
+        return;
+    board->channels[i].place = operation->peer;
+    board->channels[i].traffic.sent += operation->kind == TG_SEND;
+    board->channels[i].traffic.received += operation->kind == TG_RECEIVE;
+}
+
+bool tg_nccl_number(struct tg_spooled_operation *spooled, enum tg_call_name call, int *size)
 {
     static int64_t requests;
     pthread_mutex_lock(&lock);
@@ -78,6 +109,7 @@ bool tg_nccl_number(struct tg_spooled_operation *spooled, int *size)
         spooled->members = communicator->members;
         spooled->members.library = TG_LIBRARY_NCCL;
         *size = communicator->size;
+        show(board_of(communicator), &spooled->operation, call);
     }
     pthread_mutex_unlock(&lock);
     return numbered;

@@ -9,6 +9,6 @@ void tg_nccl_joined(uint64_t id, int size, int place);
 
 /* Gives the operation its sequence number and members, and `size` their count if that is known. False if the
  * process is several of the members, since NCCL does not say which one calls. */
-bool tg_nccl_number(struct tg_spooled_operation *spooled, int *size);
+bool tg_nccl_number(struct tg_spooled_operation *spooled, enum tg_call_name call, int *size);
 
 #endif

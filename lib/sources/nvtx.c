@@ -289,8 +289,7 @@ static int push_ex(const nvtxEventAttributes_t *attributes)
 
 static int push_ascii(const char *text)
 {
-    return tg_range_push(&default_domain, &(struct tg_label){.name = text ? text : ""},
-                         is_wanted(TG_SOURCE_NVTX));
+    return tg_range_push_name(&default_domain, text ? text : "", is_wanted(TG_SOURCE_NVTX));
 }
 
 static int push_wide(const wchar_t *text)

@@ -1,0 +1,262 @@
+#include "agent/records.h"
+
+#include <string.h>
+
+#include "agent/demangle.h"
+#include "record/windows.h"
+
+/* Leaves room, within what a trace can hold, for a duration and the shift to rank 0's clock. */
+#define LATEST_TIME (INT64_MAX / 9 * 2)
+#define LONGEST_CALL (INT64_MAX / 128)
+
+static struct tg_unread reader_after(const struct tg_record *record, size_t fixed_size)
+{
+    return (struct tg_unread){(const char *)record + fixed_size, (const char *)record + record->size};
+}
+
+static const char *read_text(struct tg_unread *reader)
+{
+    const char *text = reader->next, *zero = memchr(text, '\0', (size_t)(reader->end - text));
+    reader->next = zero ? zero + 1 : reader->end;
+    return zero ? text : "";
+}
+
+const char *tg_record_name(const struct tg_record *record, size_t fixed_size)
+{
+    struct tg_unread label = reader_after(record, fixed_size);
+    return read_text(&label);
+}
+
+static bool is_possible_time(int64_t time)
+{
+    return time >= 0 && time <= LATEST_TIME;
+}
+
+static bool is_possible_position(const struct tg_slot *slot, uint64_t position)
+{
+    return tg_position_window(position) >= 0 && tg_position_window(position) <= slot->windows.closed_count;
+}
+
+static bool is_possible_operation(uint8_t kind, uint8_t phase, int32_t peer)
+{
+    return kind < TG_OPERATION_KIND_COUNT && phase >= TG_POSTS && phase <= TG_BLOCKING && peer >= TG_NONE;
+}
+
+static bool is_sound_event(const struct tg_event_record *record)
+{
+    const struct tg_spooled_operation *spooled = (const struct tg_spooled_operation *)(record + 1);
+    if (record->operation_count > (record->head.size - sizeof *record) / sizeof *spooled)
+        return false;
+    for (uint32_t i = 0; i < record->operation_count; i++, spooled++)
+        if (spooled->members.library >= TG_LIBRARY_COUNT ||
+            !is_possible_operation(spooled->operation.kind, spooled->operation.phase,
+                                   spooled->operation.peer))
+            return false;
+    return is_possible_time(record->start) && is_possible_time(record->end) &&
+           (tg_is_on_gpu(record->head.kind) || record->device == TG_NONE);
+}
+
+static uint32_t check_call(const struct tg_short_call *record, size_t available)
+{
+    size_t size = sizeof *record + record->operation_count * sizeof *record->operations;
+    if (size > available || record->call == TG_NO_CALL || record->call >= TG_CALL_NAME_COUNT ||
+        record->duration < -LONGEST_CALL || record->duration > LONGEST_CALL)
+        return 0;
+    for (const struct tg_short_operation *next = record->operations;
+         next < record->operations + record->operation_count; next++)
+        if (!is_possible_operation(next->kind, next->phase, next->peer))
+            return 0;
+    return (uint32_t)size;
+}
+
+static bool has_sound_body(const struct tg_slot *slot, const struct tg_record *record)
+{
+    const struct tg_edge_record *edge = (const struct tg_edge_record *)record;
+    const struct tg_communicator_record *communicator = (const struct tg_communicator_record *)record;
+    switch (record->type) {
+    case TG_RECORD_POSITION:
+        return record->size == sizeof *edge && is_possible_time(edge->time) &&
+               is_possible_position(slot, edge->range);
+    case TG_RECORD_BEGIN:
+    case TG_RECORD_END:
+        return record->size >= sizeof *edge && is_possible_time(edge->time) &&
+               (record->kind == TG_RANGE || record->kind == TG_SPAN || record->kind == TG_STEP);
+    case TG_RECORD_EVENT:
+        return record->size >= sizeof(struct tg_event_record) &&
+               is_sound_event((const struct tg_event_record *)record);
+    case TG_RECORD_COMMUNICATOR:
+        return record->size == sizeof *communicator && communicator->members.library == TG_LIBRARY_MPI;
+    case TG_RECORD_THREAD_NAME:
+    case TG_RECORD_DEVICE_NAME:
+    case TG_RECORD_FRAGMENT:
+        return record->size >= sizeof(struct tg_value_record);
+    default:
+        return false;
+    }
+}
+
+uint32_t tg_record_check(const struct tg_slot *slot, const void *record, size_t available)
+{
+    const struct tg_record *head = record;
+    const struct tg_short_edge *edge = record;
+    if (available < sizeof *head)
+        return 0;
+    if (head->type == TG_RECORD_CALL)
+        return check_call(record, available);
+    if (head->type == TG_RECORD_POP)
+        return edge->size == sizeof *edge ? edge->size : 0;
+    if (head->type == TG_RECORD_PUSH)
+        return edge->size > sizeof *edge && edge->size <= available && edge->size % 8 == 0 &&
+                       memchr((const char *)edge + edge->size - 8, '\0', 8)
+                   ? edge->size
+                   : 0;
+    return head->size <= available && head->size % 8 == 0 && head->kind < TG_EVENT_KIND_COUNT &&
+                   has_sound_body(slot, head)
+               ? head->size
+               : 0;
+}
+
+/* These three first try the row that served last time, since checking a guess is cheaper than hashing. */
+
+static uint32_t add_name(struct tg_batch *batch, const char *name, uint32_t *guess)
+{
+    if (*guess >= batch->strings.offsets.count || strcmp(tg_batch_string(batch, *guess), name) != 0)
+        *guess = tg_names_add(&batch->strings, name);
+    return *guess;
+}
+
+static uint32_t add_track(struct tg_batch *batch, struct tg_track track)
+{
+    static uint32_t guess;
+    const struct tg_track *known = guess < batch->tracks.count ? &batch->tracks.items[guess] : NULL;
+    if (!known || known->id != track.id || known->process != track.process || known->device != track.device)
+        guess = tg_batch_add_track(batch, track);
+    return guess;
+}
+
+static uint32_t add_communicator(const struct tg_slot *slot, struct tg_batch *batch, uint64_t id,
+                                 struct tg_members_place members)
+{
+    static int64_t guess;
+    if ((size_t)guess >= batch->communicators.count || batch->communicators.items[guess].id != id)
+        guess = tg_batch_find_communicator(batch, id);
+    if (guess == TG_NONE) {
+        /* Without members its operations stay, unmatched. */
+        struct tg_member_run *runs = tg_slot_read_members(slot, &members);
+        guess = tg_batch_add_communicator(batch, id, members.library, runs, members.run_count);
+        free(runs);
+    }
+    return (uint32_t)guess;
+}
+
+static void add_operation(const struct tg_slot *slot, struct tg_batch *batch, struct tg_operation operation)
+{
+    /* MPI can have peers that are no ranks of the job, if a framework has renumbered those. */
+    if (operation.peer >= slot->launch.world_size &&
+        batch->communicators.items[operation.communicator].library != TG_LIBRARY_NCCL)
+        operation.peer = TG_NONE;
+    if (batch->operations.count == batch->operations.capacity)
+        TG_RESERVE(batch->operations, batch->operations.count + 1);
+    batch->operations.items[batch->operations.count++] = operation;
+}
+
+static void add_labelled(struct tg_batch *batch, struct tg_event event, const struct tg_record *record,
+                         struct tg_unread label)
+{
+    event.kind = record->kind;
+    const char *name = read_text(&label);
+    event.name = tg_names_add(&batch->strings, event.kind == TG_KERNEL ? tg_demangle(name) : name);
+    struct tg_arg arg = {0};
+    while (event.arg_count < record->arg_count && tg_read_bytes(&label, &arg.type, 1) &&
+           arg.type < TG_ARG_TYPE_COUNT) {
+        arg.key = tg_names_add(&batch->strings, read_text(&label));
+        if (tg_arg_is_string(arg.type))
+            arg.value = tg_names_add(&batch->strings, read_text(&label));
+        else
+            tg_read_bytes(&label, &arg.value, sizeof arg.value);
+        TG_APPEND(batch->args, arg);
+        event.arg_count++;
+    }
+    tg_batch_add_event(batch, event);
+}
+
+/* Gives the event its step, and its thread's track. */
+static struct tg_batch *place_on_thread(struct tg_packer *packer, const struct tg_record_context *context,
+                                        struct tg_event *event)
+{
+    struct tg_batch *batch = tg_packer_batch(packer, context->position);
+    event->step = tg_position_step(context->position);
+    event->track = add_track(batch, (struct tg_track){context->process, context->thread, TG_NONE, 0});
+    return batch;
+}
+
+void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_event event,
+                  const struct tg_edge_record *begin)
+{
+    struct tg_batch *batch = place_on_thread(packer, context, &event);
+    add_labelled(batch, event, &begin->head, reader_after(&begin->head, sizeof *begin));
+}
+
+void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context *context,
+                        struct tg_event event, const char *name)
+{
+    static uint32_t guesses[256];
+    struct tg_batch *batch = place_on_thread(packer, context, &event);
+    size_t length = strlen(name);
+    uint8_t hash = (uint8_t)(length * 31 + (uint8_t)name[0] * 7 + (uint8_t)name[length - (length > 0)]);
+    event.kind = TG_RANGE;
+    event.name = add_name(batch, name, &guesses[hash]);
+    tg_batch_add_event(batch, event);
+}
+
+void tg_add_event(struct tg_packer *packer, const struct tg_record_context *context,
+                  const struct tg_event_record *record)
+{
+    struct tg_batch *batch = tg_packer_batch(packer, context->position);
+    bool own_thread = record->device == TG_NONE && record->track == 0;
+    struct tg_track track = {context->process, own_thread ? context->thread : record->track, record->device,
+                             0};
+    struct tg_event event = {
+        .start = record->start,
+        .duration = TG_MAX(record->end - record->start, 0),
+        .step = tg_position_step(context->position),
+        .correlation = record->correlation,
+        .track = add_track(batch, track),
+        .operation_count = record->operation_count,
+        .flags = record->head.flags,
+    };
+    struct tg_unread rest = reader_after(&record->head, sizeof *record);
+    struct tg_spooled_operation spooled;
+    for (uint32_t i = 0; i < record->operation_count && tg_read_bytes(&rest, &spooled, sizeof spooled); i++) {
+        spooled.operation.communicator =
+            add_communicator(packer->slot, batch, spooled.communicator, spooled.members);
+        add_operation(packer->slot, batch, spooled.operation);
+    }
+    add_labelled(batch, event, &record->head, rest);
+}
+
+void tg_add_call(struct tg_packer *packer, const struct tg_record_context *context,
+                 const struct tg_short_call *record)
+{
+    static uint32_t guesses[TG_CALL_NAME_COUNT];
+    struct tg_event event = {.start = context->epoch + record->start,
+                             .duration = TG_MAX(record->duration, 0),
+                             .operation_count = record->operation_count,
+                             .kind = TG_MPI_CALL,
+                             .flags = record->flags};
+    struct tg_batch *batch = place_on_thread(packer, context, &event);
+    event.name = add_name(batch, tg_call_name(record->call), &guesses[record->call]);
+    for (const struct tg_short_operation *next = record->operations;
+         next < record->operations + record->operation_count; next++)
+        add_operation(packer->slot, batch,
+                      (struct tg_operation){.bytes = next->bytes,
+                                            .sequence = (int64_t)next->sequence_plus_one - 1,
+                                            .request = next->request,
+                                            .communicator = add_communicator(
+                                                packer->slot, batch, context->communicator, context->members),
+                                            .peer = next->peer,
+                                            .tag = next->tag,
+                                            .kind = next->kind,
+                                            .phase = next->phase});
+    tg_batch_add_event(batch, event);
+}

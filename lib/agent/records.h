@@ -1,0 +1,50 @@
+/* Single spooled records: whether they are sound, and the events that they become. The program may have
+ * scribbled on its spool, so nothing in one is believed unchecked. */
+#ifndef TG_AGENT_RECORDS_H
+#define TG_AGENT_RECORDS_H
+
+#include <string.h>
+
+#include "agent/packer.h"
+#include "record/spool_format.h"
+
+/* What a thread's earlier records have said for its later ones. */
+struct tg_record_context {
+    int64_t process, thread;
+    uint64_t position; /* 0 before the first, and after damage */
+    int64_t epoch;
+    uint64_t communicator;
+    struct tg_members_place members;
+};
+
+struct tg_unread {
+    const char *next, *end;
+};
+
+static inline bool tg_read_bytes(struct tg_unread *unread, void *value, size_t size)
+{
+    if ((size_t)(unread->end - unread->next) < size)
+        return false;
+    memcpy(value, unread->next, size);
+    unread->next += size;
+    return true;
+}
+
+/* The size of the record at the start of these bytes, or 0 if it is not sound. */
+uint32_t tg_record_check(const struct tg_slot *slot, const void *record, size_t available);
+
+/* The label after a record's fixed part begins with this. */
+const char *tg_record_name(const struct tg_record *record, size_t fixed_size);
+
+/* Each adds one event to the packer. The first takes its name and arguments from a sound record that began a
+ * range; the second has a name alone. */
+void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_event event,
+                  const struct tg_edge_record *begin);
+void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context *context,
+                        struct tg_event event, const char *name);
+void tg_add_event(struct tg_packer *packer, const struct tg_record_context *context,
+                  const struct tg_event_record *record);
+void tg_add_call(struct tg_packer *packer, const struct tg_record_context *context,
+                 const struct tg_short_call *record);
+
+#endif

@@ -1,0 +1,193 @@
+#include "watch/observer.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/map.h"
+#include "record/windows.h"
+
+/* A thread that has polled within this time, and done nothing else, is waiting. */
+#define POLLING_GAP (2 * TG_SECOND)
+
+static void note(struct tg_stillness *stillness, uint64_t mark, int64_t now)
+{
+    if (mark != stillness->mark || stillness->since == 0)
+        *stillness = (struct tg_stillness){mark, now};
+}
+
+static uint64_t mark_of(const struct tg_comm_board *board)
+{
+    uint64_t mark = board->id + (uint64_t)board->entered;
+    for (uint32_t i = 0; i < TG_MIN(board->channel_count, TG_BOARD_CHANNELS); i++)
+        mark += (uint64_t)board->channels[i].traffic.sent + board->channels[i].traffic.received;
+    return mark;
+}
+
+/* Over a second or more where it can be, since looks are too far apart to time a single step. */
+static void time_steps(struct tg_observer *observer, int64_t step, int64_t now)
+{
+    struct tg_stillness *first = &observer->first_timed_step;
+    if (step == observer->step)
+        return;
+    int64_t steps = step - (int64_t)first->mark, elapsed = now - first->since;
+    bool restarts = first->since == 0 || step < observer->step || observer->step == TG_NONE;
+    if (!restarts && steps > 0 && (elapsed >= TG_SECOND || !observer->has_timed_a_second))
+        observer->step_length = TG_MAX(elapsed / steps, 1);
+    observer->has_timed_a_second = !restarts && (observer->has_timed_a_second || elapsed >= TG_SECOND);
+    if (restarts || elapsed >= TG_SECOND)
+        *first = (struct tg_stillness){(uint64_t)step, now};
+    observer->step = step;
+}
+
+void tg_observer_look(struct tg_observer *observer, int64_t now)
+{
+    const struct tg_boards *boards = &observer->slot->boards;
+    int64_t step = observer->slot->windows.step;
+    time_steps(observer, step, now);
+    uint64_t mark = (uint64_t)step;
+    for (int i = 0; i < TG_THREAD_BOARDS; i++) {
+        if (!boards->thread_owners[i])
+            continue;
+        const struct tg_thread_board *board = &boards->threads[i];
+        note(&observer->threads[i], board->moves * 256 + (board->polling_call ? 0 : board->call), now);
+        note(&observer->polls[i], board->polls, now);
+        mark = tg_hash_mix(mark, board->moves);
+    }
+    note(&observer->rank, mark, now);
+    for (int i = 0; i < TG_COMM_BOARDS; i++)
+        if (boards->comm_owners[i])
+            note(&observer->communicators[i], mark_of(&boards->communicators[i]), now);
+}
+
+static uint8_t call_of(const struct tg_observer *observer, int thread, int64_t now)
+{
+    const struct tg_thread_board *board = &observer->slot->boards.threads[thread];
+    int64_t polled_at = observer->polls[thread].since;
+    bool polls = polled_at > observer->threads[thread].since && now - polled_at < POLLING_GAP;
+    uint8_t call = board->call;
+    return call ? call : polls ? board->polling_call : TG_NO_CALL;
+}
+
+int64_t tg_observer_silent_since(const struct tg_observer *observer, int64_t now, int64_t limit)
+{
+    const struct tg_boards *boards = &observer->slot->boards;
+    int64_t latest = observer->rank.since <= limit ? observer->rank.since : 0;
+    for (int i = 0; i < TG_THREAD_BOARDS; i++) {
+        int64_t since = observer->threads[i].since;
+        if (boards->thread_owners[i] && since > latest && since <= limit && call_of(observer, i, now) &&
+            tg_board_is_owned(boards->thread_owners[i]))
+            latest = since;
+    }
+    return latest;
+}
+
+static void add_name(struct tg_rank_state *state, struct tg_thread_state *thread, const char *name)
+{
+    size_t length = strnlen(name, TG_BOARD_NAME_SIZE - 1);
+    if (length == 0)
+        return;
+    tg_bytes_append(&state->names, name, length);
+    tg_bytes_append(&state->names, "", 1);
+    thread->name_count++;
+}
+
+static int compare_spans(const void *a, const void *b)
+{
+    return TG_ORDER(((const struct tg_span_board *)a)->id, ((const struct tg_span_board *)b)->id);
+}
+
+/* Spans take their place among the ranges by how deep those were when they began. */
+static void add_names(struct tg_rank_state *state, struct tg_thread_state *thread,
+                      struct tg_thread_board *board)
+{
+    qsort(board->spans, TG_BOARD_SPANS, sizeof *board->spans, compare_spans);
+    uint32_t depth = TG_MIN(board->depth, TG_BOARD_RANGES), level = 0;
+    for (const struct tg_span_board *span = board->spans; span < board->spans + TG_BOARD_SPANS; span++) {
+        for (; span->id && level < TG_MIN(span->depth, depth); level++)
+            add_name(state, thread, board->ranges[level]);
+        add_name(state, thread, span->id ? span->name : "");
+    }
+    for (; level < depth; level++)
+        add_name(state, thread, board->ranges[level]);
+    add_name(state, thread, board->depth > depth ? "..." : "");
+}
+
+static int importance(const struct tg_slot *slot, const struct tg_thread_state *thread)
+{
+    return 4 * (thread->process == slot->windows.driver || thread->process == slot->profiler) +
+           2 * (thread->call != TG_NO_CALL) + (thread->process == thread->thread);
+}
+
+static void add_thread(const struct tg_observer *observer, int index, int64_t now,
+                       struct tg_rank_state *state)
+{
+    const struct tg_slot *slot = observer->slot;
+    struct tg_thread_board board;
+    memcpy(&board, &slot->boards.threads[index], sizeof board);
+    struct tg_thread_state thread = {.process = slot->boards.thread_owners[index],
+                                     .thread = board.thread,
+                                     .silent_for = now - TG_MIN(observer->threads[index].since, now),
+                                     .first_name = (uint32_t)state->names.count,
+                                     .first_wait = (uint32_t)state->waits.count,
+                                     .call = call_of(observer, index, now)};
+    add_names(state, &thread, &board);
+    for (; thread.call && thread.wait_count < TG_MIN(board.wait_count, TG_BOARD_WAITS); thread.wait_count++)
+        TG_APPEND(state->waits, board.waits[thread.wait_count]);
+    if (!thread.call && thread.name_count == 0)
+        return;
+    TG_APPEND(state->threads, thread);
+    if (importance(slot, &thread) > importance(slot, state->threads.items)) {
+        TG_LAST(state->threads) = state->threads.items[0];
+        state->threads.items[0] = thread;
+    }
+}
+
+static void add_communicator(const struct tg_observer *observer, int index, int64_t now,
+                             struct tg_rank_state *state)
+{
+    struct tg_comm_state comm = {now - TG_MIN(observer->communicators[index].since, now), (uint32_t)index,
+                                 observer->slot->boards.communicators[index]};
+    struct tg_member_run *runs = tg_slot_read_members(observer->slot, &comm.board.members);
+    comm.board.members.offset = state->runs.count;
+    if ((state->runs.count + comm.board.members.run_count) * sizeof *runs > TG_LARGEST_STATE / 2)
+        comm.board.members.run_count = 0;
+    for (uint32_t i = 0; i < comm.board.members.run_count; i++)
+        TG_APPEND(state->runs, runs[i]);
+    free(runs);
+    TG_APPEND(state->communicators, comm);
+}
+
+struct tg_rank_state tg_observer_state(const struct tg_observer *observer, int64_t now)
+{
+    const struct tg_slot *slot = observer->slot;
+    struct tg_rank_state state = {
+        .head = {.rank = slot->launch.rank,
+                 .job = slot->job,
+                 .saved_at = now + tg_clock_to_wall(),
+                 .silent_for = now - observer->rank.since,
+                 .hang_timeout = slot->settings.hang_timeout,
+                 .capture = slot->settings.discrete ? TG_CAPTURE_API : slot->settings.capture,
+                 .active = slot->settings.schedule.active,
+                 .window_length = slot->settings.window_length,
+                 .first_step = slot->settings.first_step,
+                 .step = slot->windows.step,
+                 .step_length = observer->step_length,
+                 .end_of_orders = tg_windows_end_of_orders(slot),
+                 .has_step_range = slot->settings.step_range[0] != '\0',
+                 .has_failed = slot->failed}};
+    gethostname(state.head.host, sizeof state.head.host - 1);
+    for (int i = 0; i < TG_THREAD_BOARDS; i++)
+        if (observer->threads[i].since && tg_board_is_owned(slot->boards.thread_owners[i]))
+            add_thread(observer, i, now, &state);
+    /* Those of a process that has ended still say how far it came. */
+    for (int i = 0; i < TG_COMM_BOARDS; i++)
+        if (observer->communicators[i].since && slot->boards.comm_owners[i])
+            add_communicator(observer, i, now, &state);
+    for (int rank = 0; rank < TG_MIN(slot->launch.world_size, TG_BOARD_PEERS); rank++) {
+        struct tg_traffic traffic = slot->boards.peers[rank];
+        if (traffic.sent || traffic.received)
+            TG_APPEND(state.peers, (struct tg_peer_state){rank, traffic});
+    }
+    return state;
+}

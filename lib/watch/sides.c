@@ -1,0 +1,182 @@
+#include "watch/sides.h"
+
+#include "watch/communicators.h"
+
+struct search {
+    const struct tg_survey *survey;
+    struct tg_map communicators;
+    struct tg_waiting_sides found;
+};
+
+/* With the sides of a blocking call, which are counted only once it returns. */
+static struct tg_traffic mpi_traffic(const struct tg_rank_state *state, int peer)
+{
+    const struct tg_peer_state *counted =
+        bsearch(&peer, state->peers.items, state->peers.count, sizeof *counted, tg_compare_int);
+    struct tg_traffic traffic = counted ? counted->traffic : (struct tg_traffic){0};
+    for (size_t t = 0; t < state->threads.count; t++) {
+        const struct tg_thread_state *thread = &state->threads.items[t];
+        for (uint32_t i = 0; i < thread->wait_count; i++) {
+            const struct tg_wait *wait = &state->waits.items[thread->first_wait + i];
+            traffic.sent += wait->call == thread->call && wait->peer == peer && wait->kind == TG_SEND;
+            traffic.received += wait->call == thread->call && wait->peer == peer && wait->kind == TG_RECEIVE;
+        }
+    }
+    return traffic;
+}
+
+static bool is_ahead(uint32_t own, uint32_t other)
+{
+    return (int32_t)(own - other) > 0;
+}
+
+/* How sure it is that this one, of several, is what the call still waits for. A send that has no receive yet
+ * may have been buffered. */
+static int certainty(const struct tg_survey *survey, const struct tg_waiting_side *side)
+{
+    const struct tg_hung_comm *comm = side->communicator;
+    if (tg_operation_pattern(side->wait.kind) != TG_PATTERN_MESSAGE) {
+        for (size_t i = 0; comm && i < comm->members.count; i++) {
+            const struct tg_comm_board *board = tg_board_of_member(comm, comm->members.items[i]);
+            if (!board || board->entered <= side->wait.turn)
+                return 2;
+        }
+        return 0;
+    }
+    int peer = side->wait.peer, sure = side->wait.kind == TG_SEND ? 1 : 2;
+    if (peer == TG_NONE || !survey->states[peer] || TG_MAX(peer, side->rank) >= TG_BOARD_PEERS)
+        return sure;
+    struct tg_traffic own = mpi_traffic(survey->states[side->rank], peer);
+    struct tg_traffic other = mpi_traffic(survey->states[peer], side->rank);
+    return (side->wait.kind == TG_SEND ? is_ahead(own.sent, other.received)
+                                       : is_ahead(own.received, other.sent))
+               ? sure
+               : 0;
+}
+
+static struct tg_hung_comm *communicator_of(struct search *search, const struct tg_rank_state *state,
+                                            uint32_t number)
+{
+    for (size_t i = 0; i < state->communicators.count; i++) {
+        if (state->communicators.items[i].number != number)
+            continue;
+        struct tg_hung_comm *comm =
+            tg_map_pointer(*tg_map_add(&search->communicators, state->communicators.items[i].board.id));
+        tg_examine_communicator(search->survey, comm);
+        return comm;
+    }
+    return NULL;
+}
+
+static void add_thread(struct search *search, const struct tg_rank_state *state,
+                       const struct tg_thread_state *thread)
+{
+    bool wants_any = thread->call == TG_CALL_MPI_Waitany || thread->call == TG_CALL_MPI_Waitsome ||
+                     thread->call == TG_CALL_MPI_Testany || thread->call == TG_CALL_MPI_Testsome;
+    size_t first = search->found.count;
+    int best = 0;
+    for (uint32_t i = 0; i < thread->wait_count; i++) {
+        struct tg_wait wait = state->waits.items[thread->first_wait + i];
+        wait.peer = wait.peer >= 0 && wait.peer < search->survey->world_size ? wait.peer : TG_NONE;
+        struct tg_waiting_side side = {state->head.rank,
+                                       wait,
+                                       communicator_of(search, state, wait.communicator),
+                                       thread->silent_for,
+                                       thread->silent_for >= tg_stillness_of_a_hang(state),
+                                       wants_any && thread->wait_count > 1};
+        int sure = thread->wait_count > 1 ? certainty(search->survey, &side) : 0;
+        if (sure > best)
+            search->found.count = first;
+        if (sure >= best)
+            TG_APPEND(search->found, side);
+        best = TG_MAX(best, sure);
+    }
+}
+
+static void add_nccl_side(struct search *search, struct tg_hung_comm *comm,
+                          const struct tg_member_state *member, struct tg_wait wait)
+{
+    int64_t silent_for = member->state->silent_for;
+    TG_APPEND(search->found, (struct tg_waiting_side){
+                                 member->rank, wait, comm, silent_for,
+                                 silent_for >= tg_stillness_of_a_hang(search->survey->states[member->rank])});
+}
+
+/* NCCL's calls return at once, so a rank waits in the first collective that some member has not issued. */
+static void add_nccl_collective(struct search *search, struct tg_hung_comm *comm)
+{
+    int64_t least = INT64_MAX, most = 0;
+    bool lacks_members = comm->unknown_members > 0;
+    for (size_t i = 0; i < comm->members.count; i++) {
+        const struct tg_comm_board *board = tg_board_of_member(comm, comm->members.items[i]);
+        lacks_members |= !search->survey->states[comm->members.items[i]];
+        if (search->survey->states[comm->members.items[i]])
+            least = TG_MIN(least, board ? board->entered : 0);
+        most = TG_MAX(most, board ? board->entered : 0);
+    }
+    int64_t turn = comm->mismatched_turn != TG_NONE ? comm->mismatched_turn : least;
+    /* How far a member without a state came is unknown, so the latest collective stands for them all. */
+    bool is_guess = turn == most && lacks_members;
+    for (size_t i = 0; i < comm->states.count; i++) {
+        const struct tg_member_state *member = &comm->states.items[i];
+        uint8_t call = tg_collective_at(&member->state->board, turn - is_guess).call;
+        if (member->state->board.entered > turn || (is_guess && turn > 0))
+            add_nccl_side(search, comm, member,
+                          (struct tg_wait){is_guess ? TG_NONE : turn, TG_NONE, TG_NONE, 0, TG_BARRIER, call});
+    }
+}
+
+static const struct tg_member_state *member_at(const struct tg_hung_comm *comm, int place)
+{
+    for (size_t i = 0; i < comm->states.count; i++) {
+        /* Places mostly rise with ranks. */
+        const struct tg_member_state *member =
+            &comm->states.items[(i + (uint32_t)place) % comm->states.count];
+        if (member->state->board.size > 0 && member->state->board.place == place)
+            return member;
+    }
+    return NULL;
+}
+
+static void add_nccl_messages(struct search *search, struct tg_hung_comm *comm,
+                              const struct tg_member_state *member)
+{
+    const struct tg_comm_board *board = &member->state->board;
+    for (uint32_t i = 0; board->size > 0 && i < TG_MIN(board->channel_count, TG_BOARD_CHANNELS); i++) {
+        const struct tg_member_state *peer = member_at(comm, board->channels[i].place);
+        const struct tg_comm_board *theirs = peer ? &peer->state->board : NULL;
+        if (!theirs || theirs->channel_count > TG_BOARD_CHANNELS)
+            continue;
+        struct tg_traffic own = board->channels[i].traffic, other = {0};
+        for (uint32_t k = 0; k < theirs->channel_count; k++)
+            other = theirs->channels[k].place == board->place ? theirs->channels[k].traffic : other;
+        if (is_ahead(own.received, other.sent))
+            add_nccl_side(search, comm, member,
+                          (struct tg_wait){TG_NONE, peer->rank, TG_NONE, 0, TG_RECEIVE, TG_CALL_ncclRecv});
+        else if (is_ahead(own.sent, other.received))
+            add_nccl_side(search, comm, member,
+                          (struct tg_wait){TG_NONE, peer->rank, TG_NONE, 0, TG_SEND, TG_CALL_ncclSend});
+    }
+}
+
+struct tg_waiting_sides tg_find_waiting_sides(struct tg_diagnosis *diagnosis)
+{
+    struct search search = {diagnosis->survey};
+    tg_collect_communicators(diagnosis, &search.communicators);
+    for (int rank = 0; rank < search.survey->world_size; rank++) {
+        const struct tg_rank_state *state = search.survey->states[rank];
+        for (size_t i = 0; state && i < state->threads.count; i++)
+            add_thread(&search, state, &state->threads.items[i]);
+    }
+    for (size_t i = 0; i < diagnosis->communicators.count; i++) {
+        struct tg_hung_comm *comm = diagnosis->communicators.items[i];
+        if (!comm->is_nccl)
+            continue;
+        tg_examine_communicator(search.survey, comm);
+        add_nccl_collective(&search, comm);
+        for (size_t k = 0; k < comm->states.count; k++)
+            add_nccl_messages(&search, comm, &comm->states.items[k]);
+    }
+    tg_map_free(&search.communicators);
+    return search.found;
+}

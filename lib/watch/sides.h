@@ -1,0 +1,24 @@
+/* The operations that each rank is waiting for, from its own point of view. */
+#ifndef TG_WATCH_SIDES_H
+#define TG_WATCH_SIDES_H
+
+#include "watch/diagnosis.h"
+
+struct tg_waiting_side {
+    int rank;
+    struct tg_wait wait;
+    struct tg_hung_comm *communicator;
+    int64_t silent_for;
+    bool is_still;      /* for long enough to be a hang */
+    bool is_one_of_any; /* another of the call's operations would release it */
+};
+
+struct tg_waiting_sides {
+    struct tg_waiting_side *items;
+    size_t count, capacity;
+};
+
+/* Also fills the diagnosis's communicators. */
+struct tg_waiting_sides tg_find_waiting_sides(struct tg_diagnosis *diagnosis);
+
+#endif

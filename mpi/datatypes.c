@@ -1,0 +1,53 @@
+#include "datatypes.h"
+
+#include <stdio.h>
+
+#include "core/array.h"
+
+struct tg_datatype tg_datatypes[TG_DATATYPE_PLACES];
+
+void tg_datatypes_learn(void)
+{
+    /* The likeliest come last, and so win a place that two would have. */
+    static const char *const names[] = {"short",
+                                        "unsigned_short",
+                                        "signed_char",
+                                        "c_bool",
+                                        "c_float_complex",
+                                        "c_double_complex",
+                                        "int8_t",
+                                        "uint8_t",
+                                        "int32_t",
+                                        "uint32_t",
+                                        "int64_t",
+                                        "uint64_t",
+                                        "logical",
+                                        "character",
+                                        "cplex",
+                                        "dblcplex",
+                                        "integer8",
+                                        "real8",
+                                        "real",
+                                        "integer",
+                                        "dblprec",
+                                        "packed",
+                                        "unsigned_char",
+                                        "unsigned_long_long",
+                                        "unsigned",
+                                        "unsigned_long",
+                                        "long",
+                                        "float",
+                                        "long_long_int",
+                                        "char",
+                                        "byte",
+                                        "int",
+                                        "double"};
+    for (size_t i = 0; i < TG_COUNT(names); i++) {
+        char symbol[48];
+        snprintf(symbol, sizeof symbol, "ompi_mpi_%s", names[i]);
+        MPI_Datatype type = tg_mpi_find(symbol);
+        MPI_Count size = 0;
+        if (type && tg_mpi.Type_size_x(type, &size) == MPI_SUCCESS)
+            *tg_datatype_place(type) = (struct tg_datatype){type, size};
+    }
+}

@@ -1,0 +1,44 @@
+/* The sizes of datatypes. Those of the predefined ones are kept, since their handles never change meaning. */
+#ifndef TG_MPI_DATATYPES_H
+#define TG_MPI_DATATYPES_H
+
+#include <stdint.h>
+
+#include "core/model.h"
+#include "symbols.h"
+
+enum {
+    TG_DATATYPE_PLACES = 256
+};
+
+extern struct tg_datatype {
+    MPI_Datatype handle;
+    int64_t size;
+} tg_datatypes[TG_DATATYPE_PLACES];
+
+void tg_datatypes_learn(void);
+
+/* Open MPI's predefined datatypes are objects of 512 bytes, which lie close together. */
+static inline struct tg_datatype *tg_datatype_place(MPI_Datatype type)
+{
+    return &tg_datatypes[(uintptr_t)type / 512 % TG_DATATYPE_PLACES];
+}
+
+/* TG_NONE unless the type is predefined. Safe before the real call has checked its arguments. */
+static inline int64_t tg_known_bytes_of(int count, MPI_Datatype type)
+{
+    const struct tg_datatype *known = tg_datatype_place(type);
+    return known->handle == type && count >= 0 ? count * known->size : TG_NONE;
+}
+
+static inline int64_t tg_bytes_of(int count, MPI_Datatype type)
+{
+    const struct tg_datatype *known = tg_datatype_place(type);
+    if (known->handle == type || count <= 0)
+        return count * known->size;
+    MPI_Count size = 0;
+    tg_mpi.Type_size_x(type, &size);
+    return count * size;
+}
+
+#endif

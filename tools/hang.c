@@ -1,0 +1,84 @@
+#include <errno.h>
+#include <string.h>
+
+#include "command.h"
+#include "core/clock.h"
+#include "watch/output.h"
+
+static const char help[] =
+    "usage: tracegather hang TRACE [--json]\n"
+    "\n"
+    "Says which MPI or NCCL operation a job is stuck in, who waits in it, who never came, and where those "
+    "ranks\n"
+    "are. It asks a running job. After the job's end it reads what 'run --hang-timeout' saved.\n"
+    "\n"
+    "  --json          the same for scripts\n"
+    "\n"
+    "For example:\n"
+    "\n"
+    "  tracegather hang trace.h5\n";
+
+/* A rank that has just stopped cannot yet be told from one that is passing through. */
+static int64_t time_until_all_could_be_still(const struct tg_survey *survey)
+{
+    int64_t longest = 0;
+    for (int rank = 0; rank < survey->world_size; rank++)
+        if (survey->answered[rank])
+            longest = TG_MAX(longest, tg_stillness_of_a_hang(survey->states[rank]) -
+                                          survey->states[rank]->head.silent_for);
+    return longest;
+}
+
+static void ask(struct tg_survey *survey)
+{
+    if (!tg_survey_ask(survey, TG_QUESTION, (struct tg_watch_request){0})) {
+        tg_log("cannot ask the job, for lack of access to %s: %s", survey->path.text, strerror(errno));
+        return;
+    }
+    int64_t rest = time_until_all_could_be_still(survey);
+    if (rest > 0) {
+        tg_sleep(rest + 100 * TG_MILLISECOND);
+        tg_survey_ask(survey, TG_QUESTION, (struct tg_watch_request){0});
+    }
+}
+
+static int print(const struct tg_survey *survey, bool as_json)
+{
+    struct tg_json json = {as_json ? tg_output_open("-") : NULL};
+    if (as_json && !json.output)
+        return TG_FAILED;
+    struct tg_diagnosis diagnosis;
+    tg_diagnose(&diagnosis, survey);
+    if (as_json) {
+        tg_write_hang(&json, &diagnosis);
+        tg_output_text(json.output, "\n");
+    } else {
+        tg_print_hang(stdout, &diagnosis);
+    }
+    tg_diagnosis_free(&diagnosis);
+    return !as_json ? tg_finish_output() : tg_output_close(json.output, true) ? TG_OK : TG_FAILED;
+}
+
+int tg_command_hang(int argc, char **argv)
+{
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, TG_OPTION_JSON, help);
+    struct tg_survey survey;
+    if (!tg_survey_open(&survey, arguments.trace))
+        return TG_FAILED;
+    if (survey.may_run)
+        ask(&survey);
+    tg_survey_read(&survey);
+    if (survey.damaged_count > 0)
+        tg_log("%d of the states in %s are damaged, or another version's", survey.damaged_count,
+               survey.path.text);
+    int first = 0;
+    while (first < survey.world_size && !survey.states[first])
+        first++;
+    if (first == survey.world_size)
+        tg_log(
+            "the job of %s %s, and no rank has saved its state; run --hang-timeout SECONDS makes them do so",
+            arguments.trace, survey.may_run ? "does not answer" : "has ended");
+    int status = first < survey.world_size ? print(&survey, arguments.json) : TG_FAILED;
+    tg_survey_close(&survey);
+    return status;
+}

@@ -1,0 +1,135 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "command.h"
+#include "core/clock.h"
+#include "record/slot.h"
+#include "watch/output.h"
+
+static const char help[] =
+    "usage: tracegather trigger TRACE [--steps N | --seconds S]\n"
+    "\n"
+    "Opens one window in the running job, with the same steps on every rank. The job must have been started "
+    "with\n"
+    "--capture trigger, or with a schedule. Without an option, its --active or --window-seconds applies.\n"
+    "\n"
+    "  --steps N       a window of N steps\n"
+    "  --seconds S     a window of about S seconds: in a program with steps, as many as take that long\n"
+    "\n"
+    "For example:\n"
+    "\n"
+    "  tracegather trigger trace.h5 --steps 5\n";
+
+/* For an order to reach every rank, beyond their own intervals. */
+#define DELIVERY_TIME (300 * TG_MILLISECOND)
+
+/* What the ranks' answers say of the whole job. */
+struct progress {
+    struct tg_state_head any;
+    bool has_steps;
+    int64_t first_free_step; /* that no rank will have begun when the order arrives */
+    int64_t step_length;     /* 0 if it is unknown */
+};
+
+static struct progress progress_of(const struct tg_survey *survey)
+{
+    struct progress progress = {0};
+    int64_t delay = DELIVERY_TIME + 2 * tg_exchange_interval(survey->world_size) + survey->asked_for;
+    for (int rank = 0; rank < survey->world_size; rank++) {
+        if (!survey->answered[rank])
+            continue;
+        const struct tg_state_head *head = &survey->states[rank]->head;
+        int64_t pace = head->step_length ? TG_MAX(head->step_length, head->silent_for) : INT64_MAX;
+        /* One more for the GPU's warm-up. */
+        int64_t first = (head->step == TG_NONE ? head->first_step : head->step + 1) + delay / pace + 1;
+        progress.first_free_step = TG_MAX(progress.first_free_step, TG_MAX(first, head->end_of_orders + 1));
+        progress.step_length = TG_MAX(progress.step_length, head->step_length);
+        progress.has_steps |= head->has_step_range || head->step != TG_NONE;
+        progress.any = *head;
+    }
+    return progress;
+}
+
+static struct tg_watch_request plan(const struct progress *progress, const struct tg_arguments *arguments)
+{
+    if (!arguments->step_count && !progress->has_steps && progress->any.capture == TG_CAPTURE_TRIGGER)
+        return (struct tg_watch_request){.length = arguments->length ? arguments->length
+                                                                     : progress->any.window_length};
+    int64_t count = arguments->step_count ? arguments->step_count : progress->any.active;
+    if (arguments->length && progress->step_length)
+        count = (arguments->length + progress->step_length - 1) / progress->step_length;
+    else if (arguments->length)
+        tg_log("the length of a step is not known yet, so the window has that of --active");
+    if (!progress->has_steps)
+        tg_log("the program has begun no step yet; the window opens only if it does");
+    count = TG_MIN(count, TG_STEP_LIMIT);
+    return (struct tg_watch_request){.steps = {progress->first_free_step, progress->first_free_step + count}};
+}
+
+static bool ask(struct tg_survey *survey, const char *name, struct tg_watch_request request,
+                const char *trace)
+{
+    if (survey->may_run && !tg_survey_ask(survey, name, request))
+        return tg_fail("cannot ask the job, for lack of access to %s: %s", survey->path.text,
+                       strerror(errno));
+    return survey->answer_count > 0 ||
+           tg_fail("the job of %s %s", trace,
+                   survey->may_run ? "does not answer; is it running?" : "has ended");
+}
+
+static bool report(const struct tg_survey *survey, struct tg_watch_request order)
+{
+    struct tg_rank_list late = {0}, absent = {0};
+    for (int rank = 0; rank < survey->world_size; rank++) {
+        const struct tg_state_head *head = survey->answered[rank] ? &survey->states[rank]->head : NULL;
+        if (!head || head->has_failed || head->job != TG_JOB_RUNNING || head->ordered.end == 0)
+            TG_APPEND(absent, rank);
+        else if (head->ordered.first != order.steps.first)
+            TG_APPEND(late, rank);
+    }
+    bool any = absent.count < (size_t)survey->world_size;
+    if (any && order.length)
+        printf("recording %s\n", tg_duration(order.length).text);
+    else if (any)
+        printf("recording steps %" PRId64 "-%" PRId64 "\n", order.steps.first, order.steps.end - 1);
+    if (late.count > 0)
+        tg_log("the first of those steps had begun on %s, where the window opens late",
+               tg_ranks_text(&late).text);
+    if (absent.count > 0)
+        tg_log("no window opens on %s: not answering, no longer traced, or busy with earlier triggers",
+               tg_ranks_text(&absent).text);
+    free(late.items);
+    free(absent.items);
+    return any;
+}
+
+static bool trigger(struct tg_survey *survey, const struct tg_arguments *arguments)
+{
+    if (!ask(survey, TG_QUESTION, (struct tg_watch_request){0}, arguments->trace))
+        return false;
+    struct progress progress = progress_of(survey);
+    if (progress.any.capture == TG_CAPTURE_WHOLE_RUN)
+        return tg_fail(
+            "the job records its whole run already; --capture trigger would make it wait for this");
+    if (progress.any.capture == TG_CAPTURE_API)
+        return tg_fail(
+            "the program opens its own windows; --capture trigger would leave that to this command");
+    struct tg_watch_request order = plan(&progress, arguments);
+    return ask(survey, TG_ORDER_FILE, order, arguments->trace) && report(survey, order);
+}
+
+int tg_command_trigger(int argc, char **argv)
+{
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, TG_OPTION_LENGTH, help);
+    if (arguments.step_count && arguments.length) {
+        tg_log("--steps cannot be combined with --seconds");
+        tg_exit_with_usage(help);
+    }
+    struct tg_survey survey;
+    if (!tg_survey_open(&survey, arguments.trace))
+        return TG_FAILED;
+    bool triggered = trigger(&survey, &arguments);
+    tg_survey_close(&survey);
+    return triggered ? tg_finish_output() : TG_FAILED;
+}
