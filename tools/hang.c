@@ -48,7 +48,7 @@ static int print(const struct tg_survey *survey, bool as_json)
     if (as_json && !json.output)
         return TG_FAILED;
     struct tg_diagnosis diagnosis;
-    tg_diagnose(&diagnosis, survey);
+    tg_diagnose_hang(&diagnosis, survey);
     if (as_json) {
         tg_write_hang(&json, &diagnosis);
         tg_output_text(json.output, "\n");

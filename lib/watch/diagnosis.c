@@ -174,7 +174,7 @@ static int compare_blockages(const void *a, const void *b)
                : TG_ORDER(first->peer, second->peer);
 }
 
-void tg_diagnose(struct tg_diagnosis *diagnosis, const struct tg_survey *survey)
+void tg_diagnose_hang(struct tg_diagnosis *diagnosis, const struct tg_survey *survey)
 {
     *diagnosis = (struct tg_diagnosis){.survey = survey,
                                        .is_waiting = tg_allocate((size_t)survey->world_size, sizeof(bool)),

@@ -54,7 +54,7 @@ struct tg_diagnosis {
 /* For how long an operation must have stood still on this rank to count. */
 int64_t tg_stillness_of_a_hang(const struct tg_rank_state *state);
 
-void tg_diagnose(struct tg_diagnosis *diagnosis, const struct tg_survey *survey);
+void tg_diagnose_hang(struct tg_diagnosis *diagnosis, const struct tg_survey *survey);
 void tg_diagnosis_free(struct tg_diagnosis *diagnosis);
 
 #endif

@@ -1,0 +1,135 @@
+/* MPI programs that never end, one for each way of getting there: stuck WAY. Every rank first takes three
+ * good steps, and then writes the file stuck.RANK. */
+#include <mpi.h>
+#include <nvtx3/nvToolsExt.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static int rank, size, values[1 << 16];
+
+static void load_for_ever(void)
+{
+    nvtxRangePushA("data_load");
+    for (;;)
+        pause();
+}
+
+static void all_reduce(int count, MPI_Comm comm)
+{
+    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, comm);
+}
+
+/* Rank 2 holds up rank 0 in their own communicator, and both hold up the rest. */
+static void in_a_subgroup(void)
+{
+    MPI_Comm half;
+    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
+    if (rank == 2)
+        load_for_ever();
+    all_reduce(1, half);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void polling(void)
+{
+    MPI_Request request;
+    if (rank == 2)
+        load_for_ever();
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    for (int done = 0; !done; usleep(1000))
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+
+/* A ring's halo exchange, which every rank takes as far as it can while rank 2 is away. */
+static void halo(void)
+{
+    for (int turn = 0;; turn++) {
+        MPI_Request requests[4];
+        if (rank == 2 && turn == 5)
+            load_for_ever();
+        for (int side = 0; side < 2; side++) {
+            int peer = (rank + (side ? 1 : size - 1)) % size;
+            MPI_Irecv(values + side, 1, MPI_INT, peer, 0, MPI_COMM_WORLD, &requests[side]);
+            MPI_Isend(&rank, 1, MPI_INT, peer, 0, MPI_COMM_WORLD, &requests[2 + side]);
+        }
+        MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+    }
+}
+
+/* The root leaves its broadcast at once, so only its history shows the mistake. */
+static void other_call(void)
+{
+    if (rank == 2)
+        MPI_Bcast(values, 1, MPI_INT, 2, MPI_COMM_WORLD);
+    else
+        MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 2)
+        load_for_ever();
+}
+
+static void other_root(void)
+{
+    MPI_Bcast(values, 2, MPI_INT, rank == 2 ? 3 : 2, MPI_COMM_WORLD);
+}
+
+static void receive_cycle(void)
+{
+    if (rank < 3)
+        MPI_Recv(values, 1, MPI_INT, (rank + 1) % 3, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void send_cycle(void)
+{
+    MPI_Send(values, sizeof values / sizeof *values, MPI_INT, rank ^ 1, 0, MPI_COMM_WORLD);
+}
+
+static void any_source(void)
+{
+    if (rank == 2)
+        load_for_ever();
+    MPI_Recv(values, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void early_finalize(void)
+{
+    if (rank != 2)
+        all_reduce(1, MPI_COMM_WORLD);
+}
+
+static void late_finalize(void)
+{
+    if (rank == 2)
+        load_for_ever();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } ways[] = {
+        {"subgroup", in_a_subgroup},     {"polling", polling},       {"halo", halo},
+        {"other-call", other_call},      {"other-root", other_root}, {"receive-cycle", receive_cycle},
+        {"send-cycle", send_cycle},      {"any-source", any_source}, {"early-finalize", early_finalize},
+        {"late-finalize", late_finalize}};
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    for (int step = 0; step < 3; step++) {
+        nvtxRangePushA("step");
+        all_reduce(1, MPI_COMM_WORLD);
+        nvtxRangePop();
+    }
+    nvtxRangePushA("step");
+    char path[32];
+    snprintf(path, sizeof path, "stuck.%d", rank);
+    FILE *file = fopen(path, "w");
+    if (!file || fprintf(file, "%d", getpid()) < 0 || fclose(file) != 0)
+        return 1;
+    for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++)
+        if (strcmp(argv[1], ways[i].name) == 0)
+            ways[i].run();
+    return MPI_Finalize();
+}
