@@ -34,13 +34,7 @@ int tg_exchange_open(const char *path, bool create)
         close(parent);
     if (create && mkdir(path, 0700) != 0 && errno != EEXIST)
         return -1;
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    struct stat status;
-    if (folder < 0 || (fstat(folder, &status) == 0 && status.st_uid == geteuid()))
-        return folder;
-    close(folder);
-    errno = EPERM;
-    return -1;
+    return tg_open_own_folder(path, geteuid());
 }
 
 bool tg_exchange_write(int folder, const char *name, const void *data, size_t size)

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "store/lock.h"
 #include "store/trace.h"
-#include "store/writer.h"
 
 /* How long to wait for a next answer, beyond the ranks' own intervals. */
 #define PATIENCE_IF_RUNNING (5 * TG_SECOND)
@@ -20,7 +20,7 @@ bool tg_survey_open(struct tg_survey *survey, const char *trace)
         return false;
     uint64_t job = opened->header.job;
     int world_size = opened->world_size;
-    bool seems_to_run = tg_writer_is_at_work(trace);
+    bool seems_to_run = tg_job_is_writing(trace);
     bool may_run = seems_to_run || !(opened->all_ranks_ended || opened->imported);
     tg_trace_close(opened);
     *survey = (struct tg_survey){.path = tg_exchange_path(trace, job),

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import re
-import signal
 import stat
 
 import pytest
@@ -49,6 +48,12 @@ def states(job):
     return sorted(job.folder.glob("trace.h5.ranks-*/state-?"))
 
 
+def await_states(job, timeout):
+    """A slow MPI_Init may have raised an earlier alarm."""
+    since = max(path.stat().st_mtime for path in job.folder.glob("stuck.?")) + timeout * 0.8
+    wait_until(lambda: sum(path.stat().st_mtime > since for path in states(job)) == 4, "the states")
+
+
 @pytest.mark.parametrize("options", ["--step-range step", f"{NO_WINDOW} --ranks 0"])
 def test_a_running_job_is_asked(job, options):
     start(job, script(LATE_RANK.format("push data_load sleep 99000")), options)
@@ -80,7 +85,7 @@ def test_a_running_job_is_asked(job, options):
 @pytest.mark.parametrize("away", ["sleep 99000", "repeat 99000 [ mark retry sleep 1 ]"])
 def test_the_timeout_saves_what_outlives_the_job(job, away):
     process = start(job, script(LATE_RANK.format(f"push data_load {away}")), f"{NO_WINDOW} --hang-timeout 1")
-    wait_until(lambda: len(states(job)) == 4, "the states")
+    await_states(job, 1)
     (message,) = [line for line in messages(kill(job, process)) if "merge" not in line]
     assert message.endswith(f"tracegather hang {job.trace}") and "no progress for 1" in message
     job.tool("merge trace.h5")
@@ -95,8 +100,8 @@ def test_the_timeout_saves_what_outlives_the_job(job, away):
 
 
 def test_a_false_alarm_harms_nothing_and_leaves_nothing(job):
-    process = start(job, script(LATE_RANK.format("await go")))
-    wait_until(lambda: len(states(job)) == 4, "the states")
+    process = start(job, script(LATE_RANK.format("await go")), "--hang-timeout 0.2")
+    await_states(job, 0.2)
     (job.folder / "go").touch()
     assert ["no progress" in line for line in messages(job.finish(process))] == [True]
     assert [name for name in job.files() if "trace" in name] == ["trace.h5"]
@@ -215,13 +220,10 @@ def test_an_nccl_receive_cycle_in_a_subgroup(gpu):
 
 
 def test_a_rank_whose_node_is_gone(job):
-    job.expects_clean_spool = False
     process = start(job, script(LATE_RANK.format("sleep 99000")), f"{NO_WINDOW} --hang-timeout 0.2")
-    wait_until(lambda: len(states(job)) == 4, "the states")
-    os.kill(job.agents()[2], signal.SIGKILL)
-    hang_states = states(job)
+    await_states(job, 0.2)
     kill(job, process)
-    hang_states[2].unlink()
+    states(job)[2].unlink()
     found = hang(job)
     assert gist(found) == ("MPI_Allreduce", [0, 1, 3], [2]) and found["unanswered_ranks"] == [2]
 
