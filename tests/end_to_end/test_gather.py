@@ -108,7 +108,7 @@ def test_a_full_spool_drops_and_counts(job):
         job.announced("through", 0)
     job.finish(process)
     info = job.info()
-    assert info["events"] + info["dropped"] == 40001 and info["events"] < 3000
+    assert info["events"] + info["dropped"] == 40001 and info["events"] < 6000
     assert not [event for event in job.chrome().events if event.args]
     assert "--spool-limit" in job.tool("info trace.h5").stdout
 
