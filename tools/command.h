@@ -38,8 +38,8 @@ struct tg_arguments {
     char **inputs;
     size_t input_count;
     struct tg_selection selection;
-    int64_t memory; /* 0 if not given */
-    int threads;    /* the same */
+    int64_t memory;             /* 0 if not given */
+    int threads;                /* the same */
     int64_t step_count, length; /* the same */
     bool json, faithful, follow;
 };
