@@ -110,6 +110,12 @@ def test_patterns(job, ranks, steps, is_slow, verdict, found):
     assert set(told(result, "cause", "delay_ns")) == {("gemm", 10 * MS)}
 
 
+def test_a_stall_stands_out_from_the_jitter_of_its_range(job):
+    chance = random.Random(3)
+    train(job, lambda rank, step: Step(load=chance.randint(1000, 25000) + 300000 * ((rank, step) == (1, 6))))
+    assert told(judge(job), "ranks", "cause", "steps") == [([1], "data_load", [6])]
+
+
 def test_a_culprit_that_is_left_out_gives_no_verdict(job):
     train(job, slow_loader)
     verdict = judge(job, "--ranks 0,1,3")

@@ -8,6 +8,7 @@
 #define BLOCKED_CALL (100 * TG_MICROSECOND)
 /* For a thread to wake on a busy host. */
 #define WAKING TG_MILLISECOND
+#define TIME_SLICE (8 * TG_MILLISECOND)
 
 static bool is_on_stream(const struct tg_job_graph *graph, const struct tg_task *task)
 {
@@ -99,6 +100,14 @@ static size_t edges_before(const struct edges *edges, int64_t time)
     return TG_COUNT_UP_TO(edges->items, edges->count, time, time - 1);
 }
 
+static void await_worker(struct tg_job_graph *graph, uint32_t actor, const struct tg_task *task, int64_t from,
+                         int64_t until)
+{
+    struct tg_join join = tg_join_begin(graph, TG_MAX(from, task->called_at));
+    tg_join_need(graph, &join, task->actor, until, until);
+    TG_APPEND(graph->actors.items[actor].joins, join);
+}
+
 /* No event shows a thread that awaits a worker. It shows as a quiet time that ends with the worker's task. */
 static void join_worker(struct tg_job_graph *graph, const struct edges *edges, uint32_t actor,
                         const struct tg_task *task)
@@ -111,17 +120,16 @@ static void join_worker(struct tg_job_graph *graph, const struct edges *edges, u
     int64_t quiet = edge[next - 1].time, resumed = next < edges->count ? edge[next].time : end;
     bool awaited = !edge[next - 1].computes && resumed - end <= TG_MAX(end - quiet, WAKING) &&
                    2 * (end - quiet) >= TG_MIN(end - start, WAKING);
+    if (awaited)
+        await_worker(graph, actor, task, quiet, end);
     /* The worker may wake the thread, and lose its core before it can end its own slice. */
-    for (size_t i = next - 1; !awaited && i > 0 && edge[i].time > start + (end - start) / 2; i--) {
-        quiet = edge[i - 1].time;
-        awaited = !edge[i - 1].computes && 2 * (edge[i].time - TG_MAX(quiet, start)) > end - start;
-        end = awaited ? edge[i].time : end;
+    int64_t earliest = end - (awaited ? TG_MIN((end - start) / 10, TIME_SLICE) : (end - start) / 2);
+    for (size_t i = next - 1; i > 0 && edge[i].time > earliest; i--) {
+        if (!edge[i - 1].computes && 2 * (edge[i].time - TG_MAX(edge[i - 1].time, start)) > end - start) {
+            await_worker(graph, actor, task, edge[i - 1].time, edge[i].time);
+            return;
+        }
     }
-    if (!awaited)
-        return;
-    struct tg_join join = tg_join_begin(graph, TG_MAX(quiet, task->called_at));
-    tg_join_need(graph, &join, task->actor, end, end);
-    TG_APPEND(graph->actors.items[actor].joins, join);
 }
 
 static bool computes(const struct tg_job_graph *graph, const struct tg_slice *slice)

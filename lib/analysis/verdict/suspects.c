@@ -226,6 +226,7 @@ static bool try_moving(struct inquiry *inquiry, double threshold, double often, 
                    suspect);
 }
 
+/* False too for jitter, from which a rank's own delays can still stand out. */
 static bool try_either_moving(struct inquiry *inquiry, double noise)
 {
     double plain = share(inquiry, MOVING_SHARE),
@@ -236,7 +237,11 @@ static bool try_either_moving(struct inquiry *inquiry, double noise)
     struct tg_suspect *suspect = &TG_LAST(*inquiry->suspects);
     suspect->is_jitter =
         tg_subject_class(suspect->subject) == TG_HOST_WORK && (double)suspect->delay < 5 * noise;
-    return true;
+    for (size_t i = 0; suspect->is_jitter && i < suspect->reliefs.count; i++)
+        suspect->reliefs.items[i].time = TG_MIN(suspect->reliefs.items[i].time, llround(5 * noise));
+    for (size_t i = 0; suspect->is_jitter && i < suspect->ranks.count; i++)
+        inquiry->accused[suspect->ranks.items[i]] = false;
+    return !suspect->is_jitter;
 }
 
 /* The cure shares the work out evenly, so the other stages get slower. */
