@@ -1,4 +1,5 @@
 #include "command.h"
+#include "core/progress.h"
 #include "report/report.h"
 
 static const char help[] =
@@ -13,6 +14,7 @@ static const char help[] =
 
 static int print(const struct tg_diff *diff, bool as_json)
 {
+    tg_progress_end();
     if (!as_json) {
         tg_print_diff(stdout, diff);
         return tg_finish_output();

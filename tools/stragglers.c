@@ -5,6 +5,7 @@
 
 #include "command.h"
 #include "core/clock.h"
+#include "core/progress.h"
 #include "report/report.h"
 #include "store/lock.h"
 
@@ -30,6 +31,7 @@ static bool wants_colour(void)
 
 static int print(const struct tg_stragglers *result, bool as_json)
 {
+    tg_progress_end();
     if (!as_json) {
         tg_print_verdict(stdout, result, wants_colour());
         return tg_finish_output();
@@ -67,6 +69,7 @@ static bool judge_window(const struct tg_trace *trace, struct tg_selection selec
 /* Ends when the job has closed the trace. A window that some rank never closed gets no line. */
 static int follow(const struct tg_arguments *arguments)
 {
+    tg_progress_end();
     struct timespec seen = {0};
     for (size_t next = 0;; tg_sleep(FOLLOW_INTERVAL)) {
         bool growing = tg_job_is_writing(arguments->trace);

@@ -4,6 +4,7 @@
 #include "analysis/verdict/joining.h"
 #include "analysis/verdict/overview.h"
 #include "analysis/verdict/sections.h"
+#include "core/progress.h"
 
 #define DEFAULT_MEMORY ((int64_t)1500 << 20)
 
@@ -91,6 +92,7 @@ static bool judge_in_sections(struct tg_stragglers *whole, const struct tg_trace
     size_t unknown = 0;
     double longest = -1;
     bool read = true;
+    tg_progress_stage("finding stragglers", (int64_t)sections->selections.count);
     for (size_t i = 0; read && i < sections->selections.count; i++) {
         struct tg_stragglers section = {.names = whole->names};
         read = judge_at_once(&section, trace, &sections->selections.items[i]);
@@ -107,6 +109,7 @@ static bool judge_in_sections(struct tg_stragglers *whole, const struct tg_trace
         if (read)
             tg_join_section(whole, &section);
         tg_stragglers_free(&section);
+        tg_progress_add(1);
     }
     tg_finish_joining(whole);
     if (whole->findings.count == 0 && 2 * unknown > sections->selections.count) {

@@ -55,4 +55,6 @@ def measure(folder: Path) -> Iterator[Row | Skipped]:
         yield Row(f"`{name}`, time an event", ours * 1e9, "ns", "a tenth the size", small * 1e9, at_most=1.3)
         if name == "summary":
             for option, part in ("--ranks", "one rank of 4,096"), ("--windows", "one window of 20"):
-                yield Row(f"`summary` of {part}", run(full, *words, option, "7").cpu_s, "s", "of all", large.cpu_s)
+                yield Row(
+                    f"`summary` of {part}", run(full, *words, option, "7").cpu_s, "s", "of all", large.cpu_s
+                )

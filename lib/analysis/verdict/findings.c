@@ -116,30 +116,30 @@ static bool is_about(const struct tg_suspect *suspect, int rank)
     return suspect->scope == TG_SCOPE_MOVING;
 }
 
-static bool is_steady_straggler(const struct tg_suspect *suspect)
+/* How well a suspect accounts for a charge. A rank stays late across a collective that does not hold its
+ * computation, and across the start of a window, so a steady one has a claim even on other activities. */
+static int claim_on(const struct tg_suspect *suspect, const struct tg_charge *charge)
 {
-    return suspect->rhythm == TG_STEADY && suspect->scope <= TG_SCOPE_HOST;
+    if (!is_about(suspect, charge->rank))
+        return 0;
+    if (!tg_is_part_of(charge->activity, suspect->subject))
+        return suspect->rhythm == TG_STEADY && suspect->scope <= TG_SCOPE_HOST;
+    return suspect->scope <= TG_SCOPE_HOST ? 3 : 2;
 }
 
-/* A rank stays late across a collective that does not hold its computation, and across the start of a window.
- * So its charges that no finding names go to its largest steady one. */
+/* Each charge goes to the best claim, and among equals to the largest suspect. */
 static struct tg_charge charge_of(const struct trial *trial, uint32_t guilty, size_t index)
 {
-    const struct tg_suspect *suspects = trial->suspects.items, *suspect = &suspects[index];
+    const struct tg_suspect *suspects = trial->suspects.items;
     struct tg_charge total = {0};
     for (size_t i = 0; i < trial->blame->charges.count; i++) {
         const struct tg_charge *charge = &trial->blame->charges.items[i];
-        if (!is_about(suspect, charge->rank))
-            continue;
-        bool is_named = tg_is_part_of(charge->activity, suspect->subject),
-             inherits = is_steady_straggler(suspect);
-        for (size_t other = 0; !is_named && inherits && other < trial->suspects.count; other++)
-            inherits = other == index || !(guilty >> other & 1) ||
-                       !is_about(&suspects[other], charge->rank) ||
-                       !(tg_is_part_of(charge->activity, suspects[other].subject) ||
-                         (other < index && is_steady_straggler(&suspects[other])));
-        total.cost += is_named || inherits ? charge->cost : 0;
-        total.occasions += is_named ? charge->occasions : 0;
+        int claim = claim_on(&suspects[index], charge);
+        bool wins = claim > 0;
+        for (size_t other = 0; wins && other < trial->suspects.count; other++)
+            wins = !(guilty >> other & 1) || claim_on(&suspects[other], charge) + (other < index) <= claim;
+        total.cost += wins ? charge->cost : 0;
+        total.occasions += wins && claim > 1 ? charge->occasions : 0;
     }
     return total;
 }
