@@ -227,7 +227,8 @@ class TestSamplesWithTheirClocksMovedOrNot:
 
     def test_uneven_input(self, job, seed):
         load_moved(job, "megatron/uneven_input", seed)
-        assert judge(job)["verdict"] == "imbalance"
+        verdict = judge(job)
+        assert (verdict["verdict"], verdict["findings"][0]["scope"]) == ("imbalance", "moving")
 
     def test_dlrm(self, job, seed):
         load_moved(job, "kineto/dlrm_8rank", seed)

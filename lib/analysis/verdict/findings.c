@@ -124,7 +124,7 @@ static int claim_on(const struct tg_suspect *suspect, const struct tg_charge *ch
         return 0;
     if (!tg_is_part_of(charge->activity, suspect->subject))
         return suspect->rhythm == TG_STEADY && suspect->scope <= TG_SCOPE_HOST;
-    return suspect->scope <= TG_SCOPE_HOST ? 3 : 2;
+    return suspect->scope == TG_SCOPE_STAGE ? 2 : suspect->scope == TG_SCOPE_MOVING ? 3 : 4;
 }
 
 /* Each charge goes to the best claim, and among equals to the largest suspect. */
