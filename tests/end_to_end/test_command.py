@@ -51,14 +51,6 @@ def test_other_usage_errors(job, line):
     assert result.stdout == "" and result.stderr != ""
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["", "run", "info", "convert", "stragglers", "merge", "import", "summary", "report", "diff", "doctor"],
-)
-def test_help(job, command):
-    assert job.tool(f"{command} --help").stdout.startswith("usage: ")
-
-
 def test_a_missing_program_touches_nothing(job):
     job.trace.write_text("earlier")
     assert "No such file" in job.run(["no-such-program"], status=127).stderr and job.files() == ["trace.h5"]

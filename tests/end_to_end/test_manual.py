@@ -1,0 +1,151 @@
+"""Runs the examples of the manual and of each command's help, and holds the manual to the command."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import textwrap
+
+import pytest
+from harness import BUILD, ROOT, TRACEGATHER, messages, script
+from python_jobs import code_blocks, program, steps_of, warnings
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+APP = script("init repeat 12 [ push step on 1 [ work load 2 ] allreduce pop ] finalize")
+# These ask a running job, and there is none; test_hangs.py and test_trigger.py give them one.
+NEED_A_JOB = ("hang", "trigger")
+
+
+def help_of(*command):
+    return subprocess.run([TRACEGATHER, *command, "--help"], capture_output=True, text=True).stdout
+
+
+HELP = {name: help_of(name) for name in re.findall(r"^  ([a-z]+)  ", help_of(), re.MULTILINE)}
+
+
+def command_lines(text):
+    """The lines of code that call the command, each as its variables and the words from the subcommand on."""
+    fenced = "".join(re.findall(r"^```(?:sh|console)?\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+    code = re.findall(r"^  +(.*)", text.replace("\\\n", " ") + textwrap.indent(fenced, "  "), re.MULTILINE)
+    call = rf"(?:\$ )?((?:\w+=\S+ )*)(?:(?:mpirun|srun) .*?)?tracegather ((?:{'|'.join(HELP)})\b.*)"
+    return [match.groups() for line in code if (match := re.fullmatch(call, line))]
+
+
+def is_synopsis(words):
+    return re.search(r"\[-|\b(TRACE|FORMAT|PATH|OPTIONS)\b", words)
+
+
+EXAMPLES = sorted(
+    {line for text in [*HELP.values(), *(page.read_text() for page in PAGES)] for line in command_lines(text)}
+)
+
+
+@pytest.mark.parametrize("name", HELP)
+def test_each_command_has_help_with_an_example(job, name):
+    assert HELP[name].startswith("usage: ") and job.tool(f"help {name}").stdout == HELP[name]
+    assert name in [words.split()[0] for _, words in command_lines(HELP[name]) if not is_synopsis(words)]
+
+
+@pytest.mark.parametrize("name", HELP)
+def test_each_command_suggests_the_option_that_was_meant(job, name):
+    options = re.findall(r"(?:^  |\[)(--[a-z-]+)", HELP[name], re.MULTILINE)
+    option = max(options, key=len, default="--help")
+    mistyped = option[:-2] + option[-1] + option[-2]
+    (message,) = messages(job.tool(f"{name} {mistyped}", status=2))
+    assert f"unknown option '{mistyped}' (did you mean '{option}'?)" in message
+
+
+@pytest.mark.parametrize(
+    "line, message",
+    [
+        ("straglers t.h5", "unknown command 'straglers' (did you mean 'stragglers'?)"),
+        ("sum t.h5", "unknown command 'sum' (did you mean 'summary'?)"),
+        ("help covnert", "unknown command 'covnert' (did you mean 'convert'?)"),
+        ("version", "unknown command 'version' (did you mean '--version'?)"),
+        ("explode", "unknown command 'explode';"),
+        ("x" * 300, "unknown command 'xxx"),
+        ("run --step_range=step ./app", "(did you mean '--step-range'?)"),
+        ("run -warmup 2 ./app", "(did you mean '--warmup'?)"),
+        ("run --colour ./app", "unknown option '--colour';"),
+        ("summary t.h5 --rnaks=2", "unknown option '--rnaks' (did you mean '--ranks'?)"),
+        ("info t.h5 --json=1", "--json takes no value"),
+        ("convert t.h5 -o", "-o needs a value"),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_mistakes(job, line, message):
+    assert message in messages(job.tool(line, status=2))[0]
+
+
+def test_a_mistyped_variable_suggests_the_nearest(job):
+    (message,) = messages(job.run(["true"], TRACEGATHER_WARMPU=1))
+    assert "TRACEGATHER_WARMPU is no setting" in message and "did you mean 'TRACEGATHER_WARMUP'?" in message
+
+
+def run_example(job, variables, words):
+    """On a trace that is there under whatever name it asks for, and with our program in place of its own."""
+    words = shlex.split(words, comments=True)
+    words = words[
+        : next((i for i, word in enumerate(words) if word in ("--", "|", ">", "&", "&&")), len(words))
+    ]
+    words = [word.lstrip("/") if word.startswith("/") else word for word in words]
+    variables = dict(pair.split("=", 1) for pair in shlex.split(variables))
+    if words[0] == "run":
+        launch = ["mpirun", "-n", 2, TRACEGATHER, *words, "--", *APP]
+        return job.execute(launch, status=None, **variables).returncode == 0
+    for word in words[1:]:
+        if re.search(r"\.h5(\.\d+)?$", word):
+            (job.folder / word).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(job.folder / "sample", job.folder / word)
+        elif words[0] == "import" and word.endswith("/"):
+            job.tool(f"convert sample --to kineto -o {word}")
+    status = job.execute([TRACEGATHER, *words], status=None, **variables).returncode
+    return status == 0 or (status == 1 and words[0] in NEED_A_JOB)
+
+
+def test_the_examples_run(job):
+    job.run(APP, "-o sample --step-range step --wait 1 --warmup 2 --active 3", ranks=4)
+    examples = [example for example in EXAMPLES if not is_synopsis(example[1])]
+    assert {words.split()[0] for _, words in examples} == set(HELP)
+    assert [example for example in examples if not run_example(job, *example)] == []
+
+
+def test_a_synopsis_names_only_real_options():
+    for _, words in EXAMPLES:
+        options = re.findall(r"--[a-z][a-z-]*", words.partition(" -- ")[0])
+        assert [option for option in options if option not in HELP[words.split()[0]]] == [], words
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_variables_are_real(page):
+    text = page.read_text()
+    links = re.findall(r"\]\((?!\w+:)([^)#]+)[^)]*\)", text)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    known = (
+        HELP["run"]
+        + (BUILD / "CMakeCache.txt").read_text()
+        + (ROOT / "lib/include/tracegather.h").read_text()
+    )
+    variable = r"\bTRACEGATHER_[A-Z_]*[A-Z]\b"
+    assert set(re.findall(variable, text)) - set(re.findall(variable, known)) == set()
+
+
+def test_the_c_example(job):
+    around = (
+        "#include <tracegather.h>\nstatic double solve(void) { return 0.5; }\nint main(void) { int steps = 3;"
+    )
+    (job.folder / "example.c").write_text(f"{around}\n{code_blocks('c-api.md', 'c')[0]}}}\n")
+    library = [f"-I{ROOT}/lib/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-ltracegather"]
+    job.execute([os.environ.get("CC", "cc"), "-Wall", "-Werror", "example.c", *library])
+    job.execute(["./a.out"])
+    assert steps_of(job, "solve") == {0: [0, 1, 2]} and job.counts()[0, "residual"] == 3
+
+
+def test_the_python_examples(job):
+    """Those that need PyTorch are in test_python_torch.py."""
+    first, reading = [block for block in code_blocks("python.md", "python") if "trace.h5" in block]
+    assert warnings(job.execute(program(job, f"loader = range(8)\n{first}"))) == []
+    assert steps_of(job, "forward") == {0: [1002, 1003, 1006, 1007]}
+    job.execute(program(job, f"with tg.profile() as profiler: loop(profiler, 12)\n{reading}"))
+    assert {"report.html", "trace.pftrace"} <= set(job.files())
