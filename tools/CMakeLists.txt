@@ -7,6 +7,7 @@ add_executable(tracegather-command
   doctor/host.c
   executable.c
   hang.c
+  heap.c
   import.c
   info.c
   main.c

@@ -3,6 +3,7 @@
 
 #include "command.h"
 #include "core/spelling.h"
+#include "heap.h"
 #include "watcher.h"
 
 static const struct {
@@ -56,8 +57,10 @@ static int dispatch(const char *word, int argc, char **argv)
     for (size_t i = 0; i < TG_COUNT(commands); i++) {
         if (strcmp(word, commands[i].name) != 0)
             continue;
-        if (commands[i].first_stage)
+        if (commands[i].first_stage) {
+            tg_prepare_heap();
             tg_watch_long_command(commands[i].first_stage);
+        }
         return commands[i].run(argc, argv);
     }
     return refuse(word);

@@ -23,7 +23,7 @@ bool tg_is_profiler_step(const char *name)
 {
     static const char prefix[] = TG_PROFILER_STEP "#";
     int64_t number;
-    return strncmp(name, prefix, strlen(prefix)) == 0 &&
+    return *name == *prefix && strncmp(name, prefix, strlen(prefix)) == 0 &&
            tg_parse_number(name + strlen(prefix), INT64_MAX, &number);
 }
 

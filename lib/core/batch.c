@@ -11,13 +11,12 @@ enum {
 /* Sums and differences of times and steps cannot overflow within this. */
 #define LARGEST_VALUE (INT64_MAX / 4)
 
-uint64_t tg_track_key(const struct tg_track *track)
-{
-    return tg_hash_mix(tg_hash_mix((uint64_t)track->process, (uint64_t)track->id), (uint64_t)track->device);
-}
-
 uint32_t tg_batch_add_track(struct tg_batch *batch, struct tg_track track)
 {
+    const struct tg_track *last =
+        batch->events.count ? &batch->tracks.items[TG_LAST(batch->events).track] : NULL;
+    if (last && last->id == track.id && last->process == track.process && last->device == track.device)
+        return TG_LAST(batch->events).track;
     uint64_t *index_plus_one = tg_map_add(&batch->track_index, tg_track_key(&track));
     if (*index_plus_one == 0)
         *index_plus_one = TG_APPEND(batch->tracks, track) + 1;

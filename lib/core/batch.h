@@ -24,8 +24,18 @@ static inline const char *tg_batch_string(const struct tg_batch *batch, int64_t 
     return tg_names_get(&batch->strings, (uint32_t)id);
 }
 
+/* Quicker than strcmp where the text is a literal. */
+static inline bool tg_batch_string_is(const struct tg_batch *batch, uint32_t id, const char *text)
+{
+    return tg_names_length(&batch->strings, id) == __builtin_strlen(text) &&
+           __builtin_memcmp(tg_batch_string(batch, id), text, __builtin_strlen(text)) == 0;
+}
+
 /* Equal for one track in all batches of a rank. */
-uint64_t tg_track_key(const struct tg_track *track);
+static inline uint64_t tg_track_key(const struct tg_track *track)
+{
+    return tg_hash_mix(tg_hash_mix((uint64_t)track->process, (uint64_t)track->id), (uint64_t)track->device);
+}
 
 uint32_t tg_batch_add_track(struct tg_batch *batch, struct tg_track track);
 

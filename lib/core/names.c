@@ -22,12 +22,11 @@ void tg_names_index(struct tg_names *names)
 {
     names->offsets.count = 0;
     size_t start = 0;
-    for (size_t i = 0; i < names->text.count; i++) {
-        if (names->text.items[i] == '\0') {
-            TG_APPEND(names->offsets, start);
-            start = i + 1;
-        }
-    }
+    for (const char *zero; start < names->text.count &&
+                           (zero = memchr(names->text.items + start, '\0', names->text.count - start));
+         start = (size_t)(zero - names->text.items) + 1)
+        TG_APPEND(names->offsets, start);
+    names->text.count = start;
 }
 
 void tg_names_free(struct tg_names *names)

@@ -21,6 +21,12 @@ static inline const char *tg_names_get(const struct tg_names *names, uint32_t id
     return names->text.items + names->offsets.items[id];
 }
 
+static inline size_t tg_names_length(const struct tg_names *names, uint32_t id)
+{
+    return (id + 1 < names->offsets.count ? names->offsets.items[id + 1] : names->text.count) -
+           names->offsets.items[id] - 1;
+}
+
 /* Numbers the strings of a `text` that was filled directly. */
 void tg_names_index(struct tg_names *names);
 

@@ -7,8 +7,7 @@
 #include "formats/json_check.h"
 
 enum {
-    LONGEST_NUMBER = 24,
-    LONGEST_QUICK_TEXT = 4096,
+    ROOM = 48 /* for punctuation and a number */
 };
 
 static bool is_plain(unsigned char byte)
@@ -16,22 +15,38 @@ static bool is_plain(unsigned char byte)
     return byte >= 0x20 && byte < 0x7f && byte != '"' && byte != '\\';
 }
 
+/* 0 only if all eight are plain. */
+static inline uint64_t special_bytes(uint64_t word)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    /* Sets the top bit of a byte that is one of the two, too small, or too large. */
+    return (((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ') |
+            (word + ones) | word) &
+           ones * 0x80;
+}
+
 /* Copies the text if it needs no escape, a word at a time. Two words overlap where they must. */
 static inline bool copy_plain(char *out, const char *text, size_t length)
 {
-    const uint64_t ones = UINT64_MAX / 255;
     uint64_t special = 0, word;
-    for (size_t i = 0; length < sizeof word && i < length; i++)
-        special |= is_plain((unsigned char)(out[i] = text[i])) ? 0 : 0x80;
-    for (size_t i = 0; length >= sizeof word && i < length; i += sizeof word) {
-        size_t place = TG_MIN(i, length - sizeof word);
-        memcpy(&word, text + place, sizeof word);
-        memcpy(out + place, &word, sizeof word);
-        /* Sets the top bit of a byte that is one of the two, too small, or too large. */
-        special |= ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ') |
-                   (word + ones) | word;
+    if (length < sizeof(uint32_t)) {
+        for (size_t i = 0; i < length; i++)
+            special |= !is_plain((unsigned char)(out[i] = text[i]));
+        return !special;
     }
-    return !(special & ones * 0x80);
+    if (length < sizeof word) {
+        uint32_t head, tail;
+        memcpy(out, memcpy(&head, text, sizeof head), sizeof head);
+        memcpy(out + length - sizeof tail, memcpy(&tail, text + length - sizeof tail, sizeof tail),
+               sizeof tail);
+        return !special_bytes((uint64_t)head << 32 | tail);
+    }
+    for (size_t i = 0; i < length; i += sizeof word) {
+        size_t place = TG_MIN(i, length - sizeof word);
+        memcpy(out + place, memcpy(&word, text + place, sizeof word), sizeof word);
+        special |= special_bytes(word);
+    }
+    return !special;
 }
 
 static void put_escaped(struct tg_output *output, const char *text)
@@ -53,38 +68,61 @@ static void put_escaped(struct tg_output *output, const char *text)
     tg_output_write(output, plain, (size_t)(text - plain));
 }
 
-static void put_string(struct tg_output *output, const char *text)
+/* These take and return the end of the text in the output's buffer, and leave ROOM after it. To keep that in
+ * a register is most of what makes them quick. */
+
+static inline char *resume(struct tg_output *output)
 {
-    size_t length = strlen(text);
-    char *out = length <= LONGEST_QUICK_TEXT ? tg_output_reserve(output, length + 2) : NULL;
-    if (out && copy_plain(out + 1, text, length)) {
-        out[0] = out[length + 1] = '"';
-        output->used += length + 2;
-        return;
-    }
-    tg_output_text(output, "\"");
-    put_escaped(output, text);
-    tg_output_text(output, "\"");
+    return tg_output_reserve(output, ROOM);
 }
 
-static inline void begin_value(struct tg_json *json, const char *key)
+static inline void pause_at(struct tg_output *output, const char *out)
 {
-    if (json->needs_comma)
-        tg_output_text(json->output, ",");
-    if (json->wants_line)
-        tg_output_text(json->output, "\n");
+    output->used = (size_t)(out - output->buffer);
+}
+
+static char *put_any_string(struct tg_output *output, char *out, const char *text)
+{
+    *out++ = '"';
+    pause_at(output, out);
+    put_escaped(output, text);
+    tg_output_text(output, "\"");
+    return resume(output);
+}
+
+static inline char *put_string(struct tg_output *output, char *out, const char *text)
+{
+    size_t length = strlen(text);
+    if (length + 2 + ROOM > (size_t)(output->buffer + sizeof output->buffer - out) ||
+        !copy_plain(out + 1, text, length))
+        return put_any_string(output, out, text);
+    out[0] = out[length + 1] = '"';
+    return out + length + 2;
+}
+
+__attribute__((always_inline)) static inline char *begin_value(struct tg_json *json, const char *key)
+{
+    struct tg_output *output = json->output;
+    bool needs_comma = json->needs_comma, wants_line = json->wants_line;
     json->needs_comma = true;
     json->wants_line = false;
+    char *out = resume(output);
+    *out = ',';
+    out += needs_comma;
+    *out = '\n';
+    out += wants_line;
     if (key) {
-        put_string(json->output, key);
-        tg_output_text(json->output, ":");
+        out = put_string(output, out, key);
+        *out++ = ':';
     }
+    return out;
 }
 
 void tg_json_open(struct tg_json *json, const char *key, char bracket)
 {
-    begin_value(json, key);
-    tg_output_write(json->output, &bracket, 1);
+    char *out = begin_value(json, key);
+    *out = bracket;
+    pause_at(json->output, out + 1);
     json->needs_comma = false;
 }
 
@@ -96,8 +134,7 @@ void tg_json_close(struct tg_json *json, char bracket)
 
 void tg_json_text(struct tg_json *json, const char *key, const char *text)
 {
-    begin_value(json, key);
-    put_string(json->output, text);
+    pause_at(json->output, put_string(json->output, begin_value(json, key), text));
 }
 
 static const uint64_t powers_of_ten[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
@@ -127,20 +164,24 @@ __attribute__((always_inline)) static inline void put_number(struct tg_json *jso
                                                              bool negative, uint64_t digits, int decimals)
 {
     const uint64_t group = powers_of_ten[8], whole = digits / powers_of_ten[decimals];
-    begin_value(json, key);
-    char *out = tg_output_reserve(json->output, LONGEST_NUMBER + sizeof digits);
+    char *out = begin_value(json, key);
     *out = '-';
     out += negative;
-    if (whole >= group * group)
-        out = put_digits(out, whole / group / group, 0);
-    if (whole >= group)
+    if (whole < 10) {
+        *out++ = (char)('0' + whole);
+    } else if (whole < group) {
+        out = put_digits(out, whole, 0);
+    } else {
+        if (whole >= group * group)
+            out = put_digits(out, whole / group / group, 0);
         out = put_digits(out, whole / group % group, whole >= group * group ? 8 : 0);
-    out = put_digits(out, whole % group, whole >= group ? 8 : 0);
+        out = put_digits(out, whole % group, 8);
+    }
     if (decimals > 0) {
         *out++ = '.';
         out = put_digits(out, digits % powers_of_ten[decimals], decimals);
     }
-    json->output->used = (size_t)(out - json->output->buffer);
+    pause_at(json->output, out);
 }
 
 static uint64_t magnitude(int64_t value)
@@ -165,7 +206,7 @@ void tg_json_microseconds(struct tg_json *json, const char *key, int64_t nanosec
 
 static void put_literal(struct tg_json *json, const char *key, const char *literal)
 {
-    begin_value(json, key);
+    pause_at(json->output, begin_value(json, key));
     tg_output_text(json->output, literal);
 }
 

@@ -93,6 +93,27 @@ static void close_batch(struct cursor *cursor, struct open_batch *open)
         *open = open[1];
 }
 
+/* Visits the batch's next event, and those after it that no other batch can precede. */
+static bool visit_run(const struct cursor *cursor, struct open_batch *open,
+                      bool (*visit)(void *context, const struct tg_item *item), void *context)
+{
+    int64_t limit = cursor->pending.count > 0 ? TG_LAST(cursor->pending).first_start : INT64_MAX;
+    for (const struct open_batch *other = cursor->open.items; other <= &TG_LAST(cursor->open); other++)
+        limit = other == open ? limit : TG_MIN(limit, head(other)->start);
+    const struct tg_batch *batch = &open->batch;
+    const struct tg_event *event = head(open), *end = batch->events.items + batch->events.count;
+    bool going = true;
+    do {
+        if (touches(cursor->selection->steps, event->step, event->step) &&
+            touches(cursor->selection->times, event->start, event->start))
+            going = visit(context, &(struct tg_item){batch, event, &batch->tracks.items[event->track],
+                                                     tg_batch_string(batch, event->name), open->row->window,
+                                                     open->row});
+    } while (++event < end && going && event->start < limit);
+    open->next = (size_t)(event - batch->events.items);
+    return going;
+}
+
 bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
                        bool (*visit)(void *context, const struct tg_item *item), void *context)
 {
@@ -106,14 +127,8 @@ bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *
             going = open_next(&cursor);
             continue;
         }
-        const struct tg_event *event = head(open);
-        if (touches(selection->steps, event->step, event->step) &&
-            touches(selection->times, event->start, event->start))
-            going =
-                visit(context, &(struct tg_item){&open->batch, event, &open->batch.tracks.items[event->track],
-                                                 tg_batch_string(&open->batch, event->name),
-                                                 open->row->window, open->row});
-        if (++open->next == open->batch.events.count)
+        going = visit_run(&cursor, open, visit, context);
+        if (open->next == open->batch.events.count)
             close_batch(&cursor, open);
     }
     for (size_t i = 0; i < cursor.open.count; i++)

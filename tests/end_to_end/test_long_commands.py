@@ -109,7 +109,7 @@ def run_late(job, words):
     return "reading the trace" in terminal.text and terminal.text
 
 
-@pytest.mark.parametrize("command", ["summary"])
+@pytest.mark.parametrize("command", ["summary", "stragglers", "diff"])
 def test_results_are_printed_on_a_clean_line(job, large, command):
     words = [command, *[large] * (2 if command == "diff" else 1), "--ranks", "0-127"]
     text = wait_until(lambda: run_late(job, words), "a line of progress")

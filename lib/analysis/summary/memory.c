@@ -18,14 +18,13 @@ static struct tg_memory_peak read_allocation(const struct tg_item *item)
     bool on_host = false;
     for (uint32_t i = 0; i < item->event->arg_count; i++) {
         const struct tg_arg *arg = &item->batch->args.items[item->event->first_arg + i];
-        const char *key = tg_batch_string(item->batch, arg->key);
-        if (strcmp(key, "Total Allocated") == 0)
+        if (tg_batch_string_is(item->batch, arg->key, "Total Allocated"))
             now.allocated = whole_number(arg);
-        else if (strcmp(key, "Total Reserved") == 0)
+        else if (tg_batch_string_is(item->batch, arg->key, "Total Reserved"))
             now.reserved = whole_number(arg);
-        else if (strcmp(key, "Device Id") == 0)
+        else if (tg_batch_string_is(item->batch, arg->key, "Device Id"))
             now.device = whole_number(arg);
-        else if (strcmp(key, "Device Type") == 0)
+        else if (tg_batch_string_is(item->batch, arg->key, "Device Type"))
             on_host = whole_number(arg) == 0;
     }
     now.device = on_host ? TG_NONE : now.device;
@@ -43,7 +42,7 @@ static bool is_gpu_counter(const char *name, int64_t *device)
 void tg_memory_peaks_add(struct tg_memory_peaks *peaks, const struct tg_item *item)
 {
     struct tg_memory_peak now = {TG_NONE, TG_NONE, TG_NONE};
-    if (item->event->kind == TG_MARK && strcmp(item->name, "[memory]") == 0)
+    if (item->event->kind == TG_MARK && tg_batch_string_is(item->batch, item->event->name, "[memory]"))
         now = read_allocation(item);
     else if (item->event->kind == TG_COUNTER && item->event->arg_count &&
              is_gpu_counter(item->name, &now.device))

@@ -8,12 +8,24 @@
 /* Above the pids and tids that Linux gives. */
 #define FIRST_NAMED_ID (1 << 30)
 
+enum {
+    GUESSED_KEYS = 128,
+    GUESSES = 3,
+};
+
+struct guess {
+    struct tg_key_spelling spelling;
+    uint32_t word;
+};
+
 struct reader {
     struct tg_document *document;
     struct tg_scanner *scanner;
     struct tg_draft draft;
     struct tg_bytes copy;
     uint32_t last_thread, last_category;
+    uint32_t last_key;
+    struct guess guesses[GUESSED_KEYS][GUESSES]; /* by the key before, the latest first */
 };
 
 /* What an event says that its record does not keep as it is. */
@@ -29,6 +41,31 @@ static uint32_t keep_text(struct reader *reader)
 {
     return tg_draft_string(&reader->draft, &reader->document->words, reader->scanner->text,
                            reader->scanner->length);
+}
+
+static bool read_new_key(struct reader *reader, struct guess *guesses, uint32_t *key)
+{
+    struct tg_key_spelling spelling;
+    if (!tg_scan_and_spell_key(reader->scanner, &spelling))
+        return false;
+    reader->last_key = *key = keep_text(reader);
+    if (spelling.length > 0 && !(*key & TG_OWN_TEXT)) {
+        memmove(guesses + 1, guesses, (GUESSES - 1) * sizeof *guesses);
+        guesses[0] = (struct guess){spelling, *key};
+    }
+    return true;
+}
+
+static inline bool read_key(struct reader *reader, uint32_t *key)
+{
+    struct guess *guesses = reader->guesses[reader->last_key % GUESSED_KEYS];
+    for (int i = 0; i < GUESSES; i++) {
+        if (tg_scan_spelled_key(reader->scanner, &guesses[i].spelling)) {
+            reader->last_key = *key = guesses[i].word;
+            return true;
+        }
+    }
+    return read_new_key(reader, guesses, key);
 }
 
 /* Lists and objects become their JSON. */
@@ -86,8 +123,8 @@ static void read_args(struct reader *reader)
 {
     struct tg_scanner *scanner = reader->scanner;
     struct tg_draft *draft = &reader->draft;
-    while (tg_scan_key(scanner)) {
-        struct tg_arg arg = {.key = keep_text(reader)};
+    for (uint32_t key; read_key(reader, &key);) {
+        struct tg_arg arg = {.key = key};
         enum tg_token token = read_whole(reader);
         if (token == TG_TOKEN_NUMBER || token == TG_TOKEN_NOT_FINITE) {
             tg_number_to_arg(scanner->text, scanner->length, &arg);
@@ -113,8 +150,6 @@ static void read_field(struct reader *reader, uint32_t key, struct fields *field
     case TG_WORD_NAME:
     case TG_WORD_CAT:
         *(key == TG_WORD_NAME ? &draft->name : &draft->category) = read_string(reader);
-        if (draft->text.count > 4 * (size_t)TG_LONGEST_VALUE)
-            tg_scan_fail(scanner, "an event is larger than the limit of 64 MiB");
         break;
     case TG_WORD_PID:
         fields->pid = read_place(reader, NULL);
@@ -150,6 +185,8 @@ static void read_field(struct reader *reader, uint32_t key, struct fields *field
     default:
         tg_scan_skip(scanner, tg_scan_value(scanner));
     }
+    if (draft->text.count > 4 * (size_t)TG_LONGEST_VALUE)
+        tg_scan_fail(scanner, "an event is larger than the limit of 64 MiB");
 }
 
 static const char *text_of(const struct reader *reader, uint32_t string)
@@ -297,8 +334,9 @@ void tg_read_events(struct tg_document *document, struct tg_scanner *scanner)
         struct fields fields = {0};
         bool is_empty = true;
         tg_draft_clear(&reader.draft);
-        for (; tg_scan_key(scanner); is_empty = false)
-            read_field(&reader, tg_words_add(&document->words, scanner->text, scanner->length), &fields);
+        reader.last_key = TG_WORD_EMPTY;
+        for (uint32_t key; read_key(&reader, &key); is_empty = false)
+            read_field(&reader, key, &fields);
         /* Writers end the list with {} to be rid of the last comma. */
         if (scanner->state == TG_SCAN_SOUND && !is_empty)
             take_event(&reader, &fields);

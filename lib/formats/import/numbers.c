@@ -18,10 +18,22 @@ static inline bool is_small_integer(const char *text, size_t length, int64_t *va
     if (length == 0 || length > 18)
         return false;
     int64_t sum = 0;
-    for (size_t i = 0; i < length; i++) {
-        if (text[i] < '0' || text[i] > '9')
+    size_t done = 0;
+    for (uint64_t word; done + sizeof word <= length; done += sizeof word) {
+        const uint64_t ones = UINT64_MAX / 255;
+        memcpy(&word, text + done, sizeof word);
+        word ^= ones * '0';
+        if ((word | (word + ones * 6)) & ones * 0xf0)
             return false;
-        sum = sum * 10 + (text[i] - '0');
+        /* Joins the eight digits into pairs, then fours, and then one number. */
+        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
+        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
+        sum = sum * 100000000 + (int64_t)((word * 10000 + (word >> 32)) & UINT32_MAX);
+    }
+    for (; done < length; done++) {
+        if (text[done] < '0' || text[done] > '9')
+            return false;
+        sum = sum * 10 + (text[done] - '0');
     }
     *value = sum;
     return true;
@@ -72,9 +84,23 @@ static bool parse(const char *at, const char *end, struct decimal *number)
     return at == end;
 }
 
+/* Microseconds as profilers write them: whole, or with three decimals. */
+static bool is_plain_time(const char *text, size_t length, int64_t *nanoseconds)
+{
+    int64_t whole, part = 0;
+    bool has_part = length > 4 && text[length - 4] == '.';
+    if (!is_small_integer(text, has_part ? length - 4 : length, &whole) || whole >= TG_LATEST_TIME / 1000 ||
+        (has_part && !is_small_integer(text + length - 3, 3, &part)))
+        return false;
+    *nanoseconds = 1000 * whole + part;
+    return true;
+}
+
 bool tg_scale_decimal(const char *text, size_t length, int scale, int64_t *value)
 {
     if (scale == 0 && is_small_integer(text, length, value))
+        return true;
+    if (scale == 3 && is_plain_time(text, length, value))
         return true;
     struct decimal number;
     if (!parse(text, text + length, &number))

@@ -293,6 +293,25 @@ bool tg_scan_key(struct tg_scanner *scanner)
     return true;
 }
 
+bool tg_scan_and_spell_key(struct tg_scanner *scanner, struct tg_key_spelling *spelling)
+{
+    uint64_t first = offset_of(scanner, scanner->at), commas = scanner->repairs[TG_REPAIR_COMMA].count;
+    bool is_first = scanner->is_first;
+    if (!tg_scan_key(scanner))
+        return false;
+    spelling->length = 0;
+    if (scanner->passed > first || scanner->text == scanner->decoded.items || scanner->wants_colon ||
+        scanner->repairs[TG_REPAIR_COMMA].count != commas)
+        return true;
+    size_t length = (size_t)(offset_of(scanner, scanner->at) - first) + (*scanner->at == ' ');
+    if (length <= sizeof spelling->text) {
+        *spelling = (struct tg_key_spelling){.length = (uint8_t)length, .is_first = is_first};
+        memcpy(spelling->text, scanner->buffer.items + (first - scanner->passed), length);
+        memset(spelling->mask, 0xff, length);
+    }
+    return true;
+}
+
 bool tg_scan_item(struct tg_scanner *scanner)
 {
     return advance(scanner, ']');

@@ -70,6 +70,36 @@ enum tg_token tg_scan_value(struct tg_scanner *scanner);
 /* In an object: reads the next key, whose value must be read next, or the closing bracket. */
 bool tg_scan_key(struct tg_scanner *scanner);
 
+/* A key as it was once written, with all that lay between it and the values around it. */
+struct tg_key_spelling {
+    uint64_t text[4], mask[4];
+    uint8_t length; /* 0 for none */
+    bool is_first;
+};
+
+/* As tg_scan_key, and keeps the spelling if it is short and sound. */
+bool tg_scan_and_spell_key(struct tg_scanner *scanner, struct tg_key_spelling *spelling);
+
+/* Reads the next key, without setting `text`, if it is spelled so. Programs write the same keys again and
+ * again. */
+static inline bool tg_scan_spelled_key(struct tg_scanner *scanner, const struct tg_key_spelling *spelling)
+{
+    if (spelling->length == 0 || spelling->is_first != scanner->is_first ||
+        scanner->end - scanner->at < (ptrdiff_t)sizeof spelling->text)
+        return false;
+    uint64_t differences = 0, word;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < TG_COUNT(spelling->text); i++) {
+        __builtin_memcpy(&word, scanner->at + i * sizeof word, sizeof word);
+        differences |= (word ^ spelling->text[i]) & spelling->mask[i];
+    }
+    if (differences)
+        return false;
+    scanner->at += spelling->length;
+    scanner->is_first = false;
+    return true;
+}
+
 /* In an array: whether a value follows. If not, reads the closing bracket. */
 bool tg_scan_item(struct tg_scanner *scanner);
 

@@ -124,7 +124,7 @@ static bool read_argument(struct tg_fields *fields, const struct tg_item *item, 
     *field = (struct tg_field){tg_batch_string(item->batch, arg->key),
                                tg_arg_is_string(arg->type) ? tg_batch_string(item->batch, arg->value) : NULL,
                                arg->value, arg->type};
-    if (arg->type == TG_ARG_TEXT && strcmp(field->key, "cat") == 0) {
+    if (arg->type == TG_ARG_TEXT && tg_batch_string_is(item->batch, arg->key, "cat")) {
         fields->category = field->text;
         return false;
     }

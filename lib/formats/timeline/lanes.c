@@ -38,6 +38,9 @@ size_t tg_lanes_place(struct tg_lanes *lanes, const struct tg_item *item)
     }
     /* A thread may be named late, so the latest name wins. */
     struct tg_lane *lane = &lanes->all.items[index];
+    if (item->row && lane->named_by == item->row)
+        return index;
+    lane->named_by = item->row;
     const char *name = tg_batch_string(item->batch, item->track->name);
     if (*name && strcmp(name, tg_names_get(&lanes->names, lane->track.name)) != 0)
         lane->track.name = tg_names_add(&lanes->names, name);

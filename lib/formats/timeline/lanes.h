@@ -14,6 +14,7 @@ enum tg_lane_use {
 
 struct tg_lane {
     struct tg_track track; /* its name is an id in `names` */
+    const struct tg_batch_row *named_by;
     enum tg_lane_use use;
     int depth; /* among the lanes of this track and use, from 0 */
     size_t next_plus_one;

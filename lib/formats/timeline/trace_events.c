@@ -7,20 +7,21 @@
 /* A viewer runs in a browser tab, which has about 2 GB for the text and all that it makes of it. */
 #define VIEWER_LIMIT_MIB 256
 
-/* Leaves the row's object open. `head` is its text up to the name. */
-static void begin_row(struct tg_trace_events *out, const char *head, const char *name)
+/* Leaves the row's object open. */
+static void begin_row(struct tg_trace_events *out, char phase, const char *name)
 {
+    static const char head[] = "\"ph\":\"?\",\"name\":";
     tg_json_new_line(&out->json);
     tg_json_open(&out->json, NULL, '{');
-    tg_output_text(out->json.output, head);
+    char *copy = memcpy(tg_output_reserve(out->json.output, sizeof head), head, sizeof head);
+    copy[strlen("\"ph\":\"")] = phase;
+    out->json.output->used += sizeof head - 1;
     tg_json_text(&out->json, NULL, name);
     TG_JSON_KEY(&out->json, "pid");
     tg_json_integer(&out->json, NULL, out->pid);
     TG_JSON_KEY(&out->json, "tid");
     tg_json_integer(&out->json, NULL, out->tid);
 }
-
-#define HEAD(phase) "\"ph\":\"" phase "\",\"name\":"
 
 static void write_category_and_time(struct tg_trace_events *out, const char *category, int64_t time)
 {
@@ -64,9 +65,8 @@ static void write_arguments(struct tg_json *json, const struct tg_fields *fields
 
 bool tg_write_event(struct tg_trace_events *out, const struct tg_scene *scene, const char *name)
 {
-    static const char *const heads[] = {
-        [TG_SHAPE_SLICE] = HEAD("X"), [TG_SHAPE_INSTANT] = HEAD("i"), [TG_SHAPE_SAMPLE] = HEAD("C")};
-    begin_row(out, heads[scene->shape], name);
+    static const char phases[] = {[TG_SHAPE_SLICE] = 'X', [TG_SHAPE_INSTANT] = 'i', [TG_SHAPE_SAMPLE] = 'C'};
+    begin_row(out, phases[scene->shape], name);
     write_category_and_time(out, scene->fields.category, scene->item->event->start);
     if (scene->shape == TG_SHAPE_SLICE) {
         TG_JSON_KEY(&out->json, "dur");
@@ -93,7 +93,7 @@ void tg_warn_of_size(uint64_t size, bool *has_warned)
 
 void tg_write_arrow_end(struct tg_trace_events *out, const struct tg_arrow_end *end)
 {
-    begin_row(out, end->departs ? HEAD("s") : HEAD("f"), end->name);
+    begin_row(out, end->departs ? 's' : 'f', end->name);
     write_category_and_time(out, end->name, end->time);
     TG_JSON_KEY(&out->json, "id");
     tg_json_unsigned(&out->json, NULL, end->id);
@@ -107,7 +107,7 @@ void tg_write_title(struct tg_trace_events *out, const char *subject, const char
     for (int sorts = 0; sorts < 2; sorts++) {
         char name[32];
         snprintf(name, sizeof name, "%s_%s", subject, sorts ? "sort_index" : "name");
-        begin_row(out, HEAD("M"), name);
+        begin_row(out, 'M', name);
         tg_json_open(&out->json, "args", '{');
         if (sorts)
             tg_json_integer(&out->json, "sort_index", place);
