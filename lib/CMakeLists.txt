@@ -3,7 +3,7 @@ add_library(tg_core STATIC
   core/array.c core/batch.c core/clock.c core/duration.c core/files.c core/launcher.c core/log.c core/map.c
   core/model.c core/names.c core/schedule.c core/setting_types.c core/settings.c core/spelling.c
   core/text.c
-  core/crew.c core/crew_work.c core/progress.c core/unfinished.c)
+  core/team.c core/team_work.c core/progress.c core/unfinished.c)
 target_include_directories(tg_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tg_core PUBLIC
   TG_LIBRARY_FILE="lib/libtracegather.so.${PROJECT_VERSION_MAJOR}" TG_HELPER_PREFIX="libexec/tracegather-")
@@ -30,6 +30,13 @@ install(TARGETS tracegather EXPORT tracegather
 add_subdirectory(sources)
 
 # Code that runs in the agent and the command.
+add_library(tg_deflate INTERFACE)
+target_link_libraries(tg_deflate INTERFACE ZLIB::ZLIB)
+if(ISAL_INCLUDE_DIR AND ISAL_LIBRARY)
+  target_compile_definitions(tg_deflate INTERFACE TG_HAVE_ISAL)
+  target_include_directories(tg_deflate SYSTEM INTERFACE ${ISAL_INCLUDE_DIR})
+  target_link_libraries(tg_deflate INTERFACE ${ISAL_LIBRARY})
+endif()
 add_subdirectory(store)
 add_subdirectory(agent)
 add_subdirectory(analysis)

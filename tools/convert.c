@@ -50,23 +50,23 @@ static const struct format *check_usage(const struct tg_arguments *arguments)
 }
 
 /* A trace that is still growing may look different to each. */
-static bool all_have_opened(const struct tg_crew *crew, const struct tg_trace *trace)
+static bool all_have_opened(const struct tg_team *team, const struct tg_trace *trace)
 {
-    return tg_crew_agree(crew, trace != NULL) && trace &&
-           (tg_crew_all_have(crew, tg_hash_mix(trace->header.job, (uint64_t)trace->events)) ||
+    return tg_team_agree(team, trace != NULL) && trace &&
+           (tg_team_all_have(team, tg_hash_mix(trace->header.job, (uint64_t)trace->events)) ||
             tg_fail("%s is not the same for all processes; is its job still running?", trace->path));
 }
 
 static bool convert(const struct tg_arguments *arguments, const struct format *format,
-                    const struct tg_crew *crew)
+                    const struct tg_team *team)
 {
     struct tg_trace *trace = tg_open_selection(arguments);
     struct tg_matching matching = {0};
-    bool written = all_have_opened(crew, trace) &&
-                   tg_crew_agree(crew, tg_match_trace(&matching, trace, &arguments->selection));
+    bool written = all_have_opened(team, trace) &&
+                   tg_team_agree(team, tg_match_trace(&matching, trace, &arguments->selection));
     tg_progress_stage("exporting", 0);
     written = written && format->write(&(struct tg_export){trace, &arguments->selection, &matching,
-                                                           arguments->output, arguments->faithful, crew});
+                                                           arguments->output, arguments->faithful, team});
     tg_matching_free(&matching);
     if (trace)
         tg_trace_close(trace);
@@ -75,18 +75,18 @@ static bool convert(const struct tg_arguments *arguments, const struct format *f
 
 int tg_command_convert(int argc, char **argv)
 {
-    uint64_t purpose = tg_crew_purpose(argc, argv);
+    uint64_t purpose = tg_team_purpose(argc, argv);
     struct tg_arguments arguments =
         tg_read_arguments(argc, argv, TG_OPTION_SELECTION | TG_OPTION_EXPORT | TG_OPTION_THREADS, help);
     const struct format *format = check_usage(&arguments);
     if (!format)
         return TG_BAD_USAGE;
-    struct tg_crew crew;
-    if (!tg_crew_join(&crew, arguments.threads, purpose))
+    struct tg_team team;
+    if (!tg_team_join(&team, arguments.threads, purpose))
         return TG_FAILED;
     /* One file has one writer. */
     bool written = format->is_folder
-                       ? convert(&arguments, format, &crew)
-                       : !tg_crew_leads(&crew) || convert(&arguments, format, &(struct tg_crew){0});
-    return tg_crew_leave(&crew, written) ? TG_OK : TG_FAILED;
+                       ? convert(&arguments, format, &team)
+                       : !tg_team_leads(&team) || convert(&arguments, format, &(struct tg_team){0});
+    return tg_team_leave(&team, written) ? TG_OK : TG_FAILED;
 }

@@ -74,17 +74,17 @@ static bool report(const char *path)
     return true;
 }
 
-static bool import(const struct tg_arguments *arguments, const struct tg_crew *crew)
+static bool import(const struct tg_arguments *arguments, const struct tg_team *team)
 {
     char command[LONGEST_COMMAND];
     describe_command(arguments->inputs, arguments->input_count, command);
     struct tg_path folder = nearest_folder(arguments->output);
     struct tg_sources sources = {0};
     struct tg_job job = {.scratch.folder = folder.text};
-    bool leads = tg_crew_leads(crew);
+    bool leads = tg_team_leads(team);
     bool found =
         !leads || tg_find_sources(&sources, arguments->inputs, arguments->input_count, arguments->output);
-    bool done = tg_crew_agree(crew, found) && tg_import_read(&job, &sources, crew) &&
+    bool done = tg_team_agree(team, found) && tg_import_read(&job, &sources, team) &&
                 (!leads || tg_import_write(&job, arguments->output, command));
     tg_import_free(&job);
     tg_sources_free(&sources);
@@ -93,7 +93,7 @@ static bool import(const struct tg_arguments *arguments, const struct tg_crew *c
 
 int tg_command_import(int argc, char **argv)
 {
-    uint64_t purpose = tg_crew_purpose(argc, argv);
+    uint64_t purpose = tg_team_purpose(argc, argv);
     struct tg_arguments arguments =
         tg_read_arguments(argc, argv, TG_OPTION_INPUTS | TG_OPTION_OUTPUT | TG_OPTION_THREADS, help);
     if (arguments.input_count == 0 || !arguments.output || !*arguments.output) {
@@ -101,8 +101,8 @@ int tg_command_import(int argc, char **argv)
                                                 : "-o must name the trace to write");
         tg_exit_with_usage(help);
     }
-    struct tg_crew crew;
-    return tg_crew_join(&crew, arguments.threads, purpose) && tg_crew_leave(&crew, import(&arguments, &crew))
+    struct tg_team team;
+    return tg_team_join(&team, arguments.threads, purpose) && tg_team_leave(&team, import(&arguments, &team))
                ? TG_OK
                : TG_FAILED;
 }

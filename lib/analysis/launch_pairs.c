@@ -1,25 +1,35 @@
 #include "analysis/launch_pairs.h"
 
-static int scope_of(const struct tg_launch_pairs *pairs, const struct tg_item *item)
-{
-    return pairs->by_window ? item->window : 0;
-}
+/* Correlations count a process's CUDA calls, and no GPU lags by this many. */
+enum {
+    REMEMBERED = 1 << 18
+};
 
 static uint64_t key_of(const struct tg_launch_pairs *pairs, const struct tg_item *item)
 {
-    return tg_hash_mix((uint64_t)scope_of(pairs, item), (uint64_t)item->track->process) +
+    return tg_hash_mix(pairs->by_window ? (uint64_t)item->window : 0, (uint64_t)item->track->process) +
            (uint64_t)item->event->correlation;
 }
 
 void tg_pairs_add_call(struct tg_launch_pairs *pairs, const struct tg_item *call, uint64_t place)
 {
-    tg_launches_add(&pairs->launches, scope_of(pairs, call), call, place);
+    if (!pairs->site_plus_one)
+        pairs->site_plus_one = tg_allocate(REMEMBERED, sizeof *pairs->site_plus_one);
+    struct tg_launch_site site = {key_of(pairs, call), call->event->start, place};
+    uint32_t *entry = &pairs->site_plus_one[site.key % REMEMBERED];
+    if (*entry == 0)
+        *entry = (uint32_t)TG_APPEND(pairs->sites, site) + 1;
+    else if (pairs->sites.items[*entry - 1].key != site.key)
+        pairs->sites.items[*entry - 1] = site;
 }
 
 const struct tg_launch_site *tg_pairs_find_launch(const struct tg_launch_pairs *pairs,
                                                   const struct tg_item *work)
 {
-    return tg_launches_find(&pairs->launches, scope_of(pairs, work), work);
+    uint64_t key = key_of(pairs, work);
+    uint32_t entry =
+        pairs->site_plus_one && work->event->correlation ? pairs->site_plus_one[key % REMEMBERED] : 0;
+    return entry && pairs->sites.items[entry - 1].key == key ? &pairs->sites.items[entry - 1] : NULL;
 }
 
 size_t tg_pairs_defer_work(struct tg_launch_pairs *pairs, const struct tg_item *work)
@@ -54,7 +64,8 @@ bool tg_pairs_take_work(struct tg_launch_pairs *pairs, const struct tg_item *cal
 
 void tg_launch_pairs_free(struct tg_launch_pairs *pairs)
 {
-    tg_launches_free(&pairs->launches);
+    free(pairs->sites.items);
+    free(pairs->site_plus_one);
     free(pairs->early);
     tg_map_free(&pairs->latest_early);
 }

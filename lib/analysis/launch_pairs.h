@@ -2,10 +2,16 @@
 #ifndef TG_ANALYSIS_LAUNCH_PAIRS_H
 #define TG_ANALYSIS_LAUNCH_PAIRS_H
 
-#include "analysis/launches.h"
+#include "store/cursor.h"
 
 /* Work is forgotten once this many others have come before their launches. */
 #define TG_EARLY_SLOTS 65536
+
+struct tg_launch_site {
+    uint64_t key;
+    int64_t start;
+    uint64_t place; /* the caller's: a track, or a node */
+};
 
 struct tg_early_work {
     uint64_t key;
@@ -15,14 +21,17 @@ struct tg_early_work {
 /* Zeroed but for `by_window`, it is empty. */
 struct tg_launch_pairs {
     bool by_window; /* each imported file numbers its launches for itself */
-    struct tg_launches launches;
+    TG_ARRAY(struct tg_launch_site) sites;
+    uint32_t *site_plus_one; /* by the key's lowest bits */
     struct tg_early_work *early;
     uint64_t early_count;
     struct tg_map latest_early;
 };
 
-/* As tg_launches_add and tg_launches_find. */
+/* Of a runtime call and the driver call inside it, which share a correlation, the first is kept. */
 void tg_pairs_add_call(struct tg_launch_pairs *pairs, const struct tg_item *call, uint64_t place);
+
+/* NULL if it was not seen. */
 const struct tg_launch_site *tg_pairs_find_launch(const struct tg_launch_pairs *pairs,
                                                   const struct tg_item *work);
 

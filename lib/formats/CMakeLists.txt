@@ -17,9 +17,4 @@ add_library(tg_formats STATIC
   chakra/chakra.c chakra/graph.c chakra/groups.c chakra/host.c chakra/nodes.c chakra/order.c chakra/starts.c chakra/streams.c
   chakra/tensors.c ${generated}/chakra.pb-c.c)
 target_include_directories(tg_formats SYSTEM PRIVATE ${generated} ${PROTOBUF_C_INCLUDE_DIR})
-target_link_libraries(tg_formats PUBLIC tg_analysis PRIVATE ${PROTOBUF_C_LIBRARY} ZLIB::ZLIB)
-if(ISAL_INCLUDE_DIR AND ISAL_LIBRARY)
-  target_compile_definitions(tg_formats PRIVATE TG_HAVE_ISAL)
-  target_include_directories(tg_formats SYSTEM PRIVATE ${ISAL_INCLUDE_DIR})
-  target_link_libraries(tg_formats PRIVATE ${ISAL_LIBRARY})
-endif()
+target_link_libraries(tg_formats PUBLIC tg_analysis PRIVATE ${PROTOBUF_C_LIBRARY} tg_deflate)

@@ -3,7 +3,7 @@
 #define TG_FORMATS_EXPORT_H
 
 #include "analysis/matching.h"
-#include "core/crew.h"
+#include "core/team.h"
 
 struct tg_export {
     const struct tg_trace *trace;
@@ -11,7 +11,7 @@ struct tg_export {
     const struct tg_matching *matching; /* of that selection */
     const char *path;
     bool faithful;
-    const struct tg_crew *crew; /* whose processes all make the call, if it writes a folder */
+    const struct tg_team *team; /* whose processes all make the call, if it writes a folder */
 };
 
 bool tg_export_chrome(const struct tg_export *export);

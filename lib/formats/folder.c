@@ -43,15 +43,15 @@ static bool find(struct tg_folder *folder, const char *path)
     return true;
 }
 
-bool tg_folder_open(struct tg_folder *folder, const char *path, const struct tg_crew *crew)
+bool tg_folder_open(struct tg_folder *folder, const char *path, const struct tg_team *team)
 {
-    folder->crew = crew;
-    bool leads = tg_crew_leads(crew);
-    if (!tg_crew_agree(crew, !leads || make(folder, path)))
+    folder->team = team;
+    bool leads = tg_team_leads(team);
+    if (!tg_team_agree(team, !leads || make(folder, path)))
         return false;
-    struct tg_route announcement = tg_crew_announcement(crew);
+    struct tg_route announcement = tg_team_announcement(team);
     tg_transfer(&announcement, &folder->unfinished, sizeof folder->unfinished);
-    return tg_crew_agree(crew, leads || find(folder, path)) || tg_folder_close(folder, false, "");
+    return tg_team_agree(team, leads || find(folder, path)) || tg_folder_close(folder, false, "");
 }
 
 struct tg_output *tg_folder_create(const struct tg_folder *folder, const char *name_format, ...)
@@ -101,8 +101,8 @@ static bool move_files(const struct tg_folder *folder)
 bool tg_folder_close(struct tg_folder *folder, bool keep, const char *pattern)
 {
     /* After this no process writes there. */
-    keep = tg_crew_agree(folder->crew, keep);
-    bool leads = tg_crew_leads(folder->crew);
+    keep = tg_team_agree(folder->team, keep);
+    bool leads = tg_team_leads(folder->team);
     if (leads && keep && folder->existed)
         warn_of_older_files(folder, pattern);
     tg_unfinished_lock();

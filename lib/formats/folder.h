@@ -2,17 +2,17 @@
 #ifndef TG_FORMATS_FOLDER_H
 #define TG_FORMATS_FOLDER_H
 
-#include "core/crew.h"
+#include "core/team.h"
 #include "formats/output.h"
 
 struct tg_folder {
     struct tg_path path, unfinished;
     bool existed;
-    const struct tg_crew *crew;
+    const struct tg_team *team;
 };
 
-/* All the crew's processes open and close it. False on failure, with a message. */
-bool tg_folder_open(struct tg_folder *folder, const char *path, const struct tg_crew *crew);
+/* All the team's processes open and close it. False on failure, with a message. */
+bool tg_folder_open(struct tg_folder *folder, const char *path, const struct tg_team *team);
 
 /* As tg_output_open. */
 struct tg_output *tg_folder_create(const struct tg_folder *folder, const char *name_format, ...)

@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct tg_sources sources = {0};
     struct tg_job job = {.scratch.folder = folder.text};
     if (tg_find_sources(&sources, (char *[]){folder.text}, 1, output.text) &&
-        tg_import_read(&job, &sources, &(struct tg_crew){0}) && job.world_size <= LARGEST_WORLD) {
+        tg_import_read(&job, &sources, &(struct tg_team){0}) && job.world_size <= LARGEST_WORLD) {
         if (!tg_import_write(&job, output.text, "fuzz"))
             abort();
         read_back(output.text, &job);

@@ -116,7 +116,7 @@ static void report_approximations(const struct files *files)
 bool tg_export_chakra(const struct tg_export *export)
 {
     struct files files = {export};
-    if (!tg_folder_open(&files.folder, export->path, export->crew))
+    if (!tg_folder_open(&files.folder, export->path, export->team))
         return false;
     files.groups = tg_chakra_find_groups(export);
     files.turns = tg_chakra_order(export, &files.approximated[TG_WAITS_DROPPED]);
@@ -124,9 +124,9 @@ bool tg_export_chakra(const struct tg_export *export)
     /* The simulator wants a file for every rank, recorded or not. */
     size_t ranks = (size_t) export->trace->world_size;
     files.approximated_on = tg_allocate(ranks, sizeof *files.approximated_on);
-    bool written = tg_crew_work(export->crew, &(struct tg_tasks){ranks, &files, write_file, transfer_counts,
+    bool written = tg_team_work(export->team, &(struct tg_tasks){ranks, &files, write_file, transfer_counts,
                                                                  take_counts}) &&
-                   (!tg_crew_leads(export->crew) || tg_chakra_write_groups(&files.groups, &files.folder));
+                   (!tg_team_leads(export->team) || tg_chakra_write_groups(&files.groups, &files.folder));
     written = tg_folder_close(&files.folder, written, "trace.*.et");
     if (written)
         report_approximations(&files);

@@ -17,7 +17,8 @@ void tg_chain_await(const struct tg_graph *graph, struct tg_chain *chain, uint32
         TG_APPEND(chain->awaited, (struct tg_awaited){side, covers_tips});
 }
 
-void tg_chain_settle(const struct tg_graph *graph, struct tg_chain *chain, int64_t now)
+/* Makes tips of what the chain awaits and is due. */
+static void settle(const struct tg_graph *graph, struct tg_chain *chain, int64_t now)
 {
     size_t kept = 0;
     for (size_t i = 0; i < chain->awaited.count; i++) {
@@ -41,7 +42,7 @@ void tg_chain_settle(const struct tg_graph *graph, struct tg_chain *chain, int64
 uint64_t tg_chain_extend(struct tg_graph *graph, struct tg_chain *chain, const char *name,
                          struct tg_interval time, const struct tg_track *stream)
 {
-    tg_chain_settle(graph, chain, time.first);
+    settle(graph, chain, time.first);
     /* The simulator would add the host's time to the GPU's, though they ran at once. */
     int64_t overlapped =
         stream || graph->writer->export->faithful ? 0 : tg_streams_compute_within(graph, time);
@@ -125,7 +126,7 @@ bool tg_chain_communicate(struct tg_graph *graph, struct tg_chain *chain, const 
     const struct tg_operation *rows = &item->batch->operations.items[item->event->first_operation];
     bool any_simulated = false, any_kept = false;
     /* The tips stay as they are meanwhile, so that the halves of an exchange are siblings. */
-    tg_chain_settle(graph, chain, item->event->start);
+    settle(graph, chain, item->event->start);
     chain->covered = chain->tips.count;
     for (uint32_t i = 0; i < item->event->operation_count; i++) {
         const struct tg_side *side = &graph->matching->sides.items[graph->sides[i]];

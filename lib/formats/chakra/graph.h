@@ -72,9 +72,6 @@ void tg_chain_await(const struct tg_graph *graph, struct tg_chain *chain, uint32
 bool tg_chain_communicate(struct tg_graph *graph, struct tg_chain *chain, const struct tg_item *item,
                           bool waits);
 
-/* Makes tips of what the chain awaits and is due. */
-void tg_chain_settle(const struct tg_graph *graph, struct tg_chain *chain, int64_t now);
-
 void tg_chain_free(struct tg_chain *chain);
 
 /* Writes the collectives that are due. */

@@ -15,7 +15,7 @@
 
 /* What one file gives. */
 struct yield {
-    struct tg_recordings recordings;
+    struct tg_recording_list recordings;
     int64_t used_execution; /* or TG_NONE */
 };
 
@@ -127,7 +127,7 @@ static bool take_yield(void *context, size_t index)
     return tg_scratch_check(&reading->job->scratch);
 }
 
-static void free_recordings(struct tg_recordings *recordings)
+static void free_recordings(struct tg_recording_list *recordings)
 {
     for (size_t i = 0; i < recordings->count; i++) {
         struct tg_recording *recording = &recordings->items[i];
@@ -143,9 +143,9 @@ static void free_recordings(struct tg_recordings *recordings)
     free(recordings->items);
 }
 
-static bool read_sources(struct tg_job *job, struct tg_sources *sources, const struct tg_crew *crew)
+static bool read_sources(struct tg_job *job, struct tg_sources *sources, const struct tg_team *team)
 {
-    struct tg_route announcement = tg_crew_announcement(crew);
+    struct tg_route announcement = tg_team_announcement(team);
     tg_transfer_sources(&announcement, sources);
     struct reading reading = {job, sources, tg_allocate(sources->traces.count, sizeof *reading.yields)};
     struct tg_tasks tasks = {sources->traces.count, &reading, read_source, transfer_yield, take_yield};
@@ -156,8 +156,8 @@ static bool read_sources(struct tg_job *job, struct tg_sources *sources, const s
         bytes += sources->traces.items[i].size;
         tasks.are_for_leader |= sources->traces.items[i].size == TG_NONE;
     }
-    tg_progress_stage("reading the files", tasks.are_for_leader ? 0 : bytes / (crew->others + 1));
-    bool read = tg_crew_work(crew, &tasks);
+    tg_progress_stage("reading the files", tasks.are_for_leader ? 0 : bytes / (team->others + 1));
+    bool read = tg_team_work(team, &tasks);
     for (size_t i = 0; i < tasks.count; i++)
         free_recordings(&reading.yields[i].recordings);
     free(reading.yields);
@@ -175,10 +175,10 @@ static bool has_events(const struct tg_job *job)
     return any || tg_fail("there is nothing to import");
 }
 
-bool tg_import_read(struct tg_job *job, struct tg_sources *sources, const struct tg_crew *crew)
+bool tg_import_read(struct tg_job *job, struct tg_sources *sources, const struct tg_team *team)
 {
-    bool read = read_sources(job, sources, crew);
-    if (!read || !tg_crew_leads(crew))
+    bool read = read_sources(job, sources, team);
+    if (!read || !tg_team_leads(team))
         return read;
     tg_progress_stage("aligning the clocks", 0);
     for (size_t i = 0; i < sources->executions.count; i++)

@@ -3,8 +3,8 @@
 #ifndef TG_IMPORT_RECORDING_H
 #define TG_IMPORT_RECORDING_H
 
-#include "core/crew.h"
 #include "core/notes.h"
+#include "core/team.h"
 #include "formats/import/document.h"
 
 /* A process group. With no runs, its members are not known yet. */
@@ -58,14 +58,14 @@ struct tg_recording {
     TG_ARRAY(struct tg_clock_fix) clock;
 };
 
-struct tg_recordings {
+struct tg_recording_list {
     struct tg_recording *items;
     size_t count, capacity;
 };
 
 struct tg_job {
     struct tg_scratch scratch;
-    struct tg_recordings recordings; /* once laid out, by window and then by rank */
+    struct tg_recording_list recordings; /* once laid out, by window and then by rank */
     TG_ARRAY(struct tg_group) groups;
     int64_t world_size;
     int32_t window_count;

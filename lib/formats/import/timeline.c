@@ -19,7 +19,7 @@
 
 struct timeline {
     struct tg_scratch *scratch;
-    struct tg_recordings *recordings;
+    struct tg_recording_list *recordings;
     struct tg_document *document;
     const struct tg_execution_trace *execution;
     struct tg_ascend ascend;
@@ -302,7 +302,7 @@ static bool take(struct timeline *timeline, const struct tg_record *record, bool
 }
 
 bool tg_follow_document(struct tg_document *document, const struct tg_execution_trace *execution,
-                        size_t number, struct tg_scratch *scratch, struct tg_recordings *recordings)
+                        size_t number, struct tg_scratch *scratch, struct tg_recording_list *recordings)
 {
     struct timeline timeline = {scratch, recordings, document, execution, tg_ascend_detect(document)};
     timeline.flows =

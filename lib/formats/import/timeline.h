@@ -9,6 +9,6 @@
 /* Appends to the recordings, whose events go to the scratch file. `number` differs from file to file. False
  * on failure, with a message. */
 bool tg_follow_document(struct tg_document *document, const struct tg_execution_trace *execution,
-                        size_t number, struct tg_scratch *scratch, struct tg_recordings *recordings);
+                        size_t number, struct tg_scratch *scratch, struct tg_recording_list *recordings);
 
 #endif

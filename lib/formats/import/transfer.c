@@ -32,7 +32,7 @@ static void transfer_extents(const struct tg_route *route, struct tg_extent *ext
     }
 }
 
-void tg_transfer_recordings(const struct tg_route *route, struct tg_recordings *recordings,
+void tg_transfer_recordings(const struct tg_route *route, struct tg_recording_list *recordings,
                             struct tg_scratch *scratch)
 {
     TG_TRANSFER_ARRAY(route, *recordings);

@@ -9,7 +9,7 @@ void tg_transfer_sources(const struct tg_route *route, struct tg_sources *source
 
 /* With their events, from one scratch file to the other, whose failure the receiver's then has. Their `path`
  * is left to the caller. */
-void tg_transfer_recordings(const struct tg_route *route, struct tg_recordings *recordings,
+void tg_transfer_recordings(const struct tg_route *route, struct tg_recording_list *recordings,
                             struct tg_scratch *scratch);
 
 #endif

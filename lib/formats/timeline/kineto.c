@@ -312,7 +312,7 @@ bool tg_export_kineto(const struct tg_export *export)
 {
     const struct tg_trace *trace = export->trace;
     struct files files = {export, .origin = trace->origin - fraction(trace->origin)};
-    if (!tg_folder_open(&files.folder, export->path, export->crew))
+    if (!tg_folder_open(&files.folder, export->path, export->team))
         return false;
     files.base = files.origin;
     for (int rank = trace->world_size - 1; rank >= 0; rank--)
@@ -322,7 +322,7 @@ bool tg_export_kineto(const struct tg_export *export)
         if (tg_selects_rank(trace, export->selection, rank))
             TG_APPEND(files.ranks, rank);
     files.results = tg_allocate(files.ranks.count, sizeof *files.results);
-    bool written = tg_crew_work(export->crew, &(struct tg_tasks){files.ranks.count, &files, write_file,
+    bool written = tg_team_work(export->team, &(struct tg_tasks){files.ranks.count, &files, write_file,
                                                                  transfer_result, take_result});
     if (written)
         tg_report_backward_arrows(files.backward_arrows);

@@ -139,11 +139,10 @@ static void write_slice_or_instant(struct perfetto *perfetto, struct track *trac
 {
     const struct tg_scene *scene = &perfetto->scene;
     end_slices(perfetto, track, scene->item->event->start);
-    if (scene->shape == TG_SHAPE_SLICE)
+    if (scene->look == TG_LOOK_SLICE)
         TG_APPEND(track->open, (struct open_slice){tg_event_end(scene->item->event), track->arrivals.count});
     Perfetto__Event event = PERFETTO__EVENT__INIT;
-    event.type =
-        scene->shape == TG_SHAPE_SLICE ? PERFETTO__EVENT__TYPE__BEGIN : PERFETTO__EVENT__TYPE__INSTANT;
+    event.type = scene->look == TG_LOOK_SLICE ? PERFETTO__EVENT__TYPE__BEGIN : PERFETTO__EVENT__TYPE__INSTANT;
     event.track = track->uuid;
     event.has_name = event.has_category = true;
     event.name = tg_packets_intern(&perfetto->packets, TG_TEXT_NAME, scene->item->name);
@@ -159,7 +158,7 @@ static bool draw(void *context)
     const struct tg_scene *scene = &perfetto->scene;
     while (perfetto->tracks.count <= scene->lane)
         describe_lane(perfetto, TG_APPEND(perfetto->tracks, (struct track){++perfetto->last_uuid}));
-    if (scene->shape == TG_SHAPE_SAMPLE)
+    if (scene->look == TG_LOOK_SAMPLE)
         write_sample(perfetto);
     else
         write_slice_or_instant(perfetto, &perfetto->tracks.items[scene->lane]);

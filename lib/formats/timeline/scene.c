@@ -108,9 +108,9 @@ static bool draw_item(struct tg_scene *scene, const struct tg_item *item)
     scene->arrows.count = 0;
     /* A counter's track holds only finite numbers. Any other sample is shown as a mark. */
     bool is_sample = kind == TG_COUNTER && tg_fields_of_sample(&scene->fields, item);
-    scene->shape = is_sample                               ? TG_SHAPE_SAMPLE
-                   : kind == TG_COUNTER || kind == TG_MARK ? TG_SHAPE_INSTANT
-                                                           : TG_SHAPE_SLICE;
+    scene->look = is_sample                               ? TG_LOOK_SAMPLE
+                  : kind == TG_COUNTER || kind == TG_MARK ? TG_LOOK_INSTANT
+                                                          : TG_LOOK_SLICE;
     if (!is_sample)
         tg_fields_of_event(&scene->fields, item, scene->next_side);
     if (kind != TG_COUNTER && !add_arrows(scene))

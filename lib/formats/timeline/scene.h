@@ -7,10 +7,10 @@
 #include "formats/timeline/lanes.h"
 #include "formats/timeline/survey.h"
 
-enum tg_shape {
-    TG_SHAPE_SLICE,
-    TG_SHAPE_INSTANT,
-    TG_SHAPE_SAMPLE, /* its fields are finite numbers */
+enum tg_look {
+    TG_LOOK_SLICE,
+    TG_LOOK_INSTANT,
+    TG_LOOK_SAMPLE, /* its fields are finite numbers */
 };
 
 /* Every arrow has both ends, and no time before its departure. */
@@ -29,7 +29,7 @@ struct tg_scene {
 
     /* The event to draw. */
     const struct tg_item *item;
-    enum tg_shape shape;
+    enum tg_look look;
     size_t lane;
     struct tg_fields fields;
     TG_ARRAY(struct tg_arrow_end) arrows;

@@ -65,13 +65,13 @@ static void write_arguments(struct tg_json *json, const struct tg_fields *fields
 
 bool tg_write_event(struct tg_trace_events *out, const struct tg_scene *scene, const char *name)
 {
-    static const char phases[] = {[TG_SHAPE_SLICE] = 'X', [TG_SHAPE_INSTANT] = 'i', [TG_SHAPE_SAMPLE] = 'C'};
-    begin_row(out, phases[scene->shape], name);
+    static const char phases[] = {[TG_LOOK_SLICE] = 'X', [TG_LOOK_INSTANT] = 'i', [TG_LOOK_SAMPLE] = 'C'};
+    begin_row(out, phases[scene->look], name);
     write_category_and_time(out, scene->fields.category, scene->item->event->start);
-    if (scene->shape == TG_SHAPE_SLICE) {
+    if (scene->look == TG_LOOK_SLICE) {
         TG_JSON_KEY(&out->json, "dur");
         tg_json_microseconds(&out->json, NULL, scene->item->event->duration);
-    } else if (scene->shape == TG_SHAPE_INSTANT) {
+    } else if (scene->look == TG_LOOK_INSTANT) {
         tg_json_text(&out->json, "s", "t");
     }
     write_arguments(&out->json, &scene->fields);

@@ -12,17 +12,17 @@ DATA = ROOT.parent / "shared/data"
 needs_samples = pytest.mark.skipif(not DATA.exists(), reason="the sample traces are absent")
 
 # MPI leaks, so the sanitized build runs only the threads.
-CREWS = {
+TEAMS = {
     "alone": ([READER], ["--threads", 1]),
     "threads": ([READER], ["--threads", 5]),
     "processes": (["mpirun", "-n", 3, TRACEGATHER], ["--threads", 2]),
 }
 
 
-def on_each_crew(job, *words, read, status=0):
-    """Checks that all crews write and say the same, and returns that."""
+def on_each_team(job, *words, read, status=0):
+    """Checks that all teams write and say the same, and returns that."""
     results = []
-    for start, options in CREWS.values():
+    for start, options in TEAMS.values():
         result = job.execute([*start, *words, "-o", "out/result", *options], status)
         results.append((read(job.folder / "out"), messages(result)))
         shutil.rmtree(job.folder / "out", ignore_errors=True)
@@ -59,24 +59,24 @@ def generated(job):
     ("sample", "ranks"), [("kineto/dlrm_8rank", 8), ("gloo/dataloader_rank1_et", 4), ("odd/stray_files", 3)]
 )
 def test_samples_import_alike(job, sample, ranks):
-    (tables, _), said = on_each_crew(job, "import", DATA / sample, read=content)
+    (tables, _), said = on_each_team(job, "import", DATA / sample, read=content)
     assert len(tables["ranks"]) == ranks and f"events of {ranks} ranks" in said[-1]
 
 
 @pytest.mark.parametrize(("form", "count"), [("kineto", 7), ("chakra", 8)])
 def test_folders_are_the_same_bytes(generated, form, count):
-    written, _ = on_each_crew(generated, "convert", "trace.h5", "--to", form, read=files)
+    written, _ = on_each_team(generated, "convert", "trace.h5", "--to", form, read=files)
     assert len(written) == 1 + count
 
 
 def test_approximations_are_counted_over_all_ranks(job):
     job.run(script("init repeat 3 [ push step barrier pop ] finalize"), ranks=4)
-    written, said = on_each_crew(job, "convert", "trace.h5", "--to", "chakra", read=files)
+    written, said = on_each_team(job, "convert", "trace.h5", "--to", "chakra", read=files)
     assert len(written) == 6 and "stand-in type" in said[0] and said[0].endswith(": 12")
 
 
 def test_one_file_is_written_once(generated):
-    written, _ = on_each_crew(generated, "convert", "trace.h5", "--to", "perfetto", read=files)
+    written, _ = on_each_team(generated, "convert", "trace.h5", "--to", "perfetto", read=files)
     assert list(written) == ["result"]
 
 
@@ -89,7 +89,7 @@ def test_warnings_come_in_order_up_to_the_first_failure(generated):
         5: '[{"ph":"X"}, 6]',
     }.items():
         (generated.folder / f"in/rank{rank}.json.gz").write_text(text)
-    written, said = on_each_crew(generated, "import", "in", read=files, status=1)
+    written, said = on_each_team(generated, "import", "in", read=files, status=1)
     assert written == {}
     assert [line.split(": ")[1] for line in said] == [f"in/rank{rank}.json.gz" for rank in (1, 1, 2, 4)]
 
@@ -102,7 +102,7 @@ def test_damage_on_one_rank_leaves_nothing(generated, form):
     with generated.trace.open("r+b") as file:
         file.seek(offset + 20)
         file.write(b"damage")
-    written, said = on_each_crew(generated, "convert", "trace.h5", "--to", form, read=files, status=1)
+    written, said = on_each_team(generated, "convert", "trace.h5", "--to", form, read=files, status=1)
     assert written == {}
     assert len(said) == 1 and "damaged in window 0 of rank 4" in said[0]
 

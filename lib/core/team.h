@@ -1,42 +1,42 @@
 /* The threads, and under mpirun the processes, that share a command's work. Its result and its messages are
- * the same for any crew. Only the first process, the leader, prints. */
-#ifndef TG_CORE_CREW_H
-#define TG_CORE_CREW_H
+ * the same for any team. Only the first process, the leader, prints. */
+#ifndef TG_CORE_TEAM_H
+#define TG_CORE_TEAM_H
 
 #include "core/array.h"
 
 /* Zeroed, it is one thread of one process. */
-struct tg_crew {
+struct tg_team {
     int threads;
     int member, others;
-    const struct tg_crew_link *link;
+    const struct tg_team_link *link;
 };
 
 /* A hash of the working folder and the arguments. */
-uint64_t tg_crew_purpose(int argc, char *const *argv);
+uint64_t tg_team_purpose(int argc, char *const *argv);
 
 /* Joins the other processes that a launcher has started, if all have this purpose. With 0 threads it chooses
  * their number. False on failure, with a message. */
-bool tg_crew_join(struct tg_crew *crew, int threads, uint64_t purpose);
+bool tg_team_join(struct tg_team *team, int threads, uint64_t purpose);
 
 /* Returns whether all succeeded. */
-bool tg_crew_leave(struct tg_crew *crew, bool succeeded);
+bool tg_team_leave(struct tg_team *team, bool succeeded);
 
-static inline bool tg_crew_leads(const struct tg_crew *crew)
+static inline bool tg_team_leads(const struct tg_team *team)
 {
-    return crew->member == 0;
+    return team->member == 0;
 }
 
 /* All processes make each of the calls below, in one order. */
 
 /* Whether all succeeded. If only others failed, the leader prints what the first of them logged. */
-bool tg_crew_agree(const struct tg_crew *crew, bool succeeded);
+bool tg_team_agree(const struct tg_team *team, bool succeeded);
 
-bool tg_crew_all_have(const struct tg_crew *crew, uint64_t value);
+bool tg_team_all_have(const struct tg_team *team, uint64_t value);
 
 /* One direction between two processes, so that one function can describe both ends of a transfer. */
 struct tg_route {
-    const struct tg_crew *crew;
+    const struct tg_team *team;
     int peer; /* or TG_EVERY_OTHER */
     bool receives;
 };
@@ -44,7 +44,7 @@ struct tg_route {
 #define TG_EVERY_OTHER (-1)
 
 /* From the leader to all the others. */
-struct tg_route tg_crew_announcement(const struct tg_crew *crew);
+struct tg_route tg_team_announcement(const struct tg_team *team);
 
 void tg_transfer(const struct tg_route *route, void *data, size_t size);
 
@@ -69,10 +69,10 @@ struct tg_tasks {
 };
 
 /* Messages appear as if the tasks had run in order, up to the first that failed. */
-bool tg_crew_work(const struct tg_crew *crew, const struct tg_tasks *tasks);
+bool tg_team_work(const struct tg_team *team, const struct tg_tasks *tasks);
 
-/* For crew.c and crew_work.c alone: keeps this thread's messages there, or with NULL prints them. Returns
+/* For team.c and team_work.c alone: keeps this thread's messages there, or with NULL prints them. Returns
  * where they went before. */
-struct tg_bytes *tg_crew_hold_messages(struct tg_bytes *messages);
+struct tg_bytes *tg_team_hold_messages(struct tg_bytes *messages);
 
 #endif

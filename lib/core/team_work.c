@@ -2,8 +2,8 @@
  * it brings their ends to the leader, in order. */
 #include <pthread.h>
 
-#include "core/crew.h"
 #include "core/progress.h"
+#include "core/team.h"
 
 struct outcome {
     struct tg_bytes messages;
@@ -11,7 +11,7 @@ struct outcome {
 };
 
 struct work {
-    const struct tg_crew *crew;
+    const struct tg_team *team;
     const struct tg_tasks *tasks;
     size_t stride; /* between this process's tasks */
     int workers;
@@ -37,10 +37,10 @@ static void run_next(struct work *work)
     struct outcome *outcome = &work->outcomes[task];
     work->next += work->stride;
     pthread_mutex_unlock(&work->lock);
-    bool prints_at_once = work->workers == 0 && tg_crew_leads(work->crew);
-    struct tg_bytes *before = tg_crew_hold_messages(prints_at_once ? NULL : &outcome->messages);
+    bool prints_at_once = work->workers == 0 && tg_team_leads(work->team);
+    struct tg_bytes *before = tg_team_hold_messages(prints_at_once ? NULL : &outcome->messages);
     outcome->has_succeeded = work->tasks->run(work->tasks->context, task);
-    tg_crew_hold_messages(before);
+    tg_team_hold_messages(before);
     pthread_mutex_lock(&work->lock);
     outcome->has_ended = true;
     if (!outcome->has_succeeded)
@@ -89,43 +89,43 @@ static bool lead(struct work *work)
         if (owner == 0) {
             await(work, task);
         } else {
-            tg_transfer(&(struct tg_route){work->crew, owner}, &(enum order){SEND_NEXT}, sizeof(enum order));
-            transfer_outcome(work, task, &(struct tg_route){work->crew, owner, true});
+            tg_transfer(&(struct tg_route){work->team, owner}, &(enum order){SEND_NEXT}, sizeof(enum order));
+            transfer_outcome(work, task, &(struct tg_route){work->team, owner, true});
         }
         const struct outcome *outcome = &work->outcomes[task];
         if (outcome->messages.count > 0)
             tg_progress_interrupt(outcome->messages.items, outcome->messages.count);
         succeeded = outcome->has_succeeded && tasks->take(tasks->context, task);
     }
-    struct tg_route announcement = tg_crew_announcement(work->crew);
+    struct tg_route announcement = tg_team_announcement(work->team);
     tg_transfer(&announcement, &(enum order){succeeded ? ALL_SUCCEEDED : ONE_FAILED}, sizeof(enum order));
     return succeeded;
 }
 
 static bool follow(struct work *work)
 {
-    struct tg_route announcement = tg_crew_announcement(work->crew);
-    for (size_t task = (size_t)work->crew->member;; task += work->stride) {
+    struct tg_route announcement = tg_team_announcement(work->team);
+    for (size_t task = (size_t)work->team->member;; task += work->stride) {
         enum order order = ONE_FAILED;
         tg_transfer(&announcement, &order, sizeof order);
         if (order != SEND_NEXT)
             return order == ALL_SUCCEEDED;
         await(work, task);
-        transfer_outcome(work, task, &(struct tg_route){work->crew, 0});
+        transfer_outcome(work, task, &(struct tg_route){work->team, 0});
     }
 }
 
-bool tg_crew_work(const struct tg_crew *crew, const struct tg_tasks *tasks)
+bool tg_team_work(const struct tg_team *team, const struct tg_tasks *tasks)
 {
-    struct work work = {crew,
+    struct work work = {team,
                         tasks,
-                        tasks->are_for_leader ? 1 : (size_t)crew->others + 1,
+                        tasks->are_for_leader ? 1 : (size_t)team->others + 1,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .ended = PTHREAD_COND_INITIALIZER,
-                        .next = tasks->are_for_leader && crew->member ? tasks->count : (size_t)crew->member,
+                        .next = tasks->are_for_leader && team->member ? tasks->count : (size_t)team->member,
                         .outcomes = tg_allocate(tasks->count, sizeof *work.outcomes)};
-    size_t wanted = TG_MIN((size_t)crew->threads, tasks->count);
-    wanted = wanted == 1 && crew->others == 0 ? 0 : wanted;
+    size_t wanted = TG_MIN((size_t)team->threads, tasks->count);
+    wanted = wanted == 1 && team->others == 0 ? 0 : wanted;
     pthread_t *threads = tg_allocate(wanted, sizeof *threads);
     pthread_mutex_lock(&work.lock);
     while ((size_t)work.workers < wanted &&
@@ -133,7 +133,7 @@ bool tg_crew_work(const struct tg_crew *crew, const struct tg_tasks *tasks)
         work.workers++;
     pthread_mutex_unlock(&work.lock);
 
-    bool succeeded = tg_crew_leads(crew) ? lead(&work) : follow(&work);
+    bool succeeded = tg_team_leads(team) ? lead(&work) : follow(&work);
 
     pthread_mutex_lock(&work.lock);
     work.next = tasks->count;

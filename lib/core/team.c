@@ -1,5 +1,5 @@
-/* The processes of a crew. crew_work.c shares tasks out among them and their threads. */
-#include "core/crew.h"
+/* The processes of a team. team_work.c shares tasks out among them and their threads. */
+#include "core/team.h"
 
 #include <dlfcn.h>
 #include <sched.h>
@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/crew_link.h"
 #include "core/launcher.h"
 #include "core/log.h"
 #include "core/map.h"
 #include "core/progress.h"
+#include "core/team_link.h"
 
 enum {
     MOST_CHOSEN_THREADS = 16 /* each takes memory, and login nodes are shared */
@@ -30,7 +30,7 @@ static void hold_or_print(const char *text, size_t size)
         tg_progress_interrupt(text, size);
 }
 
-struct tg_bytes *tg_crew_hold_messages(struct tg_bytes *messages)
+struct tg_bytes *tg_team_hold_messages(struct tg_bytes *messages)
 {
     struct tg_bytes *before = held;
     held = messages;
@@ -63,7 +63,7 @@ static bool parent_is_a_rank(void)
     return found;
 }
 
-uint64_t tg_crew_purpose(int argc, char *const *argv)
+uint64_t tg_team_purpose(int argc, char *const *argv)
 {
     struct tg_path folder = {""};
     uint64_t own =
@@ -73,87 +73,87 @@ uint64_t tg_crew_purpose(int argc, char *const *argv)
     return own;
 }
 
-bool tg_crew_all_have(const struct tg_crew *crew, uint64_t value)
+bool tg_team_all_have(const struct tg_team *team, uint64_t value)
 {
     uint64_t leaders = value;
-    struct tg_route announcement = tg_crew_announcement(crew);
+    struct tg_route announcement = tg_team_announcement(team);
     tg_transfer(&announcement, &leaders, sizeof leaders);
-    return tg_crew_agree(crew, value == leaders);
+    return tg_team_agree(team, value == leaders);
 }
 
-bool tg_crew_join(struct tg_crew *crew, int threads, uint64_t purpose)
+bool tg_team_join(struct tg_team *team, int threads, uint64_t purpose)
 {
     struct tg_launch launch = tg_launch_detect();
     bool is_launched = launch.offers_mpi && launch.world_size > 1 && !parent_is_a_rank();
-    *crew = (struct tg_crew){threads ? threads : choose_threads(is_launched ? launch.local_size : 1)};
+    *team = (struct tg_team){threads ? threads : choose_threads(is_launched ? launch.local_size : 1)};
     tg_log_set_sink(hold_or_print);
     if (!is_launched)
         return true;
     /* Open MPI's components expect its symbols to be global. */
-    void *module = dlopen(tg_path_installed(TG_CREW_LINK_FILE).text, RTLD_NOW | RTLD_GLOBAL);
-    crew->link = module ? dlsym(module, TG_CREW_LINK_SYMBOL) : NULL;
-    if (!crew->link)
+    void *module = dlopen(tg_path_installed(TG_TEAM_LINK_FILE).text, RTLD_NOW | RTLD_GLOBAL);
+    team->link = module ? dlsym(module, TG_TEAM_LINK_SYMBOL) : NULL;
+    if (!team->link)
         return tg_fail("cannot share the work over MPI: %s", dlerror());
     int size;
-    crew->link->join(&crew->member, &size);
-    crew->others = size - 1;
-    if (!tg_crew_all_have(crew, purpose)) {
-        crew->link->leave();
-        *crew = (struct tg_crew){crew->threads};
+    team->link->join(&team->member, &size);
+    team->others = size - 1;
+    if (!tg_team_all_have(team, purpose)) {
+        team->link->leave();
+        *team = (struct tg_team){team->threads};
     }
-    tg_crew_hold_messages(tg_crew_leads(crew) ? NULL : &unprinted);
+    tg_team_hold_messages(tg_team_leads(team) ? NULL : &unprinted);
     return true;
 }
 
-bool tg_crew_leave(struct tg_crew *crew, bool succeeded)
+bool tg_team_leave(struct tg_team *team, bool succeeded)
 {
-    succeeded = tg_crew_agree(crew, succeeded);
-    if (crew->link)
-        crew->link->leave();
+    succeeded = tg_team_agree(team, succeeded);
+    if (team->link)
+        team->link->leave();
     return succeeded;
 }
 
-bool tg_crew_agree(const struct tg_crew *crew, bool succeeded)
+bool tg_team_agree(const struct tg_team *team, bool succeeded)
 {
-    if (!tg_crew_leads(crew)) {
-        struct tg_route report = {crew, 0};
+    if (!tg_team_leads(team)) {
+        struct tg_route report = {team, 0};
         unprinted.count = succeeded ? 0 : unprinted.count;
         tg_transfer(&report, &succeeded, sizeof succeeded);
         TG_TRANSFER_ARRAY(&report, unprinted);
         unprinted.count = 0;
     }
-    for (int member = 1; tg_crew_leads(crew) && member <= crew->others; member++) {
-        struct tg_route report = {crew, member, true};
+    for (int member = 1; tg_team_leads(team) && member <= team->others; member++) {
+        struct tg_route report = {team, member, true};
         struct tg_bytes messages = {0};
         bool has_succeeded = false;
         tg_transfer(&report, &has_succeeded, sizeof has_succeeded);
         TG_TRANSFER_ARRAY(&report, messages);
         if (succeeded && messages.count > 0) {
-            tg_log("process %d of %d has failed:", member, crew->others + 1);
+            tg_log("process %d of %d has failed:", member, team->others + 1);
             tg_progress_interrupt(messages.items, messages.count);
         }
         succeeded &= has_succeeded;
         free(messages.items);
     }
-    struct tg_route announcement = tg_crew_announcement(crew);
+    struct tg_route announcement = tg_team_announcement(team);
     tg_transfer(&announcement, &succeeded, sizeof succeeded);
     return succeeded;
 }
 
-struct tg_route tg_crew_announcement(const struct tg_crew *crew)
+struct tg_route tg_team_announcement(const struct tg_team *team)
 {
-    return (struct tg_route){crew, tg_crew_leads(crew) ? TG_EVERY_OTHER : 0, !tg_crew_leads(crew)};
+    return (struct tg_route){team, tg_team_leads(team) ? TG_EVERY_OTHER : 0, !tg_team_leads(team)};
 }
 
 void tg_transfer(const struct tg_route *route, void *data, size_t size)
 {
-    const struct tg_crew *crew = route->crew;
+    const struct tg_team *team = route->team;
     if (route->receives)
-        crew->link->receive(route->peer, data, size);
+        team->link->receive(route->peer, data, size);
     else if (route->peer != TG_EVERY_OTHER)
-        crew->link->send(route->peer, data, size);
-    for (int member = 1; route->peer == TG_EVERY_OTHER && member <= crew->others; member++)
-        crew->link->send(member, data, size);
+        team->link->send(route->peer, data, size);
+    for (int member = 1; route->peer == TG_EVERY_OTHER && member <= team->others; member++)
+        team->link->send(member, data, size);
 }
 
 void *tg_transfer_array(const struct tg_route *route, void *items, size_t *count, size_t *capacity,

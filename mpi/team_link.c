@@ -1,4 +1,4 @@
-#include "core/crew_link.h"
+#include "core/team_link.h"
 
 #include <mpi.h>
 #include <time.h>
@@ -58,4 +58,4 @@ static void leave(void)
 }
 
 __attribute__((visibility("default")))
-const struct tg_crew_link tg_crew_link = {join, send_to, receive_from, leave};
+const struct tg_team_link tg_team_link = {join, send_to, receive_from, leave};
