@@ -1,7 +1,6 @@
 #include "hosting.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -91,19 +90,11 @@ static void start_thread_if_free(void)
 {
     if (has_thread || !tg_session_drive_gather || thread_level != MPI_THREAD_MULTIPLE)
         return;
-    sigset_t all, programs;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &programs);
     pthread_mutex_lock(&turn);
-    pthread_t thread;
-    has_thread = pthread_create(&thread, NULL, carry_gather, NULL) == 0;
-    if (has_thread) {
+    has_thread = tg_start_tracer_thread(carry_gather);
+    if (has_thread)
         tg_gather_allow_blocking(gather);
-        pthread_setname_np(thread, "tracegather");
-        pthread_detach(thread);
-    }
     pthread_mutex_unlock(&turn);
-    pthread_sigmask(SIG_SETMASK, &programs, NULL);
 }
 
 /* MPI deletes the attributes of MPI_COMM_SELF first thing in MPI_Finalize, whichever language calls it, and

@@ -1,6 +1,7 @@
 #include "record/thread.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -77,6 +78,22 @@ struct tg_thread *tg_thread_join_session(void)
     }
     errno = saved_errno;
     return thread;
+}
+
+bool tg_start_tracer_thread(void *(*run)(void *))
+{
+    /* The program's signals are for its own threads. */
+    sigset_t all, programs;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &programs);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+    if (started) {
+        pthread_setname_np(thread, "tracegather");
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &programs, NULL);
+    return started;
 }
 
 void tg_thread_after_fork(void)

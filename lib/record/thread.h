@@ -70,6 +70,9 @@ static inline void *tg_thread_reserve_short(struct tg_thread *thread, uint64_t p
     return record;
 }
 
+/* A detached thread that takes no signals. */
+bool tg_start_tracer_thread(void *(*run)(void *));
+
 void tg_thread_after_fork(void);
 
 #endif

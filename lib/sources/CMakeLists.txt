@@ -1,7 +1,7 @@
 target_sources(tracegather PRIVATE nccl.c nccl_communicators.c nccl_kernels.c)
 
 if(NVTX_INCLUDE_DIR)
-  target_sources(tracegather PRIVATE nvtx.c)
+  target_sources(tracegather PRIVATE nvtx.c nvtx_labels.c)
   target_include_directories(tracegather SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})
 endif()
 

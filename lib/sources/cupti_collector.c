@@ -6,7 +6,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "record/record.h"
-#include "record/stamp.h"
+#include "record/thread.h"
 #include "record/windows.h"
 #include "sources/cupti_contexts.h"
 #include "sources/cupti_records.h"

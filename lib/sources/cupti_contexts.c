@@ -1,11 +1,11 @@
 #include "sources/cupti_contexts.h"
 
-#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "record/record.h"
+#include "record/thread.h"
 
 enum {
     MOST_CONTEXTS = 256,
@@ -106,22 +106,6 @@ void tg_capture_ended(void)
 bool tg_is_capturing(void)
 {
     return capture_count > 0;
-}
-
-bool tg_start_tracer_thread(void *(*run)(void *))
-{
-    /* The program's signals are for its own threads. */
-    sigset_t all, programs;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &programs);
-    pthread_t thread;
-    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
-    if (started) {
-        pthread_setname_np(thread, "tracegather");
-        pthread_detach(thread);
-    }
-    pthread_sigmask(SIG_SETMASK, &programs, NULL);
-    return started;
 }
 
 static void *synchronise_all(void *unused)

@@ -21,9 +21,6 @@ bool tg_is_capturing(void);
  * every context, or the patience ran out. Inside a callback there is no limit. */
 bool tg_await_gpus(int64_t patience);
 
-/* A detached thread that takes no signals. */
-bool tg_start_tracer_thread(void *(*run)(void *));
-
 /* Records the GPUs' names, once, if it can now. */
 void tg_name_gpus(void);
 

@@ -89,9 +89,12 @@ static struct buffer *new_buffer(bool holds_calls)
     if (!kept)
         request_buffer(&kept, &buffer->size, &(size_t){0});
     request_buffer(&buffer->data, &buffer->size, &(size_t){0});
-    double_require(buffer->data && (uintptr_t)buffer->data % 8 == 0 &&
-                       buffer->size >= (size_t)MOST_RECORDS * 224,
-                   "a buffer is missing, misaligned or small");
+    if (!buffer->data) {
+        free(buffer);
+        return NULL;
+    }
+    double_require((uintptr_t)buffer->data % 8 == 0 && buffer->size >= (size_t)MOST_RECORDS * 224,
+                   "a buffer is misaligned or small");
     double_require(buffer->data != kept, "a buffer was given twice");
     for (const struct buffer *other = outstanding; other; other = other->next)
         double_require(other->data != buffer->data, "a buffer was given twice");
@@ -101,7 +104,7 @@ static struct buffer *new_buffer(bool holds_calls)
     return outstanding = buffer;
 }
 
-void buffers_add(struct activity activity)
+bool buffers_add(struct activity activity)
 {
     const char *limit = getenv("CUPTI_DOUBLE_RECORDS");
     bool is_call =
@@ -113,11 +116,16 @@ void buffers_add(struct activity activity)
            (buffer->full || buffer->holds_calls != is_call || !pthread_equal(buffer->thread, pthread_self())))
         buffer = buffer->next;
     buffer = buffer ? buffer : new_buffer(is_call);
+    if (!buffer) {
+        pthread_mutex_unlock(&lock);
+        return false;
+    }
     buffer->activities[buffer->count++] = activity;
     buffer->ready_at = activity.end > buffer->ready_at ? activity.end : buffer->ready_at;
     buffer->full = is_late || buffer->count == (limit ? strtoul(limit, NULL, 10) : MOST_RECORDS);
     buffer->flushes_to_miss = is_late;
     pthread_mutex_unlock(&lock);
+    return true;
 }
 
 void buffers_flush(bool forced)

@@ -15,7 +15,8 @@ void write_record(uint8_t *record, struct activity activity, bool finished);
 void replay_records(const char *path, void (*give)(struct activity activity));
 
 void buffers_register(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete);
-void buffers_add(struct activity activity);
+/* False if the client declined to give a buffer. */
+bool buffers_add(struct activity activity);
 void buffers_flush(bool forced);
 void buffers_forget(void);
 

@@ -63,7 +63,7 @@ static void on_activity(struct activity activity)
     activity.correlation += is_named(activity, "no-launch") ? 1000000 : 0;
     activity.thread = system_thread_ids ? activity.thread : 0xdeadbeef;
     double_require(tools_clock, "the times would be on another clock");
-    buffers_add(activity);
+    dropped += !buffers_add(activity);
 }
 
 static uint64_t read_other_clock(void)

@@ -22,7 +22,8 @@
 static int rank, size = 1;
 static _Thread_local long turn; /* of the innermost repeat */
 static void *driver, *nccl;
-static uint64_t span;
+static _Atomic uint64_t shared_span;
+static _Thread_local uint64_t span;
 static volatile sig_atomic_t signals_caught;
 
 static void run(char **word);
@@ -58,7 +59,7 @@ static void pause_for(long milliseconds)
 /* A mark whose name is this many bytes that do not compress. */
 static void mark_noise(size_t length)
 {
-    static uint64_t state = 88172645463325252U;
+    static _Thread_local uint64_t state = 88172645463325252U;
     char *name = calloc(length + 8, 1);
     for (size_t i = 0; name && i < length; i += 8) {
         state ^= state << 13;
@@ -139,6 +140,18 @@ static void run_child(char **block)
     waitpid(child, NULL, 0);
 }
 
+/* The rest of the block is the command. */
+static void execute(char **command)
+{
+    char **end = command;
+    while (*end && strcmp(*end, "]") != 0)
+        end++;
+    *end = NULL;
+    if (command[0])
+        execv(command[0], command);
+    exit(94);
+}
+
 /* Each runs if the word is its name, and then steps over its arguments. */
 #define COMMAND(name, arguments, ...) \
     if (strcmp(word[0], name) == 0) { \
@@ -150,8 +163,8 @@ static char **run_annotation(char **word)
 {
     COMMAND("push", 1, nvtxRangePushA(word[1]))
     COMMAND("pop", 0, nvtxRangePop())
-    COMMAND("begin", 1, span = nvtxRangeStartA(word[1]))
-    COMMAND("end", 0, nvtxRangeEnd(span))
+    COMMAND("begin", 1, shared_span = span = nvtxRangeStartA(word[1]))
+    COMMAND("end", 0, nvtxRangeEnd(span ? span : shared_span))
     COMMAND("mark", 1, nvtxMarkA(word[1]))
     COMMAND("work", 2, nvtxRangePushA(word[1]); pause_for(number(word[2])); nvtxRangePop())
     COMMAND("noise", 1, mark_noise((size_t)number(word[1])))
@@ -169,6 +182,7 @@ static char **run_system(char **word)
     COMMAND("print", 1, puts(word[1]))
     COMMAND("exit", 1, exit((int)number(word[1])))
     COMMAND("_exit", 1, _exit((int)number(word[1])))
+    COMMAND("exec", 1, execute(word + 1))
     COMMAND("raise", 1, raise((int)number(word[1])))
     COMMAND("catch", 1,
             sigaction((int)number(word[1]), &(struct sigaction){.sa_handler = count_signal}, NULL))
