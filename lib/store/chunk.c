@@ -17,7 +17,8 @@ static size_t deflate_chunk(unsigned char *out, unsigned char *data, size_t size
 {
     uLongf written = compressBound(size);
 #ifdef TG_HAVE_ISAL
-    static _Thread_local uint8_t scratch[ISAL_DEF_LVL1_DEFAULT];
+    /* ISA-L keeps tables of words in it, and writes streams that cannot be read if those are misaligned. */
+    static _Thread_local _Alignas(64) uint8_t scratch[ISAL_DEF_LVL1_DEFAULT];
     struct isal_zstream stream;
     isal_deflate_stateless_init(&stream);
     stream.level = 1;

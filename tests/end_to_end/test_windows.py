@@ -135,3 +135,9 @@ def test_a_linked_program_without_mpi_needs_no_run(job, mode):
 def test_a_linked_program_can_run_untraced(job, variables, warnings):
     result = job.execute([PROGRAMS / "api-user"], **variables)
     assert (result.stdout, len(messages(result)), job.files()) == ("flush 2\n", warnings, [])
+
+
+def test_a_column_that_begins_with_thousands_of_zeros_can_be_read(job):
+    """The second chunk of steps does, which takes ISA-L down a path of its own."""
+    job.run(script("repeat 3 [ push step repeat 6500 [ mark m ] pop ]", "script"), "--step-range step")
+    assert job.counts() == {(0, "step"): 3, (0, "m"): 19500}
