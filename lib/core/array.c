@@ -35,7 +35,7 @@ void *tg_try_grow(void *items, size_t *capacity, size_t wanted, size_t item_size
     return moved;
 }
 
-void *tg_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+void *tg_enlarge(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
     items = tg_try_grow(items, capacity, wanted, item_size);
     if (!items || *capacity < wanted)

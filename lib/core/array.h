@@ -47,8 +47,14 @@ extern void (*tg_explain_out_of_memory)(void);
 /* Zeroed. */
 void *tg_allocate(size_t count, size_t item_size) __attribute__((returns_nonnull));
 
-void *tg_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+void *tg_enlarge(void *items, size_t *capacity, size_t wanted, size_t item_size)
     __attribute__((returns_nonnull));
+
+__attribute__((returns_nonnull)) static inline void *tg_grow(void *items, size_t *capacity, size_t wanted,
+                                                             size_t item_size)
+{
+    return items && wanted <= *capacity ? items : tg_enlarge(items, capacity, wanted, item_size);
+}
 
 /* On failure the items and the capacity stay as they were. */
 void *tg_try_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);

@@ -1,7 +1,6 @@
 #include "store/schema.h"
 
 #include <stddef.h>
-#include <string.h>
 
 #define NAMED(name, row, field, type) \
     { \
@@ -149,5 +148,5 @@ void *tg_batch_set_rows(struct tg_batch *batch, enum tg_batch_table table, size_
         batch->array.count = count; \
     }
     BATCH_ARRAYS(RESIZE)
-    return memset(tg_batch_rows(batch, table).items, 0, count * tg_batch_tables[table].row_size);
+    return tg_batch_rows(batch, table).items;
 }

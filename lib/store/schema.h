@@ -99,7 +99,7 @@ struct tg_rows {
 
 struct tg_rows tg_batch_rows(const struct tg_batch *batch, enum tg_batch_table table);
 
-/* Gives the table this many zeroed rows. */
+/* Gives the table this many rows, for the caller to fill. */
 void *tg_batch_set_rows(struct tg_batch *batch, enum tg_batch_table table, size_t count);
 
 static inline size_t tg_table_chunks(const struct tg_table *table, size_t rows)

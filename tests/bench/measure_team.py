@@ -1,4 +1,4 @@
-"""Elapsed times with the default threads beside one thread, on a generated job of 64 ranks: the least of three."""
+"""Elapsed times on all cores beside one thread, for a generated job of 64 ranks: the least of three."""
 
 import shutil
 from collections.abc import Iterator

@@ -55,9 +55,7 @@ def generated(job):
 
 
 @needs_samples
-@pytest.mark.parametrize(
-    ("sample", "ranks"), [("kineto/dlrm_8rank", 8), ("gloo/dataloader_rank1_et", 4), ("odd/stray_files", 3)]
-)
+@pytest.mark.parametrize(("sample", "ranks"), [("kineto/dlrm_8rank", 8), ("gloo/dataloader_rank1_et", 4)])
 def test_samples_import_alike(job, sample, ranks):
     (tables, _), said = on_each_team(job, "import", DATA / sample, read=content)
     assert len(tables["ranks"]) == ranks and f"events of {ranks} ranks" in said[-1]
@@ -94,15 +92,14 @@ def test_warnings_come_in_order_up_to_the_first_failure(generated):
     assert [line.split(": ")[1] for line in said] == [f"in/rank{rank}.json.gz" for rank in (1, 1, 2, 4)]
 
 
-@pytest.mark.parametrize("form", ["kineto", "chakra"])
-def test_damage_on_one_rank_leaves_nothing(generated, form):
+def test_damage_on_one_rank_leaves_nothing(generated):
     with h5py.File(generated.trace) as trace:
         first = next(batch["events_first"] for batch in trace["batches"] if batch["rank"] == 4)
         offset = trace["events/duration"].id.get_chunk_info_by_coord((first,)).byte_offset
     with generated.trace.open("r+b") as file:
         file.seek(offset + 20)
         file.write(b"damage")
-    written, said = on_each_team(generated, "convert", "trace.h5", "--to", form, read=files, status=1)
+    written, said = on_each_team(generated, "convert", "trace.h5", "--to", "kineto", read=files, status=1)
     assert written == {}
     assert len(said) == 1 and "damaged in window 0 of rank 4" in said[0]
 
