@@ -1,8 +1,8 @@
 add_library(tg_analysis STATIC
-  activity.c clock_bounds.c diff.c launch_pairs.c matching.c nccl_members.c pairing.c steps.c stragglers.c
+  activity.c clock_bounds.c diff.c launch_pairs.c matching.c nccl_members.c pairing.c steps.c
   graph/actors.c graph/graph.c graph/host_joins.c graph/hosts.c graph/joins.c graph/path.c graph/queues.c
   graph/recording.c graph/releases.c graph/replay.c graph/silences.c
   verdict/blame.c verdict/causes.c verdict/cure.c verdict/findings.c verdict/joining.c verdict/lineup.c
   verdict/overview.c verdict/periods.c verdict/sections.c verdict/stages.c
-  verdict/suspects.c verdict/usage.c)
+  verdict/stragglers.c verdict/suspects.c verdict/usage.c)
 target_link_libraries(tg_analysis PUBLIC tg_store)

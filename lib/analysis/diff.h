@@ -3,7 +3,7 @@
 #ifndef TG_ANALYSIS_DIFF_H
 #define TG_ANALYSIS_DIFF_H
 
-#include "analysis/stragglers.h"
+#include "analysis/verdict/stragglers.h"
 
 enum tg_diff_table {
     TG_DIFF_RANGES,

@@ -84,15 +84,12 @@ static void translate_from_nccl(const struct tg_matching *matching, struct tg_si
         side->bytes = INT64_MAX;
 }
 
-static uint32_t add_thread(struct collector *collector, const struct tg_track *track)
+static struct polling *polling_of(struct collector *collector, const struct tg_track *track)
 {
-    struct tg_thread thread = {collector->rank, tg_track_key(track)};
-    uint64_t *entry = tg_map_add(&collector->threads, thread.track_key);
-    if (*entry == 0) {
-        *entry = TG_APPEND(collector->matching->threads, thread) + 1;
-        TG_APPEND(collector->polling, (struct polling){TG_UNSEEN, TG_UNSEEN});
-    }
-    return (uint32_t)*entry - 1;
+    uint64_t *entry = tg_map_add(&collector->threads, tg_track_key(track));
+    if (*entry == 0)
+        *entry = TG_APPEND(collector->polling, (struct polling){TG_UNSEEN, TG_UNSEEN}) + 1;
+    return &collector->polling.items[*entry - 1];
 }
 
 /* When the thread began to wait for what this call found. */
@@ -135,8 +132,7 @@ static bool collect(void *context, const struct tg_item *item)
     const struct tg_event *event = item->event;
     if (event->operation_count == 0 && !(event->flags & TG_EVENT_EMPTY_POLL))
         return true;
-    uint32_t thread = add_thread(collector, item->track);
-    int64_t entered = follow_polling(&collector->polling.items[thread], event);
+    int64_t entered = follow_polling(polling_of(collector, item->track), event);
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct tg_operation *operation = &item->batch->operations.items[event->first_operation + i];
         uint32_t index = side_for(collector, item, operation);
@@ -154,14 +150,11 @@ static bool collect(void *context, const struct tg_item *item)
             else if (library == TG_LIBRARY_UNKNOWN)
                 side->request = i;
         }
-        if (operation->phase & TG_POSTS) {
+        if (operation->phase & TG_POSTS)
             side->posted = event->start;
-            side->posting_thread = thread;
-        }
         if (operation->phase & TG_COMPLETES) {
             side->entered = entered;
             side->left = tg_event_end(event);
-            side->waiting_thread = thread;
         }
     }
     return !collector->damaged;
@@ -223,7 +216,6 @@ void tg_matching_free(struct tg_matching *matching)
     free(matching->matched_sides.items);
     free(matching->communicators.items);
     free(matching->memberships.items);
-    free(matching->threads.items);
     free(matching->side_of_row.items);
     free(matching->first_row);
 }

@@ -14,7 +14,6 @@ struct tg_side {
     int64_t entered, left; /* the call that completed it, with the polls that led up to it */
     int64_t bytes, sequence, request;
     uint32_t communicator, match;
-    uint32_t posting_thread, waiting_thread;
     int32_t rank, peer, tag;
     uint8_t kind;
 };
@@ -38,20 +37,13 @@ struct tg_known_communicator {
     bool places_are_known; /* for TG_LIBRARY_NCCL */
 };
 
-/* A track that communicates. */
-struct tg_thread {
-    int rank;
-    uint64_t track_key;
-};
-
 struct tg_matching {
     TG_ARRAY(struct tg_side) sides; /* by rank */
     TG_ARRAY(struct tg_match) matches;
     TG_ARRAY(uint32_t) matched_sides;
     TG_ARRAY(struct tg_known_communicator) communicators;
     TG_ARRAY(struct tg_membership) memberships;
-    TG_ARRAY(struct tg_thread) threads; /* by rank */
-    int64_t matched, unmatched;         /* collectives and messages, each once */
+    int64_t matched, unmatched; /* collectives and messages, each once */
 
     /* The side of each operation row, in the order in which tg_for_each_event meets them. */
     TG_ARRAY(uint32_t) side_of_row;

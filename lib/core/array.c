@@ -80,3 +80,15 @@ size_t tg_count_up_to(const void *items, size_t count, size_t item_size, size_t 
     }
     return low;
 }
+
+int64_t tg_median(int64_t *values, size_t count)
+{
+    tg_sort(values, count, sizeof *values, tg_compare_int64);
+    return count > 0 ? values[count / 2] : 0;
+}
+
+int64_t tg_low_median(int64_t *values, size_t count)
+{
+    tg_sort(values, count, sizeof *values, tg_compare_int64);
+    return count > 0 ? values[(count - 1) / 2] : 0;
+}

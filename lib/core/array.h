@@ -68,6 +68,10 @@ void tg_sort(void *items, size_t count, size_t item_size, int (*compare)(const v
 int tg_compare_int(const void *a, const void *b);
 int tg_compare_int64(const void *a, const void *b);
 
+/* The upper or the lower of the middle two. Each sorts the values, and is 0 if there are none. */
+int64_t tg_median(int64_t *values, size_t count);
+int64_t tg_low_median(int64_t *values, size_t count);
+
 /* Of items sorted by the int64_t at this offset, how many have it at or below the limit. */
 size_t tg_count_up_to(const void *items, size_t count, size_t item_size, size_t offset, int64_t limit);
 

@@ -2,7 +2,7 @@
 #ifndef TG_REPORT_HEAT_H
 #define TG_REPORT_HEAT_H
 
-#include "analysis/stragglers.h"
+#include "analysis/verdict/stragglers.h"
 
 /* Of the periods after period 0, those that a column covers when there are at most `most` columns. */
 static inline size_t tg_periods_per_column(const struct tg_stragglers *result, size_t most)

@@ -3,7 +3,7 @@
 #ifndef TG_REPORT_PAGE_DATA_H
 #define TG_REPORT_PAGE_DATA_H
 
-#include "analysis/stragglers.h"
+#include "analysis/verdict/stragglers.h"
 #include "formats/json.h"
 
 void tg_write_page_data(struct tg_json *json, const struct tg_stragglers *result);

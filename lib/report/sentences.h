@@ -3,7 +3,7 @@
 #ifndef TG_REPORT_SENTENCES_H
 #define TG_REPORT_SENTENCES_H
 
-#include "analysis/stragglers.h"
+#include "analysis/verdict/stragglers.h"
 
 const char *tg_verdict_name(enum tg_verdict verdict);
 

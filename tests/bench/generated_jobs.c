@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "analysis/stragglers.h"
+#include "analysis/verdict/stragglers.h"
 #include "simulation.h"
 
 static int pick(uint64_t seed, uint64_t number, int count)

@@ -1,5 +1,5 @@
 /* Jobs with exact times, so that waits and verdicts have exact answers. */
-#include "analysis/stragglers.h"
+#include "analysis/verdict/stragglers.h"
 #include "core/clock.h"
 #include "support.h"
 

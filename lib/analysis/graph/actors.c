@@ -19,8 +19,8 @@ static bool takes_part(const struct tg_recorded_track *track)
     return track->completes || track->posts || track->launches;
 }
 
-static uint32_t add_actor(struct tg_job_graph *graph, const struct tg_recording *recording, enum tg_role role,
-                          const struct tg_recorded_track *track)
+static uint32_t add_actor(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                          enum tg_role role, const struct tg_recorded_track *track)
 {
     return (uint32_t)TG_APPEND(graph->actors,
                                (struct tg_actor){recording->rank, recording->number, role, track->track});
@@ -31,7 +31,7 @@ static int claim_to_be_main(const struct tg_recorded_track *track)
     return 4 * track->has_steps + 2 * takes_part(track) + track->has_ranges;
 }
 
-static struct tg_recorded_track *find_main_thread(const struct tg_recording *recording)
+static struct tg_recorded_track *find_main_thread(const struct tg_rank_recording *recording)
 {
     struct tg_recorded_track *best = NULL;
     for (size_t i = 0; i < recording->tracks.count; i++) {
@@ -45,7 +45,7 @@ static struct tg_recorded_track *find_main_thread(const struct tg_recording *rec
 }
 
 /* Returns the main thread's actor, or TG_NOWHERE. */
-static uint32_t cast_tracks(struct tg_job_graph *graph, struct tg_recording *recording)
+static uint32_t cast_tracks(struct tg_job_graph *graph, struct tg_rank_recording *recording)
 {
     struct tg_recorded_track *main_thread = find_main_thread(recording);
     for (size_t i = 0; i < recording->tracks.count; i++) {
@@ -69,7 +69,8 @@ static uint32_t cast_tracks(struct tg_job_graph *graph, struct tg_recording *rec
     return main_thread ? main_thread->actor : TG_NOWHERE;
 }
 
-static void begin_together(struct tg_job_graph *graph, struct tg_recording *recording, size_t first_actor)
+static void begin_together(struct tg_job_graph *graph, struct tg_rank_recording *recording,
+                           size_t first_actor)
 {
     int64_t first = INT64_MAX;
     for (size_t i = 0; i < recording->tracks.count; i++)
@@ -86,7 +87,7 @@ static uint32_t first_side(const struct tg_job_graph *graph, const struct tg_sli
 }
 
 /* From a launch key, or a side, to the first call that has it. */
-static void index_calls(const struct tg_job_graph *graph, const struct tg_recording *recording,
+static void index_calls(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                         struct tg_map *calls)
 {
     for (const struct tg_slice *slice = recording->slices.items;
@@ -114,7 +115,7 @@ static int by_end(const void *left, const void *right)
     return a->slice->end != b->slice->end ? TG_ORDER(a->slice->end, b->slice->end) : TG_ORDER(a, b);
 }
 
-static void list_tasks(const struct tg_job_graph *graph, struct tg_recording *recording,
+static void list_tasks(const struct tg_job_graph *graph, struct tg_rank_recording *recording,
                        const struct tg_map *calls, uint32_t main_actor)
 {
     for (const struct tg_slice *slice = recording->slices.items;
@@ -142,7 +143,7 @@ static void list_tasks(const struct tg_job_graph *graph, struct tg_recording *re
     tg_sort(recording->by_end, recording->tasks.count, sizeof(struct tg_task *), by_end);
 }
 
-void tg_cast_actors(struct tg_builder *builder, struct tg_recording *recording)
+void tg_cast_actors(struct tg_graph_builder *builder, struct tg_rank_recording *recording)
 {
     struct tg_map calls = {0};
     index_calls(builder->graph, recording, &calls);
@@ -160,7 +161,7 @@ void tg_cast_actors(struct tg_builder *builder, struct tg_recording *recording)
     tg_map_free(&calls);
 }
 
-size_t tg_tasks_ended_by(const struct tg_recording *recording, int64_t time)
+size_t tg_tasks_ended_by(const struct tg_rank_recording *recording, int64_t time)
 {
     size_t low = 0;
     for (size_t high = recording->tasks.count; low < high;) {

@@ -41,7 +41,7 @@ struct tg_task {
     int64_t called_at, call_end;
 };
 
-struct tg_recording {
+struct tg_rank_recording {
     int rank;
     uint32_t number;
     int64_t begin;                    /* of its first actor, but not before the end of MPI_Init */
@@ -52,8 +52,8 @@ struct tg_recording {
     const struct tg_task **by_end;
 };
 
-struct tg_recordings {
-    struct tg_recording *items;
+struct tg_rank_recordings {
+    struct tg_rank_recording *items;
     size_t count, capacity;
 };
 
@@ -64,32 +64,33 @@ struct tg_release {
     bool binding;     /* it cannot have ended before that, whatever the clocks say */
 };
 
-struct tg_builder {
+struct tg_graph_builder {
     struct tg_job_graph *graph;
     struct tg_release *releases; /* by side */
 };
 
 /* releases.c */
 int64_t tg_arrival(const struct tg_matching *matching, const struct tg_side *side);
-void tg_find_releases(struct tg_builder *builder);
+void tg_find_releases(struct tg_graph_builder *builder);
 
 /* recording.c */
 bool tg_read_recordings(struct tg_job_graph *graph, const struct tg_selection *selection, int rank,
-                        struct tg_recordings *recordings);
-void tg_recording_free(struct tg_recording *recording);
+                        struct tg_rank_recordings *recordings);
+void tg_rank_recording_free(struct tg_rank_recording *recording);
 
 /* actors.c: gives tracks their actors, and lists the tasks. */
-void tg_cast_actors(struct tg_builder *builder, struct tg_recording *recording);
+void tg_cast_actors(struct tg_graph_builder *builder, struct tg_rank_recording *recording);
 
 /* queues.c and hosts.c */
-void tg_build_queues(struct tg_builder *builder, const struct tg_recording *recording);
-void tg_build_host(struct tg_builder *builder, const struct tg_recording *recording, uint32_t actor);
+void tg_build_queues(struct tg_graph_builder *builder, const struct tg_rank_recording *recording);
+void tg_build_host(struct tg_graph_builder *builder, const struct tg_rank_recording *recording,
+                   uint32_t actor);
 
 /* silences.c: once every rank has its actors. */
 void tg_join_silences(struct tg_job_graph *graph);
 
 /* How many tasks have ended by this time. */
-size_t tg_tasks_ended_by(const struct tg_recording *recording, int64_t time);
+size_t tg_tasks_ended_by(const struct tg_rank_recording *recording, int64_t time);
 
 /* joins.c */
 struct tg_join tg_join_begin(const struct tg_job_graph *graph, int64_t begin);
@@ -99,10 +100,12 @@ void tg_join_need(struct tg_job_graph *graph, struct tg_join *join, uint32_t act
                   int64_t latest);
 
 /* Notes the arrivals of the slice's operations, and gives the join of those that it completes. */
-struct tg_join tg_join_operations(struct tg_builder *builder, const struct tg_slice *slice, uint32_t actor);
+struct tg_join tg_join_operations(struct tg_graph_builder *builder, const struct tg_slice *slice,
+                                  uint32_t actor);
 
 /* Adds the needs of what another slice completes. */
-void tg_join_completions(struct tg_builder *builder, struct tg_join *join, const struct tg_slice *slice);
+void tg_join_completions(struct tg_graph_builder *builder, struct tg_join *join,
+                         const struct tg_slice *slice);
 
 void tg_add_stretch(struct tg_actor *actor, struct tg_stretch stretch);
 struct tg_effort *tg_effort_for(struct tg_job_graph *graph, int rank, uint32_t activity);

@@ -1,7 +1,7 @@
 #include "analysis/activity.h"
 #include "analysis/graph/builder.h"
 
-static void add_recording(struct tg_builder *builder, struct tg_recording *recording)
+static void add_recording(struct tg_graph_builder *builder, struct tg_rank_recording *recording)
 {
     size_t first = builder->graph->actors.count;
     tg_cast_actors(builder, recording);
@@ -43,16 +43,16 @@ bool tg_job_graph_build(struct tg_job_graph *graph, const struct tg_trace *trace
     graph->first_actor = tg_allocate((size_t)trace->world_size + 1, sizeof *graph->first_actor);
     for (size_t i = 0; i < matching->sides.count; i++)
         TG_APPEND(graph->points, (struct tg_point){.actor = TG_NOWHERE});
-    struct tg_builder builder = {graph};
+    struct tg_graph_builder builder = {graph};
     tg_find_releases(&builder);
-    struct tg_recordings recordings = {0};
+    struct tg_rank_recordings recordings = {0};
     bool read = true;
     for (int rank = 0; read && rank < trace->world_size; rank++) {
         recordings.count = 0;
         read = tg_read_recordings(graph, selection, rank, &recordings);
         for (size_t i = 0; i < recordings.count; i++) {
             add_recording(&builder, &recordings.items[i]);
-            tg_recording_free(&recordings.items[i]);
+            tg_rank_recording_free(&recordings.items[i]);
         }
         graph->first_actor[rank + 1] = graph->actors.count;
     }
@@ -110,15 +110,15 @@ struct tg_effort tg_effort_of(const struct tg_job_graph *graph, int rank, uint32
     return entry ? graph->efforts.items[*entry - 1] : (struct tg_effort){0};
 }
 
-struct tg_crew tg_crew_at(const struct tg_job_graph *graph, size_t first)
+struct tg_cast tg_cast_at(const struct tg_job_graph *graph, size_t first)
 {
     const struct tg_actor *actors = graph->actors.items;
-    struct tg_crew crew = {first, first, actors[first].begin, actors[first].end, (uint32_t)first};
-    for (; crew.end < graph->actors.count && actors[crew.end].rank == actors[first].rank &&
-           actors[crew.end].recording == actors[first].recording;
-         crew.end++) {
-        crew.last = actors[crew.end].end > crew.finish ? (uint32_t)crew.end : crew.last;
-        crew.finish = actors[crew.last].end;
+    struct tg_cast cast = {first, first, actors[first].begin, actors[first].end, (uint32_t)first};
+    for (; cast.end < graph->actors.count && actors[cast.end].rank == actors[first].rank &&
+           actors[cast.end].recording == actors[first].recording;
+         cast.end++) {
+        cast.last = actors[cast.end].end > cast.finish ? (uint32_t)cast.end : cast.last;
+        cast.finish = actors[cast.last].end;
     }
-    return crew;
+    return cast;
 }

@@ -130,14 +130,14 @@ const char *tg_class_name(enum tg_time_class time_class);
 struct tg_effort tg_effort_of(const struct tg_job_graph *graph, int rank, uint32_t activity);
 
 /* One rank's actors in one recording. */
-struct tg_crew {
+struct tg_cast {
     size_t first, end;
     int64_t begin, finish;
     uint32_t last; /* the actor that finishes last */
 };
 
 /* The one whose first actor this is. */
-struct tg_crew tg_crew_at(const struct tg_job_graph *graph, size_t first);
+struct tg_cast tg_cast_at(const struct tg_job_graph *graph, size_t first);
 
 static inline struct tg_point tg_end_of(const struct tg_job_graph *graph, uint32_t actor)
 {

@@ -15,8 +15,8 @@ static bool is_on_stream(const struct tg_job_graph *graph, const struct tg_task 
     return graph->actors.items[task->actor].role == TG_STREAM;
 }
 
-void tg_join_gpu_in_call(struct tg_job_graph *graph, const struct tg_recording *recording, uint32_t actor,
-                         const struct tg_slice *call)
+void tg_join_gpu_in_call(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                         uint32_t actor, const struct tg_slice *call)
 {
     bool synchronises = call->flags & TG_EVENT_SYNC;
     if (!synchronises && call->end - call->start < BLOCKED_CALL)
@@ -38,7 +38,8 @@ static bool nearly_ended_by(const struct tg_task *task, int64_t time)
 }
 
 /* The time of the actor's next launch after that of task i, or its end. */
-static int64_t next_launch(const struct tg_job_graph *graph, const struct tg_recording *recording, size_t i)
+static int64_t next_launch(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                           size_t i)
 {
     const struct tg_task *task = &recording->tasks.items[i];
     for (const struct tg_task *next = task + 1;
@@ -50,7 +51,7 @@ static int64_t next_launch(const struct tg_job_graph *graph, const struct tg_rec
 
 /* A thread that never synchronises, and yet never gets ahead of its GPU, waits in some way that was not
  * recorded. */
-static bool follows_its_gpu(const struct tg_job_graph *graph, const struct tg_recording *recording,
+static bool follows_its_gpu(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                             uint32_t actor)
 {
     for (size_t i = 0; i < recording->tracks.count; i++)
@@ -68,7 +69,7 @@ static bool follows_its_gpu(const struct tg_job_graph *graph, const struct tg_re
     return overtaken < all / 4;
 }
 
-void tg_join_gpu_unseen(struct tg_job_graph *graph, const struct tg_recording *recording, uint32_t actor)
+void tg_join_gpu_unseen(struct tg_job_graph *graph, const struct tg_rank_recording *recording, uint32_t actor)
 {
     bool follows = graph->actors.items[actor].waits_unrecorded = follows_its_gpu(graph, recording, actor);
     for (size_t i = 0; follows && i < recording->tasks.count; i++) {
@@ -145,8 +146,8 @@ static int by_time(const void *left, const void *right)
     return a->time != b->time ? TG_ORDER(a->time, b->time) : TG_ORDER(a->computes, b->computes);
 }
 
-static void list_edges(const struct tg_job_graph *graph, const struct tg_recording *recording, uint32_t actor,
-                       struct edges *edges)
+static void list_edges(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                       uint32_t actor, struct edges *edges)
 {
     for (size_t i = 0; i < recording->slices.count; i++) {
         const struct tg_slice *slice = &recording->slices.items[i];
@@ -158,7 +159,7 @@ static void list_edges(const struct tg_job_graph *graph, const struct tg_recordi
     TG_SORT(*edges, by_time);
 }
 
-void tg_join_workers(struct tg_job_graph *graph, const struct tg_recording *recording, uint32_t actor)
+void tg_join_workers(struct tg_job_graph *graph, const struct tg_rank_recording *recording, uint32_t actor)
 {
     struct edges edges = {0};
     for (size_t i = 0; i < recording->tasks.count; i++) {

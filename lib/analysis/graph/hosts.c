@@ -38,7 +38,8 @@ static void put_joins_in_a_row(struct tg_actor *actor)
     }
 }
 
-static void find_joins(struct tg_builder *builder, const struct tg_recording *recording, uint32_t index)
+static void find_joins(struct tg_graph_builder *builder, const struct tg_rank_recording *recording,
+                       uint32_t index)
 {
     struct tg_actor *actor = &builder->graph->actors.items[index];
     for (const struct tg_slice *slice = recording->slices.items;
@@ -107,7 +108,8 @@ static void enter(struct host *host, const struct tg_slice *slice)
     }
 }
 
-void tg_build_host(struct tg_builder *builder, const struct tg_recording *recording, uint32_t actor)
+void tg_build_host(struct tg_graph_builder *builder, const struct tg_rank_recording *recording,
+                   uint32_t actor)
 {
     find_joins(builder, recording, actor);
     struct host host = {builder->graph, &builder->graph->actors.items[actor], .operator_end = INT64_MIN};

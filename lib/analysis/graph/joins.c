@@ -22,7 +22,7 @@ void tg_join_need(struct tg_job_graph *graph, struct tg_join *join, uint32_t act
     add_need(graph, join, (struct tg_need){(uint32_t)point}, TG_MIN(time, latest));
 }
 
-static void add_release(struct tg_builder *builder, struct tg_join *join, const struct tg_side *side)
+static void add_release(struct tg_graph_builder *builder, struct tg_join *join, const struct tg_side *side)
 {
     struct tg_job_graph *graph = builder->graph;
     struct tg_release release = builder->releases[side - graph->matching->sides.items];
@@ -42,7 +42,7 @@ static void add_release(struct tg_builder *builder, struct tg_join *join, const 
                  late->rank == side->rank ? join->begin : TG_MIN(time, side->left));
 }
 
-void tg_join_completions(struct tg_builder *builder, struct tg_join *join, const struct tg_slice *slice)
+void tg_join_completions(struct tg_graph_builder *builder, struct tg_join *join, const struct tg_slice *slice)
 {
     const struct tg_matching *matching = builder->graph->matching;
     for (uint32_t i = 0; slice->completes && i < slice->row_count; i++) {
@@ -53,7 +53,8 @@ void tg_join_completions(struct tg_builder *builder, struct tg_join *join, const
     }
 }
 
-struct tg_join tg_join_operations(struct tg_builder *builder, const struct tg_slice *slice, uint32_t actor)
+struct tg_join tg_join_operations(struct tg_graph_builder *builder, const struct tg_slice *slice,
+                                  uint32_t actor)
 {
     struct tg_job_graph *graph = builder->graph;
     const uint32_t *sides = graph->matching->side_of_row.items + slice->first_row;

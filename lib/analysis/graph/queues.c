@@ -16,7 +16,7 @@ static bool was_called_before(const struct tg_task *other, const struct tg_task 
 
 /* A stream that stood idle is taken to have awaited the others' tasks that ended meanwhile; of those that
  * communicate, the last alone, since the others may just have overlapped it. */
-static void need_other_streams(struct tg_job_graph *graph, const struct tg_recording *recording,
+static void need_other_streams(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                                const struct tg_task *task, struct tg_join *join)
 {
     uint32_t awaited[MOST_STREAMS_AWAITED], count = 0;
@@ -45,7 +45,7 @@ static int by_call(const void *left, const void *right)
 }
 
 /* For each task, the computation that was launched last before it: what a communication kernel sends. */
-static const struct tg_task **find_producers(const struct tg_recording *recording)
+static const struct tg_task **find_producers(const struct tg_rank_recording *recording)
 {
     size_t count = recording->tasks.count;
     const struct tg_task **order = tg_allocate(count, sizeof(struct tg_task *)),
@@ -62,7 +62,7 @@ static const struct tg_task **find_producers(const struct tg_recording *recordin
 }
 
 /* Some tracers show the send and the receive of one kernel as two. Neither can end before the other. */
-static void need_fused(struct tg_builder *builder, const struct tg_recording *recording,
+static void need_fused(struct tg_graph_builder *builder, const struct tg_rank_recording *recording,
                        const struct tg_task *task, struct tg_join *join)
 {
     size_t index = (size_t)(task - recording->tasks.items);
@@ -74,7 +74,7 @@ static void need_fused(struct tg_builder *builder, const struct tg_recording *re
     }
 }
 
-static void add_task(struct tg_builder *builder, const struct tg_recording *recording,
+static void add_task(struct tg_graph_builder *builder, const struct tg_rank_recording *recording,
                      const struct tg_task *task, const struct tg_task *producer)
 {
     struct tg_job_graph *graph = builder->graph;
@@ -107,7 +107,7 @@ static void add_task(struct tg_builder *builder, const struct tg_recording *reco
     actor->end = TG_MAX(start, slice->end);
 }
 
-void tg_build_queues(struct tg_builder *builder, const struct tg_recording *recording)
+void tg_build_queues(struct tg_graph_builder *builder, const struct tg_rank_recording *recording)
 {
     const struct tg_task **producers = find_producers(recording);
     for (size_t i = 0; i < recording->tasks.count; i++)

@@ -6,7 +6,7 @@
 
 struct reader {
     struct tg_job_graph *graph;
-    struct tg_recordings *recordings;
+    struct tg_rank_recordings *recordings;
     struct tg_step_marking marking;
     int rank;
     size_t next_row;
@@ -113,14 +113,14 @@ static double blocks_of(const struct tg_item *item)
     return blocks;
 }
 
-static struct tg_recording *recording_of(struct reader *reader, const struct tg_item *item)
+static struct tg_rank_recording *recording_of(struct reader *reader, const struct tg_item *item)
 {
-    struct tg_recordings *all = reader->recordings;
+    struct tg_rank_recordings *all = reader->recordings;
     uint32_t number = reader->graph->trace->header.continuous ? 0 : (uint32_t)item->window;
     for (size_t i = all->count; i > 0; i--)
         if (all->items[i - 1].number == number)
             return &all->items[i - 1];
-    TG_APPEND(*all, (struct tg_recording){reader->rank, number, item->event->start});
+    TG_APPEND(*all, (struct tg_rank_recording){reader->rank, number, item->event->start});
     return &TG_LAST(*all);
 }
 
@@ -142,7 +142,7 @@ static bool read_event(void *context, const struct tg_item *item)
         reader->next_row += event->operation_count;
         return true;
     }
-    struct tg_recording *recording = recording_of(reader, item);
+    struct tg_rank_recording *recording = recording_of(reader, item);
     if (event->flags & TG_EVENT_SETUP)
         recording->begin = tg_event_end(event);
     uint64_t *entry = tg_map_add(&recording->track_index, tg_track_key(item->track));
@@ -176,7 +176,7 @@ static bool read_event(void *context, const struct tg_item *item)
 }
 
 bool tg_read_recordings(struct tg_job_graph *graph, const struct tg_selection *selection, int rank,
-                        struct tg_recordings *recordings)
+                        struct tg_rank_recordings *recordings)
 {
     struct reader reader = {graph, recordings, tg_step_marking(graph->trace), rank,
                             graph->matching->first_row[rank]};
@@ -184,7 +184,7 @@ bool tg_read_recordings(struct tg_job_graph *graph, const struct tg_selection *s
     return tg_for_each_event(graph->trace, selection, rank, read_event, &reader);
 }
 
-void tg_recording_free(struct tg_recording *recording)
+void tg_rank_recording_free(struct tg_rank_recording *recording)
 {
     free(recording->slices.items);
     free(recording->tracks.items);

@@ -12,7 +12,7 @@ struct arrival {
 };
 
 struct finder {
-    struct tg_builder *builder;
+    struct tg_graph_builder *builder;
     const struct tg_matching *matching;
     TG_ARRAY(struct arrival) arrivals; /* of one match, the earliest first */
 };
@@ -131,7 +131,7 @@ static uint32_t release_match(struct finder *finder, const struct tg_match *matc
     return TG_LAST(finder->arrivals).side;
 }
 
-void tg_find_releases(struct tg_builder *builder)
+void tg_find_releases(struct tg_graph_builder *builder)
 {
     const struct tg_matching *matching = builder->graph->matching;
     struct finder finder = {builder, matching};

@@ -138,10 +138,10 @@ static void take_join(const struct run *run, uint32_t index)
     run->actors[index].done++;
 }
 
-static void apply(const struct run *run, const struct tg_change *change, struct tg_crew crew)
+static void apply(const struct run *run, const struct tg_change *change, struct tg_cast cast)
 {
-    int64_t head_start = change->head_start(change->context, crew);
-    for (size_t index = crew.first; index < crew.end; index++) {
+    int64_t head_start = change->head_start(change->context, cast);
+    for (size_t index = cast.first; index < cast.end; index++) {
         const struct tg_actor *actor = &run->graph->actors.items[index];
         int64_t *saved = tg_allocate(actor->stretches.count + 1, sizeof *saved);
         for (size_t i = 0; i < actor->stretches.count; i++) {
@@ -157,13 +157,13 @@ static void apply(const struct run *run, const struct tg_change *change, struct 
 static int64_t job_time(const struct tg_job_graph *graph, const struct run *run)
 {
     int64_t *longest = tg_allocate(graph->trace->window_count + 1, sizeof *longest), total = 0;
-    for (struct tg_crew crew = {0}; crew.end < graph->actors.count;) {
-        crew = tg_crew_at(graph, crew.end);
-        int64_t *length = &longest[graph->actors.items[crew.first].recording];
-        for (uint32_t actor = (uint32_t)crew.first; actor < crew.end; actor++) {
+    for (struct tg_cast cast = {0}; cast.end < graph->actors.count;) {
+        cast = tg_cast_at(graph, cast.end);
+        int64_t *length = &longest[graph->actors.items[cast.first].recording];
+        for (uint32_t actor = (uint32_t)cast.first; actor < cast.end; actor++) {
             int64_t end = run ? new_time(run, tg_end_of(graph, actor)) + run->actors[actor].head_start
                               : graph->actors.items[actor].end;
-            *length = TG_MAX(*length, end - crew.begin);
+            *length = TG_MAX(*length, end - cast.begin);
         }
     }
     for (size_t i = 0; i <= graph->trace->window_count; i++)
@@ -185,10 +185,10 @@ int64_t tg_replay_run(const struct tg_replay *replay, const struct tg_change *ch
                       tg_allocate(graph->matching->matches.count, sizeof *run.complete)};
     for (size_t i = 0; i < graph->matching->matches.count; i++)
         run.complete[i] = TG_UNSEEN;
-    for (struct tg_crew crew = {0}; change && crew.end < graph->actors.count;) {
-        crew = tg_crew_at(graph, crew.end);
-        if (change->touches(change->context, graph->actors.items[crew.first].rank))
-            apply(&run, change, crew);
+    for (struct tg_cast cast = {0}; change && cast.end < graph->actors.count;) {
+        cast = tg_cast_at(graph, cast.end);
+        if (change->touches(change->context, graph->actors.items[cast.first].rank))
+            apply(&run, change, cast);
     }
     for (size_t turn = 0; turn < graph->join_count; turn++)
         take_join(&run, replay->order[turn]);

@@ -9,7 +9,7 @@ struct tg_change {
     bool (*touches)(const void *context, int rank);
     double (*share_saved)(const void *context, int rank,
                           const struct tg_stretch *stretch);         /* may be negative */
-    int64_t (*head_start)(const void *context, struct tg_crew crew); /* how much sooner it begins */
+    int64_t (*head_start)(const void *context, struct tg_cast cast); /* how much sooner it begins */
 };
 
 struct tg_replay {

@@ -47,7 +47,7 @@ static size_t number_of(const struct tg_actor *actor, const struct tg_join *join
 
 static int by_rank_and_begin(const void *left, const void *right)
 {
-    const struct tg_wait *a = left, *b = right;
+    const struct tg_counted_wait *a = left, *b = right;
     return a->actor->rank != b->actor->rank   ? TG_ORDER(a->actor->rank, b->actor->rank)
            : a->join->begin != b->join->begin ? TG_ORDER(a->join->begin, b->join->begin)
                                               : TG_ORDER(b->join->release, a->join->release);
@@ -61,7 +61,7 @@ static void list_waits(struct ledger *ledger)
         for (size_t i = 0; i < graph->actors.items[a].joins.count; i++) {
             const struct tg_join *join = &graph->actors.items[a].joins.items[i];
             if (join->communicates && join->released_by != TG_NOWHERE) {
-                TG_APPEND(blame->waits, (struct tg_wait){&graph->actors.items[a], join});
+                TG_APPEND(blame->waits, (struct tg_counted_wait){&graph->actors.items[a], join});
                 ledger->had_wait[tg_awaited_side(graph, join)->match] = true;
             }
         }
@@ -69,7 +69,7 @@ static void list_waits(struct ledger *ledger)
     TG_SORT(blame->waits, by_rank_and_begin);
     int64_t covered = INT64_MIN;
     for (size_t i = 0; i < blame->waits.count; i++) {
-        struct tg_wait *wait = &blame->waits.items[i];
+        struct tg_counted_wait *wait = &blame->waits.items[i];
         covered = i > 0 && wait[-1].actor->rank == wait->actor->rank ? TG_MAX(covered, wait->join->begin)
                                                                      : wait->join->begin;
         wait->counted = TG_MAX(wait->join->release - covered, 0);
@@ -103,7 +103,7 @@ static void index_completions(struct ledger *ledger)
 }
 
 /* The last instant before this wait at which one of the two ranks released the other, or TG_UNSEEN. */
-static int64_t last_in_step(const struct ledger *ledger, const struct tg_wait *wait)
+static int64_t last_in_step(const struct ledger *ledger, const struct tg_counted_wait *wait)
 {
     const struct tg_job_graph *graph = ledger->graph;
     const size_t *bounds = &ledger->first_completion[wait->actor->rank];
@@ -162,7 +162,7 @@ static void on_waiters_wait(void *context, const struct tg_actor *actor, const s
 }
 
 /* Fills `excess` and `earlier`, and returns their sum. */
-static int64_t compare_ranks(struct ledger *ledger, const struct tg_wait *wait)
+static int64_t compare_ranks(struct ledger *ledger, const struct tg_counted_wait *wait)
 {
     const struct tg_job_graph *graph = ledger->graph;
     struct tg_point arrival = graph->points.items[wait->join->released_by];
@@ -203,7 +203,7 @@ static void charge(struct ledger *ledger, const struct tg_side *late, uint32_t a
 
 /* An import's bound comes from its collectives, and so is as wide as a steady delay. There, a wait is also
  * believed if the two sides' durations show it, which needs no clock. */
-static bool is_believable(const struct tg_job_graph *graph, const struct tg_wait *wait)
+static bool is_believable(const struct tg_job_graph *graph, const struct tg_counted_wait *wait)
 {
     const struct tg_side *late = tg_awaited_side(graph, wait->join);
     const struct tg_trace_rank *ranks = graph->trace->ranks;
@@ -216,7 +216,7 @@ static bool is_believable(const struct tg_job_graph *graph, const struct tg_wait
            late->left != TG_UNSEEN && (own->left - own->entered) - (late->left - late->entered) >= length / 2;
 }
 
-static void charge_wait(struct ledger *ledger, const struct tg_wait *wait)
+static void charge_wait(struct ledger *ledger, const struct tg_counted_wait *wait)
 {
     double *inherited = &ledger->inherited[number_of(wait->actor, wait->join)],
            cost = (double)wait->counted + *inherited;
@@ -251,8 +251,8 @@ static void charge_wait(struct ledger *ledger, const struct tg_wait *wait)
 
 static int latest_first(const void *left, const void *right)
 {
-    const struct tg_join *a = ((const struct tg_wait *)left)->join,
-                         *b = ((const struct tg_wait *)right)->join;
+    const struct tg_join *a = ((const struct tg_counted_wait *)left)->join,
+                         *b = ((const struct tg_counted_wait *)right)->join;
     return TG_ORDER(b->release, a->release);
 }
 

@@ -6,7 +6,7 @@
 #include "analysis/verdict/periods.h"
 
 /* A rank counts each instant of waiting once, however many of its actors wait then. */
-struct tg_wait {
+struct tg_counted_wait {
     const struct tg_actor *actor;
     const struct tg_join *join;
     int64_t counted;
@@ -21,7 +21,7 @@ struct tg_charge {
 };
 
 struct tg_blame {
-    TG_ARRAY(struct tg_wait) waits;
+    TG_ARRAY(struct tg_counted_wait) waits;
     TG_ARRAY(struct tg_charge) charges;
     double *by_cell;
     double unexplained;

@@ -36,11 +36,11 @@ static double share_saved(const void *context, int rank, const struct tg_stretch
 }
 
 /* A lasting delay was there before the window too, and may have made the rank late into it. */
-static int64_t head_start(const void *context, struct tg_crew crew)
+static int64_t head_start(const void *context, struct tg_cast cast)
 {
     const struct cure *cure = context;
-    int rank = cure->usage->graph->actors.items[crew.first].rank;
-    size_t period = tg_first_period(cure->usage->graph, crew);
+    int rank = cure->usage->graph->actors.items[cast.first].rank;
+    size_t period = tg_first_period(cure->usage->graph, cast);
     int64_t delay = 0;
     for (size_t i = 0; period > 0 && i < cure->count; i++) {
         const struct tg_suspect *suspect = cure->suspects[i];

@@ -2,9 +2,9 @@
 #ifndef TG_ANALYSIS_VERDICT_FINDINGS_H
 #define TG_ANALYSIS_VERDICT_FINDINGS_H
 
-#include "analysis/stragglers.h"
 #include "analysis/verdict/blame.h"
 #include "analysis/verdict/stages.h"
+#include "analysis/verdict/stragglers.h"
 
 void tg_judge(struct tg_stragglers *result, const struct tg_stages *stages, const struct tg_blame *blame);
 

@@ -2,7 +2,7 @@
 #ifndef TG_ANALYSIS_VERDICT_JOINING_H
 #define TG_ANALYSIS_VERDICT_JOINING_H
 
-#include "analysis/stragglers.h"
+#include "analysis/verdict/stragglers.h"
 
 /* Sections come in order, and number their activities alike. Takes over the section's findings. */
 void tg_join_section(struct tg_stragglers *whole, struct tg_stragglers *section);

@@ -55,7 +55,7 @@ static void add_waits(struct tg_stragglers *result, const struct tg_blame *blame
 {
     struct tg_map pair_index = {0};
     for (size_t i = 0; i < blame->waits.count; i++) {
-        const struct tg_wait *wait = &blame->waits.items[i];
+        const struct tg_counted_wait *wait = &blame->waits.items[i];
         struct tg_waiting_pair pair = {wait->actor->rank, tg_awaited_side(&result->graph, wait->join)->rank};
         if (wait->counted == 0)
             continue;
@@ -86,9 +86,9 @@ void tg_add_overview(struct tg_stragglers *result, const struct tg_selection *se
     struct tally tally = {tg_allocate((size_t)graph->trace->world_size, sizeof *tally.ranks),
                           tg_allocate(tg_activity_count(graph), sizeof *tally.on_path)};
     add_waits(result, blame, tally.ranks);
-    for (struct tg_crew crew = {0}; crew.end < graph->actors.count;) {
-        crew = tg_crew_at(graph, crew.end);
-        tg_walk_back(graph, tg_end_of(graph, crew.last), crew.begin,
+    for (struct tg_cast cast = {0}; cast.end < graph->actors.count;) {
+        cast = tg_cast_at(graph, cast.end);
+        tg_walk_back(graph, tg_end_of(graph, cast.last), cast.begin,
                      &(struct tg_path_visitor){&tally, add_own_stretch, add_own_wait});
     }
     tg_walk_critical_path(graph, add_critical_stretch, &tally);

@@ -3,9 +3,9 @@
 #define TG_ANALYSIS_VERDICT_OVERVIEW_H
 
 #include "analysis/graph/path.h"
-#include "analysis/stragglers.h"
 #include "analysis/verdict/blame.h"
 #include "analysis/verdict/stages.h"
+#include "analysis/verdict/stragglers.h"
 
 /* Takes over the blame's table. */
 void tg_add_overview(struct tg_stragglers *result, const struct tg_selection *selection,

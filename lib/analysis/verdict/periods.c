@@ -8,18 +8,6 @@ enum {
     MOST_UNKNOWN_ROUNDS = 20,
 };
 
-int64_t tg_median(int64_t *values, size_t count)
-{
-    tg_sort(values, count, sizeof *values, tg_compare_int64);
-    return count > 0 ? values[count / 2] : 0;
-}
-
-int64_t tg_low_median(int64_t *values, size_t count)
-{
-    tg_sort(values, count, sizeof *values, tg_compare_int64);
-    return count > 0 ? values[(count - 1) / 2] : 0;
-}
-
 static void number_by_steps(struct tg_periods *periods, struct tg_job_graph *graph)
 {
     periods->count = graph->steps.count;
@@ -163,11 +151,11 @@ void tg_periods_free(struct tg_periods *periods)
     free(periods->lengths);
 }
 
-uint32_t tg_first_period(const struct tg_job_graph *graph, struct tg_crew crew)
+uint32_t tg_first_period(const struct tg_job_graph *graph, struct tg_cast cast)
 {
     uint32_t first = 0;
-    for (const struct tg_actor *actor = &graph->actors.items[crew.first];
-         actor < graph->actors.items + crew.end; actor++) {
+    for (const struct tg_actor *actor = &graph->actors.items[cast.first];
+         actor < graph->actors.items + cast.end; actor++) {
         uint32_t period = 0;
         for (size_t i = 0; period == 0 && i < actor->stretches.count; i++)
             period = actor->stretches.items[i].period;

@@ -34,11 +34,7 @@ int64_t tg_typical_length(const struct tg_periods *periods);
 double tg_mean_length(const struct tg_periods *periods, size_t period);
 uint32_t tg_longest_period(const struct tg_periods *periods);
 
-/* The crew's first period after period 0, or 0 if it has none. */
-uint32_t tg_first_period(const struct tg_job_graph *graph, struct tg_crew crew);
-
-/* The upper or the lower of the middle two. Each sorts the values, and is 0 if there are none. */
-int64_t tg_median(int64_t *values, size_t count);
-int64_t tg_low_median(int64_t *values, size_t count);
+/* The cast's first period after period 0, or 0 if it has none. */
+uint32_t tg_first_period(const struct tg_job_graph *graph, struct tg_cast cast);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef TG_ANALYSIS_VERDICT_SUSPECTS_H
 #define TG_ANALYSIS_VERDICT_SUSPECTS_H
 
-#include "analysis/stragglers.h"
+#include "analysis/verdict/stragglers.h"
 #include "analysis/verdict/usage.h"
 
 enum tg_rhythm {

@@ -28,12 +28,12 @@ static void add_actor(struct tg_usage *usage, const struct tg_actor *actor, size
 }
 
 /* Lateness into a recording is entered as the time of its start: only differences between ranks are used. */
-static void add_start(struct tg_usage *usage, struct tg_crew crew)
+static void add_start(struct tg_usage *usage, struct tg_cast cast)
 {
-    uint32_t period = tg_first_period(usage->graph, crew);
+    uint32_t period = tg_first_period(usage->graph, cast);
     if (period > 0 && usage->periods->are_steps && !usage->graph->trace->header.continuous)
-        TG_APPEND(usage->uses, (struct tg_use){crew.begin - usage->graph->trace->origin + 1, TG_BEFORE_WINDOW,
-                                               period, usage->graph->actors.items[crew.first].rank});
+        TG_APPEND(usage->uses, (struct tg_use){cast.begin - usage->graph->trace->origin + 1, TG_BEFORE_WINDOW,
+                                               period, usage->graph->actors.items[cast.first].rank});
 }
 
 void tg_usage_build(struct tg_usage *usage, const struct tg_job_graph *graph,
@@ -44,8 +44,8 @@ void tg_usage_build(struct tg_usage *usage, const struct tg_job_graph *graph,
     for (size_t actor = 0; actor < graph->actors.count; actor++)
         add_actor(usage, &graph->actors.items[actor], latest);
     free(latest);
-    for (struct tg_crew crew = {0}; crew.end < graph->actors.count;)
-        add_start(usage, crew = tg_crew_at(graph, crew.end));
+    for (struct tg_cast cast = {0}; cast.end < graph->actors.count;)
+        add_start(usage, cast = tg_cast_at(graph, cast.end));
     TG_SORT(usage->uses, by_activity_and_rank);
     usage->first_use = tg_allocate(tg_activity_count(graph) + 1, sizeof *usage->first_use);
     for (size_t i = 0; i < usage->uses.count; i++)

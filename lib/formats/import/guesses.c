@@ -129,13 +129,6 @@ static void try_anchor(struct search *search, const struct sample *anchor, int64
     }
 }
 
-/* Of the distances, which it sorts. */
-static int64_t median(struct search *search)
-{
-    tg_sort(search->distances, search->met, sizeof *search->distances, tg_compare_int64);
-    return search->met ? search->distances[search->met / 2] : 0;
-}
-
 static void choose_samples(struct search *search, const struct couple *couples, size_t count)
 {
     size_t total = 0, passed = 0;
@@ -162,10 +155,10 @@ static struct link find_link(const struct couple *couples, size_t count)
     for (size_t i = 1; i <= 2 && anchors > 0 && search.best_score < 4.0 * (double)search.count; i++)
         try_anchor(&search, &search.samples[i * search.count / 3], FAR);
     score(&search, search.best);
-    int64_t centre = median(&search);
+    int64_t centre = tg_median(search.distances, search.met);
     for (size_t i = 0; i < search.met; i++)
         search.distances[i] = llabs(search.distances[i] - centre);
-    int64_t scatter = TG_MIN(median(&search), TG_SECOND);
+    int64_t scatter = TG_MIN(tg_median(search.distances, search.met), TG_SECOND);
     return (struct link){couples->a->moments->clock, couples->b->moments->clock,
                          search.best ? search.best + centre : 0, 3 * scatter, search.best_score};
 }

@@ -1,7 +1,7 @@
 /* Which rank slows the job, where, and at what cost. docs/stragglers.md gives the method and its thresholds.
  */
-#ifndef TG_ANALYSIS_STRAGGLERS_H
-#define TG_ANALYSIS_STRAGGLERS_H
+#ifndef TG_ANALYSIS_VERDICT_STRAGGLERS_H
+#define TG_ANALYSIS_VERDICT_STRAGGLERS_H
 
 #include "analysis/verdict/periods.h"
 

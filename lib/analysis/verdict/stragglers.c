@@ -1,4 +1,4 @@
-#include "analysis/stragglers.h"
+#include "analysis/verdict/stragglers.h"
 
 #include "analysis/verdict/findings.h"
 #include "analysis/verdict/joining.h"
