@@ -155,18 +155,17 @@ static size_t count_role(const struct key *keys, size_t count, enum tg_operation
     return found;
 }
 
-/* A probe shares the match of the message that it found, without being one of its sides. */
-static void attach_probes(struct tg_side *sides, const struct key *sends, size_t send_count,
+/* A probe shares the match of the message that it found, without being one of its sides. That is the next
+ * receive's: those posted before it have taken theirs. */
+static void attach_probes(struct tg_side *sides, const struct key *receives, size_t receive_count,
                           const struct key *probes, size_t probe_count)
 {
-    size_t send = 0;
+    size_t next = 0;
     for (size_t i = 0; i < probe_count; i++) {
-        struct tg_side *probe = &sides[probes[i].side];
-        while (send < send_count && sides[sends[send].side].sequence < probe->sequence)
-            send++;
-        if (send < send_count && probe->sequence != TG_NONE &&
-            sides[sends[send].side].sequence == probe->sequence)
-            probe->match = sides[sends[send].side].match;
+        while (next < receive_count && receives[next].request < probes[i].request)
+            next++;
+        if (next < receive_count)
+            sides[probes[i].side].match = sides[receives[next].side].match;
     }
 }
 
@@ -192,7 +191,8 @@ static void pair_channel(struct tg_matching *matching, const struct key *sends, 
     }
     matching->matched += pairs;
     matching->unmatched += (int64_t)(send_count + receive_count) - 2 * pairs;
-    attach_probes(sides, sends, send_count, receives + receive_count, count - send_count - receive_count);
+    attach_probes(sides, receives, receive_count, receives + receive_count,
+                  count - send_count - receive_count);
 }
 
 /* A receive that never completed was cancelled, or took its message after the selection. */

@@ -255,6 +255,25 @@ static void messages_wait_only_while_open(void **state)
 }
 
 /* Rank 1's window began one message and one collective later than rank 0's. */
+static void a_probe_finds_the_message_after_a_pending_receive(void **state)
+{
+    (void)state;
+    struct test_job job = {2};
+    struct tg_operation post = message(TG_RECEIVE, 0, TG_NONE), completion = message(TG_RECEIVE, 0, 1);
+    post.phase = TG_POSTS;
+    completion.phase = TG_COMPLETES;
+    post.request = completion.request = 1;
+    add_call(&job, 0, 0, 1 * MS, message(TG_SEND, 1, 0));
+    add_call(&job, 0, 9 * MS, 10 * MS, message(TG_SEND, 1, 1));
+    add_call(&job, 1, 0, 1 * MS, post);
+    add_call(&job, 1, 2 * MS, 10 * MS, message(TG_PROBE, 0, 0));
+    add_call(&job, 1, 10 * MS, 11 * MS, message(TG_RECEIVE, 0, 0));
+    add_call(&job, 1, 11 * MS, 12 * MS, completion);
+    analyse(&job);
+    assert_int_equal(result.matched, 2);
+    assert_waits((int64_t[RANKS]){0, 7}, NULL);
+}
+
 static void numbers_and_not_order_decide_the_pairs(void **state)
 {
     (void)state;
@@ -306,6 +325,7 @@ int main(void)
         cmocka_unit_test(a_rank_that_waited_is_innocent),
         cmocka_unit_test(each_kind_waits_for_whom_it_must),
         cmocka_unit_test(messages_wait_only_while_open),
+        cmocka_unit_test(a_probe_finds_the_message_after_a_pending_receive),
         cmocka_unit_test(numbers_and_not_order_decide_the_pairs),
         cmocka_unit_test(a_completion_may_start_before_its_post),
     };
