@@ -1,5 +1,5 @@
 #!/bin/bash
-# Traces an MPI job and reports its stragglers:
+# Traces a job that mpirun starts, and reports its stragglers:
 #
 #   sbatch trace.sbatch ./app ARGUMENTS
 #
@@ -24,10 +24,17 @@ export TRACEGATHER_SPOOL_DIR=${TRACEGATHER_SPOOL_DIR:-${TMPDIR:-/tmp}}
 # This must be on a file system that all nodes share.
 trace=${TRACEGATHER_OUTPUT:-trace-$SLURM_JOB_ID.h5}
 
-# SITE: or `srun --mpi=pmix` in place of `mpirun`. Add `--mpi agent` for a program that does not use MPI.
+# Outlives scancel and the time limit for as long as Slurm allows, so that the ranks' last events are saved.
+trap 'stopping=1' TERM
+
+# Add `--mpi agent` for a program that does not use MPI.
 mpirun tracegather run -o "$trace" -- "${@:?name the program to trace}"
 status=$?
 
-# After a failure the ranks leave their last events beside the trace.
+# After a failure the ranks leave their last events beside the trace, or on their nodes. A job that Slurm is
+# stopping can start no step: report.sbatch does that part.
+if [[ $status != 0 && -z ${stopping:-} ]]; then
+    srun --mpi=none --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 tracegather merge "$trace"
+fi
 tracegather merge "$trace" && tracegather stragglers "$trace"
 exit "$status"

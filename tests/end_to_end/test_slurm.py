@@ -1,12 +1,15 @@
-"""The template and srun, on a real Slurm of two virtual nodes that the test starts on loopback."""
+"""The templates and srun, on a real Slurm of two virtual nodes that the test starts on loopback."""
 
 import os
 import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, TRACEGATHER, script, wait_until
+from harness import BUILD, ROOT, TRACEGATHER, Job, script, wait_until
+from python_jobs import PACKAGE
+from test_python_torch import PYTHON
 
 DAEMONS = ("munged", "slurmctld", "slurmd", "sbatch")
 CONFIGURATION = """
@@ -14,7 +17,7 @@ ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
 SlurmUser=root
 AuthType=auth/munge
-AuthInfo=socket={folder}/munge.socket
+AuthInfo=socket={folder}/munge.socket,cred_expire=5
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -23,6 +26,8 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 ReturnToService=2
+KillWait=10
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 MailProg=/bin/true
 StateSaveLocation={folder}
 SlurmdSpoolDir={folder}/%n
@@ -92,17 +97,140 @@ def cluster(tmp_path_factory):
 def slurm(job, cluster):
     path = f"{BUILD / 'bin'}:{os.environ['PATH']}"
     job.environment |= {"SLURM_CONF": cluster, "OMPI_MCA_btl": "self,tcp", "PATH": path}
-    return job
+    job.environment.pop("OMPI_MCA_plm", None)
+    yield job
+    job.execute(["scancel", "--user=root"])
 
 
-def test_the_template(slurm):
-    template = ROOT / "slurm/trace.sbatch"
-    slurm.execute(
-        ["sbatch", "--wait", "-o", "job.out", template, "tracegather-demo"], TRACEGATHER_STEP_RANGE="step"
+def submit(job, template, arguments, options=(), **variables):
+    command = [
+        "sbatch",
+        "--parsable",
+        "--open-mode=append",
+        "-o",
+        "job.out",
+        *options,
+        ROOT / "slurm" / template,
+    ]
+    return job.execute([*command, *arguments], **variables).stdout.strip()
+
+
+def field(job, number, name):
+    return job.execute(["squeue", "-h", "-t", "all", "-j", number, "-O", name]).stdout.strip()
+
+
+def await_state(job, number):
+    ended = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT")
+    return wait_until(lambda: (state := field(job, number, "State")) in ended and state, f"job {number}")
+
+
+def output(job):
+    return (job.folder / "job.out").read_text()
+
+
+def start_hung(job, template, options=()):
+    command = script("init push open mark m announce pid await never")
+    number = submit(
+        job, template, command, options, TRACEGATHER_OUTPUT="trace.h5", TRACEGATHER_SOURCES="nvtx"
     )
-    (trace,) = slurm.folder.glob("trace-*")
-    assert slurm.info(trace.name)["ranks"] == [0, 1, 2, 3] and slurm.info(trace.name)["complete"]
-    assert "Rank 2 spends" in (slurm.folder / "job.out").read_text()
+    for rank in range(4):
+        job.announced("pid", rank)
+    return number
+
+
+def assert_whole(job, trace="trace.h5"):
+    events = sorted((event.rank, event.name, event.args) for event in job.chrome(trace=trace).own())
+    assert events == [
+        (rank, *rest) for rank in range(4) for rest in (("m", {}), ("open", {"unfinished": True}))
+    ]
+    assert job.info(trace)["complete"]
+
+
+def report_after(job, number, options=()):
+    report = submit(job, "report.sbatch", ["trace.h5"], [f"--dependency=afterany:{number}", *options])
+    assert await_state(job, report) == "COMPLETED", output(job)
+    assert {"trace.h5.html", "trace.h5.pftrace"} < set(job.files())
+
+
+@pytest.mark.parametrize("template", ["trace.sbatch", "srun.sbatch"])
+def test_a_job_that_succeeds(slurm, template):
+    number = submit(slurm, template, ["tracegather-demo"], TRACEGATHER_STEP_RANGE="step")
+    assert await_state(slurm, number) == "COMPLETED", output(slurm)
+    trace = f"trace-{number}.h5"
+    assert slurm.info(trace)["ranks"] == [0, 1, 2, 3] and slurm.info(trace)["complete"]
+    assert "Rank 2 spends" in output(slurm) and slurm.files() == ["job.out", trace]
+
+
+def test_a_job_that_fails_merges_its_own_trace(slurm):
+    text = "init push open mark m barrier on 3 [ exit 7 ] await never"
+    number = submit(
+        slurm, "srun.sbatch", script(text), TRACEGATHER_OUTPUT="trace.h5", TRACEGATHER_SOURCES="nvtx"
+    )
+    assert await_state(slurm, number) == "FAILED"
+    assert_whole(slurm)
+
+
+@pytest.mark.skipif(not Path(PYTHON).with_name("torchrun").exists(), reason="needs PyTorch")
+def test_torchrun_on_each_node(slurm):
+    path = f"{Path(PYTHON).parent}:{slurm.environment['PATH']}"
+    variables = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "PATH": path, "PYTHONPATH": PACKAGE}
+    number = submit(slurm, "torchrun.sbatch", [ROOT / "tests/programs/train.py", 1], **variables)
+    assert await_state(slurm, number) == "COMPLETED", output(slurm)
+    assert "Rank 1 spends" in output(slurm) and slurm.files() == ["job.out", f"trace-{number}.h5"]
+
+
+@pytest.mark.parametrize("template", ["trace.sbatch", "srun.sbatch"])
+def test_scancel(slurm, template):
+    number = start_hung(slurm, template)
+    slurm.execute(["scancel", number])
+    report_after(slurm, number)
+    assert await_state(slurm, number) == "CANCELLED"
+    assert_whole(slurm)
+
+
+def test_the_report_job_collects_from_the_nodes_of_a_job_that_was_killed_outright(slurm):
+    number = start_hung(slurm, "srun.sbatch")
+    slurm.kill_outright()
+    assert len(list(slurm.spool.iterdir())) == 4
+    report_after(slurm, number, ["--nodelist=n[1-2]"])
+    assert_whole(slurm)
+
+
+def test_a_requeued_job_keeps_the_trace_of_each_attempt(slurm):
+    number = start_hung(slurm, "srun.sbatch", ["--requeue"])
+    for rank in range(4):
+        (slurm.folder / f"pid.{rank}").unlink()
+    slurm.execute(["scontrol", "requeue", number])
+    for rank in range(4):
+        slurm.announced("pid", rank)
+    slurm.execute(["scancel", number])
+    report_after(slurm, number)
+    assert_whole(slurm)
+    assert_whole(slurm, "trace.h5.1")
+    assert "trace.h5.1.html" in slurm.files()
+
+
+def test_the_time_limit_and_the_window_before_it(slurm, tmp_path):
+    """Side by side, since Slurm looks at time limits only every 30 s."""
+    (tmp_path / "warned").mkdir()
+    warned = Job(tmp_path / "warned")
+    warned.environment |= {name: slurm.environment[name] for name in ("SLURM_CONF", "OMPI_MCA_btl", "PATH")}
+    steps = "init announce pid repeat 3000 [ push step sleep 50 barrier pop ] finalize"
+    variables = {"TRACEGATHER_OUTPUT": "trace.h5", "TRACEGATHER_STEP_RANGE": "step"}
+    warned_number = submit(warned, "before-time-limit.sbatch", script(steps), **variables)
+    number = start_hung(slurm, "trace.sbatch")
+    warned.announced("pid", 3)
+    slurm.execute(["scontrol", "update", f"JobId={warned_number}", "TimeLimit=4"])
+    slurm.execute(["scontrol", "update", f"JobId={number}", "EndTime=now"])
+
+    assert await_state(slurm, number) == "TIMEOUT"
+    report_after(slurm, number)
+    assert_whole(slurm)
+    wait_until(lambda: [window for window in warned.info()["windows"] if window["complete"]], "the window")
+    assert field(warned, warned_number, "State") == "RUNNING"
+    assert [warned.counts()[rank, "step"] for rank in range(4)] == [5] * 4
+    warned.execute(["scancel", warned_number])
+    warned.await_end()
 
 
 @pytest.mark.parametrize(
