@@ -6,6 +6,7 @@ enum {
     FULL_EVENTS = 32768,
     FULL_ROWS = 4 * FULL_EVENTS,
     FULL_TEXT = 4 << 20,
+    MOST_MOVES_AN_EVENT = 12,
 };
 
 /* Sums and differences of times and steps cannot overflow within this. */
@@ -66,16 +67,47 @@ static int compare_events(const void *a, const void *b)
     return tg_event_order(a, b);
 }
 
+/* Ranges arrive as they end, so most events are in order, and a parent has only its children to pass. Returns
+ * whether any was out of order. */
+static bool sort_events(struct tg_event *events, size_t count)
+{
+    size_t moves = 0;
+    for (size_t i = 1; i < count; i++) {
+        if (events[i - 1].start < events[i].start || tg_event_order(&events[i - 1], &events[i]) <= 0)
+            continue;
+        if (moves > MOST_MOVES_AN_EVENT * count) {
+            tg_sort(events, count, sizeof *events, compare_events);
+            break;
+        }
+        struct tg_event event = events[i];
+        size_t place = i - 1;
+        while (place > 0 && tg_event_order(&events[place - 1], &event) > 0)
+            place--;
+        memmove(events + place + 1, events + place, (i - place) * sizeof *events);
+        events[place] = event;
+        moves += i - place;
+    }
+    return moves > 0;
+}
+
+static bool rows_follow_events(const struct tg_batch *batch)
+{
+    uint32_t args = 0, operations = 0;
+    for (const struct tg_event *event = batch->events.items;
+         event < batch->events.items + batch->events.count; event++) {
+        if ((event->arg_count && event->first_arg != args) ||
+            (event->operation_count && event->first_operation != operations))
+            return false;
+        args += event->arg_count;
+        operations += event->operation_count;
+    }
+    return true;
+}
+
 void tg_batch_sort(struct tg_batch *batch)
 {
-    size_t ordered = 1;
-    while (ordered < batch->events.count &&
-           tg_event_order(&batch->events.items[ordered - 1], &batch->events.items[ordered]) <= 0)
-        ordered++;
-    if (ordered >= batch->events.count)
+    if (!sort_events(batch->events.items, batch->events.count) || rows_follow_events(batch))
         return;
-    TG_SORT(batch->events, compare_events);
-
     struct tg_arg *args = tg_allocate(batch->args.capacity, sizeof *args);
     struct tg_operation *operations = tg_allocate(batch->operations.capacity, sizeof *operations);
     uint32_t arg_count = 0, operation_count = 0;

@@ -4,8 +4,8 @@
 
 #include "store/schema.h"
 
-/* Appends a 32-bit size and one chunk, as HDF5's shuffle and deflate filters would have made it. */
-void tg_chunk_append(struct tg_bytes *out, const struct tg_table *table, const struct tg_column *column,
-                     struct tg_rows rows, size_t chunk);
+/* Appends each column's chunks in turn: a 32-bit size, and what HDF5's shuffle and deflate filters would have
+ * made of it. A chunk of zeros has size 0. */
+void tg_chunks_append(struct tg_bytes *out, const struct tg_table *table, struct tg_rows rows);
 
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/log.h"
+#include "store/driver.h"
 
 enum {
     WRITERS_CACHE = 256 << 10
@@ -45,8 +46,9 @@ const char *tg_file_cause(void)
 }
 
 /* A writer only appends, and HDF5 would let its cache grow with the file. */
-static void limit_cache(hid_t access)
+static void prepare_for_writing(hid_t access)
 {
+    tg_use_joining_driver(access);
     H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
     H5Pget_mdc_config(access, &cache);
     cache.set_initial_size = true;
@@ -202,7 +204,7 @@ bool tg_file_create(struct tg_file *file, const char *unready, const char *path,
                     const struct tg_trace_header *header)
 {
     hid_t access = begin(file, path);
-    limit_cache(access);
+    prepare_for_writing(access);
     hid_t handle = file->handle = H5Fcreate(unready, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     H5Pclose(access);
     bool created = handle >= 0 && write_text(handle, "format", TG_FORMAT_NAME) &&
@@ -328,10 +330,12 @@ static bool repair(const char *path, hid_t access)
 static hid_t open_handle(const struct tg_file *file, hid_t access, bool for_writing)
 {
     const char *path = file->path.text;
-    if (for_writing)
-        return file->unclosed && !repair(path, access)
-                   ? H5I_INVALID_HID
-                   : H5Fopen(path, H5F_ACC_RDWR | H5F_ACC_SWMR_WRITE, access);
+    if (for_writing && file->unclosed && !repair(path, access))
+        return H5I_INVALID_HID;
+    if (for_writing) {
+        prepare_for_writing(access);
+        return H5Fopen(path, H5F_ACC_RDWR | H5F_ACC_SWMR_WRITE, access);
+    }
     /* The default of 100, with its growing pauses, would hang on a damaged file. */
     H5Pset_metadata_read_attempts(access, 28);
     return H5Fopen(path, H5F_ACC_RDONLY | (file->unclosed ? H5F_ACC_SWMR_READ : 0), access);

@@ -2,7 +2,12 @@
 
 #include <stddef.h>
 #include <string.h>
+#ifdef TG_HAVE_ISAL
+#include <isa-l/crc.h>
+#define crc32_z crc32_gzip_refl
+#else
 #include <zlib.h>
+#endif
 
 #include "core/files.h"
 #include "store/chunk.h"
@@ -39,7 +44,7 @@ void tg_notes_free(struct tg_notes *notes)
 static uint32_t checksum_of(const struct tg_bytes *packet)
 {
     size_t skipped = offsetof(struct tg_packet_header, size);
-    return (uint32_t)crc32_z(0, (const Bytef *)packet->items + skipped, packet->count - skipped);
+    return (uint32_t)crc32_z(0, (const unsigned char *)packet->items + skipped, packet->count - skipped);
 }
 
 static void shift_and_summarise(struct tg_batch *batch, struct tg_batch_row *row)
@@ -73,9 +78,7 @@ void tg_packet_encode(struct tg_bytes *packet, uint64_t job, struct tg_batch_row
         const struct tg_table *table = &tg_batch_tables[index];
         struct tg_rows rows = tg_batch_rows(batch, index);
         header.row.count[index] = (int64_t)rows.count;
-        for (const struct tg_column *column = table->columns; column->name; column++)
-            for (size_t chunk = 0; chunk < tg_table_chunks(table, rows.count); chunk++)
-                tg_chunk_append(packet, table, column, rows, chunk);
+        tg_chunks_append(packet, table, rows);
     }
 
     header.size = packet->count;

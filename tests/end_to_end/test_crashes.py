@@ -132,7 +132,7 @@ def test_the_writer_is_killed_before_each_of_its_writes(job):
             break
         sign.unlink()
         job.trace.unlink()
-    assert write > 100 and job.counts() == {(0, "m"): 2}
+    assert write > 50 and job.counts() == {(0, "m"): 2}
 
 
 def test_the_agent_is_killed_before_each_change_to_its_spool_folder(job):
