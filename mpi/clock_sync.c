@@ -118,7 +118,8 @@ static bool ping_parent(const struct tg_clock_sync *sync, struct tg_clock_note *
 {
     best->error = INT64_MAX;
     int64_t began = tg_now();
-    for (int burst = 0; burst < MOST_BURSTS && best->error > GOOD_ROUND_TRIP / 2; burst++) {
+    for (int burst = 0; burst < MOST_BURSTS && best->error > GOOD_ROUND_TRIP / 2 + 2 * TG_STAMP_ERROR;
+         burst++) {
         if (burst > 0)
             move_to_another_core();
         for (int ping = 0; ping < PINGS_IN_A_BURST; ping++) {
@@ -127,9 +128,10 @@ static bool ping_parent(const struct tg_clock_sync *sync, struct tg_clock_note *
                 !receive_number(sync, sync->parent, &parents_time, 2 * TG_MILLISECOND))
                 return false;
             int64_t received = tg_now(), half = (received - sent) / 2;
-            if (half + 2 < best->error)
+            int64_t error = half + 2 + 2 * TG_STAMP_ERROR;
+            if (error < best->error)
                 *best = (struct tg_clock_note){best->rank, best->reference, sent + half,
-                                               sent + half - parents_time, half + 2};
+                                               sent + half - parents_time, error};
             /* On a crowded host every ping costs a time slice. */
             if (ping >= 3 && received - began > 50 * TG_MILLISECOND)
                 return send_number(sync, sync->parent, false);

@@ -9,6 +9,7 @@
 #include "agent/reclock.h"
 #include "command.h"
 #include "core/clock.h"
+#include "core/progress.h"
 #include "record/helpers.h"
 #include "store/ledger.h"
 #include "store/parts.h"
@@ -113,6 +114,7 @@ int tg_command_merge(int argc, char **argv)
     merge.opened = &trace;
     if (!tg_parts_merge(arguments.trace, &merge) || !trace)
         return TG_FAILED;
+    tg_progress_end();
     print_outcome(trace, merge.added_events, is_launched);
     tg_trace_close(trace);
     return recovered ? tg_finish_output() : TG_FAILED;

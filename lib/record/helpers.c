@@ -198,13 +198,13 @@ void tg_helpers_finish(struct tg_slot *slot, bool succeeded)
     tg_slot_wake_agent(slot);
 
     await_agent(slot);
-    if (!slot->agent_finished) {
+    if (!slot->agent_finished)
         tg_agent_report_loss(slot);
-        replace_agent(slot);
-    }
     /* The launcher takes a rank that ends before its MPI_Finalize for a failed one. */
     while (tg_is_locked(courier.text))
         tg_sleep(TG_MILLISECOND);
+    if (!slot->agent_finished)
+        replace_agent(slot);
     if (succeeded && had_courier && !slot->link.courier_left && slot->link.host != TG_HOST_PROGRAM)
         run_helper(slot, helper_path(TG_FILE_COURIER).text, TG_TASK_SIGN_OFF, -1);
 }

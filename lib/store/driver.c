@@ -154,6 +154,19 @@ static herr_t fit_file(H5FD_t *common, hid_t transfer, hbool_t closing)
     return 0;
 }
 
+/* The locking is lock.c's, but without these HDF5 would not mark the file as open. */
+static herr_t pretend_to_lock(H5FD_t *common, hbool_t for_writing)
+{
+    (void)common, (void)for_writing;
+    return 0;
+}
+
+static herr_t pretend_to_unlock(H5FD_t *common)
+{
+    (void)common;
+    return 0;
+}
+
 void tg_use_joining_driver(hid_t access)
 {
     static const H5FD_class_t class = {
@@ -175,6 +188,8 @@ void tg_use_joining_driver(hid_t access)
         .write = write_bytes,
         .flush = flush_file,
         .truncate = fit_file,
+        .lock = pretend_to_lock,
+        .unlock = pretend_to_unlock,
         .fl_map = H5FD_FLMAP_DICHOTOMY,
     };
     static hid_t driver;

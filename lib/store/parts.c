@@ -10,6 +10,7 @@
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/progress.h"
 #include "store/file.h"
 #include "store/lock.h"
 #include "store/writer.h"
@@ -176,6 +177,7 @@ static bool add_part(struct tg_writer *writer, const struct folder *folder, cons
                 tg_fail("%s/%s is damaged or cut off at byte %" PRIu64 "; the packets before that were added",
                         folder->path.text, name, offset);
         ++*merge->pulse;
+        tg_progress_add((int64_t)packet.count);
     }
     free(packet.items);
     if (file >= 0)
@@ -200,6 +202,11 @@ static bool list_parts(const char *trace, struct folder *folder)
 
 static bool add_folder(const char *trace, struct folder *folder, struct tg_merge *merge)
 {
+    int64_t bytes = 0;
+    struct stat status;
+    for (int i = 0; i < folder->count; i++)
+        bytes += fstatat(folder->file, folder->parts[i]->d_name, &status, 0) == 0 ? status.st_size : 0;
+    tg_progress_stage("merging", bytes);
     struct tg_writer *writer = tg_writer_reopen(trace);
     bool all_added = writer != NULL;
     for (int i = 0; writer && i < folder->count; i++) {
