@@ -10,6 +10,8 @@
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
 #SBATCH --time=00:30:00
+# SITE: the cores of a node, which its ranks and their data loaders share.
+#SBATCH --cpus-per-task=8
 
 set -u
 
@@ -21,6 +23,9 @@ export TRACEGATHER_SPOOL_DIR=${TRACEGATHER_SPOOL_DIR:-${TMPDIR:-/tmp}}
 
 # This must be on a file system that all nodes share.
 trace=${TRACEGATHER_OUTPUT:-trace-$SLURM_JOB_ID.h5}
+
+# srun does not inherit this from the job.
+export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1}
 
 # Outlives scancel and the time limit for as long as Slurm allows, so that the ranks' last events are saved.
 trap 'stopping=1' TERM

@@ -1,5 +1,6 @@
 #include "core/launcher.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,12 +23,17 @@ static const struct {
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 };
 
+/* The last rows. */
+#define SRUN_LAUNCHERS 2
+
 /* A process that starts MPI by itself, as importing mpi4py does, gives these values of its own. */
 static const char *const mpi_job_variables[] = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"};
 
-static const char *const job_variables[] = {
-    "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT", TORCHRUN, "TORCHELASTIC_RESTART_COUNT",
-};
+static const char *const job_variables[] = {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", TORCHRUN,
+                                            "TORCHELASTIC_RESTART_COUNT"};
+
+/* mpirun starts its own node's ranks itself, and the others in a step. */
+static const char *const step_variables[] = {"SLURM_STEP_ID"};
 
 static int64_t number_in(const char *variable)
 {
@@ -46,12 +52,23 @@ static int count_local_ranks(void)
     return (int)TG_MAX(count, 0);
 }
 
+/* The shell of `srun --pty` is one task of a step whose others have ended. A step that is started from it
+ * inherits the variable, but not the terminal. */
+static bool is_in_slurms_interactive_shell(void)
+{
+    int terminal = getenv("SLURM_PTY_PORT") ? open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY) : -1;
+    if (terminal >= 0)
+        close(terminal);
+    return terminal >= 0 && getpgrp() != getsid(0);
+}
+
 static struct tg_launch read_launchers(void)
 {
     struct tg_launch launch = {.world_size = 1,
                                .local_rank = (int)TG_MAX(number_in("LOCAL_RANK"), 0),
                                .local_size = count_local_ranks()};
-    for (size_t i = 0; i < TG_COUNT(launchers); i++) {
+    bool is_task = !is_in_slurms_interactive_shell();
+    for (size_t i = 0; i < TG_COUNT(launchers) - (is_task ? 0 : SRUN_LAUNCHERS); i++) {
         int64_t rank = number_in(launchers[i].rank), size = number_in(launchers[i].size);
         if (rank >= 0 && rank < size && (!launchers[i].sign || getenv(launchers[i].sign))) {
             launch.rank = (int)rank;
@@ -60,7 +77,7 @@ static struct tg_launch read_launchers(void)
         }
     }
     int64_t mpi_size = number_in("OMPI_COMM_WORLD_SIZE");
-    if (mpi_size < 0 && getenv("PMIX_RANK"))
+    if (mpi_size < 0 && is_task && getenv("PMIX_RANK"))
         mpi_size = number_in("SLURM_STEP_NUM_TASKS");
     /* torchrun numbers its ranks as it likes, and may start them again. */
     launch.offers_mpi = mpi_size == launch.world_size && !getenv(TORCHRUN);
@@ -89,9 +106,14 @@ struct tg_launch tg_launch_detect_as(int rank, int world_size)
         launch.world_size = world_size;
         launch.offers_mpi = false;
     }
-    launch.job = hash_variables(0, job_variables, TG_COUNT(job_variables));
     if (launch.offers_mpi)
-        launch.job = hash_variables(launch.job, mpi_job_variables, TG_COUNT(mpi_job_variables));
+        launch.job = hash_variables(0, mpi_job_variables, TG_COUNT(mpi_job_variables));
+    /* Where mpirun reaches other nodes by ssh, their ranks have none of Slurm's variables. */
+    bool by_mpirun = getenv("OMPI_COMM_WORLD_SIZE") != NULL;
+    if (!launch.offers_mpi || !by_mpirun)
+        launch.job = hash_variables(launch.job, job_variables, TG_COUNT(job_variables));
+    if (!by_mpirun)
+        launch.job = hash_variables(launch.job, step_variables, TG_COUNT(step_variables));
     launch.job_is_unique = launch.offers_mpi || launch.world_size == 1;
     if (launch.world_size == 1)
         launch.job = tg_hash_mix((uint64_t)getpid(), (uint64_t)(tg_now() + tg_clock_to_wall()));

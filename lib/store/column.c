@@ -34,8 +34,13 @@ static bool read_packed(hid_t dataset, hsize_t first, struct tg_bytes *packed)
         return false;
     TG_RESERVE(*packed, size);
     packed->count = size;
-    return H5Dread_chunk(dataset, H5P_DEFAULT, &first, &skipped_filters, packed->items) >= 0 &&
-           skipped_filters == 0;
+#if H5_VERSION_GE(2, 0, 0)
+    herr_t status =
+        H5Dread_chunk2(dataset, H5P_DEFAULT, &first, &skipped_filters, packed->items, &(size_t){size});
+#else
+    herr_t status = H5Dread_chunk(dataset, H5P_DEFAULT, &first, &skipped_filters, packed->items);
+#endif
+    return status >= 0 && skipped_filters == 0;
 }
 
 struct reader {

@@ -246,6 +246,7 @@ static bool inspect_superblock(struct tg_file *file, const char *path)
     int64_t end = 0;
     if (block.version >= 2 && block.offset_size == sizeof end) {
         file->unclosed = block.flags != 0;
+        file->can_grow = block.version >= 3;
         memcpy(&end, block.end, sizeof end);
     }
     if ((size_t)length < sizeof block || (!file->unclosed && status.st_size < end))
@@ -338,7 +339,9 @@ static hid_t open_handle(const struct tg_file *file, hid_t access, bool for_writ
     }
     /* The default of 100, with its growing pauses, would hang on a damaged file. */
     H5Pset_metadata_read_attempts(access, 28);
-    return H5Fopen(path, H5F_ACC_RDONLY | (file->unclosed ? H5F_ACC_SWMR_READ : 0), access);
+    /* A merge may open it at any moment, or have been killed while it repaired the flags. */
+    H5Pset(access, "clear_status_flags", &(hbool_t){true});
+    return H5Fopen(path, H5F_ACC_RDONLY | (file->can_grow ? H5F_ACC_SWMR_READ : 0), access);
 }
 
 bool tg_file_open(struct tg_file *file, const char *path, bool for_writing)

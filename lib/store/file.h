@@ -20,6 +20,7 @@ struct tg_file {
     struct tg_trace_header header; /* when opened, not created */
     struct tg_commit_row commit;   /* the last one */
     size_t commit_count;
+    bool can_grow; /* while it is read; a tool such as h5repack ends that */
     bool unclosed; /* its writer is still at work, or was killed */
 };
 

@@ -240,12 +240,12 @@ class Snapshot:
             subprocess.run(["cp", "-a", kept, folder], check=True)
 
 
-@pytest.mark.parametrize("program, stride", [("tracegather", 3), ("-agent", 1)])
+@pytest.mark.parametrize("program, stride", [("tracegather", 4), ("-agent", 1)])
 def test_merge_can_be_killed_at_any_point(job, program, stride):
     kill_a_hung_job(job)
     snapshot, sign = Snapshot(job), job.folder.parent / "struck"
     totals = set()
-    for change in itertools.count(1, stride):
+    for change in itertools.chain(range(1, 9), itertools.count(9, stride)):
         snapshot.restore()
         job.execute([TRACEGATHER, "merge", "trace.h5"], None, **fault("kill", program, at=change, sign=sign))
         assert job.execute([TRACEGATHER, "merge", "trace.h5"]).stdout.endswith("is complete\n"), change

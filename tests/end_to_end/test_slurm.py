@@ -1,6 +1,7 @@
 """The templates and srun, on a real Slurm of two virtual nodes that the test starts on loopback."""
 
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -11,6 +12,8 @@ from harness import BUILD, ROOT, TRACEGATHER, Job, script, wait_until
 from python_jobs import PACKAGE
 from test_python_torch import PYTHON
 
+# As on a real cluster, mpirun finds its own host among them, and starts that node's ranks without srun.
+NODES = (socket.gethostname().split(".")[0], "zz-other")
 DAEMONS = ("munged", "slurmctld", "slurmd", "sbatch")
 CONFIGURATION = """
 ClusterName=test
@@ -34,8 +37,8 @@ SlurmdSpoolDir={folder}/%n
 TmpFS={folder}/%n
 SlurmctldPidFile={folder}/controller.pid
 SlurmdPidFile={folder}/%n.pid
-NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port=17001 CPUs=8
-NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 CPUs=8
+NodeName={host} NodeHostname={host} NodeAddr=127.0.0.1 Port=17001 CPUs=8
+NodeName={other} NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 CPUs=8
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
@@ -53,11 +56,9 @@ pytestmark = pytest.mark.skipif(not can_run_slurm(), reason="needs Slurm, munge,
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slurm")
-    for node in ("n1", "n2"):
+    for node in NODES:
         (folder / node).mkdir()
-    (folder / "slurm.conf").write_text(
-        CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder)
-    )
+    (folder / "slurm.conf").write_text(CONFIGURATION.format(host=NODES[0], other=NODES[1], folder=folder))
     environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf")}
     subprocess.run(["mungekey", "-c", "-k", folder / "key"], check=True)
     files = {"key-file": "key", "socket": "munge.socket", "pid-file": "munge.pid", "seed-file": "seed"}
@@ -80,8 +81,8 @@ def cluster(tmp_path_factory):
             for command in (
                 munged,
                 ["slurmctld", "-D"],
-                ["slurmd", "-D", "-N", "n1"],
-                ["slurmd", "-D", "-N", "n2"],
+                ["slurmd", "-D", "-N", NODES[0]],
+                ["slurmd", "-D", "-N", NODES[1]],
             ):
                 daemons.append(subprocess.Popen(command, env=environment, stdout=log, stderr=log))
                 wait_until((folder / "munge.socket").exists, "munge")
@@ -192,7 +193,7 @@ def test_the_report_job_collects_from_the_nodes_of_a_job_that_was_killed_outrigh
     number = start_hung(slurm, "srun.sbatch")
     slurm.kill_outright()
     assert len(list(slurm.spool.iterdir())) == 4
-    report_after(slurm, number, ["--nodelist=n[1-2]"])
+    report_after(slurm, number, ["--nodelist=" + ",".join(NODES)])
     assert_whole(slurm)
 
 
@@ -256,3 +257,18 @@ def test_srun(slurm, launch, mode, program):
     )
     assert slurm.counts() == {(rank, "m"): 1 for rank in range(3)}
     assert slurm.info()["complete"] and slurm.files() == ["trace.h5"]
+
+
+def test_an_interactive_shell_is_no_rank_but_can_launch_some(slurm):
+    run = f"{TRACEGATHER} run -o {{}} -- {shlex.join(map(str, script('mark m', 'script')))}"
+    lines = f"{run.format('alone.h5')}; srun --overlap --mpi=pmix -n2 {run.format('two.h5')}; exit"
+    primary, secondary = os.openpty()
+    command = ["srun", "--mpi=pmix", "-n4", "--pty", "bash", "--norc"]
+    (slurm.folder / "typed").write_text(lines)
+    os.write(primary, b". ./typed\n")
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), secondary)
+    subprocess.run(command, cwd=slurm.folder, env=slurm.environment, timeout=60, check=True, **streams)
+    os.close(primary)
+    os.close(secondary)
+    for trace, size in (("alone.h5", 1), ("two.h5", 2)):
+        assert (slurm.info(trace)["world_size"], slurm.info(trace)["complete"]) == (size, True)
