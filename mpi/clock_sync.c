@@ -59,10 +59,9 @@ static void find_relatives(struct tg_clock_sync *sync, size_t count, struct tg_c
 bool tg_clock_sync_plan(struct tg_clock_sync *sync)
 {
     struct tg_clock_peer self = {tg_clock_identity(), sync->slot->launch.rank};
-    MPI_Request request;
-    if (tg_mpi.Iallgather(&self, sizeof self, tg_mpi.byte, sync->peers, sizeof self, tg_mpi.byte, sync->comm,
-                          &request) != MPI_SUCCESS ||
-        !tg_mpi_await(&request))
+    /* Open MPI's non-blocking one has every rank talk to every other. */
+    if (tg_mpi.Allgather(&self, sizeof self, tg_mpi.byte, sync->peers, sizeof self, tg_mpi.byte,
+                         sync->comm) != MPI_SUCCESS)
         return false;
     find_relatives(sync, keep_leaders_and_own(sync->peers, (size_t)sync->slot->launch.world_size, self.clock),
                    self);

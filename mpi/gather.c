@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "clock_sync.h"
+#include "core/array.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "gather_plan.h"
@@ -22,6 +23,14 @@ enum stage {
     OVER,
 };
 
+/* One step of the climb: to the head of a group, and from the heads to rank 0. */
+struct level {
+    MPI_Comm comm;
+    int first, span, size; /* its members stand for `span` ranks each, from `first` on */
+    int *counts, *places;  /* at its head */
+    bool is_head;
+};
+
 struct tg_gather {
     struct tg_slot *slot;
     MPI_Comm comm;
@@ -30,20 +39,23 @@ struct tg_gather {
     struct tg_agent_watch watch;
     bool may_block, ending, deferred;
 
+    struct level levels[2];
+    int level_count;           /* that this rank is in */
+    struct tg_report *reports; /* of the ranks below a head, from its own on */
+
     enum stage stage;
+    int level;
     MPI_Request request;
     int64_t rest_until;
     struct tg_report report;
     struct tg_order order;
     char *buffer;
+    int held; /* bytes in it */
     /* Offsets in the outbox. The last two are at the ends of packets. */
     uint64_t sent, sent_whole, checkpoint;
 
     /* Rank 0 only. */
     struct tg_gather_plan plan;
-    struct tg_report *reports;
-    int *counts, *places;
-    uint64_t arriving;
     bool inbox_failed;
 };
 
@@ -52,9 +64,38 @@ static void release(struct tg_gather *gather)
     free(gather->clocks.peers);
     free(gather->buffer);
     free(gather->reports);
-    free(gather->counts);
-    free(gather->places);
+    for (size_t i = 0; i < TG_COUNT(gather->levels); i++)
+        free(gather->levels[i].counts);
     free(gather);
+}
+
+static bool plan_levels(struct tg_gather *gather)
+{
+    int size = tg_group_size(gather->size), groups = (gather->size + size - 1) / size;
+    int first = gather->rank / size * size;
+    struct level *levels = gather->levels;
+    levels[0] = (struct level){.first = first, .span = 1, .size = TG_MIN(size, gather->size - first)};
+    levels[1] = (struct level){.first = 0, .span = size, .size = groups};
+    gather->level_count = groups > 1 && gather->rank == first ? 2 : 1;
+    gather->reports =
+        calloc((size_t)size * (size_t)(gather->rank == 0 ? groups : 1), sizeof *gather->reports);
+    for (int i = 0; i < gather->level_count; i++) {
+        levels[i].is_head = gather->rank == levels[i].first;
+        if (!(levels[i].counts = calloc(2 * (size_t)levels[i].size, sizeof(int))))
+            return false;
+        levels[i].places = levels[i].counts + levels[i].size;
+    }
+    return gather->reports != NULL;
+}
+
+static bool connect_levels(struct tg_gather *gather)
+{
+    struct level *levels = gather->levels;
+    levels[0].comm = gather->comm;
+    return levels[1].size == 1 ||
+           (tg_mpi.Comm_split(gather->comm, levels[0].first, 0, &levels[0].comm) == MPI_SUCCESS &&
+            tg_mpi.Comm_split(gather->comm, levels[0].is_head ? 0 : MPI_UNDEFINED, 0, &levels[1].comm) ==
+                MPI_SUCCESS);
 }
 
 static struct tg_gather *allocate(struct tg_slot *slot)
@@ -65,13 +106,9 @@ static struct tg_gather *allocate(struct tg_slot *slot)
     gather->slot = gather->clocks.slot = slot;
     gather->rank = slot->launch.rank;
     gather->size = gather->plan.size = slot->launch.world_size;
-    size_t roots_share = gather->rank == 0 ? (size_t)gather->size : 1;
     gather->clocks.peers = calloc((size_t)gather->size, sizeof *gather->clocks.peers);
     gather->buffer = malloc(TG_LARGEST_ROUND);
-    gather->reports = calloc(roots_share, sizeof *gather->reports);
-    gather->counts = calloc(roots_share, sizeof *gather->counts);
-    gather->places = calloc(roots_share, sizeof *gather->places);
-    if (gather->clocks.peers && gather->buffer && gather->reports && gather->counts && gather->places)
+    if (gather->clocks.peers && gather->buffer && plan_levels(gather))
         return gather;
     release(gather);
     return NULL;
@@ -115,7 +152,8 @@ struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block)
         gather->may_block = may_block;
         gather->deferred = any.defers;
         gather->stage = gather->deferred ? OVER : RESTING;
-        if (tg_clock_sync_plan(&gather->clocks) && tg_clock_sync_measure(&gather->clocks, false)) {
+        if (connect_levels(gather) && tg_clock_sync_plan(&gather->clocks) &&
+            tg_clock_sync_measure(&gather->clocks, false)) {
             gather->plan.last_measured_at = tg_now();
             slot->link.state = gather->deferred ? TG_GATHER_NOT_STARTED : TG_GATHER_RUNNING;
             return gather;
@@ -147,6 +185,17 @@ static void check(struct tg_gather *gather, bool succeeded)
     stop(gather, TG_GATHER_ABANDONED);
 }
 
+static void pass_reports_up(struct tg_gather *gather, int index)
+{
+    const struct level *level = &gather->levels[index];
+    int size = level->span * (int)sizeof *gather->reports;
+    gather->stage = REPORTING;
+    gather->level = index;
+    check(gather,
+          tg_mpi.Igather(level->is_head ? MPI_IN_PLACE : gather->reports, size, tg_mpi.byte, gather->reports,
+                         size, tg_mpi.byte, 0, level->comm, &gather->request) == MPI_SUCCESS);
+}
+
 static void send_report(struct tg_gather *gather)
 {
     struct tg_slot *slot = gather->slot;
@@ -170,10 +219,8 @@ static void send_report(struct tg_gather *gather)
     };
     /* What is recorded after the seal is left for the agent to merge. */
     gather->report.pending = was_sealed ? sealed_size : link->outbox_size - gather->sent;
-    gather->stage = REPORTING;
-    check(gather, tg_mpi.Igather(&gather->report, sizeof gather->report, tg_mpi.byte, gather->reports,
-                                 sizeof gather->report, tg_mpi.byte, 0, gather->comm,
-                                 &gather->request) == MPI_SUCCESS);
+    gather->reports[0] = gather->report;
+    pass_reports_up(gather, 0);
 }
 
 static enum tg_writer_failure failure_of_writer(const struct tg_gather *gather)
@@ -195,15 +242,6 @@ static void decide(struct tg_gather *gather)
     gather->order = tg_gather_decide(&gather->plan, gather->reports, writer, tg_now());
     if (gather->plan.wants_close && !atomic_exchange(&link->close_requested, true))
         tg_slot_wake_agent(gather->slot);
-
-    gather->arriving = 0;
-    for (int turn = 0; turn < gather->size; turn++) {
-        int rank = (gather->order.first + turn) % gather->size;
-        gather->places[rank] = (int)gather->arriving;
-        gather->counts[rank] =
-            (int)tg_order_bytes(&gather->order, rank, gather->size, gather->reports[rank].pending);
-        gather->arriving += (uint64_t)gather->counts[rank];
-    }
 }
 
 static void send_order(struct tg_gather *gather)
@@ -225,29 +263,57 @@ static void read_outbox(struct tg_gather *gather, char *data, uint64_t size)
         close(file);
 }
 
+/* Returns the bytes that the level's head will hold. */
+static int place_bytes(const struct tg_gather *gather, const struct level *level)
+{
+    const struct tg_order *order = &gather->order;
+    int end = TG_MIN(order->first + order->senders, level->first + level->span * level->size), total = 0;
+    memset(level->counts, 0, (size_t)level->size * sizeof *level->counts);
+    for (int rank = TG_MAX(order->first, level->first); rank < end; rank++)
+        level->counts[(rank - level->first) / level->span] +=
+            (int)tg_order_bytes(order, rank, gather->reports[rank - level->first].pending);
+    for (int i = 0; i < level->size; total += level->counts[i++])
+        level->places[i] = total;
+    return total;
+}
+
+static void pass_bytes_up(struct tg_gather *gather, int index)
+{
+    const struct level *level = &gather->levels[index];
+    gather->stage = TRANSFERRING;
+    gather->level = index;
+    gather->held = level->is_head ? place_bytes(gather, level) : gather->held;
+    /* A group with no sender rests: the null request is complete at once. */
+    gather->request = tg_mpi.request_null;
+    if (gather->order.first >= level->first + level->span * level->size ||
+        gather->order.first + gather->order.senders <= level->first)
+        return;
+    check(gather, tg_mpi.Igatherv(level->is_head ? MPI_IN_PLACE : gather->buffer, gather->held, tg_mpi.byte,
+                                  gather->buffer, level->counts, level->places, tg_mpi.byte, 0, level->comm,
+                                  &gather->request) == MPI_SUCCESS);
+}
+
 static void send_bytes(struct tg_gather *gather)
 {
-    uint64_t size = tg_order_bytes(&gather->order, gather->rank, gather->size, gather->report.pending);
+    uint64_t size = tg_order_bytes(&gather->order, gather->rank, gather->report.pending);
     if (size > 0)
-        read_outbox(gather, gather->buffer + gather->places[0], size);
+        read_outbox(gather, gather->buffer, size);
+    gather->held = (int)size;
     gather->sent += size;
     gather->report.pending -= size;
     if (gather->report.pending == 0)
         gather->sent_whole = gather->sent;
-    gather->stage = TRANSFERRING;
-    check(gather, tg_mpi.Igatherv(gather->rank == 0 ? MPI_IN_PLACE : gather->buffer, (int)size, tg_mpi.byte,
-                                  gather->buffer, gather->counts, gather->places, tg_mpi.byte, 0,
-                                  gather->comm, &gather->request) == MPI_SUCCESS);
+    pass_bytes_up(gather, 0);
 }
 
 static void write_inbox(struct tg_gather *gather)
 {
     struct tg_slot *slot = gather->slot;
-    uint64_t size = slot->link.inbox_size;
+    uint64_t size = slot->link.inbox_size, arriving = (uint64_t)gather->held;
     int file = open(tg_slot_file(slot, TG_FILE_INBOX).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (file >= 0 && tg_file_size_allowed(size + gather->arriving) &&
-        tg_write_at(file, gather->buffer, gather->arriving, size)) {
-        slot->link.inbox_size = size + gather->arriving;
+    if (file >= 0 && tg_file_size_allowed(size + arriving) &&
+        tg_write_at(file, gather->buffer, arriving, size)) {
+        slot->link.inbox_size = size + arriving;
         tg_slot_wake_agent(slot);
     } else {
         gather->inbox_failed = true;
@@ -262,7 +328,7 @@ static void end_round(struct tg_gather *gather)
 {
     const struct tg_order *order = &gather->order;
     struct tg_gather_link *link = &gather->slot->link;
-    if (gather->arriving > 0)
+    if (gather->rank == 0 && order->senders > 0)
         write_inbox(gather);
     if (order->checkpoint_committed || order->done)
         link->outbox_committed = order->done ? gather->sent : gather->checkpoint;
@@ -301,8 +367,13 @@ int64_t tg_gather_poll(struct tg_gather *gather)
         check(gather, tg_mpi.Test(&gather->request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS);
         if (!done || gather->stage == OVER)
             break;
-        if (gather->stage == REPORTING)
+        bool climbs = gather->level + 1 < gather->level_count;
+        if (gather->stage == REPORTING && climbs)
+            pass_reports_up(gather, gather->level + 1);
+        else if (gather->stage == REPORTING)
             send_order(gather);
+        else if (gather->stage == TRANSFERRING && climbs)
+            pass_bytes_up(gather, gather->level + 1);
         else if (gather->stage == ORDERING && gather->order.senders > 0)
             send_bytes(gather);
         else
@@ -322,6 +393,8 @@ void tg_gather_finish(struct tg_gather *gather)
             gather->stage == TRANSFERRING || (gather->stage == RESTING && gather->order.senders > 0);
         tg_sleep(moving ? 10 * TG_MICROSECOND : POLL_PAUSE);
     }
+    for (int i = 0; gather->levels[1].size > 1 && i < gather->level_count; i++)
+        tg_mpi.Comm_free(&gather->levels[i].comm);
     tg_mpi.Comm_free(&gather->comm);
     release(gather);
 }

@@ -1,6 +1,7 @@
 /* The gather: moves every rank's outbox to rank 0's inbox, in rounds of MPI_Igather (reports), MPI_Ibcast
  * (the order) and MPI_Igatherv (bytes). Rounds know nothing of windows, so ranks may have different numbers
- * of them, and a rank with nothing to send, or with no agent, still takes part. */
+ * of them, and a rank with nothing to send, or with no agent, still takes part. In a larger job, reports and
+ * bytes climb in two steps, through the first rank of each group. */
 #ifndef TG_MPI_GATHER_H
 #define TG_MPI_GATHER_H
 

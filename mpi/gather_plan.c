@@ -9,6 +9,8 @@
 #define NANOSECONDS_A_BYTE 16
 #define LARGEST_BACKGROUND_ROUND (INT64_C(1) << 20)
 
+#define MOST_UNGROUPED_RANKS 16
+
 struct survey {
     bool pending, any_recording;
     bool all_idle, all_may_block, all_ending, all_sealed;
@@ -36,16 +38,25 @@ static struct survey survey_of(const struct tg_report *reports, int size)
     return all;
 }
 
+int tg_group_size(int ranks)
+{
+    int size = 1;
+    while (size * size < ranks)
+        size *= 2;
+    return ranks <= MOST_UNGROUPED_RANKS ? ranks : size;
+}
+
 static uint64_t grant(struct tg_gather_plan *plan, const struct tg_report *reports, uint64_t budget,
                       struct tg_order *order)
 {
+    for (int turn = 0; turn < plan->size && reports[plan->next_sender].pending == 0; turn++)
+        plan->next_sender = (plan->next_sender + 1) % plan->size;
     uint64_t total = 0;
     order->first = plan->next_sender;
-    for (int turn = 0; turn < plan->size && total < budget; turn++) {
-        int rank = (order->first + turn) % plan->size;
+    for (int rank = order->first; rank < plan->size && total < budget; rank++) {
         if (reports[rank].pending == 0)
             continue;
-        order->senders = turn + 1;
+        order->senders = rank - order->first + 1;
         order->last_bytes = TG_MIN(reports[rank].pending, budget - total);
         total += order->last_bytes;
         plan->next_sender = order->last_bytes < reports[rank].pending ? rank : (rank + 1) % plan->size;
@@ -100,8 +111,8 @@ struct tg_order tg_gather_decide(struct tg_gather_plan *plan, const struct tg_re
     return order;
 }
 
-uint64_t tg_order_bytes(const struct tg_order *order, int rank, int size, uint64_t pending)
+uint64_t tg_order_bytes(const struct tg_order *order, int rank, uint64_t pending)
 {
-    int turn = (rank - order->first + size) % size;
-    return turn >= order->senders ? 0 : turn == order->senders - 1 ? order->last_bytes : pending;
+    int turn = rank - order->first;
+    return turn < 0 || turn >= order->senders ? 0 : turn == order->senders - 1 ? order->last_bytes : pending;
 }

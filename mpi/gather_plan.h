@@ -31,7 +31,7 @@ enum tg_writer_failure {
 };
 
 struct tg_order {
-    int32_t first, senders; /* these ranks send, wrapping round; all but the last send all they reported */
+    int32_t first, senders; /* these ranks send; all but the last send all they reported */
     uint64_t last_bytes;
     int64_t flush_committed;
     bool checkpoint_committed; /* what was sent up to the last checkpoint may be deleted */
@@ -62,6 +62,10 @@ struct tg_order tg_gather_decide(struct tg_gather_plan *plan, const struct tg_re
                                  struct tg_writer_view writer, int64_t now);
 
 /* The bytes that the order asks of a rank that reported `pending`. */
-uint64_t tg_order_bytes(const struct tg_order *order, int rank, int size, uint64_t pending);
+uint64_t tg_order_bytes(const struct tg_order *order, int rank, uint64_t pending);
+
+/* Ranks report and send through the first of each so many. A power of two near the square root, so that
+ * groups are whole nodes as jobs are usually placed, and no rank hears from more than a few hundred. */
+int tg_group_size(int ranks);
 
 #endif

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #define TG_MPI_FUNCTIONS(X) \
+    X(Allgather) \
     X(Cartdim_get) \
     X(Comm_create_keyval) \
     X(Comm_dup) \
@@ -18,6 +19,7 @@
     X(Comm_set_attr) \
     X(Comm_set_errhandler) \
     X(Comm_size) \
+    X(Comm_split) \
     X(Comm_test_inter) \
     X(Dist_graph_neighbors_count) \
     X(Finalized) \
@@ -25,7 +27,6 @@
     X(Group_free) \
     X(Group_size) \
     X(Group_translate_ranks) \
-    X(Iallgather) \
     X(Iallreduce) \
     X(Ibarrier) \
     X(Ibcast) \

@@ -9,3 +9,8 @@ target_link_libraries(hot-path PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
 add_executable(packing packing.c)
 target_include_directories(packing SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 target_link_libraries(packing PRIVATE tg_store)
+
+add_executable(gather-cost gather_cost.c)
+target_include_directories(gather-cost PRIVATE ${PROJECT_SOURCE_DIR}/mpi)
+target_link_libraries(gather-cost PRIVATE tg_gather MPI::MPI_C)
+target_link_options(gather-cost PRIVATE LINKER:--wrap=tg_group_size)

@@ -57,8 +57,8 @@ def traced(command, options="", ranks=None):
     return [*launcher, TRACEGATHER, "run", *shlex.split(options), "--", *command]
 
 
-def wait_until(condition, what):
-    deadline = time.monotonic() + 60
+def wait_until(condition, what, patience=60):
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
@@ -163,10 +163,10 @@ class Job:
     def files(self):
         return sorted(path.name for path in self.folder.iterdir())
 
-    def announced(self, name, rank):
+    def announced(self, name, rank, patience=60):
         """The process id from a script's `announce`."""
         path = self.folder / f"{name}.{rank}"
-        wait_until(path.exists, path.name)
+        wait_until(path.exists, path.name, patience)
         return int(path.read_text())
 
     def processes(self):

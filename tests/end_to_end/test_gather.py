@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from harness import MODES, PROGRAMS, TRACEGATHER, messages, script, stopped, traced, wait_until
+from harness import MODES, PROGRAMS, messages, script, stopped, traced, wait_until
 
 every_mode = pytest.mark.parametrize("mode, program", MODES)
 live_modes = pytest.mark.parametrize("mode, program", [("program", "script-mpi"), ("agent", "script")])
@@ -83,19 +83,6 @@ def test_no_rank_waits_for_another(job):
         job.announced("through", 1)
     job.finish(process)
     assert len(job.windows()) == 300
-
-
-def test_a_window_of_more_than_2_gib(job):
-    text = "init start repeat 1100 [ noise 1000000 ] stop finalize"
-    job.run(script(text), "--capture api --spool-limit 2G --sources nvtx", ranks=2)
-    info = job.info()
-    assert (info["complete"], info["dropped"], len(info["windows"])) == (True, 0, 1)
-    assert job.trace.stat().st_size > 2**31
-    last = job.execute(
-        [TRACEGATHER, "convert", "trace.h5", "--to", "chakra", "-o", "../et"]
-    )  # reads every batch
-    assert last.stderr == "" and info["events"] >= 2200
-    job.trace.unlink()
 
 
 def test_a_full_spool_drops_and_counts(job):

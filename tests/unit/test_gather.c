@@ -31,9 +31,8 @@ static void every_byte_arrives_in_whole_packets(void **state)
         seals += order.seal;
 
         uint64_t total = 0;
-        for (int turn = 0; turn < RANKS; turn++) {
-            int rank = (order.first + turn) % RANKS;
-            uint64_t bytes = tg_order_bytes(&order, rank, RANKS, reports[rank].pending);
+        for (int rank = 0; rank < RANKS; rank++) {
+            uint64_t bytes = tg_order_bytes(&order, rank, reports[rank].pending);
             assert_true(bytes <= reports[rank].pending);
             if (bytes == 0)
                 continue;
