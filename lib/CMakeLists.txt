@@ -6,7 +6,8 @@ add_library(tg_core STATIC
   core/team.c core/team_work.c core/progress.c core/unfinished.c)
 target_include_directories(tg_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tg_core PUBLIC
-  TG_LIBRARY_FILE="lib/libtracegather.so.${PROJECT_VERSION_MAJOR}" TG_HELPER_PREFIX="libexec/tracegather-")
+  TG_LIBRARY_FILE="lib/libtracegather.so.${PROJECT_VERSION_MAJOR}" TG_HELPER_PREFIX="libexec/tracegather-"
+  TG_MPI_SONAME="libmpi.so.40")
 target_link_libraries(tg_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(tg_slot STATIC record/board.c record/call_names.c record/helpers.c record/slot.c record/windows.c)
@@ -16,7 +17,6 @@ add_library(tracegather SHARED
   record/api.c record/members.c record/profile.c record/ranges.c record/record.c record/session.c record/spool.c
   record/stamp.c record/thread.c)
 target_include_directories(tracegather PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_compile_definitions(tracegather PRIVATE TG_MPI_SONAME="libmpi.so.40")
 target_link_libraries(tracegather PRIVATE tg_slot tg_mpi_wrappers tg_gather)
 # nodelete: NVTX closes a library whose start fails, and ours has registered an exit handler by then.
 target_link_options(tracegather PRIVATE

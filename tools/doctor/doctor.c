@@ -30,19 +30,19 @@ static const struct {
     {"clock", tg_check_clock},     {"spool", tg_check_spool}, {"output", tg_check_output},
 };
 
-struct tg_diagnosis tg_diagnose(enum tg_health health, const char *fix, const char *format, ...)
+struct tg_checkup tg_checkup_of(enum tg_health health, const char *fix, const char *format, ...)
 {
-    struct tg_diagnosis diagnosis = {.health = health, .fix = fix};
+    struct tg_checkup checkup = {.health = health, .fix = fix};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(diagnosis.finding, sizeof diagnosis.finding, format, arguments);
+    vsnprintf(checkup.finding, sizeof checkup.finding, format, arguments);
     va_end(arguments);
-    return diagnosis;
+    return checkup;
 }
 
-static struct tg_diagnosis run_apart(tg_check *check, const struct tg_settings *settings)
+static struct tg_checkup run_apart(tg_check *check, const struct tg_settings *settings)
 {
-    struct tg_diagnosis *shared =
+    struct tg_checkup *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         tg_out_of_memory();
@@ -54,37 +54,36 @@ static struct tg_diagnosis run_apart(tg_check *check, const struct tg_settings *
     }
     int status = 0;
     if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
-        *shared = tg_diagnose(TG_LIMITED, "repair or update that part; --sources leaves it out meanwhile",
-                              "the check %s",
-                              child < 0                                            ? "could not start"
-                              : WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM ? "hung"
-                                                                                   : "crashed");
-    struct tg_diagnosis diagnosis = *shared;
+        *shared = tg_checkup_of(TG_LIMITED, "repair or update that part; --sources leaves it out meanwhile",
+                                "the check %s",
+                                child < 0                                            ? "could not start"
+                                : WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM ? "hung"
+                                                                                     : "crashed");
+    struct tg_checkup checkup = *shared;
     munmap(shared, sizeof *shared);
-    return diagnosis;
+    return checkup;
 }
 
 static const char *const healths[] = {"ok", "limited", "broken"};
 
-static void print_diagnosis(const char *name, const struct tg_diagnosis *diagnosis)
+static void print_checkup(const char *name, const struct tg_checkup *checkup)
 {
     struct tg_bytes storage = {0};
-    printf("%-9s%-9s%s\n", name, healths[diagnosis->health],
-           tg_text_for_terminal(diagnosis->finding, &storage));
-    if (diagnosis->fix)
-        printf("%18sfix: %s\n", "", diagnosis->fix);
+    printf("%-9s%-9s%s\n", name, healths[checkup->health], tg_text_for_terminal(checkup->finding, &storage));
+    if (checkup->fix)
+        printf("%18sfix: %s\n", "", checkup->fix);
     fflush(stdout);
     free(storage.items);
 }
 
-static void write_diagnosis(struct tg_json *json, const char *name, const struct tg_diagnosis *diagnosis)
+static void write_checkup(struct tg_json *json, const char *name, const struct tg_checkup *checkup)
 {
     tg_json_new_line(json);
     tg_json_open(json, name, '{');
-    tg_json_text(json, "health", healths[diagnosis->health]);
-    tg_json_text(json, "finding", diagnosis->finding);
-    if (diagnosis->fix)
-        tg_json_text(json, "fix", diagnosis->fix);
+    tg_json_text(json, "health", healths[checkup->health]);
+    tg_json_text(json, "finding", checkup->finding);
+    if (checkup->fix)
+        tg_json_text(json, "fix", checkup->fix);
     tg_json_close(json, '}');
 }
 
@@ -98,12 +97,12 @@ static int examine(const struct tg_settings *settings, bool as_json)
     bool broken = false;
     signal(SIGCHLD, SIG_DFL);
     for (size_t i = 0; i < TG_COUNT(checks); i++) {
-        struct tg_diagnosis diagnosis = run_apart(checks[i].check, settings);
-        broken |= diagnosis.health == TG_BROKEN;
+        struct tg_checkup checkup = run_apart(checks[i].check, settings);
+        broken |= checkup.health == TG_BROKEN;
         if (as_json)
-            write_diagnosis(&json, checks[i].name, &diagnosis);
+            write_checkup(&json, checks[i].name, &checkup);
         else
-            print_diagnosis(checks[i].name, &diagnosis);
+            print_checkup(checks[i].name, &checkup);
     }
     if (as_json)
         tg_output_text(json.output, "}\n");

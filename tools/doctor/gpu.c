@@ -30,43 +30,43 @@ static const char *path_of(void *library)
     return dlinfo(library, RTLD_DI_LINKMAP, (void *)&object) == 0 ? object->l_name : "";
 }
 
-struct tg_diagnosis tg_check_nvtx(const struct tg_settings *settings)
+struct tg_checkup tg_check_nvtx(const struct tg_settings *settings)
 {
     (void)settings;
     const char *tool = taken_by_other_tool("NVTX_INJECTION64_PATH");
     if (!strstr(TG_SOURCES, "nvtx"))
-        return tg_diagnose(TG_LIMITED, rebuild, "this tracegather was built without NVTX's headers");
+        return tg_checkup_of(TG_LIMITED, rebuild, "this tracegather was built without NVTX's headers");
     if (tool)
-        return tg_diagnose(TG_LIMITED, "unset NVTX_INJECTION64_PATH", "ranges go to %s", tool);
+        return tg_checkup_of(TG_LIMITED, "unset NVTX_INJECTION64_PATH", "ranges go to %s", tool);
     if (getenv("NVTX_DISABLE"))
-        return tg_diagnose(TG_LIMITED, "unset NVTX_DISABLE", "Python's nvtx package is switched off");
-    return tg_diagnose(TG_WORKS, NULL, "ranges and marks of NVTX v3");
+        return tg_checkup_of(TG_LIMITED, "unset NVTX_DISABLE", "Python's nvtx package is switched off");
+    return tg_checkup_of(TG_WORKS, NULL, "ranges and marks of NVTX v3");
 }
 
-static struct tg_diagnosis open_driver(int *version)
+static struct tg_checkup open_driver(int *version)
 {
     unsetenv("CUDA_INJECTION64_PATH");
     void *driver = dlopen(TG_DRIVER_LIBRARY, RTLD_LAZY);
     if (!driver)
-        return tg_diagnose(TG_LIMITED, "run this on a GPU node, or in a container that is given the GPUs",
-                           "no " TG_DRIVER_LIBRARY ": this machine traces no GPU work");
+        return tg_checkup_of(TG_LIMITED, "run this on a GPU node, or in a container that is given the GPUs",
+                             "no " TG_DRIVER_LIBRARY ": this machine traces no GPU work");
     int result = CALL(driver, cuInit, (unsigned), 0), count = 0;
     if (result == STUB_LIBRARY)
-        return tg_diagnose(TG_LIMITED, "take the toolkit's stubs folder out of LD_LIBRARY_PATH",
-                           "%s is a stub, not the driver", path_of(driver));
+        return tg_checkup_of(TG_LIMITED, "take the toolkit's stubs folder out of LD_LIBRARY_PATH",
+                             "%s is a stub, not the driver", path_of(driver));
     char name[128] = "";
     if (result != 0 || CALL(driver, cuDriverGetVersion, (int *), version) != 0 ||
         CALL(driver, cuDeviceGetCount, (int *), &count) != 0 ||
         CALL(driver, cuDeviceGetName, (char *, int, int), name, sizeof name, 0) != 0)
-        return tg_diagnose(TG_LIMITED, "check nvidia-smi and CUDA_VISIBLE_DEVICES",
-                           "the driver finds no usable GPU (error %d)", result);
-    return tg_diagnose(*version < 12000 ? TG_LIMITED : TG_WORKS,
-                       *version < 12000 ? "update the driver to one for CUDA 12 or later" : NULL,
-                       "CUDA %d.%d, with %d GPU%s: %s", *version / 1000, *version % 1000 / 10, count,
-                       count == 1 ? "" : "s", name);
+        return tg_checkup_of(TG_LIMITED, "check nvidia-smi and CUDA_VISIBLE_DEVICES",
+                             "the driver finds no usable GPU (error %d)", result);
+    return tg_checkup_of(*version < 12000 ? TG_LIMITED : TG_WORKS,
+                         *version < 12000 ? "update the driver to one for CUDA 12 or later" : NULL,
+                         "CUDA %d.%d, with %d GPU%s: %s", *version / 1000, *version % 1000 / 10, count,
+                         count == 1 ? "" : "s", name);
 }
 
-struct tg_diagnosis tg_check_driver(const struct tg_settings *settings)
+struct tg_checkup tg_check_driver(const struct tg_settings *settings)
 {
     (void)settings;
     return open_driver(&(int){0});
@@ -76,56 +76,58 @@ static void ignore_callback(void)
 {
 }
 
-struct tg_diagnosis tg_check_cupti(const struct tg_settings *settings)
+struct tg_checkup tg_check_cupti(const struct tg_settings *settings)
 {
     (void)settings;
     const char *tool = taken_by_other_tool("CUDA_INJECTION64_PATH");
     if (!strstr(TG_SOURCES, "cuda"))
-        return tg_diagnose(TG_LIMITED, rebuild, "this tracegather was built without CUPTI's headers");
+        return tg_checkup_of(TG_LIMITED, rebuild, "this tracegather was built without CUPTI's headers");
     if (tool)
-        return tg_diagnose(TG_LIMITED, "unset CUDA_INJECTION64_PATH", "GPU work goes to %s", tool);
+        return tg_checkup_of(TG_LIMITED, "unset CUDA_INJECTION64_PATH", "GPU work goes to %s", tool);
     int driver_version = 0;
     if (open_driver(&driver_version).health != TG_WORKS)
-        return tg_diagnose(TG_LIMITED, NULL, "not tried, since it needs a working driver");
+        return tg_checkup_of(TG_LIMITED, NULL, "not tried, since it needs a working driver");
     void *cupti = tg_open_cupti(driver_version);
     if (!cupti)
-        return tg_diagnose(TG_LIMITED,
-                           "add the toolkit's extras/CUPTI/lib64 to LD_LIBRARY_PATH; PyTorch needs nothing, "
-                           "as it loads its own",
-                           "no libcupti.so.13 or .12 that this driver can use");
+        return tg_checkup_of(
+            TG_LIMITED,
+            "add the toolkit's extras/CUPTI/lib64 to LD_LIBRARY_PATH; PyTorch needs nothing, "
+            "as it loads its own",
+            "no libcupti.so.13 or .12 that this driver can use");
     uint32_t version = 0;
     CALL(cupti, cuptiGetVersion, (uint32_t *), &version);
     int result =
         CALL(cupti, cuptiSubscribe, (void *, void (*)(void), void *), &(void *){0}, ignore_callback, NULL);
     if (result == OTHER_SUBSCRIBER)
-        return tg_diagnose(TG_LIMITED, "run without Nsight, cuda-gdb or compute-sanitizer",
-                           "another profiler is using %s", path_of(cupti));
+        return tg_checkup_of(TG_LIMITED, "run without Nsight, cuda-gdb or compute-sanitizer",
+                             "another profiler is using %s", path_of(cupti));
     if (result != 0)
-        return tg_diagnose(TG_LIMITED, "use the CUPTI of a toolkit that supports this driver and GPU",
-                           "%s refuses to start (error %d)", path_of(cupti), result);
-    return tg_diagnose(TG_WORKS, NULL, "API version %u, from %s", version, path_of(cupti));
+        return tg_checkup_of(TG_LIMITED, "use the CUPTI of a toolkit that supports this driver and GPU",
+                             "%s refuses to start (error %d)", path_of(cupti), result);
+    return tg_checkup_of(TG_WORKS, NULL, "API version %u, from %s", version, path_of(cupti));
 }
 
-struct tg_diagnosis tg_check_nccl(const struct tg_settings *settings)
+struct tg_checkup tg_check_nccl(const struct tg_settings *settings)
 {
     (void)settings;
     const char *disabled = getenv("NCCL_NVTX_DISABLE"), *plugin = taken_by_other_tool("NCCL_PROFILER_PLUGIN");
     if (disabled && *disabled && strcmp(disabled, "0") != 0)
-        return tg_diagnose(TG_LIMITED, "unset NCCL_NVTX_DISABLE",
-                           "NCCL's ranges are off, so only its kernels' names are seen");
+        return tg_checkup_of(TG_LIMITED, "unset NCCL_NVTX_DISABLE",
+                             "NCCL's ranges are off, so only its kernels' names are seen");
     void *nccl = dlopen("libnccl.so.2", RTLD_LAZY);
     int code = 0;
     if (!nccl || CALL(nccl, ncclGetVersion, (int *), &code) != 0)
-        return tg_diagnose(TG_WORKS, NULL,
-                           "none on the library path; a program's own, 2.27 or later, is traced in full");
+        return tg_checkup_of(TG_WORKS, NULL,
+                             "none on the library path; a program's own, 2.27 or later, is traced in full");
     char version[32];
     snprintf(version, sizeof version, "%d.%d.%d", code / 10000, code % 10000 / 100, code % 100);
     if (code < 22700)
-        return tg_diagnose(TG_LIMITED, "update NCCL to 2.27 or later", "%s %s", version,
-                           code < 22500 ? "does not name its communicators"
-                                        : "does not tell the order of a split communicator's members");
+        return tg_checkup_of(TG_LIMITED, "update NCCL to 2.27 or later", "%s %s", version,
+                             code < 22500 ? "does not name its communicators"
+                                          : "does not tell the order of a split communicator's members");
     if (plugin)
-        return tg_diagnose(TG_LIMITED, "unset NCCL_PROFILER_PLUGIN",
-                           "%s, but the order of a split communicator's members goes to %s", version, plugin);
-    return tg_diagnose(TG_WORKS, NULL, "%s, with operations, bytes and members", version);
+        return tg_checkup_of(TG_LIMITED, "unset NCCL_PROFILER_PLUGIN",
+                             "%s, but the order of a split communicator's members goes to %s", version,
+                             plugin);
+    return tg_checkup_of(TG_WORKS, NULL, "%s, with operations, bytes and members", version);
 }

@@ -12,16 +12,16 @@
 #include "core/files.h"
 #include "record/slot.h"
 
-struct tg_diagnosis tg_check_install(const struct tg_settings *settings)
+struct tg_checkup tg_check_install(const struct tg_settings *settings)
 {
     (void)settings;
     static const char *const parts[] = {TG_LIBRARY_FILE, TG_HELPER_PREFIX TG_FILE_AGENT,
                                         TG_HELPER_PREFIX TG_FILE_COURIER};
     for (size_t i = 0; i < TG_COUNT(parts); i++)
         if (access(tg_path_installed(parts[i]).text, i == 0 ? R_OK : X_OK) != 0)
-            return tg_diagnose(TG_BROKEN, "install again, or move bin, lib and libexec together", "%s: %s",
-                               tg_path_installed(parts[i]).text, strerror(errno));
-    return tg_diagnose(TG_WORKS, NULL, "tracegather %s in %s", TG_VERSION, tg_path_installed("").text);
+            return tg_checkup_of(TG_BROKEN, "install again, or move bin, lib and libexec together", "%s: %s",
+                                 tg_path_installed(parts[i]).text, strerror(errno));
+    return tg_checkup_of(TG_WORKS, NULL, "tracegather %s in %s", TG_VERSION, tg_path_installed("").text);
 }
 
 /* Empty if there is no such file. */
@@ -33,7 +33,7 @@ static const char *first_line(FILE *file, char *line, int size)
     return line;
 }
 
-struct tg_diagnosis tg_check_mpi(const struct tg_settings *settings)
+struct tg_checkup tg_check_mpi(const struct tg_settings *settings)
 {
     (void)settings;
     static char library[8192];
@@ -46,21 +46,21 @@ struct tg_diagnosis tg_check_mpi(const struct tg_settings *settings)
     int (*get_version)(char *, int *) = NULL;
     *(void **)&get_version = handle ? dlsym(handle, "MPI_Get_library_version") : NULL;
     if (!get_version || get_version(library, &(int){0}) != 0)
-        return tg_diagnose(TG_LIMITED, "load Open MPI's module, or add its lib folder to LD_LIBRARY_PATH",
-                           "no " TG_MPI_SONAME
-                           ": ranks can meet only in the file system, with unmeasured clocks");
+        return tg_checkup_of(TG_LIMITED, "load Open MPI's module, or add its lib folder to LD_LIBRARY_PATH",
+                             "no " TG_MPI_SONAME
+                             ": ranks can meet only in the file system, with unmeasured clocks");
     library[strcspn(library, ",\n")] = '\0';
     if (!launcher[0])
-        return tg_diagnose(TG_LIMITED, "add Open MPI's bin folder to PATH, or launch with srun --mpi=pmix",
-                           "%s, but no mpirun on PATH", library);
+        return tg_checkup_of(TG_LIMITED, "add Open MPI's bin folder to PATH, or launch with srun --mpi=pmix",
+                             "%s, but no mpirun on PATH", library);
     const char *version = strrchr(library, 'v');
     if (!strstr(launcher, "(Open") || (version && !strstr(launcher, version + 1)))
-        return tg_diagnose(TG_LIMITED, "put the mpirun of this Open MPI first on PATH",
-                           "%s, but mpirun is '%s'", library, launcher);
-    return tg_diagnose(TG_WORKS, NULL, "%s, with its mpirun", library);
+        return tg_checkup_of(TG_LIMITED, "put the mpirun of this Open MPI first on PATH",
+                             "%s, but mpirun is '%s'", library, launcher);
+    return tg_checkup_of(TG_WORKS, NULL, "%s, with its mpirun", library);
 }
 
-struct tg_diagnosis tg_check_clock(const struct tg_settings *settings)
+struct tg_checkup tg_check_clock(const struct tg_settings *settings)
 {
     (void)settings;
     static const char *const slow[] = {"hpet", "acpi_pm", "jiffies", "refined-jiffies", "xen"};
@@ -69,10 +69,10 @@ struct tg_diagnosis tg_check_clock(const struct tg_settings *settings)
                sizeof source);
     for (size_t i = 0; i < TG_COUNT(slow); i++)
         if (strcmp(source, slow[i]) == 0)
-            return tg_diagnose(TG_LIMITED, "boot with clocksource=tsc, if the processor's is stable",
-                               "the source is %s, which makes every event slow or coarse", source);
-    return tg_diagnose(TG_WORKS, NULL, "CLOCK_MONOTONIC, from %s",
-                       source[0] ? source : "a source that /sys does not name");
+            return tg_checkup_of(TG_LIMITED, "boot with clocksource=tsc, if the processor's is stable",
+                                 "the source is %s, which makes every event slow or coarse", source);
+    return tg_checkup_of(TG_WORKS, NULL, "CLOCK_MONOTONIC, from %s",
+                         source[0] ? source : "a source that /sys does not name");
 }
 
 struct storage {
@@ -111,7 +111,7 @@ static struct storage inspect(const char *folder)
 
 #define GIB (1024.0 * 1024 * 1024)
 
-struct tg_diagnosis tg_check_spool(const struct tg_settings *settings)
+struct tg_checkup tg_check_spool(const struct tg_settings *settings)
 {
     static const char fix[] = "name a roomy folder on the node's own disk with --spool-dir";
     const char *temporary = getenv("TMPDIR");
@@ -120,32 +120,32 @@ struct tg_diagnosis tg_check_spool(const struct tg_settings *settings)
                                                    : "/tmp";
     struct storage storage = inspect(folder);
     if (storage.cause || !storage.has_locks)
-        return tg_diagnose(TG_BROKEN, fix, "%s: %s", folder,
-                           storage.cause ? strerror(storage.cause) : "the file system has no locks");
+        return tg_checkup_of(TG_BROKEN, fix, "%s: %s", folder,
+                             storage.cause ? strerror(storage.cause) : "the file system has no locks");
     if (storage.network)
-        return tg_diagnose(TG_LIMITED, fix, "%s is on %s, which can stall the program", folder,
-                           storage.network);
+        return tg_checkup_of(TG_LIMITED, fix, "%s is on %s, which can stall the program", folder,
+                             storage.network);
     if (storage.free_bytes < (double)settings->spool_limit)
-        return tg_diagnose(TG_LIMITED, fix, "%s has %.1f GiB free, less than one process's --spool-limit",
-                           folder, storage.free_bytes / GIB);
-    return tg_diagnose(TG_WORKS, NULL, "%s is local, with %.1f GiB free", folder, storage.free_bytes / GIB);
+        return tg_checkup_of(TG_LIMITED, fix, "%s has %.1f GiB free, less than one process's --spool-limit",
+                             folder, storage.free_bytes / GIB);
+    return tg_checkup_of(TG_WORKS, NULL, "%s is local, with %.1f GiB free", folder, storage.free_bytes / GIB);
 }
 
-struct tg_diagnosis tg_check_output(const struct tg_settings *settings)
+struct tg_checkup tg_check_output(const struct tg_settings *settings)
 {
     static const char fix[] = "name another place with -o";
     struct storage storage = inspect(tg_path_folder(settings->output).text);
     struct stat status;
     if (stat(settings->output, &status) == 0 && !S_ISREG(status.st_mode))
-        return tg_diagnose(TG_BROKEN, fix, "%s exists and is not a regular file", settings->output);
+        return tg_checkup_of(TG_BROKEN, fix, "%s exists and is not a regular file", settings->output);
     if (storage.cause)
-        return tg_diagnose(TG_BROKEN, fix, "%s: %s", storage.folder.text, strerror(storage.cause));
+        return tg_checkup_of(TG_BROKEN, fix, "%s: %s", storage.folder.text, strerror(storage.cause));
     if (!storage.has_locks)
-        return tg_diagnose(TG_LIMITED, "run 'tracegather merge' after the job, or mount it with locks",
-                           "%s has no file locks, so ranks cannot add their last events themselves",
-                           storage.folder.text);
-    return tg_diagnose(storage.free_bytes < GIB ? TG_LIMITED : TG_WORKS,
-                       storage.free_bytes < GIB ? fix : NULL, "%s is %s%s, with %.1f GiB free",
-                       storage.folder.text, storage.network ? "on " : "local to this node",
-                       storage.network ? storage.network : "", storage.free_bytes / GIB);
+        return tg_checkup_of(TG_LIMITED, "run 'tracegather merge' after the job, or mount it with locks",
+                             "%s has no file locks, so ranks cannot add their last events themselves",
+                             storage.folder.text);
+    return tg_checkup_of(storage.free_bytes < GIB ? TG_LIMITED : TG_WORKS,
+                         storage.free_bytes < GIB ? fix : NULL, "%s is %s%s, with %.1f GiB free",
+                         storage.folder.text, storage.network ? "on " : "local to this node",
+                         storage.network ? storage.network : "", storage.free_bytes / GIB);
 }
