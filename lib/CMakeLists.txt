@@ -1,6 +1,6 @@
 # Code that runs inside the traced process: core, record and sources. It needs libc alone.
 add_library(tg_core STATIC
-  core/array.c core/batch.c core/clock.c core/duration.c core/files.c core/launcher.c core/log.c core/map.c
+  core/array.c core/batch.c core/clock.c core/duration.c core/files.c core/launcher.c core/life.c core/log.c core/map.c
   core/model.c core/names.c core/schedule.c core/setting_types.c core/settings.c core/spelling.c
   core/text.c
   core/team.c core/team_work.c core/progress.c core/unfinished.c)
@@ -10,7 +10,7 @@ target_compile_definitions(tg_core PUBLIC
   TG_MPI_SONAME="libmpi.so.40")
 target_link_libraries(tg_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
-add_library(tg_slot STATIC record/board.c record/call_names.c record/helpers.c record/slot.c record/windows.c)
+add_library(tg_slot STATIC record/board.c record/call_names.c record/helper_entry.c record/helpers.c record/injection.c record/slot.c record/windows.c)
 target_link_libraries(tg_slot PUBLIC tg_core)
 
 add_library(tracegather SHARED

@@ -10,7 +10,7 @@
 #include "core/schedule.h"
 #include "core/setting_types.h"
 #include "core/spelling.h"
-#include "store/parts.h"
+#include "store/merge.h"
 
 static const struct {
     struct option option;

@@ -3,7 +3,7 @@
 
 #include "command.h"
 #include "formats/json.h"
-#include "store/parts.h"
+#include "store/merge.h"
 
 static const char help[] =
     "usage: tracegather info TRACE [--json]\n"

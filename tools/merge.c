@@ -12,7 +12,7 @@
 #include "core/progress.h"
 #include "record/helpers.h"
 #include "store/ledger.h"
-#include "store/parts.h"
+#include "store/merge.h"
 
 static const char help[] =
     "usage: [mpirun | srun] tracegather merge TRACE\n"
@@ -112,7 +112,7 @@ int tg_command_merge(int argc, char **argv)
                              .pulse = &pulse};
     struct tg_trace *trace = NULL;
     merge.opened = &trace;
-    if (!tg_parts_merge(arguments.trace, &merge) || !trace)
+    if (!tg_merge_parts(arguments.trace, &merge) || !trace)
         return TG_FAILED;
     tg_progress_end();
     print_outcome(trace, merge.added_events, is_launched);

@@ -220,7 +220,7 @@ void tg_agent_serve(struct tg_slot *slot)
     static struct tg_agent agent;
     served_slot = slot;
     tg_explain_out_of_memory = explain_out_of_memory;
-    if (!tg_agent_open(&agent, slot)) {
+    if (!tg_agent_open(&agent, slot, tg_ledger_open(slot->folder.text))) {
         tg_slot_fail(slot);
         return;
     }

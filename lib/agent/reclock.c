@@ -50,6 +50,7 @@ static bool find_clocks(struct fit *fit)
 {
     struct tg_map by_identity = {0};
     bool any_wanted = false;
+    TG_RESERVE(fit->clocks, 1);
     for (int index = 0; index < fit->trace->world_size; index++) {
         const struct tg_trace_rank *rank = &fit->trace->ranks[index];
         if (!rank->note)

@@ -2,7 +2,7 @@
 #ifndef TG_AGENT_RECLOCK_H
 #define TG_AGENT_RECLOCK_H
 
-#include "store/parts.h"
+#include "store/merge.h"
 
 /* Appends samples that are later than each rank's last, where they narrow its bound. */
 bool tg_bound_clocks(const struct tg_trace *trace, struct tg_clock_notes *samples);

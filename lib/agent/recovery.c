@@ -1,103 +1,18 @@
-/* What an agent keeps on disk against its own death, and how a successor goes on from there. */
+/* How a successor goes on from what a dead agent has left on disk. */
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
 #include "agent/state.h"
-#include "core/clock.h"
 #include "core/log.h"
-#include "record/windows.h"
 #include "store/ledger.h"
 #include "store/parts.h"
 
 enum {
-    PAGE = 4096,
     MOST_UNNOTED_WINDOWS = 1 << 22,
 };
-
-static void save_checkpoint(void *context)
-{
-    struct tg_agent *agent = context;
-    struct tg_bytes *out = tg_checkpoint_begin(&agent->checkpoints);
-    tg_bytes_append(out, &agent->noted, sizeof agent->noted);
-    TG_SAVE_ARRAY(out, agent->traces);
-    for (size_t i = 0; i < agent->traces.count; i++)
-        tg_save_piece(out, agent->traces.items[i].path, strlen(agent->traces.items[i].path) + 1);
-    tg_packer_save(&agent->packer, out);
-    tg_spools_save(&agent->spools, out);
-    tg_checkpoint_write(&agent->checkpoints);
-}
-
-static bool restore_checkpoint(struct tg_agent *agent)
-{
-    struct tg_saved saved;
-    if (!tg_checkpoint_read(&agent->checkpoints, &saved))
-        return false;
-    tg_restore(&saved, &agent->noted, sizeof agent->noted);
-    TG_RESTORE_ARRAY(&saved, agent->traces);
-    for (size_t i = 0; i < agent->traces.count; i++)
-        agent->traces.items[i].path = tg_restore_piece(&saved, 1, &(size_t){0});
-    tg_packer_restore(&agent->packer, &saved);
-    tg_spools_restore(&agent->spools, &saved);
-    return true;
-}
-
-static bool open_with_ledger(struct tg_agent *agent, struct tg_slot *slot, int ledger)
-{
-    *agent = (struct tg_agent){.slot = slot,
-                               .spools = {.packer = &agent->packer},
-                               .noted.window_begin = slot->started,
-                               .ledger = ledger};
-    struct tg_ledger_head head = {.alive_at = slot->started,
-                                  .owner = tg_process_of(slot->owner),
-                                  .rank = slot->launch.rank,
-                                  .started = slot->started,
-                                  .to_wall = tg_clock_to_wall(),
-                                  .job_is_unique = slot->launch.job_is_unique};
-    if (ledger < 0 || !tg_ledger_begin(ledger, head) || !tg_checkpoints_open(&agent->checkpoints, slot))
-        return tg_fail("cannot write in %s: %s", slot->folder.text, strerror(errno));
-    if (!tg_packer_open(&agent->packer, slot))
-        return false;
-    agent->packer.on_shipped = save_checkpoint;
-    agent->packer.context = agent;
-    return true;
-}
-
-bool tg_agent_open(struct tg_agent *agent, struct tg_slot *slot)
-{
-    return open_with_ledger(agent, slot, tg_ledger_open(slot->folder.text));
-}
-
-void tg_agent_mirror_control(struct tg_agent *agent)
-{
-    const struct tg_slot *slot = agent->slot;
-    int file = slot->descriptor[0]
-                   ? open(tg_slot_file(slot, TG_FILE_MIRROR).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
-                   : -1;
-    if (file < 0)
-        return;
-    void *mirror = tg_write_at(file, slot, sizeof *slot, 0)
-                       ? mmap(NULL, sizeof *slot, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                       : MAP_FAILED;
-    agent->mirror = mirror == MAP_FAILED ? NULL : mirror;
-    close(file);
-}
-
-void tg_agent_show_life(struct tg_agent *agent)
-{
-    if (!agent->is_successor)
-        tg_ledger_note_life(agent->ledger, tg_now());
-    const char *control = (const char *)agent->slot;
-    for (size_t offset = 0; agent->mirror && offset < sizeof *agent->slot; offset += PAGE) {
-        size_t size = TG_MIN(PAGE, sizeof *agent->slot - offset);
-        if (memcmp(agent->mirror + offset, control + offset, size) != 0)
-            memcpy(agent->mirror + offset, control + offset, size);
-    }
-}
 
 /* Not tg_windows_stop, which takes a lock that may be from before a reboot, and reads today's clock. */
 static void stop_recording_at(struct tg_slot *slot, int64_t end)
@@ -152,7 +67,7 @@ static bool go_on_from_checkpoint(struct tg_agent *agent, const char *path, uint
     agent->is_successor = agent->packer.is_wary = true;
     if (path && id == slot->trace_id)
         tg_copy_text(slot->settings.output, sizeof slot->settings.output, path);
-    bool restored = restore_checkpoint(agent);
+    bool restored = tg_agent_restore(agent);
     if (restored && agent->packer.progress.outbox_size >= slot->link.outbox_size)
         slot->link.outbox_size = agent->packer.progress.outbox_size;
     if (slot->link.outbox_size == agent->packer.progress.outbox_size) {
@@ -180,7 +95,7 @@ void tg_agent_succeed(struct tg_slot *slot)
 {
     static struct tg_agent agent;
     tg_agent_guard_launcher(slot);
-    if (tg_agent_open(&agent, slot))
+    if (tg_agent_open(&agent, slot, tg_ledger_open(slot->folder.text)))
         go_on_from_checkpoint(&agent, NULL, 0);
 }
 
@@ -241,7 +156,7 @@ bool tg_agent_recover(const char *folder, const char *path, uint64_t id)
                        control.text);
     slot->folder = tg_path_format("%s", folder);
     static struct tg_agent agent;
-    if (!open_with_ledger(&agent, slot, ledger))
+    if (!tg_agent_open(&agent, slot, ledger))
         return false;
     agent.works_for_merge = true;
     return go_on_from_checkpoint(&agent, path, id);

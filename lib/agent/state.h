@@ -40,21 +40,22 @@ struct tg_agent {
 void tg_agent_begin_trace(struct tg_agent *agent);
 void tg_agent_pack(struct tg_agent *agent, bool final);
 
-/* recovery.c */
-bool tg_agent_open(struct tg_agent *agent, struct tg_slot *slot);
+/* state.c. The first takes the result of tg_ledger_open. */
+bool tg_agent_open(struct tg_agent *agent, struct tg_slot *slot, int ledger);
+bool tg_agent_restore(struct tg_agent *agent);
 
 /* Keeps a copy on disk of a control page that would vanish with its owner. */
 void tg_agent_mirror_control(struct tg_agent *agent);
 void tg_agent_show_life(struct tg_agent *agent);
 
-/* ending.c */
+/* guards.c */
 void tg_agent_follow_courier(struct tg_agent *agent);
 
 /* Lets the launcher end even if this process hangs in a file system. */
 void tg_agent_guard_launcher(struct tg_slot *slot);
 
-/* Leaves beside the traces what the gather did not commit, and removes the slot's folder. False if something
- * has to stay there. */
+/* ending.c. Leaves beside the traces what the gather did not commit, and removes the slot's folder. False if
+ * something has to stay there. */
 bool tg_agent_end(struct tg_agent *agent);
 
 #endif

@@ -5,17 +5,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "core/map.h"
 
 struct tg_path tg_path_format(const char *format, ...)
 {
@@ -80,105 +76,6 @@ bool tg_file_size_allowed(uint64_t size)
         return true;
     errno = EFBIG;
     return false;
-}
-
-static void read_start_of(const char *path, char *text, size_t size)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
-    text[length > 0 ? length : 0] = '\0';
-    if (file >= 0)
-        close(file);
-}
-
-struct tg_process tg_process_of(int id)
-{
-    struct tg_process process = {.id = id};
-    char text[1024];
-    read_start_of("/proc/sys/kernel/random/boot_id", text, sizeof text);
-    process.system = tg_hash_bytes(0, text, strlen(text));
-    ssize_t length = readlink("/proc/self/ns/pid", text, sizeof text);
-    process.system = tg_hash_bytes(process.system, text, length > 0 ? (size_t)length : 0);
-    return process;
-}
-
-enum tg_life tg_process_life(struct tg_process process)
-{
-    if (process.system != tg_process_of(0).system)
-        return TG_ELSEWHERE;
-    if (process.id <= 0 || (kill((pid_t)process.id, 0) != 0 && errno == ESRCH))
-        return TG_DEAD;
-    return tg_is_zombie((int)process.id) ? TG_DEAD : TG_ALIVE;
-}
-
-bool tg_is_zombie(int process)
-{
-    char text[4096];
-    read_start_of(tg_path_format("/proc/%d/status", process).text, text, sizeof text);
-    return strstr(text, "\nState:\tZ") && strstr(text, "\nThreads:\t1\n");
-}
-
-/* Where a file system has no locks, this file names the holder. The inode outlasts a rename. */
-static struct tg_path holder_path(const char *path, int file)
-{
-    struct stat status = {0};
-    fstat(file, &status);
-    return tg_path_format("%s/holder-%ju", tg_path_folder(path).text, (uintmax_t)status.st_ino);
-}
-
-static bool has_living_holder(const char *path, int file)
-{
-    struct tg_process holder;
-    int note = open(holder_path(path, file).text, O_RDONLY | O_CLOEXEC);
-    bool named = note >= 0 && tg_read_at(note, &holder, sizeof holder, 0);
-    if (note >= 0)
-        close(note);
-    return named && tg_process_life(holder) == TG_ALIVE;
-}
-
-bool tg_hold_lock(const char *path, int file)
-{
-    return tg_pass_lock(path, file, getpid());
-}
-
-bool tg_pass_lock(const char *path, int file, int process)
-{
-    if (flock(file, LOCK_EX | LOCK_NB) == 0)
-        return true;
-    if (errno == EWOULDBLOCK)
-        return false;
-    struct tg_process holder = tg_process_of(process);
-    int note = open(holder_path(path, file).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    bool named = note >= 0 && tg_write_at(note, &holder, sizeof holder, 0);
-    int cause = errno;
-    if (note >= 0)
-        close(note);
-    errno = cause;
-    return named;
-}
-
-int tg_create_locked(const char *path)
-{
-    int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    /* Waits, since somebody may be asking whether it is locked. */
-    if (file >= 0 && flock(file, LOCK_EX) != 0 && !tg_hold_lock(path, file)) {
-        int cause = errno;
-        close(file);
-        errno = cause;
-        return -1;
-    }
-    return file;
-}
-
-bool tg_is_locked(const char *path)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return errno != ENOENT; /* out of descriptors is no proof of death */
-    bool locked =
-        flock(file, LOCK_SH | LOCK_NB) != 0 && (errno == EWOULDBLOCK || has_living_holder(path, file));
-    close(file);
-    return locked;
 }
 
 int tg_open_own_folder(const char *path, unsigned owner)

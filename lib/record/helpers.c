@@ -1,23 +1,16 @@
 #include "record/helpers.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/log.h"
 #include "record/windows.h"
-
-enum {
-    LOCK_DESCRIPTOR = 3, /* in a helper: the locked file that shows it is alive */
-    HELPER_NICENESS = 10,
-};
 
 /* Returns an errno value. With a lock the helper forks and its first process ends at once, so that the
  * program never has a child it did not start. Without one, this waits for the helper's end. */
@@ -26,7 +19,7 @@ static int run_helper(const struct tg_slot *slot, const char *program, const cha
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     if (lock >= 0)
-        posix_spawn_file_actions_adddup2(&actions, lock, LOCK_DESCRIPTOR);
+        posix_spawn_file_actions_adddup2(&actions, lock, TG_LOCK_DESCRIPTOR);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 
@@ -62,26 +55,6 @@ static void start_helper(struct tg_slot *slot, const char *name, const char *tas
         close(lock);
     if (cause && tg_slot_fail(slot))
         tg_log("cannot start %s: %s; this rank is not traced", program.text, strerror(cause));
-}
-
-bool tg_export_injection(const char *library)
-{
-    static const char *const variables[] = {"NVTX_INJECTION64_PATH", "CUDA_INJECTION64_PATH"};
-    bool all_ours = true;
-    for (size_t i = 0; i < TG_COUNT(variables); i++) {
-        const char *tool = getenv(variables[i]);
-        if (!tool || !*tool || strstr(tool, "libtracegather"))
-            setenv(variables[i], library, 1);
-        else
-            all_ours = false;
-    }
-    return all_ours;
-}
-
-void tg_export_nccl_plugin(const struct tg_settings *settings, const char *library)
-{
-    if (settings->sources & TG_SOURCE_NCCL)
-        setenv("NCCL_PROFILER_PLUGIN", library, 0);
 }
 
 bool tg_can_gather(const struct tg_slot *slot)
@@ -169,6 +142,10 @@ static void replace_agent(struct tg_slot *slot)
     struct tg_path lock = tg_slot_file(slot, TG_FILE_AGENT);
     if (tg_is_locked(lock.text) || unlink(lock.text) != 0)
         return;
+    if (slot->failed && slot->link.outbox_size == 0) {
+        tg_remove_folder(slot->folder.text);
+        return;
+    }
     start_helper(slot, TG_FILE_AGENT, TG_TASK_RECOVER);
     await_agent(slot);
 }
@@ -207,62 +184,4 @@ void tg_helpers_finish(struct tg_slot *slot, bool succeeded)
         replace_agent(slot);
     if (succeeded && had_courier && !slot->link.courier_left && slot->link.host != TG_HOST_PROGRAM)
         run_helper(slot, helper_path(TG_FILE_COURIER).text, TG_TASK_SIGN_OFF, -1);
-}
-
-/* Standard error stays: it carries messages, and mpirun waits for its end. */
-static void close_inherited_descriptors(void)
-{
-    DIR *descriptors = opendir("/proc/self/fd");
-    for (struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
-        int64_t number;
-        if (tg_parse_number(entry->d_name, INT_MAX, &number) && number > LOCK_DESCRIPTOR &&
-            number != dirfd(descriptors))
-            close((int)number);
-    }
-    if (descriptors)
-        closedir(descriptors);
-}
-
-static void give_way_to_the_job(const struct tg_slot *slot)
-{
-    /* The rank may be bound to one core. Its launcher may use all that the job has. */
-    sched_setaffinity(0, sizeof slot->launcher_cpus, &slot->launcher_cpus);
-    /* Batch tasks do not preempt when they wake. */
-    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    if (getpriority(PRIO_PROCESS, 0) < HELPER_NICENESS)
-        setpriority(PRIO_PROCESS, 0, HELPER_NICENESS);
-    /* Where the kernel shares time between sessions, a process's own niceness counts only within one. */
-    FILE *group = fopen("/proc/self/autogroup", "we");
-    if (group) {
-        fprintf(group, "%d", HELPER_NICENESS);
-        fclose(group);
-    }
-}
-
-struct tg_slot *tg_helper_enter(int argc, char **argv, const char *name)
-{
-    struct tg_slot *slot = argc >= 2 ? tg_slot_open(argv[1]) : NULL;
-    if (!slot) {
-        tg_log("%s is started by 'tracegather run', not by hand", argv[0]);
-        exit(TG_BAD_USAGE);
-    }
-    if (slot->launch.world_size > 1)
-        tg_log_set_rank(slot->launch.rank);
-    if (!slot->folder.text[0])
-        return slot;
-    pid_t child = fork();
-    if (child > 0)
-        tg_pass_lock(tg_slot_file(slot, name).text, LOCK_DESCRIPTOR, child);
-    if (child != 0)
-        _exit(child < 0);
-    setsid();
-    close_inherited_descriptors();
-    give_way_to_the_job(slot);
-    return slot;
-}
-
-/* A zombie's parent may put off reaping it until standard error closes, which waits for us. */
-bool tg_owner_is_alive(const struct tg_slot *slot)
-{
-    return slot->owner == 0 || ((kill(slot->owner, 0) == 0 || errno != ESRCH) && !tg_is_zombie(slot->owner));
 }

@@ -5,6 +5,9 @@
 
 #include "record/slot.h"
 
+/* In a helper: the locked file that shows it is alive. */
+#define TG_LOCK_DESCRIPTOR 3
+
 /* A helper's second argument, if it has one. */
 #define TG_TASK_RECOVER "recover"   /* finish what a dead agent began */
 #define TG_TASK_SIGN_OFF "sign-off" /* tell the launcher, for a dead courier, that the rank has left MPI */

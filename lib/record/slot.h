@@ -9,6 +9,7 @@
 
 #include "core/files.h"
 #include "core/launcher.h"
+#include "core/life.h"
 #include "core/notes.h"
 #include "core/settings.h"
 #include "record/board.h"

@@ -3,7 +3,7 @@
 #ifndef TG_STORE_LEDGER_H
 #define TG_STORE_LEDGER_H
 
-#include "core/launcher.h"
+#include "core/life.h"
 #include "store/trace.h"
 
 /* A line of a trace's settings: where rank 0's spool folder was. */

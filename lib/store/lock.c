@@ -14,6 +14,7 @@
 
 #include "core/array.h"
 #include "core/files.h"
+#include "core/life.h"
 
 enum role {
     JOB,

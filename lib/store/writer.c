@@ -1,18 +1,16 @@
 #include "store/writer.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/launcher.h"
 #include "core/log.h"
 #include "store/file.h"
 #include "store/lock.h"
+#include "store/publish.h"
 
 struct tg_writer {
     struct tg_file file;
@@ -27,66 +25,6 @@ struct tg_writer {
     struct tg_batch_row row; /* of the packet being appended */
     bool uncommitted, broken;
 };
-
-static void move_parts(const char *from, const char *to, const char *except)
-{
-    struct tg_path folder_path = tg_path_folder(from);
-    struct tg_path prefix = tg_path_format("%s" TG_PARTS_INFIX, basename(from));
-    DIR *folder = opendir(folder_path.text);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (strncmp(entry->d_name, prefix.text, strlen(prefix.text)) != 0 ||
-            strcmp(entry->d_name, except) == 0)
-            continue;
-        const char *suffix = entry->d_name + strlen(basename(from));
-        rename(tg_path_format("%s%s", from, suffix).text, tg_path_format("%s%s", to, suffix).text);
-    }
-    if (folder)
-        closedir(folder);
-}
-
-static void report_move(const char *path, const char *moved_to)
-{
-    if (tg_job_is_writing(moved_to))
-        tg_log("another job is writing %s; its trace is now %s", basename(path), moved_to);
-    else
-        tg_log("the earlier %s is now %s", basename(path), moved_to);
-}
-
-/* Gives the new file its name, which no file of another job may lose without getting a new one. */
-static bool publish(const char *unready, const char *path, uint64_t job, bool keep_parts)
-{
-    for (struct tg_path moved_to; tg_move_aside(path, &moved_to) || errno == ENOENT;) {
-        if (moved_to.text[0] && access(moved_to.text, F_OK) == 0) {
-            struct tg_path ours = tg_parts_folder(path, job);
-            move_parts(path, moved_to.text, keep_parts ? basename(ours.text) : "");
-            report_move(path, moved_to.text);
-        }
-        if (renameat2(AT_FDCWD, unready, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
-            return true;
-        /* Network file systems lack that call. */
-        int claim = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (claim >= 0)
-            return close(claim) == 0 && rename(unready, path) == 0;
-        if (errno != EEXIST)
-            break;
-    }
-    return false;
-}
-
-static int create_unready(const char *path, const char *unready)
-{
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        tg_log("cannot write %s: it exists and is not a regular file", path);
-        return -1;
-    }
-    int file = -1;
-    if (tg_make_folders(tg_path_folder(path).text) && (unlink(unready) == 0 || errno == ENOENT))
-        file = open(unready, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file < 0)
-        tg_log("cannot write %s: %s", path, strerror(errno));
-    return file;
-}
 
 static void release(struct tg_writer *writer)
 {
@@ -107,13 +45,13 @@ struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_heade
     writer->job = header->job;
     writer->world_size = header->world_size;
     writer->next_number = tg_allocate((size_t)header->world_size, sizeof *writer->next_number);
-    writer->descriptor = create_unready(path, unready.text);
+    writer->descriptor = tg_create_unready(path, unready.text);
     /* An empty first commit, so that a file with none is known to be damaged. */
     writer->uncommitted = true;
     if (writer->descriptor >= 0 && tg_file_create(&writer->file, unready.text, path, header) &&
         tg_writer_commit(writer)) {
         writer->lock = tg_lock_for_job(unready.text);
-        if (publish(unready.text, path, header->job, keep_parts))
+        if (tg_publish(unready.text, path, header->job, keep_parts))
             return writer;
         tg_log("cannot write %s: %s", path, strerror(errno));
     }

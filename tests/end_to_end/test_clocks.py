@@ -75,3 +75,19 @@ def test_the_collectives_of_a_job_that_died_bound_its_clocks(job):
     before = job.trace.read_bytes()
     job.tool("merge trace.h5")
     assert job.trace.read_bytes() == before
+
+
+def test_collectives_bound_clocks_that_were_never_measured(job):
+    """As under torchrun, but for the library: the samples are taken out of an MPI job's trace."""
+    list(clock_truth.run(job, 4, "program", "script-mpi", drift=False, sharing=2))
+    with h5py.File(job.trace, "r+") as trace:
+        last = trace["commits"][-1]
+        last["clocks"] = 0
+        trace["commits"][-1] = last
+    assert [clock["error_ns"] for clock in job.info()["clocks"]] == [0, 0, None, None]
+    job.tool("merge trace.h5")
+    check_bounds(job, list(clock_truth.probes_of(job, sharing=2)), 4)
+    info = job.info()
+    for clock in info["clocks"][2:]:
+        assert abs(clock["offset_ns"] - 5 * 10**9) <= clock["error_ns"] > 0
+    assert (info["complete"], info["drops"]) == (True, []) and job.stragglers()["verdict"] != "unknown"

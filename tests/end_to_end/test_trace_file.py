@@ -152,3 +152,18 @@ def test_wrong_values_in_a_trace_never_crash_a_reader(recorded):
             recorded.tool(command.format("trace.h5"), status=None).returncode for command in COMMANDS[1:4]
         )
     assert set(statuses) == {0, 1}
+
+
+def test_wrong_bytes_in_a_trace_never_crash_a_reader(recorded):
+    generator, original = random.Random(7), recorded.trace.read_bytes()
+    used = [index for index, byte in enumerate(original) if byte]
+    statuses = Counter()
+    for turn in range(20):
+        data = bytearray(original)
+        for index in generator.choices(used, k=generator.choice([1, 3, 20])):
+            data[index] = generator.randrange(256)
+        recorded.trace.write_bytes(data)
+        result = recorded.tool(COMMANDS[turn % len(COMMANDS)].format("trace.h5"), status=None)
+        assert result.returncode == 0 or "trace.h5" in result.stderr
+        statuses[result.returncode] += 1
+    assert set(statuses) == {0, 1}

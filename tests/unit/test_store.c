@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/log.h"
 #include "support.h"
 
 struct seen {
@@ -115,6 +116,47 @@ static void no_damage_to_a_packet_goes_unnoticed(void **state)
     free(copy.items);
 }
 
+static bool count_event(void *count, const struct tg_item *item)
+{
+    *(size_t *)count += strlen(item->name) > 0;
+    return true;
+}
+
+/* With its checksum made right again, the damage reaches the packet's parser, the writer and the reader. */
+static void no_packet_crashes_the_writer_or_the_reader(void **state)
+{
+    (void)state;
+    size_t refused = 0, unreadable = 0, events = 0;
+    tg_log_mute(true);
+    for (int turn = 0; turn < 400; turn++) {
+        struct tg_batch batch = {0};
+        struct tg_bytes packet = {0};
+        for (int i = 1; i < 20; i++)
+            add_numbered_event(&batch, i, INT64_C(1000) * i);
+        encode(&packet, 0, &batch);
+        int64_t last = (int64_t)(turn % 2 ? packet.count : sizeof(struct tg_packet_header)) - 1;
+        for (int64_t changes = random_between(1, 3); changes > 0; changes--)
+            packet.items[random_between(offsetof(struct tg_packet_header, row), last)] =
+                (char)random_between(0, 255);
+        tg_packet_address(&packet, 9, ((struct tg_packet_header *)packet.items)->row);
+
+        struct tg_path path = temporary_path();
+        struct tg_writer *writer = tg_writer_create(path.text, &header, true);
+        bool added =
+            tg_packet_walk(&packet, &(struct tg_packet_visitor){0}) && tg_writer_append(writer, &packet);
+        assert_true(tg_writer_close(writer));
+        struct tg_trace *trace = tg_trace_open(path.text);
+        refused += !added;
+        unreadable += !trace || !tg_for_each_event(trace, &(struct tg_selection){0}, 0, count_event, &events);
+        if (trace)
+            tg_trace_close(trace);
+        unlink(path.text);
+        free(packet.items);
+    }
+    tg_log_mute(false);
+    assert_true(refused > 20 && unreadable > 20 && events > 20);
+}
+
 static void a_gap_in_the_packets_is_refused(void **state)
 {
     (void)state;
@@ -176,6 +218,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_come_back_whole_and_in_order),
         cmocka_unit_test(no_damage_to_a_packet_goes_unnoticed),
+        cmocka_unit_test(no_packet_crashes_the_writer_or_the_reader),
         cmocka_unit_test(a_gap_in_the_packets_is_refused),
         cmocka_unit_test(clock_bound_holds),
         cmocka_unit_test(clock_is_interpolated_exactly),

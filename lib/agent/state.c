@@ -1,0 +1,89 @@
+/* Sets an agent up, and keeps on disk what a successor would need. */
+#include "agent/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/log.h"
+#include "store/ledger.h"
+
+#define PAGE 4096
+
+static void save_checkpoint(void *context)
+{
+    struct tg_agent *agent = context;
+    struct tg_bytes *out = tg_checkpoint_begin(&agent->checkpoints);
+    tg_bytes_append(out, &agent->noted, sizeof agent->noted);
+    TG_SAVE_ARRAY(out, agent->traces);
+    for (size_t i = 0; i < agent->traces.count; i++)
+        tg_save_piece(out, agent->traces.items[i].path, strlen(agent->traces.items[i].path) + 1);
+    tg_packer_save(&agent->packer, out);
+    tg_spools_save(&agent->spools, out);
+    tg_checkpoint_write(&agent->checkpoints);
+}
+
+bool tg_agent_restore(struct tg_agent *agent)
+{
+    struct tg_saved saved;
+    if (!tg_checkpoint_read(&agent->checkpoints, &saved))
+        return false;
+    tg_restore(&saved, &agent->noted, sizeof agent->noted);
+    TG_RESTORE_ARRAY(&saved, agent->traces);
+    for (size_t i = 0; i < agent->traces.count; i++)
+        agent->traces.items[i].path = tg_restore_piece(&saved, 1, &(size_t){0});
+    tg_packer_restore(&agent->packer, &saved);
+    tg_spools_restore(&agent->spools, &saved);
+    return true;
+}
+
+bool tg_agent_open(struct tg_agent *agent, struct tg_slot *slot, int ledger)
+{
+    *agent = (struct tg_agent){.slot = slot,
+                               .spools = {.packer = &agent->packer},
+                               .noted.window_begin = slot->started,
+                               .ledger = ledger};
+    struct tg_ledger_head head = {.alive_at = slot->started,
+                                  .owner = tg_process_of(slot->owner),
+                                  .rank = slot->launch.rank,
+                                  .started = slot->started,
+                                  .to_wall = tg_clock_to_wall(),
+                                  .job_is_unique = slot->launch.job_is_unique};
+    if (ledger < 0 || !tg_ledger_begin(ledger, head) || !tg_checkpoints_open(&agent->checkpoints, slot))
+        return tg_fail("cannot write in %s: %s", slot->folder.text, strerror(errno));
+    if (!tg_packer_open(&agent->packer, slot))
+        return false;
+    agent->packer.on_shipped = save_checkpoint;
+    agent->packer.context = agent;
+    return true;
+}
+
+void tg_agent_mirror_control(struct tg_agent *agent)
+{
+    const struct tg_slot *slot = agent->slot;
+    int file = slot->descriptor[0]
+                   ? open(tg_slot_file(slot, TG_FILE_MIRROR).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
+                   : -1;
+    if (file < 0)
+        return;
+    void *mirror = tg_write_at(file, slot, sizeof *slot, 0)
+                       ? mmap(NULL, sizeof *slot, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                       : MAP_FAILED;
+    agent->mirror = mirror == MAP_FAILED ? NULL : mirror;
+    close(file);
+}
+
+void tg_agent_show_life(struct tg_agent *agent)
+{
+    if (!agent->is_successor)
+        tg_ledger_note_life(agent->ledger, tg_now());
+    const char *control = (const char *)agent->slot;
+    for (size_t offset = 0; agent->mirror && offset < sizeof *agent->slot; offset += PAGE) {
+        size_t size = TG_MIN(PAGE, sizeof *agent->slot - offset);
+        if (memcmp(agent->mirror + offset, control + offset, size) != 0)
+            memcpy(agent->mirror + offset, control + offset, size);
+    }
+}

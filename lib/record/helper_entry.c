@@ -1,0 +1,69 @@
+/* A helper's own side: how it leaves the job's session, and learns of its rank's end. */
+#include <dirent.h>
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "record/helpers.h"
+
+#define HELPER_NICENESS 10
+
+/* Standard error stays: it carries messages, and mpirun waits for its end. */
+static void close_inherited_descriptors(void)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    for (struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+        int64_t number;
+        if (tg_parse_number(entry->d_name, INT_MAX, &number) && number > TG_LOCK_DESCRIPTOR &&
+            number != dirfd(descriptors))
+            close((int)number);
+    }
+    if (descriptors)
+        closedir(descriptors);
+}
+
+static void give_way_to_the_job(const struct tg_slot *slot)
+{
+    /* The rank may be bound to one core. Its launcher may use all that the job has. */
+    sched_setaffinity(0, sizeof slot->launcher_cpus, &slot->launcher_cpus);
+    /* Batch tasks do not preempt when they wake. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    if (getpriority(PRIO_PROCESS, 0) < HELPER_NICENESS)
+        setpriority(PRIO_PROCESS, 0, HELPER_NICENESS);
+    /* Where the kernel shares time between sessions, a process's own niceness counts only within one. */
+    FILE *group = fopen("/proc/self/autogroup", "we");
+    if (group) {
+        fprintf(group, "%d", HELPER_NICENESS);
+        fclose(group);
+    }
+}
+
+struct tg_slot *tg_helper_enter(int argc, char **argv, const char *name)
+{
+    struct tg_slot *slot = argc >= 2 ? tg_slot_open(argv[1]) : NULL;
+    if (!slot) {
+        tg_log("%s is started by 'tracegather run', not by hand", argv[0]);
+        exit(TG_BAD_USAGE);
+    }
+    if (slot->launch.world_size > 1)
+        tg_log_set_rank(slot->launch.rank);
+    if (!slot->folder.text[0])
+        return slot;
+    pid_t child = fork();
+    if (child > 0)
+        tg_pass_lock(tg_slot_file(slot, name).text, TG_LOCK_DESCRIPTOR, child);
+    if (child != 0)
+        _exit(child < 0);
+    setsid();
+    close_inherited_descriptors();
+    give_way_to_the_job(slot);
+    return slot;
+}
+
+/* A zombie's parent may put off reaping it until standard error closes, which waits for us. */
+bool tg_owner_is_alive(const struct tg_slot *slot)
+{
+    return slot->owner == 0 || ((kill(slot->owner, 0) == 0 || errno != ESRCH) && !tg_is_zombie(slot->owner));
+}
