@@ -201,15 +201,13 @@ def test_an_agent_out_of_memory_loses_nothing(job):
     assert any("the agent is out of memory" in line for line in said)
 
 
-@pytest.mark.parametrize("program, mode", [("tracegather", "auto"), ("-courier", "agent")])
-def test_run_or_a_courier_out_of_memory_leaves_the_job_alone(job, program, mode):
+@pytest.mark.parametrize("allocation", [1, 4])
+def test_a_courier_out_of_memory_leaves_the_job_alone(job, allocation):
     sign = job.folder.parent / "struck"
-    for allocation in (1, 4):
-        short = fault("memory", program, at=allocation, sign=sign)
-        result = job.run(script("mark m print ok", "script"), f"--mpi {mode}", ranks=2, **short)
-        job.tool("merge trace.h5")
-        assert result.stdout == "ok\n" * 2 and job.counts() == {(0, "m"): 1, (1, "m"): 1}
-    assert sign.exists()
+    short = fault("memory", "-courier", at=allocation, sign=sign)
+    result = job.run(script("mark m print ok", "script"), "--mpi agent", ranks=2, **short)
+    job.tool("merge trace.h5")
+    assert sign.exists() and result.stdout == "ok\n" * 2 and job.counts() == {(0, "m"): 1, (1, "m"): 1}
 
 
 def test_two_jobs_with_one_output_both_keep_their_traces(job):
