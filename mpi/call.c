@@ -20,34 +20,34 @@ void tg_calls_follow(bool follow)
     tg_calls.following = follow;
 }
 
-static void free_operations(struct tg_call *call)
+static void free_operations(struct tg_call_event *event)
 {
-    if (!TG_LIKELY(call->operations == call->few))
-        free(call->operations);
+    if (!TG_LIKELY(event->operations == event->few))
+        free(event->operations);
 }
 
-bool tg_call_enlarge(struct tg_call *call)
+bool tg_call_enlarge(struct tg_call_event *event)
 {
-    struct tg_spooled_operation *larger = reallocarray(NULL, 4 * (size_t)call->capacity, sizeof *larger);
+    struct tg_spooled_operation *larger = reallocarray(NULL, 4 * (size_t)event->capacity, sizeof *larger);
     if (larger)
-        memcpy(larger, call->operations, call->capacity * sizeof *larger);
-    free_operations(call);
-    if (!larger) {
+        memcpy(larger, event->operations, event->capacity * sizeof *larger);
+    free_operations(event);
+    if (!larger)
         tg_record_dropped(TG_DROP_MEMORY, 1);
-        call->position = 0;
-    }
-    call->operations = larger;
-    call->capacity *= 4;
+    event->operations = larger;
+    event->capacity *= 4;
     return larger != NULL;
 }
 
-static bool has_short_form(const struct tg_call *call)
+static bool has_short_form(const struct tg_call_event *event)
 {
-    uint64_t wide = call->operation_count > UINT8_MAX ? UINT64_MAX : 0, others = 0;
-    for (uint32_t i = 0; i < call->operation_count; i++) {
-        const struct tg_operation *operation = &call->operations[i].operation;
-        wide |= (uint64_t)(operation->bytes | (operation->sequence + 1) | operation->request);
-        others |= call->operations[i].communicator ^ call->operations[0].communicator;
+    uint64_t wide = event->operation_count > UINT8_MAX ? UINT64_MAX : (uint64_t)(event->end - event->start),
+             others = 0;
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        const struct tg_operation *operation = &event->operations[i].operation;
+        wide |= (uint64_t)(operation->bytes | (operation->sequence + 1) | operation->request) |
+                (uint64_t)(operation->peer + 1) << 8;
+        others |= event->operations[i].communicator ^ event->operations[0].communicator;
     }
     return wide <= UINT32_MAX && !others;
 }
@@ -63,46 +63,48 @@ static bool declare_communicator(struct tg_thread *thread, const struct tg_spool
 }
 
 /* False if the call needs the long form. */
-static bool record_short(struct tg_thread *thread, const struct tg_call *call)
+static bool record_short(struct tg_thread *thread, const struct tg_call_event *event, uint8_t name,
+                         uint8_t flags)
 {
-    uint32_t count = call->operation_count;
-    if (!has_short_form(call) || (count > 0 && call->operations->communicator != thread->communicator &&
-                                  !declare_communicator(thread, call->operations)))
+    uint32_t count = event->operation_count;
+    if (!has_short_form(event) || (count > 0 && event->operations->communicator != thread->communicator &&
+                                   !declare_communicator(thread, event->operations)))
         return false;
-    uint32_t size = (uint32_t)(sizeof(struct tg_short_call) + count * sizeof(struct tg_short_operation));
-    struct tg_short_call *record = tg_thread_reserve_short(thread, call->position, call->start, size);
+    uint32_t size = tg_short_call_size(count);
+    struct tg_short_call *record = tg_thread_reserve_short(thread, event->position, event->start, size);
     if (!record)
         return true;
     *record = (struct tg_short_call){TG_RECORD_CALL,
-                                     call->name,
-                                     call->flags,
+                                     name,
+                                     flags,
                                      (uint8_t)count,
-                                     (uint32_t)(call->start - thread->epoch),
-                                     call->end - call->start};
+                                     (uint32_t)(event->start - thread->epoch),
+                                     (uint32_t)(event->end - event->start)};
     for (uint32_t i = 0; i < count; i++) {
-        const struct tg_operation *operation = &call->operations[i].operation;
-        record->operations[i] = (struct tg_short_operation){(uint32_t)operation->bytes,
-                                                            (uint32_t)(operation->sequence + 1),
-                                                            (uint32_t)operation->request,
-                                                            operation->peer,
-                                                            operation->tag,
-                                                            operation->kind,
-                                                            operation->phase};
+        const struct tg_operation *operation = &event->operations[i].operation;
+        record->operations[i] =
+            (struct tg_short_operation){.bytes = (uint32_t)operation->bytes,
+                                        .sequence_plus_one = (uint32_t)(operation->sequence + 1),
+                                        .request = (uint32_t)operation->request,
+                                        .tag = operation->tag,
+                                        .peer_plus_one = (uint32_t)(operation->peer + 1),
+                                        .kind = operation->kind,
+                                        .phase = operation->phase};
     }
     tg_spool_commit(&thread->writer, size);
     return true;
 }
 
-void tg_call_record(struct tg_call *call)
+void tg_call_record(struct tg_call_event *event, uint8_t name, uint8_t flags)
 {
-    if (!TG_LIKELY(record_short(tg_thread, call)))
-        tg_record_event(call->position, &(struct tg_new_event){.kind = TG_MPI_CALL,
-                                                               .flags = call->flags,
-                                                               .label = {tg_call_name(call->name)},
-                                                               .start = call->start,
-                                                               .end = call->end,
-                                                               .operations = call->operations,
-                                                               .operation_count = call->operation_count});
-    free_operations(call);
-    tg_hosting_take_turn(call->end);
+    if (!TG_LIKELY(record_short(tg_thread, event, name, flags)))
+        tg_record_event(event->position, &(struct tg_new_event){.kind = TG_MPI_CALL,
+                                                                .flags = flags,
+                                                                .label = {tg_call_name(name)},
+                                                                .start = event->start,
+                                                                .end = event->end,
+                                                                .operations = event->operations,
+                                                                .operation_count = event->operation_count});
+    free_operations(event);
+    tg_hosting_take_turn(event->end);
 }

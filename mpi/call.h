@@ -1,11 +1,13 @@
 /* One wrapped MPI call, from entry to its event:
  *
- *     TG_BEGIN_CALL(call, MPI_Send);
- *     ... show what it waits for (waits.h) ...
- *     int result = real(...);
- *     if (tg_call_returned(&call, result))
- *         ... add its operations ...
- *     return tg_call_end(&call);
+ *     TG_WRAPPER(MPI_Send, (parameters), (arguments))
+ *     {
+ *         ... show what it waits for (waits.h) ...
+ *         int result = real(arguments);
+ *         if (tg_call_returned(call, result))
+ *             ... add its operations ...
+ *         return tg_call_end(call);
+ *     }
  *
  * Operations are counted outside windows too, so that their numbers agree between ranks. */
 #ifndef TG_MPI_CALL_H
@@ -15,15 +17,21 @@
 #include "hosting.h"
 #include "record/thread.h"
 
-struct tg_call {
-    struct tg_thread_board *board;
-    uint64_t position; /* 0 if the call is not recorded */
+/* The event of a call in a window. */
+struct tg_call_event {
+    uint64_t position;
     int64_t start, end;
-    int result;
-    uint8_t name, flags;
-    bool followed;
     uint32_t operation_count, capacity;
     struct tg_spooled_operation *operations, few[4];
+};
+
+/* In frequent calls only inline functions get its address, so that it can live in registers. */
+struct tg_call {
+    struct tg_thread_board *board;
+    struct tg_call_event *event; /* NULL if the call is not recorded */
+    int result;
+    uint8_t name, flags;
+    bool followed, locks;
 };
 
 extern struct tg_calls {
@@ -31,108 +39,141 @@ extern struct tg_calls {
     pthread_mutex_t lock;
 } tg_calls;
 
-/* Declares `call`, and `real`: the function that this wrapper hides. */
-#define TG_BEGIN_CALL(call, function) \
-    static void *_Atomic hidden; \
-    if (!TG_LIKELY(hidden)) \
-        hidden = tg_mpi_next(#function); \
-    __typeof__(function) *real = (__typeof__(function) *)hidden; \
-    struct tg_call call; \
-    tg_call_begin(&(call), TG_CALL_##function)
+#define TG_LIST(...) __VA_ARGS__
+
+/* The body has `call`, and `real`: the function that the wrapper hides. It is compiled twice: once for a call
+ * outside any window and with no lock to take, of which little is then left, and once for all others. */
+#define TG_WRAPPER(function, parameters, arguments) \
+    TG_INLINE int body_of_##function(struct tg_call *call, __typeof__(function) *real, TG_LIST parameters); \
+    static void *_Atomic hidden_##function; \
+    __attribute__((noinline)) static int any_##function parameters \
+    { \
+        if (!TG_LIKELY(hidden_##function)) \
+            hidden_##function = tg_mpi_next(#function); \
+        struct tg_call_event event; \
+        struct tg_call call = tg_call_begin(TG_CALL_##function, &event); \
+        return body_of_##function(&call, (__typeof__(function) *)hidden_##function, TG_LIST arguments); \
+    } \
+    TG_EXPORT int function parameters \
+    { \
+        void *real = hidden_##function; \
+        if (!real || !tg_call_is_simple()) \
+            return any_##function arguments; \
+        struct tg_call call = tg_call_enter(TG_CALL_##function, tg_thread->board); \
+        return body_of_##function(&call, (__typeof__(function) *)real, TG_LIST arguments); \
+    } \
+    TG_INLINE int body_of_##function(struct tg_call *call, __typeof__(function) *real, TG_LIST parameters)
 
 /* From MPI_Init to MPI_Finalize. */
 void tg_calls_follow(bool follow);
 
 /* The lock on communicators and requests, which is real only under MPI_THREAD_MULTIPLE. It is held from
  * tg_call_returned to tg_call_end. */
-static inline void tg_calls_lock(void)
+TG_INLINE void tg_calls_lock(const struct tg_call *call)
 {
-    if (tg_calls.threaded)
+    if (call->locks)
         pthread_mutex_lock(&tg_calls.lock);
 }
 
-static inline void tg_calls_unlock(void)
+TG_INLINE void tg_calls_unlock(const struct tg_call *call)
 {
-    if (tg_calls.threaded)
+    if (call->locks)
         pthread_mutex_unlock(&tg_calls.lock);
 }
 
-static inline void tg_call_begin(struct tg_call *call, enum tg_call_name name)
+TG_INLINE bool tg_call_is_simple(void)
 {
-    call->name = name;
-    call->followed = tg_calls.following;
-    call->position = call->flags = 0;
-    call->board = &tg_unread_board;
-    if (!TG_LIKELY(call->followed))
-        return;
+    const struct tg_thread *thread = tg_thread;
+    return tg_calls.following && !tg_calls.threaded && thread && thread->slot == tg_session &&
+           !atomic_load_explicit(&thread->slot->windows.position, memory_order_relaxed);
+}
+
+TG_INLINE struct tg_call tg_call_enter(enum tg_call_name name, struct tg_thread_board *board)
+{
+    board->call = name;
+    board->wait_count = 0;
+    return (struct tg_call){.board = board, .name = name, .followed = true};
+}
+
+TG_INLINE struct tg_call tg_call_begin(enum tg_call_name name, struct tg_call_event *event)
+{
+    if (!TG_LIKELY(tg_calls.following))
+        return (struct tg_call){.board = &tg_unread_board, .name = name};
     struct tg_thread *thread = tg_this_thread();
     uint64_t position = atomic_load_explicit(&tg_session->windows.position, memory_order_relaxed);
-    if (!TG_LIKELY(thread)) {
-        tg_record_dropped(TG_DROP_MEMORY, position != 0);
-        return;
+    struct tg_call call = tg_call_enter(name, thread ? thread->board : &tg_unread_board);
+    call.locks = tg_calls.threaded;
+    if (position && !TG_LIKELY(thread)) {
+        tg_record_dropped(TG_DROP_MEMORY, 1);
+    } else if (position) {
+        call.event = event;
+        event->position = position;
+        event->operation_count = 0;
+        event->capacity = TG_COUNT(event->few);
+        event->operations = event->few;
+        event->start = tg_thread_stamp(thread, position);
     }
-    call->board = thread->board;
-    call->board->call = name;
-    call->board->wait_count = 0;
-    if (!position)
-        return;
-    call->position = position;
-    call->operation_count = 0;
-    call->capacity = TG_COUNT(call->few);
-    call->operations = call->few;
-    call->start = tg_thread_stamp(thread, position);
+    return call;
 }
 
 /* Whether operations should be added: calls are being followed, and this one took effect. */
-static inline bool tg_call_returned(struct tg_call *call, int result)
+TG_INLINE bool tg_call_returned(struct tg_call *call, int result)
 {
-    if (call->position)
-        call->end = tg_stamp();
+    if (call->event)
+        call->event->end = tg_stamp();
     call->result = result;
     if (!TG_LIKELY(call->followed))
         return false;
-    tg_calls_lock();
+    tg_calls_lock(call);
     /* A truncated receive has still taken its message. */
     return TG_LIKELY(result == MPI_SUCCESS) || result == MPI_ERR_TRUNCATE || result == MPI_ERR_IN_STATUS;
 }
 
-/* False, with the event counted as lost, if there is no memory for one more operation. */
-bool tg_call_enlarge(struct tg_call *call);
-
-static inline void tg_call_add(struct tg_call *call, const struct tg_comm *comm,
-                               const struct tg_operation *operation, enum tg_phase phase)
+/* Field by field, for the reason in CMakeLists.txt. */
+TG_INLINE void tg_operation_copy(struct tg_operation *to, const struct tg_operation *from)
 {
-    if (!call->position || (call->operation_count == call->capacity && !tg_call_enlarge(call)))
+    to->bytes = from->bytes;
+    to->sequence = from->sequence;
+    to->request = from->request;
+    to->peer = from->peer;
+    to->tag = from->tag;
+    to->kind = from->kind;
+}
+
+/* False, with the event counted as lost, if there is no memory for one more operation. */
+bool tg_call_enlarge(struct tg_call_event *event);
+
+TG_INLINE void tg_call_add(struct tg_call *call, const struct tg_comm *comm,
+                           const struct tg_operation *operation, enum tg_phase phase)
+{
+    struct tg_call_event *event = call->event;
+    if (event && event->operation_count == event->capacity && !tg_call_enlarge(event))
+        call->event = event = NULL;
+    if (!event)
         return;
-    /* Field by field: wider loads would stall on the stores that have just filled them. */
-    struct tg_spooled_operation *added = &call->operations[call->operation_count++];
-    added->operation = (struct tg_operation){.bytes = operation->bytes,
-                                             .sequence = operation->sequence,
-                                             .request = operation->request,
-                                             .peer = operation->peer,
-                                             .tag = operation->tag,
-                                             .kind = operation->kind,
-                                             .phase = phase};
+    struct tg_spooled_operation *added = &event->operations[event->operation_count++];
+    tg_operation_copy(&added->operation, operation);
+    added->operation.phase = phase;
     added->communicator = comm->id;
     added->members = comm->members;
 }
 
 /* Also gives the gather its turn. */
-void tg_call_record(struct tg_call *call);
+void tg_call_record(struct tg_call_event *event, uint8_t name, uint8_t flags);
 
 /* Records the event, gives the gather a turn, and returns the call's result. */
-static inline int tg_call_end(struct tg_call *call)
+TG_INLINE int tg_call_end(struct tg_call *call)
 {
     if (TG_LIKELY(call->followed)) {
-        tg_calls_unlock();
+        tg_calls_unlock(call);
         struct tg_thread_board *board = call->board;
         bool found_nothing = call->flags & TG_EVENT_EMPTY_POLL;
         board->call = TG_NO_CALL;
         board->polling_call = found_nothing ? call->name : TG_NO_CALL;
         ++*(found_nothing ? &board->polls : &board->moves);
     }
-    if (call->position)
-        tg_call_record(call);
+    if (call->event)
+        tg_call_record(call->event, call->name, call->flags);
     else
         tg_hosting_take_untimed_turn();
     return call->result;

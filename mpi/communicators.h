@@ -4,6 +4,7 @@
 
 #include "core/map.h"
 #include "record/record.h"
+#include "record/stamp.h"
 #include "symbols.h"
 
 enum {
@@ -38,7 +39,7 @@ extern struct tg_recent_comm {
 struct tg_comm *tg_comm_look_up(MPI_Comm handle);
 
 /* NULL unless it is known already. */
-static inline struct tg_comm *tg_comm_find(MPI_Comm handle)
+TG_INLINE struct tg_comm *tg_comm_find(MPI_Comm handle)
 {
     return handle == tg_recent_comm.handle ? tg_recent_comm.comm : tg_comm_look_up(handle);
 }
@@ -48,7 +49,7 @@ static inline struct tg_comm *tg_comm_find(MPI_Comm handle)
 struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *parent);
 
 /* Learns one that no wrapper saw created. NULL for MPI_COMM_NULL, or when memory runs out. */
-static inline struct tg_comm *tg_comm_of(MPI_Comm handle)
+TG_INLINE struct tg_comm *tg_comm_of(MPI_Comm handle)
 {
     struct tg_comm *comm = tg_comm_find(handle);
     return comm ? comm : tg_comm_created(handle, handle, NULL);
@@ -59,14 +60,14 @@ struct tg_comm *tg_comm_detach(MPI_Comm handle);
 void tg_comm_attach(MPI_Comm handle, struct tg_comm *comm);
 void tg_comm_destroy(struct tg_comm *comm);
 
-static inline void tg_comm_release(struct tg_comm *comm)
+TG_INLINE void tg_comm_release(struct tg_comm *comm)
 {
     if (comm && --comm->references == 0)
         tg_comm_destroy(comm);
 }
 
 /* The job's rank for a peer or root argument; TG_NONE for a wildcard, MPI_PROC_NULL or another job's rank. */
-static inline int tg_comm_peer(const struct tg_comm *comm, int rank)
+TG_INLINE int tg_comm_peer(const struct tg_comm *comm, int rank)
 {
     if ((unsigned)rank < (unsigned)comm->peer_count)
         return comm->peers[rank];
@@ -77,8 +78,8 @@ static inline int tg_comm_peer(const struct tg_comm *comm, int rank)
 uint64_t *tg_comm_channel(struct tg_comm *comm, uint64_t key);
 
 /* The number of the channel's next message, which is counted if `consume` is set. */
-static inline int64_t tg_comm_message_number(struct tg_comm *comm, enum tg_operation_kind direction, int peer,
-                                             int tag, bool consume)
+TG_INLINE int64_t tg_comm_message_number(struct tg_comm *comm, enum tg_operation_kind direction, int peer,
+                                         int tag, bool consume)
 {
     uint64_t key = (uint64_t)(uint32_t)peer << 32 | (uint64_t)(uint32_t)tag << 1 | (direction == TG_SEND);
     struct tg_recent_channel *recent =

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "core/model.h"
+#include "record/stamp.h"
 #include "symbols.h"
 
 enum {
@@ -19,19 +20,19 @@ extern struct tg_datatype {
 void tg_datatypes_learn(void);
 
 /* Open MPI's predefined datatypes are objects of 512 bytes, which lie close together. */
-static inline struct tg_datatype *tg_datatype_place(MPI_Datatype type)
+TG_INLINE struct tg_datatype *tg_datatype_place(MPI_Datatype type)
 {
     return &tg_datatypes[(uintptr_t)type / 512 % TG_DATATYPE_PLACES];
 }
 
 /* TG_NONE unless the type is predefined. Safe before the real call has checked its arguments. */
-static inline int64_t tg_known_bytes_of(int count, MPI_Datatype type)
+TG_INLINE int64_t tg_known_bytes_of(int count, MPI_Datatype type)
 {
     const struct tg_datatype *known = tg_datatype_place(type);
     return known->handle == type && count >= 0 ? count * known->size : TG_NONE;
 }
 
-static inline int64_t tg_bytes_of(int count, MPI_Datatype type)
+TG_INLINE int64_t tg_bytes_of(int count, MPI_Datatype type)
 {
     const struct tg_datatype *known = tg_datatype_place(type);
     if (known->handle == type || count <= 0)

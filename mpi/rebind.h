@@ -1,3 +1,4 @@
+/* Brings to our wrappers the calls that the dynamic linker has bound past them. */
 #ifndef TG_MPI_REBIND_H
 #define TG_MPI_REBIND_H
 

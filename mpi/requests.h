@@ -27,8 +27,8 @@ extern struct tg_requests {
 struct tg_request *tg_request_allocate(void);
 
 /* NULL when memory runs out. */
-static inline struct tg_request *tg_request_create(const struct tg_call *call, struct tg_comm *comm,
-                                                   const struct tg_operation *operation)
+TG_INLINE struct tg_request *tg_request_create(const struct tg_call *call, struct tg_comm *comm,
+                                               const struct tg_operation *operation)
 {
     struct tg_request *request = tg_requests.spares;
     if (TG_LIKELY(request))
@@ -36,7 +36,7 @@ static inline struct tg_request *tg_request_create(const struct tg_call *call, s
     else if (!(request = tg_request_allocate()))
         return NULL;
     request->comm = comm;
-    request->operation = *operation;
+    tg_operation_copy(&request->operation, operation);
     request->turn = TG_NONE;
     request->board = comm->board;
     request->call = call->name;
@@ -45,7 +45,7 @@ static inline struct tg_request *tg_request_create(const struct tg_call *call, s
     return request;
 }
 
-static inline void tg_request_destroy(struct tg_request *request)
+TG_INLINE void tg_request_destroy(struct tg_request *request)
 {
     if (!request)
         return;
@@ -54,7 +54,7 @@ static inline void tg_request_destroy(struct tg_request *request)
     tg_requests.spares = request;
 }
 
-static inline struct tg_request **tg_request_bucket(const void *handle)
+TG_INLINE struct tg_request **tg_request_bucket(const void *handle)
 {
     return &tg_requests
                 .buckets[((uintptr_t)handle * 0x9e3779b97f4a7c15U >> 32) & (tg_requests.bucket_count - 1)];
@@ -62,7 +62,7 @@ static inline struct tg_request **tg_request_bucket(const void *handle)
 
 /* A request is taken out before the call that may complete it, since its handle can be reused the moment it
  * has. The handle is an MPI_Request or an MPI_Message. */
-static inline struct tg_request *tg_request_take(const void *handle)
+TG_INLINE struct tg_request *tg_request_take(const void *handle)
 {
     struct tg_request **link = tg_request_bucket(handle);
     while (*link && (*link)->handle != handle)
@@ -73,7 +73,7 @@ static inline struct tg_request *tg_request_take(const void *handle)
     return request;
 }
 
-static inline void tg_request_put(const void *handle, struct tg_request *request)
+TG_INLINE void tg_request_put(const void *handle, struct tg_request *request)
 {
     if (!request)
         return;
@@ -84,8 +84,8 @@ static inline void tg_request_put(const void *handle, struct tg_request *request
 }
 
 /* A side of a message, from the arguments of its call. */
-static inline struct tg_operation tg_message(const struct tg_comm *comm, enum tg_operation_kind direction,
-                                             int rank, int tag, int64_t bytes)
+TG_INLINE struct tg_operation tg_message(const struct tg_comm *comm, enum tg_operation_kind direction,
+                                         int rank, int tag, int64_t bytes)
 {
     return (struct tg_operation){.kind = direction,
                                  .peer = tg_comm_peer(comm, rank),
@@ -94,12 +94,12 @@ static inline struct tg_operation tg_message(const struct tg_comm *comm, enum tg
                                  .sequence = TG_NONE};
 }
 
-static inline struct tg_traffic *tg_traffic_of(int peer)
+TG_INLINE struct tg_traffic *tg_traffic_of(int peer)
 {
     return (unsigned)peer < TG_BOARD_PEERS ? &tg_session->boards.peers[peer] : &tg_requests.of_no_rank;
 }
 
-static inline void tg_operation_number(struct tg_comm *comm, struct tg_operation *operation)
+TG_INLINE void tg_operation_number(struct tg_comm *comm, struct tg_operation *operation)
 {
     operation->request = ++tg_requests.posted;
     if (operation->kind == TG_SEND) {
@@ -113,8 +113,8 @@ static inline void tg_operation_number(struct tg_comm *comm, struct tg_operation
 }
 
 /* A receive is numbered only now, when its sender and tag are known and it can no longer be cancelled. */
-static inline void tg_operation_resolve(struct tg_comm *comm, struct tg_operation *operation,
-                                        const MPI_Status *status, bool consume)
+TG_INLINE void tg_operation_resolve(struct tg_comm *comm, struct tg_operation *operation,
+                                    const MPI_Status *status, bool consume)
 {
     if (status) {
         int sender = tg_comm_peer(comm, status->MPI_SOURCE);
@@ -135,10 +135,10 @@ void tg_request_start(struct tg_call *call, struct tg_request *request);
 bool tg_request_was_cancelled(const struct tg_request *request, const MPI_Status *status);
 
 /* Adds it as completed, with what the status resolves. */
-static inline void tg_request_complete(struct tg_call *call, struct tg_request *request,
-                                       const MPI_Status *status)
+TG_INLINE void tg_request_complete(struct tg_call *call, struct tg_request *request, const MPI_Status *status)
 {
-    struct tg_operation operation = request->operation;
+    struct tg_operation operation;
+    tg_operation_copy(&operation, &request->operation);
     enum tg_phase phase = request->active ? TG_COMPLETES : TG_BLOCKING;
     request->active = false;
     if (operation.kind == TG_RECEIVE) {
@@ -151,8 +151,8 @@ static inline void tg_request_complete(struct tg_call *call, struct tg_request *
 }
 
 /* The two together, for a blocking call. `status` is needed for a receive. */
-static inline void tg_operation_run(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
-                                    const MPI_Status *status)
+TG_INLINE void tg_operation_run(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
+                                const MPI_Status *status)
 {
     tg_operation_number(comm, &operation);
     if (operation.kind == TG_RECEIVE)
@@ -161,8 +161,8 @@ static inline void tg_operation_run(struct tg_call *call, struct tg_comm *comm, 
 }
 
 /* The first of them, for a call that returned a request. A collective's turn is on the thread's board. */
-static inline void tg_operation_post(struct tg_call *call, struct tg_comm *comm,
-                                     struct tg_operation operation, MPI_Request handle)
+TG_INLINE void tg_operation_post(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
+                                 MPI_Request handle)
 {
     tg_operation_number(comm, &operation);
     tg_call_add(call, comm, &operation, TG_POSTS);

@@ -5,7 +5,7 @@
 
 #include "call.h"
 
-static inline void tg_call_await(struct tg_call *call, struct tg_wait wait)
+TG_INLINE void tg_call_await(struct tg_call *call, struct tg_wait wait)
 {
     uint8_t count = call->board->wait_count;
     if (count < TG_BOARD_WAITS) {
@@ -16,8 +16,8 @@ static inline void tg_call_await(struct tg_call *call, struct tg_wait wait)
 
 /* Enters the communicator's next collective in its history. The root and the bytes are TG_NONE unless all
  * members must pass the same. The caller holds the lock of call.h. */
-static inline struct tg_wait tg_enter_collective(const struct tg_call *call, const struct tg_comm *comm,
-                                                 enum tg_operation_kind kind, int root, int64_t bytes)
+TG_INLINE struct tg_wait tg_enter_collective(const struct tg_call *call, const struct tg_comm *comm,
+                                             enum tg_operation_kind kind, int root, int64_t bytes)
 {
     int64_t turn = comm->collectives + comm->children;
     if (comm->board != TG_NO_COMM_BOARD)
@@ -27,30 +27,30 @@ static inline struct tg_wait tg_enter_collective(const struct tg_call *call, con
     return (struct tg_wait){turn, TG_NONE, TG_NONE, comm->board, kind, call->name};
 }
 
-static inline void tg_await_collective(struct tg_call *call, MPI_Comm handle, enum tg_operation_kind kind,
-                                       int root, int64_t bytes)
+TG_INLINE void tg_await_collective(struct tg_call *call, MPI_Comm handle, enum tg_operation_kind kind,
+                                   int root, int64_t bytes)
 {
     if (!TG_LIKELY(call->followed))
         return;
-    tg_calls_lock();
+    tg_calls_lock(call);
     const struct tg_comm *comm = tg_comm_find(handle);
     if (comm)
         tg_call_await(call, tg_enter_collective(call, comm, kind, root, bytes));
-    tg_calls_unlock();
+    tg_calls_unlock(call);
 }
 
-static inline void tg_await_message(struct tg_call *call, MPI_Comm handle, enum tg_operation_kind kind,
-                                    int rank, int tag)
+TG_INLINE void tg_await_message(struct tg_call *call, MPI_Comm handle, enum tg_operation_kind kind, int rank,
+                                int tag)
 {
     if (!TG_LIKELY(call->followed) || rank == MPI_PROC_NULL)
         return;
-    tg_calls_lock();
+    tg_calls_lock(call);
     const struct tg_comm *comm = tg_comm_find(handle);
     if (comm)
         tg_call_await(call,
                       (struct tg_wait){TG_NONE, tg_comm_peer(comm, rank), tag == MPI_ANY_TAG ? TG_NONE : tag,
                                        comm->board, kind, call->name});
-    tg_calls_unlock();
+    tg_calls_unlock(call);
 }
 
 #endif

@@ -3,62 +3,64 @@
 #include "requests.h"
 
 /* Another MPI has another MPI_STATUS_IGNORE, so a call that is not followed keeps its own. */
-#define STATUS_OR_OWN(call, status) ((call).followed && (status) == MPI_STATUS_IGNORE ? &own : (status))
+#define STATUS_OR_OWN(call, status) ((call)->followed && (status) == MPI_STATUS_IGNORE ? &own : (status))
 
-static inline void add_receive(struct tg_call *call, MPI_Comm comm, const MPI_Status *status)
+TG_INLINE void add_receive(struct tg_call *call, MPI_Comm comm, const MPI_Status *status)
 {
     struct tg_comm *known = tg_comm_of(comm);
     if (known && status->MPI_SOURCE != MPI_PROC_NULL)
         tg_operation_run(call, known, tg_message(known, TG_RECEIVE, MPI_ANY_SOURCE, MPI_ANY_TAG, 0), status);
 }
 
-static void add_send(struct tg_call *call, MPI_Comm comm, int rank, int tag, int64_t bytes)
+TG_INLINE void add_send(struct tg_call *call, MPI_Comm comm, int rank, int tag, int64_t bytes)
 {
     struct tg_comm *known = tg_comm_of(comm);
     if (known && rank != MPI_PROC_NULL)
         tg_operation_run(call, known, tg_message(known, TG_SEND, rank, tag, bytes), NULL);
 }
 
-TG_EXPORT int MPI_Recv(void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
-                       MPI_Status *status)
+TG_WRAPPER(MPI_Recv,
+           (void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+            MPI_Status *status),
+           (buffer, count, type, source, tag, comm, status))
 {
-    TG_BEGIN_CALL(call, MPI_Recv);
-    tg_await_message(&call, comm, TG_RECEIVE, source, tag);
+    tg_await_message(call, comm, TG_RECEIVE, source, tag);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
-    if (tg_call_returned(&call, real(buffer, count, type, source, tag, comm, used)))
-        add_receive(&call, comm, used);
-    return tg_call_end(&call);
+    if (tg_call_returned(call, real(buffer, count, type, source, tag, comm, used)))
+        add_receive(call, comm, used);
+    return tg_call_end(call);
 }
 
-TG_EXPORT int MPI_Sendrecv(const void *send, int send_count, MPI_Datatype send_type, int target, int send_tag,
-                           void *receive, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
-                           MPI_Status *status)
+TG_WRAPPER(MPI_Sendrecv,
+           (const void *send, int send_count, MPI_Datatype send_type, int target, int send_tag, void *receive,
+            int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status),
+           (send, send_count, send_type, target, send_tag, receive, count, type, source, tag, comm, status))
 {
-    TG_BEGIN_CALL(call, MPI_Sendrecv);
-    tg_await_message(&call, comm, TG_RECEIVE, source, tag);
-    tg_await_message(&call, comm, TG_SEND, target, send_tag);
+    tg_await_message(call, comm, TG_RECEIVE, source, tag);
+    tg_await_message(call, comm, TG_SEND, target, send_tag);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
     int result =
         real(send, send_count, send_type, target, send_tag, receive, count, type, source, tag, comm, used);
-    if (tg_call_returned(&call, result)) {
-        add_send(&call, comm, target, send_tag, tg_bytes_of(send_count, send_type));
-        add_receive(&call, comm, used);
+    if (tg_call_returned(call, result)) {
+        add_send(call, comm, target, send_tag, tg_bytes_of(send_count, send_type));
+        add_receive(call, comm, used);
     }
-    return tg_call_end(&call);
+    return tg_call_end(call);
 }
 
-TG_EXPORT int MPI_Sendrecv_replace(void *buffer, int count, MPI_Datatype type, int target, int send_tag,
-                                   int source, int tag, MPI_Comm comm, MPI_Status *status)
+TG_WRAPPER(MPI_Sendrecv_replace,
+           (void *buffer, int count, MPI_Datatype type, int target, int send_tag, int source, int tag,
+            MPI_Comm comm, MPI_Status *status),
+           (buffer, count, type, target, send_tag, source, tag, comm, status))
 {
-    TG_BEGIN_CALL(call, MPI_Sendrecv_replace);
-    tg_await_message(&call, comm, TG_RECEIVE, source, tag);
-    tg_await_message(&call, comm, TG_SEND, target, send_tag);
+    tg_await_message(call, comm, TG_RECEIVE, source, tag);
+    tg_await_message(call, comm, TG_SEND, target, send_tag);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
-    if (tg_call_returned(&call, real(buffer, count, type, target, send_tag, source, tag, comm, used))) {
-        add_send(&call, comm, target, send_tag, tg_bytes_of(count, type));
-        add_receive(&call, comm, used);
+    if (tg_call_returned(call, real(buffer, count, type, target, send_tag, source, tag, comm, used))) {
+        add_send(call, comm, target, send_tag, tg_bytes_of(count, type));
+        add_receive(call, comm, used);
     }
-    return tg_call_end(&call);
+    return tg_call_end(call);
 }
 
 /* `found` and `message` are NULL for the probes that have none. */
@@ -73,68 +75,67 @@ static int end_probe(struct tg_call *call, int result, MPI_Comm comm, const int 
     return tg_call_end(call);
 }
 
-TG_EXPORT int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status)
+TG_WRAPPER(MPI_Probe, (int source, int tag, MPI_Comm comm, MPI_Status *status), (source, tag, comm, status))
 {
-    TG_BEGIN_CALL(call, MPI_Probe);
-    tg_await_message(&call, comm, TG_PROBE, source, tag);
+    tg_await_message(call, comm, TG_PROBE, source, tag);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
-    return end_probe(&call, real(source, tag, comm, used), comm, NULL, NULL, used);
+    return end_probe(call, real(source, tag, comm, used), comm, NULL, NULL, used);
 }
 
-TG_EXPORT int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *found, MPI_Status *status)
+TG_WRAPPER(MPI_Iprobe, (int source, int tag, MPI_Comm comm, int *found, MPI_Status *status),
+           (source, tag, comm, found, status))
 {
-    TG_BEGIN_CALL(call, MPI_Iprobe);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
-    return end_probe(&call, real(source, tag, comm, found, used), comm, found, NULL, used);
+    return end_probe(call, real(source, tag, comm, found, used), comm, found, NULL, used);
 }
 
-TG_EXPORT int MPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
+TG_WRAPPER(MPI_Mprobe, (int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status),
+           (source, tag, comm, message, status))
 {
-    TG_BEGIN_CALL(call, MPI_Mprobe);
-    tg_await_message(&call, comm, TG_PROBE, source, tag);
+    tg_await_message(call, comm, TG_PROBE, source, tag);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
-    return end_probe(&call, real(source, tag, comm, message, used), comm, NULL, message, used);
+    return end_probe(call, real(source, tag, comm, message, used), comm, NULL, message, used);
 }
 
-TG_EXPORT int MPI_Improbe(int source, int tag, MPI_Comm comm, int *found, MPI_Message *message,
-                          MPI_Status *status)
+TG_WRAPPER(MPI_Improbe,
+           (int source, int tag, MPI_Comm comm, int *found, MPI_Message *message, MPI_Status *status),
+           (source, tag, comm, found, message, status))
 {
-    TG_BEGIN_CALL(call, MPI_Improbe);
     MPI_Status own, *used = STATUS_OR_OWN(call, status);
-    return end_probe(&call, real(source, tag, comm, found, message, used), comm, found, message, used);
+    return end_probe(call, real(source, tag, comm, found, message, used), comm, found, message, used);
 }
 
 static struct tg_request *take_message(const struct tg_call *call, const MPI_Message *message)
 {
     if (!call->followed || !message)
         return NULL;
-    tg_calls_lock();
+    tg_calls_lock(call);
     struct tg_request *request = tg_request_take(*message);
-    tg_calls_unlock();
+    tg_calls_unlock(call);
     return request;
 }
 
-TG_EXPORT int MPI_Mrecv(void *buffer, int count, MPI_Datatype type, MPI_Message *message, MPI_Status *status)
+TG_WRAPPER(MPI_Mrecv, (void *buffer, int count, MPI_Datatype type, MPI_Message *message, MPI_Status *status),
+           (buffer, count, type, message, status))
 {
-    TG_BEGIN_CALL(call, MPI_Mrecv);
-    struct tg_request *request = take_message(&call, message);
+    struct tg_request *request = take_message(call, message);
     /* The probe has resolved it already. */
-    if (tg_call_returned(&call, real(buffer, count, type, message, status)) && request)
-        tg_request_complete(&call, request, NULL);
+    if (tg_call_returned(call, real(buffer, count, type, message, status)) && request)
+        tg_request_complete(call, request, NULL);
     tg_request_destroy(request);
-    return tg_call_end(&call);
+    return tg_call_end(call);
 }
 
-TG_EXPORT int MPI_Imrecv(void *buffer, int count, MPI_Datatype type, MPI_Message *message,
-                         MPI_Request *handle)
+TG_WRAPPER(MPI_Imrecv,
+           (void *buffer, int count, MPI_Datatype type, MPI_Message *message, MPI_Request *handle),
+           (buffer, count, type, message, handle))
 {
-    TG_BEGIN_CALL(call, MPI_Imrecv);
-    struct tg_request *request = take_message(&call, message);
-    if (tg_call_returned(&call, real(buffer, count, type, message, handle)) && request) {
-        tg_request_start(&call, request);
+    struct tg_request *request = take_message(call, message);
+    if (tg_call_returned(call, real(buffer, count, type, message, handle)) && request) {
+        tg_request_start(call, request);
         tg_request_put(*handle, request);
     } else {
         tg_request_destroy(request);
     }
-    return tg_call_end(&call);
+    return tg_call_end(call);
 }

@@ -6,14 +6,13 @@
 /* `await` runs before the call. `describe` runs once the call has taken effect, with `known` as its
  * communicator. */
 #define WRAP(function, parameters, arguments, await, describe) \
-    TG_EXPORT int function parameters \
+    TG_WRAPPER(function, parameters, arguments) \
     { \
-        TG_BEGIN_CALL(call, function); \
         (await); \
-        struct tg_comm *known = tg_call_returned(&call, real arguments) ? tg_comm_of(comm) : NULL; \
+        struct tg_comm *known = tg_call_returned(call, real arguments) ? tg_comm_of(comm) : NULL; \
         if (known) \
             (describe); \
-        return tg_call_end(&call); \
+        return tg_call_end(call); \
     }
 
 /* The types have one entry (a step of 0), or one for each count. */
@@ -41,15 +40,14 @@ static struct tg_operation collective(enum tg_operation_kind kind, int root, int
 #define NOTHING_AWAITED ((void)0)
 
 #define WRAP_COLLECTIVE(blocking, immediate, kind, signature, rooting, bytes) \
-    WRAP( \
-        blocking, (signature##_PARAMETERS rooting##_PARAMETERS MPI_Comm comm), \
-        (signature##_ARGUMENTS rooting##_ARGUMENTS comm), \
-        tg_await_collective(&call, comm, kind, rooting##_RANK, signature##_AGREED), \
-        tg_operation_run(&call, known, collective(kind, rooting##_PEER, call.position ? (bytes) : 0), NULL)) \
+    WRAP(blocking, (signature##_PARAMETERS rooting##_PARAMETERS MPI_Comm comm), \
+         (signature##_ARGUMENTS rooting##_ARGUMENTS comm), \
+         tg_await_collective(call, comm, kind, rooting##_RANK, signature##_AGREED), \
+         tg_operation_run(call, known, collective(kind, rooting##_PEER, call->event ? (bytes) : 0), NULL)) \
     WRAP(immediate, (signature##_PARAMETERS rooting##_PARAMETERS MPI_Comm comm, MPI_Request * request), \
          (signature##_ARGUMENTS rooting##_ARGUMENTS comm, request), \
-         tg_await_collective(&call, comm, kind, rooting##_RANK, signature##_AGREED), \
-         tg_operation_post(&call, known, collective(kind, rooting##_PEER, bytes), *request))
+         tg_await_collective(call, comm, kind, rooting##_RANK, signature##_AGREED), \
+         tg_operation_post(call, known, collective(kind, rooting##_PEER, bytes), *request))
 
 TG_COLLECTIVES(WRAP_COLLECTIVE)
 
@@ -70,17 +68,17 @@ static void prepare(const struct tg_call *call, struct tg_comm *comm, struct tg_
          (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, \
           MPI_Request *request), \
          (buffer, count, type, rank, tag, comm, request), NOTHING_AWAITED, \
-         UNLESS_NOBODY(tg_operation_post(&call, known, MESSAGE(direction), *request))) \
+         UNLESS_NOBODY(tg_operation_post(call, known, MESSAGE(direction), *request))) \
     WRAP(persistent, \
          (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, \
           MPI_Request *request), \
          (buffer, count, type, rank, tag, comm, request), NOTHING_AWAITED, \
-         UNLESS_NOBODY(prepare(&call, known, MESSAGE(direction), *request)))
+         UNLESS_NOBODY(prepare(call, known, MESSAGE(direction), *request)))
 
 #define WRAP_SEND(blocking, immediate, persistent) \
     WRAP(blocking, (const void *buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm), \
-         (buffer, count, type, rank, tag, comm), tg_await_message(&call, comm, TG_SEND, rank, tag), \
-         UNLESS_NOBODY(tg_operation_run(&call, known, MESSAGE(TG_SEND), NULL))) \
+         (buffer, count, type, rank, tag, comm), tg_await_message(call, comm, TG_SEND, rank, tag), \
+         UNLESS_NOBODY(tg_operation_run(call, known, MESSAGE(TG_SEND), NULL))) \
     WRAP_REQUESTS(immediate, persistent, TG_SEND, const void *)
 
 TG_SENDS(WRAP_SEND)
@@ -97,24 +95,24 @@ static void construct(struct tg_call *call, MPI_Comm handle, MPI_Comm like, stru
         tg_operation_run(call, comm, collective(TG_COMM_CREATE, TG_NONE, 0), NULL);
 }
 
-#define AWAIT_CREATION tg_await_collective(&call, comm, TG_COMM_CREATE, MPI_PROC_NULL, TG_NONE)
+#define AWAIT_CREATION tg_await_collective(call, comm, TG_COMM_CREATE, MPI_PROC_NULL, TG_NONE)
 
 #define WRAP_CONSTRUCTOR(function, parameters, arguments, over_all) \
     WRAP(function, parameters, arguments, (over_all) ? AWAIT_CREATION : NOTHING_AWAITED, \
-         construct(&call, *created, *created, (over_all) ? known : NULL, NULL))
+         construct(call, *created, *created, (over_all) ? known : NULL, NULL))
 
 TG_CONSTRUCTORS(WRAP_CONSTRUCTOR)
 WRAP(MPI_Comm_idup, (MPI_Comm comm, MPI_Comm *created, MPI_Request *request), (comm, created, request),
-     AWAIT_CREATION, construct(&call, *created, comm, known, request))
+     AWAIT_CREATION, construct(call, *created, comm, known, request))
 
 /* It is detached first: another thread may get the same handle as soon as it is free. */
 static int destruct(struct tg_call *call, int (*real)(MPI_Comm *), MPI_Comm *handle)
 {
     struct tg_comm *comm = NULL;
     if (call->followed && handle) {
-        tg_calls_lock();
+        tg_calls_lock(call);
         comm = tg_comm_detach(*handle);
-        tg_calls_unlock();
+        tg_calls_unlock(call);
     }
     bool freed = tg_call_returned(call, real(handle));
     if (comm && freed) {
@@ -127,10 +125,9 @@ static int destruct(struct tg_call *call, int (*real)(MPI_Comm *), MPI_Comm *han
 }
 
 #define WRAP_DESTRUCTOR(function) \
-    TG_EXPORT int function(MPI_Comm *comm) \
+    TG_WRAPPER(function, (MPI_Comm * comm), (comm)) \
     { \
-        TG_BEGIN_CALL(call, function); \
-        return destruct(&call, real, comm); \
+        return destruct(call, real, comm); \
     }
 
 TG_DESTRUCTORS(WRAP_DESTRUCTOR)

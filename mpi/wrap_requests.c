@@ -1,9 +1,6 @@
 /* The calls that start, complete and free requests. */
 #include "requests.h"
 
-/* So that each wrapper is compiled for its own count. */
-#define INLINE __attribute__((always_inline)) static inline
-
 enum {
     FEW = 16
 };
@@ -16,42 +13,35 @@ struct taken {
     struct tg_request **requests;
     MPI_Status *statuses; /* the program's, or ours if it wants none */
     void *allocated;
-    struct tg_request *few_requests[FEW];
-    MPI_Status few_statuses[FEW];
 };
 
-INLINE void take(struct taken *taken, struct tg_call *call, int count, MPI_Request *handles,
-                 MPI_Status *statuses)
+/* `own` has room for a few statuses. */
+TG_INLINE void take(struct taken *taken, int count, MPI_Status *own)
 {
-    taken->call = call;
-    taken->count = call->followed && handles ? TG_MAX(count, 0) : 0;
-    taken->handles = handles;
-    taken->requests = taken->few_requests;
-    taken->statuses = statuses;
-    taken->allocated = NULL;
-    MPI_Status *own = taken->few_statuses;
+    struct tg_call *call = taken->call;
+    taken->count = call->followed && taken->handles ? TG_MAX(count, 0) : 0;
     if (taken->count > FEW) {
         own = taken->allocated = malloc((size_t)count * (sizeof *own + sizeof(struct tg_request *)));
         taken->requests = own ? (struct tg_request **)(own + count) : NULL;
         taken->count = own ? count : 0;
-        tg_record_dropped(TG_DROP_MEMORY, !own && call->position);
+        tg_record_dropped(TG_DROP_MEMORY, !own && call->event);
     }
     if (taken->count == 0)
         return;
-    if (statuses == MPI_STATUSES_IGNORE)
+    if (taken->statuses == MPI_STATUSES_IGNORE)
         taken->statuses = own;
-    tg_calls_lock();
+    tg_calls_lock(call);
     for (int i = 0; i < taken->count; i++) {
-        const struct tg_request *request = taken->requests[i] = tg_request_take(handles[i]);
+        const struct tg_request *request = taken->requests[i] = tg_request_take(taken->handles[i]);
         if (request && request->active)
             tg_call_await(call,
                           (struct tg_wait){request->turn, request->operation.peer, request->operation.tag,
                                            request->board, request->operation.kind, request->call});
     }
-    tg_calls_unlock();
+    tg_calls_unlock(call);
 }
 
-INLINE void complete(struct taken *taken, int index, int status_index)
+TG_INLINE void complete(struct taken *taken, int index, int status_index)
 {
     struct tg_request *request = index >= 0 && index < taken->count ? taken->requests[index] : NULL;
     const MPI_Status *status = request ? &taken->statuses[status_index] : NULL;
@@ -60,7 +50,7 @@ INLINE void complete(struct taken *taken, int index, int status_index)
         tg_request_complete(taken->call, request, status);
 }
 
-INLINE int put_back(struct taken *taken)
+TG_INLINE int put_back(struct taken *taken)
 {
     for (int i = taken->count - 1; i >= 0; i--) {
         if (taken->handles[i] == tg_mpi.request_null)
@@ -74,7 +64,7 @@ INLINE int put_back(struct taken *taken)
 }
 
 /* In each of these `done` is the flag of a test, or NULL for a wait. */
-INLINE bool anything_completed(struct taken *taken, int result, const int *done)
+TG_INLINE bool anything_completed(struct taken *taken, int result, const int *done)
 {
     if (!tg_call_returned(taken->call, result))
         return false;
@@ -83,7 +73,7 @@ INLINE bool anything_completed(struct taken *taken, int result, const int *done)
     return !done || *done;
 }
 
-INLINE int end_all(struct taken *taken, int result, const int *done)
+TG_INLINE int end_all(struct taken *taken, int result, const int *done)
 {
     if (anything_completed(taken, result, done))
         for (int i = 0; i < taken->count; i++)
@@ -91,7 +81,7 @@ INLINE int end_all(struct taken *taken, int result, const int *done)
     return put_back(taken);
 }
 
-static int end_any(struct taken *taken, int result, const int *done, const int *index)
+TG_INLINE int end_any(struct taken *taken, int result, const int *done, const int *index)
 {
     if (anything_completed(taken, result, done))
         complete(taken, *index, 0);
@@ -107,32 +97,41 @@ static int end_some(struct taken *taken, int result, const int *count, const int
 }
 
 /* `finish` is one of the three above, applied to the real call. */
-#define WRAP_COMPLETION(function, parameters, count, statuses, finish) \
-    TG_EXPORT int function parameters \
+#define WRAP_COMPLETION(function, parameters, arguments, count, statuses, finish) \
+    TG_WRAPPER(function, parameters, arguments) \
     { \
-        TG_BEGIN_CALL(call, function); \
-        struct taken taken; \
-        take(&taken, &call, count, requests, statuses); \
+        struct tg_request *few_requests[FEW]; \
+        few_requests[0] = NULL; \
+        MPI_Status few_statuses[FEW]; \
+        struct taken taken = {call, 0, requests, few_requests, statuses}; \
+        take(&taken, count, few_statuses); \
         return (finish); \
     }
 
 /* clang-format off */
-WRAP_COMPLETION(MPI_Wait, (MPI_Request *requests, MPI_Status *status), 1, status,
+WRAP_COMPLETION(MPI_Wait, (MPI_Request *requests, MPI_Status *status), (requests, status), 1, status,
                 end_all(&taken, real(requests, taken.statuses), NULL))
-WRAP_COMPLETION(MPI_Test, (MPI_Request *requests, int *done, MPI_Status *status), 1, status,
+WRAP_COMPLETION(MPI_Test, (MPI_Request *requests, int *done, MPI_Status *status),
+                (requests, done, status), 1, status,
                 end_all(&taken, real(requests, done, taken.statuses), done))
-WRAP_COMPLETION(MPI_Waitall, (int count, MPI_Request *requests, MPI_Status *statuses), count, statuses,
+WRAP_COMPLETION(MPI_Waitall, (int count, MPI_Request *requests, MPI_Status *statuses),
+                (count, requests, statuses), count, statuses,
                 end_all(&taken, real(count, requests, taken.statuses), NULL))
-WRAP_COMPLETION(MPI_Testall, (int count, MPI_Request *requests, int *done, MPI_Status *statuses), count, statuses,
+WRAP_COMPLETION(MPI_Testall, (int count, MPI_Request *requests, int *done, MPI_Status *statuses),
+                (count, requests, done, statuses), count, statuses,
                 end_all(&taken, real(count, requests, done, taken.statuses), done))
-WRAP_COMPLETION(MPI_Waitany, (int count, MPI_Request *requests, int *index, MPI_Status *status), count, status,
+WRAP_COMPLETION(MPI_Waitany, (int count, MPI_Request *requests, int *index, MPI_Status *status),
+                (count, requests, index, status), count, status,
                 end_any(&taken, real(count, requests, index, taken.statuses), NULL, index))
 WRAP_COMPLETION(MPI_Testany, (int count, MPI_Request *requests, int *index, int *done, MPI_Status *status),
-                count, status, end_any(&taken, real(count, requests, index, done, taken.statuses), done, index))
+                (count, requests, index, done, status), count, status,
+                end_any(&taken, real(count, requests, index, done, taken.statuses), done, index))
 WRAP_COMPLETION(MPI_Waitsome, (int count, MPI_Request *requests, int *done, int *indices, MPI_Status *statuses),
-                count, statuses, end_some(&taken, real(count, requests, done, indices, taken.statuses), done, indices))
+                (count, requests, done, indices, statuses), count, statuses,
+                end_some(&taken, real(count, requests, done, indices, taken.statuses), done, indices))
 WRAP_COMPLETION(MPI_Testsome, (int count, MPI_Request *requests, int *done, int *indices, MPI_Status *statuses),
-                count, statuses, end_some(&taken, real(count, requests, done, indices, taken.statuses), done, indices))
+                (count, requests, done, indices, statuses), count, statuses,
+                end_some(&taken, real(count, requests, done, indices, taken.statuses), done, indices))
 /* clang-format on */
 
 static int end_start(struct taken *taken, int result)
@@ -161,8 +160,9 @@ static int end_cancel(struct taken *taken, int result)
 }
 
 /* clang-format off */
-WRAP_COMPLETION(MPI_Start, (MPI_Request *requests), 1, NULL, end_start(&taken, real(requests)))
-WRAP_COMPLETION(MPI_Startall, (int count, MPI_Request *requests), count, NULL, end_start(&taken, real(count, requests)))
-WRAP_COMPLETION(MPI_Request_free, (MPI_Request *requests), 1, NULL, end_free(&taken, real(requests)))
-WRAP_COMPLETION(MPI_Cancel, (MPI_Request *requests), 1, NULL, end_cancel(&taken, real(requests)))
+WRAP_COMPLETION(MPI_Start, (MPI_Request *requests), (requests), 1, NULL, end_start(&taken, real(requests)))
+WRAP_COMPLETION(MPI_Startall, (int count, MPI_Request *requests),
+                (count, requests), count, NULL, end_start(&taken, real(count, requests)))
+WRAP_COMPLETION(MPI_Request_free, (MPI_Request *requests), (requests), 1, NULL, end_free(&taken, real(requests)))
+WRAP_COMPLETION(MPI_Cancel, (MPI_Request *requests), (requests), 1, NULL, end_cancel(&taken, real(requests)))
 /* clang-format on */

@@ -7,7 +7,6 @@
 
 /* Leaves room, within what a trace can hold, for a duration and the shift to rank 0's clock. */
 #define LATEST_TIME (INT64_MAX / 9 * 2)
-#define LONGEST_CALL (INT64_MAX / 128)
 
 static struct tg_unread reader_after(const struct tg_record *record, size_t fixed_size)
 {
@@ -58,13 +57,12 @@ static bool is_sound_event(const struct tg_event_record *record)
 
 static uint32_t check_call(const struct tg_short_call *record, size_t available)
 {
-    size_t size = sizeof *record + record->operation_count * sizeof *record->operations;
-    if (size > available || record->call == TG_NO_CALL || record->call >= TG_CALL_NAME_COUNT ||
-        record->duration < -LONGEST_CALL || record->duration > LONGEST_CALL)
+    size_t size = tg_short_call_size(record->operation_count);
+    if (size > available || record->call == TG_NO_CALL || record->call >= TG_CALL_NAME_COUNT)
         return 0;
     for (const struct tg_short_operation *next = record->operations;
          next < record->operations + record->operation_count; next++)
-        if (!is_possible_operation(next->kind, next->phase, next->peer))
+        if (!is_possible_operation(next->kind, next->phase, TG_NONE))
             return 0;
     return (uint32_t)size;
 }
@@ -240,7 +238,7 @@ void tg_add_call(struct tg_packer *packer, const struct tg_record_context *conte
 {
     static uint32_t guesses[TG_CALL_NAME_COUNT];
     struct tg_event event = {.start = context->epoch + record->start,
-                             .duration = TG_MAX(record->duration, 0),
+                             .duration = record->duration,
                              .operation_count = record->operation_count,
                              .kind = TG_MPI_CALL,
                              .flags = record->flags};
@@ -254,7 +252,7 @@ void tg_add_call(struct tg_packer *packer, const struct tg_record_context *conte
                                             .request = next->request,
                                             .communicator = add_communicator(
                                                 packer->slot, batch, context->communicator, context->members),
-                                            .peer = next->peer,
+                                            .peer = (int32_t)next->peer_plus_one - 1,
                                             .tag = next->tag,
                                             .kind = next->kind,
                                             .phase = next->phase});

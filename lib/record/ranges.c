@@ -81,8 +81,7 @@ static inline bool write_push(struct tg_thread *thread, uint64_t position, uint1
 }
 
 /* The label is NULL for a name with no arguments. */
-__attribute__((always_inline)) static inline int push(const void *domain, const char *name,
-                                                      const struct tg_label *label, bool keep)
+TG_INLINE int push(const void *domain, const char *name, const struct tg_label *label, bool keep)
 {
     size_t name_size = strlen(name) + 1;
     struct tg_thread *thread = tg_this_thread();

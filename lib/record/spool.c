@@ -76,6 +76,10 @@ static bool grow(struct tg_slot *slot)
     uint32_t before = spool.allocated;
     bool grown = allocate(file, TG_MIN(spool.allocated + GROWTH_BLOCKS, spool.block_count));
     int cause = errno;
+    /* Written pages come in large runs where the file system can, at a third of the cost of mapped ones. */
+    static char zeros[GROWTH_BLOCKS * TG_BLOCK_SIZE];
+    tg_write_at(file, zeros, (size_t)(spool.allocated - before) * TG_BLOCK_SIZE,
+                tg_spool_block_offset(spool.block_count, before));
 #ifdef MADV_POPULATE_WRITE
     /* One system call now, in place of a page fault in every fiftieth event. */
     madvise(tg_spool_block(spool.header, spool.block_count, before),

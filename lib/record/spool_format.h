@@ -111,16 +111,22 @@ struct tg_short_edge {
 
 struct tg_short_operation {
     uint32_t bytes, sequence_plus_one, request;
-    int32_t peer, tag;
-    uint8_t kind, phase;
+    int32_t tag;
+    uint32_t peer_plus_one : 24, kind : 6, phase : 2;
 };
 
 struct tg_short_call {
     uint8_t type, call, flags, operation_count;
-    uint32_t start;
-    int64_t duration;
+    uint32_t start, duration;
     struct tg_short_operation operations[];
 };
+
+static inline uint32_t tg_short_call_size(uint32_t operation_count)
+{
+    return (uint32_t)(sizeof(struct tg_short_call) + operation_count * sizeof(struct tg_short_operation) +
+                      7) &
+           ~7U;
+}
 
 static inline size_t tg_spool_block_offset(uint32_t block_count, uint32_t block)
 {
@@ -134,10 +140,11 @@ static inline struct tg_block *tg_spool_block(struct tg_spool_header *spool, uin
     return (struct tg_block *)((char *)spool + tg_spool_block_offset(block_count, block));
 }
 
-/* The agent is woken, and gives blocks back, once this many are full. */
+/* The agent is woken, and gives blocks back, once this many are full: about a batch of MPI calls. A spool
+ * that stays this small stays in the cache. */
 static inline uint32_t tg_spool_drain_blocks(uint32_t block_count)
 {
-    return block_count >= 512 ? 128 : block_count / 4 + 1;
+    return block_count >= 160 ? 40 : block_count / 4 + 1;
 }
 
 #endif

@@ -9,6 +9,13 @@
 /* Initial-exec: one instruction to reach, and small enough to work when the library is opened late. */
 #define TG_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+/* For what takes structures: passing them in memory costs more than their work. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define TG_INLINE static inline
+#else
+#define TG_INLINE __attribute__((always_inline)) static inline
+#endif
+
 #define TG_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 struct tg_stamper {

@@ -1,3 +1,4 @@
+/* CUDA's source of events, which the driver starts when it loads this library. */
 #ifndef TG_SOURCES_CUPTI_H
 #define TG_SOURCES_CUPTI_H
 

@@ -45,7 +45,7 @@ static void write_seed(int64_t now)
     PUT(tg_edge_record, {TG_RECORD_BEGIN, TG_SPAN, 0, 1, 48}, now + 45, 5), put(label, sizeof label);
     PUT(tg_communicator_record, {TG_RECORD_COMMUNICATOR, .size = 32}, 99, members);
     PUT(tg_short_call, TG_RECORD_CALL, TG_CALL_MPI_Send, 0, 1, 50, 5);
-    PUT(tg_short_operation, 8, 1, 1, 1, 0, TG_SEND, TG_BLOCKING);
+    PUT(tg_short_operation, 8, 1, 1, 0, 2, TG_SEND, TG_BLOCKING);
     PUT(tg_event_record, {TG_RECORD_EVENT, TG_KERNEL, 0, 1, 136}, now + 60, now + 70, 1, 7, 0, 1);
     PUT(tg_spooled_operation, {8, 0, 2, 0, TG_NONE, TG_NONE, TG_ALL_REDUCE, TG_BLOCKING}, 98, members);
     put(label, sizeof label);
