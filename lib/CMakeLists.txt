@@ -14,7 +14,7 @@ add_library(tg_slot STATIC record/board.c record/call_names.c record/helper_entr
 target_link_libraries(tg_slot PUBLIC tg_core)
 
 add_library(tracegather SHARED
-  record/api.c record/members.c record/profile.c record/ranges.c record/record.c record/session.c record/spool.c
+  record/api.c record/members.c record/objects.c record/profile.c record/ranges.c record/record.c record/session.c record/spool.c
   record/stamp.c record/thread.c)
 target_include_directories(tracegather PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(tracegather PRIVATE tg_slot tg_mpi_wrappers tg_gather)

@@ -20,6 +20,16 @@ void tg_calls_follow(bool follow)
     tg_calls.following = follow;
 }
 
+void tg_call_show(enum tg_call_name name)
+{
+    struct tg_thread *thread = tg_session ? tg_this_thread() : NULL;
+    if (thread) {
+        thread->board->call = name;
+        thread->board->wait_count = thread->board->polling_call = 0;
+        thread->board->moves++;
+    }
+}
+
 static void free_operations(struct tg_call_event *event)
 {
     if (!TG_LIKELY(event->operations == event->few))

@@ -29,9 +29,11 @@ struct tg_call_event {
 struct tg_call {
     struct tg_thread_board *board;
     struct tg_call_event *event; /* NULL if the call is not recorded */
+    struct tg_comm *comm;        /* found before the call; with a reference if it locks */
     int result;
     uint8_t name, flags;
     bool followed, locks;
+    bool is_idle; /* a test of requests that were complete already */
 };
 
 extern struct tg_calls {
@@ -67,6 +69,9 @@ extern struct tg_calls {
 /* From MPI_Init to MPI_Finalize. */
 void tg_calls_follow(bool follow);
 
+/* Puts on the thread's board a call that names no operation, or TG_NO_CALL. */
+void tg_call_show(enum tg_call_name name);
+
 /* The lock on communicators and requests, which is real only under MPI_THREAD_MULTIPLE. It is held from
  * tg_call_returned to tg_call_end. */
 TG_INLINE void tg_calls_lock(const struct tg_call *call)
@@ -88,10 +93,17 @@ TG_INLINE bool tg_call_is_simple(void)
            !atomic_load_explicit(&thread->slot->windows.position, memory_order_relaxed);
 }
 
+/* A loop of these adds up what it waits for. */
+TG_INLINE bool tg_is_single_poll(enum tg_call_name name)
+{
+    return name == TG_CALL_MPI_Test || name == TG_CALL_MPI_Iprobe || name == TG_CALL_MPI_Improbe;
+}
+
 TG_INLINE struct tg_call tg_call_enter(enum tg_call_name name, struct tg_thread_board *board)
 {
     board->call = name;
-    board->wait_count = 0;
+    if (!tg_is_single_poll(name))
+        board->wait_count = 0;
     return (struct tg_call){.board = board, .name = name, .followed = true};
 }
 
@@ -114,6 +126,21 @@ TG_INLINE struct tg_call tg_call_begin(enum tg_call_name name, struct tg_call_ev
         event->start = tg_thread_stamp(thread, position);
     }
     return call;
+}
+
+/* Before the call, since another thread may free the communicator while this one waits in it. The caller
+ * holds the lock. */
+TG_INLINE const struct tg_comm *tg_call_hold(struct tg_call *call, MPI_Comm handle)
+{
+    if (!call->comm && (call->comm = tg_comm_find(handle)) && call->locks)
+        call->comm->references++;
+    return call->comm;
+}
+
+/* After the call. */
+TG_INLINE struct tg_comm *tg_call_comm(const struct tg_call *call, MPI_Comm handle)
+{
+    return TG_LIKELY(call->comm) ? call->comm : tg_comm_of(handle);
 }
 
 /* Whether operations should be added: calls are being followed, and this one took effect. */
@@ -165,11 +192,15 @@ void tg_call_record(struct tg_call_event *event, uint8_t name, uint8_t flags);
 TG_INLINE int tg_call_end(struct tg_call *call)
 {
     if (TG_LIKELY(call->followed)) {
+        if (call->locks)
+            tg_comm_release(call->comm);
         tg_calls_unlock(call);
         struct tg_thread_board *board = call->board;
-        bool found_nothing = call->flags & TG_EVENT_EMPTY_POLL;
+        bool found_nothing = call->flags & TG_EVENT_EMPTY_POLL || call->is_idle;
         board->call = TG_NO_CALL;
         board->polling_call = found_nothing ? call->name : TG_NO_CALL;
+        if (!found_nothing)
+            board->wait_count = 0;
         ++*(found_nothing ? &board->polls : &board->moves);
     }
     if (call->event)

@@ -141,6 +141,9 @@ struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *
     comm->id = tg_hash_mix(comm->members_hash, earlier ? (*earlier)++ : origin);
     comm->board = tg_boards_claim_comm(&tg_session->boards, comm->id);
     tg_session->boards.communicators[comm->board].members = comm->members;
+    tg_session->boards.communicators[comm->board].side =
+        comm->is_inter ? tg_hash_bytes(0, comm->peers, (size_t)comm->peer_count * sizeof *comm->peers) | 1
+                       : 0;
     tg_comm_attach(handle, comm);
     return tg_comm_look_up(handle);
 }

@@ -58,17 +58,6 @@ void tg_hosting_read_clock(void)
     tg_hosting_take_turn(now);
 }
 
-/* For MPI_Init and MPI_Finalize, in which a rank waits for all others. */
-static void show_call(enum tg_call_name name)
-{
-    struct tg_thread *thread = tg_session ? tg_this_thread() : NULL;
-    if (thread) {
-        thread->board->call = name;
-        thread->board->wait_count = 0;
-        thread->board->moves++;
-    }
-}
-
 void tg_hosting_lend_thread(void)
 {
     if (thread_level <= MPI_THREAD_FUNNELED && syscall(SYS_gettid) == getpid())
@@ -107,13 +96,13 @@ static int on_finalize(MPI_Comm comm, int key, void *value, void *state)
     if (!tg_session_drive_gather)
         return MPI_SUCCESS;
     tg_session_drive_gather = NULL;
-    show_call(TG_CALL_MPI_Finalize);
+    tg_call_show(TG_CALL_MPI_Finalize);
     tg_windows_stop(tg_session);
     pthread_mutex_lock(&turn);
     tg_gather_finish(gather);
     gather = NULL;
     pthread_mutex_unlock(&turn);
-    show_call(TG_NO_CALL);
+    tg_call_show(TG_NO_CALL);
     return MPI_SUCCESS;
 }
 
@@ -136,7 +125,7 @@ static int64_t before_init(enum tg_call_name name)
                slot->profiler ? "start MPI before the profile" : "run it with --mpi program");
         exit(TG_FAILED); /* the alternative is a hang */
     }
-    show_call(name);
+    tg_call_show(name);
     return tg_now();
 }
 
@@ -194,7 +183,7 @@ static int after_init(enum tg_call_name name, int64_t start, int result)
 {
     struct tg_slot *slot = tg_session;
     if (result != MPI_SUCCESS || !slot || !is_the_launched_job(slot)) {
-        show_call(TG_NO_CALL);
+        tg_call_show(TG_NO_CALL);
         return result;
     }
     int saved_errno = errno;
@@ -209,7 +198,7 @@ static int after_init(enum tg_call_name name, int64_t start, int result)
     follow(slot);
     if (!slot->waiting)
         host(slot);
-    show_call(TG_NO_CALL);
+    tg_call_show(TG_NO_CALL);
     errno = saved_errno;
     return result;
 }
@@ -236,16 +225,36 @@ void tg_hosting_host_late(void)
         host(tg_session);
 }
 
+/* Another tool's MPI_Init may call Fortran's, which leads back here. The second entry must not go to that
+ * tool again. */
+static bool is_starting;
+
+static void *hidden_start(const char *profiling_name)
+{
+    void *own = is_starting ? tg_mpi_find(profiling_name) : NULL;
+    return own ? own : tg_mpi_next(profiling_name + 1);
+}
+
 TG_EXPORT int MPI_Init(int *argc, char ***argv)
 {
-    __typeof__(MPI_Init) *real = (__typeof__(MPI_Init) *)tg_mpi_next("MPI_Init");
+    __typeof__(MPI_Init) *real = (__typeof__(MPI_Init) *)hidden_start("PMPI_Init");
+    if (is_starting)
+        return real(argc, argv);
     int64_t start = before_init(TG_CALL_MPI_Init);
-    return after_init(TG_CALL_MPI_Init, start, real(argc, argv));
+    is_starting = true;
+    int result = real(argc, argv);
+    is_starting = false;
+    return after_init(TG_CALL_MPI_Init, start, result);
 }
 
 TG_EXPORT int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    __typeof__(MPI_Init_thread) *real = (__typeof__(MPI_Init_thread) *)tg_mpi_next("MPI_Init_thread");
+    __typeof__(MPI_Init_thread) *real = (__typeof__(MPI_Init_thread) *)hidden_start("PMPI_Init_thread");
+    if (is_starting)
+        return real(argc, argv, required, provided);
     int64_t start = before_init(TG_CALL_MPI_Init_thread);
-    return after_init(TG_CALL_MPI_Init_thread, start, real(argc, argv, required, provided));
+    is_starting = true;
+    int result = real(argc, argv, required, provided);
+    is_starting = false;
+    return after_init(TG_CALL_MPI_Init_thread, start, result);
 }

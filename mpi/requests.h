@@ -10,11 +10,12 @@ struct tg_request {
     const void *handle;      /* MPI may give one to all that completed at once */
     struct tg_comm *comm;
     struct tg_operation operation;
-    int64_t turn; /* a collective's: see struct tg_wait */
+    int64_t turn; /* see struct tg_wait */
     uint16_t board;
     uint8_t call;
     bool persistent, active;
-    bool cancelled; /* the program has asked for that; only a status shows whether it happened */
+    bool lacks_status; /* its status says nothing of its message */
+    bool cancelled;    /* the program has asked for that; only a status shows whether it happened */
 };
 
 extern struct tg_requests {
@@ -40,7 +41,7 @@ TG_INLINE struct tg_request *tg_request_create(const struct tg_call *call, struc
     request->turn = TG_NONE;
     request->board = comm->board;
     request->call = call->name;
-    request->persistent = request->active = request->cancelled = false;
+    request->lacks_status = request->persistent = request->active = request->cancelled = false;
     comm->references++;
     return request;
 }
@@ -99,6 +100,12 @@ TG_INLINE struct tg_traffic *tg_traffic_of(int peer)
     return (unsigned)peer < TG_BOARD_PEERS ? &tg_session->boards.peers[peer] : &tg_requests.of_no_rank;
 }
 
+TG_INLINE uint32_t tg_messages_so_far(const struct tg_operation *message)
+{
+    const struct tg_traffic *traffic = tg_traffic_of(message->peer);
+    return message->kind == TG_SEND ? traffic->sent : traffic->received;
+}
+
 TG_INLINE void tg_operation_number(struct tg_comm *comm, struct tg_operation *operation)
 {
     operation->request = ++tg_requests.posted;
@@ -142,7 +149,8 @@ TG_INLINE void tg_request_complete(struct tg_call *call, struct tg_request *requ
     enum tg_phase phase = request->active ? TG_COMPLETES : TG_BLOCKING;
     request->active = false;
     if (operation.kind == TG_RECEIVE) {
-        if (status ? request->cancelled && tg_request_was_cancelled(request, status)
+        status = request->lacks_status ? NULL : status;
+        if (status ? (request->cancelled || call->locks) && tg_request_was_cancelled(request, status)
                    : operation.peer == TG_NONE || operation.tag == TG_NONE)
             return;
         tg_operation_resolve(request->comm, &operation, status, true);
@@ -170,7 +178,9 @@ TG_INLINE void tg_operation_post(struct tg_call *call, struct tg_comm *comm, str
     if (!request)
         return;
     request->active = true;
-    if (operation.kind > TG_PROBE && call->board->wait_count > 0) {
+    if (operation.kind <= TG_RECEIVE) {
+        request->turn = tg_messages_so_far(&operation);
+    } else if (call->board->wait_count > 0) {
         request->turn = call->board->waits[0].turn;
         request->board = call->board->waits[0].communicator;
     }

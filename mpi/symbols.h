@@ -34,6 +34,7 @@
     X(Igatherv) \
     X(Irecv) \
     X(Query_thread) \
+    X(Request_get_status) \
     X(Send) \
     X(Test) \
     X(Test_cancelled) \

@@ -8,6 +8,12 @@
 TG_INLINE void tg_call_await(struct tg_call *call, struct tg_wait wait)
 {
     uint8_t count = call->board->wait_count;
+    for (uint8_t i = 0; tg_is_single_poll(call->name) && i < count; i++) {
+        const struct tg_wait *shown = &call->board->waits[i];
+        if (shown->turn == wait.turn && shown->peer == wait.peer && shown->kind == wait.kind &&
+            shown->communicator == wait.communicator)
+            return;
+    }
     if (count < TG_BOARD_WAITS) {
         call->board->waits[count] = wait;
         call->board->wait_count = count + 1;
@@ -33,7 +39,7 @@ TG_INLINE void tg_await_collective(struct tg_call *call, MPI_Comm handle, enum t
     if (!TG_LIKELY(call->followed))
         return;
     tg_calls_lock(call);
-    const struct tg_comm *comm = tg_comm_find(handle);
+    const struct tg_comm *comm = tg_call_hold(call, handle);
     if (comm)
         tg_call_await(call, tg_enter_collective(call, comm, kind, root, bytes));
     tg_calls_unlock(call);
@@ -45,7 +51,7 @@ TG_INLINE void tg_await_message(struct tg_call *call, MPI_Comm handle, enum tg_o
     if (!TG_LIKELY(call->followed) || rank == MPI_PROC_NULL)
         return;
     tg_calls_lock(call);
-    const struct tg_comm *comm = tg_comm_find(handle);
+    const struct tg_comm *comm = tg_call_hold(call, handle);
     if (comm)
         tg_call_await(call,
                       (struct tg_wait){TG_NONE, tg_comm_peer(comm, rank), tag == MPI_ANY_TAG ? TG_NONE : tag,

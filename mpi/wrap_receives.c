@@ -7,14 +7,14 @@
 
 TG_INLINE void add_receive(struct tg_call *call, MPI_Comm comm, const MPI_Status *status)
 {
-    struct tg_comm *known = tg_comm_of(comm);
+    struct tg_comm *known = tg_call_comm(call, comm);
     if (known && status->MPI_SOURCE != MPI_PROC_NULL)
         tg_operation_run(call, known, tg_message(known, TG_RECEIVE, MPI_ANY_SOURCE, MPI_ANY_TAG, 0), status);
 }
 
 TG_INLINE void add_send(struct tg_call *call, MPI_Comm comm, int rank, int tag, int64_t bytes)
 {
-    struct tg_comm *known = tg_comm_of(comm);
+    struct tg_comm *known = tg_call_comm(call, comm);
     if (known && rank != MPI_PROC_NULL)
         tg_operation_run(call, known, tg_message(known, TG_SEND, rank, tag, bytes), NULL);
 }
@@ -67,7 +67,7 @@ TG_WRAPPER(MPI_Sendrecv_replace,
 static int end_probe(struct tg_call *call, int result, MPI_Comm comm, const int *found,
                      const MPI_Message *message, const MPI_Status *status)
 {
-    struct tg_comm *known = tg_call_returned(call, result) ? tg_comm_of(comm) : NULL;
+    struct tg_comm *known = tg_call_returned(call, result) ? tg_call_comm(call, comm) : NULL;
     if (known && found && !*found)
         call->flags = TG_EVENT_EMPTY_POLL;
     else if (known && status->MPI_SOURCE != MPI_PROC_NULL)
@@ -139,3 +139,56 @@ TG_WRAPPER(MPI_Imrecv,
     }
     return tg_call_end(call);
 }
+
+#if OMPI_MAJOR_VERSION >= 5
+struct side {
+    int count;
+    MPI_Datatype type;
+    int rank, tag;
+};
+
+/* One request for two messages, which follows the receive. Open MPI does not fill its status. */
+static int end_exchange(struct tg_call *call, int result, MPI_Comm comm, struct side send,
+                        struct side receive, const MPI_Request *handle)
+{
+    struct tg_comm *known = tg_call_returned(call, result) ? tg_call_comm(call, comm) : NULL;
+    if (known && send.rank != MPI_PROC_NULL) {
+        struct tg_operation sent =
+            tg_message(known, TG_SEND, send.rank, send.tag, tg_bytes_of(send.count, send.type));
+        tg_operation_number(known, &sent);
+        tg_call_add(call, known, &sent, TG_POSTS);
+    }
+    if (known && receive.rank != MPI_PROC_NULL) {
+        tg_operation_post(call, known,
+                          tg_message(known, TG_RECEIVE, receive.rank, receive.tag,
+                                     tg_bytes_of(receive.count, receive.type)),
+                          *handle);
+        struct tg_request *request = tg_request_take(*handle);
+        if (request)
+            request->lacks_status = true;
+        tg_request_put(*handle, request);
+    }
+    return tg_call_end(call);
+}
+
+TG_WRAPPER(MPI_Isendrecv,
+           (const void *send, int send_count, MPI_Datatype send_type, int target, int send_tag, void *receive,
+            int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Request *handle),
+           (send, send_count, send_type, target, send_tag, receive, count, type, source, tag, comm, handle))
+{
+    int result =
+        real(send, send_count, send_type, target, send_tag, receive, count, type, source, tag, comm, handle);
+    return end_exchange(call, result, comm, (struct side){send_count, send_type, target, send_tag},
+                        (struct side){count, type, source, tag}, handle);
+}
+
+TG_WRAPPER(MPI_Isendrecv_replace,
+           (void *buffer, int count, MPI_Datatype type, int target, int send_tag, int source, int tag,
+            MPI_Comm comm, MPI_Request *handle),
+           (buffer, count, type, target, send_tag, source, tag, comm, handle))
+{
+    int result = real(buffer, count, type, target, send_tag, source, tag, comm, handle);
+    return end_exchange(call, result, comm, (struct side){count, type, target, send_tag},
+                        (struct side){count, type, source, tag}, handle);
+}
+#endif

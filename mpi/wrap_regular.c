@@ -9,7 +9,7 @@
     TG_WRAPPER(function, parameters, arguments) \
     { \
         (await); \
-        struct tg_comm *known = tg_call_returned(call, real arguments) ? tg_comm_of(comm) : NULL; \
+        struct tg_comm *known = tg_call_returned(call, real arguments) ? tg_call_comm(call, comm) : NULL; \
         if (known) \
             (describe); \
         return tg_call_end(call); \
@@ -104,6 +104,28 @@ static void construct(struct tg_call *call, MPI_Comm handle, MPI_Comm like, stru
 TG_CONSTRUCTORS(WRAP_CONSTRUCTOR)
 WRAP(MPI_Comm_idup, (MPI_Comm comm, MPI_Comm *created, MPI_Request *request), (comm, created, request),
      AWAIT_CREATION, construct(call, *created, comm, known, request))
+
+/* Not with older headers: libraries such as mpi4py look for these names to learn whether MPI has them. */
+#if OMPI_MAJOR_VERSION >= 5
+WRAP(MPI_Comm_idup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *created, MPI_Request *request),
+     (comm, info, created, request), AWAIT_CREATION, construct(call, *created, comm, known, request))
+
+#define WRAP_FROM_GROUPS(function, parameters, arguments) \
+    TG_WRAPPER(function, parameters, arguments) \
+    { \
+        if (tg_call_returned(call, real arguments)) \
+            construct(call, *created, *created, NULL, NULL); \
+        return tg_call_end(call); \
+    }
+
+WRAP_FROM_GROUPS(MPI_Comm_create_from_group,
+                 (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm *created),
+                 (group, tag, info, handler, created))
+WRAP_FROM_GROUPS(MPI_Intercomm_create_from_groups,
+                 (MPI_Group own, int leader, MPI_Group remote, int remote_leader, const char *tag,
+                  MPI_Info info, MPI_Errhandler handler, MPI_Comm *created),
+                 (own, leader, remote, remote_leader, tag, info, handler, created))
+#endif
 
 /* It is detached first: another thread may get the same handle as soon as it is free. */
 static int destruct(struct tg_call *call, int (*real)(MPI_Comm *), MPI_Comm *handle)

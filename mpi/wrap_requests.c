@@ -13,6 +13,7 @@ struct taken {
     struct tg_request **requests;
     MPI_Status *statuses; /* the program's, or ours if it wants none */
     void *allocated;
+    bool has_only_nulls; /* or persistent requests that are not active */
 };
 
 /* `own` has room for a few statuses. */
@@ -31,8 +32,12 @@ TG_INLINE void take(struct taken *taken, int count, MPI_Status *own)
     if (taken->statuses == MPI_STATUSES_IGNORE)
         taken->statuses = own;
     tg_calls_lock(call);
+    taken->has_only_nulls = true;
     for (int i = 0; i < taken->count; i++) {
-        const struct tg_request *request = taken->requests[i] = tg_request_take(taken->handles[i]);
+        bool is_null = taken->handles[i] == tg_mpi.request_null;
+        const struct tg_request *request = taken->requests[i] =
+            is_null ? NULL : tg_request_take(taken->handles[i]);
+        taken->has_only_nulls &= is_null || (request && !request->active);
         if (request && request->active)
             tg_call_await(call,
                           (struct tg_wait){request->turn, request->operation.peer, request->operation.tag,
@@ -70,6 +75,7 @@ TG_INLINE bool anything_completed(struct taken *taken, int result, const int *do
         return false;
     if (done && !*done)
         taken->call->flags = TG_EVENT_EMPTY_POLL;
+    taken->call->is_idle = done && *done && taken->has_only_nulls;
     return !done || *done;
 }
 
@@ -144,11 +150,19 @@ static int end_start(struct taken *taken, int result)
 }
 
 /* An operation whose request is freed goes on unseen, so this is the last chance to count it. */
-static int end_free(struct taken *taken, int result)
+static int free_request(struct taken *taken, __typeof__(MPI_Request_free) *real)
 {
-    if (tg_call_returned(taken->call, result) && taken->count > 0 && taken->requests[0] &&
-        taken->requests[0]->active && !taken->requests[0]->cancelled)
-        tg_request_complete(taken->call, taken->requests[0], NULL);
+    struct tg_request *request =
+        taken->count > 0 && taken->requests[0] && taken->requests[0]->active ? taken->requests[0] : NULL;
+    bool is_uncertain =
+        request && request->operation.kind == TG_RECEIVE &&
+        (request->cancelled || request->operation.peer == TG_NONE || request->operation.tag == TG_NONE);
+    int done = 0;
+    MPI_Status status;
+    if (is_uncertain)
+        tg_mpi.Request_get_status(*taken->handles, &done, &status);
+    if (tg_call_returned(taken->call, real(taken->handles)) && request && (done || !request->cancelled))
+        tg_request_complete(taken->call, request, done ? &status : NULL);
     return put_back(taken);
 }
 
@@ -163,6 +177,6 @@ static int end_cancel(struct taken *taken, int result)
 WRAP_COMPLETION(MPI_Start, (MPI_Request *requests), (requests), 1, NULL, end_start(&taken, real(requests)))
 WRAP_COMPLETION(MPI_Startall, (int count, MPI_Request *requests),
                 (count, requests), count, NULL, end_start(&taken, real(count, requests)))
-WRAP_COMPLETION(MPI_Request_free, (MPI_Request *requests), (requests), 1, NULL, end_free(&taken, real(requests)))
+WRAP_COMPLETION(MPI_Request_free, (MPI_Request *requests), (requests), 1, NULL, free_request(&taken, real))
 WRAP_COMPLETION(MPI_Cancel, (MPI_Request *requests), (requests), 1, NULL, end_cancel(&taken, real(requests)))
 /* clang-format on */

@@ -25,8 +25,9 @@ enum {
 
 /* An operation that a call waits for. */
 struct tg_wait {
-    int64_t turn;          /* a collective's, among those of its communicator */
-    int32_t peer, tag;     /* a message's; TG_NONE for a wildcard */
+    int64_t turn;      /* a collective's, among those of its communicator; for a request's message, its peer's
+                          count in `peers` */
+    int32_t peer, tag; /* a message's; TG_NONE for a wildcard */
     uint16_t communicator; /* its board */
     uint8_t kind;
     uint8_t call; /* that posted it */
@@ -63,6 +64,7 @@ struct tg_traffic {
 struct tg_comm_board {
     uint64_t id;
     struct tg_members_place members;
+    uint64_t side;   /* equal within each group of an intercommunicator; otherwise 0 */
     int64_t entered; /* collectives so far */
     struct tg_collective history[TG_BOARD_HISTORY];
 

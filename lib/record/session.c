@@ -1,6 +1,5 @@
 #include "record/session.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "record/helpers.h"
+#include "record/objects.h"
 #include "record/record.h"
 #include "record/thread.h"
 #include "record/windows.h"
@@ -62,14 +62,21 @@ static void lead(struct tg_slot *slot)
     join(slot);
 }
 
+static int has_started_mpi(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    if (info->dlpi_name[0] && !strstr(info->dlpi_name, "libmpi"))
+        return 0;
+    struct tg_object object = tg_object_read(info);
+    int (*initialized)(int *), started = 0;
+    *(void **)&initialized = tg_object_function(&object, "PMPI_Initialized");
+    return initialized && initialized(&started) == 0 && started;
+}
+
 /* MPI can start without passing our wrappers, and a second MPI_Init in the slot would then abort the job. */
 bool tg_mpi_was_started(void)
 {
-    void *library = dlopen(TG_MPI_SONAME, RTLD_LAZY | RTLD_NOLOAD);
-    int (*initialized)(int *) = NULL;
-    *(void **)&initialized = dlsym(library ? library : RTLD_DEFAULT, "PMPI_Initialized");
-    int started = 0;
-    return initialized && initialized(&started) == 0 && started;
+    return dl_iterate_phdr(has_started_mpi, NULL);
 }
 
 static void finish_if_owned(struct tg_slot *slot, bool succeeded)

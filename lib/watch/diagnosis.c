@@ -1,5 +1,7 @@
 #include "watch/diagnosis.h"
 
+#include <string.h>
+
 #include "core/clock.h"
 #include "watch/communicators.h"
 #include "watch/cycles.h"
@@ -59,7 +61,7 @@ static void add_blockage(struct tg_diagnosis *diagnosis, const struct tg_waiting
         if (side == sides || side->rank != side[-1].rank)
             TG_APPEND(blockage.waiting, side->rank);
         blockage.silent_for = TG_MAX(blockage.silent_for, side->silent_for);
-        blockage.needs_all_missing &= !side->is_one_of_any;
+        blockage.needs_all_missing &= !side->is_uncertain;
         diagnosis->is_waiting[side->rank] = true;
     }
     TG_APPEND(diagnosis->blockages, blockage);
@@ -70,18 +72,26 @@ static bool contains(const struct tg_rank_list *list, int rank)
     return list->count > 0 && bsearch(&rank, list->items, list->count, sizeof rank, tg_compare_int);
 }
 
+static bool has_come(const struct tg_comm_board *board, const struct tg_blockage *blockage)
+{
+    uint8_t call = tg_collective_at(board, blockage->turn).call;
+    return board && board->entered > blockage->turn &&
+           (call == blockage->call || call == TG_NO_CALL || blockage->call == TG_NO_CALL);
+}
+
 static void find_missing_members(const struct tg_survey *survey, struct tg_blockage *blockage)
 {
     const struct tg_hung_comm *comm = blockage->communicator;
     blockage->is_mismatched = comm->mismatched_turn != TG_NONE && comm->mismatched_turn <= blockage->turn;
-    for (size_t i = 0; i < comm->members.count; i++) {
-        int rank = comm->members.items[i];
-        const struct tg_comm_board *board = tg_board_of_member(comm, rank);
-        uint8_t call = tg_collective_at(board, blockage->turn).call;
-        bool came = board && board->entered > blockage->turn &&
-                    (call == blockage->call || call == TG_NO_CALL || blockage->call == TG_NO_CALL);
-        if (!came && !contains(&blockage->waiting, rank))
-            TG_APPEND(blockage->missing, rank);
+    /* A member that has freed the communicator has most likely come, unless nobody else is missing. */
+    for (int pass = 0; pass < 2 && blockage->missing.count == 0; pass++) {
+        for (size_t i = 0; i < comm->members.count; i++) {
+            int rank = comm->members.items[i];
+            const struct tg_comm_board *board = tg_board_of_member(comm, rank);
+            bool has_freed = !board && !comm->is_nccl && survey->states[rank];
+            if (has_freed == pass && !has_come(board, blockage) && !contains(&blockage->waiting, rank))
+                TG_APPEND(blockage->missing, rank);
+        }
     }
     /* Any rank that has not answered may hold a place that nobody claims. */
     for (int rank = 0; comm->unknown_members > 0 && rank < survey->world_size; rank++)
@@ -93,28 +103,45 @@ static void find_missing_members(const struct tg_survey *survey, struct tg_block
 /* For a receive from any source: the members that could still send, or else all the others. */
 static void find_possible_senders(const struct tg_diagnosis *diagnosis, struct tg_blockage *blockage)
 {
-    const struct tg_rank_list *members = &blockage->communicator->members;
+    const struct tg_hung_comm *comm = blockage->communicator;
+    const struct tg_comm_board *own = tg_board_of_member(comm, blockage->waiting.items[0]);
+    size_t senders = 0;
     for (int pass = 0; pass < 2 && blockage->missing.count == 0; pass++) {
-        for (size_t i = 0; i < members->count; i++) {
-            int rank = members->items[i];
+        for (size_t i = 0; i < comm->members.count; i++) {
+            int rank = comm->members.items[i];
+            const struct tg_comm_board *board = tg_board_of_member(comm, rank);
+            if (own && own->side && board && board->side == own->side)
+                continue;
+            senders += pass == 0 && rank != blockage->waiting.items[0];
             if (pass == 0 ? !diagnosis->is_waiting[rank] : !contains(&blockage->waiting, rank))
                 TG_APPEND(blockage->missing, rank);
         }
     }
-    blockage->needs_all_missing &= members->count == 2;
+    blockage->needs_all_missing &= senders == 1;
+}
+
+/* With no members to go by: the ranks that wait for nobody. */
+static void guess_missing(const struct tg_diagnosis *diagnosis, struct tg_blockage *blockage)
+{
+    blockage->needs_all_missing = false;
+    for (int rank = 0; rank < diagnosis->survey->world_size; rank++)
+        if (!diagnosis->is_waiting[rank])
+            TG_APPEND(blockage->missing, rank);
 }
 
 static void find_missing(const struct tg_diagnosis *diagnosis, struct tg_blockage *blockage)
 {
     if (is_message(blockage->kind) && blockage->peer != TG_NONE)
         TG_APPEND(blockage->missing, blockage->peer);
-    else if (blockage->communicator && is_message(blockage->kind))
+    else if (!blockage->communicator)
+        guess_missing(diagnosis, blockage);
+    else if (is_message(blockage->kind))
         find_possible_senders(diagnosis, blockage);
-    else if (blockage->communicator)
+    else
         find_missing_members(diagnosis->survey, blockage);
 }
 
-/* For calls that name no operation, such as MPI_Init and MPI_Finalize, the call itself has to do. */
+/* For calls that name no operation, such as MPI_Init and MPI_Win_fence, the call itself has to do. */
 static void add_bare_call(struct tg_diagnosis *diagnosis, uint8_t call)
 {
     const struct tg_survey *survey = diagnosis->survey;
@@ -123,22 +150,26 @@ static void add_bare_call(struct tg_diagnosis *diagnosis, uint8_t call)
         const struct tg_rank_state *state = survey->states[rank];
         const struct tg_thread_state *thread =
             state && state->threads.count > 0 ? state->threads.items : NULL;
-        if (thread && thread->call == call && thread->silent_for >= tg_stillness_of_a_hang(state)) {
+        if (thread && thread->call == call && thread->wait_count == 0 &&
+            thread->silent_for >= tg_stillness_of_a_hang(state)) {
             TG_APPEND(blockage.waiting, rank);
             blockage.silent_for = TG_MAX(blockage.silent_for, thread->silent_for);
             diagnosis->is_waiting[rank] = true;
         }
     }
-    if (blockage.waiting.count == 0)
-        return;
-    bool needs_all =
-        call == TG_CALL_MPI_Init || call == TG_CALL_MPI_Init_thread || call == TG_CALL_MPI_Finalize;
-    for (int rank = 0; needs_all && rank < survey->world_size; rank++) {
-        const struct tg_rank_state *state = survey->states[rank];
-        if (!state || state->threads.count == 0 || state->threads.items->call != call)
-            TG_APPEND(blockage.missing, rank);
-    }
-    TG_APPEND(diagnosis->blockages, blockage);
+    if (blockage.waiting.count > 0)
+        TG_APPEND(diagnosis->blockages, blockage);
+}
+
+/* A rank that ends MPI or polls for a message, while others wait in an operation, is what they wait for. */
+static void add_bare_calls(struct tg_diagnosis *diagnosis)
+{
+    static const uint8_t last_resorts[] = {TG_CALL_MPI_Finalize, TG_CALL_MPI_Iprobe, TG_CALL_MPI_Improbe};
+    for (int call = TG_NO_CALL + 1; call < TG_CALL_NAME_COUNT; call++)
+        if (!memchr(last_resorts, call, sizeof last_resorts))
+            add_bare_call(diagnosis, (uint8_t)call);
+    for (size_t i = 0; i < sizeof last_resorts && diagnosis->blockages.count == 0; i++)
+        add_bare_call(diagnosis, last_resorts[i]);
 }
 
 static void find_culprits(struct tg_diagnosis *diagnosis)
@@ -150,7 +181,7 @@ static void find_culprits(struct tg_diagnosis *diagnosis)
             diagnosis->is_missing[blockage->missing.items[k]] = true;
             free_ranks += !diagnosis->is_waiting[blockage->missing.items[k]];
         }
-        blockage->is_cause |= free_ranks == blockage->missing.count;
+        blockage->is_cause |= free_ranks > 0 && free_ranks == blockage->missing.count;
     }
     for (int rank = 0; rank < diagnosis->survey->world_size; rank++)
         if (diagnosis->is_missing[rank] && !diagnosis->is_waiting[rank])
@@ -187,11 +218,9 @@ void tg_diagnose_hang(struct tg_diagnosis *diagnosis, const struct tg_survey *su
         add_blockage(diagnosis, sides.items + first, end - first);
     }
     free(sides.items);
+    add_bare_calls(diagnosis);
     for (size_t i = 0; i < diagnosis->blockages.count; i++)
         find_missing(diagnosis, &diagnosis->blockages.items[i]);
-    bool names_no_operation = diagnosis->blockages.count == 0;
-    for (int call = TG_NO_CALL + 1; names_no_operation && call < TG_CALL_NAME_COUNT; call++)
-        add_bare_call(diagnosis, (uint8_t)call);
     tg_find_cycles(diagnosis);
     find_culprits(diagnosis);
     TG_SORT(diagnosis->blockages, compare_blockages);

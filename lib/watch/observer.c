@@ -60,9 +60,20 @@ void tg_observer_look(struct tg_observer *observer, int64_t now)
             note(&observer->communicators[i], mark_of(&boards->communicators[i]), now);
 }
 
+/* A helper thread that awaits any rank's message is at rest, and may stay so for the whole run. */
+static bool only_listens(const struct tg_thread_board *board, pid_t process)
+{
+    bool listens = board->thread != process && (board->wait_count > 0 || board->polling_call);
+    for (int i = 0; listens && i < TG_MIN(board->wait_count, TG_BOARD_WAITS); i++)
+        listens = board->waits[i].kind <= TG_PROBE && board->waits[i].peer == TG_NONE;
+    return listens;
+}
+
 static uint8_t call_of(const struct tg_observer *observer, int thread, int64_t now)
 {
     const struct tg_thread_board *board = &observer->slot->boards.threads[thread];
+    if (only_listens(board, observer->slot->boards.thread_owners[thread]))
+        return TG_NO_CALL;
     int64_t polled_at = observer->polls[thread].since;
     bool polls = polled_at > observer->threads[thread].since && now - polled_at < POLLING_GAP;
     uint8_t call = board->call;

@@ -6,6 +6,8 @@ struct search {
     const struct tg_survey *survey;
     struct tg_map communicators;
     struct tg_waiting_sides found;
+    size_t first_of_thread;
+    int best; /* the highest certainty among that thread's sides */
 };
 
 /* With the sides of a blocking call, which are counted only once it returns. */
@@ -38,15 +40,17 @@ static int certainty(const struct tg_survey *survey, const struct tg_waiting_sid
     if (tg_operation_pattern(side->wait.kind) != TG_PATTERN_MESSAGE) {
         for (size_t i = 0; comm && i < comm->members.count; i++) {
             const struct tg_comm_board *board = tg_board_of_member(comm, comm->members.items[i]);
-            if (!board || board->entered <= side->wait.turn)
+            if (board ? board->entered <= side->wait.turn : !survey->states[comm->members.items[i]])
                 return 2;
         }
-        return 0;
+        return comm ? 0 : 2;
     }
     int peer = side->wait.peer, sure = side->wait.kind == TG_SEND ? 1 : 2;
     if (peer == TG_NONE || !survey->states[peer] || TG_MAX(peer, side->rank) >= TG_BOARD_PEERS)
         return sure;
-    struct tg_traffic own = mpi_traffic(survey->states[side->rank], peer);
+    uint32_t turn = (uint32_t)side->wait.turn;
+    struct tg_traffic own = side->wait.turn == TG_NONE ? mpi_traffic(survey->states[side->rank], peer)
+                                                       : (struct tg_traffic){turn, turn};
     struct tg_traffic other = mpi_traffic(survey->states[peer], side->rank);
     return (side->wait.kind == TG_SEND ? is_ahead(own.sent, other.received)
                                        : is_ahead(own.received, other.sent))
@@ -68,29 +72,52 @@ static struct tg_hung_comm *communicator_of(struct search *search, const struct 
     return NULL;
 }
 
+/* Keeps only the thread's most certain sides. */
+static void add_if_as_certain(struct search *search, struct tg_waiting_side side, int sure)
+{
+    if (sure > search->best)
+        search->found.count = search->first_of_thread;
+    side.is_uncertain |= sure == 0;
+    if (tg_operation_pattern(side.wait.kind) == TG_PATTERN_MESSAGE)
+        side.wait.turn = TG_NONE;
+    if (sure >= search->best)
+        TG_APPEND(search->found, side);
+    search->best = TG_MAX(search->best, sure);
+}
+
+/* A full board may have left some out, so every receive that the rank is still owed counts too. */
+static void add_owed_receives(struct search *search, const struct tg_rank_state *state,
+                              struct tg_waiting_side side)
+{
+    for (size_t i = 0; i < state->peers.count; i++) {
+        int peer = state->peers.items[i].rank;
+        side.wait = (struct tg_wait){TG_NONE, peer, TG_NONE, 0, TG_RECEIVE, TG_CALL_MPI_Irecv};
+        side.communicator = NULL;
+        if (peer >= 0 && peer < search->survey->world_size)
+            add_if_as_certain(search, side, certainty(search->survey, &side));
+    }
+}
+
 static void add_thread(struct search *search, const struct tg_rank_state *state,
                        const struct tg_thread_state *thread)
 {
     bool wants_any = thread->call == TG_CALL_MPI_Waitany || thread->call == TG_CALL_MPI_Waitsome ||
                      thread->call == TG_CALL_MPI_Testany || thread->call == TG_CALL_MPI_Testsome;
-    size_t first = search->found.count;
-    int best = 0;
+    struct tg_waiting_side side = {.rank = state->head.rank,
+                                   .silent_for = thread->silent_for,
+                                   .is_still = thread->silent_for >= tg_stillness_of_a_hang(state),
+                                   .is_uncertain = wants_any && thread->wait_count > 1};
+    search->first_of_thread = search->found.count;
+    search->best = 0;
     for (uint32_t i = 0; i < thread->wait_count; i++) {
-        struct tg_wait wait = state->waits.items[thread->first_wait + i];
-        wait.peer = wait.peer >= 0 && wait.peer < search->survey->world_size ? wait.peer : TG_NONE;
-        struct tg_waiting_side side = {state->head.rank,
-                                       wait,
-                                       communicator_of(search, state, wait.communicator),
-                                       thread->silent_for,
-                                       thread->silent_for >= tg_stillness_of_a_hang(state),
-                                       wants_any && thread->wait_count > 1};
-        int sure = thread->wait_count > 1 ? certainty(search->survey, &side) : 0;
-        if (sure > best)
-            search->found.count = first;
-        if (sure >= best)
-            TG_APPEND(search->found, side);
-        best = TG_MAX(best, sure);
+        side.wait = state->waits.items[thread->first_wait + i];
+        side.wait.peer =
+            side.wait.peer >= 0 && side.wait.peer < search->survey->world_size ? side.wait.peer : TG_NONE;
+        side.communicator = communicator_of(search, state, side.wait.communicator);
+        add_if_as_certain(search, side, thread->wait_count > 1 ? certainty(search->survey, &side) : 2);
     }
+    if (thread->wait_count == TG_BOARD_WAITS && search->best < 2)
+        add_owed_receives(search, state, side);
 }
 
 static void add_nccl_side(struct search *search, struct tg_hung_comm *comm,

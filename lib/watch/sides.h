@@ -9,8 +9,8 @@ struct tg_waiting_side {
     struct tg_wait wait;
     struct tg_hung_comm *communicator;
     int64_t silent_for;
-    bool is_still;      /* for long enough to be a hang */
-    bool is_one_of_any; /* another of the call's operations would release it */
+    bool is_still;     /* for long enough to be a hang */
+    bool is_uncertain; /* it may be complete, or another of the call's operations would do */
 };
 
 struct tg_waiting_sides {

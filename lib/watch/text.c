@@ -87,7 +87,11 @@ static void print_blockage(FILE *out, const struct tg_blockage *blockage)
     fprintf(out, "\n  waiting for %s: %s\n", tg_duration(blockage->silent_for).text,
             tg_ranks_text(&blockage->waiting).text);
     if (blockage->missing.count > 0)
-        fprintf(out, "  never came: %s\n", tg_ranks_text(&blockage->missing).text);
+        fprintf(out, "  %s: %s\n",
+                blockage->communicator || blockage->peer != TG_NONE
+                    ? "never came"
+                    : "its members are unknown; waiting for nobody",
+                tg_ranks_text(&blockage->missing).text);
     else if (blockage->communicator && !blockage->is_mismatched &&
              blockage->communicator->unknown_members == 0)
         fputs("  all have come: it is slow, or the network or the library has stalled\n", out);

@@ -130,6 +130,9 @@ def test_the_operation_nearest_the_cause_comes_first(job):
     [
         ("polling", "MPI_Ibarrier", "MPI_Test", (["step", "data_load"], None)),
         ("any-source", "MPI_Recv", "MPI_Recv", (["step", "data_load"], None)),
+        ("listener", "MPI_Allreduce", "MPI_Allreduce", (["step", "data_load"], None)),
+        ("fence", "MPI_Win_fence", "MPI_Win_fence", (["step", "data_load"], None)),
+        ("crowded", "MPI_Allreduce", "MPI_Allreduce", (["step", "data_load"], None)),
         ("early-finalize", "MPI_Allreduce", "MPI_Allreduce", (["step"], "MPI_Finalize")),
         ("late-finalize", "MPI_Finalize", "MPI_Finalize", (["step", "data_load"], None)),
     ],
@@ -138,6 +141,18 @@ def test_other_ways_to_wait_for_a_rank(job, way, operation, call, place):
     found = stuck(job, way)
     assert (gist(found), found["cycles"]) == ((operation, [0, 1, 3], [2]), [])
     assert (places(found)[0], places(found)[2]) == ((["step"], call), place)
+
+
+@pytest.mark.parametrize("way", ["many", "ahead", "tests", "freed"])
+def test_a_rank_that_has_done_its_part_is_not_blamed(job, way):
+    found = stuck(job, way, ranks=3)
+    operation = "MPI_Gather" if way == "freed" else "MPI_Irecv"
+    assert (gist(found), found["culprits"], found["cycles"]) == ((operation, [0], [2]), [2], [])
+
+
+def test_any_source_of_an_intercommunicator_is_in_the_other_group(job):
+    found = stuck(job, "inter", ranks=3)
+    assert (found["cycles"], found["culprits"]) == ([[0, 2]], [])
 
 
 def test_of_many_requests_only_the_unmet_ones_count(job):

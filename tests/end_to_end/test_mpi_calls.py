@@ -1,6 +1,7 @@
 from collections import Counter
 
 import chakra_reader
+import pytest
 from harness import PROGRAMS, script
 
 OWN_BLOCK = [4, 8, 12, 16]
@@ -197,3 +198,16 @@ def test_numbers_count_from_the_start_of_the_process(job):
         if event.rank == 1 and sides(event)
     ]
     assert numbers == [("MPI_Recv", 3), ("MPI_Allreduce", 3), ("MPI_Recv", 7), ("MPI_Allreduce", 7)]
+
+
+@pytest.mark.parametrize(
+    "way, messages", [("free-in-use", 4), ("cancel", 2), ("free-after-arrival", 4), ("mpi-4", 6)]
+)
+def test_awkward_programs_keep_their_messages_paired(job, way, messages):
+    result = job.run([PROGRAMS / "awkward", way], ranks=2)
+    if "too old" in result.stdout:
+        pytest.skip("this build's Open MPI is older than 5")
+    arrows = job.chrome().arrows
+    assert (result.stderr, len(arrows), job.stragglers()["unmatched"]) == ("", messages, 0)
+    last = [(start.args["bytes"], end.args["bytes"]) for _, start, end in arrows if start.name == "MPI_Send"]
+    assert sorted(last)[-2:] == [(8, 8), (12, 12)]

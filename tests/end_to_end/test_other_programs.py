@@ -51,6 +51,12 @@ def test_fortran(job, binding):
     check_ring(job, job.run([compile_ring(job, f"-D{binding}")], ranks=3))
 
 
+def test_fortran_beside_another_pmpi_tool(job):
+    tool = PROGRAMS / "doubles/libother_tool.so"
+    command = ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD {tool}" exec {compile_ring(job, "-DMPIF")}']
+    check_ring(job, job.run(command, ranks=3))
+
+
 def test_fortran_that_python_loads_after_starting_mpi(job):
     library = compile_ring(job, "-DUSE_F08", "-DLIBRARY", "-shared", "-fPIC")
     program = (
@@ -161,6 +167,11 @@ def open_mpi_5(job):
 def test_open_mpi_5(open_mpi_5, family, matched):
     assert open_mpi_5.run([PROGRAMS / "mpi-calls", family], ranks=4).stderr == ""
     assert matches(open_mpi_5) == (matched, 0) and open_mpi_5.info()["complete"]
+
+
+def test_open_mpi_5_that_is_linked_but_never_started(open_mpi_5):
+    """Its libraries crash if anything runs their constructors again at the exit."""
+    assert open_mpi_5.run([PROGRAMS / "awkward"]).stdout == "usage: awkward WAY\n"
 
 
 def test_open_mpi_5_with_fortran(open_mpi_5):

@@ -2,6 +2,7 @@
  * good steps, and then writes the file stuck.RANK. */
 #include <mpi.h>
 #include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -104,17 +105,135 @@ static void late_finalize(void)
         load_for_ever();
 }
 
+static void receive_from(int peer, MPI_Request *request)
+{
+    MPI_Irecv(values, 0, MPI_INT, peer, 0, MPI_COMM_WORLD, request);
+}
+
+/* In the next three, rank 1 sends what it owes and then waits for rank 0, which lacks only rank 2's message.
+ */
+static void unless_rank_0(int messages)
+{
+    if (rank == 2)
+        load_for_ever();
+    for (int i = 0; rank == 1 && i < messages; i++)
+        MPI_Send(values, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    if (rank == 1)
+        MPI_Recv(values, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void many_requests(void)
+{
+    MPI_Request requests[100];
+    unless_rank_0(99);
+    for (int i = 0; i < 100; i++)
+        receive_from(i < 99 ? 1 : 2, &requests[i]);
+    MPI_Waitall(100, requests, MPI_STATUSES_IGNORE);
+}
+
+static void posted_ahead(void)
+{
+    MPI_Request requests[3];
+    unless_rank_0(1);
+    for (int i = 0; i < 3; i++)
+        receive_from(i == 1 ? 2 : 1, &requests[i]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+static void test_each(void)
+{
+    MPI_Request requests[2];
+    unless_rank_0(1);
+    receive_from(2, &requests[0]);
+    receive_from(1, &requests[1]);
+    for (int i = 0, done;; i++)
+        MPI_Test(&requests[i % 2], &done, MPI_STATUS_IGNORE);
+}
+
+static void freed(void)
+{
+    MPI_Comm copy;
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    if (rank == 2)
+        load_for_ever();
+    MPI_Gather(&rank, 1, MPI_INT, values, 1, MPI_INT, 0, copy);
+    MPI_Comm_free(&copy);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void *listen_for_ever(void *unused)
+{
+    MPI_Recv(values + 1, 1, MPI_INT, MPI_ANY_SOURCE, 99, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return unused;
+}
+
+static void listener(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, listen_for_ever, NULL) == 0 && rank == 2)
+        load_for_ever();
+    all_reduce(1, MPI_COMM_WORLD);
+}
+
+static void fence(void)
+{
+    MPI_Win window;
+    void *memory;
+    MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+    if (rank == 2)
+        load_for_ever();
+    MPI_Win_fence(0, window);
+}
+
+/* Rank 1 is idle too, but cannot send to its own group. */
+static void across_groups(void)
+{
+    MPI_Comm group, both;
+    MPI_Comm_split(MPI_COMM_WORLD, rank == 2, 0, &group);
+    MPI_Intercomm_create(group, 0, MPI_COMM_WORLD, rank == 2 ? 0 : 2, 5, &both);
+    if (rank != 1)
+        MPI_Recv(values, 1, MPI_INT, rank == 0 ? MPI_ANY_SOURCE : 0, 0, both, MPI_STATUS_IGNORE);
+    load_for_ever();
+}
+
+static void crowded(void)
+{
+    MPI_Comm copy = MPI_COMM_WORLD;
+    for (int i = 0; i < 260; i++)
+        MPI_Comm_dup(MPI_COMM_SELF, &copy);
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    if (rank == 2)
+        load_for_ever();
+    all_reduce(1, copy);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {
-        {"subgroup", in_a_subgroup},     {"polling", polling},       {"halo", halo},
-        {"other-call", other_call},      {"other-root", other_root}, {"receive-cycle", receive_cycle},
-        {"send-cycle", send_cycle},      {"any-source", any_source}, {"early-finalize", early_finalize},
-        {"late-finalize", late_finalize}};
-    MPI_Init(&argc, &argv);
+    } ways[] = {{"subgroup", in_a_subgroup},
+                {"polling", polling},
+                {"halo", halo},
+                {"other-call", other_call},
+                {"other-root", other_root},
+                {"receive-cycle", receive_cycle},
+                {"send-cycle", send_cycle},
+                {"any-source", any_source},
+                {"early-finalize", early_finalize},
+                {"late-finalize", late_finalize},
+                {"many", many_requests},
+                {"tests", test_each},
+                {"ahead", posted_ahead},
+                {"freed", freed},
+                {"listener", listener},
+                {"fence", fence},
+                {"inter", across_groups},
+                {"crowded", crowded}};
+    int level;
+    MPI_Init_thread(&argc, &argv,
+                    argc > 1 && strcmp(argv[1], "listener") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                    &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     for (int step = 0; step < 3; step++) {
