@@ -1,6 +1,7 @@
 #include "watcher.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -13,43 +14,51 @@
 #define FIRST_DRAWING (500 * TG_MILLISECOND)
 #define BETWEEN_DRAWINGS (200 * TG_MILLISECOND)
 
-static sigset_t endings;
+static sem_t signalled;
+static _Atomic int ending;
+
+/* A handler, since the programs that a command starts would inherit blocked signals. */
+static void pass_to_watcher(int number)
+{
+    ending = number;
+    sem_post(&signalled);
+}
+
+static void await_signal(int64_t patience)
+{
+    struct timespec deadline = tg_timespec(tg_now() + tg_clock_to_wall() + patience);
+    sem_timedwait(&signalled, &deadline);
+}
 
 static void *watch(void *unused)
 {
     (void)unused;
     int64_t began = tg_now();
-    struct timespec pause = tg_timespec(FIRST_DRAWING);
-    int ending;
-    for (; (ending = sigtimedwait(&endings, NULL, &pause)) < 0; pause = tg_timespec(BETWEEN_DRAWINGS))
+    for (await_signal(FIRST_DRAWING); !ending; await_signal(BETWEEN_DRAWINGS))
         tg_progress_draw((tg_now() - began) / TG_SECOND);
     tg_unfinished_remove();
     /* A second signal now ends us, should standard error be stuck. */
-    pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
+    int number = ending;
+    signal(number, SIG_DFL);
     if (isatty(STDERR_FILENO))
         tg_progress_end();
     /* By the signal itself, so that a shell's loop stops too. */
-    signal(ending, SIG_DFL);
-    raise(ending);
+    raise(number);
     return NULL;
 }
 
 void tg_watch_long_command(const char *stage)
 {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    sigemptyset(&endings);
-    for (size_t i = 0; i < TG_COUNT(signals); i++) {
-        struct sigaction inherited;
-        if (sigaction(signals[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
-            sigaddset(&endings, signals[i]);
-    }
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
     tg_progress_stage(stage, 0);
     tg_log_set_sink(tg_progress_interrupt);
     atexit(tg_progress_end);
-    pthread_sigmask(SIG_BLOCK, &endings, NULL);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, watch, NULL) == 0)
-        pthread_detach(thread);
-    else
-        pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
+    if (sem_init(&signalled, 0, 0) != 0 || pthread_create(&thread, NULL, watch, NULL) != 0)
+        return;
+    pthread_detach(thread);
+    struct sigaction ours = {.sa_handler = pass_to_watcher, .sa_flags = SA_RESTART}, inherited;
+    for (size_t i = 0; i < TG_COUNT(endings); i++)
+        if (sigaction(endings[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            sigaction(endings[i], &ours, NULL);
 }

@@ -26,6 +26,12 @@ static const char *repair(const char *text, bool escape_controls, struct tg_byte
 {
     storage->count = 0;
     while (*text) {
+        const char *plain = text;
+        while ((unsigned char)*text >= 0x20 && (unsigned char)*text < 0x7f)
+            text++;
+        tg_bytes_append(storage, plain, (size_t)(text - plain));
+        if (!*text)
+            break;
         size_t length = tg_utf8_length(text);
         unsigned last = length ? (unsigned char)text[length - 1] : 0;
         bool control = length == 1 ? last < 0x20 || last == 0x7f : *text == '\xc2' && last < 0xa0;

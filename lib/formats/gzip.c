@@ -14,7 +14,7 @@ struct tg_gzip {
     struct tg_bytes packed;
 #ifdef TG_HAVE_ISAL
     struct isal_zstream stream;
-    uint8_t scratch[ISAL_DEF_LVL1_DEFAULT];
+    _Alignas(max_align_t) uint8_t scratch[ISAL_DEF_LVL1_DEFAULT];
 #else
     z_stream stream;
 #endif

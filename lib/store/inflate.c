@@ -250,7 +250,7 @@ static uint8_t *inflate_block(struct bits *stream, const struct code *symbols, c
         if ((entry = decode(&in, distances)).extra == IS_INVALID)
             return NULL;
         ptrdiff_t distance = entry.value + take(&in, entry.extra);
-        if (distance > out - first || length > end - out)
+        if (distance < 1 || distance > out - first || length > end - out)
             return NULL;
         copy_match(out, (size_t)length, (size_t)distance);
         out += length;

@@ -135,9 +135,9 @@ static bool read_argument(struct tg_fields *fields, const struct tg_item *item, 
 
 static bool are_equal(const struct tg_field *a, const struct tg_field *b)
 {
-    if (tg_arg_is_string(a->type) != tg_arg_is_string(b->type))
-        return false;
-    return tg_arg_is_string(a->type) ? strcmp(a->text, b->text) == 0 : a->number == b->number;
+    if (a->text && b->text)
+        return strcmp(a->text, b->text) == 0;
+    return !a->text && !b->text && a->number == b->number;
 }
 
 static bool has_argument(const struct tg_item *item, const char *key)

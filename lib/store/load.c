@@ -1,0 +1,106 @@
+/* The batches of an open trace. trace.c reads its index. */
+#include "core/log.h"
+#include "store/column.h"
+#include "store/trace.h"
+
+static bool load_table(const struct tg_trace *trace, const struct tg_batch_row *row,
+                       enum tg_batch_table table, struct tg_batch *batch)
+{
+    return tg_read_columns(trace->file, row, table, TG_ALL_COLUMNS, batch);
+}
+
+static bool report_damage(const struct tg_trace *trace, const struct tg_batch_row *row)
+{
+    return tg_fail("%s is damaged in window %d of rank %d: %s", trace->path, row->window, row->rank,
+                   tg_file_cause());
+}
+
+bool tg_trace_load_communicators(const struct tg_trace *trace, const struct tg_batch_row *row,
+                                 struct tg_batch *batch)
+{
+    return (load_table(trace, row, TG_COMMUNICATORS, batch) && load_table(trace, row, TG_MEMBERS, batch) &&
+            tg_batch_link_communicators(batch, trace->world_size)) ||
+           report_damage(trace, row);
+}
+
+bool tg_trace_may_communicate(const struct tg_trace *trace, const struct tg_batch_row *row,
+                              struct tg_batch *scratch)
+{
+    if (row->count[TG_OPERATIONS] > 0 ||
+        !tg_read_columns(trace->file, row, TG_EVENTS, offsetof(struct tg_event, flags), scratch))
+        return true;
+    for (size_t i = 0; i < scratch->events.count; i++)
+        if (scratch->events.items[i].flags & TG_EVENT_EMPTY_POLL)
+            return true;
+    return false;
+}
+
+static bool has_one_offset(const struct tg_trace *trace, int rank)
+{
+    for (; trace->ranks[rank].clock.count > 0; rank = trace->ranks[rank].clock.samples->reference) {
+        const struct tg_clock_model *clock = &trace->ranks[rank].clock;
+        if (clock->count > 2 || clock->samples[0].offset != clock->samples[clock->count - 1].offset)
+            return false;
+    }
+    return true;
+}
+
+static void align_events(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch)
+{
+    struct tg_event *events = batch->events.items;
+    if (has_one_offset(trace, row->rank)) {
+        int64_t shift = tg_trace_align(trace, row->rank, row->shift);
+        for (size_t i = 0; shift != 0 && i < batch->events.count; i++)
+            events[i].start += shift;
+        return;
+    }
+    for (size_t i = 0; i < batch->events.count; i++) {
+        int64_t end = tg_trace_align(trace, row->rank, tg_event_end(&events[i]) + row->shift);
+        events[i].start = tg_trace_align(trace, row->rank, events[i].start + row->shift);
+        events[i].duration = TG_MAX(end - events[i].start, 0);
+    }
+}
+
+/* Takes a batch that has its events. */
+static bool holds_wanted_args(const struct tg_trace *trace, const struct tg_batch_row *row,
+                              struct tg_wanted_args wanted, struct tg_batch *batch)
+{
+    for (size_t i = 0; wanted.of_kinds && i < batch->events.count; i++)
+        if (batch->events.items[i].arg_count > 0 && wanted.of_kinds >> batch->events.items[i].kind % 32 & 1)
+            return true;
+    if (wanted.flows && !tg_read_columns(trace->file, row, TG_ARGS, offsetof(struct tg_arg, type), batch))
+        return true;
+    for (size_t i = 0; wanted.flows && i < batch->args.count; i++)
+        if (batch->args.items[i].type == TG_ARG_FLOW_OUT || batch->args.items[i].type == TG_ARG_FLOW_IN)
+            return true;
+    return false;
+}
+
+static void drop_args(struct tg_batch *batch)
+{
+    batch->args.count = 0;
+    for (size_t i = 0; i < batch->events.count; i++)
+        batch->events.items[i].arg_count = 0;
+}
+
+bool tg_trace_load_wanted(const struct tg_trace *trace, const struct tg_batch_row *row,
+                          struct tg_wanted_args wanted, struct tg_batch *batch)
+{
+    bool loaded = true;
+    for (int table = 0; loaded && table < TG_BATCH_TABLE_COUNT; table++) {
+        if (table == TG_ARGS && wanted.of_kinds != UINT32_MAX &&
+            !holds_wanted_args(trace, row, wanted, batch))
+            drop_args(batch);
+        else
+            loaded = load_table(trace, row, table, batch);
+    }
+    if (!loaded || !tg_batch_link(batch, trace->world_size))
+        return report_damage(trace, row);
+    align_events(trace, row, batch);
+    return true;
+}
+
+bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch)
+{
+    return tg_trace_load_wanted(trace, row, (struct tg_wanted_args){UINT32_MAX}, batch);
+}
