@@ -215,6 +215,16 @@ static void explain_out_of_memory(void)
                served_slot->folder.text);
 }
 
+/* Each waking may take a rank's core. What is urgent rings the bell, except a trigger's signal and the roll.
+ */
+static int64_t rest_of(const struct tg_slot *slot)
+{
+    if (slot->settings.capture == TG_CAPTURE_TRIGGER || slot->link.roll == TG_ROLL_BEING_CALLED)
+        return POLL_INTERVAL;
+    int64_t shortest_setting = TG_MIN(slot->settings.window_length, slot->settings.timeout);
+    return TG_MAX(TG_MIN(shortest_setting / 20, 5 * POLL_INTERVAL), POLL_INTERVAL);
+}
+
 void tg_agent_serve(struct tg_slot *slot)
 {
     static struct tg_agent agent;
@@ -242,7 +252,7 @@ void tg_agent_serve(struct tg_slot *slot)
                  !tg_is_locked(tg_slot_file(slot, TG_FILE_COURIER).text);
         serve_once(&agent, ending);
         if (!ending)
-            tg_slot_await_bell(slot, heard, running ? POLL_INTERVAL : POLL_INTERVAL / 4);
+            tg_slot_await_bell(slot, heard, running ? rest_of(slot) : POLL_INTERVAL / 4);
     }
 
     tg_watchdog_stop();

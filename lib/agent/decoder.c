@@ -50,25 +50,25 @@ static int64_t end_of_window(const struct tg_slot *slot, int32_t window)
 }
 
 /* Cut at the end of its window. */
-static struct tg_event event_between(const struct tg_slot *slot, uint64_t position, int64_t start,
-                                     int64_t end, bool finished)
+static struct tg_extent extent_between(const struct tg_slot *slot, uint64_t position, int64_t start,
+                                       int64_t end, bool finished)
 {
     int64_t limit = end_of_window(slot, tg_position_window(position));
-    return (struct tg_event){.start = start,
-                             .duration = TG_MAX(TG_MIN(end, limit) - start, 0),
-                             .flags = finished && end <= limit ? 0 : TG_EVENT_UNFINISHED};
+    return (struct tg_extent){.start = start,
+                              .duration = TG_MAX(TG_MIN(end, limit) - start, 0),
+                              .flags = finished && end <= limit ? 0 : TG_EVENT_UNFINISHED};
 }
 
 /* Frees the range. */
 static void end_range(struct tg_decoder *decoder, struct open_range *range, int64_t end, bool finished)
 {
-    struct tg_event event =
-        event_between(decoder->packer->slot, range->position, range->begin.time, end, finished);
+    struct tg_extent extent =
+        extent_between(decoder->packer->slot, range->position, range->begin.time, end, finished);
     /* A step has no end of its own: it lasts as long as the recording does. */
     if (range->begin.head.kind == TG_STEP)
-        event.flags = 0;
+        extent.flags = 0;
     tg_add_range(decoder->packer,
-                 &(struct tg_record_context){decoder->process, range->thread, range->position}, event,
+                 &(struct tg_record_context){decoder->process, range->thread, range->position}, extent,
                  &range->begin);
     free(range);
 }
@@ -162,10 +162,9 @@ static bool take_leaf(struct tg_decoder *decoder, struct thread_state *state,
         pop->size != sizeof *pop || pop->range != push->range)
         return false;
     state->latest_time = state->context.epoch + pop->time;
-    tg_add_named_range(decoder->packer, &state->context,
-                       event_between(decoder->packer->slot, state->context.position,
-                                     state->context.epoch + push->time, state->latest_time, true),
-                       (const char *)(push + 1));
+    struct tg_extent extent = extent_between(decoder->packer->slot, state->context.position,
+                                             state->context.epoch + push->time, state->latest_time, true);
+    tg_add_named_range(decoder->packer, &state->context, &extent, (const char *)(push + 1));
     return true;
 }
 

@@ -81,6 +81,19 @@ static void drop(struct tg_packer *packer, struct tg_batch *batch, enum tg_drop_
     tg_batch_free(batch);
 }
 
+/* Growing a batch's largest arrays afresh would cost more than filling them. */
+static void swap_storage(struct tg_batch *a, struct tg_batch *b, bool wanted)
+{
+    if (!wanted)
+        return;
+    struct tg_batch kept = *a;
+    a->events = b->events;
+    a->operations = b->operations;
+    b->events = kept.events;
+    b->operations = kept.operations;
+    a->events.count = a->operations.count = b->events.count = b->operations.count = 0;
+}
+
 /* Empties the batch. */
 static void write_packet(struct tg_packer *packer, int32_t window, struct tg_batch *batch, bool final)
 {
@@ -115,6 +128,7 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
     progress->packet_count++;
     progress->ends_with_final = final;
     tg_notes_clear(&packer->notes);
+    swap_storage(batch, &packer->spare, batch->events.capacity > packer->spare.events.capacity);
     tg_batch_free(batch);
 }
 
@@ -140,11 +154,13 @@ struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t position)
             continue;
         if (tg_batch_is_full(&open->batch))
             write_packet(packer, window, &open->batch, false);
+        swap_storage(&open->batch, &packer->spare, !open->batch.events.items);
         return &open->batch;
     }
     if (packer->batches.count == MOST_OPEN_BATCHES)
         write_batches(packer);
     TG_APPEND(packer->batches, (struct tg_window_batch){.window = window});
+    swap_storage(&TG_LAST(packer->batches).batch, &packer->spare, true);
     return &TG_LAST(packer->batches).batch;
 }
 

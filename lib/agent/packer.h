@@ -30,6 +30,7 @@ struct tg_packer {
     } progress;
 
     TG_ARRAY(struct tg_window_batch) batches;
+    struct tg_batch spare; /* empty, but with the storage of an earlier one */
     struct tg_bytes packet;
     struct tg_batch of_ended_trace; /* takes events that come too late for theirs */
     TG_ARRAY(struct tg_device_note) devices;

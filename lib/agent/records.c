@@ -123,17 +123,17 @@ static uint32_t add_name(struct tg_batch *batch, const char *name, uint32_t *gue
     return *guess;
 }
 
-static uint32_t add_track(struct tg_batch *batch, struct tg_track track)
+static inline uint32_t add_track(struct tg_batch *batch, int64_t process, int64_t id, int32_t device)
 {
     static uint32_t guess;
     const struct tg_track *known = guess < batch->tracks.count ? &batch->tracks.items[guess] : NULL;
-    if (!known || known->id != track.id || known->process != track.process || known->device != track.device)
-        guess = tg_batch_add_track(batch, track);
+    if (!known || known->id != id || known->process != process || known->device != device)
+        guess = tg_batch_add_track(batch, (struct tg_track){process, id, device, 0});
     return guess;
 }
 
-static uint32_t add_communicator(const struct tg_slot *slot, struct tg_batch *batch, uint64_t id,
-                                 struct tg_members_place members)
+static inline uint32_t add_communicator(const struct tg_slot *slot, struct tg_batch *batch, uint64_t id,
+                                        struct tg_members_place members)
 {
     static int64_t guess;
     if ((size_t)guess >= batch->communicators.count || batch->communicators.items[guess].id != id)
@@ -147,15 +147,35 @@ static uint32_t add_communicator(const struct tg_slot *slot, struct tg_batch *ba
     return (uint32_t)guess;
 }
 
-static void add_operation(const struct tg_slot *slot, struct tg_batch *batch, struct tg_operation operation)
+/* Rows are filled in place: copying one that was just built stalls the processor. */
+static inline struct tg_operation *new_operation(struct tg_batch *batch)
 {
-    /* MPI can have peers that are no ranks of the job, if a framework has renumbered those. */
-    if (operation.peer >= slot->launch.world_size &&
-        batch->communicators.items[operation.communicator].library != TG_LIBRARY_NCCL)
-        operation.peer = TG_NONE;
     if (batch->operations.count == batch->operations.capacity)
         TG_RESERVE(batch->operations, batch->operations.count + 1);
-    batch->operations.items[batch->operations.count++] = operation;
+    return &batch->operations.items[batch->operations.count++];
+}
+
+/* On the context's thread, before its operations are added. */
+static inline struct tg_event *new_event(struct tg_batch *batch, const struct tg_record_context *context,
+                                         enum tg_event_kind kind, uint32_t name)
+{
+    uint32_t track = add_track(batch, context->process, context->thread, TG_NONE);
+    if (batch->events.count == batch->events.capacity)
+        TG_RESERVE(batch->events, batch->events.count + 1);
+    struct tg_event *event = &batch->events.items[batch->events.count++];
+    *event = (struct tg_event){.step = tg_position_step(context->position),
+                               .name = name,
+                               .track = track,
+                               .first_arg = (uint32_t)batch->args.count,
+                               .first_operation = (uint32_t)batch->operations.count,
+                               .kind = kind};
+    return event;
+}
+
+/* MPI can have peers that are no ranks of the job, if a framework has renumbered those. */
+static int32_t known_peer(const struct tg_slot *slot, int32_t peer)
+{
+    return peer < slot->launch.world_size ? peer : TG_NONE;
 }
 
 static void add_labelled(struct tg_batch *batch, struct tg_event event, const struct tg_record *record,
@@ -178,33 +198,29 @@ static void add_labelled(struct tg_batch *batch, struct tg_event event, const st
     tg_batch_add_event(batch, event);
 }
 
-/* Gives the event its step, and its thread's track. */
-static struct tg_batch *place_on_thread(struct tg_packer *packer, const struct tg_record_context *context,
-                                        struct tg_event *event)
-{
-    struct tg_batch *batch = tg_packer_batch(packer, context->position);
-    event->step = tg_position_step(context->position);
-    event->track = add_track(batch, (struct tg_track){context->process, context->thread, TG_NONE, 0});
-    return batch;
-}
-
-void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_event event,
+void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_extent extent,
                   const struct tg_edge_record *begin)
 {
-    struct tg_batch *batch = place_on_thread(packer, context, &event);
+    struct tg_batch *batch = tg_packer_batch(packer, context->position);
+    struct tg_event event = {.start = extent.start,
+                             .duration = extent.duration,
+                             .step = tg_position_step(context->position),
+                             .track = add_track(batch, context->process, context->thread, TG_NONE),
+                             .flags = extent.flags};
     add_labelled(batch, event, &begin->head, reader_after(&begin->head, sizeof *begin));
 }
 
 void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context *context,
-                        struct tg_event event, const char *name)
+                        const struct tg_extent *extent, const char *name)
 {
     static uint32_t guesses[256];
-    struct tg_batch *batch = place_on_thread(packer, context, &event);
+    struct tg_batch *batch = tg_packer_batch(packer, context->position);
     size_t length = strlen(name);
     uint8_t hash = (uint8_t)(length * 31 + (uint8_t)name[0] * 7 + (uint8_t)name[length - (length > 0)]);
-    event.kind = TG_RANGE;
-    event.name = add_name(batch, name, &guesses[hash]);
-    tg_batch_add_event(batch, event);
+    struct tg_event *event = new_event(batch, context, TG_RANGE, add_name(batch, name, &guesses[hash]));
+    event->start = extent->start;
+    event->duration = extent->duration;
+    event->flags = extent->flags;
 }
 
 void tg_add_event(struct tg_packer *packer, const struct tg_record_context *context,
@@ -212,14 +228,13 @@ void tg_add_event(struct tg_packer *packer, const struct tg_record_context *cont
 {
     struct tg_batch *batch = tg_packer_batch(packer, context->position);
     bool own_thread = record->device == TG_NONE && record->track == 0;
-    struct tg_track track = {context->process, own_thread ? context->thread : record->track, record->device,
-                             0};
     struct tg_event event = {
         .start = record->start,
         .duration = TG_MAX(record->end - record->start, 0),
         .step = tg_position_step(context->position),
         .correlation = record->correlation,
-        .track = add_track(batch, track),
+        .track =
+            add_track(batch, context->process, own_thread ? context->thread : record->track, record->device),
         .operation_count = record->operation_count,
         .flags = record->head.flags,
     };
@@ -228,7 +243,9 @@ void tg_add_event(struct tg_packer *packer, const struct tg_record_context *cont
     for (uint32_t i = 0; i < record->operation_count && tg_read_bytes(&rest, &spooled, sizeof spooled); i++) {
         spooled.operation.communicator =
             add_communicator(packer->slot, batch, spooled.communicator, spooled.members);
-        add_operation(packer->slot, batch, spooled.operation);
+        if (batch->communicators.items[spooled.operation.communicator].library != TG_LIBRARY_NCCL)
+            spooled.operation.peer = known_peer(packer->slot, spooled.operation.peer);
+        *new_operation(batch) = spooled.operation;
     }
     add_labelled(batch, event, &record->head, rest);
 }
@@ -237,24 +254,25 @@ void tg_add_call(struct tg_packer *packer, const struct tg_record_context *conte
                  const struct tg_short_call *record)
 {
     static uint32_t guesses[TG_CALL_NAME_COUNT];
-    struct tg_event event = {.start = context->epoch + record->start,
-                             .duration = record->duration,
-                             .operation_count = record->operation_count,
-                             .kind = TG_MPI_CALL,
-                             .flags = record->flags};
-    struct tg_batch *batch = place_on_thread(packer, context, &event);
-    event.name = add_name(batch, tg_call_name(record->call), &guesses[record->call]);
+    struct tg_batch *batch = tg_packer_batch(packer, context->position);
+    uint32_t name = add_name(batch, tg_call_name(record->call), &guesses[record->call]);
+    struct tg_event *event = new_event(batch, context, TG_MPI_CALL, name);
+    event->start = context->epoch + record->start;
+    event->duration = record->duration;
+    event->operation_count = record->operation_count;
+    event->flags = record->flags;
     for (const struct tg_short_operation *next = record->operations;
-         next < record->operations + record->operation_count; next++)
-        add_operation(packer->slot, batch,
-                      (struct tg_operation){.bytes = next->bytes,
-                                            .sequence = (int64_t)next->sequence_plus_one - 1,
-                                            .request = next->request,
-                                            .communicator = add_communicator(
-                                                packer->slot, batch, context->communicator, context->members),
-                                            .peer = (int32_t)next->peer_plus_one - 1,
-                                            .tag = next->tag,
-                                            .kind = next->kind,
-                                            .phase = next->phase});
-    tg_batch_add_event(batch, event);
+         next < record->operations + record->operation_count; next++) {
+        uint32_t communicator =
+            add_communicator(packer->slot, batch, context->communicator, context->members);
+        *new_operation(batch) =
+            (struct tg_operation){.bytes = next->bytes,
+                                  .sequence = (int64_t)next->sequence_plus_one - 1,
+                                  .request = next->request,
+                                  .communicator = communicator,
+                                  .peer = known_peer(packer->slot, (int32_t)next->peer_plus_one - 1),
+                                  .tag = next->tag,
+                                  .kind = next->kind,
+                                  .phase = next->phase};
+    }
 }

@@ -36,12 +36,17 @@ uint32_t tg_record_check(const struct tg_slot *slot, const void *record, size_t 
 /* The label after a record's fixed part begins with this. */
 const char *tg_record_name(const struct tg_record *record, size_t fixed_size);
 
+struct tg_extent {
+    int64_t start, duration;
+    uint8_t flags;
+};
+
 /* Each adds one event to the packer. The first takes its name and arguments from a sound record that began a
  * range; the second has a name alone. */
-void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_event event,
+void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_extent extent,
                   const struct tg_edge_record *begin);
 void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context *context,
-                        struct tg_event event, const char *name);
+                        const struct tg_extent *extent, const char *name);
 void tg_add_event(struct tg_packer *packer, const struct tg_record_context *context,
                   const struct tg_event_record *record);
 void tg_add_call(struct tg_packer *packer, const struct tg_record_context *context,

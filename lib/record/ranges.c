@@ -80,45 +80,59 @@ static inline bool write_push(struct tg_thread *thread, uint64_t position, uint1
     return true;
 }
 
+/* Puts a range that is not yet recorded on the stack, which has room, and on the board. */
+TG_INLINE struct tg_open_range *stack_range(struct tg_thread *thread, const void *domain, const char *name,
+                                            size_t name_size, int64_t step)
+{
+    const struct tg_open_range *parent = innermost(thread, domain);
+    size_t level = thread->stack.count++;
+    struct tg_open_range *range = &thread->stack.items[level];
+    struct tg_thread_board *board = thread->board;
+    *range = (struct tg_open_range){domain, step, parent ? parent->depth + 1 : 0, 0};
+    board->depth = (uint32_t)level + 1;
+    board->moves++;
+    if (TG_LIKELY(level < TG_BOARD_RANGES))
+        copy_name(board->ranges[level], name, TG_MIN(name_size, TG_BOARD_NAME_SIZE));
+    return range;
+}
+
 /* The label is NULL for a name with no arguments. */
-TG_INLINE int push(const void *domain, const char *name, const struct tg_label *label, bool keep)
+__attribute__((noinline)) static int push(const void *domain, const char *name, const struct tg_label *label,
+                                          bool keep)
 {
     size_t name_size = strlen(name) + 1;
     struct tg_thread *thread = tg_this_thread();
     if (!TG_LIKELY(thread && thread->stack.count < thread->stack.capacity) && !make_room(thread, keep))
         return -1;
-    int64_t step = begin_step_if_named(thread->slot, name);
-    const struct tg_open_range *parent = innermost(thread, domain);
-    int depth = parent ? parent->depth + 1 : 0;
-    size_t level = thread->stack.count++;
-    struct tg_open_range *range = &thread->stack.items[level];
-    *range = (struct tg_open_range){domain, step, depth, 0};
-
-    struct tg_thread_board *board = thread->board;
-    board->depth = (uint32_t)level + 1;
-    board->moves++;
-    if (level < TG_BOARD_RANGES)
-        copy_name(board->ranges[level], name, TG_MIN(name_size, TG_BOARD_NAME_SIZE));
-
+    struct tg_open_range *range =
+        stack_range(thread, domain, name, name_size, begin_step_if_named(thread->slot, name));
     uint64_t position = atomic_load_explicit(&thread->slot->windows.position, memory_order_relaxed);
     if (!keep || !position)
-        return depth;
+        return range->depth;
     uint16_t id = thread->last_range_id = thread->last_range_id == UINT16_MAX ? 1 : thread->last_range_id + 1;
     bool is_short = !label && name_size <= UINT8_MAX - 7 - sizeof(struct tg_short_edge);
     if (is_short ? write_push(thread, position, id, name, name_size)
                  : tg_record_begin(TG_RANGE, id, label ? label : &(struct tg_label){.name = name}))
         range->id = id;
-    return depth;
+    return range->depth;
 }
 
+/* Outside windows most pushes, like most pops below, need none of the rest. */
 int tg_range_push_name(const void *domain, const char *name, bool keep)
 {
-    return push(domain, name, NULL, keep);
+    struct tg_thread *thread = tg_thread;
+    const struct tg_slot *slot = tg_session;
+    if (!thread || atomic_load_explicit(&slot->windows.position, memory_order_relaxed) ||
+        thread->slot != slot || thread->stack.count == thread->stack.capacity ||
+        *name == *slot->settings.step_range)
+        return push(domain, name, NULL, keep);
+    return stack_range(thread, domain, name, strlen(name) + 1, TG_NONE)->depth;
 }
 
 int tg_range_push(const void *domain, const struct tg_label *label, bool keep)
 {
-    return push(domain, label->name, label->arg_count ? label : NULL, keep);
+    return label->arg_count ? push(domain, label->name, label, keep)
+                            : tg_range_push_name(domain, label->name, keep);
 }
 
 static inline void write_pop(struct tg_thread *thread, uint16_t id)
@@ -147,7 +161,7 @@ static void close_gap(struct tg_thread *thread, size_t level)
     }
 }
 
-int tg_range_pop(const void *domain)
+__attribute__((noinline)) static int pop(const void *domain)
 {
     struct tg_thread *thread = tg_this_thread();
     if (!TG_LIKELY(thread && !thread->lost_depth)) {
@@ -169,6 +183,19 @@ int tg_range_pop(const void *domain)
     if (!TG_LIKELY(step == TG_NONE))
         tg_windows_end_step(thread->slot, step);
     return depth;
+}
+
+int tg_range_pop(const void *domain)
+{
+    struct tg_thread *thread = tg_thread;
+    if (!thread || thread->stack.count == 0 || thread->lost_depth)
+        return pop(domain);
+    const struct tg_open_range *range = &TG_LAST(thread->stack);
+    if (range->id || range->domain != domain || range->step != TG_NONE || thread->slot != tg_session)
+        return pop(domain);
+    thread->board->depth = (uint32_t)--thread->stack.count;
+    thread->board->moves++;
+    return range->depth;
 }
 
 /* Puts the span on the thread's board if that has room, and returns its id. */

@@ -13,7 +13,7 @@
 #include "watch/exchange.h"
 #include "watch/observer.h"
 
-#define LOOK_INTERVAL (50 * TG_MILLISECOND)
+#define LOOK_INTERVAL (100 * TG_MILLISECOND)
 #define STOP_PATIENCE (5 * TG_SECOND)
 
 /* A program that is being killed moves as it unwinds, so a state outlives the hang by at least this. */
@@ -169,7 +169,9 @@ static void follow_trace(void)
 
 static bool sleep_unless_stopped(void)
 {
-    struct timespec until = tg_timespec(tg_now() + tg_clock_to_wall() + LOOK_INTERVAL);
+    int64_t timeout = dog.slot->settings.hang_timeout;
+    int64_t interval = timeout && timeout < TG_SECOND ? LOOK_INTERVAL / 2 : LOOK_INTERVAL;
+    struct timespec until = tg_timespec(tg_now() + tg_clock_to_wall() + interval);
     return sem_timedwait(&dog.stop, &until) != 0;
 }
 
@@ -180,7 +182,7 @@ static void *watch(void *unused)
         follow_trace();
         tg_observer_look(&dog.observer, now);
         keep_timeout(now);
-        if (now - dog.polled_at >= tg_exchange_interval(dog.slot->launch.world_size) - LOOK_INTERVAL / 2) {
+        if (now - dog.polled_at >= tg_exchange_interval(dog.slot->launch.world_size) - LOOK_INTERVAL / 4) {
             dog.polled_at = now;
             serve_requests(now);
         }
