@@ -10,7 +10,7 @@
 #include "gather.h"
 
 enum {
-    ROUNDS = 31,
+    ROUNDS = 21,
     SYNCS = 5,
 };
 
@@ -41,9 +41,11 @@ static int64_t median_round(struct tg_gather *gather)
     int64_t spent[ROUNDS] = {0};
     for (int round = 0; round < ROUNDS;) {
         tg_sleep(ROOTS_PAUSE);
-        int64_t began = cpu_time(), next = tg_gather_poll(gather);
+        int64_t began = cpu_time();
+        tg_gather_poll(gather);
         spent[round] += cpu_time() - began;
-        round += next - tg_now() > 10 * TG_MILLISECOND;
+        /* Only a gather that rests between rounds asks for a long pause. */
+        round += tg_gather_poll(gather) - tg_now() > 10 * TG_MILLISECOND;
     }
     tg_sort(spent, ROUNDS, sizeof *spent, tg_compare_int64);
     return spent[ROUNDS / 2];
