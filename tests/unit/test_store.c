@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -157,6 +158,46 @@ static void no_packet_crashes_the_writer_or_the_reader(void **state)
     assert_true(refused > 20 && unreadable > 20 && events > 20);
 }
 
+static void add_one_event(struct tg_writer *writer, int64_t number)
+{
+    struct tg_batch batch = {0};
+    struct tg_bytes packet = {0};
+    add_numbered_event(&batch, number + 1, 1000);
+    encode(&packet, number, &batch);
+    assert_true(tg_writer_append(writer, &packet));
+    free(packet.items);
+}
+
+static void assert_events(const char *path, int64_t count)
+{
+    struct seen seen = {0};
+    struct tg_trace *trace = tg_trace_open(path);
+    assert_non_null(trace);
+    assert_true(tg_for_each_event(trace, &(struct tg_selection){0}, 0, check_numbered_event, &seen));
+    assert_int_equal(seen.count, count);
+    tg_trace_close(trace);
+}
+
+static void a_trace_that_was_never_closed_is_read_and_continued(void **state)
+{
+    (void)state;
+    struct tg_path path = temporary_path();
+    pid_t child = fork();
+    if (child == 0) {
+        struct tg_writer *writer = tg_writer_create(path.text, &header, true);
+        add_one_event(writer, 0);
+        tg_writer_commit(writer);
+        add_one_event(writer, 1);
+        _exit(0);
+    }
+    waitpid(child, NULL, 0);
+    assert_events(path.text, 1);
+    struct tg_writer *writer = tg_writer_reopen(path.text);
+    add_one_event(writer, 1);
+    assert_true(tg_writer_close(writer));
+    assert_events(path.text, 2);
+}
+
 static void a_gap_in_the_packets_is_refused(void **state)
 {
     (void)state;
@@ -219,6 +260,7 @@ int main(void)
         cmocka_unit_test(events_come_back_whole_and_in_order),
         cmocka_unit_test(no_damage_to_a_packet_goes_unnoticed),
         cmocka_unit_test(no_packet_crashes_the_writer_or_the_reader),
+        cmocka_unit_test(a_trace_that_was_never_closed_is_read_and_continued),
         cmocka_unit_test(a_gap_in_the_packets_is_refused),
         cmocka_unit_test(clock_bound_holds),
         cmocka_unit_test(clock_is_interpolated_exactly),
