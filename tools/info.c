@@ -13,7 +13,8 @@ static const char help[] =
     "  tracegather info trace.h5\n";
 
 enum {
-    MOST_LINES = 12
+    MOST_LINES = 12,
+    FEW_LINES = 3,
 }; /* of each list; --json has them all */
 
 static void write_settings(struct tg_json *json, const char *settings)
@@ -130,14 +131,15 @@ static int print_json(const struct tg_trace *trace)
 static void print_tally(const char *title, struct tg_names *names, const int64_t *counts, const char *unit)
 {
     struct tg_bytes storage = {0};
-    for (uint32_t i = 0; i < names->offsets.count && i < MOST_LINES; i++) {
+    size_t shown = names->offsets.count <= MOST_LINES ? names->offsets.count : FEW_LINES;
+    for (uint32_t i = 0; i < shown; i++) {
         printf("%-10s%s", i == 0 ? title : "", tg_text_for_terminal(tg_names_get(names, i), &storage));
         if (counts && counts[i] > 0)
             printf(" (%" PRId64 " %s%s)", counts[i], unit, counts[i] == 1 ? "" : "s");
         putchar('\n');
     }
-    if (names->offsets.count > MOST_LINES)
-        printf("%-10sand %zu more\n", "", names->offsets.count - MOST_LINES);
+    if (names->offsets.count > shown)
+        printf("%-10sand %zu more\n", "", names->offsets.count - shown);
     free(storage.items);
     tg_names_free(names);
 }

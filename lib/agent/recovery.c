@@ -7,6 +7,7 @@
 #include "agent/agent.h"
 #include "agent/state.h"
 #include "core/log.h"
+#include "core/map.h"
 #include "store/ledger.h"
 #include "store/parts.h"
 
@@ -32,6 +33,7 @@ static void keep_outbox_alone(struct tg_agent *agent)
 {
     struct tg_slot *slot = agent->slot;
     struct tg_agent_trace trace = {slot->launch, slot->settings.output, 0, UINT64_MAX};
+    trace.launch.job = slot->trace_id;
     TG_APPEND(agent->traces, trace);
     tg_log("%s has no sound checkpoint, so this rank's trace ends at its last packed event",
            slot->folder.text);
@@ -61,13 +63,29 @@ static void pack_the_rest(struct tg_agent *agent)
     tg_agent_pack(agent, true);
 }
 
+/* The control page has no checksum. It may be one trace ahead. */
+static bool trust_checkpoint_over_control(struct tg_agent *agent, uint64_t id)
+{
+    struct tg_slot *slot = agent->slot;
+    if (agent->traces.count == 0)
+        return slot->trace_id == id ||
+               tg_fail("%s is damaged; its events cannot be added", slot->folder.text);
+    const struct tg_launch *known = &TG_LAST(agent->traces).launch;
+    if (slot->trace_id != tg_hash_mix(known->job, 1))
+        slot->trace_id = known->job;
+    slot->launch = *known;
+    return true;
+}
+
 static bool go_on_from_checkpoint(struct tg_agent *agent, const char *path, uint64_t id)
 {
     struct tg_slot *slot = agent->slot;
     agent->is_successor = agent->packer.is_wary = true;
+    bool restored = tg_agent_restore(agent) && agent->traces.count > 0;
+    if (!trust_checkpoint_over_control(agent, path ? id : slot->trace_id))
+        return false;
     if (path && id == slot->trace_id)
         tg_copy_text(slot->settings.output, sizeof slot->settings.output, path);
-    bool restored = tg_agent_restore(agent);
     if (restored && agent->packer.progress.outbox_size >= slot->link.outbox_size)
         slot->link.outbox_size = agent->packer.progress.outbox_size;
     if (slot->link.outbox_size == agent->packer.progress.outbox_size) {
@@ -82,7 +100,9 @@ static bool go_on_from_checkpoint(struct tg_agent *agent, const char *path, uint
 
     /* The agent may have died before it made the trace. */
     const struct tg_agent_trace *last = &TG_LAST(agent->traces);
-    if (slot->launch.rank == 0 && !slot->failed && slot->link.outbox_committed <= last->first &&
+    bool merge_has_trace = path && id == last->launch.job && access(path, F_OK) == 0;
+    if (slot->launch.rank == 0 && !slot->failed && !merge_has_trace &&
+        slot->link.outbox_committed <= last->first &&
         !tg_parts_locate_trace(last->path, &last->launch, &(struct tg_path){0})) {
         struct tg_writer *writer = tg_create_slots_trace(slot, &last->launch);
         if (!writer || !tg_writer_close(writer))

@@ -276,6 +276,17 @@ def test_damaged_spool_folders_never_spoil_the_trace(job):
     assert set(outcomes) == {0, 1}
 
 
+def test_a_wrong_trace_id_in_a_control_page_does_not_displace_the_trace(job):
+    kill_a_hung_job(job)
+    with h5py.File(job.trace, swmr=True) as trace:
+        identity = int(trace.attrs["job"]).to_bytes(8, "little")
+    for control in job.spool.glob("*/control"):
+        assert identity in control.read_bytes()
+        control.write_bytes(control.read_bytes().replace(identity, b"12345678"))
+    job.tool("merge trace.h5")
+    assert_whole(job)
+
+
 def test_a_damaged_part_gives_up_what_lies_before_the_damage(job):
     job.run(script("mark a flush noise 5000 flush", "script"), "--defer --sources nvtx")
     (part,) = job.folder.glob("*/rank-0.packets")
