@@ -73,25 +73,6 @@ static void end_range(struct tg_decoder *decoder, struct open_range *range, int6
     free(range);
 }
 
-static bool end_span(struct tg_decoder *decoder, uint64_t id, int64_t end);
-
-static void take_begin(struct tg_decoder *decoder, struct thread_state *state, struct tg_edge_record begin,
-                       const void *label)
-{
-    struct open_range *range = malloc(offsetof(struct open_range, begin) + begin.head.size);
-    if (!range)
-        tg_out_of_memory();
-    *range = (struct open_range){state->context.position, state->context.thread, begin};
-    memcpy(range + 1, label, begin.head.size - sizeof begin);
-    state->latest_time = begin.time;
-    if (begin.head.kind == TG_RANGE) {
-        TG_APPEND(state->stack, range);
-        return;
-    }
-    end_span(decoder, begin.range, begin.time); /* only damage repeats an id */
-    *tg_map_add(&decoder->span_index, begin.range) = TG_APPEND(decoder->spans, range);
-}
-
 static struct open_range *remove_span(struct tg_decoder *decoder, size_t index)
 {
     struct open_range *range = decoder->spans.items[index];
@@ -112,6 +93,23 @@ static bool end_span(struct tg_decoder *decoder, uint64_t id, int64_t end)
     if (index)
         end_span_at(decoder, *index, end, true);
     return index != NULL;
+}
+
+static void take_begin(struct tg_decoder *decoder, struct thread_state *state, struct tg_edge_record begin,
+                       const void *label)
+{
+    struct open_range *range = malloc(offsetof(struct open_range, begin) + begin.head.size);
+    if (!range)
+        tg_out_of_memory();
+    *range = (struct open_range){state->context.position, state->context.thread, begin};
+    memcpy(range + 1, label, begin.head.size - sizeof begin);
+    state->latest_time = begin.time;
+    if (begin.head.kind == TG_RANGE) {
+        TG_APPEND(state->stack, range);
+        return;
+    }
+    end_span(decoder, begin.range, begin.time); /* only damage repeats an id */
+    *tg_map_add(&decoder->span_index, begin.range) = TG_APPEND(decoder->spans, range);
 }
 
 static void end_stacked(struct tg_decoder *decoder, struct thread_state *state, size_t index, int64_t end,
@@ -259,6 +257,16 @@ static struct thread_state *state_of(struct tg_decoder *decoder, uint64_t writer
     return &TG_LAST(decoder->threads);
 }
 
+/* False if it is whole, but not sound. */
+static bool take_if_whole(struct tg_decoder *decoder, struct thread_state *state,
+                          const struct tg_record *large)
+{
+    bool sound = large && tg_record_check(decoder->packer->slot, large, large->size);
+    if (sound)
+        take_record(decoder, state, large);
+    return sound || !large;
+}
+
 /* False at the first record that is not sound. */
 static bool take_records(struct tg_decoder *decoder, struct thread_state *state, const char *next,
                          size_t available)
@@ -273,10 +281,7 @@ static bool take_records(struct tg_decoder *decoder, struct thread_state *state,
             size += sizeof(struct tg_short_edge);
         else if (record->type != TG_RECORD_FRAGMENT)
             take_record(decoder, state, record);
-        else if ((record = take_fragment(state, (const struct tg_value_record *)record)) &&
-                 tg_record_check(slot, record, record->size))
-            take_record(decoder, state, record);
-        else if (record)
+        else if (!take_if_whole(decoder, state, take_fragment(state, (const struct tg_value_record *)record)))
             return false;
     }
     return true;

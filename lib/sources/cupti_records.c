@@ -127,19 +127,19 @@ static void take_allocation(const CUpti_ActivityMemory3 *memory)
 static void take_overhead(const CUpti_ActivityOverhead *overhead)
 {
     static const struct {
-        uint32_t number;
         const char *name;
+        uint32_t number;
         uint8_t kind, flags;
     } causes[] = {
-        {0, "CUPTI overhead", TG_OVERHEAD},
-        {1, "Driver compiler", TG_DRIVER_CALL},
-        {1 << 16, "CUPTI buffer flush", TG_OVERHEAD},
-        {2 << 16, "CUPTI instrumentation", TG_OVERHEAD},
-        {3 << 16, "CUPTI resources", TG_OVERHEAD},
-        {4 << 16, "Module loading", TG_DRIVER_CALL},
-        {5 << 16, "Lazy function loading", TG_DRIVER_CALL},
-        {6 << 16, "Command buffer full", TG_DRIVER_CALL, TG_EVENT_SYNC},
-        {7 << 16, "CUPTI buffer request", TG_OVERHEAD},
+        {"CUPTI overhead", 0, TG_OVERHEAD},
+        {"Driver compiler", 1, TG_DRIVER_CALL},
+        {"CUPTI buffer flush", 1 << 16, TG_OVERHEAD},
+        {"CUPTI instrumentation", 2 << 16, TG_OVERHEAD},
+        {"CUPTI resources", 3 << 16, TG_OVERHEAD},
+        {"Module loading", 4 << 16, TG_DRIVER_CALL},
+        {"Lazy function loading", 5 << 16, TG_DRIVER_CALL},
+        {"Command buffer full", 6 << 16, TG_DRIVER_CALL, TG_EVENT_SYNC},
+        {"CUPTI buffer request", 7 << 16, TG_OVERHEAD},
     };
     size_t cause = TG_COUNT(causes) - 1;
     while (cause > 0 && causes[cause].number != (uint32_t)overhead->overheadKind)

@@ -11,19 +11,19 @@
 /* An operation's payload is its communicator (since NCCL 2.25), its bytes, and then these 32-bit fields. */
 static const struct layout {
     uint8_t schema, kind, call;
-    const char *peer; /* the field's name, if there is one */
     bool has_reduction;
+    const char *peer; /* the field's name, if there is one */
 } layouts[] = {
-    {4, TG_ALL_GATHER, TG_CALL_ncclAllGather, NULL, false},
-    {5, TG_ALL_REDUCE, TG_CALL_ncclAllReduce, NULL, true},
-    {6, TG_BROADCAST, TG_CALL_ncclBroadcast, "root", false},
-    {7, TG_REDUCE_SCATTER, TG_CALL_ncclReduceScatter, NULL, true},
-    {8, TG_REDUCE, TG_CALL_ncclReduce, "root", true},
-    {9, TG_SEND, TG_CALL_ncclSend, "peer", false},
-    {10, TG_RECEIVE, TG_CALL_ncclRecv, "peer", false},
-    {16, TG_ALL_TO_ALL, TG_CALL_ncclAlltoAll, NULL, false},
-    {17, TG_GATHER, TG_CALL_ncclGather, "root", false},
-    {18, TG_SCATTER, TG_CALL_ncclScatter, "root", false},
+    {4, TG_ALL_GATHER, TG_CALL_ncclAllGather, false, NULL},
+    {5, TG_ALL_REDUCE, TG_CALL_ncclAllReduce, true, NULL},
+    {6, TG_BROADCAST, TG_CALL_ncclBroadcast, false, "root"},
+    {7, TG_REDUCE_SCATTER, TG_CALL_ncclReduceScatter, true, NULL},
+    {8, TG_REDUCE, TG_CALL_ncclReduce, true, "root"},
+    {9, TG_SEND, TG_CALL_ncclSend, false, "peer"},
+    {10, TG_RECEIVE, TG_CALL_ncclRecv, false, "peer"},
+    {16, TG_ALL_TO_ALL, TG_CALL_ncclAlltoAll, false, NULL},
+    {17, TG_GATHER, TG_CALL_ncclGather, false, "root"},
+    {18, TG_SCATTER, TG_CALL_ncclScatter, false, "root"},
 };
 
 /* Split and shrink are left out: their size and rank are the parent's. */
