@@ -94,6 +94,8 @@ static void print_outcome(const struct tg_trace *trace, int64_t added, bool is_l
     printf("added %" PRId64 " events", added);
     if (trace->complete)
         fputs("; the trace is complete", stdout);
+    else if (trace->has_spools && !is_launched)
+        fputs("; this node still holds spools", stdout);
     else if (missing.count && !is_launched)
         printf("; the trace still lacks the end of ranks %s. If they ran on other nodes, merge there too",
                tg_list_format(list, sizeof list, missing.items, missing.count));
