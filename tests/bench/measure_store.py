@@ -1,6 +1,6 @@
 """What a trace of LAMMPS costs to pack and to store.
 
-Two ranks run a melt of 256 atoms for 10,000 steps, traced whole. The size is that of the whole file, or of
+Two ranks run measure_lammps.py's melt, traced whole. The size is that of the whole file, or of
 EZTrace's whole folder for the same run, over our number of events.
 
 The trace's batches then go through each stage again, in turns, and the least CPU time of seven counts.
@@ -17,23 +17,8 @@ from pathlib import Path
 
 from bench import Row, Skipped, cost
 from harness import MPI_SETTINGS, PROGRAMS, TRACEGATHER, traced
+from measure_lammps import MELT
 
-MELT = """
-units lj
-atom_style atomic
-lattice fcc 0.8442
-region box block 0 4 0 4 0 4
-create_box 1 box
-create_atoms 1 box
-mass 1 1.0
-velocity all create 3.0 87287 loop geom
-pair_style lj/cut 2.5
-pair_coeff 1 1 1.0 1.0 2.5
-neighbor 0.3 bin
-neigh_modify every 20 delay 0 check no
-fix 1 all nve
-run 10000
-"""
 LAMMPS = ["lmp", "-in", "in.melt", "-log", "none"]
 
 
