@@ -2,8 +2,7 @@
 add_library(tg_core STATIC
   core/array.c core/batch.c core/clock.c core/duration.c core/files.c core/launcher.c core/life.c core/log.c core/map.c
   core/model.c core/names.c core/schedule.c core/setting_types.c core/settings.c core/spelling.c
-  core/text.c
-  core/team.c core/team_work.c core/progress.c core/unfinished.c)
+  core/text.c)
 target_include_directories(tg_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tg_core PUBLIC
   TG_LIBRARY_FILE="lib/libtracegather.so.${PROJECT_VERSION_MAJOR}" TG_HELPER_PREFIX="libexec/tracegather-"
@@ -37,14 +36,6 @@ if(ISAL_INCLUDE_DIR AND ISAL_LIBRARY)
   target_include_directories(tg_deflate SYSTEM INTERFACE ${ISAL_INCLUDE_DIR})
   target_link_libraries(tg_deflate INTERFACE ${ISAL_LIBRARY})
 endif()
-add_subdirectory(store)
-add_subdirectory(agent)
-add_subdirectory(analysis)
-add_subdirectory(analysis/summary)
-add_subdirectory(formats)
-add_subdirectory(report)
-add_subdirectory(watch)
-add_subdirectory(report/summary)
-add_subdirectory(formats/import)
-
-add_subdirectory(python)
+foreach(folder work output store analysis formats formats/import report watch agent python)
+  add_subdirectory(${folder})
+endforeach()

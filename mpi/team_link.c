@@ -1,4 +1,4 @@
-#include "core/team_link.h"
+#include "work/team_link.h"
 
 #include <mpi.h>
 #include <time.h>

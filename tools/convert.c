@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "command.h"
-#include "core/progress.h"
 #include "formats/export.h"
+#include "work/progress.h"
 
 static const char help[] =
     "usage: tracegather convert TRACE --to FORMAT -o PATH [--ranks LIST] [--windows LIST] [--steps A:B] "

@@ -1,6 +1,6 @@
 #include "command.h"
-#include "core/progress.h"
 #include "report/report.h"
+#include "work/progress.h"
 
 static const char help[] =
     "usage: tracegather diff BEFORE AFTER [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "command.h"
-#include "formats/json.h"
+#include "output/json.h"
 #include "store/merge.h"
 
 static const char help[] =

@@ -9,10 +9,10 @@
 #include "agent/reclock.h"
 #include "command.h"
 #include "core/clock.h"
-#include "core/progress.h"
 #include "record/helpers.h"
 #include "store/ledger.h"
 #include "store/merge.h"
+#include "work/progress.h"
 
 static const char help[] =
     "usage: [mpirun | srun] tracegather merge TRACE\n"

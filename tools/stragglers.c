@@ -5,9 +5,9 @@
 
 #include "command.h"
 #include "core/clock.h"
-#include "core/progress.h"
 #include "report/report.h"
 #include "store/lock.h"
+#include "work/progress.h"
 
 static const char help[] =
     "usage: tracegather stragglers TRACE [--json] [--follow] [--ranks LIST] [--windows LIST] [--steps A:B]\n"

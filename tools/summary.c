@@ -1,6 +1,6 @@
 #include "command.h"
-#include "core/progress.h"
 #include "report/summary/output.h"
+#include "work/progress.h"
 
 static const char help[] =
     "usage: tracegather summary TRACE [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"

@@ -8,8 +8,8 @@
 #include "core/array.h"
 #include "core/clock.h"
 #include "core/log.h"
-#include "core/progress.h"
-#include "core/unfinished.h"
+#include "work/progress.h"
+#include "work/unfinished.h"
 
 #define FIRST_DRAWING (500 * TG_MILLISECOND)
 #define BETWEEN_DRAWINGS (200 * TG_MILLISECOND)

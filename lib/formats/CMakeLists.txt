@@ -11,10 +11,10 @@ foreach(path chakra/chakra timeline/perfetto)
     VERBATIM)
 endforeach()
 add_library(tg_formats STATIC
-  folder.c gzip.c json.c json_check.c output.c records.c
+  folder.c protobuf.c
   timeline/chrome.c timeline/fields.c timeline/gpu_ranges.c timeline/kineto.c timeline/lanes.c timeline/perfetto.c
   timeline/perfetto_packets.c timeline/scene.c timeline/survey.c timeline/trace_events.c ${generated}/perfetto.pb-c.c
   chakra/chakra.c chakra/graph.c chakra/groups.c chakra/host.c chakra/nodes.c chakra/order.c chakra/starts.c chakra/streams.c
   chakra/tensors.c ${generated}/chakra.pb-c.c)
 target_include_directories(tg_formats SYSTEM PRIVATE ${generated} ${PROTOBUF_C_INCLUDE_DIR})
-target_link_libraries(tg_formats PUBLIC tg_analysis PRIVATE ${PROTOBUF_C_LIBRARY} tg_deflate)
+target_link_libraries(tg_formats PUBLIC tg_analysis tg_output PRIVATE ${PROTOBUF_C_LIBRARY})

@@ -3,7 +3,7 @@
 #define TG_FORMATS_EXPORT_H
 
 #include "analysis/matching.h"
-#include "core/team.h"
+#include "work/team.h"
 
 struct tg_export {
     const struct tg_trace *trace;

@@ -10,7 +10,7 @@
 
 #include "core/log.h"
 #include "core/text.h"
-#include "core/unfinished.h"
+#include "work/unfinished.h"
 
 static bool make(struct tg_folder *folder, const char *path)
 {

@@ -2,8 +2,8 @@
 #ifndef TG_FORMATS_FOLDER_H
 #define TG_FORMATS_FOLDER_H
 
-#include "core/team.h"
-#include "formats/output.h"
+#include "output/output.h"
+#include "work/team.h"
 
 struct tg_folder {
     struct tg_path path, unfinished;

@@ -1,5 +1,6 @@
-add_library(tg_report STATIC diff_output.c heat.c page.c page_data.c sentences.c verdict_json.c verdict_text.c worst_step.c)
-target_link_libraries(tg_report PUBLIC tg_formats)
+add_library(tg_report STATIC diff_output.c heat.c page.c page_data.c sentences.c verdict_json.c verdict_text.c worst_step.c
+  summary/json.c summary/tables.c)
+target_link_libraries(tg_report PUBLIC tg_analysis tg_output)
 set_source_files_properties(page.c PROPERTIES
   COMPILE_DEFINITIONS PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}"
   OBJECT_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/page.css;${CMAKE_CURRENT_SOURCE_DIR}/page.js")

@@ -4,7 +4,7 @@
 #define TG_REPORT_PAGE_DATA_H
 
 #include "analysis/verdict/stragglers.h"
-#include "formats/json.h"
+#include "output/json.h"
 
 void tg_write_page_data(struct tg_json *json, const struct tg_stragglers *result);
 

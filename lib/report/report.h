@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "analysis/diff.h"
-#include "formats/json.h"
+#include "output/json.h"
 
 void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result);
 void tg_print_verdict(FILE *out, const struct tg_stragglers *result, bool in_colour);

@@ -2,7 +2,7 @@ add_library(tg_store STATIC
   chunk.c clock_model.c column.c cursor.c driver.c file.c inflate.c ledger.c load.c lock.c merge.c packet.c parts.c publish.c schema.c trace.c unpack.c
   writer.c)
 target_include_directories(tg_store SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
-target_link_libraries(tg_store PUBLIC tg_core m PRIVATE ${HDF5_C_LIBRARIES} ZLIB::ZLIB)
+target_link_libraries(tg_store PUBLIC tg_work m PRIVATE ${HDF5_C_LIBRARIES} ZLIB::ZLIB)
 if(HDF5_IS_PARALLEL)
   target_link_libraries(tg_store PRIVATE MPI::MPI_C)
 endif()

@@ -1,6 +1,6 @@
 #include "store/cursor.h"
 
-#include "core/progress.h"
+#include "work/progress.h"
 
 struct pending_batch {
     const struct tg_batch_row *row;

@@ -10,11 +10,11 @@
 
 #include "core/clock.h"
 #include "core/log.h"
-#include "core/progress.h"
 #include "store/file.h"
 #include "store/lock.h"
 #include "store/parts.h"
 #include "store/writer.h"
+#include "work/progress.h"
 
 #define LOCK_PAUSE (10 * TG_MILLISECOND)
 

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "formats/json.h"
+#include "output/json.h"
 #include "watch/diagnosis.h"
 
 void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis);

@@ -7,7 +7,7 @@
 
 #include "core/map.h"
 #include "formats/import/numbers.h"
-#include "formats/json.h"
+#include "output/json.h"
 #include "store/inflate.h"
 #include "support.h"
 

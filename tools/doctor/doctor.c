@@ -7,7 +7,7 @@
 
 #include "../command.h"
 #include "checks.h"
-#include "formats/json.h"
+#include "output/json.h"
 
 static const char help[] =
     "usage: tracegather doctor [--json] [-o TRACE] [--spool-dir FOLDER] [--spool-limit SIZE]\n"

@@ -4,7 +4,7 @@
 #include "analysis/verdict/joining.h"
 #include "analysis/verdict/overview.h"
 #include "analysis/verdict/sections.h"
-#include "core/progress.h"
+#include "work/progress.h"
 
 #define DEFAULT_MEMORY ((int64_t)1500 << 20)
 

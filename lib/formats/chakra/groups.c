@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "formats/chakra/nodes.h"
-#include "formats/json.h"
+#include "output/json.h"
 
 static uint32_t add_group(struct tg_chakra_groups *groups, struct tg_map *number_of_ranks,
                           const struct tg_export *export, const int *ranks, size_t count)

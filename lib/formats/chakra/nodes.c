@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "chakra.pb-c.h"
-#include "formats/records.h"
+#include "formats/protobuf.h"
 
 #define NODE_TYPE(name) CHAKRA_PROTO_MSG__NODE_TYPE__##name
 #define COLLECTIVE(name) CHAKRA_PROTO_MSG__COLLECTIVE_COMM_TYPE__##name

@@ -5,13 +5,13 @@
 #include <string.h>
 
 #include "core/log.h"
-#include "core/progress.h"
 #include "formats/import/alignment.h"
 #include "formats/import/groups.h"
 #include "formats/import/layout.h"
 #include "formats/import/report.h"
 #include "formats/import/timeline.h"
 #include "formats/import/transfer.h"
+#include "work/progress.h"
 
 /* What one file gives. */
 struct yield {

@@ -11,8 +11,8 @@
 #include <zlib.h>
 #endif
 
-#include "core/progress.h"
 #include "core/text.h"
+#include "work/progress.h"
 
 struct chunk {
     char *next;

@@ -4,8 +4,8 @@
 #define TG_IMPORT_RECORDING_H
 
 #include "core/notes.h"
-#include "core/team.h"
 #include "formats/import/document.h"
+#include "work/team.h"
 
 /* A process group. With no runs, its members are not known yet. */
 struct tg_group {

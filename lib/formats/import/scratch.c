@@ -7,7 +7,7 @@
 
 #include "core/files.h"
 #include "core/log.h"
-#include "core/unfinished.h"
+#include "work/unfinished.h"
 
 /* The lock keeps an interruption from leaving the name behind, and two threads from making two files. */
 static bool create(struct tg_scratch *scratch)

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "core/progress.h"
 #include "core/text.h"
-#include "core/unfinished.h"
 #include "formats/import/builder.h"
 #include "formats/import/import.h"
 #include "store/writer.h"
+#include "work/progress.h"
+#include "work/unfinished.h"
 
 /* An operation row, and the held event that it belongs to. */
 struct row {

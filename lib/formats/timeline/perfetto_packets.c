@@ -1,6 +1,6 @@
 #include "formats/timeline/perfetto_packets.h"
 
-#include "formats/records.h"
+#include "formats/protobuf.h"
 
 enum {
     PACKET_TAG = 1 << 3 | 2, /* field 1, with a length */

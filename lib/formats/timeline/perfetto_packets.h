@@ -2,8 +2,8 @@
 #ifndef TG_TIMELINE_PERFETTO_PACKETS_H
 #define TG_TIMELINE_PERFETTO_PACKETS_H
 
-#include "formats/output.h"
 #include "formats/timeline/fields.h"
+#include "output/output.h"
 #include "perfetto.pb-c.h"
 
 enum tg_text_use {

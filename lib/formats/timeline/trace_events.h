@@ -2,8 +2,8 @@
 #ifndef TG_TIMELINE_TRACE_EVENTS_H
 #define TG_TIMELINE_TRACE_EVENTS_H
 
-#include "formats/json.h"
 #include "formats/timeline/scene.h"
+#include "output/json.h"
 
 struct tg_trace_events {
     struct tg_json json;

@@ -1,7 +1,7 @@
 /* How far a long command has come, as one line on a terminal. Any thread may report, and reports cost little
  * whether or not the line is shown. */
-#ifndef TG_CORE_PROGRESS_H
-#define TG_CORE_PROGRESS_H
+#ifndef TG_WORK_PROGRESS_H
+#define TG_WORK_PROGRESS_H
 
 #include <stddef.h>
 #include <stdint.h>

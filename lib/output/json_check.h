@@ -1,6 +1,6 @@
 /* A trace is input too, so what it calls JSON is checked before it is copied into a document. */
-#ifndef TG_FORMATS_JSON_CHECK_H
-#define TG_FORMATS_JSON_CHECK_H
+#ifndef TG_OUTPUT_JSON_CHECK_H
+#define TG_OUTPUT_JSON_CHECK_H
 
 #include <stdbool.h>
 

@@ -1,9 +1,9 @@
 /* Protobuf messages in a file, each after its length. */
-#ifndef TG_FORMATS_RECORDS_H
-#define TG_FORMATS_RECORDS_H
+#ifndef TG_FORMATS_PROTOBUF_H
+#define TG_FORMATS_PROTOBUF_H
 
 #include "core/array.h"
-#include "formats/output.h"
+#include "output/output.h"
 
 struct ProtobufCMessage;
 

@@ -1,4 +1,4 @@
-#include "core/unfinished.h"
+#include "work/unfinished.h"
 
 #include <pthread.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
-#include "formats/json.h"
+#include "output/json.h"
 
 #include <math.h>
 #include <stdio.h>
 
 #include "core/text.h"
-#include "formats/json_check.h"
+#include "output/json_check.h"
 
 enum {
     ROOM = 48 /* for punctuation and a number */

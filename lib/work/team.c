@@ -1,5 +1,5 @@
 /* The processes of a team. team_work.c shares tasks out among them and their threads. */
-#include "core/team.h"
+#include "work/team.h"
 
 #include <dlfcn.h>
 #include <sched.h>
@@ -10,8 +10,8 @@
 #include "core/launcher.h"
 #include "core/log.h"
 #include "core/map.h"
-#include "core/progress.h"
-#include "core/team_link.h"
+#include "work/progress.h"
+#include "work/team_link.h"
 
 enum {
     MOST_CHOSEN_THREADS = 16 /* each takes memory, and login nodes are shared */

@@ -1,7 +1,7 @@
 /* The threads, and under mpirun the processes, that share a command's work. Its result and its messages are
  * the same for any team. Only the first process, the leader, prints. */
-#ifndef TG_CORE_TEAM_H
-#define TG_CORE_TEAM_H
+#ifndef TG_WORK_TEAM_H
+#define TG_WORK_TEAM_H
 
 #include "core/array.h"
 

@@ -1,4 +1,4 @@
-#include "formats/gzip.h"
+#include "output/gzip.h"
 
 #ifdef TG_HAVE_ISAL
 #include <isa-l/igzip_lib.h>

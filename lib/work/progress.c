@@ -1,4 +1,4 @@
-#include "core/progress.h"
+#include "work/progress.h"
 
 #include <errno.h>
 #include <inttypes.h>

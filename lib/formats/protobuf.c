@@ -1,4 +1,4 @@
-#include "formats/records.h"
+#include "formats/protobuf.h"
 
 #include <protobuf-c/protobuf-c.h>
 

@@ -1,4 +1,4 @@
-#include "formats/output.h"
+#include "output/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,9 +8,9 @@
 
 #include "core/array.h"
 #include "core/log.h"
-#include "core/progress.h"
-#include "core/unfinished.h"
-#include "formats/gzip.h"
+#include "output/gzip.h"
+#include "work/progress.h"
+#include "work/unfinished.h"
 
 static int open_file(struct tg_output *output, const char *path)
 {

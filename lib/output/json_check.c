@@ -1,4 +1,4 @@
-#include "formats/json_check.h"
+#include "output/json_check.h"
 
 #include <string.h>
 

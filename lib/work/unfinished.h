@@ -1,6 +1,6 @@
 /* The files and folders that an interrupted command must not leave behind. */
-#ifndef TG_CORE_UNFINISHED_H
-#define TG_CORE_UNFINISHED_H
+#ifndef TG_WORK_UNFINISHED_H
+#define TG_WORK_UNFINISHED_H
 
 /* Held while such a path is made or moved into place, so that an interruption comes before or after. */
 void tg_unfinished_lock(void);

@@ -1,7 +1,7 @@
 /* What the processes of a team talk through. It is a module of its own, so that the command loads MPI only
  * when mpirun has started it. A failure of MPI ends all of them. */
-#ifndef TG_CORE_TEAM_LINK_H
-#define TG_CORE_TEAM_LINK_H
+#ifndef TG_WORK_TEAM_LINK_H
+#define TG_WORK_TEAM_LINK_H
 
 #include <stddef.h>
 

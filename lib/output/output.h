@@ -1,6 +1,6 @@
 /* A buffered output file that appears under its name only once it is whole. */
-#ifndef TG_FORMATS_OUTPUT_H
-#define TG_FORMATS_OUTPUT_H
+#ifndef TG_OUTPUT_OUTPUT_H
+#define TG_OUTPUT_OUTPUT_H
 
 #include <string.h>
 

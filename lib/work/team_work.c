@@ -2,8 +2,8 @@
  * it brings their ends to the leader, in order. */
 #include <pthread.h>
 
-#include "core/progress.h"
-#include "core/team.h"
+#include "work/progress.h"
+#include "work/team.h"
 
 struct outcome {
     struct tg_bytes messages;

@@ -1,8 +1,8 @@
 /* Writes JSON as it goes, valid whatever the values hold. A key is NULL for an element of an array. */
-#ifndef TG_FORMATS_JSON_H
-#define TG_FORMATS_JSON_H
+#ifndef TG_OUTPUT_JSON_H
+#define TG_OUTPUT_JSON_H
 
-#include "formats/output.h"
+#include "output/output.h"
 
 struct tg_json {
     struct tg_output *output;

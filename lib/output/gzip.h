@@ -1,6 +1,6 @@
 /* A gzip stream, made quickly rather than small. */
-#ifndef TG_FORMATS_GZIP_H
-#define TG_FORMATS_GZIP_H
+#ifndef TG_OUTPUT_GZIP_H
+#define TG_OUTPUT_GZIP_H
 
 #include "core/array.h"
 

@@ -1,1 +1,0 @@
-target_sources(tg_report PRIVATE json.c tables.c)
