@@ -113,7 +113,7 @@ static void test_the_sorter_is_stable_across_runs(void **state)
         tg_sorter_add(&sorter, &draft, draft.thread);
     }
     int64_t count = 0, last = -1;
-    for (const struct tg_record *record; (record = tg_sorter_next(&sorter)); count++) {
+    for (const struct tg_file_record *record; (record = tg_sorter_next(&sorter)); count++) {
         int64_t key = ((record->thread * 1000 + record->start) * 10 + 9 - record->duration) * RECORDS +
                       (int64_t)record->id;
         assert_true(key > last);

@@ -81,7 +81,7 @@ static int32_t device_of(const struct tg_document *document, int64_t pid)
 }
 
 void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document *document,
-                       const struct tg_record *record, struct tg_meaning *meaning)
+                       const struct tg_file_record *record, struct tg_meaning *meaning)
 {
     const struct tg_words *words = &document->words;
     const struct tg_file_thread *thread = &document->threads.items[record->thread];
@@ -118,7 +118,7 @@ void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document 
 }
 
 /* The row is "Group NAME Communication". Failing that, NAME ends in the 428 of hcom_allReduce__428_0_1. */
-uint64_t tg_ascend_group(const struct tg_document *document, const struct tg_record *record)
+uint64_t tg_ascend_group(const struct tg_document *document, const struct tg_file_record *record)
 {
     const char *row = tg_names_get(&document->names, document->threads.items[record->thread].name);
     if (tg_starts_with(row, "Group "))

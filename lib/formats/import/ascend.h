@@ -16,9 +16,9 @@ struct tg_ascend tg_ascend_detect(const struct tg_document *document);
 
 /* Corrects what tg_kineto_meaning made of a record. */
 void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document *document,
-                       const struct tg_record *record, struct tg_meaning *meaning);
+                       const struct tg_file_record *record, struct tg_meaning *meaning);
 
 /* A hash of the name of an hcom_ kernel's communicator. */
-uint64_t tg_ascend_group(const struct tg_document *document, const struct tg_record *record);
+uint64_t tg_ascend_group(const struct tg_document *document, const struct tg_file_record *record);
 
 #endif

@@ -6,7 +6,7 @@
 
 #define OVERFULL_ROWS (1 << 18)
 
-uint32_t tg_builder_string(struct tg_builder *builder, const struct tg_record *record, uint32_t string)
+uint32_t tg_builder_string(struct tg_builder *builder, const struct tg_file_record *record, uint32_t string)
 {
     if (string & TG_OWN_TEXT)
         return tg_names_add(&builder->batch.strings, tg_record_text(record, builder->words, string));
@@ -66,13 +66,14 @@ static void dump(const struct tg_batch *batch, struct tg_bytes *bytes)
     }
 }
 
-bool tg_load_held(struct tg_scratch *scratch, struct tg_extent extent, struct tg_batch *batch)
+bool tg_load_held(struct tg_scratch *scratch, struct tg_scratch_extent extent, struct tg_batch *batch)
 {
     for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++) {
         size_t count;
-        if (!tg_scratch_read(scratch, (struct tg_extent){extent.offset, sizeof count}, &count))
+        if (!tg_scratch_read(scratch, (struct tg_scratch_extent){extent.offset, sizeof count}, &count))
             return false;
-        extent = (struct tg_extent){extent.offset + sizeof count, count * tg_batch_tables[table].row_size};
+        extent =
+            (struct tg_scratch_extent){extent.offset + sizeof count, count * tg_batch_tables[table].row_size};
         if (!tg_scratch_read(scratch, extent, tg_batch_set_rows(batch, table, count)))
             return false;
         extent.offset += extent.size;

@@ -23,7 +23,7 @@ struct tg_builder {
     struct tg_bytes packet;
 };
 
-uint32_t tg_builder_string(struct tg_builder *builder, const struct tg_record *record, uint32_t string);
+uint32_t tg_builder_string(struct tg_builder *builder, const struct tg_file_record *record, uint32_t string);
 
 /* The event of this number, or NULL if its batch has gone. */
 struct tg_event *tg_builder_event(struct tg_builder *builder, int64_t number);
@@ -38,6 +38,6 @@ void tg_builder_flush(struct tg_builder *builder);
 void tg_builder_free(struct tg_builder *builder);
 
 /* Reads a held batch back, with its events in the order in which they were added. */
-bool tg_load_held(struct tg_scratch *scratch, struct tg_extent extent, struct tg_batch *batch);
+bool tg_load_held(struct tg_scratch *scratch, struct tg_scratch_extent extent, struct tg_batch *batch);
 
 #endif

@@ -13,8 +13,8 @@
 /* Elements in a tensor, so that bytes cannot overflow. */
 #define MOST_ELEMENTS (INT64_C(1) << 50)
 
-const struct tg_call tg_unknown_call = {TG_NONE, TG_NONE, TG_NONE, TG_NONE,
-                                        TG_NONE, TG_NONE, TG_NONE, TG_NONE};
+const struct tg_file_call tg_unknown_call = {TG_NONE, TG_NONE, TG_NONE, TG_NONE,
+                                             TG_NONE, TG_NONE, TG_NONE, TG_NONE};
 
 struct spelling {
     const char *part;
@@ -84,14 +84,14 @@ static int64_t element_size(const char *type)
     return TG_MAX(find_spelling(type, ",", spellings, TG_COUNT(spellings)), 0);
 }
 
-static void set_bytes(struct tg_call *call, int64_t elements, const char *type)
+static void set_bytes(struct tg_file_call *call, int64_t elements, const char *type)
 {
     if (elements > 0 && elements <= MOST_ELEMENTS && element_size(type) > 0)
         call->bytes = elements * element_size(type);
 }
 
 /* Sums the elements of the innermost lists, and keeps those of the first. */
-static int64_t read_shapes(struct tg_call *call, const char *shapes)
+static int64_t read_shapes(struct tg_file_call *call, const char *shapes)
 {
     int64_t all = 0, product = TG_NONE, first = TG_NONE, extent;
     for (const char *at = shapes; *at;) {
@@ -113,7 +113,7 @@ static int64_t read_shapes(struct tg_call *call, const char *shapes)
 }
 
 static uint32_t add_named_group(const struct tg_document *document, struct tg_recording *recording,
-                                const struct tg_record *record, uint64_t name)
+                                const struct tg_file_record *record, uint64_t name)
 {
     const struct tg_words *words = &document->words;
     struct tg_group group = {.id = name,
@@ -132,8 +132,8 @@ static uint32_t add_named_group(const struct tg_document *document, struct tg_re
     return tg_recording_add_group(recording, group);
 }
 
-static void read_group(struct tg_call *call, const struct tg_document *document,
-                       struct tg_recording *recording, const struct tg_record *record)
+static void read_group(struct tg_file_call *call, const struct tg_document *document,
+                       struct tg_recording *recording, const struct tg_file_record *record)
 {
     const struct tg_words *words = &document->words;
     const char *name = tg_record_string(record, words, TG_WORD_GROUP_NAME);
@@ -146,11 +146,11 @@ static void read_group(struct tg_call *call, const struct tg_document *document,
         call->group = add_named_group(document, recording, record, tg_text_key(name));
 }
 
-void tg_call_from_parameters(struct tg_call *call, const struct tg_document *document,
-                             struct tg_recording *recording, const struct tg_record *record)
+void tg_call_from_parameters(struct tg_file_call *call, const struct tg_document *document,
+                             struct tg_recording *recording, const struct tg_file_record *record)
 {
     const struct tg_words *words = &document->words;
-    struct tg_call found = tg_unknown_call;
+    struct tg_file_call found = tg_unknown_call;
     found.kind = tg_operation_in_name(tg_record_string(record, words, TG_WORD_COLLECTIVE_NAME));
     read_group(&found, document, recording, record);
     int64_t in = tg_record_integer(record, words, TG_WORD_IN_ELEMENTS, 0),
@@ -179,7 +179,8 @@ static int64_t concrete_input(const char *inputs, int place)
     return value;
 }
 
-void tg_call_from_operator(struct tg_call *call, const struct tg_words *words, const struct tg_record *record)
+void tg_call_from_operator(struct tg_file_call *call, const struct tg_words *words,
+                           const struct tg_file_record *record)
 {
     /* Where the peer or the root is among the operator's arguments. */
     static const int places[TG_OPERATION_KIND_COUNT] = {[TG_SEND] = 2,   [TG_RECEIVE] = 2, [TG_BROADCAST] = 2,
@@ -197,10 +198,11 @@ void tg_call_from_operator(struct tg_call *call, const struct tg_words *words, c
         call->tag = concrete_input(inputs, places[call->kind] + 1);
 }
 
-void tg_call_from_range(struct tg_call *call, const struct tg_words *words, const struct tg_record *record)
+void tg_call_from_range(struct tg_file_call *call, const struct tg_words *words,
+                        const struct tg_file_record *record)
 {
     const char *name = tg_record_text(record, words, record->name);
-    struct tg_call found = tg_unknown_call;
+    struct tg_file_call found = tg_unknown_call;
     found.kind = tg_operation_in_name(name);
     int64_t all = read_shapes(&found, tg_record_string(record, words, TG_WORD_INPUT_DIMS));
     set_bytes(&found, found.kind == TG_SCATTER ? found.elements : all,
@@ -212,8 +214,8 @@ void tg_call_from_range(struct tg_call *call, const struct tg_words *words, cons
     tg_call_complete(call, &found);
 }
 
-void tg_call_from_task(struct tg_call *call, const struct tg_document *document,
-                       struct tg_recording *recording, const struct tg_record *record)
+void tg_call_from_task(struct tg_file_call *call, const struct tg_document *document,
+                       struct tg_recording *recording, const struct tg_file_record *record)
 {
     const struct tg_words *words = &document->words;
     struct tg_group group = {.id = tg_ascend_group(document, record),
@@ -229,7 +231,7 @@ void tg_call_from_task(struct tg_call *call, const struct tg_document *document,
     set_bytes(call, count, tg_record_string(record, words, TG_WORD_DATA_TYPE));
 }
 
-void tg_call_complete(struct tg_call *call, const struct tg_call *other)
+void tg_call_complete(struct tg_file_call *call, const struct tg_file_call *other)
 {
 #define COMPLETE(field) call->field = call->field == TG_NONE ? other->field : call->field
     COMPLETE(kind);

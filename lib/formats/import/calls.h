@@ -5,29 +5,30 @@
 #include "formats/import/recording.h"
 
 /* Each field is TG_NONE while unknown. */
-struct tg_call {
+struct tg_file_call {
     int64_t kind, bytes, group, number, tag;
     int64_t peer, peer_place; /* or the root's */
     int64_t elements;         /* of the first tensor */
 };
 
-extern const struct tg_call tg_unknown_call;
+extern const struct tg_file_call tg_unknown_call;
 
 /* The kind of operation in a name such as ncclDevKernel_AllGather or c10d::_allgather_base_, or TG_NONE. */
 int64_t tg_operation_in_name(const char *name);
 
 /* Each adds what it finds: in the arguments of record_param_comms or of a kernel; in a c10d:: operator; in a
  * range such as gloo:send; and in an hcom_ task. */
-void tg_call_from_parameters(struct tg_call *call, const struct tg_document *document,
-                             struct tg_recording *recording, const struct tg_record *record);
-void tg_call_from_operator(struct tg_call *call, const struct tg_words *words,
-                           const struct tg_record *record);
-void tg_call_from_range(struct tg_call *call, const struct tg_words *words, const struct tg_record *record);
-void tg_call_from_task(struct tg_call *call, const struct tg_document *document,
-                       struct tg_recording *recording, const struct tg_record *record);
+void tg_call_from_parameters(struct tg_file_call *call, const struct tg_document *document,
+                             struct tg_recording *recording, const struct tg_file_record *record);
+void tg_call_from_operator(struct tg_file_call *call, const struct tg_words *words,
+                           const struct tg_file_record *record);
+void tg_call_from_range(struct tg_file_call *call, const struct tg_words *words,
+                        const struct tg_file_record *record);
+void tg_call_from_task(struct tg_file_call *call, const struct tg_document *document,
+                       struct tg_recording *recording, const struct tg_file_record *record);
 
 /* Takes from `other` what the call does not know. */
-void tg_call_complete(struct tg_call *call, const struct tg_call *other);
+void tg_call_complete(struct tg_file_call *call, const struct tg_file_call *other);
 
 /* For calls that name no group. */
 uint32_t tg_default_group(const struct tg_document *document, struct tg_recording *recording, bool on_host);

@@ -8,7 +8,7 @@
 /* How many calls a gloo range looks through for its own. */
 #define CALLS_TRIED 4096
 
-static bool is_message(const struct tg_call *call)
+static bool is_message(const struct tg_file_call *call)
 {
     return call->kind == TG_SEND || call->kind == TG_RECEIVE;
 }
@@ -74,7 +74,7 @@ static bool see_kernel(struct tg_collectives *collectives, const struct tg_sight
 
 bool tg_collectives_see(struct tg_collectives *collectives, const struct tg_sighting *sighting)
 {
-    const struct tg_record *record = sighting->record;
+    const struct tg_file_record *record = sighting->record;
     const struct tg_words *words = &collectives->document->words;
     const char *name = tg_record_text(record, words, record->name);
     enum tg_event_kind kind = sighting->event->kind;
@@ -123,7 +123,7 @@ static int32_t narrow(int64_t value)
 }
 
 static struct tg_exchange *add_exchange(struct finisher *finisher, const struct tg_transfer *transfer,
-                                        const struct tg_call *call)
+                                        const struct tg_file_call *call)
 {
     struct tg_recording *recording = finisher->collectives->recording;
     /* A group keeps to its stream, which tells us that of a kernel launched before the recording. */
@@ -158,7 +158,7 @@ static struct tg_host_call *find_post(struct finisher *finisher, const struct tg
     struct tg_host_call *calls = finisher->collectives->calls.items;
     size_t count = finisher->collectives->calls.count, *first = &finisher->first_waiting[range->call.kind];
     for (size_t i = *first, tried = 0; i < count && calls[i].start <= range->start; i++) {
-        const struct tg_call *call = &calls[i].call;
+        const struct tg_file_call *call = &calls[i].call;
         bool waits = calls[i].operator_event != TG_NONE && call->kind == range->call.kind;
         bool is_around = !is_message(call) || range->start <= calls[i].end;
         if (waits && is_around &&

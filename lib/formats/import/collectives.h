@@ -5,7 +5,7 @@
 #include "formats/import/calls.h"
 
 struct tg_sighting {
-    const struct tg_record *record;
+    const struct tg_file_record *record;
     const struct tg_event *event;
     const struct tg_track *track;
     int64_t number; /* that it will have if it is held */
@@ -13,7 +13,7 @@ struct tg_sighting {
 
 /* A call on the host, with all that is nested in it. */
 struct tg_host_call {
-    struct tg_call call;
+    struct tg_file_call call;
     int64_t start, end, step;
     int64_t operator_event; /* TG_NONE if there is none, or it is taken, or the call goes to a GPU */
     int64_t batched_with;   /* an earlier message that waits for the same launch, or TG_NONE */
@@ -22,7 +22,7 @@ struct tg_host_call {
 
 /* A kernel or a range that carries an operation out. */
 struct tg_transfer {
-    struct tg_call call;
+    struct tg_file_call call;
     int64_t start, end, step, event, correlation;
     int64_t kind_in_name;
     uint64_t stream;

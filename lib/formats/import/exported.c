@@ -120,7 +120,7 @@ static void read_listed_side(const struct reader *reader, struct tg_scanner *sca
 bool tg_exported_operations(const struct tg_document *document, struct tg_recording *recording,
                             struct tg_map *unfinished, const struct tg_sighting *sighting)
 {
-    const struct tg_record *record = sighting->record;
+    const struct tg_file_record *record = sighting->record;
     const struct tg_words *words = &document->words;
     const struct reader reader = {document, recording, unfinished, sighting};
     if (record->shape != TG_SHAPE_SLICE)

@@ -1,6 +1,6 @@
 #include "formats/import/flows.h"
 
-static void bind(struct tg_flows *flows, const struct tg_open_slice *slice, enum tg_arg_type type,
+static void bind(struct tg_flows *flows, const struct tg_flow_anchor *slice, enum tg_arg_type type,
                  struct tg_arrow arrow)
 {
     if (!slice)
@@ -14,7 +14,7 @@ static void bind(struct tg_flows *flows, const struct tg_open_slice *slice, enum
     tg_builder_add_arg(slice->builder, slice->number, (struct tg_arg){(int64_t)arrow.id, key, (uint8_t)type});
 }
 
-const struct tg_open_slice *tg_flows_enclosing(struct tg_flows *flows, const struct tg_record *record)
+const struct tg_flow_anchor *tg_flows_enclosing(struct tg_flows *flows, const struct tg_file_record *record)
 {
     struct tg_thread_flows *thread = &flows->threads[record->thread];
     while (thread->open.count > 0 && TG_LAST(thread->open).end < record->start)
@@ -22,11 +22,11 @@ const struct tg_open_slice *tg_flows_enclosing(struct tg_flows *flows, const str
     return thread->open.count > 0 ? &TG_LAST(thread->open) : NULL;
 }
 
-void tg_flows_add_slice(struct tg_flows *flows, const struct tg_record *record, struct tg_builder *builder,
-                        int64_t number)
+void tg_flows_add_slice(struct tg_flows *flows, const struct tg_file_record *record,
+                        struct tg_builder *builder, int64_t number)
 {
     struct tg_thread_flows *thread = &flows->threads[record->thread];
-    struct tg_open_slice slice = {builder, number, record->start + record->duration};
+    struct tg_flow_anchor slice = {builder, number, record->start + record->duration};
     while (thread->open.count > 0 && TG_LAST(thread->open).end <= slice.end)
         thread->open.count--;
     TG_APPEND(thread->open, slice);
@@ -36,7 +36,7 @@ void tg_flows_add_slice(struct tg_flows *flows, const struct tg_record *record, 
 }
 
 /* At its default level torch_npu records no launches, only these arrows. */
-static void carry_step(struct tg_flows *flows, const struct tg_record *record, struct tg_event *event,
+static void carry_step(struct tg_flows *flows, const struct tg_file_record *record, struct tg_event *event,
                        int64_t step)
 {
     const uint64_t *launched_in = tg_map_find(&flows->launch_steps, record->id);
@@ -49,9 +49,9 @@ static void carry_step(struct tg_flows *flows, const struct tg_record *record, s
     }
 }
 
-void tg_flows_add_flow(struct tg_flows *flows, const struct tg_record *record, int64_t step)
+void tg_flows_add_flow(struct tg_flows *flows, const struct tg_file_record *record, int64_t step)
 {
-    const struct tg_open_slice *slice = tg_flows_enclosing(flows, record);
+    const struct tg_flow_anchor *slice = tg_flows_enclosing(flows, record);
     const char *category = tg_record_text(record, &flows->document->words, record->category);
     uint64_t key = tg_hash_mix(record->id, tg_text_key(category));
     const uint64_t *known = record->shape == TG_SHAPE_FLOW_START ? NULL : tg_map_find(&flows->in_flight, key);

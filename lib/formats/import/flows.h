@@ -4,7 +4,7 @@
 
 #include "formats/import/builder.h"
 
-struct tg_open_slice {
+struct tg_flow_anchor {
     struct tg_builder *builder;
     int64_t number, end;
 };
@@ -15,8 +15,8 @@ struct tg_arrow {
 };
 
 struct tg_thread_flows {
-    TG_ARRAY(struct tg_open_slice) open; /* the innermost last */
-    TG_ARRAY(struct tg_arrow) arriving;  /* at the next slice */
+    TG_ARRAY(struct tg_flow_anchor) open; /* the innermost last */
+    TG_ARRAY(struct tg_arrow) arriving;   /* at the next slice */
 };
 
 struct tg_flows {
@@ -28,13 +28,13 @@ struct tg_flows {
     int64_t unbound; /* ends whose slice had been packed already */
 };
 
-void tg_flows_add_slice(struct tg_flows *flows, const struct tg_record *record, struct tg_builder *builder,
-                        int64_t number);
+void tg_flows_add_slice(struct tg_flows *flows, const struct tg_file_record *record,
+                        struct tg_builder *builder, int64_t number);
 /* `step` is the one that the host is in. */
-void tg_flows_add_flow(struct tg_flows *flows, const struct tg_record *record, int64_t step);
+void tg_flows_add_flow(struct tg_flows *flows, const struct tg_file_record *record, int64_t step);
 
 /* The innermost slice of the record's thread that began before it and outlasts its start, or NULL. */
-const struct tg_open_slice *tg_flows_enclosing(struct tg_flows *flows, const struct tg_record *record);
+const struct tg_flow_anchor *tg_flows_enclosing(struct tg_flows *flows, const struct tg_file_record *record);
 
 void tg_flows_free(struct tg_flows *flows);
 

@@ -7,18 +7,18 @@ struct stack {
     TG_ARRAY(size_t) offsets;
 };
 
-static uint64_t key_of(const struct tg_document *document, const struct tg_record *record)
+static uint64_t key_of(const struct tg_document *document, const struct tg_file_record *record)
 {
     if (record->shape == TG_SHAPE_BEGIN || record->shape == TG_SHAPE_END)
         return record->thread;
     return tg_hash_mix(record->id, tg_text_key(tg_record_text(record, &document->words, record->category)));
 }
 
-static void close_top(struct tg_document *document, struct stack *stack, const struct tg_record *end,
+static void close_top(struct tg_document *document, struct stack *stack, const struct tg_file_record *end,
                       struct tg_draft *draft)
 {
     stack->records.count = stack->offsets.items[--stack->offsets.count];
-    tg_draft_unpack(draft, (const struct tg_record *)(stack->records.items + stack->records.count));
+    tg_draft_unpack(draft, (const struct tg_file_record *)(stack->records.items + stack->records.count));
     draft->shape = draft->shape == TG_SHAPE_BEGIN ? TG_SHAPE_SLICE : TG_SHAPE_SPAN;
     draft->duration = (end ? end->start : document->last_end) - draft->start;
     if (end)
@@ -39,7 +39,7 @@ void tg_join_halves(struct tg_document *document)
 {
     struct tg_map stacks = {0};
     struct tg_draft draft = {0};
-    for (const struct tg_record *record; (record = tg_sorter_next(&document->halves));) {
+    for (const struct tg_file_record *record; (record = tg_sorter_next(&document->halves));) {
         uint64_t key = key_of(document, record);
         const uint64_t *found = tg_map_find(&stacks, key);
         struct stack *stack = found ? tg_map_pointer(*found) : NULL;

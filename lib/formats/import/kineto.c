@@ -53,7 +53,7 @@ bool tg_is_launch_category(const char *category)
     return tg_is_cuda_call(find_category(category, false).kind);
 }
 
-static void place_on_device(const struct tg_document *document, const struct tg_record *record,
+static void place_on_device(const struct tg_document *document, const struct tg_file_record *record,
                             struct tg_track *track)
 {
     int64_t device = tg_record_integer(record, &document->words, TG_WORD_DEVICE, track->process);
@@ -66,7 +66,7 @@ static void place_on_device(const struct tg_document *document, const struct tg_
         track->process = document->host_process;
 }
 
-static void read_exported_details(const struct tg_document *document, const struct tg_record *record,
+static void read_exported_details(const struct tg_document *document, const struct tg_file_record *record,
                                   const char *name, struct tg_meaning *meaning)
 {
     const struct tg_words *words = &document->words;
@@ -85,7 +85,7 @@ static void read_exported_details(const struct tg_document *document, const stru
         meaning->flags |= TG_EVENT_EMPTY_POLL;
 }
 
-struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const struct tg_record *record,
+struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const struct tg_file_record *record,
                                     struct tg_category_cache *categories_seen)
 {
     const struct tg_words *words = &document->words;

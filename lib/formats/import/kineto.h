@@ -21,7 +21,7 @@ struct tg_category_cache {
     } known[251];
 };
 
-struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const struct tg_record *record,
+struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const struct tg_file_record *record,
                                     struct tg_category_cache *categories_seen);
 
 /* Whether the meaning stands for this argument. */

@@ -51,16 +51,17 @@ void tg_draft_set(struct tg_draft *draft, struct tg_arg arg)
 void tg_draft_pack(const struct tg_draft *draft, struct tg_bytes *records)
 {
     size_t args_size = draft->args.count * sizeof *draft->args.items, padding = -draft->text.count % 8;
-    struct tg_record record = {.start = draft->start,
-                               .duration = draft->duration,
-                               .id = draft->id,
-                               .size = (uint32_t)(sizeof record + args_size + draft->text.count + padding),
-                               .name = draft->name,
-                               .category = draft->category,
-                               .thread = draft->thread,
-                               .arg_count = (uint32_t)draft->args.count,
-                               .shape = draft->shape,
-                               .flags = draft->flags};
+    struct tg_file_record record = {.start = draft->start,
+                                    .duration = draft->duration,
+                                    .id = draft->id,
+                                    .size =
+                                        (uint32_t)(sizeof record + args_size + draft->text.count + padding),
+                                    .name = draft->name,
+                                    .category = draft->category,
+                                    .thread = draft->thread,
+                                    .arg_count = (uint32_t)draft->args.count,
+                                    .shape = draft->shape,
+                                    .flags = draft->flags};
     tg_bytes_append(records, &record, sizeof record);
     tg_bytes_append(records, draft->args.items, args_size);
     if (draft->text.count > 0) {
@@ -69,7 +70,7 @@ void tg_draft_pack(const struct tg_draft *draft, struct tg_bytes *records)
     }
 }
 
-void tg_draft_unpack(struct tg_draft *draft, const struct tg_record *record)
+void tg_draft_unpack(struct tg_draft *draft, const struct tg_file_record *record)
 {
     tg_draft_clear(draft);
     *draft =
@@ -82,14 +83,14 @@ void tg_draft_unpack(struct tg_draft *draft, const struct tg_record *record)
     tg_bytes_append(&draft->text, text, record->size - (size_t)(text - (const char *)record));
 }
 
-static uint32_t copy_string(struct tg_draft *draft, struct tg_words *words, const struct tg_record *record,
-                            uint32_t string)
+static uint32_t copy_string(struct tg_draft *draft, struct tg_words *words,
+                            const struct tg_file_record *record, uint32_t string)
 {
     const char *text = tg_record_text(record, words, string);
     return string & TG_OWN_TEXT ? tg_draft_string(draft, words, text, strlen(text)) : string;
 }
 
-void tg_draft_merge(struct tg_draft *draft, struct tg_words *words, const struct tg_record *record)
+void tg_draft_merge(struct tg_draft *draft, struct tg_words *words, const struct tg_file_record *record)
 {
 
     for (uint32_t i = 0; i < record->arg_count; i++) {
@@ -101,7 +102,7 @@ void tg_draft_merge(struct tg_draft *draft, struct tg_words *words, const struct
     }
 }
 
-static const struct tg_arg *find(const struct tg_record *record, enum tg_word key)
+static const struct tg_arg *find(const struct tg_file_record *record, enum tg_word key)
 {
     for (uint32_t i = 0; i < record->arg_count; i++)
         if (record->args[i].key == key)
@@ -109,7 +110,7 @@ static const struct tg_arg *find(const struct tg_record *record, enum tg_word ke
     return NULL;
 }
 
-int64_t tg_record_integer(const struct tg_record *record, const struct tg_words *words, enum tg_word key,
+int64_t tg_record_integer(const struct tg_file_record *record, const struct tg_words *words, enum tg_word key,
                           int64_t otherwise)
 {
     const struct tg_arg *arg = find(record, key);
@@ -124,7 +125,8 @@ int64_t tg_record_integer(const struct tg_record *record, const struct tg_words 
     return arg && arg->type == TG_ARG_INTEGER ? arg->value : otherwise;
 }
 
-const char *tg_record_string(const struct tg_record *record, const struct tg_words *words, enum tg_word key)
+const char *tg_record_string(const struct tg_file_record *record, const struct tg_words *words,
+                             enum tg_word key)
 {
     const struct tg_arg *arg = find(record, key);
     return arg && tg_arg_is_string(arg->type) ? tg_record_text(record, words, (uint32_t)arg->value) : "";

@@ -22,7 +22,7 @@ enum tg_shape {
     TG_SHAPE_FLOW_END_AT_NEXT, /* at the thread's next slice, not the one around it */
 };
 
-struct tg_record {
+struct tg_file_record {
     int64_t start, duration;
     uint64_t id;   /* of a flow or a span */
     uint32_t size; /* with the arguments and text */
@@ -49,15 +49,15 @@ const char *tg_draft_text(const struct tg_draft *draft, const struct tg_words *w
 
 /* Appends the record, padded so that another can follow. */
 void tg_draft_pack(const struct tg_draft *draft, struct tg_bytes *records);
-void tg_draft_unpack(struct tg_draft *draft, const struct tg_record *record);
+void tg_draft_unpack(struct tg_draft *draft, const struct tg_file_record *record);
 
 /* Replaces an argument of the same name. */
 void tg_draft_set(struct tg_draft *draft, struct tg_arg arg);
 
 /* Adds a record's arguments, which replace any of the same name. */
-void tg_draft_merge(struct tg_draft *draft, struct tg_words *words, const struct tg_record *record);
+void tg_draft_merge(struct tg_draft *draft, struct tg_words *words, const struct tg_file_record *record);
 
-static inline const char *tg_record_text(const struct tg_record *record, const struct tg_words *words,
+static inline const char *tg_record_text(const struct tg_file_record *record, const struct tg_words *words,
                                          uint32_t string)
 {
     return string & TG_OWN_TEXT ? (const char *)(record->args + record->arg_count) + (string & ~TG_OWN_TEXT)
@@ -65,10 +65,11 @@ static inline const char *tg_record_text(const struct tg_record *record, const s
 }
 
 /* The argument's value if it is an integer, in quotes or not. */
-int64_t tg_record_integer(const struct tg_record *record, const struct tg_words *words, enum tg_word key,
+int64_t tg_record_integer(const struct tg_file_record *record, const struct tg_words *words, enum tg_word key,
                           int64_t otherwise);
 
 /* The text of a string or JSON argument, or "". */
-const char *tg_record_string(const struct tg_record *record, const struct tg_words *words, enum tg_word key);
+const char *tg_record_string(const struct tg_file_record *record, const struct tg_words *words,
+                             enum tg_word key);
 
 #endif

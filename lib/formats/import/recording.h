@@ -51,7 +51,7 @@ struct tg_recording {
 
     /* In the job's scratch file. Events that may communicate are held as plain batches, to be packed once
      * their operations are paired. */
-    TG_ARRAY(struct tg_extent) packets, held;
+    TG_ARRAY(struct tg_scratch_extent) packets, held;
     TG_ARRAY(struct tg_group) groups;
     struct tg_map group_index; /* only while its file is read */
     TG_ARRAY(struct tg_exchange) exchanges;

@@ -24,16 +24,16 @@ static bool create(struct tg_scratch *scratch)
     return is_made;
 }
 
-struct tg_extent tg_scratch_append(struct tg_scratch *scratch, const void *data, size_t size)
+struct tg_scratch_extent tg_scratch_append(struct tg_scratch *scratch, const void *data, size_t size)
 {
-    struct tg_extent extent = {atomic_fetch_add(&scratch->size, size), size};
+    struct tg_scratch_extent extent = {atomic_fetch_add(&scratch->size, size), size};
     if (!scratch->error &&
         !((scratch->is_open || create(scratch)) && tg_write_at(scratch->file, data, size, extent.offset)))
         scratch->error = errno;
     return extent;
 }
 
-bool tg_scratch_read(struct tg_scratch *scratch, struct tg_extent extent, void *data)
+bool tg_scratch_read(struct tg_scratch *scratch, struct tg_scratch_extent extent, void *data)
 {
     if (!scratch->error && !tg_read_at(scratch->file, data, extent.size, extent.offset))
         scratch->error = errno;

@@ -15,12 +15,12 @@ struct tg_scratch {
     _Atomic int error; /* an errno value; after it, every call fails */
 };
 
-struct tg_extent {
+struct tg_scratch_extent {
     uint64_t offset, size;
 };
 
-struct tg_extent tg_scratch_append(struct tg_scratch *scratch, const void *data, size_t size);
-bool tg_scratch_read(struct tg_scratch *scratch, struct tg_extent extent, void *data);
+struct tg_scratch_extent tg_scratch_append(struct tg_scratch *scratch, const void *data, size_t size);
+bool tg_scratch_read(struct tg_scratch *scratch, struct tg_scratch_extent extent, void *data);
 
 /* False, with a message, if any call has failed. */
 bool tg_scratch_check(const struct tg_scratch *scratch);

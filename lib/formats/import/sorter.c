@@ -21,9 +21,9 @@ static int compare_keys(const void *a, const void *b)
     return precedes(a, b) ? -1 : precedes(b, a);
 }
 
-static const struct tg_record *record_at(const struct tg_bytes *bytes, size_t offset)
+static const struct tg_file_record *record_at(const struct tg_bytes *bytes, size_t offset)
 {
-    return (const struct tg_record *)(bytes->items + offset);
+    return (const struct tg_file_record *)(bytes->items + offset);
 }
 
 /* In a run each record follows its part, as 64 bits. */
@@ -33,7 +33,7 @@ static void write_run(struct tg_sorter *sorter)
     struct tg_bytes pending = {0};
     TG_SORT(sorter->keys, compare_keys);
     for (size_t i = 0; i < sorter->keys.count; i++) {
-        const struct tg_record *record = record_at(&sorter->records, sorter->keys.items[i].place);
+        const struct tg_file_record *record = record_at(&sorter->records, sorter->keys.items[i].place);
         tg_bytes_append(&pending, &(uint64_t){sorter->keys.items[i].part}, sizeof(uint64_t));
         tg_bytes_append(&pending, record, record->size);
         if (pending.count >= LARGEST_TRANSFER || i + 1 == sorter->keys.count) {
@@ -62,16 +62,17 @@ static bool load(struct tg_sorter *sorter, struct tg_sorted_run *run, size_t wan
     if (kept >= wanted)
         return true;
     size_t share = TG_MAX(TG_MIN(RUN_SIZE / sorter->runs.count, LARGEST_TRANSFER), SMALLEST_TRANSFER);
-    struct tg_extent piece = {run->unread.offset, TG_MIN(TG_MAX(wanted, share) - kept, run->unread.size)};
+    struct tg_scratch_extent piece = {run->unread.offset,
+                                      TG_MIN(TG_MAX(wanted, share) - kept, run->unread.size)};
     TG_RESERVE(run->buffer, kept + piece.size);
     memmove(run->buffer.items, run->buffer.items + run->next, kept);
     run->next = 0;
     run->buffer.count = kept + piece.size;
-    run->unread = (struct tg_extent){piece.offset + piece.size, run->unread.size - piece.size};
+    run->unread = (struct tg_scratch_extent){piece.offset + piece.size, run->unread.size - piece.size};
     return run->buffer.count >= wanted && tg_scratch_read(&sorter->scratch, piece, run->buffer.items + kept);
 }
 
-static const struct tg_record *head(const struct tg_sorted_run *run)
+static const struct tg_file_record *head(const struct tg_sorted_run *run)
 {
     return record_at(&run->buffer, run->next + sizeof(uint64_t));
 }
@@ -80,7 +81,7 @@ static bool read_key(struct tg_sorter *sorter, uint32_t index, struct tg_sort_ke
 {
     struct tg_sorted_run *run = &sorter->runs.items[index];
     uint64_t part;
-    if (!load(sorter, run, sizeof part + sizeof(struct tg_record)) ||
+    if (!load(sorter, run, sizeof part + sizeof(struct tg_file_record)) ||
         !load(sorter, run, sizeof part + head(run)->size))
         return false;
     memcpy(&part, run->buffer.items + run->next, sizeof part);
@@ -117,7 +118,7 @@ static void advance_heap(struct tg_sorter *sorter)
     heap[hole] = key;
 }
 
-const struct tg_record *tg_sorter_next(struct tg_sorter *sorter)
+const struct tg_file_record *tg_sorter_next(struct tg_sorter *sorter)
 {
     bool merges = sorter->runs.count > 0;
     size_t index = sorter->given++;

@@ -13,7 +13,7 @@ struct tg_sort_key {
 };
 
 struct tg_sorted_run {
-    struct tg_extent unread;
+    struct tg_scratch_extent unread;
     struct tg_bytes buffer;
     size_t next;
 };
@@ -30,7 +30,7 @@ struct tg_sorter {
 void tg_sorter_add(struct tg_sorter *sorter, const struct tg_draft *draft, uint32_t part);
 
 /* Ends the adding. A record lasts until the next call. NULL at the end, or if the scratch file has failed. */
-const struct tg_record *tg_sorter_next(struct tg_sorter *sorter);
+const struct tg_file_record *tg_sorter_next(struct tg_sorter *sorter);
 
 void tg_sorter_free(struct tg_sorter *sorter);
 

@@ -80,7 +80,7 @@ static void finish_recording(struct timeline *timeline)
     TG_APPEND(*timeline->recordings, timeline->recording);
 }
 
-static int64_t find_step(struct timeline *timeline, const struct tg_record *record,
+static int64_t find_step(struct timeline *timeline, const struct tg_file_record *record,
                          const struct tg_meaning *meaning)
 {
     if (meaning->starts_step) {
@@ -111,7 +111,7 @@ static int64_t find_step(struct timeline *timeline, const struct tg_record *reco
 }
 
 /* A range on a stream has no launch, and takes the step of the work that it starts with. */
-static void share_step(struct timeline *timeline, const struct tg_record *record, int64_t step)
+static void share_step(struct timeline *timeline, const struct tg_file_record *record, int64_t step)
 {
     if (!tg_flows_enclosing(&timeline->flows, record))
         return;
@@ -125,8 +125,8 @@ static void share_step(struct timeline *timeline, const struct tg_record *record
     }
 }
 
-static uint32_t add_track(struct timeline *timeline, struct tg_batch *batch, const struct tg_record *record,
-                          const struct tg_track *track)
+static uint32_t add_track(struct timeline *timeline, struct tg_batch *batch,
+                          const struct tg_file_record *record, const struct tg_track *track)
 {
     const struct tg_document *document = timeline->document;
     size_t known = batch->tracks.count;
@@ -148,7 +148,7 @@ static uint32_t add_track(struct timeline *timeline, struct tg_batch *batch, con
     return index;
 }
 
-static void add_arg(struct tg_builder *builder, const struct tg_record *record, struct tg_arg arg)
+static void add_arg(struct tg_builder *builder, const struct tg_file_record *record, struct tg_arg arg)
 {
     arg.key = tg_builder_string(builder, record, arg.key);
     if (tg_arg_is_string(arg.type))
@@ -157,7 +157,7 @@ static void add_arg(struct tg_builder *builder, const struct tg_record *record, 
 }
 
 static void add_dependencies(struct timeline *timeline, struct tg_builder *builder,
-                             const struct tg_record *record)
+                             const struct tg_file_record *record)
 {
     const struct tg_words *words = builder->words;
     /* Before PyTorch 2.3 the two ids were one. */
@@ -174,8 +174,8 @@ static void add_dependencies(struct timeline *timeline, struct tg_builder *build
     timeline->recording.dependent_events++;
 }
 
-static void add_args(struct timeline *timeline, struct tg_builder *builder, const struct tg_record *record,
-                     const struct tg_meaning *meaning)
+static void add_args(struct timeline *timeline, struct tg_builder *builder,
+                     const struct tg_file_record *record, const struct tg_meaning *meaning)
 {
     const struct tg_document *document = timeline->document;
     for (const struct tg_arg *arg = record->args; arg < record->args + record->arg_count; arg++) {
@@ -193,7 +193,7 @@ static void add_args(struct timeline *timeline, struct tg_builder *builder, cons
 }
 
 /* Each argument of a counter is a series. The model's counters have one value. */
-static void add_series(struct timeline *timeline, const struct tg_record *record, struct tg_event event)
+static void add_series(struct timeline *timeline, const struct tg_file_record *record, struct tg_event event)
 {
     struct tg_builder *builder = &timeline->marks;
     const char *name = tg_record_text(record, builder->words, record->name);
@@ -219,7 +219,7 @@ static void widen(struct tg_recording *recording, const struct tg_event *event)
     recording->last_step = TG_MAX(recording->last_step, event->step);
 }
 
-static void add_event(struct timeline *timeline, const struct tg_record *record,
+static void add_event(struct timeline *timeline, const struct tg_file_record *record,
                       const struct tg_meaning *meaning)
 {
     struct tg_event event = {.start = record->start,
@@ -258,7 +258,7 @@ static void add_event(struct timeline *timeline, const struct tg_record *record,
 }
 
 /* Kineto writes 0 for a time that it does not have. In other files 0 may be where the clock starts. */
-static bool has_true_time(const struct timeline *timeline, const struct tg_record *record,
+static bool has_true_time(const struct timeline *timeline, const struct tg_file_record *record,
                           const struct tg_meaning *meaning)
 {
     const struct tg_document *document = timeline->document;
@@ -272,7 +272,7 @@ static bool has_true_time(const struct timeline *timeline, const struct tg_recor
     return document->first_positive < (is_kineto ? 60 : 24 * 3600) * TG_SECOND;
 }
 
-static bool take(struct timeline *timeline, const struct tg_record *record, bool is_first)
+static bool take(struct timeline *timeline, const struct tg_file_record *record, bool is_first)
 {
     struct tg_document *document = timeline->document;
     int64_t rank = document->is_export ? document->threads.items[record->thread].pid - 1 : document->rank;
@@ -311,7 +311,7 @@ bool tg_follow_document(struct tg_document *document, const struct tg_execution_
                           .last_id = (uint64_t)number << 32};
     start_recording(&timeline, document->rank);
     bool sound = true, is_first = true;
-    for (const struct tg_record *record; sound && (record = tg_sorter_next(&document->records));
+    for (const struct tg_file_record *record; sound && (record = tg_sorter_next(&document->records));
          is_first = false)
         sound = take(&timeline, record, is_first);
     finish_recording(&timeline);

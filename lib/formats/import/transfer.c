@@ -18,7 +18,7 @@ void tg_transfer_sources(const struct tg_route *route, struct tg_sources *source
     transfer_paths(route, sources->executions.items, sources->executions.count);
 }
 
-static void transfer_extents(const struct tg_route *route, struct tg_extent *extents, size_t count,
+static void transfer_extents(const struct tg_route *route, struct tg_scratch_extent *extents, size_t count,
                              struct tg_scratch *scratch)
 {
     for (size_t i = 0; i < count; i++) {

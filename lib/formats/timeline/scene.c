@@ -63,7 +63,7 @@ static void add_launch_arrows(struct tg_scene *scene)
 static bool add_flow_arrow(struct tg_scene *scene, const struct tg_arg *flow)
 {
     /* The other end may be on any rank from here on. */
-    struct tg_survey *survey = &scene->survey;
+    struct tg_timeline_survey *survey = &scene->survey;
     int end = survey->ranks_apart ? scene->rank + 1 : scene->export->trace->world_size;
     for (int rank = scene->rank; !scene->flows_surveyed && rank < end; rank++)
         if (!tg_survey_rank(survey, rank))

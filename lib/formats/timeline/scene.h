@@ -37,7 +37,7 @@ struct tg_scene {
     /* For scene.c alone. */
     bool (*draw)(void *context);
     void *context;
-    struct tg_survey survey;
+    struct tg_timeline_survey survey;
     const uint32_t *next_side;
     uint32_t cuda_events;
     uint64_t last_arrow, arrows_before_work;

@@ -8,7 +8,7 @@ struct work {
 };
 
 struct reader {
-    struct tg_survey *survey;
+    struct tg_timeline_survey *survey;
     struct tg_rank_survey *found;
     bool projects; /* an imported trace brings its own ranges on the GPU */
     struct tg_launch_pairs pairs;
@@ -56,7 +56,8 @@ static void read_work(struct reader *reader, const struct tg_item *item)
     reader->early[tg_pairs_defer_work(&reader->pairs, item)] = work;
 }
 
-static void read_flow(struct tg_survey *survey, uint64_t key, bool departs, const struct tg_event *event)
+static void read_flow(struct tg_timeline_survey *survey, uint64_t key, bool departs,
+                      const struct tg_event *event)
 {
     struct tg_map *own = departs ? &survey->lone_departures : &survey->lone_arrivals,
                   *others = departs ? &survey->lone_arrivals : &survey->lone_departures;
@@ -95,7 +96,7 @@ static bool read_event(void *context, const struct tg_item *item)
     return true;
 }
 
-bool tg_survey_rank(struct tg_survey *survey, int rank)
+bool tg_survey_rank(struct tg_timeline_survey *survey, int rank)
 {
     const struct tg_export *export = survey->export;
     if (tg_survey_of(survey, rank)->done)
@@ -122,7 +123,7 @@ void tg_rank_survey_free(struct tg_rank_survey *rank)
     *rank = (struct tg_rank_survey){.done = true};
 }
 
-void tg_survey_free(struct tg_survey *survey)
+void tg_survey_free(struct tg_timeline_survey *survey)
 {
     for (int rank = 0; rank < (survey->ranks_apart ? 1 : survey->export->trace->world_size); rank++)
         tg_rank_survey_free(&survey->ranks[rank]);

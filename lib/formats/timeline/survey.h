@@ -16,7 +16,7 @@ struct tg_rank_survey {
     struct tg_gpu_ranges ranges;
 };
 
-struct tg_survey {
+struct tg_timeline_survey {
     const struct tg_export *export;
     bool ranks_apart;             /* it is of one rank, and no arrow may join two */
     struct tg_rank_survey *ranks; /* only one if they are apart */
@@ -28,21 +28,21 @@ struct tg_survey {
     struct tg_map lone_departures, lone_arrivals, late_arrivals;
 };
 
-static inline struct tg_rank_survey *tg_survey_of(const struct tg_survey *survey, int rank)
+static inline struct tg_rank_survey *tg_survey_of(const struct tg_timeline_survey *survey, int rank)
 {
     return &survey->ranks[survey->ranks_apart ? 0 : rank];
 }
 
 /* Whether a launch's arrow can reach such an event. Kineto draws them to synchronisations too. */
-static inline bool tg_is_launched(const struct tg_survey *survey, enum tg_event_kind kind)
+static inline bool tg_is_launched(const struct tg_timeline_survey *survey, enum tg_event_kind kind)
 {
     return tg_is_gpu_work(kind) || (kind == TG_GPU_SYNC && survey->export->trace->imported);
 }
 
 /* Does nothing for a rank that it has read before. False, with a message, for a damaged trace. */
-bool tg_survey_rank(struct tg_survey *survey, int rank);
+bool tg_survey_rank(struct tg_timeline_survey *survey, int rank);
 
 void tg_rank_survey_free(struct tg_rank_survey *rank);
-void tg_survey_free(struct tg_survey *survey);
+void tg_survey_free(struct tg_timeline_survey *survey);
 
 #endif
