@@ -128,6 +128,7 @@ def test_a_stuck_agent_is_given_up(job):
     process = job.start(traced(script("mark m announce pid await go", "script"), "--timeout 0.3"))
     job.announced("pid", 0)
     agent = wait_until(job.agents, "the agent")[0]
+    wait_until(job.live_info, "the trace")
     with stopped(agent):
         (job.folder / "go").touch()
         assert process.wait(60) == 0
