@@ -168,6 +168,8 @@ def test_ranks_with_no_mpi_launcher_leave_one_trace(job, first):
 def test_a_launcher_inside_run_starts_ranks_not_workers(job, nodes, options):
     size, rank = 2 * (nodes or 1), shlex.join(map(str, script("mark m fork [ mark m ]", "script")))
     launcher = f"""
+        # Like torchrun's rendezvous, which no rank passes until every node is up.
+        until [ -e ../up ]; do [ ! -e trace.h5 ] || touch ../up; sleep 0.01; done
         export TORCHELASTIC_RUN_ID=none WORLD_SIZE={size}
         for place in 0 1; do RANK=$(({size - 1} - 2 * ${{OMPI_COMM_WORLD_RANK:-0}} - place)) {rank} & done
         wait"""
