@@ -27,6 +27,15 @@ def recorded(job):
     return job
 
 
+@pytest.fixture
+def to_damage(job):
+    """A stored trace, so that a seed gives the same damage in every run."""
+    shutil.copy(ROOT / "tests/fixtures/format-1.h5", job.trace)
+    # HDF5 leaks a little when its metadata is damaged.
+    job.environment["ASAN_OPTIONS"] = "detect_leaks=0"
+    return job
+
+
 def assert_refused(job, name, reason):
     before = job.files()
     for command in COMMANDS:
@@ -131,14 +140,12 @@ def test_other_files_are_refused(job):
     assert_refused(job, "absent", "No such file")
 
 
-def test_wrong_values_in_a_trace_never_crash_a_reader(recorded):
-    # HDF5 leaks a little when its metadata is damaged.
-    recorded.environment["ASAN_OPTIONS"] = "detect_leaks=0"
-    generator, original = random.Random(2026), recorded.trace.read_bytes()
+def test_wrong_values_in_a_trace_never_crash_a_reader(to_damage):
+    generator, original = random.Random(2026), to_damage.trace.read_bytes()
     statuses = Counter()
     for _ in range(25):
-        recorded.trace.write_bytes(original)
-        with h5py.File(recorded.trace, "r+") as trace:
+        to_damage.trace.write_bytes(original)
+        with h5py.File(to_damage.trace, "r+") as trace:
             table = trace[
                 generator.choice(["batches", "windows", "events", "operations", "members", "tracks"])
             ]
@@ -151,21 +158,21 @@ def test_wrong_values_in_a_trace_never_crash_a_reader(recorded):
             else:
                 table[field][:] = values
         statuses.update(
-            recorded.tool(command.format("trace.h5"), status=None).returncode for command in COMMANDS[1:4]
+            to_damage.tool(command.format("trace.h5"), status=None).returncode for command in COMMANDS[1:4]
         )
     assert set(statuses) <= {0, 1} and statuses[1] > 0
 
 
-def test_wrong_bytes_in_a_trace_never_crash_a_reader(recorded):
-    generator, original = random.Random(7), recorded.trace.read_bytes()
+def test_wrong_bytes_in_a_trace_never_crash_a_reader(to_damage):
+    generator, original = random.Random(7), to_damage.trace.read_bytes()
     used = [index for index, byte in enumerate(original) if byte]
     statuses = Counter()
     for turn in range(20):
         data = bytearray(original)
         for index in generator.choices(used, k=generator.choice([1, 3, 20])):
             data[index] = generator.randrange(256)
-        recorded.trace.write_bytes(data)
-        result = recorded.tool(COMMANDS[turn % len(COMMANDS)].format("trace.h5"), status=None)
+        to_damage.trace.write_bytes(data)
+        result = to_damage.tool(COMMANDS[turn % len(COMMANDS)].format("trace.h5"), status=None)
         assert result.returncode == 0 or "trace.h5" in result.stderr
         statuses[result.returncode] += 1
     assert set(statuses) == {0, 1}
