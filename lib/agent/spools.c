@@ -10,6 +10,7 @@
 #include "agent/decoder.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/map.h"
 
 struct live_block {
     uint32_t number, read;
@@ -143,12 +144,24 @@ static void read_block(struct tg_packer *packer, struct tg_spool_reader *reader,
     }
 }
 
+/* A damaged ring can name a block many times, and its events would be repeated. */
+static void forget_repeated_blocks(struct tg_spool_reader *reader)
+{
+    struct tg_map times_named = {0};
+    for (size_t i = 0; i < reader->live.count; i++)
+        if ((*tg_map_add(&times_named, reader->live.items[i].number))++ > 0)
+            reader->live.items[i].number = FINISHED;
+    tg_map_free(&times_named);
+}
+
 static void read_blocks(struct tg_packer *packer, struct tg_spool_reader *reader)
 {
     uint64_t taken = reader->header->taken_count;
     for (; reader->seen < taken && reader->live.count < reader->block_count; reader->seen++)
         TG_APPEND(reader->live,
                   (struct live_block){reader->header->rings[reader->seen % reader->block_count], 0});
+    if (packer->is_wary)
+        forget_repeated_blocks(reader);
     for (size_t i = 0; i < reader->live.count; i++) {
         if (reader->live.items[i].number != FINISHED)
             read_block(packer, reader, &reader->live.items[i]);

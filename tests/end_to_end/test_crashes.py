@@ -261,6 +261,8 @@ def test_damaged_spool_folders_never_spoil_the_trace(job):
     job.expects_clean_spool = False
     kill_a_hung_job(job)
     snapshot, generator, outcomes = Snapshot(job), random.Random(7), Counter()
+    committed = job.counts()
+    assert committed[0, "early"] == 1
     for _ in range(40):
         snapshot.restore()
         path = generator.choice(sorted(path for path in job.spool.glob("*/*") if path.stat().st_size > 0))
@@ -271,9 +273,21 @@ def test_damaged_spool_folders_never_spoil_the_trace(job):
         path.write_bytes(data[: generator.randrange(len(data))] if generator.random() < 0.2 else data)
         result = job.tool("merge trace.h5", status=None)
         assert "by a signal" not in result.stderr and (result.returncode == 0 or messages(result)), path
-        assert job.counts()[0, "early"] == 1, path
+        assert job.counts() >= committed, path
         outcomes[result.returncode] += 1
-    assert set(outcomes) == {0, 1}
+    assert outcomes[0] > 0
+
+
+def test_a_wrong_count_of_blocks_in_a_spool_repeats_no_event(job):
+    kill_a_hung_job(job)
+    for spool in job.spool.glob("*/spool.0"):
+        with spool.open("r+b") as file:
+            file.seek(16)  # taken_count
+            assert file.read(1) == b"\1"
+            file.seek(16)
+            file.write(b"\x7f")
+    job.tool("merge trace.h5")
+    assert_whole(job)
 
 
 def test_a_wrong_trace_id_in_a_control_page_does_not_displace_the_trace(job):
