@@ -24,10 +24,19 @@ static void close_inherited_descriptors(void)
         closedir(descriptors);
 }
 
+/* The rank may be bound to one core, while its launcher may use all that the job has. If none of those is
+ * spare, each helper stays with its rank: ranks wait for each other, so their pauses had better coincide. */
+static void move_to_spare_cores(const struct tg_slot *slot)
+{
+    cpu_set_t of_rank;
+    if (sched_getaffinity(0, sizeof of_rank, &of_rank) != 0 ||
+        CPU_COUNT(&of_rank) * slot->launch.local_size < CPU_COUNT(&slot->launcher_cpus))
+        sched_setaffinity(0, sizeof slot->launcher_cpus, &slot->launcher_cpus);
+}
+
 static void give_way_to_the_job(const struct tg_slot *slot)
 {
-    /* The rank may be bound to one core. Its launcher may use all that the job has. */
-    sched_setaffinity(0, sizeof slot->launcher_cpus, &slot->launcher_cpus);
+    move_to_spare_cores(slot);
     /* Batch tasks do not preempt when they wake. */
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     if (getpriority(PRIO_PROCESS, 0) < HELPER_NICENESS)

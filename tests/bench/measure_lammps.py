@@ -3,7 +3,7 @@
 A Lennard-Jones melt of 256 atoms runs for 30,000 steps on two bound ranks, which make an MPI call every 5 us.
 The job is held to two cores, so the agents take their time from the ranks. The figures are LAMMPS's own loop
 time, and the elapsed time of mpirun, by whose end the trace is closed. The variants take turns, and the least
-of nine runs counts.
+of 21 runs counts.
 """
 
 import json
@@ -16,7 +16,7 @@ from pathlib import Path
 from bench import Row, Skipped, cost
 from harness import MPI_SETTINGS, TRACEGATHER
 
-REPEATS = 9
+REPEATS = 21
 MELT = """
 units lj
 atom_style atomic

@@ -1,6 +1,7 @@
 """The code inside the traced process, short of space and memory, damaged, and under ThreadSanitizer."""
 
 import itertools
+import os
 import platform
 import re
 
@@ -168,3 +169,18 @@ def test_stamps_stay_with_the_kernels_clock(job):
     earliest = max(before - probe.start for probe, (before, _) in zip(marks[::2], bounds, strict=True))
     latest = min(after - probe.start for probe, (_, after) in zip(marks[::2], bounds, strict=True))
     assert earliest - latest <= 150, "no one origin puts every mark between its readings"
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_agents_leave_their_ranks_cores_only_for_spare_ones(job, ranks):
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    if len(cores) < 2:
+        pytest.skip("it needs two cores")
+    bind = f'exec taskset -c $((OMPI_COMM_WORLD_RANK ? {cores[1]} : {cores[0]})) "$@"'
+    launcher = ["taskset", "-c", ",".join(map(str, cores)), "mpirun", "-n", ranks, "sh", "-c", bind, "sh"]
+    process = job.start([*launcher, *traced(script("init flush announce pid await done finalize"))])
+    job.announced("pid", 0)
+    allowed = {rank: os.sched_getaffinity(agent) for rank, agent in job.agents().items()}
+    (job.folder / "done").touch()
+    job.finish(process)
+    assert allowed == ({0: set(cores)} if ranks == 1 else {0: {cores[0]}, 1: {cores[1]}})
