@@ -41,7 +41,8 @@ def peaks_of_rank_0(job, megabytes):
 def test_a_window_of_more_than_2_gib_takes_no_more_of_rank_0s_memory(job):
     small = peaks_of_rank_0(job, 20)
     large = peaks_of_rank_0(job, 1100)
-    assert all(after < before + 4096 for before, after in zip(small, large, strict=True)), (small, large)
+    # How much of a round's 8 MiB the small window fills depends on timing.
+    assert all(after < before + 12288 for before, after in zip(small, large, strict=True)), (small, large)
     info = job.info()
     assert (info["complete"], info["dropped"], len(info["windows"])) == (True, 0, 1)
     with h5py.File(job.trace) as trace:
