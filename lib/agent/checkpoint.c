@@ -61,7 +61,7 @@ static bool read_from(int file, struct tg_bytes *bytes)
     return tg_read_at(file, bytes->items, head.size, 0) && checksum_of(bytes) == head.checksum;
 }
 
-bool tg_checkpoint_read(struct tg_checkpoints *checkpoints, struct tg_saved *saved)
+bool tg_checkpoint_read(struct tg_checkpoints *checkpoints, struct tg_unread *saved)
 {
     struct tg_bytes *bytes = &checkpoints->bytes;
     for (int i = 0; i < 2; i++)
@@ -69,16 +69,7 @@ bool tg_checkpoint_read(struct tg_checkpoints *checkpoints, struct tg_saved *sav
             checkpoints->number = TG_MAX(checkpoints->number, ((struct head *)bytes->items)->number);
     if (checkpoints->number == 0 || !read_from(checkpoints->files[checkpoints->number % 2], bytes))
         return false;
-    *saved = (struct tg_saved){bytes->items + sizeof(struct head), bytes->items + bytes->count};
-    return true;
-}
-
-bool tg_restore(struct tg_saved *saved, void *data, size_t size)
-{
-    if (size > (size_t)(saved->end - saved->next))
-        return false;
-    memcpy(data, saved->next, size);
-    saved->next += size;
+    *saved = (struct tg_unread){bytes->items + sizeof(struct head), bytes->items + bytes->count};
     return true;
 }
 
@@ -88,13 +79,13 @@ void tg_save_piece(struct tg_bytes *out, const void *data, size_t size)
     tg_bytes_append(out, data, size);
 }
 
-void *tg_restore_piece(struct tg_saved *saved, size_t item_size, size_t *count)
+void *tg_restore_piece(struct tg_unread *saved, size_t item_size, size_t *count)
 {
     size_t size = 0;
-    tg_restore(saved, &size, sizeof size);
+    tg_read_bytes(saved, &size, sizeof size);
     size = TG_MIN(size, (size_t)(saved->end - saved->next));
     void *items = tg_allocate(size, 1);
-    tg_restore(saved, items, size);
+    tg_read_bytes(saved, items, size);
     *count = size / item_size;
     return items;
 }

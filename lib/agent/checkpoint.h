@@ -3,6 +3,7 @@
 #ifndef TG_AGENT_CHECKPOINT_H
 #define TG_AGENT_CHECKPOINT_H
 
+#include "agent/unread.h"
 #include "core/array.h"
 #include "record/slot.h"
 
@@ -10,11 +11,6 @@ struct tg_checkpoints {
     int files[2];
     uint64_t number; /* of the latest */
     struct tg_bytes bytes;
-};
-
-/* The unread rest of a checkpoint. */
-struct tg_saved {
-    const char *next, *end;
 };
 
 /* A failure leaves its cause in errno. */
@@ -25,14 +21,11 @@ struct tg_bytes *tg_checkpoint_begin(struct tg_checkpoints *checkpoints);
 void tg_checkpoint_write(struct tg_checkpoints *checkpoints);
 
 /* False if there is no sound one. */
-bool tg_checkpoint_read(struct tg_checkpoints *checkpoints, struct tg_saved *saved);
-
-/* False, and nothing is read, past the end. */
-bool tg_restore(struct tg_saved *saved, void *data, size_t size);
+bool tg_checkpoint_read(struct tg_checkpoints *checkpoints, struct tg_unread *saved);
 
 /* Bytes with their length. The copy is allocated. */
 void tg_save_piece(struct tg_bytes *out, const void *data, size_t size);
-void *tg_restore_piece(struct tg_saved *saved, size_t item_size, size_t *count);
+void *tg_restore_piece(struct tg_unread *saved, size_t item_size, size_t *count);
 
 #define TG_SAVE_ARRAY(out, array) tg_save_piece(out, (array).items, (array).count * sizeof *(array).items)
 #define TG_RESTORE_ARRAY(saved, array) \

@@ -370,55 +370,46 @@ void tg_decoder_destroy(struct tg_decoder *decoder, int64_t time)
     free(decoder);
 }
 
-static void save_piece(struct tg_bytes *out, const void *data, size_t size)
-{
-    tg_bytes_append(out, &size, sizeof size);
-    tg_bytes_append(out, data, size);
-}
-
 static void save_ranges(struct tg_bytes *out, struct open_range *const *ranges, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        save_piece(out, ranges[i], offsetof(struct open_range, begin) + ranges[i]->begin.head.size);
-    save_piece(out, NULL, 0);
+        tg_save_piece(out, ranges[i], offsetof(struct open_range, begin) + ranges[i]->begin.head.size);
+    tg_save_piece(out, NULL, 0);
 }
 
 void tg_decoder_save(const struct tg_decoder *decoder, struct tg_bytes *out)
 {
-    save_piece(out, decoder->span_ends.items, decoder->span_ends.count * sizeof(struct span_end));
+    TG_SAVE_ARRAY(out, decoder->span_ends);
     save_ranges(out, decoder->spans.items, decoder->spans.count);
     for (size_t i = 0; i < decoder->threads.count; i++) {
         const struct thread_state *state = &decoder->threads.items[i];
         tg_bytes_append(out, state, offsetof(struct thread_state, stack));
-        save_piece(out, state->large_record.items, state->large_record.count);
+        TG_SAVE_ARRAY(out, state->large_record);
         save_ranges(out, state->stack.items, state->stack.count);
     }
 }
 
-/* Allocated; NULL for an empty one. */
-static void *restore_piece(struct tg_unread *saved, size_t *size)
+/* Allocated; NULL after the last. */
+static struct open_range *restore_range(struct tg_unread *saved)
 {
-    if (!tg_read_bytes(saved, size, sizeof *size) || *size > (size_t)(saved->end - saved->next))
-        *size = 0;
-    void *piece = *size ? tg_allocate(*size, 1) : NULL;
-    if (piece)
-        tg_read_bytes(saved, piece, *size);
-    return piece;
+    size_t size;
+    struct open_range *range = tg_restore_piece(saved, 1, &size);
+    if (size > 0)
+        return range;
+    free(range);
+    return NULL;
 }
 
 void tg_decoder_restore(struct tg_decoder *decoder, const char *data, size_t length)
 {
     struct tg_unread saved = {data, data + length};
-    size_t size;
-    decoder->span_ends.items = restore_piece(&saved, &size);
-    decoder->span_ends.count = decoder->span_ends.capacity = size / sizeof(struct span_end);
-    for (struct open_range *range; (range = restore_piece(&saved, &size));)
+    TG_RESTORE_ARRAY(&saved, decoder->span_ends);
+    for (struct open_range *range; (range = restore_range(&saved));)
         *tg_map_add(&decoder->span_index, range->begin.range) = TG_APPEND(decoder->spans, range);
     for (struct thread_state state = {0}; tg_read_bytes(&saved, &state, offsetof(struct thread_state, stack));
          state = (struct thread_state){0}) {
-        state.large_record.items = restore_piece(&saved, &size);
-        state.large_record.count = state.large_record.capacity = size;
-        for (struct open_range *range; (range = restore_piece(&saved, &size));)
+        TG_RESTORE_ARRAY(&saved, state.large_record);
+        for (struct open_range *range; (range = restore_range(&saved));)
             TG_APPEND(state.stack, range);
         TG_APPEND(decoder->threads, state);
     }

@@ -11,15 +11,10 @@
 #include "store/merge.h"
 #include "store/parts.h"
 
-static bool root_has_failed(const struct tg_slot *slot)
-{
-    return slot->link.state == TG_GATHER_FAILED || slot->link.writer == TG_WRITER_FAILED;
-}
-
 static bool may_merge(const struct tg_agent *agent, const char *parts)
 {
     const struct tg_slot *slot = agent->slot;
-    if (slot->settings.defer || slot->failed || root_has_failed(slot))
+    if (slot->settings.defer || slot->failed || tg_root_has_failed(slot))
         return false;
     /* Frameworks end their ranks in many ways, and a profile is saved by then. */
     if (slot->profiler || slot->nested)
@@ -39,7 +34,7 @@ static void merge_or_advise(const struct tg_agent *agent, const char *trace, con
     if (may_merge(agent, tg_parts_folder(trace, launch->job).text) && tg_merge_parts(trace, &merge))
         return;
     bool last_rank_will_merge = agent->courier_is_lost && slot->job == TG_JOB_SUCCEEDED;
-    if (!root_has_failed(slot) && !last_rank_will_merge &&
+    if (!tg_root_has_failed(slot) && !last_rank_will_merge &&
         (launch->rank == 0 || slot->link.state == TG_GATHER_DONE))
         tg_log("to complete the trace, run: tracegather merge %s", trace);
 }
@@ -54,7 +49,7 @@ static bool report_unsaved(const struct tg_agent *agent, const char *parts, bool
             tg_log("cannot write in %s: %s; this node's events are lost", parts, strerror(errno));
         return true;
     }
-    if (agent->works_for_merge || !root_has_failed(slot))
+    if (agent->works_for_merge || !tg_root_has_failed(slot))
         tg_log("cannot write in %s: %s; this rank's last events stay in %s, for 'tracegather merge' on this "
                "node",
                parts, strerror(errno), slot->folder.text);
@@ -75,7 +70,7 @@ static bool save_the_rest(const struct tg_agent *agent, const struct tg_agent_tr
         return true;
     struct tg_path trace;
     bool has_trace = tg_parts_locate_trace(of->path, &of->launch, &trace);
-    if (!has_trace && root_has_failed(slot))
+    if (!has_trace && tg_root_has_failed(slot))
         return true; /* there is nothing to add to, as rank 0 has said */
 
     struct tg_path parts = tg_parts_folder(trace.text, of->launch.job);

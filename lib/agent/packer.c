@@ -70,9 +70,8 @@ static bool is_possible(struct tg_packer *packer, int32_t window, struct tg_batc
 static bool is_backlog_full(const struct tg_packer *packer)
 {
     const struct tg_gather_link *link = &packer->slot->link;
-    return (link->state == TG_GATHER_FAILED || link->writer == TG_WRITER_FAILED) &&
-           packer->progress.outbox_size - link->outbox_committed >
-               (uint64_t)packer->slot->settings.spool_limit;
+    return tg_root_has_failed(packer->slot) && packer->progress.outbox_size - link->outbox_committed >
+                                                   (uint64_t)packer->slot->settings.spool_limit;
 }
 
 static void drop(struct tg_packer *packer, struct tg_batch *batch, enum tg_drop_reason reason)
@@ -186,9 +185,9 @@ void tg_packer_save(const struct tg_packer *packer, struct tg_bytes *out)
                   packer->name_of_track.capacity * sizeof(struct tg_map_slot));
 }
 
-void tg_packer_restore(struct tg_packer *packer, struct tg_saved *saved)
+void tg_packer_restore(struct tg_packer *packer, struct tg_unread *saved)
 {
-    tg_restore(saved, &packer->progress, sizeof packer->progress);
+    tg_read_bytes(saved, &packer->progress, sizeof packer->progress);
     for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++)
         TG_RESTORE_ARRAY(saved, packer->notes.tables[table]);
     TG_RESTORE_ARRAY(saved, packer->devices);

@@ -48,7 +48,7 @@ bool tg_packer_open(struct tg_packer *packer, struct tg_slot *slot);
 
 /* Just after shipping. */
 void tg_packer_save(const struct tg_packer *packer, struct tg_bytes *out);
-void tg_packer_restore(struct tg_packer *packer, struct tg_saved *saved);
+void tg_packer_restore(struct tg_packer *packer, struct tg_unread *saved);
 
 /* Later packets belong to the slot's present trace. All earlier ones must have been shipped. */
 void tg_packer_begin_trace(struct tg_packer *packer);

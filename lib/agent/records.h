@@ -3,9 +3,8 @@
 #ifndef TG_AGENT_RECORDS_H
 #define TG_AGENT_RECORDS_H
 
-#include <string.h>
-
 #include "agent/packer.h"
+#include "agent/unread.h"
 #include "record/spool_format.h"
 
 /* What a thread's earlier records have said for its later ones. */
@@ -16,19 +15,6 @@ struct tg_record_context {
     uint64_t communicator;
     struct tg_members_place members;
 };
-
-struct tg_unread {
-    const char *next, *end;
-};
-
-static inline bool tg_read_bytes(struct tg_unread *unread, void *value, size_t size)
-{
-    if ((size_t)(unread->end - unread->next) < size)
-        return false;
-    memcpy(value, unread->next, size);
-    unread->next += size;
-    return true;
-}
 
 /* The size of the record at the start of these bytes, or 0 if it is not sound. */
 uint32_t tg_record_check(const struct tg_slot *slot, const void *record, size_t available);

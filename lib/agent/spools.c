@@ -251,9 +251,9 @@ void tg_spools_save(const struct tg_spools *spools, struct tg_bytes *out)
     free(decoded.items);
 }
 
-void tg_spools_restore(struct tg_spools *spools, struct tg_saved *saved)
+void tg_spools_restore(struct tg_spools *spools, struct tg_unread *saved)
 {
-    for (struct saved_reader head; tg_restore(saved, &head, sizeof head);) {
+    for (struct saved_reader head; tg_read_bytes(saved, &head, sizeof head);) {
         if (head.has_ended)
             unlink(tg_slot_file(spools->packer->slot, head.name).text);
         struct tg_spool_reader *reader = open_reader(spools, head.name), missing;

@@ -22,6 +22,6 @@ int64_t tg_spools_end_all(struct tg_spools *spools, int64_t earliest);
 
 /* Just after shipping. They come last in a checkpoint. */
 void tg_spools_save(const struct tg_spools *spools, struct tg_bytes *out);
-void tg_spools_restore(struct tg_spools *spools, struct tg_saved *saved);
+void tg_spools_restore(struct tg_spools *spools, struct tg_unread *saved);
 
 #endif

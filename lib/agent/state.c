@@ -28,10 +28,10 @@ static void save_checkpoint(void *context)
 
 bool tg_agent_restore(struct tg_agent *agent)
 {
-    struct tg_saved saved;
+    struct tg_unread saved;
     if (!tg_checkpoint_read(&agent->checkpoints, &saved))
         return false;
-    tg_restore(&saved, &agent->noted, sizeof agent->noted);
+    tg_read_bytes(&saved, &agent->noted, sizeof agent->noted);
     TG_RESTORE_ARRAY(&saved, agent->traces);
     for (size_t i = 0; i < agent->traces.count; i++)
         agent->traces.items[i].path = tg_restore_piece(&saved, 1, &(size_t){0});

@@ -1,9 +1,10 @@
 #include "core/clock.h"
 
-#include <fcntl.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/files.h"
 #include "core/map.h"
 
 void tg_sleep(int64_t nanoseconds)
@@ -31,15 +32,12 @@ bool tg_clock_is_the_kernels(void)
 uint64_t tg_clock_identity(void)
 {
     char text[64];
-    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    ssize_t length = file < 0 ? -1 : read(file, text, sizeof text);
-    if (file >= 0)
-        close(file);
-    uint64_t identity = tg_hash_bytes(0, text, length > 0 ? (size_t)length : 0);
-    if (length <= 0 || !tg_clock_is_the_kernels())
+    tg_read_start_of("/proc/sys/kernel/random/boot_id", text, sizeof text);
+    uint64_t identity = tg_hash_bytes(0, text, strlen(text));
+    if (!text[0] || !tg_clock_is_the_kernels())
         return tg_hash_mix(tg_hash_mix(identity, (uint64_t)getpid()), (uint64_t)tg_now());
 
     /* Kernels before 5.6 have no time namespaces, and so one clock. */
-    length = readlink("/proc/self/ns/time", text, sizeof text);
+    ssize_t length = readlink("/proc/self/ns/time", text, sizeof text);
     return tg_hash_bytes(identity, text, length > 0 ? (size_t)length : 0);
 }

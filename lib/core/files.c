@@ -69,6 +69,15 @@ bool tg_write_at(int file, const void *data, size_t size, uint64_t offset)
     return true;
 }
 
+void tg_read_start_of(const char *path, char *text, size_t size)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
+    text[length > 0 ? length : 0] = '\0';
+    if (file >= 0)
+        close(file);
+}
+
 bool tg_file_size_allowed(uint64_t size)
 {
     struct rlimit limit;

@@ -22,6 +22,9 @@ struct tg_path tg_path_installed(const char *relative);
 bool tg_read_at(int file, void *data, size_t size, uint64_t offset);
 bool tg_write_at(int file, const void *data, size_t size, uint64_t offset);
 
+/* For the kernel's short texts. Empty on failure. */
+void tg_read_start_of(const char *path, char *text, size_t size);
+
 /* Whether the process's file size limit allows this size. Passing the limit would raise SIGXFSZ. */
 bool tg_file_size_allowed(uint64_t size);
 

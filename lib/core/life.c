@@ -11,31 +11,30 @@
 #include "core/files.h"
 #include "core/map.h"
 
-static void read_start_of(const char *path, char *text, size_t size)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
-    text[length > 0 ? length : 0] = '\0';
-    if (file >= 0)
-        close(file);
-}
-
 struct tg_process tg_process_of(int id)
 {
     struct tg_process process = {.id = id};
     char text[1024];
-    read_start_of("/proc/sys/kernel/random/boot_id", text, sizeof text);
+    tg_read_start_of("/proc/sys/kernel/random/boot_id", text, sizeof text);
     process.system = tg_hash_bytes(0, text, strlen(text));
     ssize_t length = readlink("/proc/self/ns/pid", text, sizeof text);
     process.system = tg_hash_bytes(process.system, text, length > 0 ? (size_t)length : 0);
     return process;
 }
 
+bool tg_process_exists(int id)
+{
+    int saved_errno = errno;
+    bool exists = id > 0 && (kill(id, 0) == 0 || errno != ESRCH);
+    errno = saved_errno;
+    return exists;
+}
+
 enum tg_life tg_process_life(struct tg_process process)
 {
     if (process.system != tg_process_of(0).system)
         return TG_ELSEWHERE;
-    if (process.id <= 0 || (kill((pid_t)process.id, 0) != 0 && errno == ESRCH))
+    if (!tg_process_exists((int)process.id))
         return TG_DEAD;
     return tg_is_zombie((int)process.id) ? TG_DEAD : TG_ALIVE;
 }
@@ -43,7 +42,7 @@ enum tg_life tg_process_life(struct tg_process process)
 bool tg_is_zombie(int process)
 {
     char text[4096];
-    read_start_of(tg_path_format("/proc/%d/status", process).text, text, sizeof text);
+    tg_read_start_of(tg_path_format("/proc/%d/status", process).text, text, sizeof text);
     return strstr(text, "\nState:\tZ") && strstr(text, "\nThreads:\t1\n");
 }
 

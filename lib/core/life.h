@@ -19,6 +19,9 @@ enum tg_life {
 
 struct tg_process tg_process_of(int id);
 enum tg_life tg_process_life(struct tg_process process);
+/* True for a zombie too. Keeps errno. */
+bool tg_process_exists(int id);
+
 bool tg_is_zombie(int process);
 
 /* Creates a private file and locks it for as long as it is open or mapped: a sign of life. Where the file

@@ -1,17 +1,9 @@
 #include "record/board.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
-bool tg_board_is_owned(pid_t owner)
-{
-    int saved_errno = errno;
-    bool lives = owner > 0 && (kill(owner, 0) == 0 || errno != ESRCH);
-    errno = saved_errno;
-    return lives;
-}
+#include "core/life.h"
 
 /* A process that ends frees nothing, so its boards are taken once no other is left. */
 static int claim(_Atomic pid_t *owners, int first, int count)
@@ -20,7 +12,7 @@ static int claim(_Atomic pid_t *owners, int first, int count)
     for (int pass = 0; pass < 2; pass++) {
         for (int i = first; i < count; i++) {
             pid_t owner = owners[i];
-            if ((owner == 0 || (pass == 1 && owner != self && !tg_board_is_owned(owner))) &&
+            if ((owner == 0 || (pass == 1 && owner != self && !tg_process_exists(owner))) &&
                 atomic_compare_exchange_strong(&owners[i], &owner, self))
                 return i;
         }

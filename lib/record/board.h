@@ -105,6 +105,4 @@ void tg_boards_release_own(struct tg_boards *boards);
 /* To a new slot, under the same numbers. */
 void tg_boards_move_own_comms(struct tg_boards *from, struct tg_boards *to);
 
-bool tg_board_is_owned(pid_t owner);
-
 #endif

@@ -1,7 +1,5 @@
 /* A helper's own side: how it leaves the job's session, and learns of its rank's end. */
 #include <dirent.h>
-#include <errno.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -74,5 +72,5 @@ struct tg_slot *tg_helper_enter(int argc, char **argv, const char *name)
 /* A zombie's parent may put off reaping it until standard error closes, which waits for us. */
 bool tg_owner_is_alive(const struct tg_slot *slot)
 {
-    return slot->owner == 0 || ((kill(slot->owner, 0) == 0 || errno != ESRCH) && !tg_is_zombie(slot->owner));
+    return slot->owner == 0 || (tg_process_exists(slot->owner) && !tg_is_zombie(slot->owner));
 }

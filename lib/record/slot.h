@@ -209,6 +209,12 @@ struct tg_path tg_slot_file(const struct tg_slot *slot, const char *name);
 /* Allocated. Members that cannot be read, or are no ranks of the job, leave the place with no runs. */
 struct tg_member_run *tg_slot_read_members(const struct tg_slot *slot, struct tg_members_place *place);
 
+/* Whether rank 0 could not write the trace, as far as this rank has heard. */
+static inline bool tg_root_has_failed(const struct tg_slot *slot)
+{
+    return slot->link.state == TG_GATHER_FAILED || slot->link.writer == TG_WRITER_FAILED;
+}
+
 /* Whether this caller gets, or already had, the right to call MPI_Init. */
 bool tg_slot_claim_mpi(struct tg_slot *slot, enum tg_host host);
 

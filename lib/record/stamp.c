@@ -1,11 +1,10 @@
 #include "record/stamp.h"
 
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "core/array.h"
+#include "core/files.h"
 
 /* A stamp lags by less than SLOWEST_READING, and strays by a change of the clock's rate over REACH: 50 ns for
  * the 1,000 ppm between the extremes of NTP's slewing. */
@@ -22,13 +21,10 @@ static _Atomic bool counter_is_safe;
 /* The kernel keeps time by the counter only while that is invariant and equal on all processors. */
 static bool kernel_trusts_counter(void)
 {
-    char source[32] = "";
-    int file = open("/sys/devices/system/clocksource/clocksource0/current_clocksource", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    ssize_t length = read(file, source, sizeof source - 1);
-    close(file);
-    return length > 0 && (strcmp(source, "tsc\n") == 0 || strcmp(source, "arch_sys_counter\n") == 0);
+    char source[32];
+    tg_read_start_of("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
+                     sizeof source);
+    return strcmp(source, "tsc\n") == 0 || strcmp(source, "arch_sys_counter\n") == 0;
 }
 
 void tg_stamp_prepare(void)

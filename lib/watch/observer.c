@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/life.h"
 #include "core/map.h"
 #include "record/windows.h"
 
@@ -87,7 +88,7 @@ int64_t tg_observer_silent_since(const struct tg_observer *observer, int64_t now
     for (int i = 0; i < TG_THREAD_BOARDS; i++) {
         int64_t since = observer->threads[i].since;
         if (boards->thread_owners[i] && since > latest && since <= limit && call_of(observer, i, now) &&
-            tg_board_is_owned(boards->thread_owners[i]))
+            tg_process_exists(boards->thread_owners[i]))
             latest = since;
     }
     return latest;
@@ -189,7 +190,7 @@ struct tg_rank_state tg_observer_state(const struct tg_observer *observer, int64
                  .has_failed = slot->failed}};
     gethostname(state.head.host, sizeof state.head.host - 1);
     for (int i = 0; i < TG_THREAD_BOARDS; i++)
-        if (observer->threads[i].since && tg_board_is_owned(slot->boards.thread_owners[i]))
+        if (observer->threads[i].since && tg_process_exists(slot->boards.thread_owners[i]))
             add_thread(observer, i, now, &state);
     /* Those of a process that has ended still say how far it came. */
     for (int i = 0; i < TG_COMM_BOARDS; i++)
