@@ -275,7 +275,7 @@ def test_damaged_spool_folders_never_spoil_the_trace(job):
         assert "by a signal" not in result.stderr and (result.returncode == 0 or messages(result)), path
         assert job.counts() >= committed, path
         outcomes[result.returncode] += 1
-    assert outcomes[0] > 0
+    assert set(outcomes) == {0, 1}
 
 
 def test_a_wrong_count_of_blocks_in_a_spool_repeats_no_event(job):

@@ -32,7 +32,9 @@ def to_damage(job):
     """A stored trace, so that a seed gives the same damage in every run."""
     shutil.copy(ROOT / "tests/fixtures/format-1.h5", job.trace)
     # HDF5 leaks a little when its metadata is damaged.
-    job.environment["ASAN_OPTIONS"] = "detect_leaks=0"
+    allowed = job.folder.parent / "allowed-leaks"
+    allowed.write_text("leak:^H5\n")
+    job.environment["LSAN_OPTIONS"] = f"suppressions={allowed}:print_suppressions=0"
     return job
 
 
