@@ -1,8 +1,8 @@
 # Code that runs inside the traced process: core, record and sources. It needs libc alone.
 add_library(tg_core STATIC
-  core/array.c core/batch.c core/clock.c core/duration.c core/files.c core/launcher.c core/life.c core/log.c core/map.c
-  core/model.c core/names.c core/schedule.c core/setting_types.c core/settings.c core/spelling.c
-  core/text.c)
+  core/array.c core/batch.c core/clock.c core/comm_kernels.c core/duration.c core/files.c core/launcher.c
+  core/life.c core/log.c core/map.c core/model.c core/name_parts.c core/names.c core/schedule.c
+  core/setting_types.c core/settings.c core/spelling.c core/text.c)
 target_include_directories(tg_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tg_core PUBLIC
   TG_LIBRARY_FILE="lib/libtracegather.so.${PROJECT_VERSION_MAJOR}" TG_HELPER_PREFIX="libexec/tracegather-"

@@ -29,6 +29,7 @@ static const struct {
     {{"threads", required_argument, NULL, 'T'}, TG_OPTION_THREADS},
     {{"steps", required_argument, NULL, 'n'}, TG_OPTION_LENGTH},
     {{"seconds", required_argument, NULL, 'S'}, TG_OPTION_LENGTH},
+    {{"comm-kernels", required_argument, NULL, 'k'}, TG_OPTION_COMM_KERNELS},
 };
 
 static bool read_list(const char *option, const char *text, const char **list)
@@ -69,6 +70,9 @@ static bool read_option(struct tg_arguments *arguments, int letter, const char *
         return read_number("--steps", &tg_type_positive, value, &arguments->step_count);
     case 'S':
         return read_number("--seconds", &tg_type_seconds, value, &arguments->length);
+    case 'k':
+        arguments->comm_kernels = value;
+        return value[strspn(value, ", ")] || tg_fail("--comm-kernels: '%s' holds no pattern", value);
     case 't':
         arguments->format = value;
         return true;
@@ -182,6 +186,7 @@ struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)
     struct tg_trace *trace = tg_trace_open(arguments->trace);
     if (!trace)
         return NULL;
+    trace->comm_kernels = arguments->comm_kernels;
     if (!trace->complete)
         tg_log("%s is incomplete: %s", trace->path, tg_why_incomplete(trace));
     if (trace->dropped > 0)

@@ -31,10 +31,11 @@ enum tg_option {
     TG_OPTION_INPUTS = 128, /* any number of names, in place of the trace's */
     TG_OPTION_THREADS = 256,
     TG_OPTION_LENGTH = 512, /* --steps N and --seconds */
+    TG_OPTION_COMM_KERNELS = 1024,
 };
 
 struct tg_arguments {
-    const char *trace, *second_trace, *format, *output;
+    const char *trace, *second_trace, *format, *output, *comm_kernels;
     char **inputs;
     size_t input_count;
     struct tg_selection selection;
@@ -53,6 +54,10 @@ struct tg_arguments {
 
 #define TG_MEMORY_HELP \
     "  --memory SIZE   take a larger trace in sections that need about this much (default 1500M)\n"
+
+#define TG_COMM_KERNELS_HELP \
+    "  --comm-kernels PATTERNS\n" \
+    "                  more GPU kernels that communicate, as globs such as 'my_allreduce*,ring::*'\n"
 
 /* Reads the traces' names and the allowed options. Exits after --help or a usage error. */
 struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, const char *help);

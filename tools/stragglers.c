@@ -11,12 +11,12 @@
 
 static const char help[] =
     "usage: tracegather stragglers TRACE [--json] [--follow] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-    "           [--memory SIZE]\n"
+    "           [--memory SIZE] [--comm-kernels PATTERNS]\n"
     "\n"
     "Names the ranks that others wait for, where they lose their time, and what a cure would gain.\n"
     "\n"
     "  --follow        a line for each window of a running job, as it arrives\n" TG_SELECTION_HELP
-        TG_MEMORY_HELP "\n"
+        TG_MEMORY_HELP TG_COMM_KERNELS_HELP "\n"
     "For example:\n"
     "\n"
     "  tracegather stragglers trace.h5\n";
@@ -83,6 +83,7 @@ static int follow(const struct tg_arguments *arguments)
         struct tg_trace *trace = tg_trace_open(arguments->trace);
         if (!trace)
             return TG_FAILED;
+        trace->comm_kernels = arguments->comm_kernels;
         bool judged = true;
         for (; judged && next < trace->window_count && trace->windows[next].complete; next++)
             judged = judge_window(trace, arguments->selection, next);
@@ -95,7 +96,9 @@ static int follow(const struct tg_arguments *arguments)
 int tg_command_stragglers(int argc, char **argv)
 {
     struct tg_arguments arguments = tg_read_arguments(
-        argc, argv, TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_MEMORY | TG_OPTION_FOLLOW, help);
+        argc, argv,
+        TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_MEMORY | TG_OPTION_COMM_KERNELS | TG_OPTION_FOLLOW,
+        help);
     if (arguments.follow && arguments.json) {
         tg_log("--follow cannot be combined with --json");
         return TG_BAD_USAGE;

@@ -1,7 +1,8 @@
-/* Collects the sides of operations. pairing.c pairs them. */
+/* Collects the sides of operations. pairing.c and time_pairing.c pair them. */
 #include "analysis/matching.h"
 
 #include "analysis/nccl_members.h"
+#include "analysis/time_pairing.h"
 #include "core/clock.h"
 
 /* A poll this soon after an empty one on its thread continues the same wait. */
@@ -20,6 +21,7 @@ struct collector {
     struct tg_map communicators, memberships, threads, requests;
     TG_ARRAY(struct polling) polling; /* by thread */
     struct tg_nccl_members nccl;
+    TG_ARRAY(struct tg_timed_side) timed;
     bool damaged;
 };
 
@@ -147,8 +149,9 @@ static bool collect(void *context, const struct tg_item *item)
             uint8_t library = collector->matching->communicators.items[side->communicator].library;
             if (library == TG_LIBRARY_NCCL)
                 translate_from_nccl(collector->matching, side);
-            else if (library == TG_LIBRARY_UNKNOWN)
-                side->request = i;
+            else if (library == TG_LIBRARY_UNKNOWN && operation->phase & TG_COMPLETES)
+                TG_APPEND(collector->timed, (struct tg_timed_side){tg_track_key(item->track), index, i,
+                                                                   item->window, !tg_is_on_gpu(event->kind)});
         }
         if (operation->phase & TG_POSTS)
             side->posted = event->start;
@@ -183,8 +186,11 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
     tg_map_free(&collector.requests);
     free(collector.polling.items);
     tg_nccl_members_free(&collector.nccl);
-    if (read)
-        tg_pair_sides(matching, clock_error);
+    if (read) {
+        tg_pair_sides(matching);
+        tg_pair_by_time(matching, collector.timed.items, collector.timed.count, clock_error);
+    }
+    free(collector.timed.items);
     return read;
 }
 

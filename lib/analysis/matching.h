@@ -23,6 +23,7 @@ struct tg_match {
     uint32_t first, count; /* in `matched_sides` */
     int64_t last_post;     /* TG_UNSEEN if none was seen */
     int64_t most_bytes;
+    bool inferred; /* its communicator was not recorded, so its sides were paired by their times */
 };
 
 struct tg_membership {
@@ -33,7 +34,7 @@ struct tg_membership {
 struct tg_known_communicator {
     uint64_t id;
     uint32_t membership;   /* shared between communicators of the same ranks */
-    uint8_t library;       /* for TG_LIBRARY_UNKNOWN the members are the whole job */
+    uint8_t library;       /* for TG_LIBRARY_UNKNOWN the members are inferred, or else the whole job */
     bool places_are_known; /* for TG_LIBRARY_NCCL */
 };
 
@@ -72,7 +73,8 @@ static inline const struct tg_membership *tg_members_of(const struct tg_matching
     return &matching->memberships.items[matching->communicators.items[side->communicator].membership];
 }
 
-/* For matching.c alone: pairs the sides that it has collected. */
-void tg_pair_sides(struct tg_matching *matching, int64_t clock_error);
+/* For the matching's own files. The first pairs the collected sides whose communicators are known. */
+void tg_pair_sides(struct tg_matching *matching);
+void tg_add_match(struct tg_matching *matching, const uint32_t *sides, size_t count, bool inferred);
 
 #endif

@@ -1,5 +1,4 @@
-/* Pairs sides by communicator and sequence number, never by their order in a window. Where the
- * communicator is unknown, it pairs what ran at one time. */
+/* Pairs sides by communicator and sequence number, never by their order in a window. */
 #include "analysis/matching.h"
 
 /* Sides that may match share the first four fields. */
@@ -21,18 +20,9 @@ static bool creates_or_frees(const struct tg_side *side)
     return side->kind == TG_COMM_CREATE || side->kind == TG_COMM_FREE;
 }
 
-static bool is_unnumbered(const struct tg_matching *matching, const struct tg_side *side)
-{
-    return matching->communicators.items[side->communicator].library == TG_LIBRARY_UNKNOWN;
-}
-
 static struct key key_of(const struct tg_matching *matching, uint32_t index)
 {
     const struct tg_side *side = &matching->sides.items[index];
-    /* Its `request` is its place in its kernel. */
-    if (is_unnumbered(matching, side))
-        return (struct key){side->communicator, NOT_A_MESSAGE, side->kind,  side->request,
-                            side->rank,         index,         side->posted};
     struct key key = {side->communicator, side->peer, side->rank,   side->tag,
                       side->kind,         index,      side->request};
     if (side->kind == TG_SEND) {
@@ -62,15 +52,16 @@ static int compare_keys(const void *left, const void *right)
     return order ? order : a->role != b->role ? TG_ORDER(a->role, b->role) : TG_ORDER(a->request, b->request);
 }
 
-static void add_match(struct tg_matching *matching, const struct key *keys, size_t count)
+void tg_add_match(struct tg_matching *matching, const uint32_t *sides, size_t count, bool inferred)
 {
-    struct tg_match match = {(uint32_t)matching->matched_sides.count, (uint32_t)count, TG_UNSEEN, 0};
+    struct tg_match match = {(uint32_t)matching->matched_sides.count, (uint32_t)count, TG_UNSEEN, 0,
+                             inferred};
     for (size_t i = 0; i < count; i++) {
-        struct tg_side *side = &matching->sides.items[keys[i].side];
+        struct tg_side *side = &matching->sides.items[sides[i]];
         side->match = (uint32_t)matching->matches.count;
         match.last_post = TG_MAX(match.last_post, side->posted);
         match.most_bytes = TG_MAX(match.most_bytes, side->bytes);
-        TG_APPEND(matching->matched_sides, keys[i].side);
+        TG_APPEND(matching->matched_sides, sides[i]);
     }
     TG_APPEND(matching->matches, match);
 }
@@ -86,53 +77,13 @@ static void pair_collective(struct tg_matching *matching, const struct key *keys
             matching->sides.items[keys[i].side].kind == first->kind && keys[i].role != keys[i - 1].role;
     if (!creates_or_frees(first))
         ++*(matched ? &matching->matched : &matching->unmatched);
-    if (matched)
-        add_match(matching, keys, count);
-}
-
-/* Each rank's next side is `next`, up to `end`. */
-struct queue {
-    const struct key *next, *end;
-};
-
-/* A collective of the whole job is running on every rank at the instant when the last one joins. */
-static void pair_by_time(struct tg_matching *matching, const struct key *keys, size_t count,
-                         int64_t clock_error)
-{
-    const struct tg_side *sides = matching->sides.items;
-    TG_ARRAY(struct queue) queues = {0};
-    for (const struct key *key = keys; key < keys + count; key++) {
-        if (key == keys || key->role != key[-1].role)
-            TG_APPEND(queues, (struct queue){key, key});
-        TG_LAST(queues).end++;
-    }
-    struct key *heads = tg_allocate(queues.count, sizeof *heads);
-    size_t pairs = 0, most = 0;
-    for (size_t i = 0; i < queues.count; i++)
-        most = TG_MAX(most, (size_t)(queues.items[i].end - queues.items[i].next));
-    bool possible = queues.count > 1 &&
-                    queues.count == tg_members_of(matching, &sides[keys->side])->selected &&
-                    tg_operation_pattern(sides[keys->side].kind) != TG_PATTERN_MESSAGE;
-    while (possible) {
-        int64_t last_start = INT64_MIN;
-        for (size_t i = 0; i < queues.count; i++) {
-            heads[i] = *queues.items[i].next;
-            last_start = TG_MAX(last_start, sides[heads[i].side].posted);
-        }
-        bool together = true;
-        for (size_t i = 0; i < queues.count; i++)
-            together &= sides[heads[i].side].left + 2 * clock_error >= last_start;
-        for (size_t i = 0; i < queues.count; i++)
-            if (together || sides[heads[i].side].left + 2 * clock_error < last_start)
-                possible &= ++queues.items[i].next < queues.items[i].end;
-        if (together)
-            add_match(matching, heads, queues.count);
-        pairs += together;
-    }
-    matching->matched += (int64_t)pairs;
-    matching->unmatched += (int64_t)(most - pairs);
-    free(heads);
-    free(queues.items);
+    if (!matched)
+        return;
+    uint32_t *sides = tg_allocate(count, sizeof *sides);
+    for (size_t i = 0; i < count; i++)
+        sides[i] = keys[i].side;
+    tg_add_match(matching, sides, count, false);
+    free(sides);
 }
 
 /* Receives were numbered as they completed, but MPI matches them in the order they were posted. */
@@ -183,7 +134,7 @@ static void pair_channel(struct tg_matching *matching, const struct key *sends, 
         /* A process with too many tags stops numbering new ones. Order is then all there is. */
         int order = sent == TG_NONE || received == TG_NONE ? 0 : TG_ORDER(sent, received);
         if (order == 0) {
-            add_match(matching, (struct key[]){sends[send], receives[receive]}, 2);
+            tg_add_match(matching, (uint32_t[]){sends[send].side, receives[receive].side}, 2, false);
             pairs++;
         }
         send += order <= 0;
@@ -196,9 +147,10 @@ static void pair_channel(struct tg_matching *matching, const struct key *sends, 
 }
 
 /* A receive that never completed was cancelled, or took its message after the selection. */
-static bool can_match(const struct tg_side *side)
+static bool can_match(const struct tg_matching *matching, const struct tg_side *side)
 {
-    return side->kind != TG_RECEIVE || side->left != TG_UNSEEN;
+    return matching->communicators.items[side->communicator].library != TG_LIBRARY_UNKNOWN &&
+           (side->kind != TG_RECEIVE || side->left != TG_UNSEEN);
 }
 
 /* Sides that may match, as a list through their `match` fields. */
@@ -230,27 +182,25 @@ static struct group *group_of(struct groups *groups, struct key key)
     }
 }
 
-static void pair_group(struct tg_matching *matching, struct key *keys, size_t count, int64_t clock_error)
+static void pair_group(struct tg_matching *matching, struct key *keys, size_t count)
 {
     size_t in_order = 1;
     while (in_order < count && compare_keys(&keys[in_order - 1], &keys[in_order]) <= 0)
         in_order++;
     if (in_order < count)
         tg_sort(keys, count, sizeof *keys, compare_keys);
-    if (is_unnumbered(matching, &matching->sides.items[keys->side]))
-        pair_by_time(matching, keys, count, clock_error);
-    else if (keys->from == NOT_A_MESSAGE)
+    if (keys->from == NOT_A_MESSAGE)
         pair_collective(matching, keys, count);
     else
         pair_channel(matching, keys, count);
 }
 
-void tg_pair_sides(struct tg_matching *matching, int64_t clock_error)
+void tg_pair_sides(struct tg_matching *matching)
 {
     struct tg_side *sides = matching->sides.items;
     struct groups groups = {0};
     for (uint32_t i = (uint32_t)matching->sides.count; i-- > 0;) {
-        if (can_match(&sides[i])) {
+        if (can_match(matching, &sides[i])) {
             struct group *group = group_of(&groups, key_of(matching, i));
             sides[i].match = group->first;
             group->first = i;
@@ -268,7 +218,7 @@ void tg_pair_sides(struct tg_matching *matching, int64_t clock_error)
             sides[side].match = TG_NO_MATCH;
             TG_APPEND(keys, key_of(matching, side));
         } while (next != TG_NO_MATCH);
-        pair_group(matching, keys.items, keys.count, clock_error);
+        pair_group(matching, keys.items, keys.count);
     }
     free(keys.items);
     free(groups.each.items);

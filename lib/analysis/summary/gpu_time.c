@@ -1,7 +1,5 @@
 #include "analysis/summary/gpu_time.h"
 
-#include <string.h>
-
 #include "core/clock.h"
 
 /* A shorter gap is the GPU's own pause between kernels. HolisticTraceAnalysis draws the line here too. */
@@ -77,7 +75,7 @@ void tg_gpu_reader_add_work(struct tg_gpu_reader *reader, const struct tg_item *
 {
     const struct tg_event *event = work->event;
     const struct tg_launch_site *launch = tg_pairs_find_launch(&reader->launches, work);
-    bool communicates = event->operation_count > 0 || strncmp(work->name, "nccl", 4) == 0;
+    bool communicates = event->operation_count > 0;
     struct tg_early_gaps gaps;
     for (int level = 0; level < LEVELS; level++) {
         gaps.scopes[level] = scope_of(reader, work, level);

@@ -1,10 +1,10 @@
 #include "formats/import/calls.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "core/name_parts.h"
 #include "core/text.h"
 #include "formats/import/ascend.h"
 #include "formats/import/groups.h"
@@ -16,51 +16,10 @@
 const struct tg_file_call tg_unknown_call = {TG_NONE, TG_NONE, TG_NONE, TG_NONE,
                                              TG_NONE, TG_NONE, TG_NONE, TG_NONE};
 
-struct spelling {
-    const char *part;
-    int64_t meaning;
-};
-
-/* The first whose part is in the name, leaving out case and punctuation. */
-static int64_t find_spelling(const char *name, const char *ends, const struct spelling *spellings,
-                             size_t count)
-{
-    char plain[96];
-    size_t length = 0;
-    for (; !strchr(ends, *name) && length + 1 < sizeof plain; name++)
-        if (isalnum((unsigned char)*name))
-            plain[length++] = (char)tolower((unsigned char)*name);
-    plain[length] = '\0';
-    for (size_t i = 0; i < count; i++)
-        if (strstr(plain, spellings[i].part))
-            return spellings[i].meaning;
-    return TG_NONE;
-}
-
-int64_t tg_operation_in_name(const char *name)
-{
-    static const struct spelling spellings[] = {{"monitored", TG_NONE},
-                                                {"barrier", TG_BARRIER},
-                                                {"reducescatter", TG_REDUCE_SCATTER},
-                                                {"allreduce", TG_ALL_REDUCE},
-                                                {"allgather", TG_ALL_GATHER},
-                                                {"alltoall", TG_ALL_TO_ALL},
-                                                {"broadcast", TG_BROADCAST},
-                                                {"batchsendrecv", TG_NEIGHBOR_EXCHANGE},
-                                                {"sendrecv", TG_ALL_TO_ALL},
-                                                {"send", TG_SEND},
-                                                {"recv", TG_RECEIVE},
-                                                {"receive", TG_RECEIVE},
-                                                {"scatter", TG_SCATTER},
-                                                {"gather", TG_GATHER},
-                                                {"reduce", TG_REDUCE}};
-    return find_spelling(name, "(<", spellings, TG_COUNT(spellings));
-}
-
 /* Types are named as in torch, in C++ or in HCCL. 0 if unknown. */
 static int64_t element_size(const char *type)
 {
-    static const struct spelling spellings[] = {{"complexdouble", 16},
+    static const struct tg_name_part parts[] = {{"complexdouble", 16},
                                                 {"complexfloat", 8},
                                                 {"complexc10half", 4},
                                                 {"complexhalf", 4},
@@ -81,7 +40,7 @@ static int64_t element_size(const char *type)
                                                 {"bool", 1},
                                                 {"float", 4},
                                                 {"int", 4}};
-    return TG_MAX(find_spelling(type, ",", spellings, TG_COUNT(spellings)), 0);
+    return TG_MAX(tg_find_name_part(type, ",", parts, TG_COUNT(parts)), 0);
 }
 
 static void set_bytes(struct tg_file_call *call, int64_t elements, const char *type)

@@ -13,9 +13,6 @@ struct tg_file_call {
 
 extern const struct tg_file_call tg_unknown_call;
 
-/* The kind of operation in a name such as ncclDevKernel_AllGather or c10d::_allgather_base_, or TG_NONE. */
-int64_t tg_operation_in_name(const char *name);
-
 /* Each adds what it finds: in the arguments of record_param_comms or of a kernel; in a c10d:: operator; in a
  * range such as gloo:send; and in an hcom_ task. */
 void tg_call_from_parameters(struct tg_file_call *call, const struct tg_document *document,

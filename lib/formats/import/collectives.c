@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/batch.h"
+#include "core/name_parts.h"
 #include "formats/import/kineto.h"
 
 /* How many calls a gloo range looks through for its own. */

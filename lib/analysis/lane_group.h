@@ -1,0 +1,41 @@
+/* For time_pairing.c: finds the ranks that take part in the operations of one lane. */
+#ifndef TG_ANALYSIS_LANE_GROUP_H
+#define TG_ANALYSIS_LANE_GROUP_H
+
+#include "analysis/time_pairing.h"
+
+/* One side, from its post to its completion. */
+struct tg_visit {
+    int64_t start, end;
+    const struct tg_timed_side *timed;
+    const struct tg_side *side;
+};
+
+/* Sides of one rank and one kind, by their ends. */
+struct tg_visits {
+    struct tg_visit *items;
+    size_t count, capacity;
+};
+
+/* Another rank, as a lane sees it. */
+struct tg_partner {
+    const struct tg_visits *visits;
+    int64_t shift;  /* by which its GPU's times are ahead of the lane's */
+    int64_t slack;  /* by which the clocks may still disagree */
+    size_t missed;  /* the lane's operations in which it took no part */
+    double scatter; /* of its ends around the lane's */
+};
+
+struct tg_partners {
+    struct tg_partner *items;
+    size_t count, capacity;
+};
+
+/* The partner's unpaired side that runs together with this one and ends nearest to it, or NULL. */
+const struct tg_visit *tg_counterpart(const struct tg_partner *partner, const struct tg_visit *visit);
+
+/* Takes all ranks that have the lane's kind of operation, and leaves the other members of its group. `world`
+ * is the number of selected ranks. */
+void tg_keep_lane_group(struct tg_partners *partners, const struct tg_visits *lane, size_t world);
+
+#endif

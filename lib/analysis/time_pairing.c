@@ -1,0 +1,200 @@
+#include "analysis/time_pairing.h"
+
+#include "analysis/lane_group.h"
+#include "core/clock.h"
+
+/* Many files hold whole microseconds. */
+#define ROUNDING (2 * TG_MICROSECOND)
+
+struct pairer {
+    struct tg_matching *matching;
+    int64_t slack;
+    size_t world;
+    TG_ARRAY(struct tg_visits) ranks; /* views of one channel's sides */
+    struct tg_visits lane;
+    struct tg_partners partners; /* the lane's, by rank */
+    TG_ARRAY(uint32_t) meeting;  /* sides, by rank */
+    struct tg_map lanes_done;
+    struct tg_map communicators; /* by id, an index plus one */
+    struct tg_map groups;        /* by rank, the first rank of a group that it was found in, plus one */
+};
+
+/* Only sides of one channel can meet. */
+static int compare_channels(const struct tg_visit *a, const struct tg_visit *b)
+{
+    return a->side->kind != b->side->kind           ? TG_ORDER(a->side->kind, b->side->kind)
+           : a->timed->on_host != b->timed->on_host ? TG_ORDER(a->timed->on_host, b->timed->on_host)
+                                                    : TG_ORDER(a->timed->place, b->timed->place);
+}
+
+static int compare_visits(const void *left, const void *right)
+{
+    const struct tg_visit *a = left, *b = right;
+    int order = compare_channels(a, b);
+    return order                            ? order
+           : a->side->rank != b->side->rank ? TG_ORDER(a->side->rank, b->side->rank)
+           : a->end != b->end               ? TG_ORDER(a->end, b->end)
+                                            : TG_ORDER(a->side, b->side);
+}
+
+static int by_rank(const void *left, const void *right)
+{
+    return TG_ORDER(((const struct tg_partner *)left)->visits, ((const struct tg_partner *)right)->visits);
+}
+
+/* The communicator of the ranks in the meeting. */
+static uint32_t communicator_of(struct pairer *pairer, bool on_host)
+{
+    struct tg_matching *matching = pairer->matching;
+    const struct tg_side *sides = matching->sides.items;
+    uint64_t id = on_host ? 1 : 2;
+    for (size_t i = 0; i < pairer->meeting.count; i++)
+        id = tg_hash_mix(id, (uint64_t)sides[pairer->meeting.items[i]].rank);
+    uint64_t *entry = tg_map_add(&pairer->communicators, id);
+    if (*entry == 0) {
+        struct tg_known_communicator known = {
+            id, matching->communicators.items[sides[*pairer->meeting.items].communicator].membership,
+            TG_LIBRARY_UNKNOWN};
+        /* A group of all selected ranks is taken for the whole job's, as the side's communicator is. */
+        if (pairer->meeting.count < pairer->world) {
+            struct tg_membership members = {.selected = pairer->meeting.count};
+            for (size_t i = 0; i < pairer->meeting.count; i++)
+                TG_APPEND(members.ranks, sides[pairer->meeting.items[i]].rank);
+            known.membership = (uint32_t)TG_APPEND(matching->memberships, members);
+        }
+        *entry = TG_APPEND(matching->communicators, known) + 1;
+    }
+    return (uint32_t)*entry - 1;
+}
+
+/* Fills the meeting, and returns whether all members have a side in it at one instant. */
+static bool find_meeting(struct pairer *pairer, const struct tg_visit *visit)
+{
+    int64_t last_start = visit->start, first_end = visit->end;
+    pairer->meeting.count = 0;
+    TG_APPEND(pairer->meeting, visit->timed->side);
+    for (size_t i = 0; i < pairer->partners.count; i++) {
+        const struct tg_partner *partner = &pairer->partners.items[i];
+        const struct tg_visit *other = tg_counterpart(partner, visit);
+        if (!other)
+            return false;
+        last_start = TG_MAX(last_start, other->start - partner->shift);
+        first_end = TG_MIN(first_end, other->end - partner->shift);
+        TG_APPEND(pairer->meeting, other->timed->side);
+    }
+    /* Sides are numbered by rank, so this puts the lane's own in its place. */
+    uint32_t *sides = pairer->meeting.items;
+    for (size_t i = 1; i < pairer->meeting.count && sides[i] < sides[i - 1]; i++) {
+        sides[i - 1] = sides[i];
+        sides[i] = visit->timed->side;
+    }
+    return last_start - first_end <= pairer->slack;
+}
+
+static void choose_partners(struct pairer *pairer, const struct tg_visits *own)
+{
+    pairer->partners.count = 0;
+    for (const struct tg_visits *rank = pairer->ranks.items; rank <= &TG_LAST(pairer->ranks); rank++)
+        if (rank != own)
+            TG_APPEND(pairer->partners, (struct tg_partner){.visits = rank, .slack = pairer->slack});
+    /* Some members leave a rooted collective before others come, so its times reveal no group. */
+    enum tg_pattern pattern = tg_operation_pattern(own->items->side->kind);
+    if (pattern == TG_PATTERN_ALL || pattern == TG_PATTERN_UNKNOWN)
+        tg_keep_lane_group(&pairer->partners, &pairer->lane, pairer->world);
+    else if (pattern == TG_PATTERN_MESSAGE || pairer->ranks.count < pairer->world)
+        pairer->partners.count = 0;
+    TG_SORT(pairer->partners, by_rank);
+}
+
+static void pair_lane(struct pairer *pairer, const struct tg_visits *own, const struct tg_visit *first)
+{
+    struct tg_matching *matching = pairer->matching;
+    pairer->lane.count = 0;
+    for (const struct tg_visit *visit = first; visit < own->items + own->count; visit++)
+        if (visit->timed->lane == first->timed->lane && visit->side->match == TG_NO_MATCH)
+            TG_APPEND(pairer->lane, *visit);
+    choose_partners(pairer, own);
+    for (size_t i = 0; pairer->partners.count > 0 && i < pairer->lane.count; i++) {
+        if (!find_meeting(pairer, &pairer->lane.items[i]))
+            continue;
+        uint32_t communicator = communicator_of(pairer, first->timed->on_host);
+        for (size_t k = 0; k < pairer->meeting.count; k++) {
+            matching->sides.items[pairer->meeting.items[k]].communicator = communicator;
+            *tg_map_add(&pairer->groups, (uint64_t)matching->sides.items[pairer->meeting.items[k]].rank) =
+                (uint64_t)matching->sides.items[*pairer->meeting.items].rank + 1;
+        }
+        tg_add_match(matching, pairer->meeting.items, pairer->meeting.count, true);
+        matching->matched++;
+    }
+}
+
+/* What is left of a lane whose group is known is no evidence of another group. */
+static void pair_rank(struct pairer *pairer, const struct tg_visits *own)
+{
+    tg_map_clear(&pairer->lanes_done);
+    for (const struct tg_visit *visit = own->items; visit < own->items + own->count; visit++)
+        if (visit->side->match != TG_NO_MATCH)
+            *tg_map_add(&pairer->lanes_done, visit->timed->lane) = 1;
+    for (const struct tg_visit *visit = own->items; visit < own->items + own->count; visit++)
+        if ((*tg_map_add(&pairer->lanes_done, visit->timed->lane))++ == 0)
+            pair_lane(pairer, own, visit);
+}
+
+/* Each operation counts once, so a group has as many as its rank with the most sides left. The ranks that
+ * are in no group are taken for one. */
+static void count_unmatched(struct pairer *pairer)
+{
+    struct tg_map most = {0};
+    for (const struct tg_visits *rank = pairer->ranks.items; rank <= &TG_LAST(pairer->ranks); rank++) {
+        uint64_t left = 0;
+        for (size_t i = 0; i < rank->count; i++)
+            if (rank->items[i].side->match == TG_NO_MATCH)
+                left++;
+        uint64_t *counted =
+            tg_map_add(&most, *tg_map_add(&pairer->groups, (uint64_t)rank->items->side->rank));
+        pairer->matching->unmatched += (int64_t)(left - TG_MIN(left, *counted));
+        *counted = TG_MAX(*counted, left);
+    }
+    tg_map_free(&most);
+}
+
+static void pair_channel(struct pairer *pairer, struct tg_visit *first, const struct tg_visit *end)
+{
+    pairer->ranks.count = 0;
+    for (struct tg_visit *visit = first; visit < end; visit++) {
+        if (visit == first || visit->side->rank != visit[-1].side->rank)
+            TG_APPEND(pairer->ranks, (struct tg_visits){visit});
+        TG_LAST(pairer->ranks).count++;
+    }
+    pairer->world = tg_members_of(pairer->matching, first->side)->selected;
+    tg_map_clear(&pairer->groups);
+    for (size_t i = 0; i < pairer->ranks.count; i++)
+        pair_rank(pairer, &pairer->ranks.items[i]);
+    count_unmatched(pairer);
+}
+
+void tg_pair_by_time(struct tg_matching *matching, const struct tg_timed_side *sides, size_t count,
+                     int64_t clock_error)
+{
+    struct tg_visit *visits = tg_allocate(count, sizeof *visits);
+    for (size_t i = 0; i < count; i++) {
+        const struct tg_side *side = &matching->sides.items[sides[i].side];
+        visits[i] = (struct tg_visit){side->posted == TG_UNSEEN ? side->entered : side->posted, side->left,
+                                      &sides[i], side};
+    }
+    tg_sort(visits, count, sizeof *visits, compare_visits);
+    struct pairer pairer = {matching, ROUNDING + 2 * TG_MIN(clock_error, INT64_MAX / 8)};
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && compare_channels(&visits[first], &visits[end]) == 0)
+            end++;
+        pair_channel(&pairer, visits + first, visits + end);
+    }
+    free(visits);
+    free(pairer.ranks.items);
+    free(pairer.lane.items);
+    free(pairer.partners.items);
+    free(pairer.meeting.items);
+    tg_map_free(&pairer.lanes_done);
+    tg_map_free(&pairer.communicators);
+    tg_map_free(&pairer.groups);
+}

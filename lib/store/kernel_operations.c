@@ -1,0 +1,60 @@
+#include "store/kernel_operations.h"
+
+#include "core/comm_kernels.h"
+
+struct answer {
+    bool is_known;
+    struct tg_comm_kernel kernel;
+};
+
+struct lookup {
+    const struct tg_batch *batch;
+    const char *added;
+    struct answer *answers; /* by string, once a kernel has been met */
+};
+
+static struct tg_comm_kernel look_up(struct lookup *lookup, const struct tg_event *event)
+{
+    size_t strings = lookup->batch->strings.offsets.count;
+    if (event->kind != TG_KERNEL || event->name >= strings)
+        return (struct tg_comm_kernel){false};
+    if (!lookup->answers)
+        lookup->answers = tg_allocate(strings, sizeof *lookup->answers);
+    struct answer *answer = &lookup->answers[event->name];
+    if (!answer->is_known)
+        *answer = (struct answer){
+            true, tg_comm_kernel_named(tg_batch_string(lookup->batch, event->name), lookup->added)};
+    return answer->kernel;
+}
+
+bool tg_has_comm_kernel(const struct tg_batch *batch, const char *added)
+{
+    struct lookup lookup = {batch, added};
+    bool found = false;
+    for (size_t i = 0; !found && i < batch->events.count; i++)
+        found = look_up(&lookup, &batch->events.items[i]).communicates;
+    free(lookup.answers);
+    return found;
+}
+
+void tg_add_kernel_operations(struct tg_batch *batch, const char *added)
+{
+    struct lookup lookup = {batch, added};
+    size_t stored = batch->operations.count;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        struct tg_event *event = &batch->events.items[i];
+        if (event->operation_count > 0 || !look_up(&lookup, event).communicates)
+            continue;
+        struct tg_operation operation = {.sequence = TG_NONE,
+                                         .communicator = (uint32_t)batch->communicators.count,
+                                         .peer = TG_NONE,
+                                         .tag = TG_NONE,
+                                         .kind = look_up(&lookup, event).kind,
+                                         .phase = TG_BLOCKING};
+        event->first_operation = (uint32_t)TG_APPEND(batch->operations, operation);
+        event->operation_count = 1;
+    }
+    if (batch->operations.count > stored)
+        TG_APPEND(batch->communicators, (struct tg_communicator){.library = TG_LIBRARY_UNKNOWN});
+    free(lookup.answers);
+}
