@@ -96,7 +96,7 @@ static bool binds(const struct fit *fit, const struct tg_match *match)
 {
     const struct tg_side *side = tg_match_side(&fit->matching, match, 0);
     uint8_t library = fit->matching.communicators.items[side->communicator].library;
-    if (match->count < 2 || match->last_post == TG_UNSEEN || library == TG_LIBRARY_UNKNOWN)
+    if (match->count < 2 || match->last_post == TG_UNSEEN || match->inferred)
         return false;
     /* MPI need not wait where there is nothing to move, and in an uneven exchange some ranks do not meet. */
     return side->kind == TG_SEND || side->kind == TG_BARRIER ||

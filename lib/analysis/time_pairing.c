@@ -42,7 +42,7 @@ static int by_rank(const void *left, const void *right)
     return TG_ORDER(((const struct tg_partner *)left)->visits, ((const struct tg_partner *)right)->visits);
 }
 
-/* The communicator of the ranks in the meeting. */
+/* The communicator of the ranks in the meeting. On the host only a framework leaves its groups unnamed. */
 static uint32_t communicator_of(struct pairer *pairer, bool on_host)
 {
     struct tg_matching *matching = pairer->matching;
@@ -54,7 +54,7 @@ static uint32_t communicator_of(struct pairer *pairer, bool on_host)
     if (*entry == 0) {
         struct tg_known_communicator known = {
             id, matching->communicators.items[sides[*pairer->meeting.items].communicator].membership,
-            TG_LIBRARY_UNKNOWN};
+            on_host ? TG_LIBRARY_PROCESS_GROUP : TG_LIBRARY_UNKNOWN};
         /* A group of all selected ranks is taken for the whole job's, as the side's communicator is. */
         if (pairer->meeting.count < pairer->world) {
             struct tg_membership members = {.selected = pairer->meeting.count};
@@ -91,6 +91,23 @@ static bool find_meeting(struct pairer *pairer, const struct tg_visit *visit)
     return last_start - first_end <= pairer->slack;
 }
 
+static void add_meeting(struct pairer *pairer, bool on_host)
+{
+    struct tg_matching *matching = pairer->matching;
+    uint32_t communicator = communicator_of(pairer, on_host);
+    uint64_t first_rank = (uint64_t)matching->sides.items[*pairer->meeting.items].rank;
+    for (size_t i = 0; i < pairer->meeting.count; i++) {
+        struct tg_side *side = &matching->sides.items[pairer->meeting.items[i]];
+        side->communicator = communicator;
+        /* Exports name a process group, and their readers then pair its sides by number. */
+        if (on_host)
+            side->sequence = (int64_t)matching->matches.count;
+        *tg_map_add(&pairer->groups, (uint64_t)side->rank) = first_rank + 1;
+    }
+    tg_add_match(matching, pairer->meeting.items, pairer->meeting.count, true);
+    matching->matched++;
+}
+
 static void choose_partners(struct pairer *pairer, const struct tg_visits *own)
 {
     pairer->partners.count = 0;
@@ -108,24 +125,14 @@ static void choose_partners(struct pairer *pairer, const struct tg_visits *own)
 
 static void pair_lane(struct pairer *pairer, const struct tg_visits *own, const struct tg_visit *first)
 {
-    struct tg_matching *matching = pairer->matching;
     pairer->lane.count = 0;
     for (const struct tg_visit *visit = first; visit < own->items + own->count; visit++)
         if (visit->timed->lane == first->timed->lane && visit->side->match == TG_NO_MATCH)
             TG_APPEND(pairer->lane, *visit);
     choose_partners(pairer, own);
-    for (size_t i = 0; pairer->partners.count > 0 && i < pairer->lane.count; i++) {
-        if (!find_meeting(pairer, &pairer->lane.items[i]))
-            continue;
-        uint32_t communicator = communicator_of(pairer, first->timed->on_host);
-        for (size_t k = 0; k < pairer->meeting.count; k++) {
-            matching->sides.items[pairer->meeting.items[k]].communicator = communicator;
-            *tg_map_add(&pairer->groups, (uint64_t)matching->sides.items[pairer->meeting.items[k]].rank) =
-                (uint64_t)matching->sides.items[*pairer->meeting.items].rank + 1;
-        }
-        tg_add_match(matching, pairer->meeting.items, pairer->meeting.count, true);
-        matching->matched++;
-    }
+    for (size_t i = 0; pairer->partners.count > 0 && i < pairer->lane.count; i++)
+        if (find_meeting(pairer, &pairer->lane.items[i]))
+            add_meeting(pairer, first->timed->on_host);
 }
 
 /* What is left of a lane whose group is known is no evidence of another group. */

@@ -39,3 +39,11 @@ int64_t tg_operation_in_name(const char *name)
                                                 {"reduce", TG_REDUCE}};
     return tg_find_name_part(name, "(<", parts, TG_COUNT(parts));
 }
+
+int64_t tg_gloo_operation(const char *name)
+{
+    if (*name != 'g' || strncmp(name, "gloo:", strlen("gloo:")) != 0)
+        return TG_NONE;
+    int64_t kind = tg_operation_in_name(name);
+    return kind == TG_NONE ? TG_NEIGHBOR_EXCHANGE : kind;
+}

@@ -16,4 +16,8 @@ int64_t tg_find_name_part(const char *name, const char *ends, const struct tg_na
 /* The kind of operation in a name such as ncclDevKernel_AllGather or c10d::_allgather_base_, or TG_NONE. */
 int64_t tg_operation_in_name(const char *name);
 
+/* For a range's name: the kind of operation if the range is gloo's, else TG_NONE. One that we do not know is
+ * a TG_NEIGHBOR_EXCHANGE. */
+int64_t tg_gloo_operation(const char *name);
+
 #endif

@@ -184,7 +184,9 @@ uint64_t tracegather_binding_range_start(const char *label)
 
 static struct tg_spooled_operation spool_operation(const struct tracegather_binding_operation *operation)
 {
-    const struct group *group = &groups.items[operation->group];
+    static const struct group unknown = {.members.library = TG_LIBRARY_UNKNOWN};
+    bool is_known = operation->group >= 0 && (size_t)operation->group < groups.count;
+    const struct group *group = is_known ? &groups.items[operation->group] : &unknown;
     struct tg_operation own = {.bytes = operation->bytes,
                                .sequence = operation->sequence,
                                .request = operation->request,
@@ -208,8 +210,7 @@ void tracegather_binding_event(int kind, const char *label, int64_t start, int64
                                  .track = thread,
                                  .operations = spooled};
     for (int i = 0; spooled && i < operation_count; i++)
-        if (operations[i].group >= 0 && (size_t)operations[i].group < groups.count)
-            spooled[event.operation_count++] = spool_operation(&operations[i]);
+        spooled[event.operation_count++] = spool_operation(&operations[i]);
     tg_record_event(tg_windows_position_at(tg_session, start), &event);
     free(spooled);
 }

@@ -62,7 +62,7 @@ uint64_t tracegather_binding_range_start(const char *label);
 
 struct tracegather_binding_operation {
     int64_t bytes, sequence, request;
-    int32_t group, peer, tag;
+    int32_t group, peer, tag; /* each -1 if it is unknown */
     uint8_t kind, phase;
 };
 

@@ -1,7 +1,7 @@
 /* The batches of an open trace. trace.c reads its index. */
 #include "core/log.h"
 #include "store/column.h"
-#include "store/kernel_operations.h"
+#include "store/named_operations.h"
 #include "store/trace.h"
 
 static bool load_table(const struct tg_trace *trace, const struct tg_batch_row *row,
@@ -24,21 +24,21 @@ bool tg_trace_load_communicators(const struct tg_trace *trace, const struct tg_b
            report_damage(trace, row);
 }
 
-static bool may_have_comm_kernel(const struct tg_trace *trace, const struct tg_batch_row *row,
-                                 struct tg_batch *scratch)
+static bool may_have_named_operation(const struct tg_trace *trace, const struct tg_batch_row *row,
+                                     struct tg_batch *scratch)
 {
     if (!tg_read_columns(trace->file, row, TG_EVENTS, offsetof(struct tg_event, kind), scratch))
         return true;
-    bool has_kernel = false;
-    for (size_t i = 0; !has_kernel && i < scratch->events.count; i++)
-        has_kernel = scratch->events.items[i].kind == TG_KERNEL;
-    if (!has_kernel)
+    bool has_candidate = false;
+    for (size_t i = 0; !has_candidate && i < scratch->events.count; i++)
+        has_candidate = tg_may_name_operation(scratch->events.items[i].kind);
+    if (!has_candidate)
         return false;
     if (!tg_read_columns(trace->file, row, TG_EVENTS, offsetof(struct tg_event, name), scratch) ||
         !load_table(trace, row, TG_STRINGS, scratch))
         return true;
     tg_names_index(&scratch->strings);
-    return tg_has_comm_kernel(scratch, trace->comm_kernels);
+    return tg_has_named_operation(scratch, trace->comm_kernels);
 }
 
 bool tg_trace_may_communicate(const struct tg_trace *trace, const struct tg_batch_row *row,
@@ -50,7 +50,7 @@ bool tg_trace_may_communicate(const struct tg_trace *trace, const struct tg_batc
     for (size_t i = 0; i < scratch->events.count; i++)
         if (scratch->events.items[i].flags & TG_EVENT_EMPTY_POLL)
             return true;
-    return may_have_comm_kernel(trace, row, scratch);
+    return may_have_named_operation(trace, row, scratch);
 }
 
 static bool has_one_offset(const struct tg_trace *trace, int rank)
@@ -114,7 +114,7 @@ bool tg_trace_load_wanted(const struct tg_trace *trace, const struct tg_batch_ro
     }
     if (!loaded || !tg_batch_link(batch, trace->world_size))
         return report_damage(trace, row);
-    tg_add_kernel_operations(batch, trace->comm_kernels);
+    tg_add_named_operations(batch, trace->comm_kernels);
     align_events(trace, row, batch);
     return true;
 }

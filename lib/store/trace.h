@@ -63,8 +63,8 @@ static inline bool tg_trace_recorded(const struct tg_trace *trace, int rank)
 /* From a rank's own clock to rank 0's. */
 int64_t tg_trace_align(const struct tg_trace *trace, int rank, int64_t time);
 
-/* Fills a batch, which may have been used before. Every communication kernel in it has an operation, whether
- * or not one was stored. False, with a message, for a damaged batch. */
+/* Fills a batch, which may have been used before. It gains the operations of store/named_operations.h.
+ * False, with a message, for a damaged batch. */
 bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch);
 
 struct tg_wanted_args {

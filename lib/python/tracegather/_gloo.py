@@ -2,7 +2,8 @@
 
 The profiler shows an operator that enqueues the work, and a range in which a worker thread does it, but no
 process group and no sequence number. PyTorch's flight recorder has them for its latest entries; failing
-that, the groups' own counters tell, as long as only one group was in use.
+that, the groups' own counters tell, as long as only one group was in use. Any other operation is recorded
+with no group, and the analysis pairs it by its times.
 """
 
 import bisect
@@ -20,43 +21,31 @@ from ._kineto import Event
 from ._log import warn
 
 POSTS, COMPLETES = 1, 2
-SEND, RECEIVE, SCATTER = 0, 1, 5
+SEND, RECEIVE, BARRIER, BROADCAST, SCATTER, GATHER, REDUCE = 0, 1, 3, 4, 5, 6, 7
+ALL_GATHER, ALL_REDUCE, ALL_TO_ALL, OTHER = 8, 9, 10, 13
+# Operators, ranges and the flight recorder each spell an operation in their own way, which changes between
+# releases. The first of these parts that a name has gives its kind. Gloo does a reduce-scatter by all-reduces.
 KINDS = {
+    "barrier": BARRIER,
+    "reducescatter": ALL_REDUCE,
+    "allreduce": ALL_REDUCE,
+    "allgather": ALL_GATHER,
+    "alltoall": ALL_TO_ALL,
+    "broadcast": BROADCAST,
     "send": SEND,
     "recv": RECEIVE,
-    "barrier": 3,
-    "broadcast": 4,
     "scatter": SCATTER,
-    "gather": 6,
-    "reduce": 7,
-    "all_gather": 8,
-    "allgather_coalesced": 8,
-    "all_reduce": 9,
-    "sparse_all_reduce": 9,
-    "allreduce_coalesced": 9,
-    "all_to_all": 10,
-    "reduce_scatter": 11,
+    "gather": GATHER,
+    "reduce": REDUCE,
 }
-# The kind of work that each operator enqueues, and which of its inputs is the root or the peer, if any.
-# A message's tag follows its peer.
-OPERATORS: dict[str, tuple[str, int | None]] = {
-    "c10d::send": ("send", 2),
-    "c10d::recv_": ("recv", 2),
-    "c10d::barrier": ("barrier", None),
-    "c10d::broadcast_": ("broadcast", 2),
-    "c10d::scatter_": ("scatter", 3),
-    "c10d::gather_": ("gather", 3),
-    "c10d::reduce_": ("reduce", 3),
-    "c10d::allgather_": ("all_gather", None),
-    "c10d::_allgather_base_": ("all_gather", None),
-    "c10d::allgather_coalesced_": ("all_gather", None),
-    "c10d::allgather_into_tensor_coalesced_": ("all_gather", None),
-    "c10d::allreduce_": ("all_reduce", None),
-    "c10d::allreduce_coalesced_": ("all_reduce", None),
-    "c10d::reduce_scatter_": ("all_reduce", None),
-    "c10d::_reduce_scatter_base_": ("all_reduce", None),
-    "c10d::alltoall_": ("all_to_all", None),
-    "c10d::alltoall_base_": ("all_to_all", None),
+# Which of an operator's inputs is the root or the peer. A message's tag follows its peer.
+PEER_INPUTS = {
+    "c10d::send": 2,
+    "c10d::recv_": 2,
+    "c10d::broadcast_": 2,
+    "c10d::scatter_": 3,
+    "c10d::gather_": 3,
+    "c10d::reduce_": 3,
 }
 SIZES = {
     **dict.fromkeys(("bool", "signed char", "unsigned char"), 1),
@@ -66,6 +55,7 @@ SIZES = {
     "c10::complex<double>": 16,
 }
 CLOCK_TOLERANCE = 5000  # nanoseconds between the profiler's Unix time and the flight recorder's
+PART_SHIFT = 40  # the all-reduces of one reduce-scatter have its number, and their place above this bit
 
 _requests = itertools.count(1 << 48)  # apart from those of MPI and NCCL in this process
 
@@ -99,19 +89,44 @@ def survey_groups() -> dict[str, Group]:
     return groups
 
 
-def _kind_of(title: str) -> int | None:
-    return KINDS.get(title.removeprefix("gloo:")) if title.startswith("gloo:") else None
+@functools.lru_cache(maxsize=256)
+def _kind_of(name: str) -> int:
+    plain = name.lower().replace("_", "")
+    return next((kind for part, kind in KINDS.items() if part in plain), OTHER)
 
 
-def _recorded_collectives() -> list[dict[str, Any]]:
+def _recorded_entries() -> list[dict[str, Any]]:
     dump = getattr(sys.modules["torch"]._C._distributed_c10d, "_dump_fr_trace_json", None)
     entries = json.loads(dump()).get("entries", []) if dump else []
-    return sorted((e for e in entries if not e["is_p2p"]), key=lambda entry: entry["time_created_ns"])
+    of_gloo = (entry for entry in entries if entry["profiling_name"].startswith("gloo:"))
+    return sorted(of_gloo, key=lambda entry: entry["time_created_ns"])
+
+
+def _recorded_work(operator: Event, entry: dict[str, Any]) -> list[Work]:
+    name, shapes, group = entry["profiling_name"], entry["input_sizes"], entry["process_group"][0]
+    kind = _kind_of(name)
+    sequence = -1 if kind <= RECEIVE else entry["collective_seq_id"]
+    if "reduce_scatter" not in name:
+        return [Work(operator, kind, shapes, group, sequence)]
+    return [
+        Work(operator, kind, [shape], group, sequence + (part << PART_SHIFT))
+        for part, shape in enumerate(shapes)
+    ]
+
+
+def _unrecorded_work(operator: Event) -> list[Work]:
+    kind, inputs = _kind_of(operator.name), operator.args.get("Input Dims", [])
+    # A monitored barrier is made of messages, which have ranges and no operators.
+    if kind == OTHER or "monitored" in operator.name:
+        return []
+    if "reduce_scatter_tensor_coalesced" in operator.name and inputs[1:] and inputs[1]:
+        return [Work(operator, kind, [shape]) for shape in inputs[1]]
+    return [Work(operator, kind, inputs[0] if inputs else None)]
 
 
 def _find_work(events: list[Event]) -> list[Work]:
     """In the order of enqueuing."""
-    entries = _recorded_collectives()
+    entries = _recorded_entries()
     times = [entry["time_created_ns"] for entry in entries]
     of_nccl = sorted(event.start for event in events if event.name.startswith("nccl:"))
     found, taken = [], 0
@@ -119,14 +134,11 @@ def _find_work(events: list[Event]) -> list[Work]:
         first = bisect.bisect_left(times, operator.start - CLOCK_TOLERANCE, taken)
         taken = bisect.bisect_right(times, operator.end + CLOCK_TOLERANCE, first)
         for entry in entries[first:taken]:
-            if (kind := _kind_of(entry["profiling_name"])) is not None:
-                group, sequence = entry["process_group"][0], entry["collective_seq_id"]
-                found.append(Work(operator, kind, entry["input_sizes"], group, sequence))
-        kind = KINDS[OPERATORS[operator.name][0]] if operator.name in OPERATORS else None
+            found += _recorded_work(operator, entry)
         is_nccl = bisect.bisect(of_nccl, operator.start) != bisect.bisect(of_nccl, operator.end)
-        # The recorder has no messages, and none of what came before its oldest entry.
-        if kind is not None and not is_nccl and (kind <= RECEIVE or taken == 0):
-            found.append(Work(operator, kind, next(iter(operator.args.get("Input Dims", [])), None)))
+        # The recorder has nothing from before its oldest entry, and in older releases no messages.
+        if first == taken and not is_nccl and (taken == 0 or _kind_of(operator.name) <= RECEIVE):
+            found += _unrecorded_work(operator)
     return found
 
 
@@ -161,7 +173,7 @@ def _number(works: list[Work], before: dict[str, Group], after: dict[str, Group]
     counted = Counter(work.group for work in collectives)
     with_messages = [name for name in used if calls.get(name, math.inf) > counted[name]]
     for work in works:
-        if work.kind <= RECEIVE and len(with_messages) == 1:
+        if work.kind <= RECEIVE and work.group is None and len(with_messages) == 1:
             work.group = with_messages[0]
 
 
@@ -173,8 +185,7 @@ def _bytes_of(work: Work) -> int:
 
 
 def _peer_and_tag(work: Work, members: list[int]) -> tuple[int, int]:
-    _, place = OPERATORS.get(work.operator.name, ("", None))
-    if place is None:
+    if (place := PEER_INPUTS.get(work.operator.name)) is None:
         return -1, -1
     inputs = work.operator.args.get("Concrete Inputs", [])
     try:
@@ -186,8 +197,8 @@ def _peer_and_tag(work: Work, members: list[int]) -> tuple[int, int]:
 @functools.cache
 def _warn_of_unknown_groups() -> None:
     warn(
-        "PyTorch did not tell the process group of some gloo operations, so they are plain ranges; "
-        "for collectives, a larger TORCH_FR_BUFFER_SIZE would"
+        "PyTorch did not tell the process group of some gloo operations, so they can be matched only by "
+        "their times; a larger TORCH_FR_BUFFER_SIZE would tell it"
     )
 
 
@@ -201,11 +212,13 @@ def describe_operations(events: list[Event], groups_at_start: dict[str, Group]) 
     _number(works, groups_at_start, groups_now)
     numbers = {name: _library.group(name, group.members) for name, group in groups.items()}
     for work in works:
-        if work.group not in groups:
+        if work.group in groups:
+            number, members = numbers[work.group], groups[work.group].members
+        else:
             _warn_of_unknown_groups()
-            continue
-        peer, tag = _peer_and_tag(work, groups[work.group].members)
-        shared = _bytes_of(work), work.sequence, next(_requests), numbers[work.group], peer, tag, work.kind
+            number, members, work.sequence = -1, [], -1
+        peer, tag = _peer_and_tag(work, members)
+        shared = _bytes_of(work), work.sequence, next(_requests), number, peer, tag, work.kind
         work.operator.operations.append(_library.Operation(*shared, POSTS))
         if work.range:
             work.range.operations.append(_library.Operation(*shared, COMPLETES))

@@ -111,19 +111,26 @@ def _argument(key: str, value: object) -> Argument:
     return key, JSON, _words_to_json(*value) if key in WORD_LISTS and type(value) is list else _to_json(value)
 
 
-def record(events: list[Event], clocks: tuple[Clocks, Clocks], rank: int, with_shapes: bool) -> None:
-    """Kineto's times are linear between its own readings of Unix time at the start and at the end."""
+def record(
+    events: list[Event], clocks: tuple[Clocks, Clocks], running: tuple[int, int], rank: int, with_shapes: bool
+) -> None:
+    """Kineto's times are linear between its own readings of Unix time at the start and at the end.
+
+    `running` is the time on our clock between the work of starting the profiler and that of stopping it.
+    """
     (unix, ours), (last_unix, last_ours) = clocks
     span, our_span = (last_unix - unix, last_ours - ours) if last_unix > unix else (1, 1)
     left_out = BOOKKEEPING if with_shapes else BOOKKEEPING | SHAPES
     for event in events:
+        start = ours + (event.start - unix) * our_span // span
+        end = ours + (event.end - unix) * our_span // span
+        if event.kind == Kind.PYTHON:
+            # The profiler dates the frames that were open already to a moment inside our own work, where they
+            # would seem to be part of it. The frames that lie wholly in that work are the profiler's.
+            start, end = max(start, running[0]), min(end, running[1])
+            if end < start:
+                continue
         arguments = [_argument(key, value) for key, value in event.args.items() if key not in left_out]
         arguments += [(name, direction, rank << 40 | number) for name, direction, number in event.flows]
-        _library.record(
-            event.kind,
-            _library.label(event.name, arguments),
-            ours + (event.start - unix) * our_span // span,
-            ours + (event.end - unix) * our_span // span,
-            event.thread,
-            event.operations,
-        )
+        label = _library.label(event.name, arguments)
+        _library.record(event.kind, label, start, end, event.thread, event.operations)

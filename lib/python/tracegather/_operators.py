@@ -75,7 +75,8 @@ class Operators:
         except Exception as error:
             self._give_up(error)
         label = _library.label("tracegather starts torch.profiler")
-        _library.record(Kind.OVERHEAD, label, began, time.monotonic_ns())
+        self._started = time.monotonic_ns()
+        _library.record(Kind.OVERHEAD, label, began, self._started)
 
     def finish(self) -> None:
         profiler, self._profiler = self._profiler, None
@@ -139,6 +140,7 @@ class Operators:
             self._torch._C._profiler._enable_execution_trace_observer()
 
     def _record(self, profiler: Any, folder: Path) -> None:
+        running = self._started, time.monotonic_ns()
         if self._observer:
             self._torch._C._profiler._disable_execution_trace_observer()
             self._observer.unregister_callback()
@@ -156,7 +158,7 @@ class Operators:
                 warn(f"this window has no tensor dependencies, since PyTorch wrote them as bad JSON: {error}")
         if not self._detail.with_stack:
             events = [e for e in events if e.kind != Kind.PYTHON or e.name.startswith("nn.Module: ")]
-        _kineto.record(events, clocks, self._rank, self._detail.record_shapes)
+        _kineto.record(events, clocks, running, self._rank, self._detail.record_shapes)
 
 
 _never_freed: list[Operators] = []

@@ -1,6 +1,7 @@
-#include "store/kernel_operations.h"
+#include "store/named_operations.h"
 
 #include "core/comm_kernels.h"
+#include "core/name_parts.h"
 
 struct answer {
     bool is_known;
@@ -13,43 +14,47 @@ struct lookup {
     struct answer *answers; /* by string, once a kernel has been met */
 };
 
-static struct tg_comm_kernel look_up(struct lookup *lookup, const struct tg_event *event)
+/* The kind of operation that the event's name stands for, or TG_NONE. */
+static int64_t look_up(struct lookup *lookup, const struct tg_event *event)
 {
     size_t strings = lookup->batch->strings.offsets.count;
-    if (event->kind != TG_KERNEL || event->name >= strings)
-        return (struct tg_comm_kernel){false};
+    if (!tg_may_name_operation(event->kind) || event->name >= strings)
+        return TG_NONE;
+    const char *name = tg_batch_string(lookup->batch, event->name);
+    if (event->kind == TG_RANGE)
+        return tg_gloo_operation(name);
     if (!lookup->answers)
         lookup->answers = tg_allocate(strings, sizeof *lookup->answers);
     struct answer *answer = &lookup->answers[event->name];
     if (!answer->is_known)
-        *answer = (struct answer){
-            true, tg_comm_kernel_named(tg_batch_string(lookup->batch, event->name), lookup->added)};
-    return answer->kernel;
+        *answer = (struct answer){true, tg_comm_kernel_named(name, lookup->added)};
+    return answer->kernel.communicates ? answer->kernel.kind : TG_NONE;
 }
 
-bool tg_has_comm_kernel(const struct tg_batch *batch, const char *added)
+bool tg_has_named_operation(const struct tg_batch *batch, const char *added)
 {
     struct lookup lookup = {batch, added};
     bool found = false;
     for (size_t i = 0; !found && i < batch->events.count; i++)
-        found = look_up(&lookup, &batch->events.items[i]).communicates;
+        found = look_up(&lookup, &batch->events.items[i]) != TG_NONE;
     free(lookup.answers);
     return found;
 }
 
-void tg_add_kernel_operations(struct tg_batch *batch, const char *added)
+void tg_add_named_operations(struct tg_batch *batch, const char *added)
 {
     struct lookup lookup = {batch, added};
     size_t stored = batch->operations.count;
     for (size_t i = 0; i < batch->events.count; i++) {
         struct tg_event *event = &batch->events.items[i];
-        if (event->operation_count > 0 || !look_up(&lookup, event).communicates)
+        int64_t kind = event->operation_count > 0 ? TG_NONE : look_up(&lookup, event);
+        if (kind == TG_NONE)
             continue;
         struct tg_operation operation = {.sequence = TG_NONE,
                                          .communicator = (uint32_t)batch->communicators.count,
                                          .peer = TG_NONE,
                                          .tag = TG_NONE,
-                                         .kind = look_up(&lookup, event).kind,
+                                         .kind = (uint8_t)kind,
                                          .phase = TG_BLOCKING};
         event->first_operation = (uint32_t)TG_APPEND(batch->operations, operation);
         event->operation_count = 1;
