@@ -4,9 +4,6 @@
 
 #include "core/clock.h"
 
-/* GPU times are converted to the host's in each process, so even one host's ranks disagree this much. */
-#define CONVERSION_ERROR (50 * TG_MICROSECOND)
-
 enum {
     REACH = 4,             /* how many sides before and after an end are tried */
     SAMPLES = 256,         /* of a lane's operations, for its statistics */
@@ -43,7 +40,7 @@ const struct tg_visit *tg_counterpart(const struct tg_partner *partner, const st
 
 static void find_shift(struct tg_partner *partner, const struct tg_visits *lane)
 {
-    struct tg_partner lenient = {partner->visits, 0, partner->slack + CONVERSION_ERROR};
+    struct tg_partner lenient = {partner->visits, 0, partner->slack + TG_GPU_CLOCK_ERROR};
     int64_t distances[SAMPLES / 8];
     size_t count = 0, wanted = TG_MIN(lane->count, TG_COUNT(distances));
     for (size_t i = 0; i < wanted; i++) {
@@ -53,7 +50,7 @@ static void find_shift(struct tg_partner *partner, const struct tg_visits *lane)
             distances[count++] = other->end - visit->end;
     }
     int64_t shift = tg_median(distances, count);
-    partner->shift = count >= FEWEST_MEETINGS && llabs(shift) <= CONVERSION_ERROR ? shift : 0;
+    partner->shift = count >= FEWEST_MEETINGS && llabs(shift) <= TG_GPU_CLOCK_ERROR ? shift : 0;
 }
 
 /* Ranks open and close their windows at different times, so an operation at an edge proves nothing. */

@@ -1,7 +1,8 @@
-/* Collects the sides of operations. pairing.c and time_pairing.c pair them. */
+/* Collects the sides of operations. The files whose names end in "pairing" pair them. */
 #include "analysis/matching.h"
 
 #include "analysis/nccl_members.h"
+#include "analysis/peer_pairing.h"
 #include "analysis/time_pairing.h"
 #include "core/clock.h"
 
@@ -22,6 +23,7 @@ struct collector {
     TG_ARRAY(struct polling) polling; /* by thread */
     struct tg_nccl_members nccl;
     TG_ARRAY(struct tg_timed_side) timed;
+    TG_ARRAY(uint32_t) peerless;
     bool damaged;
 };
 
@@ -128,6 +130,19 @@ static uint32_t side_for(struct collector *collector, const struct tg_item *item
     return (uint32_t)index;
 }
 
+/* Keeps the sides that can be paired only by their times. `place` is among the event's operations. */
+static void note_if_unnamed(struct collector *collector, const struct tg_item *item, uint32_t index,
+                            uint32_t place)
+{
+    const struct tg_side *side = &collector->matching->sides.items[index];
+    bool on_host = !tg_is_on_gpu(item->event->kind);
+    if (collector->matching->communicators.items[side->communicator].library == TG_LIBRARY_UNKNOWN)
+        TG_APPEND(collector->timed,
+                  (struct tg_timed_side){tg_track_key(item->track), index, place, item->window, on_host});
+    else if (!on_host && side->peer == TG_NONE && (side->kind == TG_SEND || side->kind == TG_RECEIVE))
+        TG_APPEND(collector->peerless, index);
+}
+
 static bool collect(void *context, const struct tg_item *item)
 {
     struct collector *collector = context;
@@ -149,9 +164,8 @@ static bool collect(void *context, const struct tg_item *item)
             uint8_t library = collector->matching->communicators.items[side->communicator].library;
             if (library == TG_LIBRARY_NCCL)
                 translate_from_nccl(collector->matching, side);
-            else if (library == TG_LIBRARY_UNKNOWN && operation->phase & TG_COMPLETES)
-                TG_APPEND(collector->timed, (struct tg_timed_side){tg_track_key(item->track), index, i,
-                                                                   item->window, !tg_is_on_gpu(event->kind)});
+            if (operation->phase & TG_COMPLETES)
+                note_if_unnamed(collector, item, index, i);
         }
         if (operation->phase & TG_POSTS)
             side->posted = event->start;
@@ -187,10 +201,12 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
     free(collector.polling.items);
     tg_nccl_members_free(&collector.nccl);
     if (read) {
+        tg_pair_peerless(matching, collector.peerless.items, collector.peerless.count);
         tg_pair_sides(matching);
         tg_pair_by_time(matching, collector.timed.items, collector.timed.count, clock_error);
     }
     free(collector.timed.items);
+    free(collector.peerless.items);
     return read;
 }
 

@@ -23,7 +23,8 @@ struct tg_match {
     uint32_t first, count; /* in `matched_sides` */
     int64_t last_post;     /* TG_UNSEEN if none was seen */
     int64_t most_bytes;
-    bool inferred; /* its communicator was not recorded, so its sides were paired by their times */
+    bool
+        inferred; /* the trace lacks its communicator or its peers, so its sides were paired by their times */
 };
 
 struct tg_membership {

@@ -150,7 +150,7 @@ static void pair_channel(struct tg_matching *matching, const struct key *sends, 
 static bool can_match(const struct tg_matching *matching, const struct tg_side *side)
 {
     return matching->communicators.items[side->communicator].library != TG_LIBRARY_UNKNOWN &&
-           (side->kind != TG_RECEIVE || side->left != TG_UNSEEN);
+           side->match == TG_NO_MATCH && (side->kind != TG_RECEIVE || side->left != TG_UNSEEN);
 }
 
 /* Sides that may match, as a list through their `match` fields. */

@@ -3,9 +3,6 @@
 #include "analysis/lane_group.h"
 #include "core/clock.h"
 
-/* Many files hold whole microseconds. */
-#define ROUNDING (2 * TG_MICROSECOND)
-
 struct pairer {
     struct tg_matching *matching;
     int64_t slack;
@@ -190,7 +187,7 @@ void tg_pair_by_time(struct tg_matching *matching, const struct tg_timed_side *s
                                       &sides[i], side};
     }
     tg_sort(visits, count, sizeof *visits, compare_visits);
-    struct pairer pairer = {matching, ROUNDING + 2 * TG_MIN(clock_error, INT64_MAX / 8)};
+    struct pairer pairer = {matching, TG_ROUNDING_ERROR + 2 * TG_MIN(clock_error, INT64_MAX / 8)};
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && compare_channels(&visits[first], &visits[end]) == 0)
             end++;

@@ -10,6 +10,11 @@
 #define TG_MILLISECOND INT64_C(1000000)
 #define TG_SECOND INT64_C(1000000000)
 
+/* Many imported files hold whole microseconds. */
+#define TG_ROUNDING_ERROR (2 * TG_MICROSECOND)
+/* GPU times are converted to the host's in each process, so even one host's ranks disagree a little. */
+#define TG_GPU_CLOCK_ERROR (50 * TG_MICROSECOND)
+
 /* The most that an event's time differs from that clock, in nanoseconds: see record/stamp.h. */
 #define TG_STAMP_ERROR 150
 

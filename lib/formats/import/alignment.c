@@ -5,11 +5,8 @@
 #include "analysis/clock_bounds.h"
 #include "core/clock.h"
 #include "formats/import/meetings.h"
+#include "formats/import/unnamed.h"
 
-/* Many files hold whole microseconds. */
-#define ROUNDING (2 * TG_MICROSECOND)
-/* GPU times are converted to the host's in each process, so even one host's files disagree a little. */
-#define CONVERSION_ERROR (50 * TG_MICROSECOND)
 /* Offsets are taken as constant for this long, or for this share of a longer window. */
 #define SHORTEST_STRETCH (2 * TG_SECOND)
 #define MOST_STRETCHES 8
@@ -100,7 +97,8 @@ static bool binds(const struct aligner *aligner, const struct side *first, const
         first_end = TG_MIN(first_end, side->moment->end - offset);
     }
     uint8_t kind = first->moment->exchange->kind;
-    return (kind != TG_ALL_TO_ALL && kind != TG_NEIGHBOR_EXCHANGE) || last_start <= first_end + ROUNDING;
+    return (kind != TG_ALL_TO_ALL && kind != TG_NEIGHBOR_EXCHANGE) ||
+           last_start <= first_end + TG_ROUNDING_ERROR;
 }
 
 /* Those that ended from `begin` to `end`. */
@@ -141,7 +139,7 @@ static bool *find_plain_guesses(const struct aligner *aligner)
     for (size_t clock = 0; clock < count; clock++)
         plain[clock] =
             meetings[clock] >= FEWEST_MEETINGS && llabs(aligner->guesses[clock].offset) / PLAIN_FACTOR >
-                                                      aligner->guesses[clock].doubt + CONVERSION_ERROR;
+                                                      aligner->guesses[clock].doubt + TG_GPU_CLOCK_ERROR;
     free(meetings);
     return plain;
 }
@@ -153,7 +151,7 @@ static struct solution solve(const struct aligner *aligner, int64_t begin, int64
     size_t count = meetings.clock_count;
     struct solution solution = {0, guessed_offsets(aligner), tg_allocate(count, sizeof *solution.ranges)};
     solution.slack = tg_meetings_least_slack(&meetings, solution.offsets);
-    meetings.slack = ROUNDING + 2 * solution.slack;
+    meetings.slack = TG_ROUNDING_ERROR + 2 * solution.slack;
     tg_meetings_bound(&meetings, 0, solution.ranges);
     bool need_none = tg_meetings_violation(&meetings, aligner->zeros) <= meetings.slack;
     bool *plain = find_plain_guesses(aligner);
@@ -161,7 +159,7 @@ static struct solution solve(const struct aligner *aligner, int64_t begin, int64
         const struct tg_offset_range *range = &solution.ranges[clock];
         int64_t *offset = &solution.offsets[clock];
         if ((need_none && !plain[clock]) ||
-            (llabs(*offset) <= aligner->guesses[clock].doubt + CONVERSION_ERROR && range->lowest <= 0 &&
+            (llabs(*offset) <= aligner->guesses[clock].doubt + TG_GPU_CLOCK_ERROR && range->lowest <= 0 &&
              range->highest >= 0))
             *offset = 0;
         *offset = TG_MIN(TG_MAX(*offset, range->lowest), range->highest);
@@ -209,7 +207,7 @@ static int64_t least_slack_with_hosts(struct aligner *aligner, bool trusts_hosts
 static void choose_clocks(struct aligner *aligner)
 {
     int64_t apart = least_slack_with_hosts(aligner, false);
-    if (least_slack_with_hosts(aligner, true) > 2 * apart + CONVERSION_ERROR)
+    if (least_slack_with_hosts(aligner, true) > 2 * apart + TG_GPU_CLOCK_ERROR)
         least_slack_with_hosts(aligner, false);
 }
 
@@ -218,7 +216,7 @@ static void choose_clocks(struct aligner *aligner)
 static void add_stretch(struct aligner *aligner, const struct solution *whole, int64_t begin, int64_t end)
 {
     struct solution part = solve(aligner, begin, end);
-    bool drifts = whole->slack > CONVERSION_ERROR;
+    bool drifts = whole->slack > TG_GPU_CLOCK_ERROR;
     for (uint32_t i = 0; i < aligner->window.clock_count; i++) {
         struct tg_recording *recording = &aligner->window.recordings[i];
         uint32_t clock = aligner->clock_of[i];
@@ -299,6 +297,7 @@ static void align_window(struct aligner *aligner, struct tg_map *counters)
     struct tg_window *window = &aligner->window;
     size_t count = window->clock_count;
     tg_window_collect(window);
+    tg_split_unnamed_channels(window);
     tg_guess_offsets(window, aligner->guesses);
     struct tg_pairing pairing = tg_pair_window(window, aligner->guesses);
     if (pairing.pairs < pairing.most_pairs)

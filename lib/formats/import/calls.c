@@ -13,7 +13,7 @@
 /* Elements in a tensor, so that bytes cannot overflow. */
 #define MOST_ELEMENTS (INT64_C(1) << 50)
 
-const struct tg_file_call tg_unknown_call = {TG_NONE, TG_NONE, TG_NONE, TG_NONE,
+const struct tg_file_call tg_unknown_call = {TG_NONE, TG_NONE, TG_NONE, TG_NONE, TG_NONE,
                                              TG_NONE, TG_NONE, TG_NONE, TG_NONE};
 
 /* Types are named as in torch, in C++ or in HCCL. 0 if unknown. */
@@ -168,8 +168,11 @@ void tg_call_from_range(struct tg_file_call *call, const struct tg_words *words,
               tg_record_string(record, words, TG_WORD_INPUT_TYPE));
     /* nccl:send 0->1 and nccl:recv 1<-0 */
     const char *arrow = strstr(name, found.kind == TG_SEND ? "->" : "<-");
-    if (arrow)
-        tg_parse_number(arrow + 2, INT32_MAX, &found.peer_place);
+    const char *own = strchr(name, ' ');
+    if (arrow && tg_parse_number(arrow + 2, INT32_MAX, &found.peer_place) && own) {
+        own++;
+        tg_take_number(&own, INT32_MAX, &found.place_in_title);
+    }
     tg_call_complete(call, &found);
 }
 
@@ -199,6 +202,8 @@ void tg_call_complete(struct tg_file_call *call, const struct tg_file_call *othe
     COMPLETE(number);
     COMPLETE(tag);
     COMPLETE(peer);
+    if (call->peer_place == TG_NONE)
+        COMPLETE(place_in_title);
     COMPLETE(peer_place);
     COMPLETE(elements);
 }
@@ -217,4 +222,12 @@ uint32_t tg_default_group(const struct tg_document *document, struct tg_recordin
     }
     group.runs.count = 0;
     return tg_recording_add_group(recording, group);
+}
+
+uint32_t tg_unnamed_group(struct tg_recording *recording)
+{
+    return tg_recording_add_group(recording, (struct tg_group){.id = tg_text_key("no group is named"),
+                                                               .size = TG_NONE,
+                                                               .library = TG_LIBRARY_UNKNOWN,
+                                                               .may_be_world = true});
 }

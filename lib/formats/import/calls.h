@@ -8,6 +8,7 @@
 struct tg_file_call {
     int64_t kind, bytes, group, number, tag;
     int64_t peer, peer_place; /* or the root's */
+    int64_t place_in_title;   /* as in tg_exchange */
     int64_t elements;         /* of the first tensor */
 };
 
@@ -29,5 +30,8 @@ void tg_call_complete(struct tg_file_call *call, const struct tg_file_call *othe
 
 /* For calls that name no group. */
 uint32_t tg_default_group(const struct tg_document *document, struct tg_recording *recording, bool on_host);
+
+/* For those whose group need not be the whole job. */
+uint32_t tg_unnamed_group(struct tg_recording *recording);
 
 #endif

@@ -29,9 +29,13 @@ static struct tg_host_call *enter_call(struct tg_collectives *collectives, const
         return last;
     /* batch_isend_irecv launches one kernel after all of its calls. */
     bool is_batched = last && is_message(&last->call) && !last->is_launched;
-    struct tg_host_call call = {
-        tg_unknown_call, event->start, tg_event_end(event),
-        event->step,     TG_NONE,      is_batched ? last - collectives->calls.items : TG_NONE};
+    struct tg_host_call call = {.call = tg_unknown_call,
+                                .start = event->start,
+                                .end = tg_event_end(event),
+                                .step = event->step,
+                                .operator_event = TG_NONE,
+                                .batched_with = is_batched ? last - collectives->calls.items : TG_NONE,
+                                .last_copy = TG_NONE};
     *tg_map_add(&collectives->last_calls, sighting->record->thread) = TG_APPEND(collectives->calls, call);
     return &TG_LAST(collectives->calls);
 }
@@ -40,36 +44,58 @@ static void see_launch(struct tg_collectives *collectives, const struct tg_sight
                        const char *name)
 {
     struct tg_host_call *call = last_call(collectives, sighting);
-    if (!call || (sighting->event->start > call->end && (call->is_launched || !is_message(&call->call))) ||
-        !strstr(name, "Launch"))
+    if (!call)
         return;
-    call->is_launched = true;
+    bool is_inside = sighting->event->start <= call->end;
+    if (strstr(name, "Launch") && (is_inside || (!call->is_launched && is_message(&call->call))))
+        call->is_launched = true;
+    else if (!is_inside || !call->is_for_gpu || !strstr(name, "Memcpy"))
+        return;
     *tg_map_add(&collectives->launches, (uint64_t)sighting->event->correlation) =
         (uint64_t)(call - collectives->calls.items);
 }
 
 static struct tg_transfer *add_transfer(struct tg_collectives *collectives,
-                                        const struct tg_sighting *sighting, const char *name)
+                                        const struct tg_sighting *sighting, int64_t kind)
 {
     const struct tg_event *event = sighting->event;
     TG_APPEND(collectives->transfers,
               (struct tg_transfer){tg_unknown_call, event->start, tg_event_end(event), event->step,
-                                   sighting->number, event->correlation, tg_operation_in_name(name),
-                                   tg_track_key(sighting->track), event->kind != TG_KERNEL});
+                                   sighting->number, event->correlation, kind, tg_track_key(sighting->track),
+                                   .on_host = !tg_is_on_gpu(event->kind), .is_copy = event->kind == TG_MEMCPY,
+                                   .has_process_group = true});
     return &TG_LAST(collectives->transfers);
 }
 
 static bool see_kernel(struct tg_collectives *collectives, const struct tg_sighting *sighting,
                        const char *name)
 {
-    name += tg_starts_with(name, "void ") ? strlen("void ") : 0;
-    bool is_hccl = tg_starts_with(name, "hcom_");
-    if (!is_hccl && !tg_starts_with(name, "nccl") && !tg_starts_with(name, "rccl") &&
-        !tg_starts_with(name, "mscclKernel"))
+    uint64_t *entry = tg_map_add(&collectives->kernels, tg_text_key(name));
+    if (*entry == 0)
+        *entry = TG_APPEND(collectives->named, tg_comm_kernel_named(name, NULL)) + 1;
+    struct tg_comm_kernel named = collectives->named.items[*entry - 1];
+    if (!named.communicates)
         return false;
-    (is_hccl ? tg_call_from_task : tg_call_from_parameters)(&add_transfer(collectives, sighting, name)->call,
-                                                            collectives->document, collectives->recording,
-                                                            sighting->record);
+    struct tg_transfer *kernel = add_transfer(collectives, sighting, named.kind);
+    kernel->has_process_group = named.has_process_group;
+    if (tg_starts_with(name, "hcom_"))
+        tg_call_from_task(&kernel->call, collectives->document, collectives->recording, sighting->record);
+    else
+        tg_call_from_parameters(&kernel->call, collectives->document, collectives->recording,
+                                sighting->record);
+    return true;
+}
+
+/* NCCL can leave a collective to the copy engines. The call then launches no kernel, and its last copy stands
+ * for the operation. */
+static bool see_copy(struct tg_collectives *collectives, const struct tg_sighting *sighting)
+{
+    const uint64_t *found = tg_map_find(&collectives->launches, (uint64_t)sighting->event->correlation);
+    struct tg_host_call *call = found ? &collectives->calls.items[*found] : NULL;
+    if (!call || call->is_launched || call->call.kind == TG_NONE || is_message(&call->call))
+        return false;
+    call->last_copy = (int64_t)collectives->transfers.count;
+    add_transfer(collectives, sighting, call->call.kind);
     return true;
 }
 
@@ -81,12 +107,15 @@ bool tg_collectives_see(struct tg_collectives *collectives, const struct tg_sigh
     enum tg_event_kind kind = sighting->event->kind;
     if (kind == TG_KERNEL)
         return see_kernel(collectives, sighting, name);
+    if (kind == TG_MEMCPY)
+        return see_copy(collectives, sighting);
     if (tg_is_cuda_call(kind))
         see_launch(collectives, sighting, name);
     if (kind != TG_OPERATOR && kind != TG_RANGE)
         return false;
-    if (tg_starts_with(name, "gloo:") && tg_operation_in_name(name) != TG_NONE) {
-        tg_call_from_range(&add_transfer(collectives, sighting, name)->call, words, record);
+    if (tg_gloo_operation(name) != TG_NONE) {
+        tg_call_from_range(&add_transfer(collectives, sighting, tg_gloo_operation(name))->call, words,
+                           record);
         struct tg_host_call *around = last_call(collectives, sighting);
         if (around)
             around->is_launched = true;
@@ -102,11 +131,13 @@ bool tg_collectives_see(struct tg_collectives *collectives, const struct tg_sigh
         struct tg_host_call *call = enter_call(collectives, sighting);
         tg_call_from_range(&call->call, words, record);
         call->operator_event = TG_NONE;
+        call->is_for_gpu = true;
     } else if (record->name == TG_WORD_PARAM_COMMS &&
                strcmp(tg_record_string(record, words, TG_WORD_COLLECTIVE_NAME), "wait") != 0) {
         struct tg_host_call *call = enter_call(collectives, sighting);
         tg_call_from_parameters(&call->call, collectives->document, collectives->recording, record);
         call->operator_event = TG_NONE;
+        call->is_for_gpu = true;
     }
     return false;
 }
@@ -116,6 +147,7 @@ struct finisher {
     struct tg_map stream_groups;
     int64_t default_groups[2];                     /* by on_host */
     size_t first_waiting[TG_OPERATION_KIND_COUNT]; /* among the calls */
+    struct tg_host_call last_post; /* the operator that the last range took, as it was before */
 };
 
 static int32_t narrow(int64_t value)
@@ -123,44 +155,66 @@ static int32_t narrow(int64_t value)
     return value >= 0 && value <= INT32_MAX ? (int32_t)value : TG_NONE;
 }
 
+static uint32_t find_group(struct finisher *finisher, const struct tg_transfer *transfer,
+                           const struct tg_file_call *call)
+{
+    struct tg_recording *recording = finisher->collectives->recording;
+    if (call->group != TG_NONE)
+        return (uint32_t)call->group;
+    if (!transfer->has_process_group)
+        return tg_unnamed_group(recording);
+    /* A group keeps to its stream, which tells us that of a kernel launched before the recording. */
+    const uint64_t *usual = tg_map_find(&finisher->stream_groups, transfer->stream);
+    if (usual)
+        return (uint32_t)*usual;
+    int64_t *fallback = &finisher->default_groups[transfer->on_host];
+    if (*fallback == TG_NONE)
+        *fallback = tg_default_group(finisher->collectives->document, recording, transfer->on_host);
+    return recording->groups.items[*fallback].is_doubtful && !is_message(call) ? tg_unnamed_group(recording)
+                                                                               : (uint32_t)*fallback;
+}
+
 static struct tg_exchange *add_exchange(struct finisher *finisher, const struct tg_transfer *transfer,
                                         const struct tg_file_call *call)
 {
     struct tg_recording *recording = finisher->collectives->recording;
-    /* A group keeps to its stream, which tells us that of a kernel launched before the recording. */
-    const uint64_t *usual = tg_map_find(&finisher->stream_groups, transfer->stream);
-    int64_t group = call->group != TG_NONE ? call->group : usual ? (int64_t)*usual : TG_NONE;
-    int64_t *fallback = &finisher->default_groups[transfer->on_host];
-    if (group == TG_NONE && *fallback == TG_NONE)
-        *fallback = tg_default_group(finisher->collectives->document, recording, transfer->on_host);
     int64_t kind = call->kind != TG_NONE ? call->kind : transfer->kind_in_name;
-    TG_APPEND(recording->exchanges,
-              (struct tg_exchange){.posted = transfer->start,
-                                   .entered = transfer->start,
-                                   .left = transfer->end,
-                                   .bytes = kind == TG_BARRIER ? 0 : TG_MAX(call->bytes, 0),
-                                   .step = transfer->step,
-                                   .number = call->number,
-                                   .sequence = TG_NONE,
-                                   .posting_event = transfer->event,
-                                   .completing_event = transfer->event,
-                                   .group = (uint32_t)(group != TG_NONE ? group : *fallback),
-                                   .peer = narrow(call->peer != TG_NONE ? call->peer : call->peer_place),
-                                   .tag = transfer->on_host ? narrow(call->tag) : TG_NONE,
-                                   .kind = (uint8_t)(kind != TG_NONE ? kind : TG_NEIGHBOR_EXCHANGE),
-                                   .on_host = transfer->on_host,
-                                   .peer_is_place = call->peer == TG_NONE});
+    TG_APPEND(
+        recording->exchanges,
+        (struct tg_exchange){.posted = transfer->start,
+                             .entered = transfer->start,
+                             .left = transfer->end,
+                             .bytes = kind == TG_BARRIER ? 0 : TG_MAX(call->bytes, 0),
+                             .step = transfer->step,
+                             .number = call->number,
+                             .sequence = TG_NONE,
+                             .posting_event = transfer->event,
+                             .completing_event = transfer->event,
+                             .group = find_group(finisher, transfer, call),
+                             .peer = narrow(call->peer != TG_NONE ? call->peer : call->peer_place),
+                             .tag = transfer->on_host ? narrow(call->tag) : TG_NONE,
+                             .place_in_title = call->peer == TG_NONE ? narrow(call->place_in_title) : TG_NONE,
+                             .kind = (uint8_t)kind,
+                             .on_host = transfer->on_host,
+                             .peer_is_place = call->peer == TG_NONE});
     return &TG_LAST(recording->exchanges);
+}
+
+/* Gloo does a reduce-scatter by one all-reduce for each of its tensors. */
+static bool is_part_of_scatter(const struct tg_transfer *range, const struct tg_file_call *call)
+{
+    return call->kind == TG_REDUCE_SCATTER && range->kind_in_name == TG_ALL_REDUCE;
 }
 
 /* Gloo's threads take the operators' work in order, but two of them can note their starts out of order. */
 static struct tg_host_call *find_post(struct finisher *finisher, const struct tg_transfer *range)
 {
     struct tg_host_call *calls = finisher->collectives->calls.items;
-    size_t count = finisher->collectives->calls.count, *first = &finisher->first_waiting[range->call.kind];
+    size_t count = finisher->collectives->calls.count, *first = &finisher->first_waiting[range->kind_in_name];
     for (size_t i = *first, tried = 0; i < count && calls[i].start <= range->start; i++) {
         const struct tg_file_call *call = &calls[i].call;
-        bool waits = calls[i].operator_event != TG_NONE && call->kind == range->call.kind;
+        bool waits = calls[i].operator_event != TG_NONE &&
+                     (call->kind == range->kind_in_name || is_part_of_scatter(range, call));
         bool is_around = !is_message(call) || range->start <= calls[i].end;
         if (waits && is_around &&
             (call->elements == TG_NONE || range->call.elements == TG_NONE ||
@@ -174,16 +228,29 @@ static struct tg_host_call *find_post(struct finisher *finisher, const struct tg
 
 static void finish_range(struct finisher *finisher, struct tg_transfer *range)
 {
-    struct tg_host_call *post = find_post(finisher, range);
-    if (post)
-        tg_call_complete(&range->call, &post->call);
-    struct tg_exchange *exchange = add_exchange(finisher, range, &range->call);
-    if (!post)
+    struct tg_host_call *found = find_post(finisher, range);
+    const struct tg_host_call *post = &finisher->last_post;
+    if (found) {
+        finisher->last_post = *found;
+        found->operator_event = TG_NONE;
+    } else if (!is_part_of_scatter(range, &post->call)) {
+        add_exchange(finisher, range, &range->call);
         return;
+    }
+    tg_call_complete(&range->call, &post->call);
+    struct tg_exchange *exchange = add_exchange(finisher, range, &range->call);
     exchange->posted = post->start;
     exchange->step = post->step;
     exchange->posting_event = post->operator_event;
-    post->operator_event = TG_NONE;
+}
+
+static void finish_copy(struct finisher *finisher, const struct tg_transfer *copy)
+{
+    const struct tg_collectives *collectives = finisher->collectives;
+    const struct tg_host_call *call =
+        &collectives->calls.items[*tg_map_find(&collectives->launches, (uint64_t)copy->correlation)];
+    if (!call->is_launched && call->last_copy == copy - collectives->transfers.items)
+        add_exchange(finisher, copy, &call->call);
 }
 
 static void finish_kernel(struct finisher *finisher, struct tg_transfer *kernel)
@@ -227,8 +294,14 @@ void tg_collectives_finish(struct tg_collectives *collectives)
         if (transfers[i - 1].call.group != TG_NONE)
             *tg_map_add(&finisher.stream_groups, transfers[i - 1].stream) =
                 (uint64_t)transfers[i - 1].call.group;
-    for (size_t i = 0; i < collectives->transfers.count; i++)
-        (transfers[i].on_host ? finish_range : finish_kernel)(&finisher, &transfers[i]);
+    for (size_t i = 0; i < collectives->transfers.count; i++) {
+        if (transfers[i].on_host)
+            finish_range(&finisher, &transfers[i]);
+        else if (transfers[i].is_copy)
+            finish_copy(&finisher, &transfers[i]);
+        else
+            finish_kernel(&finisher, &transfers[i]);
+    }
 
     struct tg_recording *recording = collectives->recording;
     /* For now the sequence only keeps the sort stable. */
@@ -238,6 +311,8 @@ void tg_collectives_finish(struct tg_collectives *collectives)
     tg_map_free(&finisher.stream_groups);
     tg_map_free(&collectives->last_calls);
     tg_map_free(&collectives->launches);
+    tg_map_free(&collectives->kernels);
+    free(collectives->named.items);
     free(collectives->calls.items);
     free(collectives->transfers.items);
 }

@@ -82,6 +82,7 @@ static void add_side(const struct reader *reader, struct side *side)
                                        .group = group,
                                        .peer = (int32_t)side->peer,
                                        .tag = (int32_t)side->tag,
+                                       .place_in_title = TG_NONE,
                                        .kind = (uint8_t)side->kind,
                                        .on_host = event->kind != TG_KERNEL});
     }

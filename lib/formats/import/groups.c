@@ -154,17 +154,30 @@ static uint32_t merge_group(struct merger *merger, struct tg_group group, int64_
     return index;
 }
 
+static void check_titles(struct tg_job *job, const struct tg_recording *recording)
+{
+    for (size_t i = 0; i < recording->exchanges.count; i++) {
+        const struct tg_exchange *exchange = &recording->exchanges.items[i];
+        struct tg_group *group = &job->groups.items[exchange->group];
+        group->titles_count_in_pairs |= exchange->place_in_title != TG_NONE &&
+                                        member_at(group, exchange->place_in_title) != recording->rank;
+    }
+}
+
 static void resolve_peer(const struct tg_job *job, int64_t rank, struct tg_exchange *exchange)
 {
     const struct tg_group *group = &job->groups.items[exchange->group];
     int64_t count = tg_group_count(group);
     bool is_whole = group->size <= 0 || group->size == count;
+    if (group->titles_count_in_pairs && exchange->place_in_title != TG_NONE &&
+        exchange->place_in_title + (int64_t)exchange->peer == 1)
+        exchange->peer = TG_NONE;
     if (exchange->peer_is_place)
         exchange->peer = is_whole ? member_at(group, exchange->peer) : TG_NONE;
     if (exchange->peer < 0 || exchange->peer >= job->world_size)
         exchange->peer = TG_NONE;
     if (exchange->peer == TG_NONE && tg_operation_pattern(exchange->kind) == TG_PATTERN_MESSAGE &&
-        !group->is_exported && is_whole && count == 2)
+        !group->is_exported && !tg_group_is_unnamed(group) && is_whole && count == 2)
         exchange->peer = member_at(group, member_at(group, 0) == rank);
 }
 
@@ -187,6 +200,8 @@ void tg_merge_groups(struct tg_job *job)
     for (size_t i = 0; i < merger.users.count; i++)
         if (i == 0 || compare_users(&merger.users.items[i - 1], &merger.users.items[i]) != 0)
             add_member(&job->groups.items[merger.users.items[i].group], merger.users.items[i].rank);
+    for (struct tg_recording *recording = first; recording < end; recording++)
+        check_titles(job, recording);
     for (struct tg_recording *recording = first; recording < end; recording++)
         for (size_t i = 0; i < recording->exchanges.count; i++)
             resolve_peer(job, recording->rank, &recording->exchanges.items[i]);

@@ -13,6 +13,8 @@ enum {
     ANCHORS = 6,
     NEAR = 2,
     FAR = 256,
+    FEWEST_SAMPLES = 6, /* that say more than chance does */
+    STEADIER = 4,       /* how many times steadier than their starts the ends of one group's ranks are */
 };
 
 /* Two series of one channel, on two clocks. */
@@ -163,6 +165,50 @@ static struct link find_link(const struct couple *couples, size_t count)
                          search.best ? search.best + centre : 0, 3 * scatter, search.best_score};
 }
 
+static const struct tg_moment *nearest_end(const struct tg_series *series, int64_t time)
+{
+    size_t next = TG_MIN(first_ending_after(series, time), series->count - 1);
+    const struct tg_moment *after = &series->moments[next];
+    return next > 0 && time - after[-1].end < after->end - time ? after - 1 : after;
+}
+
+/* Some shift also brings two groups' ends together, if they run the same program. But only within a group do
+ * the ends stay together while the starts move against each other. */
+bool tg_series_meet(const struct tg_series *a, const struct tg_series *b)
+{
+    if (TG_MIN(a->count, b->count) <= FEWEST_SAMPLES)
+        return false;
+    int64_t shift = find_link(&(struct couple){a, b}, 1).shift;
+    int64_t starts_moved[MOST_SAMPLES], ends_moved[MOST_SAMPLES], start_lead = 0, end_lead = 0;
+    size_t samples = TG_MIN(a->count, MOST_SAMPLES), met = 0;
+    for (size_t i = 0; i < samples; i++) {
+        const struct tg_moment *own = &a->moments[i * a->count / samples];
+        const struct tg_moment *other = nearest_end(b, own->end + shift);
+        if (other->start - shift > own->end + TG_GPU_CLOCK_ERROR ||
+            own->start > other->end - shift + TG_GPU_CLOCK_ERROR)
+            continue;
+        starts_moved[met] = llabs(other->start - shift - own->start - start_lead);
+        ends_moved[met++] = llabs(other->end - shift - own->end - end_lead);
+        start_lead = other->start - shift - own->start;
+        end_lead = other->end - shift - own->end;
+    }
+    return met > FEWEST_SAMPLES && 4 * met >= 3 * samples &&
+           tg_median(ends_moved, met) < tg_median(starts_moved, met) / STEADIER;
+}
+
+/* A rank that comes late to a rooted collective also leaves it late, just as if its clock were ahead. So
+ * those are left out if there is enough else. Returns how many couples remain. */
+static size_t drop_rooted(struct couple *couples, size_t count)
+{
+    size_t others = 0, kept = 0;
+    for (size_t i = 0; i < count; i++)
+        others += tg_is_rooted(couples[i].a->moments) ? 0 : couples[i].a->count;
+    for (size_t i = 0; i < count; i++)
+        if (others < FEWEST_SAMPLES || !tg_is_rooted(couples[i].a->moments))
+            couples[kept++] = couples[i];
+    return kept;
+}
+
 static int compare_couples(const void *left, const void *right)
 {
     const struct couple *x = left, *y = right;
@@ -219,11 +265,11 @@ void tg_guess_offsets(const struct tg_window *window, struct tg_guess *guesses)
     }
     TG_SORT(couples, compare_couples);
     for (size_t first = 0, end = 0; first < couples.count; first = end) {
-        const struct couple *couple = &couples.items[first];
+        struct couple *couple = &couples.items[first];
         while (end < couples.count && couples.items[end].a->moments->clock == couple->a->moments->clock &&
                couples.items[end].b->moments->clock == couple->b->moments->clock)
             end++;
-        TG_APPEND(links, find_link(couple, end - first));
+        TG_APPEND(links, find_link(couple, drop_rooted(couple, end - first)));
     }
     TG_SORT(links, strongest_first);
     follow_links(links.items, links.count, window->clock_count, guesses);

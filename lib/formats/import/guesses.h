@@ -14,4 +14,7 @@ struct tg_guess {
 /* Fills a zeroed guess for each clock. */
 void tg_guess_offsets(const struct tg_window *window, struct tg_guess *guesses);
 
+/* Whether two ranks' series are plainly of one group, whatever the offset between their clocks. */
+bool tg_series_meet(const struct tg_series *a, const struct tg_series *b);
+
 #endif

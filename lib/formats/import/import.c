@@ -194,8 +194,8 @@ bool tg_import_read(struct tg_job *job, struct tg_sources *sources, const struct
         is_doubtful |= job->groups.items[i].is_doubtful;
     if (is_doubtful)
         tg_log(
-            "warning: the job has several process groups, and some operations do not name theirs; they are "
-            "taken for the whole job's, and are not used to align the clocks");
+            "warning: the job has several process groups, and some operations do not name theirs; the groups "
+            "of collectives are inferred from their times, and messages are taken for the whole job's");
     return true;
 }
 

@@ -36,6 +36,7 @@ struct candidate {
 struct matcher {
     const struct tg_guess *guesses;
     int64_t tolerance;
+    bool has_equal_counts; /* the series that is being paired has a side for each slot */
     struct slots slots, merged;
     TG_ARRAY(struct candidate) candidates;
     TG_ARRAY(uint32_t) best_chains; /* a Fenwick tree over slots */
@@ -51,6 +52,26 @@ static struct slot slot_for(const struct matcher *matcher, const struct tg_momen
     return (struct slot){moment->start - guess->offset, moment->end - guess->offset, guess->doubt, moment};
 }
 
+static bool is_within_fences(const struct matcher *matcher, const struct tg_moment *fenced,
+                             const struct slot *slot)
+{
+    int64_t end = slot->end + matcher->guesses[fenced->clock].offset;
+    return end >= fenced->fence_before && end <= fenced->fence_after;
+}
+
+/* Rooted collectives need not overlap. A step bounds where their sides can be, and so do the collectives
+ * around them. With neither, order is all there is, and it holds only if no rank lacks any. */
+static bool are_in_one_round(const struct matcher *matcher, const struct slot *a, const struct slot *b)
+{
+    double by_steps = tg_step_evidence(a->first, b->first);
+    if (by_steps != 0)
+        return by_steps > 0;
+    if (b->first->fence_before == INT64_MIN && b->first->fence_after == INT64_MAX &&
+        !matcher->has_equal_counts)
+        return false;
+    return is_within_fences(matcher, a->first, b) && is_within_fences(matcher, b->first, a);
+}
+
 static bool may_pair(const struct matcher *matcher, const struct slot *a, const struct slot *b)
 {
     int64_t tolerance = matcher->tolerance + a->doubt + b->doubt;
@@ -61,10 +82,8 @@ static bool may_pair(const struct matcher *matcher, const struct slot *a, const 
     enum tg_operation_kind kind = a->first->exchange->kind;
     if (tg_operation_pattern(kind) == TG_PATTERN_MESSAGE)
         return kind == TG_SEND ? b_may_wait : a_may_wait;
-    if (tg_operation_pattern(kind) == TG_PATTERN_FROM_ROOT ||
-        tg_operation_pattern(kind) == TG_PATTERN_TO_ROOT)
-        if (tg_step_evidence(a->first, b->first) > 0)
-            return true;
+    if (tg_is_rooted(a->first) && are_in_one_round(matcher, a, b))
+        return true;
     return (a->end >= b->start && b->end >= a->start) ||
            (a->end <= b->end + tolerance && b->end <= a->end + tolerance);
 }
@@ -121,6 +140,7 @@ static void add_candidates(struct matcher *matcher, const struct tg_series *seri
 /* The heaviest chain of pairs that keeps the order of both. */
 static void pair_by_time(struct matcher *matcher, const struct tg_series *series)
 {
+    matcher->has_equal_counts = series->count == matcher->slots.count;
     matcher->candidates.count = matcher->best_chains.count = 0;
     for (size_t i = 0; i < matcher->slots.count; i++)
         TG_APPEND(matcher->best_chains, NOBODY);
@@ -255,9 +275,12 @@ void tg_number_window(struct tg_window *window, const struct tg_guess *guesses, 
     tg_sort(turns, meeting_count, sizeof *turns, compare_turns);
     for (uint32_t i = 0; i < meeting_count; i++)
         sequences[turns[i].meeting] = (int64_t)(*tg_map_add(counters, turns[i].counter))++;
-    for (size_t i = 0; i < window->moments.count; i++)
-        if (!tg_group_of(window, &window->moments.items[i])->is_exported)
-            window->moments.items[i].exchange->sequence = sequences[window->moments.items[i].meeting];
+    for (size_t i = 0; i < window->moments.count; i++) {
+        const struct tg_moment *moment = &window->moments.items[i];
+        const struct tg_group *group = tg_group_of(window, moment);
+        if (!group->is_exported && !tg_group_is_unnamed(group))
+            moment->exchange->sequence = sequences[moment->meeting];
+    }
     free(turns);
     free(sequences);
 }

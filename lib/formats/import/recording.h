@@ -13,10 +13,17 @@ struct tg_group {
     int64_t size; /* or TG_NONE */
     TG_ARRAY(struct tg_member_run) runs;
     uint8_t library;
-    bool may_be_world; /* if its size does not say otherwise */
-    bool is_doubtful;  /* taken for the world in a job that has smaller groups */
-    bool is_exported;  /* its id and sequence numbers are those of a trace of ours */
+    bool may_be_world;          /* if its size does not say otherwise */
+    bool is_doubtful;           /* taken for the world in a job that has smaller groups */
+    bool titles_count_in_pairs; /* see tg_exchange's `place_in_title` */
+    bool is_exported;           /* its id and sequence numbers are those of a trace of ours */
 };
+
+/* It stands for all the groups that no file names. The matching tells them apart by their times. */
+static inline bool tg_group_is_unnamed(const struct tg_group *group)
+{
+    return group->library == TG_LIBRARY_UNKNOWN;
+}
 
 /* One rank's side of a collective or a message. */
 struct tg_exchange {
@@ -27,6 +34,10 @@ struct tg_exchange {
     int64_t posting_event, completing_event; /* among the held events, or TG_NONE */
     uint32_t group;                          /* the recording's, and later the job's */
     int32_t peer, tag;
+    /* The rank's own number in a title such as nccl:send 0->1, if the peer is from there, or TG_NONE. Where
+     * PyTorch makes a communicator for each pair, a title counts within the pair, and not within the group.
+     */
+    int32_t place_in_title;
     uint8_t kind;
     bool on_host;
     bool peer_is_place; /* in the group, until its members are known */

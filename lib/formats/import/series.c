@@ -34,6 +34,10 @@ static void collect(struct tg_window *window, uint32_t clock, struct tg_exchange
         (is_message && (exchange->peer == TG_NONE || exchange->peer == recording->rank)) ||
         (group->is_exported && exchange->number == TG_NONE))
         return;
+    /* Only kernels that wait for all members end together closely enough to reveal their group. */
+    if (tg_group_is_unnamed(group) &&
+        (exchange->on_host || tg_operation_pattern(exchange->kind) != TG_PATTERN_ALL))
+        return;
     int64_t channel[] = {(int64_t)group->id, exchange->kind, 0, 0};
     if (is_message) {
         channel[1] = TG_NONE - (exchange->kind == TG_SEND ? recording->rank : exchange->peer);
@@ -42,15 +46,49 @@ static void collect(struct tg_window *window, uint32_t clock, struct tg_exchange
     }
     int64_t start = exchange->entered == INT64_MIN ? exchange->posted : exchange->entered;
     int64_t end = exchange->left == INT64_MAX ? start : exchange->left;
-    TG_APPEND(window->moments, (struct tg_moment){recording->base + start, recording->base + end, exchange,
-                                                  clock, 0, tg_hash_bytes(0, channel, sizeof channel)});
+    TG_APPEND(window->moments,
+              (struct tg_moment){recording->base + start, recording->base + end, exchange, clock, 0,
+                                 tg_hash_bytes(0, channel, sizeof channel), INT64_MIN, INT64_MAX});
+}
+
+/* Takes one clock's moments in the order of their posts. */
+static void find_fences(struct tg_moment *moments, size_t count)
+{
+    struct tg_map ends = {0}; /* by group */
+    for (struct tg_moment *moment = moments; moment < moments + count; moment++) {
+        const uint64_t *end = tg_is_rooted(moment) ? tg_map_find(&ends, moment->exchange->group) : NULL;
+        if (end)
+            moment->fence_before = (int64_t)*end;
+        if (tg_operation_pattern(moment->exchange->kind) == TG_PATTERN_ALL)
+            *tg_map_add(&ends, moment->exchange->group) = (uint64_t)moment->end;
+    }
+    tg_map_clear(&ends);
+    for (size_t i = count; i-- > 0;) {
+        struct tg_moment *moment = &moments[i];
+        const uint64_t *end = tg_is_rooted(moment) ? tg_map_find(&ends, moment->exchange->group) : NULL;
+        if (end)
+            moment->fence_after = (int64_t)*end;
+        if (tg_operation_pattern(moment->exchange->kind) == TG_PATTERN_ALL)
+            *tg_map_add(&ends, moment->exchange->group) = (uint64_t)moment->end;
+    }
+    tg_map_free(&ends);
 }
 
 void tg_window_collect(struct tg_window *window)
 {
-    for (uint32_t clock = 0; clock < window->clock_count; clock++)
+    for (uint32_t clock = 0; clock < window->clock_count; clock++) {
+        size_t first = window->moments.count;
         for (size_t i = 0; i < window->recordings[clock].exchanges.count; i++)
             collect(window, clock, &window->recordings[clock].exchanges.items[i]);
+        if (window->moments.count > first)
+            find_fences(window->moments.items + first, window->moments.count - first);
+    }
+    tg_window_sort(window);
+}
+
+void tg_window_sort(struct tg_window *window)
+{
+    window->series.count = 0;
     TG_SORT(window->moments, compare_moments);
     for (size_t i = 0; i < window->moments.count; i++) {
         struct tg_moment *moment = &window->moments.items[i];

@@ -11,6 +11,8 @@ struct tg_moment {
     uint32_t clock; /* the index of its recording in the window */
     uint32_t meeting;
     uint64_t channel; /* a group's collectives of one kind, or its messages from one rank to another */
+    /* For a rooted collective: when the nearest collectives of its group ended that hold up all members. */
+    int64_t fence_before, fence_after;
 };
 
 /* One clock's moments on one channel, in order. */
@@ -30,6 +32,9 @@ struct tg_window {
 
 /* Takes a window that has its recordings. */
 void tg_window_collect(struct tg_window *window);
+
+/* Makes the series anew, once the moments' channels have changed. */
+void tg_window_sort(struct tg_window *window);
 void tg_window_free(struct tg_window *window);
 
 /* The series from this one on that share its channel. */
@@ -39,6 +44,12 @@ static inline const struct tg_group *tg_group_of(const struct tg_window *window,
                                                  const struct tg_moment *moment)
 {
     return &window->job->groups.items[moment->exchange->group];
+}
+
+static inline bool tg_is_rooted(const struct tg_moment *moment)
+{
+    enum tg_pattern pattern = tg_operation_pattern(moment->exchange->kind);
+    return pattern == TG_PATTERN_FROM_ROOT || pattern == TG_PATTERN_TO_ROOT;
 }
 
 /* Whether nothing but their times speaks against pairing them. */

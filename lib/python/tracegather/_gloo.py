@@ -24,7 +24,7 @@ POSTS, COMPLETES = 1, 2
 SEND, RECEIVE, BARRIER, BROADCAST, SCATTER, GATHER, REDUCE = 0, 1, 3, 4, 5, 6, 7
 ALL_GATHER, ALL_REDUCE, ALL_TO_ALL, OTHER = 8, 9, 10, 13
 # Operators, ranges and the flight recorder each spell an operation in their own way, which changes between
-# releases. The first of these parts that a name has gives its kind. Gloo does a reduce-scatter by all-reduces.
+# releases. The first of these parts in a name gives its kind. Gloo does a reduce-scatter by all-reduces.
 KINDS = {
     "barrier": BARRIER,
     "reducescatter": ALL_REDUCE,
