@@ -6,10 +6,12 @@
 
 enum {
     REACH = 4,             /* how many sides before and after an end are tried */
-    SAMPLES = 256,         /* of a lane's operations, for its statistics */
+    SAMPLES = 32,          /* of a lane's operations, to find a shift */
     FEWEST_MEETINGS = 3,   /* that make a group of less than the whole job */
     FEWEST_TO_SPLIT = 8,   /* meetings, that tell groups in step apart */
     MEETINGS_FOR_MISS = 8, /* a member may miss one operation in this many, since events can be lost */
+    MISSES_TRIED = 32,     /* beyond those, before a rank is given up */
+    CLOSER = 4,            /* how many times nearer a rank ends to its own group than to another */
 };
 
 static size_t first_ending_after(const struct tg_visits *visits, int64_t time)
@@ -41,7 +43,7 @@ const struct tg_visit *tg_counterpart(const struct tg_partner *partner, const st
 static void find_shift(struct tg_partner *partner, const struct tg_visits *lane)
 {
     struct tg_partner lenient = {partner->visits, 0, partner->slack + TG_GPU_CLOCK_ERROR};
-    int64_t distances[SAMPLES / 8];
+    int64_t distances[SAMPLES];
     size_t count = 0, wanted = TG_MIN(lane->count, TG_COUNT(distances));
     for (size_t i = 0; i < wanted; i++) {
         const struct tg_visit *visit = &lane->items[i * lane->count / wanted];
@@ -49,8 +51,12 @@ static void find_shift(struct tg_partner *partner, const struct tg_visits *lane)
         if (other)
             distances[count++] = other->end - visit->end;
     }
+    if (count < FEWEST_MEETINGS)
+        return;
     int64_t shift = tg_median(distances, count);
-    partner->shift = count >= FEWEST_MEETINGS && llabs(shift) <= TG_GPU_CLOCK_ERROR ? shift : 0;
+    partner->shift = llabs(shift) <= lenient.slack ? shift : 0;
+    /* The bound of a clock can be far wider than its error, and the shift has taken up most of that. */
+    partner->slack = TG_MIN(partner->slack, TG_GPU_CLOCK_ERROR);
 }
 
 /* Ranks open and close their windows at different times, so an operation at an edge proves nothing. */
@@ -61,28 +67,52 @@ static bool was_recording(const struct tg_visits *visits, int64_t time)
            visits->items[next - 1].timed->window == visits->items[next].timed->window;
 }
 
-/* Returns how often the partner met the lane, or 0 if it missed too much to be a member. */
-static size_t follow(struct tg_partner *partner, const struct tg_visits *lane)
+static void follow(struct tg_partner *partner, const struct tg_visits *lane)
 {
-    const struct tg_visit *last = NULL;
+    const struct tg_visit *next = partner->visits->items; /* after the last that met the lane */
     int64_t last_distance = 0;
-    size_t met = 0;
-    for (const struct tg_visit *visit = lane->items; visit < lane->items + lane->count; visit++) {
+    size_t met = 0, missed = 0;
+    bool is_missing = false;
+    for (const struct tg_visit *visit = lane->items;
+         visit < lane->items + lane->count && missed <= MISSES_TRIED + met / MEETINGS_FOR_MISS; visit++) {
         const struct tg_visit *other = tg_counterpart(partner, visit);
         /* One long wait runs together with many operations of another group, but can be only one of them. */
-        if (other && other != last) {
+        if (other && other + 1 != next) {
             int64_t distance = other->end - visit->end;
-            partner->scatter += last ? fabs((double)distance - (double)last_distance) : 0;
-            last = other;
+            partner->scatter += met++ > 0 ? fabs((double)distance - (double)last_distance) : 0;
+            if (is_missing && other > next)
+                partner->at_odds++;
+            is_missing = false;
+            next = other + 1;
             last_distance = distance;
-            met++;
-        } else if (was_recording(partner->visits, visit->end + partner->shift) &&
-                   ++partner->missed > SAMPLES / 8 + met / MEETINGS_FOR_MISS) {
-            return 0;
+        } else if (was_recording(partner->visits, visit->end + partner->shift)) {
+            if (missed++ == 0)
+                partner->first_missed = visit;
+            is_missing = true;
         }
     }
+    if (is_missing)
+        partner->at_odds++;
     partner->scatter /= (double)TG_MAX(met, 1);
-    return partner->missed * MEETINGS_FOR_MISS <= met ? met : 0;
+    /* A rank whose recording barely overlaps the lane's may have met it by chance. */
+    bool is_enough = 2 * met >= TG_MIN(lane->count, partner->visits->count);
+    partner->met = is_enough && missed * MEETINGS_FOR_MISS <= met ? met : 0;
+}
+
+/* A rank that waits for a late outsider is in its operation for so long that it seems to meet the lane. */
+static bool waits_for(const struct tg_partner *partner, const struct tg_partner *outsider)
+{
+    const struct tg_visit *missed = outsider->first_missed;
+    const struct tg_visit *waiting = missed ? tg_counterpart(partner, missed) : NULL;
+    if (!waiting)
+        return false;
+    const struct tg_visit *late =
+        &outsider->visits->items[first_ending_after(outsider->visits, missed->end + outsider->shift)];
+    if (waiting->end - partner->shift + partner->slack < late->start - outsider->shift)
+        return false;
+    struct tg_partner between = {outsider->visits, outsider->shift - partner->shift, partner->slack};
+    follow(&between, partner->visits);
+    return between.met > 0 && CLOSER * between.scatter < partner->scatter;
 }
 
 static int closest_first(const void *left, const void *right)
@@ -91,94 +121,117 @@ static int closest_first(const void *left, const void *right)
     return a->scatter != b->scatter ? TG_ORDER(a->scatter, b->scatter) : TG_ORDER(a->visits, b->visits);
 }
 
-/* The last arrival and the last end among some ranks, in one meeting. */
+/* Whether the two end much nearer to each other than to the lane. */
+static bool go_together(const struct tg_partner *a, const struct tg_partner *b, const struct tg_visits *lane)
+{
+    double scatter = 0, last = 0;
+    size_t met = 0;
+    for (const struct tg_visit *visit = lane->items; visit < lane->items + lane->count; visit++) {
+        const struct tg_visit *first = tg_counterpart(a, visit), *second = tg_counterpart(b, visit);
+        if (!first || !second)
+            continue;
+        double distance = (double)(first->end - second->end);
+        scatter += met++ > 0 ? fabs(distance - last) : 0;
+        last = distance;
+    }
+    return 2 * scatter < a->scatter * (double)met;
+}
+
+/* The last arrival and the last end among some ranks, counted from the end of the lane's side. */
 struct latest {
     double start, end;
 };
 
-static struct latest later(struct latest a, struct latest b)
+static bool find_latest(struct latest *latest, const struct tg_partner *partners, size_t count,
+                        const struct tg_visit *visit)
 {
-    return (struct latest){fmax(a.start, b.start), fmax(a.end, b.end)};
-}
-
-/* A way to cut the partners in two: those before it, with the lane, and the rest. Changes from one meeting to
- * the next are summed, because the clocks' errors cancel in them. */
-struct cut {
-    struct latest own, rest; /* the partner just after the cut, and all from it on */
-    struct latest lead;      /* of the rest, in the previous meeting */
-    double arrivals_moved;   /* how far the two parts' last arrivals moved against each other */
-    double ends_strayed;     /* how far their ends failed to move with them */
-};
-
-static bool add_meeting(struct cut *cuts, const struct tg_partners *partners, const struct tg_visit *visit,
-                        bool is_first)
-{
-    for (size_t i = partners->count; i-- > 0;) {
-        const struct tg_partner *partner = &partners->items[i];
+    for (const struct tg_partner *partner = partners; partner < partners + count; partner++) {
         const struct tg_visit *other = tg_counterpart(partner, visit);
         if (!other)
             return false;
-        int64_t origin = visit->end + partner->shift;
-        cuts[i].own = (struct latest){(double)(other->start - origin), (double)(other->end - origin)};
-        cuts[i].rest = i + 1 < partners->count ? later(cuts[i].own, cuts[i + 1].rest) : cuts[i].own;
-    }
-    struct latest before = {(double)(visit->start - visit->end), 0};
-    for (struct cut *cut = cuts; cut < cuts + partners->count; cut++) {
-        struct latest lead = {cut->rest.start - before.start, cut->rest.end - before.end};
-        if (!is_first) {
-            cut->arrivals_moved += fabs(lead.start - cut->lead.start);
-            cut->ends_strayed += fabs((lead.end - cut->lead.end) - (lead.start - cut->lead.start));
-        }
-        cut->lead = lead;
-        before = later(before, cut->own);
+        latest->start = fmax(latest->start, (double)(other->start - partner->shift - visit->end));
+        latest->end = fmax(latest->end, (double)(other->end - partner->shift - visit->end));
     }
     return true;
 }
 
-/* In one group all end together whoever comes last. Between two groups, the ends move as the arrivals do. */
+/* In one group the ends do not depend on who comes last. Between two groups, they move as the last arrivals
+ * do. Changes from one meeting to the next are compared, because the clocks' errors cancel in them. */
+static bool are_independent(const struct tg_partners *near, const struct tg_partners *far,
+                            const struct tg_visits *lane)
+{
+    double arrivals_moved = 0, ends_strayed = 0;
+    struct latest last_lead = {0};
+    size_t meetings = 0;
+    for (const struct tg_visit *visit = lane->items; visit < lane->items + lane->count; visit++) {
+        struct latest own = {(double)(visit->start - visit->end), 0}, other = {-INFINITY, -INFINITY};
+        if (!find_latest(&own, near->items, near->count, visit) ||
+            !find_latest(&other, far->items, far->count, visit))
+            continue;
+        struct latest lead = {other.start - own.start, other.end - own.end};
+        if (meetings++ > 0) {
+            arrivals_moved += fabs(lead.start - last_lead.start);
+            ends_strayed += fabs((lead.end - last_lead.end) - (lead.start - last_lead.start));
+        }
+        last_lead = lead;
+    }
+    return meetings >= FEWEST_TO_SPLIT && 2 * ends_strayed < arrivals_moved;
+}
+
+/* Ranks whose ends scatter much more than the nearest do are another group, or another host of this one. */
 static void drop_groups_in_step(struct tg_partners *partners, const struct tg_visits *lane)
 {
     TG_SORT(*partners, closest_first);
-    struct cut *cuts = tg_allocate(partners->count, sizeof *cuts);
-    size_t meetings = 0;
-    for (size_t i = 0; i < lane->count && meetings < SAMPLES; i++)
-        if (add_meeting(cuts, partners, &lane->items[i], meetings == 0))
-            meetings++;
-    for (size_t i = 1; meetings >= FEWEST_TO_SPLIT && i + 1 < partners->count; i++)
-        if (2 * cuts[i].ends_strayed < cuts[i].arrivals_moved)
+    struct tg_partners far = {0};
+    for (size_t i = 1; i + 1 < partners->count; i++) {
+        const struct tg_partner *first = &partners->items[i];
+        if (first->scatter <= 2 * first[-1].scatter)
+            continue;
+        far.count = 0;
+        for (const struct tg_partner *other = first; other <= &TG_LAST(*partners); other++)
+            if (go_together(first, other, lane))
+                TG_APPEND(far, *other);
+        if (far.count > 1 && are_independent(&(struct tg_partners){partners->items, i}, &far, lane))
             partners->count = i;
-    free(cuts);
+    }
+    free(far.items);
 }
 
-/* A rank that misses more than another does is in a group that only keeps step for most of the time. */
-static void keep_most_faithful(struct tg_partners *partners)
+/* A rank that is at odds more often than another is in a group that only keeps step for most of the time. */
+static void drop_outsiders(struct tg_partners *partners)
 {
     size_t fewest = SIZE_MAX, kept = 0;
     for (size_t i = 0; i < partners->count; i++)
-        fewest = TG_MIN(fewest, partners->items[i].missed);
-    for (size_t i = 0; i < partners->count; i++)
-        if (partners->items[i].missed == fewest)
+        if (partners->items[i].met > 0)
+            fewest = TG_MIN(fewest, partners->items[i].at_odds);
+    struct tg_partners outsiders = {0};
+    for (size_t i = 0; i < partners->count; i++) {
+        if (partners->items[i].met > 0 && partners->items[i].at_odds == fewest)
             partners->items[kept++] = partners->items[i];
-    partners->count = kept;
+        else
+            TG_APPEND(outsiders, partners->items[i]);
+    }
+    partners->count = 0;
+    for (size_t i = 0; i < kept; i++) {
+        bool is_outsider = false;
+        for (size_t k = 0; !is_outsider && k < outsiders.count; k++)
+            is_outsider = waits_for(&partners->items[i], &outsiders.items[k]);
+        if (!is_outsider)
+            partners->items[partners->count++] = partners->items[i];
+    }
+    free(outsiders.items);
 }
 
 void tg_keep_lane_group(struct tg_partners *partners, const struct tg_visits *lane, size_t world)
 {
-    size_t kept = 0, fewest_meetings = SIZE_MAX;
     for (size_t i = 0; i < partners->count; i++) {
-        struct tg_partner partner = partners->items[i];
         if (!lane->items->timed->on_host)
-            find_shift(&partner, lane);
-        size_t met = follow(&partner, lane);
-        /* A rank whose recording barely overlaps the lane's may have met it by chance. */
-        if (met < TG_MIN(FEWEST_MEETINGS, (lane->count + 1) / 2))
-            continue;
-        fewest_meetings = TG_MIN(fewest_meetings, met);
-        partners->items[kept++] = partner;
+            find_shift(&partners->items[i], lane);
+        follow(&partners->items[i], lane);
     }
-    partners->count = kept;
-    keep_most_faithful(partners);
+    drop_outsiders(partners);
     drop_groups_in_step(partners, lane);
-    if (partners->count + 1 < world && fewest_meetings < FEWEST_MEETINGS)
-        partners->count = 0;
+    for (size_t i = 0; i < partners->count; i++)
+        if (partners->count + 1 < world && partners->items[i].met < FEWEST_MEETINGS)
+            partners->count = 0;
 }

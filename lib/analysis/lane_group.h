@@ -22,8 +22,10 @@ struct tg_partner {
     const struct tg_visits *visits;
     int64_t shift;  /* by which its GPU's times are ahead of the lane's */
     int64_t slack;  /* by which the clocks may still disagree */
-    size_t missed;  /* the lane's operations in which it took no part */
+    size_t met;     /* how often it met the lane; 0 if it missed too much to be a member */
+    size_t at_odds; /* how often it did its operation at another time, and did not merely lose an event */
     double scatter; /* of its ends around the lane's */
+    const struct tg_visit *first_missed; /* of the lane's operations, or NULL */
 };
 
 struct tg_partners {

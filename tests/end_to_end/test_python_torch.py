@@ -108,6 +108,68 @@ def test_gloos_operations_in_ranks_that_no_launcher_knows(torch, two_groups, rec
     )
 
 
+EVERY_COLLECTIVE = """
+    import warnings
+    warnings.simplefilter("ignore")
+    def rank_main(rank):
+        dist.init_process_group("gloo", rank=rank, world_size=2)
+        other, one, two = dist.new_group([0, 1]), torch.ones(4), torch.ones(8)
+        def pair():
+            return [one.clone(), one.clone()]
+        with tg.profile(operators=True):
+            for group in (None, other):
+                dist.all_gather_into_tensor(two, one, group=group)
+                dist.reduce_scatter_tensor(one, two, group=group)
+                dist.all_to_all_single(two.clone(), two, group=group)
+                dist.reduce_scatter(one, pair(), group=group)
+                with dist._coalescing_manager(group):
+                    dist.reduce_scatter_tensor(one, two, group=group)
+                    dist.reduce_scatter_tensor(one.clone(), two, group=group)
+                dist.all_reduce(one.to_sparse(), group=group)
+                (dist.recv if rank else dist.send)(one, 1 - rank, group=group)
+    torch.multiprocessing.start_processes(rank_main, nprocs=2, start_method="fork")
+"""
+
+
+def test_every_collective_of_gloo_in_two_groups(torch):
+    assert warnings(torch.execute(with_torch(torch, EVERY_COLLECTIVE))) == []
+    verdict = torch.stragglers()
+    assert (verdict["matched"], verdict["unmatched"]) == (18, 0)
+    own = [event for event in torch.chrome().events if event.rank == 1 and event.name.startswith("gloo:")]
+    assert sorted(Counter(event.args["communicator"] for event in own).values()) == [9, 9]
+    assert Counter((event.args["operation"], event.args["bytes"]) for event in own) == {
+        ("all_gather", 16): 2,
+        ("all_reduce", 32): 6,
+        ("all_reduce", 16): 6,
+        ("all_to_all", 32): 2,
+        ("receive", 16): 2,
+    }
+
+
+def test_gloos_operations_whose_group_is_unknown_are_still_counted(torch):
+    (warning,) = set(warnings(torch.execute(with_torch(torch, EVERY_COLLECTIVE), TORCH_FR_BUFFER_SIZE=0)))
+    assert "TORCH_FR_BUFFER_SIZE" in warning
+    own = [event for event in torch.chrome().events if event.rank == 1 and event.name.startswith("gloo:")]
+    kinds = Counter(event.args["operation"] for event in own)
+    assert kinds == {"all_gather": 2, "all_reduce": 12, "all_to_all": 2, "receive": 2}
+
+
+def test_frames_that_were_open_begin_after_our_overhead(torch):
+    text = """
+        def main():
+            with tg.profile(with_stack=True) as profiler:
+                loop(profiler, 2)
+        main()
+        """
+    torch.execute(with_torch(torch, text))
+    events = torch.chrome().events
+    (overhead,) = [event for event in events if event.name == "tracegather starts torch.profiler"]
+    frames = [event for event in events if event.category == "python_function"]
+    assert [e.name.rpartition(" ")[2] for e in frames if e.start <= overhead.end] == ["<module>", "main"]
+    assert min(event.start for event in frames) == overhead.end
+    assert [event.name for event in frames if "torch/profiler" in event.name] == []
+
+
 DETAIL = """
     model = torch.nn.Sequential(torch.nn.Linear(4, 3), torch.nn.ReLU())
     def train():

@@ -32,7 +32,9 @@ def test_gpu_figures_are_exact(job, folder):
     load_sample(job, f"kineto/{folder}")
     found = {rank["rank"]: rank["gpu"] for rank in summary(job)["ranks"]}
     expected = {
-        row["rank"] or 0: row["gpu"] for name, row in EXPECTED.items() if name.startswith(f"{folder}/")
+        row["rank"] or 0: row.get("gpu_corrected", row["gpu"])
+        for name, row in EXPECTED.items()
+        if name.startswith(f"{folder}/")
     }
     assert found.keys() == expected.keys()
     for rank, figures in expected.items():

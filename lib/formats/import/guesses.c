@@ -14,7 +14,7 @@ enum {
     NEAR = 2,
     FAR = 256,
     FEWEST_SAMPLES = 6, /* that say more than chance does */
-    STEADIER = 4,       /* how many times steadier than their starts the ends of one group's ranks are */
+    STEADIER = 8,       /* how many times steadier than their starts the ends of one group's ranks are */
 };
 
 /* Two series of one channel, on two clocks. */
@@ -174,11 +174,8 @@ static const struct tg_moment *nearest_end(const struct tg_series *series, int64
 
 /* Some shift also brings two groups' ends together, if they run the same program. But only within a group do
  * the ends stay together while the starts move against each other. */
-bool tg_series_meet(const struct tg_series *a, const struct tg_series *b)
+static bool meet_under(const struct tg_series *a, const struct tg_series *b, int64_t shift)
 {
-    if (TG_MIN(a->count, b->count) <= FEWEST_SAMPLES)
-        return false;
-    int64_t shift = find_link(&(struct couple){a, b}, 1).shift;
     int64_t starts_moved[MOST_SAMPLES], ends_moved[MOST_SAMPLES], start_lead = 0, end_lead = 0;
     size_t samples = TG_MIN(a->count, MOST_SAMPLES), met = 0;
     for (size_t i = 0; i < samples; i++) {
@@ -192,8 +189,15 @@ bool tg_series_meet(const struct tg_series *a, const struct tg_series *b)
         start_lead = other->start - shift - own->start;
         end_lead = other->end - shift - own->end;
     }
-    return met > FEWEST_SAMPLES && 4 * met >= 3 * samples &&
-           tg_median(ends_moved, met) < tg_median(starts_moved, met) / STEADIER;
+    int64_t jitter = tg_median(ends_moved, met);
+    return met > FEWEST_SAMPLES && 4 * met >= 3 * samples && jitter <= TG_KERNEL_JITTER &&
+           jitter < tg_median(starts_moved, met) / STEADIER;
+}
+
+bool tg_series_meet(const struct tg_series *a, const struct tg_series *b)
+{
+    return TG_MIN(a->count, b->count) > FEWEST_SAMPLES &&
+           meet_under(a, b, find_link(&(struct couple){a, b}, 1).shift);
 }
 
 /* A rank that comes late to a rooted collective also leaves it late, just as if its clock were ahead. So

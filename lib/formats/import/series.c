@@ -2,12 +2,6 @@
 
 #include <math.h>
 
-#include "core/clock.h"
-
-/* How closely the sides of one operation end: on GPUs, and on hosts whose threads wait for cores. */
-#define KERNEL_JITTER (10 * TG_MICROSECOND)
-#define HOST_JITTER TG_MILLISECOND
-
 /* Kernels on two streams can start in a different order on each rank, but they end in one. */
 static int64_t order_of(const struct tg_moment *moment)
 {
@@ -127,7 +121,7 @@ bool tg_moments_agree(const struct tg_moment *a, const struct tg_moment *b)
 
 double tg_closeness(const struct tg_moment *moment, int64_t spacing, int64_t distance)
 {
-    double jitter = moment->exchange->on_host ? HOST_JITTER : KERNEL_JITTER;
+    double jitter = moment->exchange->on_host ? TG_HOST_JITTER : TG_KERNEL_JITTER;
     return log(fmax(((double)spacing + jitter) / (fabs((double)distance) + jitter), 1));
 }
 

@@ -2,7 +2,12 @@
 #ifndef TG_IMPORT_SERIES_H
 #define TG_IMPORT_SERIES_H
 
+#include "core/clock.h"
 #include "formats/import/recording.h"
+
+/* How closely the sides of one operation end: on GPUs, and on hosts whose threads wait for cores. */
+#define TG_KERNEL_JITTER (10 * TG_MICROSECOND)
+#define TG_HOST_JITTER TG_MILLISECOND
 
 /* An exchange, with its times on its file's clock. */
 struct tg_moment {
