@@ -21,13 +21,15 @@ enum {
 static const struct row {
     const char *pattern;
     int kind;
-    bool has_process_group;
+    uint8_t family;
 } table[] = {
     /* NCCL, RCCL, MSCCL and HCCL */
-    {"[nr]ccl[A-Z]*", IN_NAME, true},
-    {"[nr]ccl*", ONLY_IF_IN_NAME, true},
-    {"mscclKernel*", IN_NAME, true},
-    {"hcom_*", IN_NAME, true},
+    {"nccl[A-Z]*", IN_NAME, TG_FAMILY_NCCL},
+    {"nccl*kernel*", IN_NAME, TG_FAMILY_BACKEND},
+    {"nccl*", ONLY_IF_IN_NAME, TG_FAMILY_BACKEND},
+    {"rccl*", IN_NAME, TG_FAMILY_BACKEND},
+    {"mscclKernel*", IN_NAME, TG_FAMILY_BACKEND},
+    {"hcom_*", IN_NAME, TG_FAMILY_BACKEND},
     /* MSCCL++ */
     {"mscclpp::executionKernel", TG_NEIGHBOR_EXCHANGE},
     {"mscclpp::*", ONLY_IF_IN_NAME},
@@ -140,7 +142,7 @@ struct tg_comm_kernel tg_comm_kernel_named(const char *name, const char *added)
             continue;
         int64_t kind = row->kind < IN_NAME ? row->kind : tg_operation_in_name(function);
         if (kind != TG_NONE || row->kind == IN_NAME)
-            return (struct tg_comm_kernel){true, row->has_process_group,
+            return (struct tg_comm_kernel){true, row->family,
                                            (uint8_t)(kind == TG_NONE ? TG_NEIGHBOR_EXCHANGE : kind)};
     }
     if (!added || !is_added(name, function, added))
@@ -148,5 +150,5 @@ struct tg_comm_kernel tg_comm_kernel_named(const char *name, const char *added)
     /* Words such as "reduce" and "gather" mean many things in a kernel of an unknown library. */
     int64_t kind = tg_operation_in_name(function);
     bool is_plain = kind != TG_NONE && tg_operation_pattern(kind) == TG_PATTERN_ALL;
-    return (struct tg_comm_kernel){true, false, (uint8_t)(is_plain ? kind : TG_NEIGHBOR_EXCHANGE)};
+    return (struct tg_comm_kernel){true, TG_FAMILY_CUSTOM, (uint8_t)(is_plain ? kind : TG_NEIGHBOR_EXCHANGE)};
 }

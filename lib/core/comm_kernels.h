@@ -6,10 +6,17 @@
 
 #include "core/model.h"
 
+/* Where more can be learned of a kernel than its name says. */
+enum tg_kernel_family {
+    TG_FAMILY_CUSTOM,  /* nowhere */
+    TG_FAMILY_BACKEND, /* in a framework's profile, since the library serves its process groups */
+    TG_FAMILY_NCCL,    /* there, and from the calls that our recorder follows */
+};
+
 struct tg_comm_kernel {
     bool communicates;
-    bool has_process_group; /* its library is a backend of the framework's process groups, as NCCL is */
-    uint8_t kind;           /* TG_NEIGHBOR_EXCHANGE if the name does not say */
+    uint8_t family;
+    uint8_t kind; /* TG_NEIGHBOR_EXCHANGE if the name does not say */
 };
 
 /* `added` is NULL, or the user's own patterns: globs with commas between them. This is slow enough that

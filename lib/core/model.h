@@ -106,6 +106,7 @@ struct tg_event {
     uint32_t arg_count, operation_count;
     uint32_t first_arg, first_operation; /* not stored: rows follow in the order of their events */
     uint8_t kind, flags;
+    bool communicates; /* not stored: it has an operation, or is a communication kernel that has none */
 };
 
 struct tg_arg {

@@ -12,7 +12,7 @@ static inline bool tg_may_name_operation(enum tg_event_kind kind)
     return kind == TG_KERNEL || kind == TG_RANGE;
 }
 
-/* Takes a linked batch. `added` is as for tg_comm_kernel_named. */
+/* Takes a linked batch, and also sets each event's `communicates`. `added` is as for tg_comm_kernel_named. */
 void tg_add_named_operations(struct tg_batch *batch, const char *added);
 
 /* Needs only the batch's strings and its events' kinds and names, which may be damaged. */

@@ -45,8 +45,7 @@ static int64_t cover(int64_t *until, const struct tg_event *event)
 }
 
 /* Returns the idle time just before the work. What lies between windows was not recorded, and is not idle. */
-static int64_t add_to_scope(struct tg_gpu_scope *scope, const struct tg_item *work, bool communicates,
-                            bool continuous)
+static int64_t add_to_scope(struct tg_gpu_scope *scope, const struct tg_item *work, bool continuous)
 {
     const struct tg_event *event = work->event;
     int64_t *figures = scope->figures;
@@ -59,6 +58,7 @@ static int64_t add_to_scope(struct tg_gpu_scope *scope, const struct tg_item *wo
         figures[TG_GPU_COPIES] += cover(&scope->copies_until, event);
         return gap;
     }
+    bool communicates = event->communicates;
     int64_t added = cover(communicates ? &scope->communication_until : &scope->compute_until, event);
     figures[TG_GPU_KERNELS]++;
     figures[communicates ? TG_GPU_COMMUNICATION : TG_GPU_COMPUTE] += added;
@@ -75,12 +75,11 @@ void tg_gpu_reader_add_work(struct tg_gpu_reader *reader, const struct tg_item *
 {
     const struct tg_event *event = work->event;
     const struct tg_launch_site *launch = tg_pairs_find_launch(&reader->launches, work);
-    bool communicates = event->operation_count > 0;
     struct tg_early_gaps gaps;
     for (int level = 0; level < LEVELS; level++) {
         gaps.scopes[level] = scope_of(reader, work, level);
         struct tg_gpu_scope *scope = &reader->result->scopes.items[gaps.scopes[level]];
-        int64_t gap = gaps.lengths[level] = add_to_scope(scope, work, communicates, reader->continuous);
+        int64_t gap = gaps.lengths[level] = add_to_scope(scope, work, reader->continuous);
         scope->figures[launch && launch->start > event->start - gap ? TG_GPU_HOST_WAIT
                                                                     : reason_unless_host(gap)] += gap;
     }

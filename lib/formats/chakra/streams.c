@@ -133,6 +133,8 @@ void tg_streams_add_work(struct tg_graph *graph, const struct tg_item *work)
         done.sides = graph->sides;
         done.side_count = event->operation_count;
     } else {
+        if (event->communicates && event->operation_count == 0)
+            graph->writer->approximated[TG_AS_COMPUTE]++;
         add_busy_time(graph, event);
         done.node = tg_chain_extend(graph, &stream->chain, work->name,
                                     (struct tg_interval){event->start, done.end}, work->track);

@@ -8,6 +8,8 @@
 
 /* How many calls a gloo range looks through for its own. */
 #define CALLS_TRIED 4096
+/* Of kernels. A file can have a new name for each, and memory must not grow with it. */
+#define REMEMBERED_NAMES 4096
 
 static bool is_message(const struct tg_file_call *call)
 {
@@ -70,6 +72,10 @@ static struct tg_transfer *add_transfer(struct tg_collectives *collectives,
 static bool see_kernel(struct tg_collectives *collectives, const struct tg_sighting *sighting,
                        const char *name)
 {
+    if (collectives->named.count == REMEMBERED_NAMES) {
+        tg_map_clear(&collectives->kernels);
+        collectives->named.count = 0;
+    }
     uint64_t *entry = tg_map_add(&collectives->kernels, tg_text_key(name));
     if (*entry == 0)
         *entry = TG_APPEND(collectives->named, tg_comm_kernel_named(name, NULL)) + 1;
@@ -77,7 +83,7 @@ static bool see_kernel(struct tg_collectives *collectives, const struct tg_sight
     if (!named.communicates)
         return false;
     struct tg_transfer *kernel = add_transfer(collectives, sighting, named.kind);
-    kernel->has_process_group = named.has_process_group;
+    kernel->has_process_group = named.family != TG_FAMILY_CUSTOM;
     if (tg_starts_with(name, "hcom_"))
         tg_call_from_task(&kernel->call, collectives->document, collectives->recording, sighting->record);
     else
