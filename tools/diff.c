@@ -4,10 +4,10 @@
 
 static const char help[] =
     "usage: tracegather diff BEFORE AFTER [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-    "           [--memory SIZE] [--comm-kernels PATTERNS]\n"
+    "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
     "\n"
     "Shows what changed between two traces: step time, waiting, ranges, operators, kernels and calls.\n"
-    "\n" TG_SELECTION_HELP TG_MEMORY_HELP TG_COMM_KERNELS_HELP "\n"
+    "\n" TG_SELECTION_HELP TG_MEMORY_HELP TG_THREADS_HELP TG_COMM_KERNELS_HELP "\n"
     "For example:\n"
     "\n"
     "  tracegather diff trace.h5.1 trace.h5\n";
@@ -31,17 +31,18 @@ int tg_command_diff(int argc, char **argv)
 {
     struct tg_arguments arguments =
         tg_read_arguments(argc, argv,
-                          TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_MEMORY | TG_OPTION_COMM_KERNELS |
-                              TG_OPTION_SECOND_TRACE,
+                          TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_MEMORY | TG_OPTION_THREADS |
+                              TG_OPTION_COMM_KERNELS | TG_OPTION_SECOND_TRACE,
                           help);
     struct tg_trace *before = tg_open_selection(&arguments);
     arguments.trace = arguments.second_trace;
     struct tg_trace *after = before ? tg_open_selection(&arguments) : NULL;
     struct tg_diff diff = {0};
-    int status = after && tg_diff_traces(&diff, (const struct tg_trace *[]){before, after},
-                                         &arguments.selection, arguments.memory)
-                     ? print(&diff, arguments.json)
-                     : TG_FAILED;
+    int status =
+        after && tg_diff_traces(&diff, (const struct tg_trace *[]){before, after}, &arguments.selection,
+                                (struct tg_resources){arguments.memory, arguments.threads})
+            ? print(&diff, arguments.json)
+            : TG_FAILED;
     tg_diff_free(&diff);
     if (before)
         tg_trace_close(before);

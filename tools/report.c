@@ -3,25 +3,29 @@
 
 static const char help[] =
     "usage: tracegather report TRACE -o FILE.html [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-    "           [--memory SIZE] [--comm-kernels PATTERNS]\n"
+    "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
     "\n"
     "Writes the verdict and its evidence as one page that needs no network.\n"
-    "\n" TG_SELECTION_HELP TG_MEMORY_HELP TG_COMM_KERNELS_HELP "\n"
+    "\n" TG_SELECTION_HELP TG_MEMORY_HELP TG_THREADS_HELP TG_COMM_KERNELS_HELP "\n"
     "For example:\n"
     "\n"
     "  tracegather report trace.h5 -o report.html\n";
 
 int tg_command_report(int argc, char **argv)
 {
-    struct tg_arguments arguments = tg_read_arguments(
-        argc, argv, TG_OPTION_SELECTION | TG_OPTION_OUTPUT | TG_OPTION_MEMORY | TG_OPTION_COMM_KERNELS, help);
+    struct tg_arguments arguments =
+        tg_read_arguments(argc, argv,
+                          TG_OPTION_SELECTION | TG_OPTION_OUTPUT | TG_OPTION_MEMORY | TG_OPTION_THREADS |
+                              TG_OPTION_COMM_KERNELS,
+                          help);
     if (!tg_check_output_name(&arguments))
         return TG_BAD_USAGE;
     struct tg_trace *trace = tg_open_selection(&arguments);
     if (!trace)
         return TG_FAILED;
     struct tg_stragglers result = {0};
-    struct tg_output *output = tg_find_stragglers(&result, trace, &arguments.selection, arguments.memory)
+    struct tg_output *output = tg_find_stragglers(&result, trace, &arguments.selection,
+                                                  (struct tg_resources){arguments.memory, arguments.threads})
                                    ? tg_output_open(arguments.output)
                                    : NULL;
     if (output)

@@ -11,12 +11,12 @@
 
 static const char help[] =
     "usage: tracegather stragglers TRACE [--json] [--follow] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-    "           [--memory SIZE] [--comm-kernels PATTERNS]\n"
+    "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
     "\n"
     "Names the ranks that others wait for, where they lose their time, and what a cure would gain.\n"
     "\n"
     "  --follow        a line for each window of a running job, as it arrives\n" TG_SELECTION_HELP
-        TG_MEMORY_HELP TG_COMM_KERNELS_HELP "\n"
+        TG_MEMORY_HELP TG_THREADS_HELP TG_COMM_KERNELS_HELP "\n"
     "For example:\n"
     "\n"
     "  tracegather stragglers trace.h5\n";
@@ -44,7 +44,8 @@ static int print(const struct tg_stragglers *result, bool as_json)
     return tg_output_close(json.output, true) ? TG_OK : TG_FAILED;
 }
 
-static bool judge_window(const struct tg_trace *trace, struct tg_selection selection, size_t number)
+static bool judge_window(const struct tg_trace *trace, struct tg_selection selection, size_t number,
+                         struct tg_resources resources)
 {
     const struct tg_trace_window *window = &trace->windows[number];
     if (selection.windows && !tg_list_contains(selection.windows, (int64_t)number))
@@ -53,7 +54,7 @@ static bool judge_window(const struct tg_trace *trace, struct tg_selection selec
     snprintf(list, sizeof list, "%zu", number);
     selection.windows = list;
     struct tg_stragglers result = {0};
-    bool judged = tg_find_stragglers(&result, trace, &selection, 0);
+    bool judged = tg_find_stragglers(&result, trace, &selection, resources);
     if (judged) {
         printf("tracegather: window %zu", number);
         if (window->first_step != TG_NONE)
@@ -86,7 +87,8 @@ static int follow(const struct tg_arguments *arguments)
         trace->comm_kernels = arguments->comm_kernels;
         bool judged = true;
         for (; judged && next < trace->window_count && trace->windows[next].complete; next++)
-            judged = judge_window(trace, arguments->selection, next);
+            judged = judge_window(trace, arguments->selection, next,
+                                  (struct tg_resources){arguments->memory, arguments->threads});
         tg_trace_close(trace);
         if (!judged || !growing)
             return judged ? TG_OK : TG_FAILED;
@@ -95,10 +97,11 @@ static int follow(const struct tg_arguments *arguments)
 
 int tg_command_stragglers(int argc, char **argv)
 {
-    struct tg_arguments arguments = tg_read_arguments(
-        argc, argv,
-        TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_MEMORY | TG_OPTION_COMM_KERNELS | TG_OPTION_FOLLOW,
-        help);
+    struct tg_arguments arguments =
+        tg_read_arguments(argc, argv,
+                          TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_MEMORY | TG_OPTION_THREADS |
+                              TG_OPTION_COMM_KERNELS | TG_OPTION_FOLLOW,
+                          help);
     if (arguments.follow && arguments.json) {
         tg_log("--follow cannot be combined with --json");
         return TG_BAD_USAGE;
@@ -109,7 +112,8 @@ int tg_command_stragglers(int argc, char **argv)
     if (!trace)
         return TG_FAILED;
     struct tg_stragglers result = {0};
-    int status = tg_find_stragglers(&result, trace, &arguments.selection, arguments.memory)
+    int status = tg_find_stragglers(&result, trace, &arguments.selection,
+                                    (struct tg_resources){arguments.memory, arguments.threads})
                      ? print(&result, arguments.json)
                      : TG_FAILED;
     tg_stragglers_free(&result);

@@ -57,17 +57,18 @@ static void note_rank(struct tg_difference *row, int rank, double change)
     }
 }
 
-static double per_unit(const struct tg_diff *diff, const struct tg_periods *periods, int rank)
+static double per_unit(const struct tg_diff *diff, const struct tg_activity_table *table, int rank)
 {
+    const struct tg_periods *periods = &table->periods;
     size_t steps = 0;
-    for (size_t period = 1; diff->per_step && period < periods->count; period++)
-        steps += periods->lengths[tg_cell(periods, period, rank)] > 0;
-    return 1 / (double)(steps ? steps : diff->per_step ? periods->count - 1 : 1);
+    for (size_t period = 1; diff->per_step && period < periods->labels.count; period++)
+        steps += table->cells.items[tg_cell(periods, period, rank)].length > 0;
+    return 1 / (double)(steps ? steps : diff->per_step ? periods->labels.count - 1 : 1);
 }
 
 /* `waits` has this rank's row in each trace, or NULL. */
 static bool compare_rank(struct comparer *comparer, const struct tg_selection *selection, int rank,
-                         const struct tg_rank_waits *waits[2])
+                         const struct tg_rank_totals *waits[2])
 {
     struct tg_diff *diff = comparer->diff;
     struct tg_difference wait = {.rank = rank};
@@ -76,7 +77,7 @@ static bool compare_rank(struct comparer *comparer, const struct tg_selection *s
         if (!waits[side])
             continue;
         comparer->side = side;
-        comparer->per_unit = per_unit(diff, &analysis->periods, rank);
+        comparer->per_unit = per_unit(diff, &analysis->table, rank);
         comparer->marking = tg_step_marking(analysis->trace);
         wait.time[side] = (double)waits[side]->waited * comparer->per_unit;
         diff->wait.time[side] += wait.time[side] / (double)analysis->ranks.count;
@@ -107,28 +108,26 @@ static int largest_change_first(const void *left, const void *right)
 }
 
 bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2],
-                    const struct tg_selection *selection, int64_t memory)
+                    const struct tg_selection *selection, struct tg_resources resources)
 {
-    if (!tg_find_stragglers(&diff->analyses[0], traces[0], selection, memory) ||
-        !tg_find_stragglers(&diff->analyses[1], traces[1], selection, memory))
+    if (!tg_find_stragglers(&diff->analyses[0], traces[0], selection, resources) ||
+        !tg_find_stragglers(&diff->analyses[1], traces[1], selection, resources))
         return false;
     diff->per_step = diff->analyses[0].step_count > 0 && diff->analyses[1].step_count > 0;
     diff->length.rank = diff->wait.rank = TG_NONE;
     for (int side = 0; side < 2; side++)
-        diff->length.time[side] = (double)(diff->per_step ? diff->analyses[side].periods.typical_length
-                                                          : diff->analyses[side].wall_time);
+        diff->length.time[side] = (double)(diff->per_step ? diff->analyses[side].typical_length
+                                                          : diff->analyses[side].table.length);
 
     struct comparer comparer = {diff};
     struct tg_selection wanted = *selection;
     wanted.without_args = true;
     bool read = true;
-    size_t next[2] = {0};
     for (int rank = 0; read && rank < TG_MAX(traces[0]->world_size, traces[1]->world_size); rank++) {
-        const struct tg_rank_waits *waits[2] = {0};
+        const struct tg_rank_totals *waits[2] = {0};
         for (int side = 0; side < 2; side++)
-            if (next[side] < diff->analyses[side].ranks.count &&
-                diff->analyses[side].ranks.items[next[side]].rank == rank)
-                waits[side] = &diff->analyses[side].ranks.items[next[side]++];
+            if (tg_has_rank(&diff->analyses[side].ranks, rank))
+                waits[side] = &diff->analyses[side].table.ranks[rank];
         read = compare_rank(&comparer, &wanted, rank, waits);
     }
     for (int table = 0; table < TG_DIFF_TABLE_COUNT; table++) {

@@ -31,7 +31,7 @@ struct tg_diff {
 
 /* Takes a zeroed struct, which needs tg_diff_free even after a failure. */
 bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2],
-                    const struct tg_selection *selection, int64_t memory);
+                    const struct tg_selection *selection, struct tg_resources resources);
 void tg_diff_free(struct tg_diff *diff);
 
 #endif

@@ -4,13 +4,18 @@
 #include "analysis/nccl_members.h"
 #include "analysis/peer_pairing.h"
 #include "analysis/time_pairing.h"
-#include "core/clock.h"
 
-/* A poll this soon after an empty one on its thread continues the same wait. */
-#define POLLING_GAP (5 * TG_MICROSECOND)
+/* A thread that spins is still interrupted now and then. A longer gap is excused by this many short ones,
+ * which is more than a program makes that tests its requests between pieces of work; or by a spin that has
+ * lasted longer than the gap. */
+enum {
+    SPINS_FOR_A_GAP = 64
+};
 
 struct polling {
-    int64_t since, until;
+    int64_t first, spinning_since; /* the starts of empty polls */
+    int64_t until;                 /* the end of the last, or TG_UNSEEN if the last call was none */
+    int64_t spins;                 /* short gaps that have not yet excused a long one */
 };
 
 struct collector {
@@ -92,16 +97,21 @@ static struct polling *polling_of(struct collector *collector, const struct tg_t
 {
     uint64_t *entry = tg_map_add(&collector->threads, tg_track_key(track));
     if (*entry == 0)
-        *entry = TG_APPEND(collector->polling, (struct polling){TG_UNSEEN, TG_UNSEEN}) + 1;
+        *entry = TG_APPEND(collector->polling, (struct polling){.until = TG_UNSEEN}) + 1;
     return &collector->polling.items[*entry - 1];
 }
 
-/* When the thread began to wait for what this call found. */
-static int64_t follow_polling(struct polling *polling, const struct tg_event *event)
+static void follow_polling(struct polling *polling, const struct tg_event *event)
 {
-    int64_t since = event->start - POLLING_GAP <= polling->until ? polling->since : event->start;
-    *polling = (struct polling){since, event->flags & TG_EVENT_EMPTY_POLL ? tg_event_end(event) : TG_UNSEEN};
-    return since;
+    if (polling->until == TG_UNSEEN)
+        *polling = (struct polling){event->start, event->start};
+    else if (event->start - polling->until <= TG_POLLING_GAP)
+        polling->spins++;
+    else if (polling->spins >= SPINS_FOR_A_GAP)
+        polling->spins -= SPINS_FOR_A_GAP;
+    else if (event->start - polling->until > polling->until - polling->spinning_since)
+        *polling = (struct polling){polling->first, event->start};
+    polling->until = event->flags & TG_EVENT_EMPTY_POLL ? tg_event_end(event) : TG_UNSEEN;
 }
 
 static uint32_t side_for(struct collector *collector, const struct tg_item *item,
@@ -149,7 +159,8 @@ static bool collect(void *context, const struct tg_item *item)
     const struct tg_event *event = item->event;
     if (event->operation_count == 0 && !(event->flags & TG_EVENT_EMPTY_POLL))
         return true;
-    int64_t entered = follow_polling(polling_of(collector, item->track), event);
+    struct polling *polling = polling_of(collector, item->track);
+    follow_polling(polling, event);
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct tg_operation *operation = &item->batch->operations.items[event->first_operation + i];
         uint32_t index = side_for(collector, item, operation);
@@ -170,7 +181,8 @@ static bool collect(void *context, const struct tg_item *item)
         if (operation->phase & TG_POSTS)
             side->posted = event->start;
         if (operation->phase & TG_COMPLETES) {
-            side->entered = entered;
+            side->first_poll = polling->first;
+            side->entered = polling->spinning_since;
             side->left = tg_event_end(event);
         }
     }

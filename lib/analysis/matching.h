@@ -3,15 +3,20 @@
 #ifndef TG_ANALYSIS_MATCHING_H
 #define TG_ANALYSIS_MATCHING_H
 
+#include "core/clock.h"
 #include "store/cursor.h"
 
 #define TG_UNSEEN INT64_MIN /* a time outside the selection */
 #define TG_NO_MATCH UINT32_MAX
 
+/* A poll this soon after an empty one on its thread leaves no time for work: the thread spins. */
+#define TG_POLLING_GAP (5 * TG_MICROSECOND)
+
 /* One rank's side of an operation, from its post to its completion. */
 struct tg_side {
     int64_t posted;        /* the start of the call that posted it */
-    int64_t entered, left; /* the call that completed it, with the polls that led up to it */
+    int64_t entered, left; /* the call that completed it, with the polls that spun up to it */
+    int64_t first_poll;    /* of all that led up to it, however far apart */
     int64_t bytes, sequence, request;
     uint32_t communicator, match;
     int32_t rank, peer, tag;
@@ -23,8 +28,7 @@ struct tg_match {
     uint32_t first, count; /* in `matched_sides` */
     int64_t last_post;     /* TG_UNSEEN if none was seen */
     int64_t most_bytes;
-    bool
-        inferred; /* the trace lacks its communicator or its peers, so its sides were paired by their times */
+    bool inferred; /* the trace lacks its communicator or its peers, so times paired its sides */
 };
 
 struct tg_membership {
@@ -46,6 +50,7 @@ struct tg_matching {
     TG_ARRAY(struct tg_known_communicator) communicators;
     TG_ARRAY(struct tg_membership) memberships;
     int64_t matched, unmatched; /* collectives and messages, each once */
+    struct tg_interval counted; /* the caller may limit those two to operations that end in this time */
 
     /* The side of each operation row, in the order in which tg_for_each_event meets them. */
     TG_ARRAY(uint32_t) side_of_row;
@@ -72,6 +77,14 @@ static inline const struct tg_membership *tg_members_of(const struct tg_matching
                                                         const struct tg_side *side)
 {
     return &matching->memberships.items[matching->communicators.items[side->communicator].membership];
+}
+
+/* Whether the operation counts, of which this is the first side. */
+static inline bool tg_is_counted(const struct tg_matching *matching, const struct tg_side *side)
+{
+    int64_t time = TG_MAX(side->left, side->posted);
+    return matching->counted.first == matching->counted.end ||
+           (time >= matching->counted.first && time < matching->counted.end);
 }
 
 /* For the matching's own files. The first pairs the collected sides whose communicators are known. */

@@ -64,6 +64,9 @@ void tg_add_match(struct tg_matching *matching, const uint32_t *sides, size_t co
         TG_APPEND(matching->matched_sides, sides[i]);
     }
     TG_APPEND(matching->matches, match);
+    if (!creates_or_frees(&matching->sides.items[*sides]) &&
+        tg_is_counted(matching, &matching->sides.items[*sides]))
+        matching->matched++;
 }
 
 /* Matched means that every selected member has it, and that this says something. */
@@ -75,8 +78,8 @@ static void pair_collective(struct tg_matching *matching, const struct key *keys
     for (size_t i = 1; i < count; i++)
         matched &=
             matching->sides.items[keys[i].side].kind == first->kind && keys[i].role != keys[i - 1].role;
-    if (!creates_or_frees(first))
-        ++*(matched ? &matching->matched : &matching->unmatched);
+    if (!matched && !creates_or_frees(first) && tg_is_counted(matching, first))
+        matching->unmatched++;
     if (!matched)
         return;
     uint32_t *sides = tg_allocate(count, sizeof *sides);
@@ -128,20 +131,19 @@ static void pair_channel(struct tg_matching *matching, const struct key *sends, 
     size_t receive_count = count_role(receives, count - send_count, TG_RECEIVE);
     renumber_receives(sides, receives, receive_count);
 
-    int64_t pairs = 0;
     for (size_t send = 0, receive = 0; send < send_count && receive < receive_count;) {
         int64_t sent = sides[sends[send].side].sequence, received = sides[receives[receive].side].sequence;
         /* A process with too many tags stops numbering new ones. Order is then all there is. */
         int order = sent == TG_NONE || received == TG_NONE ? 0 : TG_ORDER(sent, received);
         if (order == 0) {
             tg_add_match(matching, (uint32_t[]){sends[send].side, receives[receive].side}, 2, false);
-            pairs++;
         }
         send += order <= 0;
         receive += order >= 0;
     }
-    matching->matched += pairs;
-    matching->unmatched += (int64_t)(send_count + receive_count) - 2 * pairs;
+    for (size_t i = 0; i < send_count + receive_count; i++)
+        if (sides[sends[i].side].match == TG_NO_MATCH && tg_is_counted(matching, &sides[sends[i].side]))
+            matching->unmatched++;
     attach_probes(sides, receives, receive_count, receives + receive_count,
                   count - send_count - receive_count);
 }

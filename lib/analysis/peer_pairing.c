@@ -90,7 +90,6 @@ static void pair_communicator(struct finder *finder)
         receive->peer = send->rank;
         tg_add_match(finder->matching, (uint32_t[]){(uint32_t)(send - sides), (uint32_t)(receive - sides)}, 2,
                      true);
-        finder->matching->matched++;
     }
     tg_map_free(&finder->votes);
     tg_map_free(&finder->sends);

@@ -102,7 +102,6 @@ static void add_meeting(struct pairer *pairer, bool on_host)
         *tg_map_add(&pairer->groups, (uint64_t)side->rank) = first_rank + 1;
     }
     tg_add_match(matching, pairer->meeting.items, pairer->meeting.count, true);
-    matching->matched++;
 }
 
 static void choose_partners(struct pairer *pairer, const struct tg_visits *own)
@@ -152,7 +151,8 @@ static void count_unmatched(struct pairer *pairer)
     for (const struct tg_visits *rank = pairer->ranks.items; rank <= &TG_LAST(pairer->ranks); rank++) {
         uint64_t left = 0;
         for (size_t i = 0; i < rank->count; i++)
-            if (rank->items[i].side->match == TG_NO_MATCH)
+            if (rank->items[i].side->match == TG_NO_MATCH &&
+                tg_is_counted(pairer->matching, rank->items[i].side))
                 left++;
         uint64_t *counted =
             tg_map_add(&most, *tg_map_add(&pairer->groups, (uint64_t)rank->items->side->rank));

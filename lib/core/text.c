@@ -1,5 +1,6 @@
 #include "core/text.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -83,6 +84,18 @@ char *tg_utf8_from_wide(const wchar_t *text)
 bool tg_copy_text(char *destination, size_t size, const char *text)
 {
     return (size_t)snprintf(destination, size, "%s", text) < size;
+}
+
+char *tg_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        tg_out_of_memory();
+    return text;
 }
 
 bool tg_take_number(const char **text, int64_t limit, int64_t *number)

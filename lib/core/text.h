@@ -25,6 +25,9 @@ char *tg_utf8_from_wide(const wchar_t *text);
 /* Copies as much as fits, and says whether all did. */
 bool tg_copy_text(char *destination, size_t size, const char *text);
 
+/* The result is allocated. The process ends when memory runs out. */
+char *tg_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
 /* Decimal digits only, up to `limit`. Advances the text. */
 bool tg_take_number(const char **text, int64_t limit, int64_t *number);
 bool tg_parse_number(const char *text, int64_t limit, int64_t *number);

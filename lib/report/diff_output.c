@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "core/duration.h"
+#include "report/phrases.h"
 #include "report/report.h"
 #include "report/sentences.h"
 
@@ -40,8 +41,8 @@ void tg_write_diff(struct tg_json *json, const struct tg_diff *diff)
 {
     tg_json_open(json, NULL, '{');
     tg_json_text(json, "per", diff->per_step ? "step" : "run");
-    tg_json_text(json, "verdict_before", tg_verdict_name(diff->analyses[0].verdict));
-    tg_json_text(json, "verdict_after", tg_verdict_name(diff->analyses[1].verdict));
+    tg_json_text(json, "verdict_before", tg_verdict_name(diff->analyses[0].verdict.kind));
+    tg_json_text(json, "verdict_after", tg_verdict_name(diff->analyses[1].verdict.kind));
     for (int waits = 0; waits < 2; waits++) {
         tg_json_open(json, waits ? "wait" : "time", '{');
         write_times(json, waits ? &diff->wait : &diff->length);
@@ -71,14 +72,13 @@ static struct tg_duration_text signed_duration(double change)
 
 static void print_row(FILE *out, const struct tg_difference *row, const char *name)
 {
-    char where[64] = "", cut[NAME_WIDTH + 1];
+    char where[64] = "";
     if (row->rank != TG_NONE)
         snprintf(where, sizeof where, "%s on rank %d", signed_duration(row->rank_change).text, row->rank);
-    bool whole = tg_copy_text(cut, sizeof cut, name);
     struct tg_bytes storage = {0};
-    fprintf(out, "%11s %11s %11s  %-24s %s%s\n", tg_duration(llround(row->time[0])).text,
+    fprintf(out, "%11s %11s %11s  %-24s %s\n", tg_duration(llround(row->time[0])).text,
             tg_duration(llround(row->time[1])).text, signed_duration(row->time[1] - row->time[0]).text, where,
-            tg_text_for_terminal(cut, &storage), whole ? "" : "...");
+            tg_text_for_terminal(tg_shorten(name, NAME_WIDTH).text, &storage));
     free(storage.items);
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/duration.h"
 #include "report/page_data.h"
+#include "report/phrases.h"
 #include "report/report.h"
 #include "report/sentences.h"
 
@@ -15,7 +16,9 @@ EMBED(page_style, "page.css");
 EMBED(page_script, "page.js");
 
 enum {
-    MOST_ROWS = 10
+    MAX_ROWS = 10,
+    MAX_MINOR = 3,
+    NAME_WIDTH = 37,
 };
 
 static void put_escaped(struct tg_output *output, const char *text)
@@ -46,10 +49,11 @@ static void put(struct tg_output *output, const char *markup, ...)
     va_end(texts);
 }
 
-/* Frees the sentence. */
+/* Frees the sentence. An empty one gets no markup. */
 static void say(struct tg_output *output, const char *markup, char *sentence)
 {
-    put(output, markup, sentence);
+    if (*sentence)
+        put(output, markup, sentence);
     free(sentence);
 }
 
@@ -70,47 +74,98 @@ static struct tg_duration_text percent(double share)
 static void put_verdict(struct tg_output *output, const struct tg_stragglers *result)
 {
     const struct tg_trace *trace = result->trace;
+    const struct tg_verdict *verdict = &result->verdict;
     put(output,
         "<header class=\"$\"><p class=\"about\"><b>$</b> $ &middot; $ ranks &middot; <code>$</code></p>\n",
-        tg_verdict_name(result->verdict), tg_verdict_name(result->verdict), basename(trace->path),
+        tg_verdict_name(verdict->kind), tg_verdict_name(verdict->kind), basename(trace->path),
         number((int64_t)result->ranks.count).text, trace->header.command);
-    if (result->findings.count == 0)
+    if (verdict->findings.count == 0)
         say(output, "<h1>$</h1>\n", tg_say_nobody(result));
-    for (size_t i = 0; i < TG_MIN(result->findings.count, MOST_ROWS); i++) {
+    if (verdict->kind == TG_VERDICT_NONE && verdict->bottlenecks.count > 0)
+        say(output, "<p>$</p>\n", tg_say_bottleneck(result, verdict->bottlenecks.items));
+    for (size_t i = 0; i < TG_MIN(verdict->findings.count, MAX_ROWS); i++) {
         say(output, i == 0 ? "<h1>$</h1>\n" : "<h3>$</h3>\n",
-            tg_say_finding(result, &result->findings.items[i]));
-        say(output, "<p>$ ", tg_say_price(result, &result->findings.items[i]));
-        put(output, "$</p>\n", tg_say_kind(&result->findings.items[i]));
+            tg_say_finding(result, &verdict->findings.items[i]));
+        say(output, "<p>$", tg_say_price(result, &verdict->findings.items[i]));
+        say(output, " $", tg_say_advice(result, &verdict->findings.items[i]));
+        put(output, "</p>\n");
     }
-    if (result->findings.count > 1)
+    if (verdict->findings.count > MAX_ROWS)
+        put(output, "<p>These are $ of $ findings; <code>stragglers --json</code> has them all.</p>\n",
+            number(MAX_ROWS).text, number((int64_t)verdict->findings.count).text);
+    if (verdict->findings.count > 1)
         put(output, "<p>Curing every finding would save $ of the run.</p>\n",
-            percent(result->gain_of_all).text);
+            tg_percent(verdict->gain_of_all).text);
+    if (verdict->caveat)
+        put(output, "<p class=\"warning\">There may be more: $.</p>\n", verdict->caveat);
     put(output, "</header>\n");
+}
+
+static void put_limits(struct tg_output *output, const struct tg_stragglers *result)
+{
+    const struct tg_verdict *verdict = &result->verdict;
+    const struct {
+        const char *name, *meaning;
+        double value;
+    } rows[] = {
+        {"Parallel efficiency", "The share of the run that is useful work: the product of the three below",
+         verdict->efficiency.parallel},
+        {"Load balance", "The mean rank's work over the busiest rank's", verdict->efficiency.load_balance},
+        {"Serialisation", "The busiest rank's work over the run on an ideal network",
+         verdict->efficiency.serialisation},
+        {"Transfer", "The run on an ideal network over the real one", verdict->efficiency.transfer},
+    };
+    put(output, "<section><h2>Efficiency$, and what slows all ranks</h2><table>\n",
+        verdict->efficiency.is_of_gpus ? " of the GPUs" : "");
+    for (size_t i = 0; i < TG_COUNT(rows); i++)
+        put(output,
+            "<tr><td class=\"name\" title=\"$\">$<td class=\"figure\">$<td class=\"bar whole\"><i "
+            "class=\"$\" style=\"width:$\"></i>\n",
+            rows[i].meaning, rows[i].name, tg_percent(rows[i].value).text,
+            verdict->efficiency.is_of_gpus ? "gpu" : "host", percent(rows[i].value).text);
+    put(output, "</table><ul class=\"notes\">\n");
+    for (size_t i = 0; i < verdict->bottlenecks.count; i++)
+        say(output, "<li>$\n", tg_say_bottleneck(result, &verdict->bottlenecks.items[i]));
+    say(output, "<li>$\n", tg_say_waiting(result));
+    for (size_t i = 0; i < TG_MIN(verdict->minor.count, MAX_MINOR); i++) {
+        say(output, "<li>Minor: $", tg_say_finding(result, &verdict->minor.items[i]));
+        say(output, " $\n", tg_say_price(result, &verdict->minor.items[i]));
+    }
+    if (verdict->minor.count > MAX_MINOR)
+        put(output, "<li><code>stragglers --json</code> has all $ minor findings.\n",
+            number((int64_t)verdict->minor.count).text);
+    put(output, "</ul></section>\n");
 }
 
 static void put_charts(struct tg_output *output, const struct tg_stragglers *result)
 {
+    put(output,
+        "<section><h2>The time of each $</h2><canvas id=\"lengths\"></canvas><p id=\"lengths-key\" "
+        "class=\"key\"></p></section>\n",
+        result->table.periods.are_steps ? "step" : "round");
+    put_limits(output, result);
     put(output, "<section><h2>Who holds up the others, and when</h2><canvas id=\"heat\"></canvas><p "
                 "id=\"heat-key\" class=\"key\"></p></section>\n"
                 "<section><h2>Where each rank's time goes</h2><canvas id=\"time\"></canvas><p "
                 "id=\"time-key\" class=\"key\"></p></section>\n"
                 "<section class=\"wide\"><h2 id=\"worst-title\">The worst step</h2><canvas id=\"worst\" "
                 "tabindex=\"0\"></canvas><p class=\"key\">"
-                "The black line is the critical path. Drag to move; Ctrl and the wheel, or <button "
+                "It is where the first finding is largest; without one, the longest. The black line is the "
+                "critical path. Drag to move; Ctrl and the wheel, or <button "
                 "id=\"in\">+</button> <button id=\"out\">&minus;</button> "
                 "<button id=\"whole\">whole step</button>, to zoom.</p></section>\n"
                 "<section><h2>Who waits for whom</h2><canvas id=\"pairs\"></canvas><p id=\"pairs-key\" "
                 "class=\"key\"></p></section>\n"
-                "<section><h2>The critical path</h2><table>\n");
-    for (size_t i = 0; i < TG_MIN(result->critical_path.count, MOST_ROWS); i++) {
+                "<section><h2>The critical path</h2><table class=\"path\">\n");
+    for (size_t i = 0; i < TG_MIN(result->critical_path.count, MAX_ROWS); i++) {
         struct tg_share part = result->critical_path.items[i];
-        const char *name = tg_activity_name(&result->names, part.activity);
+        const char *name = tg_name_of(result, part.activity);
         struct tg_duration_text share = percent(tg_share_of_path(result, i));
         put(output,
             "<tr><td class=\"name\" title=\"$\">$<td class=\"figure\">$<td class=\"figure\">$<td "
             "class=\"bar\"><i class=\"$\" style=\"width:$\"></i>\n",
-            name, name, tg_duration(part.time).text, share.text, tg_class_name(tg_class_of(part.activity)),
-            share.text);
+            name, tg_shorten(name, NAME_WIDTH).text, tg_duration(part.time).text, share.text,
+            tg_class_name(tg_class_of(part.activity)), share.text);
     }
     put(output, "</table></section>\n");
 }
@@ -119,10 +174,10 @@ static void put_clocks(struct tg_output *output, const struct tg_stragglers *res
 {
     int64_t offset = 0, error = 0, unmeasured = 0, worst = 0;
     for (size_t i = 0; i < result->ranks.count; i++) {
-        const struct tg_trace_rank *rank = &result->trace->ranks[result->ranks.items[i].rank];
+        const struct tg_trace_rank *rank = &result->trace->ranks[result->ranks.items[i]];
         offset = TG_MAX(offset, llabs(rank->clock_offset));
         unmeasured += rank->clock_error == TG_NONE;
-        worst = rank->clock_error > error ? result->ranks.items[i].rank : worst;
+        worst = rank->clock_error > error ? result->ranks.items[i] : worst;
         error = TG_MAX(error, rank->clock_error);
     }
     if (unmeasured > 0)
@@ -149,13 +204,13 @@ static void put_quality(struct tg_output *output, const struct tg_stragglers *re
     put(output,
         trace->dropped ? "<li class=\"warning\">$ events were dropped.\n" : "<li>No event was dropped.\n",
         number(trace->dropped).text);
-    for (size_t i = 0; i < TG_MIN(trace->drop_count, MOST_ROWS); i++)
+    for (size_t i = 0; i < TG_MIN(trace->drop_count, MAX_ROWS); i++)
         put(output, "<li class=\"warning\">Rank $ lost $: $.\n", number(trace->drops[i].rank).text,
             number(trace->drops[i].count).text, trace->drops[i].reason);
     put(output, "</ul></section>\n");
 }
 
-void tg_write_page(struct tg_output *output, const struct tg_stragglers *result)
+void tg_write_page(struct tg_output *output, struct tg_stragglers *result)
 {
     put(output,
         "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n<meta name=\"viewport\" "

@@ -9,6 +9,7 @@ const CLASSES = ["host", "gpu", "transfer", "waiting", "tracer", "unclear"];
 const CLASS_TITLES = ["host work", "GPU work", "transfer", "waiting", "tracer", "unclear"];
 const CLASS_COLOURS = CLASSES.map(colour);
 const [ALARM, INK, FAINT] = ["alarm", "ink", "faint"].map(colour);
+data.columns = data.columns.map(([first, last, mean, longest, gap]) => ({ first, last, mean, longest, gap }));
 const accused = new Set(data.accused);
 const LEFT = 64;
 const AXIS = 20;
@@ -16,6 +17,12 @@ const AXIS = 20;
 function duration(nanoseconds) {
   const [unit, size] = [["s", 1e9], ["ms", 1e6], ["µs", 1e3]].find(([, s]) => nanoseconds >= s) ?? ["ns", 1];
   return `${Number((nanoseconds / size).toPrecision(3))} ${unit}`;
+}
+
+// Names often differ only at their ends, so a long one loses its middle.
+function shorten(text, room) {
+  const letters = [...text], head = Math.ceil((room - 1) / 2);
+  return letters.length > room ? `${letters.slice(0, head).join("")}…${letters.slice(head + 1 - room).join("")}` : text;
 }
 
 function heatColour(share) {
@@ -86,23 +93,75 @@ function labelRows(pen, { rows, pitch }) {
 const nameRank = (rank) => `rank ${rank.rank}${rank.host ? ` on ${rank.host}` : ""}`;
 const rowNote = ({ each }) => (each > 1 ? ` Each row is the worst of ${each} ranks.` : "");
 
+// Steps that were not recorded get a gap of their own, so that two windows do not look like one.
+function placeColumns(width) {
+  const gaps = data.columns.filter((column) => column.gap).length, room = width - LEFT;
+  const gap = Math.min(14, (room / 5) / Math.max(gaps, 1)), across = (room - gaps * gap) / data.columns.length;
+  let x = LEFT - across;
+  const lefts = data.columns.map((column) => (x += across + (column.gap ? gap : 0)));
+  return { lefts, across, gap, at: (place) => lefts.findIndex((left) => place >= left && place < left + across) };
+}
+
+function drawColumnAxis(pen, { lefts, across, gap }, width, bottom) {
+  data.columns.forEach((column, index) => {
+    for (let y = 0; column.gap && y < bottom; y += 6) box(pen, FAINT, lefts[index] - gap / 2 - 1, y, 1, 3);
+  });
+  label(pen, data.unit, LEFT - 6, bottom + 11, "right");
+  // The first step of each window is labelled before any other.
+  const used = [];
+  for (const wanted of [true, false]) {
+    data.columns.forEach((column, index) => {
+      const x = Math.min(Math.max(lefts[index] + across / 2, LEFT + 12), width - 14);
+      if ((column.gap || index === 0) !== wanted || used.some((other) => Math.abs(other - x) < 44)) return;
+      used.push(x);
+      label(pen, column.first, x, bottom + 11, "center");
+    });
+  }
+}
+
+const nameColumn = ({ first, last }) => `${data.unit} ${first === last ? first : `${first} to ${last}`}`;
+const gapNote = () => (data.columns.some((column) => column.gap) ? " Dashed lines mark time that was not recorded." : "");
+
+function drawLengths() {
+  const top = 18, bottom = 170, [pen, width] = prepare(byId("lengths"), bottom + AXIS), columns = placeColumns(width);
+  const longest = Math.max(1, ...data.columns.map((column) => column.longest));
+  const y = (time) => bottom - (time / longest) * (bottom - top), thick = columns.across - (columns.across > 4 ? 1 : -0.5);
+  for (const time of [longest / 2, longest]) {
+    box(pen, colour("unclear"), LEFT, y(time), width - LEFT, 1);
+    label(pen, duration(time), LEFT - 6, y(time), "right");
+  }
+  data.columns.forEach((column, index) => {
+    box(pen, colour("waiting"), columns.lefts[index], y(column.longest), thick, bottom - y(column.longest));
+    box(pen, colour("host"), columns.lefts[index], y(column.mean), thick, bottom - y(column.mean));
+  });
+  drawColumnAxis(pen, columns, width, bottom);
+  data.onsets.forEach((onset, index) => {
+    const x = columns.lefts[data.columns.findIndex((column) => column.last >= onset)], before = x > width - 130;
+    box(pen, ALARM, x - 1, 0, 2, bottom);
+    if (index === 0) label(pen, `since ${data.unit} ${onset}`, x + (before ? -6 : 6), 7, before ? "right" : "left", ALARM);
+  });
+  const merged = data.columns.some((column) => column.first !== column.last);
+  byId("lengths-key").textContent = `The mean over the ranks.${merged ? ` A bar is the mean of several ${data.unit}s, and its pale top their longest.` : ""}${gapNote()}`;
+  explainOnHover(byId("lengths"), (x) => {
+    const column = data.columns[columns.at(x)];
+    return column && `${nameColumn(column)}: ${duration(column.mean)}${data.onsets.some((onset) => onset >= column.first && onset <= column.last) ? "\nthe delay begins here" : ""}`;
+  });
+}
+
 function drawHeat(layout) {
   const { rows, pitch } = layout;
-  const [pen, width] = prepare(byId("heat"), rows.length * pitch + AXIS);
-  const across = (width - LEFT) / data.columns.length;
+  const [pen, width] = prepare(byId("heat"), rows.length * pitch + AXIS), columns = placeColumns(width);
   const hottest = (row, column) => row.ranks.reduce((a, b) => (b.heat[column] > a.heat[column] ? b : a));
-  rows.forEach((row, y) => data.columns.forEach((_, x) =>
-    box(pen, heatColour(hottest(row, x).heat[x] / 1000), LEFT + x * across, y * pitch, across - (across > 8 ? 1 : -0.5), pitch - (pitch > 8))));
+  rows.forEach((row, y) => columns.lefts.forEach((left, x) =>
+    box(pen, heatColour(hottest(row, x).heat[x] / 1000), left, y * pitch, columns.across - (columns.across > 8 ? 1 : -0.5), pitch - (pitch > 8))));
   labelRows(pen, layout);
-  label(pen, data.unit, LEFT - 6, rows.length * pitch + 11, "right");
-  for (let x = 0; x < data.columns.length; x += Math.ceil(44 / across))
-    label(pen, data.columns[x][0], Math.min(LEFT + (x + 0.5) * across, width - 14), rows.length * pitch + 11, "center");
+  drawColumnAxis(pen, columns, width, rows.length * pitch);
   byId("heat-key").textContent = `Darkest: the others each wait ${duration(data.fullHeat)} or more for it.${rowNote(layout)}`;
   explainOnHover(byId("heat"), (x, y) => {
-    const column = Math.floor((x - LEFT) / across), row = rows[Math.floor(y / pitch)];
-    if (!row || !data.columns[column]) return null;
+    const column = columns.at(x), row = rows[Math.floor(y / pitch)];
+    if (!row || column < 0) return null;
     const rank = hottest(row, column);
-    return `${nameRank(rank)}, ${data.unit} ${[...new Set(data.columns[column])].join(" to ")}\nholds up each other rank ${duration((rank.heat[column] * data.fullHeat) / 1000)}`;
+    return `${nameRank(rank)}, ${nameColumn(data.columns[column])}\nholds up each other rank ${duration((rank.heat[column] * data.fullHeat) / 1000)}`;
   });
 }
 
@@ -181,7 +240,8 @@ class Timeline {
     // Neighbouring names of one class get different shades.
     this.fills = step.names.map(([, kind], index) =>
       kind > 1 ? CLASS_COLOURS[kind] : `hsl(${[211, 112][kind] + ((index * 3) % 5) * 7 - 14} 38% ${[40, 52, 45, 58][index % 4]}%)`);
-    byId("worst-title").textContent = `The worst ${data.unit}: number ${step.label}, of ${duration(step.length)}`;
+    byId("worst-title").textContent = step.label === null
+      ? `Before the first step, for ${duration(step.length)}` : `The worst ${data.unit}: number ${step.label}, of ${duration(step.length)}`;
     this.listen();
   }
 
@@ -227,9 +287,9 @@ class Timeline {
     for (const [begin, end, name] of lane.spans) {
       const left = Math.max(this.x(begin), Timeline.LEFT), length = Math.min(this.x(end), width) - left;
       if (length <= 0) continue;
-      const [text, kind] = this.step.names[name], room = Math.floor((length - 6) / 6.6);
+      const [text, kind] = this.step.names[name], room = Math.floor((length - 6) / 7);
       box(pen, this.fills[name], left, top + 1, Math.max(length - (length > 6), 0.5), this.pitch - 2);
-      if (room >= 3) label(pen, text.length > room ? `${text.slice(0, room - 1)}…` : text, left + 3, top + this.pitch / 2 - 1, "left", kind > 2 ? INK : "#fff");
+      if (room >= 3) label(pen, shorten(text, room), left + 3, top + this.pitch / 2 - 1, "left", kind > 2 ? INK : "#fff");
     }
   }
 
@@ -268,6 +328,7 @@ const timeline = data.worst && new Timeline(byId("worst"), data.worst);
 
 function drawAll() {
   const layout = makeRows(96);
+  drawLengths();
   drawHeat(layout);
   drawTime(layout);
   drawPairs();

@@ -3,17 +3,20 @@
 #include <math.h>
 
 #include "report/heat.h"
+#include "report/phrases.h"
 
 enum {
-    MOST_COLUMNS = 200,
-    MOST_PAIRS = 20000,
-    LONGEST_NAME = 400,
+    MAX_COLUMNS = 200,
+    MAX_PAIRS = 20000,
+    MAX_NAME_WIDTH = 199,
 };
 
 void tg_write_page_string(struct tg_json *json, const char *key, const char *text)
 {
-    char encoded[3 * LONGEST_NAME + 1], *next = encoded;
-    for (size_t i = 0; text[i] && i < LONGEST_NAME; i++)
+    struct tg_phrase name = tg_shorten(text, MAX_NAME_WIDTH);
+    char encoded[3 * sizeof name.text], *next = encoded;
+    text = name.text;
+    for (size_t i = 0; text[i]; i++)
         next = text[i] == '<'   ? stpcpy(next, "%3C")
                : text[i] == '%' ? stpcpy(next, "%25")
                                 : mempcpy(next, text + i, 1);
@@ -21,14 +24,14 @@ void tg_write_page_string(struct tg_json *json, const char *key, const char *tex
     tg_json_text(json, key, encoded);
 }
 
-static void write_rank(struct tg_json *json, const struct tg_stragglers *result,
-                       const struct tg_rank_waits *rank, double full)
+static void write_rank(struct tg_json *json, const struct tg_stragglers *result, int index, double full)
 {
-    size_t each = tg_periods_per_column(result, MOST_COLUMNS);
+    const struct tg_rank_totals *rank = &result->table.ranks[index];
+    size_t each = tg_periods_per_column(result, MAX_COLUMNS);
     tg_json_new_line(json);
     tg_json_open(json, NULL, '{');
-    tg_json_integer(json, "rank", rank->rank);
-    tg_write_page_string(json, "host", result->trace->ranks[rank->rank].note->host);
+    tg_json_integer(json, "rank", index);
+    tg_write_page_string(json, "host", result->trace->ranks[index].note->host);
     tg_json_integer(json, "waited", rank->waited);
     tg_json_integer(json, "caused", rank->caused);
     tg_json_open(json, "time", '[');
@@ -37,28 +40,60 @@ static void write_rank(struct tg_json *json, const struct tg_stragglers *result,
     tg_json_close(json, ']');
     /* In thousandths of the full heat. */
     tg_json_open(json, "heat", '[');
-    for (size_t period = 1; period < result->periods.count; period += each)
-        tg_json_integer(json, NULL, llround(1000 * tg_heat(result, rank->rank, period, each) / full));
+    for (size_t period = 1; period < result->table.periods.labels.count; period += each)
+        tg_json_integer(json, NULL, llround(1000 * tg_heat(result, index, period, each) / full));
     tg_json_close(json, ']');
     tg_json_close(json, '}');
 }
 
+/* By period, whether time that was not recorded lies before it or in it. The caller frees the result. */
+static bool *find_gaps(const struct tg_activity_table *table)
+{
+    const struct tg_periods *periods = &table->periods;
+    bool *gaps = tg_allocate(periods->labels.count, sizeof *gaps);
+    for (size_t i = 0; !periods->are_steps && i < table->spans.count; i++)
+        gaps[table->spans.items[i].first_period] = table->spans.items[i].first_period > 1;
+    for (size_t period = 2; period < periods->labels.count; period++)
+        gaps[period] |= periods->labels.items[period] - 1 != periods->labels.items[period - 1];
+    return gaps;
+}
+
+/* A column is its first and last label, the mean and the greatest length of its periods, and whether there is
+ * a gap before it or in it. */
 static void write_columns(struct tg_json *json, const struct tg_stragglers *result)
 {
-    size_t each = tg_periods_per_column(result, MOST_COLUMNS);
-    tg_json_text(json, "unit", result->periods.are_steps ? "step" : "round");
+    const struct tg_periods *periods = &result->table.periods;
+    size_t each = tg_periods_per_column(result, MAX_COLUMNS);
+    bool *gaps = find_gaps(&result->table);
+    tg_json_text(json, "unit", periods->are_steps ? "step" : "round");
     tg_json_open(json, "columns", '[');
-    for (size_t period = 1; period < result->periods.count; period += each) {
+    for (size_t first = 1; first < periods->labels.count; first += each) {
+        size_t end = TG_MIN(first + each, periods->labels.count);
+        double sum = 0, longest = 0;
+        bool has_gap = false;
+        for (size_t period = first; period < end; period++) {
+            sum += tg_mean_length(&result->table, period);
+            longest = fmax(longest, tg_mean_length(&result->table, period));
+            has_gap |= gaps[period];
+        }
         tg_json_open(json, NULL, '[');
-        tg_json_integer(json, NULL, tg_period_label(&result->periods, period));
-        tg_json_integer(json, NULL,
-                        tg_period_label(&result->periods, TG_MIN(period + each, result->periods.count) - 1));
+        tg_json_integer(json, NULL, tg_period_label(periods, first));
+        tg_json_integer(json, NULL, tg_period_label(periods, end - 1));
+        tg_json_integer(json, NULL, llround(sum / (double)(end - first)));
+        tg_json_integer(json, NULL, llround(longest));
+        tg_json_boolean(json, NULL, has_gap);
         tg_json_close(json, ']');
     }
     tg_json_close(json, ']');
+    free(gaps);
+    tg_json_open(json, "onsets", '[');
+    for (size_t i = 0; i < result->verdict.findings.count; i++)
+        if (result->verdict.findings.items[i].since > 0)
+            tg_json_integer(json, NULL, tg_period_label(periods, result->verdict.findings.items[i].since));
+    tg_json_close(json, ']');
 }
 
-void tg_write_page_data(struct tg_json *json, const struct tg_stragglers *result)
+void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result)
 {
     double full = tg_full_heat(result);
     tg_json_open(json, NULL, '{');
@@ -66,21 +101,21 @@ void tg_write_page_data(struct tg_json *json, const struct tg_stragglers *result
     write_columns(json, result);
     tg_json_open(json, "ranks", '[');
     for (size_t i = 0; i < result->ranks.count; i++)
-        write_rank(json, result, &result->ranks.items[i], full);
+        write_rank(json, result, result->ranks.items[i], full);
     tg_json_close(json, ']');
     tg_json_open(json, "accused", '[');
-    for (size_t i = 0; i < result->findings.count; i++)
-        for (size_t k = 0;
-             result->findings.items[i].scope != TG_SCOPE_MOVING && k < result->findings.items[i].ranks.count;
+    for (size_t i = 0; i < result->verdict.findings.count; i++)
+        for (size_t k = 0; result->verdict.findings.items[i].scope != TG_SCOPE_MOVING &&
+                           k < result->verdict.findings.items[i].ranks.count;
              k++)
-            tg_json_integer(json, NULL, result->findings.items[i].ranks.items[k]);
+            tg_json_integer(json, NULL, result->verdict.findings.items[i].ranks.items[k]);
     tg_json_close(json, ']');
     tg_json_open(json, "pairs", '[');
-    for (size_t i = 0; i < TG_MIN(result->pairs.count, MOST_PAIRS); i++) {
+    for (size_t i = 0; i < TG_MIN(result->waits.count, MAX_PAIRS); i++) {
         tg_json_open(json, NULL, '[');
-        tg_json_integer(json, NULL, result->pairs.items[i].waiter);
-        tg_json_integer(json, NULL, result->pairs.items[i].awaited);
-        tg_json_integer(json, NULL, result->pairs.items[i].time);
+        tg_json_integer(json, NULL, result->waits.items[i].to);
+        tg_json_integer(json, NULL, result->waits.items[i].from);
+        tg_json_integer(json, NULL, result->waits.items[i].awaited);
         tg_json_close(json, ']');
     }
     tg_json_close(json, ']');

@@ -6,11 +6,12 @@
 #include "analysis/verdict/stragglers.h"
 #include "output/json.h"
 
-void tg_write_page_data(struct tg_json *json, const struct tg_stragglers *result);
+void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result);
 
 void tg_write_page_string(struct tg_json *json, const char *key, const char *text);
 
-/* The longest period's timeline, for the ranks that matter most and a sample of the others. */
-void tg_write_worst_step(struct tg_json *json, const struct tg_stragglers *result);
+/* The timeline of the period in which the first finding is worst, or else of the longest. It shows the ranks
+ * that matter most and a sample of the others. */
+void tg_write_worst_step(struct tg_json *json, struct tg_stragglers *result);
 
 #endif

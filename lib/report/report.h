@@ -13,8 +13,8 @@ void tg_print_verdict(FILE *out, const struct tg_stragglers *result, bool in_col
 /* With no line break. */
 void tg_print_brief_verdict(FILE *out, const struct tg_stragglers *result);
 
-/* One HTML page that needs no other file. */
-void tg_write_page(struct tg_output *output, const struct tg_stragglers *result);
+/* One HTML page that needs no other file. It may load another of the result's sections. */
+void tg_write_page(struct tg_output *output, struct tg_stragglers *result);
 
 void tg_write_diff(struct tg_json *json, const struct tg_diff *diff);
 void tg_print_diff(FILE *out, const struct tg_diff *diff);

@@ -1,175 +1,255 @@
+/* The sentences about one finding. */
 #include "report/sentences.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "analysis/known_names.h"
 #include "core/duration.h"
-
-/* Beyond this the replay has not understood the job. */
-#define TRUSTED_ERROR 0.05
+#include "report/phrases.h"
 
 enum {
-    LONGEST_NAME = 160
+    MAX_NAME_WIDTH = 120,
+    MAX_HOSTS_NAMED = 4,
 };
 
-struct sentence {
-    char *text;
-    size_t size;
-    FILE *out;
-};
-
-static FILE *begin(struct sentence *sentence)
-{
-    sentence->out = open_memstream(&sentence->text, &sentence->size);
-    if (!sentence->out)
-        tg_out_of_memory();
-    return sentence->out;
-}
-
-static char *end(struct sentence *sentence)
-{
-    if (fclose(sentence->out) != 0)
-        tg_out_of_memory();
-    return sentence->text;
-}
-
-const char *tg_verdict_name(enum tg_verdict verdict)
+const char *tg_verdict_name(enum tg_verdict_kind kind)
 {
     static const char *const names[] = {"none", "straggler", "imbalance", "unknown"};
-    return names[verdict];
+    return names[kind];
+}
+
+static struct tg_phrase list_of(const struct tg_ranks *ranks)
+{
+    struct tg_phrase phrase;
+    tg_list_format(phrase.text, 80, ranks->items, ranks->count);
+    return phrase;
+}
+
+static const char *host_of(const struct tg_stragglers *result, int rank)
+{
+    return result->trace->ranks[rank].note->host;
 }
 
 static void say_who(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
 {
-    char list[80];
-    tg_list_format(list, sizeof list, finding->ranks.items, finding->ranks.count);
-    size_t first = 0;
-    while (result->ranks.items[first].rank != finding->ranks.items[0])
-        first++;
-    if (finding->scope == TG_SCOPE_MOVING)
+    int first = finding->ranks.items[0], stage = result->peers.set_of[first]->stage;
+    struct tg_phrase list = list_of(&finding->ranks);
+    bool is_one = finding->ranks.count == 1;
+    if (finding->link.from != TG_NONE)
+        fprintf(out, "Messages from rank %d to rank %d take", finding->link.from, finding->link.to);
+    else if (finding->scope == TG_SCOPE_MOVING)
         fputs("No single rank is to blame: a different one each time spends", out);
+    else if (finding->scope == TG_SCOPE_GRADED)
+        fprintf(out, "The load is graded: %s %s %s well above the mean, and the heaviest spends",
+                is_one ? "rank" : "ranks", list.text, is_one ? "is" : "are");
+    else if (finding->scope == TG_SCOPE_STAGE &&
+             stage == result->peers.set_of[TG_LAST(finding->ranks)]->stage)
+        fprintf(out, "Pipeline stage %d (ranks %s) spends", stage, list.text);
     else if (finding->scope == TG_SCOPE_STAGE)
-        fprintf(out, "Pipeline stage %d (ranks %s) spends", result->ranks.items[first].stage, list);
+        fprintf(out, "Several pipeline stages (ranks %s) spend", list.text);
     else if (finding->scope == TG_SCOPE_HOST)
-        fprintf(out, "Host %s (ranks %s) spends", result->trace->ranks[finding->ranks.items[0]].note->host,
-                list);
+        fprintf(out, "Host %s (ranks %s) spends", host_of(result, first), list.text);
+    else if (result->peers.set_of[first]->role == TG_MASTER && is_one)
+        fprintf(out, "Rank %s, the master, spends", list.text);
     else
-        fprintf(out, finding->ranks.count == 1 ? "Rank %s spends" : "Ranks %s spend", list);
+        fprintf(out, is_one ? "Rank %s spends" : "Ranks %s spend", list.text);
 }
 
-static void say_when(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
+static void say_where(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
 {
-    if (finding->steps.count == 0)
-        fputs(finding->persistent  ? " each time, throughout the run"
-              : result->step_count ? " before the first step"
-                                   : " in all",
-              out);
-    else if (finding->steps.count == 1)
-        fprintf(out, " in step %" PRId64, finding->steps.items[0]);
-    else if (finding->steps.count == result->step_count)
+    struct tg_python_frame frame;
+    const char *name = tg_name_of(result, finding->parts->activity);
+    fprintf(out, " in %s", tg_shorten(finding->cause, MAX_NAME_WIDTH).text);
+    if (finding->names_one_part && tg_parse_frame(name, &frame) &&
+        strcmp(frame.function, finding->cause) == 0)
+        fprintf(out, " (%.*s:%ld)", TG_MIN(frame.file_length, MAX_NAME_WIDTH), frame.file, frame.line);
+    if (finding->names_one_part && 10 * finding->parts->time < 8 * finding->delay)
+        fputs(tg_is_on_gpus(finding) ? " and other kernels" : " and other ranges", out);
+}
+
+static void say_step(FILE *out, const struct tg_stragglers *result, uint32_t period)
+{
+    if (period == 0)
+        fputs(" before the first step", out);
+    else
+        fprintf(out, " in step %" PRId64, result->table.periods.labels.items[period]);
+}
+
+static void say_when_in_steps(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
+{
+    size_t steps = finding->periods.count - (finding->periods.items[0] == 0 ? 1 : 0);
+    if (finding->shape == TG_RAMP)
+        fputs(" in a step by now, and that grows", out);
+    else if (finding->shape == TG_ONSET)
+        fputs(" in each step", out);
+    else if (finding->periods.count == 1)
+        say_step(out, result, finding->periods.items[0]);
+    else if (steps == result->step_count)
         fputs(" in every step", out);
     else
-        fprintf(out, " in %zu of %zu steps", finding->steps.count, result->step_count);
+        fprintf(out, " in %zu of %zu steps", steps, result->step_count);
+    if (finding->since > 0)
+        fprintf(out, " since step %" PRId64, result->table.periods.labels.items[finding->since]);
+    if (finding->worst_delay > 3 * TG_MAX(finding->delay, finding->delay_now)) {
+        fprintf(out, ", and %s more", tg_duration(finding->worst_delay).text);
+        say_step(out, result, finding->worst_period);
+    }
+}
+
+static void say_when_in_rounds(FILE *out, const struct tg_stragglers *result,
+                               const struct tg_finding *finding)
+{
+    if (finding->shape == TG_ONE_OFF)
+        fputs(" in all", out);
+    else if (finding->shape == TG_RECURRING)
+        fprintf(out, " on each of %" PRId64 " occasions", finding->occasions);
+    else if (finding->shape == TG_RAMP)
+        fputs(" in a round on average, and that grows", out);
+    else
+        fputs(" in each round", out);
+    if (finding->since > 0)
+        fprintf(out, ", from %s into the trace",
+                tg_duration(result->table.periods.rounds.each.items[finding->since - 1].extent.first -
+                            result->trace->origin)
+                    .text);
+    if (finding->shape != TG_ONE_OFF)
+        fprintf(out, ", and %s in all", tg_duration(finding->total).text);
 }
 
 char *tg_say_finding(const struct tg_stragglers *result, const struct tg_finding *finding)
 {
-    struct sentence sentence;
-    FILE *out = begin(&sentence);
+    struct tg_sentence sentence;
+    FILE *out = tg_sentence_begin(&sentence);
+    bool is_master =
+        result->peers.set_of[finding->ranks.items[0]]->role == TG_MASTER && finding->ranks.count == 1;
+    bool tells_now = finding->shape == TG_RAMP && result->table.periods.are_steps;
     say_who(out, result, finding);
-    fprintf(out, " %s more in %.*s%s", tg_duration(finding->delay).text, LONGEST_NAME, finding->cause,
-            strlen(finding->cause) > LONGEST_NAME ? "..." : "");
-    bool names_one_part =
-        strcmp(finding->cause, tg_activity_name(&result->names, finding->parts->activity)) == 0;
-    if (names_one_part && 10 * finding->parts->time < 9 * finding->delay)
-        fputs(tg_class_of(finding->parts->activity) == TG_GPU_WORK ? " and other kernels"
-                                                                   : " and other ranges",
-              out);
-    say_when(out, result, finding);
+    fprintf(out, " %s%s", tg_duration(tells_now ? finding->delay_now : finding->delay).text,
+            is_master ? "" : " more");
+    say_where(out, result, finding);
+    if (result->table.periods.are_steps)
+        say_when_in_steps(out, result, finding);
+    else
+        say_when_in_rounds(out, result, finding);
     fputc('.', out);
-    return end(&sentence);
+    return tg_sentence_end(&sentence);
 }
 
-static void say_share(FILE *out, double share)
+static void say_who_waits(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding,
+                          bool is_hidden)
 {
-    fprintf(out, "%.*f%%", share < 0.0095, 100 * share);
+    const struct tg_ranks *waiters = &finding->waiters;
+    bool are_all = waiters->count + finding->ranks.count == result->ranks.count;
+    if (finding->is_dealt)
+        fputs("The master deals it fewer tasks, so the others take on more", out);
+    else if (is_hidden)
+        fputs("Another delay hides part of it", out);
+    else if (finding->scope >= TG_SCOPE_STAGE || waiters->count == 0)
+        fprintf(out, "Ranks wait %s for that in all", tg_duration(finding->cost).text);
+    else if (are_all && waiters->count == 1)
+        fputs("The other rank waits for it", out);
+    else if (are_all)
+        fprintf(out, "The other %zu ranks wait for it", waiters->count);
+    else
+        fprintf(out, waiters->count == 1 ? "Rank %s waits for it" : "Ranks %s wait for it",
+                list_of(waiters).text);
 }
 
 char *tg_say_price(const struct tg_stragglers *result, const struct tg_finding *finding)
 {
-    struct sentence sentence;
-    FILE *out = begin(&sentence);
-    size_t others = result->ranks.count - finding->ranks.count;
-    bool is_balance = finding->scope == TG_SCOPE_MOVING || finding->scope == TG_SCOPE_STAGE;
-    bool is_hidden = finding->gain_if_last > 1.5 * finding->gain + 0.01;
-    if (is_balance || is_hidden)
-        fprintf(out, "Ranks wait %s for that in all; %s", tg_duration(finding->cost).text,
-                is_balance ? "evening it out" : "curing it alone");
-    else if (others == 1)
-        fputs("The other rank waits for it; curing it", out);
+    struct tg_sentence sentence;
+    FILE *out = tg_sentence_begin(&sentence);
+    double gain = tg_gain_of(finding);
+    bool is_hidden = finding->gain_if_last > 1.5 * gain + 0.01;
+    struct tg_phrase removed = tg_percent(finding->gain_if_removed),
+                     balanced = tg_percent(finding->gain_if_balanced);
+    bool tells_both = finding->kind == TG_KIND_UNKNOWN && finding->gain_if_balanced > 0 && !is_hidden &&
+                      strcmp(removed.text, balanced.text) != 0;
+    const char *run = result->peers.groups.count > 1 ? "its group's run" : "the run";
+    say_who_waits(out, result, finding, is_hidden);
+    if (tells_both)
+        fprintf(out, "; sharing that time evenly would save %s of %s, and %s if it could vanish",
+                balanced.text, run, removed.text);
     else
-        fprintf(out, "The other %zu ranks wait for it; curing it", others);
-    fputs(" would save ", out);
-    say_share(out, finding->gain);
-    fputs(" of the run", out);
-    if (is_hidden) {
-        fputs(", and ", out);
-        say_share(out, finding->gain_if_last);
-        fputs(" once the other delays are cured", out);
-    }
+        fprintf(out, "; %s%s would save %s of %s",
+                finding->is_balanced ? "sharing that work evenly" : "curing it", is_hidden ? " alone" : "",
+                tg_percent(gain).text, run);
+    if (is_hidden)
+        fprintf(out, ", and %s once the other delays are cured", tg_percent(finding->gain_if_last).text);
     fputc('.', out);
-    return end(&sentence);
+    if (finding->now_factor > 0 && !is_hidden)
+        fprintf(out, " It now costs %s of the time.", tg_percent(fmin(gain * finding->now_factor, 1)).text);
+    return tg_sentence_end(&sentence);
 }
 
-const char *tg_say_kind(const struct tg_finding *finding)
+bool tg_is_on_gpus(const struct tg_finding *finding)
+{
+    return tg_class_of(finding->parts->activity) == TG_GPU_WORK;
+}
+
+const char *tg_device_name(const struct tg_stragglers *result, int rank)
+{
+    for (size_t i = 0; i < result->trace->device_count; i++) {
+        const struct tg_device_note *device = &result->trace->devices[i];
+        if (device->rank == rank && device->device == result->table.ranks[rank].device && device->name[0])
+            return device->name;
+    }
+    return NULL;
+}
+
+static bool has_several_hosts(const struct tg_stragglers *result)
+{
+    for (size_t i = 1; i < result->ranks.count; i++)
+        if (strcmp(host_of(result, result->ranks.items[i]), host_of(result, result->ranks.items[0])) != 0)
+            return true;
+    return false;
+}
+
+/* The machine is told only where it may be at fault. */
+static void say_machines(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
+{
+    if (finding->scope != TG_SCOPE_RANKS || finding->is_balanced || finding->ranks.count > MAX_HOSTS_NAMED)
+        return;
+    for (size_t i = 0; i < finding->ranks.count; i++) {
+        int rank = finding->ranks.items[i], device = result->table.ranks[rank].device;
+        bool tells_gpu = tg_is_on_gpus(finding) && device != TG_NONE;
+        bool tells_host = host_of(result, rank)[0] && (tells_gpu || has_several_hosts(result));
+        if (!tells_gpu && !tells_host)
+            continue;
+        fprintf(out, "%sRank %d runs on", ftell(out) > 0 ? " " : "", rank);
+        if (tells_gpu)
+            fprintf(out, " GPU %d", device);
+        if (tells_gpu && tg_device_name(result, rank))
+            fprintf(out, " (%s)", tg_device_name(result, rank));
+        if (tells_host)
+            fprintf(out, "%s host %s", tells_gpu ? " of" : "", host_of(result, rank));
+        fputc('.', out);
+    }
+}
+
+char *tg_say_advice(const struct tg_stragglers *result, const struct tg_finding *finding)
 {
     static const char *const kinds[] = {
         [TG_KIND_UNKNOWN] = "",
         [TG_KIND_SLOW_GPU] =
             "The same kernels run slower there: look at the GPU's clocks, temperature and other users.",
-        [TG_KIND_MORE_WORK] = "It has more work than its peers.",
+        [TG_KIND_MORE_WORK] = "There is more work there than on the peers.",
         [TG_KIND_HOST_STALL] = "The host stalls there: it does no more recorded work than its peers.",
-        [TG_KIND_SLOW_TRANSFER] =
-            "Its transfers are slow once everybody has arrived: look at its link and its placement.",
+        [TG_KIND_SLOW_TRANSFER] = ("Transfers there are slow once everybody has arrived: look at the "
+                                   "placement, and at what shares the cores and memory."),
     };
-    return kinds[finding->kind];
-}
-
-char *tg_say_nobody(const struct tg_stragglers *result)
-{
-    struct sentence sentence;
-    FILE *out = begin(&sentence);
-    if (result->verdict == TG_VERDICT_UNKNOWN)
-        fprintf(out, "No verdict: %s.", result->reason);
+    struct tg_sentence sentence;
+    FILE *out = tg_sentence_begin(&sentence);
+    if (finding->link.from != TG_NONE)
+        fputs("They are slow once both ends have arrived: look at the link between them.", out);
+    else if (finding->kind == TG_KIND_SLOW_TRANSFER && has_several_hosts(result))
+        fputs("Transfers there are slow once everybody has arrived: look at the placement, and at the host's "
+              "network.",
+              out);
     else
-        fputs("No straggler: no rank holds up the others enough to matter.", out);
-    return end(&sentence);
-}
-
-double tg_replay_error(const struct tg_stragglers *result)
-{
-    return (double)(result->replayed_time - result->wall_time) / (double)TG_MAX(result->wall_time, 1);
-}
-
-char *tg_say_basis(const struct tg_stragglers *result)
-{
-    struct sentence sentence;
-    FILE *out = begin(&sentence);
-    fprintf(out, "%s was recorded; %" PRId64 " collectives and messages matched, %" PRId64 " unmatched.",
-            tg_duration(result->wall_time).text, result->matched, result->unmatched);
-    if (result->matched > 0)
-        fprintf(out, " Replayed unchanged, it takes %s (%+.1f%%)%s.", tg_duration(result->replayed_time).text,
-                100 * tg_replay_error(result),
-                fabs(tg_replay_error(result)) > TRUSTED_ERROR ? ", so the gains are not to be trusted" : "");
-    if (result->ranks.count < (size_t)result->trace->world_size)
-        fprintf(out, " Only %zu of the job's %d ranks are seen.", result->ranks.count,
-                result->trace->world_size);
-    if (result->section_count > 1)
-        fprintf(out, " To fit in memory, it was judged in %zu sections.", result->section_count);
-    if (result->violations > 0)
-        fprintf(out, " By the clocks, %" PRId64 " operations end before a rank that they need has come.",
-                result->violations);
-    return end(&sentence);
+        fputs(kinds[finding->kind], out);
+    say_machines(out, result, finding);
+    return tg_sentence_end(&sentence);
 }

@@ -1,10 +1,12 @@
 #include <math.h>
+#include <string.h>
 
+#include "analysis/known_names.h"
 #include "report/report.h"
 #include "report/sentences.h"
 
 enum {
-    MOST_ROWS = 100 /* of the critical path, and of pairs */
+    MAX_ROWS = 100 /* of the critical path, and of pairs */
 };
 
 static void write_share(struct tg_json *json, const char *key, double share)
@@ -20,35 +22,74 @@ static void begin_row(struct tg_json *json)
 
 static void write_activity(struct tg_json *json, const struct tg_stragglers *result, struct tg_share share)
 {
-    tg_json_text(json, "name", tg_activity_name(&result->names, share.activity));
+    tg_json_text(json, "name", tg_name_of(result, share.activity));
     tg_json_text(json, "class", tg_class_name(tg_class_of(share.activity)));
     tg_json_integer(json, "time_ns", share.time);
 }
 
-static void write_finding(struct tg_json *json, const struct tg_stragglers *result,
-                          const struct tg_finding *finding)
+static void write_ranks(struct tg_json *json, const char *key, const struct tg_ranks *ranks)
 {
-    static const char *const scopes[] = {"ranks", "host", "stage", "moving"};
-    static const char *const kinds[] = {"unknown", "slow_gpu", "more_work", "host_stall", "slow_transfer"};
-    begin_row(json);
-    tg_json_open(json, "ranks", '[');
+    tg_json_open(json, key, '[');
+    for (size_t i = 0; i < ranks->count; i++)
+        tg_json_integer(json, NULL, ranks->items[i]);
+    tg_json_close(json, ']');
+}
+
+static void write_text_or_null(struct tg_json *json, const char *key, const char *text)
+{
+    if (text)
+        tg_json_text(json, key, text);
+    else
+        tg_json_optional(json, key, TG_NONE);
+}
+
+static void write_machines(struct tg_json *json, const struct tg_stragglers *result,
+                           const struct tg_finding *finding)
+{
+    struct tg_names hosts = {0};
     for (size_t i = 0; i < finding->ranks.count; i++)
-        tg_json_integer(json, NULL, finding->ranks.items[i]);
-    tg_json_close(json, ']');
-    tg_json_text(json, "cause", finding->cause);
-    tg_json_text(json, "pattern", finding->persistent ? "persistent" : "one-off");
-    tg_json_open(json, "steps", '[');
-    for (size_t i = 0; i < finding->steps.count; i++)
-        tg_json_integer(json, NULL, finding->steps.items[i]);
-    tg_json_close(json, ']');
-    tg_json_integer(json, "delay_ns", finding->delay);
-    tg_json_integer(json, "cost_ns", finding->cost);
-    write_share(json, "gain", finding->gain);
-    write_share(json, "gain_if_last", finding->gain_if_last);
-    tg_json_text(json, "kind", kinds[finding->kind]);
-    tg_json_text(json, "scope", scopes[finding->scope]);
+        if (result->trace->ranks[finding->ranks.items[i]].note->host[0])
+            tg_names_add(&hosts, result->trace->ranks[finding->ranks.items[i]].note->host);
     if (finding->scope == TG_SCOPE_HOST)
         tg_json_text(json, "host", result->trace->ranks[finding->ranks.items[0]].note->host);
+    tg_json_open(json, "hosts", '[');
+    for (uint32_t i = 0; i < hosts.offsets.count; i++)
+        tg_json_text(json, NULL, tg_names_get(&hosts, i));
+    tg_json_close(json, ']');
+    tg_names_free(&hosts);
+    tg_json_open(json, "gpus", '[');
+    for (size_t i = 0; tg_is_on_gpus(finding) && i < finding->ranks.count; i++) {
+        int rank = finding->ranks.items[i];
+        tg_json_open(json, NULL, '{');
+        tg_json_integer(json, "rank", rank);
+        tg_json_optional(json, "device", result->table.ranks[rank].device);
+        write_text_or_null(json, "name", tg_device_name(result, rank));
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    if (finding->link.from == TG_NONE) {
+        write_text_or_null(json, "link", NULL);
+        return;
+    }
+    tg_json_open(json, "link", '{');
+    tg_json_integer(json, "from", finding->link.from);
+    tg_json_integer(json, "to", finding->link.to);
+    tg_json_close(json, '}');
+}
+
+static void write_cause(struct tg_json *json, const struct tg_stragglers *result,
+                        const struct tg_finding *finding)
+{
+    static const char *const kinds[] = {"unknown", "slow_gpu", "more_work", "host_stall", "slow_transfer"};
+    const char *name = tg_name_of(result, finding->parts->activity);
+    struct tg_python_frame frame = {0};
+    bool is_function = finding->names_one_part && tg_is_own_frame(name) && tg_parse_frame(name, &frame);
+    char *location = is_function ? tg_format("%.*s:%ld", frame.file_length, frame.file, frame.line) : NULL;
+    tg_json_text(json, "cause", finding->cause);
+    tg_json_text(json, "kind", kinds[finding->kind]);
+    write_text_or_null(json, "function", frame.function);
+    write_text_or_null(json, "location", location);
+    free(location);
     tg_json_open(json, "parts", '[');
     for (size_t i = 0; i < finding->part_count; i++) {
         tg_json_open(json, NULL, '{');
@@ -56,17 +97,93 @@ static void write_finding(struct tg_json *json, const struct tg_stragglers *resu
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
+}
+
+static void write_shape(struct tg_json *json, const struct tg_stragglers *result,
+                        const struct tg_finding *finding)
+{
+    static const char *const shapes[] = {"steady", "onset", "ramp", "recurring", "one-off"};
+    const struct tg_periods *periods = &result->table.periods;
+    tg_json_text(json, "pattern", finding->shape == TG_ONE_OFF ? "one-off" : "persistent");
+    tg_json_text(json, "shape", shapes[finding->shape]);
+    tg_json_open(json, "steps", '[');
+    for (size_t i = 0; periods->are_steps && i < finding->periods.count; i++)
+        if (finding->periods.items[i] > 0)
+            tg_json_integer(json, NULL, periods->labels.items[finding->periods.items[i]]);
+    tg_json_close(json, ']');
+    tg_json_optional(json, "since_step",
+                     periods->are_steps && finding->since > 0 ? periods->labels.items[finding->since]
+                                                              : TG_NONE);
+    tg_json_integer(json, "delay_ns", finding->delay);
+}
+
+static void write_findings(struct tg_json *json, const char *key, const struct tg_stragglers *result,
+                           const struct tg_findings *findings)
+{
+    static const char *const scopes[] = {"ranks", "host", "stage", "moving", "graded"};
+    tg_json_open(json, key, '[');
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct tg_finding *finding = &findings->items[i];
+        begin_row(json);
+        write_ranks(json, "ranks", &finding->ranks);
+        tg_json_text(json, "scope", scopes[finding->scope]);
+        write_machines(json, result, finding);
+        write_cause(json, result, finding);
+        write_shape(json, result, finding);
+        write_ranks(json, "waiters", &finding->waiters);
+        tg_json_integer(json, "cost_ns", finding->cost);
+        write_share(json, "gain", tg_gain_of(finding));
+        write_share(json, "gain_if_removed", finding->gain_if_removed);
+        write_share(json, "gain_if_balanced", finding->gain_if_balanced);
+        write_share(json, "gain_if_last", finding->gain_if_last);
+        if (finding->now_factor > 0)
+            write_share(json, "gain_now", fmin(tg_gain_of(finding) * finding->now_factor, 1));
+        else
+            write_text_or_null(json, "gain_now", NULL);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+}
+
+static void write_limits(struct tg_json *json, const struct tg_stragglers *result)
+{
+    static const char *const kinds[] = {"input", "serialisation", "transfer", "launch", "jitter"};
+    static const char *const reasons[] = {"findings", "master", "serialisation",
+                                          "transfer", "jitter", "unexplained"};
+    const struct tg_verdict *verdict = &result->verdict;
+    tg_json_open(json, "efficiency", '{');
+    write_share(json, "parallel", verdict->efficiency.parallel);
+    write_share(json, "load_balance", verdict->efficiency.load_balance);
+    write_share(json, "serialisation", verdict->efficiency.serialisation);
+    write_share(json, "transfer", verdict->efficiency.transfer);
+    tg_json_close(json, '}');
+    tg_json_open(json, "bottlenecks", '[');
+    for (size_t i = 0; i < verdict->bottlenecks.count; i++) {
+        const struct tg_bottleneck *bottleneck = &verdict->bottlenecks.items[i];
+        tg_json_open(json, NULL, '{');
+        tg_json_text(json, "kind", kinds[bottleneck->kind]);
+        write_text_or_null(json, "cause",
+                           bottleneck->cause == TG_NOWHERE ? NULL : tg_name_of(result, bottleneck->cause));
+        write_share(json, "share", bottleneck->share);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    tg_json_open(json, "waiting", '{');
+    for (int kind = 0; kind < TG_WAITING_KIND_COUNT; kind++)
+        write_share(json, reasons[kind], verdict->waiting[kind]);
     tg_json_close(json, '}');
 }
 
-static void write_rank(struct tg_json *json, const struct tg_rank_waits *rank)
+static void write_rank(struct tg_json *json, const struct tg_stragglers *result, int index)
 {
+    const struct tg_rank_totals *rank = &result->table.ranks[index];
+    const struct tg_peer_set *peers = result->peers.set_of[index];
     begin_row(json);
-    tg_json_integer(json, "rank", rank->rank);
+    tg_json_integer(json, "rank", index);
     tg_json_integer(json, "wait_ns", rank->waited);
     tg_json_integer(json, "caused_ns", rank->caused);
     tg_json_integer(json, "critical_ns", rank->on_critical_path);
-    tg_json_optional(json, "stage", rank->stage);
+    tg_json_optional(json, "stage", peers ? peers->stage : TG_NONE);
     tg_json_open(json, "time_ns", '{');
     for (int time_class = 0; time_class < TG_TIME_CLASS_COUNT; time_class++)
         tg_json_integer(json, tg_class_name(time_class), rank->time[time_class]);
@@ -77,7 +194,7 @@ static void write_rank(struct tg_json *json, const struct tg_rank_waits *rank)
 static void write_path_and_pairs(struct tg_json *json, const struct tg_stragglers *result)
 {
     tg_json_open(json, "critical_path", '[');
-    for (size_t i = 0; i < TG_MIN(result->critical_path.count, MOST_ROWS); i++) {
+    for (size_t i = 0; i < TG_MIN(result->critical_path.count, MAX_ROWS); i++) {
         begin_row(json);
         write_activity(json, result, result->critical_path.items[i]);
         write_share(json, "share", tg_share_of_path(result, i));
@@ -85,11 +202,11 @@ static void write_path_and_pairs(struct tg_json *json, const struct tg_straggler
     }
     tg_json_close(json, ']');
     tg_json_open(json, "waits", '[');
-    for (size_t i = 0; i < TG_MIN(result->pairs.count, MOST_ROWS); i++) {
+    for (size_t i = 0; i < TG_MIN(result->waits.count, MAX_ROWS); i++) {
         begin_row(json);
-        tg_json_integer(json, "rank", result->pairs.items[i].waiter);
-        tg_json_integer(json, "for", result->pairs.items[i].awaited);
-        tg_json_integer(json, "wait_ns", result->pairs.items[i].time);
+        tg_json_integer(json, "rank", result->waits.items[i].to);
+        tg_json_integer(json, "for", result->waits.items[i].from);
+        tg_json_integer(json, "wait_ns", result->waits.items[i].awaited);
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
@@ -98,28 +215,31 @@ static void write_path_and_pairs(struct tg_json *json, const struct tg_straggler
 void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
 {
     tg_json_open(json, NULL, '{');
-    tg_json_text(json, "verdict", tg_verdict_name(result->verdict));
-    if (result->reason)
-        tg_json_text(json, "reason", result->reason);
-    tg_json_integer(json, "matched", result->matched);
-    tg_json_integer(json, "unmatched", result->unmatched);
-    tg_json_integer(json, "sections", (int64_t)result->section_count);
+    const struct tg_verdict *verdict = &result->verdict;
+    tg_json_text(json, "verdict", tg_verdict_name(verdict->kind));
+    if (verdict->reason)
+        tg_json_text(json, "reason", verdict->reason);
+    if (verdict->caveat)
+        tg_json_text(json, "caveat", verdict->caveat);
+    tg_json_integer(json, "matched", result->table.matched);
+    tg_json_integer(json, "unmatched", result->table.unmatched);
+    tg_json_integer(json, "sections", (int64_t)result->sections.spans.count);
     tg_json_integer(json, "wait_ns", result->total_wait);
     tg_json_integer(json, "unexplained_ns", result->unexplained_wait);
-    write_share(json, "gain_of_all", result->gain_of_all);
+    write_share(json, "gain_of_all", verdict->gain_of_all);
     tg_json_open(json, "replay", '{');
-    tg_json_integer(json, "measured_ns", result->wall_time);
-    tg_json_integer(json, "replayed_ns", result->replayed_time);
+    tg_json_integer(json, "measured_ns", result->table.length);
+    tg_json_integer(json, "replayed_ns", verdict->replayed_length);
     write_share(json, "error", tg_replay_error(result));
-    tg_json_integer(json, "clock_violations", result->violations);
+    write_share(json, "inferred", tg_inferred_share(result));
+    tg_json_integer(json, "clock_violations", result->table.violations);
     tg_json_close(json, '}');
-    tg_json_open(json, "findings", '[');
-    for (size_t i = 0; i < result->findings.count; i++)
-        write_finding(json, result, &result->findings.items[i]);
-    tg_json_close(json, ']');
+    write_limits(json, result);
+    write_findings(json, "findings", result, &verdict->findings);
+    write_findings(json, "minor", result, &verdict->minor);
     tg_json_open(json, "ranks", '[');
     for (size_t i = 0; i < result->ranks.count; i++)
-        write_rank(json, &result->ranks.items[i]);
+        write_rank(json, result, result->ranks.items[i]);
     tg_json_close(json, ']');
     write_path_and_pairs(json, result);
     tg_json_close(json, '}');

@@ -4,15 +4,17 @@
 
 #include "core/duration.h"
 #include "report/heat.h"
+#include "report/phrases.h"
 #include "report/report.h"
 #include "report/sentences.h"
 
 /* --json has them all. */
 enum {
-    MOST_FINDINGS = 5,
-    MOST_RANKS = 16,
-    MOST_COLUMNS = 40,
-    MOST_PATH_ROWS = 5,
+    MAX_FINDINGS = 5,
+    MAX_MINOR = 2,
+    MAX_RANKS = 16,
+    MAX_COLUMNS = 40,
+    MAX_PATH_ROWS = 5,
     NAME_WIDTH = 64,
 };
 
@@ -23,43 +25,75 @@ static void print_text(FILE *out, const char *text, const char *ending)
     free(storage.items);
 }
 
-/* Frees the sentence. */
+/* Frees the sentence. An empty one gets no ending. */
 static void say(FILE *out, char *sentence, const char *ending)
 {
-    print_text(out, sentence, ending);
+    print_text(out, sentence, *sentence ? ending : "");
     free(sentence);
 }
 
 void tg_print_brief_verdict(FILE *out, const struct tg_stragglers *result)
 {
-    if (result->findings.count == 0) {
-        say(out, tg_say_nobody(result), "");
+    const struct tg_verdict *verdict = &result->verdict;
+    if (verdict->findings.count > 0) {
+        say(out, tg_say_finding(result, verdict->findings.items), " ");
+        say(out, tg_say_price(result, verdict->findings.items), "");
         return;
     }
-    say(out, tg_say_finding(result, result->findings.items), " ");
-    say(out, tg_say_price(result, result->findings.items), "");
+    bool has_limit = verdict->kind == TG_VERDICT_NONE && verdict->bottlenecks.count > 0;
+    say(out, tg_say_nobody(result), has_limit ? " " : "");
+    if (has_limit)
+        say(out, tg_say_bottleneck(result, verdict->bottlenecks.items), "");
 }
 
 static void print_findings(FILE *out, const struct tg_stragglers *result)
 {
-    if (result->findings.count == 0)
+    const struct tg_findings *findings = &result->verdict.findings;
+    if (findings->count == 0)
         say(out, tg_say_nobody(result), "\n\n");
-    for (size_t i = 0; i < TG_MIN(result->findings.count, MOST_FINDINGS); i++) {
-        const struct tg_finding *finding = &result->findings.items[i];
-        say(out, tg_say_finding(result, finding), "\n");
-        say(out, tg_say_price(result, finding), "\n");
-        print_text(out, tg_say_kind(finding), *tg_say_kind(finding) ? "\n\n" : "\n");
+    for (size_t i = 0; i < TG_MIN(findings->count, MAX_FINDINGS); i++) {
+        say(out, tg_say_finding(result, &findings->items[i]), "\n");
+        say(out, tg_say_price(result, &findings->items[i]), "\n");
+        say(out, tg_say_advice(result, &findings->items[i]), "\n");
+        fputc('\n', out);
     }
-    if (result->findings.count > 1)
-        fprintf(out, "Curing every finding would save %.0f%% of the run.\n\n", 100 * result->gain_of_all);
+    if (findings->count > MAX_FINDINGS)
+        fprintf(out, "These are %d of %zu findings; --json has them all.\n", MAX_FINDINGS, findings->count);
+    if (findings->count > 1)
+        fprintf(out, "Curing every finding would save %s of the run.\n\n",
+                tg_percent(result->verdict.gain_of_all).text);
+    if (result->verdict.caveat)
+        fprintf(out, "There may be more: %s.\n\n", result->verdict.caveat);
+}
+
+static void print_limits(FILE *out, const struct tg_stragglers *result)
+{
+    const struct tg_verdict *verdict = &result->verdict;
+    if (verdict->bottlenecks.count > 0)
+        fputs("What slows all ranks:\n", out);
+    for (size_t i = 0; i < verdict->bottlenecks.count; i++) {
+        fputs("  ", out);
+        say(out, tg_say_bottleneck(result, &verdict->bottlenecks.items[i]), "\n");
+    }
+    if (verdict->minor.count > MAX_MINOR)
+        fprintf(out, "Minor (%d of %zu; --json has them all):\n", MAX_MINOR, verdict->minor.count);
+    else if (verdict->minor.count > 0)
+        fputs("Minor:\n", out);
+    for (size_t i = 0; i < TG_MIN(verdict->minor.count, MAX_MINOR); i++) {
+        fputs("  ", out);
+        say(out, tg_say_finding(result, &verdict->minor.items[i]), "\n  ");
+        say(out, tg_say_price(result, &verdict->minor.items[i]), "\n");
+    }
+    say(out, tg_say_waiting(result), "\n");
+    say(out, tg_say_efficiency(result), "\n\n");
 }
 
 static void print_heat(FILE *out, const struct tg_stragglers *result, int rank, double full, bool in_colour)
 {
     static const char shades[] = ".:*#";
     static const int colours[] = {240, 222, 208, 196};
-    size_t each = tg_periods_per_column(result, MOST_COLUMNS);
-    for (size_t period = 1; period < result->periods.count; period += each) {
+    size_t each = tg_periods_per_column(result, MAX_COLUMNS);
+    for (size_t period = 1; period < result->table.periods.labels.count; period += each) {
         int level = (int)fmin(round(3 * tg_heat(result, rank, period, each) / full), 3);
         if (in_colour)
             fprintf(out, "\033[38;5;%dm%c\033[0m", colours[level], shades[level]);
@@ -68,27 +102,34 @@ static void print_heat(FILE *out, const struct tg_stragglers *result, int rank, 
     }
 }
 
+struct rank_row {
+    int rank;
+    int64_t waited, caused;
+};
+
 static int by_blame(const void *left, const void *right)
 {
-    const struct tg_rank_waits *a = left, *b = right;
+    const struct rank_row *a = left, *b = right;
     return a->caused != b->caused ? TG_ORDER(b->caused, a->caused) : TG_ORDER(a->rank, b->rank);
 }
 
 static void print_ranks(FILE *out, const struct tg_stragglers *result, bool in_colour)
 {
-    const struct tg_periods *periods = &result->periods;
-    TG_ARRAY(struct tg_rank_waits) ranks = {0};
-    for (size_t i = 0; i < result->ranks.count; i++)
-        TG_APPEND(ranks, result->ranks.items[i]);
-    if (ranks.count > MOST_RANKS) {
+    const struct tg_periods *periods = &result->table.periods;
+    TG_ARRAY(struct rank_row) ranks = {0};
+    for (size_t i = 0; i < result->ranks.count; i++) {
+        const struct tg_rank_totals *rank = &result->table.ranks[result->ranks.items[i]];
+        TG_APPEND(ranks, (struct rank_row){result->ranks.items[i], rank->waited, rank->caused});
+    }
+    if (ranks.count > MAX_RANKS) {
         TG_SORT(ranks, by_blame);
-        fprintf(out, "The %d of %zu ranks that cause most waiting:\n", MOST_RANKS, ranks.count);
+        fprintf(out, "The %d of %zu ranks that cause most waiting:\n", MAX_RANKS, ranks.count);
     }
     double full = tg_full_heat(result);
     fprintf(out, "%6s %12s %16s   by %s from %" PRId64 " (# is %s or more)\n", "rank", "waited",
             "made others wait", periods->are_steps ? "step" : "round", tg_period_label(periods, 1),
             tg_duration(llround(full * 5 / 6)).text);
-    for (size_t i = 0; i < TG_MIN(ranks.count, MOST_RANKS); i++) {
+    for (size_t i = 0; i < TG_MIN(ranks.count, MAX_RANKS); i++) {
         fprintf(out, "%6d %12s %16s   ", ranks.items[i].rank, tg_duration(ranks.items[i].waited).text,
                 tg_duration(ranks.items[i].caused).text);
         print_heat(out, result, ranks.items[i].rank, full, in_colour);
@@ -102,13 +143,12 @@ static void print_critical_path(FILE *out, const struct tg_stragglers *result)
 {
     fputs("The critical path:\n", out);
     for (size_t i = 0;
-         i < TG_MIN(result->critical_path.count, MOST_PATH_ROWS) && tg_share_of_path(result, i) >= 0.005;
+         i < TG_MIN(result->critical_path.count, MAX_PATH_ROWS) && tg_share_of_path(result, i) >= 0.005;
          i++) {
-        char name[NAME_WIDTH + 1];
-        bool whole = tg_copy_text(name, sizeof name,
-                                  tg_activity_name(&result->names, result->critical_path.items[i].activity));
         fprintf(out, "%5.0f%%  ", 100 * tg_share_of_path(result, i));
-        print_text(out, name, whole ? "\n" : "...\n");
+        print_text(out,
+                   tg_shorten(tg_name_of(result, result->critical_path.items[i].activity), NAME_WIDTH).text,
+                   "\n");
     }
     fputc('\n', out);
 }
@@ -116,7 +156,8 @@ static void print_critical_path(FILE *out, const struct tg_stragglers *result)
 void tg_print_verdict(FILE *out, const struct tg_stragglers *result, bool in_colour)
 {
     print_findings(out, result);
-    if (result->matched > 0) {
+    if (result->table.matched > 0) {
+        print_limits(out, result);
         print_ranks(out, result, in_colour);
         print_critical_path(out, result);
     }

@@ -1,26 +1,27 @@
-#include "analysis/verdict/overview.h"
+#include "analysis/verdict/tabulate.h"
 #include "report/heat.h"
 #include "report/page_data.h"
 
 enum {
-    MOST_ACCUSED = 4,
-    MOST_ON_PATH = 10,
-    MOST_RANKS = 16,
-    MOST_SPANS = 20000, /* in a lane: shorter ones join the one before */
-    WAIT = 0,           /* as an index of a name; the others are activities */
+    MAX_ACCUSED = 4,
+    MAX_ON_PATH = 10,
+    MAX_RANKS = 16,
+    MAX_SPANS = 20000, /* in a lane: shorter ones wait the one before */
+    WAIT = 0,          /* as an index of a name; the others are activities */
 };
 
-struct segment {
-    const struct tg_actor *actor;
+struct path_part {
+    const struct tg_location *location;
     int64_t begin, end;
 };
 
 struct view {
-    const struct tg_stragglers *result, *section; /* the latter has the graph */
+    const struct tg_stragglers *result;
+    const struct tg_job_graph *graph;
     uint32_t period;
     int64_t begin, end;
-    TG_ARRAY(struct segment) path; /* the latest first */
-    bool *shown;                   /* by rank */
+    TG_ARRAY(struct path_part) path; /* the latest first */
+    bool *shown;                     /* by rank */
     size_t shown_count;
     struct tg_map name_index;
     TG_ARRAY(uint32_t) activities;
@@ -28,26 +29,29 @@ struct view {
 
 static void find_extent(struct view *view)
 {
-    const struct tg_job_graph *graph = &view->section->graph;
-    for (const struct tg_actor *actor = graph->actors.items;
-         actor && actor < graph->actors.items + graph->actors.count; actor++) {
-        for (size_t i = 0; i < actor->stretches.count; i++) {
-            const struct tg_stretch *stretch = &actor->stretches.items[i];
-            if (stretch->period == view->period && stretch->activity != TG_QUEUED) {
-                view->begin = TG_MIN(view->begin, stretch->begin);
-                view->end = TG_MAX(view->end, stretch->end);
+    const struct tg_job_graph *graph = view->graph;
+    for (const struct tg_location *location = graph->locations.items;
+         location && location < graph->locations.items + graph->locations.count; location++) {
+        for (size_t i = 0; i < location->segments.count; i++) {
+            const struct tg_segment *segment = &location->segments.items[i];
+            if (segment->period == view->period && segment->activity != TG_QUEUED) {
+                view->begin = TG_MIN(view->begin, segment->begin);
+                view->end = TG_MAX(view->end, segment->end);
             }
         }
     }
 }
 
-static void add_to_path(void *context, const struct tg_actor *actor, struct tg_stretch part)
+static void add_to_path(void *context, const struct tg_location *location, size_t index,
+                        struct tg_segment part)
 {
+    (void)index;
     struct view *view = context;
     if (part.end <= view->begin || part.begin >= view->end)
         return;
-    if (view->path.count == 0 || TG_LAST(view->path).actor != actor || TG_LAST(view->path).begin > part.end)
-        TG_APPEND(view->path, (struct segment){actor, 0, TG_MIN(part.end, view->end)});
+    if (view->path.count == 0 || TG_LAST(view->path).location != location ||
+        TG_LAST(view->path).begin > part.end)
+        TG_APPEND(view->path, (struct path_part){location, 0, TG_MIN(part.end, view->end)});
     TG_LAST(view->path).begin = TG_MAX(part.begin, view->begin);
 }
 
@@ -62,20 +66,20 @@ static void show(struct view *view, int rank, size_t limit)
 static void choose_ranks(struct view *view)
 {
     const struct tg_stragglers *result = view->result;
-    for (size_t k = 0; k < MOST_ACCUSED; k++)
-        for (size_t i = 0; i < result->findings.count; i++)
-            if (k < result->findings.items[i].ranks.count &&
-                result->findings.items[i].scope != TG_SCOPE_MOVING)
-                show(view, result->findings.items[i].ranks.items[k], MOST_ACCUSED);
+    for (size_t k = 0; k < MAX_ACCUSED; k++)
+        for (size_t i = 0; i < result->verdict.findings.count; i++)
+            if (k < result->verdict.findings.items[i].ranks.count &&
+                result->verdict.findings.items[i].scope != TG_SCOPE_MOVING)
+                show(view, result->verdict.findings.items[i].ranks.items[k], MAX_ACCUSED);
     /* The long parts of the path first. */
     for (int64_t least = (view->end - view->begin) / 8; least > 0; least /= 4)
         for (size_t i = 0; i < view->path.count; i++)
             if (view->path.items[i].end - view->path.items[i].begin >= least)
-                show(view, view->path.items[i].actor->rank, MOST_ON_PATH);
+                show(view, view->path.items[i].location->rank, MAX_ON_PATH);
     size_t sample = TG_MIN(result->ranks.count,
-                           result->ranks.count <= MOST_RANKS ? MOST_RANKS : MOST_RANKS - view->shown_count);
+                           result->ranks.count <= MAX_RANKS ? MAX_RANKS : MAX_RANKS - view->shown_count);
     for (size_t i = 0; i < sample; i++)
-        show(view, result->ranks.items[i * result->ranks.count / sample].rank, MOST_RANKS);
+        show(view, result->ranks.items[i * result->ranks.count / sample], MAX_RANKS);
 }
 
 static void write_span(struct tg_json *json, const struct view *view, int64_t begin, int64_t end,
@@ -88,13 +92,14 @@ static void write_span(struct tg_json *json, const struct view *view, int64_t be
     tg_json_close(json, ']');
 }
 
-static void write_spans(struct tg_json *json, struct view *view, const struct tg_actor *actor)
+static void write_spans(struct tg_json *json, struct view *view, const struct tg_location *location)
 {
-    int64_t grain = (view->end - view->begin) / MOST_SPANS;
-    const struct tg_stretch *end = actor->stretches.items + actor->stretches.count;
-    for (const struct tg_stretch *next = actor->stretches.items + tg_first_stretch_after(actor, view->begin);
+    int64_t grain = (view->end - view->begin) / MAX_SPANS;
+    const struct tg_segment *end = location->segments.items + location->segments.count;
+    for (const struct tg_segment *next =
+             location->segments.items + tg_first_segment_after(location, view->begin);
          next < end && next->begin < view->end;) {
-        struct tg_stretch span = *next++;
+        struct tg_segment span = *next++;
         for (; next < end && next->end - span.begin < grain; next++)
             span.end = next->end;
         uint64_t *name = tg_map_add(&view->name_index, span.activity);
@@ -102,34 +107,34 @@ static void write_spans(struct tg_json *json, struct view *view, const struct tg
             *name = TG_APPEND(view->activities, span.activity) + 1;
         write_span(json, view, span.begin, span.end, *name);
     }
-    for (const struct tg_join *join = actor->joins.items;
-         join && join < actor->joins.items + actor->joins.count; join++)
-        if (join->communicates && join->release - join->begin > grain && join->release > view->begin &&
-            join->begin < view->end)
-            write_span(json, view, join->begin, join->release, WAIT);
+    for (const struct tg_wait *wait = location->waits.items;
+         wait && wait < location->waits.items + location->waits.count; wait++)
+        if (wait->communicates && wait->release - wait->begin > grain && wait->release > view->begin &&
+            wait->begin < view->end)
+            write_span(json, view, wait->begin, wait->release, WAIT);
 }
 
-/* page.js shows a rank's actors of one title as one lane. */
-static const char *title_of(const struct tg_actor *actor)
+/* page.js shows a rank's locations of one title as one lane. */
+static const char *title_of(const struct tg_location *location)
 {
-    for (size_t i = 0; i < actor->stretches.count; i++)
-        if (tg_class_of(actor->stretches.items[i].activity) == TG_GPU_WORK)
+    for (size_t i = 0; i < location->segments.count; i++)
+        if (tg_class_of(location->segments.items[i].activity) == TG_GPU_WORK)
             return "GPU";
-    return actor->role == TG_HOST ? "host" : "network";
+    return location->role == TG_HOST ? "host" : "network";
 }
 
-static void write_lane(struct tg_json *json, struct view *view, const struct tg_actor *actor)
+static void write_lane(struct tg_json *json, struct view *view, const struct tg_location *location)
 {
     tg_json_new_line(json);
     tg_json_open(json, NULL, '{');
-    tg_json_integer(json, "rank", actor->rank);
-    tg_json_text(json, "title", title_of(actor));
+    tg_json_integer(json, "rank", location->rank);
+    tg_json_text(json, "title", title_of(location));
     tg_json_open(json, "spans", '[');
-    write_spans(json, view, actor);
+    write_spans(json, view, location);
     tg_json_close(json, ']');
     tg_json_open(json, "path", '[');
     for (size_t i = 0; i < view->path.count; i++)
-        if (view->path.items[i].actor == actor)
+        if (view->path.items[i].location == location)
             write_span(json, view, view->path.items[i].begin, view->path.items[i].end, view->path.count - i);
     tg_json_close(json, ']');
     tg_json_close(json, '}');
@@ -137,19 +142,17 @@ static void write_lane(struct tg_json *json, struct view *view, const struct tg_
 
 static void write_view(struct tg_json *json, struct view *view)
 {
-    const struct tg_job_graph *graph = &view->section->graph;
+    const struct tg_job_graph *graph = view->graph;
     tg_json_open(json, "worst", '{');
-    tg_json_integer(
-        json, "label",
-        tg_period_label(&view->result->periods, view->result->periods_before_worst + view->period));
+    tg_json_optional(json, "label", tg_period_label(&view->result->table.periods, view->period));
     tg_json_integer(json, "length", view->end - view->begin);
     tg_json_open(json, "lanes", '[');
-    for (const struct tg_actor *actor = graph->actors.items;
-         actor < graph->actors.items + graph->actors.count; actor++) {
-        size_t first = tg_first_stretch_after(actor, view->begin);
-        if (view->shown[actor->rank] && first < actor->stretches.count &&
-            actor->stretches.items[first].begin < view->end)
-            write_lane(json, view, actor);
+    for (const struct tg_location *location = graph->locations.items;
+         location < graph->locations.items + graph->locations.count; location++) {
+        size_t first = tg_first_segment_after(location, view->begin);
+        if (view->shown[location->rank] && first < location->segments.count &&
+            location->segments.items[first].begin < view->end)
+            write_lane(json, view, location);
     }
     tg_json_close(json, ']');
     tg_json_open(json, "names", '[');
@@ -165,15 +168,46 @@ static void write_view(struct tg_json *json, struct view *view)
     tg_json_close(json, '}');
 }
 
-static void write_longest_period(struct tg_json *json, const struct tg_stragglers *result,
-                                 const struct tg_stragglers *section)
+/* A job's first step is slow for reasons of its own, so it is chosen only if it is alone. */
+static uint32_t choose_period(const struct tg_stragglers *result)
 {
-    struct view view = {
-        result,    section,   tg_longest_period(&section->periods),
-        INT64_MAX, INT64_MIN, .shown = tg_allocate((size_t)result->periods.world_size, sizeof(bool))};
+    if (result->verdict.findings.count > 0)
+        return result->verdict.findings.items->worst_period;
+    uint32_t count = (uint32_t)result->table.periods.labels.count, longest = TG_MIN(count - 1, 2);
+    for (uint32_t period = 3; period < count; period++)
+        if (tg_mean_length(&result->table, period) > tg_mean_length(&result->table, longest))
+            longest = period;
+    return longest;
+}
+
+static int64_t instant_in(const struct tg_stragglers *result, uint32_t period)
+{
+    for (size_t i = 0; i < result->ranks.count; i++) {
+        const struct tg_table_cell *cell =
+            &result->table.cells.items[tg_cell(&result->table.periods, period, result->ranks.items[i])];
+        if (cell->length > 0)
+            return cell->instant;
+    }
+    return result->trace->origin;
+}
+
+void tg_write_worst_step(struct tg_json *json, struct tg_stragglers *result)
+{
+    uint32_t period = choose_period(result);
+    if (!tg_sections_load(&result->sections, tg_section_at(&result->sections, instant_in(result, period)),
+                          NULL))
+        return;
+    struct view view = {result,    &result->sections.graph,
+                        period,    INT64_MAX,
+                        INT64_MIN, .shown = tg_allocate((size_t)result->trace->world_size, sizeof(bool))};
     find_extent(&view);
     if (view.begin < view.end) {
-        tg_walk_critical_path(&section->graph, add_to_path, &view);
+        struct tg_point *ends = tg_find_path_ends(view.graph);
+        for (size_t recording = result->trace->window_count + 1; recording-- > 0;)
+            if (ends[recording].location != TG_NOWHERE)
+                tg_walk_back(view.graph, ends[recording], view.begin,
+                             &(struct tg_path_visitor){&view, add_to_path});
+        free(ends);
         choose_ranks(&view);
         write_view(json, &view);
     }
@@ -181,14 +215,4 @@ static void write_longest_period(struct tg_json *json, const struct tg_straggler
     free(view.shown);
     free(view.activities.items);
     tg_map_free(&view.name_index);
-}
-
-void tg_write_worst_step(struct tg_json *json, const struct tg_stragglers *result)
-{
-    struct tg_stragglers section = {0};
-    if (result->section_count == 1)
-        write_longest_period(json, result, result);
-    else if (tg_read_evidence(&section, result->trace, &result->worst_section))
-        write_longest_period(json, result, &section);
-    tg_stragglers_free(&section);
 }

@@ -105,7 +105,7 @@ static bool visit_run(const struct cursor *cursor, struct open_batch *open,
     bool going = true;
     do {
         if (touches(cursor->selection->steps, event->step, event->step) &&
-            touches(cursor->selection->times, event->start, event->start))
+            touches(cursor->selection->times, event->start, tg_event_end(event)))
             going = visit(context, &(struct tg_item){batch, event, &batch->tracks.items[event->track],
                                                      tg_batch_string(batch, event->name), open->row->window,
                                                      open->row});

@@ -9,7 +9,7 @@
 struct tg_selection {
     const char *ranks, *windows; /* lists (core/text.h) */
     struct tg_interval steps;
-    struct tg_interval times; /* of the events' starts; all if its end is 0 */
+    struct tg_interval times; /* events that overlap it; all if its end is 0 */
 
     /* What the reader has no use for. The events that it does get keep their order. */
     bool without_args; /* events may lack theirs, but for those in `wanted_args` */

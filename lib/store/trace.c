@@ -146,6 +146,12 @@ static struct tg_clock_estimate guess_offset(const struct tg_trace *trace, int r
     return (struct tg_clock_estimate){own && root ? root->to_wall - own->to_wall : 0, TG_NONE};
 }
 
+bool tg_share_a_host(const struct tg_trace *trace, int a, int b)
+{
+    return trace->ranks[a].note->host[0] &&
+           strcmp(trace->ranks[a].note->host, trace->ranks[b].note->host) == 0;
+}
+
 int64_t tg_trace_align(const struct tg_trace *trace, int rank, int64_t time)
 {
     for (; trace->ranks[rank].clock.count > 0; rank = trace->ranks[rank].clock.samples->reference)

@@ -60,6 +60,9 @@ static inline bool tg_trace_recorded(const struct tg_trace *trace, int rank)
     return trace->ranks[rank].note && trace->ranks[rank].note->recorded;
 }
 
+/* Both ranks must be recorded. It is false also if the trace does not name their hosts. */
+bool tg_share_a_host(const struct tg_trace *trace, int a, int b);
+
 /* From a rank's own clock to rank 0's. */
 int64_t tg_trace_align(const struct tg_trace *trace, int rank, int64_t time);
 

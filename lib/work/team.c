@@ -81,6 +81,11 @@ bool tg_team_all_have(const struct tg_team *team, uint64_t value)
     return tg_team_agree(team, value == leaders);
 }
 
+struct tg_team tg_team_of_threads(int threads)
+{
+    return (struct tg_team){threads ? threads : choose_threads(1)};
+}
+
 bool tg_team_join(struct tg_team *team, int threads, uint64_t purpose)
 {
     struct tg_launch launch = tg_launch_detect();

@@ -15,6 +15,9 @@ struct tg_team {
 /* A hash of the working folder and the arguments. */
 uint64_t tg_team_purpose(int argc, char *const *argv);
 
+/* A team within this process, which needs no tg_team_leave. With 0 threads it chooses their number. */
+struct tg_team tg_team_of_threads(int threads);
+
 /* Joins the other processes that a launcher has started, if all have this purpose. With 0 threads it chooses
  * their number. False on failure, with a message. */
 bool tg_team_join(struct tg_team *team, int threads, uint64_t purpose);

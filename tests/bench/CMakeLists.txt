@@ -1,6 +1,8 @@
-add_executable(generated-jobs generated_jobs.c simulation.c)
-add_executable(large-job large_job.c simulation.c)
-target_link_libraries(generated-jobs PRIVATE tg_analysis)
+add_executable(generated-jobs generated_jobs.c
+  generator/delays.c generator/description.c generator/farm.c generator/gpu_training.c generator/job.c generator/mpi_calls.c
+  generator/noise.c generator/programs.c generator/shapes.c generator/simulation.c generator/trace.c generator/truth.c)
+add_executable(large-job large_job.c)
+target_link_libraries(generated-jobs PRIVATE tg_store)
 target_link_libraries(large-job PRIVATE tg_store)
 
 add_executable(hot-path hot_path.c)

@@ -1,108 +1,77 @@
-/* Judges generated jobs, and prints a line of JSON for each. verdicts.py makes the table.
- *
- *     generated-jobs FIRST_SEED COUNT TRACE [RANKS]
- *
- * The last job's trace stays. Seeds take the shapes in turn; of five jobs of a shape, two are healthy. */
-#include <inttypes.h>
-#include <math.h>
+/* Writes the trace of a seed's made-up job, and prints the job and the truth about it as a line of JSON.
+ * verdicts.py holds the verdict to that truth. */
+#include <getopt.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <stdlib.h>
 
-#include "analysis/verdict/stragglers.h"
-#include "simulation.h"
+#include "core/text.h"
+#include "generator/delays.h"
+#include "generator/description.h"
+#include "generator/simulation.h"
+#include "generator/trace.h"
 
-static int pick(uint64_t seed, uint64_t number, int count)
+#define MAX_SCALE 1000
+#define CLOCK_BOUND (20 * US)
+
+static const char usage[] =
+    "usage: generated-jobs [--scale FACTOR] [--permutation SEED] [--exact-clocks] SEED TRACE\n"
+    "  --scale         multiplies the planted delays; the truth follows\n"
+    "  --permutation   renumbers the ranks in the trace and in the truth\n"
+    "  --exact-clocks  aligns the clocks without error, so that rank 0 is no better known than the others\n";
+
+struct options {
+    double scale;
+    bool renumbers, has_exact_clocks;
+    int64_t permutation, seed;
+    const char *path;
+};
+
+static bool parse_scale(const char *text, double *scale)
 {
-    return (int)(draw(seed, number) * count);
+    char *end;
+    *scale = strtod(text, &end);
+    return end != text && *end == '\0' && *scale >= 0 && *scale <= MAX_SCALE;
 }
 
-static struct job make_job(uint64_t seed, int ranks)
+static bool parse_options(int argc, char **argv, struct options *options)
 {
-    static const int sizes[] = {4, 4, 8, 8, 12, 16, 16, 32, 64, 128, 256};
-    static const char *const ranges[SHAPE_COUNT][4] = {
-        {"data_load", "forward", "backward", "optimizer"},
-        /* A late stage's optimizer hides in the pipeline's bubble, and delays nobody. */
-        {"forward", "backward", "forward", "backward"},
-        {"boundary", "interior", "update", "interior"},
-    };
-    struct job job = {seed,
-                      seed % SHAPE_COUNT,
-                      ranks ? ranks : sizes[pick(seed, 1, TG_COUNT(sizes))],
-                      8 + pick(seed, 2, 13),
-                      1,
-                      pick(seed, 3, 4) > 0,
-                      0.005 + 0.045 * draw(seed, 4)};
-    if (job.shape == PIPELINE)
-        job.stages = job.ranks % 8 == 0 ? 2 << pick(seed, 5, 3) : 2 << pick(seed, 5, 2);
-    job.slow_rank = TG_NONE;
-    if (seed / SHAPE_COUNT % 5 < 2)
-        return job;
-    double step = (double)simulate(&job, NULL) / job.steps;
-    job.slow_rank = pick(seed, 8, job.ranks);
-    job.slow_range = ranges[job.shape][pick(seed, 9, 4)];
-    job.slow_step = pick(seed, 10, 6) == 0 ? pick(seed, 11, job.steps) : TG_NONE;
-    /* Half of the lasting delays are the smallest that must be found. */
-    job.delay =
-        llround(step * (job.slow_step >= 0 ? 1 + 2 * draw(seed, 12) : 0.1 + fmax(draw(seed, 12) - 0.5, 0)));
-    return job;
-}
-
-/* The simple rule: the rank that is most often the last into a collective, or later than its partner in a
- * message. */
-static int most_often_last(const struct tg_stragglers *result, int ranks)
-{
-    int64_t *counts = tg_allocate((size_t)ranks, sizeof *counts);
-    int most = 0;
-    for (size_t i = 0; i < result->matching.matches.count; i++)
-        counts[result->matching.sides.items[result->graph.last_to_arrive[i]].rank] +=
-            result->matching.matches.items[i].count - 1;
-    for (int rank = 1; rank < ranks; rank++)
-        most = counts[rank] > counts[most] ? rank : most;
-    free(counts);
-    return most;
-}
-
-static void judge(const struct job *job, const char *path)
-{
-    static const char *const shapes[] = {"data-parallel", "pipeline", "halo exchange"};
-    struct job cured = *job;
-    cured.slow_rank = TG_NONE;
-    unlink(path);
-    double gain = 1 - (double)simulate(&cured, NULL) / (double)simulate(job, path);
-    struct tg_trace *trace = tg_trace_open(path);
-    struct tg_stragglers result = {0};
-    if (!trace || !tg_find_stragglers(&result, trace, &(struct tg_selection){0}, 0))
-        abort();
-    int64_t caused = 0;
-    for (size_t i = 0; i < result.ranks.count; i++)
-        caused += result.ranks.items[i].caused;
-    printf(
-        "{\"seed\": %" PRIu64
-        ", \"shape\": \"%s\", \"ranks\": %d, \"steps\": %d, \"stages\": %d, \"marks_steps\": %d, \"noise\": "
-        "%.3f, \"planted\": [%d, \"%s\", %d], \"true_gain\": %.4f, \"last\": %d, \"lost_ns\": %" PRId64
-        ", \"verdict\": %d, \"found\": [",
-        job->seed, shapes[job->shape], job->ranks, job->steps, job->stages, job->marks_steps, job->noise,
-        job->slow_rank, job->slow_range ? job->slow_range : "", job->slow_step < 0, gain,
-        most_often_last(&result, job->ranks), result.total_wait - result.unexplained_wait - caused,
-        result.verdict);
-    for (const struct tg_finding *found = result.findings.items;
-         found && found < result.findings.items + result.findings.count; found++)
-        printf("%s[%d, \"%s\", %d, %.4f]", found == result.findings.items ? "" : ", ",
-               found->ranks.count == 1 ? found->ranks.items[0] : TG_NONE, found->cause, found->persistent,
-               found->gain);
-    puts("]}");
-    tg_stragglers_free(&result);
-    tg_trace_close(trace);
+    static const struct option known[] = {{"scale", required_argument, NULL, 's'},
+                                          {"permutation", required_argument, NULL, 'p'},
+                                          {"exact-clocks", no_argument, NULL, 'e'},
+                                          {0}};
+    for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
+        if (option == 'p' && tg_parse_number(optarg, INT64_MAX, &options->permutation))
+            options->renumbers = true;
+        else if (option == 'e')
+            options->has_exact_clocks = true;
+        else if (option != 's' || !parse_scale(optarg, &options->scale))
+            return false;
+    }
+    if (argc - optind != 2)
+        return false;
+    options->path = argv[optind + 1];
+    return tg_parse_number(argv[optind], INT64_MAX, &options->seed);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 4)
+    struct options options = {.scale = 1};
+    if (!parse_options(argc, argv, &options)) {
+        fputs(usage, stderr);
         return 2;
-    uint64_t first = strtoull(argv[1], NULL, 10), count = strtoull(argv[2], NULL, 10);
-    for (uint64_t seed = first; seed < first + count; seed++) {
-        struct job job = make_job(seed, argc > 4 ? (int)strtol(argv[4], NULL, 10) : 0);
-        judge(&job, argv[3]);
     }
+    struct job job;
+    const struct shape *shape = generate_job(&job, (uint64_t)options.seed);
+    for (int i = 0; i < job.cause_count; i++)
+        job.causes[i].size *= options.scale;
+    job.clock_bound = options.has_exact_clocks ? 0 : CLOCK_BOUND;
+    int numbers[MAX_RANKS] = {0};
+    for (int rank = 0; rank < job.ranks; rank++)
+        numbers[rank] = rank;
+    if (options.renumbers)
+        shuffle(&(struct random){(uint64_t)options.permutation}, numbers, job.ranks);
+    if (!write_trace(&job, numbers, options.path))
+        return 1;
+    print_description((uint64_t)options.seed, &job, shape, numbers);
     return 0;
 }

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "core/clock.h"
-#include "simulation.h"
+#include "generator/random.h"
 #include "store/writer.h"
 
 #define US TG_MICROSECOND

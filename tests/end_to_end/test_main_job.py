@@ -97,6 +97,22 @@ def test_lammps_is_unharmed_and_fully_matched(job):
     assert sum(node.type == 5 for nodes in job.chakra().ranks for node in nodes) == sends
 
 
+@pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed")
+def test_lammps_with_all_atoms_on_one_rank(job):
+    """The atoms' region is a third of the box, and they do not leave its half in so short a run."""
+    lopsided = MELT.replace(
+        "region box block 0 6 0 6 0 6", "processors 2 1 1\nregion box block 0 60 0 12 0 12"
+    )
+    lopsided = lopsided.replace(
+        "create_atoms 1 box", "region part block 5 25 0 12 0 12\ncreate_atoms 1 region part"
+    )
+    (job.folder / "in.melt").write_text(lopsided)
+    job.run(["lmp", "-in", "in.melt", "-log", "none"], ranks=2)
+    finding = job.stragglers()["findings"][0]
+    assert (finding["ranks"], finding["waiters"]) == ([0], [1])
+    assert finding["gain_if_balanced"] == pytest.approx(finding["gain_if_removed"] / 2, abs=0.05)
+
+
 @pytest.mark.parametrize("mode", ["auto", "program", "agent"])
 def test_mpi4py_hosts_the_gather(job, mode):
     program = "from mpi4py import MPI\nfor i in range(3): MPI.COMM_WORLD.Barrier()"

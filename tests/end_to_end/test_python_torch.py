@@ -146,6 +146,34 @@ def test_every_collective_of_gloo_in_two_groups(torch):
     }
 
 
+SHARDED = """
+    import time
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.fsdp import fully_shard
+    def rank_main(rank):
+        dist.init_process_group("gloo", rank=rank, world_size=2)
+        model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 8))
+        for part in (*model, model):
+            fully_shard(part, mesh=init_device_mesh("cpu", (2,)))
+        def read(*_):
+            with tg.annotate("read"):
+                time.sleep(0.3 * rank)
+        model[0].register_forward_hook(read)
+        with tg.profile(operators=True, schedule=tg.schedule(warmup=1, active=5, repeat=1)) as profiler:
+            for _ in range(6):
+                model(torch.ones(2, 8)).sum().backward()
+                profiler.step()
+    torch.multiprocessing.start_processes(rank_main, nprocs=2, start_method="fork")
+"""
+
+
+def test_a_late_rank_under_fsdp2(torch):
+    torch.execute(with_torch(torch, SHARDED))
+    verdict = torch.stragglers()
+    assert (verdict["verdict"], verdict["unmatched"]) == ("straggler", 0)
+    assert (verdict["findings"][0]["ranks"], verdict["findings"][0]["cause"]) == ([1], "read")
+
+
 def test_gloos_operations_whose_group_is_unknown_are_still_counted(torch):
     (warning,) = set(warnings(torch.execute(with_torch(torch, EVERY_COLLECTIVE), TORCH_FR_BUFFER_SIZE=0)))
     assert "TORCH_FR_BUFFER_SIZE" in warning

@@ -7,7 +7,8 @@ import shutil
 
 import pytest
 from harness import PROGRAMS
-from training import Step, slow_loader, train
+from importing import run_import, save
+from training import Step, record, slow_loader, train
 
 needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 
@@ -57,7 +58,7 @@ def look(job, options=""):
     page = job.execute(["chromium", *flags, "--disable-background-networking", profile, probed.as_uri()])
     found = json.loads(html.unescape(re.search(r'<pre id="found">(.*?)</pre>', page.stdout, re.DOTALL)[1]))
     assert (found["foreign"], found["requests"], found["overflows"], found["zooms"]) == (0, 0, False, True)
-    assert len(found["colours"]) == 4 and min(found["colours"]) > 3
+    assert len(found["colours"]) == 5 and min(found["colours"]) > 3
     return found
 
 
@@ -70,6 +71,27 @@ def test_the_page_tells_and_draws_the_verdict(job, options):
     assert page["worst"] == "The worst step: number 17, of 42.5 ms"
     assert "data_load\n20.5 ms, host" in {tip.lower()[:23] for tip in page["tips"]["worst"]}
     assert "No event was dropped." in page["text"] and "Clocks were" in page["text"]
+
+
+@needs_browser
+def test_the_page_shows_the_onset_the_gaps_and_the_efficiencies(job):
+    """Start-up makes step 0 the longest, and steps 10 to 13 are not recorded."""
+
+    def plan(rank, step):
+        return Step(
+            load=5000 + 90000 * (step == 0) + (15000 + 100 * (step == 17)) * (rank == 1 and step >= 14)
+        )
+
+    for rank, events in enumerate(record(4, 20, plan)):
+        for window, (first, end) in enumerate([(0, 10), (14, 20)]):
+            part = events[7 * first : 7 * end]
+            save(job, f"in/rank{rank}.{window}.json", part, distributedInfo={"rank": rank, "world_size": 4})
+    run_import(job)
+    page = look(job)
+    assert page["worst"] == "The worst step: number 17, of 42.1 ms"
+    assert {"step 9: 27 ms", "step 14: 42 ms\nthe delay begins here"} <= set(page["tips"]["lengths"])
+    assert "Dashed lines mark time that was not recorded." in page["text"]
+    assert re.search(r"Load balance\s+100%", page["text"])
 
 
 @needs_browser

@@ -1,32 +1,17 @@
-"""The verdict on made-up jobs with exact answers, on the sample data, and on live jobs."""
+"""The verdict on made-up jobs with exact answers, and on live jobs."""
 
-import json
 import os
 import pty
 import random
 import re
 import subprocess
-import sys
 
 import pytest
-from harness import BUILD, PROGRAMS, READER, ROOT, script
-from importing import clocks, moved, original, run_import, save
-from profiles import DATA, host, load, load_sample, needs_samples
+from harness import PROGRAMS, READER, script
+from importing import clocks
+from profiles import host, load
 from training import Step, slow_loader, train
-
-MS = 1_000_000
-
-
-def judge(job, options=""):
-    verdict = job.stragglers(options)
-    caused = sum(rank["caused_ns"] for rank in verdict["ranks"])
-    assert caused + verdict["unexplained_ns"] == verdict["wait_ns"]
-    assert verdict["wait_ns"] == sum(rank["wait_ns"] for rank in verdict["ranks"])
-    return verdict
-
-
-def told(verdict, *keys):
-    return [tuple(finding[key] for key in keys) for finding in verdict["findings"]]
+from verdicts_told import MS, judge, told
 
 
 def test_a_slow_loader_in_full(job):
@@ -155,11 +140,8 @@ def test_sections_add_up_to_the_whole(job):
 
     train(job, plan, steps=48)
     whole, cut = judge(job), judge(job, "--memory 50K")
-    assert (whole.pop("sections"), cut.pop("sections")) == (1, 4)
+    assert (whole.pop("sections"), cut.pop("sections")) == (1, 6)
     assert told(whole, "ranks", "pattern") == [([2], "persistent"), ([0], "one-off")]
-    for ours, theirs in zip(cut["ranks"], whole["ranks"], strict=True):
-        # All ranks end a section together, so its last transfer is on the path of any of them.
-        assert ours.pop("critical_ns") == pytest.approx(theirs.pop("critical_ns"), abs=3 * 2_010_000)
     assert cut == whole
 
 
@@ -169,77 +151,11 @@ def test_a_hiccup_that_matters_only_to_its_section_is_not_told(job):
     assert judge(job)["verdict"] == judge(job, "--memory 50K")["verdict"] == "none"
 
 
-def test_a_trace_without_steps_is_cut_by_time(job):
+def test_a_trace_without_steps_is_cut_between_rounds(job):
     job.run(script("init repeat 60 [ work solve 1 on 1 [ work read 6 ] allreduce ] finalize"), ranks=2)
-    verdict = judge(job, "--memory 25K")
-    assert verdict["sections"] == 3 and told(verdict, "ranks", "cause")[0] == ([1], "read")
-    assert verdict["matched"] + verdict["unmatched"] / 2 == 60 and verdict["unmatched"] <= 4
-
-
-def test_generated_jobs():
-    table = subprocess.run(
-        [sys.executable, ROOT / "tests/bench/verdicts.py", "--json", "--build", BUILD],
-        capture_output=True,
-        check=True,
-    )
-    rows = json.loads(table.stdout)["all"]
-    assert rows["planted"] + rows["healthy"] >= 500 and rows["lost_ns"] == 0
-    assert rows["right"] >= 0.99 * rows["planted"] and rows["false_alarms"] <= 0.01 * rows["healthy"]
-    assert rows["worst_gain_error"] < 0.05
-
-
-@needs_samples
-@pytest.mark.parametrize("name", sorted(path.name for path in DATA.glob("gloo/*") if path.is_dir()))
-def test_gloo_samples(job, name):
-    expected = json.loads((DATA / "gloo/expected.json").read_text())[name]
-    load_sample(job, f"gloo/{name}")
-    verdict = judge(job)
-    planted = [([expected["rank"]], expected["cause"], expected["pattern"])] if expected["cause"] else []
-    assert told(verdict, "ranks", "cause", "pattern")[:1] == planted
-    assert verdict["verdict"] == ("straggler" if planted else "none")
-
-
-def load_moved(job, name, seed):
-    """Each rank's clock is moved by up to 25 ms, unless the seed is None."""
-    if seed is None:
-        return load_sample(job, name)
-    chance = random.Random(seed)
-    for path in sorted((DATA / name).iterdir()):
-        document = original(path)
-        events = moved(document.pop("traceEvents"), chance.randint(-25000, 25000))
-        save(job, f"in/{document['distributedInfo']['rank']}.json", events, **document)
-    return run_import(job)
-
-
-@needs_samples
-@pytest.mark.parametrize("seed", [None, 7])
-class TestSamplesWithTheirClocksMovedOrNot:
-    def test_one_worker(self, job, seed):
-        load_moved(job, "megatron/one_worker", seed)
-        verdict = judge(job)
-        assert (verdict["verdict"], verdict["findings"][0]["ranks"]) == ("straggler", [0])
-        assert verdict["findings"][0]["gain"] == pytest.approx(0.49, abs=0.10)
-
-    def test_last_stage(self, job, seed):
-        load_moved(job, "megatron/last_stage", seed)
-        verdict = judge(job)
-        assert (verdict["verdict"], told(verdict, "ranks", "scope")[0]) == ("imbalance", ([6, 7], "stage"))
-
-    def test_uneven_input(self, job, seed):
-        load_moved(job, "megatron/uneven_input", seed)
-        verdict = judge(job)
-        assert (verdict["verdict"], verdict["findings"][0]["scope"]) == ("imbalance", "moving")
-
-    def test_dlrm(self, job, seed):
-        load_moved(job, "kineto/dlrm_8rank", seed)
-        assert min(judge(job)["ranks"], key=lambda rank: rank["wait_ns"])["rank"] == 7
-
-
-@needs_samples
-@pytest.mark.parametrize("name", ["clock_skew", "first_collective_missing", "stray_files"])
-def test_odd_samples(job, name):
-    load_sample(job, f"odd/{name}")
-    assert told(judge(job), "ranks", "cause", "delay_ns") == [([1], "data_load", 5 * MS)]
+    whole, cut = judge(job), judge(job, "--memory 25K")
+    assert whole.pop("sections") == 1 < cut.pop("sections") and cut == whole
+    assert (cut["matched"], cut["unmatched"], told(cut, "ranks", "cause")[0]) == (60, 0, ([1], "read"))
 
 
 def test_a_slow_gpu_from_the_driver_to_the_verdict(gpu):

@@ -15,6 +15,7 @@ class Step:
     transfer: int = 2000
     blocks: int = 100
     loader: str = "data_load"
+    kernel: str = "gemm"
 
 
 def record(ranks, steps, plan):
@@ -30,7 +31,7 @@ def record(ranks, steps, plan):
                 host(f"ProfilerStep#{step}", begin, done + 10 - begin),
                 host(part.loader, begin, part.load),
                 launch(number, loaded),
-                kernel("gemm", number, loaded + 10, part.gemm, grid=[part.blocks, 1, 1]),
+                kernel(part.kernel, number, loaded + 10, part.gemm, grid=[part.blocks, 1, 1]),
                 launch(number + 1, loaded + 20),
                 collective(number + 1, computed, done - computed, range(ranks)),
                 launch(number + 2, loaded + 30, done + 10 - loaded - 30, "cudaDeviceSynchronize"),

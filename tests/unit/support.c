@@ -60,6 +60,22 @@ void add_call(struct test_job *job, int rank, int64_t start, int64_t end, struct
         "MPI_Call");
 }
 
+void add_to_last_call(struct test_job *job, int rank, struct tg_operation operation)
+{
+    struct tg_batch *batch = &job->batches[rank];
+    operation.communicator = TG_LAST(batch->operations).communicator;
+    TG_APPEND(batch->operations, operation);
+    TG_LAST(batch->events).operation_count++;
+}
+
+void add_empty_poll(struct test_job *job, int rank, int64_t start, int64_t end)
+{
+    add(job, rank,
+        (struct tg_event){
+            .start = start, .duration = end - start, .kind = TG_MPI_CALL, .flags = TG_EVENT_EMPTY_POLL},
+        "MPI_Test");
+}
+
 struct tg_trace *finish_job(struct test_job *job)
 {
     struct tg_path path = temporary_path();

@@ -33,6 +33,12 @@ void add_slice(struct test_job *job, int rank, enum tg_event_kind kind, const ch
 /* An MPI call with one operation, whose `communicator` is such a set of bits. */
 void add_call(struct test_job *job, int rank, int64_t start, int64_t end, struct tg_operation operation);
 
+/* One more operation for the rank's last call, on the same communicator. */
+void add_to_last_call(struct test_job *job, int rank, struct tg_operation operation);
+
+/* A test that finds nothing. */
+void add_empty_poll(struct test_job *job, int rank, int64_t start, int64_t end);
+
 /* Writes the job to a file and opens that. */
 struct tg_trace *finish_job(struct test_job *job);
 

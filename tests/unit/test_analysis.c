@@ -1,4 +1,6 @@
 /* Jobs with exact times, so that waits and verdicts have exact answers. */
+#include <string.h>
+
 #include "analysis/verdict/stragglers.h"
 #include "core/clock.h"
 #include "support.h"
@@ -17,20 +19,20 @@ static void analyse(struct test_job *job)
     tg_stragglers_free(&result);
     result = (struct tg_stragglers){0};
     struct tg_trace *trace = finish_job(job);
-    assert_true(tg_find_stragglers(&result, trace, &(struct tg_selection){0}, 0));
+    assert_true(tg_find_stragglers(&result, trace, &(struct tg_selection){0}, (struct tg_resources){0}));
     tg_trace_close(trace);
     int64_t caused = 0;
     for (size_t rank = 0; rank < result.ranks.count; rank++)
-        caused += result.ranks.items[rank].caused;
+        caused += result.table.ranks[rank].caused;
     assert_int_equal(caused + result.unexplained_wait, result.total_wait);
 }
 
 static void assert_waits(const int64_t waited[RANKS], const int64_t caused[RANKS])
 {
     for (size_t rank = 0; rank < TG_MIN(result.ranks.count, RANKS); rank++) {
-        assert_int_equal(result.ranks.items[rank].waited, waited[rank] * MS);
+        assert_int_equal(result.table.ranks[rank].waited, waited[rank] * MS);
         if (caused)
-            assert_int_equal(result.ranks.items[rank].caused, caused[rank] * MS);
+            assert_int_equal(result.table.ranks[rank].caused, caused[rank] * MS);
     }
 }
 
@@ -97,6 +99,11 @@ static int64_t every_other_step(int step, int rank)
     return rank == 3 && step % 2 ? 9 * MS : 0;
 }
 
+static int64_t three_stalls(int step, int rank)
+{
+    return step % 4 == 1 && rank == 1 ? 400 * MS : 0;
+}
+
 static int64_t jitter(int step, int rank)
 {
     return random_between(0, MS) + (rank == 3 && step % 2 ? MS : 0);
@@ -107,40 +114,72 @@ static void a_persistent_straggler(void **state)
     (void)state;
     for (int numbered = 0; numbered < 2; numbered++) {
         run_steps(&(struct test_job){RANKS}, numbered, TG_RANGE, always_rank_2);
-        assert_int_equal(result.verdict, TG_VERDICT_STRAGGLER);
-        assert_int_equal(result.matched, STEPS);
-        assert_int_equal(result.findings.count, 1);
-        const struct tg_finding *finding = result.findings.items;
+        assert_int_equal(result.verdict.kind, TG_VERDICT_STRAGGLER);
+        assert_int_equal(result.table.matched, STEPS);
+        assert_int_equal(result.verdict.findings.count, 1);
+        const struct tg_finding *finding = result.verdict.findings.items;
         assert_int_equal(finding->ranks.items[0], 2);
         assert_string_equal(finding->cause, "load");
-        assert_true(finding->persistent);
-        assert_int_equal(finding->steps.count, numbered ? STEPS : 0);
+        assert_int_equal(finding->shape, TG_STEADY);
+        assert_int_equal(finding->periods.count, STEPS);
         assert_int_equal(finding->delay, 14 * MS);
         assert_int_equal(finding->cost, 14 * MS * 3 * STEPS);
-        assert_float_equal(finding->gain, 0.35, 1e-6);
+        assert_float_equal(finding->gain_if_removed, 0.35, 1e-6);
+        assert_float_equal(finding->gain_if_balanced, 0.35 * 3 / 4, 1e-6);
         assert_waits((int64_t[RANKS]){168, 168, 0, 168}, (int64_t[RANKS]){0, 0, 504, 0});
     }
+}
+
+/* A step has two collectives, and the delay comes before the first. */
+static void waiting_for_a_finding_is_no_serialisation(void **state)
+{
+    (void)state;
+    struct test_job job = {RANKS};
+    for (job.step = 0; job.step < STEPS; job.step++) {
+        int64_t now = job.step * 72 * MS;
+        for (int rank = 0; rank < RANKS; rank++) {
+            int64_t ready = now + (rank == 2 ? 50 : 10) * MS;
+            add_slice(&job, rank, TG_RANGE, "setup", now, ready);
+            add_call(&job, rank, ready, now + 51 * MS, collective(TG_BARRIER, WORLD, 2 * job.step, TG_NONE));
+            add_slice(&job, rank, TG_RANGE, "compute", now + 51 * MS, now + 71 * MS);
+            add_call(&job, rank, now + 71 * MS, now + 72 * MS,
+                     collective(TG_BARRIER, WORLD, 2 * job.step + 1, TG_NONE));
+        }
+    }
+    analyse(&job);
+    assert_float_equal(result.verdict.waiting[TG_FOR_FINDINGS], 30.0 / 72, 1e-6);
+    assert_int_equal(result.verdict.bottlenecks.count, 0);
 }
 
 static void a_one_off_stall(void **state)
 {
     (void)state;
     run_steps(&(struct test_job){RANKS}, true, TG_RANGE, once_rank_1);
-    assert_int_equal(result.verdict, TG_VERDICT_STRAGGLER);
-    assert_int_equal(result.findings.count, 1);
-    assert_false(result.findings.items->persistent);
-    assert_int_equal(result.findings.items->steps.count, 1);
-    assert_int_equal(result.findings.items->steps.items[0], 7);
-    assert_int_equal(result.findings.items->delay, 100 * MS);
+    assert_int_equal(result.verdict.kind, TG_VERDICT_STRAGGLER);
+    assert_int_equal(result.verdict.findings.count, 1);
+    assert_int_equal(result.verdict.findings.items->shape, TG_ONE_OFF);
+    assert_int_equal(result.verdict.findings.items->periods.count, 1);
+    assert_int_equal(result.table.periods.labels.items[result.verdict.findings.items->periods.items[0]], 7);
+    assert_int_equal(result.verdict.findings.items->delay, 100 * MS);
+}
+
+static void long_stalls_without_steps_are_not_steady(void **state)
+{
+    (void)state;
+    run_steps(&(struct test_job){RANKS}, false, TG_RANGE, three_stalls);
+    assert_int_equal(result.verdict.findings.count, 1);
+    assert_int_equal(result.verdict.findings.items->shape, TG_RECURRING);
+    assert_int_equal(result.verdict.findings.items->occasions, 3);
+    assert_int_equal(result.verdict.findings.items->delay, 400 * MS);
 }
 
 static void a_recurring_delay(void **state)
 {
     (void)state;
     run_steps(&(struct test_job){RANKS}, true, TG_RANGE, every_other_step);
-    assert_int_equal(result.findings.count, 1);
-    assert_true(result.findings.items->persistent);
-    assert_int_equal(result.findings.items->steps.count, STEPS / 2);
+    assert_int_equal(result.verdict.findings.count, 1);
+    assert_int_equal(result.verdict.findings.items->shape, TG_RECURRING);
+    assert_int_equal(result.verdict.findings.items->periods.count, STEPS / 2);
 }
 
 static void a_delay_spread_over_many_names(void **state)
@@ -158,31 +197,32 @@ static void a_delay_spread_over_many_names(void **state)
         }
     }
     analyse(&job);
-    assert_int_equal(result.findings.count, 1);
-    assert_int_equal(result.findings.items->ranks.items[0], 1);
-    assert_string_equal(result.findings.items->cause, "layer*");
-    assert_int_equal(result.findings.items->delay, 40 * MS);
+    assert_int_equal(result.verdict.findings.count, 1);
+    assert_int_equal(result.verdict.findings.items->ranks.items[0], 1);
+    assert_string_equal(result.verdict.findings.items->cause, "layer*");
+    assert_int_equal(result.verdict.findings.items->delay, 40 * MS);
 }
 
 static void a_moving_delay_blames_no_rank(void **state)
 {
     (void)state;
     run_steps(&(struct test_job){RANKS}, true, TG_RANGE, each_in_turn);
-    assert_int_equal(result.verdict, TG_VERDICT_IMBALANCE);
-    assert_int_equal(result.findings.count, 1);
-    assert_int_equal(result.findings.items->ranks.count, RANKS);
+    assert_int_equal(result.verdict.kind, TG_VERDICT_IMBALANCE);
+    assert_int_equal(result.verdict.findings.count, 1);
+    assert_int_equal(result.verdict.findings.items->ranks.count, RANKS);
 }
 
 static void noise_the_tracer_and_clock_error_accuse_nobody(void **state)
 {
     (void)state;
     run_steps(&(struct test_job){RANKS}, true, TG_RANGE, jitter);
-    assert_int_equal(result.verdict, TG_VERDICT_NONE);
+    assert_int_equal(result.verdict.kind, TG_VERDICT_NONE);
     run_steps(&(struct test_job){RANKS}, true, TG_OVERHEAD, always_rank_2);
-    assert_int_equal(result.verdict, TG_VERDICT_NONE);
+    assert_int_equal(result.verdict.kind, TG_VERDICT_UNKNOWN);
+    assert_non_null(strstr(result.verdict.reason, "35% of the time is the tracer's own"));
     assert_waits((int64_t[RANKS]){168, 168, 0, 168}, (int64_t[RANKS]){0, 0, 0, 0});
     run_steps(&(struct test_job){RANKS, .clock_error = 15 * MS}, true, TG_RANGE, always_rank_2);
-    assert_int_equal(result.verdict, TG_VERDICT_UNKNOWN);
+    assert_int_equal(result.verdict.kind, TG_VERDICT_UNKNOWN);
     assert_waits((int64_t[RANKS]){168, 168, 0, 168}, (int64_t[RANKS]){0, 0, 0, 0});
 }
 
@@ -250,7 +290,7 @@ static void messages_wait_only_while_open(void **state)
     add_call(&job, 3, 14 * MS, 15 * MS, message(TG_RECEIVE, 2, 0));
     add_call(&job, 2, 13 * MS, 14 * MS, message(TG_SEND, 3, 0));
     analyse(&job);
-    assert_int_equal(result.matched, 4);
+    assert_int_equal(result.table.matched, 4);
     assert_waits((int64_t[RANKS]){7, 0, 4, 3}, NULL);
 }
 
@@ -270,7 +310,7 @@ static void a_probe_finds_the_message_after_a_pending_receive(void **state)
     add_call(&job, 1, 10 * MS, 11 * MS, message(TG_RECEIVE, 0, 0));
     add_call(&job, 1, 11 * MS, 12 * MS, completion);
     analyse(&job);
-    assert_int_equal(result.matched, 2);
+    assert_int_equal(result.table.matched, 2);
     assert_waits((int64_t[RANKS]){0, 7}, NULL);
 }
 
@@ -285,8 +325,8 @@ static void numbers_and_not_order_decide_the_pairs(void **state)
         add_call(&job, 1, (10 * i + 14) * MS, (10 * i + 15) * MS, collective(TG_BARRIER, 3, i + 1, TG_NONE));
     }
     analyse(&job);
-    assert_int_equal(result.matched, 4);
-    assert_int_equal(result.unmatched, 4);
+    assert_int_equal(result.table.matched, 4);
+    assert_int_equal(result.table.unmatched, 4);
     assert_waits((int64_t[RANKS]){4, 0}, NULL);
 }
 
@@ -302,8 +342,89 @@ static void a_completion_may_start_before_its_post(void **state)
     add_call(&job, 0, 1 * MS, 2 * MS, post);
     add_call(&job, 1, 0, 3 * MS, message(TG_RECEIVE, 0, 0));
     analyse(&job);
-    assert_int_equal(result.matched, 1);
-    assert_int_equal(result.unmatched, 0);
+    assert_int_equal(result.table.matched, 1);
+    assert_int_equal(result.table.unmatched, 0);
+}
+
+/* Rank 0 tests at this interval for a message that is sent at 10 ms, but is interrupted from 4 to 6 ms. */
+static void poll_for_a_message(int64_t interval)
+{
+    struct test_job job = {2};
+    struct tg_operation post = message(TG_RECEIVE, 1, TG_NONE), completion = message(TG_RECEIVE, 1, 0);
+    post.phase = TG_POSTS;
+    completion.phase = TG_COMPLETES;
+    post.request = completion.request = 7;
+    add_call(&job, 0, 0, 1 * MS, post);
+    for (int64_t time = 1 * MS; time < 10 * MS; time += interval)
+        if (time < 4 * MS || time >= 6 * MS)
+            add_empty_poll(&job, 0, time, time + TG_MICROSECOND);
+    add_call(&job, 0, 10 * MS, 11 * MS, completion);
+    add_slice(&job, 1, TG_RANGE, "work", 0, 10 * MS);
+    add_call(&job, 1, 10 * MS, 11 * MS, message(TG_SEND, 0, 0));
+    analyse(&job);
+}
+
+static void spinning_is_waiting_and_testing_now_and_then_is_unknown(void **state)
+{
+    (void)state;
+    poll_for_a_message(4 * TG_MICROSECOND);
+    assert_waits((int64_t[RANKS]){9, 0}, (int64_t[RANKS]){0, 9});
+    poll_for_a_message(200 * TG_MICROSECOND);
+    assert_waits((int64_t[RANKS]){0, 0}, NULL);
+    assert_int_equal(result.verdict.kind, TG_VERDICT_UNKNOWN);
+    assert_non_null(strstr(result.verdict.reason, "41% of the time lies between tests"));
+}
+
+/* Both ranks post at once and compute, rank 1 for longer. The message moves only when that is back in MPI. */
+static void a_pending_message_waits_for_its_peer_to_return(void **state)
+{
+    (void)state;
+    static const struct {
+        int64_t bytes, left, waited;
+    } cases[] = {{1 << 20, 31, 20}, {1 << 20, 60, 0} /* a long transfer */, {8, 31, 0} /* an eager send */};
+    for (size_t i = 0; i < TG_COUNT(cases); i++) {
+        struct test_job job = {2};
+        for (int rank = 0; rank < 2; rank++) {
+            struct tg_operation post = message(rank ? TG_SEND : TG_RECEIVE, 1 - rank, 0), completion = post;
+            int64_t computed = (rank ? 30 : 10) * MS;
+            post.phase = TG_POSTS;
+            completion.phase = TG_COMPLETES;
+            post.request = completion.request = 7;
+            post.bytes = completion.bytes = cases[i].bytes;
+            add_call(&job, rank, 0, MS, post);
+            add_slice(&job, rank, TG_RANGE, "interior", MS, computed);
+            add_call(&job, rank, computed, cases[i].left * MS, completion);
+        }
+        analyse(&job);
+        assert_waits((int64_t[RANKS]){cases[i].waited, 0}, (int64_t[RANKS]){0, cases[i].waited});
+    }
+}
+
+/* Rank 1 is out of MPI until 30 ms, but rank 2's post at 39 ms explains why rank 0 waits for both until 41.
+ */
+static void a_later_post_outweighs_a_peers_absence(void **state)
+{
+    (void)state;
+    struct test_job job = {3};
+    struct tg_operation receives[3];
+    for (int rank = 1; rank < 3; rank++) {
+        struct tg_operation send = message(TG_SEND, 0, 0), *receive = &receives[rank];
+        int64_t posted = (rank == 1 ? 0 : 39) * MS, returned = (rank == 1 ? 30 : 40) * MS;
+        *receive = message(TG_RECEIVE, rank, 0);
+        send.bytes = receive->bytes = 1 << 20;
+        send.request = receive->request = rank;
+        send.phase = receive->phase = TG_POSTS;
+        add_call(&job, 0, rank * MS, (rank + 1) * MS, *receive);
+        add_call(&job, rank, posted, posted + MS, send);
+        send.phase = receive->phase = TG_COMPLETES;
+        add_call(&job, rank, returned, returned + 1, send);
+    }
+    add_call(&job, 0, 3 * MS, 41 * MS, receives[1]);
+    add_to_last_call(&job, 0, receives[2]);
+    analyse(&job);
+    assert_waits((int64_t[RANKS]){36, 0, 0}, (int64_t[RANKS]){0, 0, 36});
+    /* The edges lead to the two posts, and none to rank 1's return. */
+    assert_int_equal(TG_LAST(result.sections.graph.locations.items[0].waits).edge_count, 2);
 }
 
 static int free_result(void **state)
@@ -317,7 +438,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_persistent_straggler),
+        cmocka_unit_test(waiting_for_a_finding_is_no_serialisation),
         cmocka_unit_test(a_one_off_stall),
+        cmocka_unit_test(long_stalls_without_steps_are_not_steady),
         cmocka_unit_test(a_recurring_delay),
         cmocka_unit_test(a_delay_spread_over_many_names),
         cmocka_unit_test(a_moving_delay_blames_no_rank),
@@ -328,6 +451,9 @@ int main(void)
         cmocka_unit_test(a_probe_finds_the_message_after_a_pending_receive),
         cmocka_unit_test(numbers_and_not_order_decide_the_pairs),
         cmocka_unit_test(a_completion_may_start_before_its_post),
+        cmocka_unit_test(a_pending_message_waits_for_its_peer_to_return),
+        cmocka_unit_test(a_later_post_outweighs_a_peers_absence),
+        cmocka_unit_test(spinning_is_waiting_and_testing_now_and_then_is_unknown),
     };
     return cmocka_run_group_tests(tests, NULL, free_result);
 }

@@ -9,6 +9,7 @@ enum tg_level {
     TG_LEVEL_NONE,
     TG_LEVEL_STEP,
     TG_LEVEL_CALL,
+    TG_LEVEL_FUNCTION, /* a Python function of the program's own */
     TG_LEVEL_OPERATOR,
     TG_LEVEL_FRAMEWORK, /* a range that PyTorch or NCCL adds by itself */
     TG_LEVEL_RANGE,
@@ -18,10 +19,13 @@ enum tg_level {
 struct tg_slice {
     int64_t start, end;
     uint64_t launch_key; /* equal on GPU work and its call; 0 for none */
-    uint32_t activity, step, track;
+    int64_t step;
+    float amount; /* a kernel's blocks, or a transfer's bytes */
+    uint32_t activity, track;
     uint32_t first_row, row_count; /* in the matching's `side_of_row` */
     uint8_t kind, flags, level;
     bool completes; /* some operation */
+    bool start_is_inferred;
 };
 
 struct tg_recorded_track {
@@ -30,21 +34,21 @@ struct tg_recorded_track {
     size_t slice_count;
     bool has_steps, has_ranges, posts, completes, launches, synchronises;
     bool serves_a_framework; /* what it completes are a process group's operations */
-    uint32_t actor;
+    uint32_t location;
 };
 
 /* A slice on a stream or a worker, and the call that asked for it. */
 struct tg_task {
     const struct tg_slice *slice;
-    uint32_t actor;
-    uint32_t caller; /* an actor, or TG_NOWHERE */
+    uint32_t location;
+    uint32_t caller; /* a location, or TG_NOWHERE */
     int64_t called_at, call_end;
 };
 
 struct tg_rank_recording {
     int rank;
     uint32_t number;
-    int64_t begin;                    /* of its first actor, but not before the end of MPI_Init */
+    int64_t begin;                    /* of its first location, but not before the end of MPI_Init */
     TG_ARRAY(struct tg_slice) slices; /* parents first */
     TG_ARRAY(struct tg_recorded_track) tracks;
     struct tg_map track_index;
@@ -52,16 +56,26 @@ struct tg_rank_recording {
     const struct tg_task **by_end;
 };
 
+/* Ranks are read at the same time, so each has names of its own until it is added to the graph. */
 struct tg_rank_recordings {
-    struct tg_rank_recording *items;
-    size_t count, capacity;
+    TG_ARRAY(struct tg_rank_recording) each;
+    struct tg_names names;
+};
+
+/* The call with which another rank came back into MPI, and so let an operation finish. */
+struct tg_return {
+    int64_t time;
+    uint32_t point;
+    bool is_needed;
 };
 
 /* What a completed side needed. */
 struct tg_release {
     uint32_t late;    /* the side whose arrival was the last needed, or TG_NOWHERE */
     bool whole_match; /* it needed all of them */
+    bool inferred;    /* the operation's meaning does not demand it, but the times show it */
     bool binding;     /* it cannot have ended before that, whatever the clocks say */
+    struct tg_return peers_return;
 };
 
 struct tg_graph_builder {
@@ -71,43 +85,73 @@ struct tg_graph_builder {
 
 /* releases.c */
 int64_t tg_arrival(const struct tg_matching *matching, const struct tg_side *side);
+/* MPI sends a small message at once, without asking the receiver. */
+bool tg_is_eager(const struct tg_matching *matching, const struct tg_side *send);
 void tg_find_releases(struct tg_graph_builder *builder);
 
+/* mpi_progress.c: once the releases are found. */
+void tg_find_progress_waits(struct tg_graph_builder *builder);
+
 /* recording.c */
-bool tg_read_recordings(struct tg_job_graph *graph, const struct tg_selection *selection, int rank,
+bool tg_read_recordings(const struct tg_job_graph *graph, const struct tg_selection *selection, int rank,
                         struct tg_rank_recordings *recordings);
 void tg_rank_recording_free(struct tg_rank_recording *recording);
 
-/* actors.c: gives tracks their actors, and lists the tasks. */
-void tg_cast_actors(struct tg_graph_builder *builder, struct tg_rank_recording *recording);
+/* async_messages.c */
+void tg_shorten_async_messages(const struct tg_job_graph *graph, struct tg_rank_recording *recording);
+
+/* locations.c: gives tracks their locations, and lists the tasks. */
+void tg_assign_locations(struct tg_graph_builder *builder, struct tg_rank_recording *recording);
 
 /* queues.c and hosts.c */
 void tg_build_queues(struct tg_graph_builder *builder, const struct tg_rank_recording *recording);
 void tg_build_host(struct tg_graph_builder *builder, const struct tg_rank_recording *recording,
-                   uint32_t actor);
+                   uint32_t location);
 
-/* silences.c: once every rank has its actors. */
-void tg_join_silences(struct tg_job_graph *graph);
+/* inferred_waits.c: once every rank has its locations. */
+void tg_infer_silent_waits(struct tg_job_graph *graph);
+
+static inline const struct tg_side *tg_side_in(const struct tg_job_graph *graph, const struct tg_slice *slice,
+                                               uint32_t index)
+{
+    return &graph->matching->sides.items[graph->matching->side_of_row.items[slice->first_row + index]];
+}
+
+static inline enum tg_library tg_library_of(const struct tg_matching *matching, const struct tg_side *side)
+{
+    return matching->communicators.items[side->communicator].library;
+}
+
+static inline uint32_t tg_entry_point(const struct tg_matching *matching, const struct tg_side *side)
+{
+    return (uint32_t)(matching->sides.count + (size_t)(side - matching->sides.items));
+}
 
 /* How many tasks have ended by this time. */
 size_t tg_tasks_ended_by(const struct tg_rank_recording *recording, int64_t time);
 
-/* joins.c */
-struct tg_join tg_join_begin(const struct tg_job_graph *graph, int64_t begin);
+/* waits.c */
+struct tg_wait tg_wait_begin(const struct tg_job_graph *graph, int64_t begin);
 
-/* Adds a need of this rank's own. The join is not released after `latest`. */
-void tg_join_need(struct tg_job_graph *graph, struct tg_join *join, uint32_t actor, int64_t time,
-                  int64_t latest);
+enum tg_evidence {
+    TG_RECORDED,
+    TG_INFERRED,
+};
 
-/* Notes the arrivals of the slice's operations, and gives the join of those that it completes. */
-struct tg_join tg_join_operations(struct tg_graph_builder *builder, const struct tg_slice *slice,
-                                  uint32_t actor);
+/* Adds an edge to a point that is no operation's arrival. The wait is not released after `latest`. */
+void tg_wait_add_edge(struct tg_job_graph *graph, struct tg_wait *wait, uint32_t location, int64_t time,
+                      int64_t latest, enum tg_evidence evidence);
 
-/* Adds the needs of what another slice completes. */
-void tg_join_completions(struct tg_graph_builder *builder, struct tg_join *join,
-                         const struct tg_slice *slice);
+/* Notes the arrivals of the slice's operations, and gives the wait of those that it completes. */
+struct tg_wait tg_wait_in_operations(struct tg_graph_builder *builder, const struct tg_slice *slice,
+                                     uint32_t location);
 
-void tg_add_stretch(struct tg_actor *actor, struct tg_stretch stretch);
+/* Adds the edges of what another slice completes. */
+void tg_wait_add_completions(struct tg_graph_builder *builder, struct tg_wait *wait,
+                             const struct tg_slice *slice);
+
+void tg_add_segment(struct tg_location *location, struct tg_segment segment);
+uint32_t tg_index_of_step(struct tg_job_graph *graph, int64_t step);
 struct tg_effort *tg_effort_for(struct tg_job_graph *graph, int rank, uint32_t activity);
 
 #endif

@@ -1,22 +1,114 @@
 #include "analysis/activity.h"
 #include "analysis/graph/builder.h"
 
-static void add_recording(struct tg_graph_builder *builder, struct tg_rank_recording *recording)
+/* Each thread reads this many ranks before they are added, which bounds the slices in memory. */
+enum {
+    RANKS_FOR_A_THREAD = 4
+};
+
+struct rank_batch {
+    struct tg_graph_builder *builder;
+    const struct tg_selection *selection;
+    int first_rank;
+    struct tg_rank_recordings *ranks;
+};
+
+static void note_if_uneven(struct tg_job_graph *graph, const struct tg_slice *slice)
 {
-    size_t first = builder->graph->actors.count;
-    tg_cast_actors(builder, recording);
-    tg_build_queues(builder, recording);
-    for (size_t actor = first; actor < builder->graph->actors.count; actor++)
-        if (builder->graph->actors.items[actor].role == TG_HOST)
-            tg_build_host(builder, recording, (uint32_t)actor);
+    for (uint32_t i = 0; i < slice->row_count; i++) {
+        const struct tg_side *side = tg_side_in(graph, slice, i);
+        const struct tg_membership *members = tg_members_of(graph->matching, side);
+        enum tg_pattern pattern = tg_operation_pattern(side->kind);
+        if (pattern != TG_PATTERN_MESSAGE &&
+            (pattern != TG_PATTERN_ALL || members->selected < members->ranks.count))
+            tg_map_add(&graph->uneven, slice->activity);
+    }
 }
 
-/* Of joins at the point's very instant, a task's arrival follows that of its start; all else comes first. */
-static uint32_t count_joins_before(const struct tg_actor *actor, int64_t time, bool is_arrival)
+/* `shared_names` has the graph's number for each of the rank's own names. */
+static void adopt_slices(struct tg_job_graph *graph, struct tg_rank_recording *recording,
+                         const uint32_t *shared_names)
 {
-    size_t count = TG_COUNT_UP_TO(actor->joins.items, actor->joins.count, release, time);
-    while (count > 0 && actor->joins.items[count - 1].begin == time &&
-           !(is_arrival && actor->role != TG_HOST && !actor->joins.items[count - 1].communicates))
+    for (size_t i = 0; i < recording->slices.count; i++) {
+        struct tg_slice *slice = &recording->slices.items[i];
+        enum tg_time_class time_class = tg_class_of(slice->activity);
+        if (slice->activity < TG_FIRST_NAMED_ACTIVITY)
+            continue;
+        slice->activity = tg_activity(
+            shared_names[(slice->activity - TG_FIRST_NAMED_ACTIVITY) / TG_NAMED_CLASSES], time_class);
+        if (time_class == TG_TRANSFER)
+            note_if_uneven(graph, slice);
+        if (time_class != TG_HOST_WORK && tg_owns(graph, slice->start))
+            tg_effort_for(graph, recording->rank, slice->activity)->amount += slice->amount;
+    }
+}
+
+static void add_recording(struct tg_graph_builder *builder, struct tg_rank_recording *recording)
+{
+    tg_shorten_async_messages(builder->graph, recording);
+    size_t first = builder->graph->locations.count;
+    tg_assign_locations(builder, recording);
+    tg_build_queues(builder, recording);
+    for (size_t location = first; location < builder->graph->locations.count; location++)
+        if (builder->graph->locations.items[location].role == TG_HOST)
+            tg_build_host(builder, recording, (uint32_t)location);
+}
+
+static bool read_rank(void *context, size_t task)
+{
+    struct rank_batch *batch = context;
+    return tg_read_recordings(batch->builder->graph, batch->selection, batch->first_rank + (int)task,
+                              &batch->ranks[task]);
+}
+
+static void free_rank(struct tg_rank_recordings *rank)
+{
+    for (size_t i = 0; i < rank->each.count; i++)
+        tg_rank_recording_free(&rank->each.items[i]);
+    free(rank->each.items);
+    tg_names_free(&rank->names);
+    *rank = (struct tg_rank_recordings){0};
+}
+
+static bool add_rank(void *context, size_t task)
+{
+    struct rank_batch *batch = context;
+    struct tg_job_graph *graph = batch->builder->graph;
+    struct tg_rank_recordings *rank = &batch->ranks[task];
+    uint32_t *shared_names = tg_allocate(rank->names.offsets.count, sizeof *shared_names);
+    for (uint32_t name = 0; name < rank->names.offsets.count; name++)
+        shared_names[name] = tg_names_add(graph->names, tg_names_get(&rank->names, name));
+    for (size_t i = 0; i < rank->each.count; i++) {
+        adopt_slices(graph, &rank->each.items[i], shared_names);
+        add_recording(batch->builder, &rank->each.items[i]);
+    }
+    graph->first_location[(size_t)batch->first_rank + task + 1] = graph->locations.count;
+    free(shared_names);
+    free_rank(rank);
+    return true;
+}
+
+static bool add_ranks(struct tg_graph_builder *builder, const struct tg_selection *selection,
+                      const struct tg_team *team)
+{
+    int world_size = builder->graph->trace->world_size, size = RANKS_FOR_A_THREAD * TG_MAX(team->threads, 1);
+    struct rank_batch batch = {builder, selection, 0, tg_allocate((size_t)size, sizeof *batch.ranks)};
+    bool read = true;
+    for (; read && batch.first_rank < world_size; batch.first_rank += size)
+        read = tg_team_work(team, &(struct tg_tasks){(size_t)TG_MIN(size, world_size - batch.first_rank),
+                                                     &batch, read_rank, .take = add_rank});
+    for (int i = 0; i < size; i++)
+        free_rank(&batch.ranks[i]);
+    free(batch.ranks);
+    return read;
+}
+
+/* Of waits at the point's very instant, a task's arrival follows that of its start; all else comes first. */
+static uint32_t count_waits_before(const struct tg_location *location, int64_t time, bool is_arrival)
+{
+    size_t count = TG_COUNT_UP_TO(location->waits.items, location->waits.count, release, time);
+    while (count > 0 && location->waits.items[count - 1].begin == time &&
+           !(is_arrival && location->role != TG_HOST && !location->waits.items[count - 1].communicates))
         count--;
     return (uint32_t)count;
 }
@@ -25,54 +117,45 @@ static void link_points(struct tg_job_graph *graph)
 {
     for (size_t i = 0; i < graph->points.count; i++) {
         struct tg_point *point = &graph->points.items[i];
-        if (point->actor != TG_NOWHERE)
-            point->joins_before = count_joins_before(&graph->actors.items[point->actor], point->time,
+        if (point->location != TG_NOWHERE)
+            point->waits_before = count_waits_before(&graph->locations.items[point->location], point->time,
                                                      i < graph->matching->sides.count);
     }
-    for (size_t i = 0; i < graph->actors.count; i++) {
-        graph->actors.items[i].first_join = graph->join_count;
-        graph->join_count += graph->actors.items[i].joins.count;
+    for (size_t i = 0; i < graph->locations.count; i++) {
+        graph->locations.items[i].first_wait = graph->wait_count;
+        graph->wait_count += graph->locations.items[i].waits.count;
+        graph->locations.items[i].first_segment = graph->segment_count;
+        graph->segment_count += graph->locations.items[i].segments.count;
     }
 }
 
-bool tg_job_graph_build(struct tg_job_graph *graph, const struct tg_trace *trace,
-                        const struct tg_selection *selection, const struct tg_matching *matching,
-                        struct tg_names *names)
+bool tg_job_graph_build(struct tg_job_graph *graph, const struct tg_selection *selection,
+                        const struct tg_team *team)
 {
-    *graph = (struct tg_job_graph){trace, matching, .names = names};
-    graph->first_actor = tg_allocate((size_t)trace->world_size + 1, sizeof *graph->first_actor);
-    for (size_t i = 0; i < matching->sides.count; i++)
-        TG_APPEND(graph->points, (struct tg_point){.actor = TG_NOWHERE});
+    graph->first_location = tg_allocate((size_t)graph->trace->world_size + 1, sizeof *graph->first_location);
+    for (size_t i = 0; i < 2 * graph->matching->sides.count; i++)
+        TG_APPEND(graph->points, (struct tg_point){.location = TG_NOWHERE});
+    tg_index_of_step(graph, TG_NONE);
     struct tg_graph_builder builder = {graph};
     tg_find_releases(&builder);
-    struct tg_rank_recordings recordings = {0};
-    bool read = true;
-    for (int rank = 0; read && rank < trace->world_size; rank++) {
-        recordings.count = 0;
-        read = tg_read_recordings(graph, selection, rank, &recordings);
-        for (size_t i = 0; i < recordings.count; i++) {
-            add_recording(&builder, &recordings.items[i]);
-            tg_rank_recording_free(&recordings.items[i]);
-        }
-        graph->first_actor[rank + 1] = graph->actors.count;
-    }
-    tg_join_silences(graph);
+    tg_find_progress_waits(&builder);
+    bool read = add_ranks(&builder, selection, team);
+    tg_infer_silent_waits(graph);
     link_points(graph);
-    free(recordings.items);
     free(builder.releases);
     return read;
 }
 
 void tg_job_graph_free(struct tg_job_graph *graph)
 {
-    for (size_t i = 0; i < graph->actors.count; i++) {
-        free(graph->actors.items[i].stretches.items);
-        free(graph->actors.items[i].joins.items);
+    for (size_t i = 0; i < graph->locations.count; i++) {
+        free(graph->locations.items[i].segments.items);
+        free(graph->locations.items[i].waits.items);
     }
-    free(graph->actors.items);
-    free(graph->first_actor);
+    free(graph->locations.items);
+    free(graph->first_location);
     free(graph->points.items);
-    free(graph->needs.items);
+    free(graph->edges.items);
     free(graph->last_to_arrive);
     free(graph->steps.items);
     free(graph->efforts.items);
@@ -100,25 +183,28 @@ struct tg_effort *tg_effort_for(struct tg_job_graph *graph, int rank, uint32_t a
 {
     uint64_t *entry = tg_map_add(&graph->effort_index, (uint64_t)rank << 32 | activity);
     if (*entry == 0)
-        *entry = TG_APPEND(graph->efforts, (struct tg_effort){0}) + 1;
+        *entry = TG_APPEND(graph->efforts, (struct tg_effort){rank, activity}) + 1;
     return &graph->efforts.items[*entry - 1];
 }
 
-struct tg_effort tg_effort_of(const struct tg_job_graph *graph, int rank, uint32_t activity)
+uint32_t tg_index_of_step(struct tg_job_graph *graph, int64_t step)
 {
-    const uint64_t *entry = tg_map_find(&graph->effort_index, (uint64_t)rank << 32 | activity);
-    return entry ? graph->efforts.items[*entry - 1] : (struct tg_effort){0};
+    uint64_t *entry = tg_map_add(&graph->step_index, (uint64_t)step);
+    if (*entry == 0)
+        *entry = TG_APPEND(graph->steps, step) + 1;
+    return (uint32_t)*entry - 1;
 }
 
-struct tg_cast tg_cast_at(const struct tg_job_graph *graph, size_t first)
+struct tg_location_group tg_location_group_at(const struct tg_job_graph *graph, size_t first)
 {
-    const struct tg_actor *actors = graph->actors.items;
-    struct tg_cast cast = {first, first, actors[first].begin, actors[first].end, (uint32_t)first};
-    for (; cast.end < graph->actors.count && actors[cast.end].rank == actors[first].rank &&
-           actors[cast.end].recording == actors[first].recording;
-         cast.end++) {
-        cast.last = actors[cast.end].end > cast.finish ? (uint32_t)cast.end : cast.last;
-        cast.finish = actors[cast.last].end;
+    const struct tg_location *locations = graph->locations.items;
+    struct tg_location_group group = {first, first, locations[first].begin, locations[first].end,
+                                      (uint32_t)first};
+    for (; group.end < graph->locations.count && locations[group.end].rank == locations[first].rank &&
+           locations[group.end].recording == locations[first].recording;
+         group.end++) {
+        group.last = locations[group.end].end > group.finish ? (uint32_t)group.end : group.last;
+        group.finish = locations[group.last].end;
     }
-    return cast;
+    return group;
 }

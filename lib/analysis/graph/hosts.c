@@ -1,6 +1,8 @@
-/* A host actor: its joins, and the rest of its time under the slice that best names it. */
+/* A host location: its waits, and the rest of its time under the slice that best names it. */
+#include <string.h>
+
 #include "analysis/activity.h"
-#include "analysis/graph/host_joins.h"
+#include "analysis/graph/host_waits.h"
 
 /* The stack holds a level above each activity. */
 enum {
@@ -10,113 +12,139 @@ enum {
 
 struct host {
     struct tg_job_graph *graph;
-    struct tg_actor *actor;
+    struct tg_location *location;
     struct tg_activity_stack stack;
-    size_t next_join;
+    size_t next_wait;
     uint32_t step;
     int64_t operator_end;
 };
 
 static int by_time(const void *left, const void *right)
 {
-    const struct tg_join *a = left, *b = right;
+    const struct tg_wait *a = left, *b = right;
     return a->begin != b->begin       ? TG_ORDER(a->begin, b->begin)
            : a->release != b->release ? TG_ORDER(b->release, a->release)
-                                      : TG_ORDER(a->first_need, b->first_need);
+                                      : TG_ORDER(a->first_edge, b->first_edge);
 }
 
-/* Of joins that overlap, the later keeps its needs and loses the time. */
-static void put_joins_in_a_row(struct tg_actor *actor)
+/* Of waits that overlap, the later keeps its edges and loses the time. */
+static void put_waits_in_a_row(struct tg_location *location)
 {
-    TG_SORT(actor->joins, by_time);
-    int64_t free_at = actor->begin;
-    for (size_t i = 0; i < actor->joins.count; i++) {
-        struct tg_join *join = &actor->joins.items[i];
-        join->begin = TG_MAX(join->begin, free_at);
-        join->released_by = join->release > join->begin ? join->released_by : TG_NOWHERE;
-        free_at = join->release = TG_MAX(join->release, join->begin);
+    TG_SORT(location->waits, by_time);
+    int64_t free_at = location->begin;
+    for (size_t i = 0; i < location->waits.count; i++) {
+        struct tg_wait *wait = &location->waits.items[i];
+        wait->begin = TG_MAX(wait->begin, free_at);
+        wait->released_by = wait->release > wait->begin ? wait->released_by : TG_NOWHERE;
+        free_at = wait->release = TG_MAX(wait->release, wait->begin);
     }
 }
 
-static void find_joins(struct tg_graph_builder *builder, const struct tg_rank_recording *recording,
+static void find_waits(struct tg_graph_builder *builder, const struct tg_rank_recording *recording,
                        uint32_t index)
 {
-    struct tg_actor *actor = &builder->graph->actors.items[index];
+    struct tg_location *location = &builder->graph->locations.items[index];
     for (const struct tg_slice *slice = recording->slices.items;
          slice < recording->slices.items + recording->slices.count; slice++) {
-        if (recording->tracks.items[slice->track].actor != index || slice->end < actor->begin)
+        if (recording->tracks.items[slice->track].location != index || slice->end < location->begin)
             continue;
-        actor->end = TG_MAX(actor->end, slice->end);
-        struct tg_join join =
-            slice->row_count > 0 ? tg_join_operations(builder, slice, index) : (struct tg_join){0};
-        if (join.need_count > 0)
-            TG_APPEND(actor->joins, join);
+        location->end = TG_MAX(location->end, slice->end);
+        struct tg_wait wait =
+            slice->row_count > 0 ? tg_wait_in_operations(builder, slice, index) : (struct tg_wait){0};
+        if (wait.edge_count > 0)
+            TG_APPEND(location->waits, wait);
         if (tg_is_cuda_call(slice->kind))
-            tg_join_gpu_in_call(builder->graph, recording, index, slice);
+            tg_wait_for_gpu_in_call(builder->graph, recording, index, slice);
     }
-    tg_join_gpu_unseen(builder->graph, recording, index);
-    tg_join_workers(builder->graph, recording, index);
-    put_joins_in_a_row(actor);
+    tg_wait_for_gpu_unseen(builder->graph, recording, index);
+    tg_wait_for_workers(builder->graph, recording, index);
+    put_waits_in_a_row(location);
 }
 
-/* Adds the time up to `until`, with the joins cut out. */
+/* Adds the time up to `until`, with the waits cut out. */
 static void advance(struct host *host, int64_t until)
 {
-    struct tg_actor *actor = host->actor;
+    struct tg_location *location = host->location;
     for (struct tg_piece piece; tg_activity_next(&host->stack, until, &piece);) {
-        struct tg_stretch rest = {piece.begin, piece.end, piece.activity & ACTIVITY_MASK, host->step};
-        for (; host->next_join < actor->joins.count && actor->joins.items[host->next_join].begin < rest.end;
-             host->next_join++) {
-            const struct tg_join *join = &actor->joins.items[host->next_join];
-            tg_add_stretch(actor, (struct tg_stretch){rest.begin, join->begin, rest.activity, rest.period});
-            rest.begin = TG_MAX(rest.begin, join->release);
-            if (join->release > rest.end)
+        struct tg_segment rest = {piece.begin, piece.end, piece.activity & ACTIVITY_MASK, host->step};
+        for (; host->next_wait < location->waits.count &&
+               location->waits.items[host->next_wait].begin < rest.end;
+             host->next_wait++) {
+            const struct tg_wait *wait = &location->waits.items[host->next_wait];
+            tg_add_segment(location,
+                           (struct tg_segment){rest.begin, wait->begin, rest.activity, rest.period});
+            rest.begin = TG_MAX(rest.begin, wait->release);
+            if (wait->release > rest.end)
                 break;
         }
-        tg_add_stretch(actor, rest);
+        tg_add_segment(location, rest);
     }
 }
 
-/* The innermost range names the time, but the outermost operator. A step starts afresh. */
+/* The innermost range or function names the time, but the outermost operator. A step starts afresh. */
 static bool names_its_time(const struct tg_slice *slice, enum tg_level around)
 {
     if (slice->level == TG_LEVEL_STEP)
         return around != TG_LEVEL_APART;
-    return slice->level > around || (slice->level == around && around != TG_LEVEL_OPERATOR);
+    if (around == TG_LEVEL_OPERATOR)
+        return slice->level > around || slice->level == TG_LEVEL_FUNCTION;
+    return slice->level >= around;
+}
+
+static uint32_t label_within(const struct tg_slice *slice, uint32_t around)
+{
+    return names_its_time(slice, around >> LEVEL_SHIFT)
+               ? (uint32_t)slice->level << LEVEL_SHIFT | slice->activity
+               : around;
+}
+
+/* A slice can outlast those that hide it: a Python frame that was open when the profiler started begins
+ * inside the tracer's own slice. It goes beneath them, so that it does not inherit their name. */
+static void open_slice(struct tg_activity_stack *stack, const struct tg_slice *slice)
+{
+    size_t place = stack->open.count;
+    while (place > 0 && stack->open.items[place - 1].end < slice->end &&
+           !names_its_time(slice, stack->open.items[place - 1].activity >> LEVEL_SHIFT))
+        place--;
+    uint32_t label = label_within(slice, place > 0 ? stack->open.items[place - 1].activity : TG_UNANNOTATED);
+    tg_activity_enter(stack, slice->end, label);
+    struct tg_open_slice *open = stack->open.items;
+    memmove(open + place + 1, open + place, (stack->open.count - 1 - place) * sizeof *open);
+    open[place] = (struct tg_open_slice){slice->end, label};
 }
 
 static void enter(struct host *host, const struct tg_slice *slice)
 {
-    advance(host, TG_MAX(slice->start, host->actor->begin));
-    const int64_t *steps = host->graph->steps.items;
-    host->step = steps[slice->step] > steps[host->step] ? slice->step : host->step;
-    uint32_t around = tg_activity_current(&host->stack);
-    uint32_t shown = names_its_time(slice, around >> LEVEL_SHIFT)
-                         ? (uint32_t)slice->level << LEVEL_SHIFT | slice->activity
-                         : around;
+    advance(host, TG_MAX(slice->start, host->location->begin));
+    if (slice->step > host->graph->steps.items[host->step])
+        host->step = tg_index_of_step(host->graph, slice->step);
+    uint32_t around = tg_activity_current(&host->stack), shown = label_within(slice, around);
     /* The step of tracegather_step() need not nest with the ranges. */
     if (slice->end > host->stack.time && slice->kind != TG_STEP)
-        tg_activity_enter(&host->stack, slice->end, shown);
+        open_slice(&host->stack, slice);
 
-    if (slice->kind == TG_PYTHON_CALL || slice->level == TG_LEVEL_APART || slice->flags & TG_EVENT_EMPTY_POLL)
+    if (slice->kind == TG_PYTHON_CALL || slice->level == TG_LEVEL_APART ||
+        !tg_owns(host->graph, slice->start))
         return;
-    struct tg_effort *effort = tg_effort_for(host->graph, host->actor->rank, shown & ACTIVITY_MASK);
+    struct tg_effort *effort = tg_effort_for(host->graph, host->location->rank, shown & ACTIVITY_MASK);
     effort->amount++;
-    if (slice->kind == TG_OPERATOR && slice->start >= host->operator_end) {
+    /* An operator for asynchronous work can outlast its caller, and span many that follow. */
+    if (slice->kind == TG_OPERATOR && (slice->start >= host->operator_end || shown != around)) {
         effort->operators += slice->end - slice->start;
         host->operator_end = slice->end;
     }
 }
 
 void tg_build_host(struct tg_graph_builder *builder, const struct tg_rank_recording *recording,
-                   uint32_t actor)
+                   uint32_t location)
 {
-    find_joins(builder, recording, actor);
-    struct host host = {builder->graph, &builder->graph->actors.items[actor], .operator_end = INT64_MIN};
+    find_waits(builder, recording, location);
+    struct host host = {builder->graph, &builder->graph->locations.items[location],
+                        .operator_end = INT64_MIN};
     for (const struct tg_slice *slice = recording->slices.items;
          slice < recording->slices.items + recording->slices.count; slice++)
-        if (recording->tracks.items[slice->track].actor == actor && slice->end >= host.actor->begin)
+        if (recording->tracks.items[slice->track].location == location && slice->end >= host.location->begin)
             enter(&host, slice);
-    advance(&host, host.actor->end);
+    advance(&host, host.location->end);
     free(host.stack.open.items);
 }

@@ -1,48 +1,50 @@
 #include "analysis/graph/path.h"
 
-static void visit_stretches(const struct tg_actor *actor, int64_t begin, int64_t end,
-                            const struct tg_path_visitor *visitor)
+static void visit_segments(const struct tg_location *location, int64_t begin, int64_t end,
+                           const struct tg_path_visitor *visitor)
 {
-    for (size_t i = TG_COUNT_UP_TO(actor->stretches.items, actor->stretches.count, begin, end - 1);
-         i > 0 && actor->stretches.items[i - 1].end > begin; i--) {
-        struct tg_stretch part = actor->stretches.items[i - 1];
+    for (size_t i = TG_COUNT_UP_TO(location->segments.items, location->segments.count, begin, end - 1);
+         i > 0 && location->segments.items[i - 1].end > begin; i--) {
+        struct tg_segment part = location->segments.items[i - 1];
         part.begin = TG_MAX(part.begin, begin);
         part.end = TG_MIN(part.end, end);
-        visitor->stretch(visitor->context, actor, part);
+        visitor->segment(visitor->context, location, i - 1, part);
     }
 }
 
-int64_t tg_walk_back(const struct tg_job_graph *graph, struct tg_point from, int64_t until,
-                     const struct tg_path_visitor *visitor)
+struct tg_point tg_walk_back(const struct tg_job_graph *graph, struct tg_point from, int64_t until,
+                             const struct tg_path_visitor *visitor)
 {
     struct tg_point at = from;
     while (at.time > until) {
-        const struct tg_actor *actor = &graph->actors.items[at.actor];
-        const struct tg_join *join = NULL;
-        /* Wrong clocks can lead to a point that lies after a join which is still ahead. */
-        while (!join && at.joins_before > 0) {
-            join = &actor->joins.items[--at.joins_before];
-            join = join->release <= until || (join->released_by != TG_NOWHERE && join->begin < at.time)
-                       ? join
+        const struct tg_location *location = &graph->locations.items[at.location];
+        const struct tg_wait *wait = NULL;
+        /* Wrong clocks can lead to a point that lies after a wait which is still ahead. */
+        while (!wait && at.waits_before > 0) {
+            wait = &location->waits.items[--at.waits_before];
+            wait = wait->release <= until || (wait->released_by != TG_NOWHERE && wait->begin < at.time)
+                       ? wait
                        : NULL;
         }
-        int64_t resumed = TG_MAX(until, TG_MIN(at.time, join ? join->release : actor->begin));
+        int64_t resumed = TG_MAX(until, TG_MIN(at.time, wait ? wait->release : location->begin));
         if (resumed < at.time)
-            visit_stretches(actor, resumed, at.time, visitor);
-        if (!join || resumed == until)
-            return resumed;
+            visit_segments(location, resumed, at.time, visitor);
+        if (!wait || resumed == until)
+            return (struct tg_point){resumed, at.location};
 
-        struct tg_point awaited = graph->points.items[join->released_by];
-        bool follows = awaited.actor != TG_NOWHERE && !(join->communicates && visitor->wait);
+        struct tg_point awaited = graph->points.items[wait->released_by];
+        bool follows = awaited.location != TG_NOWHERE && !(wait->communicates && visitor->wait);
         /* Every jump must go back in time, or ranks with wrong clocks could wait for each other for ever. */
         if (follows) {
+            if (visitor->edge)
+                visitor->edge(visitor->context, wait);
             at = awaited;
             at.time = awaited.time > resumed ? resumed - 1 : awaited.time;
         } else {
-            at.time = TG_MAX(join->begin, until);
+            at.time = TG_MAX(wait->begin, until);
             if (visitor->wait)
-                visitor->wait(visitor->context, actor, join, resumed - at.time);
+                visitor->wait(visitor->context, location, wait, at.time, resumed);
         }
     }
-    return until;
+    return (struct tg_point){until, at.location};
 }

@@ -6,15 +6,19 @@
 
 struct tg_path_visitor {
     void *context;
-    void (*stretch)(void *context, const struct tg_actor *actor, struct tg_stretch part);
-    /* Part of a wait for another rank. If NULL, the walk follows the rank that was awaited: the critical
-     * path. */
-    void (*wait)(void *context, const struct tg_actor *actor, const struct tg_join *join, int64_t length);
+    /* `part` is as much of the location's segment `index` as lies on the path. */
+    void (*segment)(void *context, const struct tg_location *location, size_t index, struct tg_segment part);
+    /* The wait for another rank lies on the path from `begin` to `end`. If this is NULL, the walk follows the
+     * rank that was awaited, which gives the critical path. */
+    void (*wait)(void *context, const struct tg_location *location, const struct tg_wait *wait, int64_t begin,
+                 int64_t end);
+    /* The walk follows the edge that released this wait. This may be NULL. */
+    void (*edge)(void *context, const struct tg_wait *wait);
 };
 
 /* Visits the latest part first, down to the time `until`. Returns where it ended, which is later if the
  * recording begins later. */
-int64_t tg_walk_back(const struct tg_job_graph *graph, struct tg_point from, int64_t until,
-                     const struct tg_path_visitor *visitor);
+struct tg_point tg_walk_back(const struct tg_job_graph *graph, struct tg_point from, int64_t until,
+                             const struct tg_path_visitor *visitor);
 
 #endif

@@ -4,8 +4,8 @@
 
 enum {
     LOOK_BACK = 32, /* tasks */
-    MOST_STREAMS_AWAITED = 4,
-    MOST_FUSED = 4,
+    MAX_STREAMS_AWAITED = 4,
+    MAX_FUSED = 4,
 };
 
 static bool was_called_before(const struct tg_task *other, const struct tg_task *task)
@@ -17,22 +17,24 @@ static bool was_called_before(const struct tg_task *other, const struct tg_task 
 /* A stream that stood idle is taken to have awaited the others' tasks that ended meanwhile; of those that
  * communicate, the last alone, since the others may just have overlapped it. */
 static void need_other_streams(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
-                               const struct tg_task *task, struct tg_join *join)
+                               const struct tg_task *task, struct tg_wait *wait)
 {
-    uint32_t awaited[MOST_STREAMS_AWAITED], count = 0;
+    uint32_t awaited[MAX_STREAMS_AWAITED], count = 0;
     bool has_transfer = false;
     size_t ended = tg_tasks_ended_by(recording, task->slice->start);
-    for (size_t back = 1; back <= TG_MIN(ended, LOOK_BACK) && count < MOST_STREAMS_AWAITED; back++) {
+    for (size_t back = 1; back <= TG_MIN(ended, LOOK_BACK) && count < MAX_STREAMS_AWAITED; back++) {
         const struct tg_task *other = recording->by_end[ended - back];
-        if (other->slice->end <= join->begin)
+        if (other->slice->end <= wait->begin)
             break;
-        bool wanted = graph->actors.items[other->actor].role == TG_STREAM && was_called_before(other, task);
+        bool wanted =
+            graph->locations.items[other->location].role == TG_STREAM && was_called_before(other, task);
         for (uint32_t i = 0; i < count; i++)
-            wanted &= awaited[i] != other->actor;
+            wanted &= awaited[i] != other->location;
         if (wanted && !(has_transfer && other->slice->completes)) {
             has_transfer |= other->slice->completes;
-            awaited[count++] = other->actor;
-            tg_join_need(graph, join, other->actor, other->slice->end, task->slice->start);
+            awaited[count++] = other->location;
+            tg_wait_add_edge(graph, wait, other->location, other->slice->end, task->slice->start,
+                             TG_INFERRED);
         }
     }
 }
@@ -63,14 +65,14 @@ static const struct tg_task **find_producers(const struct tg_rank_recording *rec
 
 /* Some tracers show the send and the receive of one kernel as two. Neither can end before the other. */
 static void need_fused(struct tg_graph_builder *builder, const struct tg_rank_recording *recording,
-                       const struct tg_task *task, struct tg_join *join)
+                       const struct tg_task *task, struct tg_wait *wait)
 {
     size_t index = (size_t)(task - recording->tasks.items);
-    for (size_t i = index - TG_MIN(index, MOST_FUSED);
-         i < TG_MIN(index + MOST_FUSED + 1, recording->tasks.count); i++) {
+    for (size_t i = index - TG_MIN(index, MAX_FUSED);
+         i < TG_MIN(index + MAX_FUSED + 1, recording->tasks.count); i++) {
         const struct tg_slice *other = recording->tasks.items[i].slice;
         if (i != index && other->start == task->slice->start && other->end == task->slice->end)
-            tg_join_completions(builder, join, other);
+            tg_wait_add_completions(builder, wait, other);
     }
 }
 
@@ -78,33 +80,34 @@ static void add_task(struct tg_graph_builder *builder, const struct tg_rank_reco
                      const struct tg_task *task, const struct tg_task *producer)
 {
     struct tg_job_graph *graph = builder->graph;
-    struct tg_actor *actor = &graph->actors.items[task->actor];
+    struct tg_location *location = &graph->locations.items[task->location];
     const struct tg_slice *slice = task->slice;
+    uint32_t step = tg_index_of_step(graph, slice->step);
     /* Kernels of one stream can overlap a little. */
-    int64_t start = TG_MAX(slice->start, actor->end);
-    struct tg_join ready = tg_join_begin(graph, actor->end);
-    if (actor->role == TG_STREAM)
+    int64_t start = TG_MAX(slice->start, location->end);
+    struct tg_wait ready = tg_wait_begin(graph, location->end);
+    if (location->role == TG_STREAM)
         need_other_streams(graph, recording, task, &ready);
-    if (actor->role == TG_STREAM && slice->completes && producer && producer < task &&
-        producer->actor != task->actor && producer->slice->end <= start)
-        tg_join_need(graph, &ready, producer->actor, producer->slice->end, start);
+    if (location->role == TG_STREAM && slice->completes && producer && producer < task &&
+        producer->location != task->location && producer->slice->end <= start)
+        tg_wait_add_edge(graph, &ready, producer->location, producer->slice->end, start, TG_INFERRED);
     /* The GPU's clock can put a kernel just before its launch. */
     if (task->caller != TG_NOWHERE && task->called_at <= start)
-        tg_join_need(graph, &ready, task->caller, task->called_at, start);
-    if (ready.need_count > 0)
-        TG_APPEND(actor->joins, ready);
-    tg_add_stretch(actor, (struct tg_stretch){ready.release, start, TG_QUEUED, slice->step});
+        tg_wait_add_edge(graph, &ready, task->caller, task->called_at, start, TG_RECORDED);
+    if (ready.edge_count > 0)
+        TG_APPEND(location->waits, ready);
+    tg_add_segment(location, (struct tg_segment){ready.release, start, TG_QUEUED, step});
 
     if (slice->row_count > 0) {
-        struct tg_join met = tg_join_operations(builder, slice, task->actor);
+        struct tg_wait met = tg_wait_in_operations(builder, slice, task->location);
         need_fused(builder, recording, task, &met);
         met.begin = start;
         met.released_by = met.release > start ? met.released_by : TG_NOWHERE;
         met.release = start = TG_MAX(met.release, start);
-        TG_APPEND(actor->joins, met);
+        TG_APPEND(location->waits, met);
     }
-    tg_add_stretch(actor, (struct tg_stretch){start, slice->end, slice->activity, slice->step});
-    actor->end = TG_MAX(start, slice->end);
+    tg_add_segment(location, (struct tg_segment){start, slice->end, slice->activity, step});
+    location->end = TG_MAX(start, slice->end);
 }
 
 void tg_build_queues(struct tg_graph_builder *builder, const struct tg_rank_recording *recording)

@@ -1,7 +1,6 @@
 /* Whom each side of an operation had to wait for. */
 #include "analysis/graph/builder.h"
 
-/* MPI sends smaller messages without asking the receiver. */
 enum {
     EAGER_BYTES = 4096
 };
@@ -17,16 +16,18 @@ struct finder {
     TG_ARRAY(struct arrival) arrivals; /* of one match, the earliest first */
 };
 
-static enum tg_library library_of(const struct tg_matching *matching, const struct tg_side *side)
-{
-    return matching->communicators.items[side->communicator].library;
-}
-
-/* A framework's post only hands the operation to a worker. */
+/* A framework's post of a collective only hands it to a worker. */
 int64_t tg_arrival(const struct tg_matching *matching, const struct tg_side *side)
 {
-    return library_of(matching, side) == TG_LIBRARY_PROCESS_GROUP && side->left != TG_UNSEEN ? side->entered
-                                                                                             : side->posted;
+    bool is_handed_over =
+        tg_library_of(matching, side) == TG_LIBRARY_PROCESS_GROUP && side->left != TG_UNSEEN &&
+        (tg_operation_pattern(side->kind) != TG_PATTERN_MESSAGE || side->posted == TG_UNSEEN);
+    return is_handed_over ? side->entered : side->posted;
+}
+
+bool tg_is_eager(const struct tg_matching *matching, const struct tg_side *send)
+{
+    return tg_library_of(matching, send) == TG_LIBRARY_MPI && send->bytes <= EAGER_BYTES;
 }
 
 static uint32_t index_of(const struct finder *finder, const struct tg_side *side)
@@ -45,8 +46,7 @@ static void release_message(struct finder *finder, const struct tg_match *match)
         (struct tg_release){index_of(finder, send), .binding = true};
     /* A send that ended before the receive began was buffered, and waited for nobody. */
     int64_t asked = tg_arrival(finder->matching, receive);
-    bool eager = library_of(finder->matching, send) == TG_LIBRARY_MPI && send->bytes <= EAGER_BYTES;
-    if (asked < send->left && (!eager || asked > send->entered))
+    if (asked < send->left && (!tg_is_eager(finder->matching, send) || asked > send->entered))
         releases[send - finder->matching->sides.items].late = index_of(finder, receive);
 }
 
@@ -95,11 +95,14 @@ static void release_collective(struct finder *finder, const struct tg_match *mat
         struct tg_release *release = &finder->builder->releases[side - finder->matching->sides.items];
         if (side->left == TG_UNSEEN)
             continue;
-        if (pattern == TG_PATTERN_ALL || (pattern == TG_PATTERN_TO_ROOT && side == root))
-            *release = (struct tg_release){TG_LAST(finder->arrivals).side, true, needs_everybody(side)};
-        else
-            release->late = hidden_release(
-                finder, side, pattern == TG_PATTERN_FROM_ROOT ? index_of(finder, root) : TG_NOWHERE);
+        if (pattern == TG_PATTERN_ALL || (pattern == TG_PATTERN_TO_ROOT && side == root)) {
+            *release =
+                (struct tg_release){TG_LAST(finder->arrivals).side, true, .binding = needs_everybody(side)};
+            continue;
+        }
+        uint32_t formal = pattern == TG_PATTERN_FROM_ROOT ? index_of(finder, root) : TG_NOWHERE;
+        release->late = hidden_release(finder, side, formal);
+        release->inferred = release->late != formal;
     }
 }
 

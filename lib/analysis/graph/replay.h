@@ -1,28 +1,42 @@
-/* Runs the graph again with some stretches shorter. Each join then ends when the last of its needs is met. */
+/* Runs the graph again with some segments shorter or longer. Each wait then ends when the last of its edges
+ * is met. A shift is a point's new time less its recorded one. */
 #ifndef TG_ANALYSIS_GRAPH_REPLAY_H
 #define TG_ANALYSIS_GRAPH_REPLAY_H
 
 #include "analysis/graph/graph.h"
 
-struct tg_change {
-    const void *context;
-    bool (*touches)(const void *context, int rank);
-    double (*share_saved)(const void *context, int rank,
-                          const struct tg_stretch *stretch);         /* may be negative */
-    int64_t (*head_start)(const void *context, struct tg_cast cast); /* how much sooner it begins */
-};
-
 struct tg_replay {
     const struct tg_job_graph *graph;
-    uint32_t *order; /* for each turn, the actor whose next join it is */
+
+    /* The caller fills these four before each run. */
+    bool isolates_ranks;   /* edges between ranks are left out */
+    int64_t *saved;        /* see tg_replay_savings */
+    int64_t *first_shifts; /* by location: the shift of its begin */
+    int64_t *shifts;       /* by wait: that of its release if the caller knows it, or else TG_UNSEEN */
+
+    uint32_t *order;      /* for each turn, the location whose next wait it is */
+    uint32_t *done;       /* by location: how many waits have had their turn */
+    uint32_t *last_found; /* by location: the segment that was last looked up */
+    int64_t *lags;        /* by wait: its shift, apart from the location's own savings */
+    int64_t *complete;    /* by match: when its last side arrives, or TG_UNSEEN until that is asked */
 };
 
 void tg_replay_prepare(struct tg_replay *replay, const struct tg_job_graph *graph);
+void tg_replay_free(struct tg_replay *replay);
 
-/* The job's time: for each recording, that of the rank which takes longest. NULL changes nothing. */
-int64_t tg_replay_run(const struct tg_replay *replay, const struct tg_change *change);
+/* The location's part of `saved`: the time saved before each of its segments, and after the last. */
+static inline int64_t *tg_replay_savings(const struct tg_replay *replay, size_t location)
+{
+    return replay->saved + replay->graph->locations.items[location].first_segment + location;
+}
 
-/* The same time, as it was measured. */
-int64_t tg_measured_time(const struct tg_job_graph *graph);
+/* The time that the location has saved up to this instant. */
+int64_t tg_replay_saved_by(const struct tg_replay *replay, uint32_t location, int64_t time);
+
+/* Fills in the `shifts` that the caller did not know. */
+void tg_replay_run(struct tg_replay *replay);
+
+/* The point's new time, after a run. */
+int64_t tg_replay_time(const struct tg_replay *replay, struct tg_point point);
 
 #endif

@@ -1,10 +1,12 @@
 #include "analysis/verdict/blame.h"
 
+#include <math.h>
+
 #include "analysis/graph/path.h"
 
 /* Bounds the search for the last time that two ranks were in step. */
 enum {
-    LONGEST_LOOK_BACK = 1024
+    MAX_LOOK_BACK = 1024
 };
 
 struct completion {
@@ -12,68 +14,89 @@ struct completion {
     const struct tg_side *side;
 };
 
+/* One activity since two ranks were last in step. */
 struct excess {
-    int64_t time;    /* the late rank's in an activity, less the waiter's */
-    int64_t longest; /* of the late rank's stretches in it */
-    uint32_t period; /* of that one */
+    int64_t late_time; /* the late rank's time in it */
+    int64_t time;      /* that, less the waiter's */
+    int64_t longest;   /* of the late rank's segments in it */
+    uint32_t period;   /* of that one */
+};
+
+struct late_segment {
+    size_t index;
+    uint32_t activity;
+    float share; /* of the segment, that lies in the interval */
 };
 
 struct earlier_wait {
-    size_t join;
+    const struct tg_location *location;
+    const struct tg_wait *wait;
     int64_t length;
 };
 
-struct ledger {
+struct accounts {
     const struct tg_job_graph *graph;
     const struct tg_periods *periods;
     struct tg_blame *blame;
     struct tg_map charge_index;
+    struct tg_map *inheritance;
 
     TG_ARRAY(struct completion) completions; /* of matched sides, by rank and time */
     size_t *first_completion;                /* by rank, and one more */
     bool *had_wait;                          /* by match */
-    double *inherited;                       /* by join; negative once it has been charged */
+    int64_t *inherited;                      /* by wait; negative once it has been charged */
 
-    /* For one wait. */
+    /* For the wait in hand. */
     struct excess *excess; /* by activity */
     TG_ARRAY(uint32_t) touched;
+    TG_ARRAY(struct late_segment) segments;
     TG_ARRAY(struct earlier_wait) earlier;
 };
 
-static size_t number_of(const struct tg_actor *actor, const struct tg_join *join)
+static size_t number_of(const struct tg_location *location, const struct tg_wait *wait)
 {
-    return actor->first_join + (size_t)(join - actor->joins.items);
+    return location->first_wait + (size_t)(wait - location->waits.items);
+}
+
+static uint64_t key_of(const struct tg_location *location, const struct tg_wait *wait)
+{
+    return tg_hash_mix(tg_location_key(location), (uint64_t)wait->release);
 }
 
 static int by_rank_and_begin(const void *left, const void *right)
 {
     const struct tg_counted_wait *a = left, *b = right;
-    return a->actor->rank != b->actor->rank   ? TG_ORDER(a->actor->rank, b->actor->rank)
-           : a->join->begin != b->join->begin ? TG_ORDER(a->join->begin, b->join->begin)
-                                              : TG_ORDER(b->join->release, a->join->release);
+    if (a->location->rank != b->location->rank)
+        return TG_ORDER(a->location->rank, b->location->rank);
+    return a->wait->begin != b->wait->begin ? TG_ORDER(a->wait->begin, b->wait->begin)
+                                            : TG_ORDER(b->wait->release, a->wait->release);
 }
 
-static void list_waits(struct ledger *ledger)
+static void list_waits(struct accounts *accounts)
 {
-    const struct tg_job_graph *graph = ledger->graph;
-    struct tg_blame *blame = ledger->blame;
-    for (size_t a = 0; a < graph->actors.count; a++) {
-        for (size_t i = 0; i < graph->actors.items[a].joins.count; i++) {
-            const struct tg_join *join = &graph->actors.items[a].joins.items[i];
-            if (join->communicates && join->released_by != TG_NOWHERE) {
-                TG_APPEND(blame->waits, (struct tg_counted_wait){&graph->actors.items[a], join});
-                ledger->had_wait[tg_awaited_side(graph, join)->match] = true;
+    const struct tg_job_graph *graph = accounts->graph;
+    struct tg_blame *blame = accounts->blame;
+    for (size_t index = 0; index < graph->locations.count; index++) {
+        const struct tg_location *location = &graph->locations.items[index];
+        for (size_t i = 0; i < location->waits.count; i++) {
+            const struct tg_wait *wait = &location->waits.items[i];
+            if (tg_awaits_a_rank(wait)) {
+                TG_APPEND(blame->waits, (struct tg_counted_wait){location, wait});
+                uint32_t match = tg_awaited_side(graph, wait)->match;
+                if (match != TG_NO_MATCH)
+                    accounts->had_wait[match] = true;
             }
         }
     }
     TG_SORT(blame->waits, by_rank_and_begin);
     int64_t covered = INT64_MIN;
     for (size_t i = 0; i < blame->waits.count; i++) {
-        struct tg_counted_wait *wait = &blame->waits.items[i];
-        covered = i > 0 && wait[-1].actor->rank == wait->actor->rank ? TG_MAX(covered, wait->join->begin)
-                                                                     : wait->join->begin;
-        wait->counted = TG_MAX(wait->join->release - covered, 0);
-        covered += wait->counted;
+        struct tg_counted_wait *own = &blame->waits.items[i];
+        bool is_first = i == 0 || own[-1].location->rank != own->location->rank;
+        covered = is_first ? own->wait->begin : TG_MAX(covered, own->wait->begin);
+        int64_t length = TG_MAX(own->wait->release - covered, 0);
+        covered += length;
+        own->counted = tg_owns(graph, own->wait->release) ? length : 0;
     }
 }
 
@@ -84,207 +107,257 @@ static int by_rank_and_time(const void *left, const void *right)
                                           : TG_ORDER(a->left, b->left);
 }
 
-static void index_completions(struct ledger *ledger)
+static void index_completions(struct accounts *accounts)
 {
-    const struct tg_matching *matching = ledger->graph->matching;
-    TG_RESERVE(ledger->completions, matching->sides.count);
-    ledger->first_completion = tg_allocate((size_t)ledger->periods->world_size + 1, sizeof(size_t));
+    const struct tg_matching *matching = accounts->graph->matching;
+    int world_size = accounts->graph->trace->world_size;
+    TG_RESERVE(accounts->completions, matching->sides.count);
+    accounts->first_completion = tg_allocate((size_t)world_size + 1, sizeof(size_t));
     for (size_t i = 0; i < matching->sides.count; i++) {
         const struct tg_side *side = &matching->sides.items[i];
         if (side->match != TG_NO_MATCH && side->left != TG_UNSEEN &&
-            ledger->graph->last_to_arrive[side->match] != TG_NOWHERE) {
-            TG_APPEND(ledger->completions, (struct completion){side->left, side});
-            ledger->first_completion[side->rank + 1]++;
+            accounts->graph->last_to_arrive[side->match] != TG_NOWHERE) {
+            TG_APPEND(accounts->completions, (struct completion){side->left, side});
+            accounts->first_completion[side->rank + 1]++;
         }
     }
-    TG_SORT(ledger->completions, by_rank_and_time);
-    for (int rank = 0; rank < ledger->periods->world_size; rank++)
-        ledger->first_completion[rank + 1] += ledger->first_completion[rank];
+    TG_SORT(accounts->completions, by_rank_and_time);
+    for (int rank = 0; rank < world_size; rank++)
+        accounts->first_completion[rank + 1] += accounts->first_completion[rank];
 }
 
-/* The last instant before this wait at which one of the two ranks released the other, or TG_UNSEEN. */
-static int64_t last_in_step(const struct ledger *ledger, const struct tg_counted_wait *wait)
+/* The last instant before this wait at which one of the two ranks released the other. The search ends a
+ * period back, where every section that holds the wait can still see. */
+static int64_t last_in_step(const struct accounts *accounts, const struct tg_counted_wait *own)
 {
-    const struct tg_job_graph *graph = ledger->graph;
-    const size_t *bounds = &ledger->first_completion[wait->actor->rank];
-    const struct completion *first = ledger->completions.items + bounds[0];
-    size_t count = TG_COUNT_UP_TO(first, bounds[1] - bounds[0], left, wait->join->begin);
-    for (size_t back = 1; back <= count; back++) {
+    const struct tg_job_graph *graph = accounts->graph;
+    const size_t *bounds = &accounts->first_completion[own->location->rank];
+    const struct completion *first = accounts->completions.items + bounds[0];
+    size_t count = TG_COUNT_UP_TO(first, bounds[1] - bounds[0], left, own->wait->begin);
+    int64_t earliest = tg_periods_before(accounts->periods, own->wait->begin, 1);
+    for (size_t back = 1; back <= count && first[count - back].left > earliest; back++) {
         const struct tg_side *side = first[count - back].side;
         bool synchronises =
-            ledger->had_wait[side->match] || tg_operation_pattern(side->kind) == TG_PATTERN_ALL;
+            accounts->had_wait[side->match] || tg_operation_pattern(side->kind) == TG_PATTERN_ALL;
         const struct tg_side *other =
             synchronises ? tg_match_side_of(graph->matching, &graph->matching->matches.items[side->match],
-                                            tg_awaited_side(graph, wait->join)->rank)
+                                            tg_awaited_side(graph, own->wait)->rank)
                          : NULL;
         int64_t release = TG_MIN(graph->points.items[graph->last_to_arrive[side->match]].time, side->left);
         if (other && other->posted <= release)
-            return release;
-        if (back == LONGEST_LOOK_BACK)
+            return TG_MAX(release, earliest);
+        if (back == MAX_LOOK_BACK)
             return side->left;
     }
-    return TG_UNSEEN;
+    return earliest;
 }
 
-static void add_excess(struct ledger *ledger, struct tg_stretch part)
+static void add_excess(struct accounts *accounts, struct tg_segment part)
 {
-    struct excess *excess = &ledger->excess[part.activity];
+    struct excess *excess = &accounts->excess[part.activity];
     if (excess->longest == 0)
-        TG_APPEND(ledger->touched, part.activity);
+        TG_APPEND(accounts->touched, part.activity);
     excess->time += part.end - part.begin;
-    if (part.end - part.begin > excess->longest)
-        *excess = (struct excess){excess->time, part.end - part.begin, part.period};
+    excess->late_time += part.end - part.begin;
+    if (part.end - part.begin > excess->longest) {
+        excess->longest = part.end - part.begin;
+        excess->period = part.period;
+    }
 }
 
-static void on_late_ranks_stretch(void *ledger, const struct tg_actor *actor, struct tg_stretch part)
+static void on_late_ranks_segment(void *context, const struct tg_location *location, size_t index,
+                                  struct tg_segment part)
 {
-    (void)actor;
-    add_excess(ledger, part);
+    struct accounts *accounts = context;
+    const struct tg_segment *whole = &location->segments.items[index];
+    add_excess(accounts, part);
+    TG_APPEND(accounts->segments,
+              (struct late_segment){location->first_segment + index, part.activity,
+                                    (float)(part.end - part.begin) / (float)(whole->end - whole->begin)});
 }
 
-static void on_late_ranks_wait(void *context, const struct tg_actor *actor, const struct tg_join *join,
-                               int64_t length)
+static void on_late_ranks_wait(void *context, const struct tg_location *location, const struct tg_wait *wait,
+                               int64_t begin, int64_t end)
 {
-    TG_APPEND(((struct ledger *)context)->earlier, (struct earlier_wait){number_of(actor, join), length});
+    TG_APPEND(((struct accounts *)context)->earlier, (struct earlier_wait){location, wait, end - begin});
 }
 
-static void on_waiters_stretch(void *context, const struct tg_actor *actor, struct tg_stretch part)
+static void on_waiters_segment(void *context, const struct tg_location *location, size_t index,
+                               struct tg_segment part)
 {
-    (void)actor;
-    int64_t *time = &((struct ledger *)context)->excess[part.activity].time;
+    (void)location, (void)index;
+    int64_t *time = &((struct accounts *)context)->excess[part.activity].time;
     *time = TG_MAX(*time - (part.end - part.begin), 0);
 }
 
-static void on_waiters_wait(void *context, const struct tg_actor *actor, const struct tg_join *join,
-                            int64_t length)
+static void on_waiters_wait(void *context, const struct tg_location *location, const struct tg_wait *wait,
+                            int64_t begin, int64_t end)
 {
-    (void)context, (void)actor, (void)join, (void)length;
+    (void)context, (void)location, (void)wait, (void)begin, (void)end;
 }
 
 /* Fills `excess` and `earlier`, and returns their sum. */
-static int64_t compare_ranks(struct ledger *ledger, const struct tg_counted_wait *wait)
+static int64_t compare_ranks(struct accounts *accounts, const struct tg_counted_wait *own)
 {
-    const struct tg_job_graph *graph = ledger->graph;
-    struct tg_point arrival = graph->points.items[wait->join->released_by];
-    struct tg_point entry = {wait->join->begin, (uint32_t)(wait->actor - graph->actors.items),
-                             (uint32_t)(wait->join - wait->actor->joins.items)};
-    int64_t in_step = last_in_step(ledger, wait), explained = 0;
-    int64_t late_begin =
+    const struct tg_job_graph *graph = accounts->graph;
+    struct tg_point arrival = graph->points.items[own->wait->released_by];
+    struct tg_point entry = {own->wait->begin, (uint32_t)(own->location - graph->locations.items),
+                             (uint32_t)(own->wait - own->location->waits.items)};
+    int64_t in_step = last_in_step(accounts, own), explained = 0;
+    struct tg_point late_begin =
         tg_walk_back(graph, arrival, in_step,
-                     &(struct tg_path_visitor){ledger, on_late_ranks_stretch, on_late_ranks_wait});
-    int64_t waiter_begin = tg_walk_back(
-        graph, entry, in_step, &(struct tg_path_visitor){ledger, on_waiters_stretch, on_waiters_wait});
-    const struct tg_actor *late = &graph->actors.items[arrival.actor];
-    if (late_begin > waiter_begin && !graph->trace->header.continuous)
-        add_excess(ledger, (struct tg_stretch){waiter_begin, late_begin, TG_BEFORE_WINDOW,
-                                               late->stretches.count ? late->stretches.items->period : 0});
-    for (size_t i = 0; i < ledger->touched.count; i++)
-        explained += ledger->excess[ledger->touched.items[i]].time;
-    for (size_t i = 0; i < ledger->earlier.count; i++)
-        explained += ledger->earlier.items[i].length;
+                     &(struct tg_path_visitor){accounts, on_late_ranks_segment, on_late_ranks_wait});
+    struct tg_point waiter_begin = tg_walk_back(
+        graph, entry, in_step, &(struct tg_path_visitor){accounts, on_waiters_segment, on_waiters_wait});
+    const struct tg_location *late = &graph->locations.items[arrival.location];
+    if (late_begin.time > waiter_begin.time && !graph->trace->header.continuous)
+        add_excess(accounts, (struct tg_segment){waiter_begin.time, late_begin.time, TG_BEFORE_WINDOW,
+                                                 late->segments.count ? late->segments.items->period : 0});
+    for (size_t i = 0; i < accounts->touched.count; i++)
+        explained += accounts->excess[accounts->touched.items[i]].time;
+    for (size_t i = 0; i < accounts->earlier.count; i++)
+        explained += accounts->earlier.items[i].length;
     return explained;
 }
 
-static void charge(struct ledger *ledger, const struct tg_side *late, uint32_t activity, double cost,
-                   bool main_cause)
+static void charge(struct accounts *accounts, int rank, uint32_t activity, int64_t cost)
 {
-    struct tg_blame *blame = ledger->blame;
-    uint64_t *entry = tg_map_add(&ledger->charge_index, (uint64_t)late->rank << 32 | activity);
-    if (*entry == 0)
-        *entry = TG_APPEND(blame->charges, (struct tg_charge){late->rank, activity, 0, 0, TG_UNSEEN}) + 1;
-    struct tg_charge *account = &blame->charges.items[*entry - 1];
-    account->cost += cost;
-    blame->by_cell[tg_cell(ledger->periods, ledger->excess[activity].period, late->rank)] += cost;
-    if (main_cause && account->last_arrival != late->posted) {
-        account->last_arrival = late->posted;
-        account->occasions++;
+    struct tg_blame *blame = accounts->blame;
+    uint32_t period = accounts->excess[activity].period;
+    if (activity == TG_TRACER_WORK) {
+        blame->unexplained[TG_BY_THE_TRACER] += cost;
+    } else if (tg_class_of(activity) == TG_UNCLEAR) {
+        blame->unexplained[activity == TG_UNMATCHED ? TG_BY_UNMATCHED : TG_BY_UNKNOWN] += cost;
+    } else if (cost > 0) {
+        uint64_t *entry =
+            tg_map_add(&accounts->charge_index, tg_hash_mix((uint64_t)rank << 32 | activity, period));
+        if (*entry == 0)
+            *entry = TG_APPEND(blame->charges, (struct tg_charge){rank, activity, period}) + 1;
+        blame->charges.items[*entry - 1].cost += cost;
     }
 }
 
-/* An import's bound comes from its collectives, and so is as wide as a steady delay. There, a wait is also
- * believed if the two sides' durations show it, which needs no clock. */
-static bool is_believable(const struct tg_job_graph *graph, const struct tg_counted_wait *wait)
+static void pass_on(struct accounts *accounts, struct earlier_wait heir, int64_t cost)
 {
-    const struct tg_side *late = tg_awaited_side(graph, wait->join);
-    const struct tg_trace_rank *ranks = graph->trace->ranks;
-    int64_t length = wait->join->release - wait->join->begin;
-    if (length > TG_MAX(ranks[wait->actor->rank].clock_error, 0) + TG_MAX(ranks[late->rank].clock_error, 0))
-        return true;
-    const struct tg_side *own =
-        tg_match_side_of(graph->matching, &graph->matching->matches.items[late->match], wait->actor->rank);
-    return graph->trace->clocks_from_collectives && own && own->left != TG_UNSEEN &&
-           late->left != TG_UNSEEN && (own->left - own->entered) - (late->left - late->entered) >= length / 2;
+    int64_t *inherited = &accounts->inherited[number_of(heir.location, heir.wait)];
+    if (*inherited < 0)
+        accounts->blame->unexplained[TG_BY_UNKNOWN] += cost;
+    else if (heir.wait->release >= accounts->graph->owned.first)
+        *inherited += cost;
+    else if (accounts->inheritance && cost > 0)
+        *tg_map_add(accounts->inheritance, key_of(heir.location, heir.wait)) += (uint64_t)cost;
 }
 
-static void charge_wait(struct ledger *ledger, const struct tg_counted_wait *wait)
+static int64_t take_inheritance(struct accounts *accounts, const struct tg_counted_wait *own)
 {
-    double *inherited = &ledger->inherited[number_of(wait->actor, wait->join)],
-           cost = (double)wait->counted + *inherited;
+    int64_t *inherited = &accounts->inherited[number_of(own->location, own->wait)], cost = *inherited;
     *inherited = -1;
-    bool believable = is_believable(ledger->graph, wait);
-    if (cost == 0 || !believable ||
-        ledger->graph->points.items[wait->join->released_by].actor == TG_NOWHERE) {
-        ledger->blame->unexplained += cost;
-        ledger->blame->within_clock_error += believable ? 0 : cost;
+    uint64_t key = key_of(own->location, own->wait);
+    const uint64_t *carried = accounts->inheritance && tg_owns(accounts->graph, own->wait->release)
+                                  ? tg_map_find(accounts->inheritance, key)
+                                  : NULL;
+    if (carried) {
+        cost += (int64_t)*carried;
+        tg_map_remove(accounts->inheritance, key);
+    }
+    return cost;
+}
+
+/* An import's bound comes from its collectives, and so is as wide as a steady delay, or is missing. There, a
+ * wait is also believed if the two sides' durations show it, which needs no clock. */
+static bool is_believable(const struct tg_job_graph *graph, const struct tg_counted_wait *own)
+{
+    const struct tg_side *late = tg_awaited_side(graph, own->wait);
+    int64_t own_error = graph->trace->ranks[own->location->rank].clock_error,
+            late_error = graph->trace->ranks[late->rank].clock_error;
+    int64_t length = own->wait->release - own->wait->begin;
+    if (own_error != TG_NONE && late_error != TG_NONE && length > own_error + late_error)
+        return true;
+    const struct tg_side *side =
+        late->match == TG_NO_MATCH
+            ? NULL
+            : tg_match_side_of(graph->matching, &graph->matching->matches.items[late->match],
+                               own->location->rank);
+    return graph->trace->clocks_from_collectives && side && side->left != TG_UNSEEN &&
+           late->left != TG_UNSEEN &&
+           (side->left - side->entered) - (late->left - late->entered) >= length / 2;
+}
+
+static void charge_wait(struct accounts *accounts, const struct tg_counted_wait *own)
+{
+    const struct tg_job_graph *graph = accounts->graph;
+    int64_t cost = own->counted + take_inheritance(accounts, own),
+            length = own->wait->release - own->wait->begin;
+    int64_t *unexplained = accounts->blame->unexplained;
+    bool believable = is_believable(graph, own);
+    if (!believable || graph->points.items[own->wait->released_by].location == TG_NOWHERE) {
+        unexplained[believable ? TG_BY_UNKNOWN : TG_WITHIN_CLOCK_ERROR] += cost;
         return;
     }
-    int64_t explained = compare_ranks(ledger, wait),
-            whole = TG_MAX(explained, wait->join->release - wait->join->begin);
-    double rate = cost / (double)whole;
-    ledger->blame->unexplained += rate * (double)(whole - explained);
-    for (size_t i = 0; i < ledger->touched.count; i++) {
-        uint32_t activity = ledger->touched.items[i];
-        int64_t time = ledger->excess[activity].time;
-        if (tg_class_of(activity) > TG_TRANSFER)
-            ledger->blame->unexplained += rate * (double)time;
-        else if (time > 0)
-            charge(ledger, tg_awaited_side(ledger->graph, wait->join), activity, rate * (double)time,
-                   4 * time >= whole);
-        ledger->excess[activity] = (struct excess){0};
+    int64_t explained = compare_ranks(accounts, own), whole = TG_MAX(explained, TG_MAX(length, 1)),
+            left = cost;
+    for (size_t i = 0; i < accounts->segments.count; i++) {
+        const struct late_segment *segment = &accounts->segments.items[i];
+        const struct excess *excess = &accounts->excess[segment->activity];
+        double share = segment->share * (double)excess->time / (double)excess->late_time * (double)length /
+                       (double)whole;
+        accounts->blame->lateness[segment->index] =
+            fmaxf(accounts->blame->lateness[segment->index], (float)share);
     }
-    for (size_t i = 0; i < ledger->earlier.count; i++) {
-        double *heir = &ledger->inherited[ledger->earlier.items[i].join];
-        *(*heir < 0 ? &ledger->blame->unexplained : heir) += rate * (double)ledger->earlier.items[i].length;
+    /* Each share is rounded down, so that the sum is exact in any order. */
+    for (size_t i = 0; i < accounts->touched.count; i++) {
+        uint32_t activity = accounts->touched.items[i];
+        int64_t share = (int64_t)((__int128)cost * accounts->excess[activity].time / whole);
+        charge(accounts, tg_awaited_side(graph, own->wait)->rank, activity, share);
+        left -= share;
+        accounts->excess[activity] = (struct excess){0};
     }
-    ledger->touched.count = ledger->earlier.count = 0;
+    for (size_t i = 0; i < accounts->earlier.count; i++) {
+        int64_t share = (int64_t)((__int128)cost * accounts->earlier.items[i].length / whole);
+        pass_on(accounts, accounts->earlier.items[i], share);
+        left -= share;
+    }
+    unexplained[TG_BY_UNKNOWN] += left;
+    accounts->touched.count = accounts->earlier.count = accounts->segments.count = 0;
 }
 
 static int latest_first(const void *left, const void *right)
 {
-    const struct tg_join *a = ((const struct tg_counted_wait *)left)->join,
-                         *b = ((const struct tg_counted_wait *)right)->join;
+    const struct tg_wait *a = ((const struct tg_counted_wait *)left)->wait,
+                         *b = ((const struct tg_counted_wait *)right)->wait;
     return TG_ORDER(b->release, a->release);
 }
 
 void tg_blame_waits(struct tg_blame *blame, const struct tg_job_graph *graph,
-                    const struct tg_periods *periods)
+                    const struct tg_periods *periods, struct tg_map *inheritance)
 {
-    *blame = (struct tg_blame){.by_cell = tg_allocate(tg_cell_count(periods), sizeof *blame->by_cell)};
-    struct ledger ledger = {graph, periods, blame};
-    ledger.had_wait = tg_allocate(graph->matching->matches.count, sizeof *ledger.had_wait);
-    ledger.inherited = tg_allocate(graph->join_count, sizeof *ledger.inherited);
-    ledger.excess = tg_allocate(tg_activity_count(graph), sizeof *ledger.excess);
-    index_completions(&ledger);
-    list_waits(&ledger);
+    *blame = (struct tg_blame){.lateness = tg_allocate(graph->segment_count, sizeof *blame->lateness)};
+    struct accounts accounts = {graph, periods, blame, .inheritance = inheritance};
+    accounts.had_wait = tg_allocate(graph->matching->matches.count, sizeof *accounts.had_wait);
+    accounts.inherited = tg_allocate(graph->wait_count, sizeof *accounts.inherited);
+    accounts.excess = tg_allocate(tg_activity_count(graph->names), sizeof *accounts.excess);
+    index_completions(&accounts);
+    list_waits(&accounts);
 
-    /* Backwards, so that a wait has inherited from all that it delayed before it is charged. */
+    /* Going backwards, a wait has inherited from all that it delayed before it is charged. */
     TG_SORT(blame->waits, latest_first);
     for (size_t i = 0; i < blame->waits.count; i++)
-        charge_wait(&ledger, &blame->waits.items[i]);
+        charge_wait(&accounts, &blame->waits.items[i]);
 
-    free(ledger.completions.items);
-    free(ledger.first_completion);
-    free(ledger.had_wait);
-    free(ledger.inherited);
-    free(ledger.excess);
-    free(ledger.touched.items);
-    free(ledger.earlier.items);
-    tg_map_free(&ledger.charge_index);
+    free(accounts.completions.items);
+    free(accounts.first_completion);
+    free(accounts.had_wait);
+    free(accounts.inherited);
+    free(accounts.excess);
+    free(accounts.touched.items);
+    free(accounts.segments.items);
+    free(accounts.earlier.items);
+    tg_map_free(&accounts.charge_index);
 }
 
 void tg_blame_free(struct tg_blame *blame)
 {
     free(blame->waits.items);
     free(blame->charges.items);
-    free(blame->by_cell);
+    free(blame->lateness);
 }

@@ -1,125 +1,169 @@
-#include "analysis/verdict/causes.h"
-
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
-#define MORE 1.1
+#include "analysis/known_names.h"
+#include "analysis/verdict/labels.h"
 
-struct shares {
-    struct tg_share *items;
-    size_t count, capacity;
-};
-
-/* The suspect's ranks weigh 1 together, and those that it is compared with -1. */
-static double *weigh_ranks(const struct tg_suspect *suspect, const struct tg_stages *stages, int world_size)
+/* The candidate's cells weigh 1 each, and the other cells of their periods as much together, but negative.
+ * A weighted sum is then extra time. */
+static double *weigh_cells(const struct tg_candidate *candidate, const struct tg_activity_table *table,
+                           const struct tg_peers *peers)
 {
-    double *weights = tg_allocate((size_t)world_size, sizeof *weights), others = 0;
-    for (size_t i = 0; i < suspect->ranks.count; i++)
-        weights[suspect->ranks.items[i]] = 1 / (double)suspect->ranks.count;
-    for (int rank = 0; rank < world_size; rank++) {
-        bool is_peer = suspect->scope == TG_SCOPE_STAGE
-                           ? stages->of_rank[rank] != TG_NONE
-                           : stages->of_rank[rank] == stages->of_rank[suspect->ranks.items[0]];
-        others += is_peer && weights[rank] == 0;
-        weights[rank] = is_peer && weights[rank] == 0 ? -1 : weights[rank];
+    const struct tg_periods *periods = &table->periods;
+    const struct tg_rank_group *group = &peers->groups.items[candidate->group];
+    bool crosses_roles = candidate->scope == TG_SCOPE_STAGE;
+    double *weights = tg_allocate(table->cells.count, sizeof *weights);
+    for (size_t i = 0; i < candidate->extra.count; i++)
+        weights[candidate->extra.items[i].cell] = 1;
+    for (size_t set = 0; set < (crosses_roles ? 1 : group->sets.count); set++) {
+        const struct tg_peer_set *own = crosses_roles ? &group->all : &group->sets.items[set];
+        for (size_t period = 0; period < periods->labels.count; period++) {
+            double accused = 0, others = 0;
+            for (size_t i = 0; i < own->ranks.count; i++) {
+                size_t cell = tg_cell(periods, period, own->ranks.items[i]);
+                double size = own->role == TG_WORKERS ? TG_MAX(table->cells.items[cell].tasks, 1) : 1;
+                accused += weights[cell] * size;
+                others += weights[cell] == 0 && table->cells.items[cell].is_recorded ? size : 0;
+            }
+            for (size_t i = 0; accused > 0 && i < own->ranks.count; i++) {
+                size_t cell = tg_cell(periods, period, own->ranks.items[i]);
+                if (weights[cell] == 0 && table->cells.items[cell].is_recorded)
+                    weights[cell] = -accused / others;
+            }
+        }
     }
-    for (int rank = 0; rank < world_size; rank++)
-        weights[rank] /= weights[rank] < 0 ? others : 1;
     return weights;
 }
 
-/* Each activity's extra time. For a delay that moves, that is its part of each relieved cell. */
-static void split(struct shares *shares, const struct tg_suspect *suspect, const struct tg_usage *usage,
-                  const double *weights)
+static void split(struct tg_shares *shares, const struct tg_candidate *candidate,
+                  const struct tg_activity_table *table, const double *weights)
 {
-    bool *affected = tg_allocate(usage->periods->count, sizeof *affected);
-    for (size_t i = 0; i < suspect->periods.count; i++)
-        affected[suspect->periods.items[i]] = true;
-    for (uint32_t activity = 0; activity < tg_activity_count(usage->graph); activity++) {
+    for (uint32_t activity = 0; tg_is_sum(candidate->subject) && activity < tg_activity_count(&table->names);
+         activity++) {
         double extra = 0;
-        for (size_t i = usage->first_use[activity];
-             tg_is_part_of(activity, suspect->subject) && i < usage->first_use[activity + 1]; i++) {
-            const struct tg_use *use = &usage->uses.items[i];
-            extra += affected[use->period]
-                         ? (double)use->time * (suspect->scope == TG_SCOPE_MOVING ? 1 : weights[use->rank])
-                         : 0;
-        }
-        if (extra >= 1 || activity == suspect->subject)
-            TG_APPEND(*shares, (struct tg_share){activity, llround(fmax(extra, 1))});
+        for (size_t i = table->times.first[activity];
+             tg_is_part_of(activity, candidate->subject) && i < table->times.first[activity + 1]; i++)
+            extra += (double)table->times.each.items[i].time * weights[table->times.each.items[i].cell];
+        if (extra >= 1)
+            TG_APPEND(*shares, (struct tg_share){activity, llround(extra)});
     }
     if (shares->count == 0)
-        TG_APPEND(*shares, (struct tg_share){TG_NO_ANNOTATION, 1});
-    TG_SORT(*shares, tg_largest_share_first);
-    free(affected);
+        TG_APPEND(*shares, (struct tg_share){
+                               tg_is_sum(candidate->subject) ? TG_NO_ANNOTATION : candidate->subject, 1});
+    tg_sort_shares(shares, &table->names);
 }
 
-/* "layer*" if the largest shares, which make up most of the total, have names that begin alike. */
-static char *name_family(const struct tg_job_graph *graph, const struct tg_share *shares, double total)
+/* Gives "layer*" if the largest shares, which make up most of the total, have names that begin alike, and
+ * otherwise NULL. */
+static char *name_family(const struct tg_names *names, const struct tg_share *shares, double most)
 {
-    const char *first = tg_activity_name(graph->names, shares->activity);
+    const char *first = tg_activity_name(names, shares->activity);
     size_t shared = strlen(first);
-    for (int64_t covered = 0; (double)covered < 0.8 * total; covered += shares++->time)
-        while (strncmp(first, tg_activity_name(graph->names, shares->activity), shared) != 0)
+    for (int64_t covered = 0; (double)covered < most; covered += shares++->time)
+        while (strncmp(first, tg_activity_name(names, shares->activity), shared) != 0)
             shared--;
-    char *name;
-    if (asprintf(&name, shared >= 3 && first[0] != '(' ? "%.*s*" : "(several ranges)", (int)shared, first) <
-        0)
-        tg_out_of_memory();
-    return name;
+    return shared >= 3 && first[0] != '(' ? tg_format("%.*s*", (int)shared, first) : NULL;
 }
 
-static enum tg_cause_kind kind_of(const struct tg_suspect *suspect, const struct tg_job_graph *graph,
-                                  const struct shares *shares, const double *weights)
+static char *name_activity(const struct tg_names *names, uint32_t activity)
 {
-    enum tg_time_class time_class = tg_subject_class(suspect->subject);
-    if (time_class == TG_TRANSFER)
-        return TG_KIND_SLOW_TRANSFER;
-    if (suspect->scope == TG_SCOPE_STAGE)
-        return TG_KIND_MORE_WORK;
-    if (suspect->scope == TG_SCOPE_MOVING || suspect->subject == TG_BEFORE_WINDOW)
-        return TG_KIND_UNKNOWN;
-    double own = 0, others = 0, in_operators = 0;
-    bool shows_work = false; /* so that time without any is a stall */
-    for (int rank = 0; rank < graph->trace->world_size; rank++) {
-        for (size_t i = 0; weights[rank] != 0 && i < TG_MIN(shares->count, 64); i++) {
-            struct tg_effort effort = tg_effort_of(graph, rank, shares->items[i].activity);
-            *(weights[rank] > 0 ? &own : &others) += fabs(weights[rank]) * effort.amount;
-            in_operators += weights[rank] * (double)effort.operators;
-            shows_work |= effort.operators > 0;
+    const char *name = tg_activity_name(names, activity);
+    struct tg_python_frame frame;
+    bool has_a_name = tg_is_own_frame(name) && tg_parse_frame(name, &frame) && frame.function[0] != '<';
+    return tg_format("%s", has_a_name ? frame.function : name);
+}
+
+/* What the candidate's ranks and their peers asked of its activities. */
+struct efforts {
+    double own, others;  /* the mean of the first, and the most of the others */
+    bool is_shared;      /* the others take part in the largest activity */
+    double in_operators; /* the time that the ranks have more there, in the largest activity */
+    bool has_operators;  /* that activity */
+    bool shows_work;     /* the trace has operators or kernels, so that time without any is a stall */
+};
+
+static struct efforts compare_efforts(const struct tg_activity_table *table, const struct tg_shares *shares,
+                                      const double *weights)
+{
+    double *of_rank = tg_allocate((size_t)table->trace->world_size, sizeof *of_rank), all = 0;
+    for (size_t cell = 0; cell < table->cells.count; cell++)
+        of_rank[tg_rank_of(&table->periods, cell)] += weights[cell];
+    for (int rank = 0; rank < table->trace->world_size; rank++)
+        all += fmax(of_rank[rank], 0);
+    struct efforts efforts = {0};
+    for (int rank = 0; rank < table->trace->world_size; rank++) {
+        double amount = 0;
+        for (size_t i = 0; of_rank[rank] != 0 && i < shares->count; i++) {
+            struct tg_effort effort = tg_usage_of(table, rank, shares->items[i].activity).effort;
+            amount += effort.amount;
+            efforts.shows_work |= effort.operators > 0;
         }
-        for (size_t actor = graph->first_actor[rank];
-             weights[rank] > 0 && actor < graph->first_actor[rank + 1]; actor++)
-            shows_work |= graph->actors.items[actor].role != TG_HOST;
+        /* An operator's time includes any wait inside it, which the activity's does not. */
+        struct tg_usage largest = tg_usage_of(table, rank, shares->items->activity);
+        efforts.in_operators +=
+            of_rank[rank] / all * (double)TG_MIN(largest.effort.operators, largest.exposed);
+        efforts.has_operators |= of_rank[rank] != 0 && largest.effort.operators > 0;
+        efforts.is_shared |= of_rank[rank] < 0 && tg_takes_part_in(table, rank, shares->items->activity);
+        efforts.own += fmax(of_rank[rank], 0) / all * amount;
+        efforts.others = of_rank[rank] < 0 ? fmax(efforts.others, amount) : efforts.others;
+        efforts.shows_work |= of_rank[rank] > 0 && table->ranks[rank].has_queues;
     }
-    bool outside_operators = 2 * in_operators < (double)suspect->total;
-    if (time_class == TG_GPU_WORK)
-        return own > MORE * others ? TG_KIND_MORE_WORK : TG_KIND_SLOW_GPU;
-    if (others > 0 && own > MORE * others)
-        return TG_KIND_MORE_WORK;
-    return outside_operators && (shows_work || suspect->rhythm == TG_ONE_OFF) ? TG_KIND_HOST_STALL
-                                                                              : TG_KIND_UNKNOWN;
+    free(of_rank);
+    return efforts;
 }
 
-void tg_explain(struct tg_finding *finding, const struct tg_suspect *suspect, const struct tg_usage *usage)
+static enum tg_cause_kind kind_of(const struct tg_finding *finding, const struct tg_candidate *candidate,
+                                  struct efforts efforts, const struct tg_parameters *parameters)
 {
-    double *weights = weigh_ranks(suspect, usage->stages, usage->periods->world_size), total = 0;
-    struct shares shares = {0};
-    split(&shares, suspect, usage, weights);
+    enum tg_time_class time_class = tg_subject_class(candidate->subject);
+    /* A kernel that the peers lack is work, but a range that they lack may be anything. */
+    bool has_more = efforts.is_shared
+                        ? efforts.others > 0 && efforts.own > parameters->more_work * efforts.others
+                        : time_class == TG_GPU_WORK;
+    if (candidate->scope == TG_SCOPE_STAGE)
+        return TG_KIND_MORE_WORK;
+    if (candidate->scope == TG_SCOPE_MOVING || candidate->subject == TG_BEFORE_WINDOW || candidate->is_dealt)
+        return TG_KIND_UNKNOWN;
+    if (time_class == TG_TRANSFER)
+        return has_more && candidate->link.from == TG_NONE ? TG_KIND_MORE_WORK : TG_KIND_SLOW_TRANSFER;
+    if (has_more)
+        return TG_KIND_MORE_WORK;
+    if (candidate->scope == TG_SCOPE_GRADED)
+        return TG_KIND_UNKNOWN;
+    if (time_class == TG_GPU_WORK)
+        return TG_KIND_SLOW_GPU;
+    return efforts.shows_work && !finding->may_be_computing ? TG_KIND_HOST_STALL : TG_KIND_UNKNOWN;
+}
+
+void tg_label_cause(struct tg_finding *finding, const struct tg_candidate *candidate,
+                    const struct tg_activity_table *table, const struct tg_peers *peers,
+                    const struct tg_parameters *parameters)
+{
+    double *weights = weigh_cells(candidate, table, peers), total = 0;
+    struct tg_shares shares = {0};
+    split(&shares, candidate, table, weights);
     for (size_t i = 0; i < shares.count; i++)
         total += (double)shares.items[i].time;
     for (size_t i = 0;
-         i < TG_MIN(shares.count, TG_MOST_PARTS) && (i == 0 || 20 * (double)shares.items[i].time >= total);
+         i < TG_MIN(shares.count, TG_MAX_PARTS) && (i == 0 || 20 * (double)shares.items[i].time >= total);
          i++)
         finding->parts[finding->part_count++] = (struct tg_share){
             shares.items[i].activity, llround((double)finding->delay * (double)shares.items[i].time / total)};
 
-    bool one_stands_out = suspect->subject != TG_ALL_HOST_WORK || 3 * (double)shares.items->time >= total;
-    finding->cause = one_stands_out ? strdup(tg_activity_name(usage->graph->names, shares.items->activity))
-                                    : name_family(usage->graph, shares.items, total);
-    if (!finding->cause)
-        tg_out_of_memory();
-    finding->kind = kind_of(suspect, usage->graph, &shares, weights);
+    if ((double)shares.items->time < parameters->comparable * total)
+        finding->cause = name_family(&table->names, shares.items, parameters->explains * total);
+    finding->names_one_part = !finding->cause;
+    if (finding->names_one_part)
+        finding->cause = name_activity(&table->names, shares.items->activity);
+    struct efforts efforts = compare_efforts(table, &shares, weights);
+    bool is_in_operators =
+        tg_is_pooled(candidate)
+            ? efforts.has_operators
+            : 2 * efforts.in_operators >= (double)candidate->worst_total * (double)shares.items->time / total;
+    finding->may_be_computing = is_in_operators || shares.items->activity == TG_NO_ANNOTATION;
+    finding->kind = kind_of(finding, candidate, efforts, parameters);
+    finding->is_balanced =
+        finding->kind == TG_KIND_MORE_WORK && tg_subject_class(candidate->subject) != TG_TRANSFER;
     free(shares.items);
     free(weights);
 }

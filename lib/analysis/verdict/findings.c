@@ -1,239 +1,384 @@
 #include "analysis/verdict/findings.h"
 
 #include <math.h>
+#include <string.h>
 
-#include "analysis/verdict/causes.h"
-#include "analysis/verdict/cure.h"
-#include "analysis/verdict/lineup.h"
+#include "analysis/verdict/cures.h"
+#include "analysis/verdict/labels.h"
 
-/* Shares of the job's time that a cure must save. */
-#define LASTING_GAIN 0.04
-#define ONE_OFF_GAIN 0.03
-#define ONE_OFF_GAIN_IN_FEW 0.02
-#define LONG_STALL_GAIN 0.01 /* for one of a whole period or more */
-#define MOVING_GAIN 0.06
-#define JITTER_GAIN 0.15
-/* A steady delay of this share of a period needs only to cost anything: noise or slack may hide most of it
- * today. */
-#define PLAIN_DELAY 0.07
-#define ANY_GAIN 0.005
-
+/* The first what-ifs of every job. */
 enum {
-    FEW_PERIODS = 4
+    UNCHANGED,
+    IDEAL_NETWORK,
+    EVENED_OUT,       /* on that network too */
+    EVENED_AND_ALONE, /* with no network */
 };
 
-struct trial {
-    struct tg_stragglers *result;
-    const struct tg_blame *blame;
-    struct tg_usage usage;
-    struct tg_replay replay;
-    struct tg_suspects suspects;
-    struct tg_map times; /* plus one, by the set that is cured */
+enum standing {
+    REJECTED,
+    MINOR,
+    ACCEPTED,
 };
 
-static double gain_of(struct trial *trial, uint32_t cured)
+/* A candidate, the finding that it would be, and the indices of its what-ifs. */
+struct entry {
+    const struct tg_candidate *candidate;
+    struct tg_finding finding;
+    const struct tg_cure
+        *cure; /* the one that it has in what-ifs of several; NULL if it has no part in them */
+    size_t removed, balanced, all_but_this;
+    enum standing standing;
+};
+
+struct evaluation {
+    const struct tg_activity_table *table;
+    const struct tg_peers *peers;
+    const struct tg_parameters *parameters;
+    TG_ARRAY(struct entry) entries;
+    struct tg_what_ifs what_ifs;
+    size_t all; /* the what-if with every entry's `cure` */
+};
+
+static size_t add_what_if(struct evaluation *evaluation, const struct tg_cure *cure, enum tg_network network)
 {
-    uint64_t *time = tg_map_add(&trial->times, cured);
-    if (*time == 0)
-        *time =
-            1 + (uint64_t)(cured ? tg_time_when_cured(&trial->replay, &trial->usage, &trial->suspects, cured)
-                                 : trial->result->replayed_time);
-    return 1 - (double)(*time - 1) / (double)TG_MAX(trial->result->replayed_time, 1);
+    size_t index = TG_APPEND(evaluation->what_ifs, (struct tg_what_if){.network = network});
+    if (cure)
+        TG_APPEND(evaluation->what_ifs.items[index].cures, cure);
+    return index;
 }
 
-static double gain_if_last(struct trial *trial, uint32_t all, size_t suspect)
+/* Every entry's cure but that of `left_out`. A what-if that exists already is not added again. */
+static size_t add_what_if_of_all(struct evaluation *evaluation, const struct entry *left_out)
 {
-    return gain_of(trial, all) - gain_of(trial, all & ~(1U << suspect));
-}
-
-static double least_gain(const struct trial *trial, const struct tg_suspect *suspect)
-{
-    const struct tg_periods *periods = &trial->result->periods;
-    if (suspect->rhythm == TG_ONE_OFF)
-        return suspect->delay >= periods->typical_length ? LONG_STALL_GAIN
-               : periods->count > FEW_PERIODS + 1        ? ONE_OFF_GAIN
-                                                         : ONE_OFF_GAIN_IN_FEW;
-    if (suspect->scope == TG_SCOPE_MOVING)
-        return suspect->is_jitter ? JITTER_GAIN : MOVING_GAIN;
-    double plain_share = suspect->scope == TG_SCOPE_STAGE ? 2 * PLAIN_DELAY : PLAIN_DELAY;
-    bool plain = suspect->rhythm == TG_STEADY && periods->count > FEW_PERIODS + 1 &&
-                 (double)suspect->delay >= plain_share * (double)periods->typical_length;
-    return plain ? ANY_GAIN : LASTING_GAIN;
-}
-
-/* Unannotated time may be a wait that was not recorded, and then is "hidden" by whatever it waited for. */
-static uint32_t could_hide(const struct tg_suspects *suspects, size_t hidden)
-{
-    uint32_t set = 0;
-    for (size_t i = 0; i < suspects->count; i++)
-        if (suspects->items[hidden].subject != TG_NO_ANNOTATION ||
-            suspects->items[i].subject == TG_NO_ANNOTATION)
-            set |= 1U << i;
-    return set;
-}
-
-/* For the same reason, a one-off in unannotated time is no finding where as much of some rank's is unclear.
- */
-static bool may_be_a_wait(const struct trial *trial, const struct tg_suspect *suspect)
-{
-    if (suspect->subject != TG_NO_ANNOTATION || suspect->rhythm != TG_ONE_OFF)
-        return false;
-    const struct tg_usage *usage = &trial->usage;
-    int64_t unclear = 0;
-    for (size_t i = usage->first_use[TG_UNMATCHED]; i < usage->first_use[TG_UNMATCHED + 1]; i++)
-        for (size_t k = 0; k < suspect->periods.count; k++)
-            unclear +=
-                usage->uses.items[i].period == suspect->periods.items[k] ? usage->uses.items[i].time : 0;
-    return 2 * unclear >= suspect->total;
-}
-
-/* One delay can hide another, so a suspect counts if it matters either alone or as the last to be cured. */
-static uint32_t convict(struct trial *trial)
-{
-    uint32_t guilty = 0;
-    int64_t largest = 0;
-    for (size_t i = 0; i < trial->suspects.count; i++) {
-        const struct tg_suspect *suspect = &trial->suspects.items[i];
-        /* So few periods do not show the noise. */
-        if (trial->result->periods.count <= FEW_PERIODS + 1 && 3 * suspect->total < 2 * largest)
-            continue;
-        double least = least_gain(trial, suspect);
-        if (!may_be_a_wait(trial, suspect) &&
-            (gain_of(trial, 1U << i) >= least ||
-             gain_if_last(trial, could_hide(&trial->suspects, i), i) >= least)) {
-            guilty |= 1U << i;
-            largest = TG_MAX(largest, suspect->total);
+    struct tg_what_if wanted = {0};
+    for (size_t i = 0; i < evaluation->entries.count; i++)
+        if (evaluation->entries.items[i].cure && &evaluation->entries.items[i] != left_out)
+            TG_APPEND(wanted.cures, evaluation->entries.items[i].cure);
+    for (size_t i = 0; i < evaluation->what_ifs.count; i++) {
+        const struct tg_what_if *known = &evaluation->what_ifs.items[i];
+        if (known->network == TG_RECORDED_NETWORK && known->cures.count == wanted.cures.count &&
+            (wanted.cures.count == 0 || memcmp(known->cures.items, wanted.cures.items,
+                                               wanted.cures.count * sizeof *wanted.cures.items) == 0)) {
+            free(wanted.cures.items);
+            return i;
         }
     }
-    return guilty;
+    return TG_APPEND(evaluation->what_ifs, wanted);
 }
 
-static bool is_about(const struct tg_suspect *suspect, int rank)
+static void add_what_ifs_of_all(struct evaluation *evaluation)
 {
-    for (size_t i = 0; i < suspect->ranks.count; i++)
-        if (suspect->ranks.items[i] == rank)
-            return true;
-    return suspect->scope == TG_SCOPE_MOVING;
+    evaluation->all = add_what_if_of_all(evaluation, NULL);
+    for (size_t i = 0; i < evaluation->entries.count; i++)
+        evaluation->entries.items[i].all_but_this =
+            add_what_if_of_all(evaluation, &evaluation->entries.items[i]);
 }
 
-/* How well a suspect accounts for a charge. A rank stays late across a collective that does not hold its
- * computation, and across the start of a window, so a steady one has a claim even on other activities. */
-static int claim_on(const struct tg_suspect *suspect, const struct tg_charge *charge)
+static int64_t length_if(const struct evaluation *evaluation, size_t what_if, const bool *groups)
 {
-    if (!is_about(suspect, charge->rank))
-        return 0;
-    if (!tg_is_part_of(charge->activity, suspect->subject))
-        return suspect->rhythm == TG_STEADY && suspect->scope <= TG_SCOPE_HOST;
-    return suspect->scope == TG_SCOPE_STAGE ? 2 : suspect->scope == TG_SCOPE_MOVING ? 3 : 4;
+    return tg_length_if(&evaluation->what_ifs.items[what_if], evaluation->table, evaluation->peers, groups);
 }
 
-/* Each charge goes to the best claim, and among equals to the largest suspect. */
-static struct tg_charge charge_of(const struct trial *trial, uint32_t guilty, size_t index)
+static double gain_in(const struct evaluation *evaluation, size_t what_if, const bool *groups)
 {
-    const struct tg_suspect *suspects = trial->suspects.items;
-    struct tg_charge total = {0};
-    for (size_t i = 0; i < trial->blame->charges.count; i++) {
-        const struct tg_charge *charge = &trial->blame->charges.items[i];
-        int claim = claim_on(&suspects[index], charge);
-        bool wins = claim > 0;
-        for (size_t other = 0; wins && other < trial->suspects.count; other++)
-            wins = !(guilty >> other & 1) || claim_on(&suspects[other], charge) + (other < index) <= claim;
-        total.cost += wins ? charge->cost : 0;
-        total.occasions += wins && claim > 1 ? charge->occasions : 0;
+    int64_t before = length_if(evaluation, UNCHANGED, groups);
+    return (double)(before - length_if(evaluation, what_if, groups)) / (double)TG_MAX(before, 1);
+}
+
+/* Groups that never talk to each other are jobs of their own, so a gain is a share of the entry's group's
+ * run. */
+static double gain_of(const struct evaluation *evaluation, const struct entry *entry, size_t what_if)
+{
+    bool *groups = tg_allocate(evaluation->peers->groups.count, sizeof *groups);
+    groups[entry->candidate->group] = true;
+    double gain = gain_in(evaluation, what_if, groups);
+    free(groups);
+    return gain;
+}
+
+static double gain_if_last(const struct evaluation *evaluation, const struct entry *entry)
+{
+    return fmax(gain_of(evaluation, entry, evaluation->all) - gain_of(evaluation, entry, entry->all_but_this),
+                0);
+}
+
+/* Where nothing says that the extra time could vanish, the lesser promise decides: for a delay on most ranks,
+ * and for computing that only takes somewhat longer. */
+static bool is_judged_balanced(const struct evaluation *evaluation, const struct entry *entry)
+{
+    const struct tg_candidate *candidate = entry->candidate;
+    const struct tg_peer_set *set = evaluation->peers->set_of[candidate->ranks.items[0]];
+    if (candidate->is_dealt || set->role == TG_MASTER || tg_subject_class(candidate->subject) == TG_TRANSFER)
+        return false;
+    if (entry->finding.is_balanced || candidate->is_jitter || candidate->scope == TG_SCOPE_GRADED)
+        return true;
+    if (entry->finding.kind != TG_KIND_UNKNOWN || candidate->subject == TG_BEFORE_WINDOW)
+        return false;
+    bool is_most =
+        candidate->scope != TG_SCOPE_MOVING &&
+        2 * candidate->ranks.count > evaluation->peers->groups.items[candidate->group].all.ranks.count;
+    return is_most || (entry->finding.may_be_computing && !candidate->is_stark);
+}
+
+static void add_entry(struct evaluation *evaluation, const struct tg_candidate *candidate)
+{
+    struct entry entry = {candidate};
+    tg_label_shape(&entry.finding, candidate, evaluation->table, evaluation->parameters);
+    tg_label_cause(&entry.finding, candidate, evaluation->table, evaluation->peers, evaluation->parameters);
+    entry.removed = add_what_if(evaluation, &candidate->removed, TG_RECORDED_NETWORK);
+    entry.balanced = add_what_if(evaluation, &candidate->balanced, TG_RECORDED_NETWORK);
+    if (!candidate->is_jitter)
+        entry.cure = is_judged_balanced(evaluation, &entry) ? &candidate->balanced : &candidate->removed;
+    TG_APPEND(evaluation->entries, entry);
+}
+
+static double gain_needed(const struct entry *entry, const struct tg_parameters *parameters)
+{
+    const struct tg_candidate *candidate = entry->candidate;
+    if (tg_subject_class(candidate->subject) == TG_TRANSFER)
+        return candidate->link.from == TG_NONE ? parameters->jitter_gain : parameters->min_gain;
+    if (candidate->scope == TG_SCOPE_MOVING)
+        return entry->finding.may_be_computing && !candidate->is_stark ? parameters->jitter_gain
+                                                                       : parameters->moving_gain;
+    bool is_plain = candidate->lasts && entry->finding.periods.count >= TG_MIN_LONG_ROW &&
+                    candidate->beyond_noise >= parameters->explains && candidate->is_stark &&
+                    candidate->is_shared && candidate->is_charged &&
+                    entry->finding.parts->activity != TG_NO_ANNOTATION &&
+                    candidate->subject != TG_BEFORE_WINDOW;
+    return is_plain ? parameters->plain_gain : parameters->min_gain;
+}
+
+/* One delay can hide another, so a candidate counts if it matters either alone or as the last to be cured. */
+static void judge(const struct evaluation *evaluation, struct entry *entry)
+{
+    const struct tg_parameters *parameters = evaluation->parameters;
+    const struct tg_candidate *candidate = entry->candidate;
+    struct tg_finding *finding = &entry->finding;
+    finding->gain_if_removed = fmax(gain_of(evaluation, entry, entry->removed), 0);
+    finding->gain_if_balanced = fmax(gain_of(evaluation, entry, entry->balanced), 0);
+
+    double gain =
+        is_judged_balanced(evaluation, entry) ? finding->gain_if_balanced : finding->gain_if_removed;
+    if (candidate->is_jitter) {
+        entry->standing = gain >= parameters->jitter_gain && !candidate->is_dealt ? ACCEPTED : REJECTED;
+        return;
     }
-    return total;
+    double alone = gain;
+    finding->gain_if_last = gain_if_last(evaluation, entry);
+    gain = fmax(gain, finding->gain_if_last);
+    double needed = gain_needed(entry, parameters);
+    /* No wait bears out a hidden delay, so it must show in enough periods to be no accident. */
+    bool may_hide = finding->periods.count >= TG_MIN_LONG_ROW || candidate->is_charged;
+    if ((may_hide ? gain : alone) * candidate->beyond_noise >= needed)
+        entry->standing = ACCEPTED;
+    else if (gain * candidate->beyond_noise >= parameters->minor_gain)
+        entry->standing = MINOR;
 }
 
-/* Without steps, a period may hold several rounds, and the delay come in each. */
-static int64_t count_occasions(const struct tg_periods *periods, const struct tg_suspect *suspect,
-                               int64_t late_arrivals)
+/* Jitter holds the stalls that move and the graded load of its class. Whichever tells the more stays. */
+static void settle_jitter(struct evaluation *evaluation, struct entry *jitter)
 {
-    int64_t fewest = (int64_t)suspect->periods.count,
-            arrivals = late_arrivals / (int64_t)suspect->ranks.count;
-    if (suspect->rhythm == TG_ONE_OFF)
-        return 1;
-    int64_t most = periods->rounds_in_each > 0 ? llround((double)fewest * periods->rounds_in_each) : arrivals;
-    return TG_MAX(TG_MAX(TG_MIN(arrivals, most), fewest), 1);
+    double explained = 0;
+    for (int pass = 0; pass < 2 && jitter->standing == ACCEPTED; pass++) {
+        for (struct entry *other = evaluation->entries.items; other <= &TG_LAST(evaluation->entries);
+             other++) {
+            if (other == jitter || other->candidate->group != jitter->candidate->group ||
+                !tg_is_pooled(other->candidate) ||
+                tg_subject_class(other->candidate->subject) != tg_subject_class(jitter->candidate->subject))
+                continue;
+            if (pass == 1)
+                other->standing = REJECTED;
+            else if (other->standing == ACCEPTED)
+                explained += other->finding.gain_if_removed;
+        }
+        if (explained >= evaluation->parameters->most * jitter->finding.gain_if_removed)
+            jitter->standing = REJECTED;
+    }
 }
 
-static void add_finding(struct trial *trial, uint32_t guilty, size_t index)
+/* The waiting that is charged to a cell goes to the entries there, by their extra time. */
+static void share_costs(struct evaluation *evaluation)
 {
-    const struct tg_suspect *suspect = &trial->suspects.items[index];
-    const struct tg_periods *periods = &trial->result->periods;
-    struct tg_charge charge = charge_of(trial, guilty, index);
-    struct tg_finding finding = {
-        .scope = suspect->scope,
-        .persistent = suspect->rhythm != TG_ONE_OFF,
-        .delay = periods->are_steps || (periods->rounds_in_each == 1 && suspect->rhythm != TG_ONE_OFF)
-                     ? suspect->delay
-                     : suspect->total / count_occasions(periods, suspect, charge.occasions),
-        .cost = llround(charge.cost),
-        .gain = fmax(gain_of(trial, 1U << index), 0),
-        .gain_if_last = fmax(gain_if_last(trial, guilty, index), 0),
-        .least_gain = least_gain(trial, suspect),
-    };
-    for (size_t i = 0; i < suspect->ranks.count; i++)
-        TG_APPEND(finding.ranks, suspect->ranks.items[i]);
-    for (size_t i = 0; periods->are_steps && i < suspect->periods.count; i++)
-        if (suspect->periods.items[i] > 0)
-            TG_APPEND(finding.steps, periods->steps[suspect->periods.items[i]]);
-    tg_explain(&finding, suspect, &trial->usage);
-    TG_APPEND(trial->result->findings, finding);
+    const struct tg_activity_table *table = evaluation->table;
+    int64_t *claimed = tg_allocate(table->cells.count, sizeof *claimed);
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t index = 0; index < evaluation->entries.count; index++) {
+            struct entry *entry = &evaluation->entries.items[index];
+            for (size_t i = 0; entry->standing != REJECTED && i < entry->candidate->extra.count; i++) {
+                struct tg_relief extra = entry->candidate->extra.items[i];
+                if (pass == 0)
+                    claimed[extra.cell] += extra.time;
+                else
+                    entry->finding.cost += llround((double)table->cells.items[extra.cell].cost *
+                                                   (double)extra.time / (double)claimed[extra.cell]);
+            }
+        }
+    }
+    free(claimed);
 }
 
-static int costliest_first(const void *left, const void *right)
+/* Delays that cancel out hold nobody up, though curing all of them would shorten the run. */
+static void demand_waiting(struct evaluation *evaluation, size_t group)
+{
+    int64_t cost = 0;
+    for (size_t i = 0; i < evaluation->entries.count; i++) {
+        const struct entry *entry = &evaluation->entries.items[i];
+        if (entry->candidate->group == group && entry->standing == ACCEPTED)
+            cost += entry->candidate->is_dealt ? entry->candidate->total : entry->finding.cost;
+    }
+    if ((double)cost >=
+        evaluation->parameters->minor_gain * (double)evaluation->peers->groups.items[group].length)
+        return;
+    for (size_t i = 0; i < evaluation->entries.count; i++) {
+        struct entry *entry = &evaluation->entries.items[i];
+        if (entry->candidate->group == group && (entry->standing == ACCEPTED || entry->finding.cost == 0))
+            entry->standing = REJECTED;
+    }
+}
+
+static void decide(struct evaluation *evaluation)
+{
+    for (size_t i = 0; i < evaluation->entries.count; i++)
+        judge(evaluation, &evaluation->entries.items[i]);
+    for (size_t i = 0; i < evaluation->entries.count; i++)
+        if (evaluation->entries.items[i].candidate->is_jitter)
+            settle_jitter(evaluation, &evaluation->entries.items[i]);
+    share_costs(evaluation);
+    for (size_t group = 0; group < evaluation->peers->groups.count; group++)
+        demand_waiting(evaluation, group);
+    for (size_t i = 0; i < evaluation->entries.count; i++) {
+        struct entry *entry = &evaluation->entries.items[i];
+        entry->cure = entry->finding.is_balanced ? &entry->candidate->balanced : &entry->candidate->removed;
+        entry->cure = entry->standing == ACCEPTED ? entry->cure : NULL;
+    }
+}
+
+/* A candidate may have been hidden only by others that are no findings. Returns whether any is now minor. */
+static bool demote_the_hidden(struct evaluation *evaluation)
+{
+    bool demoted = false;
+    for (size_t i = 0; i < evaluation->entries.count; i++) {
+        struct entry *entry = &evaluation->entries.items[i];
+        double needed = entry->candidate->is_charged ? evaluation->parameters->plain_gain
+                                                     : evaluation->parameters->min_gain;
+        if (entry->standing == ACCEPTED &&
+            fmax(entry->finding.gain_if_removed, gain_if_last(evaluation, entry)) < needed) {
+            entry->standing = MINOR;
+            entry->cure = NULL;
+            demoted = true;
+        }
+    }
+    return demoted;
+}
+
+static int greatest_gain_first(const void *left, const void *right)
 {
     const struct tg_finding *a = left, *b = right;
-    return a->cost != b->cost ? TG_ORDER(b->cost, a->cost) : TG_ORDER(a->ranks.items[0], b->ranks.items[0]);
+    if (tg_gain_of(a) != tg_gain_of(b))
+        return TG_ORDER(tg_gain_of(b), tg_gain_of(a));
+    if (a->gain_if_last != b->gain_if_last)
+        return TG_ORDER(b->gain_if_last, a->gain_if_last);
+    return a->ranks.items[0] != b->ranks.items[0] ? TG_ORDER(a->ranks.items[0], b->ranks.items[0])
+                                                  : strcmp(a->cause, b->cause);
 }
 
-void tg_pronounce(struct tg_stragglers *result)
+static void hand_over(struct evaluation *evaluation, struct tg_verdict *verdict)
 {
-    TG_SORT(result->findings, costliest_first);
-    if (result->findings.count > 0)
-        result->verdict =
-            result->findings.items->scope <= TG_SCOPE_HOST ? TG_VERDICT_STRAGGLER : TG_VERDICT_IMBALANCE;
+    bool *groups = tg_allocate(evaluation->peers->groups.count, sizeof *groups);
+    for (size_t i = 0; i < evaluation->entries.count; i++) {
+        struct entry *entry = &evaluation->entries.items[i];
+        if (entry->standing == REJECTED)
+            continue;
+        tg_label_ranks(&entry->finding, entry->candidate, evaluation->table, evaluation->parameters);
+        if (entry->standing == ACCEPTED) {
+            groups[entry->candidate->group] = true;
+            entry->finding.gain_if_last = gain_if_last(evaluation, entry);
+            TG_APPEND(verdict->findings, entry->finding);
+        } else {
+            TG_APPEND(verdict->minor, entry->finding);
+        }
+        entry->finding = (struct tg_finding){0};
+    }
+    TG_SORT(verdict->findings, greatest_gain_first);
+    TG_SORT(verdict->minor, greatest_gain_first);
+    verdict->gain_of_all = fmax(gain_in(evaluation, evaluation->all, groups), 0);
+    free(groups);
 }
 
-static bool is_lost_in_clock_error(const struct tg_stragglers *result, const struct tg_blame *blame)
+/* The run on an ideal network, less the waiting that curing the findings of work would end. */
+static int64_t length_without_findings(const struct evaluation *evaluation, size_t group, const bool *groups)
 {
-    double cost = 0;
-    for (size_t i = 0; i < result->findings.count; i++)
-        cost += (double)result->findings.items[i].cost;
-    return result->findings.count > 0 && cost < blame->within_clock_error / 10 &&
-           4 * blame->within_clock_error >= result->gain_of_all * (double)result->wall_time;
+    int64_t length = length_if(evaluation, IDEAL_NETWORK, groups), work = 0;
+    for (size_t index = 0; index < evaluation->entries.count; index++) {
+        const struct entry *entry = &evaluation->entries.items[index];
+        if (!entry->cure || entry->candidate->group != group)
+            continue;
+        /* The ideal network has cured this one already, and its part of the gain cannot be told apart. */
+        if (tg_subject_class(entry->candidate->subject) == TG_TRANSFER)
+            return length;
+        for (size_t i = 0; i < entry->cure->count; i++)
+            work += entry->cure->items[i].subject == TG_BEFORE_WINDOW ? 0 : entry->cure->items[i].time;
+    }
+    int64_t saved = length_if(evaluation, UNCHANGED, groups) - length_if(evaluation, evaluation->all, groups);
+    return length - saved + work / (int64_t)evaluation->peers->groups.items[group].all.ranks.count;
 }
 
-void tg_finding_free(struct tg_finding *finding)
+/* What ranks would still wait with even work on an ideal network is due to the order of their work, unless
+ * curing the findings would end it too. Workers wait for their master, which is no such order. */
+static int64_t serialised_time(const struct evaluation *evaluation)
 {
-    free(finding->ranks.items);
-    free(finding->steps.items);
-    free(finding->cause);
+    const struct tg_peers *peers = evaluation->peers;
+    bool *groups = tg_allocate(peers->groups.count, sizeof *groups);
+    int64_t time = 0;
+    for (size_t index = 0; index < peers->groups.count; index++) {
+        const struct tg_rank_group *group = &peers->groups.items[index];
+        groups[index] = true;
+        int64_t waiting = TG_MIN(length_if(evaluation, EVENED_OUT, groups),
+                                 length_without_findings(evaluation, index, groups)) -
+                          length_if(evaluation, EVENED_AND_ALONE, groups);
+        groups[index] = false;
+        if (group->sets.items->role != TG_WORKERS)
+            time += TG_MAX(waiting, 0) * (int64_t)group->all.ranks.count;
+    }
+    free(groups);
+    return time;
 }
 
-void tg_judge(struct tg_stragglers *result, const struct tg_stages *stages, const struct tg_blame *blame)
+bool tg_weigh_candidates(struct tg_verdict *verdict, struct tg_ideal_lengths *ideal,
+                         struct tg_sections *sections, const struct tg_activity_table *table,
+                         const struct tg_peers *peers, const struct tg_parameters *parameters)
 {
-    struct trial trial = {result, blame};
-    tg_usage_build(&trial.usage, &result->graph, &result->periods, stages);
-    tg_find_suspects(&trial.suspects, &trial.usage);
-    tg_line_up(&trial.suspects, result->graph.trace);
-    tg_replay_prepare(&trial.replay, &result->graph);
-    result->wall_time = tg_measured_time(&result->graph);
-    result->replayed_time = tg_replay_run(&trial.replay, NULL);
-
-    uint32_t guilty = convict(&trial);
-    for (size_t i = 0; i < trial.suspects.count; i++)
-        if (guilty >> i & 1)
-            add_finding(&trial, guilty, i);
-    result->gain_of_all = guilty ? fmax(gain_of(&trial, guilty), 0) : 0;
-    tg_pronounce(result);
-    if (is_lost_in_clock_error(result, blame))
-        result->reason = "the waits are no longer than the bound on the clocks' error";
-
-    for (size_t i = 0; i < trial.suspects.count; i++)
-        tg_suspect_free(&trial.suspects.items[i]);
-    free(trial.suspects.items);
-    free(trial.replay.order);
-    tg_map_free(&trial.times);
-    tg_usage_free(&trial.usage);
+    struct evaluation evaluation = {table, peers, parameters};
+    struct tg_candidates candidates = {0};
+    struct tg_cure evened = tg_even_everything_out(table, peers);
+    tg_find_candidates(&candidates, table, peers, parameters);
+    add_what_if(&evaluation, NULL, TG_RECORDED_NETWORK);
+    add_what_if(&evaluation, NULL, TG_IDEAL_NETWORK);
+    add_what_if(&evaluation, &evened, TG_IDEAL_NETWORK);
+    add_what_if(&evaluation, &evened, TG_NO_NETWORK);
+    for (size_t i = 0; i < candidates.count; i++)
+        add_entry(&evaluation, &candidates.items[i]);
+    add_what_ifs_of_all(&evaluation);
+    bool read = tg_sweep(&evaluation.what_ifs, sections, table, peers);
+    if (read)
+        decide(&evaluation);
+    for (bool changed = true; read && changed; changed = read && demote_the_hidden(&evaluation)) {
+        add_what_ifs_of_all(&evaluation);
+        read = tg_sweep(&evaluation.what_ifs, sections, table, peers);
+    }
+    if (read) {
+        hand_over(&evaluation, verdict);
+        verdict->replayed_length = length_if(&evaluation, UNCHANGED, NULL);
+        ideal->ideal_network = length_if(&evaluation, IDEAL_NETWORK, NULL);
+        ideal->serialised = serialised_time(&evaluation);
+    }
+    for (size_t i = 0; i < candidates.count; i++) {
+        tg_finding_free(&evaluation.entries.items[i].finding);
+        tg_candidate_free(&candidates.items[i]);
+    }
+    free(candidates.items);
+    free(evened.items);
+    free(evaluation.entries.items);
+    tg_what_ifs_free(&evaluation.what_ifs);
+    return read;
 }

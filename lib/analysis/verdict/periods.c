@@ -1,165 +1,225 @@
 #include "analysis/verdict/periods.h"
 
+#define BEFORE_THE_FIRST INT64_MIN /* the label of period 0 */
+
 enum {
-    LONGEST_ROUND = 256, /* in operations */
-    SAMPLE = 4096,
-    MOST_ROUNDS = 200,
-    OPERATIONS_IN_UNKNOWN_ROUND = 8,
-    MOST_UNKNOWN_ROUNDS = 20,
+    MAX_SAMPLED_COLLECTIVES = 1024 /* of a rank, to compare its step numbers with the others' */
 };
 
-static void number_by_steps(struct tg_periods *periods, struct tg_job_graph *graph)
+struct step_extent {
+    int64_t step;
+    struct tg_interval times;
+};
+
+struct step_extents {
+    TG_ARRAY(struct step_extent) each;
+    struct tg_map index; /* from a step to its place plus one */
+};
+
+struct step_survey {
+    struct tg_map
+        steps_of_collectives; /* to the step that the first rank to have it gave it, less its offset */
+    struct step_extents all;
+
+    /* For the rank in hand. */
+    struct step_extents own;
+    TG_ARRAY(struct collective {
+        uint64_t key;
+        int64_t step;
+    })
+    collectives;
+};
+
+static void widen(struct step_extents *extents, int64_t step, struct tg_interval times)
 {
-    periods->count = graph->steps.count;
-    periods->steps = tg_allocate(periods->count, sizeof *periods->steps);
-    for (size_t i = 0; i < periods->count; i++)
-        periods->steps[i] = graph->steps.items[i];
-    tg_sort(periods->steps, periods->count, sizeof *periods->steps, tg_compare_int64);
-    uint32_t *period_of = tg_allocate(periods->count, sizeof *period_of);
-    for (size_t i = 0; i < periods->count; i++)
-        period_of[i] = (uint32_t)tg_count_up_to(periods->steps, periods->count, sizeof(int64_t), 0,
-                                                graph->steps.items[i]) -
-                       1;
-    for (size_t actor = 0; actor < graph->actors.count; actor++)
-        for (size_t i = 0; i < graph->actors.items[actor].stretches.count; i++)
-            graph->actors.items[actor].stretches.items[i].period =
-                period_of[graph->actors.items[actor].stretches.items[i].period];
-    free(period_of);
+    uint64_t *entry = tg_map_add(&extents->index, (uint64_t)step);
+    if (*entry == 0)
+        *entry = TG_APPEND(extents->each, (struct step_extent){step, times}) + 1;
+    struct tg_interval *known = &extents->each.items[*entry - 1].times;
+    *known = (struct tg_interval){TG_MIN(known->first, times.first), TG_MAX(known->end, times.end)};
 }
 
-static bool are_alike(const struct tg_side *a, const struct tg_side *b)
+static bool see_communication(void *context, const struct tg_item *item)
 {
-    return a->kind == b->kind && a->communicator == b->communicator && a->peer == b->peer &&
-           (a->bytes == b->bytes || tg_operation_pattern(a->kind) == TG_PATTERN_MESSAGE);
+    struct step_survey *survey = context;
+    const struct tg_event *event = item->event;
+    if (event->operation_count == 0 || event->step == TG_NONE)
+        return true;
+    widen(&survey->own, event->step, (struct tg_interval){event->start, tg_event_end(event)});
+    const struct tg_operation *operation = &item->batch->operations.items[event->first_operation];
+    if (survey->collectives.count < MAX_SAMPLED_COLLECTIVES && operation->phase & TG_POSTS &&
+        tg_is_numbered_collective(item->batch, operation))
+        TG_APPEND(survey->collectives,
+                  (struct collective){tg_collective_key(item->batch, operation), event->step});
+    return true;
 }
 
-/* How often one rank's operations repeat themselves. */
-static size_t count_rounds(struct tg_periods *periods, const struct tg_side *sides, size_t count)
+/* Ranks that meet in a collective are in the same step, whatever number each gives it. */
+static int64_t finish_rank(struct step_survey *survey)
 {
-    size_t sample = TG_MIN(count, SAMPLE);
-    const struct tg_side *middle = sides + (count - sample) / 2;
-    for (size_t length = 1; length <= TG_MIN(sample / 3, LONGEST_ROUND); length++) {
-        size_t unlike = 0;
-        for (size_t i = length; i < sample; i++)
-            unlike += !are_alike(&middle[i], &middle[i - length]);
-        if (unlike <= 1 + sample / 20 && 4 * unlike < sample - length) {
-            size_t rounds = count / length;
-            periods->rounds_in_each = TG_MAX((double)rounds / MOST_ROUNDS, 1);
-            return TG_MIN(rounds, MOST_ROUNDS);
-        }
-    }
-    return TG_MAX(TG_MIN(count / OPERATIONS_IN_UNKNOWN_ROUND, MOST_UNKNOWN_ROUNDS), TG_MIN(count, 3));
-}
-
-/* Each period has an equal share of the rank's operations. Those left over are taken to be the set-up's. */
-static void number_by_rounds(const struct tg_periods *periods, struct tg_job_graph *graph, int rank,
-                             const struct tg_side *sides, size_t count)
-{
-    size_t rounds = periods->count - 1, each = count / rounds,
-           before = each > 0 && count % rounds <= each ? count % rounds : 0;
-    int64_t *ends = tg_allocate(count, sizeof *ends);
-    for (size_t i = 0; i < count; i++)
-        ends[i] = TG_MAX(sides[i].left, sides[i].posted);
-    tg_sort(ends, count, sizeof *ends, tg_compare_int64);
-    for (size_t actor = graph->first_actor[rank]; actor < graph->first_actor[rank + 1]; actor++) {
-        for (size_t i = 0; i < graph->actors.items[actor].stretches.count; i++) {
-            struct tg_stretch *stretch = &graph->actors.items[actor].stretches.items[i];
-            size_t ended = tg_count_up_to(ends, count, sizeof *ends, 0, stretch->begin);
-            stretch->period =
-                ended < before ? 0
-                               : (uint32_t)TG_MIN(1 + (ended - before) * rounds / (count - before), rounds);
-        }
-    }
-    free(ends);
-}
-
-static void number_without_steps(struct tg_periods *periods, struct tg_job_graph *graph)
-{
-    const struct tg_side *sides = graph->matching->sides.items;
-    periods->count = 2;
-    for (size_t first = 0, end = 0; first < graph->matching->sides.count; first = end) {
-        while (end < graph->matching->sides.count && sides[end].rank == sides[first].rank)
-            end++;
-        if (first == 0)
-            periods->count = 1 + count_rounds(periods, sides, end);
-        number_by_rounds(periods, graph, sides[first].rank, sides + first, end - first);
-    }
-}
-
-/* A host's period includes its waits. A stream's does not, since it may stand idle for many. */
-static void measure(struct tg_periods *periods, const struct tg_actor *actor, int64_t *own)
-{
-    int64_t time = actor->begin;
-    for (size_t i = 0; i < actor->stretches.count; i++) {
-        const struct tg_stretch *stretch = &actor->stretches.items[i];
-        own[stretch->period] += stretch->end - (actor->role == TG_HOST ? time : stretch->begin);
-        time = stretch->end;
-    }
-    for (size_t i = 0; i < actor->stretches.count; i++) {
-        uint32_t period = actor->stretches.items[i].period;
-        int64_t *length = &periods->lengths[tg_cell(periods, period, actor->rank)];
-        *length = TG_MAX(*length, own[period]);
-        own[period] = 0;
-    }
-}
-
-int64_t tg_typical_length(const struct tg_periods *periods)
-{
-    int64_t *values = tg_allocate(tg_cell_count(periods), sizeof *values);
+    int64_t differences[MAX_SAMPLED_COLLECTIVES];
     size_t count = 0;
-    for (size_t cell = tg_cell(periods, 1, 0); cell < tg_cell_count(periods); cell++)
-        if (periods->lengths[cell] > 0)
-            values[count++] = periods->lengths[cell];
-    int64_t median = tg_median(values, count);
-    free(values);
-    return median;
-}
-
-double tg_mean_length(const struct tg_periods *periods, size_t period)
-{
-    double sum = 0, count = 0;
-    for (int rank = 0; rank < periods->world_size; rank++) {
-        sum += (double)periods->lengths[tg_cell(periods, period, rank)];
-        count += periods->lengths[tg_cell(periods, period, rank)] > 0;
+    for (size_t i = 0; i < survey->collectives.count; i++) {
+        const uint64_t *known = tg_map_find(&survey->steps_of_collectives, survey->collectives.items[i].key);
+        if (known)
+            differences[count++] = (int64_t)((uint64_t)survey->collectives.items[i].step - *known);
     }
-    return count > 0 ? sum / count : 0;
+    int64_t offset = tg_median(differences, count);
+    for (size_t i = 0; i < survey->collectives.count; i++)
+        if (!tg_map_find(&survey->steps_of_collectives, survey->collectives.items[i].key))
+            *tg_map_add(&survey->steps_of_collectives, survey->collectives.items[i].key) =
+                (uint64_t)survey->collectives.items[i].step - (uint64_t)offset;
+    for (size_t i = 0; i < survey->own.each.count; i++)
+        widen(&survey->all, (int64_t)((uint64_t)survey->own.each.items[i].step - (uint64_t)offset),
+              survey->own.each.items[i].times);
+    survey->collectives.count = survey->own.each.count = 0;
+    tg_map_clear(&survey->own.index);
+    return offset;
 }
 
-uint32_t tg_longest_period(const struct tg_periods *periods)
+static bool survey_steps(struct tg_periods *periods, const struct tg_trace *trace,
+                         const struct tg_selection *selection)
 {
-    uint32_t longest = periods->count > 1;
-    for (uint32_t period = 2; period < periods->count; period++)
-        longest = tg_mean_length(periods, period) > tg_mean_length(periods, longest) ? period : longest;
-    return longest;
+    struct step_survey survey = {0};
+    TG_ARRAY(int64_t) offsets = {0};
+    bool read = true;
+    for (int rank = 0; read && rank < trace->world_size; rank++) {
+        read = tg_for_each_event(trace, selection, rank, see_communication, &survey);
+        periods->step_offsets[rank] = finish_rank(&survey);
+        if (tg_selects_rank(trace, selection, rank))
+            TG_APPEND(offsets, periods->step_offsets[rank]);
+    }
+    /* The labels are the numbers that most ranks use. */
+    int64_t usual = tg_low_median(offsets.items, offsets.count);
+    for (int rank = 0; rank < trace->world_size; rank++)
+        periods->step_offsets[rank] = (int64_t)((uint64_t)periods->step_offsets[rank] - (uint64_t)usual);
+    for (size_t i = 0; i < survey.all.each.count; i++)
+        TG_APPEND(periods->extents, survey.all.each.items[i].times);
+    free(offsets.items);
+    free(survey.collectives.items);
+    free(survey.own.each.items);
+    free(survey.all.each.items);
+    tg_map_free(&survey.own.index);
+    tg_map_free(&survey.all.index);
+    tg_map_free(&survey.steps_of_collectives);
+    return read;
 }
 
-void tg_periods_build(struct tg_periods *periods, struct tg_job_graph *graph)
+/* A rank without steps could not be compared with those that have them. */
+static bool all_mark_steps(const struct tg_trace *trace, const struct tg_selection *selection)
 {
-    *periods = (struct tg_periods){graph->trace->world_size, graph->steps.count > 1};
-    (periods->are_steps ? number_by_steps : number_without_steps)(periods, graph);
-    periods->lengths = tg_allocate(tg_cell_count(periods), sizeof *periods->lengths);
-    int64_t *own = tg_allocate(periods->count, sizeof *own);
-    for (size_t actor = 0; actor < graph->actors.count; actor++)
-        measure(periods, &graph->actors.items[actor], own);
-    free(own);
-    periods->typical_length = tg_typical_length(periods);
+    bool any = false;
+    for (int rank = 0; rank < trace->world_size; rank++) {
+        bool has_events = false, has_steps = false;
+        for (size_t i = 0; tg_selects_rank(trace, selection, rank) && i < trace->ranks[rank].batch_count;
+             i++) {
+            const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
+            if (row->count[TG_EVENTS] == 0 ||
+                (selection->windows && !tg_list_contains(selection->windows, row->window)))
+                continue;
+            has_events = true;
+            has_steps |= row->last_step != TG_NONE;
+        }
+        if (has_events && !has_steps)
+            return false;
+        any |= has_steps;
+    }
+    return any;
+}
+
+static uint32_t period_of_label(struct tg_periods *periods, int64_t label)
+{
+    uint64_t *entry = tg_map_add(&periods->index, (uint64_t)label);
+    if (*entry == 0)
+        *entry = TG_APPEND(periods->labels, label) + 1;
+    return (uint32_t)*entry - 1;
+}
+
+static int by_start(const void *a, const void *b)
+{
+    return TG_ORDER(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
+}
+
+bool tg_periods_survey(struct tg_periods *periods, const struct tg_trace *trace,
+                       const struct tg_selection *selection)
+{
+    *periods = (struct tg_periods){trace->world_size, all_mark_steps(trace, selection)};
+    periods->step_offsets = tg_allocate((size_t)trace->world_size, sizeof *periods->step_offsets);
+    period_of_label(periods, BEFORE_THE_FIRST);
+    struct tg_selection wanted = *selection;
+    wanted.without_args = wanted.only_communication = true;
+    bool read = periods->are_steps ? survey_steps(periods, trace, &wanted)
+                                   : tg_find_rounds(&periods->rounds, trace, &wanted);
+    for (size_t round = 0; round < periods->rounds.each.count; round++) {
+        period_of_label(periods, (int64_t)round);
+        TG_APPEND(periods->extents, periods->rounds.each.items[round].extent);
+    }
+    TG_SORT(periods->extents, by_start);
+    for (size_t i = 1; i < periods->extents.count; i++)
+        periods->extents.items[i].end =
+            TG_MAX(periods->extents.items[i].end, periods->extents.items[i - 1].end);
+    return read;
 }
 
 void tg_periods_free(struct tg_periods *periods)
 {
-    free(periods->steps);
-    free(periods->lengths);
+    free(periods->labels.items);
+    free(periods->step_offsets);
+    free(periods->extents.items);
+    tg_map_free(&periods->index);
+    tg_rounds_free(&periods->rounds);
 }
 
-uint32_t tg_first_period(const struct tg_job_graph *graph, struct tg_cast cast)
+uint32_t tg_period_at(struct tg_periods *periods, int rank, int64_t step, int64_t time)
+{
+    if (!periods->are_steps)
+        return 1 + (uint32_t)tg_round_at(&periods->rounds, rank, time);
+    if (step == TG_NONE)
+        return 0;
+    return period_of_label(periods, (int64_t)((uint64_t)step - (uint64_t)periods->step_offsets[rank]));
+}
+
+int64_t tg_periods_before(const struct tg_periods *periods, int64_t time, size_t count)
+{
+    size_t ended = TG_COUNT_UP_TO(periods->extents.items, periods->extents.count, end, time);
+    return ended > count ? periods->extents.items[ended - count].first : INT64_MIN;
+}
+
+void tg_periods_assign(struct tg_periods *periods, struct tg_job_graph *graph)
+{
+    for (size_t index = 0; index < graph->locations.count; index++) {
+        const struct tg_location *location = &graph->locations.items[index];
+        for (size_t i = 0; i < location->segments.count; i++) {
+            struct tg_segment *segment = &location->segments.items[i];
+            segment->period =
+                tg_period_at(periods, location->rank, graph->steps.items[segment->period], segment->begin);
+        }
+    }
+}
+
+uint32_t *tg_periods_sort(struct tg_periods *periods)
+{
+    uint32_t *renumbered = tg_allocate(periods->labels.count, sizeof *renumbered);
+    TG_SORT(periods->labels, tg_compare_int64);
+    for (uint32_t period = 0; period < periods->labels.count; period++) {
+        uint64_t *entry = tg_map_add(&periods->index, (uint64_t)periods->labels.items[period]);
+        renumbered[*entry - 1] = period;
+        *entry = period + 1;
+    }
+    return renumbered;
+}
+
+uint32_t tg_first_period(const struct tg_periods *periods, const struct tg_job_graph *graph,
+                         struct tg_location_group group)
 {
     uint32_t first = 0;
-    for (const struct tg_actor *actor = &graph->actors.items[cast.first];
-         actor < graph->actors.items + cast.end; actor++) {
+    for (size_t index = group.first; index < group.end; index++) {
+        const struct tg_location *location = &graph->locations.items[index];
         uint32_t period = 0;
-        for (size_t i = 0; period == 0 && i < actor->stretches.count; i++)
-            period = actor->stretches.items[i].period;
-        first = first == 0 || (period > 0 && period < first) ? period : first;
+        for (size_t i = 0; period == 0 && i < location->segments.count; i++)
+            period = location->segments.items[i].period;
+        if (first == 0 || (period > 0 && periods->labels.items[period] < periods->labels.items[first]))
+            first = period;
     }
     return first;
 }

@@ -7,120 +7,123 @@
 #define BYTES_FOR_AN_OPERATION 200.0
 
 enum {
-    BINS = 1 << 16,
-    /* Fewer would not show the noise. */
-    FEWEST_STEPS = 6,
+    MARGIN = 2,            /* periods */
+    MIN_OWNED_PERIODS = 6, /* or most of the reading would be margins */
 };
 
-/* A batch's bytes, taken to be spread evenly from `first` to `last`. */
-struct load {
-    int64_t first, last;
-    double bytes;
-};
-
-struct loads {
-    TG_ARRAY(struct load) each;
-    int64_t first, last;
-    double bytes;
-};
-
-static void add_load(struct loads *loads, int64_t first, int64_t last, double bytes)
+/* The bytes for each period. A batch's are taken to be spread evenly over the periods that it overlaps. */
+static double *weigh_periods(const struct tg_sections *sections, double *total)
 {
-    if (first > last)
-        return;
-    loads->first = loads->each.count > 0 ? TG_MIN(loads->first, first) : first;
-    loads->last = loads->each.count > 0 ? TG_MAX(loads->last, last) : last;
-    loads->bytes += bytes;
-    TG_APPEND(loads->each, (struct load){first, last, bytes});
-}
-
-static void weigh_batch(const struct tg_trace *trace, const struct tg_selection *selection,
-                        const struct tg_batch_row *row, struct loads *by_step, struct loads *by_time)
-{
-    bool all_steps = selection->steps.end == 0;
-    int64_t first = all_steps ? row->first_step : TG_MAX(row->first_step, selection->steps.first),
-            last = all_steps ? row->last_step : TG_MIN(row->last_step, selection->steps.end - 1);
-    if (row->count[TG_EVENTS] == 0 || first > last ||
-        (selection->windows && !tg_list_contains(selection->windows, row->window)))
-        return;
-    double bytes = BYTES_FOR_AN_EVENT * (double)row->count[TG_EVENTS] +
-                   BYTES_FOR_AN_OPERATION * (double)row->count[TG_OPERATIONS];
-    bytes *= ((double)last - (double)first + 1) / ((double)row->last_step - (double)row->first_step + 1);
-    add_load(by_step, TG_MAX(first, 0), TG_MIN(last, INT64_MAX - 1), bytes);
-    add_load(by_time, tg_trace_align(trace, row->rank, row->first_start + row->shift),
-             TG_MIN(tg_trace_align(trace, row->rank, row->last_end + row->shift), INT64_MAX - 1), bytes);
-}
-
-static size_t bin_of(const struct loads *loads, uint64_t width, int64_t place)
-{
-    return ((uint64_t)place - (uint64_t)loads->first) / width;
-}
-
-/* Returns each bin's bytes, and counts those that have any. */
-static double *fill_bins(const struct loads *loads, uint64_t width, size_t *occupied)
-{
-    double *bins = tg_allocate(BINS + 1, sizeof *bins);
-    int64_t *batches = tg_allocate(BINS + 1, sizeof *batches);
-    for (const struct load *load = loads->each.items; load < loads->each.items + loads->each.count; load++) {
-        size_t first = bin_of(loads, width, load->first), end = bin_of(loads, width, load->last) + 1;
-        bins[first] += load->bytes / (double)(end - first);
-        bins[end] -= load->bytes / (double)(end - first);
-        batches[first]++;
-        batches[end]--;
-    }
-    for (size_t bin = 0; bin < BINS; bin++) {
-        *occupied += batches[bin] > 0;
-        bins[bin + 1] += bins[bin];
-        batches[bin + 1] += batches[bin];
-    }
-    free(batches);
-    return bins;
-}
-
-static void add_section(struct tg_sections *sections, struct tg_selection selection, struct tg_interval part)
-{
-    *(sections->are_steps ? &selection.steps : &selection.times) = part;
-    TG_APPEND(sections->selections, selection);
-}
-
-static void cut_evenly(struct tg_sections *sections, const struct tg_selection *selection,
-                       const struct loads *loads, double count)
-{
-    uint64_t width = ((uint64_t)loads->last - (uint64_t)loads->first) / BINS + 1;
-    size_t occupied = 0;
-    double *bins = fill_bins(loads, width, &occupied), sum = 0;
-    if (sections->are_steps)
-        count = fmin(count, floor((double)occupied * (double)width / FEWEST_STEPS));
-    int64_t first = loads->first;
-    for (size_t bin = 0; bin < bin_of(loads, width, loads->last); bin++) {
-        double made = (double)sections->selections.count;
-        int64_t end = (int64_t)((uint64_t)loads->first + (bin + 1) * width);
-        sum += bins[bin];
-        /* An interval that ends at 0 would select everything. */
-        if (made + 1 < count && sum + bins[bin + 1] / 2 >= loads->bytes * (made + 1) / count && end != 0) {
-            add_section(sections, *selection, (struct tg_interval){first, end});
-            first = end;
+    const struct tg_trace *trace = sections->trace;
+    const struct tg_selection *selection = &sections->selection;
+    const struct tg_interval *extents = sections->periods->extents.items;
+    size_t count = sections->periods->extents.count;
+    double *bytes = tg_allocate(count + 1, sizeof *bytes);
+    for (int rank = 0; rank < trace->world_size; rank++) {
+        for (size_t i = 0; i < trace->ranks[rank].batch_count && tg_selects_rank(trace, selection, rank);
+             i++) {
+            const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
+            double share = 1;
+            if (selection->steps.end != 0)
+                share = ((double)TG_MIN(row->last_step, selection->steps.end - 1) -
+                         (double)TG_MAX(row->first_step, selection->steps.first) + 1) /
+                        ((double)row->last_step - (double)row->first_step + 1);
+            if (!(share > 0) || (selection->windows && !tg_list_contains(selection->windows, row->window)))
+                continue;
+            size_t first = TG_COUNT_UP_TO(extents, count, first,
+                                          tg_trace_align(trace, rank, row->first_start + row->shift)),
+                   end = TG_COUNT_UP_TO(extents, count, first,
+                                        tg_trace_align(trace, rank, row->last_end + row->shift));
+            end = TG_MAX(end, 1);
+            first = TG_MIN(first, end - 1);
+            double own = share * (BYTES_FOR_AN_EVENT * (double)row->count[TG_EVENTS] +
+                                  BYTES_FOR_AN_OPERATION * (double)row->count[TG_OPERATIONS]);
+            bytes[first] += own / (double)(end - first);
+            bytes[end] -= own / (double)(end - first);
+            *total += own;
         }
     }
-    if (sections->selections.count > 0)
-        add_section(sections, *selection, (struct tg_interval){first, TG_MAX(loads->last + 1, 1)});
-    free(bins);
+    for (size_t period = 0; period < count; period++)
+        bytes[period + 1] += bytes[period];
+    return bytes;
 }
 
-struct tg_sections tg_cut_into_sections(const struct tg_trace *trace, const struct tg_selection *selection,
-                                        int64_t memory)
+/* The section owns the periods from `first` up to `end`. */
+static void add_span(struct tg_sections *sections, size_t first, size_t end)
 {
-    struct loads by_step = {0}, by_time = {0};
-    for (int rank = 0; rank < trace->world_size; rank++)
-        for (size_t i = 0; i < trace->ranks[rank].batch_count && tg_selects_rank(trace, selection, rank); i++)
-            weigh_batch(trace, selection, &trace->ranks[rank].batches[i], &by_step, &by_time);
-    struct tg_sections sections = {.are_steps = 2 * by_step.bytes > by_time.bytes};
-    if (by_time.bytes > (double)memory)
-        cut_evenly(&sections, selection, sections.are_steps ? &by_step : &by_time,
-                   ceil(by_time.bytes / (double)memory));
-    if (sections.selections.count == 0)
-        TG_APPEND(sections.selections, *selection);
-    free(by_step.each.items);
-    free(by_time.each.items);
-    return sections;
+    const struct tg_interval *extents = sections->periods->extents.items;
+    size_t count = sections->periods->extents.count;
+    struct tg_section_span span = {{INT64_MIN, INT64_MAX}, {INT64_MIN, INT64_MAX}};
+    if (first > 0) {
+        span.owned.first = extents[first].first;
+        span.loaded.first = tg_periods_before(sections->periods, span.owned.first, MARGIN + 1);
+    }
+    if (end < count)
+        span.owned.end = extents[end].first;
+    if (end + MARGIN < count)
+        span.loaded.end = extents[end + MARGIN - 1].end + 1;
+    TG_APPEND(sections->spans, span);
+}
+
+void tg_sections_plan(struct tg_sections *sections, int64_t memory)
+{
+    size_t periods = sections->periods->extents.count, first = 0;
+    double total = 0, sum = 0, *bytes = periods > 0 ? weigh_periods(sections, &total) : NULL;
+    if (bytes && total > (double)memory) {
+        double margins = (2 * MARGIN + 1) * total / (double)periods;
+        double count =
+            fmin(ceil(total / fmax((double)memory - margins, 1)), floor((double)periods / MIN_OWNED_PERIODS));
+        for (size_t period = 0; period + 1 < periods && (double)sections->spans.count + 1 < count; period++) {
+            sum += bytes[period];
+            if (sum + bytes[period + 1] / 2 >= total * ((double)sections->spans.count + 1) / count) {
+                add_span(sections, first, period + 1);
+                first = period + 1;
+            }
+        }
+    }
+    add_span(sections, first, periods);
+    free(bytes);
+}
+
+static void unload(struct tg_sections *sections)
+{
+    tg_blame_free(&sections->blame);
+    tg_job_graph_free(&sections->graph);
+    tg_matching_free(&sections->matching);
+    sections->blame = (struct tg_blame){0};
+    sections->graph = (struct tg_job_graph){0};
+    sections->matching = (struct tg_matching){0};
+    sections->is_loaded = false;
+}
+
+bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map *inheritance)
+{
+    if (sections->is_loaded && sections->current == index)
+        return true;
+    unload(sections);
+    struct tg_section_span span = sections->spans.items[index];
+    struct tg_selection selection = sections->selection;
+    selection.times = span.loaded;
+    sections->matching.counted = span.owned;
+    sections->graph =
+        (struct tg_job_graph){sections->trace, &sections->matching, span.owned, .names = sections->names};
+    if (!tg_match_trace(&sections->matching, sections->trace, &selection) ||
+        !tg_job_graph_build(&sections->graph, &selection, &sections->team))
+        return false;
+    tg_periods_assign(sections->periods, &sections->graph);
+    tg_blame_waits(&sections->blame, &sections->graph, sections->periods, inheritance);
+    sections->current = index;
+    sections->is_loaded = true;
+    return true;
+}
+
+size_t tg_section_at(const struct tg_sections *sections, int64_t time)
+{
+    return TG_COUNT_UP_TO(sections->spans.items, sections->spans.count, owned.first, time) - 1;
+}
+
+void tg_sections_free(struct tg_sections *sections)
+{
+    unload(sections);
+    free(sections->spans.items);
 }

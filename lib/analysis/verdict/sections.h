@@ -1,16 +1,46 @@
-/* The graph of a large trace would not fit in memory. Such a trace is cut into sections, between steps if it
- * has them and else by time, and each section is judged alone. */
+/* The graph of a large trace would not fit in memory, so the trace is read in sections. Each section owns a
+ * span of time, and counts only what happens in it. It also holds a few periods on either side, so that it
+ * sees whole operations and what led up to its waits.
+ *
+ *     loaded     [ margin |                    | margin ]
+ *     owned               [                    )
+ *
+ * One section is in memory at a time. */
 #ifndef TG_ANALYSIS_VERDICT_SECTIONS_H
 #define TG_ANALYSIS_VERDICT_SECTIONS_H
 
-#include "store/cursor.h"
+#include "analysis/verdict/blame.h"
 
-struct tg_sections {
-    TG_ARRAY(struct tg_selection) selections; /* in order; the caller's own if it fits */
-    bool are_steps;
+struct tg_section_span {
+    struct tg_interval owned, loaded;
 };
 
-struct tg_sections tg_cut_into_sections(const struct tg_trace *trace, const struct tg_selection *selection,
-                                        int64_t memory);
+struct tg_sections {
+    const struct tg_trace *trace;
+    struct tg_selection selection;
+    struct tg_team team;
+    struct tg_names *names;
+    struct tg_periods *periods;
+    TG_ARRAY(struct tg_section_span) spans; /* in the order of time */
+
+    /* The section in memory. */
+    bool is_loaded;
+    size_t current;
+    struct tg_matching matching;
+    struct tg_job_graph graph;
+    struct tg_blame blame;
+};
+
+/* The caller has set the first five fields. `memory` is about the most bytes for one section. */
+void tg_sections_plan(struct tg_sections *sections, int64_t memory);
+
+/* Builds a section's matching, graph and blame, unless they are in memory. `inheritance` may be NULL if the
+ * caller has no use for the blame's charges. */
+bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map *inheritance);
+
+/* The index of the section that owns this time. */
+size_t tg_section_at(const struct tg_sections *sections, int64_t time);
+
+void tg_sections_free(struct tg_sections *sections);
 
 #endif

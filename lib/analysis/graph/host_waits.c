@@ -1,0 +1,178 @@
+#include "analysis/graph/host_waits.h"
+
+#include <string.h>
+
+#include "core/clock.h"
+
+/* A launch takes microseconds, unless the GPU's queue is full. */
+#define BLOCKED_CALL (100 * TG_MICROSECOND)
+/* For a thread to wake on a busy host. */
+#define WAKING TG_MILLISECOND
+
+static bool is_on_stream(const struct tg_job_graph *graph, const struct tg_task *task)
+{
+    return graph->locations.items[task->location].role == TG_STREAM;
+}
+
+void tg_wait_for_gpu_in_call(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                             uint32_t location, const struct tg_slice *call)
+{
+    bool synchronises = call->flags & TG_EVENT_SYNC;
+    if (!synchronises && call->end - call->start < BLOCKED_CALL)
+        return;
+    size_t ended = tg_tasks_ended_by(recording, call->end);
+    const struct tg_task *last = ended > 0 ? recording->by_end[ended - 1] : NULL;
+    if (!last || !is_on_stream(graph, last) ||
+        (!synchronises &&
+         (last->called_at >= call->start || call->end - last->slice->end > BLOCKED_CALL / 2)))
+        return;
+    struct tg_wait wait = tg_wait_begin(graph, call->start);
+    tg_wait_add_edge(graph, &wait, last->location, last->slice->end, call->end,
+                     synchronises ? TG_RECORDED : TG_INFERRED);
+    TG_APPEND(graph->locations.items[location].waits, wait);
+}
+
+static bool nearly_ended_by(const struct tg_task *task, int64_t time)
+{
+    return task->slice->end - (task->slice->end - task->slice->start) / 10 <= time;
+}
+
+/* The time of the location's next launch after that of task i, or its end. */
+static int64_t next_launch(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                           size_t i)
+{
+    const struct tg_task *task = &recording->tasks.items[i];
+    for (const struct tg_task *next = task + 1;
+         next < recording->tasks.items + TG_MIN(recording->tasks.count, i + 4096); next++)
+        if (next->caller == task->caller && next->called_at > task->called_at)
+            return next->called_at;
+    return graph->locations.items[task->caller].end;
+}
+
+/* A thread that never synchronises, and yet never gets ahead of its GPU, waits in some way that was not
+ * recorded. */
+static bool follows_its_gpu(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                            uint32_t location)
+{
+    for (size_t i = 0; i < recording->tracks.count; i++)
+        if (recording->tracks.items[i].location == location && recording->tracks.items[i].synchronises)
+            return false;
+    double all = 0, overtaken = 0;
+    for (size_t i = 0; i < recording->tasks.count; i++) {
+        const struct tg_task *task = &recording->tasks.items[i];
+        double length = task->caller == location && is_on_stream(graph, task)
+                            ? (double)(task->slice->end - task->slice->start)
+                            : 0;
+        all += length;
+        overtaken += length > 0 && !nearly_ended_by(task, next_launch(graph, recording, i)) ? length : 0;
+    }
+    return overtaken < all / 4;
+}
+
+void tg_wait_for_gpu_unseen(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                            uint32_t location)
+{
+    bool follows = graph->locations.items[location].waits_unrecorded =
+        follows_its_gpu(graph, recording, location);
+    for (size_t i = 0; follows && i < recording->tasks.count; i++) {
+        const struct tg_task *task = &recording->tasks.items[i];
+        int64_t resumed = task->caller == location && is_on_stream(graph, task)
+                              ? next_launch(graph, recording, i)
+                              : INT64_MIN;
+        if (resumed <= task->call_end || !nearly_ended_by(task, resumed))
+            continue;
+        struct tg_wait wait = tg_wait_begin(graph, task->call_end);
+        tg_wait_add_edge(graph, &wait, task->location, task->slice->end, resumed, TG_INFERRED);
+        TG_APPEND(graph->locations.items[location].waits, wait);
+    }
+}
+
+/* The start or the end of a slice. */
+struct boundary {
+    int64_t time;
+    bool computes; /* an operator begins here, and not one that waits */
+};
+
+struct boundaries {
+    struct boundary *items;
+    size_t count, capacity;
+};
+
+static size_t boundaries_before(const struct boundaries *boundaries, int64_t time)
+{
+    return TG_COUNT_UP_TO(boundaries->items, boundaries->count, time, time - 1);
+}
+
+static void await_worker(struct tg_job_graph *graph, uint32_t location, const struct tg_task *task,
+                         int64_t from, int64_t until)
+{
+    struct tg_wait wait = tg_wait_begin(graph, TG_MAX(from, task->called_at));
+    tg_wait_add_edge(graph, &wait, task->location, until, until, TG_INFERRED);
+    TG_APPEND(graph->locations.items[location].waits, wait);
+}
+
+/* No event shows a thread that awaits a worker. It shows as a quiet time that ends with the worker's task. */
+static void wait_for_worker(struct tg_job_graph *graph, const struct boundaries *boundaries,
+                            uint32_t location, const struct tg_task *task)
+{
+    int64_t start = task->slice->start, end = task->slice->end;
+    size_t next = boundaries_before(boundaries, end);
+    if (next == 0 || !boundaries->items)
+        return;
+    const struct boundary *boundary = boundaries->items;
+    int64_t quiet = boundary[next - 1].time, resumed = next < boundaries->count ? boundary[next].time : end;
+    bool awaited = !boundary[next - 1].computes && resumed - end <= TG_MAX(end - quiet, WAKING) &&
+                   2 * (end - quiet) >= TG_MIN(end - start, WAKING);
+    if (awaited)
+        await_worker(graph, location, task, quiet, end);
+    /* The worker may wake the thread, and lose its core before it can end its own slice. */
+    int64_t earliest = end - (end - start) / (awaited ? 10 : 2);
+    for (size_t i = next - 1; i > 0 && boundary[i].time > earliest; i--) {
+        if (!boundary[i - 1].computes &&
+            2 * (boundary[i].time - TG_MAX(boundary[i - 1].time, start)) > end - start) {
+            await_worker(graph, location, task, boundary[i - 1].time, boundary[i].time);
+            return;
+        }
+    }
+}
+
+static bool computes(const struct tg_job_graph *graph, const struct tg_slice *slice)
+{
+    const char *name = tg_activity_name(graph->names, slice->activity);
+    return slice->kind == TG_OPERATOR && slice->end > slice->start && !strcasestr(name, "wait") &&
+           !strstr(name, "c10d");
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct boundary *a = left, *b = right;
+    return a->time != b->time ? TG_ORDER(a->time, b->time) : TG_ORDER(a->computes, b->computes);
+}
+
+static void list_boundaries(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                            uint32_t location, struct boundaries *boundaries)
+{
+    for (size_t i = 0; i < recording->slices.count; i++) {
+        const struct tg_slice *slice = &recording->slices.items[i];
+        if (recording->tracks.items[slice->track].location == location) {
+            TG_APPEND(*boundaries, (struct boundary){slice->start, computes(graph, slice)});
+            TG_APPEND(*boundaries, (struct boundary){slice->end});
+        }
+    }
+    TG_SORT(*boundaries, by_time);
+}
+
+void tg_wait_for_workers(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                         uint32_t location)
+{
+    struct boundaries boundaries = {0};
+    for (size_t i = 0; i < recording->tasks.count; i++) {
+        const struct tg_task *task = &recording->tasks.items[i];
+        if (task->caller != location || is_on_stream(graph, task))
+            continue;
+        if (boundaries.count == 0)
+            list_boundaries(graph, recording, location, &boundaries);
+        wait_for_worker(graph, &boundaries, location, task);
+    }
+    free(boundaries.items);
+}

@@ -1,0 +1,76 @@
+/* A thread that waits for its GPU unrecorded may wait for other ranks unrecorded too. That shows as a silence
+ * that ends when another rank falls silent, or together with a silence that began later. */
+#include "analysis/graph/builder.h"
+
+#include "core/clock.h"
+
+#define SHORTEST TG_MILLISECOND
+
+enum {
+    NEIGHBOURS = 256
+};
+
+struct silence {
+    int64_t begin;
+    struct tg_segment *segment;
+    uint32_t location;
+};
+
+static int by_begin(const void *a, const void *b)
+{
+    return TG_ORDER(((const struct silence *)a)->begin, ((const struct silence *)b)->begin);
+}
+
+static int by_release(const void *left, const void *right)
+{
+    const struct tg_wait *a = left, *b = right;
+    return a->release != b->release ? TG_ORDER(a->release, b->release)
+           : a->begin != b->begin   ? TG_ORDER(a->begin, b->begin)
+                                    : TG_ORDER(a->first_edge, b->first_edge);
+}
+
+static const struct silence *find_awaited(const struct silence *all, size_t count, size_t index)
+{
+    const struct tg_segment *own = all[index].segment;
+    int64_t length = own->end - own->begin, slack = length / 50;
+    size_t begun = TG_COUNT_UP_TO(all, count, begin, own->end - 1);
+    for (size_t i = begun;
+         i > begun - TG_MIN(begun, NEIGHBOURS) && all[i - 1].begin > own->begin + length / 4; i--) {
+        const struct silence *other = &all[i - 1];
+        if (other->location != all[index].location &&
+            (own->end - other->begin <= slack || llabs(other->segment->end - own->end) <= slack))
+            return other;
+    }
+    return NULL;
+}
+
+void tg_infer_silent_waits(struct tg_job_graph *graph)
+{
+    TG_ARRAY(struct silence) silences = {0};
+    for (uint32_t index = 0; index < graph->locations.count; index++) {
+        const struct tg_location *location = &graph->locations.items[index];
+        for (size_t i = 0; location->waits_unrecorded && i < location->segments.count; i++)
+            if (location->segments.items[i].activity == TG_NO_ANNOTATION &&
+                location->segments.items[i].end - location->segments.items[i].begin >= SHORTEST)
+                TG_APPEND(silences, (struct silence){location->segments.items[i].begin,
+                                                     &location->segments.items[i], index});
+    }
+    TG_SORT(silences, by_begin);
+    for (size_t i = 0; i < silences.count; i++) {
+        const struct silence *own = &silences.items[i],
+                             *awaited = find_awaited(silences.items, silences.count, i);
+        if (!awaited)
+            continue;
+        struct tg_wait wait = tg_wait_begin(graph, own->segment->begin);
+        tg_wait_add_edge(graph, &wait, awaited->location, awaited->segment->begin, own->segment->end,
+                         TG_INFERRED);
+        /* Enough for the replay, but too little to accuse anybody. */
+        wait.released_by = TG_NOWHERE;
+        own->segment->activity = TG_UNMATCHED;
+        TG_APPEND(graph->locations.items[own->location].waits, wait);
+    }
+    for (size_t index = 0; index < graph->locations.count; index++)
+        if (graph->locations.items[index].waits_unrecorded)
+            TG_SORT(graph->locations.items[index].waits, by_release);
+    free(silences.items);
+}

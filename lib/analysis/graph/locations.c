@@ -1,0 +1,191 @@
+/* Decides which tracks of a recording matter, and what each is. A thread that neither communicates nor
+ * launches kernels is left out. One that only launches or posts, as autograd's does, takes turns with the
+ * main thread, and the two are one location. */
+#include "analysis/graph/builder.h"
+
+static bool is_stream(const struct tg_recorded_track *track)
+{
+    return track->track.device != TG_NONE;
+}
+
+static bool is_worker(const struct tg_recorded_track *track)
+{
+    return !is_stream(track) && track->serves_a_framework && !track->has_steps && !track->has_ranges &&
+           !track->launches && !track->posts;
+}
+
+static bool takes_part(const struct tg_recorded_track *track)
+{
+    return track->completes || track->posts || track->launches;
+}
+
+static uint32_t add_location(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                             enum tg_role role, const struct tg_recorded_track *track)
+{
+    return (uint32_t)TG_APPEND(graph->locations,
+                               (struct tg_location){recording->rank, recording->number, role, track->track});
+}
+
+static int claim_to_be_main(const struct tg_recorded_track *track)
+{
+    return 4 * track->has_steps + 2 * takes_part(track) + track->has_ranges;
+}
+
+static struct tg_recorded_track *find_main_thread(const struct tg_rank_recording *recording)
+{
+    struct tg_recorded_track *best = NULL;
+    for (size_t i = 0; i < recording->tracks.count; i++) {
+        struct tg_recorded_track *track = &recording->tracks.items[i];
+        int order = best ? TG_ORDER(claim_to_be_main(track), claim_to_be_main(best)) : 1;
+        if (!is_stream(track) && !is_worker(track) &&
+            (order > 0 || (order == 0 && track->slice_count > best->slice_count)))
+            best = track;
+    }
+    return best;
+}
+
+/* Returns the main thread's location, or TG_NOWHERE. */
+static uint32_t assign_tracks(struct tg_job_graph *graph, struct tg_rank_recording *recording)
+{
+    struct tg_recorded_track *main_thread = find_main_thread(recording);
+    for (size_t i = 0; i < recording->tracks.count; i++) {
+        struct tg_recorded_track *track = &recording->tracks.items[i];
+        bool helps_main =
+            main_thread && track->track.process == main_thread->track.process && !is_stream(track) &&
+            (track == main_thread ? takes_part(track)
+                                  : is_worker(track) || (takes_part(track) && !track->completes));
+        if (helps_main && main_thread->location == TG_NOWHERE)
+            main_thread->location = add_location(graph, recording, TG_HOST, main_thread);
+        if (is_stream(track) || is_worker(track))
+            track->location = add_location(graph, recording, is_stream(track) ? TG_STREAM : TG_WORKER, track);
+        else if (helps_main)
+            track->location = main_thread->location;
+        else if (takes_part(track))
+            track->location = add_location(graph, recording, TG_HOST, track);
+    }
+    /* A rank that talks to nobody still has steps to measure. */
+    if (main_thread && graph->matching->sides.count == 0 && main_thread->location == TG_NOWHERE)
+        main_thread->location = add_location(graph, recording, TG_HOST, main_thread);
+    return main_thread ? main_thread->location : TG_NOWHERE;
+}
+
+static void begin_together(struct tg_job_graph *graph, struct tg_rank_recording *recording,
+                           size_t first_location)
+{
+    int64_t first = INT64_MAX;
+    for (size_t i = 0; i < recording->tracks.count; i++)
+        if (recording->tracks.items[i].location != TG_NOWHERE)
+            first = TG_MIN(first, recording->tracks.items[i].first_start);
+    recording->begin = TG_MAX(recording->begin, first);
+    for (size_t i = first_location; i < graph->locations.count; i++)
+        graph->locations.items[i].begin = graph->locations.items[i].end = recording->begin;
+}
+
+static uint32_t first_side(const struct tg_job_graph *graph, const struct tg_slice *slice)
+{
+    return graph->matching->side_of_row.items[slice->first_row];
+}
+
+/* From a launch key, or a side, to the first call that has it. */
+static void index_calls(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                        struct tg_map *calls)
+{
+    for (const struct tg_slice *slice = recording->slices.items;
+         slice < recording->slices.items + recording->slices.count; slice++) {
+        uint64_t *entry = tg_is_cuda_call(slice->kind) && slice->launch_key
+                              ? tg_map_add(calls, slice->launch_key)
+                          : slice->row_count > 0 && !slice->completes && slice->kind != TG_MPI_CALL
+                              ? tg_map_add(calls, first_side(graph, slice))
+                              : NULL;
+        if (entry && *entry == 0)
+            *entry = (uintptr_t)slice;
+    }
+}
+
+static const struct tg_slice *call_of(const struct tg_map *calls, uint64_t key)
+{
+    const uint64_t *entry = tg_map_find(calls, key);
+    return entry ? tg_map_pointer(*entry) : NULL;
+}
+
+static int by_end(const void *left, const void *right)
+{
+    const struct tg_task *a = *(const struct tg_task *const *)left,
+                         *b = *(const struct tg_task *const *)right;
+    return a->slice->end != b->slice->end ? TG_ORDER(a->slice->end, b->slice->end) : TG_ORDER(a, b);
+}
+
+static void list_tasks(const struct tg_job_graph *graph, struct tg_rank_recording *recording,
+                       const struct tg_map *calls, uint32_t main_location)
+{
+    for (const struct tg_slice *slice = recording->slices.items;
+         slice < recording->slices.items + recording->slices.count; slice++) {
+        const struct tg_recorded_track *track = &recording->tracks.items[slice->track];
+        bool on_worker = is_worker(track) && slice->completes;
+        if ((!on_worker && !is_stream(track)) || slice->end < recording->begin)
+            continue;
+        const struct tg_slice *call = on_worker           ? call_of(calls, first_side(graph, slice))
+                                      : slice->launch_key ? call_of(calls, slice->launch_key)
+                                                          : NULL;
+        /* With no post in the trace, a worker is taken to have begun as soon as it was asked. */
+        struct tg_task task = {slice, track->location, on_worker ? main_location : TG_NOWHERE, slice->start,
+                               slice->start};
+        if (call)
+            task = (struct tg_task){slice, track->location, recording->tracks.items[call->track].location,
+                                    call->start, call->end};
+        if (task.caller != TG_NOWHERE && graph->locations.items[task.caller].role != TG_HOST)
+            task.caller = TG_NOWHERE;
+        TG_APPEND(recording->tasks, task);
+    }
+    recording->by_end = tg_allocate(recording->tasks.count, sizeof(struct tg_task *));
+    for (size_t i = 0; i < recording->tasks.count; i++)
+        recording->by_end[i] = &recording->tasks.items[i];
+    tg_sort(recording->by_end, recording->tasks.count, sizeof(struct tg_task *), by_end);
+}
+
+static void describe_tracks(const struct tg_job_graph *graph, struct tg_rank_recording *recording,
+                            const struct tg_map *calls)
+{
+    for (size_t i = 0; i < recording->slices.count; i++) {
+        const struct tg_slice *slice = &recording->slices.items[i];
+        struct tg_recorded_track *track = &recording->tracks.items[slice->track];
+        track->slice_count++;
+        track->has_steps |= slice->level <= TG_LEVEL_STEP;
+        track->has_ranges |= slice->level == TG_LEVEL_RANGE;
+        track->synchronises |= slice->flags & TG_EVENT_SYNC;
+        track->completes |= slice->completes;
+        track->posts |= slice->row_count > 0 && !slice->completes;
+        track->serves_a_framework |=
+            slice->completes &&
+            tg_library_of(graph->matching, tg_side_in(graph, slice, 0)) == TG_LIBRARY_PROCESS_GROUP;
+        const struct tg_slice *call =
+            slice->kind == TG_KERNEL && slice->launch_key ? call_of(calls, slice->launch_key) : NULL;
+        if (call)
+            recording->tracks.items[call->track].launches = true;
+    }
+}
+
+void tg_assign_locations(struct tg_graph_builder *builder, struct tg_rank_recording *recording)
+{
+    struct tg_map calls = {0};
+    index_calls(builder->graph, recording, &calls);
+    describe_tracks(builder->graph, recording, &calls);
+    size_t first_location = builder->graph->locations.count;
+    uint32_t main_location = assign_tracks(builder->graph, recording);
+    begin_together(builder->graph, recording, first_location);
+    list_tasks(builder->graph, recording, &calls, main_location);
+    tg_map_free(&calls);
+}
+
+size_t tg_tasks_ended_by(const struct tg_rank_recording *recording, int64_t time)
+{
+    size_t low = 0;
+    for (size_t high = recording->tasks.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (recording->by_end[middle]->slice->end <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -1,0 +1,156 @@
+/* Many MPI libraries move a large message only while both ranks are inside MPI. An operation whose other side
+ * was posted long ago may so still wait for that rank: until it has finished computing and makes its next
+ * call. That shows as a long absence of the other rank from MPI, soon after which the operation ends. The
+ * edge is a guess, so it explains only the part of a call that follows the last post of all that the call
+ * completes. */
+#include "analysis/graph/builder.h"
+
+enum {
+    MAX_CALLS_SEARCHED = 64
+};
+
+/* A call that posts is taken to be an instant. */
+struct call {
+    int64_t start, end;
+    int64_t last_post; /* of the operations that it completes */
+    uint32_t point;
+};
+
+struct calls {
+    struct call *items;
+    size_t count, capacity;
+};
+
+struct finder {
+    struct tg_graph_builder *builder;
+    const struct tg_matching *matching;
+    struct calls *calls; /* by rank, once they are asked for */
+};
+
+static int by_start(const void *left, const void *right)
+{
+    const struct call *a = left, *b = right;
+    return a->start != b->start ? TG_ORDER(a->start, b->start) : TG_ORDER(a->point, b->point);
+}
+
+static bool is_nonblocking(const struct tg_matching *matching, const struct tg_side *side)
+{
+    return tg_library_of(matching, side) == TG_LIBRARY_MPI && side->posted != TG_UNSEEN &&
+           (side->left == TG_UNSEEN || side->posted < side->entered);
+}
+
+static int64_t last_post_of(const struct tg_matching *matching, const struct tg_side *side)
+{
+    return side->match == TG_NO_MATCH ? side->entered : matching->matches.items[side->match].last_post;
+}
+
+/* A call is listed for each operation that it completes, and its last entry speaks for them all. */
+static void share_last_posts(struct calls *calls)
+{
+    for (size_t i = 1; i < calls->count; i++)
+        if (calls->items[i].start == calls->items[i - 1].start)
+            calls->items[i].last_post = TG_MAX(calls->items[i].last_post, calls->items[i - 1].last_post);
+}
+
+/* Lists the calls of one rank, whose sides are together and include this one. */
+static void list_calls(struct calls *calls, const struct tg_matching *matching, const struct tg_side *known)
+{
+    const struct tg_side *sides = matching->sides.items, *side = known;
+    while (side > sides && side[-1].rank == known->rank)
+        side--;
+    for (; side < sides + matching->sides.count && side->rank == known->rank; side++) {
+        if (tg_library_of(matching, side) != TG_LIBRARY_MPI)
+            continue;
+        if (is_nonblocking(matching, side))
+            TG_APPEND(*calls,
+                      (struct call){side->posted, side->posted, side->posted, (uint32_t)(side - sides)});
+        if (side->left != TG_UNSEEN)
+            TG_APPEND(*calls, (struct call){side->entered, side->left, last_post_of(matching, side),
+                                            tg_entry_point(matching, side)});
+    }
+    TG_SORT(*calls, by_start);
+    share_last_posts(calls);
+}
+
+/* The call that ends an absence which fills most of the time from `ready` to `left`, or NULL. */
+static const struct call *find_return(const struct calls *calls, int64_t ready, int64_t left)
+{
+    size_t first = TG_COUNT_UP_TO(calls->items, calls->count, start, ready);
+    int64_t absent_since = first > 0 ? TG_MAX(calls->items[first - 1].end, ready) : ready;
+    for (size_t i = first;
+         i < TG_MIN(first + MAX_CALLS_SEARCHED, calls->count) && calls->items[i].start <= left; i++) {
+        if (2 * (calls->items[i].start - absent_since) > left - ready)
+            return &calls->items[i];
+        absent_since = TG_MAX(absent_since, calls->items[i].end);
+    }
+    return NULL;
+}
+
+/* Of the sides that left MPI with the operation pending, the last to come back by this time; or NULL. */
+static const struct tg_side *last_to_return(const struct tg_matching *matching, const struct tg_match *match,
+                                            int64_t time)
+{
+    const struct tg_side *last = NULL;
+    for (uint32_t i = 0; i < match->count; i++) {
+        const struct tg_side *side = tg_match_side(matching, match, i);
+        if (is_nonblocking(matching, side) && side->entered <= time &&
+            (!last || side->entered > last->entered))
+            last = side;
+    }
+    return last;
+}
+
+/* The side whose rank may have held this one up, or NULL. `last` is the match's last to return. */
+static const struct tg_side *find_absentee(const struct tg_matching *matching, const struct tg_match *match,
+                                           const struct tg_side *own, const struct tg_side *last)
+{
+    if (match->count == 2)
+        last = tg_match_side(matching, match, own == tg_match_side(matching, match, 0) ? 1 : 0);
+    else if (last->entered > own->left)
+        last = last_to_return(matching, match, own->left);
+    return last && last->rank != own->rank && is_nonblocking(matching, last) ? last : NULL;
+}
+
+static const struct calls *calls_of(struct finder *finder, const struct tg_side *side)
+{
+    if (finder->calls[side->rank].count == 0)
+        list_calls(&finder->calls[side->rank], finder->matching, side);
+    return &finder->calls[side->rank];
+}
+
+static void find_progress_wait(struct finder *finder, const struct tg_side *own, const struct tg_side *other)
+{
+    const struct calls *own_calls = calls_of(finder, own);
+    size_t begun = TG_COUNT_UP_TO(own_calls->items, own_calls->count, start, own->entered);
+    int64_t ready = TG_MAX(own->first_poll, own_calls->items[begun - 1].last_post);
+    const struct call *call = find_return(calls_of(finder, other), ready, own->left);
+    if (call)
+        finder->builder->releases[own - finder->matching->sides.items].peers_return =
+            (struct tg_return){call->start, call->point, true};
+}
+
+static void find_in_match(struct finder *finder, const struct tg_match *match)
+{
+    const struct tg_side *first = tg_match_side(finder->matching, match, 0);
+    if (tg_operation_pattern(first->kind) == TG_PATTERN_MESSAGE && tg_is_eager(finder->matching, first))
+        return;
+    const struct tg_side *last = last_to_return(finder->matching, match, INT64_MAX);
+    for (uint32_t i = 0; last && i < match->count; i++) {
+        const struct tg_side *own = tg_match_side(finder->matching, match, i);
+        const struct tg_side *other =
+            own->left == TG_UNSEEN ? NULL : find_absentee(finder->matching, match, own, last);
+        if (other)
+            find_progress_wait(finder, own, other);
+    }
+}
+
+void tg_find_progress_waits(struct tg_graph_builder *builder)
+{
+    size_t world_size = (size_t)builder->graph->trace->world_size;
+    struct finder finder = {builder, builder->graph->matching, tg_allocate(world_size, sizeof *finder.calls)};
+    for (size_t i = 0; i < finder.matching->matches.count; i++)
+        find_in_match(&finder, &finder.matching->matches.items[i]);
+    for (size_t rank = 0; rank < world_size; rank++)
+        free(finder.calls[rank].items);
+    free(finder.calls);
+}

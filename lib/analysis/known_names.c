@@ -1,0 +1,94 @@
+#include "analysis/known_names.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "core/array.h"
+
+/* The profiler cuts sys.path off the file's name, so only the top-level module tells a library. Each word
+ * stands between spaces. */
+static const char libraries[] =
+    " torch torchvision torchaudio torchdata triton numpy scipy pandas pyarrow PIL h5py mpi4py fsspec tqdm"
+    " requests urllib3 botocore boto3 yaml lightning pytorch_lightning lightning_fabric accelerate "
+    "tracegather"
+    " _weakrefset abc asyncio codecs collections concurrent contextlib copy copyreg csv dataclasses enum"
+    " functools genericpath glob gzip http importlib inspect json logging multiprocessing os pathlib pickle"
+    " posixpath queue random re runpy selectors shutil socket ssl subprocess tarfile tempfile threading"
+    " traceback typing urllib warnings weakref zipfile ";
+
+bool tg_parse_frame(const char *name, struct tg_python_frame *frame)
+{
+    const char *line = strstr(name, ".py(");
+    if (!line)
+        return false;
+    line += strlen(".py(");
+    char *end;
+    *frame = (struct tg_python_frame){name, NULL, (int)(line - 1 - name), strtol(line, &end, 10)};
+    if (end == line || strncmp(end, "): ", strlen("): ")) != 0)
+        return false;
+    frame->function = end + strlen("): ");
+    return true;
+}
+
+bool tg_is_own_frame(const char *name)
+{
+    struct tg_python_frame frame;
+    if (!tg_parse_frame(name, &frame) || strstr(name, "-packages/") || strstr(name, "/lib/python"))
+        return false;
+    char word[32] = " ";
+    size_t length = strcspn(name, "/.");
+    if (length == 0 || length + 3 > sizeof word)
+        return true;
+    memcpy(word + 1, name, length);
+    word[length + 1] = ' ';
+    return !strstr(libraries, word);
+}
+
+bool tg_is_frameworks_range(const char *name)
+{
+    static const char *const prefixes[] = {"enumerate(DataLoader)#",
+                                           "Optimizer.",
+                                           "DistributedDataParallel.",
+                                           "FullyShardedDataParallel.",
+                                           "FSDP::",
+                                           "Torch-Compiled Region",
+                                           "## Call CompiledFxGraph",
+                                           "nccl",
+                                           "gloo:",
+                                           "aten::"};
+    for (size_t i = 0; i < TG_COUNT(prefixes); i++)
+        if (*name == *prefixes[i] && strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+bool tg_is_input(const char *name)
+{
+    static const char *const patterns[] = {"*data*load*",
+                                           "*load*data*",
+                                           "*data*fetch*",
+                                           "*fetch*data*",
+                                           "*read*data*",
+                                           "*get?batch*",
+                                           "*next?batch*",
+                                           "*load?batch*",
+                                           "*fetch?batch*",
+                                           "*prepare?batch*",
+                                           "*input?pipeline*",
+                                           "*: __getitem__",
+                                           "read[_ ]*",
+                                           "*: read_*",
+                                           "read",
+                                           "load",
+                                           "data",
+                                           "input"};
+    for (size_t i = 0; i < TG_COUNT(patterns); i++)
+        if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+bool tg_is_prefetching_loader(const char *name)
+{
+    return strstr(name, "MultiProcessingDataLoaderIter") != NULL;
+}

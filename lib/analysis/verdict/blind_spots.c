@@ -1,0 +1,162 @@
+#include "analysis/verdict/blind_spots.h"
+
+#include <inttypes.h>
+
+enum blindness {
+    BY_THE_TRACER,
+    BY_CLOCKS,
+    BY_UNMATCHED,
+    BY_POLLING,
+    BY_STALLED_GPUS,
+    BY_UNKNOWN_CAUSES,
+    BY_MISSING_RANKS,
+    BLINDNESS_COUNT,
+};
+
+/* Each follows "N% of the time". */
+static const char *const explanations[BLINDNESS_COUNT] = {
+    [BY_THE_TRACER] = "is the tracer's own, or is spent waiting for it; record fewer sources or longer "
+                      "windows, after a warm-up",
+    [BY_CLOCKS] = "is spent in waits no longer than the bound on the clocks' error; see 'tracegather info', "
+                  "and record a run "
+                  "that ends cleanly, which measures the clocks again",
+    [BY_UNMATCHED] = "is spent in communication whose other side is unknown; record the same steps on all "
+                     "ranks that talk to each other",
+    [BY_POLLING] = "lies between tests for a message that cannot arrive yet, which may be work or waiting; "
+                   "mark the work with "
+                   "ranges, or wait with a blocking call",
+    [BY_STALLED_GPUS] = "passes while GPUs that have work wait for something that was not recorded; if that "
+                        "is communication by "
+                        "a kernel of the program's own, name it with --comm-kernels",
+    [BY_UNKNOWN_CAUSES] =
+        "is spent in waits whose cause was not recorded; record more steps in a row, on all ranks",
+    [BY_MISSING_RANKS] =
+        "is spent in communication, perhaps waiting for a rank that is left out; record and select all ranks",
+};
+
+static int64_t exposed_unmatched(const struct tg_activity_table *table, int rank)
+{
+    return tg_usage_of(table, rank, TG_UNMATCHED).exposed;
+}
+
+/* Says what most of the blind time is, if there is a notable share of it. */
+static char *describe_blind_time(const struct tg_activity_table *table, int selected,
+                                 const struct tg_parameters *parameters)
+{
+    int64_t times[BLINDNESS_COUNT] = {0}, all = 0, waiting = 0, waited = 0, blind = 0;
+    for (int index = 0; index < table->trace->world_size; index++) {
+        const struct tg_rank_totals *rank = &table->ranks[index];
+        for (int time_class = 0; time_class < TG_TIME_CLASS_COUNT; time_class++)
+            all += rank->time[time_class];
+        waiting += rank->time[TG_WAITING];
+        waited += rank->waited;
+        times[BY_THE_TRACER] += rank->time[TG_TRACER];
+        times[BY_POLLING] += rank->polled;
+        times[BY_STALLED_GPUS] += rank->stalled;
+        if (selected < table->trace->world_size)
+            times[BY_MISSING_RANKS] += rank->time[TG_TRANSFER] + exposed_unmatched(table, index);
+        else
+            times[BY_UNMATCHED] += exposed_unmatched(table, index);
+    }
+    static const enum blindness of_unexplained[] = {[TG_BY_THE_TRACER] = BY_THE_TRACER,
+                                                    [TG_WITHIN_CLOCK_ERROR] = BY_CLOCKS,
+                                                    [TG_BY_UNMATCHED] = BY_UNMATCHED,
+                                                    [TG_BY_UNKNOWN] = BY_UNKNOWN_CAUSES};
+    for (int kind = 0; kind < TG_UNEXPLAINED_COUNT; kind++)
+        times[of_unexplained[kind]] +=
+            (int64_t)((double)table->unexplained[kind] * (double)waiting / (double)TG_MAX(waited, 1));
+    int most = 0;
+    for (int kind = 0; kind < BLINDNESS_COUNT; kind++) {
+        blind += times[kind];
+        most = times[kind] > times[most] ? kind : most;
+    }
+    if (blind == 0 || (double)blind < parameters->notable * (double)all)
+        return NULL;
+    return tg_format("%.0f%% of the time %s", 100 * (double)TG_MIN(times[most], all) / (double)all,
+                     explanations[most]);
+}
+
+static bool is_accused(const struct tg_verdict *verdict, int rank)
+{
+    for (size_t i = 0; i < verdict->findings.count; i++)
+        if (tg_has_rank(&verdict->findings.items[i].ranks, rank))
+            return true;
+    return false;
+}
+
+/* A rank that lost a real share of its events may have lost its waits, which then look like work. */
+static char *describe_drops(const struct tg_verdict *verdict, const struct tg_activity_table *table,
+                            const struct tg_selection *selection, const struct tg_parameters *parameters,
+                            bool *misleads)
+{
+    const struct tg_trace *trace = table->trace;
+    int64_t *dropped = tg_allocate((size_t)trace->world_size, sizeof *dropped), all = 0;
+    for (const struct tg_drop_note *drop = trace->drops; drop < trace->drops + trace->drop_count; drop++)
+        if (drop->rank >= 0 && drop->rank < trace->world_size && table->ranks[drop->rank].is_selected &&
+            (!selection->windows || drop->window == TG_NONE ||
+             tg_list_contains(selection->windows, drop->window)))
+            dropped[drop->rank] += drop->count;
+    bool matters = false;
+    for (int rank = 0; rank < trace->world_size; rank++) {
+        int64_t kept = 0;
+        for (size_t i = 0; dropped[rank] > 0 && i < trace->ranks[rank].batch_count; i++)
+            kept += trace->ranks[rank].batches[i].count[TG_EVENTS];
+        all += dropped[rank];
+        if ((double)dropped[rank] > parameters->minor_gain * (double)kept) {
+            matters = true;
+            *misleads |= is_accused(verdict, rank);
+        }
+    }
+    free(dropped);
+    return matters
+               ? tg_format("%" PRId64
+                           " events were dropped, so waits may be missing; 'tracegather info' says why, and "
+                           "a full spool needs a larger --spool-limit or shorter windows",
+                           all)
+               : NULL;
+}
+
+/* The reason why there can be no verdict whatever was found, or NULL. */
+static const char *lacks_everything(const struct tg_activity_table *table, int selected)
+{
+    if (selected < 2)
+        return "fewer than two ranks were recorded";
+    if (table->matched + table->unmatched == 0)
+        return "no collective or message was recorded";
+    for (int rank = 0; !table->trace->imported && rank < table->trace->world_size; rank++)
+        if (table->ranks[rank].has_locations && table->trace->ranks[rank].clock_error == TG_NONE)
+            return "the ranks' clocks were never measured against each other; 'tracegather merge' may bound "
+                   "them";
+    return NULL;
+}
+
+void tg_conclude(struct tg_verdict *verdict, const struct tg_activity_table *table,
+                 const struct tg_selection *selection, const struct tg_parameters *parameters)
+{
+    int selected = 0;
+    for (int rank = 0; rank < table->trace->world_size; rank++)
+        selected += table->ranks[rank].is_selected ? 1 : 0;
+    const char *lack = lacks_everything(table, selected);
+    if (!lack && (table->matched == 0 || (verdict->findings.count == 0 && table->matched < table->unmatched)))
+        lack = "most collectives and messages lack their other side; record the same steps on the ranks that "
+               "talk to each other";
+    bool misleads = false;
+    char *doubt =
+        lack ? tg_format("%s", lack) : describe_drops(verdict, table, selection, parameters, &misleads);
+    doubt = doubt ? doubt : describe_blind_time(table, selected, parameters);
+    if (doubt && (lack || misleads || verdict->findings.count == 0)) {
+        verdict->kind = TG_VERDICT_UNKNOWN;
+        verdict->reason = doubt;
+        verdict->gain_of_all = 0;
+        verdict->waiting[TG_FOR_NO_KNOWN_REASON] += verdict->waiting[TG_FOR_FINDINGS];
+        verdict->waiting[TG_FOR_FINDINGS] = 0;
+        tg_findings_clear(&verdict->findings);
+        if (lack || misleads)
+            tg_findings_clear(&verdict->minor);
+        return;
+    }
+    verdict->caveat = doubt;
+    if (verdict->findings.count > 0)
+        verdict->kind =
+            verdict->findings.items->scope <= TG_SCOPE_HOST ? TG_VERDICT_STRAGGLER : TG_VERDICT_IMBALANCE;
+}

@@ -1,0 +1,282 @@
+#include "analysis/verdict/comparison.h"
+
+#include <math.h>
+
+#include "analysis/verdict/statistics.h"
+
+/* The noise is read from a low quantile of the changes from one period to the next, so that delays in up to
+ * a third of all cells cannot pass for noise. A normal variable is within this many deviations of its mean so
+ * often. */
+#define NOISE_QUANTILE 0.3
+#define DEVIATIONS_AT_QUANTILE 0.385
+
+/* A period's score in a run is its excess in deviations, cut off so that one stall does not make a run, and
+ * less a drift, so that noise does not add up. */
+#define MAX_SCORE 3.0
+#define DRIFT 0.5
+
+struct comparer {
+    struct tg_comparison *comparison;
+    const struct tg_peer_set *peers;
+    double *medians; /* by period */
+    struct tg_samples samples;
+};
+
+struct tg_comparison tg_comparison_of(const struct tg_activity_table *table,
+                                      const struct tg_parameters *parameters, uint32_t subject)
+{
+    struct tg_comparison comparison = {
+        table, parameters, subject, tg_allocate(table->cells.count, sizeof *comparison.cells),
+        tg_allocate((size_t)table->trace->world_size, sizeof *comparison.ranks)};
+    for (size_t cell = 0; cell < table->cells.count; cell++) {
+        comparison.cells[cell].is_present =
+            table->cells.items[cell].is_recorded && subject != TG_BEFORE_WINDOW;
+        if (tg_is_sum(subject))
+            comparison.cells[cell].time = table->cells.items[cell].work[tg_subject_class(subject)];
+    }
+    if (tg_is_sum(subject))
+        return comparison;
+    for (size_t i = table->times.first[subject]; i < table->times.first[subject + 1]; i++) {
+        const struct tg_row *row = &table->times.each.items[i];
+        comparison.cells[row->cell] = (struct tg_compared_cell){row->time, .is_present = true};
+    }
+    return comparison;
+}
+
+void tg_comparison_free(struct tg_comparison *comparison)
+{
+    free(comparison->cells);
+    free(comparison->ranks);
+}
+
+/* A master deals a slow worker fewer tasks, so workers are compared by their time for each. */
+static double tasks_in(const struct comparer *comparer, size_t period, int rank)
+{
+    const struct tg_activity_table *table = comparer->comparison->table;
+    if (comparer->peers->role != TG_WORKERS || comparer->comparison->subject == TG_BEFORE_WINDOW)
+        return 1;
+    return TG_MAX(table->cells.items[tg_cell(&table->periods, period, rank)].tasks, 1);
+}
+
+static double time_of(const struct comparer *comparer, size_t period, int rank)
+{
+    return (double)tg_compared(comparer->comparison, period, rank)->time / tasks_in(comparer, period, rank);
+}
+
+static double work_of(const struct comparer *comparer, size_t period, int rank)
+{
+    const struct tg_activity_table *table = comparer->comparison->table;
+    const int64_t *work = table->cells.items[tg_cell(&table->periods, period, rank)].work;
+    return (double)(work[TG_HOST_WORK] + work[TG_GPU_WORK]) / tasks_in(comparer, period, rank);
+}
+
+/* Leaves the values of the ranks that are present in `samples`, in order. */
+static double median_in(struct comparer *comparer, size_t period,
+                        double (*value)(const struct comparer *comparer, size_t period, int rank))
+{
+    comparer->samples.count = 0;
+    for (size_t i = 0; i < comparer->peers->ranks.count; i++) {
+        int rank = comparer->peers->ranks.items[i];
+        if (tg_compared(comparer->comparison, period, rank)->is_present)
+            TG_APPEND(comparer->samples, (struct tg_sample){value(comparer, period, rank), 1});
+    }
+    return tg_quantile(&comparer->samples, 0.5);
+}
+
+void tg_level_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers)
+{
+    struct comparer comparer = {comparison, peers};
+    for (size_t period = 0; period < tg_period_count(comparison); period++) {
+        int64_t median = llround(median_in(&comparer, period, time_of));
+        for (size_t i = 0; i < peers->ranks.count; i++)
+            tg_compared(comparison, period, peers->ranks.items[i])->time = median;
+    }
+    free(comparer.samples.items);
+}
+
+static void weigh_periods(struct comparer *comparer)
+{
+    for (size_t period = 0; period < tg_period_count(comparer->comparison); period++) {
+        comparer->medians[period] = median_in(comparer, period, time_of);
+        double work = fmax(median_in(comparer, period, work_of), 1);
+        for (size_t i = 0; i < comparer->peers->ranks.count; i++) {
+            int rank = comparer->peers->ranks.items[i];
+            struct tg_compared_cell *cell = tg_compared(comparer->comparison, period, rank);
+            cell->work = work;
+            cell->is_present &= comparer->samples.count > 1 || comparer->peers->role == TG_MASTER;
+        }
+    }
+}
+
+/* Most ranks may be slow, so a rank with nothing wrong is one at the lower quartile over the whole run. */
+static void find_levels(struct comparer *comparer)
+{
+    struct tg_comparison *comparison = comparer->comparison;
+    const struct tg_ranks *ranks = &comparer->peers->ranks;
+    struct tg_samples levels = {0};
+    for (size_t i = 0; i < ranks->count; i++) {
+        comparer->samples.count = 0;
+        for (size_t period = 1; period < tg_period_count(comparison); period++) {
+            const struct tg_compared_cell *cell = tg_compared(comparison, period, ranks->items[i]);
+            if (cell->is_present)
+                TG_APPEND(comparer->samples, (struct tg_sample){(time_of(comparer, period, ranks->items[i]) -
+                                                                 comparer->medians[period]) /
+                                                                    cell->work,
+                                                                cell->work});
+        }
+        comparison->ranks[ranks->items[i]].level = tg_quantile(&comparer->samples, 0.5);
+        if (comparer->samples.count > 0)
+            TG_APPEND(levels, (struct tg_sample){comparison->ranks[ranks->items[i]].level, 1});
+    }
+    double healthy = tg_quantile(&levels, 0.25);
+    for (size_t i = 0; i < ranks->count; i++)
+        comparison->ranks[ranks->items[i]].level -= healthy;
+    free(levels.items);
+}
+
+static double time_less_level(const struct comparer *comparer, size_t period, int rank)
+{
+    return time_of(comparer, period, rank) -
+           comparer->comparison->ranks[rank].level * tg_compared(comparer->comparison, period, rank)->work;
+}
+
+/* The baseline is the median of what the ranks would take without their usual excess. A master has no peers:
+ * all of its work is in excess, and the replay says whether its workers wait for it. */
+static void find_excess(struct comparer *comparer, size_t period)
+{
+    double healthy = median_in(comparer, period, time_less_level),
+           median = median_in(comparer, period, time_of);
+    const struct tg_samples *sorted = &comparer->samples;
+    for (size_t i = 0; i < comparer->peers->ranks.count; i++) {
+        int rank = comparer->peers->ranks.items[i];
+        struct tg_compared_cell *cell = tg_compared(comparer->comparison, period, rank);
+        if (!cell->is_present)
+            continue;
+        double time = time_of(comparer, period, rank), baseline = 0;
+        if (sorted->count > 1)
+            baseline = fmax(fmin(healthy, median), sorted->items[0].value);
+        /* The quickest rank is no measure for itself. */
+        if (sorted->count > 1 && time == baseline && time == sorted->items[0].value && time == median)
+            baseline = sorted->items[1].value;
+        cell->excess = llround((time - baseline) * tasks_in(comparer, period, rank));
+    }
+}
+
+static double excess_of(const struct comparer *comparer, size_t period, int rank)
+{
+    return (double)tg_compared(comparer->comparison, period, rank)->excess / tasks_in(comparer, period, rank);
+}
+
+/* The deviation of the change in a value from period to period, as a share of the work. */
+static double deviation_of_changes(struct comparer *comparer,
+                                   double (*value)(const struct comparer *comparer, size_t period, int rank))
+{
+    comparer->samples.count = 0;
+    for (size_t i = 0; i < comparer->peers->ranks.count; i++) {
+        int rank = comparer->peers->ranks.items[i];
+        double last = 0, last_work = 0;
+        for (size_t period = 1; period < tg_period_count(comparer->comparison); period++) {
+            const struct tg_compared_cell *cell = tg_compared(comparer->comparison, period, rank);
+            if (!cell->is_present)
+                continue;
+            double own = value(comparer, period, rank);
+            if (last_work > 0)
+                TG_APPEND(comparer->samples,
+                          (struct tg_sample){fabs(own - last) / fmax(cell->work, last_work),
+                                             fmin(cell->work, last_work)});
+            last = own;
+            last_work = cell->work;
+        }
+    }
+    return tg_quantile(&comparer->samples, NOISE_QUANTILE) / DEVIATIONS_AT_QUANTILE;
+}
+
+/* The time in a loader that prefetches is a wait for its workers, which began at different times on different
+ * ranks. Where all ranks wait, they differ by a part of that wait without any being slower. */
+static double prefetching_of(const struct comparer *comparer, size_t period, int rank)
+{
+    const struct tg_activity_table *table = comparer->comparison->table;
+    return (double)tg_row_value(&table->times, table->prefetching, tg_cell(&table->periods, period, rank));
+}
+
+/* The ranks' times also change when all get other work, and their excess when one is delayed, so each
+ * overstates the noise in its own way. */
+static void find_noise(struct comparer *comparer)
+{
+    struct tg_comparison *comparison = comparer->comparison;
+    double share = fmin(deviation_of_changes(comparer, time_of), deviation_of_changes(comparer, excess_of));
+    share =
+        fmax(share, comparison->parameters->prior_noise / (double)TG_MAX(tg_period_count(comparison) - 1, 1));
+    uint32_t loader = comparison->table->prefetching;
+    bool prefetches = loader != TG_NOWHERE && tg_is_part_of(loader, comparison->subject);
+    for (size_t period = 0; period < tg_period_count(comparison); period++) {
+        double least =
+            prefetches
+                ? fmax(comparison->parameters->comparable * median_in(comparer, period, prefetching_of), 1)
+                : 1;
+        for (size_t i = 0; i < comparer->peers->ranks.count; i++) {
+            int rank = comparer->peers->ranks.items[i];
+            struct tg_compared_cell *cell = tg_compared(comparison, period, rank);
+            cell->noise = fmax(share * cell->work * tasks_in(comparer, period, rank), least);
+        }
+    }
+}
+
+/* The run of periods with the highest score, if that is high enough. */
+static struct tg_interval find_run(const struct tg_comparison *comparison, int rank)
+{
+    struct tg_interval best = {0};
+    double best_score = comparison->parameters->run_score, score = 0;
+    for (int64_t period = 1, first = 1; (size_t)period < tg_period_count(comparison); period++) {
+        const struct tg_compared_cell *cell = tg_compared(comparison, (size_t)period, rank);
+        if (!cell->is_present)
+            continue;
+        if (score <= 0) {
+            score = 0;
+            first = period;
+        }
+        score += fmax(fmin((double)cell->excess / cell->noise, MAX_SCORE), -MAX_SCORE) - DRIFT;
+        if (score >= best_score) {
+            best_score = score;
+            best = (struct tg_interval){first, period + 1};
+        }
+    }
+    return best;
+}
+
+static void test_rank(struct tg_comparison *comparison, int rank)
+{
+    const struct tg_parameters *parameters = comparison->parameters;
+    struct tg_compared_rank *own = &comparison->ranks[rank];
+    struct tg_interval run = find_run(comparison, rank);
+    double all = 0, delayed = 0;
+    for (int64_t period = 0; (size_t)period < tg_period_count(comparison); period++) {
+        struct tg_compared_cell *cell = tg_compared(comparison, (size_t)period, rank);
+        if (!cell->is_present)
+            continue;
+        double deviations = period >= run.first && period < run.end ? 1 : parameters->stands_out;
+        cell->is_delayed =
+            (double)cell->excess >= fmax(deviations * cell->noise, parameters->min_delay * cell->work);
+        own->net += cell->excess;
+        own->extra += cell->is_delayed ? cell->excess : 0;
+        /* Rounds can be as short as two collectives in a row. */
+        double weight = comparison->table->periods.are_steps ? 1 : cell->work;
+        all += period > 0 ? weight : 0;
+        delayed += period > 0 && cell->is_delayed ? weight : 0;
+    }
+    own->lasts = delayed > 0 && delayed >= parameters->most * all;
+}
+
+void tg_compare_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers)
+{
+    struct comparer comparer = {comparison, peers, tg_allocate(tg_period_count(comparison), sizeof(double))};
+    weigh_periods(&comparer);
+    find_levels(&comparer);
+    for (size_t period = 0; period < tg_period_count(comparison); period++)
+        find_excess(&comparer, period);
+    find_noise(&comparer);
+    for (size_t i = 0; i < peers->ranks.count; i++)
+        test_rank(comparison, peers->ranks.items[i]);
+    free(comparer.medians);
+    free(comparer.samples.items);
+}

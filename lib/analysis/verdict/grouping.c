@@ -1,0 +1,377 @@
+#include "analysis/verdict/grouping.h"
+
+#include <math.h>
+
+#include "analysis/verdict/statistics.h"
+
+enum {
+    MIN_POOLED_RANKS = 3,
+    MAX_SHARED_RATIO = 16, /* peers that have less of an activity than this part hardly have it */
+    /* Real noise lasts for a while, so more periods than this do not make a mean surer. */
+    MAX_INDEPENDENT_PERIODS = 16,
+};
+
+struct grouper {
+    struct tg_candidates *candidates;
+    const struct tg_comparison *comparison;
+    const struct tg_peers *peers;
+    size_t group;
+    struct tg_ranks free; /* that no candidate has yet, in order */
+    double least;         /* extra time that could be worth a mention */
+};
+
+static int64_t delay_in(const struct tg_comparison *comparison, size_t period, int rank)
+{
+    const struct tg_compared_cell *cell = tg_compared(comparison, period, rank);
+    return cell->is_delayed ? cell->excess : 0;
+}
+
+/* Whether most of two ranks' extra time falls in the same periods. */
+static bool coincide(const struct tg_comparison *comparison, int a, int b)
+{
+    double shared = 0;
+    for (size_t period = 0; period < tg_period_count(comparison); period++)
+        shared += fmin((double)delay_in(comparison, period, a) / (double)comparison->ranks[a].extra,
+                       (double)delay_in(comparison, period, b) / (double)comparison->ranks[b].extra);
+    return shared >= comparison->parameters->most;
+}
+
+/* The size of delay that holds the middle of these ranks' extra time. */
+static double typical_delay(const struct tg_comparison *comparison, const struct tg_ranks *ranks)
+{
+    struct tg_samples delays = {0};
+    for (size_t period = 0; period < tg_period_count(comparison); period++) {
+        for (size_t i = 0; i < ranks->count; i++) {
+            double delay = (double)delay_in(comparison, period, ranks->items[i]);
+            if (delay > 0)
+                TG_APPEND(delays, (struct tg_sample){delay, delay});
+        }
+    }
+    double typical = tg_quantile(&delays, 0.5);
+    free(delays.items);
+    return typical;
+}
+
+/* A period's mean, where that is below its baseline: a few light ranks leave work to share as well. */
+static int64_t excess_over_mean(const struct grouper *grouper, size_t period, int rank, const double *means)
+{
+    const struct tg_compared_cell *cell = tg_compared(grouper->comparison, period, rank);
+    const struct tg_peer_set *set = grouper->peers->set_of[rank];
+    if (!cell->is_present || set->role == TG_WORKERS || set->role == TG_MASTER)
+        return set->role == TG_WORKERS ? cell->excess : 0;
+    return TG_MAX(cell->excess,
+                  cell->time - llround(means[set - grouper->peers->groups.items[grouper->group].sets.items]));
+}
+
+static void find_means(const struct grouper *grouper, size_t period, double *means)
+{
+    const struct tg_rank_group *group = &grouper->peers->groups.items[grouper->group];
+    for (size_t set = 0; set < group->sets.count; set++) {
+        double sum = 0, count = 0;
+        for (size_t i = 0; i < group->sets.items[set].ranks.count; i++) {
+            const struct tg_compared_cell *cell =
+                tg_compared(grouper->comparison, period, group->sets.items[set].ranks.items[i]);
+            if (cell->is_present) {
+                sum += (double)cell->time;
+                count++;
+            }
+        }
+        means[set] = sum / fmax(count, 1);
+    }
+}
+
+/* Gives the candidate the cells of these ranks: the delayed ones from this size on or, with a size of 0, all
+ * that have any excess. */
+static void collect_cells(const struct grouper *grouper, struct tg_candidate *candidate,
+                          const struct tg_ranks *ranks, double least_delay)
+{
+    const struct tg_comparison *comparison = grouper->comparison;
+    double noise = 0, usual = 0, periods = 0,
+           *means = tg_allocate(grouper->peers->groups.items[grouper->group].sets.count, sizeof *means);
+    for (size_t period = candidate->is_jitter ? 1 : 0; period < tg_period_count(comparison); period++) {
+        struct tg_compared_cell worst = {0};
+        if (candidate->is_jitter)
+            find_means(grouper, period, means);
+        for (size_t i = 0; i < ranks->count; i++) {
+            const struct tg_compared_cell *cell = tg_compared(comparison, period, ranks->items[i]);
+            int64_t extra = candidate->is_jitter ? excess_over_mean(grouper, period, ranks->items[i], means)
+                                                 : cell->excess;
+            /* Rounds differ in length, so a small delay counts if it is large for its round. */
+            double least = comparison->table->periods.are_steps ? least_delay : fmin(least_delay, cell->work);
+            if (extra <= 0 || (least_delay > 0 && (!cell->is_delayed || (double)extra < least)))
+                continue;
+            TG_APPEND(candidate->extra, (struct tg_relief){(uint32_t)(cell - comparison->cells),
+                                                           comparison->subject, extra, extra});
+            candidate->total += extra;
+            if (extra > worst.excess)
+                worst = (struct tg_compared_cell){.excess = extra, .time = cell->time, .noise = cell->noise};
+        }
+        candidate->worst_total += worst.excess;
+        noise += worst.noise;
+        usual += (double)(worst.time - worst.excess);
+        periods += worst.excess > 0 ? 1 : 0;
+    }
+    size_t row = candidate->extra.count == 0
+                     ? 0
+                     : 1 + tg_period_of(&comparison->table->periods, TG_LAST(candidate->extra).cell) -
+                           tg_period_of(&comparison->table->periods, candidate->extra.items[0].cell);
+    candidate->is_stark = (double)candidate->worst_total >= comparison->parameters->most * usual;
+    candidate->recurs = periods >= (candidate->lasts ? 2 : TG_MIN_RECURRENCES);
+    candidate->is_unbroken = candidate->lasts || (periods >= TG_MIN_LONG_ROW &&
+                                                  periods >= comparison->parameters->explains * (double)row);
+    double error = noise / sqrt(fmax(fmin(periods, MAX_INDEPENDENT_PERIODS), 1));
+    candidate->beyond_noise =
+        fmax(1 - comparison->parameters->confidence * error / (double)TG_MAX(candidate->worst_total, 1), 0);
+    free(means);
+}
+
+/* Of a pool, it names the ranks that have a real share in it. */
+static void name_ranks(const struct grouper *grouper, struct tg_candidate *candidate,
+                       const struct tg_ranks *ranks)
+{
+    const struct tg_comparison *comparison = grouper->comparison;
+    const struct tg_periods *periods = &comparison->table->periods;
+    int64_t *totals = tg_allocate((size_t)periods->world_size, sizeof *totals), most = 0;
+    double mean_level = 0, top_level = 0;
+    for (size_t i = 0; i < candidate->extra.count; i++)
+        totals[tg_rank_of(periods, candidate->extra.items[i].cell)] += candidate->extra.items[i].time;
+    for (size_t i = 0; i < ranks->count; i++) {
+        most = TG_MAX(most, totals[ranks->items[i]]);
+        top_level = fmax(top_level, comparison->ranks[ranks->items[i]].level);
+        mean_level += comparison->ranks[ranks->items[i]].level / (double)ranks->count;
+    }
+    for (size_t i = 0; i < ranks->count; i++) {
+        int rank = ranks->items[i];
+        bool is_named = totals[rank] > 0;
+        if (candidate->scope == TG_SCOPE_GRADED)
+            is_named = comparison->ranks[rank].level - mean_level >=
+                       comparison->parameters->comparable * (top_level - mean_level);
+        else if (candidate->is_jitter)
+            is_named = (double)totals[rank] >= comparison->parameters->comparable * (double)most;
+        if (is_named)
+            TG_APPEND(candidate->ranks, rank);
+    }
+    free(totals);
+}
+
+/* The rank's excess where that is comparable to a delay of this size, and the leader, if there is one, has no
+ * delay. It need not have passed the noise test, which that delay may only just have passed. */
+static double excess_like(const struct tg_comparison *comparison, int rank, int leader, double size)
+{
+    double sum = 0, least = comparison->parameters->comparable * size,
+           most = size / comparison->parameters->comparable;
+    for (size_t period = 0; period < tg_period_count(comparison); period++) {
+        double excess = (double)tg_compared(comparison, period, rank)->excess;
+        if (excess >= least && excess <= most &&
+            (leader == TG_NONE || (double)delay_in(comparison, period, leader) < least))
+            sum += excess;
+    }
+    return sum;
+}
+
+/* Noise with heavy tails passes the test now and then. As much of that as a typical other rank has is no
+ * delay. */
+static void discount_what_others_have(const struct grouper *grouper, struct tg_candidate *candidate)
+{
+    const struct tg_comparison *comparison = grouper->comparison;
+    double size = typical_delay(comparison, &candidate->ranks);
+    const struct tg_ranks *peers = &grouper->peers->set_of[candidate->ranks.items[0]]->ranks;
+    struct tg_samples others = {0};
+    for (size_t i = 0; i < peers->count; i++)
+        if (!tg_has_rank(&candidate->ranks, peers->items[i]) && !comparison->ranks[peers->items[i]].lasts)
+            TG_APPEND(others, (struct tg_sample){excess_like(comparison, peers->items[i], TG_NONE, size), 1});
+    double share = tg_quantile(&others, 0.5) / (double)candidate->worst_total;
+    candidate->beyond_noise = fmax(fmin(candidate->beyond_noise, 1 - share), 0);
+    free(others.items);
+}
+
+/* Ranks with other roles have other activities. One that the peers lack is extra only as far as the rank has
+ * more work in all. */
+static void compare_with_roles(const struct grouper *grouper, struct tg_candidate *candidate)
+{
+    const struct tg_comparison *comparison = grouper->comparison;
+    int64_t net = 0, usual = 0;
+    double surplus = 0;
+    for (size_t i = 0; i < candidate->ranks.count; i++)
+        net += comparison->ranks[candidate->ranks.items[i]].net;
+    for (size_t i = 0; i < candidate->extra.count; i++) {
+        struct tg_relief extra = candidate->extra.items[i];
+        const int64_t *work = comparison->table->cells.items[extra.cell].work;
+        usual += comparison->cells[extra.cell].time - extra.time;
+        surplus += (double)(work[TG_HOST_WORK] + work[TG_GPU_WORK]) - comparison->cells[extra.cell].work;
+    }
+    bool peers_have_it = MAX_SHARED_RATIO * usual >= candidate->total;
+    candidate->is_shared = peers_have_it && 2 * net >= candidate->total;
+    if (candidate->ranks.count == 0 || tg_is_sum(candidate->subject) ||
+        candidate->subject == TG_BEFORE_WINDOW ||
+        grouper->peers->set_of[candidate->ranks.items[0]]->role == TG_MASTER)
+        return;
+    if (tg_subject_class(candidate->subject) == TG_TRANSFER)
+        candidate->is_discarded = usual == 0;
+    else
+        candidate->is_discarded =
+            !peers_have_it && surplus < comparison->parameters->explains * (double)candidate->total;
+}
+
+static void add_candidate(struct grouper *grouper, struct tg_candidate candidate,
+                          const struct tg_ranks *ranks)
+{
+    const struct tg_comparison *comparison = grouper->comparison;
+    candidate.subject = comparison->subject;
+    candidate.group = grouper->group;
+    double least_delay = 1;
+    if (candidate.is_jitter || candidate.scope == TG_SCOPE_GRADED)
+        least_delay = 0;
+    else if (!candidate.lasts)
+        least_delay = fmax(comparison->parameters->comparable * typical_delay(comparison, ranks), 1);
+    collect_cells(grouper, &candidate, ranks, least_delay);
+    name_ranks(grouper, &candidate, ranks);
+    compare_with_roles(grouper, &candidate);
+    /* Jitter can add up along a pipeline, so its cure may save more than the worst rank's. */
+    double least = candidate.is_jitter ? comparison->parameters->jitter_gain / 2 *
+                                             (double)grouper->peers->groups.items[grouper->group].length
+                                       : grouper->least;
+    if (candidate.ranks.count == 0 || (double)candidate.worst_total < least) {
+        tg_candidate_free(&candidate);
+        return;
+    }
+    if (!tg_is_pooled(&candidate))
+        discount_what_others_have(grouper, &candidate);
+    TG_APPEND(*grouper->candidates, candidate);
+}
+
+/* The free rank with the most extra time, or TG_NONE. */
+static int find_leader(const struct grouper *grouper, bool lasts)
+{
+    const struct tg_compared_rank *ranks = grouper->comparison->ranks;
+    int leader = TG_NONE;
+    for (size_t i = 0; i < grouper->free.count; i++) {
+        int rank = grouper->free.items[i];
+        if (ranks[rank].lasts == lasts && ranks[rank].extra > 0 &&
+            (leader == TG_NONE || ranks[rank].extra > ranks[leader].extra))
+            leader = rank;
+    }
+    return leader;
+}
+
+/* The load is graded if several ranks have a lasting delay, and their levels fill the range from the lowest
+ * to the highest without a wide gap. */
+static bool is_graded(const struct grouper *grouper)
+{
+    struct tg_samples levels = {0};
+    size_t lasting = 0;
+    for (size_t i = 0; i < grouper->free.count; i++) {
+        const struct tg_compared_rank *rank = &grouper->comparison->ranks[grouper->free.items[i]];
+        if (grouper->peers->set_of[grouper->free.items[i]]->role == TG_MASTER)
+            continue;
+        TG_APPEND(levels, (struct tg_sample){rank->level, 1});
+        lasting += rank->lasts ? 1 : 0;
+    }
+    double range = tg_quantile(&levels, 1) - tg_quantile(&levels, 0), gap = 0;
+    for (size_t i = 1; i < levels.count; i++)
+        gap = fmax(gap, levels.items[i].value - levels.items[i - 1].value);
+    free(levels.items);
+    /* The more ranks there are, the closer together a graded load puts them. */
+    double wide = range * fmin(grouper->comparison->parameters->most, 2 / sqrt((double)levels.count));
+    return lasting >= TG_MIN(MIN_POOLED_RANKS, levels.count - 1) &&
+           MIN_POOLED_RANKS * lasting >= levels.count && gap < wide;
+}
+
+/* The delay moves if several ranks, or all, have a comparable one at other times than the leader. */
+static bool moves(const struct grouper *grouper, int leader)
+{
+    const struct tg_comparison *comparison = grouper->comparison;
+    double comparable = comparison->parameters->comparable;
+    double size = typical_delay(comparison, &(struct tg_ranks){&leader, 1});
+    size_t count = 1,
+           needed = TG_MIN(MIN_POOLED_RANKS, grouper->peers->groups.items[grouper->group].all.ranks.count);
+    for (size_t i = 0; i < grouper->free.count && count < needed; i++)
+        if (excess_like(comparison, grouper->free.items[i], leader, size) >=
+            comparable * (double)comparison->ranks[leader].extra)
+            count++;
+    return count >= needed;
+}
+
+/* The part of a sum that takes the rank longest, or TG_NOWHERE. */
+static uint32_t main_activity(const struct tg_comparison *comparison, int rank)
+{
+    const struct tg_activity_table *table = comparison->table;
+    uint32_t found = TG_NOWHERE;
+    int64_t longest = 0;
+    for (uint32_t activity = 0; tg_is_sum(comparison->subject) && activity < tg_activity_count(&table->names);
+         activity++) {
+        int64_t time = tg_usage_of(table, rank, activity).exposed;
+        if (tg_is_part_of(activity, comparison->subject) && time > longest) {
+            found = activity;
+            longest = time;
+        }
+    }
+    return found;
+}
+
+/* The leader and the ranks that have the same delay at the same times, in like work, make one candidate. */
+static void take_with_leader(struct grouper *grouper, int leader)
+{
+    const struct tg_comparison *comparison = grouper->comparison;
+    /* Ranks that start their one window late have nothing else in common. */
+    bool may_be_shared = comparison->subject != TG_BEFORE_WINDOW || tg_period_count(comparison) > 2;
+    uint32_t activity = main_activity(comparison, leader);
+    struct tg_ranks together = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < grouper->free.count; i++) {
+        int rank = grouper->free.items[i];
+        if (rank == leader ||
+            (may_be_shared && 2 * comparison->ranks[rank].extra >= comparison->ranks[leader].extra &&
+             (activity == TG_NOWHERE || tg_takes_part_in(comparison->table, rank, activity)) &&
+             coincide(comparison, leader, rank)))
+            TG_APPEND(together, rank);
+        else
+            grouper->free.items[kept++] = rank;
+    }
+    grouper->free.count = kept;
+    add_candidate(grouper, (struct tg_candidate){.lasts = comparison->ranks[leader].lasts}, &together);
+    free(together.items);
+}
+
+static bool is_worth_a_look(const struct grouper *grouper, int leader)
+{
+    return leader != TG_NONE && (double)grouper->comparison->ranks[leader].extra >= grouper->least;
+}
+
+static void group_free_ranks(struct grouper *grouper)
+{
+    for (int leader; is_worth_a_look(grouper, leader = find_leader(grouper, true));) {
+        if (grouper->comparison->subject != TG_BEFORE_WINDOW && is_graded(grouper)) {
+            add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_GRADED, .lasts = true},
+                          &grouper->free);
+            return;
+        }
+        take_with_leader(grouper, leader);
+    }
+    /* Many small stalls can add up, so the leader of a moving delay need not be worth a look alone. */
+    for (int leader; (leader = find_leader(grouper, false)) != TG_NONE;) {
+        if (moves(grouper, leader)) {
+            add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_MOVING}, &grouper->free);
+            break;
+        }
+        if (!is_worth_a_look(grouper, leader))
+            break;
+        take_with_leader(grouper, leader);
+    }
+    if (tg_is_sum(grouper->comparison->subject))
+        add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_MOVING, .is_jitter = true},
+                      &grouper->free);
+}
+
+void tg_group_delays(struct tg_candidates *candidates, const struct tg_comparison *comparison,
+                     const struct tg_peers *peers, size_t group)
+{
+    const struct tg_rank_group *own = &peers->groups.items[group];
+    struct grouper grouper = {candidates, comparison, peers, group,
+                              .least = fmax(comparison->parameters->minor_gain * (double)own->length, 1)};
+    for (size_t i = 0; i < own->all.ranks.count; i++)
+        TG_APPEND(grouper.free, own->all.ranks.items[i]);
+    if (grouper.free.count > 1)
+        group_free_ranks(&grouper);
+    free(grouper.free.items);
+}

@@ -1,0 +1,179 @@
+#include "analysis/verdict/peers.h"
+
+/* What the messages say of one rank. */
+struct node {
+    int partners; /* the ranks that it exchanges messages with */
+    int pipeline; /* a rank of the same one, and finally its lowest */
+    int size;     /* of its pipeline, on that lowest rank */
+};
+
+static int pipeline_of(struct node *nodes, int rank)
+{
+    while (nodes[rank].pipeline != rank) {
+        nodes[rank].pipeline = nodes[nodes[rank].pipeline].pipeline;
+        rank = nodes[rank].pipeline;
+    }
+    return rank;
+}
+
+static struct node *follow_messages(const struct tg_activity_table *table)
+{
+    struct node *nodes = tg_allocate((size_t)table->trace->world_size, sizeof *nodes);
+    for (int rank = 0; rank < table->trace->world_size; rank++)
+        nodes[rank].pipeline = rank;
+    for (size_t i = 0; i < table->pairs.count; i++) {
+        const struct tg_pair *pair = &table->pairs.items[i];
+        if (pair->messages == 0 ||
+            (pair->from > pair->to && tg_pair_of(table, pair->to, pair->from).messages > 0))
+            continue;
+        nodes[pair->from].partners++;
+        nodes[pair->to].partners++;
+        int first = pipeline_of(nodes, pair->from), second = pipeline_of(nodes, pair->to);
+        nodes[TG_MAX(first, second)].pipeline = TG_MIN(first, second);
+    }
+    for (int rank = 0; rank < table->trace->world_size; rank++)
+        if (table->ranks[rank].has_locations)
+            nodes[pipeline_of(nodes, rank)].size++;
+    return nodes;
+}
+
+/* A first stage sends before it has received. Each other one follows the rank that first sends to it. */
+static int stage_of(const struct tg_rank_totals *ranks, int rank, int limit)
+{
+    int stage = 0;
+    while (ranks[rank].first_source != TG_NONE && ranks[rank].first_received <= ranks[rank].first_sent &&
+           stage < limit) {
+        rank = ranks[rank].first_source;
+        stage++;
+    }
+    return stage;
+}
+
+/* The ranks must form two or more chains of one length. */
+static bool find_stages(struct tg_rank_group *group, const struct tg_activity_table *table,
+                        struct node *nodes)
+{
+    const struct tg_ranks *ranks = &group->all.ranks;
+    int length = 0;
+    for (size_t i = 0; i < ranks->count; i++)
+        length = TG_MAX(length, nodes[ranks->items[i]].size);
+    if (length < 2 || ranks->count < 2 * (size_t)length)
+        return false;
+    size_t *sizes = tg_allocate((size_t)length + 1, sizeof *sizes);
+    for (size_t i = 0; i < ranks->count; i++)
+        sizes[stage_of(table->ranks, ranks->items[i], length)]++;
+    bool regular = true;
+    for (int stage = 0; stage < length; stage++)
+        regular &= sizes[stage] * (size_t)length == ranks->count;
+    free(sizes);
+    for (int stage = 0; regular && stage < length; stage++)
+        TG_APPEND(group->sets, (struct tg_peer_set){TG_STAGE, stage});
+    for (size_t i = 0; regular && i < ranks->count; i++) {
+        struct tg_peer_set *stage = &group->sets.items[stage_of(table->ranks, ranks->items[i], length)];
+        TG_APPEND(stage->ranks, ranks->items[i]);
+    }
+    return regular;
+}
+
+static int64_t work_of(const struct tg_rank_totals *rank)
+{
+    return rank->busy[TG_HOST_WORK] + rank->busy[TG_GPU_WORK];
+}
+
+/* The hub of a star is a master if it answers each message before it takes the next, or is mostly idle. One
+ * that only collects the results of a share like its own is a peer. */
+static int find_master(const struct tg_rank_group *group, const struct tg_activity_table *table,
+                       const struct node *nodes)
+{
+    const struct tg_ranks *ranks = &group->all.ranks;
+    int hub = TG_NONE;
+    size_t spokes = 0;
+    int64_t least_work = INT64_MAX;
+    for (size_t i = 0; i < ranks->count; i++) {
+        int rank = ranks->items[i];
+        if (nodes[rank].partners == 1) {
+            spokes++;
+            least_work = TG_MIN(least_work, work_of(&table->ranks[rank]));
+        } else if ((size_t)nodes[rank].partners == ranks->count - 1) {
+            hub = rank;
+        }
+    }
+    if (hub == TG_NONE || spokes < 2 || spokes != ranks->count - 1)
+        return TG_NONE;
+    const struct tg_rank_totals *own = &table->ranks[hub];
+    /* A master may deal each worker its first task unasked. */
+    bool serves = own->replies >= 2 * (own->sends - own->replies) && own->replies > 0;
+    return serves || 2 * work_of(own) < least_work ? hub : TG_NONE;
+}
+
+static void assign_roles(struct tg_rank_group *group, const struct tg_activity_table *table,
+                         struct node *nodes)
+{
+    if (find_stages(group, table, nodes))
+        return;
+    int master = find_master(group, table, nodes);
+    TG_APPEND(group->sets, (struct tg_peer_set){master == TG_NONE ? TG_EQUALS : TG_WORKERS, TG_NONE});
+    for (size_t i = 0; i < group->all.ranks.count; i++)
+        if (group->all.ranks.items[i] != master)
+            TG_APPEND(group->sets.items[0].ranks, group->all.ranks.items[i]);
+    if (master == TG_NONE)
+        return;
+    TG_APPEND(group->sets, (struct tg_peer_set){TG_MASTER, TG_NONE});
+    TG_APPEND(group->sets.items[1].ranks, master);
+}
+
+static int64_t length_of(const struct tg_activity_table *table, const struct tg_ranks *ranks)
+{
+    int64_t length = 0;
+    for (uint32_t recording = 0; recording <= table->trace->window_count; recording++) {
+        int64_t longest = 0;
+        for (size_t i = 0; i < ranks->count; i++) {
+            const struct tg_recording_span *span = tg_span_of(table, ranks->items[i], recording);
+            longest = span ? TG_MAX(longest, span->times.end - span->times.first) : longest;
+        }
+        length += longest;
+    }
+    return length;
+}
+
+void tg_find_peers(struct tg_peers *peers, const struct tg_activity_table *table)
+{
+    size_t world_size = (size_t)table->trace->world_size;
+    *peers = (struct tg_peers){.set_of = tg_allocate(world_size, sizeof *peers->set_of),
+                               .group_of = tg_allocate(world_size, sizeof *peers->group_of)};
+    size_t *index_of_lowest = tg_allocate(world_size, sizeof *index_of_lowest); /* plus one */
+    for (int rank = 0; rank < table->trace->world_size; rank++) {
+        if (!table->ranks[rank].has_locations)
+            continue;
+        size_t *index = &index_of_lowest[table->ranks[rank].group];
+        if (*index == 0)
+            *index = TG_APPEND(peers->groups, (struct tg_rank_group){{TG_EQUALS, TG_NONE}}) + 1;
+        peers->group_of[rank] = *index - 1;
+        TG_APPEND(peers->groups.items[*index - 1].all.ranks, rank);
+    }
+    struct node *nodes = follow_messages(table);
+    for (size_t index = 0; index < peers->groups.count; index++) {
+        struct tg_rank_group *group = &peers->groups.items[index];
+        assign_roles(group, table, nodes);
+        group->length = length_of(table, &group->all.ranks);
+        for (size_t set = 0; set < group->sets.count; set++)
+            for (size_t i = 0; i < group->sets.items[set].ranks.count; i++)
+                peers->set_of[group->sets.items[set].ranks.items[i]] = &group->sets.items[set];
+    }
+    free(nodes);
+    free(index_of_lowest);
+}
+
+void tg_peers_free(struct tg_peers *peers)
+{
+    for (size_t index = 0; index < peers->groups.count; index++) {
+        struct tg_rank_group *group = &peers->groups.items[index];
+        for (size_t set = 0; set < group->sets.count; set++)
+            free(group->sets.items[set].ranks.items);
+        free(group->sets.items);
+        free(group->all.ranks.items);
+    }
+    free(peers->groups.items);
+    free(peers->set_of);
+    free(peers->group_of);
+}

@@ -1,0 +1,48 @@
+/* Ranks are compared only with their peers: those that have the same role in one group of ranks that talk to
+ * each other. Roles follow from who sends messages to whom. */
+#ifndef TG_ANALYSIS_VERDICT_PEERS_H
+#define TG_ANALYSIS_VERDICT_PEERS_H
+
+#include "analysis/verdict/table.h"
+
+enum tg_peer_role {
+    TG_EQUALS,  /* all ranks of the group */
+    TG_STAGE,   /* one stage of two or more pipelines */
+    TG_MASTER,  /* the one rank that all others exchange messages with, and that only serves them */
+    TG_WORKERS, /* those others */
+};
+
+struct tg_ranks {
+    int *items;
+    size_t count, capacity;
+};
+
+/* The ranks must be in order. */
+static inline bool tg_has_rank(const struct tg_ranks *ranks, int rank)
+{
+    return ranks->count > 0 && bsearch(&rank, ranks->items, ranks->count, sizeof rank, tg_compare_int);
+}
+
+struct tg_peer_set {
+    enum tg_peer_role role;
+    int stage; /* TG_NONE in other roles */
+    struct tg_ranks ranks;
+};
+
+/* Ranks that are connected by communication. */
+struct tg_rank_group {
+    struct tg_peer_set all;
+    TG_ARRAY(struct tg_peer_set) sets;
+    int64_t length; /* of its run: for each recording, that of the rank which takes longest */
+};
+
+struct tg_peers {
+    TG_ARRAY(struct tg_rank_group) groups;
+    const struct tg_peer_set **set_of; /* by rank; NULL for one that has no locations */
+    size_t *group_of;                  /* by rank, for the others */
+};
+
+void tg_find_peers(struct tg_peers *peers, const struct tg_activity_table *table);
+void tg_peers_free(struct tg_peers *peers);
+
+#endif

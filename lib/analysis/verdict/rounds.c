@@ -1,0 +1,246 @@
+#include "analysis/verdict/rounds.h"
+
+#include <math.h>
+
+/* These bound the memory and the search. */
+enum {
+    MAX_KEPT_CALLS = 1 << 22, /* of all ranks */
+    MAX_CELLS = 1 << 18,
+    MIN_ROUND_LIMIT = 64,
+    MAX_CALLS_IN_A_ROUND = 1 << 14, /* of a rank, since a section holds whole rounds */
+    SAMPLED_CALLS = 4096,
+    MAX_PATTERN_LENGTH = 512,
+};
+
+/* A blocking collective, which ends a round if every rank has it. */
+struct barrier {
+    int64_t first_exit;
+    int ranks;
+};
+
+/* The calls that complete operations. */
+struct calls {
+    TG_ARRAY(int64_t) ends; /* of every `stride`th */
+    size_t count;
+    size_t pattern_length; /* 0 if they do not repeat themselves */
+    size_t next;           /* the first of `ends` that is in no round yet */
+};
+
+struct survey {
+    struct tg_rounds *rounds;
+    struct calls *calls; /* by rank */
+    size_t stride;
+    int ranks; /* that have calls */
+    TG_ARRAY(struct barrier) barriers;
+    struct tg_map barrier_index;
+    int64_t first, last;
+
+    /* For the rank in hand. */
+    struct calls *own;
+    size_t sample_from;
+    TG_ARRAY(uint64_t) sample;
+};
+
+static void see_barrier(struct survey *survey, uint64_t key, int64_t end)
+{
+    const uint64_t *known = tg_map_find(&survey->barrier_index, key);
+    if (known) {
+        struct barrier *barrier = &survey->barriers.items[*known];
+        *barrier = (struct barrier){TG_MIN(barrier->first_exit, end), barrier->ranks + 1};
+    } else if (survey->ranks == 0) {
+        *tg_map_add(&survey->barrier_index, key) = TG_APPEND(survey->barriers, (struct barrier){end, 1});
+    }
+}
+
+static bool see_call(void *context, const struct tg_item *item)
+{
+    struct survey *survey = context;
+    const struct tg_event *event = item->event;
+    if (event->operation_count == 0)
+        return true;
+    const struct tg_operation *operation = &item->batch->operations.items[event->first_operation];
+    if (!(operation->phase & TG_COMPLETES))
+        return true;
+    survey->first = TG_MIN(survey->first, event->start);
+    survey->last = TG_MAX(survey->last, tg_event_end(event));
+    /* A collective on a stream or a worker does not stop the rank's work, so it is no boundary. */
+    if (event->kind == TG_MPI_CALL && operation->phase == TG_BLOCKING &&
+        tg_is_numbered_collective(item->batch, operation) &&
+        (uint64_t)operation->sequence % survey->stride == 0)
+        see_barrier(survey, tg_collective_key(item->batch, operation), tg_event_end(event));
+    if (++survey->own->count % survey->stride == 0)
+        TG_APPEND(survey->own->ends, tg_event_end(event));
+    bool is_message = tg_operation_pattern(operation->kind) == TG_PATTERN_MESSAGE;
+    if (survey->sample.count < SAMPLED_CALLS && survey->own->count > survey->sample_from)
+        TG_APPEND(survey->sample,
+                  tg_hash_mix(tg_hash_mix(item->batch->communicators.items[operation->communicator].id,
+                                          (uint64_t)(uint32_t)operation->peer << 8 | operation->kind),
+                              is_message ? 0 : (uint64_t)operation->bytes));
+    return true;
+}
+
+/* The shortest distance at which all but a twentieth of the calls repeat. */
+static size_t find_pattern_length(const uint64_t *sample, size_t count)
+{
+    for (size_t length = 1; length <= TG_MIN(count / 3, MAX_PATTERN_LENGTH); length++) {
+        size_t unlike = 0, allowed = TG_MIN(1 + count / 20, (count - length - 1) / 4);
+        for (size_t i = length; i < count && unlike <= allowed; i++)
+            if (sample[i] != sample[i - length])
+                unlike++;
+        if (unlike <= allowed)
+            return length;
+    }
+    return 0;
+}
+
+static size_t operations_of(const struct tg_trace *trace, const struct tg_selection *selection, int rank)
+{
+    size_t count = 0;
+    for (size_t i = 0; tg_selects_rank(trace, selection, rank) && i < trace->ranks[rank].batch_count; i++) {
+        const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
+        if (!selection->windows || tg_list_contains(selection->windows, row->window))
+            count += (size_t)row->count[TG_OPERATIONS];
+    }
+    return count;
+}
+
+static bool read_calls(struct survey *survey, const struct tg_trace *trace,
+                       const struct tg_selection *selection)
+{
+    size_t all = 0;
+    for (int rank = 0; rank < trace->world_size; rank++)
+        all += operations_of(trace, selection, rank);
+    survey->stride = all / MAX_KEPT_CALLS + 1;
+    bool read = true;
+    for (int rank = 0; read && rank < trace->world_size; rank++) {
+        /* A long run's sample leaves out the set-up. */
+        size_t operations = operations_of(trace, selection, rank);
+        survey->sample_from = operations > SAMPLED_CALLS ? operations / 32 : 0;
+        survey->sample.count = 0;
+        survey->own = &survey->calls[rank];
+        read = tg_for_each_event(trace, selection, rank, see_call, survey);
+        survey->own->pattern_length = find_pattern_length(survey->sample.items, survey->sample.count);
+        TG_SORT(survey->own->ends, tg_compare_int64);
+        if (survey->own->count > 0)
+            survey->ranks++;
+    }
+    return read;
+}
+
+/* How many of the rank's kept calls end in the span, which follows those that are in rounds already. The
+ * barrier that ends the span is among them only on the rank that leaves it first, so it is left out. */
+static size_t calls_before(struct calls *calls, struct tg_interval span, bool follows_a_barrier)
+{
+    size_t earlier = tg_count_up_to(calls->ends.items, calls->ends.count, sizeof(int64_t), 0, span.first - 1);
+    size_t until = tg_count_up_to(calls->ends.items, calls->ends.count, sizeof(int64_t), 0, span.end - 1);
+    calls->next = TG_MIN(follows_a_barrier ? earlier + 1 : earlier, until);
+    return until - calls->next;
+}
+
+static size_t repeats_in(const struct survey *survey, const struct calls *calls, size_t kept)
+{
+    size_t count = kept * survey->stride;
+    return calls->pattern_length ? (count + 1) / calls->pattern_length : count / MAX_CALLS_IN_A_ROUND;
+}
+
+static void end_round(struct tg_rounds *rounds, size_t round, int rank, int64_t time)
+{
+    struct tg_round_ends *ends = &rounds->ends[rank];
+    time = ends->count > 0 ? TG_MAX(time, TG_LAST(*ends)) : time;
+    TG_APPEND(*ends, time);
+    struct tg_interval *extent = &rounds->each.items[round].extent,
+                       *next = &rounds->each.items[round + 1].extent;
+    extent->end = TG_MAX(extent->end, time);
+    next->first = TG_MIN(next->first, time);
+}
+
+/* Adds the rounds that lie between two barriers, the first of which exists already. */
+static void divide_span(struct survey *survey, struct tg_interval span, size_t limit, int64_t barriers)
+{
+    struct tg_rounds *rounds = survey->rounds;
+    size_t first = rounds->each.count - 1, *kept = tg_allocate((size_t)rounds->world_size, sizeof *kept);
+    TG_ARRAY(int64_t) repeats = {0};
+    for (int rank = 0; rank < rounds->world_size; rank++) {
+        kept[rank] = calls_before(&survey->calls[rank], span, first > 0);
+        if (survey->calls[rank].count > 0)
+            TG_APPEND(repeats, (int64_t)repeats_in(survey, &survey->calls[rank], kept[rank]));
+    }
+    int64_t usual = TG_MAX(tg_low_median(repeats.items, repeats.count), 1);
+    size_t parts = TG_MAX(TG_MIN((size_t)usual, limit), 1);
+    TG_LAST(rounds->each).repeats = TG_MAX(usual, barriers) / (int64_t)parts;
+    for (size_t part = 1; part < parts; part++) {
+        TG_APPEND(rounds->each, (struct tg_round){{INT64_MAX, INT64_MIN}, TG_LAST(rounds->each).repeats});
+        for (int rank = 0; rank < rounds->world_size; rank++) {
+            const struct calls *calls = &survey->calls[rank];
+            size_t own = repeats_in(survey, calls, kept[rank]), done = part * kept[rank] / parts;
+            if (own >= parts && calls->pattern_length)
+                done = TG_MIN(part * own / parts * calls->pattern_length / survey->stride, kept[rank]);
+            if (calls->count > 0)
+                end_round(rounds, first + part - 1, rank,
+                          done > 0 ? calls->ends.items[calls->next + done - 1] : span.first);
+        }
+    }
+    free(kept);
+    free(repeats.items);
+}
+
+static void divide_run(struct survey *survey)
+{
+    struct tg_rounds *rounds = survey->rounds;
+    TG_ARRAY(int64_t) cuts = {0};
+    for (size_t i = 0; i < survey->barriers.count; i++)
+        if (survey->barriers.items[i].ranks == survey->ranks)
+            TG_APPEND(cuts, survey->barriers.items[i].first_exit);
+    TG_SORT(cuts, tg_compare_int64);
+    TG_APPEND(cuts, survey->last + 1);
+    int64_t shortest =
+        (survey->last - survey->first) / TG_MAX(MAX_CELLS / survey->ranks, MIN_ROUND_LIMIT) + 1;
+    int64_t begin = survey->first, barriers = 0;
+    for (size_t i = 0; i < cuts.count; i++) {
+        int64_t end = cuts.items[i];
+        bool is_last = i + 1 == cuts.count;
+        barriers += (int64_t)survey->stride;
+        if (end - begin < shortest && !is_last)
+            continue;
+        divide_span(survey, (struct tg_interval){begin, end}, (size_t)(TG_MAX(end - begin, 0) / shortest),
+                    barriers);
+        if (!is_last)
+            TG_APPEND(rounds->each, (struct tg_round){{INT64_MAX, INT64_MIN}});
+        for (int rank = 0; !is_last && rank < rounds->world_size; rank++)
+            if (survey->calls[rank].count > 0)
+                end_round(rounds, rounds->each.count - 2, rank, end);
+        begin = end;
+        barriers = 0;
+    }
+    rounds->each.items[0].extent.first = survey->first;
+    TG_LAST(rounds->each).extent.end = survey->last;
+    free(cuts.items);
+}
+
+bool tg_find_rounds(struct tg_rounds *rounds, const struct tg_trace *trace,
+                    const struct tg_selection *selection)
+{
+    rounds->world_size = trace->world_size;
+    rounds->ends = tg_allocate((size_t)trace->world_size, sizeof *rounds->ends);
+    TG_APPEND(rounds->each, (struct tg_round){{INT64_MAX, INT64_MIN}, 1});
+    struct survey survey = {rounds, tg_allocate((size_t)trace->world_size, sizeof *survey.calls),
+                            .first = INT64_MAX, .last = INT64_MIN};
+    bool read = read_calls(&survey, trace, selection);
+    if (read && survey.ranks > 0)
+        divide_run(&survey);
+    for (int rank = 0; rank < trace->world_size; rank++)
+        free(survey.calls[rank].ends.items);
+    free(survey.calls);
+    free(survey.barriers.items);
+    free(survey.sample.items);
+    tg_map_free(&survey.barrier_index);
+    return read;
+}
+
+void tg_rounds_free(struct tg_rounds *rounds)
+{
+    for (int rank = 0; rank < rounds->world_size; rank++)
+        free(rounds->ends[rank].items);
+    free(rounds->ends);
+    free(rounds->each.items);
+}

@@ -1,0 +1,333 @@
+#include "analysis/verdict/tabulate.h"
+
+#include <string.h>
+
+#include "core/clock.h"
+#include "work/progress.h"
+
+/* A GPU starts a kernel sooner than this, unless it waits for something that was not recorded. */
+#define LONGEST_LAUNCH (100 * TG_MICROSECOND)
+
+/* What the sections, which are added from the last to the first, pass on to earlier ones. */
+struct carry {
+    struct tg_map inheritance;
+    uint64_t *path_locations; /* by recording: the key of the one where the critical path left, or 0 */
+};
+
+struct walk {
+    struct tg_activity_table *table;
+    const struct tg_job_graph *graph;
+};
+
+static struct tg_table_cell *cell_at(struct tg_activity_table *table, size_t cell)
+{
+    size_t count = tg_cell_count(&table->periods);
+    if (table->cells.count < count) {
+        TG_RESERVE(table->cells, count);
+        memset(table->cells.items + table->cells.count, 0,
+               (count - table->cells.count) * sizeof *table->cells.items);
+        table->cells.count = count;
+    }
+    return &table->cells.items[cell];
+}
+
+/* `latest` has, for each activity, the index of its last row plus one. */
+static void add_segments(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                         const struct tg_location *location, bool is_main, size_t *latest)
+{
+    for (size_t i = 0; i < location->segments.count; i++) {
+        const struct tg_segment *segment = &location->segments.items[i];
+        int64_t time = tg_owned_length(graph, segment->begin, segment->end);
+        /* A wait belongs to the period of the segment that follows it. */
+        int64_t length =
+            is_main ? tg_owned_length(graph, i > 0 ? segment[-1].end : location->begin, segment->end) : 0;
+        if (time == 0 && length == 0)
+            continue;
+        uint32_t index = (uint32_t)tg_cell(&table->periods, segment->period, location->rank);
+        size_t *row = &latest[segment->activity];
+        if (*row == 0 || table->times.each.items[*row - 1].cell != index)
+            *row = TG_APPEND(table->times.each, (struct tg_row){0, segment->activity, index}) + 1;
+        table->times.each.items[*row - 1].time += time;
+        struct tg_table_cell *cell = cell_at(table, index);
+        cell->is_recorded = true;
+        if (tg_class_of(segment->activity) <= TG_GPU_WORK)
+            cell->work[tg_class_of(segment->activity)] += time;
+        cell->length += length;
+        cell->instant = length > 0 ? segment->begin : cell->instant;
+    }
+}
+
+static int by_first(const void *a, const void *b)
+{
+    return TG_ORDER(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
+}
+
+static int64_t busy_time(const struct tg_job_graph *graph, struct tg_location_group group,
+                         enum tg_time_class time_class)
+{
+    TG_ARRAY(struct tg_interval) parts = {0};
+    bool in_order = true;
+    for (size_t index = group.first; index < group.end; index++) {
+        const struct tg_location *location = &graph->locations.items[index];
+        for (size_t i = 0; i < location->segments.count; i++) {
+            const struct tg_segment *segment = &location->segments.items[i];
+            if (tg_class_of(segment->activity) != time_class)
+                continue;
+            in_order &= parts.count == 0 || TG_LAST(parts).first <= segment->begin;
+            TG_APPEND(parts, (struct tg_interval){segment->begin, segment->end});
+        }
+    }
+    if (!in_order)
+        TG_SORT(parts, by_first);
+    int64_t time = 0, covered = INT64_MIN;
+    for (size_t i = 0; i < parts.count; i++) {
+        time += tg_owned_length(graph, TG_MAX(parts.items[i].first, covered), parts.items[i].end);
+        covered = TG_MAX(covered, parts.items[i].end);
+    }
+    free(parts.items);
+    return time;
+}
+
+static void on_own_segment(void *context, const struct tg_location *location, size_t index,
+                           struct tg_segment part)
+{
+    struct walk *walk = context;
+    int64_t time = tg_owned_length(walk->graph, part.begin, part.end);
+    walk->table->ranks[location->rank].time[tg_class_of(part.activity)] += time;
+    const struct tg_segment *whole = &location->segments.items[index];
+    if (part.activity == TG_QUEUED && location->role == TG_STREAM &&
+        whole->end - whole->begin > LONGEST_LAUNCH)
+        walk->table->ranks[location->rank].stalled += time;
+    if (time > 0)
+        tg_table_usage(walk->table, location->rank, part.activity)->exposed += time;
+}
+
+static void on_own_wait(void *context, const struct tg_location *location, const struct tg_wait *wait,
+                        int64_t begin, int64_t end)
+{
+    (void)wait;
+    struct walk *walk = context;
+    walk->table->ranks[location->rank].time[TG_WAITING] += tg_owned_length(walk->graph, begin, end);
+}
+
+static void add_span(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                     struct tg_location_group group)
+{
+    const struct tg_location *first = &graph->locations.items[group.first];
+    if (group.begin >= graph->owned.end || group.finish < graph->owned.first)
+        return;
+    uint64_t *entry = tg_map_add(&table->span_index, tg_span_key(first->rank, first->recording));
+    if (*entry == 0)
+        *entry = TG_APPEND(table->spans,
+                           (struct tg_recording_span){
+                               first->rank, first->recording, 0, {group.begin, group.finish}}) +
+                 1;
+    /* The earliest section comes last, and it alone has seen where the recording begins. */
+    struct tg_recording_span *span = &table->spans.items[*entry - 1];
+    span->times.first = group.begin;
+    span->first_period = tg_first_period(&table->periods, graph, group);
+}
+
+static void add_group(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                      struct tg_location_group group, size_t *latest)
+{
+    struct tg_rank_totals *rank = &table->ranks[graph->locations.items[group.first].rank];
+    size_t main_location = group.first;
+    for (size_t index = group.end; index-- > group.first;)
+        main_location = graph->locations.items[index].role == TG_HOST ? index : main_location;
+    for (size_t index = group.first; index < group.end; index++) {
+        const struct tg_location *location = &graph->locations.items[index];
+        add_segments(table, graph, location, index == main_location, latest);
+        rank->has_queues |= location->role != TG_HOST;
+        rank->polled += location->polled;
+        if (location->role == TG_STREAM && (rank->device == TG_NONE || location->track.device < rank->device))
+            rank->device = location->track.device;
+    }
+    rank->has_locations = true;
+    rank->busy[TG_HOST_WORK] += busy_time(graph, group, TG_HOST_WORK);
+    rank->busy[TG_GPU_WORK] += busy_time(graph, group, TG_GPU_WORK);
+    add_span(table, graph, group);
+    tg_walk_back(graph, tg_end_of(graph, group.last), TG_MAX(group.begin, graph->owned.first),
+                 &(struct tg_path_visitor){&(struct walk){table, graph}, on_own_segment, on_own_wait});
+}
+
+static void on_critical_segment(void *context, const struct tg_location *location, size_t index,
+                                struct tg_segment part)
+{
+    (void)index;
+    struct walk *walk = context;
+    int64_t time = tg_owned_length(walk->graph, part.begin, part.end);
+    walk->table->ranks[location->rank].on_critical_path += time;
+    if (time > 0)
+        tg_table_usage(walk->table, location->rank, part.activity)->critical += time;
+}
+
+static void on_critical_edge(void *context, const struct tg_wait *wait)
+{
+    struct walk *walk = context;
+    if (!tg_owns(walk->graph, wait->release - 1))
+        return;
+    walk->table->path_edges++;
+    if (wait->inferred)
+        walk->table->inferred_path_edges++;
+}
+
+struct tg_point *tg_find_path_ends(const struct tg_job_graph *graph)
+{
+    struct tg_point *ends = tg_allocate(graph->trace->window_count + 1, sizeof *ends);
+    for (size_t recording = 0; recording <= graph->trace->window_count; recording++)
+        ends[recording] = (struct tg_point){INT64_MIN, TG_NOWHERE};
+    for (uint32_t index = 0; index < graph->locations.count; index++)
+        if (graph->locations.items[index].end > ends[graph->locations.items[index].recording].time)
+            ends[graph->locations.items[index].recording] = tg_end_of(graph, index);
+    return ends;
+}
+
+static void add_critical_path(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                              struct carry *carry)
+{
+    struct tg_point *ends = tg_find_path_ends(graph);
+    for (uint32_t index = 0; index < graph->locations.count; index++) {
+        const struct tg_location *location = &graph->locations.items[index];
+        if (carry->path_locations[location->recording] == tg_location_key(location))
+            ends[location->recording] =
+                (struct tg_point){graph->owned.end, index,
+                                  (uint32_t)TG_COUNT_UP_TO(location->waits.items, location->waits.count,
+                                                           release, graph->owned.end)};
+    }
+    struct tg_path_visitor visitor = {&(struct walk){table, graph}, on_critical_segment, NULL,
+                                      on_critical_edge};
+    for (size_t recording = 0; recording <= graph->trace->window_count; recording++) {
+        if (ends[recording].location == TG_NOWHERE || ends[recording].time <= graph->owned.first)
+            continue;
+        struct tg_point left = tg_walk_back(graph, ends[recording], graph->owned.first, &visitor);
+        carry->path_locations[recording] =
+            left.time == graph->owned.first ? tg_location_key(&graph->locations.items[left.location]) : 0;
+    }
+    free(ends);
+}
+
+static void add_blame(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                      const struct tg_blame *blame)
+{
+    for (size_t i = 0; i < blame->waits.count; i++) {
+        const struct tg_counted_wait *own = &blame->waits.items[i];
+        table->ranks[own->location->rank].waited += own->counted;
+        if (own->counted > 0)
+            tg_table_pair(table, tg_awaited_side(graph, own->wait)->rank, own->location->rank)->awaited +=
+                own->counted;
+    }
+    for (size_t i = 0; i < blame->charges.count; i++) {
+        const struct tg_charge *charge = &blame->charges.items[i];
+        size_t cell = tg_cell(&table->periods, charge->period, charge->rank);
+        TG_APPEND(table->costs.each, (struct tg_row){charge->cost, charge->activity, (uint32_t)cell});
+        cell_at(table, cell)->cost += charge->cost;
+        table->ranks[charge->rank].caused += charge->cost;
+    }
+    for (int kind = 0; kind < TG_UNEXPLAINED_COUNT; kind++)
+        table->unexplained[kind] += blame->unexplained[kind];
+}
+
+/* A worker's task is the work that follows a message, so the message counts in that work's cell. */
+static void count_task(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                       const struct tg_side *receive)
+{
+    uint32_t index = graph->points.items[receive - graph->matching->sides.items].location;
+    const struct tg_location *location = index == TG_NOWHERE ? NULL : &graph->locations.items[index];
+    size_t next = location ? tg_first_segment_after(location, receive->left) : 0;
+    if (location && next < location->segments.count)
+        cell_at(table, tg_cell(&table->periods, location->segments.items[next].period, receive->rank))
+            ->tasks++;
+}
+
+static void add_message(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                        const struct tg_side *send, const struct tg_side *receive)
+{
+    struct tg_pair *pair = tg_table_pair(table, send->rank, receive->rank);
+    pair->messages++;
+    pair->bytes += TG_MIN(TG_MAX(send->bytes, 0), INT32_MAX);
+    if (send->posted != TG_UNSEEN) {
+        pair->receiving += TG_MAX(receive->left - TG_MAX(receive->entered, send->posted), 0);
+        table->ranks[send->rank].first_sent = TG_MIN(table->ranks[send->rank].first_sent, send->posted);
+    }
+    if (send->left != TG_UNSEEN)
+        pair->sending += TG_MAX(send->left - TG_MAX(send->entered, receive->posted), 0);
+    struct tg_rank_totals *receiver = &table->ranks[receive->rank];
+    if (receive->left < receiver->first_received) {
+        receiver->first_received = receive->left;
+        receiver->first_source = send->rank;
+    }
+    count_task(table, graph, receive);
+}
+
+static void add_communication(struct tg_activity_table *table, const struct tg_job_graph *graph)
+{
+    const struct tg_matching *matching = graph->matching;
+    const struct tg_side *received = NULL;
+    for (size_t i = 0; i < matching->sides.count; i++) {
+        const struct tg_side *side = &matching->sides.items[i];
+        if (side->match == TG_NO_MATCH)
+            continue;
+        const struct tg_side *first = tg_match_side(matching, &matching->matches.items[side->match], 0);
+        tg_table_connect(table, side->rank, first->rank);
+        if (side->kind == TG_RECEIVE) {
+            received = side;
+            if (first->rank != side->rank && tg_owns(graph, side->left))
+                add_message(table, graph, first, side);
+        } else if (side->kind == TG_SEND && side->posted != TG_UNSEEN && tg_owns(graph, side->posted)) {
+            table->ranks[side->rank].sends++;
+            if (received && received->rank == side->rank && received->peer == side->peer &&
+                received->left <= side->posted)
+                table->ranks[side->rank].replies++;
+        }
+    }
+    table->matched += matching->matched;
+    table->unmatched += matching->unmatched;
+    table->violations += graph->violations;
+}
+
+static void add_section(struct tg_activity_table *table, const struct tg_sections *sections,
+                        struct carry *carry)
+{
+    const struct tg_job_graph *graph = &sections->graph;
+    size_t *latest = tg_allocate(tg_activity_count(graph->names), sizeof *latest);
+    for (struct tg_location_group group = {0}; group.end < graph->locations.count;) {
+        group = tg_location_group_at(graph, group.end);
+        add_group(table, graph, group, latest);
+    }
+    free(latest);
+    for (size_t i = 0; i < graph->efforts.count; i++) {
+        const struct tg_effort *own = &graph->efforts.items[i];
+        struct tg_effort *sum = &tg_table_usage(table, own->rank, own->activity)->effort;
+        sum->amount += own->amount;
+        sum->operators += own->operators;
+    }
+    for (size_t i = 0; i < graph->uneven.capacity; i++)
+        if (graph->uneven.slots[i].used)
+            tg_map_add(&table->uneven, graph->uneven.slots[i].key);
+    add_critical_path(table, graph, carry);
+    add_blame(table, graph, &sections->blame);
+    add_communication(table, graph);
+}
+
+bool tg_tabulate(struct tg_activity_table *table, struct tg_sections *sections)
+{
+    struct carry carry = {.path_locations = tg_allocate(table->trace->window_count + 1, sizeof(uint64_t))};
+    bool read = true;
+    if (sections->spans.count > 1)
+        tg_progress_stage("finding stragglers", (int64_t)sections->spans.count);
+    for (size_t index = sections->spans.count; read && index-- > 0; tg_progress_add(1)) {
+        read = tg_sections_load(sections, index, &carry.inheritance);
+        if (read)
+            add_section(table, sections, &carry);
+    }
+    /* These costs were passed on to waits that their own sections did not see as such. */
+    for (size_t i = 0; i < carry.inheritance.capacity; i++)
+        if (carry.inheritance.slots[i].used)
+            table->unexplained[TG_BY_UNKNOWN] += (int64_t)carry.inheritance.slots[i].value;
+    if (read)
+        tg_table_finish(table, &sections->graph);
+    tg_map_free(&carry.inheritance);
+    free(carry.path_locations);
+    return read;
+}

@@ -1,0 +1,379 @@
+#include "analysis/verdict/what_if.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/graph/replay.h"
+#include "work/progress.h"
+
+/* The shifts that one section hands to the next: of the waits that end in that one's first margin, and of
+ * each location where the two sections meet. */
+struct handover {
+    struct tg_map places; /* from the key of a wait or a location to its place */
+    int64_t *shifts;      /* by what-if, then place */
+};
+
+/* One segment is the whole of a delay if it is longer than its like by that, to within this share. */
+#define STALL_FIT 0.1
+
+/* A relief as it falls on one section's segments. It is taken from where the delay was: from one segment if
+ * that is the whole of it, and otherwise first from the time that kept others waiting. */
+struct target {
+    double time, excess;
+    double all, late, widened, count;
+    const struct tg_segment *longest;
+    bool is_uniform;
+};
+
+struct sweep {
+    const struct tg_activity_table *table;
+    const struct tg_peers *peers;
+    const struct tg_sections *sections;
+    const struct tg_job_graph *graph;
+    struct tg_replay replay;
+    struct handover received, passed;
+    int64_t next_loaded; /* where the next section's margin begins */
+
+    /* For the what-if in hand. */
+    TG_ARRAY(struct target) targets;
+    struct tg_map target_index; /* by cell and subject */
+    bool *is_touched;           /* by cell */
+    bool *touches_rank;
+};
+
+static struct target *target_of(const struct sweep *sweep, size_t cell, uint32_t subject)
+{
+    const uint64_t *entry = tg_map_find(&sweep->target_index, (uint64_t)cell << 32 | subject);
+    return entry ? &sweep->targets.items[*entry - 1] : NULL;
+}
+
+static void list_targets(struct sweep *sweep, const struct tg_what_if *what_if)
+{
+    sweep->targets.count = 0;
+    tg_map_clear(&sweep->target_index);
+    memset(sweep->is_touched, 0, sweep->table->cells.count * sizeof *sweep->is_touched);
+    memset(sweep->touches_rank, 0, (size_t)sweep->table->trace->world_size * sizeof *sweep->touches_rank);
+    for (size_t cure = 0; cure < what_if->cures.count; cure++) {
+        for (size_t i = 0; i < what_if->cures.items[cure]->count; i++) {
+            struct tg_relief relief = what_if->cures.items[cure]->items[i];
+            uint64_t *entry = tg_map_add(&sweep->target_index, (uint64_t)relief.cell << 32 | relief.subject);
+            if (*entry == 0)
+                *entry = TG_APPEND(sweep->targets, (struct target){0}) + 1;
+            sweep->targets.items[*entry - 1].time += (double)relief.time;
+            sweep->targets.items[*entry - 1].excess += (double)relief.excess;
+            sweep->targets.items[*entry - 1].is_uniform |= what_if->cures.items[cure]->is_uniform;
+            sweep->is_touched[relief.cell] =
+                sweep->touches_rank[tg_rank_of(&sweep->table->periods, relief.cell)] = true;
+        }
+    }
+}
+
+/* A segment is relieved as its activity, and as part of its class. Either may be NULL. */
+static void find_targets(const struct sweep *sweep, int rank, const struct tg_segment *segment,
+                         struct target *found[2])
+{
+    size_t cell = tg_cell(&sweep->table->periods, segment->period, rank);
+    enum tg_time_class time_class = tg_class_of(segment->activity);
+    found[0] = sweep->is_touched[cell] ? target_of(sweep, cell, segment->activity) : NULL;
+    found[1] = sweep->is_touched[cell] && time_class <= TG_GPU_WORK
+                   ? target_of(sweep, cell, tg_sum_of(time_class))
+                   : NULL;
+}
+
+/* Others have slack, so they wait for only a part of a long delay. */
+static double widen(double lateness)
+{
+    return fmin(2 * lateness, 1);
+}
+
+static double length_of(const struct tg_segment *segment)
+{
+    return (double)(segment->end - segment->begin);
+}
+
+static void add_to_target(struct target *target, const struct tg_segment *segment, double lateness)
+{
+    if (!target)
+        return;
+    target->all += length_of(segment);
+    target->late += length_of(segment) * lateness;
+    target->widened += length_of(segment) * widen(lateness);
+    target->count++;
+    if (!target->longest || length_of(segment) > length_of(target->longest))
+        target->longest = segment;
+}
+
+static void measure_targets(struct sweep *sweep)
+{
+    for (size_t index = 0; index < sweep->graph->locations.count; index++) {
+        const struct tg_location *location = &sweep->graph->locations.items[index];
+        for (size_t i = 0; sweep->touches_rank[location->rank] && i < location->segments.count; i++) {
+            double lateness = sweep->sections->blame.lateness[location->first_segment + i];
+            struct target *found[2];
+            find_targets(sweep, location->rank, &location->segments.items[i], found);
+            add_to_target(found[0], &location->segments.items[i], lateness);
+            add_to_target(found[1], &location->segments.items[i], lateness);
+        }
+    }
+}
+
+/* The delay that the longest segment holds, or 0 if the delay is not in it alone. */
+static double stall_in(const struct target *target)
+{
+    double longest = length_of(target->longest);
+    double overhang = longest - (target->all - longest) / fmax(target->count - 1, 1);
+    return fabs(overhang - target->excess) <= STALL_FIT * target->excess ? overhang : 0;
+}
+
+static double share_saved(const struct target *target, const struct tg_segment *segment, double lateness)
+{
+    if (!target)
+        return 0;
+    if (target->time <= 0 || target->is_uniform)
+        return target->time / target->all;
+    double stall = fmin(stall_in(target), target->time);
+    if (stall > 0)
+        return (segment == target->longest ? stall / length_of(segment) : 0) +
+               (target->time - stall) / target->all;
+    if (target->time <= target->late)
+        return lateness * target->time / target->late;
+    if (target->time <= target->widened)
+        return lateness + (widen(lateness) - lateness) * (target->time - target->late) /
+                              (target->widened - target->late);
+    return lateness + (1 - lateness) * (target->time - target->late) / fmax(target->all - target->late, 1);
+}
+
+static void fill_savings(struct sweep *sweep, const struct tg_what_if *what_if)
+{
+    for (size_t index = 0; index < sweep->graph->locations.count; index++) {
+        const struct tg_location *location = &sweep->graph->locations.items[index];
+        int64_t *saved = tg_replay_savings(&sweep->replay, index);
+        if (!sweep->touches_rank[location->rank] && what_if->network == TG_RECORDED_NETWORK) {
+            memset(saved, 0, (location->segments.count + 1) * sizeof *saved);
+            continue;
+        }
+        for (size_t i = 0; i < location->segments.count; i++) {
+            const struct tg_segment *segment = &location->segments.items[i];
+            double lateness = sweep->sections->blame.lateness[location->first_segment + i];
+            struct target *found[2];
+            find_targets(sweep, location->rank, segment, found);
+            double share =
+                fmin(share_saved(found[0], segment, lateness) + share_saved(found[1], segment, lateness), 1);
+            bool transfers = tg_class_of(segment->activity) == TG_TRANSFER ||
+                             segment->activity == TG_UNMATCHED ||
+                             (segment->activity == TG_QUEUED && location->role == TG_WORKER);
+            if (what_if->network != TG_RECORDED_NETWORK && transfers)
+                share = 1;
+            saved[i + 1] = saved[i] + (share == 0 ? 0 : llround(share * length_of(segment)));
+        }
+    }
+}
+
+static int64_t head_start_of(const struct sweep *sweep, const struct tg_location *location)
+{
+    const struct tg_recording_span *span = tg_span_of(sweep->table, location->rank, location->recording);
+    const struct target *target =
+        span ? target_of(sweep, tg_cell(&sweep->table->periods, span->first_period, location->rank),
+                         TG_BEFORE_WINDOW)
+             : NULL;
+    return target ? llround(target->time) : 0;
+}
+
+/* Several waits of a location can end at one instant. They are told apart by how many follow. */
+static uint64_t key_of_wait(const struct tg_location *location, size_t index)
+{
+    int64_t release = location->waits.items[index].release;
+    size_t following = TG_COUNT_UP_TO(location->waits.items, location->waits.count, release, release) - index;
+    return tg_hash_mix(tg_hash_mix(tg_location_key(location), (uint64_t)release), following);
+}
+
+static int64_t received_shift(const struct sweep *sweep, size_t what_if, uint64_t key)
+{
+    const uint64_t *place = tg_map_find(&sweep->received.places, key);
+    return place ? sweep->received.shifts[what_if * sweep->received.places.count + *place] : TG_UNSEEN;
+}
+
+/* A host goes on where the last section left it. A stream or a worker may have been idle all through the
+ * margin, so it is free as early as anything on its rank. */
+static void fill_known_shifts(struct sweep *sweep, size_t what_if, struct tg_location_group group)
+{
+    const struct tg_job_graph *graph = sweep->graph;
+    int64_t earliest = INT64_MAX;
+    for (size_t index = group.first; index < group.end; index++) {
+        const struct tg_location *location = &graph->locations.items[index];
+        for (size_t i = 0; i < location->waits.count; i++) {
+            bool is_past = location->waits.items[i].release < graph->owned.first;
+            int64_t shift = is_past ? received_shift(sweep, what_if, key_of_wait(location, i)) : TG_UNSEEN;
+            sweep->replay.shifts[location->first_wait + i] = shift;
+            earliest = shift == TG_UNSEEN ? earliest : TG_MIN(earliest, shift);
+        }
+        int64_t shift = received_shift(sweep, what_if, tg_location_key(location));
+        earliest = shift == TG_UNSEEN ? earliest : TG_MIN(earliest, shift);
+        sweep->replay.first_shifts[index] =
+            shift == TG_UNSEEN
+                ? TG_UNSEEN
+                : shift + tg_replay_saved_by(&sweep->replay, (uint32_t)index, graph->owned.first);
+    }
+    if (earliest == INT64_MAX)
+        earliest = -head_start_of(sweep, &graph->locations.items[group.first]);
+    for (size_t index = group.first; index < group.end; index++)
+        if (sweep->replay.first_shifts[index] == TG_UNSEEN)
+            sweep->replay.first_shifts[index] = earliest;
+}
+
+static void note_lengths(const struct sweep *sweep, struct tg_what_if *what_if)
+{
+    for (uint32_t index = 0; index < sweep->graph->locations.count; index++) {
+        const struct tg_location *location = &sweep->graph->locations.items[index];
+        const struct tg_recording_span *span = tg_span_of(sweep->table, location->rank, location->recording);
+        if (!span || !tg_owns(sweep->graph, location->end))
+            continue;
+        int64_t *length =
+            &what_if
+                 ->lengths[sweep->peers->group_of[location->rank] * (sweep->table->trace->window_count + 1) +
+                           location->recording];
+        int64_t own = tg_replay_time(&sweep->replay, tg_end_of(sweep->graph, index)) +
+                      head_start_of(sweep, location) - span->times.first;
+        *length = TG_MAX(*length, own);
+    }
+}
+
+static void add_place(struct handover *handover, uint64_t key)
+{
+    size_t place = handover->places.count;
+    if (!tg_map_find(&handover->places, key))
+        *tg_map_add(&handover->places, key) = place;
+}
+
+/* The waits that the next section needs are those from `first` up to `end`. */
+static struct tg_interval waits_to_pass(const struct sweep *sweep, const struct tg_location *location)
+{
+    const struct tg_wait *waits = location->waits.items;
+    return (struct tg_interval){
+        sweep->next_loaded == INT64_MIN
+            ? 0
+            : (int64_t)TG_COUNT_UP_TO(waits, location->waits.count, release, sweep->next_loaded - 1),
+        (int64_t)TG_COUNT_UP_TO(waits, location->waits.count, release, sweep->graph->owned.end - 1)};
+}
+
+static void prepare_handover(struct sweep *sweep, size_t what_ifs)
+{
+    for (size_t index = 0; index < sweep->graph->locations.count; index++) {
+        const struct tg_location *location = &sweep->graph->locations.items[index];
+        struct tg_interval waits = waits_to_pass(sweep, location);
+        if (location->role == TG_HOST && location->begin < sweep->graph->owned.end)
+            add_place(&sweep->passed, tg_location_key(location));
+        for (int64_t i = waits.first; i < waits.end; i++)
+            add_place(&sweep->passed, key_of_wait(location, (size_t)i));
+    }
+    sweep->passed.shifts = tg_allocate(what_ifs * sweep->passed.places.count, sizeof *sweep->passed.shifts);
+}
+
+static void pass_shifts(struct sweep *sweep, size_t what_if)
+{
+    int64_t *shifts = sweep->passed.shifts + what_if * sweep->passed.places.count,
+            cut = sweep->graph->owned.end;
+    for (uint32_t index = 0; index < sweep->graph->locations.count; index++) {
+        const struct tg_location *location = &sweep->graph->locations.items[index];
+        struct tg_interval waits = waits_to_pass(sweep, location);
+        const uint64_t *place = tg_map_find(&sweep->passed.places, tg_location_key(location));
+        if (place)
+            shifts[*place] =
+                tg_replay_time(&sweep->replay, (struct tg_point){cut, index, (uint32_t)waits.end}) - cut;
+        for (int64_t i = waits.first; i < waits.end; i++)
+            shifts[*tg_map_add(&sweep->passed.places, key_of_wait(location, (size_t)i))] =
+                sweep->replay.shifts[location->first_wait + (size_t)i];
+    }
+}
+
+static void free_handover(struct handover *handover)
+{
+    tg_map_free(&handover->places);
+    free(handover->shifts);
+}
+
+static void replay_section(struct sweep *sweep, struct tg_what_if *what_ifs, size_t count)
+{
+    const struct tg_sections *sections = sweep->sections;
+    bool is_last = sections->current + 1 == sections->spans.count;
+    tg_replay_prepare(&sweep->replay, sweep->graph);
+    if (!is_last) {
+        sweep->next_loaded = sections->spans.items[sections->current + 1].loaded.first;
+        prepare_handover(sweep, count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        list_targets(sweep, &what_ifs[i]);
+        measure_targets(sweep);
+        fill_savings(sweep, &what_ifs[i]);
+        for (struct tg_location_group group = {0}; group.end < sweep->graph->locations.count;) {
+            group = tg_location_group_at(sweep->graph, group.end);
+            fill_known_shifts(sweep, i, group);
+        }
+        sweep->replay.isolates_ranks = what_ifs[i].network == TG_NO_NETWORK;
+        tg_replay_run(&sweep->replay);
+        note_lengths(sweep, &what_ifs[i]);
+        if (!is_last)
+            pass_shifts(sweep, i);
+    }
+    tg_replay_free(&sweep->replay);
+    free_handover(&sweep->received);
+    sweep->received = sweep->passed;
+    sweep->passed = (struct handover){0};
+}
+
+bool tg_sweep(struct tg_what_ifs *what_ifs, struct tg_sections *sections,
+              const struct tg_activity_table *table, const struct tg_peers *peers)
+{
+    size_t first = 0;
+    while (first < what_ifs->count && what_ifs->items[first].lengths)
+        first++;
+    if (first == what_ifs->count)
+        return true;
+    for (size_t i = first; i < what_ifs->count; i++)
+        what_ifs->items[i].lengths =
+            tg_allocate(peers->groups.count * (table->trace->window_count + 1), sizeof(int64_t));
+    struct sweep sweep = {table,
+                          peers,
+                          sections,
+                          &sections->graph,
+                          .is_touched = tg_allocate(table->cells.count, sizeof(bool)),
+                          .touches_rank = tg_allocate((size_t)table->trace->world_size, sizeof(bool))};
+    bool read = true;
+    if (sections->spans.count > 1)
+        tg_progress_stage("replaying", (int64_t)sections->spans.count);
+    for (size_t index = 0; read && index < sections->spans.count; index++, tg_progress_add(1)) {
+        read = tg_sections_load(sections, index, NULL);
+        if (read)
+            replay_section(&sweep, what_ifs->items + first, what_ifs->count - first);
+    }
+    free_handover(&sweep.received);
+    free(sweep.targets.items);
+    free(sweep.is_touched);
+    free(sweep.touches_rank);
+    tg_map_free(&sweep.target_index);
+    return read;
+}
+
+int64_t tg_length_if(const struct tg_what_if *what_if, const struct tg_activity_table *table,
+                     const struct tg_peers *peers, const bool *groups)
+{
+    size_t recordings = table->trace->window_count + 1;
+    int64_t length = 0;
+    for (size_t recording = 0; recording < recordings; recording++) {
+        int64_t longest = 0;
+        for (size_t group = 0; group < peers->groups.count; group++)
+            if (!groups || groups[group])
+                longest = TG_MAX(longest, what_if->lengths[group * recordings + recording]);
+        length += longest;
+    }
+    return length;
+}
+
+void tg_what_ifs_free(struct tg_what_ifs *what_ifs)
+{
+    for (size_t i = 0; i < what_ifs->count; i++) {
+        free(what_ifs->items[i].cures.items);
+        free(what_ifs->items[i].lengths);
+    }
+    free(what_ifs->items);
+}

@@ -1,0 +1,113 @@
+/* The sentences about the job as a whole. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/duration.h"
+#include "report/phrases.h"
+#include "report/sentences.h"
+
+/* Beyond this the graph's edges or the clocks contradict each other. */
+#define MAX_REPLAY_ERROR 0.05
+
+enum {
+    MAX_NAME_WIDTH = 80
+};
+
+char *tg_say_nobody(const struct tg_stragglers *result)
+{
+    if (result->verdict.kind == TG_VERDICT_UNKNOWN)
+        return tg_format("No verdict: %s.", result->verdict.reason);
+    return tg_format("No straggler: no rank holds up the others enough to matter.");
+}
+
+char *tg_say_bottleneck(const struct tg_stragglers *result, const struct tg_bottleneck *bottleneck)
+{
+    static const char *const texts[][2] = {
+        [TG_INPUT_BOUND] = {"Input: ranks spend", "getting their input"},
+        [TG_SERIALISED] =
+            {"Serialisation: even with equal work, ranks would spend",
+             "waiting their turn, as in a chain, a pipeline's bubble, or when each is late in turn"},
+        [TG_TRANSFER_BOUND] = {"Communication: ranks spend", "on transfers that no work overlaps"},
+        [TG_LAUNCH_BOUND] = {"Launches: GPUs spend", "waiting for their hosts"},
+        [TG_JITTER_BOUND] = {"Jitter: ranks spend",
+                             "waiting out small differences between them, none of which stands out"},
+    };
+    bool has_cause = bottleneck->cause != TG_NOWHERE;
+    return tg_format("%s %s of the run %s%s%s.", texts[bottleneck->kind][0],
+                     tg_percent(bottleneck->share).text, texts[bottleneck->kind][1],
+                     has_cause ? ", chiefly in " : "",
+                     has_cause ? tg_shorten(tg_name_of(result, bottleneck->cause), MAX_NAME_WIDTH).text : "");
+}
+
+char *tg_say_efficiency(const struct tg_stragglers *result)
+{
+    const struct tg_efficiency *efficiency = &result->verdict.efficiency;
+    return tg_format("%s efficiency%s: %s = load balance %s x serialisation %s x transfer %s.",
+                     result->verdict.kind == TG_VERDICT_UNKNOWN ? "Apparent parallel" : "Parallel",
+                     efficiency->is_of_gpus ? " of the GPUs" : "", tg_percent(efficiency->parallel).text,
+                     tg_percent(efficiency->load_balance).text, tg_percent(efficiency->serialisation).text,
+                     tg_percent(efficiency->transfer).text);
+}
+
+char *tg_say_waiting(const struct tg_stragglers *result)
+{
+    static const char *const reasons[] = {
+        [TG_FOR_FINDINGS] = "for the delays above", [TG_AS_A_MASTER] = "as an idle master",
+        [TG_IN_SERIALISATION] = "for their turn",   [TG_FOR_TRANSFERS] = "for others' transfers",
+        [TG_IN_JITTER] = "for small differences",   [TG_FOR_NO_KNOWN_REASON] = "for no known reason",
+    };
+    const double *waiting = result->verdict.waiting;
+    double all = 0;
+    for (int kind = 0; kind < TG_WAITING_KIND_COUNT; kind++)
+        all += waiting[kind];
+    struct tg_sentence sentence;
+    FILE *out = tg_sentence_begin(&sentence);
+    if (all < tg_default_parameters.notable)
+        return tg_sentence_end(&sentence);
+    fprintf(out, "Ranks wait %s of their time", tg_percent(all).text);
+    const char *separator = ":";
+    for (int kind = 0; kind < TG_WAITING_KIND_COUNT; kind++) {
+        if (waiting[kind] >= tg_default_parameters.minor_gain) {
+            fprintf(out, "%s %s %s", separator, tg_percent(waiting[kind]).text, reasons[kind]);
+            separator = ",";
+        }
+    }
+    fputc('.', out);
+    return tg_sentence_end(&sentence);
+}
+
+double tg_replay_error(const struct tg_stragglers *result)
+{
+    return (double)(result->verdict.replayed_length - result->table.length) /
+           (double)TG_MAX(result->table.length, 1);
+}
+
+double tg_inferred_share(const struct tg_stragglers *result)
+{
+    return (double)result->table.inferred_path_edges / (double)TG_MAX(result->table.path_edges, 1);
+}
+
+char *tg_say_basis(const struct tg_stragglers *result)
+{
+    const struct tg_activity_table *table = &result->table;
+    struct tg_sentence sentence;
+    FILE *out = tg_sentence_begin(&sentence);
+    fprintf(out, "%s was recorded; %" PRId64 " collectives and messages matched, %" PRId64 " unmatched.",
+            tg_duration(table->length).text, table->matched, table->unmatched);
+    if (table->inferred_path_edges > 0)
+        fprintf(out, " Of the dependencies on the critical path, %s are inferred from times.",
+                tg_percent(tg_inferred_share(result)).text);
+    else if (table->path_edges > 0)
+        fputs(" No dependency on the critical path is inferred.", out);
+    if (table->matched > 0 && fabs(tg_replay_error(result)) > MAX_REPLAY_ERROR)
+        fprintf(out,
+                " The dependencies contradict the recorded times by %s, so the gains are not to be trusted.",
+                tg_percent(fabs(tg_replay_error(result))).text);
+    if (result->ranks.count < (size_t)result->trace->world_size)
+        fprintf(out, " Only %zu of the job's %d ranks are seen.", result->ranks.count,
+                result->trace->world_size);
+    if (table->violations > 0)
+        fprintf(out, " By the clocks, %" PRId64 " operations end before a rank that they need has come.",
+                table->violations);
+    return tg_sentence_end(&sentence);
+}

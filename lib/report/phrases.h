@@ -1,0 +1,29 @@
+/* The pieces that sentences are made of. */
+#ifndef TG_REPORT_PHRASES_H
+#define TG_REPORT_PHRASES_H
+
+#include <stdio.h>
+
+struct tg_sentence {
+    char *text;
+    size_t size;
+    FILE *out;
+};
+
+/* Returns the stream to write the sentence to. */
+FILE *tg_sentence_begin(struct tg_sentence *sentence);
+
+/* Returns its text, for the caller to free. */
+char *tg_sentence_end(struct tg_sentence *sentence);
+
+struct tg_phrase {
+    char text[200];
+};
+
+/* Such as "37%", or "0.4%" for a small one. */
+struct tg_phrase tg_percent(double share);
+
+/* Names often differ only at their ends, so a long one loses its middle. `width` is in bytes. */
+struct tg_phrase tg_shorten(const char *name, size_t width);
+
+#endif
