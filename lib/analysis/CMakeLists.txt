@@ -6,7 +6,7 @@ add_library(tg_analysis STATIC
   graph/waits.c
   summary/collectives.c summary/gpu_time.c summary/memory.c summary/summary.c summary/tally.c
   verdict/blame.c verdict/blind_spots.c verdict/bottlenecks.c verdict/candidates.c verdict/causes.c
-  verdict/comparison.c verdict/culprits.c verdict/cures.c verdict/findings.c verdict/grouping.c
+  verdict/comparison.c verdict/culprits.c verdict/cures.c verdict/findings.c verdict/grouping.c verdict/handover.c
   verdict/links.c verdict/parameters.c verdict/peers.c verdict/periods.c verdict/rounds.c verdict/sections.c
   verdict/shapes.c verdict/statistics.c verdict/stragglers.c verdict/table.c verdict/tabulate.c
   verdict/verdict.c verdict/what_if.c)

@@ -7,7 +7,6 @@
 
 enum {
     MAX_COLUMNS = 200,
-    MAX_PAIRS = 20000,
     MAX_NAME_WIDTH = 199,
 };
 
@@ -111,11 +110,11 @@ void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result)
             tg_json_integer(json, NULL, result->verdict.findings.items[i].ranks.items[k]);
     tg_json_close(json, ']');
     tg_json_open(json, "pairs", '[');
-    for (size_t i = 0; i < TG_MIN(result->waits.count, MAX_PAIRS); i++) {
+    for (size_t i = 0; i < result->waits.count; i++) {
         tg_json_open(json, NULL, '[');
-        tg_json_integer(json, NULL, result->waits.items[i].to);
-        tg_json_integer(json, NULL, result->waits.items[i].from);
-        tg_json_integer(json, NULL, result->waits.items[i].awaited);
+        tg_json_integer(json, NULL, result->waits.items[i].waiter);
+        tg_json_integer(json, NULL, result->waits.items[i].late);
+        tg_json_integer(json, NULL, result->waits.items[i].time);
         tg_json_close(json, ']');
     }
     tg_json_close(json, ']');

@@ -204,9 +204,9 @@ static void write_path_and_pairs(struct tg_json *json, const struct tg_straggler
     tg_json_open(json, "waits", '[');
     for (size_t i = 0; i < TG_MIN(result->waits.count, MAX_ROWS); i++) {
         begin_row(json);
-        tg_json_integer(json, "rank", result->waits.items[i].to);
-        tg_json_integer(json, "for", result->waits.items[i].from);
-        tg_json_integer(json, "wait_ns", result->waits.items[i].awaited);
+        tg_json_integer(json, "rank", result->waits.items[i].waiter);
+        tg_json_integer(json, "for", result->waits.items[i].late);
+        tg_json_integer(json, "wait_ns", result->waits.items[i].time);
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');

@@ -60,9 +60,10 @@ void tg_replay_prepare(struct tg_replay *replay, const struct tg_job_graph *grap
     };
     struct ordering ordering = {graph, replay->done, tg_allocate(graph->locations.count, sizeof(bool)),
                                 tg_allocate(graph->matching->matches.count, sizeof(bool))};
-    size_t turn = 0;
     for (uint32_t location = 0; location < graph->locations.count; location++) {
-        push(&ordering, location, (uint32_t)graph->locations.items[location].waits.count);
+        const struct tg_location *own = &graph->locations.items[location];
+        push(&ordering, location,
+             (uint32_t)TG_COUNT_UP_TO(own->waits.items, own->waits.count, release, graph->owned.end));
         while (ordering.stack.count > 0) {
             struct frame *frame = &TG_LAST(ordering.stack);
             const struct tg_point *point = next_needed(&ordering, frame);
@@ -70,7 +71,7 @@ void tg_replay_prepare(struct tg_replay *replay, const struct tg_job_graph *grap
                 push(&ordering, point->location, point->waits_before);
                 continue;
             }
-            replay->order[turn++] = frame->location;
+            replay->order[replay->turns++] = frame->location;
             frame->edge = frame->member = 0;
             if (++ordering.done[frame->location] == frame->target) {
                 ordering.busy[frame->location] = false;
@@ -186,6 +187,6 @@ void tg_replay_run(struct tg_replay *replay)
         replay->done[i] = 0;
     for (size_t i = 0; i < graph->matching->matches.count; i++)
         replay->complete[i] = TG_UNSEEN;
-    for (size_t turn = 0; turn < graph->wait_count; turn++)
+    for (size_t turn = 0; turn < replay->turns; turn++)
         take_wait(replay, replay->order[turn]);
 }

@@ -14,6 +14,7 @@ struct tg_replay {
     int64_t *first_shifts; /* by location: the shift of its begin */
     int64_t *shifts;       /* by wait: that of its release if the caller knows it, or else TG_UNSEEN */
 
+    size_t turns;         /* the waits up to the end of the owned time, and those that they need */
     uint32_t *order;      /* for each turn, the location whose next wait it is */
     uint32_t *done;       /* by location: how many waits have had their turn */
     uint32_t *last_found; /* by location: the segment that was last looked up */

@@ -23,29 +23,30 @@ static void find_waiters(struct tg_finding *finding, const struct tg_candidate *
                          const struct tg_activity_table *table, const struct tg_parameters *parameters)
 {
     size_t world_size = (size_t)table->trace->world_size;
-    bool *is_late = tg_allocate(world_size, sizeof *is_late),
-         *is_counted = tg_allocate(table->pairs.count, sizeof *is_counted);
+    bool *is_late = tg_allocate(world_size, sizeof *is_late);
     int64_t *waited = tg_allocate(world_size, sizeof *waited);
-    for (size_t i = 0; i < candidate->ranks.count; i++)
+    double enough = parameters->comparable * parameters->comparable * (double)candidate->worst_total;
+    struct tg_ranks late = {0};
+    for (size_t i = 0; i < candidate->ranks.count; i++) {
         is_late[candidate->ranks.items[i]] = true;
-    for (bool grew = true; grew;) {
-        grew = false;
-        for (size_t i = 0; i < table->pairs.count; i++) {
-            const struct tg_pair *pair = &table->pairs.items[i];
-            if (is_counted[i] || !is_late[pair->from] || is_late[pair->to])
-                continue;
-            is_counted[i] = true;
-            waited[pair->to] += pair->awaited;
-            is_late[pair->to] = (double)waited[pair->to] >= parameters->comparable * parameters->comparable *
-                                                                (double)candidate->worst_total;
-            grew |= is_late[pair->to];
+        TG_APPEND(late, candidate->ranks.items[i]);
+    }
+    for (size_t next = 0; next < late.count; next++) {
+        const struct tg_rank_totals *own = &table->ranks[late.items[next]];
+        for (size_t i = 0; i < own->waiters.count; i++) {
+            struct tg_waiter waiter = own->waiters.items[i];
+            waited[waiter.rank] += waiter.time;
+            if (!is_late[waiter.rank] && (double)waited[waiter.rank] >= enough) {
+                is_late[waiter.rank] = true;
+                TG_APPEND(late, waiter.rank);
+            }
         }
     }
     for (int rank = 0; rank < table->trace->world_size; rank++)
         if (is_late[rank] && !tg_has_rank(&candidate->ranks, rank))
             TG_APPEND(finding->waiters, rank);
     free(is_late);
-    free(is_counted);
+    free(late.items);
     free(waited);
 }
 

@@ -12,10 +12,9 @@ static double typical_message(const struct tg_activity_table *table)
 {
     struct tg_samples times = {0};
     for (size_t i = 0; i < table->pairs.count; i++)
-        if (table->pairs.items[i].messages > 0)
-            TG_APPEND(times, (struct tg_sample){(double)table->pairs.items[i].receiving /
-                                                    (double)table->pairs.items[i].messages,
-                                                1});
+        TG_APPEND(times,
+                  (struct tg_sample){
+                      (double)table->pairs.items[i].receiving / (double)table->pairs.items[i].messages, 1});
     double typical = tg_quantile(&times, 0.25);
     free(times.items);
     return typical;

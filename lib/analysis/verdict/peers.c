@@ -23,8 +23,7 @@ static struct node *follow_messages(const struct tg_activity_table *table)
         nodes[rank].pipeline = rank;
     for (size_t i = 0; i < table->pairs.count; i++) {
         const struct tg_pair *pair = &table->pairs.items[i];
-        if (pair->messages == 0 ||
-            (pair->from > pair->to && tg_pair_of(table, pair->to, pair->from).messages > 0))
+        if (pair->from > pair->to && tg_pair_of(table, pair->to, pair->from).messages > 0)
             continue;
         nodes[pair->from].partners++;
         nodes[pair->to].partners++;

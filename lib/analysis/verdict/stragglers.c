@@ -6,12 +6,36 @@
 
 #define DEFAULT_MEMORY ((int64_t)1500 << 20)
 
+enum {
+    MAX_WAITING_PAIRS = 20000
+};
+
 static int longest_wait_first(const void *left, const void *right)
 {
-    const struct tg_pair *a = left, *b = right;
-    if (a->awaited != b->awaited)
-        return TG_ORDER(b->awaited, a->awaited);
-    return a->to != b->to ? TG_ORDER(a->to, b->to) : TG_ORDER(a->from, b->from);
+    const struct tg_waiting_pair *a = left, *b = right;
+    if (a->time != b->time)
+        return TG_ORDER(b->time, a->time);
+    return a->waiter != b->waiter ? TG_ORDER(a->waiter, b->waiter) : TG_ORDER(a->late, b->late);
+}
+
+/* The list is cut whenever it has doubled, since all pairs of a large job would take much memory. */
+static void list_longest_waits(struct tg_stragglers *result)
+{
+    int64_t shortest = 0;
+    for (int rank = 0; rank < result->trace->world_size; rank++) {
+        const struct tg_rank_totals *own = &result->table.ranks[rank];
+        for (size_t i = 0; i < own->waiters.count; i++)
+            if (own->waiters.items[i].time >= shortest)
+                TG_APPEND(result->waits, (struct tg_waiting_pair){own->waiters.items[i].rank, rank,
+                                                                  own->waiters.items[i].time});
+        if (result->waits.count < 2 * (size_t)MAX_WAITING_PAIRS)
+            continue;
+        TG_SORT(result->waits, longest_wait_first);
+        result->waits.count = MAX_WAITING_PAIRS;
+        shortest = TG_LAST(result->waits).time;
+    }
+    TG_SORT(result->waits, longest_wait_first);
+    result->waits.count = TG_MIN(result->waits.count, (size_t)MAX_WAITING_PAIRS);
 }
 
 static void list_critical_path(struct tg_stragglers *result)
@@ -39,10 +63,7 @@ static void list_sums(struct tg_stragglers *result)
     }
     for (int kind = 0; kind < TG_UNEXPLAINED_COUNT; kind++)
         result->unexplained_wait += table->unexplained[kind];
-    for (size_t i = 0; i < table->pairs.count; i++)
-        if (table->pairs.items[i].awaited > 0)
-            TG_APPEND(result->waits, table->pairs.items[i]);
-    TG_SORT(result->waits, longest_wait_first);
+    list_longest_waits(result);
     list_critical_path(result);
     result->typical_length = tg_typical_length(table);
     result->step_count = table->periods.are_steps ? table->periods.labels.count - 1 : 0;

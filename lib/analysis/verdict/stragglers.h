@@ -16,6 +16,12 @@ struct tg_resources {
     int threads;
 };
 
+/* How long one rank waited for another. */
+struct tg_waiting_pair {
+    int waiter, late;
+    int64_t time;
+};
+
 struct tg_stragglers {
     const struct tg_trace *trace;
     struct tg_activity_table table;
@@ -26,7 +32,7 @@ struct tg_stragglers {
     /* These are the table's sums, in the order in which they are shown. */
     struct tg_ranks ranks;                               /* the selected ones */
     struct tg_shares critical_path;                      /* the longest first */
-    TG_ARRAY(struct tg_pair) waits;                      /* the same */
+    TG_ARRAY(struct tg_waiting_pair) waits;              /* the same, up to as many as the report draws */
     int64_t critical_time, total_wait, unexplained_wait; /* the rest of the wait is some rank's `caused` */
     int64_t typical_length;                              /* of a period */
     size_t step_count;

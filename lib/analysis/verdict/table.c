@@ -62,6 +62,30 @@ const struct tg_recording_span *tg_span_of(const struct tg_activity_table *table
     return entry ? &table->spans.items[*entry - 1] : NULL;
 }
 
+static int by_rank(const void *a, const void *b)
+{
+    return TG_ORDER(((const struct tg_waiter *)a)->rank, ((const struct tg_waiter *)b)->rank);
+}
+
+void tg_table_merge_waiters(struct tg_activity_table *table)
+{
+    for (int rank = 0; rank < table->trace->world_size; rank++) {
+        struct tg_rank_totals *own = &table->ranks[rank];
+        if (own->waiters.count == own->merged_waiters)
+            continue;
+        TG_SORT(own->waiters, by_rank);
+        struct tg_waiter *all = own->waiters.items;
+        size_t kept = 1;
+        for (size_t i = 1; i < own->waiters.count; i++) {
+            if (all[i].rank == all[kept - 1].rank)
+                all[kept - 1].time += all[i].time;
+            else
+                all[kept++] = all[i];
+        }
+        own->waiters.count = own->merged_waiters = kept;
+    }
+}
+
 static int group_of(struct tg_rank_totals *ranks, int rank)
 {
     while (ranks[rank].group != rank) {
@@ -201,6 +225,8 @@ double tg_mean_length(const struct tg_activity_table *table, size_t period)
 
 void tg_table_free(struct tg_activity_table *table)
 {
+    for (int rank = 0; rank < table->periods.world_size; rank++)
+        free(table->ranks[rank].waiters.items);
     tg_names_free(&table->names);
     tg_periods_free(&table->periods);
     free(table->times.each.items);

@@ -35,6 +35,12 @@ struct tg_usage {
     int64_t critical; /* its time on the job's */
 };
 
+/* A rank that waited for another, and for how long. It is small, since a large job has millions. */
+struct tg_waiter {
+    int64_t time;
+    int rank;
+};
+
 struct tg_rank_totals {
     bool is_selected, has_locations;
     bool has_queues; /* GPU streams, or a framework's workers */
@@ -50,13 +56,15 @@ struct tg_rank_totals {
     int64_t first_sent; /* INT64_MAX if it never did */
     int64_t first_received;
     int first_source;
+    TG_ARRAY(struct tg_waiter)
+    waiters; /* that waited for it; the first `merged_waiters` are by rank, each once */
+    size_t merged_waiters;
 };
 
-/* What rank `from` did to rank `to`. */
+/* The messages of rank `from` to rank `to`. */
 struct tg_pair {
     int from, to;
-    int64_t awaited;            /* how long `to` waited for it */
-    int64_t messages, bytes;    /* that it sent */
+    int64_t messages, bytes;
     int64_t receiving, sending; /* the time of each end once both had arrived */
 };
 
@@ -113,6 +121,9 @@ static inline uint64_t tg_span_key(int rank, uint32_t recording)
 {
     return (uint64_t)rank << 32 | recording;
 }
+
+/* Adds up the waiters that were appended to any rank since the last call. */
+void tg_table_merge_waiters(struct tg_activity_table *table);
 
 /* Puts two ranks in one group. */
 void tg_table_connect(struct tg_activity_table *table, int a, int b);

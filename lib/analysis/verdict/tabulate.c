@@ -212,11 +212,12 @@ static void add_blame(struct tg_activity_table *table, const struct tg_job_graph
 {
     for (size_t i = 0; i < blame->waits.count; i++) {
         const struct tg_counted_wait *own = &blame->waits.items[i];
+        struct tg_rank_totals *late = &table->ranks[tg_awaited_side(graph, own->wait)->rank];
         table->ranks[own->location->rank].waited += own->counted;
         if (own->counted > 0)
-            tg_table_pair(table, tg_awaited_side(graph, own->wait)->rank, own->location->rank)->awaited +=
-                own->counted;
+            TG_APPEND(late->waiters, (struct tg_waiter){own->counted, own->location->rank});
     }
+    tg_table_merge_waiters(table);
     for (size_t i = 0; i < blame->charges.count; i++) {
         const struct tg_charge *charge = &blame->charges.items[i];
         size_t cell = tg_cell(&table->periods, charge->period, charge->rank);

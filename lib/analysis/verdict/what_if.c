@@ -3,15 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/graph/replay.h"
+#include "analysis/verdict/handover.h"
 #include "work/progress.h"
-
-/* The shifts that one section hands to the next: of the waits that end in that one's first margin, and of
- * each location where the two sections meet. */
-struct handover {
-    struct tg_map places; /* from the key of a wait or a location to its place */
-    int64_t *shifts;      /* by what-if, then place */
-};
 
 /* One segment is the whole of a delay if it is longer than its like by that, to within this share. */
 #define STALL_FIT 0.1
@@ -31,8 +24,9 @@ struct sweep {
     const struct tg_sections *sections;
     const struct tg_job_graph *graph;
     struct tg_replay replay;
-    struct handover received, passed;
-    int64_t next_loaded; /* where the next section's margin begins */
+    struct tg_handover received;
+    int64_t **received_shifts; /* by what-if */
+    bool *has_period;          /* in the section */
 
     /* For the what-if in hand. */
     TG_ARRAY(struct target) targets;
@@ -56,6 +50,9 @@ static void list_targets(struct sweep *sweep, const struct tg_what_if *what_if)
     for (size_t cure = 0; cure < what_if->cures.count; cure++) {
         for (size_t i = 0; i < what_if->cures.items[cure]->count; i++) {
             struct tg_relief relief = what_if->cures.items[cure]->items[i];
+            if (!sweep->has_period[tg_period_of(&sweep->table->periods, relief.cell)] &&
+                relief.subject != TG_BEFORE_WINDOW)
+                continue;
             uint64_t *entry = tg_map_add(&sweep->target_index, (uint64_t)relief.cell << 32 | relief.subject);
             if (*entry == 0)
                 *entry = TG_APPEND(sweep->targets, (struct target){0}) + 1;
@@ -179,20 +176,6 @@ static int64_t head_start_of(const struct sweep *sweep, const struct tg_location
     return target ? llround(target->time) : 0;
 }
 
-/* Several waits of a location can end at one instant. They are told apart by how many follow. */
-static uint64_t key_of_wait(const struct tg_location *location, size_t index)
-{
-    int64_t release = location->waits.items[index].release;
-    size_t following = TG_COUNT_UP_TO(location->waits.items, location->waits.count, release, release) - index;
-    return tg_hash_mix(tg_hash_mix(tg_location_key(location), (uint64_t)release), following);
-}
-
-static int64_t received_shift(const struct sweep *sweep, size_t what_if, uint64_t key)
-{
-    const uint64_t *place = tg_map_find(&sweep->received.places, key);
-    return place ? sweep->received.shifts[what_if * sweep->received.places.count + *place] : TG_UNSEEN;
-}
-
 /* A host goes on where the last section left it. A stream or a worker may have been idle all through the
  * margin, so it is free as early as anything on its rank. */
 static void fill_known_shifts(struct sweep *sweep, size_t what_if, struct tg_location_group group)
@@ -200,19 +183,9 @@ static void fill_known_shifts(struct sweep *sweep, size_t what_if, struct tg_loc
     const struct tg_job_graph *graph = sweep->graph;
     int64_t earliest = INT64_MAX;
     for (size_t index = group.first; index < group.end; index++) {
-        const struct tg_location *location = &graph->locations.items[index];
-        for (size_t i = 0; i < location->waits.count; i++) {
-            bool is_past = location->waits.items[i].release < graph->owned.first;
-            int64_t shift = is_past ? received_shift(sweep, what_if, key_of_wait(location, i)) : TG_UNSEEN;
-            sweep->replay.shifts[location->first_wait + i] = shift;
-            earliest = shift == TG_UNSEEN ? earliest : TG_MIN(earliest, shift);
-        }
-        int64_t shift = received_shift(sweep, what_if, tg_location_key(location));
-        earliest = shift == TG_UNSEEN ? earliest : TG_MIN(earliest, shift);
-        sweep->replay.first_shifts[index] =
-            shift == TG_UNSEEN
-                ? TG_UNSEEN
-                : shift + tg_replay_saved_by(&sweep->replay, (uint32_t)index, graph->owned.first);
+        int64_t least = tg_take_over_shifts(&sweep->replay, (uint32_t)index, &sweep->received,
+                                            sweep->received_shifts[what_if]);
+        earliest = TG_MIN(earliest, least);
     }
     if (earliest == INT64_MAX)
         earliest = -head_start_of(sweep, &graph->locations.items[group.first]);
@@ -238,69 +211,24 @@ static void note_lengths(const struct sweep *sweep, struct tg_what_if *what_if)
     }
 }
 
-static void add_place(struct handover *handover, uint64_t key)
+static void list_periods(struct sweep *sweep)
 {
-    size_t place = handover->places.count;
-    if (!tg_map_find(&handover->places, key))
-        *tg_map_add(&handover->places, key) = place;
-}
-
-/* The waits that the next section needs are those from `first` up to `end`. */
-static struct tg_interval waits_to_pass(const struct sweep *sweep, const struct tg_location *location)
-{
-    const struct tg_wait *waits = location->waits.items;
-    return (struct tg_interval){
-        sweep->next_loaded == INT64_MIN
-            ? 0
-            : (int64_t)TG_COUNT_UP_TO(waits, location->waits.count, release, sweep->next_loaded - 1),
-        (int64_t)TG_COUNT_UP_TO(waits, location->waits.count, release, sweep->graph->owned.end - 1)};
-}
-
-static void prepare_handover(struct sweep *sweep, size_t what_ifs)
-{
+    memset(sweep->has_period, 0, sweep->table->periods.labels.count * sizeof *sweep->has_period);
     for (size_t index = 0; index < sweep->graph->locations.count; index++) {
         const struct tg_location *location = &sweep->graph->locations.items[index];
-        struct tg_interval waits = waits_to_pass(sweep, location);
-        if (location->role == TG_HOST && location->begin < sweep->graph->owned.end)
-            add_place(&sweep->passed, tg_location_key(location));
-        for (int64_t i = waits.first; i < waits.end; i++)
-            add_place(&sweep->passed, key_of_wait(location, (size_t)i));
+        for (size_t i = 0; i < location->segments.count; i++)
+            sweep->has_period[location->segments.items[i].period] = true;
     }
-    sweep->passed.shifts = tg_allocate(what_ifs * sweep->passed.places.count, sizeof *sweep->passed.shifts);
-}
-
-static void pass_shifts(struct sweep *sweep, size_t what_if)
-{
-    int64_t *shifts = sweep->passed.shifts + what_if * sweep->passed.places.count,
-            cut = sweep->graph->owned.end;
-    for (uint32_t index = 0; index < sweep->graph->locations.count; index++) {
-        const struct tg_location *location = &sweep->graph->locations.items[index];
-        struct tg_interval waits = waits_to_pass(sweep, location);
-        const uint64_t *place = tg_map_find(&sweep->passed.places, tg_location_key(location));
-        if (place)
-            shifts[*place] =
-                tg_replay_time(&sweep->replay, (struct tg_point){cut, index, (uint32_t)waits.end}) - cut;
-        for (int64_t i = waits.first; i < waits.end; i++)
-            shifts[*tg_map_add(&sweep->passed.places, key_of_wait(location, (size_t)i))] =
-                sweep->replay.shifts[location->first_wait + (size_t)i];
-    }
-}
-
-static void free_handover(struct handover *handover)
-{
-    tg_map_free(&handover->places);
-    free(handover->shifts);
 }
 
 static void replay_section(struct sweep *sweep, struct tg_what_if *what_ifs, size_t count)
 {
     const struct tg_sections *sections = sweep->sections;
-    bool is_last = sections->current + 1 == sections->spans.count;
+    struct tg_handover passed = {0};
+    if (sections->current + 1 < sections->spans.count)
+        passed = tg_plan_handover(sweep->graph, sections->spans.items[sections->current + 1].loaded.first);
     tg_replay_prepare(&sweep->replay, sweep->graph);
-    if (!is_last) {
-        sweep->next_loaded = sections->spans.items[sections->current + 1].loaded.first;
-        prepare_handover(sweep, count);
-    }
+    list_periods(sweep);
     for (size_t i = 0; i < count; i++) {
         list_targets(sweep, &what_ifs[i]);
         measure_targets(sweep);
@@ -312,13 +240,12 @@ static void replay_section(struct sweep *sweep, struct tg_what_if *what_ifs, siz
         sweep->replay.isolates_ranks = what_ifs[i].network == TG_NO_NETWORK;
         tg_replay_run(&sweep->replay);
         note_lengths(sweep, &what_ifs[i]);
-        if (!is_last)
-            pass_shifts(sweep, i);
+        free(sweep->received_shifts[i]);
+        sweep->received_shifts[i] = tg_hand_over_shifts(&passed, &sweep->replay);
     }
     tg_replay_free(&sweep->replay);
-    free_handover(&sweep->received);
-    sweep->received = sweep->passed;
-    sweep->passed = (struct handover){0};
+    tg_handover_free(&sweep->received);
+    sweep->received = passed;
 }
 
 bool tg_sweep(struct tg_what_ifs *what_ifs, struct tg_sections *sections,
@@ -336,6 +263,8 @@ bool tg_sweep(struct tg_what_ifs *what_ifs, struct tg_sections *sections,
                           peers,
                           sections,
                           &sections->graph,
+                          .received_shifts = tg_allocate(what_ifs->count - first, sizeof(int64_t *)),
+                          .has_period = tg_allocate(table->periods.labels.count, sizeof(bool)),
                           .is_touched = tg_allocate(table->cells.count, sizeof(bool)),
                           .touches_rank = tg_allocate((size_t)table->trace->world_size, sizeof(bool))};
     bool read = true;
@@ -346,7 +275,11 @@ bool tg_sweep(struct tg_what_ifs *what_ifs, struct tg_sections *sections,
         if (read)
             replay_section(&sweep, what_ifs->items + first, what_ifs->count - first);
     }
-    free_handover(&sweep.received);
+    for (size_t i = 0; i < what_ifs->count - first; i++)
+        free(sweep.received_shifts[i]);
+    free(sweep.received_shifts);
+    tg_handover_free(&sweep.received);
+    free(sweep.has_period);
     free(sweep.targets.items);
     free(sweep.is_touched);
     free(sweep.touches_rank);

@@ -1,0 +1,80 @@
+#include "analysis/verdict/handover.h"
+
+static size_t count_released_before(const struct tg_location *location, int64_t time)
+{
+    return time == INT64_MIN
+               ? 0
+               : TG_COUNT_UP_TO(location->waits.items, location->waits.count, release, time - 1);
+}
+
+struct tg_handover tg_plan_handover(const struct tg_job_graph *graph, int64_t next_loaded)
+{
+    struct tg_handover handover = {0};
+    for (size_t index = 0; index < graph->locations.count; index++) {
+        const struct tg_location *location = &graph->locations.items[index];
+        size_t first = count_released_before(location, next_loaded),
+               end = count_released_before(location, graph->owned.end);
+        *tg_map_add(&handover.location_index, tg_location_key(location)) =
+            TG_APPEND(handover.locations, (struct tg_handover_places){handover.releases.count, end - first});
+        for (size_t i = first; i < end; i++)
+            TG_APPEND(handover.releases, location->waits.items[i].release);
+        TG_APPEND(handover.releases, graph->owned.end);
+    }
+    return handover;
+}
+
+void tg_handover_free(struct tg_handover *handover)
+{
+    tg_map_free(&handover->location_index);
+    free(handover->locations.items);
+    free(handover->releases.items);
+}
+
+int64_t *tg_hand_over_shifts(const struct tg_handover *handover, const struct tg_replay *replay)
+{
+    int64_t *shifts = tg_allocate(handover->releases.count, sizeof *shifts), cut = replay->graph->owned.end;
+    for (uint32_t index = 0; index < handover->locations.count; index++) {
+        const struct tg_location *location = &replay->graph->locations.items[index];
+        struct tg_handover_places places = handover->locations.items[index];
+        size_t end = count_released_before(location, cut);
+        for (size_t i = 0; i < places.waits; i++)
+            shifts[places.first + i] = replay->shifts[location->first_wait + end - places.waits + i];
+        shifts[places.first + places.waits] =
+            location->role == TG_HOST && location->begin < cut
+                ? tg_replay_time(replay, (struct tg_point){cut, index, (uint32_t)end}) - cut
+                : TG_UNSEEN;
+    }
+    return shifts;
+}
+
+int64_t tg_take_over_shifts(struct tg_replay *replay, uint32_t index, const struct tg_handover *handover,
+                            const int64_t *shifts)
+{
+    const struct tg_location *location = &replay->graph->locations.items[index];
+    int64_t *own = replay->shifts + location->first_wait, least = INT64_MAX, cut = replay->graph->owned.first;
+    for (size_t i = 0; i < location->waits.count; i++)
+        own[i] = TG_UNSEEN;
+    replay->first_shifts[index] = TG_UNSEEN;
+    const uint64_t *entry = tg_map_find(&handover->location_index, tg_location_key(location));
+    if (!entry)
+        return least;
+    struct tg_handover_places places = handover->locations.items[*entry];
+    const int64_t *releases = handover->releases.items + places.first;
+    shifts += places.first;
+    if (shifts[places.waits] != TG_UNSEEN) {
+        least = shifts[places.waits];
+        replay->first_shifts[index] = least + tg_replay_saved_by(replay, index, cut);
+    }
+    /* A margin may lack its earliest waits, and several can end at one instant, so they pair from the last.
+     */
+    size_t place = places.waits;
+    for (size_t i = count_released_before(location, cut); i-- > 0;) {
+        while (place > 0 && releases[place - 1] > location->waits.items[i].release)
+            place--;
+        if (place > 0 && releases[place - 1] == location->waits.items[i].release) {
+            own[i] = shifts[--place];
+            least = TG_MIN(least, own[i]);
+        }
+    }
+    return least;
+}
