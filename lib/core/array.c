@@ -43,6 +43,15 @@ void *tg_enlarge(void *items, size_t *capacity, size_t wanted, size_t item_size)
     return items;
 }
 
+void *tg_trim(void *items, size_t *capacity, size_t count, size_t item_size)
+{
+    void *moved = count > 0 ? reallocarray(items, count, item_size) : NULL;
+    if (!moved)
+        return items;
+    *capacity = count;
+    return moved;
+}
+
 void tg_bytes_append(struct tg_bytes *bytes, const void *data, size_t size)
 {
     if (size == 0)

@@ -27,6 +27,10 @@
     ((array).items = tg_try_grow((array).items, &(array).capacity, (wanted), sizeof *(array).items), \
      (array).capacity >= (wanted))
 
+/* Gives back the room that no item uses. */
+#define TG_TRIM(array) \
+    ((array).items = tg_trim((array).items, &(array).capacity, (array).count, sizeof *(array).items))
+
 /* Evaluates to the new item's index. */
 #define TG_APPEND(array, ...) \
     (TG_RESERVE(array, (array).count + 1), (array).items[(array).count] = (__VA_ARGS__), (array).count++)
@@ -40,6 +44,8 @@ struct tg_bytes {
 };
 
 _Noreturn void tg_out_of_memory(void);
+
+void *tg_trim(void *items, size_t *capacity, size_t count, size_t item_size);
 
 /* If set, tells the user in place of the plain message. */
 extern void (*tg_explain_out_of_memory)(void);

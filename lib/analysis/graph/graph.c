@@ -52,6 +52,10 @@ static void add_recording(struct tg_graph_builder *builder, struct tg_rank_recor
     for (size_t location = first; location < builder->graph->locations.count; location++)
         if (builder->graph->locations.items[location].role == TG_HOST)
             tg_build_host(builder, recording, (uint32_t)location);
+    for (size_t location = first; location < builder->graph->locations.count; location++) {
+        TG_TRIM(builder->graph->locations.items[location].segments);
+        TG_TRIM(builder->graph->locations.items[location].waits);
+    }
 }
 
 static bool read_rank(void *context, size_t task)

@@ -1,5 +1,6 @@
 #include "analysis/verdict/sections.h"
 
+#include <malloc.h>
 #include <math.h>
 
 /* What the analysis holds at its peak, as measured on a job that is all kernels or all messages. */
@@ -101,6 +102,8 @@ bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map 
     if (sections->is_loaded && sections->current == index)
         return true;
     unload(sections);
+    /* Otherwise each thread's arena keeps its share of the last section, which the next may not reuse. */
+    malloc_trim(0);
     struct tg_section_span span = sections->spans.items[index];
     struct tg_selection selection = sections->selection;
     selection.times = span.loaded;
