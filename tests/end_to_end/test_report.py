@@ -110,6 +110,10 @@ def test_a_thousand_ranks_fit_on_a_short_page(job):
     assert page["headline"].startswith("Rank 682 spends 15.") and page["height"] < 2000
     assert any("682" in tip for tip in page["tips"]["heat"])
     assert (job.folder / "report.html").stat().st_size < 1_000_000
+    data = re.search(r'id="data"[^>]*>(.*?)</script>', (job.folder / "report.html").read_text(), re.S)
+    pairs = json.loads(data[1])["pairs"]
+    assert len(pairs) == 20000 and pairs == sorted(pairs, key=lambda pair: (-pair[2], pair[0], pair[1]))
+    assert sorted(pair[:2] for pair in pairs[:1023]) == [[rank, 682] for rank in range(1024) if rank != 682]
 
 
 def test_the_page_refers_to_nothing_and_never_replaces_the_trace(job):

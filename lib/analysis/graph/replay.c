@@ -51,7 +51,6 @@ void tg_replay_prepare(struct tg_replay *replay, const struct tg_job_graph *grap
         graph,
         .saved = tg_allocate(graph->segment_count + graph->locations.count, sizeof *replay->saved),
         .first_shifts = tg_allocate(graph->locations.count, sizeof *replay->first_shifts),
-        .shifts = tg_allocate(graph->wait_count, sizeof *replay->shifts),
         .order = tg_allocate(graph->wait_count, sizeof *replay->order),
         .done = tg_allocate(graph->locations.count, sizeof *replay->done),
         .last_found = tg_allocate(graph->locations.count, sizeof *replay->last_found),
@@ -88,7 +87,6 @@ void tg_replay_free(struct tg_replay *replay)
 {
     free(replay->saved);
     free(replay->first_shifts);
-    free(replay->shifts);
     free(replay->order);
     free(replay->done);
     free(replay->last_found);
@@ -161,8 +159,8 @@ static void take_wait(const struct tg_replay *replay, uint32_t index)
     const struct tg_location *location = &replay->graph->locations.items[index];
     uint32_t number = replay->done[index];
     const struct tg_wait *wait = &location->waits.items[number];
-    int64_t *shift = &replay->shifts[location->first_wait + number];
-    if (*shift == TG_UNSEEN) {
+    int64_t *lag = &replay->lags[location->first_wait + number];
+    if (*lag == TG_UNSEEN) {
         int64_t release = tg_replay_time(replay, (struct tg_point){wait->begin, index, number});
         for (uint32_t i = 0; i < wait->edge_count; i++) {
             struct tg_edge edge = replay->graph->edges.items[wait->first_edge + i];
@@ -174,9 +172,8 @@ static void take_wait(const struct tg_replay *replay, uint32_t index)
             int64_t met = when_met(replay, edge);
             release = TG_MAX(release, met);
         }
-        *shift = release - wait->release;
+        *lag = release - wait->release + tg_replay_saved_by(replay, index, wait->release);
     }
-    replay->lags[location->first_wait + number] = *shift + tg_replay_saved_by(replay, index, wait->release);
     replay->done[index]++;
 }
 

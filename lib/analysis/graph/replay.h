@@ -12,13 +12,12 @@ struct tg_replay {
     bool isolates_ranks;   /* edges between ranks are left out */
     int64_t *saved;        /* see tg_replay_savings */
     int64_t *first_shifts; /* by location: the shift of its begin */
-    int64_t *shifts;       /* by wait: that of its release if the caller knows it, or else TG_UNSEEN */
+    int64_t *lags;         /* by wait: its shift apart from the location's own savings, or TG_UNSEEN */
 
     size_t turns;         /* the waits up to the end of the owned time, and those that they need */
     uint32_t *order;      /* for each turn, the location whose next wait it is */
     uint32_t *done;       /* by location: how many waits have had their turn */
     uint32_t *last_found; /* by location: the segment that was last looked up */
-    int64_t *lags;        /* by wait: its shift, apart from the location's own savings */
     int64_t *complete;    /* by match: when its last side arrives, or TG_UNSEEN until that is asked */
 };
 
@@ -34,7 +33,7 @@ static inline int64_t *tg_replay_savings(const struct tg_replay *replay, size_t 
 /* The time that the location has saved up to this instant. */
 int64_t tg_replay_saved_by(const struct tg_replay *replay, uint32_t location, int64_t time);
 
-/* Fills in the `shifts` that the caller did not know. */
+/* Fills in the `lags` that the caller did not know. */
 void tg_replay_run(struct tg_replay *replay);
 
 /* The point's new time, after a run. */

@@ -37,8 +37,11 @@ int64_t *tg_hand_over_shifts(const struct tg_handover *handover, const struct tg
         const struct tg_location *location = &replay->graph->locations.items[index];
         struct tg_handover_places places = handover->locations.items[index];
         size_t end = count_released_before(location, cut);
-        for (size_t i = 0; i < places.waits; i++)
-            shifts[places.first + i] = replay->shifts[location->first_wait + end - places.waits + i];
+        for (size_t i = 0; i < places.waits; i++) {
+            struct tg_point released = {handover->releases.items[places.first + i], index,
+                                        (uint32_t)(end - places.waits + i + 1)};
+            shifts[places.first + i] = tg_replay_time(replay, released) - released.time;
+        }
         shifts[places.first + places.waits] =
             location->role == TG_HOST && location->begin < cut
                 ? tg_replay_time(replay, (struct tg_point){cut, index, (uint32_t)end}) - cut
@@ -51,9 +54,9 @@ int64_t tg_take_over_shifts(struct tg_replay *replay, uint32_t index, const stru
                             const int64_t *shifts)
 {
     const struct tg_location *location = &replay->graph->locations.items[index];
-    int64_t *own = replay->shifts + location->first_wait, least = INT64_MAX, cut = replay->graph->owned.first;
+    int64_t *lags = replay->lags + location->first_wait, least = INT64_MAX, cut = replay->graph->owned.first;
     for (size_t i = 0; i < location->waits.count; i++)
-        own[i] = TG_UNSEEN;
+        lags[i] = TG_UNSEEN;
     replay->first_shifts[index] = TG_UNSEEN;
     const uint64_t *entry = tg_map_find(&handover->location_index, tg_location_key(location));
     if (!entry)
@@ -72,8 +75,9 @@ int64_t tg_take_over_shifts(struct tg_replay *replay, uint32_t index, const stru
         while (place > 0 && releases[place - 1] > location->waits.items[i].release)
             place--;
         if (place > 0 && releases[place - 1] == location->waits.items[i].release) {
-            own[i] = shifts[--place];
-            least = TG_MIN(least, own[i]);
+            place--;
+            lags[i] = shifts[place] + tg_replay_saved_by(replay, index, releases[place]);
+            least = TG_MIN(least, shifts[place]);
         }
     }
     return least;

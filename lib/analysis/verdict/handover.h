@@ -24,8 +24,8 @@ void tg_handover_free(struct tg_handover *handover);
 /* The shifts by place, after a run. The caller frees them. */
 int64_t *tg_hand_over_shifts(const struct tg_handover *handover, const struct tg_replay *replay);
 
-/* Fills in the replay's shifts for one location and its waits, with TG_UNSEEN where none was handed over.
- * Returns the least of those that were, or INT64_MAX. The location's savings must have been filled. */
+/* Fills in one location's first shift and its waits' lags, with TG_UNSEEN where none was handed over.
+ * Returns the least shift that was, or INT64_MAX. The location's savings must have been filled. */
 int64_t tg_take_over_shifts(struct tg_replay *replay, uint32_t index, const struct tg_handover *handover,
                             const int64_t *shifts);
 
