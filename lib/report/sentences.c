@@ -125,9 +125,12 @@ char *tg_say_finding(const struct tg_stragglers *result, const struct tg_finding
     bool is_master =
         result->peers.set_of[finding->ranks.items[0]]->role == TG_MASTER && finding->ranks.count == 1;
     bool tells_now = finding->shape == TG_RAMP && result->table.periods.are_steps;
+    /* The delay is that of the slowest of the ranks, and the others' may be less. */
+    bool is_greatest =
+        finding->ranks.count > 1 && finding->link.from == TG_NONE && finding->scope <= TG_SCOPE_STAGE;
     say_who(out, result, finding);
-    fprintf(out, " %s%s", tg_duration(tells_now ? finding->delay_now : finding->delay).text,
-            is_master ? "" : " more");
+    fprintf(out, " %s%s%s", is_greatest ? "up to " : "",
+            tg_duration(tells_now ? finding->delay_now : finding->delay).text, is_master ? "" : " more");
     say_where(out, result, finding);
     if (result->table.periods.are_steps)
         say_when_in_steps(out, result, finding);
@@ -142,19 +145,20 @@ static void say_who_waits(FILE *out, const struct tg_stragglers *result, const s
 {
     const struct tg_ranks *waiters = &finding->waiters;
     bool are_all = waiters->count + finding->ranks.count == result->ranks.count;
+    const char *whom = finding->ranks.count > 1 && finding->link.from == TG_NONE ? "them" : "it";
     if (finding->is_dealt)
-        fputs("The master deals it fewer tasks, so the others take on more", out);
+        fprintf(out, "The master deals %s fewer tasks, so the others take on more", whom);
     else if (is_hidden)
         fputs("Another delay hides part of it", out);
     else if (finding->scope >= TG_SCOPE_STAGE || waiters->count == 0)
         fprintf(out, "Ranks wait %s for that in all", tg_duration(finding->cost).text);
     else if (are_all && waiters->count == 1)
-        fputs("The other rank waits for it", out);
+        fprintf(out, "The other rank waits for %s", whom);
     else if (are_all)
-        fprintf(out, "The other %zu ranks wait for it", waiters->count);
+        fprintf(out, "The other %zu ranks wait for %s", waiters->count, whom);
     else
-        fprintf(out, waiters->count == 1 ? "Rank %s waits for it" : "Ranks %s wait for it",
-                list_of(waiters).text);
+        fprintf(out, waiters->count == 1 ? "Rank %s waits for %s" : "Ranks %s wait for %s",
+                list_of(waiters).text, whom);
 }
 
 char *tg_say_price(const struct tg_stragglers *result, const struct tg_finding *finding)
