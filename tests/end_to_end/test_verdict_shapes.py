@@ -66,6 +66,13 @@ def test_a_graded_load(job):
     assert verdict["findings"][0]["gain_if_balanced"] == share(2250, 7220)
 
 
+def test_ranks_with_one_delay_of_two_sizes(job):
+    train(job, lambda rank, _: Step(load={2: 19000, 3: 14000}.get(rank, 5000)), 6, 20)
+    assert job.tool("stragglers trace.h5").stdout.startswith(
+        "Ranks 2-3 spend up to 14.0 ms more in data_load in every step.\nThe other 4 ranks wait for them;"
+    )
+
+
 def test_a_slow_half(job):
     train(job, lambda rank, _: Step(gemm=30000 if rank % 2 else 20000), 8)
     assert told(judge(job), "ranks", "gain_if_removed", "gain_if_balanced") == [
