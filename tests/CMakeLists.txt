@@ -2,7 +2,7 @@ find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-foreach(layer core decoder gather store analysis)
+foreach(layer core decoder gather store ledger analysis)
   add_executable(test_${layer} unit/test_${layer}.c unit/support.c)
   target_include_directories(test_${layer} PRIVATE ${PROJECT_SOURCE_DIR}/mpi ${CMOCKA_INCLUDE_DIR})
   target_link_libraries(test_${layer} PRIVATE tg_agent tg_formats tg_gather ${CMOCKA_LIBRARY})

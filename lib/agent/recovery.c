@@ -158,8 +158,8 @@ static bool is_sound(const struct tg_slot *slot)
 
 bool tg_agent_recover(const char *folder, const char *path, uint64_t id)
 {
-    int ledger = tg_ledger_open(folder);
-    if (ledger < 0) /* with no folder, another merge has done it */
+    int ledger = tg_ledger_take_over(folder);
+    if (ledger < 0)
         return errno == ENOENT || tg_fail("cannot write in %s: %s", folder, strerror(errno));
     struct stat status;
     struct tg_path control = tg_path_format("%s/" TG_FILE_CONTROL, folder);

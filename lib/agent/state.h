@@ -40,7 +40,7 @@ struct tg_agent {
 void tg_agent_begin_trace(struct tg_agent *agent);
 void tg_agent_pack(struct tg_agent *agent, bool final);
 
-/* state.c. The first takes the result of tg_ledger_open. */
+/* state.c. The first takes a ledger whose lock is held, or -1. */
 bool tg_agent_open(struct tg_agent *agent, struct tg_slot *slot, int ledger);
 bool tg_agent_restore(struct tg_agent *agent);
 

@@ -46,7 +46,8 @@ bool tg_is_zombie(int process)
     return strstr(text, "\nState:\tZ") && strstr(text, "\nThreads:\t1\n");
 }
 
-/* Where a file system has no locks, this file names the holder. The inode outlasts a rename. */
+/* Where a file system has no locks, this file lists who has asked for the lock, and the first of them that
+ * lives holds it. The inode outlasts a rename. */
 static struct tg_path holder_path(const char *path, int file)
 {
     struct stat status = {0};
@@ -54,30 +55,34 @@ static struct tg_path holder_path(const char *path, int file)
     return tg_path_format("%s/holder-%ju", tg_path_folder(path).text, (uintmax_t)status.st_ino);
 }
 
-static bool has_living_holder(const char *path, int file)
+struct queue {
+    int64_t holder; /* 0 if nobody in the list lives */
+    bool has_this_process;
+};
+
+static struct queue read_queue(const char *path, int file)
 {
-    struct tg_process holder;
+    struct queue queue = {0};
+    struct tg_process asker;
     int note = open(holder_path(path, file).text, O_RDONLY | O_CLOEXEC);
-    bool named = note >= 0 && tg_read_at(note, &holder, sizeof holder, 0);
-    if (note >= 0)
-        close(note);
-    return named && tg_process_life(holder) == TG_ALIVE;
+    if (note < 0)
+        return queue;
+    for (uint64_t offset = 0; tg_read_at(note, &asker, sizeof asker, offset); offset += sizeof asker) {
+        if (tg_process_life(asker) != TG_ALIVE)
+            continue;
+        queue.holder = queue.holder ? queue.holder : asker.id;
+        queue.has_this_process |= asker.id == getpid();
+    }
+    close(note);
+    return queue;
 }
 
-bool tg_hold_lock(const char *path, int file)
+/* With O_APPEND in `flags` the process comes last, and without it first. */
+static bool enter_queue(const char *path, int file, int process, int flags)
 {
-    return tg_pass_lock(path, file, getpid());
-}
-
-bool tg_pass_lock(const char *path, int file, int process)
-{
-    if (flock(file, LOCK_EX | LOCK_NB) == 0)
-        return true;
-    if (errno == EWOULDBLOCK)
-        return false;
-    struct tg_process holder = tg_process_of(process);
-    int note = open(holder_path(path, file).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    bool named = note >= 0 && tg_write_at(note, &holder, sizeof holder, 0);
+    struct tg_process asker = tg_process_of(process);
+    int note = open(holder_path(path, file).text, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
+    bool named = note >= 0 && write(note, &asker, sizeof asker) == sizeof asker;
     int cause = errno;
     if (note >= 0)
         close(note);
@@ -85,11 +90,30 @@ bool tg_pass_lock(const char *path, int file, int process)
     return named;
 }
 
+bool tg_hold_lock(const char *path, int file)
+{
+    if (flock(file, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno == EWOULDBLOCK ||
+        (!read_queue(path, file).has_this_process && !enter_queue(path, file, getpid(), O_APPEND)))
+        return false;
+    int64_t holder = read_queue(path, file).holder;
+    errno = EWOULDBLOCK;
+    /* A list that cannot be read must not keep everybody waiting. */
+    return holder == getpid() || holder == 0;
+}
+
+bool tg_pass_lock(const char *path, int file, int process)
+{
+    return flock(file, LOCK_EX | LOCK_NB) == 0 ||
+           (errno != EWOULDBLOCK && enter_queue(path, file, process, 0));
+}
+
 int tg_create_locked(const char *path)
 {
     int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     /* Waits, since somebody may be asking whether it is locked. */
-    if (file >= 0 && flock(file, LOCK_EX) != 0 && !tg_hold_lock(path, file)) {
+    if (file >= 0 && flock(file, LOCK_EX) != 0 && !tg_pass_lock(path, file, getpid())) {
         int cause = errno;
         close(file);
         errno = cause;
@@ -104,7 +128,7 @@ bool tg_is_locked(const char *path)
     if (file < 0)
         return errno != ENOENT; /* out of descriptors is no proof of death */
     bool locked =
-        flock(file, LOCK_SH | LOCK_NB) != 0 && (errno == EWOULDBLOCK || has_living_holder(path, file));
+        flock(file, LOCK_SH | LOCK_NB) != 0 && (errno == EWOULDBLOCK || read_queue(path, file).holder);
     close(file);
     return locked;
 }

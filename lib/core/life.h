@@ -29,7 +29,7 @@ bool tg_is_zombie(int process);
 int tg_create_locked(const char *path);
 bool tg_is_locked(const char *path);
 
-/* The same lock, without waiting, on an open file. */
+/* The same lock, without waiting, on an open file. After EWOULDBLOCK, ask again until it is granted. */
 bool tg_hold_lock(const char *path, int file);
 
 /* To a child that has inherited the file. */

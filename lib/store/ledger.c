@@ -23,20 +23,33 @@ static struct tg_path ledger_path(const char *folder)
     return tg_path_format("%s/ledger", folder);
 }
 
-int tg_ledger_open(const char *folder)
+static int open_locked(const char *folder, int flags)
 {
     struct tg_path path = ledger_path(folder);
-    int ledger = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int ledger = open(path.text, O_RDWR | O_CLOEXEC | flags, 0600);
     if (ledger < 0)
         return -1;
     /* A reader holds the lock for a moment, and another merge until it has removed the folder. */
-    while (tg_is_locked(path.text) || (!tg_hold_lock(path.text, ledger) && errno == EWOULDBLOCK))
+    while (!tg_hold_lock(path.text, ledger) && errno == EWOULDBLOCK)
         tg_sleep(TG_MILLISECOND);
     if (tg_is_same_file(path.text, ledger))
         return ledger;
     close(ledger);
+    /* Where there are no locks, asking for one has put a file into the folder that is being removed. */
+    if (access(path.text, F_OK) != 0 && errno == ENOENT)
+        tg_remove_folder(folder);
     errno = ENOENT;
     return -1;
+}
+
+int tg_ledger_open(const char *folder)
+{
+    return open_locked(folder, O_CREAT);
+}
+
+int tg_ledger_take_over(const char *folder)
+{
+    return open_locked(folder, 0);
 }
 
 static bool read_head(int ledger, struct tg_ledger_head *head)

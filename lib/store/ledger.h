@@ -19,6 +19,9 @@ struct tg_ledger_head {
 /* Creates or takes over the ledger, and holds its lock. -1, with the cause in errno, on failure. */
 int tg_ledger_open(const char *folder);
 
+/* The same, but it creates none: ENOENT means that another merge has done this folder. */
+int tg_ledger_take_over(const char *folder);
+
 /* Does nothing if it has a head already. */
 bool tg_ledger_begin(int ledger, struct tg_ledger_head head);
 bool tg_ledger_add_trace(int ledger, uint64_t job, const char *path);
