@@ -3,6 +3,7 @@ project(tracegather VERSION 0.1.0 DESCRIPTION "Finds the rank that slows a distr
 
 option(TRACEGATHER_TESTS "Build the tests" OFF)
 option(TRACEGATHER_WERROR "Treat warnings as errors" OFF)
+option(TRACEGATHER_ASSERTIONS "Check invariants with assert(), which ends the process if one fails" OFF)
 option(TRACEGATHER_SANITIZE "Build with ASan and UBSan, for the unit tests" OFF)
 set(TRACEGATHER_CUDA_HEADERS "" CACHE STRING "Folders with the NVTX, CUPTI and CUDA headers, if not a toolkit's")
 
@@ -18,6 +19,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers
                     $<$<BOOL:${TRACEGATHER_WERROR}>:-Werror>)
+if(TRACEGATHER_ASSERTIONS OR TRACEGATHER_SANITIZE)
+  add_compile_options(-UNDEBUG)
+endif()
 if(TRACEGATHER_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)

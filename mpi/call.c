@@ -24,9 +24,9 @@ void tg_call_show(enum tg_call_name name)
 {
     struct tg_thread *thread = tg_session ? tg_this_thread() : NULL;
     if (thread) {
-        thread->board->call = name;
-        thread->board->wait_count = thread->board->polling_call = 0;
-        thread->board->moves++;
+        thread->live->call = name;
+        thread->live->wait_count = thread->live->polling_call = 0;
+        thread->live->moves++;
     }
 }
 
@@ -66,7 +66,7 @@ static bool declare_communicator(struct tg_thread *thread, const struct tg_spool
 {
     struct tg_communicator_record record = {
         {.type = TG_RECORD_COMMUNICATOR, .size = sizeof record}, operation->communicator, operation->members};
-    if (!tg_spool_append(thread->slot, &thread->writer, &record, sizeof record))
+    if (!tg_spool_append(thread->control, &thread->writer, &record, sizeof record))
         return false;
     thread->communicator = record.id;
     return true;
@@ -81,7 +81,7 @@ static bool record_short(struct tg_thread *thread, const struct tg_call_event *e
                                    !declare_communicator(thread, event->operations)))
         return false;
     uint32_t size = tg_short_call_size(count);
-    struct tg_short_call *record = tg_thread_reserve_short(thread, event->position, event->start, size);
+    struct tg_short_call *record = tg_thread_reserve_short(thread, event->window_step, event->start, size);
     if (!record)
         return true;
     *record = (struct tg_short_call){TG_RECORD_CALL,
@@ -108,13 +108,14 @@ static bool record_short(struct tg_thread *thread, const struct tg_call_event *e
 void tg_call_record(struct tg_call_event *event, uint8_t name, uint8_t flags)
 {
     if (!TG_LIKELY(record_short(tg_thread, event, name, flags)))
-        tg_record_event(event->position, &(struct tg_new_event){.kind = TG_MPI_CALL,
-                                                                .flags = flags,
-                                                                .label = {tg_call_name(name)},
-                                                                .start = event->start,
-                                                                .end = event->end,
-                                                                .operations = event->operations,
-                                                                .operation_count = event->operation_count});
+        tg_record_event(event->window_step,
+                        &(struct tg_new_event){.kind = TG_MPI_CALL,
+                                               .flags = flags,
+                                               .label = {tg_call_name(name)},
+                                               .start = event->start,
+                                               .end = event->end,
+                                               .operations = event->operations,
+                                               .operation_count = event->operation_count});
     free_operations(event);
-    tg_hosting_take_turn(event->end);
+    tg_engine_progress(event->end);
 }

@@ -14,12 +14,12 @@
 #define TG_MPI_CALL_H
 
 #include "communicators.h"
-#include "hosting.h"
-#include "record/thread.h"
+#include "engine.h"
+#include "runtime/thread.h"
 
 /* The event of a call in a window. */
 struct tg_call_event {
-    uint64_t position;
+    uint64_t window_step;
     int64_t start, end;
     uint32_t operation_count, capacity;
     struct tg_spooled_operation *operations, few[4];
@@ -27,7 +27,7 @@ struct tg_call_event {
 
 /* In frequent calls only inline functions get its address, so that it can live in registers. */
 struct tg_call {
-    struct tg_thread_board *board;
+    struct tg_live_thread *live;
     struct tg_call_event *event; /* NULL if the call is not recorded */
     struct tg_comm *comm;        /* found before the call; with a reference if it locks */
     int result;
@@ -61,7 +61,7 @@ extern struct tg_calls {
         void *real = hidden_##function; \
         if (!real || !tg_call_is_simple()) \
             return any_##function arguments; \
-        struct tg_call call = tg_call_enter(TG_CALL_##function, tg_thread->board); \
+        struct tg_call call = tg_call_enter(TG_CALL_##function, tg_thread->live); \
         return body_of_##function(&call, (__typeof__(function) *)real, TG_LIST arguments); \
     } \
     TG_INLINE int body_of_##function(struct tg_call *call, __typeof__(function) *real, TG_LIST parameters)
@@ -89,8 +89,8 @@ TG_INLINE void tg_calls_unlock(const struct tg_call *call)
 TG_INLINE bool tg_call_is_simple(void)
 {
     const struct tg_thread *thread = tg_thread;
-    return tg_calls.following && !tg_calls.threaded && thread && thread->slot == tg_session &&
-           !atomic_load_explicit(&thread->slot->windows.position, memory_order_relaxed);
+    return tg_calls.following && !tg_calls.threaded && thread && thread->control == tg_session &&
+           !atomic_load_explicit(&thread->control->windows.window_step, memory_order_relaxed);
 }
 
 /* A loop of these adds up what it waits for. */
@@ -99,31 +99,31 @@ TG_INLINE bool tg_is_single_poll(enum tg_call_name name)
     return name == TG_CALL_MPI_Test || name == TG_CALL_MPI_Iprobe || name == TG_CALL_MPI_Improbe;
 }
 
-TG_INLINE struct tg_call tg_call_enter(enum tg_call_name name, struct tg_thread_board *board)
+TG_INLINE struct tg_call tg_call_enter(enum tg_call_name name, struct tg_live_thread *live)
 {
-    board->call = name;
+    live->call = name;
     if (!tg_is_single_poll(name))
-        board->wait_count = 0;
-    return (struct tg_call){.board = board, .name = name, .followed = true};
+        live->wait_count = 0;
+    return (struct tg_call){.live = live, .name = name, .followed = true};
 }
 
 TG_INLINE struct tg_call tg_call_begin(enum tg_call_name name, struct tg_call_event *event)
 {
     if (!TG_LIKELY(tg_calls.following))
-        return (struct tg_call){.board = &tg_unread_board, .name = name};
+        return (struct tg_call){.live = &tg_unread_live_comm, .name = name};
     struct tg_thread *thread = tg_this_thread();
-    uint64_t position = atomic_load_explicit(&tg_session->windows.position, memory_order_relaxed);
-    struct tg_call call = tg_call_enter(name, thread ? thread->board : &tg_unread_board);
+    uint64_t window_step = atomic_load_explicit(&tg_session->windows.window_step, memory_order_relaxed);
+    struct tg_call call = tg_call_enter(name, thread ? thread->live : &tg_unread_live_comm);
     call.locks = tg_calls.threaded;
-    if (position && !TG_LIKELY(thread)) {
+    if (window_step && !TG_LIKELY(thread)) {
         tg_record_dropped(TG_DROP_MEMORY, 1);
-    } else if (position) {
+    } else if (window_step) {
         call.event = event;
-        event->position = position;
+        event->window_step = window_step;
         event->operation_count = 0;
         event->capacity = TG_COUNT(event->few);
         event->operations = event->few;
-        event->start = tg_thread_stamp(thread, position);
+        event->start = tg_thread_stamp(thread, window_step);
     }
     return call;
 }
@@ -195,18 +195,18 @@ TG_INLINE int tg_call_end(struct tg_call *call)
         if (call->locks)
             tg_comm_release(call->comm);
         tg_calls_unlock(call);
-        struct tg_thread_board *board = call->board;
+        struct tg_live_thread *live = call->live;
         bool found_nothing = call->flags & TG_EVENT_EMPTY_POLL || call->is_idle;
-        board->call = TG_NO_CALL;
-        board->polling_call = found_nothing ? call->name : TG_NO_CALL;
+        live->call = TG_NO_CALL;
+        live->polling_call = found_nothing ? call->name : TG_NO_CALL;
         if (!found_nothing)
-            board->wait_count = 0;
-        ++*(found_nothing ? &board->polls : &board->moves);
+            live->wait_count = 0;
+        ++*(found_nothing ? &live->polls : &live->moves);
     }
     if (call->event)
         tg_call_record(call->event, call->name, call->flags);
     else
-        tg_hosting_take_untimed_turn();
+        tg_engine_progress_untimed();
     return call->result;
 }
 

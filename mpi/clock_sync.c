@@ -6,7 +6,7 @@
 enum {
     FAN_OUT = 64, /* errors add up along the tree, so it is shallow */
     PINGS_IN_A_BURST = 25,
-    MOST_BURSTS = 6,
+    MAX_BURSTS = 6,
     TAG = 1,
 };
 
@@ -16,12 +16,13 @@ enum {
 static int by_clock(const void *left, const void *right)
 {
     const struct tg_clock_peer *a = left, *b = right;
-    return a->clock != b->clock ? TG_ORDER(a->clock, b->clock) : TG_ORDER(a->rank, b->rank);
+    return a->clock != b->clock ? TG_COMPARE(a->clock, b->clock) : TG_COMPARE(a->rank, b->rank);
 }
 
 static int by_rank(const void *left, const void *right)
 {
-    return TG_ORDER(((const struct tg_clock_peer *)left)->rank, ((const struct tg_clock_peer *)right)->rank);
+    return TG_COMPARE(((const struct tg_clock_peer *)left)->rank,
+                      ((const struct tg_clock_peer *)right)->rank);
 }
 
 /* Leaves, by rank: each clock's lowest rank, and every rank on the given clock. */
@@ -58,13 +59,13 @@ static void find_relatives(struct tg_clock_sync *sync, size_t count, struct tg_c
 
 bool tg_clock_sync_plan(struct tg_clock_sync *sync)
 {
-    struct tg_clock_peer self = {tg_clock_identity(), sync->slot->launch.rank};
+    struct tg_clock_peer self = {tg_clock_identity(), sync->control->launch.rank};
     /* Open MPI's non-blocking one has every rank talk to every other. */
     if (tg_mpi.Allgather(&self, sizeof self, tg_mpi.byte, sync->peers, sizeof self, tg_mpi.byte,
                          sync->comm) != MPI_SUCCESS)
         return false;
-    find_relatives(sync, keep_leaders_and_own(sync->peers, (size_t)sync->slot->launch.world_size, self.clock),
-                   self);
+    find_relatives(
+        sync, keep_leaders_and_own(sync->peers, (size_t)sync->control->launch.world_size, self.clock), self);
     /* From here on a child's `clock` says only whether it is this rank's. */
     for (size_t i = 0; i < sync->child_count; i++)
         sync->peers[i].clock = sync->peers[i].clock == self.clock;
@@ -77,7 +78,7 @@ static bool send_number(const struct tg_clock_sync *sync, int rank, int64_t numb
 }
 
 /* Spins for up to `patience`, then sleeps. */
-static bool receive_number(const struct tg_clock_sync *sync, int rank, int64_t *number, int64_t patience)
+static bool receive_number(const struct tg_clock_sync *sync, int rank, int64_t *number, int64_t timeout)
 {
     MPI_Request request;
     if (tg_mpi.Irecv(number, sizeof *number, tg_mpi.byte, rank, TAG, sync->comm, &request) != MPI_SUCCESS)
@@ -92,7 +93,7 @@ static bool receive_number(const struct tg_clock_sync *sync, int rank, int64_t *
             continue;
         /* The peer may be waiting for this very core. */
         sched_yield();
-        deadline = deadline ? deadline : tg_now() + patience;
+        deadline = deadline ? deadline : tg_now() + timeout;
         if (tg_now() >= deadline)
             return tg_mpi_await(&request);
     }
@@ -117,7 +118,7 @@ static bool ping_parent(const struct tg_clock_sync *sync, struct tg_clock_note *
 {
     best->error = INT64_MAX;
     int64_t began = tg_now();
-    for (int burst = 0; burst < MOST_BURSTS && best->error > GOOD_ROUND_TRIP / 2 + 2 * TG_STAMP_ERROR;
+    for (int burst = 0; burst < MAX_BURSTS && best->error > GOOD_ROUND_TRIP / 2 + 2 * TG_STAMP_ERROR;
          burst++) {
         if (burst > 0)
             move_to_another_core();
@@ -154,8 +155,8 @@ static bool answer_child(const struct tg_clock_sync *sync, int child)
 
 static bool follow_parent(struct tg_clock_sync *sync)
 {
-    struct tg_gather_link *link = &sync->slot->link;
-    struct tg_clock_note sample = {sync->slot->launch.rank, sync->parent, tg_now(), 0, 0};
+    struct tg_gather_link *link = &sync->control->link;
+    struct tg_clock_note sample = {sync->control->launch.rank, sync->parent, tg_now(), 0, 0};
     int64_t parent_ahead = 0;
     if (!sync->all_share_a_clock && !receive_number(sync, sync->parent, &parent_ahead, 0))
         return false;
@@ -172,7 +173,7 @@ static bool follow_parent(struct tg_clock_sync *sync)
 /* Events before the first sample are placed by the rate between samples, which needs some distance. */
 static void await_enough_span(const struct tg_clock_sync *sync)
 {
-    int64_t until = sync->first_at + TG_MIN((sync->first_at - sync->slot->started) / 2, TG_SECOND);
+    int64_t until = sync->first_at + TG_MIN((sync->first_at - sync->control->started) / 2, TG_SECOND);
     for (int64_t now; (now = tg_now()) < until;)
         tg_sleep(until - now);
 }
@@ -187,7 +188,7 @@ bool tg_clock_sync_measure(struct tg_clock_sync *sync, bool is_last)
         await_enough_span(sync);
     for (size_t i = 0; i < sync->child_count; i++) {
         int child = (int)sync->peers[i].rank;
-        if (!send_number(sync, child, sync->slot->link.ahead_of_root) ||
+        if (!send_number(sync, child, sync->control->link.ahead_of_root) ||
             (!sync->peers[i].clock && !answer_child(sync, child)))
             return false;
     }

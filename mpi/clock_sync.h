@@ -3,7 +3,7 @@
 #ifndef TG_MPI_CLOCK_SYNC_H
 #define TG_MPI_CLOCK_SYNC_H
 
-#include "record/slot.h"
+#include "runtime/control/control.h"
 #include "symbols.h"
 
 struct tg_clock_peer {
@@ -12,7 +12,7 @@ struct tg_clock_peer {
 };
 
 struct tg_clock_sync {
-    struct tg_slot *slot;
+    struct tg_control *control;
     MPI_Comm comm;
     struct tg_clock_peer *peers; /* room for every rank; then this rank's children */
     size_t child_count;

@@ -4,7 +4,7 @@
 
 /* Bounds the memory of a program that never reuses a tag. Later channels' messages have no number. */
 enum {
-    MOST_CHANNELS = 1 << 18
+    MAX_CHANNELS = 1 << 18
 };
 
 struct tg_recent_comm tg_recent_comm;
@@ -38,25 +38,25 @@ static bool append_members(MPI_Group group, int **members, int *count)
 }
 
 /* Communicators with the same members share their place in the file. */
-static void store_members(struct tg_comm *comm, const struct tg_member_run *runs)
+static void store_members(struct tg_comm *comm, const struct tg_rank_range *runs)
 {
     uint64_t *offset_plus_one = tg_map_try_add(&stored_members, comm->members_hash);
     if (offset_plus_one && *offset_plus_one)
         comm->members.offset = *offset_plus_one - 1;
     else if (!tg_record_members(runs, &comm->members))
-        comm->members.run_count = 0;
+        comm->members.range_count = 0;
     else if (offset_plus_one)
         *offset_plus_one = comm->members.offset + 1;
 }
 
 static bool set_members(struct tg_comm *comm, const int *members, int count)
 {
-    struct tg_member_run *runs = calloc((size_t)count + 1, sizeof *runs);
+    struct tg_rank_range *runs = calloc((size_t)count + 1, sizeof *runs);
     if (!runs)
         return false;
-    comm->members = (struct tg_members_place){.run_count = tg_members_to_runs(members, count, runs),
-                                              .library = TG_LIBRARY_MPI};
-    comm->members_hash = tg_hash_bytes(0, runs, comm->members.run_count * sizeof *runs);
+    comm->members = (struct tg_members_ref){.range_count = tg_members_to_ranges(members, count, runs),
+                                            .library = TG_LIBRARY_MPI};
+    comm->members_hash = tg_hash_bytes(0, runs, comm->members.range_count * sizeof *runs);
     store_members(comm, runs);
     free(runs);
     return true;
@@ -91,7 +91,7 @@ static bool describe(struct tg_comm *comm, MPI_Comm handle)
 
 void tg_comm_destroy(struct tg_comm *comm)
 {
-    tg_session->boards.comm_owners[comm->board] = 0;
+    tg_session->live_state.comm_owners[comm->live] = 0;
     channel_count -= comm->channels.count;
     tg_map_free(&comm->channels);
     free(comm->peers);
@@ -139,9 +139,9 @@ struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *
     }
     uint64_t *earlier = parent ? NULL : tg_map_try_add(&unparented, comm->members_hash);
     comm->id = tg_hash_mix(comm->members_hash, earlier ? (*earlier)++ : origin);
-    comm->board = tg_boards_claim_comm(&tg_session->boards, comm->id);
-    tg_session->boards.communicators[comm->board].members = comm->members;
-    tg_session->boards.communicators[comm->board].side =
+    comm->live = tg_live_claim_comm(&tg_session->live_state, comm->id);
+    tg_session->live_state.communicators[comm->live].members = comm->members;
+    tg_session->live_state.communicators[comm->live].side =
         comm->is_inter ? tg_hash_bytes(0, comm->peers, (size_t)comm->peer_count * sizeof *comm->peers) | 1
                        : 0;
     tg_comm_attach(handle, comm);
@@ -155,7 +155,7 @@ uint64_t *tg_comm_channel(struct tg_comm *comm, uint64_t key)
     if (count || comm->channels_full)
         return count;
     size_t capacity = comm->channels.capacity;
-    count = channel_count < MOST_CHANNELS ? tg_map_try_add(&comm->channels, key) : NULL;
+    count = channel_count < MAX_CHANNELS ? tg_map_try_add(&comm->channels, key) : NULL;
     channel_count += count != NULL;
     comm->channels_full = !count;
     if (comm->channels.capacity != capacity)

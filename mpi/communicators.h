@@ -3,8 +3,8 @@
 #define TG_MPI_COMMUNICATORS_H
 
 #include "core/map.h"
-#include "record/record.h"
-#include "record/stamp.h"
+#include "runtime/record.h"
+#include "runtime/stamp.h"
 #include "symbols.h"
 
 enum {
@@ -26,8 +26,8 @@ struct tg_comm {
     } recent_channels[TG_RECENT_CHANNELS];
 
     uint64_t members_hash;
-    struct tg_members_place members;
-    uint16_t board;
+    struct tg_members_ref members;
+    uint16_t live;
 };
 
 /* The last one that was looked up. Most programs use one communicator for long stretches. */

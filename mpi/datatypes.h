@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "core/model.h"
-#include "record/stamp.h"
+#include "runtime/stamp.h"
 #include "symbols.h"
 
 enum {

@@ -10,7 +10,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "gather_plan.h"
-#include "record/helpers.h"
+#include "runtime/control/helpers.h"
 
 #define IDLE_PAUSE (50 * TG_MILLISECOND)
 #define POLL_PAUSE (250 * TG_MICROSECOND)
@@ -32,7 +32,7 @@ struct level {
 };
 
 struct tg_gather {
-    struct tg_slot *slot;
+    struct tg_control *control;
     MPI_Comm comm;
     int rank, size;
     struct tg_clock_sync clocks;
@@ -98,14 +98,14 @@ static bool connect_levels(struct tg_gather *gather)
                 MPI_SUCCESS);
 }
 
-static struct tg_gather *allocate(struct tg_slot *slot)
+static struct tg_gather *allocate(struct tg_control *control)
 {
     struct tg_gather *gather = calloc(1, sizeof *gather);
     if (!gather)
         return NULL;
-    gather->slot = gather->clocks.slot = slot;
-    gather->rank = slot->launch.rank;
-    gather->size = gather->plan.size = slot->launch.world_size;
+    gather->control = gather->clocks.control = control;
+    gather->rank = control->launch.rank;
+    gather->size = gather->plan.size = control->launch.world_size;
     gather->clocks.peers = calloc((size_t)gather->size, sizeof *gather->clocks.peers);
     gather->buffer = malloc(TG_LARGEST_ROUND);
     if (gather->clocks.peers && gather->buffer && plan_levels(gather))
@@ -115,7 +115,7 @@ static struct tg_gather *allocate(struct tg_slot *slot)
 }
 
 struct agreement {
-    int cannot_start, defers, is_courier, is_program;
+    int cannot_start, defers, is_proxy, is_program;
 };
 
 /* Each field, if any rank has it set. A rank that gave up alone would leave the others waiting. */
@@ -129,7 +129,7 @@ static struct agreement agree(MPI_Comm comm, struct agreement own)
     return agreed ? any : (struct agreement){.cannot_start = true};
 }
 
-struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block)
+struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block)
 {
     MPI_Comm comm;
     int rank;
@@ -138,16 +138,16 @@ struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block)
     tg_mpi.Comm_set_errhandler(comm, tg_mpi.errors_return);
     tg_mpi.Comm_rank(comm, &rank);
 
-    struct tg_gather *gather = allocate(slot);
-    struct agreement own = {!gather || rank != slot->launch.rank, slot->settings.defer != 0, may_block,
+    struct tg_gather *gather = allocate(control);
+    struct agreement own = {!gather || rank != control->launch.rank, control->settings.defer != 0, may_block,
                             !may_block};
     struct agreement any = agree(comm, own);
-    if (any.is_courier && any.is_program && may_block) {
+    if (any.is_proxy && any.is_program && may_block) {
         tg_log("the program did not call MPI_Init on this rank, though it did on others");
-        slot->link.courier_left = true;
+        control->link.proxy_left = true;
         _exit(TG_FAILED); /* with no MPI_Finalize, so that the launcher ends the job as it would untraced */
     }
-    if (gather && !any.cannot_start && !(any.is_courier && any.is_program)) {
+    if (gather && !any.cannot_start && !(any.is_proxy && any.is_program)) {
         gather->comm = gather->clocks.comm = comm;
         gather->may_block = may_block;
         gather->deferred = any.defers;
@@ -155,7 +155,7 @@ struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block)
         if (connect_levels(gather) && tg_clock_sync_plan(&gather->clocks) &&
             tg_clock_sync_measure(&gather->clocks, false)) {
             gather->plan.last_measured_at = tg_now();
-            slot->link.state = gather->deferred ? TG_GATHER_NOT_STARTED : TG_GATHER_RUNNING;
+            control->link.state = gather->deferred ? TG_GATHER_NOT_STARTED : TG_GATHER_RUNNING;
             return gather;
         }
     }
@@ -174,7 +174,7 @@ void tg_gather_allow_blocking(struct tg_gather *gather)
 static void stop(struct tg_gather *gather, enum tg_gather_state state)
 {
     gather->stage = OVER;
-    gather->slot->link.state = state;
+    gather->control->link.state = state;
 }
 
 static void check(struct tg_gather *gather, bool succeeded)
@@ -198,21 +198,21 @@ static void pass_reports_up(struct tg_gather *gather, int index)
 
 static void send_report(struct tg_gather *gather)
 {
-    struct tg_slot *slot = gather->slot;
-    struct tg_gather_link *link = &slot->link;
+    struct tg_control *control = gather->control;
+    struct tg_gather_link *link = &control->link;
     bool flushing = link->flush_requested > link->flush_committed;
     if (!flushing && !gather->ending)
         gather->watch.stalled_for = 0; /* a slow agent holds nobody up yet */
-    bool has_agent = tg_agent_is_working(slot, &gather->watch);
+    bool has_agent = tg_agent_is_working(control, &gather->watch);
     if (!has_agent)
-        tg_agent_report_loss(slot);
+        tg_agent_report_loss(control);
     bool was_sealed = gather->report.sealed;
     uint64_t sealed_size = gather->report.pending;
     /* Flags before the size, so that the size covers what they promise. */
     gather->report = (struct tg_report){
         .flushed = has_agent ? link->flush_packed : link->flush_requested,
         .flushing = flushing,
-        .recording = slot->windows.position != 0,
+        .recording = control->windows.window_step != 0,
         .may_block = gather->may_block,
         .ending = gather->ending,
         .sealed = link->sealed || (!has_agent && gather->ending),
@@ -225,14 +225,14 @@ static void send_report(struct tg_gather *gather)
 
 static enum tg_writer_failure failure_of_writer(const struct tg_gather *gather)
 {
-    if (gather->slot->link.writer == TG_WRITER_FAILED)
-        return gather->slot->failed ? TG_TRACE_NOT_CREATED : TG_TRACE_UNWRITABLE;
+    if (gather->control->link.writer == TG_WRITER_FAILED)
+        return gather->control->failed ? TG_TRACE_NOT_CREATED : TG_TRACE_UNWRITABLE;
     return gather->inbox_failed || gather->watch.gone ? TG_WRITER_UNREACHABLE : TG_NO_FAILURE;
 }
 
 static void decide(struct tg_gather *gather)
 {
-    struct tg_gather_link *link = &gather->slot->link;
+    struct tg_gather_link *link = &gather->control->link;
     struct tg_writer_view writer = {
         .received = link->inbox_size,
         .committed = link->inbox_committed,
@@ -241,7 +241,7 @@ static void decide(struct tg_gather *gather)
     };
     gather->order = tg_gather_decide(&gather->plan, gather->reports, writer, tg_now());
     if (gather->plan.wants_close && !atomic_exchange(&link->close_requested, true))
-        tg_slot_wake_agent(gather->slot);
+        tg_control_wake_agent(gather->control);
 }
 
 static void send_order(struct tg_gather *gather)
@@ -255,7 +255,7 @@ static void send_order(struct tg_gather *gather)
 
 static void read_outbox(struct tg_gather *gather, char *data, uint64_t size)
 {
-    int file = open(tg_slot_file(gather->slot, TG_FILE_OUTBOX).text, O_RDONLY | O_CLOEXEC);
+    int file = open(tg_control_file(gather->control, TG_FILE_OUTBOX).text, O_RDONLY | O_CLOEXEC);
     /* Rank 0 sees the damage and ends the gather. The packets stay in the outbox. */
     if (file < 0 || !tg_read_at(file, data, size, gather->sent))
         memset(data, 0, size);
@@ -308,16 +308,16 @@ static void send_bytes(struct tg_gather *gather)
 
 static void write_inbox(struct tg_gather *gather)
 {
-    struct tg_slot *slot = gather->slot;
-    uint64_t size = slot->link.inbox_size, arriving = (uint64_t)gather->held;
-    int file = open(tg_slot_file(slot, TG_FILE_INBOX).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    struct tg_control *control = gather->control;
+    uint64_t size = control->link.inbox_size, arriving = (uint64_t)gather->held;
+    int file = open(tg_control_file(control, TG_FILE_INBOX).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (file >= 0 && tg_file_size_allowed(size + arriving) &&
         tg_write_at(file, gather->buffer, arriving, size)) {
-        slot->link.inbox_size = size + arriving;
-        tg_slot_wake_agent(slot);
+        control->link.inbox_size = size + arriving;
+        tg_control_wake_agent(control);
     } else {
         gather->inbox_failed = true;
-        tg_log("cannot write in %s: %s; the ranks keep their events until the job ends", slot->folder.text,
+        tg_log("cannot write in %s: %s; the ranks keep their events until the job ends", control->folder.text,
                strerror(errno));
     }
     if (file >= 0)
@@ -327,7 +327,7 @@ static void write_inbox(struct tg_gather *gather)
 static void end_round(struct tg_gather *gather)
 {
     const struct tg_order *order = &gather->order;
-    struct tg_gather_link *link = &gather->slot->link;
+    struct tg_gather_link *link = &gather->control->link;
     if (gather->rank == 0 && order->senders > 0)
         write_inbox(gather);
     if (order->checkpoint_committed || order->done)
@@ -343,10 +343,10 @@ static void end_round(struct tg_gather *gather)
         check(gather, tg_clock_sync_measure(&gather->clocks, order->seal));
     if (order->seal) {
         link->seal_requested = true;
-        tg_slot_wake_agent(gather->slot);
+        tg_control_wake_agent(gather->control);
     }
     if (order->failure == TG_TRACE_NOT_CREATED)
-        tg_slot_fail(gather->slot);
+        tg_control_fail(gather->control);
     if (order->failure)
         stop(gather, order->failure == TG_WRITER_UNREACHABLE ? TG_GATHER_ABANDONED : TG_GATHER_FAILED);
     else if (order->done)
@@ -356,7 +356,7 @@ static void end_round(struct tg_gather *gather)
 int64_t tg_gather_poll(struct tg_gather *gather)
 {
     if (gather->stage == RESTING) {
-        const struct tg_gather_link *link = &gather->slot->link;
+        const struct tg_gather_link *link = &gather->control->link;
         bool urgent = gather->ending || link->flush_requested > link->flush_committed;
         if (!urgent && tg_now() < gather->rest_until)
             return gather->rest_until;

@@ -5,12 +5,12 @@
 #ifndef TG_MPI_GATHER_H
 #define TG_MPI_GATHER_H
 
-#include "record/slot.h"
+#include "runtime/control/control.h"
 
 struct tg_gather;
 
-/* Collective, just after MPI_Init. NULL on every rank or on none. `may_block` is for a courier. */
-struct tg_gather *tg_gather_start(struct tg_slot *slot, bool may_block);
+/* Collective, just after MPI_Init. NULL on every rank or on none. `may_block` is for a proxy. */
+struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block);
 
 /* For a host that has since found a thread to spare: the clocks can then be measured around every window. */
 void tg_gather_allow_blocking(struct tg_gather *gather);

@@ -9,7 +9,7 @@
 #define NANOSECONDS_A_BYTE 16
 #define LARGEST_BACKGROUND_ROUND (INT64_C(1) << 20)
 
-#define MOST_UNGROUPED_RANKS 16
+#define MAX_UNGROUPED_RANKS 16
 
 struct survey {
     bool pending, any_recording;
@@ -43,7 +43,7 @@ int tg_group_size(int ranks)
     int size = 1;
     while (size * size < ranks)
         size *= 2;
-    return ranks <= MOST_UNGROUPED_RANKS ? ranks : size;
+    return ranks <= MAX_UNGROUPED_RANKS ? ranks : size;
 }
 
 static uint64_t grant(struct tg_gather_plan *plan, const struct tg_report *reports, uint64_t budget,
@@ -86,9 +86,8 @@ struct tg_order tg_gather_decide(struct tg_gather_plan *plan, const struct tg_re
     struct survey all = survey_of(reports, plan->size);
 
     int64_t earned = (now - plan->last_round_at) / NANOSECONDS_A_BYTE;
-    uint64_t budget = all.all_idle
-                          ? TG_LARGEST_ROUND
-                          : (uint64_t)TG_MIN(TG_MAX(earned, TG_LEAST_ROUND), LARGEST_BACKGROUND_ROUND);
+    uint64_t budget = all.all_idle ? TG_LARGEST_ROUND
+                                   : (uint64_t)TG_MIN(TG_MAX(earned, TG_MIN_ROUND), LARGEST_BACKGROUND_ROUND);
     bool has_room = writer.received - writer.committed < LARGEST_BACKLOG;
     uint64_t granted = grant(plan, reports, has_room ? budget : 0, &order);
     plan->last_round_at = now;

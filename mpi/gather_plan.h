@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 enum {
-    TG_LEAST_ROUND = 64 << 10,
+    TG_MIN_ROUND = 64 << 10,
     TG_LARGEST_ROUND = 8 << 20,
 };
 
@@ -18,7 +18,7 @@ struct tg_report {
     int64_t flushed;  /* flushes whose packets are among them or sent */
     bool flushing;    /* the program waits in a flush */
     bool recording;
-    bool may_block; /* a courier: its waiting delays no program */
+    bool may_block; /* a proxy: its waiting delays no program */
     bool ending;    /* its program is over, or in MPI_Finalize */
     bool sealed;    /* no more packets will come */
 };

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "core/map.h"
-#include "record/objects.h"
-#include "record/session.h"
+#include "runtime/objects.h"
+#include "runtime/session.h"
 #include "symbols.h"
 
 /* Whether the relocation fills a word with a function's bare address. */

@@ -37,7 +37,7 @@ struct tg_request *tg_request_allocate(void)
 {
     struct tg_request *request = malloc(sizeof *request);
     if (!request)
-        tg_record_dropped(TG_DROP_MEMORY, tg_position() != 0); /* its completion */
+        tg_record_dropped(TG_DROP_MEMORY, tg_window_step() != 0); /* its completion */
     else if (++tg_requests.allocated > tg_requests.bucket_count)
         spread();
     return request;

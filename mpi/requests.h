@@ -11,7 +11,7 @@ struct tg_request {
     struct tg_comm *comm;
     struct tg_operation operation;
     int64_t turn; /* see struct tg_wait */
-    uint16_t board;
+    uint16_t live;
     uint8_t call;
     bool persistent, active;
     bool lacks_status; /* its status says nothing of its message */
@@ -39,7 +39,7 @@ TG_INLINE struct tg_request *tg_request_create(const struct tg_call *call, struc
     request->comm = comm;
     tg_operation_copy(&request->operation, operation);
     request->turn = TG_NONE;
-    request->board = comm->board;
+    request->live = comm->live;
     request->call = call->name;
     request->lacks_status = request->persistent = request->active = request->cancelled = false;
     comm->references++;
@@ -97,7 +97,7 @@ TG_INLINE struct tg_operation tg_message(const struct tg_comm *comm, enum tg_ope
 
 TG_INLINE struct tg_traffic *tg_traffic_of(int peer)
 {
-    return (unsigned)peer < TG_BOARD_PEERS ? &tg_session->boards.peers[peer] : &tg_requests.of_no_rank;
+    return (unsigned)peer < TG_LIVE_PEERS ? &tg_session->live_state.peers[peer] : &tg_requests.of_no_rank;
 }
 
 TG_INLINE uint32_t tg_messages_so_far(const struct tg_operation *message)
@@ -180,9 +180,9 @@ TG_INLINE void tg_operation_post(struct tg_call *call, struct tg_comm *comm, str
     request->active = true;
     if (operation.kind <= TG_RECEIVE) {
         request->turn = tg_messages_so_far(&operation);
-    } else if (call->board->wait_count > 0) {
-        request->turn = call->board->waits[0].turn;
-        request->board = call->board->waits[0].communicator;
+    } else if (call->live->wait_count > 0) {
+        request->turn = call->live->waits[0].turn;
+        request->live = call->live->waits[0].communicator;
     }
     tg_request_put(handle, request);
 }

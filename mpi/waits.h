@@ -7,16 +7,16 @@
 
 TG_INLINE void tg_call_await(struct tg_call *call, struct tg_wait wait)
 {
-    uint8_t count = call->board->wait_count;
+    uint8_t count = call->live->wait_count;
     for (uint8_t i = 0; tg_is_single_poll(call->name) && i < count; i++) {
-        const struct tg_wait *shown = &call->board->waits[i];
+        const struct tg_wait *shown = &call->live->waits[i];
         if (shown->turn == wait.turn && shown->peer == wait.peer && shown->kind == wait.kind &&
             shown->communicator == wait.communicator)
             return;
     }
-    if (count < TG_BOARD_WAITS) {
-        call->board->waits[count] = wait;
-        call->board->wait_count = count + 1;
+    if (count < TG_LIVE_WAITS) {
+        call->live->waits[count] = wait;
+        call->live->wait_count = count + 1;
     }
 }
 
@@ -26,11 +26,11 @@ TG_INLINE struct tg_wait tg_enter_collective(const struct tg_call *call, const s
                                              enum tg_operation_kind kind, int root, int64_t bytes)
 {
     int64_t turn = comm->collectives + comm->children;
-    if (comm->board != TG_NO_COMM_BOARD)
-        tg_comm_board_enter(&tg_session->boards.communicators[comm->board], turn, call->name,
-                            comm->is_inter ? TG_NONE : tg_comm_peer(comm, root),
-                            comm->is_inter ? TG_NONE : bytes);
-    return (struct tg_wait){turn, TG_NONE, TG_NONE, comm->board, kind, call->name};
+    if (comm->live != TG_NO_LIVE_COMM)
+        tg_live_comm_enter(&tg_session->live_state.communicators[comm->live], turn, call->name,
+                           comm->is_inter ? TG_NONE : tg_comm_peer(comm, root),
+                           comm->is_inter ? TG_NONE : bytes);
+    return (struct tg_wait){turn, TG_NONE, TG_NONE, comm->live, kind, call->name};
 }
 
 TG_INLINE void tg_await_collective(struct tg_call *call, MPI_Comm handle, enum tg_operation_kind kind,
@@ -55,7 +55,7 @@ TG_INLINE void tg_await_message(struct tg_call *call, MPI_Comm handle, enum tg_o
     if (comm)
         tg_call_await(call,
                       (struct tg_wait){TG_NONE, tg_comm_peer(comm, rank), tag == MPI_ANY_TAG ? TG_NONE : tag,
-                                       comm->board, kind, call->name});
+                                       comm->live, kind, call->name});
     tg_calls_unlock(call);
 }
 

@@ -41,7 +41,7 @@ TG_INLINE void take(struct taken *taken, int count, MPI_Status *own)
         if (request && request->active)
             tg_call_await(call,
                           (struct tg_wait){request->turn, request->operation.peer, request->operation.tag,
-                                           request->board, request->operation.kind, request->call});
+                                           request->live, request->operation.kind, request->call});
     }
     tg_calls_unlock(call);
 }

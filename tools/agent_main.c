@@ -2,7 +2,7 @@
 
 #include "agent/agent.h"
 #include "core/log.h"
-#include "record/helpers.h"
+#include "runtime/control/helpers.h"
 
 /* FOLDER [recover [TRACE ID]]. It ends by _Exit: after a failed write, HDF5 cannot be shut down safely. */
 int main(int argc, char **argv)

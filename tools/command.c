@@ -7,10 +7,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "agent/recovery/completeness.h"
 #include "core/schedule.h"
 #include "core/setting_types.h"
 #include "core/spelling.h"
-#include "store/merge.h"
 
 static const struct {
     struct option option;
@@ -187,8 +187,9 @@ struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)
     if (!trace)
         return NULL;
     trace->comm_kernels = arguments->comm_kernels;
-    if (!trace->complete)
-        tg_log("%s is incomplete: %s", trace->path, tg_why_incomplete(trace));
+    struct tg_completeness completeness = tg_check_completeness(trace);
+    if (!completeness.is_complete)
+        tg_log("%s is incomplete: %s", trace->path, tg_why_incomplete(trace, completeness));
     if (trace->dropped > 0)
         tg_log("%" PRId64 " events were dropped from %s; 'tracegather info' says why", trace->dropped,
                trace->path);

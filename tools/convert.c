@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "command.h"
-#include "formats/export.h"
+#include "export/export.h"
 #include "work/progress.h"
 
 static const char help[] =

@@ -3,7 +3,7 @@
 
 #include "command.h"
 #include "core/clock.h"
-#include "watch/output.h"
+#include "report/hang/output.h"
 
 static const char help[] =
     "usage: tracegather hang TRACE [--json]\n"

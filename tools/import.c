@@ -3,8 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/recovery/completeness.h"
 #include "command.h"
-#include "formats/import/import.h"
+#include "import/import.h"
 
 static const char help[] =
     "usage: tracegather import FILE_OR_FOLDER... -o TRACE [--threads N]\n"
@@ -67,7 +68,7 @@ static bool report(const char *path)
         tg_log("the clocks agree to within %s", tg_duration(error).text);
     tg_log("wrote %s: %" PRId64 " events of %zu rank%s in %zu window%s%s", path, trace->events, ranks.count,
            ranks.count == 1 ? "" : "s", trace->window_count, trace->window_count == 1 ? "" : "s",
-           trace->complete ? "" : ", incomplete");
+           tg_check_completeness(trace).is_complete ? "" : ", incomplete");
     free(ranks.items);
     free(unbounded.items);
     tg_trace_close(trace);

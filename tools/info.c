@@ -1,9 +1,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "agent/recovery/completeness.h"
 #include "command.h"
-#include "output/json.h"
-#include "store/merge.h"
+#include "export/output/json.h"
 
 static const char help[] =
     "usage: tracegather info TRACE [--json]\n"
@@ -13,7 +13,7 @@ static const char help[] =
     "  tracegather info trace.h5\n";
 
 enum {
-    MOST_LINES = 12,
+    MAX_LINES = 12,
     FEW_LINES = 3,
 }; /* of each list; --json has them all */
 
@@ -99,8 +99,9 @@ static int print_json(const struct tg_trace *trace)
     tg_json_open(json, NULL, '{');
     tg_json_integer(json, "format_version", TG_FORMAT_VERSION);
     tg_json_integer(json, "world_size", trace->world_size);
-    tg_json_boolean(json, "complete", trace->complete);
-    tg_json_boolean(json, "mergeable", trace->parts.text[0] || trace->has_spools);
+    struct tg_completeness completeness = tg_check_completeness(trace);
+    tg_json_boolean(json, "complete", completeness.is_complete);
+    tg_json_boolean(json, "mergeable", completeness.is_mergeable);
     tg_json_integer(json, "events", trace->events);
     tg_json_integer(json, "dropped", trace->dropped);
     tg_json_integer(json, "duration_ns", trace->end - trace->origin);
@@ -131,7 +132,7 @@ static int print_json(const struct tg_trace *trace)
 static void print_tally(const char *title, struct tg_names *names, const int64_t *counts, const char *unit)
 {
     struct tg_bytes storage = {0};
-    size_t shown = names->offsets.count <= MOST_LINES ? names->offsets.count : FEW_LINES;
+    size_t shown = names->offsets.count <= MAX_LINES ? names->offsets.count : FEW_LINES;
     for (uint32_t i = 0; i < shown; i++) {
         printf("%-10s%s", i == 0 ? title : "", tg_text_for_terminal(tg_names_get(names, i), &storage));
         if (counts && counts[i] > 0)
@@ -202,8 +203,8 @@ static void print_windows(const struct tg_trace *trace)
            trace->window_count == 1 ? "" : "s");
     for (size_t i = 0; i < trace->window_count; i++) {
         const struct tg_trace_window *window = &trace->windows[i];
-        if (i >= MOST_LINES - 1 && i + 1 < trace->window_count) {
-            fputs(i == MOST_LINES - 1 ? "          ...\n" : "", stdout);
+        if (i >= MAX_LINES - 1 && i + 1 < trace->window_count) {
+            fputs(i == MAX_LINES - 1 ? "          ...\n" : "", stdout);
             continue;
         }
         printf("          window %zu: %" PRId64 " events", i, window->events);
@@ -218,8 +219,9 @@ static int print_text(const struct tg_trace *trace)
     struct tg_bytes storage = {0};
     printf("trace     %s, format version %d\n", tg_text_for_terminal(trace->path, &storage),
            TG_FORMAT_VERSION);
-    printf("state     %s%s\n",
-           trace->complete ? "complete" : "incomplete: ", trace->complete ? "" : tg_why_incomplete(trace));
+    struct tg_completeness completeness = tg_check_completeness(trace);
+    printf("state     %s%s\n", completeness.is_complete ? "complete" : "incomplete: ",
+           completeness.is_complete ? "" : tg_why_incomplete(trace, completeness));
     printf("command   %s\n", tg_text_for_terminal(trace->header.command, &storage));
     free(storage.items);
     print_ranks_and_clocks(trace);

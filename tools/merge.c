@@ -6,12 +6,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/reclock.h"
+#include "agent/recovery/clocks.h"
+#include "agent/recovery/completeness.h"
+#include "agent/recovery/manifest.h"
+#include "agent/recovery/merge.h"
 #include "command.h"
 #include "core/clock.h"
-#include "record/helpers.h"
-#include "store/ledger.h"
-#include "store/merge.h"
+#include "runtime/control/helpers.h"
 #include "work/progress.h"
 
 static const char help[] =
@@ -27,7 +28,7 @@ static const char help[] =
     "  srun --ntasks-per-node=1 tracegather merge trace.h5\n";
 
 /* For agents that are still saving what their dead ranks left. */
-#define PATIENCE (30 * TG_SECOND)
+#define TIMEOUT (30 * TG_SECOND)
 
 /* In a process of its own, since a spool is memory that a dying program could write to. */
 static bool recover(const struct tg_leftover *leftover, const char *trace)
@@ -70,7 +71,7 @@ static bool is_any_served(const struct tg_leftovers *found)
 static bool recover_this_node(const char *path)
 {
     struct tg_leftovers found = find_leftovers(path);
-    for (int64_t deadline = tg_now() + PATIENCE; is_any_served(&found) && tg_now() < deadline;) {
+    for (int64_t deadline = tg_now() + TIMEOUT; is_any_served(&found) && tg_now() < deadline;) {
         tg_sleep(20 * TG_MILLISECOND);
         free(found.items);
         found = find_leftovers(path);
@@ -92,9 +93,10 @@ static void print_outcome(const struct tg_trace *trace, int64_t added, bool is_l
             TG_APPEND(missing, rank);
     char list[80];
     printf("added %" PRId64 " events", added);
-    if (trace->complete)
+    struct tg_completeness completeness = tg_check_completeness(trace);
+    if (completeness.is_complete)
         fputs("; the trace is complete", stdout);
-    else if (trace->has_spools && !is_launched)
+    else if (completeness.has_spools && !is_launched)
         fputs("; this node still holds spools", stdout);
     else if (missing.count && !is_launched)
         printf("; the trace still lacks the end of ranks %s. If they ran on other nodes, merge there too",
@@ -107,11 +109,11 @@ int tg_command_merge(int argc, char **argv)
 {
     struct tg_arguments arguments = tg_read_arguments(argc, argv, 0, help);
     bool is_launched = tg_launch_detect().world_size > 1, recovered = recover_this_node(arguments.trace);
-    _Atomic uint64_t pulse = 0;
+    _Atomic uint64_t heartbeat = 0;
     struct tg_merge merge = {.is_one_of_many = is_launched,
-                             .patience = is_launched ? PATIENCE : 0,
+                             .timeout = is_launched ? TIMEOUT : 0,
                              .bound_clocks = tg_bound_clocks,
-                             .pulse = &pulse};
+                             .heartbeat = &heartbeat};
     struct tg_trace *trace = NULL;
     merge.opened = &trace;
     if (!tg_merge_parts(arguments.trace, &merge) || !trace)

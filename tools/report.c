@@ -1,4 +1,5 @@
 #include "report/report.h"
+#include "agent/recovery/completeness.h"
 #include "command.h"
 
 static const char help[] =
@@ -29,7 +30,7 @@ int tg_command_report(int argc, char **argv)
                                    ? tg_output_open(arguments.output)
                                    : NULL;
     if (output)
-        tg_write_page(output, &result);
+        tg_write_page(output, &result, tg_check_completeness(result.trace).is_complete);
     tg_stragglers_free(&result);
     tg_trace_close(trace);
     return output && tg_output_close(output, true) ? TG_OK : TG_FAILED;

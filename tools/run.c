@@ -4,7 +4,7 @@
 
 #include "command.h"
 #include "executable.h"
-#include "record/helpers.h"
+#include "runtime/control/helpers.h"
 #include "supervise.h"
 
 static const char usage[] =
@@ -21,7 +21,7 @@ static const char usage[] =
 struct launch {
     char **command;
     struct tg_executable executable;
-    struct tg_slot *slot; /* NULL to run the program untraced */
+    struct tg_control *control; /* NULL to run the program untraced */
     struct tg_path library;
 };
 
@@ -45,15 +45,15 @@ static void prepend(const char *variable, const char *item)
 
 static void prepare_environment(const struct launch *launch)
 {
-    const struct tg_slot *slot = launch->slot;
-    setenv(TG_SLOT_VARIABLE, tg_slot_name(slot), 1);
-    tg_export_nccl_plugin(&slot->settings, launch->library.text);
-    if (!tg_export_injection(launch->library.text) && slot->launch.rank == 0)
+    const struct tg_control *control = launch->control;
+    setenv(TG_CONTROL_VARIABLE, tg_control_name(control), 1);
+    tg_export_nccl_plugin(&control->settings, launch->library.text);
+    if (!tg_export_injection(launch->library.text) && control->launch.rank == 0)
         tg_log("NVTX_INJECTION64_PATH or CUDA_INJECTION64_PATH names another tool, which gets those events "
                "instead");
 
     /* LD_PRELOAD has no way to quote a space or a colon. */
-    struct tg_path link = tg_slot_file(slot, "libtracegather.so");
+    struct tg_path link = tg_control_file(control, "libtracegather.so");
     bool linked = strpbrk(launch->library.text, " :") && symlink(launch->library.text, link.text) == 0;
     prepend("LD_PRELOAD", linked ? link.text : launch->library.text);
     /* AddressSanitizer would refuse to start behind a preloaded library. */
@@ -64,7 +64,7 @@ static void prepare_environment(const struct launch *launch)
 static _Noreturn void become_program(void *context)
 {
     const struct launch *launch = context;
-    if (launch->slot)
+    if (launch->control)
         prepare_environment(launch);
     execvp(launch->command[0], launch->command);
     _exit(report_unrunnable(launch->command[0], errno));
@@ -83,7 +83,7 @@ static void warn_of_useless_settings(const struct tg_settings *settings, int wor
         tg_log("this tracegather was built without NVTX, so --step-range sees no NVTX range");
 }
 
-static struct tg_slot *create_slot(struct launch *launch, struct tg_settings *settings)
+static struct tg_control *create_control(struct launch *launch, struct tg_settings *settings)
 {
     struct tg_launch job = tg_launch_detect();
     if (job.world_size > 1)
@@ -106,12 +106,12 @@ static struct tg_slot *create_slot(struct launch *launch, struct tg_settings *se
         if (job.rank == 0)
             tg_log("%s links MPI, so --mpi agent is treated as --mpi auto", launch->command[0]);
     }
-    struct tg_slot *slot = tg_slot_create(settings, job, launch->command);
-    if (slot) {
-        slot->of_run = true;
-        slot->run_settings = *settings;
+    struct tg_control *control = tg_control_create(settings, job, launch->command);
+    if (control) {
+        control->of_run = true;
+        control->run_settings = *settings;
     }
-    return slot;
+    return control;
 }
 
 static bool print_any_help(int argc, char **argv)
@@ -147,20 +147,20 @@ int tg_command_run(int argc, char **argv)
     if (cause)
         return report_unrunnable(launch.command[0], cause);
 
-    struct tg_slot *slot = launch.slot = settings.off ? NULL : create_slot(&launch, &settings);
-    if (!slot) {
+    struct tg_control *control = launch.control = settings.off ? NULL : create_control(&launch, &settings);
+    if (!control) {
         /* Also for a program that is linked to the library. */
         setenv("TRACEGATHER_OFF", "1", 1);
         become_program(&launch);
     }
     /* An MPI program finishes the trace itself, in MPI_Finalize. For any other, somebody has to stay. */
-    slot->owner_waits =
+    control->owner_waits =
         settings.mpi == TG_MPI_AGENT ||
-        (settings.mpi == TG_MPI_AUTO && (!launch.executable.links_mpi || slot->launch.world_size == 1));
-    tg_helpers_start(slot);
-    if (!slot->owner_waits)
+        (settings.mpi == TG_MPI_AUTO && (!launch.executable.links_mpi || control->launch.world_size == 1));
+    tg_helpers_start(control);
+    if (!control->owner_waits)
         become_program(&launch);
     int status = tg_supervise(become_program, &launch);
-    tg_helpers_finish(slot, status == 0);
+    tg_helpers_finish(control, status == 0);
     tg_end_like(status);
 }

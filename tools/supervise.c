@@ -20,7 +20,7 @@ struct witness {
 };
 
 /* Slurm signals a job's processes one after another. */
-#define WITNESS_PATIENCE (20 * TG_MILLISECOND)
+#define WITNESS_TIMEOUT (20 * TG_MILLISECOND)
 
 static bool die_with_parent(pid_t parent)
 {
@@ -35,8 +35,8 @@ static _Noreturn void bear_witness(int socket)
         sigset_t asked;
         sigemptyset(&asked);
         sigaddset(&asked, number);
-        struct timespec patience = tg_timespec(WITNESS_PATIENCE);
-        bool seen = sigtimedwait(&asked, NULL, &patience) == number;
+        struct timespec timeout = tg_timespec(WITNESS_TIMEOUT);
+        bool seen = sigtimedwait(&asked, NULL, &timeout) == number;
         send(socket, &seen, sizeof seen, MSG_NOSIGNAL);
     }
     _exit(0);

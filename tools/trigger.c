@@ -4,8 +4,8 @@
 
 #include "command.h"
 #include "core/clock.h"
-#include "record/slot.h"
-#include "watch/output.h"
+#include "report/hang/output.h"
+#include "runtime/control/control.h"
 
 static const char help[] =
     "usage: tracegather trigger TRACE [--steps N | --seconds S]\n"

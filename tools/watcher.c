@@ -24,9 +24,9 @@ static void pass_to_watcher(int number)
     sem_post(&signalled);
 }
 
-static void await_signal(int64_t patience)
+static void await_signal(int64_t timeout)
 {
-    struct timespec deadline = tg_timespec(tg_now() + tg_clock_to_wall() + patience);
+    struct timespec deadline = tg_timespec(tg_now() + tg_clock_to_wall() + timeout);
     sem_timedwait(&signalled, &deadline);
 }
 

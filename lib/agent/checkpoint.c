@@ -14,11 +14,11 @@ struct head {
     uint64_t number, size;
 };
 
-bool tg_checkpoints_open(struct tg_checkpoints *checkpoints, const struct tg_slot *slot)
+bool tg_checkpoints_open(struct tg_checkpoints *checkpoints, const struct tg_control *control)
 {
     *checkpoints = (struct tg_checkpoints){0};
     for (int i = 0; i < 2; i++) {
-        struct tg_path path = tg_slot_file(slot, tg_path_format(TG_FILE_CHECKPOINT "%d", i).text);
+        struct tg_path path = tg_control_file(control, tg_path_format(TG_FILE_CHECKPOINT "%d", i).text);
         if ((checkpoints->files[i] = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
             return false;
         fallocate(checkpoints->files[i], 0, 0, RESERVED_BYTES);
@@ -28,7 +28,7 @@ bool tg_checkpoints_open(struct tg_checkpoints *checkpoints, const struct tg_slo
 
 static uint64_t checksum_of(const struct tg_bytes *bytes)
 {
-    return tg_hash_bytes(sizeof(struct tg_slot), bytes->items + sizeof(uint64_t),
+    return tg_hash_bytes(sizeof(struct tg_control), bytes->items + sizeof(uint64_t),
                          bytes->count - sizeof(uint64_t));
 }
 

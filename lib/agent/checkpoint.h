@@ -5,7 +5,7 @@
 
 #include "agent/unread.h"
 #include "core/array.h"
-#include "record/slot.h"
+#include "runtime/control/control.h"
 
 struct tg_checkpoints {
     int files[2];
@@ -14,7 +14,7 @@ struct tg_checkpoints {
 };
 
 /* A failure leaves its cause in errno. */
-bool tg_checkpoints_open(struct tg_checkpoints *checkpoints, const struct tg_slot *slot);
+bool tg_checkpoints_open(struct tg_checkpoints *checkpoints, const struct tg_control *control);
 
 /* Returns the bytes to append to. If the writing fails, no earlier checkpoint stays valid. */
 struct tg_bytes *tg_checkpoint_begin(struct tg_checkpoints *checkpoints);

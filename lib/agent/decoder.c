@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "agent/records.h"
-#include "record/windows.h"
+#include "runtime/control/windows.h"
 
 struct open_range {
-    uint64_t position;
+    uint64_t window_step;
     int64_t thread;
     struct tg_edge_record begin; /* and its label */
 };
@@ -43,17 +43,17 @@ struct tg_decoder *tg_decoder_create(struct tg_packer *packer, int64_t process)
 }
 
 /* INT64_MAX while the window is open, or if it closed too long ago to know. */
-static int64_t end_of_window(const struct tg_slot *slot, int32_t window)
+static int64_t end_of_window(const struct tg_control *control, int32_t window)
 {
-    const struct tg_window_note *note = &slot->windows.closed[(uint32_t)window % TG_HISTORY];
-    return window < slot->windows.closed_count && note->window == window ? note->end : INT64_MAX;
+    const struct tg_window_note *note = &control->windows.closed[(uint32_t)window % TG_HISTORY];
+    return window < control->windows.closed_count && note->window == window ? note->end : INT64_MAX;
 }
 
 /* Cut at the end of its window. */
-static struct tg_extent extent_between(const struct tg_slot *slot, uint64_t position, int64_t start,
+static struct tg_extent extent_between(const struct tg_control *control, uint64_t window_step, int64_t start,
                                        int64_t end, bool finished)
 {
-    int64_t limit = end_of_window(slot, tg_position_window(position));
+    int64_t limit = end_of_window(control, tg_window_of(window_step));
     return (struct tg_extent){.start = start,
                               .duration = TG_MAX(TG_MIN(end, limit) - start, 0),
                               .flags = finished && end <= limit ? 0 : TG_EVENT_UNFINISHED};
@@ -63,12 +63,12 @@ static struct tg_extent extent_between(const struct tg_slot *slot, uint64_t posi
 static void end_range(struct tg_decoder *decoder, struct open_range *range, int64_t end, bool finished)
 {
     struct tg_extent extent =
-        extent_between(decoder->packer->slot, range->position, range->begin.time, end, finished);
+        extent_between(decoder->packer->control, range->window_step, range->begin.time, end, finished);
     /* A step has no end of its own: it lasts as long as the recording does. */
     if (range->begin.head.kind == TG_STEP)
         extent.flags = 0;
     tg_add_range(decoder->packer,
-                 &(struct tg_record_context){decoder->process, range->thread, range->position}, extent,
+                 &(struct tg_record_context){decoder->process, range->thread, range->window_step}, extent,
                  &range->begin);
     free(range);
 }
@@ -101,7 +101,7 @@ static void take_begin(struct tg_decoder *decoder, struct thread_state *state, s
     struct open_range *range = malloc(offsetof(struct open_range, begin) + begin.head.size);
     if (!range)
         tg_out_of_memory();
-    *range = (struct open_range){state->context.position, state->context.thread, begin};
+    *range = (struct open_range){state->context.window_step, state->context.thread, begin};
     memcpy(range + 1, label, begin.head.size - sizeof begin);
     state->latest_time = begin.time;
     if (begin.head.kind == TG_RANGE) {
@@ -156,11 +156,11 @@ static bool take_leaf(struct tg_decoder *decoder, struct thread_state *state,
                       const struct tg_short_edge *push, size_t available)
 {
     const struct tg_short_edge *pop = push + push->size / sizeof *push;
-    if (!state->context.position || available < push->size + sizeof *pop || pop->type != TG_RECORD_POP ||
+    if (!state->context.window_step || available < push->size + sizeof *pop || pop->type != TG_RECORD_POP ||
         pop->size != sizeof *pop || pop->range != push->range)
         return false;
     state->latest_time = state->context.epoch + pop->time;
-    struct tg_extent extent = extent_between(decoder->packer->slot, state->context.position,
+    struct tg_extent extent = extent_between(decoder->packer->control, state->context.window_step,
                                              state->context.epoch + push->time, state->latest_time, true);
     tg_add_named_range(decoder->packer, &state->context, &extent, (const char *)(push + 1));
     return true;
@@ -174,7 +174,7 @@ static void take_name(struct tg_decoder *decoder, const struct tg_value_record *
                               !record->head.flags);
         return;
     }
-    struct tg_device_note note = {.rank = decoder->packer->slot->launch.rank,
+    struct tg_device_note note = {.rank = decoder->packer->control->launch.rank,
                                   .device = (int32_t)record->value};
     tg_copy_text(note.name, sizeof note.name, name);
     tg_notes_add(&decoder->packer->notes, TG_DEVICES, &note);
@@ -202,8 +202,8 @@ static void take_event(struct tg_decoder *decoder, struct thread_state *state, c
     const struct tg_event_record *event = record;
     const struct tg_short_edge *push = record;
     const struct tg_short_call *call = record;
-    if (!state->context.position) {
-        decoder->packer->slot->dropped[TG_DROP_DAMAGE]++;
+    if (!state->context.window_step) {
+        decoder->packer->control->dropped[TG_DROP_DAMAGE]++;
     } else if (call->type == TG_RECORD_CALL) {
         tg_add_call(decoder->packer, &state->context, call);
         state->latest_time = state->context.epoch + call->start + call->duration;
@@ -221,8 +221,8 @@ static void take_record(struct tg_decoder *decoder, struct thread_state *state, 
 {
     struct tg_edge_record end;
     switch (((const struct tg_record *)record)->type) {
-    case TG_RECORD_POSITION:
-        state->context.position = ((const struct tg_edge_record *)record)->range;
+    case TG_RECORD_WINDOW_STEP:
+        state->context.window_step = ((const struct tg_edge_record *)record)->range;
         state->context.epoch = ((const struct tg_edge_record *)record)->time;
         break;
     case TG_RECORD_COMMUNICATOR:
@@ -234,7 +234,7 @@ static void take_record(struct tg_decoder *decoder, struct thread_state *state, 
         break;
     case TG_RECORD_POP:
         end = long_form(state, record);
-        if (state->context.position)
+        if (state->context.window_step)
             take_end(decoder, state, &end);
         break;
     case TG_RECORD_THREAD_NAME:
@@ -261,20 +261,20 @@ static struct thread_state *state_of(struct tg_decoder *decoder, uint64_t writer
 static bool take_if_whole(struct tg_decoder *decoder, struct thread_state *state,
                           const struct tg_record *large)
 {
-    bool sound = large && tg_record_check(decoder->packer->slot, large, large->size);
-    if (sound)
+    bool valid = large && tg_record_check(decoder->packer->control, large, large->size);
+    if (valid)
         take_record(decoder, state, large);
-    return sound || !large;
+    return valid || !large;
 }
 
 /* False at the first record that is not sound. */
 static bool take_records(struct tg_decoder *decoder, struct thread_state *state, const char *next,
                          size_t available)
 {
-    const struct tg_slot *slot = decoder->packer->slot;
+    const struct tg_control *control = decoder->packer->control;
     for (uint32_t size; available > 0; next += size, available -= size) {
         const struct tg_record *record = (const struct tg_record *)next;
-        if (!(size = tg_record_check(slot, record, available)))
+        if (!(size = tg_record_check(control, record, available)))
             return false;
         if (record->type == TG_RECORD_PUSH &&
             take_leaf(decoder, state, (const struct tg_short_edge *)record, available))
@@ -300,8 +300,8 @@ void tg_decoder_feed(struct tg_decoder *decoder, const struct tg_block *block, u
     if (!within ||
         !take_records(decoder, state, memcpy(copy, block->records + first, end - first), end - first)) {
         /* The rest of the block may have held a position, without which later times would be wrong. */
-        state->context.position = 0;
-        decoder->packer->slot->dropped[TG_DROP_DAMAGE]++;
+        state->context.window_step = 0;
+        decoder->packer->control->dropped[TG_DROP_DAMAGE]++;
     }
 }
 
@@ -324,10 +324,10 @@ void tg_decoder_end_thread(struct tg_decoder *decoder, uint64_t writer)
 static int64_t cut_time(const struct tg_decoder *decoder, const struct open_range *range,
                         int64_t closed_windows, int64_t stopped_at)
 {
-    int32_t window = tg_position_window(range->position);
+    int32_t window = tg_window_of(range->window_step);
     if (window >= closed_windows)
         return range->begin.time < stopped_at ? stopped_at : 0;
-    int64_t end = end_of_window(decoder->packer->slot, window);
+    int64_t end = end_of_window(decoder->packer->control, window);
     return end == INT64_MAX ? range->begin.time : end;
 }
 

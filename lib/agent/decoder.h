@@ -3,7 +3,7 @@
 #define TG_AGENT_DECODER_H
 
 #include "agent/packer.h"
-#include "record/spool_format.h"
+#include "runtime/control/spool_format.h"
 
 struct tg_decoder;
 

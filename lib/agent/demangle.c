@@ -7,7 +7,7 @@
 
 /* A program that compiles kernels as it runs may never repeat a name. */
 enum {
-    MOST_REMEMBERED_BYTES = 16 << 20
+    MAX_REMEMBERED_BYTES = 16 << 20
 };
 
 /* The C++ library is opened only if a kernel needs it, and need not exist. */
@@ -29,7 +29,7 @@ const char *tg_demangle(const char *name)
     /* Without this a kernel named "f" would be read as the type float. */
     if (strncmp(name, "_Z", 2) != 0)
         return name;
-    if (mangled.text.count + readable.text.count > MOST_REMEMBERED_BYTES) {
+    if (mangled.text.count + readable.text.count > MAX_REMEMBERED_BYTES) {
         tg_names_free(&mangled);
         tg_names_free(&readable);
         readable_ids.count = 0;

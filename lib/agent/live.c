@@ -14,7 +14,7 @@ enum {
     DESCRIPTORS = 64
 };
 
-pid_t tg_live_start(const struct tg_slot *slot)
+pid_t tg_live_start(const struct tg_control *control)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -22,7 +22,7 @@ pid_t tg_live_start(const struct tg_slot *slot)
     for (int descriptor = STDERR_FILENO + 1; descriptor < DESCRIPTORS; descriptor++)
         posix_spawn_file_actions_addclose(&actions, descriptor);
     struct tg_path command = tg_path_installed("bin/tracegather");
-    char *arguments[] = {command.text, "stragglers", "--follow", (char *)slot->settings.output, NULL};
+    char *arguments[] = {command.text, "stragglers", "--follow", (char *)control->settings.output, NULL};
     pid_t judge;
     int cause = posix_spawn(&judge, command.text, &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -31,10 +31,10 @@ pid_t tg_live_start(const struct tg_slot *slot)
     return cause ? -1 : judge;
 }
 
-void tg_live_finish(struct tg_slot *slot, pid_t judge)
+void tg_live_finish(struct tg_control *control, pid_t judge)
 {
-    for (int64_t deadline = tg_now() + slot->settings.timeout; waitpid(judge, NULL, WNOHANG) == 0;
-         slot->pulse++) {
+    for (int64_t deadline = tg_now() + control->settings.timeout; waitpid(judge, NULL, WNOHANG) == 0;
+         control->heartbeat++) {
         if (tg_now() > deadline)
             kill(judge, SIGKILL);
         tg_sleep(5 * TG_MILLISECOND);

@@ -3,12 +3,12 @@
 #ifndef TG_AGENT_LIVE_H
 #define TG_AGENT_LIVE_H
 
-#include "record/slot.h"
+#include "runtime/control/control.h"
 
-/* Starts it on the slot's present trace. Negative, with a message, on failure. */
-pid_t tg_live_start(const struct tg_slot *slot);
+/* Starts it on the control block's present trace. Negative, with a message, on failure. */
+pid_t tg_live_start(const struct tg_control *control);
 
 /* Once the trace is closed: waits for the last lines, for up to --timeout. */
-void tg_live_finish(struct tg_slot *slot, pid_t judge);
+void tg_live_finish(struct tg_control *control, pid_t judge);
 
 #endif

@@ -5,22 +5,22 @@
 #include <string.h>
 
 #include "core/log.h"
-#include "record/windows.h"
+#include "runtime/control/windows.h"
 
 enum {
-    MOST_OPEN_BATCHES = 64
+    MAX_OPEN_BATCHES = 64
 };
 
-bool tg_packer_open(struct tg_packer *packer, struct tg_slot *slot)
+bool tg_packer_open(struct tg_packer *packer, struct tg_control *control)
 {
-    *packer = (struct tg_packer){.slot = slot};
-    packer->outbox = open(tg_slot_file(slot, TG_FILE_OUTBOX).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    return packer->outbox >= 0 || tg_fail("cannot write in %s: %s", slot->folder.text, strerror(errno));
+    *packer = (struct tg_packer){.control = control};
+    packer->outbox = open(tg_control_file(control, TG_FILE_OUTBOX).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return packer->outbox >= 0 || tg_fail("cannot write in %s: %s", control->folder.text, strerror(errno));
 }
 
 void tg_packer_begin_trace(struct tg_packer *packer)
 {
-    packer->progress.trace_id = packer->slot->trace_id;
+    packer->progress.trace_id = packer->control->trace_id;
     packer->progress.packet_count = 0;
     packer->progress.ends_with_final = false;
     for (size_t i = 0; i < packer->devices.count; i++)
@@ -49,18 +49,19 @@ static void name_tracks(const struct tg_packer *packer, struct tg_batch *batch)
 /* A reader refuses a trace that has one impossible value, so none may get in. */
 static bool is_possible(struct tg_packer *packer, int32_t window, struct tg_batch *batch)
 {
-    const struct tg_slot *slot = packer->slot;
-    if (window > packer->progress.packet_count + (slot->windows.closed_count - slot->windows.first_window))
+    const struct tg_control *control = packer->control;
+    if (window >
+        packer->progress.packet_count + (control->windows.closed_count - control->windows.first_window))
         return false;
     int64_t latest = packer->latest_end;
     for (size_t i = 0; i < batch->events.count; i++) {
         const struct tg_event *event = &batch->events.items[i];
-        if (!tg_is_near(event->start, slot->started) || !tg_is_near(event->duration, 0))
+        if (!tg_is_near(event->start, control->started) || !tg_is_near(event->duration, 0))
             return false;
         latest = TG_MAX(latest, tg_event_end(event));
     }
     tg_batch_sort(batch);
-    if (!tg_batch_link(batch, slot->launch.world_size))
+    if (!tg_batch_link(batch, control->launch.world_size))
         return false;
     packer->latest_end = latest;
     return true;
@@ -69,14 +70,14 @@ static bool is_possible(struct tg_packer *packer, int32_t window, struct tg_batc
 /* Once the trace cannot be written, nothing takes packets away, and the node's disk must not fill. */
 static bool is_backlog_full(const struct tg_packer *packer)
 {
-    const struct tg_gather_link *link = &packer->slot->link;
-    return tg_root_has_failed(packer->slot) && packer->progress.outbox_size - link->outbox_committed >
-                                                   (uint64_t)packer->slot->settings.spool_limit;
+    const struct tg_gather_link *link = &packer->control->link;
+    return tg_root_has_failed(packer->control) && packer->progress.outbox_size - link->outbox_committed >
+                                                      (uint64_t)packer->control->settings.spool_limit;
 }
 
 static void drop(struct tg_packer *packer, struct tg_batch *batch, enum tg_drop_reason reason)
 {
-    packer->slot->dropped[reason] += (int64_t)batch->events.count;
+    packer->control->dropped[reason] += (int64_t)batch->events.count;
     tg_batch_free(batch);
 }
 
@@ -96,15 +97,15 @@ static void swap_storage(struct tg_batch *a, struct tg_batch *b, bool wanted)
 /* Empties the batch. */
 static void write_packet(struct tg_packer *packer, int32_t window, struct tg_batch *batch, bool final)
 {
-    struct tg_slot *slot = packer->slot;
+    struct tg_control *control = packer->control;
     struct tg_packer_progress *progress = &packer->progress;
-    struct tg_batch_row row = {.rank = slot->launch.rank,
+    struct tg_batch_row row = {.rank = control->launch.rank,
                                .window = window,
                                .number = progress->packet_count,
                                .final = final,
-                               .shift = slot->link.ahead_of_root};
+                               .shift = control->link.ahead_of_root};
     packer->has_news = true;
-    slot->pulse++;
+    control->heartbeat++;
     name_tracks(packer, batch);
     if (batch->events.count > 0 && is_backlog_full(packer)) {
         drop(packer, batch, TG_DROP_SPOOL_LIMIT);
@@ -117,7 +118,7 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
     tg_packet_encode(&packer->packet, progress->trace_id, row, batch, &packer->notes);
     if (!tg_write_at(packer->outbox, packer->packet.items, packer->packet.count, progress->outbox_size)) {
         if (!progress->has_failed)
-            tg_log("cannot write in %s: %s; events are dropped while that lasts", slot->folder.text,
+            tg_log("cannot write in %s: %s; events are dropped while that lasts", control->folder.text,
                    strerror(errno));
         progress->has_failed = true;
         drop(packer, batch, TG_DROP_STORAGE);
@@ -139,11 +140,11 @@ static void write_batches(struct tg_packer *packer)
     tg_batch_free(&packer->of_ended_trace);
 }
 
-struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t position)
+struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step)
 {
-    bool whole_run = packer->slot->settings.capture == TG_CAPTURE_WHOLE_RUN;
+    bool whole_run = packer->control->settings.capture == TG_CAPTURE_WHOLE_RUN;
     int32_t window = whole_run ? packer->progress.current_window
-                               : tg_position_window(position) - (int32_t)packer->slot->windows.first_window;
+                               : tg_window_of(window_step) - (int32_t)packer->control->windows.first_window;
     if (window < 0)
         return &packer->of_ended_trace;
     packer->progress.events_in_current_window++;
@@ -156,7 +157,7 @@ struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t position)
         swap_storage(&open->batch, &packer->spare, !open->batch.events.items);
         return &open->batch;
     }
-    if (packer->batches.count == MOST_OPEN_BATCHES)
+    if (packer->batches.count == MAX_OPEN_BATCHES)
         write_batches(packer);
     TG_APPEND(packer->batches, (struct tg_window_batch){.window = window});
     swap_storage(&TG_LAST(packer->batches).batch, &packer->spare, true);
@@ -171,7 +172,7 @@ void tg_packer_ship(struct tg_packer *packer, bool final)
     if (packer->has_news && packer->on_shipped)
         packer->on_shipped(packer->context);
     packer->has_news = false;
-    packer->slot->link.outbox_size = packer->progress.outbox_size;
+    packer->control->link.outbox_size = packer->progress.outbox_size;
 }
 
 void tg_packer_save(const struct tg_packer *packer, struct tg_bytes *out)

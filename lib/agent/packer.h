@@ -3,7 +3,7 @@
 #define TG_AGENT_PACKER_H
 
 #include "agent/checkpoint.h"
-#include "record/slot.h"
+#include "runtime/control/control.h"
 #include "store/packet.h"
 
 struct tg_window_batch {
@@ -12,7 +12,7 @@ struct tg_window_batch {
 };
 
 struct tg_packer {
-    struct tg_slot *slot;
+    struct tg_control *control;
     int outbox;
     /* Called when all that was read from the spools is in the outbox, and before anybody learns of that. */
     void (*on_shipped)(void *context);
@@ -44,17 +44,17 @@ static inline bool tg_is_near(int64_t time, int64_t other)
     return (uint64_t)time - (uint64_t)other + (UINT64_C(1) << 57) < UINT64_C(1) << 58;
 }
 
-bool tg_packer_open(struct tg_packer *packer, struct tg_slot *slot);
+bool tg_packer_open(struct tg_packer *packer, struct tg_control *control);
 
 /* Just after shipping. */
 void tg_packer_save(const struct tg_packer *packer, struct tg_bytes *out);
 void tg_packer_restore(struct tg_packer *packer, struct tg_unread *saved);
 
-/* Later packets belong to the slot's present trace. All earlier ones must have been shipped. */
+/* Later packets belong to the control block's present trace. All earlier ones must have been shipped. */
 void tg_packer_begin_trace(struct tg_packer *packer);
 
 /* The batch for one more event at this position. Valid until the next call. */
-struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t position);
+struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step);
 
 void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t thread, const char *name,
                            bool chosen);

@@ -6,23 +6,23 @@
 #include <unistd.h>
 
 #include "agent/live.h"
+#include "agent/recovery/manifest.h"
+#include "agent/recovery/parts.h"
 #include "core/clock.h"
 #include "core/log.h"
-#include "store/ledger.h"
 #include "store/lock.h"
-#include "store/parts.h"
 
 #define SUPERSEDED_WRITERS_TIME (5 * TG_SECOND)
 
 /* A job of one rank needs no gather: its outbox is its inbox. */
-static bool is_alone(const struct tg_slot *slot)
+static bool is_alone(const struct tg_control *control)
 {
-    return slot->launch.world_size == 1 && !slot->settings.defer;
+    return control->launch.world_size == 1 && !control->settings.defer;
 }
 
 static bool is_open(const struct tg_receiver *receiver)
 {
-    return receiver->slot && receiver->slot->link.writer == TG_WRITER_OPEN;
+    return receiver->control && receiver->control->link.writer == TG_WRITER_OPEN;
 }
 
 static bool close_trace(struct tg_received_trace *trace)
@@ -43,35 +43,35 @@ static bool close_traces(struct tg_receiver *receiver)
 static void fail(struct tg_receiver *receiver)
 {
     close_traces(receiver);
-    receiver->slot->link.writer = TG_WRITER_FAILED;
+    receiver->control->link.writer = TG_WRITER_FAILED;
 }
 
 /* With no trace to add them to, events are not worth recording. */
 static void fail_without_trace(struct tg_receiver *receiver)
 {
-    tg_slot_fail(receiver->slot);
+    tg_control_fail(receiver->control);
     fail(receiver);
 }
 
-static bool report_storage(const struct tg_slot *slot)
+static bool report_storage(const struct tg_control *control)
 {
-    return tg_fail("cannot write in %s: %s", slot->folder.text, strerror(errno));
+    return tg_fail("cannot write in %s: %s", control->folder.text, strerror(errno));
 }
 
-static int open_in_slot(const struct tg_slot *slot, const char *name)
+static int open_in_control(const struct tg_control *control, const char *name)
 {
-    return open(tg_slot_file(slot, name).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return open(tg_control_file(control, name).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 }
 
-void tg_receiver_open(struct tg_receiver *receiver, struct tg_slot *slot)
+void tg_receiver_open(struct tg_receiver *receiver, struct tg_control *control)
 {
     *receiver = (struct tg_receiver){
-        .slot = slot,
-        .inbox = open_in_slot(slot, is_alone(slot) ? TG_FILE_OUTBOX : TG_FILE_INBOX),
-        .early = open_in_slot(slot, TG_FILE_EARLY),
+        .control = control,
+        .inbox = open_in_control(control, is_alone(control) ? TG_FILE_OUTBOX : TG_FILE_INBOX),
+        .early = open_in_control(control, TG_FILE_EARLY),
     };
     if (receiver->inbox < 0 || receiver->early < 0) {
-        report_storage(slot);
+        report_storage(control);
         fail_without_trace(receiver);
     }
 }
@@ -79,7 +79,7 @@ void tg_receiver_open(struct tg_receiver *receiver, struct tg_slot *slot)
 static bool keep_for_later(struct tg_receiver *receiver)
 {
     if (!tg_write_at(receiver->early, receiver->packet.items, receiver->packet.count, receiver->early_size))
-        return report_storage(receiver->slot);
+        return report_storage(receiver->control);
     receiver->early_size += receiver->packet.count;
     return true;
 }
@@ -104,7 +104,7 @@ static bool append_up_to(struct tg_receiver *receiver, int file, uint64_t *offse
         if (!append(receiver))
             return false;
         *offset += receiver->packet.count;
-        receiver->slot->pulse++;
+        receiver->control->heartbeat++;
     }
     return result == TG_PACKET_PARTIAL || tg_fail("a damaged packet arrived, so the gather stops");
 }
@@ -118,28 +118,31 @@ static bool append_early_packets(struct tg_receiver *receiver)
 }
 
 /* The `run` that began a trace at this path may be on another node, and about to remove it. */
-static void await_superseded_writer(struct tg_slot *slot)
+static void await_superseded_writer(struct tg_control *control)
 {
     int64_t deadline = tg_now() + SUPERSEDED_WRITERS_TIME;
-    for (; tg_job_is_writing(slot->settings.output) && tg_now() < deadline; slot->pulse++)
+    for (; tg_job_is_writing(control->settings.output) && tg_now() < deadline; control->heartbeat++)
         tg_sleep(10 * TG_MILLISECOND);
 }
 
-struct tg_writer *tg_create_slots_trace(const struct tg_slot *slot, const struct tg_launch *launch)
+struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const struct tg_launch *launch)
 {
-    char settings[sizeof slot->settings.description + sizeof TG_SPOOLED_IN + PATH_MAX];
-    snprintf(settings, sizeof settings, "%s" TG_SPOOLED_IN "%s\n", slot->settings.description,
-             tg_path_folder(slot->folder.text).text);
+    struct tg_path spool_folder = tg_path_folder(control->folder.text);
+    char settings[sizeof control->settings.description + sizeof TG_SPOOLED_IN + PATH_MAX];
+    snprintf(settings, sizeof settings, "%s" TG_SPOOLED_IN "%s\n", control->settings.description,
+             spool_folder.text);
     struct tg_trace_header header = {
         .world_size = launch->world_size,
         .job = launch->job,
-        .max_drift_ppm = slot->settings.max_drift_ppm,
-        .max_wander_ppm = slot->settings.max_wander_ppm,
-        .continuous = slot->settings.capture == TG_CAPTURE_WHOLE_RUN,
-        .command = slot->command,
+        .max_drift_ppm = control->settings.max_drift_ppm,
+        .max_wander_ppm = control->settings.max_wander_ppm,
+        .continuous = control->settings.capture == TG_CAPTURE_WHOLE_RUN,
+        .command = control->command,
         .settings = settings,
+        .step_range = control->settings.step_range,
+        .spool_folder = spool_folder.text,
     };
-    const char *path = slot->settings.output;
+    const char *path = control->settings.output;
     return tg_writer_create(path, &header, tg_parts_are_new(path, launch));
 }
 
@@ -147,10 +150,10 @@ void tg_receiver_begin_trace(struct tg_receiver *receiver, const struct tg_launc
 {
     if (!is_open(receiver))
         return;
-    struct tg_slot *slot = receiver->slot;
-    if (slot->nested && receiver->traces.count == 0)
-        await_superseded_writer(slot);
-    struct tg_writer *writer = tg_create_slots_trace(slot, launch);
+    struct tg_control *control = receiver->control;
+    if (control->nested && receiver->traces.count == 0)
+        await_superseded_writer(control);
+    struct tg_writer *writer = tg_create_ranks_trace(control, launch);
     TG_APPEND(receiver->traces, (struct tg_received_trace){launch->job, writer, 0});
     if (!writer) {
         fail_without_trace(receiver);
@@ -167,7 +170,7 @@ static bool commit(struct tg_receiver *receiver)
     for (size_t i = 0; i < receiver->traces.count; i++) {
         struct tg_received_trace *trace = &receiver->traces.items[i];
         bool is_over =
-            i + 1 < receiver->traces.count && trace[1].begun_ranks >= receiver->slot->launch.world_size;
+            i + 1 < receiver->traces.count && trace[1].begun_ranks >= receiver->control->launch.world_size;
         if (trace->writer && !(is_over ? close_trace(trace) : tg_writer_commit(trace->writer)))
             return false;
     }
@@ -178,8 +181,8 @@ void tg_receiver_store(struct tg_receiver *receiver)
 {
     if (!is_open(receiver))
         return;
-    struct tg_gather_link *link = &receiver->slot->link;
-    bool alone = is_alone(receiver->slot);
+    struct tg_gather_link *link = &receiver->control->link;
+    bool alone = is_alone(receiver->control);
     if (!append_up_to(receiver, receiver->inbox, &receiver->consumed,
                       alone ? link->outbox_size : link->inbox_size) ||
         !commit(receiver)) {
@@ -187,9 +190,9 @@ void tg_receiver_store(struct tg_receiver *receiver)
         return;
     }
     struct tg_received_trace *present = receiver->traces.count > 0 ? &TG_LAST(receiver->traces) : NULL;
-    if (receiver->slot->settings.live && present && present->writer && !present->judge &&
+    if (receiver->control->settings.live && present && present->writer && !present->judge &&
         tg_writer_events(present->writer) > 0)
-        present->judge = tg_live_start(receiver->slot);
+        present->judge = tg_live_start(receiver->control);
     if (link->inbox_committed != receiver->consumed) {
         link->inbox_committed = receiver->consumed;
         tg_discard_before(receiver->inbox, receiver->consumed);
@@ -223,7 +226,7 @@ void tg_receiver_close(struct tg_receiver *receiver)
             "other ranks recorded a profile that rank 0 never started, and it is lost; start every profile "
             "on every rank");
     if (close_traces(receiver))
-        receiver->slot->link.writer = TG_WRITER_CLOSED;
+        receiver->control->link.writer = TG_WRITER_CLOSED;
     else
         fail(receiver);
 }
@@ -232,5 +235,5 @@ void tg_receiver_await_verdicts(struct tg_receiver *receiver)
 {
     for (size_t i = 0; i < receiver->traces.count; i++)
         if (receiver->traces.items[i].judge > 0)
-            tg_live_finish(receiver->slot, receiver->traces.items[i].judge);
+            tg_live_finish(receiver->control, receiver->traces.items[i].judge);
 }

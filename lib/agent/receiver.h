@@ -2,7 +2,7 @@
 #ifndef TG_AGENT_RECEIVER_H
 #define TG_AGENT_RECEIVER_H
 
-#include "record/slot.h"
+#include "runtime/control/control.h"
 #include "store/writer.h"
 
 /* A job has several if its profiles name different paths, and the ranks move from one to the next apart. */
@@ -14,7 +14,7 @@ struct tg_received_trace {
 };
 
 struct tg_receiver {
-    struct tg_slot *slot; /* NULL on other ranks, where the calls below do nothing */
+    struct tg_control *control; /* NULL on other ranks, where the calls below do nothing */
     TG_ARRAY(struct tg_received_trace) traces;
     int inbox;
     int early; /* a file of packets whose trace rank 0 has not begun yet */
@@ -22,11 +22,11 @@ struct tg_receiver {
     struct tg_bytes packet;
 };
 
-/* Creates the slot's present trace, with no receiver. `launch` has its id for the job's. */
-struct tg_writer *tg_create_slots_trace(const struct tg_slot *slot, const struct tg_launch *launch);
+/* Creates the control block's present trace, with no receiver. `launch` has its id for the job's. */
+struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const struct tg_launch *launch);
 
-/* Failures here and below show in the slot's `writer`. */
-void tg_receiver_open(struct tg_receiver *receiver, struct tg_slot *slot);
+/* Failures here and below show in the control block's `writer`. */
+void tg_receiver_open(struct tg_receiver *receiver, struct tg_control *control);
 
 /* Creates that trace, and stores in it from now on. */
 void tg_receiver_begin_trace(struct tg_receiver *receiver, const struct tg_launch *launch);

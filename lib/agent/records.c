@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "agent/demangle.h"
-#include "record/windows.h"
+#include "runtime/control/windows.h"
 
 /* Leaves room, within what a trace can hold, for a duration and the shift to rank 0's clock. */
 #define LATEST_TIME (INT64_MAX / 9 * 2)
@@ -31,9 +31,9 @@ static bool is_possible_time(int64_t time)
     return time >= 0 && time <= LATEST_TIME;
 }
 
-static bool is_possible_position(const struct tg_slot *slot, uint64_t position)
+static bool is_possible_window_step(const struct tg_control *control, uint64_t window_step)
 {
-    return tg_position_window(position) >= 0 && tg_position_window(position) <= slot->windows.closed_count;
+    return tg_window_of(window_step) >= 0 && tg_window_of(window_step) <= control->windows.closed_count;
 }
 
 static bool is_possible_operation(uint8_t kind, uint8_t phase, int32_t peer)
@@ -41,7 +41,7 @@ static bool is_possible_operation(uint8_t kind, uint8_t phase, int32_t peer)
     return kind < TG_OPERATION_KIND_COUNT && phase >= TG_POSTS && phase <= TG_BLOCKING && peer >= TG_NONE;
 }
 
-static bool is_sound_event(const struct tg_event_record *record)
+static bool is_valid_event(const struct tg_event_record *record)
 {
     const struct tg_spooled_operation *spooled = (const struct tg_spooled_operation *)(record + 1);
     if (record->operation_count > (record->head.size - sizeof *record) / sizeof *spooled)
@@ -67,21 +67,21 @@ static uint32_t check_call(const struct tg_short_call *record, size_t available)
     return (uint32_t)size;
 }
 
-static bool has_sound_body(const struct tg_slot *slot, const struct tg_record *record)
+static bool has_valid_body(const struct tg_control *control, const struct tg_record *record)
 {
     const struct tg_edge_record *edge = (const struct tg_edge_record *)record;
     const struct tg_communicator_record *communicator = (const struct tg_communicator_record *)record;
     switch (record->type) {
-    case TG_RECORD_POSITION:
+    case TG_RECORD_WINDOW_STEP:
         return record->size == sizeof *edge && is_possible_time(edge->time) &&
-               is_possible_position(slot, edge->range);
+               is_possible_window_step(control, edge->range);
     case TG_RECORD_BEGIN:
     case TG_RECORD_END:
         return record->size >= sizeof *edge && is_possible_time(edge->time) &&
                (record->kind == TG_RANGE || record->kind == TG_SPAN || record->kind == TG_STEP);
     case TG_RECORD_EVENT:
         return record->size >= sizeof(struct tg_event_record) &&
-               is_sound_event((const struct tg_event_record *)record);
+               is_valid_event((const struct tg_event_record *)record);
     case TG_RECORD_COMMUNICATOR:
         return record->size == sizeof *communicator && communicator->members.library == TG_LIBRARY_MPI;
     case TG_RECORD_THREAD_NAME:
@@ -93,7 +93,7 @@ static bool has_sound_body(const struct tg_slot *slot, const struct tg_record *r
     }
 }
 
-uint32_t tg_record_check(const struct tg_slot *slot, const void *record, size_t available)
+uint32_t tg_record_check(const struct tg_control *control, const void *record, size_t available)
 {
     const struct tg_record *head = record;
     const struct tg_short_edge *edge = record;
@@ -109,7 +109,7 @@ uint32_t tg_record_check(const struct tg_slot *slot, const void *record, size_t 
                    ? edge->size
                    : 0;
     return head->size <= available && head->size % 8 == 0 && head->kind < TG_EVENT_KIND_COUNT &&
-                   has_sound_body(slot, head)
+                   has_valid_body(control, head)
                ? head->size
                : 0;
 }
@@ -132,16 +132,16 @@ static inline uint32_t add_track(struct tg_batch *batch, int64_t process, int64_
     return guess;
 }
 
-static inline uint32_t add_communicator(const struct tg_slot *slot, struct tg_batch *batch, uint64_t id,
-                                        struct tg_members_place members)
+static inline uint32_t add_communicator(const struct tg_control *control, struct tg_batch *batch, uint64_t id,
+                                        struct tg_members_ref members)
 {
     static int64_t guess;
     if ((size_t)guess >= batch->communicators.count || batch->communicators.items[guess].id != id)
         guess = tg_batch_find_communicator(batch, id);
     if (guess == TG_NONE) {
         /* Without members its operations stay, unmatched. */
-        struct tg_member_run *runs = tg_slot_read_members(slot, &members);
-        guess = tg_batch_add_communicator(batch, id, members.library, runs, members.run_count);
+        struct tg_rank_range *runs = tg_control_read_members(control, &members);
+        guess = tg_batch_add_communicator(batch, id, members.library, runs, members.range_count);
         free(runs);
     }
     return (uint32_t)guess;
@@ -163,7 +163,7 @@ static inline struct tg_event *new_event(struct tg_batch *batch, const struct tg
     if (batch->events.count == batch->events.capacity)
         TG_RESERVE(batch->events, batch->events.count + 1);
     struct tg_event *event = &batch->events.items[batch->events.count++];
-    *event = (struct tg_event){.step = tg_position_step(context->position),
+    *event = (struct tg_event){.step = tg_step_of(context->window_step),
                                .name = name,
                                .track = track,
                                .first_arg = (uint32_t)batch->args.count,
@@ -173,9 +173,9 @@ static inline struct tg_event *new_event(struct tg_batch *batch, const struct tg
 }
 
 /* MPI can have peers that are no ranks of the job, if a framework has renumbered those. */
-static int32_t known_peer(const struct tg_slot *slot, int32_t peer)
+static int32_t known_peer(const struct tg_control *control, int32_t peer)
 {
-    return peer < slot->launch.world_size ? peer : TG_NONE;
+    return peer < control->launch.world_size ? peer : TG_NONE;
 }
 
 static void add_labelled(struct tg_batch *batch, struct tg_event event, const struct tg_record *record,
@@ -201,10 +201,10 @@ static void add_labelled(struct tg_batch *batch, struct tg_event event, const st
 void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_extent extent,
                   const struct tg_edge_record *begin)
 {
-    struct tg_batch *batch = tg_packer_batch(packer, context->position);
+    struct tg_batch *batch = tg_packer_batch(packer, context->window_step);
     struct tg_event event = {.start = extent.start,
                              .duration = extent.duration,
-                             .step = tg_position_step(context->position),
+                             .step = tg_step_of(context->window_step),
                              .track = add_track(batch, context->process, context->thread, TG_NONE),
                              .flags = extent.flags};
     add_labelled(batch, event, &begin->head, reader_after(&begin->head, sizeof *begin));
@@ -214,7 +214,7 @@ void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context
                         const struct tg_extent *extent, const char *name)
 {
     static uint32_t guesses[256];
-    struct tg_batch *batch = tg_packer_batch(packer, context->position);
+    struct tg_batch *batch = tg_packer_batch(packer, context->window_step);
     size_t length = strlen(name);
     uint8_t hash = (uint8_t)(length * 31 + (uint8_t)name[0] * 7 + (uint8_t)name[length - (length > 0)]);
     struct tg_event *event = new_event(batch, context, TG_RANGE, add_name(batch, name, &guesses[hash]));
@@ -226,12 +226,12 @@ void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context
 void tg_add_event(struct tg_packer *packer, const struct tg_record_context *context,
                   const struct tg_event_record *record)
 {
-    struct tg_batch *batch = tg_packer_batch(packer, context->position);
+    struct tg_batch *batch = tg_packer_batch(packer, context->window_step);
     bool own_thread = record->device == TG_NONE && record->track == 0;
     struct tg_event event = {
         .start = record->start,
         .duration = TG_MAX(record->end - record->start, 0),
-        .step = tg_position_step(context->position),
+        .step = tg_step_of(context->window_step),
         .correlation = record->correlation,
         .track =
             add_track(batch, context->process, own_thread ? context->thread : record->track, record->device),
@@ -242,9 +242,9 @@ void tg_add_event(struct tg_packer *packer, const struct tg_record_context *cont
     struct tg_spooled_operation spooled;
     for (uint32_t i = 0; i < record->operation_count && tg_read_bytes(&rest, &spooled, sizeof spooled); i++) {
         spooled.operation.communicator =
-            add_communicator(packer->slot, batch, spooled.communicator, spooled.members);
+            add_communicator(packer->control, batch, spooled.communicator, spooled.members);
         if (batch->communicators.items[spooled.operation.communicator].library != TG_LIBRARY_NCCL)
-            spooled.operation.peer = known_peer(packer->slot, spooled.operation.peer);
+            spooled.operation.peer = known_peer(packer->control, spooled.operation.peer);
         *new_operation(batch) = spooled.operation;
     }
     add_labelled(batch, event, &record->head, rest);
@@ -254,7 +254,7 @@ void tg_add_call(struct tg_packer *packer, const struct tg_record_context *conte
                  const struct tg_short_call *record)
 {
     static uint32_t guesses[TG_CALL_NAME_COUNT];
-    struct tg_batch *batch = tg_packer_batch(packer, context->position);
+    struct tg_batch *batch = tg_packer_batch(packer, context->window_step);
     uint32_t name = add_name(batch, tg_call_name(record->call), &guesses[record->call]);
     struct tg_event *event = new_event(batch, context, TG_MPI_CALL, name);
     event->start = context->epoch + record->start;
@@ -264,13 +264,13 @@ void tg_add_call(struct tg_packer *packer, const struct tg_record_context *conte
     for (const struct tg_short_operation *next = record->operations;
          next < record->operations + record->operation_count; next++) {
         uint32_t communicator =
-            add_communicator(packer->slot, batch, context->communicator, context->members);
+            add_communicator(packer->control, batch, context->communicator, context->members);
         *new_operation(batch) =
             (struct tg_operation){.bytes = next->bytes,
                                   .sequence = (int64_t)next->sequence_plus_one - 1,
                                   .request = next->request,
                                   .communicator = communicator,
-                                  .peer = known_peer(packer->slot, (int32_t)next->peer_plus_one - 1),
+                                  .peer = known_peer(packer->control, (int32_t)next->peer_plus_one - 1),
                                   .tag = next->tag,
                                   .kind = next->kind,
                                   .phase = next->phase};

@@ -5,19 +5,19 @@
 
 #include "agent/packer.h"
 #include "agent/unread.h"
-#include "record/spool_format.h"
+#include "runtime/control/spool_format.h"
 
 /* What a thread's earlier records have said for its later ones. */
 struct tg_record_context {
     int64_t process, thread;
-    uint64_t position; /* 0 before the first, and after damage */
+    uint64_t window_step; /* 0 before the first, and after damage */
     int64_t epoch;
     uint64_t communicator;
-    struct tg_members_place members;
+    struct tg_members_ref members;
 };
 
 /* The size of the record at the start of these bytes, or 0 if it is not sound. */
-uint32_t tg_record_check(const struct tg_slot *slot, const void *record, size_t available);
+uint32_t tg_record_check(const struct tg_control *control, const void *record, size_t available);
 
 /* The label after a record's fixed part begins with this. */
 const char *tg_record_name(const struct tg_record *record, size_t fixed_size);

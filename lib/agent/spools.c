@@ -52,11 +52,11 @@ static struct tg_spool_reader *open_reader(struct tg_spools *spools, const char 
             return NULL;
     struct tg_spool_header header;
     uint64_t size = 0;
-    struct tg_path path = tg_slot_file(spools->packer->slot, name);
+    struct tg_path path = tg_control_file(spools->packer->control, name);
     struct tg_spool_header *mapping = map_spool(path.text, &header, &size);
     if (!mapping && spools->packer->is_wary && unlink(path.text) == 0) {
         tg_log("%s is damaged, and its events are lost", path.text);
-        spools->packer->slot->dropped[TG_DROP_STORAGE]++;
+        spools->packer->control->dropped[TG_DROP_STORAGE]++;
     }
     if (!mapping)
         return NULL;
@@ -73,9 +73,10 @@ static struct tg_spool_reader *open_reader(struct tg_spools *spools, const char 
 
 static void find_new(struct tg_spools *spools)
 {
-    const struct tg_slot *slot = spools->packer->slot;
-    DIR *folder =
-        spools->found < slot->spool_count || spools->packer->is_wary ? opendir(slot->folder.text) : NULL;
+    const struct tg_control *control = spools->packer->control;
+    DIR *folder = spools->found < control->spool_count || spools->packer->is_wary
+                      ? opendir(control->folder.text)
+                      : NULL;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         int64_t number;
         if (strncmp(entry->d_name, TG_FILE_SPOOL, strlen(TG_FILE_SPOOL)) == 0 &&
@@ -92,7 +93,7 @@ bool tg_spools_survey(struct tg_spools *spools)
     bool drain = false;
     for (size_t i = 0; i < spools->readers.count; i++) {
         struct tg_spool_reader *reader = spools->readers.items[i];
-        if (!reader->ended_at && !tg_is_locked(tg_slot_file(spools->packer->slot, reader->name).text))
+        if (!reader->ended_at && !tg_is_locked(tg_control_file(spools->packer->control, reader->name).text))
             reader->ended_at = tg_now();
         drain |= reader->ended_at ||
                  reader->header->taken_count - reader->seen >= tg_spool_drain_blocks(reader->block_count);
@@ -113,19 +114,19 @@ static void give_back(struct tg_spool_reader *reader)
 }
 
 /* Touching a block beyond the file's end would raise SIGBUS. */
-static bool is_in_file(const struct tg_slot *slot, struct tg_spool_reader *reader, uint32_t block)
+static bool is_in_file(const struct tg_control *control, struct tg_spool_reader *reader, uint32_t block)
 {
     struct stat status;
     uint64_t end = tg_spool_block_offset(reader->block_count, block) + TG_BLOCK_SIZE;
-    if (end > reader->file_size && stat(tg_slot_file(slot, reader->name).text, &status) == 0)
+    if (end > reader->file_size && stat(tg_control_file(control, reader->name).text, &status) == 0)
         reader->file_size = (uint64_t)status.st_size;
     return block < reader->block_count && end <= reader->file_size;
 }
 
 static void read_block(struct tg_packer *packer, struct tg_spool_reader *reader, struct live_block *live)
 {
-    if (!is_in_file(packer->slot, reader, live->number)) {
-        packer->slot->dropped[TG_DROP_STORAGE]++;
+    if (!is_in_file(packer->control, reader, live->number)) {
+        packer->control->dropped[TG_DROP_STORAGE]++;
         live->number = FINISHED;
         return;
     }
@@ -177,10 +178,10 @@ static void read_blocks(struct tg_packer *packer, struct tg_spool_reader *reader
     reader->live.count = kept;
 }
 
-static void close_reader(const struct tg_slot *slot, struct tg_spool_reader *reader)
+static void close_reader(const struct tg_control *control, struct tg_spool_reader *reader)
 {
     munmap(reader->header, tg_spool_block_offset(reader->block_count, reader->block_count));
-    unlink(tg_slot_file(slot, reader->name).text);
+    unlink(tg_control_file(control, reader->name).text);
     free(reader->live.items);
     free(reader->finished.items);
     free(reader);
@@ -204,7 +205,7 @@ void tg_spools_drain(struct tg_spools *spools, int64_t closed_windows, int64_t s
         struct tg_spool_reader *reader = spools->readers.items[i];
         give_back(reader);
         if (reader->ended_at)
-            close_reader(spools->packer->slot, reader);
+            close_reader(spools->packer->control, reader);
         else
             spools->readers.items[kept++] = reader;
     }
@@ -255,7 +256,7 @@ void tg_spools_restore(struct tg_spools *spools, struct tg_unread *saved)
 {
     for (struct saved_reader head; tg_read_bytes(saved, &head, sizeof head);) {
         if (head.has_ended)
-            unlink(tg_slot_file(spools->packer->slot, head.name).text);
+            unlink(tg_control_file(spools->packer->control, head.name).text);
         struct tg_spool_reader *reader = open_reader(spools, head.name), missing;
         struct tg_bytes decoded;
         TG_RESTORE_ARRAY(saved, (reader ? reader : &missing)->live);

@@ -1,4 +1,4 @@
-/* The reading side of the spools of a slot's processes. */
+/* The reading side of the spools of a control block's processes. */
 #ifndef TG_AGENT_SPOOLS_H
 #define TG_AGENT_SPOOLS_H
 

@@ -7,9 +7,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/recovery/manifest.h"
 #include "core/clock.h"
 #include "core/log.h"
-#include "store/ledger.h"
 
 #define PAGE 4096
 
@@ -40,21 +40,22 @@ bool tg_agent_restore(struct tg_agent *agent)
     return true;
 }
 
-bool tg_agent_open(struct tg_agent *agent, struct tg_slot *slot, int ledger)
+bool tg_agent_open(struct tg_agent *agent, struct tg_control *control, int manifest)
 {
-    *agent = (struct tg_agent){.slot = slot,
+    *agent = (struct tg_agent){.control = control,
                                .spools = {.packer = &agent->packer},
-                               .noted.window_begin = slot->started,
-                               .ledger = ledger};
-    struct tg_ledger_head head = {.alive_at = slot->started,
-                                  .owner = tg_process_of(slot->owner),
-                                  .rank = slot->launch.rank,
-                                  .started = slot->started,
-                                  .to_wall = tg_clock_to_wall(),
-                                  .job_is_unique = slot->launch.job_is_unique};
-    if (ledger < 0 || !tg_ledger_begin(ledger, head) || !tg_checkpoints_open(&agent->checkpoints, slot))
-        return tg_fail("cannot write in %s: %s", slot->folder.text, strerror(errno));
-    if (!tg_packer_open(&agent->packer, slot))
+                               .noted.window_begin = control->started,
+                               .manifest = manifest};
+    struct tg_manifest_head head = {.alive_at = control->started,
+                                    .owner = tg_process_of(control->owner),
+                                    .rank = control->launch.rank,
+                                    .started = control->started,
+                                    .to_wall = tg_clock_to_wall(),
+                                    .job_is_unique = control->launch.job_is_unique};
+    if (manifest < 0 || !tg_manifest_begin(manifest, head) ||
+        !tg_checkpoints_open(&agent->checkpoints, control))
+        return tg_fail("cannot write in %s: %s", control->folder.text, strerror(errno));
+    if (!tg_packer_open(&agent->packer, control))
         return false;
     agent->packer.on_shipped = save_checkpoint;
     agent->packer.context = agent;
@@ -63,14 +64,14 @@ bool tg_agent_open(struct tg_agent *agent, struct tg_slot *slot, int ledger)
 
 void tg_agent_mirror_control(struct tg_agent *agent)
 {
-    const struct tg_slot *slot = agent->slot;
-    int file = slot->descriptor[0]
-                   ? open(tg_slot_file(slot, TG_FILE_MIRROR).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
+    const struct tg_control *control = agent->control;
+    int file = control->descriptor[0]
+                   ? open(tg_control_file(control, TG_FILE_MIRROR).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
                    : -1;
     if (file < 0)
         return;
-    void *mirror = tg_write_at(file, slot, sizeof *slot, 0)
-                       ? mmap(NULL, sizeof *slot, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+    void *mirror = tg_write_at(file, control, sizeof *control, 0)
+                       ? mmap(NULL, sizeof *control, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
                        : MAP_FAILED;
     agent->mirror = mirror == MAP_FAILED ? NULL : mirror;
     close(file);
@@ -79,10 +80,10 @@ void tg_agent_mirror_control(struct tg_agent *agent)
 void tg_agent_show_life(struct tg_agent *agent)
 {
     if (!agent->is_successor)
-        tg_ledger_note_life(agent->ledger, tg_now());
-    const char *control = (const char *)agent->slot;
-    for (size_t offset = 0; agent->mirror && offset < sizeof *agent->slot; offset += PAGE) {
-        size_t size = TG_MIN(PAGE, sizeof *agent->slot - offset);
+        tg_manifest_note_life(agent->manifest, tg_now());
+    const char *control = (const char *)agent->control;
+    for (size_t offset = 0; agent->mirror && offset < sizeof *agent->control; offset += PAGE) {
+        size_t size = TG_MIN(PAGE, sizeof *agent->control - offset);
         if (memcmp(agent->mirror + offset, control + offset, size) != 0)
             memcpy(agent->mirror + offset, control + offset, size);
     }

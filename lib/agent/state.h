@@ -3,7 +3,7 @@
 #define TG_AGENT_STATE_H
 
 #include "agent/receiver.h"
-#include "agent/roll_call.h"
+#include "agent/rendezvous.h"
 #include "agent/spools.h"
 
 /* One of the traces that this rank has recorded for. There is one, unless profiles name several. */
@@ -15,14 +15,14 @@ struct tg_agent_trace {
 };
 
 struct tg_agent {
-    struct tg_slot *slot;
+    struct tg_control *control;
     struct tg_packer packer;
     struct tg_spools spools;
     struct tg_receiver receiver;
-    struct tg_roll_call roll_call;
+    struct tg_rendezvous rendezvous;
     TG_ARRAY(struct tg_agent_trace) traces;
 
-    /* How far each thing in the slot has been noted. */
+    /* How far each thing in the control block has been noted. */
     struct {
         int64_t closed_windows, window_begin, stopped_at, clock_samples;
         int64_t dropped[TG_DROP_REASON_COUNT];
@@ -30,18 +30,18 @@ struct tg_agent {
     uint64_t discarded; /* of the outbox */
 
     struct tg_checkpoints checkpoints;
-    int ledger;
+    int manifest;
     char *mirror;     /* or NULL */
     int64_t ended_at; /* for a successor, whose clock says nothing of the job */
-    bool is_successor, works_for_merge, courier_is_lost;
+    bool is_successor, works_for_merge, proxy_is_lost;
 };
 
 /* agent.c */
 void tg_agent_begin_trace(struct tg_agent *agent);
 void tg_agent_pack(struct tg_agent *agent, bool final);
 
-/* state.c. The first takes a ledger whose lock is held, or -1. */
-bool tg_agent_open(struct tg_agent *agent, struct tg_slot *slot, int ledger);
+/* state.c. The first takes a manifest whose lock is held, or -1. */
+bool tg_agent_open(struct tg_agent *agent, struct tg_control *control, int manifest);
 bool tg_agent_restore(struct tg_agent *agent);
 
 /* Keeps a copy on disk of a control page that would vanish with its owner. */
@@ -49,13 +49,13 @@ void tg_agent_mirror_control(struct tg_agent *agent);
 void tg_agent_show_life(struct tg_agent *agent);
 
 /* guards.c */
-void tg_agent_follow_courier(struct tg_agent *agent);
+void tg_agent_follow_proxy(struct tg_agent *agent);
 
 /* Lets the launcher end even if this process hangs in a file system. */
-void tg_agent_guard_launcher(struct tg_slot *slot);
+void tg_agent_guard_launcher(struct tg_control *control);
 
-/* ending.c. Leaves beside the traces what the gather did not commit, and removes the slot's folder. False if
- * something has to stay there. */
+/* ending.c. Leaves beside the traces what the gather did not commit, and removes the control block's folder.
+ * False if something has to stay there. */
 bool tg_agent_end(struct tg_agent *agent);
 
 #endif

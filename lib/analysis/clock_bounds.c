@@ -7,7 +7,7 @@
 #define LARGEST_OFFSET (INT64_MAX / 4)
 
 /* A pass follows a chain of meetings as far as it runs forwards in time, so few are needed. */
-#define MOST_PASSES 128
+#define MAX_PASSES 128
 
 enum direction {
     DOWN = 1,
@@ -17,28 +17,28 @@ enum direction {
 void tg_meetings_close(struct tg_meetings *meetings)
 {
     size_t first = meetings->ends.count ? TG_LAST(meetings->ends) : 0;
-    if (meetings->sides.count - first > 1)
-        TG_APPEND(meetings->ends, meetings->sides.count);
+    if (meetings->endpoints.count - first > 1)
+        TG_APPEND(meetings->ends, meetings->endpoints.count);
     else
-        meetings->sides.count = first;
+        meetings->endpoints.count = first;
 }
 
 void tg_meetings_free(struct tg_meetings *meetings)
 {
-    free(meetings->sides.items);
+    free(meetings->endpoints.items);
     free(meetings->ends.items);
 }
 
 /* Raising offsets is lowering them with time reversed. INT64_MAX where the side has no such time. */
-static int64_t entry(const struct tg_attendance *side, enum direction direction)
+static int64_t entry(const struct tg_attendance *endpoint, enum direction direction)
 {
-    int64_t time = direction == DOWN ? side->entered : side->left;
+    int64_t time = direction == DOWN ? endpoint->entered : endpoint->left;
     return time == TG_AWAITED_BY_NOBODY || time == TG_AWAITS_NOBODY ? INT64_MAX : direction * time;
 }
 
-static int64_t departure(const struct tg_attendance *side, enum direction direction)
+static int64_t departure(const struct tg_attendance *endpoint, enum direction direction)
 {
-    int64_t time = entry(side, -direction);
+    int64_t time = entry(endpoint, -direction);
     return time == INT64_MAX ? time : -time;
 }
 
@@ -50,23 +50,24 @@ static int64_t pass(const struct tg_meetings *meetings, int64_t slack, enum dire
     int64_t worst = 0;
     for (size_t i = 0; i < meetings->ends.count; i++) {
         size_t index = direction == DOWN ? i : meetings->ends.count - 1 - i;
-        const struct tg_attendance *first =
-                                       meetings->sides.items + (index ? meetings->ends.items[index - 1] : 0),
-                                   *end = meetings->sides.items + meetings->ends.items[index];
+        const struct tg_attendance *first = meetings->endpoints.items +
+                                            (index ? meetings->ends.items[index - 1] : 0),
+                                   *end = meetings->endpoints.items + meetings->ends.items[index];
         int64_t last_entry = INT64_MIN;
-        for (const struct tg_attendance *side = first; side < end; side++)
-            if (limits[side->clock] != INT64_MAX && entry(side, direction) != INT64_MAX)
-                last_entry = TG_MAX(last_entry, entry(side, direction) - limits[side->clock]);
-        for (const struct tg_attendance *side = first; side < end && last_entry != INT64_MIN; side++) {
-            if (departure(side, direction) == INT64_MAX)
+        for (const struct tg_attendance *endpoint = first; endpoint < end; endpoint++)
+            if (limits[endpoint->clock] != INT64_MAX && entry(endpoint, direction) != INT64_MAX)
+                last_entry = TG_MAX(last_entry, entry(endpoint, direction) - limits[endpoint->clock]);
+        for (const struct tg_attendance *endpoint = first; endpoint < end && last_entry != INT64_MIN;
+             endpoint++) {
+            if (departure(endpoint, direction) == INT64_MAX)
                 continue;
-            int64_t limit = departure(side, direction) - last_entry + slack;
+            int64_t limit = departure(endpoint, direction) - last_entry + slack;
             limit = TG_MAX(TG_MIN(limit, LARGEST_OFFSET), -LARGEST_OFFSET);
-            if (limit >= limits[side->clock])
+            if (limit >= limits[endpoint->clock])
                 continue;
-            worst = TG_MAX(worst, TG_MIN(limits[side->clock], LARGEST_OFFSET + 1) - limit);
+            worst = TG_MAX(worst, TG_MIN(limits[endpoint->clock], LARGEST_OFFSET + 1) - limit);
             if (lowered)
-                lowered[side->clock] = limit;
+                lowered[endpoint->clock] = limit;
         }
     }
     return worst;
@@ -76,7 +77,7 @@ static int64_t pass(const struct tg_meetings *meetings, int64_t slack, enum dire
 static bool relax(const struct tg_meetings *meetings, int64_t slack, enum direction direction,
                   int64_t *limits)
 {
-    for (size_t i = 0; i <= TG_MIN(meetings->clock_count, MOST_PASSES); i++)
+    for (size_t i = 0; i <= TG_MIN(meetings->clock_count, MAX_PASSES); i++)
         if (pass(meetings, slack, direction, limits, limits) == 0)
             return true;
     return false;

@@ -18,7 +18,7 @@ struct tg_attendance {
 struct tg_meetings {
     size_t clock_count;
     int64_t slack; /* by how much one may seem to leave too soon */
-    TG_ARRAY(struct tg_attendance) sides;
+    TG_ARRAY(struct tg_attendance) endpoints;
     TG_ARRAY(size_t) ends; /* of each meeting's sides */
 };
 

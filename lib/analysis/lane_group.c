@@ -7,8 +7,8 @@
 enum {
     REACH = 4,             /* how many sides before and after an end are tried */
     SAMPLES = 32,          /* of a lane's operations, to find a shift */
-    FEWEST_MEETINGS = 3,   /* that make a group of less than the whole job */
-    FEWEST_TO_SPLIT = 8,   /* meetings, that tell groups in step apart */
+    MIN_MEETINGS = 3,      /* that make a group of less than the whole job */
+    MIN_TO_SPLIT = 8,      /* meetings, that tell groups in step apart */
     MEETINGS_FOR_MISS = 8, /* a member may miss one operation in this many, since events can be lost */
     MISSES_TRIED = 32,     /* beyond those, before a rank is given up */
     CLOSER = 4,            /* how many times nearer a rank ends to its own group than to another */
@@ -19,7 +19,7 @@ static size_t first_ending_after(const struct tg_visits *visits, int64_t time)
     return TG_COUNT_UP_TO(visits->items, visits->count, end, time);
 }
 
-static bool sizes_agree(const struct tg_side *a, const struct tg_side *b)
+static bool sizes_agree(const struct tg_endpoint *a, const struct tg_endpoint *b)
 {
     return a->kind != TG_ALL_REDUCE || a->bytes == 0 || b->bytes == 0 || a->bytes == b->bytes;
 }
@@ -33,7 +33,8 @@ const struct tg_visit *tg_counterpart(const struct tg_partner *partner, const st
     for (size_t i = middle - TG_MIN(middle, REACH); i < TG_MIN(middle + REACH, visits->count); i++) {
         const struct tg_visit *other = &visits->items[i];
         bool overlap = other->start - end <= partner->slack && start - other->end <= partner->slack;
-        if (overlap && other->side->match == TG_NO_MATCH && sizes_agree(visit->side, other->side) &&
+        if (overlap && other->endpoint->match == TG_NO_MATCH &&
+            sizes_agree(visit->endpoint, other->endpoint) &&
             (!best || llabs(other->end - end) < llabs(best->end - end)))
             best = other;
     }
@@ -51,7 +52,7 @@ static void find_shift(struct tg_partner *partner, const struct tg_visits *lane)
         if (other)
             distances[count++] = other->end - visit->end;
     }
-    if (count < FEWEST_MEETINGS)
+    if (count < MIN_MEETINGS)
         return;
     int64_t shift = tg_median(distances, count);
     partner->shift = llabs(shift) <= lenient.slack ? shift : 0;
@@ -118,7 +119,7 @@ static bool waits_for(const struct tg_partner *partner, const struct tg_partner 
 static int closest_first(const void *left, const void *right)
 {
     const struct tg_partner *a = left, *b = right;
-    return a->scatter != b->scatter ? TG_ORDER(a->scatter, b->scatter) : TG_ORDER(a->visits, b->visits);
+    return a->scatter != b->scatter ? TG_COMPARE(a->scatter, b->scatter) : TG_COMPARE(a->visits, b->visits);
 }
 
 /* Whether the two end much nearer to each other than to the lane. */
@@ -175,7 +176,7 @@ static bool are_independent(const struct tg_partners *near, const struct tg_part
         }
         last_lead = lead;
     }
-    return meetings >= FEWEST_TO_SPLIT && 2 * ends_strayed < arrivals_moved;
+    return meetings >= MIN_TO_SPLIT && 2 * ends_strayed < arrivals_moved;
 }
 
 /* Ranks whose ends scatter much more than the nearest do are another group, or another host of this one. */
@@ -232,6 +233,6 @@ void tg_keep_lane_group(struct tg_partners *partners, const struct tg_visits *la
     drop_outsiders(partners);
     drop_groups_in_step(partners, lane);
     for (size_t i = 0; i < partners->count; i++)
-        if (partners->count + 1 < world && partners->items[i].met < FEWEST_MEETINGS)
+        if (partners->count + 1 < world && partners->items[i].met < MIN_MEETINGS)
             partners->count = 0;
 }

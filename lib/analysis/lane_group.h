@@ -7,8 +7,8 @@
 /* One side, from its post to its completion. */
 struct tg_visit {
     int64_t start, end;
-    const struct tg_timed_side *timed;
-    const struct tg_side *side;
+    const struct tg_timed_endpoint *timed;
+    const struct tg_endpoint *endpoint;
 };
 
 /* Sides of one rank and one kind, by their ends. */

@@ -13,7 +13,7 @@
 #define TG_POLLING_GAP (5 * TG_MICROSECOND)
 
 /* One rank's side of an operation, from its post to its completion. */
-struct tg_side {
+struct tg_endpoint {
     int64_t posted;        /* the start of the call that posted it */
     int64_t entered, left; /* the call that completed it, with the polls that spun up to it */
     int64_t first_poll;    /* of all that led up to it, however far apart */
@@ -25,7 +25,7 @@ struct tg_side {
 
 /* A collective's sides by rank, or a message's send and then its receive. */
 struct tg_match {
-    uint32_t first, count; /* in `matched_sides` */
+    uint32_t first, count; /* in `matched_endpoints` */
     int64_t last_post;     /* TG_UNSEEN if none was seen */
     int64_t most_bytes;
     bool inferred; /* the trace lacks its communicator or its peers, so times paired its sides */
@@ -44,16 +44,16 @@ struct tg_known_communicator {
 };
 
 struct tg_matching {
-    TG_ARRAY(struct tg_side) sides; /* by rank */
+    TG_ARRAY(struct tg_endpoint) endpoints; /* by rank */
     TG_ARRAY(struct tg_match) matches;
-    TG_ARRAY(uint32_t) matched_sides;
+    TG_ARRAY(uint32_t) matched_endpoints;
     TG_ARRAY(struct tg_known_communicator) communicators;
     TG_ARRAY(struct tg_membership) memberships;
     int64_t matched, unmatched; /* collectives and messages, each once */
     struct tg_interval counted; /* the caller may limit those two to operations that end in this time */
 
     /* The side of each operation row, in the order in which tg_for_each_event meets them. */
-    TG_ARRAY(uint32_t) side_of_row;
+    TG_ARRAY(uint32_t) endpoint_of_row;
     size_t *first_row; /* by rank */
 };
 
@@ -63,32 +63,32 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
 
 void tg_matching_free(struct tg_matching *matching);
 
-static inline const struct tg_side *tg_match_side(const struct tg_matching *matching,
-                                                  const struct tg_match *match, uint32_t index)
+static inline const struct tg_endpoint *tg_match_endpoint(const struct tg_matching *matching,
+                                                          const struct tg_match *match, uint32_t index)
 {
-    return &matching->sides.items[matching->matched_sides.items[match->first + index]];
+    return &matching->endpoints.items[matching->matched_endpoints.items[match->first + index]];
 }
 
 /* This rank's side of a match, or NULL. */
-const struct tg_side *tg_match_side_of(const struct tg_matching *matching, const struct tg_match *match,
-                                       int rank);
+const struct tg_endpoint *tg_match_endpoint_of(const struct tg_matching *matching,
+                                               const struct tg_match *match, int rank);
 
 static inline const struct tg_membership *tg_members_of(const struct tg_matching *matching,
-                                                        const struct tg_side *side)
+                                                        const struct tg_endpoint *endpoint)
 {
-    return &matching->memberships.items[matching->communicators.items[side->communicator].membership];
+    return &matching->memberships.items[matching->communicators.items[endpoint->communicator].membership];
 }
 
 /* Whether the operation counts, of which this is the first side. */
-static inline bool tg_is_counted(const struct tg_matching *matching, const struct tg_side *side)
+static inline bool tg_is_counted(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
 {
-    int64_t time = TG_MAX(side->left, side->posted);
+    int64_t time = TG_MAX(endpoint->left, endpoint->posted);
     return matching->counted.first == matching->counted.end ||
            (time >= matching->counted.first && time < matching->counted.end);
 }
 
 /* For the matching's own files. The first pairs the collected sides whose communicators are known. */
-void tg_pair_sides(struct tg_matching *matching);
-void tg_add_match(struct tg_matching *matching, const uint32_t *sides, size_t count, bool inferred);
+void tg_pair_endpoints(struct tg_matching *matching);
+void tg_add_match(struct tg_matching *matching, const uint32_t *endpoints, size_t count, bool inferred);
 
 #endif

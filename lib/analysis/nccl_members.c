@@ -13,14 +13,14 @@ const struct tg_nccl_group *tg_nccl_group_of(struct tg_nccl_members *members, ui
     return group_of(members, id);
 }
 
-static void add_view(struct tg_nccl_group *group, int rank, const struct tg_member_run *runs, uint32_t count)
+static void add_view(struct tg_nccl_group *group, int rank, const struct tg_rank_range *runs, uint32_t count)
 {
     size_t size = 0, place = SIZE_MAX;
-    for (uint32_t i = 0; i < count && size <= TG_MOST_RANKS; i++) {
+    for (uint32_t i = 0; i < count && size <= TG_MAX_RANKS; i++) {
         place = runs[i].first == rank ? size : place;
         size += (size_t)runs[i].count;
     }
-    if (place == SIZE_MAX || size > TG_MOST_RANKS) {
+    if (place == SIZE_MAX || size > TG_MAX_RANKS) {
         if (group->unplaced.count == 0 || TG_LAST(group->unplaced) != rank)
             TG_APPEND(group->unplaced, rank);
         return;
@@ -69,8 +69,8 @@ bool tg_nccl_members_read(struct tg_nccl_members *members, const struct tg_trace
             for (size_t k = 0; read && k < batch.communicators.count; k++) {
                 const struct tg_communicator *view = &batch.communicators.items[k];
                 if (view->library == TG_LIBRARY_NCCL)
-                    add_view(group_of(members, view->id), rank, batch.members.items + view->first_run,
-                             view->run_count);
+                    add_view(group_of(members, view->id), rank, batch.members.items + view->first_range,
+                             view->range_count);
             }
         }
     }

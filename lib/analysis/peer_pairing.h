@@ -5,7 +5,7 @@
 
 #include "analysis/matching.h"
 
-/* Gives each side that it pairs its peer. The rest are left for tg_pair_sides to count. */
-void tg_pair_peerless(struct tg_matching *matching, const uint32_t *sides, size_t count);
+/* Gives each side that it pairs its peer. The rest are left for tg_pair_endpoints to count. */
+void tg_pair_peerless(struct tg_matching *matching, const uint32_t *endpoints, size_t count);
 
 #endif

@@ -2,21 +2,10 @@
 
 #include <string.h>
 
-/* The value runs to the end of its line, and is empty if there is no such setting. */
-static const char *find_setting(const struct tg_trace *trace, const char *name_and_sign)
-{
-    const char *line = trace->header.settings;
-    while (*line && strncmp(line, name_and_sign, strlen(name_and_sign)) != 0) {
-        line += strcspn(line, "\n");
-        line += *line == '\n';
-    }
-    return *line ? line + strlen(name_and_sign) : line;
-}
-
 struct tg_step_marking tg_step_marking(const struct tg_trace *trace)
 {
-    const char *range = find_setting(trace, "step-range=");
-    return (struct tg_step_marking){range, strcspn(range, "\n")};
+    const char *range = trace->header.step_range;
+    return (struct tg_step_marking){range, strlen(range)};
 }
 
 bool tg_is_profiler_step(const char *name)

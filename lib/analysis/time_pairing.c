@@ -19,44 +19,44 @@ struct pairer {
 /* Only sides of one channel can meet. */
 static int compare_channels(const struct tg_visit *a, const struct tg_visit *b)
 {
-    return a->side->kind != b->side->kind           ? TG_ORDER(a->side->kind, b->side->kind)
-           : a->timed->on_host != b->timed->on_host ? TG_ORDER(a->timed->on_host, b->timed->on_host)
-                                                    : TG_ORDER(a->timed->place, b->timed->place);
+    return a->endpoint->kind != b->endpoint->kind   ? TG_COMPARE(a->endpoint->kind, b->endpoint->kind)
+           : a->timed->on_host != b->timed->on_host ? TG_COMPARE(a->timed->on_host, b->timed->on_host)
+                                                    : TG_COMPARE(a->timed->place, b->timed->place);
 }
 
 static int compare_visits(const void *left, const void *right)
 {
     const struct tg_visit *a = left, *b = right;
     int order = compare_channels(a, b);
-    return order                            ? order
-           : a->side->rank != b->side->rank ? TG_ORDER(a->side->rank, b->side->rank)
-           : a->end != b->end               ? TG_ORDER(a->end, b->end)
-                                            : TG_ORDER(a->side, b->side);
+    return order                                    ? order
+           : a->endpoint->rank != b->endpoint->rank ? TG_COMPARE(a->endpoint->rank, b->endpoint->rank)
+           : a->end != b->end                       ? TG_COMPARE(a->end, b->end)
+                                                    : TG_COMPARE(a->endpoint, b->endpoint);
 }
 
 static int by_rank(const void *left, const void *right)
 {
-    return TG_ORDER(((const struct tg_partner *)left)->visits, ((const struct tg_partner *)right)->visits);
+    return TG_COMPARE(((const struct tg_partner *)left)->visits, ((const struct tg_partner *)right)->visits);
 }
 
 /* The communicator of the ranks in the meeting. On the host only a framework leaves its groups unnamed. */
 static uint32_t communicator_of(struct pairer *pairer, bool on_host)
 {
     struct tg_matching *matching = pairer->matching;
-    const struct tg_side *sides = matching->sides.items;
+    const struct tg_endpoint *endpoints = matching->endpoints.items;
     uint64_t id = on_host ? 1 : 2;
     for (size_t i = 0; i < pairer->meeting.count; i++)
-        id = tg_hash_mix(id, (uint64_t)sides[pairer->meeting.items[i]].rank);
+        id = tg_hash_mix(id, (uint64_t)endpoints[pairer->meeting.items[i]].rank);
     uint64_t *entry = tg_map_add(&pairer->communicators, id);
     if (*entry == 0) {
         struct tg_known_communicator known = {
-            id, matching->communicators.items[sides[*pairer->meeting.items].communicator].membership,
+            id, matching->communicators.items[endpoints[*pairer->meeting.items].communicator].membership,
             on_host ? TG_LIBRARY_PROCESS_GROUP : TG_LIBRARY_UNKNOWN};
         /* A group of all selected ranks is taken for the whole job's, as the side's communicator is. */
         if (pairer->meeting.count < pairer->world) {
             struct tg_membership members = {.selected = pairer->meeting.count};
             for (size_t i = 0; i < pairer->meeting.count; i++)
-                TG_APPEND(members.ranks, sides[pairer->meeting.items[i]].rank);
+                TG_APPEND(members.ranks, endpoints[pairer->meeting.items[i]].rank);
             known.membership = (uint32_t)TG_APPEND(matching->memberships, members);
         }
         *entry = TG_APPEND(matching->communicators, known) + 1;
@@ -69,7 +69,7 @@ static bool find_meeting(struct pairer *pairer, const struct tg_visit *visit)
 {
     int64_t last_start = visit->start, first_end = visit->end;
     pairer->meeting.count = 0;
-    TG_APPEND(pairer->meeting, visit->timed->side);
+    TG_APPEND(pairer->meeting, visit->timed->endpoint);
     for (size_t i = 0; i < pairer->partners.count; i++) {
         const struct tg_partner *partner = &pairer->partners.items[i];
         const struct tg_visit *other = tg_counterpart(partner, visit);
@@ -77,13 +77,13 @@ static bool find_meeting(struct pairer *pairer, const struct tg_visit *visit)
             return false;
         last_start = TG_MAX(last_start, other->start - partner->shift);
         first_end = TG_MIN(first_end, other->end - partner->shift);
-        TG_APPEND(pairer->meeting, other->timed->side);
+        TG_APPEND(pairer->meeting, other->timed->endpoint);
     }
     /* Sides are numbered by rank, so this puts the lane's own in its place. */
-    uint32_t *sides = pairer->meeting.items;
-    for (size_t i = 1; i < pairer->meeting.count && sides[i] < sides[i - 1]; i++) {
-        sides[i - 1] = sides[i];
-        sides[i] = visit->timed->side;
+    uint32_t *endpoints = pairer->meeting.items;
+    for (size_t i = 1; i < pairer->meeting.count && endpoints[i] < endpoints[i - 1]; i++) {
+        endpoints[i - 1] = endpoints[i];
+        endpoints[i] = visit->timed->endpoint;
     }
     return last_start - first_end <= pairer->slack;
 }
@@ -92,14 +92,14 @@ static void add_meeting(struct pairer *pairer, bool on_host)
 {
     struct tg_matching *matching = pairer->matching;
     uint32_t communicator = communicator_of(pairer, on_host);
-    uint64_t first_rank = (uint64_t)matching->sides.items[*pairer->meeting.items].rank;
+    uint64_t first_rank = (uint64_t)matching->endpoints.items[*pairer->meeting.items].rank;
     for (size_t i = 0; i < pairer->meeting.count; i++) {
-        struct tg_side *side = &matching->sides.items[pairer->meeting.items[i]];
-        side->communicator = communicator;
+        struct tg_endpoint *endpoint = &matching->endpoints.items[pairer->meeting.items[i]];
+        endpoint->communicator = communicator;
         /* Exports name a process group, and their readers then pair its sides by number. */
         if (on_host)
-            side->sequence = (int64_t)matching->matches.count;
-        *tg_map_add(&pairer->groups, (uint64_t)side->rank) = first_rank + 1;
+            endpoint->sequence = (int64_t)matching->matches.count;
+        *tg_map_add(&pairer->groups, (uint64_t)endpoint->rank) = first_rank + 1;
     }
     tg_add_match(matching, pairer->meeting.items, pairer->meeting.count, true);
 }
@@ -111,7 +111,7 @@ static void choose_partners(struct pairer *pairer, const struct tg_visits *own)
         if (rank != own)
             TG_APPEND(pairer->partners, (struct tg_partner){.visits = rank, .slack = pairer->slack});
     /* Some members leave a rooted collective before others come, so its times reveal no group. */
-    enum tg_pattern pattern = tg_operation_pattern(own->items->side->kind);
+    enum tg_pattern pattern = tg_operation_pattern(own->items->endpoint->kind);
     if (pattern == TG_PATTERN_ALL || pattern == TG_PATTERN_UNKNOWN)
         tg_keep_lane_group(&pairer->partners, &pairer->lane, pairer->world);
     else if (pattern == TG_PATTERN_MESSAGE || pairer->ranks.count < pairer->world)
@@ -123,7 +123,7 @@ static void pair_lane(struct pairer *pairer, const struct tg_visits *own, const 
 {
     pairer->lane.count = 0;
     for (const struct tg_visit *visit = first; visit < own->items + own->count; visit++)
-        if (visit->timed->lane == first->timed->lane && visit->side->match == TG_NO_MATCH)
+        if (visit->timed->lane == first->timed->lane && visit->endpoint->match == TG_NO_MATCH)
             TG_APPEND(pairer->lane, *visit);
     choose_partners(pairer, own);
     for (size_t i = 0; pairer->partners.count > 0 && i < pairer->lane.count; i++)
@@ -136,7 +136,7 @@ static void pair_rank(struct pairer *pairer, const struct tg_visits *own)
 {
     tg_map_clear(&pairer->lanes_done);
     for (const struct tg_visit *visit = own->items; visit < own->items + own->count; visit++)
-        if (visit->side->match != TG_NO_MATCH)
+        if (visit->endpoint->match != TG_NO_MATCH)
             *tg_map_add(&pairer->lanes_done, visit->timed->lane) = 1;
     for (const struct tg_visit *visit = own->items; visit < own->items + own->count; visit++)
         if ((*tg_map_add(&pairer->lanes_done, visit->timed->lane))++ == 0)
@@ -151,11 +151,11 @@ static void count_unmatched(struct pairer *pairer)
     for (const struct tg_visits *rank = pairer->ranks.items; rank <= &TG_LAST(pairer->ranks); rank++) {
         uint64_t left = 0;
         for (size_t i = 0; i < rank->count; i++)
-            if (rank->items[i].side->match == TG_NO_MATCH &&
-                tg_is_counted(pairer->matching, rank->items[i].side))
+            if (rank->items[i].endpoint->match == TG_NO_MATCH &&
+                tg_is_counted(pairer->matching, rank->items[i].endpoint))
                 left++;
         uint64_t *counted =
-            tg_map_add(&most, *tg_map_add(&pairer->groups, (uint64_t)rank->items->side->rank));
+            tg_map_add(&most, *tg_map_add(&pairer->groups, (uint64_t)rank->items->endpoint->rank));
         pairer->matching->unmatched += (int64_t)(left - TG_MIN(left, *counted));
         *counted = TG_MAX(*counted, left);
     }
@@ -166,25 +166,25 @@ static void pair_channel(struct pairer *pairer, struct tg_visit *first, const st
 {
     pairer->ranks.count = 0;
     for (struct tg_visit *visit = first; visit < end; visit++) {
-        if (visit == first || visit->side->rank != visit[-1].side->rank)
+        if (visit == first || visit->endpoint->rank != visit[-1].endpoint->rank)
             TG_APPEND(pairer->ranks, (struct tg_visits){visit});
         TG_LAST(pairer->ranks).count++;
     }
-    pairer->world = tg_members_of(pairer->matching, first->side)->selected;
+    pairer->world = tg_members_of(pairer->matching, first->endpoint)->selected;
     tg_map_clear(&pairer->groups);
     for (size_t i = 0; i < pairer->ranks.count; i++)
         pair_rank(pairer, &pairer->ranks.items[i]);
     count_unmatched(pairer);
 }
 
-void tg_pair_by_time(struct tg_matching *matching, const struct tg_timed_side *sides, size_t count,
+void tg_pair_by_time(struct tg_matching *matching, const struct tg_timed_endpoint *endpoints, size_t count,
                      int64_t clock_error)
 {
     struct tg_visit *visits = tg_allocate(count, sizeof *visits);
     for (size_t i = 0; i < count; i++) {
-        const struct tg_side *side = &matching->sides.items[sides[i].side];
-        visits[i] = (struct tg_visit){side->posted == TG_UNSEEN ? side->entered : side->posted, side->left,
-                                      &sides[i], side};
+        const struct tg_endpoint *endpoint = &matching->endpoints.items[endpoints[i].endpoint];
+        visits[i] = (struct tg_visit){endpoint->posted == TG_UNSEEN ? endpoint->entered : endpoint->posted,
+                                      endpoint->left, &endpoints[i], endpoint};
     }
     tg_sort(visits, count, sizeof *visits, compare_visits);
     struct pairer pairer = {matching, TG_ROUNDING_ERROR + 2 * TG_MIN(clock_error, INT64_MAX / 8)};

@@ -9,9 +9,9 @@
 
 #include "analysis/matching.h"
 
-struct tg_timed_side {
+struct tg_timed_endpoint {
     uint64_t lane; /* the key of the track that completed it */
-    uint32_t side;
+    uint32_t endpoint;
     uint32_t place; /* among the operations of its event */
     int32_t window;
     bool on_host;
@@ -19,7 +19,7 @@ struct tg_timed_side {
 
 /* Moves each side that it pairs to a communicator of the inferred members, and counts the rest as unmatched.
  */
-void tg_pair_by_time(struct tg_matching *matching, const struct tg_timed_side *sides, size_t count,
+void tg_pair_by_time(struct tg_matching *matching, const struct tg_timed_endpoint *endpoints, size_t count,
                      int64_t clock_error);
 
 #endif

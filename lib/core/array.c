@@ -69,12 +69,12 @@ void tg_sort(void *items, size_t count, size_t item_size, int (*compare)(const v
 
 int tg_compare_int(const void *a, const void *b)
 {
-    return TG_ORDER(*(const int *)a, *(const int *)b);
+    return TG_COMPARE(*(const int *)a, *(const int *)b);
 }
 
 int tg_compare_int64(const void *a, const void *b)
 {
-    return TG_ORDER(*(const int64_t *)a, *(const int64_t *)b);
+    return TG_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 size_t tg_count_up_to(const void *items, size_t count, size_t item_size, size_t offset, int64_t limit)

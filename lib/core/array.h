@@ -12,7 +12,7 @@
 #define TG_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TG_MAX(a, b) ((a) > (b) ? (a) : (b))
 /* -1, 0 or 1, for qsort. */
-#define TG_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+#define TG_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 #define TG_ARRAY(type) \
     struct { \

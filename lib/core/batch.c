@@ -6,7 +6,7 @@ enum {
     FULL_EVENTS = 32768,
     FULL_ROWS = 4 * FULL_EVENTS,
     FULL_TEXT = 4 << 20,
-    MOST_MOVES_AN_EVENT = 12,
+    MAX_MOVES_AN_EVENT = 12,
 };
 
 /* Sums and differences of times and steps cannot overflow within this. */
@@ -31,11 +31,13 @@ int64_t tg_batch_find_communicator(const struct tg_batch *batch, uint64_t id)
 }
 
 uint32_t tg_batch_add_communicator(struct tg_batch *batch, uint64_t id, enum tg_library library,
-                                   const struct tg_member_run *runs, uint32_t run_count)
+                                   const struct tg_rank_range *runs, uint32_t range_count)
 {
-    struct tg_communicator communicator = {
-        .id = id, .run_count = run_count, .first_run = (uint32_t)batch->members.count, .library = library};
-    for (uint32_t i = 0; i < run_count; i++)
+    struct tg_communicator communicator = {.id = id,
+                                           .range_count = range_count,
+                                           .first_range = (uint32_t)batch->members.count,
+                                           .library = library};
+    for (uint32_t i = 0; i < range_count; i++)
         TG_APPEND(batch->members, runs[i]);
     size_t index = TG_APPEND(batch->communicators, communicator);
     *tg_map_add(&batch->communicator_index, id) = index + 1;
@@ -57,9 +59,9 @@ bool tg_batch_is_full(const struct tg_batch *batch)
 
 int tg_event_order(const struct tg_event *a, const struct tg_event *b)
 {
-    return a->start != b->start         ? TG_ORDER(a->start, b->start)
-           : a->duration != b->duration ? TG_ORDER(b->duration, a->duration)
-                                        : TG_ORDER(tg_is_on_gpu(a->kind), tg_is_on_gpu(b->kind));
+    return a->start != b->start         ? TG_COMPARE(a->start, b->start)
+           : a->duration != b->duration ? TG_COMPARE(b->duration, a->duration)
+                                        : TG_COMPARE(tg_is_on_gpu(a->kind), tg_is_on_gpu(b->kind));
 }
 
 static int compare_events(const void *a, const void *b)
@@ -75,7 +77,7 @@ static bool sort_events(struct tg_event *events, size_t count)
     for (size_t i = 1; i < count; i++) {
         if (events[i - 1].start < events[i].start || tg_event_order(&events[i - 1], &events[i]) <= 0)
             continue;
-        if (moves > MOST_MOVES_AN_EVENT * count) {
+        if (moves > MAX_MOVES_AN_EVENT * count) {
             tg_sort(events, count, sizeof *events, compare_events);
             break;
         }
@@ -154,13 +156,13 @@ bool tg_batch_link_communicators(struct tg_batch *batch, int world_size)
 {
     uint64_t runs = 0;
     for (size_t i = 0; i < batch->communicators.count; i++) {
-        batch->communicators.items[i].first_run = (uint32_t)runs;
-        runs += batch->communicators.items[i].run_count;
+        batch->communicators.items[i].first_range = (uint32_t)runs;
+        runs += batch->communicators.items[i].range_count;
         if (batch->communicators.items[i].library >= TG_LIBRARY_COUNT)
             return false;
     }
     for (size_t i = 0; i < batch->members.count; i++) {
-        const struct tg_member_run *run = &batch->members.items[i];
+        const struct tg_rank_range *run = &batch->members.items[i];
         int64_t last = run->first + (int64_t)run->stride * ((int64_t)run->count - 1);
         if (!within(run->count, 1, 1 << 24) || !within(run->first, TG_NONE, world_size - 1) ||
             !within(last, TG_NONE, world_size - 1))

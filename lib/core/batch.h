@@ -12,7 +12,7 @@ struct tg_batch {
     TG_ARRAY(struct tg_operation) operations;
     TG_ARRAY(struct tg_track) tracks;
     TG_ARRAY(struct tg_communicator) communicators;
-    TG_ARRAY(struct tg_member_run) members;
+    TG_ARRAY(struct tg_rank_range) members;
     struct tg_names strings;
 
     /* Only while building: a hash of each row's identity, to its index plus one. */
@@ -42,7 +42,7 @@ uint32_t tg_batch_add_track(struct tg_batch *batch, struct tg_track track);
 /* The communicator's index, or TG_NONE if it has not been added. */
 int64_t tg_batch_find_communicator(const struct tg_batch *batch, uint64_t id);
 uint32_t tg_batch_add_communicator(struct tg_batch *batch, uint64_t id, enum tg_library library,
-                                   const struct tg_member_run *runs, uint32_t run_count);
+                                   const struct tg_rank_range *runs, uint32_t range_count);
 
 /* The event owns the last arg_count arguments and operation_count operations appended. */
 void tg_batch_add_event(struct tg_batch *batch, struct tg_event event);

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #define CATEGORY(kind, category) category,
-#define NAME(kind, name, pattern) name,
-#define PATTERN(kind, name, pattern) pattern,
+#define NAME(kind, name, ...) name,
+#define PATTERN(kind, name, class, pattern, ...) pattern,
+#define SYNCHRONY(kind, name, class, pattern, synchrony) synchrony,
 
 const char *tg_event_category(enum tg_event_kind kind)
 {
@@ -24,22 +25,38 @@ enum tg_pattern tg_operation_pattern(enum tg_operation_kind kind)
     return patterns[kind];
 }
 
+bool tg_operation_synchronises(enum tg_operation_kind kind, enum tg_library library, int64_t bytes)
+{
+    static const enum tg_synchrony synchronies[] = {TG_OPERATION_KINDS(SYNCHRONY)};
+    switch (synchronies[kind]) {
+    case TG_SYNC_ALWAYS:
+        return true;
+    case TG_SYNC_WITH_DATA:
+        /* Outside MPI, 0 bytes mean that the size was not recorded. */
+        return bytes > 0 || library != TG_LIBRARY_MPI;
+    case TG_SYNC_OUTSIDE_MPI:
+        return library != TG_LIBRARY_MPI;
+    default:
+        return false;
+    }
+}
+
 bool tg_call_waits_for_gpu(const char *name)
 {
     const char *copy = strstr(name, "Memcpy");
     return copy ? !strstr(copy, "Async") && !strstr(copy, "Node") : strstr(name, "Synchronize") != NULL;
 }
 
-uint32_t tg_members_to_runs(const int *members, int count, struct tg_member_run *runs)
+uint32_t tg_members_to_ranges(const int *members, int count, struct tg_rank_range *runs)
 {
-    uint32_t run_count = 0;
-    for (int i = 0; i < count; i += runs[run_count++].count) {
-        struct tg_member_run run = {members[i], i + 1 < count ? members[i + 1] - members[i] : 1, 1};
+    uint32_t range_count = 0;
+    for (int i = 0; i < count; i += runs[range_count++].count) {
+        struct tg_rank_range run = {members[i], i + 1 < count ? members[i + 1] - members[i] : 1, 1};
         while (i + run.count < count && members[i + run.count] - members[i + run.count - 1] == run.stride)
             run.count++;
-        runs[run_count] = run;
+        runs[range_count] = run;
     }
-    return run_count;
+    return range_count;
 }
 
 int64_t tg_real_to_bits(double real)

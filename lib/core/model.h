@@ -36,24 +36,40 @@ enum tg_pattern {
     TG_PATTERN_UNKNOWN,
 };
 
-/* X(enumerator, name, pattern) */
+/* What an operation is for. Code asks for this trait, and never compares kinds by their order. */
+enum tg_operation_class {
+    TG_CLASS_MESSAGE,    /* It is one end of a message, numbered by communicator, peer and tag. */
+    TG_CLASS_PROBE,      /* It looks for a message and leaves it there. */
+    TG_CLASS_COLLECTIVE, /* All members call it, and it is numbered by communicator. */
+    TG_CLASS_MANAGEMENT, /* It makes or frees a communicator, and moves none of the program's data. */
+};
+
+/* When an operation guarantees that no member leaves it before every member has entered it. */
+enum tg_synchrony {
+    TG_SYNC_NEVER,
+    TG_SYNC_ALWAYS,
+    TG_SYNC_WITH_DATA,   /* MPI may return at once where there is nothing to move. */
+    TG_SYNC_OUTSIDE_MPI, /* In MPI's uneven form, a rank that gives nothing is not waited for. */
+};
+
+/* The traits of each kind of operation: X(enumerator, name, class, pattern, synchrony). */
 #define TG_OPERATION_KINDS(X) \
-    X(TG_SEND, "send", TG_PATTERN_MESSAGE) \
-    X(TG_RECEIVE, "receive", TG_PATTERN_MESSAGE) \
-    X(TG_PROBE, "probe", TG_PATTERN_MESSAGE) \
-    X(TG_BARRIER, "barrier", TG_PATTERN_ALL) \
-    X(TG_BROADCAST, "broadcast", TG_PATTERN_FROM_ROOT) \
-    X(TG_SCATTER, "scatter", TG_PATTERN_FROM_ROOT) \
-    X(TG_GATHER, "gather", TG_PATTERN_TO_ROOT) \
-    X(TG_REDUCE, "reduce", TG_PATTERN_TO_ROOT) \
-    X(TG_ALL_GATHER, "all_gather", TG_PATTERN_ALL) \
-    X(TG_ALL_REDUCE, "all_reduce", TG_PATTERN_ALL) \
-    X(TG_ALL_TO_ALL, "all_to_all", TG_PATTERN_ALL) \
-    X(TG_REDUCE_SCATTER, "reduce_scatter", TG_PATTERN_ALL) \
-    X(TG_SCAN, "scan", TG_PATTERN_PREFIX) \
-    X(TG_NEIGHBOR_EXCHANGE, "neighbor_exchange", TG_PATTERN_UNKNOWN) \
-    X(TG_COMM_CREATE, "comm_create", TG_PATTERN_ALL) \
-    X(TG_COMM_FREE, "comm_free", TG_PATTERN_UNKNOWN)
+    X(TG_SEND, "send", TG_CLASS_MESSAGE, TG_PATTERN_MESSAGE, TG_SYNC_NEVER) \
+    X(TG_RECEIVE, "receive", TG_CLASS_MESSAGE, TG_PATTERN_MESSAGE, TG_SYNC_NEVER) \
+    X(TG_PROBE, "probe", TG_CLASS_PROBE, TG_PATTERN_MESSAGE, TG_SYNC_NEVER) \
+    X(TG_BARRIER, "barrier", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_ALWAYS) \
+    X(TG_BROADCAST, "broadcast", TG_CLASS_COLLECTIVE, TG_PATTERN_FROM_ROOT, TG_SYNC_NEVER) \
+    X(TG_SCATTER, "scatter", TG_CLASS_COLLECTIVE, TG_PATTERN_FROM_ROOT, TG_SYNC_NEVER) \
+    X(TG_GATHER, "gather", TG_CLASS_COLLECTIVE, TG_PATTERN_TO_ROOT, TG_SYNC_NEVER) \
+    X(TG_REDUCE, "reduce", TG_CLASS_COLLECTIVE, TG_PATTERN_TO_ROOT, TG_SYNC_NEVER) \
+    X(TG_ALL_GATHER, "all_gather", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_OUTSIDE_MPI) \
+    X(TG_ALL_REDUCE, "all_reduce", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_WITH_DATA) \
+    X(TG_ALL_TO_ALL, "all_to_all", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_REDUCE_SCATTER, "reduce_scatter", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_WITH_DATA) \
+    X(TG_SCAN, "scan", TG_CLASS_COLLECTIVE, TG_PATTERN_PREFIX, TG_SYNC_NEVER) \
+    X(TG_NEIGHBOR_EXCHANGE, "neighbor_exchange", TG_CLASS_COLLECTIVE, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
+    X(TG_COMM_CREATE, "comm_create", TG_CLASS_MANAGEMENT, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_COMM_FREE, "comm_free", TG_CLASS_MANAGEMENT, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER)
 
 #define TG_ENUMERATOR(enumerator, ...) enumerator,
 
@@ -135,19 +151,30 @@ struct tg_track {
 
 struct tg_communicator {
     uint64_t id; /* equal on all members */
-    uint32_t run_count;
-    uint32_t first_run; /* not stored */
+    uint32_t range_count;
+    uint32_t first_range; /* not stored */
     uint8_t library;
 };
 
 /* Members first, first + stride, ...: most communicators are one run, however large. */
-struct tg_member_run {
+struct tg_rank_range {
     int32_t first, stride, count;
 };
 
 const char *tg_event_category(enum tg_event_kind kind);
 const char *tg_operation_name(enum tg_operation_kind kind);
 enum tg_pattern tg_operation_pattern(enum tg_operation_kind kind);
+
+/* This is inline because the MPI wrappers ask it on their hot path, mostly of a constant kind. */
+static inline enum tg_operation_class tg_operation_class(enum tg_operation_kind kind)
+{
+#define TG_CLASS_OF(enumerator, name, class, ...) class,
+    static const uint8_t classes[] = {TG_OPERATION_KINDS(TG_CLASS_OF)};
+    return classes[kind];
+}
+
+/* Whether no member can leave this operation before every member has entered it. */
+bool tg_operation_synchronises(enum tg_operation_kind kind, enum tg_library library, int64_t bytes);
 
 static inline bool tg_is_gpu_work(enum tg_event_kind kind)
 {
@@ -178,7 +205,7 @@ static inline int64_t tg_event_end(const struct tg_event *event)
 bool tg_call_waits_for_gpu(const char *name);
 
 /* Writes at most `count` runs and returns how many. */
-uint32_t tg_members_to_runs(const int *members, int count, struct tg_member_run *runs);
+uint32_t tg_members_to_ranges(const int *members, int count, struct tg_rank_range *runs);
 
 int64_t tg_real_to_bits(double real);
 double tg_bits_to_real(int64_t bits);

@@ -32,10 +32,18 @@ struct tg_clock_note {
     int64_t time, offset, error;
 };
 
+/* What a row of `drops` tells of. The numbers are stored in traces. */
+enum tg_drop_kind {
+    TG_DROPPED_EVENTS,        /* `count` events were lost. */
+    TG_DROPPED_END_OF_INPUT,  /* An imported file was cut short, so its window is incomplete. */
+    TG_DROPPED_CLOCK_SAMPLES, /* The job's communication has replaced clock samples. No event was lost. */
+};
+
 struct tg_drop_note {
     int32_t rank, window;
     int64_t count;
-    char reason[64];
+    char reason[63];
+    uint8_t kind;
 };
 
 #endif

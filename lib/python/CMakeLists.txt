@@ -1,7 +1,3 @@
-target_sources(tracegather PRIVATE binding.c)
-target_include_directories(tracegather PRIVATE ${PROJECT_SOURCE_DIR}/mpi)
-target_compile_definitions(tracegather PRIVATE TG_VERSION="${PROJECT_VERSION}")
-
 add_executable(tracegather-columns columns.c)
 target_link_libraries(tracegather-columns PRIVATE tg_store)
 set_target_properties(tracegather-columns PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)

@@ -1,6 +1,9 @@
-add_library(tg_report STATIC diff_output.c heat.c job_sentences.c page.c page_data.c phrases.c sentences.c
-  verdict_json.c verdict_text.c worst_step.c summary/json.c summary/tables.c)
-target_link_libraries(tg_report PUBLIC tg_analysis tg_output)
+add_library(tg_report STATIC
+  diff_output.c heat.c job_sentences.c page.c page_data.c phrases.c sentences.c verdict_json.c verdict_text.c
+  worst_step.c
+  hang/json.c hang/text.c
+  summary/json.c summary/tables.c)
+target_link_libraries(tg_report PUBLIC tg_verdict tg_summary tg_hang tg_output)
 set_source_files_properties(page.c PROPERTIES
   COMPILE_DEFINITIONS PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}"
   OBJECT_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/page.css;${CMAKE_CURRENT_SOURCE_DIR}/page.js")

@@ -6,7 +6,7 @@
 #include "report/sentences.h"
 
 enum {
-    MOST_ROWS = 8, /* in text; --json has them all */
+    MAX_ROWS = 8, /* in text; --json has them all */
     NAME_WIDTH = 60,
 };
 
@@ -88,9 +88,9 @@ void tg_print_diff(FILE *out, const struct tg_diff *diff)
     fprintf(out, "%s went from %s to %s (%+.1f%%).\n",
             diff->per_step ? "A typical step" : "The recorded time", tg_duration(llround(length[0])).text,
             tg_duration(llround(length[1])).text, 100 * (length[1] - length[0]) / fmax(length[0], 1));
-    for (int side = 0; side < 2; side++) {
-        fputs(side ? "After:  " : "Before: ", out);
-        tg_print_brief_verdict(out, &diff->analyses[side]);
+    for (int endpoint = 0; endpoint < 2; endpoint++) {
+        fputs(endpoint ? "After:  " : "Before: ", out);
+        tg_print_brief_verdict(out, &diff->analyses[endpoint]);
         fputc('\n', out);
     }
     fprintf(out, "\nA rank's mean time in %s:\n%11s %11s %11s  %s\n", diff->per_step ? "a step" : "all",
@@ -99,7 +99,7 @@ void tg_print_diff(FILE *out, const struct tg_diff *diff)
     for (int table = 0; table < TG_DIFF_TABLE_COUNT; table++) {
         if (diff->tables[table].count > 0)
             fprintf(out, "%s\n", table_names[table]);
-        for (size_t i = 0; i < TG_MIN(diff->tables[table].count, MOST_ROWS); i++)
+        for (size_t i = 0; i < TG_MIN(diff->tables[table].count, MAX_ROWS); i++)
             print_row(out, &diff->tables[table].items[i],
                       tg_names_get(&diff->names, diff->tables[table].items[i].name));
     }

@@ -191,7 +191,7 @@ static void put_clocks(struct tg_output *output, const struct tg_stragglers *res
         put(output, "<li>All ranks read one clock.\n");
 }
 
-static void put_quality(struct tg_output *output, const struct tg_stragglers *result)
+static void put_quality(struct tg_output *output, const struct tg_stragglers *result, bool is_complete)
 {
     const struct tg_trace *trace = result->trace;
     put(output, "<section class=\"wide\"><h2>What this rests on</h2><ul>\n");
@@ -199,7 +199,7 @@ static void put_quality(struct tg_output *output, const struct tg_stragglers *re
     put(output, "<li>Ranks waited $ in all, of which $ is charged to nobody.\n",
         tg_duration(result->total_wait).text, tg_duration(result->unexplained_wait).text);
     put_clocks(output, result);
-    if (!trace->complete)
+    if (!is_complete)
         put(output, "<li class=\"warning\">The trace is incomplete.\n");
     put(output,
         trace->dropped ? "<li class=\"warning\">$ events were dropped.\n" : "<li>No event was dropped.\n",
@@ -210,7 +210,7 @@ static void put_quality(struct tg_output *output, const struct tg_stragglers *re
     put(output, "</ul></section>\n");
 }
 
-void tg_write_page(struct tg_output *output, struct tg_stragglers *result)
+void tg_write_page(struct tg_output *output, struct tg_stragglers *result, bool is_complete)
 {
     put(output,
         "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n<meta name=\"viewport\" "
@@ -226,7 +226,7 @@ void tg_write_page(struct tg_output *output, struct tg_stragglers *result)
     bool has_charts = result->critical_time > 0;
     if (has_charts)
         put_charts(output, result);
-    put_quality(output, result);
+    put_quality(output, result, is_complete);
     put(output, "</main>\n");
     if (!has_charts)
         return;

@@ -4,7 +4,7 @@
 #define TG_REPORT_PAGE_DATA_H
 
 #include "analysis/verdict/stragglers.h"
-#include "output/json.h"
+#include "export/output/json.h"
 
 void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result);
 

@@ -110,7 +110,7 @@ struct rank_row {
 static int by_blame(const void *left, const void *right)
 {
     const struct rank_row *a = left, *b = right;
-    return a->caused != b->caused ? TG_ORDER(b->caused, a->caused) : TG_ORDER(a->rank, b->rank);
+    return a->caused != b->caused ? TG_COMPARE(b->caused, a->caused) : TG_COMPARE(a->rank, b->rank);
 }
 
 static void print_ranks(FILE *out, const struct tg_stragglers *result, bool in_colour)

@@ -152,7 +152,7 @@ static void end_chunk(struct column_state *state, const struct tg_table *table,
 
 void tg_chunks_append(struct tg_bytes *out, const struct tg_table *table, struct tg_rows rows)
 {
-    struct column_state states[TG_MOST_COLUMNS];
+    struct column_state states[TG_MAX_COLUMNS];
     unsigned char planes[LARGEST_PLANES];
     size_t columns = 0;
     if (table->chunk_rows * table->row_size > sizeof planes || table->chunk_rows % BLOCK != 0)

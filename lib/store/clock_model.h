@@ -1,7 +1,7 @@
 /* A rank's clock against its reference's, piecewise linear between samples, with a bound on the error.
  * docs/clocks.md gives the assumptions. */
-#ifndef TG_CORE_CLOCK_MODEL_H
-#define TG_CORE_CLOCK_MODEL_H
+#ifndef TG_STORE_CLOCK_MODEL_H
+#define TG_STORE_CLOCK_MODEL_H
 
 #include <stddef.h>
 

@@ -34,8 +34,8 @@ static bool touches(struct tg_interval chosen, int64_t first, int64_t last)
 static int latest_first(const void *left, const void *right)
 {
     const struct pending_batch *a = left, *b = right;
-    return a->first_start != b->first_start ? TG_ORDER(b->first_start, a->first_start)
-                                            : TG_ORDER(b->row->number, a->row->number);
+    return a->first_start != b->first_start ? TG_COMPARE(b->first_start, a->first_start)
+                                            : TG_COMPARE(b->row->number, a->row->number);
 }
 
 static void list_batches(struct cursor *cursor, int rank)

@@ -75,7 +75,7 @@ static int compare_files(const H5FD_t *left, const H5FD_t *right)
 {
     const struct stat *a = &((const struct file *)left)->identity,
                       *b = &((const struct file *)right)->identity;
-    return a->st_dev != b->st_dev ? TG_ORDER(a->st_dev, b->st_dev) : TG_ORDER(a->st_ino, b->st_ino);
+    return a->st_dev != b->st_dev ? TG_COMPARE(a->st_dev, b->st_dev) : TG_COMPARE(a->st_ino, b->st_ino);
 }
 
 static herr_t list_features(const H5FD_t *common, unsigned long *features)

@@ -259,6 +259,16 @@ static bool fail_damaged(const struct tg_file *file)
     return tg_fail("%s is damaged or cut off: %s", file->path.text, tg_file_cause());
 }
 
+static char *setting(const char *line, const char *name_and_sign)
+{
+    while (*line && strncmp(line, name_and_sign, strlen(name_and_sign)) != 0) {
+        line += strcspn(line, "\n");
+        line += *line == '\n';
+    }
+    line += *line ? strlen(name_and_sign) : 0;
+    return strndup(line, strcspn(line, "\n"));
+}
+
 static bool read_header(struct tg_file *file)
 {
     char *format = read_text(file->handle, "format");
@@ -278,13 +288,19 @@ static bool read_header(struct tg_file *file)
     struct tg_trace_header *header = &file->header;
     header->command = read_text(file->handle, "command");
     header->settings = read_text(file->handle, "settings");
+    header->revision = version;
+    if (header->settings) {
+        header->imported = strncmp(header->settings, TG_IMPORTED, strlen(TG_IMPORTED)) == 0;
+        header->step_range = setting(header->settings, "step-range=");
+        header->spool_folder = setting(header->settings, "spooled-in=");
+    }
     return (header->command && header->settings &&
             read_number(file->handle, "world_size", H5T_NATIVE_INT64, &header->world_size) &&
             read_number(file->handle, "job", H5T_NATIVE_UINT64, &header->job) &&
             read_number(file->handle, "max_drift_ppm", H5T_NATIVE_INT64, &header->max_drift_ppm) &&
             read_number(file->handle, "max_wander_ppm", H5T_NATIVE_INT64, &header->max_wander_ppm) &&
             read_number(file->handle, "continuous", H5T_NATIVE_INT64, &header->continuous) &&
-            header->world_size >= 1 && header->world_size <= TG_MOST_RANKS) ||
+            header->world_size >= 1 && header->world_size <= TG_MAX_RANKS) ||
            fail_damaged(file);
 }
 
@@ -366,6 +382,8 @@ bool tg_file_close(struct tg_file *file)
             H5Tclose(file->row_types[table]);
     free((char *)file->header.command);
     free((char *)file->header.settings);
+    free((char *)file->header.step_range);
+    free((char *)file->header.spool_folder);
     return file->handle <= 0 || H5Fclose(file->handle) >= 0;
 }
 

@@ -10,12 +10,12 @@
 struct tg_file {
     struct tg_path path;
     hid_t handle;
-    hid_t columns[TG_BATCH_TABLE_COUNT][TG_MOST_COLUMNS];
+    hid_t columns[TG_BATCH_TABLE_COUNT][TG_MAX_COLUMNS];
     enum {
         TG_LAYOUT_UNCHECKED,
         TG_LAYOUT_OURS,
         TG_LAYOUT_OTHER
-    } layouts[TG_BATCH_TABLE_COUNT][TG_MOST_COLUMNS];
+    } layouts[TG_BATCH_TABLE_COUNT][TG_MAX_COLUMNS];
     hid_t plain[TG_PLAIN_TABLE_COUNT], row_types[TG_PLAIN_TABLE_COUNT];
     struct tg_trace_header header; /* when opened, not created */
     struct tg_commit_row commit;   /* the last one */

@@ -13,8 +13,8 @@
 enum {
     LONGEST_CODE = 15,
     END_OF_BLOCK = 256,
-    MOST_SYMBOLS = 288,
-    MOST_DISTANCES = 32,
+    MAX_SYMBOLS = 288,
+    MAX_DISTANCES = 32,
     QUICK_BITS = 10,
 };
 
@@ -38,7 +38,7 @@ enum {
 
 struct code {
     struct entry quick[1 << QUICK_BITS]; /* by the next bits */
-    struct entry sorted[MOST_SYMBOLS];   /* by length, and then by symbol */
+    struct entry sorted[MAX_SYMBOLS];    /* by length, and then by symbol */
     uint16_t counts[LONGEST_CODE + 1];   /* by length */
 };
 
@@ -155,7 +155,7 @@ static inline struct entry decode(struct bits *in, const struct code *code)
 static bool read_codes(struct bits *in, struct code *symbols, struct code *distances)
 {
     static const uint8_t order[] = {16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15};
-    uint8_t lengths[MOST_SYMBOLS + MOST_DISTANCES] = {0};
+    uint8_t lengths[MAX_SYMBOLS + MAX_DISTANCES] = {0};
     unsigned symbol_count = take(in, 5) + 257, total = symbol_count + take(in, 5) + 1;
     for (unsigned i = 0, count = take(in, 4) + 4; i < count; i++) {
         refill(in);
@@ -184,11 +184,11 @@ static bool read_codes(struct bits *in, struct code *symbols, struct code *dista
 
 static bool use_fixed_codes(struct code *symbols, struct code *distances)
 {
-    uint8_t lengths[MOST_SYMBOLS + MOST_DISTANCES];
+    uint8_t lengths[MAX_SYMBOLS + MAX_DISTANCES];
     for (unsigned i = 0; i < TG_COUNT(lengths); i++)
-        lengths[i] = i >= MOST_SYMBOLS ? 5 : i < 144 || i >= 280 ? 8 : i < 256 ? 9 : 7;
-    return build(symbols, PLAIN, lengths, MOST_SYMBOLS) &&
-           build(distances, DISTANCES, lengths + MOST_SYMBOLS, MOST_DISTANCES);
+        lengths[i] = i >= MAX_SYMBOLS ? 5 : i < 144 || i >= 280 ? 8 : i < 256 ? 9 : 7;
+    return build(symbols, PLAIN, lengths, MAX_SYMBOLS) &&
+           build(distances, DISTANCES, lengths + MAX_SYMBOLS, MAX_DISTANCES);
 }
 
 /* A short period is repeated from a register: to load what was just stored is what slows the libraries. */

@@ -86,6 +86,13 @@ void tg_packet_encode(struct tg_bytes *packet, uint64_t job, struct tg_batch_row
     ((struct tg_packet_header *)packet->items)->checksum = checksum_of(packet);
 }
 
+void tg_packet_encode_as(int revision, struct tg_bytes *packet, uint64_t job, struct tg_batch_row row,
+                         struct tg_batch *batch, const struct tg_notes *notes)
+{
+    (void)revision;
+    tg_packet_encode(packet, job, row, batch, notes);
+}
+
 void tg_packet_address(struct tg_bytes *packet, uint64_t job, struct tg_batch_row row)
 {
     struct tg_packet_header *header = (struct tg_packet_header *)packet->items;
@@ -98,9 +105,9 @@ void tg_packet_address(struct tg_bytes *packet, uint64_t job, struct tg_batch_ro
 static uint64_t size_at(int file, uint64_t offset)
 {
     struct tg_packet_header header;
-    bool sound = tg_read_at(file, &header, sizeof header, offset) && header.magic == MAGIC &&
+    bool valid = tg_read_at(file, &header, sizeof header, offset) && header.magic == MAGIC &&
                  header.size >= sizeof header && header.size <= LARGEST_PACKET;
-    return sound ? header.size : 0;
+    return valid ? header.size : 0;
 }
 
 enum tg_packet_result tg_packet_read(int file, uint64_t offset, uint64_t end, struct tg_bytes *packet)
@@ -114,10 +121,10 @@ enum tg_packet_result tg_packet_read(int file, uint64_t offset, uint64_t end, st
         return TG_PACKET_PARTIAL;
     TG_RESERVE(*packet, size);
     packet->count = size;
-    bool sound = tg_read_at(file, packet->items, size, offset) &&
+    bool valid = tg_read_at(file, packet->items, size, offset) &&
                  ((struct tg_packet_header *)packet->items)->checksum == checksum_of(packet) &&
                  tg_packet_walk(packet, &(struct tg_packet_visitor){0});
-    return sound ? TG_PACKET_READ : TG_PACKET_DAMAGED;
+    return valid ? TG_PACKET_READ : TG_PACKET_DAMAGED;
 }
 
 /* The next `size` bytes, or NULL past the end. */
@@ -134,7 +141,7 @@ static bool walk_table(const struct tg_bytes *packet, size_t *offset, enum tg_ba
 {
     const struct tg_table *table = &tg_batch_tables[index];
     uint64_t rows = (uint64_t)((const struct tg_packet_header *)packet->items)->row.count[index];
-    if (rows > TG_MOST_BATCH_ROWS)
+    if (rows > TG_MAX_BATCH_ROWS)
         return false;
     for (size_t column = 0; table->columns[column].name; column++) {
         for (size_t chunk = 0; chunk < tg_table_chunks(table, rows); chunk++) {

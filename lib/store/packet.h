@@ -30,6 +30,10 @@ void tg_notes_free(struct tg_notes *notes);
 void tg_packet_encode(struct tg_bytes *packet, uint64_t job, struct tg_batch_row row, struct tg_batch *batch,
                       const struct tg_notes *notes);
 
+/* The same, for a job whose trace has an earlier revision of the schema. */
+void tg_packet_encode_as(int revision, struct tg_bytes *packet, uint64_t job, struct tg_batch_row row,
+                         struct tg_batch *batch, const struct tg_notes *notes);
+
 /* Sets what tg_packet_encode takes from `row`, and the job, leaving the stored times as they are. */
 void tg_packet_address(struct tg_bytes *packet, uint64_t job, struct tg_batch_row row);
 

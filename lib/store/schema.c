@@ -49,12 +49,12 @@ const struct tg_table tg_batch_tables[] = {
     [TG_COMMUNICATORS] = {"communicators", sizeof(struct tg_communicator), 64, {
         COLUMN(tg_communicator, id, TG_UNSIGNED),
         COLUMN(tg_communicator, library, TG_UNSIGNED),
-        COLUMN(tg_communicator, run_count, TG_UNSIGNED),
+        NAMED("run_count", tg_communicator, range_count, TG_UNSIGNED),
     }},
-    [TG_MEMBERS] = {"members", sizeof(struct tg_member_run), 256, {
-        COLUMN(tg_member_run, first, TG_SIGNED),
-        COLUMN(tg_member_run, stride, TG_SIGNED),
-        COLUMN(tg_member_run, count, TG_SIGNED),
+    [TG_MEMBERS] = {"members", sizeof(struct tg_rank_range), 256, {
+        COLUMN(tg_rank_range, first, TG_SIGNED),
+        COLUMN(tg_rank_range, stride, TG_SIGNED),
+        COLUMN(tg_rank_range, count, TG_SIGNED),
     }},
     [TG_STRINGS] = {"strings", 1, 32768, {{"bytes", 0, 1, TG_UNSIGNED}}},
 };
@@ -92,7 +92,7 @@ const struct tg_table tg_plain_tables[] = {
         COLUMN(tg_drop_note, rank, TG_SIGNED),
         COLUMN(tg_drop_note, window, TG_SIGNED),
         COLUMN(tg_drop_note, count, TG_SIGNED),
-        COLUMN(tg_drop_note, reason, TG_CHARACTERS),
+        {"reason", offsetof(struct tg_drop_note, reason), 64, TG_CHARACTERS},
     }},
     [TG_BATCHES] = {"batches", sizeof(struct tg_batch_row), 64, {
         COLUMN(tg_batch_row, rank, TG_SIGNED),

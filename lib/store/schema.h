@@ -8,6 +8,7 @@
 
 #define TG_FORMAT_NAME "tracegather"
 #define TG_FORMAT_VERSION 1
+#define TG_REVISION 1
 
 #define TG_IMPORTED "imported=yes" /* the first line of an imported trace's settings */
 #define TG_CLOCKS_UNMEASURED "clock samples, which the job's communication replaces" /* a drop's reason */
@@ -39,9 +40,9 @@ enum tg_plain_table {
 
 enum {
     TG_NOTE_TABLE_COUNT = TG_BATCHES,
-    TG_MOST_COLUMNS = 24,
-    TG_MOST_BATCH_ROWS = 1 << 30,
-    TG_MOST_RANKS = 1 << 24,
+    TG_MAX_COLUMNS = 24,
+    TG_MAX_BATCH_ROWS = 1 << 30,
+    TG_MAX_RANKS = 1 << 24,
 };
 
 /* The index: a row for each packet. */
@@ -67,7 +68,12 @@ struct tg_trace_header {
     uint64_t job;
     int64_t max_drift_ppm, max_wander_ppm;
     int64_t continuous; /* 1 if each window begins where the one before ends */
-    const char *command, *settings;
+    const char *command;
+    const char *settings;     /* A name=value line for each setting, for people. No code parses it. */
+    const char *step_range;   /* The name of the ranges that mark steps. It may be empty or NULL. */
+    const char *spool_folder; /* The folder that held rank 0's spool. It may be empty or NULL. */
+    int64_t imported;
+    int64_t revision; /* Of the schema. When a trace is created, 0 stands for TG_REVISION. */
 };
 
 enum tg_column_type {
@@ -86,7 +92,7 @@ struct tg_column {
 struct tg_table {
     const char *name;
     size_t row_size, chunk_rows;
-    struct tg_column columns[TG_MOST_COLUMNS]; /* ends at the first without a name */
+    struct tg_column columns[TG_MAX_COLUMNS]; /* ends at the first without a name */
 };
 
 extern const struct tg_table tg_batch_tables[TG_BATCH_TABLE_COUNT];

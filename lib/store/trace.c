@@ -1,13 +1,9 @@
 #include "store/trace.h"
 
 #include <string.h>
-#include <unistd.h>
 
-#include "core/launcher.h"
 #include "core/log.h"
 #include "store/file.h"
-#include "store/ledger.h"
-#include "store/parts.h"
 
 #define LARGEST_TIME (INT64_MAX / 4)
 
@@ -35,19 +31,19 @@ static bool is_window(const struct tg_trace *trace, int32_t window)
 static int compare_batches(const void *left, const void *right)
 {
     const struct tg_batch_row *a = left, *b = right;
-    return a->rank != b->rank ? TG_ORDER(a->rank, b->rank) : TG_ORDER(a->number, b->number);
+    return a->rank != b->rank ? TG_COMPARE(a->rank, b->rank) : TG_COMPARE(a->number, b->number);
 }
 
 static int compare_windows(const void *left, const void *right)
 {
     const struct tg_window_note *a = left, *b = right;
-    return a->rank != b->rank ? TG_ORDER(a->rank, b->rank) : TG_ORDER(a->window, b->window);
+    return a->rank != b->rank ? TG_COMPARE(a->rank, b->rank) : TG_COMPARE(a->window, b->window);
 }
 
 static int compare_samples(const void *left, const void *right)
 {
     const struct tg_clock_note *a = left, *b = right;
-    return a->rank != b->rank ? TG_ORDER(a->rank, b->rank) : TG_ORDER(a->time, b->time);
+    return a->rank != b->rank ? TG_COMPARE(a->rank, b->rank) : TG_COMPARE(a->time, b->time);
 }
 
 static bool index_notes(struct tg_trace *trace)
@@ -89,7 +85,7 @@ static bool index_batches(struct tg_trace *trace)
             (row->count[TG_EVENTS] && !is_window(trace, row->window)))
             return false;
         for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++)
-            if (row->first[table] < 0 || row->count[table] < 0 || row->count[table] > TG_MOST_BATCH_ROWS)
+            if (row->first[table] < 0 || row->count[table] < 0 || row->count[table] > TG_MAX_BATCH_ROWS)
                 return false;
         struct tg_trace_rank *rank = &trace->ranks[row->rank];
         if (rank->batch_count++ == 0)
@@ -215,7 +211,6 @@ static void summarise(struct tg_trace *trace)
         if (!rank->ended && !trace->imported && (!rank->note || rank->note->recorded))
             closed_on_all = TG_MIN(closed_on_all, rank->window_count);
     }
-    trace->complete = trace->all_ranks_ended && !trace->parts.text[0];
     if (trace->events == 0)
         trace->origin = trace->end = 0;
 
@@ -256,18 +251,14 @@ static bool read_index(struct tg_trace *trace)
             return false;
     trace->path = trace->file->path.text;
     trace->header = trace->file->header;
-    trace->imported = strncmp(trace->header.settings, TG_IMPORTED, strlen(TG_IMPORTED)) == 0;
+    trace->unclosed = trace->file->unclosed;
+    trace->imported = trace->header.imported;
     trace->world_size = (int)trace->header.world_size;
     trace->ranks = tg_allocate((size_t)trace->world_size, sizeof *trace->ranks);
     if (!index_notes(trace) || !index_batches(trace) || !index_windows(trace) || !index_clocks(trace))
         return tg_fail("%s is damaged: its index holds impossible values", trace->path);
-    struct tg_path parts = tg_parts_folder(trace->path, trace->header.job);
-    if (tg_parts_count(parts.text) > 0)
-        trace->parts = parts;
-    trace->has_spools = !trace->imported && tg_has_leftovers(trace);
     find_source_of_clocks(trace);
     summarise(trace);
-    trace->complete &= !trace->has_spools;
     return true;
 }
 
@@ -290,4 +281,14 @@ void tg_trace_close(struct tg_trace *trace)
     free(trace->ranks);
     free(trace->windows);
     free(trace);
+}
+
+bool tg_is_trace_of_job(const char *path, uint64_t job)
+{
+    struct tg_file file = {0};
+    bool was_muted = tg_log_mute(true);
+    bool matches = tg_file_open(&file, path, false) && file.header.job == job;
+    tg_file_close(&file);
+    tg_log_mute(was_muted);
+    return matches;
 }

@@ -36,13 +36,11 @@ struct tg_trace {
     size_t device_count, drop_count;
     int64_t events, dropped;
     int64_t origin, end;          /* of all events */
-    struct tg_path parts;         /* a folder with more for `merge` to add; empty if there is none */
-    bool has_spools;              /* so has this node, in what the ranks of an ended job left there */
     bool clocks_from_collectives; /* some bounds are, and so are as wide as a steady delay */
     bool imported;
     int root; /* whose clock the times are on: rank 0, or the lowest rank of an import */
     bool all_ranks_ended;
-    bool complete; /* that, and nothing more to add */
+    bool unclosed; /* Its writer is still at work, or was killed. */
 
     /* The caller may set this to the user's patterns (core/comm_kernels.h), before it loads any batch. */
     const char *comm_kernels;
@@ -54,6 +52,9 @@ struct tg_trace {
 /* NULL on failure, with a message. */
 struct tg_trace *tg_trace_open(const char *path);
 void tg_trace_close(struct tg_trace *trace);
+
+/* Whether the file is a trace of this job. It reads no index and logs nothing. */
+bool tg_is_trace_of_job(const char *path, uint64_t job);
 
 static inline bool tg_trace_recorded(const struct tg_trace *trace, int rank)
 {

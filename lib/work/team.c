@@ -14,7 +14,7 @@
 #include "work/team_link.h"
 
 enum {
-    MOST_CHOSEN_THREADS = 16 /* each takes memory, and login nodes are shared */
+    MAX_CHOSEN_THREADS = 16 /* each takes memory, and login nodes are shared */
 };
 
 static _Thread_local struct tg_bytes *held;
@@ -43,7 +43,7 @@ static int choose_threads(int local_processes)
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         count = TG_MIN(count, CPU_COUNT(&allowed));
-    return (int)TG_MAX(TG_MIN(count, MOST_CHOSEN_THREADS), 1);
+    return (int)TG_MAX(TG_MIN(count, MAX_CHOSEN_THREADS), 1);
 }
 
 /* A rank's script or program may run us too, on that rank alone, and then MPI_Init would wait for ever. */

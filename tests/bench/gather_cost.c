@@ -51,10 +51,10 @@ static int64_t median_round(struct tg_gather *gather)
     return spent[ROUNDS / 2];
 }
 
-static int64_t shortest_sync(struct tg_slot *slot)
+static int64_t shortest_sync(struct tg_control *control)
 {
-    struct tg_clock_sync sync = {slot, MPI_COMM_WORLD,
-                                 tg_allocate((size_t)slot->launch.world_size, sizeof *sync.peers)};
+    struct tg_clock_sync sync = {control, MPI_COMM_WORLD,
+                                 tg_allocate((size_t)control->launch.world_size, sizeof *sync.peers)};
     int64_t shortest = INT64_MAX;
     bool measured = tg_clock_sync_plan(&sync);
     for (int turn = 0; measured && turn < SYNCS; turn++) {
@@ -70,20 +70,20 @@ int main(int argc, char **argv)
 {
     static const struct tg_settings settings = {.timeout = 600 * TG_SECOND};
     is_flat = argc > 1 && strcmp(argv[1], "flat") == 0;
-    struct tg_slot *slot = tg_slot_create(&settings, tg_launch_detect(), argv);
-    tg_create_locked(tg_slot_file(slot, TG_FILE_AGENT).text);
+    struct tg_control *control = tg_control_create(&settings, tg_launch_detect(), argv);
+    tg_create_locked(tg_control_file(control, TG_FILE_AGENT).text);
     MPI_Init(&argc, &argv);
-    struct tg_gather *gather = tg_mpi_resolve() ? tg_gather_start(slot, false) : NULL;
+    struct tg_gather *gather = tg_mpi_resolve() ? tg_gather_start(control, false) : NULL;
     if (!gather)
         return TG_FAILED;
-    int64_t sync = shortest_sync(slot);
-    if (slot->launch.rank == 0) {
+    int64_t sync = shortest_sync(control);
+    if (control->launch.rank == 0) {
         printf("{\"round_ns\": %lld, \"sync_ns\": %lld}\n", (long long)median_round(gather), (long long)sync);
-        slot->link.writer = TG_WRITER_FAILED; /* which ends the gather everywhere */
+        control->link.writer = TG_WRITER_FAILED; /* which ends the gather everywhere */
     }
     while (tg_gather_poll(gather) != INT64_MAX)
         tg_sleep(10 * TG_MILLISECOND);
     tg_gather_finish(gather);
-    tg_remove_folder(slot->folder.text);
+    tg_remove_folder(control->folder.text);
     return MPI_Finalize();
 }

@@ -92,7 +92,7 @@ static void add_layer(struct tg_batch *batch, int step, int layer, int64_t start
 static void add_steps(struct tg_batch *batch, const struct window *window, int rank)
 {
     uint32_t world =
-        tg_batch_add_communicator(batch, 1, TG_LIBRARY_MPI, &(struct tg_member_run){0, 1, window->ranks}, 1);
+        tg_batch_add_communicator(batch, 1, TG_LIBRARY_MPI, &(struct tg_rank_range){0, 1, window->ranks}, 1);
     int64_t now = window->begin;
     for (int i = 0, step = window->first_step; i < window->step_count; i++, step++) {
         int64_t end = window->last_arrival[i][LAYERS - 1] + TRANSFER,
@@ -146,7 +146,8 @@ int main(int argc, char **argv)
                                      .job = 1,
                                      .continuous = 1,
                                      .command = "generated",
-                                     .settings = "step-range=step\n"};
+                                     .settings = "step-range=step\n",
+                                     .step_range = "step"};
     struct tg_writer *writer = tg_writer_create(argv[3], &header, true);
     bool written = writer != NULL;
     for (struct window window = {ranks, .begin = TG_SECOND}; written && window.first_step < steps;

@@ -41,7 +41,7 @@ static void require(bool done)
 /* A range reaches the packer when it ends. */
 static int by_end(const void *left, const void *right)
 {
-    return TG_ORDER(tg_event_end(left), tg_event_end(right));
+    return TG_COMPARE(tg_event_end(left), tg_event_end(right));
 }
 
 static int64_t pack(void)

@@ -10,7 +10,7 @@
 #include "cupti_parts.h"
 
 enum {
-    MOST_RECORDS = 4096
+    MAX_RECORDS = 4096
 };
 
 struct buffer {
@@ -21,7 +21,7 @@ struct buffer {
     uint8_t *data;
     size_t size, count;
     uint64_t ready_at;
-    struct activity activities[MOST_RECORDS];
+    struct activity activities[MAX_RECORDS];
 };
 
 /* Held during completions, as the real one's is. */
@@ -93,7 +93,7 @@ static struct buffer *new_buffer(bool holds_calls)
         free(buffer);
         return NULL;
     }
-    double_require((uintptr_t)buffer->data % 8 == 0 && buffer->size >= (size_t)MOST_RECORDS * 224,
+    double_require((uintptr_t)buffer->data % 8 == 0 && buffer->size >= (size_t)MAX_RECORDS * 224,
                    "a buffer is misaligned or small");
     double_require(buffer->data != kept, "a buffer was given twice");
     for (const struct buffer *other = outstanding; other; other = other->next)
@@ -122,7 +122,7 @@ bool buffers_add(struct activity activity)
     }
     buffer->activities[buffer->count++] = activity;
     buffer->ready_at = activity.end > buffer->ready_at ? activity.end : buffer->ready_at;
-    buffer->full = is_late || buffer->count == (limit ? strtoul(limit, NULL, 10) : MOST_RECORDS);
+    buffer->full = is_late || buffer->count == (limit ? strtoul(limit, NULL, 10) : MAX_RECORDS);
     buffer->flushes_to_miss = is_late;
     pthread_mutex_unlock(&lock);
     return true;

@@ -183,7 +183,7 @@ class Job:
         return found
 
     def agents(self, helper="agent"):
-        """The process ids of this job's agents or couriers, by rank."""
+        """The process ids of this job's agents or proxies, by rank."""
         ranks = (b"OMPI_COMM_WORLD_RANK", b"RANK", b"SLURM_PROCID")
         return {
             next((int(variables[name]) for name in ranks if name in variables), 0): process

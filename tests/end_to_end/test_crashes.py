@@ -97,11 +97,11 @@ def test_the_job_outlives_its_agent_and_loses_nothing(job, mode, program, victim
     h5py.File(job.trace).close()  # no longer marked as open
 
 
-def test_the_job_outlives_its_courier(job):
+def test_the_job_outlives_its_proxy(job):
     text = "mark m flush announce pid await go mark m flush print ok"
     process = job.start(traced(script(text, "script"), "--mpi agent", ranks=3))
     await_ranks(job, "pid", 3)
-    os.kill(job.agents("courier")[1], signal.SIGKILL)
+    os.kill(job.agents("proxy")[1], signal.SIGKILL)
     (job.folder / "go").touch()
     result = job.finish(process)
     (message,) = messages(result)

@@ -203,9 +203,9 @@ def test_an_agent_out_of_memory_loses_nothing(job):
 
 
 @pytest.mark.parametrize("allocation", [1, 4])
-def test_a_courier_out_of_memory_leaves_the_job_alone(job, allocation):
+def test_a_proxy_out_of_memory_leaves_the_job_alone(job, allocation):
     sign = job.folder.parent / "struck"
-    short = fault("memory", "-courier", at=allocation, sign=sign)
+    short = fault("memory", "-proxy", at=allocation, sign=sign)
     result = job.run(script("mark m print ok", "script"), "--mpi agent", ranks=2, **short)
     job.tool("merge trace.h5")
     assert sign.exists() and result.stdout == "ok\n" * 2 and job.counts() == {(0, "m"): 1, (1, "m"): 1}

@@ -11,7 +11,7 @@
 
 #include "core/array.h"
 #include "core/clock.h"
-#include "sources/cuda_search.h"
+#include "runtime/cupti/search.h"
 
 enum {
     BUFFER_SIZE = 1 << 20

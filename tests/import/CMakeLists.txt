@@ -1,11 +1,9 @@
-add_executable(test_import test_import.c ../unit/support.c)
-target_include_directories(test_import PRIVATE ../unit ${CMOCKA_INCLUDE_DIR})
-target_link_libraries(test_import PRIVATE tg_import ${CMOCKA_LIBRARY})
+add_executable(test_import test_import.c)
+target_link_libraries(test_import PRIVATE tg_import test-support)
 add_test(NAME import COMMAND test_import)
 
-add_executable(test_codecs test_codecs.c ../unit/support.c)
-target_include_directories(test_codecs PRIVATE ../unit ${CMOCKA_INCLUDE_DIR})
-target_link_libraries(test_codecs PRIVATE tg_formats tg_import ZLIB::ZLIB ${CMOCKA_LIBRARY})
+add_executable(test_codecs test_codecs.c)
+target_link_libraries(test_codecs PRIVATE tg_export tg_import ZLIB::ZLIB test-support)
 add_test(NAME codecs COMMAND test_codecs)
 
 # With -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link, libFuzzer drives the target.

@@ -4,17 +4,17 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "formats/import/import.h"
+#include "import/import.h"
 #include "store/trace.h"
 
 enum {
-    MOST_FILES = 4,
+    MAX_FILES = 4,
     LARGEST_WORLD = 4096, /* a larger one only makes a run slow */
 };
 
 static void write_files(const char *folder, const uint8_t *data, size_t size)
 {
-    for (int rank = 0; rank < MOST_FILES; rank++) {
+    for (int rank = 0; rank < MAX_FILES; rank++) {
         const uint8_t *end = size ? memchr(data, '\f', size) : NULL;
         size_t length = end ? (size_t)(end - data) : size;
         FILE *file = fopen(tg_path_format("%s/rank%d.json", folder, rank).text, "w");

@@ -6,8 +6,8 @@
 #include <zlib.h>
 
 #include "core/map.h"
-#include "formats/import/numbers.h"
-#include "output/json.h"
+#include "export/output/json.h"
+#include "import/numbers.h"
 #include "store/inflate.h"
 #include "support.h"
 
@@ -82,12 +82,12 @@ static void test_inflate_gives_no_wrong_bytes_for_a_damaged_stream(void **state)
                  before = *byte;
             *byte = (char)(before ^ (1 + random_below(255)));
             uLongf size = sizeof theirs;
-            bool is_sound = uncompress(theirs, &size, (Bytef *)packed.items, packed.count) == Z_OK &&
+            bool is_valid = uncompress(theirs, &size, (Bytef *)packed.items, packed.count) == Z_OK &&
                             size == sizeof theirs;
             if (tg_inflate(packed.items, packed.count, out, sizeof data)) {
-                assert_memory_equal(out, is_sound ? theirs : data, sizeof data);
+                assert_memory_equal(out, is_valid ? theirs : data, sizeof data);
             } else {
-                assert_false(is_sound);
+                assert_false(is_valid);
                 refused++;
             }
             *byte = before;

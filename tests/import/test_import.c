@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "analysis/clock_bounds.h"
-#include "formats/import/groups.h"
-#include "formats/import/numbers.h"
+#include "import/groups.h"
+#include "import/numbers.h"
 #include "support.h"
 
 static void test_times_are_exact(void **state)
@@ -159,8 +159,9 @@ static struct tg_meetings chain_of_meetings(const int64_t *truth, uint32_t clock
         uint32_t first = i % (clocks - 2);
         for (uint32_t clock = first; clock < first + 2; clock++) {
             int64_t time = 10000 * (int64_t)i + truth[clock];
-            TG_APPEND(meetings.sides, (struct tg_attendance){time - random_between(0, longest_wait),
-                                                             time + random_between(0, longest_wait), clock});
+            TG_APPEND(meetings.endpoints,
+                      (struct tg_attendance){time - random_between(0, longest_wait),
+                                             time + random_between(0, longest_wait), clock});
         }
         tg_meetings_close(&meetings);
     }
@@ -199,8 +200,8 @@ static void test_meetings_that_disagree_need_slack(void **state)
     (void)state;
     struct tg_meetings meetings = {2};
     for (int64_t offset = 0; offset <= 1000; offset += 1000) {
-        TG_APPEND(meetings.sides, (struct tg_attendance){0, 0, 0});
-        TG_APPEND(meetings.sides, (struct tg_attendance){offset, offset, 1});
+        TG_APPEND(meetings.endpoints, (struct tg_attendance){0, 0, 0});
+        TG_APPEND(meetings.endpoints, (struct tg_attendance){offset, offset, 1});
         tg_meetings_close(&meetings);
     }
     assert_in_range(tg_meetings_least_slack(&meetings, (int64_t[]){0, 70000}), 500, 540);

@@ -16,14 +16,14 @@
 int64_t random_between(int64_t lowest, int64_t highest);
 
 enum {
-    MOST_TEST_RANKS = 8
+    MAX_TEST_RANKS = 8
 };
 
 /* One window. Communicator n holds the ranks whose bits are set in n. */
 struct test_job {
     int size;
     int64_t step;
-    struct tg_batch batches[MOST_TEST_RANKS];
+    struct tg_batch batches[MAX_TEST_RANKS];
     int64_t clock_error; /* if not 0, ranks above 0 have a clock of their own, with this bound */
 };
 

@@ -62,10 +62,11 @@ static void members_survive_runs(void **state)
     (void)state;
     for (int turn = 0; turn < 500; turn++) {
         int members[12] = {0}, count = (int)random_between(1, 12), next = 0;
-        struct tg_member_run runs[12];
+        struct tg_rank_range runs[12];
         for (int i = 0; i < count; i++)
             members[i] = (i > 0 ? members[i - 1] : 50) + (int)random_between(-1, 2);
-        for (uint32_t run = 0, run_count = tg_members_to_runs(members, count, runs); run < run_count; run++)
+        for (uint32_t run = 0, range_count = tg_members_to_ranges(members, count, runs); run < range_count;
+             run++)
             for (int i = 0; i < runs[run].count; i++)
                 assert_int_equal(runs[run].first + i * runs[run].stride, members[next++]);
         assert_int_equal(next, count);

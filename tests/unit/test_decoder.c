@@ -5,7 +5,7 @@
 
 #include "agent/decoder.h"
 #include "core/clock.h"
-#include "record/windows.h"
+#include "runtime/control/windows.h"
 #include "support.h"
 
 static long rounds = 30000;
@@ -34,8 +34,9 @@ enum {
 static void write_seed(int64_t now)
 {
     static const char label[24] = "name\0\3key\0text";
-    const struct tg_members_place members = {0, 1, TG_LIBRARY_MPI};
-    PUT(tg_edge_record, {TG_RECORD_POSITION, .size = 24}, now, UINT64_C(1) << TG_POSITION_STEP_BITS | 5);
+    const struct tg_members_ref members = {0, 1, TG_LIBRARY_MPI};
+    PUT(tg_edge_record, {TG_RECORD_WINDOW_STEP, .size = 24}, now,
+        UINT64_C(1) << TG_WINDOW_STEP_STEP_BITS | 5);
     PUT(tg_value_record, {TG_RECORD_THREAD_NAME, .size = 40}, 1), put(label, sizeof label);
     PUT(tg_value_record, {TG_RECORD_DEVICE_NAME, .size = 40}, 0), put(label, sizeof label);
     PUT(tg_short_edge, TG_RECORD_PUSH, 16, 1, 10), put("outer\0\0", 8);
@@ -56,23 +57,23 @@ static void write_seed(int64_t now)
     PUT(tg_short_edge, TG_RECORD_POP, 8, 1, 100);
 }
 
-static int create_slot(void **unused)
+static int create_control(void **unused)
 {
     (void)unused;
     static struct tg_settings settings = {.ranks = "all"};
-    struct tg_slot *slot = tg_slot_create(&settings, (struct tg_launch){.world_size = 2}, NULL);
-    FILE *members = fopen(tg_slot_file(slot, TG_FILE_MEMBERS).text, "w");
+    struct tg_control *control = tg_control_create(&settings, (struct tg_launch){.world_size = 2}, NULL);
+    FILE *members = fopen(tg_control_file(control, TG_FILE_MEMBERS).text, "w");
     assert_non_null(members);
-    fwrite(&(struct tg_member_run){0, 1, 2}, sizeof(struct tg_member_run), 1, members);
+    fwrite(&(struct tg_rank_range){0, 1, 2}, sizeof(struct tg_rank_range), 1, members);
     fclose(members);
-    write_seed(slot->started);
-    return !tg_packer_open(&packer, slot);
+    write_seed(control->started);
+    return !tg_packer_open(&packer, control);
 }
 
-static int remove_slot(void **unused)
+static int remove_control(void **unused)
 {
     (void)unused;
-    tg_remove_folder(packer.slot->folder.text);
+    tg_remove_folder(packer.control->folder.text);
     return 0;
 }
 
@@ -84,14 +85,14 @@ static size_t decode(const struct tg_block *block, uint32_t end)
     tg_decoder_feed(first, block, 0, end);
     tg_decoder_save(first, &saved);
     tg_decoder_restore(second, saved.items, saved.count);
-    tg_decoder_destroy(second, packer.slot->started + 1000);
+    tg_decoder_destroy(second, packer.control->started + 1000);
     size_t events = 0;
     for (size_t i = 0; i < packer.batches.count; i++) {
         assert_int_equal(packer.batches.items[i].window, 0);
         assert_true(tg_batch_link(&packer.batches.items[i].batch, 2));
         events += packer.batches.items[i].batch.events.count;
     }
-    tg_decoder_destroy(first, packer.slot->started);
+    tg_decoder_destroy(first, packer.control->started);
     while (packer.batches.count > 0)
         tg_batch_free(&packer.batches.items[--packer.batches.count].batch);
     tg_notes_clear(&packer.notes);
@@ -100,18 +101,18 @@ static size_t decode(const struct tg_block *block, uint32_t end)
     return events;
 }
 
-static void the_seed_is_sound(void **unused)
+static void the_seed_is_valid(void **unused)
 {
     (void)unused;
     assert_int_equal(decode(&seed, seed.used), SEED_EVENTS);
-    assert_int_equal(packer.slot->dropped[TG_DROP_DAMAGE], 0);
+    assert_int_equal(packer.control->dropped[TG_DROP_DAMAGE], 0);
 }
 
 static void a_length_beyond_the_block_is_a_counted_loss(void **unused)
 {
     (void)unused;
     assert_int_equal(decode(&seed, sizeof seed.records + 8), 0);
-    assert_int_equal(packer.slot->dropped[TG_DROP_DAMAGE], 1);
+    assert_int_equal(packer.control->dropped[TG_DROP_DAMAGE], 1);
 }
 
 static void damaged_blocks_give_readable_batches(void **unused)
@@ -137,9 +138,9 @@ int main(int argc, char **argv)
 {
     rounds = argc > 1 ? strtol(argv[1], NULL, 10) : rounds;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_seed_is_sound),
+        cmocka_unit_test(the_seed_is_valid),
         cmocka_unit_test(a_length_beyond_the_block_is_a_counted_loss),
         cmocka_unit_test(damaged_blocks_give_readable_batches),
     };
-    return cmocka_run_group_tests(tests, create_slot, remove_slot);
+    return cmocka_run_group_tests(tests, create_control, remove_control);
 }

@@ -67,7 +67,7 @@ static void a_flush_waits_for_every_rank_and_for_the_commit(void **state)
     assert_int_equal(tg_gather_decide(&plan, reports, (struct tg_writer_view){15, 15}, 4).flush_committed, 1);
 }
 
-static void only_couriers_measure_clocks_during_the_job(void **state)
+static void only_proxies_measure_clocks_during_the_job(void **state)
 {
     (void)state;
     struct tg_gather_plan plan = {.size = 2};
@@ -86,7 +86,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_byte_arrives_in_whole_packets),
         cmocka_unit_test(a_flush_waits_for_every_rank_and_for_the_commit),
-        cmocka_unit_test(only_couriers_measure_clocks_during_the_job),
+        cmocka_unit_test(only_proxies_measure_clocks_during_the_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

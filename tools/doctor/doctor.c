@@ -7,7 +7,7 @@
 
 #include "../command.h"
 #include "checks.h"
-#include "output/json.h"
+#include "export/output/json.h"
 
 static const char help[] =
     "usage: tracegather doctor [--json] [-o TRACE] [--spool-dir FOLDER] [--spool-limit SIZE]\n"
@@ -18,7 +18,7 @@ static const char help[] =
     "  srun --gpus 1 tracegather doctor -o /scratch/trace.h5\n";
 
 enum {
-    PATIENCE_SECONDS = 60 /* a driver can take long to start */
+    TIMEOUT_SECONDS = 60 /* a driver can take long to start */
 };
 
 static const struct {
@@ -48,7 +48,7 @@ static struct tg_checkup run_apart(tg_check *check, const struct tg_settings *se
         tg_out_of_memory();
     pid_t child = fork();
     if (child == 0) {
-        alarm(PATIENCE_SECONDS);
+        alarm(TIMEOUT_SECONDS);
         *shared = check(settings);
         _exit(0);
     }

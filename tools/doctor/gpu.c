@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "checks.h"
-#include "sources/cuda_search.h"
+#include "runtime/cupti/search.h"
 
 enum {
     STUB_LIBRARY = 34,

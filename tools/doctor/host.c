@@ -10,13 +10,13 @@
 
 #include "checks.h"
 #include "core/files.h"
-#include "record/slot.h"
+#include "runtime/control/control.h"
 
 struct tg_checkup tg_check_install(const struct tg_settings *settings)
 {
     (void)settings;
     static const char *const parts[] = {TG_LIBRARY_FILE, TG_HELPER_PREFIX TG_FILE_AGENT,
-                                        TG_HELPER_PREFIX TG_FILE_COURIER};
+                                        TG_HELPER_PREFIX TG_FILE_PROXY};
     for (size_t i = 0; i < TG_COUNT(parts); i++)
         if (access(tg_path_installed(parts[i]).text, i == 0 ? R_OK : X_OK) != 0)
             return tg_checkup_of(TG_BROKEN, "install again, or move bin, lib and libexec together", "%s: %s",

@@ -12,21 +12,22 @@ static bool is_host_message(const struct tg_job_graph *graph, const struct tg_ra
 {
     if (slice->row_count != 1 || recording->tracks.items[slice->track].track.device != TG_NONE)
         return false;
-    const struct tg_side *side = tg_side_in(graph, slice, 0);
-    return tg_library_of(graph->matching, side) == TG_LIBRARY_PROCESS_GROUP &&
-           tg_operation_pattern(side->kind) == TG_PATTERN_MESSAGE;
+    const struct tg_endpoint *endpoint = tg_endpoint_in(graph, slice, 0);
+    return tg_library_of(graph->matching, endpoint) == TG_LIBRARY_PROCESS_GROUP &&
+           tg_operation_pattern(endpoint->kind) == TG_PATTERN_MESSAGE;
 }
 
 /* Moves each range to the thread that posted it, and returns whether there was any. */
 static bool move_to_posting_threads(const struct tg_job_graph *graph, struct tg_rank_recording *recording)
 {
-    struct tg_map track_of_side = {0};
+    struct tg_map track_of_endpoint = {0};
     bool moved = false;
     for (size_t i = 0; i < recording->slices.count; i++) {
         struct tg_slice *slice = &recording->slices.items[i];
         if (!is_host_message(graph, recording, slice))
             continue;
-        uint64_t *track = tg_map_add(&track_of_side, graph->matching->side_of_row.items[slice->first_row]);
+        uint64_t *track =
+            tg_map_add(&track_of_endpoint, graph->matching->endpoint_of_row.items[slice->first_row]);
         if (!slice->completes) {
             *track = slice->track + 1;
         } else if (*track > 0) {
@@ -34,7 +35,7 @@ static bool move_to_posting_threads(const struct tg_job_graph *graph, struct tg_
             moved = slice->start_is_inferred = true;
         }
     }
-    tg_map_free(&track_of_side);
+    tg_map_free(&track_of_endpoint);
     return moved;
 }
 
@@ -42,8 +43,8 @@ static int by_start(const void *left, const void *right)
 {
     const struct tg_slice *a = left, *b = right;
     if (a->start != b->start)
-        return TG_ORDER(a->start, b->start);
-    return a->end != b->end ? TG_ORDER(b->end, a->end) : TG_ORDER(a->level, b->level);
+        return TG_COMPARE(a->start, b->start);
+    return a->end != b->end ? TG_COMPARE(b->end, a->end) : TG_COMPARE(a->level, b->level);
 }
 
 void tg_shorten_async_messages(const struct tg_job_graph *graph, struct tg_rank_recording *recording)

@@ -22,7 +22,7 @@ struct tg_slice {
     int64_t step;
     float amount; /* a kernel's blocks, or a transfer's bytes */
     uint32_t activity, track;
-    uint32_t first_row, row_count; /* in the matching's `side_of_row` */
+    uint32_t first_row, row_count; /* in the matching's `endpoint_of_row` */
     uint8_t kind, flags, level;
     bool completes; /* some operation */
     bool start_is_inferred;
@@ -84,9 +84,9 @@ struct tg_graph_builder {
 };
 
 /* releases.c */
-int64_t tg_arrival(const struct tg_matching *matching, const struct tg_side *side);
+int64_t tg_arrival(const struct tg_matching *matching, const struct tg_endpoint *endpoint);
 /* MPI sends a small message at once, without asking the receiver. */
-bool tg_is_eager(const struct tg_matching *matching, const struct tg_side *send);
+bool tg_is_eager(const struct tg_matching *matching, const struct tg_endpoint *send);
 void tg_find_releases(struct tg_graph_builder *builder);
 
 /* mpi_progress.c: once the releases are found. */
@@ -111,20 +111,22 @@ void tg_build_host(struct tg_graph_builder *builder, const struct tg_rank_record
 /* inferred_waits.c: once every rank has its locations. */
 void tg_infer_silent_waits(struct tg_job_graph *graph);
 
-static inline const struct tg_side *tg_side_in(const struct tg_job_graph *graph, const struct tg_slice *slice,
-                                               uint32_t index)
+static inline const struct tg_endpoint *tg_endpoint_in(const struct tg_job_graph *graph,
+                                                       const struct tg_slice *slice, uint32_t index)
 {
-    return &graph->matching->sides.items[graph->matching->side_of_row.items[slice->first_row + index]];
+    return &graph->matching->endpoints
+                .items[graph->matching->endpoint_of_row.items[slice->first_row + index]];
 }
 
-static inline enum tg_library tg_library_of(const struct tg_matching *matching, const struct tg_side *side)
+static inline enum tg_library tg_library_of(const struct tg_matching *matching,
+                                            const struct tg_endpoint *endpoint)
 {
-    return matching->communicators.items[side->communicator].library;
+    return matching->communicators.items[endpoint->communicator].library;
 }
 
-static inline uint32_t tg_entry_point(const struct tg_matching *matching, const struct tg_side *side)
+static inline uint32_t tg_entry_point(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
 {
-    return (uint32_t)(matching->sides.count + (size_t)(side - matching->sides.items));
+    return (uint32_t)(matching->endpoints.count + (size_t)(endpoint - matching->endpoints.items));
 }
 
 /* How many tasks have ended by this time. */

@@ -16,9 +16,9 @@ struct rank_batch {
 static void note_if_uneven(struct tg_job_graph *graph, const struct tg_slice *slice)
 {
     for (uint32_t i = 0; i < slice->row_count; i++) {
-        const struct tg_side *side = tg_side_in(graph, slice, i);
-        const struct tg_membership *members = tg_members_of(graph->matching, side);
-        enum tg_pattern pattern = tg_operation_pattern(side->kind);
+        const struct tg_endpoint *endpoint = tg_endpoint_in(graph, slice, i);
+        const struct tg_membership *members = tg_members_of(graph->matching, endpoint);
+        enum tg_pattern pattern = tg_operation_pattern(endpoint->kind);
         if (pattern != TG_PATTERN_MESSAGE &&
             (pattern != TG_PATTERN_ALL || members->selected < members->ranks.count))
             tg_map_add(&graph->uneven, slice->activity);
@@ -123,7 +123,7 @@ static void link_points(struct tg_job_graph *graph)
         struct tg_point *point = &graph->points.items[i];
         if (point->location != TG_NOWHERE)
             point->waits_before = count_waits_before(&graph->locations.items[point->location], point->time,
-                                                     i < graph->matching->sides.count);
+                                                     i < graph->matching->endpoints.count);
     }
     for (size_t i = 0; i < graph->locations.count; i++) {
         graph->locations.items[i].first_wait = graph->wait_count;
@@ -137,7 +137,7 @@ bool tg_job_graph_build(struct tg_job_graph *graph, const struct tg_selection *s
                         const struct tg_team *team)
 {
     graph->first_location = tg_allocate((size_t)graph->trace->world_size + 1, sizeof *graph->first_location);
-    for (size_t i = 0; i < 2 * graph->matching->sides.count; i++)
+    for (size_t i = 0; i < 2 * graph->matching->endpoints.count; i++)
         TG_APPEND(graph->points, (struct tg_point){.location = TG_NOWHERE});
     tg_index_of_step(graph, TG_NONE);
     struct tg_graph_builder builder = {graph};

@@ -146,7 +146,7 @@ static bool computes(const struct tg_job_graph *graph, const struct tg_slice *sl
 static int by_time(const void *left, const void *right)
 {
     const struct boundary *a = left, *b = right;
-    return a->time != b->time ? TG_ORDER(a->time, b->time) : TG_ORDER(a->computes, b->computes);
+    return a->time != b->time ? TG_COMPARE(a->time, b->time) : TG_COMPARE(a->computes, b->computes);
 }
 
 static void list_boundaries(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,

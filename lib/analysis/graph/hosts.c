@@ -22,9 +22,9 @@ struct host {
 static int by_time(const void *left, const void *right)
 {
     const struct tg_wait *a = left, *b = right;
-    return a->begin != b->begin       ? TG_ORDER(a->begin, b->begin)
-           : a->release != b->release ? TG_ORDER(b->release, a->release)
-                                      : TG_ORDER(a->first_edge, b->first_edge);
+    return a->begin != b->begin       ? TG_COMPARE(a->begin, b->begin)
+           : a->release != b->release ? TG_COMPARE(b->release, a->release)
+                                      : TG_COMPARE(a->first_edge, b->first_edge);
 }
 
 /* Of waits that overlap, the later keeps its edges and loses the time. */

@@ -18,15 +18,15 @@ struct silence {
 
 static int by_begin(const void *a, const void *b)
 {
-    return TG_ORDER(((const struct silence *)a)->begin, ((const struct silence *)b)->begin);
+    return TG_COMPARE(((const struct silence *)a)->begin, ((const struct silence *)b)->begin);
 }
 
 static int by_release(const void *left, const void *right)
 {
     const struct tg_wait *a = left, *b = right;
-    return a->release != b->release ? TG_ORDER(a->release, b->release)
-           : a->begin != b->begin   ? TG_ORDER(a->begin, b->begin)
-                                    : TG_ORDER(a->first_edge, b->first_edge);
+    return a->release != b->release ? TG_COMPARE(a->release, b->release)
+           : a->begin != b->begin   ? TG_COMPARE(a->begin, b->begin)
+                                    : TG_COMPARE(a->first_edge, b->first_edge);
 }
 
 static const struct silence *find_awaited(const struct silence *all, size_t count, size_t index)

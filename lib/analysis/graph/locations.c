@@ -36,7 +36,7 @@ static struct tg_recorded_track *find_main_thread(const struct tg_rank_recording
     struct tg_recorded_track *best = NULL;
     for (size_t i = 0; i < recording->tracks.count; i++) {
         struct tg_recorded_track *track = &recording->tracks.items[i];
-        int order = best ? TG_ORDER(claim_to_be_main(track), claim_to_be_main(best)) : 1;
+        int order = best ? TG_COMPARE(claim_to_be_main(track), claim_to_be_main(best)) : 1;
         if (!is_stream(track) && !is_worker(track) &&
             (order > 0 || (order == 0 && track->slice_count > best->slice_count)))
             best = track;
@@ -64,7 +64,7 @@ static uint32_t assign_tracks(struct tg_job_graph *graph, struct tg_rank_recordi
             track->location = add_location(graph, recording, TG_HOST, track);
     }
     /* A rank that talks to nobody still has steps to measure. */
-    if (main_thread && graph->matching->sides.count == 0 && main_thread->location == TG_NOWHERE)
+    if (main_thread && graph->matching->endpoints.count == 0 && main_thread->location == TG_NOWHERE)
         main_thread->location = add_location(graph, recording, TG_HOST, main_thread);
     return main_thread ? main_thread->location : TG_NOWHERE;
 }
@@ -81,9 +81,9 @@ static void begin_together(struct tg_job_graph *graph, struct tg_rank_recording 
         graph->locations.items[i].begin = graph->locations.items[i].end = recording->begin;
 }
 
-static uint32_t first_side(const struct tg_job_graph *graph, const struct tg_slice *slice)
+static uint32_t first_endpoint(const struct tg_job_graph *graph, const struct tg_slice *slice)
 {
-    return graph->matching->side_of_row.items[slice->first_row];
+    return graph->matching->endpoint_of_row.items[slice->first_row];
 }
 
 /* From a launch key, or a side, to the first call that has it. */
@@ -95,7 +95,7 @@ static void index_calls(const struct tg_job_graph *graph, const struct tg_rank_r
         uint64_t *entry = tg_is_cuda_call(slice->kind) && slice->launch_key
                               ? tg_map_add(calls, slice->launch_key)
                           : slice->row_count > 0 && !slice->completes && slice->kind != TG_MPI_CALL
-                              ? tg_map_add(calls, first_side(graph, slice))
+                              ? tg_map_add(calls, first_endpoint(graph, slice))
                               : NULL;
         if (entry && *entry == 0)
             *entry = (uintptr_t)slice;
@@ -112,7 +112,7 @@ static int by_end(const void *left, const void *right)
 {
     const struct tg_task *a = *(const struct tg_task *const *)left,
                          *b = *(const struct tg_task *const *)right;
-    return a->slice->end != b->slice->end ? TG_ORDER(a->slice->end, b->slice->end) : TG_ORDER(a, b);
+    return a->slice->end != b->slice->end ? TG_COMPARE(a->slice->end, b->slice->end) : TG_COMPARE(a, b);
 }
 
 static void list_tasks(const struct tg_job_graph *graph, struct tg_rank_recording *recording,
@@ -124,7 +124,7 @@ static void list_tasks(const struct tg_job_graph *graph, struct tg_rank_recordin
         bool on_worker = is_worker(track) && slice->completes;
         if ((!on_worker && !is_stream(track)) || slice->end < recording->begin)
             continue;
-        const struct tg_slice *call = on_worker           ? call_of(calls, first_side(graph, slice))
+        const struct tg_slice *call = on_worker           ? call_of(calls, first_endpoint(graph, slice))
                                       : slice->launch_key ? call_of(calls, slice->launch_key)
                                                           : NULL;
         /* With no post in the trace, a worker is taken to have begun as soon as it was asked. */
@@ -157,7 +157,7 @@ static void describe_tracks(const struct tg_job_graph *graph, struct tg_rank_rec
         track->posts |= slice->row_count > 0 && !slice->completes;
         track->serves_a_framework |=
             slice->completes &&
-            tg_library_of(graph->matching, tg_side_in(graph, slice, 0)) == TG_LIBRARY_PROCESS_GROUP;
+            tg_library_of(graph->matching, tg_endpoint_in(graph, slice, 0)) == TG_LIBRARY_PROCESS_GROUP;
         const struct tg_slice *call =
             slice->kind == TG_KERNEL && slice->launch_key ? call_of(calls, slice->launch_key) : NULL;
         if (call)

@@ -30,18 +30,19 @@ struct finder {
 static int by_start(const void *left, const void *right)
 {
     const struct call *a = left, *b = right;
-    return a->start != b->start ? TG_ORDER(a->start, b->start) : TG_ORDER(a->point, b->point);
+    return a->start != b->start ? TG_COMPARE(a->start, b->start) : TG_COMPARE(a->point, b->point);
 }
 
-static bool is_nonblocking(const struct tg_matching *matching, const struct tg_side *side)
+static bool is_nonblocking(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
 {
-    return tg_library_of(matching, side) == TG_LIBRARY_MPI && side->posted != TG_UNSEEN &&
-           (side->left == TG_UNSEEN || side->posted < side->entered);
+    return tg_library_of(matching, endpoint) == TG_LIBRARY_MPI && endpoint->posted != TG_UNSEEN &&
+           (endpoint->left == TG_UNSEEN || endpoint->posted < endpoint->entered);
 }
 
-static int64_t last_post_of(const struct tg_matching *matching, const struct tg_side *side)
+static int64_t last_post_of(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
 {
-    return side->match == TG_NO_MATCH ? side->entered : matching->matches.items[side->match].last_post;
+    return endpoint->match == TG_NO_MATCH ? endpoint->entered
+                                          : matching->matches.items[endpoint->match].last_post;
 }
 
 /* A call is listed for each operation that it completes, and its last entry speaks for them all. */
@@ -53,20 +54,22 @@ static void share_last_posts(struct calls *calls)
 }
 
 /* Lists the calls of one rank, whose sides are together and include this one. */
-static void list_calls(struct calls *calls, const struct tg_matching *matching, const struct tg_side *known)
+static void list_calls(struct calls *calls, const struct tg_matching *matching,
+                       const struct tg_endpoint *known)
 {
-    const struct tg_side *sides = matching->sides.items, *side = known;
-    while (side > sides && side[-1].rank == known->rank)
-        side--;
-    for (; side < sides + matching->sides.count && side->rank == known->rank; side++) {
-        if (tg_library_of(matching, side) != TG_LIBRARY_MPI)
+    const struct tg_endpoint *endpoints = matching->endpoints.items, *endpoint = known;
+    while (endpoint > endpoints && endpoint[-1].rank == known->rank)
+        endpoint--;
+    for (; endpoint < endpoints + matching->endpoints.count && endpoint->rank == known->rank; endpoint++) {
+        if (tg_library_of(matching, endpoint) != TG_LIBRARY_MPI)
             continue;
-        if (is_nonblocking(matching, side))
+        if (is_nonblocking(matching, endpoint))
+            TG_APPEND(*calls, (struct call){endpoint->posted, endpoint->posted, endpoint->posted,
+                                            (uint32_t)(endpoint - endpoints)});
+        if (endpoint->left != TG_UNSEEN)
             TG_APPEND(*calls,
-                      (struct call){side->posted, side->posted, side->posted, (uint32_t)(side - sides)});
-        if (side->left != TG_UNSEEN)
-            TG_APPEND(*calls, (struct call){side->entered, side->left, last_post_of(matching, side),
-                                            tg_entry_point(matching, side)});
+                      (struct call){endpoint->entered, endpoint->left, last_post_of(matching, endpoint),
+                                    tg_entry_point(matching, endpoint)});
     }
     TG_SORT(*calls, by_start);
     share_last_posts(calls);
@@ -87,57 +90,59 @@ static const struct call *find_return(const struct calls *calls, int64_t ready, 
 }
 
 /* Of the sides that left MPI with the operation pending, the last to come back by this time; or NULL. */
-static const struct tg_side *last_to_return(const struct tg_matching *matching, const struct tg_match *match,
-                                            int64_t time)
+static const struct tg_endpoint *last_to_return(const struct tg_matching *matching,
+                                                const struct tg_match *match, int64_t time)
 {
-    const struct tg_side *last = NULL;
+    const struct tg_endpoint *last = NULL;
     for (uint32_t i = 0; i < match->count; i++) {
-        const struct tg_side *side = tg_match_side(matching, match, i);
-        if (is_nonblocking(matching, side) && side->entered <= time &&
-            (!last || side->entered > last->entered))
-            last = side;
+        const struct tg_endpoint *endpoint = tg_match_endpoint(matching, match, i);
+        if (is_nonblocking(matching, endpoint) && endpoint->entered <= time &&
+            (!last || endpoint->entered > last->entered))
+            last = endpoint;
     }
     return last;
 }
 
 /* The side whose rank may have held this one up, or NULL. `last` is the match's last to return. */
-static const struct tg_side *find_absentee(const struct tg_matching *matching, const struct tg_match *match,
-                                           const struct tg_side *own, const struct tg_side *last)
+static const struct tg_endpoint *find_absentee(const struct tg_matching *matching,
+                                               const struct tg_match *match, const struct tg_endpoint *own,
+                                               const struct tg_endpoint *last)
 {
     if (match->count == 2)
-        last = tg_match_side(matching, match, own == tg_match_side(matching, match, 0) ? 1 : 0);
+        last = tg_match_endpoint(matching, match, own == tg_match_endpoint(matching, match, 0) ? 1 : 0);
     else if (last->entered > own->left)
         last = last_to_return(matching, match, own->left);
     return last && last->rank != own->rank && is_nonblocking(matching, last) ? last : NULL;
 }
 
-static const struct calls *calls_of(struct finder *finder, const struct tg_side *side)
+static const struct calls *calls_of(struct finder *finder, const struct tg_endpoint *endpoint)
 {
-    if (finder->calls[side->rank].count == 0)
-        list_calls(&finder->calls[side->rank], finder->matching, side);
-    return &finder->calls[side->rank];
+    if (finder->calls[endpoint->rank].count == 0)
+        list_calls(&finder->calls[endpoint->rank], finder->matching, endpoint);
+    return &finder->calls[endpoint->rank];
 }
 
-static void find_progress_wait(struct finder *finder, const struct tg_side *own, const struct tg_side *other)
+static void find_progress_wait(struct finder *finder, const struct tg_endpoint *own,
+                               const struct tg_endpoint *other)
 {
     const struct calls *own_calls = calls_of(finder, own);
     size_t begun = TG_COUNT_UP_TO(own_calls->items, own_calls->count, start, own->entered);
     int64_t ready = TG_MAX(own->first_poll, own_calls->items[begun - 1].last_post);
     const struct call *call = find_return(calls_of(finder, other), ready, own->left);
     if (call)
-        finder->builder->releases[own - finder->matching->sides.items].peers_return =
+        finder->builder->releases[own - finder->matching->endpoints.items].peers_return =
             (struct tg_return){call->start, call->point, true};
 }
 
 static void find_in_match(struct finder *finder, const struct tg_match *match)
 {
-    const struct tg_side *first = tg_match_side(finder->matching, match, 0);
+    const struct tg_endpoint *first = tg_match_endpoint(finder->matching, match, 0);
     if (tg_operation_pattern(first->kind) == TG_PATTERN_MESSAGE && tg_is_eager(finder->matching, first))
         return;
-    const struct tg_side *last = last_to_return(finder->matching, match, INT64_MAX);
+    const struct tg_endpoint *last = last_to_return(finder->matching, match, INT64_MAX);
     for (uint32_t i = 0; last && i < match->count; i++) {
-        const struct tg_side *own = tg_match_side(finder->matching, match, i);
-        const struct tg_side *other =
+        const struct tg_endpoint *own = tg_match_endpoint(finder->matching, match, i);
+        const struct tg_endpoint *other =
             own->left == TG_UNSEEN ? NULL : find_absentee(finder->matching, match, own, last);
         if (other)
             find_progress_wait(finder, own, other);

@@ -43,7 +43,7 @@ static int by_call(const void *left, const void *right)
 {
     const struct tg_task *a = *(const struct tg_task *const *)left,
                          *b = *(const struct tg_task *const *)right;
-    return a->called_at != b->called_at ? TG_ORDER(a->called_at, b->called_at) : TG_ORDER(a, b);
+    return a->called_at != b->called_at ? TG_COMPARE(a->called_at, b->called_at) : TG_COMPARE(a, b);
 }
 
 /* For each task, the computation that was launched last before it: what a communication kernel sends. */

@@ -37,10 +37,10 @@ static bool read_operations(struct reader *reader, const struct tg_item *item, s
     for (uint32_t i = 0; i < slice->row_count; i++) {
         if (!(item->batch->operations.items[item->event->first_operation + i].phase & TG_COMPLETES))
             continue;
-        const struct tg_side *side = tg_side_in(reader->graph, slice, i);
-        matched &= side->match != TG_NO_MATCH;
+        const struct tg_endpoint *endpoint = tg_endpoint_in(reader->graph, slice, i);
+        matched &= endpoint->match != TG_NO_MATCH;
         slice->completes = true;
-        slice->amount += (float)side->bytes;
+        slice->amount += (float)endpoint->bytes;
     }
     return matched;
 }

@@ -27,10 +27,11 @@ static const struct tg_point *next_needed(struct ordering *ordering, struct fram
             frame->edge++;
             return &graph->points.items[edge.point];
         }
-        uint32_t index = graph->matching->sides.items[edge.point].match;
+        uint32_t index = graph->matching->endpoints.items[edge.point].match;
         const struct tg_match *match = &graph->matching->matches.items[index];
         if (!ordering->seen[index] && frame->member < match->count)
-            return &graph->points.items[graph->matching->matched_sides.items[match->first + frame->member++]];
+            return &graph->points
+                        .items[graph->matching->matched_endpoints.items[match->first + frame->member++]];
         ordering->seen[index] = true;
     }
     return NULL;
@@ -142,13 +143,13 @@ static int64_t when_met(const struct tg_replay *replay, struct tg_edge edge)
     const struct tg_job_graph *graph = replay->graph;
     if (!edge.whole_match)
         return tg_replay_time(replay, graph->points.items[edge.point]);
-    uint32_t index = graph->matching->sides.items[edge.point].match;
+    uint32_t index = graph->matching->endpoints.items[edge.point].match;
     const struct tg_match *match = &graph->matching->matches.items[index];
     if (replay->complete[index] != TG_UNSEEN)
         return replay->complete[index];
     for (uint32_t i = 0; i < match->count; i++) {
         int64_t arrival = tg_replay_time(
-            replay, graph->points.items[graph->matching->matched_sides.items[match->first + i]]);
+            replay, graph->points.items[graph->matching->matched_endpoints.items[match->first + i]]);
         replay->complete[index] = TG_MAX(replay->complete[index], arrival);
     }
     return replay->complete[index];

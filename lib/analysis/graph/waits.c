@@ -24,39 +24,40 @@ void tg_wait_add_edge(struct tg_job_graph *graph, struct tg_wait *wait, uint32_t
     add_edge(graph, wait, (struct tg_edge){(uint32_t)point}, TG_MIN(time, latest), evidence);
 }
 
-static void add_release(struct tg_graph_builder *builder, struct tg_wait *wait, const struct tg_side *side)
+static void add_release(struct tg_graph_builder *builder, struct tg_wait *wait,
+                        const struct tg_endpoint *endpoint)
 {
     struct tg_job_graph *graph = builder->graph;
-    struct tg_release release = builder->releases[side - graph->matching->sides.items];
+    struct tg_release release = builder->releases[endpoint - graph->matching->endpoints.items];
     if (release.peers_return.is_needed)
         add_edge(graph, wait, (struct tg_edge){release.peers_return.point}, release.peers_return.time,
                  TG_INFERRED);
     if (release.late == TG_NOWHERE)
         return;
-    const struct tg_side *late = &graph->matching->sides.items[release.late];
+    const struct tg_endpoint *late = &graph->matching->endpoints.items[release.late];
     int64_t time = tg_arrival(graph->matching, late);
-    if (late->rank == side->rank && !release.whole_match)
+    if (late->rank == endpoint->rank && !release.whole_match)
         return;
     const struct tg_trace_rank *ranks = graph->trace->ranks;
-    bool left_early = time - side->left >
-                      TG_MAX(ranks[side->rank].clock_error, 0) + TG_MAX(ranks[late->rank].clock_error, 0);
-    if (left_early && release.binding && tg_owns(graph, side->left))
+    bool left_early = time - endpoint->left >
+                      TG_MAX(ranks[endpoint->rank].clock_error, 0) + TG_MAX(ranks[late->rank].clock_error, 0);
+    if (left_early && release.binding && tg_owns(graph, endpoint->left))
         graph->violations++;
     /* An all-to-all with nothing for this rank need not hold it. */
     if (!left_early || release.binding)
         add_edge(graph, wait, (struct tg_edge){release.late, release.whole_match},
-                 late->rank == side->rank ? wait->begin : TG_MIN(time, side->left),
-                 release.inferred || graph->matching->matches.items[side->match].inferred ? TG_INFERRED
-                                                                                          : TG_RECORDED);
+                 late->rank == endpoint->rank ? wait->begin : TG_MIN(time, endpoint->left),
+                 release.inferred || graph->matching->matches.items[endpoint->match].inferred ? TG_INFERRED
+                                                                                              : TG_RECORDED);
 }
 
 void tg_wait_add_completions(struct tg_graph_builder *builder, struct tg_wait *wait,
                              const struct tg_slice *slice)
 {
     for (uint32_t i = 0; slice->completes && i < slice->row_count; i++) {
-        const struct tg_side *side = tg_side_in(builder->graph, slice, i);
-        if (side->left == slice->end)
-            add_release(builder, wait, side);
+        const struct tg_endpoint *endpoint = tg_endpoint_in(builder->graph, slice, i);
+        if (endpoint->left == slice->end)
+            add_release(builder, wait, endpoint);
     }
 }
 
@@ -67,14 +68,14 @@ static int64_t time_polled(const struct tg_graph_builder *builder, const struct 
     const struct tg_job_graph *graph = builder->graph;
     int64_t longest = 0;
     for (uint32_t i = 0; i < slice->row_count; i++) {
-        const struct tg_side *side = tg_side_in(graph, slice, i);
-        const struct tg_release *release = &builder->releases[side - graph->matching->sides.items];
-        if (side->left != slice->end || (release->late == TG_NOWHERE && !release->peers_return.is_needed))
+        const struct tg_endpoint *endpoint = tg_endpoint_in(graph, slice, i);
+        const struct tg_release *release = &builder->releases[endpoint - graph->matching->endpoints.items];
+        if (endpoint->left != slice->end || (release->late == TG_NOWHERE && !release->peers_return.is_needed))
             continue;
         int64_t arrival = release->peers_return.is_needed
                               ? release->peers_return.time
-                              : tg_arrival(graph->matching, &graph->matching->sides.items[release->late]);
-        longest = TG_MAX(longest, tg_owned_length(graph, side->first_poll, TG_MIN(arrival, until)));
+                              : tg_arrival(graph->matching, &graph->matching->endpoints.items[release->late]);
+        longest = TG_MAX(longest, tg_owned_length(graph, endpoint->first_poll, TG_MIN(arrival, until)));
     }
     return longest;
 }
@@ -83,18 +84,18 @@ struct tg_wait tg_wait_in_operations(struct tg_graph_builder *builder, const str
                                      uint32_t location)
 {
     struct tg_job_graph *graph = builder->graph;
-    const uint32_t *sides = graph->matching->side_of_row.items + slice->first_row;
+    const uint32_t *endpoints = graph->matching->endpoint_of_row.items + slice->first_row;
     struct tg_wait wait = tg_wait_begin(graph, slice->start);
     wait.communicates = true;
     for (uint32_t i = 0; i < slice->row_count; i++) {
-        const struct tg_side *side = &graph->matching->sides.items[sides[i]];
-        if (tg_arrival(graph->matching, side) == slice->start)
-            graph->points.items[sides[i]] = (struct tg_point){slice->start, location};
+        const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[endpoints[i]];
+        if (tg_arrival(graph->matching, endpoint) == slice->start)
+            graph->points.items[endpoints[i]] = (struct tg_point){slice->start, location};
         /* The wait includes the tests that spun up to this call. */
-        if (slice->kind == TG_MPI_CALL && side->left == slice->end) {
-            wait.begin = wait.release = TG_MIN(wait.begin, side->entered);
-            graph->points.items[tg_entry_point(graph->matching, side)] =
-                (struct tg_point){side->entered, location};
+        if (slice->kind == TG_MPI_CALL && endpoint->left == slice->end) {
+            wait.begin = wait.release = TG_MIN(wait.begin, endpoint->entered);
+            graph->points.items[tg_entry_point(graph->matching, endpoint)] =
+                (struct tg_point){endpoint->entered, location};
         }
     }
     if (slice->kind == TG_MPI_CALL)

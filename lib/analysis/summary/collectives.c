@@ -1,9 +1,9 @@
 #include "analysis/summary/collectives.h"
 
-static bool is_whole_collective(const struct tg_side *side)
+static bool is_whole_collective(const struct tg_endpoint *endpoint)
 {
-    return tg_operation_pattern(side->kind) != TG_PATTERN_MESSAGE && side->kind != TG_COMM_CREATE &&
-           side->kind != TG_COMM_FREE && side->posted != TG_UNSEEN && side->left != TG_UNSEEN;
+    return tg_operation_pattern(endpoint->kind) != TG_PATTERN_MESSAGE && endpoint->kind != TG_COMM_CREATE &&
+           endpoint->kind != TG_COMM_FREE && endpoint->posted != TG_UNSEEN && endpoint->left != TG_UNSEEN;
 }
 
 /* Where all wait for all, the last to come spends the least, and that needs no common clock. Where some may
@@ -12,13 +12,13 @@ static int64_t transfer_time(const struct tg_matching *matching, const struct tg
 {
     int64_t shortest = INT64_MAX, last_left = match->last_post;
     for (uint32_t i = 0; i < match->count; i++) {
-        const struct tg_side *side = tg_match_side(matching, match, i);
-        if (!is_whole_collective(side))
+        const struct tg_endpoint *endpoint = tg_match_endpoint(matching, match, i);
+        if (!is_whole_collective(endpoint))
             continue;
-        shortest = TG_MIN(shortest, side->left - side->posted);
-        last_left = TG_MAX(last_left, side->left);
+        shortest = TG_MIN(shortest, endpoint->left - endpoint->posted);
+        last_left = TG_MAX(last_left, endpoint->left);
     }
-    bool all_wait = tg_operation_pattern(tg_match_side(matching, match, 0)->kind) == TG_PATTERN_ALL;
+    bool all_wait = tg_operation_pattern(tg_match_endpoint(matching, match, 0)->kind) == TG_PATTERN_ALL;
     return TG_MAX(all_wait ? shortest : last_left - match->last_post, 0);
 }
 
@@ -33,10 +33,10 @@ int64_t *tg_transfer_times(const struct tg_matching *matching)
 static int largest_first(const void *left, const void *right)
 {
     const struct tg_collective_row *a = left, *b = right;
-    return a->durations.total != b->durations.total ? TG_ORDER(b->durations.total, a->durations.total)
-           : a->kind != b->kind                     ? TG_ORDER(a->kind, b->kind)
-           : a->bytes != b->bytes                   ? TG_ORDER(b->bytes, a->bytes)
-                                                    : TG_ORDER(b->members, a->members);
+    return a->durations.total != b->durations.total ? TG_COMPARE(b->durations.total, a->durations.total)
+           : a->kind != b->kind                     ? TG_COMPARE(a->kind, b->kind)
+           : a->bytes != b->bytes                   ? TG_COMPARE(b->bytes, a->bytes)
+                                                    : TG_COMPARE(b->members, a->members);
 }
 
 struct tg_collective_rows tg_top_collectives(const struct tg_matching *matching, const int64_t *transfers,
@@ -46,22 +46,23 @@ struct tg_collective_rows tg_top_collectives(const struct tg_matching *matching,
     struct tg_map row_of_key = {0};
     TG_RESERVE(rows, TG_TOP_ROWS);
     for (size_t i = first; i < end; i++) {
-        const struct tg_side *side = &matching->sides.items[i];
-        if (!is_whole_collective(side))
+        const struct tg_endpoint *endpoint = &matching->endpoints.items[i];
+        if (!is_whole_collective(endpoint))
             continue;
-        bool matched = side->match != TG_NO_MATCH;
-        size_t members = TG_MAX(tg_members_of(matching, side)->ranks.count,
-                                matched ? matching->matches.items[side->match].count : 0);
-        uint64_t *entry =
-            tg_map_add(&row_of_key, tg_hash_mix(tg_hash_mix(side->kind, members), (uint64_t)side->bytes));
+        bool matched = endpoint->match != TG_NO_MATCH;
+        size_t members = TG_MAX(tg_members_of(matching, endpoint)->ranks.count,
+                                matched ? matching->matches.items[endpoint->match].count : 0);
+        uint64_t *entry = tg_map_add(
+            &row_of_key, tg_hash_mix(tg_hash_mix(endpoint->kind, members), (uint64_t)endpoint->bytes));
         if (*entry == 0)
-            *entry =
-                TG_APPEND(rows, (struct tg_collective_row){side->kind, side->bytes, (int64_t)members}) + 1;
+            *entry = TG_APPEND(rows, (struct tg_collective_row){endpoint->kind, endpoint->bytes,
+                                                                (int64_t)members}) +
+                     1;
         struct tg_collective_row *row = &rows.items[*entry - 1];
-        int64_t duration = TG_MAX(side->left - side->posted, 0);
+        int64_t duration = TG_MAX(endpoint->left - endpoint->posted, 0);
         tg_durations_add(&row->durations, duration);
         row->matched += matched;
-        row->transfer = tg_saturated_sum(row->transfer, matched ? transfers[side->match] : duration);
+        row->transfer = tg_saturated_sum(row->transfer, matched ? transfers[endpoint->match] : duration);
     }
     tg_map_free(&row_of_key);
     TG_SORT(rows, largest_first);

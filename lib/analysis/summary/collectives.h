@@ -1,6 +1,6 @@
 /* Collectives by operation, size and number of members, with the bandwidth that they reached. */
-#ifndef TG_SUMMARY_COLLECTIVES_H
-#define TG_SUMMARY_COLLECTIVES_H
+#ifndef TG_ANALYSIS_SUMMARY_COLLECTIVES_H
+#define TG_ANALYSIS_SUMMARY_COLLECTIVES_H
 
 #include "analysis/matching.h"
 #include "analysis/summary/tally.h"

@@ -110,9 +110,9 @@ void tg_gpu_reader_add_call(struct tg_gpu_reader *reader, const struct tg_item *
 static int compare_scopes(const void *left, const void *right)
 {
     const struct tg_gpu_scope *a = left, *b = right;
-    return a->device != b->device         ? TG_ORDER(a->device, b->device)
-           : a->is_stream != b->is_stream ? TG_ORDER(a->is_stream, b->is_stream)
-                                          : TG_ORDER(a->stream, b->stream);
+    return a->device != b->device         ? TG_COMPARE(a->device, b->device)
+           : a->is_stream != b->is_stream ? TG_COMPARE(a->is_stream, b->is_stream)
+                                          : TG_COMPARE(a->stream, b->stream);
 }
 
 void tg_gpu_reader_finish(struct tg_gpu_reader *reader)

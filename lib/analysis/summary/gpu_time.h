@@ -1,6 +1,6 @@
 /* Where the time of one rank's GPUs goes: unions of intervals, and the reasons for the gaps between them. */
-#ifndef TG_SUMMARY_GPU_TIME_H
-#define TG_SUMMARY_GPU_TIME_H
+#ifndef TG_ANALYSIS_SUMMARY_GPU_TIME_H
+#define TG_ANALYSIS_SUMMARY_GPU_TIME_H
 
 #include "analysis/launch_pairs.h"
 #include "analysis/summary/tally.h"

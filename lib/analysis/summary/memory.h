@@ -1,6 +1,6 @@
 /* The most memory that one rank held on each device. */
-#ifndef TG_SUMMARY_MEMORY_H
-#define TG_SUMMARY_MEMORY_H
+#ifndef TG_ANALYSIS_SUMMARY_MEMORY_H
+#define TG_ANALYSIS_SUMMARY_MEMORY_H
 
 #include "store/cursor.h"
 

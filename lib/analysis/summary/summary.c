@@ -129,11 +129,12 @@ static bool add_collectives(struct tg_summary *summary, const struct tg_trace *t
     bool matched = tg_match_trace(&matching, trace, selection);
     int64_t *transfers = tg_transfer_times(&matching);
     for (size_t i = 0, first = 0, end = 0; i < summary->ranks.count; i++, first = end) {
-        while (end < matching.sides.count && matching.sides.items[end].rank == summary->ranks.items[i].rank)
+        while (end < matching.endpoints.count &&
+               matching.endpoints.items[end].rank == summary->ranks.items[i].rank)
             end++;
         summary->ranks.items[i].totals.collectives = tg_top_collectives(&matching, transfers, first, end);
     }
-    summary->totals.collectives = tg_top_collectives(&matching, transfers, 0, matching.sides.count);
+    summary->totals.collectives = tg_top_collectives(&matching, transfers, 0, matching.endpoints.count);
     free(transfers);
     tg_matching_free(&matching);
     return matched;

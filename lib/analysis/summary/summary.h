@@ -1,7 +1,7 @@
 /* Where the time of each rank, and of the job, goes. It holds the operations and the steps in memory, and of
  * all other events only their sums. */
-#ifndef TG_SUMMARY_SUMMARY_H
-#define TG_SUMMARY_SUMMARY_H
+#ifndef TG_ANALYSIS_SUMMARY_SUMMARY_H
+#define TG_ANALYSIS_SUMMARY_SUMMARY_H
 
 #include "analysis/summary/collectives.h"
 #include "analysis/summary/gpu_time.h"

@@ -1,6 +1,6 @@
 /* Durations added up by name, for one rank after another and for them all. */
-#ifndef TG_SUMMARY_TALLY_H
-#define TG_SUMMARY_TALLY_H
+#ifndef TG_ANALYSIS_SUMMARY_TALLY_H
+#define TG_ANALYSIS_SUMMARY_TALLY_H
 
 #include "core/names.h"
 

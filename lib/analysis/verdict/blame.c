@@ -11,7 +11,7 @@ enum {
 
 struct completion {
     int64_t left;
-    const struct tg_side *side;
+    const struct tg_endpoint *endpoint;
 };
 
 /* One activity since two ranks were last in step. */
@@ -67,9 +67,9 @@ static int by_rank_and_begin(const void *left, const void *right)
 {
     const struct tg_counted_wait *a = left, *b = right;
     if (a->location->rank != b->location->rank)
-        return TG_ORDER(a->location->rank, b->location->rank);
-    return a->wait->begin != b->wait->begin ? TG_ORDER(a->wait->begin, b->wait->begin)
-                                            : TG_ORDER(b->wait->release, a->wait->release);
+        return TG_COMPARE(a->location->rank, b->location->rank);
+    return a->wait->begin != b->wait->begin ? TG_COMPARE(a->wait->begin, b->wait->begin)
+                                            : TG_COMPARE(b->wait->release, a->wait->release);
 }
 
 static void list_waits(struct accounts *accounts)
@@ -82,7 +82,7 @@ static void list_waits(struct accounts *accounts)
             const struct tg_wait *wait = &location->waits.items[i];
             if (tg_awaits_a_rank(wait)) {
                 TG_APPEND(blame->waits, (struct tg_counted_wait){location, wait});
-                uint32_t match = tg_awaited_side(graph, wait)->match;
+                uint32_t match = tg_awaited_endpoint(graph, wait)->match;
                 if (match != TG_NO_MATCH)
                     accounts->had_wait[match] = true;
             }
@@ -103,22 +103,22 @@ static void list_waits(struct accounts *accounts)
 static int by_rank_and_time(const void *left, const void *right)
 {
     const struct completion *a = left, *b = right;
-    return a->side->rank != b->side->rank ? TG_ORDER(a->side->rank, b->side->rank)
-                                          : TG_ORDER(a->left, b->left);
+    return a->endpoint->rank != b->endpoint->rank ? TG_COMPARE(a->endpoint->rank, b->endpoint->rank)
+                                                  : TG_COMPARE(a->left, b->left);
 }
 
 static void index_completions(struct accounts *accounts)
 {
     const struct tg_matching *matching = accounts->graph->matching;
     int world_size = accounts->graph->trace->world_size;
-    TG_RESERVE(accounts->completions, matching->sides.count);
+    TG_RESERVE(accounts->completions, matching->endpoints.count);
     accounts->first_completion = tg_allocate((size_t)world_size + 1, sizeof(size_t));
-    for (size_t i = 0; i < matching->sides.count; i++) {
-        const struct tg_side *side = &matching->sides.items[i];
-        if (side->match != TG_NO_MATCH && side->left != TG_UNSEEN &&
-            accounts->graph->last_to_arrive[side->match] != TG_NOWHERE) {
-            TG_APPEND(accounts->completions, (struct completion){side->left, side});
-            accounts->first_completion[side->rank + 1]++;
+    for (size_t i = 0; i < matching->endpoints.count; i++) {
+        const struct tg_endpoint *endpoint = &matching->endpoints.items[i];
+        if (endpoint->match != TG_NO_MATCH && endpoint->left != TG_UNSEEN &&
+            accounts->graph->last_to_arrive[endpoint->match] != TG_NOWHERE) {
+            TG_APPEND(accounts->completions, (struct completion){endpoint->left, endpoint});
+            accounts->first_completion[endpoint->rank + 1]++;
         }
     }
     TG_SORT(accounts->completions, by_rank_and_time);
@@ -136,18 +136,20 @@ static int64_t last_in_step(const struct accounts *accounts, const struct tg_cou
     size_t count = TG_COUNT_UP_TO(first, bounds[1] - bounds[0], left, own->wait->begin);
     int64_t earliest = tg_periods_before(accounts->periods, own->wait->begin, 1);
     for (size_t back = 1; back <= count && first[count - back].left > earliest; back++) {
-        const struct tg_side *side = first[count - back].side;
+        const struct tg_endpoint *endpoint = first[count - back].endpoint;
         bool synchronises =
-            accounts->had_wait[side->match] || tg_operation_pattern(side->kind) == TG_PATTERN_ALL;
-        const struct tg_side *other =
-            synchronises ? tg_match_side_of(graph->matching, &graph->matching->matches.items[side->match],
-                                            tg_awaited_side(graph, own->wait)->rank)
-                         : NULL;
-        int64_t release = TG_MIN(graph->points.items[graph->last_to_arrive[side->match]].time, side->left);
+            accounts->had_wait[endpoint->match] || tg_operation_pattern(endpoint->kind) == TG_PATTERN_ALL;
+        const struct tg_endpoint *other =
+            synchronises
+                ? tg_match_endpoint_of(graph->matching, &graph->matching->matches.items[endpoint->match],
+                                       tg_awaited_endpoint(graph, own->wait)->rank)
+                : NULL;
+        int64_t release =
+            TG_MIN(graph->points.items[graph->last_to_arrive[endpoint->match]].time, endpoint->left);
         if (other && other->posted <= release)
             return TG_MAX(release, earliest);
         if (back == MAX_LOOK_BACK)
-            return side->left;
+            return endpoint->left;
     }
     return earliest;
 }
@@ -267,20 +269,20 @@ static int64_t take_inheritance(struct accounts *accounts, const struct tg_count
  * wait is also believed if the two sides' durations show it, which needs no clock. */
 static bool is_believable(const struct tg_job_graph *graph, const struct tg_counted_wait *own)
 {
-    const struct tg_side *late = tg_awaited_side(graph, own->wait);
+    const struct tg_endpoint *late = tg_awaited_endpoint(graph, own->wait);
     int64_t own_error = graph->trace->ranks[own->location->rank].clock_error,
             late_error = graph->trace->ranks[late->rank].clock_error;
     int64_t length = own->wait->release - own->wait->begin;
     if (own_error != TG_NONE && late_error != TG_NONE && length > own_error + late_error)
         return true;
-    const struct tg_side *side =
+    const struct tg_endpoint *endpoint =
         late->match == TG_NO_MATCH
             ? NULL
-            : tg_match_side_of(graph->matching, &graph->matching->matches.items[late->match],
-                               own->location->rank);
-    return graph->trace->clocks_from_collectives && side && side->left != TG_UNSEEN &&
+            : tg_match_endpoint_of(graph->matching, &graph->matching->matches.items[late->match],
+                                   own->location->rank);
+    return graph->trace->clocks_from_collectives && endpoint && endpoint->left != TG_UNSEEN &&
            late->left != TG_UNSEEN &&
-           (side->left - side->entered) - (late->left - late->entered) >= length / 2;
+           (endpoint->left - endpoint->entered) - (late->left - late->entered) >= length / 2;
 }
 
 static void charge_wait(struct accounts *accounts, const struct tg_counted_wait *own)
@@ -308,7 +310,7 @@ static void charge_wait(struct accounts *accounts, const struct tg_counted_wait 
     for (size_t i = 0; i < accounts->touched.count; i++) {
         uint32_t activity = accounts->touched.items[i];
         int64_t share = (int64_t)((__int128)cost * accounts->excess[activity].time / whole);
-        charge(accounts, tg_awaited_side(graph, own->wait)->rank, activity, share);
+        charge(accounts, tg_awaited_endpoint(graph, own->wait)->rank, activity, share);
         left -= share;
         accounts->excess[activity] = (struct excess){0};
     }
@@ -325,7 +327,7 @@ static int latest_first(const void *left, const void *right)
 {
     const struct tg_wait *a = ((const struct tg_counted_wait *)left)->wait,
                          *b = ((const struct tg_counted_wait *)right)->wait;
-    return TG_ORDER(b->release, a->release);
+    return TG_COMPARE(b->release, a->release);
 }
 
 void tg_blame_waits(struct tg_blame *blame, const struct tg_job_graph *graph,

@@ -40,10 +40,10 @@ void tg_blame_waits(struct tg_blame *blame, const struct tg_job_graph *graph,
                     const struct tg_periods *periods, struct tg_map *inheritance);
 void tg_blame_free(struct tg_blame *blame);
 
-static inline const struct tg_side *tg_awaited_side(const struct tg_job_graph *graph,
-                                                    const struct tg_wait *wait)
+static inline const struct tg_endpoint *tg_awaited_endpoint(const struct tg_job_graph *graph,
+                                                            const struct tg_wait *wait)
 {
-    return &graph->matching->sides.items[wait->released_by % graph->matching->sides.count];
+    return &graph->matching->endpoints.items[wait->released_by % graph->matching->endpoints.count];
 }
 
 #endif

@@ -128,7 +128,7 @@ static void account_for_waiting(const struct job *job, int64_t serialised)
 static int largest_first(const void *left, const void *right)
 {
     const struct tg_bottleneck *a = left, *b = right;
-    return a->share != b->share ? TG_ORDER(b->share, a->share) : TG_ORDER(a->kind, b->kind);
+    return a->share != b->share ? TG_COMPARE(b->share, a->share) : TG_COMPARE(a->kind, b->kind);
 }
 
 void tg_find_bottlenecks(struct tg_verdict *verdict, struct tg_ideal_lengths ideal,

@@ -276,11 +276,11 @@ static int largest_first(const void *left, const void *right, void *names)
 {
     const struct tg_candidate *a = left, *b = right;
     if (a->total != b->total)
-        return TG_ORDER(b->total, a->total);
+        return TG_COMPARE(b->total, a->total);
     if (a->ranks.items[0] != b->ranks.items[0])
-        return TG_ORDER(a->ranks.items[0], b->ranks.items[0]);
+        return TG_COMPARE(a->ranks.items[0], b->ranks.items[0]);
     if (tg_is_sum(a->subject) || tg_is_sum(b->subject))
-        return TG_ORDER(a->subject, b->subject);
+        return TG_COMPARE(a->subject, b->subject);
     return strcmp(tg_activity_name(names, a->subject), tg_activity_name(names, b->subject));
 }
 

@@ -275,10 +275,10 @@ static int greatest_gain_first(const void *left, const void *right)
 {
     const struct tg_finding *a = left, *b = right;
     if (tg_gain_of(a) != tg_gain_of(b))
-        return TG_ORDER(tg_gain_of(b), tg_gain_of(a));
+        return TG_COMPARE(tg_gain_of(b), tg_gain_of(a));
     if (a->gain_if_last != b->gain_if_last)
-        return TG_ORDER(b->gain_if_last, a->gain_if_last);
-    return a->ranks.items[0] != b->ranks.items[0] ? TG_ORDER(a->ranks.items[0], b->ranks.items[0])
+        return TG_COMPARE(b->gain_if_last, a->gain_if_last);
+    return a->ranks.items[0] != b->ranks.items[0] ? TG_COMPARE(a->ranks.items[0], b->ranks.items[0])
                                                   : strcmp(a->cause, b->cause);
 }
 

@@ -137,7 +137,7 @@ static uint32_t period_of_label(struct tg_periods *periods, int64_t label)
 
 static int by_start(const void *a, const void *b)
 {
-    return TG_ORDER(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
+    return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
 }
 
 bool tg_periods_survey(struct tg_periods *periods, const struct tg_trace *trace,

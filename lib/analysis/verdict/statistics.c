@@ -3,7 +3,7 @@
 static int by_value(const void *left, const void *right)
 {
     const struct tg_sample *a = left, *b = right;
-    return a->value != b->value ? TG_ORDER(a->value, b->value) : TG_ORDER(a->weight, b->weight);
+    return a->value != b->value ? TG_COMPARE(a->value, b->value) : TG_COMPARE(a->weight, b->weight);
 }
 
 double tg_quantile(struct tg_samples *samples, double share)

@@ -14,8 +14,8 @@ static int longest_wait_first(const void *left, const void *right)
 {
     const struct tg_waiting_pair *a = left, *b = right;
     if (a->time != b->time)
-        return TG_ORDER(b->time, a->time);
-    return a->waiter != b->waiter ? TG_ORDER(a->waiter, b->waiter) : TG_ORDER(a->late, b->late);
+        return TG_COMPARE(b->time, a->time);
+    return a->waiter != b->waiter ? TG_COMPARE(a->waiter, b->waiter) : TG_COMPARE(a->late, b->late);
 }
 
 /* The list is cut whenever it has doubled, since all pairs of a large job would take much memory. */

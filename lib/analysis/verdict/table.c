@@ -64,7 +64,7 @@ const struct tg_recording_span *tg_span_of(const struct tg_activity_table *table
 
 static int by_rank(const void *a, const void *b)
 {
-    return TG_ORDER(((const struct tg_waiter *)a)->rank, ((const struct tg_waiter *)b)->rank);
+    return TG_COMPARE(((const struct tg_waiter *)a)->rank, ((const struct tg_waiter *)b)->rank);
 }
 
 void tg_table_merge_waiters(struct tg_activity_table *table)
@@ -104,7 +104,7 @@ void tg_table_connect(struct tg_activity_table *table, int a, int b)
 static int by_activity_and_cell(const void *left, const void *right)
 {
     const struct tg_row *a = left, *b = right;
-    return a->activity != b->activity ? TG_ORDER(a->activity, b->activity) : TG_ORDER(a->cell, b->cell);
+    return a->activity != b->activity ? TG_COMPARE(a->activity, b->activity) : TG_COMPARE(a->cell, b->cell);
 }
 
 int64_t tg_row_value(const struct tg_activity_rows *rows, uint32_t activity, size_t cell)

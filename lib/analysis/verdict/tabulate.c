@@ -59,7 +59,7 @@ static void add_segments(struct tg_activity_table *table, const struct tg_job_gr
 
 static int by_first(const void *a, const void *b)
 {
-    return TG_ORDER(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
+    return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
 }
 
 static int64_t busy_time(const struct tg_job_graph *graph, struct tg_location_group group,
@@ -212,7 +212,7 @@ static void add_blame(struct tg_activity_table *table, const struct tg_job_graph
 {
     for (size_t i = 0; i < blame->waits.count; i++) {
         const struct tg_counted_wait *own = &blame->waits.items[i];
-        struct tg_rank_totals *late = &table->ranks[tg_awaited_side(graph, own->wait)->rank];
+        struct tg_rank_totals *late = &table->ranks[tg_awaited_endpoint(graph, own->wait)->rank];
         table->ranks[own->location->rank].waited += own->counted;
         if (own->counted > 0)
             TG_APPEND(late->waiters, (struct tg_waiter){own->counted, own->location->rank});
@@ -231,9 +231,9 @@ static void add_blame(struct tg_activity_table *table, const struct tg_job_graph
 
 /* A worker's task is the work that follows a message, so the message counts in that work's cell. */
 static void count_task(struct tg_activity_table *table, const struct tg_job_graph *graph,
-                       const struct tg_side *receive)
+                       const struct tg_endpoint *receive)
 {
-    uint32_t index = graph->points.items[receive - graph->matching->sides.items].location;
+    uint32_t index = graph->points.items[receive - graph->matching->endpoints.items].location;
     const struct tg_location *location = index == TG_NOWHERE ? NULL : &graph->locations.items[index];
     size_t next = location ? tg_first_segment_after(location, receive->left) : 0;
     if (location && next < location->segments.count)
@@ -242,7 +242,7 @@ static void count_task(struct tg_activity_table *table, const struct tg_job_grap
 }
 
 static void add_message(struct tg_activity_table *table, const struct tg_job_graph *graph,
-                        const struct tg_side *send, const struct tg_side *receive)
+                        const struct tg_endpoint *send, const struct tg_endpoint *receive)
 {
     struct tg_pair *pair = tg_table_pair(table, send->rank, receive->rank);
     pair->messages++;
@@ -264,22 +264,24 @@ static void add_message(struct tg_activity_table *table, const struct tg_job_gra
 static void add_communication(struct tg_activity_table *table, const struct tg_job_graph *graph)
 {
     const struct tg_matching *matching = graph->matching;
-    const struct tg_side *received = NULL;
-    for (size_t i = 0; i < matching->sides.count; i++) {
-        const struct tg_side *side = &matching->sides.items[i];
-        if (side->match == TG_NO_MATCH)
+    const struct tg_endpoint *received = NULL;
+    for (size_t i = 0; i < matching->endpoints.count; i++) {
+        const struct tg_endpoint *endpoint = &matching->endpoints.items[i];
+        if (endpoint->match == TG_NO_MATCH)
             continue;
-        const struct tg_side *first = tg_match_side(matching, &matching->matches.items[side->match], 0);
-        tg_table_connect(table, side->rank, first->rank);
-        if (side->kind == TG_RECEIVE) {
-            received = side;
-            if (first->rank != side->rank && tg_owns(graph, side->left))
-                add_message(table, graph, first, side);
-        } else if (side->kind == TG_SEND && side->posted != TG_UNSEEN && tg_owns(graph, side->posted)) {
-            table->ranks[side->rank].sends++;
-            if (received && received->rank == side->rank && received->peer == side->peer &&
-                received->left <= side->posted)
-                table->ranks[side->rank].replies++;
+        const struct tg_endpoint *first =
+            tg_match_endpoint(matching, &matching->matches.items[endpoint->match], 0);
+        tg_table_connect(table, endpoint->rank, first->rank);
+        if (endpoint->kind == TG_RECEIVE) {
+            received = endpoint;
+            if (first->rank != endpoint->rank && tg_owns(graph, endpoint->left))
+                add_message(table, graph, first, endpoint);
+        } else if (endpoint->kind == TG_SEND && endpoint->posted != TG_UNSEEN &&
+                   tg_owns(graph, endpoint->posted)) {
+            table->ranks[endpoint->rank].sends++;
+            if (received && received->rank == endpoint->rank && received->peer == endpoint->peer &&
+                received->left <= endpoint->posted)
+                table->ranks[endpoint->rank].replies++;
         }
     }
     table->matched += matching->matched;

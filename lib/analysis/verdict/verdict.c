@@ -6,9 +6,9 @@ static int largest_first(const void *left, const void *right, void *names)
 {
     const struct tg_share *a = left, *b = right;
     if (a->time != b->time)
-        return TG_ORDER(b->time, a->time);
+        return TG_COMPARE(b->time, a->time);
     int order = strcmp(tg_activity_name(names, a->activity), tg_activity_name(names, b->activity));
-    return order ? order : TG_ORDER(a->activity, b->activity);
+    return order ? order : TG_COMPARE(a->activity, b->activity);
 }
 
 void tg_sort_shares(struct tg_shares *shares, const struct tg_names *names)

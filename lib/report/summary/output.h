@@ -3,7 +3,7 @@
 #define TG_REPORT_SUMMARY_OUTPUT_H
 
 #include "analysis/summary/summary.h"
-#include "output/json.h"
+#include "export/output/json.h"
 
 void tg_write_summary(struct tg_json *json, const struct tg_summary *summary);
 

@@ -10,10 +10,10 @@
 
 /* --json has more of each. */
 enum {
-    MOST_RANKS = 16,
-    MOST_ROWS = 8,
-    MOST_NAME_BYTES = 60,
-    MOST_COLUMNS = 8,
+    MAX_RANKS = 16,
+    MAX_ROWS = 8,
+    MAX_NAME_BYTES = 60,
+    MAX_COLUMNS = 8,
 };
 
 enum unit {
@@ -32,7 +32,7 @@ struct column {
 struct rank_table {
     const char *title;
     bool (*read)(const struct tg_rank_summary *rank, int64_t *values);
-    struct column columns[MOST_COLUMNS + 1]; /* ends at the first without a heading */
+    struct column columns[MAX_COLUMNS + 1]; /* ends at the first without a heading */
 };
 
 static struct tg_duration_text format(int64_t value, enum unit unit)
@@ -155,8 +155,8 @@ static void print_across_ranks(const struct column *columns, const struct tg_dur
 {
     static const char *const labels[] = {"least", "mean", "most"};
     for (size_t row = 0; row < TG_COUNT(labels); row++) {
-        int64_t values[MOST_COLUMNS];
-        for (size_t i = 0; i < MOST_COLUMNS; i++) {
+        int64_t values[MAX_COLUMNS];
+        for (size_t i = 0; i < MAX_COLUMNS; i++) {
             int64_t choices[] = {across[i].least, tg_durations_mean(&across[i]), across[i].most};
             values[i] = across[i].count ? choices[row] : TG_NONE;
         }
@@ -170,13 +170,13 @@ static void print_across_ranks(const struct column *columns, const struct tg_dur
 
 static bool print_rank_table(const struct tg_summary *summary, const struct rank_table *table)
 {
-    struct tg_durations across[MOST_COLUMNS] = {0};
+    struct tg_durations across[MAX_COLUMNS] = {0};
     size_t rows = 0;
     for (size_t i = 0; i < summary->ranks.count; i++) {
-        int64_t values[MOST_COLUMNS] = {0};
+        int64_t values[MAX_COLUMNS] = {0};
         if (!table->read(&summary->ranks.items[i], values))
             continue;
-        for (size_t column = 0; column < MOST_COLUMNS; column++)
+        for (size_t column = 0; column < MAX_COLUMNS; column++)
             if (values[column] != TG_NONE)
                 tg_durations_add(&across[column], values[column]);
         if (rows == 0) {
@@ -184,14 +184,14 @@ static bool print_rank_table(const struct tg_summary *summary, const struct rank
             print_headings(table->columns);
             putchar('\n');
         }
-        if (rows++ >= MOST_RANKS)
+        if (rows++ >= MAX_RANKS)
             continue;
         printf("%6d", summary->ranks.items[i].rank);
         print_cells(table->columns, values);
         putchar('\n');
     }
-    if (rows > MOST_RANKS)
-        printf("   ... and %zu more; choose them with --ranks\n", rows - MOST_RANKS);
+    if (rows > MAX_RANKS)
+        printf("   ... and %zu more; choose them with --ranks\n", rows - MAX_RANKS);
     if (rows > 1)
         print_across_ranks(table->columns, across);
     fputs(rows > 0 ? "\n" : "", stdout);
@@ -225,9 +225,9 @@ static void print_name(const char *name)
 {
     struct tg_bytes storage = {0};
     const char *safe = tg_text_for_terminal(name, &storage);
-    if (strlen(safe) > MOST_NAME_BYTES)
+    if (strlen(safe) > MAX_NAME_BYTES)
         shorten_signature(storage.items);
-    size_t length = TG_MIN(strlen(safe), MOST_NAME_BYTES);
+    size_t length = TG_MIN(strlen(safe), MAX_NAME_BYTES);
     while (((unsigned char)safe[length] & 0xc0) == 0x80)
         length--;
     printf("  %.*s%s\n", (int)length, safe, safe[length] ? "..." : "");
@@ -248,7 +248,7 @@ static bool print_top_list(const char *title, const struct tg_tally_rows *rows, 
     printf("%s%s\n", title, ranks > 1 ? ", over all ranks" : "");
     print_headings(columns);
     puts("  name");
-    for (size_t i = 0; i < rows->count && i < MOST_ROWS; i++) {
+    for (size_t i = 0; i < rows->count && i < MAX_ROWS; i++) {
         const struct tg_tally_row *row = &rows->items[i];
         print_cells(columns, (int64_t[]){row->durations.total, row->durations.count,
                                          tg_durations_mean(&row->durations), row->durations.most,
@@ -269,7 +269,7 @@ static bool print_collectives(const struct tg_collective_rows *rows, size_t rank
     printf("Collectives%s\n", ranks > 1 ? ", over all ranks" : "");
     print_headings(columns);
     puts("  bus GB/s  operation");
-    for (size_t i = 0; i < rows->count && i < MOST_ROWS; i++) {
+    for (size_t i = 0; i < rows->count && i < MAX_ROWS; i++) {
         const struct tg_collective_row *row = &rows->items[i];
         int64_t total = row->durations.total, bandwidth = tg_bus_bandwidth(row);
         print_cells(columns,

@@ -44,7 +44,7 @@ struct load {
 static int heaviest_first(const void *left, const void *right)
 {
     const struct load *a = left, *b = right;
-    return a->weight != b->weight ? TG_ORDER(b->weight, a->weight) : TG_ORDER(a->rank, b->rank);
+    return a->weight != b->weight ? TG_COMPARE(b->weight, a->weight) : TG_COMPARE(a->rank, b->rank);
 }
 
 /* The most delayed rank comes first, which lets the scorer tell the ends of a graded load apart. */

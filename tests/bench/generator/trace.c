@@ -53,9 +53,10 @@ static uint32_t add_communicator(const struct output *output, struct tg_batch *b
     for (int number = 0; number < output->job->ranks; number++)
         if (is_member(output->job, communicator, output->ranks[number]))
             members[count++] = is_nccl && output->ranks[number] != rank ? TG_NONE : number;
-    struct tg_member_run runs[MAX_RANKS];
-    uint32_t run_count = tg_members_to_runs(members, count, runs);
-    return tg_batch_add_communicator(batch, id, is_nccl ? TG_LIBRARY_NCCL : TG_LIBRARY_MPI, runs, run_count);
+    struct tg_rank_range runs[MAX_RANKS];
+    uint32_t range_count = tg_members_to_ranges(members, count, runs);
+    return tg_batch_add_communicator(batch, id, is_nccl ? TG_LIBRARY_NCCL : TG_LIBRARY_MPI, runs,
+                                     range_count);
 }
 
 static uint32_t add_track(struct tg_batch *batch, int rank, enum track track)
@@ -146,7 +147,8 @@ bool write_trace(const struct job *job, const int *numbers, const char *path)
                                      .job = JOB_ID,
                                      .continuous = 1,
                                      .command = "generated",
-                                     .settings = job->marks_steps ? "step-range=step\n" : ""};
+                                     .settings = job->marks_steps ? "step-range=step\n" : "",
+                                     .step_range = job->marks_steps ? "step" : ""};
     struct output output = {job, numbers, .writer = tg_writer_create(path, &header, true)};
     if (!output.writer)
         return false;

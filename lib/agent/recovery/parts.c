@@ -1,0 +1,152 @@
+#include "agent/recovery/parts.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "store/trace.h"
+
+#define SUFFIX ".packets"
+
+/* Jobs that may have taken a name while one job ran. */
+enum {
+    MAX_RIVALS = 16
+};
+
+struct tg_path tg_part_name(int rank)
+{
+    return tg_path_format("rank-%d" SUFFIX, rank);
+}
+
+static bool copy(const struct tg_part *part, int to)
+{
+    char buffer[65536];
+    for (uint64_t offset = part->first; offset < part->end; offset += sizeof buffer, ++*part->heartbeat) {
+        size_t size = TG_MIN(part->end - offset, sizeof buffer);
+        if (!tg_read_at(part->outbox, buffer, size, offset) ||
+            !tg_write_at(to, buffer, size, offset - part->first))
+            return false;
+    }
+    return true;
+}
+
+int tg_parts_make_folder(const char *trace, uint64_t job)
+{
+    struct tg_path folder = tg_parts_folder(trace, job);
+    if (!tg_make_folders(tg_path_folder(trace).text) || (mkdir(folder.text, 0700) != 0 && errno != EEXIST))
+        return -1;
+    /* A file server may know this user by another number, which a new file then shows. */
+    struct stat status = {.st_uid = geteuid()};
+    int opened = tg_open_own_folder(folder.text, status.st_uid);
+    if (opened >= 0 || errno != EPERM)
+        return opened;
+    struct tg_path probe = tg_path_format("%s.XXXXXX", folder.text);
+    int file = mkostemp(probe.text, O_CLOEXEC);
+    if (file >= 0) {
+        fstat(file, &status);
+        close(file);
+        unlink(probe.text);
+    }
+    return tg_open_own_folder(folder.text, status.st_uid);
+}
+
+static bool save_in(int folder, const char *folder_path, const struct tg_part *part)
+{
+    struct tg_path name = tg_part_name(part->launch->rank), unready = tg_path_format("%s.unready", name.text),
+                   moved_to;
+    int file = openat(folder, unready.text, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0)
+        return false;
+    bool saved = copy(part, file);
+    saved =
+        close(file) == 0 && saved &&
+        (part->is_retry || tg_move_aside(tg_path_format("%s/%s", folder_path, name.text).text, &moved_to)) &&
+        renameat(folder, unready.text, folder, name.text) == 0;
+    int cause = errno;
+    unlinkat(folder, unready.text, 0);
+    errno = cause;
+    return saved;
+}
+
+bool tg_parts_save(const char *trace, const struct tg_part *part)
+{
+    struct tg_path path = tg_parts_folder(trace, part->launch->job);
+    bool saved = false;
+    int cause = ENOENT;
+    /* Another rank's merge removes the folder whenever it is empty. */
+    for (int attempt = 0; !saved && cause == ENOENT && attempt < 8; attempt++) {
+        int folder = tg_parts_make_folder(trace, part->launch->job);
+        saved = folder >= 0 && save_in(folder, path.text, part);
+        cause = errno;
+        if (folder >= 0)
+            close(folder);
+        if (folder >= 0 && !saved)
+            rmdir(path.text);
+    }
+    errno = cause;
+    return saved;
+}
+
+int tg_is_part(const struct dirent *entry)
+{
+    const char *dot = strrchr(entry->d_name, '.');
+    return dot && strcmp(dot, SUFFIX) == 0;
+}
+
+size_t tg_parts_count(const char *path)
+{
+    size_t count = 0;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return errno == EACCES; /* another user's, which is private */
+    for (struct dirent *entry; (entry = readdir(folder));)
+        count += tg_is_part(entry);
+    closedir(folder);
+    return count;
+}
+
+static bool lacks_rank(const char *path, const struct tg_launch *launch)
+{
+    struct tg_trace *trace = tg_trace_open(path);
+    bool lacks = trace && trace->world_size == launch->world_size && !trace->ranks[launch->rank].note;
+    if (trace)
+        tg_trace_close(trace);
+    return lacks;
+}
+
+bool tg_parts_locate_trace(const char *path, const struct tg_launch *launch, struct tg_path *found)
+{
+    *found = tg_path_format("%s", path);
+    if (tg_is_trace_of_job(path, launch->job))
+        return true;
+    int latest = 0;
+    while (access(tg_path_format("%s.%d", path, latest + 1).text, F_OK) == 0)
+        latest++;
+    for (int number = latest; number > 0 && number > latest - MAX_RIVALS; number--) {
+        struct tg_path renamed = tg_path_format("%s.%d", path, number);
+        /* Where jobs share an id, an earlier one may have had ours, and our rank 0 may not have begun. */
+        if (tg_is_trace_of_job(renamed.text, launch->job) &&
+            (launch->job_is_unique || lacks_rank(renamed.text, launch))) {
+            *found = renamed;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool tg_parts_are_new(const char *path, const struct tg_launch *launch)
+{
+    if (launch->job_is_unique || access(tg_parts_folder(path, launch->job).text, F_OK) != 0 ||
+        access(path, F_OK) != 0)
+        return true;
+    struct tg_trace *earlier = tg_trace_open(path);
+    bool lacks_nothing = earlier && earlier->all_ranks_ended;
+    if (earlier)
+        tg_trace_close(earlier);
+    return lacks_nothing;
+}

@@ -1,0 +1,219 @@
+#include "agent/watchdog/watchdog.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <semaphore.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/watchdog/observer.h"
+#include "analysis/hang/exchange.h"
+#include "core/clock.h"
+#include "core/duration.h"
+#include "core/log.h"
+#include "runtime/control/windows.h"
+
+#define LOOK_INTERVAL (100 * TG_MILLISECOND)
+#define STOP_TIMEOUT (5 * TG_SECOND)
+
+/* A program that is being killed moves as it unwinds, so a state outlives the hang by at least this. */
+#define SHORTEST_GRACE (5 * TG_SECOND)
+
+static struct watchdog {
+    struct tg_control *control;
+    struct tg_observer observer;
+    pthread_t thread;
+    sem_t stop;
+    bool started, has_complained;
+
+    struct tg_path path;
+    int64_t polled_at;
+    int64_t question, order, alarm; /* the latest that were served */
+    struct tg_interval ordered;
+    int64_t saved_at; /* 0 while no state is saved */
+    int64_t silence,
+        silent_at; /* the start of the last silence that raised the alarm; when it still lasted */
+} dog;
+
+static void complain(void)
+{
+    if (!dog.has_complained)
+        tg_log("cannot save this rank's state in %s: %s", dog.path.text, strerror(errno));
+    dog.has_complained = true;
+}
+
+static void save_state(int folder, int64_t now)
+{
+    struct tg_rank_state state = tg_observer_state(&dog.observer, now);
+    state.head.question = dog.question;
+    state.head.order = dog.order;
+    state.head.ordered = dog.ordered;
+    struct tg_bytes bytes = {0};
+    tg_state_encode(&state, &bytes);
+    if (tg_exchange_write(folder, tg_state_file(state.head.rank).text, bytes.items, bytes.count))
+        dog.saved_at = now;
+    else if (errno != ENOENT) /* the asker has left, and taken the folder */
+        complain();
+    free(bytes.items);
+    tg_state_free(&state);
+}
+
+static void remove_state(void)
+{
+    tg_exchange_remove(dog.path.text, tg_state_file(dog.control->launch.rank).text);
+    dog.saved_at = 0;
+}
+
+/* Only the first rank to raise it speaks. */
+static void raise_alarm(int64_t now)
+{
+    int folder = tg_exchange_open(dog.path.text, true);
+    if (folder < 0) {
+        complain();
+        return;
+    }
+    int first = openat(folder, TG_ALARM, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    save_state(folder, now);
+    struct tg_watch_request alarm = {.id = dog.alarm = now + tg_clock_to_wall()};
+    tg_exchange_write(folder, TG_ALARM, &alarm, sizeof alarm);
+    close(folder);
+    if (first >= 0) {
+        close(first);
+        tg_log("no progress for %s; to see who waits for whom, run: tracegather hang %s",
+               tg_duration(dog.control->settings.hang_timeout).text, dog.control->settings.output);
+    }
+}
+
+static int64_t grace(void)
+{
+    return TG_MAX(dog.control->settings.hang_timeout, SHORTEST_GRACE);
+}
+
+static void keep_timeout(int64_t now)
+{
+    int64_t timeout = dog.control->settings.hang_timeout;
+    int64_t silence = timeout && dog.control->job == TG_JOB_RUNNING
+                          ? tg_observer_silent_since(&dog.observer, now, now - timeout)
+                          : 0;
+    if (silence > dog.silence)
+        raise_alarm(now);
+    dog.silence = TG_MAX(dog.silence, silence);
+    if (silence) {
+        dog.silent_at = now;
+    } else if (dog.silent_at && now - dog.silent_at > grace() && dog.control->job == TG_JOB_RUNNING) {
+        tg_exchange_remove(dog.path.text, TG_ALARM);
+        dog.silent_at = 0;
+    }
+}
+
+/* False if it has to be tried again. */
+static bool obey(struct tg_watch_request order)
+{
+    struct tg_window_state *windows = &dog.control->windows;
+    dog.ordered = (struct tg_interval){0};
+    if (order.steps.first >= 0 && order.steps.first < order.steps.end &&
+        order.steps.end <= 2 * TG_STEP_LIMIT) {
+        dog.ordered = order.steps;
+        return tg_windows_order(dog.control, &dog.ordered);
+    }
+    if (order.length > 0 && dog.control->settings.capture == TG_CAPTURE_TRIGGER && !windows->triggered) {
+        windows->triggered_length = dog.ordered.end = order.length;
+        windows->triggered = true;
+        tg_control_wake_agent(dog.control);
+    }
+    return true;
+}
+
+static void serve_requests(int64_t now)
+{
+    int folder = tg_exchange_open(dog.path.text, false);
+    struct tg_watch_request order = tg_exchange_request(folder, TG_ORDER_FILE);
+    int64_t question = tg_exchange_request(folder, TG_QUESTION).id;
+    int64_t alarm = tg_exchange_request(folder, TG_ALARM).id;
+    bool obeyed = order.id && order.id != dog.order && obey(order);
+    bool asked = question && question != dog.question;
+    bool alarmed = alarm && alarm != dog.alarm && dog.silent_at != now && dog.control->job != TG_JOB_FAILED;
+    dog.order = obeyed ? order.id : dog.order;
+    dog.question = asked ? question : dog.question;
+    dog.alarm = alarm;
+    if (obeyed || asked || alarmed)
+        save_state(folder, now);
+    if (folder >= 0)
+        close(folder);
+    bool outdated = dog.saved_at && dog.observer.rank.since > dog.saved_at && now - dog.saved_at > grace();
+    if (outdated && !alarm && !question && !order.id && dog.control->job == TG_JOB_RUNNING)
+        remove_state();
+}
+
+/* A profile may begin another trace. What lies at its path is an earlier job's, if the two share an id. */
+static void follow_trace(void)
+{
+    struct tg_path path = tg_exchange_path(dog.control->settings.output, dog.control->trace_id);
+    if (strcmp(path.text, dog.path.text) == 0)
+        return;
+    if (dog.saved_at)
+        remove_state();
+    if (dog.silent_at)
+        tg_exchange_remove(dog.path.text, TG_ALARM);
+    dog.path = path;
+    int folder = tg_exchange_open(path.text, false);
+    if (folder < 0)
+        return;
+    dog.order = tg_exchange_request(folder, TG_ORDER_FILE).id;
+    dog.alarm = tg_exchange_request(folder, TG_ALARM).id;
+    close(folder);
+    remove_state();
+    if (dog.control->launch.rank == 0)
+        tg_exchange_remove(path.text, TG_ALARM);
+}
+
+static bool sleep_unless_stopped(void)
+{
+    int64_t timeout = dog.control->settings.hang_timeout;
+    int64_t interval = timeout && timeout < TG_SECOND ? LOOK_INTERVAL / 2 : LOOK_INTERVAL;
+    struct timespec until = tg_timespec(tg_now() + tg_clock_to_wall() + interval);
+    return sem_timedwait(&dog.stop, &until) != 0;
+}
+
+static void *watch(void *unused)
+{
+    do {
+        int64_t now = tg_now();
+        follow_trace();
+        tg_observer_look(&dog.observer, now);
+        keep_timeout(now);
+        if (now - dog.polled_at >= tg_exchange_interval(dog.control->launch.world_size) - LOOK_INTERVAL / 4) {
+            dog.polled_at = now;
+            serve_requests(now);
+        }
+    } while (sleep_unless_stopped() && !dog.control->handover.withdrawn);
+
+    if (dog.control->job == TG_JOB_SUCCEEDED || dog.control->handover.withdrawn) {
+        const char *const requests[] = {TG_QUESTION, TG_ORDER_FILE, TG_ALARM};
+        bool used_folder = dog.saved_at || dog.question || dog.order || dog.silence;
+        for (size_t i = 0; used_folder && i < TG_COUNT(requests); i++)
+            tg_exchange_remove(dog.path.text, requests[i]);
+        if (dog.saved_at)
+            remove_state();
+    }
+    return unused;
+}
+
+void tg_watchdog_start(struct tg_control *control)
+{
+    dog.control = control;
+    dog.observer.control = control;
+    sem_init(&dog.stop, 0, 0);
+    int cause = pthread_create(&dog.thread, NULL, watch, NULL);
+    dog.started = cause == 0;
+    if (cause && control->settings.hang_timeout)
+        tg_log("cannot start a thread: %s; --hang-timeout has no effect on this rank", strerror(cause));
+}
+
+void tg_watchdog_stop(void)
+{
+    struct timespec until = tg_timespec(tg_now() + tg_clock_to_wall() + STOP_TIMEOUT);
+    if (dog.started && sem_post(&dog.stop) == 0)
+        pthread_timedjoin_np(dog.thread, NULL, &until);
+    dog.started = false;
+}

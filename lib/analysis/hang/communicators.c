@@ -1,0 +1,122 @@
+#include "analysis/hang/communicators.h"
+
+enum {
+    MAX_VARIANTS = 64
+};
+
+void tg_collect_communicators(struct tg_diagnosis *diagnosis, struct tg_map *by_id)
+{
+    for (int rank = 0; rank < diagnosis->survey->world_size; rank++) {
+        const struct tg_rank_state *state = diagnosis->survey->states[rank];
+        for (size_t i = 0; state && i < state->communicators.count; i++) {
+            const struct tg_comm_state *own = &state->communicators.items[i];
+            uint64_t *entry = tg_map_add(by_id, own->live.id);
+            struct tg_hung_comm *comm = tg_map_pointer(*entry);
+            if (!comm) {
+                comm = tg_allocate(1, sizeof *comm);
+                *comm = (struct tg_hung_comm){own->live.id, own->live.members.library == TG_LIBRARY_NCCL,
+                                              .mismatched_turn = TG_NONE};
+                *entry = (uintptr_t)comm;
+                TG_APPEND(diagnosis->communicators, comm);
+            }
+            if (comm->states.count == 0 || TG_LAST(comm->states).rank != rank)
+                TG_APPEND(comm->states, (struct tg_member_state){rank, own});
+        }
+    }
+}
+
+const struct tg_live_comm *tg_live_comm_of_member(const struct tg_hung_comm *comm, int rank)
+{
+    const struct tg_member_state *member =
+        bsearch(&rank, comm->states.items, comm->states.count, sizeof *member, tg_compare_int);
+    return member ? &member->state->live : NULL;
+}
+
+struct tg_collective tg_collective_at(const struct tg_live_comm *live, int64_t turn)
+{
+    bool is_known = live && turn >= 0 && turn < live->entered && turn >= live->entered - TG_LIVE_HISTORY;
+    return is_known ? live->history[turn % TG_LIVE_HISTORY] : (struct tg_collective){0};
+}
+
+static void list_members(const struct tg_survey *survey, struct tg_hung_comm *comm)
+{
+    bool *belongs = tg_allocate((size_t)survey->world_size, sizeof *belongs);
+    int size = 0;
+    for (size_t i = 0; i < comm->states.count; i++) {
+        belongs[comm->states.items[i].rank] = true;
+        size = TG_MAX(size, comm->states.items[i].state->live.size);
+    }
+    const struct tg_members_ref *place = &comm->states.items->state->live.members;
+    for (uint32_t i = 0; i < place->range_count; i++) {
+        struct tg_rank_range run = survey->states[comm->states.items->rank]->runs.items[place->offset + i];
+        for (int k = 0; k < (run.stride ? run.count : 1); k++)
+            if (run.first + k * run.stride != TG_NONE)
+                belongs[run.first + k * run.stride] = true;
+    }
+    /* An NCCL rank knows only its own place, but a communicator of the job's size has them all. */
+    for (int rank = 0; rank < survey->world_size; rank++)
+        if (belongs[rank] || size == survey->world_size)
+            TG_APPEND(comm->members, rank);
+    comm->unknown_members = TG_MAX(size - (int)comm->members.count, 0);
+    free(belongs);
+}
+
+static bool agree(struct tg_collective a, struct tg_collective b)
+{
+    return a.call == b.call && (a.root == b.root || !a.root || !b.root) &&
+           (a.bytes == b.bytes || !a.bytes || !b.bytes);
+}
+
+static int compare_variants(const void *a, const void *b)
+{
+    const struct tg_rank_list *first = &((const struct tg_variant *)a)->ranks;
+    const struct tg_rank_list *second = &((const struct tg_variant *)b)->ranks;
+    return first->count != second->count ? TG_COMPARE(second->count, first->count)
+                                         : TG_COMPARE(first->items[0], second->items[0]);
+}
+
+static void add_to_variant(struct tg_hung_comm *comm, struct tg_collective made, int rank)
+{
+    size_t i = 0;
+    while (i < comm->variants.count && !agree(comm->variants.items[i].collective, made))
+        i++;
+    if (i == MAX_VARIANTS)
+        return;
+    if (i == comm->variants.count)
+        TG_APPEND(comm->variants, (struct tg_variant){made});
+    struct tg_variant *variant = &comm->variants.items[i];
+    variant->collective.bytes = made.bytes ? made.bytes : variant->collective.bytes;
+    TG_APPEND(variant->ranks, rank);
+}
+
+/* Fills the variants, unless there is just one. */
+static bool differs_at(struct tg_hung_comm *comm, int64_t turn, bool sizes_count)
+{
+    for (size_t i = 0; i < comm->states.count; i++) {
+        struct tg_collective made = tg_collective_at(&comm->states.items[i].state->live, turn);
+        made.bytes = sizes_count ? made.bytes : 0;
+        if (made.call != TG_NO_CALL)
+            add_to_variant(comm, made, comm->states.items[i].rank);
+    }
+    if (comm->variants.count == 1)
+        free(comm->variants.items[--comm->variants.count].ranks.items);
+    TG_SORT(comm->variants, compare_variants);
+    return comm->variants.count > 0;
+}
+
+void tg_examine_communicator(const struct tg_survey *survey, struct tg_hung_comm *comm)
+{
+    if (comm->members.count > 0)
+        return;
+    list_members(survey, comm);
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; i < comm->states.count; i++)
+        least = TG_MIN(least, comm->states.items[i].state->live.entered);
+    /* MPI lets some unequal sizes pass, so those of a collective that all have left are not the cause. */
+    for (int64_t turn = TG_MAX(least - TG_LIVE_HISTORY, 0); turn <= least; turn++) {
+        if (differs_at(comm, turn, comm->is_nccl || turn >= least - 1)) {
+            comm->mismatched_turn = turn;
+            return;
+        }
+    }
+}

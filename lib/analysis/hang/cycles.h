@@ -1,0 +1,10 @@
+/* Ranks that wait for each other. */
+#ifndef TG_ANALYSIS_HANG_CYCLES_H
+#define TG_ANALYSIS_HANG_CYCLES_H
+
+#include "analysis/hang/diagnosis.h"
+
+/* Adds cycles that share no rank, and marks their blockages as causes. */
+void tg_find_cycles(struct tg_diagnosis *diagnosis);
+
+#endif

@@ -1,0 +1,115 @@
+#include "analysis/hang/state.h"
+
+#include <string.h>
+
+#include "core/schedule.h"
+
+#define LAYOUT (UINT64_C(0x7467737400010000) + sizeof(struct tg_state_head) + sizeof(struct tg_comm_state))
+#define LARGEST (INT64_MAX / 4)
+
+#define EACH_ARRAY(X) X(threads) X(waits) X(communicators) X(runs) X(peers) X(names)
+
+void tg_state_encode(const struct tg_rank_state *state, struct tg_bytes *bytes)
+{
+    struct tg_state_head head = state->head;
+    head.layout = LAYOUT;
+    tg_bytes_append(bytes, &head, sizeof head);
+#define PUT(array) \
+    tg_bytes_append(bytes, &state->array.count, sizeof state->array.count); \
+    tg_bytes_append(bytes, state->array.items, state->array.count * sizeof *state->array.items);
+    EACH_ARRAY(PUT)
+}
+
+/* Leaves the offset past the end if the bytes do not hold the array. */
+static void *take_array(const struct tg_bytes *bytes, size_t *offset, size_t *count, size_t item_size)
+{
+    *count = 0;
+    if (*offset <= bytes->count - sizeof *count)
+        memcpy(count, bytes->items + *offset, sizeof *count);
+    *offset += sizeof *count;
+    if (*offset > bytes->count || *count > (bytes->count - *offset) / item_size) {
+        *offset = bytes->count + 1;
+        *count = 0;
+        return NULL;
+    }
+    void *items = memcpy(tg_allocate(*count, item_size), bytes->items + *offset, *count * item_size);
+    *offset += *count * item_size;
+    return items;
+}
+
+static bool within(int64_t value, int64_t lowest, int64_t highest)
+{
+    return value >= lowest && value <= highest;
+}
+
+static bool head_is_valid(const struct tg_state_head *head, int world_size)
+{
+    const int64_t amounts[] = {head->saved_at,      head->silent_for, head->hang_timeout,  head->active,
+                               head->window_length, head->first_step, head->end_of_orders, head->step_length};
+    for (size_t i = 0; i < TG_COUNT(amounts); i++)
+        if (!within(amounts[i], 0, LARGEST))
+            return false;
+    return head->layout == LAYOUT && within(head->rank, 0, world_size - 1) &&
+           within(head->step, TG_NONE, 2 * TG_STEP_LIMIT) && memchr(head->host, '\0', sizeof head->host);
+}
+
+static bool thread_is_valid(const struct tg_rank_state *state, const struct tg_thread_state *thread)
+{
+    size_t offset = thread->first_name;
+    for (uint32_t i = 0; i < thread->name_count; i++) {
+        const char *names = state->names.items;
+        const char *end =
+            offset < state->names.count ? memchr(names + offset, '\0', state->names.count - offset) : NULL;
+        if (!end)
+            return false;
+        offset = (size_t)(end + 1 - names);
+    }
+    return thread->first_name <= state->names.count && thread->wait_count <= TG_LIVE_WAITS &&
+           (size_t)thread->first_wait + thread->wait_count <= state->waits.count;
+}
+
+static bool comm_is_valid(const struct tg_rank_state *state, const struct tg_live_comm *live)
+{
+    return live->members.offset <= state->runs.count &&
+           live->members.range_count <= state->runs.count - live->members.offset &&
+           within(live->entered, 0, LARGEST) && live->size >= 0;
+}
+
+static bool is_valid(const struct tg_rank_state *state, int world_size)
+{
+    bool valid = head_is_valid(&state->head, world_size) && state->threads.count <= TG_LIVE_THREADS &&
+                 state->communicators.count <= TG_LIVE_COMMS;
+    for (size_t i = 0; valid && i < state->threads.count; i++)
+        valid = thread_is_valid(state, &state->threads.items[i]);
+    for (size_t i = 0; valid && i < state->waits.count; i++)
+        valid = state->waits.items[i].kind < TG_OPERATION_KIND_COUNT &&
+                within(state->waits.items[i].turn, TG_NONE, LARGEST);
+    for (size_t i = 0; valid && i < state->communicators.count; i++)
+        valid = comm_is_valid(state, &state->communicators.items[i].live);
+    for (size_t i = 0; valid && i < state->runs.count; i++)
+        valid = tg_rank_range_is_within(state->runs.items[i], world_size);
+    return valid;
+}
+
+bool tg_state_decode(const struct tg_bytes *bytes, int world_size, struct tg_rank_state *state)
+{
+    size_t offset = sizeof state->head;
+    *state = (struct tg_rank_state){0};
+    if (bytes->count < offset)
+        return false;
+    memcpy(&state->head, bytes->items, offset);
+#define TAKE(array) \
+    state->array.items = take_array(bytes, &offset, &state->array.count, sizeof *state->array.items);
+    EACH_ARRAY(TAKE)
+    if (offset == bytes->count && is_valid(state, world_size))
+        return true;
+    tg_state_free(state);
+    return false;
+}
+
+void tg_state_free(struct tg_rank_state *state)
+{
+#define FREE(array) free(state->array.items);
+    EACH_ARRAY(FREE)
+    *state = (struct tg_rank_state){0};
+}

@@ -1,0 +1,149 @@
+#include "analysis/verdict/diff.h"
+
+#include <math.h>
+
+#include "analysis/steps.h"
+
+struct comparer {
+    struct tg_diff *diff;
+    struct tg_map row_index;                       /* by table and name */
+    TG_ARRAY(double) changes[TG_DIFF_TABLE_COUNT]; /* by row, on the rank in hand */
+
+    int endpoint;
+    double per_unit;
+    struct tg_step_marking marking;
+};
+
+static enum tg_diff_table table_of(const struct comparer *comparer, const struct tg_item *item)
+{
+    enum tg_event_kind kind = item->event->kind;
+    if ((comparer->diff->per_step && item->event->step == TG_NONE) || item->event->flags & TG_EVENT_SETUP ||
+        tg_is_step(&comparer->marking, item))
+        return TG_DIFF_TABLE_COUNT;
+    return kind == TG_RANGE || kind == TG_SPAN            ? TG_DIFF_RANGES
+           : kind == TG_OPERATOR                          ? TG_DIFF_OPERATORS
+           : tg_is_gpu_work(kind)                         ? TG_DIFF_KERNELS
+           : kind == TG_MPI_CALL || tg_is_cuda_call(kind) ? TG_DIFF_CALLS
+                                                          : TG_DIFF_TABLE_COUNT;
+}
+
+static bool add_event(void *context, const struct tg_item *item)
+{
+    struct comparer *comparer = context;
+    struct tg_diff *diff = comparer->diff;
+    enum tg_diff_table table = table_of(comparer, item);
+    if (table == TG_DIFF_TABLE_COUNT)
+        return true;
+    uint32_t name = tg_names_add(&diff->names, item->name);
+    uint64_t *entry = tg_map_add(&comparer->row_index, (uint64_t)name * TG_DIFF_TABLE_COUNT + table);
+    if (*entry == 0) {
+        *entry = TG_APPEND(diff->tables[table], (struct tg_difference){name, .rank = TG_NONE}) + 1;
+        TG_APPEND(comparer->changes[table], 0);
+    }
+    struct tg_difference *row = &diff->tables[table].items[*entry - 1];
+    double time = (double)item->event->duration * comparer->per_unit,
+           ranks = (double)diff->analyses[comparer->endpoint].ranks.count;
+    row->time[comparer->endpoint] += time / ranks;
+    row->count[comparer->endpoint] += comparer->per_unit / ranks;
+    comparer->changes[table].items[*entry - 1] += comparer->endpoint ? time : -time;
+    return true;
+}
+
+static void note_rank(struct tg_difference *row, int rank, double change)
+{
+    if (fabs(change) > fabs(row->rank_change)) {
+        row->rank = rank;
+        row->rank_change = change;
+    }
+}
+
+static double per_unit(const struct tg_diff *diff, const struct tg_activity_table *table, int rank)
+{
+    const struct tg_periods *periods = &table->periods;
+    size_t steps = 0;
+    for (size_t period = 1; diff->per_step && period < periods->labels.count; period++)
+        steps += table->cells.items[tg_cell(periods, period, rank)].length > 0;
+    return 1 / (double)(steps ? steps : diff->per_step ? periods->labels.count - 1 : 1);
+}
+
+/* `waits` has this rank's row in each trace, or NULL. */
+static bool compare_rank(struct comparer *comparer, const struct tg_selection *selection, int rank,
+                         const struct tg_rank_totals *waits[2])
+{
+    struct tg_diff *diff = comparer->diff;
+    struct tg_difference wait = {.rank = rank};
+    for (int endpoint = 0; endpoint < 2; endpoint++) {
+        const struct tg_stragglers *analysis = &diff->analyses[endpoint];
+        if (!waits[endpoint])
+            continue;
+        comparer->endpoint = endpoint;
+        comparer->per_unit = per_unit(diff, &analysis->table, rank);
+        comparer->marking = tg_step_marking(analysis->trace);
+        wait.time[endpoint] = (double)waits[endpoint]->waited * comparer->per_unit;
+        diff->wait.time[endpoint] += wait.time[endpoint] / (double)analysis->ranks.count;
+        if (!tg_for_each_event(analysis->trace, selection, rank, add_event, comparer))
+            return false;
+    }
+    bool in_both = waits[0] && waits[1];
+    if (in_both) {
+        TG_APPEND(diff->waits, wait);
+        note_rank(&diff->wait, rank, wait.time[1] - wait.time[0]);
+    }
+    for (int table = 0; table < TG_DIFF_TABLE_COUNT; table++) {
+        for (size_t row = 0; row < comparer->changes[table].count; row++) {
+            note_rank(&diff->tables[table].items[row], rank,
+                      in_both ? comparer->changes[table].items[row] : 0);
+            comparer->changes[table].items[row] = 0;
+        }
+    }
+    return true;
+}
+
+static int largest_change_first(const void *left, const void *right)
+{
+    const struct tg_difference *a = left, *b = right;
+    long long first = llabs(llround(a->time[1] - a->time[0])),
+              second = llabs(llround(b->time[1] - b->time[0]));
+    return first != second ? TG_COMPARE(second, first) : TG_COMPARE(a->name, b->name);
+}
+
+bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2],
+                    const struct tg_selection *selection, struct tg_resources resources)
+{
+    if (!tg_find_stragglers(&diff->analyses[0], traces[0], selection, resources) ||
+        !tg_find_stragglers(&diff->analyses[1], traces[1], selection, resources))
+        return false;
+    diff->per_step = diff->analyses[0].step_count > 0 && diff->analyses[1].step_count > 0;
+    diff->length.rank = diff->wait.rank = TG_NONE;
+    for (int endpoint = 0; endpoint < 2; endpoint++)
+        diff->length.time[endpoint] = (double)(diff->per_step ? diff->analyses[endpoint].typical_length
+                                                              : diff->analyses[endpoint].table.length);
+
+    struct comparer comparer = {diff};
+    struct tg_selection wanted = *selection;
+    wanted.without_args = true;
+    bool read = true;
+    for (int rank = 0; read && rank < TG_MAX(traces[0]->world_size, traces[1]->world_size); rank++) {
+        const struct tg_rank_totals *waits[2] = {0};
+        for (int endpoint = 0; endpoint < 2; endpoint++)
+            if (tg_has_rank(&diff->analyses[endpoint].ranks, rank))
+                waits[endpoint] = &diff->analyses[endpoint].table.ranks[rank];
+        read = compare_rank(&comparer, &wanted, rank, waits);
+    }
+    for (int table = 0; table < TG_DIFF_TABLE_COUNT; table++) {
+        TG_SORT(diff->tables[table], largest_change_first);
+        free(comparer.changes[table].items);
+    }
+    tg_map_free(&comparer.row_index);
+    return read;
+}
+
+void tg_diff_free(struct tg_diff *diff)
+{
+    for (int table = 0; table < TG_DIFF_TABLE_COUNT; table++)
+        free(diff->tables[table].items);
+    free(diff->waits.items);
+    tg_names_free(&diff->names);
+    tg_stragglers_free(&diff->analyses[0]);
+    tg_stragglers_free(&diff->analyses[1]);
+}

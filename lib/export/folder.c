@@ -1,0 +1,117 @@
+#include "export/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "core/text.h"
+#include "work/unfinished.h"
+
+static bool make(struct tg_folder *folder, const char *path)
+{
+    int length = (int)strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    folder->path = tg_path_format("%.*s", length, path);
+    /* Inside a folder that exists, because its parent may be read-only or another file system. */
+    folder->existed = access(folder->path.text, F_OK) == 0;
+    folder->unfinished =
+        tg_path_format(folder->existed ? "%s/.tracegather.%d.tmp" : "%s.%d.tmp", folder->path.text, getpid());
+    tg_unfinished_lock();
+    bool made =
+        tg_make_folders(tg_path_folder(folder->path.text).text) && mkdir(folder->unfinished.text, 0777) == 0;
+    if (made)
+        tg_unfinished_add(folder->unfinished.text);
+    tg_unfinished_unlock();
+    return made || tg_fail("cannot write in %s: %s", path, strerror(errno));
+}
+
+/* The process that is interrupted last removes what is left. */
+static bool find(struct tg_folder *folder, const char *path)
+{
+    if (access(folder->unfinished.text, W_OK) != 0)
+        return tg_fail("cannot write in %s, which must be on a file system that all nodes share: %s", path,
+                       strerror(errno));
+    tg_unfinished_lock();
+    tg_unfinished_add(folder->unfinished.text);
+    tg_unfinished_unlock();
+    return true;
+}
+
+bool tg_folder_open(struct tg_folder *folder, const char *path, const struct tg_team *team)
+{
+    folder->team = team;
+    bool leads = tg_team_leads(team);
+    if (!tg_team_agree(team, !leads || make(folder, path)))
+        return false;
+    struct tg_route announcement = tg_team_announcement(team);
+    tg_transfer(&announcement, &folder->unfinished, sizeof folder->unfinished);
+    return tg_team_agree(team, leads || find(folder, path)) || tg_folder_close(folder, false, "");
+}
+
+struct tg_output *tg_folder_create(const struct tg_folder *folder, const char *name_format, ...)
+{
+    char name[NAME_MAX + 1];
+    va_list arguments;
+    va_start(arguments, name_format);
+    vsnprintf(name, sizeof name, name_format, arguments);
+    va_end(arguments);
+    return tg_output_open(tg_path_format("%s/%s", folder->unfinished.text, name).text);
+}
+
+static void warn_of_older_files(const struct tg_folder *folder, const char *pattern)
+{
+    struct tg_bytes first = {0};
+    size_t count = 0;
+    DIR *listing = opendir(folder->path.text);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (fnmatch(pattern, entry->d_name, 0) == 0 &&
+            access(tg_path_format("%s/%s", folder->unfinished.text, entry->d_name).text, F_OK) != 0 &&
+            count++ == 0)
+            tg_text_for_terminal(entry->d_name, &first);
+    if (count > 0)
+        tg_log("%s also holds %s%s, which a reader may take for part of this export", folder->path.text,
+               first.items, count > 1 ? " and other older files" : "");
+    if (listing)
+        closedir(listing);
+    free(first.items);
+}
+
+static bool move_files(const struct tg_folder *folder)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder->unfinished.text, &entries, NULL, NULL);
+    bool moved = count >= 0;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (moved && *name != '.')
+            moved = rename(tg_path_format("%s/%s", folder->unfinished.text, name).text,
+                           tg_path_format("%s/%s", folder->path.text, name).text) == 0;
+        free(entries[i]);
+    }
+    free(entries);
+    return moved;
+}
+
+bool tg_folder_close(struct tg_folder *folder, bool keep, const char *pattern)
+{
+    /* After this no process writes there. */
+    keep = tg_team_agree(folder->team, keep);
+    bool leads = tg_team_leads(folder->team);
+    if (leads && keep && folder->existed)
+        warn_of_older_files(folder, pattern);
+    tg_unfinished_lock();
+    if (leads && keep &&
+        !(folder->existed ? move_files(folder) : rename(folder->unfinished.text, folder->path.text) == 0))
+        keep = tg_fail("cannot write in %s: %s", folder->path.text, strerror(errno));
+    if (leads)
+        tg_remove_folder(folder->unfinished.text);
+    tg_unfinished_forget(folder->unfinished.text);
+    tg_unfinished_unlock();
+    return keep;
+}

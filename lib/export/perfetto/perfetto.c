@@ -1,0 +1,208 @@
+/* Perfetto's native protobuf. A slice is a packet for its begin and one for its end, and an arrow is an id on
+ * two packets, which Perfetto joins in the order of their times. */
+#include <stdio.h>
+
+#include "export/perfetto/packets.h"
+#include "export/timeline/scene.h"
+
+struct open_slice {
+    int64_t end;
+    size_t first_arrival;
+};
+
+struct track {
+    uint64_t uuid;
+    uint32_t name; /* as last described */
+    TG_ARRAY(struct open_slice) open;
+    TG_ARRAY(uint64_t) arrivals; /* arrows that start only after their slice has, and so go on its end */
+};
+
+struct perfetto {
+    struct tg_packets packets;
+    struct tg_scene scene;
+    uint64_t last_uuid;            /* a rank's is its pid, and a lane's its tid: no two may be equal */
+    TG_ARRAY(struct track) tracks; /* by lane */
+    struct tg_map counters;        /* the uuid, by a hash of the title */
+    TG_ARRAY(uint64_t) departures, arrivals;
+    struct tg_bytes title, repaired;
+};
+
+static char *valid_text(struct perfetto *perfetto, const char *text)
+{
+    return (char *)tg_utf8_repair(text, &perfetto->repaired);
+}
+
+static void describe_rank(struct perfetto *perfetto, int rank)
+{
+    Perfetto__Process process = PERFETTO__PROCESS__INIT;
+    process.pid = rank + 1;
+    process.name = valid_text(perfetto, tg_scene_rank_title(&perfetto->scene, rank, &perfetto->title));
+    Perfetto__Track track = PERFETTO__TRACK__INIT;
+    track.uuid = (uint64_t)process.pid;
+    track.process = &process;
+    tg_packets_write_track(&perfetto->packets, &track);
+}
+
+static void describe_lane(struct perfetto *perfetto, size_t index)
+{
+    const struct tg_lanes *lanes = &perfetto->scene.lanes;
+    Perfetto__Track track = PERFETTO__TRACK__INIT;
+    Perfetto__Thread thread = PERFETTO__THREAD__INIT;
+    track.uuid = perfetto->tracks.items[index].uuid;
+    track.thread = &thread;
+    thread.pid = perfetto->scene.rank + 1;
+    thread.tid = (int32_t)track.uuid;
+    thread.name = valid_text(perfetto, tg_lane_title(lanes, &lanes->all.items[index], &perfetto->title));
+    perfetto->tracks.items[index].name = lanes->all.items[index].track.name;
+    tg_packets_write_track(&perfetto->packets, &track);
+}
+
+static uint64_t counter_track(struct perfetto *perfetto, const char *name, const char *key)
+{
+    TG_RESERVE(perfetto->title, strlen(name) + strlen(key) + 2);
+    int length =
+        snprintf(perfetto->title.items, perfetto->title.capacity, *key ? "%s %s" : "%s%s", name, key);
+    uint64_t *uuid = tg_map_add(&perfetto->counters, tg_hash_bytes(0, perfetto->title.items, (size_t)length));
+    if (*uuid == 0) {
+        Perfetto__Counter counter = PERFETTO__COUNTER__INIT;
+        Perfetto__Track track = PERFETTO__TRACK__INIT;
+        track.uuid = *uuid = ++perfetto->last_uuid;
+        track.name = valid_text(perfetto, perfetto->title.items);
+        track.has_parent = true;
+        track.parent = (uint64_t)perfetto->scene.rank + 1;
+        track.counter = &counter;
+        tg_packets_write_track(&perfetto->packets, &track);
+    }
+    return *uuid;
+}
+
+static void write_event(struct perfetto *perfetto, int64_t time, Perfetto__Event *event)
+{
+    tg_packets_write_event(&perfetto->packets, time - perfetto->scene.export->trace->origin, event);
+}
+
+static void write_sample(struct perfetto *perfetto)
+{
+    const struct tg_scene *scene = &perfetto->scene;
+    for (size_t i = 0; i < scene->fields.all.count; i++) {
+        const struct tg_field *field = &scene->fields.all.items[i];
+        Perfetto__Event event = PERFETTO__EVENT__INIT;
+        event.type = PERFETTO__EVENT__TYPE__COUNTER;
+        event.track =
+            counter_track(perfetto, scene->item->name, scene->fields.all.count > 1 ? field->key : "");
+        if (field->type == TG_ARG_REAL || (field->type == TG_ARG_UNSIGNED && field->number < 0)) {
+            event.sample_case = PERFETTO__EVENT__SAMPLE_REAL;
+            event.real =
+                field->type == TG_ARG_REAL ? tg_bits_to_real(field->number) : (double)(uint64_t)field->number;
+        } else {
+            event.sample_case = PERFETTO__EVENT__SAMPLE_INTEGER;
+            event.integer = field->number;
+        }
+        write_event(perfetto, scene->item->event->start, &event);
+    }
+}
+
+static void end_slices(struct perfetto *perfetto, struct track *track, int64_t until)
+{
+    while (track->open.count > 0 && TG_LAST(track->open).end <= until) {
+        struct open_slice slice = track->open.items[--track->open.count];
+        Perfetto__Event event = PERFETTO__EVENT__INIT;
+        event.type = PERFETTO__EVENT__TYPE__END;
+        event.track = track->uuid;
+        event.n_arrivals = track->arrivals.count - slice.first_arrival;
+        event.arrivals = event.n_arrivals ? track->arrivals.items + slice.first_arrival : NULL;
+        track->arrivals.count = slice.first_arrival;
+        write_event(perfetto, slice.end, &event);
+    }
+}
+
+static void add_arrows(struct perfetto *perfetto, struct track *track, Perfetto__Event *event)
+{
+    const struct tg_scene *scene = &perfetto->scene;
+    perfetto->departures.count = perfetto->arrivals.count = 0;
+    for (size_t i = 0; i < scene->arrows.count; i++) {
+        const struct tg_arrow_end *end = &scene->arrows.items[i];
+        if (end->departs)
+            TG_APPEND(perfetto->departures, end->id);
+        else if (end->time == scene->item->event->start)
+            TG_APPEND(perfetto->arrivals, end->id);
+        else
+            TG_APPEND(track->arrivals, end->id);
+    }
+    event->n_departures = perfetto->departures.count;
+    event->departures = perfetto->departures.items;
+    event->n_arrivals = perfetto->arrivals.count;
+    event->arrivals = perfetto->arrivals.items;
+}
+
+static void write_slice_or_instant(struct perfetto *perfetto, struct track *track)
+{
+    const struct tg_scene *scene = &perfetto->scene;
+    end_slices(perfetto, track, scene->item->event->start);
+    if (scene->look == TG_LOOK_SLICE)
+        TG_APPEND(track->open, (struct open_slice){tg_event_end(scene->item->event), track->arrivals.count});
+    Perfetto__Event event = PERFETTO__EVENT__INIT;
+    event.type = scene->look == TG_LOOK_SLICE ? PERFETTO__EVENT__TYPE__BEGIN : PERFETTO__EVENT__TYPE__INSTANT;
+    event.track = track->uuid;
+    event.has_name = event.has_category = true;
+    event.name = tg_packets_intern(&perfetto->packets, TG_TEXT_NAME, scene->item->name);
+    event.category = tg_packets_intern(&perfetto->packets, TG_TEXT_CATEGORY, scene->fields.category);
+    tg_packets_annotate(&perfetto->packets, &event, &scene->fields);
+    add_arrows(perfetto, track, &event);
+    write_event(perfetto, scene->item->event->start, &event);
+}
+
+static bool draw(void *context)
+{
+    struct perfetto *perfetto = context;
+    const struct tg_scene *scene = &perfetto->scene;
+    while (perfetto->tracks.count <= scene->lane)
+        describe_lane(perfetto, TG_APPEND(perfetto->tracks, (struct track){++perfetto->last_uuid}));
+    if (scene->look == TG_LOOK_SAMPLE)
+        write_sample(perfetto);
+    else
+        write_slice_or_instant(perfetto, &perfetto->tracks.items[scene->lane]);
+    return !perfetto->packets.output->error;
+}
+
+static bool write_rank(struct perfetto *perfetto, int rank)
+{
+    describe_rank(perfetto, rank);
+    bool written = tg_scene_draw_rank(&perfetto->scene, rank, draw, perfetto);
+    for (size_t i = 0; i < perfetto->tracks.count; i++) {
+        struct track *track = &perfetto->tracks.items[i];
+        end_slices(perfetto, track, INT64_MAX);
+        /* A thread may be named late. */
+        if (track->name != perfetto->scene.lanes.all.items[i].track.name)
+            describe_lane(perfetto, i);
+        free(track->open.items);
+        free(track->arrivals.items);
+    }
+    perfetto->tracks.count = 0;
+    tg_map_clear(&perfetto->counters);
+    return written;
+}
+
+bool tg_export_perfetto(const struct tg_export *export)
+{
+    const struct tg_trace *trace = export->trace;
+    struct perfetto perfetto = {.packets = {tg_output_open(export->path)},
+                                .last_uuid = (uint64_t)trace->world_size};
+    if (!perfetto.packets.output)
+        return false;
+    tg_scene_begin(&perfetto.scene, export, false);
+    bool written = true;
+    for (int rank = 0; written && rank < trace->world_size; rank++)
+        written = !tg_selects_rank(trace, export->selection, rank) || write_rank(&perfetto, rank);
+    if (written)
+        tg_report_backward_arrows(perfetto.scene.survey.backward);
+    tg_scene_free(&perfetto.scene);
+    tg_packets_free(&perfetto.packets);
+    tg_map_free(&perfetto.counters);
+    free(perfetto.tracks.items);
+    free(perfetto.departures.items);
+    free(perfetto.arrivals.items);
+    free(perfetto.title.items);
+    free(perfetto.repaired.items);
+    return tg_output_close(perfetto.packets.output, written);
+}

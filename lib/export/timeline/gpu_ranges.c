@@ -1,0 +1,157 @@
+#include "export/timeline/gpu_ranges.h"
+
+#include <string.h>
+
+/* All that refer to one another hold an index plus one, or 0 for none. */
+
+struct open_range {
+    int64_t end, step;
+    uint32_t name;
+    uint32_t range, link; /* made at the first call inside, as most ranges have none */
+};
+
+struct tg_range_thread {
+    TG_ARRAY(struct open_range) open;
+};
+
+struct tg_host_range {
+    int64_t step;
+    uint32_t name, last_projection;
+};
+
+/* A set of ranges: the innermost, and the set around it. */
+struct tg_range_link {
+    uint32_t range, outer;
+};
+
+struct tg_projection {
+    int64_t start, end, step;
+    uint32_t name, stream;
+    uint32_t range, previous; /* the range's projection on another stream */
+};
+
+/* The thread's ranges that are open at this event. Start/end ranges may close in any order. */
+static struct tg_range_thread *thread_at(struct tg_gpu_ranges *ranges, const struct tg_item *item)
+{
+    uint64_t *entry = tg_map_add(&ranges->thread_of_track, tg_track_key(item->track));
+    if (*entry == 0)
+        *entry = TG_APPEND(ranges->threads, (struct tg_range_thread){0}) + 1;
+    struct tg_range_thread *thread = &ranges->threads.items[*entry - 1];
+    size_t kept = 0;
+    for (size_t i = 0; i < thread->open.count; i++) {
+        struct open_range open = thread->open.items[i];
+        open.link = kept == i ? open.link : 0;
+        if (open.end > item->event->start)
+            thread->open.items[kept++] = open;
+    }
+    thread->open.count = kept;
+    return thread;
+}
+
+/* Such a range holds one NCCL call, and would only repeat its kernel. */
+static bool belongs_to_nccl(const struct tg_item *range)
+{
+    for (uint32_t i = 0; i < range->event->arg_count; i++) {
+        const struct tg_arg *arg = &range->batch->args.items[range->event->first_arg + i];
+        if (arg->type == TG_ARG_TEXT && strcmp(tg_batch_string(range->batch, arg->key), "domain") == 0)
+            return strcmp(tg_batch_string(range->batch, arg->value), "NCCL") == 0;
+    }
+    return false;
+}
+
+void tg_gpu_ranges_enter(struct tg_gpu_ranges *ranges, const struct tg_item *range)
+{
+    if (belongs_to_nccl(range))
+        return;
+    struct tg_range_thread *thread = thread_at(ranges, range);
+    TG_APPEND(thread->open, (struct open_range){tg_event_end(range->event), range->event->step,
+                                                tg_names_add(&ranges->tables.strings, range->name)});
+}
+
+uint32_t tg_gpu_ranges_around(struct tg_gpu_ranges *ranges, const struct tg_item *call)
+{
+    struct tg_range_thread *thread = thread_at(ranges, call);
+    uint32_t outer = 0;
+    for (size_t i = 0; i < thread->open.count; i++) {
+        struct open_range *open = &thread->open.items[i];
+        if (!open->range)
+            open->range =
+                (uint32_t)TG_APPEND(ranges->ranges, (struct tg_host_range){open->step, open->name}) + 1;
+        if (!open->link)
+            open->link = (uint32_t)TG_APPEND(ranges->links, (struct tg_range_link){open->range, outer}) + 1;
+        outer = open->link;
+    }
+    return outer;
+}
+
+uint32_t tg_gpu_ranges_stream(struct tg_gpu_ranges *ranges, const struct tg_item *work)
+{
+    struct tg_track track = *work->track;
+    track.name = tg_names_add(&ranges->tables.strings, "");
+    return tg_batch_add_track(&ranges->tables, track);
+}
+
+static struct tg_projection *projection_of(struct tg_gpu_ranges *ranges, uint32_t index, uint32_t stream)
+{
+    struct tg_host_range *range = &ranges->ranges.items[index - 1];
+    for (uint32_t i = range->last_projection; i; i = ranges->projections.items[i - 1].previous)
+        if (ranges->projections.items[i - 1].stream == stream)
+            return &ranges->projections.items[i - 1];
+    TG_APPEND(ranges->projections, (struct tg_projection){INT64_MAX, INT64_MIN, range->step, range->name,
+                                                          stream, index, range->last_projection});
+    range->last_projection = (uint32_t)ranges->projections.count;
+    return &TG_LAST(ranges->projections);
+}
+
+void tg_gpu_ranges_add_work(struct tg_gpu_ranges *ranges, uint32_t around, uint32_t stream,
+                            struct tg_interval work)
+{
+    for (; around; around = ranges->links.items[around - 1].outer) {
+        struct tg_projection *projection =
+            projection_of(ranges, ranges->links.items[around - 1].range, stream);
+        projection->start = TG_MIN(projection->start, work.first);
+        projection->end = TG_MAX(projection->end, work.end);
+    }
+}
+
+/* Of two that cover the same work, the outer range has the lower number. */
+static int parents_first(const void *left, const void *right)
+{
+    const struct tg_projection *a = left, *b = right;
+    return a->start != b->start ? TG_COMPARE(a->start, b->start)
+           : a->end != b->end   ? TG_COMPARE(b->end, a->end)
+                                : TG_COMPARE(a->range, b->range);
+}
+
+void tg_gpu_ranges_sort(struct tg_gpu_ranges *ranges)
+{
+    for (size_t i = 0; i < ranges->threads.count; i++)
+        free(ranges->threads.items[i].open.items);
+    free(ranges->threads.items);
+    free(ranges->ranges.items);
+    free(ranges->links.items);
+    tg_map_free(&ranges->thread_of_track);
+    TG_SORT(ranges->projections, parents_first);
+}
+
+bool tg_gpu_ranges_next(struct tg_gpu_ranges *ranges, const struct tg_event *before, struct tg_item *item)
+{
+    if (ranges->next == ranges->projections.count)
+        return false;
+    const struct tg_projection *next = &ranges->projections.items[ranges->next];
+    ranges->current = (struct tg_event){
+        .start = next->start, .duration = next->end - next->start, .step = next->step, .kind = TG_GPU_RANGE};
+    if (tg_event_order(&ranges->current, before) > 0)
+        return false;
+    *item = (struct tg_item){&ranges->tables, &ranges->current, &ranges->tables.tracks.items[next->stream],
+                             tg_batch_string(&ranges->tables, next->name)};
+    ranges->next++;
+    return true;
+}
+
+void tg_gpu_ranges_free(struct tg_gpu_ranges *ranges)
+{
+    tg_batch_free(&ranges->tables);
+    free(ranges->projections.items);
+    *ranges = (struct tg_gpu_ranges){0};
+}

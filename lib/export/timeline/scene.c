@@ -1,0 +1,185 @@
+#include "export/timeline/scene.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/log.h"
+
+static void add_arrow(struct tg_scene *scene, const char *name, uint64_t id, bool departs, int64_t earliest)
+{
+    TG_APPEND(scene->arrows,
+              (struct tg_arrow_end){name, id, TG_MAX(scene->item->event->start, earliest), departs});
+}
+
+/* An arrow runs from the call that posted the send to the call that completed the receive. */
+static void add_message_arrows(struct tg_scene *scene)
+{
+    const struct tg_matching *matching = scene->export->matching;
+    const struct tg_item *item = scene->item;
+    for (uint32_t i = 0; i < item->event->operation_count; i++) {
+        const struct tg_endpoint *endpoint = &matching->endpoints.items[scene->next_endpoint[i]];
+        uint8_t phase = item->batch->operations.items[item->event->first_operation + i].phase;
+        bool departs = endpoint->kind == TG_SEND && phase & TG_POSTS,
+             arrives = endpoint->kind == TG_RECEIVE && phase & TG_COMPLETES;
+        if (endpoint->match == TG_NO_MATCH || (!departs && !arrives))
+            continue;
+        const struct tg_match *match = &matching->matches.items[endpoint->match];
+        int64_t sent = tg_match_endpoint(matching, match, 0)->posted,
+                received = tg_match_endpoint(matching, match, 1)->left;
+        if (sent != TG_UNSEEN && sent + 1 >= received)
+            scene->survey.backward += departs;
+        else if (sent != TG_UNSEEN)
+            add_arrow(scene, "message", endpoint->match + 1, departs, departs ? sent : sent + 1);
+    }
+}
+
+static void add_launch_arrow(struct tg_scene *scene, uint32_t work, bool departs)
+{
+    const struct tg_rank_survey *survey = tg_survey_of(&scene->survey, scene->rank);
+    const uint64_t *late = departs ? NULL : tg_map_find(&survey->late_work, work);
+    add_arrow(scene, NULL, scene->arrows_before_work + work, departs, late ? (int64_t)*late : INT64_MIN);
+    TG_LAST(scene->arrows).is_first = survey->links.items[work - 1] == work;
+}
+
+static void add_launch_arrows(struct tg_scene *scene)
+{
+    const struct tg_rank_survey *survey = tg_survey_of(&scene->survey, scene->rank);
+    if (scene->cuda_events == 0) {
+        scene->arrows_before_work = scene->last_arrow;
+        scene->last_arrow += survey->links.count;
+    }
+    uint32_t own = ++scene->cuda_events, work = survey->links.items[own - 1];
+    if (work && !tg_is_cuda_call(scene->item->event->kind)) {
+        add_launch_arrow(scene, own, false);
+        return;
+    }
+    for (uint32_t previous = 0; work != previous; work = survey->links.items[work - 1]) {
+        add_launch_arrow(scene, work, true);
+        previous = work;
+    }
+}
+
+static bool add_flow_arrow(struct tg_scene *scene, const struct tg_arg *flow)
+{
+    /* The other end may be on any rank from here on. */
+    struct tg_timeline_survey *survey = &scene->survey;
+    int end = survey->ranks_apart ? scene->rank + 1 : scene->export->trace->world_size;
+    for (int rank = scene->rank; !scene->flows_surveyed && rank < end; rank++)
+        if (!tg_survey_rank(survey, rank))
+            return false;
+    scene->flows_surveyed = true;
+
+    uint64_t key = (uint64_t)flow->value;
+    if (tg_map_find(&survey->lone_departures, key) || tg_map_find(&survey->lone_arrivals, key))
+        return true;
+    uint64_t *entry = tg_map_add(&scene->flow_ids, key), id = *entry;
+    if (id)
+        tg_map_remove(&scene->flow_ids, key);
+    else
+        id = *entry = ++scene->last_arrow;
+    bool departs = flow->type == TG_ARG_FLOW_OUT;
+    const uint64_t *late = departs ? NULL : tg_map_find(&survey->late_arrivals, key);
+    add_arrow(scene, tg_batch_string(scene->item->batch, flow->key), id, departs,
+              late ? (int64_t)*late : INT64_MIN);
+    return true;
+}
+
+static bool add_arrows(struct tg_scene *scene)
+{
+    const struct tg_event *event = scene->item->event;
+    if (event->operation_count > 0 && !scene->survey.ranks_apart)
+        add_message_arrows(scene);
+    if (tg_is_cuda_call(event->kind) || tg_is_launched(&scene->survey, event->kind))
+        add_launch_arrows(scene);
+    for (uint32_t i = 0; scene->fields.has_flows && i < event->arg_count; i++) {
+        const struct tg_arg *arg = &scene->item->batch->args.items[event->first_arg + i];
+        if ((arg->type == TG_ARG_FLOW_OUT || arg->type == TG_ARG_FLOW_IN) && !add_flow_arrow(scene, arg))
+            return false;
+    }
+    return true;
+}
+
+static bool draw_item(struct tg_scene *scene, const struct tg_item *item)
+{
+    enum tg_event_kind kind = item->event->kind;
+    scene->item = item;
+    scene->lane = tg_lanes_place(&scene->lanes, item);
+    scene->arrows.count = 0;
+    /* A counter's track holds only finite numbers. Any other sample is shown as a mark. */
+    bool is_sample = kind == TG_COUNTER && tg_fields_of_sample(&scene->fields, item);
+    scene->look = is_sample                               ? TG_LOOK_SAMPLE
+                  : kind == TG_COUNTER || kind == TG_MARK ? TG_LOOK_INSTANT
+                                                          : TG_LOOK_SLICE;
+    if (!is_sample)
+        tg_fields_of_event(&scene->fields, item, scene->next_endpoint);
+    if (kind != TG_COUNTER && !add_arrows(scene))
+        return false;
+    if (item->event->operation_count > 0)
+        scene->next_endpoint += item->event->operation_count;
+    return scene->draw(scene->context);
+}
+
+static bool visit(void *context, const struct tg_item *item)
+{
+    struct tg_scene *scene = context;
+    enum tg_event_kind kind = item->event->kind;
+    if ((tg_is_cuda_call(kind) || tg_is_launched(&scene->survey, kind)) &&
+        !tg_survey_rank(&scene->survey, scene->rank))
+        return false;
+    struct tg_item range;
+    while (item->track->device != TG_NONE &&
+           tg_gpu_ranges_next(&tg_survey_of(&scene->survey, scene->rank)->ranges, item->event, &range))
+        if (!draw_item(scene, &range))
+            return false;
+    return draw_item(scene, item);
+}
+
+void tg_scene_begin(struct tg_scene *scene, const struct tg_export *export, bool ranks_apart)
+{
+    /* Messages take the first ids. */
+    *scene = (struct tg_scene){.export = export,
+                               .fields = {.matching = export->matching},
+                               .survey = {export, ranks_apart,
+                                          tg_allocate(ranks_apart ? 1 : (size_t) export->trace->world_size,
+                                                      sizeof *scene->survey.ranks)},
+                               .last_arrow = export->matching->matches.count};
+}
+
+bool tg_scene_draw_rank(struct tg_scene *scene, int rank, bool (*draw)(void *context), void *context)
+{
+    const struct tg_export *export = scene->export;
+    tg_lanes_free(&scene->lanes);
+    scene->rank = rank;
+    scene->draw = draw;
+    scene->context = context;
+    scene->cuda_events = 0;
+    if (export->matching->endpoint_of_row.count > 0)
+        scene->next_endpoint = export->matching->endpoint_of_row.items + export->matching->first_row[rank];
+    bool drawn = tg_for_each_event(export->trace, export->selection, rank, visit, scene);
+    tg_rank_survey_free(tg_survey_of(&scene->survey, rank));
+    return drawn;
+}
+
+const char *tg_scene_rank_title(const struct tg_scene *scene, int rank, struct tg_bytes *storage)
+{
+    const char *host = scene->export->trace->ranks[rank].note->host;
+    TG_RESERVE(*storage, strlen(host) + 32);
+    snprintf(storage->items, storage->capacity, *host ? "rank %d (%s)" : "rank %d%s", rank, host);
+    return storage->items;
+}
+
+void tg_report_backward_arrows(int64_t count)
+{
+    if (count > 0)
+        tg_log("%" PRId64 " arrows are left out: within the clocks' error they end before they start", count);
+}
+
+void tg_scene_free(struct tg_scene *scene)
+{
+    tg_lanes_free(&scene->lanes);
+    tg_fields_free(&scene->fields);
+    tg_survey_free(&scene->survey);
+    tg_map_free(&scene->flow_ids);
+    free(scene->arrows.items);
+}

@@ -1,0 +1,134 @@
+#include "export/timeline/survey.h"
+
+#include "analysis/launch_pairs.h"
+
+struct work {
+    struct tg_interval time;
+    uint32_t number, stream;
+};
+
+struct reader {
+    struct tg_timeline_survey *survey;
+    struct tg_rank_survey *found;
+    bool projects; /* an imported trace brings its own ranges on the GPU */
+    struct tg_launch_pairs pairs;
+    struct work *early;
+};
+
+/* A launch's place is its number, with the ranges around it in the upper half. */
+static void pair(struct reader *reader, uint64_t place, int64_t earliest_arrival, const struct work *work)
+{
+    struct tg_rank_survey *found = reader->found;
+    tg_gpu_ranges_add_work(&found->ranges, (uint32_t)(place >> 32), work->stream, work->time);
+    if (earliest_arrival > work->time.first && earliest_arrival >= work->time.end) {
+        reader->survey->backward++;
+        return;
+    }
+    if (earliest_arrival > work->time.first)
+        *tg_map_add(&found->late_work, work->number) = (uint64_t)earliest_arrival;
+    uint32_t *of_call = &found->links.items[(uint32_t)place - 1];
+    found->links.items[work->number - 1] = *of_call ? *of_call : work->number;
+    *of_call = work->number;
+}
+
+static void read_call(struct reader *reader, const struct tg_item *call)
+{
+    uint64_t around = reader->projects ? tg_gpu_ranges_around(&reader->found->ranges, call) : 0;
+    uint64_t place = around << 32 | (TG_APPEND(reader->found->links, 0) + 1);
+    tg_pairs_add_call(&reader->pairs, call, place);
+    /* Viewers keep the file's order among equal times, so an end that is written first must be later. */
+    for (size_t slot; tg_pairs_take_work(&reader->pairs, call, &slot);)
+        pair(reader, place, call->event->start + 1, &reader->early[slot]);
+}
+
+static void read_work(struct reader *reader, const struct tg_item *item)
+{
+    struct work work = {{item->event->start, tg_event_end(item->event)},
+                        (uint32_t)TG_APPEND(reader->found->links, 0) + 1,
+                        reader->projects ? tg_gpu_ranges_stream(&reader->found->ranges, item) : 0};
+    const struct tg_launch_site *launch = tg_pairs_find_launch(&reader->pairs, item);
+    if (launch) {
+        pair(reader, launch->place, launch->start, &work);
+        return;
+    }
+    if (!reader->early)
+        reader->early = tg_allocate(TG_EARLY_SLOTS, sizeof *reader->early);
+    reader->early[tg_pairs_defer_work(&reader->pairs, item)] = work;
+}
+
+static void read_flow(struct tg_timeline_survey *survey, uint64_t key, bool departs,
+                      const struct tg_event *event)
+{
+    struct tg_map *own = departs ? &survey->lone_departures : &survey->lone_arrivals,
+                  *others = departs ? &survey->lone_arrivals : &survey->lone_departures;
+    const uint64_t *other = tg_map_find(others, key);
+    int64_t time = departs ? event->start : tg_event_end(event);
+    if (other) {
+        int64_t earliest = departs ? time + 1 : (int64_t)*other, limit = departs ? (int64_t)*other : time;
+        bool is_late = departs || earliest > event->start;
+        if (!is_late || earliest < limit) {
+            if (is_late)
+                *tg_map_add(&survey->late_arrivals, key) = (uint64_t)earliest;
+            tg_map_remove(others, key);
+            return;
+        }
+        survey->backward++;
+    }
+    *tg_map_add(own, key) = (uint64_t)time;
+}
+
+static bool read_event(void *context, const struct tg_item *item)
+{
+    struct reader *reader = context;
+    const struct tg_event *event = item->event;
+    if (tg_is_cuda_call(event->kind))
+        read_call(reader, item);
+    else if (tg_is_launched(reader->survey, event->kind))
+        read_work(reader, item);
+    else if (reader->projects && (event->kind == TG_RANGE || event->kind == TG_SPAN))
+        tg_gpu_ranges_enter(&reader->found->ranges, item);
+
+    for (uint32_t i = 0; event->kind != TG_COUNTER && i < event->arg_count; i++) {
+        const struct tg_arg *arg = &item->batch->args.items[event->first_arg + i];
+        if (arg->type == TG_ARG_FLOW_OUT || arg->type == TG_ARG_FLOW_IN)
+            read_flow(reader->survey, (uint64_t)arg->value, arg->type == TG_ARG_FLOW_OUT, event);
+    }
+    return true;
+}
+
+bool tg_survey_rank(struct tg_timeline_survey *survey, int rank)
+{
+    const struct tg_export *export = survey->export;
+    if (tg_survey_of(survey, rank)->done)
+        return true;
+    bool imported = export->trace->imported;
+    struct reader reader = {survey, tg_survey_of(survey, rank), !imported, {.by_window = imported}};
+    struct tg_selection selection = *export->selection;
+    selection.without_args = true;
+    selection.wanted_args =
+        (struct tg_wanted_args){reader.projects ? 1U << TG_RANGE | 1U << TG_SPAN : 0, true};
+    bool read = tg_for_each_event(export->trace, &selection, rank, read_event, &reader);
+    tg_gpu_ranges_sort(&reader.found->ranges);
+    reader.found->done = true;
+    tg_launch_pairs_free(&reader.pairs);
+    free(reader.early);
+    return read;
+}
+
+void tg_rank_survey_free(struct tg_rank_survey *rank)
+{
+    free(rank->links.items);
+    tg_map_free(&rank->late_work);
+    tg_gpu_ranges_free(&rank->ranges);
+    *rank = (struct tg_rank_survey){.done = true};
+}
+
+void tg_survey_free(struct tg_timeline_survey *survey)
+{
+    for (int rank = 0; rank < (survey->ranks_apart ? 1 : survey->export->trace->world_size); rank++)
+        tg_rank_survey_free(&survey->ranks[rank]);
+    free(survey->ranks);
+    tg_map_free(&survey->lone_departures);
+    tg_map_free(&survey->lone_arrivals);
+    tg_map_free(&survey->late_arrivals);
+}

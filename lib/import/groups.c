@@ -1,0 +1,210 @@
+#include "import/groups.h"
+
+#include <string.h>
+
+#include "core/text.h"
+#include "store/schema.h"
+
+int64_t tg_group_count(const struct tg_group *group)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < group->runs.count; i++)
+        count += group->runs.items[i].count;
+    return count;
+}
+
+static int32_t last_of(const struct tg_rank_range *run)
+{
+    return run->first + run->stride * (run->count - 1);
+}
+
+static void add_member(struct tg_group *group, int32_t rank)
+{
+    struct tg_rank_range *run = group->runs.count ? &TG_LAST(group->runs) : NULL;
+    if (run && run->count == 1 && rank != run->first)
+        run->stride = rank - run->first;
+    if (run && rank == last_of(run) + run->stride)
+        run->count++;
+    else
+        TG_APPEND(group->runs, (struct tg_rank_range){rank, 1, 1});
+}
+
+/* Continues the last run as far as this rank. */
+static bool extend_to(struct tg_group *group, int64_t rank)
+{
+    struct tg_rank_range *run = &TG_LAST(group->runs);
+    int64_t distance = rank - last_of(run);
+    if (distance % run->stride != 0 || distance / run->stride <= 0)
+        return false;
+    run->count += (int32_t)(distance / run->stride);
+    return true;
+}
+
+static bool parse_members(struct tg_group *group, const char *list)
+{
+    for (const char *at = list; *(at += strspn(at, "[], \""));) {
+        bool is_elided = strncmp(at, "...", 3) == 0, is_range = *at == '-';
+        int64_t rank;
+        at += is_elided || is_range ? strspn(at, "-., ") : 0;
+        if (!tg_take_number(&at, TG_MAX_RANKS - 1, &rank) || ((is_elided || is_range) && !group->runs.count))
+            return false;
+        int32_t before = group->runs.count ? last_of(&TG_LAST(group->runs)) : 0;
+        if (is_elided && (group->runs.count > 1 || !extend_to(group, rank)))
+            return false;
+        if (is_range && rank > before)
+            TG_APPEND(group->runs, (struct tg_rank_range){before + 1, 1, (int32_t)rank - before});
+        else if (!is_elided)
+            add_member(group, (int32_t)rank);
+    }
+    int64_t count = tg_group_count(group);
+    return count <= TG_MAX_RANKS && (!strstr(list, "...") || group->size <= 0 || count == group->size);
+}
+
+void tg_group_parse_members(struct tg_group *group, const char *list)
+{
+    group->runs.count = 0;
+    if (!parse_members(group, list))
+        group->runs.count = 0;
+}
+
+/* Groups that are split off at once share a name. */
+static uint64_t identity(const struct tg_group *group)
+{
+    return group->is_exported
+               ? group->id
+               : tg_hash_bytes(group->id, group->runs.items, group->runs.count * sizeof *group->runs.items);
+}
+
+uint32_t tg_recording_add_group(struct tg_recording *recording, struct tg_group group)
+{
+    uint64_t *index_plus_one = tg_map_add(&recording->group_index, identity(&group));
+    if (*index_plus_one == 0)
+        *index_plus_one = TG_APPEND(recording->groups, group) + 1;
+    else
+        free(group.runs.items);
+    return (uint32_t)*index_plus_one - 1;
+}
+
+static int32_t member_at(const struct tg_group *group, int64_t place)
+{
+    for (size_t i = 0; place >= 0 && i < group->runs.count; place -= group->runs.items[i++].count)
+        if (place < group->runs.items[i].count)
+            return group->runs.items[i].first + group->runs.items[i].stride * (int32_t)place;
+    return TG_NONE;
+}
+
+static bool has_member(const struct tg_group *group, int64_t rank)
+{
+    for (size_t i = 0; i < group->runs.count; i++) {
+        const struct tg_rank_range *run = &group->runs.items[i];
+        int64_t place = (rank - run->first) / run->stride;
+        if ((rank - run->first) % run->stride == 0 && place >= 0 && place < run->count)
+            return true;
+    }
+    return false;
+}
+
+static void widen_world(struct tg_job *job, const struct tg_recording *recording)
+{
+    for (size_t i = 0; i < recording->groups.count; i++) {
+        const struct tg_group *group = &recording->groups.items[i];
+        job->world_size = TG_MAX(job->world_size, group->size <= TG_MAX_RANKS ? group->size : 0);
+        for (size_t k = 0; k < group->runs.count; k++)
+            job->world_size = TG_MAX(job->world_size,
+                                     TG_MAX(group->runs.items[k].first, last_of(&group->runs.items[k])) + 1);
+    }
+}
+
+struct user {
+    uint32_t group;
+    int32_t rank;
+};
+
+static int compare_users(const void *left, const void *right)
+{
+    const struct user *a = left, *b = right;
+    return a->group != b->group ? TG_COMPARE(a->group, b->group) : TG_COMPARE(a->rank, b->rank);
+}
+
+struct merger {
+    struct tg_job *job;
+    struct tg_map index;
+    TG_ARRAY(struct user) users; /* of the groups whose members are unknown */
+};
+
+static uint32_t merge_group(struct merger *merger, struct tg_group group, int64_t rank)
+{
+    struct tg_job *job = merger->job;
+    if (!has_member(&group, rank))
+        group.runs.count = 0;
+    if (group.runs.count == 0 && group.may_be_world && (group.size <= 0 || group.size == job->world_size))
+        TG_APPEND(group.runs, (struct tg_rank_range){0, 1, (int32_t)job->world_size});
+    if (group.runs.count == 0 && group.size == 1)
+        add_member(&group, (int32_t)rank);
+    group.id = identity(&group);
+    uint64_t *index_plus_one = tg_map_add(&merger->index, group.id);
+    if (*index_plus_one == 0)
+        *index_plus_one = TG_APPEND(job->groups, group) + 1;
+    else
+        free(group.runs.items);
+    uint32_t index = (uint32_t)*index_plus_one - 1;
+    job->groups.items[index].is_doubtful |= group.is_doubtful;
+    if (job->groups.items[index].runs.count == 0)
+        TG_APPEND(merger->users, (struct user){index, (int32_t)rank});
+    return index;
+}
+
+static void check_titles(struct tg_job *job, const struct tg_recording *recording)
+{
+    for (size_t i = 0; i < recording->exchanges.count; i++) {
+        const struct tg_exchange *exchange = &recording->exchanges.items[i];
+        struct tg_group *group = &job->groups.items[exchange->group];
+        group->titles_count_in_pairs |= exchange->place_in_title != TG_NONE &&
+                                        member_at(group, exchange->place_in_title) != recording->rank;
+    }
+}
+
+static void resolve_peer(const struct tg_job *job, int64_t rank, struct tg_exchange *exchange)
+{
+    const struct tg_group *group = &job->groups.items[exchange->group];
+    int64_t count = tg_group_count(group);
+    bool is_whole = group->size <= 0 || group->size == count;
+    if (group->titles_count_in_pairs && exchange->place_in_title != TG_NONE &&
+        exchange->place_in_title + (int64_t)exchange->peer == 1)
+        exchange->peer = TG_NONE;
+    if (exchange->peer_is_place)
+        exchange->peer = is_whole ? member_at(group, exchange->peer) : TG_NONE;
+    if (exchange->peer < 0 || exchange->peer >= job->world_size)
+        exchange->peer = TG_NONE;
+    if (exchange->peer == TG_NONE && tg_operation_pattern(exchange->kind) == TG_PATTERN_MESSAGE &&
+        !group->is_exported && !tg_group_is_unnamed(group) && is_whole && count == 2)
+        exchange->peer = member_at(group, member_at(group, 0) == rank);
+}
+
+void tg_merge_groups(struct tg_job *job)
+{
+    struct merger merger = {job};
+    struct tg_recording *first = job->recordings.items, *end = first + job->recordings.count;
+    for (struct tg_recording *recording = first; recording < end; recording++)
+        widen_world(job, recording);
+    for (struct tg_recording *recording = first; recording < end; recording++) {
+        uint32_t *merged = tg_allocate(recording->groups.count, sizeof *merged);
+        for (size_t i = 0; i < recording->groups.count; i++)
+            merged[i] = merge_group(&merger, recording->groups.items[i], recording->rank);
+        for (size_t i = 0; i < recording->exchanges.count; i++)
+            recording->exchanges.items[i].group = merged[recording->exchanges.items[i].group];
+        recording->groups.count = 0;
+        free(merged);
+    }
+    TG_SORT(merger.users, compare_users);
+    for (size_t i = 0; i < merger.users.count; i++)
+        if (i == 0 || compare_users(&merger.users.items[i - 1], &merger.users.items[i]) != 0)
+            add_member(&job->groups.items[merger.users.items[i].group], merger.users.items[i].rank);
+    for (struct tg_recording *recording = first; recording < end; recording++)
+        check_titles(job, recording);
+    for (struct tg_recording *recording = first; recording < end; recording++)
+        for (size_t i = 0; i < recording->exchanges.count; i++)
+            resolve_peer(job, recording->rank, &recording->exchanges.items[i]);
+    tg_map_free(&merger.index);
+    free(merger.users.items);
+}

@@ -1,0 +1,214 @@
+#include "import/layout.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/clock.h"
+#include "core/log.h"
+#include "import/numbers.h"
+#include "import/report.h"
+
+/* Kineto's base is the time rounded down to a quarter of a year. */
+#define BASE_PERIOD (7889238 * TG_SECOND)
+
+/* What tells one window from the next. */
+enum measure {
+    BY_ITERATION,
+    BY_STEPS,
+    BY_TURN, /* each rank's k-th */
+    BY_TIME,
+};
+
+struct place {
+    struct tg_recording *recording;
+    int64_t first, last;
+};
+
+/* TensorBoard's names are WORKER.TIME.pt.trace.json, so one worker's files share a rank. */
+static uint64_t worker_of(const char *path)
+{
+    const char *end = strstr(path, ".pt.trace.json");
+    while (end && end > path && end[-1] >= '0' && end[-1] <= '9')
+        end--;
+    return tg_hash_bytes(0, path, end && end > path && end[-1] == '.' ? (size_t)(end - path) : strlen(path));
+}
+
+static void give_ranks(struct tg_job *job)
+{
+    struct tg_map taken = {0}, workers = {0};
+    for (size_t i = 0; i < job->recordings.count; i++)
+        tg_map_add(&taken, (uint64_t)job->recordings.items[i].rank);
+    uint64_t next = 0;
+    for (size_t i = 0; i < job->recordings.count; i++) {
+        struct tg_recording *recording = &job->recordings.items[i];
+        if (recording->rank != TG_NONE)
+            continue;
+        uint64_t *rank_plus_one =
+            tg_map_add(&workers, worker_of(recording->iteration == TG_NONE ? recording->path
+                                                                           : basename(recording->path)));
+        while (*rank_plus_one == 0 && tg_map_find(&taken, next))
+            next++;
+        *rank_plus_one = *rank_plus_one ? *rank_plus_one : ++next;
+        recording->rank = (int64_t)*rank_plus_one - 1;
+        if (job->recordings.count > 1)
+            tg_report(recording->path,
+                      "warning: neither it nor its name gives a rank, so it is taken for rank %" PRId64,
+                      recording->rank);
+    }
+    tg_map_free(&taken);
+    tg_map_free(&workers);
+}
+
+static void measure_world(struct tg_job *job)
+{
+    const struct tg_recording *stated = NULL;
+    bool has_warned = false;
+    for (size_t i = 0; i < job->recordings.count; i++) {
+        const struct tg_recording *recording = &job->recordings.items[i];
+        job->world_size = TG_MAX(job->world_size, TG_MAX(recording->world_size, recording->rank + 1));
+        stated = stated || recording->world_size <= 0 ? stated : recording;
+        if (!has_warned && recording->world_size > 0 && recording->world_size != stated->world_size) {
+            tg_report(recording->path, "warning: its job has %" PRId64 " ranks, but that of %s has %" PRId64,
+                      recording->world_size, stated->path, stated->world_size);
+            has_warned = true;
+        }
+    }
+}
+
+/* A base that follows the events is lost with the end of its file. */
+static void lend_bases(struct tg_job *job)
+{
+    const struct tg_recording *lender = NULL;
+    for (size_t i = 0; !lender && i < job->recordings.count; i++)
+        lender = job->recordings.items[i].has_base ? &job->recordings.items[i] : NULL;
+    for (size_t i = 0; lender && i < job->recordings.count; i++) {
+        struct tg_recording *recording = &job->recordings.items[i];
+        if (recording->is_cut && !recording->has_base && recording->begin >= 0 &&
+            recording->end < 2 * BASE_PERIOD && llabs(lender->base) < TG_LATEST_TIME - 2 * BASE_PERIOD)
+            recording->base = lender->base;
+    }
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    return a->first != b->first ? TG_COMPARE(a->first, b->first) : TG_COMPARE(a->recording, b->recording);
+}
+
+static int by_rank_and_place(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    return a->recording->rank != b->recording->rank ? TG_COMPARE(a->recording->rank, b->recording->rank)
+                                                    : compare_places(left, right);
+}
+
+/* A process that makes a new profiler for each window counts the same steps in each. */
+static bool counts_anew(const struct tg_job *job)
+{
+    struct tg_map seen = {0};
+    for (size_t i = 0; i < job->recordings.count; i++) {
+        const struct tg_recording *recording = &job->recordings.items[i];
+        int64_t key[] = {recording->rank, recording->stepping_process, recording->first_step};
+        tg_map_add(&seen, tg_hash_bytes(0, key, sizeof key));
+    }
+    bool repeats = seen.count < job->recordings.count;
+    tg_map_free(&seen);
+    return repeats;
+}
+
+static enum measure choose_measure(const struct tg_job *job)
+{
+    bool have_iterations = true, have_steps = true, are_even = true;
+    struct tg_map counts = {0};
+    for (size_t i = 0; i < job->recordings.count; i++) {
+        const struct tg_recording *recording = &job->recordings.items[i];
+        have_iterations &= recording->iteration != TG_NONE;
+        have_steps &= recording->first_step != TG_NONE || recording->events == 0;
+        ++*tg_map_add(&counts, (uint64_t)recording->rank);
+    }
+    for (size_t i = 0; i < counts.capacity; i++)
+        are_even &= !counts.slots[i].used || counts.slots[i].value * counts.count == job->recordings.count;
+    bool are_single = counts.count == job->recordings.count;
+    tg_map_free(&counts);
+    return have_iterations                                  ? BY_ITERATION
+           : have_steps && !are_single && !counts_anew(job) ? BY_STEPS
+           : are_even                                       ? BY_TURN
+                                                            : BY_TIME;
+}
+
+static struct place place_of(struct tg_recording *recording, enum measure measure)
+{
+    if (measure == BY_ITERATION)
+        return (struct place){recording, recording->iteration, recording->iteration};
+    if (recording->events == 0)
+        return (struct place){recording, INT64_MAX, INT64_MAX};
+    if (measure == BY_STEPS)
+        return (struct place){recording, recording->first_step, recording->last_step};
+    return (struct place){recording, recording->base + recording->begin,
+                          recording->base + recording->end - 1};
+}
+
+static bool check_and_count_turns(struct place *places, size_t count, enum measure measure)
+{
+    tg_sort(places, count, sizeof *places, by_rank_and_place);
+    for (size_t i = 1; i < count; i++) {
+        if (places[i].recording->rank == places[i - 1].recording->rank &&
+            (places[i].first <= places[i - 1].last || places[i].first == places[i - 1].first)) {
+            tg_report(places[i - 1].recording->path, "it and %s are both rank %" PRId64 " %s; leave one out",
+                      places[i].recording->path, places[i].recording->rank,
+                      measure == BY_ITERATION ? "in one iteration"
+                      : measure == BY_STEPS   ? "in the same steps"
+                                              : "at the same time");
+            return false;
+        }
+    }
+    for (size_t i = 0; measure == BY_TURN && i < count; i++)
+        places[i].first = places[i].last =
+            i > 0 && places[i].recording->rank == places[i - 1].recording->rank ? places[i - 1].first + 1 : 0;
+    return true;
+}
+
+/* A window takes what overlaps it, until a rank comes again. */
+static void give_windows(struct tg_job *job, struct place *places)
+{
+    struct tg_map present = {0};
+    int64_t last = INT64_MIN;
+    tg_sort(places, job->recordings.count, sizeof *places, compare_places);
+    for (struct place *place = places; place < places + job->recordings.count; place++) {
+        if (place == places || (place->first > last && place->first != INT64_MAX) ||
+            tg_map_find(&present, (uint64_t)place->recording->rank)) {
+            tg_map_clear(&present);
+            job->window_count++;
+            last = place->last;
+        }
+        tg_map_add(&present, (uint64_t)place->recording->rank);
+        last = TG_MAX(last, place->last);
+        place->recording->window = job->window_count - 1;
+    }
+    tg_map_free(&present);
+}
+
+static int by_window_and_rank(const void *left, const void *right)
+{
+    const struct tg_recording *a = left, *b = right;
+    return a->window != b->window     ? TG_COMPARE(a->window, b->window)
+           : !a->events != !b->events ? TG_COMPARE(b->events, a->events)
+                                      : TG_COMPARE(a->rank, b->rank);
+}
+
+bool tg_lay_out(struct tg_job *job)
+{
+    give_ranks(job);
+    measure_world(job);
+    lend_bases(job);
+    enum measure measure = choose_measure(job);
+    struct place *places = tg_allocate(job->recordings.count, sizeof *places);
+    for (size_t i = 0; i < job->recordings.count; i++)
+        places[i] = place_of(&job->recordings.items[i], measure);
+    bool valid = check_and_count_turns(places, job->recordings.count, measure);
+    if (valid)
+        give_windows(job, places);
+    free(places);
+    TG_SORT(job->recordings, by_window_and_rank);
+    return valid;
+}

@@ -1,0 +1,252 @@
+/* Stores a job that has been read, a rank at a time. */
+#include <string.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "import/builder.h"
+#include "import/import.h"
+#include "store/writer.h"
+#include "work/progress.h"
+#include "work/unfinished.h"
+
+/* An operation row, and the held event that it belongs to. */
+struct row {
+    int64_t event;
+    size_t exchange;
+    uint8_t phase;
+};
+
+struct output {
+    struct tg_job *job;
+    struct tg_writer *writer;
+    uint64_t id;
+    int64_t root;
+    struct tg_bytes packet;
+    struct tg_notes notes;
+    struct tg_batch batch;
+    TG_ARRAY(struct row) rows;
+    TG_ARRAY(struct tg_clock_fix) fixes;
+    struct tg_map devices;
+    int64_t packets, requests; /* of this rank so far */
+};
+
+static bool append(struct output *output, const struct tg_recording *recording, int32_t window, bool final)
+{
+    tg_packet_address(
+        &output->packet, output->id,
+        (struct tg_batch_row){(int32_t)recording->rank, window, output->packets++, final, recording->base});
+    return tg_writer_append(output->writer, &output->packet);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    return a->event != b->event ? TG_COMPARE(a->event, b->event) : TG_COMPARE(a->exchange, b->exchange);
+}
+
+static void list_rows(struct output *output, const struct tg_recording *recording)
+{
+    output->rows.count = 0;
+    for (size_t i = 0; i < recording->exchanges.count; i++) {
+        int64_t posts = recording->exchanges.items[i].posting_event,
+                completes = recording->exchanges.items[i].completing_event;
+        if (posts != TG_NONE)
+            TG_APPEND(output->rows, (struct row){posts, i, posts == completes ? TG_BLOCKING : TG_POSTS});
+        if (completes != TG_NONE && completes != posts)
+            TG_APPEND(output->rows, (struct row){completes, i, TG_COMPLETES});
+    }
+    TG_SORT(output->rows, compare_rows);
+}
+
+static void add_operation(struct output *output, const struct tg_recording *recording, const struct row *row)
+{
+    struct tg_batch *batch = &output->batch;
+    const struct tg_exchange *exchange = &recording->exchanges.items[row->exchange];
+    const struct tg_group *group = &output->job->groups.items[exchange->group];
+    int64_t communicator = tg_batch_find_communicator(batch, group->id);
+    if (communicator == TG_NONE)
+        communicator = tg_batch_add_communicator(batch, group->id, group->library, group->runs.items,
+                                                 (uint32_t)group->runs.count);
+    TG_APPEND(batch->operations,
+              (struct tg_operation){exchange->bytes, exchange->sequence,
+                                    output->requests + (int64_t)row->exchange + 1, (uint32_t)communicator,
+                                    exchange->peer, exchange->tag, exchange->kind, row->phase});
+}
+
+static bool write_held(struct output *output, const struct tg_recording *recording)
+{
+    struct tg_batch *batch = &output->batch;
+    int64_t number = 0;
+    list_rows(output, recording);
+    for (size_t i = 0, row = 0; i < recording->held.count; i++) {
+        tg_progress_add((int64_t)recording->held.items[i].size);
+        tg_map_clear(&batch->communicator_index);
+        if (!tg_load_held(&output->job->scratch, recording->held.items[i], batch))
+            return false;
+        for (size_t k = 0; k < batch->events.count; k++, number++) {
+            struct tg_event *event = &batch->events.items[k];
+            event->first_operation = (uint32_t)batch->operations.count;
+            for (; row < output->rows.count && output->rows.items[row].event == number;
+                 row++, event->operation_count++)
+                add_operation(output, recording, &output->rows.items[row]);
+        }
+        tg_packet_encode(&output->packet, 0, (struct tg_batch_row){0}, batch, &(struct tg_notes){0});
+        if (!append(output, recording, recording->window, false))
+            return false;
+    }
+    output->requests += (int64_t)recording->exchanges.count;
+    return true;
+}
+
+static bool write_events(struct output *output, const struct tg_recording *recording)
+{
+    for (size_t i = 0; i < recording->packets.count; i++) {
+        output->packet.count = recording->packets.items[i].size;
+        tg_progress_add((int64_t)output->packet.count);
+        TG_RESERVE(output->packet, output->packet.count);
+        if (!tg_scratch_read(&output->job->scratch, recording->packets.items[i], output->packet.items) ||
+            !append(output, recording, recording->window, false))
+            return false;
+    }
+    return write_held(output, recording);
+}
+
+static void note_drop(struct output *output, const struct tg_recording *recording, int64_t count,
+                      const char *reason)
+{
+    struct tg_drop_note note = {(int32_t)recording->rank, recording->window, count};
+    tg_copy_text(note.reason, sizeof note.reason, reason);
+    tg_notes_add(&output->notes, TG_DROPS, &note);
+}
+
+static void note_window(struct output *output, const struct tg_recording *recording)
+{
+    int32_t rank = (int32_t)recording->rank;
+    if (recording->events > 0)
+        tg_notes_add(&output->notes, TG_WINDOWS,
+                     &(struct tg_window_note){rank, recording->window, recording->base + recording->begin,
+                                              recording->base + recording->end, recording->first_step,
+                                              recording->last_step});
+    for (int loss = 0; loss < TG_LOSS_COUNT; loss++)
+        if (recording->lost[loss] > 0)
+            note_drop(output, recording, recording->lost[loss], tg_loss_reason(loss));
+    if (recording->is_cut)
+        tg_notes_add(&output->notes, TG_DROPS,
+                     &(struct tg_drop_note){rank, recording->window, 0, "an input was cut short",
+                                            TG_DROPPED_END_OF_INPUT});
+    for (size_t i = 0; i < recording->devices.count; i++) {
+        recording->devices.items[i].rank = rank;
+        if ((*tg_map_add(&output->devices, (uint64_t)recording->devices.items[i].device))++ == 0)
+            tg_notes_add(&output->notes, TG_DEVICES, &recording->devices.items[i]);
+    }
+}
+
+/* A window without the root has offsets from its own lowest rank, and so no bound. */
+static void collect_fixes(struct output *output, const struct tg_recording *recording)
+{
+    const struct tg_recording *lowest = recording;
+    while (lowest > output->job->recordings.items && lowest[-1].window == recording->window)
+        lowest--;
+    for (size_t i = 0; recording->events > 0 && i < recording->clock.count; i++) {
+        struct tg_clock_fix fix = recording->clock.items[i];
+        fix.error = lowest->rank == output->root ? fix.error : TG_NONE;
+        if (output->fixes.count == 0 || fix.time > TG_LAST(output->fixes).time)
+            TG_APPEND(output->fixes, fix);
+    }
+}
+
+static void note_clock(struct output *output, int32_t rank)
+{
+    struct tg_clock_fix *fixes = output->fixes.items;
+    size_t count = rank == output->root ? 0 : output->fixes.count;
+    bool is_one_clock = true;
+    /* Where a window shows nothing, the nearest that does is the best guess. */
+    for (size_t i = 1; i < count; i++)
+        if (fixes[i].error == TG_NONE && fixes[i].offset == 0)
+            fixes[i].offset = fixes[i - 1].offset;
+    for (size_t i = count; i > 1; i--)
+        if (fixes[i - 2].error == TG_NONE && fixes[i - 2].offset == 0)
+            fixes[i - 2].offset = fixes[i - 1].offset;
+    for (size_t i = 0; i < count; i++)
+        is_one_clock &= fixes[i].error == 0;
+    for (size_t i = 0; i < count; i++)
+        tg_notes_add(&output->notes, TG_CLOCKS,
+                     &(struct tg_clock_note){rank, (int32_t)output->root, fixes[i].time, fixes[i].offset,
+                                             fixes[i].error == 0 && !is_one_clock ? 1 : fixes[i].error});
+}
+
+static bool write_rank(struct output *output, const struct tg_recording *const *recordings, size_t count)
+{
+    const struct tg_recording *first = recordings[0];
+    struct tg_rank_note note = {(int32_t)first->rank, 0, (uint64_t)first->rank, first->base + first->begin};
+    memcpy(note.host, first->host, sizeof note.host);
+    output->packets = output->requests = 0;
+    output->fixes.count = 0;
+    tg_map_clear(&output->devices);
+    tg_notes_clear(&output->notes);
+    bool is_whole = true;
+    for (size_t i = 0; i < count; i++) {
+        if (!write_events(output, recordings[i]))
+            return false;
+        note_window(output, recordings[i]);
+        collect_fixes(output, recordings[i]);
+        is_whole &= !recordings[i]->is_cut;
+        note.recorded |= recordings[i]->events > 0;
+    }
+    tg_notes_add(&output->notes, TG_RANKS, &note);
+    note_clock(output, note.rank);
+    tg_packet_encode(&output->packet, 0, (struct tg_batch_row){0}, &(struct tg_batch){0}, &output->notes);
+    return append(output, first, TG_NONE, is_whole);
+}
+
+static int by_rank_and_window(const void *left, const void *right)
+{
+    const struct tg_recording *a = *(const struct tg_recording *const *)left,
+                              *b = *(const struct tg_recording *const *)right;
+    return a->rank != b->rank ? TG_COMPARE(a->rank, b->rank) : TG_COMPARE(a->window, b->window);
+}
+
+bool tg_import_write(struct tg_job *job, const char *path, const char *command)
+{
+    size_t count = job->recordings.count;
+    const struct tg_recording **order = tg_allocate(count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = &job->recordings.items[i];
+    tg_sort(order, count, sizeof *order, by_rank_and_window);
+    struct output output = {job, .id = tg_hash_mix((uint64_t)tg_now(), (uint64_t)getpid())};
+    for (size_t i = count; i > 0; i--)
+        output.root = order[i - 1]->events > 0 ? order[i - 1]->rank : output.root;
+    tg_progress_stage("writing the trace", (int64_t)job->scratch.size);
+    tg_unfinished_lock();
+    output.writer =
+        tg_writer_create(path,
+                         &(struct tg_trace_header){job->world_size, output.id, .command = command,
+                                                   .settings = "imported=yes\n", .imported = true},
+                         false);
+    bool written = output.writer != NULL;
+    if (written)
+        tg_unfinished_add(path);
+    tg_unfinished_unlock();
+    for (size_t first = 0, end = 0; written && first < count; first = end) {
+        while (end < count && order[end]->rank == order[first]->rank)
+            end++;
+        written = write_rank(&output, order + first, end - first);
+    }
+    written = tg_scratch_check(&job->scratch) && written;
+    if (output.writer && !(tg_writer_close(output.writer) && written)) {
+        unlink(path);
+        written = false;
+    }
+    tg_unfinished_lock();
+    tg_unfinished_forget(path);
+    tg_unfinished_unlock();
+    free(order);
+    free(output.packet.items);
+    free(output.rows.items);
+    free(output.fixes.items);
+    tg_map_free(&output.devices);
+    tg_notes_free(&output.notes);
+    tg_batch_free(&output.batch);
+    return written;
+}

@@ -1,0 +1,149 @@
+#include <inttypes.h>
+
+#include "report/hang/output.h"
+#include "runtime/control/control.h"
+
+static void write_ranks(struct tg_json *json, const char *key, const struct tg_rank_list *ranks)
+{
+    tg_json_open(json, key, '[');
+    for (size_t i = 0; i < ranks->count; i++)
+        tg_json_integer(json, NULL, ranks->items[i]);
+    tg_json_close(json, ']');
+}
+
+static void write_call(struct tg_json *json, const char *key, unsigned call)
+{
+    if (*tg_call_name(call))
+        tg_json_text(json, key, tg_call_name(call));
+    else
+        tg_json_value(json, key, "null");
+}
+
+static void write_communicator(struct tg_json *json, const struct tg_hung_comm *comm, bool with_members)
+{
+    if (!comm) {
+        tg_json_value(json, "communicator", "null");
+        return;
+    }
+    char id[20];
+    snprintf(id, sizeof id, "%016" PRIx64, comm->id);
+    tg_json_text(json, "communicator", id);
+    if (with_members)
+        write_ranks(json, "members", &comm->members);
+}
+
+/* Members are listed for a collective only, or a job's thousands of receives would each repeat them. */
+static void write_blockage(struct tg_json *json, const struct tg_blockage *blockage)
+{
+    if (blockage->call == TG_NO_CALL && blockage->communicator)
+        tg_json_text(json, "operation", "NCCL collective");
+    else
+        write_call(json, "operation", blockage->call);
+    write_communicator(json, blockage->communicator,
+                       tg_operation_pattern(blockage->kind) != TG_PATTERN_MESSAGE);
+    tg_json_optional(json, "sequence", blockage->turn);
+    tg_json_optional(json, "peer", blockage->peer);
+    tg_json_optional(json, "tag", blockage->tag);
+    tg_json_integer(json, "waited_ns", blockage->silent_for);
+    write_ranks(json, "waiting_ranks", &blockage->waiting);
+    write_ranks(json, "missing_ranks", &blockage->missing);
+}
+
+static void write_mismatch(struct tg_json *json, const struct tg_hung_comm *comm)
+{
+    tg_json_open(json, NULL, '{');
+    write_communicator(json, comm, true);
+    tg_json_integer(json, "sequence", comm->mismatched_turn);
+    tg_json_open(json, "calls", '[');
+    for (size_t i = 0; i < comm->variants.count; i++) {
+        const struct tg_variant *variant = &comm->variants.items[i];
+        tg_json_open(json, NULL, '{');
+        write_call(json, "operation", variant->collective.call);
+        tg_json_optional(json, "root", (int64_t)variant->collective.root - 1);
+        tg_json_optional(json, "bytes", (int64_t)variant->collective.bytes - 1);
+        write_ranks(json, "ranks", &variant->ranks);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    tg_json_close(json, '}');
+}
+
+static void write_whereabouts(struct tg_json *json, const struct tg_rank_state *state,
+                              const struct tg_thread_state *thread)
+{
+    tg_json_open(json, "open", '[');
+    const char *name = state->names.items + thread->first_name;
+    for (uint32_t i = 0; i < thread->name_count; i++, name += strlen(name) + 1)
+        tg_json_text(json, NULL, name);
+    tg_json_close(json, ']');
+    write_call(json, "call", thread->call);
+}
+
+static void write_rank(struct tg_json *json, const struct tg_rank_state *state)
+{
+    tg_json_new_line(json);
+    tg_json_open(json, NULL, '{');
+    tg_json_integer(json, "rank", state->head.rank);
+    write_whereabouts(json, state,
+                      state->threads.count > 0 ? state->threads.items : &(struct tg_thread_state){0});
+    tg_json_text(json, "host", state->head.host);
+    tg_json_optional(json, "step", state->head.step);
+    tg_json_integer(json, "silent_ns", state->head.silent_for);
+    tg_json_integer(json, "saved_at_ns", state->head.saved_at);
+    tg_json_boolean(json, "exited", state->head.job != TG_JOB_RUNNING);
+    tg_json_open(json, "threads", '[');
+    for (size_t i = 0; i < state->threads.count; i++) {
+        tg_json_open(json, NULL, '{');
+        tg_json_integer(json, "process", state->threads.items[i].process);
+        tg_json_integer(json, "thread", state->threads.items[i].thread);
+        write_whereabouts(json, state, &state->threads.items[i]);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    tg_json_close(json, '}');
+}
+
+/* The awaited ones first. */
+static void write_states(struct tg_json *json, const struct tg_diagnosis *diagnosis)
+{
+    const struct tg_survey *survey = diagnosis->survey;
+    tg_json_open(json, "unanswered_ranks", '[');
+    for (int rank = 0; rank < survey->world_size; rank++)
+        if (!survey->states[rank])
+            tg_json_integer(json, NULL, rank);
+    tg_json_close(json, ']');
+    tg_json_open(json, "ranks", '[');
+    for (int pass = 0; pass < 2; pass++)
+        for (int rank = 0; rank < survey->world_size; rank++)
+            if (survey->states[rank] && diagnosis->is_missing[rank] == (pass == 0))
+                write_rank(json, survey->states[rank]);
+    tg_json_close(json, ']');
+}
+
+void tg_write_hang(struct tg_json *json, const struct tg_diagnosis *diagnosis)
+{
+    static const struct tg_blockage none = {.turn = TG_NONE, .peer = TG_NONE, .tag = TG_NONE};
+    tg_json_open(json, NULL, '{');
+    tg_json_boolean(json, "running", diagnosis->survey->answer_count > 0);
+    write_blockage(json, diagnosis->blockages.count > 0 ? diagnosis->blockages.items : &none);
+    write_ranks(json, "culprits", &diagnosis->culprits);
+    tg_json_open(json, "mismatches", '[');
+    for (size_t i = 0; i < diagnosis->communicators.count; i++)
+        if (diagnosis->communicators.items[i]->mismatched_turn != TG_NONE)
+            write_mismatch(json, diagnosis->communicators.items[i]);
+    tg_json_close(json, ']');
+    tg_json_open(json, "cycles", '[');
+    for (size_t i = 0; i < diagnosis->cycles.count; i++)
+        write_ranks(json, NULL, &diagnosis->cycles.items[i]);
+    tg_json_close(json, ']');
+    tg_json_open(json, "operations", '[');
+    for (size_t i = 0; i < diagnosis->blockages.count; i++) {
+        tg_json_new_line(json);
+        tg_json_open(json, NULL, '{');
+        write_blockage(json, &diagnosis->blockages.items[i]);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    write_states(json, diagnosis);
+    tg_json_close(json, '}');
+}

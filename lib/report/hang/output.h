@@ -1,0 +1,20 @@
+/* A diagnosis, for people and for scripts. */
+#ifndef TG_REPORT_HANG_OUTPUT_H
+#define TG_REPORT_HANG_OUTPUT_H
+
+#include <stdio.h>
+
+#include "analysis/hang/diagnosis.h"
+#include "export/output/json.h"
+
+void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis);
+void tg_write_hang(struct tg_json *json, const struct tg_diagnosis *diagnosis);
+
+/* "rank 2" or "ranks 0-1,3". */
+struct tg_ranks_text {
+    char text[128];
+};
+
+struct tg_ranks_text tg_ranks_text(const struct tg_rank_list *ranks);
+
+#endif

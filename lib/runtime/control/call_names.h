@@ -1,0 +1,44 @@
+/* A number for each MPI and NCCL function, so that the hot path stores one byte for its name. */
+#ifndef TG_RUNTIME_CONTROL_CALL_NAMES_H
+#define TG_RUNTIME_CONTROL_CALL_NAMES_H
+
+/* clang-format off */
+#define TG_CALL_NAMES(X) \
+    X(MPI_Allgather) X(MPI_Allgatherv) X(MPI_Allreduce) X(MPI_Alltoall) X(MPI_Alltoallv) X(MPI_Alltoallw) \
+    X(MPI_Barrier) X(MPI_Bcast) X(MPI_Bsend) X(MPI_Bsend_init) X(MPI_Cancel) X(MPI_Cart_create) \
+    X(MPI_Cart_sub) X(MPI_Comm_create) X(MPI_Comm_create_from_group) X(MPI_Comm_create_group) \
+    X(MPI_Comm_disconnect) X(MPI_Comm_dup) X(MPI_Comm_dup_with_info) X(MPI_Comm_free) X(MPI_Comm_idup) \
+    X(MPI_Comm_idup_with_info) X(MPI_Comm_split) X(MPI_Comm_split_type) X(MPI_Dist_graph_create) \
+    X(MPI_Dist_graph_create_adjacent) X(MPI_Exscan) X(MPI_File_close) X(MPI_File_open) \
+    X(MPI_File_read_all) X(MPI_File_read_at_all) X(MPI_File_set_size) X(MPI_File_set_view) \
+    X(MPI_File_sync) X(MPI_File_write_all) X(MPI_File_write_at_all) X(MPI_Finalize) X(MPI_Gather) \
+    X(MPI_Gatherv) X(MPI_Graph_create) X(MPI_Iallgather) X(MPI_Iallgatherv) X(MPI_Iallreduce) \
+    X(MPI_Ialltoall) X(MPI_Ialltoallv) X(MPI_Ialltoallw) X(MPI_Ibarrier) X(MPI_Ibcast) X(MPI_Ibsend) \
+    X(MPI_Iexscan) X(MPI_Igather) X(MPI_Igatherv) X(MPI_Improbe) X(MPI_Imrecv) X(MPI_Ineighbor_allgather) \
+    X(MPI_Ineighbor_allgatherv) X(MPI_Ineighbor_alltoall) X(MPI_Ineighbor_alltoallv) \
+    X(MPI_Ineighbor_alltoallw) X(MPI_Init) X(MPI_Init_thread) X(MPI_Intercomm_create) \
+    X(MPI_Intercomm_create_from_groups) X(MPI_Intercomm_merge) X(MPI_Iprobe) X(MPI_Irecv) X(MPI_Ireduce) \
+    X(MPI_Ireduce_scatter) X(MPI_Ireduce_scatter_block) X(MPI_Irsend) X(MPI_Iscan) X(MPI_Iscatter) \
+    X(MPI_Iscatterv) X(MPI_Isend) X(MPI_Isendrecv) X(MPI_Isendrecv_replace) X(MPI_Issend) X(MPI_Mprobe) \
+    X(MPI_Mrecv) X(MPI_Neighbor_allgather) X(MPI_Neighbor_allgatherv) X(MPI_Neighbor_alltoall) \
+    X(MPI_Neighbor_alltoallv) X(MPI_Neighbor_alltoallw) X(MPI_Probe) X(MPI_Recv) X(MPI_Recv_init) \
+    X(MPI_Reduce) X(MPI_Reduce_scatter) X(MPI_Reduce_scatter_block) X(MPI_Request_free) X(MPI_Rsend) \
+    X(MPI_Rsend_init) X(MPI_Scan) X(MPI_Scatter) X(MPI_Scatterv) X(MPI_Send) X(MPI_Send_init) \
+    X(MPI_Sendrecv) X(MPI_Sendrecv_replace) X(MPI_Ssend) X(MPI_Ssend_init) X(MPI_Start) X(MPI_Startall) \
+    X(MPI_Test) X(MPI_Testall) X(MPI_Testany) X(MPI_Testsome) X(MPI_Wait) X(MPI_Waitall) X(MPI_Waitany) \
+    X(MPI_Waitsome) X(MPI_Win_allocate) X(MPI_Win_allocate_shared) X(MPI_Win_complete) X(MPI_Win_create) \
+    X(MPI_Win_create_dynamic) X(MPI_Win_fence) X(MPI_Win_free) X(MPI_Win_lock) X(MPI_Win_start) \
+    X(MPI_Win_wait) X(ncclAllGather) X(ncclAllReduce) X(ncclAlltoAll) X(ncclBroadcast) X(ncclGather) \
+    X(ncclRecv) X(ncclReduce) X(ncclReduceScatter) X(ncclScatter) X(ncclSend)
+/* clang-format on */
+
+#define TG_CALL_ENUMERATOR(name) TG_CALL_##name,
+enum tg_call_name {
+    TG_NO_CALL,
+    TG_CALL_NAMES(TG_CALL_ENUMERATOR) TG_CALL_NAME_COUNT
+};
+
+/* Empty for TG_NO_CALL, and for a number that is no function's. */
+const char *tg_call_name(unsigned call);
+
+#endif

@@ -1,0 +1,94 @@
+#include "runtime/cupti/memory.h"
+
+#include "core/map.h"
+#include "runtime/control/windows.h"
+#include "runtime/cupti/records.h"
+#include "runtime/record.h"
+
+enum {
+    MAX_DEVICES = 256,
+    MAX_PENDING = 1 << 16,
+    DEVICE_BITS = 8,
+};
+
+static TG_ARRAY(struct tg_memory_change) pending;
+static struct tg_map allocations; /* an address, to its bytes above its device */
+static int64_t totals[MAX_DEVICES];
+static bool used[MAX_DEVICES];
+static int64_t sampled_window_begin;
+
+static void sample(uint32_t device, int64_t time)
+{
+    char name[32];
+    snprintf(name, sizeof name, "GPU %u memory", device);
+    struct tg_new_arg value = {"value", TG_ARG_INTEGER, totals[device]};
+    tg_record_event(tg_windows_window_step_at(tg_session, time),
+                    &(struct tg_new_event){.kind = TG_COUNTER,
+                                           .label = {name, &value, 1},
+                                           .start = time,
+                                           .end = time,
+                                           .track = TG_CUPTI_TRACK});
+}
+
+/* A release may name neither the size nor the device, so both come from the allocation. */
+static void apply(const struct tg_memory_change *change)
+{
+    uint64_t *entry = change->bytes ? tg_map_try_add(&allocations, change->address)
+                                    : tg_map_find(&allocations, change->address);
+    if (!entry)
+        return;
+    uint32_t device = *entry % MAX_DEVICES;
+    totals[device] -= (int64_t)(*entry >> DEVICE_BITS);
+    if (change->bytes) {
+        device = change->device % MAX_DEVICES;
+        *entry = (uint64_t)change->bytes << DEVICE_BITS | device;
+        totals[device] += change->bytes;
+        used[device] = true;
+    } else {
+        tg_map_remove(&allocations, change->address);
+    }
+    sample(device, change->time);
+}
+
+static void sample_window_begun_by(int64_t time)
+{
+    int64_t begin = tg_session->windows.open.begin;
+    if (begin == sampled_window_begin || begin > time)
+        return;
+    sampled_window_begin = begin;
+    for (uint32_t device = 0; device < MAX_DEVICES; device++)
+        if (used[device])
+            sample(device, begin);
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct tg_memory_change *a = left, *b = right;
+    return a->time != b->time ? TG_COMPARE(a->time, b->time) : TG_COMPARE(a->correlation, b->correlation);
+}
+
+void tg_memory_settle(int64_t until)
+{
+    TG_SORT(pending, by_time);
+    size_t kept = 0;
+    for (size_t i = 0; i < pending.count; i++) {
+        if (pending.items[i].time > until) {
+            pending.items[kept++] = pending.items[i];
+            continue;
+        }
+        sample_window_begun_by(pending.items[i].time);
+        apply(&pending.items[i]);
+    }
+    pending.count = kept;
+    sample_window_begun_by(until);
+}
+
+void tg_memory_add(struct tg_memory_change change)
+{
+    if (pending.count % MAX_PENDING == MAX_PENDING - 1)
+        tg_memory_settle(change.time);
+    if (TG_TRY_RESERVE(pending, pending.count + 1))
+        pending.items[pending.count++] = change;
+    else
+        tg_record_dropped(TG_DROP_MEMORY, 1);
+}

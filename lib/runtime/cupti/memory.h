@@ -1,0 +1,20 @@
+/* Adds up allocations into a counter for each GPU. Callers take turns. */
+#ifndef TG_RUNTIME_CUPTI_MEMORY_H
+#define TG_RUNTIME_CUPTI_MEMORY_H
+
+#include <stdint.h>
+
+struct tg_memory_change {
+    int64_t time;
+    uint64_t address;
+    int64_t bytes; /* 0 frees what is at the address */
+    uint32_t device, correlation;
+};
+
+/* In any order. */
+void tg_memory_add(struct tg_memory_change change);
+
+/* Records the totals after each change up to this time, and at the start of the latest window. */
+void tg_memory_settle(int64_t until);
+
+#endif

@@ -1,0 +1,183 @@
+#include "runtime/cupti/work.h"
+
+#include "core/clock.h"
+#include "runtime/control/windows.h"
+#include "runtime/nccl/kernels.h"
+#include "runtime/record.h"
+
+enum {
+    CALL_MEMORY = 1 << 18, /* a launch is forgotten this many CUDA calls later */
+    MAX_WAITING = 1 << 16,
+    CONTEXT_MEMORY = 256,
+};
+
+/* The GPU's times are interpolated onto the host's, and can be a little early or late. */
+#define CLOCK_SLACK TG_SECOND
+
+static struct tg_cuda_call calls[CALL_MEMORY];
+static TG_ARRAY(struct tg_gpu_work) waiting; /* for the record of a launch */
+static int32_t device_plus_one[CONTEXT_MEMORY];
+
+struct details {
+    struct tg_new_arg args[8];
+    uint8_t count;
+    char grid[40], block[40];
+};
+
+bool tg_cupti_check_times(uint64_t start, uint64_t end)
+{
+    bool possible =
+        start >= (uint64_t)tg_session->started && start <= end && end <= (uint64_t)(tg_now() + CLOCK_SLACK);
+    tg_record_dropped(TG_DROP_TIMESTAMP, !possible);
+    return possible;
+}
+
+static void add_number(struct details *details, const char *key, int64_t value)
+{
+    details->args[details->count++] = (struct tg_new_arg){key, TG_ARG_INTEGER, value};
+}
+
+static void add_shape(struct details *details, const char *key, const int32_t shape[3], char text[40])
+{
+    snprintf(text, sizeof details->grid, "[%d,%d,%d]", shape[0], shape[1], shape[2]);
+    details->args[details->count++] = (struct tg_new_arg){key, TG_ARG_JSON, .text = text};
+}
+
+/* Under the names that PyTorch's traces use. */
+static void describe(const struct tg_gpu_work *work, struct details *details)
+{
+    add_number(details, "context", work->context);
+    if (work->graph)
+        add_number(details, "graph id", work->graph);
+    if (work->kind == TG_KERNEL) {
+        add_shape(details, "grid", work->kernel.grid, details->grid);
+        add_shape(details, "block", work->kernel.block, details->block);
+        add_number(details, "registers per thread", work->kernel.registers);
+        add_number(details, "shared memory", work->kernel.shared_memory);
+    } else if (work->kind != TG_GPU_SYNC) {
+        add_number(details, "bytes", (int64_t)work->copy.bytes);
+        if (work->copy.between_devices) {
+            add_number(details, "fromDevice", work->copy.from);
+            add_number(details, "toDevice", work->copy.to);
+        }
+    }
+}
+
+static const struct tg_cuda_call *call_numbered(uint32_t correlation)
+{
+    const struct tg_cuda_call *call = &calls[correlation % CALL_MEMORY];
+    return correlation && call->correlation == correlation ? call : NULL;
+}
+
+static const struct tg_cuda_call *launch_of(const struct tg_gpu_work *work)
+{
+    const struct tg_cuda_call *call = call_numbered(work->correlation);
+    return !call && work->kind == TG_MEMCPY ? call_numbered(work->copy.runtime_correlation) : call;
+}
+
+static struct tg_kernel_launch as_launch(const struct tg_cuda_call *call)
+{
+    return (struct tg_kernel_launch){call->start, call->thread, call->correlation};
+}
+
+/* False if a kernel of NCCL's has to wait for more launches. */
+static bool record(const struct tg_gpu_work *work, const struct tg_cuda_call *launch, uint64_t window_step,
+                   bool overdue)
+{
+    struct details details = {.count = 0};
+    struct tg_spooled_operation named, *found = NULL;
+    uint32_t operation_count = 0;
+    if (work->kind == TG_KERNEL && tg_session->settings.sources & TG_SOURCE_NCCL &&
+        tg_nccl_read_name(work->name, &named)) {
+        enum tg_nccl_answer answer = launch && launch->launches_kernel
+                                         ? tg_nccl_find(as_launch(launch), overdue, &found, &operation_count)
+                                         : TG_NCCL_NOT_FOUND;
+        if (answer == TG_NCCL_ASK_AGAIN)
+            return false;
+        if (answer == TG_NCCL_NOT_FOUND) {
+            details.args[details.count++] =
+                (struct tg_new_arg){"inferred", TG_ARG_TEXT, .text = "from the kernel's name"};
+            operation_count = 1;
+        }
+    }
+    describe(work, &details);
+    int32_t device =
+        work->device == TG_NONE ? device_plus_one[work->context % CONTEXT_MEMORY] - 1 : work->device;
+    tg_record_event(window_step, &(struct tg_new_event){
+                                     .kind = work->kind,
+                                     .label = {work->name, details.args, details.count},
+                                     .start = (int64_t)work->start,
+                                     .end = (int64_t)work->end,
+                                     .correlation = launch ? launch->correlation : work->correlation,
+                                     .device = TG_MAX(device, 0),
+                                     .track = work->stream == UINT32_MAX ? TG_NONE : (int64_t)work->stream,
+                                     .operations = found ? found : &named,
+                                     .operation_count = operation_count,
+                                 });
+    free(found);
+    return true;
+}
+
+/* False if the work has to wait. */
+static bool try_to_record(const struct tg_gpu_work *work, bool overdue)
+{
+    const struct tg_cuda_call *launch = launch_of(work);
+    if (launch && (!launch->window_step || (launch->only_asks && work->kind == TG_GPU_SYNC)))
+        return true;
+    bool device_is_known = work->device != TG_NONE || device_plus_one[work->context % CONTEXT_MEMORY];
+    if (!overdue && ((!launch && work->correlation) || !device_is_known))
+        return false;
+    uint64_t window_step =
+        launch ? launch->window_step : tg_windows_window_step_at(tg_session, (int64_t)work->start);
+    /* A synchronisation is the call itself, and without that it may be the tracer's. */
+    if (!launch && work->kind == TG_GPU_SYNC)
+        return true;
+    bool long_before_launch = launch && work->start < (uint64_t)TG_MAX(launch->start - CLOCK_SLACK, 0);
+    return !tg_cupti_check_times(long_before_launch ? 0 : work->start, work->end) ||
+           record(work, launch, window_step, overdue);
+}
+
+void tg_work_see_call(struct tg_cuda_call call)
+{
+    /* A runtime call and the driver call inside it share a correlation. */
+    const struct tg_cuda_call *other = call_numbered(call.correlation);
+    if (other && other->launches_kernel)
+        return;
+    calls[call.correlation % CALL_MEMORY] = call;
+    if (call.launches_kernel)
+        tg_nccl_see_launch(as_launch(&call));
+}
+
+void tg_work_add(const struct tg_gpu_work *work)
+{
+    if (work->device != TG_NONE)
+        device_plus_one[work->context % CONTEXT_MEMORY] = work->device + 1;
+    if (try_to_record(work, false))
+        return;
+    if (waiting.count == MAX_WAITING)
+        tg_work_settle(INT64_MAX);
+    if (TG_TRY_RESERVE(waiting, waiting.count + 1))
+        waiting.items[waiting.count++] = *work;
+    else
+        try_to_record(work, true);
+}
+
+static int by_correlation(const void *a, const void *b)
+{
+    return TG_COMPARE(((const struct tg_gpu_work *)a)->correlation,
+                      ((const struct tg_gpu_work *)b)->correlation);
+}
+
+void tg_work_settle(int64_t overdue)
+{
+    /* In the order of launch, in which NCCL's kernels take their operations. */
+    if (overdue > 0)
+        TG_SORT(waiting, by_correlation);
+    size_t kept = 0;
+    for (size_t i = 0; i < waiting.count; i++) {
+        const struct tg_gpu_work *work = &waiting.items[i];
+        if (!try_to_record(work, overdue == INT64_MAX || (work->start > 0 && (int64_t)work->start < overdue)))
+            waiting.items[kept++] = *work;
+    }
+    waiting.count = kept;
+}

@@ -1,0 +1,159 @@
+#include "runtime/nccl/communicators.h"
+
+#include "core/map.h"
+
+enum {
+    MAX_MEMBERS = 1 << 24
+};
+
+struct communicator {
+    int size, place; /* 0 and 0 while they are unknown */
+    bool several_places;
+    struct tg_members_ref members;
+    int64_t collectives;
+    uint16_t live;
+    struct tg_map messages; /* so far, by peer and direction */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Entries stay: NCCL does not always say when a communicator ends, and they are small. */
+static struct tg_map by_id;
+
+static struct tg_live_comm *live_thread_of(const struct communicator *communicator)
+{
+    return &tg_session->live_state.communicators[communicator->live];
+}
+
+static struct communicator *communicator_of(uint64_t id)
+{
+    uint64_t *entry = tg_map_try_add(&by_id, id);
+    if (!entry || *entry)
+        return entry ? tg_map_pointer(*entry) : NULL;
+    struct communicator *communicator = calloc(1, sizeof *communicator);
+    if (communicator) {
+        communicator->live = tg_live_claim_comm(&tg_session->live_state, id);
+        live_thread_of(communicator)->members.library = TG_LIBRARY_NCCL;
+    }
+    *entry = (uintptr_t)communicator;
+    return communicator;
+}
+
+static void store_members(struct communicator *communicator)
+{
+    struct tg_rank_range runs[3];
+    uint32_t count = 0;
+    if (communicator->place > 0)
+        runs[count++] = (struct tg_rank_range){TG_NONE, 0, communicator->place};
+    runs[count++] = (struct tg_rank_range){tg_session->launch.rank, 1, 1};
+    if (communicator->place + 1 < communicator->size)
+        runs[count++] = (struct tg_rank_range){TG_NONE, 0, communicator->size - communicator->place - 1};
+    communicator->members.range_count = count;
+    if (!tg_record_members(runs, &communicator->members))
+        communicator->members.range_count = 0;
+}
+
+void tg_nccl_joined(uint64_t id, int size, int place)
+{
+    /* A grouped or non-blocking init returns before it has computed the id. */
+    if (id == 0 || place < 0 || place >= size || size > MAX_MEMBERS)
+        return;
+    pthread_mutex_lock(&lock);
+    struct communicator *communicator = communicator_of(id);
+    if (communicator && communicator->size == 0) {
+        communicator->size = size;
+        communicator->place = place;
+        live_thread_of(communicator)->size = size;
+        live_thread_of(communicator)->place = place;
+        store_members(communicator);
+    } else if (communicator) {
+        communicator->several_places |= place != communicator->place;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static int64_t next_number(struct communicator *communicator, const struct tg_operation *operation)
+{
+    if (tg_operation_pattern(operation->kind) != TG_PATTERN_MESSAGE)
+        return communicator->collectives++;
+    uint64_t *count = tg_map_try_add(&communicator->messages,
+                                     (uint64_t)operation->peer << 1 | (operation->kind == TG_SEND));
+    return count ? (int64_t)(*count)++ : TG_NONE;
+}
+
+static void show(struct tg_live_comm *live, const struct tg_operation *operation, enum tg_call_name call)
+{
+    if (tg_operation_pattern(operation->kind) != TG_PATTERN_MESSAGE) {
+        tg_live_comm_enter(live, operation->sequence, call, operation->peer, operation->bytes);
+        return;
+    }
+    uint32_t count = TG_MIN(live->channel_count, TG_LIVE_CHANNELS), i = 0;
+    while (i < count && live->channels[i].place != operation->peer)
+        i++;
+    live->channel_count = TG_MAX(live->channel_count, i + 1); /* one too many says that some are missing */
+    if (i == TG_LIVE_CHANNELS)
+        return;
+    live->channels[i].place = operation->peer;
+    live->channels[i].traffic.sent += operation->kind == TG_SEND;
+    live->channels[i].traffic.received += operation->kind == TG_RECEIVE;
+}
+
+bool tg_nccl_number(struct tg_spooled_operation *spooled, enum tg_call_name call, int *size)
+{
+    static int64_t requests;
+    pthread_mutex_lock(&lock);
+    struct communicator *communicator = communicator_of(spooled->communicator);
+    bool numbered = communicator && !communicator->several_places;
+    if (numbered) {
+        spooled->operation.sequence = next_number(communicator, &spooled->operation);
+        spooled->operation.request = ++requests;
+        spooled->members = communicator->members;
+        spooled->members.library = TG_LIBRARY_NCCL;
+        *size = communicator->size;
+        show(live_thread_of(communicator), &spooled->operation, call);
+    }
+    pthread_mutex_unlock(&lock);
+    return numbered;
+}
+
+/* Version 4 of NCCL's profiler plugin, which NCCL 2.27 and later accept. It asks for no event. Unlike NVTX,
+ * it hears of split and non-blocking communicators when they are whole. */
+
+static int plugin_init(void **context, int *events, const char *name, uint64_t id, int nodes, int size,
+                       int place, void *logger)
+{
+    (void)name, (void)nodes, (void)logger;
+    *context = NULL;
+    *events = 0;
+    if (tg_session_start())
+        tg_nccl_joined(id, size, place);
+    return 0;
+}
+
+static int plugin_start_event(void *context, void **event, void *description)
+{
+    (void)context, (void)description;
+    *event = NULL;
+    return 0;
+}
+
+static int plugin_note_state(void *event, int state, void *arguments)
+{
+    (void)event, (void)state, (void)arguments;
+    return 0;
+}
+
+static int plugin_end(void *event_or_context)
+{
+    (void)event_or_context;
+    return 0;
+}
+
+TG_EXPORT const struct {
+    const char *name;
+    __typeof__(plugin_init) *init;
+    __typeof__(plugin_start_event) *start_event;
+    __typeof__(plugin_end) *stop_event;
+    __typeof__(plugin_note_state) *record_event_state;
+    __typeof__(plugin_end) *finalize;
+} ncclProfiler_v4 = {"tracegather", plugin_init,       plugin_start_event,
+                     plugin_end,    plugin_note_state, plugin_end};

@@ -1,0 +1,237 @@
+#include "runtime/nccl/kernels.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+
+enum {
+    REMEMBERED = 1 << 15,
+    MAX_COMMUNICATORS = 16, /* in one group */
+    LOOK_BACK = 16,         /* submissions, of other threads, between a call and its launch */
+    FIRST_VERSION_TO_SORT = 22600,
+};
+
+/* NCCL launches a kernel for each communicator of a submission, and more if the work does not fit in one, or
+ * uses symmetric memory. */
+struct entry {
+    struct tg_nccl_submission submission;
+    int64_t begin, end;
+    uint32_t thread;
+    uint32_t communicator_count, launch_count;
+    uint32_t launches[MAX_COMMUNICATORS + 1]; /* the lowest correlations, rising */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct entry *ring;       /* by `begin` */
+static _Atomic uint64_t counted; /* submissions so far */
+
+static bool launches_in_order_of_id(void)
+{
+    static _Atomic int version;
+    if (version == 0) {
+        int found = FIRST_VERSION_TO_SORT, (*get_version)(int *) = NULL;
+        void *library = dlopen("libnccl.so.2", RTLD_LAZY | RTLD_NOLOAD);
+        *(void **)&get_version = library ? dlsym(library, "ncclGetVersion") : NULL;
+        if (get_version)
+            get_version(&found);
+        version = found;
+    }
+    return version >= FIRST_VERSION_TO_SORT;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return TG_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* In the order of their kernels. Returns 0 if there are too many. */
+static uint32_t list_communicators(const struct tg_nccl_submission *submission,
+                                   uint64_t ids[MAX_COMMUNICATORS])
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < submission->operations.count; i++) {
+        uint32_t place = 0;
+        while (place < count && ids[place] != submission->operations.items[i].communicator)
+            place++;
+        if (place == MAX_COMMUNICATORS)
+            return 0;
+        ids[place] = submission->operations.items[i].communicator;
+        count += place == count;
+    }
+    if (count > 1 && launches_in_order_of_id())
+        qsort(ids, count, sizeof *ids, compare_ids);
+    return count;
+}
+
+uint64_t tg_nccl_submit(struct tg_nccl_submission submission)
+{
+    static _Thread_local uint32_t thread;
+    thread = thread ? thread : (uint32_t)syscall(SYS_gettid);
+    uint32_t count = list_communicators(&submission, (uint64_t[MAX_COMMUNICATORS]){0});
+    submission.unclear |= count == 0;
+    pthread_mutex_lock(&lock);
+    ring = ring ? ring : calloc(REMEMBERED, sizeof *ring);
+    uint64_t number = ++counted;
+    free(ring ? ring[number % REMEMBERED].submission.operations.items : submission.operations.items);
+    if (ring)
+        ring[number % REMEMBERED] = (struct entry){submission, tg_now(), INT64_MAX, thread, count};
+    pthread_mutex_unlock(&lock);
+    return number;
+}
+
+void tg_nccl_returned(uint64_t submitted)
+{
+    pthread_mutex_lock(&lock);
+    if (ring && counted - submitted < REMEMBERED)
+        ring[submitted % REMEMBERED].end = tg_now();
+    pthread_mutex_unlock(&lock);
+}
+
+/* The submissions that began last before a time: numbers from `latest` down to, but not including, `stop`. */
+struct recent {
+    uint64_t latest, stop;
+};
+
+static struct recent recent_at(int64_t time)
+{
+    uint64_t forgotten = counted > REMEMBERED ? counted - REMEMBERED : 0, low = forgotten;
+    for (uint64_t high = ring ? counted : low; low < high;) {
+        uint64_t middle = high - (high - low) / 2;
+        if (ring[middle % REMEMBERED].begin <= time)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return (struct recent){low, low - forgotten > LOOK_BACK ? low - LOOK_BACK : forgotten};
+}
+
+static struct entry *entry_around(struct tg_kernel_launch launch)
+{
+    for (struct recent recent = recent_at(launch.time); recent.latest > recent.stop; recent.latest--) {
+        struct entry *entry = &ring[recent.latest % REMEMBERED];
+        if (entry->thread == launch.thread)
+            return launch.time <= entry->end ? entry : NULL;
+    }
+    return NULL;
+}
+
+/* The launch's place among the entry's, once it is entered. */
+static uint32_t add_launch(struct entry *entry, uint32_t correlation)
+{
+    uint32_t place = 0;
+    while (place < entry->launch_count && entry->launches[place] < correlation)
+        place++;
+    if (place == TG_COUNT(entry->launches) ||
+        (place < entry->launch_count && entry->launches[place] == correlation))
+        return place;
+    entry->launch_count += entry->launch_count < TG_COUNT(entry->launches);
+    memmove(entry->launches + place + 1, entry->launches + place,
+            (entry->launch_count - place - 1) * sizeof *entry->launches);
+    entry->launches[place] = correlation;
+    return place;
+}
+
+void tg_nccl_see_launch(struct tg_kernel_launch launch)
+{
+    if (counted == 0)
+        return;
+    pthread_mutex_lock(&lock);
+    struct entry *entry = entry_around(launch);
+    if (entry)
+        add_launch(entry, launch.correlation);
+    pthread_mutex_unlock(&lock);
+}
+
+/* A non-blocking communicator launches from a thread of its own, for a call that launched nothing. Where two
+ * such calls are pending, neither can be told from the other. */
+static struct entry *entry_launched_elsewhere(struct tg_kernel_launch launch)
+{
+    struct entry *found = NULL;
+    for (struct recent recent = recent_at(launch.time); recent.latest > recent.stop; recent.latest--) {
+        struct entry *entry = &ring[recent.latest % REMEMBERED];
+        if (entry->launch_count > 0 || entry->submission.unclear)
+            continue;
+        if (found)
+            found->submission.unclear = entry->submission.unclear = true;
+        found = entry;
+    }
+    return found;
+}
+
+static enum tg_nccl_answer copy_operations(const struct entry *entry, uint32_t place,
+                                           struct tg_spooled_operation **operations, uint32_t *count)
+{
+    const struct tg_nccl_submission *submission = &entry->submission;
+    uint64_t ids[MAX_COMMUNICATORS];
+    bool one_each = entry->launch_count == entry->communicator_count || entry->communicator_count == 1;
+    if (!submission->unclear && entry->communicator_count == 1 && place > 0) {
+        /* The first kernel has them all. To guess from this one's name would add a collective. */
+        *count = 0;
+        return TG_NCCL_FOUND;
+    }
+    if (submission->unclear || !one_each || place >= list_communicators(submission, ids))
+        return TG_NCCL_NOT_FOUND;
+    *operations = calloc(submission->operations.count + 1, sizeof **operations);
+    *count = 0;
+    for (size_t i = 0; *operations && i < submission->operations.count; i++)
+        if (submission->operations.items[i].communicator == ids[place])
+            (*operations)[(*count)++] = submission->operations.items[i];
+    return *operations ? TG_NCCL_FOUND : TG_NCCL_NOT_FOUND;
+}
+
+enum tg_nccl_answer tg_nccl_find(struct tg_kernel_launch launch, bool all_seen,
+                                 struct tg_spooled_operation **operations, uint32_t *count)
+{
+    pthread_mutex_lock(&lock);
+    struct entry *entry = entry_around(launch);
+    enum tg_nccl_answer answer = TG_NCCL_NOT_FOUND;
+    if (!all_seen && counted > 0 && (!entry || entry->launch_count < entry->communicator_count))
+        answer = TG_NCCL_ASK_AGAIN;
+    else if (entry || (entry = entry_launched_elsewhere(launch)))
+        answer = copy_operations(entry, add_launch(entry, launch.correlation), operations, count);
+    pthread_mutex_unlock(&lock);
+    return answer;
+}
+
+static const char *after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+bool tg_nccl_read_name(const char *kernel, struct tg_spooled_operation *operation)
+{
+    static const char *const prefixes[] = {"ncclDevKernel_", "ncclKernel_", "ncclSymkDevKernel_",
+                                           "ncclSymDevKernel_"};
+    static const struct {
+        const char *word;
+        enum tg_operation_kind kind;
+    } words[] = {{"AllReduce", TG_ALL_REDUCE},
+                 {"AllGather", TG_ALL_GATHER},
+                 {"ReduceScatter", TG_REDUCE_SCATTER},
+                 {"Reduce", TG_REDUCE},
+                 {"Broadcast", TG_BROADCAST},
+                 /* SendRecv and Generic: an exchange with peers that are unknown. */
+                 {"", TG_NEIGHBOR_EXCHANGE}};
+    if (after(kernel, "_Z"))
+        kernel += 2 + strspn(kernel + 2, "0123456789");
+    const char *rest = NULL;
+    for (size_t i = 0; !rest && *kernel == 'n' && i < TG_COUNT(prefixes); i++)
+        rest = after(kernel, prefixes[i]);
+    if (!rest)
+        return false;
+    size_t word = 0;
+    while (!after(rest, words[word].word))
+        word++;
+    *operation = (struct tg_spooled_operation){
+        .operation = {.sequence = TG_NONE,
+                      .peer = TG_NONE,
+                      .tag = TG_NONE,
+                      .kind = words[word].kind,
+                      .phase = TG_BLOCKING},
+        .members.library = TG_LIBRARY_UNKNOWN,
+    };
+    return true;
+}

@@ -1,0 +1,43 @@
+/* From NVTX's attributes, domains and categories to an event's label. Domains and categories are never freed:
+ * NVTX gives their handles no end that threads agree on. */
+#ifndef TG_RUNTIME_NVTX_LABELS_H
+#define TG_RUNTIME_NVTX_LABELS_H
+
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
+
+#include "runtime/nccl/nccl.h"
+#include "runtime/record.h"
+
+struct tg_nvtx_domain {
+    struct tg_nvtx_domain *next;
+    struct tg_nvtx_category *_Atomic categories; /* the latest name first */
+    const char *name;                            /* NULL for the default domain */
+    bool is_nccl;
+};
+
+extern struct tg_nvtx_domain tg_nvtx_default_domain;
+
+static inline struct tg_nvtx_domain *tg_nvtx_domain_of(nvtxDomainHandle_t handle)
+{
+    return handle ? (struct tg_nvtx_domain *)handle : &tg_nvtx_default_domain;
+}
+
+/* Libraries that create a domain of the same name share it. */
+nvtxDomainHandle_t tg_nvtx_create_domain(const char *name);
+
+void tg_nvtx_name_category(nvtxDomainHandle_t handle, uint32_t number, const char *name);
+
+/* An event's label, with the storage that it points to. */
+struct tg_nvtx_description {
+    struct tg_label label;
+    struct tg_new_arg args[4 + TG_NCCL_MAX_ARGS];
+    char color[sizeof "#rrggbb"];
+    char *converted;
+};
+
+/* The caller frees `converted`. */
+void tg_nvtx_describe(struct tg_nvtx_description *description, const struct tg_nvtx_domain *domain,
+                      const nvtxEventAttributes_t *attributes);
+
+#endif

@@ -1,0 +1,239 @@
+#include "runtime/python/binding.h"
+
+#include <string.h>
+
+#include "core/clock.h"
+#include "core/map.h"
+#include "engine.h"
+#include "runtime/control/windows.h"
+#include "runtime/cupti/cupti.h"
+#include "runtime/profile.h"
+#include "runtime/record.h"
+#include "tracegather.h"
+
+#define COMMIT_TIMEOUT (5 * TG_SECOND)
+
+enum {
+    MAX_ARGS = 64,
+};
+
+struct group {
+    uint64_t id;
+    struct tg_members_ref members;
+};
+
+static TG_ARRAY(struct group) groups;
+static uint64_t cut_window_step;
+
+/* Its address keeps our stack of ranges apart from the others. */
+static const char python_domain;
+
+int tracegather_binding_version(void)
+{
+    return TG_BINDING_VERSION;
+}
+
+const char *tracegather_binding_release(void)
+{
+    return TG_VERSION;
+}
+
+/* Large, and wanted by few threads. */
+static struct tg_settings *read_settings(char *const *options)
+{
+    struct tg_settings *settings = malloc(sizeof *settings);
+    if (settings)
+        tg_settings_read_profile(settings, options, tg_session_run_settings());
+    return settings;
+}
+
+void tracegather_binding_import(void)
+{
+    struct tg_settings *settings = read_settings((char *[]){NULL});
+    bool off = settings && settings->off;
+    free(settings);
+    if (off)
+        return;
+    tg_session_wait();
+    if (tg_session && tg_session->waiting)
+        tg_engine_follow_late();
+}
+
+const char *tracegather_binding_check(char *const *options)
+{
+    static _Thread_local char *reason;
+    struct tg_settings *settings = read_settings(options);
+    free(reason);
+    reason = settings && settings->error[0] ? strdup(settings->error) : NULL;
+    free(settings);
+    return reason;
+}
+
+bool tracegather_binding_begin(char *const *options, int rank, int world_size, bool may_start_mpi)
+{
+    struct tg_settings *settings = read_settings(options);
+    struct tg_control *control = NULL;
+    if (settings && !settings->error[0] && !settings->off) {
+        /* Left to itself, `auto` would gather only at the end. */
+        if (settings->mpi == TG_MPI_AUTO && !may_start_mpi && !tg_mpi_was_started())
+            settings->mpi = TG_MPI_AGENT;
+        control = tg_profile_begin(settings, tg_launch_detect_as(rank, world_size));
+    }
+    free(settings);
+    if (!control)
+        return false;
+    tg_engine_start_late();
+    if (tg_cupti_start_late)
+        tg_cupti_start_late();
+    return true;
+}
+
+void tracegather_binding_state(struct tracegather_binding_state *state)
+{
+    struct tg_control *control = tg_session;
+    struct tg_outlook outlook = tg_windows_outlook(control);
+    *state = (struct tracegather_binding_state){
+        .output = control->settings.output,
+        .step = outlook.step,
+        .closed_windows = outlook.closed_windows,
+        .rank = control->launch.rank,
+        .recorded = control->recorded && !control->failed,
+        .discrete = control->settings.discrete,
+        .traces_gpu = control->settings.sources & (TG_SOURCE_CUDA | TG_SOURCE_MEMORY),
+        .is_open = outlook.is_open,
+        .closes_with_step = outlook.closes_with_step,
+        .next_step_is_active = outlook.next_step_is_active,
+    };
+}
+
+void tracegather_binding_rewind(int64_t step)
+{
+    tg_session->settings.first_step = TG_MIN(step, TG_STEP_LIMIT);
+    tg_windows_rewind(tg_session);
+}
+
+void tracegather_binding_step(void)
+{
+    tracegather_step();
+    tg_engine_lend_thread();
+}
+
+void tracegather_binding_cut(bool pausing)
+{
+    cut_window_step = tg_windows_cut(tg_session, pausing);
+}
+
+void tracegather_binding_close(bool may_withdraw)
+{
+    tg_windows_close_cut(tg_session, may_withdraw && tg_record_withdraw_step(cut_window_step));
+}
+
+bool tracegather_binding_await_commit(void)
+{
+    return tg_profile_await_commit(tg_session, COMMIT_TIMEOUT, tg_engine_lend_thread);
+}
+
+void tracegather_binding_rest(void)
+{
+    tg_session->rest = TG_REST_REQUESTED;
+    tg_control_wake_agent(tg_session);
+}
+
+void tracegather_binding_finish(void)
+{
+    tg_session_finish(true);
+}
+
+static const char *after(const char *text)
+{
+    return text + strlen(text) + 1;
+}
+
+static struct tg_label read_label(const char *text, struct tg_new_arg args[MAX_ARGS])
+{
+    struct tg_label label = {text, args, 0};
+    for (const char *key = after(text); *key && label.arg_count < MAX_ARGS; key = after(after(key))) {
+        enum tg_arg_type type = (enum tg_arg_type)(*after(key) - '0');
+        const char *value = after(key) + 1;
+        args[label.arg_count++] =
+            (struct tg_new_arg){key, type, tg_arg_is_string(type) ? 0 : strtoll(value, NULL, 10), value};
+    }
+    return label;
+}
+
+void tracegather_binding_push(const char *label)
+{
+    struct tg_new_arg args[MAX_ARGS];
+    struct tg_label read = read_label(label, args);
+    if (tg_session)
+        tg_range_push(&python_domain, &read, true);
+}
+
+void tracegather_binding_pop(void)
+{
+    if (tg_session)
+        tg_range_pop(&python_domain);
+}
+
+uint64_t tracegather_binding_range_start(const char *label)
+{
+    struct tg_new_arg args[MAX_ARGS];
+    struct tg_label read = read_label(label, args);
+    return tg_session ? tg_span_start(&read, true) : 0;
+}
+
+static struct tg_spooled_operation spool_operation(const struct tracegather_binding_operation *operation)
+{
+    static const struct group unknown = {.members.library = TG_LIBRARY_UNKNOWN};
+    bool is_known = operation->group >= 0 && (size_t)operation->group < groups.count;
+    const struct group *group = is_known ? &groups.items[operation->group] : &unknown;
+    struct tg_operation own = {.bytes = operation->bytes,
+                               .sequence = operation->sequence,
+                               .request = operation->request,
+                               .peer = operation->peer,
+                               .tag = operation->tag,
+                               .kind = operation->kind,
+                               .phase = operation->phase};
+    return (struct tg_spooled_operation){own, group->id, group->members};
+}
+
+void tracegather_binding_event(int kind, const char *label, int64_t start, int64_t end, int64_t thread,
+                               const struct tracegather_binding_operation *operations, int operation_count)
+{
+    struct tg_new_arg args[MAX_ARGS];
+    struct tg_spooled_operation *spooled =
+        operation_count > 0 ? calloc((size_t)operation_count, sizeof *spooled) : NULL;
+    struct tg_new_event event = {.kind = (enum tg_event_kind)kind,
+                                 .label = read_label(label, args),
+                                 .start = start,
+                                 .end = end,
+                                 .track = thread,
+                                 .operations = spooled};
+    for (int i = 0; spooled && i < operation_count; i++)
+        spooled[event.operation_count++] = spool_operation(&operations[i]);
+    tg_record_event(tg_windows_window_step_at(tg_session, start), &event);
+    free(spooled);
+}
+
+int32_t tracegather_binding_group(const char *name, const int *members, int count)
+{
+    struct group group = {
+        .id = tg_hash_bytes(tg_hash_bytes(0, name, strlen(name)), members, (size_t)count * sizeof *members)};
+    for (size_t i = 0; i < groups.count; i++)
+        if (groups.items[i].id == group.id)
+            return (int32_t)i;
+    for (int i = 0; i < count; i++)
+        if (members[i] < 0 || members[i] >= tg_session->launch.world_size)
+            return TG_NONE;
+    struct tg_rank_range *runs = calloc((size_t)count + 1, sizeof *runs);
+    if (!runs)
+        return TG_NONE;
+    group.members = (struct tg_members_ref){.range_count = tg_members_to_ranges(members, count, runs),
+                                            .library = TG_LIBRARY_PROCESS_GROUP};
+    bool stored = tg_record_members(runs, &group.members) && TG_TRY_RESERVE(groups, groups.count + 1);
+    free(runs);
+    if (!stored)
+        return TG_NONE;
+    groups.items[groups.count] = group;
+    return (int32_t)groups.count++;
+}

@@ -1,0 +1,240 @@
+#include "runtime/session.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/log.h"
+#include "runtime/control/helpers.h"
+#include "runtime/control/windows.h"
+#include "runtime/objects.h"
+#include "runtime/record.h"
+#include "runtime/thread.h"
+
+struct tg_control *tg_session;
+void (*_Atomic tg_session_drive_gather)(void);
+
+static char **program_arguments;
+static struct tg_control
+    *run_control; /* the session's, or the one that it was started inside; NULL without `run` */
+static bool starts_by_itself, launched_inside_control;
+static struct sigaction programs_signal_action;
+
+static void on_trigger(int number, siginfo_t *info, void *context)
+{
+    tg_session->windows.triggered = true;
+    if (programs_signal_action.sa_flags & SA_SIGINFO)
+        programs_signal_action.sa_sigaction(number, info, context);
+    else if (programs_signal_action.sa_handler != SIG_DFL && programs_signal_action.sa_handler != SIG_IGN)
+        programs_signal_action.sa_handler(number);
+}
+
+static void after_fork(void)
+{
+    tg_session_drive_gather = NULL;
+    tg_windows_set_collector(tg_session, NULL);
+    tg_spool_forget();
+    tg_members_after_fork();
+    tg_ranges_after_fork();
+    tg_thread_after_fork();
+}
+
+static void join(struct tg_control *control)
+{
+    static bool follows_forks, follows_trigger;
+    tg_session = control;
+    if (!follows_forks)
+        follows_forks = pthread_atfork(NULL, NULL, after_fork) == 0;
+    if (control->settings.trigger_signal && !follows_trigger) {
+        struct sigaction action = {.sa_sigaction = on_trigger, .sa_flags = SA_SIGINFO | SA_RESTART};
+        follows_trigger =
+            sigaction((int)control->settings.trigger_signal, &action, &programs_signal_action) == 0;
+    }
+}
+
+/* The processes that this one starts will join it too. */
+static void lead(struct tg_control *control)
+{
+    setenv(TG_CONTROL_VARIABLE, tg_control_name(control), 1);
+    tg_export_nccl_plugin(&control->settings, tg_path_installed(TG_LIBRARY_FILE).text);
+    join(control);
+}
+
+static int has_started_mpi(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    if (info->dlpi_name[0] && !strstr(info->dlpi_name, "libmpi"))
+        return 0;
+    struct tg_object object = tg_object_read(info);
+    int (*initialized)(int *), started = 0;
+    *(void **)&initialized = tg_object_function(&object, "PMPI_Initialized");
+    return initialized && initialized(&started) == 0 && started;
+}
+
+/* MPI can start without passing our wrappers, and a second MPI_Init in the control block would then abort the
+ * job. */
+bool tg_mpi_was_started(void)
+{
+    return dl_iterate_phdr(has_started_mpi, NULL);
+}
+
+static void finish_if_owned(struct tg_control *control, bool succeeded)
+{
+    if (control && control->owner == getpid() && !control->owner_waits && control->job == TG_JOB_RUNNING)
+        tg_helpers_finish(control, succeeded);
+}
+
+void tg_session_finish(bool succeeded)
+{
+    if (!tg_session || tg_session->waiting)
+        return;
+    if (tg_session->link.host == TG_HOST_NOBODY && tg_mpi_was_started() &&
+        tg_control_claim_mpi(tg_session, TG_HOST_PROGRAM) && tg_session->launch.rank == 0 &&
+        !tg_session->profiler)
+        tg_log("the program's MPI calls were not recorded: its MPI is not Open MPI, or was linked before "
+               "libtracegather, or was started by Fortran code that was loaded late");
+    finish_if_owned(tg_session, succeeded);
+    finish_if_owned(run_control, succeeded);
+}
+
+static void on_program_exit(int status, void *unused)
+{
+    (void)unused;
+    tg_session_finish((status & 0xff) == 0);
+}
+
+const struct tg_settings *tg_session_run_settings(void)
+{
+    return run_control ? &run_control->run_settings : NULL;
+}
+
+static void supersede(struct tg_control *control)
+{
+    control->handover.superseded = true;
+    tg_control_wake_agent(control);
+    for (struct tg_agent_watch watch = {0};
+         !control->handover.withdrawn && tg_agent_is_working(control, &watch);)
+        tg_sleep(TG_MILLISECOND);
+}
+
+static struct tg_control *create_rank(const struct tg_settings *settings, struct tg_launch launch,
+                                      bool nested)
+{
+    struct tg_control *control = tg_control_create(settings, launch, program_arguments);
+    if (!control)
+        return NULL;
+    if (nested) {
+        supersede(run_control);
+        control->of_run = control->nested = true;
+        control->run_settings = run_control->run_settings;
+    }
+    /* A thread notices the move by a position that it has not written before. */
+    if (tg_session) {
+        control->windows.closed_count = control->windows.first_window = tg_session->windows.closed_count + 1;
+        tg_live_move_own_comms(&tg_session->live_state, &control->live_state);
+    }
+    return control;
+}
+
+struct tg_control *tg_session_become_rank(const struct tg_settings *settings, struct tg_launch launch)
+{
+    struct tg_control *control = tg_session;
+    if (control && control->waiting && control->owner == getpid() && !run_control)
+        tg_control_end_waiting(control, settings, launch);
+    else if (!(control = create_rank(settings, launch, run_control && launch.world_size > 1)))
+        return NULL;
+    if (control != tg_session && tg_session != run_control && tg_session && !tg_session->waiting)
+        finish_if_owned(tg_session, true);
+    if (launch.world_size > 1)
+        tg_log_set_rank(launch.rank);
+    if (launch.rank == 0 && !run_control)
+        tg_settings_check_variables();
+    lead(control);
+    tg_spool_abandon();
+    tg_members_after_move();
+    return control;
+}
+
+/* A launcher that runs inside a control block starts ranks, where anything else starts workers. */
+static bool is_another_rank(const struct tg_control *control, struct tg_launch launch)
+{
+    const struct tg_launch *own = &control->variables;
+    if (launch.world_size == 1)
+        return !control->of_run && launch.local_rank != own->local_rank;
+    return launch.rank != own->rank || launch.world_size != own->world_size || launch.job != own->job;
+}
+
+static void enter(struct tg_control *control)
+{
+    struct tg_launch launch = tg_launch_detect();
+    run_control = control->of_run ? control : NULL;
+    tg_live_release_own(&control->live_state);
+    if (!is_another_rank(control, launch))
+        join(control);
+    else if (launch.offers_mpi)
+        launched_inside_control = run_control != NULL;
+    else if (run_control && tg_session_become_rank(&run_control->run_settings, launch))
+        tg_helpers_start(tg_session);
+}
+
+__attribute__((constructor)) static void on_load(int argc, char **argv)
+{
+    (void)argc;
+    int saved_errno = errno;
+    program_arguments = argv;
+    /* Registered before the program's own handlers, so that it runs after them. */
+    on_exit(on_program_exit, NULL);
+
+    const char *name = getenv(TG_CONTROL_VARIABLE);
+    starts_by_itself = name == NULL;
+    struct tg_control *control = name ? tg_control_open(name) : NULL;
+    if (control)
+        enter(control);
+    else if (!name)
+        tg_export_injection(tg_path_installed(TG_LIBRARY_FILE).text);
+    errno = saved_errno;
+}
+
+void tg_session_wait(void)
+{
+    starts_by_itself = launched_inside_control = false;
+    tg_export_injection(tg_path_installed(TG_LIBRARY_FILE).text);
+    struct tg_control *control = tg_session ? NULL : tg_control_create_waiting(program_arguments);
+    if (control)
+        lead(control);
+}
+
+static void start_without_run(void)
+{
+    static struct tg_settings settings;
+    int used;
+    if (!tg_settings_read(&settings, 0, NULL, &used))
+        tg_log("the program runs untraced");
+    else if (!settings.off && tg_session_become_rank(&settings, tg_launch_detect()))
+        tg_helpers_start(tg_session);
+}
+
+static void start(void)
+{
+    int saved_errno = errno;
+    if (starts_by_itself)
+        start_without_run();
+    else if (launched_inside_control && tg_launch_detect().rank == 0)
+        tg_log("these ranks were launched inside 'tracegather run' and are not traced; "
+               "put the launcher first: mpirun -n N tracegather run -- PROGRAM");
+    if (tg_session) {
+        tg_session->in_use = true;
+        if (tg_session->launch.world_size > 1)
+            tg_log_set_rank(tg_session->launch.rank);
+    }
+    errno = saved_errno;
+}
+
+struct tg_control *tg_session_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return tg_session;
+}

@@ -1,0 +1,138 @@
+#include "runtime/thread.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+TG_THREAD_LOCAL struct tg_thread *tg_thread;
+struct tg_live_thread tg_unread_live_comm;
+static pthread_key_t thread_key;
+
+static void release_live_thread(struct tg_thread *thread)
+{
+    if (thread->live_index != TG_NONE)
+        thread->control->live_state.thread_owners[thread->live_index] = 0;
+}
+
+static void end_thread(void *state)
+{
+    struct tg_thread *thread = state;
+    tg_spool_end_thread(&thread->writer);
+    release_live_thread(thread);
+    free(thread->stack.items);
+    free(thread);
+    tg_thread = NULL;
+}
+
+static void prepare_process(void)
+{
+    pthread_key_create(&thread_key, end_thread);
+    tg_stamp_prepare();
+}
+
+static struct tg_thread *create(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_process);
+    struct tg_thread *thread = calloc(1, sizeof *thread);
+    if (thread && pthread_setspecific(thread_key, thread) != 0) {
+        free(thread);
+        return NULL;
+    }
+    if (thread)
+        thread->live_index = TG_NONE;
+    return thread;
+}
+
+/* Ranges that are open stay on the board, unless a fork has left them to the parent. */
+static void take_live_thread(struct tg_thread *thread, struct tg_control *control)
+{
+    int index = tg_live_claim_thread(&control->live_state);
+    struct tg_live_thread *live =
+        index == TG_NONE ? &tg_unread_live_comm : &control->live_state.threads[index];
+    for (size_t i = 0; index != TG_NONE && i < TG_MIN(thread->stack.count, TG_LIVE_RANGES); i++)
+        tg_copy_text(live->ranges[i], TG_LIVE_NAME_SIZE,
+                     thread->live_index == TG_NONE ? "" : thread->live->ranges[i]);
+    live->depth = (uint32_t)thread->stack.count;
+    live->thread = thread->writer.thread;
+    release_live_thread(thread);
+    thread->live_index = index;
+    thread->live = live;
+}
+
+struct tg_thread *tg_thread_join_session(void)
+{
+    int saved_errno = errno;
+    struct tg_thread *thread = tg_thread ? tg_thread : (tg_thread = create());
+    if (thread) {
+        struct tg_control *control = tg_session;
+        thread->writer = (struct tg_spool_writer){.thread = syscall(SYS_gettid)};
+        thread->window_step = thread->communicator = 0;
+        thread->process = getpid();
+        for (size_t i = 0; i < thread->stack.count; i++)
+            thread->stack.items[i].id = 0;
+        take_live_thread(thread, control);
+        thread->control = control;
+    }
+    errno = saved_errno;
+    return thread;
+}
+
+bool tg_start_tracer_thread(void *(*run)(void *))
+{
+    /* The program's signals are for its own threads. */
+    sigset_t all, programs;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &programs);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+    if (started) {
+        pthread_setname_np(thread, "tracegather");
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &programs, NULL);
+    return started;
+}
+
+void tg_thread_after_fork(void)
+{
+    struct tg_thread *thread = tg_thread;
+    if (!thread)
+        return;
+    thread->control = NULL;
+    thread->writer.block = NULL;
+    thread->live_index = TG_NONE;
+    for (size_t i = 0; i < thread->stack.count; i++)
+        thread->stack.items[i].step = TG_NONE;
+}
+
+/* It yields to any name that the program gives. */
+static void write_system_name(struct tg_thread *thread)
+{
+    struct {
+        struct tg_value_record fixed;
+        char name[16];
+    } record = {{{.type = TG_RECORD_THREAD_NAME, .flags = 1, .size = sizeof record},
+                 (uint64_t)thread->writer.thread}};
+    if (prctl(PR_GET_NAME, record.name) == 0)
+        tg_spool_append(thread->control, &thread->writer, &record, sizeof record);
+}
+
+bool tg_thread_write_window_step(struct tg_thread *thread, uint64_t window_step, int64_t epoch)
+{
+    struct tg_control *control = thread->control;
+    if (window_step > control->windows.used_window_step)
+        control->windows.used_window_step = window_step;
+    struct tg_edge_record record = {
+        {.type = TG_RECORD_WINDOW_STEP, .size = sizeof record}, epoch, window_step};
+    if (!tg_spool_append(control, &thread->writer, &record, sizeof record))
+        return false;
+    if (thread->window_step == 0)
+        write_system_name(thread);
+    thread->window_step = window_step;
+    thread->epoch = epoch;
+    return true;
+}
