@@ -1,10 +1,10 @@
 add_library(tg_analysis STATIC
-  activity.c clock_bounds.c known_names.c lane_group.c launch_pairs.c matching.c nccl_members.c pairing.c
+  activity.c known_names.c lane_group.c launch_pairs.c matching.c nccl_members.c pairing.c
   peer_pairing.c steps.c time_pairing.c
   graph/async_messages.c graph/graph.c graph/host_waits.c graph/hosts.c graph/inferred_waits.c
   graph/locations.c graph/mpi_progress.c graph/path.c graph/queues.c graph/recording.c graph/releases.c
   graph/replay.c graph/waits.c)
 target_link_libraries(tg_analysis PUBLIC tg_store)
-foreach(folder summary verdict hang)
+foreach(folder clocks summary verdict hang)
   add_subdirectory(${folder})
 endforeach()

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/clock_bounds.h"
+#include "analysis/clocks/solver.h"
 #include "core/clock.h"
 #include "import/meetings.h"
 #include "import/unnamed.h"

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/clock_bounds.h"
+#include "analysis/clocks/solver.h"
 #include "import/groups.h"
 #include "import/numbers.h"
 #include "support.h"

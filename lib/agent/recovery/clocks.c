@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "analysis/clock_bounds.h"
+#include "analysis/clocks/solver.h"
 #include "analysis/matching.h"
 #include "core/clock.h"
 

@@ -1,6 +1,6 @@
 /* The rule is a system of difference constraints, solved by relaxing them as Bellman and Ford do. A meeting
  * of n sides costs n, since all of its constraints pass through its last entry. */
-#include "analysis/clock_bounds.h"
+#include "analysis/clocks/solver.h"
 
 #include <string.h>
 

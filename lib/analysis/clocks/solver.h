@@ -1,7 +1,7 @@
 /* What a job's own communication says about its clocks: nobody leaves a meeting before everyone has entered
  * it. An offset is how far a clock is ahead, and is taken as constant over the meetings given. */
-#ifndef TG_ANALYSIS_CLOCK_BOUNDS_H
-#define TG_ANALYSIS_CLOCK_BOUNDS_H
+#ifndef TG_ANALYSIS_CLOCKS_SOLVER_H
+#define TG_ANALYSIS_CLOCKS_SOLVER_H
 
 #include "core/array.h"
 

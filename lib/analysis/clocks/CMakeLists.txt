@@ -1,0 +1,1 @@
+target_sources(tg_analysis PRIVATE solver.c)
