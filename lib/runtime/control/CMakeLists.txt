@@ -1,4 +1,4 @@
 # The agent and the command link this too, since it is what they share with the traced process.
 add_library(tg_control STATIC
-  call_names.c control.c helper_entry.c helpers.c injection.c live_state.c windows.c)
+  call_names.c control.c helper_entry.c helpers.c injection.c live_state.c sources.c windows.c)
 target_link_libraries(tg_control PUBLIC tg_core)
