@@ -1,7 +1,6 @@
 #include "command.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,157 +8,140 @@
 
 #include "agent/recovery/completeness.h"
 #include "core/schedule.h"
-#include "core/setting_types.h"
-#include "core/spelling.h"
 
-static const struct {
-    struct option option;
-    unsigned group;
-} known[] = {
-    {{"help", no_argument, NULL, 'h'}, ~0U},
-    {{"json", no_argument, NULL, 'j'}, TG_OPTION_JSON},
-    {{"ranks", required_argument, NULL, 'r'}, TG_OPTION_SELECTION},
-    {{"windows", required_argument, NULL, 'w'}, TG_OPTION_SELECTION},
-    {{"steps", required_argument, NULL, 's'}, TG_OPTION_SELECTION},
-    {{"to", required_argument, NULL, 't'}, TG_OPTION_EXPORT},
-    {{"output", required_argument, NULL, 'o'}, TG_OPTION_EXPORT | TG_OPTION_OUTPUT},
-    {{"follow", no_argument, NULL, 'F'}, TG_OPTION_FOLLOW},
-    {{"faithful", no_argument, NULL, 'f'}, TG_OPTION_EXPORT},
-    {{"memory", required_argument, NULL, 'm'}, TG_OPTION_MEMORY},
-    {{"threads", required_argument, NULL, 'T'}, TG_OPTION_THREADS},
-    {{"steps", required_argument, NULL, 'n'}, TG_OPTION_LENGTH},
-    {{"seconds", required_argument, NULL, 'S'}, TG_OPTION_LENGTH},
-    {{"comm-kernels", required_argument, NULL, 'k'}, TG_OPTION_COMM_KERNELS},
-};
-
-static bool read_list(const char *option, const char *text, const char **list)
+static bool parse_switch(const char *text, struct tg_option_field field)
 {
-    *list = text;
-    return tg_list_is_valid(text) || tg_fail("%s: '%s' is not 'all' or a list such as 0,4-7", option, text);
+    (void)text;
+    *(bool *)field.value = true;
+    return true;
 }
 
-static bool read_number(const char *option, const struct tg_setting_type *type, const char *text,
-                        int64_t *number)
+static bool parse_word(const char *text, struct tg_option_field field)
 {
-    return type->parse(text, (struct tg_setting_field){number, sizeof *number}) ||
-           tg_fail("%s: '%s' is not %s", option, text, type->expected);
+    *(const char **)field.value = text;
+    return true;
 }
 
-static bool read_threads(const char *text, int *threads)
+static bool parse_number_list(const char *text, struct tg_option_field field)
+{
+    return tg_list_is_valid(text) && parse_word(text, field);
+}
+
+static bool parse_patterns(const char *text, struct tg_option_field field)
+{
+    return text[strspn(text, ", ")] && parse_word(text, field);
+}
+
+/* A job can begin at step TG_STEP_LIMIT, so its trace can hold later steps than a setting can name. */
+static bool parse_step_interval(const char *text, struct tg_option_field field)
+{
+    return tg_parse_interval(text, 2 * TG_STEP_LIMIT, field.value);
+}
+
+static bool parse_threads(const char *text, struct tg_option_field field)
 {
     int64_t number = 0;
-    *threads = tg_parse_number(text, 256, &number) ? (int)number : 0;
-    return *threads > 0 || tg_fail("--threads: '%s' is not a number from 1 to 256", text);
+    if (!tg_parse_number(text, 256, &number) || number == 0)
+        return false;
+    *(int *)field.value = (int)number;
+    return true;
 }
 
-static bool read_option(struct tg_arguments *arguments, int letter, const char *value)
+const struct tg_option_type tg_type_switch = {parse_switch};
+const struct tg_option_type tg_type_word = {parse_word};
+const struct tg_option_type tg_type_number_list = {parse_number_list, "'all' or a list such as 0,4-7"};
+const struct tg_option_type tg_type_patterns = {parse_patterns, .complaint = "holds no pattern"};
+const struct tg_option_type tg_type_step_interval = {parse_step_interval, "A:B with A less than B"};
+const struct tg_option_type tg_type_threads = {parse_threads, "a number from 1 to 256"};
+
+/* The man page and the shell completion are made from this text, and rely on its layout. */
+static void print_help(const struct tg_syntax *syntax, const struct tg_option *table)
 {
-    switch (letter) {
-    case 'r':
-        return read_list("--ranks", value, &arguments->selection.ranks);
-    case 'w':
-        return read_list("--windows", value, &arguments->selection.windows);
-    case 's':
-        return tg_parse_interval(value, 2 * TG_STEP_LIMIT, &arguments->selection.steps) ||
-               tg_fail("--steps: '%s' is not A:B with A less than B", value);
-    case 'm':
-        return read_number("--memory", &tg_type_size, value, &arguments->memory);
-    case 'T':
-        return read_threads(value, &arguments->threads);
-    case 'n':
-        return read_number("--steps", &tg_type_positive, value, &arguments->step_count);
-    case 'S':
-        return read_number("--seconds", &tg_type_seconds, value, &arguments->length);
-    case 'k':
-        arguments->comm_kernels = value;
-        return value[strspn(value, ", ")] || tg_fail("--comm-kernels: '%s' holds no pattern", value);
-    case 't':
-        arguments->format = value;
-        return true;
-    case 'o':
-        arguments->output = value;
-        return true;
-    default:
-        arguments->json |= letter == 'j';
-        arguments->faithful |= letter == 'f';
-        arguments->follow |= letter == 'F';
-        return true;
+    enum {
+        HELP_COLUMN = 18
+    };
+    bool has_rows = false;
+    fputs(syntax->introduction, stdout);
+    for (const struct tg_option *option = table; option->name; option++) {
+        if (!option->help)
+            continue;
+        if (!has_rows)
+            putchar('\n');
+        has_rows = true;
+        int column =
+            printf("  --%s%s%s", option->name, option->value ? " " : "", option->value ? option->value : "");
+        if (column + 2 > HELP_COLUMN) {
+            putchar('\n');
+            column = 0;
+        }
+        printf("%*s%s\n", HELP_COLUMN - column, "", option->help);
     }
+    printf("%s%s", has_rows ? "\n" : "", syntax->examples);
 }
 
-void tg_exit_with_usage(const char *help)
+void tg_exit_with_usage(const struct tg_syntax *syntax)
 {
-    fprintf(stderr, "%.*s\n", (int)strcspn(help, "\n"), help);
+    fprintf(stderr, "%.*s\n", (int)strcspn(syntax->introduction, "\n"), syntax->introduction);
     exit(TG_BAD_USAGE);
 }
 
-/* For the word that getopt has refused. */
-static void explain_bad_option(const char *word, const struct option *options)
+static bool take_argument(struct tg_arguments *arguments, const struct tg_option *table,
+                          struct tg_argument argument)
 {
-    const char *name = word + strspn(word, "-");
-    size_t length = strcspn(name, "=");
-    struct tg_spelling spelling = tg_spelling_of(name, length);
-    for (const struct option *option = options; option->name; option++) {
-        if (option->val == optopt && word[1] == '-') {
-            tg_log("--%s takes no value", option->name);
-            return;
-        }
-        tg_spelling_offer(&spelling, "--", option->name);
+    switch (argument.kind) {
+    case TG_ARGUMENT_OPTION:
+        return tg_option_set(argument.option, argument.text, arguments) ||
+               tg_fail("--%s: '%s' %s", argument.option->name, argument.text,
+                       tg_option_complaint(argument.option).text);
+    case TG_ARGUMENT_OPERAND:
+        arguments->inputs[arguments->input_count++] = argument.word;
+        break;
+    case TG_ARGUMENT_UNKNOWN_OPTION:
+        return tg_fail("unknown option '%.*s'%s", (int)strcspn(argument.word, "="), argument.word,
+                       tg_nearest_option(table, argument.word).hint);
+    case TG_ARGUMENT_MISSING_VALUE:
+        return tg_fail("%s needs a value", argument.word);
+    case TG_ARGUMENT_UNWANTED_VALUE:
+        return tg_fail("--%s takes no value", argument.option->name);
+    case TG_ARGUMENT_END:
+        break;
     }
-    tg_log("unknown option '%.*s'%s", (int)(name + length - word), word, spelling.hint);
+    return true;
 }
 
-/* Moves the words that are no options to the front, and returns their number. */
-static int read_options(struct tg_arguments *arguments, int argc, char **argv, unsigned allowed,
-                        const char *help)
+static bool name_traces(struct tg_arguments *arguments, enum tg_operands operands)
 {
-    struct option options[TG_COUNT(known) + 1] = {known[0].option};
-    for (size_t i = 1, count = 1; i < TG_COUNT(known); i++)
-        if (known[i].group & allowed)
-            options[count++] = known[i].option;
+    if (operands == TG_ANY_INPUTS)
+        return true;
+    if (operands == TG_TWO_TRACES && arguments->input_count != 2)
+        return tg_fail("two traces must be named");
+    if (operands == TG_ONE_TRACE && arguments->input_count != 1)
+        return tg_fail("%s",
+                       arguments->input_count == 0 ? "no trace was named" : "only one trace can be named");
+    arguments->trace = arguments->inputs[0];
+    arguments->second_trace = operands == TG_TWO_TRACES ? arguments->inputs[1] : NULL;
+    return true;
+}
 
-    /* "-" keeps the words in their order, and ":" leaves the messages to us. getopt skips a first word. */
-    const char *letters = allowed & (TG_OPTION_EXPORT | TG_OPTION_OUTPUT) ? "-:ho:" : "-:h";
-    int count = 0;
-    for (;;) {
-        const char *word = argv[optind - 1];
-        int letter = getopt_long(argc + 1, argv - 1, letters, options, NULL);
-        if (letter == -1)
-            break;
-        if (letter == 'h') {
-            fputs(help, stdout);
+struct tg_arguments tg_read_arguments(int argc, char **argv, const struct tg_syntax *syntax)
+{
+    /* The table is --help, the subcommand's rows, and an empty row that ends it. */
+    struct tg_option table[TG_MAX_OPTIONS + 2] = {{"help", .letter = 'h'}};
+    memcpy(table + 1, syntax->options, sizeof syntax->options);
+
+    struct tg_command_line line = {table, TG_STYLE_GNU, argc, argv};
+    struct tg_arguments arguments = {.inputs = argv};
+    struct tg_argument argument = tg_next_argument(&line);
+    for (; argument.kind != TG_ARGUMENT_END; argument = tg_next_argument(&line)) {
+        if (argument.kind == TG_ARGUMENT_OPTION && argument.option == &table[0]) {
+            print_help(syntax, table);
             exit(tg_finish_output());
         }
-        if (letter == 1)
-            argv[count++] = optarg;
-        else if (letter == ':')
-            tg_log("%s needs a value", word);
-        else if (letter == '?')
-            explain_bad_option(word, options);
-        if (letter == ':' || letter == '?' || !read_option(arguments, letter, optarg))
-            tg_exit_with_usage(help);
+        if (!take_argument(&arguments, table, argument))
+            tg_exit_with_usage(syntax);
     }
-    while (optind <= argc)
-        argv[count++] = argv[optind++ - 1];
-    return count;
-}
-
-struct tg_arguments tg_read_arguments(int argc, char **argv, unsigned allowed, const char *help)
-{
-    struct tg_arguments arguments = {.inputs = argv};
-    int count = read_options(&arguments, argc, argv, allowed, help);
-    arguments.input_count = (size_t)count;
-    if (allowed & TG_OPTION_INPUTS)
-        return arguments;
-    int wanted = allowed & TG_OPTION_SECOND_TRACE ? 2 : 1;
-    if (count != wanted) {
-        tg_log("%s", wanted == 2  ? "two traces must be named"
-                     : count == 0 ? "no trace was named"
-                                  : "only one trace can be named");
-        tg_exit_with_usage(help);
-    }
-    arguments.trace = argv[0];
-    arguments.second_trace = wanted == 2 ? argv[1] : NULL;
+    if (!name_traces(&arguments, syntax->operands))
+        tg_exit_with_usage(syntax);
     return arguments;
 }
 

@@ -4,20 +4,27 @@
 #include "export/export.h"
 #include "work/progress.h"
 
-static const char help[] =
-    "usage: tracegather convert TRACE --to FORMAT -o PATH [--ranks LIST] [--windows LIST] [--steps A:B] "
-    "[--threads N]\n"
-    "\n"
-    "  --to chrome     one JSON file for ui.perfetto.dev, gzipped if PATH ends in .gz\n"
-    "  --to perfetto   the same timeline as Perfetto's own protobuf, which is smaller and loads faster\n"
-    "  --to kineto     a folder with a torch.profiler trace for each rank, for HolisticTraceAnalysis\n"
-    "  --to chakra     a folder of execution traces, ready for ASTRA-sim\n"
-    "  --faithful      in Chakra, keep the operations and durations that the simulator cannot "
-    "use\n" TG_SELECTION_HELP TG_THREADS_HELP "\n"
-    "The ranks of a folder are shared among threads, and among processes if mpirun starts the command.\n"
-    "For example:\n"
-    "\n"
-    "  tracegather convert trace.h5 --to chrome -o trace.json.gz --steps 3:6\n";
+static const struct tg_syntax syntax = {
+    .introduction = "usage: tracegather convert TRACE --to FORMAT -o PATH [--ranks LIST] [--windows LIST] "
+                    "[--steps A:B] [--threads N]\n",
+    .options = {TG_OPTION("to", "chrome", tg_type_word, format,
+                          "one JSON file for ui.perfetto.dev, gzipped if PATH ends in .gz"),
+                TG_OPTION("to", "perfetto", tg_type_word, format,
+                          "the same timeline as Perfetto's own protobuf, which is smaller and loads faster"),
+                TG_OPTION("to", "kineto", tg_type_word, format,
+                          "a folder with a torch.profiler trace for each rank, for HolisticTraceAnalysis"),
+                TG_OPTION("to", "chakra", tg_type_word, format,
+                          "a folder of execution traces, ready for ASTRA-sim"),
+                TG_OUTPUT_OPTION,
+                TG_OPTION("faithful", NULL, tg_type_switch, faithful,
+                          "in Chakra, keep the operations and durations that the simulator cannot use"),
+                TG_SELECTION_OPTIONS, TG_THREADS_OPTION},
+    .examples =
+        "The ranks of a folder are shared among threads, and among processes if mpirun starts the command.\n"
+        "For example:\n"
+        "\n"
+        "  tracegather convert trace.h5 --to chrome -o trace.json.gz --steps 3:6\n",
+};
 
 static const struct format {
     const char *name;
@@ -76,8 +83,7 @@ static bool convert(const struct tg_arguments *arguments, const struct format *f
 int tg_command_convert(int argc, char **argv)
 {
     uint64_t purpose = tg_team_purpose(argc, argv);
-    struct tg_arguments arguments =
-        tg_read_arguments(argc, argv, TG_OPTION_SELECTION | TG_OPTION_EXPORT | TG_OPTION_THREADS, help);
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     const struct format *format = check_usage(&arguments);
     if (!format)
         return TG_BAD_USAGE;

@@ -2,15 +2,19 @@
 #include "report/report.h"
 #include "work/progress.h"
 
-static const char help[] =
-    "usage: tracegather diff BEFORE AFTER [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-    "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
-    "\n"
-    "Shows what changed between two traces: step time, waiting, ranges, operators, kernels and calls.\n"
-    "\n" TG_SELECTION_HELP TG_MEMORY_HELP TG_THREADS_HELP TG_COMM_KERNELS_HELP "\n"
-    "For example:\n"
-    "\n"
-    "  tracegather diff trace.h5.1 trace.h5\n";
+static const struct tg_syntax syntax = {
+    .introduction =
+        "usage: tracegather diff BEFORE AFTER [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+        "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
+        "\n"
+        "Shows what changed between two traces: step time, waiting, ranges, operators, kernels and calls.\n",
+    .operands = TG_TWO_TRACES,
+    .options = {TG_JSON_OPTION, TG_SELECTION_OPTIONS, TG_MEMORY_OPTION, TG_THREADS_OPTION,
+                TG_COMM_KERNELS_OPTION},
+    .examples = "For example:\n"
+                "\n"
+                "  tracegather diff trace.h5.1 trace.h5\n",
+};
 
 static int print(const struct tg_diff *diff, bool as_json)
 {
@@ -29,11 +33,7 @@ static int print(const struct tg_diff *diff, bool as_json)
 
 int tg_command_diff(int argc, char **argv)
 {
-    struct tg_arguments arguments =
-        tg_read_arguments(argc, argv,
-                          TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_MEMORY | TG_OPTION_THREADS |
-                              TG_OPTION_COMM_KERNELS | TG_OPTION_SECOND_TRACE,
-                          help);
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     struct tg_trace *before = tg_open_selection(&arguments);
     arguments.trace = arguments.second_trace;
     struct tg_trace *after = before ? tg_open_selection(&arguments) : NULL;

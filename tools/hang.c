@@ -5,18 +5,18 @@
 #include "core/clock.h"
 #include "report/hang/output.h"
 
-static const char help[] =
-    "usage: tracegather hang TRACE [--json]\n"
-    "\n"
-    "Says which MPI or NCCL operation a job is stuck in, who waits in it, who never came, and where those "
-    "ranks\n"
-    "are. It asks a running job. After the job's end it reads what 'run --hang-timeout' saved.\n"
-    "\n"
-    "  --json          the same for scripts\n"
-    "\n"
-    "For example:\n"
-    "\n"
-    "  tracegather hang trace.h5\n";
+static const struct tg_syntax syntax = {
+    .introduction =
+        "usage: tracegather hang TRACE [--json]\n"
+        "\n"
+        "Says which MPI or NCCL operation a job is stuck in, who waits in it, who never came, and where "
+        "those ranks\n"
+        "are. It asks a running job. After the job's end it reads what 'run --hang-timeout' saved.\n",
+    .options = {TG_OPTION("json", NULL, tg_type_switch, json, "the same for scripts")},
+    .examples = "For example:\n"
+                "\n"
+                "  tracegather hang trace.h5\n",
+};
 
 /* A rank that has just stopped cannot yet be told from one that is passing through. */
 static int64_t time_until_all_could_be_still(const struct tg_survey *survey)
@@ -61,7 +61,7 @@ static int print(const struct tg_survey *survey, bool as_json)
 
 int tg_command_hang(int argc, char **argv)
 {
-    struct tg_arguments arguments = tg_read_arguments(argc, argv, TG_OPTION_JSON, help);
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     struct tg_survey survey;
     if (!tg_survey_open(&survey, arguments.trace))
         return TG_FAILED;

@@ -7,16 +7,19 @@
 #include "command.h"
 #include "import/import.h"
 
-static const char help[] =
-    "usage: tracegather import FILE_OR_FOLDER... -o TRACE [--threads N]\n"
-    "\n"
-    "Makes one trace, with aligned clocks, of the files of a job's ranks: PyTorch's profiler traces and\n"
-    "execution traces, torch_npu's trace_view.json, or any Chrome trace, plain or gzipped.\n"
-    "Started by mpirun, its processes share the files.\n"
-    "\n" TG_THREADS_HELP "\n"
-    "For example:\n"
-    "\n"
-    "  tracegather import profile_traces/ -o trace.h5\n";
+static const struct tg_syntax syntax = {
+    .introduction =
+        "usage: tracegather import FILE_OR_FOLDER... -o TRACE [--threads N]\n"
+        "\n"
+        "Makes one trace, with aligned clocks, of the files of a job's ranks: PyTorch's profiler traces and\n"
+        "execution traces, torch_npu's trace_view.json, or any Chrome trace, plain or gzipped.\n"
+        "Started by mpirun, its processes share the files.\n",
+    .operands = TG_ANY_INPUTS,
+    .options = {TG_OUTPUT_OPTION, TG_THREADS_OPTION},
+    .examples = "For example:\n"
+                "\n"
+                "  tracegather import profile_traces/ -o trace.h5\n",
+};
 
 enum {
     LONGEST_COMMAND = 16 << 10
@@ -95,12 +98,11 @@ static bool import(const struct tg_arguments *arguments, const struct tg_team *t
 int tg_command_import(int argc, char **argv)
 {
     uint64_t purpose = tg_team_purpose(argc, argv);
-    struct tg_arguments arguments =
-        tg_read_arguments(argc, argv, TG_OPTION_INPUTS | TG_OPTION_OUTPUT | TG_OPTION_THREADS, help);
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     if (arguments.input_count == 0 || !arguments.output || !*arguments.output) {
         tg_log("%s", arguments.input_count == 0 ? "no file or folder was named"
                                                 : "-o must name the trace to write");
-        tg_exit_with_usage(help);
+        tg_exit_with_usage(&syntax);
     }
     struct tg_team team;
     return tg_team_join(&team, arguments.threads, purpose) && tg_team_leave(&team, import(&arguments, &team))

@@ -5,12 +5,15 @@
 #include "command.h"
 #include "export/output/json.h"
 
-static const char help[] =
-    "usage: tracegather info TRACE [--json]\n"
-    "\n"
-    "Shows a trace's ranks, windows, clocks and losses, from its index alone. For example:\n"
-    "\n"
-    "  tracegather info trace.h5\n";
+static const struct tg_syntax syntax = {
+    .introduction = "usage: tracegather info TRACE [--json]\n"
+                    "\n"
+                    "Shows a trace's ranks, windows, clocks and losses, from its index alone. ",
+    .options = {TG_JSON_OPTION},
+    .examples = "For example:\n"
+                "\n"
+                "  tracegather info trace.h5\n",
+};
 
 enum {
     MAX_LINES = 12,
@@ -232,7 +235,7 @@ static int print_text(const struct tg_trace *trace)
 
 int tg_command_info(int argc, char **argv)
 {
-    struct tg_arguments arguments = tg_read_arguments(argc, argv, TG_OPTION_JSON, help);
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     struct tg_trace *trace = tg_trace_open(arguments.trace);
     if (!trace)
         return TG_FAILED;

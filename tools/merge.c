@@ -15,17 +15,20 @@
 #include "runtime/control/helpers.h"
 #include "work/progress.h"
 
-static const char help[] =
-    "usage: [mpirun | srun] tracegather merge TRACE\n"
-    "\n"
-    "Adds what never reached rank 0, after a failure or with --defer: the packets that ranks left beside "
-    "the\n"
-    "trace, and the spools that they left on this node. Launch it on every node of a job that was killed\n"
-    "outright. It looks for spools where rank 0 had its own, in $TRACEGATHER_SPOOL_DIR and in $TMPDIR.\n"
-    "It is safe to repeat or interrupt. For example:\n"
-    "\n"
-    "  tracegather merge trace.h5\n"
-    "  srun --ntasks-per-node=1 tracegather merge trace.h5\n";
+static const struct tg_syntax syntax = {
+    .introduction =
+        "usage: [mpirun | srun] tracegather merge TRACE\n"
+        "\n"
+        "Adds what never reached rank 0, after a failure or with --defer: the packets that ranks left beside "
+        "the\ntrace, and the spools that they left on this node. Launch it on every node of a job that was "
+        "killed\noutright. It looks for spools where rank 0 had its own, in $TRACEGATHER_SPOOL_DIR and in "
+        "$TMPDIR.\n"
+        "It is safe to repeat or interrupt. ",
+    .examples = "For example:\n"
+                "\n"
+                "  tracegather merge trace.h5\n"
+                "  srun --ntasks-per-node=1 tracegather merge trace.h5\n",
+};
 
 /* For agents that are still saving what their dead ranks left. */
 #define TIMEOUT (30 * TG_SECOND)
@@ -107,7 +110,7 @@ static void print_outcome(const struct tg_trace *trace, int64_t added, bool is_l
 
 int tg_command_merge(int argc, char **argv)
 {
-    struct tg_arguments arguments = tg_read_arguments(argc, argv, 0, help);
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     bool is_launched = tg_launch_detect().world_size > 1, recovered = recover_this_node(arguments.trace);
     _Atomic uint64_t heartbeat = 0;
     struct tg_merge merge = {.is_one_of_many = is_launched,

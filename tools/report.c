@@ -2,23 +2,22 @@
 #include "agent/recovery/completeness.h"
 #include "command.h"
 
-static const char help[] =
-    "usage: tracegather report TRACE -o FILE.html [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-    "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
-    "\n"
-    "Writes the verdict and its evidence as one page that needs no network.\n"
-    "\n" TG_SELECTION_HELP TG_MEMORY_HELP TG_THREADS_HELP TG_COMM_KERNELS_HELP "\n"
-    "For example:\n"
-    "\n"
-    "  tracegather report trace.h5 -o report.html\n";
+static const struct tg_syntax syntax = {
+    .introduction =
+        "usage: tracegather report TRACE -o FILE.html [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+        "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
+        "\n"
+        "Writes the verdict and its evidence as one page that needs no network.\n",
+    .options = {TG_OUTPUT_OPTION, TG_SELECTION_OPTIONS, TG_MEMORY_OPTION, TG_THREADS_OPTION,
+                TG_COMM_KERNELS_OPTION},
+    .examples = "For example:\n"
+                "\n"
+                "  tracegather report trace.h5 -o report.html\n",
+};
 
 int tg_command_report(int argc, char **argv)
 {
-    struct tg_arguments arguments =
-        tg_read_arguments(argc, argv,
-                          TG_OPTION_SELECTION | TG_OPTION_OUTPUT | TG_OPTION_MEMORY | TG_OPTION_THREADS |
-                              TG_OPTION_COMM_KERNELS,
-                          help);
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     if (!tg_check_output_name(&arguments))
         return TG_BAD_USAGE;
     struct tg_trace *trace = tg_open_selection(&arguments);

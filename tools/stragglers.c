@@ -1,4 +1,3 @@
-
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,17 +8,21 @@
 #include "store/lock.h"
 #include "work/progress.h"
 
-static const char help[] =
-    "usage: tracegather stragglers TRACE [--json] [--follow] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-    "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
-    "\n"
-    "Names the ranks that others wait for, where they lose their time, and what a cure would gain.\n"
-    "\n"
-    "  --follow        a line for each window of a running job, as it arrives\n" TG_SELECTION_HELP
-        TG_MEMORY_HELP TG_THREADS_HELP TG_COMM_KERNELS_HELP "\n"
-    "For example:\n"
-    "\n"
-    "  tracegather stragglers trace.h5\n";
+static const struct tg_syntax syntax = {
+    .introduction =
+        "usage: tracegather stragglers TRACE [--json] [--follow] [--ranks LIST] [--windows LIST] [--steps "
+        "A:B]\n"
+        "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
+        "\n"
+        "Names the ranks that others wait for, where they lose their time, and what a cure would gain.\n",
+    .options = {TG_JSON_OPTION,
+                TG_OPTION("follow", NULL, tg_type_switch, follow,
+                          "a line for each window of a running job, as it arrives"),
+                TG_SELECTION_OPTIONS, TG_MEMORY_OPTION, TG_THREADS_OPTION, TG_COMM_KERNELS_OPTION},
+    .examples = "For example:\n"
+                "\n"
+                "  tracegather stragglers trace.h5\n",
+};
 
 #define FOLLOW_INTERVAL (100 * TG_MILLISECOND)
 
@@ -97,11 +100,7 @@ static int follow(const struct tg_arguments *arguments)
 
 int tg_command_stragglers(int argc, char **argv)
 {
-    struct tg_arguments arguments =
-        tg_read_arguments(argc, argv,
-                          TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_MEMORY | TG_OPTION_THREADS |
-                              TG_OPTION_COMM_KERNELS | TG_OPTION_FOLLOW,
-                          help);
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     if (arguments.follow && arguments.json) {
         tg_log("--follow cannot be combined with --json");
         return TG_BAD_USAGE;

@@ -2,16 +2,18 @@
 #include "report/summary/output.h"
 #include "work/progress.h"
 
-static const char help[] =
-    "usage: tracegather summary TRACE [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-    "           [--comm-kernels PATTERNS]\n"
-    "\n"
-    "Shows where the time goes: GPU compute, communication and idleness, step times, the top kernels,\n"
-    "ranges and calls, collectives with their bandwidth, launch delay and peak memory.\n"
-    "\n" TG_SELECTION_HELP TG_COMM_KERNELS_HELP "\n"
-    "For example:\n"
-    "\n"
-    "  tracegather summary trace.h5 --ranks 2\n";
+static const struct tg_syntax syntax = {
+    .introduction =
+        "usage: tracegather summary TRACE [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
+        "           [--comm-kernels PATTERNS]\n"
+        "\n"
+        "Shows where the time goes: GPU compute, communication and idleness, step times, the top kernels,\n"
+        "ranges and calls, collectives with their bandwidth, launch delay and peak memory.\n",
+    .options = {TG_JSON_OPTION, TG_SELECTION_OPTIONS, TG_COMM_KERNELS_OPTION},
+    .examples = "For example:\n"
+                "\n"
+                "  tracegather summary trace.h5 --ranks 2\n",
+};
 
 static int print(const struct tg_summary *summary, bool as_json)
 {
@@ -30,8 +32,7 @@ static int print(const struct tg_summary *summary, bool as_json)
 
 int tg_command_summary(int argc, char **argv)
 {
-    struct tg_arguments arguments =
-        tg_read_arguments(argc, argv, TG_OPTION_JSON | TG_OPTION_SELECTION | TG_OPTION_COMM_KERNELS, help);
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     struct tg_trace *trace = tg_open_selection(&arguments);
     if (!trace)
         return TG_FAILED;

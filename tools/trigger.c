@@ -7,19 +7,20 @@
 #include "report/hang/output.h"
 #include "runtime/control/control.h"
 
-static const char help[] =
-    "usage: tracegather trigger TRACE [--steps N | --seconds S]\n"
-    "\n"
-    "Opens one window in the running job, with the same steps on every rank. The job must have been started "
-    "with\n"
-    "--capture trigger, or with a schedule. Without an option, its --active or --window-seconds applies.\n"
-    "\n"
-    "  --steps N       a window of N steps\n"
-    "  --seconds S     a window of about S seconds: in a program with steps, as many as take that long\n"
-    "\n"
-    "For example:\n"
-    "\n"
-    "  tracegather trigger trace.h5 --steps 5\n";
+static const struct tg_syntax syntax = {
+    .introduction = "usage: tracegather trigger TRACE [--steps N | --seconds S]\n"
+                    "\n"
+                    "Opens one window in the running job, with the same steps on every rank. The job must "
+                    "have been started with\n"
+                    "--capture trigger, or with a schedule. Without an option, its --active or "
+                    "--window-seconds applies.\n",
+    .options = {TG_OPTION("steps", "N", tg_type_positive, step_count, "a window of N steps"),
+                TG_OPTION("seconds", "S", tg_type_seconds, length,
+                          "a window of about S seconds: in a program with steps, as many as take that long")},
+    .examples = "For example:\n"
+                "\n"
+                "  tracegather trigger trace.h5 --steps 5\n",
+};
 
 /* For an order to reach every rank, beyond their own intervals. */
 #define DELIVERY_TIME (300 * TG_MILLISECOND)
@@ -121,10 +122,10 @@ static bool trigger(struct tg_survey *survey, const struct tg_arguments *argumen
 
 int tg_command_trigger(int argc, char **argv)
 {
-    struct tg_arguments arguments = tg_read_arguments(argc, argv, TG_OPTION_LENGTH, help);
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     if (arguments.step_count && arguments.length) {
         tg_log("--steps cannot be combined with --seconds");
-        tg_exit_with_usage(help);
+        tg_exit_with_usage(&syntax);
     }
     struct tg_survey survey;
     if (!tg_survey_open(&survey, arguments.trace))

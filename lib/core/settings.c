@@ -1,5 +1,6 @@
 #include "core/settings.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <stddef.h>
@@ -7,22 +8,15 @@
 #include <unistd.h>
 
 #include "core/log.h"
-#include "core/setting_types.h"
-#include "core/spelling.h"
+#include "core/options.h"
 
 #define VARIABLE_PREFIX "TRACEGATHER_"
-#define FIELD(name) offsetof(struct tg_settings, name), sizeof((struct tg_settings *)0)->name
+#define FIELD(member) TG_OPTION_FIELD(struct tg_settings, member)
 
-static const struct tg_setting {
-    const char *name;
-    const char *value; /* for the help; NULL for a flag. For a choice or a set, the words in enum order */
-    const struct tg_setting_type *type;
-    size_t offset, size;
-    const char *fallback;
-    const char *help;
-} table[] = {
+/* The columns are the name, the value's name, the type, the field, the default and the help. */
+static const struct tg_option table[] = {
     {"output", "TRACE", &tg_type_text, FIELD(output), "trace.h5",
-     "The trace to write (also -o). An existing file is renamed with a numbered suffix."},
+     "The trace to write (also -o). An existing file is renamed with a numbered suffix.", .letter = 'o'},
     {"output-dir", "FOLDER", &tg_type_text, FIELD(output_dir), NULL,
      "The folder in which a relative --output lies. Without it: the current one."},
     {"step-range", "NAME", &tg_type_text, FIELD(step_range), NULL,
@@ -75,29 +69,31 @@ static const struct tg_setting {
     {"max-wander", "PPM", &tg_type_ppm, FIELD(max_wander_ppm), "2",
      "Assumed by the clock bound: the most that this difference strays from its measured mean."},
     {"off", NULL, &tg_type_flag, FIELD(off), NULL, "Trace nothing, even in a program linked to the library."},
+    {NULL},
 };
 
 enum {
-    SETTING_COUNT = TG_COUNT(table)
+    SETTING_COUNT = TG_COUNT(table) - 1
 };
 
-/* What the user said of each setting, and where. */
+/* The text that the user gave for each row of the table (NULL for none), and where it came from. */
 struct given {
     const char *text[SETTING_COUNT];
     bool from_variable[SETTING_COUNT];
 };
 
+/* The options of a schedule. "active" must be first: it is the only one that --capture trigger also takes. */
 static const char *const window_options[] = {"active",     "wait",  "warmup", "repeat",
                                              "skip-first", "every", "steps",  NULL};
 
-/* Is false. */
+/* Stores the message and evaluates to false, so that callers can `return refuse(...)`. */
 #define refuse(settings, ...) (snprintf((settings)->error, sizeof(settings)->error, __VA_ARGS__), false)
 
 struct variable_name {
     char text[48];
 };
 
-static struct variable_name variable_of(const struct tg_setting *setting)
+static struct variable_name variable_of(const struct tg_option *setting)
 {
     struct variable_name name;
     snprintf(name.text, sizeof name.text, VARIABLE_PREFIX "%s", setting->name);
@@ -106,26 +102,11 @@ static struct variable_name variable_of(const struct tg_setting *setting)
     return name;
 }
 
-static int find_setting(const char *name, size_t length)
-{
-    for (int i = 0; i < SETTING_COUNT; i++)
-        if (strlen(table[i].name) == length && memcmp(table[i].name, name, length) == 0)
-            return i;
-    return -1;
-}
-
-static struct tg_spelling nearest_option(const char *word)
-{
-    word += strspn(word, "-");
-    struct tg_spelling spelling = tg_spelling_of(word, strcspn(word, "="));
-    for (int i = 0; i < SETTING_COUNT; i++)
-        tg_spelling_offer(&spelling, "--", table[i].name);
-    return spelling;
-}
-
 static bool was_given(const struct given *given, const char *name)
 {
-    return given->text[find_setting(name, strlen(name))] != NULL;
+    const struct tg_option *setting = tg_option_named(table, name, strlen(name));
+    assert(setting);
+    return given->text[setting - table] != NULL;
 }
 
 static bool any_was_given(const struct given *given, const char *const *names)
@@ -146,53 +127,40 @@ static struct given collect_variables(void)
     return given;
 }
 
+/* Reads options up to the first operand, which is the program. `used` gets the number of words before it. */
 static bool collect_options(struct tg_settings *settings, struct given *given, int argc, char *const *argv,
                             int *used)
 {
-    int next = 0;
-    while (next < argc && argv[next][0] == '-') {
-        const char *word = argv[next++];
-        if (strcmp(word, "--") == 0)
-            break;
-        if (strcmp(word, "-o") == 0)
-            word = "--output";
-        size_t length = strcspn(word, "=");
-        int index = word[1] == '-' ? find_setting(word + 2, length - 2) : -1;
-        if (index < 0)
-            return refuse(settings, "unknown option '%.200s'%s; see 'tracegather run --help'", word,
-                          nearest_option(word).hint);
-
-        given->from_variable[index] = false;
-        if (word[length] == '=')
-            given->text[index] = word + length + 1;
-        else if (!table[index].value)
-            given->text[index] = "1";
-        else if (next < argc && strcmp(argv[next], "--") != 0)
-            given->text[index] = argv[next++];
-        else
-            return refuse(settings, "%s needs a value: %s", word, table[index].type->expected);
+    struct tg_command_line line = {table, TG_STYLE_EXACT, argc, argv};
+    struct tg_argument argument = tg_next_argument(&line);
+    for (; argument.kind == TG_ARGUMENT_OPTION; argument = tg_next_argument(&line)) {
+        given->text[argument.option - table] = argument.text;
+        given->from_variable[argument.option - table] = false;
     }
-    *used = next;
+    if (argument.kind == TG_ARGUMENT_UNKNOWN_OPTION)
+        return refuse(settings, "unknown option '%.200s'%s; see 'tracegather run --help'", argument.word,
+                      tg_nearest_option(table, argument.word).hint);
+    if (argument.kind == TG_ARGUMENT_MISSING_VALUE)
+        return refuse(settings, "--%s needs a value: %s", argument.option->name,
+                      argument.option->type->expected);
+    *used = argument.kind == TG_ARGUMENT_OPERAND ? line.next - 1 : line.next;
     return true;
 }
 
 static bool parse_all(struct tg_settings *settings, const struct given *given)
 {
     for (int i = 0; i < SETTING_COUNT; i++) {
-        const struct tg_setting *setting = &table[i];
-        const char *text = given->text[i] ? given->text[i] : setting->fallback;
-        struct tg_setting_field field = {(char *)settings + setting->offset, setting->size, setting->value};
-        if (!text || setting->type->parse(text, field))
-            continue;
-        bool lists_words = setting->type == &tg_type_choice || setting->type == &tg_type_set;
-        return refuse(settings, "%s%s: '%.200s' is not %s%s", given->from_variable[i] ? "" : "--",
-                      given->from_variable[i] ? variable_of(setting).text : setting->name, text,
-                      setting->type->expected, lists_words ? setting->value : "");
+        const struct tg_option *setting = &table[i];
+        const char *text = given->text[i] ? given->text[i] : setting->default_text;
+        if (text && !tg_option_set(setting, text, settings))
+            return refuse(settings, "%s%s: '%.200s' %s", given->from_variable[i] ? "" : "--",
+                          given->from_variable[i] ? variable_of(setting).text : setting->name, text,
+                          tg_option_complaint(setting).text);
     }
     return true;
 }
 
-/* Fails if any of the NULL-terminated names was given. */
+/* Refuses `option` if any of the other options was given too. NULL ends the list of their names. */
 static bool excludes(struct tg_settings *settings, const struct given *given, const char *option,
                      const char *const *names)
 {
@@ -238,32 +206,36 @@ static bool resolve_capture(struct tg_settings *settings, const struct given *gi
     return resolve_schedule(settings, given);
 }
 
-static bool place_in(struct tg_settings *settings, const char *folder, char path[PATH_MAX])
+static bool prefix_with_folder(struct tg_settings *settings, const char *folder, char path[PATH_MAX])
 {
-    char joined[2 * PATH_MAX];
+    char full[2 * PATH_MAX];
     if (path[0] == '/' || path[0] == '\0' || folder[0] == '\0')
         return true;
-    snprintf(joined, sizeof joined, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, path);
-    return tg_copy_text(path, PATH_MAX, joined) || refuse(settings, "the path '%.200s' is too long", joined);
+    snprintf(full, sizeof full, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, path);
+    return tg_copy_text(path, PATH_MAX, full) || refuse(settings, "the path '%.200s' is too long", full);
 }
 
-/* The program may change its folder. */
+/* Paths are made absolute at once, because the program may change its working folder. */
 static bool make_paths_absolute(struct tg_settings *settings)
 {
     char current[PATH_MAX];
     if (!getcwd(current, sizeof current))
         current[0] = '\0';
-    return place_in(settings, settings->output_dir, settings->output) &&
-           place_in(settings, current, settings->output) && place_in(settings, current, settings->spool_dir);
+    return prefix_with_folder(settings, settings->output_dir, settings->output) &&
+           prefix_with_folder(settings, current, settings->output) &&
+           prefix_with_folder(settings, current, settings->spool_dir);
 }
 
+/* Fills `description`. It leaves out the defaults of a schedule that is not in use. */
 static void describe(struct tg_settings *settings, const struct given *given)
 {
     for (int i = 0; i < SETTING_COUNT; i++) {
         size_t offset = table[i].offset - offsetof(struct tg_settings, schedule);
         bool unused = offset < sizeof settings->schedule &&
                       (settings->capture != TG_CAPTURE_SCHEDULE || settings->every || settings->steps.end);
-        const char *text = given->text[i] ? given->text[i] : unused ? NULL : table[i].fallback;
+        const char *text = given->text[i];
+        if (!text && !unused)
+            text = table[i].default_text;
         size_t length = strlen(settings->description);
         if (text)
             snprintf(settings->description + length, sizeof settings->description - length, "%s=%s\n",
@@ -271,6 +243,7 @@ static void describe(struct tg_settings *settings, const struct given *given)
     }
 }
 
+/* Fills `options`, so that a profile in the program can tell them from variables. */
 static void keep_options(struct tg_settings *settings, const struct given *given)
 {
     char *next = settings->options;
@@ -307,6 +280,7 @@ static bool chooses_windows(const char *name)
     return strcmp(name, "capture") == 0 || strcmp(name, "trigger-signal") == 0;
 }
 
+/* Replaces settings with those of a source that takes precedence. Two sources' schedules are never mixed. */
 static void override(struct given *given, const struct given *above)
 {
     bool above_chooses_windows = false;
@@ -337,7 +311,7 @@ bool tg_settings_read_profile(struct tg_settings *settings, char *const *options
         return false;
     if (settings->capture == TG_CAPTURE_WHOLE_RUN)
         settings->capture = TG_CAPTURE_API;
-    /* `run` resolved its path before the program could change its folder. */
+    /* The path that `run` resolved is kept, because the program may have changed its working folder since. */
     if (run && (was_given(&of_run, "output") ||
                 !any_was_given(&of_profile, (const char *[]){"output", "output-dir", NULL})))
         memcpy(settings->output, run->output, sizeof settings->output);
@@ -374,16 +348,19 @@ static void print_wrapped(FILE *out, const char *text)
             for (length = WIDTH; length > 1 && text[length] != ' ';)
                 length--;
         fprintf(out, "      %.*s\n", (int)length, text);
-        text += length + (text[length] == ' ');
+        text += length;
+        if (*text == ' ')
+            text++;
     }
 }
 
 void tg_settings_print_help(FILE *out)
 {
-    for (const struct tg_setting *setting = table; setting < table + SETTING_COUNT; setting++) {
+    for (const struct tg_option *setting = table; setting < table + SETTING_COUNT; setting++) {
         fprintf(out, "  --%s%s%s  (%s%s%s)\n", setting->name, setting->value ? " " : "",
                 setting->value ? setting->value : "", variable_of(setting).text,
-                setting->fallback ? "; default " : "", setting->fallback ? setting->fallback : "");
+                setting->default_text ? "; default " : "",
+                setting->default_text ? setting->default_text : "");
         print_wrapped(out, setting->help);
     }
 }
@@ -391,11 +368,11 @@ void tg_settings_print_help(FILE *out)
 void tg_settings_print_markdown(FILE *out)
 {
     fputs("| Option | Variable | Default | Meaning |\n|---|---|---|---|\n", out);
-    for (const struct tg_setting *setting = table; setting < table + SETTING_COUNT; setting++) {
+    for (const struct tg_option *setting = table; setting < table + SETTING_COUNT; setting++) {
         fprintf(out, "| `--%s%s", setting->name, setting->value ? " " : "");
         for (const char *next = setting->value; next && *next; next++)
             fprintf(out, "%s%c", *next == '|' ? "\\" : "", *next);
         fprintf(out, "` | `%s` | %s | %s |\n", variable_of(setting).text,
-                setting->fallback ? setting->fallback : "", setting->help);
+                setting->default_text ? setting->default_text : "", setting->help);
     }
 }

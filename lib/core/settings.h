@@ -1,4 +1,9 @@
-/* The settings of a traced job. One table drives the options, the variables, the help and docs/options.md. */
+/* The settings of a traced job. One table in settings.c gives the options of `run`, the TRACEGATHER_
+ * variables, the help and docs/options.md. Where several sources give a setting, the one further right wins:
+ *
+ *   default < variable < argument of a Python profile < option of `run`
+ *
+ * The caller owns the struct. This module keeps no state. */
 #ifndef TG_CORE_SETTINGS_H
 #define TG_CORE_SETTINGS_H
 
@@ -12,7 +17,7 @@ enum tg_capture {
     TG_CAPTURE_SCHEDULE,
     TG_CAPTURE_API,
     TG_CAPTURE_TRIGGER,
-    TG_CAPTURE_WHOLE_RUN, /* a schedule with no setting given */
+    TG_CAPTURE_WHOLE_RUN, /* --capture schedule, when no option gives a schedule */
 };
 
 enum tg_mpi_mode {
@@ -29,7 +34,8 @@ enum tg_source {
     TG_SOURCE_MEMORY = 16,
 };
 
-/* Holds no pointer, so that processes can share it. */
+/* This struct holds no pointer, so that processes can share it. core/option_types.h gives each field's type.
+ */
 struct tg_settings {
     char output[PATH_MAX], output_dir[PATH_MAX], spool_dir[PATH_MAX];
     char step_range[1024], ranks[4096];
@@ -41,21 +47,21 @@ struct tg_settings {
     int64_t max_drift_ppm, max_wander_ppm;
     int64_t discrete, detach_cupti, live, defer, off;
     char description[8192]; /* a "name=value" line for each setting in force */
-    char options[16384];    /* those of the command line, as "--name=value", each ending in a zero byte */
-    char error[512];        /* why they could not be read */
+    char options[16384];    /* the command line's options as "--name=value", each ending in a zero byte */
+    char error[512];        /* why the settings could not be read */
 };
 
-/* Reads options over variables over defaults. The options end at "--" or at the first other word; `used`
- * gets the number of arguments taken. A failure is a usage error. */
+/* Reads the options and the variables. The options end at "--" or at the first word that is not an option,
+ * and `used` gets the number of words read. A failure is a usage error, and is logged. */
 bool tg_settings_read(struct tg_settings *settings, int argc, char *const *argv, int *used);
 
-/* The same for a program's profile, whose options are a NULL-terminated list of "--name=value". They come
- * between the variables and the options of `run`, which is NULL if there is none. The options that choose
- * windows all come from one of the three. A failure is not logged. */
+/* Reads the settings of a Python profile, whose `options` are a NULL-terminated list of "--name=value". `run`
+ * is NULL unless `tracegather run` started the program. The options that choose windows all come from the
+ * highest source that gives any of them. A failure is not logged: its message is in `error`. */
 bool tg_settings_read_profile(struct tg_settings *settings, char *const *options,
                               const struct tg_settings *run);
 
-/* Warns of each TRACEGATHER_ variable that is no setting. */
+/* Warns of each TRACEGATHER_ variable that names no setting. */
 void tg_settings_check_variables(void);
 
 void tg_settings_print_help(FILE *out);

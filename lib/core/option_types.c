@@ -1,4 +1,4 @@
-#include "core/setting_types.h"
+#include "core/option_types.h"
 
 #include <ctype.h>
 #include <signal.h>
@@ -9,32 +9,32 @@
 #include "core/schedule.h"
 #include "core/text.h"
 
-static bool parse_text(const char *text, struct tg_setting_field field)
+static bool parse_text(const char *text, struct tg_option_field field)
 {
     return *text && tg_copy_text(field.value, field.size, text);
 }
 
-static bool parse_list(const char *text, struct tg_setting_field field)
+static bool parse_list(const char *text, struct tg_option_field field)
 {
     return tg_list_is_valid(text) && parse_text(text, field);
 }
 
-static bool parse_interval(const char *text, struct tg_setting_field field)
+static bool parse_interval(const char *text, struct tg_option_field field)
 {
     return tg_parse_interval(text, TG_STEP_LIMIT, field.value);
 }
 
-static bool parse_count(const char *text, struct tg_setting_field field)
+static bool parse_count(const char *text, struct tg_option_field field)
 {
     return tg_parse_number(text, TG_STEP_LIMIT, field.value);
 }
 
-static bool parse_positive(const char *text, struct tg_setting_field field)
+static bool parse_positive(const char *text, struct tg_option_field field)
 {
     return parse_count(text, field) && *(int64_t *)field.value > 0;
 }
 
-static bool parse_ppm(const char *text, struct tg_setting_field field)
+static bool parse_ppm(const char *text, struct tg_option_field field)
 {
     return tg_parse_number(text, 100000, field.value);
 }
@@ -45,18 +45,20 @@ static int index_among(const char *words, const char *word, size_t length)
         size_t candidate = strcspn(words, "|,");
         if (candidate == length && strncmp(words, word, length) == 0)
             return index;
-        words += candidate + (words[candidate] != '\0');
+        words += candidate;
+        if (*words)
+            words++;
     }
     return -1;
 }
 
-static bool parse_choice(const char *text, struct tg_setting_field field)
+static bool parse_choice(const char *text, struct tg_option_field field)
 {
     *(int64_t *)field.value = index_among(field.words, text, strlen(text));
     return *(int64_t *)field.value >= 0;
 }
 
-static bool parse_set(const char *text, struct tg_setting_field field)
+static bool parse_set(const char *text, struct tg_option_field field)
 {
     do {
         size_t length = strcspn(text, ",");
@@ -69,7 +71,7 @@ static bool parse_set(const char *text, struct tg_setting_field field)
     return true;
 }
 
-/* Not strtod, which follows the traced program's locale. */
+/* strtod would not do, because it follows the traced program's locale. */
 static bool take_decimal(const char **text, double *number)
 {
     int64_t whole = 0;
@@ -77,16 +79,16 @@ static bool take_decimal(const char **text, double *number)
         return false;
     *number = (double)whole;
     if (**text == '.') {
-        double place = 1;
+        double weight = 1;
         while (isdigit((unsigned char)*++*text)) {
-            place /= 10;
-            *number += place * (**text - '0');
+            weight /= 10;
+            *number += weight * (**text - '0');
         }
     }
     return true;
 }
 
-static bool parse_seconds(const char *text, struct tg_setting_field field)
+static bool parse_seconds(const char *text, struct tg_option_field field)
 {
     double seconds;
     if (!take_decimal(&text, &seconds) || *text || seconds < 0.001 || seconds > 1e9)
@@ -95,7 +97,7 @@ static bool parse_seconds(const char *text, struct tg_setting_field field)
     return true;
 }
 
-static bool parse_size(const char *text, struct tg_setting_field field)
+static bool parse_size(const char *text, struct tg_option_field field)
 {
     static const char units[] = "KMGT";
     double size;
@@ -112,7 +114,7 @@ static bool parse_size(const char *text, struct tg_setting_field field)
     return true;
 }
 
-static bool parse_signal(const char *text, struct tg_setting_field field)
+static bool parse_signal(const char *text, struct tg_option_field field)
 {
     static const struct {
         const char *name;
@@ -132,7 +134,7 @@ static bool parse_signal(const char *text, struct tg_setting_field field)
     return numeric && *value >= SIGRTMIN;
 }
 
-static bool parse_flag(const char *text, struct tg_setting_field field)
+static bool parse_flag(const char *text, struct tg_option_field field)
 {
     static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
     for (size_t i = 0; i < TG_COUNT(words); i++) {
@@ -144,16 +146,16 @@ static bool parse_flag(const char *text, struct tg_setting_field field)
     return false;
 }
 
-const struct tg_setting_type tg_type_text = {parse_text, "a name (neither empty nor overlong)"};
-const struct tg_setting_type tg_type_list = {parse_list, "'all' or a list such as 0,4-7"};
-const struct tg_setting_type tg_type_interval = {parse_interval, "A:B with A less than B"};
-const struct tg_setting_type tg_type_count = {parse_count, "a whole number from 0 to 2^35"};
-const struct tg_setting_type tg_type_positive = {parse_positive, "a whole number from 1 to 2^35"};
-const struct tg_setting_type tg_type_ppm = {parse_ppm, "a whole number from 0 to 100000"};
-const struct tg_setting_type tg_type_choice = {parse_choice, "one of "};
-const struct tg_setting_type tg_type_set = {parse_set, "a list drawn from "};
-const struct tg_setting_type tg_type_seconds = {parse_seconds, "a number of seconds, 0.001 or more"};
-const struct tg_setting_type tg_type_size = {parse_size, "a size such as 512M or 2G, up to 1T"};
-const struct tg_setting_type tg_type_signal = {
+const struct tg_option_type tg_type_text = {parse_text, "a name (neither empty nor overlong)"};
+const struct tg_option_type tg_type_list = {parse_list, "'all' or a list such as 0,4-7"};
+const struct tg_option_type tg_type_interval = {parse_interval, "A:B with A less than B"};
+const struct tg_option_type tg_type_count = {parse_count, "a whole number from 0 to 2^35"};
+const struct tg_option_type tg_type_positive = {parse_positive, "a whole number from 1 to 2^35"};
+const struct tg_option_type tg_type_ppm = {parse_ppm, "a whole number from 0 to 100000"};
+const struct tg_option_type tg_type_choice = {parse_choice, "one of "};
+const struct tg_option_type tg_type_set = {parse_set, "a list drawn from "};
+const struct tg_option_type tg_type_seconds = {parse_seconds, "a number of seconds, 0.001 or more"};
+const struct tg_option_type tg_type_size = {parse_size, "a size such as 512M or 2G, up to 1T"};
+const struct tg_option_type tg_type_signal = {
     parse_signal, "USR1, USR2, HUP, URG, QUIT, XCPU, WINCH or the number of a real-time signal"};
-const struct tg_setting_type tg_type_flag = {parse_flag, "1 or 0"};
+const struct tg_option_type tg_type_flag = {parse_flag, "1 or 0"};
