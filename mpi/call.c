@@ -49,6 +49,16 @@ bool tg_call_enlarge(struct tg_call_event *event)
     return larger != NULL;
 }
 
+_Static_assert(sizeof(struct tg_short_call) == 12 && sizeof(struct tg_short_operation) == 20,
+               "released spools hold short records of this layout");
+_Static_assert(TG_OPERATION_KIND_COUNT <= 1 << 6, "a short operation has 6 bits for its kind");
+
+/* The first test is a constant, so this costs nothing while every id fits. */
+static bool has_short_id(enum tg_call_name name)
+{
+    return TG_CALL_NAME_COUNT - 1 <= UINT8_MAX || name <= UINT8_MAX;
+}
+
 static bool has_short_form(const struct tg_call_event *event)
 {
     uint64_t wide = event->operation_count > UINT8_MAX ? UINT64_MAX : (uint64_t)(event->end - event->start),
@@ -73,19 +83,21 @@ static bool declare_communicator(struct tg_thread *thread, const struct tg_spool
 }
 
 /* False if the call needs the long form. */
-static bool record_short(struct tg_thread *thread, const struct tg_call_event *event, uint8_t name,
+static bool record_short(struct tg_thread *thread, const struct tg_call_event *event, enum tg_call_name name,
                          uint8_t flags)
 {
     uint32_t count = event->operation_count;
-    if (!has_short_form(event) || (count > 0 && event->operations->communicator != thread->communicator &&
-                                   !declare_communicator(thread, event->operations)))
+    if (!has_short_id(name) || !has_short_form(event))
+        return false;
+    if (count > 0 && event->operations->communicator != thread->communicator &&
+        !declare_communicator(thread, event->operations))
         return false;
     uint32_t size = tg_short_call_size(count);
     struct tg_short_call *record = tg_thread_reserve_short(thread, event->window_step, event->start, size);
     if (!record)
         return true;
     *record = (struct tg_short_call){TG_RECORD_CALL,
-                                     name,
+                                     (uint8_t)name,
                                      flags,
                                      (uint8_t)count,
                                      (uint32_t)(event->start - thread->epoch),
@@ -105,7 +117,7 @@ static bool record_short(struct tg_thread *thread, const struct tg_call_event *e
     return true;
 }
 
-void tg_call_record(struct tg_call_event *event, uint8_t name, uint8_t flags)
+void tg_call_record(struct tg_call_event *event, enum tg_call_name name, uint8_t flags)
 {
     if (!TG_LIKELY(record_short(tg_thread, event, name, flags)))
         tg_record_event(event->window_step,

@@ -31,7 +31,8 @@ struct tg_call {
     struct tg_call_event *event; /* NULL if the call is not recorded */
     struct tg_comm *comm;        /* found before the call; with a reference if it locks */
     int result;
-    uint8_t name, flags;
+    uint16_t name;
+    uint8_t flags;
     bool followed, locks;
     bool is_idle; /* a test of requests that were complete already */
 };
@@ -46,6 +47,7 @@ extern struct tg_calls {
 /* The body has `call`, and `real`: the function that the wrapper hides. It is compiled twice: once for a call
  * outside any window and with no lock to take, of which little is then left, and once for all others. */
 #define TG_WRAPPER(function, parameters, arguments) \
+    TG_ASSERT_CALL_IS_NAMED(function); \
     TG_INLINE int body_of_##function(struct tg_call *call, __typeof__(function) *real, TG_LIST parameters); \
     static void *_Atomic hidden_##function; \
     __attribute__((noinline)) static int any_##function parameters \
@@ -186,7 +188,7 @@ TG_INLINE void tg_call_add(struct tg_call *call, const struct tg_comm *comm,
 }
 
 /* Also gives the gather its turn. */
-void tg_call_record(struct tg_call_event *event, uint8_t name, uint8_t flags);
+void tg_call_record(struct tg_call_event *event, enum tg_call_name name, uint8_t flags);
 
 /* Records the event, gives the gather a turn, and returns the call's result. */
 TG_INLINE int tg_call_end(struct tg_call *call)

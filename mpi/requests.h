@@ -11,8 +11,7 @@ struct tg_request {
     struct tg_comm *comm;
     struct tg_operation operation;
     int64_t turn; /* see struct tg_wait */
-    uint16_t live;
-    uint8_t call;
+    uint16_t live, call;
     bool persistent, active;
     bool lacks_status; /* its status says nothing of its message */
     bool cancelled;    /* the program has asked for that; only a status shows whether it happened */
@@ -114,7 +113,7 @@ TG_INLINE void tg_operation_number(struct tg_comm *comm, struct tg_operation *op
         tg_traffic_of(operation->peer)->sent++;
     } else if (operation->kind == TG_RECEIVE) {
         tg_traffic_of(operation->peer)->received++;
-    } else if (operation->kind < TG_COMM_CREATE) {
+    } else if (tg_operation_class(operation->kind) == TG_CLASS_COLLECTIVE) {
         operation->sequence = comm->collectives++;
     }
 }
@@ -178,7 +177,7 @@ TG_INLINE void tg_operation_post(struct tg_call *call, struct tg_comm *comm, str
     if (!request)
         return;
     request->active = true;
-    if (operation.kind <= TG_RECEIVE) {
+    if (tg_operation_class(operation.kind) == TG_CLASS_MESSAGE) {
         request->turn = tg_messages_so_far(&operation);
     } else if (call->live->wait_count > 0) {
         request->turn = call->live->waits[0].turn;

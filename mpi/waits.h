@@ -5,11 +5,11 @@
 
 #include "call.h"
 
-TG_INLINE void tg_call_await(struct tg_call *call, struct tg_wait wait)
+TG_INLINE void tg_call_await(struct tg_call *call, struct tg_live_wait wait)
 {
     uint8_t count = call->live->wait_count;
     for (uint8_t i = 0; tg_is_single_poll(call->name) && i < count; i++) {
-        const struct tg_wait *shown = &call->live->waits[i];
+        const struct tg_live_wait *shown = &call->live->waits[i];
         if (shown->turn == wait.turn && shown->peer == wait.peer && shown->kind == wait.kind &&
             shown->communicator == wait.communicator)
             return;
@@ -22,15 +22,15 @@ TG_INLINE void tg_call_await(struct tg_call *call, struct tg_wait wait)
 
 /* Enters the communicator's next collective in its history. The root and the bytes are TG_NONE unless all
  * members must pass the same. The caller holds the lock of call.h. */
-TG_INLINE struct tg_wait tg_enter_collective(const struct tg_call *call, const struct tg_comm *comm,
-                                             enum tg_operation_kind kind, int root, int64_t bytes)
+TG_INLINE struct tg_live_wait tg_enter_collective(const struct tg_call *call, const struct tg_comm *comm,
+                                                  enum tg_operation_kind kind, int root, int64_t bytes)
 {
     int64_t turn = comm->collectives + comm->children;
     if (comm->live != TG_NO_LIVE_COMM)
         tg_live_comm_enter(&tg_session->live_state.communicators[comm->live], turn, call->name,
                            comm->is_inter ? TG_NONE : tg_comm_peer(comm, root),
                            comm->is_inter ? TG_NONE : bytes);
-    return (struct tg_wait){turn, TG_NONE, TG_NONE, comm->live, kind, call->name};
+    return (struct tg_live_wait){turn, TG_NONE, TG_NONE, comm->live, call->name, kind};
 }
 
 TG_INLINE void tg_await_collective(struct tg_call *call, MPI_Comm handle, enum tg_operation_kind kind,
@@ -53,9 +53,9 @@ TG_INLINE void tg_await_message(struct tg_call *call, MPI_Comm handle, enum tg_o
     tg_calls_lock(call);
     const struct tg_comm *comm = tg_call_hold(call, handle);
     if (comm)
-        tg_call_await(call,
-                      (struct tg_wait){TG_NONE, tg_comm_peer(comm, rank), tag == MPI_ANY_TAG ? TG_NONE : tag,
-                                       comm->live, kind, call->name});
+        tg_call_await(call, (struct tg_live_wait){TG_NONE, tg_comm_peer(comm, rank),
+                                                  tag == MPI_ANY_TAG ? TG_NONE : tag, comm->live, call->name,
+                                                  kind});
     tg_calls_unlock(call);
 }
 

@@ -2,6 +2,7 @@
 #include "call.h"
 
 #define SHOW(function, parameters, arguments) \
+    TG_ASSERT_CALL_IS_NAMED(function); \
     TG_EXPORT int function parameters \
     { \
         static void *_Atomic hidden; \

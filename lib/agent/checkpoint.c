@@ -26,9 +26,10 @@ bool tg_checkpoints_open(struct tg_checkpoints *checkpoints, const struct tg_con
     return true;
 }
 
+/* The seed is the one that release 0.1.0 used, so that `merge` accepts its checkpoints. */
 static uint64_t checksum_of(const struct tg_bytes *bytes)
 {
-    return tg_hash_bytes(sizeof(struct tg_control), bytes->items + sizeof(uint64_t),
+    return tg_hash_bytes(TG_RELEASED_CONTROL_SIZE, bytes->items + sizeof(uint64_t),
                          bytes->count - sizeof(uint64_t));
 }
 

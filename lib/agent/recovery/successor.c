@@ -168,9 +168,7 @@ bool tg_agent_recover(const char *folder, const char *path, uint64_t id)
     if (access(file.text, F_OK) != 0)
         rename(tg_path_format("%s/" TG_FILE_MIRROR, folder).text, file.text);
 
-    bool was_muted = tg_log_mute(true);
-    struct tg_control *control = tg_control_open(folder);
-    tg_log_mute(was_muted);
+    struct tg_control *control = tg_control_open_for_recovery(file.text);
     if (!control || !is_valid(control))
         return tg_fail("%s is damaged, or from another version of tracegather; its events cannot be added",
                        file.text);

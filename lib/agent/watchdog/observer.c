@@ -51,7 +51,8 @@ void tg_observer_look(struct tg_observer *observer, int64_t now)
         if (!live_state->thread_owners[i])
             continue;
         const struct tg_live_thread *live = &live_state->threads[i];
-        note(&observer->threads[i], live->moves * 256 + (live->polling_call ? 0 : live->call), now);
+        uint16_t call = live->polling_call ? TG_NO_CALL : live->call;
+        note(&observer->threads[i], live->moves * (UINT16_MAX + 1) + call, now);
         note(&observer->polls[i], live->polls, now);
         mark = tg_hash_mix(mark, live->moves);
     }
@@ -61,23 +62,29 @@ void tg_observer_look(struct tg_observer *observer, int64_t now)
             note(&observer->communicators[i], mark_of(&live_state->communicators[i]), now);
 }
 
+static bool awaits_any_sender(struct tg_live_wait wait)
+{
+    return wait.peer == TG_NONE && wait.kind < TG_OPERATION_KIND_COUNT &&
+           tg_operation_pattern(wait.kind) == TG_PATTERN_MESSAGE;
+}
+
 /* A helper thread that awaits any rank's message is at rest, and may stay so for the whole run. */
 static bool only_listens(const struct tg_live_thread *live, pid_t process)
 {
     bool listens = live->thread != process && (live->wait_count > 0 || live->polling_call);
     for (int i = 0; listens && i < TG_MIN(live->wait_count, TG_LIVE_WAITS); i++)
-        listens = live->waits[i].kind <= TG_PROBE && live->waits[i].peer == TG_NONE;
+        listens = awaits_any_sender(live->waits[i]);
     return listens;
 }
 
-static uint8_t call_of(const struct tg_observer *observer, int thread, int64_t now)
+static uint16_t call_of(const struct tg_observer *observer, int thread, int64_t now)
 {
     const struct tg_live_thread *live = &observer->control->live_state.threads[thread];
     if (only_listens(live, observer->control->live_state.thread_owners[thread]))
         return TG_NO_CALL;
     int64_t polled_at = observer->polls[thread].since;
     bool polls = polled_at > observer->threads[thread].since && now - polled_at < POLLING_GAP;
-    uint8_t call = live->call;
+    uint16_t call = live->call;
     return call ? call : polls ? live->polling_call : TG_NO_CALL;
 }
 

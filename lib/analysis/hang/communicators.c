@@ -35,7 +35,8 @@ const struct tg_live_comm *tg_live_comm_of_member(const struct tg_hung_comm *com
 struct tg_collective tg_collective_at(const struct tg_live_comm *live, int64_t turn)
 {
     bool is_known = live && turn >= 0 && turn < live->entered && turn >= live->entered - TG_LIVE_HISTORY;
-    return is_known ? live->history[turn % TG_LIVE_HISTORY] : (struct tg_collective){0};
+    return is_known ? live->history[turn % TG_LIVE_HISTORY]
+                    : (struct tg_collective){TG_NONE, TG_NONE, TG_NO_CALL};
 }
 
 static void list_members(const struct tg_survey *survey, struct tg_hung_comm *comm)
@@ -63,8 +64,8 @@ static void list_members(const struct tg_survey *survey, struct tg_hung_comm *co
 
 static bool agree(struct tg_collective a, struct tg_collective b)
 {
-    return a.call == b.call && (a.root == b.root || !a.root || !b.root) &&
-           (a.bytes == b.bytes || !a.bytes || !b.bytes);
+    return a.call == b.call && (a.root == b.root || a.root == TG_NONE || b.root == TG_NONE) &&
+           (a.bytes == b.bytes || a.bytes == TG_NONE || b.bytes == TG_NONE);
 }
 
 static int compare_variants(const void *a, const void *b)
@@ -85,7 +86,8 @@ static void add_to_variant(struct tg_hung_comm *comm, struct tg_collective made,
     if (i == comm->variants.count)
         TG_APPEND(comm->variants, (struct tg_variant){made});
     struct tg_variant *variant = &comm->variants.items[i];
-    variant->collective.bytes = made.bytes ? made.bytes : variant->collective.bytes;
+    if (made.bytes != TG_NONE)
+        variant->collective.bytes = made.bytes;
     TG_APPEND(variant->ranks, rank);
 }
 
@@ -94,7 +96,8 @@ static bool differs_at(struct tg_hung_comm *comm, int64_t turn, bool sizes_count
 {
     for (size_t i = 0; i < comm->states.count; i++) {
         struct tg_collective made = tg_collective_at(&comm->states.items[i].state->live, turn);
-        made.bytes = sizes_count ? made.bytes : 0;
+        if (!sizes_count)
+            made.bytes = TG_NONE;
         if (made.call != TG_NO_CALL)
             add_to_variant(comm, made, comm->states.items[i].rank);
     }

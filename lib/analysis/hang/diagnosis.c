@@ -1,7 +1,5 @@
 #include "analysis/hang/diagnosis.h"
 
-#include <string.h>
-
 #include "analysis/hang/communicators.h"
 #include "analysis/hang/cycles.h"
 #include "analysis/hang/endpoints.h"
@@ -75,7 +73,7 @@ static bool contains(const struct tg_rank_list *list, int rank)
 
 static bool has_come(const struct tg_live_comm *live, const struct tg_blockage *blockage)
 {
-    uint8_t call = tg_collective_at(live, blockage->turn).call;
+    uint16_t call = tg_collective_at(live, blockage->turn).call;
     return live && live->entered > blockage->turn &&
            (call == blockage->call || call == TG_NO_CALL || blockage->call == TG_NO_CALL);
 }
@@ -143,7 +141,7 @@ static void find_missing(const struct tg_diagnosis *diagnosis, struct tg_blockag
 }
 
 /* For calls that name no operation, such as MPI_Init and MPI_Win_fence, the call itself has to do. */
-static void add_bare_call(struct tg_diagnosis *diagnosis, uint8_t call)
+static void add_bare_call(struct tg_diagnosis *diagnosis, uint16_t call)
 {
     const struct tg_survey *survey = diagnosis->survey;
     struct tg_blockage blockage = {call, TG_BARRIER, NULL, TG_NONE, TG_NONE, TG_NONE};
@@ -162,14 +160,24 @@ static void add_bare_call(struct tg_diagnosis *diagnosis, uint8_t call)
         TG_APPEND(diagnosis->blockages, blockage);
 }
 
-/* A rank that ends MPI or polls for a message, while others wait in an operation, is what they wait for. */
+/* A rank that ends MPI or polls for a message, while others wait in an operation, is what they wait for. So
+ * these calls count as blockages only if there is no other. */
+static const uint16_t last_resorts[] = {TG_CALL_MPI_Finalize, TG_CALL_MPI_Iprobe, TG_CALL_MPI_Improbe};
+
+static bool is_last_resort(int call)
+{
+    for (size_t i = 0; i < TG_COUNT(last_resorts); i++)
+        if (last_resorts[i] == call)
+            return true;
+    return false;
+}
+
 static void add_bare_calls(struct tg_diagnosis *diagnosis)
 {
-    static const uint8_t last_resorts[] = {TG_CALL_MPI_Finalize, TG_CALL_MPI_Iprobe, TG_CALL_MPI_Improbe};
     for (int call = TG_NO_CALL + 1; call < TG_CALL_NAME_COUNT; call++)
-        if (!memchr(last_resorts, call, sizeof last_resorts))
-            add_bare_call(diagnosis, (uint8_t)call);
-    for (size_t i = 0; i < sizeof last_resorts && diagnosis->blockages.count == 0; i++)
+        if (!is_last_resort(call))
+            add_bare_call(diagnosis, (uint16_t)call);
+    for (size_t i = 0; i < TG_COUNT(last_resorts) && diagnosis->blockages.count == 0; i++)
         add_bare_call(diagnosis, last_resorts[i]);
 }
 

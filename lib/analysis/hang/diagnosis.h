@@ -32,7 +32,8 @@ struct tg_hung_comm {
 
 /* An operation that does not complete. */
 struct tg_blockage {
-    uint8_t call, kind;
+    uint16_t call;
+    uint8_t kind;
     struct tg_hung_comm *communicator; /* NULL if it is unknown */
     int64_t turn;                      /* TG_NONE for a message, or if it is unknown */
     int32_t peer, tag;

@@ -19,7 +19,7 @@ static struct tg_traffic mpi_traffic(const struct tg_rank_state *state, int peer
     for (size_t t = 0; t < state->threads.count; t++) {
         const struct tg_thread_state *thread = &state->threads.items[t];
         for (uint32_t i = 0; i < thread->wait_count; i++) {
-            const struct tg_wait *wait = &state->waits.items[thread->first_wait + i];
+            const struct tg_live_wait *wait = &state->waits.items[thread->first_wait + i];
             traffic.sent += wait->call == thread->call && wait->peer == peer && wait->kind == TG_SEND;
             traffic.received += wait->call == thread->call && wait->peer == peer && wait->kind == TG_RECEIVE;
         }
@@ -91,7 +91,7 @@ static void add_owed_receives(struct search *search, const struct tg_rank_state 
 {
     for (size_t i = 0; i < state->peers.count; i++) {
         int peer = state->peers.items[i].rank;
-        endpoint.wait = (struct tg_wait){TG_NONE, peer, TG_NONE, 0, TG_RECEIVE, TG_CALL_MPI_Irecv};
+        endpoint.wait = (struct tg_live_wait){TG_NONE, peer, TG_NONE, 0, TG_CALL_MPI_Irecv, TG_RECEIVE};
         endpoint.communicator = NULL;
         if (peer >= 0 && peer < search->survey->world_size)
             add_if_as_certain(search, endpoint, certainty(search->survey, &endpoint));
@@ -123,7 +123,7 @@ static void add_thread(struct search *search, const struct tg_rank_state *state,
 }
 
 static void add_nccl_endpoint(struct search *search, struct tg_hung_comm *comm,
-                              const struct tg_member_state *member, struct tg_wait wait)
+                              const struct tg_member_state *member, struct tg_live_wait wait)
 {
     int64_t silent_for = member->state->silent_for;
     TG_APPEND(search->found, (struct tg_waiting_endpoint){
@@ -148,11 +148,11 @@ static void add_nccl_collective(struct search *search, struct tg_hung_comm *comm
     bool is_guess = turn == most && lacks_members;
     for (size_t i = 0; i < comm->states.count; i++) {
         const struct tg_member_state *member = &comm->states.items[i];
-        uint8_t call = tg_collective_at(&member->state->live, turn - is_guess).call;
+        uint16_t call = tg_collective_at(&member->state->live, turn - is_guess).call;
         if (member->state->live.entered > turn || (is_guess && turn > 0))
             add_nccl_endpoint(
                 search, comm, member,
-                (struct tg_wait){is_guess ? TG_NONE : turn, TG_NONE, TG_NONE, 0, TG_BARRIER, call});
+                (struct tg_live_wait){is_guess ? TG_NONE : turn, TG_NONE, TG_NONE, 0, call, TG_BARRIER});
     }
 }
 
@@ -183,10 +183,11 @@ static void add_nccl_messages(struct search *search, struct tg_hung_comm *comm,
         if (is_ahead(own.received, other.sent))
             add_nccl_endpoint(
                 search, comm, member,
-                (struct tg_wait){TG_NONE, peer->rank, TG_NONE, 0, TG_RECEIVE, TG_CALL_ncclRecv});
+                (struct tg_live_wait){TG_NONE, peer->rank, TG_NONE, 0, TG_CALL_ncclRecv, TG_RECEIVE});
         else if (is_ahead(own.sent, other.received))
-            add_nccl_endpoint(search, comm, member,
-                              (struct tg_wait){TG_NONE, peer->rank, TG_NONE, 0, TG_SEND, TG_CALL_ncclSend});
+            add_nccl_endpoint(
+                search, comm, member,
+                (struct tg_live_wait){TG_NONE, peer->rank, TG_NONE, 0, TG_CALL_ncclSend, TG_SEND});
     }
 }
 

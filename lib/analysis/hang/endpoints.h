@@ -6,7 +6,7 @@
 
 struct tg_waiting_endpoint {
     int rank;
-    struct tg_wait wait;
+    struct tg_live_wait wait;
     struct tg_hung_comm *communicator;
     int64_t silent_for;
     bool is_still;     /* for long enough to be a hang */

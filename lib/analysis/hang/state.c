@@ -4,7 +4,12 @@
 
 #include "core/schedule.h"
 
-#define LAYOUT (UINT64_C(0x7467737400010000) + sizeof(struct tg_state_head) + sizeof(struct tg_comm_state))
+/* A saved state is the structures as they lie in memory, so only a build with the same structures may read
+ * it. Raise VERSION with any change of a structure that keeps these two sizes. */
+#define VERSION 2
+#define LAYOUT \
+    (UINT64_C(0x7467) << 48 | (uint64_t)VERSION << 40 | \
+     (sizeof(struct tg_state_head) + sizeof(struct tg_comm_state)))
 #define LARGEST (INT64_MAX / 4)
 
 #define EACH_ARRAY(X) X(threads) X(waits) X(communicators) X(runs) X(peers) X(names)

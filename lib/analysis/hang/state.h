@@ -30,7 +30,7 @@ struct tg_thread_state {
     int64_t process, thread, silent_for;
     uint32_t first_name, name_count; /* its open ranges, outermost first, from this offset in `names` */
     uint32_t first_wait, wait_count;
-    uint8_t call;
+    uint16_t call;
 };
 
 struct tg_comm_state {
@@ -47,7 +47,7 @@ struct tg_peer_state {
 struct tg_rank_state {
     struct tg_state_head head;
     TG_ARRAY(struct tg_thread_state) threads;
-    TG_ARRAY(struct tg_wait) waits;
+    TG_ARRAY(struct tg_live_wait) waits;
     TG_ARRAY(struct tg_comm_state) communicators;
     TG_ARRAY(struct tg_rank_range) runs;
     TG_ARRAY(struct tg_peer_state) peers; /* by rank */

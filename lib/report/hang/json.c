@@ -59,8 +59,8 @@ static void write_mismatch(struct tg_json *json, const struct tg_hung_comm *comm
         const struct tg_variant *variant = &comm->variants.items[i];
         tg_json_open(json, NULL, '{');
         write_call(json, "operation", variant->collective.call);
-        tg_json_optional(json, "root", (int64_t)variant->collective.root - 1);
-        tg_json_optional(json, "bytes", (int64_t)variant->collective.bytes - 1);
+        tg_json_optional(json, "root", variant->collective.root);
+        tg_json_optional(json, "bytes", variant->collective.bytes);
         write_ranks(json, "ranks", &variant->ranks);
         tg_json_close(json, '}');
     }

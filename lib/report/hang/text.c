@@ -48,10 +48,10 @@ static void print_mismatch(FILE *out, const struct tg_hung_comm *comm)
     for (size_t i = 0; i < TG_MIN(comm->variants.count, MAX_LINES); i++) {
         struct tg_collective made = comm->variants.items[i].collective;
         fprintf(out, "  %s: %s", tg_ranks_text(&comm->variants.items[i].ranks).text, tg_call_name(made.call));
-        if (made.bytes)
-            fprintf(out, ", %" PRId64 " bytes", (int64_t)made.bytes - 1);
-        if (made.root)
-            fprintf(out, ", root %d", (int)made.root - 1);
+        if (made.bytes != TG_NONE)
+            fprintf(out, ", %" PRId64 " bytes", made.bytes);
+        if (made.root != TG_NONE)
+            fprintf(out, ", root %d", made.root);
         fputs("\n", out);
     }
 }

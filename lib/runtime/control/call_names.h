@@ -1,6 +1,13 @@
-/* A number for each MPI and NCCL function, so that the hot path stores one byte for its name. */
+/* The call ids: a number for each MPI and NCCL function, which the hot path stores in place of a name.
+ *
+ * The wrappers write ids into the live state and into the spool's short call records. The agent and `hang`
+ * turn them back into names. Spools outlive the build that wrote them, so an id never changes: ADD NEW NAMES
+ * AT THE END of the list. An id has 16 bits. The short record has only 8 for it, so a call with a larger id
+ * is written as a long record, which holds the name itself. */
 #ifndef TG_RUNTIME_CONTROL_CALL_NAMES_H
 #define TG_RUNTIME_CONTROL_CALL_NAMES_H
+
+#include <stdint.h>
 
 /* clang-format off */
 #define TG_CALL_NAMES(X) \
@@ -38,7 +45,20 @@ enum tg_call_name {
     TG_CALL_NAMES(TG_CALL_ENUMERATOR) TG_CALL_NAME_COUNT
 };
 
-/* Empty for TG_NO_CALL, and for a number that is no function's. */
+_Static_assert(TG_CALL_NAME_COUNT - 1 <= UINT16_MAX, "call ids are held in 16 bits");
+_Static_assert(TG_CALL_ncclSend == 132, "released spools hold these ids: add new names at the end");
+
+/* A wrapper states this of its function. If the name is missing above, the compiler's first error is then
+ * "struct tg_list_in_call_names_h has no member named MPI_X". */
+#define TG_ASSERT_CALL_IS_NAMED(function) \
+    _Static_assert(sizeof(((struct tg_list_in_call_names_h *)0)->function), "")
+
+#define TG_CALL_MEMBER(name) char name;
+struct tg_list_in_call_names_h {
+    TG_CALL_NAMES(TG_CALL_MEMBER)
+};
+
+/* Returns an empty text for TG_NO_CALL, and for an id that this build does not know. */
 const char *tg_call_name(unsigned call);
 
 #endif

@@ -14,7 +14,7 @@
 #include "runtime/control/windows.h"
 
 /* Keeps a library from another build off this control block. */
-#define LAYOUT (UINT64_C(0x7467000100000000) | sizeof(struct tg_control))
+#define LAYOUT(size) (UINT64_C(0x7467000100000000) | (size))
 
 #define DESCRIPTORS "/proc/"
 
@@ -111,7 +111,7 @@ static struct tg_control *initialise(struct tg_control *control, const struct tg
 {
     if (!control)
         return NULL;
-    control->layout = LAYOUT;
+    control->layout = LAYOUT(sizeof *control);
     begin(control, settings, launch);
     tg_windows_initialise(control);
     return control;
@@ -163,16 +163,16 @@ void tg_control_end_waiting(struct tg_control *control, const struct tg_settings
     begin(control, settings, launch);
 }
 
-static struct tg_control *open_control(const char *path, bool *exists)
+static struct tg_control *open_control(const char *path, size_t size, bool *exists)
 {
     struct stat status;
     *exists = stat(path, &status) == 0;
-    int file = *exists && status.st_size == sizeof(struct tg_control) ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    int file = *exists && (size_t)status.st_size == size ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (file < 0)
         return NULL;
     struct tg_control *control = map_control(file);
     close(file);
-    return control && control->layout == LAYOUT ? control : NULL;
+    return control && control->layout == LAYOUT(size) ? control : NULL;
 }
 
 struct tg_control *tg_control_open(const char *name)
@@ -184,11 +184,19 @@ struct tg_control *tg_control_open(const char *name)
     bool exists;
     /* On another host, or after its process, a descriptor's name means something else. */
     if (strncmp(name, DESCRIPTORS, strlen(DESCRIPTORS)) == 0)
-        return open_control(name, &exists);
-    struct tg_control *control = open_control(tg_path_format("%s/" TG_FILE_CONTROL, name).text, &exists);
+        return open_control(name, sizeof(struct tg_control), &exists);
+    struct tg_control *control =
+        open_control(tg_path_format("%s/" TG_FILE_CONTROL, name).text, sizeof *control, &exists);
     if (!control && exists)
         tg_log("this process uses another version of tracegather than its job, and is not traced");
     return control;
+}
+
+struct tg_control *tg_control_open_for_recovery(const char *path)
+{
+    bool exists;
+    struct tg_control *control = open_control(path, sizeof *control, &exists);
+    return control ? control : open_control(path, TG_RELEASED_CONTROL_SIZE, &exists);
 }
 
 const char *tg_control_name(const struct tg_control *control)

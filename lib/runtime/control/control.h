@@ -186,6 +186,11 @@ struct tg_control {
     struct tg_live_state live_state;
 };
 
+/* Release 0.1.0 had a smaller live state, and all that comes before it was as it is here. */
+#define TG_RELEASED_CONTROL_SIZE 1562856
+_Static_assert(offsetof(struct tg_control, live_state) == 616296,
+               "`merge` reads release 0.1.0's control blocks");
+
 /* Owned by this process. NULL only if memory runs out. */
 struct tg_control *tg_control_create(const struct tg_settings *settings, struct tg_launch launch,
                                      char *const *command);
@@ -203,6 +208,10 @@ void tg_control_apply(struct tg_control *control, const struct tg_settings *sett
 
 /* Takes the value of TG_CONTROL_VARIABLE. NULL if that control block is gone. */
 struct tg_control *tg_control_open(const char *name);
+
+/* Opens the control file of a job that has ended, which release 0.1.0 may have written. The caller must not
+ * touch the live state. Returns NULL if the file is neither this build's nor that release's. */
+struct tg_control *tg_control_open_for_recovery(const char *path);
 
 /* The value for TG_CONTROL_VARIABLE. */
 const char *tg_control_name(const struct tg_control *control);

@@ -24,13 +24,13 @@ enum {
 };
 
 /* An operation that a call waits for. */
-struct tg_wait {
+struct tg_live_wait {
     int64_t turn;      /* a collective's, among those of its communicator; for a request's message, its peer's
                           count in `peers` */
     int32_t peer, tag; /* a message's; TG_NONE for a wildcard */
     uint16_t communicator; /* its board */
+    uint16_t call;         /* that posted it */
     uint8_t kind;
-    uint8_t call; /* that posted it */
 };
 
 struct tg_live_span {
@@ -44,16 +44,18 @@ struct tg_live_thread {
     uint64_t polls; /* rises with those */
     int64_t thread;
     uint32_t depth;
-    uint8_t call, polling_call; /* the one that it is in, and the last that found nothing */
-    uint8_t wait_count;         /* of either */
-    struct tg_wait waits[TG_LIVE_WAITS];
+    uint16_t call, polling_call; /* the one that it is in, and the last that found nothing */
+    uint8_t wait_count;          /* of either */
+    struct tg_live_wait waits[TG_LIVE_WAITS];
     char ranges[TG_LIVE_RANGES][TG_LIVE_NAME_SIZE];
     struct tg_live_span spans[TG_LIVE_SPANS];
 };
 
-/* What every member must pass alike. A size or a root is stored plus one, and is 0 if it may differ. */
+/* What every member must pass alike. The bytes and the root are TG_NONE where they may differ. */
 struct tg_collective {
-    uint64_t call : 8, root : 20, bytes : 36;
+    int64_t bytes;
+    int32_t root;
+    uint16_t call;
 };
 
 /* Messages posted so far. Only differences count, so they may wrap. */
@@ -87,9 +89,7 @@ struct tg_live_state {
 static inline void tg_live_comm_enter(struct tg_live_comm *live, int64_t turn, enum tg_call_name call,
                                       int root, int64_t bytes)
 {
-    live->history[(uint64_t)turn % TG_LIVE_HISTORY] =
-        (struct tg_collective){call, (uint32_t)root + 1 < 1U << 20 ? (uint32_t)root + 1 : 0,
-                               (uint64_t)bytes + 1 < UINT64_C(1) << 36 ? (uint64_t)bytes + 1 : 0};
+    live->history[(uint64_t)turn % TG_LIVE_HISTORY] = (struct tg_collective){bytes, root, call};
     live->entered = turn + 1;
 }
 

@@ -73,7 +73,7 @@ void tg_nccl_joined(uint64_t id, int size, int place)
 
 static int64_t next_number(struct communicator *communicator, const struct tg_operation *operation)
 {
-    if (tg_operation_pattern(operation->kind) != TG_PATTERN_MESSAGE)
+    if (tg_operation_class(operation->kind) == TG_CLASS_COLLECTIVE)
         return communicator->collectives++;
     uint64_t *count = tg_map_try_add(&communicator->messages,
                                      (uint64_t)operation->peer << 1 | (operation->kind == TG_SEND));
@@ -82,7 +82,7 @@ static int64_t next_number(struct communicator *communicator, const struct tg_op
 
 static void show(struct tg_live_comm *live, const struct tg_operation *operation, enum tg_call_name call)
 {
-    if (tg_operation_pattern(operation->kind) != TG_PATTERN_MESSAGE) {
+    if (tg_operation_class(operation->kind) == TG_CLASS_COLLECTIVE) {
         tg_live_comm_enter(live, operation->sequence, call, operation->peer, operation->bytes);
         return;
     }

@@ -10,7 +10,8 @@
 
 /* An operation's payload is its communicator (since NCCL 2.25), its bytes, and then these 32-bit fields. */
 static const struct layout {
-    uint8_t schema, kind, call;
+    uint8_t schema, kind;
+    uint16_t call;
     bool has_reduction;
     const char *peer; /* the field's name, if there is one */
 } layouts[] = {
@@ -111,7 +112,7 @@ static int64_t add_to_group(const struct call *call)
                       .phase = TG_BLOCKING},
         .members.library = TG_LIBRARY_UNKNOWN,
     };
-    bool is_message = tg_operation_pattern(call->layout->kind) == TG_PATTERN_MESSAGE;
+    bool is_message = tg_operation_class(call->layout->kind) == TG_CLASS_MESSAGE;
     bool is_refused = call->bytes < 0 || (call->layout->peer && call->peer < 0) ||
                       (call->names_communicator && call->communicator == 0);
     if (is_refused)
