@@ -1,6 +1,6 @@
 add_library(tg_analysis STATIC
-  activity.c known_names.c lane_group.c launch_pairs.c matching.c nccl_members.c pairing.c
-  peer_pairing.c steps.c time_pairing.c
+  activity.c known_names.c launch_pairs.c matches.c matching.c nccl_members.c pairing.c
+  peer_pairing.c steps.c time_pairing.c track_group.c
   graph/async_messages.c graph/graph.c graph/host_waits.c graph/hosts.c graph/inferred_waits.c
   graph/locations.c graph/mpi_progress.c graph/path.c graph/queues.c graph/recording.c graph/releases.c
   graph/replay.c graph/waits.c)

@@ -1,21 +1,22 @@
-/* Collects the sides of operations. The files whose names end in "pairing" pair them. */
 #include "analysis/matching.h"
 
 #include "analysis/nccl_members.h"
+#include "analysis/pairing.h"
 #include "analysis/peer_pairing.h"
 #include "analysis/time_pairing.h"
 
-/* A thread that spins is still interrupted now and then. A longer gap is excused by this many short ones,
- * which is more than a program makes that tests its requests between pieces of work; or by a spin that has
- * lasted longer than the gap. */
+/* A thread that spins is still interrupted now and then. A gap longer than TG_POLLING_GAP does not end the
+ * spin if this many short gaps came before it, or if the spin has lasted longer than the gap. A program that
+ * tests its requests between pieces of work makes fewer tests in a row than this. */
 enum {
     SPINS_FOR_A_GAP = 64
 };
 
+/* A thread's current series of unsuccessful tests and probes. */
 struct polling {
-    int64_t first, spinning_since; /* the starts of empty polls */
-    int64_t until;                 /* the end of the last, or TG_UNSEEN if the last call was none */
-    int64_t spins;                 /* short gaps that have not yet excused a long one */
+    int64_t first, spinning_since; /* The starts of the series, and of its latest spin. */
+    int64_t until;                 /* The end of the last test, or TG_UNSEEN if it succeeded. */
+    int64_t spins;                 /* The short gaps that have not yet made up for a long one. */
 };
 
 struct collector {
@@ -23,9 +24,10 @@ struct collector {
     const struct tg_trace *trace;
     const struct tg_selection *selection;
     int rank;
-    /* Each to an index plus one. */
-    struct tg_map communicators, memberships, threads, requests;
-    TG_ARRAY(struct polling) polling; /* by thread */
+    struct tg_map communicators, memberships, threads; /* Each gives an index plus one. */
+    struct tg_map
+        requests; /* It gives the endpoint of a request whose post or completion is still to come. */
+    TG_ARRAY(struct polling) polling; /* It is indexed by thread. */
     struct tg_nccl_members nccl;
     TG_ARRAY(struct tg_timed_endpoint) timed;
     TG_ARRAY(uint32_t) peerless;
@@ -41,8 +43,8 @@ static uint32_t add_membership(struct collector *collector, const struct tg_rank
             for (int32_t i = 0; i < run->count; i++) {
                 int rank = run->first + i * run->stride;
                 TG_APPEND(membership.ranks, rank);
-                membership.selected +=
-                    rank != TG_NONE && tg_selects_rank(collector->trace, collector->selection, rank);
+                if (rank != TG_NONE && tg_selects_rank(collector->trace, collector->selection, rank))
+                    membership.selected++;
             }
         }
         *entry = TG_APPEND(collector->matching->memberships, membership) + 1;
@@ -50,7 +52,7 @@ static uint32_t add_membership(struct collector *collector, const struct tg_rank
     return (uint32_t)*entry - 1;
 }
 
-static void join_nccl_views(struct collector *collector, struct tg_known_communicator *known)
+static void find_nccl_members(struct collector *collector, struct tg_known_communicator *known)
 {
     if (collector->nccl.groups.count == 0)
         collector->damaged |= !tg_nccl_members_read(&collector->nccl, collector->trace);
@@ -58,7 +60,7 @@ static void join_nccl_views(struct collector *collector, struct tg_known_communi
     struct tg_rank_range *runs = tg_allocate(group->ranks.count, sizeof *runs);
     known->membership = add_membership(
         collector, runs, tg_members_to_ranges(group->ranks.items, (int)group->ranks.count, runs));
-    known->places_are_known = group->places_are_known;
+    known->order_is_known = group->order_is_known;
     free(runs);
 }
 
@@ -70,7 +72,7 @@ static uint32_t add_communicator(struct collector *collector, const struct tg_ba
         return (uint32_t)*entry - 1;
     struct tg_known_communicator known = {.id = stored->id, .library = stored->library};
     if (stored->library == TG_LIBRARY_NCCL)
-        join_nccl_views(collector, &known);
+        find_nccl_members(collector, &known);
     else if (stored->library == TG_LIBRARY_UNKNOWN)
         known.membership =
             add_membership(collector, &(struct tg_rank_range){0, 1, collector->trace->world_size}, 1);
@@ -81,13 +83,13 @@ static uint32_t add_communicator(struct collector *collector, const struct tg_ba
     return (uint32_t)*entry - 1;
 }
 
-/* NCCL names peers by their place, and counts some operations' bytes for each peer. */
+/* NCCL gives a peer's rank in the communicator, and for some operations the bytes for each peer. */
 static void translate_from_nccl(const struct tg_matching *matching, struct tg_endpoint *endpoint)
 {
     const struct tg_membership *members = tg_members_of(matching, endpoint);
-    bool placed = matching->communicators.items[endpoint->communicator].places_are_known &&
-                  (size_t)endpoint->peer < members->ranks.count;
-    endpoint->peer = placed ? members->ranks.items[endpoint->peer] : TG_NONE;
+    bool is_known = matching->communicators.items[endpoint->communicator].order_is_known &&
+                    (size_t)endpoint->peer < members->ranks.count;
+    endpoint->peer = is_known ? members->ranks.items[endpoint->peer] : TG_NONE;
     if ((endpoint->kind == TG_REDUCE_SCATTER || endpoint->kind == TG_ALL_TO_ALL) &&
         __builtin_mul_overflow(endpoint->bytes, members->ranks.count, &endpoint->bytes))
         endpoint->bytes = INT64_MAX;
@@ -119,10 +121,9 @@ static uint32_t endpoint_for(struct collector *collector, const struct tg_item *
 {
     uint64_t key = tg_hash_mix((uint64_t)item->track->process, (uint64_t)operation->request);
     /* The completion may come first: a wait that began on one thread can take another thread's later post. */
-    const uint64_t *other_half =
-        operation->phase == TG_BLOCKING ? NULL : tg_map_find(&collector->requests, key);
-    if (other_half) {
-        uint32_t index = (uint32_t)*other_half;
+    const uint64_t *pending = operation->phase == TG_BLOCKING ? NULL : tg_map_find(&collector->requests, key);
+    if (pending) {
+        uint32_t index = (uint32_t)*pending;
         tg_map_remove(&collector->requests, key);
         return index;
     }
@@ -141,17 +142,16 @@ static uint32_t endpoint_for(struct collector *collector, const struct tg_item *
     return (uint32_t)index;
 }
 
-/* Keeps the sides that can be paired only by their times. `place` is among the event's operations. */
-static void note_if_unnamed(struct collector *collector, const struct tg_item *item, uint32_t index,
-                            uint32_t place)
+/* Lists the endpoint if only its times can pair it. `operation` is its index among the event's operations. */
+static void list_if_paired_by_time(struct collector *collector, const struct tg_item *item, uint32_t index,
+                                   uint32_t operation)
 {
     const struct tg_endpoint *endpoint = &collector->matching->endpoints.items[index];
     bool on_host = !tg_is_on_gpu(item->event->kind);
-    if (collector->matching->communicators.items[endpoint->communicator].library == TG_LIBRARY_UNKNOWN)
-        TG_APPEND(collector->timed,
-                  (struct tg_timed_endpoint){tg_track_key(item->track), index, place, item->window, on_host});
-    else if (!on_host && endpoint->peer == TG_NONE &&
-             (endpoint->kind == TG_SEND || endpoint->kind == TG_RECEIVE))
+    if (tg_library_of(collector->matching, endpoint) == TG_LIBRARY_UNKNOWN)
+        TG_APPEND(collector->timed, (struct tg_timed_endpoint){tg_track_key(item->track), index, operation,
+                                                               item->window, on_host});
+    else if (!on_host && endpoint->peer == TG_NONE && tg_operation_class(endpoint->kind) == TG_CLASS_MESSAGE)
         TG_APPEND(collector->peerless, index);
 }
 
@@ -166,19 +166,18 @@ static bool collect(void *context, const struct tg_item *item)
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct tg_operation *operation = &item->batch->operations.items[event->first_operation + i];
         uint32_t index = endpoint_for(collector, item, operation);
-        TG_APPEND(collector->matching->endpoint_of_row, index);
-        /* A completion knows more than its post did. */
+        tg_set_endpoint_index(collector->matching, item, i, index);
+        /* A completion replaces what its post said: only it knows the source, tag and size of a receive. */
         struct tg_endpoint *endpoint = &collector->matching->endpoints.items[index];
         if (endpoint->left == TG_UNSEEN) {
             endpoint->bytes = operation->bytes;
             endpoint->sequence = operation->sequence;
             endpoint->peer = operation->peer;
             endpoint->tag = operation->tag;
-            uint8_t library = collector->matching->communicators.items[endpoint->communicator].library;
-            if (library == TG_LIBRARY_NCCL)
+            if (tg_library_of(collector->matching, endpoint) == TG_LIBRARY_NCCL)
                 translate_from_nccl(collector->matching, endpoint);
             if (operation->phase & TG_COMPLETES)
-                note_if_unnamed(collector, item, index, i);
+                list_if_paired_by_time(collector, item, index, i);
         }
         if (operation->phase & TG_POSTS)
             endpoint->posted = event->start;
@@ -197,16 +196,17 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
     struct collector collector = {.matching = matching, .trace = trace, .selection = selection};
     struct tg_selection wanted = *selection;
     wanted.without_args = wanted.only_communication = true;
-    matching->first_row = tg_allocate((size_t)trace->world_size, sizeof *matching->first_row);
+    matching->trace = trace;
     bool read = true;
     int64_t clock_error = 0;
     for (; read && collector.rank < trace->world_size; collector.rank++) {
         const struct tg_trace_rank *rank = &trace->ranks[collector.rank];
-        matching->first_row[collector.rank] = matching->endpoint_of_row.count;
+        TG_APPEND(matching->ranks, (struct tg_rank_endpoints){.first = matching->endpoints.count});
         clock_error = TG_MAX(clock_error, rank->clock_error);
         tg_map_clear(&collector.threads);
         tg_map_clear(&collector.requests);
         read = tg_for_each_event(trace, &wanted, collector.rank, collect, &collector);
+        TG_LAST(matching->ranks).end = matching->endpoints.count;
     }
     tg_map_free(&collector.communicators);
     tg_map_free(&collector.memberships);
@@ -222,36 +222,4 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
     free(collector.timed.items);
     free(collector.peerless.items);
     return read;
-}
-
-const struct tg_endpoint *tg_match_endpoint_of(const struct tg_matching *matching,
-                                               const struct tg_match *match, int rank)
-{
-    if (tg_match_endpoint(matching, match, match->count - 1)->rank == rank)
-        return tg_match_endpoint(matching, match, match->count - 1);
-    /* Without its last side a message's sides are in order too. */
-    for (uint32_t low = 0, high = match->count - 1; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        const struct tg_endpoint *endpoint = tg_match_endpoint(matching, match, middle);
-        if (endpoint->rank == rank)
-            return endpoint;
-        if (endpoint->rank < rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NULL;
-}
-
-void tg_matching_free(struct tg_matching *matching)
-{
-    for (size_t i = 0; i < matching->memberships.count; i++)
-        free(matching->memberships.items[i].ranks.items);
-    free(matching->endpoints.items);
-    free(matching->matches.items);
-    free(matching->matched_endpoints.items);
-    free(matching->communicators.items);
-    free(matching->memberships.items);
-    free(matching->endpoint_of_row.items);
-    free(matching->first_row);
 }

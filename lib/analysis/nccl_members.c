@@ -13,45 +13,47 @@ const struct tg_nccl_group *tg_nccl_group_of(struct tg_nccl_members *members, ui
     return group_of(members, id);
 }
 
+/* Adds what one rank recorded of the communicator. */
 static void add_view(struct tg_nccl_group *group, int rank, const struct tg_rank_range *runs, uint32_t count)
 {
-    size_t size = 0, place = SIZE_MAX;
+    size_t size = 0, position = SIZE_MAX;
     for (uint32_t i = 0; i < count && size <= TG_MAX_RANKS; i++) {
-        place = runs[i].first == rank ? size : place;
+        position = runs[i].first == rank ? size : position;
         size += (size_t)runs[i].count;
     }
-    if (place == SIZE_MAX || size > TG_MAX_RANKS) {
-        if (group->unplaced.count == 0 || TG_LAST(group->unplaced) != rank)
-            TG_APPEND(group->unplaced, rank);
+    if (position == SIZE_MAX || size > TG_MAX_RANKS) {
+        if (group->unordered.count == 0 || TG_LAST(group->unordered) != rank)
+            TG_APPEND(group->unordered, rank);
         return;
     }
     while (group->ranks.count < size)
         TG_APPEND(group->ranks, TG_NONE);
-    group->ranks.items[place] = rank;
+    group->ranks.items[position] = rank;
 }
 
 static bool has_rank(const struct tg_nccl_group *group, int rank)
 {
-    for (size_t place = 0; place < group->ranks.count; place++)
-        if (group->ranks.items[place] == rank)
+    for (size_t position = 0; position < group->ranks.count; position++)
+        if (group->ranks.items[position] == rank)
             return true;
     return false;
 }
 
-/* Frameworks order a group by rank. That gives the places only if no member can be missing. */
-static void place_the_rest(struct tg_nccl_group *group, bool all_recorded)
+/* Frameworks order a group by rank, so the other members fill the gaps in that order. The result is reliable
+ * only if no member can be missing from the trace. */
+static void add_unordered_members(struct tg_nccl_group *group, bool all_recorded)
 {
-    bool some_placed = group->ranks.count > 0;
-    group->places_are_known = all_recorded || group->unplaced.count == 0;
-    size_t place = 0;
-    for (size_t i = 0; i < group->unplaced.count; i++) {
-        if (some_placed && has_rank(group, group->unplaced.items[i]))
+    bool some_ordered = group->ranks.count > 0;
+    group->order_is_known = all_recorded || group->unordered.count == 0;
+    size_t position = 0;
+    for (size_t i = 0; i < group->unordered.count; i++) {
+        if (some_ordered && has_rank(group, group->unordered.items[i]))
             continue;
-        while (place < group->ranks.count && group->ranks.items[place] != TG_NONE)
-            place++;
-        if (place == group->ranks.count)
+        while (position < group->ranks.count && group->ranks.items[position] != TG_NONE)
+            position++;
+        if (position == group->ranks.count)
             TG_APPEND(group->ranks, TG_NONE);
-        group->ranks.items[place] = group->unplaced.items[i];
+        group->ranks.items[position] = group->unordered.items[i];
     }
 }
 
@@ -75,7 +77,7 @@ bool tg_nccl_members_read(struct tg_nccl_members *members, const struct tg_trace
         }
     }
     for (size_t i = 0; i < members->groups.count; i++)
-        place_the_rest(&members->groups.items[i], all_recorded);
+        add_unordered_members(&members->groups.items[i], all_recorded);
     tg_batch_free(&batch);
     return read;
 }
@@ -84,7 +86,7 @@ void tg_nccl_members_free(struct tg_nccl_members *members)
 {
     for (size_t i = 0; i < members->groups.count; i++) {
         free(members->groups.items[i].ranks.items);
-        free(members->groups.items[i].unplaced.items);
+        free(members->groups.items[i].unordered.items);
     }
     free(members->groups.items);
     tg_map_free(&members->by_id);

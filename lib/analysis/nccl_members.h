@@ -1,22 +1,24 @@
-/* Puts NCCL's communicators together from what each rank knew of them. */
+/* Finds the members of NCCL's communicators. A rank records only itself as a member, with its rank in the
+ * communicator if it knows that, so the list must be put together from all ranks' batches. */
 #ifndef TG_ANALYSIS_NCCL_MEMBERS_H
 #define TG_ANALYSIS_NCCL_MEMBERS_H
 
 #include "store/trace.h"
 
 struct tg_nccl_group {
-    TG_ARRAY(int) ranks;    /* by place; TG_NONE for a member that recorded nothing */
-    TG_ARRAY(int) unplaced; /* only while reading */
-    bool places_are_known;  /* or can be assumed to follow the ranks */
+    /* They are indexed by rank in the communicator. TG_NONE is a member that recorded nothing. */
+    TG_ARRAY(int) ranks;
+    TG_ARRAY(int) unordered; /* The members that did not record their rank in the communicator. */
+    bool order_is_known;     /* The order was recorded, or can be assumed to follow the job's ranks. */
 };
 
-/* Zeroed, it has not been read yet. */
+/* A zeroed struct has not been read yet. */
 struct tg_nccl_members {
     TG_ARRAY(struct tg_nccl_group) groups;
     struct tg_map by_id;
 };
 
-/* From the whole trace, whatever is selected. */
+/* Reads the whole trace, whatever is selected. Returns false, with a message, if it is damaged. */
 bool tg_nccl_members_read(struct tg_nccl_members *members, const struct tg_trace *trace);
 
 /* The id must be in the trace. */

@@ -1,38 +1,52 @@
-/* Pairs sides by communicator and sequence number, never by their order in a window. */
-#include "analysis/matching.h"
+#include "analysis/pairing.h"
 
-/* Sides that may match share the first four fields. */
+/* Endpoints that may match have the same first four fields, and form a group. */
 struct key {
     uint32_t communicator;
-    int32_t from, to; /* of a message; for anything else TG_NONE - 1 and its family */
-    int64_t channel;  /* the tag, or a collective's sequence number */
-    int32_t role;     /* a message's kind, or a collective's rank */
+    /* A message's sender and receiver. Any other operation has NOT_A_MESSAGE, and then the series in which it
+     * is numbered. */
+    int32_t from, to;
+    int64_t channel;  /* A message's tag, or a collective's sequence number. */
+    int32_t position; /* It sorts the group: one of the constants below for a message, and else the rank. */
     uint32_t endpoint;
     int64_t request;
 };
 
 enum {
-    NOT_A_MESSAGE = TG_NONE - 1
+    NOT_A_MESSAGE = TG_NONE - 1,
+    SENDS = 0,
+    RECEIVES = 1,
+    PROBES = 2,
 };
 
-static bool creates_or_frees(const struct tg_endpoint *endpoint)
+static bool is_management(const struct tg_endpoint *endpoint)
 {
-    return endpoint->kind == TG_COMM_CREATE || endpoint->kind == TG_COMM_FREE;
+    return tg_operation_class(endpoint->kind) == TG_CLASS_MANAGEMENT;
 }
 
 static struct key key_of(const struct tg_matching *matching, uint32_t index)
 {
     const struct tg_endpoint *endpoint = &matching->endpoints.items[index];
-    struct key key = {endpoint->communicator, endpoint->peer, endpoint->rank,   endpoint->tag,
-                      endpoint->kind,         index,          endpoint->request};
+    struct key key = {.communicator = endpoint->communicator,
+                      .from = endpoint->peer,
+                      .to = endpoint->rank,
+                      .channel = endpoint->tag,
+                      .position = RECEIVES,
+                      .endpoint = index,
+                      .request = endpoint->request};
+    enum tg_operation_class class = tg_operation_class(endpoint->kind);
     if (endpoint->kind == TG_SEND) {
         key.from = endpoint->rank;
         key.to = endpoint->peer;
-    } else if (tg_operation_pattern(endpoint->kind) != TG_PATTERN_MESSAGE) {
+        key.position = SENDS;
+    } else if (class == TG_CLASS_PROBE) {
+        key.position = PROBES;
+    } else if (class != TG_CLASS_MESSAGE) {
         key.from = NOT_A_MESSAGE;
-        key.to = creates_or_frees(endpoint) ? endpoint->kind : 0;
+        /* A communicator's collectives share one series of numbers. Each kind of management has its own. */
+        key.to = is_management(endpoint) ? endpoint->kind : 0;
         key.channel = endpoint->sequence;
-        key.role = endpoint->rank;
+        key.position = endpoint->rank;
     }
     return key;
 }
@@ -49,29 +63,13 @@ static int compare_keys(const void *left, const void *right)
 {
     const struct key *a = left, *b = right;
     int order = compare_groups(a, b);
-    return order                ? order
-           : a->role != b->role ? TG_COMPARE(a->role, b->role)
-                                : TG_COMPARE(a->request, b->request);
+    return order                        ? order
+           : a->position != b->position ? TG_COMPARE(a->position, b->position)
+                                        : TG_COMPARE(a->request, b->request);
 }
 
-void tg_add_match(struct tg_matching *matching, const uint32_t *endpoints, size_t count, bool inferred)
-{
-    struct tg_match match = {(uint32_t)matching->matched_endpoints.count, (uint32_t)count, TG_UNSEEN, 0,
-                             inferred};
-    for (size_t i = 0; i < count; i++) {
-        struct tg_endpoint *endpoint = &matching->endpoints.items[endpoints[i]];
-        endpoint->match = (uint32_t)matching->matches.count;
-        match.last_post = TG_MAX(match.last_post, endpoint->posted);
-        match.most_bytes = TG_MAX(match.most_bytes, endpoint->bytes);
-        TG_APPEND(matching->matched_endpoints, endpoints[i]);
-    }
-    TG_APPEND(matching->matches, match);
-    if (!creates_or_frees(&matching->endpoints.items[*endpoints]) &&
-        tg_is_counted(matching, &matching->endpoints.items[*endpoints]))
-        matching->matched++;
-}
-
-/* Matched means that every selected member has it, and that this says something. */
+/* A collective is matched if every selected member has it exactly once. One endpoint alone is no match,
+ * unless the communicator has only that member. */
 static void pair_collective(struct tg_matching *matching, const struct key *keys, size_t count)
 {
     const struct tg_endpoint *first = &matching->endpoints.items[keys[0].endpoint];
@@ -79,8 +77,8 @@ static void pair_collective(struct tg_matching *matching, const struct key *keys
     bool matched = count == members->selected && (count > 1 || members->ranks.count == 1);
     for (size_t i = 1; i < count; i++)
         matched &= matching->endpoints.items[keys[i].endpoint].kind == first->kind &&
-                   keys[i].role != keys[i - 1].role;
-    if (!matched && !creates_or_frees(first) && tg_is_counted(matching, first))
+                   keys[i].position != keys[i - 1].position;
+    if (!matched && !is_management(first) && tg_is_counted(matching, first))
         matching->unmatched++;
     if (!matched)
         return;
@@ -103,16 +101,16 @@ static void renumber_receives(struct tg_endpoint *endpoints, const struct key *r
     free(numbers);
 }
 
-static size_t count_role(const struct key *keys, size_t count, enum tg_operation_kind role)
+static size_t count_leading(const struct key *keys, size_t count, int32_t position)
 {
     size_t found = 0;
-    while (found < count && keys[found].role == (int32_t)role)
+    while (found < count && keys[found].position == position)
         found++;
     return found;
 }
 
-/* A probe shares the match of the message that it found, without being one of its sides. That is the next
- * receive's: those posted before it have taken theirs. */
+/* A probe refers to the match of the message that it found, without being one of that match's endpoints. The
+ * message is that of the next receive, because the receives posted earlier have taken theirs. */
 static void attach_probes(struct tg_endpoint *endpoints, const struct key *receives, size_t receive_count,
                           const struct key *probes, size_t probe_count)
 {
@@ -128,21 +126,23 @@ static void attach_probes(struct tg_endpoint *endpoints, const struct key *recei
 static void pair_channel(struct tg_matching *matching, const struct key *sends, size_t count)
 {
     struct tg_endpoint *endpoints = matching->endpoints.items;
-    size_t send_count = count_role(sends, count, TG_SEND);
+    size_t send_count = count_leading(sends, count, SENDS);
     const struct key *receives = sends + send_count;
-    size_t receive_count = count_role(receives, count - send_count, TG_RECEIVE);
+    size_t receive_count = count_leading(receives, count - send_count, RECEIVES);
     renumber_receives(endpoints, receives, receive_count);
 
     for (size_t send = 0, receive = 0; send < send_count && receive < receive_count;) {
         int64_t sent = endpoints[sends[send].endpoint].sequence,
                 received = endpoints[receives[receive].endpoint].sequence;
-        /* A process with too many tags stops numbering new ones. Order is then all there is. */
+        /* A process that uses too many tags stops numbering new ones, and those are paired in sequence. */
         int order = sent == TG_NONE || received == TG_NONE ? 0 : TG_COMPARE(sent, received);
         if (order == 0) {
             tg_add_match(matching, (uint32_t[]){sends[send].endpoint, receives[receive].endpoint}, 2, false);
         }
-        send += order <= 0;
-        receive += order >= 0;
+        if (order <= 0)
+            send++;
+        if (order >= 0)
+            receive++;
     }
     for (size_t i = 0; i < send_count + receive_count; i++)
         if (endpoints[sends[i].endpoint].match == TG_NO_MATCH &&
@@ -155,11 +155,11 @@ static void pair_channel(struct tg_matching *matching, const struct key *sends, 
 /* A receive that never completed was cancelled, or took its message after the selection. */
 static bool can_match(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
 {
-    return matching->communicators.items[endpoint->communicator].library != TG_LIBRARY_UNKNOWN &&
-           endpoint->match == TG_NO_MATCH && (endpoint->kind != TG_RECEIVE || endpoint->left != TG_UNSEEN);
+    return tg_library_of(matching, endpoint) != TG_LIBRARY_UNKNOWN && endpoint->match == TG_NO_MATCH &&
+           (endpoint->kind != TG_RECEIVE || endpoint->left != TG_UNSEEN);
 }
 
-/* Sides that may match, as a list through their `match` fields. */
+/* Until a group is paired, its endpoints form a linked list through their `match` fields. */
 struct group {
     struct key key;
     uint32_t first;

@@ -4,8 +4,8 @@
 
 enum {
     MIN_VOTES = 3,
-    SENDS_FOR_VOTE = 8, /* a route needs a vote from one in this many of its sender's messages */
-    MAX_NEAR = 256,     /* with more sides ending at once, times say nothing */
+    SENDS_FOR_VOTE = 8, /* A route needs a vote from one in this many of its sender's messages. */
+    MAX_NEAR = 256,     /* If more endpoints than this end at once, their times say nothing. */
 };
 
 struct ending {
@@ -15,10 +15,10 @@ struct ending {
 
 struct finder {
     struct tg_matching *matching;
-    const struct ending *endings; /* of one communicator, by time */
+    const struct ending *endings; /* They belong to one communicator, and are sorted by time. */
     size_t count;
-    struct tg_map votes; /* by route */
-    struct tg_map sends; /* by rank */
+    struct tg_map votes; /* It counts the votes for each route. */
+    struct tg_map sends; /* It counts the sends of each rank. */
     bool has_voted;
 };
 
@@ -49,7 +49,7 @@ static bool may_be_route(struct finder *finder, const struct tg_endpoint *send,
            *votes * SENDS_FOR_VOTE >= *tg_map_add(&finder->sends, (uint64_t)send->rank);
 }
 
-/* The one side that can be the other end of this one's message, or NULL. */
+/* Returns the other end of this endpoint's message if there is exactly one candidate, or else NULL. */
 static struct tg_endpoint *only_candidate(struct finder *finder, const struct tg_endpoint *endpoint)
 {
     size_t first =

@@ -10,7 +10,7 @@ struct instants {
 static bool is_host_message(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                             const struct tg_slice *slice)
 {
-    if (slice->row_count != 1 || recording->tracks.items[slice->track].track.device != TG_NONE)
+    if (slice->endpoint_count != 1 || recording->tracks.items[slice->track].track.device != TG_NONE)
         return false;
     const struct tg_endpoint *endpoint = tg_endpoint_in(graph, slice, 0);
     return tg_library_of(graph->matching, endpoint) == TG_LIBRARY_PROCESS_GROUP &&
@@ -26,8 +26,7 @@ static bool move_to_posting_threads(const struct tg_job_graph *graph, struct tg_
         struct tg_slice *slice = &recording->slices.items[i];
         if (!is_host_message(graph, recording, slice))
             continue;
-        uint64_t *track =
-            tg_map_add(&track_of_endpoint, graph->matching->endpoint_of_row.items[slice->first_row]);
+        uint64_t *track = tg_map_add(&track_of_endpoint, slice->endpoints[0]);
         if (!slice->completes) {
             *track = slice->track + 1;
         } else if (*track > 0) {

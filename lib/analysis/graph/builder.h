@@ -20,9 +20,10 @@ struct tg_slice {
     int64_t start, end;
     uint64_t launch_key; /* equal on GPU work and its call; 0 for none */
     int64_t step;
+    const uint32_t *endpoints;
     float amount; /* a kernel's blocks, or a transfer's bytes */
     uint32_t activity, track;
-    uint32_t first_row, row_count; /* in the matching's `endpoint_of_row` */
+    uint32_t endpoint_count;
     uint8_t kind, flags, level;
     bool completes; /* some operation */
     bool start_is_inferred;
@@ -114,14 +115,7 @@ void tg_infer_silent_waits(struct tg_job_graph *graph);
 static inline const struct tg_endpoint *tg_endpoint_in(const struct tg_job_graph *graph,
                                                        const struct tg_slice *slice, uint32_t index)
 {
-    return &graph->matching->endpoints
-                .items[graph->matching->endpoint_of_row.items[slice->first_row + index]];
-}
-
-static inline enum tg_library tg_library_of(const struct tg_matching *matching,
-                                            const struct tg_endpoint *endpoint)
-{
-    return matching->communicators.items[endpoint->communicator].library;
+    return &graph->matching->endpoints.items[slice->endpoints[index]];
 }
 
 static inline uint32_t tg_entry_point(const struct tg_matching *matching, const struct tg_endpoint *endpoint)

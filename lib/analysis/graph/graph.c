@@ -15,7 +15,7 @@ struct rank_batch {
 
 static void note_if_uneven(struct tg_job_graph *graph, const struct tg_slice *slice)
 {
-    for (uint32_t i = 0; i < slice->row_count; i++) {
+    for (uint32_t i = 0; i < slice->endpoint_count; i++) {
         const struct tg_endpoint *endpoint = tg_endpoint_in(graph, slice, i);
         const struct tg_membership *members = tg_members_of(graph->matching, endpoint);
         enum tg_pattern pattern = tg_operation_pattern(endpoint->kind);

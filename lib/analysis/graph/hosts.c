@@ -50,7 +50,7 @@ static void find_waits(struct tg_graph_builder *builder, const struct tg_rank_re
             continue;
         location->end = TG_MAX(location->end, slice->end);
         struct tg_wait wait =
-            slice->row_count > 0 ? tg_wait_in_operations(builder, slice, index) : (struct tg_wait){0};
+            slice->endpoint_count > 0 ? tg_wait_in_operations(builder, slice, index) : (struct tg_wait){0};
         if (wait.edge_count > 0)
             TG_APPEND(location->waits, wait);
         if (tg_is_cuda_call(slice->kind))

@@ -81,21 +81,15 @@ static void begin_together(struct tg_job_graph *graph, struct tg_rank_recording 
         graph->locations.items[i].begin = graph->locations.items[i].end = recording->begin;
 }
 
-static uint32_t first_endpoint(const struct tg_job_graph *graph, const struct tg_slice *slice)
-{
-    return graph->matching->endpoint_of_row.items[slice->first_row];
-}
-
 /* From a launch key, or a side, to the first call that has it. */
-static void index_calls(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
-                        struct tg_map *calls)
+static void index_calls(const struct tg_rank_recording *recording, struct tg_map *calls)
 {
     for (const struct tg_slice *slice = recording->slices.items;
          slice < recording->slices.items + recording->slices.count; slice++) {
         uint64_t *entry = tg_is_cuda_call(slice->kind) && slice->launch_key
                               ? tg_map_add(calls, slice->launch_key)
-                          : slice->row_count > 0 && !slice->completes && slice->kind != TG_MPI_CALL
-                              ? tg_map_add(calls, first_endpoint(graph, slice))
+                          : slice->endpoint_count > 0 && !slice->completes && slice->kind != TG_MPI_CALL
+                              ? tg_map_add(calls, slice->endpoints[0])
                               : NULL;
         if (entry && *entry == 0)
             *entry = (uintptr_t)slice;
@@ -124,7 +118,7 @@ static void list_tasks(const struct tg_job_graph *graph, struct tg_rank_recordin
         bool on_worker = is_worker(track) && slice->completes;
         if ((!on_worker && !is_stream(track)) || slice->end < recording->begin)
             continue;
-        const struct tg_slice *call = on_worker           ? call_of(calls, first_endpoint(graph, slice))
+        const struct tg_slice *call = on_worker           ? call_of(calls, slice->endpoints[0])
                                       : slice->launch_key ? call_of(calls, slice->launch_key)
                                                           : NULL;
         /* With no post in the trace, a worker is taken to have begun as soon as it was asked. */
@@ -154,7 +148,7 @@ static void describe_tracks(const struct tg_job_graph *graph, struct tg_rank_rec
         track->has_ranges |= slice->level == TG_LEVEL_RANGE;
         track->synchronises |= slice->flags & TG_EVENT_SYNC;
         track->completes |= slice->completes;
-        track->posts |= slice->row_count > 0 && !slice->completes;
+        track->posts |= slice->endpoint_count > 0 && !slice->completes;
         track->serves_a_framework |=
             slice->completes &&
             tg_library_of(graph->matching, tg_endpoint_in(graph, slice, 0)) == TG_LIBRARY_PROCESS_GROUP;
@@ -168,7 +162,7 @@ static void describe_tracks(const struct tg_job_graph *graph, struct tg_rank_rec
 void tg_assign_locations(struct tg_graph_builder *builder, struct tg_rank_recording *recording)
 {
     struct tg_map calls = {0};
-    index_calls(builder->graph, recording, &calls);
+    index_calls(recording, &calls);
     describe_tracks(builder->graph, recording, &calls);
     size_t first_location = builder->graph->locations.count;
     uint32_t main_location = assign_tracks(builder->graph, recording);

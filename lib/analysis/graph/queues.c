@@ -98,7 +98,7 @@ static void add_task(struct tg_graph_builder *builder, const struct tg_rank_reco
         TG_APPEND(location->waits, ready);
     tg_add_segment(location, (struct tg_segment){ready.release, start, TG_QUEUED, step});
 
-    if (slice->row_count > 0) {
+    if (slice->endpoint_count > 0) {
         struct tg_wait met = tg_wait_in_operations(builder, slice, task->location);
         need_fused(builder, recording, task, &met);
         met.begin = start;

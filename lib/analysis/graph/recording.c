@@ -10,7 +10,6 @@ struct reader {
     struct tg_rank_recordings *recordings;
     struct tg_step_marking marking;
     int rank;
-    size_t next_row;
 };
 
 static enum tg_level level_of(const struct reader *reader, const struct tg_item *item)
@@ -31,10 +30,9 @@ static enum tg_level level_of(const struct reader *reader, const struct tg_item 
 static bool read_operations(struct reader *reader, const struct tg_item *item, struct tg_slice *slice)
 {
     bool matched = true;
-    slice->first_row = (uint32_t)reader->next_row;
-    slice->row_count = item->event->operation_count;
-    reader->next_row += slice->row_count;
-    for (uint32_t i = 0; i < slice->row_count; i++) {
+    slice->endpoints = tg_endpoints_of_event(reader->graph->matching, item);
+    slice->endpoint_count = item->event->operation_count;
+    for (uint32_t i = 0; i < slice->endpoint_count; i++) {
         if (!(item->batch->operations.items[item->event->first_operation + i].phase & TG_COMPLETES))
             continue;
         const struct tg_endpoint *endpoint = tg_endpoint_in(reader->graph, slice, i);
@@ -99,7 +97,7 @@ static bool continues_a_spin(const struct tg_rank_recording *recording, const st
 {
     const struct tg_slice *last = recording->slices.count > 0 ? &TG_LAST(recording->slices) : NULL;
     return last && last->flags & slice->flags & TG_EVENT_EMPTY_POLL && last->track == slice->track &&
-           last->step == slice->step && last->row_count + slice->row_count == 0 &&
+           last->step == slice->step && last->endpoint_count + slice->endpoint_count == 0 &&
            slice->start - last->end <= TG_POLLING_GAP;
 }
 
@@ -109,10 +107,8 @@ static bool read_event(void *context, const struct tg_item *item)
     const struct tg_event *event = item->event;
     bool is_slice = event->kind != TG_MARK && event->kind != TG_COUNTER && event->kind != TG_GPU_SYNC &&
                     event->kind != TG_GPU_RANGE;
-    if (!is_slice) {
-        reader->next_row += event->operation_count;
+    if (!is_slice)
         return true;
-    }
     struct tg_rank_recording *recording = recording_of(reader, item);
     if (event->flags & TG_EVENT_SETUP)
         recording->begin = tg_event_end(event);
@@ -145,8 +141,7 @@ static bool read_event(void *context, const struct tg_item *item)
 bool tg_read_recordings(const struct tg_job_graph *graph, const struct tg_selection *selection, int rank,
                         struct tg_rank_recordings *recordings)
 {
-    struct reader reader = {graph, recordings, tg_step_marking(graph->trace), rank,
-                            graph->matching->first_row[rank]};
+    struct reader reader = {graph, recordings, tg_step_marking(graph->trace), rank};
     return tg_for_each_event(graph->trace, selection, rank, read_event, &reader);
 }
 

@@ -54,7 +54,7 @@ static void add_release(struct tg_graph_builder *builder, struct tg_wait *wait,
 void tg_wait_add_completions(struct tg_graph_builder *builder, struct tg_wait *wait,
                              const struct tg_slice *slice)
 {
-    for (uint32_t i = 0; slice->completes && i < slice->row_count; i++) {
+    for (uint32_t i = 0; slice->completes && i < slice->endpoint_count; i++) {
         const struct tg_endpoint *endpoint = tg_endpoint_in(builder->graph, slice, i);
         if (endpoint->left == slice->end)
             add_release(builder, wait, endpoint);
@@ -67,7 +67,7 @@ static int64_t time_polled(const struct tg_graph_builder *builder, const struct 
 {
     const struct tg_job_graph *graph = builder->graph;
     int64_t longest = 0;
-    for (uint32_t i = 0; i < slice->row_count; i++) {
+    for (uint32_t i = 0; i < slice->endpoint_count; i++) {
         const struct tg_endpoint *endpoint = tg_endpoint_in(graph, slice, i);
         const struct tg_release *release = &builder->releases[endpoint - graph->matching->endpoints.items];
         if (endpoint->left != slice->end || (release->late == TG_NOWHERE && !release->peers_return.is_needed))
@@ -84,10 +84,10 @@ struct tg_wait tg_wait_in_operations(struct tg_graph_builder *builder, const str
                                      uint32_t location)
 {
     struct tg_job_graph *graph = builder->graph;
-    const uint32_t *endpoints = graph->matching->endpoint_of_row.items + slice->first_row;
+    const uint32_t *endpoints = slice->endpoints;
     struct tg_wait wait = tg_wait_begin(graph, slice->start);
     wait.communicates = true;
-    for (uint32_t i = 0; i < slice->row_count; i++) {
+    for (uint32_t i = 0; i < slice->endpoint_count; i++) {
         const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[endpoints[i]];
         if (tg_arrival(graph->matching, endpoint) == slice->start)
             graph->points.items[endpoints[i]] = (struct tg_point){slice->start, location};

@@ -19,14 +19,13 @@ static bool add_event(void *context, const struct tg_item *item)
 {
     struct tg_graph *graph = context;
     const struct tg_event *event = item->event;
+    graph->endpoints = tg_endpoints_of_event(graph->matching, item);
     tg_graph_release(graph, event->start);
     tg_host_end_synchronisations(graph, event->start);
     if (tg_is_host_work(item))
         tg_host_add_event(graph, item);
     else if (tg_is_gpu_work(event->kind) || event->operation_count > 0)
         tg_streams_add_work(graph, item);
-    if (event->operation_count > 0)
-        graph->endpoints += event->operation_count;
     return !graph->writer->output->error;
 }
 
@@ -38,13 +37,11 @@ static bool stop_at_mpi(void *found, const struct tg_item *item)
 
 static bool uses_mpi(const struct tg_export *export, int rank)
 {
-    const struct tg_matching *matching = export->matching;
-    size_t end = rank + 1 < export->trace->world_size ? matching->first_row[rank + 1]
-                                                      : matching->endpoint_of_row.count;
+    const struct tg_rank_endpoints *endpoints = &export->matching->ranks.items[rank];
     bool found = false;
     struct tg_selection selection = *export->selection;
     selection.without_args = true;
-    if (end > matching->first_row[rank])
+    if (endpoints->end > endpoints->first)
         tg_for_each_event(export->trace, &selection, rank, stop_at_mpi, &found);
     return found;
 }
@@ -67,8 +64,6 @@ static bool write_file(void *context, size_t index)
                              .late_starts =
                                  export->trace->window_count > 0 ? files->late_starts + rank : NULL,
                              .launches = {.by_window = export->trace->imported}};
-    if (export->matching->endpoint_of_row.count > 0)
-        graph.endpoints = export->matching->endpoint_of_row.items + export->matching->first_row[rank];
     bool read = tg_for_each_event(export->trace, export->selection, rank, add_event, &graph);
 
     tg_graph_release(&graph, INT64_MAX);

@@ -65,9 +65,10 @@ static void describe_endpoint(struct tg_fields *fields, const struct tg_endpoint
     out->count = (size_t)(next - out->items);
 }
 
-static void add_endpoints(struct tg_fields *fields, const struct tg_item *item, const uint32_t *endpoints)
+static void add_endpoints(struct tg_fields *fields, const struct tg_item *item)
 {
     const struct tg_event *event = item->event;
+    const uint32_t *endpoints = tg_endpoints_of_event(fields->matching, item);
     TG_RESERVE(fields->endpoints, event->operation_count);
     fields->endpoints.count = event->operation_count;
     uint64_t all = 0, sent = 0;
@@ -165,7 +166,7 @@ static void add_argument(struct tg_fields *fields, const struct tg_item *item, s
     TG_APPEND(fields->all, field);
 }
 
-void tg_fields_of_event(struct tg_fields *fields, const struct tg_item *item, const uint32_t *endpoints)
+void tg_fields_of_event(struct tg_fields *fields, const struct tg_item *item)
 {
     const struct tg_event *event = item->event;
     begin(fields, item);
@@ -180,7 +181,7 @@ void tg_fields_of_event(struct tg_fields *fields, const struct tg_item *item, co
     if (event->flags & TG_EVENT_UNFINISHED)
         TG_APPEND(fields->all, (struct tg_field){"unfinished", "true", 0, TG_ARG_JSON});
     if (event->operation_count > 0)
-        add_endpoints(fields, item, endpoints);
+        add_endpoints(fields, item);
     fields->added = fields->all.count;
     struct tg_field field;
     for (uint32_t i = 0; i < event->arg_count; i++)

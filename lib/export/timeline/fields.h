@@ -41,8 +41,8 @@ struct tg_fields {
     char other_keys[TG_MAX_ENDPOINT_FIELDS + 5][32];
 };
 
-/* `sides` are those of the event's operations. */
-void tg_fields_of_event(struct tg_fields *fields, const struct tg_item *item, const uint32_t *endpoints);
+/* Fills `fields` for an event that is drawn as a slice or an instant. */
+void tg_fields_of_event(struct tg_fields *fields, const struct tg_item *item);
 
 /* Only the finite numbers of a counter's sample. False if its value is not one. */
 bool tg_fields_of_sample(struct tg_fields *fields, const struct tg_item *item);

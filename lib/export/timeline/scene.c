@@ -17,8 +17,9 @@ static void add_message_arrows(struct tg_scene *scene)
 {
     const struct tg_matching *matching = scene->export->matching;
     const struct tg_item *item = scene->item;
+    const uint32_t *endpoints = tg_endpoints_of_event(matching, item);
     for (uint32_t i = 0; i < item->event->operation_count; i++) {
-        const struct tg_endpoint *endpoint = &matching->endpoints.items[scene->next_endpoint[i]];
+        const struct tg_endpoint *endpoint = &matching->endpoints.items[endpoints[i]];
         uint8_t phase = item->batch->operations.items[item->event->first_operation + i].phase;
         bool departs = endpoint->kind == TG_SEND && phase & TG_POSTS,
              arrives = endpoint->kind == TG_RECEIVE && phase & TG_COMPLETES;
@@ -112,11 +113,9 @@ static bool draw_item(struct tg_scene *scene, const struct tg_item *item)
                   : kind == TG_COUNTER || kind == TG_MARK ? TG_LOOK_INSTANT
                                                           : TG_LOOK_SLICE;
     if (!is_sample)
-        tg_fields_of_event(&scene->fields, item, scene->next_endpoint);
+        tg_fields_of_event(&scene->fields, item);
     if (kind != TG_COUNTER && !add_arrows(scene))
         return false;
-    if (item->event->operation_count > 0)
-        scene->next_endpoint += item->event->operation_count;
     return scene->draw(scene->context);
 }
 
@@ -154,8 +153,6 @@ bool tg_scene_draw_rank(struct tg_scene *scene, int rank, bool (*draw)(void *con
     scene->draw = draw;
     scene->context = context;
     scene->cuda_events = 0;
-    if (export->matching->endpoint_of_row.count > 0)
-        scene->next_endpoint = export->matching->endpoint_of_row.items + export->matching->first_row[rank];
     bool drawn = tg_for_each_event(export->trace, export->selection, rank, visit, scene);
     tg_rank_survey_free(tg_survey_of(&scene->survey, rank));
     return drawn;

@@ -38,7 +38,6 @@ struct tg_scene {
     bool (*draw)(void *context);
     void *context;
     struct tg_timeline_survey survey;
-    const uint32_t *next_endpoint;
     uint32_t cuda_events;
     uint64_t last_arrow, arrows_before_work;
     bool flows_surveyed;

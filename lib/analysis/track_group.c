@@ -1,17 +1,17 @@
-#include "analysis/lane_group.h"
+#include "analysis/track_group.h"
 
 #include <math.h>
 
 #include "core/clock.h"
 
 enum {
-    REACH = 4,             /* how many sides before and after an end are tried */
-    SAMPLES = 32,          /* of a lane's operations, to find a shift */
-    MIN_MEETINGS = 3,      /* that make a group of less than the whole job */
-    MIN_TO_SPLIT = 8,      /* meetings, that tell groups in step apart */
-    MEETINGS_FOR_MISS = 8, /* a member may miss one operation in this many, since events can be lost */
-    MISSES_TRIED = 32,     /* beyond those, before a rank is given up */
-    CLOSER = 4,            /* how many times nearer a rank ends to its own group than to another */
+    REACH = 4,             /* This many visits before and after an end are tried as its counterpart. */
+    SAMPLES = 32,          /* This many of a track's visits are used to find a partner's shift. */
+    MIN_OVERLAPS = 3,      /* A group smaller than the job needs this many overlapping visits. */
+    MIN_TO_SPLIT = 8,      /* Telling groups in lockstep apart needs this many. */
+    OVERLAPS_PER_MISS = 8, /* A member may miss one operation in this many, because events can be lost. */
+    MISSES_TRIED = 32,     /* After this many further misses, a rank is not followed any longer. */
+    CLOSER = 4,            /* A rank ends this many times nearer to its own group than to another. */
 };
 
 static size_t first_ending_after(const struct tg_visits *visits, int64_t time)
@@ -41,18 +41,18 @@ const struct tg_visit *tg_counterpart(const struct tg_partner *partner, const st
     return best;
 }
 
-static void find_shift(struct tg_partner *partner, const struct tg_visits *lane)
+static void find_shift(struct tg_partner *partner, const struct tg_visits *track)
 {
     struct tg_partner lenient = {partner->visits, 0, partner->slack + TG_GPU_CLOCK_ERROR};
     int64_t distances[SAMPLES];
-    size_t count = 0, wanted = TG_MIN(lane->count, TG_COUNT(distances));
+    size_t count = 0, wanted = TG_MIN(track->count, TG_COUNT(distances));
     for (size_t i = 0; i < wanted; i++) {
-        const struct tg_visit *visit = &lane->items[i * lane->count / wanted];
+        const struct tg_visit *visit = &track->items[i * track->count / wanted];
         const struct tg_visit *other = tg_counterpart(&lenient, visit);
         if (other)
             distances[count++] = other->end - visit->end;
     }
-    if (count < MIN_MEETINGS)
+    if (count < MIN_OVERLAPS)
         return;
     int64_t shift = tg_median(distances, count);
     partner->shift = llabs(shift) <= lenient.slack ? shift : 0;
@@ -68,21 +68,24 @@ static bool was_recording(const struct tg_visits *visits, int64_t time)
            visits->items[next - 1].timed->window == visits->items[next].timed->window;
 }
 
-static void follow(struct tg_partner *partner, const struct tg_visits *lane)
+/* Compares the partner's visits with the track's, and fills in the partner's counts. */
+static void follow(struct tg_partner *partner, const struct tg_visits *track)
 {
-    const struct tg_visit *next = partner->visits->items; /* after the last that met the lane */
+    /* It follows the last visit that overlapped the track. */
+    const struct tg_visit *next = partner->visits->items;
     int64_t last_distance = 0;
-    size_t met = 0, missed = 0;
+    size_t overlaps = 0, missed = 0;
     bool is_missing = false;
-    for (const struct tg_visit *visit = lane->items;
-         visit < lane->items + lane->count && missed <= MISSES_TRIED + met / MEETINGS_FOR_MISS; visit++) {
+    for (const struct tg_visit *visit = track->items;
+         visit < track->items + track->count && missed <= MISSES_TRIED + overlaps / OVERLAPS_PER_MISS;
+         visit++) {
         const struct tg_visit *other = tg_counterpart(partner, visit);
-        /* One long wait runs together with many operations of another group, but can be only one of them. */
+        /* One long wait overlaps many operations of another group, but can match only one of them. */
         if (other && other + 1 != next) {
             int64_t distance = other->end - visit->end;
-            partner->scatter += met++ > 0 ? fabs((double)distance - (double)last_distance) : 0;
+            partner->scatter += overlaps++ > 0 ? fabs((double)distance - (double)last_distance) : 0;
             if (is_missing && other > next)
-                partner->at_odds++;
+                partner->conflicts++;
             is_missing = false;
             next = other + 1;
             last_distance = distance;
@@ -93,14 +96,15 @@ static void follow(struct tg_partner *partner, const struct tg_visits *lane)
         }
     }
     if (is_missing)
-        partner->at_odds++;
-    partner->scatter /= (double)TG_MAX(met, 1);
-    /* A rank whose recording barely overlaps the lane's may have met it by chance. */
-    bool is_enough = 2 * met >= TG_MIN(lane->count, partner->visits->count);
-    partner->met = is_enough && missed * MEETINGS_FOR_MISS <= met ? met : 0;
+        partner->conflicts++;
+    partner->scatter /= (double)TG_MAX(overlaps, 1);
+    /* A rank whose recording barely overlaps the track's may have coincided with it by chance. */
+    bool is_enough = 2 * overlaps >= TG_MIN(track->count, partner->visits->count);
+    partner->overlaps = is_enough && missed * OVERLAPS_PER_MISS <= overlaps ? overlaps : 0;
 }
 
-/* A rank that waits for a late outsider is in its operation for so long that it seems to meet the lane. */
+/* Says whether the partner really belongs with this outsider. A rank that waits for a late outsider stays in
+ * its operation for so long that it overlaps the track's too. */
 static bool waits_for(const struct tg_partner *partner, const struct tg_partner *outsider)
 {
     const struct tg_visit *missed = outsider->first_missed;
@@ -113,7 +117,7 @@ static bool waits_for(const struct tg_partner *partner, const struct tg_partner 
         return false;
     struct tg_partner between = {outsider->visits, outsider->shift - partner->shift, partner->slack};
     follow(&between, partner->visits);
-    return between.met > 0 && CLOSER * between.scatter < partner->scatter;
+    return between.overlaps > 0 && CLOSER * between.scatter < partner->scatter;
 }
 
 static int closest_first(const void *left, const void *right)
@@ -122,23 +126,23 @@ static int closest_first(const void *left, const void *right)
     return a->scatter != b->scatter ? TG_COMPARE(a->scatter, b->scatter) : TG_COMPARE(a->visits, b->visits);
 }
 
-/* Whether the two end much nearer to each other than to the lane. */
-static bool go_together(const struct tg_partner *a, const struct tg_partner *b, const struct tg_visits *lane)
+/* Says whether the two partners end much nearer to each other than to the track. */
+static bool go_together(const struct tg_partner *a, const struct tg_partner *b, const struct tg_visits *track)
 {
     double scatter = 0, last = 0;
-    size_t met = 0;
-    for (const struct tg_visit *visit = lane->items; visit < lane->items + lane->count; visit++) {
+    size_t overlaps = 0;
+    for (const struct tg_visit *visit = track->items; visit < track->items + track->count; visit++) {
         const struct tg_visit *first = tg_counterpart(a, visit), *second = tg_counterpart(b, visit);
         if (!first || !second)
             continue;
         double distance = (double)(first->end - second->end);
-        scatter += met++ > 0 ? fabs(distance - last) : 0;
+        scatter += overlaps++ > 0 ? fabs(distance - last) : 0;
         last = distance;
     }
-    return 2 * scatter < a->scatter * (double)met;
+    return 2 * scatter < a->scatter * (double)overlaps;
 }
 
-/* The last arrival and the last end among some ranks, counted from the end of the lane's side. */
+/* The last arrival and the last end among some ranks, counted from the end of the track's visit. */
 struct latest {
     double start, end;
 };
@@ -156,31 +160,33 @@ static bool find_latest(struct latest *latest, const struct tg_partner *partners
     return true;
 }
 
-/* In one group the ends do not depend on who comes last. Between two groups, they move as the last arrivals
- * do. Changes from one meeting to the next are compared, because the clocks' errors cancel in them. */
+/* Says whether `near` and `far` are two groups. Within one group, the distance between the ranks' ends does
+ * not depend on who arrives last. Between two groups it moves as their last arrivals do. Changes from one
+ * operation to the next are compared, because the clocks' errors cancel in them. */
 static bool are_independent(const struct tg_partners *near, const struct tg_partners *far,
-                            const struct tg_visits *lane)
+                            const struct tg_visits *track)
 {
     double arrivals_moved = 0, ends_strayed = 0;
     struct latest last_lead = {0};
-    size_t meetings = 0;
-    for (const struct tg_visit *visit = lane->items; visit < lane->items + lane->count; visit++) {
+    size_t overlaps = 0;
+    for (const struct tg_visit *visit = track->items; visit < track->items + track->count; visit++) {
         struct latest own = {(double)(visit->start - visit->end), 0}, other = {-INFINITY, -INFINITY};
         if (!find_latest(&own, near->items, near->count, visit) ||
             !find_latest(&other, far->items, far->count, visit))
             continue;
         struct latest lead = {other.start - own.start, other.end - own.end};
-        if (meetings++ > 0) {
+        if (overlaps++ > 0) {
             arrivals_moved += fabs(lead.start - last_lead.start);
             ends_strayed += fabs((lead.end - last_lead.end) - (lead.start - last_lead.start));
         }
         last_lead = lead;
     }
-    return meetings >= MIN_TO_SPLIT && 2 * ends_strayed < arrivals_moved;
+    return overlaps >= MIN_TO_SPLIT && 2 * ends_strayed < arrivals_moved;
 }
 
-/* Ranks whose ends scatter much more than the nearest do are another group, or another host of this one. */
-static void drop_groups_in_step(struct tg_partners *partners, const struct tg_visits *lane)
+/* Ranks whose ends scatter much more than the nearest ones' are either another group, or this group's members
+ * on another node. This removes them if they are another group. */
+static void drop_lockstep_groups(struct tg_partners *partners, const struct tg_visits *track)
 {
     TG_SORT(*partners, closest_first);
     struct tg_partners far = {0};
@@ -190,24 +196,24 @@ static void drop_groups_in_step(struct tg_partners *partners, const struct tg_vi
             continue;
         far.count = 0;
         for (const struct tg_partner *other = first; other <= &TG_LAST(*partners); other++)
-            if (go_together(first, other, lane))
+            if (go_together(first, other, track))
                 TG_APPEND(far, *other);
-        if (far.count > 1 && are_independent(&(struct tg_partners){partners->items, i}, &far, lane))
+        if (far.count > 1 && are_independent(&(struct tg_partners){partners->items, i}, &far, track))
             partners->count = i;
     }
     free(far.items);
 }
 
-/* A rank that is at odds more often than another is in a group that only keeps step for most of the time. */
+/* A rank with more conflicts than another is in a different group, which is in lockstep most of the time. */
 static void drop_outsiders(struct tg_partners *partners)
 {
     size_t fewest = SIZE_MAX, kept = 0;
     for (size_t i = 0; i < partners->count; i++)
-        if (partners->items[i].met > 0)
-            fewest = TG_MIN(fewest, partners->items[i].at_odds);
+        if (partners->items[i].overlaps > 0)
+            fewest = TG_MIN(fewest, partners->items[i].conflicts);
     struct tg_partners outsiders = {0};
     for (size_t i = 0; i < partners->count; i++) {
-        if (partners->items[i].met > 0 && partners->items[i].at_odds == fewest)
+        if (partners->items[i].overlaps > 0 && partners->items[i].conflicts == fewest)
             partners->items[kept++] = partners->items[i];
         else
             TG_APPEND(outsiders, partners->items[i]);
@@ -223,16 +229,16 @@ static void drop_outsiders(struct tg_partners *partners)
     free(outsiders.items);
 }
 
-void tg_keep_lane_group(struct tg_partners *partners, const struct tg_visits *lane, size_t world)
+void tg_keep_track_group(struct tg_partners *partners, const struct tg_visits *track, size_t selected_ranks)
 {
     for (size_t i = 0; i < partners->count; i++) {
-        if (!lane->items->timed->on_host)
-            find_shift(&partners->items[i], lane);
-        follow(&partners->items[i], lane);
+        if (!track->items->timed->on_host)
+            find_shift(&partners->items[i], track);
+        follow(&partners->items[i], track);
     }
     drop_outsiders(partners);
-    drop_groups_in_step(partners, lane);
+    drop_lockstep_groups(partners, track);
     for (size_t i = 0; i < partners->count; i++)
-        if (partners->count + 1 < world && partners->items[i].met < MIN_MEETINGS)
+        if (partners->count + 1 < selected_ranks && partners->items[i].overlaps < MIN_OVERLAPS)
             partners->count = 0;
 }
