@@ -117,11 +117,18 @@ def test_a_synopsis_names_only_real_options():
         assert [option for option in options if option not in HELP[words.split()[0]]] == [], words
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_variables_are_real(page):
     text = page.read_text()
     links = re.findall(r"\]\((?!\w+:)([^)#]+)[^)]*\)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
+    anchors = re.findall(r"\]\((?!\w+:)([^)#]*)#([^)]+)\)", text)
+    assert [(to, name) for to, name in anchors if name not in anchors_of(page.parent / (to or page))] == []
     known = (
         HELP["run"]
         + (BUILD / "CMakeCache.txt").read_text()
@@ -129,6 +136,63 @@ def test_links_and_variables_are_real(page):
     )
     variable = r"\bTRACEGATHER_[A-Z_]*[A-Z]\b"
     assert set(re.findall(variable, text)) - set(re.findall(variable, known)) == set()
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\((docs/.*?)\)", PAGES[0].read_text(), re.MULTILINE)
+    assert sorted(ROOT / path for path in listed) == PAGES[1:]
+
+
+def test_the_readmes_figures_are_those_of_the_benchmarks():
+    table = (ROOT / "docs/performance.md").read_text()
+
+    def ours_and_beside(what):
+        row = re.search(rf"^\| {re.escape(what)} \| ([\d.,]+) .*?: ([\d.,]+) ", table, re.MULTILINE)
+        return [float(figure.replace(",", "")) for figure in row.groups()]
+
+    call, eztrace_call = ours_and_beside("Time added to an MPI call of an exchange")
+    traced, untraced = ours_and_beside("LAMMPS, 256 atoms, loop time")
+    importing, peer = ours_and_beside("`import` plus `summary` of `large_v100`, CPU time")
+    cost = PAGES[0].read_text().partition("## Cost")[2].partition("##")[0]
+    assert re.findall(r"(?<!every )\b([\d.]+) ?(?:ns|us|s|%|bytes)(?!\w)", cost) == [
+        f"{ours_and_beside('NVTX push and pop, recording')[0]:.0f}",
+        f"{call:.0f}",
+        f"{eztrace_call:.0f}",
+        f"{ours_and_beside('Pause when a window of 10,000 events closes')[0]:.0f}",
+        f"{100 * (traced / untraced - 1):.0f}",
+        f"{ours_and_beside('Trace size on LAMMPS')[0]:.1f}",
+        f"{importing / 1000:.1f}",
+        f"{peer / 1000:.1f}",
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed")
+def test_the_walkthrough(job):
+    """Its commands run as they are written. Times vary, so only what does not depend on them is compared."""
+    shutil.copy(ROOT / "docs/slab.lmp", job.folder)
+    session = "".join(code_blocks("walkthrough.md", "console"))
+    path = f"{TRACEGATHER.parent}:{os.environ['PATH']}"
+    printed = "".join(
+        job.execute(["sh", "-c", command], PATH=path).stdout
+        for command in re.findall(r"^\$ (.*)", session, re.MULTILINE)
+    )
+    for line in (
+        r"state +complete",
+        r"clocks +one clock for all",
+        r"Rank 0 spends .* more in \(unannotated code\) ",
+        r"The other rank waits for it; sharing that time evenly would save \d+% of the run",
+        r"Parallel efficiency: \d+% = load balance \d+% x serialisation",
+        r" +rank +waited +made others wait +by round",
+        r"The critical path:",
+        r".* was recorded; \d+ collectives and messages matched, 0 unmatched",
+        r"Nlocal: .* 15680 max +0 min",
+        r"Nlocal: .* 78\d\d max +78\d\d min",
+        r"The recorded time went from ",
+        r"Before: Rank 0 spends ",
+        r".* on rank \d +\(waiting for other ranks\)",
+    ):
+        assert re.search(f"^{line}", session, re.MULTILINE), line
+        assert re.search(f"^{line}", printed, re.MULTILINE), printed
 
 
 def test_the_c_example(job):
