@@ -8,12 +8,12 @@
 
 /* These stand in for a kind where one pattern covers several. */
 enum {
-    IN_NAME = TG_OPERATION_KIND_COUNT,
-    ONLY_IF_IN_NAME, /* a kernel whose name gives no kind does local work */
+    KIND_FROM_NAME = TG_OPERATION_KIND_COUNT,
+    KIND_FROM_NAME_OR_LOCAL, /* a kernel whose name gives no kind does local work */
 };
 
 enum {
-    LONGEST_FUNCTION = 256
+    MAX_FUNCTION_LENGTH = 256
 };
 
 /* A pattern is a glob for the function's name with its namespaces. The first row that fits counts. Kernels
@@ -24,15 +24,15 @@ static const struct row {
     uint8_t family;
 } table[] = {
     /* NCCL, RCCL, MSCCL and HCCL */
-    {"nccl[A-Z]*", IN_NAME, TG_FAMILY_NCCL},
-    {"nccl*kernel*", IN_NAME, TG_FAMILY_BACKEND},
-    {"nccl*", ONLY_IF_IN_NAME, TG_FAMILY_BACKEND},
-    {"rccl*", IN_NAME, TG_FAMILY_BACKEND},
-    {"mscclKernel*", IN_NAME, TG_FAMILY_BACKEND},
-    {"hcom_*", IN_NAME, TG_FAMILY_BACKEND},
+    {"nccl[A-Z]*", KIND_FROM_NAME, TG_FAMILY_NCCL},
+    {"nccl*kernel*", KIND_FROM_NAME, TG_FAMILY_BACKEND},
+    {"nccl*", KIND_FROM_NAME_OR_LOCAL, TG_FAMILY_BACKEND},
+    {"rccl*", KIND_FROM_NAME, TG_FAMILY_BACKEND},
+    {"mscclKernel*", KIND_FROM_NAME, TG_FAMILY_BACKEND},
+    {"hcom_*", KIND_FROM_NAME, TG_FAMILY_BACKEND},
     /* MSCCL++ */
     {"mscclpp::executionKernel", TG_NEIGHBOR_EXCHANGE},
-    {"mscclpp::*", ONLY_IF_IN_NAME},
+    {"mscclpp::*", KIND_FROM_NAME_OR_LOCAL},
     /* vLLM, and the copies of its kernels in SGLang, FlashInfer and AITER */
     {"*cross_device_reduce_*", TG_ALL_REDUCE},
     {"*allreduce_prototype_*", TG_ALL_REDUCE},
@@ -48,7 +48,7 @@ static const struct row {
     {"*moeA2ACombineKernel", TG_ALL_TO_ALL},
     {"*ulysses_a2a_kernel", TG_ALL_TO_ALL},
     {"flashinfer::*pcie_ipc::*", TG_ALL_REDUCE},
-    {"flashinfer::*mixed_comm::*", ONLY_IF_IN_NAME},
+    {"flashinfer::*mixed_comm::*", KIND_FROM_NAME_OR_LOCAL},
     /* PyTorch's symmetric memory */
     {"*multimem_all_reduce_kernel", TG_ALL_REDUCE},
     {"*multimem_all_gather_kernel", TG_ALL_GATHER},
@@ -92,7 +92,7 @@ static void copy_mangled_function(const char *name, char *function)
         size_t size = strtoul(name, &part, 10);
         size = strnlen(part, size);
         name = part + size;
-        if (past(part, "_GLOBAL__N") != part || length + size + 2 >= LONGEST_FUNCTION)
+        if (past(part, "_GLOBAL__N") != part || length + size + 2 >= MAX_FUNCTION_LENGTH)
             continue;
         if (length > 0) {
             function[length++] = ':';
@@ -112,7 +112,7 @@ static void copy_function(const char *name, char *function)
         return;
     }
     size_t length = 0;
-    for (name = past(name, "void "); length + 1 < LONGEST_FUNCTION; name++) {
+    for (name = past(name, "void "); length + 1 < MAX_FUNCTION_LENGTH; name++) {
         name = past(past(name, "(anonymous namespace)::"), "<unnamed>::");
         if (strchr("<(", *name))
             break;
@@ -135,13 +135,14 @@ static bool is_added(const char *name, const char *function, const char *added)
 
 struct tg_comm_kernel tg_comm_kernel_named(const char *name, const char *added)
 {
-    char function[LONGEST_FUNCTION];
+    char function[MAX_FUNCTION_LENGTH];
     copy_function(name, function);
     for (const struct row *row = table; row < table + TG_COUNT(table); row++) {
         if (fnmatch(row->pattern, function, 0) != 0)
             continue;
-        int64_t kind = row->kind < IN_NAME ? row->kind : tg_operation_in_name(function);
-        if (kind != TG_NONE || row->kind == IN_NAME)
+        bool is_from_name = row->kind == KIND_FROM_NAME || row->kind == KIND_FROM_NAME_OR_LOCAL;
+        int64_t kind = is_from_name ? tg_operation_in_name(function) : row->kind;
+        if (kind != TG_NONE || row->kind == KIND_FROM_NAME)
             return (struct tg_comm_kernel){true, row->family,
                                            (uint8_t)(kind == TG_NONE ? TG_NEIGHBOR_EXCHANGE : kind)};
     }

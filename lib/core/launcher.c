@@ -13,7 +13,7 @@
 /* Innermost launcher first: torchrun may run under mpirun, and either inside a Slurm step. */
 static const struct {
     const char *rank, *size;
-    const char *sign; /* must be set too */
+    const char *also_set; /* must be set too */
 } launchers[] = {
     {"RANK", "WORLD_SIZE", TORCHRUN},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
@@ -48,7 +48,8 @@ static int count_local_ranks(void)
     const char *tasks = count < 0 ? getenv("SLURM_GTIDS") : NULL;
     if (tasks)
         for (count = 1; *tasks; tasks++)
-            count += *tasks == ',';
+            if (*tasks == ',')
+                count++;
     return (int)TG_MAX(count, 0);
 }
 
@@ -70,7 +71,7 @@ static struct tg_launch read_launchers(void)
     bool is_task = !is_in_slurms_interactive_shell();
     for (size_t i = 0; i < TG_COUNT(launchers) - (is_task ? 0 : SRUN_LAUNCHERS); i++) {
         int64_t rank = number_in(launchers[i].rank), size = number_in(launchers[i].size);
-        if (rank >= 0 && rank < size && (!launchers[i].sign || getenv(launchers[i].sign))) {
+        if (rank >= 0 && rank < size && (!launchers[i].also_set || getenv(launchers[i].also_set))) {
             launch.rank = (int)rank;
             launch.world_size = (int)size;
             break;

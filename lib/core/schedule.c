@@ -12,10 +12,10 @@ bool tg_schedule_has_ended(const struct tg_schedule *schedule, int64_t step)
 
 enum tg_step_role tg_schedule_role(const struct tg_schedule *schedule, int64_t step)
 {
-    int64_t cycle = cycle_length(schedule), place = (step - schedule->skip_first) % cycle;
-    if (step < schedule->skip_first || place < schedule->wait || tg_schedule_has_ended(schedule, step))
+    int64_t cycle = cycle_length(schedule), in_cycle = (step - schedule->skip_first) % cycle;
+    if (step < schedule->skip_first || in_cycle < schedule->wait || tg_schedule_has_ended(schedule, step))
         return TG_STEP_IDLE;
-    if (place < schedule->wait + schedule->warmup)
+    if (in_cycle < schedule->wait + schedule->warmup)
         return TG_STEP_WARMUP;
-    return place == cycle - 1 ? TG_STEP_LAST_ACTIVE : TG_STEP_ACTIVE;
+    return in_cycle == cycle - 1 ? TG_STEP_LAST_ACTIVE : TG_STEP_ACTIVE;
 }

@@ -71,7 +71,7 @@ char *tg_utf8_from_wide(const wchar_t *text)
         uint32_t code = (uint32_t)*text;
         if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
             code = 0xfffd;
-        int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        int extra = code >= 0x10000 ? 3 : code >= 0x800 ? 2 : code >= 0x80 ? 1 : 0;
         static const unsigned char lead[] = {0x00, 0xc0, 0xe0, 0xf0};
         *next++ = (char)(lead[extra] | code >> (6 * extra));
         while (extra-- > 0)
@@ -145,7 +145,8 @@ static bool scan_list(const char *list, int64_t number, bool *found)
             bool leaves_out_end = *list++ == ':';
             if (!tg_take_number(&list, INT32_MAX, &last))
                 return false;
-            last -= leaves_out_end;
+            if (leaves_out_end)
+                last--;
         }
         if (last < first || (*list && *list != ','))
             return false;

@@ -1,6 +1,6 @@
 add_library(tg_report STATIC
-  diff_output.c heat.c job_sentences.c page.c page_data.c phrases.c sentences.c verdict_json.c verdict_text.c
-  worst_step.c
+  diff_output.c heat.c job_sentences.c page.c page_data.c page_string.c phrases.c sentences.c verdict_json.c
+  verdict_text.c worst_step.c
   hang/json.c hang/text.c
   summary/json.c summary/tables.c)
 target_link_libraries(tg_report PUBLIC tg_verdict tg_summary tg_hang tg_output)

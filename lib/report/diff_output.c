@@ -10,7 +10,12 @@ enum {
     NAME_WIDTH = 60,
 };
 
-static const char *const table_names[] = {"ranges", "operators", "kernels", "calls"};
+static const char *const table_names[] = {
+    [TG_DIFF_RANGES] = "ranges",
+    [TG_DIFF_OPERATORS] = "operators",
+    [TG_DIFF_KERNELS] = "kernels",
+    [TG_DIFF_CALLS] = "calls",
+};
 
 static void write_times(struct tg_json *json, const struct tg_difference *row)
 {
@@ -88,9 +93,9 @@ void tg_print_diff(FILE *out, const struct tg_diff *diff)
     fprintf(out, "%s went from %s to %s (%+.1f%%).\n",
             diff->per_step ? "A typical step" : "The recorded time", tg_duration(llround(length[0])).text,
             tg_duration(llround(length[1])).text, 100 * (length[1] - length[0]) / fmax(length[0], 1));
-    for (int endpoint = 0; endpoint < 2; endpoint++) {
-        fputs(endpoint ? "After:  " : "Before: ", out);
-        tg_print_brief_verdict(out, &diff->analyses[endpoint]);
+    for (int which = 0; which < 2; which++) {
+        fputs(which ? "After:  " : "Before: ", out);
+        tg_print_brief_verdict(out, &diff->analyses[which]);
         fputc('\n', out);
     }
     fprintf(out, "\nA rank's mean time in %s:\n%11s %11s %11s  %s\n", diff->per_step ? "a step" : "all",

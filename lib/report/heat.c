@@ -12,7 +12,7 @@ double tg_heat(const struct tg_stragglers *result, int rank, size_t first_period
     return most / (double)(TG_MAX(result->ranks.count, 2) - 1);
 }
 
-double tg_full_heat(const struct tg_stragglers *result)
+double tg_darkest_heat(const struct tg_stragglers *result)
 {
     double most = 1, period = (double)result->typical_length;
     for (size_t i = 0; i < result->ranks.count; i++)

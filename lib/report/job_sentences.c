@@ -13,7 +13,7 @@ enum {
     MAX_NAME_WIDTH = 80
 };
 
-char *tg_say_nobody(const struct tg_stragglers *result)
+char *tg_say_no_finding(const struct tg_stragglers *result)
 {
     if (result->verdict.kind == TG_VERDICT_UNKNOWN)
         return tg_format("No verdict: %s.", result->verdict.reason);

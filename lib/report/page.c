@@ -80,13 +80,13 @@ static void put_verdict(struct tg_output *output, const struct tg_stragglers *re
         tg_verdict_name(verdict->kind), tg_verdict_name(verdict->kind), basename(trace->path),
         number((int64_t)result->ranks.count).text, trace->header.command);
     if (verdict->findings.count == 0)
-        say(output, "<h1>$</h1>\n", tg_say_nobody(result));
+        say(output, "<h1>$</h1>\n", tg_say_no_finding(result));
     if (verdict->kind == TG_VERDICT_NONE && verdict->bottlenecks.count > 0)
         say(output, "<p>$</p>\n", tg_say_bottleneck(result, verdict->bottlenecks.items));
     for (size_t i = 0; i < TG_MIN(verdict->findings.count, MAX_ROWS); i++) {
         say(output, i == 0 ? "<h1>$</h1>\n" : "<h3>$</h3>\n",
             tg_say_finding(result, &verdict->findings.items[i]));
-        say(output, "<p>$", tg_say_price(result, &verdict->findings.items[i]));
+        say(output, "<p>$", tg_say_gain(result, &verdict->findings.items[i]));
         say(output, " $", tg_say_advice(result, &verdict->findings.items[i]));
         put(output, "</p>\n");
     }
@@ -101,7 +101,7 @@ static void put_verdict(struct tg_output *output, const struct tg_stragglers *re
     put(output, "</header>\n");
 }
 
-static void put_limits(struct tg_output *output, const struct tg_stragglers *result)
+static void put_bottlenecks(struct tg_output *output, const struct tg_stragglers *result)
 {
     const struct tg_verdict *verdict = &result->verdict;
     const struct {
@@ -129,7 +129,7 @@ static void put_limits(struct tg_output *output, const struct tg_stragglers *res
     say(output, "<li>$\n", tg_say_waiting(result));
     for (size_t i = 0; i < TG_MIN(verdict->minor.count, MAX_MINOR); i++) {
         say(output, "<li>Minor: $", tg_say_finding(result, &verdict->minor.items[i]));
-        say(output, " $\n", tg_say_price(result, &verdict->minor.items[i]));
+        say(output, " $\n", tg_say_gain(result, &verdict->minor.items[i]));
     }
     if (verdict->minor.count > MAX_MINOR)
         put(output, "<li><code>stragglers --json</code> has all $ minor findings.\n",
@@ -143,7 +143,7 @@ static void put_charts(struct tg_output *output, const struct tg_stragglers *res
         "<section><h2>The time of each $</h2><canvas id=\"lengths\"></canvas><p id=\"lengths-key\" "
         "class=\"key\"></p></section>\n",
         result->table.periods.are_steps ? "step" : "round");
-    put_limits(output, result);
+    put_bottlenecks(output, result);
     put(output, "<section><h2>Who holds up the others, and when</h2><canvas id=\"heat\"></canvas><p "
                 "id=\"heat-key\" class=\"key\"></p></section>\n"
                 "<section><h2>Where each rank's time goes</h2><canvas id=\"time\"></canvas><p "
@@ -176,7 +176,8 @@ static void put_clocks(struct tg_output *output, const struct tg_stragglers *res
     for (size_t i = 0; i < result->ranks.count; i++) {
         const struct tg_trace_rank *rank = &result->trace->ranks[result->ranks.items[i]];
         offset = TG_MAX(offset, llabs(rank->clock_offset));
-        unmeasured += rank->clock_error == TG_NONE;
+        if (rank->clock_error == TG_NONE)
+            unmeasured++;
         worst = rank->clock_error > error ? result->ranks.items[i] : worst;
         error = TG_MAX(error, rank->clock_error);
     }

@@ -3,27 +3,14 @@
 #include <math.h>
 
 #include "report/heat.h"
-#include "report/phrases.h"
+#include "report/page_string.h"
+#include "report/worst_step.h"
 
 enum {
     MAX_COLUMNS = 200,
-    MAX_NAME_WIDTH = 199,
 };
 
-void tg_write_page_string(struct tg_json *json, const char *key, const char *text)
-{
-    struct tg_phrase name = tg_shorten(text, MAX_NAME_WIDTH);
-    char encoded[3 * sizeof name.text], *next = encoded;
-    text = name.text;
-    for (size_t i = 0; text[i]; i++)
-        next = text[i] == '<'   ? stpcpy(next, "%3C")
-               : text[i] == '%' ? stpcpy(next, "%25")
-                                : mempcpy(next, text + i, 1);
-    *next = '\0';
-    tg_json_text(json, key, encoded);
-}
-
-static void write_rank(struct tg_json *json, const struct tg_stragglers *result, int index, double full)
+static void write_rank(struct tg_json *json, const struct tg_stragglers *result, int index, double darkest)
 {
     const struct tg_rank_totals *rank = &result->table.ranks[index];
     size_t each = tg_periods_per_column(result, MAX_COLUMNS);
@@ -40,7 +27,7 @@ static void write_rank(struct tg_json *json, const struct tg_stragglers *result,
     /* In thousandths of the full heat. */
     tg_json_open(json, "heat", '[');
     for (size_t period = 1; period < result->table.periods.labels.count; period += each)
-        tg_json_integer(json, NULL, llround(1000 * tg_heat(result, index, period, each) / full));
+        tg_json_integer(json, NULL, llround(1000 * tg_heat(result, index, period, each) / darkest));
     tg_json_close(json, ']');
     tg_json_close(json, '}');
 }
@@ -94,13 +81,13 @@ static void write_columns(struct tg_json *json, const struct tg_stragglers *resu
 
 void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result)
 {
-    double full = tg_full_heat(result);
+    double darkest = tg_darkest_heat(result);
     tg_json_open(json, NULL, '{');
-    tg_json_integer(json, "fullHeat", llround(full));
+    tg_json_integer(json, "fullHeat", llround(darkest));
     write_columns(json, result);
     tg_json_open(json, "ranks", '[');
     for (size_t i = 0; i < result->ranks.count; i++)
-        write_rank(json, result, result->ranks.items[i], full);
+        write_rank(json, result, result->ranks.items[i], darkest);
     tg_json_close(json, ']');
     tg_json_open(json, "accused", '[');
     for (size_t i = 0; i < result->verdict.findings.count; i++)

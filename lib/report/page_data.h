@@ -8,10 +8,4 @@
 
 void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result);
 
-void tg_write_page_string(struct tg_json *json, const char *key, const char *text);
-
-/* The timeline of the period in which the first finding is worst, or else of the longest. It shows the ranks
- * that matter most and a sample of the others. */
-void tg_write_worst_step(struct tg_json *json, struct tg_stragglers *result);
-
 #endif

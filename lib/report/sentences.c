@@ -11,12 +11,17 @@
 
 enum {
     MAX_NAME_WIDTH = 120,
-    MAX_HOSTS_NAMED = 4,
+    MAX_NODES_NAMED = 4,
 };
 
 const char *tg_verdict_name(enum tg_verdict_kind kind)
 {
-    static const char *const names[] = {"none", "straggler", "imbalance", "unknown"};
+    static const char *const names[] = {
+        [TG_VERDICT_NONE] = "none",
+        [TG_VERDICT_STRAGGLER] = "straggler",
+        [TG_VERDICT_IMBALANCE] = "imbalance",
+        [TG_VERDICT_UNKNOWN] = "unknown",
+    };
     return names[kind];
 }
 
@@ -49,7 +54,7 @@ static void say_who(FILE *out, const struct tg_stragglers *result, const struct 
         fprintf(out, "Pipeline stage %d (ranks %s) spends", stage, list.text);
     else if (finding->scope == TG_SCOPE_STAGE)
         fprintf(out, "Several pipeline stages (ranks %s) spend", list.text);
-    else if (finding->scope == TG_SCOPE_HOST)
+    else if (finding->scope == TG_SCOPE_NODE)
         fprintf(out, "Host %s (ranks %s) spends", host_of(result, first), list.text);
     else if (result->peers.set_of[first]->role == TG_MASTER && is_one)
         fprintf(out, "Rank %s, the master, spends", list.text);
@@ -127,7 +132,7 @@ char *tg_say_finding(const struct tg_stragglers *result, const struct tg_finding
     bool tells_now = finding->shape == TG_RAMP && result->table.periods.are_steps;
     /* The delay is that of the slowest of the ranks, and the others' may be less. */
     bool is_greatest =
-        finding->ranks.count > 1 && finding->link.from == TG_NONE && finding->scope <= TG_SCOPE_STAGE;
+        finding->ranks.count > 1 && finding->link.from == TG_NONE && !tg_is_diffuse(finding->scope);
     say_who(out, result, finding);
     fprintf(out, " %s%s%s", is_greatest ? "up to " : "",
             tg_duration(tells_now ? finding->delay_now : finding->delay).text, is_master ? "" : " more");
@@ -146,11 +151,11 @@ static void say_who_waits(FILE *out, const struct tg_stragglers *result, const s
     const struct tg_ranks *waiters = &finding->waiters;
     bool are_all = waiters->count + finding->ranks.count == result->ranks.count;
     const char *whom = finding->ranks.count > 1 && finding->link.from == TG_NONE ? "them" : "it";
-    if (finding->is_dealt)
+    if (finding->is_rebalanced)
         fprintf(out, "The master deals %s fewer tasks, so the others take on more", whom);
     else if (is_hidden)
         fputs("Another delay hides part of it", out);
-    else if (finding->scope >= TG_SCOPE_STAGE || waiters->count == 0)
+    else if (!tg_is_straggler_scope(finding->scope) || waiters->count == 0)
         fprintf(out, "Ranks wait %s for that in all", tg_duration(finding->cost).text);
     else if (are_all && waiters->count == 1)
         fprintf(out, "The other rank waits for %s", whom);
@@ -161,7 +166,7 @@ static void say_who_waits(FILE *out, const struct tg_stragglers *result, const s
                 list_of(waiters).text, whom);
 }
 
-char *tg_say_price(const struct tg_stragglers *result, const struct tg_finding *finding)
+char *tg_say_gain(const struct tg_stragglers *result, const struct tg_finding *finding)
 {
     struct tg_sentence sentence;
     FILE *out = tg_sentence_begin(&sentence);
@@ -203,7 +208,7 @@ const char *tg_device_name(const struct tg_stragglers *result, int rank)
     return NULL;
 }
 
-static bool has_several_hosts(const struct tg_stragglers *result)
+static bool has_several_nodes(const struct tg_stragglers *result)
 {
     for (size_t i = 1; i < result->ranks.count; i++)
         if (strcmp(host_of(result, result->ranks.items[i]), host_of(result, result->ranks.items[0])) != 0)
@@ -212,14 +217,14 @@ static bool has_several_hosts(const struct tg_stragglers *result)
 }
 
 /* The machine is told only where it may be at fault. */
-static void say_machines(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
+static void say_hardware(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
 {
-    if (finding->scope != TG_SCOPE_RANKS || finding->is_balanced || finding->ranks.count > MAX_HOSTS_NAMED)
+    if (finding->scope != TG_SCOPE_RANKS || finding->is_balanced || finding->ranks.count > MAX_NODES_NAMED)
         return;
     for (size_t i = 0; i < finding->ranks.count; i++) {
         int rank = finding->ranks.items[i], device = result->table.ranks[rank].device;
         bool tells_gpu = tg_is_on_gpus(finding) && device != TG_NONE;
-        bool tells_host = host_of(result, rank)[0] && (tells_gpu || has_several_hosts(result));
+        bool tells_host = host_of(result, rank)[0] && (tells_gpu || has_several_nodes(result));
         if (!tells_gpu && !tells_host)
             continue;
         fprintf(out, "%sRank %d runs on", ftell(out) > 0 ? " " : "", rank);
@@ -248,12 +253,12 @@ char *tg_say_advice(const struct tg_stragglers *result, const struct tg_finding 
     FILE *out = tg_sentence_begin(&sentence);
     if (finding->link.from != TG_NONE)
         fputs("They are slow once both ends have arrived: look at the link between them.", out);
-    else if (finding->kind == TG_KIND_SLOW_TRANSFER && has_several_hosts(result))
+    else if (finding->kind == TG_KIND_SLOW_TRANSFER && has_several_nodes(result))
         fputs("Transfers there are slow once everybody has arrived: look at the placement, and at the host's "
               "network.",
               out);
     else
         fputs(kinds[finding->kind], out);
-    say_machines(out, result, finding);
+    say_hardware(out, result, finding);
     return tg_sentence_end(&sentence);
 }

@@ -13,13 +13,13 @@ const char *tg_verdict_name(enum tg_verdict_kind kind);
 char *tg_say_finding(const struct tg_stragglers *result, const struct tg_finding *finding);
 
 /* Who waits, and what a cure would save. */
-char *tg_say_price(const struct tg_stragglers *result, const struct tg_finding *finding);
+char *tg_say_gain(const struct tg_stragglers *result, const struct tg_finding *finding);
 
 /* The kind of cause, and the host and GPU to look at. It is empty if the trace shows neither. */
 char *tg_say_advice(const struct tg_stragglers *result, const struct tg_finding *finding);
 
 /* The rest are in job_sentences.c. This one is for a verdict with no finding. */
-char *tg_say_nobody(const struct tg_stragglers *result);
+char *tg_say_no_finding(const struct tg_stragglers *result);
 
 char *tg_say_bottleneck(const struct tg_stragglers *result, const struct tg_bottleneck *bottleneck);
 char *tg_say_efficiency(const struct tg_stragglers *result);

@@ -43,14 +43,14 @@ static void write_text_or_null(struct tg_json *json, const char *key, const char
         tg_json_optional(json, key, TG_NONE);
 }
 
-static void write_machines(struct tg_json *json, const struct tg_stragglers *result,
+static void write_hardware(struct tg_json *json, const struct tg_stragglers *result,
                            const struct tg_finding *finding)
 {
     struct tg_names hosts = {0};
     for (size_t i = 0; i < finding->ranks.count; i++)
         if (result->trace->ranks[finding->ranks.items[i]].note->host[0])
             tg_names_add(&hosts, result->trace->ranks[finding->ranks.items[i]].note->host);
-    if (finding->scope == TG_SCOPE_HOST)
+    if (finding->scope == TG_SCOPE_NODE)
         tg_json_text(json, "host", result->trace->ranks[finding->ranks.items[0]].note->host);
     tg_json_open(json, "hosts", '[');
     for (uint32_t i = 0; i < hosts.offsets.count; i++)
@@ -80,7 +80,13 @@ static void write_machines(struct tg_json *json, const struct tg_stragglers *res
 static void write_cause(struct tg_json *json, const struct tg_stragglers *result,
                         const struct tg_finding *finding)
 {
-    static const char *const kinds[] = {"unknown", "slow_gpu", "more_work", "host_stall", "slow_transfer"};
+    static const char *const kinds[] = {
+        [TG_KIND_UNKNOWN] = "unknown",
+        [TG_KIND_SLOW_GPU] = "slow_gpu",
+        [TG_KIND_MORE_WORK] = "more_work",
+        [TG_KIND_HOST_STALL] = "host_stall",
+        [TG_KIND_SLOW_TRANSFER] = "slow_transfer",
+    };
     const char *name = tg_name_of(result, finding->parts->activity);
     struct tg_python_frame frame = {0};
     bool is_function = finding->names_one_part && tg_is_own_frame(name) && tg_parse_frame(name, &frame);
@@ -102,7 +108,10 @@ static void write_cause(struct tg_json *json, const struct tg_stragglers *result
 static void write_shape(struct tg_json *json, const struct tg_stragglers *result,
                         const struct tg_finding *finding)
 {
-    static const char *const shapes[] = {"steady", "onset", "ramp", "recurring", "one-off"};
+    static const char *const shapes[] = {
+        [TG_STEADY] = "steady",       [TG_ONSET] = "onset",     [TG_RAMP] = "ramp",
+        [TG_RECURRING] = "recurring", [TG_ONE_OFF] = "one-off",
+    };
     const struct tg_periods *periods = &result->table.periods;
     tg_json_text(json, "pattern", finding->shape == TG_ONE_OFF ? "one-off" : "persistent");
     tg_json_text(json, "shape", shapes[finding->shape]);
@@ -120,14 +129,17 @@ static void write_shape(struct tg_json *json, const struct tg_stragglers *result
 static void write_findings(struct tg_json *json, const char *key, const struct tg_stragglers *result,
                            const struct tg_findings *findings)
 {
-    static const char *const scopes[] = {"ranks", "host", "stage", "moving", "graded"};
+    static const char *const scopes[] = {
+        [TG_SCOPE_RANKS] = "ranks",   [TG_SCOPE_NODE] = "host",     [TG_SCOPE_STAGE] = "stage",
+        [TG_SCOPE_MOVING] = "moving", [TG_SCOPE_GRADED] = "graded",
+    };
     tg_json_open(json, key, '[');
     for (size_t i = 0; i < findings->count; i++) {
         const struct tg_finding *finding = &findings->items[i];
         begin_row(json);
         write_ranks(json, "ranks", &finding->ranks);
         tg_json_text(json, "scope", scopes[finding->scope]);
-        write_machines(json, result, finding);
+        write_hardware(json, result, finding);
         write_cause(json, result, finding);
         write_shape(json, result, finding);
         write_ranks(json, "waiters", &finding->waiters);
@@ -145,11 +157,20 @@ static void write_findings(struct tg_json *json, const char *key, const struct t
     tg_json_close(json, ']');
 }
 
-static void write_limits(struct tg_json *json, const struct tg_stragglers *result)
+static void write_bottlenecks(struct tg_json *json, const struct tg_stragglers *result)
 {
-    static const char *const kinds[] = {"input", "serialisation", "transfer", "launch", "jitter"};
-    static const char *const reasons[] = {"findings", "master", "serialisation",
-                                          "transfer", "jitter", "unexplained"};
+    static const char *const kinds[] = {
+        [TG_INPUT_BOUND] = "input",   [TG_SERIALISED] = "serialisation", [TG_TRANSFER_BOUND] = "transfer",
+        [TG_LAUNCH_BOUND] = "launch", [TG_JITTER_BOUND] = "jitter",
+    };
+    static const char *const reasons[] = {
+        [TG_FOR_FINDINGS] = "findings",
+        [TG_AS_A_MASTER] = "master",
+        [TG_IN_SERIALISATION] = "serialisation",
+        [TG_FOR_TRANSFERS] = "transfer",
+        [TG_IN_JITTER] = "jitter",
+        [TG_FOR_NO_KNOWN_REASON] = "unexplained",
+    };
     const struct tg_verdict *verdict = &result->verdict;
     tg_json_open(json, "efficiency", '{');
     write_share(json, "parallel", verdict->efficiency.parallel);
@@ -234,7 +255,7 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
     write_share(json, "inferred", tg_inferred_share(result));
     tg_json_integer(json, "clock_violations", result->table.violations);
     tg_json_close(json, '}');
-    write_limits(json, result);
+    write_bottlenecks(json, result);
     write_findings(json, "findings", result, &verdict->findings);
     write_findings(json, "minor", result, &verdict->minor);
     tg_json_open(json, "ranks", '[');

@@ -37,12 +37,12 @@ void tg_print_brief_verdict(FILE *out, const struct tg_stragglers *result)
     const struct tg_verdict *verdict = &result->verdict;
     if (verdict->findings.count > 0) {
         say(out, tg_say_finding(result, verdict->findings.items), " ");
-        say(out, tg_say_price(result, verdict->findings.items), "");
+        say(out, tg_say_gain(result, verdict->findings.items), "");
         return;
     }
-    bool has_limit = verdict->kind == TG_VERDICT_NONE && verdict->bottlenecks.count > 0;
-    say(out, tg_say_nobody(result), has_limit ? " " : "");
-    if (has_limit)
+    bool has_bottleneck = verdict->kind == TG_VERDICT_NONE && verdict->bottlenecks.count > 0;
+    say(out, tg_say_no_finding(result), has_bottleneck ? " " : "");
+    if (has_bottleneck)
         say(out, tg_say_bottleneck(result, verdict->bottlenecks.items), "");
 }
 
@@ -50,10 +50,10 @@ static void print_findings(FILE *out, const struct tg_stragglers *result)
 {
     const struct tg_findings *findings = &result->verdict.findings;
     if (findings->count == 0)
-        say(out, tg_say_nobody(result), "\n\n");
+        say(out, tg_say_no_finding(result), "\n\n");
     for (size_t i = 0; i < TG_MIN(findings->count, MAX_FINDINGS); i++) {
         say(out, tg_say_finding(result, &findings->items[i]), "\n");
-        say(out, tg_say_price(result, &findings->items[i]), "\n");
+        say(out, tg_say_gain(result, &findings->items[i]), "\n");
         say(out, tg_say_advice(result, &findings->items[i]), "\n");
         fputc('\n', out);
     }
@@ -66,7 +66,7 @@ static void print_findings(FILE *out, const struct tg_stragglers *result)
         fprintf(out, "There may be more: %s.\n\n", result->verdict.caveat);
 }
 
-static void print_limits(FILE *out, const struct tg_stragglers *result)
+static void print_bottlenecks(FILE *out, const struct tg_stragglers *result)
 {
     const struct tg_verdict *verdict = &result->verdict;
     if (verdict->bottlenecks.count > 0)
@@ -82,19 +82,20 @@ static void print_limits(FILE *out, const struct tg_stragglers *result)
     for (size_t i = 0; i < TG_MIN(verdict->minor.count, MAX_MINOR); i++) {
         fputs("  ", out);
         say(out, tg_say_finding(result, &verdict->minor.items[i]), "\n  ");
-        say(out, tg_say_price(result, &verdict->minor.items[i]), "\n");
+        say(out, tg_say_gain(result, &verdict->minor.items[i]), "\n");
     }
     say(out, tg_say_waiting(result), "\n");
     say(out, tg_say_efficiency(result), "\n\n");
 }
 
-static void print_heat(FILE *out, const struct tg_stragglers *result, int rank, double full, bool in_colour)
+static void print_heat(FILE *out, const struct tg_stragglers *result, int rank, double darkest,
+                       bool in_colour)
 {
     static const char shades[] = ".:*#";
     static const int colours[] = {240, 222, 208, 196};
     size_t each = tg_periods_per_column(result, MAX_COLUMNS);
     for (size_t period = 1; period < result->table.periods.labels.count; period += each) {
-        int level = (int)fmin(round(3 * tg_heat(result, rank, period, each) / full), 3);
+        int level = (int)fmin(round(3 * tg_heat(result, rank, period, each) / darkest), 3);
         if (in_colour)
             fprintf(out, "\033[38;5;%dm%c\033[0m", colours[level], shades[level]);
         else
@@ -125,14 +126,14 @@ static void print_ranks(FILE *out, const struct tg_stragglers *result, bool in_c
         TG_SORT(ranks, by_blame);
         fprintf(out, "The %d of %zu ranks that cause most waiting:\n", MAX_RANKS, ranks.count);
     }
-    double full = tg_full_heat(result);
+    double darkest = tg_darkest_heat(result);
     fprintf(out, "%6s %12s %16s   by %s from %" PRId64 " (# is %s or more)\n", "rank", "waited",
             "made others wait", periods->are_steps ? "step" : "round", tg_period_label(periods, 1),
-            tg_duration(llround(full * 5 / 6)).text);
+            tg_duration(llround(darkest * 5 / 6)).text);
     for (size_t i = 0; i < TG_MIN(ranks.count, MAX_RANKS); i++) {
         fprintf(out, "%6d %12s %16s   ", ranks.items[i].rank, tg_duration(ranks.items[i].waited).text,
                 tg_duration(ranks.items[i].caused).text);
-        print_heat(out, result, ranks.items[i].rank, full, in_colour);
+        print_heat(out, result, ranks.items[i].rank, darkest, in_colour);
         fputc('\n', out);
     }
     fprintf(out, "%-19s %16s\n\n", "   unexplained", tg_duration(result->unexplained_wait).text);
@@ -157,7 +158,7 @@ void tg_print_verdict(FILE *out, const struct tg_stragglers *result, bool in_col
 {
     print_findings(out, result);
     if (result->table.matched > 0) {
-        print_limits(out, result);
+        print_bottlenecks(out, result);
         print_ranks(out, result, in_colour);
         print_critical_path(out, result);
     }

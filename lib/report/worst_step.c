@@ -1,9 +1,11 @@
+#include "report/worst_step.h"
+
 #include "analysis/verdict/tabulate.h"
 #include "report/heat.h"
-#include "report/page_data.h"
+#include "report/page_string.h"
 
 enum {
-    MAX_ACCUSED = 4,
+    MAX_FINDING_RANKS = 4,
     MAX_ON_PATH = 10,
     MAX_RANKS = 16,
     MAX_SPANS = 20000, /* in a lane: shorter ones wait the one before */
@@ -66,11 +68,11 @@ static void show(struct view *view, int rank, size_t limit)
 static void choose_ranks(struct view *view)
 {
     const struct tg_stragglers *result = view->result;
-    for (size_t k = 0; k < MAX_ACCUSED; k++)
+    for (size_t k = 0; k < MAX_FINDING_RANKS; k++)
         for (size_t i = 0; i < result->verdict.findings.count; i++)
             if (k < result->verdict.findings.items[i].ranks.count &&
                 result->verdict.findings.items[i].scope != TG_SCOPE_MOVING)
-                show(view, result->verdict.findings.items[i].ranks.items[k], MAX_ACCUSED);
+                show(view, result->verdict.findings.items[i].ranks.items[k], MAX_FINDING_RANKS);
     /* The long parts of the path first. */
     for (int64_t least = (view->end - view->begin) / 8; least > 0; least /= 4)
         for (size_t i = 0; i < view->path.count; i++)

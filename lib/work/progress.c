@@ -18,7 +18,7 @@ static struct {
     const char *what;
     int64_t total;
     _Atomic int64_t done;
-    double place;
+    double fraction;
     int passes;
     bool is_shown, has_ended;
 } progress = {PTHREAD_MUTEX_INITIALIZER};
@@ -49,14 +49,15 @@ void tg_progress_add(int64_t amount)
     progress.done += amount;
 }
 
-void tg_progress_reach(double place)
+void tg_progress_reach(double fraction)
 {
     /* A report can be spared, and the lock is held while a stopped terminal is written to. */
     if (is_ignored || pthread_mutex_trylock(&progress.lock) != 0)
         return;
-    bool begins_pass = progress.passes == 0 || place < progress.place - 0.5;
-    progress.passes += begins_pass;
-    progress.place = begins_pass ? place : TG_MAX(place, progress.place);
+    bool begins_pass = progress.passes == 0 || fraction < progress.fraction - 0.5;
+    if (begins_pass)
+        progress.passes++;
+    progress.fraction = begins_pass ? fraction : TG_MAX(fraction, progress.fraction);
     pthread_mutex_unlock(&progress.lock);
 }
 
@@ -79,11 +80,11 @@ static size_t terminal_width(void)
 static void draw(int64_t seconds, size_t width)
 {
     char pass[24] = "", share[16] = "", line[160];
-    double place = progress.total > 0 ? (double)progress.done / (double)progress.total : progress.place;
+    double fraction = progress.total > 0 ? (double)progress.done / (double)progress.total : progress.fraction;
     if (progress.total == 0 && progress.passes > 1)
         snprintf(pass, sizeof pass, ", pass %d", progress.passes);
     if (progress.total > 0 || progress.passes > 0)
-        snprintf(share, sizeof share, ": %d%%", (int)(100 * TG_MIN(place, 1)));
+        snprintf(share, sizeof share, ": %d%%", (int)(100 * TG_MIN(fraction, 1)));
     snprintf(line, sizeof line, ERASE "tracegather: %s%s%s (%" PRId64 " s)", progress.what, pass, share,
              seconds);
     put(line, TG_MIN(strlen(line), strlen(ERASE) + width - 1));

@@ -11,7 +11,7 @@ void tg_progress_stage(const char *what, int64_t total);
 void tg_progress_add(int64_t amount);
 
 /* For the reader: its place in the trace, from 0 to 1. To go back more than half way begins another pass. */
-void tg_progress_reach(double place);
+void tg_progress_reach(double fraction);
 
 /* Of several threads that read at once, one speaks for all. */
 void tg_progress_ignore_this_thread(void);

@@ -17,23 +17,23 @@ enum {
     MAX_CHOSEN_THREADS = 16 /* each takes memory, and login nodes are shared */
 };
 
-static _Thread_local struct tg_bytes *held;
+static _Thread_local struct tg_bytes *held_messages;
 
 /* Of a process that does not lead, outside its tasks. */
-static struct tg_bytes unprinted;
+static struct tg_bytes unsent_messages;
 
 static void hold_or_print(const char *text, size_t size)
 {
-    if (held)
-        tg_bytes_append(held, text, size);
+    if (held_messages)
+        tg_bytes_append(held_messages, text, size);
     else
         tg_progress_interrupt(text, size);
 }
 
 struct tg_bytes *tg_team_hold_messages(struct tg_bytes *messages)
 {
-    struct tg_bytes *before = held;
-    held = messages;
+    struct tg_bytes *before = held_messages;
+    held_messages = messages;
     return before;
 }
 
@@ -106,7 +106,7 @@ bool tg_team_join(struct tg_team *team, int threads, uint64_t purpose)
         team->link->leave();
         *team = (struct tg_team){team->threads};
     }
-    tg_team_hold_messages(tg_team_leads(team) ? NULL : &unprinted);
+    tg_team_hold_messages(tg_team_leads(team) ? NULL : &unsent_messages);
     return true;
 }
 
@@ -122,10 +122,10 @@ bool tg_team_agree(const struct tg_team *team, bool succeeded)
 {
     if (!tg_team_leads(team)) {
         struct tg_route report = {team, 0};
-        unprinted.count = succeeded ? 0 : unprinted.count;
+        unsent_messages.count = succeeded ? 0 : unsent_messages.count;
         tg_transfer(&report, &succeeded, sizeof succeeded);
-        TG_TRANSFER_ARRAY(&report, unprinted);
-        unprinted.count = 0;
+        TG_TRANSFER_ARRAY(&report, unsent_messages);
+        unsent_messages.count = 0;
     }
     for (int member = 1; tg_team_leads(team) && member <= team->others; member++) {
         struct tg_route report = {team, member, true};

@@ -19,12 +19,12 @@ struct work {
     pthread_mutex_t lock;
     pthread_cond_t ended;
     size_t next; /* the tasks' count once there is no point in another */
-    bool has_speaker;
+    bool has_progress_reporter;
     struct outcome *outcomes;
 };
 
 /* What the leader tells another process. */
-enum order {
+enum instruction {
     SEND_NEXT,
     ALL_SUCCEEDED,
     ONE_FAILED,
@@ -52,9 +52,9 @@ static void *run_tasks(void *context)
 {
     struct work *work = context;
     pthread_mutex_lock(&work->lock);
-    if (work->has_speaker)
+    if (work->has_progress_reporter)
         tg_progress_ignore_this_thread();
-    work->has_speaker = true;
+    work->has_progress_reporter = true;
     while (work->next < work->tasks->count)
         run_next(work);
     pthread_mutex_unlock(&work->lock);
@@ -89,7 +89,8 @@ static bool lead(struct work *work)
         if (owner == 0) {
             await(work, task);
         } else {
-            tg_transfer(&(struct tg_route){work->team, owner}, &(enum order){SEND_NEXT}, sizeof(enum order));
+            tg_transfer(&(struct tg_route){work->team, owner}, &(enum instruction){SEND_NEXT},
+                        sizeof(enum instruction));
             transfer_outcome(work, task, &(struct tg_route){work->team, owner, true});
         }
         const struct outcome *outcome = &work->outcomes[task];
@@ -98,7 +99,8 @@ static bool lead(struct work *work)
         succeeded = outcome->has_succeeded && tasks->take(tasks->context, task);
     }
     struct tg_route announcement = tg_team_announcement(work->team);
-    tg_transfer(&announcement, &(enum order){succeeded ? ALL_SUCCEEDED : ONE_FAILED}, sizeof(enum order));
+    tg_transfer(&announcement, &(enum instruction){succeeded ? ALL_SUCCEEDED : ONE_FAILED},
+                sizeof(enum instruction));
     return succeeded;
 }
 
@@ -106,10 +108,10 @@ static bool follow(struct work *work)
 {
     struct tg_route announcement = tg_team_announcement(work->team);
     for (size_t task = (size_t)work->team->member;; task += work->stride) {
-        enum order order = ONE_FAILED;
-        tg_transfer(&announcement, &order, sizeof order);
-        if (order != SEND_NEXT)
-            return order == ALL_SUCCEEDED;
+        enum instruction instruction = ONE_FAILED;
+        tg_transfer(&announcement, &instruction, sizeof instruction);
+        if (instruction != SEND_NEXT)
+            return instruction == ALL_SUCCEEDED;
         await(work, task);
         transfer_outcome(work, task, &(struct tg_route){work->team, 0});
     }

@@ -45,12 +45,12 @@ void add_call(struct test_job *job, int rank, int64_t start, int64_t end, struct
     uint64_t id = operation.communicator;
     if (tg_batch_find_communicator(batch, id) == TG_NONE) {
         int members[MAX_TEST_RANKS], count = 0;
-        struct tg_rank_range runs[MAX_TEST_RANKS];
+        struct tg_rank_range ranges[MAX_TEST_RANKS];
         for (int member = 0; member < job->size; member++)
             if (id >> member & 1)
                 members[count++] = member;
-        tg_batch_add_communicator(batch, id, TG_LIBRARY_MPI, runs,
-                                  tg_members_to_ranges(members, count, runs));
+        tg_batch_add_communicator(batch, id, TG_LIBRARY_MPI, ranges,
+                                  tg_members_to_ranges(members, count, ranges));
     }
     operation.communicator = (uint32_t)tg_batch_find_communicator(batch, id);
     operation.phase = operation.phase ? operation.phase : TG_BLOCKING;

@@ -89,7 +89,7 @@ static int64_t once_rank_1(int step, int rank)
     return step == 7 && rank == 1 ? 100 * MS : 0;
 }
 
-static int64_t each_in_turn(int step, int rank)
+static int64_t another_rank_each_step(int step, int rank)
 {
     return step % RANKS == rank ? 14 * MS : 0;
 }
@@ -206,13 +206,13 @@ static void a_delay_spread_over_many_names(void **state)
 static void a_moving_delay_blames_no_rank(void **state)
 {
     (void)state;
-    run_steps(&(struct test_job){RANKS}, true, TG_RANGE, each_in_turn);
+    run_steps(&(struct test_job){RANKS}, true, TG_RANGE, another_rank_each_step);
     assert_int_equal(result.verdict.kind, TG_VERDICT_IMBALANCE);
     assert_int_equal(result.verdict.findings.count, 1);
     assert_int_equal(result.verdict.findings.items->ranks.count, RANKS);
 }
 
-static void noise_the_tracer_and_clock_error_accuse_nobody(void **state)
+static void noise_the_tracer_and_clock_error_blame_nobody(void **state)
 {
     (void)state;
     run_steps(&(struct test_job){RANKS}, true, TG_RANGE, jitter);
@@ -227,7 +227,7 @@ static void noise_the_tracer_and_clock_error_accuse_nobody(void **state)
 }
 
 /* Rank 0 is late for rank 1, which is therefore late for rank 2 in another group. */
-static void a_rank_that_waited_is_innocent(void **state)
+static void a_rank_that_waited_is_not_blamed(void **state)
 {
     (void)state;
     struct test_job job = {3};
@@ -444,8 +444,8 @@ int main(void)
         cmocka_unit_test(a_recurring_delay),
         cmocka_unit_test(a_delay_spread_over_many_names),
         cmocka_unit_test(a_moving_delay_blames_no_rank),
-        cmocka_unit_test(noise_the_tracer_and_clock_error_accuse_nobody),
-        cmocka_unit_test(a_rank_that_waited_is_innocent),
+        cmocka_unit_test(noise_the_tracer_and_clock_error_blame_nobody),
+        cmocka_unit_test(a_rank_that_waited_is_not_blamed),
         cmocka_unit_test(each_kind_waits_for_whom_it_must),
         cmocka_unit_test(messages_wait_only_while_open),
         cmocka_unit_test(a_probe_finds_the_message_after_a_pending_receive),

@@ -9,13 +9,13 @@ static void map_agrees_with_an_array(void **state)
     (void)state;
     struct tg_map map = {0};
     uint64_t expected[300] = {0};
-    for (uint64_t turn = 1; turn < 50000; turn++) {
+    for (uint64_t repeat = 1; repeat < 50000; repeat++) {
         int64_t key = random_between(0, TG_COUNT(expected) - 1);
         const uint64_t *found = tg_map_find(&map, (uint64_t)key << 40);
         assert_int_equal(found ? *found : 0, expected[key]);
-        expected[key] = random_between(0, 2) ? turn : 0;
+        expected[key] = random_between(0, 2) ? repeat : 0;
         if (expected[key])
-            *tg_map_add(&map, (uint64_t)key << 40) = turn;
+            *tg_map_add(&map, (uint64_t)key << 40) = repeat;
         else
             tg_map_remove(&map, (uint64_t)key << 40);
     }
@@ -57,18 +57,18 @@ static void lists_are_read_and_written(void **state)
     assert_string_equal(tg_list_format(text, sizeof text, (int[]){10, 20, 30, 40, 50}, 5), "10,20,30,...");
 }
 
-static void members_survive_runs(void **state)
+static void members_survive_conversion_to_ranges(void **state)
 {
     (void)state;
-    for (int turn = 0; turn < 500; turn++) {
+    for (int repeat = 0; repeat < 500; repeat++) {
         int members[12] = {0}, count = (int)random_between(1, 12), next = 0;
-        struct tg_rank_range runs[12];
+        struct tg_rank_range ranges[12];
         for (int i = 0; i < count; i++)
             members[i] = (i > 0 ? members[i - 1] : 50) + (int)random_between(-1, 2);
-        for (uint32_t run = 0, range_count = tg_members_to_ranges(members, count, runs); run < range_count;
-             run++)
-            for (int i = 0; i < runs[run].count; i++)
-                assert_int_equal(runs[run].first + i * runs[run].stride, members[next++]);
+        for (uint32_t range = 0, range_count = tg_members_to_ranges(members, count, ranges);
+             range < range_count; range++)
+            for (int i = 0; i < ranges[range].count; i++)
+                assert_int_equal(ranges[range].first + i * ranges[range].stride, members[next++]);
         assert_int_equal(next, count);
     }
 }
@@ -131,9 +131,12 @@ static void values_are_parsed(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(map_agrees_with_an_array),          cmocka_unit_test(bad_utf8_is_replaced),
-        cmocka_unit_test(lists_are_read_and_written),        cmocka_unit_test(members_survive_runs),
-        cmocka_unit_test(schedules_give_each_step_its_role), cmocka_unit_test(values_are_parsed),
+        cmocka_unit_test(map_agrees_with_an_array),
+        cmocka_unit_test(bad_utf8_is_replaced),
+        cmocka_unit_test(lists_are_read_and_written),
+        cmocka_unit_test(members_survive_conversion_to_ranges),
+        cmocka_unit_test(schedules_give_each_step_its_role),
+        cmocka_unit_test(values_are_parsed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,8 +2,8 @@
 
 static bool is_whole_collective(const struct tg_endpoint *endpoint)
 {
-    return tg_operation_pattern(endpoint->kind) != TG_PATTERN_MESSAGE && endpoint->kind != TG_COMM_CREATE &&
-           endpoint->kind != TG_COMM_FREE && endpoint->posted != TG_UNSEEN && endpoint->left != TG_UNSEEN;
+    return tg_operation_class(endpoint->kind) == TG_CLASS_COLLECTIVE && endpoint->posted != TG_UNSEEN &&
+           endpoint->left != TG_UNSEEN;
 }
 
 /* Where all wait for all, the last to come spends the least, and that needs no common clock. Where some may
@@ -61,7 +61,8 @@ struct tg_collective_rows tg_top_collectives(const struct tg_matching *matching,
         struct tg_collective_row *row = &rows.items[*entry - 1];
         int64_t duration = TG_MAX(endpoint->left - endpoint->posted, 0);
         tg_durations_add(&row->durations, duration);
-        row->matched += matched;
+        if (matched)
+            row->matched++;
         row->transfer = tg_saturated_sum(row->transfer, matched ? transfers[endpoint->match] : duration);
     }
     tg_map_free(&row_of_key);

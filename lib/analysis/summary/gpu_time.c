@@ -5,8 +5,12 @@
 /* A shorter gap is the GPU's own pause between kernels. HolisticTraceAnalysis draws the line here too. */
 #define KERNEL_WAIT_LIMIT (30 * TG_MICROSECOND)
 
+/* Each piece of GPU work counts in one scope at each of these levels. */
 enum {
-    LEVELS = 3 /* the rank, the device and the stream */
+    RANK_LEVEL,
+    DEVICE_LEVEL,
+    STREAM_LEVEL,
+    LEVELS,
 };
 
 /* Those before work whose launch has not been seen. */
@@ -17,22 +21,16 @@ struct tg_early_gaps {
 
 static size_t scope_of(struct tg_gpu_reader *reader, const struct tg_item *work, int level)
 {
-    int32_t device = level > 0 ? work->track->device : TG_NONE;
-    uint64_t *entry = tg_map_add(&reader->scope_of_key,
-                                 level == 2 ? tg_track_key(work->track) : 2 * (uint64_t)device + level);
+    int32_t device = level == RANK_LEVEL ? TG_NONE : work->track->device;
+    uint64_t *entry = tg_map_add(&reader->scope_of_key, level == STREAM_LEVEL ? tg_track_key(work->track)
+                                                                              : 2 * (uint64_t)device + level);
     int64_t start = work->event->start;
-    if (*entry == 0)
-        *entry = TG_APPEND(reader->result->scopes, (struct tg_gpu_scope){device,
-                                                                         level == 2,
-                                                                         work->track->id,
-                                                                         {0},
-                                                                         start,
-                                                                         start,
-                                                                         start,
-                                                                         start,
-                                                                         start,
-                                                                         work->window}) +
-                 1;
+    if (*entry == 0) {
+        struct tg_gpu_scope scope = {device, level == STREAM_LEVEL, work->track->id, .window = work->window};
+        scope.busy_until = scope.compute_until = scope.communication_until = start;
+        scope.kernels_until = scope.copies_until = start;
+        *entry = TG_APPEND(reader->result->scopes, scope) + 1;
+    }
     return *entry - 1;
 }
 
@@ -58,10 +56,15 @@ static int64_t add_to_scope(struct tg_gpu_scope *scope, const struct tg_item *wo
         figures[TG_GPU_COPIES] += cover(&scope->copies_until, event);
         return gap;
     }
-    bool communicates = event->communicates;
-    int64_t added = cover(communicates ? &scope->communication_until : &scope->compute_until, event);
+    int64_t added;
+    if (event->communicates) {
+        added = cover(&scope->communication_until, event);
+        figures[TG_GPU_COMMUNICATION] += added;
+    } else {
+        added = cover(&scope->compute_until, event);
+        figures[TG_GPU_COMPUTE] += added;
+    }
     figures[TG_GPU_KERNELS]++;
-    figures[communicates ? TG_GPU_COMMUNICATION : TG_GPU_COMPUTE] += added;
     figures[TG_GPU_OVERLAPPED] += added - cover(&scope->kernels_until, event);
     return gap;
 }
@@ -80,8 +83,9 @@ void tg_gpu_reader_add_work(struct tg_gpu_reader *reader, const struct tg_item *
         gaps.scopes[level] = scope_of(reader, work, level);
         struct tg_gpu_scope *scope = &reader->result->scopes.items[gaps.scopes[level]];
         int64_t gap = gaps.lengths[level] = add_to_scope(scope, work, reader->continuous);
-        scope->figures[launch && launch->start > event->start - gap ? TG_GPU_HOST_WAIT
-                                                                    : reason_unless_host(gap)] += gap;
+        bool launched_in_gap = launch && launch->start > event->start - gap;
+        enum tg_gpu_figure reason = launched_in_gap ? TG_GPU_HOST_WAIT : reason_unless_host(gap);
+        scope->figures[reason] += gap;
     }
     if (launch) {
         tg_durations_add(&reader->result->launch_delays, TG_MAX(event->start - (int64_t)launch->place, 0));
@@ -96,11 +100,11 @@ void tg_gpu_reader_add_call(struct tg_gpu_reader *reader, const struct tg_item *
 {
     tg_pairs_add_call(&reader->launches, call, (uint64_t)tg_event_end(call->event));
     /* Work that seems to start before its launch has waited for nothing else. */
-    for (size_t slot; tg_pairs_take_work(&reader->launches, call, &slot);) {
+    for (size_t deferred; tg_pairs_take_work(&reader->launches, call, &deferred);) {
         tg_durations_add(&reader->result->launch_delays, 0);
         for (int level = 0; level < LEVELS; level++) {
-            int64_t *figures = reader->result->scopes.items[reader->early[slot].scopes[level]].figures;
-            int64_t gap = reader->early[slot].lengths[level];
+            int64_t *figures = reader->result->scopes.items[reader->early[deferred].scopes[level]].figures;
+            int64_t gap = reader->early[deferred].lengths[level];
             figures[reason_unless_host(gap)] -= gap;
             figures[TG_GPU_HOST_WAIT] += gap;
         }

@@ -49,14 +49,14 @@ void tg_memory_peaks_add(struct tg_memory_peaks *peaks, const struct tg_item *it
         now.allocated = whole_number(&item->batch->args.items[item->event->first_arg]);
     if (now.allocated == TG_NONE)
         return;
-    size_t place = TG_COUNT_UP_TO(peaks->items, peaks->count, device, now.device);
-    if (place > 0 && peaks->items[place - 1].device == now.device) {
-        struct tg_memory_peak *peak = &peaks->items[place - 1];
+    size_t index = TG_COUNT_UP_TO(peaks->items, peaks->count, device, now.device);
+    if (index > 0 && peaks->items[index - 1].device == now.device) {
+        struct tg_memory_peak *peak = &peaks->items[index - 1];
         peak->allocated = TG_MAX(peak->allocated, now.allocated);
         peak->reserved = TG_MAX(peak->reserved, now.reserved);
         return;
     }
-    size_t later = TG_APPEND(*peaks, now) - place;
-    memmove(peaks->items + place + 1, peaks->items + place, later * sizeof now);
-    peaks->items[place] = now;
+    size_t later = TG_APPEND(*peaks, now) - index;
+    memmove(peaks->items + index + 1, peaks->items + index, later * sizeof now);
+    peaks->items[index] = now;
 }

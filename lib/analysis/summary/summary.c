@@ -99,7 +99,8 @@ static bool read_rank(struct tg_summary *summary, const struct tg_trace *trace,
         rank->totals.top[list] = tg_tally_end_rank(&summary->tallies[list], index);
     tg_durations_merge(&summary->totals.step_times, &rank->totals.step_times);
     tg_durations_merge(&summary->launch_delays, &rank->gpu.launch_delays);
-    summary->gpu_ranks += rank->gpu.scopes.count > 0;
+    if (rank->gpu.scopes.count > 0)
+        summary->gpu_ranks++;
     for (int figure = 0; rank->gpu.scopes.count > 0 && figure < TG_GPU_FIGURE_COUNT; figure++)
         summary->gpu[figure] =
             tg_saturated_sum(summary->gpu[figure], rank->gpu.scopes.items->figures[figure]);
@@ -115,7 +116,7 @@ static void compare_steps_across_ranks(struct tg_summary *summary)
         if (*entry == 0)
             *entry = TG_APPEND(summary->steps, (struct tg_job_step){time->step, {0}, time->rank}) + 1;
         struct tg_job_step *step = &summary->steps.items[*entry - 1];
-        step->slowest_rank = time->duration > step->durations.most ? time->rank : step->slowest_rank;
+        step->slowest_rank = time->duration > step->durations.max ? time->rank : step->slowest_rank;
         tg_durations_add(&step->durations, time->duration);
     }
     tg_map_free(&row_of_step);

@@ -23,10 +23,10 @@ static void keep_if_top(struct tg_tally_rows *top, const struct tg_tally_row *ro
 {
     if (top->count == TG_TOP_ROWS && TG_LAST(*top).durations.total >= row->durations.total)
         return;
-    size_t place = top->count < TG_TOP_ROWS ? TG_APPEND(*top, *row) : top->count - 1;
-    for (; place > 0 && top->items[place - 1].durations.total < row->durations.total; place--)
-        top->items[place] = top->items[place - 1];
-    top->items[place] = *row;
+    size_t index = top->count < TG_TOP_ROWS ? TG_APPEND(*top, *row) : top->count - 1;
+    for (; index > 0 && top->items[index - 1].durations.total < row->durations.total; index--)
+        top->items[index] = top->items[index - 1];
+    top->items[index] = *row;
 }
 
 struct tg_tally_rows tg_tally_end_rank(struct tg_tally *tally, int rank)

@@ -10,7 +10,7 @@ enum {
 
 /* Zeroed, it is empty. */
 struct tg_durations {
-    int64_t count, total, least, most;
+    int64_t count, total, min, max;
 };
 
 /* Stops at the largest number, which only a damaged trace reaches. */
@@ -23,8 +23,8 @@ static inline void tg_durations_merge(struct tg_durations *into, const struct tg
 {
     if (more->count == 0)
         return;
-    into->least = into->count ? TG_MIN(into->least, more->least) : more->least;
-    into->most = TG_MAX(into->most, more->most);
+    into->min = into->count ? TG_MIN(into->min, more->min) : more->min;
+    into->max = TG_MAX(into->max, more->max);
     into->total = tg_saturated_sum(into->total, more->total);
     into->count += more->count;
 }

@@ -34,17 +34,17 @@ struct earlier_wait {
     int64_t length;
 };
 
-struct accounts {
+struct blamer {
     const struct tg_job_graph *graph;
     const struct tg_periods *periods;
     struct tg_blame *blame;
     struct tg_map charge_index;
-    struct tg_map *inheritance;
+    struct tg_map *propagated_costs;
 
     TG_ARRAY(struct completion) completions; /* of matched sides, by rank and time */
     size_t *first_completion;                /* by rank, and one more */
     bool *had_wait;                          /* by match */
-    int64_t *inherited;                      /* by wait; negative once it has been charged */
+    int64_t *propagated;                     /* by wait; negative once it has been charged */
 
     /* For the wait in hand. */
     struct excess *excess; /* by activity */
@@ -72,10 +72,10 @@ static int by_rank_and_begin(const void *left, const void *right)
                                             : TG_COMPARE(b->wait->release, a->wait->release);
 }
 
-static void list_waits(struct accounts *accounts)
+static void list_waits(struct blamer *blamer)
 {
-    const struct tg_job_graph *graph = accounts->graph;
-    struct tg_blame *blame = accounts->blame;
+    const struct tg_job_graph *graph = blamer->graph;
+    struct tg_blame *blame = blamer->blame;
     for (size_t index = 0; index < graph->locations.count; index++) {
         const struct tg_location *location = &graph->locations.items[index];
         for (size_t i = 0; i < location->waits.count; i++) {
@@ -84,19 +84,19 @@ static void list_waits(struct accounts *accounts)
                 TG_APPEND(blame->waits, (struct tg_counted_wait){location, wait});
                 uint32_t match = tg_awaited_endpoint(graph, wait)->match;
                 if (match != TG_NO_MATCH)
-                    accounts->had_wait[match] = true;
+                    blamer->had_wait[match] = true;
             }
         }
     }
     TG_SORT(blame->waits, by_rank_and_begin);
     int64_t covered = INT64_MIN;
     for (size_t i = 0; i < blame->waits.count; i++) {
-        struct tg_counted_wait *own = &blame->waits.items[i];
-        bool is_first = i == 0 || own[-1].location->rank != own->location->rank;
-        covered = is_first ? own->wait->begin : TG_MAX(covered, own->wait->begin);
-        int64_t length = TG_MAX(own->wait->release - covered, 0);
+        struct tg_counted_wait *waiting = &blame->waits.items[i];
+        bool is_first = i == 0 || waiting[-1].location->rank != waiting->location->rank;
+        covered = is_first ? waiting->wait->begin : TG_MAX(covered, waiting->wait->begin);
+        int64_t length = TG_MAX(waiting->wait->release - covered, 0);
         covered += length;
-        own->counted = tg_owns(graph, own->wait->release) ? length : 0;
+        waiting->counted = tg_owns(graph, waiting->wait->release) ? length : 0;
     }
 }
 
@@ -107,42 +107,42 @@ static int by_rank_and_time(const void *left, const void *right)
                                                   : TG_COMPARE(a->left, b->left);
 }
 
-static void index_completions(struct accounts *accounts)
+static void index_completions(struct blamer *blamer)
 {
-    const struct tg_matching *matching = accounts->graph->matching;
-    int world_size = accounts->graph->trace->world_size;
-    TG_RESERVE(accounts->completions, matching->endpoints.count);
-    accounts->first_completion = tg_allocate((size_t)world_size + 1, sizeof(size_t));
+    const struct tg_matching *matching = blamer->graph->matching;
+    int world_size = blamer->graph->trace->world_size;
+    TG_RESERVE(blamer->completions, matching->endpoints.count);
+    blamer->first_completion = tg_allocate((size_t)world_size + 1, sizeof(size_t));
     for (size_t i = 0; i < matching->endpoints.count; i++) {
         const struct tg_endpoint *endpoint = &matching->endpoints.items[i];
         if (endpoint->match != TG_NO_MATCH && endpoint->left != TG_UNSEEN &&
-            accounts->graph->last_to_arrive[endpoint->match] != TG_NOWHERE) {
-            TG_APPEND(accounts->completions, (struct completion){endpoint->left, endpoint});
-            accounts->first_completion[endpoint->rank + 1]++;
+            blamer->graph->last_to_arrive[endpoint->match] != TG_NOWHERE) {
+            TG_APPEND(blamer->completions, (struct completion){endpoint->left, endpoint});
+            blamer->first_completion[endpoint->rank + 1]++;
         }
     }
-    TG_SORT(accounts->completions, by_rank_and_time);
+    TG_SORT(blamer->completions, by_rank_and_time);
     for (int rank = 0; rank < world_size; rank++)
-        accounts->first_completion[rank + 1] += accounts->first_completion[rank];
+        blamer->first_completion[rank + 1] += blamer->first_completion[rank];
 }
 
 /* The last instant before this wait at which one of the two ranks released the other. The search ends a
  * period back, where every section that holds the wait can still see. */
-static int64_t last_in_step(const struct accounts *accounts, const struct tg_counted_wait *own)
+static int64_t last_synchronisation(const struct blamer *blamer, const struct tg_counted_wait *waiting)
 {
-    const struct tg_job_graph *graph = accounts->graph;
-    const size_t *bounds = &accounts->first_completion[own->location->rank];
-    const struct completion *first = accounts->completions.items + bounds[0];
-    size_t count = TG_COUNT_UP_TO(first, bounds[1] - bounds[0], left, own->wait->begin);
-    int64_t earliest = tg_periods_before(accounts->periods, own->wait->begin, 1);
+    const struct tg_job_graph *graph = blamer->graph;
+    const size_t *bounds = &blamer->first_completion[waiting->location->rank];
+    const struct completion *first = blamer->completions.items + bounds[0];
+    size_t count = TG_COUNT_UP_TO(first, bounds[1] - bounds[0], left, waiting->wait->begin);
+    int64_t earliest = tg_periods_before(blamer->periods, waiting->wait->begin, 1);
     for (size_t back = 1; back <= count && first[count - back].left > earliest; back++) {
         const struct tg_endpoint *endpoint = first[count - back].endpoint;
         bool synchronises =
-            accounts->had_wait[endpoint->match] || tg_operation_pattern(endpoint->kind) == TG_PATTERN_ALL;
+            blamer->had_wait[endpoint->match] || tg_operation_pattern(endpoint->kind) == TG_PATTERN_ALL;
         const struct tg_endpoint *other =
             synchronises
                 ? tg_match_endpoint_of(graph->matching, &graph->matching->matches.items[endpoint->match],
-                                       tg_awaited_endpoint(graph, own->wait)->rank)
+                                       tg_awaited_endpoint(graph, waiting->wait)->rank)
                 : NULL;
         int64_t release =
             TG_MIN(graph->points.items[graph->last_to_arrive[endpoint->match]].time, endpoint->left);
@@ -154,11 +154,11 @@ static int64_t last_in_step(const struct accounts *accounts, const struct tg_cou
     return earliest;
 }
 
-static void add_excess(struct accounts *accounts, struct tg_segment part)
+static void add_excess(struct blamer *blamer, struct tg_segment part)
 {
-    struct excess *excess = &accounts->excess[part.activity];
+    struct excess *excess = &blamer->excess[part.activity];
     if (excess->longest == 0)
-        TG_APPEND(accounts->touched, part.activity);
+        TG_APPEND(blamer->touched, part.activity);
     excess->time += part.end - part.begin;
     excess->late_time += part.end - part.begin;
     if (part.end - part.begin > excess->longest) {
@@ -170,10 +170,10 @@ static void add_excess(struct accounts *accounts, struct tg_segment part)
 static void on_late_ranks_segment(void *context, const struct tg_location *location, size_t index,
                                   struct tg_segment part)
 {
-    struct accounts *accounts = context;
+    struct blamer *blamer = context;
     const struct tg_segment *whole = &location->segments.items[index];
-    add_excess(accounts, part);
-    TG_APPEND(accounts->segments,
+    add_excess(blamer, part);
+    TG_APPEND(blamer->segments,
               (struct late_segment){location->first_segment + index, part.activity,
                                     (float)(part.end - part.begin) / (float)(whole->end - whole->begin)});
 }
@@ -181,14 +181,14 @@ static void on_late_ranks_segment(void *context, const struct tg_location *locat
 static void on_late_ranks_wait(void *context, const struct tg_location *location, const struct tg_wait *wait,
                                int64_t begin, int64_t end)
 {
-    TG_APPEND(((struct accounts *)context)->earlier, (struct earlier_wait){location, wait, end - begin});
+    TG_APPEND(((struct blamer *)context)->earlier, (struct earlier_wait){location, wait, end - begin});
 }
 
 static void on_waiters_segment(void *context, const struct tg_location *location, size_t index,
                                struct tg_segment part)
 {
     (void)location, (void)index;
-    int64_t *time = &((struct accounts *)context)->excess[part.activity].time;
+    int64_t *time = &((struct blamer *)context)->excess[part.activity].time;
     *time = TG_MAX(*time - (part.end - part.begin), 0);
 }
 
@@ -199,128 +199,132 @@ static void on_waiters_wait(void *context, const struct tg_location *location, c
 }
 
 /* Fills `excess` and `earlier`, and returns their sum. */
-static int64_t compare_ranks(struct accounts *accounts, const struct tg_counted_wait *own)
+static int64_t compare_ranks(struct blamer *blamer, const struct tg_counted_wait *waiting)
 {
-    const struct tg_job_graph *graph = accounts->graph;
-    struct tg_point arrival = graph->points.items[own->wait->released_by];
-    struct tg_point entry = {own->wait->begin, (uint32_t)(own->location - graph->locations.items),
-                             (uint32_t)(own->wait - own->location->waits.items)};
-    int64_t in_step = last_in_step(accounts, own), explained = 0;
+    const struct tg_job_graph *graph = blamer->graph;
+    struct tg_point arrival = graph->points.items[waiting->wait->released_by];
+    struct tg_point entry = {waiting->wait->begin, (uint32_t)(waiting->location - graph->locations.items),
+                             (uint32_t)(waiting->wait - waiting->location->waits.items)};
+    int64_t synchronised = last_synchronisation(blamer, waiting), explained = 0;
     struct tg_point late_begin =
-        tg_walk_back(graph, arrival, in_step,
-                     &(struct tg_path_visitor){accounts, on_late_ranks_segment, on_late_ranks_wait});
+        tg_walk_back(graph, arrival, synchronised,
+                     &(struct tg_path_visitor){blamer, on_late_ranks_segment, on_late_ranks_wait});
     struct tg_point waiter_begin = tg_walk_back(
-        graph, entry, in_step, &(struct tg_path_visitor){accounts, on_waiters_segment, on_waiters_wait});
+        graph, entry, synchronised, &(struct tg_path_visitor){blamer, on_waiters_segment, on_waiters_wait});
     const struct tg_location *late = &graph->locations.items[arrival.location];
     if (late_begin.time > waiter_begin.time && !graph->trace->header.continuous)
-        add_excess(accounts, (struct tg_segment){waiter_begin.time, late_begin.time, TG_BEFORE_WINDOW,
-                                                 late->segments.count ? late->segments.items->period : 0});
-    for (size_t i = 0; i < accounts->touched.count; i++)
-        explained += accounts->excess[accounts->touched.items[i]].time;
-    for (size_t i = 0; i < accounts->earlier.count; i++)
-        explained += accounts->earlier.items[i].length;
+        add_excess(blamer, (struct tg_segment){waiter_begin.time, late_begin.time, TG_BEFORE_WINDOW,
+                                               late->segments.count ? late->segments.items->period : 0});
+    for (size_t i = 0; i < blamer->touched.count; i++)
+        explained += blamer->excess[blamer->touched.items[i]].time;
+    for (size_t i = 0; i < blamer->earlier.count; i++)
+        explained += blamer->earlier.items[i].length;
     return explained;
 }
 
-static void charge(struct accounts *accounts, int rank, uint32_t activity, int64_t cost)
+static void charge(struct blamer *blamer, int rank, uint32_t activity, int64_t cost)
 {
-    struct tg_blame *blame = accounts->blame;
-    uint32_t period = accounts->excess[activity].period;
+    struct tg_blame *blame = blamer->blame;
+    uint32_t period = blamer->excess[activity].period;
     if (activity == TG_TRACER_WORK) {
         blame->unexplained[TG_BY_THE_TRACER] += cost;
+    } else if (activity == TG_UNMATCHED) {
+        blame->unexplained[TG_BY_UNMATCHED] += cost;
     } else if (tg_class_of(activity) == TG_UNCLEAR) {
-        blame->unexplained[activity == TG_UNMATCHED ? TG_BY_UNMATCHED : TG_BY_UNKNOWN] += cost;
+        blame->unexplained[TG_BY_UNKNOWN] += cost;
     } else if (cost > 0) {
         uint64_t *entry =
-            tg_map_add(&accounts->charge_index, tg_hash_mix((uint64_t)rank << 32 | activity, period));
+            tg_map_add(&blamer->charge_index, tg_hash_mix((uint64_t)rank << 32 | activity, period));
         if (*entry == 0)
             *entry = TG_APPEND(blame->charges, (struct tg_charge){rank, activity, period}) + 1;
         blame->charges.items[*entry - 1].cost += cost;
     }
 }
 
-static void pass_on(struct accounts *accounts, struct earlier_wait heir, int64_t cost)
+static void propagate(struct blamer *blamer, struct earlier_wait earlier, int64_t cost)
 {
-    int64_t *inherited = &accounts->inherited[number_of(heir.location, heir.wait)];
-    if (*inherited < 0)
-        accounts->blame->unexplained[TG_BY_UNKNOWN] += cost;
-    else if (heir.wait->release >= accounts->graph->owned.first)
-        *inherited += cost;
-    else if (accounts->inheritance && cost > 0)
-        *tg_map_add(accounts->inheritance, key_of(heir.location, heir.wait)) += (uint64_t)cost;
+    int64_t *propagated = &blamer->propagated[number_of(earlier.location, earlier.wait)];
+    if (*propagated < 0)
+        blamer->blame->unexplained[TG_BY_UNKNOWN] += cost;
+    else if (earlier.wait->release >= blamer->graph->owned.first)
+        *propagated += cost;
+    else if (blamer->propagated_costs && cost > 0)
+        *tg_map_add(blamer->propagated_costs, key_of(earlier.location, earlier.wait)) += (uint64_t)cost;
 }
 
-static int64_t take_inheritance(struct accounts *accounts, const struct tg_counted_wait *own)
+static int64_t take_propagated_cost(struct blamer *blamer, const struct tg_counted_wait *waiting)
 {
-    int64_t *inherited = &accounts->inherited[number_of(own->location, own->wait)], cost = *inherited;
-    *inherited = -1;
-    uint64_t key = key_of(own->location, own->wait);
-    const uint64_t *carried = accounts->inheritance && tg_owns(accounts->graph, own->wait->release)
-                                  ? tg_map_find(accounts->inheritance, key)
+    int64_t *propagated = &blamer->propagated[number_of(waiting->location, waiting->wait)],
+            cost = *propagated;
+    *propagated = -1;
+    uint64_t key = key_of(waiting->location, waiting->wait);
+    const uint64_t *carried = blamer->propagated_costs && tg_owns(blamer->graph, waiting->wait->release)
+                                  ? tg_map_find(blamer->propagated_costs, key)
                                   : NULL;
     if (carried) {
         cost += (int64_t)*carried;
-        tg_map_remove(accounts->inheritance, key);
+        tg_map_remove(blamer->propagated_costs, key);
     }
     return cost;
 }
 
 /* An import's bound comes from its collectives, and so is as wide as a steady delay, or is missing. There, a
  * wait is also believed if the two sides' durations show it, which needs no clock. */
-static bool is_believable(const struct tg_job_graph *graph, const struct tg_counted_wait *own)
+static bool is_beyond_clock_error(const struct tg_job_graph *graph, const struct tg_counted_wait *waiting)
 {
-    const struct tg_endpoint *late = tg_awaited_endpoint(graph, own->wait);
-    int64_t own_error = graph->trace->ranks[own->location->rank].clock_error,
+    const struct tg_endpoint *late = tg_awaited_endpoint(graph, waiting->wait);
+    int64_t own_error = graph->trace->ranks[waiting->location->rank].clock_error,
             late_error = graph->trace->ranks[late->rank].clock_error;
-    int64_t length = own->wait->release - own->wait->begin;
+    int64_t length = waiting->wait->release - waiting->wait->begin;
     if (own_error != TG_NONE && late_error != TG_NONE && length > own_error + late_error)
         return true;
     const struct tg_endpoint *endpoint =
         late->match == TG_NO_MATCH
             ? NULL
             : tg_match_endpoint_of(graph->matching, &graph->matching->matches.items[late->match],
-                                   own->location->rank);
+                                   waiting->location->rank);
     return graph->trace->clocks_from_collectives && endpoint && endpoint->left != TG_UNSEEN &&
            late->left != TG_UNSEEN &&
            (endpoint->left - endpoint->entered) - (late->left - late->entered) >= length / 2;
 }
 
-static void charge_wait(struct accounts *accounts, const struct tg_counted_wait *own)
+static void charge_wait(struct blamer *blamer, const struct tg_counted_wait *waiting)
 {
-    const struct tg_job_graph *graph = accounts->graph;
-    int64_t cost = own->counted + take_inheritance(accounts, own),
-            length = own->wait->release - own->wait->begin;
-    int64_t *unexplained = accounts->blame->unexplained;
-    bool believable = is_believable(graph, own);
-    if (!believable || graph->points.items[own->wait->released_by].location == TG_NOWHERE) {
-        unexplained[believable ? TG_BY_UNKNOWN : TG_WITHIN_CLOCK_ERROR] += cost;
+    const struct tg_job_graph *graph = blamer->graph;
+    int64_t cost = waiting->counted + take_propagated_cost(blamer, waiting),
+            length = waiting->wait->release - waiting->wait->begin;
+    int64_t *unexplained = blamer->blame->unexplained;
+    bool is_real = is_beyond_clock_error(graph, waiting);
+    if (!is_real || graph->points.items[waiting->wait->released_by].location == TG_NOWHERE) {
+        enum tg_unexplained reason = is_real ? TG_BY_UNKNOWN : TG_WITHIN_CLOCK_ERROR;
+        unexplained[reason] += cost;
         return;
     }
-    int64_t explained = compare_ranks(accounts, own), whole = TG_MAX(explained, TG_MAX(length, 1)),
+    int64_t explained = compare_ranks(blamer, waiting), whole = TG_MAX(explained, TG_MAX(length, 1)),
             left = cost;
-    for (size_t i = 0; i < accounts->segments.count; i++) {
-        const struct late_segment *segment = &accounts->segments.items[i];
-        const struct excess *excess = &accounts->excess[segment->activity];
+    for (size_t i = 0; i < blamer->segments.count; i++) {
+        const struct late_segment *segment = &blamer->segments.items[i];
+        const struct excess *excess = &blamer->excess[segment->activity];
         double share = segment->share * (double)excess->time / (double)excess->late_time * (double)length /
                        (double)whole;
-        accounts->blame->lateness[segment->index] =
-            fmaxf(accounts->blame->lateness[segment->index], (float)share);
+        blamer->blame->lateness[segment->index] =
+            fmaxf(blamer->blame->lateness[segment->index], (float)share);
     }
     /* Each share is rounded down, so that the sum is exact in any order. */
-    for (size_t i = 0; i < accounts->touched.count; i++) {
-        uint32_t activity = accounts->touched.items[i];
-        int64_t share = (int64_t)((__int128)cost * accounts->excess[activity].time / whole);
-        charge(accounts, tg_awaited_endpoint(graph, own->wait)->rank, activity, share);
+    for (size_t i = 0; i < blamer->touched.count; i++) {
+        uint32_t activity = blamer->touched.items[i];
+        int64_t share = (int64_t)((__int128)cost * blamer->excess[activity].time / whole);
+        charge(blamer, tg_awaited_endpoint(graph, waiting->wait)->rank, activity, share);
         left -= share;
-        accounts->excess[activity] = (struct excess){0};
+        blamer->excess[activity] = (struct excess){0};
     }
-    for (size_t i = 0; i < accounts->earlier.count; i++) {
-        int64_t share = (int64_t)((__int128)cost * accounts->earlier.items[i].length / whole);
-        pass_on(accounts, accounts->earlier.items[i], share);
+    for (size_t i = 0; i < blamer->earlier.count; i++) {
+        int64_t share = (int64_t)((__int128)cost * blamer->earlier.items[i].length / whole);
+        propagate(blamer, blamer->earlier.items[i], share);
         left -= share;
     }
     unexplained[TG_BY_UNKNOWN] += left;
-    accounts->touched.count = accounts->earlier.count = accounts->segments.count = 0;
+    blamer->touched.count = blamer->earlier.count = blamer->segments.count = 0;
 }
 
 static int latest_first(const void *left, const void *right)
@@ -331,30 +335,30 @@ static int latest_first(const void *left, const void *right)
 }
 
 void tg_blame_waits(struct tg_blame *blame, const struct tg_job_graph *graph,
-                    const struct tg_periods *periods, struct tg_map *inheritance)
+                    const struct tg_periods *periods, struct tg_map *propagated_costs)
 {
     *blame = (struct tg_blame){.lateness = tg_allocate(graph->segment_count, sizeof *blame->lateness)};
-    struct accounts accounts = {graph, periods, blame, .inheritance = inheritance};
-    accounts.had_wait = tg_allocate(graph->matching->matches.count, sizeof *accounts.had_wait);
-    accounts.inherited = tg_allocate(graph->wait_count, sizeof *accounts.inherited);
-    accounts.excess = tg_allocate(tg_activity_count(graph->names), sizeof *accounts.excess);
-    index_completions(&accounts);
-    list_waits(&accounts);
+    struct blamer blamer = {graph, periods, blame, .propagated_costs = propagated_costs};
+    blamer.had_wait = tg_allocate(graph->matching->matches.count, sizeof *blamer.had_wait);
+    blamer.propagated = tg_allocate(graph->wait_count, sizeof *blamer.propagated);
+    blamer.excess = tg_allocate(tg_activity_count(graph->names), sizeof *blamer.excess);
+    index_completions(&blamer);
+    list_waits(&blamer);
 
     /* Going backwards, a wait has inherited from all that it delayed before it is charged. */
     TG_SORT(blame->waits, latest_first);
     for (size_t i = 0; i < blame->waits.count; i++)
-        charge_wait(&accounts, &blame->waits.items[i]);
+        charge_wait(&blamer, &blame->waits.items[i]);
 
-    free(accounts.completions.items);
-    free(accounts.first_completion);
-    free(accounts.had_wait);
-    free(accounts.inherited);
-    free(accounts.excess);
-    free(accounts.touched.items);
-    free(accounts.segments.items);
-    free(accounts.earlier.items);
-    tg_map_free(&accounts.charge_index);
+    free(blamer.completions.items);
+    free(blamer.first_completion);
+    free(blamer.had_wait);
+    free(blamer.propagated);
+    free(blamer.excess);
+    free(blamer.touched.items);
+    free(blamer.segments.items);
+    free(blamer.earlier.items);
+    tg_map_free(&blamer.charge_index);
 }
 
 void tg_blame_free(struct tg_blame *blame)

@@ -37,7 +37,7 @@ struct tg_blame {
 /* Sections are blamed from the last to the first. `inheritance` carries the costs that a section passes on to
  * the waits of earlier ones; it may be NULL. */
 void tg_blame_waits(struct tg_blame *blame, const struct tg_job_graph *graph,
-                    const struct tg_periods *periods, struct tg_map *inheritance);
+                    const struct tg_periods *periods, struct tg_map *propagated_costs);
 void tg_blame_free(struct tg_blame *blame);
 
 static inline const struct tg_endpoint *tg_awaited_endpoint(const struct tg_job_graph *graph,

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-enum blindness {
+enum blind_spot {
     BY_THE_TRACER,
     BY_CLOCKS,
     BY_UNMATCHED,
@@ -10,11 +10,11 @@ enum blindness {
     BY_STALLED_GPUS,
     BY_UNKNOWN_CAUSES,
     BY_MISSING_RANKS,
-    BLINDNESS_COUNT,
+    BLIND_SPOT_COUNT,
 };
 
 /* Each follows "N% of the time". */
-static const char *const explanations[BLINDNESS_COUNT] = {
+static const char *const explanations[BLIND_SPOT_COUNT] = {
     [BY_THE_TRACER] = "is the tracer's own, or is spent waiting for it; record fewer sources or longer "
                       "windows, after a warm-up",
     [BY_CLOCKS] = "is spent in waits no longer than the bound on the clocks' error; see 'tracegather info', "
@@ -43,7 +43,7 @@ static int64_t exposed_unmatched(const struct tg_activity_table *table, int rank
 static char *describe_blind_time(const struct tg_activity_table *table, int selected,
                                  const struct tg_parameters *parameters)
 {
-    int64_t times[BLINDNESS_COUNT] = {0}, all = 0, waiting = 0, waited = 0, blind = 0;
+    int64_t times[BLIND_SPOT_COUNT] = {0}, all = 0, waiting = 0, waited = 0, blind = 0;
     for (int index = 0; index < table->trace->world_size; index++) {
         const struct tg_rank_totals *rank = &table->ranks[index];
         for (int time_class = 0; time_class < TG_TIME_CLASS_COUNT; time_class++)
@@ -58,25 +58,25 @@ static char *describe_blind_time(const struct tg_activity_table *table, int sele
         else
             times[BY_UNMATCHED] += exposed_unmatched(table, index);
     }
-    static const enum blindness of_unexplained[] = {[TG_BY_THE_TRACER] = BY_THE_TRACER,
-                                                    [TG_WITHIN_CLOCK_ERROR] = BY_CLOCKS,
-                                                    [TG_BY_UNMATCHED] = BY_UNMATCHED,
-                                                    [TG_BY_UNKNOWN] = BY_UNKNOWN_CAUSES};
+    static const enum blind_spot of_unexplained[] = {[TG_BY_THE_TRACER] = BY_THE_TRACER,
+                                                     [TG_WITHIN_CLOCK_ERROR] = BY_CLOCKS,
+                                                     [TG_BY_UNMATCHED] = BY_UNMATCHED,
+                                                     [TG_BY_UNKNOWN] = BY_UNKNOWN_CAUSES};
     for (int kind = 0; kind < TG_UNEXPLAINED_COUNT; kind++)
         times[of_unexplained[kind]] +=
             (int64_t)((double)table->unexplained[kind] * (double)waiting / (double)TG_MAX(waited, 1));
-    int most = 0;
-    for (int kind = 0; kind < BLINDNESS_COUNT; kind++) {
+    int largest = 0;
+    for (int kind = 0; kind < BLIND_SPOT_COUNT; kind++) {
         blind += times[kind];
-        most = times[kind] > times[most] ? kind : most;
+        largest = times[kind] > times[largest] ? kind : largest;
     }
     if (blind == 0 || (double)blind < parameters->notable * (double)all)
         return NULL;
-    return tg_format("%.0f%% of the time %s", 100 * (double)TG_MIN(times[most], all) / (double)all,
-                     explanations[most]);
+    return tg_format("%.0f%% of the time %s", 100 * (double)TG_MIN(times[largest], all) / (double)all,
+                     explanations[largest]);
 }
 
-static bool is_accused(const struct tg_verdict *verdict, int rank)
+static bool is_in_a_finding(const struct tg_verdict *verdict, int rank)
 {
     for (size_t i = 0; i < verdict->findings.count; i++)
         if (tg_has_rank(&verdict->findings.items[i].ranks, rank))
@@ -104,7 +104,7 @@ static char *describe_drops(const struct tg_verdict *verdict, const struct tg_ac
         all += dropped[rank];
         if ((double)dropped[rank] > parameters->minor_gain * (double)kept) {
             matters = true;
-            *misleads |= is_accused(verdict, rank);
+            *misleads |= is_in_a_finding(verdict, rank);
         }
     }
     free(dropped);
@@ -117,7 +117,7 @@ static char *describe_drops(const struct tg_verdict *verdict, const struct tg_ac
 }
 
 /* The reason why there can be no verdict whatever was found, or NULL. */
-static const char *lacks_everything(const struct tg_activity_table *table, int selected)
+static const char *missing_prerequisite(const struct tg_activity_table *table, int selected)
 {
     if (selected < 2)
         return "fewer than two ranks were recorded";
@@ -130,13 +130,13 @@ static const char *lacks_everything(const struct tg_activity_table *table, int s
     return NULL;
 }
 
-void tg_conclude(struct tg_verdict *verdict, const struct tg_activity_table *table,
-                 const struct tg_selection *selection, const struct tg_parameters *parameters)
+void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity_table *table,
+                            const struct tg_selection *selection, const struct tg_parameters *parameters)
 {
     int selected = 0;
     for (int rank = 0; rank < table->trace->world_size; rank++)
         selected += table->ranks[rank].is_selected ? 1 : 0;
-    const char *lack = lacks_everything(table, selected);
+    const char *lack = missing_prerequisite(table, selected);
     if (!lack && (table->matched == 0 || (verdict->findings.count == 0 && table->matched < table->unmatched)))
         lack = "most collectives and messages lack their other side; record the same steps on the ranks that "
                "talk to each other";
@@ -157,6 +157,6 @@ void tg_conclude(struct tg_verdict *verdict, const struct tg_activity_table *tab
     }
     verdict->caveat = doubt;
     if (verdict->findings.count > 0)
-        verdict->kind =
-            verdict->findings.items->scope <= TG_SCOPE_HOST ? TG_VERDICT_STRAGGLER : TG_VERDICT_IMBALANCE;
+        verdict->kind = tg_is_straggler_scope(verdict->findings.items->scope) ? TG_VERDICT_STRAGGLER
+                                                                              : TG_VERDICT_IMBALANCE;
 }

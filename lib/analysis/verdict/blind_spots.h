@@ -5,7 +5,7 @@
 #include "analysis/verdict/verdict.h"
 
 /* The verdict has its findings. This gives it its kind, and its reason or caveat. */
-void tg_conclude(struct tg_verdict *verdict, const struct tg_activity_table *table,
-                 const struct tg_selection *selection, const struct tg_parameters *parameters);
+void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity_table *table,
+                            const struct tg_selection *selection, const struct tg_parameters *parameters);
 
 #endif

@@ -11,7 +11,7 @@ struct job {
     double length;
 };
 
-static bool does_the_work(const struct job *job, int rank)
+static bool is_working_rank(const struct job *job, int rank)
 {
     return job->peers->set_of[rank] && job->peers->set_of[rank]->role != TG_MASTER;
 }
@@ -22,18 +22,18 @@ static void find_efficiency(const struct job *job, int64_t ideal_length)
     struct tg_efficiency *efficiency = &job->verdict->efficiency;
     for (int rank = 0; rank < table->trace->world_size; rank++)
         efficiency->is_of_gpus |= table->ranks[rank].busy[TG_GPU_WORK] > 0;
-    double sum = 0, most = 1, count = 0;
+    double sum = 0, busiest = 1, count = 0;
     for (int rank = 0; rank < table->trace->world_size; rank++) {
         double useful = (double)table->ranks[rank].busy[efficiency->is_of_gpus ? TG_GPU_WORK : TG_HOST_WORK];
         if (efficiency->is_of_gpus ? useful > 0 : table->ranks[rank].has_locations) {
             sum += useful;
-            most = fmax(most, useful);
+            busiest = fmax(busiest, useful);
             count++;
         }
     }
-    double length = fmax(job->length, most), ideal = fmin(fmax((double)ideal_length, most), length);
-    efficiency->load_balance = sum / fmax(count, 1) / most;
-    efficiency->serialisation = most / ideal;
+    double length = fmax(job->length, busiest), ideal = fmin(fmax((double)ideal_length, busiest), length);
+    efficiency->load_balance = sum / fmax(count, 1) / busiest;
+    efficiency->serialisation = busiest / ideal;
     efficiency->transfer = ideal / length;
     efficiency->parallel = sum / fmax(count, 1) / length;
 }
@@ -51,14 +51,14 @@ static struct tg_bottleneck measure(const struct job *job, enum tg_bottleneck_ki
         TG_APPEND(shares, (struct tg_share){activity});
     for (size_t i = 0; i < table->usages.count; i++) {
         const struct tg_usage *usage = &table->usages.items[i];
-        if (is_marked[usage->effort.activity] && does_the_work(job, usage->effort.rank)) {
+        if (is_marked[usage->effort.activity] && is_working_rank(job, usage->effort.rank)) {
             by_rank[usage->effort.rank] += usage->exposed;
             shares.items[usage->effort.activity].time += usage->exposed;
         }
     }
     size_t ranks = 0;
     for (int rank = 0; rank < table->trace->world_size; rank++)
-        if (does_the_work(job, rank))
+        if (is_working_rank(job, rank))
             by_rank[ranks++] = by_rank[rank];
     tg_sort_shares(&shares, &table->names);
     struct tg_bottleneck found = {
@@ -100,7 +100,7 @@ static void account_for_waiting(const struct job *job, int64_t serialised)
             all += (double)table->ranks[rank].time[time_class];
         waiting += (double)table->ranks[rank].time[TG_WAITING];
         waited += (double)table->ranks[rank].waited;
-        of_masters += does_the_work(job, rank) ? 0 : (double)table->ranks[rank].time[TG_WAITING];
+        of_masters += is_working_rank(job, rank) ? 0 : (double)table->ranks[rank].time[TG_WAITING];
     }
     for (int kind = 0; kind < TG_UNEXPLAINED_COUNT; kind++)
         unexplained += (double)table->unexplained[kind];

@@ -83,7 +83,7 @@ static double median_in(struct comparer *comparer, size_t period,
     return tg_quantile(&comparer->samples, 0.5);
 }
 
-void tg_level_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers)
+void tg_use_median_of_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers)
 {
     struct comparer comparer = {comparison, peers};
     for (size_t period = 0; period < tg_period_count(comparison); period++) {
@@ -264,7 +264,7 @@ static void test_rank(struct tg_comparison *comparison, int rank)
         all += period > 0 ? weight : 0;
         delayed += period > 0 && cell->is_delayed ? weight : 0;
     }
-    own->lasts = delayed > 0 && delayed >= parameters->most * all;
+    own->in_most_periods = delayed > 0 && delayed >= parameters->most * all;
 }
 
 void tg_compare_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers)

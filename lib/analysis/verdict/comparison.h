@@ -16,10 +16,10 @@ struct tg_compared_cell {
 };
 
 struct tg_compared_rank {
-    int64_t extra; /* in its delayed cells */
-    int64_t net;   /* its excess in all of its cells */
-    double level;  /* its typical excess, as a share of the work */
-    bool lasts;    /* it is delayed in most periods */
+    int64_t extra;        /* in its delayed cells */
+    int64_t net;          /* its excess in all of its cells */
+    double level;         /* its typical excess, as a share of the work */
+    bool in_most_periods; /* it is delayed in most periods */
 };
 
 struct tg_comparison {
@@ -39,7 +39,7 @@ void tg_comparison_free(struct tg_comparison *comparison);
 void tg_compare_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers);
 
 /* Gives every rank of the set the time of its typical member, so that whole stages can be compared. */
-void tg_level_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers);
+void tg_use_median_of_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers);
 
 static inline struct tg_compared_cell *tg_compared(const struct tg_comparison *comparison, size_t period,
                                                    int rank)

@@ -9,7 +9,7 @@ struct comparer {
     struct tg_map row_index;                       /* by table and name */
     TG_ARRAY(double) changes[TG_DIFF_TABLE_COUNT]; /* by row, on the rank in hand */
 
-    int endpoint;
+    int which;
     double per_unit;
     struct tg_step_marking marking;
 };
@@ -20,11 +20,13 @@ static enum tg_diff_table table_of(const struct comparer *comparer, const struct
     if ((comparer->diff->per_step && item->event->step == TG_NONE) || item->event->flags & TG_EVENT_SETUP ||
         tg_is_step(&comparer->marking, item))
         return TG_DIFF_TABLE_COUNT;
-    return kind == TG_RANGE || kind == TG_SPAN            ? TG_DIFF_RANGES
-           : kind == TG_OPERATOR                          ? TG_DIFF_OPERATORS
-           : tg_is_gpu_work(kind)                         ? TG_DIFF_KERNELS
-           : kind == TG_MPI_CALL || tg_is_cuda_call(kind) ? TG_DIFF_CALLS
-                                                          : TG_DIFF_TABLE_COUNT;
+    if (kind == TG_RANGE || kind == TG_SPAN)
+        return TG_DIFF_RANGES;
+    if (kind == TG_OPERATOR)
+        return TG_DIFF_OPERATORS;
+    if (tg_is_gpu_work(kind))
+        return TG_DIFF_KERNELS;
+    return kind == TG_MPI_CALL || tg_is_cuda_call(kind) ? TG_DIFF_CALLS : TG_DIFF_TABLE_COUNT;
 }
 
 static bool add_event(void *context, const struct tg_item *item)
@@ -42,10 +44,10 @@ static bool add_event(void *context, const struct tg_item *item)
     }
     struct tg_difference *row = &diff->tables[table].items[*entry - 1];
     double time = (double)item->event->duration * comparer->per_unit,
-           ranks = (double)diff->analyses[comparer->endpoint].ranks.count;
-    row->time[comparer->endpoint] += time / ranks;
-    row->count[comparer->endpoint] += comparer->per_unit / ranks;
-    comparer->changes[table].items[*entry - 1] += comparer->endpoint ? time : -time;
+           ranks = (double)diff->analyses[comparer->which].ranks.count;
+    row->time[comparer->which] += time / ranks;
+    row->count[comparer->which] += comparer->per_unit / ranks;
+    comparer->changes[table].items[*entry - 1] += comparer->which ? time : -time;
     return true;
 }
 
@@ -59,32 +61,35 @@ static void note_rank(struct tg_difference *row, int rank, double change)
 
 static double per_unit(const struct tg_diff *diff, const struct tg_activity_table *table, int rank)
 {
+    if (!diff->per_step)
+        return 1;
     const struct tg_periods *periods = &table->periods;
     size_t steps = 0;
-    for (size_t period = 1; diff->per_step && period < periods->labels.count; period++)
-        steps += table->cells.items[tg_cell(periods, period, rank)].length > 0;
-    return 1 / (double)(steps ? steps : diff->per_step ? periods->labels.count - 1 : 1);
+    for (size_t period = 1; period < periods->labels.count; period++)
+        if (table->cells.items[tg_cell(periods, period, rank)].length > 0)
+            steps++;
+    return 1 / (double)(steps ? steps : periods->labels.count - 1);
 }
 
 /* `waits` has this rank's row in each trace, or NULL. */
 static bool compare_rank(struct comparer *comparer, const struct tg_selection *selection, int rank,
-                         const struct tg_rank_totals *waits[2])
+                         const struct tg_rank_totals *totals[2])
 {
     struct tg_diff *diff = comparer->diff;
     struct tg_difference wait = {.rank = rank};
-    for (int endpoint = 0; endpoint < 2; endpoint++) {
-        const struct tg_stragglers *analysis = &diff->analyses[endpoint];
-        if (!waits[endpoint])
+    for (int which = 0; which < 2; which++) {
+        const struct tg_stragglers *analysis = &diff->analyses[which];
+        if (!totals[which])
             continue;
-        comparer->endpoint = endpoint;
+        comparer->which = which;
         comparer->per_unit = per_unit(diff, &analysis->table, rank);
         comparer->marking = tg_step_marking(analysis->trace);
-        wait.time[endpoint] = (double)waits[endpoint]->waited * comparer->per_unit;
-        diff->wait.time[endpoint] += wait.time[endpoint] / (double)analysis->ranks.count;
+        wait.time[which] = (double)totals[which]->waited * comparer->per_unit;
+        diff->wait.time[which] += wait.time[which] / (double)analysis->ranks.count;
         if (!tg_for_each_event(analysis->trace, selection, rank, add_event, comparer))
             return false;
     }
-    bool in_both = waits[0] && waits[1];
+    bool in_both = totals[0] && totals[1];
     if (in_both) {
         TG_APPEND(diff->waits, wait);
         note_rank(&diff->wait, rank, wait.time[1] - wait.time[0]);
@@ -115,20 +120,20 @@ bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2]
         return false;
     diff->per_step = diff->analyses[0].step_count > 0 && diff->analyses[1].step_count > 0;
     diff->length.rank = diff->wait.rank = TG_NONE;
-    for (int endpoint = 0; endpoint < 2; endpoint++)
-        diff->length.time[endpoint] = (double)(diff->per_step ? diff->analyses[endpoint].typical_length
-                                                              : diff->analyses[endpoint].table.length);
+    for (int which = 0; which < 2; which++)
+        diff->length.time[which] = (double)(diff->per_step ? diff->analyses[which].typical_length
+                                                           : diff->analyses[which].table.length);
 
     struct comparer comparer = {diff};
     struct tg_selection wanted = *selection;
     wanted.without_args = true;
     bool read = true;
     for (int rank = 0; read && rank < TG_MAX(traces[0]->world_size, traces[1]->world_size); rank++) {
-        const struct tg_rank_totals *waits[2] = {0};
-        for (int endpoint = 0; endpoint < 2; endpoint++)
-            if (tg_has_rank(&diff->analyses[endpoint].ranks, rank))
-                waits[endpoint] = &diff->analyses[endpoint].table.ranks[rank];
-        read = compare_rank(&comparer, &wanted, rank, waits);
+        const struct tg_rank_totals *totals[2] = {0};
+        for (int which = 0; which < 2; which++)
+            if (tg_has_rank(&diff->analyses[which].ranks, rank))
+                totals[which] = &diff->analyses[which].table.ranks[rank];
+        read = compare_rank(&comparer, &wanted, rank, totals);
     }
     for (int table = 0; table < TG_DIFF_TABLE_COUNT; table++) {
         TG_SORT(diff->tables[table], largest_change_first);

@@ -3,18 +3,19 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/verdict/cures.h"
+#include "analysis/verdict/changes.h"
+#include "analysis/verdict/detection.h"
 #include "analysis/verdict/labels.h"
 
 /* The first what-ifs of every job. */
 enum {
     UNCHANGED,
     IDEAL_NETWORK,
-    EVENED_OUT,       /* on that network too */
-    EVENED_AND_ALONE, /* with no network */
+    BALANCED_ON_IDEAL_NETWORK, /* on that network too */
+    BALANCED_WITH_NO_NETWORK,  /* with no network */
 };
 
-enum standing {
+enum outcome {
     REJECTED,
     MINOR,
     ACCEPTED,
@@ -24,10 +25,10 @@ enum standing {
 struct entry {
     const struct tg_candidate *candidate;
     struct tg_finding finding;
-    const struct tg_cure
-        *cure; /* the one that it has in what-ifs of several; NULL if it has no part in them */
+    const struct tg_change
+        *change; /* the one that it has in what-ifs of several; NULL if it has no part in them */
     size_t removed, balanced, all_but_this;
-    enum standing standing;
+    enum outcome outcome;
 };
 
 struct evaluation {
@@ -39,11 +40,12 @@ struct evaluation {
     size_t all; /* the what-if with every entry's `cure` */
 };
 
-static size_t add_what_if(struct evaluation *evaluation, const struct tg_cure *cure, enum tg_network network)
+static size_t add_what_if(struct evaluation *evaluation, const struct tg_change *change,
+                          enum tg_network network)
 {
     size_t index = TG_APPEND(evaluation->what_ifs, (struct tg_what_if){.network = network});
-    if (cure)
-        TG_APPEND(evaluation->what_ifs.items[index].cures, cure);
+    if (change)
+        TG_APPEND(evaluation->what_ifs.items[index].changes, change);
     return index;
 }
 
@@ -52,14 +54,14 @@ static size_t add_what_if_of_all(struct evaluation *evaluation, const struct ent
 {
     struct tg_what_if wanted = {0};
     for (size_t i = 0; i < evaluation->entries.count; i++)
-        if (evaluation->entries.items[i].cure && &evaluation->entries.items[i] != left_out)
-            TG_APPEND(wanted.cures, evaluation->entries.items[i].cure);
+        if (evaluation->entries.items[i].change && &evaluation->entries.items[i] != left_out)
+            TG_APPEND(wanted.changes, evaluation->entries.items[i].change);
     for (size_t i = 0; i < evaluation->what_ifs.count; i++) {
         const struct tg_what_if *known = &evaluation->what_ifs.items[i];
-        if (known->network == TG_RECORDED_NETWORK && known->cures.count == wanted.cures.count &&
-            (wanted.cures.count == 0 || memcmp(known->cures.items, wanted.cures.items,
-                                               wanted.cures.count * sizeof *wanted.cures.items) == 0)) {
-            free(wanted.cures.items);
+        if (known->network == TG_RECORDED_NETWORK && known->changes.count == wanted.changes.count &&
+            (wanted.changes.count == 0 || memcmp(known->changes.items, wanted.changes.items,
+                                                 wanted.changes.count * sizeof *wanted.changes.items) == 0)) {
+            free(wanted.changes.items);
             return i;
         }
     }
@@ -108,7 +110,8 @@ static bool is_judged_balanced(const struct evaluation *evaluation, const struct
 {
     const struct tg_candidate *candidate = entry->candidate;
     const struct tg_peer_set *set = evaluation->peers->set_of[candidate->ranks.items[0]];
-    if (candidate->is_dealt || set->role == TG_MASTER || tg_subject_class(candidate->subject) == TG_TRANSFER)
+    if (candidate->is_rebalanced || set->role == TG_MASTER ||
+        tg_subject_class(candidate->subject) == TG_TRANSFER)
         return false;
     if (entry->finding.is_balanced || candidate->is_jitter || candidate->scope == TG_SCOPE_GRADED)
         return true;
@@ -117,7 +120,7 @@ static bool is_judged_balanced(const struct evaluation *evaluation, const struct
     bool is_most =
         candidate->scope != TG_SCOPE_MOVING &&
         2 * candidate->ranks.count > evaluation->peers->groups.items[candidate->group].all.ranks.count;
-    return is_most || (entry->finding.may_be_computing && !candidate->is_stark);
+    return is_most || (entry->finding.may_be_computing && !candidate->is_far_slower);
 }
 
 static void add_entry(struct evaluation *evaluation, const struct tg_candidate *candidate)
@@ -128,7 +131,7 @@ static void add_entry(struct evaluation *evaluation, const struct tg_candidate *
     entry.removed = add_what_if(evaluation, &candidate->removed, TG_RECORDED_NETWORK);
     entry.balanced = add_what_if(evaluation, &candidate->balanced, TG_RECORDED_NETWORK);
     if (!candidate->is_jitter)
-        entry.cure = is_judged_balanced(evaluation, &entry) ? &candidate->balanced : &candidate->removed;
+        entry.change = is_judged_balanced(evaluation, &entry) ? &candidate->balanced : &candidate->removed;
     TG_APPEND(evaluation->entries, entry);
 }
 
@@ -138,11 +141,11 @@ static double gain_needed(const struct entry *entry, const struct tg_parameters 
     if (tg_subject_class(candidate->subject) == TG_TRANSFER)
         return candidate->link.from == TG_NONE ? parameters->jitter_gain : parameters->min_gain;
     if (candidate->scope == TG_SCOPE_MOVING)
-        return entry->finding.may_be_computing && !candidate->is_stark ? parameters->jitter_gain
-                                                                       : parameters->moving_gain;
-    bool is_plain = candidate->lasts && entry->finding.periods.count >= TG_MIN_LONG_ROW &&
-                    candidate->beyond_noise >= parameters->explains && candidate->is_stark &&
-                    candidate->is_shared && candidate->is_charged &&
+        return entry->finding.may_be_computing && !candidate->is_far_slower ? parameters->jitter_gain
+                                                                            : parameters->moving_gain;
+    bool is_plain = candidate->in_most_periods && entry->finding.periods.count >= TG_MIN_TREND_PERIODS &&
+                    candidate->beyond_noise >= parameters->explains && candidate->is_far_slower &&
+                    candidate->peers_are_faster && candidate->is_charged &&
                     entry->finding.parts->activity != TG_NO_ANNOTATION &&
                     candidate->subject != TG_BEFORE_WINDOW;
     return is_plain ? parameters->plain_gain : parameters->min_gain;
@@ -160,7 +163,7 @@ static void judge(const struct evaluation *evaluation, struct entry *entry)
     double gain =
         is_judged_balanced(evaluation, entry) ? finding->gain_if_balanced : finding->gain_if_removed;
     if (candidate->is_jitter) {
-        entry->standing = gain >= parameters->jitter_gain && !candidate->is_dealt ? ACCEPTED : REJECTED;
+        entry->outcome = gain >= parameters->jitter_gain && !candidate->is_rebalanced ? ACCEPTED : REJECTED;
         return;
     }
     double alone = gain;
@@ -168,31 +171,31 @@ static void judge(const struct evaluation *evaluation, struct entry *entry)
     gain = fmax(gain, finding->gain_if_last);
     double needed = gain_needed(entry, parameters);
     /* No wait bears out a hidden delay, so it must show in enough periods to be no accident. */
-    bool may_hide = finding->periods.count >= TG_MIN_LONG_ROW || candidate->is_charged;
+    bool may_hide = finding->periods.count >= TG_MIN_TREND_PERIODS || candidate->is_charged;
     if ((may_hide ? gain : alone) * candidate->beyond_noise >= needed)
-        entry->standing = ACCEPTED;
+        entry->outcome = ACCEPTED;
     else if (gain * candidate->beyond_noise >= parameters->minor_gain)
-        entry->standing = MINOR;
+        entry->outcome = MINOR;
 }
 
 /* Jitter holds the stalls that move and the graded load of its class. Whichever tells the more stays. */
-static void settle_jitter(struct evaluation *evaluation, struct entry *jitter)
+static void choose_jitter_or_diffuse(struct evaluation *evaluation, struct entry *jitter)
 {
     double explained = 0;
-    for (int pass = 0; pass < 2 && jitter->standing == ACCEPTED; pass++) {
+    for (int pass = 0; pass < 2 && jitter->outcome == ACCEPTED; pass++) {
         for (struct entry *other = evaluation->entries.items; other <= &TG_LAST(evaluation->entries);
              other++) {
             if (other == jitter || other->candidate->group != jitter->candidate->group ||
-                !tg_is_pooled(other->candidate) ||
+                !tg_is_diffuse(other->candidate->scope) ||
                 tg_subject_class(other->candidate->subject) != tg_subject_class(jitter->candidate->subject))
                 continue;
             if (pass == 1)
-                other->standing = REJECTED;
-            else if (other->standing == ACCEPTED)
+                other->outcome = REJECTED;
+            else if (other->outcome == ACCEPTED)
                 explained += other->finding.gain_if_removed;
         }
         if (explained >= evaluation->parameters->most * jitter->finding.gain_if_removed)
-            jitter->standing = REJECTED;
+            jitter->outcome = REJECTED;
     }
 }
 
@@ -204,8 +207,8 @@ static void share_costs(struct evaluation *evaluation)
     for (int pass = 0; pass < 2; pass++) {
         for (size_t index = 0; index < evaluation->entries.count; index++) {
             struct entry *entry = &evaluation->entries.items[index];
-            for (size_t i = 0; entry->standing != REJECTED && i < entry->candidate->extra.count; i++) {
-                struct tg_relief extra = entry->candidate->extra.items[i];
+            for (size_t i = 0; entry->outcome != REJECTED && i < entry->candidate->extra.count; i++) {
+                struct tg_time_removed extra = entry->candidate->extra.items[i];
                 if (pass == 0)
                     claimed[extra.cell] += extra.time;
                 else
@@ -218,21 +221,21 @@ static void share_costs(struct evaluation *evaluation)
 }
 
 /* Delays that cancel out hold nobody up, though curing all of them would shorten the run. */
-static void demand_waiting(struct evaluation *evaluation, size_t group)
+static void reject_unless_ranks_wait(struct evaluation *evaluation, size_t group)
 {
     int64_t cost = 0;
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         const struct entry *entry = &evaluation->entries.items[i];
-        if (entry->candidate->group == group && entry->standing == ACCEPTED)
-            cost += entry->candidate->is_dealt ? entry->candidate->total : entry->finding.cost;
+        if (entry->candidate->group == group && entry->outcome == ACCEPTED)
+            cost += entry->candidate->is_rebalanced ? entry->candidate->total : entry->finding.cost;
     }
     if ((double)cost >=
         evaluation->parameters->minor_gain * (double)evaluation->peers->groups.items[group].length)
         return;
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         struct entry *entry = &evaluation->entries.items[i];
-        if (entry->candidate->group == group && (entry->standing == ACCEPTED || entry->finding.cost == 0))
-            entry->standing = REJECTED;
+        if (entry->candidate->group == group && (entry->outcome == ACCEPTED || entry->finding.cost == 0))
+            entry->outcome = REJECTED;
     }
 }
 
@@ -242,29 +245,29 @@ static void decide(struct evaluation *evaluation)
         judge(evaluation, &evaluation->entries.items[i]);
     for (size_t i = 0; i < evaluation->entries.count; i++)
         if (evaluation->entries.items[i].candidate->is_jitter)
-            settle_jitter(evaluation, &evaluation->entries.items[i]);
+            choose_jitter_or_diffuse(evaluation, &evaluation->entries.items[i]);
     share_costs(evaluation);
     for (size_t group = 0; group < evaluation->peers->groups.count; group++)
-        demand_waiting(evaluation, group);
+        reject_unless_ranks_wait(evaluation, group);
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         struct entry *entry = &evaluation->entries.items[i];
-        entry->cure = entry->finding.is_balanced ? &entry->candidate->balanced : &entry->candidate->removed;
-        entry->cure = entry->standing == ACCEPTED ? entry->cure : NULL;
+        entry->change = entry->finding.is_balanced ? &entry->candidate->balanced : &entry->candidate->removed;
+        entry->change = entry->outcome == ACCEPTED ? entry->change : NULL;
     }
 }
 
 /* A candidate may have been hidden only by others that are no findings. Returns whether any is now minor. */
-static bool demote_the_hidden(struct evaluation *evaluation)
+static bool demote_hidden_findings(struct evaluation *evaluation)
 {
     bool demoted = false;
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         struct entry *entry = &evaluation->entries.items[i];
         double needed = entry->candidate->is_charged ? evaluation->parameters->plain_gain
                                                      : evaluation->parameters->min_gain;
-        if (entry->standing == ACCEPTED &&
+        if (entry->outcome == ACCEPTED &&
             fmax(entry->finding.gain_if_removed, gain_if_last(evaluation, entry)) < needed) {
-            entry->standing = MINOR;
-            entry->cure = NULL;
+            entry->outcome = MINOR;
+            entry->change = NULL;
             demoted = true;
         }
     }
@@ -282,15 +285,15 @@ static int greatest_gain_first(const void *left, const void *right)
                                                   : strcmp(a->cause, b->cause);
 }
 
-static void hand_over(struct evaluation *evaluation, struct tg_verdict *verdict)
+static void fill_verdict(struct evaluation *evaluation, struct tg_verdict *verdict)
 {
     bool *groups = tg_allocate(evaluation->peers->groups.count, sizeof *groups);
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         struct entry *entry = &evaluation->entries.items[i];
-        if (entry->standing == REJECTED)
+        if (entry->outcome == REJECTED)
             continue;
         tg_label_ranks(&entry->finding, entry->candidate, evaluation->table, evaluation->parameters);
-        if (entry->standing == ACCEPTED) {
+        if (entry->outcome == ACCEPTED) {
             groups[entry->candidate->group] = true;
             entry->finding.gain_if_last = gain_if_last(evaluation, entry);
             TG_APPEND(verdict->findings, entry->finding);
@@ -311,13 +314,13 @@ static int64_t length_without_findings(const struct evaluation *evaluation, size
     int64_t length = length_if(evaluation, IDEAL_NETWORK, groups), work = 0;
     for (size_t index = 0; index < evaluation->entries.count; index++) {
         const struct entry *entry = &evaluation->entries.items[index];
-        if (!entry->cure || entry->candidate->group != group)
+        if (!entry->change || entry->candidate->group != group)
             continue;
         /* The ideal network has cured this one already, and its part of the gain cannot be told apart. */
         if (tg_subject_class(entry->candidate->subject) == TG_TRANSFER)
             return length;
-        for (size_t i = 0; i < entry->cure->count; i++)
-            work += entry->cure->items[i].subject == TG_BEFORE_WINDOW ? 0 : entry->cure->items[i].time;
+        for (size_t i = 0; i < entry->change->count; i++)
+            work += entry->change->items[i].subject == TG_BEFORE_WINDOW ? 0 : entry->change->items[i].time;
     }
     int64_t saved = length_if(evaluation, UNCHANGED, groups) - length_if(evaluation, evaluation->all, groups);
     return length - saved + work / (int64_t)evaluation->peers->groups.items[group].all.ranks.count;
@@ -333,9 +336,9 @@ static int64_t serialised_time(const struct evaluation *evaluation)
     for (size_t index = 0; index < peers->groups.count; index++) {
         const struct tg_rank_group *group = &peers->groups.items[index];
         groups[index] = true;
-        int64_t waiting = TG_MIN(length_if(evaluation, EVENED_OUT, groups),
+        int64_t waiting = TG_MIN(length_if(evaluation, BALANCED_ON_IDEAL_NETWORK, groups),
                                  length_without_findings(evaluation, index, groups)) -
-                          length_if(evaluation, EVENED_AND_ALONE, groups);
+                          length_if(evaluation, BALANCED_WITH_NO_NETWORK, groups);
         groups[index] = false;
         if (group->sets.items->role != TG_WORKERS)
             time += TG_MAX(waiting, 0) * (int64_t)group->all.ranks.count;
@@ -344,30 +347,30 @@ static int64_t serialised_time(const struct evaluation *evaluation)
     return time;
 }
 
-bool tg_weigh_candidates(struct tg_verdict *verdict, struct tg_ideal_lengths *ideal,
-                         struct tg_sections *sections, const struct tg_activity_table *table,
-                         const struct tg_peers *peers, const struct tg_parameters *parameters)
+bool tg_evaluate_candidates(struct tg_verdict *verdict, struct tg_ideal_lengths *ideal,
+                            struct tg_sections *sections, const struct tg_activity_table *table,
+                            const struct tg_peers *peers, const struct tg_parameters *parameters)
 {
     struct evaluation evaluation = {table, peers, parameters};
     struct tg_candidates candidates = {0};
-    struct tg_cure evened = tg_even_everything_out(table, peers);
+    struct tg_change all_balanced = tg_balance_all_work(table, peers);
     tg_find_candidates(&candidates, table, peers, parameters);
     add_what_if(&evaluation, NULL, TG_RECORDED_NETWORK);
     add_what_if(&evaluation, NULL, TG_IDEAL_NETWORK);
-    add_what_if(&evaluation, &evened, TG_IDEAL_NETWORK);
-    add_what_if(&evaluation, &evened, TG_NO_NETWORK);
+    add_what_if(&evaluation, &all_balanced, TG_IDEAL_NETWORK);
+    add_what_if(&evaluation, &all_balanced, TG_NO_NETWORK);
     for (size_t i = 0; i < candidates.count; i++)
         add_entry(&evaluation, &candidates.items[i]);
     add_what_ifs_of_all(&evaluation);
-    bool read = tg_sweep(&evaluation.what_ifs, sections, table, peers);
+    bool read = tg_replay_what_ifs(&evaluation.what_ifs, sections, table, peers);
     if (read)
         decide(&evaluation);
-    for (bool changed = true; read && changed; changed = read && demote_the_hidden(&evaluation)) {
+    for (bool changed = true; read && changed; changed = read && demote_hidden_findings(&evaluation)) {
         add_what_ifs_of_all(&evaluation);
-        read = tg_sweep(&evaluation.what_ifs, sections, table, peers);
+        read = tg_replay_what_ifs(&evaluation.what_ifs, sections, table, peers);
     }
     if (read) {
-        hand_over(&evaluation, verdict);
+        fill_verdict(&evaluation, verdict);
         verdict->replayed_length = length_if(&evaluation, UNCHANGED, NULL);
         ideal->ideal_network = length_if(&evaluation, IDEAL_NETWORK, NULL);
         ideal->serialised = serialised_time(&evaluation);
@@ -377,7 +380,7 @@ bool tg_weigh_candidates(struct tg_verdict *verdict, struct tg_ideal_lengths *id
         tg_candidate_free(&candidates.items[i]);
     }
     free(candidates.items);
-    free(evened.items);
+    free(all_balanced.items);
     free(evaluation.entries.items);
     tg_what_ifs_free(&evaluation.what_ifs);
     return read;

@@ -12,8 +12,8 @@ struct tg_ideal_lengths {
 };
 
 /* Fills in the verdict's findings, minor findings, gain of all and replayed length. */
-bool tg_weigh_candidates(struct tg_verdict *verdict, struct tg_ideal_lengths *ideal,
-                         struct tg_sections *sections, const struct tg_activity_table *table,
-                         const struct tg_peers *peers, const struct tg_parameters *parameters);
+bool tg_evaluate_candidates(struct tg_verdict *verdict, struct tg_ideal_lengths *ideal,
+                            struct tg_sections *sections, const struct tg_activity_table *table,
+                            const struct tg_peers *peers, const struct tg_parameters *parameters);
 
 #endif

@@ -5,7 +5,7 @@
 #include "analysis/verdict/statistics.h"
 
 enum {
-    MIN_POOLED_RANKS = 3,
+    MIN_DIFFUSE_RANKS = 3,
     MAX_SHARED_RATIO = 16, /* peers that have less of an activity than this part hardly have it */
     /* Real noise lasts for a while, so more periods than this do not make a mean surer. */
     MAX_INDEPENDENT_PERIODS = 16,
@@ -16,8 +16,8 @@ struct grouper {
     const struct tg_comparison *comparison;
     const struct tg_peers *peers;
     size_t group;
-    struct tg_ranks free; /* that no candidate has yet, in order */
-    double least;         /* extra time that could be worth a mention */
+    struct tg_ranks ungrouped; /* that no candidate has yet, in order */
+    double min_extra;          /* extra time that could be worth a mention */
 };
 
 static int64_t delay_in(const struct tg_comparison *comparison, size_t period, int rank)
@@ -83,7 +83,7 @@ static void find_means(const struct grouper *grouper, size_t period, double *mea
 /* Gives the candidate the cells of these ranks: the delayed ones from this size on or, with a size of 0, all
  * that have any excess. */
 static void collect_cells(const struct grouper *grouper, struct tg_candidate *candidate,
-                          const struct tg_ranks *ranks, double least_delay)
+                          const struct tg_ranks *ranks, double min_delay)
 {
     const struct tg_comparison *comparison = grouper->comparison;
     double noise = 0, usual = 0, periods = 0,
@@ -97,11 +97,11 @@ static void collect_cells(const struct grouper *grouper, struct tg_candidate *ca
             int64_t extra = candidate->is_jitter ? excess_over_mean(grouper, period, ranks->items[i], means)
                                                  : cell->excess;
             /* Rounds differ in length, so a small delay counts if it is large for its round. */
-            double least = comparison->table->periods.are_steps ? least_delay : fmin(least_delay, cell->work);
-            if (extra <= 0 || (least_delay > 0 && (!cell->is_delayed || (double)extra < least)))
+            double least = comparison->table->periods.are_steps ? min_delay : fmin(min_delay, cell->work);
+            if (extra <= 0 || (min_delay > 0 && (!cell->is_delayed || (double)extra < least)))
                 continue;
-            TG_APPEND(candidate->extra, (struct tg_relief){(uint32_t)(cell - comparison->cells),
-                                                           comparison->subject, extra, extra});
+            TG_APPEND(candidate->extra, (struct tg_time_removed){(uint32_t)(cell - comparison->cells),
+                                                                 comparison->subject, extra, extra});
             candidate->total += extra;
             if (extra > worst.excess)
                 worst = (struct tg_compared_cell){.excess = extra, .time = cell->time, .noise = cell->noise};
@@ -111,14 +111,15 @@ static void collect_cells(const struct grouper *grouper, struct tg_candidate *ca
         usual += (double)(worst.time - worst.excess);
         periods += worst.excess > 0 ? 1 : 0;
     }
-    size_t row = candidate->extra.count == 0
-                     ? 0
-                     : 1 + tg_period_of(&comparison->table->periods, TG_LAST(candidate->extra).cell) -
-                           tg_period_of(&comparison->table->periods, candidate->extra.items[0].cell);
-    candidate->is_stark = (double)candidate->worst_total >= comparison->parameters->most * usual;
-    candidate->recurs = periods >= (candidate->lasts ? 2 : TG_MIN_RECURRENCES);
-    candidate->is_unbroken = candidate->lasts || (periods >= TG_MIN_LONG_ROW &&
-                                                  periods >= comparison->parameters->explains * (double)row);
+    size_t extent = candidate->extra.count == 0
+                        ? 0
+                        : 1 + tg_period_of(&comparison->table->periods, TG_LAST(candidate->extra).cell) -
+                              tg_period_of(&comparison->table->periods, candidate->extra.items[0].cell);
+    candidate->is_far_slower = (double)candidate->worst_total >= comparison->parameters->most * usual;
+    candidate->recurs = periods >= (candidate->in_most_periods ? 2 : TG_MIN_RECURRENCES);
+    candidate->is_sustained =
+        candidate->in_most_periods ||
+        (periods >= TG_MIN_TREND_PERIODS && periods >= comparison->parameters->explains * (double)extent);
     double error = noise / sqrt(fmax(fmin(periods, MAX_INDEPENDENT_PERIODS), 1));
     candidate->beyond_noise =
         fmax(1 - comparison->parameters->confidence * error / (double)TG_MAX(candidate->worst_total, 1), 0);
@@ -156,14 +157,14 @@ static void name_ranks(const struct grouper *grouper, struct tg_candidate *candi
 
 /* The rank's excess where that is comparable to a delay of this size, and the leader, if there is one, has no
  * delay. It need not have passed the noise test, which that delay may only just have passed. */
-static double excess_like(const struct tg_comparison *comparison, int rank, int leader, double size)
+static double excess_like(const struct tg_comparison *comparison, int rank, int slowest, double size)
 {
     double sum = 0, least = comparison->parameters->comparable * size,
            most = size / comparison->parameters->comparable;
     for (size_t period = 0; period < tg_period_count(comparison); period++) {
         double excess = (double)tg_compared(comparison, period, rank)->excess;
         if (excess >= least && excess <= most &&
-            (leader == TG_NONE || (double)delay_in(comparison, period, leader) < least))
+            (slowest == TG_NONE || (double)delay_in(comparison, period, slowest) < least))
             sum += excess;
     }
     return sum;
@@ -178,7 +179,8 @@ static void discount_what_others_have(const struct grouper *grouper, struct tg_c
     const struct tg_ranks *peers = &grouper->peers->set_of[candidate->ranks.items[0]]->ranks;
     struct tg_samples others = {0};
     for (size_t i = 0; i < peers->count; i++)
-        if (!tg_has_rank(&candidate->ranks, peers->items[i]) && !comparison->ranks[peers->items[i]].lasts)
+        if (!tg_has_rank(&candidate->ranks, peers->items[i]) &&
+            !comparison->ranks[peers->items[i]].in_most_periods)
             TG_APPEND(others, (struct tg_sample){excess_like(comparison, peers->items[i], TG_NONE, size), 1});
     double share = tg_quantile(&others, 0.5) / (double)candidate->worst_total;
     candidate->beyond_noise = fmax(fmin(candidate->beyond_noise, 1 - share), 0);
@@ -195,13 +197,13 @@ static void compare_with_roles(const struct grouper *grouper, struct tg_candidat
     for (size_t i = 0; i < candidate->ranks.count; i++)
         net += comparison->ranks[candidate->ranks.items[i]].net;
     for (size_t i = 0; i < candidate->extra.count; i++) {
-        struct tg_relief extra = candidate->extra.items[i];
+        struct tg_time_removed extra = candidate->extra.items[i];
         const int64_t *work = comparison->table->cells.items[extra.cell].work;
         usual += comparison->cells[extra.cell].time - extra.time;
         surplus += (double)(work[TG_HOST_WORK] + work[TG_GPU_WORK]) - comparison->cells[extra.cell].work;
     }
     bool peers_have_it = MAX_SHARED_RATIO * usual >= candidate->total;
-    candidate->is_shared = peers_have_it && 2 * net >= candidate->total;
+    candidate->peers_are_faster = peers_have_it && 2 * net >= candidate->total;
     if (candidate->ranks.count == 0 || tg_is_sum(candidate->subject) ||
         candidate->subject == TG_BEFORE_WINDOW ||
         grouper->peers->set_of[candidate->ranks.items[0]]->role == TG_MASTER)
@@ -219,39 +221,39 @@ static void add_candidate(struct grouper *grouper, struct tg_candidate candidate
     const struct tg_comparison *comparison = grouper->comparison;
     candidate.subject = comparison->subject;
     candidate.group = grouper->group;
-    double least_delay = 1;
+    double min_delay = 1;
     if (candidate.is_jitter || candidate.scope == TG_SCOPE_GRADED)
-        least_delay = 0;
-    else if (!candidate.lasts)
-        least_delay = fmax(comparison->parameters->comparable * typical_delay(comparison, ranks), 1);
-    collect_cells(grouper, &candidate, ranks, least_delay);
+        min_delay = 0;
+    else if (!candidate.in_most_periods)
+        min_delay = fmax(comparison->parameters->comparable * typical_delay(comparison, ranks), 1);
+    collect_cells(grouper, &candidate, ranks, min_delay);
     name_ranks(grouper, &candidate, ranks);
     compare_with_roles(grouper, &candidate);
     /* Jitter can add up along a pipeline, so its cure may save more than the worst rank's. */
     double least = candidate.is_jitter ? comparison->parameters->jitter_gain / 2 *
                                              (double)grouper->peers->groups.items[grouper->group].length
-                                       : grouper->least;
+                                       : grouper->min_extra;
     if (candidate.ranks.count == 0 || (double)candidate.worst_total < least) {
         tg_candidate_free(&candidate);
         return;
     }
-    if (!tg_is_pooled(&candidate))
+    if (!tg_is_diffuse(candidate.scope))
         discount_what_others_have(grouper, &candidate);
     TG_APPEND(*grouper->candidates, candidate);
 }
 
 /* The free rank with the most extra time, or TG_NONE. */
-static int find_leader(const struct grouper *grouper, bool lasts)
+static int find_slowest(const struct grouper *grouper, bool in_most_periods)
 {
     const struct tg_compared_rank *ranks = grouper->comparison->ranks;
-    int leader = TG_NONE;
-    for (size_t i = 0; i < grouper->free.count; i++) {
-        int rank = grouper->free.items[i];
-        if (ranks[rank].lasts == lasts && ranks[rank].extra > 0 &&
-            (leader == TG_NONE || ranks[rank].extra > ranks[leader].extra))
-            leader = rank;
+    int slowest = TG_NONE;
+    for (size_t i = 0; i < grouper->ungrouped.count; i++) {
+        int rank = grouper->ungrouped.items[i];
+        if (ranks[rank].in_most_periods == in_most_periods && ranks[rank].extra > 0 &&
+            (slowest == TG_NONE || ranks[rank].extra > ranks[slowest].extra))
+            slowest = rank;
     }
-    return leader;
+    return slowest;
 }
 
 /* The load is graded if several ranks have a lasting delay, and their levels fill the range from the lowest
@@ -260,12 +262,12 @@ static bool is_graded(const struct grouper *grouper)
 {
     struct tg_samples levels = {0};
     size_t lasting = 0;
-    for (size_t i = 0; i < grouper->free.count; i++) {
-        const struct tg_compared_rank *rank = &grouper->comparison->ranks[grouper->free.items[i]];
-        if (grouper->peers->set_of[grouper->free.items[i]]->role == TG_MASTER)
+    for (size_t i = 0; i < grouper->ungrouped.count; i++) {
+        const struct tg_compared_rank *rank = &grouper->comparison->ranks[grouper->ungrouped.items[i]];
+        if (grouper->peers->set_of[grouper->ungrouped.items[i]]->role == TG_MASTER)
             continue;
         TG_APPEND(levels, (struct tg_sample){rank->level, 1});
-        lasting += rank->lasts ? 1 : 0;
+        lasting += rank->in_most_periods ? 1 : 0;
     }
     double range = tg_quantile(&levels, 1) - tg_quantile(&levels, 0), gap = 0;
     for (size_t i = 1; i < levels.count; i++)
@@ -273,21 +275,21 @@ static bool is_graded(const struct grouper *grouper)
     free(levels.items);
     /* The more ranks there are, the closer together a graded load puts them. */
     double wide = range * fmin(grouper->comparison->parameters->most, 2 / sqrt((double)levels.count));
-    return lasting >= TG_MIN(MIN_POOLED_RANKS, levels.count - 1) &&
-           MIN_POOLED_RANKS * lasting >= levels.count && gap < wide;
+    return lasting >= TG_MIN(MIN_DIFFUSE_RANKS, levels.count - 1) &&
+           MIN_DIFFUSE_RANKS * lasting >= levels.count && gap < wide;
 }
 
 /* The delay moves if several ranks, or all, have a comparable one at other times than the leader. */
-static bool moves(const struct grouper *grouper, int leader)
+static bool moves(const struct grouper *grouper, int slowest)
 {
     const struct tg_comparison *comparison = grouper->comparison;
     double comparable = comparison->parameters->comparable;
-    double size = typical_delay(comparison, &(struct tg_ranks){&leader, 1});
+    double size = typical_delay(comparison, &(struct tg_ranks){&slowest, 1});
     size_t count = 1,
-           needed = TG_MIN(MIN_POOLED_RANKS, grouper->peers->groups.items[grouper->group].all.ranks.count);
-    for (size_t i = 0; i < grouper->free.count && count < needed; i++)
-        if (excess_like(comparison, grouper->free.items[i], leader, size) >=
-            comparable * (double)comparison->ranks[leader].extra)
+           needed = TG_MIN(MIN_DIFFUSE_RANKS, grouper->peers->groups.items[grouper->group].all.ranks.count);
+    for (size_t i = 0; i < grouper->ungrouped.count && count < needed; i++)
+        if (excess_like(comparison, grouper->ungrouped.items[i], slowest, size) >=
+            comparable * (double)comparison->ranks[slowest].extra)
             count++;
     return count >= needed;
 }
@@ -310,57 +312,59 @@ static uint32_t main_activity(const struct tg_comparison *comparison, int rank)
 }
 
 /* The leader and the ranks that have the same delay at the same times, in like work, make one candidate. */
-static void take_with_leader(struct grouper *grouper, int leader)
+static void group_with_slowest(struct grouper *grouper, int slowest)
 {
     const struct tg_comparison *comparison = grouper->comparison;
     /* Ranks that start their one window late have nothing else in common. */
     bool may_be_shared = comparison->subject != TG_BEFORE_WINDOW || tg_period_count(comparison) > 2;
-    uint32_t activity = main_activity(comparison, leader);
+    uint32_t activity = main_activity(comparison, slowest);
     struct tg_ranks together = {0};
     size_t kept = 0;
-    for (size_t i = 0; i < grouper->free.count; i++) {
-        int rank = grouper->free.items[i];
-        if (rank == leader ||
-            (may_be_shared && 2 * comparison->ranks[rank].extra >= comparison->ranks[leader].extra &&
+    for (size_t i = 0; i < grouper->ungrouped.count; i++) {
+        int rank = grouper->ungrouped.items[i];
+        if (rank == slowest ||
+            (may_be_shared && 2 * comparison->ranks[rank].extra >= comparison->ranks[slowest].extra &&
              (activity == TG_NOWHERE || tg_takes_part_in(comparison->table, rank, activity)) &&
-             coincide(comparison, leader, rank)))
+             coincide(comparison, slowest, rank)))
             TG_APPEND(together, rank);
         else
-            grouper->free.items[kept++] = rank;
+            grouper->ungrouped.items[kept++] = rank;
     }
-    grouper->free.count = kept;
-    add_candidate(grouper, (struct tg_candidate){.lasts = comparison->ranks[leader].lasts}, &together);
+    grouper->ungrouped.count = kept;
+    add_candidate(grouper,
+                  (struct tg_candidate){.in_most_periods = comparison->ranks[slowest].in_most_periods},
+                  &together);
     free(together.items);
 }
 
-static bool is_worth_a_look(const struct grouper *grouper, int leader)
+static bool is_worth_a_candidate(const struct grouper *grouper, int slowest)
 {
-    return leader != TG_NONE && (double)grouper->comparison->ranks[leader].extra >= grouper->least;
+    return slowest != TG_NONE && (double)grouper->comparison->ranks[slowest].extra >= grouper->min_extra;
 }
 
-static void group_free_ranks(struct grouper *grouper)
+static void group_ranks(struct grouper *grouper)
 {
-    for (int leader; is_worth_a_look(grouper, leader = find_leader(grouper, true));) {
+    for (int slowest; is_worth_a_candidate(grouper, slowest = find_slowest(grouper, true));) {
         if (grouper->comparison->subject != TG_BEFORE_WINDOW && is_graded(grouper)) {
-            add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_GRADED, .lasts = true},
-                          &grouper->free);
+            add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_GRADED, .in_most_periods = true},
+                          &grouper->ungrouped);
             return;
         }
-        take_with_leader(grouper, leader);
+        group_with_slowest(grouper, slowest);
     }
     /* Many small stalls can add up, so the leader of a moving delay need not be worth a look alone. */
-    for (int leader; (leader = find_leader(grouper, false)) != TG_NONE;) {
-        if (moves(grouper, leader)) {
-            add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_MOVING}, &grouper->free);
+    for (int slowest; (slowest = find_slowest(grouper, false)) != TG_NONE;) {
+        if (moves(grouper, slowest)) {
+            add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_MOVING}, &grouper->ungrouped);
             break;
         }
-        if (!is_worth_a_look(grouper, leader))
+        if (!is_worth_a_candidate(grouper, slowest))
             break;
-        take_with_leader(grouper, leader);
+        group_with_slowest(grouper, slowest);
     }
     if (tg_is_sum(grouper->comparison->subject))
         add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_MOVING, .is_jitter = true},
-                      &grouper->free);
+                      &grouper->ungrouped);
 }
 
 void tg_group_delays(struct tg_candidates *candidates, const struct tg_comparison *comparison,
@@ -368,10 +372,10 @@ void tg_group_delays(struct tg_candidates *candidates, const struct tg_compariso
 {
     const struct tg_rank_group *own = &peers->groups.items[group];
     struct grouper grouper = {candidates, comparison, peers, group,
-                              .least = fmax(comparison->parameters->minor_gain * (double)own->length, 1)};
+                              .min_extra = fmax(comparison->parameters->minor_gain * (double)own->length, 1)};
     for (size_t i = 0; i < own->all.ranks.count; i++)
-        TG_APPEND(grouper.free, own->all.ranks.items[i]);
-    if (grouper.free.count > 1)
-        group_free_ranks(&grouper);
-    free(grouper.free.items);
+        TG_APPEND(grouper.ungrouped, own->all.ranks.items[i]);
+    if (grouper.ungrouped.count > 1)
+        group_ranks(&grouper);
+    free(grouper.ungrouped.items);
 }

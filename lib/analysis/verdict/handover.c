@@ -15,7 +15,7 @@ struct tg_handover tg_plan_handover(const struct tg_job_graph *graph, int64_t ne
         size_t first = count_released_before(location, next_loaded),
                end = count_released_before(location, graph->owned.end);
         *tg_map_add(&handover.location_index, tg_location_key(location)) =
-            TG_APPEND(handover.locations, (struct tg_handover_places){handover.releases.count, end - first});
+            TG_APPEND(handover.locations, (struct tg_handover_range){handover.releases.count, end - first});
         for (size_t i = first; i < end; i++)
             TG_APPEND(handover.releases, location->waits.items[i].release);
         TG_APPEND(handover.releases, graph->owned.end);
@@ -35,14 +35,14 @@ int64_t *tg_hand_over_shifts(const struct tg_handover *handover, const struct tg
     int64_t *shifts = tg_allocate(handover->releases.count, sizeof *shifts), cut = replay->graph->owned.end;
     for (uint32_t index = 0; index < handover->locations.count; index++) {
         const struct tg_location *location = &replay->graph->locations.items[index];
-        struct tg_handover_places places = handover->locations.items[index];
+        struct tg_handover_range range = handover->locations.items[index];
         size_t end = count_released_before(location, cut);
-        for (size_t i = 0; i < places.waits; i++) {
-            struct tg_point released = {handover->releases.items[places.first + i], index,
-                                        (uint32_t)(end - places.waits + i + 1)};
-            shifts[places.first + i] = tg_replay_time(replay, released) - released.time;
+        for (size_t i = 0; i < range.waits; i++) {
+            struct tg_point released = {handover->releases.items[range.first + i], index,
+                                        (uint32_t)(end - range.waits + i + 1)};
+            shifts[range.first + i] = tg_replay_time(replay, released) - released.time;
         }
-        shifts[places.first + places.waits] =
+        shifts[range.first + range.waits] =
             location->role == TG_HOST && location->begin < cut
                 ? tg_replay_time(replay, (struct tg_point){cut, index, (uint32_t)end}) - cut
                 : TG_UNSEEN;
@@ -61,23 +61,23 @@ int64_t tg_take_over_shifts(struct tg_replay *replay, uint32_t index, const stru
     const uint64_t *entry = tg_map_find(&handover->location_index, tg_location_key(location));
     if (!entry)
         return least;
-    struct tg_handover_places places = handover->locations.items[*entry];
-    const int64_t *releases = handover->releases.items + places.first;
-    shifts += places.first;
-    if (shifts[places.waits] != TG_UNSEEN) {
-        least = shifts[places.waits];
+    struct tg_handover_range range = handover->locations.items[*entry];
+    const int64_t *releases = handover->releases.items + range.first;
+    shifts += range.first;
+    if (shifts[range.waits] != TG_UNSEEN) {
+        least = shifts[range.waits];
         replay->first_shifts[index] = least + tg_replay_saved_by(replay, index, cut);
     }
     /* A margin may lack its earliest waits, and several can end at one instant, so they pair from the last.
      */
-    size_t place = places.waits;
+    size_t position = range.waits;
     for (size_t i = count_released_before(location, cut); i-- > 0;) {
-        while (place > 0 && releases[place - 1] > location->waits.items[i].release)
-            place--;
-        if (place > 0 && releases[place - 1] == location->waits.items[i].release) {
-            place--;
-            lags[i] = shifts[place] + tg_replay_saved_by(replay, index, releases[place]);
-            least = TG_MIN(least, shifts[place]);
+        while (position > 0 && releases[position - 1] > location->waits.items[i].release)
+            position--;
+        if (position > 0 && releases[position - 1] == location->waits.items[i].release) {
+            position--;
+            lags[i] = shifts[position] + tg_replay_saved_by(replay, index, releases[position]);
+            least = TG_MIN(least, shifts[position]);
         }
     }
     return least;

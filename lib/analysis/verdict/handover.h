@@ -6,14 +6,14 @@
 #include "analysis/graph/replay.h"
 
 /* A location has a place for each of those waits, and then one for itself. */
-struct tg_handover_places {
+struct tg_handover_range {
     size_t first, waits;
 };
 
 /* Says which shift is in which place. It is the same for every what-if, and has no places when zeroed. */
 struct tg_handover {
     struct tg_map location_index; /* by a location's key */
-    TG_ARRAY(struct tg_handover_places) locations;
+    TG_ARRAY(struct tg_handover_range) locations;
     TG_ARRAY(int64_t) releases; /* by place */
 };
 

@@ -65,7 +65,7 @@ void tg_find_links(struct tg_candidates *candidates, const struct tg_activity_ta
         struct tg_candidate *candidate = &candidates->items[i];
         bool transfers = !candidate->is_discarded && tg_subject_class(candidate->subject) == TG_TRANSFER;
         candidate->link = transfers ? find_link(candidate, table, parameters, typical) : TG_NO_LINK;
-        bool is_clear = candidate->is_unbroken && candidate->beyond_noise >= parameters->explains;
+        bool is_clear = candidate->is_sustained && candidate->beyond_noise >= parameters->explains;
         candidate->is_discarded |= transfers && !is_clear && candidate->link.from == TG_NONE;
         for (struct tg_candidate *first = candidates->items; first < candidate && !candidate->is_discarded;
              first++) {

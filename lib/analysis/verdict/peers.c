@@ -1,39 +1,39 @@
 #include "analysis/verdict/peers.h"
 
 /* What the messages say of one rank. */
-struct node {
+struct rank_topology {
     int partners; /* the ranks that it exchanges messages with */
     int pipeline; /* a rank of the same one, and finally its lowest */
     int size;     /* of its pipeline, on that lowest rank */
 };
 
-static int pipeline_of(struct node *nodes, int rank)
+static int pipeline_of(struct rank_topology *topology, int rank)
 {
-    while (nodes[rank].pipeline != rank) {
-        nodes[rank].pipeline = nodes[nodes[rank].pipeline].pipeline;
-        rank = nodes[rank].pipeline;
+    while (topology[rank].pipeline != rank) {
+        topology[rank].pipeline = topology[topology[rank].pipeline].pipeline;
+        rank = topology[rank].pipeline;
     }
     return rank;
 }
 
-static struct node *follow_messages(const struct tg_activity_table *table)
+static struct rank_topology *follow_messages(const struct tg_activity_table *table)
 {
-    struct node *nodes = tg_allocate((size_t)table->trace->world_size, sizeof *nodes);
+    struct rank_topology *topology = tg_allocate((size_t)table->trace->world_size, sizeof *topology);
     for (int rank = 0; rank < table->trace->world_size; rank++)
-        nodes[rank].pipeline = rank;
+        topology[rank].pipeline = rank;
     for (size_t i = 0; i < table->pairs.count; i++) {
         const struct tg_pair *pair = &table->pairs.items[i];
         if (pair->from > pair->to && tg_pair_of(table, pair->to, pair->from).messages > 0)
             continue;
-        nodes[pair->from].partners++;
-        nodes[pair->to].partners++;
-        int first = pipeline_of(nodes, pair->from), second = pipeline_of(nodes, pair->to);
-        nodes[TG_MAX(first, second)].pipeline = TG_MIN(first, second);
+        topology[pair->from].partners++;
+        topology[pair->to].partners++;
+        int first = pipeline_of(topology, pair->from), second = pipeline_of(topology, pair->to);
+        topology[TG_MAX(first, second)].pipeline = TG_MIN(first, second);
     }
     for (int rank = 0; rank < table->trace->world_size; rank++)
         if (table->ranks[rank].has_locations)
-            nodes[pipeline_of(nodes, rank)].size++;
-    return nodes;
+            topology[pipeline_of(topology, rank)].size++;
+    return topology;
 }
 
 /* A first stage sends before it has received. Each other one follows the rank that first sends to it. */
@@ -50,12 +50,12 @@ static int stage_of(const struct tg_rank_totals *ranks, int rank, int limit)
 
 /* The ranks must form two or more chains of one length. */
 static bool find_stages(struct tg_rank_group *group, const struct tg_activity_table *table,
-                        struct node *nodes)
+                        struct rank_topology *topology)
 {
     const struct tg_ranks *ranks = &group->all.ranks;
     int length = 0;
     for (size_t i = 0; i < ranks->count; i++)
-        length = TG_MAX(length, nodes[ranks->items[i]].size);
+        length = TG_MAX(length, topology[ranks->items[i]].size);
     if (length < 2 || ranks->count < 2 * (size_t)length)
         return false;
     size_t *sizes = tg_allocate((size_t)length + 1, sizeof *sizes);
@@ -82,7 +82,7 @@ static int64_t work_of(const struct tg_rank_totals *rank)
 /* The hub of a star is a master if it answers each message before it takes the next, or is mostly idle. One
  * that only collects the results of a share like its own is a peer. */
 static int find_master(const struct tg_rank_group *group, const struct tg_activity_table *table,
-                       const struct node *nodes)
+                       const struct rank_topology *topology)
 {
     const struct tg_ranks *ranks = &group->all.ranks;
     int hub = TG_NONE;
@@ -90,10 +90,10 @@ static int find_master(const struct tg_rank_group *group, const struct tg_activi
     int64_t least_work = INT64_MAX;
     for (size_t i = 0; i < ranks->count; i++) {
         int rank = ranks->items[i];
-        if (nodes[rank].partners == 1) {
+        if (topology[rank].partners == 1) {
             spokes++;
             least_work = TG_MIN(least_work, work_of(&table->ranks[rank]));
-        } else if ((size_t)nodes[rank].partners == ranks->count - 1) {
+        } else if ((size_t)topology[rank].partners == ranks->count - 1) {
             hub = rank;
         }
     }
@@ -106,12 +106,12 @@ static int find_master(const struct tg_rank_group *group, const struct tg_activi
 }
 
 static void assign_roles(struct tg_rank_group *group, const struct tg_activity_table *table,
-                         struct node *nodes)
+                         struct rank_topology *topology)
 {
-    if (find_stages(group, table, nodes))
+    if (find_stages(group, table, topology))
         return;
-    int master = find_master(group, table, nodes);
-    TG_APPEND(group->sets, (struct tg_peer_set){master == TG_NONE ? TG_EQUALS : TG_WORKERS, TG_NONE});
+    int master = find_master(group, table, topology);
+    TG_APPEND(group->sets, (struct tg_peer_set){master == TG_NONE ? TG_ALL_ALIKE : TG_WORKERS, TG_NONE});
     for (size_t i = 0; i < group->all.ranks.count; i++)
         if (group->all.ranks.items[i] != master)
             TG_APPEND(group->sets.items[0].ranks, group->all.ranks.items[i]);
@@ -146,20 +146,20 @@ void tg_find_peers(struct tg_peers *peers, const struct tg_activity_table *table
             continue;
         size_t *index = &index_of_lowest[table->ranks[rank].group];
         if (*index == 0)
-            *index = TG_APPEND(peers->groups, (struct tg_rank_group){{TG_EQUALS, TG_NONE}}) + 1;
+            *index = TG_APPEND(peers->groups, (struct tg_rank_group){{TG_ALL_ALIKE, TG_NONE}}) + 1;
         peers->group_of[rank] = *index - 1;
         TG_APPEND(peers->groups.items[*index - 1].all.ranks, rank);
     }
-    struct node *nodes = follow_messages(table);
+    struct rank_topology *topology = follow_messages(table);
     for (size_t index = 0; index < peers->groups.count; index++) {
         struct tg_rank_group *group = &peers->groups.items[index];
-        assign_roles(group, table, nodes);
+        assign_roles(group, table, topology);
         group->length = length_of(table, &group->all.ranks);
         for (size_t set = 0; set < group->sets.count; set++)
             for (size_t i = 0; i < group->sets.items[set].ranks.count; i++)
                 peers->set_of[group->sets.items[set].ranks.items[i]] = &group->sets.items[set];
     }
-    free(nodes);
+    free(topology);
     free(index_of_lowest);
 }
 

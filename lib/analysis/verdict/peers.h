@@ -6,10 +6,10 @@
 #include "analysis/verdict/table.h"
 
 enum tg_peer_role {
-    TG_EQUALS,  /* all ranks of the group */
-    TG_STAGE,   /* one stage of two or more pipelines */
-    TG_MASTER,  /* the one rank that all others exchange messages with, and that only serves them */
-    TG_WORKERS, /* those others */
+    TG_ALL_ALIKE, /* all ranks of the group */
+    TG_STAGE,     /* one stage of two or more pipelines */
+    TG_MASTER,    /* the one rank that all others exchange messages with, and that only serves them */
+    TG_WORKERS,   /* those others */
 };
 
 struct tg_ranks {

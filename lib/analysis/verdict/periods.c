@@ -16,7 +16,7 @@ struct step_extents {
     struct tg_map index; /* from a step to its place plus one */
 };
 
-struct step_survey {
+struct step_scan {
     struct tg_map
         steps_of_collectives; /* to the step that the first rank to have it gave it, less its offset */
     struct step_extents all;
@@ -41,51 +41,51 @@ static void widen(struct step_extents *extents, int64_t step, struct tg_interval
 
 static bool see_communication(void *context, const struct tg_item *item)
 {
-    struct step_survey *survey = context;
+    struct step_scan *scan = context;
     const struct tg_event *event = item->event;
     if (event->operation_count == 0 || event->step == TG_NONE)
         return true;
-    widen(&survey->own, event->step, (struct tg_interval){event->start, tg_event_end(event)});
+    widen(&scan->own, event->step, (struct tg_interval){event->start, tg_event_end(event)});
     const struct tg_operation *operation = &item->batch->operations.items[event->first_operation];
-    if (survey->collectives.count < MAX_SAMPLED_COLLECTIVES && operation->phase & TG_POSTS &&
+    if (scan->collectives.count < MAX_SAMPLED_COLLECTIVES && operation->phase & TG_POSTS &&
         tg_is_numbered_collective(item->batch, operation))
-        TG_APPEND(survey->collectives,
+        TG_APPEND(scan->collectives,
                   (struct collective){tg_collective_key(item->batch, operation), event->step});
     return true;
 }
 
 /* Ranks that meet in a collective are in the same step, whatever number each gives it. */
-static int64_t finish_rank(struct step_survey *survey)
+static int64_t finish_rank(struct step_scan *scan)
 {
     int64_t differences[MAX_SAMPLED_COLLECTIVES];
     size_t count = 0;
-    for (size_t i = 0; i < survey->collectives.count; i++) {
-        const uint64_t *known = tg_map_find(&survey->steps_of_collectives, survey->collectives.items[i].key);
+    for (size_t i = 0; i < scan->collectives.count; i++) {
+        const uint64_t *known = tg_map_find(&scan->steps_of_collectives, scan->collectives.items[i].key);
         if (known)
-            differences[count++] = (int64_t)((uint64_t)survey->collectives.items[i].step - *known);
+            differences[count++] = (int64_t)((uint64_t)scan->collectives.items[i].step - *known);
     }
     int64_t offset = tg_median(differences, count);
-    for (size_t i = 0; i < survey->collectives.count; i++)
-        if (!tg_map_find(&survey->steps_of_collectives, survey->collectives.items[i].key))
-            *tg_map_add(&survey->steps_of_collectives, survey->collectives.items[i].key) =
-                (uint64_t)survey->collectives.items[i].step - (uint64_t)offset;
-    for (size_t i = 0; i < survey->own.each.count; i++)
-        widen(&survey->all, (int64_t)((uint64_t)survey->own.each.items[i].step - (uint64_t)offset),
-              survey->own.each.items[i].times);
-    survey->collectives.count = survey->own.each.count = 0;
-    tg_map_clear(&survey->own.index);
+    for (size_t i = 0; i < scan->collectives.count; i++)
+        if (!tg_map_find(&scan->steps_of_collectives, scan->collectives.items[i].key))
+            *tg_map_add(&scan->steps_of_collectives, scan->collectives.items[i].key) =
+                (uint64_t)scan->collectives.items[i].step - (uint64_t)offset;
+    for (size_t i = 0; i < scan->own.each.count; i++)
+        widen(&scan->all, (int64_t)((uint64_t)scan->own.each.items[i].step - (uint64_t)offset),
+              scan->own.each.items[i].times);
+    scan->collectives.count = scan->own.each.count = 0;
+    tg_map_clear(&scan->own.index);
     return offset;
 }
 
-static bool survey_steps(struct tg_periods *periods, const struct tg_trace *trace,
-                         const struct tg_selection *selection)
+static bool scan_steps(struct tg_periods *periods, const struct tg_trace *trace,
+                       const struct tg_selection *selection)
 {
-    struct step_survey survey = {0};
+    struct step_scan scan = {0};
     TG_ARRAY(int64_t) offsets = {0};
     bool read = true;
     for (int rank = 0; read && rank < trace->world_size; rank++) {
-        read = tg_for_each_event(trace, selection, rank, see_communication, &survey);
-        periods->step_offsets[rank] = finish_rank(&survey);
+        read = tg_for_each_event(trace, selection, rank, see_communication, &scan);
+        periods->step_offsets[rank] = finish_rank(&scan);
         if (tg_selects_rank(trace, selection, rank))
             TG_APPEND(offsets, periods->step_offsets[rank]);
     }
@@ -93,15 +93,15 @@ static bool survey_steps(struct tg_periods *periods, const struct tg_trace *trac
     int64_t usual = tg_low_median(offsets.items, offsets.count);
     for (int rank = 0; rank < trace->world_size; rank++)
         periods->step_offsets[rank] = (int64_t)((uint64_t)periods->step_offsets[rank] - (uint64_t)usual);
-    for (size_t i = 0; i < survey.all.each.count; i++)
-        TG_APPEND(periods->extents, survey.all.each.items[i].times);
+    for (size_t i = 0; i < scan.all.each.count; i++)
+        TG_APPEND(periods->extents, scan.all.each.items[i].times);
     free(offsets.items);
-    free(survey.collectives.items);
-    free(survey.own.each.items);
-    free(survey.all.each.items);
-    tg_map_free(&survey.own.index);
-    tg_map_free(&survey.all.index);
-    tg_map_free(&survey.steps_of_collectives);
+    free(scan.collectives.items);
+    free(scan.own.each.items);
+    free(scan.all.each.items);
+    tg_map_free(&scan.own.index);
+    tg_map_free(&scan.all.index);
+    tg_map_free(&scan.steps_of_collectives);
     return read;
 }
 
@@ -140,15 +140,15 @@ static int by_start(const void *a, const void *b)
     return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
 }
 
-bool tg_periods_survey(struct tg_periods *periods, const struct tg_trace *trace,
-                       const struct tg_selection *selection)
+bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
+                     const struct tg_selection *selection)
 {
     *periods = (struct tg_periods){trace->world_size, all_mark_steps(trace, selection)};
     periods->step_offsets = tg_allocate((size_t)trace->world_size, sizeof *periods->step_offsets);
     period_of_label(periods, BEFORE_THE_FIRST);
     struct tg_selection wanted = *selection;
     wanted.without_args = wanted.only_communication = true;
-    bool read = periods->are_steps ? survey_steps(periods, trace, &wanted)
+    bool read = periods->are_steps ? scan_steps(periods, trace, &wanted)
                                    : tg_find_rounds(&periods->rounds, trace, &wanted);
     for (size_t round = 0; round < periods->rounds.each.count; round++) {
         period_of_label(periods, (int64_t)round);

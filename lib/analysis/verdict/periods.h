@@ -22,8 +22,8 @@ struct tg_periods {
 };
 
 /* Takes a zeroed struct, which needs tg_periods_free even after a failure. */
-bool tg_periods_survey(struct tg_periods *periods, const struct tg_trace *trace,
-                       const struct tg_selection *selection);
+bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
+                     const struct tg_selection *selection);
 void tg_periods_free(struct tg_periods *periods);
 
 /* The period of this rank's step or, without steps, of this time. A new step gets the next free number. */

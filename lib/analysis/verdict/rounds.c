@@ -26,7 +26,7 @@ struct calls {
     size_t next;           /* the first of `ends` that is in no round yet */
 };
 
-struct survey {
+struct scan {
     struct tg_rounds *rounds;
     struct calls *calls; /* by rank */
     size_t stride;
@@ -41,38 +41,38 @@ struct survey {
     TG_ARRAY(uint64_t) sample;
 };
 
-static void see_barrier(struct survey *survey, uint64_t key, int64_t end)
+static void see_barrier(struct scan *scan, uint64_t key, int64_t end)
 {
-    const uint64_t *known = tg_map_find(&survey->barrier_index, key);
+    const uint64_t *known = tg_map_find(&scan->barrier_index, key);
     if (known) {
-        struct barrier *barrier = &survey->barriers.items[*known];
+        struct barrier *barrier = &scan->barriers.items[*known];
         *barrier = (struct barrier){TG_MIN(barrier->first_exit, end), barrier->ranks + 1};
-    } else if (survey->ranks == 0) {
-        *tg_map_add(&survey->barrier_index, key) = TG_APPEND(survey->barriers, (struct barrier){end, 1});
+    } else if (scan->ranks == 0) {
+        *tg_map_add(&scan->barrier_index, key) = TG_APPEND(scan->barriers, (struct barrier){end, 1});
     }
 }
 
 static bool see_call(void *context, const struct tg_item *item)
 {
-    struct survey *survey = context;
+    struct scan *scan = context;
     const struct tg_event *event = item->event;
     if (event->operation_count == 0)
         return true;
     const struct tg_operation *operation = &item->batch->operations.items[event->first_operation];
     if (!(operation->phase & TG_COMPLETES))
         return true;
-    survey->first = TG_MIN(survey->first, event->start);
-    survey->last = TG_MAX(survey->last, tg_event_end(event));
+    scan->first = TG_MIN(scan->first, event->start);
+    scan->last = TG_MAX(scan->last, tg_event_end(event));
     /* A collective on a stream or a worker does not stop the rank's work, so it is no boundary. */
     if (event->kind == TG_MPI_CALL && operation->phase == TG_BLOCKING &&
         tg_is_numbered_collective(item->batch, operation) &&
-        (uint64_t)operation->sequence % survey->stride == 0)
-        see_barrier(survey, tg_collective_key(item->batch, operation), tg_event_end(event));
-    if (++survey->own->count % survey->stride == 0)
-        TG_APPEND(survey->own->ends, tg_event_end(event));
+        (uint64_t)operation->sequence % scan->stride == 0)
+        see_barrier(scan, tg_collective_key(item->batch, operation), tg_event_end(event));
+    if (++scan->own->count % scan->stride == 0)
+        TG_APPEND(scan->own->ends, tg_event_end(event));
     bool is_message = tg_operation_pattern(operation->kind) == TG_PATTERN_MESSAGE;
-    if (survey->sample.count < SAMPLED_CALLS && survey->own->count > survey->sample_from)
-        TG_APPEND(survey->sample,
+    if (scan->sample.count < SAMPLED_CALLS && scan->own->count > scan->sample_from)
+        TG_APPEND(scan->sample,
                   tg_hash_mix(tg_hash_mix(item->batch->communicators.items[operation->communicator].id,
                                           (uint64_t)(uint32_t)operation->peer << 8 | operation->kind),
                               is_message ? 0 : (uint64_t)operation->bytes));
@@ -104,25 +104,24 @@ static size_t operations_of(const struct tg_trace *trace, const struct tg_select
     return count;
 }
 
-static bool read_calls(struct survey *survey, const struct tg_trace *trace,
-                       const struct tg_selection *selection)
+static bool read_calls(struct scan *scan, const struct tg_trace *trace, const struct tg_selection *selection)
 {
     size_t all = 0;
     for (int rank = 0; rank < trace->world_size; rank++)
         all += operations_of(trace, selection, rank);
-    survey->stride = all / MAX_KEPT_CALLS + 1;
+    scan->stride = all / MAX_KEPT_CALLS + 1;
     bool read = true;
     for (int rank = 0; read && rank < trace->world_size; rank++) {
         /* A long run's sample leaves out the set-up. */
         size_t operations = operations_of(trace, selection, rank);
-        survey->sample_from = operations > SAMPLED_CALLS ? operations / 32 : 0;
-        survey->sample.count = 0;
-        survey->own = &survey->calls[rank];
-        read = tg_for_each_event(trace, selection, rank, see_call, survey);
-        survey->own->pattern_length = find_pattern_length(survey->sample.items, survey->sample.count);
-        TG_SORT(survey->own->ends, tg_compare_int64);
-        if (survey->own->count > 0)
-            survey->ranks++;
+        scan->sample_from = operations > SAMPLED_CALLS ? operations / 32 : 0;
+        scan->sample.count = 0;
+        scan->own = &scan->calls[rank];
+        read = tg_for_each_event(trace, selection, rank, see_call, scan);
+        scan->own->pattern_length = find_pattern_length(scan->sample.items, scan->sample.count);
+        TG_SORT(scan->own->ends, tg_compare_int64);
+        if (scan->own->count > 0)
+            scan->ranks++;
     }
     return read;
 }
@@ -137,9 +136,9 @@ static size_t calls_before(struct calls *calls, struct tg_interval span, bool fo
     return until - calls->next;
 }
 
-static size_t repeats_in(const struct survey *survey, const struct calls *calls, size_t kept)
+static size_t repeats_in(const struct scan *scan, const struct calls *calls, size_t kept)
 {
-    size_t count = kept * survey->stride;
+    size_t count = kept * scan->stride;
     return calls->pattern_length ? (count + 1) / calls->pattern_length : count / MAX_CALLS_IN_A_ROUND;
 }
 
@@ -155,15 +154,15 @@ static void end_round(struct tg_rounds *rounds, size_t round, int rank, int64_t 
 }
 
 /* Adds the rounds that lie between two barriers, the first of which exists already. */
-static void divide_span(struct survey *survey, struct tg_interval span, size_t limit, int64_t barriers)
+static void divide_span(struct scan *scan, struct tg_interval span, size_t limit, int64_t barriers)
 {
-    struct tg_rounds *rounds = survey->rounds;
+    struct tg_rounds *rounds = scan->rounds;
     size_t first = rounds->each.count - 1, *kept = tg_allocate((size_t)rounds->world_size, sizeof *kept);
     TG_ARRAY(int64_t) repeats = {0};
     for (int rank = 0; rank < rounds->world_size; rank++) {
-        kept[rank] = calls_before(&survey->calls[rank], span, first > 0);
-        if (survey->calls[rank].count > 0)
-            TG_APPEND(repeats, (int64_t)repeats_in(survey, &survey->calls[rank], kept[rank]));
+        kept[rank] = calls_before(&scan->calls[rank], span, first > 0);
+        if (scan->calls[rank].count > 0)
+            TG_APPEND(repeats, (int64_t)repeats_in(scan, &scan->calls[rank], kept[rank]));
     }
     int64_t usual = TG_MAX(tg_low_median(repeats.items, repeats.count), 1);
     size_t parts = TG_MAX(TG_MIN((size_t)usual, limit), 1);
@@ -171,10 +170,10 @@ static void divide_span(struct survey *survey, struct tg_interval span, size_t l
     for (size_t part = 1; part < parts; part++) {
         TG_APPEND(rounds->each, (struct tg_round){{INT64_MAX, INT64_MIN}, TG_LAST(rounds->each).repeats});
         for (int rank = 0; rank < rounds->world_size; rank++) {
-            const struct calls *calls = &survey->calls[rank];
-            size_t own = repeats_in(survey, calls, kept[rank]), done = part * kept[rank] / parts;
+            const struct calls *calls = &scan->calls[rank];
+            size_t own = repeats_in(scan, calls, kept[rank]), done = part * kept[rank] / parts;
             if (own >= parts && calls->pattern_length)
-                done = TG_MIN(part * own / parts * calls->pattern_length / survey->stride, kept[rank]);
+                done = TG_MIN(part * own / parts * calls->pattern_length / scan->stride, kept[rank]);
             if (calls->count > 0)
                 end_round(rounds, first + part - 1, rank,
                           done > 0 ? calls->ends.items[calls->next + done - 1] : span.first);
@@ -184,36 +183,35 @@ static void divide_span(struct survey *survey, struct tg_interval span, size_t l
     free(repeats.items);
 }
 
-static void divide_run(struct survey *survey)
+static void divide_run(struct scan *scan)
 {
-    struct tg_rounds *rounds = survey->rounds;
+    struct tg_rounds *rounds = scan->rounds;
     TG_ARRAY(int64_t) cuts = {0};
-    for (size_t i = 0; i < survey->barriers.count; i++)
-        if (survey->barriers.items[i].ranks == survey->ranks)
-            TG_APPEND(cuts, survey->barriers.items[i].first_exit);
+    for (size_t i = 0; i < scan->barriers.count; i++)
+        if (scan->barriers.items[i].ranks == scan->ranks)
+            TG_APPEND(cuts, scan->barriers.items[i].first_exit);
     TG_SORT(cuts, tg_compare_int64);
-    TG_APPEND(cuts, survey->last + 1);
-    int64_t shortest =
-        (survey->last - survey->first) / TG_MAX(MAX_CELLS / survey->ranks, MIN_ROUND_LIMIT) + 1;
-    int64_t begin = survey->first, barriers = 0;
+    TG_APPEND(cuts, scan->last + 1);
+    int64_t shortest = (scan->last - scan->first) / TG_MAX(MAX_CELLS / scan->ranks, MIN_ROUND_LIMIT) + 1;
+    int64_t begin = scan->first, barriers = 0;
     for (size_t i = 0; i < cuts.count; i++) {
         int64_t end = cuts.items[i];
         bool is_last = i + 1 == cuts.count;
-        barriers += (int64_t)survey->stride;
+        barriers += (int64_t)scan->stride;
         if (end - begin < shortest && !is_last)
             continue;
-        divide_span(survey, (struct tg_interval){begin, end}, (size_t)(TG_MAX(end - begin, 0) / shortest),
+        divide_span(scan, (struct tg_interval){begin, end}, (size_t)(TG_MAX(end - begin, 0) / shortest),
                     barriers);
         if (!is_last)
             TG_APPEND(rounds->each, (struct tg_round){{INT64_MAX, INT64_MIN}});
         for (int rank = 0; !is_last && rank < rounds->world_size; rank++)
-            if (survey->calls[rank].count > 0)
+            if (scan->calls[rank].count > 0)
                 end_round(rounds, rounds->each.count - 2, rank, end);
         begin = end;
         barriers = 0;
     }
-    rounds->each.items[0].extent.first = survey->first;
-    TG_LAST(rounds->each).extent.end = survey->last;
+    rounds->each.items[0].extent.first = scan->first;
+    TG_LAST(rounds->each).extent.end = scan->last;
     free(cuts.items);
 }
 
@@ -223,17 +221,17 @@ bool tg_find_rounds(struct tg_rounds *rounds, const struct tg_trace *trace,
     rounds->world_size = trace->world_size;
     rounds->ends = tg_allocate((size_t)trace->world_size, sizeof *rounds->ends);
     TG_APPEND(rounds->each, (struct tg_round){{INT64_MAX, INT64_MIN}, 1});
-    struct survey survey = {rounds, tg_allocate((size_t)trace->world_size, sizeof *survey.calls),
-                            .first = INT64_MAX, .last = INT64_MIN};
-    bool read = read_calls(&survey, trace, selection);
-    if (read && survey.ranks > 0)
-        divide_run(&survey);
+    struct scan scan = {rounds, tg_allocate((size_t)trace->world_size, sizeof *scan.calls),
+                        .first = INT64_MAX, .last = INT64_MIN};
+    bool read = read_calls(&scan, trace, selection);
+    if (read && scan.ranks > 0)
+        divide_run(&scan);
     for (int rank = 0; rank < trace->world_size; rank++)
-        free(survey.calls[rank].ends.items);
-    free(survey.calls);
-    free(survey.barriers.items);
-    free(survey.sample.items);
-    tg_map_free(&survey.barrier_index);
+        free(scan.calls[rank].ends.items);
+    free(scan.calls);
+    free(scan.barriers.items);
+    free(scan.sample.items);
+    tg_map_free(&scan.barrier_index);
     return read;
 }
 

@@ -97,7 +97,7 @@ static void unload(struct tg_sections *sections)
     sections->is_loaded = false;
 }
 
-bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map *inheritance)
+bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map *propagated_costs)
 {
     if (sections->is_loaded && sections->current == index)
         return true;
@@ -114,7 +114,7 @@ bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map 
         !tg_job_graph_build(&sections->graph, &selection, &sections->team))
         return false;
     tg_periods_assign(sections->periods, &sections->graph);
-    tg_blame_waits(&sections->blame, &sections->graph, sections->periods, inheritance);
+    tg_blame_waits(&sections->blame, &sections->graph, sections->periods, propagated_costs);
     sections->current = index;
     sections->is_loaded = true;
     return true;

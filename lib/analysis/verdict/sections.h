@@ -36,7 +36,7 @@ void tg_sections_plan(struct tg_sections *sections, int64_t memory);
 
 /* Builds a section's matching, graph and blame, unless they are in memory. `inheritance` may be NULL if the
  * caller has no use for the blame's charges. */
-bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map *inheritance);
+bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map *propagated_costs);
 
 /* The index of the section that owns this time. */
 size_t tg_section_at(const struct tg_sections *sections, int64_t time);

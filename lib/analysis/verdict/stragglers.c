@@ -76,7 +76,7 @@ bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *tra
     struct tg_activity_table *table = &result->table;
     result->trace = trace;
     tg_table_begin(table, trace, selection);
-    if (!tg_periods_survey(&table->periods, trace, selection))
+    if (!tg_find_periods(&table->periods, trace, selection))
         return false;
     result->sections = (struct tg_sections){trace, *selection, tg_team_of_threads(resources.threads),
                                             &table->names, &table->periods};
@@ -86,10 +86,11 @@ bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *tra
     list_sums(result);
     tg_find_peers(&result->peers, table);
     struct tg_ideal_lengths ideal;
-    if (!tg_weigh_candidates(&result->verdict, &ideal, &result->sections, table, &result->peers, parameters))
+    if (!tg_evaluate_candidates(&result->verdict, &ideal, &result->sections, table, &result->peers,
+                                parameters))
         return false;
     tg_find_bottlenecks(&result->verdict, ideal, table, &result->peers, parameters);
-    tg_conclude(&result->verdict, table, selection, parameters);
+    tg_decide_verdict_kind(&result->verdict, table, selection, parameters);
     return true;
 }
 

@@ -136,6 +136,11 @@ int64_t tg_row_value(const struct tg_activity_rows *rows, uint32_t activity, siz
 int64_t tg_typical_length(const struct tg_activity_table *table);
 double tg_mean_length(const struct tg_activity_table *table, size_t period);
 
+static inline bool tg_is_work_class(enum tg_time_class time_class)
+{
+    return time_class == TG_HOST_WORK || time_class == TG_GPU_WORK;
+}
+
 static inline bool tg_is_sum(uint32_t subject)
 {
     return subject == TG_ALL_HOST_WORK || subject == TG_ALL_GPU_WORK;

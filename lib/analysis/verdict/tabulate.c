@@ -6,11 +6,11 @@
 #include "work/progress.h"
 
 /* A GPU starts a kernel sooner than this, unless it waits for something that was not recorded. */
-#define LONGEST_LAUNCH (100 * TG_MICROSECOND)
+#define MAX_LAUNCH_DELAY (100 * TG_MICROSECOND)
 
 /* What the sections, which are added from the last to the first, pass on to earlier ones. */
 struct carry {
-    struct tg_map inheritance;
+    struct tg_map propagated_costs;
     uint64_t *path_locations; /* by recording: the key of the one where the critical path left, or 0 */
 };
 
@@ -50,7 +50,7 @@ static void add_segments(struct tg_activity_table *table, const struct tg_job_gr
         table->times.each.items[*row - 1].time += time;
         struct tg_table_cell *cell = cell_at(table, index);
         cell->is_recorded = true;
-        if (tg_class_of(segment->activity) <= TG_GPU_WORK)
+        if (tg_is_work_class(tg_class_of(segment->activity)))
             cell->work[tg_class_of(segment->activity)] += time;
         cell->length += length;
         cell->instant = length > 0 ? segment->begin : cell->instant;
@@ -96,7 +96,7 @@ static void on_own_segment(void *context, const struct tg_location *location, si
     walk->table->ranks[location->rank].time[tg_class_of(part.activity)] += time;
     const struct tg_segment *whole = &location->segments.items[index];
     if (part.activity == TG_QUEUED && location->role == TG_STREAM &&
-        whole->end - whole->begin > LONGEST_LAUNCH)
+        whole->end - whole->begin > MAX_LAUNCH_DELAY)
         walk->table->ranks[location->rank].stalled += time;
     if (time > 0)
         tg_table_usage(walk->table, location->rank, part.activity)->exposed += time;
@@ -320,17 +320,17 @@ bool tg_tabulate(struct tg_activity_table *table, struct tg_sections *sections)
     if (sections->spans.count > 1)
         tg_progress_stage("finding stragglers", (int64_t)sections->spans.count);
     for (size_t index = sections->spans.count; read && index-- > 0; tg_progress_add(1)) {
-        read = tg_sections_load(sections, index, &carry.inheritance);
+        read = tg_sections_load(sections, index, &carry.propagated_costs);
         if (read)
             add_section(table, sections, &carry);
     }
     /* These costs were passed on to waits that their own sections did not see as such. */
-    for (size_t i = 0; i < carry.inheritance.capacity; i++)
-        if (carry.inheritance.slots[i].used)
-            table->unexplained[TG_BY_UNKNOWN] += (int64_t)carry.inheritance.slots[i].value;
+    for (size_t i = 0; i < carry.propagated_costs.capacity; i++)
+        if (carry.propagated_costs.slots[i].used)
+            table->unexplained[TG_BY_UNKNOWN] += (int64_t)carry.propagated_costs.slots[i].value;
     if (read)
         tg_table_finish(table, &sections->graph);
-    tg_map_free(&carry.inheritance);
+    tg_map_free(&carry.propagated_costs);
     free(carry.path_locations);
     return read;
 }

@@ -48,7 +48,7 @@ struct tg_finding {
     struct tg_ranks waiters; /* that wait for them, directly or through others */
     enum tg_scope scope;
     struct tg_link link;
-    bool is_dealt; /* see tg_candidate */
+    bool is_rebalanced; /* see tg_candidate */
 
     char *cause;
     enum tg_cause_kind kind;

@@ -18,7 +18,7 @@ struct target {
     bool is_uniform;
 };
 
-struct sweep {
+struct replayer {
     const struct tg_activity_table *table;
     const struct tg_peers *peers;
     const struct tg_sections *sections;
@@ -35,45 +35,47 @@ struct sweep {
     bool *touches_rank;
 };
 
-static struct target *target_of(const struct sweep *sweep, size_t cell, uint32_t subject)
+static struct target *target_of(const struct replayer *replayer, size_t cell, uint32_t subject)
 {
-    const uint64_t *entry = tg_map_find(&sweep->target_index, (uint64_t)cell << 32 | subject);
-    return entry ? &sweep->targets.items[*entry - 1] : NULL;
+    const uint64_t *entry = tg_map_find(&replayer->target_index, (uint64_t)cell << 32 | subject);
+    return entry ? &replayer->targets.items[*entry - 1] : NULL;
 }
 
-static void list_targets(struct sweep *sweep, const struct tg_what_if *what_if)
+static void list_targets(struct replayer *replayer, const struct tg_what_if *what_if)
 {
-    sweep->targets.count = 0;
-    tg_map_clear(&sweep->target_index);
-    memset(sweep->is_touched, 0, sweep->table->cells.count * sizeof *sweep->is_touched);
-    memset(sweep->touches_rank, 0, (size_t)sweep->table->trace->world_size * sizeof *sweep->touches_rank);
-    for (size_t cure = 0; cure < what_if->cures.count; cure++) {
-        for (size_t i = 0; i < what_if->cures.items[cure]->count; i++) {
-            struct tg_relief relief = what_if->cures.items[cure]->items[i];
-            if (!sweep->has_period[tg_period_of(&sweep->table->periods, relief.cell)] &&
-                relief.subject != TG_BEFORE_WINDOW)
+    replayer->targets.count = 0;
+    tg_map_clear(&replayer->target_index);
+    memset(replayer->is_touched, 0, replayer->table->cells.count * sizeof *replayer->is_touched);
+    memset(replayer->touches_rank, 0,
+           (size_t)replayer->table->trace->world_size * sizeof *replayer->touches_rank);
+    for (size_t change = 0; change < what_if->changes.count; change++) {
+        for (size_t i = 0; i < what_if->changes.items[change]->count; i++) {
+            struct tg_time_removed removal = what_if->changes.items[change]->items[i];
+            if (!replayer->has_period[tg_period_of(&replayer->table->periods, removal.cell)] &&
+                removal.subject != TG_BEFORE_WINDOW)
                 continue;
-            uint64_t *entry = tg_map_add(&sweep->target_index, (uint64_t)relief.cell << 32 | relief.subject);
+            uint64_t *entry =
+                tg_map_add(&replayer->target_index, (uint64_t)removal.cell << 32 | removal.subject);
             if (*entry == 0)
-                *entry = TG_APPEND(sweep->targets, (struct target){0}) + 1;
-            sweep->targets.items[*entry - 1].time += (double)relief.time;
-            sweep->targets.items[*entry - 1].excess += (double)relief.excess;
-            sweep->targets.items[*entry - 1].is_uniform |= what_if->cures.items[cure]->is_uniform;
-            sweep->is_touched[relief.cell] =
-                sweep->touches_rank[tg_rank_of(&sweep->table->periods, relief.cell)] = true;
+                *entry = TG_APPEND(replayer->targets, (struct target){0}) + 1;
+            replayer->targets.items[*entry - 1].time += (double)removal.time;
+            replayer->targets.items[*entry - 1].excess += (double)removal.excess;
+            replayer->targets.items[*entry - 1].is_uniform |= what_if->changes.items[change]->is_uniform;
+            replayer->is_touched[removal.cell] =
+                replayer->touches_rank[tg_rank_of(&replayer->table->periods, removal.cell)] = true;
         }
     }
 }
 
 /* A segment is relieved as its activity, and as part of its class. Either may be NULL. */
-static void find_targets(const struct sweep *sweep, int rank, const struct tg_segment *segment,
+static void find_targets(const struct replayer *replayer, int rank, const struct tg_segment *segment,
                          struct target *found[2])
 {
-    size_t cell = tg_cell(&sweep->table->periods, segment->period, rank);
+    size_t cell = tg_cell(&replayer->table->periods, segment->period, rank);
     enum tg_time_class time_class = tg_class_of(segment->activity);
-    found[0] = sweep->is_touched[cell] ? target_of(sweep, cell, segment->activity) : NULL;
-    found[1] = sweep->is_touched[cell] && time_class <= TG_GPU_WORK
-                   ? target_of(sweep, cell, tg_sum_of(time_class))
+    found[0] = replayer->is_touched[cell] ? target_of(replayer, cell, segment->activity) : NULL;
+    found[1] = replayer->is_touched[cell] && tg_is_work_class(time_class)
+                   ? target_of(replayer, cell, tg_sum_of(time_class))
                    : NULL;
 }
 
@@ -100,14 +102,14 @@ static void add_to_target(struct target *target, const struct tg_segment *segmen
         target->longest = segment;
 }
 
-static void measure_targets(struct sweep *sweep)
+static void measure_targets(struct replayer *replayer)
 {
-    for (size_t index = 0; index < sweep->graph->locations.count; index++) {
-        const struct tg_location *location = &sweep->graph->locations.items[index];
-        for (size_t i = 0; sweep->touches_rank[location->rank] && i < location->segments.count; i++) {
-            double lateness = sweep->sections->blame.lateness[location->first_segment + i];
+    for (size_t index = 0; index < replayer->graph->locations.count; index++) {
+        const struct tg_location *location = &replayer->graph->locations.items[index];
+        for (size_t i = 0; replayer->touches_rank[location->rank] && i < location->segments.count; i++) {
+            double lateness = replayer->sections->blame.lateness[location->first_segment + i];
             struct target *found[2];
-            find_targets(sweep, location->rank, &location->segments.items[i], found);
+            find_targets(replayer, location->rank, &location->segments.items[i], found);
             add_to_target(found[0], &location->segments.items[i], lateness);
             add_to_target(found[1], &location->segments.items[i], lateness);
         }
@@ -140,20 +142,20 @@ static double share_saved(const struct target *target, const struct tg_segment *
     return lateness + (1 - lateness) * (target->time - target->late) / fmax(target->all - target->late, 1);
 }
 
-static void fill_savings(struct sweep *sweep, const struct tg_what_if *what_if)
+static void fill_savings(struct replayer *replayer, const struct tg_what_if *what_if)
 {
-    for (size_t index = 0; index < sweep->graph->locations.count; index++) {
-        const struct tg_location *location = &sweep->graph->locations.items[index];
-        int64_t *saved = tg_replay_savings(&sweep->replay, index);
-        if (!sweep->touches_rank[location->rank] && what_if->network == TG_RECORDED_NETWORK) {
+    for (size_t index = 0; index < replayer->graph->locations.count; index++) {
+        const struct tg_location *location = &replayer->graph->locations.items[index];
+        int64_t *saved = tg_replay_savings(&replayer->replay, index);
+        if (!replayer->touches_rank[location->rank] && what_if->network == TG_RECORDED_NETWORK) {
             memset(saved, 0, (location->segments.count + 1) * sizeof *saved);
             continue;
         }
         for (size_t i = 0; i < location->segments.count; i++) {
             const struct tg_segment *segment = &location->segments.items[i];
-            double lateness = sweep->sections->blame.lateness[location->first_segment + i];
+            double lateness = replayer->sections->blame.lateness[location->first_segment + i];
             struct target *found[2];
-            find_targets(sweep, location->rank, segment, found);
+            find_targets(replayer, location->rank, segment, found);
             double share =
                 fmin(share_saved(found[0], segment, lateness) + share_saved(found[1], segment, lateness), 1);
             bool transfers = tg_class_of(segment->activity) == TG_TRANSFER ||
@@ -166,11 +168,11 @@ static void fill_savings(struct sweep *sweep, const struct tg_what_if *what_if)
     }
 }
 
-static int64_t head_start_of(const struct sweep *sweep, const struct tg_location *location)
+static int64_t late_start_removed(const struct replayer *replayer, const struct tg_location *location)
 {
-    const struct tg_recording_span *span = tg_span_of(sweep->table, location->rank, location->recording);
+    const struct tg_recording_span *span = tg_span_of(replayer->table, location->rank, location->recording);
     const struct target *target =
-        span ? target_of(sweep, tg_cell(&sweep->table->periods, span->first_period, location->rank),
+        span ? target_of(replayer, tg_cell(&replayer->table->periods, span->first_period, location->rank),
                          TG_BEFORE_WINDOW)
              : NULL;
     return target ? llround(target->time) : 0;
@@ -178,78 +180,78 @@ static int64_t head_start_of(const struct sweep *sweep, const struct tg_location
 
 /* A host goes on where the last section left it. A stream or a worker may have been idle all through the
  * margin, so it is free as early as anything on its rank. */
-static void fill_known_shifts(struct sweep *sweep, size_t what_if, struct tg_location_group group)
+static void fill_known_shifts(struct replayer *replayer, size_t what_if, struct tg_location_group group)
 {
-    const struct tg_job_graph *graph = sweep->graph;
+    const struct tg_job_graph *graph = replayer->graph;
     int64_t earliest = INT64_MAX;
     for (size_t index = group.first; index < group.end; index++) {
-        int64_t least = tg_take_over_shifts(&sweep->replay, (uint32_t)index, &sweep->received,
-                                            sweep->received_shifts[what_if]);
+        int64_t least = tg_take_over_shifts(&replayer->replay, (uint32_t)index, &replayer->received,
+                                            replayer->received_shifts[what_if]);
         earliest = TG_MIN(earliest, least);
     }
     if (earliest == INT64_MAX)
-        earliest = -head_start_of(sweep, &graph->locations.items[group.first]);
+        earliest = -late_start_removed(replayer, &graph->locations.items[group.first]);
     for (size_t index = group.first; index < group.end; index++)
-        if (sweep->replay.first_shifts[index] == TG_UNSEEN)
-            sweep->replay.first_shifts[index] = earliest;
+        if (replayer->replay.first_shifts[index] == TG_UNSEEN)
+            replayer->replay.first_shifts[index] = earliest;
 }
 
-static void note_lengths(const struct sweep *sweep, struct tg_what_if *what_if)
+static void note_lengths(const struct replayer *replayer, struct tg_what_if *what_if)
 {
-    for (uint32_t index = 0; index < sweep->graph->locations.count; index++) {
-        const struct tg_location *location = &sweep->graph->locations.items[index];
-        const struct tg_recording_span *span = tg_span_of(sweep->table, location->rank, location->recording);
-        if (!span || !tg_owns(sweep->graph, location->end))
+    for (uint32_t index = 0; index < replayer->graph->locations.count; index++) {
+        const struct tg_location *location = &replayer->graph->locations.items[index];
+        const struct tg_recording_span *span =
+            tg_span_of(replayer->table, location->rank, location->recording);
+        if (!span || !tg_owns(replayer->graph, location->end))
             continue;
-        int64_t *length =
-            &what_if
-                 ->lengths[sweep->peers->group_of[location->rank] * (sweep->table->trace->window_count + 1) +
-                           location->recording];
-        int64_t own = tg_replay_time(&sweep->replay, tg_end_of(sweep->graph, index)) +
-                      head_start_of(sweep, location) - span->times.first;
+        int64_t *length = &what_if->lengths[replayer->peers->group_of[location->rank] *
+                                                (replayer->table->trace->window_count + 1) +
+                                            location->recording];
+        int64_t own = tg_replay_time(&replayer->replay, tg_end_of(replayer->graph, index)) +
+                      late_start_removed(replayer, location) - span->times.first;
         *length = TG_MAX(*length, own);
     }
 }
 
-static void list_periods(struct sweep *sweep)
+static void list_periods(struct replayer *replayer)
 {
-    memset(sweep->has_period, 0, sweep->table->periods.labels.count * sizeof *sweep->has_period);
-    for (size_t index = 0; index < sweep->graph->locations.count; index++) {
-        const struct tg_location *location = &sweep->graph->locations.items[index];
+    memset(replayer->has_period, 0, replayer->table->periods.labels.count * sizeof *replayer->has_period);
+    for (size_t index = 0; index < replayer->graph->locations.count; index++) {
+        const struct tg_location *location = &replayer->graph->locations.items[index];
         for (size_t i = 0; i < location->segments.count; i++)
-            sweep->has_period[location->segments.items[i].period] = true;
+            replayer->has_period[location->segments.items[i].period] = true;
     }
 }
 
-static void replay_section(struct sweep *sweep, struct tg_what_if *what_ifs, size_t count)
+static void replay_section(struct replayer *replayer, struct tg_what_if *what_ifs, size_t count)
 {
-    const struct tg_sections *sections = sweep->sections;
+    const struct tg_sections *sections = replayer->sections;
     struct tg_handover passed = {0};
     if (sections->current + 1 < sections->spans.count)
-        passed = tg_plan_handover(sweep->graph, sections->spans.items[sections->current + 1].loaded.first);
-    tg_replay_prepare(&sweep->replay, sweep->graph);
-    list_periods(sweep);
+        passed = tg_plan_handover(replayer->graph, sections->spans.items[sections->current + 1].loaded.first);
+    tg_replay_prepare(&replayer->replay, replayer->graph);
+    list_periods(replayer);
     for (size_t i = 0; i < count; i++) {
-        list_targets(sweep, &what_ifs[i]);
-        measure_targets(sweep);
-        fill_savings(sweep, &what_ifs[i]);
-        for (struct tg_location_group group = {0}; group.end < sweep->graph->locations.count;) {
-            group = tg_location_group_at(sweep->graph, group.end);
-            fill_known_shifts(sweep, i, group);
+        list_targets(replayer, &what_ifs[i]);
+        measure_targets(replayer);
+        fill_savings(replayer, &what_ifs[i]);
+        for (struct tg_location_group group = {0}; group.end < replayer->graph->locations.count;) {
+            group = tg_location_group_at(replayer->graph, group.end);
+            fill_known_shifts(replayer, i, group);
         }
-        sweep->replay.isolates_ranks = what_ifs[i].network == TG_NO_NETWORK;
-        tg_replay_run(&sweep->replay);
-        note_lengths(sweep, &what_ifs[i]);
-        free(sweep->received_shifts[i]);
-        sweep->received_shifts[i] = tg_hand_over_shifts(&passed, &sweep->replay);
+        replayer->replay.isolates_ranks = what_ifs[i].network == TG_NO_NETWORK;
+        tg_replay_run(&replayer->replay);
+        note_lengths(replayer, &what_ifs[i]);
+        free(replayer->received_shifts[i]);
+        replayer->received_shifts[i] = tg_hand_over_shifts(&passed, &replayer->replay);
     }
-    tg_replay_free(&sweep->replay);
-    tg_handover_free(&sweep->received);
-    sweep->received = passed;
+    tg_replay_free(&replayer->replay);
+    tg_handover_free(&replayer->received);
+    replayer->received = passed;
 }
 
-bool tg_sweep(struct tg_what_ifs *what_ifs, struct tg_sections *sections,
-              const struct tg_activity_table *table, const struct tg_peers *peers)
+bool tg_replay_what_ifs(struct tg_what_ifs *what_ifs, struct tg_sections *sections,
+                        const struct tg_activity_table *table, const struct tg_peers *peers)
 {
     size_t first = 0;
     while (first < what_ifs->count && what_ifs->items[first].lengths)
@@ -259,31 +261,31 @@ bool tg_sweep(struct tg_what_ifs *what_ifs, struct tg_sections *sections,
     for (size_t i = first; i < what_ifs->count; i++)
         what_ifs->items[i].lengths =
             tg_allocate(peers->groups.count * (table->trace->window_count + 1), sizeof(int64_t));
-    struct sweep sweep = {table,
-                          peers,
-                          sections,
-                          &sections->graph,
-                          .received_shifts = tg_allocate(what_ifs->count - first, sizeof(int64_t *)),
-                          .has_period = tg_allocate(table->periods.labels.count, sizeof(bool)),
-                          .is_touched = tg_allocate(table->cells.count, sizeof(bool)),
-                          .touches_rank = tg_allocate((size_t)table->trace->world_size, sizeof(bool))};
+    struct replayer replayer = {table,
+                                peers,
+                                sections,
+                                &sections->graph,
+                                .received_shifts = tg_allocate(what_ifs->count - first, sizeof(int64_t *)),
+                                .has_period = tg_allocate(table->periods.labels.count, sizeof(bool)),
+                                .is_touched = tg_allocate(table->cells.count, sizeof(bool)),
+                                .touches_rank = tg_allocate((size_t)table->trace->world_size, sizeof(bool))};
     bool read = true;
     if (sections->spans.count > 1)
         tg_progress_stage("replaying", (int64_t)sections->spans.count);
     for (size_t index = 0; read && index < sections->spans.count; index++, tg_progress_add(1)) {
         read = tg_sections_load(sections, index, NULL);
         if (read)
-            replay_section(&sweep, what_ifs->items + first, what_ifs->count - first);
+            replay_section(&replayer, what_ifs->items + first, what_ifs->count - first);
     }
     for (size_t i = 0; i < what_ifs->count - first; i++)
-        free(sweep.received_shifts[i]);
-    free(sweep.received_shifts);
-    tg_handover_free(&sweep.received);
-    free(sweep.has_period);
-    free(sweep.targets.items);
-    free(sweep.is_touched);
-    free(sweep.touches_rank);
-    tg_map_free(&sweep.target_index);
+        free(replayer.received_shifts[i]);
+    free(replayer.received_shifts);
+    tg_handover_free(&replayer.received);
+    free(replayer.has_period);
+    free(replayer.targets.items);
+    free(replayer.is_touched);
+    free(replayer.touches_rank);
+    tg_map_free(&replayer.target_index);
     return read;
 }
 
@@ -305,7 +307,7 @@ int64_t tg_length_if(const struct tg_what_if *what_if, const struct tg_activity_
 void tg_what_ifs_free(struct tg_what_ifs *what_ifs)
 {
     for (size_t i = 0; i < what_ifs->count; i++) {
-        free(what_ifs->items[i].cures.items);
+        free(what_ifs->items[i].changes.items);
         free(what_ifs->items[i].lengths);
     }
     free(what_ifs->items);

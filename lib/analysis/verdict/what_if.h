@@ -12,7 +12,7 @@ enum tg_network {
 };
 
 struct tg_what_if {
-    TG_ARRAY(const struct tg_cure *) cures;
+    TG_ARRAY(const struct tg_change *) changes;
     enum tg_network network;
     int64_t *lengths; /* the result: by group of ranks, then recording */
 };
@@ -23,8 +23,8 @@ struct tg_what_ifs {
 };
 
 /* Gives a result to each what-if that has none. */
-bool tg_sweep(struct tg_what_ifs *what_ifs, struct tg_sections *sections,
-              const struct tg_activity_table *table, const struct tg_peers *peers);
+bool tg_replay_what_ifs(struct tg_what_ifs *what_ifs, struct tg_sections *sections,
+                        const struct tg_activity_table *table, const struct tg_peers *peers);
 
 /* The run's length in the groups that are marked, or in all for NULL: for each recording, that of the rank
  * which takes longest. */

@@ -30,9 +30,12 @@ static inline bool copy_plain(char *out, const char *text, size_t length)
 {
     uint64_t special = 0, word;
     if (length < sizeof(uint32_t)) {
-        for (size_t i = 0; i < length; i++)
-            special |= !is_plain((unsigned char)(out[i] = text[i]));
-        return !special;
+        bool all_plain = true;
+        for (size_t i = 0; i < length; i++) {
+            out[i] = text[i];
+            all_plain &= is_plain((unsigned char)text[i]);
+        }
+        return all_plain;
     }
     if (length < sizeof word) {
         uint32_t head, tail;
@@ -42,8 +45,8 @@ static inline bool copy_plain(char *out, const char *text, size_t length)
         return !special_bytes((uint64_t)head << 32 | tail);
     }
     for (size_t i = 0; i < length; i += sizeof word) {
-        size_t place = TG_MIN(i, length - sizeof word);
-        memcpy(out + place, memcpy(&word, text + place, sizeof word), sizeof word);
+        size_t offset = TG_MIN(i, length - sizeof word);
+        memcpy(out + offset, memcpy(&word, text + offset, sizeof word), sizeof word);
         special |= special_bytes(word);
     }
     return !special;
@@ -54,7 +57,9 @@ static void put_escaped(struct tg_output *output, const char *text)
     const char *plain = text;
     while (*text) {
         unsigned char byte = (unsigned char)*text;
-        size_t length = byte >= 0x80 ? tg_utf8_length(text) : is_plain(byte);
+        size_t length = is_plain(byte) ? 1 : 0;
+        if (byte >= 0x80)
+            length = tg_utf8_length(text);
         text += length;
         if (length > 0)
             continue;
@@ -108,9 +113,9 @@ __attribute__((always_inline)) static inline char *begin_value(struct tg_json *j
     json->wants_line = false;
     char *out = resume(output);
     *out = ',';
-    out += needs_comma;
+    out += needs_comma ? 1 : 0;
     *out = '\n';
-    out += wants_line;
+    out += wants_line ? 1 : 0;
     if (key) {
         out = put_string(output, out, key);
         *out++ = ':';
@@ -166,7 +171,7 @@ __attribute__((always_inline)) static inline void put_number(struct tg_json *jso
     const uint64_t group = powers_of_ten[8], whole = digits / powers_of_ten[decimals];
     char *out = begin_value(json, key);
     *out = '-';
-    out += negative;
+    out += negative ? 1 : 0;
     if (whole < 10) {
         *out++ = (char)('0' + whole);
     } else if (whole < group) {
@@ -212,7 +217,10 @@ static void put_literal(struct tg_json *json, const char *key, const char *liter
 
 void tg_json_value(struct tg_json *json, const char *key, const char *value)
 {
-    (tg_is_one_json_value(value) ? put_literal : tg_json_text)(json, key, value);
+    if (tg_is_one_json_value(value))
+        put_literal(json, key, value);
+    else
+        tg_json_text(json, key, value);
 }
 
 void tg_json_optional(struct tg_json *json, const char *key, int64_t value)
@@ -239,7 +247,10 @@ void tg_json_real(struct tg_json *json, const char *key, double value)
     snprintf(text, sizeof text, "%.15g", value);
     if (strtod(text, NULL) != value)
         snprintf(text, sizeof text, "%.17g", value);
-    (isfinite(value) ? put_literal : tg_json_text)(json, key, text);
+    if (isfinite(value))
+        put_literal(json, key, text);
+    else
+        tg_json_text(json, key, text);
 }
 
 void tg_json_boolean(struct tg_json *json, const char *key, bool value)

@@ -5,7 +5,7 @@
 #include "core/text.h"
 
 enum {
-    DEEPEST_VALUE = 64
+    MAX_DEPTH = 64
 };
 
 /* Each returns the text after the thing that it names, or NULL if that is not there. */
@@ -20,12 +20,13 @@ static const char *skip_digits(const char *text)
 
 static const char *skip_number(const char *text)
 {
-    text += *text == '-';
+    if (*text == '-')
+        text++;
     text = *text == '0' ? text + 1 : skip_digits(text);
     if (text && *text == '.')
         text = skip_digits(text + 1);
     if (text && (*text == 'e' || *text == 'E'))
-        text = skip_digits(text + 1 + (text[1] == '+' || text[1] == '-'));
+        text = skip_digits(text[1] == '+' || text[1] == '-' ? text + 2 : text + 1);
     return text;
 }
 
@@ -71,12 +72,12 @@ static const char *skip_key(const char *text)
 
 bool tg_is_one_json_value(const char *text)
 {
-    char closers[DEEPEST_VALUE];
+    char closers[MAX_DEPTH];
     for (size_t depth = 0;; text++) {
         text = skip_spaces(text);
         if (depth > 0 && closers[depth - 1] == '}' && !(text = skip_key(text)))
             return false;
-        if ((*text == '[' || *text == '{') && depth < DEEPEST_VALUE) {
+        if ((*text == '[' || *text == '{') && depth < MAX_DEPTH) {
             closers[depth++] = *text == '[' ? ']' : '}';
             if (*skip_spaces(text + 1) != closers[depth - 1])
                 continue;

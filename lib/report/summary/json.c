@@ -14,8 +14,8 @@ static void write_durations(struct tg_json *json, const struct tg_durations *dur
     tg_json_integer(json, "count", durations->count);
     tg_json_integer(json, "total_ns", durations->total);
     tg_json_integer(json, "mean_ns", tg_durations_mean(durations));
-    tg_json_integer(json, "min_ns", durations->least);
-    tg_json_integer(json, "max_ns", durations->most);
+    tg_json_integer(json, "min_ns", durations->min);
+    tg_json_integer(json, "max_ns", durations->max);
 }
 
 static void write_durations_or_null(struct tg_json *json, const char *key,

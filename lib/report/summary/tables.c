@@ -48,7 +48,7 @@ static struct tg_duration_text format(int64_t value, enum unit unit)
     if (unit == TIME)
         return tg_duration(value);
     if (unit == BYTES)
-        snprintf(cell.text, sizeof cell.text, "%.*f %s", power > 0, scaled, units[power]);
+        snprintf(cell.text, sizeof cell.text, "%.*f %s", power > 0 ? 1 : 0, scaled, units[power]);
     else if (unit == PER_MILLE)
         snprintf(cell.text, sizeof cell.text, "%.1f%%", (double)value / 10);
     else
@@ -103,7 +103,7 @@ static bool read_idle_time(const struct tg_rank_summary *rank, int64_t *values)
     const struct tg_durations *delays = &rank->gpu.launch_delays;
     int64_t row[] = {figures[TG_GPU_HOST_WAIT], figures[TG_GPU_KERNEL_WAIT], figures[TG_GPU_OTHER_WAIT],
                      delays->count ? tg_durations_mean(delays) : TG_NONE,
-                     delays->count ? delays->most : TG_NONE};
+                     delays->count ? delays->max : TG_NONE};
     memcpy(values, row, sizeof row);
     return true;
 }
@@ -111,7 +111,7 @@ static bool read_idle_time(const struct tg_rank_summary *rank, int64_t *values)
 static bool read_steps(const struct tg_rank_summary *rank, int64_t *values)
 {
     const struct tg_durations *times = &rank->totals.step_times;
-    int64_t row[] = {times->count, tg_durations_mean(times), times->least, times->most};
+    int64_t row[] = {times->count, tg_durations_mean(times), times->min, times->max};
     memcpy(values, row, sizeof row);
     return times->count > 0;
 }
@@ -157,7 +157,7 @@ static void print_across_ranks(const struct column *columns, const struct tg_dur
     for (size_t row = 0; row < TG_COUNT(labels); row++) {
         int64_t values[MAX_COLUMNS];
         for (size_t i = 0; i < MAX_COLUMNS; i++) {
-            int64_t choices[] = {across[i].least, tg_durations_mean(&across[i]), across[i].most};
+            int64_t choices[] = {across[i].min, tg_durations_mean(&across[i]), across[i].max};
             values[i] = across[i].count ? choices[row] : TG_NONE;
         }
         printf("%6s", labels[row]);
@@ -251,7 +251,7 @@ static bool print_top_list(const char *title, const struct tg_tally_rows *rows, 
     for (size_t i = 0; i < rows->count && i < MAX_ROWS; i++) {
         const struct tg_tally_row *row = &rows->items[i];
         print_cells(columns, (int64_t[]){row->durations.total, row->durations.count,
-                                         tg_durations_mean(&row->durations), row->durations.most,
+                                         tg_durations_mean(&row->durations), row->durations.max,
                                          row->busiest_rank, share(row->busiest_total, row->durations.total)});
         print_name(row->name);
     }

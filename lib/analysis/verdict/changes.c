@@ -1,10 +1,10 @@
-#include "analysis/verdict/cures.h"
+#include "analysis/verdict/changes.h"
 
 #include <math.h>
 
 /* The donors come down to the peers' mean, and those below the mean take on what they give up. `donors` is
  * by cell, or NULL for all. */
-static void even_out(struct tg_cure *cure, const struct tg_comparison *comparison,
+static void even_out(struct tg_change *change, const struct tg_comparison *comparison,
                      const struct tg_ranks *peers, size_t period, const bool *donors)
 {
     double mean = 0, count = 0, given = 0, room = 0;
@@ -22,7 +22,8 @@ static void even_out(struct tg_cure *cure, const struct tg_comparison *compariso
         double above = cell->is_present ? (double)cell->time - mean : 0;
         room += fmax(-above, 0);
         if (above > 0 && (!donors || donors[index])) {
-            TG_APPEND(*cure, (struct tg_relief){index, comparison->subject, llround(above), cell->excess});
+            TG_APPEND(*change,
+                      (struct tg_time_removed){index, comparison->subject, llround(above), cell->excess});
             given += above;
         }
     }
@@ -36,8 +37,8 @@ static void even_out(struct tg_cure *cure, const struct tg_comparison *compariso
          * taken to fit into its waits. */
         int64_t taken = TG_MIN(llround((mean - (double)cell->time) * given / room),
                                comparison->table->cells.items[index].work[time_class]);
-        TG_APPEND(*cure, (struct tg_relief){
-                             index, cell->time > 0 ? comparison->subject : tg_sum_of(time_class), -taken});
+        TG_APPEND(*change, (struct tg_time_removed){
+                               index, cell->time > 0 ? comparison->subject : tg_sum_of(time_class), -taken});
     }
 }
 
@@ -73,7 +74,7 @@ static int64_t tasks_of(const struct tg_activity_table *table, int rank)
 }
 
 /* A master that deals tasks to whoever is free has shared the delay out already. */
-static bool is_dealt(const struct tg_comparison *comparison, const struct tg_peer_set *workers)
+static bool is_rebalanced(const struct tg_comparison *comparison, const struct tg_peer_set *workers)
 {
     if (workers->role != TG_WORKERS || comparison->subject == TG_BEFORE_WINDOW)
         return false;
@@ -87,24 +88,25 @@ static bool is_dealt(const struct tg_comparison *comparison, const struct tg_pee
 
 /* The replay cannot deal the tasks anew. The cured workers would take over tasks until all had the same work,
  * so the others are shortened to that. */
-static void plan_dealing(struct tg_candidate *candidate, const struct tg_activity_table *table,
-                         const struct tg_ranks *workers)
+static void plan_rebalancing(struct tg_candidate *candidate, const struct tg_activity_table *table,
+                             const struct tg_ranks *workers)
 {
     enum tg_time_class time_class = tg_subject_class(candidate->subject);
-    double cured = -(double)candidate->total;
+    double work_left = -(double)candidate->total;
     for (size_t i = 0; i < workers->count; i++)
-        cured += (double)table->ranks[workers->items[i]].busy[time_class];
+        work_left += (double)table->ranks[workers->items[i]].busy[time_class];
     for (size_t i = 0; i < workers->count; i++) {
         int rank = workers->items[i];
         double share =
-            1 - cured / (double)workers->count / (double)TG_MAX(table->ranks[rank].busy[time_class], 1);
-        if (tg_is_pooled(candidate))
-            share = (double)candidate->total / (cured + (double)candidate->total);
-        bool is_cured = tg_has_rank(&candidate->ranks, rank) && !tg_is_pooled(candidate);
-        for (size_t period = 0; !is_cured && period < table->periods.labels.count; period++) {
+            1 - work_left / (double)workers->count / (double)TG_MAX(table->ranks[rank].busy[time_class], 1);
+        if (tg_is_diffuse(candidate->scope))
+            share = (double)candidate->total / (work_left + (double)candidate->total);
+        bool is_shortened = tg_has_rank(&candidate->ranks, rank) && !tg_is_diffuse(candidate->scope);
+        for (size_t period = 0; !is_shortened && period < table->periods.labels.count; period++) {
             size_t cell = tg_cell(&table->periods, period, rank);
-            TG_APPEND(candidate->removed,
-                      (struct tg_relief){(uint32_t)cell, tg_sum_of(time_class),
+            TG_APPEND(
+                candidate->removed,
+                (struct tg_time_removed){(uint32_t)cell, tg_sum_of(time_class),
                                          llround(share * (double)table->cells.items[cell].work[time_class])});
         }
     }
@@ -112,47 +114,50 @@ static void plan_dealing(struct tg_candidate *candidate, const struct tg_activit
 }
 
 /* A lasting delay was there before the window too, and may have made the rank late into it. */
-static void add_head_starts(struct tg_cure *cure, const struct tg_comparison *starts)
+static void remove_late_starts(struct tg_change *change, const struct tg_comparison *late_starts)
 {
-    for (size_t i = 0, count = cure->count; i < count; i++) {
-        struct tg_relief relief = cure->items[i];
-        int64_t head_start = TG_MIN(relief.time, starts->cells[relief.cell].excess);
-        if (head_start > 0)
-            TG_APPEND(*cure, (struct tg_relief){relief.cell, TG_BEFORE_WINDOW, head_start});
+    for (size_t i = 0, count = change->count; i < count; i++) {
+        struct tg_time_removed removal = change->items[i];
+        int64_t late_start = TG_MIN(removal.time, late_starts->cells[removal.cell].excess);
+        if (late_start > 0)
+            TG_APPEND(*change, (struct tg_time_removed){removal.cell, TG_BEFORE_WINDOW, late_start});
     }
 }
 
-void tg_plan_cures(struct tg_candidate *candidate, const struct tg_comparison *comparison,
-                   const struct tg_comparison *starts, const struct tg_peers *peers)
+void tg_plan_changes(struct tg_candidate *candidate, const struct tg_comparison *comparison,
+                     const struct tg_comparison *late_starts, const struct tg_peers *peers)
 {
     const struct tg_peer_set *set = peers->set_of[candidate->ranks.items[0]];
-    candidate->is_dealt = tg_subject_class(candidate->subject) != TG_TRANSFER && is_dealt(comparison, set);
-    for (size_t i = 0; !(candidate->is_dealt && tg_is_pooled(candidate)) && i < candidate->extra.count; i++)
+    candidate->is_rebalanced =
+        tg_subject_class(candidate->subject) != TG_TRANSFER && is_rebalanced(comparison, set);
+    for (size_t i = 0;
+         !(candidate->is_rebalanced && tg_is_diffuse(candidate->scope)) && i < candidate->extra.count; i++)
         TG_APPEND(candidate->removed, candidate->extra.items[i]);
-    if (candidate->is_dealt) {
-        plan_dealing(candidate, comparison->table, &set->ranks);
+    if (candidate->is_rebalanced) {
+        plan_rebalancing(candidate, comparison->table, &set->ranks);
         return;
     }
     plan_balance(candidate, comparison, peers);
-    if (candidate->lasts && candidate->subject != TG_BEFORE_WINDOW) {
-        add_head_starts(&candidate->removed, starts);
-        add_head_starts(&candidate->balanced, starts);
+    if (candidate->in_most_periods && candidate->subject != TG_BEFORE_WINDOW) {
+        remove_late_starts(&candidate->removed, late_starts);
+        remove_late_starts(&candidate->balanced, late_starts);
     }
 }
 
-struct tg_cure tg_even_everything_out(const struct tg_activity_table *table, const struct tg_peers *peers)
+struct tg_change tg_balance_all_work(const struct tg_activity_table *table, const struct tg_peers *peers)
 {
-    struct tg_cure cure = {0};
-    for (enum tg_time_class time_class = TG_HOST_WORK; time_class <= TG_GPU_WORK; time_class++) {
-        struct tg_comparison comparison = tg_comparison_of(table, NULL, tg_sum_of(time_class));
+    struct tg_change change = {0};
+    static const uint32_t sums[] = {TG_ALL_HOST_WORK, TG_ALL_GPU_WORK};
+    for (size_t i = 0; i < TG_COUNT(sums); i++) {
+        struct tg_comparison comparison = tg_comparison_of(table, NULL, sums[i]);
         for (size_t index = 0; index < peers->groups.count; index++) {
             const struct tg_rank_group *group = &peers->groups.items[index];
             const struct tg_peer_set *set =
                 group->sets.items->role == TG_STAGE ? &group->all : group->sets.items;
             for (size_t period = 0; set->role != TG_WORKERS && period < table->periods.labels.count; period++)
-                even_out(&cure, &comparison, &set->ranks, period, NULL);
+                even_out(&change, &comparison, &set->ranks, period, NULL);
         }
         tg_comparison_free(&comparison);
     }
-    return cure;
+    return change;
 }

@@ -18,25 +18,25 @@ static double *weigh_cells(const struct tg_candidate *candidate, const struct tg
     for (size_t set = 0; set < (crosses_roles ? 1 : group->sets.count); set++) {
         const struct tg_peer_set *own = crosses_roles ? &group->all : &group->sets.items[set];
         for (size_t period = 0; period < periods->labels.count; period++) {
-            double accused = 0, others = 0;
+            double delayed = 0, others = 0;
             for (size_t i = 0; i < own->ranks.count; i++) {
                 size_t cell = tg_cell(periods, period, own->ranks.items[i]);
                 double size = own->role == TG_WORKERS ? TG_MAX(table->cells.items[cell].tasks, 1) : 1;
-                accused += weights[cell] * size;
+                delayed += weights[cell] * size;
                 others += weights[cell] == 0 && table->cells.items[cell].is_recorded ? size : 0;
             }
-            for (size_t i = 0; accused > 0 && i < own->ranks.count; i++) {
+            for (size_t i = 0; delayed > 0 && i < own->ranks.count; i++) {
                 size_t cell = tg_cell(periods, period, own->ranks.items[i]);
                 if (weights[cell] == 0 && table->cells.items[cell].is_recorded)
-                    weights[cell] = -accused / others;
+                    weights[cell] = -delayed / others;
             }
         }
     }
     return weights;
 }
 
-static void split(struct tg_shares *shares, const struct tg_candidate *candidate,
-                  const struct tg_activity_table *table, const double *weights)
+static void split_by_activity(struct tg_shares *shares, const struct tg_candidate *candidate,
+                              const struct tg_activity_table *table, const double *weights)
 {
     for (uint32_t activity = 0; tg_is_sum(candidate->subject) && activity < tg_activity_count(&table->names);
          activity++) {
@@ -75,11 +75,11 @@ static char *name_activity(const struct tg_names *names, uint32_t activity)
 
 /* What the candidate's ranks and their peers asked of its activities. */
 struct efforts {
-    double own, others;  /* the mean of the first, and the most of the others */
-    bool is_shared;      /* the others take part in the largest activity */
-    double in_operators; /* the time that the ranks have more there, in the largest activity */
-    bool has_operators;  /* that activity */
-    bool shows_work;     /* the trace has operators or kernels, so that time without any is a stall */
+    double own, others;   /* the mean of the first, and the most of the others */
+    bool peers_take_part; /* the others take part in the largest activity */
+    double in_operators;  /* the time that the ranks have more there, in the largest activity */
+    bool has_operators;   /* that activity */
+    bool shows_work;      /* the trace has operators or kernels, so that time without any is a stall */
 };
 
 static struct efforts compare_efforts(const struct tg_activity_table *table, const struct tg_shares *shares,
@@ -103,7 +103,8 @@ static struct efforts compare_efforts(const struct tg_activity_table *table, con
         efforts.in_operators +=
             of_rank[rank] / all * (double)TG_MIN(largest.effort.operators, largest.exposed);
         efforts.has_operators |= of_rank[rank] != 0 && largest.effort.operators > 0;
-        efforts.is_shared |= of_rank[rank] < 0 && tg_takes_part_in(table, rank, shares->items->activity);
+        efforts.peers_take_part |=
+            of_rank[rank] < 0 && tg_takes_part_in(table, rank, shares->items->activity);
         efforts.own += fmax(of_rank[rank], 0) / all * amount;
         efforts.others = of_rank[rank] < 0 ? fmax(efforts.others, amount) : efforts.others;
         efforts.shows_work |= of_rank[rank] > 0 && table->ranks[rank].has_queues;
@@ -117,12 +118,13 @@ static enum tg_cause_kind kind_of(const struct tg_finding *finding, const struct
 {
     enum tg_time_class time_class = tg_subject_class(candidate->subject);
     /* A kernel that the peers lack is work, but a range that they lack may be anything. */
-    bool has_more = efforts.is_shared
+    bool has_more = efforts.peers_take_part
                         ? efforts.others > 0 && efforts.own > parameters->more_work * efforts.others
                         : time_class == TG_GPU_WORK;
     if (candidate->scope == TG_SCOPE_STAGE)
         return TG_KIND_MORE_WORK;
-    if (candidate->scope == TG_SCOPE_MOVING || candidate->subject == TG_BEFORE_WINDOW || candidate->is_dealt)
+    if (candidate->scope == TG_SCOPE_MOVING || candidate->subject == TG_BEFORE_WINDOW ||
+        candidate->is_rebalanced)
         return TG_KIND_UNKNOWN;
     if (time_class == TG_TRANSFER)
         return has_more && candidate->link.from == TG_NONE ? TG_KIND_MORE_WORK : TG_KIND_SLOW_TRANSFER;
@@ -141,7 +143,7 @@ void tg_label_cause(struct tg_finding *finding, const struct tg_candidate *candi
 {
     double *weights = weigh_cells(candidate, table, peers), total = 0;
     struct tg_shares shares = {0};
-    split(&shares, candidate, table, weights);
+    split_by_activity(&shares, candidate, table, weights);
     for (size_t i = 0; i < shares.count; i++)
         total += (double)shares.items[i].time;
     for (size_t i = 0;
@@ -157,7 +159,7 @@ void tg_label_cause(struct tg_finding *finding, const struct tg_candidate *candi
         finding->cause = name_activity(&table->names, shares.items->activity);
     struct efforts efforts = compare_efforts(table, &shares, weights);
     bool is_in_operators =
-        tg_is_pooled(candidate)
+        tg_is_diffuse(candidate->scope)
             ? efforts.has_operators
             : 2 * efforts.in_operators >= (double)candidate->worst_total * (double)shares.items->time / total;
     finding->may_be_computing = is_in_operators || shares.items->activity == TG_NO_ANNOTATION;

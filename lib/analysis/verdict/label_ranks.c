@@ -1,20 +1,20 @@
 #include "analysis/verdict/labels.h"
 
 /* Several ranks that are most of one host's, in a job that has other hosts too. */
-static bool fills_a_host(const struct tg_ranks *ranks, const struct tg_activity_table *table,
+static bool fills_a_node(const struct tg_ranks *ranks, const struct tg_activity_table *table,
                          const struct tg_parameters *parameters)
 {
-    size_t on_host = 0, all = 0;
+    size_t on_node = 0, all = 0;
     for (int rank = 0; rank < table->trace->world_size; rank++) {
         if (!tg_trace_recorded(table->trace, rank))
             continue;
         all++;
         if (tg_share_a_host(table->trace, rank, ranks->items[0]))
-            on_host++;
+            on_node++;
         else if (tg_has_rank(ranks, rank))
             return false;
     }
-    return ranks->count > 1 && on_host < all && (double)ranks->count >= parameters->most * (double)on_host;
+    return ranks->count > 1 && on_node < all && (double)ranks->count >= parameters->most * (double)on_node;
 }
 
 /* A rank waits for the finding if it waits a real share of the extra time for its ranks, or for others that
@@ -55,12 +55,12 @@ void tg_label_ranks(struct tg_finding *finding, const struct tg_candidate *candi
 {
     finding->scope = candidate->scope;
     finding->link = candidate->link;
-    finding->is_dealt = candidate->is_dealt;
+    finding->is_rebalanced = candidate->is_rebalanced;
     for (int rank = 0; rank < table->trace->world_size; rank++)
         if (tg_has_rank(&candidate->ranks, rank) || rank == candidate->link.from ||
             rank == candidate->link.to)
             TG_APPEND(finding->ranks, rank);
-    if (candidate->scope == TG_SCOPE_RANKS && fills_a_host(&finding->ranks, table, parameters))
-        finding->scope = TG_SCOPE_HOST;
+    if (candidate->scope == TG_SCOPE_RANKS && fills_a_node(&finding->ranks, table, parameters))
+        finding->scope = TG_SCOPE_NODE;
     find_waiters(finding, candidate, table, parameters);
 }

@@ -42,16 +42,17 @@ static size_t find_onset(const struct series *series, const struct tg_parameters
             affected_after = affected;
         }
     }
-    bool lasts = (double)affected_after >= parameters->explains * (double)affected &&
-                 (double)affected_after >= parameters->explains * (double)(series->points.count - best);
-    return lasts && affected_after >= TG_MIN_RECURRENCES ? best : series->points.count;
+    bool in_most_periods =
+        (double)affected_after >= parameters->explains * (double)affected &&
+        (double)affected_after >= parameters->explains * (double)(series->points.count - best);
+    return in_most_periods && affected_after >= TG_MIN_RECURRENCES ? best : series->points.count;
 }
 
 /* Each third is half as large again as the one before. */
 static bool grows(const struct series *series, size_t first)
 {
     size_t count = series->points.count - first, third = count / 3;
-    if (count < TG_MIN_LONG_ROW)
+    if (count < TG_MIN_TREND_PERIODS)
         return false;
     int64_t early = median_delay(series, first, first + third),
             late = median_delay(series, series->points.count - third, series->points.count),
@@ -91,7 +92,7 @@ static void choose_shape(struct tg_finding *finding, const struct tg_candidate *
     } else if (begins && !candidate->is_jitter) {
         finding->shape = TG_ONSET;
         note_cost_now(finding, series, onset, table);
-    } else if (count > 1 && (candidate->lasts || finding->periods.count == count)) {
+    } else if (count > 1 && (candidate->in_most_periods || finding->periods.count == count)) {
         finding->shape = TG_STEADY;
     } else {
         finding->shape = finding->periods.count >= TG_MIN_RECURRENCES ? TG_RECURRING : TG_ONE_OFF;
@@ -167,7 +168,7 @@ void tg_label_shape(struct tg_finding *finding, const struct tg_candidate *candi
         if (delays[period] > 0) {
             TG_APPEND(finding->periods, period);
             TG_APPEND(sizes, (struct tg_sample){(double)delays[period],
-                                                candidate->lasts ? 1 : (double)delays[period]});
+                                                candidate->in_most_periods ? 1 : (double)delays[period]});
         }
         bool could_show = candidate->subject != TG_BEFORE_WINDOW && tg_mean_length(table, period) >= shortest;
         if (period > 0 && table->cells.items[cell].is_recorded && (could_show || delays[period] > 0))

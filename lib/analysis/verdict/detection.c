@@ -1,0 +1,348 @@
+/* Each activity is examined, and so is the sum of all on the host and of all on the GPU. An activity shows a
+ * delay that the others' noise would hide, and a sum shows one that is spread over many. What both show is
+ * then told once. */
+#include "analysis/verdict/detection.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/verdict/changes.h"
+#include "analysis/verdict/grouping.h"
+#include "analysis/verdict/links.h"
+
+enum {
+    MAX_CAUSES_APART = 2 /* stalls in more activities than this, on different ranks, are one that moves */
+};
+
+struct detector {
+    struct tg_candidates *candidates;
+    const struct tg_activity_table *table;
+    const struct tg_peers *peers;
+    const struct tg_parameters *parameters;
+    struct tg_comparison late_starts;
+};
+
+static void compare_all(const struct detector *detector, struct tg_comparison *comparison)
+{
+    for (size_t index = 0; index < detector->peers->groups.count; index++) {
+        const struct tg_rank_group *group = &detector->peers->groups.items[index];
+        for (size_t set = 0; set < group->sets.count; set++)
+            if (group->sets.items[set].role != TG_MASTER ||
+                (tg_subject_class(comparison->subject) != TG_TRANSFER &&
+                 comparison->subject != TG_BEFORE_WINDOW))
+                tg_compare_peers(comparison, &group->sets.items[set]);
+    }
+}
+
+/* Transfers are erratic on a healthy network, and so are the instants at which ranks start their profilers.
+ * Only what lasts says something there, or what recurs on one link; a lone start does if it is all that was
+ * recorded. */
+static bool is_meaningful(const struct detector *detector, const struct tg_candidate *candidate)
+{
+    const struct tg_periods *periods = &detector->table->periods;
+    if (tg_subject_class(candidate->subject) == TG_TRANSFER)
+        return (candidate->is_sustained || candidate->recurs) && !tg_is_diffuse(candidate->scope);
+    if (candidate->subject != TG_BEFORE_WINDOW)
+        return true;
+    return candidate->in_most_periods && (candidate->recurs || periods->labels.count == 2);
+}
+
+static void add_candidates(struct detector *detector, const struct tg_comparison *comparison)
+{
+    size_t first = detector->candidates->count;
+    for (size_t group = 0; group < detector->peers->groups.count; group++)
+        tg_group_delays(detector->candidates, comparison, detector->peers, group);
+    for (size_t i = first; i < detector->candidates->count; i++) {
+        struct tg_candidate *candidate = &detector->candidates->items[i];
+        candidate->is_discarded |= !is_meaningful(detector, candidate);
+        if (!candidate->is_discarded)
+            tg_plan_changes(candidate, comparison, &detector->late_starts, detector->peers);
+    }
+}
+
+static void examine(struct detector *detector, uint32_t subject)
+{
+    struct tg_comparison comparison = tg_comparison_of(detector->table, detector->parameters, subject);
+    compare_all(detector, &comparison);
+    add_candidates(detector, &comparison);
+    tg_comparison_free(&comparison);
+}
+
+/* Stages are compared with each other as ranks are with their peers. */
+static void examine_stages(struct detector *detector, size_t index, uint32_t subject)
+{
+    const struct tg_rank_group *group = &detector->peers->groups.items[index];
+    struct tg_comparison comparison = tg_comparison_of(detector->table, detector->parameters, subject);
+    for (size_t set = 0; set < group->sets.count; set++)
+        tg_use_median_of_peers(&comparison, &group->sets.items[set]);
+    tg_compare_peers(&comparison, &group->all);
+    size_t first = detector->candidates->count;
+    tg_group_delays(detector->candidates, &comparison, detector->peers, index);
+    for (size_t i = first; i < detector->candidates->count; i++) {
+        struct tg_candidate *candidate = &detector->candidates->items[i];
+        candidate->scope = TG_SCOPE_STAGE;
+        candidate->is_discarded = !candidate->in_most_periods;
+        if (candidate->in_most_periods)
+            tg_plan_changes(candidate, &comparison, &detector->late_starts, detector->peers);
+    }
+    tg_comparison_free(&comparison);
+}
+
+static void examine_sum(struct detector *detector, uint32_t sum)
+{
+    examine(detector, sum);
+    for (size_t group = 0; group < detector->peers->groups.count; group++)
+        if (detector->peers->groups.items[group].sets.items->role == TG_STAGE)
+            examine_stages(detector, group, sum);
+}
+
+/* Work and transfers can be compared between ranks, except transfers whose length differs by design. */
+static bool is_comparable(const struct tg_activity_table *table, uint32_t activity)
+{
+    enum tg_time_class time_class = tg_class_of(activity);
+    return activity != TG_BEFORE_WINDOW && (tg_is_work_class(time_class) || time_class == TG_TRANSFER) &&
+           !tg_map_find(&table->uneven, activity);
+}
+
+/* An activity that takes so little on every rank cannot be worth a mention alone. */
+static bool is_large(const struct detector *detector, uint32_t activity)
+{
+    const struct tg_activity_table *table = detector->table;
+    int64_t *totals = tg_allocate((size_t)table->trace->world_size, sizeof *totals);
+    bool large = false;
+    for (size_t i = table->times.first[activity]; !large && i < table->times.first[activity + 1]; i++) {
+        int rank = tg_rank_of(&table->periods, table->times.each.items[i].cell);
+        const struct tg_rank_group *group = &detector->peers->groups.items[detector->peers->group_of[rank]];
+        totals[rank] += table->times.each.items[i].time;
+        large = (double)totals[rank] >= detector->parameters->minor_gain * (double)group->length;
+    }
+    free(totals);
+    return large;
+}
+
+/* What two candidates have in the cells that they share, each as a share of its total, and what is common to
+ * their shapes. */
+struct overlap {
+    double first, second, common;
+};
+
+static struct overlap overlap_of(const struct tg_candidate *a, const struct tg_candidate *b)
+{
+    struct overlap overlap = {0};
+    for (size_t i = 0, k = 0; i < a->extra.count && k < b->extra.count;) {
+        struct tg_time_removed x = a->extra.items[i], y = b->extra.items[k];
+        if (x.cell == y.cell) {
+            overlap.first += (double)x.time / (double)a->total;
+            overlap.second += (double)y.time / (double)b->total;
+            overlap.common += fmin((double)x.time / (double)a->total, (double)y.time / (double)b->total);
+        }
+        if (x.cell <= y.cell)
+            i++;
+        if (y.cell <= x.cell)
+            k++;
+    }
+    return overlap;
+}
+
+static bool shows_same_delay(const struct tg_candidate *part, const struct tg_candidate *sum)
+{
+    if (part->is_discarded || tg_is_sum(part->subject) || !tg_is_part_of(part->subject, sum->subject))
+        return false;
+    if (tg_is_diffuse(sum->scope) ? part->in_most_periods && !sum->in_most_periods
+                                  : tg_is_diffuse(part->scope))
+        return false;
+    struct overlap overlap = overlap_of(part, sum);
+    return fmax(overlap.first, overlap.second) >= 0.5;
+}
+
+/* Activities whose delays have the same shape on the same ranks are one cause. If one activity for each
+ * shape explains the sum, those are the candidates, and otherwise the sum is. */
+static void choose_sum_or_activities(const struct detector *detector, struct tg_candidate *sum, bool *has_sum)
+{
+    struct tg_candidates *all = detector->candidates;
+    TG_ARRAY(struct tg_candidate *) causes = {0};
+    int64_t explained = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        struct tg_candidate *part = &all->items[i];
+        if (!shows_same_delay(part, sum))
+            continue;
+        has_sum[i] = true;
+        for (size_t k = 0; k < causes.count; k++)
+            part->is_discarded |= overlap_of(part, causes.items[k]).common >= 0.5;
+        if (!part->is_discarded) {
+            TG_APPEND(causes, part);
+            explained += tg_is_diffuse(sum->scope) ? part->worst_total : part->total;
+        }
+    }
+    sum->is_discarded =
+        (double)explained >= detector->parameters->explains *
+                                 (double)(tg_is_diffuse(sum->scope) ? sum->worst_total : sum->total) &&
+        (!tg_is_diffuse(sum->scope) || causes.count <= MAX_CAUSES_APART);
+    for (size_t k = 0; k < causes.count; k++)
+        causes.items[k]->is_discarded = !sum->is_discarded;
+    /* The sum keeps the evidence of an activity that is most of it. */
+    if (causes.count > 0 &&
+        (double)causes.items[0]->total >= detector->parameters->most * (double)sum->total) {
+        sum->is_far_slower |= causes.items[0]->is_far_slower;
+        sum->beyond_noise = fmax(sum->beyond_noise, causes.items[0]->beyond_noise *
+                                                        (double)causes.items[0]->total / (double)sum->total);
+    }
+    free(causes.items);
+}
+
+static bool is_charged(const struct detector *detector, const struct tg_candidate *candidate)
+{
+    const struct tg_activity_table *table = detector->table;
+    int64_t cost = 0;
+    for (size_t i = 0; i < candidate->extra.count; i++) {
+        size_t cell = candidate->extra.items[i].cell;
+        cost += tg_is_sum(candidate->subject) ? table->cells.items[cell].cost
+                                              : tg_row_value(&table->costs, candidate->subject, cell);
+    }
+    return (double)cost >= detector->parameters->comparable * (double)candidate->worst_total;
+}
+
+/* The time between a rank's tests may be a wait, so it is no delay unless others wait for it. */
+static bool may_be_polling(const struct detector *detector, const struct tg_candidate *candidate)
+{
+    int64_t polled = 0;
+    for (size_t i = 0; i < candidate->ranks.count; i++)
+        polled += detector->table->ranks[candidate->ranks.items[i]].polled;
+    return !candidate->is_charged && 2 * polled >= candidate->total;
+}
+
+/* An activity's excess that its rank makes up for elsewhere may only be another division of labour. It
+ * counts if the blame charges it, or if the peers do the same in less time. */
+static bool stands_alone(const struct tg_candidate *candidate)
+{
+    return candidate->is_charged || (candidate->peers_are_faster && !tg_is_diffuse(candidate->scope));
+}
+
+/* Whether most of the first's extra time lies in the second's periods, or just after them. */
+static bool follows(const struct tg_periods *periods, const struct tg_candidate *first,
+                    const struct tg_candidate *second)
+{
+    bool *is_near = tg_allocate(periods->labels.count + 1, sizeof *is_near);
+    for (size_t i = 0; i < second->extra.count; i++) {
+        is_near[tg_period_of(periods, second->extra.items[i].cell)] = true;
+        is_near[tg_period_of(periods, second->extra.items[i].cell) + 1] = true;
+    }
+    int64_t near = 0;
+    for (size_t i = 0; i < first->extra.count; i++)
+        near += is_near[tg_period_of(periods, first->extra.items[i].cell)] ? first->extra.items[i].time : 0;
+    free(is_near);
+    return 2 * near >= first->total;
+}
+
+/* A host's waits for its GPU and its workers are inferred, and one that is missed looks like extra work. Such
+ * time holds nobody up, goes with another rank's delay, and has two of three signs: no name, no recurrence,
+ * and that delay's length. */
+static bool is_a_wait_for(const struct detector *detector, const struct tg_candidate *wait,
+                          const struct tg_candidate *delay)
+{
+    if (wait->is_charged || !delay->is_charged || delay->is_discarded || delay->is_jitter ||
+        wait->group != delay->group || !detector->table->ranks[wait->ranks.items[0]].has_queues ||
+        tg_has_rank(&delay->ranks, wait->ranks.items[0]))
+        return false;
+    double ratio = (double)wait->worst_total / (double)delay->worst_total;
+    bool is_nameless = wait->subject == TG_NO_ANNOTATION, is_as_long = ratio >= detector->parameters->most;
+    bool has_signs = wait->recurs ? is_nameless && is_as_long : is_nameless || is_as_long;
+    return has_signs && ratio * detector->parameters->most <= 1 &&
+           follows(&detector->table->periods, wait, delay);
+}
+
+/* The wait would end with the delay, so it becomes a part of that one's cures. */
+static void merge_if_a_wait(const struct detector *detector, struct tg_candidate *wait)
+{
+    struct tg_candidates *all = detector->candidates;
+    for (struct tg_candidate *delay = all->items; !wait->is_discarded && delay < all->items + all->count;
+         delay++) {
+        if (!is_a_wait_for(detector, wait, delay))
+            continue;
+        for (size_t i = 0; i < wait->removed.count; i++) {
+            TG_APPEND(delay->removed, wait->removed.items[i]);
+            TG_APPEND(delay->balanced, wait->removed.items[i]);
+        }
+        wait->is_discarded = true;
+    }
+}
+
+/* Lateness into a window is told only where no lasting delay inside the windows accounts for it. */
+static bool is_explained_by_a_delay(const struct tg_candidates *all, const struct tg_candidate *start)
+{
+    for (size_t i = 0; i < all->count; i++) {
+        const struct tg_candidate *other = &all->items[i];
+        if (other == start || other->is_discarded || !other->in_most_periods ||
+            other->subject == TG_BEFORE_WINDOW)
+            continue;
+        struct overlap overlap = overlap_of(start, other);
+        if (2 * overlap.second * (double)other->total >= (double)start->total)
+            return true;
+    }
+    return false;
+}
+
+static int largest_first(const void *left, const void *right, void *names)
+{
+    const struct tg_candidate *a = left, *b = right;
+    if (a->total != b->total)
+        return TG_COMPARE(b->total, a->total);
+    if (a->ranks.items[0] != b->ranks.items[0])
+        return TG_COMPARE(a->ranks.items[0], b->ranks.items[0]);
+    if (tg_is_sum(a->subject) || tg_is_sum(b->subject))
+        return TG_COMPARE(a->subject, b->subject);
+    return strcmp(tg_activity_name(names, a->subject), tg_activity_name(names, b->subject));
+}
+
+static void deduplicate(const struct detector *detector)
+{
+    struct tg_candidates *all = detector->candidates;
+    if (all->count == 0)
+        return;
+    qsort_r(all->items, all->count, sizeof *all->items, largest_first, (void *)&detector->table->names);
+    for (size_t i = 0; i < all->count; i++) {
+        all->items[i].is_charged = is_charged(detector, &all->items[i]);
+        all->items[i].is_discarded |= may_be_polling(detector, &all->items[i]);
+    }
+    bool *has_sum = tg_allocate(all->count, sizeof *has_sum);
+    for (size_t i = 0; i < all->count; i++) {
+        struct tg_candidate *sum = &all->items[i];
+        if (tg_is_sum(sum->subject) && !sum->is_discarded && !sum->is_jitter && sum->scope != TG_SCOPE_STAGE)
+            choose_sum_or_activities(detector, sum, has_sum);
+    }
+    for (size_t i = 0; i < all->count; i++)
+        if (!tg_is_sum(all->items[i].subject) && !has_sum[i] && !all->items[i].is_discarded)
+            all->items[i].is_discarded = !stands_alone(&all->items[i]);
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i].subject == TG_BEFORE_WINDOW && is_explained_by_a_delay(all, &all->items[i]))
+            all->items[i].is_discarded = true;
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i].scope == TG_SCOPE_RANKS && all->items[i].subject != TG_BEFORE_WINDOW)
+            merge_if_a_wait(detector, &all->items[i]);
+    tg_find_links(all, detector->table, detector->parameters);
+    size_t kept = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        if (all->items[i].is_discarded)
+            tg_candidate_free(&all->items[i]);
+        else
+            all->items[kept++] = all->items[i];
+    }
+    all->count = kept;
+    free(has_sum);
+}
+
+void tg_find_candidates(struct tg_candidates *candidates, const struct tg_activity_table *table,
+                        const struct tg_peers *peers, const struct tg_parameters *parameters)
+{
+    struct detector detector = {candidates, table, peers, parameters,
+                                tg_comparison_of(table, parameters, TG_BEFORE_WINDOW)};
+    compare_all(&detector, &detector.late_starts);
+    add_candidates(&detector, &detector.late_starts);
+    for (uint32_t activity = 0; activity < tg_activity_count(&table->names); activity++)
+        if (is_comparable(table, activity) && is_large(&detector, activity))
+            examine(&detector, activity);
+    examine_sum(&detector, TG_ALL_HOST_WORK);
+    examine_sum(&detector, TG_ALL_GPU_WORK);
+    deduplicate(&detector);
+    tg_comparison_free(&detector.late_starts);
+}
