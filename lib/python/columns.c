@@ -1,5 +1,9 @@
-/* Writes a trace's events to standard output for tracegather/_reading.py, whose process may hold another
- * HDF5: the event rows, the argument rows, the strings, and last the sizes of the first two. */
+/* Writes a trace's events to standard output for tracegather/_reading.py. It is a program of its own because
+ * the Python process may already have loaded another HDF5 library. The output is:
+ *
+ *   struct event_row... | struct arg_row... | strings, each ending in a zero byte | the two counts of rows
+ *
+ * The counts come last so that events can be written as they are read. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,7 +27,7 @@ struct arg_row {
 
 struct columns {
     int rank;
-    int64_t kinds; /* a bit for each that is wanted */
+    int64_t kinds; /* a bit for each kind of event that is wanted */
     bool wants_args;
     int64_t event_count;
     TG_ARRAY(struct arg_row) args;

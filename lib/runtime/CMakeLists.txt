@@ -2,7 +2,7 @@ add_subdirectory(control)
 
 add_library(tracegather SHARED
   api.c members.c objects.c profile.c ranges.c record.c session.c spool.c stamp.c thread.c
-  python/binding.c)
+  python/binding.c python/enumerators.c)
 target_include_directories(tracegather PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>)
 target_link_libraries(tracegather PRIVATE tg_control tg_mpi_wrappers tg_gather)
 # nodelete: NVTX closes a library whose start fails, and ours has registered an exit handler by then.

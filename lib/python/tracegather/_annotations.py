@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any, TypeVar, cast, overload
 
 from . import _library, _profiler
-from ._library import INTEGER, TEXT, Argument
+from ._library import ArgType, Argument
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Color = str | int | None
@@ -35,20 +35,22 @@ COLORS = {
 
 @functools.lru_cache(maxsize=4096)
 def _label(name: str | None, color: Color, domain: str | None, category: Category) -> bytes:
-    """With the arguments that an NVTX range would have."""
+    """Encodes the name with the same arguments as an NVTX range would have."""
     arguments: list[Argument] = []
     if domain is not None:
-        arguments.append(("domain", TEXT, domain))
+        arguments.append(("domain", ArgType.TEXT, domain))
     if category is not None:
-        arguments.append(("category", INTEGER if type(category) is int else TEXT, category))
+        arguments.append(("category", ArgType.INTEGER if type(category) is int else ArgType.TEXT, category))
     if color is not None:
         known = COLORS.get(color.lower(), color) if isinstance(color, str) else color
-        arguments.append(("color", TEXT, f"#{known & 0xFFFFFF:06x}" if isinstance(known, int) else known))
+        arguments.append(
+            ("color", ArgType.TEXT, f"#{known & 0xFFFFFF:06x}" if isinstance(known, int) else known)
+        )
     return _library.label("" if name is None else str(name), arguments)
 
 
 def _is_compiling() -> bool:
-    """A call of ours would break torch.compile's graph, so it sees none, as with torch's own ranges."""
+    """A call into the library would break torch.compile's graph, so compiled code records no range."""
     return "torch.compiler" in sys.modules and sys.modules["torch.compiler"].is_dynamo_compiling()
 
 
@@ -99,7 +101,7 @@ class Annotation:
 
     @contextlib.contextmanager
     def suspendable(self) -> Iterator[None]:
-        """Off the thread's stack, since other code runs in between."""
+        """Records a range that is not on the thread's stack, since other code runs while it is suspended."""
         if _profiler.discrete:
             _profiler.discrete.enter_call()
         started = _library.range_start(_label(self._name, *self._style))
@@ -159,10 +161,10 @@ def timer(
 
 
 def mark(message: str) -> None:
-    """An instant."""
+    """Records an instant."""
     _library.mark(_label(message, None, None, None))
 
 
 def counter(name: str, value: float) -> None:
-    """A sample of the named counter."""
+    """Records a sample of the named counter."""
     _library.counter(_label(name, None, None, None), float(value))

@@ -1,4 +1,4 @@
-"""The commands that pip installs: each becomes the real one, leaving no mark of Python on the job."""
+"""The commands that pip installs. Each execs the real program, after undoing what Python has changed."""
 
 import os
 import signal
@@ -10,18 +10,18 @@ from ._library import PREFIX
 COMMAND = PREFIX / "bin/tracegather"
 
 
-def _become(program: Path) -> None:
+def _exec(program: Path) -> None:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    # As it was before Python chose a locale and the import set its variables.
+    # This is the environment as it was before Python chose a locale and the import set its variables.
     original = Path("/proc/self/environ").read_bytes().split(b"\0")
     environment = dict(entry.split(b"=", 1) for entry in original if entry.find(b"=") > 0)
     os.execve(program, [program.name, *sys.argv[1:]], environment)
 
 
 def main() -> None:
-    _become(COMMAND)
+    _exec(COMMAND)
 
 
 def demo() -> None:
-    _become(PREFIX / "bin/tracegather-demo")
+    _exec(PREFIX / "bin/tracegather-demo")

@@ -1,4 +1,4 @@
-"""Makes operations of gloo's ranges, so that the ranks' sides can be matched.
+"""Adds communication operations to gloo's events, so that they can be matched across ranks.
 
 The profiler shows an operator that enqueues the work, and a range in which a worker thread does it, but no
 process group and no sequence number. PyTorch's flight recorder has them for its latest entries; failing
@@ -18,27 +18,28 @@ from typing import Any
 
 from . import _library
 from ._kineto import Event
+from ._library import OperationKind, Phase
 from ._log import warn
 
-POSTS, COMPLETES = 1, 2
-SEND, RECEIVE, BARRIER, BROADCAST, SCATTER, GATHER, REDUCE = 0, 1, 3, 4, 5, 6, 7
-ALL_GATHER, ALL_REDUCE, ALL_TO_ALL, OTHER = 8, 9, 10, 13
+MESSAGES = (OperationKind.SEND, OperationKind.RECEIVE)
+# An operation that is not in KINDS gets the kind of which the analysis assumes no pattern of waiting.
+OTHER: int = OperationKind.NEIGHBOR_EXCHANGE
 # Operators, ranges and the flight recorder each spell an operation in their own way, which changes between
 # releases. The first of these parts in a name gives its kind. Gloo does a reduce-scatter by all-reduces.
 KINDS = {
-    "barrier": BARRIER,
-    "reducescatter": ALL_REDUCE,
-    "allreduce": ALL_REDUCE,
-    "allgather": ALL_GATHER,
-    "alltoall": ALL_TO_ALL,
-    "broadcast": BROADCAST,
-    "send": SEND,
-    "recv": RECEIVE,
-    "scatter": SCATTER,
-    "gather": GATHER,
-    "reduce": REDUCE,
+    "barrier": OperationKind.BARRIER,
+    "reducescatter": OperationKind.ALL_REDUCE,
+    "allreduce": OperationKind.ALL_REDUCE,
+    "allgather": OperationKind.ALL_GATHER,
+    "alltoall": OperationKind.ALL_TO_ALL,
+    "broadcast": OperationKind.BROADCAST,
+    "send": OperationKind.SEND,
+    "recv": OperationKind.RECEIVE,
+    "scatter": OperationKind.SCATTER,
+    "gather": OperationKind.GATHER,
+    "reduce": OperationKind.REDUCE,
 }
-# Which of an operator's inputs is the root or the peer. A message's tag follows its peer.
+# This says which of an operator's inputs is the root or the peer. A message's tag follows its peer.
 PEER_INPUTS = {
     "c10d::send": 2,
     "c10d::recv_": 2,
@@ -47,7 +48,7 @@ PEER_INPUTS = {
     "c10d::gather_": 3,
     "c10d::reduce_": 3,
 }
-SIZES = {
+ELEMENT_BYTES = {
     **dict.fromkeys(("bool", "signed char", "unsigned char"), 1),
     **dict.fromkeys(("short int", "c10::Half", "c10::BFloat16"), 2),
     **dict.fromkeys(("int", "float"), 4),
@@ -55,9 +56,9 @@ SIZES = {
     "c10::complex<double>": 16,
 }
 CLOCK_TOLERANCE = 5000  # nanoseconds between the profiler's Unix time and the flight recorder's
-PART_SHIFT = 40  # the all-reduces of one reduce-scatter have its number, and their place above this bit
+PART_SHIFT = 40  # the all-reduces of one reduce-scatter have its number, with their index above this bit
 
-_requests = itertools.count(1 << 48)  # apart from those of MPI and NCCL in this process
+_requests = itertools.count(1 << 48)  # far above the request ids of MPI and NCCL in this process
 
 
 @dataclasses.dataclass
@@ -76,7 +77,7 @@ class Work:
     range: Event | None = None  # None if it had not begun when the window closed
 
 
-def survey_groups() -> dict[str, Group]:
+def current_groups() -> dict[str, Group]:
     distributed = sys.modules.get("torch.distributed")
     if not distributed or not distributed.is_available() or not distributed.is_initialized():
         return {}
@@ -105,7 +106,7 @@ def _recorded_entries() -> list[dict[str, Any]]:
 def _recorded_work(operator: Event, entry: dict[str, Any]) -> list[Work]:
     name, shapes, group = entry["profiling_name"], entry["input_sizes"], entry["process_group"][0]
     kind = _kind_of(name)
-    sequence = -1 if kind <= RECEIVE else entry["collective_seq_id"]
+    sequence = -1 if kind in MESSAGES else entry["collective_seq_id"]
     if "reduce_scatter" not in name:
         return [Work(operator, kind, shapes, group, sequence)]
     return [
@@ -125,7 +126,7 @@ def _unrecorded_work(operator: Event) -> list[Work]:
 
 
 def _find_work(events: list[Event]) -> list[Work]:
-    """In the order of enqueuing."""
+    """Returns gloo's work in the order in which it was enqueued."""
     entries = _recorded_entries()
     times = [entry["time_created_ns"] for entry in entries]
     of_nccl = sorted(event.start for event in events if event.name.startswith("nccl:"))
@@ -137,7 +138,7 @@ def _find_work(events: list[Event]) -> list[Work]:
             found += _recorded_work(operator, entry)
         is_nccl = bisect.bisect(of_nccl, operator.start) != bisect.bisect(of_nccl, operator.end)
         # The recorder has nothing from before its oldest entry, and in older releases no messages.
-        if first == taken and not is_nccl and (taken == 0 or _kind_of(operator.name) <= RECEIVE):
+        if first == taken and not is_nccl and (taken == 0 or _kind_of(operator.name) in MESSAGES):
             found += _unrecorded_work(operator)
     return found
 
@@ -151,7 +152,7 @@ def _find_ranges(works: list[Work], ranges: list[Event]) -> None:
         kind = _kind_of(event.name)
         # A message begins inside its operator, unlike those that make up a monitored barrier.
         fitting = [
-            w for w in waiting if w.kind == kind and (w.kind > RECEIVE or event.start <= w.operator.end)
+            w for w in waiting if w.kind == kind and (w.kind not in MESSAGES or event.start <= w.operator.end)
         ]
         if fitting:
             work = next((w for w in fitting if w.shapes == event.args.get("Input Dims")), fitting[0])
@@ -160,12 +161,13 @@ def _find_ranges(works: list[Work], ranges: list[Event]) -> None:
 
 
 def _number(works: list[Work], before: dict[str, Group], after: dict[str, Group]) -> None:
+    """Uses the groups' call counters for work that the flight recorder does not have."""
     calls = {
         name: group.calls - (before[name].calls if name in before else 0) for name, group in after.items()
     }
-    # A group that is gone by now may have had any number.
+    # A group that has been destroyed since may have made any number of calls, so it counts as used.
     used = [name for name in before | after if calls.get(name, 1) > 0]
-    collectives = [work for work in works if work.kind > RECEIVE]
+    collectives = [work for work in works if work.kind not in MESSAGES]
     if len(used) == 1 and any(work.group is None for work in collectives):
         first = before[used[0]].calls + 1 if used[0] in before else 1
         for sequence, work in enumerate(collectives, first):
@@ -173,23 +175,23 @@ def _number(works: list[Work], before: dict[str, Group], after: dict[str, Group]
     counted = Counter(work.group for work in collectives)
     with_messages = [name for name in used if calls.get(name, math.inf) > counted[name]]
     for work in works:
-        if work.kind <= RECEIVE and work.group is None and len(with_messages) == 1:
+        if work.kind in MESSAGES and work.group is None and len(with_messages) == 1:
             work.group = with_messages[0]
 
 
 def _bytes_of(work: Work) -> int:
     args = work.range.args if work.range else {}
     inputs = list(zip(args.get("Input Dims", []), args.get("Input type", []), strict=False))
-    share = inputs[:1] if work.kind == SCATTER else inputs
-    return sum(math.prod(dimensions) * SIZES.get(element, 0) for dimensions, element in share)
+    share = inputs[:1] if work.kind == OperationKind.SCATTER else inputs
+    return sum(math.prod(dimensions) * ELEMENT_BYTES.get(element, 0) for dimensions, element in share)
 
 
 def _peer_and_tag(work: Work, members: list[int]) -> tuple[int, int]:
-    if (place := PEER_INPUTS.get(work.operator.name)) is None:
+    if (index := PEER_INPUTS.get(work.operator.name)) is None:
         return -1, -1
     inputs = work.operator.args.get("Concrete Inputs", [])
     try:
-        return members[int(inputs[place])], int(inputs[place + 1]) if work.kind <= RECEIVE else -1
+        return members[int(inputs[index])], int(inputs[index + 1]) if work.kind in MESSAGES else -1
     except (IndexError, ValueError):
         return -1, -1
 
@@ -207,7 +209,7 @@ def describe_operations(events: list[Event], groups_at_start: dict[str, Group]) 
         return
     works = _find_work(events)
     _find_ranges(works, ranges)
-    groups_now = survey_groups()
+    groups_now = current_groups()
     groups = groups_at_start | groups_now
     _number(works, groups_at_start, groups_now)
     numbers = {name: _library.group(name, group.members) for name, group in groups.items()}
@@ -219,6 +221,6 @@ def describe_operations(events: list[Event], groups_at_start: dict[str, Group]) 
             number, members, work.sequence = -1, [], -1
         peer, tag = _peer_and_tag(work, members)
         shared = _bytes_of(work), work.sequence, next(_requests), number, peer, tag, work.kind
-        work.operator.operations.append(_library.Operation(*shared, POSTS))
+        work.operator.operations.append(_library.Operation(*shared, Phase.POSTS))
         if work.range:
-            work.range.operations.append(_library.Operation(*shared, COMPLETES))
+            work.range.operations.append(_library.Operation(*shared, Phase.COMPLETES))

@@ -1,4 +1,4 @@
-"""Reads what torch.profiler exported, and records it on our clock."""
+"""Reads the JSON file that torch.profiler (Kineto) exported, and records its events on our clock."""
 
 import dataclasses
 import functools
@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from . import _library
-from ._library import FLOW_IN, FLOW_OUT, INTEGER, JSON, TEXT, Argument, Kind
+from ._library import ArgType, Argument, Kind
 
 KINDS = {
     "cpu_op": Kind.OPERATOR,
     "user_annotation": Kind.RANGE,
-    "python_function": Kind.PYTHON,
+    "python_function": Kind.PYTHON_CALL,
     "cpu_instant_event": Kind.MARK,
 }
 CALL_ID = "Record function id"
 NUMBER_LISTS, WORD_LISTS = {"Input Dims", "Input Strides"}, {"Concrete Inputs", "Input type"}
 SHAPES = NUMBER_LISTS | WORD_LISTS
-# These number things within one export.
+# These arguments are ids that mean nothing outside one exported file, so they are not recorded.
 BOOKKEEPING = {CALL_ID, "Ev Idx", "External id", "finished", "Python id", "Python parent id", "Python thread"}
 OWN_FRAME = re.compile(r"(?:^|/)tracegather/\w+\.py\(\d+\): ")
 
@@ -32,7 +32,7 @@ _to_json = json.JSONEncoder(separators=(",", ":"), default=float).encode
 
 @dataclasses.dataclass(slots=True)
 class Event:
-    kind: Kind
+    kind: int
     name: str
     start: int  # in Unix nanoseconds
     end: int
@@ -42,7 +42,7 @@ class Event:
     operations: list[_library.Operation] = dataclasses.field(default_factory=list)
 
 
-Clocks = tuple[int, int]  # Unix time, and ours at the same instant
+Clocks = tuple[int, int]  # Unix time and monotonic time at the same instant
 
 
 def read_clocks() -> Clocks:
@@ -52,11 +52,11 @@ def read_clocks() -> Clocks:
 
 
 def _parse(text: str) -> Any:
-    # Decimal, since a double cannot hold the times to a nanosecond.
+    # Numbers are read as Decimal, since a double cannot hold the times to a nanosecond.
     try:
         return json.loads(text, parse_float=Decimal, strict=False)
     except ValueError:
-        # Kineto writes names as they are, quotes and all.
+        # Kineto does not escape the quotes in a name, so they are escaped here.
         name = re.compile(r'("name": )"(.*?)"(,\s*"pid": )', re.DOTALL)
         metadata_apart = re.split(r'(?="ph": ")', text)
         repaired = (
@@ -66,13 +66,13 @@ def _parse(text: str) -> Any:
 
 
 def _without_own_frames(events: list[Event]) -> list[Event]:
-    own = {e.args.get("Python id") for e in events if e.kind == Kind.PYTHON and OWN_FRAME.search(e.name)}
+    own = {e.args.get("Python id") for e in events if e.kind == Kind.PYTHON_CALL and OWN_FRAME.search(e.name)}
 
     def is_own(event: Event) -> bool:
         is_native = event.name.startswith("<built-in")
         return event.args.get("Python parent id" if is_native else "Python id") in own
 
-    return [event for event in events if event.kind != Kind.PYTHON or not is_own(event)]
+    return [event for event in events if event.kind != Kind.PYTHON_CALL or not is_own(event)]
 
 
 def read(path: Path) -> list[Event]:
@@ -91,7 +91,9 @@ def read(path: Path) -> list[Event]:
     for flow in flows:
         if event := starting.get((flow["tid"], base + int(flow["ts"] * 1000))):
             number = numbers.setdefault(flow["id"], next(_flow_numbers))
-            event.flows.append((flow["name"], FLOW_OUT if flow["ph"] == "s" else FLOW_IN, number))
+            event.flows.append(
+                (flow["name"], ArgType.FLOW_OUT if flow["ph"] == "s" else ArgType.FLOW_IN, number)
+            )
     return _without_own_frames(events)
 
 
@@ -102,21 +104,25 @@ def _words_to_json(*words: str) -> str:
 
 def _argument(key: str, value: object) -> Argument:
     if type(value) is int and -(2**63) <= value < 2**63:
-        return key, INTEGER, value
+        return key, ArgType.INTEGER, value
     if type(value) is str:
-        return key, TEXT, value
+        return key, ArgType.TEXT, value
     # Python prints lists of integers as JSON does, and several times faster.
     if key in NUMBER_LISTS:
-        return key, JSON, value
-    return key, JSON, _words_to_json(*value) if key in WORD_LISTS and type(value) is list else _to_json(value)
+        return key, ArgType.JSON, value
+    return (
+        key,
+        ArgType.JSON,
+        _words_to_json(*value) if key in WORD_LISTS and type(value) is list else _to_json(value),
+    )
 
 
 def record(
     events: list[Event], clocks: tuple[Clocks, Clocks], running: tuple[int, int], rank: int, with_shapes: bool
 ) -> None:
-    """Kineto's times are linear between its own readings of Unix time at the start and at the end.
+    """Records the events, with their Unix times mapped linearly between the two readings in `clocks`.
 
-    `running` is the time on our clock between the work of starting the profiler and that of stopping it.
+    `running` is the interval, on our clock, from after the profiler had started until it began to stop.
     """
     (unix, ours), (last_unix, last_ours) = clocks
     span, our_span = (last_unix - unix, last_ours - ours) if last_unix > unix else (1, 1)
@@ -124,9 +130,9 @@ def record(
     for event in events:
         start = ours + (event.start - unix) * our_span // span
         end = ours + (event.end - unix) * our_span // span
-        if event.kind == Kind.PYTHON:
-            # The profiler dates the frames that were open already to a moment inside our own work, where they
-            # would seem to be part of it. The frames that lie wholly in that work are the profiler's.
+        if event.kind == Kind.PYTHON_CALL:
+            # A frame that was already open gets a start time within the profiler's start-up, and would seem
+            # to be overhead, so it is clipped. A frame wholly outside `running` is the profiler's own.
             start, end = max(start, running[0]), min(end, running[1])
             if end < start:
                 continue

@@ -1,42 +1,29 @@
-"""The C library, as lib/python/binding.h and tracegather.h declare it."""
+"""Loads libtracegather.so and declares its functions. No other module of the package calls it directly.
+
+The declarations mirror lib/runtime/python/binding.h and tracegather.h. The library owns all tracing state.
+The enums of lib/core/model.h are not repeated here: the library is asked for them.
+"""
 
 import ctypes
-import enum
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_uint8, c_uint64
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-BINDING_VERSION = 1
+BINDING_VERSION = 2
 SONAME = "libtracegather.so.0"
 
 
-class Kind(enum.IntEnum):
-    """The numbers that a trace stores."""
-
-    RANGE = 0
-    SPAN = 1
-    MARK = 2
-    COUNTER = 3
-    STEP = 4
-    MPI = 5
-    CUDA_RUNTIME = 6
-    CUDA_DRIVER = 7
-    KERNEL = 8
-    MEMCPY = 9
-    MEMSET = 10
-    OVERHEAD = 11
-    OPERATOR = 12
-    PYTHON = 13
-    GPU_SYNC = 14
-    GPU_RANGE = 15
+# An event's argument: its key, an ArgType, and a value that prints as that type.
+Argument = tuple[str, int, object]
 
 
-INTEGER, UNSIGNED, REAL, TEXT, JSON, FLOW_OUT, FLOW_IN = range(7)
-
-Argument = tuple[str, int, object]  # a key, one of the types above, and a value that prints as that type
+class _Enumerator(ctypes.Structure):
+    _fields_ = (("enumeration", c_char_p), ("name", c_char_p), ("value", c_int))
 
 
 class State(ctypes.Structure):
@@ -68,7 +55,7 @@ class Operation(ctypes.Structure):
 
 
 def _find_prefix() -> Path:
-    """Inside the package after `pip install`, and around it in a tree that CMake built or installed."""
+    """The prefix is inside the package after `pip install`, and around it in a tree that CMake made."""
     folders = [Path(folder).absolute() for folder in sys.modules[__name__.rpartition(".")[0]].__path__]
     for prefix in [folder / "prefix" for folder in folders] + [folders[0].parent.parent.parent]:
         if (prefix / "lib" / SONAME).exists():
@@ -82,9 +69,9 @@ PREFIX = _find_prefix()
 
 
 def _load() -> ctypes.CDLL:
-    # Global, so that an MPI module that is imported later finds our wrappers first.
+    # The symbols are global, so that an MPI module that is imported later finds our wrappers first.
     try:
-        # The copy that `tracegather run` has preloaded is the one in the job's session.
+        # If `tracegather run` has preloaded a copy, that copy holds the job's state and must be the one used.
         library = ctypes.CDLL(SONAME, os.RTLD_GLOBAL | os.RTLD_NOLOAD)
     except OSError:
         library = ctypes.CDLL(str(PREFIX / "lib" / SONAME), os.RTLD_GLOBAL)
@@ -98,10 +85,27 @@ _library = _load()
 
 
 def _function(name: str, result: Any, *parameters: Any, quick: bool = False) -> Any:
-    """A quick one keeps the interpreter's lock, which another thread might hold for milliseconds."""
+    """A `quick` function keeps the GIL, since getting it back from another thread can take milliseconds."""
     prototype = ctypes.PYFUNCTYPE if quick else ctypes.CFUNCTYPE
     return prototype(result, *parameters)((f"tracegather_{name}", _library))
 
+
+def _enumeration(tag: str, prefix: str = "TG_") -> SimpleNamespace:
+    """Returns the C enum with this tag. Its attributes are the enumerators, without their prefix."""
+    rows = _function("binding_enumerators", POINTER(_Enumerator))()
+    values = {
+        row.name.decode().removeprefix(prefix): row.value
+        for row in itertools.takewhile(lambda row: row.name, rows)
+        if row.enumeration.decode() == tag
+    }
+    return SimpleNamespace(**values)
+
+
+Kind = _enumeration("tg_event_kind")
+OperationKind = _enumeration("tg_operation_kind")
+EventFlag = _enumeration("tg_event_flag", "TG_EVENT_")
+Phase = _enumeration("tg_phase")
+ArgType = _enumeration("tg_arg_type", "TG_ARG_")
 
 RELEASE: str = _function("binding_release", c_char_p)().decode()
 _check = _function("binding_check", c_char_p, POINTER(c_char_p))
@@ -133,6 +137,7 @@ def _options(options: Sequence[str]) -> Any:
 
 
 def check(options: Sequence[str]) -> str | None:
+    """Returns why the options are refused, or None if they are valid."""
     reason: bytes | None = _check(_options(options))
     return None if reason is None else reason.decode(errors="replace")
 
@@ -152,7 +157,7 @@ def group(name: str, members: Sequence[int]) -> int:
 
 
 def record(
-    kind: Kind, label: bytes, start: int, end: int, thread: int = 0, operations: Sequence[Operation] = ()
+    kind: int, label: bytes, start: int, end: int, thread: int = 0, operations: Sequence[Operation] = ()
 ) -> None:
     _event(
         kind,
@@ -166,6 +171,7 @@ def record(
 
 
 def label(name: str, arguments: Iterable[Argument] = ()) -> bytes:
+    """Encodes an event's name and arguments in the form that binding.h describes."""
     parts = [name]
     for key, kind, value in arguments:
         parts += key or "?", f"{kind}{value}"

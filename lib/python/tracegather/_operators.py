@@ -1,4 +1,8 @@
-"""PyTorch's operators: runs the CPU side of torch.profiler during each window, and records what it saw."""
+"""Records PyTorch's operators, by running the CPU side of torch.profiler during each window.
+
+When the window closes, _kineto reads the profiler's file, _gloo adds communication operations, _tensors adds
+dependencies, and the events go to the C library. A failure is a warning, and ends only this recording.
+"""
 
 import ctypes
 import functools
@@ -37,7 +41,7 @@ def _keep_kineto_off_cupti() -> None:
     except (OSError, AttributeError):
         warn("this PyTorch's profiler cannot be kept away from CUPTI, so it may end the tracing of GPU work")
         return
-    os.environ["KINETO_LOG_LEVEL"] = level or "6"  # or it prints two lines for each window
+    os.environ["KINETO_LOG_LEVEL"] = level or "6"  # otherwise it prints two lines for each window
     initialise(ctypes.c_bool(True), ctypes.c_bool(False))
     if level is None:
         del os.environ["KINETO_LOG_LEVEL"]
@@ -48,7 +52,7 @@ class Operators:
         self._detail = detail
         self._torch: Any = importlib.import_module("torch")
         self._rank = 0
-        self._is_usable = False  # on a rank that records, and until something fails
+        self._is_usable = False  # True on a rank that records, until something fails
         self._was_prepared = False
         self._profiler: Any = None
 
@@ -82,7 +86,7 @@ class Operators:
         profiler, self._profiler = self._profiler, None
         if not profiler:
             return
-        # The events make no cycles, but enough objects to set off collections that take longer than the work.
+        # The events form no reference cycles, and the garbage collections that they set off would dominate.
         collects = gc.isenabled()
         gc.disable()
         try:
@@ -95,11 +99,11 @@ class Operators:
                 gc.enable()
 
     def silence(self) -> None:
-        """In a forked worker, where the profiler's buffers would only grow."""
+        """Turns the profiler off in a forked worker, where its buffers would only grow."""
         if self._profiler:
             self._torch.autograd._enable_record_function(False)
             sys.setprofile(None)
-            # The folder and the observer's file are the parent's to close.
+            # Freeing this would remove the folder and close the observer's file, which the parent still uses.
             _never_freed.append(self)
 
     def _yields_to_another(self) -> bool:
@@ -126,10 +130,10 @@ class Operators:
 
     def _start(self) -> None:
         self._thread = threading.get_ident()
-        self._groups = _gloo.survey_groups()
+        self._groups = _gloo.current_groups()
         self._folder = tempfile.TemporaryDirectory(prefix="tracegather-torch-")
         self._observer = None
-        # Sizes and roots of gloo's operations are among the shapes.
+        # The sizes and roots of gloo's operations are reported only when shapes are recorded.
         profiler = self._create_profiler(shapes=self._detail.record_shapes or bool(self._groups))
         self._clocks_at_start = _kineto.read_clocks()
         profiler.start()
@@ -157,7 +161,7 @@ class Operators:
             except ValueError as error:
                 warn(f"this window has no tensor dependencies, since PyTorch wrote them as bad JSON: {error}")
         if not self._detail.with_stack:
-            events = [e for e in events if e.kind != Kind.PYTHON or e.name.startswith("nn.Module: ")]
+            events = [e for e in events if e.kind != Kind.PYTHON_CALL or e.name.startswith("nn.Module: ")]
         _kineto.record(events, clocks, running, self._rank, self._detail.record_shapes)
 
 

@@ -30,7 +30,7 @@ def whole_number(name: str, value: int) -> int:
 
 
 def number_list(name: str, numbers: Numbers) -> str:
-    """As the command takes it: 0,4-7."""
+    """Returns the numbers in the form that the command takes, such as 0,4-7."""
     if isinstance(numbers, str):
         return numbers
     if not isinstance(numbers, Iterable):
@@ -47,7 +47,7 @@ def number_list(name: str, numbers: Numbers) -> str:
 
 
 def checked(settings: Mapping[str, object]) -> list[str]:
-    """The options for those that are not None."""
+    """Returns an option for each setting that is not None. Raises ValueError if the library refuses them."""
     options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items() if value is not None]
     if any("\0" in option for option in options):
         raise ValueError("a setting holds a zero byte")
@@ -132,7 +132,7 @@ def sources_of(activities: set[str]) -> str | None:
 
 
 def _distributed() -> Any:
-    """torch.distributed, while it is in use."""
+    """Returns torch.distributed if it is initialised, and otherwise None."""
     module = sys.modules.get("torch.distributed")
     return module if module and module.is_available() and module.is_initialized() else None
 
@@ -142,12 +142,12 @@ def communicates_by_gloo() -> bool:
     return "gloo" in backends and "nccl" not in backends
 
 
-_place = (0, 0)
+_rank_and_size = (0, 0)
 
 
-def place_in_job() -> tuple[int, int]:
-    """The rank and world size that torch.distributed has or last had, which no launcher may know of."""
-    global _place
+def rank_and_world_size() -> tuple[int, int]:
+    """Returns those that torch.distributed has or last had, since a job may have no launcher to ask."""
+    global _rank_and_size
     if distributed := _distributed():
-        _place = distributed.get_rank(), distributed.get_world_size()
-    return _place
+        _rank_and_size = distributed.get_rank(), distributed.get_world_size()
+    return _rank_and_size

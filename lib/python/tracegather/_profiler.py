@@ -1,4 +1,8 @@
-"""Drives the C library's steps and windows, and does what is due as each window opens and closes."""
+"""The profiler: it drives the C library's steps and windows.
+
+The library owns the schedule and decides when a window is open. This module owns what only Python can do as
+a window opens and closes: PyTorch's operators, memory snapshots and the user's callback.
+"""
 
 import atexit
 import functools
@@ -22,8 +26,8 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-running: "Profiler | None" = None  # in this process
-discrete: "CallWindows | None" = None  # while that one makes a window of each annotated call
+running: "Profiler | None" = None  # a process runs at most one
+discrete: "CallWindows | None" = None  # set while the running profiler is in discrete mode
 
 
 class Profiler:
@@ -64,10 +68,10 @@ class Profiler:
         self.enabled = enabled
         self.output: Path | None = None  # known from the first start on
         self.step_num = 0 if first_step is None else _options.whole_number("first_step", first_step)
-        self.window: int | None = None  # the last that closed
+        self.window: int | None = None  # the number of the last window that closed
         self._entered: list[bool] = []
         self._resume_at: int | None = None
-        self._has_stepped = False  # since the start
+        self._has_stepped = False  # since the latest `start`
         if not enabled:
             return
         chosen = _options.activity_names(activities)
@@ -87,7 +91,7 @@ class Profiler:
         wants_operators = operators or any(detail) or ("cpu" in chosen and "torch" in sys.modules)
         self._operators: Operators | None = None
         if wants_operators:
-            # Only now: the modules that it needs would bring zlib into every process.
+            # This import is late, because the modules that it needs would load zlib into every process.
             from . import _operators
 
             self._operators = _operators.Operators(_operators.Detail(*detail))
@@ -130,11 +134,13 @@ class Profiler:
         if not self.enabled or running:
             return running is self
         may_start_mpi = "mpi4py" in sys.modules
-        if not _library.begin(_options.checked(self._settings), *_options.place_in_job(), may_start_mpi):
+        if not _library.begin(
+            _options.checked(self._settings), *_options.rank_and_world_size(), may_start_mpi
+        ):
             return False
         state = _library.state()
         self._closed_windows = state.closed_windows
-        self._speaks = state.rank == 0 or (state.recorded and self._settings["ranks"] is not None)
+        self._logs_progress = state.rank == 0 or (state.recorded and self._settings["ranks"] is not None)
         if self.output is None:
             self.output = self._settings["output"] = Path(os.fsdecode(state.output))
             self._say(f"the trace goes to {self.output}")
@@ -185,11 +191,11 @@ class Profiler:
             return
         running = discrete = None
         error = error or sys.exc_info()[1]
-        self._resume_at = self.step_num + (not self._has_stepped)
+        self._resume_at = self.step_num if self._has_stepped else self.step_num + 1
         if self._snapshots:
             self._snapshots.stop_if_out_of_memory(error, self._snapshot_name("oom"))
         try:
-            # The step that a loop's last `step` began is no step of the program's.
+            # A loop's last call of `step` begins an empty step, which is withdrawn.
             self.close_window(pausing=True, may_withdraw=self._has_stepped and error is None)
         finally:
             if self._snapshots:
@@ -203,7 +209,7 @@ class Profiler:
         return self.output is not None and flush()
 
     def _say(self, message: str) -> None:
-        log(logging.INFO if self._speaks else logging.DEBUG, message)
+        log(logging.INFO if self._logs_progress else logging.DEBUG, message)
 
     def _snapshot_name(self, occasion: str) -> tuple[Path, str]:
         assert self.output
@@ -219,7 +225,7 @@ class Profiler:
             self._operators.start()
 
     def open_window(self) -> bool:
-        """For the package's own use. Does nothing where the schedule opens the windows."""
+        """This is internal to the package. It opens nothing when a schedule opens the windows."""
         _library.open_window()
         is_open = bool(_library.state().is_open)
         if self._operators and is_open:
@@ -227,7 +233,7 @@ class Profiler:
         return is_open
 
     def close_window(self, pausing: bool = False, may_withdraw: bool = False) -> None:
-        """For the package's own use."""
+        """This is internal to the package. It closes the open window, if there is one."""
         began = time.perf_counter()
         _library.cut(pausing)
         try:
@@ -258,7 +264,7 @@ class CallWindows:
     def __init__(self, profiler: Profiler) -> None:
         self._profiler = profiler
         self._lock = threading.Lock()
-        self._thread = 0  # whose call it is; other threads' calls fall inside its window
+        self._thread = 0  # the thread that opened the window; other threads' calls fall inside it
         self._depth = 0
         self._is_open = False
 
@@ -282,7 +288,7 @@ class CallWindows:
 
 
 def step() -> None:
-    """Steps the running profile. With none, begins the next step of a job under `tracegather run`."""
+    """Begins the next step of the running profile or, without one, of a job under `tracegather run`."""
     if running:
         running.step()
     elif not Profiler.any_has_begun:
@@ -292,7 +298,7 @@ def step() -> None:
 def flush() -> bool:
     """Waits until all that was recorded is in the trace. Every rank must call it.
 
-    False if no gather is running to put it there, as under torchrun or with `defer`, or tracing has failed.
+    Returns False if no gather is running, as under torchrun or with `defer`, or if tracing has failed.
     """
     return bool(_library.flush() == 0)
 

@@ -1,4 +1,4 @@
-"""Reads traces. The work is done in other processes, so that this one gains no HDF5 beside h5py's."""
+"""Reads traces. Child processes do the work, so that no second HDF5 library is loaded beside h5py's."""
 
 import errno
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._command import COMMAND
-from ._library import FLOW_OUT, JSON, PREFIX, REAL, TEXT, UNSIGNED, Kind
+from ._library import PREFIX, ArgType, EventFlag, Kind
 from ._log import warn
 from ._options import Numbers, number_list, whole_number
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Steps = int | range | str
 
-# The rows of lib/python/columns.c.
+# These layouts mirror the structs of lib/python/columns.c.
 EVENT_ROW = [
     *((name, "i8") for name in ("start", "duration", "step", "correlation", "process", "thread", "bytes")),
     ("value", "f8"),
@@ -45,7 +45,15 @@ COLUMNS = (
     "device",
 )
 COLUMNS_AFTER = ("correlation", "operation", "bytes", "value")
-KIND_NAMES = ["range" if kind == Kind.SPAN else kind.name.lower() for kind in Kind]
+# The `kind` column has each kind's name in lower case, except for these.
+RENAMED_KINDS = {
+    Kind.SPAN: "range",
+    Kind.MPI_CALL: "mpi",
+    Kind.RUNTIME_CALL: "cuda_runtime",
+    Kind.DRIVER_CALL: "cuda_driver",
+    Kind.PYTHON_CALL: "python",
+}
+KIND_NAMES = [RENAMED_KINDS.get(kind, name.lower()) for name, kind in vars(Kind).items()]
 
 
 class TraceError(Exception):
@@ -94,14 +102,14 @@ def _kind_bits(kinds: str | Iterable[str] | None) -> int:
 
 
 def _arg_value(kind: int, value: int, strings: Sequence[str]) -> Any:
-    if kind == JSON:
+    if kind == ArgType.JSON:
         try:
             return json.loads(strings[value])
         except ValueError:
             return strings[value]
-    if kind == REAL:
+    if kind == ArgType.REAL:
         return struct.unpack("d", struct.pack("q", value))[0]
-    return strings[value] if kind == TEXT else value % 2**64 if kind == UNSIGNED else value
+    return strings[value] if kind == ArgType.TEXT else value % 2**64 if kind == ArgType.UNSIGNED else value
 
 
 def _columns(data: bytes, with_args: bool) -> "Columns":
@@ -116,11 +124,11 @@ def _columns(data: bytes, with_args: bool) -> "Columns":
     table = np.array(strings, object)
     for name in ("name", "track", "operation"):
         columns[name] = table[rows[name]]
-    columns["unfinished"] = rows["flags"] & 1 != 0
+    columns["unfinished"] = rows["flags"] & EventFlag.UNFINISHED != 0
     if with_args:
         args: list[dict[str, Any]] = [{} for _ in range(event_count)]
         for event, value, key, kind in ARG_ROW.iter_unpack(data[rows.nbytes : args_end]):
-            if kind < FLOW_OUT:
+            if kind not in (ArgType.FLOW_OUT, ArgType.FLOW_IN):
                 args[event][strings[key]] = _arg_value(kind, value, strings)
         columns["args"] = np.array(args, object)
     return columns
@@ -156,7 +164,7 @@ class Trace:
         kinds: str | Iterable[str] | None = None,
         args: bool = False,
     ) -> "Columns":
-        """NumPy columns, by rank and then by time. `args` adds a column with each event's arguments."""
+        """Returns NumPy columns, sorted by rank and then by time. `args` adds each event's arguments."""
         selection = _selection(ranks, windows, steps).values()
         program = PREFIX / "libexec/tracegather-columns"
         data = _run(program, str(self.path), *selection, str(_kind_bits(kinds)), "args" if args else "")
@@ -171,7 +179,7 @@ class Trace:
         kinds: str | Iterable[str] | None = None,
         args: bool = False,
     ) -> "pandas.DataFrame":
-        """The same columns as a pandas frame."""
+        """Returns the columns of `events` as a pandas frame."""
         import pandas
 
         return pandas.DataFrame(
@@ -179,7 +187,7 @@ class Trace:
         )
 
     def analysis(self, command: str, *arguments: str) -> dict[str, Any]:
-        """What `tracegather COMMAND TRACE ARGUMENTS --json` prints."""
+        """Returns what `tracegather COMMAND TRACE ARGUMENTS --json` prints."""
         result: dict[str, Any] = json.loads(_run(COMMAND, command, str(self.path), *arguments, "--json"))
         return result
 
@@ -204,7 +212,7 @@ class Trace:
         windows: Numbers | None = None,
         steps: Steps | None = None,
     ) -> dict[str, Any]:
-        """What changed from this trace to that."""
+        """Returns what changed from this trace to `after`."""
         path = (after if isinstance(after, Trace) else Trace(after)).path
         return self.analysis("diff", str(path), *_selecting(ranks, windows, steps))
 

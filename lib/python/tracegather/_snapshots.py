@@ -1,4 +1,4 @@
-"""PyTorch's history of its CUDA allocator, in the form that pytorch.org/memory_viz opens."""
+"""Saves the history of PyTorch's CUDA allocator, in the form that pytorch.org/memory_viz opens."""
 
 import importlib
 import logging
@@ -20,7 +20,7 @@ class Snapshots:
         self._destination, self._entries = destination, entries
         self._cuda: Any = importlib.import_module("torch.cuda")
         self._is_recording = self._has_failed = False
-        # Now, and not when memory has run out, is the time to learn that a URL needs another package.
+        # A URL that needs a missing package should fail here, and not once memory has run out.
         if destination and "://" in destination:
             fsspec = importlib.import_module("fsspec")
             fsspec.get_filesystem_class(destination.partition("://")[0].rpartition("::")[2])

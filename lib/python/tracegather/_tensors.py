@@ -13,7 +13,7 @@ from ._library import Kind
 
 def read(path: Path) -> list[dict[str, Any]]:
     text = path.read_text(encoding="utf-8", errors="replace")
-    # PyTorch writes names as they are, quotes and all, and they are of no use here.
+    # PyTorch does not escape the quotes in names. Names are not needed here, so they are removed.
     nameless = re.sub(r'("id": \d+,) "name": "(?s:.*?)", (?="ctrl_deps")', r"\1", text)
     nodes: list[dict[str, Any]] = json.loads(nameless, strict=False)["nodes"]
     return nodes

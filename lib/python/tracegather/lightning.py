@@ -80,7 +80,7 @@ class ProfilerCallback(Callback):
     def on_train_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        """Here and not at the next batch's start, so that fetching a batch belongs to its step."""
+        """The step ends here and not when the next batch starts, so that a step includes its fetching."""
         self._leave()
         if not self.profiler.is_running:
             return

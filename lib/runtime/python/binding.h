@@ -7,12 +7,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TG_BINDING_VERSION 1
+#define TG_BINDING_VERSION 2
 
 #pragma GCC visibility push(default)
 
 int tracegather_binding_version(void);
 const char *tracegather_binding_release(void);
+
+struct tracegather_binding_enumerator {
+    const char *enumeration, *name; /* as core/model.h spells them: "tg_event_kind" and "TG_RANGE" */
+    int value;
+};
+
+/* Returns a static list, which ends with a row that has no name. */
+const struct tracegather_binding_enumerator *tracegather_binding_enumerators(void);
 
 /* On import: from now on NVTX, MPI and NCCL are followed, but nothing is recorded without a profile. */
 void tracegather_binding_import(void);
