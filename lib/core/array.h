@@ -1,5 +1,8 @@
-/* Growable arrays. Allocation ends the process when memory runs out, so code that runs inside the traced
- * program uses only the `try` form. */
+/* Growable arrays, with sorting and searching. An array is any struct with the fields of TG_ARRAY. A zeroed
+ * one is empty, and its owner frees `items`. Growing an array may move its items.
+ *
+ * Allocation ends the process when memory runs out, so code that runs inside the traced program must use only
+ * TG_TRY_RESERVE and tg_try_grow. The macros may evaluate their arguments more than once. */
 #ifndef TG_CORE_ARRAY_H
 #define TG_CORE_ARRAY_H
 
@@ -11,7 +14,7 @@
 #define TG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define TG_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TG_MAX(a, b) ((a) > (b) ? (a) : (b))
-/* -1, 0 or 1, for qsort. */
+/* Evaluates to -1, 0 or 1, as qsort expects. */
 #define TG_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 #define TG_ARRAY(type) \
@@ -23,11 +26,12 @@
 #define TG_RESERVE(array, wanted) \
     ((array).items = tg_grow((array).items, &(array).capacity, (wanted), sizeof *(array).items))
 
+/* Evaluates to false, and leaves the array as it was, if memory runs out. */
 #define TG_TRY_RESERVE(array, wanted) \
     ((array).items = tg_try_grow((array).items, &(array).capacity, (wanted), sizeof *(array).items), \
      (array).capacity >= (wanted))
 
-/* Gives back the room that no item uses. */
+/* Frees the capacity that no item uses. */
 #define TG_TRIM(array) \
     ((array).items = tg_trim((array).items, &(array).capacity, (array).count, sizeof *(array).items))
 
@@ -47,10 +51,10 @@ _Noreturn void tg_out_of_memory(void);
 
 void *tg_trim(void *items, size_t *capacity, size_t count, size_t item_size);
 
-/* If set, tells the user in place of the plain message. */
+/* If this is set, tg_out_of_memory calls it in place of logging the plain message. */
 extern void (*tg_explain_out_of_memory)(void);
 
-/* Zeroed. */
+/* Returns zeroed memory, even for a count of 0. */
 void *tg_allocate(size_t count, size_t item_size) __attribute__((returns_nonnull));
 
 void *tg_enlarge(void *items, size_t *capacity, size_t wanted, size_t item_size)
@@ -67,18 +71,20 @@ void *tg_try_grow(void *items, size_t *capacity, size_t wanted, size_t item_size
 
 void tg_bytes_append(struct tg_bytes *bytes, const void *data, size_t size);
 
-/* qsort that accepts an empty array with no storage. */
+/* This is qsort, but it accepts an empty array whose `items` is NULL. */
 void tg_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
 
-/* For qsort. */
+/* These compare two numbers for qsort. */
 int tg_compare_int(const void *a, const void *b);
 int tg_compare_int64(const void *a, const void *b);
 
-/* The upper or the lower of the middle two. Each sorts the values, and is 0 if there are none. */
+/* For an even count, tg_median returns the upper of the middle two values, and tg_low_median the lower. Each
+ * sorts the values, and returns 0 if there are none. */
 int64_t tg_median(int64_t *values, size_t count);
 int64_t tg_low_median(int64_t *values, size_t count);
 
-/* Of items sorted by the int64_t at this offset, how many have it at or below the limit. */
+/* Returns how many items have a key of at most `limit`, by binary search. The key is the int64_t at `offset`,
+ * and the items must be sorted by it. */
 size_t tg_count_up_to(const void *items, size_t count, size_t item_size, size_t offset, int64_t limit);
 
 #define TG_COUNT_UP_TO(items, count, field, limit) \

@@ -37,7 +37,8 @@ uint64_t tg_clock_identity(void)
     if (!text[0] || !tg_clock_is_the_kernels())
         return tg_hash_mix(tg_hash_mix(identity, (uint64_t)getpid()), (uint64_t)tg_now());
 
-    /* Kernels before 5.6 have no time namespaces, and so one clock. */
+    /* Linux before 5.6 has no time namespaces. The link is then missing, and all processes share one
+     * clock. */
     ssize_t length = readlink("/proc/self/ns/time", text, sizeof text);
     return tg_hash_bytes(identity, text, length > 0 ? (size_t)length : 0);
 }

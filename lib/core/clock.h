@@ -1,4 +1,5 @@
-/* The clock of every event: CLOCK_MONOTONIC as the program sees it, in nanoseconds. */
+/* The clock that times every event: CLOCK_MONOTONIC as the program sees it, in nanoseconds. This header also
+ * bounds the errors of times that are not read directly from that clock. */
 #ifndef TG_CORE_CLOCK_H
 #define TG_CORE_CLOCK_H
 
@@ -12,10 +13,11 @@
 
 /* Many imported files hold whole microseconds. */
 #define TG_ROUNDING_ERROR (2 * TG_MICROSECOND)
-/* GPU times are converted to the host's in each process, so even one host's ranks disagree a little. */
+/* Each process converts GPU times to host times by itself, so even the ranks of one node disagree a
+ * little. */
 #define TG_GPU_CLOCK_ERROR (50 * TG_MICROSECOND)
 
-/* The most that an event's time differs from that clock, in nanoseconds: see record/stamp.h. */
+/* An event's time differs from the clock by at most this many nanoseconds; see runtime/stamp.h. */
 #define TG_STAMP_ERROR 150
 
 static inline int64_t tg_nanoseconds(struct timespec time)
@@ -35,16 +37,17 @@ static inline int64_t tg_now(void)
     return tg_nanoseconds(now);
 }
 
-/* May return early, on a signal. */
+/* A signal may end the sleep early. */
 void tg_sleep(int64_t nanoseconds);
 
-/* CLOCK_REALTIME minus tg_now(). */
+/* Returns CLOCK_REALTIME minus tg_now(). */
 int64_t tg_clock_to_wall(void);
 
-/* A preloaded library, such as libfaketime, can give a process a clock of its own. */
+/* Whether tg_now() reads the kernel's clock. A preloaded library, such as libfaketime, can give a process a
+ * clock of its own. */
 bool tg_clock_is_the_kernels(void);
 
-/* Equal in two processes only if they provably read one clock. */
+/* Returns a value that is equal in two processes only if they provably read the same clock. */
 uint64_t tg_clock_identity(void);
 
 #endif

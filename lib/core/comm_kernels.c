@@ -6,10 +6,10 @@
 #include "core/array.h"
 #include "core/name_parts.h"
 
-/* These stand in for a kind where one pattern covers several. */
+/* A row has one of these in place of a kind if its pattern covers several kinds. */
 enum {
     KIND_FROM_NAME = TG_OPERATION_KIND_COUNT,
-    KIND_FROM_NAME_OR_LOCAL, /* a kernel whose name gives no kind does local work */
+    KIND_FROM_NAME_OR_LOCAL, /* if the name gives no kind, the kernel does not communicate */
 };
 
 enum {
@@ -82,8 +82,8 @@ static const char *past(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : text;
 }
 
-/* A name stays mangled where the C++ library was absent. Its parts are each a length and that many letters.
- */
+/* A name stays mangled if the traced process had no C++ library to demangle it. Each of its parts is a length
+ * followed by that many letters. */
 static void copy_mangled_function(const char *name, char *function)
 {
     size_t length = 0;
@@ -104,7 +104,8 @@ static void copy_mangled_function(const char *name, char *function)
     function[length] = '\0';
 }
 
-/* Templates and parameters are left out, because local kernels also take a communication library's types. */
+/* Copies the function's name with its namespaces. Template arguments and parameters are left out, because
+ * kernels that do not communicate also take a communication library's types. */
 static void copy_function(const char *name, char *function)
 {
     if (past(name, "_Z") != name) {

@@ -1,4 +1,4 @@
-/* Durations for people to read. */
+/* Formats durations for people to read. The text is returned by value, so it needs no freeing. */
 #ifndef TG_CORE_DURATION_H
 #define TG_CORE_DURATION_H
 
@@ -8,7 +8,7 @@ struct tg_duration_text {
     char text[32];
 };
 
-/* With a unit, such as "15.0 ms". */
+/* Returns the duration with a fitting unit, such as "15.0 ms". */
 struct tg_duration_text tg_duration(int64_t nanoseconds);
 
 #endif

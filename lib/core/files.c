@@ -130,7 +130,7 @@ bool tg_move_aside(const char *path, struct tg_path *moved_to)
     if (lstat(path, &status) != 0)
         return errno == ENOENT;
     for (int number = 1;; number++) {
-        /* Claims the name first, so that two jobs cannot rename onto one file. */
+        /* The name is claimed first, so that two jobs cannot rename their files to the same name. */
         *moved_to = tg_path_format("%s.%d", path, number);
         int claim = open(moved_to->text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (claim < 0 && errno == EEXIST)

@@ -1,4 +1,5 @@
-/* Small helpers over files. Those that return false or -1 leave the cause in errno and log nothing. */
+/* Small helpers for paths, files and folders. A tg_path is passed by value, so it needs no freeing. A
+ * function that fails returns false or -1, leaves the cause in errno, and logs nothing. */
 #ifndef TG_CORE_FILES_H
 #define TG_CORE_FILES_H
 
@@ -16,24 +17,28 @@ struct tg_path tg_path_format(const char *format, ...) __attribute__((format(pri
 
 struct tg_path tg_path_folder(const char *path);
 
-/* A file of our installation, such as TG_LIBRARY_FILE, found relative to the running code. */
+/* Returns the path of a file of our installation, such as TG_LIBRARY_FILE. It is found relative to the
+ * running code, so the installation can be moved. */
 struct tg_path tg_path_installed(const char *relative);
 
+/* These transfer all `size` bytes, or fail. A file that ends too soon gives ENODATA. */
 bool tg_read_at(int file, void *data, size_t size, uint64_t offset);
 bool tg_write_at(int file, const void *data, size_t size, uint64_t offset);
 
-/* For the kernel's short texts. Empty on failure. */
+/* Reads as much of a short file, such as one in /proc, as fits into a string. The string is empty on
+ * failure. */
 void tg_read_start_of(const char *path, char *text, size_t size);
 
 /* Whether the process's file size limit allows this size. Passing the limit would raise SIGXFSZ. */
 bool tg_file_size_allowed(uint64_t size);
 
-/* Refuses a link and another user's folder: in a shared place, anybody may have planted either. */
+/* Opens a folder, but refuses a symbolic link and a folder of another user. In a shared folder such as /tmp,
+ * anybody may have put either there. */
 int tg_open_own_folder(const char *path, unsigned owner);
 
 bool tg_is_same_file(const char *path, int file);
 
-/* Gives back the storage of a file's first bytes, where the file system can. Offsets stay as they are. */
+/* Frees the storage of a file's first bytes, where the file system can. Offsets stay as they are. */
 void tg_discard_before(int file, uint64_t offset);
 
 bool tg_make_folders(const char *path);

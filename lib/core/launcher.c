@@ -10,29 +10,32 @@
 
 #define TORCHRUN "TORCHELASTIC_RUN_ID"
 
-/* Innermost launcher first: torchrun may run under mpirun, and either inside a Slurm step. */
+/* The innermost launcher comes first: torchrun may run under mpirun, and either of them inside a Slurm
+ * step. */
 static const struct {
     const char *rank, *size;
-    const char *also_set; /* must be set too */
+    const char *also_set; /* another variable that must be set, or NULL */
 } launchers[] = {
     {"RANK", "WORLD_SIZE", TORCHRUN},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
     {"RANK", "WORLD_SIZE"},
     {"PMI_RANK", "PMI_SIZE"},
-    /* Not SLURM_NTASKS, which a batch script has too. */
+    /* SLURM_NTASKS would not do, because a batch script has it too. */
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 };
 
-/* The last rows. */
+/* This many rows at the end of `launchers` are variables that srun sets. */
 #define SRUN_LAUNCHERS 2
 
-/* A process that starts MPI by itself, as importing mpi4py does, gives these values of its own. */
+/* These identify a job only if a launcher offers MPI. A process that starts MPI by itself, as importing
+ * mpi4py does, sets them to values of its own. */
 static const char *const mpi_job_variables[] = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"};
 
 static const char *const job_variables[] = {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", TORCHRUN,
                                             "TORCHELASTIC_RESTART_COUNT"};
 
-/* mpirun starts its own node's ranks itself, and the others in a step. */
+/* These do not identify a job of mpirun, which starts the ranks of its own node directly and the others in a
+ * Slurm step. */
 static const char *const step_variables[] = {"SLURM_STEP_ID"};
 
 static int64_t number_in(const char *variable)
@@ -53,8 +56,8 @@ static int count_local_ranks(void)
     return (int)TG_MAX(count, 0);
 }
 
-/* The shell of `srun --pty` is one task of a step whose others have ended. A step that is started from it
- * inherits the variable, but not the terminal. */
+/* A program that is run from the shell of `srun --pty` has the variables of a Slurm task, but no other task
+ * runs it. A new step that is started from that shell inherits SLURM_PTY_PORT, but not the terminal. */
 static bool is_in_slurms_interactive_shell(void)
 {
     int terminal = getenv("SLURM_PTY_PORT") ? open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY) : -1;

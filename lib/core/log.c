@@ -42,7 +42,8 @@ void tg_log(const char *format, ...)
     vsnprintf(line + length, sizeof line - length, format, arguments);
     va_end(arguments);
 
-    /* One write, past the program's stdio: lines from many ranks stay whole. */
+    /* The line goes out in one write, which keeps lines from many ranks whole and leaves the program's stdio
+     * alone. */
     length = strlen(line);
     line[length++] = '\n';
     if (log_sink)

@@ -25,7 +25,7 @@ static size_t home_of(const struct tg_map *map, uint64_t key)
     return (size_t)((key * 0x9e3779b97f4a7c15U) >> 32) & (map->capacity - 1);
 }
 
-/* The slot that holds the key, or the free one where it belongs. */
+/* Returns the slot that holds the key, or the free slot where it belongs. */
 static struct tg_map_slot *probe(const struct tg_map *map, uint64_t key)
 {
     size_t index = home_of(map, key);
@@ -83,7 +83,8 @@ void tg_map_remove(struct tg_map *map, uint64_t key)
         return;
     size_t mask = map->capacity - 1;
     size_t hole = (size_t)(probe(map, key) - map->slots);
-    /* Later keys of the run move back, so that no probe stops at the hole. */
+    /* Keys in the following slots move back into the hole where they can, so that no probe stops there too
+     * early. */
     for (size_t i = (hole + 1) & mask; map->slots[i].used; i = (i + 1) & mask) {
         if (((i - home_of(map, map->slots[i].key)) & mask) >= ((i - hole) & mask)) {
             map->slots[hole] = map->slots[i];

@@ -1,4 +1,7 @@
-/* Hashing, and a hash map from 64-bit keys to 64-bit values. A zeroed map is empty. */
+/* Hash functions, and a hash map from 64-bit keys to 64-bit values. The map is one array of slots, probed
+ * linearly. A zeroed map is empty, and its owner calls tg_map_free.
+ *
+ * A new value is 0, so callers that keep an array index as the value often store the index plus one. */
 #ifndef TG_CORE_MAP_H
 #define TG_CORE_MAP_H
 
@@ -26,16 +29,16 @@ static inline uint64_t tg_hash_mix(uint64_t hash, uint64_t value)
 
 uint64_t tg_hash_bytes(uint64_t hash, const void *data, size_t size);
 
-/* The key's value, or NULL. The pointer lasts until the map next changes. */
+/* Returns the key's value, or NULL. The pointer is valid until the map next changes. */
 uint64_t *tg_map_find(const struct tg_map *map, uint64_t key);
 
-/* The key's value, added as 0 if absent. NULL when memory runs out. */
+/* Returns the key's value, which is added as 0 if it is absent. Returns NULL when memory runs out. */
 uint64_t *tg_map_try_add(struct tg_map *map, uint64_t key);
 
-/* The same, but ends the process when memory runs out. */
+/* This is tg_map_try_add, but it ends the process when memory runs out. */
 uint64_t *tg_map_add(struct tg_map *map, uint64_t key) __attribute__((returns_nonnull));
 
-/* For a value that holds a pointer. */
+/* Converts a value that holds a pointer back to that pointer. */
 static inline void *tg_map_pointer(uint64_t value)
 {
     return (void *)(uintptr_t)value; /* NOLINT(performance-no-int-to-ptr) */

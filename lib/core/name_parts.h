@@ -1,4 +1,5 @@
-/* Reads the meaning of a name from its parts, since every library spells the same words in its own way. */
+/* Finds the meaning of a name from the words in it, ignoring case and punctuation. Every library spells the
+ * same operation in its own way: AllReduce, all_reduce or allreduce. */
 #ifndef TG_CORE_NAME_PARTS_H
 #define TG_CORE_NAME_PARTS_H
 
@@ -10,14 +11,16 @@ struct tg_name_part {
     int64_t meaning;
 };
 
-/* The meaning of the first part that the name has before any character of `ends`, or TG_NONE. */
+/* Returns the meaning of the first of `parts` that the name contains, or TG_NONE. The name is read only up to
+ * the first character that is in `ends`. */
 int64_t tg_find_name_part(const char *name, const char *ends, const struct tg_name_part *parts, size_t count);
 
-/* The kind of operation in a name such as ncclDevKernel_AllGather or c10d::_allgather_base_, or TG_NONE. */
+/* Returns the kind of operation in a name such as ncclDevKernel_AllGather or c10d::_allgather_base_, or
+ * TG_NONE. */
 int64_t tg_operation_in_name(const char *name);
 
-/* For a range's name: the kind of operation if the range is gloo's, else TG_NONE. One that we do not know is
- * a TG_NEIGHBOR_EXCHANGE. */
+/* Returns the kind of operation if this is the name of one of gloo's ranges, and otherwise TG_NONE. An
+ * operation that we do not know counts as TG_NEIGHBOR_EXCHANGE. */
 int64_t tg_gloo_operation(const char *name);
 
 #endif

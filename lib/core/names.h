@@ -1,4 +1,9 @@
-/* A table that stores each distinct string once and numbers them from 0. A zeroed table is empty. */
+/* A string table: it stores each distinct string once, and numbers the strings from 0. A zeroed table is
+ * empty, and its owner calls tg_names_free.
+ *
+ *     text      l o a d \0 s t e p \0
+ *     offsets   0          5
+ */
 #ifndef TG_CORE_NAMES_H
 #define TG_CORE_NAMES_H
 
@@ -13,9 +18,10 @@ struct tg_names {
     struct tg_map by_hash;
 };
 
+/* Returns the string's id, after copying it into the table if it is new. */
 uint32_t tg_names_add(struct tg_names *names, const char *name);
 
-/* The pointer lasts until the next tg_names_add. */
+/* The pointer is valid until the next tg_names_add. */
 static inline const char *tg_names_get(const struct tg_names *names, uint32_t id)
 {
     return names->text.items + names->offsets.items[id];
@@ -27,7 +33,8 @@ static inline size_t tg_names_length(const struct tg_names *names, uint32_t id)
            names->offsets.items[id] - 1;
 }
 
-/* Numbers the strings of a `text` that was filled directly. */
+/* Rebuilds `offsets` after the caller has filled `text` directly. A last string that does not end is
+ * dropped. */
 void tg_names_index(struct tg_names *names);
 
 void tg_names_free(struct tg_names *names);

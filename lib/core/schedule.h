@@ -1,4 +1,8 @@
-/* Which steps are recorded: a pure function of the step's number. */
+/* Decides which steps are recorded, as a pure function of the step's number. The fields are those of
+ * torch.profiler.schedule. The active steps of one cycle make one window:
+ *
+ *     [ skip_first ][ wait | warmup | active ][ wait | warmup | active ] ...
+ */
 #ifndef TG_CORE_SCHEDULE_H
 #define TG_CORE_SCHEDULE_H
 
@@ -9,7 +13,7 @@
 
 struct tg_schedule {
     int64_t wait, warmup, active;
-    int64_t repeat;     /* cycles; 0 for no end */
+    int64_t repeat;     /* the number of cycles; 0 for no end */
     int64_t skip_first; /* the step with which the first cycle begins */
 };
 

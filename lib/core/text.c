@@ -60,7 +60,7 @@ const char *tg_text_for_terminal(const char *text, struct tg_bytes *storage)
     return repair(text, true, storage);
 }
 
-/* By hand, because wcstombs follows the program's locale. */
+/* This does not use wcstombs, which follows the program's locale. */
 char *tg_utf8_from_wide(const wchar_t *text)
 {
     char *result = text ? malloc(wcslen(text) * 4 + 1) : NULL;

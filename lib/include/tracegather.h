@@ -1,7 +1,8 @@
 /* The C API of tracegather. Link with -ltracegather, before the MPI library.
  *
- * Under `tracegather run` these calls join that job's trace. Without it, the first call, or MPI_Init, starts
- * tracing with the settings in the TRACEGATHER_* variables. Any thread may call them. Names are copied. */
+ * Under `tracegather run` these calls add to that job's trace. Without it, the first call, or MPI_Init,
+ * starts tracing with the settings in the TRACEGATHER_* variables. Any thread may call them. Names are
+ * copied. */
 #ifndef TRACEGATHER_H
 #define TRACEGATHER_H
 
@@ -19,30 +20,31 @@ enum tracegather_status {
     TRACEGATHER_FAILED = 2    /* tracing is off or has failed */
 };
 
-/* Starts the next step, which ends the one before. The first call starts step --first-step.
- * Ignored when --step-range is set. */
+/* Starts the next step, which ends the one before. The first call starts step --first-step. The call is
+ * ignored when --step-range is set. */
 void tracegather_step(void);
 
-/* With --capture api, open and close a window. A second start, or a stop with no window, does nothing. */
+/* With --capture api, these open and close a profiling window. A second start, or a stop with no open window,
+ * does nothing. */
 void tracegather_start(void);
 void tracegather_stop(void);
 
-/* Waits until all that has been recorded is committed to the trace. Collective: every rank calls it, in an
- * MPI program from a thread that may call MPI. */
+/* Waits until all that has been recorded is committed to the trace. It is collective: every rank must call
+ * it, and in an MPI program from a thread that may call MPI. */
 enum tracegather_status tracegather_flush(void);
 
-/* A range on this thread's stack. */
+/* These begin and end a range on the calling thread. Such ranges nest. */
 void tracegather_push(const char *name);
 void tracegather_pop(void);
 
-/* A range that may overlap others and end on another thread. */
+/* These begin and end a range that may overlap others, and may end on another thread. */
 uint64_t tracegather_range_start(const char *name);
 void tracegather_range_end(uint64_t range);
 
-/* An instant. */
+/* Records a named instant. */
 void tracegather_mark(const char *name);
 
-/* A sample of the named counter. */
+/* Records a sample of the named counter. */
 void tracegather_counter(const char *name, double value);
 
 #pragma GCC visibility pop

@@ -1,3 +1,4 @@
+/* The difference between two traces, as JSON and as text. */
 #include <math.h>
 
 #include "core/duration.h"
@@ -6,7 +7,7 @@
 #include "report/sentences.h"
 
 enum {
-    MAX_ROWS = 8, /* in text; --json has them all */
+    MAX_ROWS = 8, /* per table in the text; the JSON has all rows */
     NAME_WIDTH = 60,
 };
 

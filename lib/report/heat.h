@@ -1,22 +1,24 @@
-/* The rank-by-step heat map: how long each rank held up each other one, on average, in each period. */
+/* The values of the heat map, which has a row for each rank and a column for one or more periods. A rank's
+ * heat in a period is the waiting that it caused, divided by the number of other ranks. The text and the page
+ * share these functions. */
 #ifndef TG_REPORT_HEAT_H
 #define TG_REPORT_HEAT_H
 
 #include "analysis/verdict/stragglers.h"
 
-/* Of the periods after period 0, those that a column covers when there are at most `most` columns. */
+/* Returns how many periods each column must cover. Period 0 is not shown. */
 static inline size_t tg_periods_per_column(const struct tg_stragglers *result, size_t max_columns)
 {
     return TG_MAX((result->table.periods.labels.count - 1 + max_columns - 1) / max_columns, 1);
 }
 
-/* The most in `count` periods from this one. */
+/* Returns the rank's highest heat in `count` periods from `first_period` on, in nanoseconds. */
 double tg_heat(const struct tg_stragglers *result, int rank, size_t first_period, size_t count);
 
-/* The heat that gets the darkest shade. It has a floor, so that a healthy job looks pale. */
+/* Returns the heat that gets the darkest shade. It has a floor, so that a healthy job looks pale. */
 double tg_darkest_heat(const struct tg_stragglers *result);
 
-/* The step's number, or the round's. It is TG_NONE for the time before the first. */
+/* Returns the number of the period's step or round, or TG_NONE for the time before the first step. */
 int64_t tg_period_label(const struct tg_periods *periods, size_t period);
 
 #endif

@@ -1,4 +1,4 @@
-/* The sentences about the job as a whole. */
+/* The sentences of sentences.h that are about the job as a whole. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -6,7 +6,7 @@
 #include "report/phrases.h"
 #include "report/sentences.h"
 
-/* Beyond this the graph's edges or the clocks contradict each other. */
+/* A replay error above this share means that the graph's edges or the clocks contradict each other. */
 #define MAX_REPLAY_ERROR 0.05
 
 enum {

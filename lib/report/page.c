@@ -1,4 +1,5 @@
-/* The page's words are written here, and read without scripts. page.js draws the charts. */
+/* The verdict as an HTML page. All its text is written here, so that it can be read without scripts. page.js
+ * draws the charts. */
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -8,6 +9,7 @@
 #include "report/report.h"
 #include "report/sentences.h"
 
+/* Embeds a file in the program as a string. */
 #define EMBED(name, file) \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" PAGE_FOLDER "/" file "\"\n.byte 0\n.popsection"); \
     extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT(bugprone-macro-parentheses) */
@@ -35,7 +37,7 @@ static void put_escaped(struct tg_output *output, const char *text)
     free(storage.items);
 }
 
-/* Markup in which each $ stands for the next argument, a text, which is escaped. */
+/* Writes markup in which each $ stands for the next argument, a string, which is escaped. */
 static void put(struct tg_output *output, const char *markup, ...)
 {
     va_list texts;
@@ -49,7 +51,7 @@ static void put(struct tg_output *output, const char *markup, ...)
     va_end(texts);
 }
 
-/* Frees the sentence. An empty one gets no markup. */
+/* Writes the markup with the sentence for its $, unless the sentence is empty. Frees the sentence. */
 static void say(struct tg_output *output, const char *markup, char *sentence)
 {
     if (*sentence)

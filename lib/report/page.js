@@ -1,16 +1,21 @@
-// Draws the charts of the report. Names reach the page only as text: through fillText and textContent.
+// Draws the charts of the HTML report, from the JSON that page_data.h and worst_step.h describe.
+// Names come from users, so they reach the page only as text, through fillText and textContent.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent, (key, value) =>
   typeof value === "string" ? value.replaceAll("%3C", "<").replaceAll("%25", "%") : value);
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+// These follow enum tg_time_class, whose numbers the data holds.
 const CLASSES = ["host", "gpu", "transfer", "waiting", "tracer", "unclear"];
 const CLASS_TITLES = ["host work", "GPU work", "transfer", "waiting", "tracer", "unclear"];
+const isWork = (kind) => CLASSES[kind] === "host" || CLASSES[kind] === "gpu";
+const hasDarkFill = (kind) => isWork(kind) || CLASSES[kind] === "transfer";
 const CLASS_COLOURS = CLASSES.map(colour);
 const [ALARM, INK, FAINT] = ["alarm", "ink", "faint"].map(colour);
 data.columns = data.columns.map(([first, last, mean, longest, gap]) => ({ first, last, mean, longest, gap }));
-const accused = new Set(data.accused);
+const stragglers = new Set(data.accused);
+// These are the pixels kept for the labels left of a chart, and for the axis below it.
 const LEFT = 64;
 const AXIS = 20;
 
@@ -53,7 +58,7 @@ function label(pen, text, x, y, align, fill = FAINT) {
   pen.fillText(text, x, y);
 }
 
-// `describe` takes a place on the canvas, and gives a text or nothing.
+// Shows a tooltip. `describe` takes x and y on the canvas, and returns its text or nothing.
 function explainOnHover(canvas, describe) {
   const tip = byId("tip");
   canvas.onmouseleave = () => { tip.hidden = true; };
@@ -65,27 +70,28 @@ function explainOnHover(canvas, describe) {
   };
 }
 
-// With many ranks a row stands for several, and shows the most telling, so that one bad rank stays visible.
-function makeRows(most) {
-  const each = Math.ceil(data.ranks.length / most);
+// With many ranks, a row stands for several and shows the worst of them, so that one bad rank stays visible.
+// `each` is the number of ranks in a row, and `pitch` the height of a row in pixels.
+function makeRows(maxRows) {
+  const each = Math.ceil(data.ranks.length / maxRows);
   const rows = [];
   for (let first = 0; first < data.ranks.length; first += each) {
     const ranks = data.ranks.slice(first, first + each);
-    const weight = (rank) => rank.caused + (accused.has(rank.rank) ? 1e18 : 0);
-    rows.push({ ranks, chief: ranks.reduce((a, b) => (weight(b) > weight(a) ? b : a)) });
+    const weight = (rank) => rank.caused + (stragglers.has(rank.rank) ? 1e18 : 0);
+    rows.push({ ranks, worst: ranks.reduce((a, b) => (weight(b) > weight(a) ? b : a)) });
   }
   return { rows, each, pitch: Math.max(Math.min(Math.floor(288 / rows.length), 24), 3) };
 }
 
-// The accused first; then as many others as there is room for.
+// The stragglers are labelled first, and then as many other rows as there is room for.
 function labelRows(pen, { rows, pitch }) {
   const used = [];
   for (const wanted of [true, false]) {
     rows.forEach((row, index) => {
       const y = Math.max((index + 0.5) * pitch, 7);
-      if (accused.has(row.chief.rank) !== wanted || used.some((other) => Math.abs(other - y) < (pitch < 13 ? 26 : 13))) return;
+      if (stragglers.has(row.worst.rank) !== wanted || used.some((other) => Math.abs(other - y) < (pitch < 13 ? 26 : 13))) return;
       used.push(y);
-      label(pen, `rank ${(wanted ? row.chief : row.ranks[0]).rank}`, LEFT - 6, y, "right", wanted ? ALARM : FAINT);
+      label(pen, `rank ${(wanted ? row.worst : row.ranks[0]).rank}`, LEFT - 6, y, "right", wanted ? ALARM : FAINT);
     });
   }
 }
@@ -99,7 +105,7 @@ function placeColumns(width) {
   const gap = Math.min(14, (room / 5) / Math.max(gaps, 1)), across = (room - gaps * gap) / data.columns.length;
   let x = LEFT - across;
   const lefts = data.columns.map((column) => (x += across + (column.gap ? gap : 0)));
-  return { lefts, across, gap, at: (place) => lefts.findIndex((left) => place >= left && place < left + across) };
+  return { lefts, across, gap, at: (position) => lefts.findIndex((left) => position >= left && position < left + across) };
 }
 
 function drawColumnAxis(pen, { lefts, across, gap }, width, bottom) {
@@ -153,7 +159,7 @@ function drawHeat(layout) {
   const [pen, width] = prepare(byId("heat"), rows.length * pitch + AXIS), columns = placeColumns(width);
   const hottest = (row, column) => row.ranks.reduce((a, b) => (b.heat[column] > a.heat[column] ? b : a));
   rows.forEach((row, y) => columns.lefts.forEach((left, x) =>
-    box(pen, heatColour(hottest(row, x).heat[x] / 1000), left, y * pitch, columns.across - (columns.across > 8 ? 1 : -0.5), pitch - (pitch > 8))));
+    box(pen, heatColour(hottest(row, x).heat[x] / 1000), left, y * pitch, columns.across - (columns.across > 8 ? 1 : -0.5), pitch - (pitch > 8 ? 1 : 0))));
   labelRows(pen, layout);
   drawColumnAxis(pen, columns, width, rows.length * pitch);
   byId("heat-key").textContent = `Darkest: the others each wait ${duration(data.fullHeat)} or more for it.${rowNote(layout)}`;
@@ -168,10 +174,10 @@ function drawHeat(layout) {
 function drawTime(layout) {
   const { rows, pitch } = layout;
   const [pen, width] = prepare(byId("time"), rows.length * pitch + AXIS);
-  const longest = Math.max(1, ...rows.map((row) => row.chief.time.reduce((a, b) => a + b)));
+  const longest = Math.max(1, ...rows.map((row) => row.worst.time.reduce((a, b) => a + b)));
   rows.forEach((row, y) => {
     let x = LEFT;
-    row.chief.time.forEach((time, kind) => {
+    row.worst.time.forEach((time, kind) => {
       const length = (time / longest) * (width - LEFT);
       box(pen, CLASS_COLOURS[kind], x, y * pitch, length, pitch - (pitch > 8 ? 2 : 0));
       x += length;
@@ -183,7 +189,7 @@ function drawTime(layout) {
   byId("time-key").replaceChildren(...CLASSES.flatMap((name, kind) =>
     data.ranks.some((rank) => rank.time[kind] > 0) ? [Object.assign(document.createElement("i"), { className: name }), CLASS_TITLES[kind]] : []));
   explainOnHover(byId("time"), (x, y) => {
-    const rank = rows[Math.floor(y / pitch)]?.chief;
+    const rank = rows[Math.floor(y / pitch)]?.worst;
     return rank && [nameRank(rank), ...rank.time.flatMap((time, kind) => (time ? `${CLASS_TITLES[kind]}: ${duration(time)}` : []))].join("\n");
   });
 }
@@ -193,7 +199,7 @@ function drawPairs() {
   const [pen, width] = prepare(byId("pairs"), rows.length * pitch + AXIS);
   const rowOf = new Map(rows.flatMap((row, index) => row.ranks.map((rank) => [rank.rank, index])));
   const across = Math.min((width - LEFT) / rows.length, 64);
-  // The pairs come longest first, so each cell keeps its first.
+  // The pairs come longest first, so each cell keeps the first pair that falls in it.
   const cells = rows.map(() => []);
   for (const pair of data.pairs) cells[rowOf.get(pair[0])][rowOf.get(pair[1])] ??= pair;
   const longest = data.pairs[0]?.[2] ?? 1;
@@ -205,9 +211,9 @@ function drawPairs() {
   for (const wanted of [true, false]) {
     rows.forEach((row, index) => {
       const x = Math.min(LEFT + (index + 0.5) * across, width - 14);
-      if (accused.has(row.chief.rank) !== wanted || used.some((other) => Math.abs(other - x) < 30)) return;
+      if (stragglers.has(row.worst.rank) !== wanted || used.some((other) => Math.abs(other - x) < 30)) return;
       used.push(x);
-      label(pen, (wanted ? row.chief : row.ranks[0]).rank, x, rows.length * pitch + 11, "center", wanted ? ALARM : FAINT);
+      label(pen, (wanted ? row.worst : row.ranks[0]).rank, x, rows.length * pitch + 11, "center", wanted ? ALARM : FAINT);
     });
   }
   byId("pairs-key").textContent = data.pairs.length
@@ -218,28 +224,30 @@ function drawPairs() {
   });
 }
 
-function mergeLanes(actors) {
+// A rank's locations that have the same title are drawn as one lane.
+function mergeLanes(locations) {
   const order = ["host", "GPU", "network"], lanes = new Map();
-  for (const { rank, title, spans, path } of actors) {
+  for (const { rank, title, spans, path } of locations) {
     const lane = lanes.get(`${rank} ${title}`) ?? { rank, title, spans: [], path: [] };
     lanes.set(`${rank} ${title}`, { rank, title, spans: lane.spans.concat(spans), path: lane.path.concat(path) });
   }
-  // Waits are drawn first, and so lie under whatever overlaps them.
+  // Waits, whose name has index 0, are drawn first, so that they lie under whatever overlaps them.
   for (const lane of lanes.values()) lane.spans.sort((a, b) => Math.sign(a[2]) - Math.sign(b[2]));
   return [...lanes.values()].sort((a, b) => a.rank - b.rank || order.indexOf(a.title) - order.indexOf(b.title));
 }
 
+// The timeline of the worst step. `begin` and `span` are the part of it that is in view.
 class Timeline {
   static LEFT = 120;
 
   constructor(canvas, step) {
     step.lanes = mergeLanes(step.lanes);
     Object.assign(this, { canvas, step, begin: 0, span: step.length, pitch: step.lanes.length > 24 ? 15 : 24 });
-    this.path = step.lanes.flatMap((lane, row) => lane.path.map(([begin, end, place]) => ({ begin, end, place, row })));
-    this.path.sort((a, b) => a.place - b.place);
+    this.path = step.lanes.flatMap((lane, row) => lane.path.map(([begin, end, position]) => ({ begin, end, position, row })));
+    this.path.sort((a, b) => a.position - b.position);
     // Neighbouring names of one class get different shades.
     this.fills = step.names.map(([, kind], index) =>
-      kind > 1 ? CLASS_COLOURS[kind] : `hsl(${[211, 112][kind] + ((index * 3) % 5) * 7 - 14} 38% ${[40, 52, 45, 58][index % 4]}%)`);
+      !isWork(kind) ? CLASS_COLOURS[kind] : `hsl(${[211, 112][kind] + ((index * 3) % 5) * 7 - 14} 38% ${[40, 52, 45, 58][index % 4]}%)`);
     byId("worst-title").textContent = step.label === null
       ? `Before the first step, for ${duration(step.length)}` : `The worst ${data.unit}: number ${step.label}, of ${duration(step.length)}`;
     this.listen();
@@ -288,8 +296,8 @@ class Timeline {
       const left = Math.max(this.x(begin), Timeline.LEFT), length = Math.min(this.x(end), width) - left;
       if (length <= 0) continue;
       const [text, kind] = this.step.names[name], room = Math.floor((length - 6) / 7);
-      box(pen, this.fills[name], left, top + 1, Math.max(length - (length > 6), 0.5), this.pitch - 2);
-      if (room >= 3) label(pen, shorten(text, room), left + 3, top + this.pitch / 2 - 1, "left", kind > 2 ? INK : "#fff");
+      box(pen, this.fills[name], left, top + 1, Math.max(length - (length > 6 ? 1 : 0), 0.5), this.pitch - 2);
+      if (room >= 3) label(pen, shorten(text, room), left + 3, top + this.pitch / 2 - 1, "left", hasDarkFill(kind) ? "#fff" : INK);
     }
   }
 
@@ -311,7 +319,7 @@ class Timeline {
     const { lanes } = this.step, bottom = lanes.length * this.pitch;
     const [pen, width] = prepare(this.canvas, bottom + AXIS);
     lanes.forEach((lane, row) => {
-      const y = (row + 0.5) * this.pitch, fill = accused.has(lane.rank) ? ALARM : FAINT;
+      const y = (row + 0.5) * this.pitch, fill = stragglers.has(lane.rank) ? ALARM : FAINT;
       if (lanes[row - 1]?.rank !== lane.rank) label(pen, `rank ${lane.rank}`, 0, y, "left", fill);
       label(pen, lane.title, Timeline.LEFT - 6, y, "right", fill);
       this.drawSpans(pen, width, lane, row * this.pitch);

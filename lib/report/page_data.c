@@ -24,7 +24,7 @@ static void write_rank(struct tg_json *json, const struct tg_stragglers *result,
     for (int time_class = 0; time_class < TG_TIME_CLASS_COUNT; time_class++)
         tg_json_integer(json, NULL, rank->time[time_class]);
     tg_json_close(json, ']');
-    /* In thousandths of the full heat. */
+    /* The heat is in thousandths of `fullHeat`. */
     tg_json_open(json, "heat", '[');
     for (size_t period = 1; period < result->table.periods.labels.count; period += each)
         tg_json_integer(json, NULL, llround(1000 * tg_heat(result, index, period, each) / darkest));
@@ -32,7 +32,7 @@ static void write_rank(struct tg_json *json, const struct tg_stragglers *result,
     tg_json_close(json, '}');
 }
 
-/* By period, whether time that was not recorded lies before it or in it. The caller frees the result. */
+/* Returns, by period, whether unrecorded time lies before it or in it. The caller frees the result. */
 static bool *find_gaps(const struct tg_activity_table *table)
 {
     const struct tg_periods *periods = &table->periods;
@@ -44,8 +44,6 @@ static bool *find_gaps(const struct tg_activity_table *table)
     return gaps;
 }
 
-/* A column is its first and last label, the mean and the greatest length of its periods, and whether there is
- * a gap before it or in it. */
 static void write_columns(struct tg_json *json, const struct tg_stragglers *result)
 {
     const struct tg_periods *periods = &result->table.periods;

@@ -1,5 +1,15 @@
-/* The JSON that page.js draws. In its strings, % and < are percent-encoded, so that no name can end the
- * script. */
+/* Writes the JSON object that is embedded in the HTML page, and from which page.js draws the charts. Only
+ * page.js reads it, so the two change together. Times are in nanoseconds.
+ *
+ *     fullHeat   the heat (heat.h) that gets the darkest shade
+ *     unit       "step" or "round"
+ *     columns    [first label, last label, mean length, longest, whether a gap precedes it], ...
+ *     onsets     the label at which each delay began
+ *     ranks      {rank, host, waited, caused, time by class, heat by column}, ...
+ *     accused    the ranks that findings name
+ *     pairs      [waiter, awaited rank, time], ..., the longest first
+ *     worst      see worst_step.h
+ */
 #ifndef TG_REPORT_PAGE_DATA_H
 #define TG_REPORT_PAGE_DATA_H
 

@@ -1,4 +1,5 @@
-/* The pieces that sentences are made of. */
+/* Small tools for building sentences: a stream that collects one, and percentages and shortened names to put
+ * in it. A tg_phrase is returned by value, so it needs no freeing. */
 #ifndef TG_REPORT_PHRASES_H
 #define TG_REPORT_PHRASES_H
 
@@ -20,7 +21,7 @@ struct tg_phrase {
     char text[200];
 };
 
-/* Such as "37%", or "0.4%" for a small one. */
+/* Formats a share as "37%", or as "0.4%" if it is small. */
 struct tg_phrase tg_percent(double share);
 
 /* Names often differ only at their ends, so a long one loses its middle. `width` is in bytes. */

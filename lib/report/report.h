@@ -1,4 +1,10 @@
-/* The analyses as people and programs read them. */
+/* Presents a verdict, or the difference between two traces, as text, JSON or an HTML page. It computes
+ * nothing that decides a verdict. The caller owns the results and the streams.
+ *
+ *     verdict_text.c, diff_output.c   text for a terminal, from sentences.h and heat.h
+ *     verdict_json.c, diff_output.c   JSON for scripts; its keys are a promise to users
+ *     page.c                          the page: the same sentences, and page_data.h for page.js to draw
+ */
 #ifndef TG_REPORT_REPORT_H
 #define TG_REPORT_REPORT_H
 
@@ -10,10 +16,11 @@
 void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result);
 void tg_print_verdict(FILE *out, const struct tg_stragglers *result, bool in_colour);
 
-/* With no line break. */
+/* Prints the first finding, or why there is none, as one line without a line break. */
 void tg_print_brief_verdict(FILE *out, const struct tg_stragglers *result);
 
-/* One HTML page that needs no other file. It may load another of the result's sections. */
+/* Writes one HTML page that needs no other file. The result is not const, because drawing the worst step may
+ * load another of its sections. */
 void tg_write_page(struct tg_output *output, struct tg_stragglers *result, bool is_complete);
 
 void tg_write_diff(struct tg_json *json, const struct tg_diff *diff);

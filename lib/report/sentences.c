@@ -216,7 +216,7 @@ static bool has_several_nodes(const struct tg_stragglers *result)
     return false;
 }
 
-/* The machine is told only where it may be at fault. */
+/* The node and the GPU are named only where they may be at fault. */
 static void say_hardware(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
 {
     if (finding->scope != TG_SCOPE_RANKS || finding->is_balanced || finding->ranks.count > MAX_NODES_NAMED)

@@ -1,3 +1,4 @@
+/* The verdict as JSON. docs/stragglers.md documents each key. */
 #include <math.h>
 #include <string.h>
 
@@ -6,9 +7,10 @@
 #include "report/sentences.h"
 
 enum {
-    MAX_ROWS = 100 /* of the critical path, and of pairs */
+    MAX_ROWS = 100 /* of the critical path, and of the pairs of waiting ranks */
 };
 
+/* Rounds to four decimals. Adding 0.0 turns -0 into 0. */
 static void write_share(struct tg_json *json, const char *key, double share)
 {
     tg_json_real(json, key, round(share * 1e4) / 1e4 + 0.0);

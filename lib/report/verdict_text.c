@@ -1,3 +1,4 @@
+/* The verdict as text for a terminal. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -8,7 +9,7 @@
 #include "report/report.h"
 #include "report/sentences.h"
 
-/* --json has them all. */
+/* These limits keep the text short. The JSON has more. */
 enum {
     MAX_FINDINGS = 5,
     MAX_MINOR = 2,
@@ -25,7 +26,7 @@ static void print_text(FILE *out, const char *text, const char *ending)
     free(storage.items);
 }
 
-/* Frees the sentence. An empty one gets no ending. */
+/* Prints and frees the sentence. An empty one gets no ending. */
 static void say(FILE *out, char *sentence, const char *ending)
 {
     print_text(out, sentence, *sentence ? ending : "");

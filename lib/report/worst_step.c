@@ -8,8 +8,8 @@ enum {
     MAX_FINDING_RANKS = 4,
     MAX_ON_PATH = 10,
     MAX_RANKS = 16,
-    MAX_SPANS = 20000, /* in a lane: shorter ones wait the one before */
-    WAIT = 0,          /* as an index of a name; the others are activities */
+    MAX_SPANS = 20000, /* per lane; shorter segments are merged */
+    WAIT = 0,          /* the index of "waiting" in `names` */
 };
 
 struct path_part {
@@ -22,7 +22,7 @@ struct view {
     const struct tg_job_graph *graph;
     uint32_t period;
     int64_t begin, end;
-    TG_ARRAY(struct path_part) path; /* the latest first */
+    TG_ARRAY(struct path_part) path; /* the critical path within the period, the latest part first */
     bool *shown;                     /* by rank */
     size_t shown_count;
     struct tg_map name_index;
@@ -73,7 +73,7 @@ static void choose_ranks(struct view *view)
             if (k < result->verdict.findings.items[i].ranks.count &&
                 result->verdict.findings.items[i].scope != TG_SCOPE_MOVING)
                 show(view, result->verdict.findings.items[i].ranks.items[k], MAX_FINDING_RANKS);
-    /* The long parts of the path first. */
+    /* Ranks with long parts of the critical path are chosen before those with short ones. */
     for (int64_t least = (view->end - view->begin) / 8; least > 0; least /= 4)
         for (size_t i = 0; i < view->path.count; i++)
             if (view->path.items[i].end - view->path.items[i].begin >= least)
@@ -116,7 +116,7 @@ static void write_spans(struct tg_json *json, struct view *view, const struct tg
             write_span(json, view, wait->begin, wait->release, WAIT);
 }
 
-/* page.js shows a rank's locations of one title as one lane. */
+/* page.js merges a rank's locations that have the same title into one lane. */
 static const char *title_of(const struct tg_location *location)
 {
     for (size_t i = 0; i < location->segments.count; i++)

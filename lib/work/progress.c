@@ -51,7 +51,8 @@ void tg_progress_add(int64_t amount)
 
 void tg_progress_reach(double fraction)
 {
-    /* A report can be spared, and the lock is held while a stopped terminal is written to. */
+    /* One report can be skipped. Waiting could block, since the lock is held while writing to a terminal that
+     * may be stopped. */
     if (is_ignored || pthread_mutex_trylock(&progress.lock) != 0)
         return;
     bool begins_pass = progress.passes == 0 || fraction < progress.fraction - 0.5;
@@ -66,7 +67,8 @@ void tg_progress_ignore_this_thread(void)
     is_ignored = true;
 }
 
-/* 0 if no line may be drawn. One that wrapped could not be erased. */
+/* Returns 0 if no line may be drawn. The line is cut to this width, because one that wrapped could not be
+ * erased. */
 static size_t terminal_width(void)
 {
     const char *kind = getenv("TERM");

@@ -1,4 +1,5 @@
-/* Jobs with exact times, so that waits and verdicts have exact answers. */
+/* Tests of the matching, the blame and the verdict. The jobs have exact times, so that waits and verdicts
+ * have exact answers. */
 #include <string.h>
 
 #include "analysis/verdict/stragglers.h"
@@ -14,6 +15,7 @@ enum {
 
 static struct tg_stragglers result;
 
+/* Analyses the job into `result`, and checks that all waiting is either charged to a rank or unexplained. */
 static void analyse(struct test_job *job)
 {
     tg_stragglers_free(&result);
@@ -27,6 +29,7 @@ static void analyse(struct test_job *job)
     assert_int_equal(caused + result.unexplained_wait, result.total_wait);
 }
 
+/* The times are in milliseconds, by rank. `caused` may be NULL. */
 static void assert_waits(const int64_t waited[RANKS], const int64_t caused[RANKS])
 {
     for (size_t rank = 0; rank < TG_MIN(result.ranks.count, RANKS); rank++) {
@@ -53,7 +56,8 @@ static struct tg_operation message(enum tg_operation_kind kind, int peer, int64_
         .kind = kind, .communicator = WORLD, .sequence = sequence, .peer = peer, .bytes = 8};
 }
 
-/* Each step: 5 ms of "load" and `extra` more, 20 ms of "compute", and an all-reduce of 1 ms. */
+/* Builds and analyses a job. Each step has 5 ms of "load" plus what `extra` returns, 20 ms of "compute", and
+ * an all-reduce of 1 ms. With TG_OVERHEAD for `extra_kind`, the extra time is the tracer's. */
 static void run_steps(struct test_job *job, bool numbered, enum tg_event_kind extra_kind,
                       int64_t (*extra)(int step, int rank))
 {
@@ -294,7 +298,7 @@ static void messages_wait_only_while_open(void **state)
     assert_waits((int64_t[RANKS]){7, 0, 4, 3}, NULL);
 }
 
-/* Rank 1's window began one message and one collective later than rank 0's. */
+/* The first message goes to the receive that rank 1 has posted, so its probe waits for the second. */
 static void a_probe_finds_the_message_after_a_pending_receive(void **state)
 {
     (void)state;
@@ -314,6 +318,7 @@ static void a_probe_finds_the_message_after_a_pending_receive(void **state)
     assert_waits((int64_t[RANKS]){0, 7}, NULL);
 }
 
+/* Rank 1's window began one message and one collective later than rank 0's. */
 static void numbers_and_not_order_decide_the_pairs(void **state)
 {
     (void)state;
@@ -346,7 +351,8 @@ static void a_completion_may_start_before_its_post(void **state)
     assert_int_equal(result.table.unmatched, 0);
 }
 
-/* Rank 0 tests at this interval for a message that is sent at 10 ms, but is interrupted from 4 to 6 ms. */
+/* Rank 0 calls MPI_Test at this interval for a message that is sent at 10 ms. It makes no call from 4 to 6
+ * ms. */
 static void poll_for_a_message(int64_t interval)
 {
     struct test_job job = {2};
@@ -375,7 +381,8 @@ static void spinning_is_waiting_and_testing_now_and_then_is_unknown(void **state
     assert_non_null(strstr(result.verdict.reason, "41% of the time lies between tests"));
 }
 
-/* Both ranks post at once and compute, rank 1 for longer. The message moves only when that is back in MPI. */
+/* Both ranks post at once and then compute, rank 1 for longer. The message moves only when rank 1 is back in
+ * MPI. */
 static void a_pending_message_waits_for_its_peer_to_return(void **state)
 {
     (void)state;
@@ -400,8 +407,8 @@ static void a_pending_message_waits_for_its_peer_to_return(void **state)
     }
 }
 
-/* Rank 1 is out of MPI until 30 ms, but rank 2's post at 39 ms explains why rank 0 waits for both until 41.
- */
+/* Rank 0 waits for two messages until 41 ms. Rank 1 is outside MPI until 30 ms, but rank 2's post at 39 ms
+ * explains the whole wait. */
 static void a_later_post_outweighs_a_peers_absence(void **state)
 {
     (void)state;

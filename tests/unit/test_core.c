@@ -1,3 +1,4 @@
+/* Tests of lib/core: the map, text, rank ranges, schedules and settings. */
 #include <string.h>
 
 #include "core/clock.h"
@@ -88,7 +89,8 @@ static bool read_settings(const char *line)
 static void schedules_give_each_step_its_role(void **state)
 {
     (void)state;
-    /* Idle, warm-up, active, and the last of a window. */
+    /* Each letter is a step's role: '.' idle, 'w' warm-up, 'a' active, and 'L' the last active one of a
+     * window. */
     static const char *const cases[][2] = {
         {"--wait 1 --warmup 2 --active 3", ".wwaaL.wwaaL.w"},
         {"--wait 1 --warmup 2 --active 3 --repeat 1", ".wwaaL........"},

@@ -6,8 +6,9 @@ static bool is_whole_collective(const struct tg_endpoint *endpoint)
            endpoint->left != TG_UNSEEN;
 }
 
-/* Where all wait for all, the last to come spends the least, and that needs no common clock. Where some may
- * leave early, it is the time from the last post to the last completion. */
+/* Where all members wait for all, the last to arrive does not wait, so the shortest duration is the transfer;
+ * that needs no common clock. Where some may leave early, the transfer runs from the last post to the last
+ * completion. */
 static int64_t transfer_time(const struct tg_matching *matching, const struct tg_match *match)
 {
     int64_t shortest = INT64_MAX, last_left = match->last_post;
@@ -75,7 +76,7 @@ struct tg_collective_rows tg_top_collectives(const struct tg_matching *matching,
     return top;
 }
 
-/* How many times one rank's share crosses the busiest link. */
+/* Returns how many times one rank's data crosses the busiest link. */
 static double bus_factor(enum tg_operation_kind kind, double members)
 {
     switch (kind) {

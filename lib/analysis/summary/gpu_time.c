@@ -2,7 +2,7 @@
 
 #include "core/clock.h"
 
-/* A shorter gap is the GPU's own pause between kernels. HolisticTraceAnalysis draws the line here too. */
+/* A shorter gap is the GPU's own pause between kernels. HolisticTraceAnalysis uses the same limit. */
 #define KERNEL_WAIT_LIMIT (30 * TG_MICROSECOND)
 
 /* Each piece of GPU work counts in one scope at each of these levels. */
@@ -13,7 +13,8 @@ enum {
     LEVELS,
 };
 
-/* Those before work whose launch has not been seen. */
+/* The idle gaps before a piece of work whose launch has not been seen yet. They are kept so that their reason
+ * can be corrected when it comes. */
 struct tg_early_gaps {
     size_t scopes[LEVELS];
     int64_t lengths[LEVELS];
@@ -34,7 +35,7 @@ static size_t scope_of(struct tg_gpu_reader *reader, const struct tg_item *work,
     return *entry - 1;
 }
 
-/* Returns how much the event adds to a union that reaches `until`. */
+/* Adds the event to a union that reaches `until`, and returns how much longer the union has become. */
 static int64_t cover(int64_t *until, const struct tg_event *event)
 {
     int64_t added = TG_MAX(tg_event_end(event) - TG_MAX(event->start, *until), 0);
@@ -42,7 +43,8 @@ static int64_t cover(int64_t *until, const struct tg_event *event)
     return added;
 }
 
-/* Returns the idle time just before the work. What lies between windows was not recorded, and is not idle. */
+/* Adds the work to the scope, and returns the idle time just before it. Time between windows was not
+ * recorded, so it does not count as idle. */
 static int64_t add_to_scope(struct tg_gpu_scope *scope, const struct tg_item *work, bool continuous)
 {
     const struct tg_event *event = work->event;
@@ -99,7 +101,8 @@ void tg_gpu_reader_add_work(struct tg_gpu_reader *reader, const struct tg_item *
 void tg_gpu_reader_add_call(struct tg_gpu_reader *reader, const struct tg_item *call)
 {
     tg_pairs_add_call(&reader->launches, call, (uint64_t)tg_event_end(call->event));
-    /* Work that seems to start before its launch has waited for nothing else. */
+    /* The clocks can put work before its own launch. Such work started at once, so the gap before it was a
+     * wait for the host. */
     for (size_t deferred; tg_pairs_take_work(&reader->launches, call, &deferred);) {
         tg_durations_add(&reader->result->launch_delays, 0);
         for (int level = 0; level < LEVELS; level++) {

@@ -1,4 +1,6 @@
-/* Where the time of one rank's GPUs goes: unions of intervals, and the reasons for the gaps between them. */
+/* Works out how long one rank's GPUs were busy, and why they were idle in between. Work on several streams
+ * can overlap, so each busy time is the length of a union of intervals. A reader takes the rank's events one
+ * by one, and fills a tg_gpu_time that the caller owns. */
 #ifndef TG_ANALYSIS_SUMMARY_GPU_TIME_H
 #define TG_ANALYSIS_SUMMARY_GPU_TIME_H
 
@@ -22,28 +24,29 @@ enum tg_gpu_figure {
     TG_GPU_FIGURES(TG_ENUMERATOR) TG_GPU_FIGURE_COUNT
 };
 
-/* All of a rank's GPUs together, one of them, or one stream. */
+/* The figures for one scope: all of a rank's GPUs together, one GPU, or one stream. */
 struct tg_gpu_scope {
     int32_t device; /* TG_NONE for all */
     bool is_stream;
     int64_t stream;
     int64_t figures[TG_GPU_FIGURE_COUNT];
 
-    /* For gpu_time.c alone: the ends of the unions so far. */
+    /* The rest is private to gpu_time.c: how far each union reaches so far, and the latest window. */
     int64_t busy_until, compute_until, communication_until, kernels_until, copies_until;
     int32_t window;
 };
 
 struct tg_gpu_time {
-    TG_ARRAY(struct tg_gpu_scope) scopes; /* none without GPU work, or else all together first */
+    /* empty without GPU work; otherwise the first is all GPUs together */
+    TG_ARRAY(struct tg_gpu_scope) scopes;
     struct tg_durations launch_delays;
 };
 
-/* Zeroed but for the first three, it is ready. */
+/* The caller sets `result`, `continuous` and `launches.by_window`, and zeroes the rest. */
 struct tg_gpu_reader {
     struct tg_gpu_time *result;
     bool continuous;
-    struct tg_launch_pairs launches; /* the place is the call's end */
+    struct tg_launch_pairs launches; /* each launch is stored with the end of its call */
     struct tg_map scope_of_key;
     struct tg_early_gaps *early;
 };

@@ -6,7 +6,7 @@ enum {
     KNOWN_NAMES = 512
 };
 
-/* Saves looking a name up for each event. */
+/* An entry of a cache from a batch's string index to the tally's id. It saves hashing each event's name. */
 struct known_name {
     const struct tg_batch_row *row;
     uint32_t in_batch, in_tally;
@@ -31,7 +31,8 @@ static void add_step(struct reader *reader, const struct tg_event *event)
     tg_durations_add(&reader->rank->totals.step_times, event->duration);
 }
 
-/* Returns the list that the event counts in, or TG_TOP_LIST_COUNT for none. */
+/* Passes the event to the reader for its kind. Returns the top list that it counts in, or TG_TOP_LIST_COUNT
+ * for none. */
 static enum tg_top_list read_by_kind(struct reader *reader, const struct tg_item *item)
 {
     switch (item->event->kind) {

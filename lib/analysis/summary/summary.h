@@ -1,5 +1,13 @@
-/* Where the time of each rank, and of the job, goes. It holds the operations and the steps in memory, and of
- * all other events only their sums. */
+/* Sums up where the time of each rank, and of the whole job, goes; for `tracegather summary`. It reads one
+ * rank after another:
+ *
+ *     named slices   -> tally.h         the top lists
+ *     GPU work       -> gpu_time.h      busy and idle time
+ *     memory samples -> memory.h        the peaks
+ *     operations     -> collectives.h   sizes and bandwidths, after matching
+ *
+ * It keeps the operations and the steps in memory, and of all other events only their sums. A tg_summary owns
+ * everything that it points to. lib/report/summary prints it. */
 #ifndef TG_ANALYSIS_SUMMARY_SUMMARY_H
 #define TG_ANALYSIS_SUMMARY_SUMMARY_H
 
@@ -20,7 +28,7 @@ enum tg_top_list {
     TG_TOP_LISTS(TG_ENUMERATOR) TG_TOP_LIST_COUNT
 };
 
-/* What a rank and the whole job both have. */
+/* These sums exist both for each rank and for the whole job. */
 struct tg_totals {
     struct tg_durations step_times;
     struct tg_tally_rows top[TG_TOP_LIST_COUNT];
@@ -48,11 +56,11 @@ struct tg_job_step {
 
 struct tg_summary {
     TG_ARRAY(struct tg_rank_summary) ranks;
-    TG_ARRAY(struct tg_step_time) step_times; /* by rank, and then in order */
+    TG_ARRAY(struct tg_step_time) step_times; /* by rank, then by time */
     TG_ARRAY(struct tg_job_step) steps;
     struct tg_totals totals;
-    int gpu_ranks;                    /* with any GPU work */
-    int64_t gpu[TG_GPU_FIGURE_COUNT]; /* their sums */
+    int gpu_ranks;                    /* how many ranks have any GPU work */
+    int64_t gpu[TG_GPU_FIGURE_COUNT]; /* the sums over those ranks */
     struct tg_durations launch_delays;
     struct tg_tally tallies[TG_TOP_LIST_COUNT];
 };

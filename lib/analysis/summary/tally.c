@@ -18,7 +18,7 @@ void tg_tally_add(struct tg_tally *tally, uint32_t id, int64_t duration)
     tg_durations_add(durations, duration);
 }
 
-/* Of equal totals, the earlier stays ahead. */
+/* Inserts the row if its total is among the largest. Of two equal totals, the earlier row stays ahead. */
 static void keep_if_top(struct tg_tally_rows *top, const struct tg_tally_row *row)
 {
     if (top->count == TG_TOP_ROWS && TG_LAST(*top).durations.total >= row->durations.total)

@@ -1,4 +1,6 @@
-/* Durations added up by name, for one rank after another and for them all. */
+/* Adds up durations by name, to find the names with the largest totals on each rank and in the whole job. The
+ * caller adds one rank's events, ends the rank, and goes on to the next. A tally owns its names; the caller
+ * frees the lists of top rows that it gets. */
 #ifndef TG_ANALYSIS_SUMMARY_TALLY_H
 #define TG_ANALYSIS_SUMMARY_TALLY_H
 
@@ -8,12 +10,12 @@ enum {
     TG_TOP_ROWS = 20
 };
 
-/* Zeroed, it is empty. */
+/* A zeroed struct is empty. */
 struct tg_durations {
     int64_t count, total, min, max;
 };
 
-/* Stops at the largest number, which only a damaged trace reaches. */
+/* The sum stops at INT64_MAX, which only a damaged trace reaches. */
 static inline int64_t tg_saturated_sum(int64_t a, int64_t b)
 {
     return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a;
@@ -40,35 +42,36 @@ static inline int64_t tg_durations_mean(const struct tg_durations *durations)
 }
 
 struct tg_tally_row {
-    const char *name; /* lasts as long as the tally */
+    const char *name; /* set by tg_tally_name_rows; it points into the tally */
     uint32_t name_id;
     struct tg_durations durations;
-    int busiest_rank; /* the one with the largest total */
+    int busiest_rank; /* the rank with the largest total */
     int64_t busiest_total;
 };
 
-/* The largest totals first. */
+/* In a top list the largest total comes first. */
 struct tg_tally_rows {
     struct tg_tally_row *items;
     size_t count, capacity;
 };
 
-/* Zeroed, it is empty. */
+/* A zeroed struct is empty. */
 struct tg_tally {
     struct tg_names names;
-    struct tg_tally_rows job, rank; /* by name */
-    TG_ARRAY(uint32_t) seen;        /* the current rank's names */
+    struct tg_tally_rows job, rank; /* by name id */
+    TG_ARRAY(uint32_t) seen;        /* the ids of the names that the current rank has used */
 };
 
-/* The id under which to add its durations. */
+/* Returns the id under which to add this name's durations. */
 uint32_t tg_tally_name(struct tg_tally *tally, const char *name);
 void tg_tally_add(struct tg_tally *tally, uint32_t id, int64_t duration);
 
-/* Each gives at most TG_TOP_ROWS, without their `name`. */
+/* Each returns the TG_TOP_ROWS rows with the largest totals. Their `name` is not set yet. */
 struct tg_tally_rows tg_tally_end_rank(struct tg_tally *tally, int rank);
 struct tg_tally_rows tg_tally_end_job(struct tg_tally *tally);
 
-/* Once no more is added. */
+/* Sets each row's `name`. Call it after the last name has been added, because adding a name moves the
+ * others. */
 void tg_tally_name_rows(const struct tg_tally *tally, struct tg_tally_rows *rows);
 
 void tg_tally_free(struct tg_tally *tally);

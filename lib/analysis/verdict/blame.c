@@ -4,7 +4,7 @@
 
 #include "analysis/graph/path.h"
 
-/* Bounds the search for the last time that two ranks were in step. */
+/* The search for two ranks' last synchronisation looks at no more operations than this. */
 enum {
     MAX_LOOK_BACK = 1024
 };
@@ -14,20 +14,21 @@ struct completion {
     const struct tg_endpoint *endpoint;
 };
 
-/* One activity since two ranks were last in step. */
+/* The late rank's time in one activity since the two ranks last synchronised. */
 struct excess {
-    int64_t late_time; /* the late rank's time in it */
-    int64_t time;      /* that, less the waiter's */
-    int64_t longest;   /* of the late rank's segments in it */
-    uint32_t period;   /* of that one */
+    int64_t late_time; /* all of that time */
+    int64_t time;      /* `late_time` less the waiter's time in the activity, and at least 0 */
+    int64_t longest;   /* the length of the late rank's longest segment in it */
+    uint32_t period;   /* the period of that segment */
 };
 
 struct late_segment {
     size_t index;
     uint32_t activity;
-    float share; /* of the segment, that lies in the interval */
+    float share; /* the part of the segment that lies after the synchronisation */
 };
 
+/* A wait of the late rank itself, since the synchronisation. */
 struct earlier_wait {
     const struct tg_location *location;
     const struct tg_wait *wait;
@@ -41,12 +42,14 @@ struct blamer {
     struct tg_map charge_index;
     struct tg_map *propagated_costs;
 
-    TG_ARRAY(struct completion) completions; /* of matched sides, by rank and time */
+    TG_ARRAY(struct completion) completions; /* of matched endpoints, by rank and time */
     size_t *first_completion;                /* by rank, and one more */
-    bool *had_wait;                          /* by match */
-    int64_t *propagated;                     /* by wait; negative once it has been charged */
+    bool *had_wait;                          /* by match: whether any rank waited in it */
+    /* by wait: the cost that later waits passed to it; -1 once charged */
+    int64_t *propagated;
 
-    /* For the wait in hand. */
+    /* The rest describes the wait that is being charged. `touched` lists the activities in use in
+     * `excess`. */
     struct excess *excess; /* by activity */
     TG_ARRAY(uint32_t) touched;
     TG_ARRAY(struct late_segment) segments;
@@ -58,6 +61,7 @@ static size_t number_of(const struct tg_location *location, const struct tg_wait
     return location->first_wait + (size_t)(wait - location->waits.items);
 }
 
+/* The key is the same for one wait in the graphs of different sections. */
 static uint64_t key_of(const struct tg_location *location, const struct tg_wait *wait)
 {
     return tg_hash_mix(tg_location_key(location), (uint64_t)wait->release);
@@ -126,8 +130,9 @@ static void index_completions(struct blamer *blamer)
         blamer->first_completion[rank + 1] += blamer->first_completion[rank];
 }
 
-/* The last instant before this wait at which one of the two ranks released the other. The search ends a
- * period back, where every section that holds the wait can still see. */
+/* Returns the last instant before this wait at which the waiter and the late rank synchronised. The search
+ * goes back only one period, which every section that holds the wait has loaded, so the result does not
+ * depend on the sections. */
 static int64_t last_synchronisation(const struct blamer *blamer, const struct tg_counted_wait *waiting)
 {
     const struct tg_job_graph *graph = blamer->graph;
@@ -198,7 +203,8 @@ static void on_waiters_wait(void *context, const struct tg_location *location, c
     (void)context, (void)location, (void)wait, (void)begin, (void)end;
 }
 
-/* Fills `excess` and `earlier`, and returns their sum. */
+/* Walks both ranks back to their last synchronisation. Fills `excess` and `earlier`, and returns the sum of
+ * their times. */
 static int64_t compare_ranks(struct blamer *blamer, const struct tg_counted_wait *waiting)
 {
     const struct tg_job_graph *graph = blamer->graph;
@@ -241,6 +247,7 @@ static void charge(struct blamer *blamer, int rank, uint32_t activity, int64_t c
     }
 }
 
+/* Passes a cost on to an earlier wait, which may belong to an earlier section. */
 static void propagate(struct blamer *blamer, struct earlier_wait earlier, int64_t cost)
 {
     int64_t *propagated = &blamer->propagated[number_of(earlier.location, earlier.wait)];
@@ -268,8 +275,9 @@ static int64_t take_propagated_cost(struct blamer *blamer, const struct tg_count
     return cost;
 }
 
-/* An import's bound comes from its collectives, and so is as wide as a steady delay, or is missing. There, a
- * wait is also believed if the two sides' durations show it, which needs no clock. */
+/* Whether the wait is too long to be an error of the clocks. An imported trace gets its clock bound from its
+ * collectives, so the bound is as wide as a steady delay, or is missing. There a wait also counts if the
+ * waiter's call lasted longer than the late rank's, which needs no common clock. */
 static bool is_beyond_clock_error(const struct tg_job_graph *graph, const struct tg_counted_wait *waiting)
 {
     const struct tg_endpoint *late = tg_awaited_endpoint(graph, waiting->wait);
@@ -345,7 +353,8 @@ void tg_blame_waits(struct tg_blame *blame, const struct tg_job_graph *graph,
     index_completions(&blamer);
     list_waits(&blamer);
 
-    /* Going backwards, a wait has inherited from all that it delayed before it is charged. */
+    /* The latest wait goes first, so that each wait has received all its propagated costs before it is
+     * charged. */
     TG_SORT(blame->waits, latest_first);
     for (size_t i = 0; i < blame->waits.count; i++)
         charge_wait(&blamer, &blame->waits.items[i]);

@@ -13,7 +13,7 @@ enum blind_spot {
     BLIND_SPOT_COUNT,
 };
 
-/* Each follows "N% of the time". */
+/* Each text completes a sentence that begins "N% of the time". */
 static const char *const explanations[BLIND_SPOT_COUNT] = {
     [BY_THE_TRACER] = "is the tracer's own, or is spent waiting for it; record fewer sources or longer "
                       "windows, after a warm-up",
@@ -39,7 +39,7 @@ static int64_t exposed_unmatched(const struct tg_activity_table *table, int rank
     return tg_usage_of(table, rank, TG_UNMATCHED).exposed;
 }
 
-/* Says what most of the blind time is, if there is a notable share of it. */
+/* Returns an allocated description of the largest blind spot, or NULL if all together are not notable. */
 static char *describe_blind_time(const struct tg_activity_table *table, int selected,
                                  const struct tg_parameters *parameters)
 {
@@ -84,7 +84,8 @@ static bool is_in_a_finding(const struct tg_verdict *verdict, int rank)
     return false;
 }
 
-/* A rank that lost a real share of its events may have lost its waits, which then look like work. */
+/* Returns an allocated warning if a rank dropped a real share of its events, or else NULL. Such a rank may
+ * have lost its waits, which then look like work, so `misleads` is set if a finding names it. */
 static char *describe_drops(const struct tg_verdict *verdict, const struct tg_activity_table *table,
                             const struct tg_selection *selection, const struct tg_parameters *parameters,
                             bool *misleads)
@@ -116,7 +117,7 @@ static char *describe_drops(const struct tg_verdict *verdict, const struct tg_ac
                : NULL;
 }
 
-/* The reason why there can be no verdict whatever was found, or NULL. */
+/* Returns the reason why the trace allows no verdict, whatever was found; or NULL. */
 static const char *missing_prerequisite(const struct tg_activity_table *table, int selected)
 {
     if (selected < 2)

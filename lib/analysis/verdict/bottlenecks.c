@@ -11,6 +11,7 @@ struct job {
     double length;
 };
 
+/* A master only hands out tasks, so its idle time is no loss. */
 static bool is_working_rank(const struct job *job, int rank)
 {
     return job->peers->set_of[rank] && job->peers->set_of[rank]->role != TG_MASTER;
@@ -38,8 +39,8 @@ static void find_efficiency(const struct job *job, int64_t ideal_length)
     efficiency->parallel = sum / fmax(count, 1) / length;
 }
 
-/* The time on the ranks' own critical paths in the activities that are marked. It is that of the median rank,
- * so that one rank's delay is no bottleneck of all. */
+/* Measures the time that the marked activities take on a rank's own critical path. It takes the median rank,
+ * so that one rank's delay does not count as a bottleneck of all. */
 static struct tg_bottleneck measure(const struct job *job, enum tg_bottleneck_kind kind,
                                     const bool *is_marked)
 {
@@ -89,8 +90,9 @@ static struct tg_bottleneck measure_kind(const struct job *job, enum tg_bottlene
     return found;
 }
 
-/* The waiting is that on the ranks' own critical paths, since a wait that overlaps work costs nothing. It is
- * divided as the blame divides all waiting. */
+/* Divides the waiting among its reasons. Only waits on a rank's own critical path count, since a wait that
+ * overlaps work costs nothing. The reasons overlap, so each in the order of `claims` takes its share from
+ * what is left. */
 static void account_for_waiting(const struct job *job, int64_t serialised)
 {
     const struct tg_activity_table *table = job->table;
@@ -146,11 +148,12 @@ void tg_find_bottlenecks(struct tg_verdict *verdict, struct tg_ideal_lengths ide
         [TG_LAUNCH_BOUND] = measure_kind(&job, TG_LAUNCH_BOUND),
         [TG_JITTER_BOUND] = {TG_JITTER_BOUND, TG_NOWHERE, waiting[TG_IN_JITTER]},
     };
-    /* A transfer also costs the ranks that wait for those in it. */
+    /* A transfer also delays the ranks that wait for its participants. */
     found[TG_TRANSFER_BOUND].share = fmin(found[TG_TRANSFER_BOUND].share + waiting[TG_FOR_TRANSFERS], 1);
     if (!verdict->efficiency.is_of_gpus)
         found[TG_LAUNCH_BOUND].share = 0;
-    /* Notable waiting that no finding explains is told, even if it has several smaller reasons. */
+    /* If the waiting that no finding explains is notable in sum, its largest reason is reported, even where
+     * that alone is not notable. */
     enum tg_bottleneck_kind chief =
         waiting[TG_IN_JITTER] > waiting[TG_IN_SERIALISATION] ? TG_JITTER_BOUND : TG_SERIALISED;
     if (waiting[TG_FOR_TRANSFERS] > found[chief].share)

@@ -1,34 +1,39 @@
-/* Detection: a pure function of the table. A candidate is extra time that has passed the noise test, on the
- * ranks and in the periods that belong together. Whether it slows the job is for the replay to say. */
+/* A candidate is a delay that may slow the job: extra time in one subject (table.h) that stands out from the
+ * noise, on the ranks and in the periods that belong together. detection.h finds candidates, and findings.h
+ * replays the job to see which of them matter.
+ *
+ * A candidate owns its arrays, which tg_candidate_free releases. */
 #ifndef TG_ANALYSIS_VERDICT_CANDIDATES_H
 #define TG_ANALYSIS_VERDICT_CANDIDATES_H
 
 #include "analysis/verdict/comparison.h"
 
+/* Which ranks have a delay. */
 enum tg_scope {
     TG_SCOPE_RANKS,
-    TG_SCOPE_NODE,   /* the ranks of one host */
+    TG_SCOPE_NODE,   /* the ranks of one node; users see this as "host" */
     TG_SCOPE_STAGE,  /* every rank of a pipeline stage */
-    TG_SCOPE_MOVING, /* one of the ranks, and not always the same */
+    TG_SCOPE_MOVING, /* a different rank from time to time */
     TG_SCOPE_GRADED, /* the load rises from rank to rank */
 };
 
 enum {
     TG_MIN_RECURRENCES = 3,   /* a delay in fewer periods is a one-off */
-    TG_MIN_TREND_PERIODS = 6, /* periods that can show a trend, or bear out weak evidence */
+    TG_MIN_TREND_PERIODS = 6, /* fewer periods cannot show a trend, or confirm weak evidence */
 };
 
-/* Time that a cure takes off a subject in one cell. It is negative where the cure adds work. */
+/* The time that a what-if change removes from one subject in one cell. It is negative where work is added. */
 struct tg_time_removed {
     uint32_t cell, subject;
     int64_t time;
-    int64_t excess; /* the whole delay that the time is taken from, or 0 */
+    int64_t excess; /* the whole delay that `time` is taken from, or 0 */
 };
 
+/* A what-if change: an imagined fix, as the times that it would remove. */
 struct tg_change {
     struct tg_time_removed *items;
     size_t count, capacity;
-    bool is_uniform; /* it shortens all of a cell alike, and not first what kept others waiting */
+    bool is_uniform; /* it shortens a cell's segments alike, whichever of them kept others waiting */
 };
 
 /* Two ranks whose messages are slow. */
@@ -45,19 +50,19 @@ struct tg_candidate {
     struct tg_ranks ranks;
     struct tg_link link;
     struct tg_change extra;             /* the extra time itself, by cell */
-    struct tg_change removed, balanced; /* the two cures */
-    int64_t total;                      /* of `extra` */
-    int64_t worst_total;                /* the same for the worst rank of each period */
-    double beyond_noise;                /* the share of that which the noise cannot explain */
-    bool in_most_periods;               /* through most of the run */
+    struct tg_change removed, balanced; /* the changes that remove it, or share it among the peers */
+    int64_t total;                      /* the sum of `extra` */
+    int64_t worst_total;                /* that sum, over only the worst rank of each period */
+    double beyond_noise;                /* the share of `worst_total` that noise cannot explain */
+    bool in_most_periods;               /* it is in most periods of the run */
     bool recurs;                        /* it is in several periods, or in both of two */
-    bool is_sustained;                  /* it lasts, or is in most of a long row of periods */
-    bool is_far_slower;    /* it adds most of what the peers take, which no difference between cores does */
-    bool is_charged;       /* the blame charges it with a real share of its time */
-    bool is_jitter;        /* it is all that the ranks differ by, though none of it stands out */
-    bool is_rebalanced;    /* a master gave these ranks fewer tasks because of it */
-    bool peers_are_faster; /* peers have the activity too, and less of it over the whole run */
-    bool is_discarded;     /* another candidate tells the same */
+    bool is_sustained;                  /* it is in most periods of the run, or of a long part of it */
+    bool is_far_slower;                 /* the slowdown is larger than any between healthy cores */
+    bool is_charged;                    /* other ranks wait a real share of its time, by blame.h */
+    bool is_jitter;                     /* it is the sum of all small differences, none of which stands out */
+    bool is_rebalanced;                 /* a master gave these ranks fewer tasks because of the delay */
+    bool peers_are_faster;              /* the peers have the activity too, and spend less in it overall */
+    bool is_discarded;                  /* it is a duplicate, or has proved to be no delay */
 };
 
 struct tg_candidates {

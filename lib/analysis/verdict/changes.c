@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/* The donors come down to the peers' mean, and those below the mean take on what they give up. `donors` is
- * by cell, or NULL for all. */
+/* Balances one period: the donors come down to the peers' mean, and the ranks below the mean take on that
+ * time. `donors` is by cell; NULL makes every rank above the mean a donor. */
 static void even_out(struct tg_change *change, const struct tg_comparison *comparison,
                      const struct tg_ranks *peers, size_t period, const bool *donors)
 {
@@ -33,8 +33,8 @@ static void even_out(struct tg_change *change, const struct tg_comparison *compa
         uint32_t index = (uint32_t)(cell - comparison->cells);
         if (!cell->is_present || (double)cell->time >= mean)
             continue;
-        /* The trace of a nearly idle rank does not show where new work would go. What exceeds its own is
-         * taken to fit into its waits. */
+        /* The trace of a nearly idle rank does not show where new work would go. So a rank's work is at most
+         * doubled, and the rest is assumed to fit into its waits. */
         int64_t taken = TG_MIN(llround((mean - (double)cell->time) * given / room),
                                comparison->table->cells.items[index].work[time_class]);
         TG_APPEND(*change, (struct tg_time_removed){
@@ -73,7 +73,8 @@ static int64_t tasks_of(const struct tg_activity_table *table, int rank)
     return tasks;
 }
 
-/* A master that deals tasks to whoever is free has shared the delay out already. */
+/* Whether the workers got unequal numbers of tasks. A master that gives each task to whoever is free has
+ * already shared the delay out. */
 static bool is_rebalanced(const struct tg_comparison *comparison, const struct tg_peer_set *workers)
 {
     if (workers->role != TG_WORKERS || comparison->subject == TG_BEFORE_WINDOW)
@@ -86,8 +87,8 @@ static bool is_rebalanced(const struct tg_comparison *comparison, const struct t
     return most > fewest + 1;
 }
 
-/* The replay cannot deal the tasks anew. The cured workers would take over tasks until all had the same work,
- * so the others are shortened to that. */
+/* The replay cannot hand the tasks out anew. Without the delay, the slow workers would take over tasks until
+ * all had the same work, so the other workers are shortened to that amount. */
 static void plan_rebalancing(struct tg_candidate *candidate, const struct tg_activity_table *table,
                              const struct tg_ranks *workers)
 {
@@ -113,7 +114,8 @@ static void plan_rebalancing(struct tg_candidate *candidate, const struct tg_act
     candidate->removed.is_uniform = true;
 }
 
-/* A lasting delay was there before the window too, and may have made the rank late into it. */
+/* A persistent delay was there before the window too, and may have made the rank late into it. The change
+ * therefore removes that lateness as well. */
 static void remove_late_starts(struct tg_change *change, const struct tg_comparison *late_starts)
 {
     for (size_t i = 0, count = change->count; i < count; i++) {

@@ -4,14 +4,15 @@
 
 #include "analysis/verdict/statistics.h"
 
-/* The noise is read from a low quantile of the changes from one period to the next, so that delays in up to
- * a third of all cells cannot pass for noise. A normal variable is within this many deviations of its mean so
- * often. */
+/* The noise is estimated from a low quantile of the changes between periods, so that delays in up to a third
+ * of all cells are not mistaken for noise. A normal variable lies within DEVIATIONS_AT_QUANTILE standard
+ * deviations of its mean with the probability NOISE_QUANTILE. */
 #define NOISE_QUANTILE 0.3
 #define DEVIATIONS_AT_QUANTILE 0.385
 
-/* A period's score in a run is its excess in deviations, cut off so that one stall does not make a run, and
- * less a drift, so that noise does not add up. */
+/* Consecutive periods are tested by a cumulative sum (CUSUM) of their excess, in standard deviations. Each
+ * period adds at most MAX_SCORE, so that one stall does not pass alone, less DRIFT, so that noise does not
+ * add up. */
 #define MAX_SCORE 3.0
 #define DRIFT 0.5
 
@@ -49,7 +50,8 @@ void tg_comparison_free(struct tg_comparison *comparison)
     free(comparison->ranks);
 }
 
-/* A master deals a slow worker fewer tasks, so workers are compared by their time for each. */
+/* A master gives a slow worker fewer tasks, so workers are compared by their time per task. Returns 1 for
+ * other ranks. */
 static double tasks_in(const struct comparer *comparer, size_t period, int rank)
 {
     const struct tg_activity_table *table = comparer->comparison->table;
@@ -70,7 +72,8 @@ static double work_of(const struct comparer *comparer, size_t period, int rank)
     return (double)(work[TG_HOST_WORK] + work[TG_GPU_WORK]) / tasks_in(comparer, period, rank);
 }
 
-/* Leaves the values of the ranks that are present in `samples`, in order. */
+/* Returns the median over the peers that are present in the period, and leaves their values sorted in
+ * `samples`. */
 static double median_in(struct comparer *comparer, size_t period,
                         double (*value)(const struct comparer *comparer, size_t period, int rank))
 {
@@ -108,7 +111,8 @@ static void weigh_periods(struct comparer *comparer)
     }
 }
 
-/* Most ranks may be slow, so a rank with nothing wrong is one at the lower quartile over the whole run. */
+/* Sets each rank's `level`. Most ranks may be slow, so the rank at the lower quartile over the whole run is
+ * taken as the healthy one. */
 static void find_levels(struct comparer *comparer)
 {
     struct tg_comparison *comparison = comparer->comparison;
@@ -140,8 +144,9 @@ static double time_less_level(const struct comparer *comparer, size_t period, in
            comparer->comparison->ranks[rank].level * tg_compared(comparer->comparison, period, rank)->work;
 }
 
-/* The baseline is the median of what the ranks would take without their usual excess. A master has no peers:
- * all of its work is in excess, and the replay says whether its workers wait for it. */
+/* Sets each rank's excess over a baseline, which is the median of what the ranks would take without their
+ * usual excess. A master has no peers, so all of its work is excess, and the replay decides whether its
+ * workers wait for it. */
 static void find_excess(struct comparer *comparer, size_t period)
 {
     double healthy = median_in(comparer, period, time_less_level),
@@ -155,7 +160,7 @@ static void find_excess(struct comparer *comparer, size_t period)
         double time = time_of(comparer, period, rank), baseline = 0;
         if (sorted->count > 1)
             baseline = fmax(fmin(healthy, median), sorted->items[0].value);
-        /* The quickest rank is no measure for itself. */
+        /* The fastest rank cannot be its own baseline, so it is compared with the next fastest. */
         if (sorted->count > 1 && time == baseline && time == sorted->items[0].value && time == median)
             baseline = sorted->items[1].value;
         cell->excess = llround((time - baseline) * tasks_in(comparer, period, rank));
@@ -167,7 +172,7 @@ static double excess_of(const struct comparer *comparer, size_t period, int rank
     return (double)tg_compared(comparer->comparison, period, rank)->excess / tasks_in(comparer, period, rank);
 }
 
-/* The deviation of the change in a value from period to period, as a share of the work. */
+/* Estimates the standard deviation of a value's change from period to period, as a share of the work. */
 static double deviation_of_changes(struct comparer *comparer,
                                    double (*value)(const struct comparer *comparer, size_t period, int rank))
 {
@@ -191,16 +196,17 @@ static double deviation_of_changes(struct comparer *comparer,
     return tg_quantile(&comparer->samples, NOISE_QUANTILE) / DEVIATIONS_AT_QUANTILE;
 }
 
-/* The time in a loader that prefetches is a wait for its workers, which began at different times on different
- * ranks. Where all ranks wait, they differ by a part of that wait without any being slower. */
+/* Time in a data loader that prefetches is a wait for its workers, which began at different times on
+ * different ranks. So ranks can differ by a part of that wait without any being slower, and find_noise allows
+ * for that. */
 static double prefetching_of(const struct comparer *comparer, size_t period, int rank)
 {
     const struct tg_activity_table *table = comparer->comparison->table;
     return (double)tg_row_value(&table->times, table->prefetching, tg_cell(&table->periods, period, rank));
 }
 
-/* The ranks' times also change when all get other work, and their excess when one is delayed, so each
- * overstates the noise in its own way. */
+/* Two estimates of the noise are made, and the smaller is taken, because each can be too high. The ranks'
+ * times also change when the work of all changes, and their excess also changes when a rank is delayed. */
 static void find_noise(struct comparer *comparer)
 {
     struct tg_comparison *comparison = comparer->comparison;
@@ -222,7 +228,7 @@ static void find_noise(struct comparer *comparer)
     }
 }
 
-/* The run of periods with the highest score, if that is high enough. */
+/* Returns the consecutive periods with the highest cumulative score, or none if that is below `run_score`. */
 static struct tg_interval find_run(const struct tg_comparison *comparison, int rank)
 {
     struct tg_interval best = {0};
@@ -259,7 +265,7 @@ static void test_rank(struct tg_comparison *comparison, int rank)
             (double)cell->excess >= fmax(deviations * cell->noise, parameters->min_delay * cell->work);
         own->net += cell->excess;
         own->extra += cell->is_delayed ? cell->excess : 0;
-        /* Rounds can be as short as two collectives in a row. */
+        /* A round can be as short as two collectives in a row, so rounds are weighted by their work. */
         double weight = comparison->table->periods.are_steps ? 1 : cell->work;
         all += period > 0 ? weight : 0;
         delayed += period > 0 && cell->is_delayed ? weight : 0;

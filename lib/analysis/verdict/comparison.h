@@ -1,6 +1,11 @@
-/* Compares the ranks' time in one subject with that of their peers, period by period, and applies the noise
- * test. Somebody is always last, so only an excess that stands out from the noise is a delay. The test is the
- * same for every shape of delay: a period stands out alone, or as part of a run of periods. */
+/* Compares each rank's time in one subject (table.h) with that of its peers, period by period, and applies
+ * the noise test.
+ *
+ * A rank's excess is its time less that of a healthy peer. Some rank is always last, so an excess is a delay
+ * only if it stands out from the noise: in one period alone, or added up over consecutive periods. The test
+ * is the same for every shape of delay.
+ *
+ * A comparison owns its two arrays, and borrows the table and the parameters. */
 #ifndef TG_ANALYSIS_VERDICT_COMPARISON_H
 #define TG_ANALYSIS_VERDICT_COMPARISON_H
 
@@ -9,16 +14,16 @@
 
 struct tg_compared_cell {
     int64_t time;
-    int64_t excess; /* over a peer with nothing wrong; it may be negative */
-    double work;    /* a typical peer's in that period, which is the period's weight */
-    double noise;   /* one deviation */
+    int64_t excess; /* `time` less that of a healthy peer; it may be negative */
+    double work;    /* all work of the median peer in this period; it is the period's weight */
+    double noise;   /* one standard deviation of the excess */
     bool is_present, is_delayed;
 };
 
 struct tg_compared_rank {
-    int64_t extra;        /* in its delayed cells */
-    int64_t net;          /* its excess in all of its cells */
-    double level;         /* its typical excess, as a share of the work */
+    int64_t extra;        /* the sum of its excess in its delayed cells */
+    int64_t net;          /* the sum of its excess in all cells */
+    double level;         /* its median excess, as a share of a period's work */
     bool in_most_periods; /* it is delayed in most periods */
 };
 
@@ -30,15 +35,15 @@ struct tg_comparison {
     struct tg_compared_rank *ranks;
 };
 
-/* Reads the subject's times. It needs tg_comparison_free. */
+/* Copies the subject's times from the table. The result needs tg_comparison_free. */
 struct tg_comparison tg_comparison_of(const struct tg_activity_table *table,
                                       const struct tg_parameters *parameters, uint32_t subject);
 void tg_comparison_free(struct tg_comparison *comparison);
 
-/* Fills in the rest for these ranks. */
+/* Fills in the excess, the noise and the test's result for one set of peers. */
 void tg_compare_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers);
 
-/* Gives every rank of the set the time of its typical member, so that whole stages can be compared. */
+/* Gives every rank of the set the set's median time, so that whole pipeline stages can be compared. */
 void tg_use_median_of_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers);
 
 static inline struct tg_compared_cell *tg_compared(const struct tg_comparison *comparison, size_t period,

@@ -1,6 +1,6 @@
-/* Each activity is examined, and so is the sum of all on the host and of all on the GPU. An activity shows a
- * delay that the others' noise would hide, and a sum shows one that is spread over many. What both show is
- * then told once. */
+/* Each activity is examined alone, and so are the sums of all host work and of all GPU work. A single
+ * activity shows a delay that the noise of the others would hide, and a sum shows one that is spread over
+ * many activities. A delay that both show is kept once. */
 #include "analysis/verdict/detection.h"
 
 #include <math.h>
@@ -19,6 +19,7 @@ struct detector {
     const struct tg_activity_table *table;
     const struct tg_peers *peers;
     const struct tg_parameters *parameters;
+    /* This compares how late the ranks were into their windows: the subject TG_BEFORE_WINDOW. */
     struct tg_comparison late_starts;
 };
 
@@ -34,9 +35,9 @@ static void compare_all(const struct detector *detector, struct tg_comparison *c
     }
 }
 
-/* Transfers are erratic on a healthy network, and so are the instants at which ranks start their profilers.
- * Only what lasts says something there, or what recurs on one link; a lone start does if it is all that was
- * recorded. */
+/* Transfer times are erratic even on a healthy network, so a slow transfer counts only if it persists or
+ * recurs on particular ranks. The instants at which ranks start their profilers are erratic too, so a late
+ * start counts only if it is in most windows, or if the trace has just one step. */
 static bool is_meaningful(const struct detector *detector, const struct tg_candidate *candidate)
 {
     const struct tg_periods *periods = &detector->table->periods;
@@ -104,7 +105,7 @@ static bool is_comparable(const struct tg_activity_table *table, uint32_t activi
            !tg_map_find(&table->uneven, activity);
 }
 
-/* An activity that takes so little on every rank cannot be worth a mention alone. */
+/* Whether any rank spends enough in the activity for a delay there to be even a minor finding. */
 static bool is_large(const struct detector *detector, uint32_t activity)
 {
     const struct tg_activity_table *table = detector->table;
@@ -120,8 +121,8 @@ static bool is_large(const struct detector *detector, uint32_t activity)
     return large;
 }
 
-/* What two candidates have in the cells that they share, each as a share of its total, and what is common to
- * their shapes. */
+/* How far two candidates coincide. `first` and `second` are the shares of each one's extra time that lie in
+ * cells which both have. `common` is 1 if both are spread over the cells in the same proportions. */
 struct overlap {
     double first, second, common;
 };
@@ -144,6 +145,7 @@ static struct overlap overlap_of(const struct tg_candidate *a, const struct tg_c
     return overlap;
 }
 
+/* Whether `part`, a candidate in one activity, shows the same delay as `sum`, a candidate in its sum. */
 static bool shows_same_delay(const struct tg_candidate *part, const struct tg_candidate *sum)
 {
     if (part->is_discarded || tg_is_sum(part->subject) || !tg_is_part_of(part->subject, sum->subject))
@@ -155,8 +157,9 @@ static bool shows_same_delay(const struct tg_candidate *part, const struct tg_ca
     return fmax(overlap.first, overlap.second) >= 0.5;
 }
 
-/* Activities whose delays have the same shape on the same ranks are one cause. If one activity for each
- * shape explains the sum, those are the candidates, and otherwise the sum is. */
+/* Keeps either a sum's candidate or those of its activities, and marks the latter in `has_sum`. Activities
+ * that are delayed in the same cells have one cause, so only the largest of them is considered. If those
+ * explain the sum's extra time, they are kept; otherwise the sum is. */
 static void choose_sum_or_activities(const struct detector *detector, struct tg_candidate *sum, bool *has_sum)
 {
     struct tg_candidates *all = detector->candidates;
@@ -180,7 +183,7 @@ static void choose_sum_or_activities(const struct detector *detector, struct tg_
         (!tg_is_diffuse(sum->scope) || causes.count <= MAX_CAUSES_APART);
     for (size_t k = 0; k < causes.count; k++)
         causes.items[k]->is_discarded = !sum->is_discarded;
-    /* The sum keeps the evidence of an activity that is most of it. */
+    /* If one activity is most of the sum, the sum takes over its stronger evidence. */
     if (causes.count > 0 &&
         (double)causes.items[0]->total >= detector->parameters->most * (double)sum->total) {
         sum->is_far_slower |= causes.items[0]->is_far_slower;
@@ -202,7 +205,8 @@ static bool is_charged(const struct detector *detector, const struct tg_candidat
     return (double)cost >= detector->parameters->comparable * (double)candidate->worst_total;
 }
 
-/* The time between a rank's tests may be a wait, so it is no delay unless others wait for it. */
+/* A rank that tests for a message now and then may only be waiting between its tests. Such time is a delay
+ * only if other ranks wait for it. */
 static bool may_be_polling(const struct detector *detector, const struct tg_candidate *candidate)
 {
     int64_t polled = 0;
@@ -211,14 +215,15 @@ static bool may_be_polling(const struct detector *detector, const struct tg_cand
     return !candidate->is_charged && 2 * polled >= candidate->total;
 }
 
-/* An activity's excess that its rank makes up for elsewhere may only be another division of labour. It
- * counts if the blame charges it, or if the peers do the same in less time. */
+/* Whether a delay in one activity counts although the sum does not show it. The rank makes up for it
+ * elsewhere, so the ranks may just divide their work differently. It counts if others wait for it, or if the
+ * peers do the same thing in less time. */
 static bool stands_alone(const struct tg_candidate *candidate)
 {
     return candidate->is_charged || (candidate->peers_are_faster && !tg_is_diffuse(candidate->scope));
 }
 
-/* Whether most of the first's extra time lies in the second's periods, or just after them. */
+/* Whether most of the first candidate's extra time lies in the second's periods, or just after them. */
 static bool follows(const struct tg_periods *periods, const struct tg_candidate *first,
                     const struct tg_candidate *second)
 {
@@ -234,9 +239,10 @@ static bool follows(const struct tg_periods *periods, const struct tg_candidate 
     return 2 * near >= first->total;
 }
 
-/* A host's waits for its GPU and its workers are inferred, and one that is missed looks like extra work. Such
- * time holds nobody up, goes with another rank's delay, and has two of three signs: no name, no recurrence,
- * and that delay's length. */
+/* Whether the candidate `wait` is really a wait for the candidate `delay`. A host thread's waits for its GPU
+ * and its workers are inferred, and one that is missed looks like extra work. Such time holds nobody up and
+ * coincides with another rank's delay. It must also show two of three signs: it has no name, it does not
+ * recur, and it is as long as that delay. */
 static bool is_a_wait_for(const struct detector *detector, const struct tg_candidate *wait,
                           const struct tg_candidate *delay)
 {
@@ -251,7 +257,7 @@ static bool is_a_wait_for(const struct detector *detector, const struct tg_candi
            follows(&detector->table->periods, wait, delay);
 }
 
-/* The wait would end with the delay, so it becomes a part of that one's cures. */
+/* A missed wait would vanish with the delay that causes it, so it is added to that delay's changes. */
 static void merge_if_a_wait(const struct detector *detector, struct tg_candidate *wait)
 {
     struct tg_candidates *all = detector->candidates;
@@ -267,7 +273,7 @@ static void merge_if_a_wait(const struct detector *detector, struct tg_candidate
     }
 }
 
-/* Lateness into a window is told only where no lasting delay inside the windows accounts for it. */
+/* Whether a persistent delay inside the windows explains a late start, which is then not reported. */
 static bool is_explained_by_a_delay(const struct tg_candidates *all, const struct tg_candidate *start)
 {
     for (size_t i = 0; i < all->count; i++) {

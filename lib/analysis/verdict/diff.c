@@ -7,13 +7,15 @@
 struct comparer {
     struct tg_diff *diff;
     struct tg_map row_index;                       /* by table and name */
-    TG_ARRAY(double) changes[TG_DIFF_TABLE_COUNT]; /* by row, on the rank in hand */
+    TG_ARRAY(double) changes[TG_DIFF_TABLE_COUNT]; /* by row: the change on the current rank */
 
+    /* The rest describes the trace that is being read: `which` is 0 for before, and 1 for after. */
     int which;
     double per_unit;
     struct tg_step_marking marking;
 };
 
+/* Returns TG_DIFF_TABLE_COUNT for an event that is not compared. */
 static enum tg_diff_table table_of(const struct comparer *comparer, const struct tg_item *item)
 {
     enum tg_event_kind kind = item->event->kind;
@@ -59,6 +61,8 @@ static void note_rank(struct tg_difference *row, int rank, double change)
     }
 }
 
+/* Returns the factor that turns a rank's total into a time per step, or 1 if the traces are compared
+ * whole. */
 static double per_unit(const struct tg_diff *diff, const struct tg_activity_table *table, int rank)
 {
     if (!diff->per_step)
@@ -71,7 +75,7 @@ static double per_unit(const struct tg_diff *diff, const struct tg_activity_tabl
     return 1 / (double)(steps ? steps : periods->labels.count - 1);
 }
 
-/* `waits` has this rank's row in each trace, or NULL. */
+/* `totals` has this rank's sums in each trace, or NULL where that trace lacks the rank. */
 static bool compare_rank(struct comparer *comparer, const struct tg_selection *selection, int rank,
                          const struct tg_rank_totals *totals[2])
 {

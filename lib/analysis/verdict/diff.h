@@ -1,5 +1,6 @@
-/* What changed between two traces. Times are a rank's mean in a step if both have steps, and else in the
- * whole recording. */
+/* Compares two traces, for `tracegather diff`. Each time is the mean over the ranks: per step if both traces
+ * have steps, and otherwise over the whole recording. A tg_diff owns the analyses of both traces, and borrows
+ * the traces. */
 #ifndef TG_ANALYSIS_VERDICT_DIFF_H
 #define TG_ANALYSIS_VERDICT_DIFF_H
 
@@ -16,7 +17,7 @@ enum tg_diff_table {
 struct tg_difference {
     uint32_t name;
     double time[2], count[2]; /* before and after */
-    int rank;                 /* of those in both, where it changed most; or TG_NONE */
+    int rank;                 /* the rank, of those in both traces, where it changed most; or TG_NONE */
     double rank_change;
 };
 
@@ -26,7 +27,7 @@ struct tg_diff {
     struct tg_difference length, wait; /* of a step, or of the recording */
     struct tg_names names;
     TG_ARRAY(struct tg_difference) tables[TG_DIFF_TABLE_COUNT]; /* the largest change first */
-    TG_ARRAY(struct tg_difference) waits;                       /* of each rank in both */
+    TG_ARRAY(struct tg_difference) waits;                       /* one for each rank that is in both traces */
 };
 
 /* Takes a zeroed struct, which needs tg_diff_free even after a failure. */

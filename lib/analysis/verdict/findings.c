@@ -7,12 +7,12 @@
 #include "analysis/verdict/detection.h"
 #include "analysis/verdict/labels.h"
 
-/* The first what-ifs of every job. */
+/* These are the indices of the first what-ifs, which every job has. */
 enum {
     UNCHANGED,
     IDEAL_NETWORK,
-    BALANCED_ON_IDEAL_NETWORK, /* on that network too */
-    BALANCED_WITH_NO_NETWORK,  /* with no network */
+    BALANCED_ON_IDEAL_NETWORK,
+    BALANCED_WITH_NO_NETWORK,
 };
 
 enum outcome {
@@ -26,7 +26,9 @@ struct entry {
     const struct tg_candidate *candidate;
     struct tg_finding finding;
     const struct tg_change
-        *change; /* the one that it has in what-ifs of several; NULL if it has no part in them */
+        /* `change` stands for the candidate in what-ifs that combine several. It is NULL if the candidate has
+         * no part in those. */
+        *change;
     size_t removed, balanced, all_but_this;
     enum outcome outcome;
 };
@@ -37,7 +39,7 @@ struct evaluation {
     const struct tg_parameters *parameters;
     TG_ARRAY(struct entry) entries;
     struct tg_what_ifs what_ifs;
-    size_t all; /* the what-if with every entry's `cure` */
+    size_t all; /* the index of the what-if that has every entry's `change` */
 };
 
 static size_t add_what_if(struct evaluation *evaluation, const struct tg_change *change,
@@ -49,7 +51,8 @@ static size_t add_what_if(struct evaluation *evaluation, const struct tg_change 
     return index;
 }
 
-/* Every entry's cure but that of `left_out`. A what-if that exists already is not added again. */
+/* Returns the index of the what-if that has the change of every entry but `left_out`. It is added only if it
+ * does not exist yet. */
 static size_t add_what_if_of_all(struct evaluation *evaluation, const struct entry *left_out)
 {
     struct tg_what_if wanted = {0};
@@ -87,8 +90,8 @@ static double gain_in(const struct evaluation *evaluation, size_t what_if, const
     return (double)(before - length_if(evaluation, what_if, groups)) / (double)TG_MAX(before, 1);
 }
 
-/* Groups that never talk to each other are jobs of their own, so a gain is a share of the entry's group's
- * run. */
+/* Groups of ranks that never communicate with each other are like separate jobs, so a gain is a share of the
+ * run of the entry's group. */
 static double gain_of(const struct evaluation *evaluation, const struct entry *entry, size_t what_if)
 {
     bool *groups = tg_allocate(evaluation->peers->groups.count, sizeof *groups);
@@ -98,14 +101,16 @@ static double gain_of(const struct evaluation *evaluation, const struct entry *e
     return gain;
 }
 
+/* Returns what fixing this entry would gain once all the others are fixed. */
 static double gain_if_last(const struct evaluation *evaluation, const struct entry *entry)
 {
     return fmax(gain_of(evaluation, entry, evaluation->all) - gain_of(evaluation, entry, entry->all_but_this),
                 0);
 }
 
-/* Where nothing says that the extra time could vanish, the lesser promise decides: for a delay on most ranks,
- * and for computing that only takes somewhat longer. */
+/* Whether the candidate is judged by its balanced gain, which is the smaller. It is wherever nothing suggests
+ * that the extra time could vanish: for a delay on most ranks, and for computing that takes only somewhat
+ * longer. */
 static bool is_judged_balanced(const struct evaluation *evaluation, const struct entry *entry)
 {
     const struct tg_candidate *candidate = entry->candidate;
@@ -151,7 +156,8 @@ static double gain_needed(const struct entry *entry, const struct tg_parameters 
     return is_plain ? parameters->plain_gain : parameters->min_gain;
 }
 
-/* One delay can hide another, so a candidate counts if it matters either alone or as the last to be cured. */
+/* One delay can hide another, so a candidate counts if its fix gains enough either alone or after all the
+ * others. */
 static void judge(const struct evaluation *evaluation, struct entry *entry)
 {
     const struct tg_parameters *parameters = evaluation->parameters;
@@ -170,7 +176,7 @@ static void judge(const struct evaluation *evaluation, struct entry *entry)
     finding->gain_if_last = gain_if_last(evaluation, entry);
     gain = fmax(gain, finding->gain_if_last);
     double needed = gain_needed(entry, parameters);
-    /* No wait bears out a hidden delay, so it must show in enough periods to be no accident. */
+    /* Nobody waits for a hidden delay, so only showing in enough periods proves that it is no accident. */
     bool may_hide = finding->periods.count >= TG_MIN_TREND_PERIODS || candidate->is_charged;
     if ((may_hide ? gain : alone) * candidate->beyond_noise >= needed)
         entry->outcome = ACCEPTED;
@@ -178,7 +184,8 @@ static void judge(const struct evaluation *evaluation, struct entry *entry)
         entry->outcome = MINOR;
 }
 
-/* Jitter holds the stalls that move and the graded load of its class. Whichever tells the more stays. */
+/* A jitter candidate includes the moving and graded delays of its class, so both must not be reported. If
+ * those explain most of its gain they are kept, and otherwise the jitter is. */
 static void choose_jitter_or_diffuse(struct evaluation *evaluation, struct entry *jitter)
 {
     double explained = 0;
@@ -199,7 +206,8 @@ static void choose_jitter_or_diffuse(struct evaluation *evaluation, struct entry
     }
 }
 
-/* The waiting that is charged to a cell goes to the entries there, by their extra time. */
+/* The waiting that is charged to a cell is divided among the entries there, in proportion to their extra
+ * time. */
 static void share_costs(struct evaluation *evaluation)
 {
     const struct tg_activity_table *table = evaluation->table;
@@ -220,7 +228,8 @@ static void share_costs(struct evaluation *evaluation)
     free(claimed);
 }
 
-/* Delays that cancel out hold nobody up, though curing all of them would shorten the run. */
+/* Rejects a group's findings if ranks hardly wait for them. Delays on different ranks can cancel out and hold
+ * nobody up, although fixing all of them would shorten the run. */
 static void reject_unless_ranks_wait(struct evaluation *evaluation, size_t group)
 {
     int64_t cost = 0;
@@ -256,7 +265,8 @@ static void decide(struct evaluation *evaluation)
     }
 }
 
-/* A candidate may have been hidden only by others that are no findings. Returns whether any is now minor. */
+/* A finding may have been accepted for its gain after other candidates that were then rejected. Makes such
+ * findings minor, and returns whether there were any. */
 static bool demote_hidden_findings(struct evaluation *evaluation)
 {
     bool demoted = false;
@@ -308,7 +318,7 @@ static void fill_verdict(struct evaluation *evaluation, struct tg_verdict *verdi
     free(groups);
 }
 
-/* The run on an ideal network, less the waiting that curing the findings of work would end. */
+/* Estimates the group's run on an ideal network, less the waiting that its findings cause. */
 static int64_t length_without_findings(const struct evaluation *evaluation, size_t group, const bool *groups)
 {
     int64_t length = length_if(evaluation, IDEAL_NETWORK, groups), work = 0;
@@ -316,7 +326,7 @@ static int64_t length_without_findings(const struct evaluation *evaluation, size
         const struct entry *entry = &evaluation->entries.items[index];
         if (!entry->change || entry->candidate->group != group)
             continue;
-        /* The ideal network has cured this one already, and its part of the gain cannot be told apart. */
+        /* The ideal network has removed this delay already, and its part of the gain cannot be separated. */
         if (tg_subject_class(entry->candidate->subject) == TG_TRANSFER)
             return length;
         for (size_t i = 0; i < entry->change->count; i++)
@@ -326,8 +336,9 @@ static int64_t length_without_findings(const struct evaluation *evaluation, size
     return length - saved + work / (int64_t)evaluation->peers->groups.items[group].all.ranks.count;
 }
 
-/* What ranks would still wait with even work on an ideal network is due to the order of their work, unless
- * curing the findings would end it too. Workers wait for their master, which is no such order. */
+/* Returns the waiting that is due to the order of the ranks' work: what remains with balanced work on an
+ * ideal network, unless fixing the findings would end it too. Workers that wait for their master do not
+ * count. */
 static int64_t serialised_time(const struct evaluation *evaluation)
 {
     const struct tg_peers *peers = evaluation->peers;

@@ -6,8 +6,8 @@
 
 enum {
     MIN_DIFFUSE_RANKS = 3,
-    MAX_SHARED_RATIO = 16, /* peers that have less of an activity than this part hardly have it */
-    /* Real noise lasts for a while, so more periods than this do not make a mean surer. */
+    MAX_SHARED_RATIO = 16, /* peers with less than 1/16 of the extra time hardly have the activity */
+    /* Real noise is correlated in time, so more periods than this do not make a mean more certain. */
     MAX_INDEPENDENT_PERIODS = 16,
 };
 
@@ -16,8 +16,8 @@ struct grouper {
     const struct tg_comparison *comparison;
     const struct tg_peers *peers;
     size_t group;
-    struct tg_ranks ungrouped; /* that no candidate has yet, in order */
-    double min_extra;          /* extra time that could be worth a mention */
+    struct tg_ranks ungrouped; /* the ranks that are in no candidate yet, ascending */
+    double min_extra;          /* less extra time than this cannot be even a minor finding */
 };
 
 static int64_t delay_in(const struct tg_comparison *comparison, size_t period, int rank)
@@ -36,7 +36,7 @@ static bool coincide(const struct tg_comparison *comparison, int a, int b)
     return shared >= comparison->parameters->most;
 }
 
-/* The size of delay that holds the middle of these ranks' extra time. */
+/* Returns the median of these ranks' delays, each weighted by its own size. */
 static double typical_delay(const struct tg_comparison *comparison, const struct tg_ranks *ranks)
 {
     struct tg_samples delays = {0};
@@ -52,7 +52,8 @@ static double typical_delay(const struct tg_comparison *comparison, const struct
     return typical;
 }
 
-/* A period's mean, where that is below its baseline: a few light ranks leave work to share as well. */
+/* Returns the excess over the period's mean where that is larger than the excess over the baseline. A few
+ * lightly loaded ranks also leave work that could be shared. */
 static int64_t excess_over_mean(const struct grouper *grouper, size_t period, int rank, const double *means)
 {
     const struct tg_compared_cell *cell = tg_compared(grouper->comparison, period, rank);
@@ -80,8 +81,8 @@ static void find_means(const struct grouper *grouper, size_t period, double *mea
     }
 }
 
-/* Gives the candidate the cells of these ranks: the delayed ones from this size on or, with a size of 0, all
- * that have any excess. */
+/* Fills in the candidate's `extra` from these ranks' cells, and the fields that follow from it. It takes the
+ * delayed cells with at least `min_delay` or, if that is 0, every cell with any excess. */
 static void collect_cells(const struct grouper *grouper, struct tg_candidate *candidate,
                           const struct tg_ranks *ranks, double min_delay)
 {
@@ -126,7 +127,8 @@ static void collect_cells(const struct grouper *grouper, struct tg_candidate *ca
     free(means);
 }
 
-/* Of a pool, it names the ranks that have a real share in it. */
+/* Fills in the candidate's ranks. Of a graded load or of jitter, only ranks with a real share in it are
+ * named. */
 static void name_ranks(const struct grouper *grouper, struct tg_candidate *candidate,
                        const struct tg_ranks *ranks)
 {
@@ -155,8 +157,9 @@ static void name_ranks(const struct grouper *grouper, struct tg_candidate *candi
     free(totals);
 }
 
-/* The rank's excess where that is comparable to a delay of this size, and the leader, if there is one, has no
- * delay. It need not have passed the noise test, which that delay may only just have passed. */
+/* Sums the rank's excess over the periods where that is comparable to `size`, and where the rank `slowest`,
+ * unless that is TG_NONE, has no delay. The excess need not have passed the noise test, since the delay that
+ * it is compared with may only just have passed. */
 static double excess_like(const struct tg_comparison *comparison, int rank, int slowest, double size)
 {
     double sum = 0, least = comparison->parameters->comparable * size,
@@ -170,8 +173,8 @@ static double excess_like(const struct tg_comparison *comparison, int rank, int 
     return sum;
 }
 
-/* Noise with heavy tails passes the test now and then. As much of that as a typical other rank has is no
- * delay. */
+/* Noise with heavy tails passes the test now and then, on every rank. So as much of the candidate's time as
+ * the median other peer has too is put down to noise. */
 static void discount_what_others_have(const struct grouper *grouper, struct tg_candidate *candidate)
 {
     const struct tg_comparison *comparison = grouper->comparison;
@@ -187,8 +190,8 @@ static void discount_what_others_have(const struct grouper *grouper, struct tg_c
     free(others.items);
 }
 
-/* Ranks with other roles have other activities. One that the peers lack is extra only as far as the rank has
- * more work in all. */
+/* Ranks with different roles in the program have different activities. An activity that the peers lack is a
+ * delay only if the rank also has more work in total. */
 static void compare_with_roles(const struct grouper *grouper, struct tg_candidate *candidate)
 {
     const struct tg_comparison *comparison = grouper->comparison;
@@ -229,7 +232,7 @@ static void add_candidate(struct grouper *grouper, struct tg_candidate candidate
     collect_cells(grouper, &candidate, ranks, min_delay);
     name_ranks(grouper, &candidate, ranks);
     compare_with_roles(grouper, &candidate);
-    /* Jitter can add up along a pipeline, so its cure may save more than the worst rank's. */
+    /* Jitter can add up along a pipeline, so removing it may save more than the worst rank's extra time. */
     double least = candidate.is_jitter ? comparison->parameters->jitter_gain / 2 *
                                              (double)grouper->peers->groups.items[grouper->group].length
                                        : grouper->min_extra;
@@ -242,7 +245,8 @@ static void add_candidate(struct grouper *grouper, struct tg_candidate candidate
     TG_APPEND(*grouper->candidates, candidate);
 }
 
-/* The free rank with the most extra time, or TG_NONE. */
+/* Returns the ungrouped rank with the most extra time, among those that are delayed in most periods or among
+ * the others; or TG_NONE. */
 static int find_slowest(const struct grouper *grouper, bool in_most_periods)
 {
     const struct tg_compared_rank *ranks = grouper->comparison->ranks;
@@ -256,8 +260,8 @@ static int find_slowest(const struct grouper *grouper, bool in_most_periods)
     return slowest;
 }
 
-/* The load is graded if several ranks have a lasting delay, and their levels fill the range from the lowest
- * to the highest without a wide gap. */
+/* The load is graded if several ranks are delayed in most periods, and the ranks' usual excesses fill the
+ * range from the lowest to the highest without a wide gap. */
 static bool is_graded(const struct grouper *grouper)
 {
     struct tg_samples levels = {0};
@@ -279,7 +283,7 @@ static bool is_graded(const struct grouper *grouper)
            MIN_DIFFUSE_RANKS * lasting >= levels.count && gap < wide;
 }
 
-/* The delay moves if several ranks, or all, have a comparable one at other times than the leader. */
+/* A delay moves if several ranks, or all, have a comparable one at other times than the slowest rank. */
 static bool moves(const struct grouper *grouper, int slowest)
 {
     const struct tg_comparison *comparison = grouper->comparison;
@@ -294,7 +298,7 @@ static bool moves(const struct grouper *grouper, int slowest)
     return count >= needed;
 }
 
-/* The part of a sum that takes the rank longest, or TG_NOWHERE. */
+/* Returns the activity of the compared sum in which the rank spends most, or TG_NOWHERE. */
 static uint32_t main_activity(const struct tg_comparison *comparison, int rank)
 {
     const struct tg_activity_table *table = comparison->table;
@@ -311,11 +315,12 @@ static uint32_t main_activity(const struct tg_comparison *comparison, int rank)
     return found;
 }
 
-/* The leader and the ranks that have the same delay at the same times, in like work, make one candidate. */
+/* Makes one candidate of the slowest rank and those that have the same delay, at the same times and in
+ * similar work. */
 static void group_with_slowest(struct grouper *grouper, int slowest)
 {
     const struct tg_comparison *comparison = grouper->comparison;
-    /* Ranks that start their one window late have nothing else in common. */
+    /* Ranks that are late into the only window need not have a common cause. */
     bool may_be_shared = comparison->subject != TG_BEFORE_WINDOW || tg_period_count(comparison) > 2;
     uint32_t activity = main_activity(comparison, slowest);
     struct tg_ranks together = {0};
@@ -352,7 +357,7 @@ static void group_ranks(struct grouper *grouper)
         }
         group_with_slowest(grouper, slowest);
     }
-    /* Many small stalls can add up, so the leader of a moving delay need not be worth a look alone. */
+    /* Many small stalls can add up, so a moving delay counts even if no single rank's share would. */
     for (int slowest; (slowest = find_slowest(grouper, false)) != TG_NONE;) {
         if (moves(grouper, slowest)) {
             add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_MOVING}, &grouper->ungrouped);

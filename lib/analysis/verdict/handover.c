@@ -68,8 +68,8 @@ int64_t tg_take_over_shifts(struct tg_replay *replay, uint32_t index, const stru
         least = shifts[range.waits];
         replay->first_shifts[index] = least + tg_replay_saved_by(replay, index, cut);
     }
-    /* A margin may lack its earliest waits, and several can end at one instant, so they pair from the last.
-     */
+    /* The two sections' waits are paired from the last, because a margin may lack its earliest waits and
+     * several can end at one instant. */
     size_t position = range.waits;
     for (size_t i = count_released_before(location, cut); i-- > 0;) {
         while (position > 0 && releases[position - 1] > location->waits.items[i].release)

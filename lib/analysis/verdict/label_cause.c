@@ -1,11 +1,13 @@
+/* Names the activity in which a delay lies, and tells more work from a stall or a slow device. */
 #include <math.h>
 #include <string.h>
 
 #include "analysis/known_names.h"
 #include "analysis/verdict/labels.h"
 
-/* The candidate's cells weigh 1 each, and the other cells of their periods as much together, but negative.
- * A weighted sum is then extra time. */
+/* Returns a weight for each cell, such that a weighted sum of times is the candidate's extra time. Its own
+ * cells weigh 1 each. Its peers' cells in the same periods together weigh as much, but negative. The caller
+ * frees the result. */
 static double *weigh_cells(const struct tg_candidate *candidate, const struct tg_activity_table *table,
                            const struct tg_peers *peers)
 {
@@ -35,6 +37,7 @@ static double *weigh_cells(const struct tg_candidate *candidate, const struct tg
     return weights;
 }
 
+/* Lists the activities that hold the extra time, the largest first. There is always at least one. */
 static void split_by_activity(struct tg_shares *shares, const struct tg_candidate *candidate,
                               const struct tg_activity_table *table, const double *weights)
 {
@@ -53,8 +56,8 @@ static void split_by_activity(struct tg_shares *shares, const struct tg_candidat
     tg_sort_shares(shares, &table->names);
 }
 
-/* Gives "layer*" if the largest shares, which make up most of the total, have names that begin alike, and
- * otherwise NULL. */
+/* Returns a name such as "layer*" if the largest shares, up to a sum of `most`, have names that begin alike.
+ * Otherwise returns NULL. */
 static char *name_family(const struct tg_names *names, const struct tg_share *shares, double most)
 {
     const char *first = tg_activity_name(names, shares->activity);
@@ -73,13 +76,13 @@ static char *name_activity(const struct tg_names *names, uint32_t activity)
     return tg_format("%s", has_a_name ? frame.function : name);
 }
 
-/* What the candidate's ranks and their peers asked of its activities. */
+/* How much work the candidate's ranks and their peers did in its activities (see tg_effort). */
 struct efforts {
-    double own, others;   /* the mean of the first, and the most of the others */
-    bool peers_take_part; /* the others take part in the largest activity */
-    double in_operators;  /* the time that the ranks have more there, in the largest activity */
-    bool has_operators;   /* that activity */
-    bool shows_work;      /* the trace has operators or kernels, so that time without any is a stall */
+    double own, others;   /* the mean amount on its ranks, and the largest on any peer */
+    bool peers_take_part; /* the peers have the largest activity too */
+    double in_operators;  /* its ranks' extra time in operators, within the largest activity */
+    bool has_operators;   /* the largest activity has operators in it */
+    bool shows_work;      /* the trace has operators or kernels, so time without any is a stall */
 };
 
 static struct efforts compare_efforts(const struct tg_activity_table *table, const struct tg_shares *shares,
@@ -98,7 +101,8 @@ static struct efforts compare_efforts(const struct tg_activity_table *table, con
             amount += effort.amount;
             efforts.shows_work |= effort.operators > 0;
         }
-        /* An operator's time includes any wait inside it, which the activity's does not. */
+        /* An operator's time includes any wait inside it and the activity's does not, so the smaller
+         * counts. */
         struct tg_usage largest = tg_usage_of(table, rank, shares->items->activity);
         efforts.in_operators +=
             of_rank[rank] / all * (double)TG_MIN(largest.effort.operators, largest.exposed);

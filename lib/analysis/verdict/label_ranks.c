@@ -1,6 +1,8 @@
+/* Names the ranks that have a delay, and the ranks that wait for them. */
 #include "analysis/verdict/labels.h"
 
-/* Several ranks that are most of one host's, in a job that has other hosts too. */
+/* Whether these are several ranks of one node and most of that node's ranks, in a job that has other nodes
+ * too. */
 static bool fills_a_node(const struct tg_ranks *ranks, const struct tg_activity_table *table,
                          const struct tg_parameters *parameters)
 {
@@ -17,8 +19,8 @@ static bool fills_a_node(const struct tg_ranks *ranks, const struct tg_activity_
     return ranks->count > 1 && on_node < all && (double)ranks->count >= parameters->most * (double)on_node;
 }
 
-/* A rank waits for the finding if it waits a real share of the extra time for its ranks, or for others that
- * do. */
+/* A rank is a waiter if it waits a real share of the extra time for the finding's ranks, or for other
+ * waiters. */
 static void find_waiters(struct tg_finding *finding, const struct tg_candidate *candidate,
                          const struct tg_activity_table *table, const struct tg_parameters *parameters)
 {

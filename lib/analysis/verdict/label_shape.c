@@ -1,3 +1,4 @@
+/* Tells how a delay is spread over the run, and how large it is. */
 #include <math.h>
 
 #include "analysis/verdict/labels.h"
@@ -7,14 +8,14 @@ enum {
     MIN_PERIODS_BEFORE_ONSET = 2,
 };
 
-/* The periods that the candidate's first rank recorded, apart from period 0. */
+/* The delay in each period that the candidate's first rank recorded, apart from period 0. */
 struct series {
     TG_ARRAY(struct point {
         uint32_t period;
         int64_t delay;
     })
     points;
-    double substantial; /* a smaller delay is a stray one */
+    double substantial; /* a period with a smaller delay does not count as affected */
 };
 
 static int64_t median_delay(const struct series *series, size_t first, size_t end)
@@ -27,7 +28,8 @@ static int64_t median_delay(const struct series *series, size_t first, size_t en
     return median;
 }
 
-/* The place from which the affected periods outnumber the others by most. */
+/* Returns the index from which the affected periods outnumber the others by most. Returns the number of
+ * points if the delay does not persist from there on. */
 static size_t find_onset(const struct series *series, const struct tg_parameters *parameters)
 {
     size_t best = series->points.count, affected = 0, affected_after = 0;
@@ -48,7 +50,8 @@ static size_t find_onset(const struct series *series, const struct tg_parameters
     return in_most_periods && affected_after >= TG_MIN_RECURRENCES ? best : series->points.count;
 }
 
-/* Each third is half as large again as the one before. */
+/* Whether the delay grows from `first` on: the last third is at least 1.5 times the first, and the middle
+ * third lies well between them. */
 static bool grows(const struct series *series, size_t first)
 {
     size_t count = series->points.count - first, third = count / 3;
@@ -61,6 +64,7 @@ static bool grows(const struct series *series, size_t first)
            4 * (late - middle) >= late - early;
 }
 
+/* Sets what the delay costs at the end of the trace, which is from point `first` on. */
 static void note_cost_now(struct tg_finding *finding, const struct series *series, size_t first,
                           const struct tg_activity_table *table)
 {
@@ -101,7 +105,8 @@ static void choose_shape(struct tg_finding *finding, const struct tg_candidate *
         finding->since = series->points.items[onset].period;
 }
 
-/* A job's first step is slow for reasons of its own, so it is the worst only if few others are affected. */
+/* A job's first step is slow for reasons of its own, so it can be the worst period only if few are
+ * affected. */
 static void find_worst(struct tg_finding *finding, const int64_t *delays)
 {
     for (size_t i = 0; i < finding->periods.count; i++) {
@@ -114,7 +119,8 @@ static void find_worst(struct tg_finding *finding, const int64_t *delays)
     }
 }
 
-/* Rounds differ in length and may hold several of the program's own, so their delay is a mean. */
+/* With steps, the delay is the median of the affected ones. Rounds differ in length, and one may hold several
+ * repetitions of the program's loop, so there it is the mean per repetition. */
 static void measure_delay(struct tg_finding *finding, const int64_t *delays, const struct series *series,
                           const struct tg_periods *periods)
 {
@@ -137,8 +143,8 @@ static void measure_delay(struct tg_finding *finding, const int64_t *delays, con
     free(affected.items);
 }
 
-/* A round's length without the delay. One that is far shorter, as those of a set-up are, says nothing about
- * the shape. */
+/* Returns a typical round's length without the delay. Far shorter rounds, such as those of a program's
+ * set-up, say nothing about the shape. */
 static double usual_length(const struct tg_activity_table *table, const int64_t *delays)
 {
     struct tg_samples lengths = {0};

@@ -2,7 +2,7 @@
 
 #include "analysis/verdict/statistics.h"
 
-/* The time that the pair's messages took to arrive, beyond that of as many typical ones. */
+/* Returns how much longer the pair's messages took to arrive than the same number of typical messages. */
 static double excess_of(const struct tg_pair *pair, double typical)
 {
     return (double)pair->receiving - typical * (double)pair->messages;
@@ -21,7 +21,7 @@ static double typical_message(const struct tg_activity_table *table)
 }
 
 /* A call that completes several messages takes as long as the slowest, so all of them look slow. The other
- * end then tells them apart: it is slow to send, or slow to receive the answers. */
+ * end tells them apart: on the slow link it is also slow to send, or to receive the replies. */
 static double evidence_for(const struct tg_activity_table *table, const struct tg_pair *pair, double typical)
 {
     struct tg_pair back = tg_pair_of(table, pair->to, pair->from);
@@ -29,6 +29,7 @@ static double evidence_for(const struct tg_activity_table *table, const struct t
     return own + TG_MIN(own, TG_MAX((double)pair->sending, excess_of(&back, typical)));
 }
 
+/* Returns the pair with the strongest evidence, unless it is within one node or another pair comes close. */
 static struct tg_link find_link(const struct tg_candidate *candidate, const struct tg_activity_table *table,
                                 const struct tg_parameters *parameters, double typical)
 {

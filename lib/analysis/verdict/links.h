@@ -1,11 +1,11 @@
-/* Finds the pair of ranks whose messages are behind a slow transfer. */
+/* Traces a slow transfer to a link: one pair of ranks, on different nodes, whose messages are slow. */
 #ifndef TG_ANALYSIS_VERDICT_LINKS_H
 #define TG_ANALYSIS_VERDICT_LINKS_H
 
 #include "analysis/verdict/candidates.h"
 
-/* Gives candidates their `link`, and makes one of those that are the two ends of the same. It discards
- * slow transfers that have no link, unless they last and are far above the noise. */
+/* Sets each candidate's `link`, and merges two candidates that are the ends of the same link. A slow transfer
+ * with no link is discarded, unless it is sustained and far above the noise. */
 void tg_find_links(struct tg_candidates *candidates, const struct tg_activity_table *table,
                    const struct tg_parameters *parameters);
 

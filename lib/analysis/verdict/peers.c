@@ -1,10 +1,11 @@
 #include "analysis/verdict/peers.h"
 
-/* What the messages say of one rank. */
+/* Where one rank stands in the graph of point-to-point messages. A pipeline is a connected part of that
+ * graph. */
 struct rank_topology {
-    int partners; /* the ranks that it exchanges messages with */
-    int pipeline; /* a rank of the same one, and finally its lowest */
-    int size;     /* of its pipeline, on that lowest rank */
+    int partners; /* how many ranks it exchanges messages with */
+    int pipeline; /* its parent in a union-find forest, whose root is the pipeline's lowest rank */
+    int size;     /* the number of ranks in the pipeline; set only on the root */
 };
 
 static int pipeline_of(struct rank_topology *topology, int rank)
@@ -36,7 +37,8 @@ static struct rank_topology *follow_messages(const struct tg_activity_table *tab
     return topology;
 }
 
-/* A first stage sends before it has received. Each other one follows the rank that first sends to it. */
+/* A rank of the first stage sends before it has received. Any other rank is one stage after the rank that it
+ * first receives from. */
 static int stage_of(const struct tg_rank_totals *ranks, int rank, int limit)
 {
     int stage = 0;
@@ -48,7 +50,8 @@ static int stage_of(const struct tg_rank_totals *ranks, int rank, int limit)
     return stage;
 }
 
-/* The ranks must form two or more chains of one length. */
+/* Makes a peer set of each stage if the ranks form two or more chains of equal length, and returns whether
+ * they do. */
 static bool find_stages(struct tg_rank_group *group, const struct tg_activity_table *table,
                         struct rank_topology *topology)
 {
@@ -79,8 +82,9 @@ static int64_t work_of(const struct tg_rank_totals *rank)
     return rank->busy[TG_HOST_WORK] + rank->busy[TG_GPU_WORK];
 }
 
-/* The hub of a star is a master if it answers each message before it takes the next, or is mostly idle. One
- * that only collects the results of a share like its own is a peer. */
+/* Returns the master, or TG_NONE. The hub of a star of messages is a master if it answers each message before
+ * it takes the next, or is mostly idle. A hub that works like the others, and only collects their results, is
+ * their peer. */
 static int find_master(const struct tg_rank_group *group, const struct tg_activity_table *table,
                        const struct rank_topology *topology)
 {
@@ -100,7 +104,7 @@ static int find_master(const struct tg_rank_group *group, const struct tg_activi
     if (hub == TG_NONE || spokes < 2 || spokes != ranks->count - 1)
         return TG_NONE;
     const struct tg_rank_totals *own = &table->ranks[hub];
-    /* A master may deal each worker its first task unasked. */
+    /* Not every send need be a reply, since a master may send each worker its first task unasked. */
     bool serves = own->replies >= 2 * (own->sends - own->replies) && own->replies > 0;
     return serves || 2 * work_of(own) < least_work ? hub : TG_NONE;
 }
@@ -140,7 +144,8 @@ void tg_find_peers(struct tg_peers *peers, const struct tg_activity_table *table
     size_t world_size = (size_t)table->trace->world_size;
     *peers = (struct tg_peers){.set_of = tg_allocate(world_size, sizeof *peers->set_of),
                                .group_of = tg_allocate(world_size, sizeof *peers->group_of)};
-    size_t *index_of_lowest = tg_allocate(world_size, sizeof *index_of_lowest); /* plus one */
+    /* by a group's lowest rank: its index plus one */
+    size_t *index_of_lowest = tg_allocate(world_size, sizeof *index_of_lowest);
     for (int rank = 0; rank < table->trace->world_size; rank++) {
         if (!table->ranks[rank].has_locations)
             continue;

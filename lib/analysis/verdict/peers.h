@@ -1,5 +1,12 @@
-/* Ranks are compared only with their peers: those that have the same role in one group of ranks that talk to
- * each other. Roles follow from who sends messages to whom. */
+/* Decides which ranks can be compared with each other. Ranks that are connected by communication form a
+ * group. Within a group, ranks with the same role are peers, and roles follow from who sends messages to
+ * whom. A group's peer sets are one of:
+ *
+ *     [ all ranks ]                   an ordinary SPMD program
+ *     [ stage 0 ][ stage 1 ] ...      two or more pipelines of equal length
+ *     [ workers ][ master ]           a task farm
+ *
+ * A tg_peers owns its groups and sets. */
 #ifndef TG_ANALYSIS_VERDICT_PEERS_H
 #define TG_ANALYSIS_VERDICT_PEERS_H
 
@@ -9,7 +16,7 @@ enum tg_peer_role {
     TG_ALL_ALIKE, /* all ranks of the group */
     TG_STAGE,     /* one stage of two or more pipelines */
     TG_MASTER,    /* the one rank that all others exchange messages with, and that only serves them */
-    TG_WORKERS,   /* those others */
+    TG_WORKERS,   /* the other ranks of a master's group */
 };
 
 struct tg_ranks {
@@ -17,7 +24,7 @@ struct tg_ranks {
     size_t count, capacity;
 };
 
-/* The ranks must be in order. */
+/* The ranks must be in ascending order. */
 static inline bool tg_has_rank(const struct tg_ranks *ranks, int rank)
 {
     return ranks->count > 0 && bsearch(&rank, ranks->items, ranks->count, sizeof rank, tg_compare_int);
@@ -33,13 +40,13 @@ struct tg_peer_set {
 struct tg_rank_group {
     struct tg_peer_set all;
     TG_ARRAY(struct tg_peer_set) sets;
-    int64_t length; /* of its run: for each recording, that of the rank which takes longest */
+    int64_t length; /* of its run: the sum over the recordings of the longest rank's time */
 };
 
 struct tg_peers {
     TG_ARRAY(struct tg_rank_group) groups;
     const struct tg_peer_set **set_of; /* by rank; NULL for one that has no locations */
-    size_t *group_of;                  /* by rank, for the others */
+    size_t *group_of;                  /* by rank, where `set_of` is not NULL */
 };
 
 void tg_find_peers(struct tg_peers *peers, const struct tg_activity_table *table);

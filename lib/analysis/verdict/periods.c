@@ -3,7 +3,7 @@
 #define BEFORE_THE_FIRST INT64_MIN /* the label of period 0 */
 
 enum {
-    MAX_SAMPLED_COLLECTIVES = 1024 /* of a rank, to compare its step numbers with the others' */
+    MAX_SAMPLED_COLLECTIVES = 1024 /* per rank; they align its step numbers with the others' */
 };
 
 struct step_extent {
@@ -13,15 +13,16 @@ struct step_extent {
 
 struct step_extents {
     TG_ARRAY(struct step_extent) each;
-    struct tg_map index; /* from a step to its place plus one */
+    struct tg_map index; /* from a step to its index in `each`, plus one */
 };
 
 struct step_scan {
     struct tg_map
-        steps_of_collectives; /* to the step that the first rank to have it gave it, less its offset */
+        /* This maps a collective's key to its step, in the numbering of the ranks that have been read. */
+        steps_of_collectives;
     struct step_extents all;
 
-    /* For the rank in hand. */
+    /* The rest describes the rank that is being read. */
     struct step_extents own;
     TG_ARRAY(struct collective {
         uint64_t key;
@@ -54,7 +55,8 @@ static bool see_communication(void *context, const struct tg_item *item)
     return true;
 }
 
-/* Ranks that meet in a collective are in the same step, whatever number each gives it. */
+/* Adds the current rank's steps to those of all, and returns how far its step numbers are ahead. Ranks that
+ * take part in one collective are in the same step, whatever number each gives it. */
 static int64_t finish_rank(struct step_scan *scan)
 {
     int64_t differences[MAX_SAMPLED_COLLECTIVES];
@@ -105,7 +107,8 @@ static bool scan_steps(struct tg_periods *periods, const struct tg_trace *trace,
     return read;
 }
 
-/* A rank without steps could not be compared with those that have them. */
+/* Steps serve as periods only if all ranks mark them, since a rank without steps could not be compared with
+ * the others. */
 static bool all_mark_steps(const struct tg_trace *trace, const struct tg_selection *selection)
 {
     bool any = false;

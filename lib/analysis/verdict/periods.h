@@ -1,8 +1,13 @@
-/* Ranks are compared period by period. A period is a step or, in a trace without steps, a round of the
- * program's communication (rounds.h). Period 0 is the time before the first step, and is empty without steps.
+/* Cuts the run into the periods in which ranks are compared. A period is a step or, in a trace without steps,
+ * a round of the program's communication (rounds.h). Period 0 is the time before the first step, and is empty
+ * in a trace without steps.
  *
- * The periods follow from one pass over the communication, before the trace is cut into sections, so they do
- * not depend on those. */
+ * A cell is one rank in one period. Arrays of cells are ordered by period, then by rank:
+ *
+ *     [ period 0: rank 0, rank 1, ... ][ period 1: rank 0, rank 1, ... ] ...
+ *
+ * The periods are found in one pass over the communication, before the trace is cut into sections, so they do
+ * not depend on the sections. The activity table (table.h) owns them. */
 #ifndef TG_ANALYSIS_VERDICT_PERIODS_H
 #define TG_ANALYSIS_VERDICT_PERIODS_H
 
@@ -16,8 +21,8 @@ struct tg_periods {
     struct tg_map index;      /* from a label to its period plus one */
     int64_t *step_offsets;    /* by rank: how far its step numbers are ahead of the labels */
     struct tg_rounds rounds;
-    /* The extent of each period's communication on all ranks, by start. Ranks that drift apart make periods
-     * overlap, so each end is the latest so far. */
+    /* When each period's communication begins and ends over all ranks, sorted by start. Periods overlap where
+     * ranks drift apart, so each end is raised to the latest so far, which keeps the ends sorted too. */
     TG_ARRAY(struct tg_interval) extents;
 };
 
@@ -26,24 +31,25 @@ bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
                      const struct tg_selection *selection);
 void tg_periods_free(struct tg_periods *periods);
 
-/* The period of this rank's step or, without steps, of this time. A new step gets the next free number. */
+/* Returns the period of this rank's step or, without steps, of this time. A step that has not been seen
+ * before gets the next free period. */
 uint32_t tg_period_at(struct tg_periods *periods, int rank, int64_t step, int64_t time);
 
-/* The start of the last `count` periods that have ended by this time, or INT64_MIN if fewer precede those. */
+/* Of the periods that have ended by this time, returns the start of the `count`th from the last. Returns
+ * INT64_MIN if no more than `count` have ended. */
 int64_t tg_periods_before(const struct tg_periods *periods, int64_t time, size_t count);
 
 /* Gives each of the graph's segments its period. */
 void tg_periods_assign(struct tg_periods *periods, struct tg_job_graph *graph);
 
-/* Renumbers the periods in the order of their labels. Returns the new number of each, for the caller to free.
- */
+/* Renumbers the periods in the order of their labels. Returns the new numbers, indexed by the old; the caller
+ * frees them. */
 uint32_t *tg_periods_sort(struct tg_periods *periods);
 
-/* The group's first period after period 0, or 0 if it has none. */
+/* Returns the first period after period 0 in which these locations have a segment, or 0 if there is none. */
 uint32_t tg_first_period(const struct tg_periods *periods, const struct tg_job_graph *graph,
                          struct tg_location_group group);
 
-/* A cell is one rank in one period. Tables of cells are by period, then rank. */
 static inline size_t tg_cell(const struct tg_periods *periods, size_t period, int rank)
 {
     return period * (size_t)periods->world_size + (size_t)rank;

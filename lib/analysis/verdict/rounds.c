@@ -2,27 +2,27 @@
 
 #include <math.h>
 
-/* These bound the memory and the search. */
+/* These limits bound the memory, and the search for a repeating pattern. */
 enum {
-    MAX_KEPT_CALLS = 1 << 22, /* of all ranks */
+    MAX_KEPT_CALLS = 1 << 22, /* over all ranks */
     MAX_CELLS = 1 << 18,
     MIN_ROUND_LIMIT = 64,
-    MAX_CALLS_IN_A_ROUND = 1 << 14, /* of a rank, since a section holds whole rounds */
+    MAX_CALLS_IN_A_ROUND = 1 << 14, /* per rank, since a section must hold whole rounds */
     SAMPLED_CALLS = 4096,
     MAX_PATTERN_LENGTH = 512,
 };
 
-/* A blocking collective, which ends a round if every rank has it. */
+/* A blocking collective of any kind. It ends a round if every rank takes part in it. */
 struct barrier {
     int64_t first_exit;
     int ranks;
 };
 
-/* The calls that complete operations. */
+/* One rank's calls that complete operations. */
 struct calls {
-    TG_ARRAY(int64_t) ends; /* of every `stride`th */
+    TG_ARRAY(int64_t) ends; /* the end of every `stride`th call; these are the "kept" calls */
     size_t count;
-    size_t pattern_length; /* 0 if they do not repeat themselves */
+    size_t pattern_length; /* the calls in one repetition; 0 if they do not repeat */
     size_t next;           /* the first of `ends` that is in no round yet */
 };
 
@@ -30,12 +30,12 @@ struct scan {
     struct tg_rounds *rounds;
     struct calls *calls; /* by rank */
     size_t stride;
-    int ranks; /* that have calls */
+    int ranks; /* how many ranks have calls */
     TG_ARRAY(struct barrier) barriers;
     struct tg_map barrier_index;
     int64_t first, last;
 
-    /* For the rank in hand. */
+    /* The rest describes the rank that is being read. `sample` has a hash of each sampled call. */
     struct calls *own;
     size_t sample_from;
     TG_ARRAY(uint64_t) sample;
@@ -63,7 +63,7 @@ static bool see_call(void *context, const struct tg_item *item)
         return true;
     scan->first = TG_MIN(scan->first, event->start);
     scan->last = TG_MAX(scan->last, tg_event_end(event));
-    /* A collective on a stream or a worker does not stop the rank's work, so it is no boundary. */
+    /* A collective on a GPU stream or a worker thread does not stop the rank's work, so it ends no round. */
     if (event->kind == TG_MPI_CALL && operation->phase == TG_BLOCKING &&
         tg_is_numbered_collective(item->batch, operation) &&
         (uint64_t)operation->sequence % scan->stride == 0)
@@ -79,7 +79,7 @@ static bool see_call(void *context, const struct tg_item *item)
     return true;
 }
 
-/* The shortest distance at which all but a twentieth of the calls repeat. */
+/* Returns the shortest distance at which all but a twentieth of the calls repeat, or 0 if there is none. */
 static size_t find_pattern_length(const uint64_t *sample, size_t count)
 {
     for (size_t length = 1; length <= TG_MIN(count / 3, MAX_PATTERN_LENGTH); length++) {
@@ -112,7 +112,7 @@ static bool read_calls(struct scan *scan, const struct tg_trace *trace, const st
     scan->stride = all / MAX_KEPT_CALLS + 1;
     bool read = true;
     for (int rank = 0; read && rank < trace->world_size; rank++) {
-        /* A long run's sample leaves out the set-up. */
+        /* In a long run the sample starts after the program's set-up. */
         size_t operations = operations_of(trace, selection, rank);
         scan->sample_from = operations > SAMPLED_CALLS ? operations / 32 : 0;
         scan->sample.count = 0;
@@ -126,8 +126,9 @@ static bool read_calls(struct scan *scan, const struct tg_trace *trace, const st
     return read;
 }
 
-/* How many of the rank's kept calls end in the span, which follows those that are in rounds already. The
- * barrier that ends the span is among them only on the rank that leaves it first, so it is left out. */
+/* Returns how many of the rank's kept calls end in the span, and points `next` at the first. The barriers at
+ * the span's ends are left out, since each falls on one side or the other depending on when the rank leaves
+ * it. */
 static size_t calls_before(struct calls *calls, struct tg_interval span, bool follows_a_barrier)
 {
     size_t earlier = tg_count_up_to(calls->ends.items, calls->ends.count, sizeof(int64_t), 0, span.first - 1);
@@ -153,7 +154,8 @@ static void end_round(struct tg_rounds *rounds, size_t round, int rank, int64_t 
     next->first = TG_MIN(next->first, time);
 }
 
-/* Adds the rounds that lie between two barriers, the first of which exists already. */
+/* Divides the time between two barriers into at most `limit` rounds. The first of those rounds exists
+ * already. */
 static void divide_span(struct scan *scan, struct tg_interval span, size_t limit, int64_t barriers)
 {
     struct tg_rounds *rounds = scan->rounds;

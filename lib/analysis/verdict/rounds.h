@@ -1,14 +1,19 @@
 /* Cuts a run without steps into rounds, in each of which all ranks do the same part of the program. A round
- * ends at each blocking collective of all ranks. Between those, it ends wherever the ranks' operations begin
- * to repeat themselves. */
+ * ends at each blocking collective of all ranks. Between two of those, it also ends wherever the ranks'
+ * operations begin to repeat themselves.
+ *
+ *     rank 0   [ send recv ][ send recv ][ send recv  allreduce ][ send recv ] ...
+ *     rank 1   [ recv send ][ recv send ][ recv send  allreduce ][ recv send ] ...
+ *
+ * In a long run, short rounds are merged to bound the memory. A tg_periods owns the rounds. */
 #ifndef TG_ANALYSIS_VERDICT_ROUNDS_H
 #define TG_ANALYSIS_VERDICT_ROUNDS_H
 
 #include "store/cursor.h"
 
 struct tg_round {
-    struct tg_interval extent; /* on all ranks */
-    int64_t repeats;           /* a long run has several of the program's rounds in one of ours */
+    struct tg_interval extent; /* from its first start to its last end, over all ranks */
+    int64_t repeats;           /* how many of the program's repetitions were merged into it */
 };
 
 struct tg_rounds {
@@ -17,7 +22,7 @@ struct tg_rounds {
     struct tg_round_ends {
         int64_t *items;
         size_t count, capacity;
-    } * ends; /* by rank; the last round has no end */
+    } * ends; /* by rank: when each round but the last ends */
 };
 
 /* Takes a zeroed struct, which needs tg_rounds_free even after a failure. */
@@ -30,6 +35,8 @@ static inline size_t tg_round_at(const struct tg_rounds *rounds, int rank, int64
     return tg_count_up_to(rounds->ends[rank].items, rounds->ends[rank].count, sizeof(int64_t), 0, time);
 }
 
+/* Whether all members wait for each other in this operation, and its sequence number identifies it on all of
+ * them. */
 static inline bool tg_is_numbered_collective(const struct tg_batch *batch,
                                              const struct tg_operation *operation)
 {
@@ -38,7 +45,7 @@ static inline bool tg_is_numbered_collective(const struct tg_batch *batch,
            batch->communicators.items[operation->communicator].library != TG_LIBRARY_UNKNOWN;
 }
 
-/* This is equal for all sides of a numbered collective. */
+/* The key is equal on all members of a numbered collective. */
 static inline uint64_t tg_collective_key(const struct tg_batch *batch, const struct tg_operation *operation)
 {
     return tg_hash_mix(batch->communicators.items[operation->communicator].id, (uint64_t)operation->sequence);

@@ -3,16 +3,17 @@
 #include <malloc.h>
 #include <math.h>
 
-/* What the analysis holds at its peak, as measured on a job that is all kernels or all messages. */
+/* These are the analysis's peak memory, as measured on jobs that are all kernels or all messages. */
 #define BYTES_FOR_AN_EVENT 110.0
 #define BYTES_FOR_AN_OPERATION 200.0
 
 enum {
-    MARGIN = 2,            /* periods */
-    MIN_OWNED_PERIODS = 6, /* or most of the reading would be margins */
+    MARGIN = 2,            /* in periods */
+    MIN_OWNED_PERIODS = 6, /* with fewer, most of the reading would be margins */
 };
 
-/* The bytes for each period. A batch's are taken to be spread evenly over the periods that it overlaps. */
+/* Estimates the memory for each period, and adds the sum to `total`. A batch is assumed to be spread evenly
+ * over the periods that it overlaps. The caller frees the result. */
 static double *weigh_periods(const struct tg_sections *sections, double *total)
 {
     const struct tg_trace *trace = sections->trace;
@@ -49,7 +50,7 @@ static double *weigh_periods(const struct tg_sections *sections, double *total)
     return bytes;
 }
 
-/* The section owns the periods from `first` up to `end`. */
+/* Adds a section that owns the periods from `first` up to `end`. */
 static void add_span(struct tg_sections *sections, size_t first, size_t end)
 {
     const struct tg_interval *extents = sections->periods->extents.items;
@@ -102,7 +103,8 @@ bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map 
     if (sections->is_loaded && sections->current == index)
         return true;
     unload(sections);
-    /* Otherwise each thread's arena keeps its share of the last section, which the next may not reuse. */
+    /* Without this, each thread's malloc arena keeps memory of the last section that the next may not
+     * reuse. */
     malloc_trim(0);
     struct tg_section_span span = sections->spans.items[index];
     struct tg_selection selection = sections->selection;

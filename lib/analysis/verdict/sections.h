@@ -1,11 +1,12 @@
-/* The graph of a large trace would not fit in memory, so the trace is read in sections. Each section owns a
- * span of time, and counts only what happens in it. It also holds a few periods on either side, so that it
- * sees whole operations and what led up to its waits.
+/* Reads a trace in sections, because the graph of a large trace would not fit in memory. Each section owns a
+ * span of time, and counts only what happens in that span. It also loads a few periods on either side, so
+ * that it sees whole operations and what led up to its waits.
  *
  *     loaded     [ margin |                    | margin ]
  *     owned               [                    )
  *
- * One section is in memory at a time. */
+ * A tg_sections owns the matching, the graph and the blame of the one section that is in memory. It borrows
+ * the trace, and the table's names and periods. */
 #ifndef TG_ANALYSIS_VERDICT_SECTIONS_H
 #define TG_ANALYSIS_VERDICT_SECTIONS_H
 
@@ -31,14 +32,15 @@ struct tg_sections {
     struct tg_blame blame;
 };
 
-/* The caller has set the first five fields. `memory` is about the most bytes for one section. */
+/* Chooses the sections so that each needs about `memory` bytes at most. The caller must have set the fields
+ * from `trace` to `periods`. */
 void tg_sections_plan(struct tg_sections *sections, int64_t memory);
 
-/* Builds a section's matching, graph and blame, unless they are in memory. `inheritance` may be NULL if the
- * caller has no use for the blame's charges. */
+/* Builds a section's matching, graph and blame, unless they are in memory already. `propagated_costs`
+ * (blame.h) may be NULL if the caller does not need the blame's charges. */
 bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map *propagated_costs);
 
-/* The index of the section that owns this time. */
+/* Returns the index of the section that owns this time. */
 size_t tg_section_at(const struct tg_sections *sections, int64_t time);
 
 void tg_sections_free(struct tg_sections *sections);

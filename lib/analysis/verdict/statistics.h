@@ -1,4 +1,4 @@
-/* Weighted quantiles, which a few wild values do not move. */
+/* Weighted quantiles. The verdict uses them in place of means, because a few wild values do not move them. */
 #ifndef TG_ANALYSIS_VERDICT_STATISTICS_H
 #define TG_ANALYSIS_VERDICT_STATISTICS_H
 
@@ -13,8 +13,8 @@ struct tg_samples {
     size_t count, capacity;
 };
 
-/* The lowest value at or below which this share of the weight lies, or 0 if there is none. It sorts the
- * samples. */
+/* Returns the lowest value at or below which this share of the weight lies, or 0 if there are no samples. It
+ * sorts the samples. */
 double tg_quantile(struct tg_samples *samples, double share);
 
 #endif

@@ -18,7 +18,8 @@ static int longest_wait_first(const void *left, const void *right)
     return a->waiter != b->waiter ? TG_COMPARE(a->waiter, b->waiter) : TG_COMPARE(a->late, b->late);
 }
 
-/* The list is cut whenever it has doubled, since all pairs of a large job would take much memory. */
+/* Lists the pairs of ranks with the longest waits. The list is cut back whenever it has doubled, because all
+ * pairs of a large job would take too much memory. */
 static void list_longest_waits(struct tg_stragglers *result)
 {
     int64_t shortest = 0;

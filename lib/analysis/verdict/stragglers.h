@@ -1,18 +1,30 @@
-/* Finds a trace's verdict.
+/* The entry point of the verdict: it finds which ranks slow a job, where, and what a fix would gain. Start
+ * reading here. The work has three passes:
  *
- *     communication -> periods -> for each section: matching, graph, blame -> table        periods, tabulate
- *     table -> peers -> comparisons -> candidates                                          candidates
- *     for each section: replay with the candidates cured -> findings, bottlenecks          findings
- */
+ *     1. Read the communication, and cut the run into periods (steps or rounds).   periods.h, rounds.h
+ *     2. For each section of the trace:                                            sections.h
+ *          match operations across ranks and build the dependency graph;           ../matching.h, ../graph/
+ *          charge each wait to the rank and activity that caused it;               blame.h
+ *          add times and charges to one table of activity by period by rank.       table.h, tabulate.h
+ *        From the table alone:
+ *          decide which ranks can be compared with each other;                     peers.h
+ *          find the extra time that stands out from the noise: the candidates.     detection.h
+ *     3. Replay each section without each candidate's extra time, and keep the     what_if.h, findings.h
+ *        candidates that slow the job enough: the findings.
+ *        Then add what slows all ranks, and what the trace cannot show.            bottlenecks.h,
+ *                                                                                  blind_spots.h
+ *
+ * The caller owns the result, which borrows the trace. lib/report turns it into text, JSON or HTML.
+ * docs/method.md explains the method to users. */
 #ifndef TG_ANALYSIS_VERDICT_STRAGGLERS_H
 #define TG_ANALYSIS_VERDICT_STRAGGLERS_H
 
 #include "analysis/verdict/sections.h"
 #include "analysis/verdict/verdict.h"
 
-/* Zeroed, these are the defaults. Neither changes the result. */
+/* These limit what the analysis uses, and do not change its result. Zero chooses the default. */
 struct tg_resources {
-    int64_t memory; /* about the most bytes for a section */
+    int64_t memory; /* the approximate limit for one section, in bytes */
     int threads;
 };
 
@@ -29,20 +41,23 @@ struct tg_stragglers {
     struct tg_sections sections;
     struct tg_verdict verdict;
 
-    /* These are the table's sums, in the order in which they are shown. */
-    struct tg_ranks ranks;                               /* the selected ones */
-    struct tg_shares critical_path;                      /* the longest first */
-    TG_ARRAY(struct tg_waiting_pair) waits;              /* the same, up to as many as the report draws */
-    int64_t critical_time, total_wait, unexplained_wait; /* the rest of the wait is some rank's `caused` */
-    int64_t typical_length;                              /* of a period */
+    /* The rest are sums from the table, sorted as the reports show them. */
+    struct tg_ranks ranks;                  /* the selected ranks */
+    struct tg_shares critical_path;         /* time on it by activity, the longest first */
+    TG_ARRAY(struct tg_waiting_pair) waits; /* the longest first, as many as the report draws */
+    /* The part of `total_wait` that is not unexplained is the sum of the ranks' `caused`. */
+    int64_t critical_time, total_wait, unexplained_wait;
+    int64_t typical_length; /* of a period */
     size_t step_count;
 };
 
-/* Takes a zeroed struct, which needs tg_stragglers_free even after a failure, and must stay where it is. */
+/* Takes a zeroed struct, which needs tg_stragglers_free even after a failure. The struct points into itself,
+ * so it must not be moved afterwards. */
 bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
                         const struct tg_selection *selection, struct tg_resources resources);
 void tg_stragglers_free(struct tg_stragglers *result);
 
+/* Returns the share of the critical path that `critical_path.items[index]` takes. */
 static inline double tg_share_of_path(const struct tg_stragglers *result, size_t index)
 {
     return (double)result->critical_path.items[index].time / (double)result->critical_time;

@@ -141,7 +141,8 @@ static void sort_rows(struct tg_activity_rows *rows, const struct tg_activity_ta
         rows->first[activity + 1] += rows->first[activity];
 }
 
-/* A rank that begins a window later than the first was held up by code that was not recorded. */
+/* Sums the recordings' lengths, and adds the rows of TG_BEFORE_WINDOW: a rank that begins a window later than
+ * the earliest rank was held up by code that was not recorded. */
 static void add_recordings(struct tg_activity_table *table)
 {
     size_t count = table->trace->window_count + 1;

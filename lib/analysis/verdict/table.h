@@ -1,11 +1,21 @@
 /* The table of activity by period by rank, with the sums that go with it. It is all that detection sees of a
- * trace. Each section adds what it owns (tabulate.h), and the table is the same however the trace was cut. */
+ * trace. An activity is a named use of time, such as a range or a kernel (graph/graph.h), and a cell is one
+ * rank in one period (periods.h).
+ *
+ *     times, costs   by activity and cell   the time spent; the waiting that it caused on other ranks
+ *     cells          by cell                sums over the activities
+ *     usages         by rank and activity   sums over the periods
+ *     ranks          by rank                sums over both
+ *     pairs          by sender and receiver
+ *
+ * Each section adds what it owns (tabulate.h), so the table is the same however the trace was cut. The table
+ * owns all its arrays, the names and the periods. */
 #ifndef TG_ANALYSIS_VERDICT_TABLE_H
 #define TG_ANALYSIS_VERDICT_TABLE_H
 
 #include "analysis/verdict/blame.h"
 
-/* A subject is an activity, or one of these sums. */
+/* A subject is what ranks are compared in: one activity, or one of these two sums of activities. */
 #define TG_ALL_HOST_WORK (UINT32_MAX - 1)
 #define TG_ALL_GPU_WORK (UINT32_MAX - 2)
 
@@ -21,21 +31,23 @@ struct tg_activity_rows {
 
 struct tg_table_cell {
     bool is_recorded;
-    int32_t tasks;   /* the messages that the rank received */
-    int64_t length;  /* on its main thread, waits included */
-    int64_t instant; /* one that lies in it, if it has a length */
+    int32_t tasks;   /* the messages that the rank received: a worker's tasks */
+    int64_t length;  /* the period's length on the rank's main thread, waits included */
+    int64_t instant; /* a time within the cell, if it has a length */
     int64_t work[2]; /* by class: on the host and on GPUs */
-    int64_t cost;    /* the waiting that is charged to it */
+    int64_t cost;    /* the other ranks' waiting that is charged to the cell */
 };
 
-/* One rank's sums for one activity. */
+/* One rank's sums for one activity. A rank's own critical path is the chain of work and waits that leads to
+ * its end, across its own threads and streams. Time off that path is overlapped, and costs nothing. */
 struct tg_usage {
     struct tg_effort effort;
     int64_t exposed;  /* its time on the rank's own critical path */
-    int64_t critical; /* its time on the job's */
+    int64_t critical; /* its time on the job's critical path */
 };
 
-/* A rank that waited for another, and for how long. It is small, since a large job has millions. */
+/* A rank that waited for another, and for how long. The struct is kept small, since a large job has
+ * millions. */
 struct tg_waiter {
     int64_t time;
     int rank;
@@ -43,21 +55,23 @@ struct tg_waiter {
 
 struct tg_rank_totals {
     bool is_selected, has_locations;
-    bool has_queues; /* GPU streams, or a framework's workers */
+    bool has_queues; /* it has GPU streams, or a framework's worker threads */
     int64_t waited, caused, on_critical_path;
-    int64_t time[TG_TIME_CLASS_COUNT]; /* along its own critical path */
+    int64_t time[TG_TIME_CLASS_COUNT]; /* by class, along its own critical path */
     int64_t busy[2];                   /* by class: the time in which any of its locations worked */
+    /* `polled` is the time between tests for a message that had not been sent, which may be waiting. */
     int64_t polled;
-    int64_t stalled;    /* long times on that path in which a GPU could have started its work, and did not */
+    int64_t stalled;    /* the time on its own path in long gaps before GPU work that was ready */
     int32_t device;     /* the lowest GPU that it used, or TG_NONE */
     int group;          /* the lowest rank that it is connected to by communication */
-    int64_t sends;      /* that were matched */
-    int64_t replies;    /* sends to the rank that it had last received from */
-    int64_t first_sent; /* INT64_MAX if it never did */
+    int64_t sends;      /* how many of its sends were matched */
+    int64_t replies;    /* how many of those went to the rank that it had last received from */
+    int64_t first_sent; /* INT64_MAX if it never sent */
     int64_t first_received;
     int first_source;
-    TG_ARRAY(struct tg_waiter)
-    waiters; /* that waited for it; the first `merged_waiters` are by rank, each once */
+    /* These ranks waited for it. The first `merged_waiters` entries are sorted by rank, with each rank
+     * once. */
+    TG_ARRAY(struct tg_waiter) waiters;
     size_t merged_waiters;
 };
 
@@ -65,10 +79,11 @@ struct tg_rank_totals {
 struct tg_pair {
     int from, to;
     int64_t messages, bytes;
-    int64_t receiving, sending; /* the time of each end once both had arrived */
+    int64_t receiving, sending; /* each end's time in the calls, after both ends had arrived */
 };
 
-/* One rank in one unbroken recording. */
+/* When one rank began and ended one recording. A recording is a window, or the whole trace if its windows
+ * have no gaps. */
 struct tg_recording_span {
     int rank;
     uint32_t recording, first_period;
@@ -87,33 +102,33 @@ struct tg_activity_table {
     TG_ARRAY(struct tg_recording_span) spans;
     struct tg_map usage_index, pair_index, span_index;
     struct tg_map uneven; /* see tg_job_graph */
-    uint32_t prefetching; /* the activity of a loader that prefetches, or TG_NOWHERE */
+    uint32_t prefetching; /* the activity of a data loader that prefetches, or TG_NOWHERE */
 
     int64_t matched, unmatched, violations;
     int64_t unexplained[TG_UNEXPLAINED_COUNT];
-    int64_t path_edges, inferred_path_edges; /* that the critical path follows */
-    int64_t length;                          /* for each recording, that of the rank which takes longest */
+    int64_t path_edges, inferred_path_edges; /* the edges that the critical path follows */
+    int64_t length;                          /* the sum over the recordings of the longest rank's time */
 };
 
 /* Takes a zeroed struct. */
 void tg_table_begin(struct tg_activity_table *table, const struct tg_trace *trace,
                     const struct tg_selection *selection);
 
-/* Sorts the table once every section has been added. That renumbers the periods, so it does the same in the
- * graph that is still in memory. */
+/* Sorts the table once every section has been added. Sorting renumbers the periods, so they are also
+ * renumbered in the graph that is still in memory. */
 void tg_table_finish(struct tg_activity_table *table, struct tg_job_graph *graph);
 void tg_table_free(struct tg_activity_table *table);
 
-/* Each of these adds a zeroed entry if there is none. */
+/* These return an entry to update. They add a zeroed one if there is none. */
 struct tg_usage *tg_table_usage(struct tg_activity_table *table, int rank, uint32_t activity);
 struct tg_pair *tg_table_pair(struct tg_activity_table *table, int from, int to);
 
-/* Zeroed if there is none. */
+/* These only read. They return zeroes, or false, if there is no entry. */
 struct tg_usage tg_usage_of(const struct tg_activity_table *table, int rank, uint32_t activity);
 bool tg_takes_part_in(const struct tg_activity_table *table, int rank, uint32_t activity);
 struct tg_pair tg_pair_of(const struct tg_activity_table *table, int from, int to);
 
-/* NULL if there is none. */
+/* Returns NULL if the rank has no part in that recording. */
 const struct tg_recording_span *tg_span_of(const struct tg_activity_table *table, int rank,
                                            uint32_t recording);
 
@@ -122,18 +137,18 @@ static inline uint64_t tg_span_key(int rank, uint32_t recording)
     return (uint64_t)rank << 32 | recording;
 }
 
-/* Adds up the waiters that were appended to any rank since the last call. */
+/* Sorts each rank's `waiters`, and adds up the entries of the same waiter. */
 void tg_table_merge_waiters(struct tg_activity_table *table);
 
-/* Puts two ranks in one group. */
+/* Notes that two ranks communicate, which puts them in one group. */
 void tg_table_connect(struct tg_activity_table *table, int a, int b);
 
-/* The activity's time or cost in one cell. */
+/* Returns the activity's time or cost in one cell, or 0. The table must be finished. */
 int64_t tg_row_value(const struct tg_activity_rows *rows, uint32_t activity, size_t cell);
 
-/* Each is over the ranks that recorded the period. The first leaves out period 0, and weighs rounds by their
- * lengths. */
+/* Returns the median length of a cell after period 0. Rounds are weighted by their lengths. */
 int64_t tg_typical_length(const struct tg_activity_table *table);
+/* Returns the period's mean length over the ranks that recorded it. */
 double tg_mean_length(const struct tg_activity_table *table, size_t period);
 
 static inline bool tg_is_work_class(enum tg_time_class time_class)

@@ -8,10 +8,11 @@
 /* A GPU starts a kernel sooner than this, unless it waits for something that was not recorded. */
 #define MAX_LAUNCH_DELAY (100 * TG_MICROSECOND)
 
-/* What the sections, which are added from the last to the first, pass on to earlier ones. */
+/* Sections are added from the last to the first. This is what each passes on to the one before it. */
 struct carry {
     struct tg_map propagated_costs;
-    uint64_t *path_locations; /* by recording: the key of the one where the critical path left, or 0 */
+    /* by recording: the key of the location where the critical path goes on, or 0 */
+    uint64_t *path_locations;
 };
 
 struct walk {
@@ -62,6 +63,7 @@ static int by_first(const void *a, const void *b)
     return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
 }
 
+/* Returns the time in which at least one of these locations did work of this class. */
 static int64_t busy_time(const struct tg_job_graph *graph, struct tg_location_group group,
                          enum tg_time_class time_class)
 {
@@ -122,7 +124,7 @@ static void add_span(struct tg_activity_table *table, const struct tg_job_graph 
                            (struct tg_recording_span){
                                first->rank, first->recording, 0, {group.begin, group.finish}}) +
                  1;
-    /* The earliest section comes last, and it alone has seen where the recording begins. */
+    /* The earliest section is added last, and only it has seen where the recording begins. */
     struct tg_recording_span *span = &table->spans.items[*entry - 1];
     span->times.first = group.begin;
     span->first_period = tg_first_period(&table->periods, graph, group);
@@ -324,7 +326,8 @@ bool tg_tabulate(struct tg_activity_table *table, struct tg_sections *sections)
         if (read)
             add_section(table, sections, &carry);
     }
-    /* These costs were passed on to waits that their own sections did not see as such. */
+    /* Costs that are left over were propagated to waits that their own sections did not see as waits for a
+     * rank. */
     for (size_t i = 0; i < carry.propagated_costs.capacity; i++)
         if (carry.propagated_costs.slots[i].used)
             table->unexplained[TG_BY_UNKNOWN] += (int64_t)carry.propagated_costs.slots[i].value;

@@ -1,4 +1,5 @@
-/* Fills the table from a trace's sections. */
+/* Fills the activity table (table.h) from a trace. It loads one section after another, from the last to the
+ * first, and adds the part of its graph and blame that the section owns. */
 #ifndef TG_ANALYSIS_VERDICT_TABULATE_H
 #define TG_ANALYSIS_VERDICT_TABULATE_H
 
@@ -6,11 +7,13 @@
 #include "analysis/verdict/sections.h"
 #include "analysis/verdict/table.h"
 
-/* Adds every section to a table that has been begun, and finishes it. */
+/* Takes a table after tg_table_begin, adds every section, and finishes it. Returns false if a section cannot
+ * be read. */
 bool tg_tabulate(struct tg_activity_table *table, struct tg_sections *sections);
 
-/* For each recording, the end of the location that ends last; its `location` is TG_NOWHERE if there is none.
- * There are as many as the trace has windows, and one more. The caller frees them. */
+/* Returns where each recording's critical path ends, which is the end of its last location. A recording
+ * without locations gets TG_NOWHERE. The array has an entry for each window and one more, and the caller
+ * frees it. */
 struct tg_point *tg_find_path_ends(const struct tg_job_graph *graph);
 
 #endif

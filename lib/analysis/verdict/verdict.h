@@ -1,5 +1,8 @@
-/* The answer: which ranks slow the job, where, and what a cure would gain; and what slows all of them.
- * stragglers.h finds it, and docs/stragglers.md tells users what each part means. */
+/* The result of the analysis: which ranks slow the job, where, and what a fix would gain; and what slows all
+ * ranks alike. stragglers.h computes it, and docs/stragglers.md tells users what each part means.
+ *
+ * A finding is a delay that the replay has shown to slow the job. A gain is the share of the run that would
+ * be saved. Times are in nanoseconds. A verdict owns its findings, arrays and strings. */
 #ifndef TG_ANALYSIS_VERDICT_VERDICT_H
 #define TG_ANALYSIS_VERDICT_VERDICT_H
 
@@ -20,7 +23,7 @@ enum tg_cause_kind {
     TG_KIND_SLOW_TRANSFER,
 };
 
-/* How a delay lies in time. */
+/* How a delay is spread over the run. */
 enum tg_shape {
     TG_STEADY,
     TG_ONSET,
@@ -33,6 +36,7 @@ enum {
     TG_MAX_PARTS = 5
 };
 
+/* An activity's part of some larger time. */
 struct tg_share {
     uint32_t activity;
     int64_t time;
@@ -45,31 +49,33 @@ struct tg_shares {
 
 struct tg_finding {
     struct tg_ranks ranks;
-    struct tg_ranks waiters; /* that wait for them, directly or through others */
+    struct tg_ranks waiters; /* the ranks that wait for `ranks`, directly or through others */
     enum tg_scope scope;
     struct tg_link link;
     bool is_rebalanced; /* see tg_candidate */
 
     char *cause;
     enum tg_cause_kind kind;
-    struct tg_share parts[TG_MAX_PARTS]; /* of the delay, the largest first */
+    struct tg_share parts[TG_MAX_PARTS]; /* the activities that hold the delay, the largest first */
     size_t part_count;
     bool may_be_computing; /* the time is in operators, or in code that has no name */
-    bool names_one_part;   /* the cause is the first part, and not a name for several */
+    bool names_one_part;   /* `cause` names parts[0] alone, not a family such as "layer*" */
 
     enum tg_shape shape;
-    TG_ARRAY(uint32_t) periods; /* the affected ones */
-    uint32_t since; /* the period in which an onset or a ramp begins; 0 if that is not in the trace */
+    TG_ARRAY(uint32_t) periods; /* the periods that have the delay */
+    uint32_t since;             /* the first period of an onset or a ramp; 0 if that precedes the trace */
     uint32_t worst_period;
-    int64_t delay; /* in each affected step; in a trace without steps, each time it happens */
+    int64_t delay; /* the extra time in each affected step or, without steps, on each occasion */
+    /* `occasions` is counted only in a trace without steps. `total` is the extra time over the whole run. */
     int64_t occasions, worst_delay, total;
-    int64_t delay_now; /* at the end of an onset or a ramp */
-    double now_factor; /* how many times its share of the run it costs then */
+    int64_t delay_now; /* the delay at the end of the trace, for an onset or a ramp */
+    double now_factor; /* its share of the time at the end, over its share of the whole run; or 0 */
 
+    /* `cost` is the waiting of other ranks that is charged to this finding. */
     int64_t cost;
     double gain_if_removed, gain_if_balanced;
-    bool is_balanced;    /* the second of those is the one that fits */
-    double gain_if_last; /* from the cure that fits, once the other findings are cured */
+    bool is_balanced;    /* `gain_if_balanced` is the gain that fits the cause */
+    double gain_if_last; /* the gain that fits, once all other findings are fixed */
 };
 
 struct tg_findings {
@@ -77,7 +83,8 @@ struct tg_findings {
     size_t count, capacity;
 };
 
-/* The POP metrics, whose product is `parallel`. */
+/* The efficiencies that the POP Centre of Excellence defines. `parallel` is the product of the other
+ * three. */
 struct tg_efficiency {
     double parallel, load_balance, serialisation, transfer;
     bool is_of_gpus;
@@ -102,7 +109,7 @@ enum tg_waiting_kind {
     TG_FOR_FINDINGS,
     TG_AS_A_MASTER,
     TG_IN_SERIALISATION,
-    TG_FOR_TRANSFERS, /* of the ranks that are awaited */
+    TG_FOR_TRANSFERS, /* the awaited rank was itself in a transfer */
     TG_IN_JITTER,
     TG_FOR_NO_KNOWN_REASON,
     TG_WAITING_KIND_COUNT,
@@ -110,11 +117,11 @@ enum tg_waiting_kind {
 
 struct tg_verdict {
     enum tg_verdict_kind kind;
-    char *reason;                       /* for an unknown verdict; it says what to do, too */
-    char *caveat;                       /* what the trace is blind to, though there are findings; or NULL */
+    char *reason;                       /* why the verdict is unknown, and what to do; or NULL */
+    char *caveat;                       /* a blind spot that leaves the findings standing; or NULL */
     struct tg_findings findings, minor; /* the greatest gain first */
     double gain_of_all;
-    int64_t replayed_length; /* with nothing changed */
+    int64_t replayed_length; /* the run's length in a replay with nothing changed */
 
     struct tg_efficiency efficiency;
     TG_ARRAY(struct tg_bottleneck) bottlenecks; /* the largest first */
@@ -126,7 +133,7 @@ static inline double tg_gain_of(const struct tg_finding *finding)
     return finding->is_balanced ? finding->gain_if_balanced : finding->gain_if_removed;
 }
 
-/* Puts the largest first, and equal ones in the order of their names. */
+/* Sorts by time, the largest first. Equal times are sorted by name. */
 void tg_sort_shares(struct tg_shares *shares, const struct tg_names *names);
 
 void tg_finding_free(struct tg_finding *finding);

@@ -6,13 +6,17 @@
 #include "analysis/verdict/handover.h"
 #include "work/progress.h"
 
-/* One segment is the whole of a delay if it is longer than its like by that, to within this share. */
+/* One segment holds a whole delay if it exceeds the mean of the others by that delay, to within this
+ * share. */
 #define STALL_FIT 0.1
 
-/* A relief as it falls on one section's segments. It is taken from where the delay was: from one segment if
- * that is the whole of it, and otherwise first from the time that kept others waiting. */
+/* The time to remove from one subject in one cell, and the segments that it falls on. It is taken from where
+ * the delay was: from one segment if that holds all of it, and otherwise first from the time that kept other
+ * ranks waiting. */
 struct target {
     double time, excess;
+    /* These sum the segments: their whole length, the part that kept others waiting, that part after widen(),
+     * and their number. */
     double all, late, widened, count;
     const struct tg_segment *longest;
     bool is_uniform;
@@ -26,9 +30,9 @@ struct replayer {
     struct tg_replay replay;
     struct tg_handover received;
     int64_t **received_shifts; /* by what-if */
-    bool *has_period;          /* in the section */
+    bool *has_period;          /* by period: whether the section has segments in it */
 
-    /* For the what-if in hand. */
+    /* The rest describes the what-if that is being replayed. */
     TG_ARRAY(struct target) targets;
     struct tg_map target_index; /* by cell and subject */
     bool *is_touched;           /* by cell */
@@ -67,7 +71,8 @@ static void list_targets(struct replayer *replayer, const struct tg_what_if *wha
     }
 }
 
-/* A segment is relieved as its activity, and as part of its class. Either may be NULL. */
+/* A segment can be shortened through its activity, and through the sum of its class. Finds the targets of
+ * both; either may be NULL. */
 static void find_targets(const struct replayer *replayer, int rank, const struct tg_segment *segment,
                          struct target *found[2])
 {
@@ -79,7 +84,8 @@ static void find_targets(const struct replayer *replayer, int rank, const struct
                    : NULL;
 }
 
-/* Others have slack, so they wait for only a part of a long delay. */
+/* Other ranks have slack, so they wait for only a part of a long delay. The delay is taken to be up to twice
+ * that part. */
 static double widen(double lateness)
 {
     return fmin(2 * lateness, 1);
@@ -116,7 +122,7 @@ static void measure_targets(struct replayer *replayer)
     }
 }
 
-/* The delay that the longest segment holds, or 0 if the delay is not in it alone. */
+/* Returns the delay that the longest segment holds, or 0 if the delay is not in that segment alone. */
 static double stall_in(const struct target *target)
 {
     double longest = length_of(target->longest);
@@ -124,6 +130,7 @@ static double stall_in(const struct target *target)
     return fabs(overhang - target->excess) <= STALL_FIT * target->excess ? overhang : 0;
 }
 
+/* Returns the share of the segment that the target removes. It is negative where work is added. */
 static double share_saved(const struct target *target, const struct tg_segment *segment, double lateness)
 {
     if (!target)
@@ -178,8 +185,9 @@ static int64_t late_start_removed(const struct replayer *replayer, const struct 
     return target ? llround(target->time) : 0;
 }
 
-/* A host goes on where the last section left it. A stream or a worker may have been idle all through the
- * margin, so it is free as early as anything on its rank. */
+/* Sets the shift with which each of a rank's locations begins. A host thread continues where the last section
+ * left it. A stream or a worker may have been idle all through the margin, so it is free as early as anything
+ * on its rank. */
 static void fill_known_shifts(struct replayer *replayer, size_t what_if, struct tg_location_group group)
 {
     const struct tg_job_graph *graph = replayer->graph;

@@ -7,7 +7,7 @@
 #include "export/output/json_check.h"
 
 enum {
-    ROOM = 48 /* for punctuation and a number */
+    ROOM = 48 /* bytes that suffice for punctuation and one number */
 };
 
 static bool is_plain(unsigned char byte)
@@ -15,17 +15,18 @@ static bool is_plain(unsigned char byte)
     return byte >= 0x20 && byte < 0x7f && byte != '"' && byte != '\\';
 }
 
-/* 0 only if all eight are plain. */
+/* Returns 0 only if all eight bytes of the word are plain. */
 static inline uint64_t special_bytes(uint64_t word)
 {
     const uint64_t ones = UINT64_MAX / 255;
-    /* Sets the top bit of a byte that is one of the two, too small, or too large. */
+    /* This sets the top bit of each byte that is a quote, a backslash, below a space, or above a tilde. */
     return (((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ') |
             (word + ones) | word) &
            ones * 0x80;
 }
 
-/* Copies the text if it needs no escape, a word at a time. Two words overlap where they must. */
+/* Copies the text a word at a time, and returns whether it needs no escape. The last word may overlap the one
+ * before it. */
 static inline bool copy_plain(char *out, const char *text, size_t length)
 {
     uint64_t special = 0, word;
@@ -73,8 +74,8 @@ static void put_escaped(struct tg_output *output, const char *text)
     tg_output_write(output, plain, (size_t)(text - plain));
 }
 
-/* These take and return the end of the text in the output's buffer, and leave ROOM after it. To keep that in
- * a register is most of what makes them quick. */
+/* The functions below pass the end of the written text along as a pointer, and keep ROOM bytes free after it.
+ * Holding it in a register, not in `output->used`, is most of what makes them fast. */
 
 static inline char *resume(struct tg_output *output)
 {
@@ -112,6 +113,7 @@ __attribute__((always_inline)) static inline char *begin_value(struct tg_json *j
     json->needs_comma = true;
     json->wants_line = false;
     char *out = resume(output);
+    /* Each separator is always stored, and kept only if it is wanted, which avoids a branch. */
     *out = ',';
     out += needs_comma ? 1 : 0;
     *out = '\n';
@@ -144,7 +146,8 @@ void tg_json_text(struct tg_json *json, const char *key, const char *text)
 
 static const uint64_t powers_of_ten[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
 
-/* Eight digits, the highest in the lowest byte, found side by side in one word. */
+/* Splits a value below 10^8 into eight digits, one in each byte, with the highest digit in the lowest byte.
+ * The multiplications divide all parts of the word at once: first by 100, and then by 10. */
 static inline uint64_t spread_digits(uint64_t value)
 {
     uint64_t fours = value / 10000 | value % 10000 << 32;
@@ -154,7 +157,8 @@ static inline uint64_t spread_digits(uint64_t value)
     return high | (twos - 10 * high) << 8;
 }
 
-/* Up to eight digits: this many, or with 0 as many as it takes. Overwrites eight bytes. */
+/* Writes `count` digits, eight at most, or with a count of 0 as many as the value needs. It always overwrites
+ * eight bytes. */
 static inline char *put_digits(char *out, uint64_t value, int count)
 {
     uint64_t digits = spread_digits(value);
@@ -164,7 +168,8 @@ static inline char *put_digits(char *out, uint64_t value, int count)
     return out + 8 - skipped;
 }
 
-/* By hand: printf would be most of an export's time. */
+/* Writes `digits` with a point before the last `decimals` of them. It avoids printf, which would take most of
+ * an export's time. */
 __attribute__((always_inline)) static inline void put_number(struct tg_json *json, const char *key,
                                                              bool negative, uint64_t digits, int decimals)
 {
@@ -233,7 +238,7 @@ void tg_json_optional(struct tg_json *json, const char *key, int64_t value)
 
 void tg_json_real(struct tg_json *json, const char *key, double value)
 {
-    /* Most are short decimals, which %.15g would write just so. */
+    /* Most values are short decimals. This loop writes them as %.15g would, but faster. */
     double size = fabs(value);
     for (int decimals = 0; size >= 1e-4 && size < 1e7 && decimals < (int)TG_COUNT(powers_of_ten);
          decimals++) {

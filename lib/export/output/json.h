@@ -1,4 +1,6 @@
-/* Writes JSON as it goes, valid whatever the values hold. A key is NULL for an element of an array. */
+/* Writes JSON to an output value by value, with no tree in memory. The result is valid whatever the values
+ * hold. Each function takes the value's key, which is NULL for an element of an array. A tg_json borrows its
+ * output, and starts with its other fields zeroed. */
 #ifndef TG_EXPORT_OUTPUT_JSON_H
 #define TG_EXPORT_OUTPUT_JSON_H
 
@@ -9,14 +11,14 @@ struct tg_json {
     bool needs_comma, wants_line;
 };
 
-/* The bracket is one of { [ and ] }. */
+/* The bracket is { or [ to open, and } or ] to close. */
 void tg_json_open(struct tg_json *json, const char *key, char bracket);
 void tg_json_close(struct tg_json *json, char bracket);
 
 /* Bytes that are not UTF-8 become U+FFFD. */
 void tg_json_text(struct tg_json *json, const char *key, const char *text);
 
-/* Takes the text of one JSON value. Any other text is written as a string. */
+/* Copies text that is one valid JSON value. Any other text is written as a string. */
 void tg_json_value(struct tg_json *json, const char *key, const char *value);
 
 void tg_json_integer(struct tg_json *json, const char *key, int64_t value);
@@ -31,8 +33,8 @@ void tg_json_real(struct tg_json *json, const char *key, double value);
 void tg_json_microseconds(struct tg_json *json, const char *key, int64_t nanoseconds);
 void tg_json_boolean(struct tg_json *json, const char *key, bool value);
 
-/* The quick way to write a literal key that needs no escape and is not its object's first. The value follows,
- * with NULL for its key. */
+/* Writes a key quickly. The key must be a literal that needs no escape, and not its object's first. The value
+ * follows, with NULL for its key. */
 #define TG_JSON_KEY(json, key) ((json)->needs_comma = false, tg_output_text((json)->output, ",\"" key "\":"))
 
 /* Puts the next value on a line of its own. */

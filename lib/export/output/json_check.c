@@ -8,7 +8,7 @@ enum {
     MAX_DEPTH = 64
 };
 
-/* Each returns the text after the thing that it names, or NULL if that is not there. */
+/* Each skip function returns the text after the thing that it names, or NULL if that is not there. */
 
 static const char *skip_digits(const char *text)
 {

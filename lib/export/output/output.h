@@ -1,4 +1,9 @@
-/* A buffered output file that appears under its name only once it is whole. */
+/* A buffered output file that appears under its name only once it is complete.
+ *
+ *     tg_output_write -> buffer -> gzip, if wanted -> PATH.PID.tmp -> renamed to PATH on closing
+ *
+ * Standard output, pipes and devices are written directly. Writes report no errors: the first error is kept,
+ * and tg_output_close logs it. One thread at a time may use an output. */
 #ifndef TG_EXPORT_OUTPUT_OUTPUT_H
 #define TG_EXPORT_OUTPUT_OUTPUT_H
 
@@ -16,12 +21,15 @@ struct tg_output {
     int error;        /* an errno value; after it, writes do nothing */
 };
 
-/* "-" is standard output, and a name that ends in .gz is gzipped. NULL on failure, with a message. */
+/* The path "-" is standard output, and one that ends in .gz is gzipped. Returns NULL on failure, after
+ * logging why. */
 struct tg_output *tg_output_open(const char *path);
 
-/* Frees the output, and removes it unless `keep` is set. True if it is kept and whole. */
+/* Frees the output, and removes its file unless `keep` is set. Returns true if the file is complete and
+ * kept. */
 bool tg_output_close(struct tg_output *output, bool keep);
 
+/* The slow path of the inline functions below: it empties the buffer, and then adds the data. */
 void tg_output_spill(struct tg_output *output, const void *data, size_t size);
 
 static inline void tg_output_write(struct tg_output *output, const void *data, size_t size)
@@ -34,7 +42,8 @@ static inline void tg_output_write(struct tg_output *output, const void *data, s
     output->used += size;
 }
 
-/* Room for a few bytes at the buffer's end. The caller adds what it fills to `used`. */
+/* Returns room for a few bytes at the end of the buffer. The caller adds the number that it fills to
+ * `used`. */
 static inline char *tg_output_reserve(struct tg_output *output, size_t size)
 {
     if (size > sizeof output->buffer - output->used)

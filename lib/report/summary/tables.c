@@ -8,7 +8,7 @@
 
 #define HEADING(enumerator, key, heading) heading,
 
-/* --json has more of each. */
+/* These limits keep the tables short. The JSON has more. */
 enum {
     MAX_RANKS = 16,
     MAX_ROWS = 8,
@@ -28,7 +28,7 @@ struct column {
     enum unit unit;
 };
 
-/* A row for each rank that has such figures. */
+/* A table with a row for each rank. `read` fills in a rank's values, and returns false if it has none. */
 struct rank_table {
     const char *title;
     bool (*read)(const struct tg_rank_summary *rank, int64_t *values);
@@ -166,7 +166,7 @@ static void print_across_ranks(const struct column *columns, const struct tg_dur
     }
 }
 
-/* Each of these returns whether it had anything to print. */
+/* print_rank_table, print_top_list and print_collectives return whether they printed anything. */
 
 static bool print_rank_table(const struct tg_summary *summary, const struct rank_table *table)
 {
@@ -198,7 +198,8 @@ static bool print_rank_table(const struct tg_summary *summary, const struct rank
     return rows > 0;
 }
 
-/* Many kernels' names begin alike for longer than a line. Without "void" and the namespaces they do not. */
+/* Removes "void" and the namespaces from a C++ signature. With them, many kernels' names are alike for longer
+ * than a line. */
 static void shorten_signature(char *name)
 {
     static const char start[] = "void ", anonymous[] = "(anonymous namespace)::";
