@@ -11,7 +11,7 @@ enum {
     BUSY_TESTS = 1000,
 };
 
-static void join(int *member, int *size)
+static void start(int *member, int *size)
 {
     int level;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level);
@@ -52,10 +52,10 @@ static void receive_from(int from, void *data, size_t size)
     }
 }
 
-static void leave(void)
+static void finish(void)
 {
     MPI_Finalize();
 }
 
 __attribute__((visibility("default")))
-const struct tg_team_link tg_team_link = {join, send_to, receive_from, leave};
+const struct tg_team_link tg_team_link = {start, send_to, receive_from, finish};

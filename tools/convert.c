@@ -82,17 +82,17 @@ static bool convert(const struct tg_arguments *arguments, const struct format *f
 
 int tg_command_convert(int argc, char **argv)
 {
-    uint64_t purpose = tg_team_purpose(argc, argv);
+    uint64_t command_hash = tg_team_hash_command(argc, argv);
     struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     const struct format *format = check_usage(&arguments);
     if (!format)
         return TG_BAD_USAGE;
     struct tg_team team;
-    if (!tg_team_join(&team, arguments.threads, purpose))
+    if (!tg_team_open(&team, arguments.threads, command_hash))
         return TG_FAILED;
     /* One file has one writer. */
     bool written = format->is_folder
                        ? convert(&arguments, format, &team)
                        : !tg_team_leads(&team) || convert(&arguments, format, &(struct tg_team){0});
-    return tg_team_leave(&team, written) ? TG_OK : TG_FAILED;
+    return tg_team_close(&team, written) ? TG_OK : TG_FAILED;
 }

@@ -97,7 +97,7 @@ static bool import(const struct tg_arguments *arguments, const struct tg_team *t
 
 int tg_command_import(int argc, char **argv)
 {
-    uint64_t purpose = tg_team_purpose(argc, argv);
+    uint64_t command_hash = tg_team_hash_command(argc, argv);
     struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     if (arguments.input_count == 0 || !arguments.output || !*arguments.output) {
         tg_log("%s", arguments.input_count == 0 ? "no file or folder was named"
@@ -105,7 +105,8 @@ int tg_command_import(int argc, char **argv)
         tg_exit_with_usage(&syntax);
     }
     struct tg_team team;
-    return tg_team_join(&team, arguments.threads, purpose) && tg_team_leave(&team, import(&arguments, &team))
+    return tg_team_open(&team, arguments.threads, command_hash) &&
+                   tg_team_close(&team, import(&arguments, &team))
                ? TG_OK
                : TG_FAILED;
 }

@@ -49,8 +49,8 @@ bool tg_folder_open(struct tg_folder *folder, const char *path, const struct tg_
     bool leads = tg_team_leads(team);
     if (!tg_team_agree(team, !leads || make(folder, path)))
         return false;
-    struct tg_route announcement = tg_team_announcement(team);
-    tg_transfer(&announcement, &folder->unfinished, sizeof folder->unfinished);
+    struct tg_route broadcast = tg_team_broadcast_route(team);
+    tg_transfer(&broadcast, &folder->unfinished, sizeof folder->unfinished);
     return tg_team_agree(team, leads || find(folder, path)) || tg_folder_close(folder, false, "");
 }
 

@@ -145,8 +145,8 @@ static void free_recordings(struct tg_recording_list *recordings)
 
 static bool read_sources(struct tg_job *job, struct tg_sources *sources, const struct tg_team *team)
 {
-    struct tg_route announcement = tg_team_announcement(team);
-    tg_transfer_sources(&announcement, sources);
+    struct tg_route broadcast = tg_team_broadcast_route(team);
+    tg_transfer_sources(&broadcast, sources);
     struct reading reading = {job, sources, tg_allocate(sources->traces.count, sizeof *reading.yields)};
     struct tg_tasks tasks = {sources->traces.count, &reading, read_source, transfer_yield, take_yield};
     int64_t bytes = 0;

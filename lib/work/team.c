@@ -1,4 +1,4 @@
-/* The processes of a team. team_work.c shares tasks out among them and their threads. */
+/* Forms a team, and moves data between its processes. team_work.c shares the tasks out. */
 #include "work/team.h"
 
 #include <dlfcn.h>
@@ -14,12 +14,13 @@
 #include "work/team_link.h"
 
 enum {
-    MAX_CHOSEN_THREADS = 16 /* each takes memory, and login nodes are shared */
+    MAX_CHOSEN_THREADS = 16 /* each thread takes memory, and login nodes are shared */
 };
 
 static _Thread_local struct tg_bytes *held_messages;
 
-/* Of a process that does not lead, outside its tasks. */
+/* These are the messages that a process other than the leader has logged outside its tasks. tg_team_agree
+ * sends them to the leader. */
 static struct tg_bytes unsent_messages;
 
 static void hold_or_print(const char *text, size_t size)
@@ -46,7 +47,8 @@ static int choose_threads(int local_processes)
     return (int)TG_MAX(TG_MIN(count, MAX_CHOSEN_THREADS), 1);
 }
 
-/* A rank's script or program may run us too, on that rank alone, and then MPI_Init would wait for ever. */
+/* A rank's script or program may run this command by itself, on that rank alone. MPI_Init would then wait for
+ * ever for the other ranks. */
 static bool parent_is_a_rank(void)
 {
     static const char *const variables[] = {"OMPI_COMM_WORLD_RANK=", "PMIX_RANK="};
@@ -63,7 +65,7 @@ static bool parent_is_a_rank(void)
     return found;
 }
 
-uint64_t tg_team_purpose(int argc, char *const *argv)
+uint64_t tg_team_hash_command(int argc, char *const *argv)
 {
     struct tg_path folder = {""};
     uint64_t own =
@@ -75,10 +77,10 @@ uint64_t tg_team_purpose(int argc, char *const *argv)
 
 bool tg_team_all_have(const struct tg_team *team, uint64_t value)
 {
-    uint64_t leaders = value;
-    struct tg_route announcement = tg_team_announcement(team);
-    tg_transfer(&announcement, &leaders, sizeof leaders);
-    return tg_team_agree(team, value == leaders);
+    uint64_t leaders_value = value;
+    struct tg_route broadcast = tg_team_broadcast_route(team);
+    tg_transfer(&broadcast, &leaders_value, sizeof leaders_value);
+    return tg_team_agree(team, value == leaders_value);
 }
 
 struct tg_team tg_team_of_threads(int threads)
@@ -86,7 +88,7 @@ struct tg_team tg_team_of_threads(int threads)
     return (struct tg_team){threads ? threads : choose_threads(1)};
 }
 
-bool tg_team_join(struct tg_team *team, int threads, uint64_t purpose)
+bool tg_team_open(struct tg_team *team, int threads, uint64_t command_hash)
 {
     struct tg_launch launch = tg_launch_detect();
     bool is_launched = launch.offers_mpi && launch.world_size > 1 && !parent_is_a_rank();
@@ -100,21 +102,21 @@ bool tg_team_join(struct tg_team *team, int threads, uint64_t purpose)
     if (!team->link)
         return tg_fail("cannot share the work over MPI: %s", dlerror());
     int size;
-    team->link->join(&team->member, &size);
+    team->link->start(&team->member, &size);
     team->others = size - 1;
-    if (!tg_team_all_have(team, purpose)) {
-        team->link->leave();
+    if (!tg_team_all_have(team, command_hash)) {
+        team->link->finish();
         *team = (struct tg_team){team->threads};
     }
     tg_team_hold_messages(tg_team_leads(team) ? NULL : &unsent_messages);
     return true;
 }
 
-bool tg_team_leave(struct tg_team *team, bool succeeded)
+bool tg_team_close(struct tg_team *team, bool succeeded)
 {
     succeeded = tg_team_agree(team, succeeded);
     if (team->link)
-        team->link->leave();
+        team->link->finish();
     return succeeded;
 }
 
@@ -140,12 +142,12 @@ bool tg_team_agree(const struct tg_team *team, bool succeeded)
         succeeded &= has_succeeded;
         free(messages.items);
     }
-    struct tg_route announcement = tg_team_announcement(team);
-    tg_transfer(&announcement, &succeeded, sizeof succeeded);
+    struct tg_route broadcast = tg_team_broadcast_route(team);
+    tg_transfer(&broadcast, &succeeded, sizeof succeeded);
     return succeeded;
 }
 
-struct tg_route tg_team_announcement(const struct tg_team *team)
+struct tg_route tg_team_broadcast_route(const struct tg_team *team)
 {
     return (struct tg_route){team, tg_team_leads(team) ? TG_EVERY_OTHER : 0, !tg_team_leads(team)};
 }

@@ -1,5 +1,6 @@
-/* What the processes of a team talk through. It is a module of its own, so that the command loads MPI only
- * when mpirun has started it. A failure of MPI ends all of them. */
+/* The interface through which a team's processes talk. mpi/team_link.c implements it as a shared object of
+ * its own, so that the command loads MPI only when a launcher has started it. A failure of MPI ends all the
+ * processes. */
 #ifndef TG_WORK_TEAM_LINK_H
 #define TG_WORK_TEAM_LINK_H
 
@@ -9,11 +10,11 @@
 #define TG_TEAM_LINK_SYMBOL "tg_team_link"
 
 struct tg_team_link {
-    void (*join)(int *member, int *size);
-    /* Both sides name the same size. */
+    void (*start)(int *member, int *size);
+    /* The sender and the receiver must give the same size. */
     void (*send)(int to, const void *data, size_t size);
     void (*receive)(int from, void *data, size_t size);
-    void (*leave)(void);
+    void (*finish)(void);
 };
 
 #endif

@@ -1,5 +1,6 @@
-/* Tasks go to the processes in turn, and within one to whichever thread is free. The first thread runs none:
- * it brings their ends to the leader, in order. */
+/* Runs a team's tasks. They go to the processes round-robin, and within a process to whichever worker thread
+ * is free. The calling thread brings their outcomes to the leader, in order. It runs tasks itself only if
+ * there are no workers. */
 #include <pthread.h>
 
 #include "work/progress.h"
@@ -18,7 +19,7 @@ struct work {
 
     pthread_mutex_t lock;
     pthread_cond_t ended;
-    size_t next; /* the tasks' count once there is no point in another */
+    size_t next; /* the next task to start; set to the tasks' count to stop the workers */
     bool has_progress_reporter;
     struct outcome *outcomes;
 };
@@ -30,7 +31,7 @@ enum instruction {
     ONE_FAILED,
 };
 
-/* Takes and leaves the lock held. */
+/* The caller holds the lock, which is released while the task runs. */
 static void run_next(struct work *work)
 {
     size_t task = work->next;
@@ -98,18 +99,18 @@ static bool lead(struct work *work)
             tg_progress_interrupt(outcome->messages.items, outcome->messages.count);
         succeeded = outcome->has_succeeded && tasks->take(tasks->context, task);
     }
-    struct tg_route announcement = tg_team_announcement(work->team);
-    tg_transfer(&announcement, &(enum instruction){succeeded ? ALL_SUCCEEDED : ONE_FAILED},
+    struct tg_route broadcast = tg_team_broadcast_route(work->team);
+    tg_transfer(&broadcast, &(enum instruction){succeeded ? ALL_SUCCEEDED : ONE_FAILED},
                 sizeof(enum instruction));
     return succeeded;
 }
 
 static bool follow(struct work *work)
 {
-    struct tg_route announcement = tg_team_announcement(work->team);
+    struct tg_route broadcast = tg_team_broadcast_route(work->team);
     for (size_t task = (size_t)work->team->member;; task += work->stride) {
         enum instruction instruction = ONE_FAILED;
-        tg_transfer(&announcement, &instruction, sizeof instruction);
+        tg_transfer(&broadcast, &instruction, sizeof instruction);
         if (instruction != SEND_NEXT)
             return instruction == ALL_SUCCEEDED;
         await(work, task);
