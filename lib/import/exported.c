@@ -73,8 +73,8 @@ static void add_endpoint(const struct reader *reader, struct endpoint *endpoint)
         phase = phase == TG_COMPLETES && event->kind != TG_MPI_CALL ? TG_BLOCKING : phase;
         TG_APPEND(recording->exchanges,
                   (struct tg_exchange){.posted = event->start,
-                                       .entered = phase & TG_POSTS ? event->start : INT64_MIN,
-                                       .left = INT64_MAX,
+                                       .entered = phase & TG_POSTS ? event->start : TG_NOT_ENTERED,
+                                       .left = TG_NOT_LEFT,
                                        .bytes = TG_MAX(endpoint->bytes, 0),
                                        .step = event->step,
                                        .number = TG_MAX(endpoint->sequence, TG_NONE),

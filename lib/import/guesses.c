@@ -29,7 +29,7 @@ struct sample {
 
 struct link {
     uint32_t a, b;
-    int64_t shift, doubt; /* b ahead of a */
+    int64_t shift, scatter; /* b ahead of a */
     double evidence;
 };
 
@@ -230,7 +230,8 @@ static int strongest_first(const void *left, const void *right)
 }
 
 /* Each link that joins two sets of clocks moves the later set, so the offsets follow the strongest links. */
-static void follow_links(const struct link *links, size_t count, size_t clock_count, struct tg_guess *guesses)
+static void follow_links(const struct link *links, size_t count, size_t clock_count,
+                         struct tg_offset_guess *guesses)
 {
     uint32_t *first = tg_allocate(clock_count, sizeof *first);
     for (uint32_t clock = 0; clock < clock_count; clock++)
@@ -247,13 +248,13 @@ static void follow_links(const struct link *links, size_t count, size_t clock_co
                 continue;
             first[clock] = stays;
             guesses[clock].offset = TG_MAX(TG_MIN(guesses[clock].offset + move, FARTHEST), -FARTHEST);
-            guesses[clock].doubt = TG_MAX(guesses[clock].doubt, link->doubt);
+            guesses[clock].scatter = TG_MAX(guesses[clock].scatter, link->scatter);
         }
     }
     free(first);
 }
 
-void tg_guess_offsets(const struct tg_window *window, struct tg_guess *guesses)
+void tg_guess_offsets(const struct tg_window *window, struct tg_offset_guess *guesses)
 {
     TG_ARRAY(struct couple) couples = {0};
     TG_ARRAY(struct link) links = {0};

@@ -9,7 +9,7 @@
 /* Sides that do not overlap may still be one operation, if they end this close, or as close as drift allows.
  */
 #define TIMING_ERROR (50 * TG_MICROSECOND)
-#define DRIFT_DIVISOR 20000
+#define USUAL_DRIFT_PPM 50
 
 enum {
     REACH = 6
@@ -17,7 +17,7 @@ enum {
 
 /* A meeting, known by its first side, with times on the common clock. */
 struct slot {
-    int64_t start, end, doubt;
+    int64_t start, end, scatter;
     const struct tg_moment *first;
     uint32_t id;
 };
@@ -34,7 +34,7 @@ struct candidate {
 };
 
 struct matcher {
-    const struct tg_guess *guesses;
+    const struct tg_offset_guess *guesses;
     int64_t tolerance;
     bool has_equal_counts; /* the series that is being paired has a side for each slot */
     struct slots slots, merged;
@@ -48,8 +48,8 @@ struct matcher {
 
 static struct slot slot_for(const struct matcher *matcher, const struct tg_moment *moment)
 {
-    const struct tg_guess *guess = &matcher->guesses[moment->clock];
-    return (struct slot){moment->start - guess->offset, moment->end - guess->offset, guess->doubt, moment};
+    const struct tg_offset_guess *guess = &matcher->guesses[moment->clock];
+    return (struct slot){moment->start - guess->offset, moment->end - guess->offset, guess->scatter, moment};
 }
 
 static bool is_within_fences(const struct matcher *matcher, const struct tg_moment *fenced,
@@ -74,7 +74,7 @@ static bool are_in_one_round(const struct matcher *matcher, const struct slot *a
 
 static bool may_pair(const struct matcher *matcher, const struct slot *a, const struct slot *b)
 {
-    int64_t tolerance = matcher->tolerance + a->doubt + b->doubt;
+    int64_t tolerance = matcher->tolerance + a->scatter + b->scatter;
     bool a_may_wait = a->end + tolerance >= b->start, b_may_wait = b->end + tolerance >= a->start;
     if (!tg_moments_agree(a->first, b->first))
         return false;
@@ -222,13 +222,13 @@ static void pair_channel(struct matcher *matcher, const struct tg_series *first,
             series->moments[i].meeting = matcher->numbers.items[series->moments[i].meeting];
 }
 
-struct tg_pairing tg_pair_window(struct tg_window *window, const struct tg_guess *guesses)
+struct tg_pairing tg_pair_window(struct tg_window *window, const struct tg_offset_guess *guesses)
 {
     struct matcher matcher = {guesses};
     for (size_t first = 0, size; first < window->series.count; first += size) {
         const struct tg_series *series = &window->series.items[first];
         const struct tg_recording *recording = &window->recordings[series->moments->clock];
-        matcher.tolerance = TIMING_ERROR + (recording->end - recording->begin) / DRIFT_DIVISOR;
+        matcher.tolerance = TIMING_ERROR + tg_drift(recording->end - recording->begin, USUAL_DRIFT_PPM);
         size = tg_channel_size(window, series);
         pair_channel(&matcher, series, size);
     }
@@ -256,7 +256,7 @@ static int compare_turns(const void *left, const void *right)
 }
 
 /* Messages count on their channel, in its order. Collectives count in their group, as they were posted. */
-void tg_number_window(struct tg_window *window, const struct tg_guess *guesses, uint32_t meeting_count,
+void tg_number_window(struct tg_window *window, const struct tg_offset_guess *guesses, uint32_t meeting_count,
                       struct tg_map *counters)
 {
     struct turn *turns = tg_allocate(meeting_count, sizeof *turns);

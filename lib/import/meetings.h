@@ -10,10 +10,10 @@ struct tg_pairing {
 };
 
 /* Sets each moment's `meeting`. Sides are paired in order, but only where their times allow it. */
-struct tg_pairing tg_pair_window(struct tg_window *window, const struct tg_guess *guesses);
+struct tg_pairing tg_pair_window(struct tg_window *window, const struct tg_offset_guess *guesses);
 
 /* Gives every exchange its sequence number. `counters` starts empty, and is passed from window to window. */
-void tg_number_window(struct tg_window *window, const struct tg_guess *guesses, uint32_t meeting_count,
+void tg_number_window(struct tg_window *window, const struct tg_offset_guess *guesses, uint32_t meeting_count,
                       struct tg_map *counters);
 
 #endif

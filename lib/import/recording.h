@@ -3,6 +3,7 @@
 #ifndef TG_IMPORT_RECORDING_H
 #define TG_IMPORT_RECORDING_H
 
+#include "analysis/clocks/driver.h"
 #include "core/notes.h"
 #include "import/document.h"
 #include "work/team.h"
@@ -25,6 +26,9 @@ static inline bool tg_group_is_unnamed(const struct tg_group *group)
     return group->library == TG_LIBRARY_UNKNOWN;
 }
 
+#define TG_NOT_ENTERED INT64_MIN /* As `entered`: the file has only the operation's completion. */
+#define TG_NOT_LEFT INT64_MAX    /* As `left`: the file has only the operation's post. */
+
 /* One rank's side of a collective or a message. */
 struct tg_exchange {
     int64_t posted, entered, left;
@@ -41,10 +45,6 @@ struct tg_exchange {
     uint8_t kind;
     bool on_host;
     bool peer_is_place; /* in the group, until its members are known */
-};
-
-struct tg_clock_fix {
-    int64_t time, offset, error;
 };
 
 struct tg_recording {
@@ -66,7 +66,7 @@ struct tg_recording {
     TG_ARRAY(struct tg_group) groups;
     struct tg_map group_index; /* only while its file is read */
     TG_ARRAY(struct tg_exchange) exchanges;
-    TG_ARRAY(struct tg_clock_fix) clock;
+    TG_ARRAY(struct tg_offset_estimate) clock;
 };
 
 struct tg_recording_list {

@@ -38,8 +38,8 @@ static void collect(struct tg_window *window, uint32_t clock, struct tg_exchange
         channel[2] = exchange->kind == TG_SEND ? exchange->peer : recording->rank;
         channel[3] = exchange->tag;
     }
-    int64_t start = exchange->entered == INT64_MIN ? exchange->posted : exchange->entered;
-    int64_t end = exchange->left == INT64_MAX ? start : exchange->left;
+    int64_t start = exchange->entered == TG_NOT_ENTERED ? exchange->posted : exchange->entered;
+    int64_t end = exchange->left == TG_NOT_LEFT ? start : exchange->left;
     TG_APPEND(window->moments,
               (struct tg_moment){recording->base + start, recording->base + end, exchange, clock, 0,
                                  tg_hash_bytes(0, channel, sizeof channel), INT64_MIN, INT64_MAX});

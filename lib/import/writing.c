@@ -26,7 +26,7 @@ struct output {
     struct tg_notes notes;
     struct tg_batch batch;
     TG_ARRAY(struct row) rows;
-    TG_ARRAY(struct tg_clock_fix) fixes;
+    TG_ARRAY(struct tg_offset_estimate) fixes;
     struct tg_map devices;
     int64_t packets, requests; /* of this rank so far */
 };
@@ -149,7 +149,7 @@ static void collect_fixes(struct output *output, const struct tg_recording *reco
     while (lowest > output->job->recordings.items && lowest[-1].window == recording->window)
         lowest--;
     for (size_t i = 0; recording->events > 0 && i < recording->clock.count; i++) {
-        struct tg_clock_fix fix = recording->clock.items[i];
+        struct tg_offset_estimate fix = recording->clock.items[i];
         fix.error = lowest->rank == output->root ? fix.error : TG_NONE;
         if (output->fixes.count == 0 || fix.time > TG_LAST(output->fixes).time)
             TG_APPEND(output->fixes, fix);
@@ -158,7 +158,7 @@ static void collect_fixes(struct output *output, const struct tg_recording *reco
 
 static void note_clock(struct output *output, int32_t rank)
 {
-    struct tg_clock_fix *fixes = output->fixes.items;
+    struct tg_offset_estimate *fixes = output->fixes.items;
     size_t count = rank == output->root ? 0 : output->fixes.count;
     bool is_one_clock = true;
     /* Where a window shows nothing, the nearest that does is the best guess. */

@@ -2,6 +2,10 @@ add_executable(test_import test_import.c)
 target_link_libraries(test_import PRIVATE tg_import test-support)
 add_test(NAME import COMMAND test_import)
 
+add_executable(test_clock_fit test_clock_fit.c)
+target_link_libraries(test_clock_fit PRIVATE tg_analysis test-support)
+add_test(NAME clock_fit COMMAND test_clock_fit)
+
 add_executable(test_codecs test_codecs.c)
 target_link_libraries(test_codecs PRIVATE tg_export tg_import ZLIB::ZLIB test-support)
 add_test(NAME codecs COMMAND test_codecs)

@@ -1,7 +1,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/clocks/solver.h"
 #include "import/groups.h"
 #include "import/numbers.h"
 #include "support.h"
@@ -151,63 +150,6 @@ static void test_lists_of_members(void **state)
     free(group.runs.items);
 }
 
-/* Each clock meets only its neighbours, and the last meets none. */
-static struct tg_meetings chain_of_meetings(const int64_t *truth, uint32_t clocks, int64_t longest_wait)
-{
-    struct tg_meetings meetings = {clocks};
-    for (uint32_t i = 0; i < 20 * clocks; i++) {
-        uint32_t first = i % (clocks - 2);
-        for (uint32_t clock = first; clock < first + 2; clock++) {
-            int64_t time = 10000 * (int64_t)i + truth[clock];
-            TG_APPEND(meetings.endpoints,
-                      (struct tg_attendance){time - random_between(0, longest_wait),
-                                             time + random_between(0, longest_wait), clock});
-        }
-        tg_meetings_close(&meetings);
-    }
-    return meetings;
-}
-
-static void test_bounds_hold_the_true_offsets(void **state)
-{
-    (void)state;
-    enum {
-        CLOCKS = 9
-    };
-    for (int64_t longest_wait = 0; longest_wait < 200; longest_wait++) {
-        int64_t truth[CLOCKS] = {0}, offsets[CLOCKS] = {0};
-        for (int clock = 1; clock < CLOCKS; clock++)
-            truth[clock] = random_between(-1000000000, 1000000000);
-        struct tg_meetings meetings = chain_of_meetings(truth, CLOCKS, longest_wait);
-        struct tg_offset_range ranges[CLOCKS];
-        assert_int_equal(tg_meetings_least_slack(&meetings, offsets), 0);
-        tg_meetings_bound(&meetings, 0, ranges);
-        for (int clock = 0; clock < CLOCKS - 1; clock++) {
-            assert_true(ranges[clock].lowest <= truth[clock] && truth[clock] <= ranges[clock].highest);
-            assert_true(ranges[clock].highest - ranges[clock].lowest <= 4 * longest_wait * clock);
-            offsets[clock] = clock % 2 ? ranges[clock].lowest : ranges[clock].highest;
-        }
-        assert_true(ranges[CLOCKS - 1].lowest == INT64_MIN && ranges[CLOCKS - 1].highest == INT64_MAX);
-        tg_meetings_fit(&meetings, offsets);
-        assert_in_range(tg_meetings_violation(&meetings, offsets), 0, 1);
-        assert_true(offsets[0] == 0 && offsets[CLOCKS - 1] == 0);
-        tg_meetings_free(&meetings);
-    }
-}
-
-static void test_meetings_that_disagree_need_slack(void **state)
-{
-    (void)state;
-    struct tg_meetings meetings = {2};
-    for (int64_t offset = 0; offset <= 1000; offset += 1000) {
-        TG_APPEND(meetings.endpoints, (struct tg_attendance){0, 0, 0});
-        TG_APPEND(meetings.endpoints, (struct tg_attendance){offset, offset, 1});
-        tg_meetings_close(&meetings);
-    }
-    assert_in_range(tg_meetings_least_slack(&meetings, (int64_t[]){0, 70000}), 500, 540);
-    tg_meetings_free(&meetings);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -216,8 +158,6 @@ int main(void)
         cmocka_unit_test(test_broken_json_is_repaired_or_located),
         cmocka_unit_test(test_the_sorter_is_stable_across_runs),
         cmocka_unit_test(test_lists_of_members),
-        cmocka_unit_test(test_bounds_hold_the_true_offsets),
-        cmocka_unit_test(test_meetings_that_disagree_need_slack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

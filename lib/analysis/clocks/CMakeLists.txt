@@ -1,1 +1,1 @@
-target_sources(tg_analysis PRIVATE solver.c)
+target_sources(tg_analysis PRIVATE constraints.c driver.c solver.c)

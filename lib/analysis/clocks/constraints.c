@@ -1,0 +1,78 @@
+#include "analysis/clocks/constraints.h"
+
+static bool synchronises(const struct tg_role *role)
+{
+    /* A trace holds the total size of an MPI_Reduce_scatter, and not each rank's share. A rank whose share is
+     * empty leaves at once, so the total guarantees nothing. */
+    bool hides_empty_shares = role->kind == TG_REDUCE_SCATTER && role->library == TG_LIBRARY_MPI;
+    return tg_operation_synchronises(role->kind, role->library, role->bytes) && !hides_empty_shares;
+}
+
+enum tg_wait_certainty tg_wait_certainty(const struct tg_role *role)
+{
+    enum tg_operation_class class = tg_operation_class(role->kind);
+    if (class == TG_CLASS_MESSAGE || synchronises(role))
+        return TG_WAIT_GUARANTEED;
+    switch (tg_operation_pattern(role->kind)) {
+    case TG_PATTERN_FROM_ROOT:
+    case TG_PATTERN_TO_ROOT:
+        return TG_WAIT_ROOTED;
+    case TG_PATTERN_ALL:
+        return TG_WAIT_UNEVEN;
+    case TG_PATTERN_UNKNOWN:
+        return class == TG_CLASS_COLLECTIVE ? TG_WAIT_UNEVEN : TG_WAIT_NEVER;
+    default:
+        return TG_WAIT_NEVER;
+    }
+}
+
+static bool is_awaited(const struct tg_role *role)
+{
+    switch (tg_operation_pattern(role->kind)) {
+    case TG_PATTERN_MESSAGE:
+        return role->kind == TG_SEND;
+    case TG_PATTERN_FROM_ROOT:
+        return role->is_root;
+    default:
+        return true;
+    }
+}
+
+static bool waits(const struct tg_role *role)
+{
+    /* MPI need not wait where there is nothing to move. Elsewhere, 0 bytes mean that no size was recorded. */
+    bool moves_data = role->bytes > 0 || role->library != TG_LIBRARY_MPI;
+    switch (tg_operation_pattern(role->kind)) {
+    case TG_PATTERN_MESSAGE:
+        return role->kind == TG_RECEIVE;
+    case TG_PATTERN_TO_ROOT:
+        return role->is_root && moves_data;
+    default:
+        return moves_data || synchronises(role);
+    }
+}
+
+void tg_constraints_add(struct tg_constraints *constraints, const struct tg_role *role,
+                        struct tg_participant participant)
+{
+    if (!is_awaited(role))
+        participant.entered = TG_AWAITED_BY_NOBODY;
+    if (!waits(role))
+        participant.left = TG_AWAITS_NOBODY;
+    TG_APPEND(constraints->participants, participant);
+}
+
+void tg_constraints_close(struct tg_constraints *constraints)
+{
+    size_t first = constraints->ends.count ? TG_LAST(constraints->ends) : 0;
+    if (constraints->participants.count - first > 1)
+        TG_APPEND(constraints->ends, constraints->participants.count);
+    else
+        constraints->participants.count = first;
+}
+
+void tg_constraints_free(struct tg_constraints *constraints)
+{
+    free(constraints->participants.items);
+    free(constraints->ends.items);
+}
