@@ -83,15 +83,15 @@ static bool import(const struct tg_arguments *arguments, const struct tg_team *t
     char command[LONGEST_COMMAND];
     describe_command(arguments->inputs, arguments->input_count, command);
     struct tg_path folder = nearest_folder(arguments->output);
-    struct tg_sources sources = {0};
+    struct tg_import_files files = {0};
     struct tg_job job = {.scratch.folder = folder.text};
     bool leads = tg_team_leads(team);
     bool found =
-        !leads || tg_find_sources(&sources, arguments->inputs, arguments->input_count, arguments->output);
-    bool done = tg_team_agree(team, found) && tg_import_read(&job, &sources, team) &&
+        !leads || tg_find_import_files(&files, arguments->inputs, arguments->input_count, arguments->output);
+    bool done = tg_team_agree(team, found) && tg_import_read(&job, &files, team) &&
                 (!leads || tg_import_write(&job, arguments->output, command));
     tg_import_free(&job);
-    tg_sources_free(&sources);
+    tg_import_files_free(&files);
     return done && (!leads || report(arguments->output));
 }
 

@@ -1,5 +1,10 @@
 add_library(tg_import STATIC
-  alignment.c ascend.c builder.c calls.c collectives.c discovery.c document.c events.c execution_trace.c
-  exported.c flows.c groups.c guesses.c halves.c import.c input.c kineto.c layout.c meetings.c numbers.c
-  quoting.c record.c report.c scanner.c scratch.c series.c sorter.c timeline.c transfer.c unnamed.c words.c writing.c)
+  builder.c discovery.c groups.c import.c layout.c report.c scratch.c transfer.c writing.c)
 target_link_libraries(tg_import PUBLIC tg_analysis PRIVATE tg_deflate)
+
+# Each folder, of a format or of a shared stage, adds its own files and libraries to tg_import.
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list IN LISTS lists)
+  get_filename_component(folder ${list} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

@@ -9,12 +9,12 @@
 uint32_t tg_builder_string(struct tg_builder *builder, const struct tg_file_record *record, uint32_t string)
 {
     if (string & TG_OWN_TEXT)
-        return tg_names_add(&builder->batch.strings, tg_record_text(record, builder->words, string));
-    if (!builder->string_of_word)
-        builder->string_of_word = tg_allocate(builder->words->offsets.count, sizeof *builder->string_of_word);
-    uint32_t *plus_one = &builder->string_of_word[string];
+        return tg_names_add(&builder->batch.strings, tg_record_text(record, builder->interned, string));
+    if (!builder->string_cache)
+        builder->string_cache = tg_allocate(builder->interned->offsets.count, sizeof *builder->string_cache);
+    uint32_t *plus_one = &builder->string_cache[string];
     if (*plus_one == 0)
-        *plus_one = tg_names_add(&builder->batch.strings, tg_words_get(builder->words, string)) + 1;
+        *plus_one = tg_names_add(&builder->batch.strings, tg_interned_get(builder->interned, string)) + 1;
     return *plus_one - 1;
 }
 
@@ -101,8 +101,8 @@ void tg_builder_flush(struct tg_builder *builder)
     batch->events.count = batch->args.count = batch->tracks.count = 0;
     tg_map_clear(&batch->track_index);
     tg_names_free(&batch->strings);
-    free(builder->string_of_word);
-    builder->string_of_word = NULL;
+    free(builder->string_cache);
+    builder->string_cache = NULL;
 }
 
 /* The flows of an instant follow its slices, so a batch is ended between two instants if it can be. */
@@ -118,7 +118,7 @@ void tg_builder_make_room(struct tg_builder *builder, int64_t start)
 void tg_builder_free(struct tg_builder *builder)
 {
     tg_batch_free(&builder->batch);
-    free(builder->string_of_word);
+    free(builder->string_cache);
     free(builder->late_args.items);
     free(builder->packet.items);
 }

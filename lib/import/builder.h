@@ -11,14 +11,14 @@ struct tg_late_arg {
 };
 
 struct tg_builder {
-    const struct tg_words *words;
+    const struct tg_interned *interned;
     struct tg_scratch *scratch;
     struct tg_recording *recording;
     bool holds;
 
     struct tg_batch batch;
-    int64_t first_event;      /* of the batch, among all that this builder has had */
-    uint32_t *string_of_word; /* plus one */
+    int64_t first_event;    /* of the batch, among all that this builder has had */
+    uint32_t *string_cache; /* plus one */
     TG_ARRAY(struct tg_late_arg) late_args;
     struct tg_bytes packet;
 };

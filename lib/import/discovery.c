@@ -26,17 +26,17 @@ enum content {
 };
 
 struct finder {
-    struct tg_sources *sources;
+    struct tg_import_files *files;
     struct tg_map seen; /* by device and inode */
     uint64_t output;
 };
 
 /* The number after the last `word` in a name, as in rank3, rank-3, RANK_03 or rank=3. */
-static int64_t number_after(const char *name, size_t length, const char *word, bool only_at_start)
+static int64_t number_after(const char *name, size_t length, const char *prefix, bool only_at_start)
 {
     int64_t found = TG_NONE;
-    for (const char *at = name; (at = strcasestr(at, word)) && at < name + length; at++) {
-        const char *digits = at + strlen(word);
+    for (const char *at = name; (at = strcasestr(at, prefix)) && at < name + length; at++) {
+        const char *digits = at + strlen(prefix);
         digits += *digits && strchr("-_=. ", *digits);
         if (at == name || !only_at_start)
             tg_take_number(&digits, INT32_MAX, &found);
@@ -44,11 +44,11 @@ static int64_t number_after(const char *name, size_t length, const char *word, b
     return found;
 }
 
-static int64_t number_in_folders(const char *path, const char *word)
+static int64_t number_in_folders(const char *path, const char *prefix)
 {
     int64_t found = TG_NONE;
     for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
-        int64_t number = number_after(path, (size_t)(slash - path), word, true);
+        int64_t number = number_after(path, (size_t)(slash - path), prefix, true);
         found = number != TG_NONE ? number : found;
     }
     return found;
@@ -93,7 +93,7 @@ static enum content sniff_list(struct tg_scanner *scanner)
     return OTHER;
 }
 
-static enum content sniff_object(struct tg_scanner *scanner, struct tg_source *source)
+static enum content sniff_object(struct tg_scanner *scanner, struct tg_import_file *file)
 {
     bool has_schema = false, has_nodes = false, is_kineto = false;
     while (!(has_schema && has_nodes) && tg_scan_key(scanner)) {
@@ -103,7 +103,7 @@ static enum content sniff_object(struct tg_scanner *scanner, struct tg_source *s
         has_nodes |= tg_scanned(scanner, "nodes");
         is_kineto |= tg_scanned(scanner, "deviceProperties") || tg_scanned(scanner, "distributedInfo");
         if (tg_scanned(scanner, "pid"))
-            tg_scan_integer(scanner, &source->process);
+            tg_scan_integer(scanner, &file->process);
         else if (!has_schema || !has_nodes)
             tg_scan_skip(scanner, tg_scan_value(scanner));
     }
@@ -140,12 +140,12 @@ static bool has_json_name(const char *name)
     return false;
 }
 
-static enum content sniff(struct tg_scanner *scanner, struct tg_source *source)
+static enum content sniff(struct tg_scanner *scanner, struct tg_import_file *file)
 {
-    const char *foreign = foreign_format(scanner), *name = basename(source->path);
+    const char *foreign = foreign_format(scanner), *name = basename(file->path);
     enum tg_token token = foreign ? TG_TOKEN_NONE : tg_scan_value(scanner);
     enum content content = token == TG_TOKEN_ARRAY    ? sniff_list(scanner)
-                           : token == TG_TOKEN_OBJECT ? sniff_object(scanner, source)
+                           : token == TG_TOKEN_OBJECT ? sniff_object(scanner, file)
                                                       : OTHER;
     /* Leaving a rank out in silence would hide that its file is empty or damaged. */
     if (content == OTHER && scanner->state != TG_SCAN_VALID && strcasestr(name, ".json") &&
@@ -154,13 +154,12 @@ static enum content sniff(struct tg_scanner *scanner, struct tg_source *source)
     if (content != OTHER)
         return content;
     if (foreign)
-        tg_report(source->path, "skipped: it is %s", foreign);
+        tg_report(file->path, "skipped: it is %s", foreign);
     else if (scanner->state == TG_SCAN_VALID)
-        tg_report(source->path,
-                  "skipped: it is not a trace (no list of events at byte %" PRIu64 " or before)",
+        tg_report(file->path, "skipped: it is not a trace (no list of events at byte %" PRIu64 " or before)",
                   scanner->passed + (uint64_t)(scanner->at - scanner->buffer.items));
     else
-        tg_report(source->path, "skipped: it is not a trace (at byte %" PRIu64 ", %s)", scanner->stopped_at,
+        tg_report(file->path, "skipped: it is not a trace (at byte %" PRIu64 ", %s)", scanner->stopped_at,
                   scanner->state == TG_SCAN_FAILED ? scanner->failure : "it ends");
     return OTHER;
 }
@@ -174,9 +173,9 @@ static bool take_file(struct finder *finder, const char *path, const struct stat
 {
     if ((*tg_map_add(&finder->seen, identity(status)))++)
         return true;
-    struct tg_source source = {strdup(path), rank_in_path(path), number_in_folders(path, "iteration"),
-                               TG_NONE, S_ISREG(status->st_mode) ? status->st_size : TG_NONE};
-    if (!source.path)
+    struct tg_import_file file = {strdup(path), rank_in_path(path), number_in_folders(path, "iteration"),
+                                  TG_NONE, S_ISREG(status->st_mode) ? status->st_size : TG_NONE};
+    if (!file.path)
         tg_out_of_memory();
     /* A pipe can be read only once. */
     enum content content = TRACE;
@@ -184,18 +183,18 @@ static bool take_file(struct finder *finder, const char *path, const struct stat
         struct tg_scanner scanner;
         if (!tg_scanner_open(&scanner, path)) {
             tg_report(path, "cannot be read: %s", strerror(errno));
-            free(source.path);
+            free(file.path);
             return false;
         }
-        content = sniff(&scanner, &source);
+        content = sniff(&scanner, &file);
         tg_scanner_close(&scanner);
     }
     if (content == TRACE)
-        TG_APPEND(finder->sources->traces, source);
+        TG_APPEND(finder->files->traces, file);
     else if (content == EXECUTION)
-        TG_APPEND(finder->sources->executions, source);
+        TG_APPEND(finder->files->companions, file);
     else
-        free(source.path);
+        free(file.path);
     if (content != OTHER && identity(status) == finder->output) {
         tg_report(path, "-o names this input");
         return false;
@@ -250,28 +249,28 @@ static bool search(struct finder *finder, char *path)
     return valid;
 }
 
-bool tg_find_sources(struct tg_sources *sources, char *const *paths, size_t count, const char *output)
+bool tg_find_import_files(struct tg_import_files *files, char *const *paths, size_t count, const char *output)
 {
     struct stat status;
-    struct finder finder = {sources, .output = stat(output, &status) == 0 ? identity(&status) : 0};
+    struct finder finder = {files, .output = stat(output, &status) == 0 ? identity(&status) : 0};
     bool valid = true;
     for (size_t i = 0; valid && i < count; i++)
         valid = search(&finder, paths[i]);
     tg_map_free(&finder.seen);
-    if (valid && sources->traces.count == 0)
+    if (valid && files->traces.count == 0)
         tg_report(count == 1 ? paths[0] : "the inputs", "no trace was found%s",
-                  sources->executions.count
+                  files->companions.count
                       ? "; an execution trace has no times, and needs the profiler's trace beside it"
                       : "");
-    return valid && sources->traces.count > 0;
+    return valid && files->traces.count > 0;
 }
 
-void tg_sources_free(struct tg_sources *sources)
+void tg_import_files_free(struct tg_import_files *files)
 {
-    for (size_t i = 0; i < sources->traces.count; i++)
-        free(sources->traces.items[i].path);
-    for (size_t i = 0; i < sources->executions.count; i++)
-        free(sources->executions.items[i].path);
-    free(sources->traces.items);
-    free(sources->executions.items);
+    for (size_t i = 0; i < files->traces.count; i++)
+        free(files->traces.items[i].path);
+    for (size_t i = 0; i < files->companions.count; i++)
+        free(files->companions.items[i].path);
+    free(files->traces.items);
+    free(files->companions.items);
 }

@@ -4,7 +4,7 @@
 
 #include "core/array.h"
 
-struct tg_source {
+struct tg_import_file {
     char *path;
     int64_t rank, iteration; /* by its path, or TG_NONE */
     int64_t process;         /* that an execution trace names, or TG_NONE */
@@ -12,12 +12,13 @@ struct tg_source {
     bool is_used;
 };
 
-struct tg_sources {
-    TG_ARRAY(struct tg_source) traces, executions;
+struct tg_import_files {
+    TG_ARRAY(struct tg_import_file) traces, companions;
 };
 
 /* Takes a zeroed struct, and notes each file that it skips. False on failure, with a message. */
-bool tg_find_sources(struct tg_sources *sources, char *const *paths, size_t count, const char *output);
-void tg_sources_free(struct tg_sources *sources);
+bool tg_find_import_files(struct tg_import_files *files, char *const *paths, size_t count,
+                          const char *output);
+void tg_import_files_free(struct tg_import_files *files);
 
 #endif

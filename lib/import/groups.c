@@ -8,35 +8,35 @@
 int64_t tg_group_count(const struct tg_group *group)
 {
     int64_t count = 0;
-    for (size_t i = 0; i < group->runs.count; i++)
-        count += group->runs.items[i].count;
+    for (size_t i = 0; i < group->ranges.count; i++)
+        count += group->ranges.items[i].count;
     return count;
 }
 
-static int32_t last_of(const struct tg_rank_range *run)
+static int32_t last_of(const struct tg_rank_range *range)
 {
-    return run->first + run->stride * (run->count - 1);
+    return range->first + range->stride * (range->count - 1);
 }
 
 static void add_member(struct tg_group *group, int32_t rank)
 {
-    struct tg_rank_range *run = group->runs.count ? &TG_LAST(group->runs) : NULL;
-    if (run && run->count == 1 && rank != run->first)
-        run->stride = rank - run->first;
-    if (run && rank == last_of(run) + run->stride)
-        run->count++;
+    struct tg_rank_range *range = group->ranges.count ? &TG_LAST(group->ranges) : NULL;
+    if (range && range->count == 1 && rank != range->first)
+        range->stride = rank - range->first;
+    if (range && rank == last_of(range) + range->stride)
+        range->count++;
     else
-        TG_APPEND(group->runs, (struct tg_rank_range){rank, 1, 1});
+        TG_APPEND(group->ranges, (struct tg_rank_range){rank, 1, 1});
 }
 
 /* Continues the last run as far as this rank. */
 static bool extend_to(struct tg_group *group, int64_t rank)
 {
-    struct tg_rank_range *run = &TG_LAST(group->runs);
-    int64_t distance = rank - last_of(run);
-    if (distance % run->stride != 0 || distance / run->stride <= 0)
+    struct tg_rank_range *range = &TG_LAST(group->ranges);
+    int64_t distance = rank - last_of(range);
+    if (distance % range->stride != 0 || distance / range->stride <= 0)
         return false;
-    run->count += (int32_t)(distance / run->stride);
+    range->count += (int32_t)(distance / range->stride);
     return true;
 }
 
@@ -46,13 +46,14 @@ static bool parse_members(struct tg_group *group, const char *list)
         bool is_elided = strncmp(at, "...", 3) == 0, is_range = *at == '-';
         int64_t rank;
         at += is_elided || is_range ? strspn(at, "-., ") : 0;
-        if (!tg_take_number(&at, TG_MAX_RANKS - 1, &rank) || ((is_elided || is_range) && !group->runs.count))
+        if (!tg_take_number(&at, TG_MAX_RANKS - 1, &rank) ||
+            ((is_elided || is_range) && !group->ranges.count))
             return false;
-        int32_t before = group->runs.count ? last_of(&TG_LAST(group->runs)) : 0;
-        if (is_elided && (group->runs.count > 1 || !extend_to(group, rank)))
+        int32_t before = group->ranges.count ? last_of(&TG_LAST(group->ranges)) : 0;
+        if (is_elided && (group->ranges.count > 1 || !extend_to(group, rank)))
             return false;
         if (is_range && rank > before)
-            TG_APPEND(group->runs, (struct tg_rank_range){before + 1, 1, (int32_t)rank - before});
+            TG_APPEND(group->ranges, (struct tg_rank_range){before + 1, 1, (int32_t)rank - before});
         else if (!is_elided)
             add_member(group, (int32_t)rank);
     }
@@ -62,17 +63,17 @@ static bool parse_members(struct tg_group *group, const char *list)
 
 void tg_group_parse_members(struct tg_group *group, const char *list)
 {
-    group->runs.count = 0;
+    group->ranges.count = 0;
     if (!parse_members(group, list))
-        group->runs.count = 0;
+        group->ranges.count = 0;
 }
 
 /* Groups that are split off at once share a name. */
 static uint64_t identity(const struct tg_group *group)
 {
-    return group->is_exported
-               ? group->id
-               : tg_hash_bytes(group->id, group->runs.items, group->runs.count * sizeof *group->runs.items);
+    return group->is_exported ? group->id
+                              : tg_hash_bytes(group->id, group->ranges.items,
+                                              group->ranges.count * sizeof *group->ranges.items);
 }
 
 uint32_t tg_recording_add_group(struct tg_recording *recording, struct tg_group group)
@@ -81,24 +82,24 @@ uint32_t tg_recording_add_group(struct tg_recording *recording, struct tg_group 
     if (*index_plus_one == 0)
         *index_plus_one = TG_APPEND(recording->groups, group) + 1;
     else
-        free(group.runs.items);
+        free(group.ranges.items);
     return (uint32_t)*index_plus_one - 1;
 }
 
-static int32_t member_at(const struct tg_group *group, int64_t place)
+static int32_t member_at(const struct tg_group *group, int64_t comm_rank)
 {
-    for (size_t i = 0; place >= 0 && i < group->runs.count; place -= group->runs.items[i++].count)
-        if (place < group->runs.items[i].count)
-            return group->runs.items[i].first + group->runs.items[i].stride * (int32_t)place;
+    for (size_t i = 0; comm_rank >= 0 && i < group->ranges.count; comm_rank -= group->ranges.items[i++].count)
+        if (comm_rank < group->ranges.items[i].count)
+            return group->ranges.items[i].first + group->ranges.items[i].stride * (int32_t)comm_rank;
     return TG_NONE;
 }
 
 static bool has_member(const struct tg_group *group, int64_t rank)
 {
-    for (size_t i = 0; i < group->runs.count; i++) {
-        const struct tg_rank_range *run = &group->runs.items[i];
-        int64_t place = (rank - run->first) / run->stride;
-        if ((rank - run->first) % run->stride == 0 && place >= 0 && place < run->count)
+    for (size_t i = 0; i < group->ranges.count; i++) {
+        const struct tg_rank_range *range = &group->ranges.items[i];
+        int64_t comm_rank = (rank - range->first) / range->stride;
+        if ((rank - range->first) % range->stride == 0 && comm_rank >= 0 && comm_rank < range->count)
             return true;
     }
     return false;
@@ -109,9 +110,9 @@ static void widen_world(struct tg_job *job, const struct tg_recording *recording
     for (size_t i = 0; i < recording->groups.count; i++) {
         const struct tg_group *group = &recording->groups.items[i];
         job->world_size = TG_MAX(job->world_size, group->size <= TG_MAX_RANKS ? group->size : 0);
-        for (size_t k = 0; k < group->runs.count; k++)
-            job->world_size = TG_MAX(job->world_size,
-                                     TG_MAX(group->runs.items[k].first, last_of(&group->runs.items[k])) + 1);
+        for (size_t k = 0; k < group->ranges.count; k++)
+            job->world_size = TG_MAX(
+                job->world_size, TG_MAX(group->ranges.items[k].first, last_of(&group->ranges.items[k])) + 1);
     }
 }
 
@@ -136,49 +137,49 @@ static uint32_t merge_group(struct merger *merger, struct tg_group group, int64_
 {
     struct tg_job *job = merger->job;
     if (!has_member(&group, rank))
-        group.runs.count = 0;
-    if (group.runs.count == 0 && group.may_be_world && (group.size <= 0 || group.size == job->world_size))
-        TG_APPEND(group.runs, (struct tg_rank_range){0, 1, (int32_t)job->world_size});
-    if (group.runs.count == 0 && group.size == 1)
+        group.ranges.count = 0;
+    if (group.ranges.count == 0 && group.may_be_world && (group.size <= 0 || group.size == job->world_size))
+        TG_APPEND(group.ranges, (struct tg_rank_range){0, 1, (int32_t)job->world_size});
+    if (group.ranges.count == 0 && group.size == 1)
         add_member(&group, (int32_t)rank);
     group.id = identity(&group);
     uint64_t *index_plus_one = tg_map_add(&merger->index, group.id);
     if (*index_plus_one == 0)
         *index_plus_one = TG_APPEND(job->groups, group) + 1;
     else
-        free(group.runs.items);
+        free(group.ranges.items);
     uint32_t index = (uint32_t)*index_plus_one - 1;
-    job->groups.items[index].is_doubtful |= group.is_doubtful;
-    if (job->groups.items[index].runs.count == 0)
+    job->groups.items[index].is_assumed |= group.is_assumed;
+    if (job->groups.items[index].ranges.count == 0)
         TG_APPEND(merger->users, (struct user){index, (int32_t)rank});
     return index;
 }
 
 static void check_titles(struct tg_job *job, const struct tg_recording *recording)
 {
-    for (size_t i = 0; i < recording->exchanges.count; i++) {
-        const struct tg_exchange *exchange = &recording->exchanges.items[i];
-        struct tg_group *group = &job->groups.items[exchange->group];
-        group->titles_count_in_pairs |= exchange->place_in_title != TG_NONE &&
-                                        member_at(group, exchange->place_in_title) != recording->rank;
+    for (size_t i = 0; i < recording->operations.count; i++) {
+        const struct tg_file_operation *operation = &recording->operations.items[i];
+        struct tg_group *group = &job->groups.items[operation->group];
+        group->titles_count_in_pairs |= operation->comm_rank_in_title != TG_NONE &&
+                                        member_at(group, operation->comm_rank_in_title) != recording->rank;
     }
 }
 
-static void resolve_peer(const struct tg_job *job, int64_t rank, struct tg_exchange *exchange)
+static void resolve_peer(const struct tg_job *job, int64_t rank, struct tg_file_operation *operation)
 {
-    const struct tg_group *group = &job->groups.items[exchange->group];
+    const struct tg_group *group = &job->groups.items[operation->group];
     int64_t count = tg_group_count(group);
     bool is_whole = group->size <= 0 || group->size == count;
-    if (group->titles_count_in_pairs && exchange->place_in_title != TG_NONE &&
-        exchange->place_in_title + (int64_t)exchange->peer == 1)
-        exchange->peer = TG_NONE;
-    if (exchange->peer_is_place)
-        exchange->peer = is_whole ? member_at(group, exchange->peer) : TG_NONE;
-    if (exchange->peer < 0 || exchange->peer >= job->world_size)
-        exchange->peer = TG_NONE;
-    if (exchange->peer == TG_NONE && tg_operation_pattern(exchange->kind) == TG_PATTERN_MESSAGE &&
+    if (group->titles_count_in_pairs && operation->comm_rank_in_title != TG_NONE &&
+        operation->comm_rank_in_title + (int64_t)operation->peer == 1)
+        operation->peer = TG_NONE;
+    if (operation->peer_is_comm_rank)
+        operation->peer = is_whole ? member_at(group, operation->peer) : TG_NONE;
+    if (operation->peer < 0 || operation->peer >= job->world_size)
+        operation->peer = TG_NONE;
+    if (operation->peer == TG_NONE && tg_operation_pattern(operation->kind) == TG_PATTERN_MESSAGE &&
         !group->is_exported && !tg_group_is_unnamed(group) && is_whole && count == 2)
-        exchange->peer = member_at(group, member_at(group, 0) == rank);
+        operation->peer = member_at(group, member_at(group, 0) == rank);
 }
 
 void tg_merge_groups(struct tg_job *job)
@@ -191,8 +192,8 @@ void tg_merge_groups(struct tg_job *job)
         uint32_t *merged = tg_allocate(recording->groups.count, sizeof *merged);
         for (size_t i = 0; i < recording->groups.count; i++)
             merged[i] = merge_group(&merger, recording->groups.items[i], recording->rank);
-        for (size_t i = 0; i < recording->exchanges.count; i++)
-            recording->exchanges.items[i].group = merged[recording->exchanges.items[i].group];
+        for (size_t i = 0; i < recording->operations.count; i++)
+            recording->operations.items[i].group = merged[recording->operations.items[i].group];
         recording->groups.count = 0;
         free(merged);
     }
@@ -203,8 +204,8 @@ void tg_merge_groups(struct tg_job *job)
     for (struct tg_recording *recording = first; recording < end; recording++)
         check_titles(job, recording);
     for (struct tg_recording *recording = first; recording < end; recording++)
-        for (size_t i = 0; i < recording->exchanges.count; i++)
-            resolve_peer(job, recording->rank, &recording->exchanges.items[i]);
+        for (size_t i = 0; i < recording->operations.count; i++)
+            resolve_peer(job, recording->rank, &recording->operations.items[i]);
     tg_map_free(&merger.index);
     free(merger.users.items);
 }

@@ -12,7 +12,7 @@
 /* These log the cause of a failure. The job starts zeroed, but for the folder of its scratch file, and refers
  * to the sources' paths. All the team's processes read; only the leader brings sources, gets the job and
  * writes it. */
-bool tg_import_read(struct tg_job *job, struct tg_sources *sources, const struct tg_team *team);
+bool tg_import_read(struct tg_job *job, struct tg_import_files *files, const struct tg_team *team);
 bool tg_import_write(struct tg_job *job, const char *path, const char *command);
 void tg_import_free(struct tg_job *job);
 

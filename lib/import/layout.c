@@ -5,21 +5,21 @@
 
 #include "core/clock.h"
 #include "core/log.h"
-#include "import/numbers.h"
+#include "import/json/numbers.h"
 #include "import/report.h"
 
 /* Kineto's base is the time rounded down to a quarter of a year. */
 #define BASE_PERIOD (7889238 * TG_SECOND)
 
 /* What tells one window from the next. */
-enum measure {
+enum criterion {
     BY_ITERATION,
     BY_STEPS,
-    BY_TURN, /* each rank's k-th */
+    BY_ORDINAL, /* each rank's k-th */
     BY_TIME,
 };
 
-struct place {
+struct extent {
     struct tg_recording *recording;
     int64_t first, last;
 };
@@ -33,7 +33,7 @@ static uint64_t worker_of(const char *path)
     return tg_hash_bytes(0, path, end && end > path && end[-1] == '.' ? (size_t)(end - path) : strlen(path));
 }
 
-static void give_ranks(struct tg_job *job)
+static void assign_ranks(struct tg_job *job)
 {
     struct tg_map taken = {0}, workers = {0};
     for (size_t i = 0; i < job->recordings.count; i++)
@@ -59,7 +59,7 @@ static void give_ranks(struct tg_job *job)
     tg_map_free(&workers);
 }
 
-static void measure_world(struct tg_job *job)
+static void find_world_size(struct tg_job *job)
 {
     const struct tg_recording *stated = NULL;
     bool has_warned = false;
@@ -76,34 +76,34 @@ static void measure_world(struct tg_job *job)
 }
 
 /* A base that follows the events is lost with the end of its file. */
-static void lend_bases(struct tg_job *job)
+static void restore_bases(struct tg_job *job)
 {
-    const struct tg_recording *lender = NULL;
-    for (size_t i = 0; !lender && i < job->recordings.count; i++)
-        lender = job->recordings.items[i].has_base ? &job->recordings.items[i] : NULL;
-    for (size_t i = 0; lender && i < job->recordings.count; i++) {
+    const struct tg_recording *with_base = NULL;
+    for (size_t i = 0; !with_base && i < job->recordings.count; i++)
+        with_base = job->recordings.items[i].has_base ? &job->recordings.items[i] : NULL;
+    for (size_t i = 0; with_base && i < job->recordings.count; i++) {
         struct tg_recording *recording = &job->recordings.items[i];
         if (recording->is_cut && !recording->has_base && recording->begin >= 0 &&
-            recording->end < 2 * BASE_PERIOD && llabs(lender->base) < TG_LATEST_TIME - 2 * BASE_PERIOD)
-            recording->base = lender->base;
+            recording->end < 2 * BASE_PERIOD && llabs(with_base->base) < TG_MAX_TIME - 2 * BASE_PERIOD)
+            recording->base = with_base->base;
     }
 }
 
-static int compare_places(const void *left, const void *right)
+static int compare_extents(const void *left, const void *right)
 {
-    const struct place *a = left, *b = right;
+    const struct extent *a = left, *b = right;
     return a->first != b->first ? TG_COMPARE(a->first, b->first) : TG_COMPARE(a->recording, b->recording);
 }
 
-static int by_rank_and_place(const void *left, const void *right)
+static int by_rank_and_extent(const void *left, const void *right)
 {
-    const struct place *a = left, *b = right;
+    const struct extent *a = left, *b = right;
     return a->recording->rank != b->recording->rank ? TG_COMPARE(a->recording->rank, b->recording->rank)
-                                                    : compare_places(left, right);
+                                                    : compare_extents(left, right);
 }
 
 /* A process that makes a new profiler for each window counts the same steps in each. */
-static bool counts_anew(const struct tg_job *job)
+static bool repeats_steps(const struct tg_job *job)
 {
     struct tg_map seen = {0};
     for (size_t i = 0; i < job->recordings.count; i++) {
@@ -116,7 +116,7 @@ static bool counts_anew(const struct tg_job *job)
     return repeats;
 }
 
-static enum measure choose_measure(const struct tg_job *job)
+static enum criterion choose_criterion(const struct tg_job *job)
 {
     bool have_iterations = true, have_steps = true, are_even = true;
     struct tg_map counts = {0};
@@ -130,60 +130,61 @@ static enum measure choose_measure(const struct tg_job *job)
         are_even &= !counts.slots[i].used || counts.slots[i].value * counts.count == job->recordings.count;
     bool are_single = counts.count == job->recordings.count;
     tg_map_free(&counts);
-    return have_iterations                                  ? BY_ITERATION
-           : have_steps && !are_single && !counts_anew(job) ? BY_STEPS
-           : are_even                                       ? BY_TURN
-                                                            : BY_TIME;
+    return have_iterations                                    ? BY_ITERATION
+           : have_steps && !are_single && !repeats_steps(job) ? BY_STEPS
+           : are_even                                         ? BY_ORDINAL
+                                                              : BY_TIME;
 }
 
-static struct place place_of(struct tg_recording *recording, enum measure measure)
+static struct extent extent_of(struct tg_recording *recording, enum criterion criterion)
 {
-    if (measure == BY_ITERATION)
-        return (struct place){recording, recording->iteration, recording->iteration};
+    if (criterion == BY_ITERATION)
+        return (struct extent){recording, recording->iteration, recording->iteration};
     if (recording->events == 0)
-        return (struct place){recording, INT64_MAX, INT64_MAX};
-    if (measure == BY_STEPS)
-        return (struct place){recording, recording->first_step, recording->last_step};
-    return (struct place){recording, recording->base + recording->begin,
-                          recording->base + recording->end - 1};
+        return (struct extent){recording, INT64_MAX, INT64_MAX};
+    if (criterion == BY_STEPS)
+        return (struct extent){recording, recording->first_step, recording->last_step};
+    return (struct extent){recording, recording->base + recording->begin,
+                           recording->base + recording->end - 1};
 }
 
-static bool check_and_count_turns(struct place *places, size_t count, enum measure measure)
+static bool check_overlaps(struct extent *extents, size_t count, enum criterion criterion)
 {
-    tg_sort(places, count, sizeof *places, by_rank_and_place);
+    tg_sort(extents, count, sizeof *extents, by_rank_and_extent);
     for (size_t i = 1; i < count; i++) {
-        if (places[i].recording->rank == places[i - 1].recording->rank &&
-            (places[i].first <= places[i - 1].last || places[i].first == places[i - 1].first)) {
-            tg_report(places[i - 1].recording->path, "it and %s are both rank %" PRId64 " %s; leave one out",
-                      places[i].recording->path, places[i].recording->rank,
-                      measure == BY_ITERATION ? "in one iteration"
-                      : measure == BY_STEPS   ? "in the same steps"
-                                              : "at the same time");
+        if (extents[i].recording->rank == extents[i - 1].recording->rank &&
+            (extents[i].first <= extents[i - 1].last || extents[i].first == extents[i - 1].first)) {
+            tg_report(extents[i - 1].recording->path, "it and %s are both rank %" PRId64 " %s; leave one out",
+                      extents[i].recording->path, extents[i].recording->rank,
+                      criterion == BY_ITERATION ? "in one iteration"
+                      : criterion == BY_STEPS   ? "in the same steps"
+                                                : "at the same time");
             return false;
         }
     }
-    for (size_t i = 0; measure == BY_TURN && i < count; i++)
-        places[i].first = places[i].last =
-            i > 0 && places[i].recording->rank == places[i - 1].recording->rank ? places[i - 1].first + 1 : 0;
+    for (size_t i = 0; criterion == BY_ORDINAL && i < count; i++)
+        extents[i].first = extents[i].last =
+            i > 0 && extents[i].recording->rank == extents[i - 1].recording->rank ? extents[i - 1].first + 1
+                                                                                  : 0;
     return true;
 }
 
 /* A window takes what overlaps it, until a rank comes again. */
-static void give_windows(struct tg_job *job, struct place *places)
+static void assign_windows(struct tg_job *job, struct extent *extents)
 {
     struct tg_map present = {0};
     int64_t last = INT64_MIN;
-    tg_sort(places, job->recordings.count, sizeof *places, compare_places);
-    for (struct place *place = places; place < places + job->recordings.count; place++) {
-        if (place == places || (place->first > last && place->first != INT64_MAX) ||
-            tg_map_find(&present, (uint64_t)place->recording->rank)) {
+    tg_sort(extents, job->recordings.count, sizeof *extents, compare_extents);
+    for (struct extent *extent = extents; extent < extents + job->recordings.count; extent++) {
+        if (extent == extents || (extent->first > last && extent->first != INT64_MAX) ||
+            tg_map_find(&present, (uint64_t)extent->recording->rank)) {
             tg_map_clear(&present);
             job->window_count++;
-            last = place->last;
+            last = extent->last;
         }
-        tg_map_add(&present, (uint64_t)place->recording->rank);
-        last = TG_MAX(last, place->last);
-        place->recording->window = job->window_count - 1;
+        tg_map_add(&present, (uint64_t)extent->recording->rank);
+        last = TG_MAX(last, extent->last);
+        extent->recording->window = job->window_count - 1;
     }
     tg_map_free(&present);
 }
@@ -198,17 +199,17 @@ static int by_window_and_rank(const void *left, const void *right)
 
 bool tg_lay_out(struct tg_job *job)
 {
-    give_ranks(job);
-    measure_world(job);
-    lend_bases(job);
-    enum measure measure = choose_measure(job);
-    struct place *places = tg_allocate(job->recordings.count, sizeof *places);
+    assign_ranks(job);
+    find_world_size(job);
+    restore_bases(job);
+    enum criterion criterion = choose_criterion(job);
+    struct extent *extents = tg_allocate(job->recordings.count, sizeof *extents);
     for (size_t i = 0; i < job->recordings.count; i++)
-        places[i] = place_of(&job->recordings.items[i], measure);
-    bool valid = check_and_count_turns(places, job->recordings.count, measure);
+        extents[i] = extent_of(&job->recordings.items[i], criterion);
+    bool valid = check_overlaps(extents, job->recordings.count, criterion);
     if (valid)
-        give_windows(job, places);
-    free(places);
+        assign_windows(job, extents);
+    free(extents);
     TG_SORT(job->recordings, by_window_and_rank);
     return valid;
 }

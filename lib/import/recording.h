@@ -5,17 +5,17 @@
 
 #include "analysis/clocks/driver.h"
 #include "core/notes.h"
-#include "import/document.h"
+#include "import/chrome/document.h"
 #include "work/team.h"
 
 /* A process group. With no runs, its members are not known yet. */
 struct tg_group {
     uint64_t id;
     int64_t size; /* or TG_NONE */
-    TG_ARRAY(struct tg_rank_range) runs;
+    TG_ARRAY(struct tg_rank_range) ranges;
     uint8_t library;
     bool may_be_world;          /* if its size does not say otherwise */
-    bool is_doubtful;           /* taken for the world in a job that has smaller groups */
+    bool is_assumed;            /* taken for the world in a job that has smaller groups */
     bool titles_count_in_pairs; /* see tg_exchange's `place_in_title` */
     bool is_exported;           /* its id and sequence numbers are those of a trace of ours */
 };
@@ -30,7 +30,7 @@ static inline bool tg_group_is_unnamed(const struct tg_group *group)
 #define TG_NOT_LEFT INT64_MAX    /* As `left`: the file has only the operation's post. */
 
 /* One rank's side of a collective or a message. */
-struct tg_exchange {
+struct tg_file_operation {
     int64_t posted, entered, left;
     int64_t bytes, step;
     int64_t number;                          /* the file's own sequence number, or TG_NONE */
@@ -41,10 +41,10 @@ struct tg_exchange {
     /* The rank's own number in a title such as nccl:send 0->1, if the peer is from there, or TG_NONE. Where
      * PyTorch makes a communicator for each pair, a title counts within the pair, and not within the group.
      */
-    int32_t place_in_title;
+    int32_t comm_rank_in_title;
     uint8_t kind;
     bool on_host;
-    bool peer_is_place; /* in the group, until its members are known */
+    bool peer_is_comm_rank; /* in the group, until its members are known */
 };
 
 struct tg_recording {
@@ -65,7 +65,7 @@ struct tg_recording {
     TG_ARRAY(struct tg_scratch_extent) packets, held;
     TG_ARRAY(struct tg_group) groups;
     struct tg_map group_index; /* only while its file is read */
-    TG_ARRAY(struct tg_exchange) exchanges;
+    TG_ARRAY(struct tg_file_operation) operations;
     TG_ARRAY(struct tg_offset_estimate) clock;
 };
 

@@ -2,7 +2,7 @@
 #ifndef TG_IMPORT_REPORT_H
 #define TG_IMPORT_REPORT_H
 
-#include "import/scanner.h"
+#include "import/json/scanner.h"
 
 void tg_report(const char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -2,20 +2,20 @@
 
 #include <string.h>
 
-static void transfer_paths(const struct tg_route *route, struct tg_source *sources, size_t count)
+static void transfer_paths(const struct tg_route *route, struct tg_import_file *files, size_t count)
 {
-    for (struct tg_source *source = sources; source && source < sources + count; source++) {
-        struct tg_bytes path = {source->path, route->receives ? 0 : strlen(source->path) + 1};
-        source->path = TG_TRANSFER_ARRAY(route, path);
+    for (struct tg_import_file *file = files; file && file < files + count; file++) {
+        struct tg_bytes path = {file->path, route->receives ? 0 : strlen(file->path) + 1};
+        file->path = TG_TRANSFER_ARRAY(route, path);
     }
 }
 
-void tg_transfer_sources(const struct tg_route *route, struct tg_sources *sources)
+void tg_transfer_import_files(const struct tg_route *route, struct tg_import_files *files)
 {
-    TG_TRANSFER_ARRAY(route, sources->traces);
-    TG_TRANSFER_ARRAY(route, sources->executions);
-    transfer_paths(route, sources->traces.items, sources->traces.count);
-    transfer_paths(route, sources->executions.items, sources->executions.count);
+    TG_TRANSFER_ARRAY(route, files->traces);
+    TG_TRANSFER_ARRAY(route, files->companions);
+    transfer_paths(route, files->traces.items, files->traces.count);
+    transfer_paths(route, files->companions.items, files->companions.count);
 }
 
 static void transfer_extents(const struct tg_route *route, struct tg_scratch_extent *extents, size_t count,
@@ -39,11 +39,11 @@ void tg_transfer_recordings(const struct tg_route *route, struct tg_recording_li
     for (size_t i = 0; i < recordings->count; i++) {
         struct tg_recording *recording = &recordings->items[i];
         TG_TRANSFER_ARRAY(route, recording->devices);
-        TG_TRANSFER_ARRAY(route, recording->exchanges);
+        TG_TRANSFER_ARRAY(route, recording->operations);
         TG_TRANSFER_ARRAY(route, recording->clock);
         TG_TRANSFER_ARRAY(route, recording->groups);
         for (size_t k = 0; k < recording->groups.count; k++)
-            TG_TRANSFER_ARRAY(route, recording->groups.items[k].runs);
+            TG_TRANSFER_ARRAY(route, recording->groups.items[k].ranges);
         TG_TRANSFER_ARRAY(route, recording->packets);
         TG_TRANSFER_ARRAY(route, recording->held);
         transfer_extents(route, recording->packets.items, recording->packets.count, scratch);

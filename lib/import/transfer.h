@@ -5,7 +5,7 @@
 #include "import/discovery.h"
 #include "import/recording.h"
 
-void tg_transfer_sources(const struct tg_route *route, struct tg_sources *sources);
+void tg_transfer_import_files(const struct tg_route *route, struct tg_import_files *files);
 
 /* With their events, from one scratch file to the other, whose failure the receiver's then has. Their `path`
  * is left to the caller. */

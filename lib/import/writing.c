@@ -13,7 +13,7 @@
 /* An operation row, and the held event that it belongs to. */
 struct row {
     int64_t event;
-    size_t exchange;
+    size_t operation;
     uint8_t phase;
 };
 
@@ -26,7 +26,7 @@ struct output {
     struct tg_notes notes;
     struct tg_batch batch;
     TG_ARRAY(struct row) rows;
-    TG_ARRAY(struct tg_offset_estimate) fixes;
+    TG_ARRAY(struct tg_offset_estimate) samples;
     struct tg_map devices;
     int64_t packets, requests; /* of this rank so far */
 };
@@ -42,15 +42,15 @@ static bool append(struct output *output, const struct tg_recording *recording, 
 static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    return a->event != b->event ? TG_COMPARE(a->event, b->event) : TG_COMPARE(a->exchange, b->exchange);
+    return a->event != b->event ? TG_COMPARE(a->event, b->event) : TG_COMPARE(a->operation, b->operation);
 }
 
 static void list_rows(struct output *output, const struct tg_recording *recording)
 {
     output->rows.count = 0;
-    for (size_t i = 0; i < recording->exchanges.count; i++) {
-        int64_t posts = recording->exchanges.items[i].posting_event,
-                completes = recording->exchanges.items[i].completing_event;
+    for (size_t i = 0; i < recording->operations.count; i++) {
+        int64_t posts = recording->operations.items[i].posting_event,
+                completes = recording->operations.items[i].completing_event;
         if (posts != TG_NONE)
             TG_APPEND(output->rows, (struct row){posts, i, posts == completes ? TG_BLOCKING : TG_POSTS});
         if (completes != TG_NONE && completes != posts)
@@ -62,16 +62,16 @@ static void list_rows(struct output *output, const struct tg_recording *recordin
 static void add_operation(struct output *output, const struct tg_recording *recording, const struct row *row)
 {
     struct tg_batch *batch = &output->batch;
-    const struct tg_exchange *exchange = &recording->exchanges.items[row->exchange];
-    const struct tg_group *group = &output->job->groups.items[exchange->group];
+    const struct tg_file_operation *operation = &recording->operations.items[row->operation];
+    const struct tg_group *group = &output->job->groups.items[operation->group];
     int64_t communicator = tg_batch_find_communicator(batch, group->id);
     if (communicator == TG_NONE)
-        communicator = tg_batch_add_communicator(batch, group->id, group->library, group->runs.items,
-                                                 (uint32_t)group->runs.count);
+        communicator = tg_batch_add_communicator(batch, group->id, group->library, group->ranges.items,
+                                                 (uint32_t)group->ranges.count);
     TG_APPEND(batch->operations,
-              (struct tg_operation){exchange->bytes, exchange->sequence,
-                                    output->requests + (int64_t)row->exchange + 1, (uint32_t)communicator,
-                                    exchange->peer, exchange->tag, exchange->kind, row->phase});
+              (struct tg_operation){operation->bytes, operation->sequence,
+                                    output->requests + (int64_t)row->operation + 1, (uint32_t)communicator,
+                                    operation->peer, operation->tag, operation->kind, row->phase});
 }
 
 static bool write_held(struct output *output, const struct tg_recording *recording)
@@ -95,7 +95,7 @@ static bool write_held(struct output *output, const struct tg_recording *recordi
         if (!append(output, recording, recording->window, false))
             return false;
     }
-    output->requests += (int64_t)recording->exchanges.count;
+    output->requests += (int64_t)recording->operations.count;
     return true;
 }
 
@@ -143,37 +143,37 @@ static void note_window(struct output *output, const struct tg_recording *record
 }
 
 /* A window without the root has offsets from its own lowest rank, and so no bound. */
-static void collect_fixes(struct output *output, const struct tg_recording *recording)
+static void collect_clock_samples(struct output *output, const struct tg_recording *recording)
 {
     const struct tg_recording *lowest = recording;
     while (lowest > output->job->recordings.items && lowest[-1].window == recording->window)
         lowest--;
     for (size_t i = 0; recording->events > 0 && i < recording->clock.count; i++) {
-        struct tg_offset_estimate fix = recording->clock.items[i];
-        fix.error = lowest->rank == output->root ? fix.error : TG_NONE;
-        if (output->fixes.count == 0 || fix.time > TG_LAST(output->fixes).time)
-            TG_APPEND(output->fixes, fix);
+        struct tg_offset_estimate sample = recording->clock.items[i];
+        sample.error = lowest->rank == output->root ? sample.error : TG_NONE;
+        if (output->samples.count == 0 || sample.time > TG_LAST(output->samples).time)
+            TG_APPEND(output->samples, sample);
     }
 }
 
 static void note_clock(struct output *output, int32_t rank)
 {
-    struct tg_offset_estimate *fixes = output->fixes.items;
-    size_t count = rank == output->root ? 0 : output->fixes.count;
+    struct tg_offset_estimate *samples = output->samples.items;
+    size_t count = rank == output->root ? 0 : output->samples.count;
     bool is_one_clock = true;
     /* Where a window shows nothing, the nearest that does is the best guess. */
     for (size_t i = 1; i < count; i++)
-        if (fixes[i].error == TG_NONE && fixes[i].offset == 0)
-            fixes[i].offset = fixes[i - 1].offset;
+        if (samples[i].error == TG_NONE && samples[i].offset == 0)
+            samples[i].offset = samples[i - 1].offset;
     for (size_t i = count; i > 1; i--)
-        if (fixes[i - 2].error == TG_NONE && fixes[i - 2].offset == 0)
-            fixes[i - 2].offset = fixes[i - 1].offset;
+        if (samples[i - 2].error == TG_NONE && samples[i - 2].offset == 0)
+            samples[i - 2].offset = samples[i - 1].offset;
     for (size_t i = 0; i < count; i++)
-        is_one_clock &= fixes[i].error == 0;
+        is_one_clock &= samples[i].error == 0;
     for (size_t i = 0; i < count; i++)
         tg_notes_add(&output->notes, TG_CLOCKS,
-                     &(struct tg_clock_note){rank, (int32_t)output->root, fixes[i].time, fixes[i].offset,
-                                             fixes[i].error == 0 && !is_one_clock ? 1 : fixes[i].error});
+                     &(struct tg_clock_note){rank, (int32_t)output->root, samples[i].time, samples[i].offset,
+                                             samples[i].error == 0 && !is_one_clock ? 1 : samples[i].error});
 }
 
 static bool write_rank(struct output *output, const struct tg_recording *const *recordings, size_t count)
@@ -182,7 +182,7 @@ static bool write_rank(struct output *output, const struct tg_recording *const *
     struct tg_rank_note note = {(int32_t)first->rank, 0, (uint64_t)first->rank, first->base + first->begin};
     memcpy(note.host, first->host, sizeof note.host);
     output->packets = output->requests = 0;
-    output->fixes.count = 0;
+    output->samples.count = 0;
     tg_map_clear(&output->devices);
     tg_notes_clear(&output->notes);
     bool is_whole = true;
@@ -190,7 +190,7 @@ static bool write_rank(struct output *output, const struct tg_recording *const *
         if (!write_events(output, recordings[i]))
             return false;
         note_window(output, recordings[i]);
-        collect_fixes(output, recordings[i]);
+        collect_clock_samples(output, recordings[i]);
         is_whole &= !recordings[i]->is_cut;
         note.recorded |= recordings[i]->events > 0;
     }
@@ -244,7 +244,7 @@ bool tg_import_write(struct tg_job *job, const char *path, const char *command)
     free(order);
     free(output.packet.items);
     free(output.rows.items);
-    free(output.fixes.items);
+    free(output.samples.items);
     tg_map_free(&output.devices);
     tg_notes_free(&output.notes);
     tg_batch_free(&output.batch);

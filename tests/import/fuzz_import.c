@@ -9,7 +9,7 @@
 
 enum {
     MAX_FILES = 4,
-    LARGEST_WORLD = 4096, /* a larger one only makes a run slow */
+    MAX_WORLD_SIZE = 4096, /* a larger one only makes a run slow */
 };
 
 static void write_files(const char *folder, const uint8_t *data, size_t size)
@@ -57,16 +57,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     write_files(folder.text, data, size);
     struct tg_path output = tg_path_format("%s/trace.h5", folder.text);
-    struct tg_sources sources = {0};
+    struct tg_import_files files = {0};
     struct tg_job job = {.scratch.folder = folder.text};
-    if (tg_find_sources(&sources, (char *[]){folder.text}, 1, output.text) &&
-        tg_import_read(&job, &sources, &(struct tg_team){0}) && job.world_size <= LARGEST_WORLD) {
+    if (tg_find_import_files(&files, (char *[]){folder.text}, 1, output.text) &&
+        tg_import_read(&job, &files, &(struct tg_team){0}) && job.world_size <= MAX_WORLD_SIZE) {
         if (!tg_import_write(&job, output.text, "fuzz"))
             abort();
         read_back(output.text, &job);
     }
     tg_import_free(&job);
-    tg_sources_free(&sources);
+    tg_import_files_free(&files);
     tg_remove_folder(folder.text);
     return 0;
 }

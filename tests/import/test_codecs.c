@@ -7,7 +7,7 @@
 
 #include "core/map.h"
 #include "export/output/json.h"
-#include "import/numbers.h"
+#include "import/json/numbers.h"
 #include "store/inflate.h"
 #include "support.h"
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "import/groups.h"
-#include "import/numbers.h"
+#include "import/json/numbers.h"
 #include "support.h"
 
 static void test_times_are_exact(void **state)
@@ -147,7 +147,7 @@ static void test_lists_of_members(void **state)
         tg_group_parse_members(&group, lists[i].list);
         assert_int_equal(tg_group_count(&group), lists[i].count);
     }
-    free(group.runs.items);
+    free(group.ranges.items);
 }
 
 int main(void)

@@ -1,0 +1,24 @@
+/* The trace_view.json of torch_npu. Its host events are Kineto's. The rest comes from CANN's profiler, has no
+ * categories, and is known by the name of its process. */
+#ifndef TG_IMPORT_CHROME_ASCEND_H
+#define TG_IMPORT_CHROME_ASCEND_H
+
+#include "import/chrome/kineto.h"
+
+struct tg_ascend {
+    bool is_present;
+    bool lists_operations; /* in a process of their own */
+    int64_t host_process;
+    int64_t hardware_process; /* TG_NONE unless there is exactly one */
+};
+
+struct tg_ascend tg_ascend_detect(const struct tg_document *document);
+
+/* Corrects what tg_kineto_meaning made of a record. */
+void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document *document,
+                       const struct tg_file_record *record, struct tg_meaning *meaning);
+
+/* A hash of the name of an hcom_ kernel's communicator. */
+uint64_t tg_ascend_group(const struct tg_document *document, const struct tg_file_record *record);
+
+#endif

@@ -1,0 +1,320 @@
+#include "import/chrome/collectives.h"
+
+#include <string.h>
+
+#include "core/batch.h"
+#include "core/name_parts.h"
+#include "import/chrome/kineto.h"
+
+/* How many calls a gloo range looks through for its own. */
+#define CALLS_TRIED 4096
+/* Of kernels. A file can have a new name for each, and memory must not grow with it. */
+#define REMEMBERED_NAMES 4096
+
+static bool is_message(const struct tg_file_call *call)
+{
+    return call->kind == TG_SEND || call->kind == TG_RECEIVE;
+}
+
+static struct tg_host_call *last_call(const struct tg_collectives *collectives,
+                                      const struct tg_seen_event *seen)
+{
+    const uint64_t *index = tg_map_find(&collectives->last_calls, seen->record->thread);
+    return index ? &collectives->calls.items[*index] : NULL;
+}
+
+static struct tg_host_call *enter_call(struct tg_collectives *collectives, const struct tg_seen_event *seen)
+{
+    const struct tg_event *event = seen->event;
+    struct tg_host_call *last = last_call(collectives, seen);
+    if (last && event->start < last->end)
+        return last;
+    /* batch_isend_irecv launches one kernel after all of its calls. */
+    bool is_batched = last && is_message(&last->call) && !last->is_launched;
+    struct tg_host_call call = {.call = tg_unknown_call,
+                                .start = event->start,
+                                .end = tg_event_end(event),
+                                .step = event->step,
+                                .operator_event = TG_NONE,
+                                .batched_with = is_batched ? last - collectives->calls.items : TG_NONE,
+                                .last_copy = TG_NONE};
+    *tg_map_add(&collectives->last_calls, seen->record->thread) = TG_APPEND(collectives->calls, call);
+    return &TG_LAST(collectives->calls);
+}
+
+static void see_launch(struct tg_collectives *collectives, const struct tg_seen_event *seen, const char *name)
+{
+    struct tg_host_call *call = last_call(collectives, seen);
+    if (!call)
+        return;
+    bool is_inside = seen->event->start <= call->end;
+    if (strstr(name, "Launch") && (is_inside || (!call->is_launched && is_message(&call->call))))
+        call->is_launched = true;
+    else if (!is_inside || !call->is_for_gpu || !strstr(name, "Memcpy"))
+        return;
+    *tg_map_add(&collectives->launches, (uint64_t)seen->event->correlation) =
+        (uint64_t)(call - collectives->calls.items);
+}
+
+static struct tg_comm_work *add_work(struct tg_collectives *collectives, const struct tg_seen_event *seen,
+                                     int64_t kind)
+{
+    const struct tg_event *event = seen->event;
+    TG_APPEND(collectives->work,
+              (struct tg_comm_work){tg_unknown_call, event->start, tg_event_end(event), event->step,
+                                    seen->number, event->correlation, kind, tg_track_key(seen->track),
+                                    .on_host = !tg_is_on_gpu(event->kind),
+                                    .is_copy = event->kind == TG_MEMCPY, .has_process_group = true});
+    return &TG_LAST(collectives->work);
+}
+
+static bool see_kernel(struct tg_collectives *collectives, const struct tg_seen_event *seen, const char *name)
+{
+    if (collectives->named.count == REMEMBERED_NAMES) {
+        tg_map_clear(&collectives->kernels);
+        collectives->named.count = 0;
+    }
+    uint64_t *entry = tg_map_add(&collectives->kernels, tg_text_key(name));
+    if (*entry == 0)
+        *entry = TG_APPEND(collectives->named, tg_comm_kernel_named(name, NULL)) + 1;
+    struct tg_comm_kernel named = collectives->named.items[*entry - 1];
+    if (!named.communicates)
+        return false;
+    struct tg_comm_work *kernel = add_work(collectives, seen, named.kind);
+    kernel->has_process_group = named.family != TG_FAMILY_CUSTOM;
+    if (tg_starts_with(name, "hcom_"))
+        tg_call_from_task(&kernel->call, collectives->document, collectives->recording, seen->record);
+    else
+        tg_call_from_parameters(&kernel->call, collectives->document, collectives->recording, seen->record);
+    return true;
+}
+
+/* NCCL can leave a collective to the copy engines. The call then launches no kernel, and its last copy stands
+ * for the operation. */
+static bool see_copy(struct tg_collectives *collectives, const struct tg_seen_event *seen)
+{
+    const uint64_t *found = tg_map_find(&collectives->launches, (uint64_t)seen->event->correlation);
+    struct tg_host_call *call = found ? &collectives->calls.items[*found] : NULL;
+    if (!call || call->is_launched || call->call.kind == TG_NONE || is_message(&call->call))
+        return false;
+    call->last_copy = (int64_t)collectives->work.count;
+    add_work(collectives, seen, call->call.kind);
+    return true;
+}
+
+bool tg_collectives_see(struct tg_collectives *collectives, const struct tg_seen_event *seen)
+{
+    const struct tg_file_record *record = seen->record;
+    const struct tg_interned *interned = &collectives->document->interned;
+    const char *name = tg_record_text(record, interned, record->name);
+    enum tg_event_kind kind = seen->event->kind;
+    if (kind == TG_KERNEL)
+        return see_kernel(collectives, seen, name);
+    if (kind == TG_MEMCPY)
+        return see_copy(collectives, seen);
+    if (tg_is_cuda_call(kind))
+        see_launch(collectives, seen, name);
+    if (kind != TG_OPERATOR && kind != TG_RANGE)
+        return false;
+    if (tg_gloo_operation(name) != TG_NONE) {
+        tg_call_from_range(&add_work(collectives, seen, tg_gloo_operation(name))->call, interned, record);
+        struct tg_host_call *around = last_call(collectives, seen);
+        if (around)
+            around->is_launched = true;
+        return true;
+    }
+    if (tg_starts_with(name, "c10d::") && tg_operation_in_name(name) != TG_NONE) {
+        struct tg_host_call *call = enter_call(collectives, seen);
+        tg_call_from_operator(&call->call, interned, record);
+        call->operator_event = seen->number;
+        return true;
+    }
+    if (tg_starts_with(name, "nccl:")) {
+        struct tg_host_call *call = enter_call(collectives, seen);
+        tg_call_from_range(&call->call, interned, record);
+        call->operator_event = TG_NONE;
+        call->is_for_gpu = true;
+    } else if (record->name == TG_STRING_PARAM_COMMS &&
+               strcmp(tg_record_string(record, interned, TG_STRING_COLLECTIVE_NAME), "wait") != 0) {
+        struct tg_host_call *call = enter_call(collectives, seen);
+        tg_call_from_parameters(&call->call, collectives->document, collectives->recording, record);
+        call->operator_event = TG_NONE;
+        call->is_for_gpu = true;
+    }
+    return false;
+}
+
+struct finisher {
+    struct tg_collectives *collectives;
+    struct tg_map stream_groups;
+    int64_t default_groups[2];                     /* by on_host */
+    size_t first_waiting[TG_OPERATION_KIND_COUNT]; /* among the calls */
+    struct tg_host_call last_post; /* the operator that the last range took, as it was before */
+};
+
+static int32_t narrow(int64_t value)
+{
+    return value >= 0 && value <= INT32_MAX ? (int32_t)value : TG_NONE;
+}
+
+static uint32_t find_group(struct finisher *finisher, const struct tg_comm_work *work,
+                           const struct tg_file_call *call)
+{
+    struct tg_recording *recording = finisher->collectives->recording;
+    if (call->group != TG_NONE)
+        return (uint32_t)call->group;
+    if (!work->has_process_group)
+        return tg_unnamed_group(recording);
+    /* A group keeps to its stream, which tells us that of a kernel launched before the recording. */
+    const uint64_t *usual = tg_map_find(&finisher->stream_groups, work->stream);
+    if (usual)
+        return (uint32_t)*usual;
+    int64_t *fallback = &finisher->default_groups[work->on_host];
+    if (*fallback == TG_NONE)
+        *fallback = tg_default_group(finisher->collectives->document, recording, work->on_host);
+    return recording->groups.items[*fallback].is_assumed && !is_message(call) ? tg_unnamed_group(recording)
+                                                                              : (uint32_t)*fallback;
+}
+
+static struct tg_file_operation *add_operation(struct finisher *finisher, const struct tg_comm_work *work,
+                                               const struct tg_file_call *call)
+{
+    struct tg_recording *recording = finisher->collectives->recording;
+    int64_t kind = call->kind != TG_NONE ? call->kind : work->kind_in_name;
+    TG_APPEND(recording->operations,
+              (struct tg_file_operation){
+                  .posted = work->start,
+                  .entered = work->start,
+                  .left = work->end,
+                  .bytes = kind == TG_BARRIER ? 0 : TG_MAX(call->bytes, 0),
+                  .step = work->step,
+                  .number = call->number,
+                  .sequence = TG_NONE,
+                  .posting_event = work->event,
+                  .completing_event = work->event,
+                  .group = find_group(finisher, work, call),
+                  .peer = narrow(call->peer != TG_NONE ? call->peer : call->peer_comm_rank),
+                  .tag = work->on_host ? narrow(call->tag) : TG_NONE,
+                  .comm_rank_in_title = call->peer == TG_NONE ? narrow(call->comm_rank_in_title) : TG_NONE,
+                  .kind = (uint8_t)kind,
+                  .on_host = work->on_host,
+                  .peer_is_comm_rank = call->peer == TG_NONE});
+    return &TG_LAST(recording->operations);
+}
+
+/* Gloo does a reduce-scatter by one all-reduce for each of its tensors. */
+static bool is_part_of_scatter(const struct tg_comm_work *range, const struct tg_file_call *call)
+{
+    return call->kind == TG_REDUCE_SCATTER && range->kind_in_name == TG_ALL_REDUCE;
+}
+
+/* Gloo's threads take the operators' work in order, but two of them can note their starts out of order. */
+static struct tg_host_call *find_post(struct finisher *finisher, const struct tg_comm_work *range)
+{
+    struct tg_host_call *calls = finisher->collectives->calls.items;
+    size_t count = finisher->collectives->calls.count, *first = &finisher->first_waiting[range->kind_in_name];
+    for (size_t i = *first, tried = 0; i < count && calls[i].start <= range->start; i++) {
+        const struct tg_file_call *call = &calls[i].call;
+        bool waits = calls[i].operator_event != TG_NONE &&
+                     (call->kind == range->kind_in_name || is_part_of_scatter(range, call));
+        bool is_around = !is_message(call) || range->start <= calls[i].end;
+        if (waits && is_around &&
+            (call->elements == TG_NONE || range->call.elements == TG_NONE ||
+             call->elements == range->call.elements))
+            return &calls[i];
+        if ((i == *first && !(waits && is_around)) || ++tried > CALLS_TRIED)
+            ++*first;
+    }
+    return NULL;
+}
+
+static void finish_range(struct finisher *finisher, struct tg_comm_work *range)
+{
+    struct tg_host_call *found = find_post(finisher, range);
+    const struct tg_host_call *post = &finisher->last_post;
+    if (found) {
+        finisher->last_post = *found;
+        found->operator_event = TG_NONE;
+    } else if (!is_part_of_scatter(range, &post->call)) {
+        add_operation(finisher, range, &range->call);
+        return;
+    }
+    tg_call_complete(&range->call, &post->call);
+    struct tg_file_operation *operation = add_operation(finisher, range, &range->call);
+    operation->posted = post->start;
+    operation->step = post->step;
+    operation->posting_event = post->operator_event;
+}
+
+static void finish_copy(struct finisher *finisher, const struct tg_comm_work *copy)
+{
+    const struct tg_collectives *collectives = finisher->collectives;
+    const struct tg_host_call *call =
+        &collectives->calls.items[*tg_map_find(&collectives->launches, (uint64_t)copy->correlation)];
+    if (!call->is_launched && call->last_copy == copy - collectives->work.items)
+        add_operation(finisher, copy, &call->call);
+}
+
+static void finish_kernel(struct finisher *finisher, struct tg_comm_work *kernel)
+{
+    const struct tg_collectives *collectives = finisher->collectives;
+    const uint64_t *found = tg_map_find(&collectives->launches, (uint64_t)kernel->correlation);
+    struct tg_host_call *calls = collectives->calls.items, *last = found ? &calls[*found] : NULL;
+    if (!last || last->batched_with == TG_NONE || (last->call.kind != TG_NONE && !is_message(&last->call))) {
+        tg_call_complete(&kernel->call, last ? &last->call : &tg_unknown_call);
+        add_operation(finisher, kernel, &kernel->call);
+        return;
+    }
+    size_t first_operation = collectives->recording->operations.count;
+    for (int64_t i = last - calls, next; i != TG_NONE; i = next) {
+        calls[i].call.group = calls[i].call.group != TG_NONE ? calls[i].call.group : kernel->call.group;
+        if (is_message(&calls[i].call))
+            add_operation(finisher, kernel, &calls[i].call);
+        next = calls[i].batched_with;
+        calls[i].batched_with = TG_NONE;
+    }
+    /* They were met last first. */
+    struct tg_file_operation *low = collectives->recording->operations.items + first_operation;
+    for (struct tg_file_operation *high = &TG_LAST(collectives->recording->operations); low < high;
+         low++, high--) {
+        struct tg_file_operation swapped = *low;
+        *low = *high;
+        *high = swapped;
+    }
+}
+
+static int compare_operations(const void *left, const void *right)
+{
+    const struct tg_file_operation *a = left, *b = right;
+    return a->posted != b->posted ? TG_COMPARE(a->posted, b->posted) : TG_COMPARE(a->sequence, b->sequence);
+}
+
+void tg_collectives_finish(struct tg_collectives *collectives)
+{
+    struct finisher finisher = {collectives, .default_groups = {TG_NONE, TG_NONE}};
+    struct tg_comm_work *work = collectives->work.items;
+    for (size_t i = collectives->work.count; i > 0; i--)
+        if (work[i - 1].call.group != TG_NONE)
+            *tg_map_add(&finisher.stream_groups, work[i - 1].stream) = (uint64_t)work[i - 1].call.group;
+    for (size_t i = 0; i < collectives->work.count; i++) {
+        if (work[i].on_host)
+            finish_range(&finisher, &work[i]);
+        else if (work[i].is_copy)
+            finish_copy(&finisher, &work[i]);
+        else
+            finish_kernel(&finisher, &work[i]);
+    }
+
+    struct tg_recording *recording = collectives->recording;
+    /* For now the sequence only keeps the sort stable. */
+    for (size_t i = 0; i < recording->operations.count; i++)
+        recording->operations.items[i].sequence = (int64_t)i;
+    TG_SORT(recording->operations, compare_operations);
+    tg_map_free(&finisher.stream_groups);
+    tg_map_free(&collectives->last_calls);
+    tg_map_free(&collectives->launches);
+    tg_map_free(&collectives->kernels);
+    free(collectives->named.items);
+    free(collectives->calls.items);
+    free(collectives->work.items);
+}

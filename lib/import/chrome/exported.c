@@ -1,0 +1,157 @@
+#include "import/chrome/exported.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "import/chrome/kineto.h"
+#include "import/groups.h"
+
+struct listed {
+    int64_t kind, bytes, peer, tag, sequence;
+    struct tg_group group;
+};
+
+struct reader {
+    const struct tg_document *document;
+    struct tg_recording *recording;
+    struct tg_map *unfinished;
+    const struct tg_seen_event *seen;
+};
+
+void tg_exported_host(const struct tg_document *document, struct tg_recording *recording)
+{
+    const char *title = tg_document_name(document, &document->process_names, (uint64_t)recording->rank + 1);
+    const char *open = strchr(title, '('), *close = strrchr(title, ')');
+    if (open && close && close > open)
+        snprintf(recording->host, sizeof recording->host, "%.*s", (int)(close - open - 1), open + 1);
+}
+
+bool tg_is_exported_operation_key(uint32_t key)
+{
+    return key >= TG_STRING_OPERATION && key <= TG_STRING_BYTES;
+}
+
+static int64_t kind_named(const char *name)
+{
+    for (int kind = 0; kind < TG_OPERATION_KIND_COUNT; kind++)
+        if (strcmp(name, tg_operation_name(kind)) == 0)
+            return kind;
+    return TG_NONE;
+}
+
+/* The export shows an operation alike where it is posted and where it completes. */
+static enum tg_phase phase_of(const char *call, enum tg_operation_kind kind)
+{
+    if (kind == TG_PROBE)
+        return TG_BLOCKING;
+    if (tg_starts_with(call, "MPI_Wait") || tg_starts_with(call, "MPI_Test") || tg_starts_with(call, "gloo:"))
+        return TG_COMPLETES;
+    bool posts = tg_starts_with(call, "MPI_I") || tg_starts_with(call, "MPI_Start") ||
+                 strcmp(call, "MPI_Comm_idup") == 0 || tg_starts_with(call, "c10d::");
+    return posts ? TG_POSTS : TG_BLOCKING;
+}
+
+static void add_operation(const struct reader *reader, struct listed *listed)
+{
+    const struct tg_seen_event *seen = reader->seen;
+    const struct tg_event *event = seen->event;
+    struct tg_recording *recording = reader->recording;
+    const char *call = tg_record_text(seen->record, &reader->document->interned, seen->record->name);
+    listed->group.size = TG_NONE;
+    listed->group.is_exported = true;
+    listed->group.library = event->kind == TG_MPI_CALL ? TG_LIBRARY_MPI : TG_LIBRARY_PROCESS_GROUP;
+    int64_t identity[] = {(int64_t)listed->group.id, listed->kind, listed->peer, listed->tag,
+                          listed->sequence};
+    uint64_t key = tg_hash_bytes(0, identity, sizeof identity);
+    uint32_t group = tg_recording_add_group(recording, listed->group);
+    enum tg_phase phase = phase_of(call, listed->kind);
+    const uint64_t *post = phase == TG_COMPLETES ? tg_map_find(reader->unfinished, key) : NULL;
+    size_t index = post ? *post : recording->operations.count;
+    if (post) {
+        tg_map_remove(reader->unfinished, key);
+    } else {
+        phase = phase == TG_COMPLETES && event->kind != TG_MPI_CALL ? TG_BLOCKING : phase;
+        TG_APPEND(recording->operations,
+                  (struct tg_file_operation){.posted = event->start,
+                                             .entered = phase & TG_POSTS ? event->start : TG_NOT_ENTERED,
+                                             .left = TG_NOT_LEFT,
+                                             .bytes = TG_MAX(listed->bytes, 0),
+                                             .step = event->step,
+                                             .number = TG_MAX(listed->sequence, TG_NONE),
+                                             .posting_event = phase & TG_POSTS ? seen->number : TG_NONE,
+                                             .completing_event = TG_NONE,
+                                             .group = group,
+                                             .peer = (int32_t)listed->peer,
+                                             .tag = (int32_t)listed->tag,
+                                             .comm_rank_in_title = TG_NONE,
+                                             .kind = (uint8_t)listed->kind,
+                                             .on_host = event->kind != TG_KERNEL});
+    }
+    if (phase == TG_POSTS) {
+        *tg_map_add(reader->unfinished, key) = index;
+        return;
+    }
+    recording->operations.items[index].left = tg_event_end(event);
+    recording->operations.items[index].completing_event = seen->number;
+}
+
+static void read_listed_operation(const struct reader *reader, struct tg_scanner *scanner,
+                                  struct tg_bytes *text)
+{
+    struct listed listed = {TG_NONE, 0, TG_NONE, TG_NONE, TG_NONE};
+    while (tg_scan_key(scanner)) {
+        if (tg_scanned(scanner, "operation"))
+            listed.kind = kind_named(tg_scan_text(scanner, text));
+        else if (tg_scanned(scanner, "communicator"))
+            listed.group.id = strtoull(tg_scan_text(scanner, text), NULL, 16);
+        else if (tg_scanned(scanner, "members"))
+            tg_group_parse_members(&listed.group, tg_scan_text(scanner, text));
+        else if (tg_scanned(scanner, "peer") || tg_scanned(scanner, "root"))
+            tg_scan_integer(scanner, &listed.peer);
+        else
+            tg_scan_integer(scanner, tg_scanned(scanner, "bytes")      ? &listed.bytes
+                                     : tg_scanned(scanner, "tag")      ? &listed.tag
+                                     : tg_scanned(scanner, "sequence") ? &listed.sequence
+                                                                       : &(int64_t){0});
+    }
+    if (listed.kind != TG_NONE)
+        add_operation(reader, &listed);
+    else
+        free(listed.group.ranges.items);
+}
+
+bool tg_exported_operations(const struct tg_document *document, struct tg_recording *recording,
+                            struct tg_map *unfinished, const struct tg_seen_event *seen)
+{
+    const struct tg_file_record *record = seen->record;
+    const struct tg_interned *interned = &document->interned;
+    const struct reader reader = {document, recording, unfinished, seen};
+    if (record->type != TG_RECORD_SLICE)
+        return false;
+    const char *list = tg_record_string(record, interned, TG_STRING_OPERATIONS);
+    if (*list == '[' && strstr(list, "\"communicator\":")) {
+        struct tg_scanner scanner;
+        struct tg_bytes text = {0};
+        tg_scanner_open_text(&scanner, list);
+        for (tg_scan_value(&scanner); tg_scan_item(&scanner);)
+            if (tg_scan_enter(&scanner, TG_TOKEN_OBJECT))
+                read_listed_operation(&reader, &scanner, &text);
+        tg_scanner_close(&scanner);
+        free(text.items);
+        return true;
+    }
+    const char *communicator = tg_record_string(record, interned, TG_STRING_COMMUNICATOR);
+    struct listed listed = {
+        *communicator ? kind_named(tg_record_string(record, interned, TG_STRING_OPERATION)) : TG_NONE};
+    if (listed.kind == TG_NONE)
+        return false;
+    listed.bytes = tg_record_integer(record, interned, TG_STRING_BYTES, 0);
+    listed.peer = tg_record_integer(record, interned, TG_STRING_PEER,
+                                    tg_record_integer(record, interned, TG_STRING_ROOT, TG_NONE));
+    listed.tag = tg_record_integer(record, interned, TG_STRING_TAG, TG_NONE);
+    listed.sequence = tg_record_integer(record, interned, TG_STRING_SEQUENCE, TG_NONE);
+    listed.group.id = strtoull(communicator, NULL, 16);
+    tg_group_parse_members(&listed.group, tg_record_string(record, interned, TG_STRING_MEMBERS));
+    add_operation(&reader, &listed);
+    return true;
+}

@@ -1,0 +1,77 @@
+/* An event as Chrome's format has it, before anything is made of its category or arguments. */
+#ifndef TG_IMPORT_CHROME_RECORD_H
+#define TG_IMPORT_CHROME_RECORD_H
+
+#include "import/chrome/interned.h"
+
+/* A string is a word, or else this bit and its offset in the text that follows the record's arguments. */
+#define TG_OWN_TEXT 0x80000000U
+
+enum tg_record_type {
+    TG_RECORD_SLICE,
+    TG_RECORD_SPAN, /* need not nest */
+    TG_RECORD_MARK,
+    TG_RECORD_COUNTER,
+    TG_RECORD_BEGIN,
+    TG_RECORD_END,
+    TG_RECORD_SPAN_BEGIN,
+    TG_RECORD_SPAN_END,
+    TG_RECORD_FLOW_START,
+    TG_RECORD_FLOW_STEP,
+    TG_RECORD_FLOW_END,
+    TG_RECORD_FLOW_END_AT_NEXT, /* at the thread's next slice, not the one around it */
+};
+
+struct tg_file_record {
+    int64_t start, duration;
+    uint64_t id;   /* of a flow or a span */
+    uint32_t size; /* with the arguments and text */
+    uint32_t name, category, thread, arg_count;
+    uint8_t type, flags;
+    struct tg_arg args[];
+};
+
+/* A record in the making. A zeroed draft is empty. */
+struct tg_draft {
+    int64_t start, duration;
+    uint64_t id;
+    uint32_t name, category, thread;
+    uint8_t type, flags;
+    TG_ARRAY(struct tg_arg) args;
+    uint64_t keys_seen; /* a bit for each key, modulo 64 */
+    struct tg_bytes text;
+};
+
+void tg_draft_clear(struct tg_draft *draft);
+void tg_draft_free(struct tg_draft *draft);
+uint32_t tg_draft_string(struct tg_draft *draft, struct tg_interned *interned, const char *text,
+                         size_t length);
+const char *tg_draft_text(const struct tg_draft *draft, const struct tg_interned *interned, uint32_t string);
+
+/* Appends the record, padded so that another can follow. */
+void tg_draft_pack(const struct tg_draft *draft, struct tg_bytes *records);
+void tg_draft_unpack(struct tg_draft *draft, const struct tg_file_record *record);
+
+/* Replaces an argument of the same name. */
+void tg_draft_set(struct tg_draft *draft, struct tg_arg arg);
+
+/* Adds a record's arguments, which replace any of the same name. */
+void tg_draft_merge(struct tg_draft *draft, struct tg_interned *interned,
+                    const struct tg_file_record *record);
+
+static inline const char *tg_record_text(const struct tg_file_record *record,
+                                         const struct tg_interned *interned, uint32_t string)
+{
+    return string & TG_OWN_TEXT ? (const char *)(record->args + record->arg_count) + (string & ~TG_OWN_TEXT)
+                                : tg_interned_get(interned, string);
+}
+
+/* The argument's value if it is an integer, in quotes or not. */
+int64_t tg_record_integer(const struct tg_file_record *record, const struct tg_interned *interned,
+                          enum tg_known_string key, int64_t otherwise);
+
+/* The text of a string or JSON argument, or "". */
+const char *tg_record_string(const struct tg_file_record *record, const struct tg_interned *interned,
+                             enum tg_known_string key);
+
+#endif

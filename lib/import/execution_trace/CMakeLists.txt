@@ -1,0 +1,1 @@
+target_sources(tg_import PRIVATE execution_trace.c)

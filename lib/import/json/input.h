@@ -1,0 +1,27 @@
+/* A file as a stream of UTF-8, whether it is plain or gzipped and in UTF-8 or UTF-16. Its content decides
+ * which, never its name. */
+#ifndef TG_IMPORT_JSON_INPUT_H
+#define TG_IMPORT_JSON_INPUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct tg_input;
+
+/* NULL on failure, with the cause in errno. */
+struct tg_input *tg_input_open(const char *path);
+void tg_input_close(struct tg_input *input);
+
+/* Wants room for at least 4 bytes. 0 at the end, or after a failure. */
+size_t tg_input_read(struct tg_input *input, char *text, size_t room);
+
+/* Why reading failed, or NULL. */
+const char *tg_input_failure(const struct tg_input *input);
+
+/* Whether a gzip stream stopped before its end. */
+bool tg_input_is_cut(const struct tg_input *input);
+
+/* Whether offsets in the text differ from those in the file. */
+bool tg_input_is_decoded(const struct tg_input *input);
+
+#endif

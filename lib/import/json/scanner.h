@@ -1,0 +1,126 @@
+/* Reads JSON a token at a time, in memory that does not grow with the document. It is our own because Kineto
+ * writes JSON that libraries refuse. Valid JSON is always read as written. After a failure, every call says
+ * that there is no more. */
+#ifndef TG_IMPORT_JSON_SCANNER_H
+#define TG_IMPORT_JSON_SCANNER_H
+
+#include "core/array.h"
+#include "import/json/input.h"
+
+enum {
+    TG_MAX_NESTING = 512,
+    TG_MAX_VALUE_SIZE = 16 << 20,
+};
+
+enum tg_token {
+    TG_TOKEN_NONE, /* scanning has stopped */
+    TG_TOKEN_OBJECT,
+    TG_TOKEN_ARRAY,
+    TG_TOKEN_STRING,
+    TG_TOKEN_NUMBER,
+    TG_TOKEN_NOT_FINITE, /* inf or nan, in any spelling */
+    TG_TOKEN_LITERAL,    /* true, false or null */
+    TG_TOKEN_WORD,       /* other text without quotes */
+};
+
+enum tg_scan_state {
+    TG_SCAN_VALID,
+    TG_SCAN_CUT_SHORT,
+    TG_SCAN_FAILED,
+};
+
+enum tg_repair {
+    TG_REPAIR_STRING,
+    TG_REPAIR_ENCODING,
+    TG_REPAIR_COMMA,
+    TG_REPAIR_VALUE,
+    TG_REPAIR_COUNT,
+};
+
+struct tg_scanner {
+    /* The last key or scalar, as valid UTF-8 with no zero byte in or after it. It lasts until the next call.
+     */
+    const char *text;
+    size_t length;
+
+    enum tg_scan_state state;
+    const char *failure;
+    uint64_t stopped_at;
+    struct {
+        uint64_t count, first_at;
+    } repairs[TG_REPAIR_COUNT];
+
+    struct tg_input *input;
+    struct tg_bytes buffer, decoded;
+    const char *at, *end;
+    uint64_t passed; /* bytes before the buffer */
+    bool drained, is_first, wants_colon;
+    int depth;
+    char closers[TG_MAX_NESTING + 1]; /* by depth */
+};
+
+/* False, with the cause in errno, if the file cannot be opened. */
+bool tg_scanner_open(struct tg_scanner *scanner, const char *path);
+void tg_scanner_open_text(struct tg_scanner *scanner, const char *text);
+void tg_scanner_close(struct tg_scanner *scanner);
+
+/* Reads a scalar, or the bracket that opens an object or an array. */
+enum tg_token tg_scan_value(struct tg_scanner *scanner);
+
+/* In an object: reads the next key, whose value must be read next, or the closing bracket. */
+bool tg_scan_key(struct tg_scanner *scanner);
+
+/* A key as it was once written, with all that lay between it and the values around it. */
+struct tg_key_spelling {
+    uint64_t text[4], mask[4];
+    uint8_t length; /* 0 for none */
+    bool is_first;
+};
+
+/* As tg_scan_key, and keeps the spelling if it is short and sound. */
+bool tg_scan_and_spell_key(struct tg_scanner *scanner, struct tg_key_spelling *spelling);
+
+/* Reads the next key, without setting `text`, if it is spelled so. Programs write the same keys again and
+ * again. */
+static inline bool tg_scan_spelled_key(struct tg_scanner *scanner, const struct tg_key_spelling *spelling)
+{
+    if (spelling->length == 0 || spelling->is_first != scanner->is_first ||
+        scanner->end - scanner->at < (ptrdiff_t)sizeof spelling->text)
+        return false;
+    uint64_t differences = 0, word;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < TG_COUNT(spelling->text); i++) {
+        __builtin_memcpy(&word, scanner->at + i * sizeof word, sizeof word);
+        differences |= (word ^ spelling->text[i]) & spelling->mask[i];
+    }
+    if (differences)
+        return false;
+    scanner->at += spelling->length;
+    scanner->is_first = false;
+    return true;
+}
+
+/* In an array: whether a value follows. If not, reads the closing bracket. */
+bool tg_scan_item(struct tg_scanner *scanner);
+
+/* Read the rest of the value that began with this token. The copy is valid JSON, and is the new `text`. */
+void tg_scan_skip(struct tg_scanner *scanner, enum tg_token token);
+void tg_scan_copy(struct tg_scanner *scanner, enum tg_token token, struct tg_bytes *copy);
+
+/* Read a whole value. The first is false unless that is an integer, in quotes or not. The second gives the
+ * text of a string, the JSON of anything else, and a zero byte. */
+bool tg_scan_integer(struct tg_scanner *scanner, int64_t *value);
+const char *tg_scan_text(struct tg_scanner *scanner, struct tg_bytes *storage);
+
+/* Read the bracket that opens a value of that kind, or else skip the value. */
+bool tg_scan_enter(struct tg_scanner *scanner, enum tg_token wanted);
+
+/* Checks that nothing follows the document. */
+void tg_scan_finish(struct tg_scanner *scanner);
+
+/* Stops at the present place. */
+void tg_scan_fail(struct tg_scanner *scanner, const char *failure);
+
+bool tg_scanned(const struct tg_scanner *scanner, const char *text);
+
+#endif
