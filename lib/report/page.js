@@ -14,7 +14,7 @@ const hasDarkFill = (kind) => isWork(kind) || CLASSES[kind] === "transfer";
 const CLASS_COLOURS = CLASSES.map(colour);
 const [ALARM, INK, FAINT] = ["alarm", "ink", "faint"].map(colour);
 data.columns = data.columns.map(([first, last, mean, longest, gap]) => ({ first, last, mean, longest, gap }));
-const stragglers = new Set(data.accused);
+const ranksInFindings = new Set(data.accused);
 // These are the pixels kept for the labels left of a chart, and for the axis below it.
 const LEFT = 64;
 const AXIS = 20;
@@ -77,19 +77,19 @@ function makeRows(maxRows) {
   const rows = [];
   for (let first = 0; first < data.ranks.length; first += each) {
     const ranks = data.ranks.slice(first, first + each);
-    const weight = (rank) => rank.caused + (stragglers.has(rank.rank) ? 1e18 : 0);
+    const weight = (rank) => rank.caused + (ranksInFindings.has(rank.rank) ? 1e18 : 0);
     rows.push({ ranks, worst: ranks.reduce((a, b) => (weight(b) > weight(a) ? b : a)) });
   }
   return { rows, each, pitch: Math.max(Math.min(Math.floor(288 / rows.length), 24), 3) };
 }
 
-// The stragglers are labelled first, and then as many other rows as there is room for.
+// The ranks that findings name are labelled first, and then as many other rows as there is room for.
 function labelRows(pen, { rows, pitch }) {
   const used = [];
   for (const wanted of [true, false]) {
     rows.forEach((row, index) => {
       const y = Math.max((index + 0.5) * pitch, 7);
-      if (stragglers.has(row.worst.rank) !== wanted || used.some((other) => Math.abs(other - y) < (pitch < 13 ? 26 : 13))) return;
+      if (ranksInFindings.has(row.worst.rank) !== wanted || used.some((other) => Math.abs(other - y) < (pitch < 13 ? 26 : 13))) return;
       used.push(y);
       label(pen, `rank ${(wanted ? row.worst : row.ranks[0]).rank}`, LEFT - 6, y, "right", wanted ? ALARM : FAINT);
     });
@@ -211,7 +211,7 @@ function drawPairs() {
   for (const wanted of [true, false]) {
     rows.forEach((row, index) => {
       const x = Math.min(LEFT + (index + 0.5) * across, width - 14);
-      if (stragglers.has(row.worst.rank) !== wanted || used.some((other) => Math.abs(other - x) < 30)) return;
+      if (ranksInFindings.has(row.worst.rank) !== wanted || used.some((other) => Math.abs(other - x) < 30)) return;
       used.push(x);
       label(pen, (wanted ? row.worst : row.ranks[0]).rank, x, rows.length * pitch + 11, "center", wanted ? ALARM : FAINT);
     });
@@ -319,7 +319,7 @@ class Timeline {
     const { lanes } = this.step, bottom = lanes.length * this.pitch;
     const [pen, width] = prepare(this.canvas, bottom + AXIS);
     lanes.forEach((lane, row) => {
-      const y = (row + 0.5) * this.pitch, fill = stragglers.has(lane.rank) ? ALARM : FAINT;
+      const y = (row + 0.5) * this.pitch, fill = ranksInFindings.has(lane.rank) ? ALARM : FAINT;
       if (lanes[row - 1]?.rank !== lane.rank) label(pen, `rank ${lane.rank}`, 0, y, "left", fill);
       label(pen, lane.title, Timeline.LEFT - 6, y, "right", fill);
       this.drawSpans(pen, width, lane, row * this.pitch);

@@ -33,7 +33,7 @@ struct tg_charge {
 enum tg_unexplained {
     TG_BY_THE_TRACER,
     TG_WITHIN_CLOCK_ERROR,
-    TG_BY_UNMATCHED, /* the late rank was in communication whose other side is unknown */
+    TG_BY_UNMATCHED, /* the late rank was in an operation that is unmatched */
     TG_BY_UNKNOWN,
     TG_UNEXPLAINED_COUNT,
 };

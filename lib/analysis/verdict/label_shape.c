@@ -44,10 +44,9 @@ static size_t find_onset(const struct series *series, const struct tg_parameters
             affected_after = affected;
         }
     }
-    bool in_most_periods =
-        (double)affected_after >= parameters->explains * (double)affected &&
-        (double)affected_after >= parameters->explains * (double)(series->points.count - best);
-    return in_most_periods && affected_after >= TG_MIN_RECURRENCES ? best : series->points.count;
+    bool persists = (double)affected_after >= parameters->explains * (double)affected &&
+                    (double)affected_after >= parameters->explains * (double)(series->points.count - best);
+    return persists && affected_after >= TG_MIN_RECURRENCES ? best : series->points.count;
 }
 
 /* Whether the delay grows from `first` on: the last third is at least 1.5 times the first, and the middle
