@@ -13,9 +13,8 @@
 #ifndef TG_MPI_CALL_H
 #define TG_MPI_CALL_H
 
-#include "communicators.h"
 #include "engine.h"
-#include "runtime/thread.h"
+#include "following.h"
 
 /* The event of a call in a window. */
 struct tg_call_event {
@@ -36,11 +35,6 @@ struct tg_call {
     bool followed, locks;
     bool is_idle; /* a test of requests that were complete already */
 };
-
-extern struct tg_calls {
-    bool following, threaded;
-    pthread_mutex_t lock;
-} tg_calls;
 
 #define TG_LIST(...) __VA_ARGS__
 
@@ -67,12 +61,6 @@ extern struct tg_calls {
         return body_of_##function(&call, (__typeof__(function) *)real, TG_LIST arguments); \
     } \
     TG_INLINE int body_of_##function(struct tg_call *call, __typeof__(function) *real, TG_LIST parameters)
-
-/* From MPI_Init to MPI_Finalize. */
-void tg_calls_follow(bool follow);
-
-/* Puts on the thread's board a call that names no operation, or TG_NO_CALL. */
-void tg_call_show(enum tg_call_name name);
 
 /* The lock on communicators and requests, which is real only under MPI_THREAD_MULTIPLE. It is held from
  * tg_call_returned to tg_call_end. */
@@ -187,10 +175,10 @@ TG_INLINE void tg_call_add(struct tg_call *call, const struct tg_comm *comm,
     added->members = comm->members;
 }
 
-/* Also gives the gather its turn. */
+/* Also gives the gather its sequence. */
 void tg_call_record(struct tg_call_event *event, enum tg_call_name name, uint8_t flags);
 
-/* Records the event, gives the gather a turn, and returns the call's result. */
+/* Records the event, gives the gather a sequence, and returns the call's result. */
 TG_INLINE int tg_call_end(struct tg_call *call)
 {
     if (TG_LIKELY(call->followed)) {

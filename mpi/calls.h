@@ -15,22 +15,22 @@
 #define REDUCE_V_ARGUMENTS send, receive, counts, type, op,
 
 #define SEND_ONE const void *send, int send_count, MPI_Datatype send_type,
-#define SEND_MANY const void *send, const int *send_counts, const int *send_places, MPI_Datatype send_type,
+#define SEND_MANY const void *send, const int *send_counts, const int *send_displs, MPI_Datatype send_type,
 #define RECEIVE_ONE void *receive, int count, MPI_Datatype type,
-#define RECEIVE_MANY void *receive, const int *counts, const int *places, MPI_Datatype type,
+#define RECEIVE_MANY void *receive, const int *counts, const int *displs, MPI_Datatype type,
 #define BLOCKS_PARAMETERS SEND_ONE RECEIVE_ONE
 #define BLOCKS_ARGUMENTS send, send_count, send_type, receive, count, type,
 #define GATHER_V_PARAMETERS SEND_ONE RECEIVE_MANY
-#define GATHER_V_ARGUMENTS send, send_count, send_type, receive, counts, places, type,
+#define GATHER_V_ARGUMENTS send, send_count, send_type, receive, counts, displs, type,
 #define SCATTER_V_PARAMETERS SEND_MANY RECEIVE_ONE
-#define SCATTER_V_ARGUMENTS send, send_counts, send_places, send_type, receive, count, type,
+#define SCATTER_V_ARGUMENTS send, send_counts, send_displs, send_type, receive, count, type,
 #define EXCHANGE_V_PARAMETERS SEND_MANY RECEIVE_MANY
-#define EXCHANGE_V_ARGUMENTS send, send_counts, send_places, send_type, receive, counts, places, type,
-#define TYPED_BLOCKS(place) \
-    const void *send, const int *send_counts, const place *send_places, const MPI_Datatype *send_types, \
-    void *receive, const int *counts, const place *places, const MPI_Datatype *types,
+#define EXCHANGE_V_ARGUMENTS send, send_counts, send_displs, send_type, receive, counts, displs, type,
+#define TYPED_BLOCKS(displ_type) \
+    const void *send, const int *send_counts, const displ_type *send_displs, const MPI_Datatype *send_types, \
+    void *receive, const int *counts, const displ_type *displs, const MPI_Datatype *types,
 #define EXCHANGE_W_PARAMETERS TYPED_BLOCKS(int)
-#define EXCHANGE_W_ARGUMENTS send, send_counts, send_places, send_types, receive, counts, places, types,
+#define EXCHANGE_W_ARGUMENTS send, send_counts, send_displs, send_types, receive, counts, displs, types,
 #define NEIGHBOR_W_PARAMETERS TYPED_BLOCKS(MPI_Aint)
 #define NEIGHBOR_W_ARGUMENTS EXCHANGE_W_ARGUMENTS
 
@@ -130,6 +130,43 @@
 #define TG_DESTRUCTORS(X) \
     X(MPI_Comm_free) \
     X(MPI_Comm_disconnect)
+
+/* These calls may wait for other ranks. They make no event, but `hang` shows who is in them.
+ * X(name, parameters, arguments) */
+#define TG_UNRECORDED(X) \
+    X(MPI_Win_create, (void *base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, MPI_Win *win), \
+      (base, size, unit, info, comm, win)) \
+    X(MPI_Win_allocate, (MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *win), \
+      (size, unit, info, comm, base, win)) \
+    X(MPI_Win_allocate_shared, \
+      (MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *win), \
+      (size, unit, info, comm, base, win)) \
+    X(MPI_Win_create_dynamic, (MPI_Info info, MPI_Comm comm, MPI_Win *win), (info, comm, win)) \
+    X(MPI_Win_free, (MPI_Win *win), (win)) \
+    X(MPI_Win_fence, (int mode, MPI_Win win), (mode, win)) \
+    X(MPI_Win_start, (MPI_Group group, int mode, MPI_Win win), (group, mode, win)) \
+    X(MPI_Win_complete, (MPI_Win win), (win)) \
+    X(MPI_Win_wait, (MPI_Win win), (win)) \
+    X(MPI_Win_lock, (int type, int rank, int mode, MPI_Win win), (type, rank, mode, win)) \
+    X(MPI_File_open, (MPI_Comm comm, const char *name, int mode, MPI_Info info, MPI_File *file), \
+      (comm, name, mode, info, file)) \
+    X(MPI_File_close, (MPI_File *file), (file)) \
+    X(MPI_File_sync, (MPI_File file), (file)) \
+    X(MPI_File_set_size, (MPI_File file, MPI_Offset size), (file, size)) \
+    X(MPI_File_set_view, \
+      (MPI_File file, MPI_Offset at, MPI_Datatype element, MPI_Datatype type, const char *form, MPI_Info info), \
+      (file, at, element, type, form, info)) \
+    X(MPI_File_read_all, (MPI_File file, void *data, int count, MPI_Datatype type, MPI_Status *status), \
+      (file, data, count, type, status)) \
+    X(MPI_File_read_at_all, \
+      (MPI_File file, MPI_Offset at, void *data, int count, MPI_Datatype type, MPI_Status *status), \
+      (file, at, data, count, type, status)) \
+    X(MPI_File_write_all, \
+      (MPI_File file, const void *data, int count, MPI_Datatype type, MPI_Status *status), \
+      (file, data, count, type, status)) \
+    X(MPI_File_write_at_all, \
+      (MPI_File file, MPI_Offset at, const void *data, int count, MPI_Datatype type, MPI_Status *status), \
+      (file, at, data, count, type, status))
 
 /* clang-format on */
 

@@ -91,7 +91,7 @@ static bool describe(struct tg_comm *comm, MPI_Comm handle)
 
 void tg_comm_destroy(struct tg_comm *comm)
 {
-    tg_session->live_state.comm_owners[comm->live] = 0;
+    tg_session->live_state.comm_owners[comm->live_index] = 0;
     channel_count -= comm->channels.count;
     tg_map_free(&comm->channels);
     free(comm->peers);
@@ -139,9 +139,9 @@ struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *
     }
     uint64_t *earlier = parent ? NULL : tg_map_try_add(&unparented, comm->members_hash);
     comm->id = tg_hash_mix(comm->members_hash, earlier ? (*earlier)++ : origin);
-    comm->live = tg_live_claim_comm(&tg_session->live_state, comm->id);
-    tg_session->live_state.communicators[comm->live].members = comm->members;
-    tg_session->live_state.communicators[comm->live].side =
+    comm->live_index = tg_live_claim_comm(&tg_session->live_state, comm->id);
+    tg_session->live_state.communicators[comm->live_index].members = comm->members;
+    tg_session->live_state.communicators[comm->live_index].group_hash =
         comm->is_inter ? tg_hash_bytes(0, comm->peers, (size_t)comm->peer_count * sizeof *comm->peers) | 1
                        : 0;
     tg_comm_attach(handle, comm);

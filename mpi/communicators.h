@@ -27,7 +27,7 @@ struct tg_comm {
 
     uint64_t members_hash;
     struct tg_members_ref members;
-    uint16_t live;
+    uint16_t live_index;
 };
 
 /* The last one that was looked up. Most programs use one communicator for long stretches. */

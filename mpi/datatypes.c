@@ -4,7 +4,7 @@
 
 #include "core/array.h"
 
-struct tg_datatype tg_datatypes[TG_DATATYPE_PLACES];
+struct tg_datatype tg_datatypes[TG_DATATYPE_SLOTS];
 
 void tg_datatypes_learn(void)
 {
@@ -48,6 +48,6 @@ void tg_datatypes_learn(void)
         MPI_Datatype type = tg_mpi_find(symbol);
         MPI_Count size = 0;
         if (type && tg_mpi.Type_size_x(type, &size) == MPI_SUCCESS)
-            *tg_datatype_place(type) = (struct tg_datatype){type, size};
+            *tg_datatype_slot(type) = (struct tg_datatype){type, size};
     }
 }

@@ -9,32 +9,32 @@
 #include "symbols.h"
 
 enum {
-    TG_DATATYPE_PLACES = 256
+    TG_DATATYPE_SLOTS = 256
 };
 
 extern struct tg_datatype {
     MPI_Datatype handle;
     int64_t size;
-} tg_datatypes[TG_DATATYPE_PLACES];
+} tg_datatypes[TG_DATATYPE_SLOTS];
 
 void tg_datatypes_learn(void);
 
 /* Open MPI's predefined datatypes are objects of 512 bytes, which lie close together. */
-TG_INLINE struct tg_datatype *tg_datatype_place(MPI_Datatype type)
+TG_INLINE struct tg_datatype *tg_datatype_slot(MPI_Datatype type)
 {
-    return &tg_datatypes[(uintptr_t)type / 512 % TG_DATATYPE_PLACES];
+    return &tg_datatypes[(uintptr_t)type / 512 % TG_DATATYPE_SLOTS];
 }
 
 /* TG_NONE unless the type is predefined. Safe before the real call has checked its arguments. */
 TG_INLINE int64_t tg_known_bytes_of(int count, MPI_Datatype type)
 {
-    const struct tg_datatype *known = tg_datatype_place(type);
+    const struct tg_datatype *known = tg_datatype_slot(type);
     return known->handle == type && count >= 0 ? count * known->size : TG_NONE;
 }
 
 TG_INLINE int64_t tg_bytes_of(int count, MPI_Datatype type)
 {
-    const struct tg_datatype *known = tg_datatype_place(type);
+    const struct tg_datatype *known = tg_datatype_slot(type);
     if (known->handle == type || count <= 0)
         return count * known->size;
     MPI_Count size = 0;

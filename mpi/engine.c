@@ -4,9 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "call.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "following.h"
 #include "gather.h"
 #include "rebind.h"
 #include "runtime/control/helpers.h"

@@ -48,7 +48,7 @@ void tg_request_start(struct tg_call *call, struct tg_request *request)
     /* A message that MPI_Mprobe set aside has had its place since then. */
     if (request->persistent || !request->operation.request)
         tg_operation_number(request->comm, &request->operation);
-    request->turn = tg_messages_so_far(&request->operation);
+    request->live_sequence = tg_messages_so_far(&request->operation);
     request->active = true;
     request->cancelled = false;
     tg_call_add(call, request->comm, &request->operation, TG_POSTS);

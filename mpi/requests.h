@@ -10,8 +10,8 @@ struct tg_request {
     const void *handle;      /* MPI may give one to all that completed at once */
     struct tg_comm *comm;
     struct tg_operation operation;
-    int64_t turn; /* see struct tg_wait */
-    uint16_t live, call;
+    int64_t live_sequence; /* see struct tg_wait */
+    uint16_t live_index, call;
     bool persistent, active;
     bool lacks_status; /* its status says nothing of its message */
     bool cancelled;    /* the program has asked for that; only a status shows whether it happened */
@@ -37,8 +37,8 @@ TG_INLINE struct tg_request *tg_request_create(const struct tg_call *call, struc
         return NULL;
     request->comm = comm;
     tg_operation_copy(&request->operation, operation);
-    request->turn = TG_NONE;
-    request->live = comm->live;
+    request->live_sequence = TG_NONE;
+    request->live_index = comm->live_index;
     request->call = call->name;
     request->lacks_status = request->persistent = request->active = request->cancelled = false;
     comm->references++;
@@ -167,7 +167,7 @@ TG_INLINE void tg_operation_run(struct tg_call *call, struct tg_comm *comm, stru
     tg_call_add(call, comm, &operation, TG_BLOCKING);
 }
 
-/* The first of them, for a call that returned a request. A collective's turn is on the thread's board. */
+/* The first of them, for a call that returned a request. A collective's sequence is on the thread's board. */
 TG_INLINE void tg_operation_post(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
                                  MPI_Request handle)
 {
@@ -178,10 +178,10 @@ TG_INLINE void tg_operation_post(struct tg_call *call, struct tg_comm *comm, str
         return;
     request->active = true;
     if (tg_operation_class(operation.kind) == TG_CLASS_MESSAGE) {
-        request->turn = tg_messages_so_far(&operation);
+        request->live_sequence = tg_messages_so_far(&operation);
     } else if (call->live->wait_count > 0) {
-        request->turn = call->live->waits[0].turn;
-        request->live = call->live->waits[0].communicator;
+        request->live_sequence = call->live->waits[0].sequence;
+        request->live_index = call->live->waits[0].communicator;
     }
     tg_request_put(handle, request);
 }

@@ -10,7 +10,7 @@ TG_INLINE void tg_call_await(struct tg_call *call, struct tg_live_wait wait)
     uint8_t count = call->live->wait_count;
     for (uint8_t i = 0; tg_is_single_poll(call->name) && i < count; i++) {
         const struct tg_live_wait *shown = &call->live->waits[i];
-        if (shown->turn == wait.turn && shown->peer == wait.peer && shown->kind == wait.kind &&
+        if (shown->sequence == wait.sequence && shown->peer == wait.peer && shown->kind == wait.kind &&
             shown->communicator == wait.communicator)
             return;
     }
@@ -25,12 +25,12 @@ TG_INLINE void tg_call_await(struct tg_call *call, struct tg_live_wait wait)
 TG_INLINE struct tg_live_wait tg_enter_collective(const struct tg_call *call, const struct tg_comm *comm,
                                                   enum tg_operation_kind kind, int root, int64_t bytes)
 {
-    int64_t turn = comm->collectives + comm->children;
-    if (comm->live != TG_NO_LIVE_COMM)
-        tg_live_comm_enter(&tg_session->live_state.communicators[comm->live], turn, call->name,
+    int64_t sequence = comm->collectives + comm->children;
+    if (comm->live_index != TG_NO_LIVE_COMM)
+        tg_live_comm_enter(&tg_session->live_state.communicators[comm->live_index], sequence, call->name,
                            comm->is_inter ? TG_NONE : tg_comm_peer(comm, root),
                            comm->is_inter ? TG_NONE : bytes);
-    return (struct tg_live_wait){turn, TG_NONE, TG_NONE, comm->live, call->name, kind};
+    return (struct tg_live_wait){sequence, TG_NONE, TG_NONE, comm->live_index, call->name, kind};
 }
 
 TG_INLINE void tg_await_collective(struct tg_call *call, MPI_Comm handle, enum tg_operation_kind kind,
@@ -54,8 +54,8 @@ TG_INLINE void tg_await_message(struct tg_call *call, MPI_Comm handle, enum tg_o
     const struct tg_comm *comm = tg_call_hold(call, handle);
     if (comm)
         tg_call_await(call, (struct tg_live_wait){TG_NONE, tg_comm_peer(comm, rank),
-                                                  tag == MPI_ANY_TAG ? TG_NONE : tag, comm->live, call->name,
-                                                  kind});
+                                                  tag == MPI_ANY_TAG ? TG_NONE : tag, comm->live_index,
+                                                  call->name, kind});
     tg_calls_unlock(call);
 }
 

@@ -39,9 +39,9 @@ TG_INLINE void take(struct taken *taken, int count, MPI_Status *own)
             is_null ? NULL : tg_request_take(taken->handles[i]);
         taken->has_only_nulls &= is_null || (request && !request->active);
         if (request && request->active)
-            tg_call_await(call, (struct tg_live_wait){request->turn, request->operation.peer,
-                                                      request->operation.tag, request->live, request->call,
-                                                      request->operation.kind});
+            tg_call_await(call, (struct tg_live_wait){request->live_sequence, request->operation.peer,
+                                                      request->operation.tag, request->live_index,
+                                                      request->call, request->operation.kind});
     }
     tg_calls_unlock(call);
 }

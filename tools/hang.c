@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/hang/diagnose.h"
 #include "command.h"
 #include "core/clock.h"
 #include "report/hang/output.h"
@@ -19,36 +20,36 @@ static const struct tg_syntax syntax = {
 };
 
 /* A rank that has just stopped cannot yet be told from one that is passing through. */
-static int64_t time_until_all_could_be_still(const struct tg_survey *survey)
+static int64_t time_until_all_could_be_still(const struct tg_snapshot *snapshot)
 {
     int64_t longest = 0;
-    for (int rank = 0; rank < survey->world_size; rank++)
-        if (survey->answered[rank])
-            longest = TG_MAX(longest, tg_stillness_of_a_hang(survey->states[rank]) -
-                                          survey->states[rank]->head.silent_for);
+    for (int rank = 0; rank < snapshot->world_size; rank++)
+        if (snapshot->answered[rank])
+            longest = TG_MAX(longest, tg_hang_threshold(snapshot->states[rank]) -
+                                          snapshot->states[rank]->head.silent_for);
     return longest;
 }
 
-static void ask(struct tg_survey *survey)
+static void ask(struct tg_snapshot *snapshot)
 {
-    if (!tg_survey_ask(survey, TG_QUESTION, (struct tg_watch_request){0})) {
-        tg_log("cannot ask the job, for lack of access to %s: %s", survey->path.text, strerror(errno));
+    if (!tg_snapshot_ask(snapshot, TG_QUESTION, (struct tg_watch_request){0})) {
+        tg_log("cannot ask the job, for lack of access to %s: %s", snapshot->path.text, strerror(errno));
         return;
     }
-    int64_t rest = time_until_all_could_be_still(survey);
+    int64_t rest = time_until_all_could_be_still(snapshot);
     if (rest > 0) {
         tg_sleep(rest + 100 * TG_MILLISECOND);
-        tg_survey_ask(survey, TG_QUESTION, (struct tg_watch_request){0});
+        tg_snapshot_ask(snapshot, TG_QUESTION, (struct tg_watch_request){0});
     }
 }
 
-static int print(const struct tg_survey *survey, bool as_json)
+static int print(const struct tg_snapshot *snapshot, bool as_json)
 {
     struct tg_json json = {as_json ? tg_output_open("-") : NULL};
     if (as_json && !json.output)
         return TG_FAILED;
     struct tg_diagnosis diagnosis;
-    tg_diagnose_hang(&diagnosis, survey);
+    tg_diagnose_hang(&diagnosis, snapshot);
     if (as_json) {
         tg_write_hang(&json, &diagnosis);
         tg_output_text(json.output, "\n");
@@ -62,23 +63,23 @@ static int print(const struct tg_survey *survey, bool as_json)
 int tg_command_hang(int argc, char **argv)
 {
     struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
-    struct tg_survey survey;
-    if (!tg_survey_open(&survey, arguments.trace))
+    struct tg_snapshot snapshot;
+    if (!tg_snapshot_open(&snapshot, arguments.trace))
         return TG_FAILED;
-    if (survey.may_run)
-        ask(&survey);
-    tg_survey_read(&survey);
-    if (survey.damaged_count > 0)
-        tg_log("%d of the states in %s are damaged, or another version's", survey.damaged_count,
-               survey.path.text);
+    if (snapshot.may_run)
+        ask(&snapshot);
+    tg_snapshot_read(&snapshot);
+    if (snapshot.damaged_count > 0)
+        tg_log("%d of the states in %s are damaged, or another version's", snapshot.damaged_count,
+               snapshot.path.text);
     int first = 0;
-    while (first < survey.world_size && !survey.states[first])
+    while (first < snapshot.world_size && !snapshot.states[first])
         first++;
-    if (first == survey.world_size)
+    if (first == snapshot.world_size)
         tg_log(
             "the job of %s %s, and no rank has saved its state; run --hang-timeout SECONDS makes them do so",
-            arguments.trace, survey.may_run ? "does not answer" : "has ended");
-    int status = first < survey.world_size ? print(&survey, arguments.json) : TG_FAILED;
-    tg_survey_close(&survey);
+            arguments.trace, snapshot.may_run ? "does not answer" : "has ended");
+    int status = first < snapshot.world_size ? print(&snapshot, arguments.json) : TG_FAILED;
+    tg_snapshot_close(&snapshot);
     return status;
 }

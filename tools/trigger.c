@@ -33,18 +33,18 @@ struct progress {
     int64_t step_length;     /* 0 if it is unknown */
 };
 
-static struct progress progress_of(const struct tg_survey *survey)
+static struct progress progress_of(const struct tg_snapshot *snapshot)
 {
     struct progress progress = {0};
-    int64_t delay = DELIVERY_TIME + 2 * tg_exchange_interval(survey->world_size) + survey->asked_for;
-    for (int rank = 0; rank < survey->world_size; rank++) {
-        if (!survey->answered[rank])
+    int64_t delay = DELIVERY_TIME + 2 * tg_exchange_interval(snapshot->world_size) + snapshot->asked_for;
+    for (int rank = 0; rank < snapshot->world_size; rank++) {
+        if (!snapshot->answered[rank])
             continue;
-        const struct tg_state_head *head = &survey->states[rank]->head;
+        const struct tg_state_head *head = &snapshot->states[rank]->head;
         int64_t pace = head->step_length ? TG_MAX(head->step_length, head->silent_for) : INT64_MAX;
         /* One more for the GPU's warm-up. */
         int64_t first = (head->step == TG_NONE ? head->first_step : head->step + 1) + delay / pace + 1;
-        progress.first_free_step = TG_MAX(progress.first_free_step, TG_MAX(first, head->end_of_orders + 1));
+        progress.first_free_step = TG_MAX(progress.first_free_step, TG_MAX(first, head->end_of_requests + 1));
         progress.step_length = TG_MAX(progress.step_length, head->step_length);
         progress.has_steps |= head->has_step_range || head->step != TG_NONE;
         progress.any = *head;
@@ -68,28 +68,28 @@ static struct tg_watch_request plan(const struct progress *progress, const struc
     return (struct tg_watch_request){.steps = {progress->first_free_step, progress->first_free_step + count}};
 }
 
-static bool ask(struct tg_survey *survey, const char *name, struct tg_watch_request request,
+static bool ask(struct tg_snapshot *snapshot, const char *name, struct tg_watch_request request,
                 const char *trace)
 {
-    if (survey->may_run && !tg_survey_ask(survey, name, request))
-        return tg_fail("cannot ask the job, for lack of access to %s: %s", survey->path.text,
+    if (snapshot->may_run && !tg_snapshot_ask(snapshot, name, request))
+        return tg_fail("cannot ask the job, for lack of access to %s: %s", snapshot->path.text,
                        strerror(errno));
-    return survey->answer_count > 0 ||
+    return snapshot->answer_count > 0 ||
            tg_fail("the job of %s %s", trace,
-                   survey->may_run ? "does not answer; is it running?" : "has ended");
+                   snapshot->may_run ? "does not answer; is it running?" : "has ended");
 }
 
-static bool report(const struct tg_survey *survey, struct tg_watch_request order)
+static bool report(const struct tg_snapshot *snapshot, struct tg_watch_request order)
 {
     struct tg_rank_list late = {0}, absent = {0};
-    for (int rank = 0; rank < survey->world_size; rank++) {
-        const struct tg_state_head *head = survey->answered[rank] ? &survey->states[rank]->head : NULL;
-        if (!head || head->has_failed || head->job != TG_JOB_RUNNING || head->ordered.end == 0)
+    for (int rank = 0; rank < snapshot->world_size; rank++) {
+        const struct tg_state_head *head = snapshot->answered[rank] ? &snapshot->states[rank]->head : NULL;
+        if (!head || head->has_failed || head->job != TG_JOB_RUNNING || head->granted.end == 0)
             TG_APPEND(absent, rank);
-        else if (head->ordered.first != order.steps.first)
+        else if (head->granted.first != order.steps.first)
             TG_APPEND(late, rank);
     }
-    bool any = absent.count < (size_t)survey->world_size;
+    bool any = absent.count < (size_t)snapshot->world_size;
     if (any && order.length)
         printf("recording %s\n", tg_duration(order.length).text);
     else if (any)
@@ -105,11 +105,11 @@ static bool report(const struct tg_survey *survey, struct tg_watch_request order
     return any;
 }
 
-static bool trigger(struct tg_survey *survey, const struct tg_arguments *arguments)
+static bool trigger(struct tg_snapshot *snapshot, const struct tg_arguments *arguments)
 {
-    if (!ask(survey, TG_QUESTION, (struct tg_watch_request){0}, arguments->trace))
+    if (!ask(snapshot, TG_QUESTION, (struct tg_watch_request){0}, arguments->trace))
         return false;
-    struct progress progress = progress_of(survey);
+    struct progress progress = progress_of(snapshot);
     if (progress.any.capture == TG_CAPTURE_WHOLE_RUN)
         return tg_fail(
             "the job records its whole run already; --capture trigger would make it wait for this");
@@ -117,7 +117,7 @@ static bool trigger(struct tg_survey *survey, const struct tg_arguments *argumen
         return tg_fail(
             "the program opens its own windows; --capture trigger would leave that to this command");
     struct tg_watch_request order = plan(&progress, arguments);
-    return ask(survey, TG_ORDER_FILE, order, arguments->trace) && report(survey, order);
+    return ask(snapshot, TG_WINDOW_REQUEST, order, arguments->trace) && report(snapshot, order);
 }
 
 int tg_command_trigger(int argc, char **argv)
@@ -127,10 +127,10 @@ int tg_command_trigger(int argc, char **argv)
         tg_log("--steps cannot be combined with --seconds");
         tg_exit_with_usage(&syntax);
     }
-    struct tg_survey survey;
-    if (!tg_survey_open(&survey, arguments.trace))
+    struct tg_snapshot snapshot;
+    if (!tg_snapshot_open(&snapshot, arguments.trace))
         return TG_FAILED;
-    bool triggered = trigger(&survey, &arguments);
-    tg_survey_close(&survey);
+    bool triggered = trigger(&snapshot, &arguments);
+    tg_snapshot_close(&snapshot);
     return triggered ? tg_finish_output() : TG_FAILED;
 }

@@ -1,7 +1,7 @@
 /* Call ids: those of released spools stay, and large ones reach the diagnosis of a hang whole. */
 #include <string.h>
 
-#include "analysis/hang/diagnosis.h"
+#include "analysis/hang/diagnose.h"
 #include "core/clock.h"
 #include "support.h"
 
@@ -83,7 +83,7 @@ static void calls_that_differ_only_above_8_bits_are_a_mismatch(void **state)
         assert_int_equal(states[rank].threads.items[0].call, calls[rank]);
         free(bytes.items);
     }
-    struct tg_survey job = {.world_size = 2, .states = (struct tg_rank_state *[]){&states[0], &states[1]}};
+    struct tg_snapshot job = {.world_size = 2, .states = (struct tg_rank_state *[]){&states[0], &states[1]}};
     struct tg_diagnosis diagnosis;
     tg_diagnose_hang(&diagnosis, &job);
     const struct tg_hung_comm *comm = diagnosis.communicators.items[0];

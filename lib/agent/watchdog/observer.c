@@ -168,11 +168,11 @@ static void add_communicator(const struct tg_observer *observer, int index, int6
     struct tg_comm_state comm = {now - TG_MIN(observer->communicators[index].since, now), (uint32_t)index,
                                  observer->control->live_state.communicators[index]};
     struct tg_rank_range *runs = tg_control_read_members(observer->control, &comm.live.members);
-    comm.live.members.offset = state->runs.count;
-    if ((state->runs.count + comm.live.members.range_count) * sizeof *runs > TG_LARGEST_STATE / 2)
+    comm.live.members.offset = state->rank_ranges.count;
+    if ((state->rank_ranges.count + comm.live.members.range_count) * sizeof *runs > TG_LARGEST_STATE / 2)
         comm.live.members.range_count = 0;
     for (uint32_t i = 0; i < comm.live.members.range_count; i++)
-        TG_APPEND(state->runs, runs[i]);
+        TG_APPEND(state->rank_ranges, runs[i]);
     free(runs);
     TG_APPEND(state->communicators, comm);
 }
@@ -192,7 +192,7 @@ struct tg_rank_state tg_observer_state(const struct tg_observer *observer, int64
                  .first_step = control->settings.first_step,
                  .step = control->windows.step,
                  .step_length = observer->step_length,
-                 .end_of_orders = tg_windows_end_of_orders(control),
+                 .end_of_requests = tg_windows_end_of_orders(control),
                  .has_step_range = control->settings.step_range[0] != '\0',
                  .has_failed = control->failed}};
     gethostname(state.head.host, sizeof state.head.host - 1);

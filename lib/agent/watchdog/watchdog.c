@@ -46,8 +46,8 @@ static void save_state(int folder, int64_t now)
 {
     struct tg_rank_state state = tg_observer_state(&dog.observer, now);
     state.head.question = dog.question;
-    state.head.order = dog.order;
-    state.head.ordered = dog.ordered;
+    state.head.window_request = dog.order;
+    state.head.granted = dog.ordered;
     struct tg_bytes bytes = {0};
     tg_state_encode(&state, &bytes);
     if (tg_exchange_write(folder, tg_state_file(state.head.rank).text, bytes.items, bytes.count))
@@ -127,7 +127,7 @@ static bool obey(struct tg_watch_request order)
 static void serve_requests(int64_t now)
 {
     int folder = tg_exchange_open(dog.path.text, false);
-    struct tg_watch_request order = tg_exchange_request(folder, TG_ORDER_FILE);
+    struct tg_watch_request order = tg_exchange_request(folder, TG_WINDOW_REQUEST);
     int64_t question = tg_exchange_request(folder, TG_QUESTION).id;
     int64_t alarm = tg_exchange_request(folder, TG_ALARM).id;
     bool obeyed = order.id && order.id != dog.order && obey(order);
@@ -159,7 +159,7 @@ static void follow_trace(void)
     int folder = tg_exchange_open(path.text, false);
     if (folder < 0)
         return;
-    dog.order = tg_exchange_request(folder, TG_ORDER_FILE).id;
+    dog.order = tg_exchange_request(folder, TG_WINDOW_REQUEST).id;
     dog.alarm = tg_exchange_request(folder, TG_ALARM).id;
     close(folder);
     remove_state();
@@ -189,7 +189,7 @@ static void *watch(void *unused)
     } while (sleep_unless_stopped() && !dog.control->handover.withdrawn);
 
     if (dog.control->job == TG_JOB_SUCCEEDED || dog.control->handover.withdrawn) {
-        const char *const requests[] = {TG_QUESTION, TG_ORDER_FILE, TG_ALARM};
+        const char *const requests[] = {TG_QUESTION, TG_WINDOW_REQUEST, TG_ALARM};
         bool used_folder = dog.saved_at || dog.question || dog.order || dog.silence;
         for (size_t i = 0; used_folder && i < TG_COUNT(requests); i++)
             tg_exchange_remove(dog.path.text, requests[i]);

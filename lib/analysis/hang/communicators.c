@@ -6,8 +6,8 @@ enum {
 
 void tg_collect_communicators(struct tg_diagnosis *diagnosis, struct tg_map *by_id)
 {
-    for (int rank = 0; rank < diagnosis->survey->world_size; rank++) {
-        const struct tg_rank_state *state = diagnosis->survey->states[rank];
+    for (int rank = 0; rank < diagnosis->snapshot->world_size; rank++) {
+        const struct tg_rank_state *state = diagnosis->snapshot->states[rank];
         for (size_t i = 0; state && i < state->communicators.count; i++) {
             const struct tg_comm_state *own = &state->communicators.items[i];
             uint64_t *entry = tg_map_add(by_id, own->live.id);
@@ -15,7 +15,7 @@ void tg_collect_communicators(struct tg_diagnosis *diagnosis, struct tg_map *by_
             if (!comm) {
                 comm = tg_allocate(1, sizeof *comm);
                 *comm = (struct tg_hung_comm){own->live.id, own->live.members.library == TG_LIBRARY_NCCL,
-                                              .mismatched_turn = TG_NONE};
+                                              .mismatched_sequence = TG_NONE};
                 *entry = (uintptr_t)comm;
                 TG_APPEND(diagnosis->communicators, comm);
             }
@@ -32,31 +32,33 @@ const struct tg_live_comm *tg_live_comm_of_member(const struct tg_hung_comm *com
     return member ? &member->state->live : NULL;
 }
 
-struct tg_collective tg_collective_at(const struct tg_live_comm *live, int64_t turn)
+struct tg_collective tg_collective_at(const struct tg_live_comm *live, int64_t sequence)
 {
-    bool is_known = live && turn >= 0 && turn < live->entered && turn >= live->entered - TG_LIVE_HISTORY;
-    return is_known ? live->history[turn % TG_LIVE_HISTORY]
+    bool is_known =
+        live && sequence >= 0 && sequence < live->entered && sequence >= live->entered - TG_LIVE_HISTORY;
+    return is_known ? live->history[sequence % TG_LIVE_HISTORY]
                     : (struct tg_collective){TG_NONE, TG_NONE, TG_NO_CALL};
 }
 
-static void list_members(const struct tg_survey *survey, struct tg_hung_comm *comm)
+static void list_members(const struct tg_snapshot *snapshot, struct tg_hung_comm *comm)
 {
-    bool *belongs = tg_allocate((size_t)survey->world_size, sizeof *belongs);
+    bool *belongs = tg_allocate((size_t)snapshot->world_size, sizeof *belongs);
     int size = 0;
     for (size_t i = 0; i < comm->states.count; i++) {
         belongs[comm->states.items[i].rank] = true;
         size = TG_MAX(size, comm->states.items[i].state->live.size);
     }
-    const struct tg_members_ref *place = &comm->states.items->state->live.members;
-    for (uint32_t i = 0; i < place->range_count; i++) {
-        struct tg_rank_range run = survey->states[comm->states.items->rank]->runs.items[place->offset + i];
-        for (int k = 0; k < (run.stride ? run.count : 1); k++)
-            if (run.first + k * run.stride != TG_NONE)
-                belongs[run.first + k * run.stride] = true;
+    const struct tg_members_ref *members = &comm->states.items->state->live.members;
+    for (uint32_t i = 0; i < members->range_count; i++) {
+        struct tg_rank_range range =
+            snapshot->states[comm->states.items->rank]->rank_ranges.items[members->offset + i];
+        for (int k = 0; k < (range.stride ? range.count : 1); k++)
+            if (range.first + k * range.stride != TG_NONE)
+                belongs[range.first + k * range.stride] = true;
     }
-    /* An NCCL rank knows only its own place, but a communicator of the job's size has them all. */
-    for (int rank = 0; rank < survey->world_size; rank++)
-        if (belongs[rank] || size == survey->world_size)
+    /* An NCCL rank knows only its own members, but a communicator of the job's size has them all. */
+    for (int rank = 0; rank < snapshot->world_size; rank++)
+        if (belongs[rank] || size == snapshot->world_size)
             TG_APPEND(comm->members, rank);
     comm->unknown_members = TG_MAX(size - (int)comm->members.count, 0);
     free(belongs);
@@ -92,10 +94,10 @@ static void add_to_variant(struct tg_hung_comm *comm, struct tg_collective made,
 }
 
 /* Fills the variants, unless there is just one. */
-static bool differs_at(struct tg_hung_comm *comm, int64_t turn, bool sizes_count)
+static bool differs_at(struct tg_hung_comm *comm, int64_t sequence, bool sizes_count)
 {
     for (size_t i = 0; i < comm->states.count; i++) {
-        struct tg_collective made = tg_collective_at(&comm->states.items[i].state->live, turn);
+        struct tg_collective made = tg_collective_at(&comm->states.items[i].state->live, sequence);
         if (!sizes_count)
             made.bytes = TG_NONE;
         if (made.call != TG_NO_CALL)
@@ -107,18 +109,18 @@ static bool differs_at(struct tg_hung_comm *comm, int64_t turn, bool sizes_count
     return comm->variants.count > 0;
 }
 
-void tg_examine_communicator(const struct tg_survey *survey, struct tg_hung_comm *comm)
+void tg_examine_communicator(const struct tg_snapshot *snapshot, struct tg_hung_comm *comm)
 {
     if (comm->members.count > 0)
         return;
-    list_members(survey, comm);
+    list_members(snapshot, comm);
     int64_t least = INT64_MAX;
     for (size_t i = 0; i < comm->states.count; i++)
         least = TG_MIN(least, comm->states.items[i].state->live.entered);
     /* MPI lets some unequal sizes pass, so those of a collective that all have left are not the cause. */
-    for (int64_t turn = TG_MAX(least - TG_LIVE_HISTORY, 0); turn <= least; turn++) {
-        if (differs_at(comm, turn, comm->is_nccl || turn >= least - 1)) {
-            comm->mismatched_turn = turn;
+    for (int64_t sequence = TG_MAX(least - TG_LIVE_HISTORY, 0); sequence <= least; sequence++) {
+        if (differs_at(comm, sequence, comm->is_nccl || sequence >= least - 1)) {
+            comm->mismatched_sequence = sequence;
             return;
         }
     }

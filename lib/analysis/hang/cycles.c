@@ -12,7 +12,7 @@ struct node {
 static const struct tg_rank_list *edges_of(const struct tg_diagnosis *diagnosis, const struct node *nodes,
                                            int node)
 {
-    int ranks = diagnosis->survey->world_size;
+    int ranks = diagnosis->snapshot->world_size;
     return node < ranks ? &nodes[node].blockages : &diagnosis->blockages.items[node - ranks].missing;
 }
 
@@ -20,7 +20,7 @@ static const struct tg_rank_list *edges_of(const struct tg_diagnosis *diagnosis,
 static void take_cycle(struct tg_diagnosis *diagnosis, struct node *nodes, struct tg_rank_list *path,
                        size_t level)
 {
-    int ranks = diagnosis->survey->world_size;
+    int ranks = diagnosis->snapshot->world_size;
     size_t length = path->count - level, lowest = 0;
     const int *loop = path->items + level;
     for (size_t i = 0; i < length; i++)
@@ -63,7 +63,7 @@ static void search_from(struct tg_diagnosis *diagnosis, struct node *nodes, stru
 
 void tg_find_cycles(struct tg_diagnosis *diagnosis)
 {
-    int ranks = diagnosis->survey->world_size;
+    int ranks = diagnosis->snapshot->world_size;
     struct node *nodes = tg_allocate((size_t)ranks + diagnosis->blockages.count, sizeof *nodes);
     for (size_t i = 0; i < diagnosis->blockages.count; i++) {
         const struct tg_blockage *blockage = &diagnosis->blockages.items[i];

@@ -2,7 +2,7 @@
 #ifndef TG_ANALYSIS_HANG_DIAGNOSIS_H
 #define TG_ANALYSIS_HANG_DIAGNOSIS_H
 
-#include "analysis/hang/survey.h"
+#include "analysis/hang/snapshot.h"
 
 struct tg_rank_list {
     int *items;
@@ -26,8 +26,8 @@ struct tg_hung_comm {
     int unknown_members;                     /* NCCL's places that no state claims */
     struct tg_rank_list members;             /* rising; listed only once something waits in it */
     TG_ARRAY(struct tg_member_state) states; /* by rank */
-    int64_t mismatched_turn;                 /* the earliest, or TG_NONE */
-    TG_ARRAY(struct tg_variant) variants;    /* of that turn, the commonest first */
+    int64_t mismatched_sequence;             /* the earliest, or TG_NONE */
+    TG_ARRAY(struct tg_variant) variants;    /* of that sequence, the commonest first */
 };
 
 /* An operation that does not complete. */
@@ -35,7 +35,7 @@ struct tg_blockage {
     uint16_t call;
     uint8_t kind;
     struct tg_hung_comm *communicator; /* NULL if it is unknown */
-    int64_t turn;                      /* TG_NONE for a message, or if it is unknown */
+    int64_t sequence;                  /* TG_NONE for a message, or if it is unknown */
     int32_t peer, tag;
     int64_t silent_for;                   /* the longest of those who wait */
     struct tg_rank_list waiting, missing; /* rising */
@@ -44,7 +44,7 @@ struct tg_blockage {
 };
 
 struct tg_diagnosis {
-    const struct tg_survey *survey;
+    const struct tg_snapshot *snapshot;
     TG_ARRAY(struct tg_hung_comm *) communicators;
     TG_ARRAY(struct tg_blockage) blockages; /* the nearest to the cause first */
     TG_ARRAY(struct tg_rank_list) cycles;   /* each rank waits for the next, and the last for the first */
@@ -53,9 +53,8 @@ struct tg_diagnosis {
 };
 
 /* For how long an operation must have stood still on this rank to count. */
-int64_t tg_stillness_of_a_hang(const struct tg_rank_state *state);
+int64_t tg_hang_threshold(const struct tg_rank_state *state);
 
-void tg_diagnose_hang(struct tg_diagnosis *diagnosis, const struct tg_survey *survey);
 void tg_diagnosis_free(struct tg_diagnosis *diagnosis);
 
 #endif

@@ -7,9 +7,9 @@
 #include "core/files.h"
 #include "core/text.h"
 
-#define TG_QUESTION "question" /* every rank is to save its state */
-#define TG_ALARM "alarm"       /* the same, from a rank that has been silent for --hang-timeout */
-#define TG_ORDER_FILE "order"  /* every rank is to record a window, and then save its state */
+#define TG_QUESTION "question"    /* every rank is to save its state */
+#define TG_ALARM "alarm"          /* the same, from a rank that has been silent for --hang-timeout */
+#define TG_WINDOW_REQUEST "order" /* every rank is to record a window, and then save its state */
 
 struct tg_watch_request {
     int64_t id;               /* the asker's time of day */

@@ -12,7 +12,7 @@
      (sizeof(struct tg_state_head) + sizeof(struct tg_comm_state)))
 #define LARGEST (INT64_MAX / 4)
 
-#define EACH_ARRAY(X) X(threads) X(waits) X(communicators) X(runs) X(peers) X(names)
+#define EACH_ARRAY(X) X(threads) X(waits) X(communicators) X(rank_ranges) X(peers) X(names)
 
 void tg_state_encode(const struct tg_rank_state *state, struct tg_bytes *bytes)
 {
@@ -49,8 +49,9 @@ static bool within(int64_t value, int64_t lowest, int64_t highest)
 
 static bool head_is_valid(const struct tg_state_head *head, int world_size)
 {
-    const int64_t amounts[] = {head->saved_at,      head->silent_for, head->hang_timeout,  head->active,
-                               head->window_length, head->first_step, head->end_of_orders, head->step_length};
+    const int64_t amounts[] = {head->saved_at,        head->silent_for,    head->hang_timeout,
+                               head->active,          head->window_length, head->first_step,
+                               head->end_of_requests, head->step_length};
     for (size_t i = 0; i < TG_COUNT(amounts); i++)
         if (!within(amounts[i], 0, LARGEST))
             return false;
@@ -75,8 +76,8 @@ static bool thread_is_valid(const struct tg_rank_state *state, const struct tg_t
 
 static bool comm_is_valid(const struct tg_rank_state *state, const struct tg_live_comm *live)
 {
-    return live->members.offset <= state->runs.count &&
-           live->members.range_count <= state->runs.count - live->members.offset &&
+    return live->members.offset <= state->rank_ranges.count &&
+           live->members.range_count <= state->rank_ranges.count - live->members.offset &&
            within(live->entered, 0, LARGEST) && live->size >= 0;
 }
 
@@ -88,11 +89,11 @@ static bool is_valid(const struct tg_rank_state *state, int world_size)
         valid = thread_is_valid(state, &state->threads.items[i]);
     for (size_t i = 0; valid && i < state->waits.count; i++)
         valid = state->waits.items[i].kind < TG_OPERATION_KIND_COUNT &&
-                within(state->waits.items[i].turn, TG_NONE, LARGEST);
+                within(state->waits.items[i].sequence, TG_NONE, LARGEST);
     for (size_t i = 0; valid && i < state->communicators.count; i++)
         valid = comm_is_valid(state, &state->communicators.items[i].live);
-    for (size_t i = 0; valid && i < state->runs.count; i++)
-        valid = tg_rank_range_is_within(state->runs.items[i], world_size);
+    for (size_t i = 0; valid && i < state->rank_ranges.count; i++)
+        valid = tg_rank_range_is_within(state->rank_ranges.items[i], world_size);
     return valid;
 }
 

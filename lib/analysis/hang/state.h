@@ -13,15 +13,15 @@ struct tg_state_head {
     uint64_t layout;
     int32_t rank, job; /* enum tg_job_state */
     char host[72];
-    int64_t saved_at;        /* time of day */
-    int64_t question, order; /* the latest that it has answered */
+    int64_t saved_at;                 /* time of day */
+    int64_t question, window_request; /* the latest that it has answered */
     int64_t silent_for, hang_timeout;
 
     /* For `trigger`. */
     int64_t capture, active, window_length, first_step;
     int64_t step, step_length; /* TG_NONE and 0 while they are unknown */
-    int64_t end_of_orders;
-    struct tg_interval ordered; /* what became of the order; empty if it was refused */
+    int64_t end_of_requests;
+    struct tg_interval granted; /* what became of the order; empty if it was refused */
     int32_t has_step_range, has_failed;
 };
 
@@ -49,7 +49,7 @@ struct tg_rank_state {
     TG_ARRAY(struct tg_thread_state) threads;
     TG_ARRAY(struct tg_live_wait) waits;
     TG_ARRAY(struct tg_comm_state) communicators;
-    TG_ARRAY(struct tg_rank_range) runs;
+    TG_ARRAY(struct tg_rank_range) rank_ranges;
     TG_ARRAY(struct tg_peer_state) peers; /* by rank */
     struct tg_bytes names;
 };

@@ -41,7 +41,7 @@ static void write_blockage(struct tg_json *json, const struct tg_blockage *block
         write_call(json, "operation", blockage->call);
     write_communicator(json, blockage->communicator,
                        tg_operation_pattern(blockage->kind) != TG_PATTERN_MESSAGE);
-    tg_json_optional(json, "sequence", blockage->turn);
+    tg_json_optional(json, "sequence", blockage->sequence);
     tg_json_optional(json, "peer", blockage->peer);
     tg_json_optional(json, "tag", blockage->tag);
     tg_json_integer(json, "waited_ns", blockage->silent_for);
@@ -53,7 +53,7 @@ static void write_mismatch(struct tg_json *json, const struct tg_hung_comm *comm
 {
     tg_json_open(json, NULL, '{');
     write_communicator(json, comm, true);
-    tg_json_integer(json, "sequence", comm->mismatched_turn);
+    tg_json_integer(json, "sequence", comm->mismatched_sequence);
     tg_json_open(json, "calls", '[');
     for (size_t i = 0; i < comm->variants.count; i++) {
         const struct tg_variant *variant = &comm->variants.items[i];
@@ -106,30 +106,30 @@ static void write_rank(struct tg_json *json, const struct tg_rank_state *state)
 /* The awaited ones first. */
 static void write_states(struct tg_json *json, const struct tg_diagnosis *diagnosis)
 {
-    const struct tg_survey *survey = diagnosis->survey;
+    const struct tg_snapshot *snapshot = diagnosis->snapshot;
     tg_json_open(json, "unanswered_ranks", '[');
-    for (int rank = 0; rank < survey->world_size; rank++)
-        if (!survey->states[rank])
+    for (int rank = 0; rank < snapshot->world_size; rank++)
+        if (!snapshot->states[rank])
             tg_json_integer(json, NULL, rank);
     tg_json_close(json, ']');
     tg_json_open(json, "ranks", '[');
     for (int pass = 0; pass < 2; pass++)
-        for (int rank = 0; rank < survey->world_size; rank++)
-            if (survey->states[rank] && diagnosis->is_missing[rank] == (pass == 0))
-                write_rank(json, survey->states[rank]);
+        for (int rank = 0; rank < snapshot->world_size; rank++)
+            if (snapshot->states[rank] && diagnosis->is_missing[rank] == (pass == 0))
+                write_rank(json, snapshot->states[rank]);
     tg_json_close(json, ']');
 }
 
 void tg_write_hang(struct tg_json *json, const struct tg_diagnosis *diagnosis)
 {
-    static const struct tg_blockage none = {.turn = TG_NONE, .peer = TG_NONE, .tag = TG_NONE};
+    static const struct tg_blockage none = {.sequence = TG_NONE, .peer = TG_NONE, .tag = TG_NONE};
     tg_json_open(json, NULL, '{');
-    tg_json_boolean(json, "running", diagnosis->survey->answer_count > 0);
+    tg_json_boolean(json, "running", diagnosis->snapshot->answer_count > 0);
     write_blockage(json, diagnosis->blockages.count > 0 ? diagnosis->blockages.items : &none);
     write_ranks(json, "culprits", &diagnosis->culprits);
     tg_json_open(json, "mismatches", '[');
     for (size_t i = 0; i < diagnosis->communicators.count; i++)
-        if (diagnosis->communicators.items[i]->mismatched_turn != TG_NONE)
+        if (diagnosis->communicators.items[i]->mismatched_sequence != TG_NONE)
             write_mismatch(json, diagnosis->communicators.items[i]);
     tg_json_close(json, ']');
     tg_json_open(json, "cycles", '[');

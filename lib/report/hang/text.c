@@ -42,7 +42,7 @@ static void print_communicator(FILE *out, const struct tg_hung_comm *comm)
 
 static void print_mismatch(FILE *out, const struct tg_hung_comm *comm)
 {
-    fprintf(out, "Mismatch: the ranks disagree on collective %" PRId64 " of ", comm->mismatched_turn);
+    fprintf(out, "Mismatch: the ranks disagree on collective %" PRId64 " of ", comm->mismatched_sequence);
     print_communicator(out, comm);
     fputs(".\n", out);
     for (size_t i = 0; i < TG_MIN(comm->variants.count, MAX_LINES); i++) {
@@ -76,8 +76,8 @@ static void print_blockage(FILE *out, const struct tg_blockage *blockage)
         fputs(" from any rank", out);
     if (blockage->tag != TG_NONE)
         fprintf(out, " with tag %d", blockage->tag);
-    if (blockage->turn != TG_NONE)
-        fprintf(out, ", collective %" PRId64, blockage->turn);
+    if (blockage->sequence != TG_NONE)
+        fprintf(out, ", collective %" PRId64, blockage->sequence);
     else if (!is_message && blockage->communicator)
         fputs(" or an earlier collective", out);
     if (blockage->communicator) {
@@ -125,7 +125,7 @@ static void print_culprit(FILE *out, int rank, const struct tg_rank_state *state
     fprintf(out, "Rank %d", rank);
     if (state) {
         print_users_text(out, " on ", state->head.host);
-        if (state->head.silent_for >= tg_stillness_of_a_hang(state))
+        if (state->head.silent_for >= tg_hang_threshold(state))
             fprintf(out, ", silent for %s", tg_duration(state->head.silent_for).text);
         else
             fputs(", still moving", out);
@@ -144,17 +144,17 @@ static void print_culprit(FILE *out, int rank, const struct tg_rank_state *state
 }
 
 /* Ranks that are in the same place share a line. */
-static void print_places(FILE *out, const struct tg_survey *survey)
+static void print_places(FILE *out, const struct tg_snapshot *snapshot)
 {
     struct tg_names places = {0};
     TG_ARRAY(struct tg_rank_list) ranks = {0};
-    for (int rank = 0; rank < survey->world_size; rank++) {
+    for (int rank = 0; rank < snapshot->world_size; rank++) {
         char *text = NULL;
         size_t size;
         FILE *line = open_memstream(&text, &size);
         if (!line)
             tg_out_of_memory();
-        print_whereabouts(line, survey->states[rank]);
+        print_whereabouts(line, snapshot->states[rank]);
         if (fclose(line) != 0)
             tg_out_of_memory();
         uint32_t place = tg_names_add(&places, text);
@@ -174,14 +174,14 @@ static void print_places(FILE *out, const struct tg_survey *survey)
     tg_names_free(&places);
 }
 
-static void print_calm(FILE *out, const struct tg_survey *survey)
+static void print_calm(FILE *out, const struct tg_snapshot *snapshot)
 {
     struct tg_rank_list silent = {0};
     int64_t shortest = INT64_MAX;
-    for (int rank = 0; rank < survey->world_size; rank++) {
-        const struct tg_rank_state *state = survey->states[rank];
+    for (int rank = 0; rank < snapshot->world_size; rank++) {
+        const struct tg_rank_state *state = snapshot->states[rank];
         if (state && state->head.job == TG_JOB_RUNNING &&
-            state->head.silent_for >= tg_stillness_of_a_hang(state)) {
+            state->head.silent_for >= tg_hang_threshold(state)) {
             TG_APPEND(silent, rank);
             shortest = TG_MIN(shortest, state->head.silent_for);
         }
@@ -194,22 +194,22 @@ static void print_calm(FILE *out, const struct tg_survey *survey)
     free(silent.items);
 }
 
-static void print_age(FILE *out, const struct tg_survey *survey)
+static void print_age(FILE *out, const struct tg_snapshot *snapshot)
 {
     int64_t latest = 0;
-    for (int rank = 0; rank < survey->world_size; rank++)
-        if (survey->states[rank] && !survey->answered[rank])
-            latest = TG_MAX(latest, survey->states[rank]->head.saved_at);
+    for (int rank = 0; rank < snapshot->world_size; rank++)
+        if (snapshot->states[rank] && !snapshot->answered[rank])
+            latest = TG_MAX(latest, snapshot->states[rank]->head.saved_at);
     if (latest)
         fprintf(out, "\n%s did not answer, so this rests on states saved %s ago or more.\n",
-                survey->answer_count ? "Some ranks" : "The job",
+                snapshot->answer_count ? "Some ranks" : "The job",
                 tg_duration(TG_MAX(tg_now() + tg_clock_to_wall() - latest, 0)).text);
 }
 
 void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis)
 {
     for (size_t i = 0, printed = 0; i < diagnosis->communicators.count && printed < MAX_LINES; i++) {
-        if (diagnosis->communicators.items[i]->mismatched_turn != TG_NONE) {
+        if (diagnosis->communicators.items[i]->mismatched_sequence != TG_NONE) {
             print_mismatch(out, diagnosis->communicators.items[i]);
             printed++;
         }
@@ -221,12 +221,12 @@ void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis)
         print_blockage(out, &diagnosis->blockages.items[i]);
     print_rest(out, diagnosis->blockages.count, "operations");
     if (diagnosis->blockages.count == 0)
-        print_calm(out, diagnosis->survey);
+        print_calm(out, diagnosis->snapshot);
     fputs(diagnosis->culprits.count > 0 ? "\n" : "", out);
     for (size_t i = 0; i < TG_MIN(diagnosis->culprits.count, MAX_LINES); i++)
         print_culprit(out, diagnosis->culprits.items[i],
-                      diagnosis->survey->states[diagnosis->culprits.items[i]]);
+                      diagnosis->snapshot->states[diagnosis->culprits.items[i]]);
     print_rest(out, diagnosis->culprits.count, "awaited ranks");
-    print_places(out, diagnosis->survey);
-    print_age(out, diagnosis->survey);
+    print_places(out, diagnosis->snapshot);
+    print_age(out, diagnosis->snapshot);
 }

@@ -25,8 +25,8 @@ enum {
 
 /* An operation that a call waits for. */
 struct tg_live_wait {
-    int64_t turn;      /* a collective's, among those of its communicator; for a request's message, its peer's
-                          count in `peers` */
+    int64_t sequence;  /* a collective's, among those of its communicator; for a request's message, its peer's
+                      count in `peers` */
     int32_t peer, tag; /* a message's; TG_NONE for a wildcard */
     uint16_t communicator; /* its board */
     uint16_t call;         /* that posted it */
@@ -66,15 +66,15 @@ struct tg_traffic {
 struct tg_live_comm {
     uint64_t id;
     struct tg_members_ref members;
-    uint64_t side;   /* equal within each group of an intercommunicator; otherwise 0 */
-    int64_t entered; /* collectives so far */
+    uint64_t group_hash; /* equal within each group of an intercommunicator; otherwise 0 */
+    int64_t entered;     /* collectives so far */
     struct tg_collective history[TG_LIVE_HISTORY];
 
     /* NCCL only, whose calls return at once. The size is 0 while it is unknown. */
-    int32_t size, place;
+    int32_t size, comm_rank;
     uint32_t channel_count;
     struct tg_channel {
-        int32_t place;
+        int32_t peer;
         struct tg_traffic traffic;
     } channels[TG_LIVE_CHANNELS];
 };
@@ -86,11 +86,11 @@ struct tg_live_state {
     struct tg_traffic peers[TG_LIVE_PEERS]; /* MPI's, by rank of the job */
 };
 
-static inline void tg_live_comm_enter(struct tg_live_comm *live, int64_t turn, enum tg_call_name call,
+static inline void tg_live_comm_enter(struct tg_live_comm *live, int64_t sequence, enum tg_call_name call,
                                       int root, int64_t bytes)
 {
-    live->history[(uint64_t)turn % TG_LIVE_HISTORY] = (struct tg_collective){bytes, root, call};
-    live->entered = turn + 1;
+    live->history[(uint64_t)sequence % TG_LIVE_HISTORY] = (struct tg_collective){bytes, root, call};
+    live->entered = sequence + 1;
 }
 
 /* An empty board for the calling process, or TG_NONE if all are taken. */

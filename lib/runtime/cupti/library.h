@@ -5,6 +5,9 @@
 #include <cupti_activity.h>
 #include <stdbool.h>
 
+/* Events that belong to no thread, such as memory counters, have this in place of a thread id. */
+#define TG_CUPTI_TRACK (-1)
+
 #define TG_DRIVER_FUNCTIONS(X) \
     X(cuDriverGetVersion) \
     X(cuDeviceGetCount) \

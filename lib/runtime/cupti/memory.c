@@ -2,7 +2,7 @@
 
 #include "core/map.h"
 #include "runtime/control/windows.h"
-#include "runtime/cupti/records.h"
+#include "runtime/cupti/library.h"
 #include "runtime/record.h"
 
 enum {

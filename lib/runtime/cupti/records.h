@@ -6,9 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* In place of a thread, for events that belong to none. */
-#define TG_CUPTI_TRACK (-1)
-
 void tg_cupti_record_buffer(uint8_t *buffer, size_t size);
 
 /* After a flush: records what was waiting for other records, if they are overdue or `all_seen`. */

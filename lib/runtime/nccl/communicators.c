@@ -7,11 +7,11 @@ enum {
 };
 
 struct communicator {
-    int size, place; /* 0 and 0 while they are unknown */
-    bool several_places;
+    int size, comm_rank; /* 0 and 0 while they are unknown */
+    bool is_several_members;
     struct tg_members_ref members;
     int64_t collectives;
-    uint16_t live;
+    uint16_t live_index;
     struct tg_map messages; /* so far, by peer and direction */
 };
 
@@ -19,9 +19,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Entries stay: NCCL does not always say when a communicator ends, and they are small. */
 static struct tg_map by_id;
 
-static struct tg_live_comm *live_thread_of(const struct communicator *communicator)
+static struct tg_live_comm *live_comm_of(const struct communicator *communicator)
 {
-    return &tg_session->live_state.communicators[communicator->live];
+    return &tg_session->live_state.communicators[communicator->live_index];
 }
 
 static struct communicator *communicator_of(uint64_t id)
@@ -31,8 +31,8 @@ static struct communicator *communicator_of(uint64_t id)
         return entry ? tg_map_pointer(*entry) : NULL;
     struct communicator *communicator = calloc(1, sizeof *communicator);
     if (communicator) {
-        communicator->live = tg_live_claim_comm(&tg_session->live_state, id);
-        live_thread_of(communicator)->members.library = TG_LIBRARY_NCCL;
+        communicator->live_index = tg_live_claim_comm(&tg_session->live_state, id);
+        live_comm_of(communicator)->members.library = TG_LIBRARY_NCCL;
     }
     *entry = (uintptr_t)communicator;
     return communicator;
@@ -40,33 +40,34 @@ static struct communicator *communicator_of(uint64_t id)
 
 static void store_members(struct communicator *communicator)
 {
-    struct tg_rank_range runs[3];
+    struct tg_rank_range ranges[3];
     uint32_t count = 0;
-    if (communicator->place > 0)
-        runs[count++] = (struct tg_rank_range){TG_NONE, 0, communicator->place};
-    runs[count++] = (struct tg_rank_range){tg_session->launch.rank, 1, 1};
-    if (communicator->place + 1 < communicator->size)
-        runs[count++] = (struct tg_rank_range){TG_NONE, 0, communicator->size - communicator->place - 1};
+    if (communicator->comm_rank > 0)
+        ranges[count++] = (struct tg_rank_range){TG_NONE, 0, communicator->comm_rank};
+    ranges[count++] = (struct tg_rank_range){tg_session->launch.rank, 1, 1};
+    if (communicator->comm_rank + 1 < communicator->size)
+        ranges[count++] =
+            (struct tg_rank_range){TG_NONE, 0, communicator->size - communicator->comm_rank - 1};
     communicator->members.range_count = count;
-    if (!tg_record_members(runs, &communicator->members))
+    if (!tg_record_members(ranges, &communicator->members))
         communicator->members.range_count = 0;
 }
 
-void tg_nccl_joined(uint64_t id, int size, int place)
+void tg_nccl_add_member(uint64_t id, int size, int comm_rank)
 {
     /* A grouped or non-blocking init returns before it has computed the id. */
-    if (id == 0 || place < 0 || place >= size || size > MAX_MEMBERS)
+    if (id == 0 || comm_rank < 0 || comm_rank >= size || size > MAX_MEMBERS)
         return;
     pthread_mutex_lock(&lock);
     struct communicator *communicator = communicator_of(id);
     if (communicator && communicator->size == 0) {
         communicator->size = size;
-        communicator->place = place;
-        live_thread_of(communicator)->size = size;
-        live_thread_of(communicator)->place = place;
+        communicator->comm_rank = comm_rank;
+        live_comm_of(communicator)->size = size;
+        live_comm_of(communicator)->comm_rank = comm_rank;
         store_members(communicator);
     } else if (communicator) {
-        communicator->several_places |= place != communicator->place;
+        communicator->is_several_members |= comm_rank != communicator->comm_rank;
     }
     pthread_mutex_unlock(&lock);
 }
@@ -87,12 +88,12 @@ static void show(struct tg_live_comm *live, const struct tg_operation *operation
         return;
     }
     uint32_t count = TG_MIN(live->channel_count, TG_LIVE_CHANNELS), i = 0;
-    while (i < count && live->channels[i].place != operation->peer)
+    while (i < count && live->channels[i].peer != operation->peer)
         i++;
     live->channel_count = TG_MAX(live->channel_count, i + 1); /* one too many says that some are missing */
     if (i == TG_LIVE_CHANNELS)
         return;
-    live->channels[i].place = operation->peer;
+    live->channels[i].peer = operation->peer;
     live->channels[i].traffic.sent += operation->kind == TG_SEND;
     live->channels[i].traffic.received += operation->kind == TG_RECEIVE;
 }
@@ -102,14 +103,14 @@ bool tg_nccl_number(struct tg_spooled_operation *spooled, enum tg_call_name call
     static int64_t requests;
     pthread_mutex_lock(&lock);
     struct communicator *communicator = communicator_of(spooled->communicator);
-    bool numbered = communicator && !communicator->several_places;
+    bool numbered = communicator && !communicator->is_several_members;
     if (numbered) {
         spooled->operation.sequence = next_number(communicator, &spooled->operation);
         spooled->operation.request = ++requests;
         spooled->members = communicator->members;
         spooled->members.library = TG_LIBRARY_NCCL;
         *size = communicator->size;
-        show(live_thread_of(communicator), &spooled->operation, call);
+        show(live_comm_of(communicator), &spooled->operation, call);
     }
     pthread_mutex_unlock(&lock);
     return numbered;
@@ -119,13 +120,13 @@ bool tg_nccl_number(struct tg_spooled_operation *spooled, enum tg_call_name call
  * it hears of split and non-blocking communicators when they are whole. */
 
 static int plugin_init(void **context, int *events, const char *name, uint64_t id, int nodes, int size,
-                       int place, void *logger)
+                       int comm_rank, void *logger)
 {
     (void)name, (void)nodes, (void)logger;
     *context = NULL;
     *events = 0;
     if (tg_session_start())
-        tg_nccl_joined(id, size, place);
+        tg_nccl_add_member(id, size, comm_rank);
     return 0;
 }
 

@@ -4,8 +4,8 @@
 
 #include "runtime/record.h"
 
-/* This process is the member at `place`. May be repeated. */
-void tg_nccl_joined(uint64_t id, int size, int place);
+/* This process is the member at `comm_rank`. May be repeated. */
+void tg_nccl_add_member(uint64_t id, int size, int comm_rank);
 
 /* Gives the operation its sequence number and members, and `size` their count if that is known. False if the
  * process is several of the members, since NCCL does not say which one calls. */

@@ -53,13 +53,13 @@ static uint32_t list_communicators(const struct tg_nccl_submission *submission,
 {
     uint32_t count = 0;
     for (size_t i = 0; i < submission->operations.count; i++) {
-        uint32_t place = 0;
-        while (place < count && ids[place] != submission->operations.items[i].communicator)
-            place++;
-        if (place == MAX_COMMUNICATORS)
+        uint32_t index = 0;
+        while (index < count && ids[index] != submission->operations.items[i].communicator)
+            index++;
+        if (index == MAX_COMMUNICATORS)
             return 0;
-        ids[place] = submission->operations.items[i].communicator;
-        count += place == count;
+        ids[index] = submission->operations.items[i].communicator;
+        count += index == count;
     }
     if (count > 1 && launches_in_order_of_id())
         qsort(ids, count, sizeof *ids, compare_ids);
@@ -118,20 +118,20 @@ static struct entry *entry_around(struct tg_kernel_launch launch)
     return NULL;
 }
 
-/* The launch's place among the entry's, once it is entered. */
+/* The launch's index among the entry's, once it is entered. */
 static uint32_t add_launch(struct entry *entry, uint32_t correlation)
 {
-    uint32_t place = 0;
-    while (place < entry->launch_count && entry->launches[place] < correlation)
-        place++;
-    if (place == TG_COUNT(entry->launches) ||
-        (place < entry->launch_count && entry->launches[place] == correlation))
-        return place;
+    uint32_t index = 0;
+    while (index < entry->launch_count && entry->launches[index] < correlation)
+        index++;
+    if (index == TG_COUNT(entry->launches) ||
+        (index < entry->launch_count && entry->launches[index] == correlation))
+        return index;
     entry->launch_count += entry->launch_count < TG_COUNT(entry->launches);
-    memmove(entry->launches + place + 1, entry->launches + place,
-            (entry->launch_count - place - 1) * sizeof *entry->launches);
-    entry->launches[place] = correlation;
-    return place;
+    memmove(entry->launches + index + 1, entry->launches + index,
+            (entry->launch_count - index - 1) * sizeof *entry->launches);
+    entry->launches[index] = correlation;
+    return index;
 }
 
 void tg_nccl_see_launch(struct tg_kernel_launch launch)
@@ -161,23 +161,23 @@ static struct entry *entry_launched_elsewhere(struct tg_kernel_launch launch)
     return found;
 }
 
-static enum tg_nccl_answer copy_operations(const struct entry *entry, uint32_t place,
+static enum tg_nccl_answer copy_operations(const struct entry *entry, uint32_t index,
                                            struct tg_spooled_operation **operations, uint32_t *count)
 {
     const struct tg_nccl_submission *submission = &entry->submission;
     uint64_t ids[MAX_COMMUNICATORS];
     bool one_each = entry->launch_count == entry->communicator_count || entry->communicator_count == 1;
-    if (!submission->unclear && entry->communicator_count == 1 && place > 0) {
+    if (!submission->unclear && entry->communicator_count == 1 && index > 0) {
         /* The first kernel has them all. To guess from this one's name would add a collective. */
         *count = 0;
         return TG_NCCL_FOUND;
     }
-    if (submission->unclear || !one_each || place >= list_communicators(submission, ids))
+    if (submission->unclear || !one_each || index >= list_communicators(submission, ids))
         return TG_NCCL_NOT_FOUND;
     *operations = calloc(submission->operations.count + 1, sizeof **operations);
     *count = 0;
     for (size_t i = 0; *operations && i < submission->operations.count; i++)
-        if (submission->operations.items[i].communicator == ids[place])
+        if (submission->operations.items[i].communicator == ids[index])
             (*operations)[(*count)++] = submission->operations.items[i];
     return *operations ? TG_NCCL_FOUND : TG_NCCL_NOT_FOUND;
 }

@@ -168,16 +168,16 @@ static void learn_communicator(const struct tg_payload *payload)
 {
     struct {
         uint64_t id;
-        int32_t size, place;
+        int32_t size, comm_rank;
     } created;
     if (!payload->data || payload->size < sizeof created)
         return;
     memcpy(&created, payload->data, sizeof created);
     uint64_t schema = payload->schema - FIRST_SCHEMA;
     if (schema == SCHEMA_INIT_RANK || schema == SCHEMA_INIT_CONFIG || schema == SCHEMA_INIT_SCALABLE)
-        tg_nccl_joined(created.id, created.size, created.place);
-    for (int place = 0; schema == SCHEMA_INIT_ALL && place < TG_MIN(created.size, 2); place++)
-        tg_nccl_joined(created.id, created.size, place);
+        tg_nccl_add_member(created.id, created.size, created.comm_rank);
+    for (int comm_rank = 0; schema == SCHEMA_INIT_ALL && comm_rank < TG_MIN(created.size, 2); comm_rank++)
+        tg_nccl_add_member(created.id, created.size, comm_rank);
 }
 
 void tg_nccl_leave(struct tg_payloads payloads)

@@ -1,0 +1,133 @@
+#include "analysis/hang/snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "store/lock.h"
+#include "store/trace.h"
+
+/* How long to wait for a next answer, beyond the ranks' own intervals. */
+#define TIMEOUT_IF_RUNNING (5 * TG_SECOND)
+#define TIMEOUT_OTHERWISE TG_SECOND
+
+bool tg_snapshot_open(struct tg_snapshot *snapshot, const char *trace)
+{
+    struct tg_trace *opened = tg_trace_open(trace);
+    if (!opened)
+        return false;
+    uint64_t job = opened->header.job;
+    int world_size = opened->world_size;
+    bool seems_to_run = tg_job_is_writing(trace);
+    bool may_run = seems_to_run || !(opened->all_ranks_ended || opened->imported);
+    tg_trace_close(opened);
+    *snapshot = (struct tg_snapshot){.path = tg_exchange_path(trace, job),
+                                     .world_size = world_size,
+                                     .may_run = may_run,
+                                     .seems_to_run = seems_to_run,
+                                     .states = tg_allocate((size_t)world_size, sizeof *snapshot->states),
+                                     .answered = tg_allocate((size_t)world_size, sizeof *snapshot->answered)};
+    /* A later job may have renamed the trace to TRACE.N, but not this folder. */
+    const char *dot = strrchr(trace, '.');
+    int64_t number;
+    if (dot && tg_parse_number(dot + 1, INT_MAX, &number) && access(snapshot->path.text, F_OK) != 0) {
+        struct tg_path earlier =
+            tg_exchange_path(tg_path_format("%.*s", (int)(dot - trace), trace).text, job);
+        snapshot->path = access(earlier.text, F_OK) == 0 ? earlier : snapshot->path;
+    }
+    return true;
+}
+
+static void forget(struct tg_snapshot *snapshot, int rank)
+{
+    if (snapshot->states[rank])
+        tg_state_free(snapshot->states[rank]);
+    free(snapshot->states[rank]);
+    snapshot->states[rank] = NULL;
+}
+
+void tg_snapshot_close(struct tg_snapshot *snapshot)
+{
+    for (int rank = 0; rank < snapshot->world_size; rank++)
+        forget(snapshot, rank);
+    free(snapshot->states);
+    free(snapshot->answered);
+}
+
+void tg_snapshot_read(struct tg_snapshot *snapshot)
+{
+    int folder = tg_exchange_open(snapshot->path.text, false);
+    struct tg_bytes bytes = {0};
+    snapshot->damaged_count = 0;
+    for (int rank = 0; folder >= 0 && rank < snapshot->world_size; rank++) {
+        if (snapshot->answered[rank] ||
+            !tg_exchange_read(folder, tg_state_file(rank).text, TG_LARGEST_STATE, &bytes))
+            continue;
+        forget(snapshot, rank);
+        struct tg_rank_state *state = snapshot->states[rank] = tg_allocate(1, sizeof *state);
+        if (!tg_state_decode(&bytes, snapshot->world_size, state) || state->head.rank != rank) {
+            forget(snapshot, rank);
+            snapshot->damaged_count++;
+        }
+    }
+    free(bytes.items);
+    if (folder >= 0)
+        close(folder);
+}
+
+/* Again if need be: a rank that ends well tidies the folder. */
+static bool post(const struct tg_snapshot *snapshot, const char *name, const struct tg_watch_request *request)
+{
+    int folder = tg_exchange_open(snapshot->path.text, true);
+    if (folder < 0)
+        return errno == ENOENT && access(tg_path_folder(snapshot->path.text).text, F_OK) == 0;
+    bool posted = tg_exchange_request(folder, name).id >= request->id ||
+                  tg_exchange_write(folder, name, request, sizeof *request) || errno == ENOENT;
+    int cause = errno;
+    close(folder);
+    errno = cause;
+    return posted;
+}
+
+static bool take_answers(struct tg_snapshot *snapshot, bool wants_window, int64_t id)
+{
+    int before = snapshot->answer_count;
+    tg_snapshot_read(snapshot);
+    for (int rank = 0; rank < snapshot->world_size; rank++) {
+        const struct tg_rank_state *state = snapshot->states[rank];
+        if (state && !snapshot->answered[rank] &&
+            (wants_window ? state->head.window_request == id : state->head.question >= id)) {
+            snapshot->answered[rank] = true;
+            snapshot->answer_count++;
+        }
+    }
+    return snapshot->answer_count > before;
+}
+
+bool tg_snapshot_ask(struct tg_snapshot *snapshot, const char *name, struct tg_watch_request request)
+{
+    memset(snapshot->answered, 0, (size_t)snapshot->world_size * sizeof *snapshot->answered);
+    snapshot->answer_count = 0;
+    /* Later than any that ranks have answered, whatever this host's clock says. */
+    tg_snapshot_read(snapshot);
+    request.id = tg_now() + tg_clock_to_wall();
+    for (int rank = 0; rank < snapshot->world_size; rank++)
+        if (snapshot->states[rank] && snapshot->states[rank]->head.question < INT64_MAX / 2)
+            request.id = TG_MAX(request.id, snapshot->states[rank]->head.question + 1);
+
+    int64_t interval = tg_exchange_interval(snapshot->world_size), start = tg_now();
+    for (int64_t heard_at = start; snapshot->answer_count < snapshot->world_size; tg_sleep(interval / 5)) {
+        if (!post(snapshot, name, &request))
+            return false;
+        if (take_answers(snapshot, strcmp(name, TG_WINDOW_REQUEST) == 0, request.id))
+            heard_at = tg_now();
+        bool runs = snapshot->seems_to_run || snapshot->answer_count > 0;
+        if (tg_now() - heard_at > 2 * interval + (runs ? TIMEOUT_IF_RUNNING : TIMEOUT_OTHERWISE))
+            break;
+    }
+    snapshot->asked_for = tg_now() - start;
+    tg_exchange_remove(snapshot->path.text, name);
+    return true;
+}

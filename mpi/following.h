@@ -1,0 +1,24 @@
+/* Whether the wrappers follow the program's MPI calls.
+ *
+ * To follow a call is to number its operations and to show it in the live state, in a window or not. A call
+ * that is not followed goes straight to MPI. The progress engine (engine.h) switches following on once it
+ * knows that the program's MPI is Open MPI, and off in MPI_Finalize. */
+#ifndef TG_MPI_FOLLOWING_H
+#define TG_MPI_FOLLOWING_H
+
+#include "communicators.h"
+#include "runtime/thread.h"
+
+extern struct tg_calls {
+    bool following;
+    bool threaded;        /* The program has MPI_THREAD_MULTIPLE. */
+    pthread_mutex_t lock; /* It guards the communicators and the requests, and is taken only if `threaded`. */
+} tg_calls;
+
+/* MPI must be running when this switches following on. */
+void tg_calls_follow(bool follow);
+
+/* Shows in the live state that this thread is in a call that has no operation. TG_NO_CALL ends that. */
+void tg_call_show(enum tg_call_name name);
+
+#endif
