@@ -45,7 +45,7 @@ static const struct tg_option table[] = {
      "The length of a window that does not follow steps or API calls."},
     {"ranks", "LIST", &tg_type_list, FIELD(ranks), "all",
      "The ranks that record, such as 0,4-7. Rank 0 writes the trace in any case."},
-    {"sources", "nvtx,mpi,cuda,nccl,memory", &tg_type_set, FIELD(sources), "nvtx,mpi,cuda,nccl",
+    {"sources", TG_ALL_SOURCES, &tg_type_set, FIELD(sources), TG_DEFAULT_SOURCES,
      "What to collect. memory is the bytes allocated on each GPU, as a counter."},
     {"detach-cupti", NULL, &tg_type_flag, FIELD(detach_cupti), NULL,
      "After the last window of --steps or --repeat, detach CUPTI from the program. With CUDA graphs this "

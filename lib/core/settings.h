@@ -11,6 +11,7 @@
 #include <stdio.h>
 
 #include "core/schedule.h"
+#include "core/source_table.h"
 #include "core/text.h"
 
 enum tg_capture {
@@ -24,14 +25,6 @@ enum tg_mpi_mode {
     TG_MPI_AUTO,
     TG_MPI_PROGRAM,
     TG_MPI_AGENT,
-};
-
-enum tg_source {
-    TG_SOURCE_NVTX = 1,
-    TG_SOURCE_MPI = 2,
-    TG_SOURCE_CUDA = 4,
-    TG_SOURCE_NCCL = 8,
-    TG_SOURCE_MEMORY = 16,
 };
 
 /* This struct holds no pointer, so that processes can share it. core/option_types.h gives each field's type.

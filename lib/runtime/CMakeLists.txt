@@ -1,5 +1,3 @@
-add_subdirectory(control)
-
 add_library(tracegather SHARED
   api.c members.c objects.c profile.c ranges.c record.c session.c spool.c stamp.c thread.c
   python/binding.c python/enumerators.c)
@@ -7,34 +5,28 @@ target_include_directories(tracegather PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE
 target_link_libraries(tracegather PRIVATE tg_control tg_mpi_wrappers tg_gather)
 # nodelete: NVTX closes a library whose start fails, and ours has registered an exit handler by then.
 target_link_options(tracegather PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete LINKER:-z,defs)
+  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map LINKER:-z,nodelete LINKER:-z,defs)
 set_target_properties(tracegather PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} PUBLIC_HEADER ${PROJECT_SOURCE_DIR}/lib/include/tracegather.h
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 install(TARGETS tracegather EXPORT tracegather
         LIBRARY DESTINATION lib PUBLIC_HEADER DESTINATION include INCLUDES DESTINATION include)
 target_include_directories(tracegather PRIVATE ${PROJECT_SOURCE_DIR}/mpi)
 target_compile_definitions(tracegather PRIVATE TG_VERSION="${PROJECT_VERSION}")
 
-target_sources(tracegather PRIVATE nccl/nccl.c nccl/communicators.c nccl/kernels.c)
+# Builds a source of events into the library. EXPORTS are the symbols by which the outside finds the source.
+function(tg_add_source)
+  cmake_parse_arguments(source "" "" "FILES;EXPORTS" ${ARGN})
+  target_sources(tracegather PRIVATE ${source_FILES})
+  set_property(TARGET tracegather APPEND PROPERTY TG_EXPORTS ${source_EXPORTS})
+endfunction()
 
-if(NVTX_INCLUDE_DIR)
-  target_sources(tracegather PRIVATE nvtx/nvtx.c nvtx/labels.c)
-  target_include_directories(tracegather SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})
-endif()
+# Every folder with a CMakeLists.txt is built, so a new source needs no line here.
+file(GLOB build_files CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(build_file IN LISTS build_files)
+  get_filename_component(folder ${build_file} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
 
-# Apart, because `doctor` finds CUPTI in the same way.
-add_library(tg_cuda_search STATIC cupti/search.c)
-target_link_libraries(tg_cuda_search PUBLIC tg_core)
-set(cupti_folder "")
-if(CUPTI_LIBRARY)
-  get_filename_component(cupti_folder "${CUPTI_LIBRARY}" DIRECTORY)
-endif()
-target_compile_definitions(tg_cuda_search PRIVATE TG_CUPTI_FOLDER="${cupti_folder}")
-
-if(TG_HAVE_CUPTI)
-  target_sources(tracegather PRIVATE
-    cupti/cupti.c cupti/collector.c cupti/contexts.c cupti/library.c cupti/memory.c cupti/records.c cupti/work.c)
-  target_include_directories(tracegather SYSTEM PRIVATE ${TG_CUPTI_INCLUDES})
-  target_link_libraries(tracegather PRIVATE tg_cuda_search)
-endif()
+get_target_property(source_exports tracegather TG_EXPORTS)
+configure_file(exports.map.in exports.map @ONLY)
