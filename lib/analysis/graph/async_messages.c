@@ -1,6 +1,4 @@
-/* gloo's range for a send or a receive lasts from the post until the program has waited for it, whatever the
- * thread computes meanwhile. Only its end is communication: the time since the thread last did anything. */
-#include "analysis/graph/builder.h"
+#include "analysis/graph/async_messages.h"
 
 struct instants {
     int64_t *items;
@@ -17,7 +15,7 @@ static bool is_host_message(const struct tg_job_graph *graph, const struct tg_ra
            tg_operation_pattern(endpoint->kind) == TG_PATTERN_MESSAGE;
 }
 
-/* Moves each range to the thread that posted it, and returns whether there was any. */
+/* Moves each message's slice to the thread that posted it, and returns whether there was any. */
 static bool move_to_posting_threads(const struct tg_job_graph *graph, struct tg_rank_recording *recording)
 {
     struct tg_map track_of_endpoint = {0};
@@ -43,7 +41,7 @@ static int by_start(const void *left, const void *right)
     const struct tg_slice *a = left, *b = right;
     if (a->start != b->start)
         return TG_COMPARE(a->start, b->start);
-    return a->end != b->end ? TG_COMPARE(b->end, a->end) : TG_COMPARE(a->level, b->level);
+    return a->end != b->end ? TG_COMPARE(b->end, a->end) : TG_COMPARE(a->priority, b->priority);
 }
 
 void tg_shorten_async_messages(const struct tg_job_graph *graph, struct tg_rank_recording *recording)

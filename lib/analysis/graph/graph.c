@@ -1,154 +1,8 @@
+#include "analysis/graph/graph.h"
+
+#include <assert.h>
+
 #include "analysis/activity.h"
-#include "analysis/graph/builder.h"
-
-/* Each thread reads this many ranks before they are added, which bounds the slices in memory. */
-enum {
-    RANKS_FOR_A_THREAD = 4
-};
-
-struct rank_batch {
-    struct tg_graph_builder *builder;
-    const struct tg_selection *selection;
-    int first_rank;
-    struct tg_rank_recordings *ranks;
-};
-
-static void note_if_uneven(struct tg_job_graph *graph, const struct tg_slice *slice)
-{
-    for (uint32_t i = 0; i < slice->endpoint_count; i++) {
-        const struct tg_endpoint *endpoint = tg_endpoint_in(graph, slice, i);
-        const struct tg_membership *members = tg_members_of(graph->matching, endpoint);
-        enum tg_pattern pattern = tg_operation_pattern(endpoint->kind);
-        if (pattern != TG_PATTERN_MESSAGE &&
-            (pattern != TG_PATTERN_ALL || members->selected < members->ranks.count))
-            tg_map_add(&graph->uneven, slice->activity);
-    }
-}
-
-/* `shared_names` has the graph's number for each of the rank's own names. */
-static void adopt_slices(struct tg_job_graph *graph, struct tg_rank_recording *recording,
-                         const uint32_t *shared_names)
-{
-    for (size_t i = 0; i < recording->slices.count; i++) {
-        struct tg_slice *slice = &recording->slices.items[i];
-        enum tg_time_class time_class = tg_class_of(slice->activity);
-        if (slice->activity < TG_FIRST_NAMED_ACTIVITY)
-            continue;
-        slice->activity = tg_activity(
-            shared_names[(slice->activity - TG_FIRST_NAMED_ACTIVITY) / TG_NAMED_CLASSES], time_class);
-        if (time_class == TG_TRANSFER)
-            note_if_uneven(graph, slice);
-        if (time_class != TG_HOST_WORK && tg_owns(graph, slice->start))
-            tg_effort_for(graph, recording->rank, slice->activity)->amount += slice->amount;
-    }
-}
-
-static void add_recording(struct tg_graph_builder *builder, struct tg_rank_recording *recording)
-{
-    tg_shorten_async_messages(builder->graph, recording);
-    size_t first = builder->graph->locations.count;
-    tg_assign_locations(builder, recording);
-    tg_build_queues(builder, recording);
-    for (size_t location = first; location < builder->graph->locations.count; location++)
-        if (builder->graph->locations.items[location].role == TG_HOST)
-            tg_build_host(builder, recording, (uint32_t)location);
-    for (size_t location = first; location < builder->graph->locations.count; location++) {
-        TG_TRIM(builder->graph->locations.items[location].segments);
-        TG_TRIM(builder->graph->locations.items[location].waits);
-    }
-}
-
-static bool read_rank(void *context, size_t task)
-{
-    struct rank_batch *batch = context;
-    return tg_read_recordings(batch->builder->graph, batch->selection, batch->first_rank + (int)task,
-                              &batch->ranks[task]);
-}
-
-static void free_rank(struct tg_rank_recordings *rank)
-{
-    for (size_t i = 0; i < rank->each.count; i++)
-        tg_rank_recording_free(&rank->each.items[i]);
-    free(rank->each.items);
-    tg_names_free(&rank->names);
-    *rank = (struct tg_rank_recordings){0};
-}
-
-static bool add_rank(void *context, size_t task)
-{
-    struct rank_batch *batch = context;
-    struct tg_job_graph *graph = batch->builder->graph;
-    struct tg_rank_recordings *rank = &batch->ranks[task];
-    uint32_t *shared_names = tg_allocate(rank->names.offsets.count, sizeof *shared_names);
-    for (uint32_t name = 0; name < rank->names.offsets.count; name++)
-        shared_names[name] = tg_names_add(graph->names, tg_names_get(&rank->names, name));
-    for (size_t i = 0; i < rank->each.count; i++) {
-        adopt_slices(graph, &rank->each.items[i], shared_names);
-        add_recording(batch->builder, &rank->each.items[i]);
-    }
-    graph->first_location[(size_t)batch->first_rank + task + 1] = graph->locations.count;
-    free(shared_names);
-    free_rank(rank);
-    return true;
-}
-
-static bool add_ranks(struct tg_graph_builder *builder, const struct tg_selection *selection,
-                      const struct tg_team *team)
-{
-    int world_size = builder->graph->trace->world_size, size = RANKS_FOR_A_THREAD * TG_MAX(team->threads, 1);
-    struct rank_batch batch = {builder, selection, 0, tg_allocate((size_t)size, sizeof *batch.ranks)};
-    bool read = true;
-    for (; read && batch.first_rank < world_size; batch.first_rank += size)
-        read = tg_team_work(team, &(struct tg_tasks){(size_t)TG_MIN(size, world_size - batch.first_rank),
-                                                     &batch, read_rank, .take = add_rank});
-    for (int i = 0; i < size; i++)
-        free_rank(&batch.ranks[i]);
-    free(batch.ranks);
-    return read;
-}
-
-/* Of waits at the point's very instant, a task's arrival follows that of its start; all else comes first. */
-static uint32_t count_waits_before(const struct tg_location *location, int64_t time, bool is_arrival)
-{
-    size_t count = TG_COUNT_UP_TO(location->waits.items, location->waits.count, release, time);
-    while (count > 0 && location->waits.items[count - 1].begin == time &&
-           !(is_arrival && location->role != TG_HOST && !location->waits.items[count - 1].communicates))
-        count--;
-    return (uint32_t)count;
-}
-
-static void link_points(struct tg_job_graph *graph)
-{
-    for (size_t i = 0; i < graph->points.count; i++) {
-        struct tg_point *point = &graph->points.items[i];
-        if (point->location != TG_NOWHERE)
-            point->waits_before = count_waits_before(&graph->locations.items[point->location], point->time,
-                                                     i < graph->matching->endpoints.count);
-    }
-    for (size_t i = 0; i < graph->locations.count; i++) {
-        graph->locations.items[i].first_wait = graph->wait_count;
-        graph->wait_count += graph->locations.items[i].waits.count;
-        graph->locations.items[i].first_segment = graph->segment_count;
-        graph->segment_count += graph->locations.items[i].segments.count;
-    }
-}
-
-bool tg_job_graph_build(struct tg_job_graph *graph, const struct tg_selection *selection,
-                        const struct tg_team *team)
-{
-    graph->first_location = tg_allocate((size_t)graph->trace->world_size + 1, sizeof *graph->first_location);
-    for (size_t i = 0; i < 2 * graph->matching->endpoints.count; i++)
-        TG_APPEND(graph->points, (struct tg_point){.location = TG_NOWHERE});
-    tg_index_of_step(graph, TG_NONE);
-    struct tg_graph_builder builder = {graph};
-    tg_find_releases(&builder);
-    tg_find_progress_waits(&builder);
-    bool read = add_ranks(&builder, selection, team);
-    tg_infer_silent_waits(graph);
-    link_points(graph);
-    free(builder.releases);
-    return read;
-}
 
 void tg_job_graph_free(struct tg_job_graph *graph)
 {
@@ -211,4 +65,42 @@ struct tg_location_group tg_location_group_at(const struct tg_job_graph *graph, 
         group.finish = locations[group.last].end;
     }
     return group;
+}
+
+struct tg_wait tg_wait_begin(const struct tg_job_graph *graph, int64_t begin)
+{
+    return (struct tg_wait){begin, begin, (uint32_t)graph->edges.count, 0, TG_NOWHERE};
+}
+
+void tg_wait_append_edge(struct tg_job_graph *graph, struct tg_wait *wait, struct tg_edge edge, int64_t time)
+{
+    assert(wait->first_edge + wait->edge_count == graph->edges.count);
+    TG_APPEND(graph->edges, edge);
+    wait->edge_count++;
+    if (time > wait->release) {
+        wait->release = time;
+        wait->released_by = edge.point;
+        wait->inferred = edge.evidence == TG_INFERRED;
+    }
+}
+
+void tg_wait_add_edge(struct tg_job_graph *graph, struct tg_wait *wait, uint32_t location, int64_t time,
+                      int64_t latest, enum tg_evidence evidence)
+{
+    size_t point = TG_APPEND(graph->points, (struct tg_point){time, location});
+    tg_wait_append_edge(graph, wait, (struct tg_edge){(uint32_t)point, .evidence = evidence},
+                        TG_MIN(time, latest));
+}
+
+void tg_add_segment(struct tg_location *location, struct tg_segment segment)
+{
+    struct tg_segment *last = location->segments.count > 0 ? &TG_LAST(location->segments) : NULL;
+    segment.begin = last ? TG_MAX(segment.begin, last->end) : segment.begin;
+    if (segment.begin >= segment.end)
+        return;
+    if (last && last->activity == segment.activity && last->period == segment.period &&
+        last->end == segment.begin)
+        last->end = segment.end;
+    else
+        TG_APPEND(location->segments, segment);
 }

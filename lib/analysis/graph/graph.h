@@ -1,67 +1,76 @@
-/* A job as a dependency graph. A location does one thing at a time: it is a host thread, a GPU stream or a
- * library's worker, in one unbroken recording. Its time consists of segments of activity, and of waits. Each
- * wait has edges to the points that other locations must reach before it ends.
+/* A job as a dependency graph. Blame, the critical path and the replay all read it, and build.h makes it.
+ *
+ * A location does one thing at a time. It is a host thread, a GPU stream or a library's worker thread, during
+ * one unbroken recording. Its time consists of segments, each in one activity, and of waits. A wait has edges
+ * to the points that other locations must reach, and is released when the last of those is reached.
  *
  *     rank 0   [ compute ][ wait ....... ][ transfer ]
- *                                       ^ edge
+ *                                       | edge
  *     rank 1   [ compute ............... ][ transfer ]
  *
- * Blame, the critical path and the replay all read this. */
+ * The graph owns its arrays. It borrows the trace, the matching and the names. */
 #ifndef TG_ANALYSIS_GRAPH_GRAPH_H
 #define TG_ANALYSIS_GRAPH_GRAPH_H
 
+#include "analysis/edges/evidence.h"
 #include "analysis/matching.h"
-#include "work/team.h"
 
+/* This stands for no location, no point or no endpoint. */
 #define TG_NOWHERE UINT32_MAX
 
 enum tg_time_class {
     TG_HOST_WORK,
     TG_GPU_WORK,
-    TG_TRANSFER, /* communication, once nobody is awaited */
+    TG_TRANSFER, /* Communication after all the ranks that it needs have arrived. */
     TG_WAITING,
     TG_TRACER,
-    TG_UNCLEAR, /* may be anybody's fault */
+    TG_UNCLEAR, /* Time that cannot be put down to any rank. */
     TG_TIME_CLASS_COUNT,
 };
 
-/* An activity is a name and one of the first three classes, or one of these. */
+/* An activity is a number for what a location does. It is one of these, or tg_activity() makes it from a name
+ * and one of the classes TG_HOST_WORK, TG_GPU_WORK and TG_TRANSFER. */
 enum {
     TG_NO_ANNOTATION,
     TG_TRACER_WORK,
-    TG_QUEUED,        /* between the instant that work could start and its start */
-    TG_UNMATCHED,     /* communication whose other side is unknown */
-    TG_BEFORE_WINDOW, /* in no segment: by how much a rank was late into its recording */
+    TG_QUEUED,        /* The time from when a task could start until it does. */
+    TG_UNMATCHED,     /* Communication whose other endpoints are unknown. */
+    TG_BEFORE_WINDOW, /* How late a rank was at the start of its recording. No segment has this. */
     TG_FIRST_NAMED_ACTIVITY,
-    TG_NAMED_CLASSES = TG_TRANSFER + 1,
+    TG_NAMED_CLASSES = 3,
 };
+
+_Static_assert(TG_HOST_WORK == 0 && TG_GPU_WORK == 1 && TG_TRANSFER == 2,
+               "tg_activity() packs these classes");
 
 struct tg_segment {
     int64_t begin, end;
     uint32_t activity;
-    uint32_t period; /* an index in `steps`, until periods.h renumbers it */
+    uint32_t period; /* It is an index in `steps`, until verdict/periods.h renumbers it. */
 };
 
-/* A place on a location. Point i, for each of the matching's n sides, is where side i arrived, and point n +
- * i where the MPI call began that completed it. */
+/* A point is an instant on a location. If the matching has n endpoints, point i is the arrival of endpoint i,
+ * and point n + i is the start of the MPI call that completed it. All other points follow those. */
 struct tg_point {
     int64_t time;
-    uint32_t location; /* TG_NOWHERE if it was not recorded */
-    uint32_t waits_before;
+    uint32_t location;     /* It is TG_NOWHERE if the point was not recorded. */
+    uint32_t waits_before; /* How many of the location's waits come before the point. */
 };
 
 struct tg_edge {
     uint32_t point;
-    bool whole_match; /* the arrival of every side of that side's match */
+    bool whole_match; /* The point is an endpoint's arrival, and the edge leads to all arrivals of its match.
+                       */
+    uint8_t evidence; /* This is an enum tg_evidence. */
 };
 
 /* The location stood still from `begin` to `release`. */
 struct tg_wait {
     int64_t begin, release;
     uint32_t first_edge, edge_count;
-    uint32_t released_by; /* the point that came last, or TG_NOWHERE if the location did */
-    bool communicates;    /* its edges lead to other ranks */
-    bool inferred;        /* the edge that released it was read from times, and not recorded */
+    uint32_t released_by; /* The awaited point that came last, or TG_NOWHERE if none came after `begin`. */
+    bool communicates;    /* Its edges lead to other ranks. */
+    bool inferred;        /* Its begin, or the edge that released it, was inferred from times. */
 };
 
 enum tg_role {
@@ -72,13 +81,14 @@ enum tg_role {
 
 struct tg_location {
     int rank;
-    uint32_t recording; /* a window, or 0 if windows have no gaps */
+    uint32_t recording; /* The window's number, or 0 if there are no gaps between windows. */
     enum tg_role role;
     struct tg_track track;
     int64_t begin, end;
-    bool waits_unrecorded; /* for its GPU, at least */
-    int64_t polled;        /* time between tests for a message that had not been sent, which may be waiting */
-    size_t first_wait, first_segment; /* in a numbering of those of all locations */
+    bool waits_unrecorded; /* It waits for its GPU, and perhaps for more, without any event that shows it. */
+    /* The time between tests for messages that had not been sent. It may be work or waiting. */
+    int64_t polled;
+    size_t first_wait, first_segment; /* These count the waits and the segments of all earlier locations. */
     TG_ARRAY(struct tg_segment) segments;
     TG_ARRAY(struct tg_wait) waits;
 };
@@ -87,34 +97,33 @@ struct tg_location {
 struct tg_effort {
     int rank;
     uint32_t activity;
-    double amount;     /* slices begun in it, a kernel's blocks, or a transfer's bytes */
-    int64_t operators; /* the time in them */
+    double amount;     /* The number of slices begun in it, its kernels' blocks, or its transfers' bytes. */
+    int64_t operators; /* The time that it spent in operators. */
 };
 
 struct tg_job_graph {
     const struct tg_trace *trace;
     const struct tg_matching *matching;
-    struct tg_interval owned; /* the times that count; the rest is context, which another graph counts */
-    TG_ARRAY(struct tg_location) locations; /* by rank, then recording */
-    size_t *first_location;                 /* by rank, and one more */
+    /* A long trace is analysed in sections, with one graph each. Only this time counts in this graph. The
+     * rest is context, which a neighbouring section owns. */
+    struct tg_interval owned;
+    TG_ARRAY(struct tg_location) locations; /* They are sorted by rank, and then by recording. */
+    size_t *first_location;                 /* It is indexed by rank, and has a last entry for the end. */
     TG_ARRAY(struct tg_point) points;
     TG_ARRAY(struct tg_edge) edges;
     size_t wait_count, segment_count;
-    uint32_t *last_to_arrive; /* by match: a side, or TG_NOWHERE */
-    int64_t violations;     /* operations that ended, by the clocks, before a rank that they need had come */
-    struct tg_names *names; /* of activities; the caller's */
+    uint32_t *last_to_arrive; /* It gives each match's last endpoint to arrive, or TG_NOWHERE. */
+    /* It counts the operations that, by the clocks, ended before a rank that they need had arrived. */
+    int64_t violations;
+    struct tg_names *names; /* The names of the activities. */
     TG_ARRAY(int64_t) steps;
     TG_ARRAY(struct tg_effort) efforts;
     struct tg_map effort_index, step_index;
-    /* The transfers whose length depends on a rank's place in a tree, or on ranks that are not in the graph.
-     */
+    /* The set of transfer activities that cannot be compared between ranks. Their length depends on a rank's
+     * position in a tree, or on ranks that are not in the graph. */
     struct tg_map uneven;
 };
 
-/* The caller sets `trace`, `matching`, `owned` and `names` in a zeroed struct, which needs tg_job_graph_free
- * even after a failure. */
-bool tg_job_graph_build(struct tg_job_graph *graph, const struct tg_selection *selection,
-                        const struct tg_team *team);
 void tg_job_graph_free(struct tg_job_graph *graph);
 
 static inline uint32_t tg_activity(uint32_t name, enum tg_time_class time_class)
@@ -144,7 +153,7 @@ static inline bool tg_owns(const struct tg_job_graph *graph, int64_t time)
     return time >= graph->owned.first && time < graph->owned.end;
 }
 
-/* How much of the time from `begin` to `end` the graph owns. */
+/* Returns how much of the time from `begin` to `end` the graph owns. */
 static inline int64_t tg_owned_length(const struct tg_job_graph *graph, int64_t begin, int64_t end)
 {
     begin = TG_MAX(begin, graph->owned.first);
@@ -152,13 +161,13 @@ static inline int64_t tg_owned_length(const struct tg_job_graph *graph, int64_t 
     return end > begin ? end - begin : 0;
 }
 
-/* This is equal for one location in the graphs of different sections. */
+/* Returns a key that is equal for one location in the graphs of different sections. */
 static inline uint64_t tg_location_key(const struct tg_location *location)
 {
     return tg_hash_mix(tg_track_key(&location->track), (uint64_t)location->rank << 32 | location->recording);
 }
 
-/* Whether the rank waited there for another, and the graph knows for which. */
+/* Says whether the wait was for another rank, and the graph knows for which. */
 static inline bool tg_awaits_a_rank(const struct tg_wait *wait)
 {
     return wait->communicates && wait->released_by != TG_NOWHERE;
@@ -168,10 +177,10 @@ static inline bool tg_awaits_a_rank(const struct tg_wait *wait)
 struct tg_location_group {
     size_t first, end;
     int64_t begin, finish;
-    uint32_t last; /* the location that finishes last */
+    uint32_t last; /* The location that finishes last. */
 };
 
-/* The one whose first location this is. */
+/* Returns the group that starts with the location `first`. */
 struct tg_location_group tg_location_group_at(const struct tg_job_graph *graph, size_t first);
 
 static inline struct tg_point tg_end_of(const struct tg_job_graph *graph, uint32_t location)
@@ -180,10 +189,37 @@ static inline struct tg_point tg_end_of(const struct tg_job_graph *graph, uint32
                              (uint32_t)graph->locations.items[location].waits.count};
 }
 
-/* The index of the location's first segment that ends after this time. */
+/* Returns the index of the location's first segment that ends after this time. */
 static inline size_t tg_first_segment_after(const struct tg_location *location, int64_t time)
 {
     return TG_COUNT_UP_TO(location->segments.items, location->segments.count, end, time);
 }
+
+/* Returns the point at which the MPI call began that completed this endpoint. */
+static inline uint32_t tg_entry_point(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
+{
+    return (uint32_t)(matching->endpoints.count + (size_t)(endpoint - matching->endpoints.items));
+}
+
+/* The rest is for the modules that build the graph. */
+
+/* Returns a wait with no edge and no length. Add all its edges before any edge of another wait. */
+struct tg_wait tg_wait_begin(const struct tg_job_graph *graph, int64_t begin);
+
+/* Adds an edge to an existing point. The wait lasts at least until `time`. */
+void tg_wait_append_edge(struct tg_job_graph *graph, struct tg_wait *wait, struct tg_edge edge, int64_t time);
+
+/* Adds a point at `time` on the location, and an edge to it. That edge does not hold the wait beyond
+ * `latest`. */
+void tg_wait_add_edge(struct tg_job_graph *graph, struct tg_wait *wait, uint32_t location, int64_t time,
+                      int64_t latest, enum tg_evidence evidence);
+
+/* Appends the part of the segment that follows the location's last one, and merges the two if they are alike.
+ */
+void tg_add_segment(struct tg_location *location, struct tg_segment segment);
+
+/* Each of these adds the entry if it is new. */
+uint32_t tg_index_of_step(struct tg_job_graph *graph, int64_t step);
+struct tg_effort *tg_effort_for(struct tg_job_graph *graph, int rank, uint32_t activity);
 
 #endif

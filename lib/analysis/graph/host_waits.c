@@ -2,16 +2,28 @@
 
 #include <string.h>
 
+#include "analysis/edges/worker_waits.h"
 #include "core/clock.h"
 
 /* A launch takes microseconds, unless the GPU's queue is full. */
 #define BLOCKED_CALL (100 * TG_MICROSECOND)
-/* For a thread to wake on a busy host. */
-#define WAKING TG_MILLISECOND
 
 static bool is_on_stream(const struct tg_job_graph *graph, const struct tg_task *task)
 {
     return graph->locations.items[task->location].role == TG_STREAM;
+}
+
+static size_t tasks_ended_by(const struct tg_rank_recording *recording, int64_t time)
+{
+    size_t low = 0;
+    for (size_t high = recording->tasks.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (recording->by_end[middle]->slice->end <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 void tg_wait_for_gpu_in_call(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
@@ -20,7 +32,7 @@ void tg_wait_for_gpu_in_call(struct tg_job_graph *graph, const struct tg_rank_re
     bool synchronises = call->flags & TG_EVENT_SYNC;
     if (!synchronises && call->end - call->start < BLOCKED_CALL)
         return;
-    size_t ended = tg_tasks_ended_by(recording, call->end);
+    size_t ended = tasks_ended_by(recording, call->end);
     const struct tg_task *last = ended > 0 ? recording->by_end[ended - 1] : NULL;
     if (!last || !is_on_stream(graph, last) ||
         (!synchronises &&
@@ -37,7 +49,7 @@ static bool nearly_ended_by(const struct tg_task *task, int64_t time)
     return task->slice->end - (task->slice->end - task->slice->start) / 10 <= time;
 }
 
-/* The time of the location's next launch after that of task i, or its end. */
+/* Returns the time of the caller's next launch after that of task i, or else the caller's end. */
 static int64_t next_launch(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                            size_t i)
 {
@@ -90,7 +102,7 @@ void tg_wait_for_gpu_unseen(struct tg_job_graph *graph, const struct tg_rank_rec
 /* The start or the end of a slice. */
 struct boundary {
     int64_t time;
-    bool computes; /* an operator begins here, and not one that waits */
+    bool computes; /* An operator that computes, and does not wait, begins here. */
 };
 
 struct boundaries {
@@ -103,15 +115,22 @@ static size_t boundaries_before(const struct boundaries *boundaries, int64_t tim
     return TG_COUNT_UP_TO(boundaries->items, boundaries->count, time, time - 1);
 }
 
-static void await_worker(struct tg_job_graph *graph, uint32_t location, const struct tg_task *task,
-                         int64_t from, int64_t until)
+/* Adds the wait if it is likely that the thread spent this pause waiting for the task, and says whether it
+ * did. */
+static bool try_pause(struct tg_job_graph *graph, uint32_t location, const struct tg_task *task,
+                      const struct boundary *begin, int64_t end)
 {
-    struct tg_wait wait = tg_wait_begin(graph, TG_MAX(from, task->called_at));
-    tg_wait_add_edge(graph, &wait, task->location, until, until, TG_INFERRED);
+    struct tg_worker_edge edge = tg_infer_worker_edge(
+        (struct tg_interval){begin->time, end}, (struct tg_interval){task->slice->start, task->slice->end});
+    if (begin->computes || !edge.is_likely)
+        return false;
+    struct tg_wait wait = tg_wait_begin(graph, TG_MAX(begin->time, task->called_at));
+    tg_wait_add_edge(graph, &wait, task->location, edge.until, edge.until, edge.evidence);
     TG_APPEND(graph->locations.items[location].waits, wait);
+    return true;
 }
 
-/* No event shows a thread that awaits a worker. It shows as a quiet time that ends with the worker's task. */
+/* Tries the pause in which the task ends, and then those that end shortly before the task does. */
 static void wait_for_worker(struct tg_job_graph *graph, const struct boundaries *boundaries,
                             uint32_t location, const struct tg_task *task)
 {
@@ -120,20 +139,12 @@ static void wait_for_worker(struct tg_job_graph *graph, const struct boundaries 
     if (next == 0 || !boundaries->items)
         return;
     const struct boundary *boundary = boundaries->items;
-    int64_t quiet = boundary[next - 1].time, resumed = next < boundaries->count ? boundary[next].time : end;
-    bool awaited = !boundary[next - 1].computes && resumed - end <= TG_MAX(end - quiet, WAKING) &&
-                   2 * (end - quiet) >= TG_MIN(end - start, WAKING);
-    if (awaited)
-        await_worker(graph, location, task, quiet, end);
-    /* The worker may wake the thread, and lose its core before it can end its own slice. */
+    int64_t resumed = next < boundaries->count ? boundary[next].time : end;
+    bool awaited = try_pause(graph, location, task, &boundary[next - 1], resumed);
     int64_t earliest = end - (end - start) / (awaited ? 10 : 2);
-    for (size_t i = next - 1; i > 0 && boundary[i].time > earliest; i--) {
-        if (!boundary[i - 1].computes &&
-            2 * (boundary[i].time - TG_MAX(boundary[i - 1].time, start)) > end - start) {
-            await_worker(graph, location, task, boundary[i - 1].time, boundary[i].time);
+    for (size_t i = next - 1; i > 0 && boundary[i].time > earliest; i--)
+        if (try_pause(graph, location, task, &boundary[i - 1], boundary[i].time))
             return;
-        }
-    }
 }
 
 static bool computes(const struct tg_job_graph *graph, const struct tg_slice *slice)

@@ -1,14 +1,19 @@
-/* Where a host thread waited for its own GPUs and workers. */
+/* Finds where a host thread waited for its own rank's GPUs and worker threads. Each function appends to the
+ * location's waits, which the caller then sorts. */
 #ifndef TG_ANALYSIS_GRAPH_HOST_WAITS_H
 #define TG_ANALYSIS_GRAPH_HOST_WAITS_H
 
-#include "analysis/graph/builder.h"
+#include "analysis/graph/recording.h"
 
-/* Each appends to the location's waits, in any order. */
+/* Adds the wait in a CUDA call that synchronises, or that blocked because the GPU's queue was full. */
 void tg_wait_for_gpu_in_call(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                              uint32_t location, const struct tg_slice *call);
+
+/* Adds the waits of a thread whose synchronisations the trace lacks, and sets its `waits_unrecorded`. */
 void tg_wait_for_gpu_unseen(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                             uint32_t location);
+
+/* Adds the waits that edges/worker_waits.h finds likely. */
 void tg_wait_for_workers(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                          uint32_t location);
 

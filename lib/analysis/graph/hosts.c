@@ -1,13 +1,14 @@
-/* A host location: its waits, and the rest of its time under the slice that best names it. */
+#include "analysis/graph/hosts.h"
+
 #include <string.h>
 
 #include "analysis/activity.h"
 #include "analysis/graph/host_waits.h"
 
-/* The stack holds a level above each activity. */
+/* An entry of the activity stack is a label: a slice's priority in the top bits, and its activity below. */
 enum {
-    LEVEL_SHIFT = 29,
-    ACTIVITY_MASK = (1 << LEVEL_SHIFT) - 1,
+    PRIORITY_SHIFT = 29,
+    ACTIVITY_MASK = (1 << PRIORITY_SHIFT) - 1,
 };
 
 struct host {
@@ -27,8 +28,8 @@ static int by_time(const void *left, const void *right)
                                       : TG_COMPARE(a->first_edge, b->first_edge);
 }
 
-/* Of waits that overlap, the later keeps its edges and loses the time. */
-static void put_waits_in_a_row(struct tg_location *location)
+/* Sorts the waits. Where two overlap, the later one keeps its edges but loses the shared time. */
+static void remove_overlaps(struct tg_location *location)
 {
     TG_SORT(location->waits, by_time);
     int64_t free_at = location->begin;
@@ -58,10 +59,10 @@ static void find_waits(struct tg_graph_builder *builder, const struct tg_rank_re
     }
     tg_wait_for_gpu_unseen(builder->graph, recording, index);
     tg_wait_for_workers(builder->graph, recording, index);
-    put_waits_in_a_row(location);
+    remove_overlaps(location);
 }
 
-/* Adds the time up to `until`, with the waits cut out. */
+/* Adds segments for the time up to `until`, with the waits cut out. */
 static void advance(struct host *host, int64_t until)
 {
     struct tg_location *location = host->location;
@@ -81,36 +82,38 @@ static void advance(struct host *host, int64_t until)
     }
 }
 
-/* The innermost range or function names the time, but the outermost operator. A step starts afresh. */
-static bool names_its_time(const struct tg_slice *slice, enum tg_level around)
+/* Says whether the slice names its time, given the priority of the slice around it. Among ranges and
+ * functions the innermost does, but among operators the outermost. A step replaces the name around it. */
+static bool names_its_time(const struct tg_slice *slice, unsigned around)
 {
-    if (slice->level == TG_LEVEL_STEP)
-        return around != TG_LEVEL_APART;
-    if (around == TG_LEVEL_OPERATOR)
-        return slice->level > around || slice->level == TG_LEVEL_FUNCTION;
-    return slice->level >= around;
+    if (slice->priority == TG_PRIORITY_STEP)
+        return around != TG_PRIORITY_TOP;
+    if (around == TG_PRIORITY_OPERATOR)
+        return slice->priority > around || slice->priority == TG_PRIORITY_FUNCTION;
+    return slice->priority >= around;
 }
 
 static uint32_t label_within(const struct tg_slice *slice, uint32_t around)
 {
-    return names_its_time(slice, around >> LEVEL_SHIFT)
-               ? (uint32_t)slice->level << LEVEL_SHIFT | slice->activity
+    return names_its_time(slice, around >> PRIORITY_SHIFT)
+               ? (uint32_t)slice->priority << PRIORITY_SHIFT | slice->activity
                : around;
 }
 
-/* A slice can outlast those that hide it: a Python frame that was open when the profiler started begins
- * inside the tracer's own slice. It goes beneath them, so that it does not inherit their name. */
+/* A slice can outlast those that hide it. For example, a Python frame that was open when the profiler started
+ * begins inside the tracer's own slice. It goes beneath them on the stack, so that it does not inherit their
+ * name. */
 static void open_slice(struct tg_activity_stack *stack, const struct tg_slice *slice)
 {
-    size_t place = stack->open.count;
-    while (place > 0 && stack->open.items[place - 1].end < slice->end &&
-           !names_its_time(slice, stack->open.items[place - 1].activity >> LEVEL_SHIFT))
-        place--;
-    uint32_t label = label_within(slice, place > 0 ? stack->open.items[place - 1].activity : TG_UNANNOTATED);
+    size_t depth = stack->open.count;
+    while (depth > 0 && stack->open.items[depth - 1].end < slice->end &&
+           !names_its_time(slice, stack->open.items[depth - 1].activity >> PRIORITY_SHIFT))
+        depth--;
+    uint32_t label = label_within(slice, depth > 0 ? stack->open.items[depth - 1].activity : TG_UNANNOTATED);
     tg_activity_enter(stack, slice->end, label);
     struct tg_open_slice *open = stack->open.items;
-    memmove(open + place + 1, open + place, (stack->open.count - 1 - place) * sizeof *open);
-    open[place] = (struct tg_open_slice){slice->end, label};
+    memmove(open + depth + 1, open + depth, (stack->open.count - 1 - depth) * sizeof *open);
+    open[depth] = (struct tg_open_slice){slice->end, label};
 }
 
 static void enter(struct host *host, const struct tg_slice *slice)
@@ -123,7 +126,7 @@ static void enter(struct host *host, const struct tg_slice *slice)
     if (slice->end > host->stack.time && slice->kind != TG_STEP)
         open_slice(&host->stack, slice);
 
-    if (slice->kind == TG_PYTHON_CALL || slice->level == TG_LEVEL_APART ||
+    if (slice->kind == TG_PYTHON_CALL || slice->priority == TG_PRIORITY_TOP ||
         !tg_owns(host->graph, slice->start))
         return;
     struct tg_effort *effort = tg_effort_for(host->graph, host->location->rank, shown & ACTIVITY_MASK);

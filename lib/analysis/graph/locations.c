@@ -1,7 +1,4 @@
-/* Decides which tracks of a recording matter, and what each is. A thread that neither communicates nor
- * launches kernels is left out. One that only launches or posts, as autograd's does, takes turns with the
- * main thread, and the two are one location. */
-#include "analysis/graph/builder.h"
+#include "analysis/graph/locations.h"
 
 static bool is_stream(const struct tg_recorded_track *track)
 {
@@ -14,7 +11,7 @@ static bool is_worker(const struct tg_recorded_track *track)
            !track->launches && !track->posts;
 }
 
-static bool takes_part(const struct tg_recorded_track *track)
+static bool communicates_or_launches(const struct tg_recorded_track *track)
 {
     return track->completes || track->posts || track->launches;
 }
@@ -26,9 +23,11 @@ static uint32_t add_location(struct tg_job_graph *graph, const struct tg_rank_re
                                (struct tg_location){recording->rank, recording->number, role, track->track});
 }
 
-static int claim_to_be_main(const struct tg_recorded_track *track)
+/* Steps are the strongest sign of the main thread, then communication or launches, and then ranges. */
+static int main_thread_score(const struct tg_recorded_track *track)
 {
-    return 4 * track->has_steps + 2 * takes_part(track) + track->has_ranges;
+    return (track->has_steps ? 4 : 0) + (communicates_or_launches(track) ? 2 : 0) +
+           (track->has_ranges ? 1 : 0);
 }
 
 static struct tg_recorded_track *find_main_thread(const struct tg_rank_recording *recording)
@@ -36,7 +35,7 @@ static struct tg_recorded_track *find_main_thread(const struct tg_rank_recording
     struct tg_recorded_track *best = NULL;
     for (size_t i = 0; i < recording->tracks.count; i++) {
         struct tg_recorded_track *track = &recording->tracks.items[i];
-        int order = best ? TG_COMPARE(claim_to_be_main(track), claim_to_be_main(best)) : 1;
+        int order = best ? TG_COMPARE(main_thread_score(track), main_thread_score(best)) : 1;
         if (!is_stream(track) && !is_worker(track) &&
             (order > 0 || (order == 0 && track->slice_count > best->slice_count)))
             best = track;
@@ -50,17 +49,18 @@ static uint32_t assign_tracks(struct tg_job_graph *graph, struct tg_rank_recordi
     struct tg_recorded_track *main_thread = find_main_thread(recording);
     for (size_t i = 0; i < recording->tracks.count; i++) {
         struct tg_recorded_track *track = &recording->tracks.items[i];
-        bool helps_main =
-            main_thread && track->track.process == main_thread->track.process && !is_stream(track) &&
-            (track == main_thread ? takes_part(track)
-                                  : is_worker(track) || (takes_part(track) && !track->completes));
+        bool helps_main = main_thread && track->track.process == main_thread->track.process &&
+                          !is_stream(track) &&
+                          (track == main_thread
+                               ? communicates_or_launches(track)
+                               : is_worker(track) || (communicates_or_launches(track) && !track->completes));
         if (helps_main && main_thread->location == TG_NOWHERE)
             main_thread->location = add_location(graph, recording, TG_HOST, main_thread);
         if (is_stream(track) || is_worker(track))
             track->location = add_location(graph, recording, is_stream(track) ? TG_STREAM : TG_WORKER, track);
         else if (helps_main)
             track->location = main_thread->location;
-        else if (takes_part(track))
+        else if (communicates_or_launches(track))
             track->location = add_location(graph, recording, TG_HOST, track);
     }
     /* A rank that talks to nobody still has steps to measure. */
@@ -81,7 +81,7 @@ static void begin_together(struct tg_job_graph *graph, struct tg_rank_recording 
         graph->locations.items[i].begin = graph->locations.items[i].end = recording->begin;
 }
 
-/* From a launch key, or a side, to the first call that has it. */
+/* Maps each launch key, and each endpoint that a framework posts, to the first call that has it. */
 static void index_calls(const struct tg_rank_recording *recording, struct tg_map *calls)
 {
     for (const struct tg_slice *slice = recording->slices.items;
@@ -121,7 +121,7 @@ static void list_tasks(const struct tg_job_graph *graph, struct tg_rank_recordin
         const struct tg_slice *call = on_worker           ? call_of(calls, slice->endpoints[0])
                                       : slice->launch_key ? call_of(calls, slice->launch_key)
                                                           : NULL;
-        /* With no post in the trace, a worker is taken to have begun as soon as it was asked. */
+        /* If the trace has no post, a worker is assumed to have begun as soon as it was asked. */
         struct tg_task task = {slice, track->location, on_worker ? main_location : TG_NOWHERE, slice->start,
                                slice->start};
         if (call)
@@ -144,8 +144,8 @@ static void describe_tracks(const struct tg_job_graph *graph, struct tg_rank_rec
         const struct tg_slice *slice = &recording->slices.items[i];
         struct tg_recorded_track *track = &recording->tracks.items[slice->track];
         track->slice_count++;
-        track->has_steps |= slice->level <= TG_LEVEL_STEP;
-        track->has_ranges |= slice->level == TG_LEVEL_RANGE;
+        track->has_steps |= slice->priority <= TG_PRIORITY_STEP;
+        track->has_ranges |= slice->priority == TG_PRIORITY_RANGE;
         track->synchronises |= slice->flags & TG_EVENT_SYNC;
         track->completes |= slice->completes;
         track->posts |= slice->endpoint_count > 0 && !slice->completes;
@@ -159,27 +159,14 @@ static void describe_tracks(const struct tg_job_graph *graph, struct tg_rank_rec
     }
 }
 
-void tg_assign_locations(struct tg_graph_builder *builder, struct tg_rank_recording *recording)
+void tg_assign_locations(struct tg_job_graph *graph, struct tg_rank_recording *recording)
 {
     struct tg_map calls = {0};
     index_calls(recording, &calls);
-    describe_tracks(builder->graph, recording, &calls);
-    size_t first_location = builder->graph->locations.count;
-    uint32_t main_location = assign_tracks(builder->graph, recording);
-    begin_together(builder->graph, recording, first_location);
-    list_tasks(builder->graph, recording, &calls, main_location);
+    describe_tracks(graph, recording, &calls);
+    size_t first_location = graph->locations.count;
+    uint32_t main_location = assign_tracks(graph, recording);
+    begin_together(graph, recording, first_location);
+    list_tasks(graph, recording, &calls, main_location);
     tg_map_free(&calls);
-}
-
-size_t tg_tasks_ended_by(const struct tg_rank_recording *recording, int64_t time)
-{
-    size_t low = 0;
-    for (size_t high = recording->tasks.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (recording->by_end[middle]->slice->end <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }

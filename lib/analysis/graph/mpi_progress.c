@@ -1,18 +1,13 @@
-/* Many MPI libraries move a large message only while both ranks are inside MPI. An operation whose other side
- * was posted long ago may so still wait for that rank: until it has finished computing and makes its next
- * call. That shows as a long absence of the other rank from MPI, soon after which the operation ends. The
- * edge is a guess, so it explains only the part of a call that follows the last post of all that the call
- * completes. */
-#include "analysis/graph/builder.h"
+#include "analysis/graph/mpi_progress.h"
 
 enum {
     MAX_CALLS_SEARCHED = 64
 };
 
-/* A call that posts is taken to be an instant. */
+/* A time that a rank spends in MPI. A call that only posts is treated as an instant. */
 struct call {
     int64_t start, end;
-    int64_t last_post; /* of the operations that it completes */
+    int64_t last_post; /* The last post, on any rank, of the operations that the call completes. */
     uint32_t point;
 };
 
@@ -22,9 +17,9 @@ struct calls {
 };
 
 struct finder {
-    struct tg_graph_builder *builder;
     const struct tg_matching *matching;
-    struct calls *calls; /* by rank, once they are asked for */
+    struct tg_dependency *dependencies;
+    struct calls *calls; /* They are indexed by rank, and listed when first needed. */
 };
 
 static int by_start(const void *left, const void *right)
@@ -45,7 +40,8 @@ static int64_t last_post_of(const struct tg_matching *matching, const struct tg_
                                           : matching->matches.items[endpoint->match].last_post;
 }
 
-/* A call is listed for each operation that it completes, and its last entry speaks for them all. */
+/* A call has an entry for each operation that it completes. This gives its last entry the latest post of all.
+ */
 static void share_last_posts(struct calls *calls)
 {
     for (size_t i = 1; i < calls->count; i++)
@@ -53,19 +49,15 @@ static void share_last_posts(struct calls *calls)
             calls->items[i].last_post = TG_MAX(calls->items[i].last_post, calls->items[i - 1].last_post);
 }
 
-/* Lists the calls of one rank, whose sides are together and include this one. */
-static void list_calls(struct calls *calls, const struct tg_matching *matching,
-                       const struct tg_endpoint *known)
+static void list_calls(struct calls *calls, const struct tg_matching *matching, int rank)
 {
-    const struct tg_endpoint *endpoints = matching->endpoints.items, *endpoint = known;
-    while (endpoint > endpoints && endpoint[-1].rank == known->rank)
-        endpoint--;
-    for (; endpoint < endpoints + matching->endpoints.count && endpoint->rank == known->rank; endpoint++) {
+    for (size_t i = matching->ranks.items[rank].first; i < matching->ranks.items[rank].end; i++) {
+        const struct tg_endpoint *endpoint = &matching->endpoints.items[i];
         if (tg_library_of(matching, endpoint) != TG_LIBRARY_MPI)
             continue;
         if (is_nonblocking(matching, endpoint))
-            TG_APPEND(*calls, (struct call){endpoint->posted, endpoint->posted, endpoint->posted,
-                                            (uint32_t)(endpoint - endpoints)});
+            TG_APPEND(*calls,
+                      (struct call){endpoint->posted, endpoint->posted, endpoint->posted, (uint32_t)i});
         if (endpoint->left != TG_UNSEEN)
             TG_APPEND(*calls,
                       (struct call){endpoint->entered, endpoint->left, last_post_of(matching, endpoint),
@@ -75,7 +67,8 @@ static void list_calls(struct calls *calls, const struct tg_matching *matching,
     share_last_posts(calls);
 }
 
-/* The call that ends an absence which fills most of the time from `ready` to `left`, or NULL. */
+/* Returns the call that ends an absence from MPI which fills most of the time from `ready` to `left`, or
+ * NULL. */
 static const struct call *find_return(const struct calls *calls, int64_t ready, int64_t left)
 {
     size_t first = TG_COUNT_UP_TO(calls->items, calls->count, start, ready);
@@ -89,7 +82,8 @@ static const struct call *find_return(const struct calls *calls, int64_t ready, 
     return NULL;
 }
 
-/* Of the sides that left MPI with the operation pending, the last to come back by this time; or NULL. */
+/* Of the endpoints whose ranks left MPI with the operation pending, returns the last to come back by this
+ * time, or NULL. */
 static const struct tg_endpoint *last_to_return(const struct tg_matching *matching,
                                                 const struct tg_match *match, int64_t time)
 {
@@ -103,10 +97,11 @@ static const struct tg_endpoint *last_to_return(const struct tg_matching *matchi
     return last;
 }
 
-/* The side whose rank may have held this one up, or NULL. `last` is the match's last to return. */
-static const struct tg_endpoint *find_absentee(const struct tg_matching *matching,
-                                               const struct tg_match *match, const struct tg_endpoint *own,
-                                               const struct tg_endpoint *last)
+/* Returns the endpoint whose rank may have held up `own`, or NULL. `last` is the match's last to come back.
+ */
+static const struct tg_endpoint *find_absent_peer(const struct tg_matching *matching,
+                                                  const struct tg_match *match, const struct tg_endpoint *own,
+                                                  const struct tg_endpoint *last)
 {
     if (match->count == 2)
         last = tg_match_endpoint(matching, match, own == tg_match_endpoint(matching, match, 0) ? 1 : 0);
@@ -118,7 +113,7 @@ static const struct tg_endpoint *find_absentee(const struct tg_matching *matchin
 static const struct calls *calls_of(struct finder *finder, const struct tg_endpoint *endpoint)
 {
     if (finder->calls[endpoint->rank].count == 0)
-        list_calls(&finder->calls[endpoint->rank], finder->matching, endpoint);
+        list_calls(&finder->calls[endpoint->rank], finder->matching, endpoint->rank);
     return &finder->calls[endpoint->rank];
 }
 
@@ -130,8 +125,8 @@ static void find_progress_wait(struct finder *finder, const struct tg_endpoint *
     int64_t ready = TG_MAX(own->first_poll, own_calls->items[begun - 1].last_post);
     const struct call *call = find_return(calls_of(finder, other), ready, own->left);
     if (call)
-        finder->builder->releases[own - finder->matching->endpoints.items].peers_return =
-            (struct tg_return){call->start, call->point, true};
+        finder->dependencies[own - finder->matching->endpoints.items].peer_return =
+            (struct tg_peer_return){call->start, call->point, true};
 }
 
 static void find_in_match(struct finder *finder, const struct tg_match *match)
@@ -143,16 +138,16 @@ static void find_in_match(struct finder *finder, const struct tg_match *match)
     for (uint32_t i = 0; last && i < match->count; i++) {
         const struct tg_endpoint *own = tg_match_endpoint(finder->matching, match, i);
         const struct tg_endpoint *other =
-            own->left == TG_UNSEEN ? NULL : find_absentee(finder->matching, match, own, last);
+            own->left == TG_UNSEEN ? NULL : find_absent_peer(finder->matching, match, own, last);
         if (other)
             find_progress_wait(finder, own, other);
     }
 }
 
-void tg_find_progress_waits(struct tg_graph_builder *builder)
+void tg_find_progress_waits(const struct tg_job_graph *graph, struct tg_dependency *dependencies)
 {
-    size_t world_size = (size_t)builder->graph->trace->world_size;
-    struct finder finder = {builder, builder->graph->matching, tg_allocate(world_size, sizeof *finder.calls)};
+    size_t world_size = (size_t)graph->trace->world_size;
+    struct finder finder = {graph->matching, dependencies, tg_allocate(world_size, sizeof *finder.calls)};
     for (size_t i = 0; i < finder.matching->matches.count; i++)
         find_in_match(&finder, &finder.matching->matches.items[i]);
     for (size_t rank = 0; rank < world_size; rank++)

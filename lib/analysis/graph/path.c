@@ -19,7 +19,8 @@ struct tg_point tg_walk_back(const struct tg_job_graph *graph, struct tg_point f
     while (at.time > until) {
         const struct tg_location *location = &graph->locations.items[at.location];
         const struct tg_wait *wait = NULL;
-        /* Wrong clocks can lead to a point that lies after a wait which is still ahead. */
+        /* This finds the previous wait that some point released. It skips waits that begin later, which wrong
+         * clocks can put before the point. */
         while (!wait && at.waits_before > 0) {
             wait = &location->waits.items[--at.waits_before];
             wait = wait->release <= until || (wait->released_by != TG_NOWHERE && wait->begin < at.time)

@@ -1,4 +1,5 @@
-/* Walks back in time along whatever held things up. */
+/* Walks back in time through the graph. At a wait it follows the edge that released it, and so visits what
+ * held up the starting point. From the job's end, that is the critical path. */
 #ifndef TG_ANALYSIS_GRAPH_PATH_H
 #define TG_ANALYSIS_GRAPH_PATH_H
 
@@ -8,8 +9,8 @@ struct tg_path_visitor {
     void *context;
     /* `part` is as much of the location's segment `index` as lies on the path. */
     void (*segment)(void *context, const struct tg_location *location, size_t index, struct tg_segment part);
-    /* The wait for another rank lies on the path from `begin` to `end`. If this is NULL, the walk follows the
-     * rank that was awaited, which gives the critical path. */
+    /* A wait for another rank lies on the path from `begin` to `end`, and the walk stays on this rank. If
+     * this is NULL, the walk goes on at the rank that was awaited. */
     void (*wait)(void *context, const struct tg_location *location, const struct tg_wait *wait, int64_t begin,
                  int64_t end);
     /* The walk follows the edge that released this wait. This may be NULL. */

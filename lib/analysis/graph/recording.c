@@ -1,7 +1,7 @@
-/* Reads one rank's events as slices, and gives each its activity. */
+#include "analysis/graph/recording.h"
+
 #include <string.h>
 
-#include "analysis/graph/builder.h"
 #include "analysis/known_names.h"
 #include "analysis/steps.h"
 
@@ -12,21 +12,21 @@ struct reader {
     int rank;
 };
 
-static enum tg_level level_of(const struct reader *reader, const struct tg_item *item)
+static unsigned priority_of(const struct reader *reader, const struct tg_item *item)
 {
     enum tg_event_kind kind = item->event->kind;
     if (kind == TG_STEP)
-        return TG_LEVEL_NONE;
+        return TG_PRIORITY_NONE;
     if (kind == TG_PYTHON_CALL && tg_is_own_frame(item->name))
-        return TG_LEVEL_FUNCTION;
+        return TG_PRIORITY_FUNCTION;
     if (kind != TG_RANGE && kind != TG_SPAN)
-        return kind == TG_OPERATOR ? TG_LEVEL_OPERATOR : TG_LEVEL_CALL;
-    return tg_is_step(&reader->marking, item) || tg_is_profiler_step(item->name) ? TG_LEVEL_STEP
-           : tg_is_frameworks_range(item->name)                                  ? TG_LEVEL_FRAMEWORK
-                                                                                 : TG_LEVEL_RANGE;
+        return kind == TG_OPERATOR ? TG_PRIORITY_OPERATOR : TG_PRIORITY_CALL;
+    return tg_is_step(&reader->marking, item) || tg_is_profiler_step(item->name) ? TG_PRIORITY_STEP
+           : tg_is_frameworks_range(item->name)                                  ? TG_PRIORITY_FRAMEWORK
+                                                                                 : TG_PRIORITY_RANGE;
 }
 
-/* Returns whether all that the slice completes is matched. */
+/* Returns whether every operation that the slice completes has a match. */
 static bool read_operations(struct reader *reader, const struct tg_item *item, struct tg_slice *slice)
 {
     bool matched = true;
@@ -48,14 +48,14 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
     bool on_gpu = tg_is_gpu_work(slice->kind);
     bool communicates = slice->completes || (slice->kind == TG_KERNEL && item->event->communicates);
     bool polls = slice->flags & TG_EVENT_EMPTY_POLL;
-    slice->level =
-        communicates || polls || slice->kind == TG_OVERHEAD ? TG_LEVEL_APART : level_of(reader, item);
+    slice->priority =
+        communicates || polls || slice->kind == TG_OVERHEAD ? TG_PRIORITY_TOP : priority_of(reader, item);
     if (slice->kind == TG_OVERHEAD)
         slice->activity = TG_TRACER_WORK;
     else if (communicates && (!matched || !slice->completes))
         slice->activity = TG_UNMATCHED;
-    else if (slice->level == TG_LEVEL_NONE ||
-             (slice->level == TG_LEVEL_STEP && tg_is_profiler_step(item->name)))
+    else if (slice->priority == TG_PRIORITY_NONE ||
+             (slice->priority == TG_PRIORITY_STEP && tg_is_profiler_step(item->name)))
         slice->activity = TG_NO_ANNOTATION;
     else
         slice->activity = tg_activity(tg_names_add(&reader->recordings->names, item->name),
@@ -64,7 +64,7 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
                                                             : TG_HOST_WORK);
 }
 
-/* The product of the grid's sizes, or 1. */
+/* Returns the product of the sizes of the kernel's grid, or 1. */
 static double blocks_of(const struct tg_item *item)
 {
     double blocks = 1;
@@ -92,7 +92,7 @@ static struct tg_rank_recording *recording_of(struct reader *reader, const struc
     return &TG_LAST(all->each);
 }
 
-/* A spin is millions of polls, and one slice serves for all. */
+/* A spin can be millions of tests, so they are merged into one slice. */
 static bool continues_a_spin(const struct tg_rank_recording *recording, const struct tg_slice *slice)
 {
     const struct tg_slice *last = recording->slices.count > 0 ? &TG_LAST(recording->slices) : NULL;

@@ -2,21 +2,22 @@
 
 #include <math.h>
 
-/* A location that is taking its waits up to `target`, and how far it has got through the next one's edges. */
+/* A depth-first search orders the waits. A frame is a location whose waits up to `target` are being ordered,
+ * and how far the search has got through the next wait's edges. */
 struct frame {
     uint32_t location, target, edge, member;
 };
 
 struct ordering {
     const struct tg_job_graph *graph;
-    uint32_t *done; /* waits, by location */
-    bool *busy;     /* by location */
-    bool *seen;     /* by match */
+    uint32_t *done; /* How many of each location's waits are ordered. */
+    bool *busy;     /* The locations that are on the stack. */
+    bool *seen;     /* The matches whose arrivals have all been visited. */
     TG_ARRAY(struct frame) stack;
 };
 
-/* The next point that the frame's wait needs, or NULL. */
-static const struct tg_point *next_needed(struct ordering *ordering, struct frame *frame)
+/* Returns the next point that the frame's wait depends on, or NULL. */
+static const struct tg_point *next_awaited(struct ordering *ordering, struct frame *frame)
 {
     const struct tg_job_graph *graph = ordering->graph;
     const struct tg_wait *wait =
@@ -66,12 +67,12 @@ void tg_replay_prepare(struct tg_replay *replay, const struct tg_job_graph *grap
              (uint32_t)TG_COUNT_UP_TO(own->waits.items, own->waits.count, release, graph->owned.end));
         while (ordering.stack.count > 0) {
             struct frame *frame = &TG_LAST(ordering.stack);
-            const struct tg_point *point = next_needed(&ordering, frame);
+            const struct tg_point *point = next_awaited(&ordering, frame);
             if (point) {
                 push(&ordering, point->location, point->waits_before);
                 continue;
             }
-            replay->order[replay->turns++] = frame->location;
+            replay->order[replay->order_count++] = frame->location;
             frame->edge = frame->member = 0;
             if (++ordering.done[frame->location] == frame->target) {
                 ordering.busy[frame->location] = false;
@@ -138,7 +139,7 @@ int64_t tg_replay_time(const struct tg_replay *replay, struct tg_point point)
     return point.time - tg_replay_saved_by(replay, point.location, point.time) + lag;
 }
 
-static int64_t when_met(const struct tg_replay *replay, struct tg_edge edge)
+static int64_t when_reached(const struct tg_replay *replay, struct tg_edge edge)
 {
     const struct tg_job_graph *graph = replay->graph;
     if (!edge.whole_match)
@@ -155,7 +156,7 @@ static int64_t when_met(const struct tg_replay *replay, struct tg_edge edge)
     return replay->complete[index];
 }
 
-static void take_wait(const struct tg_replay *replay, uint32_t index)
+static void replay_next_wait(const struct tg_replay *replay, uint32_t index)
 {
     const struct tg_location *location = &replay->graph->locations.items[index];
     uint32_t number = replay->done[index];
@@ -170,8 +171,8 @@ static void take_wait(const struct tg_replay *replay, uint32_t index)
                  replay->graph->locations.items[replay->graph->points.items[edge.point].location].rank !=
                      location->rank))
                 continue;
-            int64_t met = when_met(replay, edge);
-            release = TG_MAX(release, met);
+            int64_t reached = when_reached(replay, edge);
+            release = TG_MAX(release, reached);
         }
         *lag = release - wait->release + tg_replay_saved_by(replay, index, wait->release);
     }
@@ -185,6 +186,6 @@ void tg_replay_run(struct tg_replay *replay)
         replay->done[i] = 0;
     for (size_t i = 0; i < graph->matching->matches.count; i++)
         replay->complete[i] = TG_UNSEEN;
-    for (size_t turn = 0; turn < replay->turns; turn++)
-        take_wait(replay, replay->order[turn]);
+    for (size_t i = 0; i < replay->order_count; i++)
+        replay_next_wait(replay, replay->order[i]);
 }

@@ -3,6 +3,8 @@
 #include <malloc.h>
 #include <math.h>
 
+#include "analysis/graph/build.h"
+
 /* These are the analysis's peak memory, as measured on jobs that are all kernels or all messages. */
 #define BYTES_FOR_AN_EVENT 110.0
 #define BYTES_FOR_AN_OPERATION 200.0

@@ -11,6 +11,7 @@
 #define TG_ANALYSIS_VERDICT_SECTIONS_H
 
 #include "analysis/verdict/blame.h"
+#include "work/team.h"
 
 struct tg_section_span {
     struct tg_interval owned, loaded;

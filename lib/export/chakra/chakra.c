@@ -1,32 +1,41 @@
-/* Chakra execution traces: a dependency graph for each rank (graph.h). */
+/* The Chakra export: a folder with one graph of nodes for each rank, for ASTRA-sim.
+ *
+ * Three things are settled for the whole job first: the groups of ranks (groups.h), the order of
+ * communication (order.h), and how late each rank starts its windows (starts.h). The ranks' files are then
+ * independent (graph.h), and the team's threads and processes share them. */
 #include <inttypes.h>
 
 #include "core/log.h"
-#include "export/chakra/graph.h"
+#include "export/chakra/host.h"
 #include "export/chakra/starts.h"
 
 struct files {
     const struct tg_export *export;
     struct tg_folder folder;
     struct tg_chakra_groups groups;
-    struct tg_turn *turns;
+    struct tg_ordered_endpoint *ordered;
     int64_t *late_starts;
-    int64_t (*approximated_on)[TG_APPROXIMATION_COUNT]; /* by rank */
+    int64_t (*approximated_on)[TG_APPROXIMATION_COUNT]; /* It is indexed by rank. */
     int64_t approximated[TG_APPROXIMATION_COUNT];
+};
+
+struct rank_file {
+    struct tg_chakra_graph graph;
+    struct tg_host_chains hosts;
+    struct tg_stream_chains gpu;
 };
 
 static bool add_event(void *context, const struct tg_item *item)
 {
-    struct tg_graph *graph = context;
+    struct rank_file *file = context;
     const struct tg_event *event = item->event;
-    graph->endpoints = tg_endpoints_of_event(graph->matching, item);
-    tg_graph_release(graph, event->start);
-    tg_host_end_synchronisations(graph, event->start);
+    tg_write_due_collectives(&file->graph, event->start);
+    tg_host_chains_end_synchronisations(&file->hosts, event->start);
     if (tg_is_host_work(item))
-        tg_host_add_event(graph, item);
+        tg_host_chains_add_event(&file->hosts, item);
     else if (tg_is_gpu_work(event->kind) || event->operation_count > 0)
-        tg_streams_add_work(graph, item);
-    return !graph->writer->output->error;
+        tg_stream_chains_add_work(&file->gpu, item, tg_host_chains_find_launch(&file->hosts, item));
+    return !file->graph.writer->output->error;
 }
 
 static bool stop_at_mpi(void *found, const struct tg_item *item)
@@ -57,19 +66,21 @@ static bool write_file(void *context, size_t index)
     if (!writer.output)
         return false;
     tg_chakra_begin_rank(&writer);
-    struct tg_graph graph = {.writer = &writer,
-                             .matching = export->matching,
-                             .turns = files->turns,
-                             .threads_apart = writer.rank_uses_mpi,
-                             .late_starts =
-                                 export->trace->window_count > 0 ? files->late_starts + rank : NULL,
-                             .launches = {.by_window = export->trace->imported}};
-    bool read = tg_for_each_event(export->trace, export->selection, rank, add_event, &graph);
+    struct rank_file file = {
+        .graph = {&writer, export->matching, files->ordered},
+        .hosts = {.graph = &file.graph,
+                  .gpu = &file.gpu,
+                  .chain_per_thread = writer.rank_uses_mpi,
+                  .late_starts = export->trace->window_count > 0 ? files->late_starts + rank : NULL,
+                  .launches = {.by_window = export->trace->imported}},
+        .gpu = {&file.graph},
+    };
+    bool read = tg_for_each_event(export->trace, export->selection, rank, add_event, &file);
 
-    tg_graph_release(&graph, INT64_MAX);
-    tg_host_finish(&graph);
-    tg_streams_finish(&graph);
-    tg_graph_free(&graph);
+    tg_write_due_collectives(&file.graph, INT64_MAX);
+    tg_host_chains_finish(&file.hosts);
+    tg_stream_chains_free(&file.gpu);
+    tg_chakra_graph_free(&file.graph);
     bool written = tg_chakra_end_rank(&writer, read);
     memcpy(files->approximated_on[rank], writer.approximated, sizeof writer.approximated);
     return written;
@@ -114,7 +125,7 @@ bool tg_export_chakra(const struct tg_export *export)
     if (!tg_folder_open(&files.folder, export->path, export->team))
         return false;
     files.groups = tg_chakra_find_groups(export);
-    files.turns = tg_chakra_order(export, &files.approximated[TG_WAITS_DROPPED]);
+    files.ordered = tg_chakra_order(export, &files.approximated[TG_WAITS_DROPPED]);
     files.late_starts = tg_chakra_late_starts(export);
     /* The simulator wants a file for every rank, recorded or not. */
     size_t ranks = (size_t) export->trace->world_size;
@@ -126,7 +137,7 @@ bool tg_export_chakra(const struct tg_export *export)
     if (written)
         report_approximations(&files);
     tg_chakra_groups_free(&files.groups);
-    free(files.turns);
+    free(files.ordered);
     free(files.late_starts);
     free(files.approximated_on);
     return written;

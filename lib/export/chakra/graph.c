@@ -2,33 +2,37 @@
 
 #include <string.h>
 
-/* Posted, and waiting for its turn (order.h). */
+#include "export/chakra/roles.h"
+
+/* A collective that has been posted, and is held back until it is due and the next in its rank's order
+ * (order.h). */
 struct tg_held_collective {
     uint32_t endpoint, name;
     int64_t start;
     struct tg_node_ids parents;
 };
 
-void tg_chain_await(const struct tg_graph *graph, struct tg_chain *chain, uint32_t endpoint, bool covers_tips)
+void tg_chain_await(const struct tg_chakra_graph *graph, struct tg_chain *chain, uint32_t endpoint,
+                    bool covers_tips)
 {
-    if (!graph->turns[endpoint].passes &&
+    if (!graph->ordered[endpoint].skips_wait &&
         tg_chakra_role_of(graph->writer->export, &graph->matching->endpoints.items[endpoint]) ==
             TG_ROLE_COMMUNICATION)
         TG_APPEND(chain->awaited, (struct tg_awaited){endpoint, covers_tips});
 }
 
-/* Makes tips of what the chain awaits and is due. */
-static void settle(const struct tg_graph *graph, struct tg_chain *chain, int64_t now)
+/* Turns into tips the awaited endpoints that are written and due. */
+static void add_due_tips(const struct tg_chakra_graph *graph, struct tg_chain *chain, int64_t now)
 {
     size_t kept = 0;
     for (size_t i = 0; i < chain->awaited.count; i++) {
         struct tg_awaited awaited = chain->awaited.items[i];
-        const struct tg_turn *turn = &graph->turns[awaited.endpoint];
-        if (!turn->node || turn->due > now) {
+        const struct tg_ordered_endpoint *ordered = &graph->ordered[awaited.endpoint];
+        if (!ordered->node || ordered->due > now) {
             chain->awaited.items[kept++] = (struct tg_awaited){awaited.endpoint, false};
             continue;
         }
-        TG_APPEND(chain->tips, turn->node);
+        TG_APPEND(chain->tips, ordered->node);
         if (awaited.covers_tips) {
             chain->tips.count -= chain->covered;
             memmove(chain->tips.items, chain->tips.items + chain->covered,
@@ -39,13 +43,13 @@ static void settle(const struct tg_graph *graph, struct tg_chain *chain, int64_t
     chain->awaited.count = kept;
 }
 
-uint64_t tg_chain_extend(struct tg_graph *graph, struct tg_chain *chain, const char *name,
+uint64_t tg_chain_extend(struct tg_chakra_graph *graph, struct tg_chain *chain, const char *name,
                          struct tg_interval time, const struct tg_track *stream)
 {
-    settle(graph, chain, time.first);
+    add_due_tips(graph, chain, time.first);
     /* The simulator would add the host's time to the GPU's, though they ran at once. */
     int64_t overlapped =
-        stream || graph->writer->export->faithful ? 0 : tg_streams_compute_within(graph, time);
+        stream || graph->writer->export->faithful ? 0 : tg_gpu_busy_within(&graph->gpu_busy, time);
     uint64_t id = tg_chakra_compute(
         graph->writer, (struct tg_node){name, time.first, time.end - time.first, &chain->tips, overlapped},
         stream);
@@ -60,8 +64,8 @@ void tg_chain_free(struct tg_chain *chain)
     free(chain->awaited.items);
 }
 
-/* What is left of the operation's time once everybody has arrived. */
-static int64_t transfer_time(const struct tg_graph *graph, const struct tg_endpoint *endpoint)
+/* Returns what remains of the operation's time once every rank has arrived. */
+static int64_t transfer_time(const struct tg_chakra_graph *graph, const struct tg_endpoint *endpoint)
 {
     const struct tg_match *match =
         endpoint->match == TG_NO_MATCH ? NULL : &graph->matching->matches.items[endpoint->match];
@@ -70,9 +74,10 @@ static int64_t transfer_time(const struct tg_graph *graph, const struct tg_endpo
     return endpoint->left == TG_UNSEEN ? 0 : endpoint->left - begin;
 }
 
-/* Frees the parents. */
-static void write_communication(struct tg_graph *graph, uint32_t index, const char *name, int64_t start,
-                                struct tg_node_ids parents)
+/* Writes the endpoint's node, and frees `parents`. Sends and collectives also depend on the earlier ones,
+ * which keeps the order of order.h. */
+static void write_communication(struct tg_chakra_graph *graph, uint32_t index, const char *name,
+                                int64_t start, struct tg_node_ids parents)
 {
     const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[index];
     bool is_collective = tg_operation_pattern(endpoint->kind) != TG_PATTERN_MESSAGE;
@@ -80,18 +85,19 @@ static void write_communication(struct tg_graph *graph, uint32_t index, const ch
         TG_APPEND(parents, graph->last_collective);
     if (endpoint->kind != TG_RECEIVE)
         TG_APPEND(parents, graph->last_send);
-    uint64_t id = graph->turns[index].node = tg_chakra_communication(
+    uint64_t id = graph->ordered[index].node = tg_chakra_communication(
         graph->writer, (struct tg_node){name, start, transfer_time(graph, endpoint), &parents}, endpoint);
     graph->last_collective = is_collective ? id : graph->last_collective;
     graph->last_send = endpoint->kind == TG_SEND ? id : graph->last_send;
     free(parents.items);
 }
 
-void tg_graph_release(struct tg_graph *graph, int64_t now)
+void tg_write_due_collectives(struct tg_chakra_graph *graph, int64_t now)
 {
     while (graph->held.count > 0) {
         struct tg_held_collective held = TG_LAST(graph->held);
-        if (graph->turns[held.endpoint].number != graph->collectives || graph->turns[held.endpoint].due > now)
+        if (graph->ordered[held.endpoint].number != graph->collectives ||
+            graph->ordered[held.endpoint].due > now)
             return;
         graph->held.count--;
         graph->collectives++;
@@ -100,7 +106,7 @@ void tg_graph_release(struct tg_graph *graph, int64_t now)
     }
 }
 
-static void post(struct tg_graph *graph, const struct tg_chain *chain, const struct tg_item *item,
+static void post(struct tg_chakra_graph *graph, const struct tg_chain *chain, const struct tg_item *item,
                  uint32_t index)
 {
     const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[index];
@@ -113,43 +119,45 @@ static void post(struct tg_graph *graph, const struct tg_chain *chain, const str
     }
     struct tg_held_collective held = {index, tg_names_add(&graph->names, item->name), item->event->start,
                                       parents};
-    size_t place = TG_APPEND(graph->held, held);
-    for (;
-         place > 0 && graph->turns[graph->held.items[place - 1].endpoint].number < graph->turns[index].number;
-         place--)
-        graph->held.items[place] = graph->held.items[place - 1];
-    graph->held.items[place] = held;
+    size_t position = TG_APPEND(graph->held, held);
+    for (; position > 0 &&
+           graph->ordered[graph->held.items[position - 1].endpoint].number < graph->ordered[index].number;
+         position--)
+        graph->held.items[position] = graph->held.items[position - 1];
+    graph->held.items[position] = held;
 }
 
-bool tg_chain_communicate(struct tg_graph *graph, struct tg_chain *chain, const struct tg_item *item,
+bool tg_chain_communicate(struct tg_chakra_graph *graph, struct tg_chain *chain, const struct tg_item *item,
                           bool waits)
 {
+    const uint32_t *endpoints = tg_endpoints_of_event(graph->matching, item);
     const struct tg_operation *rows = &item->batch->operations.items[item->event->first_operation];
     bool any_simulated = false, any_kept = false;
-    /* The tips stay as they are meanwhile, so that the halves of an exchange are siblings. */
-    settle(graph, chain, item->event->start);
+    /* The tips do not change during the loop, so an exchange's send and receive get the same parents. */
+    add_due_tips(graph, chain, item->event->start);
     chain->covered = chain->tips.count;
     for (uint32_t i = 0; i < item->event->operation_count; i++) {
-        const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[graph->endpoints[i]];
+        const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[endpoints[i]];
         bool first_sight = rows[i].phase & TG_POSTS || endpoint->posted == TG_UNSEEN;
         enum tg_chakra_role role = tg_chakra_role_of(graph->writer->export, endpoint);
         if (role == TG_ROLE_COMMUNICATION && first_sight)
-            post(graph, chain, item, graph->endpoints[i]);
+            post(graph, chain, item, endpoints[i]);
         if (waits && rows[i].phase & TG_COMPLETES)
-            tg_chain_await(graph, chain, graph->endpoints[i], rows[i].phase == TG_BLOCKING);
-        graph->writer->approximated[TG_AS_COMPUTE] += role == TG_ROLE_COMPUTE && first_sight;
+            tg_chain_await(graph, chain, endpoints[i], rows[i].phase == TG_BLOCKING);
+        if (role == TG_ROLE_COMPUTE && first_sight)
+            graph->writer->approximated[TG_AS_COMPUTE]++;
         any_simulated |= role == TG_ROLE_COMMUNICATION;
         any_kept |= role == TG_ROLE_COMPUTE;
     }
     return any_kept && !any_simulated;
 }
 
-void tg_graph_free(struct tg_graph *graph)
+void tg_chakra_graph_free(struct tg_chakra_graph *graph)
 {
     for (size_t i = 0; i < graph->held.count; i++)
         free(graph->held.items[i].parents.items);
     free(graph->held.items);
     tg_names_free(&graph->names);
-    tg_launch_pairs_free(&graph->launches);
+    free(graph->gpu_busy.times.items);
     tg_tensors_free(&graph->tensors);
 }

@@ -2,9 +2,11 @@
 
 #include <stdio.h>
 
-#include "export/chakra/nodes.h"
+#include "export/chakra/roles.h"
 #include "export/output/json.h"
 
+/* Returns the number of the group of the selected ones among these ranks. NULL stands for ranks 0 to count
+ * - 1. */
 static uint32_t add_group(struct tg_chakra_groups *groups, struct tg_map *number_of_ranks,
                           const struct tg_export *export, const int *ranks, size_t count)
 {

@@ -1,73 +1,98 @@
-/* The host's part of the graph: a node for each piece of time, named after the innermost slice. */
-#include "core/clock.h"
-#include "export/chakra/graph.h"
+#include "export/chakra/host.h"
 
-/* Above these, an activity is twice the id of a name, and one more for an operator. */
+#include "analysis/activity.h"
+#include "analysis/edges/worker_waits.h"
+#include "export/chakra/roles.h"
+
+/* An activity is TG_UNANNOTATED, IN_NO_NODE, or what named_activity() returns. */
 enum {
     IN_NO_NODE = TG_UNANNOTATED + 1,
     FIRST_NAME,
 };
 
-/* A shorter pause between operators is no wait for a worker thread. */
-#define MIN_WAIT (50 * TG_MICROSECOND)
+struct tg_host_chain {
+    struct tg_chain chain;
+    int64_t process;
+    struct tg_activity_stack stack;
+    int32_t window;
+    bool makes_calls; /* It calls MPI or CUDA, so its time outside ranges is work and not idleness. */
+    TG_ARRAY(uint32_t) background; /* The endpoints that it posted for worker threads to complete. */
+};
 
 struct tg_synchronisation {
     size_t host;
     struct tg_interval call;
 };
 
-static uint64_t extend(struct tg_graph *graph, struct tg_host_chain *host, const char *name, int64_t start,
-                       int64_t end)
+/* Each name has two activities, of which the second is for operators. */
+static uint32_t named_activity(struct tg_chakra_graph *graph, const struct tg_item *item)
 {
-    uint64_t id = tg_chain_extend(graph, &host->chain, name, (struct tg_interval){start, end}, NULL);
-    tg_tensors_add_node(&graph->tensors, (size_t)(host - graph->hosts.items), start, id);
+    return FIRST_NAME + 2 * tg_names_add(&graph->names, item->name) +
+           (item->event->kind == TG_OPERATOR ? 1 : 0);
+}
+
+static bool is_operator(uint32_t activity)
+{
+    return activity >= FIRST_NAME && (activity - FIRST_NAME) % 2 == 1;
+}
+
+static uint64_t extend(struct tg_host_chains *hosts, struct tg_host_chain *host, const char *name,
+                       int64_t start, int64_t end)
+{
+    uint64_t id = tg_chain_extend(hosts->graph, &host->chain, name, (struct tg_interval){start, end}, NULL);
+    tg_tensors_add_node(&hosts->graph->tensors, (size_t)(host - hosts->chains.items), start, id);
     return id;
 }
 
-/* No event shows a wait for gloo. A pause outside operators in which, or just after which, a worker completes
- * an operation is taken for one. Returns when the waiting ends. */
-static int64_t wait_for_workers(const struct tg_graph *graph, struct tg_host_chain *host,
+/* Makes the chain depend on the workers' operations that it may have waited for in this piece of time.
+ * Returns the time at which that waiting ends, which is the piece's begin if there is none. */
+static int64_t wait_for_workers(const struct tg_chakra_graph *graph, struct tg_host_chain *host,
                                 struct tg_piece piece)
 {
-    int64_t until = piece.begin, length = piece.end - piece.begin;
-    bool pauses = length >= MIN_WAIT && (piece.activity < FIRST_NAME || piece.activity % 2 == 0);
+    int64_t until = piece.begin;
     size_t kept = 0;
     for (size_t i = 0; i < host->background.count; i++) {
-        uint32_t endpoint = host->background.items[i];
-        int64_t left = graph->matching->endpoints.items[endpoint].left;
-        if (pauses && left - piece.end < length) {
-            tg_chain_await(graph, &host->chain, endpoint, false);
-            until = TG_MAX(until, TG_MIN(left, piece.end));
-        } else if (left > piece.end) {
-            host->background.items[kept++] = endpoint;
+        uint32_t index = host->background.items[i];
+        const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[index];
+        struct tg_worker_edge edge =
+            tg_infer_worker_edge((struct tg_interval){piece.begin, piece.end},
+                                 (struct tg_interval){endpoint->entered, endpoint->left});
+        if (edge.is_possible && !is_operator(piece.activity)) {
+            tg_chain_await(graph, &host->chain, index, false);
+            until = TG_MAX(until, edge.until);
+        } else if (endpoint->left > piece.end) {
+            host->background.items[kept++] = index;
         }
     }
     host->background.count = kept;
     return until;
 }
 
-static void advance(struct tg_graph *graph, struct tg_host_chain *host, int64_t until)
+/* Writes the chain's nodes up to this time. */
+static void advance(struct tg_host_chains *hosts, struct tg_host_chain *host, int64_t until)
 {
+    const struct tg_chakra_graph *graph = hosts->graph;
     for (struct tg_piece piece; tg_activity_next(&host->stack, until, &piece);) {
         piece.begin = wait_for_workers(graph, host, piece);
         if (piece.begin == piece.end)
             continue;
         if (piece.activity >= FIRST_NAME)
-            extend(graph, host, tg_names_get(&graph->names, (piece.activity - FIRST_NAME) / 2), piece.begin,
+            extend(hosts, host, tg_names_get(&graph->names, (piece.activity - FIRST_NAME) / 2), piece.begin,
                    piece.end);
         else if (piece.activity == TG_UNANNOTATED && host->makes_calls)
-            extend(graph, host, TG_UNANNOTATED_NAME, piece.begin, piece.end);
+            extend(hosts, host, TG_UNANNOTATED_NAME, piece.begin, piece.end);
     }
 }
 
-void tg_host_end_synchronisations(struct tg_graph *graph, int64_t now)
+void tg_host_chains_end_synchronisations(struct tg_host_chains *hosts, int64_t now)
 {
-    for (size_t i = graph->synchronisations.count; i > 0; i--) {
-        struct tg_synchronisation sync = graph->synchronisations.items[i - 1];
+    for (size_t i = hosts->synchronisations.count; i > 0; i--) {
+        struct tg_synchronisation sync = hosts->synchronisations.items[i - 1];
         if (sync.call.end > now)
             continue;
-        tg_streams_join(graph, &graph->hosts.items[sync.host], sync.call);
-        graph->synchronisations.items[i - 1] = graph->synchronisations.items[--graph->synchronisations.count];
+        struct tg_host_chain *host = &hosts->chains.items[sync.host];
+        tg_stream_chains_synchronise(hosts->gpu, &host->chain, host->process, sync.call);
+        hosts->synchronisations.items[i - 1] = hosts->synchronisations.items[--hosts->synchronisations.count];
     }
 }
 
@@ -76,48 +101,59 @@ static uint64_t last_tip(const struct tg_host_chain *host)
     return host->chain.tips.count > 0 ? TG_LAST(host->chain.tips) : 0;
 }
 
-static bool shares_window(const struct tg_graph *graph, const struct tg_host_chain *host,
+static bool shares_window(const struct tg_chakra_graph *graph, const struct tg_host_chain *host,
                           const struct tg_item *item)
 {
     return graph->writer->export->trace->header.continuous || item->window == host->window;
 }
 
-uint64_t tg_host_progress(struct tg_graph *graph, const struct tg_item *work)
+/* Returns the node that the work's process has reached at the work's start, or 0. */
+static uint64_t node_reached(struct tg_host_chains *hosts, const struct tg_item *work)
 {
-    for (size_t i = 0; i < graph->hosts.count; i++) {
-        struct tg_host_chain *host = &graph->hosts.items[i];
-        if (host->process != work->track->process || (graph->threads_apart && !host->makes_calls))
+    for (size_t i = 0; i < hosts->chains.count; i++) {
+        struct tg_host_chain *host = &hosts->chains.items[i];
+        if (host->process != work->track->process || (hosts->chain_per_thread && !host->makes_calls))
             continue;
-        if (shares_window(graph, host, work))
-            advance(graph, host, work->event->start);
+        if (shares_window(hosts->graph, host, work))
+            advance(hosts, host, work->event->start);
         return last_tip(host);
     }
     return 0;
 }
 
-static void add_cuda_call(struct tg_graph *graph, struct tg_host_chain *host, const struct tg_item *item)
+struct tg_chakra_launch tg_host_chains_find_launch(struct tg_host_chains *hosts, const struct tg_item *work)
 {
-    const struct tg_event *event = item->event;
-    size_t index = (size_t)(host - graph->hosts.items);
-    /* A driver call inside a runtime call is part of that. */
-    bool is_inner = tg_activity_current(&host->stack) == IN_NO_NODE &&
-                    (graph->threads_apart || event->kind == TG_DRIVER_CALL);
-    if (!is_inner) {
-        bool synchronises = event->flags & TG_EVENT_SYNC;
-        extend(graph, host, item->name, event->start, synchronises ? event->start : tg_event_end(event));
-        if (synchronises)
-            TG_APPEND(graph->synchronisations,
-                      (struct tg_synchronisation){index, {event->start, tg_event_end(event)}});
-    }
-    tg_pairs_add_call(&graph->launches, item, last_tip(host));
-    tg_tensors_add_call(&graph->tensors, item);
+    const struct tg_launch_site *launch = tg_pairs_find_launch(&hosts->launches, work);
+    if (launch)
+        return (struct tg_chakra_launch){launch->place, launch->start};
+    return (struct tg_chakra_launch){node_reached(hosts, work), work->event->start};
 }
 
-static void await_inputs(struct tg_graph *graph, struct tg_host_chain *host, const struct tg_item *item)
+static void add_cuda_call(struct tg_host_chains *hosts, struct tg_host_chain *host,
+                          const struct tg_item *item)
 {
-    const uint32_t *posted = item->event->operation_count > 0 ? graph->endpoints : NULL;
+    const struct tg_event *event = item->event;
+    size_t index = (size_t)(host - hosts->chains.items);
+    /* A driver call inside a runtime call is part of that call, and gets no node. */
+    bool is_inner = tg_activity_current(&host->stack) == IN_NO_NODE &&
+                    (hosts->chain_per_thread || event->kind == TG_DRIVER_CALL);
+    if (!is_inner) {
+        bool synchronises = event->flags & TG_EVENT_SYNC;
+        extend(hosts, host, item->name, event->start, synchronises ? event->start : tg_event_end(event));
+        if (synchronises)
+            TG_APPEND(hosts->synchronisations,
+                      (struct tg_synchronisation){index, {event->start, tg_event_end(event)}});
+    }
+    tg_pairs_add_call(&hosts->launches, item, last_tip(host));
+    tg_tensors_add_call(&hosts->graph->tensors, item);
+}
+
+static void await_inputs(struct tg_host_chains *hosts, struct tg_host_chain *host, const struct tg_item *item)
+{
+    struct tg_chakra_graph *graph = hosts->graph;
+    const uint32_t *posted = tg_endpoints_of_event(graph->matching, item);
     struct tg_inputs inputs =
-        tg_tensors_add_operator(&graph->tensors, item, (size_t)(host - graph->hosts.items), posted);
+        tg_tensors_add_operator(&graph->tensors, item, (size_t)(host - hosts->chains.items), posted);
     for (uint32_t i = 0; i < inputs.count; i++) {
         const struct tg_producer *producer = tg_tensors_input(&graph->tensors, inputs, i);
         if (producer->posted)
@@ -127,65 +163,69 @@ static void await_inputs(struct tg_graph *graph, struct tg_host_chain *host, con
     }
 }
 
-/* An operation that a framework runs on a worker thread. Returns whether the event's time is work. */
-static bool add_background_operations(struct tg_graph *graph, struct tg_host_chain *host,
+/* Adds operations that a framework runs on a worker thread. Returns whether the event's own time is work. */
+static bool add_background_operations(struct tg_chakra_graph *graph, struct tg_host_chain *host,
                                       const struct tg_item *item)
 {
+    const uint32_t *endpoints = tg_endpoints_of_event(graph->matching, item);
     bool is_work = tg_chain_communicate(graph, &host->chain, item, false);
     for (uint32_t i = 0; i < item->event->operation_count; i++) {
-        const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[graph->endpoints[i]];
+        const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[endpoints[i]];
         is_work |= item->batch->operations.items[item->event->first_operation + i].phase == TG_POSTS;
         if (endpoint->left != TG_UNSEEN &&
             tg_chakra_role_of(graph->writer->export, endpoint) == TG_ROLE_COMMUNICATION)
-            TG_APPEND(host->background, graph->endpoints[i]);
+            TG_APPEND(host->background, endpoints[i]);
     }
     return is_work;
 }
 
-/* The worker's range of an operation that was posted before. Its time is the operation's. */
-static bool only_completes(const struct tg_graph *graph, const struct tg_item *item)
+/* Says whether this is a worker's range for an operation that was posted earlier. The operation's node has
+ * its time. */
+static bool only_completes(const struct tg_chakra_graph *graph, const struct tg_item *item)
 {
     return item->event->kind != TG_MPI_CALL && item->event->operation_count > 0 &&
            item->batch->operations.items[item->event->first_operation].phase == TG_COMPLETES &&
-           graph->matching->endpoints.items[*graph->endpoints].posted != TG_UNSEEN;
+           graph->matching->endpoints.items[*tg_endpoints_of_event(graph->matching, item)].posted !=
+               TG_UNSEEN;
 }
 
-/* The chain, brought up to the event's start. */
-static struct tg_host_chain *reach(struct tg_graph *graph, const struct tg_item *item)
+/* Returns the event's chain, with its nodes written up to the event's start. */
+static struct tg_host_chain *chain_at(struct tg_host_chains *hosts, const struct tg_item *item)
 {
     const struct tg_event *event = item->event;
-    uint64_t key = graph->threads_apart ? tg_track_key(item->track) : (uint64_t)item->track->process;
-    uint64_t *entry = tg_map_add(&graph->host_of_key, key);
+    uint64_t key = hosts->chain_per_thread ? tg_track_key(item->track) : (uint64_t)item->track->process;
+    uint64_t *entry = tg_map_add(&hosts->chain_of_key, key);
     if (*entry == 0)
-        *entry = TG_APPEND(graph->hosts, (struct tg_host_chain){.process = item->track->process}) + 1;
-    struct tg_host_chain *host = &graph->hosts.items[*entry - 1];
-    if (host->stack.started && !shares_window(graph, host, item)) {
-        advance(graph, host, TG_MIN(host->stack.last_end, event->start));
+        *entry = TG_APPEND(hosts->chains, (struct tg_host_chain){.process = item->track->process}) + 1;
+    struct tg_host_chain *host = &hosts->chains.items[*entry - 1];
+    if (host->stack.started && !shares_window(hosts->graph, host, item)) {
+        advance(hosts, host, TG_MIN(host->stack.last_end, event->start));
         tg_activity_restart(&host->stack);
     }
     host->window = item->window;
     host->makes_calls |= event->kind == TG_MPI_CALL || event->kind == TG_STEP || event->operation_count > 0 ||
                          tg_is_cuda_call(event->kind);
-    if (item->window >= graph->started_windows) {
-        const struct tg_trace *trace = graph->writer->export->trace;
-        int64_t late = graph->late_starts[(size_t)item->window * (size_t)trace->world_size];
+    if (item->window >= hosts->started_windows) {
+        const struct tg_trace *trace = hosts->graph->writer->export->trace;
+        int64_t late = hosts->late_starts[(size_t)item->window * (size_t)trace->world_size];
         if (late > 0)
-            extend(graph, host, "(late into the window)", TG_MAX(event->start - late, trace->origin),
+            extend(hosts, host, "(late into the window)", TG_MAX(event->start - late, trace->origin),
                    TG_MAX(event->start - late, trace->origin) + late);
-        graph->started_windows = item->window + 1;
+        hosts->started_windows = item->window + 1;
     }
-    advance(graph, host, event->start);
+    advance(hosts, host, event->start);
     return host;
 }
 
-void tg_host_add_event(struct tg_graph *graph, const struct tg_item *item)
+void tg_host_chains_add_event(struct tg_host_chains *hosts, const struct tg_item *item)
 {
     const struct tg_event *event = item->event;
+    struct tg_chakra_graph *graph = hosts->graph;
     if (only_completes(graph, item))
         return;
-    struct tg_host_chain *host = reach(graph, item);
+    struct tg_host_chain *host = chain_at(hosts, item);
     if (event->kind == TG_OPERATOR)
-        await_inputs(graph, host, item);
+        await_inputs(hosts, host, item);
 
     bool is_work = event->kind != TG_OVERHEAD && !(event->flags & (TG_EVENT_SETUP | TG_EVENT_EMPTY_POLL));
     if (event->operation_count > 0 && event->kind == TG_MPI_CALL) {
@@ -194,29 +234,29 @@ void tg_host_add_event(struct tg_graph *graph, const struct tg_item *item)
         if (!add_background_operations(graph, host, item))
             return;
     } else if (tg_is_cuda_call(event->kind)) {
-        add_cuda_call(graph, host, item);
+        add_cuda_call(hosts, host, item);
         is_work = false;
     }
     if (event->duration == 0)
         return;
     uint32_t activity = !is_work                 ? IN_NO_NODE
                         : event->kind == TG_STEP ? tg_activity_current(&host->stack)
-                                                 : FIRST_NAME + 2 * tg_names_add(&graph->names, item->name) +
-                                                       (event->kind == TG_OPERATOR);
+                                                 : named_activity(graph, item);
     tg_activity_enter(&host->stack, tg_event_end(event), activity);
 }
 
-void tg_host_finish(struct tg_graph *graph)
+void tg_host_chains_finish(struct tg_host_chains *hosts)
 {
-    tg_host_end_synchronisations(graph, INT64_MAX);
-    for (size_t i = 0; i < graph->hosts.count; i++) {
-        struct tg_host_chain *host = &graph->hosts.items[i];
-        advance(graph, host, host->stack.last_end);
+    tg_host_chains_end_synchronisations(hosts, INT64_MAX);
+    for (size_t i = 0; i < hosts->chains.count; i++) {
+        struct tg_host_chain *host = &hosts->chains.items[i];
+        advance(hosts, host, host->stack.last_end);
         tg_chain_free(&host->chain);
         free(host->stack.open.items);
         free(host->background.items);
     }
-    free(graph->hosts.items);
-    free(graph->synchronisations.items);
-    tg_map_free(&graph->host_of_key);
+    free(hosts->chains.items);
+    free(hosts->synchronisations.items);
+    tg_map_free(&hosts->chain_of_key);
+    tg_launch_pairs_free(&hosts->launches);
 }

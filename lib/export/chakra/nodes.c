@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "chakra.pb-c.h"
+#include "export/chakra/roles.h"
 #include "export/protobuf.h"
 
 #define NODE_TYPE(name) CHAKRA_PROTO_MSG__NODE_TYPE__##name
@@ -13,7 +14,7 @@
 /* ASTRA-sim's 2024 release crashes on small ids. */
 #define FIRST_ID (UINT64_C(1) << 32)
 
-/* ASTRA-sim stalls on the types that have a stand-in. */
+/* ASTRA-sim stalls on some of Chakra's types, so those are simulated by another. */
 static const struct {
     ChakraProtoMsg__CollectiveCommType faithful, simulated;
     bool has_own_type;
@@ -66,7 +67,7 @@ static void drop_repeats(struct tg_node_ids *ids)
 static uint64_t write_node(struct tg_chakra_writer *writer, struct tg_node node,
                            ChakraProtoMsg__NodeType type, struct attributes *attributes)
 {
-    /* Even for the host's work: ASTRA-sim loses its statistics over a CPU node. */
+    /* This is false even for the host's work, because a CPU node makes ASTRA-sim lose its statistics. */
     add(attributes, "is_cpu_op", VALUE_CASE(BOOL_VAL))->bool_val = false;
     add(attributes, "duration_ns", VALUE_CASE(INT64_VAL))->int64_val = node.duration;
     drop_repeats(node.parents);
@@ -92,7 +93,8 @@ static uint64_t write_node(struct tg_chakra_writer *writer, struct tg_node node,
 uint64_t tg_chakra_compute(struct tg_chakra_writer *writer, struct tg_node node,
                            const struct tg_track *stream)
 {
-    writer->approximated[TG_SHORTENED] += node.overlapped > 0;
+    if (node.overlapped > 0)
+        writer->approximated[TG_SHORTENED]++;
     struct attributes attributes = {.count = 0};
     if (stream)
         add(&attributes, "stream", VALUE_CASE(INT64_VAL))->int64_val = stream->id;
@@ -113,7 +115,7 @@ static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node
     if (!writer->export->faithful) {
         const struct tg_match *match = &matching->matches.items[endpoint->match];
         type = collectives[endpoint->kind].simulated;
-        /* All members need one size. */
+        /* The simulator needs the same size on all members. */
         bytes =
             endpoint->kind == TG_BARRIER
                 ? BARRIER_BYTES
@@ -122,9 +124,10 @@ static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node
     }
     bool stands_in =
         type != collectives[endpoint->kind].faithful || !collectives[endpoint->kind].has_own_type;
-    writer->approximated[TG_STAND_INS] += stands_in;
-    writer->approximated[TG_RESIZED] +=
-        !stands_in && bytes != endpoint->bytes && !size_is_unknown(writer, endpoint);
+    if (stands_in)
+        writer->approximated[TG_STAND_INS]++;
+    if (!stands_in && bytes != endpoint->bytes && !size_is_unknown(writer, endpoint))
+        writer->approximated[TG_RESIZED]++;
 
     char group_name[24];
     snprintf(group_name, sizeof group_name, "%" PRIu32,
@@ -137,24 +140,16 @@ static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node
     return write_node(writer, node, NODE_TYPE(COMM_COLL_NODE), &attributes);
 }
 
-static int peer_of(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
-{
-    return endpoint->match == TG_NO_MATCH
-               ? endpoint->peer
-               : tg_match_endpoint(matching, &matching->matches.items[endpoint->match],
-                                   endpoint->kind == TG_SEND)
-                     ->rank;
-}
-
 static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node node,
                               const struct tg_endpoint *endpoint)
 {
-    /* The two sides pair only if their sizes agree, and a size of 0 aborts the simulator. */
+    /* The simulator pairs a send and a receive only if their sizes agree, and a size of 0 aborts it. */
     int64_t bytes = writer->export->faithful
                         ? endpoint->bytes
                         : TG_MAX(writer->export->matching->matches.items[endpoint->match].most_bytes, 1);
-    writer->approximated[TG_RESIZED] += bytes != endpoint->bytes && !size_is_unknown(writer, endpoint);
-    int peer = peer_of(writer->export->matching, endpoint);
+    if (bytes != endpoint->bytes && !size_is_unknown(writer, endpoint))
+        writer->approximated[TG_RESIZED]++;
+    int peer = tg_chakra_peer_of(writer->export->matching, endpoint);
     bool sends = endpoint->kind == TG_SEND;
     struct attributes attributes = {.count = 0};
     add(&attributes, "comm_size", VALUE_CASE(INT64_VAL))->int64_val = bytes;
@@ -168,28 +163,11 @@ static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node no
 uint64_t tg_chakra_communication(struct tg_chakra_writer *writer, struct tg_node node,
                                  const struct tg_endpoint *endpoint)
 {
-    writer->approximated[TG_UNKNOWN_SIZES] += size_is_unknown(writer, endpoint);
-    return (tg_operation_pattern(endpoint->kind) == TG_PATTERN_MESSAGE ? write_message : write_collective)(
-        writer, node, endpoint);
-}
-
-static bool can_communicate(const struct tg_export *export, const struct tg_endpoint *endpoint)
-{
-    bool is_message = tg_operation_pattern(endpoint->kind) == TG_PATTERN_MESSAGE;
-    if (export->faithful)
-        return !is_message || (peer_of(export->matching, endpoint) != TG_NONE &&
-                               (endpoint->kind == TG_SEND || endpoint->left != TG_UNSEEN));
-    if (endpoint->match == TG_NO_MATCH)
-        return false;
-    return is_message ? peer_of(export->matching, endpoint) != endpoint->rank
-                      : export->matching->matches.items[endpoint->match].count > 1;
-}
-
-enum tg_chakra_role tg_chakra_role_of(const struct tg_export *export, const struct tg_endpoint *endpoint)
-{
-    if (endpoint->kind == TG_PROBE || endpoint->kind == TG_COMM_CREATE || endpoint->kind == TG_COMM_FREE)
-        return TG_ROLE_NONE;
-    return can_communicate(export, endpoint) ? TG_ROLE_COMMUNICATION : TG_ROLE_COMPUTE;
+    if (size_is_unknown(writer, endpoint))
+        writer->approximated[TG_UNKNOWN_SIZES]++;
+    if (tg_operation_pattern(endpoint->kind) == TG_PATTERN_MESSAGE)
+        return write_message(writer, node, endpoint);
+    return write_collective(writer, node, endpoint);
 }
 
 void tg_chakra_begin_rank(struct tg_chakra_writer *writer)
@@ -203,12 +181,11 @@ void tg_chakra_begin_rank(struct tg_chakra_writer *writer)
 bool tg_chakra_end_rank(struct tg_chakra_writer *writer, bool keep)
 {
     /* A file with no node aborts the simulator. */
-    writer->approximated[TG_EMPTY_RANKS] += writer->last_id < FIRST_ID;
-    if (writer->last_id < FIRST_ID)
-        tg_chakra_compute(
-            writer,
-            (struct tg_node){"(not recorded)", writer->export->trace->origin, 0, &(struct tg_node_ids){0}},
-            NULL);
+    if (writer->last_id < FIRST_ID) {
+        writer->approximated[TG_EMPTY_RANKS]++;
+        struct tg_node empty = {"(not recorded)", writer->export->trace->origin, 0, &(struct tg_node_ids){0}};
+        tg_chakra_compute(writer, empty, NULL);
+    }
     free(writer->record.items);
     free(writer->name.items);
     return tg_output_close(writer->output, keep);

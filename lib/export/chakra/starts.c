@@ -24,7 +24,7 @@ static bool stop_at_first(void *first, const struct tg_item *item)
     return false;
 }
 
-/* Fills in the time between the rank's selected windows, which needs no other clock. */
+/* Fills in the gaps between the rank's selected windows. They need only the rank's own clock. */
 static void measure_gaps(const struct tg_export *export, int rank, int32_t first_window, int64_t *table)
 {
     const struct tg_trace *trace = export->trace;
@@ -41,13 +41,13 @@ static void measure_gaps(const struct tg_export *export, int rank, int32_t first
     }
 }
 
-static void subtract_least(int64_t *row, size_t count)
+static void subtract_minimum(int64_t *row, size_t count)
 {
-    int64_t least = UNKNOWN;
+    int64_t minimum = UNKNOWN;
     for (size_t i = 0; i < count; i++)
-        least = TG_MIN(least, row[i]);
+        minimum = TG_MIN(minimum, row[i]);
     for (size_t i = 0; i < count; i++)
-        row[i] = row[i] == UNKNOWN ? 0 : row[i] - least;
+        row[i] = row[i] == UNKNOWN ? 0 : row[i] - minimum;
 }
 
 int64_t *tg_chakra_late_starts(const struct tg_export *export)
@@ -76,7 +76,7 @@ int64_t *tg_chakra_late_starts(const struct tg_export *export)
         if (firsts[rank].window == first_window)
             table[(size_t)first_window * ranks + rank] = firsts[rank].start;
     for (size_t window = 0; window < trace->window_count; window++)
-        subtract_least(table + window * ranks, ranks);
+        subtract_minimum(table + window * ranks, ranks);
     free(firsts);
     return table;
 }

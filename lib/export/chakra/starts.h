@@ -1,14 +1,15 @@
-/* Windows follow each other in a Chakra export, with the same time cut out on every rank. What a rank spent
- * beyond that makes it late into the window, which the simulator has to be told in a node. */
+/* Finds how late each rank starts each window. A Chakra file has its windows one after another, with the same
+ * time cut out between them on every rank. A rank whose gap was longer than the shortest is late by the
+ * difference, and gets a node of that length. */
 #ifndef TG_EXPORT_CHAKRA_STARTS_H
 #define TG_EXPORT_CHAKRA_STARTS_H
 
 #include "export/export.h"
 
-/* Whether the event has a part in the host's chains. Marks have none. */
+/* Says whether the event belongs in the host's chains. Marks and counters do not. */
 bool tg_is_host_work(const struct tg_item *item);
 
-/* Allocates how late each rank is, by window and then by rank. */
+/* Returns how late each rank is, at [window * world_size + rank]. The caller frees it. */
 int64_t *tg_chakra_late_starts(const struct tg_export *export);
 
 #endif

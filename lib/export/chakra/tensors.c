@@ -9,7 +9,7 @@ struct tg_open_operator {
     uint64_t thread;
 };
 
-/* Each imported file has numbers of its own. */
+/* The key includes the window, because each imported file numbers its operators afresh. */
 static uint64_t key_of(const struct tg_item *item, int64_t number)
 {
     return tg_hash_mix(tg_hash_mix((uint64_t)item->window, (uint64_t)item->track->process), (uint64_t)number);

@@ -1,0 +1,82 @@
+/* Reads one rank's events as slices, from which its part of the graph is built. A recording is an unbroken
+ * time of tracing: one window, or all windows if there are no gaps between them. build.c owns the recordings,
+ * and frees each rank's as soon as the graph has that rank. */
+#ifndef TG_ANALYSIS_GRAPH_RECORDING_H
+#define TG_ANALYSIS_GRAPH_RECORDING_H
+
+#include "analysis/graph/graph.h"
+
+/* A slice's priority is a number that says how well its name tells the user where time went. A slice hides
+ * those of a lower priority inside it. */
+#define TG_PRIORITY_NONE 0
+#define TG_PRIORITY_STEP 1
+#define TG_PRIORITY_CALL 2
+#define TG_PRIORITY_FUNCTION 3 /* A Python function of the program's own. */
+#define TG_PRIORITY_OPERATOR 4
+#define TG_PRIORITY_FRAMEWORK 5 /* A range that PyTorch or NCCL adds by itself. */
+#define TG_PRIORITY_RANGE 6
+#define TG_PRIORITY_TOP 7 /* Communication and the tracer's own work, which nothing hides. */
+
+/* A slice is an event that has a duration. */
+struct tg_slice {
+    int64_t start, end;
+    uint64_t launch_key; /* GPU work and the call that launched it have the same key. 0 is none. */
+    int64_t step;
+    const uint32_t *endpoints; /* Those of its operations. The matching owns the array. */
+    uint32_t endpoint_count;
+    float amount; /* A kernel's blocks, or a transfer's bytes. */
+    uint32_t activity, track;
+    uint8_t kind, flags, priority;
+    bool completes; /* It completes at least one operation. */
+    bool start_is_inferred;
+};
+
+struct tg_recorded_track {
+    struct tg_track track;
+    int64_t first_start;
+    size_t slice_count;
+    bool has_steps, has_ranges, posts, completes, launches, synchronises;
+    bool serves_a_framework; /* It completes operations of a process group. */
+    uint32_t location;
+};
+
+/* A task is a slice on a stream or a worker, together with the call that asked for it. */
+struct tg_task {
+    const struct tg_slice *slice;
+    uint32_t location;
+    uint32_t caller; /* The location that made the call, or TG_NOWHERE. */
+    int64_t called_at, call_end;
+};
+
+struct tg_rank_recording {
+    int rank;
+    uint32_t number;
+    int64_t begin; /* The begin of its first location, but not before the end of MPI_Init. */
+    TG_ARRAY(struct tg_slice) slices; /* They are sorted by start, with parents before their children. */
+    TG_ARRAY(struct tg_recorded_track) tracks;
+    struct tg_map track_index;
+
+    /* locations.c fills these two. */
+    TG_ARRAY(struct tg_task) tasks; /* They are sorted by start. */
+    const struct tg_task **by_end;
+};
+
+/* Several ranks are read at once, so each has a table of names of its own until it is added to the graph. */
+struct tg_rank_recordings {
+    TG_ARRAY(struct tg_rank_recording) each;
+    struct tg_names names;
+};
+
+/* Returns false, with a message, for a damaged trace. It does not change the graph, so threads may share
+ * that. */
+bool tg_read_recordings(const struct tg_job_graph *graph, const struct tg_selection *selection, int rank,
+                        struct tg_rank_recordings *recordings);
+void tg_rank_recording_free(struct tg_rank_recording *recording);
+
+static inline const struct tg_endpoint *tg_endpoint_in(const struct tg_job_graph *graph,
+                                                       const struct tg_slice *slice, uint32_t index)
+{
+    return &graph->matching->endpoints.items[slice->endpoints[index]];
+}
+
+#endif
