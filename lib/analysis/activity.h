@@ -1,4 +1,8 @@
-/* Cuts a thread's time into pieces, each under the innermost slice that was open. */
+/* Cuts a thread's time into pieces, each of which belongs to the innermost slice that was open. The caller
+ * gives each slice a number, its activity. It owns the stack, which starts zeroed, and frees `open.items`.
+ *
+ *     slices   [ a ......... [ b ] ..... ]     [ c ]
+ *     pieces   [ a          ][ b ][ a    ][ 0 ][ c ] */
 #ifndef TG_ANALYSIS_ACTIVITY_H
 #define TG_ANALYSIS_ACTIVITY_H
 
@@ -6,7 +10,7 @@
 
 #include "core/array.h"
 
-/* The activity of time under no slice. The caller gives other numbers their meaning. */
+/* This is the activity of time under no slice. */
 #define TG_UNANNOTATED 0
 #define TG_UNANNOTATED_NAME "(unannotated code)"
 
@@ -26,14 +30,14 @@ struct tg_piece {
     uint32_t activity;
 };
 
-/* Gives the next piece before `until`, or false when there is none. Slices must come in order of their
- * starts, with the pieces before each taken first. */
+/* Gives the next piece before `until`, or returns false if there is none. */
 bool tg_activity_next(struct tg_activity_stack *stack, int64_t until, struct tg_piece *piece);
 
+/* Opens a slice at the stack's time, so first take all the pieces before the slice's start. */
 void tg_activity_enter(struct tg_activity_stack *stack, int64_t end, uint32_t activity);
 uint32_t tg_activity_current(struct tg_activity_stack *stack);
 
-/* After a gap in the recording: time starts again with the next slice. */
+/* Call this after a gap in the recording. Time starts again with the next slice. */
 void tg_activity_restart(struct tg_activity_stack *stack);
 
 #endif

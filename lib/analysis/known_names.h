@@ -1,10 +1,10 @@
-/* What the analysis reads from the names of ranges and Python frames. */
+/* Recognises the names of ranges and Python frames that mean something to the analysis. */
 #ifndef TG_ANALYSIS_KNOWN_NAMES_H
 #define TG_ANALYSIS_KNOWN_NAMES_H
 
 #include <stdbool.h>
 
-/* PyTorch names a frame as in "data.py(8): read_shard". The pointers lead into the name. */
+/* PyTorch names a frame as in "data.py(8): read_shard". `file` and `function` point into that name. */
 struct tg_python_frame {
     const char *file, *function;
     int file_length;
@@ -14,16 +14,16 @@ struct tg_python_frame {
 /* Returns false for a name of another form, such as a built-in function's. */
 bool tg_parse_frame(const char *name, struct tg_python_frame *frame);
 
-/* Whether the frame is the program's own, and not the interpreter's or a well-known library's. */
+/* Says whether the frame is the program's own, and not the interpreter's or a well-known library's. */
 bool tg_is_own_frame(const char *name);
 
-/* Whether PyTorch or NCCL adds this range by itself. */
+/* Says whether PyTorch or NCCL adds this range by itself. */
 bool tg_is_frameworks_range(const char *name);
 
-/* Whether the name says that the program gets its input there. */
+/* Says whether the name says that the program gets its input there. */
 bool tg_is_input(const char *name);
 
-/* Whether that input comes from workers that run ahead, so that the time is a wait for them. */
+/* Says whether that input comes from workers that run ahead, so that the time is a wait for them. */
 bool tg_is_prefetching_loader(const char *name);
 
 #endif

@@ -1,8 +1,8 @@
 #include "analysis/launch_pairs.h"
 
-/* Correlations count a process's CUDA calls, and no GPU lags by this many. */
+/* Correlations number a process's CUDA calls, and no GPU lags this many calls behind. */
 enum {
-    REMEMBERED = 1 << 18
+    REMEMBERED_LAUNCHES = 1 << 18
 };
 
 static uint64_t key_of(const struct tg_launch_pairs *pairs, const struct tg_item *item)
@@ -11,12 +11,12 @@ static uint64_t key_of(const struct tg_launch_pairs *pairs, const struct tg_item
            (uint64_t)item->event->correlation;
 }
 
-void tg_pairs_add_call(struct tg_launch_pairs *pairs, const struct tg_item *call, uint64_t place)
+void tg_pairs_add_call(struct tg_launch_pairs *pairs, const struct tg_item *call, uint64_t value)
 {
     if (!pairs->site_plus_one)
-        pairs->site_plus_one = tg_allocate(REMEMBERED, sizeof *pairs->site_plus_one);
-    struct tg_launch_site site = {key_of(pairs, call), call->event->start, place};
-    uint32_t *entry = &pairs->site_plus_one[site.key % REMEMBERED];
+        pairs->site_plus_one = tg_allocate(REMEMBERED_LAUNCHES, sizeof *pairs->site_plus_one);
+    struct tg_launch_site site = {key_of(pairs, call), call->event->start, value};
+    uint32_t *entry = &pairs->site_plus_one[site.key % REMEMBERED_LAUNCHES];
     if (*entry == 0)
         *entry = (uint32_t)TG_APPEND(pairs->sites, site) + 1;
     else if (pairs->sites.items[*entry - 1].key != site.key)
@@ -27,37 +27,38 @@ const struct tg_launch_site *tg_pairs_find_launch(const struct tg_launch_pairs *
                                                   const struct tg_item *work)
 {
     uint64_t key = key_of(pairs, work);
-    uint32_t entry =
-        pairs->site_plus_one && work->event->correlation ? pairs->site_plus_one[key % REMEMBERED] : 0;
+    uint32_t entry = pairs->site_plus_one && work->event->correlation
+                         ? pairs->site_plus_one[key % REMEMBERED_LAUNCHES]
+                         : 0;
     return entry && pairs->sites.items[entry - 1].key == key ? &pairs->sites.items[entry - 1] : NULL;
 }
 
 size_t tg_pairs_defer_work(struct tg_launch_pairs *pairs, const struct tg_item *work)
 {
     if (!pairs->early)
-        pairs->early = tg_allocate(TG_EARLY_SLOTS, sizeof *pairs->early);
+        pairs->early = tg_allocate(TG_MAX_EARLY_WORK, sizeof *pairs->early);
     uint64_t number = ++pairs->early_count;
-    struct tg_early_work *slot = &pairs->early[number % TG_EARLY_SLOTS];
-    const uint64_t *displaced = tg_map_find(&pairs->latest_early, slot->key);
-    if (displaced && *displaced + TG_EARLY_SLOTS <= number)
-        tg_map_remove(&pairs->latest_early, slot->key);
+    struct tg_early_work *entry = &pairs->early[number % TG_MAX_EARLY_WORK];
+    const uint64_t *displaced = tg_map_find(&pairs->latest_early, entry->key);
+    if (displaced && *displaced + TG_MAX_EARLY_WORK <= number)
+        tg_map_remove(&pairs->latest_early, entry->key);
 
     uint64_t key = key_of(pairs, work), *latest = tg_map_add(&pairs->latest_early, key);
-    *slot = (struct tg_early_work){key, *latest};
+    *entry = (struct tg_early_work){key, *latest};
     *latest = number;
-    return number % TG_EARLY_SLOTS;
+    return number % TG_MAX_EARLY_WORK;
 }
 
-bool tg_pairs_take_work(struct tg_launch_pairs *pairs, const struct tg_item *call, size_t *slot)
+bool tg_pairs_take_work(struct tg_launch_pairs *pairs, const struct tg_item *call, size_t *index)
 {
     if (pairs->latest_early.count == 0 || call->event->correlation == 0)
         return false;
     uint64_t key = key_of(pairs, call), *latest = tg_map_find(&pairs->latest_early, key);
     if (!latest)
         return false;
-    *slot = *latest % TG_EARLY_SLOTS;
-    *latest = pairs->early[*slot].before;
-    if (*latest == 0 || *latest + TG_EARLY_SLOTS <= pairs->early_count)
+    *index = *latest % TG_MAX_EARLY_WORK;
+    *latest = pairs->early[*index].before;
+    if (*latest == 0 || *latest + TG_MAX_EARLY_WORK <= pairs->early_count)
         tg_map_remove(&pairs->latest_early, key);
     return true;
 }

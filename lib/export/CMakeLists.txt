@@ -19,7 +19,7 @@ add_library(tg_export STATIC
   chrome/chrome.c
   kineto/kineto.c
   perfetto/packets.c perfetto/perfetto.c
-  timeline/fields.c timeline/gpu_ranges.c timeline/lanes.c timeline/scene.c timeline/survey.c
+  timeline/fields.c timeline/gpu_ranges.c timeline/lanes.c timeline/lookahead.c timeline/scene.c
   timeline/trace_events.c
   ${generated}/chakra.pb-c.c ${generated}/perfetto.pb-c.c)
 target_include_directories(tg_export SYSTEM PRIVATE ${generated} ${PROTOBUF_C_INCLUDE_DIR})

@@ -1,4 +1,6 @@
-/* The exports. Each streams the selected events, logs the cause of a failure, and leaves no partial file. */
+/* The exports, each of which has a folder here and a row in tools/convert.c. An export reads the selected
+ * events in order. If it fails, it logs the cause, leaves no partial file and returns false. It only borrows
+ * what tg_export points to. */
 #ifndef TG_EXPORT_EXPORT_H
 #define TG_EXPORT_EXPORT_H
 
@@ -8,10 +10,10 @@
 struct tg_export {
     const struct tg_trace *trace;
     const struct tg_selection *selection;
-    const struct tg_matching *matching; /* of that selection */
+    const struct tg_matching *matching; /* It is the matching of that selection. */
     const char *path;
     bool faithful;
-    const struct tg_team *team; /* whose processes all make the call, if it writes a folder */
+    const struct tg_team *team; /* If the export writes a folder, all of the team's processes call it. */
 };
 
 bool tg_export_chrome(const struct tg_export *export);

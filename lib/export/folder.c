@@ -18,7 +18,8 @@ static bool make(struct tg_folder *folder, const char *path)
     while (length > 1 && path[length - 1] == '/')
         length--;
     folder->path = tg_path_format("%.*s", length, path);
-    /* Inside a folder that exists, because its parent may be read-only or another file system. */
+    /* If the folder exists, the temporary one goes inside it, because its parent may be read-only or on
+     * another file system. */
     folder->existed = access(folder->path.text, F_OK) == 0;
     folder->unfinished =
         tg_path_format(folder->existed ? "%s/.tracegather.%d.tmp" : "%s.%d.tmp", folder->path.text, getpid());
@@ -31,8 +32,9 @@ static bool make(struct tg_folder *folder, const char *path)
     return made || tg_fail("cannot write in %s: %s", path, strerror(errno));
 }
 
-/* The process that is interrupted last removes what is left. */
-static bool find(struct tg_folder *folder, const char *path)
+/* Checks that a process other than the leader can write there. Each registers the folder for removal at
+ * Ctrl-C, so that the last to be interrupted removes what is left. */
+static bool attach(struct tg_folder *folder, const char *path)
 {
     if (access(folder->unfinished.text, W_OK) != 0)
         return tg_fail("cannot write in %s, which must be on a file system that all nodes share: %s", path,
@@ -51,7 +53,7 @@ bool tg_folder_open(struct tg_folder *folder, const char *path, const struct tg_
         return false;
     struct tg_route broadcast = tg_team_broadcast_route(team);
     tg_transfer(&broadcast, &folder->unfinished, sizeof folder->unfinished);
-    return tg_team_agree(team, leads || find(folder, path)) || tg_folder_close(folder, false, "");
+    return tg_team_agree(team, leads || attach(folder, path)) || tg_folder_close(folder, false, "");
 }
 
 struct tg_output *tg_folder_create(const struct tg_folder *folder, const char *name_format, ...)

@@ -90,11 +90,11 @@ void tg_gpu_reader_add_work(struct tg_gpu_reader *reader, const struct tg_item *
         scope->figures[reason] += gap;
     }
     if (launch) {
-        tg_durations_add(&reader->result->launch_delays, TG_MAX(event->start - (int64_t)launch->place, 0));
+        tg_durations_add(&reader->result->launch_delays, TG_MAX(event->start - (int64_t)launch->value, 0));
         return;
     }
     if (!reader->early)
-        reader->early = tg_allocate(TG_EARLY_SLOTS, sizeof *reader->early);
+        reader->early = tg_allocate(TG_MAX_EARLY_WORK, sizeof *reader->early);
     reader->early[tg_pairs_defer_work(&reader->launches, work)] = gaps;
 }
 

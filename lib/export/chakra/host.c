@@ -125,7 +125,7 @@ struct tg_chakra_launch tg_host_chains_find_launch(struct tg_host_chains *hosts,
 {
     const struct tg_launch_site *launch = tg_pairs_find_launch(&hosts->launches, work);
     if (launch)
-        return (struct tg_chakra_launch){launch->place, launch->start};
+        return (struct tg_chakra_launch){launch->value, launch->start};
     return (struct tg_chakra_launch){node_reached(hosts, work), work->event->start};
 }
 

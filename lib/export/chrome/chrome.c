@@ -1,4 +1,5 @@
-/* Chrome's trace-event JSON, as Perfetto reads it. Viewers misplace the id 0, so pids and tids start at 1. */
+/* The chrome export: one file of Chrome's trace-event JSON, as Perfetto reads it. Each rank is a process, and
+ * each lane a thread. Viewers mishandle the id 0, so pids and tids start at 1. */
 #include "export/timeline/trace_events.h"
 
 struct chrome {
@@ -63,7 +64,7 @@ bool tg_export_chrome(const struct tg_export *export)
     for (int rank = 0; written && rank < trace->world_size; rank++)
         written = !tg_selects_rank(trace, export->selection, rank) || write_rank(&chrome, rank);
     if (written)
-        tg_report_backward_arrows(chrome.scene.survey.backward);
+        tg_report_backward_arrows(chrome.scene.lookahead.backward);
     tg_scene_free(&chrome.scene);
     tg_output_text(json->output, "\n]}\n");
     return tg_output_close(json->output, written);

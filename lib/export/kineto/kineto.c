@@ -1,4 +1,5 @@
-/* A file for each rank, laid out as torch.profiler writes it, for HolisticTraceAnalysis and its like. */
+/* The kineto export: a file for each rank, laid out as torch.profiler writes it, for HolisticTraceAnalysis
+ * and similar tools. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -7,14 +8,15 @@
 #include "export/timeline/trace_events.h"
 
 enum {
-    DEVICE_PIDS = 256,  /* a GPU's pid is its number */
-    SPARE_IDS = 1 << 30 /* for processes and lanes that cannot have their own */
+    DEVICE_PIDS = 256,  /* A GPU's pid is its number, so pids below this are reserved. */
+    SPARE_IDS = 1 << 30 /* Ids from here on go to the processes and lanes that cannot keep their own. */
 };
 
-/* A launch's first arrow has its correlation for an id, as in Kineto, where no other can have the same. */
+/* As in Kineto, a launch's first arrow has the correlation as its id, provided that is unique in the file.
+ * All other arrows have ids from here on. */
 #define OTHER_ARROW_IDS (UINT64_C(1) << 40)
 
-struct place {
+struct lane_ids {
     int64_t pid, tid;
     int64_t last_correlation;
 };
@@ -25,11 +27,11 @@ struct kineto {
     struct tg_step_marking marking;
     bool imported;
     int64_t origin;
-    TG_ARRAY(struct place) places; /* by lane */
-    struct tg_map places_taken;
+    TG_ARRAY(struct lane_ids) lane_ids; /* They are indexed by lane. */
+    struct tg_map ids_taken;
     int32_t window;
     bool has_launches;
-    int64_t launching_process; /* the rank's first */
+    int64_t launching_process; /* The first of the rank's processes to launch GPU work. */
     struct tg_bytes text;
 };
 
@@ -41,24 +43,24 @@ struct file_result {
 struct files {
     const struct tg_export *export;
     struct tg_folder folder;
-    int64_t origin, base; /* one moment, on the trace's clock and in Unix time */
+    int64_t origin, base; /* These are one instant, on the trace's clock and in Unix time. */
     TG_ARRAY(int) ranks;
     struct file_result *results;
     int64_t backward_arrows;
     bool warned_of_size;
 };
 
-static void add_place(struct kineto *kineto, const struct tg_lane *lane)
+static void add_lane_ids(struct kineto *kineto, const struct tg_lane *lane)
 {
     const struct tg_track *track = &lane->track;
-    struct place place = {track->device == TG_NONE ? track->process : track->device, track->id};
-    if (track->device == TG_NONE && (place.pid < DEVICE_PIDS || place.pid >= SPARE_IDS))
-        place.pid = SPARE_IDS + (place.pid & (SPARE_IDS - 1));
-    bool keeps_id = lane->use == TG_LANE_MAIN && lane->depth == 0 && place.tid >= 0 && place.tid < SPARE_IDS;
+    struct lane_ids ids = {track->device == TG_NONE ? track->process : track->device, track->id};
+    if (track->device == TG_NONE && (ids.pid < DEVICE_PIDS || ids.pid >= SPARE_IDS))
+        ids.pid = SPARE_IDS + (ids.pid & (SPARE_IDS - 1));
+    bool keeps_id = lane->use == TG_LANE_MAIN && lane->depth == 0 && ids.tid >= 0 && ids.tid < SPARE_IDS;
     if (!keeps_id ||
-        (*tg_map_add(&kineto->places_taken, tg_hash_mix((uint64_t)place.pid, (uint64_t)place.tid)))++ > 0)
-        place.tid = SPARE_IDS + (int64_t)kineto->places.count;
-    TG_APPEND(kineto->places, place);
+        (*tg_map_add(&kineto->ids_taken, tg_hash_mix((uint64_t)ids.pid, (uint64_t)ids.tid)))++ > 0)
+        ids.tid = SPARE_IDS + (int64_t)kineto->lane_ids.count;
+    TG_APPEND(kineto->lane_ids, ids);
 }
 
 static void remove_field(struct tg_fields *fields, const char *key)
@@ -86,7 +88,8 @@ static const char *list_members(struct kineto *kineto, const struct tg_membershi
     return kineto->text.items;
 }
 
-/* Says a recorded NCCL kernel's operation again in Kineto's words. Elements are bytes. */
+/* Repeats a recorded NCCL kernel's operation under Kineto's keys. The data type is not recorded, so sizes
+ * count bytes. */
 static void add_collective(struct kineto *kineto, const struct tg_endpoint *endpoint)
 {
     static const char *const names[TG_OPERATION_KIND_COUNT] = {[TG_SEND] = "send",
@@ -122,7 +125,7 @@ static void add_collective(struct kineto *kineto, const struct tg_endpoint *endp
         add_field(fields, "Seq", NULL, endpoint->sequence);
 }
 
-static void adapt_fields(struct kineto *kineto, struct place *place)
+static void adapt_fields(struct kineto *kineto, struct lane_ids *ids)
 {
     struct tg_scene *scene = &kineto->scene;
     const struct tg_event *event = scene->item->event;
@@ -132,9 +135,9 @@ static void adapt_fields(struct kineto *kineto, struct place *place)
         remove_field(&scene->fields, "stream");
     if (kineto->imported)
         return;
-    if (event->kind == TG_DRIVER_CALL && event->correlation == place->last_correlation)
+    if (event->kind == TG_DRIVER_CALL && event->correlation == ids->last_correlation)
         remove_field(&scene->fields, "correlation");
-    place->last_correlation = tg_is_cuda_call(event->kind) ? event->correlation : place->last_correlation;
+    ids->last_correlation = tg_is_cuda_call(event->kind) ? event->correlation : ids->last_correlation;
     if (event->kind == TG_KERNEL && event->operation_count == 1)
         add_collective(kineto, scene->fields.endpoints.items->endpoint);
 }
@@ -174,14 +177,14 @@ static uint64_t arrow_id(struct kineto *kineto, const struct tg_arrow_end *end)
                : OTHER_ARROW_IDS + end->id;
 }
 
-/* How far `time` is past a whole microsecond. */
+/* Returns how far `time` is past a whole microsecond. */
 static int64_t fraction(int64_t time)
 {
     return (time % 1000 + 1000) % 1000;
 }
 
-/* HolisticTraceAnalysis rounds both ends of a slice inwards, so an imported rank whose times were whole
- * microseconds would lose one from every kernel to a fraction in its clock's offset. */
+/* Moves the origin so that an imported rank's times stay whole microseconds. HolisticTraceAnalysis rounds
+ * both ends of a slice inwards, so a fraction in the clock's offset would cost every kernel a microsecond. */
 static void enter_window(struct kineto *kineto, int32_t window)
 {
     const struct tg_trace *trace = kineto->scene.export->trace;
@@ -198,14 +201,14 @@ static bool draw(void *context)
 {
     struct kineto *kineto = context;
     const struct tg_scene *scene = &kineto->scene;
-    while (kineto->places.count <= scene->lane)
-        add_place(kineto, &scene->lanes.all.items[kineto->places.count]);
-    struct place *place = &kineto->places.items[scene->lane];
-    kineto->out.pid = place->pid;
-    kineto->out.tid = place->tid;
+    while (kineto->lane_ids.count <= scene->lane)
+        add_lane_ids(kineto, &scene->lanes.all.items[kineto->lane_ids.count]);
+    struct lane_ids *ids = &kineto->lane_ids.items[scene->lane];
+    kineto->out.pid = ids->pid;
+    kineto->out.tid = ids->tid;
     if (kineto->imported && scene->item->window != kineto->window)
         enter_window(kineto, scene->item->window);
-    adapt_fields(kineto, place);
+    adapt_fields(kineto, ids);
     bool written = write_slices(kineto);
     for (size_t i = 0; i < scene->arrows.count; i++) {
         struct tg_arrow_end end = scene->arrows.items[i];
@@ -223,8 +226,8 @@ static void write_titles(struct kineto *kineto, int rank)
     size_t *order = tg_lanes_order(lanes);
     for (size_t i = 0; i < lanes->all.count; i++) {
         const struct tg_lane *lane = &lanes->all.items[order[i]];
-        kineto->out.pid = kineto->places.items[order[i]].pid;
-        kineto->out.tid = kineto->places.items[order[i]].tid;
+        kineto->out.pid = kineto->lane_ids.items[order[i]].pid;
+        kineto->out.tid = kineto->lane_ids.items[order[i]].tid;
         char gpu[24];
         snprintf(gpu, sizeof gpu, "GPU %d", lane->track.device);
         if ((*tg_map_add(&titled, (uint64_t)kineto->out.pid))++ == 0)
@@ -284,13 +287,13 @@ static bool write_file(void *context, size_t index)
     if (written)
         write_titles(&kineto, rank);
     tg_output_text(output, "\n]}\n");
-    files->results[index] = (struct file_result){kineto.scene.survey.backward, output->spilled};
+    files->results[index] = (struct file_result){kineto.scene.lookahead.backward, output->spilled};
     /* HolisticTraceAnalysis fails on a file with no events. */
-    bool is_empty = written && kineto.places.count == 0 && !output->error;
+    bool is_empty = written && kineto.lane_ids.count == 0 && !output->error;
     tg_scene_free(&kineto.scene);
-    free(kineto.places.items);
+    free(kineto.lane_ids.items);
     free(kineto.text.items);
-    tg_map_free(&kineto.places_taken);
+    tg_map_free(&kineto.ids_taken);
     return tg_output_close(output, written && !is_empty) || is_empty;
 }
 

@@ -3,10 +3,10 @@
 #include "export/protobuf.h"
 
 enum {
-    PACKET_TAG = 1 << 3 | 2, /* field 1, with a length */
+    PACKET_TAG = 1 << 3 | 2, /* It is protobuf's tag for field 1, with a length. */
     STATE_CLEARED = 1,
     NEEDS_STATE = 2,
-    /* Then the texts are forgotten, and sent again as they come, so that memory does not grow with them. */
+    /* Beyond these limits the texts are forgotten and sent again, so that memory does not grow with them. */
     MAX_TEXTS = 1 << 16,
     MAX_TEXT_BYTES = 8 << 20,
 };
@@ -25,7 +25,7 @@ uint64_t tg_packets_intern(struct tg_packets *packets, enum tg_text_use use, con
            1;
 }
 
-/* Consecutive ones, within the room that tg_packets_annotate reserved. */
+/* Returns consecutive annotations from the room that tg_packets_annotate reserved. */
 static Perfetto__Annotation **take_annotations(struct tg_packets *packets, size_t count)
 {
     Perfetto__Annotation **first = packets->pointers.items + packets->annotations.count;
@@ -72,7 +72,7 @@ void tg_packets_annotate(struct tg_packets *packets, Perfetto__Event *event, con
     TG_RESERVE(packets->annotations, room);
     TG_RESERVE(packets->pointers, room);
     packets->annotations.count = 0;
-    event->n_annotations = fields->all.count + (listed > 0);
+    event->n_annotations = fields->all.count + (listed > 0 ? 1 : 0);
     event->annotations = take_annotations(packets, event->n_annotations);
     for (size_t i = 0; i < fields->all.count; i++)
         fill_annotation(packets, event->annotations[i], &fields->all.items[i]);
@@ -92,7 +92,7 @@ void tg_packets_annotate(struct tg_packets *packets, Perfetto__Event *event, con
     }
 }
 
-/* Returns how many there are. */
+/* Lists the texts that have not been sent yet, and returns how many there are. */
 static size_t take_unsent(struct tg_interned *interned, Perfetto__Text ***texts)
 {
     size_t count = interned->texts.offsets.count - interned->sent;

@@ -1,4 +1,5 @@
-/* Writes Perfetto's packets, with each text sent once and then referred to by its number. */
+/* Writes Perfetto's TracePacket messages, which have nothing to do with the agent's packets. Each text is
+ * sent once, and then referred to by its number. The caller owns the output. */
 #ifndef TG_EXPORT_PERFETTO_PACKETS_H
 #define TG_EXPORT_PERFETTO_PACKETS_H
 
@@ -21,20 +22,20 @@ struct tg_interned {
     TG_ARRAY(Perfetto__Text *) pointers;
 };
 
-/* Zeroed but for `output`, it is ready. */
+/* The caller sets `output` in a zeroed struct. */
 struct tg_packets {
     struct tg_output *output;
-    bool has_state; /* the reader knows the texts sent so far */
+    bool has_state; /* The reader knows the texts that have been sent so far. */
     struct tg_interned interned[TG_TEXT_USE_COUNT];
     TG_ARRAY(Perfetto__Annotation) annotations;
     TG_ARRAY(Perfetto__Annotation *) pointers;
     struct tg_bytes record, text;
 };
 
-/* The text's number, good for the next packet. */
+/* Returns the text's number, which is valid for the next packet. */
 uint64_t tg_packets_intern(struct tg_packets *packets, enum tg_text_use use, const char *text);
 
-/* Gives the event these arguments, for the next packet. */
+/* Gives the event these fields. They are valid for the next packet. */
 void tg_packets_annotate(struct tg_packets *packets, Perfetto__Event *event, const struct tg_fields *fields);
 
 void tg_packets_write_event(struct tg_packets *packets, int64_t time, Perfetto__Event *event);

@@ -1,5 +1,5 @@
-/* Perfetto's native protobuf. A slice is a packet for its begin and one for its end, and an arrow is an id on
- * two packets, which Perfetto joins in the order of their times. */
+/* The perfetto export: the timeline in Perfetto's own protobuf. A slice is one message for its begin and one
+ * for its end. An arrow is an id on two messages, which Perfetto connects in the order of their times. */
 #include <stdio.h>
 
 #include "export/perfetto/packets.h"
@@ -12,17 +12,18 @@ struct open_slice {
 
 struct track {
     uint64_t uuid;
-    uint32_t name; /* as last described */
+    uint32_t name; /* The name with which the track was last described. */
     TG_ARRAY(struct open_slice) open;
-    TG_ARRAY(uint64_t) arrivals; /* arrows that start only after their slice has, and so go on its end */
+    /* The arrows that arrive after their slice's start, and so are attached to its end. */
+    TG_ARRAY(uint64_t) arrivals;
 };
 
 struct perfetto {
     struct tg_packets packets;
     struct tg_scene scene;
-    uint64_t last_uuid;            /* a rank's is its pid, and a lane's its tid: no two may be equal */
-    TG_ARRAY(struct track) tracks; /* by lane */
-    struct tg_map counters;        /* the uuid, by a hash of the title */
+    uint64_t last_uuid;            /* A rank's uuid is its pid, and a lane's is its tid. All must differ. */
+    TG_ARRAY(struct track) tracks; /* They are indexed by lane. */
+    struct tg_map counters;        /* It maps a hash of a counter's title to its uuid. */
     TG_ARRAY(uint64_t) departures, arrivals;
     struct tg_bytes title, repaired;
 };
@@ -139,10 +140,11 @@ static void write_slice_or_instant(struct perfetto *perfetto, struct track *trac
 {
     const struct tg_scene *scene = &perfetto->scene;
     end_slices(perfetto, track, scene->item->event->start);
-    if (scene->look == TG_LOOK_SLICE)
+    if (scene->shape == TG_SHAPE_SLICE)
         TG_APPEND(track->open, (struct open_slice){tg_event_end(scene->item->event), track->arrivals.count});
     Perfetto__Event event = PERFETTO__EVENT__INIT;
-    event.type = scene->look == TG_LOOK_SLICE ? PERFETTO__EVENT__TYPE__BEGIN : PERFETTO__EVENT__TYPE__INSTANT;
+    event.type =
+        scene->shape == TG_SHAPE_SLICE ? PERFETTO__EVENT__TYPE__BEGIN : PERFETTO__EVENT__TYPE__INSTANT;
     event.track = track->uuid;
     event.has_name = event.has_category = true;
     event.name = tg_packets_intern(&perfetto->packets, TG_TEXT_NAME, scene->item->name);
@@ -158,7 +160,7 @@ static bool draw(void *context)
     const struct tg_scene *scene = &perfetto->scene;
     while (perfetto->tracks.count <= scene->lane)
         describe_lane(perfetto, TG_APPEND(perfetto->tracks, (struct track){++perfetto->last_uuid}));
-    if (scene->look == TG_LOOK_SAMPLE)
+    if (scene->shape == TG_SHAPE_SAMPLE)
         write_sample(perfetto);
     else
         write_slice_or_instant(perfetto, &perfetto->tracks.items[scene->lane]);
@@ -172,7 +174,7 @@ static bool write_rank(struct perfetto *perfetto, int rank)
     for (size_t i = 0; i < perfetto->tracks.count; i++) {
         struct track *track = &perfetto->tracks.items[i];
         end_slices(perfetto, track, INT64_MAX);
-        /* A thread may be named late. */
+        /* A thread may have got its name after its first event. */
         if (track->name != perfetto->scene.lanes.all.items[i].track.name)
             describe_lane(perfetto, i);
         free(track->open.items);
@@ -195,7 +197,7 @@ bool tg_export_perfetto(const struct tg_export *export)
     for (int rank = 0; written && rank < trace->world_size; rank++)
         written = !tg_selects_rank(trace, export->selection, rank) || write_rank(&perfetto, rank);
     if (written)
-        tg_report_backward_arrows(perfetto.scene.survey.backward);
+        tg_report_backward_arrows(perfetto.scene.lookahead.backward);
     tg_scene_free(&perfetto.scene);
     tg_packets_free(&perfetto.packets);
     tg_map_free(&perfetto.counters);

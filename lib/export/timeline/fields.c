@@ -6,7 +6,7 @@
 
 struct tg_members_text {
     bool made;
-    char text[160]; /* empty unless all are known */
+    char text[160]; /* It is empty unless all members are known. */
 };
 
 static struct tg_field integer(const char *key, int64_t number)
@@ -113,7 +113,7 @@ static void begin(struct tg_fields *fields, const struct tg_item *item)
         TG_APPEND(fields->last_use, 0);
 }
 
-/* False for an argument that is shown in another way, or that repeats a key. */
+/* Returns false for an argument that is shown in another way, or that repeats a key. */
 static bool read_argument(struct tg_fields *fields, const struct tg_item *item, uint32_t index,
                           struct tg_field *field)
 {
@@ -150,7 +150,7 @@ static bool has_argument(const struct tg_item *item, const char *key)
     return false;
 }
 
-/* An argument that has the key of an added field and another value gets a key of its own. */
+/* If an argument has the key of one of the model's fields but another value, it gets a key of its own. */
 static void add_argument(struct tg_fields *fields, const struct tg_item *item, struct tg_field field)
 {
     const struct tg_field *taken = find_among(fields, fields->added, field.key);

@@ -1,5 +1,5 @@
-/* The arguments that the timeline formats show with an event: its own, and those that the model has fields
- * for. No key comes twice. */
+/* Lists the fields that a timeline shows with an event. They are the event's own arguments, and what the
+ * model stores apart from those, such as its step and its operations. No key comes twice. */
 #ifndef TG_EXPORT_TIMELINE_FIELDS_H
 #define TG_EXPORT_TIMELINE_FIELDS_H
 
@@ -7,8 +7,8 @@
 
 struct tg_field {
     const char *key;
-    const char *text; /* of a string type */
-    int64_t number;   /* of any other, as in tg_arg */
+    const char *text; /* The value, if the type is a string's. */
+    int64_t number;   /* The value of any other type, as in tg_arg. */
     enum tg_arg_type type;
 };
 
@@ -23,20 +23,20 @@ struct tg_endpoint_fields {
     char communicator[20];
 };
 
-/* Zeroed but for `matching`, it is ready. What it holds lasts until the next event. */
+/* The caller sets `matching` in a zeroed struct. The fields last until the next event. */
 struct tg_fields {
     const struct tg_matching *matching;
     const char *category;
     TG_ARRAY(struct tg_field) all;
-    size_t added; /* how many of the first are not the event's named arguments */
-    /* One for each operation. A single one is in `all` too; several are to be shown as a list, "operations".
-     */
+    size_t added; /* This many of the first fields come from the model, and not from the event's arguments. */
+    /* There is one for each operation. A single operation's fields are in `all` too. A format must show
+     * several as a list with the key "operations". */
     TG_ARRAY(struct tg_endpoint_fields) endpoints;
     bool has_flows;
 
-    /* For fields.c alone. */
-    struct tg_members_text *members; /* by membership */
-    TG_ARRAY(uint64_t) last_use;     /* by key: the number of the event */
+    /* The rest is private to fields.c. */
+    struct tg_members_text *members; /* It is indexed by membership. */
+    TG_ARRAY(uint64_t) last_use;     /* For each key, it has the number of the last event that used it. */
     uint64_t events;
     char other_keys[TG_MAX_ENDPOINT_FIELDS + 5][32];
 };
@@ -44,10 +44,11 @@ struct tg_fields {
 /* Fills `fields` for an event that is drawn as a slice or an instant. */
 void tg_fields_of_event(struct tg_fields *fields, const struct tg_item *item);
 
-/* Only the finite numbers of a counter's sample. False if its value is not one. */
+/* Fills `fields` with the finite numbers of a counter's sample. Returns false if its value is no such number.
+ */
 bool tg_fields_of_sample(struct tg_fields *fields, const struct tg_item *item);
 
-/* NULL if there is none. */
+/* Returns NULL if there is no such field. */
 struct tg_field *tg_fields_find(const struct tg_fields *fields, const char *key);
 
 void tg_fields_free(struct tg_fields *fields);

@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-/* All that refer to one another hold an index plus one, or 0 for none. */
+/* Where these structs refer to each other, they hold an index plus one, or 0 for none. */
 
 struct open_range {
     int64_t end, step;
     uint32_t name;
-    uint32_t range, link; /* made at the first call inside, as most ranges have none */
+    uint32_t range, link; /* They are made at the first call inside the range, as most ranges have none. */
 };
 
 struct tg_range_thread {
@@ -19,7 +19,7 @@ struct tg_host_range {
     uint32_t name, last_projection;
 };
 
-/* A set of ranges: the innermost, and the set around it. */
+/* A set of open ranges is its innermost range, and the set around that. */
 struct tg_range_link {
     uint32_t range, outer;
 };
@@ -27,10 +27,10 @@ struct tg_range_link {
 struct tg_projection {
     int64_t start, end, step;
     uint32_t name, stream;
-    uint32_t range, previous; /* the range's projection on another stream */
+    uint32_t range, previous; /* `previous` is the same range's projection on another stream. */
 };
 
-/* The thread's ranges that are open at this event. Start/end ranges may close in any order. */
+/* Returns the event's thread, without the ranges that have ended. Start/end ranges may end in any order. */
 static struct tg_range_thread *thread_at(struct tg_gpu_ranges *ranges, const struct tg_item *item)
 {
     uint64_t *entry = tg_map_add(&ranges->thread_of_track, tg_track_key(item->track));
@@ -48,7 +48,7 @@ static struct tg_range_thread *thread_at(struct tg_gpu_ranges *ranges, const str
     return thread;
 }
 
-/* Such a range holds one NCCL call, and would only repeat its kernel. */
+/* NCCL's own ranges hold one call each, so a projection would only repeat the kernel. */
 static bool belongs_to_nccl(const struct tg_item *range)
 {
     for (uint32_t i = 0; i < range->event->arg_count; i++) {

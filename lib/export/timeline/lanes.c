@@ -14,7 +14,7 @@ static bool try_to_nest(struct tg_lane *lane, const struct tg_event *event)
     return true;
 }
 
-size_t tg_lanes_place(struct tg_lanes *lanes, const struct tg_item *item)
+size_t tg_lanes_assign(struct tg_lanes *lanes, const struct tg_item *item)
 {
     enum tg_event_kind kind = item->event->kind;
     struct tg_lane fresh = {.track = *item->track,
@@ -70,12 +70,14 @@ const char *tg_lane_title(const struct tg_lanes *lanes, const struct tg_lane *la
 
 static int compare_lanes(const void *left, const void *right, void *all)
 {
+    static const int position[] = {
+        [TG_LANE_STEPS] = 0, [TG_LANE_MAIN] = 1, [TG_LANE_SPANS] = 2, [TG_LANE_SYNCS] = 3};
     const struct tg_lane *a = (const struct tg_lane *)all + *(const size_t *)left,
                          *b = (const struct tg_lane *)all + *(const size_t *)right;
     return a->track.process != b->track.process ? TG_COMPARE(a->track.process, b->track.process)
            : a->track.device != b->track.device ? TG_COMPARE(a->track.device, b->track.device)
            : a->track.id != b->track.id         ? TG_COMPARE(a->track.id, b->track.id)
-           : a->use != b->use                   ? TG_COMPARE(a->use, b->use)
+           : a->use != b->use                   ? TG_COMPARE(position[a->use], position[b->use])
                                                 : TG_COMPARE(a->depth, b->depth);
 }
 

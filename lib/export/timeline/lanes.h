@@ -1,10 +1,13 @@
-/* Viewers need the slices of a track to nest. A rank's track is therefore shown as one or more lanes, and a
- * slice that would cross another goes to the next lane. */
+/* Viewers need the slices of a track to nest. So each track of a rank is shown as one or more lanes, and a
+ * slice that would cross another goes to the next lane. A scene (scene.h) owns the lanes of the rank that it
+ * draws. */
 #ifndef TG_EXPORT_TIMELINE_LANES_H
 #define TG_EXPORT_TIMELINE_LANES_H
 
 #include "store/cursor.h"
 
+/* Steps, start/end ranges and synchronisations do not nest with other slices, so they have lanes of their
+ * own. */
 enum tg_lane_use {
     TG_LANE_STEPS,
     TG_LANE_MAIN,
@@ -13,28 +16,29 @@ enum tg_lane_use {
 };
 
 struct tg_lane {
-    struct tg_track track; /* its name is an id in `names` */
-    const struct tg_batch_row *named_by;
+    struct tg_track track;               /* Its name is an id in the lanes' `names`. */
+    const struct tg_batch_row *named_by; /* The batch from which the name was last taken. */
     enum tg_lane_use use;
-    int depth; /* among the lanes of this track and use, from 0 */
+    int depth; /* It counts the lanes of this track and use, from 0. */
     size_t next_plus_one;
     TG_ARRAY(int64_t) open_ends;
 };
 
-/* Zeroed, it is empty. */
+/* A zeroed struct is empty. */
 struct tg_lanes {
     TG_ARRAY(struct tg_lane) all;
     struct tg_map first_plus_one;
     struct tg_names names;
 };
 
-/* Events must come in the cursor's order. Returns an index in `all`. */
-size_t tg_lanes_place(struct tg_lanes *lanes, const struct tg_item *item);
+/* Returns the event's lane, as an index in `all`. Events must come in the cursor's order. */
+size_t tg_lanes_assign(struct tg_lanes *lanes, const struct tg_item *item);
 
-/* The lane's title lives in `storage`. */
+/* Returns the lane's title, which lives in `storage`. */
 const char *tg_lane_title(const struct tg_lanes *lanes, const struct tg_lane *lane, struct tg_bytes *storage);
 
-/* Allocates the lanes' indices in the order to show them: by process, threads before streams. */
+/* Returns the lanes' indices in the order in which to show them: by process, with threads before streams. The
+ * caller frees the array. */
 size_t *tg_lanes_order(const struct tg_lanes *lanes);
 
 void tg_lanes_free(struct tg_lanes *lanes);

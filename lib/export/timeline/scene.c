@@ -1,5 +1,6 @@
 #include "export/timeline/scene.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -28,34 +29,37 @@ static void add_message_arrows(struct tg_scene *scene)
         const struct tg_match *match = &matching->matches.items[endpoint->match];
         int64_t sent = tg_match_endpoint(matching, match, 0)->posted,
                 received = tg_match_endpoint(matching, match, 1)->left;
-        if (sent != TG_UNSEEN && sent + 1 >= received)
-            scene->survey.backward += departs;
-        else if (sent != TG_UNSEEN)
+        if (sent == TG_UNSEEN)
+            continue;
+        if (sent + 1 < received)
             add_arrow(scene, "message", endpoint->match + 1, departs, departs ? sent : sent + 1);
+        else if (departs)
+            scene->lookahead.backward++;
     }
 }
 
 static void add_launch_arrow(struct tg_scene *scene, uint32_t work, bool departs)
 {
-    const struct tg_rank_survey *survey = tg_survey_of(&scene->survey, scene->rank);
-    const uint64_t *late = departs ? NULL : tg_map_find(&survey->late_work, work);
+    const struct tg_rank_lookahead *lookahead = tg_lookahead_of(&scene->lookahead, scene->rank);
+    const uint64_t *late = departs ? NULL : tg_map_find(&lookahead->late_work, work);
     add_arrow(scene, NULL, scene->arrows_before_work + work, departs, late ? (int64_t)*late : INT64_MIN);
-    TG_LAST(scene->arrows).is_first = survey->links.items[work - 1] == work;
+    TG_LAST(scene->arrows).is_first = lookahead->links.items[work - 1] == work;
 }
 
 static void add_launch_arrows(struct tg_scene *scene)
 {
-    const struct tg_rank_survey *survey = tg_survey_of(&scene->survey, scene->rank);
+    const struct tg_rank_lookahead *lookahead = tg_lookahead_of(&scene->lookahead, scene->rank);
     if (scene->cuda_events == 0) {
         scene->arrows_before_work = scene->last_arrow;
-        scene->last_arrow += survey->links.count;
+        scene->last_arrow += lookahead->links.count;
     }
-    uint32_t own = ++scene->cuda_events, work = survey->links.items[own - 1];
+    assert(scene->cuda_events < lookahead->links.count);
+    uint32_t own = ++scene->cuda_events, work = lookahead->links.items[own - 1];
     if (work && !tg_is_cuda_call(scene->item->event->kind)) {
         add_launch_arrow(scene, own, false);
         return;
     }
-    for (uint32_t previous = 0; work != previous; work = survey->links.items[work - 1]) {
+    for (uint32_t previous = 0; work != previous; work = lookahead->links.items[work - 1]) {
         add_launch_arrow(scene, work, true);
         previous = work;
     }
@@ -63,16 +67,16 @@ static void add_launch_arrows(struct tg_scene *scene)
 
 static bool add_flow_arrow(struct tg_scene *scene, const struct tg_arg *flow)
 {
-    /* The other end may be on any rank from here on. */
-    struct tg_timeline_survey *survey = &scene->survey;
-    int end = survey->ranks_apart ? scene->rank + 1 : scene->export->trace->world_size;
-    for (int rank = scene->rank; !scene->flows_surveyed && rank < end; rank++)
-        if (!tg_survey_rank(survey, rank))
+    /* The other end may be on any later rank, so the first flow arrow makes it read them all. */
+    struct tg_lookahead *lookahead = &scene->lookahead;
+    int end = lookahead->ranks_apart ? scene->rank + 1 : scene->export->trace->world_size;
+    for (int rank = scene->rank; !scene->flows_are_known && rank < end; rank++)
+        if (!tg_look_ahead(lookahead, rank))
             return false;
-    scene->flows_surveyed = true;
+    scene->flows_are_known = true;
 
     uint64_t key = (uint64_t)flow->value;
-    if (tg_map_find(&survey->lone_departures, key) || tg_map_find(&survey->lone_arrivals, key))
+    if (tg_map_find(&lookahead->lone_departures, key) || tg_map_find(&lookahead->lone_arrivals, key))
         return true;
     uint64_t *entry = tg_map_add(&scene->flow_ids, key), id = *entry;
     if (id)
@@ -80,7 +84,7 @@ static bool add_flow_arrow(struct tg_scene *scene, const struct tg_arg *flow)
     else
         id = *entry = ++scene->last_arrow;
     bool departs = flow->type == TG_ARG_FLOW_OUT;
-    const uint64_t *late = departs ? NULL : tg_map_find(&survey->late_arrivals, key);
+    const uint64_t *late = departs ? NULL : tg_map_find(&lookahead->late_arrivals, key);
     add_arrow(scene, tg_batch_string(scene->item->batch, flow->key), id, departs,
               late ? (int64_t)*late : INT64_MIN);
     return true;
@@ -89,9 +93,9 @@ static bool add_flow_arrow(struct tg_scene *scene, const struct tg_arg *flow)
 static bool add_arrows(struct tg_scene *scene)
 {
     const struct tg_event *event = scene->item->event;
-    if (event->operation_count > 0 && !scene->survey.ranks_apart)
+    if (event->operation_count > 0 && !scene->lookahead.ranks_apart)
         add_message_arrows(scene);
-    if (tg_is_cuda_call(event->kind) || tg_is_launched(&scene->survey, event->kind))
+    if (tg_is_cuda_call(event->kind) || tg_is_launched(&scene->lookahead, event->kind))
         add_launch_arrows(scene);
     for (uint32_t i = 0; scene->fields.has_flows && i < event->arg_count; i++) {
         const struct tg_arg *arg = &scene->item->batch->args.items[event->first_arg + i];
@@ -105,13 +109,13 @@ static bool draw_item(struct tg_scene *scene, const struct tg_item *item)
 {
     enum tg_event_kind kind = item->event->kind;
     scene->item = item;
-    scene->lane = tg_lanes_place(&scene->lanes, item);
+    scene->lane = tg_lanes_assign(&scene->lanes, item);
     scene->arrows.count = 0;
     /* A counter's track holds only finite numbers. Any other sample is shown as a mark. */
     bool is_sample = kind == TG_COUNTER && tg_fields_of_sample(&scene->fields, item);
-    scene->look = is_sample                               ? TG_LOOK_SAMPLE
-                  : kind == TG_COUNTER || kind == TG_MARK ? TG_LOOK_INSTANT
-                                                          : TG_LOOK_SLICE;
+    scene->shape = is_sample                               ? TG_SHAPE_SAMPLE
+                   : kind == TG_COUNTER || kind == TG_MARK ? TG_SHAPE_INSTANT
+                                                           : TG_SHAPE_SLICE;
     if (!is_sample)
         tg_fields_of_event(&scene->fields, item);
     if (kind != TG_COUNTER && !add_arrows(scene))
@@ -123,12 +127,12 @@ static bool visit(void *context, const struct tg_item *item)
 {
     struct tg_scene *scene = context;
     enum tg_event_kind kind = item->event->kind;
-    if ((tg_is_cuda_call(kind) || tg_is_launched(&scene->survey, kind)) &&
-        !tg_survey_rank(&scene->survey, scene->rank))
+    if ((tg_is_cuda_call(kind) || tg_is_launched(&scene->lookahead, kind)) &&
+        !tg_look_ahead(&scene->lookahead, scene->rank))
         return false;
     struct tg_item range;
     while (item->track->device != TG_NONE &&
-           tg_gpu_ranges_next(&tg_survey_of(&scene->survey, scene->rank)->ranges, item->event, &range))
+           tg_gpu_ranges_next(&tg_lookahead_of(&scene->lookahead, scene->rank)->ranges, item->event, &range))
         if (!draw_item(scene, &range))
             return false;
     return draw_item(scene, item);
@@ -136,12 +140,12 @@ static bool visit(void *context, const struct tg_item *item)
 
 void tg_scene_begin(struct tg_scene *scene, const struct tg_export *export, bool ranks_apart)
 {
-    /* Messages take the first ids. */
+    /* Messages' arrows take the first ids. */
     *scene = (struct tg_scene){.export = export,
                                .fields = {.matching = export->matching},
-                               .survey = {export, ranks_apart,
-                                          tg_allocate(ranks_apart ? 1 : (size_t) export->trace->world_size,
-                                                      sizeof *scene->survey.ranks)},
+                               .lookahead = {export, ranks_apart,
+                                             tg_allocate(ranks_apart ? 1 : (size_t) export->trace->world_size,
+                                                         sizeof *scene->lookahead.ranks)},
                                .last_arrow = export->matching->matches.count};
 }
 
@@ -154,7 +158,7 @@ bool tg_scene_draw_rank(struct tg_scene *scene, int rank, bool (*draw)(void *con
     scene->context = context;
     scene->cuda_events = 0;
     bool drawn = tg_for_each_event(export->trace, export->selection, rank, visit, scene);
-    tg_rank_survey_free(tg_survey_of(&scene->survey, rank));
+    tg_rank_lookahead_free(tg_lookahead_of(&scene->lookahead, rank));
     return drawn;
 }
 
@@ -176,7 +180,7 @@ void tg_scene_free(struct tg_scene *scene)
 {
     tg_lanes_free(&scene->lanes);
     tg_fields_free(&scene->fields);
-    tg_survey_free(&scene->survey);
+    tg_lookahead_free(&scene->lookahead);
     tg_map_free(&scene->flow_ids);
     free(scene->arrows.items);
 }

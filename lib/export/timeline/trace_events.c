@@ -41,8 +41,10 @@ static void write_fields(struct tg_json *json, const struct tg_field *fields, si
             tg_json_unsigned(json, field->key, (uint64_t)field->number);
         else if (field->type == TG_ARG_REAL)
             tg_json_real(json, field->key, tg_bits_to_real(field->number));
+        else if (field->type == TG_ARG_JSON)
+            tg_json_value(json, field->key, field->text);
         else
-            (field->type == TG_ARG_JSON ? tg_json_value : tg_json_text)(json, field->key, field->text);
+            tg_json_text(json, field->key, field->text);
     }
 }
 
@@ -65,13 +67,13 @@ static void write_arguments(struct tg_json *json, const struct tg_fields *fields
 
 bool tg_write_event(struct tg_trace_events *out, const struct tg_scene *scene, const char *name)
 {
-    static const char phases[] = {[TG_LOOK_SLICE] = 'X', [TG_LOOK_INSTANT] = 'i', [TG_LOOK_SAMPLE] = 'C'};
-    begin_row(out, phases[scene->look], name);
+    static const char phases[] = {[TG_SHAPE_SLICE] = 'X', [TG_SHAPE_INSTANT] = 'i', [TG_SHAPE_SAMPLE] = 'C'};
+    begin_row(out, phases[scene->shape], name);
     write_category_and_time(out, scene->fields.category, scene->item->event->start);
-    if (scene->look == TG_LOOK_SLICE) {
+    if (scene->shape == TG_SHAPE_SLICE) {
         TG_JSON_KEY(&out->json, "dur");
         tg_json_microseconds(&out->json, NULL, scene->item->event->duration);
-    } else if (scene->look == TG_LOOK_INSTANT) {
+    } else if (scene->shape == TG_SHAPE_INSTANT) {
         tg_json_text(&out->json, "s", "t");
     }
     write_arguments(&out->json, &scene->fields);
@@ -102,7 +104,7 @@ void tg_write_arrow_end(struct tg_trace_events *out, const struct tg_arrow_end *
     tg_json_close(&out->json, '}');
 }
 
-void tg_write_title(struct tg_trace_events *out, const char *subject, const char *title, int64_t place)
+void tg_write_title(struct tg_trace_events *out, const char *subject, const char *title, int64_t sort_index)
 {
     for (int sorts = 0; sorts < 2; sorts++) {
         char name[32];
@@ -110,7 +112,7 @@ void tg_write_title(struct tg_trace_events *out, const char *subject, const char
         begin_row(out, 'M', name);
         tg_json_open(&out->json, "args", '{');
         if (sorts)
-            tg_json_integer(&out->json, "sort_index", place);
+            tg_json_integer(&out->json, "sort_index", sort_index);
         else
             tg_json_text(&out->json, "name", title);
         tg_json_close(&out->json, '}');

@@ -1,4 +1,4 @@
-#include "export/timeline/survey.h"
+#include "export/timeline/lookahead.h"
 
 #include "analysis/launch_pairs.h"
 
@@ -8,25 +8,27 @@ struct work {
 };
 
 struct reader {
-    struct tg_timeline_survey *survey;
-    struct tg_rank_survey *found;
-    bool projects; /* an imported trace brings its own ranges on the GPU */
+    struct tg_lookahead *lookahead;
+    struct tg_rank_lookahead *found;
+    bool projects; /* It projects ranges on the GPU. An imported trace brings its own. */
     struct tg_launch_pairs pairs;
     struct work *early;
 };
 
-/* A launch's place is its number, with the ranges around it in the upper half. */
-static void pair(struct reader *reader, uint64_t place, int64_t earliest_arrival, const struct work *work)
+/* `launch_value` has the call's number in its low 32 bits, and the set of ranges around the call in its high
+ * bits. */
+static void link_work(struct reader *reader, uint64_t launch_value, int64_t earliest_arrival,
+                      const struct work *work)
 {
-    struct tg_rank_survey *found = reader->found;
-    tg_gpu_ranges_add_work(&found->ranges, (uint32_t)(place >> 32), work->stream, work->time);
+    struct tg_rank_lookahead *found = reader->found;
+    tg_gpu_ranges_add_work(&found->ranges, (uint32_t)(launch_value >> 32), work->stream, work->time);
     if (earliest_arrival > work->time.first && earliest_arrival >= work->time.end) {
-        reader->survey->backward++;
+        reader->lookahead->backward++;
         return;
     }
     if (earliest_arrival > work->time.first)
         *tg_map_add(&found->late_work, work->number) = (uint64_t)earliest_arrival;
-    uint32_t *of_call = &found->links.items[(uint32_t)place - 1];
+    uint32_t *of_call = &found->links.items[(uint32_t)launch_value - 1];
     found->links.items[work->number - 1] = *of_call ? *of_call : work->number;
     *of_call = work->number;
 }
@@ -34,11 +36,12 @@ static void pair(struct reader *reader, uint64_t place, int64_t earliest_arrival
 static void read_call(struct reader *reader, const struct tg_item *call)
 {
     uint64_t around = reader->projects ? tg_gpu_ranges_around(&reader->found->ranges, call) : 0;
-    uint64_t place = around << 32 | (TG_APPEND(reader->found->links, 0) + 1);
-    tg_pairs_add_call(&reader->pairs, call, place);
-    /* Viewers keep the file's order among equal times, so an end that is written first must be later. */
-    for (size_t slot; tg_pairs_take_work(&reader->pairs, call, &slot);)
-        pair(reader, place, call->event->start + 1, &reader->early[slot]);
+    uint64_t launch_value = around << 32 | (TG_APPEND(reader->found->links, 0) + 1);
+    tg_pairs_add_call(&reader->pairs, call, launch_value);
+    /* Viewers keep the file's order among equal times. Early work is written before its call, so its arrow
+     * must arrive strictly later than the call starts. */
+    for (size_t index; tg_pairs_take_work(&reader->pairs, call, &index);)
+        link_work(reader, launch_value, call->event->start + 1, &reader->early[index]);
 }
 
 static void read_work(struct reader *reader, const struct tg_item *item)
@@ -48,19 +51,20 @@ static void read_work(struct reader *reader, const struct tg_item *item)
                         reader->projects ? tg_gpu_ranges_stream(&reader->found->ranges, item) : 0};
     const struct tg_launch_site *launch = tg_pairs_find_launch(&reader->pairs, item);
     if (launch) {
-        pair(reader, launch->place, launch->start, &work);
+        link_work(reader, launch->value, launch->start, &work);
         return;
     }
     if (!reader->early)
-        reader->early = tg_allocate(TG_EARLY_SLOTS, sizeof *reader->early);
+        reader->early = tg_allocate(TG_MAX_EARLY_WORK, sizeof *reader->early);
     reader->early[tg_pairs_defer_work(&reader->pairs, item)] = work;
 }
 
-static void read_flow(struct tg_timeline_survey *survey, uint64_t key, bool departs,
+/* Pairs one end of an arrow with the other, or keeps it as a lone end. */
+static void read_flow(struct tg_lookahead *lookahead, uint64_t key, bool departs,
                       const struct tg_event *event)
 {
-    struct tg_map *own = departs ? &survey->lone_departures : &survey->lone_arrivals,
-                  *others = departs ? &survey->lone_arrivals : &survey->lone_departures;
+    struct tg_map *own = departs ? &lookahead->lone_departures : &lookahead->lone_arrivals,
+                  *others = departs ? &lookahead->lone_arrivals : &lookahead->lone_departures;
     const uint64_t *other = tg_map_find(others, key);
     int64_t time = departs ? event->start : tg_event_end(event);
     if (other) {
@@ -68,11 +72,11 @@ static void read_flow(struct tg_timeline_survey *survey, uint64_t key, bool depa
         bool is_late = departs || earliest > event->start;
         if (!is_late || earliest < limit) {
             if (is_late)
-                *tg_map_add(&survey->late_arrivals, key) = (uint64_t)earliest;
+                *tg_map_add(&lookahead->late_arrivals, key) = (uint64_t)earliest;
             tg_map_remove(others, key);
             return;
         }
-        survey->backward++;
+        lookahead->backward++;
     }
     *tg_map_add(own, key) = (uint64_t)time;
 }
@@ -83,7 +87,7 @@ static bool read_event(void *context, const struct tg_item *item)
     const struct tg_event *event = item->event;
     if (tg_is_cuda_call(event->kind))
         read_call(reader, item);
-    else if (tg_is_launched(reader->survey, event->kind))
+    else if (tg_is_launched(reader->lookahead, event->kind))
         read_work(reader, item);
     else if (reader->projects && (event->kind == TG_RANGE || event->kind == TG_SPAN))
         tg_gpu_ranges_enter(&reader->found->ranges, item);
@@ -91,18 +95,18 @@ static bool read_event(void *context, const struct tg_item *item)
     for (uint32_t i = 0; event->kind != TG_COUNTER && i < event->arg_count; i++) {
         const struct tg_arg *arg = &item->batch->args.items[event->first_arg + i];
         if (arg->type == TG_ARG_FLOW_OUT || arg->type == TG_ARG_FLOW_IN)
-            read_flow(reader->survey, (uint64_t)arg->value, arg->type == TG_ARG_FLOW_OUT, event);
+            read_flow(reader->lookahead, (uint64_t)arg->value, arg->type == TG_ARG_FLOW_OUT, event);
     }
     return true;
 }
 
-bool tg_survey_rank(struct tg_timeline_survey *survey, int rank)
+bool tg_look_ahead(struct tg_lookahead *lookahead, int rank)
 {
-    const struct tg_export *export = survey->export;
-    if (tg_survey_of(survey, rank)->done)
+    const struct tg_export *export = lookahead->export;
+    if (tg_lookahead_of(lookahead, rank)->done)
         return true;
     bool imported = export->trace->imported;
-    struct reader reader = {survey, tg_survey_of(survey, rank), !imported, {.by_window = imported}};
+    struct reader reader = {lookahead, tg_lookahead_of(lookahead, rank), !imported, {.by_window = imported}};
     struct tg_selection selection = *export->selection;
     selection.without_args = true;
     selection.wanted_args =
@@ -115,20 +119,20 @@ bool tg_survey_rank(struct tg_timeline_survey *survey, int rank)
     return read;
 }
 
-void tg_rank_survey_free(struct tg_rank_survey *rank)
+void tg_rank_lookahead_free(struct tg_rank_lookahead *rank)
 {
     free(rank->links.items);
     tg_map_free(&rank->late_work);
     tg_gpu_ranges_free(&rank->ranges);
-    *rank = (struct tg_rank_survey){.done = true};
+    *rank = (struct tg_rank_lookahead){.done = true};
 }
 
-void tg_survey_free(struct tg_timeline_survey *survey)
+void tg_lookahead_free(struct tg_lookahead *lookahead)
 {
-    for (int rank = 0; rank < (survey->ranks_apart ? 1 : survey->export->trace->world_size); rank++)
-        tg_rank_survey_free(&survey->ranks[rank]);
-    free(survey->ranks);
-    tg_map_free(&survey->lone_departures);
-    tg_map_free(&survey->lone_arrivals);
-    tg_map_free(&survey->late_arrivals);
+    for (int rank = 0; rank < (lookahead->ranks_apart ? 1 : lookahead->export->trace->world_size); rank++)
+        tg_rank_lookahead_free(&lookahead->ranks[rank]);
+    free(lookahead->ranks);
+    tg_map_free(&lookahead->lone_departures);
+    tg_map_free(&lookahead->lone_arrivals);
+    tg_map_free(&lookahead->late_arrivals);
 }
