@@ -60,7 +60,7 @@ void tg_add_match(struct tg_matching *matching, const uint32_t *endpoints, size_
         struct tg_endpoint *endpoint = &matching->endpoints.items[endpoints[i]];
         endpoint->match = (uint32_t)matching->matches.count;
         match.last_post = TG_MAX(match.last_post, endpoint->posted);
-        match.most_bytes = TG_MAX(match.most_bytes, endpoint->bytes);
+        match.max_bytes = TG_MAX(match.max_bytes, endpoint->bytes);
         TG_APPEND(matching->matched_endpoints, endpoints[i]);
     }
     TG_APPEND(matching->matches, match);

@@ -43,7 +43,7 @@ struct tg_endpoint {
 struct tg_match {
     uint32_t first, count; /* They give a range of `matched_endpoints`. */
     int64_t last_post;     /* It is TG_UNSEEN if no post was seen. */
-    int64_t most_bytes;
+    int64_t max_bytes;
     bool inferred; /* The trace lacks the communicator or the peers, so the endpoints were paired by time. */
 };
 

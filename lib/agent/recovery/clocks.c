@@ -101,7 +101,7 @@ static struct tg_role role_of(const struct recovery *recovery, const struct tg_m
 {
     return (struct tg_role){endpoint->kind,
                             recovery->matching.communicators.items[endpoint->communicator].library,
-                            match->most_bytes, endpoint->peer == endpoint->rank};
+                            match->max_bytes, endpoint->peer == endpoint->rank};
 }
 
 static int by_time(const void *left, const void *right)

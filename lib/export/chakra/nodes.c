@@ -119,7 +119,7 @@ static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node
         bytes =
             endpoint->kind == TG_BARRIER
                 ? BARRIER_BYTES
-                : (int64_t)((uint64_t)match->most_bytes * (endpoint->kind == TG_SCATTER ? match->count : 1));
+                : (int64_t)((uint64_t)match->max_bytes * (endpoint->kind == TG_SCATTER ? match->count : 1));
         bytes = TG_MAX(bytes, type == COLLECTIVE(ALL_GATHER) ? MIN_GATHER : 0);
     }
     bool stands_in =
@@ -146,7 +146,7 @@ static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node no
     /* The simulator pairs a send and a receive only if their sizes agree, and a size of 0 aborts it. */
     int64_t bytes = writer->export->faithful
                         ? endpoint->bytes
-                        : TG_MAX(writer->export->matching->matches.items[endpoint->match].most_bytes, 1);
+                        : TG_MAX(writer->export->matching->matches.items[endpoint->match].max_bytes, 1);
     if (bytes != endpoint->bytes && !size_is_unknown(writer, endpoint))
         writer->approximated[TG_RESIZED]++;
     int peer = tg_chakra_peer_of(writer->export->matching, endpoint);
