@@ -155,17 +155,17 @@ static bool answer_child(const struct tg_clock_sync *sync, int child)
 
 static bool follow_parent(struct tg_clock_sync *sync)
 {
-    struct tg_gather_link *link = &sync->control->link;
+    struct tg_control *control = sync->control;
     struct tg_clock_note sample = {sync->control->launch.rank, sync->parent, tg_now(), 0, 0};
     int64_t parent_ahead = 0;
     if (!sync->all_share_a_clock && !receive_number(sync, sync->parent, &parent_ahead, 0))
         return false;
     if (!sync->shares_parents_clock && !ping_parent(sync, &sample))
         return false;
-    link->ahead_of_root = parent_ahead + sample.offset;
-    if (!sync->shares_parents_clock || link->clock_count == 0) {
-        link->clocks[link->clock_count % TG_CLOCK_HISTORY] = sample;
-        link->clock_count++;
+    control->gather.ahead_of_root = parent_ahead + sample.offset;
+    if (!sync->shares_parents_clock || control->gather.clock_count == 0) {
+        control->gather.clocks[control->gather.clock_count % TG_CLOCK_HISTORY] = sample;
+        control->gather.clock_count++;
     }
     return true;
 }
@@ -173,7 +173,7 @@ static bool follow_parent(struct tg_clock_sync *sync)
 /* Events before the first sample are placed by the rate between samples, which needs some distance. */
 static void await_enough_span(const struct tg_clock_sync *sync)
 {
-    int64_t until = sync->first_at + TG_MIN((sync->first_at - sync->control->started) / 2, TG_SECOND);
+    int64_t until = sync->first_at + TG_MIN((sync->first_at - sync->control->setup.started) / 2, TG_SECOND);
     for (int64_t now; (now = tg_now()) < until;)
         tg_sleep(until - now);
 }
@@ -188,7 +188,7 @@ bool tg_clock_sync_measure(struct tg_clock_sync *sync, bool is_last)
         await_enough_span(sync);
     for (size_t i = 0; i < sync->child_count; i++) {
         int child = (int)sync->peers[i].rank;
-        if (!send_number(sync, child, sync->control->link.ahead_of_root) ||
+        if (!send_number(sync, child, sync->control->gather.ahead_of_root) ||
             (!sync->peers[i].clock && !answer_child(sync, child)))
             return false;
     }

@@ -144,7 +144,7 @@ struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block)
     struct agreement any = agree(comm, own);
     if (any.is_proxy && any.is_program && may_block) {
         tg_log("the program did not call MPI_Init on this rank, though it did on others");
-        control->link.proxy_left = true;
+        control->gather.proxy_left = true;
         _exit(TG_FAILED); /* with no MPI_Finalize, so that the launcher ends the job as it would untraced */
     }
     if (gather && !any.cannot_start && !(any.is_proxy && any.is_program)) {
@@ -155,7 +155,8 @@ struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block)
         if (connect_levels(gather) && tg_clock_sync_plan(&gather->clocks) &&
             tg_clock_sync_measure(&gather->clocks, false)) {
             gather->plan.last_measured_at = tg_now();
-            control->link.state = gather->deferred ? TG_GATHER_NOT_STARTED : TG_GATHER_RUNNING;
+            if (!gather->deferred)
+                tg_states_start_gather(&control->states);
             return gather;
         }
     }
@@ -174,7 +175,7 @@ void tg_gather_allow_blocking(struct tg_gather *gather)
 static void stop(struct tg_gather *gather, enum tg_gather_state state)
 {
     gather->stage = OVER;
-    gather->control->link.state = state;
+    tg_states_end_gather(&gather->control->states, state);
 }
 
 static void check(struct tg_gather *gather, bool succeeded)
@@ -199,8 +200,7 @@ static void pass_reports_up(struct tg_gather *gather, int index)
 static void send_report(struct tg_gather *gather)
 {
     struct tg_control *control = gather->control;
-    struct tg_gather_link *link = &control->link;
-    bool flushing = link->flush_requested > link->flush_committed;
+    bool flushing = tg_is_flushing(control);
     if (!flushing && !gather->ending)
         gather->watch.stalled_for = 0; /* a slow agent holds nobody up yet */
     bool has_agent = tg_agent_is_working(control, &gather->watch);
@@ -210,37 +210,37 @@ static void send_report(struct tg_gather *gather)
     uint64_t sealed_size = gather->report.pending;
     /* Flags before the size, so that the size covers what they promise. */
     gather->report = (struct tg_report){
-        .flushed = has_agent ? link->flush_packed : link->flush_requested,
+        .flushed = has_agent ? control->agent.flush_packed : control->program.flush_requested,
         .flushing = flushing,
         .recording = control->windows.window_step != 0,
         .may_block = gather->may_block,
         .ending = gather->ending,
-        .sealed = link->sealed || (!has_agent && gather->ending),
+        .sealed = control->agent.sealed || (!has_agent && gather->ending),
     };
     /* What is recorded after the seal is left for the agent to merge. */
-    gather->report.pending = was_sealed ? sealed_size : link->outbox_size - gather->sent;
+    gather->report.pending = was_sealed ? sealed_size : control->agent.outbox_size - gather->sent;
     gather->reports[0] = gather->report;
     pass_reports_up(gather, 0);
 }
 
 static enum tg_writer_failure failure_of_writer(const struct tg_gather *gather)
 {
-    if (gather->control->link.writer == TG_WRITER_FAILED)
-        return gather->control->failed ? TG_TRACE_NOT_CREATED : TG_TRACE_UNWRITABLE;
+    if (gather->control->states.writer == TG_WRITER_FAILED)
+        return gather->control->shared.failed ? TG_TRACE_NOT_CREATED : TG_TRACE_UNWRITABLE;
     return gather->inbox_failed || gather->watch.gone ? TG_WRITER_UNREACHABLE : TG_NO_FAILURE;
 }
 
 static void decide(struct tg_gather *gather)
 {
-    struct tg_gather_link *link = &gather->control->link;
+    struct tg_control *control = gather->control;
     struct tg_writer_view writer = {
-        .received = link->inbox_size,
-        .committed = link->inbox_committed,
-        .closed = link->writer == TG_WRITER_CLOSED && gather->plan.wants_close,
+        .received = control->gather.inbox_size,
+        .committed = control->agent.inbox_committed,
+        .closed = control->states.writer == TG_WRITER_CLOSED && gather->plan.wants_close,
         .failure = failure_of_writer(gather),
     };
     gather->order = tg_gather_decide(&gather->plan, gather->reports, writer, tg_now());
-    if (gather->plan.wants_close && !atomic_exchange(&link->close_requested, true))
+    if (gather->plan.wants_close && !atomic_exchange(&control->gather.close_requested, true))
         tg_control_wake_agent(gather->control);
 }
 
@@ -309,16 +309,16 @@ static void send_bytes(struct tg_gather *gather)
 static void write_inbox(struct tg_gather *gather)
 {
     struct tg_control *control = gather->control;
-    uint64_t size = control->link.inbox_size, arriving = (uint64_t)gather->held;
+    uint64_t size = control->gather.inbox_size, arriving = (uint64_t)gather->held;
     int file = open(tg_control_file(control, TG_FILE_INBOX).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (file >= 0 && tg_file_size_allowed(size + arriving) &&
         tg_write_at(file, gather->buffer, arriving, size)) {
-        control->link.inbox_size = size + arriving;
+        control->gather.inbox_size = size + arriving;
         tg_control_wake_agent(control);
     } else {
         gather->inbox_failed = true;
-        tg_log("cannot write in %s: %s; the ranks keep their events until the job ends", control->folder.text,
-               strerror(errno));
+        tg_log("cannot write in %s: %s; the ranks keep their events until the job ends",
+               control->setup.folder.text, strerror(errno));
     }
     if (file >= 0)
         close(file);
@@ -327,22 +327,22 @@ static void write_inbox(struct tg_gather *gather)
 static void end_round(struct tg_gather *gather)
 {
     const struct tg_order *order = &gather->order;
-    struct tg_gather_link *link = &gather->control->link;
+    struct tg_control *control = gather->control;
     if (gather->rank == 0 && order->senders > 0)
         write_inbox(gather);
     if (order->checkpoint_committed || order->done)
-        link->outbox_committed = order->done ? gather->sent : gather->checkpoint;
+        control->gather.outbox_committed = order->done ? gather->sent : gather->checkpoint;
     if (order->checkpoint)
         gather->checkpoint = gather->sent_whole;
-    link->flush_committed =
-        TG_MAX(link->flush_committed, TG_MIN(order->flush_committed, gather->report.flushed));
+    control->gather.flush_committed =
+        TG_MAX(control->gather.flush_committed, TG_MIN(order->flush_committed, gather->report.flushed));
 
     gather->stage = RESTING;
     gather->rest_until = order->busy ? 0 : tg_now() + IDLE_PAUSE;
     if (order->measure_clocks || order->seal)
         check(gather, tg_clock_sync_measure(&gather->clocks, order->seal));
     if (order->seal) {
-        link->seal_requested = true;
+        control->gather.seal_requested = true;
         tg_control_wake_agent(gather->control);
     }
     if (order->failure == TG_TRACE_NOT_CREATED)
@@ -356,8 +356,7 @@ static void end_round(struct tg_gather *gather)
 int64_t tg_gather_poll(struct tg_gather *gather)
 {
     if (gather->stage == RESTING) {
-        const struct tg_gather_link *link = &gather->control->link;
-        bool urgent = gather->ending || link->flush_requested > link->flush_committed;
+        bool urgent = gather->ending || tg_is_flushing(gather->control);
         if (!urgent && tg_now() < gather->rest_until)
             return gather->rest_until;
         send_report(gather);

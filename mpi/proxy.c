@@ -1,5 +1,5 @@
-/* The proxy: the MPI rank of a control block whose program does not use MPI. It carries the gather and
- * nothing else, so an MPI_Init that aborts takes no events with it. */
+/* The proxy is the MPI rank of a program that does not use MPI itself. It carries the gather and does nothing
+ * else. It is a process apart from the agent, so an MPI_Init that aborts or hangs takes no events with it. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <string.h>
@@ -8,43 +8,54 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "gather.h"
+#include "runtime/control/helper_entry.h"
 #include "runtime/control/helpers.h"
 #include "symbols.h"
 
-/* A program that does use MPI, in spite of --mpi agent, gets this long to say so. */
+/* A program that uses MPI in spite of --mpi agent gets this long to claim it. */
 #define PROGRAMS_HEAD_START (2 * TG_SECOND)
 
 #define SIGN_OFF_SECONDS 10
 
-/* Any MPI call may wait for ever on a rank that has failed, and this rank cannot end until we do. */
+/* A rank that has given up the gather makes the parts folder. */
+static bool another_rank_gave_up(const struct tg_control *control)
+{
+    bool is_awaited = control->states.job == TG_JOB_SUCCEEDED || tg_is_flushing(control);
+    return is_awaited && !tg_gather_has_ended(control->states.gather) &&
+           access(tg_parts_folder(control->settings.output, control->agent.trace_id).text, F_OK) == 0;
+}
+
+/* Any MPI call may wait for ever on a rank that has failed, and our own rank cannot end until we do. */
 static void *quit_if_hopeless(void *context)
 {
     const struct tg_control *control = context;
-    for (int turn = 1;; turn++) {
-        bool is_awaited =
-            control->job == TG_JOB_SUCCEEDED || control->link.flush_requested > control->link.flush_committed;
-        bool another_gave_up =
-            is_awaited && control->link.state <= TG_GATHER_RUNNING && turn % 100 == 0 &&
-            access(tg_parts_folder(control->settings.output, control->trace_id).text, F_OK) == 0;
-        if (control->job == TG_JOB_FAILED || !tg_owner_is_alive(control) || another_gave_up)
+    for (int check = 1;; check++) {
+        if (control->states.job == TG_JOB_FAILED || !tg_owner_is_alive(control))
+            _exit(TG_FAILED);
+        /* The shared file system is asked less often. */
+        if (check % 100 == 0 && another_rank_gave_up(control))
             _exit(TG_FAILED);
         tg_sleep(20 * TG_MILLISECOND);
     }
     return NULL;
 }
 
-/* Python starts MPI by an import, which may come after the profile's start but hardly after its first step.
- */
-static bool program_may_start_mpi(const struct tg_control *control)
+static bool profile_is_under_way(const struct tg_control *control)
 {
     const struct tg_window_state *state = &control->windows;
-    if (control->profiler && (!control->of_run || control->run_settings.mpi != TG_MPI_AGENT))
-        return state->step <= control->settings.first_step && state->closed_count == state->first_window &&
-               control->link.flush_requested == 0 && control->link.host == TG_HOST_NOBODY;
-    return !control->in_use && tg_now() - control->started < PROGRAMS_HEAD_START;
+    return state->step > control->settings.first_step || state->closed_count != state->first_window ||
+           control->program.flush_requested != 0;
 }
 
-/* mpirun fails a job whose rank has greeted it and not said goodbye. Any process of that rank may say it. */
+static bool program_may_start_mpi(const struct tg_control *control)
+{
+    if (tg_control_delivery(control).proxy_awaits_first_step)
+        return !profile_is_under_way(control) && control->states.mpi_owner == TG_MPI_UNCLAIMED;
+    return !control->program.in_use && tg_now() - control->setup.started < PROGRAMS_HEAD_START;
+}
+
+/* mpirun fails a job if a rank has called PMIx_Init but not PMIx_Finalize. Any process of the rank may call
+ * that. */
 static int sign_off(void)
 {
     sigset_t none;
@@ -69,12 +80,13 @@ int main(int argc, char **argv)
     pthread_t watchdog;
     if (pthread_create(&watchdog, NULL, quit_if_hopeless, control) != 0)
         return TG_FAILED;
-    if (!control->folder.text[0])
-        control->job = TG_JOB_SUCCEEDED;
-    while (control->job == TG_JOB_RUNNING && program_may_start_mpi(control))
-        tg_sleep(control->profiler ? 10 * TG_MILLISECOND : TG_MILLISECOND);
-    if (!tg_await_rendezvous(control) || !tg_control_claim_mpi(control, TG_HOST_PROXY)) {
-        control->link.proxy_left = true;
+    /* Without a folder this block is the proxy's own, and the proxy starts only after a program's success. */
+    if (!tg_has_folder(control))
+        tg_states_end_job(&control->states, true);
+    while (tg_job_is_running(&control->states) && program_may_start_mpi(control))
+        tg_sleep(control->program.profiler ? 10 * TG_MILLISECOND : TG_MILLISECOND);
+    if (!tg_await_rendezvous(control) || !tg_states_claim_mpi(&control->states, TG_MPI_OF_PROXY)) {
+        control->gather.proxy_left = true;
         return TG_OK;
     }
 
@@ -83,11 +95,12 @@ int main(int argc, char **argv)
         return TG_FAILED;
     struct tg_gather *gather = tg_gather_start(control, true);
     if (gather) {
-        for (int64_t next; control->job == TG_JOB_RUNNING && (next = tg_gather_poll(gather)) != INT64_MAX;)
+        for (int64_t next;
+             tg_job_is_running(&control->states) && (next = tg_gather_poll(gather)) != INT64_MAX;)
             tg_sleep(next - tg_now() > TG_MILLISECOND ? 5 * TG_MILLISECOND : TG_MILLISECOND);
         tg_gather_finish(gather);
     }
     PMPI_Finalize();
-    control->link.proxy_left = true;
+    control->gather.proxy_left = true;
     return TG_OK;
 }

@@ -1,15 +1,27 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/recovery/successor.h"
 #include "core/log.h"
+#include "runtime/control/helper_entry.h"
 #include "runtime/control/helpers.h"
 
-/* FOLDER [recover [TRACE ID]]. It ends by _Exit: after a failed write, HDF5 cannot be shut down safely. */
+/* The agent's command line is private:
+ *
+ *     tracegather-agent FOLDER                     serves a running rank
+ *     tracegather-agent FOLDER recover             succeeds a dead agent at the rank's end
+ *     tracegather-agent FOLDER recover TRACE ID    recovers a spool folder for `merge`
+ *
+ * It ends by _Exit, because HDF5 cannot be shut down safely after a failed write. */
 int main(int argc, char **argv)
 {
     bool recovers = argc > 2 && strcmp(argv[2], TG_TASK_RECOVER) == 0;
     if (recovers && argc == 5)
         _Exit(tg_agent_recover(argv[1], argv[3], strtoull(argv[4], NULL, 16)) ? TG_OK : TG_FAILED);
-    (recovers ? tg_agent_succeed : tg_agent_serve)(tg_helper_enter(argc, argv, TG_FILE_AGENT));
+    struct tg_control *control = tg_helper_enter(argc, argv, TG_FILE_AGENT);
+    if (recovers)
+        tg_agent_succeed(control);
+    else
+        tg_agent_serve(control);
     _Exit(TG_OK);
 }

@@ -4,7 +4,9 @@
 
 #include "command.h"
 #include "executable.h"
+#include "runtime/control/control_file.h"
 #include "runtime/control/helpers.h"
+#include "runtime/control/injection.h"
 #include "supervise.h"
 
 static const char usage[] =
@@ -100,16 +102,19 @@ static struct tg_control *create_control(struct launch *launch, struct tg_settin
     }
     if (job.rank == 0)
         warn_of_useless_settings(settings, job.world_size);
-    /* A rank has one MPI_Init, and this program may want it. */
-    if (settings->mpi == TG_MPI_AGENT && launch->executable.links_mpi) {
-        settings->mpi = TG_MPI_AUTO;
-        if (job.rank == 0)
-            tg_log("%s links MPI, so --mpi agent is treated as --mpi auto", launch->command[0]);
-    }
+    struct tg_delivery_plan delivery = tg_delivery_decide(&(struct tg_delivery_facts){
+        .launch = job,
+        .mode = (enum tg_mpi_mode)settings->mpi,
+        .mpi_use = launch->executable.links_mpi ? TG_LINKS_MPI : TG_MAY_USE_MPI,
+    });
+    if (delivery.mode != settings->mpi && job.rank == 0)
+        tg_log("%s links MPI, so --mpi agent is treated as --mpi auto", launch->command[0]);
+    settings->mpi = delivery.mode;
     struct tg_control *control = tg_control_create(settings, job, launch->command);
     if (control) {
-        control->of_run = true;
-        control->run_settings = *settings;
+        control->setup.is_under_run = true;
+        control->setup.owner_is_run = delivery.run_stays;
+        control->setup.run_settings = *settings;
     }
     return control;
 }
@@ -153,12 +158,8 @@ int tg_command_run(int argc, char **argv)
         setenv("TRACEGATHER_OFF", "1", 1);
         become_program(&launch);
     }
-    /* An MPI program finishes the trace itself, in MPI_Finalize. For any other, somebody has to stay. */
-    control->owner_waits =
-        settings.mpi == TG_MPI_AGENT ||
-        (settings.mpi == TG_MPI_AUTO && (!launch.executable.links_mpi || control->launch.world_size == 1));
     tg_helpers_start(control);
-    if (!control->owner_waits)
+    if (!control->setup.owner_is_run)
         become_program(&launch);
     int status = tg_supervise(become_program, &launch);
     tg_helpers_finish(control, status == 0);

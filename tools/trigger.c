@@ -52,9 +52,14 @@ static struct progress progress_of(const struct tg_snapshot *snapshot)
     return progress;
 }
 
+static struct tg_capture_plan capture_of(const struct progress *progress)
+{
+    return tg_capture_decide((struct tg_capture_facts){.capture = (enum tg_capture)progress->any.capture});
+}
+
 static struct tg_watch_request plan(const struct progress *progress, const struct tg_arguments *arguments)
 {
-    if (!arguments->step_count && !progress->has_steps && progress->any.capture == TG_CAPTURE_TRIGGER)
+    if (!arguments->step_count && !progress->has_steps && capture_of(progress).follows_trigger)
         return (struct tg_watch_request){.length = arguments->length ? arguments->length
                                                                      : progress->any.window_length};
     int64_t count = arguments->step_count ? arguments->step_count : progress->any.active;
@@ -110,10 +115,10 @@ static bool trigger(struct tg_snapshot *snapshot, const struct tg_arguments *arg
     if (!ask(snapshot, TG_QUESTION, (struct tg_watch_request){0}, arguments->trace))
         return false;
     struct progress progress = progress_of(snapshot);
-    if (progress.any.capture == TG_CAPTURE_WHOLE_RUN)
+    if (capture_of(&progress).is_continuous)
         return tg_fail(
             "the job records its whole run already; --capture trigger would make it wait for this");
-    if (progress.any.capture == TG_CAPTURE_API)
+    if (capture_of(&progress).api_opens_windows)
         return tg_fail(
             "the program opens its own windows; --capture trigger would leave that to this command");
     struct tg_watch_request order = plan(&progress, arguments);

@@ -1,17 +1,21 @@
-/* The agent of a control block: all the heavy work of tracing, in a process of its own. */
+/* The agent does all the heavy work of tracing one rank, in a process of its own. An event passes through it
+ * so:
+ *
+ *   spools.c     finds the blocks that the traced processes have filled
+ *   decoder.c    pairs the beginnings and ends of ranges; records.c checks each record and makes it an event
+ *   packer.c     collects the events in batches, and writes those to the outbox as packets
+ *   (the gather) moves the packets to rank 0's inbox
+ *   receiver.c   stores them in the trace, on rank 0
+ *   ending.c     saves whatever the gather has not committed as a part beside the trace
+ *
+ * agent.c is the loop that drives these. The watchdog runs beside it on a thread, and recovery/ goes on where
+ * an agent or a whole job has died. */
 #ifndef TG_AGENT_AGENT_H
 #define TG_AGENT_AGENT_H
 
 #include "runtime/control/control.h"
 
-/* Returns when the control block's rank has ended and its packets are committed, or saved for `merge`. */
+/* Returns when the rank has ended, and its packets are committed or saved for `merge`. */
 void tg_agent_serve(struct tg_control *control);
-
-/* For a rank that has just ended, and whose agent died before. */
-void tg_agent_succeed(struct tg_control *control);
-
-/* For `merge`: turns a spool folder that was left on this node into parts. The trace of that id is at `path`.
- */
-bool tg_agent_recover(const char *folder, const char *path, uint64_t id);
 
 #endif

@@ -9,6 +9,9 @@
 /* Enough for most, so that a disk that fills later does not stop them. */
 #define RESERVED_BYTES 16384
 
+/* The release seeded the checksum with the size of its control block, and its checkpoints must stay valid. */
+#define CHECKSUM_SEED (1562816 + sizeof(pthread_mutex_t))
+
 struct head {
     uint64_t checksum; /* of all that follows it */
     uint64_t number, size;
@@ -26,11 +29,9 @@ bool tg_checkpoints_open(struct tg_checkpoints *checkpoints, const struct tg_con
     return true;
 }
 
-/* The seed is the one that release 0.1.0 used, so that `merge` accepts its checkpoints. */
 static uint64_t checksum_of(const struct tg_bytes *bytes)
 {
-    return tg_hash_bytes(TG_RELEASED_CONTROL_SIZE, bytes->items + sizeof(uint64_t),
-                         bytes->count - sizeof(uint64_t));
+    return tg_hash_bytes(CHECKSUM_SEED, bytes->items + sizeof(uint64_t), bytes->count - sizeof(uint64_t));
 }
 
 struct tg_bytes *tg_checkpoint_begin(struct tg_checkpoints *checkpoints)

@@ -203,7 +203,7 @@ static void take_event(struct tg_decoder *decoder, struct thread_state *state, c
     const struct tg_short_edge *push = record;
     const struct tg_short_call *call = record;
     if (!state->context.window_step) {
-        decoder->packer->control->dropped[TG_DROP_DAMAGE]++;
+        decoder->packer->control->shared.dropped[TG_DROP_DAMAGE]++;
     } else if (call->type == TG_RECORD_CALL) {
         tg_add_call(decoder->packer, &state->context, call);
         state->latest_time = state->context.epoch + call->start + call->duration;
@@ -301,7 +301,7 @@ void tg_decoder_feed(struct tg_decoder *decoder, const struct tg_block *block, u
         !take_records(decoder, state, memcpy(copy, block->records + first, end - first), end - first)) {
         /* The rest of the block may have held a position, without which later times would be wrong. */
         state->context.window_step = 0;
-        decoder->packer->control->dropped[TG_DROP_DAMAGE]++;
+        decoder->packer->control->shared.dropped[TG_DROP_DAMAGE]++;
     }
 }
 

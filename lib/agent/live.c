@@ -34,7 +34,7 @@ pid_t tg_live_start(const struct tg_control *control)
 void tg_live_finish(struct tg_control *control, pid_t judge)
 {
     for (int64_t deadline = tg_now() + control->settings.timeout; waitpid(judge, NULL, WNOHANG) == 0;
-         control->heartbeat++) {
+         control->agent.heartbeat++) {
         if (tg_now() > deadline)
             kill(judge, SIGKILL);
         tg_sleep(5 * TG_MILLISECOND);

@@ -15,12 +15,13 @@ bool tg_packer_open(struct tg_packer *packer, struct tg_control *control)
 {
     *packer = (struct tg_packer){.control = control};
     packer->outbox = open(tg_control_file(control, TG_FILE_OUTBOX).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    return packer->outbox >= 0 || tg_fail("cannot write in %s: %s", control->folder.text, strerror(errno));
+    return packer->outbox >= 0 ||
+           tg_fail("cannot write in %s: %s", control->setup.folder.text, strerror(errno));
 }
 
 void tg_packer_begin_trace(struct tg_packer *packer)
 {
-    packer->progress.trace_id = packer->control->trace_id;
+    packer->progress.trace_id = packer->control->agent.trace_id;
     packer->progress.packet_count = 0;
     packer->progress.ends_with_final = false;
     for (size_t i = 0; i < packer->devices.count; i++)
@@ -56,7 +57,7 @@ static bool is_possible(struct tg_packer *packer, int32_t window, struct tg_batc
     int64_t latest = packer->latest_end;
     for (size_t i = 0; i < batch->events.count; i++) {
         const struct tg_event *event = &batch->events.items[i];
-        if (!tg_is_near(event->start, control->started) || !tg_is_near(event->duration, 0))
+        if (!tg_is_near(event->start, control->setup.started) || !tg_is_near(event->duration, 0))
             return false;
         latest = TG_MAX(latest, tg_event_end(event));
     }
@@ -70,14 +71,14 @@ static bool is_possible(struct tg_packer *packer, int32_t window, struct tg_batc
 /* Once the trace cannot be written, nothing takes packets away, and the node's disk must not fill. */
 static bool is_backlog_full(const struct tg_packer *packer)
 {
-    const struct tg_gather_link *link = &packer->control->link;
-    return tg_root_has_failed(packer->control) && packer->progress.outbox_size - link->outbox_committed >
-                                                      (uint64_t)packer->control->settings.spool_limit;
+    const struct tg_control *control = packer->control;
+    uint64_t backlog = packer->progress.outbox_size - control->gather.outbox_committed;
+    return tg_root_has_failed(&control->states) && backlog > (uint64_t)control->settings.spool_limit;
 }
 
 static void drop(struct tg_packer *packer, struct tg_batch *batch, enum tg_drop_reason reason)
 {
-    packer->control->dropped[reason] += (int64_t)batch->events.count;
+    packer->control->shared.dropped[reason] += (int64_t)batch->events.count;
     tg_batch_free(batch);
 }
 
@@ -103,9 +104,9 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
                                .window = window,
                                .number = progress->packet_count,
                                .final = final,
-                               .shift = control->link.ahead_of_root};
+                               .shift = control->gather.ahead_of_root};
     packer->has_news = true;
-    control->heartbeat++;
+    control->agent.heartbeat++;
     name_tracks(packer, batch);
     if (batch->events.count > 0 && is_backlog_full(packer)) {
         drop(packer, batch, TG_DROP_SPOOL_LIMIT);
@@ -115,10 +116,11 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
         drop(packer, batch, TG_DROP_STORAGE);
         return;
     }
-    tg_packet_encode(&packer->packet, progress->trace_id, row, batch, &packer->notes);
+    tg_packet_encode_as(tg_trace_revision(control), &packer->packet, progress->trace_id, row, batch,
+                        &packer->notes);
     if (!tg_write_at(packer->outbox, packer->packet.items, packer->packet.count, progress->outbox_size)) {
         if (!progress->has_failed)
-            tg_log("cannot write in %s: %s; events are dropped while that lasts", control->folder.text,
+            tg_log("cannot write in %s: %s; events are dropped while that lasts", control->setup.folder.text,
                    strerror(errno));
         progress->has_failed = true;
         drop(packer, batch, TG_DROP_STORAGE);
@@ -142,7 +144,7 @@ static void write_batches(struct tg_packer *packer)
 
 struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step)
 {
-    bool whole_run = packer->control->settings.capture == TG_CAPTURE_WHOLE_RUN;
+    bool whole_run = packer->control->capture.is_continuous;
     int32_t window = whole_run ? packer->progress.current_window
                                : tg_window_of(window_step) - (int32_t)packer->control->windows.first_window;
     if (window < 0)
@@ -172,7 +174,7 @@ void tg_packer_ship(struct tg_packer *packer, bool final)
     if (packer->has_news && packer->on_shipped)
         packer->on_shipped(packer->context);
     packer->has_news = false;
-    packer->control->link.outbox_size = packer->progress.outbox_size;
+    packer->control->agent.outbox_size = packer->progress.outbox_size;
 }
 
 void tg_packer_save(const struct tg_packer *packer, struct tg_bytes *out)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/live.h"
+#include "agent/packer.h"
 #include "agent/recovery/manifest.h"
 #include "agent/recovery/parts.h"
 #include "core/clock.h"
@@ -17,12 +18,12 @@
 /* A job of one rank needs no gather: its outbox is its inbox. */
 static bool is_alone(const struct tg_control *control)
 {
-    return control->launch.world_size == 1 && !control->settings.defer;
+    return tg_control_delivery(control).route == TG_ROUTE_DIRECT;
 }
 
 static bool is_open(const struct tg_receiver *receiver)
 {
-    return receiver->control && receiver->control->link.writer == TG_WRITER_OPEN;
+    return receiver->control && receiver->control->states.writer == TG_WRITER_OPEN;
 }
 
 static bool close_trace(struct tg_received_trace *trace)
@@ -43,7 +44,7 @@ static bool close_traces(struct tg_receiver *receiver)
 static void fail(struct tg_receiver *receiver)
 {
     close_traces(receiver);
-    receiver->control->link.writer = TG_WRITER_FAILED;
+    tg_states_fail_writer(&receiver->control->states);
 }
 
 /* With no trace to add them to, events are not worth recording. */
@@ -55,7 +56,7 @@ static void fail_without_trace(struct tg_receiver *receiver)
 
 static bool report_storage(const struct tg_control *control)
 {
-    return tg_fail("cannot write in %s: %s", control->folder.text, strerror(errno));
+    return tg_fail("cannot write in %s: %s", control->setup.folder.text, strerror(errno));
 }
 
 static int open_in_control(const struct tg_control *control, const char *name)
@@ -104,7 +105,7 @@ static bool append_up_to(struct tg_receiver *receiver, int file, uint64_t *offse
         if (!append(receiver))
             return false;
         *offset += receiver->packet.count;
-        receiver->control->heartbeat++;
+        receiver->control->agent.heartbeat++;
     }
     return result == TG_PACKET_PARTIAL || tg_fail("a damaged packet arrived, so the gather stops");
 }
@@ -121,13 +122,13 @@ static bool append_early_packets(struct tg_receiver *receiver)
 static void await_superseded_writer(struct tg_control *control)
 {
     int64_t deadline = tg_now() + SUPERSEDED_WRITERS_TIME;
-    for (; tg_job_is_writing(control->settings.output) && tg_now() < deadline; control->heartbeat++)
+    for (; tg_job_is_writing(control->settings.output) && tg_now() < deadline; control->agent.heartbeat++)
         tg_sleep(10 * TG_MILLISECOND);
 }
 
 struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const struct tg_launch *launch)
 {
-    struct tg_path spool_folder = tg_path_folder(control->folder.text);
+    struct tg_path spool_folder = tg_path_folder(control->setup.folder.text);
     char settings[sizeof control->settings.description + sizeof TG_SPOOLED_IN + PATH_MAX];
     snprintf(settings, sizeof settings, "%s" TG_SPOOLED_IN "%s\n", control->settings.description,
              spool_folder.text);
@@ -136,11 +137,12 @@ struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const 
         .job = launch->job,
         .max_drift_ppm = control->settings.max_drift_ppm,
         .max_wander_ppm = control->settings.max_wander_ppm,
-        .continuous = control->settings.capture == TG_CAPTURE_WHOLE_RUN,
-        .command = control->command,
+        .continuous = control->capture.is_continuous,
+        .command = control->setup.command,
         .settings = settings,
         .step_range = control->settings.step_range,
         .spool_folder = spool_folder.text,
+        .revision = tg_trace_revision(control),
     };
     const char *path = control->settings.output;
     return tg_writer_create(path, &header, tg_parts_are_new(path, launch));
@@ -151,7 +153,7 @@ void tg_receiver_begin_trace(struct tg_receiver *receiver, const struct tg_launc
     if (!is_open(receiver))
         return;
     struct tg_control *control = receiver->control;
-    if (control->nested && receiver->traces.count == 0)
+    if (control->setup.is_nested && receiver->traces.count == 0)
         await_superseded_writer(control);
     struct tg_writer *writer = tg_create_ranks_trace(control, launch);
     TG_APPEND(receiver->traces, (struct tg_received_trace){launch->job, writer, 0});
@@ -181,10 +183,10 @@ void tg_receiver_store(struct tg_receiver *receiver)
 {
     if (!is_open(receiver))
         return;
-    struct tg_gather_link *link = &receiver->control->link;
+    struct tg_control *control = receiver->control;
     bool alone = is_alone(receiver->control);
     if (!append_up_to(receiver, receiver->inbox, &receiver->consumed,
-                      alone ? link->outbox_size : link->inbox_size) ||
+                      alone ? control->agent.outbox_size : control->gather.inbox_size) ||
         !commit(receiver)) {
         fail(receiver);
         return;
@@ -193,13 +195,13 @@ void tg_receiver_store(struct tg_receiver *receiver)
     if (receiver->control->settings.live && present && present->writer && !present->judge &&
         tg_writer_events(present->writer) > 0)
         present->judge = tg_live_start(receiver->control);
-    if (link->inbox_committed != receiver->consumed) {
-        link->inbox_committed = receiver->consumed;
+    if (control->agent.inbox_committed != receiver->consumed) {
+        control->agent.inbox_committed = receiver->consumed;
         tg_discard_before(receiver->inbox, receiver->consumed);
     }
     if (alone) {
-        link->outbox_committed = receiver->consumed;
-        link->flush_committed = link->flush_packed;
+        control->gather.outbox_committed = receiver->consumed;
+        control->gather.flush_committed = control->agent.flush_packed;
     }
 }
 
@@ -226,7 +228,7 @@ void tg_receiver_close(struct tg_receiver *receiver)
             "other ranks recorded a profile that rank 0 never started, and it is lost; start every profile "
             "on every rank");
     if (close_traces(receiver))
-        receiver->control->link.writer = TG_WRITER_CLOSED;
+        tg_states_close_writer(&receiver->control->states);
     else
         fail(receiver);
 }

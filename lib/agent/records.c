@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/demangle.h"
+#include "agent/members.h"
 #include "runtime/control/windows.h"
 
 /* Leaves room, within what a trace can hold, for a duration and the shift to rank 0's clock. */
@@ -140,7 +141,7 @@ static inline uint32_t add_communicator(const struct tg_control *control, struct
         guess = tg_batch_find_communicator(batch, id);
     if (guess == TG_NONE) {
         /* Without members its operations stay, unmatched. */
-        struct tg_rank_range *runs = tg_control_read_members(control, &members);
+        struct tg_rank_range *runs = tg_read_members(control, &members);
         guess = tg_batch_add_communicator(batch, id, members.library, runs, members.range_count);
         free(runs);
     }

@@ -9,9 +9,10 @@
 struct tg_rendezvous {
     struct tg_path path;
     int file;
+    int64_t deadline; /* It is 0 while the rank can wait. */
 };
 
 /* Answers for this rank, and settles the control block's `roll` once it can. Never waits. */
-void tg_rendezvous_follow(struct tg_rendezvous *call, struct tg_control *control);
+void tg_rendezvous_follow(struct tg_rendezvous *rendezvous, struct tg_control *control);
 
 #endif

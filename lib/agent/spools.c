@@ -56,7 +56,7 @@ static struct tg_spool_reader *open_reader(struct tg_spools *spools, const char 
     struct tg_spool_header *mapping = map_spool(path.text, &header, &size);
     if (!mapping && spools->packer->is_wary && unlink(path.text) == 0) {
         tg_log("%s is damaged, and its events are lost", path.text);
-        spools->packer->control->dropped[TG_DROP_STORAGE]++;
+        spools->packer->control->shared.dropped[TG_DROP_STORAGE]++;
     }
     if (!mapping)
         return NULL;
@@ -74,8 +74,8 @@ static struct tg_spool_reader *open_reader(struct tg_spools *spools, const char 
 static void find_new(struct tg_spools *spools)
 {
     const struct tg_control *control = spools->packer->control;
-    DIR *folder = spools->found < control->spool_count || spools->packer->is_wary
-                      ? opendir(control->folder.text)
+    DIR *folder = spools->found < control->program.spool_count || spools->packer->is_wary
+                      ? opendir(control->setup.folder.text)
                       : NULL;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         int64_t number;
@@ -87,13 +87,13 @@ static void find_new(struct tg_spools *spools)
         closedir(folder);
 }
 
-bool tg_spools_survey(struct tg_spools *spools)
+bool tg_spools_check(struct tg_spools *spools)
 {
     find_new(spools);
     bool drain = false;
     for (size_t i = 0; i < spools->readers.count; i++) {
         struct tg_spool_reader *reader = spools->readers.items[i];
-        if (!reader->ended_at && !tg_is_locked(tg_control_file(spools->packer->control, reader->name).text))
+        if (!reader->ended_at && !tg_control_file_is_locked(spools->packer->control, reader->name))
             reader->ended_at = tg_now();
         drain |= reader->ended_at ||
                  reader->header->taken_count - reader->seen >= tg_spool_drain_blocks(reader->block_count);
@@ -126,7 +126,7 @@ static bool is_in_file(const struct tg_control *control, struct tg_spool_reader 
 static void read_block(struct tg_packer *packer, struct tg_spool_reader *reader, struct live_block *live)
 {
     if (!is_in_file(packer->control, reader, live->number)) {
-        packer->control->dropped[TG_DROP_STORAGE]++;
+        packer->control->shared.dropped[TG_DROP_STORAGE]++;
         live->number = FINISHED;
         return;
     }

@@ -11,7 +11,7 @@ struct tg_spools {
 };
 
 /* Finds new spools and ended processes. Returns whether any spool should be drained now. */
-bool tg_spools_survey(struct tg_spools *spools);
+bool tg_spools_check(struct tg_spools *spools);
 
 /* Ships all that the spools hold. For the arguments, see tg_decoder_settle. */
 void tg_spools_drain(struct tg_spools *spools, int64_t closed_windows, int64_t stopped_at);

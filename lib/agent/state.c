@@ -44,17 +44,17 @@ bool tg_agent_open(struct tg_agent *agent, struct tg_control *control, int manif
 {
     *agent = (struct tg_agent){.control = control,
                                .spools = {.packer = &agent->packer},
-                               .noted.window_begin = control->started,
+                               .noted.window_begin = control->setup.started,
                                .manifest = manifest};
-    struct tg_manifest_head head = {.alive_at = control->started,
-                                    .owner = tg_process_of(control->owner),
+    struct tg_manifest_head head = {.alive_at = control->setup.started,
+                                    .owner = tg_process_of(control->setup.owner),
                                     .rank = control->launch.rank,
-                                    .started = control->started,
+                                    .started = control->setup.started,
                                     .to_wall = tg_clock_to_wall(),
                                     .job_is_unique = control->launch.job_is_unique};
     if (manifest < 0 || !tg_manifest_begin(manifest, head) ||
         !tg_checkpoints_open(&agent->checkpoints, control))
-        return tg_fail("cannot write in %s: %s", control->folder.text, strerror(errno));
+        return tg_fail("cannot write in %s: %s", control->setup.folder.text, strerror(errno));
     if (!tg_packer_open(&agent->packer, control))
         return false;
     agent->packer.on_shipped = save_checkpoint;
@@ -65,7 +65,7 @@ bool tg_agent_open(struct tg_agent *agent, struct tg_control *control, int manif
 void tg_agent_mirror_control(struct tg_agent *agent)
 {
     const struct tg_control *control = agent->control;
-    int file = control->descriptor[0]
+    int file = control->setup.descriptor[0]
                    ? open(tg_control_file(control, TG_FILE_MIRROR).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
                    : -1;
     if (file < 0)

@@ -22,8 +22,8 @@ struct tg_agent {
     struct tg_rendezvous rendezvous;
     TG_ARRAY(struct tg_agent_trace) traces;
 
-    /* How far each thing in the control block has been noted. */
-    struct {
+    /* How much of the control block has been turned into notes for the trace. */
+    struct tg_noted {
         int64_t closed_windows, window_begin, stopped_at, clock_samples;
         int64_t dropped[TG_DROP_REASON_COUNT];
     } noted;
@@ -36,26 +36,16 @@ struct tg_agent {
     bool is_successor, works_for_merge, proxy_is_lost;
 };
 
-/* agent.c */
-void tg_agent_begin_trace(struct tg_agent *agent);
-void tg_agent_pack(struct tg_agent *agent, bool final);
-
-/* state.c. The first takes a manifest whose lock is held, or -1. */
+/* Sets an agent up. `manifest` is an open manifest whose lock is held, or -1 if that has failed. */
 bool tg_agent_open(struct tg_agent *agent, struct tg_control *control, int manifest);
+
+/* Takes on the state of the last checkpoint. Returns false if there is no valid one. */
 bool tg_agent_restore(struct tg_agent *agent);
 
-/* Keeps a copy on disk of a control page that would vanish with its owner. */
+/* Starts a copy on disk of a control block that lies only in memory, and would vanish in a kill. */
 void tg_agent_mirror_control(struct tg_agent *agent);
+
+/* Notes in the manifest that the rank still lives, and brings the mirror up to date. */
 void tg_agent_show_life(struct tg_agent *agent);
-
-/* guards.c */
-void tg_agent_follow_proxy(struct tg_agent *agent);
-
-/* Lets the launcher end even if this process hangs in a file system. */
-void tg_agent_guard_launcher(struct tg_control *control);
-
-/* ending.c. Leaves beside the traces what the gather did not commit, and removes the control block's folder.
- * False if something has to stay there. */
-bool tg_agent_end(struct tg_agent *agent);
 
 #endif

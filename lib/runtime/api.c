@@ -3,7 +3,9 @@
 #include "core/clock.h"
 #include "runtime/control/helpers.h"
 #include "runtime/control/windows.h"
+#include "runtime/ranges.h"
 #include "runtime/record.h"
+#include "runtime/session.h"
 
 /* Its address keeps our stack of ranges apart from those of NVTX. */
 static const char api_domain;
@@ -31,34 +33,40 @@ void tracegather_stop(void)
         tg_windows_stop_capture(tg_session);
 }
 
+static bool has_stopped_packing(const struct tg_control *control)
+{
+    return control->shared.failed || control->shared.agent_lost;
+}
+
 enum tracegather_status tracegather_flush(void)
 {
     struct tg_control *control = tg_session_start();
-    if (!control || control->waiting)
+    if (!control || control->setup.is_waiting)
         return TRACEGATHER_FAILED;
     int64_t start = tg_now();
     tg_windows_deliver(control);
-    int64_t flush = ++control->link.flush_requested;
+    int64_t flush = ++control->program.flush_requested;
     tg_control_wake_agent(control);
 
-    /* A rank that has failed still waits: the others' commit needs its turns in the gather. */
+    /* Even a rank that has failed waits here, because the others cannot commit unless it advances the gather.
+     */
     struct tg_agent_watch watch = {0};
-    while (control->link.flush_committed < flush) {
+    while (control->gather.flush_committed < flush) {
         void (*drive)(void) = tg_session_drive_gather;
         if (drive)
             drive();
         else if (!tg_agent_is_working(control, &watch))
             tg_agent_report_loss(control);
-        bool waiting_is_useless = watch.gone || !tg_gather_will_commit(control, drive != NULL);
-        if (waiting_is_useless &&
-            (control->link.flush_packed >= flush || control->failed || control->link.agent_lost))
+        bool will_commit = !watch.gone && tg_gather_will_commit(control, drive != NULL);
+        bool will_pack = control->agent.flush_packed < flush && !has_stopped_packing(control);
+        if (!will_commit && !will_pack)
             break;
         tg_sleep(200 * TG_MICROSECOND);
     }
     tg_record_overhead("tracegather_flush", start);
-    if (control->failed || control->link.agent_lost)
+    if (has_stopped_packing(control))
         return TRACEGATHER_FAILED;
-    return control->link.flush_committed >= flush ? TRACEGATHER_OK : TRACEGATHER_DEFERRED;
+    return control->gather.flush_committed >= flush ? TRACEGATHER_OK : TRACEGATHER_DEFERRED;
 }
 
 void tracegather_push(const char *name)

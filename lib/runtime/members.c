@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/session.h"
+#include "runtime/current.h"
 
 /* What this process has put in the members file, for a control block that it may yet move to. */
 static struct {
@@ -41,9 +41,9 @@ bool tg_record_members(const struct tg_rank_range *runs, struct tg_members_ref *
 {
     int saved_errno = errno;
     size_t size = place->range_count * sizeof *runs;
-    place->offset = atomic_fetch_add(&tg_session->members_size, size);
+    place->offset = atomic_fetch_add(&tg_session->program.members_size, size);
     bool remembered = remember_members(runs, size, place->offset);
-    bool stored = tg_session->waiting ? remembered : write_members(runs, size, place->offset);
+    bool stored = tg_session->setup.is_waiting ? remembered : write_members(runs, size, place->offset);
     errno = saved_errno;
     return stored;
 }
@@ -51,7 +51,7 @@ bool tg_record_members(const struct tg_rank_range *runs, struct tg_members_ref *
 void tg_members_after_move(void)
 {
     pthread_mutex_lock(&members.lock);
-    tg_session->members_size = TG_MAX(tg_session->members_size, members.file.count);
+    tg_session->program.members_size = TG_MAX(tg_session->program.members_size, members.file.count);
     if (members.file.count > 0)
         write_members(members.file.items, members.file.count, 0);
     pthread_mutex_unlock(&members.lock);

@@ -11,31 +11,31 @@
 
 static bool is_this_rank(const struct tg_control *control, struct tg_launch launch)
 {
-    return control && !control->waiting && control->job == TG_JOB_RUNNING &&
+    return control && !control->setup.is_waiting && tg_job_is_running(&control->states) &&
            launch.rank == control->launch.rank && launch.world_size == control->launch.world_size;
 }
 
-/* Otherwise the control block is some other process's, which this one merely inherited. */
+/* A process may merely have inherited the control block, which then belongs to another's profile. */
 static bool is_ours_to_change(const struct tg_control *control, struct tg_launch launch)
 {
     if (!is_this_rank(control, launch))
         return false;
-    if (control->profiler == getpid() || control->owner == getpid())
+    if (control->program.profiler == getpid() || control->setup.owner == getpid())
         return true;
-    return control->of_run && (control->profiler == 0 || kill(control->profiler, 0) != 0);
+    return control->setup.is_under_run &&
+           (control->program.profiler == 0 || kill(control->program.profiler, 0) != 0);
 }
 
 static void hand_over(struct tg_control *control, const struct tg_settings *settings)
 {
-    struct tg_handover *handover = &control->handover;
-    handover->next = *settings;
-    handover->discard =
-        !control->profiler && (control->settings.capture == TG_CAPTURE_WHOLE_RUN ||
-                               control->windows.closed_count == control->windows.first_window);
-    handover->requested = true;
+    control->program.next_settings = *settings;
+    bool has_windows = control->windows.closed_count != control->windows.first_window;
+    control->program.discards_trace =
+        !control->program.profiler && (control->capture.is_continuous || !has_windows);
+    tg_states_request_handover(&control->states);
     tg_control_wake_agent(control);
     struct tg_agent_watch watch = {0};
-    while (handover->requested && tg_agent_is_working(control, &watch))
+    while (control->states.handover == TG_HANDOVER_REQUESTED && tg_agent_is_working(control, &watch))
         tg_sleep(TG_MILLISECOND);
     if (watch.gone) {
         tg_agent_report_loss(control);
@@ -43,48 +43,69 @@ static void hand_over(struct tg_control *control, const struct tg_settings *sett
     }
 }
 
+static bool needs_another_trace(const struct tg_control *control, const struct tg_settings *settings)
+{
+    return control->capture.is_continuous || strcmp(settings->output, control->settings.output) != 0 ||
+           strcmp(settings->ranks, control->settings.ranks) != 0;
+}
+
 static void change(struct tg_control *control, struct tg_settings *settings)
 {
     tg_windows_cut(control, true);
     tg_windows_close_cut(control, false);
-    /* The ranks have agreed on these, or may be about to. */
-    if (control->link.host != TG_HOST_NOBODY || control->settings.mpi == TG_MPI_AGENT) {
+    if (tg_control_delivery(control).mode_is_fixed) {
         settings->mpi = control->settings.mpi;
         settings->defer = control->settings.defer;
     }
-    if (control->settings.capture == TG_CAPTURE_WHOLE_RUN ||
-        strcmp(settings->output, control->settings.output) != 0 ||
-        strcmp(settings->ranks, control->settings.ranks) != 0)
+    if (needs_another_trace(control, settings))
         hand_over(control, settings);
     else
         tg_control_apply(control, settings);
 }
 
+/* A worker, such as a data loader's, may run its rank's code again. It must not restart the rank's profile.
+ */
+static bool is_worker_of_profile(const struct tg_control *control, const struct tg_settings *settings,
+                                 struct tg_launch launch)
+{
+    return is_this_rank(control, launch) &&
+           (launch.world_size > 1 || strcmp(settings->output, control->settings.output) == 0);
+}
+
+/* `run` records the whole run only for want of a profile. */
+static bool records_by_default(const struct tg_control *control)
+{
+    return control && !control->program.profiler && control->capture.is_continuous;
+}
+
+static struct tg_control *begin_as_new_rank(struct tg_control *inherited, const struct tg_settings *settings,
+                                            struct tg_launch launch)
+{
+    if (is_worker_of_profile(inherited, settings, launch))
+        return NULL;
+    if (records_by_default(inherited) && launch.world_size > 1)
+        inherited->program.discards_trace = true;
+    struct tg_control *control = tg_session_become_rank(settings, launch);
+    if (control && tg_control_delivery(control).needs_rendezvous)
+        tg_states_begin_rendezvous(&control->states);
+    return control;
+}
+
 struct tg_control *tg_profile_begin(struct tg_settings *settings, struct tg_launch launch)
 {
     struct tg_control *control = tg_session;
-    if (is_ours_to_change(control, launch)) {
+    if (is_ours_to_change(control, launch))
         change(control, settings);
-    } else {
-        /* A worker that runs its rank's code does not start that rank's profile again. */
-        if (is_this_rank(control, launch) &&
-            (launch.world_size > 1 || strcmp(settings->output, control->settings.output) == 0))
-            return NULL;
-        /* Should the control block be `run`'s, this profile replaces its recording as any other does. */
-        if (control && !control->profiler && control->settings.capture == TG_CAPTURE_WHOLE_RUN &&
-            launch.world_size > 1)
-            control->handover.discard = true;
-        if (!(control = tg_session_become_rank(settings, launch)))
-            return NULL;
-        if (launch.offers_mpi && launch.local_size > 1)
-            control->link.rendezvous = TG_RENDEZVOUS_PENDING;
-    }
-    control->profiler = getpid();
-    control->in_use = true;
-    control->rest = TG_AT_WORK;
+    else
+        control = begin_as_new_rank(control, settings, launch);
+    if (!control)
+        return NULL;
+    control->program.profiler = getpid();
+    control->program.in_use = true;
+    tg_states_become_busy(&control->states);
     tg_windows_rewind(control);
     if (tg_mpi_was_started())
-        tg_control_claim_mpi(control, TG_HOST_PROGRAM);
+        tg_states_claim_mpi(&control->states, TG_MPI_OF_PROGRAM);
     tg_helpers_start(control);
     return control;
 }
@@ -93,20 +114,21 @@ bool tg_profile_await_commit(struct tg_control *control, int64_t timeout, void (
 {
     /* A gather that has not moved since it last kept us waiting is not worth another wait. */
     static uint64_t stuck_at = UINT64_MAX;
-    int64_t deadline = tg_now() + (control->link.outbox_committed == stuck_at ? 0 : timeout);
+    int64_t deadline = tg_now() + (control->gather.outbox_committed == stuck_at ? 0 : timeout);
     int64_t closed = control->windows.closed_count;
     uint64_t size = UINT64_MAX;
-    for (struct tg_agent_watch watch = {0}; control->link.outbox_committed < size; tg_sleep(TG_MILLISECOND)) {
-        if (control->failed || !tg_gather_will_commit(control, tg_session_drive_gather != NULL) ||
+    for (struct tg_agent_watch watch = {0}; control->gather.outbox_committed < size;
+         tg_sleep(TG_MILLISECOND)) {
+        if (control->shared.failed || !tg_gather_will_commit(control, tg_session_drive_gather != NULL) ||
             !tg_agent_is_working(control, &watch))
             return false;
         if (control->launch.world_size > 1 && tg_now() >= deadline) {
-            stuck_at = control->link.outbox_committed;
+            stuck_at = control->gather.outbox_committed;
             return false;
         }
-        if (size == UINT64_MAX && control->windows.packed_count >= closed &&
-            control->rest != TG_REST_REQUESTED)
-            size = control->link.outbox_size;
+        bool is_packed = control->agent.packed_windows >= closed && control->states.idle != TG_IDLE_REQUESTED;
+        if (size == UINT64_MAX && is_packed)
+            size = control->agent.outbox_size;
         drive();
     }
     return true;

@@ -8,7 +8,7 @@
 
 void tg_record_dropped(enum tg_drop_reason reason, int64_t count)
 {
-    atomic_fetch_add_explicit(&tg_session->dropped[reason], count, memory_order_relaxed);
+    atomic_fetch_add_explicit(&tg_session->shared.dropped[reason], count, memory_order_relaxed);
 }
 
 static size_t text_size(const char *text)
@@ -150,7 +150,7 @@ void tg_record_end(enum tg_event_kind kind, uint64_t id, bool withdrawn)
 static void record_name(enum tg_record_type type, int64_t of, const char *name)
 {
     struct tg_value_record record = {{.type = type}, (uint64_t)of};
-    struct tg_thread *thread = tg_session->recorded && !tg_session->failed ? tg_this_thread() : NULL;
+    struct tg_thread *thread = tg_keeps_events(tg_session) ? tg_this_thread() : NULL;
     if (thread)
         write_record(thread, &record.head, sizeof record, NULL, 0, &(struct tg_label){.name = name});
 }

@@ -3,9 +3,8 @@
 #define TG_RUNTIME_RECORD_H
 
 #include "runtime/control/spool_format.h"
+#include "runtime/current.h"
 #include "runtime/members.h"
-#include "runtime/ranges.h"
-#include "runtime/session.h"
 
 struct tg_new_arg {
     const char *key;

@@ -7,19 +7,22 @@
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "runtime/control/control_file.h"
 #include "runtime/control/helpers.h"
+#include "runtime/control/injection.h"
 #include "runtime/control/windows.h"
+#include "runtime/members.h"
 #include "runtime/objects.h"
-#include "runtime/record.h"
+#include "runtime/ranges.h"
 #include "runtime/thread.h"
 
-struct tg_control *tg_session;
-void (*_Atomic tg_session_drive_gather)(void);
-
 static char **program_arguments;
-static struct tg_control
-    *run_control; /* the session's, or the one that it was started inside; NULL without `run` */
-static bool starts_by_itself, launched_inside_control;
+/* The block that `run` made, or NULL without `run`. It differs from tg_session in a rank that was started
+ * under that block. */
+static struct tg_control *run_control;
+
+static bool starts_by_itself;    /* No control block was inherited. */
+static bool launched_inside_run; /* The user has put mpirun after `run`, where it cannot be traced. */
 static struct sigaction programs_signal_action;
 
 static void on_trigger(int number, siginfo_t *info, void *context)
@@ -31,17 +34,18 @@ static void on_trigger(int number, siginfo_t *info, void *context)
         programs_signal_action.sa_handler(number);
 }
 
+/* Calls each module's fork hook in the child, which keeps the control block but gets a spool of its own. */
 static void after_fork(void)
 {
     tg_session_drive_gather = NULL;
-    tg_windows_set_collector(tg_session, NULL);
-    tg_spool_forget();
+    tg_sources_after_fork();
+    tg_spool_after_fork();
     tg_members_after_fork();
     tg_ranges_after_fork();
     tg_thread_after_fork();
 }
 
-static void join(struct tg_control *control)
+static void attach(struct tg_control *control)
 {
     static bool follows_forks, follows_trigger;
     tg_session = control;
@@ -54,12 +58,12 @@ static void join(struct tg_control *control)
     }
 }
 
-/* The processes that this one starts will join it too. */
-static void lead(struct tg_control *control)
+/* The processes that this one starts will attach to the block too. */
+static void attach_with_children(struct tg_control *control)
 {
     setenv(TG_CONTROL_VARIABLE, tg_control_name(control), 1);
     tg_export_nccl_plugin(&control->settings, tg_path_installed(TG_LIBRARY_FILE).text);
-    join(control);
+    attach(control);
 }
 
 static int has_started_mpi(struct dl_phdr_info *info, size_t size, void *unused)
@@ -73,8 +77,6 @@ static int has_started_mpi(struct dl_phdr_info *info, size_t size, void *unused)
     return initialized && initialized(&started) == 0 && started;
 }
 
-/* MPI can start without passing our wrappers, and a second MPI_Init in the control block would then abort the
- * job. */
 bool tg_mpi_was_started(void)
 {
     return dl_iterate_phdr(has_started_mpi, NULL);
@@ -82,17 +84,24 @@ bool tg_mpi_was_started(void)
 
 static void finish_if_owned(struct tg_control *control, bool succeeded)
 {
-    if (control && control->owner == getpid() && !control->owner_waits && control->job == TG_JOB_RUNNING)
+    if (!control || control->setup.owner != getpid() || control->setup.owner_is_run)
+        return;
+    if (tg_job_is_running(&control->states))
         tg_helpers_finish(control, succeeded);
+}
+
+/* Claims MPI for a program that has started it without passing our wrappers. Returns whether it has. */
+static bool claim_unseen_mpi(struct tg_control *control)
+{
+    return control->states.mpi_owner == TG_MPI_UNCLAIMED && tg_mpi_was_started() &&
+           tg_states_claim_mpi(&control->states, TG_MPI_OF_PROGRAM);
 }
 
 void tg_session_finish(bool succeeded)
 {
-    if (!tg_session || tg_session->waiting)
+    if (!tg_session || tg_session->setup.is_waiting)
         return;
-    if (tg_session->link.host == TG_HOST_NOBODY && tg_mpi_was_started() &&
-        tg_control_claim_mpi(tg_session, TG_HOST_PROGRAM) && tg_session->launch.rank == 0 &&
-        !tg_session->profiler)
+    if (claim_unseen_mpi(tg_session) && tg_session->launch.rank == 0 && !tg_session->program.profiler)
         tg_log("the program's MPI calls were not recorded: its MPI is not Open MPI, or was linked before "
                "libtracegather, or was started by Fortran code that was loaded late");
     finish_if_owned(tg_session, succeeded);
@@ -107,15 +116,15 @@ static void on_program_exit(int status, void *unused)
 
 const struct tg_settings *tg_session_run_settings(void)
 {
-    return run_control ? &run_control->run_settings : NULL;
+    return run_control ? &run_control->setup.run_settings : NULL;
 }
 
 static void supersede(struct tg_control *control)
 {
-    control->handover.superseded = true;
+    tg_states_supersede(&control->states);
     tg_control_wake_agent(control);
     for (struct tg_agent_watch watch = {0};
-         !control->handover.withdrawn && tg_agent_is_working(control, &watch);)
+         control->states.tenure != TG_WITHDRAWN && tg_agent_is_working(control, &watch);)
         tg_sleep(TG_MILLISECOND);
 }
 
@@ -127,10 +136,11 @@ static struct tg_control *create_rank(const struct tg_settings *settings, struct
         return NULL;
     if (nested) {
         supersede(run_control);
-        control->of_run = control->nested = true;
-        control->run_settings = run_control->run_settings;
+        control->setup.is_under_run = control->setup.is_nested = true;
+        control->setup.run_settings = run_control->setup.run_settings;
     }
-    /* A thread notices the move by a position that it has not written before. */
+    /* Window numbers go on, since a thread notices the new block by a window_step that it has not written
+     * before. */
     if (tg_session) {
         control->windows.closed_count = control->windows.first_window = tg_session->windows.closed_count + 1;
         tg_live_move_own_comms(&tg_session->live_state, &control->live_state);
@@ -138,44 +148,56 @@ static struct tg_control *create_rank(const struct tg_settings *settings, struct
     return control;
 }
 
+static bool is_own_waiting_block(const struct tg_control *control)
+{
+    return control && control->setup.is_waiting && control->setup.owner == getpid() && !run_control;
+}
+
+/* The block of `run` outlives the ranks that supersede it, and a waiting block has nothing to finish. */
+static bool ends_when_replaced(const struct tg_control *control)
+{
+    return control && control != run_control && !control->setup.is_waiting;
+}
+
 struct tg_control *tg_session_become_rank(const struct tg_settings *settings, struct tg_launch launch)
 {
     struct tg_control *control = tg_session;
-    if (control && control->waiting && control->owner == getpid() && !run_control)
+    if (is_own_waiting_block(control))
         tg_control_end_waiting(control, settings, launch);
     else if (!(control = create_rank(settings, launch, run_control && launch.world_size > 1)))
         return NULL;
-    if (control != tg_session && tg_session != run_control && tg_session && !tg_session->waiting)
+    if (control != tg_session && ends_when_replaced(tg_session))
         finish_if_owned(tg_session, true);
     if (launch.world_size > 1)
         tg_log_set_rank(launch.rank);
     if (launch.rank == 0 && !run_control)
         tg_settings_check_variables();
-    lead(control);
+    attach_with_children(control);
     tg_spool_abandon();
     tg_members_after_move();
     return control;
 }
 
-/* A launcher that runs inside a control block starts ranks, where anything else starts workers. */
+/* A process that has inherited a control block is a worker of that rank, unless a launcher has given it other
+ * rank variables. */
 static bool is_another_rank(const struct tg_control *control, struct tg_launch launch)
 {
-    const struct tg_launch *own = &control->variables;
+    const struct tg_launch *own = &control->setup.detected;
     if (launch.world_size == 1)
-        return !control->of_run && launch.local_rank != own->local_rank;
+        return !control->setup.is_under_run && launch.local_rank != own->local_rank;
     return launch.rank != own->rank || launch.world_size != own->world_size || launch.job != own->job;
 }
 
 static void enter(struct tg_control *control)
 {
     struct tg_launch launch = tg_launch_detect();
-    run_control = control->of_run ? control : NULL;
+    run_control = control->setup.is_under_run ? control : NULL;
     tg_live_release_own(&control->live_state);
     if (!is_another_rank(control, launch))
-        join(control);
+        attach(control);
     else if (launch.offers_mpi)
-        launched_inside_control = run_control != NULL;
-    else if (run_control && tg_session_become_rank(&run_control->run_settings, launch))
+        launched_inside_run = run_control != NULL;
+    else if (run_control && tg_session_become_rank(&run_control->setup.run_settings, launch))
         tg_helpers_start(tg_session);
 }
 
@@ -184,7 +206,7 @@ __attribute__((constructor)) static void on_load(int argc, char **argv)
     (void)argc;
     int saved_errno = errno;
     program_arguments = argv;
-    /* Registered before the program's own handlers, so that it runs after them. */
+    /* This is registered before the program's own exit handlers, so it runs after them. */
     on_exit(on_program_exit, NULL);
 
     const char *name = getenv(TG_CONTROL_VARIABLE);
@@ -199,11 +221,11 @@ __attribute__((constructor)) static void on_load(int argc, char **argv)
 
 void tg_session_wait(void)
 {
-    starts_by_itself = launched_inside_control = false;
+    starts_by_itself = launched_inside_run = false;
     tg_export_injection(tg_path_installed(TG_LIBRARY_FILE).text);
     struct tg_control *control = tg_session ? NULL : tg_control_create_waiting(program_arguments);
     if (control)
-        lead(control);
+        attach_with_children(control);
 }
 
 static void start_without_run(void)
@@ -221,11 +243,11 @@ static void start(void)
     int saved_errno = errno;
     if (starts_by_itself)
         start_without_run();
-    else if (launched_inside_control && tg_launch_detect().rank == 0)
+    else if (launched_inside_run && tg_launch_detect().rank == 0)
         tg_log("these ranks were launched inside 'tracegather run' and are not traced; "
                "put the launcher first: mpirun -n N tracegather run -- PROGRAM");
     if (tg_session) {
-        tg_session->in_use = true;
+        tg_session->program.in_use = true;
         if (tg_session->launch.world_size > 1)
             tg_log_set_rank(tg_session->launch.rank);
     }

@@ -41,7 +41,7 @@ static bool create(struct tg_control *control)
 {
     spool.block_count = (uint32_t)TG_MAX(control->settings.spool_limit / TG_BLOCK_SIZE, 2);
     spool.allocated = 0;
-    snprintf(spool.name, sizeof spool.name, TG_FILE_SPOOL "%u", control->spool_count++);
+    snprintf(spool.name, sizeof spool.name, TG_FILE_SPOOL "%u", control->program.spool_count++);
     struct tg_path path = tg_control_file(control, spool.name), unready = tg_path_format("%s.new", path.text);
 
     /* The mapping keeps the file's lock, which so ends with this process, however it ends. */
@@ -97,8 +97,8 @@ static bool extend_storage(struct tg_control *control)
     if (spool.header ? grow(control) : create(control))
         return true;
     /* A process that outlives its job finds the folder gone, and has nobody to tell. */
-    if (!spool.retry_at && control->job == TG_JOB_RUNNING)
-        tg_log("cannot spool in %s: %s; events are dropped while that lasts", control->folder.text,
+    if (!spool.retry_at && tg_job_is_running(&control->states))
+        tg_log("cannot spool in %s: %s; events are dropped while that lasts", control->setup.folder.text,
                strerror(errno));
     spool.retry_at = tg_now() + TG_SECOND;
     return false;
@@ -192,7 +192,7 @@ void tg_spool_abandon(void)
     pthread_mutex_unlock(&spool.lock);
 }
 
-void tg_spool_forget(void)
+void tg_spool_after_fork(void)
 {
     if (spool.header)
         munmap(spool.header, tg_spool_block_offset(spool.block_count, spool.block_count));

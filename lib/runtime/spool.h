@@ -63,6 +63,6 @@ void tg_spool_end_thread(struct tg_spool_writer *writer);
 void tg_spool_abandon(void);
 
 /* In a forked child, which gets a spool of its own if it records. */
-void tg_spool_forget(void);
+void tg_spool_after_fork(void);
 
 #endif

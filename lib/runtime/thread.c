@@ -63,7 +63,7 @@ static void take_live_thread(struct tg_thread *thread, struct tg_control *contro
     thread->live = live;
 }
 
-struct tg_thread *tg_thread_join_session(void)
+struct tg_thread *tg_thread_attach(void)
 {
     int saved_errno = errno;
     struct tg_thread *thread = tg_thread ? tg_thread : (tg_thread = create());

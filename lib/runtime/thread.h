@@ -2,7 +2,7 @@
 #ifndef TG_RUNTIME_THREAD_H
 #define TG_RUNTIME_THREAD_H
 
-#include "runtime/session.h"
+#include "runtime/current.h"
 #include "runtime/spool.h"
 #include "runtime/stamp.h"
 
@@ -32,13 +32,13 @@ extern TG_THREAD_LOCAL struct tg_thread *tg_thread;
 /* For threads that have no other. */
 extern struct tg_live_thread tg_unread_live_comm;
 
-struct tg_thread *tg_thread_join_session(void);
+struct tg_thread *tg_thread_attach(void);
 
 /* NULL if memory runs out. */
 static inline struct tg_thread *tg_this_thread(void)
 {
     struct tg_thread *thread = tg_thread;
-    return TG_LIKELY(thread && thread->control == tg_session) ? thread : tg_thread_join_session();
+    return TG_LIKELY(thread && thread->control == tg_session) ? thread : tg_thread_attach();
 }
 
 /* The time at which an event at this position begins, which is never before the position did. */
@@ -66,7 +66,8 @@ static inline void *tg_thread_reserve_short(struct tg_thread *thread, uint64_t w
                  tg_thread_write_window_step(thread, window_step, time);
     void *record = ready ? tg_spool_reserve(thread->control, &thread->writer, size, false) : NULL;
     if (!record)
-        atomic_fetch_add_explicit(&thread->control->dropped[thread->writer.failure], 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&thread->control->shared.dropped[thread->writer.failure], 1,
+                                  memory_order_relaxed);
     return record;
 }
 

@@ -8,6 +8,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "gather.h"
+#include "runtime/control/control_file.h"
 
 enum {
     ROUNDS = 21,
@@ -79,11 +80,11 @@ int main(int argc, char **argv)
     int64_t sync = shortest_sync(control);
     if (control->launch.rank == 0) {
         printf("{\"round_ns\": %lld, \"sync_ns\": %lld}\n", (long long)median_round(gather), (long long)sync);
-        control->link.writer = TG_WRITER_FAILED; /* which ends the gather everywhere */
+        tg_states_fail_writer(&control->states); /* which ends the gather everywhere */
     }
     while (tg_gather_poll(gather) != INT64_MAX)
         tg_sleep(10 * TG_MILLISECOND);
     tg_gather_finish(gather);
-    tg_remove_folder(control->folder.text);
+    tg_remove_folder(control->setup.folder.text);
     return MPI_Finalize();
 }

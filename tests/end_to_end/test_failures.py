@@ -93,6 +93,15 @@ def test_the_process_gains_only_our_library(job):
     ]
 
 
+def test_the_library_cannot_reach_the_allocator_that_ends_the_process(job):
+    def symbols(file):
+        return {name.split(".")[0] for name in job.execute(["nm", "-j", BUILD / file]).stdout.split()}
+
+    fatal = {"tg_allocate", "tg_enlarge", "tg_out_of_memory", "tg_explain_out_of_memory"}
+    assert fatal <= symbols("libexec/tracegather-agent")
+    assert symbols("lib/libtracegather.so") & (fatal | {"tg_try_grow"}) == {"tg_try_grow"}
+
+
 @pytest.mark.parametrize("mode", ["auto", "agent"])
 def test_a_late_failure_does_not_hang_the_ranks_that_are_done(job, mode):
     job.run(script("mark m on 1 [ sleep 700 exit 4 ]", "script"), f"--mpi {mode}", ranks=2, status=4)

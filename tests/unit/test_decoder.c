@@ -5,6 +5,7 @@
 
 #include "agent/decoder.h"
 #include "core/clock.h"
+#include "runtime/control/control_file.h"
 #include "runtime/control/windows.h"
 #include "support.h"
 
@@ -66,14 +67,14 @@ static int create_control(void **unused)
     assert_non_null(members);
     fwrite(&(struct tg_rank_range){0, 1, 2}, sizeof(struct tg_rank_range), 1, members);
     fclose(members);
-    write_seed(control->started);
+    write_seed(control->setup.started);
     return !tg_packer_open(&packer, control);
 }
 
 static int remove_control(void **unused)
 {
     (void)unused;
-    tg_remove_folder(packer.control->folder.text);
+    tg_remove_folder(packer.control->setup.folder.text);
     return 0;
 }
 
@@ -85,14 +86,14 @@ static size_t decode(const struct tg_block *block, uint32_t end)
     tg_decoder_feed(first, block, 0, end);
     tg_decoder_save(first, &saved);
     tg_decoder_restore(second, saved.items, saved.count);
-    tg_decoder_destroy(second, packer.control->started + 1000);
+    tg_decoder_destroy(second, packer.control->setup.started + 1000);
     size_t events = 0;
     for (size_t i = 0; i < packer.batches.count; i++) {
         assert_int_equal(packer.batches.items[i].window, 0);
         assert_true(tg_batch_link(&packer.batches.items[i].batch, 2));
         events += packer.batches.items[i].batch.events.count;
     }
-    tg_decoder_destroy(first, packer.control->started);
+    tg_decoder_destroy(first, packer.control->setup.started);
     while (packer.batches.count > 0)
         tg_batch_free(&packer.batches.items[--packer.batches.count].batch);
     tg_notes_clear(&packer.notes);
@@ -105,14 +106,14 @@ static void the_seed_is_valid(void **unused)
 {
     (void)unused;
     assert_int_equal(decode(&seed, seed.used), SEED_EVENTS);
-    assert_int_equal(packer.control->dropped[TG_DROP_DAMAGE], 0);
+    assert_int_equal(packer.control->shared.dropped[TG_DROP_DAMAGE], 0);
 }
 
 static void a_length_beyond_the_block_is_a_counted_loss(void **unused)
 {
     (void)unused;
     assert_int_equal(decode(&seed, sizeof seed.records + 8), 0);
-    assert_int_equal(packer.control->dropped[TG_DROP_DAMAGE], 1);
+    assert_int_equal(packer.control->shared.dropped[TG_DROP_DAMAGE], 1);
 }
 
 static void damaged_blocks_give_readable_batches(void **unused)

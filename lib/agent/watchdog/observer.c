@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/members.h"
 #include "core/clock.h"
 #include "core/life.h"
 #include "core/map.h"
@@ -134,7 +135,8 @@ static void add_names(struct tg_rank_state *state, struct tg_thread_state *threa
 
 static int importance(const struct tg_control *control, const struct tg_thread_state *thread)
 {
-    return 4 * (thread->process == control->windows.driver || thread->process == control->profiler) +
+    return 4 * (thread->process == control->windows.stepping_process ||
+                thread->process == control->program.profiler) +
            2 * (thread->call != TG_NO_CALL) + (thread->process == thread->thread);
 }
 
@@ -167,7 +169,7 @@ static void add_communicator(const struct tg_observer *observer, int index, int6
 {
     struct tg_comm_state comm = {now - TG_MIN(observer->communicators[index].since, now), (uint32_t)index,
                                  observer->control->live_state.communicators[index]};
-    struct tg_rank_range *runs = tg_control_read_members(observer->control, &comm.live.members);
+    struct tg_rank_range *runs = tg_read_members(observer->control, &comm.live.members);
     comm.live.members.offset = state->rank_ranges.count;
     if ((state->rank_ranges.count + comm.live.members.range_count) * sizeof *runs > TG_LARGEST_STATE / 2)
         comm.live.members.range_count = 0;
@@ -182,19 +184,19 @@ struct tg_rank_state tg_observer_state(const struct tg_observer *observer, int64
     const struct tg_control *control = observer->control;
     struct tg_rank_state state = {
         .head = {.rank = control->launch.rank,
-                 .job = control->job,
+                 .job = control->states.job,
                  .saved_at = now + tg_clock_to_wall(),
                  .silent_for = now - observer->rank.since,
                  .hang_timeout = control->settings.hang_timeout,
-                 .capture = control->settings.discrete ? TG_CAPTURE_API : control->settings.capture,
+                 .capture = control->capture.api_opens_windows ? TG_CAPTURE_API : control->settings.capture,
                  .active = control->settings.schedule.active,
                  .window_length = control->settings.window_length,
                  .first_step = control->settings.first_step,
                  .step = control->windows.step,
                  .step_length = observer->step_length,
-                 .end_of_requests = tg_windows_end_of_orders(control),
+                 .end_of_requests = tg_windows_end_of_requests(control),
                  .has_step_range = control->settings.step_range[0] != '\0',
-                 .has_failed = control->failed}};
+                 .has_failed = control->shared.failed}};
     gethostname(state.head.host, sizeof state.head.host - 1);
     for (int i = 0; i < TG_LIVE_THREADS; i++)
         if (observer->threads[i].since && tg_process_exists(control->live_state.thread_owners[i]))

@@ -92,7 +92,7 @@ static int64_t grace(void)
 static void keep_timeout(int64_t now)
 {
     int64_t timeout = dog.control->settings.hang_timeout;
-    int64_t silence = timeout && dog.control->job == TG_JOB_RUNNING
+    int64_t silence = timeout && tg_job_is_running(&dog.control->states)
                           ? tg_observer_silent_since(&dog.observer, now, now - timeout)
                           : 0;
     if (silence > dog.silence)
@@ -100,7 +100,7 @@ static void keep_timeout(int64_t now)
     dog.silence = TG_MAX(dog.silence, silence);
     if (silence) {
         dog.silent_at = now;
-    } else if (dog.silent_at && now - dog.silent_at > grace() && dog.control->job == TG_JOB_RUNNING) {
+    } else if (dog.silent_at && now - dog.silent_at > grace() && tg_job_is_running(&dog.control->states)) {
         tg_exchange_remove(dog.path.text, TG_ALARM);
         dog.silent_at = 0;
     }
@@ -114,9 +114,9 @@ static bool obey(struct tg_watch_request order)
     if (order.steps.first >= 0 && order.steps.first < order.steps.end &&
         order.steps.end <= 2 * TG_STEP_LIMIT) {
         dog.ordered = order.steps;
-        return tg_windows_order(dog.control, &dog.ordered);
+        return tg_windows_request(dog.control, &dog.ordered);
     }
-    if (order.length > 0 && dog.control->settings.capture == TG_CAPTURE_TRIGGER && !windows->triggered) {
+    if (order.length > 0 && dog.control->capture.follows_trigger && !windows->triggered) {
         windows->triggered_length = dog.ordered.end = order.length;
         windows->triggered = true;
         tg_control_wake_agent(dog.control);
@@ -132,7 +132,8 @@ static void serve_requests(int64_t now)
     int64_t alarm = tg_exchange_request(folder, TG_ALARM).id;
     bool obeyed = order.id && order.id != dog.order && obey(order);
     bool asked = question && question != dog.question;
-    bool alarmed = alarm && alarm != dog.alarm && dog.silent_at != now && dog.control->job != TG_JOB_FAILED;
+    bool alarmed =
+        alarm && alarm != dog.alarm && dog.silent_at != now && dog.control->states.job != TG_JOB_FAILED;
     dog.order = obeyed ? order.id : dog.order;
     dog.question = asked ? question : dog.question;
     dog.alarm = alarm;
@@ -141,14 +142,14 @@ static void serve_requests(int64_t now)
     if (folder >= 0)
         close(folder);
     bool outdated = dog.saved_at && dog.observer.rank.since > dog.saved_at && now - dog.saved_at > grace();
-    if (outdated && !alarm && !question && !order.id && dog.control->job == TG_JOB_RUNNING)
+    if (outdated && !alarm && !question && !order.id && tg_job_is_running(&dog.control->states))
         remove_state();
 }
 
 /* A profile may begin another trace. What lies at its path is an earlier job's, if the two share an id. */
 static void follow_trace(void)
 {
-    struct tg_path path = tg_exchange_path(dog.control->settings.output, dog.control->trace_id);
+    struct tg_path path = tg_exchange_path(dog.control->settings.output, dog.control->agent.trace_id);
     if (strcmp(path.text, dog.path.text) == 0)
         return;
     if (dog.saved_at)
@@ -186,9 +187,9 @@ static void *watch(void *unused)
             dog.polled_at = now;
             serve_requests(now);
         }
-    } while (sleep_unless_stopped() && !dog.control->handover.withdrawn);
+    } while (sleep_unless_stopped() && dog.control->states.tenure != TG_WITHDRAWN);
 
-    if (dog.control->job == TG_JOB_SUCCEEDED || dog.control->handover.withdrawn) {
+    if (dog.control->states.job == TG_JOB_SUCCEEDED || dog.control->states.tenure == TG_WITHDRAWN) {
         const char *const requests[] = {TG_QUESTION, TG_WINDOW_REQUEST, TG_ALARM};
         bool used_folder = dog.saved_at || dog.question || dog.order || dog.silence;
         for (size_t i = 0; used_folder && i < TG_COUNT(requests); i++)

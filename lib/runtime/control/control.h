@@ -1,5 +1,32 @@
-/* A control block is what one launched rank's processes share with their agent: a private folder on the node,
- * and this struct, mapped from a file in it. Nobody waits for anybody to write to it. */
+/* The control block: the memory that the processes of one launched rank share. It is mapped from a file in
+ * the rank's spool folder, a private folder on the node.
+ *
+ * Four kinds of process map it:
+ *
+ *   owner     It created the block, and the rank ends when it does. It is `run`, or the program itself.
+ *   program   These are the traced processes: the rank's program, its children and wrapper scripts.
+ *   agent     It packs the program's events, and on rank 0 it writes the trace.
+ *   proxy     It calls MPI for a program that does not. Only some ranks have one (delivery_plan.h).
+ *
+ * Anybody may read any section, without a lock. The sections differ in who writes them:
+ *
+ *   +------------+---------------------------------------------------------------------------+
+ *   | version    | the owner, once                                                           |
+ *   | windows    | program and agent, under the section's lock, through windows.h            |
+ *   | launch     | the owner, before any other process records                               |
+ *   | setup      |   the same                                                                |
+ *   | settings   | the owner; later a profile, or the agent on its behalf, while no window   |
+ *   | capture    |   is open. Both sections change through tg_control_apply                  |
+ *   | states     | anybody, but only through the transitions of states.h                     |
+ *   | program    | the program                                                               |
+ *   | agent      | the agent                                                                 |
+ *   | gather     | the owner of MPI: the program or the proxy. With one rank, the agent      |
+ *   | shared     | anybody. Its counters only rise, and its flags are only set               |
+ *   | live_state | each thread of the program, in its own entry (live_state.h)               |
+ *   +------------+---------------------------------------------------------------------------+
+ *
+ * The file outlasts a job that is killed. A successor of the agent then writes in every section, since it is
+ * the only process left. It must not trust what it reads, because a dying program can write anywhere. */
 #ifndef TG_RUNTIME_CONTROL_CONTROL_H
 #define TG_RUNTIME_CONTROL_CONTROL_H
 
@@ -12,26 +39,33 @@
 #include "core/life.h"
 #include "core/notes.h"
 #include "core/settings.h"
+#include "runtime/control/capture_plan.h"
+#include "runtime/control/delivery_plan.h"
 #include "runtime/control/live_state.h"
+#include "runtime/control/states.h"
 
-/* Tells a process its control block's folder, or TG_NO_FOLDER if there is none, or where a waiting control
- * block is open. */
+/* The version of the layout below. Raise it with any change to that layout, or to a struct within it.
+ * Version 1 was released, and agent/recovery/format_1.c converts it. */
+#define TG_CONTROL_VERSION 2
+#define TG_CONTROL_MAGIC UINT32_C(0x62636774) /* "tgcb" */
+
+/* This variable passes the result of tg_control_name to the processes of the rank. */
 #define TG_CONTROL_VARIABLE "TG_SLOT"
 #define TG_NO_FOLDER "none"
 
-/* The files in the folder. */
+/* The files in the spool folder. */
 #define TG_FILE_CONTROL "control"
-#define TG_FILE_SPOOL "spool."    /* and a number: one for each recording process */
-#define TG_FILE_MEMBERS "members" /* of communicators */
-#define TG_FILE_OUTBOX "outbox"   /* this rank's packets */
-#define TG_FILE_INBOX "inbox"     /* on rank 0: every rank's packets */
-#define TG_FILE_EARLY "early"     /* on rank 0: those that came before their trace began */
-#define TG_FILE_AGENT "agent"     /* locked while that helper lives */
-#define TG_FILE_PROXY "proxy"
-#define TG_FILE_CHECKPOINT "checkpoint." /* and 0 or 1 */
-#define TG_FILE_MIRROR "mirror"          /* of a control page that lies in its owner's memory */
+#define TG_FILE_SPOOL "spool."           /* A number follows. Each process that records has one. */
+#define TG_FILE_MEMBERS "members"        /* It lists the ranks of each communicator. */
+#define TG_FILE_OUTBOX "outbox"          /* It holds this rank's packets. */
+#define TG_FILE_INBOX "inbox"            /* On rank 0, it holds the packets that the gather has brought. */
+#define TG_FILE_EARLY "early"            /* On rank 0, it holds packets whose trace has not begun yet. */
+#define TG_FILE_AGENT "agent"            /* It is locked while the agent lives. */
+#define TG_FILE_PROXY "proxy"            /* It is locked while the proxy lives. */
+#define TG_FILE_CHECKPOINT "checkpoint." /* 0 or 1 follows. */
+#define TG_FILE_MIRROR "mirror"          /* It is the agent's copy of a control block that is in no file. */
 
-/* X(enumerator, the reason stored in the trace) */
+/* Why events may be lost: X(enumerator, the reason that the trace stores). */
 #define TG_DROP_REASONS(X) \
     X(TG_DROP_SPOOL_LIMIT, "the spool reached --spool-limit") \
     X(TG_DROP_STORAGE, "the spool's storage failed") \
@@ -40,202 +74,169 @@
     X(TG_DROP_CUPTI, "CUPTI dropped the records") \
     X(TG_DROP_TIMESTAMP, "CUPTI gave impossible times")
 
-#define TG_DROP_ENUMERATOR(enumerator, reason) enumerator,
 enum tg_drop_reason {
-    TG_DROP_REASONS(TG_DROP_ENUMERATOR) TG_DROP_REASON_COUNT
+    TG_DROP_REASONS(TG_ENUMERATOR) TG_DROP_REASON_COUNT
 };
 
-/* Who made the control block's one MPI_Init. */
-enum tg_host {
-    TG_HOST_NOBODY,
-    TG_HOST_PROGRAM,
-    TG_HOST_PROXY,
-};
-
-enum tg_job_state {
-    TG_JOB_RUNNING,
-    TG_JOB_SUCCEEDED,
-    TG_JOB_FAILED,
-};
-
-enum tg_gather_state {
-    TG_GATHER_NOT_STARTED,
-    TG_GATHER_RUNNING,
-    TG_GATHER_DONE,
-    TG_GATHER_ABANDONED, /* packets cannot reach rank 0, but the trace could take them */
-    TG_GATHER_FAILED,    /* rank 0 could not write, and has said so */
-};
-
-enum tg_writer_state {
-    TG_WRITER_OPEN,
-    TG_WRITER_CLOSED,
-    TG_WRITER_FAILED,
-};
-
-/* Whether this node's other ranks are traced too, without which a gather would wait for ever. */
-enum tg_rendezvous_state {
-    TG_RENDEZVOUS_ALL_PRESENT,
-    TG_RENDEZVOUS_PENDING,
-    TG_RENDEZVOUS_SOME_ABSENT,
-};
-
-/* A rank whose profile has stopped has sent all that it has, though it may start again. */
-enum tg_rest {
-    TG_AT_WORK,
-    TG_REST_REQUESTED,
-    TG_AT_REST,
-};
-
+/* The sizes of the rings. Entry N of a ring lies at N modulo its size, so it holds the latest entries. */
 enum {
-    TG_HISTORY = 8192, /* rings hold this many of the latest entries */
+    TG_HISTORY = 8192,
     TG_CLOCK_HISTORY = 256,
-    TG_MAX_ORDERS = 8,
+    TG_MAX_REQUESTS = 8,
 };
 
 struct tg_window_state {
-    _Atomic uint64_t window_step; /* see windows.h; read on every event */
+    /* These are read or written without the lock. */
+    _Atomic uint64_t window_step;      /* Every event reads it. windows.h describes it. */
+    _Atomic uint64_t used_window_step; /* The latest window_step at which an event was recorded. */
+    _Atomic bool triggered;
+    _Atomic int64_t triggered_length; /* The next timed window's duration, or 0 for --window-seconds. */
+    _Atomic int64_t stopped_at;       /* When MPI_Finalize or the exit last stopped the recording. */
 
     pthread_mutex_t lock;
-    pid_t driver; /* the process whose steps count */
+    pid_t stepping_process; /* Only this process's steps count. It is the first to begin one. */
     int64_t step;
     bool warming_up;
-    struct tg_window_note open;        /* with an end once it is cut */
-    _Atomic uint64_t used_window_step; /* the latest at which an event was recorded */
-    _Atomic bool triggered;
-    _Atomic int64_t triggered_length; /* of the next timed window; 0 for --window-seconds */
-    int64_t order_count;
-    struct tg_interval orders[TG_MAX_ORDERS]; /* the steps of the latest windows that `trigger` asked for */
-    _Atomic int64_t stopped_at;               /* when MPI_Finalize or the exit last ended recording */
+    struct tg_window_note open; /* Its `window` is TG_NONE if none is open. A cut sets its `end`. */
+    int64_t request_count;
+    struct tg_interval requests[TG_MAX_REQUESTS]; /* The steps that `trigger` has asked for. */
 
-    int64_t first_window; /* the present trace's window 0: numbers here never start again */
-    _Atomic int64_t closed_count, packed_count;
+    /* Window numbers run on from one trace to the next. This one is the present trace's window 0. */
+    int64_t first_window;
+    _Atomic int64_t closed_count;
     struct tg_window_note closed[TG_HISTORY];
 
-    _Atomic int64_t move_count;
-    struct tg_move {
+    /* The values that window_step has had, for events that are reported late. */
+    _Atomic int64_t change_count;
+    struct tg_window_step_change {
         int64_t time;
         uint64_t window_step;
-    } moves[TG_HISTORY];
+    } changes[TG_HISTORY];
 };
 
-/* Between the gather and the agent. Sizes count bytes from the start of the outbox or the inbox. */
-struct tg_gather_link {
-    _Atomic int host, state, rendezvous;
-    _Atomic int64_t rendezvous_deadline; /* 0 for none */
-    _Atomic uint64_t outbox_size, outbox_committed;
-    _Atomic int64_t flush_requested, flush_packed, flush_committed;
-    _Atomic bool seal_requested, sealed; /* sealed: the outbox ends with the rank's last packet */
+struct tg_setup_section {
+    pid_t owner;
+    bool
+        owner_is_run; /* `run` has stayed as the program's parent, so the program does not finish the rank. */
+    bool is_waiting;  /* The block waits for a profile. It has no folder or helpers, and counts as failed. */
+    bool is_under_run; /* `run` made this block, or the block of the program that started this rank. */
+    bool is_nested;    /* It is the second of those cases. */
+    int revision;      /* The trace's revision of the schema (store/schema.h), or 0 for this build's. */
+    int64_t started;
+    struct tg_launch detected; /* What the launcher's variables said. A framework may override `launch`. */
+    struct tg_path folder;     /* It is empty if none could be made. The rank then sends no packets. */
+    char descriptor[48];       /* The path by which other processes open a block that began by waiting. */
+    char command[16384];
+    cpu_set_t launcher_cpus;
+    struct tg_settings run_settings; /* A profile's options are combined with these. */
+};
 
-    _Atomic bool agent_lost; /* and the user was told; recording goes on */
-    _Atomic bool proxy_left; /* of its own accord, so that the launcher expects no more of it */
+struct tg_program_section {
+    pid_t profiler;      /* The process whose profile chose the settings, or 0. */
+    _Atomic bool in_use; /* Some process has called the tracer. */
+    _Atomic uint32_t spool_count;
+    _Atomic uint64_t members_size;
+    _Atomic int64_t flush_requested;     /* It counts the calls of tracegather_flush(). */
+    _Atomic int64_t rendezvous_deadline; /* It is 0 while the program can wait. */
 
-    _Atomic int64_t ahead_of_root; /* the best estimate of this clock minus rank 0's */
+    /* These go with a handover, and the first also with superseding (states.h). */
+    bool discards_trace; /* `run` began the present trace only because it knew of no profile. */
+    struct tg_settings next_settings;
+};
+
+/* Here and in the gather's section, sizes count bytes from the start of the outbox or the inbox. */
+struct tg_agent_section {
+    _Atomic uint64_t trace_id; /* The present trace's id. The owner gives the first trace that of the job. */
+    _Atomic int64_t packed_windows;
+    _Atomic int64_t flush_packed; /* The events of this many flushes are in the outbox. */
+    _Atomic uint64_t outbox_size;
+    _Atomic bool sealed;              /* The outbox ends with the rank's last packet. */
+    _Atomic uint64_t inbox_committed; /* Rank 0 has committed this much to the trace. */
+    _Atomic uint64_t heartbeat;       /* It rises while the agent makes progress. */
+    _Atomic bool finished;
+};
+
+struct tg_gather_section {
+    _Atomic uint64_t outbox_committed; /* This much is in the trace, so the agent may delete it. */
+    _Atomic int64_t flush_committed;
+    _Atomic bool seal_requested; /* Every rank is ending, so the agent should write its last packet. */
+    _Atomic bool proxy_left;     /* The proxy ended of its own accord, and owes the launcher nothing. */
+
+    /* Only rank 0 uses these. */
+    _Atomic uint64_t inbox_size;
+    _Atomic bool close_requested;
+
+    _Atomic int64_t ahead_of_root; /* The best estimate of this rank's clock minus rank 0's. */
     _Atomic int64_t clock_count;
     struct tg_clock_note clocks[TG_CLOCK_HISTORY];
-
-    /* Rank 0 only. */
-    _Atomic uint64_t inbox_size, inbox_committed;
-    _Atomic bool close_requested;
-    _Atomic int writer;
 };
 
-/* Asks the agent to end the present trace. */
-struct tg_handover {
-    _Atomic bool requested; /* cleared by the agent, once `next` is in force and its trace has begun */
-    bool discard;           /* `run` began the present trace only because it knew of no profile */
-    struct tg_settings next;
-    _Atomic bool superseded; /* the program has started ranks of its own, and the trace is theirs */
-    _Atomic bool withdrawn;  /* the agent has made way for them */
+struct tg_shared_section {
+    _Atomic bool failed;     /* Recording has stopped for good, and the user has been told. */
+    _Atomic bool agent_lost; /* The agent is dead or stuck, and the user has been told. Recording goes on. */
+    _Atomic uint32_t doorbell; /* This futex wakes the agent. */
+    _Atomic int64_t dropped[TG_DROP_REASON_COUNT];
 };
 
 struct tg_control {
+    uint32_t magic, version;
     struct tg_window_state windows;
-
-    /* Fixed before any other process starts, except where a profile changes them (profile.h). */
-    uint64_t layout;
-    struct tg_settings settings;
     struct tg_launch launch;
-    struct tg_launch variables; /* what the launcher's variables alone said */
-    struct tg_path folder;      /* empty if none could be made: the rank then only joins the gather */
-    char descriptor[48];        /* of a control block that was made waiting: how other processes open it */
-    char command[16384];
-    cpu_set_t launcher_cpus;
-    int64_t started;
-    pid_t owner;      /* the job's rank ends when this process does */
-    bool owner_waits; /* it is `run`, not the program */
-    bool recorded;
-    bool waiting;   /* for a profile. Until then it has no folder and no helpers, and counts as failed */
-    bool of_run;    /* `run` made it, or the control block inside which this rank was started */
-    bool nested;    /* the latter */
-    pid_t profiler; /* the process whose profile chose the settings, or 0 */
-    struct tg_settings run_settings;
-
-    struct tg_handover handover;
-    _Atomic uint64_t trace_id; /* the present trace's; the first has the job's */
-    struct tg_gather_link link;
-    _Atomic int job, rest;
-    _Atomic bool in_use; /* some process has used the tracer */
-    _Atomic bool failed; /* tracing has stopped, and the user was told */
-    _Atomic bool agent_finished;
-    _Atomic uint32_t doorbell;  /* a futex that wakes the agent */
-    _Atomic uint64_t heartbeat; /* rises while the agent makes progress */
-    _Atomic uint32_t spool_count;
-    _Atomic uint64_t members_size;
-    _Atomic int64_t dropped[TG_DROP_REASON_COUNT];
-
+    struct tg_setup_section setup;
+    struct tg_settings settings;
+    struct tg_capture_plan capture;
+    struct tg_states states;
+    struct tg_program_section program;
+    struct tg_agent_section agent;
+    struct tg_gather_section gather;
+    struct tg_shared_section shared;
     struct tg_live_state live_state;
 };
 
-/* Release 0.1.0 had a smaller live state, and all that comes before it was as it is here. */
-#define TG_RELEASED_CONTROL_SIZE 1562856
-_Static_assert(offsetof(struct tg_control, live_state) == 616296,
-               "`merge` reads release 0.1.0's control blocks");
-
-/* Owned by this process. NULL only if memory runs out. */
-struct tg_control *tg_control_create(const struct tg_settings *settings, struct tg_launch launch,
-                                     char *const *command);
-
-/* A control block in memory alone, which processes can join before anything is traced. NULL if there can be
- * none. */
-struct tg_control *tg_control_create_waiting(char *const *command);
-
-/* Gives a waiting control block its settings and its folder. */
-void tg_control_end_waiting(struct tg_control *control, const struct tg_settings *settings,
-                            struct tg_launch launch);
-
-/* Puts these settings in force. */
-void tg_control_apply(struct tg_control *control, const struct tg_settings *settings);
-
-/* Takes the value of TG_CONTROL_VARIABLE. NULL if that control block is gone. */
-struct tg_control *tg_control_open(const char *name);
-
-/* Opens the control file of a job that has ended, which release 0.1.0 may have written. The caller must not
- * touch the live state. Returns NULL if the file is neither this build's nor that release's. */
-struct tg_control *tg_control_open_for_recovery(const char *path);
-
-/* The value for TG_CONTROL_VARIABLE. */
-const char *tg_control_name(const struct tg_control *control);
-
-struct tg_path tg_control_file(const struct tg_control *control, const char *name);
-
-/* Allocated. Members that cannot be read, or are no ranks of the job, leave the place with no runs. */
-struct tg_rank_range *tg_control_read_members(const struct tg_control *control, struct tg_members_ref *place);
-
-/* Whether rank 0 could not write the trace, as far as this rank has heard. */
-static inline bool tg_root_has_failed(const struct tg_control *control)
+static inline bool tg_has_folder(const struct tg_control *control)
 {
-    return control->link.state == TG_GATHER_FAILED || control->link.writer == TG_WRITER_FAILED;
+    return control->setup.folder.text[0] != '\0';
 }
 
-/* Whether this caller gets, or already had, the right to call MPI_Init. */
-bool tg_control_claim_mpi(struct tg_control *control, enum tg_host host);
+/* Whether the events of this rank's windows are being kept. */
+static inline bool tg_keeps_events(const struct tg_control *control)
+{
+    return control->capture.records && !control->shared.failed;
+}
 
-/* Stops recording for good. True for the first caller, who tells the user why. */
+/* Whether the program waits in tracegather_flush(). */
+static inline bool tg_is_flushing(const struct tg_control *control)
+{
+    return control->program.flush_requested > control->gather.flush_committed;
+}
+
+/* Puts these settings in force, with the capture plan that follows from them. */
+void tg_control_apply(struct tg_control *control, const struct tg_settings *settings);
+
+/* Returns what the control block and its folder show of the facts that decide the delivery. */
+struct tg_delivery_facts tg_control_delivery_facts(const struct tg_control *control);
+
+/* Decides on those facts, for a caller that has none to add. */
+struct tg_delivery_plan tg_control_delivery(const struct tg_control *control);
+
+/* Returns the name by which another process can open the block: its folder, the descriptor of a waiting
+ * block, or TG_NO_FOLDER. */
+const char *tg_control_name(const struct tg_control *control);
+
+/* Returns the path of a file in the spool folder, or an empty path if there is no folder. */
+struct tg_path tg_control_file(const struct tg_control *control, const char *name);
+
+bool tg_control_has_file(const struct tg_control *control, const char *name);
+
+/* Whether a living process holds the lock of a helper's file or of a spool. */
+bool tg_control_file_is_locked(const struct tg_control *control, const char *name);
+
+/* Stops recording for good. Returns true to the first caller, who must tell the user why. */
 bool tg_control_fail(struct tg_control *control);
 
 void tg_control_wake_agent(struct tg_control *control);
 
-/* Sleeps until the doorbell differs from `heard` or the time is up. */
+/* Sleeps until the doorbell's value differs from `heard`, or the time is up. */
 void tg_control_await_doorbell(struct tg_control *control, uint32_t heard, int64_t nanoseconds);
 
 #endif

@@ -1,14 +1,16 @@
-/* A helper's own side: how it leaves the job's session, and learns of its rank's end. */
+#include "runtime/control/helper_entry.h"
+
 #include <dirent.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "core/log.h"
+#include "runtime/control/control_file.h"
 #include "runtime/control/helpers.h"
 
 #define HELPER_NICENESS 10
 
-/* Standard error stays: it carries messages, and mpirun waits for its end. */
+/* Standard error stays open: it carries our messages, and mpirun waits until it is closed. */
 static void close_inherited_descriptors(void)
 {
     DIR *descriptors = opendir("/proc/self/fd");
@@ -22,24 +24,25 @@ static void close_inherited_descriptors(void)
         closedir(descriptors);
 }
 
-/* The rank may be bound to one core, while its launcher may use all that the job has. If none of those is
- * spare, each helper stays with its rank: ranks wait for each other, so their pauses had better coincide. */
+/* A rank may be bound to one core, while its launcher may use all the job's cores. If none of those is spare,
+ * each helper stays on its rank's core. Ranks wait for each other, so their pauses had better coincide. */
 static void move_to_spare_cores(const struct tg_control *control)
 {
     cpu_set_t of_rank;
     if (sched_getaffinity(0, sizeof of_rank, &of_rank) != 0 ||
-        CPU_COUNT(&of_rank) * control->launch.local_size < CPU_COUNT(&control->launcher_cpus))
-        sched_setaffinity(0, sizeof control->launcher_cpus, &control->launcher_cpus);
+        CPU_COUNT(&of_rank) * control->launch.local_size < CPU_COUNT(&control->setup.launcher_cpus))
+        sched_setaffinity(0, sizeof control->setup.launcher_cpus, &control->setup.launcher_cpus);
 }
 
 static void give_way_to_the_job(const struct tg_control *control)
 {
     move_to_spare_cores(control);
-    /* Batch tasks do not preempt when they wake. */
+    /* A batch task does not preempt another when it wakes. */
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     if (getpriority(PRIO_PROCESS, 0) < HELPER_NICENESS)
         setpriority(PRIO_PROCESS, 0, HELPER_NICENESS);
-    /* Where the kernel shares time between sessions, a process's own niceness counts only within one. */
+    /* Where the kernel shares time between sessions, a process's niceness counts only within its own session.
+     */
     FILE *group = fopen("/proc/self/autogroup", "we");
     if (group) {
         fprintf(group, "%d", HELPER_NICENESS);
@@ -56,21 +59,22 @@ struct tg_control *tg_helper_enter(int argc, char **argv, const char *name)
     }
     if (control->launch.world_size > 1)
         tg_log_set_rank(control->launch.rank);
-    if (!control->folder.text[0])
+    if (!tg_has_folder(control))
         return control;
     pid_t child = fork();
     if (child > 0)
         tg_pass_lock(tg_control_file(control, name).text, TG_LOCK_DESCRIPTOR, child);
     if (child != 0)
-        _exit(child < 0);
+        _exit(child > 0 ? TG_OK : TG_FAILED);
     setsid();
     close_inherited_descriptors();
     give_way_to_the_job(control);
     return control;
 }
 
-/* A zombie's parent may put off reaping it until standard error closes, which waits for us. */
+/* A zombie counts as dead. Its parent may not reap it until standard error closes, and we hold that open. */
 bool tg_owner_is_alive(const struct tg_control *control)
 {
-    return control->owner == 0 || (tg_process_exists(control->owner) && !tg_is_zombie(control->owner));
+    return control->setup.owner == 0 ||
+           (tg_process_exists(control->setup.owner) && !tg_is_zombie(control->setup.owner));
 }

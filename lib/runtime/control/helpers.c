@@ -12,8 +12,8 @@
 #include "core/log.h"
 #include "runtime/control/windows.h"
 
-/* Returns an errno value. With a lock the helper forks and its first process ends at once, so that the
- * program never has a child it did not start. Without one, this waits for the helper's end. */
+/* Returns 0 or an errno value. A helper that is given a lock forks, and its first process ends at once, so
+ * the program never has a child that it did not start. Without a lock, this waits for the helper to end. */
 static int run_helper(const struct tg_control *control, const char *program, const char *task, int lock)
 {
     posix_spawn_file_actions_t actions;
@@ -23,7 +23,8 @@ static int run_helper(const struct tg_control *control, const char *program, con
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 
-    /* Launchers signal every process of a job. Helpers end when the control block's owner has. */
+    /* Launchers signal every process of a job. Helpers block those signals, and end when the owner has ended.
+     */
     sigset_t all;
     sigfillset(&all);
     posix_spawnattr_t attributes;
@@ -49,86 +50,84 @@ static struct tg_path helper_path(const char *name)
 static void start_helper(struct tg_control *control, const char *name, const char *task)
 {
     struct tg_path program = helper_path(name);
-    int lock = control->folder.text[0] ? tg_create_locked(tg_control_file(control, name).text) : -1;
-    int cause = lock < 0 && control->folder.text[0] ? errno : run_helper(control, program.text, task, lock);
+    int lock = tg_has_folder(control) ? tg_create_locked(tg_control_file(control, name).text) : -1;
+    bool lock_failed = lock < 0 && tg_has_folder(control);
+    int cause = lock_failed ? errno : run_helper(control, program.text, task, lock);
     if (lock >= 0)
         close(lock);
     if (cause && tg_control_fail(control))
         tg_log("cannot start %s: %s; this rank is not traced", program.text, strerror(cause));
 }
 
-bool tg_can_gather(const struct tg_control *control)
+bool tg_gather_will_commit(const struct tg_control *control, bool can_drive_gather)
 {
-    return control->launch.offers_mpi && control->launch.world_size > 1 && !control->settings.defer;
-}
-
-bool tg_gather_will_commit(const struct tg_control *control, bool program_drives_it)
-{
-    if (control->settings.defer)
-        return false;
-    if (control->launch.world_size == 1)
-        return control->link.writer == TG_WRITER_OPEN;
-    if (control->link.host == TG_HOST_PROGRAM)
-        return program_drives_it && control->link.state == TG_GATHER_RUNNING;
-    return control->link.state <= TG_GATHER_RUNNING &&
-           tg_is_locked(tg_control_file(control, TG_FILE_PROXY).text);
-}
-
-static bool was_started(const struct tg_control *control, const char *helper)
-{
-    return access(tg_control_file(control, helper).text, F_OK) == 0;
+    const struct tg_states *states = &control->states;
+    switch (tg_control_delivery(control).route) {
+    case TG_ROUTE_DIRECT:
+        return states->writer == TG_WRITER_OPEN;
+    case TG_ROUTE_PROGRAM_CALLS:
+    case TG_ROUTE_PROGRAM_THREAD:
+        return can_drive_gather && states->gather == TG_GATHER_RUNNING;
+    case TG_ROUTE_PROXY:
+        return !tg_gather_has_ended(states->gather) && tg_control_file_is_locked(control, TG_FILE_PROXY);
+    case TG_ROUTE_LATE_PROXY:
+    case TG_ROUTE_NONE:
+        break;
+    }
+    return false;
 }
 
 void tg_helpers_start(struct tg_control *control)
 {
-    if (!control->folder.text[0])
+    if (!tg_has_folder(control))
         return;
-    if (!was_started(control, TG_FILE_AGENT))
+    if (!tg_control_has_file(control, TG_FILE_AGENT))
         start_helper(control, TG_FILE_AGENT, NULL);
-    if (control->settings.mpi == TG_MPI_AGENT && tg_can_gather(control) &&
-        control->link.host == TG_HOST_NOBODY && !was_started(control, TG_FILE_PROXY))
+    if (tg_control_delivery(control).route == TG_ROUTE_PROXY && !tg_control_has_file(control, TG_FILE_PROXY))
         start_helper(control, TG_FILE_PROXY, NULL);
 }
 
 bool tg_await_rendezvous(struct tg_control *control)
 {
     struct tg_agent_watch watch = {0};
-    while (control->link.rendezvous == TG_RENDEZVOUS_PENDING && control->job != TG_JOB_FAILED &&
+    while (control->states.rendezvous == TG_RENDEZVOUS_PENDING && control->states.job != TG_JOB_FAILED &&
            tg_agent_is_working(control, &watch))
         tg_sleep(5 * TG_MILLISECOND);
-    return control->link.rendezvous == TG_RENDEZVOUS_ALL_PRESENT;
+    return control->states.rendezvous == TG_RENDEZVOUS_ALL_PRESENT;
 }
 
 bool tg_agent_is_working(struct tg_control *control, struct tg_agent_watch *watch)
 {
     int64_t now = tg_now();
-    uint64_t heartbeat = control->heartbeat;
+    uint64_t heartbeat = control->agent.heartbeat;
     if (heartbeat != watch->heartbeat || watch->checked_at == 0) {
         *watch = (struct tg_agent_watch){heartbeat, now, 0, watch->gone};
     } else if (!watch->gone && now - watch->checked_at >= TG_MILLISECOND) {
-        /* Capped, since time in which the whole job was suspended is not the agent's fault. */
+        /* The gap is capped, since the agent is not to blame for time in which the whole job was suspended.
+         */
         watch->stalled_for += TG_MIN(now - watch->checked_at, 100 * TG_MILLISECOND);
         watch->checked_at = now;
         watch->gone = watch->stalled_for > control->settings.timeout ||
-                      !tg_is_locked(tg_control_file(control, TG_FILE_AGENT).text);
+                      !tg_control_file_is_locked(control, TG_FILE_AGENT);
     }
     return !watch->gone;
 }
 
 void tg_agent_report_loss(struct tg_control *control)
 {
-    bool is_stuck = tg_is_locked(tg_control_file(control, TG_FILE_AGENT).text);
-    /* A file system that has stopped rank 0 stops the others too. */
-    if (atomic_exchange(&control->link.agent_lost, true) || control->failed ||
-        (is_stuck && control->link.state == TG_GATHER_ABANDONED))
+    bool is_stuck = tg_control_file_is_locked(control, TG_FILE_AGENT);
+    /* A file system that has stalled rank 0 stalls the other agents too, and rank 0 has reported it. */
+    bool root_has_reported = is_stuck && control->states.gather == TG_GATHER_ABANDONED;
+    if (atomic_exchange(&control->shared.agent_lost, true) || control->shared.failed || root_has_reported)
         return;
     if (is_stuck)
         tg_log(
             "the agent made no progress within --timeout: %s or %s may be too slow. The job does not wait; "
             "'tracegather merge' completes the trace later",
-            control->settings.output, control->folder.text);
+            control->settings.output, control->setup.folder.text);
     else
-        tg_log("the agent has died; this rank's events wait in %s until the job ends", control->folder.text);
+        tg_log("the agent has died; this rank's events wait in %s until the job ends",
+               control->setup.folder.text);
 }
 
 static void await_agent(struct tg_control *control)
@@ -137,52 +136,58 @@ static void await_agent(struct tg_control *control)
         tg_sleep(TG_MILLISECOND);
 }
 
-/* Another takes up the work of an agent that has died. Should that die too, `merge` tries again. */
+/* Starts a successor of an agent that has died. Should that die too, `merge` tries again. */
 static void replace_agent(struct tg_control *control)
 {
     struct tg_path lock = tg_control_file(control, TG_FILE_AGENT);
     if (tg_is_locked(lock.text) || unlink(lock.text) != 0)
         return;
-    if (control->failed && control->link.outbox_size == 0) {
-        tg_remove_folder(control->folder.text);
+    if (control->shared.failed && control->agent.outbox_size == 0) {
+        tg_remove_folder(control->setup.folder.text);
         return;
     }
     start_helper(control, TG_FILE_AGENT, TG_TASK_RECOVER);
     await_agent(control);
 }
 
-static bool needs_late_proxy(const struct tg_control *control)
+static void start_late_proxy_if_due(struct tg_control *control, bool succeeded)
 {
-    /* Without a folder nothing shows whether the program used MPI, so only the user's word counts. */
-    if (!control->folder.text[0])
-        return control->settings.mpi == TG_MPI_AGENT;
-    return control->settings.mpi == TG_MPI_AUTO && control->link.host == TG_HOST_NOBODY &&
-           !was_started(control, TG_FILE_PROXY);
+    /* The agent must find the proxy before it learns of the job's end, so the state does not show that yet.
+     */
+    struct tg_delivery_facts facts = tg_control_delivery_facts(control);
+    facts.job = succeeded ? TG_JOB_SUCCEEDED : TG_JOB_FAILED;
+    if (tg_delivery_decide(&facts).route != TG_ROUTE_LATE_PROXY)
+        return;
+    if (control->launch.rank == 0 && !control->shared.failed)
+        tg_log("the program did not use MPI, so its trace is gathered now; "
+               "--mpi agent would gather every window as it closes");
+    start_helper(control, TG_FILE_PROXY, NULL);
+}
+
+/* Whether a proxy that has ended may have greeted the launcher without saying goodbye. */
+static bool proxy_died_in_mpi(const struct tg_control *control)
+{
+    return !control->gather.proxy_left && control->states.mpi_owner != TG_MPI_OF_PROGRAM;
 }
 
 void tg_helpers_finish(struct tg_control *control, bool succeeded)
 {
     tg_windows_stop(control);
-    struct tg_path proxy = tg_control_file(control, TG_FILE_PROXY);
-    /* No collective after a failure: the other ranks may never come, and the job must end. */
-    if (succeeded && tg_can_gather(control) && needs_late_proxy(control)) {
-        if (control->launch.rank == 0 && !control->failed)
-            tg_log("the program did not use MPI, so its trace is gathered now; "
-                   "--mpi agent would gather every window as it closes");
-        start_helper(control, TG_FILE_PROXY, NULL);
-    }
-    bool had_proxy = was_started(control, TG_FILE_PROXY);
-    control->job = succeeded ? TG_JOB_SUCCEEDED : TG_JOB_FAILED;
+    start_late_proxy_if_due(control, succeeded);
+    /* These are read now, because an agent that finishes removes the folder. */
+    struct tg_delivery_facts facts = tg_control_delivery_facts(control);
+    tg_states_end_job(&control->states, succeeded);
     tg_control_wake_agent(control);
 
     await_agent(control);
-    if (!control->agent_finished)
+    if (!control->agent.finished)
         tg_agent_report_loss(control);
-    /* The launcher takes a rank that ends before its MPI_Finalize for a failed one. */
-    while (tg_is_locked(proxy.text))
+    /* The launcher counts a rank as failed if it ends before the proxy's MPI_Finalize. */
+    while (tg_control_file_is_locked(control, TG_FILE_PROXY))
         tg_sleep(TG_MILLISECOND);
-    if (!control->agent_finished)
+    facts.agent_is_gone = !control->agent.finished;
+    if (tg_delivery_decide(&facts).fallback == TG_FALLBACK_SPOOL)
         replace_agent(control);
-    if (succeeded && had_proxy && !control->link.proxy_left && control->link.host != TG_HOST_PROGRAM)
+    if (succeeded && facts.proxy_was_started && proxy_died_in_mpi(control))
         run_helper(control, helper_path(TG_FILE_PROXY).text, TG_TASK_SIGN_OFF, -1);
 }

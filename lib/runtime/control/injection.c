@@ -1,8 +1,8 @@
-/* The variables through which NVTX, CUDA and NCCL find our library. */
+#include "runtime/control/injection.h"
+
 #include <string.h>
 
 #include "core/array.h"
-#include "runtime/control/helpers.h"
 
 bool tg_export_injection(const char *library)
 {

@@ -1,13 +1,18 @@
 #include "runtime/control/windows.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
+#include "core/array.h"
 #include "core/clock.h"
 #include "core/model.h"
 
-static const struct tg_collector *_Atomic collector;
+enum {
+    /* A reader keeps off this many of the oldest changes, since the writer may be replacing them. */
+    UNSAFE_CHANGES = 64
+};
 
 static void lock(struct tg_window_state *state)
 {
@@ -31,32 +36,54 @@ static bool is_open(const struct tg_window_state *state)
     return state->open.window != TG_NONE;
 }
 
-static void start_collector(const struct tg_control *control)
+/* A cut window is still open, but takes no new events. */
+static bool is_cut(const struct tg_window_state *state)
 {
-    if (collector && control->recorded && !control->failed)
-        collector->start();
+    return is_open(state) && state->open.end != 0;
 }
 
-/* Tells every thread of the rank the window and step that now apply. */
+/* A window that the API or a timed trigger has opened has no steps of its own. */
+static bool is_open_by_steps(const struct tg_window_state *state)
+{
+    return is_open(state) && state->open.first_step != TG_NONE;
+}
+
+static bool is_active(enum tg_step_role role)
+{
+    return role == TG_STEP_ACTIVE || role == TG_STEP_LAST_ACTIVE;
+}
+
+static uint64_t window_step_of(int32_t window, int64_t step)
+{
+    return (uint64_t)(window + 1) << TG_WINDOW_STEP_STEP_BITS | (uint64_t)(step + 1);
+}
+
+static void start_sources(const struct tg_control *control)
+{
+    if (tg_keeps_events(control))
+        tg_sources_start();
+}
+
+/* Tells every thread of the rank which window and step apply from now on. Returns the time of the change. */
 static int64_t publish(struct tg_control *control)
 {
     struct tg_window_state *state = &control->windows;
-    struct tg_move move = {.time = tg_now()};
-    if (is_open(state) && !state->open.end && control->recorded && !control->failed)
-        move.window_step =
-            (uint64_t)(state->open.window + 1) << TG_WINDOW_STEP_STEP_BITS | (uint64_t)(state->step + 1);
-    if (move.window_step != state->window_step) {
-        state->moves[state->move_count % TG_HISTORY] = move;
-        state->move_count++;
-        state->window_step = move.window_step;
+    struct tg_window_step_change change = {.time = tg_now()};
+    if (is_open(state) && !is_cut(state) && tg_keeps_events(control))
+        change.window_step = window_step_of(state->open.window, state->step);
+    if (change.window_step != state->window_step) {
+        state->changes[state->change_count % TG_HISTORY] = change;
+        state->change_count++;
+        state->window_step = change.window_step;
     }
-    return move.time;
+    return change.time;
 }
 
 static void open_window(struct tg_control *control, int64_t first_step)
 {
     struct tg_window_state *state = &control->windows;
-    start_collector(control);
+    assert(!is_open(state));
+    start_sources(control);
     state->open = (struct tg_window_note){.rank = control->launch.rank,
                                           .window = (int32_t)state->closed_count,
                                           .first_step = first_step,
@@ -67,12 +94,12 @@ static void open_window(struct tg_control *control, int64_t first_step)
 static void cut_window(struct tg_control *control, enum tg_afterwards afterwards)
 {
     struct tg_window_state *state = &control->windows;
-    if (!is_open(state) || state->open.end)
+    if (!is_open(state) || is_cut(state))
         return;
+    /* The window must count as cut before publish() can give the time of the cut. */
     state->open.end = INT64_MAX;
     state->open.end = publish(control);
-    if (collector)
-        collector->deliver(afterwards);
+    tg_sources_deliver(afterwards);
 }
 
 static void close_window(struct tg_control *control, enum tg_afterwards afterwards)
@@ -81,7 +108,8 @@ static void close_window(struct tg_control *control, enum tg_afterwards afterwar
     if (!is_open(state))
         return;
     cut_window(control, afterwards);
-    /* Only now, so that the agent finds the window's GPU work in the spool. */
+    /* The agent learns of the window only after the sources have delivered, so it finds all the window's
+     * events. */
     state->closed[state->closed_count % TG_HISTORY] = state->open;
     state->open.window = TG_NONE;
     state->closed_count++;
@@ -101,52 +129,58 @@ void tg_windows_initialise(struct tg_control *control)
 
     control->windows.step = TG_NONE;
     control->windows.open.window = TG_NONE;
-    /* To the program the whole run is one window. The agent cuts it into many. */
-    if (control->settings.capture == TG_CAPTURE_WHOLE_RUN)
+    /* To the program, the whole run is one window. The agent cuts it into many. */
+    if (control->capture.is_continuous)
         open_window(control, TG_NONE);
 }
 
-static bool collector_is_wanted(const struct tg_control *control)
+/* Only the process that opens a window can start its sources in time, so those of the others always run. */
+static bool another_process_opens_windows(const struct tg_control *control)
 {
-    /* Only the process that opens a window can start its collector in time. The others' run throughout. */
     const struct tg_window_state *state = &control->windows;
-    bool follows_steps =
-        control->settings.capture == TG_CAPTURE_SCHEDULE || control->settings.capture == TG_CAPTURE_TRIGGER;
-    bool opened_elsewhere = (follows_steps && state->driver && state->driver != getpid()) ||
-                            (control->settings.capture == TG_CAPTURE_TRIGGER &&
-                             !control->settings.step_range[0] && state->step == TG_NONE);
-    return !control->failed && (is_open(state) || state->warming_up || opened_elsewhere);
+    const struct tg_capture_plan *plan = &control->capture;
+    bool another_is_stepping = state->stepping_process != 0 && state->stepping_process != getpid();
+    bool agent_opens_them = plan->follows_trigger && plan->times_triggers && state->step == TG_NONE;
+    return (plan->selects_steps && another_is_stepping) || agent_opens_them;
 }
 
-void tg_windows_set_collector(struct tg_control *control, const struct tg_collector *new_collector)
+static bool sources_are_wanted(const struct tg_control *control)
 {
-    collector = new_collector;
-    if (collector && collector_is_wanted(control))
-        start_collector(control);
+    const struct tg_window_state *state = &control->windows;
+    if (control->shared.failed)
+        return false;
+    return is_open(state) || state->warming_up || another_process_opens_windows(control);
+}
+
+void tg_windows_add_source(struct tg_control *control, const struct tg_collector *collector)
+{
+    if (tg_sources_register(collector) && sources_are_wanted(control) && tg_keeps_events(control))
+        collector->start();
 }
 
 bool tg_windows_ask_if_wanted(struct tg_control *control, bool *wanted)
 {
     if (!try_lock(&control->windows))
         return false;
-    *wanted = collector_is_wanted(control);
+    *wanted = sources_are_wanted(control);
     unlock(&control->windows);
     return true;
 }
 
-static bool become_driver(struct tg_window_state *state)
+static bool claim_steps(struct tg_window_state *state)
 {
     pid_t self = getpid();
-    if (state->driver == 0 || (state->driver != self && kill(state->driver, 0) != 0))
-        state->driver = self;
-    return state->driver == self;
+    if (state->stepping_process == 0 ||
+        (state->stepping_process != self && kill(state->stepping_process, 0) != 0))
+        state->stepping_process = self;
+    return state->stepping_process == self;
 }
 
-static enum tg_step_role ordered_role(const struct tg_window_state *state, int64_t step)
+static enum tg_step_role requested_role(const struct tg_window_state *state, int64_t step)
 {
     enum tg_step_role role = TG_STEP_IDLE;
-    for (int64_t i = 0; i < TG_MIN(state->order_count, TG_MAX_ORDERS); i++) {
-        struct tg_interval steps = state->orders[i];
+    for (int64_t i = 0; i < TG_MIN(state->request_count, TG_MAX_REQUESTS); i++) {
+        struct tg_interval steps = state->requests[i];
         if (step >= steps.first && step < steps.end)
             return step == steps.end - 1 ? TG_STEP_LAST_ACTIVE : TG_STEP_ACTIVE;
         role = step == steps.first - 1 ? TG_STEP_WARMUP : role;
@@ -157,7 +191,7 @@ static enum tg_step_role ordered_role(const struct tg_window_state *state, int64
 static enum tg_step_role configured_role(const struct tg_control *control, int64_t step)
 {
     const struct tg_window_state *state = &control->windows;
-    if (control->settings.capture == TG_CAPTURE_SCHEDULE)
+    if (control->capture.follows_schedule)
         return tg_schedule_role(&control->settings.schedule, step);
     if (!state->triggered)
         return TG_STEP_IDLE;
@@ -165,31 +199,42 @@ static enum tg_step_role configured_role(const struct tg_control *control, int64
     return step - first + 1 >= control->settings.schedule.active ? TG_STEP_LAST_ACTIVE : TG_STEP_ACTIVE;
 }
 
-/* Windows that overlap become one. */
+/* Where the settings and a request both select a step, their windows become one. */
 static enum tg_step_role role_of(const struct tg_control *control, int64_t step)
 {
-    enum tg_step_role configured = configured_role(control, step),
-                      ordered = ordered_role(&control->windows, step);
-    return configured == TG_STEP_ACTIVE || ordered == TG_STEP_ACTIVE ? TG_STEP_ACTIVE
-                                                                     : TG_MAX(configured, ordered);
+    static const enum tg_step_role strongest_first[] = {TG_STEP_ACTIVE, TG_STEP_LAST_ACTIVE, TG_STEP_WARMUP};
+    enum tg_step_role configured = configured_role(control, step);
+    enum tg_step_role requested = requested_role(&control->windows, step);
+    for (size_t i = 0; i < TG_COUNT(strongest_first); i++)
+        if (configured == strongest_first[i] || requested == strongest_first[i])
+            return strongest_first[i];
+    return TG_STEP_IDLE;
 }
 
 static bool closes_with_step(const struct tg_control *control)
 {
     const struct tg_window_state *state = &control->windows;
-    return is_open(state) && state->open.first_step != TG_NONE &&
-           role_of(control, state->step) == TG_STEP_LAST_ACTIVE;
+    return is_open_by_steps(state) && role_of(control, state->step) == TG_STEP_LAST_ACTIVE;
+}
+
+static bool no_window_follows(const struct tg_control *control, int64_t step)
+{
+    return control->capture.follows_schedule && tg_schedule_has_ended(&control->settings.schedule, step) &&
+           tg_windows_end_of_requests(control) <= step;
 }
 
 static void cut_after_last_step(struct tg_control *control)
 {
     struct tg_window_state *state = &control->windows;
-    bool scheduled = control->settings.capture == TG_CAPTURE_SCHEDULE;
-    state->warming_up = (scheduled ? role_of(control, state->step + 1)
-                                   : ordered_role(state, state->step + 1)) != TG_STEP_IDLE;
-    bool was_last = scheduled && tg_schedule_has_ended(&control->settings.schedule, state->step + 1) &&
-                    tg_windows_end_of_orders(control) <= state->step + 1;
-    cut_window(control, state->warming_up ? TG_GO_ON : was_last ? TG_FINISH : TG_PAUSE);
+    int64_t next = state->step + 1;
+    /* A trigger ends with its window, so it says nothing of the next step. */
+    enum tg_step_role role =
+        control->capture.follows_schedule ? role_of(control, next) : requested_role(state, next);
+    state->warming_up = role != TG_STEP_IDLE;
+    if (state->warming_up)
+        cut_window(control, TG_GO_ON);
+    else
+        cut_window(control, no_window_follows(control, next) ? TG_FINISH : TG_PAUSE);
 }
 
 static void close_after_last_step(struct tg_control *control)
@@ -203,17 +248,16 @@ static void close_after_last_step(struct tg_control *control)
 static void enter_step(struct tg_control *control)
 {
     struct tg_window_state *state = &control->windows;
-    bool follows_steps =
-        control->settings.capture == TG_CAPTURE_SCHEDULE || control->settings.capture == TG_CAPTURE_TRIGGER;
-    enum tg_step_role role = follows_steps ? role_of(control, state->step) : TG_STEP_IDLE;
-    if (control->settings.discrete)
-        role = TG_MIN(role, TG_STEP_WARMUP);
+    enum tg_step_role role = control->capture.selects_steps ? role_of(control, state->step) : TG_STEP_IDLE;
+    /* The program may open a window at any moment of such a step, so the sources must be ready. */
+    if (is_active(role) && !control->capture.steps_open_windows)
+        role = TG_STEP_WARMUP;
     state->warming_up = role == TG_STEP_WARMUP;
     if (state->warming_up)
-        start_collector(control);
-    if (role >= TG_STEP_ACTIVE && !is_open(state))
+        start_sources(control);
+    if (is_active(role) && !is_open(state))
         open_window(control, state->step);
-    if (is_open(state) && state->open.first_step != TG_NONE)
+    if (is_open_by_steps(state))
         state->open.last_step = state->step;
     publish(control);
 }
@@ -229,7 +273,7 @@ int64_t tg_windows_begin_step(struct tg_control *control)
     int saved_errno = errno;
     int64_t step = TG_NONE;
     lock(state);
-    if (become_driver(state)) {
+    if (claim_steps(state)) {
         close_after_last_step(control);
         step = state->step = next_step(control);
         enter_step(control);
@@ -247,17 +291,18 @@ void tg_windows_end_step(struct tg_control *control, int64_t step)
     unlock(&control->windows);
 }
 
-static bool may_capture(const struct tg_control *control)
+static bool api_may_open_window(const struct tg_control *control)
 {
     int64_t step = control->windows.step;
-    return control->settings.capture == TG_CAPTURE_API ||
-           (control->settings.discrete && step != TG_NONE && role_of(control, step) >= TG_STEP_ACTIVE);
+    if (control->capture.api_opens_any_time)
+        return true;
+    return control->capture.api_opens_windows && step != TG_NONE && is_active(role_of(control, step));
 }
 
 void tg_windows_start_capture(struct tg_control *control)
 {
     lock(&control->windows);
-    if (may_capture(control) && !is_open(&control->windows))
+    if (api_may_open_window(control) && !is_open(&control->windows))
         open_window(control, TG_NONE);
     unlock(&control->windows);
 }
@@ -265,7 +310,7 @@ void tg_windows_start_capture(struct tg_control *control)
 void tg_windows_stop_capture(struct tg_control *control)
 {
     lock(&control->windows);
-    if (control->settings.capture == TG_CAPTURE_API || control->settings.discrete)
+    if (control->capture.api_opens_windows)
         close_window(control, control->windows.warming_up ? TG_GO_ON : TG_PAUSE);
     unlock(&control->windows);
 }
@@ -274,8 +319,8 @@ void tg_windows_rewind(struct tg_control *control)
 {
     lock(&control->windows);
     control->windows.step = TG_NONE;
-    control->windows.driver = 0;
-    control->windows.order_count = 0;
+    control->windows.stepping_process = 0;
+    control->windows.request_count = 0;
     unlock(&control->windows);
 }
 
@@ -283,13 +328,13 @@ struct tg_outlook tg_windows_outlook(struct tg_control *control)
 {
     struct tg_window_state *state = &control->windows;
     lock(state);
-    bool follows_steps = control->settings.capture != TG_CAPTURE_API && !control->settings.discrete;
     struct tg_outlook outlook = {
         .step = state->step,
         .closed_windows = state->closed_count - state->first_window,
         .is_open = is_open(state),
         .closes_with_step = closes_with_step(control),
-        .next_step_is_active = follows_steps && role_of(control, next_step(control)) >= TG_STEP_ACTIVE,
+        .next_step_is_active =
+            control->capture.steps_open_windows && is_active(role_of(control, next_step(control))),
     };
     unlock(state);
     return outlook;
@@ -300,7 +345,8 @@ uint64_t tg_windows_cut(struct tg_control *control, bool pausing)
     struct tg_window_state *state = &control->windows;
     lock(state);
     uint64_t window_step = state->window_step;
-    state->warming_up &= !pausing;
+    if (pausing)
+        state->warming_up = false;
     if (!pausing && closes_with_step(control))
         cut_after_last_step(control);
     else
@@ -313,50 +359,58 @@ void tg_windows_close_cut(struct tg_control *control, bool without_last_step)
 {
     struct tg_window_state *state = &control->windows;
     lock(state);
-    if (is_open(state) && state->open.end) {
-        if (without_last_step && state->open.first_step != TG_NONE &&
-            --state->open.last_step < state->open.first_step)
-            state->open.window = TG_NONE;
+    if (is_cut(state)) {
+        if (without_last_step && is_open_by_steps(state)) {
+            state->open.last_step--;
+            if (state->open.last_step < state->open.first_step)
+                state->open.window = TG_NONE;
+        }
         close_window(control, TG_PAUSE);
     }
     unlock(state);
 }
 
+static bool timed_window_is_over(const struct tg_control *control)
+{
+    const struct tg_window_state *state = &control->windows;
+    int64_t length = state->triggered_length ? state->triggered_length : control->settings.window_length;
+    return state->open.first_step == TG_NONE && tg_now() - state->open.begin >= length;
+}
+
 void tg_windows_follow_trigger(struct tg_control *control)
 {
     struct tg_window_state *state = &control->windows;
-    /* Never waits: the holder may be waiting for its GPU. */
-    if (!state->triggered || control->settings.step_range[0] || !try_lock(state))
+    /* The agent never waits for the lock, because its holder may be waiting for a GPU. */
+    if (!state->triggered || !control->capture.times_triggers || !try_lock(state))
         return;
     if (!is_open(state) && state->step == TG_NONE)
         open_window(control, TG_NONE);
-    else if (state->open.first_step == TG_NONE &&
-             tg_now() - state->open.begin >=
-                 (state->triggered_length ? state->triggered_length : control->settings.window_length))
+    else if (timed_window_is_over(control))
         close_window(control, TG_PAUSE);
     unlock(state);
 }
 
-int64_t tg_windows_end_of_orders(const struct tg_control *control)
+int64_t tg_windows_end_of_requests(const struct tg_control *control)
 {
     const struct tg_window_state *state = &control->windows;
-    return state->order_count > 0 ? state->orders[(state->order_count - 1) % TG_MAX_ORDERS].end : 0;
+    return state->request_count > 0 ? state->requests[(state->request_count - 1) % TG_MAX_REQUESTS].end : 0;
 }
 
-bool tg_windows_order(struct tg_control *control, struct tg_interval *steps)
+bool tg_windows_request(struct tg_control *control, struct tg_interval *steps)
 {
     struct tg_window_state *state = &control->windows;
     if (!try_lock(state))
         return false;
-    struct tg_interval *place = &state->orders[state->order_count % TG_MAX_ORDERS];
-    if (state->order_count >= TG_MAX_ORDERS && place->end > state->step) {
+    struct tg_interval *entry = &state->requests[state->request_count % TG_MAX_REQUESTS];
+    if (state->request_count >= TG_MAX_REQUESTS && entry->end > state->step) {
         *steps = (struct tg_interval){0};
     } else {
-        /* A rank that hears too late still has a window, so that later ones have one number on all ranks. */
+        /* A rank that hears of the request too late still gets a window, so that later windows have the same
+         * numbers on all ranks. */
         steps->first = TG_MAX(steps->first, next_step(control));
         steps->end = TG_MAX(steps->end, steps->first + 1);
-        *place = *steps;
-        state->order_count++;
+        *entry = *steps;
+        state->request_count++;
     }
     unlock(state);
     return true;
@@ -365,8 +419,7 @@ bool tg_windows_order(struct tg_control *control, struct tg_interval *steps)
 void tg_windows_deliver(struct tg_control *control)
 {
     lock(&control->windows);
-    if (collector)
-        collector->deliver(TG_GO_ON);
+    tg_sources_deliver(TG_GO_ON);
     unlock(&control->windows);
 }
 
@@ -374,10 +427,10 @@ void tg_windows_stop(struct tg_control *control)
 {
     int64_t now = tg_now();
     lock(&control->windows);
-    if (control->settings.capture != TG_CAPTURE_WHOLE_RUN)
+    if (!control->capture.is_continuous)
         close_window(control, TG_PAUSE);
-    else if (collector)
-        collector->deliver(TG_GO_ON);
+    else
+        tg_sources_deliver(TG_GO_ON);
     control->windows.stopped_at = now;
     unlock(&control->windows);
     tg_control_wake_agent(control);
@@ -386,19 +439,19 @@ void tg_windows_stop(struct tg_control *control)
 uint64_t tg_windows_window_step_at(const struct tg_control *control, int64_t time)
 {
     const struct tg_window_state *state = &control->windows;
-    /* The oldest entries are left alone, since the writer may be replacing them. */
-    int64_t after = state->move_count, oldest = TG_MAX(after - TG_HISTORY + 64, 0), low = oldest;
+    int64_t after = state->change_count, oldest = TG_MAX(after - TG_HISTORY + UNSAFE_CHANGES, 0),
+            low = oldest;
     while (low < after) {
         int64_t middle = low + (after - low) / 2;
-        if (state->moves[middle % TG_HISTORY].time <= time)
+        if (state->changes[middle % TG_HISTORY].time <= time)
             low = middle + 1;
         else
             after = middle;
     }
     if (low > oldest)
-        return state->moves[(low - 1) % TG_HISTORY].window_step;
-    /* Older than the history: the step is forgotten, but a window that was open throughout still holds it. */
-    bool in_open_window =
-        is_open(state) && time >= state->open.begin && control->recorded && !control->failed;
-    return in_open_window ? (uint64_t)(state->open.window + 1) << TG_WINDOW_STEP_STEP_BITS : 0;
+        return state->changes[(low - 1) % TG_HISTORY].window_step;
+    /* The time is older than the history. Its step is forgotten, but it may lie in the window that is still
+     * open. */
+    bool in_open_window = is_open(state) && time >= state->open.begin && tg_keeps_events(control);
+    return in_open_window ? window_step_of(state->open.window, TG_NONE) : 0;
 }

@@ -1,11 +1,24 @@
-/* Steps and windows of one rank. Their state is in the control block, so that every process of the rank
- * follows it. */
+/* The steps and the profiling windows of a rank. Events are recorded only while a window is open.
+ *
+ * The state lies in the control block, so every process of the rank follows it. The capture plan
+ * (capture_plan.h) says what opens a window. Opening and closing also switch this process's buffering sources
+ * (sources.h).
+ *
+ *     no window --open--> open --cut--> cut --close--> in the ring of closed windows, for the agent
+ *
+ * The cut stops the recording and makes the sources deliver. The close follows at once, except where the
+ * Python package first adds the events that PyTorch has collected. */
 #ifndef TG_RUNTIME_CONTROL_WINDOWS_H
 #define TG_RUNTIME_CONTROL_WINDOWS_H
 
 #include "runtime/control/control.h"
+#include "runtime/control/sources.h"
 
-/* A position is the open window and the current step in one word, or 0 while nothing is recorded. */
+/* A window_step holds the open window and the current step in one word, so that an event reads both with one
+ * load. It is 0 while nothing is recorded.
+ *
+ *     | window + 1 (28 bits) | step + 1 (36 bits) |
+ */
 enum {
     TG_WINDOW_STEP_STEP_BITS = 36
 };
@@ -20,72 +33,64 @@ static inline int64_t tg_step_of(uint64_t window_step)
     return (int64_t)(window_step & ((UINT64_C(1) << TG_WINDOW_STEP_STEP_BITS) - 1)) - 1;
 }
 
-enum tg_afterwards {
-    TG_GO_ON,
-    TG_PAUSE,
-    TG_FINISH, /* no window follows */
-};
-
-/* A source that buffers events, and is worth switching off between windows. Both calls may be repeated. */
-struct tg_collector {
-    void (*start)(void);
-    void (*deliver)(enum tg_afterwards afterwards); /* records all that it holds */
-};
-
-/* For this process; NULL for none. Starts it if its events are wanted now. */
-void tg_windows_set_collector(struct tg_control *control, const struct tg_collector *collector);
-
-/* For a collector to follow what other processes decide. False, without waiting, while a window is opening or
- * closing. */
-bool tg_windows_ask_if_wanted(struct tg_control *control, bool *wanted);
-
 void tg_windows_initialise(struct tg_control *control);
 
-/* Returns the new step's number, or TG_NONE if another process drives the steps. */
+/* Registers a buffering source of this process, and starts it if its events are wanted already. */
+void tg_windows_add_source(struct tg_control *control, const struct tg_collector *collector);
+
+/* Lets a source follow the windows that other processes open. Sets `wanted` if the source should be running.
+ * Returns false, without waiting, while a window is opening or closing. */
+bool tg_windows_ask_if_wanted(struct tg_control *control, bool *wanted);
+
+/* Returns the new step's number, or TG_NONE if another process's steps are the ones that count. */
 int64_t tg_windows_begin_step(struct tg_control *control);
 
-/* The step's range has ended: so does its window, if that was the last step. */
+/* Says that a step's range has ended. If it was the last step of a window, the window closes. */
 void tg_windows_end_step(struct tg_control *control, int64_t step);
 
-/* Act only under --capture api, or in an active step with --discrete. */
+/* These open and close a window for the API. They do nothing unless the capture plan allows it. */
 void tg_windows_start_capture(struct tg_control *control);
 void tg_windows_stop_capture(struct tg_control *control);
 
-/* The next step to begin has the number of --first-step again. */
+/* Gives the next step the number of --first-step again. */
 void tg_windows_rewind(struct tg_control *control);
 
-/* What a caller that records events of its own has to know between two steps. */
+/* What the Python package has to know between two steps, to start and stop PyTorch's own profiler. */
 struct tg_outlook {
-    int64_t step, closed_windows; /* of the present trace */
+    int64_t step;
+    int64_t closed_windows; /* It counts those of the present trace. */
     bool is_open, closes_with_step, next_step_is_active;
 };
 
 struct tg_outlook tg_windows_outlook(struct tg_control *control);
 
-/* Closes the open window in two halves, between which events that lie in it can still be recorded.
- * With `pausing`, no step follows for now. Returns the position that was left, or 0. */
+/* Cuts the open window. Until it is closed, events that lie within it can still be recorded. `pausing` says
+ * that no step follows for now. Returns the window_step before the cut. */
 uint64_t tg_windows_cut(struct tg_control *control, bool pausing);
 
-/* The second half. `without_last_step` also withdraws a window that has no other. */
+/* Closes a window that has been cut. `without_last_step` takes that step out of the window, and forgets a
+ * window that has no other. */
 void tg_windows_close_cut(struct tg_control *control, bool without_last_step);
 
-/* For the agent: opens and closes triggered windows in a program that has no steps. */
+/* The agent calls this to open and close the triggered windows of a program that has no steps. */
 void tg_windows_follow_trigger(struct tg_control *control);
 
-/* For `trigger`: adds a window, and leaves in `steps` those that it will have, which are none if too many are
- * still to come. False, without waiting, while a window is opening or closing. */
-bool tg_windows_order(struct tg_control *control, struct tg_interval *steps);
+/* Adds a window for the `trigger` command. It leaves in `steps` those that the window will have, which are
+ * none if too many requests are pending. Returns false, without waiting, while a window is opening or
+ * closing.
+ */
+bool tg_windows_request(struct tg_control *control, struct tg_interval *steps);
 
-/* The step after the last of those windows; 0 if there is none. */
-int64_t tg_windows_end_of_orders(const struct tg_control *control);
+/* Returns the step after the last requested window, or 0 if none has been requested. */
+int64_t tg_windows_end_of_requests(const struct tg_control *control);
 
-/* Makes this process's collector record what it holds. */
+/* Makes this process's sources record the events that they hold. */
 void tg_windows_deliver(struct tg_control *control);
 
-/* At MPI_Finalize or the rank's end: closes the open window, and with it every open range. */
+/* Stops the recording at MPI_Finalize or at the rank's end. The agent ends all open ranges at this time. */
 void tg_windows_stop(struct tg_control *control);
 
-/* The position at a past time, for events that are reported late. */
+/* Returns the window_step of a past time, for an event that is reported late. */
 uint64_t tg_windows_window_step_at(const struct tg_control *control, int64_t time);
 
 #endif

@@ -260,7 +260,7 @@ bool tg_collector_open(void (*finished)(void))
     on_finish = finished;
     clock_is_checkable = cupti_reads_our_clock();
     tg_record_thread_name(TG_CUPTI_TRACK, "CUPTI");
-    tg_windows_set_collector(tg_session, &collector);
+    tg_windows_add_source(tg_session, &collector);
     tg_start_tracer_thread(watch);
     return true;
 }

@@ -13,6 +13,7 @@
 #include "runtime/cupti/contexts.h"
 #include "runtime/cupti/search.h"
 #include "runtime/record.h"
+#include "runtime/session.h"
 
 /* Absent from headers before CUDA 12.3. */
 enum {
@@ -143,9 +144,9 @@ static void at_exit(int status, void *unused)
 
 static bool is_needed(const struct tg_control *control)
 {
-    return control && control->recorded &&
+    return control && control->capture.records &&
            (control->settings.sources & (TG_SOURCE_CUDA | TG_SOURCE_MEMORY) ||
-            control->settings.capture == TG_CAPTURE_API);
+            control->capture.api_opens_any_time);
 }
 
 /* True only for the call that starts CUPTI. */

@@ -26,8 +26,8 @@ struct details {
 
 bool tg_cupti_check_times(uint64_t start, uint64_t end)
 {
-    bool possible =
-        start >= (uint64_t)tg_session->started && start <= end && end <= (uint64_t)(tg_now() + CLOCK_SLACK);
+    bool possible = start >= (uint64_t)tg_session->setup.started && start <= end &&
+                    end <= (uint64_t)(tg_now() + CLOCK_SLACK);
     tg_record_dropped(TG_DROP_TIMESTAMP, !possible);
     return possible;
 }

@@ -1,6 +1,7 @@
 #include "runtime/nccl/communicators.h"
 
 #include "core/map.h"
+#include "runtime/session.h"
 
 enum {
     MAX_MEMBERS = 1 << 24

@@ -6,7 +6,9 @@
 #include "runtime/nccl/nccl.h"
 #include "runtime/nvtx/extension.h"
 #include "runtime/nvtx/labels.h"
+#include "runtime/ranges.h"
 #include "runtime/record.h"
+#include "runtime/session.h"
 
 /* Asked each time: a Python program chooses its sources after NVTX has started. */
 static bool is_wanted(enum tg_source source)

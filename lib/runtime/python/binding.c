@@ -5,10 +5,13 @@
 #include "core/clock.h"
 #include "core/map.h"
 #include "engine.h"
+#include "init.h"
 #include "runtime/control/windows.h"
 #include "runtime/cupti/cupti.h"
 #include "runtime/profile.h"
+#include "runtime/ranges.h"
 #include "runtime/record.h"
+#include "runtime/session.h"
 #include "tracegather.h"
 
 #define COMMIT_TIMEOUT (5 * TG_SECOND)
@@ -55,8 +58,8 @@ void tracegather_binding_import(void)
     if (off)
         return;
     tg_session_wait();
-    if (tg_session && tg_session->waiting)
-        tg_engine_follow_late();
+    if (tg_session && tg_session->setup.is_waiting)
+        tg_mpi_follow_late();
 }
 
 const char *tracegather_binding_check(char *const *options)
@@ -74,15 +77,18 @@ bool tracegather_binding_begin(char *const *options, int rank, int world_size, b
     struct tg_settings *settings = read_settings(options);
     struct tg_control *control = NULL;
     if (settings && !settings->error[0] && !settings->off) {
-        /* Left to itself, `auto` would gather only at the end. */
-        if (settings->mpi == TG_MPI_AUTO && !may_start_mpi && !tg_mpi_was_started())
-            settings->mpi = TG_MPI_AGENT;
-        control = tg_profile_begin(settings, tg_launch_detect_as(rank, world_size));
+        struct tg_delivery_facts facts = {
+            .launch = tg_launch_detect_as(rank, world_size),
+            .mode = (enum tg_mpi_mode)settings->mpi,
+            .mpi_use = may_start_mpi || tg_mpi_was_started() ? TG_MAY_USE_MPI : TG_USES_NO_MPI,
+        };
+        settings->mpi = tg_delivery_decide(&facts).mode;
+        control = tg_profile_begin(settings, facts.launch);
     }
     free(settings);
     if (!control)
         return false;
-    tg_engine_start_late();
+    tg_mpi_start_late();
     if (tg_cupti_start_late)
         tg_cupti_start_late();
     return true;
@@ -97,7 +103,7 @@ void tracegather_binding_state(struct tracegather_binding_state *state)
         .step = outlook.step,
         .closed_windows = outlook.closed_windows,
         .rank = control->launch.rank,
-        .recorded = control->recorded && !control->failed,
+        .recorded = tg_keeps_events(control),
         .discrete = control->settings.discrete,
         .traces_gpu = control->settings.sources & (TG_SOURCE_CUDA | TG_SOURCE_MEMORY),
         .is_open = outlook.is_open,
@@ -135,7 +141,7 @@ bool tracegather_binding_await_commit(void)
 
 void tracegather_binding_rest(void)
 {
-    tg_session->rest = TG_REST_REQUESTED;
+    tg_states_request_idle(&tg_session->states);
     tg_control_wake_agent(tg_session);
 }
 

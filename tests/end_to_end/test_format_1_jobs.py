@@ -1,0 +1,101 @@
+"""`merge` completes the jobs that release 0.1.0 ran. The fixtures' make.py says how they were made."""
+
+import itertools
+import platform
+import shutil
+import subprocess
+from collections import Counter
+
+import h5py
+import pytest
+from harness import ROOT, TRACEGATHER, fault, messages
+
+FIXTURES = ROOT / "tests/fixtures/format-1-jobs"
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="a spool never leaves its processor")
+
+
+def on_both(*names):
+    return Counter((rank, name) for rank in (0, 1) for name in names)
+
+
+# The program's own events in each job, by rank and name.
+EVENTS = {
+    "spools": on_both(
+        *3 * ["step"], *2 * ["MPI_Allreduce"], "committed", "span", "flushed", "packed", "spooled"
+    )
+    + Counter([(1, "load")]),
+    "open_ranges": on_both("span", "outer", "flushed", "MPI_Allreduce", "inner"),
+    "parts": on_both("committed", "MPI_Allreduce", "left", "MPI_Barrier") + Counter([(1, "doomed")]),
+    "profile": Counter({(0, "work"): 3, (0, "stuck"): 1}) + Counter((0, f"step {step}") for step in range(4)),
+    "no_trace": Counter([(0, "packed"), (0, "open")]),
+}
+
+
+def unpack(job, name):
+    for folder in (job.folder, job.spool):
+        shutil.rmtree(folder)
+    subprocess.run(
+        ["tar", "-xzf", FIXTURES / f"{name}.tar.gz", "--no-same-owner"], cwd=job.folder.parent, check=True
+    )
+    if not job.trace.exists():
+        # Without a trace, `merge` knows a job's spool folders only by the path in their manifests.
+        (manifest,) = job.spool.glob("*/ledger")
+        old, new = (path.ljust(4096, b"\0") for path in (b"/srv/job/trace.h5", bytes(job.trace)))
+        manifest.write_bytes(manifest.read_bytes().replace(old, new))
+
+
+def exported(job, trace):
+    job.tool(f"convert {trace} --to chrome -o ../export.json")
+    return (job.folder.parent / "export.json").read_text()
+
+
+def rows(trace, table):
+    with h5py.File(trace) as file:
+        return sorted(file[table][:].tolist())
+
+
+def assert_as_the_release_merged_it(job):
+    assert exported(job, "trace.h5") == exported(job, "../merged.h5")
+    for table in ("ranks", "windows", "drops"):
+        assert rows(job.trace, table) == rows(job.folder.parent / "merged.h5", table)
+    assert job.files() == ["trace.h5"]
+
+
+@pytest.mark.parametrize("name", EVENTS)
+def test_merge_gives_what_the_release_gave(job, name):
+    unpack(job, name)
+    result = job.tool("merge trace.h5")
+    assert result.stdout.endswith("the trace is complete\n") and "added 0" not in result.stdout
+    assert messages(result) == []
+    assert job.counts() == EVENTS[name]
+    assert_as_the_release_merged_it(job)
+    assert list(job.spool.iterdir()) == []
+    with h5py.File(job.trace) as file:
+        assert file.attrs["format_version"] == 1
+
+
+def test_the_conversion_can_be_killed_at_any_point(job):
+    job.expects_clean_spool = False  # A kill may interrupt the removal of a folder that has been merged.
+    sign = job.folder.parent / "struck"
+    for change in itertools.count(1):
+        unpack(job, "open_ranges")
+        job.execute([TRACEGATHER, "merge", "trace.h5"], None, **fault("kill", at=change, sign=sign))
+        job.execute([TRACEGATHER, "merge", "trace.h5"])
+        assert_as_the_release_merged_it(job)
+        if not sign.exists():
+            break
+        sign.unlink()
+    assert change > 4
+
+
+def test_a_control_block_of_no_known_version_is_refused(job):
+    job.expects_clean_spool = False
+    unpack(job, "open_ranges")
+    for control in job.spool.glob("*/control"):
+        layout = (0x7467000100000000 | control.stat().st_size).to_bytes(8, "little")
+        assert control.read_bytes().count(layout) == 1
+        control.write_bytes(control.read_bytes().replace(layout, bytes(8)))
+    result = job.tool("merge trace.h5", status=1)
+    assert result.stderr.count("or from another version of tracegather") == 2
+    assert len(list(job.spool.glob("*/spool.0"))) == 2
