@@ -9,12 +9,17 @@ import numpy as np
 
 
 def column(trace: h5py.File, batch: Any, table: str, name: str) -> Any:
-    first = batch[f"{table}_first"]
-    return trace[table][name][first : first + batch[f"{table}_count"]]
+    first, count = int(batch[f"{table}_first"]), int(batch[f"{table}_count"])
+    stored = trace[table]
+    if trace.attrs["format_version"] > 1:
+        stored = stored[str(batch[f"{table}_chunk"])]
+    if isinstance(stored, h5py.Group):  # It has a dataset for each column.
+        return stored[name][first : first + count]
+    return stored[first : first + count][name]
 
 
 totals: Counter[tuple[int, str]] = Counter()
-with h5py.File(sys.argv[1], "r") as trace:  # add swmr=True for a live or killed trace
+with h5py.File(sys.argv[1], "r") as trace:  # Add swmr=True for a live or killed trace.
     for batch in trace["batches"][: trace["commits"][-1]["batches"]]:
         strings = column(trace, batch, "strings", "bytes").tobytes().split(b"\0")
         starts = np.cumsum(column(trace, batch, "events", "start"))

@@ -14,6 +14,7 @@ foreach(source IN LISTS unit_tests)
   target_link_libraries(test_${layer} PRIVATE test-support tg_agent tg_report tg_export tg_import tg_gather)
   add_test(NAME ${layer} COMMAND test_${layer})
 endforeach()
+target_include_directories(test_hdf5_internals SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 
 add_subdirectory(import)
 

@@ -4,6 +4,7 @@
 #include "agent/recovery/completeness.h"
 #include "command.h"
 #include "export/output/json.h"
+#include "store/load.h"
 
 static const struct tg_syntax syntax = {
     .introduction = "usage: tracegather info TRACE [--json]\n"
@@ -15,10 +16,11 @@ static const struct tg_syntax syntax = {
                 "  tracegather info trace.h5\n",
 };
 
+/* A list of more than MAX_LINES is shortened. --json has all of it. */
 enum {
     MAX_LINES = 12,
     FEW_LINES = 3,
-}; /* of each list; --json has them all */
+};
 
 static void write_settings(struct tg_json *json, const char *settings)
 {
@@ -100,13 +102,14 @@ static int print_json(const struct tg_trace *trace)
     if (!json->output)
         return TG_FAILED;
     tg_json_open(json, NULL, '{');
-    tg_json_integer(json, "format_version", TG_FORMAT_VERSION);
+    tg_json_integer(json, "format_version", tg_format_version(&trace->header));
     tg_json_integer(json, "world_size", trace->world_size);
     struct tg_completeness completeness = tg_check_completeness(trace);
     tg_json_boolean(json, "complete", completeness.is_complete);
     tg_json_boolean(json, "mergeable", completeness.is_mergeable);
     tg_json_integer(json, "events", trace->events);
     tg_json_integer(json, "dropped", trace->dropped);
+    tg_json_integer(json, "skipped", tg_trace_skipped(trace));
     tg_json_integer(json, "duration_ns", trace->end - trace->origin);
     tg_json_text(json, "command", trace->header.command);
     write_settings(json, trace->header.settings);
@@ -221,7 +224,7 @@ static int print_text(const struct tg_trace *trace)
 {
     struct tg_bytes storage = {0};
     printf("trace     %s, format version %d\n", tg_text_for_terminal(trace->path, &storage),
-           TG_FORMAT_VERSION);
+           tg_format_version(&trace->header));
     struct tg_completeness completeness = tg_check_completeness(trace);
     printf("state     %s%s\n", completeness.is_complete ? "complete" : "incomplete: ",
            completeness.is_complete ? "" : tg_why_incomplete(trace, completeness));
@@ -233,13 +236,27 @@ static int print_text(const struct tg_trace *trace)
     return tg_finish_output();
 }
 
+/* Only a trace of a later revision can hold unknown kinds, and only loading its batches counts them. */
+static bool count_unknown_kinds(const struct tg_trace *trace)
+{
+    struct tg_batch batch = {0};
+    bool loaded = true;
+    for (int rank = 0; trace->header.revision > TG_REVISION && rank < trace->world_size; rank++)
+        for (size_t i = 0; loaded && i < trace->ranks[rank].batch_count; i++)
+            loaded = tg_trace_load(trace, &trace->ranks[rank].batches[i], NULL, &batch);
+    tg_batch_free(&batch);
+    return loaded;
+}
+
 int tg_command_info(int argc, char **argv)
 {
     struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     struct tg_trace *trace = tg_trace_open(arguments.trace);
     if (!trace)
         return TG_FAILED;
-    int status = arguments.json ? print_json(trace) : print_text(trace);
+    int status = TG_FAILED;
+    if (count_unknown_kinds(trace))
+        status = arguments.json ? print_json(trace) : print_text(trace);
     tg_trace_close(trace);
     return status;
 }

@@ -1,5 +1,7 @@
 #include "analysis/nccl_members.h"
 
+#include "store/load.h"
+
 static struct tg_nccl_group *group_of(struct tg_nccl_members *members, uint64_t id)
 {
     uint64_t *entry = tg_map_add(&members->by_id, id);

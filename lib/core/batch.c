@@ -6,7 +6,7 @@ enum {
     FULL_EVENTS = 32768,
     FULL_ROWS = 4 * FULL_EVENTS,
     FULL_TEXT = 4 << 20,
-    MAX_MOVES_AN_EVENT = 12,
+    MAX_MOVES_PER_EVENT = 12,
 };
 
 /* Sums and differences of times and steps cannot overflow within this. */
@@ -31,14 +31,14 @@ int64_t tg_batch_find_communicator(const struct tg_batch *batch, uint64_t id)
 }
 
 uint32_t tg_batch_add_communicator(struct tg_batch *batch, uint64_t id, enum tg_library library,
-                                   const struct tg_rank_range *runs, uint32_t range_count)
+                                   const struct tg_rank_range *ranges, uint32_t range_count)
 {
     struct tg_communicator communicator = {.id = id,
                                            .range_count = range_count,
                                            .first_range = (uint32_t)batch->members.count,
                                            .library = library};
     for (uint32_t i = 0; i < range_count; i++)
-        TG_APPEND(batch->members, runs[i]);
+        TG_APPEND(batch->members, ranges[i]);
     size_t index = TG_APPEND(batch->communicators, communicator);
     *tg_map_add(&batch->communicator_index, id) = index + 1;
     return (uint32_t)index;
@@ -59,9 +59,11 @@ bool tg_batch_is_full(const struct tg_batch *batch)
 
 int tg_event_order(const struct tg_event *a, const struct tg_event *b)
 {
-    return a->start != b->start         ? TG_COMPARE(a->start, b->start)
-           : a->duration != b->duration ? TG_COMPARE(b->duration, a->duration)
-                                        : TG_COMPARE(tg_is_on_gpu(a->kind), tg_is_on_gpu(b->kind));
+    if (a->start != b->start)
+        return TG_COMPARE(a->start, b->start);
+    if (a->duration != b->duration)
+        return TG_COMPARE(b->duration, a->duration);
+    return TG_COMPARE(tg_is_on_gpu(a->kind), tg_is_on_gpu(b->kind));
 }
 
 static int compare_events(const void *a, const void *b)
@@ -69,25 +71,25 @@ static int compare_events(const void *a, const void *b)
     return tg_event_order(a, b);
 }
 
-/* Ranges arrive as they end, so most events are in order, and a parent has only its children to pass. Returns
- * whether any was out of order. */
+/* This is an insertion sort. Events arrive as they end, so most are in order, and a parent has only its
+ * children to pass. Returns whether any event was out of order. */
 static bool sort_events(struct tg_event *events, size_t count)
 {
     size_t moves = 0;
     for (size_t i = 1; i < count; i++) {
         if (events[i - 1].start < events[i].start || tg_event_order(&events[i - 1], &events[i]) <= 0)
             continue;
-        if (moves > MAX_MOVES_AN_EVENT * count) {
+        if (moves > MAX_MOVES_PER_EVENT * count) {
             tg_sort(events, count, sizeof *events, compare_events);
             break;
         }
         struct tg_event event = events[i];
-        size_t place = i - 1;
-        while (place > 0 && tg_event_order(&events[place - 1], &event) > 0)
-            place--;
-        memmove(events + place + 1, events + place, (i - place) * sizeof *events);
-        events[place] = event;
-        moves += i - place;
+        size_t position = i - 1;
+        while (position > 0 && tg_event_order(&events[position - 1], &event) > 0)
+            position--;
+        memmove(events + position + 1, events + position, (i - position) * sizeof *events);
+        events[position] = event;
+        moves += i - position;
     }
     return moves > 0;
 }
@@ -154,21 +156,21 @@ static bool link_events(struct tg_batch *batch)
 
 bool tg_batch_link_communicators(struct tg_batch *batch, int world_size)
 {
-    uint64_t runs = 0;
+    uint64_t ranges = 0;
     for (size_t i = 0; i < batch->communicators.count; i++) {
-        batch->communicators.items[i].first_range = (uint32_t)runs;
-        runs += batch->communicators.items[i].range_count;
+        batch->communicators.items[i].first_range = (uint32_t)ranges;
+        ranges += batch->communicators.items[i].range_count;
         if (batch->communicators.items[i].library >= TG_LIBRARY_COUNT)
             return false;
     }
     for (size_t i = 0; i < batch->members.count; i++) {
-        const struct tg_rank_range *run = &batch->members.items[i];
-        int64_t last = run->first + (int64_t)run->stride * ((int64_t)run->count - 1);
-        if (!within(run->count, 1, 1 << 24) || !within(run->first, TG_NONE, world_size - 1) ||
+        const struct tg_rank_range *range = &batch->members.items[i];
+        int64_t last = range->first + (int64_t)range->stride * ((int64_t)range->count - 1);
+        if (!within(range->count, 1, 1 << 24) || !within(range->first, TG_NONE, world_size - 1) ||
             !within(last, TG_NONE, world_size - 1))
             return false;
     }
-    return runs == batch->members.count;
+    return ranges == batch->members.count;
 }
 
 bool tg_batch_link(struct tg_batch *batch, int world_size)
@@ -186,8 +188,8 @@ bool tg_batch_link(struct tg_batch *batch, int world_size)
         if (operation->kind >= TG_OPERATION_KIND_COUNT || !within(operation->phase, TG_POSTS, TG_BLOCKING) ||
             operation->communicator >= batch->communicators.count)
             return false;
-        bool by_place = batch->communicators.items[operation->communicator].library == TG_LIBRARY_NCCL;
-        if (!within(operation->peer, TG_NONE, by_place ? INT32_MAX : world_size - 1))
+        bool is_rank_within = batch->communicators.items[operation->communicator].library == TG_LIBRARY_NCCL;
+        if (!within(operation->peer, TG_NONE, is_rank_within ? INT32_MAX : world_size - 1))
             return false;
     }
     for (size_t i = 0; i < batch->tracks.count; i++)

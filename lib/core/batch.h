@@ -1,4 +1,4 @@
-/* A batch: some events of one rank in one window, with everything they refer to. It is the unit of packing,
+/* A batch is some events of one rank in one window, with everything they refer to. It is the unit of packing,
  * storing and reading. A zeroed batch is empty. */
 #ifndef TG_CORE_BATCH_H
 #define TG_CORE_BATCH_H
@@ -15,7 +15,7 @@ struct tg_batch {
     TG_ARRAY(struct tg_rank_range) members;
     struct tg_names strings;
 
-    /* Only while building: a hash of each row's identity, to its index plus one. */
+    /* While a batch is built, these map a hash of each row's identity to its index plus one. */
     struct tg_map track_index, communicator_index;
 };
 
@@ -24,14 +24,14 @@ static inline const char *tg_batch_string(const struct tg_batch *batch, int64_t 
     return tg_names_get(&batch->strings, (uint32_t)id);
 }
 
-/* Quicker than strcmp where the text is a literal. */
+/* This is quicker than strcmp where the text is a literal. */
 static inline bool tg_batch_string_is(const struct tg_batch *batch, uint32_t id, const char *text)
 {
     return tg_names_length(&batch->strings, id) == __builtin_strlen(text) &&
            __builtin_memcmp(tg_batch_string(batch, id), text, __builtin_strlen(text)) == 0;
 }
 
-/* Equal for one track in all batches of a rank. */
+/* A track has the same key in all batches of its rank. */
 static inline uint64_t tg_track_key(const struct tg_track *track)
 {
     return tg_hash_mix(tg_hash_mix((uint64_t)track->process, (uint64_t)track->id), (uint64_t)track->device);
@@ -39,23 +39,25 @@ static inline uint64_t tg_track_key(const struct tg_track *track)
 
 uint32_t tg_batch_add_track(struct tg_batch *batch, struct tg_track track);
 
-/* The communicator's index, or TG_NONE if it has not been added. */
+/* Returns the communicator's index, or TG_NONE if it has not been added. */
 int64_t tg_batch_find_communicator(const struct tg_batch *batch, uint64_t id);
 uint32_t tg_batch_add_communicator(struct tg_batch *batch, uint64_t id, enum tg_library library,
-                                   const struct tg_rank_range *runs, uint32_t range_count);
+                                   const struct tg_rank_range *ranges, uint32_t range_count);
 
-/* The event owns the last arg_count arguments and operation_count operations appended. */
+/* The event takes the last `arg_count` arguments and `operation_count` operations that were appended. */
 void tg_batch_add_event(struct tg_batch *batch, struct tg_event event);
 
 bool tg_batch_is_full(const struct tg_batch *batch);
 
-/* By start, and the longer first, so that parents precede their children; then a launch before its work. */
+/* Compares events by their start. Of two that start together the longer comes first, so that parents precede
+ * their children, and then a launch comes before its GPU work. */
 int tg_event_order(const struct tg_event *a, const struct tg_event *b);
 
-/* Puts events in that order, and their arguments and operations with them. */
+/* Sorts the events by tg_event_order, and their arguments and operations with them. */
 void tg_batch_sort(struct tg_batch *batch);
 
-/* For tables read from a file: fills in the fields that are not stored, and checks every index and enum. */
+/* These complete tables that were read from a file, by filling in the fields that are not stored. They return
+ * false if an index or an enum is out of range. */
 bool tg_batch_link(struct tg_batch *batch, int world_size);
 bool tg_batch_link_communicators(struct tg_batch *batch, int world_size);
 

@@ -1,11 +1,17 @@
-/* The event model. The numbers of the enums are stored in traces (docs/format.md): add, never renumber. */
+/* The event model, which the recorder, the store and every reader share.
+ *
+ * An event is something that took time on a track, which is a thread or a GPU stream. It may own arguments,
+ * and operations: its parts in collectives and messages.
+ *
+ * The numbers of the enums are stored in traces (docs/format.md). So a new kind goes at the end of its list
+ * and raises TG_REVISION (store/schema.h), and none is ever renumbered. */
 #ifndef TG_CORE_MODEL_H
 #define TG_CORE_MODEL_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#define TG_NONE (-1) /* no step, window, peer, tag, sequence number or device */
+#define TG_NONE (-1) /* This stands for no step, window, peer, tag, sequence number or device. */
 
 /* X(enumerator, category in exports) */
 #define TG_EVENT_KINDS(X) \
@@ -26,13 +32,13 @@
     X(TG_GPU_SYNC, "cuda_sync") \
     X(TG_GPU_RANGE, "gpu_user_annotation")
 
-/* Whose arrival releases a rank that waits in an operation. */
+/* Says for whom a rank waits in an operation. */
 enum tg_pattern {
-    TG_PATTERN_MESSAGE,   /* the peer's */
-    TG_PATTERN_ALL,       /* every member's */
-    TG_PATTERN_FROM_ROOT, /* the root's */
-    TG_PATTERN_TO_ROOT,   /* every member's, but only the root waits */
-    TG_PATTERN_PREFIX,    /* that of the members before it */
+    TG_PATTERN_MESSAGE,   /* It waits for its peer. */
+    TG_PATTERN_ALL,       /* It waits for every member. */
+    TG_PATTERN_FROM_ROOT, /* It waits for the root. */
+    TG_PATTERN_TO_ROOT,   /* The root waits for every member, and the others for nobody. */
+    TG_PATTERN_PREFIX,    /* It waits for the members before it. */
     TG_PATTERN_UNKNOWN,
 };
 
@@ -81,10 +87,10 @@ enum tg_operation_kind {
 };
 
 enum tg_event_flag {
-    TG_EVENT_UNFINISHED = 1, /* still open when recording stopped, and cut there */
-    TG_EVENT_EMPTY_POLL = 2, /* a test or probe that found nothing */
-    TG_EVENT_SETUP = 4,      /* MPI_Init: no part of the job's work */
-    TG_EVENT_SYNC = 8,       /* a CUDA call that waits for the GPU */
+    TG_EVENT_UNFINISHED = 1, /* It was still open when recording stopped, and ends there. */
+    TG_EVENT_EMPTY_POLL = 2, /* It is a test or a probe that found nothing. */
+    TG_EVENT_SETUP = 4,      /* It is MPI_Init, which is no part of the job's work. */
+    TG_EVENT_SYNC = 8,       /* It is a CUDA call that waits for the GPU. */
 };
 
 /* A blocking call both posts and completes its operation. */
@@ -99,17 +105,17 @@ enum tg_arg_type {
     TG_ARG_UNSIGNED,
     TG_ARG_REAL,
     TG_ARG_TEXT,
-    TG_ARG_JSON,     /* a string that holds one JSON value: a list, an object, a boolean or null */
-    TG_ARG_FLOW_OUT, /* an arrow leaves this event: the key is its name, the value its id in the trace */
-    TG_ARG_FLOW_IN,  /* that arrow ends here */
+    TG_ARG_JSON,     /* The string holds a JSON list, object, boolean or null. */
+    TG_ARG_FLOW_OUT, /* An arrow leaves the event. The key is its name, and the value its id. */
+    TG_ARG_FLOW_IN,  /* The arrow with that id ends at the event. */
     TG_ARG_TYPE_COUNT,
 };
 
 enum tg_library {
     TG_LIBRARY_MPI,
-    TG_LIBRARY_NCCL,          /* a rank knows only its own place among the members, and peers by theirs */
-    TG_LIBRARY_UNKNOWN,       /* so is the communicator: its operations can be matched only by their times */
-    TG_LIBRARY_PROCESS_GROUP, /* a framework's, over NCCL, RCCL, HCCL or gloo */
+    TG_LIBRARY_NCCL,          /* A process knows only its own rank in it, and peers by their ranks in it. */
+    TG_LIBRARY_UNKNOWN,       /* The communicator is unknown too, so only times can match its operations. */
+    TG_LIBRARY_PROCESS_GROUP, /* It is a framework's group, over NCCL, RCCL, HCCL or gloo. */
     TG_LIBRARY_COUNT,
 };
 
@@ -117,27 +123,27 @@ enum tg_library {
 struct tg_event {
     int64_t start, duration;
     int64_t step;
-    int64_t correlation; /* ties GPU work to its launch; 0 for none */
+    int64_t correlation; /* It ties GPU work to its launch, or is 0. */
     uint32_t name, track;
     uint32_t arg_count, operation_count;
-    uint32_t first_arg, first_operation; /* not stored: rows follow in the order of their events */
+    uint32_t first_arg, first_operation; /* These follow from the counts, and are not stored. */
     uint8_t kind, flags;
-    bool communicates; /* not stored: it has an operation, or is a communication kernel that has none */
+    bool communicates; /* It has an operation or is a communication kernel. This is not stored. */
 };
 
 struct tg_arg {
-    int64_t value; /* an integer, the bits of a double, or a string */
+    int64_t value; /* It is an integer, the bits of a double, or the index of a string. */
     uint32_t key;
     uint8_t type;
 };
 
-/* One rank's side of a collective or a message. */
+/* One rank's part in a collective or a message. */
 struct tg_operation {
     int64_t bytes;
-    int64_t sequence; /* from process start: per communicator, or per communicator, peer and tag */
-    int64_t request;  /* rises in posting order, and ties a completion to its post */
+    int64_t sequence; /* It counts from the start of the process (see tg_operation_class). */
+    int64_t request;  /* It rises in posting order, and ties a completion to its post. */
     uint32_t communicator;
-    int32_t peer; /* or root; a rank of the whole job, but see TG_LIBRARY_NCCL */
+    int32_t peer; /* The peer or the root is a rank of the whole job, but see TG_LIBRARY_NCCL. */
     int32_t tag;
     uint8_t kind, phase;
 };
@@ -150,13 +156,13 @@ struct tg_track {
 };
 
 struct tg_communicator {
-    uint64_t id; /* equal on all members */
+    uint64_t id; /* It is equal on all members. */
     uint32_t range_count;
-    uint32_t first_range; /* not stored */
+    uint32_t first_range; /* It follows from the counts, and is not stored. */
     uint8_t library;
 };
 
-/* Members first, first + stride, ...: most communicators are one run, however large. */
+/* The members first, first + stride, and so on. Most communicators are one range, however large they are. */
 struct tg_rank_range {
     int32_t first, stride, count;
 };
@@ -201,11 +207,11 @@ static inline int64_t tg_event_end(const struct tg_event *event)
     return event->start + event->duration;
 }
 
-/* By the name of a CUDA or HIP call. */
+/* Tells from the name of a CUDA or HIP call whether it waits for the GPU. */
 bool tg_call_waits_for_gpu(const char *name);
 
-/* Writes at most `count` runs and returns how many. */
-uint32_t tg_members_to_ranges(const int *members, int count, struct tg_rank_range *runs);
+/* Writes at most `count` ranges, and returns how many it wrote. */
+uint32_t tg_members_to_ranges(const int *members, int count, struct tg_rank_range *ranges);
 
 int64_t tg_real_to_bits(double real);
 double tg_bits_to_real(int64_t bits);

@@ -1,4 +1,5 @@
-/* What a trace says about its ranks, beside their events. Each struct is a row of a table in the file. */
+/* Notes are what a trace says about its ranks, beside their events. Each struct is a row of a table in the
+ * file. */
 #ifndef TG_CORE_NOTES_H
 #define TG_CORE_NOTES_H
 
@@ -6,10 +7,10 @@
 
 struct tg_rank_note {
     int32_t rank;
-    int32_t recorded; /* 0 if --ranks left it out */
+    int32_t recorded; /* It is 0 if --ranks left the rank out. */
     uint64_t clock_id;
-    int64_t started; /* on the rank's own clock */
-    int64_t to_wall; /* added to the rank's own clock, gives Unix time */
+    int64_t started; /* It is on the rank's own clock. */
+    int64_t to_wall; /* Adding this to the rank's own clock gives Unix time. */
     char host[72];
 };
 
@@ -21,7 +22,7 @@ struct tg_device_note {
 /* All of a rank's events in a window come before this note, except calls and kernels that outlast it. */
 struct tg_window_note {
     int32_t rank, window;
-    int64_t begin, end; /* on the rank's own clock */
+    int64_t begin, end; /* They are on the rank's own clock. */
     int64_t first_step, last_step;
 };
 
@@ -32,7 +33,7 @@ struct tg_clock_note {
     int64_t time, offset, error;
 };
 
-/* What a row of `drops` tells of. The numbers are stored in traces. */
+/* Says what a row of `drops` means. The numbers are stored in traces. */
 enum tg_drop_kind {
     TG_DROPPED_EVENTS,        /* `count` events were lost. */
     TG_DROPPED_END_OF_INPUT,  /* An imported file was cut short, so its window is incomplete. */

@@ -1,24 +1,23 @@
 #include "store/chunk.h"
 
+#include <assert.h>
 #include <string.h>
 #include <zlib.h>
 #ifdef TG_HAVE_ISAL
 #include <isa-l/igzip_lib.h>
 #endif
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "chunks and packets are little-endian");
-
 enum {
-    LARGEST_PLANES = 8192 * sizeof(struct tg_event),
-    BLOCK = 64, /* rows; loops of a fixed length become vector code */
+    BLOCK = 64, /* Rows are taken this many at a time, since loops of a fixed length become vector code. */
 };
 
-/* `out` has compressBound(size) bytes. */
+/* Returns the deflated size. `out` must have room for compressBound(size) bytes. */
 static size_t deflate_chunk(unsigned char *out, unsigned char *data, size_t size)
 {
     uLongf written = compressBound(size);
 #ifdef TG_HAVE_ISAL
-    /* ISA-L keeps tables of words in it, and writes streams that cannot be read if those are misaligned. */
+    /* ISA-L keeps tables of words in this buffer, and writes streams that cannot be read if those are
+     * misaligned. */
     static _Thread_local _Alignas(64) uint8_t scratch[ISAL_DEF_LVL1_DEFAULT];
     struct isal_zstream stream;
     isal_deflate_stateless_init(&stream);
@@ -39,21 +38,26 @@ static size_t deflate_chunk(unsigned char *out, unsigned char *data, size_t size
     return written;
 }
 
-/* Some values, as halves: vector code narrows these to bytes far quicker than it does whole ones. */
-struct halves {
+/* A block of values, split into 32-bit words, which vector code narrows to bytes far faster than 64 bits. */
+struct block {
     uint32_t low[BLOCK], high[BLOCK];
 };
 
-/* One column on its way: byte b of every value of the present chunk goes to plane b. */
+/* One column of the chunk that is being made. Shuffling puts byte b of every value into plane b. */
 struct column_state {
     unsigned char *planes;
-    size_t filled[sizeof(uint64_t)]; /* of each plane, whose rest is not yet zeroed */
-    struct tg_bytes chunks;
+    size_t filled[sizeof(uint64_t)]; /* Each plane is written this far, and not yet zeroed beyond. */
 };
 
-/* Each returns the bits that any value has set. */
+static size_t block_rows(const struct tg_layout *layout)
+{
+    return TG_MIN(layout->chunk_rows, BLOCK);
+}
 
-static uint64_t collect_wide(struct halves *values, const char *field, size_t stride, size_t count,
+/* The collect functions copy a field of some rows into a block, and return the bits that any value has set.
+ */
+
+static uint64_t collect_wide(struct block *values, const char *field, size_t stride, size_t count,
                              bool deltas, uint64_t before)
 {
     uint64_t any = 0, keep = deltas ? UINT64_MAX : 0;
@@ -90,10 +94,10 @@ static uint64_t collect_bytes(uint32_t *restrict values, const char *field, size
     return any;
 }
 
-static uint64_t collect(struct halves *values, const struct tg_table *table, const struct tg_column *column,
+static uint64_t collect(struct block *values, const struct tg_layout *layout, const struct tg_column *column,
                         struct tg_rows rows, size_t first)
 {
-    size_t count = TG_MIN(rows.count - first, BLOCK), stride = table->row_size;
+    size_t count = TG_MIN(rows.count - first, block_rows(layout)), stride = layout->table->row_size;
     const char *field = (const char *)rows.items + first * stride + column->offset;
     uint64_t before = 0;
     if (count < BLOCK)
@@ -106,69 +110,91 @@ static uint64_t collect(struct halves *values, const struct tg_table *table, con
                              : collect_narrow(values->low, field, stride, count);
 }
 
-static void fill_plane(unsigned char *restrict plane, const uint32_t *restrict values, unsigned shift)
+static inline void fill_plane(unsigned char *restrict plane, const uint32_t *restrict values, unsigned shift,
+                              size_t count)
 {
-    for (size_t i = 0; i < BLOCK; i++)
+    for (size_t i = 0; i < count; i++)
         plane[i] = (unsigned char)(values[i] >> shift);
 }
 
-static void shuffle_block(struct column_state *state, const struct tg_table *table,
+static void shuffle_block(struct column_state *state, const struct tg_layout *layout,
                           const struct tg_column *column, struct tg_rows rows, size_t first)
 {
-    struct halves values;
-    size_t place = first % table->chunk_rows;
-    uint64_t any = collect(&values, table, column, rows, first);
+    struct block values;
+    size_t row = first % layout->chunk_rows, count = block_rows(layout);
+    uint64_t any = collect(&values, layout, column, rows, first);
     for (unsigned byte = 0; any; byte++, any >>= 8) {
         if ((any & 0xff) == 0)
             continue;
-        unsigned char *plane = state->planes + byte * table->chunk_rows;
-        if (state->filled[byte] < place)
-            memset(plane + state->filled[byte], 0, place - state->filled[byte]);
-        fill_plane(plane + place, byte < 4 ? values.low : values.high, 8 * (byte % 4));
-        state->filled[byte] = place + BLOCK;
+        unsigned char *plane = state->planes + byte * layout->chunk_rows;
+        const uint32_t *words = byte < 4 ? values.low : values.high;
+        if (state->filled[byte] < row)
+            memset(plane + state->filled[byte], 0, row - state->filled[byte]);
+        /* The constant length lets the compiler make vector code of the usual case. */
+        if (count == BLOCK)
+            fill_plane(plane + row, words, 8 * (byte % 4), BLOCK);
+        else
+            fill_plane(plane + row, words, 8 * (byte % 4), count);
+        state->filled[byte] = row + count;
     }
 }
 
-static void end_chunk(struct column_state *state, const struct tg_table *table,
-                      const struct tg_column *column)
+static bool is_all_zeros(const struct column_state *states, struct tg_field_group group)
 {
-    struct tg_bytes *out = &state->chunks;
-    size_t plain_size = table->chunk_rows * column->size, any = 0;
+    for (size_t i = 0; i < group.count; i++)
+        for (size_t byte = 0; byte < group.fields[i].size; byte++)
+            if (states[i].filled[byte] > 0)
+                return false;
+    return true;
+}
+
+/* Appends the chunk that these columns' planes hold, and empties the planes. */
+static void end_chunk(struct tg_bytes *out, struct column_state *states, struct tg_field_group group,
+                      size_t chunk_rows)
+{
     uint32_t size = 0;
-    for (size_t byte = 0; byte < column->size; byte++)
-        any |= state->filled[byte];
-    for (size_t byte = 0; any && byte < column->size; byte++) {
-        memset(state->planes + byte * table->chunk_rows + state->filled[byte], 0,
-               table->chunk_rows - state->filled[byte]);
-        state->filled[byte] = 0;
+    if (is_all_zeros(states, group)) {
+        tg_bytes_append(out, &size, sizeof size);
+        return;
     }
-    TG_RESERVE(*out, out->count + sizeof size + (any ? compressBound(plain_size) : 0));
-    if (any)
-        size = (uint32_t)deflate_chunk((unsigned char *)out->items + out->count + sizeof size, state->planes,
-                                       plain_size);
+    for (size_t i = 0; i < group.count; i++) {
+        for (size_t byte = 0; byte < group.fields[i].size; byte++) {
+            size_t filled = states[i].filled[byte];
+            memset(states[i].planes + byte * chunk_rows + filled, 0, chunk_rows - filled);
+            states[i].filled[byte] = 0;
+        }
+    }
+    size_t plain_size = chunk_rows * group.size;
+    TG_RESERVE(*out, out->count + sizeof size + compressBound(plain_size));
+    size = (uint32_t)deflate_chunk((unsigned char *)out->items + out->count + sizeof size, states->planes,
+                                   plain_size);
     memcpy(out->items + out->count, &size, sizeof size);
     out->count += sizeof size + size;
 }
 
-void tg_chunks_append(struct tg_bytes *out, const struct tg_table *table, struct tg_rows rows)
+void tg_chunks_append(struct tg_bytes *out, const struct tg_layout *layout, struct tg_rows rows)
 {
+    size_t step = block_rows(layout), chunk_rows = layout->chunk_rows;
+    assert(chunk_rows % step == 0);
     struct column_state states[TG_MAX_COLUMNS];
-    unsigned char planes[LARGEST_PLANES];
-    size_t columns = 0;
-    if (table->chunk_rows * table->row_size > sizeof planes || table->chunk_rows % BLOCK != 0)
-        abort();
-    for (; table->columns[columns].name; columns++)
-        states[columns] = (struct column_state){planes + table->columns[columns].offset * table->chunk_rows};
-    /* Every column of a few rows in turn: the time goes into fetching the rows. */
-    for (size_t first = 0; first < rows.count; first += BLOCK) {
-        for (size_t i = 0; i < columns; i++)
-            shuffle_block(&states[i], table, &table->columns[i], rows, first);
-        for (size_t i = 0;
-             i < columns && ((first + BLOCK) % table->chunk_rows == 0 || first + BLOCK >= rows.count); i++)
-            end_chunk(&states[i], table, &table->columns[i]);
+    struct tg_bytes planes = {0}, datasets[TG_MAX_COLUMNS] = {0};
+    TG_RESERVE(planes, chunk_rows * layout->row_size);
+    for (size_t i = 0; i < layout->field_count; i++)
+        states[i] =
+            (struct column_state){(unsigned char *)planes.items + layout->fields[i].offset * chunk_rows};
+
+    /* All columns of one block are done together, since most of the time goes into fetching the rows. */
+    for (size_t first = 0; first < rows.count; first += step) {
+        for (size_t i = 0; i < layout->field_count; i++)
+            shuffle_block(&states[i], layout, layout->fields[i].column, rows, first);
+        if ((first + step) % chunk_rows != 0 && first + step < rows.count)
+            continue;
+        for (size_t i = 0; i < layout->dataset_count; i++)
+            end_chunk(&datasets[i], &states[i], tg_layout_group(layout, i), chunk_rows);
     }
-    for (size_t i = 0; i < columns; i++) {
-        tg_bytes_append(out, states[i].chunks.items, states[i].chunks.count);
-        free(states[i].chunks.items);
+    for (size_t i = 0; i < layout->dataset_count; i++) {
+        tg_bytes_append(out, datasets[i].items, datasets[i].count);
+        free(datasets[i].items);
     }
+    free(planes.items);
 }

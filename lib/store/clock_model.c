@@ -5,7 +5,7 @@
 #include "core/array.h"
 #include "core/clock.h"
 
-/* Wander is judged against the mean rate over about this long, or over what there is. */
+/* Beyond the samples, the rate is the mean over about this long, or over all samples if they span less. */
 #define RATE_SPAN (10 * TG_SECOND)
 
 static struct tg_clock_estimate interpolate(const struct tg_clock_model *model,
@@ -21,7 +21,7 @@ static struct tg_clock_estimate interpolate(const struct tg_clock_model *model,
         before->offset + llround(share * (double)(after->offset - before->offset)), (int64_t)ceil(error) + 1};
 }
 
-/* Beyond the sample `edge`, at the rate measured between it and `inner`. */
+/* Continues beyond the sample `edge`, at the rate that was measured between it and `inner`. */
 static struct tg_clock_estimate extrapolate(const struct tg_clock_model *model,
                                             const struct tg_clock_note *edge,
                                             const struct tg_clock_note *inner, int64_t time)

@@ -16,9 +16,9 @@ struct open_batch {
 struct cursor {
     const struct tg_trace *trace;
     const struct tg_selection *selection;
-    TG_ARRAY(struct pending_batch) pending; /* the latest first */
-    TG_ARRAY(struct open_batch) open;       /* in the order of opening, which settles ties */
-    struct tg_batch spare;                  /* memory that is mapped already */
+    TG_ARRAY(struct pending_batch) pending; /* The latest comes first. */
+    TG_ARRAY(struct open_batch) open;       /* They are in the order of opening, which settles ties. */
+    struct tg_batch spare;                  /* Its memory is reused, which saves page faults. */
 };
 
 bool tg_selects_rank(const struct tg_trace *trace, const struct tg_selection *selection, int rank)
@@ -80,9 +80,13 @@ static bool open_next(struct cursor *cursor)
     TG_APPEND(cursor->open, (struct open_batch){cursor->spare, 0, row});
     cursor->spare = (struct tg_batch){0};
     struct tg_batch *batch = &TG_LAST(cursor->open).batch;
-    return cursor->selection->without_args
-               ? tg_trace_load_wanted(cursor->trace, row, cursor->selection->wanted_args, batch)
-               : tg_trace_load(cursor->trace, row, batch);
+    const struct tg_selection *selection = cursor->selection;
+    if (!tg_trace_load(cursor->trace, row, selection->without_args ? &selection->wanted_args : NULL, batch))
+        return false;
+    /* All of its events may have been of unknown kinds. */
+    if (batch->events.count == 0)
+        cursor->spare = cursor->open.items[--cursor->open.count].batch;
+    return true;
 }
 
 static void close_batch(struct cursor *cursor, struct open_batch *open)

@@ -13,7 +13,7 @@
 
 enum {
     LONGEST_RUN = 256 << 10,
-    DRIVER_NUMBER = 487, /* in the range that HDF5 leaves free; it is not stored */
+    DRIVER_NUMBER = 487, /* It is in the range that HDF5 leaves free, and is not stored in files. */
 };
 
 struct file {
@@ -21,7 +21,7 @@ struct file {
     int descriptor;
     struct stat identity;
     haddr_t allocated, size;
-    haddr_t run_start; /* of the bytes that are held back */
+    haddr_t run_start; /* A run is neighbouring writes that are held back, to be made as one. */
     size_t run_length;
     char run[LONGEST_RUN];
 };
@@ -33,7 +33,7 @@ static herr_t fail(void)
     return -1;
 }
 
-/* A run that fails stays, so that nothing which refers to it is written. */
+/* A run that cannot be written is kept, so that nothing which refers to it is written either. */
 static herr_t write_run(struct file *file)
 {
     if (!tg_write_at(file->descriptor, file->run, file->run_length, file->run_start))
@@ -154,7 +154,7 @@ static herr_t fit_file(H5FD_t *common, hid_t transfer, hbool_t closing)
     return 0;
 }
 
-/* The locking is lock.c's, but without these HDF5 would not mark the file as open. */
+/* lock.c does the real locking, but without these two HDF5 would not mark the file as open. */
 static herr_t pretend_to_lock(H5FD_t *common, hbool_t for_writing)
 {
     (void)common, (void)for_writing;
@@ -167,7 +167,7 @@ static herr_t pretend_to_unlock(H5FD_t *common)
     return 0;
 }
 
-void tg_use_joining_driver(hid_t access)
+void tg_use_coalescing_driver(hid_t access)
 {
     static const H5FD_class_t class = {
 #if H5_VERSION_GE(1, 13, 2)
@@ -195,6 +195,6 @@ void tg_use_joining_driver(hid_t access)
     static hid_t driver;
     if (driver <= 0)
         driver = H5FDregister(&class);
-    /* If this fails, HDF5's own driver serves. */
+    /* If this fails, HDF5 uses its own driver. */
     H5Pset_driver(access, driver, NULL);
 }

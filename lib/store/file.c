@@ -1,54 +1,25 @@
 #include "store/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/log.h"
 #include "store/driver.h"
+#include "store/format_1.h"
+#include "store/header.h"
 
 enum {
-    WRITERS_CACHE = 256 << 10
+    WRITERS_CACHE = 256 << 10,
+    /* HDF5's default of 100, with its growing pauses, would seem to hang on a damaged file. */
+    METADATA_READ_ATTEMPTS = 28,
 };
 
-static _Thread_local char cause[256];
-
-static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *unused)
-{
-    (void)unused;
-    if (depth > 0)
-        return 0;
-    /* HDF5 buries the system's own words in a long line. */
-    static const char marker[] = "error message = '";
-    const char *description = error->desc ? error->desc : "an HDF5 error";
-    const char *system = strstr(description, marker);
-    const char *text = system ? system + strlen(marker) : description;
-    snprintf(cause, sizeof cause, "%.*s", (int)strcspn(text, system ? "'" : "\n"), text);
-    return 0;
-}
-
-static herr_t remember_error(hid_t stack, void *unused)
-{
-    return H5Ewalk2(stack, H5E_WALK_UPWARD, keep_innermost, unused);
-}
-
-void tg_file_catch_errors(void)
-{
-    H5Eset_auto2(H5E_DEFAULT, remember_error, NULL);
-}
-
-const char *tg_file_cause(void)
-{
-    return cause[0] ? cause : "its tables contradict each other";
-}
-
-/* A writer only appends, and HDF5 would let its cache grow with the file. */
+/* A writer only appends, so its caches are kept small. HDF5 would let them grow with the file. */
 static void prepare_for_writing(hid_t access)
 {
-    tg_use_joining_driver(access);
+    tg_use_coalescing_driver(access);
     H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
     H5Pget_mdc_config(access, &cache);
     cache.set_initial_size = true;
@@ -57,14 +28,16 @@ static void prepare_for_writing(hid_t access)
     H5Pset_cache(access, 0, 11, WRITERS_CACHE / 8, 1);
 }
 
+/* Returns the properties of access that reading and writing share, for the caller to close. */
 static hid_t begin(struct tg_file *file, const char *path)
 {
-    /* Some cluster file systems have no flock. Writers keep each other out with locks of their own. */
+    /* Some cluster file systems have no flock, and writers keep each other out by lock.h. The variable is the
+     * only switch that every HDF5 1.10 has, and it overrides the property that later versions add. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
     /* After a failed write, HDF5's own exit handler can crash. */
     H5dont_atexit();
-    tg_file_catch_errors();
-    cause[0] = '\0';
+    tg_hdf5_catch_errors();
+    tg_hdf5_forget_cause();
     file->path = tg_path_format("%s", path);
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
@@ -72,361 +45,209 @@ static hid_t begin(struct tg_file *file, const char *path)
     return access;
 }
 
-hid_t tg_column_type(const struct tg_column *column)
+static struct tg_dataset_shape shape_of_plain_table(const struct tg_layout *layout)
 {
-    if (column->size == 1)
-        return H5T_STD_U8LE;
-    if (column->type == TG_UNSIGNED)
-        return column->size == 8 ? H5T_STD_U64LE : H5T_STD_U32LE;
-    return column->size == 8 ? H5T_STD_I64LE : H5T_STD_I32LE;
+    return (struct tg_dataset_shape){.name = tg_path_format("%s", layout->table->name),
+                                     .group = {layout->fields, layout->field_count, 0, layout->row_size},
+                                     .chunk_rows = layout->chunk_rows,
+                                     .is_compound = true};
 }
 
-static hid_t text_type(size_t size)
+static struct tg_dataset_shape shape_of_batch_dataset(const struct tg_layout *layout, size_t dataset)
 {
-    hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, size);
-    H5Tset_cset(type, H5T_CSET_UTF8);
-    return type;
+    return (struct tg_dataset_shape){.name = tg_layout_dataset_name(layout, dataset),
+                                     .group = tg_layout_group(layout, dataset),
+                                     .chunk_rows = layout->chunk_rows,
+                                     .is_compound = !layout->is_by_column,
+                                     .is_deflated = true};
 }
 
-static hid_t row_type(const struct tg_table *table)
+/* All datasets are made at once, since HDF5 can add none to a file that others may be reading. */
+static bool create_datasets(const struct tg_file *file)
 {
-    hid_t row = H5Tcreate(H5T_COMPOUND, table->row_size);
-    for (const struct tg_column *column = table->columns; column->name; column++) {
-        hid_t type =
-            column->type == TG_CHARACTERS ? text_type(column->size) : H5Tcopy(tg_column_type(column));
-        H5Tinsert(row, column->name, column->offset, type);
-        H5Tclose(type);
-    }
-    return row;
-}
-
-static hid_t create_dataset(hid_t file, const char *name, hid_t type, hsize_t chunk_rows, bool deflated)
-{
-    hid_t space = H5Screate_simple(1, &(hsize_t){0}, &(hsize_t){H5S_UNLIMITED});
-    hid_t links = H5Pcreate(H5P_LINK_CREATE), layout = H5Pcreate(H5P_DATASET_CREATE);
-    H5Pset_create_intermediate_group(links, 1);
-    H5Pset_chunk(layout, 1, &chunk_rows);
-    if (deflated) {
-        H5Pset_shuffle(layout);
-        H5Pset_deflate(layout, 1);
-    }
-    hid_t dataset = H5Dcreate2(file, name, type, space, links, layout, H5P_DEFAULT);
-    H5Pclose(layout);
-    H5Pclose(links);
-    H5Sclose(space);
-    return dataset;
-}
-
-static hid_t open_dataset(hid_t file, const char *name, hid_t type, hsize_t chunk_rows, bool deflated)
-{
-    (void)type, (void)chunk_rows, (void)deflated;
-    return H5Dopen2(file, name, H5P_DEFAULT);
-}
-
-static bool attach_datasets(struct tg_file *file, hid_t (*attach)(hid_t, const char *, hid_t, hsize_t, bool))
-{
-    /* Commits first: in a live file, the tables opened after them hold at least what they count. */
-    for (int index = TG_PLAIN_TABLE_COUNT - 1; index >= 0; index--) {
-        const struct tg_table *table = &tg_plain_tables[index];
-        file->row_types[index] = row_type(table);
-        file->plain[index] =
-            attach(file->handle, table->name, file->row_types[index], table->chunk_rows, false);
-        if (file->plain[index] < 0)
+    struct tg_layout layout;
+    for (int index = 0; index < TG_PLAIN_TABLE_COUNT; index++) {
+        if (!tg_layout_of(&layout, &tg_plain_tables[index], file->revision, 0))
+            continue;
+        struct tg_dataset_shape shape = shape_of_plain_table(&layout);
+        if (!tg_dataset_create(file->handle, &shape))
             return false;
     }
-    for (int index = 0; index < TG_BATCH_TABLE_COUNT; index++) {
-        const struct tg_table *table = &tg_batch_tables[index];
-        for (size_t i = 0; table->columns[i].name; i++) {
-            struct tg_path name = tg_path_format("%s/%s", table->name, table->columns[i].name);
-            file->columns[index][i] =
-                attach(file->handle, name.text, tg_column_type(&table->columns[i]), table->chunk_rows, true);
-            if (file->columns[index][i] < 0)
-                return false;
+    for (const struct tg_table *table = tg_batch_tables; table < tg_batch_tables + TG_BATCH_TABLE_COUNT;
+         table++) {
+        for (const uint16_t *size = table->chunk_sizes; *size != 0; size++) {
+            if (!tg_layout_of(&layout, table, file->revision, *size))
+                continue;
+            for (size_t i = 0; i < layout.dataset_count; i++) {
+                struct tg_dataset_shape shape = shape_of_batch_dataset(&layout, i);
+                if (!tg_dataset_create(file->handle, &shape))
+                    return false;
+            }
         }
     }
     return true;
 }
 
-static bool write_attribute(hid_t file, const char *name, hid_t type, const void *value)
+/* A table may be absent. It then has no rows, and read_last_commit refuses a commit that counts some. */
+static bool open_plain_tables(struct tg_file *file)
 {
-    hid_t space = H5Screate(H5S_SCALAR);
-    hid_t attribute = H5Acreate2(file, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    bool written = attribute >= 0 && H5Awrite(attribute, type, value) >= 0 && H5Aclose(attribute) >= 0;
-    H5Sclose(space);
-    return written;
-}
-
-static bool write_text(hid_t file, const char *name, const char *text)
-{
-    hid_t type = text_type(strlen(text) + 1);
-    bool written = write_attribute(file, name, type, text);
-    H5Tclose(type);
-    return written;
-}
-
-/* Opens an attribute that holds exactly one value. */
-static hid_t open_attribute(hid_t file, const char *name)
-{
-    hid_t attribute = H5Aopen(file, name, H5P_DEFAULT);
-    if (attribute < 0)
-        return attribute;
-    hid_t space = H5Aget_space(attribute);
-    bool single = H5Sget_simple_extent_npoints(space) == 1;
-    H5Sclose(space);
-    return single ? attribute : H5I_INVALID_HID;
-}
-
-static bool read_number(hid_t file, const char *name, hid_t type, void *value)
-{
-    hid_t attribute = open_attribute(file, name);
-    return attribute >= 0 && H5Aread(attribute, type, value) >= 0 && H5Aclose(attribute) >= 0;
-}
-
-/* Allocated, or NULL. */
-static char *read_text(hid_t file, const char *name)
-{
-    hid_t attribute = open_attribute(file, name);
-    if (attribute < 0)
-        return NULL;
-    hid_t type = H5Aget_type(attribute);
-    char *text = NULL;
-    if (H5Tget_class(type) == H5T_STRING && !H5Tis_variable_str(type) && H5Tget_size(type) < 1 << 24) {
-        text = tg_allocate(H5Tget_size(type) + 1, 1);
-        H5Aread(attribute, type, text);
+    /* Commits come first, so that in a live file the tables opened after them hold all that they count. */
+    for (int index = TG_PLAIN_TABLE_COUNT - 1; index >= 0; index--) {
+        struct tg_layout layout;
+        if (!tg_layout_of(&layout, &tg_plain_tables[index], file->revision, 0) ||
+            H5Lexists(file->handle, layout.table->name, H5P_DEFAULT) == 0)
+            continue;
+        struct tg_dataset_shape shape = shape_of_plain_table(&layout);
+        if (!tg_dataset_open(&file->plain[index], file->handle, &shape))
+            return false;
     }
-    H5Tclose(type);
-    H5Aclose(attribute);
-    return text;
+    return true;
+}
+
+struct tg_dataset *tg_file_datasets(struct tg_file *file, enum tg_batch_table table,
+                                    const struct tg_layout *layout)
+{
+    struct tg_dataset **datasets = &file->datasets[table][layout->size_index];
+    if (!*datasets)
+        *datasets = tg_allocate(layout->table->column_count, sizeof **datasets);
+    for (size_t i = 0; i < layout->dataset_count; i++) {
+        if ((*datasets)[i].handle > 0)
+            continue;
+        struct tg_dataset_shape shape = shape_of_batch_dataset(layout, i);
+        if (!tg_dataset_open(&(*datasets)[i], file->handle, &shape))
+            return NULL;
+    }
+    return *datasets;
 }
 
 bool tg_file_create(struct tg_file *file, const char *unready, const char *path,
                     const struct tg_trace_header *header)
 {
+    struct tg_trace_header stored = *header;
+    stored.revision = header->revision ? header->revision : TG_REVISION;
+    file->revision = (int)stored.revision;
     hid_t access = begin(file, path);
     prepare_for_writing(access);
-    hid_t handle = file->handle = H5Fcreate(unready, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    file->handle = H5Fcreate(unready, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     H5Pclose(access);
-    bool created = handle >= 0 && write_text(handle, "format", TG_FORMAT_NAME) &&
-                   write_attribute(handle, "format_version", H5T_STD_I64LE, &(int64_t){TG_FORMAT_VERSION}) &&
-                   write_attribute(handle, "world_size", H5T_STD_I64LE, &header->world_size) &&
-                   write_attribute(handle, "job", H5T_STD_U64LE, &header->job) &&
-                   write_attribute(handle, "max_drift_ppm", H5T_STD_I64LE, &header->max_drift_ppm) &&
-                   write_attribute(handle, "max_wander_ppm", H5T_STD_I64LE, &header->max_wander_ppm) &&
-                   write_attribute(handle, "continuous", H5T_STD_I64LE, &header->continuous) &&
-                   write_text(handle, "command", header->command) &&
-                   write_text(handle, "settings", header->settings) &&
-                   attach_datasets(file, create_dataset) && H5Fstart_swmr_write(handle) >= 0;
-    return created || tg_fail("cannot write %s: %s", path, tg_file_cause());
+    bool created = file->handle >= 0 && tg_header_write(file->handle, &stored) && create_datasets(file) &&
+                   H5Fstart_swmr_write(file->handle) >= 0 && open_plain_tables(file);
+    return created || tg_fail("cannot write %s: %s", path, tg_hdf5_cause());
 }
 
-/* HDF5 does not check the length of a file that it reads as live, and its errors do not tell the cases apart.
- */
-static bool inspect_superblock(struct tg_file *file, const char *path)
+static bool read_rows(const struct tg_file *file, enum tg_plain_table table, size_t first, size_t count,
+                      void *rows)
 {
-    static const char signature[8] = "\x89HDF\r\n\x1a\n";
-    struct {
-        char signature[8];
-        uint8_t version, offset_size, length_size, flags;
-        uint8_t base[8], extension[8], end[8];
-    } block = {0};
-    struct stat status;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return tg_fail("cannot open %s: %s", path, strerror(errno));
-    bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
-    ssize_t length = regular ? pread(descriptor, &block, sizeof block, 0) : -1;
-    close(descriptor);
-
-    if (length <= 0 || memcmp(block.signature, signature, TG_MIN((size_t)length, sizeof signature)) != 0)
-        return tg_fail("%s is not a tracegather trace: it is %s", path,
-                       !regular      ? "not a regular file"
-                       : length == 0 ? "empty"
-                                     : "not an HDF5 file");
-    int64_t end = 0;
-    if (block.version >= 2 && block.offset_size == sizeof end) {
-        file->unclosed = block.flags != 0;
-        file->can_grow = block.version >= 3;
-        memcpy(&end, block.end, sizeof end);
-    }
-    if ((size_t)length < sizeof block || (!file->unclosed && status.st_size < end))
-        return tg_fail("%s is cut off: it is truncated at %jd bytes", path, (intmax_t)status.st_size);
-    return true;
+    struct tg_layout layout;
+    tg_layout_of(&layout, &tg_plain_tables[table], file->revision, 0);
+    void *stored = tg_allocate(count, layout.row_size);
+    bool read = tg_dataset_read(&file->plain[table], first, count, stored);
+    tg_rows_restore(&layout, stored, count, rows);
+    free(stored);
+    return read || tg_fail_damaged(file->path.text);
 }
 
-static bool fail_damaged(const struct tg_file *file)
+bool tg_file_write_rows(struct tg_file *file, enum tg_plain_table table, size_t first, size_t count,
+                        const void *rows)
 {
-    return tg_fail("%s is damaged or cut off: %s", file->path.text, tg_file_cause());
-}
-
-static char *setting(const char *line, const char *name_and_sign)
-{
-    while (*line && strncmp(line, name_and_sign, strlen(name_and_sign)) != 0) {
-        line += strcspn(line, "\n");
-        line += *line == '\n';
-    }
-    line += *line ? strlen(name_and_sign) : 0;
-    return strndup(line, strcspn(line, "\n"));
-}
-
-static bool read_header(struct tg_file *file)
-{
-    char *format = read_text(file->handle, "format");
-    bool ours = format && strcmp(format, TG_FORMAT_NAME) == 0;
-    free(format);
-    int64_t version = 0;
-    if (!ours && H5Aexists(file->handle, "format") < 0)
-        return fail_damaged(file);
-    if (!ours || !read_number(file->handle, "format_version", H5T_NATIVE_INT64, &version) || version < 1)
-        return tg_fail("%s is not a tracegather trace: it is an HDF5 file of another kind", file->path.text);
-    if (version > TG_FORMAT_VERSION)
-        return tg_fail("%s has format version %" PRId64
-                       ", newer than the version %d that this tracegather reads; "
-                       "upgrade tracegather",
-                       file->path.text, version, TG_FORMAT_VERSION);
-
-    struct tg_trace_header *header = &file->header;
-    header->command = read_text(file->handle, "command");
-    header->settings = read_text(file->handle, "settings");
-    header->revision = version;
-    if (header->settings) {
-        header->imported = strncmp(header->settings, TG_IMPORTED, strlen(TG_IMPORTED)) == 0;
-        header->step_range = setting(header->settings, "step-range=");
-        header->spool_folder = setting(header->settings, "spooled-in=");
-    }
-    return (header->command && header->settings &&
-            read_number(file->handle, "world_size", H5T_NATIVE_INT64, &header->world_size) &&
-            read_number(file->handle, "job", H5T_NATIVE_UINT64, &header->job) &&
-            read_number(file->handle, "max_drift_ppm", H5T_NATIVE_INT64, &header->max_drift_ppm) &&
-            read_number(file->handle, "max_wander_ppm", H5T_NATIVE_INT64, &header->max_wander_ppm) &&
-            read_number(file->handle, "continuous", H5T_NATIVE_INT64, &header->continuous) &&
-            header->world_size >= 1 && header->world_size <= TG_MAX_RANKS) ||
-           fail_damaged(file);
+    struct tg_layout layout;
+    tg_layout_of(&layout, &tg_plain_tables[table], file->revision, 0);
+    struct tg_bytes stored = {0};
+    tg_rows_store(&layout, rows, count, &stored);
+    bool written = tg_dataset_write(&file->plain[table], first, count, stored.items);
+    free(stored.items);
+    return written;
 }
 
 static bool read_last_commit(struct tg_file *file)
 {
-    int64_t count = tg_dataset_rows(file->plain[TG_COMMITS]);
+    const char *path = file->path.text;
+    int64_t count = file->plain[TG_COMMITS].rows;
     /* A kill can leave the last row counted but not yet written. */
     for (int64_t row = count - 1; row >= TG_MAX(count - 2, 0) && file->commit.file_size == 0; row--) {
-        if (!tg_dataset_read(file->plain[TG_COMMITS], file->row_types[TG_COMMITS], (size_t)row, 1,
-                             &file->commit))
-            return fail_damaged(file);
+        if (!read_rows(file, TG_COMMITS, (size_t)row, 1, &file->commit))
+            return false;
         file->commit_count = (size_t)row + 1;
     }
     if (file->commit.file_size == 0)
-        return fail_damaged(file);
+        return tg_fail_damaged(path);
     struct stat status;
-    if (stat(file->path.text, &status) != 0)
-        return tg_fail("cannot open %s: %s", file->path.text, strerror(errno));
-    if (file->unclosed && status.st_size < file->commit.file_size)
-        return tg_fail("%s is cut off: it is truncated at %jd bytes", file->path.text,
-                       (intmax_t)status.st_size);
+    if (stat(path, &status) != 0)
+        return tg_fail("cannot open %s: %s", path, strerror(errno));
+    if (file->superblock.unclosed && status.st_size < file->commit.file_size)
+        return tg_fail("%s is cut off: it is truncated at %jd bytes", path, (intmax_t)status.st_size);
     for (int table = 0; table < TG_COMMITS; table++) {
         int64_t rows = file->commit.rows[table];
-        if (rows < 0 || rows > tg_dataset_rows(file->plain[table]) || rows > status.st_size)
-            return fail_damaged(file);
+        if (rows < 0 || rows > file->plain[table].rows || rows > status.st_size)
+            return tg_fail_damaged(path);
     }
     return true;
 }
 
-/* What `h5clear --status --increment` does: a killed writer leaves the file marked as open, and its recorded
- * end short of its data. */
-static bool repair(const char *path, hid_t access)
+static hid_t open_for_writing(const struct tg_file *file, hid_t access)
 {
-    hid_t clearing = H5Pcopy(access);
-    hbool_t yes = true;
-    H5Pset(clearing, "clear_status_flags", &yes);
-    H5Pset(clearing, "skip_eof_check", &yes);
-    H5Pset(clearing, "null_fsm_addr", &yes);
-    hid_t handle = H5Fopen(path, H5F_ACC_RDWR, clearing);
-    H5Pclose(clearing);
-    return handle >= 0 && H5Fincrement_filesize(handle, 0) >= 0 && H5Fclose(handle) >= 0;
+    if (file->superblock.unclosed && !tg_hdf5_repair(file->path.text, access))
+        return H5I_INVALID_HID;
+    prepare_for_writing(access);
+    return H5Fopen(file->path.text, H5F_ACC_RDWR | H5F_ACC_SWMR_WRITE, access);
 }
 
-static hid_t open_handle(const struct tg_file *file, hid_t access, bool for_writing)
+static hid_t open_for_reading(const struct tg_file *file, hid_t access)
 {
-    const char *path = file->path.text;
-    if (for_writing && file->unclosed && !repair(path, access))
-        return H5I_INVALID_HID;
-    if (for_writing) {
-        prepare_for_writing(access);
-        return H5Fopen(path, H5F_ACC_RDWR | H5F_ACC_SWMR_WRITE, access);
-    }
-    /* The default of 100, with its growing pauses, would hang on a damaged file. */
-    H5Pset_metadata_read_attempts(access, 28);
-    /* A merge may open it at any moment, or have been killed while it repaired the flags. */
-    H5Pset(access, "clear_status_flags", &(hbool_t){true});
-    return H5Fopen(path, H5F_ACC_RDONLY | (file->can_grow ? H5F_ACC_SWMR_READ : 0), access);
+    H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST);
+    H5Pset_metadata_read_attempts(access, METADATA_READ_ATTEMPTS);
+    /* A merge may open the file at any moment, or may have been killed while it repaired it. An HDF5 that
+     * cannot ignore that mark still reads all other traces, so a failure here is not final. */
+    if (!tg_hdf5_ignore_open_mark(access))
+        tg_hdf5_forget_cause();
+    return H5Fopen(file->path.text, H5F_ACC_RDONLY | (file->superblock.can_grow ? H5F_ACC_SWMR_READ : 0),
+                   access);
 }
 
 bool tg_file_open(struct tg_file *file, const char *path, bool for_writing)
 {
-    if (!inspect_superblock(file, path))
+    if (!tg_hdf5_read_superblock(path, &file->superblock))
         return false;
     hid_t access = begin(file, path);
-    if (!for_writing)
-        H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST);
-    file->handle = open_handle(file, access, for_writing);
+    file->handle = for_writing ? open_for_writing(file, access) : open_for_reading(file, access);
     H5Pclose(access);
+    if (file->handle < 0 && for_writing)
+        return tg_fail("cannot write %s: %s", path, tg_hdf5_cause());
     if (file->handle < 0)
-        return for_writing ? tg_fail("cannot write %s: %s", path, tg_file_cause()) : fail_damaged(file);
-    return read_header(file) && (attach_datasets(file, open_dataset) || fail_damaged(file)) &&
-           read_last_commit(file);
+        return tg_fail_damaged(path);
+    if (!tg_header_read(file->handle, path, &file->header))
+        return false;
+    if (for_writing && file->header.revision > TG_REVISION)
+        return tg_fail("%s was begun by a newer tracegather, and only such a one can add to it", path);
+    file->revision = (int)TG_MIN(file->header.revision, TG_REVISION);
+    return (open_plain_tables(file) || tg_fail_damaged(path)) && read_last_commit(file);
 }
 
 bool tg_file_close(struct tg_file *file)
 {
     for (int table = 0; table < TG_PLAIN_TABLE_COUNT; table++)
-        if (file->row_types[table] > 0)
-            H5Tclose(file->row_types[table]);
-    free((char *)file->header.command);
-    free((char *)file->header.settings);
-    free((char *)file->header.step_range);
-    free((char *)file->header.spool_folder);
+        tg_dataset_forget(&file->plain[table]);
+    for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++) {
+        for (int size = 0; size < TG_MAX_CHUNK_SIZES; size++) {
+            struct tg_dataset *datasets = file->datasets[table][size];
+            for (size_t i = 0; datasets && i < tg_batch_tables[table].column_count; i++)
+                tg_dataset_forget(&datasets[i]);
+            free(datasets);
+        }
+    }
+    tg_header_free(&file->header);
     return file->handle <= 0 || H5Fclose(file->handle) >= 0;
-}
-
-int64_t tg_dataset_rows(hid_t dataset)
-{
-    hid_t space = H5Dget_space(dataset);
-    int64_t rows = H5Sget_simple_extent_ndims(space) == 1 ? H5Sget_simple_extent_npoints(space) : -1;
-    H5Sclose(space);
-    return rows;
-}
-
-/* Reads into `destination`, or else writes from `source`. */
-static bool transfer(hid_t dataset, hid_t type, hsize_t first, hsize_t count, void *destination,
-                     const void *source)
-{
-    hid_t stored = H5Dget_space(dataset), memory = H5Screate_simple(1, &count, NULL);
-    bool done = H5Sget_simple_extent_ndims(stored) == 1 &&
-                H5Sselect_hyperslab(stored, H5S_SELECT_SET, &first, NULL, &count, NULL) >= 0 &&
-                (destination ? H5Dread(dataset, type, memory, stored, H5P_DEFAULT, destination)
-                             : H5Dwrite(dataset, type, memory, stored, H5P_DEFAULT, source)) >= 0;
-    H5Sclose(memory);
-    H5Sclose(stored);
-    return done;
-}
-
-bool tg_dataset_read(hid_t dataset, hid_t type, size_t first, size_t count, void *rows)
-{
-    return count == 0 || transfer(dataset, type, first, count, rows, NULL);
-}
-
-bool tg_dataset_write(hid_t dataset, hid_t type, size_t first, size_t count, const void *rows)
-{
-    return count == 0 || (H5Dset_extent(dataset, &(hsize_t){first + count}) >= 0 &&
-                          transfer(dataset, type, first, count, NULL, rows));
 }
 
 void *tg_file_read_table(const struct tg_file *file, enum tg_plain_table table)
 {
     size_t count = (size_t)file->commit.rows[table];
     void *rows = tg_allocate(count, tg_plain_tables[table].row_size);
-    if (tg_dataset_read(file->plain[table], file->row_types[table], 0, count, rows))
-        return rows;
-    fail_damaged(file);
-    free(rows);
-    return NULL;
+    if (!read_rows(file, table, 0, count, rows)) {
+        free(rows);
+        return NULL;
+    }
+    if (table == TG_DROPS && file->revision == 1)
+        tg_format_1_complete_drops(rows, count);
+    return rows;
 }

@@ -19,14 +19,14 @@ enum {
 };
 
 enum alphabet {
-    PLAIN, /* bytes, the end of a block and the lengths of matches; also the lengths of codes */
+    PLAIN, /* It has bytes, the end of a block and the lengths of matches. It also serves for code lengths. */
     DISTANCES,
 };
 
-/* What a code stands for. */
+/* An entry says what one Huffman code stands for. */
 struct entry {
-    uint8_t bits;  /* of the code; 0 if it is a long one, or none */
-    uint8_t extra; /* bits that follow it and add to the value, or one of the three below */
+    uint8_t bits;  /* The code has this length. 0 stands for a long code or none. */
+    uint8_t extra; /* This many bits follow and add to the value, unless it is one of the IS_ values. */
     uint16_t value;
 };
 
@@ -37,12 +37,12 @@ enum {
 };
 
 struct code {
-    struct entry quick[1 << QUICK_BITS]; /* by the next bits */
-    struct entry sorted[MAX_SYMBOLS];    /* by length, and then by symbol */
-    uint16_t counts[LONGEST_CODE + 1];   /* by length */
+    struct entry quick[1 << QUICK_BITS]; /* The stream's next bits are the index. */
+    struct entry sorted[MAX_SYMBOLS];    /* They are sorted by length, and then by symbol. */
+    uint16_t counts[LONGEST_CODE + 1];   /* There are this many codes of each length. */
 };
 
-/* Past the end it gives zeros, and `position` tells. */
+/* Reading past the end gives zeros, and leaves `position` beyond `size`. */
 struct bits {
     const uint8_t *data;
     size_t size, position;
@@ -50,7 +50,7 @@ struct bits {
     unsigned count;
 };
 
-/* Holds at least 56 bits, which is enough for a match. */
+/* Afterwards at least 56 bits are held, which is enough for a match. */
 static inline void refill(struct bits *in)
 {
     uint64_t word = 0;
@@ -73,7 +73,7 @@ static inline unsigned take(struct bits *in, unsigned count)
     return value;
 }
 
-/* The next bytes, from the next whole one on. NULL if there are too few. */
+/* Skips to a whole byte, and takes `count` bytes. Returns NULL if there are too few. */
 static const uint8_t *take_bytes(struct bits *in, size_t count)
 {
     size_t first = in->position - in->count / 8;
@@ -97,7 +97,7 @@ static struct entry meaning(enum alphabet alphabet, unsigned symbol, uint8_t bit
     return (struct entry){bits, extra, (uint16_t)(3 + (index < 8 ? index : (4 + index % 4) << extra))};
 }
 
-/* False if there are more codes than their lengths have room for. */
+/* Returns false if there are more codes than their lengths have room for. */
 static bool build(struct code *code, enum alphabet alphabet, const uint8_t *lengths, unsigned count)
 {
     memset(code->counts, 0, sizeof code->counts);
@@ -191,7 +191,8 @@ static bool use_fixed_codes(struct code *symbols, struct code *distances)
            build(distances, DISTANCES, lengths + MAX_SYMBOLS, MAX_DISTANCES);
 }
 
-/* A short period is repeated from a register: to load what was just stored is what slows the libraries. */
+/* A short pattern is repeated from a register. The libraries load what they have just stored, which is slow.
+ */
 static inline void copy_match(uint8_t *out, size_t length, size_t distance)
 {
     const uint8_t *from = out - distance, *end = out + length;
@@ -225,7 +226,7 @@ static inline void copy_match(uint8_t *out, size_t length, size_t distance)
     }
 }
 
-/* Each returns the end of what it wrote, or NULL. */
+/* The next two return the end of what they wrote, or NULL. */
 
 static uint8_t *inflate_block(struct bits *stream, const struct code *symbols, const struct code *distances,
                               const uint8_t *first, uint8_t *out, const uint8_t *end)

@@ -1,8 +1,11 @@
-/* The batches of an open trace. trace.c reads its index. */
+#include "store/load.h"
+
+#include <stddef.h>
+
 #include "core/log.h"
 #include "store/column.h"
 #include "store/named_operations.h"
-#include "store/trace.h"
+#include "store/unknown_kinds.h"
 
 static bool load_table(const struct tg_trace *trace, const struct tg_batch_row *row,
                        enum tg_batch_table table, struct tg_batch *batch)
@@ -13,44 +16,40 @@ static bool load_table(const struct tg_trace *trace, const struct tg_batch_row *
 static bool report_damage(const struct tg_trace *trace, const struct tg_batch_row *row)
 {
     return tg_fail("%s is damaged in window %d of rank %d: %s", trace->path, row->window, row->rank,
-                   tg_file_cause());
+                   tg_hdf5_cause());
 }
 
 bool tg_trace_load_communicators(const struct tg_trace *trace, const struct tg_batch_row *row,
                                  struct tg_batch *batch)
 {
-    return (load_table(trace, row, TG_COMMUNICATORS, batch) && load_table(trace, row, TG_MEMBERS, batch) &&
-            tg_batch_link_communicators(batch, trace->world_size)) ||
-           report_damage(trace, row);
+    if (!load_table(trace, row, TG_COMMUNICATORS, batch) || !load_table(trace, row, TG_MEMBERS, batch))
+        return report_damage(trace, row);
+    tg_replace_unknown_libraries(batch);
+    return tg_batch_link_communicators(batch, trace->world_size) || report_damage(trace, row);
 }
 
-static bool may_have_named_operation(const struct tg_trace *trace, const struct tg_batch_row *row,
-                                     struct tg_batch *scratch)
-{
-    if (!tg_read_columns(trace->file, row, TG_EVENTS, offsetof(struct tg_event, kind), scratch))
-        return true;
-    bool has_candidate = false;
-    for (size_t i = 0; !has_candidate && i < scratch->events.count; i++)
-        has_candidate = tg_may_name_operation(scratch->events.items[i].kind);
-    if (!has_candidate)
-        return false;
-    if (!tg_read_columns(trace->file, row, TG_EVENTS, offsetof(struct tg_event, name), scratch) ||
-        !load_table(trace, row, TG_STRINGS, scratch))
-        return true;
-    tg_names_index(&scratch->strings);
-    return tg_has_named_operation(scratch, trace->comm_kernels);
-}
-
+/* A batch that cannot be read may communicate too, so that loading it reports the damage. */
 bool tg_trace_may_communicate(const struct tg_trace *trace, const struct tg_batch_row *row,
                               struct tg_batch *scratch)
 {
-    if (row->count[TG_OPERATIONS] > 0 ||
-        !tg_read_columns(trace->file, row, TG_EVENTS, offsetof(struct tg_event, flags), scratch))
+    static const struct tg_column_choice columns = {
+        3,
+        {offsetof(struct tg_event, flags), offsetof(struct tg_event, kind), offsetof(struct tg_event, name)}};
+    if (row->count[TG_OPERATIONS] > 0 || !tg_read_columns(trace->file, row, TG_EVENTS, columns, scratch))
         return true;
-    for (size_t i = 0; i < scratch->events.count; i++)
+    bool may_name_operation = false;
+    for (size_t i = 0; i < scratch->events.count; i++) {
         if (scratch->events.items[i].flags & TG_EVENT_EMPTY_POLL)
             return true;
-    return may_have_named_operation(trace, row, scratch);
+        if (tg_may_name_operation(scratch->events.items[i].kind))
+            may_name_operation = true;
+    }
+    if (!may_name_operation)
+        return false;
+    if (!load_table(trace, row, TG_STRINGS, scratch))
+        return true;
+    tg_names_index(&scratch->strings);
+    return tg_has_named_operation(scratch, trace->comm_kernels);
 }
 
 static bool has_one_offset(const struct tg_trace *trace, int rank)
@@ -79,14 +78,17 @@ static void align_events(const struct tg_trace *trace, const struct tg_batch_row
     }
 }
 
-/* Takes a batch that has its events. */
+/* The batch's events must be loaded already. */
 static bool holds_wanted_args(const struct tg_trace *trace, const struct tg_batch_row *row,
                               struct tg_wanted_args wanted, struct tg_batch *batch)
 {
-    for (size_t i = 0; wanted.of_kinds && i < batch->events.count; i++)
-        if (batch->events.items[i].arg_count > 0 && wanted.of_kinds >> batch->events.items[i].kind % 32 & 1)
+    static const struct tg_column_choice type_column = {1, {offsetof(struct tg_arg, type)}};
+    for (size_t i = 0; wanted.of_kinds && i < batch->events.count; i++) {
+        const struct tg_event *event = &batch->events.items[i];
+        if (event->arg_count > 0 && event->kind < TG_EVENT_KIND_COUNT && (wanted.of_kinds >> event->kind & 1))
             return true;
-    if (wanted.flows && !tg_read_columns(trace->file, row, TG_ARGS, offsetof(struct tg_arg, type), batch))
+    }
+    if (wanted.flows && !tg_read_columns(trace->file, row, TG_ARGS, type_column, batch))
         return true;
     for (size_t i = 0; wanted.flows && i < batch->args.count; i++)
         if (batch->args.items[i].type == TG_ARG_FLOW_OUT || batch->args.items[i].type == TG_ARG_FLOW_IN)
@@ -101,25 +103,34 @@ static void drop_args(struct tg_batch *batch)
         batch->events.items[i].arg_count = 0;
 }
 
-bool tg_trace_load_wanted(const struct tg_trace *trace, const struct tg_batch_row *row,
-                          struct tg_wanted_args wanted, struct tg_batch *batch)
+/* Almost every batch links at once, so unknown kinds are looked for only when one does not. */
+static bool link_batch(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch)
+{
+    if (tg_batch_link(batch, trace->world_size))
+        return true;
+    uint32_t skipped = tg_skip_unknown_kinds(batch);
+    if (!tg_batch_link(batch, trace->world_size))
+        return false;
+    /* A batch is loaded many times, with or without its arguments, and its rows must count once. */
+    _Atomic uint32_t *noted = &trace->skipped[row - (const struct tg_batch_row *)trace->tables[TG_BATCHES]];
+    if (skipped > *noted)
+        *noted = skipped;
+    return true;
+}
+
+bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row,
+                   const struct tg_wanted_args *wanted, struct tg_batch *batch)
 {
     bool loaded = true;
     for (int table = 0; loaded && table < TG_BATCH_TABLE_COUNT; table++) {
-        if (table == TG_ARGS && wanted.of_kinds != UINT32_MAX &&
-            !holds_wanted_args(trace, row, wanted, batch))
+        if (table == TG_ARGS && wanted && !holds_wanted_args(trace, row, *wanted, batch))
             drop_args(batch);
         else
             loaded = load_table(trace, row, table, batch);
     }
-    if (!loaded || !tg_batch_link(batch, trace->world_size))
+    if (!loaded || !link_batch(trace, row, batch))
         return report_damage(trace, row);
     tg_add_named_operations(batch, trace->comm_kernels);
     align_events(trace, row, batch);
     return true;
-}
-
-bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch)
-{
-    return tg_trace_load_wanted(trace, row, (struct tg_wanted_args){UINT32_MAX}, batch);
 }

@@ -1,5 +1,6 @@
-/* Locks on two bytes of the trace, where the file system has locks that reach all of its hosts. Elsewhere a
- * lock file beside the trace names its holder, who touches it every second for the sake of other hosts. */
+/* Where the file system has locks that reach all nodes, a job locks one byte of the trace and a merge
+ * another. Elsewhere, a lock file beside the trace names its holder. The holder touches it every second, so
+ * that other nodes can tell that it is alive. */
 #include "store/lock.h"
 
 #include <errno.h>
@@ -21,7 +22,7 @@ enum role {
     MERGE,
 };
 
-/* Seconds since a lock file was touched. */
+/* These are ages of a lock file, in seconds since it was last touched. */
 enum {
     SURELY_HELD = 3,
     STALE = 30,
@@ -45,7 +46,7 @@ static bool is_below(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (length == 1 || path[length] == '/');
 }
 
-/* Lustre and NFS can be mounted so that every lock succeeds, and counts on its own host alone. */
+/* Lustre and NFS can be mounted so that every lock succeeds, and holds only on its own node. */
 static bool has_local_locks(const char *path)
 {
     struct tg_path real;
@@ -84,7 +85,7 @@ static struct tg_path lock_path_of(const char *path, int trace)
                           (uintmax_t)status.st_ino);
 }
 
-/* TG_LOCK_TAKEN if nobody holds it. */
+/* Returns TG_LOCK_TAKEN if nobody holds the lock file, so that the caller may take it. */
 static enum tg_lock_result inspect_lock_file(const char *lock_path, bool remove_if_stale)
 {
     int file = open(lock_path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
@@ -97,20 +98,20 @@ static enum tg_lock_result inspect_lock_file(const char *lock_path, bool remove_
     time_t age = fstat(file, &status) == 0 ? time(NULL) - status.st_mtime : 0;
     enum tg_life life = tg_process_life(holder.process);
     bool stale = life == TG_DEAD || (life == TG_ELSEWHERE && age > STALE);
-    /* Of all who find it stale, only the one who makes this name may remove it. */
-    struct tg_path turn = tg_path_format("%s.%jd", lock_path, (intmax_t)time(NULL) / STALE);
-    bool has_turn = stale && remove_if_stale && mkdir(turn.text, 0700) == 0;
-    if (has_turn) {
+    /* Several processes may find it stale at once. Only the one that makes this folder may remove it. */
+    struct tg_path claim = tg_path_format("%s.%jd", lock_path, (intmax_t)time(NULL) / STALE);
+    bool has_claim = stale && remove_if_stale && mkdir(claim.text, 0700) == 0;
+    if (has_claim) {
         if (tg_is_same_file(lock_path, file))
             unlink(lock_path);
-        rmdir(turn.text);
+        rmdir(claim.text);
     }
     close(file);
     if (stale)
         return TG_LOCK_TAKEN;
-    return holder.role != JOB                       ? TG_LOCK_MERGE_IS_WRITING
-           : life == TG_ALIVE || age <= SURELY_HELD ? TG_LOCK_JOB_IS_WRITING
-                                                    : TG_LOCK_JOB_MAY_BE_WRITING;
+    if (holder.role != JOB)
+        return TG_LOCK_MERGE_IS_WRITING;
+    return life == TG_ALIVE || age <= SURELY_HELD ? TG_LOCK_JOB_IS_WRITING : TG_LOCK_JOB_MAY_BE_WRITING;
 }
 
 static void *touch_for_ever(void *context)

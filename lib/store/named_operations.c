@@ -11,7 +11,7 @@ struct answer {
 struct lookup {
     const struct tg_batch *batch;
     const char *added;
-    struct answer *answers; /* by string, once a kernel has been met */
+    struct answer *answers; /* There is one for each string. They are allocated at the first kernel. */
 };
 
 /* A range of gloo's is described as a kernel would be. */
@@ -54,7 +54,8 @@ void tg_add_named_operations(struct tg_batch *batch, const char *added)
             continue;
         struct tg_comm_kernel named = look_up(&lookup, event);
         event->communicates = named.communicates;
-        /* The recorder leaves a kernel of NCCL's bare only on purpose, as when another has its operation. */
+        /* The recorder gives an NCCL kernel no operation only on purpose, as when another kernel carries it.
+         */
         if (!named.communicates || named.family == TG_FAMILY_NCCL)
             continue;
         struct tg_operation operation = {.sequence = TG_NONE,

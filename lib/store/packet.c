@@ -1,5 +1,6 @@
 #include "store/packet.h"
 
+#include <assert.h>
 #include <stddef.h>
 #include <string.h>
 #ifdef TG_HAVE_ISAL
@@ -12,9 +13,11 @@
 #include "core/files.h"
 #include "store/chunk.h"
 
-/* Changes with the layout of packets or of any table. */
-#define MAGIC 0x31504754U
-#define LARGEST_PACKET (UINT64_C(1) << 30)
+#define MAGIC "TGP"
+#define MAX_PACKET_SIZE (UINT64_C(1) << 30)
+
+_Static_assert(sizeof((struct tg_packet_header *)0)->row == offsetof(struct tg_batch_row, first),
+               "a packet's header begins a row of the index");
 
 void tg_notes_add(struct tg_notes *notes, enum tg_plain_table table, const void *row)
 {
@@ -61,36 +64,62 @@ static void shift_and_summarise(struct tg_batch *batch, struct tg_batch_row *row
     row->first_start = batch->events.count ? batch->events.items[0].start : 0;
 }
 
-void tg_packet_encode(struct tg_bytes *packet, uint64_t job, struct tg_batch_row row, struct tg_batch *batch,
-                      const struct tg_notes *notes)
+/* New tables go at the end, so a revision has the first so many of them. */
+static size_t tables_in(int revision, const struct tg_table *tables, size_t count)
 {
-    tg_batch_sort(batch);
-    shift_and_summarise(batch, &row);
-    struct tg_packet_header header = {.magic = MAGIC, .job = job, .row = row};
-    packet->count = 0;
-    tg_bytes_append(packet, &header, sizeof header);
+    while (tables[count - 1].since > revision)
+        count--;
+    return count;
+}
 
-    for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++) {
-        header.note_counts[table] = (uint32_t)(notes->tables[table].count / tg_plain_tables[table].row_size);
-        tg_bytes_append(packet, notes->tables[table].items, notes->tables[table].count);
-    }
-    for (int index = 0; index < TG_BATCH_TABLE_COUNT; index++) {
-        const struct tg_table *table = &tg_batch_tables[index];
-        struct tg_rows rows = tg_batch_rows(batch, index);
-        header.row.count[index] = (int64_t)rows.count;
-        tg_chunks_append(packet, table, rows);
-    }
-
-    header.size = packet->count;
-    memcpy(packet->items, &header, sizeof header);
-    ((struct tg_packet_header *)packet->items)->checksum = checksum_of(packet);
+static size_t size_of_note_counts(size_t note_tables)
+{
+    return (note_tables + 1) / 2 * sizeof(uint64_t);
 }
 
 void tg_packet_encode_as(int revision, struct tg_bytes *packet, uint64_t job, struct tg_batch_row row,
                          struct tg_batch *batch, const struct tg_notes *notes)
 {
-    (void)revision;
-    tg_packet_encode(packet, job, row, batch, notes);
+    assert(revision >= 1 && revision <= TG_REVISION);
+    tg_batch_sort(batch);
+    shift_and_summarise(batch, &row);
+    struct tg_packet_header header = {.magic = MAGIC, .revision = (char)('0' + revision), .job = job};
+    memcpy(&header.row, &row, sizeof header.row);
+
+    size_t batch_tables = tables_in(revision, tg_batch_tables, TG_BATCH_TABLE_COUNT);
+    size_t note_tables = tables_in(revision, tg_plain_tables, TG_NOTE_TABLE_COUNT);
+    uint64_t chunk_rows[TG_BATCH_TABLE_COUNT], counts[TG_BATCH_TABLE_COUNT];
+    uint32_t note_counts[TG_NOTE_TABLE_COUNT + 1] = {0};
+    for (size_t table = 0; table < batch_tables; table++) {
+        counts[table] = tg_batch_rows(batch, table).count;
+        chunk_rows[table] = tg_choose_chunk_rows(&tg_batch_tables[table], revision, counts[table]);
+    }
+    for (size_t table = 0; table < note_tables; table++)
+        note_counts[table] = (uint32_t)(notes->tables[table].count / tg_plain_tables[table].row_size);
+    packet->count = 0;
+    tg_bytes_append(packet, &header, sizeof header);
+    tg_bytes_append(packet, chunk_rows, batch_tables * sizeof *chunk_rows);
+    tg_bytes_append(packet, counts, batch_tables * sizeof *counts);
+    tg_bytes_append(packet, note_counts, size_of_note_counts(note_tables));
+
+    struct tg_layout layout;
+    for (size_t table = 0; table < note_tables; table++) {
+        tg_layout_of(&layout, &tg_plain_tables[table], revision, 0);
+        tg_rows_store(&layout, notes->tables[table].items, note_counts[table], packet);
+    }
+    for (size_t table = 0; table < batch_tables; table++) {
+        tg_layout_of(&layout, &tg_batch_tables[table], revision, chunk_rows[table]);
+        tg_chunks_append(packet, &layout, tg_batch_rows(batch, table));
+    }
+    struct tg_packet_header *written = (struct tg_packet_header *)packet->items;
+    written->size = packet->count;
+    written->checksum = checksum_of(packet);
+}
+
+void tg_packet_encode(struct tg_bytes *packet, uint64_t job, struct tg_batch_row row, struct tg_batch *batch,
+                      const struct tg_notes *notes)
+{
+    tg_packet_encode_as(TG_REVISION, packet, job, row, batch, notes);
 }
 
 void tg_packet_address(struct tg_bytes *packet, uint64_t job, struct tg_batch_row row)
@@ -101,12 +130,13 @@ void tg_packet_address(struct tg_bytes *packet, uint64_t job, struct tg_batch_ro
     header->checksum = checksum_of(packet);
 }
 
-/* 0 if no header can be read there. */
+/* Returns the size of the packet at this offset, or 0 if no header can be read there. */
 static uint64_t size_at(int file, uint64_t offset)
 {
     struct tg_packet_header header;
-    bool valid = tg_read_at(file, &header, sizeof header, offset) && header.magic == MAGIC &&
-                 header.size >= sizeof header && header.size <= LARGEST_PACKET;
+    bool valid = tg_read_at(file, &header, sizeof header, offset) &&
+                 memcmp(header.magic, MAGIC, sizeof header.magic) == 0 && header.size >= sizeof header &&
+                 header.size <= MAX_PACKET_SIZE;
     return valid ? header.size : 0;
 }
 
@@ -123,54 +153,83 @@ enum tg_packet_result tg_packet_read(int file, uint64_t offset, uint64_t end, st
     packet->count = size;
     bool valid = tg_read_at(file, packet->items, size, offset) &&
                  ((struct tg_packet_header *)packet->items)->checksum == checksum_of(packet) &&
-                 tg_packet_walk(packet, &(struct tg_packet_visitor){0});
+                 tg_packet_parse(packet, &(struct tg_packet_contents){0});
     return valid ? TG_PACKET_READ : TG_PACKET_DAMAGED;
 }
 
-/* The next `size` bytes, or NULL past the end. */
-static const char *take(const struct tg_bytes *packet, size_t *offset, size_t size)
+/* Takes the first `size` bytes off the span. Returns NULL if it has fewer. */
+static const char *take(struct tg_packet_span *unread, size_t size)
 {
-    if (size > packet->count - *offset)
+    if (size > unread->size)
         return NULL;
-    *offset += size;
-    return packet->items + *offset - size;
+    const char *taken = unread->data;
+    *unread = (struct tg_packet_span){taken + size, unread->size - size};
+    return taken;
 }
 
-static bool walk_table(const struct tg_bytes *packet, size_t *offset, enum tg_batch_table index,
-                       const struct tg_packet_visitor *visitor)
+static bool take_copy(struct tg_packet_span *unread, void *copy, size_t size)
 {
-    const struct tg_table *table = &tg_batch_tables[index];
-    uint64_t rows = (uint64_t)((const struct tg_packet_header *)packet->items)->row.count[index];
-    if (rows > TG_MAX_BATCH_ROWS)
+    const char *taken = take(unread, size);
+    if (taken)
+        memcpy(copy, taken, size);
+    return taken != NULL;
+}
+
+struct tg_packet_span tg_packet_take_chunk(struct tg_packet_span *chunks)
+{
+    uint32_t size;
+    if (!take_copy(chunks, &size, sizeof size))
+        return (struct tg_packet_span){0};
+    return (struct tg_packet_span){take(chunks, size), size};
+}
+
+static bool parse_table(struct tg_packet_span *unread, struct tg_packet_contents *contents, size_t table,
+                        uint64_t chunk_rows, uint64_t count)
+{
+    struct tg_layout layout;
+    if (count > TG_MAX_BATCH_ROWS ||
+        !tg_layout_of(&layout, &tg_batch_tables[table], contents->revision, chunk_rows))
         return false;
-    for (size_t column = 0; table->columns[column].name; column++) {
-        for (size_t chunk = 0; chunk < tg_table_chunks(table, rows); chunk++) {
-            uint32_t size;
-            const char *data = take(packet, offset, sizeof size);
-            if (!data)
-                return false;
-            memcpy(&size, data, sizeof size);
-            data = take(packet, offset, size);
-            if (!data || (size > 0 && visitor->chunk &&
-                          !visitor->chunk(visitor->context, index, column, chunk, data, size)))
-                return false;
-        }
-    }
+    contents->row.count[table] = (int64_t)count;
+    contents->row.chunk_rows[table] = (uint16_t)layout.chunk_rows;
+    const char *first = unread->data;
+    for (size_t left = layout.dataset_count * tg_layout_chunks(&layout, count); left > 0; left--)
+        if (!tg_packet_take_chunk(unread).data)
+            return false;
+    contents->chunks[table] = (struct tg_packet_span){first, (size_t)(unread->data - first)};
     return true;
 }
 
-bool tg_packet_walk(const struct tg_bytes *packet, const struct tg_packet_visitor *visitor)
+bool tg_packet_parse(const struct tg_bytes *packet, struct tg_packet_contents *contents)
 {
-    const struct tg_packet_header *header = (const struct tg_packet_header *)packet->items;
-    size_t offset = sizeof *header;
-    for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++) {
-        size_t count = header->note_counts[table];
-        const char *rows = take(packet, &offset, count * tg_plain_tables[table].row_size);
-        if (!rows || (visitor->notes && !visitor->notes(visitor->context, table, rows, count)))
+    struct tg_packet_span unread = {packet->items, packet->count};
+    struct tg_packet_header header;
+    if (!take_copy(&unread, &header, sizeof header))
+        return false;
+    int revision = header.revision - '0';
+    if (revision < 1 || revision > TG_REVISION)
+        return false;
+    *contents = (struct tg_packet_contents){revision};
+    memcpy(&contents->row, &header.row, sizeof header.row);
+
+    size_t batch_tables = tables_in(revision, tg_batch_tables, TG_BATCH_TABLE_COUNT);
+    size_t note_tables = tables_in(revision, tg_plain_tables, TG_NOTE_TABLE_COUNT);
+    uint64_t chunk_rows[TG_BATCH_TABLE_COUNT], counts[TG_BATCH_TABLE_COUNT];
+    uint32_t note_counts[TG_NOTE_TABLE_COUNT + 1];
+    if (!take_copy(&unread, chunk_rows, batch_tables * sizeof *chunk_rows) ||
+        !take_copy(&unread, counts, batch_tables * sizeof *counts) ||
+        !take_copy(&unread, note_counts, size_of_note_counts(note_tables)))
+        return false;
+    for (size_t table = 0; table < note_tables; table++) {
+        struct tg_layout layout;
+        tg_layout_of(&layout, &tg_plain_tables[table], revision, 0);
+        contents->note_counts[table] = note_counts[table];
+        contents->notes[table] = take(&unread, note_counts[table] * layout.row_size);
+        if (!contents->notes[table])
             return false;
     }
-    for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++)
-        if (!walk_table(packet, &offset, table, visitor))
+    for (size_t table = 0; table < batch_tables; table++)
+        if (!parse_table(&unread, contents, table, chunk_rows[table], counts[table]))
             return false;
-    return offset == packet->count;
+    return unread.size == 0;
 }

@@ -46,7 +46,7 @@ bool tg_publish(const char *unready, const char *path, uint64_t job, bool keep_p
         }
         if (renameat2(AT_FDCWD, unready, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
             return true;
-        /* Network file systems lack that call. */
+        /* Network file systems lack RENAME_NOREPLACE, so the name is claimed with an empty file first. */
         int claim = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (claim >= 0)
             return close(claim) == 0 && rename(unready, path) == 0;

@@ -1,11 +1,12 @@
 #include "store/trace.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "core/log.h"
 #include "store/file.h"
 
-#define LARGEST_TIME (INT64_MAX / 4)
+#define MAX_TIME (INT64_MAX / 4)
 
 static size_t rows_in(const struct tg_trace *trace, enum tg_plain_table table)
 {
@@ -14,7 +15,7 @@ static size_t rows_in(const struct tg_trace *trace, enum tg_plain_table table)
 
 static bool is_time(int64_t time)
 {
-    return time >= -LARGEST_TIME && time <= LARGEST_TIME;
+    return time >= -MAX_TIME && time <= MAX_TIME;
 }
 
 static bool is_rank(const struct tg_trace *trace, int32_t rank)
@@ -133,8 +134,8 @@ static bool index_clocks(struct tg_trace *trace)
     return true;
 }
 
-/* For a rank whose clock was never measured against rank 0's. */
-static struct tg_clock_estimate guess_offset(const struct tg_trace *trace, int rank)
+/* Estimates from the wall clocks the offset of a rank that was never measured against rank 0. */
+static struct tg_clock_estimate unmeasured_offset(const struct tg_trace *trace, int rank)
 {
     const struct tg_rank_note *own = trace->ranks[rank].note, *root = trace->ranks[trace->root].note;
     if (rank == trace->root || (own && root && own->clock_id == root->clock_id))
@@ -152,7 +153,7 @@ int64_t tg_trace_align(const struct tg_trace *trace, int rank, int64_t time)
 {
     for (; trace->ranks[rank].clock.count > 0; rank = trace->ranks[rank].clock.samples->reference)
         time -= tg_clock_estimate(&trace->ranks[rank].clock, time).offset;
-    return time - guess_offset(trace, rank).offset;
+    return time - unmeasured_offset(trace, rank).offset;
 }
 
 static int64_t widest_error(const struct tg_trace *trace, int rank, int64_t begin, int64_t end)
@@ -167,7 +168,7 @@ static int64_t widest_error(const struct tg_trace *trace, int rank, int64_t begi
         begin -= tg_clock_estimate(clock, begin).offset;
         end -= tg_clock_estimate(clock, end).offset;
     }
-    return guess_offset(trace, rank).error == TG_NONE ? TG_NONE : error;
+    return unmeasured_offset(trace, rank).error == TG_NONE ? TG_NONE : error;
 }
 
 static void summarise_rank(struct tg_trace *trace, int index)
@@ -218,7 +219,7 @@ static void summarise(struct tg_trace *trace)
     for (size_t i = 0; i < trace->window_count; i++)
         trace->windows[i] = (struct tg_trace_window){TG_NONE, TG_NONE, 0, i < closed_on_all};
     for (const struct tg_drop_note *drop = trace->drops; drop < trace->drops + trace->drop_count; drop++)
-        if (strcmp(drop->reason, TG_CUT_SHORT) == 0 && (size_t)drop->window < trace->window_count)
+        if (drop->kind == TG_DROPPED_END_OF_INPUT && (size_t)drop->window < trace->window_count)
             trace->windows[drop->window].complete = false;
     const struct tg_window_note *notes = trace->tables[TG_WINDOWS];
     for (size_t i = 0; i < rows_in(trace, TG_WINDOWS); i++)
@@ -232,13 +233,14 @@ static void summarise(struct tg_trace *trace)
     }
 }
 
-/* The note that tells of it is among the drops, and is none. */
+/* A row of `drops` says where the clocks came from. No event was lost, so the row is taken out of the drops.
+ */
 static void find_source_of_clocks(struct tg_trace *trace)
 {
     struct tg_drop_note *drops = trace->tables[TG_DROPS];
     size_t kept = 0;
     for (size_t i = 0; i < trace->drop_count; i++)
-        if (strcmp(drops[i].reason, TG_CLOCKS_UNMEASURED) != 0)
+        if (drops[i].kind != TG_DROPPED_CLOCK_SAMPLES)
             drops[kept++] = drops[i];
     trace->clocks_from_collectives = trace->imported || kept < trace->drop_count;
     trace->drop_count = kept;
@@ -251,12 +253,13 @@ static bool read_index(struct tg_trace *trace)
             return false;
     trace->path = trace->file->path.text;
     trace->header = trace->file->header;
-    trace->unclosed = trace->file->unclosed;
+    trace->unclosed = trace->file->superblock.unclosed;
     trace->imported = trace->header.imported;
     trace->world_size = (int)trace->header.world_size;
     trace->ranks = tg_allocate((size_t)trace->world_size, sizeof *trace->ranks);
     if (!index_notes(trace) || !index_batches(trace) || !index_windows(trace) || !index_clocks(trace))
         return tg_fail("%s is damaged: its index holds impossible values", trace->path);
+    trace->skipped = tg_allocate(rows_in(trace, TG_BATCHES), sizeof *trace->skipped);
     find_source_of_clocks(trace);
     summarise(trace);
     return true;
@@ -272,12 +275,27 @@ struct tg_trace *tg_trace_open(const char *path)
     return NULL;
 }
 
+int64_t tg_trace_skipped(const struct tg_trace *trace)
+{
+    int64_t total = 0;
+    for (size_t i = 0; trace->skipped && i < rows_in(trace, TG_BATCHES); i++)
+        total += trace->skipped[i];
+    return total;
+}
+
 void tg_trace_close(struct tg_trace *trace)
 {
+    int64_t skipped = tg_trace_skipped(trace);
+    if (skipped > 0)
+        tg_log("%" PRId64
+               " events, operations or arguments in %s are of kinds that this tracegather does not "
+               "know, and were skipped; upgrade tracegather",
+               skipped, trace->path);
     tg_file_close(trace->file);
     for (int table = 0; table < TG_COMMITS; table++)
         free(trace->tables[table]);
     free(trace->file);
+    free(trace->skipped);
     free(trace->ranks);
     free(trace->windows);
     free(trace);

@@ -1,22 +1,27 @@
-/* A trace opened for reading: its index and notes in memory, its batches on demand. All times that it gives
- * are on rank 0's clock. */
+/* A trace that is open for reading. Its index and its notes are in memory, checked and summarised, and load.h
+ * and cursor.h read its events on demand. All times are on rank 0's clock unless a field says otherwise.
+ *
+ * The trace knows only its file. Whether `merge` could add more is for agent/recovery/completeness.h to say.
+ */
 #ifndef TG_STORE_TRACE_H
 #define TG_STORE_TRACE_H
+
+#include <stdatomic.h>
 
 #include "core/files.h"
 #include "store/clock_model.h"
 #include "store/schema.h"
 
 struct tg_trace_rank {
-    const struct tg_rank_note *note; /* NULL if nothing of this rank has arrived */
-    bool ended;                      /* its last packet is in the trace */
+    const struct tg_rank_note *note; /* It is NULL if nothing of this rank has arrived. */
+    bool ended;                      /* The rank's last packet is in the trace. */
     const struct tg_batch_row *batches;
     size_t batch_count;
-    const struct tg_window_note *windows; /* by number; on the rank's own clock */
+    const struct tg_window_note *windows; /* They are sorted by number, and on the rank's own clock. */
     size_t window_count;
-    struct tg_clock_model clock; /* with no samples if it was never measured */
-    int64_t clock_offset;        /* at the first sample */
-    int64_t clock_error;         /* the widest, or TG_NONE if none is known */
+    struct tg_clock_model clock; /* It has no samples if the clock was never measured. */
+    int64_t clock_offset;        /* The offset at the first sample. */
+    int64_t clock_error;         /* The widest bound during the rank's events, or TG_NONE if none is known. */
 };
 
 struct tg_trace_window {
@@ -35,25 +40,35 @@ struct tg_trace {
     const struct tg_drop_note *drops;
     size_t device_count, drop_count;
     int64_t events, dropped;
-    int64_t origin, end;          /* of all events */
-    bool clocks_from_collectives; /* some bounds are, and so are as wide as a steady delay */
+    int64_t origin, end; /* The first start and the last end of all events. */
+
+    /* Some clocks are bounded only by the job's communication, so their bounds are as wide as any steady
+     * delay. */
+    bool clocks_from_collectives;
     bool imported;
-    int root; /* whose clock the times are on: rank 0, or the lowest rank of an import */
+    int root; /* The times are on this rank's clock. It is rank 0, or the lowest rank of an import. */
     bool all_ranks_ended;
-    bool unclosed; /* Its writer is still at work, or was killed. */
+    bool unclosed; /* The file's writer is still at work, or was killed. */
 
     /* The caller may set this to the user's patterns (core/comm_kernels.h), before it loads any batch. */
     const char *comm_kernels;
 
+    /* The rest is private to lib/store. */
     struct tg_file *file;
     void *tables[TG_COMMITS];
+    _Atomic uint32_t *skipped; /* The rows of unknown kinds in each batch that has been loaded. */
 };
 
-/* NULL on failure, with a message. */
+/* Returns NULL on failure, with a message. */
 struct tg_trace *tg_trace_open(const char *path);
+
+/* Frees the trace, and tells the user if anything that was read of it had to be skipped. */
 void tg_trace_close(struct tg_trace *trace);
 
-/* Whether the file is a trace of this job. It reads no index and logs nothing. */
+/* Counts the events, operations and arguments that loading has skipped so far (unknown_kinds.h). */
+int64_t tg_trace_skipped(const struct tg_trace *trace);
+
+/* Says whether the file is a trace of this job. It reads no index and logs nothing. */
 bool tg_is_trace_of_job(const char *path, uint64_t job);
 
 static inline bool tg_trace_recorded(const struct tg_trace *trace, int rank)
@@ -61,31 +76,10 @@ static inline bool tg_trace_recorded(const struct tg_trace *trace, int rank)
     return trace->ranks[rank].note && trace->ranks[rank].note->recorded;
 }
 
-/* Both ranks must be recorded. It is false also if the trace does not name their hosts. */
+/* Both ranks must be recorded. Returns false also if the trace does not name their hosts. */
 bool tg_share_a_host(const struct tg_trace *trace, int a, int b);
 
-/* From a rank's own clock to rank 0's. */
+/* Converts a time from a rank's own clock to rank 0's. */
 int64_t tg_trace_align(const struct tg_trace *trace, int rank, int64_t time);
-
-/* Fills a batch, which may have been used before. It gains the operations of store/named_operations.h.
- * False, with a message, for a damaged batch. */
-bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row, struct tg_batch *batch);
-
-struct tg_wanted_args {
-    uint32_t of_kinds; /* a bit for each tg_event_kind */
-    bool flows;
-};
-
-/* The same, but no event has an argument unless the batch holds one that is wanted. */
-bool tg_trace_load_wanted(const struct tg_trace *trace, const struct tg_batch_row *row,
-                          struct tg_wanted_args wanted, struct tg_batch *batch);
-
-/* The same for its communicators and their members alone. */
-bool tg_trace_load_communicators(const struct tg_trace *trace, const struct tg_batch_row *row,
-                                 struct tg_batch *batch);
-
-/* False only if the batch holds no operation and no empty poll. */
-bool tg_trace_may_communicate(const struct tg_trace *trace, const struct tg_batch_row *row,
-                              struct tg_batch *scratch);
 
 #endif

@@ -2,12 +2,11 @@
 
 #include <string.h>
 
-#include "store/inflate.h"
-
-/* Divides every table's chunks. Compilers turn loops of a fixed length into vector code. */
 enum {
-    BLOCK = 32
+    BLOCK = 32 /* Rows are taken this many at a time, since loops of a fixed length become vector code. */
 };
+
+_Static_assert(BLOCK <= TG_PLANES_SLACK, "the last block of a small chunk reads past its planes");
 
 static void interleave_four(uint8_t *restrict values, const uint8_t *restrict planes, size_t stride)
 {
@@ -27,44 +26,53 @@ static void interleave_eight(uint8_t *restrict values, const uint8_t *restrict p
     }
 }
 
-bool tg_chunk_unpack(const struct tg_bytes *packed, const struct tg_table *table,
-                     const struct tg_column *column, union tg_chunk_values *values, size_t count)
+/* One column of the rows that are being filled. */
+struct target {
+    char *field; /* Of the first row. */
+    size_t stride, count;
+};
+
+static void scatter_narrow(struct target to, const uint8_t *planes, size_t chunk_rows)
 {
-    uint8_t planes[sizeof *values + TG_INFLATE_SLACK];
-    if (!tg_inflate(packed->items, packed->count, planes, table->chunk_rows * column->size))
-        return false;
-    if (column->size == 1)
-        memcpy(values->bytes, planes, count);
-    for (size_t i = 0; column->size == sizeof(uint32_t) && i < count; i += BLOCK)
-        interleave_four(values->bytes + i * sizeof(uint32_t), planes + i, table->chunk_rows);
-    for (size_t i = 0; column->size == sizeof(uint64_t) && i < count; i += BLOCK)
-        interleave_eight(values->bytes + i * sizeof(uint64_t), planes + i, table->chunk_rows);
-    return true;
+    for (size_t done = 0; done < to.count; done += BLOCK) {
+        uint32_t values[BLOCK];
+        interleave_four((uint8_t *)values, planes + done, chunk_rows);
+        for (size_t i = 0; i < TG_MIN(to.count - done, BLOCK); i++, to.field += to.stride)
+            memcpy(to.field, &values[i], sizeof *values);
+    }
 }
 
-void tg_chunk_scatter(const struct tg_table *table, const struct tg_column *column,
-                      const union tg_chunk_values *values, void *rows, size_t first, size_t count)
+/* For deltas, each value is added to the one before, and the first to `before`. */
+static void scatter_wide(struct target to, const uint8_t *planes, size_t chunk_rows, bool deltas,
+                         uint64_t before)
 {
-    size_t stride = table->row_size;
-    char *field = (char *)rows + first * stride + column->offset;
-    if (column->type == TG_DELTAS) {
-        uint64_t sum = 0;
-        if (first > 0)
-            memcpy(&sum, field - stride, sizeof sum);
-        for (size_t i = 0; i < count; i++) {
-            sum += values->wide[i];
-            memcpy(field + i * stride, &sum, sizeof sum);
+    uint64_t keep = deltas ? UINT64_MAX : 0;
+    for (size_t done = 0; done < to.count; done += BLOCK) {
+        uint64_t values[BLOCK];
+        interleave_eight((uint8_t *)values, planes + done, chunk_rows);
+        for (size_t i = 0; i < TG_MIN(to.count - done, BLOCK); i++, to.field += to.stride) {
+            before = (before & keep) + values[i];
+            memcpy(to.field, &before, sizeof before);
         }
-    } else if (column->size == sizeof(uint64_t)) {
-        for (size_t i = 0; i < count; i++)
-            memcpy(field + i * stride, &values->wide[i], sizeof(uint64_t));
+    }
+}
+
+void tg_chunk_scatter(const struct tg_layout *layout, const struct tg_column *column, const uint8_t *planes,
+                      void *rows, size_t first, size_t count)
+{
+    size_t stride = layout->table->row_size;
+    struct target to = {(char *)rows + first * stride + column->offset, stride, count};
+    if (column->size == sizeof(uint64_t)) {
+        uint64_t before = 0;
+        if (first > 0)
+            memcpy(&before, to.field - stride, sizeof before);
+        scatter_wide(to, planes, layout->chunk_rows, column->type == TG_DELTAS, before);
     } else if (column->size == sizeof(uint32_t)) {
-        for (size_t i = 0; i < count; i++)
-            memcpy(field + i * stride, &values->narrow[i], sizeof(uint32_t));
+        scatter_narrow(to, planes, layout->chunk_rows);
     } else if (stride == 1) {
-        memcpy(field, values->bytes, count);
+        memcpy(to.field, planes, count);
     } else {
         for (size_t i = 0; i < count; i++)
-            field[i * stride] = (char)values->bytes[i];
+            to.field[i * stride] = (char)planes[i];
     }
 }

@@ -1,22 +1,15 @@
-/* From a chunk as it is stored to the rows in memory: the reverse of chunk.h. */
+/* Turns an inflated chunk into rows in memory, which is the reverse of chunk.h. Such a chunk is a series of
+ * planes, of which plane b holds byte b of every stored row. */
 #ifndef TG_STORE_UNPACK_H
 #define TG_STORE_UNPACK_H
 
-#include "store/schema.h"
+#include "store/layout.h"
 
-/* A column's values in one chunk. */
-union tg_chunk_values {
-    uint8_t bytes[65536];
-    uint32_t narrow[65536 / sizeof(uint32_t)];
-    uint64_t wide[65536 / sizeof(uint64_t)];
-};
+#define TG_PLANES_SLACK 64 /* A buffer of planes needs this many spare bytes at its end. */
 
-/* Gives at least the first `count` values. False if `packed` is not a whole chunk. */
-bool tg_chunk_unpack(const struct tg_bytes *packed, const struct tg_table *table,
-                     const struct tg_column *column, union tg_chunk_values *values, size_t count);
-
-/* Copies the values into the rows from `first` on. The rows before are filled already. */
-void tg_chunk_scatter(const struct tg_table *table, const struct tg_column *column,
-                      const union tg_chunk_values *values, void *rows, size_t first, size_t count);
+/* Fills one column of `count` rows from `first` on, from the column's own planes. The rows before `first`
+ * must be filled already. */
+void tg_chunk_scatter(const struct tg_layout *layout, const struct tg_column *column, const uint8_t *planes,
+                      void *rows, size_t first, size_t count);
 
 #endif

@@ -9,20 +9,36 @@
 
 #include "core/log.h"
 #include "store/file.h"
+#include "store/format_1.h"
 #include "store/lock.h"
 #include "store/publish.h"
 
+enum {
+    REMEMBERED_TABLES = 8192,
+    MAX_REMEMBERED_BYTES = 16384, /* Larger tables seldom repeat, and hashing them would cost rank 0 time. */
+};
+
+/* Where some rows are stored already, for later batches that have the same. */
+struct stored_rows {
+    uint64_t hash;
+    int64_t first;
+};
+
+struct rank_state {
+    int64_t next_number; /* The packet that is due. */
+    bool has_ended;      /* Its last packet so far was final. */
+};
+
 struct tg_writer {
     struct tg_file file;
-    int descriptor;       /* to sync */
-    struct tg_lock *lock; /* the job's; a merge holds its own */
+    int descriptor;       /* HDF5 does not sync the file, so the writer opens it once more. */
+    struct tg_lock *lock; /* A job's writer holds this. A merge holds a lock of its own. */
     const char *advice;
     uint64_t job;
     int64_t world_size, events;
-    int64_t *next_number;                 /* of each rank's packets */
-    hsize_t extent[TG_BATCH_TABLE_COUNT]; /* in rows: always whole chunks */
+    struct rank_state *ranks;
     struct tg_commit_row written;
-    struct tg_batch_row row; /* of the packet being appended */
+    struct stored_rows remembered[REMEMBERED_TABLES]; /* By hash. A newer entry replaces an older one. */
     bool uncommitted, broken;
 };
 
@@ -31,11 +47,11 @@ static void release(struct tg_writer *writer)
     tg_unlock(writer->lock);
     if (writer->descriptor >= 0)
         close(writer->descriptor);
-    free(writer->next_number);
+    free(writer->ranks);
     free(writer);
 }
 
-/* Made under another name, so that no reader and no kill finds half of a trace. */
+/* The file is made under another name, so that no reader and no kill finds half of a trace. */
 struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_header *header, bool keep_parts)
 {
     struct tg_path unready =
@@ -44,9 +60,9 @@ struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_heade
     struct tg_writer *writer = tg_allocate(1, sizeof *writer);
     writer->job = header->job;
     writer->world_size = header->world_size;
-    writer->next_number = tg_allocate((size_t)header->world_size, sizeof *writer->next_number);
+    writer->ranks = tg_allocate((size_t)header->world_size, sizeof *writer->ranks);
     writer->descriptor = tg_create_unready(path, unready.text);
-    /* An empty first commit, so that a file with none is known to be damaged. */
+    /* The first commit is empty. It is made so that a file with none is known to be damaged. */
     writer->uncommitted = true;
     if (writer->descriptor >= 0 && tg_file_create(&writer->file, unready.text, path, header) &&
         tg_writer_commit(writer)) {
@@ -61,29 +77,31 @@ struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_heade
     return NULL;
 }
 
+/* Takes note of a stored packet, unless its row is damaged or a later packet is known. */
+static void recall_packet(struct tg_writer *writer, int32_t rank, int64_t number, bool final)
+{
+    if (rank >= 0 && rank < writer->world_size && number >= writer->ranks[rank].next_number &&
+        number < INT64_MAX)
+        writer->ranks[rank] = (struct rank_state){number + 1, final};
+}
+
 static bool resume(struct tg_writer *writer)
 {
     struct tg_file *file = &writer->file;
-    struct tg_batch_row *rows = tg_file_read_table(file, TG_BATCHES);
-    if (!rows)
-        return false;
     writer->job = file->header.job;
     writer->world_size = file->header.world_size;
     writer->written = file->commit;
-    writer->next_number = tg_allocate((size_t)writer->world_size, sizeof *writer->next_number);
-    for (int64_t i = 0; i < file->commit.rows[TG_BATCHES]; i++)
-        if (rows[i].rank >= 0 && rows[i].rank < writer->world_size && rows[i].number < INT64_MAX)
-            writer->next_number[rows[i].rank] = rows[i].number + 1;
-    free(rows);
-
-    /* Past any chunks that were never committed: a new chunk of zeros would not replace them. */
-    for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++) {
-        for (size_t column = 0; tg_batch_tables[table].columns[column].name; column++) {
-            int64_t extent = tg_dataset_rows(file->columns[table][column]);
-            writer->extent[table] = TG_MAX(writer->extent[table], (hsize_t)TG_MAX(extent, 0));
-        }
-    }
-    return true;
+    writer->ranks = tg_allocate((size_t)writer->world_size, sizeof *writer->ranks);
+    struct tg_batch_row *batches = tg_file_read_table(file, TG_BATCHES);
+    struct tg_empty_packet_row *empty = batches ? tg_file_read_table(file, TG_EMPTY_PACKETS) : NULL;
+    bool is_read = empty != NULL;
+    for (int64_t i = 0; is_read && i < file->commit.rows[TG_BATCHES]; i++)
+        recall_packet(writer, batches[i].rank, batches[i].number, batches[i].final);
+    for (int64_t i = 0; is_read && i < file->commit.rows[TG_EMPTY_PACKETS]; i++)
+        recall_packet(writer, empty[i].rank, empty[i].number, false);
+    free(batches);
+    free(empty);
+    return is_read;
 }
 
 struct tg_writer *tg_writer_reopen(const char *path)
@@ -97,34 +115,99 @@ struct tg_writer *tg_writer_reopen(const char *path)
     return NULL;
 }
 
-static bool append_rows(void *context, enum tg_plain_table table, const void *rows, size_t count)
+static bool append_rows(struct tg_writer *writer, enum tg_plain_table table, const void *rows, size_t count)
 {
-    struct tg_writer *writer = context;
     size_t first = (size_t)writer->written.rows[table];
     writer->written.rows[table] += (int64_t)count;
-    return tg_dataset_write(writer->file.plain[table], writer->file.row_types[table], first, count, rows);
+    return tg_file_write_rows(&writer->file, table, first, count, rows);
 }
 
-static bool append_chunk(void *context, enum tg_batch_table table, size_t column, size_t index,
-                         const void *data, size_t size)
+static bool append_notes(struct tg_writer *writer, const struct tg_packet_contents *contents)
 {
-    struct tg_writer *writer = context;
-    hsize_t first = (hsize_t)writer->row.first[table] + index * tg_batch_tables[table].chunk_rows;
-    return H5Dwrite_chunk(writer->file.columns[table][column], H5P_DEFAULT, 0, &first, size, data) >= 0;
-}
-
-static bool make_room(struct tg_writer *writer)
-{
-    for (int index = 0; index < TG_BATCH_TABLE_COUNT; index++) {
-        const struct tg_table *table = &tg_batch_tables[index];
-        size_t count = (size_t)writer->row.count[index];
-        writer->row.first[index] = (int64_t)writer->extent[index];
-        writer->extent[index] += tg_table_chunks(table, count) * table->chunk_rows;
-        for (size_t column = 0; count > 0 && table->columns[column].name; column++)
-            if (H5Dset_extent(writer->file.columns[index][column], &writer->extent[index]) < 0)
-                return false;
+    for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++) {
+        size_t first = (size_t)writer->written.rows[table], count = contents->note_counts[table];
+        writer->written.rows[table] += (int64_t)count;
+        if (!tg_dataset_write(&writer->file.plain[table], first, count, contents->notes[table]))
+            return false;
     }
     return true;
+}
+
+/* Stores one table's chunks, and puts into the contents' row where they went. */
+static bool append_chunks(struct tg_writer *writer, struct tg_packet_contents *contents,
+                          enum tg_batch_table table)
+{
+    struct tg_layout layout;
+    tg_layout_of(&layout, &tg_batch_tables[table], contents->revision, contents->row.chunk_rows[table]);
+    struct tg_dataset *datasets = tg_file_datasets(&writer->file, table, &layout);
+    if (!datasets)
+        return false;
+    /* Chunks that a killed writer never committed are passed over, since a chunk of zeros is not written and
+     * would not replace them. */
+    size_t first_chunk = 0, count = tg_layout_chunks(&layout, (size_t)contents->row.count[table]);
+    for (size_t i = 0; i < layout.dataset_count; i++)
+        first_chunk = TG_MAX(first_chunk, tg_layout_chunks(&layout, (size_t)datasets[i].rows));
+    contents->row.first[table] = (int64_t)(first_chunk * layout.chunk_rows);
+
+    for (struct tg_dataset *dataset = datasets; dataset < datasets + layout.dataset_count; dataset++) {
+        if (!dataset->has_our_chunks ||
+            !tg_dataset_extend(dataset, (first_chunk + count) * layout.chunk_rows))
+            return false;
+        for (size_t i = first_chunk; i < first_chunk + count; i++) {
+            struct tg_packet_span chunk = tg_packet_take_chunk(&contents->chunks[table]);
+            if (chunk.size > 0 &&
+                !tg_dataset_write_chunk(dataset, i * layout.chunk_rows, chunk.data, chunk.size))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* A job's windows mostly have the same names, tracks and communicators, which are then stored only once. */
+static bool append_table(struct tg_writer *writer, struct tg_packet_contents *contents,
+                         enum tg_batch_table table)
+{
+    struct tg_batch_row *row = &contents->row;
+    struct tg_packet_span chunks = contents->chunks[table];
+    if (row->count[table] == 0)
+        return true;
+    if (!tg_batch_tables[table].repeats || chunks.size > MAX_REMEMBERED_BYTES)
+        return append_chunks(writer, contents, table);
+
+    uint64_t hash = tg_hash_bytes(tg_hash_mix(table, row->chunk_rows[table]), chunks.data, chunks.size) | 1;
+    struct stored_rows *remembered = &writer->remembered[(hash >> 1) % REMEMBERED_TABLES];
+    if (remembered->hash != hash) {
+        if (!append_chunks(writer, contents, table))
+            return false;
+        *remembered = (struct stored_rows){hash, row->first[table]};
+    }
+    row->first[table] = remembered->first;
+    return true;
+}
+
+/* Readers learn from a rank's last row in the index whether it has ended, so a change of that needs a row
+ * too. */
+static bool needs_row_in_index(const struct tg_writer *writer, const struct tg_batch_row *row)
+{
+    for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++)
+        if (row->count[table] > 0)
+            return true;
+    return row->final || writer->ranks[row->rank].has_ended ||
+           writer->file.revision < tg_plain_tables[TG_EMPTY_PACKETS].since;
+}
+
+static bool append_contents(struct tg_writer *writer, struct tg_packet_contents *contents)
+{
+    const struct tg_batch_row *row = &contents->row;
+    if (!append_notes(writer, contents))
+        return false;
+    if (!needs_row_in_index(writer, row))
+        return append_rows(writer, TG_EMPTY_PACKETS, &(struct tg_empty_packet_row){row->rank, row->number},
+                           1);
+    for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++)
+        if (!append_table(writer, contents, table))
+            return false;
+    return append_rows(writer, TG_BATCHES, row, 1);
 }
 
 static bool fail_writing(struct tg_writer *writer, const char *cause)
@@ -137,34 +220,37 @@ static bool fail_writing(struct tg_writer *writer, const char *cause)
 bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet)
 {
     const struct tg_packet_header *header = (const struct tg_packet_header *)packet->items;
-    writer->row = header->row;
+    struct tg_packet_contents contents;
     if (writer->broken)
         return false;
+    if (!tg_packet_parse(packet, &contents))
+        return tg_fail("a damaged packet cannot be added to %s", writer->file.path.text);
     if (header->job != writer->job || header->row.rank < 0 || header->row.rank >= writer->world_size)
         return tg_fail("a packet from another job cannot be added to %s", writer->file.path.text);
-    int64_t *next_number = &writer->next_number[header->row.rank];
-    if (header->row.number < *next_number)
+    if (contents.revision != writer->file.revision)
+        return tg_fail("a packet from another version of tracegather cannot be added to %s",
+                       writer->file.path.text);
+    struct rank_state *rank = &writer->ranks[header->row.rank];
+    if (header->row.number < rank->next_number)
         return true;
-    if (header->row.number > *next_number)
+    if (header->row.number > rank->next_number)
         return tg_fail("packets of rank %d are missing, so later ones cannot be added to %s",
                        header->row.rank, writer->file.path.text);
 
-    struct tg_packet_visitor visitor = {writer, append_rows, append_chunk};
-    if (!make_room(writer) || !tg_packet_walk(packet, &visitor) ||
-        !append_rows(writer, TG_BATCHES, &writer->row, 1))
-        return fail_writing(writer, tg_file_cause());
-    ++*next_number;
-    writer->events += header->row.count[TG_EVENTS];
+    if (!append_contents(writer, &contents))
+        return fail_writing(writer, tg_hdf5_cause());
+    *rank = (struct rank_state){rank->next_number + 1, header->row.final};
+    writer->events += contents.row.count[TG_EVENTS];
     writer->uncommitted = true;
     return true;
 }
 
 bool tg_writer_add_clocks(struct tg_writer *writer, const struct tg_clock_note *samples, size_t count)
 {
-    struct tg_drop_note note = {samples->rank, TG_NONE, 0, TG_CLOCKS_UNMEASURED};
+    struct tg_drop_note note = {samples->rank, TG_NONE, 0, TG_CLOCKS_REPLACED, TG_DROPPED_CLOCK_SAMPLES};
     writer->uncommitted = true;
     return (append_rows(writer, TG_CLOCKS, samples, count) && append_rows(writer, TG_DROPS, &note, 1)) ||
-           fail_writing(writer, tg_file_cause());
+           fail_writing(writer, tg_hdf5_cause());
 }
 
 /* The data must be in the file before the row that counts it: one flush orders nothing. */
@@ -174,16 +260,15 @@ bool tg_writer_commit(struct tg_writer *writer)
     if (writer->broken || !writer->uncommitted)
         return !writer->broken;
     if (H5Fflush(file->handle, H5F_SCOPE_LOCAL) < 0)
-        return fail_writing(writer, tg_file_cause());
+        return fail_writing(writer, tg_hdf5_cause());
     /* Network file systems report a full disk only now, and the ranks are about to delete their copies. */
     struct stat status;
     if ((fdatasync(writer->descriptor) != 0 && errno != EINVAL) || fstat(writer->descriptor, &status) != 0)
         return fail_writing(writer, strerror(errno));
     writer->written.file_size = status.st_size;
-    if (!tg_dataset_write(file->plain[TG_COMMITS], file->row_types[TG_COMMITS], file->commit_count++, 1,
-                          &writer->written) ||
+    if (!tg_file_write_rows(file, TG_COMMITS, file->commit_count++, 1, &writer->written) ||
         H5Fflush(file->handle, H5F_SCOPE_LOCAL) < 0)
-        return fail_writing(writer, tg_file_cause());
+        return fail_writing(writer, tg_hdf5_cause());
     writer->uncommitted = false;
     return true;
 }
@@ -191,7 +276,7 @@ bool tg_writer_commit(struct tg_writer *writer)
 bool tg_writer_close(struct tg_writer *writer)
 {
     bool closed =
-        tg_writer_commit(writer) && (tg_file_close(&writer->file) || fail_writing(writer, tg_file_cause()));
+        tg_writer_commit(writer) && (tg_file_close(&writer->file) || fail_writing(writer, tg_hdf5_cause()));
     release(writer);
     return closed;
 }

@@ -1,4 +1,6 @@
-/* Appends packets to a trace. What was committed survives a kill at any instant. */
+/* Appends packets to a trace. A commit makes all that was appended part of the trace, and from then on it
+ * survives a kill at any instant. Readers may have the file open meanwhile. Rank 0's agent, `merge` and
+ * `import` all write through this module. A function that fails logs the cause, and returns NULL or false. */
 #ifndef TG_STORE_WRITER_H
 #define TG_STORE_WRITER_H
 
@@ -6,17 +8,18 @@
 
 struct tg_writer;
 
-/* Starts a job's trace. An existing file is renamed, with its parts folders; a folder of this job's own name
- * stays if `keep_parts`. NULL on failure, with a message, as for every call here. */
+/* Starts a job's trace. An existing file of that name is renamed, and so are its parts folders. With
+ * `keep_parts`, this job's own parts folder keeps its name. */
 struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_header *header, bool keep_parts);
 
-/* Continues a trace, closed or killed. The caller holds its lock. */
+/* Continues a trace whose writer closed it or was killed. The caller must hold its lock (lock.h). */
 struct tg_writer *tg_writer_reopen(const char *path);
 
-/* Takes a packet that tg_packet_read accepted or tg_packet_encode made. One already present is skipped. */
+/* Takes a packet that tg_packet_read accepted or tg_packet_encode made. A packet that the trace has already
+ * is skipped, and one that would leave a gap in its rank's numbers is refused. */
 bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet);
 
-/* Samples that the job's communication has given, and a note that they are of that kind. */
+/* Adds clock samples that were derived from the job's communication, and a note that says so. */
 bool tg_writer_add_clocks(struct tg_writer *writer, const struct tg_clock_note *samples, size_t count);
 
 bool tg_writer_commit(struct tg_writer *writer);
@@ -24,10 +27,10 @@ bool tg_writer_commit(struct tg_writer *writer);
 /* Commits, closes and frees. After any failure the file is left as a kill would leave it. */
 bool tg_writer_close(struct tg_writer *writer);
 
-/* The events appended through this writer. */
+/* Counts the events that were appended through this writer. */
 int64_t tg_writer_events(const struct tg_writer *writer);
 
-/* Ends the message of any later failure to write. */
+/* Sets a text that will end the message of any later failure to write. */
 void tg_writer_set_advice(struct tg_writer *writer, const char *advice);
 
 /* Removes the trace, unless another job's has taken its name. */

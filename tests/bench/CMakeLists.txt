@@ -16,3 +16,10 @@ add_executable(gather-cost gather_cost.c)
 target_include_directories(gather-cost PRIVATE ${PROJECT_SOURCE_DIR}/mpi)
 target_link_libraries(gather-cost PRIVATE tg_gather MPI::MPI_C)
 target_link_options(gather-cost PRIVATE LINKER:--wrap=tg_group_size)
+
+# The linker takes these definitions first, and so leaves the store's own out.
+add_executable(tracegather-with-libraries library_code.c $<TARGET_OBJECTS:tracegather-command>)
+get_target_property(command_libraries tracegather-command LINK_LIBRARIES)
+target_link_libraries(tracegather-with-libraries PRIVATE ${command_libraries})
+target_compile_definitions(tracegather-with-libraries PRIVATE $<TARGET_PROPERTY:tg_store,COMPILE_DEFINITIONS>)
+target_include_directories(tracegather-with-libraries SYSTEM PRIVATE $<TARGET_PROPERTY:tg_store,INCLUDE_DIRECTORIES>)

@@ -8,11 +8,11 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "store/file.h"
-#include "store/trace.h"
+#include "store/load.h"
 #include "store/writer.h"
 
 enum {
-    TURNS = 7,
+    REPEATS = 7,
     ROUND_BYTES = 1 << 20, /* what a round of the gather carries while the job works */
 };
 
@@ -107,12 +107,20 @@ static void copy_column(const struct tg_table *table, const struct tg_column *co
 static int64_t filter(void)
 {
     struct tg_file file = {0};
-    require(tg_file_create(&file, scratch.text, scratch.text, &header));
+    /* Revision 1 has a dataset for each column of every table. */
+    struct tg_trace_header by_column = header;
+    by_column.revision = 1;
+    require(tg_file_create(&file, scratch.text, scratch.text, &by_column));
     int64_t spent = 0;
     for (int index = 0; index < TG_BATCH_TABLE_COUNT; index++) {
         const struct tg_table *table = &tg_batch_tables[index];
-        for (size_t i = 0; table->columns[i].name; i++) {
-            const struct tg_column *column = &table->columns[i];
+        struct tg_layout layout;
+        if (!tg_layout_of(&layout, table, by_column.revision, 0))
+            continue;
+        struct tg_dataset *datasets = tg_file_datasets(&file, index, &layout);
+        require(datasets);
+        for (size_t i = 0; i < layout.field_count; i++) {
+            const struct tg_column *column = layout.fields[i].column;
             struct tg_bytes values = {0};
             for (struct sample *sample = samples.items; sample < samples.items + samples.count; sample++) {
                 struct tg_rows rows = tg_batch_rows(&sample->batch, index);
@@ -121,9 +129,8 @@ static int64_t filter(void)
                 values.count += rows.count * column->size;
             }
             int64_t began = cpu_time();
-            require(tg_dataset_write(file.columns[index][i], tg_column_type(column), 0,
-                                     values.count / column->size, values.items) &&
-                    H5Dflush(file.columns[index][i]) >= 0);
+            require(tg_dataset_write(&datasets[i], 0, values.count / column->size, values.items) &&
+                    H5Dflush(datasets[i].handle) >= 0);
             spent += cpu_time() - began;
             free(values.items);
         }
@@ -137,19 +144,20 @@ int main(int argc, char **argv)
     struct tg_trace *trace = argc == 3 ? tg_trace_open(argv[1]) : NULL;
     require(trace);
     header = trace->header;
+    header.revision = TG_REVISION;
     scratch = tg_path_format("%s/scratch.h5", argv[2]);
     inbox_path = tg_path_format("%s/inbox", argv[2]);
     packets = tg_path_format("%s/packets", argv[2]);
     for (const struct tg_trace_rank *rank = trace->ranks; rank < trace->ranks + trace->world_size; rank++) {
         for (const struct tg_batch_row *row = rank->batches; row < rank->batches + rank->batch_count; row++) {
             TG_APPEND(samples, (struct sample){.row = {row->rank, row->window, row->number}});
-            require(tg_trace_load(trace, row, &TG_LAST(samples).batch));
+            require(tg_trace_load(trace, row, NULL, &TG_LAST(samples).batch));
         }
     }
     int64_t (*const stages[])(void) = {pack, store, filter};
     int64_t least[] = {INT64_MAX, INT64_MAX, INT64_MAX};
-    for (size_t turn = 0; turn < TURNS * TG_COUNT(stages); turn++) {
-        size_t stage = turn % TG_COUNT(stages);
+    for (size_t run = 0; run < REPEATS * TG_COUNT(stages); run++) {
+        size_t stage = run % TG_COUNT(stages);
         int64_t spent = stages[stage]();
         least[stage] = TG_MIN(least[stage], spent);
         unlink(scratch.text);

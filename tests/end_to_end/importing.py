@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 
+import batch_tables
 import h5py
 import numpy as np
 from profiles import EPOCH
@@ -66,8 +67,7 @@ class Event:
 
 
 def rows_of(trace, batch, table):
-    first, count = batch[f"{table}_first"], batch[f"{table}_count"]
-    columns = {name: dataset[first : first + count] for name, dataset in trace[table].items()}
+    columns = batch_tables.columns(trace, batch, table)
     for name in {"start", "step", "correlation", "sequence", "request"} & set(columns):
         columns[name] = np.cumsum(columns[name])
     return [
@@ -86,8 +86,7 @@ def value_of(arg, strings):
 
 
 def events_of(trace, batch):
-    first = batch["strings_first"]
-    strings = trace["strings/bytes"][first : first + batch["strings_count"]].tobytes().decode().split("\0")
+    strings = batch_tables.columns(trace, batch, "strings")["bytes"].tobytes().decode().split("\0")
     args, operations, runs = (
         iter(rows_of(trace, batch, table)) for table in ("args", "operations", "members")
     )

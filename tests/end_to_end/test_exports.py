@@ -7,6 +7,7 @@ import re
 import sys
 from collections import Counter
 
+import batch_tables
 import exports
 import h5py
 import numpy
@@ -280,11 +281,12 @@ def test_an_argument_that_only_claims_to_be_json_becomes_text(job):
     holders = [[10**17 + index] * 4 for index in range(len(sound + broken))]
     load(job, [host("op", 0, 1, "cpu_op", **{f"key{index}": held for index, held in enumerate(holders)})])
     with h5py.File(job.trace, "r+") as trace:
-        data = trace["strings/bytes"][:].tobytes()
+        (batch,) = [batch for batch in trace["batches"] if batch["events_count"]]
+        data = batch_tables.columns(trace, batch, "strings")["bytes"].tobytes()
         for held, text in zip(holders, sound + broken, strict=True):
-            (stored,) = re.findall(rb"\[%d[^\0]*" % held[0], data)
-            data = data.replace(stored, text.encode().ljust(len(stored)))
-        trace["strings/bytes"][:] = numpy.frombuffer(data, trace["strings/bytes"].dtype)
+            (found,) = re.findall(rb"\[%d[^\0]*" % held[0], data)
+            data = data.replace(found, text.encode().ljust(len(found)))
+        batch_tables.replace(trace, batch, "strings", "bytes", numpy.frombuffer(data, numpy.uint8))
     values = list(exports.chrome(job).events[0].args.values())
     assert values[: len(sound)] == [json.loads(text) for text in sound]
     assert [value.rstrip(" ") for value in values[len(sound) :]] == broken

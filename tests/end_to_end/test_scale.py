@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import batch_tables
 import h5py
 import pytest
 from harness import PROGRAMS, TRACEGATHER, messages, script, traced
@@ -47,8 +48,8 @@ def test_a_window_of_more_than_2_gib_takes_no_more_of_rank_0s_memory(job):
     assert (info["complete"], info["dropped"], len(info["windows"])) == (True, 0, 1)
     with h5py.File(job.trace) as trace:
         last = trace["batches"][:][trace["batches"]["strings_count"] > 1000000][-1]
-        text = trace["strings/bytes"][last["strings_first"] : last["strings_first"] + last["strings_count"]]
-        assert trace["strings/bytes"].id.get_storage_size() > 2**31
+        text = batch_tables.columns(trace, last, "strings")["bytes"]
+        assert trace["strings/32768/bytes"].id.get_storage_size() > 2**31
     assert {len(name) for name in text.tobytes().split(b"\0") if len(name) > 100} == {1000000}
     job.trace.unlink()
 
@@ -60,13 +61,13 @@ def test_a_reader_reads_only_the_part_that_it_is_asked_for(job):
     before, info = job.chrome(selection).events, job.info()
     with h5py.File(job.trace) as trace:
         spoilt = [
-            column.id.get_chunk_info_by_coord((batch["events_first"],))
+            chunk
             for batch in trace["batches"]
-            for column in trace["events"].values()
             if batch["events_count"] and (batch["rank"], batch["window"]) != (5, 1)
+            for chunk in batch_tables.first_chunks(trace, batch, "events")
         ]
     with open(job.trace, "r+b") as file:
-        for chunk in (chunk for chunk in spoilt if chunk.size):
+        for chunk in spoilt:
             file.seek(chunk.byte_offset)
             file.write(b"\xff" * chunk.size)
     assert job.info() == info and job.chrome(selection).events == before and len(before) >= 1220

@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import batch_tables
 import h5py
 import numpy as np
 import pytest
@@ -94,8 +95,8 @@ def test_warnings_come_in_order_up_to_the_first_failure(generated):
 
 def test_damage_on_one_rank_leaves_nothing(generated):
     with h5py.File(generated.trace) as trace:
-        first = next(batch["events_first"] for batch in trace["batches"] if batch["rank"] == 4)
-        offset = trace["events/duration"].id.get_chunk_info_by_coord((first,)).byte_offset
+        batch = next(batch for batch in trace["batches"] if batch["rank"] == 4)
+        offset = batch_tables.first_chunks(trace, batch, "events")[0].byte_offset
     with generated.trace.open("r+b") as file:
         file.seek(offset + 20)
         file.write(b"damage")

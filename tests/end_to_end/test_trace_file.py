@@ -1,3 +1,4 @@
+import gzip
 import random
 import shutil
 import socket
@@ -27,10 +28,11 @@ def recorded(job):
     return job
 
 
-@pytest.fixture
-def to_damage(job):
-    """A stored trace, so that a seed gives the same damage in every run."""
-    shutil.copy(ROOT / "tests/fixtures/format-1.h5", job.trace)
+@pytest.fixture(params=[1, 2])
+def to_damage(job, request):
+    """Gives a stored trace of each format, so that a seed makes the same damage in every run."""
+    packed = ROOT / f"tests/fixtures/formats/{request.param}/steps.h5.gz"
+    job.trace.write_bytes(gzip.decompress(packed.read_bytes()))
     # HDF5 leaks a little when its metadata is damaged.
     allowed = job.folder.parent / "allowed-leaks"
     allowed.write_text("leak:^H5\n")
@@ -60,12 +62,13 @@ def test_the_documented_example_reads_it_with_stock_h5py(recorded):
 def test_the_specification_names_every_field(recorded):
     specification = (ROOT / "docs/format.md").read_text()
     with h5py.File(recorded.trace) as trace:
-        names = [*trace.attrs, *trace]
-        for table in trace.values():
-            names += list(table) if isinstance(table, h5py.Group) else table.dtype.names
-    assert [
-        name for name in names if f"`{name}`" not in specification and not name.endswith(("_first", "_count"))
-    ] == []
+        paths = []
+        trace.visit(paths.append)
+        names = {*trace.attrs, *(part for path in paths for part in path.split("/") if not part.isdigit())}
+        for dataset in (trace[path] for path in paths if isinstance(trace[path], h5py.Dataset)):
+            names.update(dataset.dtype.names or ())
+        names -= {f"{table}_{suffix}" for table in trace for suffix in ("first", "count", "chunk")}
+    assert [name for name in names if f"`{name}`" not in specification] == []
 
 
 def test_it_describes_its_job(recorded):
@@ -75,7 +78,7 @@ def test_it_describes_its_job(recorded):
         "script-mpi init repeat 4 '[' push step work 'two words' 1 allreduce pop ']' finalize"
     )
     assert (info["format_version"], info["settings"]["active"], info["settings"]["step-range"]) == (
-        1,
+        2,
         "1",
         "step",
     )
@@ -109,8 +112,8 @@ def test_an_existing_trace_is_never_overwritten(job):
 
 def test_a_newer_format_is_refused(recorded):
     with h5py.File(recorded.trace, "r+") as trace:
-        trace.attrs["format_version"] = 2
-    assert_refused(recorded, "trace.h5", "format version 2, newer than")
+        trace.attrs["format_version"] = 3
+    assert_refused(recorded, "trace.h5", "format version 3, newer than")
 
 
 @pytest.mark.parametrize("kept", [0.0001, 0.3, 0.999])
@@ -148,17 +151,17 @@ def test_wrong_values_in_a_trace_never_crash_a_reader(to_damage):
     for _ in range(25):
         to_damage.trace.write_bytes(original)
         with h5py.File(to_damage.trace, "r+") as trace:
-            table = trace[
-                generator.choice(["batches", "windows", "events", "operations", "members", "tracks"])
-            ]
-            plain = isinstance(table, h5py.Dataset)
-            field = generator.choice(table.dtype.names if plain else list(table))
-            values = table[field][:]
-            values[generator.randrange(len(values)) if plain else 0] ^= generator.choice([1, 2, 100, 127])
-            if plain:
-                table[field] = values
-            else:
-                table[field][:] = values
+            paths = []
+            trace.visit(paths.append)
+            filled = [path for path in paths if isinstance(trace[path], h5py.Dataset) and len(trace[path])]
+            dataset = trace[generator.choice(filled)]
+            rows = dataset[:]
+            numbers = [name for name in rows.dtype.names or () if rows.dtype[name].kind != "S"]
+            values = rows[generator.choice(numbers)] if numbers else rows
+            # Most rows of a deflated table may be padding.
+            row = 0 if dataset.compression else generator.randrange(len(rows))
+            values[row] ^= generator.choice([1, 2, 100, 127])
+            dataset[:] = rows
         statuses.update(
             to_damage.tool(command.format("trace.h5"), status=None).returncode for command in COMMANDS[1:4]
         )

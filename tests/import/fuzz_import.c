@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "import/import.h"
-#include "store/trace.h"
+#include "store/load.h"
 
 enum {
     MAX_FILES = 4,
@@ -38,7 +38,7 @@ static void read_back(const char *path, const struct tg_job *job)
     struct tg_batch batch = {0};
     for (int rank = 0; rank < trace->world_size; rank++) {
         for (size_t i = 0; i < trace->ranks[rank].batch_count; i++) {
-            if (!tg_trace_load(trace, &trace->ranks[rank].batches[i], &batch))
+            if (!tg_trace_load(trace, &trace->ranks[rank].batches[i], NULL, &batch))
                 abort();
             events -= (int64_t)batch.events.count;
         }
