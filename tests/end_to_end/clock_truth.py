@@ -4,11 +4,12 @@ import shutil
 import subprocess
 
 from harness import script, traced
+from needs import not_applicable
 
 UNSHARE = ["unshare", "--time"]
 SHIFT_SECONDS = 5
 
-# Rank 0 keeps the machine's clock. The others run 100 ppm fast or slow in turn.
+# Rank 0 keeps the machine's clock. The others run 100 ppm fast or slow, alternately.
 OWN_CLOCK = """
 clock=$((OMPI_COMM_WORLD_RANK / {sharing}))
 [ $clock = 0 ] && exec "$@"
@@ -21,12 +22,12 @@ def why_impossible():
     if not shutil.which("faketime"):
         return "faketime is not installed"
     if subprocess.run([*UNSHARE, "true"], capture_output=True, check=False).returncode != 0:
-        return "this system allows no time namespaces"
+        return not_applicable("this system allows no time namespaces")
     return None
 
 
 def run(job, ranks, mode, program, drift, sharing=1, probes=10):
-    """Gives, for each probe, its rank, the least error that it shows, and the most."""
+    """Gives, for each probe, its rank, and the lower and upper bounds that it puts on the error."""
     wrapper = OWN_CLOCK.format(
         sharing=sharing, shift=SHIFT_SECONDS, drift='faketime -m -f "+0 x$rate"' * drift
     )

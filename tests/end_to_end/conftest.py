@@ -1,7 +1,14 @@
+"""The fixtures that every test can use."""
+
 import time
 
+import needs
 import pytest
 from harness import PROGRAMS, Job
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(needs)
 
 
 @pytest.fixture
@@ -12,12 +19,12 @@ def job(tmp_path):
     job.stop()
     deadline = time.monotonic() + 20
     while job.expects_clean_spool and any(job.spool.iterdir()):
-        assert time.monotonic() < deadline, "a slot's folder was left behind"
+        assert time.monotonic() < deadline, "a control block's folder was left behind"
         time.sleep(0.02)
 
 
 @pytest.fixture
 def gpu(job):
-    """The same, with the doubles of the CUDA driver, CUPTI and NCCL."""
+    """A job that runs on the doubles of the CUDA driver, CUPTI and NCCL."""
     job.environment["LD_LIBRARY_PATH"] = str(PROGRAMS / "doubles")
     return job

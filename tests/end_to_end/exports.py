@@ -1,4 +1,8 @@
-"""Makes each export of a job's trace, reads it strictly, and checks that the timelines agree."""
+"""Makes each export of a job's trace, reads it strictly, and checks that the timelines agree.
+
+Perfetto's own processor also reads each timeline, if it is installed. In CI it always is, since the tests
+with the marker `perfetto` fail without it.
+"""
 
 import json
 import shutil
@@ -7,6 +11,7 @@ from decimal import Decimal
 
 import chrome_reader
 import kineto_reader
+import perfetto_processor
 import perfetto_reader
 
 
@@ -19,14 +24,16 @@ def export(job, form, options=""):
 def chrome(job, options=""):
     path, _ = export(job, "chrome", options)
     timeline = chrome_reader.read(path.read_bytes())
-    perfetto_reader.check_in_processor(path, timeline)
+    if perfetto_processor.is_installed():
+        perfetto_processor.check(path, timeline)
     return timeline
 
 
 def perfetto(job, options=""):
     path, _ = export(job, "perfetto", options)
     timeline = perfetto_reader.read(path.read_bytes())
-    perfetto_reader.check_in_processor(path, timeline)
+    if perfetto_processor.is_installed():
+        perfetto_processor.check(path, timeline)
     return timeline
 
 
@@ -38,7 +45,7 @@ def summary(job, options=""):
     return chrome_reader.parse(job.tool(f"summary trace.h5 --json {options}").stdout.encode())
 
 
-def place(event):
+def identity(event):
     return event.rank, event.track, event.phase, event.name, event.category, event.start, event.end
 
 
@@ -50,11 +57,11 @@ def same_value(in_json, native):
 
 
 def timelines(job, options=""):
-    """The Chrome export, once the others are known to show the same."""
+    """Returns the Chrome export, after checking that the others show the same."""
     in_json, native, by_rank = (read(job, options) for read in (chrome, perfetto, kineto))
     slices = [[event for event in timeline.events if event.phase != "C"] for timeline in (in_json, native)]
     for ours, theirs in zip(*slices, strict=True):
-        assert place(ours) == place(theirs) and ours.args.keys() == theirs.args.keys()
+        assert identity(ours) == identity(theirs) and ours.args.keys() == theirs.args.keys()
         assert all(same_value(value, theirs.args[key]) for key, value in ours.args.items())
     samples = [
         [
@@ -66,7 +73,9 @@ def timelines(job, options=""):
         for timeline in (in_json, native)
     ]
     assert samples[0] == samples[1]
-    arrows = [Counter((place(a), place(b)) for _, a, b in timeline.arrows) for timeline in (in_json, native)]
+    arrows = [
+        Counter((identity(a), identity(b)) for _, a, b in timeline.arrows) for timeline in (in_json, native)
+    ]
     assert arrows[0] == arrows[1]
 
     def work(timeline):

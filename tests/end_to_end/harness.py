@@ -1,4 +1,8 @@
-"""Runs real jobs, and reads their traces back through the command."""
+"""Runs real jobs, and reads their traces back through the command.
+
+Each test gets a `Job` from the fixture `job`. It owns a working folder, a spool folder and the processes that
+it starts, and the fixture ends them. TG_BUILD names the build to test, if that is not build/.
+"""
 
 import gzip
 import json
@@ -18,10 +22,12 @@ import chrome_reader
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TG_BUILD", ROOT / "build"))
 TRACEGATHER = BUILD / "bin/tracegather"
-# What reads traces runs under ASan and UBSan, where that build exists.
+# Commands that read traces run under ASan and UBSan, if that build exists.
 SANITIZED = BUILD / "sanitized/bin/tracegather"
 READER = SANITIZED if SANITIZED.exists() else TRACEGATHER
 PROGRAMS = BUILD / "tests"
+# These traces are too large for the repository. Tests that read them have the marker `samples`.
+SAMPLES = ROOT.parent / "shared/data"
 
 MPI_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -39,7 +45,7 @@ MPI_SETTINGS = {
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
 
-# The program to use for each way of hosting the gather.
+# Each pair is a value of --mpi and a program to run with it. Together they cover who can call MPI_Init.
 MODES = [("auto", "script-mpi"), ("program", "script-mpi"), ("auto", "script"), ("agent", "script")]
 
 
@@ -48,7 +54,7 @@ def build_setting(name):
 
 
 def script(text, program="script-mpi"):
-    """A command line for tests/programs/script.c."""
+    """Returns a command line for tests/programs/script.c."""
     return [PROGRAMS / program, *shlex.split(text)]
 
 
@@ -57,8 +63,8 @@ def traced(command, options="", ranks=None):
     return [*launcher, TRACEGATHER, "run", *shlex.split(options), "--", *command]
 
 
-def wait_until(condition, what, patience=60):
-    deadline = time.monotonic() + patience
+def wait_until(condition, what, timeout=60):
+    deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
@@ -75,7 +81,7 @@ def stopped(process):
 
 
 def fault(kind, program="-agent", **settings):
-    """The variables for tests/doubles/faults.c."""
+    """Returns the variables for tests/doubles/faults.c."""
     named = {f"FAULT_{name.upper()}": value for name, value in settings.items()}
     return {"LD_PRELOAD": PROGRAMS / "doubles/libfaults.so", "FAULT": kind, "FAULT_PROGRAM": program, **named}
 
@@ -136,7 +142,7 @@ class Job:
         return json.loads(self.tool(f"info {trace} --json").stdout)
 
     def live_info(self):
-        """None until the trace can be opened."""
+        """Returns the info of a trace that is being written, or None while it cannot be opened."""
         result = self.tool("info trace.h5 --json", status=None)
         return json.loads(result.stdout) if result.returncode == 0 else None
 
@@ -147,30 +153,30 @@ class Job:
         return json.loads(self.tool(f"stragglers trace.h5 --json {options}").stdout)
 
     def chrome(self, options="", trace="trace.h5"):
-        """The export, after checking every rule that Perfetto has."""
+        """Returns the export, after checking every rule that Perfetto has."""
         self.tool(f"convert {trace} --to chrome -o ../trace.json.gz {options}")
         return chrome_reader.read(gzip.decompress((self.folder.parent / "trace.json.gz").read_bytes()))
 
     def chakra(self, options=""):
-        """The export, after checking every rule that ASTRA-sim has."""
+        """Returns the export, after checking every rule that ASTRA-sim has."""
         self.tool(f"convert trace.h5 --to chakra -o ../et/ {options}")
         return chakra_reader.read(self.folder.parent / "et", simulable="--faithful" not in options)
 
     def counts(self):
-        """The program's own events, by rank and name."""
+        """Counts the program's own events, by rank and name."""
         return Counter((event.rank, event.name) for event in self.chrome().own())
 
     def files(self):
         return sorted(path.name for path in self.folder.iterdir())
 
-    def announced(self, name, rank, patience=60):
-        """The process id from a script's `announce`."""
+    def announced(self, name, rank, timeout=60):
+        """Waits for a script's `announce`, and returns the id of its process."""
         path = self.folder / f"{name}.{rank}"
-        wait_until(path.exists, path.name, patience)
+        wait_until(path.exists, path.name, timeout)
         return int(path.read_text())
 
     def processes(self):
-        """The command and the variables of every living process that this job has started, by id."""
+        """Returns the command and the variables of each of this job's living processes, by id."""
         found = {}
         for process in Path("/proc").glob("[0-9]*"):
             try:
@@ -183,7 +189,7 @@ class Job:
         return found
 
     def agents(self, helper="agent"):
-        """The process ids of this job's agents or proxies, by rank."""
+        """Returns the process ids of this job's agents or proxies, by rank."""
         ranks = (b"OMPI_COMM_WORLD_RANK", b"RANK", b"SLURM_PROCID")
         return {
             next((int(variables[name]) for name in ranks if name in variables), 0): process
@@ -195,7 +201,7 @@ class Job:
         wait_until(lambda: not self.processes(), "the end of the job's processes")
 
     def kill_outright(self):
-        """As a batch system ends a job: all of its processes at one instant, with no warning."""
+        """Kills all of the job's processes at one instant and with no warning, as a batch system does."""
         processes = self.processes()
         for number in (signal.SIGSTOP, signal.SIGKILL):
             for process in processes:

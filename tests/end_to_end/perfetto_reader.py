@@ -1,19 +1,10 @@
-"""Reads a native Perfetto export strictly, with the protobuf library and Perfetto's field numbers.
+"""Reads a native Perfetto export strictly, with the protobuf library and Perfetto's field numbers."""
 
-If PERFETTO_UI names the folder of a build of Perfetto's UI, `check_in_processor` loads a file into its real
-trace processor too.
-"""
-
-import json
-import os
-import subprocess
 from collections import defaultdict
-from pathlib import Path
 
 from chrome_reader import Event, Timeline
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, unknown_fields
 
-QUERY = Path(__file__).resolve().parents[3] / "shared/tools/perfetto_query.js"
 BEGIN, END, INSTANT, COUNTER = 1, 2, 3, 4
 
 # Each field is name:number:type, with * if it is repeated.
@@ -35,25 +26,26 @@ SCHEMA = {
 }
 
 
-def build_schema():
+def message_class(root, schema):
+    """Returns the protobuf class of the message `root`, in a schema of the form of SCHEMA."""
     kinds = descriptor_pb2.FieldDescriptorProto
     file = descriptor_pb2.FileDescriptorProto(name="trace.proto", package="perfetto")
-    for name, fields in SCHEMA.items():
+    for name, fields in schema.items():
         message = file.message_type.add(name=name)
         for key, number, kind in (field.split(":") for field in fields.split()):
             added = message.field.add(name=key, number=int(number))
             added.label, kind = (
                 (kinds.LABEL_REPEATED, kind[1:]) if kind[0] == "*" else (kinds.LABEL_OPTIONAL, kind)
             )
-            added.type = getattr(kinds, "TYPE_MESSAGE" if kind in SCHEMA else f"TYPE_{kind.upper()}")
-            if kind in SCHEMA:
+            added.type = getattr(kinds, "TYPE_MESSAGE" if kind in schema else f"TYPE_{kind.upper()}")
+            if kind in schema:
                 added.type_name = f".perfetto.{kind}"
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("perfetto.Trace"))
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"perfetto.{root}"))
 
 
-Trace = build_schema()
+Trace = message_class("Trace", SCHEMA)
 
 
 class Reader:
@@ -93,7 +85,7 @@ class Reader:
             return [self.arguments(element.entry) for element in value]
         return self.texts["text"][value] if kind == "text" else value
 
-    def add(self, time, message, place):
+    def add(self, time, message, position):
         rank, title, is_counter = self.tracks[message.track]
         assert is_counter == (message.type == COUNTER) and time >= self.latest[message.track]
         self.latest[message.track] = time
@@ -116,46 +108,20 @@ class Reader:
         for end, ids in enumerate([message.flow, message.terminating]):
             for flow in ids:
                 assert end not in self.flows[flow]
-                self.flows[flow][end] = ((time, place, end), event)
+                self.flows[flow][end] = ((time, position, end), event)
 
 
 def read(data):
     """Arrows have no names here, and the origin is unknown."""
     reader = Reader()
-    for place, packet in enumerate(Trace.FromString(data).packet):
+    for position, packet in enumerate(Trace.FromString(data).packet):
         assert not unknown_fields.UnknownFieldSet(packet) and not unknown_fields.UnknownFieldSet(packet.event)
         reader.intern(packet)
         if packet.HasField("track"):
             reader.describe(packet.track)
         else:
-            reader.add(packet.time, packet.event, place)
+            reader.add(packet.time, packet.event, position)
     assert not any(reader.open.values()) and all(flow[0][0] < flow[1][0] for flow in reader.flows.values())
     for event in reader.events:
         event.track = reader.tracks[event.track][1]
     return Timeline(None, reader.events, [(None, flow[0][1], flow[1][1]) for flow in reader.flows.values()])
-
-
-def check_in_processor(path, timeline):
-    """The processor must find exactly the timeline's slices, arrows and samples, and count no error."""
-    if not os.environ.get("PERFETTO_UI"):
-        return
-    queries = [
-        "select count(*), coalesce(sum(dur), 0) from slice",
-        "select count(*) from flow",
-        "select count(*) from counter",
-        "select name, value from stats "
-        "where value and (severity in ('error', 'data_loss') or name glob 'flow_*')",
-    ]
-    result = subprocess.run(
-        ["node", QUERY, os.environ["PERFETTO_UI"], path, *queries], capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    slices = [event for event in timeline.events if event.phase != "C"]
-    samples = sum(len(event.args) for event in timeline.events if event.phase == "C")
-    *counts, errors = (json.loads(line) for line in result.stdout.splitlines() if line.startswith("["))
-    slice_count, total, arrow_count, sample_count = (int(cell) for (row,) in counts for cell in row)
-    assert errors == [], errors
-    assert (slice_count, arrow_count, sample_count) == (len(slices), len(timeline.arrows), samples), counts
-    # It reads a duration in JSON as a double, and may cut a nanosecond off.
-    lost = sum(event.end - event.start for event in slices) - total
-    assert 0 <= lost <= (0 if timeline.origin is None else len(slices)), lost

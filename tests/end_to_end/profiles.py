@@ -3,13 +3,13 @@
 import json
 
 import pytest
-from harness import ROOT
+from harness import SAMPLES
 
-DATA = ROOT.parent / "shared/data"
-needs_samples = pytest.mark.skipif(not DATA.exists(), reason=f"there is no sample data in {DATA}")
+DATA = SAMPLES
+needs_samples = pytest.mark.samples
 EPOCH = 1_700_000_000_000_000
 
-# All but the one that `import` refuses.
+# These are all the odd files except the one that `import` refuses.
 ODD_CASES = sorted(path.name for path in DATA.glob("odd/*") if path.name != "same_rank_twice")
 
 

@@ -76,10 +76,9 @@ def test_every_kind_of_record_in_each_versions_size(gpu, version):
     }
 
 
+@pytest.mark.cuda_toolkit
 def test_the_real_cupti_reads_the_doubles_buffers_alike(gpu):
     real = build_setting("CUPTI_LIBRARY")
-    if real.endswith("NOTFOUND"):
-        pytest.skip("there is no real libcupti beside the headers")
     result = gpu.run(
         cuda(f"launch hole 1 7 repeat 3 [ {EVERY_KIND} ]"), "--sources cuda,memory", CUPTI_DOUBLE_REAL=real
     )

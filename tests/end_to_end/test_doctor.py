@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from harness import BUILD, PROGRAMS, TRACEGATHER
+from needs import not_applicable
 
 
 def doctor(job, *options, command=TRACEGATHER, status=0, **variables):
@@ -39,7 +40,7 @@ def test_a_healthy_machine(gpu):
 )
 def test_each_limit_has_its_fix(gpu, variables, check, finding, fix):
     if check == "spool" and shutil.disk_usage(gpu.spool).free > 900 << 30:
-        pytest.skip("this disk has room for any spool")
+        pytest.skip(not_applicable("this disk has room for any spool"))
     found = doctor(gpu, **variables)[check]
     assert found["health"] == "limited" and finding in found["finding"] and fix in found["fix"]
 

@@ -11,6 +11,7 @@ import batch_tables
 import exports
 import h5py
 import numpy
+import perfetto_processor
 import perfetto_reader
 import pytest
 from harness import BUILD, PROGRAMS, TRACEGATHER, messages, script
@@ -129,6 +130,21 @@ def test_the_timelines_agree(job, program, ranks, arrows):
     job.run([PROGRAMS / program[0], *program[1:]], ranks=ranks)
     timeline = exports.timelines(job)
     assert len(timeline.events) == job.info()["events"] and len(timeline.arrows) == arrows
+
+
+@pytest.mark.perfetto
+@pytest.mark.parametrize("form", ["chrome", "perfetto"])
+def test_perfettos_own_processor_reads_the_export(job, form):
+    load(job, [host("step", 0, 100), launch(1, 10, 5), kernel("k", 1, 20, 30)])
+    found = perfetto_processor.load(exports.export(job, form)[0])
+    assert found == {"slices": "3", "duration": "135000", "arrows": "1", "samples": "0", "errors": ""}
+
+
+@pytest.mark.perfetto
+def test_perfettos_own_processor_would_notice_an_arrow_with_no_slice(job):
+    flow = {"ph": "s", "name": "launch", "cat": "launch", "id": 1, "pid": 1, "tid": 1, "ts": 5}
+    (job.folder / "bad.json").write_text(json.dumps({"traceEvents": [flow]}))
+    assert perfetto_processor.load(job.folder / "bad.json")["errors"] == "flow_no_enclosing_slice"
 
 
 def test_an_arrow_reaches_a_receive_that_began_before_its_send(job):

@@ -18,25 +18,25 @@ def work(graphs, name=None):
     return [sum(n.duration for n in nodes if name in (None, n.name)) for nodes in of_type(graphs, COMPUTE)]
 
 
-def takes_at_least(graphs, microseconds):
-    return graphs.makespan() >= microseconds and (
-        graphs.simulated is None or graphs.simulated >= microseconds
-    )
+@pytest.fixture(params=["replay", pytest.param("astra_sim", marks=pytest.mark.astra_sim)])
+def run_time(request):
+    """Gives the microseconds that graphs take, in the reader's own replay or in ASTRA-sim."""
+    return lambda graphs: graphs.makespan() if request.param == "replay" else graphs.simulated
 
 
 def report(job):
     return "\n".join(messages(job.tool("convert trace.h5 --to chakra -o ../reported")))
 
 
-def test_the_demos_delay_reaches_every_rank(job):
+def test_the_demos_delay_reaches_every_rank(job, run_time):
     job.run([BUILD / "bin/tracegather-demo", 5, 2, 200], "--step-range step --steps 1:5", ranks=4)
     graphs = job.chakra()
     delay = work(graphs, "data_load")[2]
-    assert delay >= 800000 and takes_at_least(graphs, delay)
+    assert delay >= 800000 and run_time(graphs) >= delay
     assert all(nodes[-1].end >= delay for nodes in graphs.ranks)
 
 
-def test_a_delay_between_windows_survives(job):
+def test_a_delay_between_windows_survives(job, run_time):
     job.run(
         script("init repeat 9 [ on 1 [ sleep 100 ] push step barrier pop ] finalize"),
         "--step-range step --every 3",
@@ -44,7 +44,7 @@ def test_a_delay_between_windows_survives(job):
     )
     graphs = job.chakra()
     late = [len(graphs.named("(late into the window)", rank)) for rank in range(2)]
-    assert late == [0, 3] and takes_at_least(graphs, work(graphs, "(late into the window)")[1])
+    assert late == [0, 3] and run_time(graphs) >= work(graphs, "(late into the window)")[1]
 
 
 @pytest.mark.parametrize("family", ["communicators", "messages"])
@@ -69,7 +69,7 @@ def slow_gpu(rank):
     ]
 
 
-def test_an_nccl_kernel_is_a_collective_between_the_work_around_it(job):
+def test_an_nccl_kernel_is_a_collective_between_the_work_around_it(job, run_time):
     load(job, slow_gpu(0), slow_gpu(1))
     graphs = job.chakra()
     for rank, (node,) in enumerate(of_type(graphs, COLLECTIVE)):
@@ -79,7 +79,7 @@ def test_an_nccl_kernel_is_a_collective_between_the_work_around_it(job):
         assert (node.attributes["comm_size"], node.attributes["pg_name"]) == (4000, "1")
         assert backward in node.parents and beside not in node.ancestors() and node not in beside.ancestors()
         assert node in optimizer.parents and optimizer in after.parents and after.end >= 5320
-    assert work(graphs, "cudaDeviceSynchronize") == [0, 0] and takes_at_least(graphs, 5320)
+    assert work(graphs, "cudaDeviceSynchronize") == [0, 0] and run_time(graphs) >= 5320
     assert "dependencies between streams inferred from their times: 4" in report(job)
 
 
@@ -129,31 +129,35 @@ def test_no_order_of_posts_and_no_clock_deadlocks_the_graphs(job, seed):
 
 
 @needs_samples
-def test_dlrm_runs_and_keeps_its_late_rank(job):
+def test_dlrm_runs_and_keeps_its_late_rank(job, run_time):
     load_sample(job, "kineto/dlrm_8rank")
     graphs = job.chakra()
     assert [len(nodes) for nodes in of_type(graphs, COLLECTIVE)] == [8] * 8
     late = work(graphs, "(late into the window)")
     assert late.index(max(late)) == 7 and late[7] - late[1] > 7000
-    assert all(nodes[0].end > late[7] for nodes in of_type(graphs, COLLECTIVE)) and takes_at_least(
-        graphs, late[7]
+    assert (
+        all(nodes[0].end > late[7] for nodes in of_type(graphs, COLLECTIVE)) and run_time(graphs) >= late[7]
     )
     assert {node.attributes["comm_size"] for node in of_type(graphs, COLLECTIVE)[0]} >= {24576, 1576964}
-    recorded = job.info()["duration_ns"] / 1000
-    assert graphs.simulated is None or 0.85 * recorded < graphs.simulated < recorded
 
 
 @needs_samples
-def test_waiting_for_gloo_is_in_no_node(job):
+@pytest.mark.astra_sim
+def test_astra_sim_takes_nearly_as_long_as_dlrm_did(job):
+    load_sample(job, "kineto/dlrm_8rank")
+    recorded = job.info()["duration_ns"] / 1000
+    assert 0.85 * recorded < job.chakra().simulated < recorded
+
+
+@needs_samples
+def test_waiting_for_gloo_is_in_no_node(job, run_time):
     load_sample(job, "gloo/dataloader_rank2")
     graphs = job.chakra()
     assert [len(nodes) for nodes in of_type(graphs, COLLECTIVE)] == [20] * 4
     loader = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
     delay, totals = work(graphs, loader)[2], work(graphs)
     assert delay > 150000 and all(totals[2] - totals[rank] > delay / 2 for rank in (0, 1, 3))
-    assert takes_at_least(graphs, totals[2]) and all(
-        nodes[-1].end > 0.9 * totals[2] for nodes in graphs.ranks
-    )
+    assert run_time(graphs) >= totals[2] and all(nodes[-1].end > 0.9 * totals[2] for nodes in graphs.ranks)
 
 
 @needs_samples
@@ -213,6 +217,10 @@ def test_a_pipeline_runs(job):
     sends, receives = (sum(map(len, of_type(graphs, kind))) for kind in (SEND, RECEIVE))
     assert sends == receives == sum(e.args.get("operation") == "send" for e in job.chrome().events) > 0
     assert "size is unknown, and so the least possible: 3968" in report(job)
-    assert graphs.simulated is None or graphs.simulated == pytest.approx(
-        job.info()["duration_ns"] / 1000, rel=0.01
-    )
+
+
+@needs_samples
+@pytest.mark.astra_sim
+def test_astra_sim_takes_as_long_as_the_pipeline_did(job):
+    load_sample(job, "megatron/last_stage")
+    assert job.chakra().simulated == pytest.approx(job.info()["duration_ns"] / 1000, rel=0.01)

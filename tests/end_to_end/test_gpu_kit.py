@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, PROGRAMS, ROOT, script
+from needs import not_applicable
 
 KIT = ROOT / "tests/gpu"
 known_work = runpy.run_path(KIT / "known_work.py")
@@ -73,9 +74,8 @@ def test_nccl_is_excused_only_if_it_fails_untraced_too(monkeypatch, works_untrac
         assert "UNTESTED" in check.two_ranks(BUILD, BUILD)
 
 
+@pytest.mark.cuda_toolkit
 def test_the_cuda_program_compiles(job):
-    if not shutil.which("nvcc"):
-        pytest.skip("there is no nvcc")
     job.execute(["nvcc", "-Werror", "all-warnings", "-c", KIT / "known_work.cu"])
     assert b"_Z6shapedILi250EEvPf" in (job.folder / "known_work.o").read_bytes()
 
@@ -85,19 +85,19 @@ def test_without_a_gpu_it_says_so(job):
         job.execute([sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')"], None).returncode
         == 0
     ):
-        pytest.skip("this machine has a driver")
+        pytest.skip(not_applicable("this machine has a driver"))
     assert (
         job.execute([KIT / "run"]).stdout == "Skipped: there is no working GPU here.\n" and job.files() == []
     )
 
 
 def test_the_bundle_needs_only_glibc(job):
-    if (
-        not shutil.which("patchelf")
-        or not shutil.which("orterun")
-        or "Open RTE" not in job.execute(["orterun", "--version"]).stdout.replace("OpenRTE", "Open RTE")
+    if not shutil.which("patchelf"):
+        pytest.skip("patchelf is not installed")
+    if not shutil.which("orterun") or "Open RTE" not in job.execute(["orterun", "--version"]).stdout.replace(
+        "OpenRTE", "Open RTE"
     ):
-        pytest.skip("the bundle needs patchelf and Open MPI 4")
+        pytest.skip(not_applicable("the bundle needs Open MPI 4"))
     job.execute([KIT / "bundle", "bundle.tar.gz"], TG_BUILD=BUILD)
     assert (job.folder / "bundle.tar.gz").stat().st_size < 50e6
     job.execute(["tar", "-xzf", "bundle.tar.gz"])

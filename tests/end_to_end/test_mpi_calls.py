@@ -3,6 +3,7 @@ from collections import Counter
 import chakra_reader
 import pytest
 from harness import PROGRAMS, script
+from needs import not_applicable
 
 OWN_BLOCK = [4, 8, 12, 16]
 # The call, its operation, its root, and its bytes: for all ranks, or for each.
@@ -206,7 +207,7 @@ def test_numbers_count_from_the_start_of_the_process(job):
 def test_awkward_programs_keep_their_messages_paired(job, way, messages):
     result = job.run([PROGRAMS / "awkward", way], ranks=2)
     if "too old" in result.stdout:
-        pytest.skip("this build's Open MPI is older than 5")
+        pytest.skip(not_applicable("this build's Open MPI is older than 5"))
     arrows = job.chrome().arrows
     assert (result.stderr, len(arrows), job.stragglers()["unmatched"]) == ("", messages, 0)
     last = [(start.args["bytes"], end.args["bytes"]) for _, start, end in arrows if start.name == "MPI_Send"]

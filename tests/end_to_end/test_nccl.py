@@ -9,9 +9,7 @@ KEYS = ("operation", "bytes", "members", "sequence", "root", "peer")
 
 @pytest.fixture
 def real_nccl():
-    if (path := build_setting("NCCL_LIBRARY")).endswith("NOTFOUND"):
-        pytest.skip("there is no real libnccl; name one with -DNCCL_LIBRARY")
-    return path
+    return build_setting("NCCL_LIBRARY")
 
 
 def run(gpu, ranks, text, options="", **variables):
@@ -41,6 +39,7 @@ def matches(job):
     return verdict["matched"], verdict["unmatched"]
 
 
+@pytest.mark.nccl
 def test_the_real_librarys_payloads(job, real_nccl):
     calls = [
         "AllReduce 7 10 0",
@@ -85,6 +84,7 @@ def test_the_real_librarys_payloads(job, real_nccl):
     ]
 
 
+@pytest.mark.nccl
 def test_the_real_librarys_group_reaches_a_kernel(gpu, real_nccl):
     """It launches nothing without a GPU, so the script does, as NCCL's helper thread would."""
     group = "group nccl ncclAllReduce 7 10 0 group nccl ncclAllGather 7 20 0 end-group end-group"

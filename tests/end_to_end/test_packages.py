@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, build_setting
+from needs import not_applicable
 from python_jobs import mpirun, reports
 
 VERSION = build_setting("CMAKE_PROJECT_VERSION")
@@ -44,7 +45,7 @@ def alone(job):
         words = ["unshare", flags, "sh", "-c", hide + 'exec "$@"', "sh"]
         if job.execute([*words, "test", "!", "-e", ROOT / "README.md"], status=None).returncode == 0:
             return words
-    pytest.skip("hiding the build tree needs a mount namespace")
+    pytest.skip(not_applicable("hiding the build tree needs a mount namespace"))
 
 
 def do_the_main_job(job, alone, programs, python):

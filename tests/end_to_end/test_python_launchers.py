@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 from harness import TRACEGATHER, script, traced, wait_until
+from needs import not_applicable
 from python_jobs import mpirun, program, reports, steps_of, warnings
-from test_slurm import can_run_slurm, cluster, slurm  # noqa: F401
+from test_slurm import cluster, needs_slurm, slurm  # noqa: F401
 
 SCHEDULED = "tg.profile(schedule=tg.schedule(wait=1, warmup=1, active=2), first_step=1000)"
 MPI4PY = "from mpi4py import MPI"
@@ -74,7 +75,7 @@ def test_mpi4pys_calls_are_recorded_wherever_it_is_imported(job, first, later, i
 @pytest.mark.parametrize("first", ["", MPI4PY])
 def test_clocks_are_aligned(job, first):
     if subprocess.run(["unshare", "--time", "true"], check=False).returncode != 0:
-        pytest.skip("needs time namespaces")
+        pytest.skip(not_applicable("this system allows no time namespaces"))
     command = program(job, "with tg.profile() as profiler: loop(profiler, 1)", first)
     shifted = 'exec unshare --time --fork --monotonic=$((1000 * OMPI_COMM_WORLD_RANK)) "$@"'
     job.execute([*mpirun(2), "sh", "-c", shifted, "sh", *command])
@@ -178,7 +179,7 @@ def test_a_launcher_inside_run_starts_ranks_not_workers(job, nodes, options):
     assert job.files() == ["trace.h5"] and job.info()["complete"]
 
 
-@pytest.mark.skipif(not can_run_slurm(), reason="needs Slurm, munge, root and tests/isolated")
+@needs_slurm
 @pytest.mark.parametrize("launch", ["pmix", "none"])
 def test_srun(slurm, launch):  # noqa: F811
     command = program(slurm, f"with {SCHEDULED} as profiler: loop(profiler, 4)\nreport(profiler.flush())")

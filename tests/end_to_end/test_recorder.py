@@ -8,6 +8,7 @@ import re
 import h5py
 import pytest
 from harness import PROGRAMS, messages, script, stopped, traced, wait_until
+from needs import not_applicable
 
 NCCL = PROGRAMS / "doubles/libnccl.so.2"
 
@@ -175,7 +176,7 @@ def test_stamps_stay_with_the_kernels_clock(job):
 def test_agents_leave_their_ranks_cores_only_for_spare_ones(job, ranks):
     cores = sorted(os.sched_getaffinity(0))[:2]
     if len(cores) < 2:
-        pytest.skip("it needs two cores")
+        pytest.skip(not_applicable("it needs two cores"))
     bind = f'exec taskset -c $((OMPI_COMM_WORLD_RANK ? {cores[1]} : {cores[0]})) "$@"'
     launcher = ["taskset", "-c", ",".join(map(str, cores)), "mpirun", "-n", ranks, "sh", "-c", bind, "sh"]
     process = job.start([*launcher, *traced(script("init flush announce pid await done finalize"))])

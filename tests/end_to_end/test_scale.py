@@ -30,7 +30,7 @@ def peaks_of_rank_0(job, megabytes):
     text = f"init start repeat {megabytes} [ noise 1000000 ] stop flush announce pid await go finalize"
     options = "--capture api --spool-limit 2G --sources nvtx --ranks 1-2 --timeout 120"
     process = job.start(traced(script(text), options, ranks=3))
-    pids = [job.announced("pid", 0, patience=240), job.agents()[0]]
+    pids = [job.announced("pid", 0, timeout=240), job.agents()[0]]
     peaks = [int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) for pid in pids]
     (job.folder / "go").touch()
     job.finish(process)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, TRACEGATHER, Job, script, wait_until
+from needs import not_applicable
 from python_jobs import PACKAGE
 from test_python_torch import PYTHON
 
@@ -43,14 +44,16 @@ PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
 
-def can_run_slurm():
+def why_slurm_cannot_run():
     with open("/proc/self/uid_map") as users:
-        is_real_root = os.geteuid() == 0 and users.read().split()[2] != "1"
-    is_isolated = "TG_ISOLATED" in os.environ
-    return is_real_root and is_isolated and all(map(shutil.which, DAEMONS))
+        if os.geteuid() != 0 or users.read().split()[2] == "1":
+            return not_applicable("only root can start Slurm")
+    if "TG_ISOLATED" not in os.environ:
+        return not_applicable("Slurm needs the network namespace of tests/isolated")
+    return "" if all(map(shutil.which, DAEMONS)) else "Slurm or munge is not installed"
 
 
-pytestmark = pytest.mark.skipif(not can_run_slurm(), reason="needs Slurm, munge, root and tests/isolated")
+pytestmark = needs_slurm = pytest.mark.skipif(bool(why_slurm_cannot_run()), reason=why_slurm_cannot_run())
 
 
 @pytest.fixture(scope="module")

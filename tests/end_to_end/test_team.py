@@ -7,10 +7,8 @@ import batch_tables
 import h5py
 import numpy as np
 import pytest
-from harness import PROGRAMS, READER, ROOT, TRACEGATHER, messages, script
-
-DATA = ROOT.parent / "shared/data"
-needs_samples = pytest.mark.skipif(not DATA.exists(), reason="the sample traces are absent")
+from harness import PROGRAMS, READER, TRACEGATHER, messages, script
+from profiles import DATA, needs_samples
 
 # MPI leaks, so the sanitized build runs only the threads.
 TEAMS = {

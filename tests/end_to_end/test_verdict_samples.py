@@ -19,6 +19,7 @@ def load_hard(job, name):
         load_sample(job, f"verdicts/{name}")
 
 
+@needs_samples
 @pytest.mark.parametrize("name", [name for name in HARD if not name.startswith("import_")])
 def test_hard_cases(job, name):
     load_hard(job, name)

@@ -1,0 +1,75 @@
+"""Loads an export into Perfetto's own trace processor, the WebAssembly build that its UI runs.
+
+PERFETTO_UI names the folder with the UI's engine_bundle.js and trace_processor.wasm. Without it, the one that
+`tools/setup --ci` installs is used.
+"""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import BUILD
+from perfetto_reader import message_class
+
+UI = Path(os.environ.get("PERFETTO_UI") or BUILD / "perfetto-ui")
+WORKER = Path(__file__).with_name("perfetto_worker.js")
+
+# These are the parts of Perfetto's TraceProcessorRpc that load a trace and run a query.
+APPEND, FINALIZE, QUERY = 1, 2, 3
+Stream = message_class(
+    "Stream",
+    {
+        "Stream": "call:1:*Call",
+        "Call": "sequence:1:int64 method:2:int32 fatal_error:5:string data:101:bytes query:103:Query "
+        "loaded:201:Result result:203:Result",
+        "Query": "sql:1:string",
+        "Result": "error:2:string batch:3:*Batch",
+        "Batch": "strings:5:string",
+    },
+)
+
+QUESTIONS = {
+    "slices": "select count(*) from slice",
+    "duration": "select coalesce(sum(dur), 0) from slice",
+    "arrows": "select count(*) from flow",
+    "samples": "select count(*) from counter",
+    "errors": "select coalesce(group_concat(name), '') from stats "
+    "where value and (severity in ('error', 'data_loss') or name glob 'flow_*')",
+}
+
+
+def is_installed():
+    return (UI / "engine_bundle.js").exists() and shutil.which("node") is not None
+
+
+def load(path):
+    """Returns the processor's answer to each of QUESTIONS, as text."""
+    sql = "select " + ", ".join(
+        f"cast(({question}) as text) as {name}" for name, question in QUESTIONS.items()
+    )
+    requests = Stream()
+    requests.call.add(sequence=1, method=APPEND, data=path.read_bytes())
+    requests.call.add(sequence=2, method=FINALIZE)
+    requests.call.add(sequence=3, method=QUERY).query.sql = sql
+    done = subprocess.run(["node", WORKER, UI], input=requests.SerializeToString(), capture_output=True)
+    assert done.returncode == 0, done.stderr.decode(errors="replace")[-2000:]
+    replies = Stream.FromString(done.stdout).call
+    assert [
+        e for reply in replies for e in (reply.fatal_error, reply.loaded.error, reply.result.error) if e
+    ] == []
+    cells = "".join(batch.strings for reply in replies for batch in reply.result.batch)
+    return dict(zip(QUESTIONS, cells.removesuffix("\0").split("\0"), strict=True))
+
+
+def check(path, timeline):
+    """The processor must find exactly the timeline's slices, arrows and samples, and count no error."""
+    found = load(path)
+    slices = [event for event in timeline.events if event.phase != "C"]
+    samples = sum(len(event.args) for event in timeline.events if event.phase == "C")
+    assert found["errors"] == "", found
+    counts = [int(found[name]) for name in ("slices", "arrows", "samples")]
+    assert counts == [len(slices), len(timeline.arrows), samples], found
+    # It reads a duration in JSON as a double, and may cut a nanosecond off.
+    lost = sum(event.end - event.start for event in slices) - int(found["duration"])
+    assert 0 <= lost <= (0 if timeline.origin is None else len(slices)), lost
