@@ -37,14 +37,26 @@ static const struct format {
     {"chakra", tg_export_chakra, true},
 };
 
+static void report_unknown_format(const char *given)
+{
+    struct tg_bytes names = {0};
+    for (size_t i = 0; i < TG_COUNT(formats); i++) {
+        const char *separator = i + 1 < TG_COUNT(formats) ? ", " : " or ";
+        if (i > 0)
+            tg_bytes_append(&names, separator, strlen(separator));
+        tg_bytes_append(&names, formats[i].name, strlen(formats[i].name));
+    }
+    tg_log("--to must be %.*s%s%s", (int)names.count, names.items, given ? ", not " : "", given ? given : "");
+    free(names.items);
+}
+
 static const struct format *check_usage(const struct tg_arguments *arguments)
 {
     const struct format *format = NULL;
     for (size_t i = 0; arguments->format && i < TG_COUNT(formats); i++)
         format = strcmp(arguments->format, formats[i].name) == 0 ? &formats[i] : format;
     if (!format)
-        tg_log("--to must be chrome, perfetto, kineto or chakra%s%s", arguments->format ? ", not " : "",
-               arguments->format ? arguments->format : "");
+        report_unknown_format(arguments->format);
     else if (!tg_check_output_name(arguments))
         return NULL;
     else if (format->is_folder && strcmp(arguments->output, "-") == 0)
