@@ -1,33 +1,33 @@
 #include "import/builder.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "store/packet.h"
 
+/* A batch of this many rows is ended even in the middle of an instant. */
 #define OVERFULL_ROWS (1 << 18)
 
-uint32_t tg_builder_string(struct tg_builder *builder, const struct tg_file_record *record, uint32_t string)
+uint32_t tg_open_batch_string(struct tg_open_batch *open, uint32_t id, size_t id_count, const char *text)
 {
-    if (string & TG_OWN_TEXT)
-        return tg_names_add(&builder->batch.strings, tg_record_text(record, builder->interned, string));
-    if (!builder->string_cache)
-        builder->string_cache = tg_allocate(builder->interned->offsets.count, sizeof *builder->string_cache);
-    uint32_t *plus_one = &builder->string_cache[string];
+    assert(id < id_count);
+    if (!open->string_cache)
+        open->string_cache = tg_allocate(id_count, sizeof *open->string_cache);
+    uint32_t *plus_one = &open->string_cache[id];
     if (*plus_one == 0)
-        *plus_one = tg_names_add(&builder->batch.strings, tg_interned_get(builder->interned, string)) + 1;
+        *plus_one = tg_names_add(&open->batch.strings, text) + 1;
     return *plus_one - 1;
 }
 
-struct tg_event *tg_builder_event(struct tg_builder *builder, int64_t number)
+struct tg_event *tg_open_batch_event(struct tg_open_batch *open, int64_t number)
 {
-    return number >= builder->first_event ? &builder->batch.events.items[number - builder->first_event]
-                                          : NULL;
+    return number >= open->first_event ? &open->batch.events.items[number - open->first_event] : NULL;
 }
 
-void tg_builder_add_arg(struct tg_builder *builder, int64_t number, struct tg_arg arg)
+void tg_open_batch_add_arg(struct tg_open_batch *open, int64_t number, struct tg_arg arg)
 {
-    TG_APPEND(builder->late_args, (struct tg_late_arg){arg, (uint32_t)(number - builder->first_event),
-                                                       (uint32_t)builder->late_args.count});
+    TG_APPEND(open->late_args, (struct tg_late_arg){arg, (uint32_t)(number - open->first_event),
+                                                    (uint32_t)open->late_args.count});
 }
 
 static int compare_late_args(const void *left, const void *right)
@@ -36,26 +36,26 @@ static int compare_late_args(const void *left, const void *right)
     return a->event != b->event ? TG_COMPARE(a->event, b->event) : TG_COMPARE(a->order, b->order);
 }
 
-/* From the back, so that the arguments can move up in place. */
-static void insert_late_args(struct tg_builder *builder)
+/* This works from the back, so that the arguments can move up in place. */
+static void insert_late_args(struct tg_open_batch *open)
 {
-    struct tg_batch *batch = &builder->batch;
-    size_t late = builder->late_args.count;
-    TG_SORT(builder->late_args, compare_late_args);
+    struct tg_batch *batch = &open->batch;
+    size_t late = open->late_args.count;
+    TG_SORT(open->late_args, compare_late_args);
     struct tg_arg *args = TG_RESERVE(batch->args, batch->args.count + late);
     batch->args.count += late;
     for (size_t index = batch->events.count; late > 0;) {
         struct tg_event *event = &batch->events.items[--index];
         uint32_t own = event->arg_count;
-        for (; late > 0 && builder->late_args.items[late - 1].event == index; late--, event->arg_count++)
-            args[event->first_arg + own + late - 1] = builder->late_args.items[late - 1].arg;
+        for (; late > 0 && open->late_args.items[late - 1].event == index; late--, event->arg_count++)
+            args[event->first_arg + own + late - 1] = open->late_args.items[late - 1].arg;
         memmove(args + event->first_arg + late, args + event->first_arg, own * sizeof *args);
         event->first_arg += (uint32_t)late;
     }
-    builder->late_args.count = 0;
+    open->late_args.count = 0;
 }
 
-/* Each table's number of rows, and then the rows. */
+/* A held batch is written as each table's number of rows, and then those rows. */
 static void dump(const struct tg_batch *batch, struct tg_bytes *bytes)
 {
     bytes->count = 0;
@@ -81,44 +81,77 @@ bool tg_load_held(struct tg_scratch *scratch, struct tg_scratch_extent extent, s
     return true;
 }
 
-void tg_builder_flush(struct tg_builder *builder)
+static void flush(struct tg_builder *builder, struct tg_open_batch *open)
 {
-    struct tg_batch *batch = &builder->batch;
+    struct tg_batch *batch = &open->batch;
     struct tg_bytes *packet = &builder->packet;
     if (batch->events.count == 0)
         return;
-    insert_late_args(builder);
-    if (builder->holds) {
+    insert_late_args(open);
+    if (open == &builder->held) {
         dump(batch, packet);
-        TG_APPEND(builder->recording->held,
-                  tg_scratch_append(builder->scratch, packet->items, packet->count));
+        TG_APPEND(builder->recording.held, tg_scratch_append(builder->scratch, packet->items, packet->count));
     } else {
         tg_packet_encode(packet, 0, (struct tg_batch_row){0}, batch, &(struct tg_notes){0});
-        TG_APPEND(builder->recording->packets,
+        TG_APPEND(builder->recording.packets,
                   tg_scratch_append(builder->scratch, packet->items, packet->count));
     }
-    builder->first_event += (int64_t)batch->events.count;
+    open->first_event += (int64_t)batch->events.count;
     batch->events.count = batch->args.count = batch->tracks.count = 0;
     tg_map_clear(&batch->track_index);
     tg_names_free(&batch->strings);
-    free(builder->string_cache);
-    builder->string_cache = NULL;
+    free(open->string_cache);
+    open->string_cache = NULL;
 }
 
-/* The flows of an instant follow its slices, so a batch is ended between two instants if it can be. */
-void tg_builder_make_room(struct tg_builder *builder, int64_t start)
+void tg_builder_start(struct tg_builder *builder, struct tg_scratch *scratch, int64_t rank)
 {
-    const struct tg_batch *batch = &builder->batch;
+    *builder = (struct tg_builder){
+        .scratch = scratch,
+        .recording = {.rank = rank, .world_size = TG_NONE, .first_step = TG_NONE, .last_step = TG_NONE}};
+}
+
+struct tg_open_batch *tg_builder_batch_for(struct tg_builder *builder, const struct tg_event *event,
+                                           bool communicates)
+{
+    struct tg_open_batch *open = &builder->plain;
+    if (communicates)
+        open = &builder->held;
+    else if (event->kind == TG_MARK || event->kind == TG_COUNTER || event->kind == TG_SPAN)
+        open = &builder->marks;
+    /* An arrow is added to its event after all events of that instant. So a full batch is ended between two
+     * instants where it can be. */
+    const struct tg_batch *batch = &open->batch;
     if (tg_batch_is_full(batch) &&
-        (TG_LAST(batch->events).start != start ||
+        (TG_LAST(batch->events).start != event->start ||
          batch->events.count + batch->args.count + batch->strings.text.count / 32 > OVERFULL_ROWS))
-        tg_builder_flush(builder);
+        flush(builder, open);
+    return open;
 }
 
-void tg_builder_free(struct tg_builder *builder)
+int64_t tg_builder_add_event(struct tg_builder *builder, struct tg_open_batch *open, struct tg_event event)
 {
-    tg_batch_free(&builder->batch);
-    free(builder->string_cache);
-    free(builder->late_args.items);
+    struct tg_recording *recording = &builder->recording;
+    bool is_first = recording->events++ == 0;
+    recording->begin = is_first ? event.start : TG_MIN(recording->begin, event.start);
+    recording->end = is_first ? tg_event_end(&event) : TG_MAX(recording->end, tg_event_end(&event));
+    if (event.step != TG_NONE && (recording->first_step == TG_NONE || event.step < recording->first_step))
+        recording->first_step = event.step;
+    recording->last_step = TG_MAX(recording->last_step, event.step);
+    tg_batch_add_event(&open->batch, event);
+    return tg_open_batch_next_number(open) - 1;
+}
+
+void tg_builder_finish(struct tg_builder *builder, struct tg_recording_list *recordings)
+{
+    struct tg_open_batch *batches[] = {&builder->plain, &builder->marks, &builder->held};
+    for (size_t i = 0; i < TG_COUNT(batches); i++) {
+        flush(builder, batches[i]);
+        tg_batch_free(&batches[i]->batch);
+        free(batches[i]->string_cache);
+        free(batches[i]->late_args.items);
+    }
     free(builder->packet.items);
+    tg_map_free(&builder->recording.group_index);
+    TG_APPEND(*recordings, builder->recording);
 }

@@ -1,167 +1,101 @@
 #include "import/discovery.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fts.h>
-#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "core/files.h"
-#include "core/log.h"
-#include "core/map.h"
-#include "core/model.h"
 #include "core/text.h"
+#include "import/formats.h"
+#include "import/json/input.h"
 #include "import/report.h"
+#include "import/text.h"
 #include "store/schema.h"
-
-#define ASCEND_FOLDER "ASCEND_PROFILER_OUTPUT"
-
-enum content {
-    OTHER,
-    TRACE,
-    EXECUTION,
-};
 
 struct finder {
     struct tg_import_files *files;
-    struct tg_map seen; /* by device and inode */
-    uint64_t output;
+    struct tg_map seen; /* by device and inode, so that a file that is named twice is read once */
+    uint64_t output;    /* the same key for the output, if it exists */
 };
 
-/* The number after the last `word` in a name, as in rank3, rank-3, RANK_03 or rank=3. */
-static int64_t number_after(const char *name, size_t length, const char *prefix, bool only_at_start)
-{
-    int64_t found = TG_NONE;
-    for (const char *at = name; (at = strcasestr(at, prefix)) && at < name + length; at++) {
-        const char *digits = at + strlen(prefix);
-        digits += *digits && strchr("-_=. ", *digits);
-        if (at == name || !only_at_start)
-            tg_take_number(&digits, INT32_MAX, &found);
-    }
-    return found;
-}
-
-static int64_t number_in_folders(const char *path, const char *prefix)
+/* Returns the number in the innermost folder whose name begins with the label. */
+static int64_t number_in_folders(const char *path, const char *label)
 {
     int64_t found = TG_NONE;
     for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
-        int64_t number = number_after(path, (size_t)(slash - path), prefix, true);
+        int64_t number = tg_number_after(path, (size_t)(slash - path), label, TG_LABEL_AT_START);
         found = number != TG_NONE ? number : found;
     }
     return found;
 }
 
-/* torch_npu leaves profiler_info_RANK.json beside the folder of its results. */
-static int64_t ascend_rank(const char *path)
-{
-    struct tg_path folder = tg_path_format("%s/..", tg_path_folder(path).text);
-    int64_t rank = TG_NONE;
-    DIR *entries =
-        strncmp(basename(path), "trace_view.json", strlen("trace_view.json")) ? NULL : opendir(folder.text);
-    for (struct dirent *entry; entries && rank == TG_NONE && (entry = readdir(entries));)
-        rank = number_after(entry->d_name, strlen(entry->d_name), "profiler_info", true);
-    if (entries)
-        closedir(entries);
-    return rank;
-}
-
-static int64_t rank_in_path(const char *path)
+static int64_t rank_in_path(const char *path, const struct tg_import_format *format)
 {
     const char *name = basename(path);
-    int64_t rank = number_after(name, strlen(name), "rank", false);
-    rank = rank != TG_NONE ? rank : ascend_rank(path);
-    rank = rank != TG_NONE ? rank : number_in_folders(path, "rank");
-    rank = rank != TG_NONE ? rank : number_after(name, strlen(name), "worker", true);
+    int64_t rank = tg_number_after(name, strlen(name), "rank", TG_LABEL_ANYWHERE);
+    if (rank == TG_NONE && format->rank_beside)
+        rank = format->rank_beside(path);
+    if (rank == TG_NONE)
+        rank = number_in_folders(path, "rank");
+    if (rank == TG_NONE)
+        rank = tg_number_after(name, strlen(name), "worker", TG_LABEL_AT_START);
     return rank < TG_MAX_RANKS ? rank : TG_NONE;
 }
 
-static enum content sniff_list(struct tg_scanner *scanner)
+/* Describes a file that users often mistake for something importable, or returns NULL. */
+static const char *common_mistake(const char *head)
 {
-    while (tg_scan_item(scanner) && tg_scan_enter(scanner, TG_TOKEN_OBJECT)) {
-        bool is_empty = true;
-        for (; tg_scan_key(scanner); is_empty = false) {
-            if (tg_scanned(scanner, "ph"))
-                return TRACE;
-            tg_scan_skip(scanner, tg_scan_value(scanner));
-        }
-        if (!is_empty)
-            break;
+    static const struct {
+        size_t offset;
+        const char *magic, *description;
+    } mistakes[] = {{0, "PK\x03\x04", "a zip archive; unpack it first"},
+                    {0, "\x28\xb5\x2f\xfd", "packed by zstd; unpack it first"},
+                    {0, "BZh", "packed by bzip2; unpack it first"},
+                    {0, "\3757zXZ", "packed by xz; unpack it first"},
+                    {0, "\x1f\x8b", "gzipped twice; unpack it first"},
+                    {0, "\x89HDF", "an HDF5 file, which needs no import"},
+                    {0, "version https://git-lfs", "a Git LFS pointer, not the file"},
+                    {257, "ustar", "a tar archive; unpack it first"}};
+    for (size_t i = 0; i < TG_COUNT(mistakes); i++)
+        if (tg_starts_with(head + mistakes[i].offset, mistakes[i].magic))
+            return mistakes[i].description;
+    return NULL;
+}
+
+static bool read_head(struct tg_import_probe *probe)
+{
+    struct tg_input *input = tg_input_open(probe->file->path);
+    if (!input) {
+        tg_report(probe->file->path, "cannot be read: %s", strerror(errno));
+        return false;
     }
-    return OTHER;
+    for (size_t size = 0, got = 1; got > 0 && size + TG_MIN_INPUT_ROOM < sizeof probe->head; size += got)
+        got = tg_input_read(input, probe->head + size, sizeof probe->head - 1 - size);
+    tg_input_close(input);
+    return true;
 }
 
-static enum content sniff_object(struct tg_scanner *scanner, struct tg_import_file *file)
+/* Returns NULL, after telling the user, if no format takes the file. */
+static const struct tg_import_format *recognise(struct tg_import_probe *probe)
 {
-    bool has_schema = false, has_nodes = false, is_kineto = false;
-    while (!(has_schema && has_nodes) && tg_scan_key(scanner)) {
-        if (tg_scanned(scanner, "traceEvents"))
-            return TRACE;
-        has_schema |= tg_scanned(scanner, "schema");
-        has_nodes |= tg_scanned(scanner, "nodes");
-        is_kineto |= tg_scanned(scanner, "deviceProperties") || tg_scanned(scanner, "distributedInfo");
-        if (tg_scanned(scanner, "pid"))
-            tg_scan_integer(scanner, &file->process);
-        else if (!has_schema || !has_nodes)
-            tg_scan_skip(scanner, tg_scan_value(scanner));
+    const char *mistake = common_mistake(probe->head);
+    if (mistake) {
+        tg_report(probe->file->path, "skipped: it is %s", mistake);
+        return NULL;
     }
-    return has_schema && has_nodes ? EXECUTION : is_kineto && scanner->state != TG_SCAN_VALID ? TRACE : OTHER;
+    for (const struct tg_import_format *const *format = tg_import_formats; *format; format++)
+        if ((*format)->recognises(probe))
+            return *format;
+    tg_report(probe->file->path, "skipped: it is not a trace (%s)", probe->objection);
+    return NULL;
 }
 
-static const char *foreign_format(const struct tg_scanner *scanner)
+static const struct tg_import_format *format_of_pipes(void)
 {
-    static const char *const formats[][2] = {{"PK\x03\x04", "a zip archive; unpack it first"},
-                                             {"\x28\xb5\x2f\xfd", "packed by zstd; unpack it first"},
-                                             {"BZh", "packed by bzip2; unpack it first"},
-                                             {"\xfd"
-                                              "7zXZ",
-                                              "packed by xz; unpack it first"},
-                                             {"\x1f\x8b", "gzipped twice; unpack it first"},
-                                             {"\x89HDF", "an HDF5 file, which needs no import"},
-                                             {"version https://git-lfs", "a Git LFS pointer, not the file"}};
-    for (size_t i = 0; i < TG_COUNT(formats); i++)
-        if (strncmp(scanner->at, formats[i][0], strlen(formats[i][0])) == 0)
-            return formats[i][1];
-    return scanner->end - scanner->at > 262 && memcmp(scanner->at + 257, "ustar", 5) == 0
-               ? "a tar archive; unpack it first"
-               : NULL;
-}
-
-static bool has_json_name(const char *name)
-{
-    static const char *const endings[] = {".json", ".gz", ".gzip", ".trace", ".zip",
-                                          ".zst",  ".xz", ".bz2",  ".tar",   ".tgz"};
-    const char *ending = strrchr(name, '.');
-    for (size_t i = 0; ending && i < TG_COUNT(endings); i++)
-        if (strcasecmp(ending, endings[i]) == 0)
-            return true;
-    return false;
-}
-
-static enum content sniff(struct tg_scanner *scanner, struct tg_import_file *file)
-{
-    const char *foreign = foreign_format(scanner), *name = basename(file->path);
-    enum tg_token token = foreign ? TG_TOKEN_NONE : tg_scan_value(scanner);
-    enum content content = token == TG_TOKEN_ARRAY    ? sniff_list(scanner)
-                           : token == TG_TOKEN_OBJECT ? sniff_object(scanner, file)
-                                                      : OTHER;
-    /* Leaving a rank out in silence would hide that its file is empty or damaged. */
-    if (content == OTHER && scanner->state != TG_SCAN_VALID && strcasestr(name, ".json") &&
-        number_after(name, strlen(name), "rank", false) != TG_NONE)
-        return TRACE;
-    if (content != OTHER)
-        return content;
-    if (foreign)
-        tg_report(file->path, "skipped: it is %s", foreign);
-    else if (scanner->state == TG_SCAN_VALID)
-        tg_report(file->path, "skipped: it is not a trace (no list of events at byte %" PRIu64 " or before)",
-                  scanner->passed + (uint64_t)(scanner->at - scanner->buffer.items));
-    else
-        tg_report(file->path, "skipped: it is not a trace (at byte %" PRIu64 ", %s)", scanner->stopped_at,
-                  scanner->state == TG_SCAN_FAILED ? scanner->failure : "it ends");
-    return OTHER;
+    const struct tg_import_format *const *format = tg_import_formats;
+    while (*format && !(*format)->takes_pipes)
+        format++;
+    return *format;
 }
 
 static uint64_t identity(const struct stat *status)
@@ -169,55 +103,63 @@ static uint64_t identity(const struct stat *status)
     return tg_hash_mix(status->st_dev, status->st_ino);
 }
 
-static bool take_file(struct finder *finder, const char *path, const struct stat *status)
+static bool take_file(struct finder *finder, char *path, const struct stat *status)
 {
     if ((*tg_map_add(&finder->seen, identity(status)))++)
         return true;
-    struct tg_import_file file = {strdup(path), rank_in_path(path), number_in_folders(path, "iteration"),
-                                  TG_NONE, S_ISREG(status->st_mode) ? status->st_size : TG_NONE};
-    if (!file.path)
-        tg_out_of_memory();
-    /* A pipe can be read only once. */
-    enum content content = TRACE;
-    if (S_ISREG(status->st_mode)) {
-        struct tg_scanner scanner;
-        if (!tg_scanner_open(&scanner, path)) {
-            tg_report(path, "cannot be read: %s", strerror(errno));
-            free(file.path);
-            return false;
-        }
-        content = sniff(&scanner, &file);
-        tg_scanner_close(&scanner);
-    }
-    if (content == TRACE)
-        TG_APPEND(finder->files->traces, file);
-    else if (content == EXECUTION)
-        TG_APPEND(finder->files->companions, file);
-    else
-        free(file.path);
-    if (content != OTHER && identity(status) == finder->output) {
+    bool is_regular = S_ISREG(status->st_mode);
+    struct tg_import_file file = {.path = path,
+                                  .iteration = number_in_folders(path, "iteration"),
+                                  .process = TG_NONE,
+                                  .size = is_regular ? status->st_size : TG_NONE};
+    struct tg_import_probe probe = {&file};
+    if (is_regular && !read_head(&probe))
+        return false;
+    const struct tg_import_format *format = is_regular ? recognise(&probe) : format_of_pipes();
+    if (!format)
+        return true;
+    if (identity(status) == finder->output) {
         tg_report(path, "-o names this input");
         return false;
     }
+    tg_copy_text(file.format, sizeof file.format, format->name);
+    file.rank = rank_in_path(path, format);
+    file.path = strdup(path);
+    if (!file.path)
+        tg_out_of_memory();
+    if (format->read)
+        TG_APPEND(finder->files->traces, file);
+    else
+        TG_APPEND(finder->files->companions, file);
     return true;
 }
 
-/* CANN's own folders repeat the events of trace_view.json. */
+static bool has_ending(const char *name, const char *const *endings, size_t count)
+{
+    const char *ending = strrchr(name, '.');
+    for (size_t i = 0; ending && i < count; i++)
+        if (endings[i] && strcasecmp(ending, endings[i]) == 0)
+            return true;
+    return false;
+}
+
 static bool is_wanted(const FTSENT *entry)
 {
+    /* Any format's file may be gzipped. The other archives are looked at to tell the user to unpack them. */
+    static const char *const archives[] = {".gz", ".gzip", ".zip", ".zst", ".xz", ".bz2", ".tar", ".tgz"};
     if (entry->fts_level == FTS_ROOTLEVEL)
         return true;
     if (entry->fts_name[0] == '.' || strcmp(entry->fts_name, "__MACOSX") == 0)
         return false;
-    if (entry->fts_info == FTS_D)
-        return strncmp(entry->fts_name, "PROF_", 5) != 0 ||
-               access(tg_path_format("%s/" ASCEND_FOLDER, tg_path_folder(entry->fts_path).text).text, F_OK) !=
-                   0;
-    if (strncmp(entry->fts_name, "profiler_info", 13) == 0 ||
-        strcmp(entry->fts_name, "profiler_metadata.json") == 0 ||
-        (strcmp(entry->fts_parent->fts_name, ASCEND_FOLDER) == 0 && !strstr(entry->fts_name, "trace_view")))
-        return false;
-    return entry->fts_info == FTS_DNR || has_json_name(entry->fts_name);
+    bool wanted = entry->fts_info == FTS_D || entry->fts_info == FTS_DNR ||
+                  has_ending(entry->fts_name, archives, TG_COUNT(archives));
+    for (const struct tg_import_format *const *format = tg_import_formats; *format; format++) {
+        if ((*format)->hides && (*format)->hides(entry))
+            return false;
+        if (has_ending(entry->fts_name, (*format)->endings, TG_COUNT((*format)->endings)))
+            wanted = true;
+    }
+    return wanted;
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)
@@ -257,11 +199,11 @@ bool tg_find_import_files(struct tg_import_files *files, char *const *paths, siz
     for (size_t i = 0; valid && i < count; i++)
         valid = search(&finder, paths[i]);
     tg_map_free(&finder.seen);
-    if (valid && files->traces.count == 0)
-        tg_report(count == 1 ? paths[0] : "the inputs", "no trace was found%s",
-                  files->companions.count
-                      ? "; an execution trace has no times, and needs the profiler's trace beside it"
-                      : "");
+    const char *subject = count == 1 ? paths[0] : "the inputs";
+    if (valid && files->traces.count == 0 && files->companions.count > 0)
+        tg_report(subject, "no trace was found; %s", tg_format_of(files->companions.items)->note_if_alone);
+    else if (valid && files->traces.count == 0)
+        tg_report(subject, "no trace was found");
     return valid && files->traces.count > 0;
 }
 

@@ -1,22 +1,12 @@
-/* Finds the traces among files and folders, and what their names say of them. */
+/* The first stage of an import: it searches files and folders, asks the formats whose each file is, and notes
+ * the rank and the iteration that each path gives. The list that it fills owns the paths. */
 #ifndef TG_IMPORT_DISCOVERY_H
 #define TG_IMPORT_DISCOVERY_H
 
-#include "core/array.h"
+#include "import/format.h"
 
-struct tg_import_file {
-    char *path;
-    int64_t rank, iteration; /* by its path, or TG_NONE */
-    int64_t process;         /* that an execution trace names, or TG_NONE */
-    int64_t size;            /* TG_NONE for a pipe */
-    bool is_used;
-};
-
-struct tg_import_files {
-    TG_ARRAY(struct tg_import_file) traces, companions;
-};
-
-/* Takes a zeroed struct, and notes each file that it skips. False on failure, with a message. */
+/* Fills a zeroed list, and tells the user of each file that it skips. Returns false, after logging why, if no
+ * trace was found, a file cannot be read, or `output` names an input. */
 bool tg_find_import_files(struct tg_import_files *files, char *const *paths, size_t count,
                           const char *output);
 void tg_import_files_free(struct tg_import_files *files);

@@ -1,21 +1,26 @@
 /* Turns the files of other profilers into a trace. docs/importing.md says what it reads.
  *
- * Each file is read on its own, and shares nothing with the others but the scratch file: discovery, then
- * document (scanner, events, sorter), then timeline (kineto, ascend, flows, collectives, builder). Then
- * layout, groups and alignment (guesses, meetings) see the whole job, and writing stores it. */
+ *   for each file, on any thread of any process       for the whole job, on the team's leader
+ *   discovery -> the file's format -> builder    ->   layout -> groups -> alignment -> writing
+ *                                       |                                                ^
+ *                                       +------------ events, in a scratch file ---------+
+ *
+ * Each format has a folder (see format.h); json/ and alignment/ are stages that formats share. A format turns
+ * a file into recordings (see recording.h). Their events go to the scratch file at once, so memory grows only
+ * with the communication. The caller owns the job and the list of files. */
 #ifndef TG_IMPORT_IMPORT_H
 #define TG_IMPORT_IMPORT_H
 
 #include "import/discovery.h"
 #include "import/recording.h"
+#include "import/writing.h"
+#include "work/team.h"
 
-/* These log the cause of a failure. The job starts zeroed, but for the folder of its scratch file, and refers
- * to the sources' paths. All the team's processes read; only the leader brings sources, gets the job and
- * writes it. */
+/* Reads the files into a job that is zeroed but for the folder of its scratch file. The job then refers to
+ * the files' paths. All the team's processes call this; only the leader brings files and gets the job.
+ * Returns false on failure, after logging why. */
 bool tg_import_read(struct tg_job *job, struct tg_import_files *files, const struct tg_team *team);
-bool tg_import_write(struct tg_job *job, const char *path, const char *command);
-void tg_import_free(struct tg_job *job);
 
-const char *tg_loss_reason(enum tg_loss loss);
+void tg_import_free(struct tg_job *job);
 
 #endif

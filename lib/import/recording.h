@@ -1,26 +1,49 @@
-/* What stays in memory of one rank in one window, once its events are packed: enough to place it in the job,
- * and its communication. */
+/* What an import keeps in memory: the job, which is made of recordings.
+ *
+ * A recording is what one file holds of one rank, and becomes that rank's share of one window. Its events are
+ * in the scratch file. Memory holds enough to find its rank and window, and all its communication:
+ *
+ *   tg_job
+ *     recordings[]
+ *       packets[]      extents of the scratch file: events that are ready to be stored
+ *       held[]         extents too: events that may communicate, held until their operations are matched
+ *       operations[]   each names its held events by their number, and its group by its index
+ *       groups[]       until tg_merge_groups makes the job's groups of them
+ *     groups[]
+ *
+ * The job owns all of this but the paths. */
 #ifndef TG_IMPORT_RECORDING_H
 #define TG_IMPORT_RECORDING_H
 
 #include "analysis/clocks/driver.h"
+#include "core/map.h"
 #include "core/notes.h"
-#include "import/chrome/document.h"
-#include "work/team.h"
+#include "import/scratch.h"
 
-/* A process group. With no runs, its members are not known yet. */
+/* Why an event was dropped. */
+enum tg_loss {
+    TG_LOSS_NO_TIME,
+    TG_LOSS_BACKWARDS,
+    TG_LOSS_NO_BEGIN,
+    TG_LOSS_PHASE,
+    TG_LOSS_COUNT,
+};
+
+const char *tg_loss_reason(enum tg_loss loss);
+
+/* A process group, which is stored as a communicator. While `ranges` is empty, its members are unknown. */
 struct tg_group {
-    uint64_t id;
+    uint64_t id;  /* It is equal in the files of all members. */
     int64_t size; /* or TG_NONE */
     TG_ARRAY(struct tg_rank_range) ranges;
     uint8_t library;
-    bool may_be_world;          /* if its size does not say otherwise */
-    bool is_assumed;            /* taken for the world in a job that has smaller groups */
-    bool titles_count_in_pairs; /* see tg_exchange's `place_in_title` */
-    bool is_exported;           /* its id and sequence numbers are those of a trace of ours */
+    bool may_be_world;          /* If no file lists its members and its size allows it, they are all ranks. */
+    bool is_assumed;            /* It is taken for all ranks, although the job has smaller groups. */
+    bool titles_count_in_pairs; /* See `comm_rank_in_title` below. */
+    bool is_exported;           /* Its id and sequence numbers come from a trace of ours, and are kept. */
 };
 
-/* It stands for all the groups that no file names. The matching tells them apart by their times. */
+/* The unnamed group stands for all groups that no file names. The analysis tells them apart by time. */
 static inline bool tg_group_is_unnamed(const struct tg_group *group)
 {
     return group->library == TG_LIBRARY_UNKNOWN;
@@ -29,44 +52,43 @@ static inline bool tg_group_is_unnamed(const struct tg_group *group)
 #define TG_NOT_ENTERED INT64_MIN /* As `entered`: the file has only the operation's completion. */
 #define TG_NOT_LEFT INT64_MAX    /* As `left`: the file has only the operation's post. */
 
-/* One rank's side of a collective or a message. */
+/* One rank's endpoint of a collective or a message, as its file has it. */
 struct tg_file_operation {
-    int64_t posted, entered, left;
+    int64_t posted;        /* The program asked for the operation at this time. */
+    int64_t entered, left; /* The rank carried it out between these times. */
     int64_t bytes, step;
-    int64_t number;                          /* the file's own sequence number, or TG_NONE */
-    int64_t sequence;                        /* equal on the sides that belong together */
-    int64_t posting_event, completing_event; /* among the held events, or TG_NONE */
-    uint32_t group;                          /* the recording's, and later the job's */
-    int32_t peer, tag;
-    /* The rank's own number in a title such as nccl:send 0->1, if the peer is from there, or TG_NONE. Where
-     * PyTorch makes a communicator for each pair, a title counts within the pair, and not within the group.
-     */
+    int64_t number;                          /* This is the file's own sequence number, or TG_NONE. */
+    int64_t sequence;                        /* Alignment sets it, to one value for all matched endpoints. */
+    int64_t posting_event, completing_event; /* These are numbers of held events, or TG_NONE. */
+    uint32_t group;                          /* It indexes the recording's groups, and later the job's. */
+    int32_t peer, tag;                       /* The peer is the root for a collective. */
+    /* If the peer comes from a title such as "nccl:send 0->1", this is the rank's own number there; otherwise
+     * it is TG_NONE. Where PyTorch makes a communicator for each pair of ranks, a title counts within the
+     * pair, and not within the group. */
     int32_t comm_rank_in_title;
     uint8_t kind;
     bool on_host;
-    bool peer_is_comm_rank; /* in the group, until its members are known */
+    bool peer_is_comm_rank; /* `peer` is a rank in the group, until tg_merge_groups translates it. */
 };
 
 struct tg_recording {
     const char *path;
     int64_t rank, world_size, iteration; /* or TG_NONE */
     int32_t window;
-    int64_t stepping_process;
-    int64_t base; /* added to every time here, gives the file's clock */
+    int64_t stepping_process; /* This process counted the steps. */
+    int64_t base;             /* A time of the recording plus this is a time on the file's clock. */
     int64_t begin, end, first_step, last_step;
     int64_t events, lost[TG_LOSS_COUNT];
-    int64_t dependent_events; /* that an execution trace knows */
-    bool has_base, is_cut;
+    bool has_base;
+    bool is_cut; /* The file ends too soon. */
     char host[sizeof((struct tg_rank_note *)0)->host];
     TG_ARRAY(struct tg_device_note) devices;
 
-    /* In the job's scratch file. Events that may communicate are held as plain batches, to be packed once
-     * their operations are paired. */
     TG_ARRAY(struct tg_scratch_extent) packets, held;
     TG_ARRAY(struct tg_group) groups;
-    struct tg_map group_index; /* only while its file is read */
-    TG_ARRAY(struct tg_file_operation) operations;
-    TG_ARRAY(struct tg_offset_estimate) clock;
+    struct tg_map group_index;                     /* It exists only while the file is read. */
+    TG_ARRAY(struct tg_file_operation) operations; /* in the order of their posts */
+    TG_ARRAY(struct tg_offset_estimate) clock;     /* These become the rank's clock samples. */
 };
 
 struct tg_recording_list {
@@ -74,9 +96,11 @@ struct tg_recording_list {
     size_t count, capacity;
 };
 
+void tg_recordings_free(struct tg_recording_list *recordings);
+
 struct tg_job {
     struct tg_scratch scratch;
-    struct tg_recording_list recordings; /* once laid out, by window and then by rank */
+    struct tg_recording_list recordings; /* After tg_lay_out they are sorted by window, and then by rank. */
     TG_ARRAY(struct tg_group) groups;
     int64_t world_size;
     int32_t window_count;

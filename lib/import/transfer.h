@@ -2,8 +2,8 @@
 #ifndef TG_IMPORT_TRANSFER_H
 #define TG_IMPORT_TRANSFER_H
 
-#include "import/discovery.h"
-#include "import/recording.h"
+#include "import/format.h"
+#include "work/team.h"
 
 void tg_transfer_import_files(const struct tg_route *route, struct tg_import_files *files);
 

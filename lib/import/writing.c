@@ -1,11 +1,11 @@
-/* Stores a job that has been read, a rank at a time. */
+#include "import/writing.h"
+
 #include <string.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/text.h"
 #include "import/builder.h"
-#include "import/import.h"
 #include "store/writer.h"
 #include "work/progress.h"
 #include "work/unfinished.h"

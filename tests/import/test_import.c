@@ -1,8 +1,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "import/chrome/sorter.h"
 #include "import/groups.h"
 #include "import/json/numbers.h"
+#include "import/json/scanner.h"
 #include "support.h"
 
 static void test_times_are_exact(void **state)

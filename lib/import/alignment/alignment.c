@@ -4,6 +4,7 @@
 #include "core/clock.h"
 #include "import/alignment/pairing.h"
 #include "import/alignment/unnamed_groups.h"
+#include "import/text.h"
 
 /* An endpoint whose match may constrain the clocks. */
 struct matched {

@@ -1,8 +1,12 @@
 #include "import/chrome/ascend.h"
 
+#include <dirent.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "core/files.h"
 #include "core/text.h"
+#include "import/text.h"
 
 enum layer {
     OTHER,
@@ -13,11 +17,40 @@ enum layer {
     OVERLAP,
 };
 
-enum {
-    DEVICE_BITS = 5, /* the low bits of a pid */
-    /* The other layers number their rows as the hardware numbers its streams. */
-    STREAMS_IN_LAYER = 100000,
-};
+#define OUTPUT_FOLDER "ASCEND_PROFILER_OUTPUT"
+
+/* The low bits of a pid are its device. */
+#define DEVICE_BITS 5
+
+/* Every layer on a device numbers its rows from 0, so these are added to keep their tracks apart. */
+static const int64_t first_streams[] = {[HARDWARE] = 0, [COMMUNICATION] = 100000, [OVERLAP] = 200000};
+
+bool tg_ascend_hides(const FTSENT *entry)
+{
+    /* CANN's own folders repeat the events of trace_view.json. */
+    if (entry->fts_info == FTS_D)
+        return tg_starts_with(entry->fts_name, "PROF_") &&
+               access(tg_path_format("%s/" OUTPUT_FOLDER, tg_path_folder(entry->fts_path).text).text, F_OK) ==
+                   0;
+    return tg_starts_with(entry->fts_name, "profiler_info") ||
+           strcmp(entry->fts_name, "profiler_metadata.json") == 0 ||
+           (strcmp(entry->fts_parent->fts_name, OUTPUT_FOLDER) == 0 &&
+            !strstr(entry->fts_name, "trace_view"));
+}
+
+int64_t tg_ascend_rank_beside(const char *path)
+{
+    if (!tg_starts_with(basename(path), "trace_view.json"))
+        return TG_NONE;
+    DIR *entries = opendir(tg_path_format("%s/..", tg_path_folder(path).text).text);
+    if (!entries)
+        return TG_NONE;
+    int64_t rank = TG_NONE;
+    for (struct dirent *entry; rank == TG_NONE && (entry = readdir(entries));)
+        rank = tg_number_after(entry->d_name, strlen(entry->d_name), "profiler_info", TG_LABEL_AT_START);
+    closedir(entries);
+    return rank;
+}
 
 static enum layer layer_of(const struct tg_document *document, int64_t pid)
 {
@@ -93,8 +126,9 @@ void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document 
                 : tg_starts_with(name, "hcom_")                          ? COMMUNICATION
                                                                          : OTHER;
     /* Any program may call a process Communication. */
-    bool is_foreign = layer > HARDWARE && !ascend->is_present && !tg_starts_with(name, "hcom_");
-    if (layer <= FRAMEWORK || is_foreign || record->type != TG_RECORD_SLICE)
+    bool is_foreign =
+        (layer == COMMUNICATION || layer == OVERLAP) && !ascend->is_present && !tg_starts_with(name, "hcom_");
+    if (layer == OTHER || layer == FRAMEWORK || is_foreign || record->type != TG_RECORD_SLICE)
         return;
     meaning->track = (struct tg_track){ascend->host_process, thread->tid, TG_NONE};
     meaning->starts_step = false;
@@ -108,7 +142,7 @@ void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document 
                                                                                   : TG_GPU_RANGE;
         meaning->track.device =
             device_of(document, ascend->hardware_process != TG_NONE ? ascend->hardware_process : thread->pid);
-        meaning->track.id += (int64_t)(layer - HARDWARE) * STREAMS_IN_LAYER;
+        meaning->track.id += first_streams[layer];
     }
     /* Connections count from 0, which for a correlation id means none. */
     int64_t connection = tg_record_integer(record, interned, TG_STRING_CONNECTION_ID, TG_NONE);

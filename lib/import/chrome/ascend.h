@@ -3,7 +3,15 @@
 #ifndef TG_IMPORT_CHROME_ASCEND_H
 #define TG_IMPORT_CHROME_ASCEND_H
 
+#include <fts.h>
+
 #include "import/chrome/kineto.h"
+
+/* Whether this is one of the files and folders that torch_npu leaves around its trace. */
+bool tg_ascend_hides(const FTSENT *entry);
+
+/* Returns the rank of the profiler_info_RANK.json that lies beside the trace's folder, or TG_NONE. */
+int64_t tg_ascend_rank_beside(const char *path);
 
 struct tg_ascend {
     bool is_present;

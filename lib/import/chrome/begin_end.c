@@ -1,5 +1,6 @@
-/* Joins begin and end events into slices. */
-#include "import/chrome/document.h"
+#include "import/chrome/begin_end.h"
+
+#include "import/text.h"
 
 /* The open begins of a thread, or of an asynchronous id. */
 struct stack {
@@ -44,7 +45,7 @@ void tg_pair_begins_and_ends(struct tg_document *document)
         uint64_t key = key_of(document, record);
         const uint64_t *found = tg_map_find(&stacks, key);
         struct stack *stack = found ? tg_map_pointer(*found) : NULL;
-        if (record->type == TG_RECORD_BEGIN || record->type == TG_RECORD_SPAN_BEGIN) {
+        if (tg_is_begin(record->type)) {
             if (!stack)
                 *tg_map_add(&stacks, key) = (uintptr_t)(stack = tg_allocate(1, sizeof *stack));
             TG_APPEND(stack->offsets, stack->records.count);

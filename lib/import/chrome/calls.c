@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "import/chrome/ascend.h"
 #include "import/groups.h"
+#include "import/text.h"
 #include "store/schema.h"
 
 /* Elements in a tensor, so that bytes cannot overflow. */

@@ -2,7 +2,7 @@
 #ifndef TG_IMPORT_CHROME_CALLS_H
 #define TG_IMPORT_CHROME_CALLS_H
 
-#include "import/recording.h"
+#include "import/chrome/document.h"
 
 /* Each field is TG_NONE while unknown. */
 struct tg_file_call {

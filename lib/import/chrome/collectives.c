@@ -5,6 +5,7 @@
 #include "core/batch.h"
 #include "core/name_parts.h"
 #include "import/chrome/kineto.h"
+#include "import/text.h"
 
 /* How many calls a gloo range looks through for its own. */
 #define CALLS_TRIED 4096

@@ -1,22 +1,15 @@
-/* One file in Chrome's trace-event format, read into sorted records and what it says of itself. Keys come in
- * any order, so nothing is interpreted until all is read. */
+/* One file in Chrome's trace-event format, once it is parsed: its records, sorted by time, and what it says
+ * about itself. JSON's keys come in any order, so nothing is interpreted until the whole file is read.
+ *
+ * The document owns its strings and its sorters, and so their scratch files. */
 #ifndef TG_IMPORT_CHROME_DOCUMENT_H
 #define TG_IMPORT_CHROME_DOCUMENT_H
 
 #include "core/names.h"
-#include "core/notes.h"
 #include "import/chrome/sorter.h"
-#include "import/json/scanner.h"
+#include "import/recording.h"
 
-enum tg_loss {
-    TG_LOSS_NO_TIME,
-    TG_LOSS_BACKWARDS,
-    TG_LOSS_NO_BEGIN,
-    TG_LOSS_PHASE,
-    TG_LOSS_COUNT,
-};
-
-/* A pid and a tid. Those that are not numbers are given one, and keep their text as their name. */
+/* A pid or a tid that is not a number is given one. Such a tid's text becomes the thread's name. */
 struct tg_file_thread {
     int64_t pid, tid;
     uint32_t name; /* in `names` */
@@ -24,38 +17,34 @@ struct tg_file_thread {
 
 struct tg_document {
     const char *path;
-    struct tg_interned interned;
+    struct tg_interned interned; /* the strings of the records */
     struct tg_sorter records;
-    struct tg_sorter begins_and_ends; /* begins and ends, until they are joined */
+    struct tg_sorter begins_and_ends; /* These wait here until they are paired. */
     TG_ARRAY(struct tg_file_thread) threads;
-    struct tg_map thread_index;
-    struct tg_names names;
-    struct tg_map process_names, process_labels; /* by pid */
-    struct tg_map group_ranks;                   /* by the hash of a group's name */
+    struct tg_map thread_index;                  /* by a hash of pid and tid, an index plus one */
+    struct tg_names names;                       /* the strings of the metadata */
+    struct tg_map process_names, process_labels; /* by pid, an id in `names` */
+    struct tg_map group_ranks; /* by the hash of a group's name, its list of members in `names` */
     TG_ARRAY(struct tg_device_note) devices;
 
     int64_t rank, world_size; /* or TG_NONE */
-    int64_t base;             /* added to its times */
-    uint32_t host;
-    int64_t first_positive, last_end;
-    int64_t host_process; /* of the first launch */
+    int64_t base;             /* Kineto's baseTimeNanoseconds, to be added to the times */
+    uint32_t host;            /* in `names` */
+    int64_t first_positive;   /* the earliest start above 0, or INT64_MAX */
+    int64_t last_end;
+    int64_t host_process; /* This pid made the first call to a GPU's runtime, if `has_launch` is set. */
     int64_t lost[TG_LOSS_COUNT];
     bool has_base, has_launch, is_cut;
-    bool is_export; /* ours, in which each pid is a rank plus one */
+    bool is_export; /* tracegather wrote the file, so each pid is a rank plus one. */
 };
 
-/* False on failure, with a message. The document needs tg_document_free either way. */
-bool tg_document_read(struct tg_document *document, const char *path, const char *scratch_folder);
+void tg_document_start(struct tg_document *document, const char *path, const char *scratch_folder);
 void tg_document_free(struct tg_document *document);
 
-/* The name under this key in one of the maps above, or "". */
-const char *tg_document_name(const struct tg_document *document, const struct tg_map *map, uint64_t key);
-
-uint64_t tg_text_key(const char *text);
-
-/* For document.c alone. */
-void tg_read_events(struct tg_document *document, struct tg_scanner *scanner);
-void tg_pair_begins_and_ends(struct tg_document *document);
+/* Adds a record. Those of an export are sorted by rank first, so that each rank's come together. */
 void tg_document_add(struct tg_document *document, const struct tg_draft *draft);
+
+/* Returns the name under this key in one of the maps above, or "". */
+const char *tg_document_name(const struct tg_document *document, const struct tg_map *map, uint64_t key);
 
 #endif

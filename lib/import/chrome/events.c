@@ -1,7 +1,7 @@
-/* Reads the objects of traceEvents into records. */
+#include "import/chrome/events.h"
+
 #include <string.h>
 
-#include "import/chrome/document.h"
 #include "import/chrome/kineto.h"
 #include "import/json/numbers.h"
 
@@ -148,8 +148,10 @@ static void read_field(struct reader *reader, uint32_t key, struct fields *field
             (char)(read_whole(reader) == TG_TOKEN_STRING && scanner->length == 1 ? *scanner->text : 0);
         break;
     case TG_STRING_NAME:
+        draft->name = read_string(reader);
+        break;
     case TG_STRING_CAT:
-        *(key == TG_STRING_NAME ? &draft->name : &draft->category) = read_string(reader);
+        draft->category = read_string(reader);
         break;
     case TG_STRING_PID:
         fields->pid = read_pid_or_tid(reader, NULL);
@@ -179,8 +181,10 @@ static void read_field(struct reader *reader, uint32_t key, struct fields *field
         fields->bind_id = read_id(reader);
         break;
     case TG_STRING_FLOW_IN:
+        fields->flows_in = read_truth(reader, "true");
+        break;
     case TG_STRING_FLOW_OUT:
-        *(key == TG_STRING_FLOW_IN ? &fields->flows_in : &fields->flows_out) = read_truth(reader, "true");
+        fields->flows_out = read_truth(reader, "true");
         break;
     default:
         tg_scan_skip(scanner, tg_scan_value(scanner));
@@ -229,17 +233,16 @@ static void take_metadata(struct reader *reader, const struct fields *fields)
     }
 }
 
-void tg_document_add(struct tg_document *document, const struct tg_draft *draft)
-{
-    int64_t pid = document->threads.items[draft->thread].pid;
-    tg_sorter_add(&document->records, draft, document->is_export ? (uint32_t)pid : 0);
-}
-
-/* Negative durations put a flow after the slices of its instant, and its start before its end. */
+/* The sorter puts the longer record of one instant first. These negative durations so put a flow after the
+ * slices of its instant, and its start before its end. */
 static void add_flow(struct reader *reader, enum tg_record_type type)
 {
+    static const int64_t durations[] = {[TG_RECORD_FLOW_START] = -1,
+                                        [TG_RECORD_FLOW_STEP] = -2,
+                                        [TG_RECORD_FLOW_END] = -3,
+                                        [TG_RECORD_FLOW_END_AT_NEXT] = -4};
     reader->draft.type = (uint8_t)type;
-    reader->draft.duration = TG_RECORD_FLOW_START - 1 - (int64_t)type;
+    reader->draft.duration = durations[type];
     reader->draft.args.count = 0;
     tg_document_add(reader->document, &reader->draft);
 }
@@ -280,7 +283,7 @@ static void add_timed(struct reader *reader, const struct fields *fields)
     if (draft->start > 0)
         document->first_positive = TG_MIN(document->first_positive, draft->start);
     document->last_end = TG_MAX(document->last_end, draft->start + draft->duration);
-    if (draft->type >= TG_RECORD_BEGIN) {
+    if (tg_is_begin(draft->type) || tg_is_end(draft->type)) {
         tg_sorter_add(&document->begins_and_ends, draft, 0);
         return;
     }
@@ -303,7 +306,8 @@ static void take_event(struct reader *reader, const struct fields *fields)
 {
     struct tg_draft *draft = &reader->draft;
     int type = type_of(fields);
-    if (type >= TG_RECORD_FLOW_START && (!fields->has_start || is_implied_flow(reader)))
+    bool is_flow = type != TG_NONE && tg_is_flow(type);
+    if (is_flow && (!fields->has_start || is_implied_flow(reader)))
         return;
     draft->thread = find_thread(reader, fields);
     draft->type = (uint8_t)type;
@@ -313,7 +317,7 @@ static void take_event(struct reader *reader, const struct fields *fields)
         take_metadata(reader, fields);
     else if (type == TG_NONE)
         reader->document->lost[TG_LOSS_PHASE]++;
-    else if (type >= TG_RECORD_FLOW_START)
+    else if (is_flow)
         add_flow(reader, type);
     else if (!fields->has_start || (type == TG_RECORD_SLICE && !fields->has_duration))
         reader->document->lost[TG_LOSS_NO_TIME]++;

@@ -5,8 +5,10 @@
 
 #include "import/chrome/kineto.h"
 #include "import/groups.h"
+#include "import/json/scanner.h"
+#include "import/text.h"
 
-struct listed {
+struct listed_operation {
     int64_t kind, bytes, peer, tag, sequence;
     struct tg_group group;
 };
@@ -28,7 +30,20 @@ void tg_exported_host(const struct tg_document *document, struct tg_recording *r
 
 bool tg_is_exported_operation_key(uint32_t key)
 {
-    return key >= TG_STRING_OPERATION && key <= TG_STRING_BYTES;
+    switch (key) {
+    case TG_STRING_OPERATION:
+    case TG_STRING_OPERATIONS:
+    case TG_STRING_COMMUNICATOR:
+    case TG_STRING_MEMBERS:
+    case TG_STRING_PEER:
+    case TG_STRING_ROOT:
+    case TG_STRING_TAG:
+    case TG_STRING_SEQUENCE:
+    case TG_STRING_BYTES:
+        return true;
+    default:
+        return false;
+    }
 }
 
 static int64_t kind_named(const char *name)
@@ -51,7 +66,7 @@ static enum tg_phase phase_of(const char *call, enum tg_operation_kind kind)
     return posts ? TG_POSTS : TG_BLOCKING;
 }
 
-static void add_operation(const struct reader *reader, struct listed *listed)
+static void add_operation(const struct reader *reader, struct listed_operation *listed)
 {
     const struct tg_seen_event *seen = reader->seen;
     const struct tg_event *event = seen->event;
@@ -98,7 +113,7 @@ static void add_operation(const struct reader *reader, struct listed *listed)
 static void read_listed_operation(const struct reader *reader, struct tg_scanner *scanner,
                                   struct tg_bytes *text)
 {
-    struct listed listed = {TG_NONE, 0, TG_NONE, TG_NONE, TG_NONE};
+    struct listed_operation listed = {TG_NONE, 0, TG_NONE, TG_NONE, TG_NONE};
     while (tg_scan_key(scanner)) {
         if (tg_scanned(scanner, "operation"))
             listed.kind = kind_named(tg_scan_text(scanner, text));
@@ -108,11 +123,14 @@ static void read_listed_operation(const struct reader *reader, struct tg_scanner
             tg_group_parse_members(&listed.group, tg_scan_text(scanner, text));
         else if (tg_scanned(scanner, "peer") || tg_scanned(scanner, "root"))
             tg_scan_integer(scanner, &listed.peer);
+        else if (tg_scanned(scanner, "bytes"))
+            tg_scan_integer(scanner, &listed.bytes);
+        else if (tg_scanned(scanner, "tag"))
+            tg_scan_integer(scanner, &listed.tag);
+        else if (tg_scanned(scanner, "sequence"))
+            tg_scan_integer(scanner, &listed.sequence);
         else
-            tg_scan_integer(scanner, tg_scanned(scanner, "bytes")      ? &listed.bytes
-                                     : tg_scanned(scanner, "tag")      ? &listed.tag
-                                     : tg_scanned(scanner, "sequence") ? &listed.sequence
-                                                                       : &(int64_t){0});
+            tg_scan_skip(scanner, tg_scan_value(scanner));
     }
     if (listed.kind != TG_NONE)
         add_operation(reader, &listed);
@@ -141,7 +159,7 @@ bool tg_exported_operations(const struct tg_document *document, struct tg_record
         return true;
     }
     const char *communicator = tg_record_string(record, interned, TG_STRING_COMMUNICATOR);
-    struct listed listed = {
+    struct listed_operation listed = {
         *communicator ? kind_named(tg_record_string(record, interned, TG_STRING_OPERATION)) : TG_NONE};
     if (listed.kind == TG_NONE)
         return false;

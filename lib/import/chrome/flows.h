@@ -2,10 +2,10 @@
 #ifndef TG_IMPORT_CHROME_FLOWS_H
 #define TG_IMPORT_CHROME_FLOWS_H
 
-#include "import/builder.h"
+#include "import/chrome/document.h"
 
 struct tg_flow_anchor {
-    struct tg_builder *builder;
+    struct tg_open_batch *batch;
     int64_t number, end;
 };
 
@@ -29,7 +29,7 @@ struct tg_flows {
 };
 
 void tg_flows_add_slice(struct tg_flows *flows, const struct tg_file_record *record,
-                        struct tg_builder *builder, int64_t number);
+                        struct tg_open_batch *batch, int64_t number);
 /* `step` is the one that the host is in. */
 void tg_flows_add_flow(struct tg_flows *flows, const struct tg_file_record *record, int64_t step);
 

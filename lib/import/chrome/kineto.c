@@ -5,6 +5,7 @@
 
 #include "core/schedule.h"
 #include "core/text.h"
+#include "import/text.h"
 
 static const struct category {
     const char *name;

@@ -30,9 +30,4 @@ bool tg_meaning_covers(const struct tg_document *document, const struct tg_meani
 
 bool tg_is_launch_category(const char *category);
 
-static inline bool tg_starts_with(const char *text, const char *prefix)
-{
-    return *text == *prefix && __builtin_strncmp(text, prefix, __builtin_strlen(prefix)) == 0;
-}
-
 #endif

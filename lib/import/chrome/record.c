@@ -104,6 +104,15 @@ void tg_draft_merge(struct tg_draft *draft, struct tg_interned *interned, const 
     }
 }
 
+uint32_t tg_record_batch_string(const struct tg_file_record *record, const struct tg_interned *interned,
+                                uint32_t string, struct tg_open_batch *open)
+{
+    const char *text = tg_record_text(record, interned, string);
+    if (string & TG_OWN_TEXT)
+        return tg_names_add(&open->batch.strings, text);
+    return tg_open_batch_string(open, string, interned->offsets.count, text);
+}
+
 static const struct tg_arg *find(const struct tg_file_record *record, enum tg_known_string key)
 {
     for (uint32_t i = 0; i < record->arg_count; i++)

@@ -2,6 +2,7 @@
 #ifndef TG_IMPORT_CHROME_RECORD_H
 #define TG_IMPORT_CHROME_RECORD_H
 
+#include "import/builder.h"
 #include "import/chrome/interned.h"
 
 /* A string is a word, or else this bit and its offset in the text that follows the record's arguments. */
@@ -21,6 +22,26 @@ enum tg_record_type {
     TG_RECORD_FLOW_END,
     TG_RECORD_FLOW_END_AT_NEXT, /* at the thread's next slice, not the one around it */
 };
+
+static inline bool tg_is_begin(enum tg_record_type type)
+{
+    return type == TG_RECORD_BEGIN || type == TG_RECORD_SPAN_BEGIN;
+}
+
+static inline bool tg_is_end(enum tg_record_type type)
+{
+    return type == TG_RECORD_END || type == TG_RECORD_SPAN_END;
+}
+
+static inline bool tg_is_flow_end(enum tg_record_type type)
+{
+    return type == TG_RECORD_FLOW_END || type == TG_RECORD_FLOW_END_AT_NEXT;
+}
+
+static inline bool tg_is_flow(enum tg_record_type type)
+{
+    return type == TG_RECORD_FLOW_START || type == TG_RECORD_FLOW_STEP || tg_is_flow_end(type);
+}
 
 struct tg_file_record {
     int64_t start, duration;
@@ -65,6 +86,10 @@ static inline const char *tg_record_text(const struct tg_file_record *record,
     return string & TG_OWN_TEXT ? (const char *)(record->args + record->arg_count) + (string & ~TG_OWN_TEXT)
                                 : tg_interned_get(interned, string);
 }
+
+/* Adds one of the record's strings to a batch, and returns its id there. */
+uint32_t tg_record_batch_string(const struct tg_file_record *record, const struct tg_interned *interned,
+                                uint32_t string, struct tg_open_batch *open);
 
 /* The argument's value if it is an integer, in quotes or not. */
 int64_t tg_record_integer(const struct tg_file_record *record, const struct tg_interned *interned,

@@ -12,14 +12,14 @@
 #include "import/chrome/flows.h"
 #include "import/json/numbers.h"
 #include "import/report.h"
+#include "import/text.h"
 #include "store/schema.h"
 
 /* Far more than a GPU's queues hold. */
 #define REMEMBERED_LAUNCHES 16384
 
 struct timeline {
-    struct tg_scratch *scratch;
-    struct tg_recording_list *recordings;
+    struct tg_import_task *task;
     struct tg_document *document;
     const struct tg_execution_trace *execution;
     struct tg_ascend ascend;
@@ -27,10 +27,10 @@ struct timeline {
     struct tg_flows flows;
     struct tg_bytes text;
 
-    struct tg_recording recording;
-    /* A summary reads the arguments of marks, counters and spans alone, so those have batches of their own.
-     */
-    struct tg_builder plain, marks, held;
+    bool has_used_execution;
+
+    /* The rest is of the recording that is being built. */
+    struct tg_builder builder;
     struct tg_collectives collectives;
     struct tg_map unfinished_operations;
     int64_t step, step_end;
@@ -40,15 +40,12 @@ struct timeline {
 static void start_recording(struct timeline *timeline, int64_t rank)
 {
     const struct tg_document *document = timeline->document;
-    struct tg_recording *recording = &timeline->recording;
-    *recording = (struct tg_recording){.path = document->path,
-                                       .rank = rank,
-                                       .world_size = document->world_size,
-                                       .base = document->base,
-                                       .first_step = TG_NONE,
-                                       .last_step = TG_NONE,
-                                       .has_base = document->has_base,
-                                       .is_cut = document->is_cut};
+    struct tg_recording *recording = &timeline->builder.recording;
+    tg_builder_start(&timeline->builder, timeline->task->scratch, rank);
+    recording->world_size = document->world_size;
+    recording->base = document->base;
+    recording->has_base = document->has_base;
+    recording->is_cut = document->is_cut;
     /* Some versions write a base and then leave it out of the times. */
     if (document->base > TG_MAX_TIME / 2 && document->first_positive > TG_MAX_TIME / 2 &&
         document->first_positive != INT64_MAX)
@@ -56,42 +53,37 @@ static void start_recording(struct timeline *timeline, int64_t rank)
     tg_copy_text(recording->host, sizeof recording->host, tg_names_get(&document->names, document->host));
     if (document->is_export)
         tg_exported_host(document, recording);
-    timeline->plain = timeline->marks = timeline->held =
-        (struct tg_builder){&document->interned, timeline->scratch, recording};
-    timeline->held.holds = true;
     timeline->collectives = (struct tg_collectives){document, recording};
     timeline->step = TG_NONE;
 }
 
 static void finish_recording(struct timeline *timeline)
 {
-    struct tg_builder *builders[] = {&timeline->plain, &timeline->marks, &timeline->held};
-    for (size_t i = 0; i < TG_COUNT(builders); i++) {
-        tg_builder_flush(builders[i]);
-        tg_builder_free(builders[i]);
-    }
     tg_collectives_finish(&timeline->collectives);
-    tg_map_free(&timeline->recording.group_index);
+
     tg_map_free(&timeline->unfinished_operations);
     tg_map_free(&timeline->launch_steps[0]);
     tg_map_free(&timeline->launch_steps[1]);
-    memcpy(timeline->recording.lost, timeline->document->lost, sizeof timeline->recording.lost);
+    memcpy(timeline->builder.recording.lost, timeline->document->lost,
+           sizeof timeline->builder.recording.lost);
     memset(timeline->document->lost, 0, sizeof timeline->document->lost);
-    TG_APPEND(*timeline->recordings, timeline->recording);
+    tg_builder_finish(&timeline->builder, &timeline->task->recordings);
 }
 
 static int64_t find_step(struct timeline *timeline, const struct tg_file_record *record,
                          const struct tg_meaning *meaning)
 {
     if (meaning->starts_step) {
-        timeline->recording.stepping_process = meaning->track.process;
+        timeline->builder.recording.stepping_process = meaning->track.process;
         timeline->step = meaning->step;
         timeline->step_end = record->start + record->duration;
     }
     if (meaning->step != TG_NONE || timeline->document->is_export)
         return meaning->step;
-    bool is_in_step =
-        record->start + (record->duration > 0) <= timeline->step_end && meaning->kind != TG_SPAN;
+    /* At the instant at which a step ends, only an event with no duration still belongs to it. */
+    bool starts_in_time =
+        record->duration > 0 ? record->start < timeline->step_end : record->start <= timeline->step_end;
+    bool is_in_step = starts_in_time && meaning->kind != TG_SPAN;
     int64_t step = is_in_step ? timeline->step : TG_NONE;
     struct tg_map *launches = timeline->launch_steps;
     if (meaning->correlation && tg_is_cuda_call(meaning->kind)) {
@@ -118,7 +110,7 @@ static void share_step(struct timeline *timeline, const struct tg_file_record *r
     const struct tg_thread_flows *thread = &timeline->flows.threads[record->thread];
     for (size_t i = thread->open.count; i > 0; i--) {
         struct tg_event *range =
-            tg_builder_event(thread->open.items[i - 1].builder, thread->open.items[i - 1].number);
+            tg_open_batch_event(thread->open.items[i - 1].batch, thread->open.items[i - 1].number);
         if (!range || range->kind != TG_GPU_RANGE || record->start - range->start > TG_MICROSECOND)
             break;
         range->step = step;
@@ -138,7 +130,7 @@ static uint32_t add_track(struct timeline *timeline, struct tg_batch *batch,
     bool is_plain = track->device != TG_NONE && (tg_starts_with(name, "stream ") || document->is_export);
     batch->tracks.items[index].name = tg_names_add(&batch->strings, is_plain ? "" : name);
 
-    struct tg_recording *recording = &timeline->recording;
+    struct tg_recording *recording = &timeline->builder.recording;
     bool is_new = track->device != TG_NONE;
     for (size_t i = 0; i < recording->devices.count; i++)
         is_new &= recording->devices.items[i].device != track->device;
@@ -148,18 +140,20 @@ static uint32_t add_track(struct timeline *timeline, struct tg_batch *batch,
     return index;
 }
 
-static void add_arg(struct tg_builder *builder, const struct tg_file_record *record, struct tg_arg arg)
+static void add_arg(const struct timeline *timeline, struct tg_open_batch *open,
+                    const struct tg_file_record *record, struct tg_arg arg)
 {
-    arg.key = tg_builder_string(builder, record, arg.key);
+    const struct tg_interned *interned = &timeline->document->interned;
+    arg.key = tg_record_batch_string(record, interned, arg.key, open);
     if (tg_arg_is_string(arg.type))
-        arg.value = tg_builder_string(builder, record, (uint32_t)arg.value);
-    TG_APPEND(builder->batch.args, arg);
+        arg.value = tg_record_batch_string(record, interned, (uint32_t)arg.value, open);
+    TG_APPEND(open->batch.args, arg);
 }
 
-static void add_dependencies(struct timeline *timeline, struct tg_builder *builder,
+static void add_dependencies(struct timeline *timeline, struct tg_open_batch *open,
                              const struct tg_file_record *record)
 {
-    const struct tg_interned *interned = builder->interned;
+    const struct tg_interned *interned = &timeline->document->interned;
     /* Before PyTorch 2.3 the two ids were one. */
     int64_t function = tg_record_integer(record, interned, TG_STRING_RECORD_FUNCTION_ID,
                                          tg_record_integer(record, interned, TG_STRING_EXTERNAL_ID, 0));
@@ -167,56 +161,47 @@ static void add_dependencies(struct timeline *timeline, struct tg_builder *build
                                          tg_record_text(record, interned, record->name), &timeline->text);
     if (id == TG_NONE)
         return;
-    add_arg(builder, record, (struct tg_arg){id, TG_STRING_ET_ID, TG_ARG_INTEGER});
-    struct tg_arg sources = {tg_names_add(&builder->batch.strings, timeline->text.items),
-                             tg_builder_string(builder, record, TG_STRING_ET_DEPENDS_ON), TG_ARG_JSON};
-    TG_APPEND(builder->batch.args, sources);
-    timeline->recording.dependent_events++;
+    add_arg(timeline, open, record, (struct tg_arg){id, TG_STRING_ET_ID, TG_ARG_INTEGER});
+    struct tg_arg sources = {tg_names_add(&open->batch.strings, timeline->text.items),
+                             tg_record_batch_string(record, interned, TG_STRING_ET_DEPENDS_ON, open),
+                             TG_ARG_JSON};
+    TG_APPEND(open->batch.args, sources);
+    timeline->has_used_execution = true;
 }
 
-static void add_args(struct timeline *timeline, struct tg_builder *builder,
+static void add_args(struct timeline *timeline, struct tg_open_batch *open,
                      const struct tg_file_record *record, const struct tg_meaning *meaning)
 {
     const struct tg_document *document = timeline->document;
     for (const struct tg_arg *arg = record->args; arg < record->args + record->arg_count; arg++) {
         if (tg_meaning_covers(document, meaning, arg) ||
-            (builder->holds && document->is_export && tg_is_exported_operation_key(arg->key)))
+            (open == &timeline->builder.held && document->is_export &&
+             tg_is_exported_operation_key(arg->key)))
             continue;
-        add_arg(builder, record, *arg);
+        add_arg(timeline, open, record, *arg);
         if (arg->key == TG_STRING_COPY_SIZE && meaning->kind == TG_MEMCPY)
-            add_arg(builder, record, (struct tg_arg){arg->value, TG_STRING_BYTES, arg->type});
+            add_arg(timeline, open, record, (struct tg_arg){arg->value, TG_STRING_BYTES, arg->type});
     }
     if (meaning->keeps_category && meaning->kind != TG_COUNTER)
-        add_arg(builder, record, (struct tg_arg){record->category, TG_STRING_CAT, TG_ARG_TEXT});
+        add_arg(timeline, open, record, (struct tg_arg){record->category, TG_STRING_CAT, TG_ARG_TEXT});
     if (timeline->execution->nodes.count > 0 && (meaning->kind == TG_OPERATOR || meaning->kind == TG_RANGE))
-        add_dependencies(timeline, builder, record);
+        add_dependencies(timeline, open, record);
 }
 
 /* Each argument of a counter is a series. The model's counters have one value. */
-static void add_series(struct timeline *timeline, const struct tg_file_record *record, struct tg_event event)
+static void add_counters(struct timeline *timeline, struct tg_open_batch *open,
+                         const struct tg_file_record *record, struct tg_event event)
 {
-    struct tg_builder *builder = &timeline->marks;
-    const char *name = tg_record_text(record, builder->interned, record->name);
+    const char *name = tg_record_text(record, &timeline->document->interned, record->name);
     for (const struct tg_arg *arg = record->args; arg < record->args + record->arg_count; arg++) {
-        const char *series = tg_record_text(record, builder->interned, arg->key);
+        const char *series = tg_record_text(record, &timeline->document->interned, arg->key);
         char title[1024];
         snprintf(title, sizeof title, "%s %s", name, series);
-        event.name = tg_names_add(&builder->batch.strings, title);
+        event.name = tg_names_add(&open->batch.strings, title);
         event.arg_count = 1;
-        add_arg(builder, record, *arg);
-        tg_batch_add_event(&builder->batch, event);
+        add_arg(timeline, open, record, *arg);
+        tg_builder_add_event(&timeline->builder, open, event);
     }
-    timeline->recording.events += record->arg_count - 1;
-}
-
-static void widen(struct tg_recording *recording, const struct tg_event *event)
-{
-    bool is_first = recording->events++ == 0;
-    recording->begin = is_first ? event->start : recording->begin;
-    recording->end = is_first ? tg_event_end(event) : TG_MAX(recording->end, tg_event_end(event));
-    if (event->step != TG_NONE && (recording->first_step == TG_NONE || event->step < recording->first_step))
-        recording->first_step = event->step;
-    recording->last_step = TG_MAX(recording->last_step, event->step);
 }
 
 static void add_event(struct timeline *timeline, const struct tg_file_record *record,
@@ -229,32 +214,26 @@ static void add_event(struct timeline *timeline, const struct tg_file_record *re
                              .kind = meaning->kind,
                              .flags = meaning->flags};
     struct tg_seen_event seen = {record, &event, &meaning->track,
-                                 timeline->held.first_event + (int64_t)timeline->held.batch.events.count};
+                                 tg_open_batch_next_number(&timeline->builder.held)};
     bool communicates = timeline->document->is_export
-                            ? tg_exported_operations(timeline->document, &timeline->recording,
+                            ? tg_exported_operations(timeline->document, &timeline->builder.recording,
                                                      &timeline->unfinished_operations, &seen)
                             : tg_collectives_see(&timeline->collectives, &seen);
-    bool is_apart = event.kind == TG_MARK || event.kind == TG_COUNTER || event.kind == TG_SPAN;
-    struct tg_builder *builder = communicates ? &timeline->held
-                                 : is_apart   ? &timeline->marks
-                                              : &timeline->plain;
-    tg_builder_make_room(builder, event.start);
-    widen(&timeline->recording, &event);
-    event.track = add_track(timeline, &builder->batch, record, &meaning->track);
+    struct tg_open_batch *open = tg_builder_batch_for(&timeline->builder, &event, communicates);
+    event.track = add_track(timeline, &open->batch, record, &meaning->track);
     if (event.kind == TG_COUNTER && record->arg_count > 1 && !timeline->document->is_export) {
-        add_series(timeline, record, event);
+        add_counters(timeline, open, record, event);
         return;
     }
-    size_t earlier_args = builder->batch.args.count;
-    add_args(timeline, builder, record, meaning);
-    event.arg_count = (uint32_t)(builder->batch.args.count - earlier_args);
-    event.name = tg_builder_string(builder, record, record->name);
-    tg_batch_add_event(&builder->batch, event);
+    size_t earlier_args = open->batch.args.count;
+    add_args(timeline, open, record, meaning);
+    event.arg_count = (uint32_t)(open->batch.args.count - earlier_args);
+    event.name = tg_record_batch_string(record, &timeline->document->interned, record->name, open);
+    int64_t number = tg_builder_add_event(&timeline->builder, open, event);
     if (tg_is_gpu_work(event.kind) && !timeline->document->is_export)
         share_step(timeline, record, event.step);
     if (record->type == TG_RECORD_SLICE)
-        tg_flows_add_slice(&timeline->flows, record, builder,
-                           builder->first_event + (int64_t)builder->batch.events.count - 1);
+        tg_flows_add_slice(&timeline->flows, record, open, number);
 }
 
 /* Kineto writes 0 for a time that it does not have. In other files 0 may be where the clock starts. */
@@ -262,7 +241,7 @@ static bool has_true_time(const struct timeline *timeline, const struct tg_file_
                           const struct tg_meaning *meaning)
 {
     const struct tg_document *document = timeline->document;
-    int64_t start = timeline->recording.base + record->start;
+    int64_t start = timeline->builder.recording.base + record->start;
     if (llabs(start) > TG_MAX_TIME || start + record->duration > TG_MAX_TIME ||
         record->start + record->duration > TG_MAX_TIME)
         return false;
@@ -281,12 +260,12 @@ static bool take(struct timeline *timeline, const struct tg_file_record *record,
                   rank + 1);
         return false;
     }
-    if (rank != timeline->recording.rank) {
+    if (rank != timeline->builder.recording.rank) {
         if (!is_first)
             finish_recording(timeline);
         start_recording(timeline, rank);
     }
-    if (record->type >= TG_RECORD_FLOW_START) {
+    if (tg_is_flow(record->type)) {
         tg_flows_add_flow(&timeline->flows, record,
                           record->start < timeline->step_end ? timeline->step : TG_NONE);
         return true;
@@ -301,14 +280,14 @@ static bool take(struct timeline *timeline, const struct tg_file_record *record,
     return true;
 }
 
-bool tg_follow_document(struct tg_document *document, const struct tg_execution_trace *execution,
-                        size_t number, struct tg_scratch *scratch, struct tg_recording_list *recordings)
+bool tg_interpret_document(struct tg_document *document, const struct tg_execution_trace *execution,
+                           struct tg_import_task *task, bool *has_used_execution)
 {
-    struct timeline timeline = {scratch, recordings, document, execution, tg_ascend_detect(document)};
+    struct timeline timeline = {task, document, execution, tg_ascend_detect(document)};
     timeline.flows =
         (struct tg_flows){.document = document,
                           .threads = tg_allocate(document->threads.count, sizeof *timeline.flows.threads),
-                          .last_id = (uint64_t)number << 32};
+                          .last_id = (uint64_t)task->index << 32};
     start_recording(&timeline, document->rank);
     bool valid = true, is_first = true;
     for (const struct tg_file_record *record; valid && (record = tg_sorter_next(&document->records));
@@ -321,5 +300,6 @@ bool tg_follow_document(struct tg_document *document, const struct tg_execution_
                   timeline.flows.unbound);
     tg_flows_free(&timeline.flows);
     free(timeline.text.items);
-    return valid && tg_scratch_check(&document->records.scratch) && tg_scratch_check(scratch);
+    *has_used_execution = timeline.has_used_execution;
+    return valid && tg_scratch_check(&document->records.scratch);
 }

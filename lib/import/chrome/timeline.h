@@ -1,14 +1,15 @@
-/* Follows a document's records through time, and makes of them the events of one recording, or of one for
- * each rank of an export. */
+/* Walks a document's records in the order of time, and makes events of them: one recording, or one for each
+ * rank of an export. It carries what a record alone does not say, such as the step that is open and the step
+ * in which a kernel was launched. */
 #ifndef TG_IMPORT_CHROME_TIMELINE_H
 #define TG_IMPORT_CHROME_TIMELINE_H
 
+#include "import/chrome/document.h"
 #include "import/execution_trace/execution_trace.h"
-#include "import/recording.h"
+#include "import/format.h"
 
-/* Appends to the recordings, whose events go to the scratch file. `number` differs from file to file. False
- * on failure, with a message. */
-bool tg_follow_document(struct tg_document *document, const struct tg_execution_trace *execution,
-                        size_t number, struct tg_scratch *scratch, struct tg_recording_list *recordings);
+/* Adds the recordings to the task. `execution` may be empty. Returns false on failure, after logging why. */
+bool tg_interpret_document(struct tg_document *document, const struct tg_execution_trace *execution,
+                           struct tg_import_task *task, bool *has_used_execution);
 
 #endif

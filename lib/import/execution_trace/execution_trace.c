@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "import/chrome/document.h"
 #include "import/json/numbers.h"
 #include "import/report.h"
+#include "import/text.h"
 
 struct tensors {
     int64_t *items;
@@ -115,8 +115,10 @@ static void read_node(struct reader *reader)
             tg_scan_integer(scanner, &record_function);
         else if (tg_scanned(scanner, "name"))
             node.name = tg_text_key(tg_scan_text(scanner, &reader->text));
-        else if (tg_scanned(scanner, "inputs") || tg_scanned(scanner, "outputs"))
-            read_tensors(scanner, *scanner->text == 'i' ? &reader->inputs : &reader->outputs);
+        else if (tg_scanned(scanner, "inputs"))
+            read_tensors(scanner, &reader->inputs);
+        else if (tg_scanned(scanner, "outputs"))
+            read_tensors(scanner, &reader->outputs);
         else if (!tg_scanned(scanner, "attrs"))
             tg_scan_skip(scanner, tg_scan_value(scanner));
         else if (tg_scan_enter(scanner, TG_TOKEN_ARRAY))
@@ -181,3 +183,32 @@ int64_t tg_execution_trace_find(const struct tg_execution_trace *trace, int64_t 
     tg_bytes_append(sources, "]", sizeof "]");
     return node->id;
 }
+
+/* An execution trace is an object with a schema and nodes. The search ends at a list of events, which would
+ * take long to skip. */
+static bool recognises(struct tg_import_probe *probe)
+{
+    struct tg_scanner scanner;
+    if (!tg_scanner_open(&scanner, probe->file->path))
+        return false;
+    bool is_object = tg_scan_value(&scanner) == TG_TOKEN_OBJECT, has_schema = false, has_nodes = false;
+    while (is_object && tg_scan_key(&scanner) && !tg_scanned(&scanner, "traceEvents")) {
+        has_schema = has_schema || tg_scanned(&scanner, "schema");
+        has_nodes = has_nodes || tg_scanned(&scanner, "nodes");
+        if (has_schema && has_nodes)
+            break;
+        if (tg_scanned(&scanner, "pid"))
+            tg_scan_integer(&scanner, &probe->file->process);
+        else
+            tg_scan_skip(&scanner, tg_scan_value(&scanner));
+    }
+    tg_scanner_close(&scanner);
+    return has_schema && has_nodes;
+}
+
+const struct tg_import_format tg_execution_trace_format = {
+    .name = "execution_trace",
+    .endings = {".json"},
+    .recognises = recognises,
+    .note_if_unused = "no trace has the operators of this execution trace",
+    .note_if_alone = "an execution trace has no times, and needs the profiler's trace beside it"};

@@ -3,8 +3,9 @@
 #ifndef TG_IMPORT_EXECUTION_TRACE_EXECUTION_TRACE_H
 #define TG_IMPORT_EXECUTION_TRACE_EXECUTION_TRACE_H
 
-#include "core/array.h"
-#include "core/map.h"
+#include "import/format.h"
+
+extern const struct tg_import_format tg_execution_trace_format;
 
 struct tg_execution_node {
     int64_t id;

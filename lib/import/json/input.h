@@ -12,7 +12,9 @@ struct tg_input;
 struct tg_input *tg_input_open(const char *path);
 void tg_input_close(struct tg_input *input);
 
-/* Wants room for at least 4 bytes. 0 at the end, or after a failure. */
+#define TG_MIN_INPUT_ROOM 4 /* the longest character */
+
+/* Needs room for TG_MIN_INPUT_ROOM bytes. Returns 0 at the end, and after a failure. */
 size_t tg_input_read(struct tg_input *input, char *text, size_t room);
 
 /* Why reading failed, or NULL. */

@@ -27,33 +27,33 @@ const char *tg_string_strict_end(const char *at, const char *end)
     return TG_MIN(at, end);
 }
 
-static bool is_key(const struct tg_scanner *scanner, const char *at)
+static bool is_key(const struct tg_string_context *context, const char *at)
 {
     if (*at != '"')
         return false;
-    at = tg_string_strict_end(at + 1, scanner->end);
-    at = at < scanner->end ? tg_skip_blanks(at + 1) : at;
+    at = tg_string_strict_end(at + 1, context->end);
+    at = at < context->end ? tg_skip_blanks(at + 1) : at;
     return *at == ':' || !*at;
 }
 
-static bool may_follow_comma(const struct tg_scanner *scanner, const char *at, char closer)
+static bool may_follow_comma(const struct tg_string_context *context, const char *at, char closer)
 {
     while (*at == ',')
         at = tg_skip_blanks(at + 1);
-    return closer == ']' || *at == '}' || !*at || is_key(scanner, at);
+    return closer == ']' || *at == '}' || !*at || is_key(context, at);
 }
 
-bool tg_string_may_end(const struct tg_scanner *scanner, const char *quote)
+bool tg_string_may_end(const struct tg_string_context *context, const char *quote)
 {
     const char *at = tg_skip_blanks(quote + 1);
-    int depth = scanner->depth;
-    for (; depth > 0 && *at == scanner->closers[depth]; depth--)
+    int depth = context->depth;
+    for (; depth > 0 && *at == context->closers[depth]; depth--)
         at = tg_skip_blanks(at + 1);
     if (depth == 0 || !*at)
         return true;
     if (*at == ',')
-        return may_follow_comma(scanner, at, scanner->closers[depth]);
-    return *at == '{' && depth < scanner->depth && scanner->closers[depth] == ']';
+        return may_follow_comma(context, at, context->closers[depth]);
+    return *at == '{' && depth < context->depth && context->closers[depth] == ']';
 }
 
 /* A repair never reaches past one of these, so it cannot swallow an event. A name that is itself JSON may
@@ -68,28 +68,28 @@ static bool opens_event_key(const char *quote, bool is_in_braces)
 }
 
 /* Quotes within a name mostly come in pairs, so an end that pairs them all beats an earlier one. */
-const char *tg_string_loose_end(const struct tg_scanner *scanner, const char *first)
+const char *tg_string_loose_end(const struct tg_string_context *context, const char *first)
 {
     /* A sound string before a sound key lacks only a comma, which is no fault of the string. */
-    const char *next = tg_skip_blanks(tg_string_strict_end(first, scanner->end) + 1), *unpaired = NULL;
-    if (is_key(scanner, next) && tg_string_strict_end(next + 1, scanner->end) < scanner->end)
+    const char *next = tg_skip_blanks(tg_string_strict_end(first, context->end) + 1), *unpaired = NULL;
+    if (is_key(context, next) && tg_string_strict_end(next + 1, context->end) < context->end)
         return NULL;
     bool paired = true;
     int braces = 0;
-    for (const char *at = first; at < scanner->end; at++) {
+    for (const char *at = first; at < context->end; at++) {
         braces += (*at == '{') - (*at == '}');
         if (*at != '"')
             continue;
         if (opens_event_key(at, braces > 0) || (unpaired && at - unpaired > TG_LOOKAHEAD / 2))
             return unpaired;
-        if (tg_string_may_end(scanner, at)) {
+        if (tg_string_may_end(context, at)) {
             if (paired)
                 return at;
             unpaired = unpaired ? unpaired : at;
         }
         paired = !paired;
     }
-    return unpaired ? unpaired : scanner->end;
+    return unpaired ? unpaired : context->end;
 }
 
 /* The code unit of a \uXXXX escape, or -1. */

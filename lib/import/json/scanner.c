@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "import/json/numbers.h"
-#include "import/json/quoting.h"
 
 enum {
     FIRST_BUFFER = 128 << 10,
@@ -16,6 +15,11 @@ static const char too_long[] = "a value is longer than the limit of 16 MiB";
 static uint64_t offset_of(const struct tg_scanner *scanner, const char *at)
 {
     return scanner->passed + (uint64_t)(at - scanner->buffer.items);
+}
+
+uint64_t tg_scanner_offset(const struct tg_scanner *scanner)
+{
+    return offset_of(scanner, scanner->at);
 }
 
 static void stop(struct tg_scanner *scanner, enum tg_scan_state state, const char *failure, const char *at)
@@ -55,7 +59,7 @@ static bool read_more(struct tg_scanner *scanner)
     memmove(buffer->items, scanner->at, size);
     TG_RESERVE(*buffer, 2 * size + TG_LOOKAHEAD);
     size_t room = TG_MIN(buffer->capacity - PADDING, TG_MAX_VALUE_SIZE + 4 * TG_LOOKAHEAD);
-    while (!scanner->drained && size + 4 <= room) {
+    while (!scanner->drained && size + TG_MIN_INPUT_ROOM <= room) {
         size_t got = tg_input_read(scanner->input, buffer->items + size, room - size);
         scanner->drained = got == 0;
         size += got;
@@ -121,13 +125,19 @@ static bool needs_more(const struct tg_scanner *scanner, const char *at)
     return scanner->end - at < TG_LOOKAHEAD && !scanner->drained;
 }
 
+static inline struct tg_string_context context_of(const struct tg_scanner *scanner)
+{
+    return (struct tg_string_context){scanner->end, scanner->closers, scanner->depth};
+}
+
 static bool read_any_string(struct tg_scanner *scanner, bool is_key)
 {
     const char *quote, *loose;
     do {
+        struct tg_string_context context = context_of(scanner);
         quote = tg_string_strict_end(scanner->at + 1, scanner->end);
-        bool valid = is_key || quote == scanner->end || tg_string_may_end(scanner, quote);
-        loose = valid ? NULL : tg_string_loose_end(scanner, scanner->at + 1);
+        bool valid = is_key || quote == scanner->end || tg_string_may_end(&context, quote);
+        loose = valid ? NULL : tg_string_loose_end(&context, scanner->at + 1);
         quote = loose ? loose : quote;
     } while (needs_more(scanner, quote) && read_more(scanner));
     if (quote - scanner->at > TG_MAX_VALUE_SIZE + 1)
@@ -149,8 +159,9 @@ static bool read_any_string(struct tg_scanner *scanner, bool is_key)
 static inline bool read_string(struct tg_scanner *scanner, bool is_key)
 {
     const char *first = scanner->at + 1, *quote = tg_string_plain_end(first);
+    struct tg_string_context context = context_of(scanner);
     if (*quote != '"' || needs_more(scanner, quote) || quote - first > TG_MAX_VALUE_SIZE ||
-        (!is_key && !tg_string_may_end(scanner, quote)))
+        (!is_key && !tg_string_may_end(&context, quote)))
         return read_any_string(scanner, is_key);
     scanner->text = first;
     scanner->length = (size_t)(quote - first);

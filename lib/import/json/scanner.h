@@ -6,6 +6,7 @@
 
 #include "core/array.h"
 #include "import/json/input.h"
+#include "import/json/quoting.h"
 
 enum {
     TG_MAX_NESTING = 512,
@@ -27,14 +28,6 @@ enum tg_scan_state {
     TG_SCAN_VALID,
     TG_SCAN_CUT_SHORT,
     TG_SCAN_FAILED,
-};
-
-enum tg_repair {
-    TG_REPAIR_STRING,
-    TG_REPAIR_ENCODING,
-    TG_REPAIR_COMMA,
-    TG_REPAIR_VALUE,
-    TG_REPAIR_COUNT,
 };
 
 struct tg_scanner {
@@ -63,6 +56,9 @@ struct tg_scanner {
 bool tg_scanner_open(struct tg_scanner *scanner, const char *path);
 void tg_scanner_open_text(struct tg_scanner *scanner, const char *text);
 void tg_scanner_close(struct tg_scanner *scanner);
+
+/* Returns how many bytes of the decoded text have been read. */
+uint64_t tg_scanner_offset(const struct tg_scanner *scanner);
 
 /* Reads a scalar, or the bracket that opens an object or an array. */
 enum tg_token tg_scan_value(struct tg_scanner *scanner);

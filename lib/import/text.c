@@ -1,0 +1,25 @@
+#include "import/text.h"
+
+#include <string.h>
+
+#include "core/map.h"
+#include "core/model.h"
+#include "core/text.h"
+
+uint64_t tg_text_key(const char *text)
+{
+    return tg_hash_bytes(0, text, strlen(text));
+}
+
+int64_t tg_number_after(const char *name, size_t length, const char *label, enum tg_label_position position)
+{
+    int64_t found = TG_NONE;
+    for (const char *at = name; (at = strcasestr(at, label)) && at < name + length; at++) {
+        const char *digits = at + strlen(label);
+        if (*digits && strchr("-_=. ", *digits))
+            digits++;
+        if (at == name || position == TG_LABEL_ANYWHERE)
+            tg_take_number(&digits, INT32_MAX, &found);
+    }
+    return found;
+}
