@@ -25,12 +25,14 @@ _Static_assert(sizeof(struct tg_short_call) == 12 && sizeof(struct tg_short_oper
                "released spools hold short records of this layout");
 _Static_assert(TG_OPERATION_KIND_COUNT <= 1 << 6, "a short operation has 6 bits for its kind");
 
-/* The first test is a constant, so this costs nothing while every id fits. */
+/* The first comparison is a constant, so the test costs nothing while every id fits. */
 static bool has_short_id(enum tg_call_name name)
 {
     return TG_CALL_NAME_COUNT - 1 <= UINT8_MAX || name <= UINT8_MAX;
 }
 
+/* Whether all numbers fit the short record, and all operations are on one communicator. The numbers are
+ * ORed together so that one comparison tests them all. A peer has only 24 bits, hence its shift. */
 static bool has_short_form(const struct tg_call_event *event)
 {
     uint64_t wide = event->operation_count > UINT8_MAX ? UINT64_MAX : (uint64_t)(event->end - event->start),
@@ -44,6 +46,7 @@ static bool has_short_form(const struct tg_call_event *event)
     return wide <= UINT32_MAX && !others;
 }
 
+/* A short record names no communicator. It has that of the last such declaration by its thread. */
 static bool declare_communicator(struct tg_thread *thread, const struct tg_spooled_operation *operation)
 {
     struct tg_communicator_record record = {
@@ -54,7 +57,8 @@ static bool declare_communicator(struct tg_thread *thread, const struct tg_spool
     return true;
 }
 
-/* False if the call needs the long form. */
+/* Returns false if the call needs the long record. A call that finds the spool full has been counted as
+ * dropped, and needs nothing more. */
 static bool record_short(struct tg_thread *thread, const struct tg_call_event *event, enum tg_call_name name,
                          uint8_t flags)
 {

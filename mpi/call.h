@@ -1,45 +1,49 @@
-/* One wrapped MPI call, from entry to its event:
+/* The frame of every MPI wrapper, from the call's entry to its event:
  *
  *     TG_WRAPPER(MPI_Send, (parameters), (arguments))
  *     {
- *         ... show what it waits for (waits.h) ...
+ *         ... show in the live state what the call will wait for (waits.h) ...
  *         int result = real(arguments);
  *         if (tg_call_returned(call, result))
- *             ... add its operations ...
+ *             ... number its operations and add them to the event (requests.h) ...
  *         return tg_call_end(call);
  *     }
  *
- * Operations are counted outside windows too, so that their numbers agree between ranks. */
+ * An operation is one rank's part in a message or a collective. Operations are numbered outside windows too,
+ * so that the numbers agree between ranks whose windows differ. The call and its event lie on the wrapper's
+ * stack until tg_call_end writes the event to the thread's block of the spool. */
 #ifndef TG_MPI_CALL_H
 #define TG_MPI_CALL_H
 
 #include "engine.h"
 #include "following.h"
 
-/* The event of a call in a window. */
+/* The event that a call makes if it begins in a window. */
 struct tg_call_event {
     uint64_t window_step;
     int64_t start, end;
     uint32_t operation_count, capacity;
-    struct tg_spooled_operation *operations, few[4];
+    struct tg_spooled_operation *operations, few[4]; /* The heap takes over when `few` is full. */
 };
 
-/* In frequent calls only inline functions get its address, so that it can live in registers. */
+/* The wrappers of frequent calls pass its address only to inline functions, so that it can stay in
+ * registers. */
 struct tg_call {
     struct tg_live_thread *live;
-    struct tg_call_event *event; /* NULL if the call is not recorded */
-    struct tg_comm *comm;        /* found before the call; with a reference if it locks */
+    struct tg_call_event *event; /* It is NULL if the call is not recorded. */
+    struct tg_comm *comm;        /* tg_call_hold sets it, and takes a reference if `locks` is set. */
     int result;
     uint16_t name;
     uint8_t flags;
-    bool followed, locks;
-    bool is_idle; /* a test of requests that were complete already */
+    bool followed, locks; /* These are tg_calls.following and tg_calls.threaded at the call's entry. */
+    bool is_idle;         /* The call tested only requests that were complete already. */
 };
 
 #define TG_LIST(...) __VA_ARGS__
 
-/* The body has `call`, and `real`: the function that the wrapper hides. It is compiled twice: once for a call
- * outside any window and with no lock to take, of which little is then left, and once for all others. */
+/* Defines a wrapper. Its body can use `call`, and `real`, which is the function that the wrapper hides.
+ * The body is compiled twice. The fast copy serves a call outside any window that needs no lock, and the
+ * compiler reduces it to very little. The general copy, any_FUNCTION, serves all other calls. */
 #define TG_WRAPPER(function, parameters, arguments) \
     TG_ASSERT_CALL_IS_NAMED(function); \
     TG_INLINE int body_of_##function(struct tg_call *call, __typeof__(function) *real, TG_LIST parameters); \
@@ -62,8 +66,8 @@ struct tg_call {
     } \
     TG_INLINE int body_of_##function(struct tg_call *call, __typeof__(function) *real, TG_LIST parameters)
 
-/* The lock on communicators and requests, which is real only under MPI_THREAD_MULTIPLE. It is held from
- * tg_call_returned to tg_call_end. */
+/* Locks the communicators and the requests, if the program has MPI_THREAD_MULTIPLE. A wrapper holds this
+ * lock from tg_call_returned to tg_call_end, and never during the real call. */
 TG_INLINE void tg_calls_lock(const struct tg_call *call)
 {
     if (call->locks)
@@ -76,6 +80,7 @@ TG_INLINE void tg_calls_unlock(const struct tg_call *call)
         pthread_mutex_unlock(&tg_calls.lock);
 }
 
+/* Whether the fast copy of a wrapper can serve this call. */
 TG_INLINE bool tg_call_is_simple(void)
 {
     const struct tg_thread *thread = tg_thread;
@@ -83,12 +88,14 @@ TG_INLINE bool tg_call_is_simple(void)
            !atomic_load_explicit(&thread->control->windows.window_step, memory_order_relaxed);
 }
 
-/* A loop of these adds up what it waits for. */
+/* A program that polls several requests makes one such call for each. So these calls add to the thread's
+ * waits, where other calls replace them. */
 TG_INLINE bool tg_is_single_poll(enum tg_call_name name)
 {
     return name == TG_CALL_MPI_Test || name == TG_CALL_MPI_Iprobe || name == TG_CALL_MPI_Improbe;
 }
 
+/* Shows in the live state that the thread is inside this call. */
 TG_INLINE struct tg_call tg_call_enter(enum tg_call_name name, struct tg_live_thread *live)
 {
     live->call = name;
@@ -97,6 +104,7 @@ TG_INLINE struct tg_call tg_call_enter(enum tg_call_name name, struct tg_live_th
     return (struct tg_call){.live = live, .name = name, .followed = true};
 }
 
+/* Enters a call in the general copy of a wrapper, and starts its event if a window is open. */
 TG_INLINE struct tg_call tg_call_begin(enum tg_call_name name, struct tg_call_event *event)
 {
     if (!TG_LIKELY(tg_calls.following))
@@ -118,8 +126,8 @@ TG_INLINE struct tg_call tg_call_begin(enum tg_call_name name, struct tg_call_ev
     return call;
 }
 
-/* Before the call, since another thread may free the communicator while this one waits in it. The caller
- * holds the lock. */
+/* Looks the communicator up before the real call, and keeps it alive: another thread may free it while
+ * this one waits in it. The caller holds the lock. */
 TG_INLINE const struct tg_comm *tg_call_hold(struct tg_call *call, MPI_Comm handle)
 {
     if (!call->comm && (call->comm = tg_comm_find(handle)) && call->locks)
@@ -127,13 +135,14 @@ TG_INLINE const struct tg_comm *tg_call_hold(struct tg_call *call, MPI_Comm hand
     return call->comm;
 }
 
-/* After the call. */
+/* Returns the communicator after the real call, when it is safe to ask MPI about a new handle. */
 TG_INLINE struct tg_comm *tg_call_comm(const struct tg_call *call, MPI_Comm handle)
 {
     return TG_LIKELY(call->comm) ? call->comm : tg_comm_of(handle);
 }
 
-/* Whether operations should be added: calls are being followed, and this one took effect. */
+/* Notes the real call's result and takes the lock. Returns whether the wrapper should add operations,
+ * which it should if the call is followed and took effect. */
 TG_INLINE bool tg_call_returned(struct tg_call *call, int result)
 {
     if (call->event)
@@ -146,7 +155,7 @@ TG_INLINE bool tg_call_returned(struct tg_call *call, int result)
     return TG_LIKELY(result == MPI_SUCCESS) || result == MPI_ERR_TRUNCATE || result == MPI_ERR_IN_STATUS;
 }
 
-/* Field by field, for the reason in CMakeLists.txt. */
+/* Copies field by field, because a vector load of fields that were just stored one by one stalls the CPU. */
 TG_INLINE void tg_operation_copy(struct tg_operation *to, const struct tg_operation *from)
 {
     to->bytes = from->bytes;
@@ -157,9 +166,10 @@ TG_INLINE void tg_operation_copy(struct tg_operation *to, const struct tg_operat
     to->kind = from->kind;
 }
 
-/* False, with the event counted as lost, if there is no memory for one more operation. */
+/* Makes room for more operations. If memory runs out, it counts the event as dropped and returns false. */
 bool tg_call_enlarge(struct tg_call_event *event);
 
+/* Adds an operation to the call's event, if the call has one. */
 TG_INLINE void tg_call_add(struct tg_call *call, const struct tg_comm *comm,
                            const struct tg_operation *operation, enum tg_phase phase)
 {
@@ -175,10 +185,11 @@ TG_INLINE void tg_call_add(struct tg_call *call, const struct tg_comm *comm,
     added->members = comm->members;
 }
 
-/* Also gives the gather its sequence. */
+/* Writes the event to the spool, and then calls the progress engine. */
 void tg_call_record(struct tg_call_event *event, enum tg_call_name name, uint8_t flags);
 
-/* Records the event, gives the gather a sequence, and returns the call's result. */
+/* Leaves the call: it updates the live state, records the event and calls the progress engine. Returns the
+ * real call's result. */
 TG_INLINE int tg_call_end(struct tg_call *call)
 {
     if (TG_LIKELY(call->followed)) {
@@ -189,9 +200,12 @@ TG_INLINE int tg_call_end(struct tg_call *call)
         bool found_nothing = call->flags & TG_EVENT_EMPTY_POLL || call->is_idle;
         live->call = TG_NO_CALL;
         live->polling_call = found_nothing ? call->name : TG_NO_CALL;
-        if (!found_nothing)
+        if (found_nothing) {
+            live->polls++;
+        } else {
             live->wait_count = 0;
-        ++*(found_nothing ? &live->polls : &live->moves);
+            live->moves++;
+        }
     }
     if (call->event)
         tg_call_record(call->event, call->name, call->flags);

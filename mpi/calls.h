@@ -1,10 +1,15 @@
-/* The table of regular MPI calls. wrap_regular.c expands each row into its wrappers. */
+/* The tables of regular MPI calls: those whose wrappers differ only in what a row says. wrap_regular.c and
+ * wrap_unrecorded.c expand the rows. Receives, probes and completions have wrappers written by hand.
+ *
+ * To add a call, add a row here, and append its name to runtime/control/call_names.h, which gives it an id
+ * that never changes. A row without that name does not compile. */
 #ifndef TG_MPI_CALLS_H
 #define TG_MPI_CALLS_H
 
 /* clang-format off */
 
-/* A signature is NAME_PARAMETERS and NAME_ARGUMENTS: all that comes before the root or the communicator. */
+/* A collective's signature NAME is three macros. NAME_PARAMETERS and NAME_ARGUMENTS list all that comes
+ * before the root or the communicator. NAME_AGREED follows below. */
 #define BUFFER_PARAMETERS void *buffer, int count, MPI_Datatype type,
 #define BUFFER_ARGUMENTS buffer, count, type,
 #define NOTHING_PARAMETERS
@@ -34,7 +39,8 @@
 #define NEIGHBOR_W_PARAMETERS TYPED_BLOCKS(MPI_Aint)
 #define NEIGHBOR_W_ARGUMENTS EXCHANGE_W_ARGUMENTS
 
-/* NAME_AGREED is the bytes that all members must pass alike, as far as they are known before the call. */
+/* NAME_AGREED is the number of bytes on which all members must agree, or TG_NONE if they need not or if it
+ * cannot be known before the call. `hang` reports members that disagree. */
 #define BUFFER_AGREED tg_known_bytes_of(count, type)
 #define REDUCE_AGREED BUFFER_AGREED
 #define BLOCKS_AGREED TG_NONE
@@ -46,8 +52,9 @@
 #define EXCHANGE_W_AGREED TG_NONE
 #define NEIGHBOR_W_AGREED TG_NONE
 
-/* A collective's bytes are one rank's share: its own block in a gather or scatter, otherwise all that it puts
- * in. Each expression reads only the arguments that count on this rank; `known` is its struct tg_comm. */
+/* A collective's bytes are one rank's share: its own block in a gather or a scatter, and otherwise all
+ * that it contributes. An expression may read only the arguments that MPI defines on this rank, since the
+ * others can be garbage. `known` is the call's struct tg_comm. */
 #define COUNTED tg_bytes_of(count, type)
 #define SENT tg_bytes_of(send_count, send_type)
 #define SENT_OR(in_place) (send == MPI_IN_PLACE ? (in_place) : SENT)
@@ -98,7 +105,8 @@
     X(MPI_Ssend, MPI_Issend, MPI_Ssend_init) \
     X(MPI_Rsend, MPI_Irsend, MPI_Rsend_init)
 
-/* X(name, parameters, arguments, whether it is collective over all of `comm`); each fills `*created`. */
+/* Each of these creates a communicator from `comm`, and returns it in `*created`.
+ * X(name, parameters, arguments, whether all members of `comm` call it) */
 #define TG_CONSTRUCTORS(X) \
     X(MPI_Comm_dup, (MPI_Comm comm, MPI_Comm *created), (comm, created), true) \
     X(MPI_Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *created), (comm, info, created), true) \
@@ -127,6 +135,7 @@
        const int *out_weights, MPI_Info info, int reorder, MPI_Comm *created), \
       (comm, in_count, sources, in_weights, out_count, targets, out_weights, info, reorder, created), true)
 
+/* Each of these frees the communicator that its one argument points to. */
 #define TG_DESTRUCTORS(X) \
     X(MPI_Comm_free) \
     X(MPI_Comm_disconnect)

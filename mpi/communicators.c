@@ -2,15 +2,18 @@
 
 #include <string.h>
 
-/* Bounds the memory of a program that never reuses a tag. Later channels' messages have no number. */
+/* This limit bounds the memory of a program that never reuses a tag. The messages of further channels get
+ * no sequence number. */
 enum {
     MAX_CHANNELS = 1 << 18
 };
 
 struct tg_recent_comm tg_recent_comm;
 static struct tg_map by_handle;
-static struct tg_map unparented; /* how many communicators of each membership had no parent to count them */
-static struct tg_map stored_members; /* a membership's offset, plus one */
+/* For each set of members, it counts the communicators that had no parent. */
+static struct tg_map unparented;
+/* For each set of members, it holds the offset in the members file, plus one. */
+static struct tg_map stored_members;
 static size_t channel_count;
 
 /* Appends the group's members, as ranks of the job, and frees the group. */
@@ -37,13 +40,13 @@ static bool append_members(MPI_Group group, int **members, int *count)
     return larger != NULL;
 }
 
-/* Communicators with the same members share their place in the file. */
-static void store_members(struct tg_comm *comm, const struct tg_rank_range *runs)
+/* Communicators with the same members share one entry of the members file. */
+static void store_members(struct tg_comm *comm, const struct tg_rank_range *ranges)
 {
     uint64_t *offset_plus_one = tg_map_try_add(&stored_members, comm->members_hash);
     if (offset_plus_one && *offset_plus_one)
         comm->members.offset = *offset_plus_one - 1;
-    else if (!tg_record_members(runs, &comm->members))
+    else if (!tg_record_members(ranges, &comm->members))
         comm->members.range_count = 0;
     else if (offset_plus_one)
         *offset_plus_one = comm->members.offset + 1;
@@ -51,14 +54,14 @@ static void store_members(struct tg_comm *comm, const struct tg_rank_range *runs
 
 static bool set_members(struct tg_comm *comm, const int *members, int count)
 {
-    struct tg_rank_range *runs = calloc((size_t)count + 1, sizeof *runs);
-    if (!runs)
+    struct tg_rank_range *ranges = calloc((size_t)count + 1, sizeof *ranges);
+    if (!ranges)
         return false;
-    comm->members = (struct tg_members_ref){.range_count = tg_members_to_ranges(members, count, runs),
+    comm->members = (struct tg_members_ref){.range_count = tg_members_to_ranges(members, count, ranges),
                                             .library = TG_LIBRARY_MPI};
-    comm->members_hash = tg_hash_bytes(0, runs, comm->members.range_count * sizeof *runs);
-    store_members(comm, runs);
-    free(runs);
+    comm->members_hash = tg_hash_bytes(0, ranges, comm->members.range_count * sizeof *ranges);
+    store_members(comm, ranges);
+    free(ranges);
     return true;
 }
 
@@ -70,13 +73,16 @@ static bool describe(struct tg_comm *comm, MPI_Comm handle)
     tg_mpi.Comm_rank(handle, &comm->rank);
     tg_mpi.Comm_size(handle, &comm->size);
     comm->is_inter = is_inter;
-    (is_inter ? tg_mpi.Comm_remote_group : tg_mpi.Comm_group)(handle, &group);
+    if (is_inter)
+        tg_mpi.Comm_remote_group(handle, &group);
+    else
+        tg_mpi.Comm_group(handle, &group);
     if (!append_members(group, &comm->peers, &comm->peer_count))
         return false;
     if (!is_inter)
         return set_members(comm, comm->peers, comm->peer_count);
 
-    /* Both sides of an intercommunicator must list the same members. */
+    /* The two groups of an intercommunicator must arrive at the same id, so both list all members, sorted. */
     int *both = NULL, count = 0;
     tg_mpi.Comm_group(handle, &group);
     bool described = append_members(group, &both, &count) &&
@@ -116,7 +122,7 @@ struct tg_comm *tg_comm_detach(MPI_Comm handle)
 
 void tg_comm_attach(MPI_Comm handle, struct tg_comm *comm)
 {
-    /* The handle may be left over from a communicator that was freed behind our back. */
+    /* The table may still hold this handle, if its last communicator was freed without passing a wrapper. */
     tg_comm_release(tg_comm_detach(handle));
     uint64_t *entry = tg_map_try_add(&by_handle, (uintptr_t)handle);
     if (entry)
@@ -127,7 +133,8 @@ void tg_comm_attach(MPI_Comm handle, struct tg_comm *comm)
 
 struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *parent)
 {
-    /* Counted even on the ranks that the call left without a communicator. */
+    /* The parent counts the call even on a rank that got MPI_COMM_NULL, so that all members keep the same
+     * count. */
     uint64_t origin = parent ? tg_hash_mix(parent->id, (uint64_t)parent->children++) : 0;
     struct tg_comm *comm = handle == tg_mpi.comm_null ? NULL : calloc(1, sizeof *comm);
     if (!comm)
@@ -151,13 +158,16 @@ struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *
 uint64_t *tg_comm_channel(struct tg_comm *comm, uint64_t key)
 {
     uint64_t *count = tg_map_find(&comm->channels, key);
-    /* A communicator that has once refused a channel adds no more: a late start would miscount. */
+    /* After refusing one channel, a communicator accepts no more. It might otherwise accept that channel
+     * later, and start its count too low. */
     if (count || comm->channels_full)
         return count;
     size_t capacity = comm->channels.capacity;
     count = channel_count < MAX_CHANNELS ? tg_map_try_add(&comm->channels, key) : NULL;
-    channel_count += count != NULL;
+    if (count)
+        channel_count++;
     comm->channels_full = !count;
+    /* A map that grows moves its counters. */
     if (comm->channels.capacity != capacity)
         memset(comm->recent_channels, 0, sizeof comm->recent_channels);
     return count;

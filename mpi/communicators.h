@@ -1,4 +1,10 @@
-/* What is known of the program's communicators. Callers hold the lock of call.h. */
+/* What the wrappers know of the program's communicators: their ids, their members and their counters.
+ *
+ * An id is the same on all members, and no message is sent to agree on it. It is a hash of the members, of
+ * the parent's id, and of how many communicators that parent has made before.
+ *
+ * A table maps each handle to a struct tg_comm, which is reference-counted because requests may outlive the
+ * handle. Callers hold tg_calls_lock (call.h). */
 #ifndef TG_MPI_COMMUNICATORS_H
 #define TG_MPI_COMMUNICATORS_H
 
@@ -13,24 +19,25 @@ enum {
 
 struct tg_comm {
     uint64_t id;
-    int references; /* its handle, and each pending request */
+    int references; /* The handle holds one, and so does each request. */
     int rank, size;
     bool is_inter;
     int peer_count;
-    int *peers; /* the job's rank for each rank that a call can name */
-    int64_t collectives, children;
-    struct tg_map channels; /* messages so far, by direction, peer and tag */
+    int *peers;                    /* It maps each rank that a call can name to a rank of the job. */
+    int64_t collectives, children; /* They count its collectives, and the communicators made from it. */
+    /* A channel is a direction, a peer and a tag. This counts the messages of each. */
+    struct tg_map channels;
     bool channels_full;
     struct tg_recent_channel {
-        uint64_t key, *count; /* in that map; NULL for none */
+        uint64_t key, *count; /* The count lies in `channels`. It is NULL in an empty slot. */
     } recent_channels[TG_RECENT_CHANNELS];
 
     uint64_t members_hash;
     struct tg_members_ref members;
-    uint16_t live_index;
+    uint16_t live_index; /* This is its entry in the live state. */
 };
 
-/* The last one that was looked up. Most programs use one communicator for long stretches. */
+/* This caches the last lookup, since most programs use one communicator for many calls in a row. */
 extern struct tg_recent_comm {
     MPI_Comm handle;
     struct tg_comm *comm;
@@ -38,24 +45,26 @@ extern struct tg_recent_comm {
 
 struct tg_comm *tg_comm_look_up(MPI_Comm handle);
 
-/* NULL unless it is known already. */
+/* Returns NULL for a communicator that is not known yet. It never calls MPI. */
 TG_INLINE struct tg_comm *tg_comm_find(MPI_Comm handle)
 {
     return handle == tg_recent_comm.handle ? tg_recent_comm.comm : tg_comm_look_up(handle);
 }
 
-/* Every member derives the same id, with no message. `parent` is the communicator over which the call was
- * collective, or NULL. `like` has the same members and can be queried: MPI_Comm_idup's result cannot yet. */
+/* Learns a new communicator. `parent` is the one whose members all made the call, or NULL. MPI is asked
+ * about `like`, which has the same members, because the result of MPI_Comm_idup cannot be queried yet. */
 struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *parent);
 
-/* Learns one that no wrapper saw created. NULL for MPI_COMM_NULL, or when memory runs out. */
+/* Finds a communicator, or learns it if no wrapper saw its creation. Returns NULL for MPI_COMM_NULL, and
+ * when memory runs out. */
 TG_INLINE struct tg_comm *tg_comm_of(MPI_Comm handle)
 {
     struct tg_comm *comm = tg_comm_find(handle);
     return comm ? comm : tg_comm_created(handle, handle, NULL);
 }
 
-/* Takes the handle's reference, for the caller to release. */
+/* Detaching takes a communicator out of the table and gives the handle's reference to the caller.
+ * Attaching does the reverse. */
 struct tg_comm *tg_comm_detach(MPI_Comm handle);
 void tg_comm_attach(MPI_Comm handle, struct tg_comm *comm);
 void tg_comm_destroy(struct tg_comm *comm);
@@ -66,7 +75,8 @@ TG_INLINE void tg_comm_release(struct tg_comm *comm)
         tg_comm_destroy(comm);
 }
 
-/* The job's rank for a peer or root argument; TG_NONE for a wildcard, MPI_PROC_NULL or another job's rank. */
+/* Translates a peer or root argument to a rank of the job. Returns TG_NONE for a wildcard, for
+ * MPI_PROC_NULL, and for a process of another job. */
 TG_INLINE int tg_comm_peer(const struct tg_comm *comm, int rank)
 {
     if ((unsigned)rank < (unsigned)comm->peer_count)
@@ -74,25 +84,29 @@ TG_INLINE int tg_comm_peer(const struct tg_comm *comm, int rank)
     return rank == MPI_ROOT ? tg_session->launch.rank : TG_NONE;
 }
 
-/* NULL if the channel cannot be counted. */
+/* Returns the channel's counter, or NULL if there is no room for it. */
 uint64_t *tg_comm_channel(struct tg_comm *comm, uint64_t key);
 
-/* The number of the channel's next message, which is counted if `consume` is set. */
+/* Returns the sequence number of the channel's next message, or TG_NONE. A probe that leaves the message
+ * where it is does not `consume` the number. */
 TG_INLINE int64_t tg_comm_message_number(struct tg_comm *comm, enum tg_operation_kind direction, int peer,
                                          int tag, bool consume)
 {
-    uint64_t key = (uint64_t)(uint32_t)peer << 32 | (uint64_t)(uint32_t)tag << 1 | (direction == TG_SEND);
+    uint64_t key =
+        (uint64_t)(uint32_t)peer << 32 | (uint64_t)(uint32_t)tag << 1 | (direction == TG_SEND ? 1 : 0);
     struct tg_recent_channel *recent =
         &comm->recent_channels[(key * 0x9e3779b97f4a7c15U >> 56) % TG_RECENT_CHANNELS];
     if (recent->key != key || !recent->count)
         *recent = (struct tg_recent_channel){key, tg_comm_channel(comm, key)};
     if (!recent->count)
         return TG_NONE;
-    *recent->count += consume;
-    return (int64_t)*recent->count - consume;
+    int64_t number = (int64_t)*recent->count;
+    if (consume)
+        ++*recent->count;
+    return number;
 }
 
-/* How many ranks a neighbourhood collective sends to. */
+/* Returns the number of ranks to which a neighbourhood collective sends. */
 int tg_comm_neighbors(MPI_Comm handle);
 
 #endif

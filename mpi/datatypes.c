@@ -8,7 +8,7 @@ struct tg_datatype tg_datatypes[TG_DATATYPE_SLOTS];
 
 void tg_datatypes_learn(void)
 {
-    /* The likeliest come last, and so win a place that two would have. */
+    /* The commonest types come last, so that they win when two hash to the same slot. */
     static const char *const names[] = {"short",
                                         "unsigned_short",
                                         "signed_char",

@@ -1,4 +1,6 @@
-/* The sizes of datatypes. Those of the predefined ones are kept, since their handles never change meaning. */
+/* The sizes of MPI datatypes. A hash table caches those of the common predefined types, whose handles
+ * never change their meaning. It is filled when following begins, and only read afterwards. Any other type
+ * costs a call to MPI. */
 #ifndef TG_MPI_DATATYPES_H
 #define TG_MPI_DATATYPES_H
 
@@ -19,19 +21,22 @@ extern struct tg_datatype {
 
 void tg_datatypes_learn(void);
 
-/* Open MPI's predefined datatypes are objects of 512 bytes, which lie close together. */
+/* Open MPI's predefined datatypes are objects of 512 bytes that lie close together, so this hash rarely
+ * collides. */
 TG_INLINE struct tg_datatype *tg_datatype_slot(MPI_Datatype type)
 {
     return &tg_datatypes[(uintptr_t)type / 512 % TG_DATATYPE_SLOTS];
 }
 
-/* TG_NONE unless the type is predefined. Safe before the real call has checked its arguments. */
+/* Returns TG_NONE unless the type is in the cache. It never calls MPI, so it is safe before the real call
+ * has checked its arguments. */
 TG_INLINE int64_t tg_known_bytes_of(int count, MPI_Datatype type)
 {
     const struct tg_datatype *known = tg_datatype_slot(type);
     return known->handle == type && count >= 0 ? count * known->size : TG_NONE;
 }
 
+/* The real call must have accepted the type, unless the count is 0. */
 TG_INLINE int64_t tg_bytes_of(int count, MPI_Datatype type)
 {
     const struct tg_datatype *known = tg_datatype_slot(type);

@@ -11,7 +11,8 @@ void tg_calls_follow(bool follow)
         tg_mpi.Query_thread(&level);
         tg_calls.threaded = level == MPI_THREAD_MULTIPLE;
         tg_datatypes_learn();
-        /* Learnt now, in one order on all ranks, since ids of like communicators depend on it. */
+        /* Communicators with the same members get their ids by the order in which they are first seen, so
+         * all ranks must see these two first. */
         tg_comm_of(tg_mpi.comm_world);
         tg_comm_of(tg_mpi.comm_self);
     }

@@ -24,7 +24,7 @@ static bool is_plain_address(const Elf64_Rela *relocation)
 }
 
 struct rebinding {
-    const char *prefix; /* of the names to rebind, which ends in MPI_ */
+    const char *prefix; /* The names to rebind begin with this: "MPI_" or "PMPI_". */
     bool fortran_only;
     struct tg_object ours;
 };
@@ -38,9 +38,10 @@ static void rebind_one(const struct tg_object *tables, const Elf64_Rela *relocat
     if (symbol->st_shndx != SHN_UNDEF || strncmp(name, rebinding->prefix, length) != 0)
         return;
     void *wrapper = tg_object_function(&rebinding->ours, name + length - strlen("MPI_"));
-    uintptr_t place = tables->base + relocation->r_offset, page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
-    void **word = tg_map_pointer(place), *page = tg_map_pointer(place / page_size * page_size);
-    bool sealed = place >= tables->sealed_from && place < tables->sealed_to;
+    uintptr_t address = tables->base + relocation->r_offset, page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    void **word = tg_map_pointer(address), *page = tg_map_pointer(address / page_size * page_size);
+    /* The dynamic linker has made a part of the table read-only (RELRO). */
+    bool sealed = address >= tables->sealed_from && address < tables->sealed_to;
     if (!wrapper || *word == wrapper || (sealed && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0))
         return;
     *word = wrapper;
@@ -64,7 +65,7 @@ static int rebind_object(struct dl_phdr_info *object, size_t size, void *context
         return 0;
     for (size_t i = 0; tables.calls.items && i < tables.calls.count; i++)
         rebind_one(&tables, &tables.calls.items[i], rebinding);
-    /* Code built with -fno-plt calls through these. */
+    /* Code that was built with -fno-plt calls through the relocations of data. */
     for (size_t i = 0; tables.data.items && i < tables.data.count; i++)
         if (is_plain_address(&tables.data.items[i]))
             rebind_one(&tables, &tables.data.items[i], rebinding);
@@ -79,7 +80,8 @@ static void rebind(const char *prefix, bool fortran_only)
 static int count_fortran_binding(struct dl_phdr_info *object, size_t size, void *count)
 {
     (void)size;
-    *(int *)count += is_fortran_binding(object);
+    if (is_fortran_binding(object))
+        ++*(int *)count;
     return 0;
 }
 
@@ -104,7 +106,8 @@ void tg_mpi_rebind(void)
     tg_mpi_rebind_fortran();
 }
 
-/* A program hands a communicator to Fortran after loading that code, and at the same point on every rank. */
+/* Fortran code may be loaded after MPI_Init. A program must convert a communicator before it passes one to
+ * that code, and does so at the same point on every rank. So this is the moment to rebind. */
 TG_EXPORT MPI_Fint MPI_Comm_c2f(MPI_Comm comm)
 {
     static void *_Atomic hidden;

@@ -1,13 +1,15 @@
-/* Brings to our wrappers the calls that the dynamic linker has bound past them. */
+/* Redirects to our wrappers the MPI calls that the dynamic linker has bound straight to the MPI library.
+ * It does so by rewriting the callers' global offset tables. */
 #ifndef TG_MPI_REBIND_H
 #define TG_MPI_REBIND_H
 
-/* Sends through our wrappers the MPI calls of the libraries that were loaded before ours, as mpi4py is by a
- * program that imports it first. */
+/* Redirects the calls of libraries that were loaded before ours. mpi4py is one, in a program that imports
+ * it first. */
 void tg_mpi_rebind(void);
 
-/* Open MPI's three Fortran bindings convert their arguments and call the PMPI_ functions of C. This points
- * those calls at our wrappers. It runs when the library is loaded, and again where such code may be new. */
+/* Open MPI's three Fortran bindings convert their arguments and call the PMPI_ functions of C. This
+ * redirects those calls. It runs when our library is loaded, and again whenever a binding may have been
+ * loaded since. */
 void tg_mpi_rebind_fortran(void);
 
 #endif

@@ -4,11 +4,13 @@ enum {
     FIRST_BUCKETS = 256,
 };
 
+_Static_assert((FIRST_BUCKETS & (FIRST_BUCKETS - 1)) == 0, "a mask picks the bucket");
+
 static struct tg_request *first_buckets[FIRST_BUCKETS];
 struct tg_requests tg_requests = {.buckets = first_buckets, .bucket_count = FIRST_BUCKETS};
 
-/* Without memory the chains just grow longer. */
-static void spread(void)
+/* If memory runs out, the table keeps its size and its chains grow longer. */
+static void grow_table(void)
 {
     struct tg_request **old = tg_requests.buckets;
     size_t old_count = tg_requests.bucket_count;
@@ -18,7 +20,8 @@ static void spread(void)
     tg_requests.buckets = buckets;
     tg_requests.bucket_count = 4 * old_count;
     for (size_t i = 0; i < old_count; i++) {
-        /* Reversed twice, so that those of one handle keep their order. */
+        /* Inserting reverses a chain, so it is reversed first: requests that share a handle must keep
+         * their order. */
         struct tg_request *reversed = NULL;
         for (struct tg_request *request; (request = old[i]); reversed = request) {
             old[i] = request->next;
@@ -36,16 +39,17 @@ static void spread(void)
 struct tg_request *tg_request_allocate(void)
 {
     struct tg_request *request = malloc(sizeof *request);
-    if (!request)
-        tg_record_dropped(TG_DROP_MEMORY, tg_window_step() != 0); /* its completion */
-    else if (++tg_requests.allocated > tg_requests.bucket_count)
-        spread();
+    /* Without a request, the operation's completion cannot be recorded. */
+    if (!request && tg_window_step())
+        tg_record_dropped(TG_DROP_MEMORY, 1);
+    if (request && ++tg_requests.allocated > tg_requests.bucket_count)
+        grow_table();
     return request;
 }
 
 void tg_request_start(struct tg_call *call, struct tg_request *request)
 {
-    /* A message that MPI_Mprobe set aside has had its place since then. */
+    /* A message that MPI_Mprobe set aside was numbered then. */
     if (request->persistent || !request->operation.request)
         tg_operation_number(request->comm, &request->operation);
     request->live_sequence = tg_messages_so_far(&request->operation);

@@ -1,32 +1,41 @@
-/* Operations between their post and their completion. Callers hold the lock of call.h. What every message
- * passes through is inline. */
+/* Gives operations their sequence numbers, and keeps the non-blocking ones from their post to their
+ * completion.
+ *
+ *     blocking call:      tg_operation_run
+ *     non-blocking call:  tg_operation_post --> table --> tg_request_take --> tg_request_complete
+ *                                                 ^             |
+ *                                                 +-------------+  tg_request_put, if it is still pending
+ *
+ * The analysis matches operations across ranks by these numbers. The table maps MPI's handles to requests,
+ * and owns those that it holds. Callers hold tg_calls_lock (call.h). The path of every message is inline. */
 #ifndef TG_MPI_REQUESTS_H
 #define TG_MPI_REQUESTS_H
 
 #include "waits.h"
 
 struct tg_request {
-    struct tg_request *next; /* in its bucket, or among the spares */
-    const void *handle;      /* MPI may give one to all that completed at once */
+    struct tg_request *next; /* It links the requests of a bucket, or the spare ones. */
+    /* It is not unique: MPI may give one handle to all requests that complete at once. */
+    const void *handle;
     struct tg_comm *comm;
     struct tg_operation operation;
-    int64_t live_sequence; /* see struct tg_wait */
+    int64_t live_sequence; /* These three fields describe the request in a struct tg_live_wait. */
     uint16_t live_index, call;
     bool persistent, active;
-    bool lacks_status; /* its status says nothing of its message */
-    bool cancelled;    /* the program has asked for that; only a status shows whether it happened */
+    bool lacks_status; /* MPI leaves the status of this request empty. */
+    bool cancelled;    /* The program has called MPI_Cancel. Only the status tells whether that worked. */
 };
 
 extern struct tg_requests {
     struct tg_request **buckets, *spares;
     size_t bucket_count, allocated;
-    int64_t posted;
-    struct tg_traffic of_no_rank;
+    int64_t posted;               /* It counts all operations, and gives each its `request` number. */
+    struct tg_traffic of_no_rank; /* It takes the counts of peers that the live state has no entry for. */
 } tg_requests;
 
 struct tg_request *tg_request_allocate(void);
 
-/* NULL when memory runs out. */
+/* Returns a request that is not in the table yet, or NULL when memory runs out. */
 TG_INLINE struct tg_request *tg_request_create(const struct tg_call *call, struct tg_comm *comm,
                                                const struct tg_operation *operation)
 {
@@ -60,8 +69,9 @@ TG_INLINE struct tg_request **tg_request_bucket(const void *handle)
                 .buckets[((uintptr_t)handle * 0x9e3779b97f4a7c15U >> 32) & (tg_requests.bucket_count - 1)];
 }
 
-/* A request is taken out before the call that may complete it, since its handle can be reused the moment it
- * has. The handle is an MPI_Request or an MPI_Message. */
+/* Takes a request out of the table. A wrapper does so before the real call, because MPI can give the
+ * handle to another thread as soon as the request completes. The handle is an MPI_Request or an
+ * MPI_Message. */
 TG_INLINE struct tg_request *tg_request_take(const void *handle)
 {
     struct tg_request **link = tg_request_bucket(handle);
@@ -83,7 +93,7 @@ TG_INLINE void tg_request_put(const void *handle, struct tg_request *request)
     *bucket = request;
 }
 
-/* A side of a message, from the arguments of its call. */
+/* Describes a send or a receive from the arguments of its call. */
 TG_INLINE struct tg_operation tg_message(const struct tg_comm *comm, enum tg_operation_kind direction,
                                          int rank, int tag, int64_t bytes)
 {
@@ -105,6 +115,8 @@ TG_INLINE uint32_t tg_messages_so_far(const struct tg_operation *message)
     return message->kind == TG_SEND ? traffic->sent : traffic->received;
 }
 
+/* Numbers an operation when it is posted. A receive gets its sequence number later, in
+ * tg_operation_resolve. */
 TG_INLINE void tg_operation_number(struct tg_comm *comm, struct tg_operation *operation)
 {
     operation->request = ++tg_requests.posted;
@@ -118,15 +130,16 @@ TG_INLINE void tg_operation_number(struct tg_comm *comm, struct tg_operation *op
     }
 }
 
-/* A receive is numbered only now, when its sender and tag are known and it can no longer be cancelled. */
+/* Numbers a receive at its completion, when its sender and tag are known and it can no longer be
+ * cancelled. */
 TG_INLINE void tg_operation_resolve(struct tg_comm *comm, struct tg_operation *operation,
                                     const MPI_Status *status, bool consume)
 {
     if (status) {
         int sender = tg_comm_peer(comm, status->MPI_SOURCE);
-        if (operation->peer == TG_NONE)
-            tg_traffic_of(sender)->received += consume;
-        operation->bytes = (int64_t)status->_ucount; /* what MPI_Get_elements_x says of MPI_BYTE */
+        if (operation->peer == TG_NONE && consume)
+            tg_traffic_of(sender)->received++;
+        operation->bytes = (int64_t)status->_ucount; /* MPI_Get_elements_x gives this for MPI_BYTE. */
         operation->peer = sender;
         operation->tag = status->MPI_TAG;
     }
@@ -135,12 +148,14 @@ TG_INLINE void tg_operation_resolve(struct tg_comm *comm, struct tg_operation *o
             tg_comm_message_number(comm, TG_RECEIVE, operation->peer, operation->tag, consume);
 }
 
-/* Numbers the operation and adds it to the call as posted. */
+/* Starts a persistent request, or the receive of a probed message, and adds it to the call as posted. */
 void tg_request_start(struct tg_call *call, struct tg_request *request);
 
+/* Asks MPI, and takes a cancelled receive out of its peer's count. */
 bool tg_request_was_cancelled(const struct tg_request *request, const MPI_Status *status);
 
-/* Adds it as completed, with what the status resolves. */
+/* Adds the request's operation to the call as completed. A receive is left out if it was cancelled, or if
+ * it has a wildcard and no status to resolve that. */
 TG_INLINE void tg_request_complete(struct tg_call *call, struct tg_request *request, const MPI_Status *status)
 {
     struct tg_operation operation;
@@ -149,15 +164,17 @@ TG_INLINE void tg_request_complete(struct tg_call *call, struct tg_request *requ
     request->active = false;
     if (operation.kind == TG_RECEIVE) {
         status = request->lacks_status ? NULL : status;
-        if (status ? (request->cancelled || call->locks) && tg_request_was_cancelled(request, status)
-                   : operation.peer == TG_NONE || operation.tag == TG_NONE)
+        if (!status && (operation.peer == TG_NONE || operation.tag == TG_NONE))
+            return;
+        /* With threads, another one may have cancelled the request while it was out of the table. */
+        if (status && (request->cancelled || call->locks) && tg_request_was_cancelled(request, status))
             return;
         tg_operation_resolve(request->comm, &operation, status, true);
     }
     tg_call_add(call, request->comm, &operation, phase);
 }
 
-/* The two together, for a blocking call. `status` is needed for a receive. */
+/* Posts and completes the operation of a blocking call. A receive needs its `status`. */
 TG_INLINE void tg_operation_run(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
                                 const MPI_Status *status)
 {
@@ -167,7 +184,7 @@ TG_INLINE void tg_operation_run(struct tg_call *call, struct tg_comm *comm, stru
     tg_call_add(call, comm, &operation, TG_BLOCKING);
 }
 
-/* The first of them, for a call that returned a request. A collective's sequence is on the thread's board. */
+/* Posts the operation of a non-blocking call, and puts its request in the table. */
 TG_INLINE void tg_operation_post(struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
                                  MPI_Request handle)
 {
@@ -180,6 +197,7 @@ TG_INLINE void tg_operation_post(struct tg_call *call, struct tg_comm *comm, str
     if (tg_operation_class(operation.kind) == TG_CLASS_MESSAGE) {
         request->live_sequence = tg_messages_so_far(&operation);
     } else if (call->live->wait_count > 0) {
+        /* tg_await_collective has put the collective there. */
         request->live_sequence = call->live->waits[0].sequence;
         request->live_index = call->live->waits[0].communicator;
     }

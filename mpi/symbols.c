@@ -34,14 +34,15 @@ static bool is_ours(const void *symbol)
     return dladdr(symbol, &theirs) && dladdr(&tg_mpi, &ours) && theirs.dli_fbase == ours.dli_fbase;
 }
 
-/* Python loads its MPI, or a solver its serial stand-in for one, outside the global scope. */
+/* Searches every loaded object. Python loads MPI outside the global scope, and so may a solver that has a
+ * serial substitute for MPI. */
 static void *find_in_local_scopes(const char *name)
 {
-    static _Atomic int likeliest; /* the object that had the last one */
-    for (int turn = 0;; turn++) {
-        int index = turn == 0 ? likeliest : turn;
+    static _Atomic int likeliest; /* This object had the last symbol, so it is tried first. */
+    for (int attempt = 0;; attempt++) {
+        int index = attempt == 0 ? likeliest : attempt;
         struct search search = {.skip = index};
-        if (!dl_iterate_phdr(name_object, &search) && turn > 0)
+        if (!dl_iterate_phdr(name_object, &search) && attempt > 0)
             return NULL;
         void *library = search.path.text[0] ? dlopen(search.path.text, RTLD_LAZY | RTLD_NOLOAD) : NULL;
         void *symbol = library ? dlsym(library, name) : NULL;
@@ -54,7 +55,8 @@ static void *find_in_local_scopes(const char *name)
     }
 }
 
-/* The global scope comes first, since a program may hold the copy of a handle that counts. */
+/* The global scope comes first, because a program may have its own copy of a handle's object (a copy
+ * relocation), and MPI then uses that copy. */
 void *tg_mpi_find(const char *name)
 {
     void *symbol = dlsym(RTLD_DEFAULT, name);
@@ -89,7 +91,7 @@ void *tg_mpi_next(const char *name)
         function = find_in_local_scopes(name);
     if (!function) {
         tg_log("the program called %s, but has no MPI library that defines it", name);
-        _exit(127); /* as the dynamic linker would have */
+        _exit(127); /* The dynamic linker uses this status for a missing symbol. */
     }
     return function;
 }
@@ -98,7 +100,7 @@ bool tg_mpi_await(MPI_Request *request)
 {
     for (int64_t pause = 10 * TG_MICROSECOND;; pause = TG_MIN(pause * 2, TG_MILLISECOND)) {
         int done = 0;
-        /* One stage of a collective moves with each test. */
+        /* Each test advances a collective by only one stage. */
         for (int i = 0; i < 4 && !done; i++)
             if (tg_mpi.Test(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS)
                 return false;

@@ -1,6 +1,9 @@
-/* The MPI library that the process already has. Nothing here links it: a preloaded library that did would
- * bring MPI into every process, and perhaps the wrong one. So MPI_COMM_WORLD and its like, which name
- * symbols of that library, are replaced by the fields of tg_mpi. */
+/* Access to the MPI library that the process already has.
+ *
+ * Our library does not link MPI: a preloaded library that did would bring MPI into every process, and
+ * perhaps the wrong MPI. So the tracer makes its own MPI calls through the pointers in tg_mpi. It also
+ * takes MPI_COMM_WORLD and the other predefined handles from there, because in Open MPI they are addresses
+ * of symbols. */
 #ifndef TG_MPI_SYMBOLS_H
 #define TG_MPI_SYMBOLS_H
 
@@ -60,16 +63,18 @@ extern struct tg_mpi_symbols {
     TG_MPI_HANDLES(TG_MPI_HANDLE_FIELD)
 } tg_mpi;
 
-/* A symbol of that library, or NULL. */
+/* Returns a symbol of the MPI library, or NULL. */
 void *tg_mpi_find(const char *name);
 
-/* Fills tg_mpi. False if the process's MPI is not Open MPI. */
+/* Fills tg_mpi. Returns false if the process's MPI is not Open MPI. */
 bool tg_mpi_resolve(void);
 
-/* The function that a wrapper of this name hides: another tool's wrapper, or the library's own. */
+/* Returns the function that our wrapper of this name hides, which is another tool's wrapper or MPI's own.
+ * If there is none, it ends the process, as the dynamic linker would have. */
 void *tg_mpi_next(const char *name);
 
-/* Completes a request, mostly asleep: MPI_Wait would spin on a core that another rank may need. */
+/* Waits for a request, and sleeps between tests: MPI_Wait would spin on a core that another rank may need.
+ * Returns false on an error. */
 bool tg_mpi_await(MPI_Request *request);
 
 #endif

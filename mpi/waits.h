@@ -1,10 +1,11 @@
-/* Shows on the thread's board what a call is about to wait for. Nothing here calls MPI, which has not checked
- * the arguments yet. */
+/* Shows in the thread's live state what a call is about to wait for, so that `hang` can tell if the call
+ * never returns. Nothing here calls MPI, because the real call has not checked the arguments yet. */
 #ifndef TG_MPI_WAITS_H
 #define TG_MPI_WAITS_H
 
 #include "call.h"
 
+/* Adds one wait. A poll that is repeated adds its wait only once. */
 TG_INLINE void tg_call_await(struct tg_call *call, struct tg_live_wait wait)
 {
     uint8_t count = call->live->wait_count;
@@ -20,8 +21,8 @@ TG_INLINE void tg_call_await(struct tg_call *call, struct tg_live_wait wait)
     }
 }
 
-/* Enters the communicator's next collective in its history. The root and the bytes are TG_NONE unless all
- * members must pass the same. The caller holds the lock of call.h. */
+/* Adds a collective to the communicator's history, and returns its wait. The root and the bytes are
+ * TG_NONE unless all members must agree on them. The caller holds tg_calls_lock. */
 TG_INLINE struct tg_live_wait tg_enter_collective(const struct tg_call *call, const struct tg_comm *comm,
                                                   enum tg_operation_kind kind, int root, int64_t bytes)
 {

@@ -1,8 +1,10 @@
-/* Receives and probes. Each needs a status, to resolve wildcards, even when the program wants none. */
+/* The wrappers of receives and probes. Only a status tells the sender, the tag and the size of a message,
+ * so a wrapper passes its own when the program wants none. */
 #include "datatypes.h"
 #include "requests.h"
 
-/* Another MPI has another MPI_STATUS_IGNORE, so a call that is not followed keeps its own. */
+/* A call that is not followed keeps its argument, because its MPI may not be Open MPI, and may have
+ * another value for MPI_STATUS_IGNORE. */
 #define STATUS_OR_OWN(call, status) ((call)->followed && (status) == MPI_STATUS_IGNORE ? &own : (status))
 
 TG_INLINE void add_receive(struct tg_call *call, MPI_Comm comm, const MPI_Status *status)
@@ -63,7 +65,7 @@ TG_WRAPPER(MPI_Sendrecv_replace,
     return tg_call_end(call);
 }
 
-/* `found` and `message` are NULL for the probes that have none. */
+/* Ends any of the four probes. `found` and `message` are NULL where the call has no such argument. */
 static int end_probe(struct tg_call *call, int result, MPI_Comm comm, const int *found,
                      const MPI_Message *message, const MPI_Status *status)
 {
@@ -119,7 +121,7 @@ TG_WRAPPER(MPI_Mrecv, (void *buffer, int count, MPI_Datatype type, MPI_Message *
            (buffer, count, type, message, status))
 {
     struct tg_request *request = take_message(call, message);
-    /* The probe has resolved it already. */
+    /* No status is needed, since the probe has told the sender and the tag. */
     if (tg_call_returned(call, real(buffer, count, type, message, status)) && request)
         tg_request_complete(call, request, NULL);
     tg_request_destroy(request);
@@ -141,15 +143,16 @@ TG_WRAPPER(MPI_Imrecv,
 }
 
 #if OMPI_MAJOR_VERSION >= 5
-struct side {
+struct message_arguments {
     int count;
     MPI_Datatype type;
     int rank, tag;
 };
 
-/* One request for two messages, which follows the receive. Open MPI does not fill its status. */
-static int end_exchange(struct tg_call *call, int result, MPI_Comm comm, struct side send,
-                        struct side receive, const MPI_Request *handle)
+/* MPI returns one request for both messages, and ours stands for the receive. Open MPI does not fill that
+ * request's status. */
+static int end_exchange(struct tg_call *call, int result, MPI_Comm comm, struct message_arguments send,
+                        struct message_arguments receive, const MPI_Request *handle)
 {
     struct tg_comm *known = tg_call_returned(call, result) ? tg_call_comm(call, comm) : NULL;
     if (known && send.rank != MPI_PROC_NULL) {
@@ -178,8 +181,9 @@ TG_WRAPPER(MPI_Isendrecv,
 {
     int result =
         real(send, send_count, send_type, target, send_tag, receive, count, type, source, tag, comm, handle);
-    return end_exchange(call, result, comm, (struct side){send_count, send_type, target, send_tag},
-                        (struct side){count, type, source, tag}, handle);
+    return end_exchange(call, result, comm,
+                        (struct message_arguments){send_count, send_type, target, send_tag},
+                        (struct message_arguments){count, type, source, tag}, handle);
 }
 
 TG_WRAPPER(MPI_Isendrecv_replace,
@@ -188,7 +192,7 @@ TG_WRAPPER(MPI_Isendrecv_replace,
            (buffer, count, type, target, send_tag, source, tag, comm, handle))
 {
     int result = real(buffer, count, type, target, send_tag, source, tag, comm, handle);
-    return end_exchange(call, result, comm, (struct side){count, type, target, send_tag},
-                        (struct side){count, type, source, tag}, handle);
+    return end_exchange(call, result, comm, (struct message_arguments){count, type, target, send_tag},
+                        (struct message_arguments){count, type, source, tag}, handle);
 }
 #endif

@@ -1,10 +1,11 @@
-/* The wrappers that the table in calls.h describes. */
+/* Expands the tables of calls.h into the wrappers of collectives, sends, and calls that create or free
+ * communicators. */
 #include "calls.h"
 #include "datatypes.h"
 #include "requests.h"
 
-/* `await` runs before the call. `describe` runs once the call has taken effect, with `known` as its
- * communicator. */
+/* `await` runs before the real call, and shows what it will wait for. `describe` runs once the call has
+ * taken effect, and adds its operation. It can use `known`, the struct tg_comm of the parameter `comm`. */
 #define WRAP(function, parameters, arguments, await, describe) \
     TG_WRAPPER(function, parameters, arguments) \
     { \
@@ -15,7 +16,8 @@
         return tg_call_end(call); \
     }
 
-/* The types have one entry (a step of 0), or one for each count. */
+/* Adds up the bytes of several blocks. A `type_step` of 0 gives all blocks one type, and 1 gives each its
+ * own. */
 static int64_t total(int blocks, const int *counts, const MPI_Datatype *types, size_t type_step)
 {
     int64_t bytes = 0;
@@ -51,8 +53,8 @@ static struct tg_operation collective(enum tg_operation_kind kind, int root, int
 
 TG_COLLECTIVES(WRAP_COLLECTIVE)
 
-static void prepare(const struct tg_call *call, struct tg_comm *comm, struct tg_operation operation,
-                    MPI_Request handle)
+static void add_persistent_request(const struct tg_call *call, struct tg_comm *comm,
+                                   struct tg_operation operation, MPI_Request handle)
 {
     struct tg_request *request = tg_request_create(call, comm, &operation);
     if (request)
@@ -73,7 +75,7 @@ static void prepare(const struct tg_call *call, struct tg_comm *comm, struct tg_
          (pointer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, \
           MPI_Request *request), \
          (buffer, count, type, rank, tag, comm, request), NOTHING_AWAITED, \
-         UNLESS_NOBODY(prepare(call, known, MESSAGE(direction), *request)))
+         UNLESS_NOBODY(add_persistent_request(call, known, MESSAGE(direction), *request)))
 
 #define WRAP_SEND(blocking, immediate, persistent) \
     WRAP(blocking, (const void *buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm), \
@@ -84,7 +86,8 @@ static void prepare(const struct tg_call *call, struct tg_comm *comm, struct tg_
 TG_SENDS(WRAP_SEND)
 WRAP_REQUESTS(MPI_Irecv, MPI_Recv_init, TG_RECEIVE, void *)
 
-/* The operation is on the new communicator, so that the trace has its members. */
+/* Learns a new communicator. The operation is recorded on that one and not on its parent, so that the
+ * trace lists the new members. */
 static void construct(struct tg_call *call, MPI_Comm handle, MPI_Comm like, struct tg_comm *parent,
                       const MPI_Request *request)
 {
@@ -105,7 +108,8 @@ TG_CONSTRUCTORS(WRAP_CONSTRUCTOR)
 WRAP(MPI_Comm_idup, (MPI_Comm comm, MPI_Comm *created, MPI_Request *request), (comm, created, request),
      AWAIT_CREATION, construct(call, *created, comm, known, request))
 
-/* Not with older headers: libraries such as mpi4py look for these names to learn whether MPI has them. */
+/* A build for an older MPI must not export these names: libraries such as mpi4py look them up to learn
+ * whether MPI has them. */
 #if OMPI_MAJOR_VERSION >= 5
 WRAP(MPI_Comm_idup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *created, MPI_Request *request),
      (comm, info, created, request), AWAIT_CREATION, construct(call, *created, comm, known, request))
@@ -127,7 +131,8 @@ WRAP_FROM_GROUPS(MPI_Intercomm_create_from_groups,
                  (own, leader, remote, remote_leader, tag, info, handler, created))
 #endif
 
-/* It is detached first: another thread may get the same handle as soon as it is free. */
+/* The communicator leaves the table before the real call, because MPI can give its handle to another
+ * thread as soon as it is free. */
 static int destruct(struct tg_call *call, int (*real)(MPI_Comm *), MPI_Comm *handle)
 {
     struct tg_comm *comm = NULL;

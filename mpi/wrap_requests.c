@@ -1,22 +1,23 @@
-/* The calls that start, complete and free requests. */
+/* The wrappers that start, complete, cancel and free requests. Each takes its requests out of the table
+ * (requests.h), makes the real call, and puts back those whose handles MPI has not freed. */
 #include "requests.h"
 
 enum {
-    FEW = 16
+    FEW = 16 /* A call with more requests than this needs the heap. */
 };
 
-/* The requests of one call, out of the table while it runs. */
+/* The requests of one call, which are out of the table while it runs. */
 struct taken {
     struct tg_call *call;
     int count;
     MPI_Request *handles;
     struct tg_request **requests;
-    MPI_Status *statuses; /* the program's, or ours if it wants none */
+    MPI_Status *statuses; /* They are the program's, or ours if it wants none. */
     void *allocated;
-    bool has_only_nulls; /* or persistent requests that are not active */
+    bool has_only_nulls; /* A persistent request that is not active counts as null. */
 };
 
-/* `own` has room for a few statuses. */
+/* `own` has room for FEW statuses. */
 TG_INLINE void take(struct taken *taken, int count, MPI_Status *own)
 {
     struct tg_call *call = taken->call;
@@ -25,7 +26,8 @@ TG_INLINE void take(struct taken *taken, int count, MPI_Status *own)
         own = taken->allocated = malloc((size_t)count * (sizeof *own + sizeof(struct tg_request *)));
         taken->requests = own ? (struct tg_request **)(own + count) : NULL;
         taken->count = own ? count : 0;
-        tg_record_dropped(TG_DROP_MEMORY, !own && call->event);
+        if (!own && call->event)
+            tg_record_dropped(TG_DROP_MEMORY, 1);
     }
     if (taken->count == 0)
         return;
@@ -37,7 +39,8 @@ TG_INLINE void take(struct taken *taken, int count, MPI_Status *own)
         bool is_null = taken->handles[i] == tg_mpi.request_null;
         const struct tg_request *request = taken->requests[i] =
             is_null ? NULL : tg_request_take(taken->handles[i]);
-        taken->has_only_nulls &= is_null || (request && !request->active);
+        if (!is_null && (!request || request->active))
+            taken->has_only_nulls = false;
         if (request && request->active)
             tg_call_await(call, (struct tg_live_wait){request->live_sequence, request->operation.peer,
                                                       request->operation.tag, request->live_index,
@@ -68,7 +71,7 @@ TG_INLINE int put_back(struct taken *taken)
     return tg_call_end(taken->call);
 }
 
-/* In each of these `done` is the flag of a test, or NULL for a wait. */
+/* Here and in the functions below, `done` is the flag that a test returns. It is NULL for a wait. */
 TG_INLINE bool anything_completed(struct taken *taken, int result, const int *done)
 {
     if (!tg_call_returned(taken->call, result))
@@ -102,7 +105,7 @@ static int end_some(struct taken *taken, int result, const int *count, const int
     return put_back(taken);
 }
 
-/* `finish` is one of the three above, applied to the real call. */
+/* `finish` makes the real call, and passes its result to a function such as end_all. */
 #define WRAP_COMPLETION(function, parameters, arguments, count, statuses, finish) \
     TG_WRAPPER(function, parameters, arguments) \
     { \
@@ -149,7 +152,8 @@ static int end_start(struct taken *taken, int result)
     return put_back(taken);
 }
 
-/* An operation whose request is freed goes on unseen, so this is the last chance to count it. */
+/* An operation goes on after its request is freed, and no later call tells of it. So this is the last
+ * chance to record its completion. */
 static int free_request(struct taken *taken, __typeof__(MPI_Request_free) *real)
 {
     struct tg_request *request =

@@ -1,4 +1,5 @@
-/* One-sided and file calls that wait for other ranks. They make no event, but `hang` must know of them. */
+/* Expands the table TG_UNRECORDED of calls.h. These wrappers only show their call in the live state, for
+ * `hang`. */
 #include "calls.h"
 #include "following.h"
 

@@ -2,7 +2,7 @@
  * one for its GPU work. A full one comes back on a worker thread once its work has ended. A flush returns
  * work before calls, and every buffer has its records backwards. The first buffer never comes back.
  *
- * CUPTI_DOUBLE_RECORDS: a buffer is full at this many. */
+ * CUPTI_DOUBLE_RECORDS: a buffer is full when it has this many records. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,7 +24,7 @@ struct buffer {
     struct activity activities[MAX_RECORDS];
 };
 
-/* Held during completions, as the real one's is. */
+/* This lock is held while a buffer is handed back, as the real CUPTI holds its own. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer *outstanding;
 static CUpti_BuffersCallbackRequestFunc request_buffer;
@@ -44,16 +44,17 @@ static void complete(struct buffer *buffer, uint64_t now)
 static void complete_some(bool even_unfilled, bool even_unfinished)
 {
     uint64_t now = double_now();
-    for (int calls = 0; calls < 2; calls++) {
+    for (int pass = 0; pass < 2; pass++) {
         for (struct buffer **link = &outstanding; *link;) {
             struct buffer *buffer = *link;
-            bool due = buffer->holds_calls == calls && (buffer->full || even_unfilled) &&
+            bool due = buffer->holds_calls == (pass == 1) && (buffer->full || even_unfilled) &&
                        (buffer->ready_at <= now || even_unfinished);
             if (due && buffer->flushes_to_miss == 0) {
                 *link = buffer->next;
                 complete(buffer, now);
             } else {
-                buffer->flushes_to_miss -= due && even_unfinished;
+                if (due && even_unfinished)
+                    buffer->flushes_to_miss--;
                 link = &buffer->next;
             }
         }
@@ -123,7 +124,7 @@ bool buffers_add(struct activity activity)
     buffer->activities[buffer->count++] = activity;
     buffer->ready_at = activity.end > buffer->ready_at ? activity.end : buffer->ready_at;
     buffer->full = is_late || buffer->count == (limit ? strtoul(limit, NULL, 10) : MAX_RECORDS);
-    buffer->flushes_to_miss = is_late;
+    buffer->flushes_to_miss = is_late ? 1 : 0;
     pthread_mutex_unlock(&lock);
     return true;
 }

@@ -1,4 +1,5 @@
-/* Between the parts of the double of CUPTI. */
+/* The double of CUPTI has three parts, which share these functions. libcupti.c is the API, cupti_buffers.c
+ * hands buffers to the client, and cupti_records.c lays out the records in them. */
 #ifndef TG_DOUBLES_CUPTI_PARTS_H
 #define TG_DOUBLES_CUPTI_PARTS_H
 
@@ -15,7 +16,7 @@ void write_record(uint8_t *record, struct activity activity, bool finished);
 void replay_records(const char *path, void (*give)(struct activity activity));
 
 void buffers_register(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete);
-/* False if the client declined to give a buffer. */
+/* Returns false if the client declined to give a buffer. */
 bool buffers_add(struct activity activity);
 void buffers_flush(bool forced);
 void buffers_forget(void);

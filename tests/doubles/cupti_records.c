@@ -1,4 +1,5 @@
-/* The layouts of CUPTI's records, by offset, and apart from the headers that the product reads them with. */
+/* The layouts of CUPTI's records. They are written by offset and not through NVIDIA's structs, so that the
+ * product is tested against something other than its own headers. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -33,7 +34,7 @@ size_t record_size(CUpti_ActivityKind kind)
     }
 }
 
-/* The end follows it, in all but an allocation. */
+/* Returns the offset of the start time. The end time follows it, except in an allocation, which has none. */
 static size_t start_offset(CUpti_ActivityKind kind)
 {
     return kind == CUPTI_ACTIVITY_KIND_MEMORY2    ? 32
@@ -46,7 +47,7 @@ static size_t start_offset(CUpti_ActivityKind kind)
 
 #define PUT(type, offset, value) memcpy(record + (offset), &(type){(type)(value)}, sizeof(type))
 
-/* Consecutive 32-bit fields. */
+/* Writes consecutive 32-bit fields. */
 #define PUT_ALL(offset, ...) \
     memcpy(record + (offset), (uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}))
 

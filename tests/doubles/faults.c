@@ -1,8 +1,8 @@
-/* Preloaded: faults of the system, in the programs whose name ends in FAULT_PROGRAM.
+/* A library to preload. It injects faults into the programs whose name ends in FAULT_PROGRAM.
  *
  *   FAULT=kill    dies just before its Nth change to a file whose path holds FAULT_PATH, where N is FAULT_AT
- *   FAULT=full    from the Nth on, they fail for lack of space
- *   FAULT=slow    from the Nth on, each takes FAULT_MILLISECONDS
+ *   FAULT=full    from the Nth on, such writes fail for lack of space
+ *   FAULT=slow    from the Nth on, each such write takes FAULT_MILLISECONDS
  *   FAULT=memory  the Nth allocation by the program's own code fails
  *   FAULT=locks   no file whose path holds FAULT_PATH can be locked
  *

@@ -1,5 +1,5 @@
-/* What the doubles of libcuda, libcupti and libnccl tell each other. A GPU is a clock: work occupies its
- * stream from when it can start until it ends. */
+/* The interface between the doubles of libcuda, libcupti and libnccl. Their GPU computes nothing: it only
+ * keeps the time until which each stream is busy. */
 #ifndef TG_DOUBLES_GPU_H
 #define TG_DOUBLES_GPU_H
 
@@ -8,21 +8,22 @@
 #include <cupti_runtime_cbid.h>
 #include <stdbool.h>
 
-/* Any activity, before it has the layout of a record. */
+/* An activity of any kind, before it is laid out as a record. */
 struct activity {
     CUpti_ActivityKind kind;
-    uint32_t detail; /* the call, or the kind of copy, synchronisation, memory or overhead */
+    /* This is the id of a call, or the kind of copy, synchronisation, memory or overhead. */
+    uint32_t detail;
     const char *name;
     uint64_t start, end, bytes, address;
     uint32_t device, stream, correlation, thread, graph, peer;
-    const void *raw; /* a saved record to give instead, with this name and these times */
+    const void *raw; /* If it is set, this saved record is given, with the name and the times above. */
 };
 
-/* In the driver; CUPTI fills it when a tool subscribes. */
+/* The double of the driver owns these hooks, and the double of CUPTI sets them when a tool subscribes. */
 extern struct gpu_tool {
     void (*callback)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
     void (*report)(struct activity activity);
-    void (*command)(const char *name); /* from the script program */
+    void (*command)(const char *name); /* Commands come from tests/programs/script.c. */
 } double_tool;
 
 uint64_t double_now(void);

@@ -29,7 +29,7 @@ static _Thread_local struct context *current = contexts, *pushed_over;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint32_t last_correlation;
 static _Atomic bool capturing;
-static struct activity graph[64]; /* as captured, with each duration in `end` */
+static struct activity graph[64]; /* It holds the captured work, with each duration in `end`. */
 static size_t graph_size;
 
 /* The script program finds these by name. */
@@ -153,7 +153,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
     return leave(call);
 }
 
-/* cudaLaunchKernel: a runtime call round a driver call, with one correlation. */
+/* Acts as cudaLaunchKernel does: a runtime call surrounds a driver call, and both have one correlation id. */
 int double_launch(const char *name, long microseconds, long stream)
 {
     const char *slowdown = strncmp(name, "gemm", 4) == 0 ? getenv("CUDA_DOUBLE_SLOWDOWN") : NULL;
@@ -183,9 +183,9 @@ void double_launch_shared(const char *name, uint64_t (*end_of)(uint64_t start, v
     report(work);
 }
 
-CUresult cuMemsetD8_v2(CUdeviceptr place, unsigned char value, size_t bytes)
+CUresult cuMemsetD8_v2(CUdeviceptr address, unsigned char value, size_t bytes)
 {
-    (void)place, (void)value;
+    (void)address, (void)value;
     struct activity call = enter(CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2);
     enqueue((struct activity){CUPTI_ACTIVITY_KIND_MEMSET, .bytes = bytes}, call, 2000);
     return leave(call);
@@ -219,7 +219,7 @@ int double_copy_to_peer(long bytes, long peer)
     return leave(call);
 }
 
-/* A negative size is pinned host memory, and 0 frees. */
+/* A negative size allocates pinned host memory, and a size of 0 frees. */
 int double_allocate(long address, long bytes)
 {
     struct activity call =
@@ -340,5 +340,5 @@ SUCCEEDS(cuCtxPushCurrent_v2, (CUcontext context), pushed_over = current; curren
 SUCCEEDS(cuCtxPopCurrent_v2, (CUcontext *context), *context = (CUcontext)current; current = pushed_over)
 SUCCEEDS(cuModuleLoadData, (CUmodule *module, const void *image), *module = (CUmodule)image)
 SUCCEEDS(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char *name), *function = module ? (CUfunction)name : NULL)
-SUCCEEDS(cuMemAlloc_v2, (CUdeviceptr *place, size_t bytes), *place = bytes)
+SUCCEEDS(cuMemAlloc_v2, (CUdeviceptr *address, size_t bytes), *address = bytes)
 /* clang-format on */

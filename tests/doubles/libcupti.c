@@ -23,10 +23,10 @@ static _Atomic size_t dropped;
 static _Thread_local bool in_exit_callback;
 static pid_t owner;
 
-/* Every function begins with this. */
+/* Every function of the API begins with this check. */
 static CUptiResult check(const char *function)
 {
-    /* The real one hangs: its worker thread did not come along. */
+    /* The real CUPTI would hang, since its worker thread does not survive a fork. */
     double_require(!owner || getpid() == owner, "CUPTI was called in a forked child");
     double_require(!finalized, "CUPTI was called after cuptiFinalize");
     const char *error = getenv("CUPTI_DOUBLE_ERROR");
@@ -63,7 +63,8 @@ static void on_activity(struct activity activity)
     activity.correlation += is_named(activity, "no-launch") ? 1000000 : 0;
     activity.thread = system_thread_ids ? activity.thread : 0xdeadbeef;
     double_require(tools_clock, "the times would be on another clock");
-    dropped += !buffers_add(activity);
+    if (!buffers_add(activity))
+        dropped++;
 }
 
 static uint64_t read_other_clock(void)
@@ -89,7 +90,7 @@ static void on_command(const char *name)
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activity **record)
 {
-    CUpti_Activity *reals_record = *record;
+    CUpti_Activity *real_record = *record;
     uint8_t *next = *record ? (uint8_t *)*record + record_size((*record)->kind) : buffer;
     *record = (CUpti_Activity *)next;
     CUptiResult result = next >= buffer + size ? CUPTI_ERROR_MAX_LIMIT_REACHED
@@ -98,8 +99,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activ
     __typeof__(cuptiActivityGetNextRecord) *real = real_function("cuptiActivityGetNextRecord");
     if (real) {
         double_require(real != cuptiActivityGetNextRecord, "that is not the real CUPTI");
-        double_require(real(buffer, size, &reals_record) == result &&
-                           (result != CUPTI_SUCCESS || reals_record == *record),
+        double_require(real(buffer, size, &real_record) == result &&
+                           (result != CUPTI_SUCCESS || real_record == *record),
                        "the real CUPTI walks this buffer differently");
         if (result != CUPTI_SUCCESS)
             puts("the real CUPTI agrees");
@@ -121,9 +122,9 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
             : id == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000 ? "cudaLaunchKernel_v7000"
                                                                     : NULL;
     __typeof__(cuptiGetCallbackName) *real = real_function("cuptiGetCallbackName");
-    const char *reals_name = NULL;
+    const char *real_name = NULL;
     double_require(!real || !*name ||
-                       (real(domain, id, &reals_name) == CUPTI_SUCCESS && strcmp(reals_name, *name) == 0),
+                       (real(domain, id, &real_name) == CUPTI_SUCCESS && strcmp(real_name, *name) == 0),
                    "the real CUPTI has another name for this call");
     return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }

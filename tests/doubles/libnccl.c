@@ -1,9 +1,11 @@
-/* A double of NCCL, for one calling thread: its NVTX ranges and payloads, its call to the profiler plugin,
- * and a kernel for each communicator of a group. A communicator is a pointer to its id.
+/* A double of NCCL, for one calling thread. It pushes NCCL's NVTX ranges with their payloads, calls the
+ * profiler plugin, and launches a kernel for each communicator of a group. A communicator is a pointer to its
+ * id.
  *
- * NCCL_DOUBLE_MEETING: a folder in which ranks tell each other when their kernels start, so that they end
- * together. NCCL_DOUBLE_VERSION: before 22500 payloads have no communicator; before 22600 a group's kernels
- * are not sorted. */
+ * NCCL_DOUBLE_MEETING: a folder in which ranks tell each other when their kernels start, so that the kernels
+ * of one operation end together. NCCL_DOUBLE_VERSION: the version to act as. Before 22500 payloads have no
+ * communicator, and before 22600 a group's kernels are not sorted. NCCL_DOUBLE_SECOND_KERNEL: each
+ * communicator of a group launches two kernels. */
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
@@ -17,7 +19,7 @@
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 enum {
-    MOST = 64,
+    MAX_ITEMS = 64,
     TRANSFER_TIME = 20000,
     SEND = 9,
     RECEIVE = 10
@@ -31,16 +33,16 @@ struct payload {
 
 static struct communicator {
     uint64_t id;
-    int size, place;
+    int size, comm_rank;
     bool launches_elsewhere;
-    int collectives, messages[2][MOST];
-} communicators[MOST];
+    int collectives, messages[2][MAX_ITEMS];
+} communicators[MAX_ITEMS];
 
 static struct task {
     struct communicator *communicator;
     const char *kernel;
     int schema, peer, number;
-} tasks[MOST];
+} tasks[MAX_ITEMS];
 static int communicator_count, task_count, group_depth;
 
 int ncclGetVersion(int *version)
@@ -69,7 +71,7 @@ static void push(const char *function, const struct payload *payload)
                                         .messageType = NVTX_MESSAGE_TYPE_REGISTERED};
     attributes.message.registered = nvtxDomainRegisterStringA(domain(), function);
     attributes.payloadType = payload ? (int32_t)0xDFBD0009 : 0;
-    attributes.reserved0 = payload != NULL;
+    attributes.reserved0 = payload ? 1 : 0;
     attributes.payload.ullValue = (uintptr_t)payload;
     nvtxDomainRangePushEx(domain(), &attributes);
 }
@@ -80,22 +82,22 @@ static void *tools_symbol(const char *variable, const char *name)
     return library ? dlsym(library, name) : NULL;
 }
 
-/* As NVTX's payload extension does it, which CUDA 12's headers lack. */
+/* Pops a range with a payload, as NVTX's payload extension does. CUDA 12's headers lack that extension. */
 static void pop_with(const struct payload *payload)
 {
-    int (*slots[63])(nvtxDomainHandle_t, const struct payload *, size_t) = {0};
-    size_t segment[] = {0, 63, (size_t)slots},
+    int (*functions[63])(nvtxDomainHandle_t, const struct payload *, size_t) = {0};
+    size_t segment[] = {0, 63, (size_t)functions},
            module[6] = {3 | 48 << 16 | (size_t)2 << 32 | (size_t)0x103 << 48, 1, (size_t)segment};
     int (*initialize)(void *) = tools_symbol("NVTX_INJECTION64_PATH", "InitializeInjectionNvtxExtension");
-    if (initialize && initialize(module) && slots[4])
-        slots[4](domain(), payload, 1);
+    if (initialize && initialize(module) && functions[4])
+        functions[4](domain(), payload, 1);
 }
 
 /* `how` is "init", "split", "non-blocking", or "unseen" for a communicator that nothing announces. */
-int double_join(const char *how, long id, long size, long place)
+int double_add_communicator(const char *how, long id, long size, long comm_rank)
 {
-    struct communicator *joined = &communicators[communicator_count++];
-    *joined = (struct communicator){(uint64_t)id, (int)size, (int)place, strcmp(how, "non-blocking") == 0};
+    struct communicator *added = &communicators[communicator_count++];
+    *added = (struct communicator){(uint64_t)id, (int)size, (int)comm_rank, strcmp(how, "non-blocking") == 0};
     if (strcmp(how, "unseen") == 0)
         return 0;
     bool splits = strcmp(how, "split") == 0;
@@ -105,33 +107,33 @@ int double_join(const char *how, long id, long size, long place)
     if (plugin)
         double_require(
             ((int (*)(const void *, int *, const char *, uint64_t, int, int, int, void *))plugin[1])(
-                &context, &events, NULL, joined->id, 1, joined->size, joined->place, NULL) == 0 &&
+                &context, &events, NULL, added->id, 1, added->size, added->comm_rank, NULL) == 0 &&
                 events == 0,
             "the plugin failed, or asked for events");
     /* A split tells its parent's size and rank, and a non-blocking init has no id yet. */
-    uint32_t init[6] = {joined->launches_elsewhere ? 0 : (uint32_t)id, 0, (uint32_t)size, (uint32_t)place};
+    uint32_t init[6] = {added->launches_elsewhere ? 0 : (uint32_t)id, 0, (uint32_t)size, (uint32_t)comm_rank};
     uint32_t split[10] = {(uint32_t)id, 0, 99, 0, 60, 59};
     pop_with(splits ? &(struct payload){0x1000000 + 13, sizeof split, split}
                     : &(struct payload){0x1000000 + 11, sizeof init, init});
     return 0;
 }
 
-static void name_arrival(char path[4096], const struct task *task, int place, bool own)
+static void name_arrival(char path[4096], const struct task *task, int comm_rank, bool own)
 {
     const struct communicator *communicator = task->communicator;
     bool is_message = task->schema == SEND || task->schema == RECEIVE;
-    snprintf(path, 4096, "%s/%lu.%d.%d.%d.%d", getenv("NCCL_DOUBLE_MEETING"), communicator->id, place,
+    snprintf(path, 4096, "%s/%lu.%d.%d.%d.%d", getenv("NCCL_DOUBLE_MEETING"), communicator->id, comm_rank,
              task->number,
              !is_message ? -1
              : own       ? task->peer
-                         : communicator->place,
+                         : communicator->comm_rank,
              is_message && (task->schema == SEND) == own);
 }
 
-static uint64_t await_arrival(const struct task *task, int place)
+static uint64_t await_arrival(const struct task *task, int comm_rank)
 {
     char path[4096], text[32] = "";
-    name_arrival(path, task, place, false);
+    name_arrival(path, task, comm_rank, false);
     for (int waited = 0; readlink(path, text, sizeof text - 1) < 0; waited++, usleep(200))
         double_require(waited < 300000, "a member never came");
     return strtoul(text, NULL, 10);
@@ -142,14 +144,15 @@ static uint64_t end_of_kernel(uint64_t start, void *communicator)
     const struct task *end = getenv("NCCL_DOUBLE_MEETING") ? tasks + task_count : tasks;
     for (const struct task *task = tasks; task < end; task++) {
         char path[4096], text[32];
-        name_arrival(path, task, task->communicator->place, true);
+        name_arrival(path, task, task->communicator->comm_rank, true);
         snprintf(text, sizeof text, "%lu", start);
         double_require(task->communicator != communicator || symlink(text, path) == 0, "cannot meet");
     }
     for (const struct task *task = tasks; task < end; task++) {
-        for (int place = 0; task->communicator == communicator && place < task->communicator->size; place++) {
-            uint64_t arrival = (task->schema != SEND && task->schema != RECEIVE) || place == task->peer
-                                   ? await_arrival(task, place)
+        for (int comm_rank = 0; task->communicator == communicator && comm_rank < task->communicator->size;
+             comm_rank++) {
+            uint64_t arrival = (task->schema != SEND && task->schema != RECEIVE) || comm_rank == task->peer
+                                   ? await_arrival(task, comm_rank)
                                    : 0;
             start = arrival > start ? arrival : start;
         }
@@ -165,7 +168,7 @@ static void *launch(void *task)
 
 static void launch_tasks(void)
 {
-    for (bool launched[MOST] = {0};;) {
+    for (bool launched[MAX_ITEMS] = {0};;) {
         struct task *next = NULL;
         for (struct task *task = tasks; task < tasks + task_count; task++)
             if (!launched[task->communicator - communicators] &&
@@ -179,7 +182,7 @@ static void launch_tasks(void)
             launch(next);
         else if (pthread_create(&helper, NULL, launch, next) == 0)
             pthread_join(helper, NULL);
-        /* As a group on symmetric memory does. */
+        /* The real NCCL launches a second kernel for a group on symmetric memory. */
         if (getenv("NCCL_DOUBLE_SECOND_KERNEL"))
             launch(next);
     }
@@ -205,14 +208,14 @@ static int call(const char *function, struct task task, const uint64_t *id, size
                 int second)
 {
     uint64_t data[] = {*id, 4 * count, (uint32_t)first | (uint64_t)(uint32_t)second << 32};
-    size_t skipped = !is_since(22500);
+    size_t skipped = is_since(22500) ? 0 : 1;
     push(function, &(struct payload){0x1000000 + (uint64_t)task.schema,
                                      (task.schema == 4 ? 16 : 24) - 8 * skipped, data + skipped});
     for (task.communicator = communicators; task.communicator->id != *id; task.communicator++)
         double_require(task.communicator < communicators + communicator_count, "an unknown communicator");
     bool is_message = task.schema == SEND || task.schema == RECEIVE;
     task.peer = first;
-    task.number = is_message ? task.communicator->messages[task.schema == SEND][first]++
+    task.number = is_message ? task.communicator->messages[task.schema == SEND ? 1 : 0][first]++
                              : task.communicator->collectives++;
     if (is_message || (count > 0 && task.communicator->size > 1))
         tasks[task_count++] = task;
@@ -221,7 +224,7 @@ static int call(const char *function, struct task task, const uint64_t *id, size
     return nvtxDomainRangePop(domain()) < 0;
 }
 
-#define GARBAGE 0x5a5a5a5a /* in padding */
+#define GARBAGE 0x5a5a5a5a /* It fills the padding of a payload. */
 #define OPERATION(function, parameters, number, name, first, second) \
     int function parameters \
     { \

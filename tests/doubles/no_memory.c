@@ -1,5 +1,5 @@
-/* Preloaded: the allocations of libtracegather fail, from number NO_MEMORY_FROM up to NO_MEMORY_TO. The first
- * failure creates the file NO_MEMORY_SIGN. */
+/* A library to preload. It counts the allocations of libtracegather, and fails those from number
+ * NO_MEMORY_FROM to number NO_MEMORY_TO. The first failure creates the file NO_MEMORY_SIGN. */
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>

@@ -26,7 +26,7 @@ DEADLINE = time.monotonic() + 280
 
 
 def run(*command, limit=60, **variables):
-    """Its standard output. Every command has a limit, so that a hang costs one check."""
+    """Returns the command's output. It has a time limit, so that a hang costs only one check."""
     process = subprocess.Popen(
         [str(word) for word in command],
         env=os.environ | variables,
@@ -37,7 +37,7 @@ def run(*command, limit=60, **variables):
     try:
         output = process.communicate(timeout=max(min(limit, DEADLINE - time.monotonic()), 0))[0]
     except subprocess.TimeoutExpired:
-        os.killpg(process.pid, signal.SIGTERM)  # which mpirun passes on to its ranks
+        os.killpg(process.pid, signal.SIGTERM)  # mpirun passes the signal on to its ranks.
         raise
     assert process.returncode == 0, f"{command} ended with status {process.returncode}\n{output[-2500:]}"
     return output
@@ -151,7 +151,7 @@ def overhead(build, output):
         "outside": [*ours, "4:6", "--", *TRAIN, "plain", 210],
         "torch.profiler": [*TRAIN, "torch-profiler", 110],
     }
-    # In turn, and the quicker of two, since other work on the machine only ever slows a run.
+    # The commands alternate, and the quicker of two runs counts: other work can only slow a run.
     medians = {name: [] for name in commands}
     for _ in range(2):
         for name, command in commands.items():
@@ -179,7 +179,7 @@ def main(build, output):
         start = time.monotonic()
         try:
             outcome = f"passed: {check(build, output)}"
-        except Exception:  # one check's failure must not waste the others' time on the GPU
+        except Exception:  # The other checks still run, since time on a GPU is scarce.
             outcome = f"FAILED\n{traceback.format_exc()[-3000:]}"
             failures += 1
         lines.append(f"{check.__name__} ({time.monotonic() - start:.0f} s) {outcome}")

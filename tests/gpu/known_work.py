@@ -20,7 +20,7 @@ def gpu_work(events):
 
 
 def check_work(events, steps):
-    """For `steps` steps, with or without their numbers."""
+    """Checks the events of `steps` steps, whether or not they carry step numbers."""
     work = gpu_work(events)
     found = Counter((event["name"], event["args"].get("bytes")) for event in work)
     assert found == {key: count * steps for key, count in IN_EACH_STEP.items()}, found

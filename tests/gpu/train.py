@@ -28,7 +28,7 @@ def build():
 
 def join_group(backend):
     rank = int(os.environ["OMPI_COMM_WORLD_RANK"])
-    # NCCL refuses two ranks on one GPU, unless they seem to be on two hosts.
+    # NCCL refuses two ranks on one GPU, unless they seem to be on two nodes.
     os.environ |= {"NCCL_HOSTID": f"host{rank}", "NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}
     os.environ |= {"NCCL_IB_DISABLE": "1", "NCCL_P2P_DISABLE": "1", "NCCL_SHM_DISABLE": "1"}
     distributed.init_process_group(backend, f"file://{os.getcwd()}/{backend}.store", rank=rank, world_size=2)

@@ -14,7 +14,7 @@ int main(void)
         tracegather_mark(NULL);
         tracegather_pop();
     }
-    tracegather_pop(); /* one too many */
+    tracegather_pop(); /* This pop has no push. */
     printf("flush %d\n", tracegather_flush());
     return 0;
 }

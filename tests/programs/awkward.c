@@ -1,5 +1,6 @@
-/* Legal MPI programs of two ranks that a tracer easily gets wrong: awkward WAY. After it, rank 1 sends
- * messages of two and three integers with tag 7, whose numbers show whether the earlier ones were counted. */
+/* Legal MPI programs of two ranks that a tracer easily gets wrong. The argument chooses one. Afterwards
+ * rank 1 sends messages of two and three integers with tag 7, whose sequence numbers show whether the
+ * earlier messages were counted. */
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -21,7 +22,8 @@ static void *receive_from_copy(void *unused)
     return unused;
 }
 
-/* Rank 1 tells the main thread when the other is inside its call. */
+/* Frees a communicator that another thread is using. Rank 1 tells the main thread when that thread is
+ * inside its call. */
 static void free_in_use(void)
 {
     pthread_t thread;

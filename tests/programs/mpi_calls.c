@@ -10,9 +10,9 @@
 #define NO_STATUS MPI_STATUS_IGNORE
 
 static int rank, in[4096], out[4096];
-static const int counts[] = {1, 2, 3, 4}, places[] = {0, 16, 32, 48};
+static const int counts[] = {1, 2, 3, 4}, displs[] = {0, 16, 32, 48};
 
-/* The blocking call, then the non-blocking one. */
+/* Makes the blocking call, and then the non-blocking one. */
 #define BOTH(blocking, immediate, ...) \
     do { \
         MPI_Request request; \
@@ -30,19 +30,19 @@ static void collectives(void)
     MPI_Type_commit(&pair);
     BOTH(MPI_Barrier, MPI_Ibarrier, WORLD);
     BOTH(MPI_Bcast, MPI_Ibcast, in, 5, pair, 1, WORLD);
-    /* In place, the arguments that do not count are garbage, as MPI allows. */
+    /* With MPI_IN_PLACE, the arguments that MPI ignores are garbage. */
     BOTH(MPI_Gather, MPI_Igather, rank == 2 ? MPI_IN_PLACE : out, rank == 2 ? 99 : 3,
          rank == 2 ? MPI_DATATYPE_NULL : MPI_INT, in, 3, MPI_INT, 2, WORLD);
-    BOTH(MPI_Gatherv, MPI_Igatherv, out, rank + 1, MPI_INT, in, rank ? NULL : counts, rank ? NULL : places,
+    BOTH(MPI_Gatherv, MPI_Igatherv, out, rank + 1, MPI_INT, in, rank ? NULL : counts, rank ? NULL : displs,
          MPI_INT, 0, WORLD);
     BOTH(MPI_Scatter, MPI_Iscatter, out, 6, MPI_INT, rank == 3 ? MPI_IN_PLACE : in, rank == 3 ? 0 : 6,
          MPI_INT, 3, WORLD);
-    BOTH(MPI_Scatterv, MPI_Iscatterv, out, counts, places, MPI_INT, in, rank + 1, MPI_INT, 0, WORLD);
+    BOTH(MPI_Scatterv, MPI_Iscatterv, out, counts, displs, MPI_INT, in, rank + 1, MPI_INT, 0, WORLD);
     BOTH(MPI_Allgather, MPI_Iallgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, 7, MPI_INT, WORLD);
-    BOTH(MPI_Allgatherv, MPI_Iallgatherv, out, rank + 1, MPI_INT, in, counts, places, MPI_INT, WORLD);
+    BOTH(MPI_Allgatherv, MPI_Iallgatherv, out, rank + 1, MPI_INT, in, counts, displs, MPI_INT, WORLD);
     BOTH(MPI_Alltoall, MPI_Ialltoall, out, 2, MPI_INT, in, 2, MPI_INT, WORLD);
-    BOTH(MPI_Alltoallv, MPI_Ialltoallv, out, mine, places, MPI_INT, in, counts, places, MPI_INT, WORLD);
-    BOTH(MPI_Alltoallw, MPI_Ialltoallw, out, counts, places, types, in, mine, places, types, WORLD);
+    BOTH(MPI_Alltoallv, MPI_Ialltoallv, out, mine, displs, MPI_INT, in, counts, displs, MPI_INT, WORLD);
+    BOTH(MPI_Alltoallw, MPI_Ialltoallw, out, counts, displs, types, in, mine, displs, types, WORLD);
     BOTH(MPI_Reduce, MPI_Ireduce, out, in, 9, MPI_INT, MPI_SUM, 1, WORLD);
     BOTH(MPI_Allreduce, MPI_Iallreduce, out, in, 11, MPI_DOUBLE, MPI_SUM, WORLD);
     BOTH(MPI_Reduce_scatter, MPI_Ireduce_scatter, out, in, counts, MPI_INT, MPI_SUM, WORLD);
@@ -55,9 +55,9 @@ static void collectives(void)
     const MPI_Aint wide_places[] = {0, 64};
     MPI_Cart_create(WORLD, 1, (int[]){4}, (int[]){1}, 0, &ring);
     BOTH(MPI_Neighbor_allgather, MPI_Ineighbor_allgather, out, 15, MPI_INT, in, 15, MPI_INT, ring);
-    BOTH(MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, out, 2, MPI_INT, in, twos, places, MPI_INT, ring);
+    BOTH(MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, out, 2, MPI_INT, in, twos, displs, MPI_INT, ring);
     BOTH(MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, out, 8, MPI_INT, in, 8, MPI_INT, ring);
-    BOTH(MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, out, twos, places, MPI_INT, in, twos, places,
+    BOTH(MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, out, twos, displs, MPI_INT, in, twos, displs,
          MPI_INT, ring);
     BOTH(MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, out, twos, wide_places, types, in, twos,
          wide_places, types, ring);
@@ -68,7 +68,8 @@ static void send_all(int to)
     static char attached[4096];
     MPI_Request requests[40];
     MPI_Buffer_attach(attached, sizeof attached);
-    MPI_Recv(in, 0, MPI_INT, to, 0, WORLD, NO_STATUS); /* the ready sends' receives are posted */
+    /* The peer has posted the receives for the ready sends. */
+    MPI_Recv(in, 0, MPI_INT, to, 0, WORLD, NO_STATUS);
     MPI_Rsend(out, 1, MPI_INT, to, 1, WORLD);
     MPI_Irsend(out, 2, MPI_INT, to, 2, WORLD, &requests[0]);
     MPI_Bsend(out, 3, MPI_INT, to, 3, WORLD);
@@ -83,7 +84,7 @@ static void send_all(int to)
         MPI_Start(&requests[0]);
         MPI_Wait(&requests[0], NO_STATUS);
     }
-    MPI_Wait(&requests[0], NO_STATUS); /* inactive */
+    MPI_Wait(&requests[0], NO_STATUS); /* The request is inactive. */
     MPI_Request_free(&requests[0]);
     for (int i = 0; i < 40; i++)
         MPI_Isend(out, 20 + i, MPI_INT, to, 20, WORLD, &requests[i]);
@@ -110,7 +111,7 @@ static void receive_all(int from)
         if (status.MPI_SOURCE != from || status.MPI_TAG != tag)
             MPI_Abort(WORLD, 1);
     }
-    /* One channel, completed in the opposite order. */
+    /* Receives with one sender and one tag complete in the opposite order to their posts. */
     MPI_Irecv(in, 99, MPI_INT, MPI_ANY_SOURCE, 7, WORLD, &requests[0]);
     MPI_Irecv(in + 100, 99, MPI_INT, from, 7, WORLD, &requests[1]);
     MPI_Wait(&requests[1], NO_STATUS);
@@ -167,13 +168,13 @@ static void use(MPI_Comm *comm, int size)
 
 static void communicators(void)
 {
-    MPI_Comm a, b, halves, between;
+    MPI_Comm a, b, by_parity, between;
     MPI_Group world, three;
     MPI_Request request;
     MPI_Comm_group(WORLD, &world);
     MPI_Group_incl(world, 3, (int[]){3, 0, 1}, &three);
 
-    /* Two with the same members, used in a different order on different ranks. */
+    /* Two communicators have the same members, and the ranks use them in different orders. */
     MPI_Comm_dup(WORLD, &a);
     MPI_Comm_idup(WORLD, &b, &request);
     MPI_Wait(&request, NO_STATUS);
@@ -197,17 +198,17 @@ static void communicators(void)
     use(&b, 5);
     MPI_Comm_free(&a);
 
-    MPI_Comm_split(WORLD, rank % 2, -rank, &halves); /* 2,0 and 3,1 */
-    MPI_Sendrecv(out, 6, MPI_BYTE, rank / 2, 0, in, 6, MPI_BYTE, rank / 2, 0, halves, NO_STATUS);
-    MPI_Intercomm_create(halves, 0, WORLD, 3 - rank % 2, 9, &between);
+    MPI_Comm_split(WORLD, rank % 2, -rank, &by_parity); /* The groups are 2,0 and 3,1. */
+    MPI_Sendrecv(out, 6, MPI_BYTE, rank / 2, 0, in, 6, MPI_BYTE, rank / 2, 0, by_parity, NO_STATUS);
+    MPI_Intercomm_create(by_parity, 0, WORLD, 3 - rank % 2, 9, &between);
     MPI_Bcast(in, 7, MPI_BYTE, rank == 0 ? MPI_ROOT : rank == 2 ? MPI_PROC_NULL : 1, between);
     MPI_Intercomm_merge(between, rank % 2, &a);
     use(&a, 8);
     MPI_Comm_free(&between);
-    use(&halves, 9);
+    use(&by_parity, 9);
 }
 
-/* The calls that the families above leave out. */
+/* Makes the calls that the families above leave out. */
 static void rarities(void)
 {
     MPI_Comm comm;
@@ -215,7 +216,7 @@ static void rarities(void)
     MPI_Comm_dup_with_info(WORLD, MPI_INFO_NULL, &comm);
     MPI_Comm_disconnect(&comm);
     MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm);
-    /* A star round rank 0, and a ring built in two ways. */
+    /* The topologies are a star around rank 0, and a ring that is built in two ways. */
     MPI_Graph_create(WORLD, 4, (int[]){3, 4, 5, 6}, (int[]){1, 2, 3, 0, 0, 0}, 0, &comm);
     MPI_Neighbor_alltoall(out, 1, MPI_INT, in, 1, MPI_INT, comm);
     MPI_Dist_graph_create(WORLD, 1, &rank, (int[]){1}, &next, &weight, MPI_INFO_NULL, 0, &comm);
@@ -255,7 +256,7 @@ static void threads(void)
     pthread_join(other, NULL);
 }
 
-/* More tags than are numbered. */
+/* Uses more tags than the wrappers keep sequence numbers for. */
 static void tags(void)
 {
     for (int tag = 0; tag < 140000; tag++)

@@ -20,7 +20,7 @@
 #endif
 
 static int rank, size = 1;
-static _Thread_local long turn; /* of the innermost repeat */
+static _Thread_local long iteration; /* It belongs to the innermost `repeat`. */
 static void *driver, *nccl;
 static _Atomic uint64_t shared_span;
 static _Thread_local uint64_t span;
@@ -56,7 +56,7 @@ static void pause_for(long milliseconds)
         continue;
 }
 
-/* A mark whose name is this many bytes that do not compress. */
+/* Makes a mark whose name is this many bytes that do not compress. */
 static void mark_noise(size_t length)
 {
     static _Thread_local uint64_t state = 88172645463325252U;
@@ -74,7 +74,8 @@ static void mark_noise(size_t length)
     free(name);
 }
 
-/* The kernel's clock, past any preloaded library; a time namespace still shifts it. */
+/* Reads the kernel's clock directly, so that no preloaded library can fake it. A time namespace still
+ * shifts it. */
 static long long kernel_time(void)
 {
     struct timespec now;
@@ -82,7 +83,7 @@ static long long kernel_time(void)
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-/* A mark, and then another that says between which true times the first was made. */
+/* Makes a mark, and then another that says between which true times the first was made. */
 static void mark_truth(void)
 {
     nvtxMarkA("warm");
@@ -94,7 +95,7 @@ static void mark_truth(void)
     nvtxMarkA(name);
 }
 
-/* Calls MPI meanwhile, as a working program would. */
+/* It calls MPI while it waits, as a working program would. */
 static void await_file(const char *path)
 {
     for (int waited = 0; access(path, F_OK) != 0; waited += 5) {
@@ -140,7 +141,7 @@ static void run_child(char **block)
     waitpid(child, NULL, 0);
 }
 
-/* The rest of the block is the command. */
+/* Replaces this program with the command that fills the rest of the block. */
 static void execute(char **command)
 {
     char **end = command;
@@ -152,7 +153,7 @@ static void execute(char **command)
     exit(94);
 }
 
-/* Each runs if the word is its name, and then steps over its arguments. */
+/* Runs a command if the word is its name, and returns the word after its arguments. */
 #define COMMAND(name, arguments, ...) \
     if (strcmp(word[0], name) == 0) { \
         __VA_ARGS__; \
@@ -209,7 +210,8 @@ static char **run_cuda(char **word)
     return NULL;
 }
 
-/* The real NCCL takes this for a damaged communicator of that id: it emits its range, and then refuses. */
+/* Returns memory that is filled with the id. The real NCCL takes it for a damaged communicator with that
+ * id, so it pushes its NVTX range and then refuses the call. */
 static void *communicator(const char *id)
 {
     static uint64_t memory[2 << 20];
@@ -219,7 +221,8 @@ static void *communicator(const char *id)
     return memory;
 }
 
-/* FUNCTION ID FLOATS PEER, where a reduction is a maximum. */
+/* The words are a function, a communicator's id, a number of floats, and a peer or root. A reduction takes
+ * the maximum. */
 static void call_nccl(char **word)
 {
     enum {
@@ -245,8 +248,8 @@ static char **run_nccl(char **word)
 {
     COMMAND("load-nccl", 1, nccl = dlopen(word[1], RTLD_LAZY))
     COMMAND("join", 4,
-            NCCL("double_join", (const char *, long, long, long))(word[1], number(word[2]), number(word[3]),
-                                                                  number(word[4])))
+            NCCL("double_add_communicator", (const char *, long, long, long))(
+                word[1], number(word[2]), number(word[3]), number(word[4])))
     COMMAND("nccl", 4, call_nccl(word + 1))
     COMMAND("group", 0, NCCL("ncclGroupStart", (void))())
     COMMAND("end-group", 0, NCCL("ncclGroupEnd", (void))())
@@ -287,7 +290,10 @@ static void run_together(long count, char **block)
 static char **after_block(char **word)
 {
     for (int depth = 0; *word; word++) {
-        depth += (strcmp(*word, "[") == 0) - (strcmp(*word, "]") == 0);
+        if (strcmp(*word, "[") == 0)
+            depth++;
+        else if (strcmp(*word, "]") == 0)
+            depth--;
         if (depth == 0 && strcmp(*word, "]") == 0)
             return word + 1;
     }
@@ -296,12 +302,12 @@ static char **after_block(char **word)
 
 static void repeat(long times, char **block)
 {
-    long outer = turn;
+    long outer = iteration;
     for (long i = 0; i < times; i++) {
-        turn = i;
+        iteration = i;
         run(block);
     }
-    turn = outer;
+    iteration = outer;
 }
 
 static char **run_block(char **word)
@@ -309,9 +315,9 @@ static char **run_block(char **word)
     if (strcmp(word[0], "repeat") == 0)
         repeat(number(word[1]), word + 3);
     else if (strcmp(word[0], "on") == 0 || strcmp(word[0], "at") == 0)
-        run(number(word[1]) == (word[0][0] == 'o' ? rank : turn) ? word + 3 : NULL);
+        run(number(word[1]) == (word[0][0] == 'o' ? rank : iteration) ? word + 3 : NULL);
     else if (strcmp(word[0], "in-turn") == 0)
-        run(turn % size == rank ? word + 2 : NULL);
+        run(iteration % size == rank ? word + 2 : NULL);
     else if (strcmp(word[0], "fork") == 0)
         run_child(word + 2);
     else if (strcmp(word[0], "thread") == 0)

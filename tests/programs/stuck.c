@@ -1,5 +1,5 @@
-/* MPI programs that never end, one for each way of getting there: stuck WAY. Every rank first takes three
- * good steps, and then writes the file stuck.RANK. */
+/* MPI programs that hang, each in another way. The argument chooses one. Every rank first takes three good
+ * steps, and then writes the file stuck.RANK. */
 #include <mpi.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
@@ -45,14 +45,14 @@ static void polling(void)
 /* A ring's halo exchange, which every rank takes as far as it can while rank 2 is away. */
 static void halo(void)
 {
-    for (int turn = 0;; turn++) {
+    for (int iteration = 0;; iteration++) {
         MPI_Request requests[4];
-        if (rank == 2 && turn == 5)
+        if (rank == 2 && iteration == 5)
             load_for_ever();
-        for (int side = 0; side < 2; side++) {
-            int peer = (rank + (side ? 1 : size - 1)) % size;
-            MPI_Irecv(values + side, 1, MPI_INT, peer, 0, MPI_COMM_WORLD, &requests[side]);
-            MPI_Isend(&rank, 1, MPI_INT, peer, 0, MPI_COMM_WORLD, &requests[2 + side]);
+        for (int neighbor = 0; neighbor < 2; neighbor++) {
+            int peer = (rank + (neighbor ? 1 : size - 1)) % size;
+            MPI_Irecv(values + neighbor, 1, MPI_INT, peer, 0, MPI_COMM_WORLD, &requests[neighbor]);
+            MPI_Isend(&rank, 1, MPI_INT, peer, 0, MPI_COMM_WORLD, &requests[2 + neighbor]);
         }
         MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
     }
@@ -110,8 +110,8 @@ static void receive_from(int peer, MPI_Request *request)
     MPI_Irecv(values, 0, MPI_INT, peer, 0, MPI_COMM_WORLD, request);
 }
 
-/* In the next three, rank 1 sends what it owes and then waits for rank 0, which lacks only rank 2's message.
- */
+/* In the next three programs, rank 1 sends its messages and then waits for rank 0, which lacks only rank
+ * 2's message. */
 static void unless_rank_0(int messages)
 {
     if (rank == 2)

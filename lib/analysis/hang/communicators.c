@@ -56,7 +56,8 @@ static void list_members(const struct tg_snapshot *snapshot, struct tg_hung_comm
             if (range.first + k * range.stride != TG_NONE)
                 belongs[range.first + k * range.stride] = true;
     }
-    /* An NCCL rank knows only its own members, but a communicator of the job's size has them all. */
+    /* A member of an NCCL communicator does not know the others. But if the communicator is as large as
+     * the job, every rank is a member. */
     for (int rank = 0; rank < snapshot->world_size; rank++)
         if (belongs[rank] || size == snapshot->world_size)
             TG_APPEND(comm->members, rank);
@@ -93,12 +94,12 @@ static void add_to_variant(struct tg_hung_comm *comm, struct tg_collective made,
     TG_APPEND(variant->ranks, rank);
 }
 
-/* Fills the variants, unless there is just one. */
-static bool differs_at(struct tg_hung_comm *comm, int64_t sequence, bool sizes_count)
+/* Returns whether the members disagree on this collective, and leaves the variants filled if they do. */
+static bool differs_at(struct tg_hung_comm *comm, int64_t sequence, bool compares_bytes)
 {
     for (size_t i = 0; i < comm->states.count; i++) {
         struct tg_collective made = tg_collective_at(&comm->states.items[i].state->live, sequence);
-        if (!sizes_count)
+        if (!compares_bytes)
             made.bytes = TG_NONE;
         if (made.call != TG_NO_CALL)
             add_to_variant(comm, made, comm->states.items[i].rank);
@@ -114,12 +115,14 @@ void tg_examine_communicator(const struct tg_snapshot *snapshot, struct tg_hung_
     if (comm->members.count > 0)
         return;
     list_members(snapshot, comm);
-    int64_t least = INT64_MAX;
+    int64_t fewest_entered = INT64_MAX;
     for (size_t i = 0; i < comm->states.count; i++)
-        least = TG_MIN(least, comm->states.items[i].state->live.entered);
-    /* MPI lets some unequal sizes pass, so those of a collective that all have left are not the cause. */
-    for (int64_t sequence = TG_MAX(least - TG_LIVE_HISTORY, 0); sequence <= least; sequence++) {
-        if (differs_at(comm, sequence, comm->is_nccl || sequence >= least - 1)) {
+        fewest_entered = TG_MIN(fewest_entered, comm->states.items[i].state->live.entered);
+    /* MPI tolerates some unequal sizes. So sizes are compared only where a member may still be inside the
+     * collective. */
+    for (int64_t sequence = TG_MAX(fewest_entered - TG_LIVE_HISTORY, 0); sequence <= fewest_entered;
+         sequence++) {
+        if (differs_at(comm, sequence, comm->is_nccl || sequence >= fewest_entered - 1)) {
             comm->mismatched_sequence = sequence;
             return;
         }

@@ -1,23 +1,24 @@
 #include "analysis/hang/cycles.h"
 
-/* The graph's nodes are the ranks, and after them the blockages. A rank leads to those in which it waits, and
- * they lead to their missing ranks: so a collective of many ranks has no more edges than members. */
-struct node {
-    struct tg_rank_list blockages; /* of a rank, as nodes */
+/* The graph has a vertex for each rank, and after those one for each blockage. A rank leads to the
+ * blockages in which it waits, and a blockage leads to its missing ranks. So a large collective needs no
+ * more edges than it has members. The search is depth-first, with its own stack, `path`. */
+struct vertex {
+    struct tg_rank_list blockages; /* A rank waits in these vertices. */
     size_t next_edge;
-    size_t level; /* on the path, plus one */
+    size_t level; /* This is its index in the path plus one, or 0 if it is not on the path. */
     bool visited;
 };
 
-static const struct tg_rank_list *edges_of(const struct tg_diagnosis *diagnosis, const struct node *nodes,
-                                           int node)
+static const struct tg_rank_list *edges_of(const struct tg_diagnosis *diagnosis,
+                                           const struct vertex *vertices, int vertex)
 {
     int ranks = diagnosis->snapshot->world_size;
-    return node < ranks ? &nodes[node].blockages : &diagnosis->blockages.items[node - ranks].missing;
+    return vertex < ranks ? &vertices[vertex].blockages : &diagnosis->blockages.items[vertex - ranks].missing;
 }
 
-/* Takes the end of the path, from this level on. The cycle begins with its lowest rank. */
-static void take_cycle(struct tg_diagnosis *diagnosis, struct node *nodes, struct tg_rank_list *path,
+/* Moves the end of the path, from index `level` on, into a new cycle that begins with its lowest rank. */
+static void take_cycle(struct tg_diagnosis *diagnosis, struct vertex *vertices, struct tg_rank_list *path,
                        size_t level)
 {
     int ranks = diagnosis->snapshot->world_size;
@@ -27,36 +28,36 @@ static void take_cycle(struct tg_diagnosis *diagnosis, struct node *nodes, struc
         lowest = loop[i] < loop[lowest] ? i : lowest;
     struct tg_rank_list cycle = {0};
     for (size_t i = 0; i < length; i++) {
-        int node = loop[(lowest + i) % length];
-        nodes[node].level = 0;
-        if (node < ranks)
-            TG_APPEND(cycle, node);
+        int vertex = loop[(lowest + i) % length];
+        vertices[vertex].level = 0;
+        if (vertex < ranks)
+            TG_APPEND(cycle, vertex);
         else
-            diagnosis->blockages.items[node - ranks].is_cause = true;
+            diagnosis->blockages.items[vertex - ranks].is_cause = true;
     }
     TG_APPEND(diagnosis->cycles, cycle);
     path->count = level;
 }
 
-static void search_from(struct tg_diagnosis *diagnosis, struct node *nodes, struct tg_rank_list *path,
+static void search_from(struct tg_diagnosis *diagnosis, struct vertex *vertices, struct tg_rank_list *path,
                         int start)
 {
-    nodes[start].visited = true;
-    nodes[start].level = TG_APPEND(*path, start) + 1;
+    vertices[start].visited = true;
+    vertices[start].level = TG_APPEND(*path, start) + 1;
     while (path->count > 0) {
-        struct node *node = &nodes[TG_LAST(*path)];
-        const struct tg_rank_list *edges = edges_of(diagnosis, nodes, TG_LAST(*path));
-        if (node->next_edge == edges->count) {
-            node->level = 0;
+        struct vertex *vertex = &vertices[TG_LAST(*path)];
+        const struct tg_rank_list *edges = edges_of(diagnosis, vertices, TG_LAST(*path));
+        if (vertex->next_edge == edges->count) {
+            vertex->level = 0;
             path->count--;
             continue;
         }
-        int next = edges->items[node->next_edge++];
-        if (nodes[next].level) {
-            take_cycle(diagnosis, nodes, path, nodes[next].level - 1);
-        } else if (!nodes[next].visited) {
-            nodes[next].visited = true;
-            nodes[next].level = TG_APPEND(*path, next) + 1;
+        int next = edges->items[vertex->next_edge++];
+        if (vertices[next].level) {
+            take_cycle(diagnosis, vertices, path, vertices[next].level - 1);
+        } else if (!vertices[next].visited) {
+            vertices[next].visited = true;
+            vertices[next].level = TG_APPEND(*path, next) + 1;
         }
     }
 }
@@ -64,19 +65,19 @@ static void search_from(struct tg_diagnosis *diagnosis, struct node *nodes, stru
 void tg_find_cycles(struct tg_diagnosis *diagnosis)
 {
     int ranks = diagnosis->snapshot->world_size;
-    struct node *nodes = tg_allocate((size_t)ranks + diagnosis->blockages.count, sizeof *nodes);
+    struct vertex *vertices = tg_allocate((size_t)ranks + diagnosis->blockages.count, sizeof *vertices);
     for (size_t i = 0; i < diagnosis->blockages.count; i++) {
         const struct tg_blockage *blockage = &diagnosis->blockages.items[i];
         for (size_t k = 0;
              blockage->needs_all_missing && !blockage->is_mismatched && k < blockage->waiting.count; k++)
-            TG_APPEND(nodes[blockage->waiting.items[k]].blockages, ranks + (int)i);
+            TG_APPEND(vertices[blockage->waiting.items[k]].blockages, ranks + (int)i);
     }
     struct tg_rank_list path = {0};
     for (int rank = 0; rank < ranks; rank++)
-        if (!nodes[rank].visited)
-            search_from(diagnosis, nodes, &path, rank);
+        if (!vertices[rank].visited)
+            search_from(diagnosis, vertices, &path, rank);
     for (int rank = 0; rank < ranks; rank++)
-        free(nodes[rank].blockages.items);
-    free(nodes);
+        free(vertices[rank].blockages.items);
+    free(vertices);
     free(path.items);
 }

@@ -30,11 +30,11 @@ static int compare_operations(const struct tg_waiting_endpoint *a, const struct 
 static int compare_endpoints(const void *a, const void *b)
 {
     const struct tg_waiting_endpoint *first = a, *second = b;
-    int order = compare_operations(first, second);
-    return order ? order : TG_COMPARE(first->rank, second->rank);
+    int comparison = compare_operations(first, second);
+    return comparison ? comparison : TG_COMPARE(first->rank, second->rank);
 }
 
-/* The sides of one operation. It is a blockage if any of them has stood still. */
+/* Takes the endpoints of one operation, and adds a blockage if any of them has stood still. */
 static void add_blockage(struct tg_diagnosis *diagnosis, const struct tg_waiting_endpoint *endpoints,
                          size_t count)
 {
@@ -47,14 +47,15 @@ static void add_blockage(struct tg_diagnosis *diagnosis, const struct tg_waiting
                                    .needs_all_missing = true};
     bool is_still = false;
     for (size_t i = 0; i < count; i++)
-        is_still |= endpoints[i].is_still;
+        is_still = is_still || endpoints[i].is_still;
     if (!is_still)
         return;
     for (const struct tg_waiting_endpoint *endpoint = endpoints; endpoint < endpoints + count; endpoint++) {
         if (endpoint == endpoints || endpoint->rank != endpoint[-1].rank)
             TG_APPEND(blockage.waiting, endpoint->rank);
         blockage.silent_for = TG_MAX(blockage.silent_for, endpoint->silent_for);
-        blockage.needs_all_missing &= !endpoint->is_uncertain;
+        if (endpoint->is_uncertain)
+            blockage.needs_all_missing = false;
         diagnosis->is_waiting[endpoint->rank] = true;
     }
     TG_APPEND(diagnosis->blockages, blockage);
@@ -65,6 +66,8 @@ static bool contains(const struct tg_rank_list *list, int rank)
     return list->count > 0 && bsearch(&rank, list->items, list->count, sizeof rank, tg_compare_int);
 }
 
+/* Whether this member has entered the blocked collective with the same call, as far as the calls are
+ * known. */
 static bool has_come(const struct tg_live_comm *live, const struct tg_blockage *blockage)
 {
     uint16_t call = tg_collective_at(live, blockage->sequence).call;
@@ -77,24 +80,26 @@ static void find_missing_members(const struct tg_snapshot *snapshot, struct tg_b
     const struct tg_hung_comm *comm = blockage->communicator;
     blockage->is_mismatched =
         comm->mismatched_sequence != TG_NONE && comm->mismatched_sequence <= blockage->sequence;
-    /* A member that has freed the communicator has most likely come, unless nobody else is missing. */
+    /* A member that has freed the communicator has most likely passed the collective. It counts as missing
+     * only in the second pass, when nobody else is. */
     for (int pass = 0; pass < 2 && blockage->missing.count == 0; pass++) {
         for (size_t i = 0; i < comm->members.count; i++) {
             int rank = comm->members.items[i];
             const struct tg_live_comm *live = tg_live_comm_of_member(comm, rank);
             bool has_freed = !live && !comm->is_nccl && snapshot->states[rank];
-            if (has_freed == pass && !has_come(live, blockage) && !contains(&blockage->waiting, rank))
+            if (has_freed == (pass == 1) && !has_come(live, blockage) && !contains(&blockage->waiting, rank))
                 TG_APPEND(blockage->missing, rank);
         }
     }
-    /* Any rank that has not answered may hold a place that nobody claims. */
+    /* Any rank that has not answered may be one of the unknown members. */
     for (int rank = 0; comm->unknown_members > 0 && rank < snapshot->world_size; rank++)
         if (!snapshot->states[rank] && !contains(&comm->members, rank))
             TG_APPEND(blockage->missing, rank);
     TG_SORT(blockage->missing, tg_compare_int);
 }
 
-/* For a receive from any source: the members that could still send, or else all the others. */
+/* A receive from any source waits for the members that are free to send. If there are none, the second
+ * pass takes all that are not in this receive. In an intercommunicator, only the other group can send. */
 static void find_possible_senders(const struct tg_diagnosis *diagnosis, struct tg_blockage *blockage)
 {
     const struct tg_hung_comm *comm = blockage->communicator;
@@ -106,15 +111,17 @@ static void find_possible_senders(const struct tg_diagnosis *diagnosis, struct t
             const struct tg_live_comm *live = tg_live_comm_of_member(comm, rank);
             if (own && own->group_hash && live && live->group_hash == own->group_hash)
                 continue;
-            senders += pass == 0 && rank != blockage->waiting.items[0];
+            if (pass == 0 && rank != blockage->waiting.items[0])
+                senders++;
             if (pass == 0 ? !diagnosis->is_waiting[rank] : !contains(&blockage->waiting, rank))
                 TG_APPEND(blockage->missing, rank);
         }
     }
-    blockage->needs_all_missing &= senders == 1;
+    if (senders != 1)
+        blockage->needs_all_missing = false;
 }
 
-/* With no members to go by: the ranks that wait for nobody. */
+/* When the communicator is unknown, the best guess is the ranks that wait for nobody. */
 static void guess_missing(const struct tg_diagnosis *diagnosis, struct tg_blockage *blockage)
 {
     blockage->needs_all_missing = false;
@@ -135,7 +142,8 @@ static void find_missing(const struct tg_diagnosis *diagnosis, struct tg_blockag
         find_missing_members(diagnosis->snapshot, blockage);
 }
 
-/* For calls that name no operation, such as MPI_Init and MPI_Win_fence, the call itself has to do. */
+/* A bare call, such as MPI_Init or MPI_Win_fence, shows no operation. All ranks whose main thread is stuck
+ * in the same bare call make one blockage. */
 static void add_bare_call(struct tg_diagnosis *diagnosis, uint16_t call)
 {
     const struct tg_snapshot *snapshot = diagnosis->snapshot;
@@ -155,8 +163,8 @@ static void add_bare_call(struct tg_diagnosis *diagnosis, uint16_t call)
         TG_APPEND(diagnosis->blockages, blockage);
 }
 
-/* A rank that ends MPI or polls for a message, while others wait in an operation, is what they wait for. So
- * these calls count as blockages only if there is no other. */
+/* If one rank ends MPI or polls for a message while others wait in an operation, it is they who wait for
+ * it. So these calls count as blockages only if there is no other. */
 static const uint16_t last_resorts[] = {TG_CALL_MPI_Finalize, TG_CALL_MPI_Iprobe, TG_CALL_MPI_Improbe};
 
 static bool is_last_resort(int call)
@@ -183,25 +191,27 @@ static void find_culprits(struct tg_diagnosis *diagnosis)
         size_t free_ranks = 0;
         for (size_t k = 0; k < blockage->missing.count; k++) {
             diagnosis->is_missing[blockage->missing.items[k]] = true;
-            free_ranks += !diagnosis->is_waiting[blockage->missing.items[k]];
+            if (!diagnosis->is_waiting[blockage->missing.items[k]])
+                free_ranks++;
         }
-        blockage->is_cause |= free_ranks > 0 && free_ranks == blockage->missing.count;
+        if (free_ranks > 0 && free_ranks == blockage->missing.count)
+            blockage->is_cause = true;
     }
     for (int rank = 0; rank < diagnosis->snapshot->world_size; rank++)
         if (diagnosis->is_missing[rank] && !diagnosis->is_waiting[rank])
             TG_APPEND(diagnosis->culprits, rank);
 }
 
-static int weight(const struct tg_blockage *blockage)
-{
-    return 4 * blockage->is_mismatched + 2 * blockage->is_cause + (blockage->missing.count > 0);
-}
-
+/* The blockage that says most about the cause comes first. */
 static int compare_blockages(const void *a, const void *b)
 {
     const struct tg_blockage *first = a, *second = b;
-    if (weight(first) != weight(second))
-        return TG_COMPARE(weight(second), weight(first));
+    if (first->is_mismatched != second->is_mismatched)
+        return first->is_mismatched ? -1 : 1;
+    if (first->is_cause != second->is_cause)
+        return first->is_cause ? -1 : 1;
+    if ((first->missing.count > 0) != (second->missing.count > 0))
+        return first->missing.count > 0 ? -1 : 1;
     if (first->waiting.count != second->waiting.count)
         return TG_COMPARE(second->waiting.count, first->waiting.count);
     return first->waiting.items[0] != second->waiting.items[0]

@@ -12,8 +12,7 @@
 
 #include "analysis/hang/diagnosis.h"
 
-/* The diagnosis points into the snapshot, which must outlive it. The caller frees it with tg_diagnosis_free.
- */
+/* The diagnosis points into the snapshot, which must outlive it. The caller frees the diagnosis. */
 void tg_diagnose_hang(struct tg_diagnosis *diagnosis, const struct tg_snapshot *snapshot);
 
 #endif

@@ -1,4 +1,5 @@
-/* From the states of all ranks to who waits for whom. */
+/* The diagnosis of a hang, which diagnose.h makes and lib/report/hang prints. It owns its lists and
+ * communicators, and points into its snapshot. */
 #ifndef TG_ANALYSIS_HANG_DIAGNOSIS_H
 #define TG_ANALYSIS_HANG_DIAGNOSIS_H
 
@@ -9,7 +10,7 @@ struct tg_rank_list {
     size_t count, capacity;
 };
 
-/* Those members that made one call where all should have. */
+/* Where members disagree on a collective, a variant is one form of the call with the ranks that made it. */
 struct tg_variant {
     struct tg_collective collective;
     struct tg_rank_list ranks;
@@ -20,39 +21,43 @@ struct tg_member_state {
     const struct tg_comm_state *state;
 };
 
+/* A communicator as all its members see it. */
 struct tg_hung_comm {
     uint64_t id;
     bool is_nccl;
-    int unknown_members;                     /* NCCL's places that no state claims */
-    struct tg_rank_list members;             /* rising; listed only once something waits in it */
-    TG_ARRAY(struct tg_member_state) states; /* by rank */
-    int64_t mismatched_sequence;             /* the earliest, or TG_NONE */
-    TG_ARRAY(struct tg_variant) variants;    /* of that sequence, the commonest first */
+    int unknown_members; /* This many members of an NCCL communicator could not be identified. */
+    /* They are sorted. For MPI they are listed only if a rank waits in the communicator. */
+    struct tg_rank_list members;
+    TG_ARRAY(struct tg_member_state) states; /* They are sorted by rank. */
+    int64_t mismatched_sequence;             /* This is the first collective with a mismatch, or TG_NONE. */
+    TG_ARRAY(struct tg_variant) variants;    /* They are those of that collective, the commonest first. */
 };
 
-/* An operation that does not complete. */
+/* A blockage is an operation that does not complete, with the ranks that wait in it and those that are
+ * missing. */
 struct tg_blockage {
     uint16_t call;
     uint8_t kind;
-    struct tg_hung_comm *communicator; /* NULL if it is unknown */
-    int64_t sequence;                  /* TG_NONE for a message, or if it is unknown */
+    struct tg_hung_comm *communicator; /* It is NULL if it is unknown. */
+    int64_t sequence;                  /* It is TG_NONE for a message, and if it is unknown. */
     int32_t peer, tag;
-    int64_t silent_for;                   /* the longest of those who wait */
-    struct tg_rank_list waiting, missing; /* rising */
-    bool needs_all_missing;               /* no other arrival would release them */
-    bool is_mismatched, is_cause; /* the latter: it awaits a rank that waits for nobody, or is a cycle's */
+    int64_t silent_for;                   /* This is the longest time that any rank has waited. */
+    struct tg_rank_list waiting, missing; /* Both are sorted. */
+    bool needs_all_missing; /* It is certain that only the missing ranks can release the waiting ones. */
+    bool is_mismatched;     /* The members disagree on this collective, or on an earlier one. */
+    bool is_cause;          /* Its missing ranks wait for nobody, or it is part of a cycle. */
 };
 
 struct tg_diagnosis {
     const struct tg_snapshot *snapshot;
     TG_ARRAY(struct tg_hung_comm *) communicators;
-    TG_ARRAY(struct tg_blockage) blockages; /* the nearest to the cause first */
-    TG_ARRAY(struct tg_rank_list) cycles;   /* each rank waits for the next, and the last for the first */
-    struct tg_rank_list culprits;           /* awaited, and waiting for nobody */
-    bool *is_waiting, *is_missing;          /* by rank */
+    TG_ARRAY(struct tg_blockage) blockages; /* The one that is nearest to the cause comes first. */
+    TG_ARRAY(struct tg_rank_list) cycles;   /* Each rank waits for the next, and the last for the first. */
+    struct tg_rank_list culprits;           /* These ranks are awaited, and wait for nobody. */
+    bool *is_waiting, *is_missing;          /* The index is a rank. */
 };
 
-/* For how long an operation must have stood still on this rank to count. */
+/* Returns how long an operation must have stood still on this rank to count as stuck. */
 int64_t tg_hang_threshold(const struct tg_rank_state *state);
 
 void tg_diagnosis_free(struct tg_diagnosis *diagnosis);

@@ -2,15 +2,21 @@
 
 #include "analysis/hang/communicators.h"
 
+/* These scores say how certain it is that an operation is still incomplete. */
+#define SEEMS_COMPLETE 0
+#define MAY_BE_BUFFERED 1 /* A send has no receive yet, but MPI may have buffered it. */
+#define INCOMPLETE 2
+
 struct search {
     const struct tg_snapshot *snapshot;
     struct tg_map communicators;
     struct tg_waiting_endpoints found;
-    size_t first_of_thread;
-    int best; /* the highest certainty among that thread's sides */
+    size_t first_of_thread; /* The endpoints of the present thread begin at this index of `found`. */
+    int best;               /* This is the highest certainty among them. */
 };
 
-/* With the sides of a blocking call, which are counted only once it returns. */
+/* Returns the messages that a rank has posted to and from a peer. The wrappers count a blocking call only
+ * when it returns, so those that are in progress are added here. */
 static struct tg_traffic mpi_traffic(const struct tg_rank_state *state, int peer)
 {
     const struct tg_peer_state *counted =
@@ -20,20 +26,24 @@ static struct tg_traffic mpi_traffic(const struct tg_rank_state *state, int peer
         const struct tg_thread_state *thread = &state->threads.items[t];
         for (uint32_t i = 0; i < thread->wait_count; i++) {
             const struct tg_live_wait *wait = &state->waits.items[thread->first_wait + i];
-            traffic.sent += wait->call == thread->call && wait->peer == peer && wait->kind == TG_SEND;
-            traffic.received += wait->call == thread->call && wait->peer == peer && wait->kind == TG_RECEIVE;
+            if (wait->call != thread->call || wait->peer != peer)
+                continue;
+            if (wait->kind == TG_SEND)
+                traffic.sent++;
+            else if (wait->kind == TG_RECEIVE)
+                traffic.received++;
         }
     }
     return traffic;
 }
 
+/* The counts may have wrapped. */
 static bool is_ahead(uint32_t own, uint32_t other)
 {
     return (int32_t)(own - other) > 0;
 }
 
-/* How sure it is that this one, of several, is what the call still waits for. A send that has no receive yet
- * may have been buffered. */
+/* Scores one of the several operations of a call such as MPI_Waitall. */
 static int certainty(const struct tg_snapshot *snapshot, const struct tg_waiting_endpoint *endpoint)
 {
     const struct tg_hung_comm *comm = endpoint->communicator;
@@ -41,22 +51,21 @@ static int certainty(const struct tg_snapshot *snapshot, const struct tg_waiting
         for (size_t i = 0; comm && i < comm->members.count; i++) {
             const struct tg_live_comm *live = tg_live_comm_of_member(comm, comm->members.items[i]);
             if (live ? live->entered <= endpoint->wait.sequence : !snapshot->states[comm->members.items[i]])
-                return 2;
+                return INCOMPLETE;
         }
-        return comm ? 0 : 2;
+        return comm ? SEEMS_COMPLETE : INCOMPLETE;
     }
-    int peer = endpoint->wait.peer, sure = endpoint->wait.kind == TG_SEND ? 1 : 2;
+    int peer = endpoint->wait.peer, score = endpoint->wait.kind == TG_SEND ? MAY_BE_BUFFERED : INCOMPLETE;
     if (peer == TG_NONE || !snapshot->states[peer] || TG_MAX(peer, endpoint->rank) >= TG_LIVE_PEERS)
-        return sure;
+        return score;
     uint32_t sequence = (uint32_t)endpoint->wait.sequence;
     struct tg_traffic own = endpoint->wait.sequence == TG_NONE
                                 ? mpi_traffic(snapshot->states[endpoint->rank], peer)
                                 : (struct tg_traffic){sequence, sequence};
     struct tg_traffic other = mpi_traffic(snapshot->states[peer], endpoint->rank);
-    return (endpoint->wait.kind == TG_SEND ? is_ahead(own.sent, other.received)
-                                           : is_ahead(own.received, other.sent))
-               ? sure
-               : 0;
+    bool is_unmatched = endpoint->wait.kind == TG_SEND ? is_ahead(own.sent, other.received)
+                                                       : is_ahead(own.received, other.sent);
+    return is_unmatched ? score : SEEMS_COMPLETE;
 }
 
 static struct tg_hung_comm *communicator_of(struct search *search, const struct tg_rank_state *state,
@@ -73,20 +82,22 @@ static struct tg_hung_comm *communicator_of(struct search *search, const struct 
     return NULL;
 }
 
-/* Keeps only the thread's most certain sides. */
-static void add_if_as_certain(struct search *search, struct tg_waiting_endpoint endpoint, int sure)
+/* Adds an endpoint, and keeps only those of the thread that have the highest score. */
+static void add_if_as_certain(struct search *search, struct tg_waiting_endpoint endpoint, int score)
 {
-    if (sure > search->best)
+    if (score > search->best)
         search->found.count = search->first_of_thread;
-    endpoint.is_uncertain |= sure == 0;
+    if (score == SEEMS_COMPLETE)
+        endpoint.is_uncertain = true;
     if (tg_operation_pattern(endpoint.wait.kind) == TG_PATTERN_MESSAGE)
         endpoint.wait.sequence = TG_NONE;
-    if (sure >= search->best)
+    if (score >= search->best)
         TG_APPEND(search->found, endpoint);
-    search->best = TG_MAX(search->best, sure);
+    search->best = TG_MAX(search->best, score);
 }
 
-/* A full board may have left some out, so every receive that the rank is still owed counts too. */
+/* A thread that shows TG_LIVE_WAITS operations may wait for more. So every receive of the rank that has no
+ * send yet is a candidate too. */
 static void add_owed_receives(struct search *search, const struct tg_rank_state *state,
                               struct tg_waiting_endpoint endpoint)
 {
@@ -109,7 +120,7 @@ static void add_thread(struct search *search, const struct tg_rank_state *state,
                                            .is_still = thread->silent_for >= tg_hang_threshold(state),
                                            .is_uncertain = wants_any && thread->wait_count > 1};
     search->first_of_thread = search->found.count;
-    search->best = 0;
+    search->best = SEEMS_COMPLETE;
     for (uint32_t i = 0; i < thread->wait_count; i++) {
         endpoint.wait = state->waits.items[thread->first_wait + i];
         endpoint.wait.peer = endpoint.wait.peer >= 0 && endpoint.wait.peer < search->snapshot->world_size
@@ -117,9 +128,9 @@ static void add_thread(struct search *search, const struct tg_rank_state *state,
                                  : TG_NONE;
         endpoint.communicator = communicator_of(search, state, endpoint.wait.communicator);
         add_if_as_certain(search, endpoint,
-                          thread->wait_count > 1 ? certainty(search->snapshot, &endpoint) : 2);
+                          thread->wait_count > 1 ? certainty(search->snapshot, &endpoint) : INCOMPLETE);
     }
-    if (thread->wait_count == TG_LIVE_WAITS && search->best < 2)
+    if (thread->wait_count == TG_LIVE_WAITS && search->best < INCOMPLETE)
         add_owed_receives(search, state, endpoint);
 }
 
@@ -135,21 +146,23 @@ static void add_nccl_endpoint(struct search *search, struct tg_hung_comm *comm,
 /* NCCL's calls return at once, so a rank waits in the first collective that some member has not issued. */
 static void add_nccl_collective(struct search *search, struct tg_hung_comm *comm)
 {
-    int64_t least = INT64_MAX, most = 0;
+    int64_t fewest_entered = INT64_MAX, most_entered = 0;
     bool lacks_members = comm->unknown_members > 0;
     for (size_t i = 0; i < comm->members.count; i++) {
         const struct tg_live_comm *live = tg_live_comm_of_member(comm, comm->members.items[i]);
-        lacks_members |= !search->snapshot->states[comm->members.items[i]];
         if (search->snapshot->states[comm->members.items[i]])
-            least = TG_MIN(least, live ? live->entered : 0);
-        most = TG_MAX(most, live ? live->entered : 0);
+            fewest_entered = TG_MIN(fewest_entered, live ? live->entered : 0);
+        else
+            lacks_members = true;
+        most_entered = TG_MAX(most_entered, live ? live->entered : 0);
     }
-    int64_t sequence = comm->mismatched_sequence != TG_NONE ? comm->mismatched_sequence : least;
-    /* How far a member without a state came is unknown, so the latest collective stands for them all. */
-    bool is_guess = sequence == most && lacks_members;
+    int64_t sequence = comm->mismatched_sequence != TG_NONE ? comm->mismatched_sequence : fewest_entered;
+    /* If the known members are level, one without a state may still be behind. Where it stopped is
+     * unknown, so the latest collective is named as a guess. */
+    bool is_guess = sequence == most_entered && lacks_members;
     for (size_t i = 0; i < comm->states.count; i++) {
         const struct tg_member_state *member = &comm->states.items[i];
-        uint16_t call = tg_collective_at(&member->state->live, sequence - is_guess).call;
+        uint16_t call = tg_collective_at(&member->state->live, is_guess ? sequence - 1 : sequence).call;
         if (member->state->live.entered > sequence || (is_guess && sequence > 0))
             add_nccl_endpoint(
                 search, comm, member,
@@ -157,18 +170,20 @@ static void add_nccl_collective(struct search *search, struct tg_hung_comm *comm
     }
 }
 
-static const struct tg_member_state *member_at(const struct tg_hung_comm *comm, int place)
+static const struct tg_member_state *member_at(const struct tg_hung_comm *comm, int comm_rank)
 {
     for (size_t i = 0; i < comm->states.count; i++) {
-        /* Places mostly rise with ranks. */
+        /* Ranks in the communicator mostly rise with ranks in the job, so the search starts at the likely
+         * index. */
         const struct tg_member_state *member =
-            &comm->states.items[(i + (uint32_t)place) % comm->states.count];
-        if (member->state->live.size > 0 && member->state->live.comm_rank == place)
+            &comm->states.items[(i + (uint32_t)comm_rank) % comm->states.count];
+        if (member->state->live.size > 0 && member->state->live.comm_rank == comm_rank)
             return member;
     }
     return NULL;
 }
 
+/* A member waits for a peer if it has issued more receives than the peer has sends, or the reverse. */
 static void add_nccl_messages(struct search *search, struct tg_hung_comm *comm,
                               const struct tg_member_state *member)
 {
@@ -180,7 +195,8 @@ static void add_nccl_messages(struct search *search, struct tg_hung_comm *comm,
             continue;
         struct tg_traffic own = live->channels[i].traffic, other = {0};
         for (uint32_t k = 0; k < theirs->channel_count; k++)
-            other = theirs->channels[k].peer == live->comm_rank ? theirs->channels[k].traffic : other;
+            if (theirs->channels[k].peer == live->comm_rank)
+                other = theirs->channels[k].traffic;
         if (is_ahead(own.received, other.sent))
             add_nccl_endpoint(
                 search, comm, member,

@@ -1,4 +1,8 @@
-/* The operations that each rank is waiting for, from its own point of view. */
+/* Finds the endpoints at which ranks wait. An endpoint is one rank's part in a message or a collective.
+ *
+ * An MPI thread shows the operations of its call, but not which of them are complete. The counts of
+ * messages and collectives on the other ranks tell that. An NCCL call returns at once, so its waits come
+ * from such counts alone. */
 #ifndef TG_ANALYSIS_HANG_ENDPOINTS_H
 #define TG_ANALYSIS_HANG_ENDPOINTS_H
 
@@ -9,8 +13,8 @@ struct tg_waiting_endpoint {
     struct tg_live_wait wait;
     struct tg_hung_comm *communicator;
     int64_t silent_for;
-    bool is_still;     /* for long enough to be a hang */
-    bool is_uncertain; /* it may be complete, or another of the call's operations would do */
+    bool is_still;     /* It has stood still for long enough to be a hang. */
+    bool is_uncertain; /* It may be complete, or another of the call's operations could end the wait. */
 };
 
 struct tg_waiting_endpoints {
@@ -18,7 +22,7 @@ struct tg_waiting_endpoints {
     size_t count, capacity;
 };
 
-/* Also fills the diagnosis's communicators. */
+/* The caller frees the items. This also fills the diagnosis's communicators. */
 struct tg_waiting_endpoints tg_find_waiting_endpoints(struct tg_diagnosis *diagnosis);
 
 #endif

@@ -1,41 +1,50 @@
-/* The folder beside a trace in which `hang` and `trigger` leave requests, and ranks their states. Files are
- * the one way that reaches every node of a job whose MPI is stuck. The folder exists only while it holds any.
- */
+/* The exchange folder, through which `hang` and `trigger` talk to the watchdog of each rank. It lies beside
+ * the trace, because files are the only way to reach every node of a job whose MPI is stuck.
+ *
+ *     TRACE.ranks-JOB/question  from `hang` or `trigger`: every rank is to save its state
+ *                     alarm     the same, from a rank that has been silent for --hang-timeout
+ *                     order     from `trigger`: every rank is to record a window, and to save its state
+ *                     state-N   from rank N (state.h)
+ *
+ * Whoever writes a file creates the folder, and whoever removes the last file removes the folder. */
 #ifndef TG_ANALYSIS_HANG_EXCHANGE_H
 #define TG_ANALYSIS_HANG_EXCHANGE_H
 
 #include "core/files.h"
 #include "core/text.h"
 
-#define TG_QUESTION "question"    /* every rank is to save its state */
-#define TG_ALARM "alarm"          /* the same, from a rank that has been silent for --hang-timeout */
-#define TG_WINDOW_REQUEST "order" /* every rank is to record a window, and then save its state */
+#define TG_QUESTION "question"
+#define TG_ALARM "alarm"
+#define TG_WINDOW_REQUEST "order"
 
+/* The content of each of those three files. Only a window request has steps or a length. */
 struct tg_watch_request {
-    int64_t id;               /* the asker's time of day */
-    struct tg_interval steps; /* an order's; empty for a timed window */
+    int64_t id;               /* This is the asker's time of day. */
+    struct tg_interval steps; /* They are empty for a window that has a length in their place. */
     int64_t length;
 };
 
 struct tg_path tg_exchange_path(const char *trace, uint64_t job);
 struct tg_path tg_state_file(int rank);
 
-/* How often each rank looks for requests, so that a large job does not load the file system. */
+/* Returns the interval at which each rank looks for requests. It grows with the job, to spare the file
+ * system. */
 int64_t tg_exchange_interval(int world_size);
 
-/* A descriptor, or -1 with the cause in errno. A link, or another user's folder, is refused. */
+/* Returns a descriptor of the folder, or -1 with the cause in errno. It refuses a symbolic link, and
+ * another user's folder. */
 int tg_exchange_open(const char *path, bool create);
 
-/* The file appears whole. */
+/* Writes under a temporary name and renames, so that no reader sees a part of the file. */
 bool tg_exchange_write(int folder, const char *name, const void *data, size_t size);
 
-/* False unless it is a plain file of at most `limit` bytes. */
+/* Returns false unless the file is a regular one of at most `limit` bytes. */
 bool tg_exchange_read(int folder, const char *name, size_t limit, struct tg_bytes *content);
 
-/* The id is 0 if there is none. */
+/* Reads a request. Its id is 0 if there is none. */
 struct tg_watch_request tg_exchange_request(int folder, const char *name);
 
-/* Removes the file, and the folder if that was its last. */
+/* Removes the file, and the folder too if that leaves it empty. */
 void tg_exchange_remove(const char *path, const char *name);
 
 #endif

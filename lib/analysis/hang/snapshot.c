@@ -9,7 +9,7 @@
 #include "store/lock.h"
 #include "store/trace.h"
 
-/* How long to wait for a next answer, beyond the ranks' own intervals. */
+/* The asker waits this long for the next answer, beyond the interval at which ranks look for requests. */
 #define TIMEOUT_IF_RUNNING (5 * TG_SECOND)
 #define TIMEOUT_OTHERWISE TG_SECOND
 
@@ -29,13 +29,14 @@ bool tg_snapshot_open(struct tg_snapshot *snapshot, const char *trace)
                                      .seems_to_run = seems_to_run,
                                      .states = tg_allocate((size_t)world_size, sizeof *snapshot->states),
                                      .answered = tg_allocate((size_t)world_size, sizeof *snapshot->answered)};
-    /* A later job may have renamed the trace to TRACE.N, but not this folder. */
+    /* A later job may have renamed the trace to TRACE.N. The exchange folder then still has the old name. */
     const char *dot = strrchr(trace, '.');
     int64_t number;
     if (dot && tg_parse_number(dot + 1, INT_MAX, &number) && access(snapshot->path.text, F_OK) != 0) {
         struct tg_path earlier =
             tg_exchange_path(tg_path_format("%.*s", (int)(dot - trace), trace).text, job);
-        snapshot->path = access(earlier.text, F_OK) == 0 ? earlier : snapshot->path;
+        if (access(earlier.text, F_OK) == 0)
+            snapshot->path = earlier;
     }
     return true;
 }
@@ -77,7 +78,8 @@ void tg_snapshot_read(struct tg_snapshot *snapshot)
         close(folder);
 }
 
-/* Again if need be: a rank that ends well tidies the folder. */
+/* Writes the request unless it is there. The asker repeats this, because a rank that ends normally removes
+ * the requests and the folder. */
 static bool post(const struct tg_snapshot *snapshot, const char *name, const struct tg_watch_request *request)
 {
     int folder = tg_exchange_open(snapshot->path.text, true);
@@ -110,7 +112,7 @@ bool tg_snapshot_ask(struct tg_snapshot *snapshot, const char *name, struct tg_w
 {
     memset(snapshot->answered, 0, (size_t)snapshot->world_size * sizeof *snapshot->answered);
     snapshot->answer_count = 0;
-    /* Later than any that ranks have answered, whatever this host's clock says. */
+    /* The id must exceed all that the ranks have answered, even if this node's clock is behind. */
     tg_snapshot_read(snapshot);
     request.id = tg_now() + tg_clock_to_wall();
     for (int rank = 0; rank < snapshot->world_size; rank++)

@@ -10,7 +10,8 @@
 #define LAYOUT \
     (UINT64_C(0x7467) << 48 | (uint64_t)VERSION << 40 | \
      (sizeof(struct tg_state_head) + sizeof(struct tg_comm_state)))
-#define LARGEST (INT64_MAX / 4)
+/* Times and counts are held below this, so that sums of a few cannot overflow. */
+#define MAX_AMOUNT (INT64_MAX / 4)
 
 #define EACH_ARRAY(X) X(threads) X(waits) X(communicators) X(rank_ranges) X(peers) X(names)
 
@@ -25,7 +26,8 @@ void tg_state_encode(const struct tg_rank_state *state, struct tg_bytes *bytes)
     EACH_ARRAY(PUT)
 }
 
-/* Leaves the offset past the end if the bytes do not hold the array. */
+/* Copies the next array. If the bytes are too few, it moves the offset past their end, which the caller
+ * checks once after the last array. */
 static void *take_array(const struct tg_bytes *bytes, size_t *offset, size_t *count, size_t item_size)
 {
     *count = 0;
@@ -53,7 +55,7 @@ static bool head_is_valid(const struct tg_state_head *head, int world_size)
                                head->active,          head->window_length, head->first_step,
                                head->end_of_requests, head->step_length};
     for (size_t i = 0; i < TG_COUNT(amounts); i++)
-        if (!within(amounts[i], 0, LARGEST))
+        if (!within(amounts[i], 0, MAX_AMOUNT))
             return false;
     return head->layout == LAYOUT && within(head->rank, 0, world_size - 1) &&
            within(head->step, TG_NONE, 2 * TG_STEP_LIMIT) && memchr(head->host, '\0', sizeof head->host);
@@ -78,7 +80,7 @@ static bool comm_is_valid(const struct tg_rank_state *state, const struct tg_liv
 {
     return live->members.offset <= state->rank_ranges.count &&
            live->members.range_count <= state->rank_ranges.count - live->members.offset &&
-           within(live->entered, 0, LARGEST) && live->size >= 0;
+           within(live->entered, 0, MAX_AMOUNT) && live->size >= 0;
 }
 
 static bool is_valid(const struct tg_rank_state *state, int world_size)
@@ -89,7 +91,7 @@ static bool is_valid(const struct tg_rank_state *state, int world_size)
         valid = thread_is_valid(state, &state->threads.items[i]);
     for (size_t i = 0; valid && i < state->waits.count; i++)
         valid = state->waits.items[i].kind < TG_OPERATION_KIND_COUNT &&
-                within(state->waits.items[i].sequence, TG_NONE, LARGEST);
+                within(state->waits.items[i].sequence, TG_NONE, MAX_AMOUNT);
     for (size_t i = 0; valid && i < state->communicators.count; i++)
         valid = comm_is_valid(state, &state->communicators.items[i].live);
     for (size_t i = 0; valid && i < state->rank_ranges.count; i++)

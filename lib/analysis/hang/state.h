@@ -1,4 +1,9 @@
-/* What a rank is doing at one moment, as its watchdog saves it. */
+/* A rank's saved state: a copy of its live state (runtime/control/live_state.h) at one moment, with how long
+ * each part has stood still. The rank's watchdog encodes it into a file, and `hang` and `trigger` decode it.
+ *
+ *     file:  head | threads | waits | communicators | rank_ranges | peers | names
+ *
+ * In the file each array follows its count. A struct tg_rank_state owns its arrays. */
 #ifndef TG_ANALYSIS_HANG_STATE_H
 #define TG_ANALYSIS_HANG_STATE_H
 
@@ -11,32 +16,35 @@ enum {
 
 struct tg_state_head {
     uint64_t layout;
-    int32_t rank, job; /* enum tg_job_state */
+    int32_t rank, job; /* `job` is an enum tg_job_state. */
     char host[72];
-    int64_t saved_at;                 /* time of day */
-    int64_t question, window_request; /* the latest that it has answered */
+    int64_t saved_at; /* This is a time of day. */
+    /* These are the ids of the latest requests that the rank has answered. */
+    int64_t question, window_request;
     int64_t silent_for, hang_timeout;
 
-    /* For `trigger`. */
+    /* The rest is for `trigger`. */
     int64_t capture, active, window_length, first_step;
-    int64_t step, step_length; /* TG_NONE and 0 while they are unknown */
-    int64_t end_of_requests;
-    struct tg_interval granted; /* what became of the order; empty if it was refused */
+    int64_t step, step_length; /* They are TG_NONE and 0 while they are unknown. */
+    int64_t end_of_requests;   /* This is the step after the last window that was requested. */
+    /* This is the window that the last request got. It is empty if that was refused. */
+    struct tg_interval granted;
     int32_t has_step_range, has_failed;
 };
 
-/* One that is inside a range or a call. The rank's main one comes first. */
+/* A thread that is inside a range or a call. The rank's main thread comes first. */
 struct tg_thread_state {
     int64_t process, thread, silent_for;
-    uint32_t first_name, name_count; /* its open ranges, outermost first, from this offset in `names` */
+    /* Its open ranges lie in `names` from this offset on, outermost first. */
+    uint32_t first_name, name_count;
     uint32_t first_wait, wait_count;
     uint16_t call;
 };
 
 struct tg_comm_state {
     int64_t silent_for;
-    uint32_t number;          /* by which waits name it */
-    struct tg_live_comm live; /* whose members' offset is an index of `runs` */
+    uint32_t number;          /* Waits name the communicator by this index of the live state. */
+    struct tg_live_comm live; /* The offset of its members is an index of `rank_ranges`. */
 };
 
 struct tg_peer_state {
@@ -50,14 +58,14 @@ struct tg_rank_state {
     TG_ARRAY(struct tg_live_wait) waits;
     TG_ARRAY(struct tg_comm_state) communicators;
     TG_ARRAY(struct tg_rank_range) rank_ranges;
-    TG_ARRAY(struct tg_peer_state) peers; /* by rank */
+    TG_ARRAY(struct tg_peer_state) peers; /* They are sorted by rank. */
     struct tg_bytes names;
 };
 
 void tg_state_encode(const struct tg_rank_state *state, struct tg_bytes *bytes);
 
-/* False if the bytes are damaged, or another version's. Every index in a state that passes is within bounds.
- */
+/* Returns false if the bytes are damaged, or were written by another version. Otherwise every index in the
+ * state is within bounds. */
 bool tg_state_decode(const struct tg_bytes *bytes, int world_size, struct tg_rank_state *state);
 
 void tg_state_free(struct tg_rank_state *state);

@@ -1,3 +1,4 @@
+/* The output of `hang --json`. Scripts depend on its keys. */
 #include <inttypes.h>
 
 #include "report/hang/output.h"
@@ -32,7 +33,7 @@ static void write_communicator(struct tg_json *json, const struct tg_hung_comm *
         write_ranks(json, "members", &comm->members);
 }
 
-/* Members are listed for a collective only, or a job's thousands of receives would each repeat them. */
+/* Only a collective lists the members, since each of a job's thousands of receives would repeat them. */
 static void write_blockage(struct tg_json *json, const struct tg_blockage *blockage)
 {
     if (blockage->call == TG_NO_CALL && blockage->communicator)
@@ -103,7 +104,7 @@ static void write_rank(struct tg_json *json, const struct tg_rank_state *state)
     tg_json_close(json, '}');
 }
 
-/* The awaited ones first. */
+/* The ranks that others wait for come first. */
 static void write_states(struct tg_json *json, const struct tg_diagnosis *diagnosis)
 {
     const struct tg_snapshot *snapshot = diagnosis->snapshot;

@@ -1,4 +1,5 @@
-/* A diagnosis, for people and for scripts. */
+/* Writes the diagnosis of a hang: as text for people (text.c), and as JSON for scripts (json.c). The text
+ * is cut to a few lines of each kind, and the JSON is complete. */
 #ifndef TG_REPORT_HANG_OUTPUT_H
 #define TG_REPORT_HANG_OUTPUT_H
 
@@ -10,7 +11,7 @@
 void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis);
 void tg_write_hang(struct tg_json *json, const struct tg_diagnosis *diagnosis);
 
-/* "rank 2" or "ranks 0-1,3". */
+/* This holds a text such as "rank 2" or "ranks 0-1,3". */
 struct tg_ranks_text {
     char text[128];
 };

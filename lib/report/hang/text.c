@@ -1,3 +1,5 @@
+/* The output of `hang` for people. It goes from the cause to the effects: mismatches, cycles, blocked
+ * operations, the ranks that they wait for, and then where every rank is. */
 #include <inttypes.h>
 
 #include "core/clock.h"
@@ -7,7 +9,7 @@
 #include "runtime/control/control.h"
 
 enum {
-    MAX_LINES = 8 /* of each kind */
+    MAX_LINES = 8 /* The limit applies to each kind of line. */
 };
 
 struct tg_ranks_text tg_ranks_text(const struct tg_rank_list *ranks)
@@ -19,6 +21,7 @@ struct tg_ranks_text tg_ranks_text(const struct tg_rank_list *ranks)
     return result;
 }
 
+/* Names from the program may hold control characters, which must not reach the terminal. */
 static void print_users_text(FILE *out, const char *before, const char *text)
 {
     struct tg_bytes storage = {0};
@@ -143,10 +146,10 @@ static void print_culprit(FILE *out, int rank, const struct tg_rank_state *state
     }
 }
 
-/* Ranks that are in the same place share a line. */
-static void print_places(FILE *out, const struct tg_snapshot *snapshot)
+/* Ranks whose whereabouts read the same share a line. */
+static void print_all_whereabouts(FILE *out, const struct tg_snapshot *snapshot)
 {
-    struct tg_names places = {0};
+    struct tg_names lines = {0};
     TG_ARRAY(struct tg_rank_list) ranks = {0};
     for (int rank = 0; rank < snapshot->world_size; rank++) {
         char *text = NULL;
@@ -157,24 +160,24 @@ static void print_places(FILE *out, const struct tg_snapshot *snapshot)
         print_whereabouts(line, snapshot->states[rank]);
         if (fclose(line) != 0)
             tg_out_of_memory();
-        uint32_t place = tg_names_add(&places, text);
-        if (place >= ranks.count)
+        uint32_t index = tg_names_add(&lines, text);
+        if (index >= ranks.count)
             TG_APPEND(ranks, (struct tg_rank_list){0});
-        TG_APPEND(ranks.items[place], rank);
+        TG_APPEND(ranks.items[index], rank);
         free(text);
     }
     fputs("\nWhere the ranks are:\n", out);
     for (uint32_t i = 0; i < ranks.count; i++) {
         if (i < MAX_LINES)
-            fprintf(out, "  %s: %s\n", tg_ranks_text(&ranks.items[i]).text, tg_names_get(&places, i));
+            fprintf(out, "  %s: %s\n", tg_ranks_text(&ranks.items[i]).text, tg_names_get(&lines, i));
         free(ranks.items[i].items);
     }
     print_rest(out, ranks.count, "places");
     free(ranks.items);
-    tg_names_free(&places);
+    tg_names_free(&lines);
 }
 
-static void print_calm(FILE *out, const struct tg_snapshot *snapshot)
+static void print_no_blockage(FILE *out, const struct tg_snapshot *snapshot)
 {
     struct tg_rank_list silent = {0};
     int64_t shortest = INT64_MAX;
@@ -221,12 +224,12 @@ void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis)
         print_blockage(out, &diagnosis->blockages.items[i]);
     print_rest(out, diagnosis->blockages.count, "operations");
     if (diagnosis->blockages.count == 0)
-        print_calm(out, diagnosis->snapshot);
+        print_no_blockage(out, diagnosis->snapshot);
     fputs(diagnosis->culprits.count > 0 ? "\n" : "", out);
     for (size_t i = 0; i < TG_MIN(diagnosis->culprits.count, MAX_LINES); i++)
         print_culprit(out, diagnosis->culprits.items[i],
                       diagnosis->snapshot->states[diagnosis->culprits.items[i]]);
     print_rest(out, diagnosis->culprits.count, "awaited ranks");
-    print_places(out, diagnosis->snapshot);
+    print_all_whereabouts(out, diagnosis->snapshot);
     print_age(out, diagnosis->snapshot);
 }

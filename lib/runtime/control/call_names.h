@@ -3,7 +3,10 @@
  * The wrappers write ids into the live state and into the spool's short call records. The agent and `hang`
  * turn them back into names. Spools outlive the build that wrote them, so an id never changes: ADD NEW NAMES
  * AT THE END of the list. An id has 16 bits. The short record has only 8 for it, so a call with a larger id
- * is written as a long record, which holds the name itself. */
+ * is written as a long record, which holds the name itself.
+ *
+ * The list cannot be derived from the tables of mpi/calls.h: their rows may move or depend on the version of
+ * MPI, and the readers of ids are built without mpi/. */
 #ifndef TG_RUNTIME_CONTROL_CALL_NAMES_H
 #define TG_RUNTIME_CONTROL_CALL_NAMES_H
 
@@ -48,8 +51,8 @@ enum tg_call_name {
 _Static_assert(TG_CALL_NAME_COUNT - 1 <= UINT16_MAX, "call ids are held in 16 bits");
 _Static_assert(TG_CALL_ncclSend == 132, "released spools hold these ids: add new names at the end");
 
-/* A wrapper states this of its function. If the name is missing above, the compiler's first error is then
- * "struct tg_list_in_call_names_h has no member named MPI_X". */
+/* Each wrapper asserts this of its function. If the name is missing above, the compiler's first error
+ * points here: "struct tg_list_in_call_names_h has no member named MPI_X". */
 #define TG_ASSERT_CALL_IS_NAMED(function) \
     _Static_assert(sizeof(((struct tg_list_in_call_names_h *)0)->function), "")
 

@@ -5,7 +5,7 @@
 
 #include "core/life.h"
 
-/* A process that ends frees nothing, so its boards are taken once no other is left. */
+/* A process frees no entry when it ends. So if none is free, a second pass takes one whose owner is gone. */
 static int claim(_Atomic pid_t *owners, int first, int count)
 {
     pid_t self = getpid();

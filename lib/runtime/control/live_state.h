@@ -1,6 +1,14 @@
-/* Boards: where each thread of a rank is right now, in windows and outside them. They are part of the control
- * block. Their owners overwrite them in place, and the watchdog reads them with no lock: what matters is a
- * board that stands still. */
+/* The live state: where each thread and each communicator of a rank is right now, in a window or not. `hang`
+ * diagnoses a job from it.
+ *
+ *     struct tg_live_state, a part of the control block
+ *       threads[]        one entry for each thread: its open ranges, its MPI call, and what that waits for
+ *       communicators[]  one entry for each MPI or NCCL communicator: its latest collectives
+ *       peers[]          the number of MPI messages posted to and from each rank
+ *
+ * A process claims an entry by writing its pid in the table of owners, and then overwrites the entry in
+ * place. The agent's watchdog reads with no lock. It may see an entry that is half written, which does no
+ * harm: only an entry that stands still matters. */
 #ifndef TG_RUNTIME_CONTROL_LIVE_STATE_H
 #define TG_RUNTIME_CONTROL_LIVE_STATE_H
 
@@ -10,10 +18,11 @@
 #include "runtime/control/call_names.h"
 #include "runtime/control/spool_format.h"
 
+/* What does not fit within these limits is still traced, but `hang` cannot see it. */
 enum {
     TG_LIVE_THREADS = 96,
     TG_LIVE_COMMS = 256,
-    TG_NO_LIVE_COMM = 0, /* the one that is never used */
+    TG_NO_LIVE_COMM = 0, /* Communicators that got no entry share this one, which nobody reads. */
     TG_LIVE_NAME_SIZE = 96,
     TG_LIVE_RANGES = 32,
     TG_LIVE_SPANS = 4,
@@ -23,42 +32,49 @@ enum {
     TG_LIVE_PEERS = 16384,
 };
 
+_Static_assert(TG_LIVE_WAITS <= UINT8_MAX, "a thread counts its waits in 8 bits");
+_Static_assert(TG_LIVE_COMMS - 1 <= UINT16_MAX, "a wait names its communicator in 16 bits");
+_Static_assert(TG_OPERATION_KIND_COUNT - 1 <= UINT8_MAX, "a wait holds its kind in 8 bits");
+
 /* An operation that a call waits for. */
 struct tg_live_wait {
-    int64_t sequence;  /* a collective's, among those of its communicator; for a request's message, its peer's
-                      count in `peers` */
-    int32_t peer, tag; /* a message's; TG_NONE for a wildcard */
-    uint16_t communicator; /* its board */
-    uint16_t call;         /* that posted it */
+    /* A collective has its number among those that its communicator has entered. A non-blocking message has
+     * its peer's count in `peers` from when it was posted. A blocking message has TG_NONE. */
+    int64_t sequence;
+    int32_t peer, tag;     /* They are TG_NONE for a wildcard, and for a collective. */
+    uint16_t communicator; /* This is an index of `communicators`. */
+    uint16_t call;         /* This call posted the operation. */
     uint8_t kind;
 };
 
+/* A span is a range that has a start and an end in place of a push and a pop, and so need not nest. */
 struct tg_live_span {
-    _Atomic uint64_t id; /* 0 once it has ended */
-    uint32_t depth;      /* of the thread's ranges when it began */
+    _Atomic uint64_t id; /* It is 0 once the span has ended. */
+    uint32_t depth;      /* This many ranges were open when the span began. */
     char name[TG_LIVE_NAME_SIZE];
 };
 
 struct tg_live_thread {
-    uint64_t moves; /* rises with all that the thread does, except a poll that finds nothing */
-    uint64_t polls; /* rises with those */
+    uint64_t moves; /* It rises with all that the thread does, except a poll that finds nothing. */
+    uint64_t polls; /* It rises with each poll that finds nothing. */
     int64_t thread;
-    uint32_t depth;
-    uint16_t call, polling_call; /* the one that it is in, and the last that found nothing */
-    uint8_t wait_count;          /* of either */
+    uint32_t depth;        /* It counts the open ranges, and may exceed TG_LIVE_RANGES. */
+    uint16_t call;         /* The thread is inside this call. */
+    uint16_t polling_call; /* This was the thread's last call, if that was a poll that found nothing. */
+    uint8_t wait_count;    /* The waits are those of `call`, or else of `polling_call`. */
     struct tg_live_wait waits[TG_LIVE_WAITS];
     char ranges[TG_LIVE_RANGES][TG_LIVE_NAME_SIZE];
     struct tg_live_span spans[TG_LIVE_SPANS];
 };
 
-/* What every member must pass alike. The bytes and the root are TG_NONE where they may differ. */
+/* What the members of a collective must agree on. The bytes and the root are TG_NONE if they may differ. */
 struct tg_collective {
     int64_t bytes;
     int32_t root;
     uint16_t call;
 };
 
-/* Messages posted so far. Only differences count, so they may wrap. */
+/* The messages posted so far. Only differences between these counts matter, so they may wrap. */
 struct tg_traffic {
     uint32_t sent, received;
 };
@@ -66,26 +82,27 @@ struct tg_traffic {
 struct tg_live_comm {
     uint64_t id;
     struct tg_members_ref members;
-    uint64_t group_hash; /* equal within each group of an intercommunicator; otherwise 0 */
-    int64_t entered;     /* collectives so far */
-    struct tg_collective history[TG_LIVE_HISTORY];
+    uint64_t group_hash; /* It tells the two groups of an intercommunicator apart, and is otherwise 0. */
+    int64_t entered;     /* It counts the collectives so far, with those that create communicators. */
+    struct tg_collective history[TG_LIVE_HISTORY]; /* This is a ring, indexed by sequence number. */
 
-    /* NCCL only, whose calls return at once. The size is 0 while it is unknown. */
-    int32_t size, comm_rank;
-    uint32_t channel_count;
+    /* The rest is for NCCL. Its calls return at once, so only counts can show who waits for whom. */
+    int32_t size, comm_rank; /* The size is 0 while both are unknown. */
+    uint32_t channel_count;  /* A count above TG_LIVE_CHANNELS says that some peers are missing. */
     struct tg_channel {
-        int32_t peer;
+        int32_t peer; /* This is a rank in the communicator. */
         struct tg_traffic traffic;
     } channels[TG_LIVE_CHANNELS];
 };
 
 struct tg_live_state {
-    _Atomic pid_t thread_owners[TG_LIVE_THREADS], comm_owners[TG_LIVE_COMMS]; /* 0 for a free board */
+    _Atomic pid_t thread_owners[TG_LIVE_THREADS], comm_owners[TG_LIVE_COMMS]; /* A free entry has 0. */
     struct tg_live_thread threads[TG_LIVE_THREADS];
     struct tg_live_comm communicators[TG_LIVE_COMMS];
-    struct tg_traffic peers[TG_LIVE_PEERS]; /* MPI's, by rank of the job */
+    struct tg_traffic peers[TG_LIVE_PEERS]; /* The index is a rank of the job. */
 };
 
+/* Adds a collective to the communicator's history. */
 static inline void tg_live_comm_enter(struct tg_live_comm *live, int64_t sequence, enum tg_call_name call,
                                       int root, int64_t bytes)
 {
@@ -93,16 +110,17 @@ static inline void tg_live_comm_enter(struct tg_live_comm *live, int64_t sequenc
     live->entered = sequence + 1;
 }
 
-/* An empty board for the calling process, or TG_NONE if all are taken. */
+/* Claims an empty entry of `threads` for this process. Returns its index, or TG_NONE if all are taken. */
 int tg_live_claim_thread(struct tg_live_state *live_state);
 
-/* The same, but TG_NO_LIVE_COMM. */
+/* Claims an entry of `communicators`. Returns its index, or TG_NO_LIVE_COMM if all are taken. */
 uint16_t tg_live_claim_comm(struct tg_live_state *live_state, uint64_t id);
 
-/* After an exec, frees what the process had before. */
+/* Frees this process's entries. After an exec they still describe the previous program. */
 void tg_live_release_own(struct tg_live_state *live_state);
 
-/* To a new control block, under the same numbers. */
+/* Copies this process's communicators and message counts to a new control block. The indices stay the same,
+ * because the wrappers hold them. */
 void tg_live_move_own_comms(struct tg_live_state *from, struct tg_live_state *to);
 
 #endif

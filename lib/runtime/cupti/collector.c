@@ -18,15 +18,15 @@ enum {
 
 #define WATCH_INTERVAL (50 * TG_MILLISECOND)
 #define FLUSH_INTERVAL TG_SECOND
-/* After this the program goes on, and the watcher fetches the rest of its window. */
+/* A window's end waits this long for the GPU. Then the program goes on, and the watcher fetches the rest. */
 #define GPU_TIMEOUT (2 * TG_SECOND)
 
 static const struct {
     CUpti_ActivityKind kind;
     bool essential;
 } kinds[] = {
-    /* Never CUPTI_ACTIVITY_KIND_KERNEL, which makes kernels run one at a time, nor GRAPH_TRACE, which hides a
-       graph's. */
+    /* Two kinds must stay out: KERNEL makes kernels run one at a time, and GRAPH_TRACE hides the kernels
+     * of a graph. */
     {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true},
     {CUPTI_ACTIVITY_KIND_MEMCPY, true},
     {CUPTI_ACTIVITY_KIND_MEMSET, true},
@@ -43,16 +43,17 @@ enum state {
     CLOSED,
 };
 
-/* Orders switching and flushing. The buffer callbacks never take it: they run inside a flush. */
+/* This lock serialises switching and flushing. The buffer callbacks must not take it, since they run
+ * inside a flush. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum state state;
 static _Atomic uint64_t start_count;
 static _Atomic bool last_window_closed;
 static void (*on_finish)(void);
 static bool clock_is_checkable;
-static _Atomic bool kinds_are_left_on; /* for a profiler that took over */
+static _Atomic bool kinds_are_left_on; /* Another profiler took over while our kinds were enabled. */
 
-/* Reused, since fresh pages would fault on the thread that launches. */
+/* Buffers are reused, since fresh pages would fault on the thread that launches kernels. */
 static _Atomic(uint8_t *) spare_buffers[SPARE_BUFFERS];
 static _Thread_local bool clock_was_read;
 
@@ -70,14 +71,14 @@ static bool cupti_reads_our_clock(void)
            clock_was_read;
 }
 
-static void give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
+static void give_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
 {
     *buffer = NULL;
     for (size_t i = 0; !*buffer && i < SPARE_BUFFERS; i++)
         *buffer = atomic_exchange(&spare_buffers[i], NULL);
     *buffer = *buffer ? *buffer : malloc(BUFFER_SIZE);
     *size = *buffer ? BUFFER_SIZE : 0;
-    *most_records = 0;
+    *max_records = 0;
 }
 
 static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
@@ -90,7 +91,8 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     free(buffer);
 }
 
-/* Frameworks make these calls by the million, and they launch nothing. Enabling a kind undoes the muting. */
+/* Frameworks make these calls by the million, and they launch nothing. Enabling a kind unmutes them, so
+ * this follows every enabling. */
 static void mute_noise(void)
 {
     if (!tg_cuda.cuptiActivityEnableRuntimeApi || !tg_cuda.cuptiActivityEnableDriverApi)
@@ -121,15 +123,15 @@ static bool enable_kinds(void)
     return true;
 }
 
-/* Takes the lock, and says whether CUPTI is still ours. A profiler that starts later cannot subscribe, but it
- * can still replace the clock and the buffers. */
+/* Takes the lock, and returns whether CUPTI is still ours. A profiler that starts later cannot subscribe,
+ * but it can replace the clock and the buffers. A replaced clock is how we notice. */
 static bool enter(void)
 {
     pthread_mutex_lock(&lock);
     if (state != CLOSED && clock_is_checkable && !cupti_reads_our_clock()) {
         tg_log("another profiler has taken over CUPTI, so GPU work is no longer traced");
         tg_cupti_settle(true);
-        /* PyTorch's would hoard these records for ever, since it never switches them off. */
+        /* PyTorch's profiler never disables these kinds, so their records would pile up for ever. */
         tg_cuda.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_MEMCPY2);
         tg_cuda.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_MEMORY2);
         kinds_are_left_on = state == COLLECTING;
@@ -143,7 +145,8 @@ static void leave(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* Forcing loses the work that is still running, so it is only for when no window wants that. */
+/* A forced flush loses the work that is still running, so callers force only when no window wants that
+ * work. */
 static void flush(bool forced)
 {
     tg_cuda.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
@@ -179,8 +182,8 @@ static void start(void)
     leave();
 }
 
-/* Does nothing more than a flush if the GPU cannot be awaited, or if collecting was started again meanwhile.
- */
+/* Waits for the GPUs, pauses if asked to, and flushes. It does not pause if the wait failed, or if
+ * collecting was started again meanwhile. */
 static void drain(bool then_pause, uint64_t starts_before, int64_t timeout)
 {
     tg_name_gpus();
@@ -201,14 +204,16 @@ static void drain(bool then_pause, uint64_t starts_before, int64_t timeout)
 
 static void deliver(enum tg_afterwards afterwards)
 {
-    last_window_closed |= afterwards == TG_FINISH;
+    if (afterwards == TG_FINISH)
+        last_window_closed = true;
     if (state == COLLECTING)
         drain(afterwards != TG_GO_ON, start_count,
               afterwards == TG_FINISH ? tg_session->settings.timeout : GPU_TIMEOUT);
 }
 
-/* The other profiler may be using the kinds that we enabled, or may never read them and let their records
- * pile up. CUPTI cannot say which, so it gets time to finish. */
+/* After another profiler has taken over, it may be using the kinds that we enabled, or it may let their
+ * records pile up unread. CUPTI cannot say which, so that profiler gets time to finish before they are
+ * disabled. */
 static void release_kinds_later(void)
 {
     tg_sleep(2 * tg_session->settings.timeout);
@@ -218,8 +223,9 @@ static void release_kinds_later(void)
     leave();
 }
 
-/* Does what no thread of the program is there to do: follows windows that another process opens, ends a
- * window that closed during a stream capture, and fetches the buffers of a long one. */
+/* The watcher thread does what no thread of the program is there to do. It follows the windows that
+ * another process opens, finishes a window that closed during a stream capture, and fetches buffers during
+ * a long window. */
 static void *watch(void *unused)
 {
     for (int64_t flushed_at = tg_now(); state != CLOSED;) {
@@ -247,13 +253,14 @@ static void *watch(void *unused)
 bool tg_collector_open(void (*finished)(void))
 {
     static const struct tg_collector collector = {start, deliver};
-    /* The clock is set once, before any kind: setting it again moves later records to another one. */
+    /* The clock is set once, before any kind is enabled. Setting it again would put later records on
+     * another clock. */
     if (!tg_cupti_succeeded(tg_cuda.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
                             "use thread ids") ||
         !tg_cupti_succeeded(tg_cuda.cuptiActivityRegisterTimestampCallback(read_clock), "use our clock") ||
         !tg_cupti_succeeded(tg_cuda.cuptiActivityRegisterCallbacks(give_buffer, take_buffer), "take buffers"))
         return false;
-    /* From the start, unlike the other kinds: a total needs every allocation, and they are rare. */
+    /* Allocations are traced outside windows too: a total needs all of them, and they are rare. */
     if (tg_session->settings.sources & TG_SOURCE_MEMORY &&
         tg_cuda.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMORY2) != CUPTI_SUCCESS)
         tg_log("this CUPTI cannot follow allocations, so GPU memory is not traced");

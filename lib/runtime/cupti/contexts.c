@@ -9,7 +9,7 @@
 
 enum {
     MAX_CONTEXTS = 256,
-    REMEMBERED_SPANS = 16,
+    OWN_INTERVALS = 16,
 };
 
 #define POLL_INTERVAL (50 * TG_MICROSECOND)
@@ -19,30 +19,32 @@ _Thread_local bool tg_in_cupti_callback;
 static _Atomic(CUcontext) contexts[MAX_CONTEXTS];
 static _Atomic int context_count, capture_count;
 static _Atomic bool helper_is_waiting;
-/* Held while synchronising, so that no other thread begins a capture meanwhile. */
+/* This lock is held while synchronising, so that no other thread begins a stream capture meanwhile. */
 static pthread_mutex_t synchronising = PTHREAD_MUTEX_INITIALIZER;
 
-/* Several, because their records may come late. */
-static struct own_span {
+/* These are the latest intervals in which the tracer made CUDA calls. Several are kept, because the
+ * records of those calls may come late. */
+static struct own_interval {
     _Atomic uint32_t thread;
     _Atomic int64_t begin, end;
-} own_spans[REMEMBERED_SPANS];
+} own_intervals[OWN_INTERVALS];
 
-static struct own_span *begin_own_calls(void)
+static struct own_interval *begin_own_calls(void)
 {
     static _Atomic unsigned count;
-    struct own_span *span = &own_spans[count++ % REMEMBERED_SPANS];
-    span->thread = 0;
-    span->begin = tg_now();
-    span->end = INT64_MAX;
-    span->thread = (uint32_t)syscall(SYS_gettid);
-    return span;
+    struct own_interval *interval = &own_intervals[count++ % OWN_INTERVALS];
+    interval->thread = 0;
+    interval->begin = tg_now();
+    interval->end = INT64_MAX;
+    interval->thread = (uint32_t)syscall(SYS_gettid);
+    return interval;
 }
 
 bool tg_is_own_cuda_call(uint32_t thread, int64_t time)
 {
-    for (const struct own_span *span = own_spans; span < own_spans + REMEMBERED_SPANS; span++)
-        if (span->thread == thread && time >= span->begin && time <= span->end)
+    for (const struct own_interval *interval = own_intervals; interval < own_intervals + OWN_INTERVALS;
+         interval++)
+        if (interval->thread == thread && time >= interval->begin && time <= interval->end)
             return true;
     return false;
 }
@@ -59,18 +61,20 @@ static bool replace_context(CUcontext old, CUcontext replacement)
 
 void tg_context_created(CUcontext context)
 {
-    context_count += replace_context(NULL, context);
+    if (replace_context(NULL, context))
+        context_count++;
 }
 
 void tg_context_destroyed(CUcontext context)
 {
-    context_count -= replace_context(context, NULL);
+    if (replace_context(context, NULL))
+        context_count--;
 }
 
 void tg_adopt_primary_contexts(void)
 {
     int count = 0;
-    struct own_span *span = begin_own_calls();
+    struct own_interval *interval = begin_own_calls();
     if (tg_cuda.cuDevicePrimaryCtxGetState && tg_cuda.cuDevicePrimaryCtxRetain &&
         tg_cuda.cuDevicePrimaryCtxRelease_v2)
         tg_cuda.cuDeviceGetCount(&count);
@@ -78,7 +82,7 @@ void tg_adopt_primary_contexts(void)
         CUdevice device;
         CUcontext context;
         int active = 0;
-        /* Retaining one that is not active would create it. */
+        /* Retaining a primary context that is not active would create it. */
         if (tg_cuda.cuDeviceGet(&device, ordinal) == CUDA_SUCCESS &&
             tg_cuda.cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &active) == CUDA_SUCCESS && active &&
             tg_cuda.cuDevicePrimaryCtxRetain(&context, device) == CUDA_SUCCESS) {
@@ -86,7 +90,7 @@ void tg_adopt_primary_contexts(void)
             tg_cuda.cuDevicePrimaryCtxRelease_v2(device);
         }
     }
-    span->end = tg_now();
+    interval->end = tg_now();
 }
 
 void tg_capture_begins(void)
@@ -110,8 +114,8 @@ bool tg_is_capturing(void)
 
 static void *synchronise_all(void *unused)
 {
-    struct own_span *span = begin_own_calls();
-    /* A capture can begin once the caller has given up. */
+    struct own_interval *interval = begin_own_calls();
+    /* A stream capture can begin once the caller has timed out and released its lock. */
     for (size_t i = 0; i < MAX_CONTEXTS && !tg_is_capturing(); i++) {
         CUcontext context = contexts[i];
         if (context && tg_cuda.cuCtxPushCurrent_v2(context) == CUDA_SUCCESS) {
@@ -119,13 +123,14 @@ static void *synchronise_all(void *unused)
             tg_cuda.cuCtxPopCurrent_v2(&context);
         }
     }
-    span->end = tg_now();
+    interval->end = tg_now();
     helper_is_waiting = false;
     return unused;
 }
 
-/* A synchronisation cannot be abandoned, and a kernel may be waiting for the program: a receive whose send
- * comes in the next step, say. So another thread does it. */
+/* A synchronisation cannot be abandoned, and a kernel may be waiting for the program, as a receive does
+ * whose send comes in the next step. So a helper thread synchronises, and the caller waits for that thread
+ * with a timeout. */
 static bool synchronise_within(int64_t timeout)
 {
     if (helper_is_waiting)
@@ -140,11 +145,12 @@ static bool synchronise_within(int64_t timeout)
     return !helper_is_waiting;
 }
 
+/* Synchronises the calling thread's context. Returns true if the program has no other. */
 static bool synchronise_current(void)
 {
-    struct own_span *span = begin_own_calls();
+    struct own_interval *interval = begin_own_calls();
     bool all = tg_cuda.cuCtxSynchronize() == CUDA_SUCCESS ? context_count <= 1 : context_count == 0;
-    span->end = tg_now();
+    interval->end = tg_now();
     return all;
 }
 
@@ -177,7 +183,7 @@ void tg_name_gpus(void)
     /* A context shows that the driver has finished starting. */
     if (tg_in_cupti_callback || context_count == 0 || atomic_exchange(&named, true))
         return;
-    struct own_span *span = begin_own_calls();
+    struct own_interval *interval = begin_own_calls();
     name_gpus();
-    span->end = tg_now();
+    interval->end = tg_now();
 }

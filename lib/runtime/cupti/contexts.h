@@ -1,4 +1,6 @@
-/* The program's CUDA contexts and stream captures, and the CUDA calls that the tracer makes itself. */
+/* Follows the program's CUDA contexts and stream captures, so that the tracer can wait for the GPUs
+ * without disturbing it. All CUDA calls that the tracer makes while it traces are here, and are kept out
+ * of the trace. Any thread may call these functions. */
 #ifndef TG_RUNTIME_CUPTI_CONTEXTS_H
 #define TG_RUNTIME_CUPTI_CONTEXTS_H
 
@@ -10,21 +12,21 @@ extern _Thread_local bool tg_in_cupti_callback;
 void tg_context_created(CUcontext context);
 void tg_context_destroyed(CUcontext context);
 
-/* For those that were created before CUPTI could tell of them. */
+/* Finds the primary contexts that were created before CUPTI could report them. */
 void tg_adopt_primary_contexts(void);
 
 void tg_capture_begins(void);
 void tg_capture_ended(void);
 bool tg_is_capturing(void);
 
-/* Waits for all GPU work. False if it could not: that would break a stream capture, a callback cannot reach
- * every context, or the patience ran out. Inside a callback there is no limit. */
+/* Waits for all GPU work. Returns false if it could not: a stream capture is open, a callback cannot reach
+ * every context, or the timeout has passed. Inside a callback the timeout does not apply. */
 bool tg_await_gpus(int64_t timeout);
 
-/* Records the GPUs' names, once, if it can now. */
+/* Records the names of the GPUs once. It does nothing while that is not safe, so callers repeat it. */
 void tg_name_gpus(void);
 
-/* Whether a CUDA call that began at this time was made by one of the above. */
+/* Whether the tracer itself made the CUDA call that began on this thread at this time. */
 bool tg_is_own_cuda_call(uint32_t thread, int64_t time);
 
 #endif

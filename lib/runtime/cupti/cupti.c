@@ -1,5 +1,5 @@
-/* Subscribes to CUPTI, and hears of the CUDA calls that concern the tracer. The driver starts this, through
- * CUDA_INJECTION64_PATH, so a process that never initialises CUDA never loads CUPTI. */
+/* The CUDA driver loads the library that CUDA_INJECTION64_PATH names, and calls InitializeInjection. So a
+ * process that never initialises CUDA never loads CUPTI. */
 #include "runtime/cupti/cupti.h"
 
 #include <cupti_driver_cbid.h>
@@ -15,7 +15,7 @@
 #include "runtime/record.h"
 #include "runtime/session.h"
 
-/* Absent from headers before CUDA 12.3. */
+/* The headers before CUDA 12.3 lack these ids. */
 enum {
     CBID_BEGIN_CAPTURE_TO_GRAPH = 720,
     CBID_BEGIN_CAPTURE_TO_GRAPH_PTSZ = 721,
@@ -58,6 +58,7 @@ static void on_profiler_stop(const void *data)
         tg_windows_stop_capture(tg_session);
 }
 
+/* These captures are CUDA's stream captures, which record a graph. */
 static void on_begin_capture(const void *data)
 {
     if (entering(data))
@@ -75,6 +76,7 @@ static void on_end_capture(const void *data)
         tg_capture_ended();
 }
 
+/* A reset destroys the records that CUPTI still holds. */
 static void on_device_reset(const void *data)
 {
     if (!entering(data))
@@ -124,7 +126,7 @@ static void dispatch(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId
     for (size_t i = 0; i < TG_COUNT(handlers); i++)
         if (handlers[i].domain == domain && handlers[i].id == id)
             handlers[i].handle(data);
-    /* Detaching synchronises. */
+    /* Detaching synchronises the GPU, which would break a stream capture. */
     if (detaching && domain == CUPTI_CB_DOMAIN_DRIVER_API && !entering(data) && !tg_is_capturing() &&
         atomic_exchange(&detaching, false))
         tg_cuda.cuptiFinalize();
@@ -149,7 +151,7 @@ static bool is_needed(const struct tg_control *control)
             control->capture.api_opens_any_time);
 }
 
-/* True only for the call that starts CUPTI. */
+/* Returns true only from the call that starts CUPTI. */
 static bool start(void)
 {
     if (subscribed_process || !is_needed(tg_session_start()))

@@ -1,9 +1,19 @@
-/* CUDA's source of events, which the driver starts when it loads this library. */
+/* The CUDA source. It is a buffering source (runtime/control/sources.h): CUPTI collects activity records, and
+ * hands them over later.
+ *
+ *     cupti.c      subscribes to CUPTI when the driver starts, and handles its callbacks
+ *     collector.h  switches CUPTI with the windows, and fetches its buffers
+ *     records.h    reads a buffer's records, and records the CUDA calls
+ *     work.h       records kernels and copies in the window and step of their launch
+ *     memory.h     adds up allocations into a counter for each GPU
+ *     contexts.h   follows contexts and stream captures, and waits for the GPUs
+ *     library.h    loads the driver's and CUPTI's functions, from where search.h finds them
+ */
 #ifndef TG_RUNTIME_CUPTI_CUPTI_H
 #define TG_RUNTIME_CUPTI_CUPTI_H
 
-/* For a session that begins after the program has initialised CUDA; otherwise it does nothing. NULL in a
- * build without CUPTI. */
+/* Starts the source if the program initialised CUDA before the session began, and otherwise does nothing.
+ * The function is NULL in a build without CUPTI. */
 void tg_cupti_start_late(void) __attribute__((weak));
 
 #endif

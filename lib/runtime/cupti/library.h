@@ -1,4 +1,5 @@
-/* The CUDA driver and CUPTI, found at run time. Neither is ever linked. */
+/* The functions of the CUDA driver and of CUPTI. Our library links neither, so that it loads on a node
+ * without them. tg_cuda is filled once, and only read afterwards. */
 #ifndef TG_RUNTIME_CUPTI_LIBRARY_H
 #define TG_RUNTIME_CUPTI_LIBRARY_H
 
@@ -32,7 +33,7 @@
     X(cuptiActivityGetNextRecord) \
     X(cuptiActivityGetNumDroppedRecords)
 
-/* The rest may be NULL. */
+/* The functions of the next two lists are NULL where the library lacks them. */
 #define TG_OPTIONAL_DRIVER_FUNCTIONS(X) \
     X(cuDevicePrimaryCtxGetState) \
     X(cuDevicePrimaryCtxRetain) \
@@ -54,15 +55,17 @@ extern struct tg_cuda_functions {
     TG_FUNCTION_POINTER(cuptiGetTimestamp)
     TG_FUNCTION_POINTER(cuptiEnableDomain)
     TG_FUNCTION_POINTER(cuptiFinalize)
-    /* Not in headers before CUDA 12.6. */
+    /* The headers before CUDA 12.6 do not declare these two. */
     CUptiResult (*cuptiActivityEnableRuntimeApi)(CUpti_CallbackId call, uint8_t enable);
     CUptiResult (*cuptiActivityEnableDriverApi)(CUpti_CallbackId call, uint8_t enable);
 } tg_cuda;
 
-/* Fills tg_cuda. CUPTI is not touched unless a working driver is loaded: some versions crash without one. */
+/* Fills tg_cuda, and returns whether that worked. It loads CUPTI only if a working driver is loaded, since
+ * some versions crash without one. */
 bool tg_cupti_load(void);
 
-/* Logs a failure. `what` completes "CUPTI could not". */
+/* Returns whether the result is a success, and logs it if not. `what` completes the words "CUPTI could
+ * not". */
 bool tg_cupti_succeeded(CUptiResult result, const char *what);
 
 #endif

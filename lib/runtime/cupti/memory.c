@@ -11,8 +11,10 @@ enum {
     DEVICE_BITS = 8,
 };
 
+_Static_assert(MAX_DEVICES == 1 << DEVICE_BITS, "an allocation holds its device in its low bits");
+
 static TG_ARRAY(struct tg_memory_change) pending;
-static struct tg_map allocations; /* an address, to its bytes above its device */
+static struct tg_map allocations; /* It maps an address to `bytes << DEVICE_BITS | device`. */
 static int64_t totals[MAX_DEVICES];
 static bool used[MAX_DEVICES];
 static int64_t sampled_window_begin;
@@ -50,6 +52,8 @@ static void apply(const struct tg_memory_change *change)
     sample(device, change->time);
 }
 
+/* Each window starts with a sample of every GPU, so that it has a value even if nothing is allocated in
+ * it. */
 static void sample_window_begun_by(int64_t time)
 {
     int64_t begin = tg_session->windows.open.begin;

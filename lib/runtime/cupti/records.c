@@ -9,15 +9,15 @@
 #include "runtime/cupti/work.h"
 #include "runtime/record.h"
 
-/* Records grow at the tail between CUPTI versions. Fields are read one by one, never a whole struct, and
- * only those that have had one offset since 12.1. */
+/* Records grow at their end between versions of CUPTI. So this file never copies a whole record, and reads
+ * only fields whose offsets have not changed since CUDA 12.1. */
 
-/* How long a record waits for an earlier one that CUPTI may be holding back. */
+/* A record waits this long for an earlier one that CUPTI may be holding back. */
 #define TIMEOUT (5 * TG_SECOND)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* CUPTI's name for the call, without a suffix such as _v7000 or _ptsz_v7000. */
+/* Writes CUPTI's name for the call, without a suffix such as _v7000 or _ptsz_v7000. */
 static void name_call(const CUpti_ActivityAPI *call, char *name, size_t size)
 {
     CUpti_CallbackDomain domain =
@@ -34,7 +34,7 @@ static void name_call(const CUpti_ActivityAPI *call, char *name, size_t size)
 static void take_call(const CUpti_ActivityAPI *call)
 {
     int64_t start = (int64_t)call->start, stopped_at = tg_session->windows.stopped_at;
-    /* Without a start it has no place, and its work has to find its own. */
+    /* A call without a valid start belongs to no window. Its GPU work then gets a window by its own start. */
     if (!tg_cupti_check_times(call->start, call->start))
         return;
     char name[96];
@@ -198,7 +198,7 @@ void tg_cupti_record_buffer(uint8_t *buffer, size_t size)
     CUptiResult result;
     while ((result = tg_cuda.cuptiActivityGetNextRecord(buffer, size, &record)) == CUPTI_SUCCESS)
         take_record(record);
-    /* A record that CUPTI never finished hides the rest of its buffer: one record at least. */
+    /* A record that CUPTI never finished hides the rest of its buffer. Only that one is known to be lost. */
     if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
         tg_record_dropped(TG_DROP_CUPTI, 1);
     tg_work_settle(0);

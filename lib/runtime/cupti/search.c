@@ -40,7 +40,7 @@ void *tg_open_cupti(int driver_version)
     void *library = NULL;
     for (int major = NEWEST_MAJOR; !library && major >= OLDEST_MAJOR; major--)
         library = open_loaded("libcupti", major);
-    /* Then that of its runtime: a newer CUPTI may have dropped its GPU. */
+    /* The version of the program's CUDA runtime comes next, since a newer CUPTI may not support its GPU. */
     for (int major = NEWEST_MAJOR; !library && major >= OLDEST_MAJOR; major--)
         library = open_loaded("libcudart", major) ? open_major(major) : NULL;
     for (int major = TG_MIN(driver_version / 1000, NEWEST_MAJOR); !library && major >= OLDEST_MAJOR; major--)

@@ -1,22 +1,25 @@
 #include "runtime/cupti/work.h"
 
+#include <assert.h>
+
 #include "core/clock.h"
 #include "runtime/control/windows.h"
 #include "runtime/nccl/kernels.h"
 #include "runtime/record.h"
 
 enum {
-    CALL_MEMORY = 1 << 18, /* a launch is forgotten this many CUDA calls later */
+    REMEMBERED_CALLS = 1 << 18, /* A launch is forgotten this many CUDA calls later. */
     MAX_WAITING = 1 << 16,
-    CONTEXT_MEMORY = 256,
+    REMEMBERED_CONTEXTS = 256,
 };
 
 /* The GPU's times are interpolated onto the host's, and can be a little early or late. */
 #define CLOCK_SLACK TG_SECOND
 
-static struct tg_cuda_call calls[CALL_MEMORY];
-static TG_ARRAY(struct tg_gpu_work) waiting; /* for the record of a launch */
-static int32_t device_plus_one[CONTEXT_MEMORY];
+static struct tg_cuda_call calls[REMEMBERED_CALLS];
+static TG_ARRAY(struct tg_gpu_work) waiting; /* This work waits for the record of its launch. */
+static int32_t
+    device_plus_one[REMEMBERED_CONTEXTS]; /* It maps a context to its GPU, and has 0 for unknown. */
 
 struct details {
     struct tg_new_arg args[8];
@@ -28,22 +31,29 @@ bool tg_cupti_check_times(uint64_t start, uint64_t end)
 {
     bool possible = start >= (uint64_t)tg_session->setup.started && start <= end &&
                     end <= (uint64_t)(tg_now() + CLOCK_SLACK);
-    tg_record_dropped(TG_DROP_TIMESTAMP, !possible);
+    if (!possible)
+        tg_record_dropped(TG_DROP_TIMESTAMP, 1);
     return possible;
+}
+
+static void add_arg(struct details *details, struct tg_new_arg arg)
+{
+    assert(details->count < TG_COUNT(details->args));
+    details->args[details->count++] = arg;
 }
 
 static void add_number(struct details *details, const char *key, int64_t value)
 {
-    details->args[details->count++] = (struct tg_new_arg){key, TG_ARG_INTEGER, value};
+    add_arg(details, (struct tg_new_arg){key, TG_ARG_INTEGER, value});
 }
 
 static void add_shape(struct details *details, const char *key, const int32_t shape[3], char text[40])
 {
     snprintf(text, sizeof details->grid, "[%d,%d,%d]", shape[0], shape[1], shape[2]);
-    details->args[details->count++] = (struct tg_new_arg){key, TG_ARG_JSON, .text = text};
+    add_arg(details, (struct tg_new_arg){key, TG_ARG_JSON, .text = text});
 }
 
-/* Under the names that PyTorch's traces use. */
+/* The arguments have the names that PyTorch's traces use. */
 static void describe(const struct tg_gpu_work *work, struct details *details)
 {
     add_number(details, "context", work->context);
@@ -65,7 +75,7 @@ static void describe(const struct tg_gpu_work *work, struct details *details)
 
 static const struct tg_cuda_call *call_numbered(uint32_t correlation)
 {
-    const struct tg_cuda_call *call = &calls[correlation % CALL_MEMORY];
+    const struct tg_cuda_call *call = &calls[correlation % REMEMBERED_CALLS];
     return correlation && call->correlation == correlation ? call : NULL;
 }
 
@@ -80,7 +90,8 @@ static struct tg_kernel_launch as_launch(const struct tg_cuda_call *call)
     return (struct tg_kernel_launch){call->start, call->thread, call->correlation};
 }
 
-/* False if a kernel of NCCL's has to wait for more launches. */
+/* Returns false if the work is an NCCL kernel whose operations cannot be known until more launches are
+ * seen. */
 static bool record(const struct tg_gpu_work *work, const struct tg_cuda_call *launch, uint64_t window_step,
                    bool overdue)
 {
@@ -95,14 +106,13 @@ static bool record(const struct tg_gpu_work *work, const struct tg_cuda_call *la
         if (answer == TG_NCCL_ASK_AGAIN)
             return false;
         if (answer == TG_NCCL_NOT_FOUND) {
-            details.args[details.count++] =
-                (struct tg_new_arg){"inferred", TG_ARG_TEXT, .text = "from the kernel's name"};
+            add_arg(&details, (struct tg_new_arg){"inferred", TG_ARG_TEXT, .text = "from the kernel's name"});
             operation_count = 1;
         }
     }
     describe(work, &details);
     int32_t device =
-        work->device == TG_NONE ? device_plus_one[work->context % CONTEXT_MEMORY] - 1 : work->device;
+        work->device == TG_NONE ? device_plus_one[work->context % REMEMBERED_CONTEXTS] - 1 : work->device;
     tg_record_event(window_step, &(struct tg_new_event){
                                      .kind = work->kind,
                                      .label = {work->name, details.args, details.count},
@@ -118,18 +128,18 @@ static bool record(const struct tg_gpu_work *work, const struct tg_cuda_call *la
     return true;
 }
 
-/* False if the work has to wait. */
+/* Records the work or discards it. Returns false if it has to wait for other records. */
 static bool try_to_record(const struct tg_gpu_work *work, bool overdue)
 {
     const struct tg_cuda_call *launch = launch_of(work);
-    if (launch && (!launch->window_step || (launch->only_asks && work->kind == TG_GPU_SYNC)))
+    if (launch && (!launch->window_step || (launch->is_query && work->kind == TG_GPU_SYNC)))
         return true;
-    bool device_is_known = work->device != TG_NONE || device_plus_one[work->context % CONTEXT_MEMORY];
+    bool device_is_known = work->device != TG_NONE || device_plus_one[work->context % REMEMBERED_CONTEXTS];
     if (!overdue && ((!launch && work->correlation) || !device_is_known))
         return false;
     uint64_t window_step =
         launch ? launch->window_step : tg_windows_window_step_at(tg_session, (int64_t)work->start);
-    /* A synchronisation is the call itself, and without that it may be the tracer's. */
+    /* A synchronisation whose call was never seen may be the tracer's own, so it is discarded. */
     if (!launch && work->kind == TG_GPU_SYNC)
         return true;
     bool long_before_launch = launch && work->start < (uint64_t)TG_MAX(launch->start - CLOCK_SLACK, 0);
@@ -143,7 +153,7 @@ void tg_work_see_call(struct tg_cuda_call call)
     const struct tg_cuda_call *other = call_numbered(call.correlation);
     if (other && other->launches_kernel)
         return;
-    calls[call.correlation % CALL_MEMORY] = call;
+    calls[call.correlation % REMEMBERED_CALLS] = call;
     if (call.launches_kernel)
         tg_nccl_see_launch(as_launch(&call));
 }
@@ -151,7 +161,7 @@ void tg_work_see_call(struct tg_cuda_call call)
 void tg_work_add(const struct tg_gpu_work *work)
 {
     if (work->device != TG_NONE)
-        device_plus_one[work->context % CONTEXT_MEMORY] = work->device + 1;
+        device_plus_one[work->context % REMEMBERED_CONTEXTS] = work->device + 1;
     if (try_to_record(work, false))
         return;
     if (waiting.count == MAX_WAITING)
@@ -170,7 +180,7 @@ static int by_correlation(const void *a, const void *b)
 
 void tg_work_settle(int64_t overdue)
 {
-    /* In the order of launch, in which NCCL's kernels take their operations. */
+    /* NCCL's kernels must take their operations in the order of their launches. */
     if (overdue > 0)
         TG_SORT(waiting, by_correlation);
     size_t kept = 0;

@@ -1,4 +1,6 @@
-/* Records what happened on a GPU in the window and step of the call that launched it. Callers take turns. */
+/* Records GPU work in the window and step of the CUDA call that launched it. A correlation id ties the two
+ * together. CUPTI may report the work before the call, so work waits here until its call has been seen.
+ * Callers hold the lock of records.c. */
 #ifndef TG_RUNTIME_CUPTI_WORK_H
 #define TG_RUNTIME_CUPTI_WORK_H
 
@@ -6,11 +8,11 @@
 
 struct tg_gpu_work {
     enum tg_event_kind kind;
-    const char *name; /* lasts as long as CUPTI is attached */
+    const char *name; /* It is valid for as long as CUPTI is attached. */
     uint64_t start, end;
-    int32_t device; /* TG_NONE if only the context tells it */
+    int32_t device; /* It is TG_NONE if the record names only a context. */
     uint32_t context, stream, correlation;
-    uint32_t graph; /* 0 for none */
+    uint32_t graph; /* It is 0 for work outside a CUDA graph. */
 
     union {
         struct {
@@ -23,26 +25,26 @@ struct tg_gpu_work {
             uint32_t runtime_correlation;
             bool between_devices;
             uint32_t from, to;
-        } copy; /* or memset */
+        } copy; /* A memset uses this too. */
     };
 };
 
 struct tg_cuda_call {
-    uint64_t window_step; /* 0 if its work is not wanted */
+    uint64_t window_step; /* It is 0 if the call's work is not to be recorded. */
     int64_t start;
     uint32_t correlation, thread : 30;
-    bool launches_kernel : 1; /* one, and not a graph */
-    bool only_asks : 1;       /* CUPTI reports such a call as a synchronisation too */
+    bool launches_kernel : 1; /* The call launches a single kernel, and not a graph. */
+    bool is_query : 1;        /* The call does not wait, though CUPTI reports a synchronisation for it. */
 };
 
-/* Whether these times can be on our clock. Counts the event as dropped if not. */
+/* Returns whether these times are possible on our clock. If not, it counts the event as dropped. */
 bool tg_cupti_check_times(uint64_t start, uint64_t end);
 
 void tg_work_see_call(struct tg_cuda_call call);
 void tg_work_add(const struct tg_gpu_work *work);
 
-/* Records the work whose launch has been seen since. Work that began before `overdue` is placed without one,
- * by its own start. */
+/* Records the waiting work whose launch has been seen. Work that began before `overdue` stops waiting, and
+ * gets the window of its own start. */
 void tg_work_settle(int64_t overdue);
 
 #endif

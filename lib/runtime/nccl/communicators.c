@@ -8,16 +8,16 @@ enum {
 };
 
 struct communicator {
-    int size, comm_rank; /* 0 and 0 while they are unknown */
+    int size, comm_rank; /* Both are 0 while they are unknown. */
     bool is_several_members;
     struct tg_members_ref members;
     int64_t collectives;
     uint16_t live_index;
-    struct tg_map messages; /* so far, by peer and direction */
+    struct tg_map messages; /* It counts the messages by peer and direction. */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* Entries stay: NCCL does not always say when a communicator ends, and they are small. */
+/* Entries are never removed: NCCL does not always say when a communicator ends, and they are small. */
 static struct tg_map by_id;
 
 static struct tg_live_comm *live_comm_of(const struct communicator *communicator)
@@ -39,6 +39,7 @@ static struct communicator *communicator_of(uint64_t id)
     return communicator;
 }
 
+/* Stores a list of members in which all but this process are TG_NONE. */
 static void store_members(struct communicator *communicator)
 {
     struct tg_rank_range ranges[3];
@@ -67,8 +68,8 @@ void tg_nccl_add_member(uint64_t id, int size, int comm_rank)
         live_comm_of(communicator)->size = size;
         live_comm_of(communicator)->comm_rank = comm_rank;
         store_members(communicator);
-    } else if (communicator) {
-        communicator->is_several_members |= comm_rank != communicator->comm_rank;
+    } else if (communicator && comm_rank != communicator->comm_rank) {
+        communicator->is_several_members = true;
     }
     pthread_mutex_unlock(&lock);
 }
@@ -78,7 +79,7 @@ static int64_t next_number(struct communicator *communicator, const struct tg_op
     if (tg_operation_class(operation->kind) == TG_CLASS_COLLECTIVE)
         return communicator->collectives++;
     uint64_t *count = tg_map_try_add(&communicator->messages,
-                                     (uint64_t)operation->peer << 1 | (operation->kind == TG_SEND));
+                                     (uint64_t)operation->peer << 1 | (operation->kind == TG_SEND ? 1 : 0));
     return count ? (int64_t)(*count)++ : TG_NONE;
 }
 
@@ -91,12 +92,15 @@ static void show(struct tg_live_comm *live, const struct tg_operation *operation
     uint32_t count = TG_MIN(live->channel_count, TG_LIVE_CHANNELS), i = 0;
     while (i < count && live->channels[i].peer != operation->peer)
         i++;
-    live->channel_count = TG_MAX(live->channel_count, i + 1); /* one too many says that some are missing */
+    /* A count above the limit tells `hang` that some peers are missing. */
+    live->channel_count = TG_MAX(live->channel_count, i + 1);
     if (i == TG_LIVE_CHANNELS)
         return;
     live->channels[i].peer = operation->peer;
-    live->channels[i].traffic.sent += operation->kind == TG_SEND;
-    live->channels[i].traffic.received += operation->kind == TG_RECEIVE;
+    if (operation->kind == TG_SEND)
+        live->channels[i].traffic.sent++;
+    else
+        live->channels[i].traffic.received++;
 }
 
 bool tg_nccl_number(struct tg_spooled_operation *spooled, enum tg_call_name call, int *size)
@@ -117,8 +121,9 @@ bool tg_nccl_number(struct tg_spooled_operation *spooled, enum tg_call_name call
     return numbered;
 }
 
-/* Version 4 of NCCL's profiler plugin, which NCCL 2.27 and later accept. It asks for no event. Unlike NVTX,
- * it hears of split and non-blocking communicators when they are whole. */
+/* The rest is version 4 of NCCL's profiler plugin, which NCCL 2.27 and later accept. It subscribes to no
+ * event. It exists because NCCL tells a plugin the id, size and rank of every new communicator. The NVTX
+ * payloads lack them for one that is split off or non-blocking. */
 
 static int plugin_init(void **context, int *events, const char *name, uint64_t id, int nodes, int size,
                        int comm_rank, void *logger)

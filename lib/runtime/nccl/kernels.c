@@ -8,10 +8,10 @@
 #include "core/clock.h"
 
 enum {
-    REMEMBERED = 1 << 15,
-    MAX_COMMUNICATORS = 16, /* in one group */
-    LOOK_BACK = 16,         /* submissions, of other threads, between a call and its launch */
-    FIRST_VERSION_TO_SORT = 22600,
+    RING_SIZE = 1 << 15,
+    MAX_COMMUNICATORS = 16, /* A group may use this many. */
+    LOOK_BACK = 16,         /* Other threads may make this many submissions between a call and its launch. */
+    FIRST_VERSION_TO_SORT = 22600, /* From NCCL 2.26 on, a group launches by rising communicator id. */
 };
 
 /* NCCL launches a kernel for each communicator of a submission, and more if the work does not fit in one, or
@@ -21,12 +21,12 @@ struct entry {
     int64_t begin, end;
     uint32_t thread;
     uint32_t communicator_count, launch_count;
-    uint32_t launches[MAX_COMMUNICATORS + 1]; /* the lowest correlations, rising */
+    uint32_t launches[MAX_COMMUNICATORS + 1]; /* These are the lowest correlation ids, sorted. */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct entry *ring;       /* by `begin` */
-static _Atomic uint64_t counted; /* submissions so far */
+static struct entry *ring;       /* Its entries are in the order of `begin`. */
+static _Atomic uint64_t counted; /* It counts the submissions. */
 
 static bool launches_in_order_of_id(void)
 {
@@ -47,7 +47,8 @@ static int compare_ids(const void *a, const void *b)
     return TG_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-/* In the order of their kernels. Returns 0 if there are too many. */
+/* Lists the submission's communicators in the order of their kernels. Returns their number, or 0 if there
+ * are too many. */
 static uint32_t list_communicators(const struct tg_nccl_submission *submission,
                                    uint64_t ids[MAX_COMMUNICATORS])
 {
@@ -59,7 +60,8 @@ static uint32_t list_communicators(const struct tg_nccl_submission *submission,
         if (index == MAX_COMMUNICATORS)
             return 0;
         ids[index] = submission->operations.items[i].communicator;
-        count += index == count;
+        if (index == count)
+            count++;
     }
     if (count > 1 && launches_in_order_of_id())
         qsort(ids, count, sizeof *ids, compare_ids);
@@ -71,13 +73,14 @@ uint64_t tg_nccl_submit(struct tg_nccl_submission submission)
     static _Thread_local uint32_t thread;
     thread = thread ? thread : (uint32_t)syscall(SYS_gettid);
     uint32_t count = list_communicators(&submission, (uint64_t[MAX_COMMUNICATORS]){0});
-    submission.unclear |= count == 0;
+    if (count == 0)
+        submission.unclear = true;
     pthread_mutex_lock(&lock);
-    ring = ring ? ring : calloc(REMEMBERED, sizeof *ring);
+    ring = ring ? ring : calloc(RING_SIZE, sizeof *ring);
     uint64_t number = ++counted;
-    free(ring ? ring[number % REMEMBERED].submission.operations.items : submission.operations.items);
+    free(ring ? ring[number % RING_SIZE].submission.operations.items : submission.operations.items);
     if (ring)
-        ring[number % REMEMBERED] = (struct entry){submission, tg_now(), INT64_MAX, thread, count};
+        ring[number % RING_SIZE] = (struct entry){submission, tg_now(), INT64_MAX, thread, count};
     pthread_mutex_unlock(&lock);
     return number;
 }
@@ -85,22 +88,22 @@ uint64_t tg_nccl_submit(struct tg_nccl_submission submission)
 void tg_nccl_returned(uint64_t submitted)
 {
     pthread_mutex_lock(&lock);
-    if (ring && counted - submitted < REMEMBERED)
-        ring[submitted % REMEMBERED].end = tg_now();
+    if (ring && counted - submitted < RING_SIZE)
+        ring[submitted % RING_SIZE].end = tg_now();
     pthread_mutex_unlock(&lock);
 }
 
-/* The submissions that began last before a time: numbers from `latest` down to, but not including, `stop`. */
+/* The last submissions that began before some time. Their numbers go from `latest` down to `stop` + 1. */
 struct recent {
     uint64_t latest, stop;
 };
 
 static struct recent recent_at(int64_t time)
 {
-    uint64_t forgotten = counted > REMEMBERED ? counted - REMEMBERED : 0, low = forgotten;
+    uint64_t forgotten = counted > RING_SIZE ? counted - RING_SIZE : 0, low = forgotten;
     for (uint64_t high = ring ? counted : low; low < high;) {
         uint64_t middle = high - (high - low) / 2;
-        if (ring[middle % REMEMBERED].begin <= time)
+        if (ring[middle % RING_SIZE].begin <= time)
             low = middle;
         else
             high = middle - 1;
@@ -108,17 +111,18 @@ static struct recent recent_at(int64_t time)
     return (struct recent){low, low - forgotten > LOOK_BACK ? low - LOOK_BACK : forgotten};
 }
 
+/* Returns the submission during which the same thread made this launch, or NULL. */
 static struct entry *entry_around(struct tg_kernel_launch launch)
 {
     for (struct recent recent = recent_at(launch.time); recent.latest > recent.stop; recent.latest--) {
-        struct entry *entry = &ring[recent.latest % REMEMBERED];
+        struct entry *entry = &ring[recent.latest % RING_SIZE];
         if (entry->thread == launch.thread)
             return launch.time <= entry->end ? entry : NULL;
     }
     return NULL;
 }
 
-/* The launch's index among the entry's, once it is entered. */
+/* Adds a launch to the entry unless it is there, and returns its index among the entry's launches. */
 static uint32_t add_launch(struct entry *entry, uint32_t correlation)
 {
     uint32_t index = 0;
@@ -127,7 +131,8 @@ static uint32_t add_launch(struct entry *entry, uint32_t correlation)
     if (index == TG_COUNT(entry->launches) ||
         (index < entry->launch_count && entry->launches[index] == correlation))
         return index;
-    entry->launch_count += entry->launch_count < TG_COUNT(entry->launches);
+    if (entry->launch_count < TG_COUNT(entry->launches))
+        entry->launch_count++;
     memmove(entry->launches + index + 1, entry->launches + index,
             (entry->launch_count - index - 1) * sizeof *entry->launches);
     entry->launches[index] = correlation;
@@ -145,13 +150,13 @@ void tg_nccl_see_launch(struct tg_kernel_launch launch)
     pthread_mutex_unlock(&lock);
 }
 
-/* A non-blocking communicator launches from a thread of its own, for a call that launched nothing. Where two
- * such calls are pending, neither can be told from the other. */
+/* A non-blocking communicator launches from a thread of its own, so its submission is one that has
+ * launched nothing. If two such submissions are pending, both become unclear. */
 static struct entry *entry_launched_elsewhere(struct tg_kernel_launch launch)
 {
     struct entry *found = NULL;
     for (struct recent recent = recent_at(launch.time); recent.latest > recent.stop; recent.latest--) {
-        struct entry *entry = &ring[recent.latest % REMEMBERED];
+        struct entry *entry = &ring[recent.latest % RING_SIZE];
         if (entry->launch_count > 0 || entry->submission.unclear)
             continue;
         if (found)
@@ -168,7 +173,8 @@ static enum tg_nccl_answer copy_operations(const struct entry *entry, uint32_t i
     uint64_t ids[MAX_COMMUNICATORS];
     bool one_each = entry->launch_count == entry->communicator_count || entry->communicator_count == 1;
     if (!submission->unclear && entry->communicator_count == 1 && index > 0) {
-        /* The first kernel has them all. To guess from this one's name would add a collective. */
+        /* The first kernel got all the operations. Guessing one from this kernel's name would count a
+         * collective twice. */
         *count = 0;
         return TG_NCCL_FOUND;
     }
@@ -213,7 +219,7 @@ bool tg_nccl_read_name(const char *kernel, struct tg_spooled_operation *operatio
                  {"ReduceScatter", TG_REDUCE_SCATTER},
                  {"Reduce", TG_REDUCE},
                  {"Broadcast", TG_BROADCAST},
-                 /* SendRecv and Generic: an exchange with peers that are unknown. */
+                 /* The remaining kernels, SendRecv and Generic, exchange data with unknown peers. */
                  {"", TG_NEIGHBOR_EXCHANGE}};
     if (after(kernel, "_Z"))
         kernel += 2 + strspn(kernel + 2, "0123456789");

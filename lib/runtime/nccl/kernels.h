@@ -1,17 +1,24 @@
-/* Finds the operations that each NCCL kernel carries out: those of the call, or the group, that launched it.
- */
+/* Finds the operations that an NCCL kernel carries out. Nothing in the kernel's record names them, so they
+ * are found by time and thread:
+ *
+ *     NCCL call or group end   |--- tg_nccl_submit ......................... tg_nccl_returned ---|
+ *     CUDA call, same thread           |-- launch --|    reported later: tg_nccl_see_launch
+ *     kernel, same correlation id                        reported later: tg_nccl_find
+ *
+ * A ring owns the latest submissions. Any thread may call these functions. */
 #ifndef TG_RUNTIME_NCCL_KERNELS_H
 #define TG_RUNTIME_NCCL_KERNELS_H
 
 #include "runtime/record.h"
 
-/* The operations that one call hands to the GPU. */
+/* A submission is the operations that one call, or one group of calls, hands to the GPU. */
 struct tg_nccl_submission {
     TG_ARRAY(struct tg_spooled_operation) operations;
-    bool unclear; /* some are missing, or cannot be told apart */
+    bool unclear; /* Some operations are missing, or their kernels cannot be told apart. */
 };
 
-/* The calling thread is about to launch these. Takes over their memory. The result is never 0. */
+/* Says that this thread is about to launch the operations, and takes over their memory. Returns a number
+ * for tg_nccl_returned, which is never 0. */
 uint64_t tg_nccl_submit(struct tg_nccl_submission submission);
 void tg_nccl_returned(uint64_t submitted);
 
@@ -21,20 +28,21 @@ struct tg_kernel_launch {
     uint32_t thread, correlation;
 };
 
-/* Told of every one, in any order. */
+/* The CUPTI source reports every kernel launch here, in any order. */
 void tg_nccl_see_launch(struct tg_kernel_launch launch);
 
-/* Whether the name, mangled or not, is that of a kernel that communicates; and the operation that it names.
- */
+/* Returns whether this name, mangled or not, is that of an NCCL kernel that communicates. If so,
+ * `operation` gets what the name alone tells. */
 bool tg_nccl_read_name(const char *kernel, struct tg_spooled_operation *operation);
 
 enum tg_nccl_answer {
     TG_NCCL_FOUND,
     TG_NCCL_NOT_FOUND,
-    TG_NCCL_ASK_AGAIN, /* when more launches have been seen; never the answer if `all_seen` */
+    TG_NCCL_ASK_AGAIN, /* More launches must be seen first. This is never the answer if `all_seen`. */
 };
 
-/* When found, the operations are allocated for the caller. */
+/* Looks for the operations of the kernel that this call launched. If they are found, the caller frees
+ * them. */
 enum tg_nccl_answer tg_nccl_find(struct tg_kernel_launch launch, bool all_seen,
                                  struct tg_spooled_operation **operations, uint32_t *count);
 

@@ -6,14 +6,16 @@
 #include "runtime/nccl/communicators.h"
 #include "runtime/nccl/kernels.h"
 
+/* A schema id says how a payload is laid out. NCCL numbers its schemas from here. */
 #define FIRST_SCHEMA 0x1000000
 
-/* An operation's payload is its communicator (since NCCL 2.25), its bytes, and then these 32-bit fields. */
+/* An operation's payload holds its communicator (since NCCL 2.25) and its bytes. The peer and the
+ * reduction follow in 32 bits each, if the call has them. */
 static const struct layout {
     uint8_t schema, kind;
     uint16_t call;
     bool has_reduction;
-    const char *peer; /* the field's name, if there is one */
+    const char *peer; /* It is "peer" or "root", or NULL if the call has neither. */
 } layouts[] = {
     {4, TG_ALL_GATHER, TG_CALL_ncclAllGather, false, NULL},
     {5, TG_ALL_REDUCE, TG_CALL_ncclAllReduce, true, NULL},
@@ -27,7 +29,8 @@ static const struct layout {
     {18, TG_SCATTER, TG_CALL_ncclScatter, false, "root"},
 };
 
-/* Split and shrink are left out: their size and rank are the parent's. */
+/* These schemas describe a new communicator. Those of split and shrink are left out, because they give the
+ * size and the rank in the parent. */
 enum {
     SCHEMA_INIT_RANK = 0,
     SCHEMA_INIT_ALL = 1,
@@ -44,9 +47,9 @@ struct call {
 };
 
 static _Thread_local struct {
-    int depth, group_depth;
-    struct tg_nccl_submission group; /* the operations so far */
-    uint64_t submitted;              /* by the open call at `submitted_depth`, or 0 */
+    int depth, group_depth;          /* They count the open calls and the open groups. */
+    struct tg_nccl_submission group; /* It holds the operations of the open group. */
+    uint64_t submitted; /* The open call at `submitted_depth` made this submission. It is 0 for none. */
     int submitted_depth;
     char communicator[sizeof "0123456789abcdef"];
 } thread;
@@ -100,7 +103,7 @@ static uint8_t describe(const struct call *call, int64_t sequence, struct tg_new
     return count;
 }
 
-/* Returns the operation's sequence number. */
+/* Numbers the call's operation and keeps it for its kernel. Returns its sequence number, or TG_NONE. */
 static int64_t add_to_group(const struct call *call)
 {
     struct tg_spooled_operation spooled = {
@@ -113,6 +116,7 @@ static int64_t add_to_group(const struct call *call)
         .members.library = TG_LIBRARY_UNKNOWN,
     };
     bool is_message = tg_operation_class(call->layout->kind) == TG_CLASS_MESSAGE;
+    /* NCCL refuses a call with such arguments, so it must not be counted. */
     bool is_refused = call->bytes < 0 || (call->layout->peer && call->peer < 0) ||
                       (call->names_communicator && call->communicator == 0);
     if (is_refused)
@@ -121,9 +125,10 @@ static int64_t add_to_group(const struct call *call)
     if (call->names_communicator) {
         spooled.operation.peer = call->peer;
         spooled.communicator = call->communicator;
-        thread.group.unclear |= !tg_nccl_number(&spooled, call->layout->call, &size);
+        if (!tg_nccl_number(&spooled, call->layout->call, &size))
+            thread.group.unclear = true;
     }
-    /* NCCL launches no kernel of its own for these. */
+    /* NCCL launches no kernel for a collective that has one member or no data. */
     bool is_trivial = !is_message && (size == 1 || call->bytes == 0);
     if (is_trivial)
         return spooled.operation.sequence;
@@ -176,6 +181,7 @@ static void learn_communicator(const struct tg_payload *payload)
     uint64_t schema = payload->schema - FIRST_SCHEMA;
     if (schema == SCHEMA_INIT_RANK || schema == SCHEMA_INIT_CONFIG || schema == SCHEMA_INIT_SCALABLE)
         tg_nccl_add_member(created.id, created.size, created.comm_rank);
+    /* ncclCommInitAll makes this process every member. Adding two is enough to note that. */
     for (int comm_rank = 0; schema == SCHEMA_INIT_ALL && comm_rank < TG_MIN(created.size, 2); comm_rank++)
         tg_nccl_add_member(created.id, created.size, comm_rank);
 }
@@ -188,5 +194,6 @@ void tg_nccl_leave(struct tg_payloads payloads)
         tg_nccl_returned(thread.submitted);
         thread.submitted = 0;
     }
-    thread.depth -= thread.depth > 0;
+    if (thread.depth > 0)
+        thread.depth--;
 }

@@ -1,4 +1,5 @@
-/* The binary interface of NVTX's payload extension. CUDA 12's headers do not declare it. */
+/* The binary interface of NVTX's payload extension, through which a range carries a structure. NCCL passes
+ * the arguments of its calls in this way. CUDA 12's headers do not declare the interface. */
 #ifndef TG_RUNTIME_NVTX_EXTENSION_H
 #define TG_RUNTIME_NVTX_EXTENSION_H
 
@@ -6,7 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* As an event's payload type: the payload points to `reserved0` of struct tg_payload. */
+/* If an event has this payload type, its payload points to an array of struct tg_payload, and its field
+ * `reserved0` is their number. */
 #define TG_NVTX_STRUCTURED ((int32_t)0xDFBD0009)
 
 struct tg_payload {
@@ -20,7 +22,8 @@ struct tg_payloads {
     size_t count;
 };
 
-enum tg_payload_slot {
+/* These are indices of the extension's table of functions. */
+enum tg_payload_function {
     TG_PAYLOAD_MARK = 2,
     TG_PAYLOAD_PUSH,
     TG_PAYLOAD_POP,
@@ -32,8 +35,8 @@ struct tg_nvtx_extension {
     uint16_t nvtx_version, size, module, compatibility;
     size_t segment_count;
     struct {
-        size_t id, slot_count;
-        intptr_t *slots;
+        size_t id, function_count;
+        intptr_t *functions;
     } * segments;
 };
 

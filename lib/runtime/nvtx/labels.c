@@ -69,7 +69,7 @@ static void add_payload(struct tg_nvtx_description *description, const nvtxEvent
     case NVTX_PAYLOAD_TYPE_FLOAT:
         add_number(description, "payload", TG_ARG_REAL, tg_real_to_bits(attributes->payload.fValue));
         break;
-    default: /* none, or a pointer to a structured payload */
+    default: /* There is no payload, or a structured one (extension.h). */
         break;
     }
 }

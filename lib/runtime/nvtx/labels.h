@@ -1,5 +1,6 @@
-/* From NVTX's attributes, domains and categories to an event's label. Domains and categories are never freed:
- * NVTX gives their handles no end that threads agree on. */
+/* Turns NVTX's attributes, domains and categories into an event's label, which is its name and arguments.
+ * Domains and categories are never freed, because another thread may still use a handle that the program
+ * has destroyed. */
 #ifndef TG_RUNTIME_NVTX_LABELS_H
 #define TG_RUNTIME_NVTX_LABELS_H
 
@@ -11,8 +12,8 @@
 
 struct tg_nvtx_domain {
     struct tg_nvtx_domain *next;
-    struct tg_nvtx_category *_Atomic categories; /* the latest name first */
-    const char *name;                            /* NULL for the default domain */
+    struct tg_nvtx_category *_Atomic categories; /* The latest name of a category comes first. */
+    const char *name;                            /* It is NULL for the default domain. */
     bool is_nccl;
 };
 
@@ -31,12 +32,12 @@ void tg_nvtx_name_category(nvtxDomainHandle_t handle, uint32_t number, const cha
 /* An event's label, with the storage that it points to. */
 struct tg_nvtx_description {
     struct tg_label label;
-    struct tg_new_arg args[4 + TG_NCCL_MAX_ARGS];
+    struct tg_new_arg args[4 + TG_NCCL_MAX_ARGS]; /* The 4 are domain, category, colour and payload. */
     char color[sizeof "#rrggbb"];
-    char *converted;
+    char *converted; /* It holds the name as UTF-8, if the program gave a wide string. */
 };
 
-/* The caller frees `converted`. */
+/* Fills the description. The caller frees its `converted`. */
 void tg_nvtx_describe(struct tg_nvtx_description *description, const struct tg_nvtx_domain *domain,
                       const nvtxEventAttributes_t *attributes);
 

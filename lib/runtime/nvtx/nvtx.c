@@ -1,5 +1,6 @@
-/* NVTX v3, by injection: NVTX loads the library named in NVTX_INJECTION64_PATH and lets it fill its tables.
- */
+/* The NVTX source, for NVTX v3. NVTX loads the library that NVTX_INJECTION64_PATH names, and calls
+ * InitializeInjectionNvtx2, which fills its tables with the functions of this file. They turn marks and
+ * ranges into events (runtime/record.h), and pass the ranges of NCCL's domain on to nccl/nccl.h. */
 #include <string.h>
 
 #include "core/map.h"
@@ -10,7 +11,7 @@
 #include "runtime/record.h"
 #include "runtime/session.h"
 
-/* Asked each time: a Python program chooses its sources after NVTX has started. */
+/* The setting is read at each call, because a Python program chooses its sources after NVTX has started. */
 static bool is_wanted(enum tg_source source)
 {
     return tg_session->settings.sources & source;
@@ -42,7 +43,8 @@ static void enter_nccl(struct tg_nvtx_description *description, const nvtxEventA
                                    structured ? (size_t)attributes->reserved0 : 0};
     uint8_t count =
         tg_nccl_enter(description->label.name, payloads, description->args + description->label.arg_count);
-    description->label.arg_count += is_wanted(TG_SOURCE_NCCL) ? count : 0;
+    if (is_wanted(TG_SOURCE_NCCL))
+        description->label.arg_count += count;
 }
 
 static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
@@ -88,7 +90,7 @@ static void name_thread(uint32_t thread, const char *name)
         tg_record_thread_name(thread, name);
 }
 
-/* The rest of the API is the above, in the default domain or with wide strings. */
+/* The rest of the API does the same in the default domain, or with wide strings. */
 
 #define ASCII(text) \
     (&(nvtxEventAttributes_t){.messageType = NVTX_MESSAGE_TYPE_ASCII, .message.ascii = (text)})
@@ -262,7 +264,7 @@ static void fill(const NvtxExportTableCallbacks *callbacks, NvtxCallbackModule m
 
 TG_EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table);
 
-/* Called once by each shared object that uses NVTX. */
+/* Each shared object that uses NVTX calls this once. */
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
 {
     const NvtxExportTableCallbacks *callbacks = get_export_table(NVTX_ETID_CALLBACKS);
@@ -276,7 +278,8 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
 
 TG_EXPORT int InitializeInjectionNvtxExtension(struct tg_nvtx_extension *extension);
 
-/* Never 0, even for an extension that we do not serve: Python's ranges would vanish. */
+/* This never returns 0, even for an extension that we do not serve: the ranges of Python's nvtx package
+ * would then vanish. */
 int InitializeInjectionNvtxExtension(struct tg_nvtx_extension *extension)
 {
     const intptr_t functions[] = {
@@ -286,8 +289,8 @@ int InitializeInjectionNvtxExtension(struct tg_nvtx_extension *extension)
     };
     if (!tg_session_start() || !tg_nvtx_extension_is_payloads(extension))
         return 1;
-    for (size_t slot = 0; slot < TG_COUNT(functions) && slot < extension->segments->slot_count; slot++)
-        if (functions[slot])
-            extension->segments->slots[slot] = functions[slot];
+    for (size_t id = 0; id < TG_COUNT(functions) && id < extension->segments->function_count; id++)
+        if (functions[id])
+            extension->segments->functions[id] = functions[id];
     return 1;
 }
