@@ -15,7 +15,7 @@
 
 #include "core/array.h"
 #include "core/files.h"
-#include "core/life.h"
+#include "core/liveness.h"
 
 enum role {
     JOB,
@@ -96,8 +96,8 @@ static enum tg_lock_result inspect_lock_file(const char *lock_path, bool remove_
     if (!tg_read_at(file, &holder, sizeof holder, 0))
         holder = (struct holder){.role = MERGE};
     time_t age = fstat(file, &status) == 0 ? time(NULL) - status.st_mtime : 0;
-    enum tg_life life = tg_process_life(holder.process);
-    bool stale = life == TG_DEAD || (life == TG_ELSEWHERE && age > STALE);
+    enum tg_liveness liveness = tg_process_liveness(holder.process);
+    bool stale = liveness == TG_DEAD || (liveness == TG_ELSEWHERE && age > STALE);
     /* Several processes may find it stale at once. Only the one that makes this folder may remove it. */
     struct tg_path claim = tg_path_format("%s.%jd", lock_path, (intmax_t)time(NULL) / STALE);
     bool has_claim = stale && remove_if_stale && mkdir(claim.text, 0700) == 0;
@@ -111,7 +111,7 @@ static enum tg_lock_result inspect_lock_file(const char *lock_path, bool remove_
         return TG_LOCK_TAKEN;
     if (holder.role != JOB)
         return TG_LOCK_MERGE_IS_WRITING;
-    return life == TG_ALIVE || age <= SURELY_HELD ? TG_LOCK_JOB_IS_WRITING : TG_LOCK_JOB_MAY_BE_WRITING;
+    return liveness == TG_ALIVE || age <= SURELY_HELD ? TG_LOCK_JOB_IS_WRITING : TG_LOCK_JOB_MAY_BE_WRITING;
 }
 
 static void *touch_for_ever(void *context)

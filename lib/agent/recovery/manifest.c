@@ -127,8 +127,8 @@ static void consider(const char *folder, const char *path, const struct tg_trace
         if (!is_for(path, trace, &head, &entry))
             continue;
         bool is_served = tg_is_locked(manifest_path(folder).text);
-        enum tg_life life = tg_process_life(head.owner);
-        if (life == TG_DEAD || (life == TG_ELSEWHERE && !is_served))
+        enum tg_liveness liveness = tg_process_liveness(head.owner);
+        if (liveness == TG_DEAD || (liveness == TG_ELSEWHERE && !is_served))
             TG_APPEND(*found, (struct tg_leftover){tg_path_format("%s", folder), entry.job, head.rank,
                                                    (int64_t)((uint64_t)head.started + (uint64_t)head.to_wall),
                                                    is_served});

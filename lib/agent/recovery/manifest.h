@@ -3,7 +3,7 @@
 #ifndef TG_AGENT_RECOVERY_MANIFEST_H
 #define TG_AGENT_RECOVERY_MANIFEST_H
 
-#include "core/life.h"
+#include "core/liveness.h"
 #include "store/trace.h"
 
 /* A line of a trace's settings: where rank 0's spool folder was. */

@@ -5,7 +5,7 @@
 
 #include "agent/members.h"
 #include "core/clock.h"
-#include "core/life.h"
+#include "core/liveness.h"
 #include "core/map.h"
 #include "runtime/control/windows.h"
 

@@ -36,7 +36,7 @@
 
 #include "core/files.h"
 #include "core/launcher.h"
-#include "core/life.h"
+#include "core/liveness.h"
 #include "core/notes.h"
 #include "core/settings.h"
 #include "runtime/control/capture_plan.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/life.h"
+#include "core/liveness.h"
 
 /* A process frees no entry when it ends. So if none is free, a second pass takes one whose owner is gone. */
 static int claim(_Atomic pid_t *owners, int first, int count)

@@ -1,4 +1,4 @@
-#include "core/life.h"
+#include "core/liveness.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,7 +30,7 @@ bool tg_process_exists(int id)
     return exists;
 }
 
-enum tg_life tg_process_life(struct tg_process process)
+enum tg_liveness tg_process_liveness(struct tg_process process)
 {
     if (process.system != tg_process_of(0).system)
         return TG_ELSEWHERE;
@@ -46,8 +46,8 @@ bool tg_is_zombie(int process)
     return strstr(text, "\nState:\tZ") && strstr(text, "\nThreads:\t1\n");
 }
 
-/* Where a file system has no locks, this file lists who has asked for the lock, and the first of them that
- * lives holds it. The inode outlasts a rename. */
+/* Where a file system has no locks, this file lists the processes that have asked for the lock, and the first
+ * of them that is alive holds it. It is named after the inode, so that the locked file can be renamed. */
 static struct tg_path holder_path(const char *path, int file)
 {
     struct stat status = {0};
@@ -56,38 +56,40 @@ static struct tg_path holder_path(const char *path, int file)
 }
 
 struct queue {
-    int64_t holder; /* 0 if nobody in the list lives */
+    int64_t holder; /* 0 if no process in the list is alive */
     bool has_this_process;
 };
 
 static struct queue read_queue(const char *path, int file)
 {
     struct queue queue = {0};
-    struct tg_process asker;
-    int note = open(holder_path(path, file).text, O_RDONLY | O_CLOEXEC);
-    if (note < 0)
+    struct tg_process applicant;
+    int list = open(holder_path(path, file).text, O_RDONLY | O_CLOEXEC);
+    if (list < 0)
         return queue;
-    for (uint64_t offset = 0; tg_read_at(note, &asker, sizeof asker, offset); offset += sizeof asker) {
-        if (tg_process_life(asker) != TG_ALIVE)
+    for (uint64_t offset = 0; tg_read_at(list, &applicant, sizeof applicant, offset);
+         offset += sizeof applicant) {
+        if (tg_process_liveness(applicant) != TG_ALIVE)
             continue;
-        queue.holder = queue.holder ? queue.holder : asker.id;
-        queue.has_this_process |= asker.id == getpid();
+        queue.holder = queue.holder ? queue.holder : applicant.id;
+        queue.has_this_process |= applicant.id == getpid();
     }
-    close(note);
+    close(list);
     return queue;
 }
 
-/* With O_APPEND in `flags` the process comes last, and without it first. */
+/* With O_APPEND in `flags`, the process goes to the end of the queue. Without it, it replaces the first
+ * entry. */
 static bool enter_queue(const char *path, int file, int process, int flags)
 {
-    struct tg_process asker = tg_process_of(process);
-    int note = open(holder_path(path, file).text, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
-    bool named = note >= 0 && write(note, &asker, sizeof asker) == sizeof asker;
+    struct tg_process applicant = tg_process_of(process);
+    int list = open(holder_path(path, file).text, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
+    bool entered = list >= 0 && write(list, &applicant, sizeof applicant) == sizeof applicant;
     int cause = errno;
-    if (note >= 0)
-        close(note);
+    if (list >= 0)
+        close(list);
     errno = cause;
-    return named;
+    return entered;
 }
 
 bool tg_hold_lock(const char *path, int file)
@@ -112,7 +114,7 @@ bool tg_pass_lock(const char *path, int file, int process)
 int tg_create_locked(const char *path)
 {
     int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    /* Waits, since somebody may be asking whether it is locked. */
+    /* This waits for the lock, since tg_is_locked in another process may hold it for a moment. */
     if (file >= 0 && flock(file, LOCK_EX) != 0 && !tg_pass_lock(path, file, getpid())) {
         int cause = errno;
         close(file);
@@ -126,7 +128,7 @@ bool tg_is_locked(const char *path)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return errno != ENOENT; /* out of descriptors is no proof of death */
+        return errno != ENOENT; /* another error, such as EMFILE, does not prove that the owner is dead */
     bool locked =
         flock(file, LOCK_SH | LOCK_NB) != 0 && (errno == EWOULDBLOCK || read_queue(path, file).holder);
     close(file);
