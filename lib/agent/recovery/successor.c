@@ -60,10 +60,10 @@ static void pack_the_rest(struct tg_agent *agent)
         control->shared.dropped[reason] =
             TG_MAX(control->shared.dropped[reason], agent->noted.dropped[reason]);
 
-    int64_t liveness = tg_manifest_last_life(agent->manifest);
-    liveness = TG_MAX(tg_is_near(liveness, control->setup.started) ? liveness : control->setup.started,
-                      control->windows.stopped_at);
-    agent->ended_at = tg_spools_end_all(&agent->spools, liveness);
+    int64_t last_alive = tg_manifest_last_life(agent->manifest);
+    last_alive = TG_MAX(tg_is_near(last_alive, control->setup.started) ? last_alive : control->setup.started,
+                        control->windows.stopped_at);
+    agent->ended_at = tg_spools_end_all(&agent->spools, last_alive);
     if (tg_job_is_running(&control->states))
         stop_recording_at(control, agent->ended_at);
     tg_agent_pack(agent, true);
