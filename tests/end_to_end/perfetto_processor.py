@@ -1,7 +1,7 @@
 """Loads an export into Perfetto's own trace processor, the WebAssembly build that its UI runs.
 
-PERFETTO_UI names the folder with the UI's engine_bundle.js and trace_processor.wasm. Without it, the one that
-`tools/setup --ci` installs is used.
+PERFETTO_UI names the folder with the engine_bundle.js and trace_processor.wasm of that UI, version 47.
+Without it, the copy that `tools/setup --ci` installs is used.
 """
 
 import os
@@ -52,7 +52,9 @@ def load(path):
     requests.call.add(sequence=1, method=APPEND, data=path.read_bytes())
     requests.call.add(sequence=2, method=FINALIZE)
     requests.call.add(sequence=3, method=QUERY).query.sql = sql
-    done = subprocess.run(["node", WORKER, UI], input=requests.SerializeToString(), capture_output=True)
+    # Optimising the WebAssembly would take longer than reading a small trace does.
+    command = ["node", "--liftoff-only", WORKER, UI]
+    done = subprocess.run(command, input=requests.SerializeToString(), capture_output=True)
     assert done.returncode == 0, done.stderr.decode(errors="replace")[-2000:]
     replies = Stream.FromString(done.stdout).call
     assert [
