@@ -108,10 +108,10 @@ TG_INLINE struct tg_call tg_call_enter(enum tg_call_name name, struct tg_live_th
 TG_INLINE struct tg_call tg_call_begin(enum tg_call_name name, struct tg_call_event *event)
 {
     if (!TG_LIKELY(tg_calls.following))
-        return (struct tg_call){.live = &tg_unread_live_comm, .name = name};
+        return (struct tg_call){.live = &tg_spare_live_thread, .name = name};
     struct tg_thread *thread = tg_this_thread();
     uint64_t window_step = atomic_load_explicit(&tg_session->windows.window_step, memory_order_relaxed);
-    struct tg_call call = tg_call_enter(name, thread ? thread->live : &tg_unread_live_comm);
+    struct tg_call call = tg_call_enter(name, thread ? thread->live : &tg_spare_live_thread);
     call.locks = tg_calls.threaded;
     if (window_step && !TG_LIKELY(thread)) {
         tg_record_dropped(TG_DROP_MEMORY, 1);

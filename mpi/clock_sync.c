@@ -4,13 +4,13 @@
 #include "core/model.h"
 
 enum {
-    FAN_OUT = 64, /* errors add up along the tree, so it is shallow */
+    FAN_OUT = 64, /* Errors add up along the tree, so it is shallow. */
     PINGS_IN_A_BURST = 25,
     MAX_BURSTS = 6,
     TAG = 1,
 };
 
-/* Shorter than this, a round trip is not worth another burst. */
+/* Once a round trip is this short, another burst is not worth its time. */
 #define GOOD_ROUND_TRIP (2 * TG_MICROSECOND)
 
 static int by_clock(const void *left, const void *right)
@@ -25,7 +25,7 @@ static int by_rank(const void *left, const void *right)
                       ((const struct tg_clock_peer *)right)->rank);
 }
 
-/* Leaves, by rank: each clock's lowest rank, and every rank on the given clock. */
+/* Keeps each clock's leader and every rank on our own clock, sorted by rank. Returns their count. */
 static size_t keep_leaders_and_own(struct tg_clock_peer *peers, size_t count, uint64_t own_clock)
 {
     qsort(peers, count, sizeof *peers, by_clock);
@@ -40,19 +40,20 @@ static size_t keep_leaders_and_own(struct tg_clock_peer *peers, size_t count, ui
 static void find_relatives(struct tg_clock_sync *sync, size_t count, struct tg_clock_peer self)
 {
     struct tg_clock_peer *peers = sync->peers;
-    size_t place = 0; /* of this clock's leader, among leaders */
-    while (peers[place].clock != self.clock)
-        place++;
-    sync->shares_parents_clock = peers[place].rank != self.rank;
-    sync->parent = sync->shares_parents_clock ? (int)peers[place].rank
-                   : place > 0                ? (int)peers[(place - 1) / FAN_OUT].rank
+    size_t index = 0; /* It is the index of this clock's leader among the leaders. */
+    while (peers[index].clock != self.clock)
+        index++;
+    sync->shares_parents_clock = peers[index].rank != self.rank;
+    sync->parent = sync->shares_parents_clock ? (int)peers[index].rank
+                   : index > 0                ? (int)peers[(index - 1) / FAN_OUT].rank
                                               : TG_NONE;
-    size_t leaders = place + 1;
-    for (size_t i = place + 1; i < count; i++) {
+    size_t leaders = index + 1;
+    for (size_t i = index + 1; i < count; i++) {
         bool follows = peers[i].clock == self.clock;
-        if (!sync->shares_parents_clock && (follows || (leaders - 1) / FAN_OUT == place))
+        if (!sync->shares_parents_clock && (follows || (leaders - 1) / FAN_OUT == index))
             peers[sync->child_count++] = peers[i];
-        leaders += !follows;
+        if (!follows)
+            leaders++;
     }
     sync->all_share_a_clock = leaders == 1;
 }
@@ -60,7 +61,7 @@ static void find_relatives(struct tg_clock_sync *sync, size_t count, struct tg_c
 bool tg_clock_sync_plan(struct tg_clock_sync *sync)
 {
     struct tg_clock_peer self = {tg_clock_identity(), sync->control->launch.rank};
-    /* Open MPI's non-blocking one has every rank talk to every other. */
+    /* This call blocks, because Open MPI's non-blocking form makes every rank talk to every other. */
     if (tg_mpi.Allgather(&self, sizeof self, tg_mpi.byte, sync->peers, sizeof self, tg_mpi.byte,
                          sync->comm) != MPI_SUCCESS)
         return false;
@@ -77,7 +78,7 @@ static bool send_number(const struct tg_clock_sync *sync, int rank, int64_t numb
     return tg_mpi.Send(&number, sizeof number, tg_mpi.byte, rank, TAG, sync->comm) == MPI_SUCCESS;
 }
 
-/* Spins for up to `patience`, then sleeps. */
+/* Spins for up to `timeout`, and then sleeps between tests. */
 static bool receive_number(const struct tg_clock_sync *sync, int rank, int64_t *number, int64_t timeout)
 {
     MPI_Request request;
@@ -99,8 +100,8 @@ static bool receive_number(const struct tg_clock_sync *sync, int rank, int64_t *
     }
 }
 
-/* Two unbound ranks that woke each other often share a core, and a round trip is then two context switches.
- */
+/* Two unbound ranks that woke each other often share a core, and a round trip is then two context
+ * switches. */
 static void move_to_another_core(void)
 {
     cpu_set_t allowed, others;
@@ -132,7 +133,7 @@ static bool ping_parent(const struct tg_clock_sync *sync, struct tg_clock_note *
             if (error < best->error)
                 *best = (struct tg_clock_note){best->rank, best->reference, sent + half,
                                                sent + half - parents_time, error};
-            /* On a crowded host every ping costs a time slice. */
+            /* On a crowded node, every ping costs a time slice. */
             if (ping >= 3 && received - began > 50 * TG_MILLISECOND)
                 return send_number(sync, sync->parent, false);
         }
@@ -170,7 +171,8 @@ static bool follow_parent(struct tg_clock_sync *sync)
     return true;
 }
 
-/* Events before the first sample are placed by the rate between samples, which needs some distance. */
+/* Events before the first sample are aligned by the drift between samples, so those must be far enough
+ * apart. */
 static void await_enough_span(const struct tg_clock_sync *sync)
 {
     int64_t until = sync->first_at + TG_MIN((sync->first_at - sync->control->setup.started) / 2, TG_SECOND);

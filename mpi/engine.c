@@ -15,8 +15,7 @@
 /* A shorter progress call is within the noise of an MPI call, so it is not recorded as overhead. */
 #define NOTICEABLE (20 * TG_MICROSECOND)
 
-/* While the program calls MPI more often than this, that many calls pass between two readings of the clock.
- */
+/* While MPI calls come closer together than QUICK_CALLS, only one in 32 reads the clock. */
 #define QUICK_CALLS (100 * TG_MICROSECOND)
 #define SKIPPED_CALLS 31
 
@@ -91,8 +90,8 @@ static void start_thread(void)
     pthread_mutex_unlock(&progress_lock);
 }
 
-/* In a job on several nodes no rank could give up safely, since another node's may be waiting in MPI already.
- */
+/* In a job on several nodes no rank could give up safely, since another node's may be waiting in MPI
+ * already. */
 static bool all_ranks_will_come(struct tg_control *control)
 {
     if (control->launch.local_size != control->launch.world_size)

@@ -1,7 +1,7 @@
 /* Whether the wrappers follow the program's MPI calls.
  *
  * To follow a call is to number its operations and to show it in the live state, in a window or not. A call
- * that is not followed goes straight to MPI. The progress engine (engine.h) switches following on once it
+ * that is not followed goes straight to MPI. Our MPI_Init (init.h) switches following on once it
  * knows that the program's MPI is Open MPI, and off in MPI_Finalize. */
 #ifndef TG_MPI_FOLLOWING_H
 #define TG_MPI_FOLLOWING_H

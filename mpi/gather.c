@@ -18,16 +18,16 @@
 enum stage {
     RESTING,
     REPORTING,
-    ORDERING,
+    DECIDING,
     TRANSFERRING,
     OVER,
 };
 
-/* One step of the climb: to the head of a group, and from the heads to rank 0. */
+/* One step of the climb: from a group to its head, or from the heads to rank 0. */
 struct level {
     MPI_Comm comm;
-    int first, span, size; /* its members stand for `span` ranks each, from `first` on */
-    int *counts, *places;  /* at its head */
+    int first, span, size; /* Each member stands for `span` ranks, from `first` on. */
+    int *counts, *offsets; /* The head passes these to MPI_Igatherv. */
     bool is_head;
 };
 
@@ -40,21 +40,21 @@ struct tg_gather {
     bool may_block, ending, deferred;
 
     struct level levels[2];
-    int level_count;           /* that this rank is in */
-    struct tg_report *reports; /* of the ranks below a head, from its own on */
+    int level_count;           /* This rank is a member of this many levels. */
+    struct tg_report *reports; /* A head holds its own report, and then those of the ranks below it. */
 
     enum stage stage;
     int level;
     MPI_Request request;
     int64_t rest_until;
     struct tg_report report;
-    struct tg_order order;
+    struct tg_decision decision;
     char *buffer;
-    int held; /* bytes in it */
-    /* Offsets in the outbox. The last two are at the ends of packets. */
-    uint64_t sent, sent_whole, checkpoint;
+    int held; /* This many bytes are in the buffer. */
+    /* These are offsets in the outbox. The last two lie at the ends of packets. */
+    uint64_t sent, sent_whole, watermark;
 
-    /* Rank 0 only. */
+    /* Only rank 0 uses these. */
     struct tg_gather_plan plan;
     bool inbox_failed;
 };
@@ -83,7 +83,7 @@ static bool plan_levels(struct tg_gather *gather)
         levels[i].is_head = gather->rank == levels[i].first;
         if (!(levels[i].counts = calloc(2 * (size_t)levels[i].size, sizeof(int))))
             return false;
-        levels[i].places = levels[i].counts + levels[i].size;
+        levels[i].offsets = levels[i].counts + levels[i].size;
     }
     return gather->reports != NULL;
 }
@@ -118,7 +118,8 @@ struct agreement {
     int cannot_start, defers, is_proxy, is_program;
 };
 
-/* Each field, if any rank has it set. A rank that gave up alone would leave the others waiting. */
+/* Returns each field set if any rank has it set. The ranks must agree, since one that gave up alone would
+ * leave the others waiting. */
 static struct agreement agree(MPI_Comm comm, struct agreement own)
 {
     struct agreement any;
@@ -139,13 +140,15 @@ struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block)
     tg_mpi.Comm_rank(comm, &rank);
 
     struct tg_gather *gather = allocate(control);
-    struct agreement own = {!gather || rank != control->launch.rank, control->settings.defer != 0, may_block,
-                            !may_block};
+    struct agreement own = {.cannot_start = !gather || rank != control->launch.rank,
+                            .defers = control->settings.defer != 0,
+                            .is_proxy = may_block,
+                            .is_program = !may_block};
     struct agreement any = agree(comm, own);
     if (any.is_proxy && any.is_program && may_block) {
         tg_log("the program did not call MPI_Init on this rank, though it did on others");
         control->gather.proxy_left = true;
-        _exit(TG_FAILED); /* with no MPI_Finalize, so that the launcher ends the job as it would untraced */
+        _exit(TG_FAILED); /* Without MPI_Finalize, the launcher ends the job as it would untraced. */
     }
     if (gather && !any.cannot_start && !(any.is_proxy && any.is_program)) {
         gather->comm = gather->clocks.comm = comm;
@@ -202,13 +205,13 @@ static void send_report(struct tg_gather *gather)
     struct tg_control *control = gather->control;
     bool flushing = tg_is_flushing(control);
     if (!flushing && !gather->ending)
-        gather->watch.stalled_for = 0; /* a slow agent holds nobody up yet */
+        gather->watch.stalled_for = 0; /* A slow agent holds nobody up yet. */
     bool has_agent = tg_agent_is_working(control, &gather->watch);
     if (!has_agent)
         tg_agent_report_loss(control);
     bool was_sealed = gather->report.sealed;
     uint64_t sealed_size = gather->report.pending;
-    /* Flags before the size, so that the size covers what they promise. */
+    /* The flags are read before the size, so that the size covers what they promise. */
     gather->report = (struct tg_report){
         .flushed = has_agent ? control->agent.flush_packed : control->program.flush_requested,
         .flushing = flushing,
@@ -217,7 +220,7 @@ static void send_report(struct tg_gather *gather)
         .ending = gather->ending,
         .sealed = control->agent.sealed || (!has_agent && gather->ending),
     };
-    /* What is recorded after the seal is left for the agent to merge. */
+    /* Packets that come after the seal are not gathered. The agent leaves them as a part. */
     gather->report.pending = was_sealed ? sealed_size : control->agent.outbox_size - gather->sent;
     gather->reports[0] = gather->report;
     pass_reports_up(gather, 0);
@@ -239,41 +242,42 @@ static void decide(struct tg_gather *gather)
         .closed = control->states.writer == TG_WRITER_CLOSED && gather->plan.wants_close,
         .failure = failure_of_writer(gather),
     };
-    gather->order = tg_gather_decide(&gather->plan, gather->reports, writer, tg_now());
+    gather->decision = tg_gather_decide(&gather->plan, gather->reports, writer, tg_now());
     if (gather->plan.wants_close && !atomic_exchange(&control->gather.close_requested, true))
         tg_control_wake_agent(gather->control);
 }
 
-static void send_order(struct tg_gather *gather)
+static void send_decision(struct tg_gather *gather)
 {
     if (gather->rank == 0)
         decide(gather);
-    gather->stage = ORDERING;
-    check(gather, tg_mpi.Ibcast(&gather->order, sizeof gather->order, tg_mpi.byte, 0, gather->comm,
+    gather->stage = DECIDING;
+    check(gather, tg_mpi.Ibcast(&gather->decision, sizeof gather->decision, tg_mpi.byte, 0, gather->comm,
                                 &gather->request) == MPI_SUCCESS);
 }
 
 static void read_outbox(struct tg_gather *gather, char *data, uint64_t size)
 {
     int file = open(tg_control_file(gather->control, TG_FILE_OUTBOX).text, O_RDONLY | O_CLOEXEC);
-    /* Rank 0 sees the damage and ends the gather. The packets stay in the outbox. */
+    /* If the outbox cannot be read, zeros are sent. Rank 0 sees the damage and ends the gather. */
     if (file < 0 || !tg_read_at(file, data, size, gather->sent))
         memset(data, 0, size);
     if (file >= 0)
         close(file);
 }
 
-/* Returns the bytes that the level's head will hold. */
-static int place_bytes(const struct tg_gather *gather, const struct level *level)
+/* Fills the level's counts and offsets. Returns how many bytes its head will hold. */
+static int lay_out_bytes(const struct tg_gather *gather, const struct level *level)
 {
-    const struct tg_order *order = &gather->order;
-    int end = TG_MIN(order->first + order->senders, level->first + level->span * level->size), total = 0;
+    const struct tg_decision *decision = &gather->decision;
+    int end = TG_MIN(decision->first + decision->senders, level->first + level->span * level->size),
+        total = 0;
     memset(level->counts, 0, (size_t)level->size * sizeof *level->counts);
-    for (int rank = TG_MAX(order->first, level->first); rank < end; rank++)
+    for (int rank = TG_MAX(decision->first, level->first); rank < end; rank++)
         level->counts[(rank - level->first) / level->span] +=
-            (int)tg_order_bytes(order, rank, gather->reports[rank - level->first].pending);
+            (int)tg_decision_bytes(decision, rank, gather->reports[rank - level->first].pending);
     for (int i = 0; i < level->size; total += level->counts[i++])
-        level->places[i] = total;
+        level->offsets[i] = total;
     return total;
 }
 
@@ -282,20 +286,20 @@ static void pass_bytes_up(struct tg_gather *gather, int index)
     const struct level *level = &gather->levels[index];
     gather->stage = TRANSFERRING;
     gather->level = index;
-    gather->held = level->is_head ? place_bytes(gather, level) : gather->held;
-    /* A group with no sender rests: the null request is complete at once. */
+    gather->held = level->is_head ? lay_out_bytes(gather, level) : gather->held;
+    /* A group with no sender makes no call. Its null request is complete at once. */
     gather->request = tg_mpi.request_null;
-    if (gather->order.first >= level->first + level->span * level->size ||
-        gather->order.first + gather->order.senders <= level->first)
+    if (gather->decision.first >= level->first + level->span * level->size ||
+        gather->decision.first + gather->decision.senders <= level->first)
         return;
     check(gather, tg_mpi.Igatherv(level->is_head ? MPI_IN_PLACE : gather->buffer, gather->held, tg_mpi.byte,
-                                  gather->buffer, level->counts, level->places, tg_mpi.byte, 0, level->comm,
+                                  gather->buffer, level->counts, level->offsets, tg_mpi.byte, 0, level->comm,
                                   &gather->request) == MPI_SUCCESS);
 }
 
 static void send_bytes(struct tg_gather *gather)
 {
-    uint64_t size = tg_order_bytes(&gather->order, gather->rank, gather->report.pending);
+    uint64_t size = tg_decision_bytes(&gather->decision, gather->rank, gather->report.pending);
     if (size > 0)
         read_outbox(gather, gather->buffer, size);
     gather->held = (int)size;
@@ -326,30 +330,30 @@ static void write_inbox(struct tg_gather *gather)
 
 static void end_round(struct tg_gather *gather)
 {
-    const struct tg_order *order = &gather->order;
+    const struct tg_decision *decision = &gather->decision;
     struct tg_control *control = gather->control;
-    if (gather->rank == 0 && order->senders > 0)
+    if (gather->rank == 0 && decision->senders > 0)
         write_inbox(gather);
-    if (order->checkpoint_committed || order->done)
-        control->gather.outbox_committed = order->done ? gather->sent : gather->checkpoint;
-    if (order->checkpoint)
-        gather->checkpoint = gather->sent_whole;
+    if (decision->watermark_committed || decision->done)
+        control->gather.outbox_committed = decision->done ? gather->sent : gather->watermark;
+    if (decision->watermark)
+        gather->watermark = gather->sent_whole;
     control->gather.flush_committed =
-        TG_MAX(control->gather.flush_committed, TG_MIN(order->flush_committed, gather->report.flushed));
+        TG_MAX(control->gather.flush_committed, TG_MIN(decision->flush_committed, gather->report.flushed));
 
     gather->stage = RESTING;
-    gather->rest_until = order->busy ? 0 : tg_now() + IDLE_PAUSE;
-    if (order->measure_clocks || order->seal)
-        check(gather, tg_clock_sync_measure(&gather->clocks, order->seal));
-    if (order->seal) {
+    gather->rest_until = decision->busy ? 0 : tg_now() + IDLE_PAUSE;
+    if (decision->measure_clocks || decision->seal)
+        check(gather, tg_clock_sync_measure(&gather->clocks, decision->seal));
+    if (decision->seal) {
         control->gather.seal_requested = true;
         tg_control_wake_agent(gather->control);
     }
-    if (order->failure == TG_TRACE_NOT_CREATED)
+    if (decision->failure == TG_TRACE_NOT_CREATED)
         tg_control_fail(gather->control);
-    if (order->failure)
-        stop(gather, order->failure == TG_WRITER_UNREACHABLE ? TG_GATHER_ABANDONED : TG_GATHER_FAILED);
-    else if (order->done)
+    if (decision->failure)
+        stop(gather, decision->failure == TG_WRITER_UNREACHABLE ? TG_GATHER_ABANDONED : TG_GATHER_FAILED);
+    else if (decision->done)
         stop(gather, TG_GATHER_DONE);
 }
 
@@ -370,10 +374,10 @@ int64_t tg_gather_poll(struct tg_gather *gather)
         if (gather->stage == REPORTING && climbs)
             pass_reports_up(gather, gather->level + 1);
         else if (gather->stage == REPORTING)
-            send_order(gather);
+            send_decision(gather);
         else if (gather->stage == TRANSFERRING && climbs)
             pass_bytes_up(gather, gather->level + 1);
-        else if (gather->stage == ORDERING && gather->order.senders > 0)
+        else if (gather->stage == DECIDING && gather->decision.senders > 0)
             send_bytes(gather);
         else
             end_round(gather);
@@ -387,9 +391,9 @@ void tg_gather_finish(struct tg_gather *gather)
     if (gather->deferred)
         tg_clock_sync_measure(&gather->clocks, true);
     while (tg_gather_poll(gather) != INT64_MAX) {
-        /* Large messages move only while both sides keep testing. */
+        /* Large messages move only while both ends keep testing. */
         bool moving =
-            gather->stage == TRANSFERRING || (gather->stage == RESTING && gather->order.senders > 0);
+            gather->stage == TRANSFERRING || (gather->stage == RESTING && gather->decision.senders > 0);
         tg_sleep(moving ? 10 * TG_MICROSECOND : POLL_PAUSE);
     }
     for (int i = 0; gather->levels[1].size > 1 && i < gather->level_count; i++)

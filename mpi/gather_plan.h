@@ -1,7 +1,11 @@
-/* Rank 0's decisions in the gather: from every rank's report to one order for all. It makes no MPI call.
+/* Rank 0's part in a round of the gather: it makes one decision from the reports of all ranks. It calls no
+ * MPI.
  *
- * Ranks take turns, and only the last one of a round can be cut short. The next round begins with that rank,
- * so what rank 0 receives is one stream of whole packets, with nothing to reassemble. */
+ * The ranks send in a circle, and only the last sender of a round can be cut short. The next round begins
+ * with that rank. So rank 0 receives one stream of whole packets, and has nothing to reassemble.
+ *
+ * A watermark is a position in that stream. When it is set, each rank notes how much it has sent. When rank 0
+ * has committed the stream up to it, each rank may delete that much of its outbox. */
 #ifndef TG_MPI_GATHER_PLAN_H
 #define TG_MPI_GATHER_PLAN_H
 
@@ -14,31 +18,31 @@ enum {
 };
 
 struct tg_report {
-    uint64_t pending; /* bytes of whole packets not yet sent */
-    int64_t flushed;  /* flushes whose packets are among them or sent */
-    bool flushing;    /* the program waits in a flush */
+    uint64_t pending; /* This many bytes of whole packets have not been sent. */
+    int64_t flushed;  /* The packets of this many flushes are pending or sent. */
+    bool flushing;    /* The program waits in a flush. */
     bool recording;
-    bool may_block; /* a proxy: its waiting delays no program */
-    bool ending;    /* its program is over, or in MPI_Finalize */
-    bool sealed;    /* no more packets will come */
+    bool may_block; /* The rank's gather can wait without delaying the program. */
+    bool ending;    /* The program is over, or in MPI_Finalize. */
+    bool sealed;    /* No more packets will come. */
 };
 
 enum tg_writer_failure {
     TG_NO_FAILURE,
-    TG_WRITER_UNREACHABLE, /* it is dead or stuck, or its inbox is full */
+    TG_WRITER_UNREACHABLE, /* Rank 0's agent is dead or stuck, or its inbox is full. */
     TG_TRACE_UNWRITABLE,
     TG_TRACE_NOT_CREATED,
 };
 
-struct tg_order {
-    int32_t first, senders; /* these ranks send; all but the last send all they reported */
+struct tg_decision {
+    int32_t first, senders; /* These ranks send. All but the last send all that they reported. */
     uint64_t last_bytes;
     int64_t flush_committed;
-    bool checkpoint_committed; /* what was sent up to the last checkpoint may be deleted */
-    bool checkpoint;           /* after this round's transfer */
+    bool watermark_committed; /* What was sent up to the last watermark may be deleted. */
+    bool watermark;           /* A new watermark is set after this round's transfer. */
     bool measure_clocks;
-    bool seal; /* every rank is ending: measure clocks once more, then send the last packet */
-    bool busy; /* the next round follows at once */
+    bool seal; /* Every rank is ending, so it measures its clock and then sends its last packet. */
+    bool busy; /* The next round follows at once. */
     bool done;
     uint8_t failure; /* enum tg_writer_failure */
 };
@@ -50,22 +54,23 @@ struct tg_writer_view {
     enum tg_writer_failure failure;
 };
 
+/* What rank 0 remembers from one round to the next. */
 struct tg_gather_plan {
     int size, next_sender;
     int64_t last_round_at, last_measured_at;
-    uint64_t checkpoint; /* a place in the stream */
-    bool checkpoint_open, recorded_since_measured, sealing;
-    bool wants_close; /* the agent should close the trace */
+    uint64_t watermark; /* It counts bytes of the stream. */
+    bool watermark_open, recorded_since_measured, sealing;
+    bool wants_close; /* The agent should close the trace. */
 };
 
-struct tg_order tg_gather_decide(struct tg_gather_plan *plan, const struct tg_report *reports,
-                                 struct tg_writer_view writer, int64_t now);
+struct tg_decision tg_gather_decide(struct tg_gather_plan *plan, const struct tg_report *reports,
+                                    struct tg_writer_view writer, int64_t now);
 
-/* The bytes that the order asks of a rank that reported `pending`. */
-uint64_t tg_order_bytes(const struct tg_order *order, int rank, uint64_t pending);
+/* Returns how many bytes the decision asks of a rank that reported `pending`. */
+uint64_t tg_decision_bytes(const struct tg_decision *decision, int rank, uint64_t pending);
 
-/* Ranks report and send through the first of each so many. A power of two near the square root, so that
- * groups are whole nodes as jobs are usually placed, and no rank hears from more than a few hundred. */
+/* Returns the size of a group. It is a power of two near the square root of the job's size. So groups are
+ * whole nodes, as jobs are usually laid out, and no rank hears from more than a few hundred. */
 int tg_group_size(int ranks);
 
 #endif

@@ -80,7 +80,8 @@ int main(int argc, char **argv)
     pthread_t watchdog;
     if (pthread_create(&watchdog, NULL, quit_if_hopeless, control) != 0)
         return TG_FAILED;
-    /* Without a folder this block is the proxy's own, and the proxy starts only after a program's success. */
+    /* A proxy with no folder has a control block of its own, and is started only after the program's
+     * success. */
     if (!tg_has_folder(control))
         tg_states_end_job(&control->states, true);
     while (tg_job_is_running(&control->states) && program_may_start_mpi(control))

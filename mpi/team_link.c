@@ -1,3 +1,5 @@
+/* The MPI transport of a team (work/team_link.h). It is a module of its own, which the command loads only
+ * under a launcher, so the command does not link MPI. */
 #include "work/team_link.h"
 
 #include <mpi.h>

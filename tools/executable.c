@@ -36,7 +36,7 @@ static int find(const char *name, struct tg_path *path)
     return cause;
 }
 
-/* The first segment of this type, or the loaded one that holds this address. */
+/* Finds the first segment of this type. For PT_LOAD, it finds the one that holds `address`. */
 static bool find_segment(int file, const Elf64_Ehdr *header, Elf64_Word type, Elf64_Addr address,
                          Elf64_Phdr *segment)
 {

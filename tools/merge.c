@@ -1,3 +1,5 @@
+/* `tracegather merge` turns the spool folders on this node into parts, and then adds all parts to the
+ * trace. */
 #include <errno.h>
 #include <inttypes.h>
 #include <spawn.h>
@@ -30,12 +32,15 @@ static const struct tg_syntax syntax = {
                 "  srun --ntasks-per-node=1 tracegather merge trace.h5\n",
 };
 
-/* For agents that are still saving what their dead ranks left. */
+/* This is how long to wait for agents that are still saving what their dead ranks left. */
 #define TIMEOUT (30 * TG_SECOND)
 
-/* In a process of its own, since a spool is memory that a dying program could write to. */
+/* A successor reads each folder in a process of its own, since a dying program may have damaged it in any
+ * way. */
 static bool recover(const struct tg_leftover *leftover, const char *trace)
 {
+    if (leftover->is_served)
+        return tg_fail("an agent is still at work in %s", leftover->folder.text);
     struct tg_path agent = tg_path_installed(TG_HELPER_PREFIX TG_FILE_AGENT);
     struct tg_path id = tg_path_format("%" PRIx64, leftover->job);
     char *arguments[] = {agent.text, (char *)leftover->folder.text, TG_TASK_RECOVER, (char *)trace, id.text,
@@ -51,7 +56,7 @@ static bool recover(const struct tg_leftover *leftover, const char *trace)
     return status == 0;
 }
 
-/* If rank 0's agent died before it made the trace, its successor makes it. */
+/* The trace need not exist: if rank 0's agent died before it made one, its successor makes it. */
 static struct tg_leftovers find_leftovers(const char *path)
 {
     bool was_muted = tg_log_mute(true), exists = access(path, F_OK) == 0;
@@ -81,8 +86,8 @@ static bool recover_this_node(const char *path)
     }
     bool recovered = true;
     for (const struct tg_leftover *next = found.items; next < found.items + found.count; next++)
-        recovered &= next->is_served ? tg_fail("an agent is still at work in %s", next->folder.text)
-                                     : recover(next, path);
+        if (!recover(next, path))
+            recovered = false;
     free(found.items);
     return recovered;
 }

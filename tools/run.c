@@ -1,3 +1,5 @@
+/* `tracegather run` creates the rank's control block, starts its helpers, and runs the program with our
+ * library preloaded. It either becomes the program or stays as its parent, as the delivery plan says. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,11 +25,11 @@ static const char usage[] =
 struct launch {
     char **command;
     struct tg_executable executable;
-    struct tg_control *control; /* NULL to run the program untraced */
+    struct tg_control *control; /* It is NULL if the program runs untraced. */
     struct tg_path library;
 };
 
-/* The shell's statuses. */
+/* Returns the status that a shell would give. */
 static int report_unrunnable(const char *program, int cause)
 {
     tg_log("cannot run %s: %s", program, strerror(cause));
@@ -154,7 +156,7 @@ int tg_command_run(int argc, char **argv)
 
     struct tg_control *control = launch.control = settings.off ? NULL : create_control(&launch, &settings);
     if (!control) {
-        /* Also for a program that is linked to the library. */
+        /* A program that is linked to the library must not start tracing by itself. */
         setenv("TRACEGATHER_OFF", "1", 1);
         become_program(&launch);
     }

@@ -11,9 +11,10 @@
 
 #include "core/clock.h"
 
-/* Launchers and terminals signal a process group or every process of a job, and the child must not get such a
- * signal twice; but one that missed it must be passed on. Nothing in a signal says how it was sent. So two
- * more children, one in our group and one outside it, do nothing but tell whether they got it too. */
+/* Launchers and terminals signal a whole process group, or every process of a job. The child must not get
+ * such a signal twice, but we must pass on one that was sent to us alone. Nothing in a signal says how it was
+ * sent. So there are two witnesses: children that only tell whether they got it too. One is in our group, and
+ * one is not. */
 struct witness {
     pid_t process;
     int socket;
@@ -29,7 +30,8 @@ static bool die_with_parent(pid_t parent)
 
 static _Noreturn void bear_witness(int socket)
 {
-    /* Not our name, or `pkill tracegather` would look like a launcher. */
+    /* With our name, `pkill tracegather` would reach the witnesses, and look like a launcher's signal to
+     * all. */
     prctl(PR_SET_NAME, "signal-witness");
     for (int number; read(socket, &number, sizeof number) == sizeof number;) {
         sigset_t asked;
@@ -87,7 +89,8 @@ static int await_child(pid_t child, const sigset_t *relayed)
             /* What the program sends to its parent is meant for whoever started us. */
             kill(info.si_pid == child ? getppid() : child, number);
         else if (!reached_all && getpgid(child) == child && getpgrp() == getpid())
-            /* Untraced it would have led this group. As our child, `timeout` and its like have left it. */
+            /* A child such as `timeout` has made a group of its own. Untraced, it would have led ours, and
+             * got this signal. */
             kill(-child, number);
     }
     dismiss(inside);
@@ -117,8 +120,8 @@ int tg_supervise(void (*start)(void *context), void *context)
     }
     int status = await_child(child, &relayed);
 
-    /* The wait for the trace that follows can be interrupted, but a signal that the child has had is spent.
-     */
+    /* SIGINT or SIGTERM may interrupt the wait for the trace that follows. One that is pending was meant for
+     * the child, so it is discarded. */
     sigset_t interrupting;
     sigemptyset(&interrupting);
     sigaddset(&interrupting, SIGINT);
@@ -134,7 +137,7 @@ void tg_end_like(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))
         _exit(WEXITSTATUS(wait_status));
-    /* The child's core is the one to keep. */
+    /* The child's core dump must not be overwritten by ours. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     prctl(PR_SET_DUMPABLE, 0);
     int number = WTERMSIG(wait_status);

@@ -2,7 +2,8 @@
 #ifndef TG_TOOLS_SUPERVISE_H
 #define TG_TOOLS_SUPERVISE_H
 
-/* `start` runs in the child, and does not return. Gives the child's wait status. */
+/* Calls `start` in a child, where it must not return, and passes signals on to it. Returns the child's wait
+ * status. */
 int tg_supervise(void (*start)(void *context), void *context);
 
 /* Ends this process as the child ended: by the same signal, or with the same status. */

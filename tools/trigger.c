@@ -1,3 +1,5 @@
+/* `tracegather trigger` asks every rank's watchdog for its step, chooses steps that no rank will have begun,
+ * and then requests a window of those. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -22,15 +24,15 @@ static const struct tg_syntax syntax = {
                 "  tracegather trigger trace.h5 --steps 5\n",
 };
 
-/* For an order to reach every rank, beyond their own intervals. */
+/* A request may take this long to reach every rank, beyond the interval at which they look for one. */
 #define DELIVERY_TIME (300 * TG_MILLISECOND)
 
 /* What the ranks' answers say of the whole job. */
 struct progress {
     struct tg_state_head any;
     bool has_steps;
-    int64_t first_free_step; /* that no rank will have begun when the order arrives */
-    int64_t step_length;     /* 0 if it is unknown */
+    int64_t first_free_step; /* No rank will have begun it when the request arrives. */
+    int64_t step_length;     /* It is 0 if it is unknown. */
 };
 
 static struct progress progress_of(const struct tg_snapshot *snapshot)
@@ -42,7 +44,7 @@ static struct progress progress_of(const struct tg_snapshot *snapshot)
             continue;
         const struct tg_state_head *head = &snapshot->states[rank]->head;
         int64_t pace = head->step_length ? TG_MAX(head->step_length, head->silent_for) : INT64_MAX;
-        /* One more for the GPU's warm-up. */
+        /* One step is added for the GPU's warm-up. */
         int64_t first = (head->step == TG_NONE ? head->first_step : head->step + 1) + delay / pace + 1;
         progress.first_free_step = TG_MAX(progress.first_free_step, TG_MAX(first, head->end_of_requests + 1));
         progress.step_length = TG_MAX(progress.step_length, head->step_length);
@@ -84,21 +86,26 @@ static bool ask(struct tg_snapshot *snapshot, const char *name, struct tg_watch_
                    snapshot->may_run ? "does not answer; is it running?" : "has ended");
 }
 
-static bool report(const struct tg_snapshot *snapshot, struct tg_watch_request order)
+static bool opens_window(const struct tg_state_head *head)
+{
+    return head->job == TG_JOB_RUNNING && !head->has_failed && head->granted.end != 0;
+}
+
+static bool report(const struct tg_snapshot *snapshot, struct tg_watch_request request)
 {
     struct tg_rank_list late = {0}, absent = {0};
     for (int rank = 0; rank < snapshot->world_size; rank++) {
         const struct tg_state_head *head = snapshot->answered[rank] ? &snapshot->states[rank]->head : NULL;
-        if (!head || head->has_failed || head->job != TG_JOB_RUNNING || head->granted.end == 0)
+        if (!head || !opens_window(head))
             TG_APPEND(absent, rank);
-        else if (head->granted.first != order.steps.first)
+        else if (head->granted.first != request.steps.first)
             TG_APPEND(late, rank);
     }
     bool any = absent.count < (size_t)snapshot->world_size;
-    if (any && order.length)
-        printf("recording %s\n", tg_duration(order.length).text);
+    if (any && request.length)
+        printf("recording %s\n", tg_duration(request.length).text);
     else if (any)
-        printf("recording steps %" PRId64 "-%" PRId64 "\n", order.steps.first, order.steps.end - 1);
+        printf("recording steps %" PRId64 "-%" PRId64 "\n", request.steps.first, request.steps.end - 1);
     if (late.count > 0)
         tg_log("the first of those steps had begun on %s, where the window opens late",
                tg_ranks_text(&late).text);
@@ -121,8 +128,8 @@ static bool trigger(struct tg_snapshot *snapshot, const struct tg_arguments *arg
     if (capture_of(&progress).api_opens_windows)
         return tg_fail(
             "the program opens its own windows; --capture trigger would leave that to this command");
-    struct tg_watch_request order = plan(&progress, arguments);
-    return ask(snapshot, TG_WINDOW_REQUEST, order, arguments->trace) && report(snapshot, order);
+    struct tg_watch_request request = plan(&progress, arguments);
+    return ask(snapshot, TG_WINDOW_REQUEST, request, arguments->trace) && report(snapshot, request);
 }
 
 int tg_command_trigger(int argc, char **argv)

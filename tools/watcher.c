@@ -17,7 +17,8 @@
 static sem_t signalled;
 static _Atomic int ending;
 
-/* A handler, since the programs that a command starts would inherit blocked signals. */
+/* A handler passes the signal on. It is not blocked and awaited, since the programs that a command starts
+ * would inherit the blocking. */
 static void pass_to_watcher(int number)
 {
     ending = number;
@@ -37,12 +38,12 @@ static void *watch(void *unused)
     for (await_signal(FIRST_DRAWING); !ending; await_signal(BETWEEN_DRAWINGS))
         tg_progress_draw((tg_now() - began) / TG_SECOND);
     tg_unfinished_remove();
-    /* A second signal now ends us, should standard error be stuck. */
+    /* From here on a second signal ends the process, in case standard error is stuck. */
     int number = ending;
     signal(number, SIG_DFL);
     if (isatty(STDERR_FILENO))
         tg_progress_end();
-    /* By the signal itself, so that a shell's loop stops too. */
+    /* The process ends by the signal itself, so that a shell's loop stops too. */
     raise(number);
     return NULL;
 }

@@ -1,5 +1,5 @@
-/* The agent does all the heavy work of tracing one rank, in a process of its own. An event passes through it
- * so:
+/* The agent does all the heavy work of tracing one rank, in a process of its own. An event
+ * passes through these files:
  *
  *   spools.c     finds the blocks that the traced processes have filled
  *   decoder.c    pairs the beginnings and ends of ranges; records.c checks each record and makes it an event

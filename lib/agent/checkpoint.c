@@ -6,14 +6,14 @@
 
 #include "core/map.h"
 
-/* Enough for most, so that a disk that fills later does not stop them. */
+/* This is enough for most checkpoints, so they can still be written when the disk has filled. */
 #define RESERVED_BYTES 16384
 
 /* The release seeded the checksum with the size of its control block, and its checkpoints must stay valid. */
 #define CHECKSUM_SEED (1562816 + sizeof(pthread_mutex_t))
 
 struct head {
-    uint64_t checksum; /* of all that follows it */
+    uint64_t checksum; /* It covers all that follows it. */
     uint64_t number, size;
 };
 

@@ -1,5 +1,11 @@
-/* All that an agent knows, saved whenever it has shipped, so that a successor neither loses nor repeats an
- * event. Two files take turns, and a kill can spoil only the one being written. */
+/* A checkpoint is all that an agent knows. The agent saves one whenever it has written packets, so that a
+ * successor neither loses nor repeats an event. It writes to two files alternately, so a kill can spoil only
+ * one.
+ *
+ *     | head | what has been noted | the traces | the packer | the spools and their decoders |
+ *
+ * The structs are saved as they are in memory. `merge` reads the checkpoints of the last release too, so a
+ * change to one of them needs a conversion in recovery/format_1.c. */
 #ifndef TG_AGENT_CHECKPOINT_H
 #define TG_AGENT_CHECKPOINT_H
 
@@ -9,21 +15,22 @@
 
 struct tg_checkpoints {
     int files[2];
-    uint64_t number; /* of the latest */
+    uint64_t number; /* It is the latest checkpoint's. */
     struct tg_bytes bytes;
 };
 
 /* A failure leaves its cause in errno. */
 bool tg_checkpoints_open(struct tg_checkpoints *checkpoints, const struct tg_control *control);
 
-/* Returns the bytes to append to. If the writing fails, no earlier checkpoint stays valid. */
+/* The first returns the bytes to append to, and the second writes them. If that fails, no earlier checkpoint
+ * stays valid. */
 struct tg_bytes *tg_checkpoint_begin(struct tg_checkpoints *checkpoints);
 void tg_checkpoint_write(struct tg_checkpoints *checkpoints);
 
-/* False if there is no sound one. */
+/* Reads the latest valid checkpoint. Returns false if there is none. */
 bool tg_checkpoint_read(struct tg_checkpoints *checkpoints, struct tg_unread *saved);
 
-/* Bytes with their length. The copy is allocated. */
+/* A piece is some bytes with their length. The caller frees what the second function returns. */
 void tg_save_piece(struct tg_bytes *out, const void *data, size_t size);
 void *tg_restore_piece(struct tg_unread *saved, size_t item_size, size_t *count);
 

@@ -8,7 +8,7 @@
 struct open_range {
     uint64_t window_step;
     int64_t thread;
-    struct tg_edge_record begin; /* and its label */
+    struct tg_edge_record begin; /* Its label follows it. */
 };
 
 struct thread_state {
@@ -19,7 +19,8 @@ struct thread_state {
     struct tg_bytes large_record;
 };
 
-/* Another thread's block, read later, may hold the span's beginning. */
+/* The end of a span whose beginning has not been seen. That may be in another thread's block, which is read
+ * later. */
 struct span_end {
     uint64_t range;
     int64_t time;
@@ -42,14 +43,14 @@ struct tg_decoder *tg_decoder_create(struct tg_packer *packer, int64_t process)
     return decoder;
 }
 
-/* INT64_MAX while the window is open, or if it closed too long ago to know. */
+/* Returns INT64_MAX while the window is open, or if it closed too long ago to know. */
 static int64_t end_of_window(const struct tg_control *control, int32_t window)
 {
     const struct tg_window_note *note = &control->windows.closed[(uint32_t)window % TG_HISTORY];
     return window < control->windows.closed_count && note->window == window ? note->end : INT64_MAX;
 }
 
-/* Cut at the end of its window. */
+/* Returns a range's extent, which is cut at the end of its window. */
 static struct tg_extent extent_between(const struct tg_control *control, uint64_t window_step, int64_t start,
                                        int64_t end, bool finished)
 {
@@ -59,12 +60,12 @@ static struct tg_extent extent_between(const struct tg_control *control, uint64_
                               .flags = finished && end <= limit ? 0 : TG_EVENT_UNFINISHED};
 }
 
-/* Frees the range. */
+/* Adds the range's event, and frees the range. */
 static void end_range(struct tg_decoder *decoder, struct open_range *range, int64_t end, bool finished)
 {
     struct tg_extent extent =
         extent_between(decoder->packer->control, range->window_step, range->begin.time, end, finished);
-    /* A step has no end of its own: it lasts as long as the recording does. */
+    /* A step lasts until the next begins or the recording stops, so it is never unfinished. */
     if (range->begin.head.kind == TG_STEP)
         extent.flags = 0;
     tg_add_range(decoder->packer,
@@ -108,7 +109,7 @@ static void take_begin(struct tg_decoder *decoder, struct thread_state *state, s
         TG_APPEND(state->stack, range);
         return;
     }
-    end_span(decoder, begin.range, begin.time); /* only damage repeats an id */
+    end_span(decoder, begin.range, begin.time); /* Only damage can repeat an id. */
     *tg_map_add(&decoder->span_index, begin.range) = TG_APPEND(decoder->spans, range);
 }
 
@@ -151,7 +152,7 @@ static struct tg_edge_record long_form(const struct thread_state *state, const s
         edge->range};
 }
 
-/* Most ranges have nothing inside them, and need not wait on the stack. */
+/* Takes a push that is followed at once by its pop. Most ranges are such, and need not wait on the stack. */
 static bool take_leaf(struct tg_decoder *decoder, struct thread_state *state,
                       const struct tg_short_edge *push, size_t available)
 {
@@ -181,7 +182,7 @@ static void take_name(struct tg_decoder *decoder, const struct tg_value_record *
     TG_APPEND(decoder->packer->devices, note);
 }
 
-/* The whole record once its last fragment has come, else NULL. */
+/* Returns the whole record once its last fragment has come, and NULL until then. */
 static const struct tg_record *take_fragment(struct thread_state *state,
                                              const struct tg_value_record *fragment)
 {
@@ -195,7 +196,7 @@ static const struct tg_record *take_fragment(struct thread_state *state,
     return whole->count >= sizeof *record && whole->count == record->size ? record : NULL;
 }
 
-/* A record that is an event, or begins one. */
+/* Takes a record that is an event, or begins one. */
 static void take_event(struct tg_decoder *decoder, struct thread_state *state, const void *record)
 {
     const struct tg_edge_record *begin = record;
@@ -257,7 +258,7 @@ static struct thread_state *state_of(struct tg_decoder *decoder, uint64_t writer
     return &TG_LAST(decoder->threads);
 }
 
-/* False if it is whole, but not sound. */
+/* Takes a record that was written in fragments, if it is complete. Returns false if it is damaged. */
 static bool take_if_whole(struct tg_decoder *decoder, struct thread_state *state,
                           const struct tg_record *large)
 {
@@ -267,7 +268,7 @@ static bool take_if_whole(struct tg_decoder *decoder, struct thread_state *state
     return valid || !large;
 }
 
-/* False at the first record that is not sound. */
+/* Stops and returns false at the first damaged record. */
 static bool take_records(struct tg_decoder *decoder, struct thread_state *state, const char *next,
                          size_t available)
 {
@@ -289,7 +290,7 @@ static bool take_records(struct tg_decoder *decoder, struct thread_state *state,
 
 void tg_decoder_feed(struct tg_decoder *decoder, const struct tg_block *block, uint32_t first, uint32_t end)
 {
-    /* A copy, which the program cannot change between a check and the use. */
+    /* The records are copied, so that the program cannot change one between its check and its use. */
     static uint64_t copy[sizeof block->records / sizeof(uint64_t)];
     struct thread_state *state = state_of(decoder, block->writer);
     state->context.process = decoder->process;
@@ -299,7 +300,8 @@ void tg_decoder_feed(struct tg_decoder *decoder, const struct tg_block *block, u
     bool within = first < end && end <= sizeof copy;
     if (!within ||
         !take_records(decoder, state, memcpy(copy, block->records + first, end - first), end - first)) {
-        /* The rest of the block may have held a position, without which later times would be wrong. */
+        /* The rest of the block may have set a new window_step and epoch, without which later times would be
+         * wrong. */
         state->context.window_step = 0;
         decoder->packer->control->shared.dropped[TG_DROP_DAMAGE]++;
     }
@@ -320,7 +322,7 @@ void tg_decoder_end_thread(struct tg_decoder *decoder, uint64_t writer)
     remove_thread(decoder, state, state->latest_time);
 }
 
-/* When the range must be cut, or 0 if it stays open. */
+/* Returns the time at which the range must be cut, or 0 if it stays open. */
 static int64_t cut_time(const struct tg_decoder *decoder, const struct open_range *range,
                         int64_t closed_windows, int64_t stopped_at)
 {
@@ -389,7 +391,7 @@ void tg_decoder_save(const struct tg_decoder *decoder, struct tg_bytes *out)
     }
 }
 
-/* Allocated; NULL after the last. */
+/* Returns an allocated range, or NULL after the last. */
 static struct open_range *restore_range(struct tg_unread *saved)
 {
     size_t size;

@@ -5,7 +5,7 @@
 
 #include "core/names.h"
 
-/* A program that compiles kernels as it runs may never repeat a name. */
+/* The cache has a limit, since a program that compiles kernels as it runs may never repeat a name. */
 enum {
     MAX_REMEMBERED_BYTES = 16 << 20
 };
@@ -25,7 +25,7 @@ static char *demangle_anew(const char *name)
 const char *tg_demangle(const char *name)
 {
     static struct tg_names mangled, readable;
-    static TG_ARRAY(uint32_t) readable_ids; /* by mangled id */
+    static TG_ARRAY(uint32_t) readable_ids; /* The mangled name's id is the index. */
     /* Without this a kernel named "f" would be read as the type float. */
     if (strncmp(name, "_Z", 2) != 0)
         return name;

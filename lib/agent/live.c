@@ -9,7 +9,8 @@
 #include "core/clock.h"
 #include "core/log.h"
 
-/* The agent's own descriptors, whose locks show that it lives, are below this. */
+/* The child closes descriptors up to this one. It would otherwise keep the locks that show that the agent
+ * lives. */
 enum {
     DESCRIPTORS = 64
 };
@@ -23,20 +24,20 @@ pid_t tg_live_start(const struct tg_control *control)
         posix_spawn_file_actions_addclose(&actions, descriptor);
     struct tg_path command = tg_path_installed("bin/tracegather");
     char *arguments[] = {command.text, "stragglers", "--follow", (char *)control->settings.output, NULL};
-    pid_t judge;
-    int cause = posix_spawn(&judge, command.text, &actions, NULL, arguments, environ);
+    pid_t analysis;
+    int cause = posix_spawn(&analysis, command.text, &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     if (cause)
         tg_log("cannot start %s: %s; there are no live verdicts", command.text, strerror(cause));
-    return cause ? -1 : judge;
+    return cause ? -1 : analysis;
 }
 
-void tg_live_finish(struct tg_control *control, pid_t judge)
+void tg_live_finish(struct tg_control *control, pid_t analysis)
 {
-    for (int64_t deadline = tg_now() + control->settings.timeout; waitpid(judge, NULL, WNOHANG) == 0;
+    for (int64_t deadline = tg_now() + control->settings.timeout; waitpid(analysis, NULL, WNOHANG) == 0;
          control->agent.heartbeat++) {
         if (tg_now() > deadline)
-            kill(judge, SIGKILL);
+            kill(analysis, SIGKILL);
         tg_sleep(5 * TG_MILLISECOND);
     }
 }

@@ -34,10 +34,10 @@ void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t th
     struct tg_track track = {.process = process, .id = thread, .device = TG_NONE};
     uint64_t *entry = tg_map_add(&packer->name_of_track, tg_track_key(&track));
     if (chosen || *entry % 2 == 0)
-        *entry = (uint64_t)tg_names_add(&packer->thread_names, name) * 2 + chosen;
+        *entry = (uint64_t)tg_names_add(&packer->thread_names, name) * 2 + (chosen ? 1 : 0);
 }
 
-/* As late as possible, since a thread may be named after its first events. */
+/* Tracks are named as late as possible, since a thread may be named after its first events. */
 static void name_tracks(const struct tg_packer *packer, struct tg_batch *batch)
 {
     for (size_t i = 0; i < batch->tracks.count; i++) {
@@ -82,11 +82,10 @@ static void drop(struct tg_packer *packer, struct tg_batch *batch, enum tg_drop_
     tg_batch_free(batch);
 }
 
-/* Growing a batch's largest arrays afresh would cost more than filling them. */
-static void swap_storage(struct tg_batch *a, struct tg_batch *b, bool wanted)
+/* Exchanges the largest arrays of two batches, and empties them. Growing new ones would cost more than
+ * filling them. */
+static void swap_storage(struct tg_batch *a, struct tg_batch *b)
 {
-    if (!wanted)
-        return;
     struct tg_batch kept = *a;
     a->events = b->events;
     a->operations = b->operations;
@@ -95,7 +94,7 @@ static void swap_storage(struct tg_batch *a, struct tg_batch *b, bool wanted)
     a->events.count = a->operations.count = b->events.count = b->operations.count = 0;
 }
 
-/* Empties the batch. */
+/* Writes the batch and the notes as one packet, and empties the batch. */
 static void write_packet(struct tg_packer *packer, int32_t window, struct tg_batch *batch, bool final)
 {
     struct tg_control *control = packer->control;
@@ -130,7 +129,8 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
     progress->packet_count++;
     progress->ends_with_final = final;
     tg_notes_clear(&packer->notes);
-    swap_storage(batch, &packer->spare, batch->events.capacity > packer->spare.events.capacity);
+    if (batch->events.capacity > packer->spare.events.capacity)
+        swap_storage(batch, &packer->spare);
     tg_batch_free(batch);
 }
 
@@ -156,13 +156,14 @@ struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step)
             continue;
         if (tg_batch_is_full(&open->batch))
             write_packet(packer, window, &open->batch, false);
-        swap_storage(&open->batch, &packer->spare, !open->batch.events.items);
+        if (!open->batch.events.items)
+            swap_storage(&open->batch, &packer->spare);
         return &open->batch;
     }
     if (packer->batches.count == MAX_OPEN_BATCHES)
         write_batches(packer);
     TG_APPEND(packer->batches, (struct tg_window_batch){.window = window});
-    swap_storage(&TG_LAST(packer->batches).batch, &packer->spare, true);
+    swap_storage(&TG_LAST(packer->batches).batch, &packer->spare);
     return &TG_LAST(packer->batches).batch;
 }
 
@@ -177,11 +178,18 @@ void tg_packer_ship(struct tg_packer *packer, bool final)
     packer->control->agent.outbox_size = packer->progress.outbox_size;
 }
 
+/* A checkpoint holds the note tables of its trace's revision, so an earlier build's can still be read. */
+static bool is_in_checkpoint(const struct tg_packer *packer, int table)
+{
+    return tg_plain_tables[table].since <= tg_trace_revision(packer->control);
+}
+
 void tg_packer_save(const struct tg_packer *packer, struct tg_bytes *out)
 {
     tg_bytes_append(out, &packer->progress, sizeof packer->progress);
     for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++)
-        TG_SAVE_ARRAY(out, packer->notes.tables[table]);
+        if (is_in_checkpoint(packer, table))
+            TG_SAVE_ARRAY(out, packer->notes.tables[table]);
     TG_SAVE_ARRAY(out, packer->devices);
     TG_SAVE_ARRAY(out, packer->thread_names.text);
     tg_save_piece(out, packer->name_of_track.slots,
@@ -192,7 +200,8 @@ void tg_packer_restore(struct tg_packer *packer, struct tg_unread *saved)
 {
     tg_read_bytes(saved, &packer->progress, sizeof packer->progress);
     for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++)
-        TG_RESTORE_ARRAY(saved, packer->notes.tables[table]);
+        if (is_in_checkpoint(packer, table))
+            TG_RESTORE_ARRAY(saved, packer->notes.tables[table]);
     TG_RESTORE_ARRAY(saved, packer->devices);
     struct tg_bytes names;
     TG_RESTORE_ARRAY(saved, names);

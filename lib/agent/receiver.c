@@ -37,7 +37,8 @@ static bool close_traces(struct tg_receiver *receiver)
 {
     bool closed = true;
     for (size_t i = 0; i < receiver->traces.count; i++)
-        closed &= close_trace(&receiver->traces.items[i]);
+        if (!close_trace(&receiver->traces.items[i]))
+            closed = false;
     return closed;
 }
 
@@ -91,7 +92,8 @@ static bool append(struct tg_receiver *receiver)
     for (size_t i = receiver->traces.count; i > 0; i--) {
         struct tg_received_trace *trace = &receiver->traces.items[i - 1];
         if (trace->id == header->job) {
-            trace->begun_ranks += header->row.number == 0;
+            if (header->row.number == 0)
+                trace->begun_ranks++;
             return !trace->writer || tg_writer_append(trace->writer, &receiver->packet);
         }
     }
@@ -110,7 +112,7 @@ static bool append_up_to(struct tg_receiver *receiver, int file, uint64_t *offse
     return result == TG_PACKET_PARTIAL || tg_fail("a damaged packet arrived, so the gather stops");
 }
 
-/* Those that are still early are written again, never ahead of the reading. */
+/* Packets that are still early are written back to the same file, always behind the reading. */
 static bool append_early_packets(struct tg_receiver *receiver)
 {
     uint64_t offset = 0, end = receiver->early_size;
@@ -118,7 +120,8 @@ static bool append_early_packets(struct tg_receiver *receiver)
     return append_up_to(receiver, receiver->early, &offset, end);
 }
 
-/* The `run` that began a trace at this path may be on another node, and about to remove it. */
+/* The agent of a superseded `run` may still have a trace at this path. It may be on another node, and is
+ * about to remove it. */
 static void await_superseded_writer(struct tg_control *control)
 {
     int64_t deadline = tg_now() + SUPERSEDED_WRITERS_TIME;
@@ -173,10 +176,19 @@ static bool commit(struct tg_receiver *receiver)
         struct tg_received_trace *trace = &receiver->traces.items[i];
         bool is_over =
             i + 1 < receiver->traces.count && trace[1].begun_ranks >= receiver->control->launch.world_size;
-        if (trace->writer && !(is_over ? close_trace(trace) : tg_writer_commit(trace->writer)))
+        if (!trace->writer)
+            continue;
+        bool is_stored = is_over ? close_trace(trace) : tg_writer_commit(trace->writer);
+        if (!is_stored)
             return false;
     }
     return true;
+}
+
+static void start_analysis_if_due(const struct tg_control *control, struct tg_received_trace *trace)
+{
+    if (trace->writer && !trace->analysis && tg_writer_events(trace->writer) > 0)
+        trace->analysis = tg_live_start(control);
 }
 
 void tg_receiver_store(struct tg_receiver *receiver)
@@ -191,10 +203,8 @@ void tg_receiver_store(struct tg_receiver *receiver)
         fail(receiver);
         return;
     }
-    struct tg_received_trace *present = receiver->traces.count > 0 ? &TG_LAST(receiver->traces) : NULL;
-    if (receiver->control->settings.live && present && present->writer && !present->judge &&
-        tg_writer_events(present->writer) > 0)
-        present->judge = tg_live_start(receiver->control);
+    if (control->settings.live && receiver->traces.count > 0)
+        start_analysis_if_due(control, &TG_LAST(receiver->traces));
     if (control->agent.inbox_committed != receiver->consumed) {
         control->agent.inbox_committed = receiver->consumed;
         tg_discard_before(receiver->inbox, receiver->consumed);
@@ -211,7 +221,7 @@ void tg_receiver_end_trace(struct tg_receiver *receiver, enum tg_trace_fate fate
     if (!is_open(receiver) || fate == TG_KEEP_TRACE || !TG_LAST(receiver->traces).writer)
         return;
     struct tg_received_trace *trace = &TG_LAST(receiver->traces);
-    /* Before the close, which is what a successor waits for. */
+    /* The trace is removed before it is closed, since the close is what the superseding ranks wait for. */
     if (fate == TG_DISCARD_TRACE || (fate == TG_DISCARD_EMPTY_TRACE && tg_writer_events(trace->writer) == 0))
         tg_writer_unlink(trace->writer);
     if (!close_trace(trace))
@@ -236,6 +246,6 @@ void tg_receiver_close(struct tg_receiver *receiver)
 void tg_receiver_await_verdicts(struct tg_receiver *receiver)
 {
     for (size_t i = 0; i < receiver->traces.count; i++)
-        if (receiver->traces.items[i].judge > 0)
-            tg_live_finish(receiver->control, receiver->traces.items[i].judge);
+        if (receiver->traces.items[i].analysis > 0)
+            tg_live_finish(receiver->control, receiver->traces.items[i].analysis);
 }

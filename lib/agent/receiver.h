@@ -1,40 +1,44 @@
-/* Rank 0's part: stores the packets that the gather has brought, and says what is committed. */
+/* The receiver is the part of rank 0's agent that writes the trace. It appends the packets that the gather
+ * has put into the inbox, commits them, and publishes how far it has come.
+ *
+ * A job has several traces if its profiles name different paths. Each rank moves from one to the next in its
+ * own time, so several can be open, and packets may arrive for one that rank 0 has not begun. */
 #ifndef TG_AGENT_RECEIVER_H
 #define TG_AGENT_RECEIVER_H
 
 #include "runtime/control/control.h"
 #include "store/writer.h"
 
-/* A job has several if its profiles name different paths, and the ranks move from one to the next apart. */
 struct tg_received_trace {
     uint64_t id;
-    struct tg_writer *writer; /* NULL once closed or discarded */
-    int begun_ranks;          /* and so have ended the trace before */
-    pid_t judge;              /* of --live; 0 until it is started */
+    struct tg_writer *writer; /* It is NULL once the trace is closed or discarded. */
+    int begun_ranks;          /* This many ranks have begun it, and so have ended the one before. */
+    pid_t analysis;           /* The process of --live, or 0 until that is started. */
 };
 
 struct tg_receiver {
-    struct tg_control *control; /* NULL on other ranks, where the calls below do nothing */
+    struct tg_control *control; /* It is NULL on other ranks, where the functions below do nothing. */
     TG_ARRAY(struct tg_received_trace) traces;
     int inbox;
-    int early; /* a file of packets whose trace rank 0 has not begun yet */
+    int early; /* This file holds packets whose trace rank 0 has not begun. */
     uint64_t consumed, early_size;
     struct tg_bytes packet;
 };
 
-/* Creates the control block's present trace, with no receiver. `launch` has its id for the job's. */
+/* Creates the control block's present trace, without a receiver. `launch->job` is the trace's id. */
 struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const struct tg_launch *launch);
 
-/* Failures here and below show in the control block's `writer`. */
+/* A failure of this or any function below shows as TG_WRITER_FAILED in the control block. */
 void tg_receiver_open(struct tg_receiver *receiver, struct tg_control *control);
 
-/* Creates that trace, and stores in it from now on. */
+/* Creates the present trace, and stores its packets from then on. */
 void tg_receiver_begin_trace(struct tg_receiver *receiver, const struct tg_launch *launch);
 
+/* Appends and commits the packets that have arrived. */
 void tg_receiver_store(struct tg_receiver *receiver);
 
 enum tg_trace_fate {
-    TG_KEEP_TRACE, /* open, if more can come, until every rank has ended it */
+    TG_KEEP_TRACE, /* It stays open until every rank has ended it. */
     TG_CLOSE_TRACE,
     TG_DISCARD_EMPTY_TRACE,
     TG_DISCARD_TRACE,
@@ -44,7 +48,7 @@ void tg_receiver_end_trace(struct tg_receiver *receiver, enum tg_trace_fate fate
 
 void tg_receiver_close(struct tg_receiver *receiver);
 
-/* After that: lets --live print its last lines. */
+/* Lets --live print its last lines, once the receiver is closed. */
 void tg_receiver_await_verdicts(struct tg_receiver *receiver);
 
 #endif

@@ -6,7 +6,7 @@
 #include "agent/members.h"
 #include "runtime/control/windows.h"
 
-/* Leaves room, within what a trace can hold, for a duration and the shift to rank 0's clock. */
+/* This leaves room, within what a trace can hold, for a duration and for the shift to rank 0's clock. */
 #define LATEST_TIME (INT64_MAX / 9 * 2)
 
 static struct tg_unread reader_after(const struct tg_record *record, size_t fixed_size)
@@ -39,7 +39,8 @@ static bool is_possible_window_step(const struct tg_control *control, uint64_t w
 
 static bool is_possible_operation(uint8_t kind, uint8_t phase, int32_t peer)
 {
-    return kind < TG_OPERATION_KIND_COUNT && phase >= TG_POSTS && phase <= TG_BLOCKING && peer >= TG_NONE;
+    bool is_phase = phase == TG_POSTS || phase == TG_COMPLETES || phase == TG_BLOCKING;
+    return kind < TG_OPERATION_KIND_COUNT && is_phase && peer >= TG_NONE;
 }
 
 static bool is_valid_event(const struct tg_event_record *record)
@@ -94,6 +95,14 @@ static bool has_valid_body(const struct tg_control *control, const struct tg_rec
     }
 }
 
+static uint32_t check_push(const struct tg_short_edge *push, size_t available)
+{
+    if (push->size <= sizeof *push || push->size > available || push->size % 8 != 0)
+        return 0;
+    bool name_ends = memchr((const char *)push + push->size - 8, '\0', 8) != NULL;
+    return name_ends ? push->size : 0;
+}
+
 uint32_t tg_record_check(const struct tg_control *control, const void *record, size_t available)
 {
     const struct tg_record *head = record;
@@ -105,17 +114,14 @@ uint32_t tg_record_check(const struct tg_control *control, const void *record, s
     if (head->type == TG_RECORD_POP)
         return edge->size == sizeof *edge ? edge->size : 0;
     if (head->type == TG_RECORD_PUSH)
-        return edge->size > sizeof *edge && edge->size <= available && edge->size % 8 == 0 &&
-                       memchr((const char *)edge + edge->size - 8, '\0', 8)
-                   ? edge->size
-                   : 0;
-    return head->size <= available && head->size % 8 == 0 && head->kind < TG_EVENT_KIND_COUNT &&
-                   has_valid_body(control, head)
-               ? head->size
-               : 0;
+        return check_push(edge, available);
+    if (head->size > available || head->size % 8 != 0 || head->kind >= TG_EVENT_KIND_COUNT)
+        return 0;
+    return has_valid_body(control, head) ? head->size : 0;
 }
 
-/* These three first try the row that served last time, since checking a guess is cheaper than hashing. */
+/* The next three functions first try the row that they found last time, since checking a guess is cheaper
+ * than hashing. */
 
 static uint32_t add_name(struct tg_batch *batch, const char *name, uint32_t *guess)
 {
@@ -140,15 +146,15 @@ static inline uint32_t add_communicator(const struct tg_control *control, struct
     if ((size_t)guess >= batch->communicators.count || batch->communicators.items[guess].id != id)
         guess = tg_batch_find_communicator(batch, id);
     if (guess == TG_NONE) {
-        /* Without members its operations stay, unmatched. */
-        struct tg_rank_range *runs = tg_read_members(control, &members);
-        guess = tg_batch_add_communicator(batch, id, members.library, runs, members.range_count);
-        free(runs);
+        /* If the members cannot be read, the communicator's operations are kept, but cannot be matched. */
+        struct tg_rank_range *ranges = tg_read_members(control, &members);
+        guess = tg_batch_add_communicator(batch, id, members.library, ranges, members.range_count);
+        free(ranges);
     }
     return (uint32_t)guess;
 }
 
-/* Rows are filled in place: copying one that was just built stalls the processor. */
+/* Rows are filled in place, because copying a struct that was just built stalls the processor. */
 static inline struct tg_operation *new_operation(struct tg_batch *batch)
 {
     if (batch->operations.count == batch->operations.capacity)
@@ -156,7 +162,7 @@ static inline struct tg_operation *new_operation(struct tg_batch *batch)
     return &batch->operations.items[batch->operations.count++];
 }
 
-/* On the context's thread, before its operations are added. */
+/* Adds an event on the context's thread. Its operations must be added after it. */
 static inline struct tg_event *new_event(struct tg_batch *batch, const struct tg_record_context *context,
                                          enum tg_event_kind kind, uint32_t name)
 {
@@ -217,7 +223,7 @@ void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context
     static uint32_t guesses[256];
     struct tg_batch *batch = tg_packer_batch(packer, context->window_step);
     size_t length = strlen(name);
-    uint8_t hash = (uint8_t)(length * 31 + (uint8_t)name[0] * 7 + (uint8_t)name[length - (length > 0)]);
+    uint8_t hash = (uint8_t)(length * 31 + (uint8_t)name[0] * 7 + (uint8_t)name[length > 0 ? length - 1 : 0]);
     struct tg_event *event = new_event(batch, context, TG_RANGE, add_name(batch, name, &guesses[hash]));
     event->start = extent->start;
     event->duration = extent->duration;

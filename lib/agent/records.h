@@ -1,5 +1,5 @@
-/* Single spooled records: whether they are sound, and the events that they become. The program may have
- * scribbled on its spool, so nothing in one is believed unchecked. */
+/* Checks single records of a spool, and turns them into events of a batch. The program may have scribbled on
+ * its spool, so no field of a record is used unchecked. */
 #ifndef TG_AGENT_RECORDS_H
 #define TG_AGENT_RECORDS_H
 
@@ -10,16 +10,16 @@
 /* What a thread's earlier records have said for its later ones. */
 struct tg_record_context {
     int64_t process, thread;
-    uint64_t window_step; /* 0 before the first, and after damage */
+    uint64_t window_step; /* It is 0 before the first record, and after damage. */
     int64_t epoch;
     uint64_t communicator;
     struct tg_members_ref members;
 };
 
-/* The size of the record at the start of these bytes, or 0 if it is not sound. */
+/* Returns the size of the record at the start of these bytes, or 0 if it is damaged. */
 uint32_t tg_record_check(const struct tg_control *control, const void *record, size_t available);
 
-/* The label after a record's fixed part begins with this. */
+/* Returns the name in the label that follows a record's struct of `fixed_size` bytes. */
 const char *tg_record_name(const struct tg_record *record, size_t fixed_size);
 
 struct tg_extent {
@@ -27,8 +27,8 @@ struct tg_extent {
     uint8_t flags;
 };
 
-/* Each adds one event to the packer. The first takes its name and arguments from a sound record that began a
- * range; the second has a name alone. */
+/* Each of these adds one event to the packer, from records that have been checked. tg_add_range takes the
+ * name and the arguments from the record that began the range. */
 void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_extent extent,
                   const struct tg_edge_record *begin);
 void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context *context,

@@ -1,5 +1,3 @@
-/* Each rank appends a byte to one file when it comes, and another if it gives up. Their order there gives all
- * ranks the same answer. */
 #include "agent/rendezvous.h"
 
 #include <fcntl.h>
@@ -13,7 +11,7 @@
 #define PRESENT "+"
 #define GIVEN_UP "x"
 
-/* For the ranks of a short job that start later than this one ends. */
+/* A rank that has ended waits this long, since in a short job others may not even have started. */
 #define TIMEOUT_AT_THE_END (3 * TG_SECOND)
 
 static enum tg_rendezvous_state read_rendezvous(int file, int ranks)
@@ -31,10 +29,10 @@ static enum tg_rendezvous_state read_rendezvous(int file, int ranks)
 static bool answer(struct tg_rendezvous *rendezvous, const struct tg_control *control)
 {
     rendezvous->path =
-        tg_path_format("/dev/shm/tracegather-roll-%u-%016" PRIx64, getuid(), control->launch.job);
+        tg_path_format("/dev/shm/tracegather-rendezvous-%u-%016" PRIx64, getuid(), control->launch.job);
     rendezvous->file =
         open(rendezvous->path.text, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    /* Anybody can plant a file there. */
+    /* Anybody can plant a file in /dev/shm, so it must prove to be ours. */
     struct stat status;
     return rendezvous->file >= 0 && fstat(rendezvous->file, &status) == 0 && status.st_uid == geteuid() &&
            S_ISREG(status.st_mode) && status.st_nlink <= 1 && write(rendezvous->file, PRESENT, 1) == 1;
@@ -53,7 +51,7 @@ void tg_rendezvous_follow(struct tg_rendezvous *rendezvous, struct tg_control *c
 {
     if (control->states.rendezvous != TG_RENDEZVOUS_PENDING)
         return;
-    /* A node with no place for the roll has to trust its ranks. */
+    /* If the file cannot be made, all ranks are assumed to be present. */
     if (!rendezvous->path.text[0] && !answer(rendezvous, control)) {
         tg_states_settle_rendezvous(&control->states, TG_RENDEZVOUS_ALL_PRESENT);
         return;
@@ -63,7 +61,8 @@ void tg_rendezvous_follow(struct tg_rendezvous *rendezvous, struct tg_control *c
         unheard ? TG_RENDEZVOUS_SOME_ABSENT : read_rendezvous(rendezvous->file, control->launch.local_size);
     if (outcome == TG_RENDEZVOUS_PENDING)
         return;
-    /* Whoever has answered has it open. A rank that comes later finds too few answers in a new one. */
+    /* Every rank that has answered has the file open. A rank that comes later makes a new one, and finds too
+     * few answers. */
     unlink(rendezvous->path.text);
     close(rendezvous->file);
     if (outcome == TG_RENDEZVOUS_SOME_ABSENT && control->states.job != TG_JOB_FAILED)

@@ -12,22 +12,23 @@
 #include "core/log.h"
 #include "core/map.h"
 
-struct live_block {
+/* A block that a thread has taken, and that has not been read to its end. */
+struct active_block {
     uint32_t number, read;
 };
 
-#define FINISHED UINT32_MAX /* as a live block's number */
+#define FINISHED UINT32_MAX /* An active block gets this number when it has been read. */
 
 struct tg_spool_reader {
     char name[32];
     struct tg_spool_header *header;
     uint32_t block_count;
-    uint64_t file_size;               /* when last asked */
-    uint64_t seen;                    /* entries of the ring of taken blocks */
-    TG_ARRAY(struct live_block) live; /* in the order taken, which is each thread's own order */
+    uint64_t file_size;                   /* It is the size that the file last had. */
+    uint64_t seen;                        /* This many entries of the ring of taken blocks have been read. */
+    TG_ARRAY(struct active_block) active; /* They are in the order taken, and so in each thread's own. */
     TG_ARRAY(uint32_t) finished;
-    struct tg_decoder *decoder; /* NULL once it has ended the open ranges */
-    int64_t ended_at;           /* 0 while the process lives */
+    struct tg_decoder *decoder; /* It is NULL once it has cut the open ranges. */
+    int64_t ended_at;           /* It is 0 while the process lives. */
 };
 
 static struct tg_spool_header *map_spool(const char *path, struct tg_spool_header *header, uint64_t *size)
@@ -95,13 +96,14 @@ bool tg_spools_check(struct tg_spools *spools)
         struct tg_spool_reader *reader = spools->readers.items[i];
         if (!reader->ended_at && !tg_control_file_is_locked(spools->packer->control, reader->name))
             reader->ended_at = tg_now();
-        drain |= reader->ended_at ||
-                 reader->header->taken_count - reader->seen >= tg_spool_drain_blocks(reader->block_count);
+        uint64_t unseen = reader->header->taken_count - reader->seen;
+        if (reader->ended_at || unseen >= tg_spool_drain_blocks(reader->block_count))
+            drain = true;
     }
     return drain;
 }
 
-/* A block is given back only when its events are in the outbox. */
+/* This may be called only when the events of the finished blocks are in the outbox. */
 static void give_back(struct tg_spool_reader *reader)
 {
     struct tg_spool_header *header = reader->header;
@@ -123,25 +125,25 @@ static bool is_in_file(const struct tg_control *control, struct tg_spool_reader 
     return block < reader->block_count && end <= reader->file_size;
 }
 
-static void read_block(struct tg_packer *packer, struct tg_spool_reader *reader, struct live_block *live)
+static void read_block(struct tg_packer *packer, struct tg_spool_reader *reader, struct active_block *active)
 {
-    if (!is_in_file(packer->control, reader, live->number)) {
+    if (!is_in_file(packer->control, reader, active->number)) {
         packer->control->shared.dropped[TG_DROP_STORAGE]++;
-        live->number = FINISHED;
+        active->number = FINISHED;
         return;
     }
-    const struct tg_block *block = tg_spool_block(reader->header, reader->block_count, live->number);
-    /* The state first: a sealed block's length is final. */
+    const struct tg_block *block = tg_spool_block(reader->header, reader->block_count, active->number);
+    /* The state is read first, because only a sealed block's length is final. */
     uint32_t state = block->state;
     uint32_t used = block->used;
-    tg_decoder_feed(reader->decoder, block, live->read, used);
+    tg_decoder_feed(reader->decoder, block, active->read, used);
     if (state == TG_BLOCK_THREAD_ENDED)
         tg_decoder_end_thread(reader->decoder, block->writer);
-    live->read = used;
+    active->read = used;
     packer->has_news = true;
     if (state != TG_BLOCK_OPEN) {
-        TG_APPEND(reader->finished, live->number);
-        live->number = FINISHED;
+        TG_APPEND(reader->finished, active->number);
+        active->number = FINISHED;
     }
 }
 
@@ -149,40 +151,40 @@ static void read_block(struct tg_packer *packer, struct tg_spool_reader *reader,
 static void forget_repeated_blocks(struct tg_spool_reader *reader)
 {
     struct tg_map times_named = {0};
-    for (size_t i = 0; i < reader->live.count; i++)
-        if ((*tg_map_add(&times_named, reader->live.items[i].number))++ > 0)
-            reader->live.items[i].number = FINISHED;
+    for (size_t i = 0; i < reader->active.count; i++)
+        if ((*tg_map_add(&times_named, reader->active.items[i].number))++ > 0)
+            reader->active.items[i].number = FINISHED;
     tg_map_free(&times_named);
 }
 
 static void read_blocks(struct tg_packer *packer, struct tg_spool_reader *reader)
 {
     uint64_t taken = reader->header->taken_count;
-    for (; reader->seen < taken && reader->live.count < reader->block_count; reader->seen++)
-        TG_APPEND(reader->live,
-                  (struct live_block){reader->header->rings[reader->seen % reader->block_count], 0});
+    for (; reader->seen < taken && reader->active.count < reader->block_count; reader->seen++)
+        TG_APPEND(reader->active,
+                  (struct active_block){reader->header->rings[reader->seen % reader->block_count], 0});
     if (packer->is_wary)
         forget_repeated_blocks(reader);
-    for (size_t i = 0; i < reader->live.count; i++) {
-        if (reader->live.items[i].number != FINISHED)
-            read_block(packer, reader, &reader->live.items[i]);
+    for (size_t i = 0; i < reader->active.count; i++) {
+        if (reader->active.items[i].number != FINISHED)
+            read_block(packer, reader, &reader->active.items[i]);
         if (reader->finished.count >= 2 * (size_t)tg_spool_drain_blocks(reader->block_count)) {
             tg_packer_ship(packer, false);
             give_back(reader);
         }
     }
     size_t kept = 0;
-    for (size_t i = 0; i < reader->live.count; i++)
-        if (reader->live.items[i].number != FINISHED)
-            reader->live.items[kept++] = reader->live.items[i];
-    reader->live.count = kept;
+    for (size_t i = 0; i < reader->active.count; i++)
+        if (reader->active.items[i].number != FINISHED)
+            reader->active.items[kept++] = reader->active.items[i];
+    reader->active.count = kept;
 }
 
 static void close_reader(const struct tg_control *control, struct tg_spool_reader *reader)
 {
     munmap(reader->header, tg_spool_block_offset(reader->block_count, reader->block_count));
     unlink(tg_control_file(control, reader->name).text);
-    free(reader->live.items);
+    free(reader->active.items);
     free(reader->finished.items);
     free(reader);
 }
@@ -217,8 +219,9 @@ int64_t tg_spools_end_all(struct tg_spools *spools, int64_t earliest)
     find_new(spools);
     int64_t end = earliest;
     for (size_t i = 0; i < spools->readers.count; i++) {
-        /* Twice: restored blocks that were finished take room in the first turn. */
-        for (int turn = 0; turn < 2; turn++)
+        /* The list of active blocks has a limit, and restored blocks that are finished may fill it in the
+         * first pass. */
+        for (int pass = 0; pass < 2; pass++)
             read_blocks(spools->packer, spools->readers.items[i]);
         int64_t latest = tg_decoder_latest_time(spools->readers.items[i]->decoder);
         end = tg_is_near(latest, earliest) ? TG_MAX(end, latest) : end;
@@ -243,7 +246,7 @@ void tg_spools_save(const struct tg_spools *spools, struct tg_bytes *out)
         struct saved_reader head = {.seen = reader->seen, .has_ended = !reader->decoder};
         memcpy(head.name, reader->name, sizeof head.name);
         tg_bytes_append(out, &head, sizeof head);
-        TG_SAVE_ARRAY(out, reader->live);
+        TG_SAVE_ARRAY(out, reader->active);
         decoded.count = 0;
         if (reader->decoder)
             tg_decoder_save(reader->decoder, &decoded);
@@ -257,15 +260,16 @@ void tg_spools_restore(struct tg_spools *spools, struct tg_unread *saved)
     for (struct saved_reader head; tg_read_bytes(saved, &head, sizeof head);) {
         if (head.has_ended)
             unlink(tg_control_file(spools->packer->control, head.name).text);
-        struct tg_spool_reader *reader = open_reader(spools, head.name), missing;
+        struct tg_spool_reader *reader = open_reader(spools, head.name), restored;
         struct tg_bytes decoded;
-        TG_RESTORE_ARRAY(saved, (reader ? reader : &missing)->live);
+        TG_RESTORE_ARRAY(saved, restored.active);
         TG_RESTORE_ARRAY(saved, decoded);
         if (reader) {
+            reader->active = restored.active;
             reader->seen = head.seen;
             tg_decoder_restore(reader->decoder, decoded.items, decoded.count);
         } else {
-            free(missing.live.items);
+            free(restored.active.items);
         }
         free(decoded.items);
     }

@@ -1,4 +1,6 @@
-/* The reading side of the spools of a control block's processes. */
+/* Reads the spools of all the rank's processes (runtime/control/spool_format.h). Each spool has a reader,
+ * which follows its blocks and feeds them to a decoder. A block is given back to its process only once its
+ * events are in the outbox and in a checkpoint. */
 #ifndef TG_AGENT_SPOOLS_H
 #define TG_AGENT_SPOOLS_H
 
@@ -16,11 +18,12 @@ bool tg_spools_check(struct tg_spools *spools);
 /* Ships all that the spools hold. For the arguments, see tg_decoder_settle. */
 void tg_spools_drain(struct tg_spools *spools, int64_t closed_windows, int64_t stopped_at);
 
-/* For spools that nobody writes any more: reads them to their ends, and has the next drain cut their open
- * ranges at the last moment that is known to be of their life. Returns that. */
+/* Reads spools that nobody writes any more to their ends. Returns the last moment at which the rank is known
+ * to have lived, which is not before `earliest`. The next drain cuts the open ranges there. */
 int64_t tg_spools_end_all(struct tg_spools *spools, int64_t earliest);
 
-/* Just after shipping. They come last in a checkpoint. */
+/* These put the readers into a checkpoint, just after shipping, and take them out. They must come last in
+ * it. */
 void tg_spools_save(const struct tg_spools *spools, struct tg_bytes *out);
 void tg_spools_restore(struct tg_spools *spools, struct tg_unread *saved);
 

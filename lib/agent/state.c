@@ -1,4 +1,3 @@
-/* Sets an agent up, and keeps on disk what a successor would need. */
 #include "agent/state.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
-/* What the parts of the agent share. Private to lib/agent. */
+/* The state of an agent, which its files share, and what it keeps on disk for a successor. It is private to
+ * lib/agent. */
 #ifndef TG_AGENT_STATE_H
 #define TG_AGENT_STATE_H
 
@@ -6,11 +7,11 @@
 #include "agent/rendezvous.h"
 #include "agent/spools.h"
 
-/* One of the traces that this rank has recorded for. There is one, unless profiles name several. */
+/* One of the traces that this rank has recorded for. There is only one, unless profiles name several. */
 struct tg_agent_trace {
-    struct tg_launch launch; /* with the trace's id for the job's */
+    struct tg_launch launch; /* Its `job` is the trace's id. */
     char *path;
-    uint64_t first, end; /* its packets in the outbox */
+    uint64_t first, end; /* Its packets lie between these offsets of the outbox. */
     bool discarded;
 };
 
@@ -27,12 +28,12 @@ struct tg_agent {
         int64_t closed_windows, window_begin, stopped_at, clock_samples;
         int64_t dropped[TG_DROP_REASON_COUNT];
     } noted;
-    uint64_t discarded; /* of the outbox */
+    uint64_t discarded; /* The storage of this many bytes of the outbox has been freed. */
 
     struct tg_checkpoints checkpoints;
     int manifest;
-    char *mirror;     /* or NULL */
-    int64_t ended_at; /* for a successor, whose clock says nothing of the job */
+    char *mirror;     /* It is NULL unless the control block lies only in memory. */
+    int64_t ended_at; /* A successor uses this for the present time, since it may run much later. */
     bool is_successor, works_for_merge, proxy_is_lost;
 };
 

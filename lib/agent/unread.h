@@ -1,4 +1,4 @@
-/* A cursor over bytes that may be cut short. */
+/* Reads values from bytes that may have been cut short. */
 #ifndef TG_AGENT_UNREAD_H
 #define TG_AGENT_UNREAD_H
 
@@ -9,7 +9,7 @@ struct tg_unread {
     const char *next, *end;
 };
 
-/* False, and nothing is read, past the end. */
+/* Returns false, and reads nothing, if too few bytes are left. */
 static inline bool tg_read_bytes(struct tg_unread *unread, void *value, size_t size)
 {
     if ((size_t)(unread->end - unread->next) < size)

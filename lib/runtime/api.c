@@ -1,3 +1,4 @@
+/* The public C API. tracegather.h says what each function does. */
 #include "tracegather.h"
 
 #include "core/clock.h"
@@ -7,7 +8,7 @@
 #include "runtime/record.h"
 #include "runtime/session.h"
 
-/* Its address keeps our stack of ranges apart from those of NVTX. */
+/* The address of this variable names our stack of ranges, apart from those of NVTX's domains. */
 static const char api_domain;
 
 static struct tg_label label_of(const char *name)
@@ -48,8 +49,8 @@ enum tracegather_status tracegather_flush(void)
     int64_t flush = ++control->program.flush_requested;
     tg_control_wake_agent(control);
 
-    /* Even a rank that has failed waits here, because the others cannot commit unless it advances the gather.
-     */
+    /* Even a rank that has failed waits here, because the others cannot commit unless it advances the
+     * gather. */
     struct tg_agent_watch watch = {0};
     while (control->gather.flush_committed < flush) {
         void (*drive)(void) = tg_session_drive_gather;

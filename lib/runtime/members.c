@@ -7,57 +7,58 @@
 
 #include "runtime/current.h"
 
-/* What this process has put in the members file, for a control block that it may yet move to. */
+/* A copy of what this process has put into the members file, in case it moves to another control block. */
 static struct {
     pthread_mutex_t lock;
     struct tg_bytes file;
-} members = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} copy = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static bool write_members(const void *runs, size_t size, uint64_t offset)
+static bool write_members(const void *ranges, size_t size, uint64_t offset)
 {
     int file = open(tg_control_file(tg_session, TG_FILE_MEMBERS).text,
                     O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    bool written = file >= 0 && tg_file_size_allowed(offset + size) && tg_write_at(file, runs, size, offset);
+    bool written =
+        file >= 0 && tg_file_size_allowed(offset + size) && tg_write_at(file, ranges, size, offset);
     if (file >= 0)
         close(file);
     return written;
 }
 
-static bool remember_members(const void *runs, size_t size, uint64_t offset)
+static bool remember_members(const void *ranges, size_t size, uint64_t offset)
 {
-    pthread_mutex_lock(&members.lock);
-    bool has_room = size > 0 && TG_TRY_RESERVE(members.file, offset + size);
+    pthread_mutex_lock(&copy.lock);
+    bool has_room = size > 0 && TG_TRY_RESERVE(copy.file, offset + size);
     if (has_room) {
-        if (offset > members.file.count)
-            memset(members.file.items + members.file.count, 0, offset - members.file.count);
-        memcpy(members.file.items + offset, runs, size);
-        members.file.count = TG_MAX(members.file.count, offset + size);
+        if (offset > copy.file.count)
+            memset(copy.file.items + copy.file.count, 0, offset - copy.file.count);
+        memcpy(copy.file.items + offset, ranges, size);
+        copy.file.count = TG_MAX(copy.file.count, offset + size);
     }
-    pthread_mutex_unlock(&members.lock);
+    pthread_mutex_unlock(&copy.lock);
     return has_room;
 }
 
-bool tg_record_members(const struct tg_rank_range *runs, struct tg_members_ref *place)
+bool tg_record_members(const struct tg_rank_range *ranges, struct tg_members_ref *members)
 {
     int saved_errno = errno;
-    size_t size = place->range_count * sizeof *runs;
-    place->offset = atomic_fetch_add(&tg_session->program.members_size, size);
-    bool remembered = remember_members(runs, size, place->offset);
-    bool stored = tg_session->setup.is_waiting ? remembered : write_members(runs, size, place->offset);
+    size_t size = members->range_count * sizeof *ranges;
+    members->offset = atomic_fetch_add(&tg_session->program.members_size, size);
+    bool remembered = remember_members(ranges, size, members->offset);
+    bool stored = tg_session->setup.is_waiting ? remembered : write_members(ranges, size, members->offset);
     errno = saved_errno;
     return stored;
 }
 
 void tg_members_after_move(void)
 {
-    pthread_mutex_lock(&members.lock);
-    tg_session->program.members_size = TG_MAX(tg_session->program.members_size, members.file.count);
-    if (members.file.count > 0)
-        write_members(members.file.items, members.file.count, 0);
-    pthread_mutex_unlock(&members.lock);
+    pthread_mutex_lock(&copy.lock);
+    tg_session->program.members_size = TG_MAX(tg_session->program.members_size, copy.file.count);
+    if (copy.file.count > 0)
+        write_members(copy.file.items, copy.file.count, 0);
+    pthread_mutex_unlock(&copy.lock);
 }
 
 void tg_members_after_fork(void)
 {
-    pthread_mutex_init(&members.lock, NULL);
+    pthread_mutex_init(&copy.lock, NULL);
 }

@@ -1,13 +1,14 @@
-/* The control block's members file, in which operations and boards find who belongs to a communicator. */
+/* Writes the spool folder's members file, which lists the ranks of each communicator. Operations and the live
+ * state refer to that list, so they need not repeat it. */
 #ifndef TG_RUNTIME_MEMBERS_H
 #define TG_RUNTIME_MEMBERS_H
 
 #include "runtime/control/spool_format.h"
 
-/* Stores the runs that `place` counts, and gives it their offset. */
-bool tg_record_members(const struct tg_rank_range *runs, struct tg_members_ref *place);
+/* Stores as many rank ranges as `members` counts, and puts their offset into it. */
+bool tg_record_members(const struct tg_rank_range *ranges, struct tg_members_ref *members);
 
-/* The session has a new control block, or its control block a folder. */
+/* Writes this process's lists again, after it has got a new control block or its waiting one a folder. */
 void tg_members_after_move(void);
 
 void tg_members_after_fork(void);

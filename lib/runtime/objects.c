@@ -80,8 +80,8 @@ static void *address_if_named(const struct tg_object *object, uint32_t index, co
     return fits ? tg_map_pointer(object->base + symbol->st_value) : NULL;
 }
 
-/* The table is four counts, a Bloom filter, the buckets, and for each symbol a word that is odd at a chain's
- * end. */
+/* A GNU hash table has four counts, a Bloom filter, the buckets, and then a word for each symbol. That word
+ * is odd at the end of a chain. */
 static void *find_by_gnu_hash(const struct tg_object *object, const char *name)
 {
     uint32_t bucket_count = object->gnu_hash[0], first_symbol = object->gnu_hash[1], hash = 5381;

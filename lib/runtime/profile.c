@@ -63,8 +63,8 @@ static void change(struct tg_control *control, struct tg_settings *settings)
         tg_control_apply(control, settings);
 }
 
-/* A worker, such as a data loader's, may run its rank's code again. It must not restart the rank's profile.
- */
+/* A worker, such as a data loader's, may run its rank's code again. It must not restart the rank's
+ * profile. */
 static bool is_worker_of_profile(const struct tg_control *control, const struct tg_settings *settings,
                                  struct tg_launch launch)
 {

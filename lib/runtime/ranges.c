@@ -8,24 +8,25 @@
 #include "runtime/record.h"
 #include "runtime/thread.h"
 
-/* A span's id says all that its end must know, on whichever thread that comes: from the lowest bit, whether
- * it was recorded, its place on a board plus one, and a count. */
+/* A span may end on any thread, so its id holds all that the end must know:
+ *
+ *     | a count | its entry in the live state, plus one (9 bits) | whether it is recorded (1 bit) | */
 enum {
     SPAN_RECORDED = 1,
-    SPAN_PLACES = 512,
+    SPAN_ENTRIES = 512,
 };
-_Static_assert(TG_LIVE_THREADS *TG_LIVE_SPANS < SPAN_PLACES, "every place needs a number");
+_Static_assert(TG_LIVE_THREADS *TG_LIVE_SPANS < SPAN_ENTRIES, "every entry needs a number");
 
 static _Atomic uint64_t span_count, step_span;
 static _Atomic int64_t step_of_span;
 
-/* Names are short, and memcpy's call would cost more than the copy. */
+/* Names are short, so a call of memcpy would cost more than the copy. */
 static inline void copy_name(char *to, const char *name, size_t size)
 {
     if (size >= 8) {
         for (size_t i = 0; i < size - 8; i += 8) {
             memcpy(to + i, name + i, 8);
-            __asm__(""); /* or the compiler would make that call of this loop */
+            __asm__(""); /* This keeps the compiler from turning the loop into that call. */
         }
         memcpy(to + size - 8, name + size - 8, 8);
     } else if (size >= 4) {
@@ -53,7 +54,8 @@ static inline struct tg_open_range *innermost(struct tg_thread *thread, const vo
     return NULL;
 }
 
-/* Once a range is lost, so are those inside it: their ends could not be told apart. */
+/* Grows the stack. Once a range is lost for want of memory, those inside it are lost too, since their ends
+ * could not be told apart. */
 static bool make_room(struct tg_thread *thread, bool keep)
 {
     int saved_errno = errno;
@@ -61,8 +63,8 @@ static bool make_room(struct tg_thread *thread, bool keep)
     errno = saved_errno;
     if (!has_room && thread)
         thread->lost_depth++;
-    if (!has_room)
-        tg_record_dropped(TG_DROP_MEMORY, keep && tg_window_step());
+    if (!has_room && keep && tg_window_step())
+        tg_record_dropped(TG_DROP_MEMORY, 1);
     return has_room;
 }
 
@@ -80,7 +82,7 @@ static inline bool write_push(struct tg_thread *thread, uint64_t window_step, ui
     return true;
 }
 
-/* Puts a range that is not yet recorded on the stack, which has room, and on the board. */
+/* Puts a range on the thread's stack, which must have room, and into its live state. It records nothing. */
 TG_INLINE struct tg_open_range *stack_range(struct tg_thread *thread, const void *domain, const char *name,
                                             size_t name_size, int64_t step)
 {
@@ -117,7 +119,7 @@ __attribute__((noinline)) static int push(const void *domain, const char *name, 
     return range->depth;
 }
 
-/* Outside windows most pushes, like most pops below, need none of the rest. */
+/* This is the fast path. Outside windows most pushes only go on the stack, and most pops only come off it. */
 int tg_range_push_name(const void *domain, const char *name, bool keep)
 {
     struct tg_thread *thread = tg_thread;
@@ -149,7 +151,8 @@ static inline void write_pop(struct tg_thread *thread, uint16_t id)
     }
 }
 
-/* Domains need not nest within each other. */
+/* One array holds the ranges of all domains, which need not nest in each other. So a pop can leave a gap in
+ * it. */
 static void close_gap(struct tg_thread *thread, size_t level)
 {
     for (; level < thread->stack.count; level++) {
@@ -198,7 +201,7 @@ int tg_range_pop(const void *domain)
     return range->depth;
 }
 
-/* Puts the span on the thread's board if that has room, and returns its id. */
+/* Puts the span into the thread's live state, if that has room. Returns its id, with the entry added. */
 static uint64_t show_span(uint64_t id, const char *name)
 {
     struct tg_thread *thread = tg_this_thread();
@@ -220,19 +223,19 @@ static uint64_t show_span(uint64_t id, const char *name)
 
 static void hide_span(uint64_t id)
 {
-    uint64_t shown = id & ~(uint64_t)SPAN_RECORDED, place = (id >> 1) % SPAN_PLACES - 1;
-    if (place >= TG_LIVE_THREADS * TG_LIVE_SPANS)
+    uint64_t shown = id & ~(uint64_t)SPAN_RECORDED, entry = (id >> 1) % SPAN_ENTRIES - 1;
+    if (entry >= TG_LIVE_THREADS * TG_LIVE_SPANS)
         return;
-    struct tg_live_thread *live = &tg_session->live_state.threads[place / TG_LIVE_SPANS];
+    struct tg_live_thread *live = &tg_session->live_state.threads[entry / TG_LIVE_SPANS];
     /* A forked child may end its copy of a span that goes on in the parent. */
     struct tg_thread *thread = tg_this_thread();
-    if (thread && tg_session->live_state.thread_owners[place / TG_LIVE_SPANS] == thread->process)
-        atomic_compare_exchange_strong(&live->spans[place % TG_LIVE_SPANS].id, &shown, 0);
+    if (thread && tg_session->live_state.thread_owners[entry / TG_LIVE_SPANS] == thread->process)
+        atomic_compare_exchange_strong(&live->spans[entry % TG_LIVE_SPANS].id, &shown, 0);
 }
 
 static uint64_t start_span(enum tg_event_kind kind, const struct tg_label *label, bool keep)
 {
-    uint64_t id = ++span_count * SPAN_PLACES << 1;
+    uint64_t id = ++span_count * SPAN_ENTRIES << 1;
     if (kind != TG_STEP)
         id = show_span(id, label->name);
     return keep && tg_record_begin(kind, id | SPAN_RECORDED, label) ? id | SPAN_RECORDED : id;
@@ -269,7 +272,8 @@ void tg_record_step(void)
     char name[32];
     snprintf(name, sizeof name, "step %" PRId64, step);
     step_span = start_span(TG_STEP, &(struct tg_label){.name = name}, true);
-    /* The step itself is no use of its position: the thread's next event is. */
+    /* The step's own record must not count as an event in the step, or no step could be withdrawn. The
+     * thread's next event writes its window_step again, and so marks the step as used. */
     tg_session->windows.used_window_step = 0;
     if (tg_thread)
         tg_thread->window_step = UINT64_MAX;

@@ -1,5 +1,7 @@
-/* Ranges, spans and the steps that they mark. They are followed outside windows too, on the thread's board.
- */
+/* Records the intervals that the program names, and the steps that they mark.
+ *
+ * A range is pushed and popped on one thread, and ranges nest. A span may end on any thread, and may overlap
+ * others. Both are followed outside windows too, in the live state, so that `hang` can name them. */
 #ifndef TG_RUNTIME_RANGES_H
 #define TG_RUNTIME_RANGES_H
 
@@ -8,20 +10,22 @@
 
 struct tg_label;
 
-/* Each domain has its own stack on each thread. These return the range's depth in it, from 0, or a negative
- * number for a failure. A range with `keep` false only counts steps. */
+/* Each domain, which is any address, has its own stack on each thread. These return the range's depth in that
+ * stack, from 0, or a negative number for a failure. With `keep` false a range is not recorded, but it may
+ * still mark a step. */
 int tg_range_push(const void *domain, const struct tg_label *label, bool keep);
 int tg_range_push_name(const void *domain, const char *name, bool keep);
 int tg_range_pop(const void *domain);
 
-/* A range that may end on any thread. The id is never 0. */
+/* The first returns the span's id, which is never 0. */
 uint64_t tg_span_start(const struct tg_label *label, bool keep);
 void tg_span_end(uint64_t id);
 
-/* Starts a step that no range marks. */
+/* Begins a step for tracegather_step(), where no range marks the steps. */
 void tg_record_step(void);
 
-/* Takes back the step that tg_record_step began at this position, if nothing else was recorded there. */
+/* Takes back the step that tg_record_step began at this window_step, if nothing has been recorded in it.
+ * Returns whether it did. */
 bool tg_record_withdraw_step(uint64_t window_step);
 
 void tg_ranges_after_fork(void);

@@ -44,7 +44,7 @@ static void put_args(char *next, const struct tg_label *label)
     }
 }
 
-/* Writes the fixed part that `head` begins, then `extra`, then the label. */
+/* Writes a record: the `head_size` bytes of its struct, then `extra`, then the label. */
 static inline bool write_record(struct tg_thread *thread, struct tg_record *head, size_t head_size,
                                 const void *extra, size_t extra_size, const struct tg_label *label)
 {
@@ -73,7 +73,7 @@ static inline bool write_record(struct tg_thread *thread, struct tg_record *head
     return written;
 }
 
-/* The same as write_record, for a record that is or begins an event, whose loss must be counted. */
+/* Writes a record that is an event or begins one, and counts it as dropped if that fails. */
 static inline bool write_event(uint64_t window_step, struct tg_record *head, size_t head_size,
                                const void *extra, size_t extra_size, const struct tg_label *label)
 {

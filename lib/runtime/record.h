@@ -1,4 +1,7 @@
-/* What sources call to record. Every call but tg_window_step() needs a session (session.h). */
+/* The functions with which a source records its events. ranges.h has those for ranges and spans.
+ *
+ * Each writes one record to the calling thread's block of the spool (control/spool_format.h). An event that
+ * finds no room is counted as dropped. All but tg_window_step() need a session (session.h). */
 #ifndef TG_RUNTIME_RECORD_H
 #define TG_RUNTIME_RECORD_H
 
@@ -13,6 +16,7 @@ struct tg_new_arg {
     const char *text;
 };
 
+/* An event's name and arguments. The recorder copies the texts. */
 struct tg_label {
     const char *name;
     const struct tg_new_arg *args;
@@ -24,35 +28,35 @@ struct tg_new_event {
     uint8_t flags;
     struct tg_label label;
     int64_t start, end, correlation;
-    int32_t device; /* of an event on a GPU */
-    int64_t track;  /* its stream; otherwise a thread, where 0 is the calling one */
+    int32_t device; /* Only an event on a GPU has one. */
+    int64_t track;  /* It is the stream, or else the thread, where 0 means the calling one. */
     const struct tg_spooled_operation *operations;
     uint32_t operation_count;
 };
 
-/* The current window and step (windows.h), or 0 while nothing is recorded. */
+/* Returns the current window and step (control/windows.h), or 0 while nothing is recorded. */
 static inline uint64_t tg_window_step(void)
 {
     return tg_session ? atomic_load_explicit(&tg_session->windows.window_step, memory_order_relaxed) : 0;
 }
 
-/* An event that began at this position. Does nothing for position 0. */
+/* Records an event that began at this window_step. It does nothing if that is 0. */
 void tg_record_event(uint64_t window_step, const struct tg_new_event *event);
 
-/* A mark or a counter sample, now. */
+/* Records a mark or a counter sample at the present time. */
 void tg_record_instant(enum tg_event_kind kind, const struct tg_label *label);
 
-/* The tracer's own work on this thread, from `start` until now. */
+/* Records the tracer's own work on this thread, from `start` until now. */
 void tg_record_overhead(const char *name, int64_t start);
 
 void tg_record_dropped(enum tg_drop_reason reason, int64_t count);
 
-/* The two halves of a range or a span, for ranges.h. If even the second finds no room, the agent ends the
- * range later and marks it unfinished. */
+/* These record the beginning and the end of a range or a span, for ranges.c. If the end finds no room, the
+ * agent ends the range later and marks it as unfinished. */
 bool tg_record_begin(enum tg_event_kind kind, uint64_t id, const struct tg_label *label);
 void tg_record_end(enum tg_event_kind kind, uint64_t id, bool withdrawn);
 
-/* Names hold outside windows too. */
+/* Names are recorded outside windows too. */
 void tg_record_thread_name(int64_t thread, const char *name);
 void tg_record_device_name(int32_t device, const char *name);
 

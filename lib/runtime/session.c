@@ -17,8 +17,8 @@
 #include "runtime/thread.h"
 
 static char **program_arguments;
-/* The block that `run` made, or NULL without `run`. It differs from tg_session in a rank that was started
- * under that block. */
+/* The control block that `run` made, or NULL without `run`. It differs from tg_session in a rank that was
+ * started under that control block. */
 static struct tg_control *run_control;
 
 static bool starts_by_itself;    /* No control block was inherited. */
@@ -58,7 +58,7 @@ static void attach(struct tg_control *control)
     }
 }
 
-/* The processes that this one starts will attach to the block too. */
+/* The processes that this one starts will attach to the control block too. */
 static void attach_with_children(struct tg_control *control)
 {
     setenv(TG_CONTROL_VARIABLE, tg_control_name(control), 1);
@@ -139,8 +139,8 @@ static struct tg_control *create_rank(const struct tg_settings *settings, struct
         control->setup.is_under_run = control->setup.is_nested = true;
         control->setup.run_settings = run_control->setup.run_settings;
     }
-    /* Window numbers go on, since a thread notices the new block by a window_step that it has not written
-     * before. */
+    /* Window numbers go on, since a thread notices the new control block by a window_step that it has not
+     * written before. */
     if (tg_session) {
         control->windows.closed_count = control->windows.first_window = tg_session->windows.closed_count + 1;
         tg_live_move_own_comms(&tg_session->live_state, &control->live_state);
@@ -153,7 +153,8 @@ static bool is_own_waiting_block(const struct tg_control *control)
     return control && control->setup.is_waiting && control->setup.owner == getpid() && !run_control;
 }
 
-/* The block of `run` outlives the ranks that supersede it, and a waiting block has nothing to finish. */
+/* The control block of `run` outlives the ranks that supersede it, and a waiting control block has nothing to
+ * finish. */
 static bool ends_when_replaced(const struct tg_control *control)
 {
     return control && control != run_control && !control->setup.is_waiting;

@@ -13,16 +13,17 @@ enum {
     GROWTH_BLOCKS = 16
 };
 
-/* No descriptor is kept open: programs close descriptors that they do not know. */
+/* No descriptor is kept open, because some programs close all those that they do not know. */
 static struct process_spool {
     pthread_mutex_t lock;
     struct tg_spool_header *header;
     char name[32];
     uint32_t block_count;
-    uint32_t allocated, handed_out; /* blocks with storage behind them, and those of them ever used */
-    uint64_t reused;                /* entries taken from the ring of freed blocks */
+    uint32_t allocated;  /* This many blocks have storage behind them. */
+    uint32_t handed_out; /* This many of those have been used at least once. */
+    uint64_t reused;     /* This many entries of the ring of freed blocks have been taken. */
     uint64_t writers;
-    int64_t retry_at; /* after storage has failed */
+    int64_t retry_at; /* After a failure, the storage is left alone until this time. */
 } spool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* Storage is reserved before use: touching a page that a full disk cannot hold would raise SIGBUS. */
@@ -44,7 +45,8 @@ static bool create(struct tg_control *control)
     snprintf(spool.name, sizeof spool.name, TG_FILE_SPOOL "%u", control->program.spool_count++);
     struct tg_path path = tg_control_file(control, spool.name), unready = tg_path_format("%s.new", path.text);
 
-    /* The mapping keeps the file's lock, which so ends with this process, however it ends. */
+    /* The mapping keeps the file locked until this process ends, however it ends. The agent watches that
+     * lock. */
     int file = tg_create_locked(unready.text);
     if (file < 0)
         return false;
@@ -76,12 +78,13 @@ static bool grow(struct tg_control *control)
     uint32_t before = spool.allocated;
     bool grown = allocate(file, TG_MIN(spool.allocated + GROWTH_BLOCKS, spool.block_count));
     int cause = errno;
-    /* Written pages come in large runs where the file system can, at a third of the cost of mapped ones. */
+    /* Writing zeros lets the file system allocate many pages at once, at a third of the cost of faulting them
+     * in. */
     static char zeros[GROWTH_BLOCKS * TG_BLOCK_SIZE];
     tg_write_at(file, zeros, (size_t)(spool.allocated - before) * TG_BLOCK_SIZE,
                 tg_spool_block_offset(spool.block_count, before));
 #ifdef MADV_POPULATE_WRITE
-    /* One system call now, in place of a page fault in every fiftieth event. */
+    /* This one system call saves a page fault in every fiftieth event. */
     madvise(tg_spool_block(spool.header, spool.block_count, before),
             (size_t)(spool.allocated - before) * TG_BLOCK_SIZE, MADV_POPULATE_WRITE);
 #endif
@@ -123,7 +126,7 @@ static bool find_block(struct tg_control *control, uint32_t *block, enum tg_drop
     return true;
 }
 
-static void hand_over(struct tg_control *control, struct tg_spool_writer *writer, uint32_t number)
+static void assign_block(struct tg_control *control, struct tg_spool_writer *writer, uint32_t number)
 {
     if (writer->block && writer->control == control)
         writer->block->state = TG_BLOCK_SEALED;
@@ -149,7 +152,7 @@ bool tg_spool_take_block(struct tg_control *control, struct tg_spool_writer *wri
     uint32_t number;
     bool found = find_block(control, &number, &writer->failure);
     if (found)
-        hand_over(control, writer, number);
+        assign_block(control, writer, number);
     pthread_mutex_unlock(&spool.lock);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;

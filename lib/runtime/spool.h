@@ -1,4 +1,7 @@
-/* The writing side of this process's spool. */
+/* The writing side of this process's spool (control/spool_format.h).
+ *
+ * A thread reserves room, fills it, and commits it. The agent reads only what is committed. Only the taking
+ * of a new block needs a lock, or a system call. The file is created when the first block is taken. */
 #ifndef TG_RUNTIME_SPOOL_H
 #define TG_RUNTIME_SPOOL_H
 
@@ -7,25 +10,27 @@
 #include "runtime/control/control.h"
 #include "runtime/control/spool_format.h"
 
-/* Only the ends of ranges may use a block's last bytes, so that a full spool cuts no recorded range. */
+/* Only the ends of ranges may use a block's last bytes, so that recorded ranges can still end in a full
+ * spool. */
 enum {
     TG_END_RESERVE = 2048,
     TG_LARGEST_RECORD = sizeof((struct tg_block *)0)->records - TG_END_RESERVE,
 };
 
-/* One thread's place in the spool. Zeroed but for `thread`, it has no block yet. */
+/* Where one thread is writing. With every field but `thread` zero, it has no block yet. */
 struct tg_spool_writer {
     struct tg_block *block;
     uint32_t used;
-    enum tg_drop_reason failure; /* why there was last no room */
+    enum tg_drop_reason failure; /* It says why there was last no room. */
     uint64_t serial;
-    const struct tg_control *control; /* whose spool holds the block */
+    const struct tg_control *control; /* The block is in this control block's spool. */
     int64_t thread;
 };
 
+/* Seals the writer's block and gives it another. Returns false, and sets `failure`, if there is none. */
 bool tg_spool_take_block(struct tg_control *control, struct tg_spool_writer *writer);
 
-/* Room for a record of up to TG_LARGEST_RECORD bytes, or NULL. */
+/* Returns room for a record of up to TG_LARGEST_RECORD bytes, or NULL. */
 static inline void *tg_spool_reserve(struct tg_control *control, struct tg_spool_writer *writer, size_t size,
                                      bool ends_range)
 {
@@ -58,11 +63,11 @@ bool tg_spool_write_large(struct tg_control *control, struct tg_spool_writer *wr
 
 void tg_spool_end_thread(struct tg_spool_writer *writer);
 
-/* For a process that has moved to another control block. Other threads may still be writing in the old spool.
- */
+/* Makes a process that has moved to another control block start a new spool. The old one stays mapped, since
+ * other threads may still be writing in it. */
 void tg_spool_abandon(void);
 
-/* In a forked child, which gets a spool of its own if it records. */
+/* Drops the parent's spool in the child of a fork, which gets its own if it records. */
 void tg_spool_after_fork(void);
 
 #endif

@@ -6,8 +6,9 @@
 #include "core/array.h"
 #include "core/files.h"
 
-/* A stamp lags by less than SLOWEST_READING, and strays by a change of the clock's rate over REACH: 50 ns for
- * the 1,000 ppm between the extremes of NTP's slewing. */
+/* A stamp has two errors. It lags by the time that reading the clock took, which is at most SLOWEST_READING.
+ * And the clock's rate may change within REACH, which makes 50 ns at the 1,000 ppm by which NTP can slew
+ * it. */
 #define SLOWEST_READING 100
 #define REACH (50 * TG_MICROSECOND)
 _Static_assert(SLOWEST_READING + REACH / 1000 <= TG_STAMP_ERROR, "the clock bound counts on this");
@@ -32,7 +33,7 @@ void tg_stamp_prepare(void)
     counter_is_safe = kernel_trusts_counter() && tg_ticks() != 0 && tg_clock_is_the_kernels();
 }
 
-/* Two measurements must agree: a suspension or a migration spoils one. */
+/* The rate is trusted only when two measurements agree, since a suspension or a migration can spoil one. */
 static void measure_rate(struct tg_stamper *stamper, uint64_t ticks, int64_t now)
 {
     double nanoseconds_per_tick =
@@ -54,7 +55,7 @@ int64_t tg_stamp_from_clock(void)
     int64_t now = tg_now();
     uint64_t after = tg_ticks();
 
-    /* No earlier than the last stamp that the previous reading can have given. */
+    /* The new time must be no earlier than the last stamp that the previous reading can have given. */
     uint64_t used = TG_MIN(before - stamper->ticks, stamper->reach);
     stamper->time = TG_MAX(now, stamper->time + (int64_t)(used * stamper->rate >> 32));
     stamper->ticks = after;

@@ -1,15 +1,18 @@
-/* CLOCK_MONOTONIC for the hot path. Each thread reads that clock at most every 50 us, and in between adds
- * what the processor's counter has advanced. A stamp is so within TG_STAMP_ERROR of the clock, whatever
- * slews or shifts it, and a thread's stamps never go back. */
+/* Timestamps on CLOCK_MONOTONIC for the hot path, cheaper than clock_gettime.
+ *
+ * Each thread reads that clock at most every 50 us. In between, it adds what the processor's cycle counter
+ * has advanced. So a stamp is within TG_STAMP_ERROR of the clock, whatever slews or shifts that, and a
+ * thread's stamps never go back. */
 #ifndef TG_RUNTIME_STAMP_H
 #define TG_RUNTIME_STAMP_H
 
 #include "core/clock.h"
 
-/* Initial-exec: one instruction to reach, and small enough to work when the library is opened late. */
+/* An initial-exec variable takes one instruction to reach. Ours are small enough for a library that is opened
+ * late. */
 #define TG_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
-/* For what takes structures: passing them in memory costs more than their work. */
+/* This marks functions that take structs, where passing those in memory would cost more than the work. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define TG_INLINE static inline
 #else
@@ -19,11 +22,11 @@
 #define TG_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 struct tg_stamper {
-    uint64_t ticks; /* the counter, when the clock said `time` */
+    uint64_t ticks; /* The counter had this value when the clock read `time`. */
     int64_t time;
-    uint64_t reach;         /* the ticks for which that reading serves; 0 if it does not */
-    uint64_t rate;          /* nanoseconds in 2^32 ticks, as last measured */
-    uint64_t earlier_ticks; /* where the next measurement of the rate began */
+    uint64_t reach;         /* That reading is good for this many ticks, which may be 0. */
+    uint64_t rate;          /* The nanoseconds in 2^32 ticks, as last measured. */
+    uint64_t earlier_ticks; /* The measurement of the rate that is under way began here. */
     int64_t earlier_time;
     bool rate_is_steady;
 };
@@ -58,7 +61,8 @@ static inline int64_t tg_stamp(void)
     return tg_stamp_from_clock();
 }
 
-/* Stamps lag the clock a little. After this call, the thread's are no earlier than any tg_now() before it. */
+/* Stamps lag the clock a little. After this call, the thread's stamps are no earlier than any tg_now() before
+ * it. */
 static inline void tg_stamp_catch_up(void)
 {
     tg_stamper.reach = 0;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 TG_THREAD_LOCAL struct tg_thread *tg_thread;
-struct tg_live_thread tg_unread_live_comm;
+struct tg_live_thread tg_spare_live_thread;
 static pthread_key_t thread_key;
 
 static void release_live_thread(struct tg_thread *thread)
@@ -47,12 +47,13 @@ static struct tg_thread *create(void)
     return thread;
 }
 
-/* Ranges that are open stay on the board, unless a fork has left them to the parent. */
+/* Gives the thread an entry in the live state. Its open ranges move there, though after a fork without their
+ * names. */
 static void take_live_thread(struct tg_thread *thread, struct tg_control *control)
 {
     int index = tg_live_claim_thread(&control->live_state);
     struct tg_live_thread *live =
-        index == TG_NONE ? &tg_unread_live_comm : &control->live_state.threads[index];
+        index == TG_NONE ? &tg_spare_live_thread : &control->live_state.threads[index];
     for (size_t i = 0; index != TG_NONE && i < TG_MIN(thread->stack.count, TG_LIVE_RANGES); i++)
         tg_copy_text(live->ranges[i], TG_LIVE_NAME_SIZE,
                      thread->live_index == TG_NONE ? "" : thread->live->ranges[i]);
@@ -109,7 +110,7 @@ void tg_thread_after_fork(void)
         thread->stack.items[i].step = TG_NONE;
 }
 
-/* It yields to any name that the program gives. */
+/* Records the name that the kernel has for the thread. Any name that the program gives replaces it. */
 static void write_system_name(struct tg_thread *thread)
 {
     struct {

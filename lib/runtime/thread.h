@@ -1,4 +1,6 @@
-/* What the recorder keeps for each thread of the traced process. */
+/* The recorder's state for each thread of the traced process: its block of the spool, its open ranges, and
+ * its entry in the live state. It is created at the thread's first event and freed when the thread ends. Only
+ * the thread itself touches it, so there is no lock. */
 #ifndef TG_RUNTIME_THREAD_H
 #define TG_RUNTIME_THREAD_H
 
@@ -8,40 +10,43 @@
 
 struct tg_open_range {
     const void *domain;
-    int64_t step; /* that it started, or TG_NONE */
-    int depth;    /* in its domain */
-    uint16_t id;  /* 0 if it was not recorded */
+    int64_t step; /* The step that the range has begun, or TG_NONE. */
+    int depth;    /* It counts only the ranges of the same domain. */
+    uint16_t id;  /* It is 0 if the range was not recorded. */
 };
 
 struct tg_thread {
-    struct tg_control *control; /* that holds its board and its spool */
+    struct tg_control *control; /* After a fork or a move, it is stale until tg_thread_attach. */
     struct tg_live_thread *live;
     struct tg_spool_writer writer;
-    uint64_t window_step;  /* as last written to the spool */
-    int64_t epoch;         /* written with it */
-    uint64_t communicator; /* the same, for short calls */
+    /* These are the values that the thread last wrote to the spool. They apply to its later records. */
+    uint64_t window_step;
+    int64_t epoch;
+    uint64_t communicator;
+
     TG_ARRAY(struct tg_open_range) stack;
-    size_t lost_depth; /* open ranges for which there was no memory */
+    size_t lost_depth; /* It counts the open ranges for which there was no memory. */
     uint16_t last_range_id;
     pid_t process;
-    int live_index; /* TG_NONE if it has a board that nobody reads */
+    int live_index; /* It is TG_NONE if the thread uses the spare entry. */
 };
 
 extern TG_THREAD_LOCAL struct tg_thread *tg_thread;
 
-/* For threads that have no other. */
-extern struct tg_live_thread tg_unread_live_comm;
+/* Threads that get no entry in the live state write to this one, which nobody reads. */
+extern struct tg_live_thread tg_spare_live_thread;
 
+/* Creates the state of the calling thread, or moves it to the present control block. */
 struct tg_thread *tg_thread_attach(void);
 
-/* NULL if memory runs out. */
+/* Returns the calling thread's state, or NULL if memory runs out. */
 static inline struct tg_thread *tg_this_thread(void)
 {
     struct tg_thread *thread = tg_thread;
     return TG_LIKELY(thread && thread->control == tg_session) ? thread : tg_thread_attach();
 }
 
-/* The time at which an event at this position begins, which is never before the position did. */
+/* Returns the start time for an event at this window_step. It is never earlier than the start of the step. */
 static inline int64_t tg_thread_stamp(const struct tg_thread *thread, uint64_t window_step)
 {
     if (!TG_LIKELY(window_step == thread->window_step))
@@ -49,16 +54,16 @@ static inline int64_t tg_thread_stamp(const struct tg_thread *thread, uint64_t w
     return tg_stamp();
 }
 
-/* Makes this the position of the thread's next records, and `epoch` the time that short ones count from. */
+/* Writes the record that gives the thread's next records their window_step and their epoch. */
 bool tg_thread_write_window_step(struct tg_thread *thread, uint64_t window_step, int64_t epoch);
 
-/* Whether a short record can say this time. */
+/* Whether this time is near enough to the epoch for a short record. */
 static inline bool tg_thread_reaches(const struct tg_thread *thread, int64_t time)
 {
     return (uint64_t)(time - thread->epoch) <= UINT32_MAX;
 }
 
-/* Room for a short record of an event, or NULL after counting its loss. */
+/* Returns room for the short record of an event, or counts the event as dropped and returns NULL. */
 static inline void *tg_thread_reserve_short(struct tg_thread *thread, uint64_t window_step, int64_t time,
                                             size_t size)
 {
@@ -71,7 +76,7 @@ static inline void *tg_thread_reserve_short(struct tg_thread *thread, uint64_t w
     return record;
 }
 
-/* A detached thread that takes no signals. */
+/* Starts a detached thread that takes no signals. */
 bool tg_start_tracer_thread(void *(*run)(void *));
 
 void tg_thread_after_fork(void);

@@ -13,7 +13,7 @@ static void every_byte_arrives_in_whole_packets(void **state)
     struct tg_gather_plan plan = {.size = RANKS};
     struct tg_report reports[RANKS] = {0};
     struct tg_writer_view writer = {0};
-    uint64_t produced = 0, checkpoint = 0;
+    uint64_t produced = 0, watermark = 0;
     int cut_short = TG_NONE, seals = 0;
     for (int64_t round = 1; !writer.closed; round++) {
         assert_true(round < 100000);
@@ -27,12 +27,12 @@ static void every_byte_arrives_in_whole_packets(void **state)
             reports[rank].ending = round >= 300 + 20 * rank;
             reports[rank].sealed = seals > 0;
         }
-        struct tg_order order = tg_gather_decide(&plan, reports, writer, round * 10 * TG_MILLISECOND);
-        seals += order.seal;
+        struct tg_decision decision = tg_gather_decide(&plan, reports, writer, round * 10 * TG_MILLISECOND);
+        seals += decision.seal;
 
         uint64_t total = 0;
         for (int rank = 0; rank < RANKS; rank++) {
-            uint64_t bytes = tg_order_bytes(&order, rank, reports[rank].pending);
+            uint64_t bytes = tg_decision_bytes(&decision, rank, reports[rank].pending);
             assert_true(bytes <= reports[rank].pending);
             if (bytes == 0)
                 continue;
@@ -42,9 +42,9 @@ static void every_byte_arrives_in_whole_packets(void **state)
             total += bytes;
         }
         assert_true(total <= (reports[RANKS - 1].ending ? TG_LARGEST_ROUND : 1 << 20));
-        assert_true(!order.checkpoint_committed || writer.committed >= checkpoint);
+        assert_true(!decision.watermark_committed || writer.committed >= watermark);
         writer.received += total;
-        checkpoint = order.checkpoint ? writer.received : checkpoint;
+        watermark = decision.watermark ? writer.received : watermark;
         assert_true(writer.received - writer.committed <= (128 << 20) + TG_LARGEST_ROUND);
         writer.committed = random_between(0, 40) ? writer.committed : writer.received;
         writer.closed = plan.wants_close;

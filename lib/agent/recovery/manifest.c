@@ -12,12 +12,13 @@
 #define MAGIC UINT64_C(0x3172656764656c74)
 #define FOLDER_PREFIX "tracegather-"
 
-/* These follow the head. */
+/* These follow the head, one for each trace. */
 struct entry {
     uint64_t job;
     struct tg_path trace;
 };
 
+/* The file keeps the name that the release gave it. */
 static struct tg_path manifest_path(const char *folder)
 {
     return tg_path_format("%s/ledger", folder);
@@ -89,12 +90,12 @@ int64_t tg_manifest_last_life(int manifest)
 
 void tg_manifest_remove(const char *folder)
 {
-    /* First, so that nobody finds half of a folder. */
+    /* The manifest goes first, so that no merge finds a folder that is half removed. */
     unlink(manifest_path(folder).text);
     tg_remove_folder(folder);
 }
 
-static bool is_same_place(const char *a, const char *b)
+static bool is_same_path(const char *a, const char *b)
 {
     struct tg_path one, other;
     return strcmp(basename(a), basename(b)) == 0 && realpath(tg_path_folder(a).text, one.text) &&
@@ -105,12 +106,12 @@ static bool is_for(const char *path, const struct tg_trace *trace, const struct 
                    const struct entry *entry)
 {
     if (!trace)
-        return is_same_place(path, entry->trace.text);
+        return is_same_path(path, entry->trace.text);
     if (entry->job != trace->header.job || head->rank < 0 || head->rank >= trace->world_size)
         return false;
     const struct tg_rank_note *note = trace->ranks[head->rank].note;
     return note ? note->started == head->started
-                : head->job_is_unique || is_same_place(path, entry->trace.text);
+                : head->job_is_unique || is_same_path(path, entry->trace.text);
 }
 
 static void consider(const char *folder, const char *path, const struct tg_trace *trace,

@@ -93,7 +93,7 @@ static bool add_clocks(const char *path, const struct tg_merge *merge)
     if (!trace)
         return false;
     struct tg_clock_notes samples = {0};
-    /* The last of them does it for all. */
+    /* Where many merge, the one that completes the trace does this for all. */
     bool done = (merge->is_one_of_many && !trace->all_ranks_ended) || merge->bound_clocks(trace, &samples);
     tg_trace_close(trace);
     if (done && samples.count > 0) {
@@ -139,6 +139,20 @@ static bool another_has_merged(const char *trace, const struct tg_launch *launch
            access(tg_path_format("%s/%s", folder.text, tg_part_name(launch->rank).text).text, F_OK) != 0;
 }
 
+static bool is_worth_waiting(enum tg_lock_result result, const struct tg_merge *merge, int64_t deadline)
+{
+    switch (result) {
+    case TG_LOCK_MERGE_IS_WRITING:
+        return true;
+    case TG_LOCK_JOB_MAY_BE_WRITING:
+        return !merge->launch;
+    case TG_LOCK_JOB_IS_WRITING:
+        return tg_now() < deadline;
+    default:
+        return false;
+    }
+}
+
 static enum tg_lock_result await_lock(const char *trace, struct tg_merge *merge, struct tg_lock **lock)
 {
     int64_t deadline = tg_now() + merge->timeout;
@@ -146,10 +160,11 @@ static enum tg_lock_result await_lock(const char *trace, struct tg_merge *merge,
         if (merge->launch && another_has_merged(trace, merge->launch))
             return TG_LOCK_MERGE_IS_WRITING;
         enum tg_lock_result result = tg_lock_for_merge(trace, lock);
-        if (result != TG_LOCK_MERGE_IS_WRITING && (result != TG_LOCK_JOB_MAY_BE_WRITING || merge->launch) &&
-            (result != TG_LOCK_JOB_IS_WRITING || tg_now() >= deadline))
+        if (!is_worth_waiting(result, merge, deadline))
             return result;
-        *merge->heartbeat += stat(trace, &now) == 0 && now.st_size != before.st_size;
+        /* Another's progress counts as ours, or the job would take this agent for a stuck one. */
+        if (stat(trace, &now) == 0 && now.st_size != before.st_size)
+            ++*merge->heartbeat;
     }
 }
 

@@ -13,7 +13,7 @@
 
 #define SUFFIX ".packets"
 
-/* Jobs that may have taken a name while one job ran. */
+/* At most this many later jobs are assumed to have taken the path while one job ran. */
 enum {
     MAX_RIVALS = 16
 };
@@ -40,7 +40,7 @@ int tg_parts_make_folder(const char *trace, uint64_t job)
     struct tg_path folder = tg_parts_folder(trace, job);
     if (!tg_make_folders(tg_path_folder(trace).text) || (mkdir(folder.text, 0700) != 0 && errno != EEXIST))
         return -1;
-    /* A file server may know this user by another number, which a new file then shows. */
+    /* A file server may know this user by another id. The owner of a new file then shows which. */
     struct stat status = {.st_uid = geteuid()};
     int opened = tg_open_own_folder(folder.text, status.st_uid);
     if (opened >= 0 || errno != EPERM)
@@ -103,9 +103,10 @@ size_t tg_parts_count(const char *path)
     size_t count = 0;
     DIR *folder = opendir(path);
     if (!folder)
-        return errno == EACCES; /* another user's, which is private */
+        return errno == EACCES ? 1 : 0; /* Another user's folder cannot be read, but is not empty. */
     for (struct dirent *entry; (entry = readdir(folder));)
-        count += tg_is_part(entry);
+        if (tg_is_part(entry))
+            count++;
     closedir(folder);
     return count;
 }

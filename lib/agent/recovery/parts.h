@@ -1,5 +1,8 @@
-/* The fallback when packets cannot be gathered: each rank leaves its own in a folder beside the trace, and
- * a merge adds them. */
+/* A part is a file with those of a rank's packets that the gather has not committed. The rank's agent leaves
+ * it in a folder beside the trace, and a merge adds it (merge.h).
+ *
+ *     trace.h5
+ *     trace.h5.parts-JOB/rank-0.packets, rank-1.packets, ... */
 #ifndef TG_AGENT_RECOVERY_PARTS_H
 #define TG_AGENT_RECOVERY_PARTS_H
 
@@ -13,8 +16,8 @@ struct tg_part {
     const struct tg_launch *launch;
     int outbox;
     uint64_t first, end;
-    bool is_retry;               /* an earlier part of this rank is a copy of the same */
-    _Atomic uint64_t *heartbeat; /* rises with the work */
+    bool is_retry;               /* An earlier part of this rank holds the same packets, so it is replaced. */
+    _Atomic uint64_t *heartbeat; /* It rises as the work goes on. */
 };
 
 /* These two leave the cause of a failure in errno. The first returns an open folder. */
@@ -24,14 +27,15 @@ bool tg_parts_save(const char *trace, const struct tg_part *part);
 struct tg_path tg_part_name(int rank);
 int tg_is_part(const struct dirent *entry);
 
-/* The parts that are ready in this folder. */
+/* Counts the finished parts in this folder. */
 size_t tg_parts_count(const char *folder);
 
-/* Where the job's trace is now: a later job with the same output renames it. False if there is none. */
+/* Finds the job's trace, which a later job with the same output will have renamed. Returns false if there is
+ * none. */
 bool tg_parts_locate_trace(const char *path, const struct tg_launch *launch, struct tg_path *found);
 
-/* For rank 0, before it starts the trace: whether a parts folder of this job's name is from ranks of this job
- * that have already ended, and not from the earlier trace at that path. */
+/* Rank 0 asks this before it creates the trace. A parts folder with this job's id may be from ranks of this
+ * job that have ended already, which gives true, or belong to an earlier trace at that path. */
 bool tg_parts_are_new(const char *trace, const struct tg_launch *launch);
 
 #endif

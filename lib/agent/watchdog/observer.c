@@ -26,7 +26,8 @@ static uint64_t mark_of(const struct tg_live_comm *live)
     return mark;
 }
 
-/* Over a second or more where it can be, since looks are too far apart to time a single step. */
+/* Measures the length of a step. Looks are too far apart to time one step, so it averages over a second where
+ * it can. */
 static void time_steps(struct tg_observer *observer, int64_t step, int64_t now)
 {
     struct tg_stillness *first = &observer->first_timed_step;
@@ -117,7 +118,7 @@ static int compare_spans(const void *a, const void *b)
     return TG_COMPARE(((const struct tg_live_span *)a)->id, ((const struct tg_live_span *)b)->id);
 }
 
-/* Spans take their place among the ranges by how deep those were when they began. */
+/* Spans are listed among the ranges, each at the depth that the thread had when it began. */
 static void add_names(struct tg_rank_state *state, struct tg_thread_state *thread,
                       struct tg_live_thread *live)
 {
@@ -133,11 +134,13 @@ static void add_names(struct tg_rank_state *state, struct tg_thread_state *threa
     add_name(state, thread, live->depth > depth ? "..." : "");
 }
 
+/* The most important thread comes first in the state, and `hang` shows it for the rank. */
 static int importance(const struct tg_control *control, const struct tg_thread_state *thread)
 {
-    return 4 * (thread->process == control->windows.stepping_process ||
-                thread->process == control->program.profiler) +
-           2 * (thread->call != TG_NO_CALL) + (thread->process == thread->thread);
+    bool is_of_main_process =
+        thread->process == control->windows.stepping_process || thread->process == control->program.profiler;
+    bool is_in_call = thread->call != TG_NO_CALL, is_main_thread = thread->process == thread->thread;
+    return (is_of_main_process ? 4 : 0) + (is_in_call ? 2 : 0) + (is_main_thread ? 1 : 0);
 }
 
 static void add_thread(const struct tg_observer *observer, int index, int64_t now,
@@ -169,13 +172,13 @@ static void add_communicator(const struct tg_observer *observer, int index, int6
 {
     struct tg_comm_state comm = {now - TG_MIN(observer->communicators[index].since, now), (uint32_t)index,
                                  observer->control->live_state.communicators[index]};
-    struct tg_rank_range *runs = tg_read_members(observer->control, &comm.live.members);
+    struct tg_rank_range *ranges = tg_read_members(observer->control, &comm.live.members);
     comm.live.members.offset = state->rank_ranges.count;
-    if ((state->rank_ranges.count + comm.live.members.range_count) * sizeof *runs > TG_LARGEST_STATE / 2)
+    if ((state->rank_ranges.count + comm.live.members.range_count) * sizeof *ranges > TG_LARGEST_STATE / 2)
         comm.live.members.range_count = 0;
     for (uint32_t i = 0; i < comm.live.members.range_count; i++)
-        TG_APPEND(state->rank_ranges, runs[i]);
-    free(runs);
+        TG_APPEND(state->rank_ranges, ranges[i]);
+    free(ranges);
     TG_APPEND(state->communicators, comm);
 }
 
@@ -201,7 +204,7 @@ struct tg_rank_state tg_observer_state(const struct tg_observer *observer, int64
     for (int i = 0; i < TG_LIVE_THREADS; i++)
         if (observer->threads[i].since && tg_process_exists(control->live_state.thread_owners[i]))
             add_thread(observer, i, now, &state);
-    /* Those of a process that has ended still say how far it came. */
+    /* The communicators of a process that has ended are included, since they say how far it came. */
     for (int i = 0; i < TG_LIVE_COMMS; i++)
         if (observer->communicators[i].since && control->live_state.comm_owners[i])
             add_communicator(observer, i, now, &state);

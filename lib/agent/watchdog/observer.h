@@ -1,5 +1,5 @@
-/* Looks at a rank's boards now and then, and so knows for how long each has stood still. The program reads no
- * clock for that. */
+/* The observer looks at the rank's live state now and then, and so knows for how long each thread and
+ * communicator has stood still. The program therefore reads no clock for the sake of `hang`. */
 #ifndef TG_AGENT_WATCHDOG_OBSERVER_H
 #define TG_AGENT_WATCHDOG_OBSERVER_H
 
@@ -7,11 +7,11 @@
 #include "runtime/control/control.h"
 
 struct tg_stillness {
-    uint64_t mark; /* any number that changes when the thing moves */
+    uint64_t mark; /* It is any number that changes when the thing moves. */
     int64_t since;
 };
 
-/* Zeroed but for the control block. */
+/* Every field but the control block must be zero at first. */
 struct tg_observer {
     const struct tg_control *control;
     struct tg_stillness rank, threads[TG_LIVE_THREADS], polls[TG_LIVE_THREADS], communicators[TG_LIVE_COMMS];
@@ -22,11 +22,11 @@ struct tg_observer {
 
 void tg_observer_look(struct tg_observer *observer, int64_t now);
 
-/* When the latest silence began that has lasted since `limit`: the whole rank's, or that of a thread inside a
- * call. 0 if there is none. */
+/* Returns when the latest silence began that has lasted since `limit`, or 0 if there is none. A silence is
+ * that of the whole rank, or of a thread inside a call. */
 int64_t tg_observer_silent_since(const struct tg_observer *observer, int64_t now, int64_t limit);
 
-/* As of the last look, which was `now`. */
+/* Returns the rank's state for `hang`. `now` is the time of the last look. */
 struct tg_rank_state tg_observer_state(const struct tg_observer *observer, int64_t now);
 
 #endif

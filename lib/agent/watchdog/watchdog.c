@@ -16,7 +16,8 @@
 #define LOOK_INTERVAL (100 * TG_MILLISECOND)
 #define STOP_TIMEOUT (5 * TG_SECOND)
 
-/* A program that is being killed moves as it unwinds, so a state outlives the hang by at least this. */
+/* A saved state is kept for at least this long after the rank moves again, since a program that is being
+ * killed moves as it unwinds. */
 #define SHORTEST_GRACE (5 * TG_SECOND)
 
 static struct watchdog {
@@ -28,11 +29,11 @@ static struct watchdog {
 
     struct tg_path path;
     int64_t polled_at;
-    int64_t question, order, alarm; /* the latest that were served */
-    struct tg_interval ordered;
-    int64_t saved_at; /* 0 while no state is saved */
-    int64_t silence,
-        silent_at; /* the start of the last silence that raised the alarm; when it still lasted */
+    int64_t question, request, alarm; /* These are the ids of the latest that were served. */
+    struct tg_interval granted;
+    int64_t saved_at;  /* It is 0 while no state is saved. */
+    int64_t silence;   /* The last silence that raised the alarm began at this time. */
+    int64_t silent_at; /* It was last seen to go on at this time. */
 } dog;
 
 static void complain(void)
@@ -46,13 +47,13 @@ static void save_state(int folder, int64_t now)
 {
     struct tg_rank_state state = tg_observer_state(&dog.observer, now);
     state.head.question = dog.question;
-    state.head.window_request = dog.order;
-    state.head.granted = dog.ordered;
+    state.head.window_request = dog.request;
+    state.head.granted = dog.granted;
     struct tg_bytes bytes = {0};
     tg_state_encode(&state, &bytes);
     if (tg_exchange_write(folder, tg_state_file(state.head.rank).text, bytes.items, bytes.count))
         dog.saved_at = now;
-    else if (errno != ENOENT) /* the asker has left, and taken the folder */
+    else if (errno != ENOENT) /* ENOENT means that the asker has left, and removed the folder. */
         complain();
     free(bytes.items);
     tg_state_free(&state);
@@ -64,7 +65,7 @@ static void remove_state(void)
     dog.saved_at = 0;
 }
 
-/* Only the first rank to raise it speaks. */
+/* Asks every rank to save its state. Only the first rank to do so tells the user. */
 static void raise_alarm(int64_t now)
 {
     int folder = tg_exchange_open(dog.path.text, true);
@@ -106,18 +107,18 @@ static void keep_timeout(int64_t now)
     }
 }
 
-/* False if it has to be tried again. */
-static bool obey(struct tg_watch_request order)
+/* Adds the window that `trigger` asks for. Returns false if that has to be tried again. */
+static bool grant(struct tg_watch_request request)
 {
     struct tg_window_state *windows = &dog.control->windows;
-    dog.ordered = (struct tg_interval){0};
-    if (order.steps.first >= 0 && order.steps.first < order.steps.end &&
-        order.steps.end <= 2 * TG_STEP_LIMIT) {
-        dog.ordered = order.steps;
-        return tg_windows_request(dog.control, &dog.ordered);
+    dog.granted = (struct tg_interval){0};
+    if (request.steps.first >= 0 && request.steps.first < request.steps.end &&
+        request.steps.end <= 2 * TG_STEP_LIMIT) {
+        dog.granted = request.steps;
+        return tg_windows_request(dog.control, &dog.granted);
     }
-    if (order.length > 0 && dog.control->capture.follows_trigger && !windows->triggered) {
-        windows->triggered_length = dog.ordered.end = order.length;
+    if (request.length > 0 && dog.control->capture.follows_trigger && !windows->triggered) {
+        windows->triggered_length = dog.granted.end = request.length;
         windows->triggered = true;
         tg_control_wake_agent(dog.control);
     }
@@ -127,26 +128,26 @@ static bool obey(struct tg_watch_request order)
 static void serve_requests(int64_t now)
 {
     int folder = tg_exchange_open(dog.path.text, false);
-    struct tg_watch_request order = tg_exchange_request(folder, TG_WINDOW_REQUEST);
+    struct tg_watch_request request = tg_exchange_request(folder, TG_WINDOW_REQUEST);
     int64_t question = tg_exchange_request(folder, TG_QUESTION).id;
     int64_t alarm = tg_exchange_request(folder, TG_ALARM).id;
-    bool obeyed = order.id && order.id != dog.order && obey(order);
+    bool has_granted = request.id && request.id != dog.request && grant(request);
     bool asked = question && question != dog.question;
     bool alarmed =
         alarm && alarm != dog.alarm && dog.silent_at != now && dog.control->states.job != TG_JOB_FAILED;
-    dog.order = obeyed ? order.id : dog.order;
+    dog.request = has_granted ? request.id : dog.request;
     dog.question = asked ? question : dog.question;
     dog.alarm = alarm;
-    if (obeyed || asked || alarmed)
+    if (has_granted || asked || alarmed)
         save_state(folder, now);
     if (folder >= 0)
         close(folder);
     bool outdated = dog.saved_at && dog.observer.rank.since > dog.saved_at && now - dog.saved_at > grace();
-    if (outdated && !alarm && !question && !order.id && tg_job_is_running(&dog.control->states))
+    if (outdated && !alarm && !question && !request.id && tg_job_is_running(&dog.control->states))
         remove_state();
 }
 
-/* A profile may begin another trace. What lies at its path is an earlier job's, if the two share an id. */
+/* Follows a profile to another trace. Any files at the new path are from an earlier job with the same id. */
 static void follow_trace(void)
 {
     struct tg_path path = tg_exchange_path(dog.control->settings.output, dog.control->agent.trace_id);
@@ -160,7 +161,7 @@ static void follow_trace(void)
     int folder = tg_exchange_open(path.text, false);
     if (folder < 0)
         return;
-    dog.order = tg_exchange_request(folder, TG_WINDOW_REQUEST).id;
+    dog.request = tg_exchange_request(folder, TG_WINDOW_REQUEST).id;
     dog.alarm = tg_exchange_request(folder, TG_ALARM).id;
     close(folder);
     remove_state();
@@ -191,7 +192,7 @@ static void *watch(void *unused)
 
     if (dog.control->states.job == TG_JOB_SUCCEEDED || dog.control->states.tenure == TG_WITHDRAWN) {
         const char *const requests[] = {TG_QUESTION, TG_WINDOW_REQUEST, TG_ALARM};
-        bool used_folder = dog.saved_at || dog.question || dog.order || dog.silence;
+        bool used_folder = dog.saved_at || dog.question || dog.request || dog.silence;
         for (size_t i = 0; used_folder && i < TG_COUNT(requests); i++)
             tg_exchange_remove(dog.path.text, requests[i]);
         if (dog.saved_at)

@@ -1,5 +1,6 @@
-/* The agent's thread that answers `hang` and `trigger`, and keeps --hang-timeout. It is apart from the
- * agent's loop because it touches the shared file system, which may stall. */
+/* The watchdog is the agent's thread that answers `hang` and `trigger`, and raises the alarm after
+ * --hang-timeout. It talks to them through files beside the trace (analysis/hang/exchange.h). That file
+ * system may stall, so the watchdog is apart from the agent's loop. */
 #ifndef TG_AGENT_WATCHDOG_WATCHDOG_H
 #define TG_AGENT_WATCHDOG_WATCHDOG_H
 
@@ -7,7 +8,7 @@
 
 void tg_watchdog_start(struct tg_control *control);
 
-/* After a good end it also removes this rank's files. */
+/* Stops the thread. If the job has succeeded, that removes this rank's files. */
 void tg_watchdog_stop(void);
 
 #endif

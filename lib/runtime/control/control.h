@@ -3,7 +3,7 @@
  *
  * Four kinds of process map it:
  *
- *   owner     It created the block, and the rank ends when it does. It is `run`, or the program itself.
+ *   owner     The rank ends when this process does. It made the control block, and is `run` or the program.
  *   program   These are the traced processes: the rank's program, its children and wrapper scripts.
  *   agent     It packs the program's events, and on rank 0 it writes the trace.
  *   proxy     It calls MPI for a program that does not. Only some ranks have one (delivery_plan.h).
@@ -25,7 +25,7 @@
  *   | live_state | each thread of the program, in its own entry (live_state.h)               |
  *   +------------+---------------------------------------------------------------------------+
  *
- * The file outlasts a job that is killed. A successor of the agent then writes in every section, since it is
+ * The file outlasts a job that is killed. A successor of the agent may then write in any section, since it is
  * the only process left. It must not trust what it reads, because a dying program can write anywhere. */
 #ifndef TG_RUNTIME_CONTROL_CONTROL_H
 #define TG_RUNTIME_CONTROL_CONTROL_H
@@ -116,16 +116,15 @@ struct tg_window_state {
 
 struct tg_setup_section {
     pid_t owner;
-    bool
-        owner_is_run; /* `run` has stayed as the program's parent, so the program does not finish the rank. */
-    bool is_waiting;  /* The block waits for a profile. It has no folder or helpers, and counts as failed. */
-    bool is_under_run; /* `run` made this block, or the block of the program that started this rank. */
-    bool is_nested;    /* It is the second of those cases. */
+    bool owner_is_run; /* `run` has stayed as the program's parent, and will finish the rank. */
+    bool is_waiting;   /* No profile has begun. There is no folder or helper, and tracing counts as failed. */
+    bool is_under_run; /* `run` has started this rank, or the program that started it. */
+    bool is_nested;    /* A program under `run` has started this rank. */
     int revision;      /* The trace's revision of the schema (store/schema.h), or 0 for this build's. */
     int64_t started;
     struct tg_launch detected; /* What the launcher's variables said. A framework may override `launch`. */
     struct tg_path folder;     /* It is empty if none could be made. The rank then sends no packets. */
-    char descriptor[48];       /* The path by which other processes open a block that began by waiting. */
+    char descriptor[48]; /* The path by which other processes open a control block that began by waiting. */
     char command[16384];
     cpu_set_t launcher_cpus;
     struct tg_settings run_settings; /* A profile's options are combined with these. */
@@ -219,8 +218,8 @@ struct tg_delivery_facts tg_control_delivery_facts(const struct tg_control *cont
 /* Decides on those facts, for a caller that has none to add. */
 struct tg_delivery_plan tg_control_delivery(const struct tg_control *control);
 
-/* Returns the name by which another process can open the block: its folder, the descriptor of a waiting
- * block, or TG_NO_FOLDER. */
+/* Returns the name by which another process can open the control block: its folder, the descriptor of a
+ * waiting control block, or TG_NO_FOLDER. */
 const char *tg_control_name(const struct tg_control *control);
 
 /* Returns the path of a file in the spool folder, or an empty path if there is no folder. */

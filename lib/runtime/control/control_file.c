@@ -24,8 +24,8 @@ static struct tg_control *map_control(int file)
     return control == MAP_FAILED ? NULL : control;
 }
 
-/* Creates the block's file. A waiting block cannot move, since processes have mapped it, so it gets a link.
- */
+/* Creates the control block's file. A waiting control block cannot move, since processes have mapped it, so
+ * it gets a link. */
 static struct tg_control *put_in_folder(const char *folder, struct tg_control *waiting)
 {
     struct tg_path path = tg_path_format("%s/" TG_FILE_CONTROL, folder);

@@ -3,9 +3,8 @@
  * The choice is one pure function. Its facts change as the job goes on, so each process asks again when it
  * has to act. A rank has one route, and one fallback for whatever that route has not committed at the end.
  *
- *   spool -> agent -> outbox -+- route ------> rank 0's agent -------------+-> trace
- *                             +- fallback ---> a part beside the trace -> merge
- */
+ *   spool -> agent -> outbox -+- route -----> rank 0's agent --------------------+-> trace
+ *                             +- fallback --> a part beside the trace -> merge --+ */
 #ifndef TG_RUNTIME_CONTROL_DELIVERY_PLAN_H
 #define TG_RUNTIME_CONTROL_DELIVERY_PLAN_H
 

@@ -41,8 +41,8 @@ static void give_way_to_the_job(const struct tg_control *control)
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     if (getpriority(PRIO_PROCESS, 0) < HELPER_NICENESS)
         setpriority(PRIO_PROCESS, 0, HELPER_NICENESS);
-    /* Where the kernel shares time between sessions, a process's niceness counts only within its own session.
-     */
+    /* Where the kernel shares time between sessions, a process's niceness counts only within its own
+     * session. */
     FILE *group = fopen("/proc/self/autogroup", "we");
     if (group) {
         fprintf(group, "%d", HELPER_NICENESS);

@@ -23,8 +23,8 @@ static int run_helper(const struct tg_control *control, const char *program, con
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 
-    /* Launchers signal every process of a job. Helpers block those signals, and end when the owner has ended.
-     */
+    /* Launchers signal every process of a job. Helpers block those signals, and end when the owner has
+     * ended. */
     sigset_t all;
     sigfillset(&all);
     posix_spawnattr_t attributes;
@@ -103,8 +103,8 @@ bool tg_agent_is_working(struct tg_control *control, struct tg_agent_watch *watc
     if (heartbeat != watch->heartbeat || watch->checked_at == 0) {
         *watch = (struct tg_agent_watch){heartbeat, now, 0, watch->gone};
     } else if (!watch->gone && now - watch->checked_at >= TG_MILLISECOND) {
-        /* The gap is capped, since the agent is not to blame for time in which the whole job was suspended.
-         */
+        /* The gap is capped, since the agent is not to blame for time in which the whole job was
+         * suspended. */
         watch->stalled_for += TG_MIN(now - watch->checked_at, 100 * TG_MILLISECOND);
         watch->checked_at = now;
         watch->gone = watch->stalled_for > control->settings.timeout ||
@@ -152,8 +152,8 @@ static void replace_agent(struct tg_control *control)
 
 static void start_late_proxy_if_due(struct tg_control *control, bool succeeded)
 {
-    /* The agent must find the proxy before it learns of the job's end, so the state does not show that yet.
-     */
+    /* The agent must find the proxy before it learns of the job's end, so the state does not show that
+     * yet. */
     struct tg_delivery_facts facts = tg_control_delivery_facts(control);
     facts.job = succeeded ? TG_JOB_SUCCEEDED : TG_JOB_FAILED;
     if (tg_delivery_decide(&facts).route != TG_ROUTE_LATE_PROXY)

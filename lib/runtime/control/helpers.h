@@ -23,8 +23,8 @@ struct tg_agent_watch {
     bool gone;
 };
 
-/* Returns false once the agent has ended, or has made no progress for --timeout. It is cheap to call often.
- */
+/* Returns false once the agent has ended, or has made no progress for --timeout. It is cheap to call
+ * often. */
 bool tg_agent_is_working(struct tg_control *control, struct tg_agent_watch *watch);
 
 /* Tells the user, once, that the agent has stopped working. The spool still takes events. */

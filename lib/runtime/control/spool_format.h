@@ -1,6 +1,14 @@
-/* The spool: a mapped file in which each thread of one process appends records to a block of its own.
- * The process and the agent pass blocks to each other through two rings. It never leaves the node, and only
- * the build that wrote it reads it. */
+/* The layout of a spool: the mapped file to which one traced process writes its events.
+ *
+ *     | header | ring of taken blocks | ring of freed blocks | block 0 | block 1 | ...
+ *
+ * Each thread appends records to a block of its own, so it needs no lock. When the block is full, the thread
+ * seals it and takes another, whose number it adds to the ring of taken blocks. The agent follows that ring,
+ * and also reads blocks that are still open. Once a sealed block's events are in the outbox, the agent adds
+ * its number to the ring of freed blocks.
+ *
+ * A spool never leaves its node, but `merge` may read one that the last release wrote. So existing records
+ * keep their layouts and numbers (agent/recovery/format_1.h). */
 #ifndef TG_RUNTIME_CONTROL_SPOOL_FORMAT_H
 #define TG_RUNTIME_CONTROL_SPOOL_FORMAT_H
 
@@ -11,48 +19,52 @@
 
 enum {
     TG_BLOCK_SIZE = 32768,
-    TG_TEXT_LIMIT = 4 << 20, /* longer names and arguments are cut */
+    TG_TEXT_LIMIT = 4 << 20, /* Longer names and arguments are cut. */
 };
 
 struct tg_spool_header {
     int64_t process;
     uint32_t block_count;
     _Atomic uint64_t taken_count, freed_count;
-    uint32_t rings[]; /* block numbers: the ring of taken ones, then the ring of freed ones */
+    uint32_t rings[]; /* The two rings of block numbers follow, each with block_count entries. */
 };
 
 enum tg_block_state {
     TG_BLOCK_OPEN,
-    TG_BLOCK_SEALED,
-    TG_BLOCK_THREAD_ENDED,
+    TG_BLOCK_SEALED,       /* The thread has gone on to another block. */
+    TG_BLOCK_THREAD_ENDED, /* The thread has ended, and with it its open ranges. */
 };
 
 struct tg_block {
-    _Atomic uint32_t used, state;
-    uint64_t writer; /* unlike a thread's id, never reused */
+    _Atomic uint32_t used; /* This many bytes hold whole records. */
+    _Atomic uint32_t state;
+    uint64_t writer; /* This numbers the thread. Unlike a thread's id, it is never used again. */
     int64_t thread;
     char records[TG_BLOCK_SIZE - 24];
 };
 
+/* Each type's comment names its struct below, and what follows that struct. */
 enum tg_record_type {
-    TG_RECORD_WINDOW_STEP,  /* edge: an epoch and a position, for the records that follow */
-    TG_RECORD_BEGIN,        /* edge, then a label */
-    TG_RECORD_END,          /* edge. With flags 1 the span is withdrawn */
-    TG_RECORD_EVENT,        /* event, then its operations, then a label */
-    TG_RECORD_THREAD_NAME,  /* value: the thread; then a label. With flags 1 it yields to any other name */
-    TG_RECORD_DEVICE_NAME,  /* value: the device; then a label */
-    TG_RECORD_FRAGMENT,     /* value: offset in a record that is too large for a block; then its bytes */
-    TG_RECORD_COMMUNICATOR, /* that of the short calls that follow */
+    /* An edge record. Its `range` is the window_step of the records that follow, and its `time` is their
+     * epoch, from which the times of short records count. */
+    TG_RECORD_WINDOW_STEP,
+    TG_RECORD_BEGIN,       /* An edge record and a label. It begins a range, a span or a step. */
+    TG_RECORD_END,         /* An edge record. With flags 1, it withdraws a span in place of ending it. */
+    TG_RECORD_EVENT,       /* An event record, its operations and a label. */
+    TG_RECORD_THREAD_NAME, /* A value record with the thread, and a label. Flags 1 marks the system's name. */
+    TG_RECORD_DEVICE_NAME, /* A value record with the device, and a label. */
+    TG_RECORD_FRAGMENT, /* A value record with an offset, and that piece of a record too large for a block. */
+    TG_RECORD_COMMUNICATOR, /* A communicator record, for the short calls that follow. */
 
-    /* Short forms of the most frequent records: a fresh page of spool costs more than all else in recording.
-     * Their times count from the epoch. */
-    TG_RECORD_PUSH, /* short edge, then a name */
-    TG_RECORD_POP,  /* short edge */
-    TG_RECORD_CALL, /* short call */
+    /* The most frequent records have short forms, since touching a fresh page is the largest cost of
+     * recording. */
+    TG_RECORD_PUSH, /* A short edge and a name. */
+    TG_RECORD_POP,  /* A short edge. */
+    TG_RECORD_CALL, /* A short call. */
 };
 
-/* A label is a name, then for each argument: a type byte, a key, and 8 bytes or a text. Each text ends in a
- * zero byte. Records are padded to a multiple of 8 bytes. */
+/* The head of every long record. A label is a name and then, for each argument, a type byte, a key, and
+ * either 8 bytes or a text. Each text ends in a zero byte. Records are padded to a multiple of 8 bytes. */
 struct tg_record {
     uint8_t type, kind, flags, arg_count;
     uint32_t size;
@@ -63,6 +75,7 @@ struct tg_value_record {
     uint64_t value;
 };
 
+/* An edge is the beginning or the end of a range. The two have the same id in `range`. */
 struct tg_edge_record {
     struct tg_record head;
     int64_t time;
@@ -72,22 +85,22 @@ struct tg_edge_record {
 struct tg_event_record {
     struct tg_record head;
     int64_t start, end, correlation;
-    int64_t track; /* a thread or a stream */
+    int64_t track; /* It is a thread or a stream. */
     int32_t device;
     uint32_t operation_count;
 };
 
-/* Where a communicator's runs are in the control block's members file. */
+/* Says where a communicator's rank ranges lie in the spool folder's members file. */
 struct tg_members_ref {
     uint64_t offset;
     uint32_t range_count;
     uint32_t library;
 };
 
-static inline bool tg_rank_range_is_within(struct tg_rank_range run, int world_size)
+static inline bool tg_rank_range_is_within(struct tg_rank_range range, int world_size)
 {
-    int64_t last = run.first + (int64_t)run.stride * ((int64_t)run.count - 1);
-    return run.count >= 1 && run.count <= 1 << 24 && run.first >= TG_NONE && run.first < world_size &&
+    int64_t last = range.first + (int64_t)range.stride * ((int64_t)range.count - 1);
+    return range.count >= 1 && range.count <= 1 << 24 && range.first >= TG_NONE && range.first < world_size &&
            last >= TG_NONE && last < world_size;
 }
 
@@ -140,8 +153,8 @@ static inline struct tg_block *tg_spool_block(struct tg_spool_header *spool, uin
     return (struct tg_block *)((char *)spool + tg_spool_block_offset(block_count, block));
 }
 
-/* The agent is woken, and gives blocks back, once this many are full: about a batch of MPI calls. A spool
- * that stays this small stays in the cache. */
+/* The agent is woken whenever this many blocks have been filled, which is about one batch of MPI calls. It
+ * then frees them, so the spool stays small enough for the cache. */
 static inline uint32_t tg_spool_drain_blocks(uint32_t block_count)
 {
     return block_count >= 160 ? 40 : block_count / 4 + 1;

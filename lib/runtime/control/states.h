@@ -122,8 +122,8 @@ void tg_states_confirm_idle(struct tg_states *states);
 void tg_states_request_handover(struct tg_states *states);
 void tg_states_complete_handover(struct tg_states *states);
 
-/* Each rank that the program has started supersedes the control block of `run`, whose agent then withdraws.
- */
+/* Each rank that the program has started supersedes the control block of `run`, whose agent then
+ * withdraws. */
 void tg_states_supersede(struct tg_states *states);
 void tg_states_withdraw(struct tg_states *states);
 

@@ -17,8 +17,7 @@
 /* A window_step holds the open window and the current step in one word, so that an event reads both with one
  * load. It is 0 while nothing is recorded.
  *
- *     | window + 1 (28 bits) | step + 1 (36 bits) |
- */
+ *     | window + 1 (28 bits) | step + 1 (36 bits) | */
 enum {
     TG_WINDOW_STEP_STEP_BITS = 36
 };
@@ -77,8 +76,7 @@ void tg_windows_follow_trigger(struct tg_control *control);
 
 /* Adds a window for the `trigger` command. It leaves in `steps` those that the window will have, which are
  * none if too many requests are pending. Returns false, without waiting, while a window is opening or
- * closing.
- */
+ * closing. */
 bool tg_windows_request(struct tg_control *control, struct tg_interval *steps);
 
 /* Returns the step after the last requested window, or 0 if none has been requested. */

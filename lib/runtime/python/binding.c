@@ -28,7 +28,7 @@ struct group {
 static TG_ARRAY(struct group) groups;
 static uint64_t cut_window_step;
 
-/* Its address keeps our stack of ranges apart from the others. */
+/* The address of this variable names Python's stack of ranges, apart from the others. */
 static const char python_domain;
 
 int tracegather_binding_version(void)
@@ -41,7 +41,7 @@ const char *tracegather_binding_release(void)
     return TG_VERSION;
 }
 
-/* Large, and wanted by few threads. */
+/* The settings are too large for a thread's stack or for its own storage, so the caller frees them. */
 static struct tg_settings *read_settings(char *const *options)
 {
     struct tg_settings *settings = malloc(sizeof *settings);
@@ -231,13 +231,13 @@ int32_t tracegather_binding_group(const char *name, const int *members, int coun
     for (int i = 0; i < count; i++)
         if (members[i] < 0 || members[i] >= tg_session->launch.world_size)
             return TG_NONE;
-    struct tg_rank_range *runs = calloc((size_t)count + 1, sizeof *runs);
-    if (!runs)
+    struct tg_rank_range *ranges = calloc((size_t)count + 1, sizeof *ranges);
+    if (!ranges)
         return TG_NONE;
-    group.members = (struct tg_members_ref){.range_count = tg_members_to_ranges(members, count, runs),
+    group.members = (struct tg_members_ref){.range_count = tg_members_to_ranges(members, count, ranges),
                                             .library = TG_LIBRARY_PROCESS_GROUP};
-    bool stored = tg_record_members(runs, &group.members) && TG_TRY_RESERVE(groups, groups.count + 1);
-    free(runs);
+    bool stored = tg_record_members(ranges, &group.members) && TG_TRY_RESERVE(groups, groups.count + 1);
+    free(ranges);
     if (!stored)
         return TG_NONE;
     groups.items[groups.count] = group;

@@ -1,5 +1,7 @@
-/* What the Python package calls, beside the public API. It is no public API itself: tracegather/_library.py
- * mirrors it, and checks TG_BINDING_VERSION. Options are NULL-terminated lists of "--name=value". */
+/* The functions that the Python package calls, beside the public API. They are not public themselves.
+ * tracegather/_library.py declares them for ctypes, and checks TG_BINDING_VERSION.
+ *
+ * Options are NULL-terminated lists of "--name=value". */
 #ifndef TG_RUNTIME_PYTHON_BINDING_H
 #define TG_RUNTIME_PYTHON_BINDING_H
 
@@ -15,21 +17,23 @@ int tracegather_binding_version(void);
 const char *tracegather_binding_release(void);
 
 struct tracegather_binding_enumerator {
-    const char *enumeration, *name; /* as core/model.h spells them: "tg_event_kind" and "TG_RANGE" */
+    const char *enumeration, *name; /* They are spelt as in core/model.h, such as "TG_RANGE". */
     int value;
 };
 
 /* Returns a static list, which ends with a row that has no name. */
 const struct tracegather_binding_enumerator *tracegather_binding_enumerators(void);
 
-/* On import: from now on NVTX, MPI and NCCL are followed, but nothing is recorded without a profile. */
+/* The package calls this on import. NVTX, MPI and NCCL are followed from then on, but nothing is recorded
+ * without a profile. */
 void tracegather_binding_import(void);
 
-/* NULL for good options, otherwise the reason, which lasts until this thread's next call. */
+/* Returns NULL for good options. Otherwise it returns the reason, which lasts until this thread's next
+ * call. */
 const char *tracegather_binding_check(char *const *options);
 
-/* Puts a profile's options in force. `world_size` is 0 if no framework knows this process's rank.
- * False if tracing is off, or the options are bad. */
+/* Puts a profile's options in force. `world_size` is 0 if no framework knows this process's rank. Returns
+ * false if tracing is off, or the options are bad. */
 bool tracegather_binding_begin(char *const *options, int rank, int world_size, bool may_start_mpi);
 
 struct tracegather_binding_state {
@@ -43,23 +47,23 @@ struct tracegather_binding_state {
 /* The calls from here on need a profile that has begun. */
 void tracegather_binding_state(struct tracegather_binding_state *state);
 
-/* Makes the next step's number this one. */
+/* Gives the next step this number. */
 void tracegather_binding_rewind(int64_t step);
 
 void tracegather_binding_step(void);
 
-/* The two halves of closing a window (record/windows.h). `may_withdraw` takes back a last step in which
- * nothing was recorded. */
+/* These cut the open window and close it (runtime/control/windows.h). With `may_withdraw`, a last step in
+ * which nothing was recorded is taken back. */
 void tracegather_binding_cut(bool pausing);
 void tracegather_binding_close(bool may_withdraw);
 
 /* Whether this rank's closed windows are in the trace, after a short wait for them. */
 bool tracegather_binding_await_commit(void);
 
-/* The profile has stopped: unless it begins again, the trace lacks nothing of this rank. */
+/* Says that the profile has stopped. Unless it starts again, the trace counts this rank as ended. */
 void tracegather_binding_rest(void);
 
-/* For a process that ends without its exit handlers. */
+/* Finishes the rank, in a process that will end without its exit handlers. */
 void tracegather_binding_finish(void);
 
 /* A label is a name and then, for each argument, its key, a digit for its tg_arg_type and its value as text.
@@ -70,11 +74,11 @@ uint64_t tracegather_binding_range_start(const char *label);
 
 struct tracegather_binding_operation {
     int64_t bytes, sequence, request;
-    int32_t group, peer, tag; /* each -1 if it is unknown */
+    int32_t group, peer, tag; /* Each is -1 if it is unknown. */
     uint8_t kind, phase;
 };
 
-/* An event of the past, in the window and step in which it began. */
+/* Records a past event, in the window and the step in which it began. */
 void tracegather_binding_event(int kind, const char *label, int64_t start, int64_t end, int64_t thread,
                                const struct tracegather_binding_operation *operations, int operation_count);
 
