@@ -60,7 +60,7 @@ static bool is_valid_event(const struct tg_event_record *record)
 static uint32_t check_call(const struct tg_short_call *record, size_t available)
 {
     size_t size = tg_short_call_size(record->operation_count);
-    if (size > available || record->call == TG_NO_CALL || record->call >= TG_CALL_NAME_COUNT)
+    if (size > available || !*tg_call_name(record->call))
         return 0;
     for (const struct tg_short_operation *next = record->operations;
          next < record->operations + record->operation_count; next++)
