@@ -111,6 +111,8 @@ void tg_session_finish(bool succeeded)
 static void on_program_exit(int status, void *unused)
 {
     (void)unused;
+    /* A window that is still open may be closed by another process, which cannot reach our sources. */
+    tg_sources_deliver(TG_FINISH);
     tg_session_finish((status & 0xff) == 0);
 }
 

@@ -1,11 +1,14 @@
 /* The list of this process's buffering sources.
  *
  * Most sources (NVTX, MPI, NCCL) record each event as it happens, and need only record.h. A buffering
- * source, such as CUPTI, holds events back and costs time while it runs. It registers a collector here, and
- * windows.c then switches it with the windows:
+ * source, such as CUPTI, holds events back and costs time while it runs. It passes a collector to
+ * tg_windows_add_source, which registers it here. The collector is then switched with the windows:
  *
- *     a window opens or warms up --> tg_sources_start()   --> start()   of each collector
- *     a window closes, or a flush --> tg_sources_deliver() --> deliver() of each collector
+ *     a window opens or warms up            --> tg_sources_start()   --> start()   of each collector
+ *     a window closes, a flush, or the exit --> tg_sources_deliver() --> deliver() of each collector
+ *
+ * Only the process that opens or closes a window makes these calls for it. A source that must follow the
+ * windows of another process polls tg_windows_ask_if_wanted, as CUPTI's does.
  *
  * The list takes no lock and allocates nothing, so any thread may use it at any time. */
 #ifndef TG_RUNTIME_CONTROL_SOURCES_H
