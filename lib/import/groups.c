@@ -29,7 +29,7 @@ static void add_member(struct tg_group *group, int32_t rank)
         TG_APPEND(group->ranges, (struct tg_rank_range){rank, 1, 1});
 }
 
-/* Continues the last run as far as this rank. */
+/* Continues the last range as far as this rank. Returns false if its stride does not lead there. */
 static bool extend_to(struct tg_group *group, int64_t rank)
 {
     struct tg_rank_range *range = &TG_LAST(group->ranges);
@@ -68,7 +68,7 @@ void tg_group_parse_members(struct tg_group *group, const char *list)
         group->ranges.count = 0;
 }
 
-/* Groups that are split off at once share a name. */
+/* Groups that one call splits off share a name, so their members are part of their identity. */
 static uint64_t identity(const struct tg_group *group)
 {
     return group->is_exported ? group->id
@@ -116,6 +116,7 @@ static void widen_world(struct tg_job *job, const struct tg_recording *recording
     }
 }
 
+/* A group whose members no file lists consists of the ranks that use it. */
 struct user {
     uint32_t group;
     int32_t rank;
@@ -155,6 +156,7 @@ static uint32_t merge_group(struct merger *merger, struct tg_group group, int64_
     return index;
 }
 
+/* A title that contradicts its rank's position in the group shows that the group's titles count in pairs. */
 static void check_titles(struct tg_job *job, const struct tg_recording *recording)
 {
     for (size_t i = 0; i < recording->operations.count; i++) {
@@ -177,9 +179,10 @@ static void resolve_peer(const struct tg_job *job, int64_t rank, struct tg_file_
         operation->peer = is_whole ? member_at(group, operation->peer) : TG_NONE;
     if (operation->peer < 0 || operation->peer >= job->world_size)
         operation->peer = TG_NONE;
+    /* In a group of two, a message can only be for the other member. */
     if (operation->peer == TG_NONE && tg_operation_pattern(operation->kind) == TG_PATTERN_MESSAGE &&
         !group->is_exported && !tg_group_is_unnamed(group) && is_whole && count == 2)
-        operation->peer = member_at(group, member_at(group, 0) == rank);
+        operation->peer = member_at(group, member_at(group, 0) == rank ? 1 : 0);
 }
 
 void tg_merge_groups(struct tg_job *job)

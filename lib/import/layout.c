@@ -11,14 +11,15 @@
 /* Kineto's base is the time rounded down to a quarter of a year. */
 #define BASE_PERIOD (7889238 * TG_SECOND)
 
-/* What tells one window from the next. */
+/* This is what tells one window from the next. */
 enum criterion {
     BY_ITERATION,
     BY_STEPS,
-    BY_ORDINAL, /* each rank's k-th */
+    BY_ORDINAL, /* Each rank's k-th file is in window k. */
     BY_TIME,
 };
 
+/* A recording's first and last iteration, step or instant, depending on the criterion. */
 struct extent {
     struct tg_recording *recording;
     int64_t first, last;
@@ -75,7 +76,8 @@ static void find_world_size(struct tg_job *job)
     }
 }
 
-/* A base that follows the events is lost with the end of its file. */
+/* Kineto may write its base after the events, so a file that is cut short loses it. It then gets another
+ * file's. */
 static void restore_bases(struct tg_job *job)
 {
     const struct tg_recording *with_base = NULL;
@@ -148,6 +150,7 @@ static struct extent extent_of(struct tg_recording *recording, enum criterion cr
                            recording->base + recording->end - 1};
 }
 
+/* Returns false, after logging why, if two files of one rank overlap. */
 static bool check_overlaps(struct extent *extents, size_t count, enum criterion criterion)
 {
     tg_sort(extents, count, sizeof *extents, by_rank_and_extent);
@@ -162,14 +165,19 @@ static bool check_overlaps(struct extent *extents, size_t count, enum criterion 
             return false;
         }
     }
-    for (size_t i = 0; criterion == BY_ORDINAL && i < count; i++)
-        extents[i].first = extents[i].last =
-            i > 0 && extents[i].recording->rank == extents[i - 1].recording->rank ? extents[i - 1].first + 1
-                                                                                  : 0;
     return true;
 }
 
-/* A window takes what overlaps it, until a rank comes again. */
+/* Replaces each extent by its ordinal among its rank's. They must be sorted by rank. */
+static void count_ordinals(struct extent *extents, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        bool is_same_rank = i > 0 && extents[i].recording->rank == extents[i - 1].recording->rank;
+        extents[i].first = extents[i].last = is_same_rank ? extents[i - 1].first + 1 : 0;
+    }
+}
+
+/* A window takes every recording that overlaps it, until a rank occurs a second time. */
 static void assign_windows(struct tg_job *job, struct extent *extents)
 {
     struct tg_map present = {0};
@@ -207,6 +215,8 @@ bool tg_lay_out(struct tg_job *job)
     for (size_t i = 0; i < job->recordings.count; i++)
         extents[i] = extent_of(&job->recordings.items[i], criterion);
     bool valid = check_overlaps(extents, job->recordings.count, criterion);
+    if (valid && criterion == BY_ORDINAL)
+        count_ordinals(extents, job->recordings.count);
     if (valid)
         assign_windows(job, extents);
     free(extents);

@@ -1,11 +1,15 @@
-/* Places recordings in the job: each gets a rank and a window. */
+/* Lays out an imported job: each recording gets a rank and a window, and the job gets its world size.
+ *
+ *               window 0   window 1
+ *   rank 0      a.json     c.json
+ *   rank 1      b.json     d.json */
 #ifndef TG_IMPORT_LAYOUT_H
 #define TG_IMPORT_LAYOUT_H
 
 #include "import/recording.h"
 
-/* Sorts them by window and rank, with a window's empty ones last. False, with a message, if two claim one
- * place. */
+/* Sorts the recordings by window and rank, with a window's empty ones last. Returns false, after logging why,
+ * if two files of one rank overlap. */
 bool tg_lay_out(struct tg_job *job);
 
 #endif

@@ -1,4 +1,5 @@
-/* Messages about an input file. Each names it, and nothing in one can drive a terminal. */
+/* Messages about an input file. Each names the file, and has its control characters escaped, so that a file's
+ * text cannot drive the terminal. */
 #ifndef TG_IMPORT_REPORT_H
 #define TG_IMPORT_REPORT_H
 
@@ -6,7 +7,7 @@
 
 void tg_report(const char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Says what was repaired, and where and why scanning stopped. False if it failed. */
+/* Tells the user what the scanner repaired, and where and why it stopped. Returns false if it failed. */
 bool tg_report_scan(const char *path, const struct tg_scanner *scanner);
 
 #endif

@@ -9,7 +9,7 @@
 #include "core/log.h"
 #include "work/unfinished.h"
 
-/* The lock keeps an interruption from leaving the name behind, and two threads from making two files. */
+/* The lock keeps Ctrl-C from leaving the file's name behind, and two threads from creating two files. */
 static bool create(struct tg_scratch *scratch)
 {
     struct tg_path path = tg_path_format("%s/.tracegather-XXXXXX", scratch->folder);

@@ -1,4 +1,5 @@
-/* What the processes of an import send each other. */
+/* Moves an import's data between the processes of a team: the list of files from the leader, and the
+ * recordings back to it. Sender and receiver call the same function, and the receiver owns what it gets. */
 #ifndef TG_IMPORT_TRANSFER_H
 #define TG_IMPORT_TRANSFER_H
 
@@ -7,8 +8,8 @@
 
 void tg_transfer_import_files(const struct tg_route *route, struct tg_import_files *files);
 
-/* With their events, from one scratch file to the other, whose failure the receiver's then has. Their `path`
- * is left to the caller. */
+/* Moves recordings with their events, from one scratch file to the other. A failure of the sender's scratch
+ * file becomes one of the receiver's. The caller must set each `path` anew. */
 void tg_transfer_recordings(const struct tg_route *route, struct tg_recording_list *recordings,
                             struct tg_scratch *scratch);
 

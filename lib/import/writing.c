@@ -10,7 +10,7 @@
 #include "work/progress.h"
 #include "work/unfinished.h"
 
-/* An operation row, and the held event that it belongs to. */
+/* This ties one operation row to the held event that posts or completes it. */
 struct row {
     int64_t event;
     size_t operation;
@@ -21,14 +21,14 @@ struct output {
     struct tg_job *job;
     struct tg_writer *writer;
     uint64_t id;
-    int64_t root;
+    int64_t reference; /* All clocks are stored against this rank, the lowest that has events. */
     struct tg_bytes packet;
     struct tg_notes notes;
     struct tg_batch batch;
     TG_ARRAY(struct row) rows;
     TG_ARRAY(struct tg_offset_estimate) samples;
     struct tg_map devices;
-    int64_t packets, requests; /* of this rank so far */
+    int64_t packets, requests; /* These count what has been written of this rank. */
 };
 
 static bool append(struct output *output, const struct tg_recording *recording, int32_t window, bool final)
@@ -142,7 +142,7 @@ static void note_window(struct output *output, const struct tg_recording *record
     }
 }
 
-/* A window without the root has offsets from its own lowest rank, and so no bound. */
+/* A window that lacks the reference rank has offsets from its own lowest rank, and so has no bound. */
 static void collect_clock_samples(struct output *output, const struct tg_recording *recording)
 {
     const struct tg_recording *lowest = recording;
@@ -150,7 +150,7 @@ static void collect_clock_samples(struct output *output, const struct tg_recordi
         lowest--;
     for (size_t i = 0; recording->events > 0 && i < recording->clock.count; i++) {
         struct tg_offset_estimate sample = recording->clock.items[i];
-        sample.error = lowest->rank == output->root ? sample.error : TG_NONE;
+        sample.error = lowest->rank == output->reference ? sample.error : TG_NONE;
         if (output->samples.count == 0 || sample.time > TG_LAST(output->samples).time)
             TG_APPEND(output->samples, sample);
     }
@@ -159,20 +159,23 @@ static void collect_clock_samples(struct output *output, const struct tg_recordi
 static void note_clock(struct output *output, int32_t rank)
 {
     struct tg_offset_estimate *samples = output->samples.items;
-    size_t count = rank == output->root ? 0 : output->samples.count;
+    size_t count = rank == output->reference ? 0 : output->samples.count;
     bool is_one_clock = true;
-    /* Where a window shows nothing, the nearest that does is the best guess. */
+    /* Where a window says nothing about the offset, that of the nearest window that does is the best guess.
+     */
     for (size_t i = 1; i < count; i++)
         if (samples[i].error == TG_NONE && samples[i].offset == 0)
             samples[i].offset = samples[i - 1].offset;
     for (size_t i = count; i > 1; i--)
         if (samples[i - 2].error == TG_NONE && samples[i - 2].offset == 0)
             samples[i - 2].offset = samples[i - 1].offset;
+    /* An error of 0 tells the reader that two ranks share a clock for all time, so it needs all windows. */
     for (size_t i = 0; i < count; i++)
         is_one_clock &= samples[i].error == 0;
     for (size_t i = 0; i < count; i++)
         tg_notes_add(&output->notes, TG_CLOCKS,
-                     &(struct tg_clock_note){rank, (int32_t)output->root, samples[i].time, samples[i].offset,
+                     &(struct tg_clock_note){rank, (int32_t)output->reference, samples[i].time,
+                                             samples[i].offset,
                                              samples[i].error == 0 && !is_one_clock ? 1 : samples[i].error});
 }
 
@@ -216,7 +219,7 @@ bool tg_import_write(struct tg_job *job, const char *path, const char *command)
     tg_sort(order, count, sizeof *order, by_rank_and_window);
     struct output output = {job, .id = tg_hash_mix((uint64_t)tg_now(), (uint64_t)getpid())};
     for (size_t i = count; i > 0; i--)
-        output.root = order[i - 1]->events > 0 ? order[i - 1]->rank : output.root;
+        output.reference = order[i - 1]->events > 0 ? order[i - 1]->rank : output.reference;
     tg_progress_stage("writing the trace", (int64_t)job->scratch.size);
     tg_unfinished_lock();
     output.writer =

@@ -9,7 +9,7 @@
 
 enum {
     MAX_FILES = 4,
-    MAX_WORLD_SIZE = 4096, /* a larger one only makes a run slow */
+    MAX_WORLD_SIZE = 4096, /* A larger world only makes a run slow. */
 };
 
 static void write_files(const char *folder, const uint8_t *data, size_t size)

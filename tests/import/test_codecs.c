@@ -1,4 +1,4 @@
-/* What is coded by hand for speed, against the libraries that it stands in for. */
+/* Checks the code that we wrote for speed against the libraries that it replaces. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -135,23 +135,24 @@ static void test_numbers_are_written_as_printf_does(void **state)
     tg_output_close(json.output, true);
 }
 
-static void test_every_byte_is_escaped_at_every_place(void **state)
+static void test_every_byte_is_escaped_at_every_position(void **state)
 {
     (void)state;
     struct tg_json json = {tg_output_open("/dev/null")};
     static const char letters[] = "abcdefghijklmnopqrs";
     for (int length = 1; length < (int)sizeof letters; length++) {
-        for (int place = 0; place < length; place++) {
+        for (int position = 0; position < length; position++) {
             for (int byte = 1; byte < 256; byte++) {
                 char text[sizeof letters], escape[8], expected[64];
                 snprintf(text, (size_t)length + 1, "%.*s", length, letters);
-                text[place] = (char)byte;
+                text[position] = (char)byte;
                 snprintf(escape, sizeof escape,
                          byte == '"' || byte == '\\'  ? "\\%c"
                          : byte < ' ' || byte >= 0x7f ? "\\u%04x"
                                                       : "%c",
                          byte > 0x7f ? 0xfffd : byte);
-                snprintf(expected, sizeof expected, "\"%.*s%s%s\"", place, text, escape, text + place + 1);
+                snprintf(expected, sizeof expected, "\"%.*s%s%s\"", position, text, escape,
+                         text + position + 1);
                 tg_json_text(&json, NULL, text);
                 check_and_clear(&json, expected);
             }
@@ -166,7 +167,7 @@ int main(void)
         cmocka_unit_test(test_inflate_reads_what_zlib_writes),
         cmocka_unit_test(test_inflate_gives_no_wrong_bytes_for_a_damaged_stream),
         cmocka_unit_test(test_numbers_are_written_as_printf_does),
-        cmocka_unit_test(test_every_byte_is_escaped_at_every_place),
+        cmocka_unit_test(test_every_byte_is_escaped_at_every_position),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,3 +1,4 @@
+/* The importer's parts that need no trace: numbers, the repair of JSON, the sorter and lists of members. */
 #include <stdio.h>
 #include <string.h>
 

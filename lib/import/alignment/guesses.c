@@ -5,19 +5,19 @@
 #include "core/clock.h"
 #include "import/json/numbers.h"
 
-/* From 1970 to 2034, with room to add three offsets and a time. */
+/* The largest shift reaches from 1970 to 2034, and leaves room to add three offsets and a time. */
 #define MAX_SHIFT (TG_MAX_TIME / 8 * 7)
 
 enum {
-    MAX_SAMPLES = 64,
-    ANCHORS = 6,
-    NEAR = 2,
-    FAR = 256,
-    MIN_SAMPLES = 6, /* that say more than chance does */
-    STEADIER = 8,    /* how many times steadier than their starts the ends of one group's ranks are */
+    MAX_SAMPLES = 64, /* A shift is scored on at most this many endpoints, */
+    ANCHORS = 6,      /* of which this many propose shifts. */
+    NEAR = 2,         /* An anchor tries this many endpoints on each side of its likely partner, */
+    FAR = 256,        /* or this many, if no near one fits well. */
+    MIN_SAMPLES = 6,  /* Fewer endpoints say no more than chance does. */
+    STEADIER = 8,     /* Within a group, the ranks' ends are this many times steadier than their starts. */
 };
 
-/* Two series of one channel, on two clocks. */
+/* These are two recordings' series on one channel. */
 struct series_pair {
     const struct tg_series *a, *b;
 };
@@ -27,15 +27,16 @@ struct sample {
     size_t index; /* in a */
 };
 
+/* A link is the best shift between two recordings. */
 struct link {
     uint32_t a, b;
-    int64_t shift, scatter; /* b ahead of a */
+    int64_t shift, scatter; /* The shift is how far b's clock is ahead of a's. */
     double evidence;
 };
 
 struct search {
     struct sample samples[MAX_SAMPLES];
-    int64_t distances[MAX_SAMPLES]; /* of the ends that the last shift tried brought together */
+    int64_t distances[MAX_SAMPLES]; /* between the ends that coincide under the last shift */
     size_t count, coinciding;
     int64_t best;
     double best_score;
@@ -46,6 +47,7 @@ static size_t first_ending_after(const struct tg_series *series, int64_t time)
     return TG_COUNT_UP_TO(series->endpoints, series->count, end, time);
 }
 
+/* Returns the evidence that the sample has a partner under this shift, and notes how far that one is off. */
 static double score_sample(struct search *search, const struct sample *sample, int64_t shift)
 {
     const struct tg_timed_endpoint *a = &sample->series_pair.a->endpoints[sample->index];
@@ -66,11 +68,12 @@ static double score_sample(struct search *search, const struct sample *sample, i
             search->distances[search->coinciding] = distance;
         best = fmax(best, score);
     }
-    search->coinciding += best > 0;
+    if (best > 0)
+        search->coinciding++;
     return best;
 }
 
-/* Any shift can make one pair of ends coincide, so one that is not 0 must explain more than that. */
+/* Any shift can make one pair of ends coincide, so a shift other than 0 starts with a penalty. */
 static double score(struct search *search, int64_t shift)
 {
     double total = shift ? -2 - log1p(fabs((double)shift) / (10 * TG_MICROSECOND)) : 0;
@@ -100,7 +103,7 @@ static void try_around(struct search *search, const struct sample *anchor, int64
             try_shift(search, others->endpoints[i].end - a->end);
 }
 
-/* Where the series reaches a sequence number, or else a step. */
+/* Returns the index at which the series reaches the operation's sequence number, or else its step. */
 static int64_t index_reaching(const struct tg_series *series, const struct tg_file_operation *wanted)
 {
     size_t low = 0;
@@ -114,6 +117,8 @@ static int64_t index_reaching(const struct tg_series *series, const struct tg_fi
     return (int64_t)low;
 }
 
+/* The anchor's partner is likely at the same index from the front, or from the back, or by sequence number or
+ * step, or else at the same time. */
 static void try_anchor(struct search *search, const struct sample *anchor, int64_t reach)
 {
     const struct tg_series *a = anchor->series_pair.a, *b = anchor->series_pair.b;
@@ -132,6 +137,7 @@ static void try_anchor(struct search *search, const struct sample *anchor, int64
     }
 }
 
+/* The samples are spread evenly over all the pairs' first series. */
 static void choose_samples(struct search *search, const struct series_pair *pairs, size_t count)
 {
     size_t total = 0, passed = 0;
@@ -154,7 +160,7 @@ static struct link find_link(const struct series_pair *pairs, size_t count)
     size_t anchors = TG_MIN(search.count, ANCHORS);
     for (size_t i = 0; i < anchors; i++)
         try_anchor(&search, &search.samples[(2 * i + 1) * search.count / (2 * anchors)], NEAR);
-    /* An exact fit scores several points a sample. */
+    /* An exact fit scores several points for each sample. Anything less is worth a wider search. */
     for (size_t i = 1; i <= 2 && anchors > 0 && search.best_score < 4.0 * (double)search.count; i++)
         try_anchor(&search, &search.samples[i * search.count / 3], FAR);
     score(&search, search.best);
@@ -202,7 +208,7 @@ bool tg_series_share_group(const struct tg_series *a, const struct tg_series *b)
 }
 
 /* A rank that comes late to a rooted collective also leaves it late, just as if its clock were ahead. So
- * those are left out if there is enough else. Returns how many couples remain. */
+ * rooted collectives are left out if enough others remain. Returns how many pairs of series are kept. */
 static size_t drop_rooted(struct series_pair *pairs, size_t count)
 {
     size_t others = 0, kept = 0;
@@ -230,7 +236,8 @@ static int strongest_first(const void *left, const void *right)
                                       : TG_COMPARE(x->b, y->b);
 }
 
-/* Each link that joins two sets of clocks moves the later set, so the offsets follow the strongest links. */
+/* This is Kruskal's algorithm: a link that connects two sets of recordings shifts the later set. `first`
+ * holds the first recording of each one's set. */
 static void follow_links(const struct link *links, size_t count, size_t recording_count,
                          struct tg_offset_guess *guesses)
 {

@@ -6,16 +6,15 @@
 
 #define NO_INDEX UINT32_MAX
 
-/* Sides that do not overlap may still be one operation, if they end this close, or as close as drift allows.
- */
+/* Endpoints that do not overlap may still match, if they end within this error and the usual drift over their
+ * recording. The drift is no bound, as the driver's maximum is: a larger one would admit false matches. */
 #define TIMING_ERROR (50 * TG_MICROSECOND)
 #define USUAL_DRIFT_PPM 50
 
-enum {
-    REACH = 6
-};
+/* An endpoint tries this many candidates on each side of its own end. */
+#define REACH 6
 
-/* A meeting, known by its first side, with times on the common clock. */
+/* A candidate match is known by its first endpoint. Its times have the guessed offset removed. */
 struct candidate {
     int64_t start, end, scatter;
     const struct tg_timed_endpoint *first;
@@ -27,7 +26,8 @@ struct candidates {
     size_t count, capacity;
 };
 
-/* A possible pair, and the best chain of pairs in order that ends with it. */
+/* A possible pair of a candidate and an endpoint. `weight` is that of the best chain of pairs that keeps the
+ * order of both and ends with this pair, and `before` is the pair before it in that chain. */
 struct pair {
     uint32_t candidate, endpoint, before;
     double weight;
@@ -36,13 +36,13 @@ struct pair {
 struct pairer {
     const struct tg_offset_guess *guesses;
     int64_t tolerance;
-    bool has_equal_counts; /* the series that is being paired has a side for each slot */
+    bool has_equal_counts; /* The series in hand has as many endpoints as there are candidates. */
     struct candidates candidates, merged;
     TG_ARRAY(struct pair) pairs;
-    TG_ARRAY(uint32_t) best_chains;  /* a Fenwick tree over slots */
-    TG_ARRAY(uint32_t) candidate_of; /* by moment */
-    TG_ARRAY(uint32_t) numbers;      /* by a slot's id */
-    struct tg_map numbered;          /* slots by the files' own sequence numbers */
+    TG_ARRAY(uint32_t) best_chains;  /* a Fenwick tree over the candidates */
+    TG_ARRAY(uint32_t) candidate_of; /* by endpoint of the series in hand */
+    TG_ARRAY(uint32_t) numbers;      /* the number of the match, by a candidate's id */
+    struct tg_map numbered;          /* candidates by the files' own sequence numbers */
     struct tg_pairing pairing;
 };
 
@@ -60,8 +60,9 @@ static bool is_between_syncs(const struct pairer *pairer, const struct tg_timed_
     return end >= rooted->previous_sync && end <= rooted->next_sync;
 }
 
-/* Rooted collectives need not overlap. A step bounds where their sides can be, and so do the collectives
- * around them. With neither, order is all there is, and it holds only if no rank lacks any. */
+/* The endpoints of a rooted collective need not overlap. Their step limits where they can be, and so do the
+ * synchronising collectives around them. With neither, only their order is left, which holds only if no rank
+ * lacks any. */
 static bool are_in_one_round(const struct pairer *pairer, const struct candidate *a,
                              const struct candidate *b)
 {
@@ -79,7 +80,7 @@ static bool may_pair(const struct pairer *pairer, const struct candidate *a, con
     bool a_may_wait = a->end + tolerance >= b->start, b_may_wait = b->end + tolerance >= a->start;
     if (!tg_endpoints_agree(a->first, b->first))
         return false;
-    /* A send can be over before its receive begins, and so can the part of a root, or of all but the root. */
+    /* A send can be over before its receive begins. */
     enum tg_operation_kind kind = a->first->operation->kind;
     if (tg_operation_pattern(kind) == TG_PATTERN_MESSAGE)
         return kind == TG_SEND ? b_may_wait : a_may_wait;
@@ -110,9 +111,11 @@ static void consider(struct pairer *pairer, const struct tg_series *series, uint
         return;
     const struct candidate *candidate = &pairer->candidates.items[index];
     int64_t distance = own.end / 2 - candidate->end / 2;
+    bool overlap = candidate->end >= own.start && own.end >= candidate->start;
+    /* The constant favours more pairs over better ones. An overlap only breaks ties. */
     double weight = 10 + tg_step_evidence(candidate->first, own.first) +
                     2 * fmax(tg_closeness(own.first, series->spacing / 2, distance) - 2, 0) +
-                    (candidate->end >= own.start && own.end >= candidate->start) / 4.0;
+                    (overlap ? 0.25 : 0);
     uint32_t before = best_chain_before(pairer, index);
     TG_APPEND(pairer->pairs,
               (struct pair){(uint32_t)index, endpoint, before, weight + chain_weight(pairer, before)});
@@ -126,7 +129,8 @@ static void add_pairs(struct pairer *pairer, const struct tg_series *series, uin
     size_t low = middle - TG_MIN(middle, REACH), high = middle + REACH;
     for (size_t index = low; index < high; index++)
         consider(pairer, series, endpoint, index);
-    /* Many sends can be under way at once. */
+    /* Many sends can be under way at once, so the partner may be far off in time. The candidates at the same
+     * index from the front and from the back are tried too. */
     size_t in_order[] = {endpoint, count == series->count ? SIZE_MAX : endpoint + count - series->count};
     for (size_t i = 0; i < TG_COUNT(in_order); i++)
         if (in_order[i] < low || in_order[i] >= high)
@@ -137,7 +141,7 @@ static void add_pairs(struct pairer *pairer, const struct tg_series *series, uin
                 pairer->best_chains.items[node - 1] = (uint32_t)i;
 }
 
-/* The heaviest chain of pairs that keeps the order of both. */
+/* Chooses the heaviest chain of pairs that keeps the order of both the series and the candidates. */
 static void pair_by_time(struct pairer *pairer, const struct tg_series *series)
 {
     pairer->has_equal_counts = series->count == pairer->candidates.count;
@@ -152,7 +156,7 @@ static void pair_by_time(struct pairer *pairer, const struct tg_series *series)
         pairer->candidate_of.items[pairer->pairs.items[at].endpoint] = pairer->pairs.items[at].candidate;
 }
 
-/* False unless every side has a number. */
+/* Returns false, and pairs nothing, unless every endpoint and every candidate has a sequence number. */
 static bool pair_by_number(struct pairer *pairer, const struct tg_series *series)
 {
     tg_map_clear(&pairer->numbered);
@@ -171,7 +175,8 @@ static bool pair_by_number(struct pairer *pairer, const struct tg_series *series
     return are_numbered;
 }
 
-/* Sides with no partner become slots, in an order that keeps both the series' and the slots'. */
+/* Endpoints with no partner become candidates, in an order that keeps both the series' and the candidates'.
+ */
 static void merge(struct pairer *pairer, const struct tg_series *series)
 {
     const struct candidate *candidates = pairer->candidates.items;
@@ -192,7 +197,8 @@ static void merge(struct pairer *pairer, const struct tg_series *series)
             TG_APPEND(pairer->merged, own);
         }
         series->endpoints[i].match = candidate_of[i] == NO_INDEX ? own.id : candidates[candidate_of[i]].id;
-        pairer->pairing.pairs += candidate_of[i] != NO_INDEX;
+        if (candidate_of[i] != NO_INDEX)
+            pairer->pairing.pairs++;
     }
     while (taken < pairer->candidates.count)
         TG_APPEND(pairer->merged, candidates[taken++]);
@@ -257,7 +263,8 @@ static int compare_numberings(const void *left, const void *right)
                                         : TG_COMPARE(a->match, b->match);
 }
 
-/* Messages count on their channel, in its order. Collectives count in their group, as they were posted. */
+/* Messages are numbered on their channel, in its order. Collectives are numbered in their group, by their
+ * last post. */
 void tg_number_window(struct tg_window *window, const struct tg_offset_guess *guesses, uint32_t match_count,
                       struct tg_map *counters)
 {

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-/* Kernels on two streams can start in a different order on each rank, but they end in one. */
+/* Collective kernels are ordered by their ends: on two streams they can start in a different order on each
+ * rank, but they end in one order. All else keeps the order of its posts. */
 static int64_t order_of(const struct tg_timed_endpoint *endpoint)
 {
     const struct tg_file_operation *operation = endpoint->operation;
@@ -25,7 +26,7 @@ static void collect(struct tg_window *window, uint32_t index, struct tg_file_ope
     const struct tg_group *group = &window->job->groups.items[operation->group];
     bool is_message = tg_operation_pattern(operation->kind) == TG_PATTERN_MESSAGE;
     operation->sequence = group->is_exported ? operation->number : TG_NONE;
-    if (operation->kind == TG_PROBE ||
+    if (tg_operation_class(operation->kind) == TG_CLASS_PROBE ||
         (is_message && (operation->peer == TG_NONE || operation->peer == recording->rank)) ||
         (group->is_exported && operation->number == TG_NONE))
         return;
@@ -35,6 +36,7 @@ static void collect(struct tg_window *window, uint32_t index, struct tg_file_ope
         return;
     int64_t channel[] = {(int64_t)group->id, operation->kind, 0, 0};
     if (is_message) {
+        /* The sender is made negative, so that it cannot equal a kind. */
         channel[1] = TG_NONE - (operation->kind == TG_SEND ? recording->rank : operation->peer);
         channel[2] = operation->kind == TG_SEND ? operation->peer : recording->rank;
         channel[3] = operation->tag;
@@ -46,7 +48,7 @@ static void collect(struct tg_window *window, uint32_t index, struct tg_file_ope
                                          tg_hash_bytes(0, channel, sizeof channel), INT64_MIN, INT64_MAX});
 }
 
-/* Takes one clock's moments in the order of their posts. */
+/* The endpoints must be those of one recording, in the order of their posts. */
 static void find_nearest_syncs(struct tg_timed_endpoint *endpoints, size_t count)
 {
     struct tg_map ends = {0}; /* by group */

@@ -2,7 +2,7 @@
 
 #include "import/alignment/guesses.h"
 
-/* A series is compared with the first of this many groups before it, which keeps the work linear. */
+/* A series is compared with the first series of this many earlier groups, which keeps the work linear. */
 #define GROUPS_TRIED 8
 
 static void split_channel(struct tg_series *first, size_t size)

@@ -91,7 +91,7 @@ static enum tg_event_kind task_kind(const struct tg_ascend *ascend, const char *
 {
     static const char *const controls[] = {"WAIT",   "RECORD",       "EVENT_", "NOTIFY", "WRITE_VALUE",
                                            "PROFIL", "PLACE_HOLDER", "MODEL_", "LABEL",  "STREAM_"};
-    /* The tasks that carry out an operation would count its time twice. */
+    /* Where the collectives are listed apart, the tasks that carry them out would count their time twice. */
     if (ascend->lists_operations && (tg_starts_with(name, "hcom_") || strcmp(type, "COMMUNICATION") == 0))
         return TG_GPU_RANGE;
     if (tg_starts_with(name, "hcom_"))
@@ -120,12 +120,12 @@ void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document 
     const struct tg_file_thread *thread = &document->threads.items[record->thread];
     enum layer layer = layer_of(document, thread->pid);
     const char *name = tg_record_text(record, interned, record->name);
-    /* The names of processes are lost with the end of a file. */
+    /* A file that is cut short loses the names of its processes, so the layer is guessed from the event. */
     if (layer == OTHER && record->category == TG_STRING_EMPTY)
         layer = *tg_record_string(record, interned, TG_STRING_TASK_TYPE) ? HARDWARE
                 : tg_starts_with(name, "hcom_")                          ? COMMUNICATION
                                                                          : OTHER;
-    /* Any program may call a process Communication. */
+    /* Any program may name a process Communication, so that name alone does not make it Ascend's. */
     bool is_foreign =
         (layer == COMMUNICATION || layer == OVERLAP) && !ascend->is_present && !tg_starts_with(name, "hcom_");
     if (layer == OTHER || layer == FRAMEWORK || is_foreign || record->type != TG_RECORD_SLICE)
@@ -144,14 +144,15 @@ void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document 
             device_of(document, ascend->hardware_process != TG_NONE ? ascend->hardware_process : thread->pid);
         meaning->track.id += first_streams[layer];
     }
-    /* Connections count from 0, which for a correlation id means none. */
+    /* Connection ids count from 0, but a correlation id of 0 means none. */
     int64_t connection = tg_record_integer(record, interned, TG_STRING_CONNECTION_ID, TG_NONE);
     if (connection >= 0 && connection != UINT32_MAX && connection != INT64_MAX &&
         meaning->kind != TG_GPU_RANGE)
         meaning->correlation = connection + 1;
 }
 
-/* The row is "Group NAME Communication". Failing that, NAME ends in the 428 of hcom_allReduce__428_0_1. */
+/* The thread is named "Group NAME Communication". Failing that, the 428 in a name such as
+ * hcom_allReduce__428_0_1 is the end of NAME. */
 uint64_t tg_ascend_group(const struct tg_document *document, const struct tg_file_record *record)
 {
     const char *row = tg_names_get(&document->names, document->threads.items[record->thread].name);

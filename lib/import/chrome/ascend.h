@@ -1,5 +1,8 @@
-/* The trace_view.json of torch_npu. Its host events are Kineto's. The rest comes from CANN's profiler, has no
- * categories, and is known by the name of its process. */
+/* The dialect of torch_npu's trace_view.json, for Huawei's Ascend NPUs.
+ *
+ * Its host events are Kineto's. The other events come from the profiler of CANN, Ascend's runtime. They have
+ * no categories, and are known by the name of their process, which is called a layer here. HCCL is Ascend's
+ * collective library, and the names of its operations begin with hcom_. */
 #ifndef TG_IMPORT_CHROME_ASCEND_H
 #define TG_IMPORT_CHROME_ASCEND_H
 
@@ -15,9 +18,9 @@ int64_t tg_ascend_rank_beside(const char *path);
 
 struct tg_ascend {
     bool is_present;
-    bool lists_operations; /* in a process of their own */
+    bool lists_operations; /* A layer of its own lists the collectives. */
     int64_t host_process;
-    int64_t hardware_process; /* TG_NONE unless there is exactly one */
+    int64_t hardware_process; /* It is TG_NONE unless there is exactly one. */
 };
 
 struct tg_ascend tg_ascend_detect(const struct tg_document *document);
@@ -26,7 +29,7 @@ struct tg_ascend tg_ascend_detect(const struct tg_document *document);
 void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document *document,
                        const struct tg_file_record *record, struct tg_meaning *meaning);
 
-/* A hash of the name of an hcom_ kernel's communicator. */
+/* Returns a hash of the name of an hcom_ kernel's communicator. */
 uint64_t tg_ascend_group(const struct tg_document *document, const struct tg_file_record *record);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "import/text.h"
 
-/* The open begins of a thread, or of an asynchronous id. */
+/* A stack holds the open begins of one thread, or of one asynchronous id. */
 struct stack {
     struct tg_bytes records;
     TG_ARRAY(size_t) offsets;
@@ -16,6 +16,7 @@ static uint64_t key_of(const struct tg_document *document, const struct tg_file_
                        tg_text_key(tg_record_text(record, &document->interned, record->category)));
 }
 
+/* With no `end`, the begin is closed as unfinished. */
 static void close_top(struct tg_document *document, struct stack *stack, const struct tg_file_record *end,
                       struct tg_draft *draft)
 {

@@ -11,13 +11,13 @@
 #include "import/text.h"
 #include "store/schema.h"
 
-/* Elements in a tensor, so that bytes cannot overflow. */
+/* A larger tensor is ignored, so that its size in bytes cannot overflow. */
 #define MAX_ELEMENTS (INT64_C(1) << 50)
 
 const struct tg_file_call tg_unknown_call = {TG_NONE, TG_NONE, TG_NONE, TG_NONE, TG_NONE,
                                              TG_NONE, TG_NONE, TG_NONE, TG_NONE};
 
-/* Types are named as in torch, in C++ or in HCCL. 0 if unknown. */
+/* Takes a type's name as torch, C++ or HCCL writes it. Returns 0 for an unknown one. */
 static int64_t element_size(const char *type)
 {
     static const struct tg_name_part parts[] = {{"complexdouble", 16},
@@ -50,7 +50,8 @@ static void set_bytes(struct tg_file_call *call, int64_t elements, const char *t
         call->bytes = elements * element_size(type);
 }
 
-/* Sums the elements of the innermost lists, and keeps those of the first. */
+/* Reads shapes such as "[[4, 8], [16]]". Returns the elements of all tensors, and notes those of the first.
+ */
 static int64_t read_shapes(struct tg_file_call *call, const char *shapes)
 {
     int64_t all = 0, product = TG_NONE, first = TG_NONE, extent;
@@ -117,7 +118,8 @@ void tg_call_from_parameters(struct tg_file_call *call, const struct tg_document
             out = tg_record_integer(record, interned, TG_STRING_OUT_ELEMENTS, 0);
     set_bytes(&found, in <= 0 || (found.kind == TG_SCATTER && out > 0) ? out : in,
               tg_record_string(record, interned, TG_STRING_DTYPE));
-    /* A message's number counts all of its rank's messages, so its peer has another. */
+    /* A message's number counts all messages of its rank, so its peer has another number, and it is of no
+     * use. */
     if (found.kind == TG_SEND || found.kind == TG_RECEIVE)
         found.peer = tg_record_integer(
             record, interned, found.kind == TG_SEND ? TG_STRING_DESTINATION_RANK : TG_STRING_SOURCE_RANK,
@@ -143,7 +145,7 @@ static int64_t concrete_input(const char *inputs, int position)
 void tg_call_from_operator(struct tg_file_call *call, const struct tg_interned *interned,
                            const struct tg_file_record *record)
 {
-    /* Where the peer or the root is among the operator's arguments. */
+    /* This is the position of the peer or the root among the operator's arguments. A tag follows the peer. */
     static const int positions[TG_OPERATION_KIND_COUNT] = {
         [TG_SEND] = 2,   [TG_RECEIVE] = 2, [TG_BROADCAST] = 2,
         [TG_REDUCE] = 3, [TG_GATHER] = 3,  [TG_SCATTER] = 3};
@@ -169,7 +171,7 @@ void tg_call_from_range(struct tg_file_call *call, const struct tg_interned *int
     int64_t all = read_shapes(&found, tg_record_string(record, interned, TG_STRING_INPUT_DIMS));
     set_bytes(&found, found.kind == TG_SCATTER ? found.elements : all,
               tg_record_string(record, interned, TG_STRING_INPUT_TYPE));
-    /* nccl:send 0->1 and nccl:recv 1<-0 */
+    /* The titles of messages read "nccl:send 0->1" and "nccl:recv 1<-0". */
     const char *arrow = strstr(name, found.kind == TG_SEND ? "->" : "<-");
     const char *own = strchr(name, ' ');
     if (arrow && tg_parse_number(arrow + 2, INT32_MAX, &found.peer_comm_rank) && own) {
@@ -189,7 +191,7 @@ void tg_call_from_task(struct tg_file_call *call, const struct tg_document *docu
     call->group = tg_recording_add_group(recording, group);
     call->kind = tg_operation_in_name(tg_record_text(record, interned, record->name));
     int64_t count = tg_record_integer(record, interned, TG_STRING_COUNT, 0);
-    /* HCCL counts the block that a rank gets. */
+    /* HCCL counts the block that one rank receives, where we count the whole input. */
     if (call->kind == TG_REDUCE_SCATTER && group.size > 0 &&
         __builtin_mul_overflow(count, group.size, &count))
         count = 0;

@@ -7,9 +7,10 @@
 #include "import/chrome/kineto.h"
 #include "import/text.h"
 
-/* How many calls a gloo range looks through for its own. */
+/* A gloo range looks for its call among this many. */
 #define CALLS_TRIED 4096
-/* Of kernels. A file can have a new name for each, and memory must not grow with it. */
+/* This many names of kernels are cached. A file can name each kernel anew, and memory must not grow with it.
+ */
 #define REMEMBERED_NAMES 4096
 
 static bool is_message(const struct tg_file_call *call)
@@ -24,6 +25,7 @@ static struct tg_host_call *last_call(const struct tg_collectives *collectives,
     return index ? &collectives->calls.items[*index] : NULL;
 }
 
+/* Returns the call that the event is nested in, or else starts one. */
 static struct tg_host_call *enter_call(struct tg_collectives *collectives, const struct tg_seen_event *seen)
 {
     const struct tg_event *event = seen->event;
@@ -148,14 +150,24 @@ bool tg_collectives_see(struct tg_collectives *collectives, const struct tg_seen
 struct finisher {
     struct tg_collectives *collectives;
     struct tg_map stream_groups;
-    int64_t default_groups[2];                     /* by on_host */
-    size_t first_waiting[TG_OPERATION_KIND_COUNT]; /* among the calls */
-    struct tg_host_call last_post; /* the operator that the last range took, as it was before */
+    int64_t default_host_group, default_gpu_group; /* or TG_NONE until needed */
+    size_t first_waiting[TG_OPERATION_KIND_COUNT]; /* by kind, the first call that may lack its range */
+    struct tg_host_call last_post; /* the call that the last range claimed, as it was before */
 };
 
 static int32_t narrow(int64_t value)
 {
     return value >= 0 && value <= INT32_MAX ? (int32_t)value : TG_NONE;
+}
+
+static uint32_t default_group(struct finisher *finisher, bool on_host)
+{
+    const struct tg_collectives *collectives = finisher->collectives;
+    if (on_host && finisher->default_host_group == TG_NONE)
+        finisher->default_host_group = tg_default_group(collectives->document, collectives->recording, true);
+    if (!on_host && finisher->default_gpu_group == TG_NONE)
+        finisher->default_gpu_group = tg_default_group(collectives->document, collectives->recording, false);
+    return (uint32_t)(on_host ? finisher->default_host_group : finisher->default_gpu_group);
 }
 
 static uint32_t find_group(struct finisher *finisher, const struct tg_comm_work *work,
@@ -166,15 +178,14 @@ static uint32_t find_group(struct finisher *finisher, const struct tg_comm_work 
         return (uint32_t)call->group;
     if (!work->has_process_group)
         return tg_unnamed_group(recording);
-    /* A group keeps to its stream, which tells us that of a kernel launched before the recording. */
+    /* A group keeps to one stream, so the stream tells the group of a kernel that was launched before the
+     * recording began. */
     const uint64_t *usual = tg_map_find(&finisher->stream_groups, work->stream);
     if (usual)
         return (uint32_t)*usual;
-    int64_t *fallback = &finisher->default_groups[work->on_host];
-    if (*fallback == TG_NONE)
-        *fallback = tg_default_group(finisher->collectives->document, recording, work->on_host);
-    return recording->groups.items[*fallback].is_assumed && !is_message(call) ? tg_unnamed_group(recording)
-                                                                              : (uint32_t)*fallback;
+    uint32_t fallback = default_group(finisher, work->on_host);
+    return recording->groups.items[fallback].is_assumed && !is_message(call) ? tg_unnamed_group(recording)
+                                                                             : fallback;
 }
 
 static struct tg_file_operation *add_operation(struct finisher *finisher, const struct tg_comm_work *work,
@@ -209,7 +220,8 @@ static bool is_part_of_scatter(const struct tg_comm_work *range, const struct tg
     return call->kind == TG_REDUCE_SCATTER && range->kind_in_name == TG_ALL_REDUCE;
 }
 
-/* Gloo's threads take the operators' work in order, but two of them can note their starts out of order. */
+/* Returns the call that posted a range, or NULL. Gloo's threads take their work in the order of the calls,
+ * but two of them can note their starts out of order. */
 static struct tg_host_call *find_post(struct finisher *finisher, const struct tg_comm_work *range)
 {
     struct tg_host_call *calls = finisher->collectives->calls.items;
@@ -274,7 +286,7 @@ static void finish_kernel(struct finisher *finisher, struct tg_comm_work *kernel
         next = calls[i].batched_with;
         calls[i].batched_with = TG_NONE;
     }
-    /* They were met last first. */
+    /* The batch was walked from its last call back, so its operations are reversed here. */
     struct tg_file_operation *low = collectives->recording->operations.items + first_operation;
     for (struct tg_file_operation *high = &TG_LAST(collectives->recording->operations); low < high;
          low++, high--) {
@@ -292,7 +304,7 @@ static int compare_operations(const void *left, const void *right)
 
 void tg_collectives_finish(struct tg_collectives *collectives)
 {
-    struct finisher finisher = {collectives, .default_groups = {TG_NONE, TG_NONE}};
+    struct finisher finisher = {collectives, .default_host_group = TG_NONE, .default_gpu_group = TG_NONE};
     struct tg_comm_work *work = collectives->work.items;
     for (size_t i = collectives->work.count; i > 0; i--)
         if (work[i - 1].call.group != TG_NONE)
@@ -307,7 +319,7 @@ void tg_collectives_finish(struct tg_collectives *collectives)
     }
 
     struct tg_recording *recording = collectives->recording;
-    /* For now the sequence only keeps the sort stable. */
+    /* Until the alignment sets it, the sequence number serves to keep the sort stable. */
     for (size_t i = 0; i < recording->operations.count; i++)
         recording->operations.items[i].sequence = (int64_t)i;
     TG_SORT(recording->operations, compare_operations);

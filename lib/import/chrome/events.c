@@ -5,9 +5,11 @@
 #include "import/chrome/kineto.h"
 #include "import/json/numbers.h"
 
-/* Above the pids and tids that Linux gives. */
+/* A pid or tid that is a text gets a number from here on, above those that Linux gives. */
 #define FIRST_NAMED_ID (1 << 30)
 
+/* Programs write an event's keys in the same order again and again. So each key predicts the next, which is
+ * then recognised by comparing bytes, with no parsing and no hashing. */
 enum {
     PREDICTION_ROWS = 128,
     PREDICTIONS = 3,
@@ -25,10 +27,11 @@ struct reader {
     struct tg_bytes copy;
     uint32_t last_thread, last_category;
     uint32_t last_key;
-    struct predicted_key predictions[PREDICTION_ROWS][PREDICTIONS]; /* by the key before, the latest first */
+    struct predicted_key predictions[PREDICTION_ROWS]
+                                    [PREDICTIONS]; /* by the previous key, the latest first */
 };
 
-/* What an event says that its record does not keep as it is. */
+/* These are the fields of an event that its record does not keep as they are. */
 struct fields {
     int64_t pid, tid;
     uint64_t bind_id;
@@ -68,7 +71,7 @@ static inline bool read_key(struct reader *reader, uint32_t *key)
     return read_new_key(reader, predictions, key);
 }
 
-/* Lists and objects become their JSON. */
+/* Reads a whole value. The scanner's text for a list or an object is then its JSON. */
 static enum tg_token read_whole(struct reader *reader)
 {
     enum tg_token token = tg_scan_value(reader->scanner);
@@ -247,7 +250,7 @@ static void add_flow(struct reader *reader, enum tg_record_type type)
     tg_document_add(reader->document, &reader->draft);
 }
 
-/* Launches and messages are joined by their correlation ids and operations. */
+/* The arrows of launches and messages are left out, because correlation ids and operations imply them. */
 static bool is_implied_flow(const struct reader *reader)
 {
     uint32_t category = reader->draft.category;
@@ -257,6 +260,7 @@ static bool is_implied_flow(const struct reader *reader)
            (reader->document->is_export && (category == TG_STRING_LAUNCH || category == TG_STRING_MESSAGE));
 }
 
+/* Returns a tg_record_type, or TG_NONE for a phase that is not imported. */
 static int type_of(const struct fields *fields)
 {
     static const struct {
@@ -294,6 +298,7 @@ static void add_timed(struct reader *reader, const struct fields *fields)
         document->host_process = fields->pid;
     }
     reader->last_category = draft->category;
+    /* A slice can carry a flow itself, which becomes a record of its own. */
     draft->id = fields->bind_id;
     draft->category = draft->name = TG_STRING_EMPTY;
     if (fields->flows_in || fields->flows_out)
@@ -341,7 +346,7 @@ void tg_read_events(struct tg_document *document, struct tg_scanner *scanner)
         reader.last_key = TG_STRING_EMPTY;
         for (uint32_t key; read_key(&reader, &key); is_empty = false)
             read_field(&reader, key, &fields);
-        /* Writers end the list with {} to be rid of the last comma. */
+        /* Some writers end the list with {}, so that every event can be followed by a comma. */
         if (scanner->state == TG_SCAN_VALID && !is_empty)
             take_event(&reader, &fields);
     }

@@ -54,7 +54,8 @@ static int64_t kind_named(const char *name)
     return TG_NONE;
 }
 
-/* The export shows an operation alike where it is posted and where it completes. */
+/* The export shows an operation alike at its post and at its completion, so the call's name must tell which.
+ */
 static enum tg_phase phase_of(const char *call, enum tg_operation_kind kind)
 {
     if (kind == TG_PROBE)

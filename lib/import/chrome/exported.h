@@ -1,16 +1,19 @@
-/* What only our own Chrome export says: its ranks' hosts, and operations that are paired already. */
+/* The dialect of tracegather's own Chrome export. Unlike any other, it names the host of each rank, and its
+ * operations have their communicators and sequence numbers already. */
 #ifndef TG_IMPORT_CHROME_EXPORTED_H
 #define TG_IMPORT_CHROME_EXPORTED_H
 
 #include "import/chrome/collectives.h"
 
+/* Takes the host from the title of the rank's process, where it stands in parentheses. */
 void tg_exported_host(const struct tg_document *document, struct tg_recording *recording);
 
-/* Adds the event's operations to the recording, and says whether it has any. `unfinished` starts empty. */
+/* Adds the event's operations to the recording, and returns whether it has any. `unfinished` starts empty,
+ * and keeps the operations that are posted and not complete. */
 bool tg_exported_operations(const struct tg_document *document, struct tg_recording *recording,
                             struct tg_map *unfinished, const struct tg_seen_event *seen);
 
-/* Whether an export makes this argument of an event's operations. */
+/* Whether the export writes this argument to describe an event's operations. */
 bool tg_is_exported_operation_key(uint32_t key);
 
 #endif

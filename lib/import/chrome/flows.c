@@ -39,7 +39,8 @@ void tg_flows_add_slice(struct tg_flows *flows, const struct tg_file_record *rec
     thread->arriving.count = 0;
 }
 
-/* At its default level torch_npu records no launches, only these arrows. */
+/* At its default level torch_npu records no launches, so only these arrows carry the step to the NPU's work.
+ */
 static void carry_step(struct tg_flows *flows, const struct tg_file_record *record, struct tg_event *event,
                        int64_t step)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define ODD UINT64_C(0x9e3779b97f4a7c15)
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
 enum {
     SLOT_BITS = 17,
@@ -28,22 +28,22 @@ void tg_interned_free(struct tg_interned *interned)
     free(interned->slots);
 }
 
-/* Lighter than tg_hash_bytes, since most strings of every event come through here. */
+/* This hash is lighter than tg_hash_bytes, because most strings of every event pass through it. */
 static inline size_t first_slot(const char *text, size_t length)
 {
-    uint64_t hash = length, id = 0;
-    if (length < sizeof id) {
+    uint64_t hash = length, chunk = 0;
+    if (length < sizeof chunk) {
         for (size_t i = 0; i < length; i++)
-            id = id << 8 | (unsigned char)text[i];
+            chunk = chunk << 8 | (unsigned char)text[i];
     } else {
-        for (size_t i = 0; i + sizeof id < length; i += sizeof id) {
-            memcpy(&id, text + i, sizeof id);
-            hash = (hash ^ id ^ hash >> 32) * ODD;
+        for (size_t i = 0; i + sizeof chunk < length; i += sizeof chunk) {
+            memcpy(&chunk, text + i, sizeof chunk);
+            hash = (hash ^ chunk ^ hash >> 32) * HASH_MULTIPLIER;
         }
-        memcpy(&id, text + length - sizeof id, sizeof id);
+        memcpy(&chunk, text + length - sizeof chunk, sizeof chunk);
     }
-    hash ^= id;
-    return (size_t)((hash ^ hash >> 32) * ODD >> (64 - SLOT_BITS));
+    hash ^= chunk;
+    return (size_t)((hash ^ hash >> 32) * HASH_MULTIPLIER >> (64 - SLOT_BITS));
 }
 
 static uint32_t find_or_add(struct tg_interned *interned, const char *text, size_t length)
@@ -79,7 +79,7 @@ uint32_t tg_interned_add(struct tg_interned *interned, const char *text, size_t 
         memcpy(&tail, text + length - 2, 2);
     }
     struct tg_short_string *recent =
-        &interned->recent[((head + 3 * tail) * ODD >> 48) % TG_COUNT(interned->recent)];
+        &interned->recent[((head + 3 * tail) * HASH_MULTIPLIER >> 48) % TG_COUNT(interned->recent)];
     if (recent->head != head || recent->tail != tail || recent->length != length)
         *recent = (struct tg_short_string){head, tail, (uint32_t)length, find_or_add(interned, text, length)};
     return recent->id;

@@ -1,5 +1,9 @@
-/* Numbers a file's strings, so that events are small and keys compare as integers. It holds a bounded number
- * of them. The words that the importer knows have fixed numbers. */
+/* Interns the strings of one file: equal strings get one id, so that records are small and keys compare as
+ * integers. The strings that the importer knows have the fixed ids below.
+ *
+ * Unlike core/names.h, the table has a fixed limit, so that a file of unique strings cannot exhaust the
+ * memory. A string that does not fit stays in its record (see TG_OWN_TEXT). The table owns copies of the
+ * texts. */
 #ifndef TG_IMPORT_CHROME_INTERNED_H
 #define TG_IMPORT_CHROME_INTERNED_H
 
@@ -87,7 +91,7 @@ enum {
 
 #define TG_NOT_INTERNED UINT32_MAX
 
-/* A word of up to 16 bytes, which its first and last bytes spell out. */
+/* This caches the id of a string of up to 16 bytes, which its first and last bytes identify. */
 struct tg_short_string {
     uint64_t head, tail;
     uint32_t length, id;
@@ -96,17 +100,17 @@ struct tg_short_string {
 struct tg_interned {
     struct tg_short_string recent[512];
     struct tg_bytes text;
-    TG_ARRAY(uint32_t) offsets; /* and one past the last */
-    uint32_t *slots;            /* by hash, each a word plus one */
+    TG_ARRAY(uint32_t) offsets; /* by id, and one more for the end of the text */
+    uint32_t *slots;            /* a hash table of ids plus one */
 };
 
 void tg_interned_start(struct tg_interned *interned);
 void tg_interned_free(struct tg_interned *interned);
 
-/* TG_NO_WORD for a new one that there is no room for. */
+/* Returns the string's id, or TG_NOT_INTERNED if it is new and the table is full. */
 uint32_t tg_interned_add(struct tg_interned *interned, const char *text, size_t length);
 
-/* The pointer lasts until the next tg_words_add. */
+/* The pointer is valid until the next tg_interned_add. */
 static inline const char *tg_interned_get(const struct tg_interned *interned, uint32_t id)
 {
     return interned->text.items + interned->offsets.items[id];

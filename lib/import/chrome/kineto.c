@@ -10,7 +10,7 @@
 static const struct category {
     const char *name;
     enum tg_event_kind kind;
-    bool is_implied;
+    bool is_implied; /* The kind says all that the category does. */
 } categories[] = {
     {"", TG_RANGE, true},
     {"user_annotation", TG_RANGE, true},

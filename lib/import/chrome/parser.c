@@ -87,6 +87,7 @@ static void read_distributed_info(struct reader *reader)
     }
 }
 
+/* Only an export of ours has both an origin and a world size here. */
 static void read_other_data(struct reader *reader)
 {
     struct tg_document *document = reader->document;
@@ -144,7 +145,7 @@ static void read_root(struct reader *reader)
     enum tg_token token = tg_scan_value(scanner);
     if (token == TG_TOKEN_ARRAY) {
         tg_read_events(reader->document, scanner);
-        /* Depth 1 is between events. */
+        /* At depth 1, the file ended between two events. */
         if (scanner->state == TG_SCAN_CUT_SHORT && scanner->depth == 1 && !tg_input_is_cut(scanner->input)) {
             tg_report(reader->document->path, "note: the list has no closing bracket, as the format allows");
             scanner->state = TG_SCAN_VALID;

@@ -37,7 +37,7 @@ const char *tg_draft_text(const struct tg_draft *draft, const struct tg_interned
 void tg_draft_set(struct tg_draft *draft, struct tg_arg arg)
 {
     uint64_t bit = UINT64_C(1) << arg.key % 64;
-    /* The search is quadratic, and so has a bound. */
+    /* The search makes an event's arguments cost quadratic time, so it stops after the first 256. */
     for (size_t i = 0; draft->keys_seen & bit && i < TG_MIN(draft->args.count, 256); i++) {
         if (draft->args.items[i].key == arg.key) {
             draft->args.items[i] = arg;
@@ -129,7 +129,7 @@ int64_t tg_record_integer(const struct tg_file_record *record, const struct tg_i
         const char *text = tg_record_text(record, interned, (uint32_t)arg->value);
         tg_scale_decimal(text, strlen(text), 0, &otherwise);
     }
-    /* A table library turns a column of integers with gaps into reals. */
+    /* Libraries such as pandas turn a column of integers with gaps into reals. */
     double real = arg && arg->type == TG_ARG_REAL ? tg_bits_to_real(arg->value) : 0.5;
     if (real > -1e18 && real < 1e18 && real == (double)(int64_t)real)
         return (int64_t)real;

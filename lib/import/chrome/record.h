@@ -1,16 +1,21 @@
-/* An event as Chrome's format has it, before anything is made of its category or arguments. */
+/* A record is one event as Chrome's format has it, before its category and arguments are interpreted. It is a
+ * single block of bytes, so that it can be sorted through a file:
+ *
+ *   | struct tg_file_record | args[arg_count] | texts that are not interned | padding to 8 bytes |
+ *
+ * A draft is the growable form in which a record is put together. It owns its arrays. */
 #ifndef TG_IMPORT_CHROME_RECORD_H
 #define TG_IMPORT_CHROME_RECORD_H
 
 #include "import/builder.h"
 #include "import/chrome/interned.h"
 
-/* A string is a word, or else this bit and its offset in the text that follows the record's arguments. */
+/* A string is an interned id, or else this bit plus its offset in the record's own text. */
 #define TG_OWN_TEXT 0x80000000U
 
 enum tg_record_type {
     TG_RECORD_SLICE,
-    TG_RECORD_SPAN, /* need not nest */
+    TG_RECORD_SPAN, /* It is asynchronous, and need not nest. */
     TG_RECORD_MARK,
     TG_RECORD_COUNTER,
     TG_RECORD_BEGIN,
@@ -20,7 +25,7 @@ enum tg_record_type {
     TG_RECORD_FLOW_START,
     TG_RECORD_FLOW_STEP,
     TG_RECORD_FLOW_END,
-    TG_RECORD_FLOW_END_AT_NEXT, /* at the thread's next slice, not the one around it */
+    TG_RECORD_FLOW_END_AT_NEXT, /* It ends at the thread's next slice, and not at the open one. */
 };
 
 static inline bool tg_is_begin(enum tg_record_type type)
@@ -46,13 +51,13 @@ static inline bool tg_is_flow(enum tg_record_type type)
 struct tg_file_record {
     int64_t start, duration;
     uint64_t id;   /* of a flow or a span */
-    uint32_t size; /* with the arguments and text */
+    uint32_t size; /* of the whole block */
     uint32_t name, category, thread, arg_count;
     uint8_t type, flags;
     struct tg_arg args[];
 };
 
-/* A record in the making. A zeroed draft is empty. */
+/* A zeroed draft is empty. */
 struct tg_draft {
     int64_t start, duration;
     uint64_t id;
@@ -69,11 +74,11 @@ uint32_t tg_draft_string(struct tg_draft *draft, struct tg_interned *interned, c
                          size_t length);
 const char *tg_draft_text(const struct tg_draft *draft, const struct tg_interned *interned, uint32_t string);
 
-/* Appends the record, padded so that another can follow. */
+/* Appends the draft as a record, padded so that another can follow. */
 void tg_draft_pack(const struct tg_draft *draft, struct tg_bytes *records);
 void tg_draft_unpack(struct tg_draft *draft, const struct tg_file_record *record);
 
-/* Replaces an argument of the same name. */
+/* Adds an argument, which replaces any of the same name. */
 void tg_draft_set(struct tg_draft *draft, struct tg_arg arg);
 
 /* Adds a record's arguments, which replace any of the same name. */
@@ -91,11 +96,11 @@ static inline const char *tg_record_text(const struct tg_file_record *record,
 uint32_t tg_record_batch_string(const struct tg_file_record *record, const struct tg_interned *interned,
                                 uint32_t string, struct tg_open_batch *open);
 
-/* The argument's value if it is an integer, in quotes or not. */
+/* Returns the argument's value if it is an integer, in quotes or not. */
 int64_t tg_record_integer(const struct tg_file_record *record, const struct tg_interned *interned,
                           enum tg_known_string key, int64_t otherwise);
 
-/* The text of a string or JSON argument, or "". */
+/* Returns the text of a string or JSON argument, or "". */
 const char *tg_record_string(const struct tg_file_record *record, const struct tg_interned *interned,
                              enum tg_known_string key);
 

@@ -18,7 +18,9 @@ static inline bool precedes(const struct tg_sort_key *a, const struct tg_sort_ke
 
 static int compare_keys(const void *a, const void *b)
 {
-    return precedes(a, b) ? -1 : precedes(b, a);
+    if (precedes(a, b))
+        return -1;
+    return precedes(b, a) ? 1 : 0;
 }
 
 static const struct tg_file_record *record_at(const struct tg_bytes *bytes, size_t offset)
@@ -26,7 +28,7 @@ static const struct tg_file_record *record_at(const struct tg_bytes *bytes, size
     return (const struct tg_file_record *)(bytes->items + offset);
 }
 
-/* In a run each record follows its part, as 64 bits. */
+/* In a run, each record is preceded by its partition, as 64 bits. */
 static void write_run(struct tg_sorter *sorter)
 {
     struct tg_sorted_run run = {.unread.offset = sorter->scratch.size};
@@ -110,7 +112,8 @@ static void advance_heap(struct tg_sorter *sorter)
         key = heap[--sorter->keys.count];
     size_t hole = 0;
     for (size_t child; (child = 2 * hole + 1) < sorter->keys.count; hole = child) {
-        child += child + 1 < sorter->keys.count && precedes(&heap[child + 1], &heap[child]);
+        if (child + 1 < sorter->keys.count && precedes(&heap[child + 1], &heap[child]))
+            child++;
         if (!precedes(&heap[child], &key))
             break;
         heap[hole] = heap[child];

@@ -1,6 +1,9 @@
-/* Sorts any number of records in a fixed amount of memory: by part, then by start, the longer first, and then
- * as they came. Kineto writes a thread or a category at a time, but steps, launches, arrows and collectives
- * are all simple to follow in the order of time. */
+/* Sorts any number of records in a fixed amount of memory, by an external merge sort.
+ *
+ * Kineto writes one thread or category at a time, but steps, launches, arrows and collectives are simple to
+ * follow only in the order of time. Records are sorted by partition, then by start, then the longer first,
+ * and then as they came. Whenever the memory is full, it goes to the sorter's own scratch file as a sorted
+ * run. */
 #ifndef TG_IMPORT_CHROME_SORTER_H
 #define TG_IMPORT_CHROME_SORTER_H
 
@@ -9,7 +12,8 @@
 
 struct tg_sort_key {
     int64_t start, duration;
-    uint32_t partition, position;
+    uint32_t partition;
+    uint32_t position; /* the record's offset in memory; while merging, the index of its run */
 };
 
 struct tg_sorted_run {
@@ -18,18 +22,19 @@ struct tg_sorted_run {
     size_t next;
 };
 
-/* Starts zeroed, but for the scratch file's folder. */
+/* A sorter starts zeroed, but for the folder of its scratch file. */
 struct tg_sorter {
     struct tg_scratch scratch;
     struct tg_bytes records;
     TG_ARRAY(struct tg_sort_key) keys; /* of the records in memory; while merging, a heap of the runs */
     TG_ARRAY(struct tg_sorted_run) runs;
-    size_t given;
+    size_t given; /* how many records have been returned */
 };
 
 void tg_sorter_add(struct tg_sorter *sorter, const struct tg_draft *draft, uint32_t partition);
 
-/* Ends the adding. A record lasts until the next call. NULL at the end, or if the scratch file has failed. */
+/* Returns the next record, which is valid until the next call. Returns NULL at the end, or if the scratch
+ * file has failed. Nothing may be added after the first call. */
 const struct tg_file_record *tg_sorter_next(struct tg_sorter *sorter);
 
 void tg_sorter_free(struct tg_sorter *sorter);

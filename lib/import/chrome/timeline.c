@@ -15,7 +15,7 @@
 #include "import/text.h"
 #include "store/schema.h"
 
-/* Far more than a GPU's queues hold. */
+/* The steps of at least this many launches are kept, which is far more than a GPU's queues hold. */
 #define REMEMBERED_LAUNCHES 16384
 
 struct timeline {
@@ -34,7 +34,7 @@ struct timeline {
     struct tg_collectives collectives;
     struct tg_map unfinished_operations;
     int64_t step, step_end;
-    struct tg_map launch_steps[2]; /* by correlation id: the newer, and the older */
+    struct tg_map launch_steps[2]; /* by correlation id; a newer generation, and an older one */
 };
 
 static void start_recording(struct timeline *timeline, int64_t rank)
@@ -46,7 +46,7 @@ static void start_recording(struct timeline *timeline, int64_t rank)
     recording->base = document->base;
     recording->has_base = document->has_base;
     recording->is_cut = document->is_cut;
-    /* Some versions write a base and then leave it out of the times. */
+    /* Some versions of Kineto write a base, although their times include it already. */
     if (document->base > TG_MAX_TIME / 2 && document->first_positive > TG_MAX_TIME / 2 &&
         document->first_positive != INT64_MAX)
         recording->base = 0;
@@ -70,6 +70,7 @@ static void finish_recording(struct timeline *timeline)
     tg_builder_finish(&timeline->builder, &timeline->task->recordings);
 }
 
+/* A host event belongs to the step that it starts in, and GPU work to the step of its launch. */
 static int64_t find_step(struct timeline *timeline, const struct tg_file_record *record,
                          const struct tg_meaning *meaning)
 {
@@ -102,7 +103,7 @@ static int64_t find_step(struct timeline *timeline, const struct tg_file_record 
     return step;
 }
 
-/* A range on a stream has no launch, and takes the step of the work that it starts with. */
+/* A range on a GPU's stream has no launch, so it takes the step of the work that it starts with. */
 static void share_step(struct timeline *timeline, const struct tg_file_record *record, int64_t step)
 {
     if (!tg_flows_enclosing(&timeline->flows, record))
@@ -125,7 +126,7 @@ static uint32_t add_track(struct timeline *timeline, struct tg_batch *batch,
     uint32_t index = tg_batch_add_track(batch, *track);
     if (index < known)
         return index;
-    /* Without a name of its own a stream is shown with its device. */
+    /* A stream with a generic name is stored with none, and exports then name it after its device. */
     const char *name = tg_names_get(&document->names, document->threads.items[record->thread].name);
     bool is_plain = track->device != TG_NONE && (tg_starts_with(name, "stream ") || document->is_export);
     batch->tracks.items[index].name = tg_names_add(&batch->strings, is_plain ? "" : name);
@@ -154,7 +155,7 @@ static void add_dependencies(struct timeline *timeline, struct tg_open_batch *op
                              const struct tg_file_record *record)
 {
     const struct tg_interned *interned = &timeline->document->interned;
-    /* Before PyTorch 2.3 the two ids were one. */
+    /* Before PyTorch 2.3, the external id was the record function's id. */
     int64_t function = tg_record_integer(record, interned, TG_STRING_RECORD_FUNCTION_ID,
                                          tg_record_integer(record, interned, TG_STRING_EXTERNAL_ID, 0));
     int64_t id = tg_execution_trace_find(timeline->execution, function,
@@ -188,7 +189,8 @@ static void add_args(struct timeline *timeline, struct tg_open_batch *open,
         add_dependencies(timeline, open, record);
 }
 
-/* Each argument of a counter is a series. The model's counters have one value. */
+/* A Chrome counter has one series for each argument. Our counters have one value, so each series becomes one.
+ */
 static void add_counters(struct timeline *timeline, struct tg_open_batch *open,
                          const struct tg_file_record *record, struct tg_event event)
 {
@@ -236,7 +238,8 @@ static void add_event(struct timeline *timeline, const struct tg_file_record *re
         tg_flows_add_slice(&timeline->flows, record, open, number);
 }
 
-/* Kineto writes 0 for a time that it does not have. In other files 0 may be where the clock starts. */
+/* Kineto writes 0 for a time that it does not have. In other files the clock may really start at 0, so such a
+ * time is believed if the other times begin soon after it. */
 static bool has_true_time(const struct timeline *timeline, const struct tg_file_record *record,
                           const struct tg_meaning *meaning)
 {

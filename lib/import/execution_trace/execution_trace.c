@@ -14,6 +14,7 @@ struct tensors {
     size_t count, capacity;
 };
 
+/* The nodes that wrote one tensor form a chain, from the latest back. */
 struct write {
     int64_t node;
     size_t earlier_plus_one;
@@ -28,7 +29,8 @@ struct reader {
     struct tg_map last_write; /* by tensor, an index plus one */
 };
 
-/* A tensor is a list of five numbers, the first its id, and a device. Lists of them nest. */
+/* A tensor is a list of five numbers, of which the first is its id, and then a device. Lists of tensors nest.
+ */
 static void read_tensor_list(struct tg_scanner *scanner, struct tensors *tensors)
 {
     int64_t first = 0, numbers = 0;
@@ -46,7 +48,7 @@ static void read_tensor_list(struct tg_scanner *scanner, struct tensors *tensors
     }
 }
 
-/* Before schema 1.0.2 the values stood alone. */
+/* Before schema 1.0.2 the list of values stood alone. Since then it is the key "values" of an object. */
 static void read_tensors(struct tg_scanner *scanner, struct tensors *tensors)
 {
     enum tg_token token = tg_scan_value(scanner);

@@ -38,7 +38,7 @@ static bool starts_with(const struct chunk *chunk, const char *bytes, size_t siz
     return chunk->left >= size && memcmp(chunk->next, bytes, size) == 0;
 }
 
-/* Keeps what is left, and reads until there are at least `wanted` bytes. */
+/* Keeps the chunk's unread bytes, and adds to them. Returns whether it has at least `wanted` bytes then. */
 static bool fill(struct tg_input *input, struct chunk *chunk, size_t wanted,
                  size_t (*source)(struct tg_input *, char *, size_t))
 {

@@ -1,5 +1,8 @@
-/* A file as a stream of UTF-8, whether it is plain or gzipped and in UTF-8 or UTF-16. Its content decides
- * which, never its name. */
+/* Reads a file as a stream of UTF-8. Its content, and never its name, decides which of these steps it needs:
+ *
+ *   file -> gunzip -> UTF-16 to UTF-8 -> the caller's buffer
+ *
+ * The caller owns the tg_input until tg_input_close. */
 #ifndef TG_IMPORT_JSON_INPUT_H
 #define TG_IMPORT_JSON_INPUT_H
 
@@ -8,7 +11,7 @@
 
 struct tg_input;
 
-/* NULL on failure, with the cause in errno. */
+/* Returns NULL on failure, with the cause in errno. */
 struct tg_input *tg_input_open(const char *path);
 void tg_input_close(struct tg_input *input);
 
@@ -17,7 +20,7 @@ void tg_input_close(struct tg_input *input);
 /* Needs room for TG_MIN_INPUT_ROOM bytes. Returns 0 at the end, and after a failure. */
 size_t tg_input_read(struct tg_input *input, char *text, size_t room);
 
-/* Why reading failed, or NULL. */
+/* Returns why reading failed, or NULL. */
 const char *tg_input_failure(const struct tg_input *input);
 
 /* Whether a gzip stream stopped before its end. */

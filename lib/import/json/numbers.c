@@ -4,7 +4,7 @@
 
 #include "core/array.h"
 
-/* digits x 10^exponent */
+/* The value is digits * 10^exponent. */
 struct decimal {
     uint64_t digits;
     int64_t exponent;
@@ -25,7 +25,7 @@ static inline bool is_small_integer(const char *text, size_t length, int64_t *va
         word ^= ones * '0';
         if ((word | (word + ones * 6)) & ones * 0xf0)
             return false;
-        /* Joins the eight digits into pairs, then fours, and then one number. */
+        /* This combines the eight digits into pairs, then into fours, and then into one number. */
         word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
         word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
         sum = sum * 100000000 + (int64_t)((word * 10000 + (word >> 32)) & UINT32_MAX);
@@ -51,30 +51,37 @@ static const char *take_digits(const char *at, const char *end, bool fraction, s
         unsigned digit = (unsigned)(*at - '0');
         if (number->first_lost < 0 && number->digits <= (UINT64_MAX - digit) / 10) {
             number->digits = number->digits * 10 + digit;
-            number->exponent -= fraction;
+            if (fraction)
+                number->exponent--;
         } else {
             number->first_lost = number->first_lost < 0 ? (int)digit : number->first_lost;
-            number->exponent += !fraction;
+            if (!fraction)
+                number->exponent++;
         }
     }
     return at;
 }
 
+static const char *skip_sign(const char *at, const char *end)
+{
+    return at < end && (*at == '-' || *at == '+') ? at + 1 : at;
+}
+
 static bool parse(const char *at, const char *end, struct decimal *number)
 {
     *number = (struct decimal){.negative = at < end && *at == '-', .first_lost = -1};
-    at += at < end && (*at == '-' || *at == '+');
+    at = skip_sign(at, end);
     const char *first = at;
     at = take_digits(at, end, false, number);
     number->is_integer = at == end;
     bool has_point = at < end && *at == '.';
     if (has_point)
         at = take_digits(at + 1, end, true, number);
-    if (at - first == has_point)
+    if (at - first == (has_point ? 1 : 0))
         return false;
     if (at < end && (*at == 'e' || *at == 'E')) {
         bool negative = ++at < end && *at == '-';
-        at += at < end && (*at == '-' || *at == '+');
+        at = skip_sign(at, end);
         struct decimal power = {.first_lost = -1};
         if (at == end)
             return false;
@@ -84,7 +91,7 @@ static bool parse(const char *at, const char *end, struct decimal *number)
     return at == end;
 }
 
-/* Microseconds as profilers write them: whole, or with three decimals. */
+/* This is the fast path for microseconds as profilers write them: whole, or with three decimals. */
 static bool is_plain_time(const char *text, size_t length, int64_t *nanoseconds)
 {
     int64_t whole, part = 0;
@@ -115,7 +122,7 @@ bool tg_scale_decimal(const char *text, size_t length, int scale, int64_t *value
         rounds_up = digits % 10 >= 5;
     if (digits >= TG_MAX_TIME)
         return false;
-    *value = (number.negative ? -1 : 1) * (int64_t)(digits + rounds_up);
+    *value = (number.negative ? -1 : 1) * (int64_t)(rounds_up ? digits + 1 : digits);
     return true;
 }
 

@@ -56,8 +56,8 @@ bool tg_string_may_end(const struct tg_string_context *context, const char *quot
     return *at == '{' && depth < context->depth && context->closers[depth] == ']';
 }
 
-/* A repair never reaches past one of these, so it cannot swallow an event. A name that is itself JSON may
- * hold any but the first. */
+/* A repair never reaches past one of an event's keys, so it cannot swallow an event. A name that is itself
+ * JSON may hold any of these keys but the first. */
 static bool opens_event_key(const char *quote, bool is_in_braces)
 {
     static const char *const keys[] = {"\"ph\"", "\"ts\"", "\"dur\"", "\"pid\"", "\"tid\"", "\"args\""};
@@ -70,14 +70,17 @@ static bool opens_event_key(const char *quote, bool is_in_braces)
 /* Quotes within a name mostly come in pairs, so an end that pairs them all beats an earlier one. */
 const char *tg_string_loose_end(const struct tg_string_context *context, const char *first)
 {
-    /* A sound string before a sound key lacks only a comma, which is no fault of the string. */
+    /* A valid string before a valid key lacks only a comma, which is no fault of the string. */
     const char *next = tg_skip_blanks(tg_string_strict_end(first, context->end) + 1), *unpaired = NULL;
     if (is_key(context, next) && tg_string_strict_end(next + 1, context->end) < context->end)
         return NULL;
     bool paired = true;
     int braces = 0;
     for (const char *at = first; at < context->end; at++) {
-        braces += (*at == '{') - (*at == '}');
+        if (*at == '{')
+            braces++;
+        else if (*at == '}')
+            braces--;
         if (*at != '"')
             continue;
         if (opens_event_key(at, braces > 0) || (unpaired && at - unpaired > TG_LOOKAHEAD / 2))
@@ -92,7 +95,7 @@ const char *tg_string_loose_end(const struct tg_string_context *context, const c
     return unpaired ? unpaired : context->end;
 }
 
-/* The code unit of a \uXXXX escape, or -1. */
+/* Returns the code unit of a \uXXXX escape, or -1. */
 static int32_t code_unit(const char *at, const char *end)
 {
     char digits[5] = "";
@@ -102,7 +105,7 @@ static int32_t code_unit(const char *at, const char *end)
     return strspn(digits, "0123456789abcdefABCDEF") == 4 ? (int32_t)strtol(digits, NULL, 16) : -1;
 }
 
-/* Returns the end of the escape, or NULL if it is none. */
+/* Decodes one escape and returns its end. Returns NULL if it is not a valid escape. */
 static const char *unescape(const char *at, const char *end, struct tg_bytes *text)
 {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
@@ -145,7 +148,8 @@ unsigned tg_string_decode(const char *first, const char *end, bool has_escapes, 
             tg_bytes_append(text, at, length);
             at += length;
         } else if (!(at = unescape(at, end, text))) {
-            /* Its writer escaped nothing, so the \n of C:\new\data is no newline either. */
+            /* The writer escaped nothing, so decoding starts over: the \n of C:\new\data is no newline
+             * either. */
             has_escapes = false;
             text->count = 0;
             at = first;

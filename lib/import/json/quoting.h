@@ -1,4 +1,8 @@
-/* The inside of JSON strings, sound or not. Private to the scanner, whose buffer ends in zero bytes. */
+/* Finds the end of a JSON string and decodes it, even if its writer escaped nothing. Only the scanner uses
+ * it.
+ *
+ * Every text here lies in the scanner's buffer, which ends in zero bytes, so the loops need no other limit.
+ */
 #ifndef TG_IMPORT_JSON_QUOTING_H
 #define TG_IMPORT_JSON_QUOTING_H
 
@@ -20,7 +24,7 @@ struct tg_string_context {
     int depth;
 };
 
-/* How far past a quote the scanner looks, to judge whether it ends its string. */
+/* The scanner looks this far past a quote, to judge whether the quote ends its string. */
 #define TG_LOOKAHEAD 4096
 
 static inline const char *tg_skip_blanks(const char *at)
@@ -30,22 +34,23 @@ static inline const char *tg_skip_blanks(const char *at)
     return at;
 }
 
-/* The first quote, backslash, control character or byte outside ASCII. */
+/* Returns the first quote, backslash, control character or byte outside ASCII. */
 const char *tg_string_plain_end(const char *at);
 
-/* The first quote that no backslash escapes, or `end`. */
+/* Returns the first quote that no backslash escapes, or `end`. */
 const char *tg_string_strict_end(const char *at, const char *end);
 
-/* Whether what follows this quote could follow a value at the scanner's place. */
+/* Whether the text after this quote could follow a value in this context. */
 bool tg_string_may_end(const struct tg_string_context *context, const char *quote);
 
-/* For a value in which nothing was escaped: its likeliest closing quote, the scanner's `end` if that is not
- * in sight, or NULL if it has none. */
+/* Returns the likeliest closing quote of a value in which nothing was escaped. Returns the context's `end` if
+ * that quote is not in the buffer yet, and NULL if there is none. */
 const char *tg_string_loose_end(const struct tg_string_context *context, const char *first);
 
-/* Gives the text, and returns a bit for each tg_repair that it needed. */
+/* Decodes a string into `text`. Returns a bit for each tg_repair that it needed. */
 unsigned tg_string_decode(const char *first, const char *end, bool has_escapes, struct tg_bytes *text);
 
+/* Appends the text as a valid JSON string. */
 void tg_string_encode(const char *text, size_t length, struct tg_bytes *json);
 
 #endif

@@ -7,7 +7,7 @@
 
 enum {
     FIRST_BUFFER = 128 << 10,
-    PADDING = 16, /* zero bytes after the text, which end every loop over it */
+    PADDING = 16, /* This many zero bytes follow the text, and end every loop over it. */
 };
 
 static const char too_long[] = "a value is longer than the limit of 16 MiB";
@@ -46,7 +46,8 @@ static void note_repair(struct tg_scanner *scanner, enum tg_repair repair)
         scanner->repairs[repair].first_at = offset_of(scanner, scanner->at);
 }
 
-/* Keeps the text from `at` on, and adds at least as much again. False if the input had ended already. */
+/* Keeps the text from `at` on, and reads at least as much again. Returns false if the input had ended
+ * already. */
 static bool read_more(struct tg_scanner *scanner)
 {
     struct tg_bytes *buffer = &scanner->buffer;
@@ -99,7 +100,7 @@ void tg_scanner_close(struct tg_scanner *scanner)
     free(scanner->decoded.items);
 }
 
-/* The next byte that is not blank, or 0 at the end. */
+/* Returns the next byte that is not blank, or 0 at the end. */
 static inline char peek(struct tg_scanner *scanner)
 {
     while ((scanner->at = tg_skip_blanks(scanner->at)) == scanner->end && read_more(scanner))
@@ -107,7 +108,8 @@ static inline char peek(struct tg_scanner *scanner)
     return *scanner->at;
 }
 
-/* Fails, unless the text ends here. A file whose host crashed can end in zero bytes. */
+/* Stops the scanner: as cut short if the text ends here, and otherwise with this failure. Trailing zero bytes
+ * count as the end, because a node's crash can leave them in a file. */
 static bool ends_here(struct tg_scanner *scanner, const char *failure)
 {
     uint64_t offset = offset_of(scanner, scanner->at);
@@ -176,17 +178,18 @@ static inline const char *skip_digits(const char *at)
     return at;
 }
 
-/* The end of the JSON number that starts here, or the start if none does. */
+/* Returns the end of the JSON number that starts here, or the start if none does. */
 static inline const char *number_end(const char *first)
 {
-    const char *digits = first + (*first == '-'), *at = *digits == '0' ? digits + 1 : skip_digits(digits);
+    const char *digits = *first == '-' ? first + 1 : first;
+    const char *at = *digits == '0' ? digits + 1 : skip_digits(digits);
     if (at == digits)
         return first;
     if (*at == '.' && at[1] >= '0' && at[1] <= '9')
         at = skip_digits(at + 1);
     if (*at != 'e' && *at != 'E')
         return at;
-    digits = at + 1 + (at[1] == '-' || at[1] == '+');
+    digits = at[1] == '-' || at[1] == '+' ? at + 2 : at + 1;
     return skip_digits(digits) > digits ? skip_digits(digits) : at;
 }
 
@@ -202,7 +205,7 @@ static enum tg_token classify_word(struct tg_scanner *scanner)
     if (tg_scanned(scanner, "true") || tg_scanned(scanner, "false") || tg_scanned(scanner, "null"))
         return TG_TOKEN_LITERAL;
     note_repair(scanner, TG_REPAIR_VALUE);
-    size_t sign = *scanner->text == '-' || *scanner->text == '+';
+    size_t sign = *scanner->text == '-' || *scanner->text == '+' ? 1 : 0;
     for (size_t i = 0; i < TG_COUNT(not_finite); i++)
         if (scanner->length - sign == strlen(not_finite[i]) &&
             strncasecmp(scanner->text + sign, not_finite[i], scanner->length - sign) == 0)
@@ -263,10 +266,10 @@ enum tg_token tg_scan_value(struct tg_scanner *scanner)
     return next == '{' ? TG_TOKEN_OBJECT : TG_TOKEN_ARRAY;
 }
 
-/* Reads what separates two members, and says whether another follows. */
+/* Reads what separates two members, and returns whether another follows. */
 static inline bool advance(struct tg_scanner *scanner, char closer)
 {
-    size_t commas = 0, wanted = !scanner->is_first;
+    size_t commas = 0, wanted = scanner->is_first ? 0 : 1;
     char next;
     for (; (next = peek(scanner)) == ','; scanner->at++)
         commas++;
@@ -300,7 +303,8 @@ bool tg_scan_key(struct tg_scanner *scanner)
     if (!read_string(scanner, true))
         return false;
     scanner->wants_colon = *scanner->at != ':';
-    scanner->at += !scanner->wants_colon;
+    if (!scanner->wants_colon)
+        scanner->at++;
     return true;
 }
 
@@ -314,7 +318,7 @@ bool tg_scan_and_spell_key(struct tg_scanner *scanner, struct tg_key_spelling *s
     if (scanner->passed > first || scanner->text == scanner->decoded.items || scanner->wants_colon ||
         scanner->repairs[TG_REPAIR_COMMA].count != commas)
         return true;
-    size_t length = (size_t)(offset_of(scanner, scanner->at) - first) + (*scanner->at == ' ');
+    size_t length = (size_t)(offset_of(scanner, scanner->at) - first) + (*scanner->at == ' ' ? 1 : 0);
     if (length <= sizeof spelling->text) {
         *spelling = (struct tg_key_spelling){.length = (uint8_t)length, .is_first = is_first};
         memcpy(spelling->text, scanner->buffer.items + (first - scanner->passed), length);
@@ -340,7 +344,8 @@ static void copy_token(const struct tg_scanner *scanner, enum tg_token token, st
 
 static void walk(struct tg_scanner *scanner, enum tg_token token, struct tg_bytes *copy)
 {
-    int outside = scanner->depth - (token == TG_TOKEN_OBJECT || token == TG_TOKEN_ARRAY);
+    bool has_opened = token == TG_TOKEN_OBJECT || token == TG_TOKEN_ARRAY;
+    int outside = has_opened ? scanner->depth - 1 : scanner->depth;
     if (copy)
         copy_token(scanner, token, copy);
     while (scanner->depth > outside && scanner->state == TG_SCAN_VALID) {

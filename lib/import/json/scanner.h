@@ -1,6 +1,15 @@
-/* Reads JSON a token at a time, in memory that does not grow with the document. It is our own because Kineto
- * writes JSON that libraries refuse. Valid JSON is always read as written. After a failure, every call says
- * that there is no more. */
+/* Reads JSON one token at a time, in memory that does not grow with the document.
+ *
+ * It is our own because Kineto writes JSON that libraries refuse. It repairs the faults of enum tg_repair,
+ * and always reads valid JSON as written. After a failure every call says that nothing more follows, so
+ * callers check `state` once, at the end. A scanner owns its input and its buffers until tg_scanner_close.
+ *
+ *   if (tg_scan_enter(scanner, TG_TOKEN_OBJECT))
+ *       while (tg_scan_key(scanner))
+ *           if (tg_scanned(scanner, "rank"))
+ *               tg_scan_integer(scanner, &rank);
+ *           else
+ *               tg_scan_skip(scanner, tg_scan_value(scanner)); */
 #ifndef TG_IMPORT_JSON_SCANNER_H
 #define TG_IMPORT_JSON_SCANNER_H
 
@@ -31,8 +40,8 @@ enum tg_scan_state {
 };
 
 struct tg_scanner {
-    /* The last key or scalar, as valid UTF-8 with no zero byte in or after it. It lasts until the next call.
-     */
+    /* This is the last key or scalar, as valid UTF-8. It holds no zero byte and does not end in one. It is
+     * valid until the next call. */
     const char *text;
     size_t length;
 
@@ -43,16 +52,19 @@ struct tg_scanner {
         uint64_t count, first_at;
     } repairs[TG_REPAIR_COUNT];
 
+    /* The rest is the scanner's own, but callers may read `depth`. */
     struct tg_input *input;
     struct tg_bytes buffer, decoded;
     const char *at, *end;
     uint64_t passed; /* bytes before the buffer */
-    bool drained, is_first, wants_colon;
+    bool drained;    /* The input has no more. */
+    bool is_first;   /* No member of the innermost object or array has been read. */
+    bool wants_colon;
     int depth;
     char closers[TG_MAX_NESTING + 1]; /* by depth */
 };
 
-/* False, with the cause in errno, if the file cannot be opened. */
+/* Returns false, with the cause in errno, if the file cannot be opened. */
 bool tg_scanner_open(struct tg_scanner *scanner, const char *path);
 void tg_scanner_open_text(struct tg_scanner *scanner, const char *text);
 void tg_scanner_close(struct tg_scanner *scanner);
@@ -63,21 +75,22 @@ uint64_t tg_scanner_offset(const struct tg_scanner *scanner);
 /* Reads a scalar, or the bracket that opens an object or an array. */
 enum tg_token tg_scan_value(struct tg_scanner *scanner);
 
-/* In an object: reads the next key, whose value must be read next, or the closing bracket. */
+/* Reads an object's next key, whose value must be read next. At the closing bracket, reads it and returns
+ * false. */
 bool tg_scan_key(struct tg_scanner *scanner);
 
-/* A key as it was once written, with all that lay between it and the values around it. */
+/* A spelling is the bytes of a key as it was once written, with its comma, colon and blanks. */
 struct tg_key_spelling {
     uint64_t text[4], mask[4];
     uint8_t length; /* 0 for none */
     bool is_first;
 };
 
-/* As tg_scan_key, and keeps the spelling if it is short and sound. */
+/* Works like tg_scan_key, and also keeps the key's spelling if that is short and needed no repair. */
 bool tg_scan_and_spell_key(struct tg_scanner *scanner, struct tg_key_spelling *spelling);
 
-/* Reads the next key, without setting `text`, if it is spelled so. Programs write the same keys again and
- * again. */
+/* Reads the next key if it has this spelling, and does not set `text`. This is fast, and usually succeeds,
+ * because programs write the same keys again and again. */
 static inline bool tg_scan_spelled_key(struct tg_scanner *scanner, const struct tg_key_spelling *spelling)
 {
     if (spelling->length == 0 || spelling->is_first != scanner->is_first ||
@@ -96,27 +109,29 @@ static inline bool tg_scan_spelled_key(struct tg_scanner *scanner, const struct 
     return true;
 }
 
-/* In an array: whether a value follows. If not, reads the closing bracket. */
+/* Returns whether another value follows in an array. If none does, reads the closing bracket. */
 bool tg_scan_item(struct tg_scanner *scanner);
 
-/* Read the rest of the value that began with this token. The copy is valid JSON, and is the new `text`. */
+/* These read the rest of the value that began with this token. The copy is valid JSON, and becomes `text`. */
 void tg_scan_skip(struct tg_scanner *scanner, enum tg_token token);
 void tg_scan_copy(struct tg_scanner *scanner, enum tg_token token, struct tg_bytes *copy);
 
-/* Read a whole value. The first is false unless that is an integer, in quotes or not. The second gives the
- * text of a string, the JSON of anything else, and a zero byte. */
+/* Reads a whole value. Returns false unless it is an integer, in quotes or not. */
 bool tg_scan_integer(struct tg_scanner *scanner, int64_t *value);
+
+/* Reads a whole value. Returns the text of a string, or the JSON of anything else, ended by a zero byte. */
 const char *tg_scan_text(struct tg_scanner *scanner, struct tg_bytes *storage);
 
-/* Read the bracket that opens a value of that kind, or else skip the value. */
+/* Reads the bracket that opens a value of the wanted kind. Skips any other value, and returns false. */
 bool tg_scan_enter(struct tg_scanner *scanner, enum tg_token wanted);
 
 /* Checks that nothing follows the document. */
 void tg_scan_finish(struct tg_scanner *scanner);
 
-/* Stops at the present place. */
+/* Makes the scanner fail at its present position. */
 void tg_scan_fail(struct tg_scanner *scanner, const char *failure);
 
+/* Whether the last key or scalar is this text. */
 bool tg_scanned(const struct tg_scanner *scanner, const char *text);
 
 #endif
