@@ -10,8 +10,8 @@
  *   tg_builder_finish(&builder, &task->recordings);
  *
  * The format sets the rest of `builder.recording`, such as its host. For an event that communicates, it
- * appends to the recording's operations, with `number` as their event and a group from
- * tg_recording_add_group. Times are nanoseconds, and lie within TG_MAX_TIME of 0. */
+ * appends a tg_blocking_operation to the recording's operations, with a group from tg_recording_add_group.
+ * Times are nanoseconds, and lie within TG_MAX_TIME of 0. */
 #ifndef TG_IMPORT_BUILDER_H
 #define TG_IMPORT_BUILDER_H
 

@@ -7,7 +7,7 @@
 
 #include "core/text.h"
 #include "import/formats.h"
-#include "import/json/input.h"
+#include "import/input.h"
 #include "import/report.h"
 #include "import/text.h"
 #include "store/schema.h"

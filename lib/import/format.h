@@ -48,7 +48,8 @@ struct tg_import_format {
     const char *name;
     const char *endings[4]; /* Folders are searched for files with these endings, such as ".json". */
     bool (*recognises)(struct tg_import_probe *probe);
-    /* This returns false on failure, after tg_report. It is NULL for a format of companions. */
+    /* This reads a file, through input.h if it may be gzipped. It returns false on failure, after tg_report.
+     * It is NULL for a format of companions. */
     bool (*read)(struct tg_import_task *task);
 
     /* The rest is optional. */

@@ -11,6 +11,25 @@ const char *tg_loss_reason(enum tg_loss loss)
     return reasons[loss];
 }
 
+struct tg_file_operation tg_blocking_operation(enum tg_operation_kind kind, uint32_t group,
+                                               const struct tg_event *event, int64_t event_number)
+{
+    return (struct tg_file_operation){.posted = event->start,
+                                      .entered = event->start,
+                                      .left = tg_event_end(event),
+                                      .step = event->step,
+                                      .number = TG_NONE,
+                                      .sequence = TG_NONE,
+                                      .posting_event = event_number,
+                                      .completing_event = event_number,
+                                      .group = group,
+                                      .peer = TG_NONE,
+                                      .tag = TG_NONE,
+                                      .comm_rank_in_title = TG_NONE,
+                                      .kind = (uint8_t)kind,
+                                      .on_host = !tg_is_on_gpu(event->kind)};
+}
+
 void tg_recordings_free(struct tg_recording_list *recordings)
 {
     for (size_t i = 0; i < recordings->count; i++) {

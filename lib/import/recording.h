@@ -71,6 +71,10 @@ struct tg_file_operation {
     bool peer_is_comm_rank; /* `peer` is a rank in the group, until tg_merge_groups translates it. */
 };
 
+/* Returns the operation that one held event both posts and completes, with no size, peer, tag or number. */
+struct tg_file_operation tg_blocking_operation(enum tg_operation_kind kind, uint32_t group,
+                                               const struct tg_event *event, int64_t event_number);
+
 struct tg_recording {
     const char *path;
     int64_t rank, world_size, iteration; /* or TG_NONE */

@@ -62,12 +62,8 @@ static void see_launch(struct tg_collectives *collectives, const struct tg_seen_
 static struct tg_comm_work *add_work(struct tg_collectives *collectives, const struct tg_seen_event *seen,
                                      int64_t kind)
 {
-    const struct tg_event *event = seen->event;
-    TG_APPEND(collectives->work,
-              (struct tg_comm_work){tg_unknown_call, event->start, tg_event_end(event), event->step,
-                                    seen->number, event->correlation, kind, tg_track_key(seen->track),
-                                    .on_host = !tg_is_on_gpu(event->kind),
-                                    .is_copy = event->kind == TG_MEMCPY, .has_process_group = true});
+    TG_APPEND(collectives->work, (struct tg_comm_work){tg_unknown_call, *seen->event, seen->number, kind,
+                                                       tg_track_key(seen->track), .has_process_group = true});
     return &TG_LAST(collectives->work);
 }
 
@@ -183,7 +179,7 @@ static uint32_t find_group(struct finisher *finisher, const struct tg_comm_work 
     const uint64_t *usual = tg_map_find(&finisher->stream_groups, work->stream);
     if (usual)
         return (uint32_t)*usual;
-    uint32_t fallback = default_group(finisher, work->on_host);
+    uint32_t fallback = default_group(finisher, !tg_is_on_gpu(work->event.kind));
     return recording->groups.items[fallback].is_assumed && !is_message(call) ? tg_unnamed_group(recording)
                                                                              : fallback;
 }
@@ -193,24 +189,17 @@ static struct tg_file_operation *add_operation(struct finisher *finisher, const 
 {
     struct tg_recording *recording = finisher->collectives->recording;
     int64_t kind = call->kind != TG_NONE ? call->kind : work->kind_in_name;
-    TG_APPEND(recording->operations,
-              (struct tg_file_operation){
-                  .posted = work->start,
-                  .entered = work->start,
-                  .left = work->end,
-                  .bytes = kind == TG_BARRIER ? 0 : TG_MAX(call->bytes, 0),
-                  .step = work->step,
-                  .number = call->number,
-                  .sequence = TG_NONE,
-                  .posting_event = work->event,
-                  .completing_event = work->event,
-                  .group = find_group(finisher, work, call),
-                  .peer = narrow(call->peer != TG_NONE ? call->peer : call->peer_comm_rank),
-                  .tag = work->on_host ? narrow(call->tag) : TG_NONE,
-                  .comm_rank_in_title = call->peer == TG_NONE ? narrow(call->comm_rank_in_title) : TG_NONE,
-                  .kind = (uint8_t)kind,
-                  .on_host = work->on_host,
-                  .peer_is_comm_rank = call->peer == TG_NONE});
+    struct tg_file_operation operation =
+        tg_blocking_operation(kind, find_group(finisher, work, call), &work->event, work->number);
+    operation.bytes = kind == TG_BARRIER ? 0 : TG_MAX(call->bytes, 0);
+    operation.number = call->number;
+    operation.peer_is_comm_rank = call->peer == TG_NONE;
+    operation.peer = narrow(operation.peer_is_comm_rank ? call->peer_comm_rank : call->peer);
+    if (operation.peer_is_comm_rank)
+        operation.comm_rank_in_title = narrow(call->comm_rank_in_title);
+    if (operation.on_host)
+        operation.tag = narrow(call->tag);
+    TG_APPEND(recording->operations, operation);
     return &TG_LAST(recording->operations);
 }
 
@@ -226,11 +215,11 @@ static struct tg_host_call *find_post(struct finisher *finisher, const struct tg
 {
     struct tg_host_call *calls = finisher->collectives->calls.items;
     size_t count = finisher->collectives->calls.count, *first = &finisher->first_waiting[range->kind_in_name];
-    for (size_t i = *first, tried = 0; i < count && calls[i].start <= range->start; i++) {
+    for (size_t i = *first, tried = 0; i < count && calls[i].start <= range->event.start; i++) {
         const struct tg_file_call *call = &calls[i].call;
         bool waits = calls[i].operator_event != TG_NONE &&
                      (call->kind == range->kind_in_name || is_part_of_scatter(range, call));
-        bool is_around = !is_message(call) || range->start <= calls[i].end;
+        bool is_around = !is_message(call) || range->event.start <= calls[i].end;
         if (waits && is_around &&
             (call->elements == TG_NONE || range->call.elements == TG_NONE ||
              call->elements == range->call.elements))
@@ -263,7 +252,7 @@ static void finish_copy(struct finisher *finisher, const struct tg_comm_work *co
 {
     const struct tg_collectives *collectives = finisher->collectives;
     const struct tg_host_call *call =
-        &collectives->calls.items[*tg_map_find(&collectives->launches, (uint64_t)copy->correlation)];
+        &collectives->calls.items[*tg_map_find(&collectives->launches, (uint64_t)copy->event.correlation)];
     if (!call->is_launched && call->last_copy == copy - collectives->work.items)
         add_operation(finisher, copy, &call->call);
 }
@@ -271,7 +260,7 @@ static void finish_copy(struct finisher *finisher, const struct tg_comm_work *co
 static void finish_kernel(struct finisher *finisher, struct tg_comm_work *kernel)
 {
     const struct tg_collectives *collectives = finisher->collectives;
-    const uint64_t *found = tg_map_find(&collectives->launches, (uint64_t)kernel->correlation);
+    const uint64_t *found = tg_map_find(&collectives->launches, (uint64_t)kernel->event.correlation);
     struct tg_host_call *calls = collectives->calls.items, *last = found ? &calls[*found] : NULL;
     if (!last || last->batched_with == TG_NONE || (last->call.kind != TG_NONE && !is_message(&last->call))) {
         tg_call_complete(&kernel->call, last ? &last->call : &tg_unknown_call);
@@ -310,9 +299,9 @@ void tg_collectives_finish(struct tg_collectives *collectives)
         if (work[i - 1].call.group != TG_NONE)
             *tg_map_add(&finisher.stream_groups, work[i - 1].stream) = (uint64_t)work[i - 1].call.group;
     for (size_t i = 0; i < collectives->work.count; i++) {
-        if (work[i].on_host)
+        if (!tg_is_on_gpu(work[i].event.kind))
             finish_range(&finisher, &work[i]);
-        else if (work[i].is_copy)
+        else if (work[i].event.kind == TG_MEMCPY)
             finish_copy(&finisher, &work[i]);
         else
             finish_kernel(&finisher, &work[i]);

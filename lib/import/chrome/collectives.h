@@ -4,8 +4,9 @@
  * out, which says when. This module sees every event in the order of time, and at the end ties each piece of
  * work to its call:
  *
- *   NCCL    c10d:: operator > record_param_comms > nccl: range > launch   ->  kernel or copy, by correlation
- * id gloo    c10d:: operator                                               ->  gloo: range, by kind and order
+ *   backend   events of the call                                work, and what ties it to the call
+ *   NCCL      c10d:: operator, record_param_comms, nccl: range  kernel or copy: the launch's correlation id
+ *   gloo      c10d:: operator                                   gloo: range: its kind, and the order
  */
 #ifndef TG_IMPORT_CHROME_COLLECTIVES_H
 #define TG_IMPORT_CHROME_COLLECTIVES_H
@@ -35,10 +36,11 @@ struct tg_host_call {
 /* This is a kernel, a copy or a range that carries an operation out. */
 struct tg_comm_work {
     struct tg_file_call call;
-    int64_t start, end, step, event, correlation;
+    struct tg_event event;
+    int64_t number; /* of the held event */
     int64_t kind_in_name;
     uint64_t stream;
-    bool on_host, is_copy;
+
     bool has_process_group; /* The work is of a process group, even if the file does not name it. */
 };
 

@@ -1,11 +1,11 @@
 /* Chrome's trace-event format, with the dialects of those who write it: PyTorch's profiler (kineto.h),
  * torch_npu (ascend.h) and tracegather's own export (exported.h). A file is read in two passes:
  *
- *   JSON -> parser, events, begin_end -> document: records, sorted by time -> timeline -> builder
- *                                                                                |
- *                                            kineto, ascend: what a record is ---+
- *                              flows: arrows; collectives, exported: operations -+
- */
+ *   JSON -> parser.h, events.h, begin_end.h -> a document: its records, sorted by time
+ *   the document -> timeline.h -> builder.h
+ *
+ * In the second pass, kineto.h and ascend.h say what each record is, flows.h binds the arrows, and
+ * collectives.h or exported.h finds the operations. */
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>

@@ -1,1 +1,1 @@
-target_sources(tg_import PRIVATE input.c numbers.c quoting.c scanner.c)
+target_sources(tg_import PRIVATE numbers.c quoting.c scanner.c)

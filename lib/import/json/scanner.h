@@ -14,7 +14,7 @@
 #define TG_IMPORT_JSON_SCANNER_H
 
 #include "core/array.h"
-#include "import/json/input.h"
+#include "import/input.h"
 #include "import/json/quoting.h"
 
 enum {

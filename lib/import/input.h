@@ -3,8 +3,8 @@
  *   file -> gunzip -> UTF-16 to UTF-8 -> the caller's buffer
  *
  * The caller owns the tg_input until tg_input_close. */
-#ifndef TG_IMPORT_JSON_INPUT_H
-#define TG_IMPORT_JSON_INPUT_H
+#ifndef TG_IMPORT_INPUT_H
+#define TG_IMPORT_INPUT_H
 
 #include <stdbool.h>
 #include <stddef.h>
