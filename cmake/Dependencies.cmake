@@ -11,7 +11,7 @@ find_program(PROTOC_C protoc-c)
 find_path(PROTOBUF_C_INCLUDE_DIR protobuf-c/protobuf-c.h)
 find_library(PROTOBUF_C_LIBRARY protobuf-c)
 
-# All at once, since under pip each attempt begins anew.
+# All missing dependencies are reported together, because under pip each attempt starts from nothing.
 set(lacking "")
 macro(require found what packages)
   if(NOT ${found})
@@ -80,7 +80,7 @@ if(CUPTI_INCLUDE_DIR AND CUDA_INCLUDE_DIR AND CUDA_CRT_INCLUDE_DIR)
   check_c_source_compiles("#include <cupti_activity.h>\nint main(void) { return !sizeof(CUpti_ActivityKernel9); }"
                           TG_HAVE_CUPTI)
   cmake_pop_check_state()
-  # The last place where the library looks for CUPTI at run time.
+  # At run time, the library tries this path after all others.
   find_library(CUPTI_LIBRARY NAMES libcupti.so.13 libcupti.so.12
                HINTS ${CUPTI_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64)
 endif()

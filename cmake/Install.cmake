@@ -1,4 +1,5 @@
-# What an installation has besides the programs and the library. Each file finds the prefix from its own place.
+# Installs everything besides the programs and the library. Each file finds the prefix from its own path, so that
+# an installation can be moved.
 include(CMakePackageConfigHelpers)
 set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 set(made ${PROJECT_BINARY_DIR}/packaging)
@@ -9,7 +10,7 @@ install(FILES ${made}/tracegatherConfigVersion.cmake DESTINATION lib/cmake/trace
 configure_file(${packaging}/tracegather.pc.in ${made}/tracegather.pc @ONLY)
 install(FILES ${made}/tracegather.pc DESTINATION lib/pkgconfig)
 
-# man and bash look beside the command on PATH, which for a wheel is the environment's own.
+# man and bash look for share/ beside the folder on PATH, so a wheel puts these files in the environment's share/.
 if(SKBUILD)
   set(share ${SKBUILD_DATA_DIR}/share)
 else()
@@ -22,7 +23,7 @@ install(FILES README.md DESTINATION ${share}/doc/tracegather)
 install(DIRECTORY docs DESTINATION ${share}/doc/tracegather PATTERN __pycache__ EXCLUDE)
 install(FILES ${packaging}/completion.bash DESTINATION ${share}/bash-completion/completions RENAME tracegather)
 
-# It is made by running the command.
+# The man page is made by running the command, so only a build whose command can run here has one.
 if(NOT CMAKE_CROSSCOMPILING AND NOT TRACEGATHER_SANITIZE)
   add_custom_command(
     OUTPUT ${made}/tracegather.1

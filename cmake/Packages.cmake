@@ -4,7 +4,7 @@ find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
 if(DPKG_SHLIBDEPS)
   list(APPEND CPACK_GENERATOR DEB)
 endif()
-set(CPACK_SOURCE_GENERATOR "") # git archive does that, and knows what to leave out
+set(CPACK_SOURCE_GENERATOR "") # `git archive` makes source packages, and knows what to leave out
 set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/packaging/cpack-generator.cmake)
 set(CPACK_PACKAGE_FILE_NAME tracegather-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The tracegather maintainers" CACHE STRING "The maintainer that the .deb names")

@@ -81,7 +81,7 @@ target_sources(cupti-double PRIVATE doubles/cupti_buffers.c doubles/cupti_record
 target_link_libraries(cupti-double PRIVATE cuda-double)
 target_link_libraries(nccl-double PRIVATE cuda-double)
 
-# The real one, which emits its NVTX payloads without a GPU.
+# The real NCCL emits its NVTX payloads even without a GPU, so some tests load it.
 find_library(NCCL_LIBRARY libnccl.so.2 HINTS ${CUPTI_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64)
 
 add_library(save-records MODULE gpu/save_records.c)

@@ -172,7 +172,7 @@ def check_communication(graphs):
 
 
 def replay(graphs):
-    """With instant transfers, and, as in the simulator, one send or collective of a rank at a time."""
+    """Sets each node's end. Transfers take no time, and a rank does one send or collective at a time."""
     children, missing, ready = defaultdict(list), {}, deque()
     for node in (node for nodes in graphs.ranks for node in nodes):
         missing[node] = len(node.parents)
@@ -180,7 +180,7 @@ def replay(graphs):
             children[parent].append(node)
         if not node.parents:
             ready.append(node)
-    sent, receiving, meeting = defaultdict(deque), defaultdict(deque), defaultdict(list)
+    sent, receiving, arrived = defaultdict(deque), defaultdict(deque), defaultdict(list)
     in_collective, blocked = set(), defaultdict(list)
 
     def start_of(node):
@@ -202,7 +202,7 @@ def replay(graphs):
             blocked[node.rank].append(node)
         elif node.type == COLLECTIVE:
             in_collective.add(node.rank)
-            members = meeting[node.attributes["pg_name"]]
+            members = arrived[node.attributes["pg_name"]]
             members.append(node)
             if len(members) == len(graphs.groups[node.attributes["pg_name"]]):
                 for member in members:
@@ -222,7 +222,7 @@ def replay(graphs):
 
 
 def simulate(binary, folder, count):
-    """When the last rank finishes. The exit status says nothing: a run that stalls returns 0."""
+    """Returns when the last rank finishes. It reads the log, since a run that stalls also exits with 0."""
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(shutil.copytree(folder, f"{scratch}/run"))
         (work / "system.json").write_text(json.dumps(SYSTEM))

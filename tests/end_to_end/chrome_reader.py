@@ -25,7 +25,7 @@ class Timeline:
     arrows: list  # of (name, the slice it leaves, the slice it reaches)
 
     def own(self):
-        """Without the events that the tracer adds, whose number varies."""
+        """Returns the program's events, without those that the tracer adds, whose number varies."""
         return [e for e in self.events if e.category != "overhead" and not e.name.startswith("MPI_Init")]
 
     def named(self, name, rank=None):
@@ -67,10 +67,10 @@ def titles_of(rows, subject, key):
 
 
 def read_rows(rows, rank_of):
-    """The events and arrows. An arrow's end must come right after the event that it belongs to."""
+    """Returns the events and arrows. An arrow's end must come right after the event that it belongs to."""
     titles = titles_of(rows, "thread", lambda row: (row["pid"], row["tid"]))
     events, slices, flows, latest_track = [], defaultdict(list), defaultdict(dict), None
-    for place, row in enumerate(row for row in rows if row["ph"] != "M"):
+    for position, row in enumerate(row for row in rows if row["ph"] != "M"):
         track, start = (row["pid"], row["tid"]), nanoseconds(row["ts"])
         assert min(track) >= 0 and max(track) < 2**31
         if row["ph"] in "sf":
@@ -78,7 +78,7 @@ def read_rows(rows, rank_of):
             assert track == latest_track and (
                 start == events[-1].start or events[-1].start < start < events[-1].end
             )
-            flows[row["id"]][row["ph"]] = (row["name"], row["cat"], (start, place), events[-1])
+            flows[row["id"]][row["ph"]] = (row["name"], row["cat"], (start, position), events[-1])
             continue
         end = start + nanoseconds(row["dur"]) if row["ph"] == "X" else start
         events.append(

@@ -134,7 +134,7 @@ def named(events, name, rank=None):
 
 
 def meetings(events):
-    """The sides that share a sequence number, each as a list of its events by rank."""
+    """Groups the endpoints that share a sequence number, and lists each group's events by rank."""
     found = defaultdict(list)
     for event in events:
         for o in event.operations:
@@ -172,7 +172,7 @@ def save_ranks(job, ranks, folder="in", **header):
 
 
 def run_import(job, inputs="in", status=0):
-    """The messages."""
+    """Imports the inputs as trace.h5, and returns the command's messages."""
     job.trace.unlink(missing_ok=True)
     messages = job.tool(f"import {inputs} -o trace.h5", status).stderr
     assert status == 0 or not job.trace.exists()

@@ -22,7 +22,7 @@ def read_rank(path):
 
 
 def read(folder):
-    """The ranks together. The origin is in Unix time."""
+    """Returns one timeline of all ranks. Its origin is in Unix time."""
     bases, events, arrows = zip(*map(read_rank, sorted(folder.iterdir())), strict=True)
     assert len(set(bases)) == 1
     return Timeline(bases[0], [e for own in events for e in own], [a for own in arrows for a in own])

@@ -30,7 +30,7 @@ def report(value):
 
 
 def program(job, text, first="", python=sys.executable):
-    """A command line. `first` comes before the package's import."""
+    """Writes the program and returns its command line. `first` comes before the package's import."""
     path = job.folder.parent / "program.py"
     path.write_text(f"{first}\n{PRELUDE}{textwrap.dedent(text)}")
     job.environment["PYTHONPATH"] = str(PACKAGE)
@@ -56,7 +56,7 @@ def warnings(result):
 
 
 def steps_of(job, name="work", trace="trace.h5"):
-    """The steps in which each rank has that range."""
+    """Returns the steps in which each rank has that range."""
     found = {}
     for event in job.chrome(trace=trace).named(name):
         found.setdefault(event.rank, []).append(event.args["step"])

@@ -9,10 +9,13 @@ from collections import Counter
 import h5py
 import pytest
 from harness import ROOT, TRACEGATHER, fault, messages
+from needs import not_applicable
 
 FIXTURES = ROOT / "tests/fixtures/format-1-jobs"
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="a spool never leaves its processor")
+pytestmark = pytest.mark.skipif(
+    platform.machine() != "x86_64", reason=not_applicable("a spool never leaves its processor")
+)
 
 
 def on_both(*names):

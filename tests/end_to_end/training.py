@@ -8,7 +8,7 @@ from profiles import collective, host, kernel, launch
 
 @dataclass
 class Step:
-    """One rank's, in microseconds."""
+    """One step of one rank. Times are in microseconds."""
 
     load: int = 5000
     gemm: int = 20000
