@@ -2,9 +2,10 @@ add_executable(tracegather-command
   command.c
   convert.c
   diff.c
+  doctor/checkup.c
   doctor/doctor.c
   doctor/gpu.c
-  doctor/host.c
+  doctor/node.c
   executable.c
   hang.c
   heap.c
@@ -22,7 +23,7 @@ add_executable(tracegather-command
 target_compile_definitions(tracegather-command PRIVATE TG_VERSION="${PROJECT_VERSION}" TG_SOURCES="${TG_SOURCES}")
 target_link_libraries(tracegather-command PRIVATE
   tg_agent tg_report tg_export tg_import tg_control tg_cuda_search)
-# So that doctor finds the MPI library where the helpers do.
+# doctor looks for the MPI library in the folder where the helpers find it.
 list(GET MPI_C_LIBRARIES 0 mpi_library)
 get_filename_component(mpi_folder "${mpi_library}" DIRECTORY)
 target_compile_definitions(tracegather-command PRIVATE TG_MPI_FOLDER="${mpi_folder}")

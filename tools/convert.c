@@ -1,3 +1,4 @@
+/* `tracegather convert`: matches the operations of a trace, and calls the export that its table names. */
 #include <string.h>
 
 #include "command.h"
@@ -68,7 +69,7 @@ static const struct format *check_usage(const struct tg_arguments *arguments)
     return NULL;
 }
 
-/* A trace that is still growing may look different to each. */
+/* All processes must see the same events, which they may not if the trace is still growing. */
 static bool all_have_opened(const struct tg_team *team, const struct tg_trace *trace)
 {
     return tg_team_agree(team, trace != NULL) && trace &&
@@ -102,7 +103,7 @@ int tg_command_convert(int argc, char **argv)
     struct tg_team team;
     if (!tg_team_open(&team, arguments.threads, command_hash))
         return TG_FAILED;
-    /* One file has one writer. */
+    /* Only a folder's files can be shared out. A single file is written by the leader alone. */
     bool written = format->is_folder
                        ? convert(&arguments, format, &team)
                        : !tg_team_leads(&team) || convert(&arguments, format, &(struct tg_team){0});

@@ -1,3 +1,4 @@
+/* `tracegather diff`: opens two traces and prints their comparison, which analysis/verdict computes. */
 #include "command.h"
 #include "report/report.h"
 #include "work/progress.h"

@@ -1,3 +1,4 @@
+/* `tracegather hang`: collects the states of a running or ended job, and prints their diagnosis. */
 #include <errno.h>
 #include <string.h>
 
@@ -19,7 +20,8 @@ static const struct tg_syntax syntax = {
                 "  tracegather hang trace.h5\n",
 };
 
-/* A rank that has just stopped cannot yet be told from one that is passing through. */
+/* A rank that has just entered a call may not be stuck. Returns how long it takes to know that of all ranks.
+ */
 static int64_t time_until_all_could_be_still(const struct tg_snapshot *snapshot)
 {
     int64_t longest = 0;
@@ -57,7 +59,9 @@ static int print(const struct tg_snapshot *snapshot, bool as_json)
         tg_print_hang(stdout, &diagnosis);
     }
     tg_diagnosis_free(&diagnosis);
-    return !as_json ? tg_finish_output() : tg_output_close(json.output, true) ? TG_OK : TG_FAILED;
+    if (!as_json)
+        return tg_finish_output();
+    return tg_output_close(json.output, true) ? TG_OK : TG_FAILED;
 }
 
 int tg_command_hang(int argc, char **argv)

@@ -1,8 +1,9 @@
+/* Tunes malloc for the subcommands that read many batches. */
 #ifndef TG_TOOLS_HEAP_H
 #define TG_TOOLS_HEAP_H
 
-/* For a command that goes through batches: keeps the first of the heap mapped, in huge pages where the system
- * has them. Page faults are otherwise a fifth of a summary's time. */
+/* Keeps the start of the heap mapped, in huge pages where the system has them. Every batch is allocated and
+ * freed there, and would otherwise fault its pages in again. */
 void tg_prepare_heap(void);
 
 #endif

@@ -1,3 +1,4 @@
+/* `tracegather import`: runs the stages of lib/import, and then reports on the trace that they wrote. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,7 +26,7 @@ enum {
     LONGEST_COMMAND = 16 << 10
 };
 
-/* Working files go beside the output, since /tmp is often small, or is memory. */
+/* Working files go beside the output, since /tmp is often small or held in memory. */
 static struct tg_path nearest_folder(const char *output)
 {
     struct tg_path folder = tg_path_folder(output);

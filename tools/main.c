@@ -1,3 +1,4 @@
+/* The entry point of `tracegather`: finds the subcommand in its table and calls it. */
 #include <stdio.h>
 #include <string.h>
 
@@ -10,7 +11,7 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *purpose;
-    const char *first_stage; /* of one that can take long */
+    const char *first_stage; /* for a subcommand that can take long, what its progress line says first */
 } commands[] = {
     {"run", tg_command_run, "trace a program; launch every rank through it"},
     {"stragglers", tg_command_stragglers, "find the rank that slows the job, and where it loses its time",

@@ -1,3 +1,4 @@
+/* `tracegather report`: computes the verdict and writes it as an HTML page. */
 #include "report/report.h"
 #include "agent/recovery/completeness.h"
 #include "command.h"

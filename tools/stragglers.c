@@ -1,3 +1,4 @@
+/* `tracegather stragglers`: prints the verdict on a trace or, with --follow, on each window as it arrives. */
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,7 +71,7 @@ static bool judge_window(const struct tg_trace *trace, struct tg_selection selec
     return judged && tg_finish_output() == TG_OK;
 }
 
-/* Ends when the job has closed the trace. A window that some rank never closed gets no line. */
+/* Returns when the job has closed the trace. A window that some rank never closed gets no line. */
 static int follow(const struct tg_arguments *arguments)
 {
     tg_progress_end();
@@ -81,7 +82,8 @@ static int follow(const struct tg_arguments *arguments)
         if (stat(arguments->trace, &status) == 0 && growing &&
             tg_nanoseconds(status.st_mtim) == tg_nanoseconds(seen))
             continue;
-        /* A write in the same tick of the file system's clock would not change the time again. */
+        /* A recent modification time is not remembered: another write in the same tick of the file system's
+         * clock would leave it unchanged, and be missed. */
         seen = tg_now() + tg_clock_to_wall() - tg_nanoseconds(status.st_mtim) > 2 * TG_SECOND ? status.st_mtim
                                                                                               : seen;
         struct tg_trace *trace = tg_trace_open(arguments->trace);

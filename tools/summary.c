@@ -1,3 +1,4 @@
+/* `tracegather summary`: computes the summary of a trace, and prints it as text or JSON. */
 #include "command.h"
 #include "report/summary/output.h"
 #include "work/progress.h"

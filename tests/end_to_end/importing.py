@@ -133,7 +133,7 @@ def named(events, name, rank=None):
     return [event for event in events if event.name == name and rank in (None, event.rank)]
 
 
-def meetings(events):
+def matches_of(events):
     """Groups the endpoints that share a sequence number, and lists each group's events by rank."""
     found = defaultdict(list)
     for event in events:

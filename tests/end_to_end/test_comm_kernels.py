@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from harness import script
-from importing import clocks, matching, meetings, moved, run_import, save, stored
+from importing import clocks, matches_of, matching, moved, run_import, save, stored
 from profiles import collective, host, kernel, launch, load
 
 CUSTOM = "void vllm::cross_device_reduce_1stage<__nv_bfloat16, 4>(vllm::RankData*, vllm::RankSignals)"
@@ -184,7 +184,7 @@ def test_the_last_copy_of_a_call_without_a_kernel_is_its_collective(job):
         kernel("ncclKernel", 4, 400, 90),
     ]
     load(job, *[by_copies + by_kernel + copy(5, 50)] * 2)
-    assert [[e.name for e in sides] for sides in meetings(stored(job))] == [
+    assert [[e.name for e in sides] for sides in matches_of(stored(job))] == [
         ["Memcpy 2"] * 2,
         ["ncclKernel"] * 2,
     ]
@@ -204,7 +204,7 @@ def test_a_late_rank_meets_broadcasts_that_are_over_without_steps(job, lost, shi
         begin = end + 10
     load(job, ranks[0], moved(ranks[1][4 * lost :], shift))
     assert matching(job) == (32 - 4 * lost, 4 * lost) and clocks(job)[1][0] == 1000 * shift
-    pairs = [sides for sides in meetings(stored(job)) if len(sides) == 2]
+    pairs = [sides for sides in matches_of(stored(job)) if len(sides) == 2]
     assert {(b.start - a.start) // 1000 - shift for a, b in pairs} == {5000}
 
 

@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 from importing import (
     clocks,
+    matches_of,
     matching,
-    meetings,
     moved,
     original,
     run_import,
@@ -22,7 +22,8 @@ from profiles import DATA, collective, host, kernel, launch, needs_samples
 def pairs(job):
     """Which kernels or ranges were taken for one operation."""
     return sorted(
-        sorted((e.rank, e.correlation or e.args["Ev Idx"]) for e in sides) for sides in meetings(stored(job))
+        sorted((e.rank, e.correlation or e.args["Ev Idx"]) for e in sides)
+        for sides in matches_of(stored(job))
     )
 
 
@@ -82,7 +83,7 @@ def test_odd_clocks(job):
     assert ([offset for offset, _ in clocks(job).values()], matching(job)) == ([0, 0, 7_000_000], (6, 0))
     run_import(job, DATA / "odd/first_collective_missing")
     assert ([offset for offset, _ in clocks(job).values()], matching(job)) == ([0, 0, 0], (5, 1))
-    assert sorted([e.step for e in sides] for sides in meetings(stored(job))) == [[0, 0]] + [
+    assert sorted([e.step for e in sides] for sides in matches_of(stored(job))) == [[0, 0]] + [
         [i] * 3 for i in range(1, 6)
     ]
 
@@ -90,7 +91,7 @@ def test_odd_clocks(job):
 @needs_samples
 def test_sampled_ranks_pair_by_time_and_not_by_order(job):
     run_import(job, DATA / "kineto/sampled_2of128")
-    found = [[e.start + e.duration for e in sides] for sides in meetings(stored(job)) if len(sides) == 2]
+    found = [[e.start + e.duration for e in sides] for sides in matches_of(stored(job)) if len(sides) == 2]
     assert sorted(abs(a - b) // 1000 for a, b in found) == [0, 8, 55, 189, 332]
     assert (matching(job), clocks(job)[1][0]) == ((5, 10), 0)
 

@@ -10,30 +10,30 @@ enum {
     BYTES = BLOCKS * THREADS * 4
 };
 
-/* data[i] += 1. The driver compiles it for whatever GPU there is. */
+/* This PTX does data[i] += 1. The driver compiles it for whatever GPU there is. */
 static const char kernel_source[] = ".version 6.3\n"
                                     ".target sm_50\n"
                                     ".address_size 64\n"
                                     ".visible .entry add_one(.param .u64 data) {\n"
                                     "  .reg .u32 block, width, thread, index, value;\n"
-                                    "  .reg .u64 base, place;\n"
+                                    "  .reg .u64 base, address;\n"
                                     "  ld.param.u64 base, [data];\n"
                                     "  cvta.to.global.u64 base, base;\n"
                                     "  mov.u32 block, %ctaid.x;\n"
                                     "  mov.u32 width, %ntid.x;\n"
                                     "  mov.u32 thread, %tid.x;\n"
                                     "  mad.lo.u32 index, block, width, thread;\n"
-                                    "  mad.wide.u32 place, index, 4, base;\n"
-                                    "  ld.global.u32 value, [place];\n"
+                                    "  mad.wide.u32 address, index, 4, base;\n"
+                                    "  ld.global.u32 value, [address];\n"
                                     "  add.u32 value, value, 1;\n"
-                                    "  st.global.u32 [place], value;\n"
+                                    "  st.global.u32 [address], value;\n"
                                     "  ret;\n"
                                     "}\n";
 
 static void *driver, *kernel;
 static unsigned long long data;
 
-/* Calls a driver function that has these parameters; true if it succeeds. */
+/* Calls a driver function that has these parameters. The result is true if it succeeds. */
 #define CUDA(name, parameters, ...) \
     (dlsym(driver, #name) && ((int(*) parameters)dlsym(driver, #name))(__VA_ARGS__) == 0)
 

@@ -4,10 +4,10 @@
 
 #include <stdbool.h>
 
-/* False if there is no usable GPU. */
+/* Returns false if there is no usable GPU. */
 bool gpu_open(int rank);
 
-/* A memset, a short kernel and a copy back; then it sleeps for the rest of the time. */
+/* Runs a memset, a short kernel and a copy back, and then sleeps. Returns false if a call fails. */
 bool gpu_work(long milliseconds);
 
 #endif

@@ -1,5 +1,5 @@
+/* `tracegather doctor`: runs each check of checks.h, and prints the results as text or JSON. */
 #include <signal.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -30,17 +30,8 @@ static const struct {
     {"clock", tg_check_clock},     {"spool", tg_check_spool}, {"output", tg_check_output},
 };
 
-struct tg_checkup tg_checkup_of(enum tg_health health, const char *fix, const char *format, ...)
-{
-    struct tg_checkup checkup = {.health = health, .fix = fix};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(checkup.finding, sizeof checkup.finding, format, arguments);
-    va_end(arguments);
-    return checkup;
-}
-
-static struct tg_checkup run_apart(tg_check *check, const struct tg_settings *settings)
+/* A check that crashes or hangs, as a broken driver can make it, must not end the command. */
+static struct tg_checkup run_in_child(tg_check *check, const struct tg_settings *settings)
 {
     struct tg_checkup *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -97,7 +88,7 @@ static int examine(const struct tg_settings *settings, bool as_json)
     bool broken = false;
     signal(SIGCHLD, SIG_DFL);
     for (size_t i = 0; i < TG_COUNT(checks); i++) {
-        struct tg_checkup checkup = run_apart(checks[i].check, settings);
+        struct tg_checkup checkup = run_in_child(checks[i].check, settings);
         broken |= checkup.health == TG_BROKEN;
         if (as_json)
             write_checkup(&json, checks[i].name, &checkup);

@@ -1,4 +1,5 @@
-/* Needs no CUDA header, so that a build without them can say what it is missing. */
+/* Checks NVTX, the CUDA driver, CUPTI and NCCL. This file includes no CUDA header, so that a build without
+ * those headers can still say what it is missing. */
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
@@ -7,17 +8,17 @@
 #include "runtime/cupti/search.h"
 
 enum {
-    STUB_LIBRARY = 34,
-    OTHER_SUBSCRIBER = 39,
+    STUB_LIBRARY = 34,     /* CUDA_ERROR_STUB_LIBRARY */
+    OTHER_SUBSCRIBER = 39, /* CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED */
 };
 
-/* Calls a function that has these parameters; -1 if the library lacks it. */
+/* Calls a function that has these parameters. The result is -1 if the library lacks the function. */
 #define CALL(library, name, parameters, ...) \
     (dlsym(library, #name) ? ((int(*) parameters)dlsym(library, #name))(__VA_ARGS__) : -1)
 
 static const char rebuild[] = "build again where the headers are, or with tools/setup, which fetches them";
 
-/* The other tool that the variable names, or NULL. */
+/* Returns the value of the variable if it names another tool, and otherwise NULL. */
 static const char *taken_by_other_tool(const char *variable)
 {
     const char *tool = getenv(variable);

@@ -1,3 +1,4 @@
+/* Checks the node: the installation, MPI, the clock, and the folders for the spool and the trace. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +25,7 @@ struct tg_checkup tg_check_install(const struct tg_settings *settings)
     return tg_checkup_of(TG_WORKS, NULL, "tracegather %s in %s", TG_VERSION, tg_path_installed("").text);
 }
 
-/* Empty if there is no such file. */
+/* Returns an empty line if `file` is NULL or cannot be read. */
 static const char *first_line(FILE *file, char *line, int size)
 {
     if (!file || !fgets(line, size, file))
@@ -76,8 +77,8 @@ struct tg_checkup tg_check_clock(const struct tg_settings *settings)
 }
 
 struct storage {
-    struct tg_path folder; /* the nearest that exists */
-    int cause;             /* why it cannot be written, or 0 */
+    struct tg_path folder; /* the folder that was asked about, or its nearest parent that exists */
+    int cause;             /* the errno of a failed write there, or 0 */
     bool has_locks;
     double free_bytes;
     const char *network; /* the file system's name, if it is remote */
@@ -90,7 +91,7 @@ static struct storage inspect(const char *folder)
         const char *name;
     } networks[] = {{NFS_SUPER_MAGIC, "NFS"}, {0x0bd00bd0, "Lustre"}, {0x47504653, "GPFS"},
                     {0x19830326, "BeeGFS"},   {0x00c36400, "Ceph"},   {0xfe534d42, "SMB"}};
-    /* `run` makes missing folders; this only looks. */
+    /* `run` would create a missing folder. This check creates none, and tests the nearest parent instead. */
     struct storage storage = {tg_path_format("%s", folder)};
     while (access(storage.folder.text, F_OK) != 0 && errno == ENOENT && strlen(storage.folder.text) > 1)
         storage.folder = tg_path_folder(storage.folder.text);
