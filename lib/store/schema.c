@@ -143,10 +143,10 @@ static const struct tg_column commits_columns[] = {
 };
 
 #define BATCH_TABLE(table, name, array, revision, sizes, repeats) \
-    {#name, revision, sizeof *((struct tg_batch *)0)->array.items, name##_columns, TG_COUNT(name##_columns), \
-     sizes, repeats},
+    {#name, sizeof *((struct tg_batch *)0)->array.items, name##_columns, TG_COUNT(name##_columns), \
+     sizes, revision, repeats},
 #define PLAIN_TABLE(table, name, row, revision, rows) \
-    {#name, revision, sizeof(struct row), name##_columns, TG_COUNT(name##_columns), (const uint16_t[]){rows, 0}},
+    {#name, sizeof(struct row), name##_columns, TG_COUNT(name##_columns), (const uint16_t[]){rows, 0}, revision},
 #define PLAIN_TABLES(X) COUNTED_TABLES(X) X(TG_COMMITS, commits, tg_commit_row, 1, 64)
 
 const struct tg_table tg_batch_tables[] = {TG_BATCH_TABLES(BATCH_TABLE)};

@@ -122,11 +122,11 @@ struct tg_column {
 
 struct tg_table {
     const char *name;
-    int since;
-    size_t row_size; /* Of the struct in memory. */
+    size_t row_size; /* This is the size of the struct in memory. */
     const struct tg_column *columns;
     size_t column_count;
-    const uint16_t *chunk_sizes; /* In rows, ascending, and ended by 0. A plain table has one. */
+    const uint16_t *chunk_sizes; /* They count rows, ascend, and end with 0. A plain table has one. */
+    int since;
     bool repeats;
 };
 

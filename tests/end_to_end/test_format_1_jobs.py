@@ -1,6 +1,7 @@
-"""`merge` completes the jobs that release 0.1.0 ran. The fixtures' make.py says how they were made."""
+"""`merge` and `hang` serve the jobs that release 0.1.0 ran. make.py among the fixtures says how they came."""
 
 import itertools
+import json
 import platform
 import shutil
 import subprocess
@@ -102,3 +103,14 @@ def test_a_control_block_of_no_known_version_is_refused(job):
     result = job.tool("merge trace.h5", status=1)
     assert result.stderr.count("or from another version of tracegather") == 2
     assert len(list(job.spool.glob("*/spool.0"))) == 2
+
+
+@pytest.mark.parametrize(
+    "way, operation", [("other-root", "MPI_Bcast"), ("halo", "MPI_Irecv"), ("polling", "MPI_Ibarrier")]
+)
+def test_hang_reads_the_states_that_the_release_saved(job, way, operation):
+    archive = FIXTURES / f"hang-{way}.tar.gz"
+    subprocess.run(["tar", "-xzf", archive, "--no-same-owner"], cwd=job.folder.parent, check=True)
+    found = json.loads(job.tool("hang trace.h5 --json").stdout)
+    assert found["operation"] == operation
+    assert found == json.loads((job.folder.parent / "hang.json").read_text())

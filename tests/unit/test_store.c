@@ -148,7 +148,7 @@ static void a_later_column_is_read_with_its_default(void **state)
         int32_t first, later;
     } rows[] = {{1, 2}, {3, 4}};
     const struct tg_column columns[] = {{"first", 0, 4, TG_SIGNED}, {"later", 4, 4, TG_SIGNED, 7, -5}};
-    const struct tg_table table = {"test", 1, sizeof *rows, columns, 2, (const uint16_t[]){8, 0}};
+    const struct tg_table table = {"test", sizeof *rows, columns, 2, (const uint16_t[]){8, 0}, 1};
     for (int revision = 6; revision <= 7; revision++) {
         struct tg_layout layout;
         struct tg_bytes stored = {0};

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/hang/state_format_1.h"
 #include "core/schedule.h"
 
 /* A saved state is the structures as they lie in memory, so only a build with the same structures may read
@@ -13,17 +14,24 @@
 /* Times and counts are held below this, so that sums of a few cannot overflow. */
 #define MAX_AMOUNT (INT64_MAX / 4)
 
-#define EACH_ARRAY(X) X(threads) X(waits) X(communicators) X(rank_ranges) X(peers) X(names)
+/* X(array, size of an item in the file) */
+#define EACH_ARRAY(X, comm_size) \
+    X(threads, sizeof(struct tg_thread_state)) \
+    X(waits, sizeof(struct tg_live_wait)) \
+    X(communicators, comm_size) \
+    X(rank_ranges, sizeof(struct tg_rank_range)) \
+    X(peers, sizeof(struct tg_peer_state)) \
+    X(names, 1)
 
 void tg_state_encode(const struct tg_rank_state *state, struct tg_bytes *bytes)
 {
     struct tg_state_head head = state->head;
     head.layout = LAYOUT;
     tg_bytes_append(bytes, &head, sizeof head);
-#define PUT(array) \
+#define PUT(array, size) \
     tg_bytes_append(bytes, &state->array.count, sizeof state->array.count); \
-    tg_bytes_append(bytes, state->array.items, state->array.count * sizeof *state->array.items);
-    EACH_ARRAY(PUT)
+    tg_bytes_append(bytes, state->array.items, state->array.count *(size));
+    EACH_ARRAY(PUT, sizeof(struct tg_comm_state))
 }
 
 /* Copies the next array. If the bytes are too few, it moves the offset past their end, which the caller
@@ -106,9 +114,14 @@ bool tg_state_decode(const struct tg_bytes *bytes, int world_size, struct tg_ran
     if (bytes->count < offset)
         return false;
     memcpy(&state->head, bytes->items, offset);
-#define TAKE(array) \
-    state->array.items = take_array(bytes, &offset, &state->array.count, sizeof *state->array.items);
-    EACH_ARRAY(TAKE)
+    bool is_format_1 = state->head.layout == TG_STATE_1_LAYOUT;
+    size_t comm_size = is_format_1 ? TG_STATE_1_COMM_SIZE : sizeof(struct tg_comm_state);
+#define TAKE(array, size) state->array.items = take_array(bytes, &offset, &state->array.count, size);
+    EACH_ARRAY(TAKE, comm_size)
+    if (is_format_1) {
+        tg_state_convert_format_1(state);
+        state->head.layout = LAYOUT;
+    }
     if (offset == bytes->count && is_valid(state, world_size))
         return true;
     tg_state_free(state);
@@ -117,7 +130,7 @@ bool tg_state_decode(const struct tg_bytes *bytes, int world_size, struct tg_ran
 
 void tg_state_free(struct tg_rank_state *state)
 {
-#define FREE(array) free(state->array.items);
-    EACH_ARRAY(FREE)
+#define FREE(array, size) free(state->array.items);
+    EACH_ARRAY(FREE, 0)
     *state = (struct tg_rank_state){0};
 }

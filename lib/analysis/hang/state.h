@@ -64,7 +64,7 @@ struct tg_rank_state {
 
 void tg_state_encode(const struct tg_rank_state *state, struct tg_bytes *bytes);
 
-/* Returns false if the bytes are damaged, or were written by another version. Otherwise every index in the
+/* Returns false if the bytes are damaged, or were written by an unknown version. Otherwise every index in the
  * state is within bounds. */
 bool tg_state_decode(const struct tg_bytes *bytes, int world_size, struct tg_rank_state *state);
 
