@@ -190,8 +190,9 @@ static struct tg_interval_solution solve(const struct tg_clock_problem *problem,
                                             .offsets = tg_allocate(count, sizeof *solution.offsets),
                                             .ranges = tg_allocate(count, sizeof *solution.ranges)};
     struct tg_constraints constraints = collect(problem, begin, end);
+    const struct tg_offset_guess *guesses = problem->guesses;
     /* The gaps are read before the times are loosened. */
-    struct exit_gaps *gaps = problem->guesses ? NULL : find_exit_gaps(&constraints);
+    struct exit_gaps *gaps = guesses ? NULL : find_exit_gaps(&constraints);
     if (parameters->drift_model == TG_DRIFT_EVERYWHERE)
         allow_for_drift(&constraints, parameters->max_drift_ppm, solution.times);
     if (parameters->absorbs_contradictions) {
@@ -201,10 +202,10 @@ static struct tg_interval_solution solve(const struct tg_clock_problem *problem,
     tg_solver_bound(&constraints, 0, solution.ranges);
     if (!parameters->absorbs_contradictions)
         discard_contradicted(solution.ranges, count);
-    if (gaps)
-        choose_by_exits(gaps, count, &solution);
+    if (guesses)
+        choose_by_guesses(guesses, &constraints, &solution);
     else
-        choose_by_guesses(problem->guesses, &constraints, &solution);
+        choose_by_exits(gaps, count, &solution);
     if (parameters->drift_model == TG_DRIFT_BETWEEN_INTERVALS)
         for (size_t clock = 0; clock < count; clock++)
             solution.times[clock] = begin / 2 + end / 2;
