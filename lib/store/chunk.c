@@ -148,9 +148,9 @@ static bool is_all_zeros(const struct column_state *states, struct tg_field_grou
     return true;
 }
 
-/* Appends the chunk that these columns' planes hold, and empties the planes. */
-static void end_chunk(struct tg_bytes *out, struct column_state *states, struct tg_field_group group,
-                      size_t chunk_rows)
+/* Appends the chunk that the group's planes hold, and empties them. `planes` has those of all columns. */
+static void end_chunk(struct tg_bytes *out, struct column_state *states, unsigned char *planes,
+                      struct tg_field_group group, size_t chunk_rows)
 {
     uint32_t size = 0;
     if (is_all_zeros(states, group)) {
@@ -160,14 +160,14 @@ static void end_chunk(struct tg_bytes *out, struct column_state *states, struct 
     for (size_t i = 0; i < group.count; i++) {
         for (size_t byte = 0; byte < group.fields[i].size; byte++) {
             size_t filled = states[i].filled[byte];
-            memset(states[i].planes + byte * chunk_rows + filled, 0, chunk_rows - filled);
+            memset(planes + (group.fields[i].offset + byte) * chunk_rows + filled, 0, chunk_rows - filled);
             states[i].filled[byte] = 0;
         }
     }
     size_t plain_size = chunk_rows * group.size;
     TG_RESERVE(*out, out->count + sizeof size + compressBound(plain_size));
-    size = (uint32_t)deflate_chunk((unsigned char *)out->items + out->count + sizeof size, states->planes,
-                                   plain_size);
+    size = (uint32_t)deflate_chunk((unsigned char *)out->items + out->count + sizeof size,
+                                   planes + group.offset * chunk_rows, plain_size);
     memcpy(out->items + out->count, &size, sizeof size);
     out->count += sizeof size + size;
 }
@@ -176,7 +176,7 @@ void tg_chunks_append(struct tg_bytes *out, const struct tg_layout *layout, stru
 {
     size_t step = block_rows(layout), chunk_rows = layout->chunk_rows;
     assert(chunk_rows % step == 0);
-    struct column_state states[TG_MAX_COLUMNS];
+    struct column_state states[TG_MAX_COLUMNS] = {0};
     struct tg_bytes planes = {0}, datasets[TG_MAX_COLUMNS] = {0};
     TG_RESERVE(planes, chunk_rows * layout->row_size);
     for (size_t i = 0; i < layout->field_count; i++)
@@ -190,7 +190,8 @@ void tg_chunks_append(struct tg_bytes *out, const struct tg_layout *layout, stru
         if ((first + step) % chunk_rows != 0 && first + step < rows.count)
             continue;
         for (size_t i = 0; i < layout->dataset_count; i++)
-            end_chunk(&datasets[i], &states[i], tg_layout_group(layout, i), chunk_rows);
+            end_chunk(&datasets[i], &states[i], (unsigned char *)planes.items, tg_layout_group(layout, i),
+                      chunk_rows);
     }
     for (size_t i = 0; i < layout->dataset_count; i++) {
         tg_bytes_append(out, datasets[i].items, datasets[i].count);

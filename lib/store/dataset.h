@@ -18,7 +18,7 @@ struct tg_dataset_shape {
 /* A zeroed dataset is not open. */
 struct tg_dataset {
     hid_t handle;
-    hid_t type; /* Of the rows as we lay them out. HDF5 converts where the file's differ. */
+    hid_t type; /* HDF5 converts the rows to this type of ours, where the file's differs. */
     int64_t rows;
     /* False if a later revision has added columns, or a tool such as h5repack has changed chunks or filters.
      */

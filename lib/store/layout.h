@@ -28,7 +28,7 @@ struct tg_layout {
     size_t field_count, row_size;
 
     size_t chunk_rows;
-    size_t size_index; /* Of `chunk_rows` among the table's sizes. */
+    size_t size_index; /* This is the index of `chunk_rows` among the table's sizes. */
     bool is_by_column; /* Each field then has a dataset of its own. */
     size_t dataset_count;
 };

@@ -28,7 +28,7 @@ static void interleave_eight(uint8_t *restrict values, const uint8_t *restrict p
 
 /* One column of the rows that are being filled. */
 struct target {
-    char *field; /* Of the first row. */
+    char *field; /* It points into the first row. */
     size_t stride, count;
 };
 

@@ -115,7 +115,7 @@ static int64_t filter(void)
     for (int index = 0; index < TG_BATCH_TABLE_COUNT; index++) {
         const struct tg_table *table = &tg_batch_tables[index];
         struct tg_layout layout;
-        if (!tg_layout_of(&layout, table, by_column.revision, 0))
+        if (!tg_layout_of(&layout, table, 1, 0))
             continue;
         struct tg_dataset *datasets = tg_file_datasets(&file, index, &layout);
         require(datasets);
