@@ -138,6 +138,16 @@ def test_links_and_variables_are_real(page):
     assert set(re.findall(variable, text)) - set(re.findall(variable, known)) == set()
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_paths_of_the_source_are_real(page):
+    paths = re.findall(
+        r"(?<![\w/.-])(?:lib|mpi|tools|tests|slurm|packaging|docs)/[\w./-]*\w", page.read_text()
+    )
+    installed = ("lib/libtracegather.so.0", "lib/cmake", "lib/pkgconfig")
+    paths = [path for path in paths if path not in installed and "NAME" not in path]
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*?\]\((docs/.*?)\)", PAGES[0].read_text(), re.MULTILINE)
     assert sorted(ROOT / path for path in listed) == PAGES[1:]
