@@ -55,7 +55,7 @@ enum tg_synchrony {
     TG_SYNC_NEVER,
     TG_SYNC_ALWAYS,
     TG_SYNC_WITH_DATA,   /* MPI may return at once where there is nothing to move. */
-    TG_SYNC_OUTSIDE_MPI, /* In MPI's uneven form, a rank that gives nothing is not waited for. */
+    TG_SYNC_OUTSIDE_MPI, /* In MPI's uneven forms, a rank with an empty share takes no part. */
 };
 
 /* The traits of each kind of operation: X(enumerator, name, class, pattern, synchrony). */
@@ -71,7 +71,7 @@ enum tg_synchrony {
     X(TG_ALL_GATHER, "all_gather", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_OUTSIDE_MPI) \
     X(TG_ALL_REDUCE, "all_reduce", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_WITH_DATA) \
     X(TG_ALL_TO_ALL, "all_to_all", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_NEVER) \
-    X(TG_REDUCE_SCATTER, "reduce_scatter", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_WITH_DATA) \
+    X(TG_REDUCE_SCATTER, "reduce_scatter", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_OUTSIDE_MPI) \
     X(TG_SCAN, "scan", TG_CLASS_COLLECTIVE, TG_PATTERN_PREFIX, TG_SYNC_NEVER) \
     X(TG_NEIGHBOR_EXCHANGE, "neighbor_exchange", TG_CLASS_COLLECTIVE, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
     X(TG_COMM_CREATE, "comm_create", TG_CLASS_MANAGEMENT, TG_PATTERN_ALL, TG_SYNC_NEVER) \

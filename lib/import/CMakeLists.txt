@@ -1,5 +1,5 @@
 add_library(tg_import STATIC
-  builder.c discovery.c formats.c groups.c import.c input.c layout.c recording.c report.c scratch.c text.c
+  builder.c discovery.c formats.c groups.c import.c input.c layout.c rank_trace.c report.c scratch.c text.c
   transfer.c writing.c)
 target_link_libraries(tg_import PUBLIC tg_analysis PRIVATE tg_deflate)
 

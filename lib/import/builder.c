@@ -90,10 +90,11 @@ static void flush(struct tg_builder *builder, struct tg_open_batch *open)
     insert_late_args(open);
     if (open == &builder->held) {
         dump(batch, packet);
-        TG_APPEND(builder->recording.held, tg_scratch_append(builder->scratch, packet->items, packet->count));
+        TG_APPEND(builder->rank_trace.held,
+                  tg_scratch_append(builder->scratch, packet->items, packet->count));
     } else {
         tg_packet_encode(packet, 0, (struct tg_batch_row){0}, batch, &(struct tg_notes){0});
-        TG_APPEND(builder->recording.packets,
+        TG_APPEND(builder->rank_trace.packets,
                   tg_scratch_append(builder->scratch, packet->items, packet->count));
     }
     open->first_event += (int64_t)batch->events.count;
@@ -108,7 +109,7 @@ void tg_builder_start(struct tg_builder *builder, struct tg_scratch *scratch, in
 {
     *builder = (struct tg_builder){
         .scratch = scratch,
-        .recording = {.rank = rank, .world_size = TG_NONE, .first_step = TG_NONE, .last_step = TG_NONE}};
+        .rank_trace = {.rank = rank, .world_size = TG_NONE, .first_step = TG_NONE, .last_step = TG_NONE}};
 }
 
 struct tg_open_batch *tg_builder_batch_for(struct tg_builder *builder, const struct tg_event *event,
@@ -131,18 +132,18 @@ struct tg_open_batch *tg_builder_batch_for(struct tg_builder *builder, const str
 
 int64_t tg_builder_add_event(struct tg_builder *builder, struct tg_open_batch *open, struct tg_event event)
 {
-    struct tg_recording *recording = &builder->recording;
-    bool is_first = recording->events++ == 0;
-    recording->begin = is_first ? event.start : TG_MIN(recording->begin, event.start);
-    recording->end = is_first ? tg_event_end(&event) : TG_MAX(recording->end, tg_event_end(&event));
-    if (event.step != TG_NONE && (recording->first_step == TG_NONE || event.step < recording->first_step))
-        recording->first_step = event.step;
-    recording->last_step = TG_MAX(recording->last_step, event.step);
+    struct tg_rank_trace *rank_trace = &builder->rank_trace;
+    bool is_first = rank_trace->events++ == 0;
+    rank_trace->begin = is_first ? event.start : TG_MIN(rank_trace->begin, event.start);
+    rank_trace->end = is_first ? tg_event_end(&event) : TG_MAX(rank_trace->end, tg_event_end(&event));
+    if (event.step != TG_NONE && (rank_trace->first_step == TG_NONE || event.step < rank_trace->first_step))
+        rank_trace->first_step = event.step;
+    rank_trace->last_step = TG_MAX(rank_trace->last_step, event.step);
     tg_batch_add_event(&open->batch, event);
     return tg_open_batch_next_number(open) - 1;
 }
 
-void tg_builder_finish(struct tg_builder *builder, struct tg_recording_list *recordings)
+void tg_builder_finish(struct tg_builder *builder, struct tg_rank_trace_list *rank_traces)
 {
     struct tg_open_batch *batches[] = {&builder->plain, &builder->marks, &builder->held};
     for (size_t i = 0; i < TG_COUNT(batches); i++) {
@@ -152,6 +153,6 @@ void tg_builder_finish(struct tg_builder *builder, struct tg_recording_list *rec
         free(batches[i]->late_args.items);
     }
     free(builder->packet.items);
-    tg_map_free(&builder->recording.group_index);
-    TG_APPEND(*recordings, builder->recording);
+    tg_map_free(&builder->rank_trace.group_index);
+    TG_APPEND(*rank_traces, builder->rank_trace);
 }

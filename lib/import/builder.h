@@ -1,4 +1,4 @@
-/* Builds one recording from the events that a format reads, in memory that does not grow with them.
+/* Builds one rank trace from the events that a format reads, in memory that does not grow with them.
  *
  * The builder fills three batches, and sends each to the scratch file when it is full. A format calls:
  *
@@ -7,16 +7,16 @@
  *       open = tg_builder_batch_for(&builder, &event, communicates);
  *       add the event's name, track and arguments to open->batch, with core/batch.h
  *       number = tg_builder_add_event(&builder, open, event);
- *   tg_builder_finish(&builder, &task->recordings);
+ *   tg_builder_finish(&builder, &task->rank traces);
  *
- * The format sets the rest of `builder.recording`, such as its host. For an event that communicates, it
- * appends a tg_blocking_operation to the recording's operations, with a group from tg_recording_add_group.
+ * The format sets the rest of `builder.rank_trace`, such as its host. For an event that communicates, it
+ * appends a tg_blocking_operation to the rank trace's operations, with a group from tg_rank_trace_add_group.
  * Times are nanoseconds, and lie within TG_MAX_TIME of 0. */
 #ifndef TG_IMPORT_BUILDER_H
 #define TG_IMPORT_BUILDER_H
 
 #include "core/batch.h"
-#include "import/recording.h"
+#include "import/rank_trace.h"
 
 /* An argument that was added after later events had theirs. */
 struct tg_late_arg {
@@ -34,7 +34,7 @@ struct tg_open_batch {
 
 struct tg_builder {
     struct tg_scratch *scratch;
-    struct tg_recording recording;
+    struct tg_rank_trace rank_trace;
     struct tg_open_batch held;  /* for events that may communicate */
     struct tg_open_batch marks; /* for marks, counters and spans, whose arguments alone `summary` reads */
     struct tg_open_batch plain; /* for all other events */
@@ -51,8 +51,8 @@ struct tg_open_batch *tg_builder_batch_for(struct tg_builder *builder, const str
 /* The event owns the last `arg_count` arguments of the batch. Returns the event's number. */
 int64_t tg_builder_add_event(struct tg_builder *builder, struct tg_open_batch *open, struct tg_event event);
 
-/* Appends the recording to the list, and frees the rest. It must be called after a failure too. */
-void tg_builder_finish(struct tg_builder *builder, struct tg_recording_list *recordings);
+/* Appends the rank trace to the list, and frees the rest. It must be called after a failure too. */
+void tg_builder_finish(struct tg_builder *builder, struct tg_rank_trace_list *rank_traces);
 
 static inline int64_t tg_open_batch_next_number(const struct tg_open_batch *open)
 {

@@ -1,7 +1,7 @@
 /* What a format must provide to be imported.
  *
  * A format is a folder that defines one `const struct tg_import_format`, and a row in formats.c. It
- * recognises its files, and reads each into recordings through builder.h. The shared stages do the rest:
+ * recognises its files, and reads each into rank traces through builder.h. The shared stages do the rest:
  * ranks, windows, groups, matching, clocks and storing. Files are read on several threads at once, so a
  * format keeps no state outside its calls. */
 #ifndef TG_IMPORT_FORMAT_H
@@ -9,7 +9,7 @@
 
 #include <fts.h>
 
-#include "import/recording.h"
+#include "import/rank_trace.h"
 
 /* A file that a format has recognised. It is sent to other processes, so `path` is its only pointer. */
 struct tg_import_file {
@@ -40,8 +40,8 @@ struct tg_import_task {
     size_t index;               /* of the file among the traces */
     struct tg_scratch *scratch; /* for tg_builder_start */
 
-    struct tg_recording_list recordings; /* The format adds one for each rank in the file. */
-    int64_t used_companion;              /* The format may set it to an index. It starts as TG_NONE. */
+    struct tg_rank_trace_list rank_traces; /* The format adds one for each rank in the file. */
+    int64_t used_companion;                /* The format may set it to an index. It starts as TG_NONE. */
 };
 
 struct tg_import_format {

@@ -76,11 +76,11 @@ static uint64_t identity(const struct tg_group *group)
                                               group->ranges.count * sizeof *group->ranges.items);
 }
 
-uint32_t tg_recording_add_group(struct tg_recording *recording, struct tg_group group)
+uint32_t tg_rank_trace_add_group(struct tg_rank_trace *rank_trace, struct tg_group group)
 {
-    uint64_t *index_plus_one = tg_map_add(&recording->group_index, identity(&group));
+    uint64_t *index_plus_one = tg_map_add(&rank_trace->group_index, identity(&group));
     if (*index_plus_one == 0)
-        *index_plus_one = TG_APPEND(recording->groups, group) + 1;
+        *index_plus_one = TG_APPEND(rank_trace->groups, group) + 1;
     else
         free(group.ranges.items);
     return (uint32_t)*index_plus_one - 1;
@@ -105,10 +105,10 @@ static bool has_member(const struct tg_group *group, int64_t rank)
     return false;
 }
 
-static void widen_world(struct tg_job *job, const struct tg_recording *recording)
+static void widen_world(struct tg_job *job, const struct tg_rank_trace *rank_trace)
 {
-    for (size_t i = 0; i < recording->groups.count; i++) {
-        const struct tg_group *group = &recording->groups.items[i];
+    for (size_t i = 0; i < rank_trace->groups.count; i++) {
+        const struct tg_group *group = &rank_trace->groups.items[i];
         job->world_size = TG_MAX(job->world_size, group->size <= TG_MAX_RANKS ? group->size : 0);
         for (size_t k = 0; k < group->ranges.count; k++)
             job->world_size = TG_MAX(
@@ -157,13 +157,13 @@ static uint32_t merge_group(struct merger *merger, struct tg_group group, int64_
 }
 
 /* A title that contradicts its rank's position in the group shows that the group's titles count in pairs. */
-static void check_titles(struct tg_job *job, const struct tg_recording *recording)
+static void check_titles(struct tg_job *job, const struct tg_rank_trace *rank_trace)
 {
-    for (size_t i = 0; i < recording->operations.count; i++) {
-        const struct tg_file_operation *operation = &recording->operations.items[i];
+    for (size_t i = 0; i < rank_trace->operations.count; i++) {
+        const struct tg_file_operation *operation = &rank_trace->operations.items[i];
         struct tg_group *group = &job->groups.items[operation->group];
         group->titles_count_in_pairs |= operation->comm_rank_in_title != TG_NONE &&
-                                        member_at(group, operation->comm_rank_in_title) != recording->rank;
+                                        member_at(group, operation->comm_rank_in_title) != rank_trace->rank;
     }
 }
 
@@ -188,27 +188,27 @@ static void resolve_peer(const struct tg_job *job, int64_t rank, struct tg_file_
 void tg_merge_groups(struct tg_job *job)
 {
     struct merger merger = {job};
-    struct tg_recording *first = job->recordings.items, *end = first + job->recordings.count;
-    for (struct tg_recording *recording = first; recording < end; recording++)
-        widen_world(job, recording);
-    for (struct tg_recording *recording = first; recording < end; recording++) {
-        uint32_t *merged = tg_allocate(recording->groups.count, sizeof *merged);
-        for (size_t i = 0; i < recording->groups.count; i++)
-            merged[i] = merge_group(&merger, recording->groups.items[i], recording->rank);
-        for (size_t i = 0; i < recording->operations.count; i++)
-            recording->operations.items[i].group = merged[recording->operations.items[i].group];
-        recording->groups.count = 0;
+    struct tg_rank_trace *first = job->rank_traces.items, *end = first + job->rank_traces.count;
+    for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++)
+        widen_world(job, rank_trace);
+    for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++) {
+        uint32_t *merged = tg_allocate(rank_trace->groups.count, sizeof *merged);
+        for (size_t i = 0; i < rank_trace->groups.count; i++)
+            merged[i] = merge_group(&merger, rank_trace->groups.items[i], rank_trace->rank);
+        for (size_t i = 0; i < rank_trace->operations.count; i++)
+            rank_trace->operations.items[i].group = merged[rank_trace->operations.items[i].group];
+        rank_trace->groups.count = 0;
         free(merged);
     }
     TG_SORT(merger.users, compare_users);
     for (size_t i = 0; i < merger.users.count; i++)
         if (i == 0 || compare_users(&merger.users.items[i - 1], &merger.users.items[i]) != 0)
             add_member(&job->groups.items[merger.users.items[i].group], merger.users.items[i].rank);
-    for (struct tg_recording *recording = first; recording < end; recording++)
-        check_titles(job, recording);
-    for (struct tg_recording *recording = first; recording < end; recording++)
-        for (size_t i = 0; i < recording->operations.count; i++)
-            resolve_peer(job, recording->rank, &recording->operations.items[i]);
+    for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++)
+        check_titles(job, rank_trace);
+    for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++)
+        for (size_t i = 0; i < rank_trace->operations.count; i++)
+            resolve_peer(job, rank_trace->rank, &rank_trace->operations.items[i]);
     tg_map_free(&merger.index);
     free(merger.users.items);
 }

@@ -1,11 +1,11 @@
 /* Process groups and their members.
  *
- * A file names a group, and may list its members. Each recording keeps the groups that its file shows, and
+ * A file names a group, and may list its members. Each rank trace keeps the groups that its file shows, and
  * tg_merge_groups makes the job's groups of them. A group owns its ranges of members. */
 #ifndef TG_IMPORT_GROUPS_H
 #define TG_IMPORT_GROUPS_H
 
-#include "import/recording.h"
+#include "import/rank_trace.h"
 
 /* Reads a list such as "[0, 1, 2]", one that Kineto has shortened to "[0, 1, ..., 127]", or an export's
  * "0-3,8". The group's ranges stay empty if the list does not determine all members. */
@@ -13,12 +13,12 @@ void tg_group_parse_members(struct tg_group *group, const char *list);
 
 int64_t tg_group_count(const struct tg_group *group);
 
-/* Returns the index of the recording's group with this id and these members, which is added if it is new. The
- * recording takes over the ranges. */
-uint32_t tg_recording_add_group(struct tg_recording *recording, struct tg_group group);
+/* Returns the index of the rank trace's group with this id and these members, which is added if it is new.
+ * The rank trace takes over the ranges. */
+uint32_t tg_rank_trace_add_group(struct tg_rank_trace *rank_trace, struct tg_group group);
 
-/* Makes the job's groups from those of its recordings, finds the members that no file listed, and turns peers
- * into ranks of the job. It may raise the job's world size. */
+/* Makes the job's groups from those of its rank traces, finds the members that no file listed, and turns
+ * peers into ranks of the job. It may raise the job's world size. */
 void tg_merge_groups(struct tg_job *job);
 
 #endif

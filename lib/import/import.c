@@ -21,8 +21,8 @@ static void report_losses(const struct tg_import_task *task)
 {
     for (int loss = 0; loss < TG_LOSS_COUNT; loss++) {
         int64_t lost = 0;
-        for (size_t i = 0; i < task->recordings.count; i++)
-            lost += task->recordings.items[i].lost[loss];
+        for (size_t i = 0; i < task->rank_traces.count; i++)
+            lost += task->rank_traces.items[i].lost[loss];
         if (lost > 0)
             tg_report(task->file->path, "warning: dropped %" PRId64 " event%s: %s", lost,
                       lost == 1 ? "" : "s", tg_loss_reason(loss));
@@ -44,7 +44,7 @@ static void transfer_result(void *context, size_t index, const struct tg_route *
     const struct reading *reading = context;
     struct tg_import_task *task = &reading->tasks[index];
     tg_transfer(route, &task->used_companion, sizeof task->used_companion);
-    tg_transfer_recordings(route, &task->recordings, task->scratch);
+    tg_transfer_rank_traces(route, &task->rank_traces, task->scratch);
 }
 
 static bool take_result(void *context, size_t index)
@@ -53,12 +53,12 @@ static bool take_result(void *context, size_t index)
     struct tg_import_task *task = &reading->tasks[index];
     if (task->used_companion != TG_NONE)
         reading->files->companions.items[task->used_companion].is_used = true;
-    for (size_t i = 0; i < task->recordings.count; i++) {
-        task->recordings.items[i].path = task->file->path;
-        task->recordings.items[i].iteration = task->file->iteration;
-        TG_APPEND(reading->job->recordings, task->recordings.items[i]);
+    for (size_t i = 0; i < task->rank_traces.count; i++) {
+        task->rank_traces.items[i].path = task->file->path;
+        task->rank_traces.items[i].iteration = task->file->iteration;
+        TG_APPEND(reading->job->rank_traces, task->rank_traces.items[i]);
     }
-    task->recordings.count = 0;
+    task->rank_traces.count = 0;
     return tg_scratch_check(task->scratch);
 }
 
@@ -82,7 +82,7 @@ static bool read_files(struct tg_job *job, struct tg_import_files *files, const 
     tg_progress_stage("reading the files", tasks.are_for_leader ? 0 : bytes / (team->others + 1));
     bool read = tg_team_work(team, &tasks);
     for (size_t i = 0; i < tasks.count; i++)
-        tg_recordings_free(&reading.tasks[i].recordings);
+        tg_rank_traces_free(&reading.tasks[i].rank_traces);
     free(reading.tasks);
     return read;
 }
@@ -90,10 +90,10 @@ static bool read_files(struct tg_job *job, struct tg_import_files *files, const 
 static bool has_events(const struct tg_job *job)
 {
     bool any = false;
-    for (size_t i = 0; i < job->recordings.count; i++) {
-        if (job->recordings.items[i].events == 0)
-            tg_report(job->recordings.items[i].path, "it holds no event");
-        any |= job->recordings.items[i].events > 0;
+    for (size_t i = 0; i < job->rank_traces.count; i++) {
+        if (job->rank_traces.items[i].events == 0)
+            tg_report(job->rank_traces.items[i].path, "it holds no event");
+        any |= job->rank_traces.items[i].events > 0;
     }
     return any || tg_fail("there is nothing to import");
 }
@@ -125,7 +125,7 @@ bool tg_import_read(struct tg_job *job, struct tg_import_files *files, const str
 
 void tg_import_free(struct tg_job *job)
 {
-    tg_recordings_free(&job->recordings);
+    tg_rank_traces_free(&job->rank_traces);
     for (size_t i = 0; i < job->groups.count; i++)
         free(job->groups.items[i].ranges.items);
     free(job->groups.items);

@@ -6,13 +6,13 @@
  *                                       +------------ events, in a scratch file ---------+
  *
  * Each format has a folder (see format.h); json/ and alignment/ are stages that formats share. A format turns
- * a file into recordings (see recording.h). Their events go to the scratch file at once, so memory grows only
- * with the communication. The caller owns the job and the list of files. */
+ * a file into rank traces (see rank_trace.h). Their events go to the scratch file at once, so memory grows
+ * only with the communication. The caller owns the job and the list of files. */
 #ifndef TG_IMPORT_IMPORT_H
 #define TG_IMPORT_IMPORT_H
 
 #include "import/discovery.h"
-#include "import/recording.h"
+#include "import/rank_trace.h"
 #include "import/writing.h"
 #include "work/team.h"
 

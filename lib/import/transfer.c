@@ -32,22 +32,22 @@ static void transfer_extents(const struct tg_route *route, struct tg_scratch_ext
     }
 }
 
-void tg_transfer_recordings(const struct tg_route *route, struct tg_recording_list *recordings,
-                            struct tg_scratch *scratch)
+void tg_transfer_rank_traces(const struct tg_route *route, struct tg_rank_trace_list *rank_traces,
+                             struct tg_scratch *scratch)
 {
-    TG_TRANSFER_ARRAY(route, *recordings);
-    for (size_t i = 0; i < recordings->count; i++) {
-        struct tg_recording *recording = &recordings->items[i];
-        TG_TRANSFER_ARRAY(route, recording->devices);
-        TG_TRANSFER_ARRAY(route, recording->operations);
-        TG_TRANSFER_ARRAY(route, recording->clock);
-        TG_TRANSFER_ARRAY(route, recording->groups);
-        for (size_t k = 0; k < recording->groups.count; k++)
-            TG_TRANSFER_ARRAY(route, recording->groups.items[k].ranges);
-        TG_TRANSFER_ARRAY(route, recording->packets);
-        TG_TRANSFER_ARRAY(route, recording->held);
-        transfer_extents(route, recording->packets.items, recording->packets.count, scratch);
-        transfer_extents(route, recording->held.items, recording->held.count, scratch);
+    TG_TRANSFER_ARRAY(route, *rank_traces);
+    for (size_t i = 0; i < rank_traces->count; i++) {
+        struct tg_rank_trace *rank_trace = &rank_traces->items[i];
+        TG_TRANSFER_ARRAY(route, rank_trace->devices);
+        TG_TRANSFER_ARRAY(route, rank_trace->operations);
+        TG_TRANSFER_ARRAY(route, rank_trace->clock);
+        TG_TRANSFER_ARRAY(route, rank_trace->groups);
+        for (size_t k = 0; k < rank_trace->groups.count; k++)
+            TG_TRANSFER_ARRAY(route, rank_trace->groups.items[k].ranges);
+        TG_TRANSFER_ARRAY(route, rank_trace->packets);
+        TG_TRANSFER_ARRAY(route, rank_trace->held);
+        transfer_extents(route, rank_trace->packets.items, rank_trace->packets.count, scratch);
+        transfer_extents(route, rank_trace->held.items, rank_trace->held.count, scratch);
     }
     int error = scratch->error;
     tg_transfer(route, &error, sizeof error);

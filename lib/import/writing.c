@@ -31,11 +31,11 @@ struct output {
     int64_t packets, requests; /* These count what has been written of this rank. */
 };
 
-static bool append(struct output *output, const struct tg_recording *recording, int32_t window, bool final)
+static bool append(struct output *output, const struct tg_rank_trace *rank_trace, int32_t window, bool final)
 {
     tg_packet_address(
         &output->packet, output->id,
-        (struct tg_batch_row){(int32_t)recording->rank, window, output->packets++, final, recording->base});
+        (struct tg_batch_row){(int32_t)rank_trace->rank, window, output->packets++, final, rank_trace->base});
     return tg_writer_append(output->writer, &output->packet);
 }
 
@@ -45,12 +45,12 @@ static int compare_rows(const void *left, const void *right)
     return a->event != b->event ? TG_COMPARE(a->event, b->event) : TG_COMPARE(a->operation, b->operation);
 }
 
-static void list_rows(struct output *output, const struct tg_recording *recording)
+static void list_rows(struct output *output, const struct tg_rank_trace *rank_trace)
 {
     output->rows.count = 0;
-    for (size_t i = 0; i < recording->operations.count; i++) {
-        int64_t posts = recording->operations.items[i].posting_event,
-                completes = recording->operations.items[i].completing_event;
+    for (size_t i = 0; i < rank_trace->operations.count; i++) {
+        int64_t posts = rank_trace->operations.items[i].posting_event,
+                completes = rank_trace->operations.items[i].completing_event;
         if (posts != TG_NONE)
             TG_APPEND(output->rows, (struct row){posts, i, posts == completes ? TG_BLOCKING : TG_POSTS});
         if (completes != TG_NONE && completes != posts)
@@ -59,10 +59,11 @@ static void list_rows(struct output *output, const struct tg_recording *recordin
     TG_SORT(output->rows, compare_rows);
 }
 
-static void add_operation(struct output *output, const struct tg_recording *recording, const struct row *row)
+static void add_operation(struct output *output, const struct tg_rank_trace *rank_trace,
+                          const struct row *row)
 {
     struct tg_batch *batch = &output->batch;
-    const struct tg_file_operation *operation = &recording->operations.items[row->operation];
+    const struct tg_file_operation *operation = &rank_trace->operations.items[row->operation];
     const struct tg_group *group = &output->job->groups.items[operation->group];
     int64_t communicator = tg_batch_find_communicator(batch, group->id);
     if (communicator == TG_NONE)
@@ -74,82 +75,82 @@ static void add_operation(struct output *output, const struct tg_recording *reco
                                     operation->peer, operation->tag, operation->kind, row->phase});
 }
 
-static bool write_held(struct output *output, const struct tg_recording *recording)
+static bool write_held(struct output *output, const struct tg_rank_trace *rank_trace)
 {
     struct tg_batch *batch = &output->batch;
     int64_t number = 0;
-    list_rows(output, recording);
-    for (size_t i = 0, row = 0; i < recording->held.count; i++) {
-        tg_progress_add((int64_t)recording->held.items[i].size);
+    list_rows(output, rank_trace);
+    for (size_t i = 0, row = 0; i < rank_trace->held.count; i++) {
+        tg_progress_add((int64_t)rank_trace->held.items[i].size);
         tg_map_clear(&batch->communicator_index);
-        if (!tg_load_held(&output->job->scratch, recording->held.items[i], batch))
+        if (!tg_load_held(&output->job->scratch, rank_trace->held.items[i], batch))
             return false;
         for (size_t k = 0; k < batch->events.count; k++, number++) {
             struct tg_event *event = &batch->events.items[k];
             event->first_operation = (uint32_t)batch->operations.count;
             for (; row < output->rows.count && output->rows.items[row].event == number;
                  row++, event->operation_count++)
-                add_operation(output, recording, &output->rows.items[row]);
+                add_operation(output, rank_trace, &output->rows.items[row]);
         }
         tg_packet_encode(&output->packet, 0, (struct tg_batch_row){0}, batch, &(struct tg_notes){0});
-        if (!append(output, recording, recording->window, false))
+        if (!append(output, rank_trace, rank_trace->window, false))
             return false;
     }
-    output->requests += (int64_t)recording->operations.count;
+    output->requests += (int64_t)rank_trace->operations.count;
     return true;
 }
 
-static bool write_events(struct output *output, const struct tg_recording *recording)
+static bool write_events(struct output *output, const struct tg_rank_trace *rank_trace)
 {
-    for (size_t i = 0; i < recording->packets.count; i++) {
-        output->packet.count = recording->packets.items[i].size;
+    for (size_t i = 0; i < rank_trace->packets.count; i++) {
+        output->packet.count = rank_trace->packets.items[i].size;
         tg_progress_add((int64_t)output->packet.count);
         TG_RESERVE(output->packet, output->packet.count);
-        if (!tg_scratch_read(&output->job->scratch, recording->packets.items[i], output->packet.items) ||
-            !append(output, recording, recording->window, false))
+        if (!tg_scratch_read(&output->job->scratch, rank_trace->packets.items[i], output->packet.items) ||
+            !append(output, rank_trace, rank_trace->window, false))
             return false;
     }
-    return write_held(output, recording);
+    return write_held(output, rank_trace);
 }
 
-static void note_drop(struct output *output, const struct tg_recording *recording, int64_t count,
+static void note_drop(struct output *output, const struct tg_rank_trace *rank_trace, int64_t count,
                       const char *reason)
 {
-    struct tg_drop_note note = {(int32_t)recording->rank, recording->window, count};
+    struct tg_drop_note note = {(int32_t)rank_trace->rank, rank_trace->window, count};
     tg_copy_text(note.reason, sizeof note.reason, reason);
     tg_notes_add(&output->notes, TG_DROPS, &note);
 }
 
-static void note_window(struct output *output, const struct tg_recording *recording)
+static void note_window(struct output *output, const struct tg_rank_trace *rank_trace)
 {
-    int32_t rank = (int32_t)recording->rank;
-    if (recording->events > 0)
+    int32_t rank = (int32_t)rank_trace->rank;
+    if (rank_trace->events > 0)
         tg_notes_add(&output->notes, TG_WINDOWS,
-                     &(struct tg_window_note){rank, recording->window, recording->base + recording->begin,
-                                              recording->base + recording->end, recording->first_step,
-                                              recording->last_step});
+                     &(struct tg_window_note){rank, rank_trace->window, rank_trace->base + rank_trace->begin,
+                                              rank_trace->base + rank_trace->end, rank_trace->first_step,
+                                              rank_trace->last_step});
     for (int loss = 0; loss < TG_LOSS_COUNT; loss++)
-        if (recording->lost[loss] > 0)
-            note_drop(output, recording, recording->lost[loss], tg_loss_reason(loss));
-    if (recording->is_cut)
+        if (rank_trace->lost[loss] > 0)
+            note_drop(output, rank_trace, rank_trace->lost[loss], tg_loss_reason(loss));
+    if (rank_trace->is_cut)
         tg_notes_add(&output->notes, TG_DROPS,
-                     &(struct tg_drop_note){rank, recording->window, 0, "an input was cut short",
+                     &(struct tg_drop_note){rank, rank_trace->window, 0, "an input was cut short",
                                             TG_DROPPED_END_OF_INPUT});
-    for (size_t i = 0; i < recording->devices.count; i++) {
-        recording->devices.items[i].rank = rank;
-        if ((*tg_map_add(&output->devices, (uint64_t)recording->devices.items[i].device))++ == 0)
-            tg_notes_add(&output->notes, TG_DEVICES, &recording->devices.items[i]);
+    for (size_t i = 0; i < rank_trace->devices.count; i++) {
+        rank_trace->devices.items[i].rank = rank;
+        if ((*tg_map_add(&output->devices, (uint64_t)rank_trace->devices.items[i].device))++ == 0)
+            tg_notes_add(&output->notes, TG_DEVICES, &rank_trace->devices.items[i]);
     }
 }
 
 /* A window that lacks the reference rank has offsets from its own lowest rank, and so has no bound. */
-static void collect_clock_samples(struct output *output, const struct tg_recording *recording)
+static void collect_clock_samples(struct output *output, const struct tg_rank_trace *rank_trace)
 {
-    const struct tg_recording *lowest = recording;
-    while (lowest > output->job->recordings.items && lowest[-1].window == recording->window)
+    const struct tg_rank_trace *lowest = rank_trace;
+    while (lowest > output->job->rank_traces.items && lowest[-1].window == rank_trace->window)
         lowest--;
-    for (size_t i = 0; recording->events > 0 && i < recording->clock.count; i++) {
-        struct tg_offset_estimate sample = recording->clock.items[i];
+    for (size_t i = 0; rank_trace->events > 0 && i < rank_trace->clock.count; i++) {
+        struct tg_offset_estimate sample = rank_trace->clock.items[i];
         sample.error = lowest->rank == output->reference ? sample.error : TG_NONE;
         if (output->samples.count == 0 || sample.time > TG_LAST(output->samples).time)
             TG_APPEND(output->samples, sample);
@@ -179,9 +180,9 @@ static void note_clock(struct output *output, int32_t rank)
                                              samples[i].error == 0 && !is_one_clock ? 1 : samples[i].error});
 }
 
-static bool write_rank(struct output *output, const struct tg_recording *const *recordings, size_t count)
+static bool write_rank(struct output *output, const struct tg_rank_trace *const *rank_traces, size_t count)
 {
-    const struct tg_recording *first = recordings[0];
+    const struct tg_rank_trace *first = rank_traces[0];
     struct tg_rank_note note = {(int32_t)first->rank, 0, (uint64_t)first->rank, first->base + first->begin};
     memcpy(note.host, first->host, sizeof note.host);
     output->packets = output->requests = 0;
@@ -190,12 +191,12 @@ static bool write_rank(struct output *output, const struct tg_recording *const *
     tg_notes_clear(&output->notes);
     bool is_whole = true;
     for (size_t i = 0; i < count; i++) {
-        if (!write_events(output, recordings[i]))
+        if (!write_events(output, rank_traces[i]))
             return false;
-        note_window(output, recordings[i]);
-        collect_clock_samples(output, recordings[i]);
-        is_whole &= !recordings[i]->is_cut;
-        note.recorded |= recordings[i]->events > 0;
+        note_window(output, rank_traces[i]);
+        collect_clock_samples(output, rank_traces[i]);
+        is_whole &= !rank_traces[i]->is_cut;
+        note.recorded |= rank_traces[i]->events > 0;
     }
     tg_notes_add(&output->notes, TG_RANKS, &note);
     note_clock(output, note.rank);
@@ -205,17 +206,17 @@ static bool write_rank(struct output *output, const struct tg_recording *const *
 
 static int by_rank_and_window(const void *left, const void *right)
 {
-    const struct tg_recording *a = *(const struct tg_recording *const *)left,
-                              *b = *(const struct tg_recording *const *)right;
+    const struct tg_rank_trace *a = *(const struct tg_rank_trace *const *)left,
+                               *b = *(const struct tg_rank_trace *const *)right;
     return a->rank != b->rank ? TG_COMPARE(a->rank, b->rank) : TG_COMPARE(a->window, b->window);
 }
 
 bool tg_import_write(struct tg_job *job, const char *path, const char *command)
 {
-    size_t count = job->recordings.count;
-    const struct tg_recording **order = tg_allocate(count, sizeof *order);
+    size_t count = job->rank_traces.count;
+    const struct tg_rank_trace **order = tg_allocate(count, sizeof *order);
     for (size_t i = 0; i < count; i++)
-        order[i] = &job->recordings.items[i];
+        order[i] = &job->rank_traces.items[i];
     tg_sort(order, count, sizeof *order, by_rank_and_window);
     struct output output = {job, .id = tg_hash_mix((uint64_t)tg_now(), (uint64_t)getpid())};
     for (size_t i = count; i > 0; i--)

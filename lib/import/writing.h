@@ -5,7 +5,7 @@
 #ifndef TG_IMPORT_WRITING_H
 #define TG_IMPORT_WRITING_H
 
-#include "import/recording.h"
+#include "import/rank_trace.h"
 
 /* Returns false on failure, after logging why, and then leaves no file behind. */
 bool tg_import_write(struct tg_job *job, const char *path, const char *command);

@@ -104,15 +104,15 @@ static bool build(struct code *code, enum alphabet alphabet, const uint8_t *leng
     for (unsigned symbol = 0; symbol < count; symbol++)
         if (lengths[symbol])
             code->counts[lengths[symbol]]++;
-    unsigned places[LONGEST_CODE + 1] = {0};
+    unsigned starts[LONGEST_CODE + 1] = {0};
     for (int bits = 1, room = 1; bits <= LONGEST_CODE; bits++) {
-        places[bits] = places[bits - 1] + code->counts[bits - 1];
+        starts[bits] = starts[bits - 1] + code->counts[bits - 1];
         if ((room = 2 * room - code->counts[bits]) < 0)
             return false;
     }
     for (unsigned symbol = 0; symbol < count; symbol++)
         if (lengths[symbol])
-            code->sorted[places[lengths[symbol]]++] = meaning(alphabet, symbol, lengths[symbol]);
+            code->sorted[starts[lengths[symbol]]++] = meaning(alphabet, symbol, lengths[symbol]);
 
     /* The table doubles with each length. Codes come highest bit first, so they count up in reverse. */
     const struct entry *next = code->sorted;
@@ -133,12 +133,12 @@ static bool build(struct code *code, enum alphabet alphabet, const uint8_t *leng
 
 static struct entry find_long_code(const struct code *code, uint64_t held)
 {
-    for (unsigned bits = 1, place = 0, rest = 0; bits <= LONGEST_CODE; bits++, held >>= 1) {
+    for (unsigned bits = 1, start = 0, rest = 0; bits <= LONGEST_CODE; bits++, held >>= 1) {
         rest = 2 * rest + (held & 1);
         if (rest < code->counts[bits])
-            return code->sorted[place + rest];
+            return code->sorted[start + rest];
         rest -= code->counts[bits];
-        place += code->counts[bits];
+        start += code->counts[bits];
     }
     return (struct entry){0, IS_INVALID};
 }

@@ -44,7 +44,7 @@ def measure_lammps(folder: Path) -> Row | Skipped:
     pairs = [(judge_lammps(folder, 0), judge_lammps(folder, 1)) for _ in range(11)]
     predicted = statistics.median(100 * slow["findings"][0]["gain_if_balanced"] for slow, _ in pairs)
     gain = statistics.median(
-        100 * (1 - cured["replay"]["measured_ns"] / slow["replay"]["measured_ns"]) for slow, cured in pairs
+        100 * (1 - fixed["replay"]["measured_ns"] / slow["replay"]["measured_ns"]) for slow, fixed in pairs
     )
     what = f"Error of the balanced gain, LAMMPS ({predicted:.1f}% predicted, {gain:.1f}% on a rerun)"
     return Row(what, abs(predicted - gain), "points", "the limit", 5, at_most=1)
@@ -53,8 +53,8 @@ def measure_lammps(folder: Path) -> Row | Skipped:
 def measure(folder: Path) -> Iterator[Row | Skipped]:
     yield measure_lammps(folder)
     for name, step in STEPS.items():
-        slow, cured = judge(folder, step, 15), judge(folder, step, 0)
-        gain = 100 * (1 - cured["replay"]["measured_ns"] / slow["replay"]["measured_ns"])
+        slow, fixed = judge(folder, step, 15), judge(folder, step, 0)
+        gain = 100 * (1 - fixed["replay"]["measured_ns"] / slow["replay"]["measured_ns"])
         predicted = 100 * slow["findings"][0]["gain_if_removed"]
         what = f"Error of the gain, {name} ({predicted:.1f}% predicted, {gain:.1f}% on a rerun)"
         yield Row(what, abs(predicted - gain), "points", "the limit", 5, at_most=1)

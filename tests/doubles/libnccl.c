@@ -2,9 +2,9 @@
  * profiler plugin, and launches a kernel for each communicator of a group. A communicator is a pointer to its
  * id.
  *
- * NCCL_DOUBLE_MEETING: a folder in which ranks tell each other when their kernels start, so that the kernels
- * of one operation end together. NCCL_DOUBLE_VERSION: the version to act as. Before 22500 payloads have no
- * communicator, and before 22600 a group's kernels are not sorted. NCCL_DOUBLE_SECOND_KERNEL: each
+ * NCCL_DOUBLE_RENDEZVOUS: a folder in which ranks tell each other when their kernels start, so that the
+ * kernels of one operation end together. NCCL_DOUBLE_VERSION: the version to act as. Before 22500 payloads
+ * have no communicator, and before 22600 a group's kernels are not sorted. NCCL_DOUBLE_SECOND_KERNEL: each
  * communicator of a group launches two kernels. */
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
@@ -122,7 +122,7 @@ static void name_arrival(char path[4096], const struct task *task, int comm_rank
 {
     const struct communicator *communicator = task->communicator;
     bool is_message = task->schema == SEND || task->schema == RECEIVE;
-    snprintf(path, 4096, "%s/%lu.%d.%d.%d.%d", getenv("NCCL_DOUBLE_MEETING"), communicator->id, comm_rank,
+    snprintf(path, 4096, "%s/%lu.%d.%d.%d.%d", getenv("NCCL_DOUBLE_RENDEZVOUS"), communicator->id, comm_rank,
              task->number,
              !is_message ? -1
              : own       ? task->peer
@@ -141,7 +141,7 @@ static uint64_t await_arrival(const struct task *task, int comm_rank)
 
 static uint64_t end_of_kernel(uint64_t start, void *communicator)
 {
-    const struct task *end = getenv("NCCL_DOUBLE_MEETING") ? tasks + task_count : tasks;
+    const struct task *end = getenv("NCCL_DOUBLE_RENDEZVOUS") ? tasks + task_count : tasks;
     for (const struct task *task = tasks; task < end; task++) {
         char path[4096], text[32];
         name_arrival(path, task, task->communicator->comm_rank, true);

@@ -44,7 +44,7 @@ def comm_microseconds(job, options=""):
 
 
 def members(job):
-    """How many sides of each rank have which members."""
+    """How many endpoints of each rank have which members."""
     return Counter((e.rank, e.args["members"]) for e in job.chrome().events if "members" in e.args)
 
 
@@ -184,7 +184,7 @@ def test_the_last_copy_of_a_call_without_a_kernel_is_its_collective(job):
         kernel("ncclKernel", 4, 400, 90),
     ]
     load(job, *[by_copies + by_kernel + copy(5, 50)] * 2)
-    assert [[e.name for e in sides] for sides in matches_of(stored(job))] == [
+    assert [[e.name for e in endpoints] for endpoints in matches_of(stored(job))] == [
         ["Memcpy 2"] * 2,
         ["ncclKernel"] * 2,
     ]
@@ -204,7 +204,7 @@ def test_a_late_rank_meets_broadcasts_that_are_over_without_steps(job, lost, shi
         begin = end + 10
     load(job, ranks[0], moved(ranks[1][4 * lost :], shift))
     assert matching(job) == (32 - 4 * lost, 4 * lost) and clocks(job)[1][0] == 1000 * shift
-    pairs = [sides for sides in matches_of(stored(job)) if len(sides) == 2]
+    pairs = [endpoints for endpoints in matches_of(stored(job)) if len(endpoints) == 2]
     assert {(b.start - a.start) // 1000 - shift for a, b in pairs} == {5000}
 
 

@@ -97,8 +97,10 @@ def test_a_recorded_nccl_job_in_every_export(gpu, tmp_path):
     step = "push step launch k 300 7 push sync nccl ncclAllGather 7 25 0 pop call cuCtxSynchronize pop"
     ranks = " ".join(f"on {rank} [ join init 7 2 {rank} ]" for rank in range(2))
     text = f"init cuda load-nccl {PROGRAMS}/doubles/libnccl.so.2 {ranks} repeat 3 [ {step} ] finalize"
-    (tmp_path / "meeting").mkdir()
-    gpu.run(script(text), "--step-range step --steps 0:3", ranks=2, NCCL_DOUBLE_MEETING=tmp_path / "meeting")
+    (tmp_path / "rendezvous").mkdir()
+    gpu.run(
+        script(text), "--step-range step --steps 0:3", ranks=2, NCCL_DOUBLE_RENDEZVOUS=tmp_path / "rendezvous"
+    )
     ranges = Counter(e.name for e in exports.timelines(gpu).events if e.category == "gpu_user_annotation")
     assert ranges.keys() == {"step", "sync"} and ranges["sync"] == 6
 

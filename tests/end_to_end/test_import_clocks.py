@@ -22,8 +22,8 @@ from profiles import DATA, collective, host, kernel, launch, needs_samples
 def pairs(job):
     """Which kernels or ranges were taken for one operation."""
     return sorted(
-        sorted((e.rank, e.correlation or e.args["Ev Idx"]) for e in sides)
-        for sides in matches_of(stored(job))
+        sorted((e.rank, e.correlation or e.args["Ev Idx"]) for e in endpoints)
+        for endpoints in matches_of(stored(job))
     )
 
 
@@ -47,8 +47,10 @@ def lockstep(ranks, count, seed, members=None, gap=(200, 900)):
 
 
 def assert_paired_by_number(job, count, size):
-    whole = [sides for sides in pairs(job) if len(sides) == size]
-    assert len(whole) == count and all(len({number for _, number in sides}) == 1 for sides in pairs(job))
+    whole = [endpoints for endpoints in pairs(job) if len(endpoints) == size]
+    assert len(whole) == count and all(
+        len({number for _, number in endpoints}) == 1 for endpoints in pairs(job)
+    )
 
 
 @needs_samples
@@ -83,7 +85,7 @@ def test_odd_clocks(job):
     assert ([offset for offset, _ in clocks(job).values()], matching(job)) == ([0, 0, 7_000_000], (6, 0))
     run_import(job, DATA / "odd/first_collective_missing")
     assert ([offset for offset, _ in clocks(job).values()], matching(job)) == ([0, 0, 0], (5, 1))
-    assert sorted([e.step for e in sides] for sides in matches_of(stored(job))) == [[0, 0]] + [
+    assert sorted([e.step for e in endpoints] for endpoints in matches_of(stored(job))) == [[0, 0]] + [
         [i] * 3 for i in range(1, 6)
     ]
 
@@ -91,7 +93,11 @@ def test_odd_clocks(job):
 @needs_samples
 def test_sampled_ranks_pair_by_time_and_not_by_order(job):
     run_import(job, DATA / "kineto/sampled_2of128")
-    found = [[e.start + e.duration for e in sides] for sides in matches_of(stored(job)) if len(sides) == 2]
+    found = [
+        [e.start + e.duration for e in endpoints]
+        for endpoints in matches_of(stored(job))
+        if len(endpoints) == 2
+    ]
     assert sorted(abs(a - b) // 1000 for a, b in found) == [0, 8, 55, 189, 332]
     assert (matching(job), clocks(job)[1][0]) == ((5, 10), 0)
 
@@ -99,13 +105,13 @@ def test_sampled_ranks_pair_by_time_and_not_by_order(job):
 @needs_samples
 def test_gloo_is_posted_by_an_operator_and_completed_by_a_worker(job):
     run_import(job, DATA / "gloo/healthy")
-    halves = {}
+    phases = {}
     for event in stored(job):
         for o in event.operations:
-            halves.setdefault((event.rank, o["request"]), []).append(
+            phases.setdefault((event.rank, o["request"]), []).append(
                 (event.name, o["phase"], o["bytes"], o["sequence"])
             )
-    assert list(halves.values()) == 4 * [
+    assert list(phases.values()) == 4 * [
         [("c10d::allreduce_", 1, size, i), ("gloo:all_reduce", 2, size, i)]
         for i, size in enumerate([4 * 17544, 4 * 16512] * 10)
     ]

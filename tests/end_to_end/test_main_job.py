@@ -88,10 +88,12 @@ def test_lammps_is_unharmed_and_fully_matched(job):
     assert physics(job.run(command, ranks=2)) == untraced and len(untraced.splitlines()) == 12
 
     timeline, verdict = job.chrome(), job.stragglers()
-    sides = [side for event in timeline.events for side in event.args.get("operations", [event.args])]
+    endpoints = [
+        endpoint for event in timeline.events for endpoint in event.args.get("operations", [event.args])
+    ]
     sends = len(timeline.named("MPI_Send")) + len(timeline.named("MPI_Sendrecv"))
     others = ("send", "receive", "comm_create", "comm_free", None)
-    collectives = len([side for side in sides if side.get("operation") not in others]) // 2
+    collectives = len([endpoint for endpoint in endpoints if endpoint.get("operation") not in others]) // 2
     assert sends > 1000 and (verdict["matched"], verdict["unmatched"]) == (sends + collectives, 0)
     assert len(timeline.arrows) == sends
     assert sum(node.type == 5 for nodes in job.chakra().ranks for node in nodes) == sends

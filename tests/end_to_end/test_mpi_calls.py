@@ -39,7 +39,7 @@ def trace_family(job, family, ranks=4):
     return verdict["matched"], verdict["unmatched"]
 
 
-def sides(event):
+def endpoints(event):
     return event.args.get("operations", [event.args] if "operation" in event.args else [])
 
 
@@ -89,10 +89,12 @@ def test_every_way_to_send_and_receive(job):
     # Each arrow joins the two calls that handled one message: sizes tell messages apart.
     arrows = Counter()
     for _, start, end in timeline.arrows:
-        (sent,) = [side for side in sides(start) if side["operation"] == "send"]
+        (sent,) = [endpoint for endpoint in endpoints(start) if endpoint["operation"] == "send"]
         expected = sent | {"operation": "receive", "peer": start.rank}
         assert sent["peer"] == end.rank
-        assert [side for side in sides(end) if all(side[key] == expected[key] for key in side)]
+        assert [
+            endpoint for endpoint in endpoints(end) if all(endpoint[key] == expected[key] for key in endpoint)
+        ]
         arrows[start.rank, end.rank, start.name[4:], end.name[4:], sent["bytes"] // 4] += 1
     assert sorted(size for first, last, *_, size in arrows.elements() if {first, last} == {2, 3}) == [
         *sizes,
@@ -130,7 +132,7 @@ def test_communicators_have_their_members(job):
     timeline = job.chrome()
     calls = [event for event in timeline.events if event.rank == 1 and event.args.get("bytes")]
     assert [
-        (event.args["bytes"], sides(event)[0]["members"]) for event in calls if event.name != "MPI_Wait"
+        (event.args["bytes"], endpoints(event)[0]["members"]) for event in calls if event.name != "MPI_Wait"
     ] == [
         (1, "0-3"),
         (2, "0-3"),
@@ -143,14 +145,14 @@ def test_communicators_have_their_members(job):
         (9, "3,1"),
     ]
     assert [event.args["root"] for event in timeline.named("MPI_Bcast", 1)] == [3, 0]
-    assert [side["peer"] for side in sides(timeline.named("MPI_Sendrecv", 1)[0])] == [3, 3]
+    assert [endpoint["peer"] for endpoint in endpoints(timeline.named("MPI_Sendrecv", 1)[0])] == [3, 3]
     created, freed = (
         sorted(
             {
-                side["communicator"]
+                endpoint["communicator"]
                 for event in timeline.events
-                for side in sides(event)
-                if side["operation"] == kind
+                for endpoint in endpoints(event)
+                if endpoint["operation"] == kind
             }
         )
         for kind in ("comm_create", "comm_free")
@@ -177,7 +179,7 @@ def test_the_rarer_calls(job):
         "MPI_Dist_graph_create",
         "MPI_Dist_graph_create_adjacent",
     ]
-    assert [side["bytes"] for side in sides(timeline.named("MPI_Startall", 3)[0])] == [4, 8, 12]
+    assert [endpoint["bytes"] for endpoint in endpoints(timeline.named("MPI_Startall", 3)[0])] == [4, 8, 12]
 
 
 def test_threads_call_mpi_at_once(job):
@@ -196,7 +198,7 @@ def test_numbers_count_from_the_start_of_the_process(job):
     numbers = [
         (event.name, event.args["sequence"])
         for event in job.chrome().own()
-        if event.rank == 1 and sides(event)
+        if event.rank == 1 and endpoints(event)
     ]
     assert numbers == [("MPI_Recv", 3), ("MPI_Allreduce", 3), ("MPI_Recv", 7), ("MPI_Allreduce", 7)]
 

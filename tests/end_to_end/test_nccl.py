@@ -14,11 +14,11 @@ def real_nccl():
 
 def run(gpu, ranks, text, options="", **variables):
     """`text` gives each rank's commands."""
-    meeting = gpu.folder.parent / "meeting"
-    meeting.mkdir()
+    rendezvous = gpu.folder.parent / "rendezvous"
+    rendezvous.mkdir()
     blocks = " ".join(f"on {rank} [ {text(rank)} ]" for rank in range(ranks))
     command = script(f"init cuda load-nccl {DOUBLE} {blocks} call cuCtxSynchronize finalize")
-    assert gpu.run(command, options, ranks, NCCL_DOUBLE_MEETING=meeting, **variables).stderr == ""
+    assert gpu.run(command, options, ranks, NCCL_DOUBLE_RENDEZVOUS=rendezvous, **variables).stderr == ""
 
 
 def operations(job, rank, options=""):

@@ -159,8 +159,8 @@ def test_a_trace_without_steps_is_cut_between_rounds(job):
 
 
 def test_a_slow_gpu_from_the_driver_to_the_verdict(gpu):
-    meeting = gpu.folder.parent / "meeting"
-    meeting.mkdir()
+    rendezvous = gpu.folder.parent / "rendezvous"
+    rendezvous.mkdir()
     step = "push step launch gemm_large 20000 7 launch relu 500 7 nccl ncclAllReduce 7 1000 0"
     ranks = " ".join(f"on {rank} [ join init 7 4 {rank} ]" for rank in range(4))
     command = script(
@@ -169,7 +169,7 @@ def test_a_slow_gpu_from_the_driver_to_the_verdict(gpu):
     )
     slow_third = 'export CUDA_DOUBLE_SLOWDOWN=$((OMPI_COMM_WORLD_RANK == 2 ? 80 : 0)); exec "$@"'
     options = "--mpi program --step-range step --steps 2:10"
-    gpu.run(["bash", "-c", slow_third, "-", *command], options, 4, NCCL_DOUBLE_MEETING=meeting)
+    gpu.run(["bash", "-c", slow_third, "-", *command], options, 4, NCCL_DOUBLE_RENDEZVOUS=rendezvous)
     verdict = judge(gpu)
     assert (verdict["matched"], verdict["unmatched"]) == (8, 0)
     assert told(verdict, "ranks", "cause", "kind")[0] == ([2], "gemm_large", "slow_gpu")

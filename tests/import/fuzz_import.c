@@ -33,8 +33,8 @@ static void read_back(const char *path, const struct tg_job *job)
     if (!trace)
         abort();
     int64_t events = 0;
-    for (size_t i = 0; i < job->recordings.count; i++)
-        events += job->recordings.items[i].events;
+    for (size_t i = 0; i < job->rank_traces.count; i++)
+        events += job->rank_traces.items[i].events;
     struct tg_batch batch = {0};
     for (int rank = 0; rank < trace->world_size; rank++) {
         for (size_t i = 0; i < trace->ranks[rank].batch_count; i++) {

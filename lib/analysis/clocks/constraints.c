@@ -1,17 +1,9 @@
 #include "analysis/clocks/constraints.h"
 
-static bool synchronises(const struct tg_role *role)
-{
-    /* A trace holds the total size of an MPI_Reduce_scatter, and not each rank's share. A rank whose share is
-     * empty leaves at once, so the total guarantees nothing. */
-    bool hides_empty_shares = role->kind == TG_REDUCE_SCATTER && role->library == TG_LIBRARY_MPI;
-    return tg_operation_synchronises(role->kind, role->library, role->bytes) && !hides_empty_shares;
-}
-
 enum tg_wait_certainty tg_wait_certainty(const struct tg_role *role)
 {
     enum tg_operation_class class = tg_operation_class(role->kind);
-    if (class == TG_CLASS_MESSAGE || synchronises(role))
+    if (class == TG_CLASS_MESSAGE || tg_operation_synchronises(role->kind, role->library, role->bytes))
         return TG_WAIT_GUARANTEED;
     switch (tg_operation_pattern(role->kind)) {
     case TG_PATTERN_FROM_ROOT:
@@ -48,7 +40,7 @@ static bool waits(const struct tg_role *role)
     case TG_PATTERN_TO_ROOT:
         return role->is_root && moves_data;
     default:
-        return moves_data || synchronises(role);
+        return moves_data || tg_operation_synchronises(role->kind, role->library, role->bytes);
     }
 }
 

@@ -14,9 +14,9 @@ struct matched {
 
 struct aligner {
     struct tg_window window;
-    struct tg_offset_guess *guesses;  /* by recording */
+    struct tg_offset_guess *guesses;  /* by rank trace */
     TG_ARRAY(struct matched) matched; /* by time, and then by match */
-    uint32_t *clock_of;               /* For each recording, this is the first recording on its clock. */
+    uint32_t *clock_of;               /* For each rank trace, this is the first rank trace on its clock. */
 };
 
 static int compare_matched(const void *left, const void *right)
@@ -25,10 +25,10 @@ static int compare_matched(const void *left, const void *right)
     return a->time != b->time ? TG_COMPARE(a->time, b->time)
            : a->endpoint->match != b->endpoint->match
                ? TG_COMPARE(a->endpoint->match, b->endpoint->match)
-               : TG_COMPARE(a->endpoint->recording, b->endpoint->recording);
+               : TG_COMPARE(a->endpoint->rank_trace, b->endpoint->rank_trace);
 }
 
-/* Lists the matched endpoints, and counts each recording's collectives into its guess. Groups whose members
+/* Lists the matched endpoints, and counts each rank trace's collectives into its guess. Groups whose members
  * are only assumed are left out, because their matches may be false. */
 static void list_matched(struct aligner *aligner, uint32_t match_count)
 {
@@ -36,16 +36,16 @@ static void list_matched(struct aligner *aligner, uint32_t match_count)
     int64_t *times = tg_allocate(match_count, sizeof *times);
     for (size_t i = aligner->window.endpoints.count; i > 0; i--)
         times[endpoints[i - 1].match] =
-            endpoints[i - 1].end - aligner->guesses[endpoints[i - 1].recording].offset;
+            endpoints[i - 1].end - aligner->guesses[endpoints[i - 1].rank_trace].offset;
     aligner->matched.count = 0;
-    for (size_t i = 0; i < aligner->window.recording_count; i++)
+    for (size_t i = 0; i < aligner->window.rank_trace_count; i++)
         aligner->guesses[i].collectives = 0;
     for (size_t i = 0; i < aligner->window.endpoints.count; i++) {
         if (tg_group_of(&aligner->window, &endpoints[i])->is_assumed)
             continue;
         TG_APPEND(aligner->matched, (struct matched){&endpoints[i], times[endpoints[i].match]});
         if (tg_operation_pattern(endpoints[i].operation->kind) == TG_PATTERN_ALL)
-            aligner->guesses[endpoints[i].recording].collectives++;
+            aligner->guesses[endpoints[i].rank_trace].collectives++;
     }
     TG_SORT(aligner->matched, compare_matched);
     free(times);
@@ -56,14 +56,14 @@ static struct tg_role role_of(const struct aligner *aligner, const struct tg_tim
     const struct tg_file_operation *operation = endpoint->operation;
     return (struct tg_role){operation->kind, tg_group_of(&aligner->window, endpoint)->library,
                             operation->bytes,
-                            operation->peer == aligner->window.recordings[endpoint->recording].rank};
+                            operation->peer == aligner->window.rank_traces[endpoint->rank_trace].rank};
 }
 
 static bool all_overlap(const struct aligner *aligner, const struct matched *first, const struct matched *end)
 {
     int64_t last_start = INT64_MIN, first_end = INT64_MAX;
     for (const struct matched *each = first; each < end; each++) {
-        int64_t offset = aligner->guesses[each->endpoint->recording].offset;
+        int64_t offset = aligner->guesses[each->endpoint->rank_trace].offset;
         last_start = TG_MAX(last_start, each->endpoint->start - offset);
         first_end = TG_MIN(first_end, each->endpoint->end - offset);
     }
@@ -81,7 +81,7 @@ static void add_constraint(const struct aligner *aligner, const struct matched *
         struct tg_participant participant = {
             endpoint->operation->entered == TG_NOT_ENTERED ? TG_AWAITED_BY_NOBODY : endpoint->start,
             endpoint->operation->left == TG_NOT_LEFT ? TG_AWAITS_NOBODY : endpoint->end,
-            aligner->clock_of[endpoint->recording]};
+            aligner->clock_of[endpoint->rank_trace]};
         role = role_of(aligner, endpoint);
         tg_constraints_add(constraints, &role, participant);
     }
@@ -104,8 +104,8 @@ static void collect(const void *context, int64_t begin, int64_t end, struct tg_c
 static void assign_clocks(struct aligner *aligner, bool shares_by_host)
 {
     struct tg_map first_of_host = {0};
-    for (uint32_t i = 0; i < aligner->window.recording_count; i++) {
-        const char *host = aligner->window.recordings[i].host;
+    for (uint32_t i = 0; i < aligner->window.rank_trace_count; i++) {
+        const char *host = aligner->window.rank_traces[i].host;
         uint64_t *first_plus_one = tg_map_add(&first_of_host, tg_text_key(host));
         if (*first_plus_one == 0 || !*host || !shares_by_host)
             *first_plus_one = i + 1;
@@ -128,7 +128,7 @@ static struct tg_clock_fit fit_clocks(struct aligner *aligner, const struct tg_p
                                       const struct tg_clock_parameters *parameters)
 {
     list_matched(aligner, pairing->match_count);
-    struct tg_clock_problem problem = {.clock_count = aligner->window.recording_count,
+    struct tg_clock_problem problem = {.clock_count = aligner->window.rank_trace_count,
                                        .first = aligner->matched.count ? aligner->matched.items[0].time : 0,
                                        .last = aligner->matched.count ? TG_LAST(aligner->matched).time : 0,
                                        .collect = collect,
@@ -149,10 +149,10 @@ static void allow_for_interpolation(struct tg_offset_estimate *estimates, size_t
         estimates[i].error = TG_MIN(estimates[i].error + change, TG_MAX_CLOCK_ERROR);
 }
 
-/* Samples at the recording's two ends keep its offset from sloping towards that of another window. */
-static void add_samples(struct tg_recording *recording, const struct tg_clock_fit *fit, uint32_t clock)
+/* Samples at the rank trace's two ends keep its offset from sloping towards that of another window. */
+static void add_samples(struct tg_rank_trace *rank_trace, const struct tg_clock_fit *fit, uint32_t clock)
 {
-    int64_t begin = recording->base + recording->begin, end = recording->base + recording->end;
+    int64_t begin = rank_trace->base + rank_trace->begin, end = rank_trace->base + rank_trace->end;
     struct tg_offset_estimate *estimates = tg_allocate(fit->interval_count, sizeof *estimates);
     size_t count = 0;
     for (size_t i = 0; i < fit->interval_count; i++) {
@@ -165,11 +165,11 @@ static void add_samples(struct tg_recording *recording, const struct tg_clock_fi
     allow_for_interpolation(estimates, count);
 
     const struct tg_offset_estimate *first = estimates, *last = estimates + count - 1;
-    TG_APPEND(recording->clock, (struct tg_offset_estimate){begin, first->offset, first->error});
+    TG_APPEND(rank_trace->clock, (struct tg_offset_estimate){begin, first->offset, first->error});
     for (size_t i = 0; count > 1 && i < count; i++)
         if (estimates[i].time > begin && estimates[i].time < end)
-            TG_APPEND(recording->clock, estimates[i]);
-    TG_APPEND(recording->clock, (struct tg_offset_estimate){end, last->offset, last->error});
+            TG_APPEND(rank_trace->clock, estimates[i]);
+    TG_APPEND(rank_trace->clock, (struct tg_offset_estimate){end, last->offset, last->error});
     free(estimates);
 }
 
@@ -194,8 +194,8 @@ static struct tg_offset_guess *refine_guesses(struct aligner *aligner, const str
     struct tg_clock_parameters parameters = tg_imported_clock_parameters;
     parameters.max_intervals = 1;
     struct tg_clock_fit fit = fit_clocks(aligner, pairing, &parameters);
-    struct tg_offset_guess *refined = tg_allocate(aligner->window.recording_count, sizeof *refined);
-    for (size_t i = 0; i < aligner->window.recording_count; i++) {
+    struct tg_offset_guess *refined = tg_allocate(aligner->window.rank_trace_count, sizeof *refined);
+    for (size_t i = 0; i < aligner->window.rank_trace_count; i++) {
         refined[i].offset = tg_constant_estimate(&fit, aligner->clock_of[i]).offset;
         refined[i].scatter = aligner->guesses[i].scatter;
     }
@@ -214,25 +214,25 @@ static void align_window(struct aligner *aligner, struct tg_map *counters)
      * tried, and then the offsets that the pairs so far give. */
     if (pairing.pairs < pairing.max_pairs)
         pairing = pair_under_better(aligner, pairing,
-                                    tg_allocate(window->recording_count, sizeof *aligner->guesses));
+                                    tg_allocate(window->rank_trace_count, sizeof *aligner->guesses));
     if (pairing.pairs < pairing.max_pairs)
         pairing = pair_under_better(aligner, pairing, refine_guesses(aligner, &pairing));
     tg_number_window(window, aligner->guesses, pairing.match_count, counters);
     struct tg_clock_fit fit = fit_clocks(aligner, &pairing, &tg_imported_clock_parameters);
-    for (size_t i = 0; i < window->recording_count; i++)
-        add_samples(&window->recordings[i], &fit, aligner->clock_of[i]);
+    for (size_t i = 0; i < window->rank_trace_count; i++)
+        add_samples(&window->rank_traces[i], &fit, aligner->clock_of[i]);
     tg_clock_fit_free(&fit);
 }
 
 void tg_align_job(struct tg_job *job)
 {
     struct tg_map counters = {0};
-    struct tg_recording *recordings = job->recordings.items;
-    for (size_t first = 0, end = 0; first < job->recordings.count; first = end) {
-        while (end < job->recordings.count && recordings[end].window == recordings[first].window)
+    struct tg_rank_trace *rank_traces = job->rank_traces.items;
+    for (size_t first = 0, end = 0; first < job->rank_traces.count; first = end) {
+        while (end < job->rank_traces.count && rank_traces[end].window == rank_traces[first].window)
             end++;
         size_t count = end - first;
-        struct aligner aligner = {.window = {job, recordings + first, count},
+        struct aligner aligner = {.window = {job, rank_traces + first, count},
                                   .guesses = tg_allocate(count, sizeof *aligner.guesses),
                                   .clock_of = tg_allocate(count, sizeof *aligner.clock_of)};
         align_window(&aligner, &counters);

@@ -7,14 +7,14 @@
  *   pairing.h    matches the endpoints under those offsets, and numbers the matches
  *   the driver   bounds the offsets by the matches (analysis/clocks/driver.h)
  *
- * The results are written into the job's recordings. */
+ * The results are written into the job's rank traces. */
 #ifndef TG_IMPORT_ALIGNMENT_ALIGNMENT_H
 #define TG_IMPORT_ALIGNMENT_ALIGNMENT_H
 
-#include "import/recording.h"
+#include "import/rank_trace.h"
 
 /* Takes a job that has been laid out and whose groups are merged. Sets each operation's sequence number, and
- * each recording's clock against that of the lowest rank in its window. */
+ * each rank trace's clock against that of the lowest rank in its window. */
 void tg_align_job(struct tg_job *job);
 
 #endif

@@ -17,7 +17,7 @@ enum {
     STEADIER = 8,     /* Within a group, the ranks' ends are this many times steadier than their starts. */
 };
 
-/* These are two recordings' series on one channel. */
+/* These are two rank traces' series on one channel. */
 struct series_pair {
     const struct tg_series *a, *b;
 };
@@ -27,7 +27,7 @@ struct sample {
     size_t index; /* in a */
 };
 
-/* A link is the best shift between two recordings. */
+/* A link is the best shift between two rank traces. */
 struct link {
     uint32_t a, b;
     int64_t shift, scatter; /* The shift is how far b's clock is ahead of a's. */
@@ -168,7 +168,7 @@ static struct link find_link(const struct series_pair *pairs, size_t count)
     for (size_t i = 0; i < search.coinciding; i++)
         search.distances[i] = llabs(search.distances[i] - centre);
     int64_t scatter = TG_MIN(tg_median(search.distances, search.coinciding), TG_SECOND);
-    return (struct link){pairs->a->endpoints->recording, pairs->b->endpoints->recording,
+    return (struct link){pairs->a->endpoints->rank_trace, pairs->b->endpoints->rank_trace,
                          search.best ? search.best + centre : 0, 3 * scatter, search.best_score};
 }
 
@@ -223,8 +223,8 @@ static size_t drop_rooted(struct series_pair *pairs, size_t count)
 static int compare_pairs(const void *left, const void *right)
 {
     const struct series_pair *x = left, *y = right;
-    uint32_t xa = x->a->endpoints->recording, ya = y->a->endpoints->recording,
-             xb = x->b->endpoints->recording, yb = y->b->endpoints->recording;
+    uint32_t xa = x->a->endpoints->rank_trace, ya = y->a->endpoints->rank_trace,
+             xb = x->b->endpoints->rank_trace, yb = y->b->endpoints->rank_trace;
     return xa != ya ? TG_COMPARE(xa, ya) : xb != yb ? TG_COMPARE(xb, yb) : TG_COMPARE(x->a, y->a);
 }
 
@@ -236,13 +236,13 @@ static int strongest_first(const void *left, const void *right)
                                       : TG_COMPARE(x->b, y->b);
 }
 
-/* This is Kruskal's algorithm: a link that connects two sets of recordings shifts the later set. `first`
- * holds the first recording of each one's set. */
-static void follow_links(const struct link *links, size_t count, size_t recording_count,
+/* This is Kruskal's algorithm: a link that connects two sets of rank traces shifts the later set. `first`
+ * holds the first rank trace of each one's set. */
+static void follow_links(const struct link *links, size_t count, size_t rank_trace_count,
                          struct tg_offset_guess *guesses)
 {
-    uint32_t *first = tg_allocate(recording_count, sizeof *first);
-    for (uint32_t clock = 0; clock < recording_count; clock++)
+    uint32_t *first = tg_allocate(rank_trace_count, sizeof *first);
+    for (uint32_t clock = 0; clock < rank_trace_count; clock++)
         first[clock] = clock;
     for (const struct link *link = links; count > 0; link++, count--) {
         if (first[link->a] == first[link->b] || link->evidence <= 0)
@@ -251,7 +251,7 @@ static void follow_links(const struct link *links, size_t count, size_t recordin
                  moves = TG_MAX(first[link->a], first[link->b]);
         int64_t error = guesses[link->a].offset + link->shift - guesses[link->b].offset;
         int64_t move = moves == first[link->b] ? error : -error;
-        for (size_t clock = moves; clock < recording_count; clock++) {
+        for (size_t clock = moves; clock < rank_trace_count; clock++) {
             if (first[clock] != moves)
                 continue;
             first[clock] = stays;
@@ -280,13 +280,13 @@ void tg_guess_offsets(const struct tg_window *window, struct tg_offset_guess *gu
     for (size_t first = 0, end = 0; first < pairs.count; first = end) {
         struct series_pair *series_pair = &pairs.items[first];
         while (end < pairs.count &&
-               pairs.items[end].a->endpoints->recording == series_pair->a->endpoints->recording &&
-               pairs.items[end].b->endpoints->recording == series_pair->b->endpoints->recording)
+               pairs.items[end].a->endpoints->rank_trace == series_pair->a->endpoints->rank_trace &&
+               pairs.items[end].b->endpoints->rank_trace == series_pair->b->endpoints->rank_trace)
             end++;
         TG_APPEND(links, find_link(series_pair, drop_rooted(series_pair, end - first)));
     }
     TG_SORT(links, strongest_first);
-    follow_links(links.items, links.count, window->recording_count, guesses);
+    follow_links(links.items, links.count, window->rank_trace_count, guesses);
     free(pairs.items);
     free(links.items);
 }

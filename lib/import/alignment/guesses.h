@@ -2,16 +2,16 @@
  *
  * The endpoints of an operation end at about one time, so the offset between two ranks is the shift under
  * which most of their ends coincide. The shift can be of any size, and either rank may lack some operations.
- * Each two recordings that share a channel get such a link, and the strongest links that connect all give the
- * offsets. */
+ * Each two rank traces that share a channel get such a link, and the strongest links that connect all give
+ * the offsets. */
 #ifndef TG_IMPORT_ALIGNMENT_GUESSES_H
 #define TG_IMPORT_ALIGNMENT_GUESSES_H
 
 #include "analysis/clocks/driver.h"
 #include "import/alignment/series.h"
 
-/* Fills a zeroed guess for each recording. An offset is from the first recording that links lead to, and is 0
- * where nothing speaks for another. */
+/* Fills a zeroed guess for each rank trace. An offset is from the first rank trace that links lead to, and is
+ * 0 where nothing speaks for another. */
 void tg_guess_offsets(const struct tg_window *window, struct tg_offset_guess *guesses);
 
 /* Whether two ranks' series plainly belong to one group, whatever the offset between their clocks. */

@@ -7,7 +7,7 @@
 #define NO_INDEX UINT32_MAX
 
 /* Endpoints that do not overlap may still match, if they end within this error and the usual drift over their
- * recording. The drift is no bound, as the driver's maximum is: a larger one would admit false matches. */
+ * rank trace. The drift is no bound, as the driver's maximum is: a larger one would admit false matches. */
 #define TIMING_ERROR (50 * TG_MICROSECOND)
 #define USUAL_DRIFT_PPM 50
 
@@ -48,7 +48,7 @@ struct pairer {
 
 static struct candidate candidate_for(const struct pairer *pairer, const struct tg_timed_endpoint *endpoint)
 {
-    const struct tg_offset_guess *guess = &pairer->guesses[endpoint->recording];
+    const struct tg_offset_guess *guess = &pairer->guesses[endpoint->rank_trace];
     return (struct candidate){endpoint->start - guess->offset, endpoint->end - guess->offset, guess->scatter,
                               endpoint};
 }
@@ -56,7 +56,7 @@ static struct candidate candidate_for(const struct pairer *pairer, const struct 
 static bool is_between_syncs(const struct pairer *pairer, const struct tg_timed_endpoint *rooted,
                              const struct candidate *candidate)
 {
-    int64_t end = candidate->end + pairer->guesses[rooted->recording].offset;
+    int64_t end = candidate->end + pairer->guesses[rooted->rank_trace].offset;
     return end >= rooted->previous_sync && end <= rooted->next_sync;
 }
 
@@ -235,8 +235,8 @@ struct tg_pairing tg_pair_window(struct tg_window *window, const struct tg_offse
     struct pairer pairer = {guesses};
     for (size_t first = 0, size; first < window->series.count; first += size) {
         const struct tg_series *series = &window->series.items[first];
-        const struct tg_recording *recording = &window->recordings[series->endpoints->recording];
-        pairer.tolerance = TIMING_ERROR + tg_drift(recording->end - recording->begin, USUAL_DRIFT_PPM);
+        const struct tg_rank_trace *rank_trace = &window->rank_traces[series->endpoints->rank_trace];
+        pairer.tolerance = TIMING_ERROR + tg_drift(rank_trace->end - rank_trace->begin, USUAL_DRIFT_PPM);
         size = tg_channel_series_count(window, series);
         pair_channel(&pairer, series, size);
     }
@@ -276,8 +276,8 @@ void tg_number_window(struct tg_window *window, const struct tg_offset_guess *gu
         const struct tg_timed_endpoint *endpoint = &window->endpoints.items[i];
         struct numbering *numbering = &numberings[endpoint->match];
         bool is_message = tg_operation_pattern(endpoint->operation->kind) == TG_PATTERN_MESSAGE;
-        int64_t posted = window->recordings[endpoint->recording].base + endpoint->operation->posted -
-                         guesses[endpoint->recording].offset;
+        int64_t posted = window->rank_traces[endpoint->rank_trace].base + endpoint->operation->posted -
+                         guesses[endpoint->rank_trace].offset;
         numbering->counter = is_message ? endpoint->channel : endpoint->operation->group;
         numbering->last_post = is_message ? INT64_MIN : TG_MAX(numbering->last_post, posted);
     }

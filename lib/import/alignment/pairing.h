@@ -18,7 +18,7 @@ struct tg_pairing {
     size_t max_pairs;     /* and at best this many could. */
 };
 
-/* Sets each endpoint's `match`. There is one guess for each recording. */
+/* Sets each endpoint's `match`. There is one guess for each rank trace. */
 struct tg_pairing tg_pair_window(struct tg_window *window, const struct tg_offset_guess *guesses);
 
 /* Gives each operation its sequence number. `counters` starts empty, and is passed from window to window. */

@@ -14,20 +14,20 @@ static int64_t order_of(const struct tg_timed_endpoint *endpoint)
 static int compare_endpoints(const void *left, const void *right)
 {
     const struct tg_timed_endpoint *a = left, *b = right;
-    return a->channel != b->channel       ? TG_COMPARE(a->channel, b->channel)
-           : a->recording != b->recording ? TG_COMPARE(a->recording, b->recording)
-           : order_of(a) != order_of(b)   ? TG_COMPARE(order_of(a), order_of(b))
-                                          : TG_COMPARE(a->operation, b->operation);
+    return a->channel != b->channel         ? TG_COMPARE(a->channel, b->channel)
+           : a->rank_trace != b->rank_trace ? TG_COMPARE(a->rank_trace, b->rank_trace)
+           : order_of(a) != order_of(b)     ? TG_COMPARE(order_of(a), order_of(b))
+                                            : TG_COMPARE(a->operation, b->operation);
 }
 
 static void collect(struct tg_window *window, uint32_t index, struct tg_file_operation *operation)
 {
-    const struct tg_recording *recording = &window->recordings[index];
+    const struct tg_rank_trace *rank_trace = &window->rank_traces[index];
     const struct tg_group *group = &window->job->groups.items[operation->group];
     bool is_message = tg_operation_pattern(operation->kind) == TG_PATTERN_MESSAGE;
     operation->sequence = group->is_exported ? operation->number : TG_NONE;
     if (tg_operation_class(operation->kind) == TG_CLASS_PROBE ||
-        (is_message && (operation->peer == TG_NONE || operation->peer == recording->rank)) ||
+        (is_message && (operation->peer == TG_NONE || operation->peer == rank_trace->rank)) ||
         (group->is_exported && operation->number == TG_NONE))
         return;
     /* Only kernels that wait for all members end together closely enough to reveal their group. */
@@ -37,18 +37,18 @@ static void collect(struct tg_window *window, uint32_t index, struct tg_file_ope
     int64_t channel[] = {(int64_t)group->id, operation->kind, 0, 0};
     if (is_message) {
         /* The sender is made negative, so that it cannot equal a kind. */
-        channel[1] = TG_NONE - (operation->kind == TG_SEND ? recording->rank : operation->peer);
-        channel[2] = operation->kind == TG_SEND ? operation->peer : recording->rank;
+        channel[1] = TG_NONE - (operation->kind == TG_SEND ? rank_trace->rank : operation->peer);
+        channel[2] = operation->kind == TG_SEND ? operation->peer : rank_trace->rank;
         channel[3] = operation->tag;
     }
     int64_t start = operation->entered == TG_NOT_ENTERED ? operation->posted : operation->entered;
     int64_t end = operation->left == TG_NOT_LEFT ? start : operation->left;
     TG_APPEND(window->endpoints,
-              (struct tg_timed_endpoint){recording->base + start, recording->base + end, operation, index, 0,
-                                         tg_hash_bytes(0, channel, sizeof channel), INT64_MIN, INT64_MAX});
+              (struct tg_timed_endpoint){rank_trace->base + start, rank_trace->base + end, operation, index,
+                                         0, tg_hash_bytes(0, channel, sizeof channel), INT64_MIN, INT64_MAX});
 }
 
-/* The endpoints must be those of one recording, in the order of their posts. */
+/* The endpoints must be those of one rank trace, in the order of their posts. */
 static void find_nearest_syncs(struct tg_timed_endpoint *endpoints, size_t count)
 {
     struct tg_map ends = {0}; /* by group */
@@ -73,10 +73,10 @@ static void find_nearest_syncs(struct tg_timed_endpoint *endpoints, size_t count
 
 void tg_window_collect(struct tg_window *window)
 {
-    for (uint32_t index = 0; index < window->recording_count; index++) {
+    for (uint32_t index = 0; index < window->rank_trace_count; index++) {
         size_t first = window->endpoints.count;
-        for (size_t i = 0; i < window->recordings[index].operations.count; i++)
-            collect(window, index, &window->recordings[index].operations.items[i]);
+        for (size_t i = 0; i < window->rank_traces[index].operations.count; i++)
+            collect(window, index, &window->rank_traces[index].operations.items[i]);
         if (window->endpoints.count > first)
             find_nearest_syncs(window->endpoints.items + first, window->endpoints.count - first);
     }
@@ -90,7 +90,7 @@ void tg_window_sort(struct tg_window *window)
     for (size_t i = 0; i < window->endpoints.count; i++) {
         struct tg_timed_endpoint *endpoint = &window->endpoints.items[i];
         if (i == 0 || endpoint->channel != endpoint[-1].channel ||
-            endpoint->recording != endpoint[-1].recording)
+            endpoint->rank_trace != endpoint[-1].rank_trace)
             TG_APPEND(window->series, (struct tg_series){endpoint});
         struct tg_series *series = &TG_LAST(window->series);
         series->spacing = series->count ? (endpoint->end - series->endpoints->end) / (int64_t)series->count

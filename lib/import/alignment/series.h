@@ -1,17 +1,17 @@
 /* The endpoints of one window, sorted into the series that may match each other.
  *
  * A channel is a group's collectives of one kind, or its messages with one sender, receiver and tag. Only
- * endpoints on one channel can match. A series is one recording's endpoints on one channel, in their order:
+ * endpoints on one channel can match. A series is one rank trace's endpoints on one channel, in their order:
  *
  *   channel "all-reduce in group 0"    series of rank 0    [--]   [---]  [--]
  *                                      series of rank 1   [---]    [--] [---]
  *
- * A tg_window owns its two arrays. They point into the job's recordings. */
+ * A tg_window owns its two arrays. They point into the job's rank traces. */
 #ifndef TG_IMPORT_ALIGNMENT_SERIES_H
 #define TG_IMPORT_ALIGNMENT_SERIES_H
 
 #include "core/clock.h"
-#include "import/recording.h"
+#include "import/rank_trace.h"
 
 /* The endpoints of one operation end about this closely: on GPUs, and on CPUs, where threads wait for a core.
  */
@@ -22,9 +22,9 @@
 struct tg_timed_endpoint {
     int64_t start, end;
     struct tg_file_operation *operation;
-    uint32_t recording; /* This is an index into the window's recordings. */
-    uint32_t match;     /* tg_pair_window sets it. */
-    uint64_t channel;   /* a hash */
+    uint32_t rank_trace; /* This is an index into the window's rank traces. */
+    uint32_t match;      /* tg_pair_window sets it. */
+    uint64_t channel;    /* a hash */
     /* For a rooted collective, these are the ends of its group's nearest collectives in which all members
      * wait. They are INT64_MIN and INT64_MAX where there is none. */
     int64_t previous_sync, next_sync;
@@ -38,13 +38,13 @@ struct tg_series {
 
 struct tg_window {
     struct tg_job *job;
-    struct tg_recording *recordings; /* by rank */
-    size_t recording_count;
+    struct tg_rank_trace *rank_traces; /* by rank */
+    size_t rank_trace_count;
     TG_ARRAY(struct tg_timed_endpoint) endpoints;
-    TG_ARRAY(struct tg_series) series; /* by channel, and then by recording */
+    TG_ARRAY(struct tg_series) series; /* by channel, and then by rank trace */
 };
 
-/* Fills in the endpoints and series of a window that has its job and its recordings. */
+/* Fills in the endpoints and series of a window that has its job and its rank traces. */
 void tg_window_collect(struct tg_window *window);
 
 /* Rebuilds the series, after the channels of endpoints have changed. */

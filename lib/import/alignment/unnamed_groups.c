@@ -16,7 +16,7 @@ static void split_channel(struct tg_series *first, size_t size)
         if (!leader)
             TG_APPEND(leaders, series);
         uint64_t channel = leader ? leader->endpoints->channel
-                                  : tg_hash_mix(series->endpoints->channel, series->endpoints->recording);
+                                  : tg_hash_mix(series->endpoints->channel, series->endpoints->rank_trace);
         for (size_t i = 0; i < series->count; i++)
             series->endpoints[i].channel = channel;
     }

@@ -73,7 +73,7 @@ static int64_t read_shapes(struct tg_file_call *call, const char *shapes)
     return all;
 }
 
-static uint32_t add_named_group(const struct tg_document *document, struct tg_recording *recording,
+static uint32_t add_named_group(const struct tg_document *document, struct tg_rank_trace *rank_trace,
                                 const struct tg_file_record *record, uint64_t name)
 {
     const struct tg_interned *interned = &document->interned;
@@ -90,11 +90,11 @@ static uint32_t add_named_group(const struct tg_document *document, struct tg_re
         stride < TG_MAX_RANKS && group.size > 1 && group.size <= TG_MAX_RANKS &&
         first + stride * (group.size - 1) < TG_MAX_RANKS)
         TG_APPEND(group.ranges, (struct tg_rank_range){(int32_t)first, (int32_t)stride, (int32_t)group.size});
-    return tg_recording_add_group(recording, group);
+    return tg_rank_trace_add_group(rank_trace, group);
 }
 
 static void read_group(struct tg_file_call *call, const struct tg_document *document,
-                       struct tg_recording *recording, const struct tg_file_record *record)
+                       struct tg_rank_trace *rank_trace, const struct tg_file_record *record)
 {
     const struct tg_interned *interned = &document->interned;
     const char *name = tg_record_string(record, interned, TG_STRING_GROUP_NAME);
@@ -104,16 +104,16 @@ static void read_group(struct tg_file_call *call, const struct tg_document *docu
     if (!*name && id != TG_NONE)
         name = snprintf(digits, sizeof digits, "%" PRId64, id) > 0 ? digits : name;
     if (*name || tg_record_integer(record, interned, TG_STRING_GROUP_SIZE, 0) > 0)
-        call->group = add_named_group(document, recording, record, tg_text_key(name));
+        call->group = add_named_group(document, rank_trace, record, tg_text_key(name));
 }
 
 void tg_call_from_parameters(struct tg_file_call *call, const struct tg_document *document,
-                             struct tg_recording *recording, const struct tg_file_record *record)
+                             struct tg_rank_trace *rank_trace, const struct tg_file_record *record)
 {
     const struct tg_interned *interned = &document->interned;
     struct tg_file_call found = tg_unknown_call;
     found.kind = tg_operation_in_name(tg_record_string(record, interned, TG_STRING_COLLECTIVE_NAME));
-    read_group(&found, document, recording, record);
+    read_group(&found, document, rank_trace, record);
     int64_t in = tg_record_integer(record, interned, TG_STRING_IN_ELEMENTS, 0),
             out = tg_record_integer(record, interned, TG_STRING_OUT_ELEMENTS, 0);
     set_bytes(&found, in <= 0 || (found.kind == TG_SCATTER && out > 0) ? out : in,
@@ -182,13 +182,13 @@ void tg_call_from_range(struct tg_file_call *call, const struct tg_interned *int
 }
 
 void tg_call_from_task(struct tg_file_call *call, const struct tg_document *document,
-                       struct tg_recording *recording, const struct tg_file_record *record)
+                       struct tg_rank_trace *rank_trace, const struct tg_file_record *record)
 {
     const struct tg_interned *interned = &document->interned;
     struct tg_group group = {.id = tg_ascend_group(document, record),
                              .size = tg_record_integer(record, interned, TG_STRING_RANK_SIZE, TG_NONE),
                              .library = TG_LIBRARY_PROCESS_GROUP};
-    call->group = tg_recording_add_group(recording, group);
+    call->group = tg_rank_trace_add_group(rank_trace, group);
     call->kind = tg_operation_in_name(tg_record_text(record, interned, record->name));
     int64_t count = tg_record_integer(record, interned, TG_STRING_COUNT, 0);
     /* HCCL counts the block that one rank receives, where we count the whole input. */
@@ -213,7 +213,7 @@ void tg_call_complete(struct tg_file_call *call, const struct tg_file_call *othe
     COMPLETE(elements);
 }
 
-uint32_t tg_default_group(const struct tg_document *document, struct tg_recording *recording, bool on_host)
+uint32_t tg_default_group(const struct tg_document *document, struct tg_rank_trace *rank_trace, bool on_host)
 {
     struct tg_group group = {.id = tg_text_key(on_host ? "gloo" : "0"),
                              .size = TG_NONE,
@@ -226,13 +226,13 @@ uint32_t tg_default_group(const struct tg_document *document, struct tg_recordin
         group.is_assumed |= tg_group_count(&group) > 1 && tg_group_count(&group) < document->world_size;
     }
     group.ranges.count = 0;
-    return tg_recording_add_group(recording, group);
+    return tg_rank_trace_add_group(rank_trace, group);
 }
 
-uint32_t tg_unnamed_group(struct tg_recording *recording)
+uint32_t tg_unnamed_group(struct tg_rank_trace *rank_trace)
 {
-    return tg_recording_add_group(recording, (struct tg_group){.id = tg_text_key("no group is named"),
-                                                               .size = TG_NONE,
-                                                               .library = TG_LIBRARY_UNKNOWN,
-                                                               .may_be_world = true});
+    return tg_rank_trace_add_group(rank_trace, (struct tg_group){.id = tg_text_key("no group is named"),
+                                                                 .size = TG_NONE,
+                                                                 .library = TG_LIBRARY_UNKNOWN,
+                                                                 .may_be_world = true});
 }

@@ -20,21 +20,21 @@ extern const struct tg_file_call tg_unknown_call;
 /* These read, in this order: the arguments of record_param_comms or of a kernel; a c10d:: operator; a range
  * such as gloo:send; and Ascend's hcom_ task. */
 void tg_call_from_parameters(struct tg_file_call *call, const struct tg_document *document,
-                             struct tg_recording *recording, const struct tg_file_record *record);
+                             struct tg_rank_trace *rank_trace, const struct tg_file_record *record);
 void tg_call_from_operator(struct tg_file_call *call, const struct tg_interned *interned,
                            const struct tg_file_record *record);
 void tg_call_from_range(struct tg_file_call *call, const struct tg_interned *interned,
                         const struct tg_file_record *record);
 void tg_call_from_task(struct tg_file_call *call, const struct tg_document *document,
-                       struct tg_recording *recording, const struct tg_file_record *record);
+                       struct tg_rank_trace *rank_trace, const struct tg_file_record *record);
 
 /* Fills the call's unknown fields from `other`. */
 void tg_call_complete(struct tg_file_call *call, const struct tg_file_call *other);
 
 /* Returns the group of calls that name none. It is taken for the whole job. */
-uint32_t tg_default_group(const struct tg_document *document, struct tg_recording *recording, bool on_host);
+uint32_t tg_default_group(const struct tg_document *document, struct tg_rank_trace *rank_trace, bool on_host);
 
 /* Returns the group of calls that name none, and that need not involve the whole job. */
-uint32_t tg_unnamed_group(struct tg_recording *recording);
+uint32_t tg_unnamed_group(struct tg_rank_trace *rank_trace);
 
 #endif

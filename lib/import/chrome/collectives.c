@@ -82,9 +82,9 @@ static bool see_kernel(struct tg_collectives *collectives, const struct tg_seen_
     struct tg_comm_work *kernel = add_work(collectives, seen, named.kind);
     kernel->has_process_group = named.family != TG_FAMILY_CUSTOM;
     if (tg_starts_with(name, "hcom_"))
-        tg_call_from_task(&kernel->call, collectives->document, collectives->recording, seen->record);
+        tg_call_from_task(&kernel->call, collectives->document, collectives->rank_trace, seen->record);
     else
-        tg_call_from_parameters(&kernel->call, collectives->document, collectives->recording, seen->record);
+        tg_call_from_parameters(&kernel->call, collectives->document, collectives->rank_trace, seen->record);
     return true;
 }
 
@@ -136,7 +136,7 @@ bool tg_collectives_see(struct tg_collectives *collectives, const struct tg_seen
     } else if (record->name == TG_STRING_PARAM_COMMS &&
                strcmp(tg_record_string(record, interned, TG_STRING_COLLECTIVE_NAME), "wait") != 0) {
         struct tg_host_call *call = enter_call(collectives, seen);
-        tg_call_from_parameters(&call->call, collectives->document, collectives->recording, record);
+        tg_call_from_parameters(&call->call, collectives->document, collectives->rank_trace, record);
         call->operator_event = TG_NONE;
         call->is_for_gpu = true;
     }
@@ -160,34 +160,34 @@ static uint32_t default_group(struct finisher *finisher, bool on_host)
 {
     const struct tg_collectives *collectives = finisher->collectives;
     if (on_host && finisher->default_host_group == TG_NONE)
-        finisher->default_host_group = tg_default_group(collectives->document, collectives->recording, true);
+        finisher->default_host_group = tg_default_group(collectives->document, collectives->rank_trace, true);
     if (!on_host && finisher->default_gpu_group == TG_NONE)
-        finisher->default_gpu_group = tg_default_group(collectives->document, collectives->recording, false);
+        finisher->default_gpu_group = tg_default_group(collectives->document, collectives->rank_trace, false);
     return (uint32_t)(on_host ? finisher->default_host_group : finisher->default_gpu_group);
 }
 
 static uint32_t find_group(struct finisher *finisher, const struct tg_comm_work *work,
                            const struct tg_file_call *call)
 {
-    struct tg_recording *recording = finisher->collectives->recording;
+    struct tg_rank_trace *rank_trace = finisher->collectives->rank_trace;
     if (call->group != TG_NONE)
         return (uint32_t)call->group;
     if (!work->has_process_group)
-        return tg_unnamed_group(recording);
+        return tg_unnamed_group(rank_trace);
     /* A group keeps to one stream, so the stream tells the group of a kernel that was launched before the
      * recording began. */
     const uint64_t *usual = tg_map_find(&finisher->stream_groups, work->stream);
     if (usual)
         return (uint32_t)*usual;
     uint32_t fallback = default_group(finisher, !tg_is_on_gpu(work->event.kind));
-    return recording->groups.items[fallback].is_assumed && !is_message(call) ? tg_unnamed_group(recording)
-                                                                             : fallback;
+    return rank_trace->groups.items[fallback].is_assumed && !is_message(call) ? tg_unnamed_group(rank_trace)
+                                                                              : fallback;
 }
 
 static struct tg_file_operation *add_operation(struct finisher *finisher, const struct tg_comm_work *work,
                                                const struct tg_file_call *call)
 {
-    struct tg_recording *recording = finisher->collectives->recording;
+    struct tg_rank_trace *rank_trace = finisher->collectives->rank_trace;
     int64_t kind = call->kind != TG_NONE ? call->kind : work->kind_in_name;
     struct tg_file_operation operation =
         tg_blocking_operation(kind, find_group(finisher, work, call), &work->event, work->number);
@@ -199,8 +199,8 @@ static struct tg_file_operation *add_operation(struct finisher *finisher, const 
         operation.comm_rank_in_title = narrow(call->comm_rank_in_title);
     if (operation.on_host)
         operation.tag = narrow(call->tag);
-    TG_APPEND(recording->operations, operation);
-    return &TG_LAST(recording->operations);
+    TG_APPEND(rank_trace->operations, operation);
+    return &TG_LAST(rank_trace->operations);
 }
 
 /* Gloo does a reduce-scatter by one all-reduce for each of its tensors. */
@@ -267,7 +267,7 @@ static void finish_kernel(struct finisher *finisher, struct tg_comm_work *kernel
         add_operation(finisher, kernel, &kernel->call);
         return;
     }
-    size_t first_operation = collectives->recording->operations.count;
+    size_t first_operation = collectives->rank_trace->operations.count;
     for (int64_t i = last - calls, next; i != TG_NONE; i = next) {
         calls[i].call.group = calls[i].call.group != TG_NONE ? calls[i].call.group : kernel->call.group;
         if (is_message(&calls[i].call))
@@ -276,8 +276,8 @@ static void finish_kernel(struct finisher *finisher, struct tg_comm_work *kernel
         calls[i].batched_with = TG_NONE;
     }
     /* The batch was walked from its last call back, so its operations are reversed here. */
-    struct tg_file_operation *low = collectives->recording->operations.items + first_operation;
-    for (struct tg_file_operation *high = &TG_LAST(collectives->recording->operations); low < high;
+    struct tg_file_operation *low = collectives->rank_trace->operations.items + first_operation;
+    for (struct tg_file_operation *high = &TG_LAST(collectives->rank_trace->operations); low < high;
          low++, high--) {
         struct tg_file_operation swapped = *low;
         *low = *high;
@@ -307,11 +307,11 @@ void tg_collectives_finish(struct tg_collectives *collectives)
             finish_kernel(&finisher, &work[i]);
     }
 
-    struct tg_recording *recording = collectives->recording;
+    struct tg_rank_trace *rank_trace = collectives->rank_trace;
     /* Until the alignment sets it, the sequence number serves to keep the sort stable. */
-    for (size_t i = 0; i < recording->operations.count; i++)
-        recording->operations.items[i].sequence = (int64_t)i;
-    TG_SORT(recording->operations, compare_operations);
+    for (size_t i = 0; i < rank_trace->operations.count; i++)
+        rank_trace->operations.items[i].sequence = (int64_t)i;
+    TG_SORT(rank_trace->operations, compare_operations);
     tg_map_free(&finisher.stream_groups);
     tg_map_free(&collectives->last_calls);
     tg_map_free(&collectives->launches);

@@ -1,4 +1,4 @@
-/* Finds the collectives and messages among the events of one PyTorch recording.
+/* Finds the collectives and messages among the events of one PyTorch rank trace.
  *
  * PyTorch splits an operation between a call on the host, which says what it is, and the work that carries it
  * out, which says when. This module sees every event in the order of time, and at the end ties each piece of
@@ -47,7 +47,7 @@ struct tg_comm_work {
 /* The caller sets the first two fields and zeroes the rest, which the struct owns. */
 struct tg_collectives {
     const struct tg_document *document;
-    struct tg_recording *recording;
+    struct tg_rank_trace *rank_trace;
     TG_ARRAY(struct tg_host_call) calls;
     TG_ARRAY(struct tg_comm_work) work;
     struct tg_map last_calls; /* by thread, an index into `calls` */
@@ -59,7 +59,7 @@ struct tg_collectives {
 /* Takes the next event. Returns whether it may get an operation, and so must be held. */
 bool tg_collectives_see(struct tg_collectives *collectives, const struct tg_seen_event *seen);
 
-/* Adds the operations to the recording, and frees what the struct owns. */
+/* Adds the operations to the rank trace, and frees what the struct owns. */
 void tg_collectives_finish(struct tg_collectives *collectives);
 
 #endif

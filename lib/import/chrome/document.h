@@ -7,7 +7,7 @@
 
 #include "core/names.h"
 #include "import/chrome/sorter.h"
-#include "import/recording.h"
+#include "import/rank_trace.h"
 
 /* A pid or a tid that is not a number is given one. Such a tid's text becomes the thread's name. */
 struct tg_file_thread {

@@ -15,17 +15,17 @@ struct listed_operation {
 
 struct reader {
     const struct tg_document *document;
-    struct tg_recording *recording;
+    struct tg_rank_trace *rank_trace;
     struct tg_map *unfinished;
     const struct tg_seen_event *seen;
 };
 
-void tg_exported_host(const struct tg_document *document, struct tg_recording *recording)
+void tg_exported_host(const struct tg_document *document, struct tg_rank_trace *rank_trace)
 {
-    const char *title = tg_document_name(document, &document->process_names, (uint64_t)recording->rank + 1);
+    const char *title = tg_document_name(document, &document->process_names, (uint64_t)rank_trace->rank + 1);
     const char *open = strchr(title, '('), *close = strrchr(title, ')');
     if (open && close && close > open)
-        snprintf(recording->host, sizeof recording->host, "%.*s", (int)(close - open - 1), open + 1);
+        snprintf(rank_trace->host, sizeof rank_trace->host, "%.*s", (int)(close - open - 1), open + 1);
 }
 
 bool tg_is_exported_operation_key(uint32_t key)
@@ -71,7 +71,7 @@ static void add_operation(const struct reader *reader, struct listed_operation *
 {
     const struct tg_seen_event *seen = reader->seen;
     const struct tg_event *event = seen->event;
-    struct tg_recording *recording = reader->recording;
+    struct tg_rank_trace *rank_trace = reader->rank_trace;
     const char *call = tg_record_text(seen->record, &reader->document->interned, seen->record->name);
     listed->group.size = TG_NONE;
     listed->group.is_exported = true;
@@ -79,15 +79,15 @@ static void add_operation(const struct reader *reader, struct listed_operation *
     int64_t identity[] = {(int64_t)listed->group.id, listed->kind, listed->peer, listed->tag,
                           listed->sequence};
     uint64_t key = tg_hash_bytes(0, identity, sizeof identity);
-    uint32_t group = tg_recording_add_group(recording, listed->group);
+    uint32_t group = tg_rank_trace_add_group(rank_trace, listed->group);
     enum tg_phase phase = phase_of(call, listed->kind);
     const uint64_t *post = phase == TG_COMPLETES ? tg_map_find(reader->unfinished, key) : NULL;
-    size_t index = post ? *post : recording->operations.count;
+    size_t index = post ? *post : rank_trace->operations.count;
     if (post) {
         tg_map_remove(reader->unfinished, key);
     } else {
         phase = phase == TG_COMPLETES && event->kind != TG_MPI_CALL ? TG_BLOCKING : phase;
-        TG_APPEND(recording->operations,
+        TG_APPEND(rank_trace->operations,
                   (struct tg_file_operation){.posted = event->start,
                                              .entered = phase & TG_POSTS ? event->start : TG_NOT_ENTERED,
                                              .left = TG_NOT_LEFT,
@@ -107,8 +107,8 @@ static void add_operation(const struct reader *reader, struct listed_operation *
         *tg_map_add(reader->unfinished, key) = index;
         return;
     }
-    recording->operations.items[index].left = tg_event_end(event);
-    recording->operations.items[index].completing_event = seen->number;
+    rank_trace->operations.items[index].left = tg_event_end(event);
+    rank_trace->operations.items[index].completing_event = seen->number;
 }
 
 static void read_listed_operation(const struct reader *reader, struct tg_scanner *scanner,
@@ -139,12 +139,12 @@ static void read_listed_operation(const struct reader *reader, struct tg_scanner
         free(listed.group.ranges.items);
 }
 
-bool tg_exported_operations(const struct tg_document *document, struct tg_recording *recording,
+bool tg_exported_operations(const struct tg_document *document, struct tg_rank_trace *rank_trace,
                             struct tg_map *unfinished, const struct tg_seen_event *seen)
 {
     const struct tg_file_record *record = seen->record;
     const struct tg_interned *interned = &document->interned;
-    const struct reader reader = {document, recording, unfinished, seen};
+    const struct reader reader = {document, rank_trace, unfinished, seen};
     if (record->type != TG_RECORD_SLICE)
         return false;
     const char *list = tg_record_string(record, interned, TG_STRING_OPERATIONS);

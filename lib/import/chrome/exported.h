@@ -6,11 +6,11 @@
 #include "import/chrome/collectives.h"
 
 /* Takes the host from the title of the rank's process, where it stands in parentheses. */
-void tg_exported_host(const struct tg_document *document, struct tg_recording *recording);
+void tg_exported_host(const struct tg_document *document, struct tg_rank_trace *rank_trace);
 
-/* Adds the event's operations to the recording, and returns whether it has any. `unfinished` starts empty,
+/* Adds the event's operations to the rank trace, and returns whether it has any. `unfinished` starts empty,
  * and keeps the operations that are posted and not complete. */
-bool tg_exported_operations(const struct tg_document *document, struct tg_recording *recording,
+bool tg_exported_operations(const struct tg_document *document, struct tg_rank_trace *rank_trace,
                             struct tg_map *unfinished, const struct tg_seen_event *seen);
 
 /* Whether the export writes this argument to describe an event's operations. */

@@ -29,7 +29,7 @@ struct timeline {
 
     bool has_used_execution;
 
-    /* The rest is of the recording that is being built. */
+    /* The rest is of the rank trace that is being built. */
     struct tg_builder builder;
     struct tg_collectives collectives;
     struct tg_map unfinished_operations;
@@ -37,37 +37,37 @@ struct timeline {
     struct tg_map launch_steps[2]; /* by correlation id; a newer generation, and an older one */
 };
 
-static void start_recording(struct timeline *timeline, int64_t rank)
+static void start_rank_trace(struct timeline *timeline, int64_t rank)
 {
     const struct tg_document *document = timeline->document;
-    struct tg_recording *recording = &timeline->builder.recording;
+    struct tg_rank_trace *rank_trace = &timeline->builder.rank_trace;
     tg_builder_start(&timeline->builder, timeline->task->scratch, rank);
-    recording->world_size = document->world_size;
-    recording->base = document->base;
-    recording->has_base = document->has_base;
-    recording->is_cut = document->is_cut;
+    rank_trace->world_size = document->world_size;
+    rank_trace->base = document->base;
+    rank_trace->has_base = document->has_base;
+    rank_trace->is_cut = document->is_cut;
     /* Some versions of Kineto write a base, although their times include it already. */
     if (document->base > TG_MAX_TIME / 2 && document->first_positive > TG_MAX_TIME / 2 &&
         document->first_positive != INT64_MAX)
-        recording->base = 0;
-    tg_copy_text(recording->host, sizeof recording->host, tg_names_get(&document->names, document->host));
+        rank_trace->base = 0;
+    tg_copy_text(rank_trace->host, sizeof rank_trace->host, tg_names_get(&document->names, document->host));
     if (document->is_export)
-        tg_exported_host(document, recording);
-    timeline->collectives = (struct tg_collectives){document, recording};
+        tg_exported_host(document, rank_trace);
+    timeline->collectives = (struct tg_collectives){document, rank_trace};
     timeline->step = TG_NONE;
 }
 
-static void finish_recording(struct timeline *timeline)
+static void finish_rank_trace(struct timeline *timeline)
 {
     tg_collectives_finish(&timeline->collectives);
 
     tg_map_free(&timeline->unfinished_operations);
     tg_map_free(&timeline->launch_steps[0]);
     tg_map_free(&timeline->launch_steps[1]);
-    memcpy(timeline->builder.recording.lost, timeline->document->lost,
-           sizeof timeline->builder.recording.lost);
+    memcpy(timeline->builder.rank_trace.lost, timeline->document->lost,
+           sizeof timeline->builder.rank_trace.lost);
     memset(timeline->document->lost, 0, sizeof timeline->document->lost);
-    tg_builder_finish(&timeline->builder, &timeline->task->recordings);
+    tg_builder_finish(&timeline->builder, &timeline->task->rank_traces);
 }
 
 /* A host event belongs to the step that it starts in, and GPU work to the step of its launch. */
@@ -75,7 +75,7 @@ static int64_t find_step(struct timeline *timeline, const struct tg_file_record 
                          const struct tg_meaning *meaning)
 {
     if (meaning->starts_step) {
-        timeline->builder.recording.stepping_process = meaning->track.process;
+        timeline->builder.rank_trace.stepping_process = meaning->track.process;
         timeline->step = meaning->step;
         timeline->step_end = record->start + record->duration;
     }
@@ -131,13 +131,13 @@ static uint32_t add_track(struct timeline *timeline, struct tg_batch *batch,
     bool is_plain = track->device != TG_NONE && (tg_starts_with(name, "stream ") || document->is_export);
     batch->tracks.items[index].name = tg_names_add(&batch->strings, is_plain ? "" : name);
 
-    struct tg_recording *recording = &timeline->builder.recording;
+    struct tg_rank_trace *rank_trace = &timeline->builder.rank_trace;
     bool is_new = track->device != TG_NONE;
-    for (size_t i = 0; i < recording->devices.count; i++)
-        is_new &= recording->devices.items[i].device != track->device;
+    for (size_t i = 0; i < rank_trace->devices.count; i++)
+        is_new &= rank_trace->devices.items[i].device != track->device;
     for (size_t i = 0; is_new && i < document->devices.count; i++)
         if (document->devices.items[i].device == track->device)
-            TG_APPEND(recording->devices, document->devices.items[i]);
+            TG_APPEND(rank_trace->devices, document->devices.items[i]);
     return index;
 }
 
@@ -218,7 +218,7 @@ static void add_event(struct timeline *timeline, const struct tg_file_record *re
     struct tg_seen_event seen = {record, &event, &meaning->track,
                                  tg_open_batch_next_number(&timeline->builder.held)};
     bool communicates = timeline->document->is_export
-                            ? tg_exported_operations(timeline->document, &timeline->builder.recording,
+                            ? tg_exported_operations(timeline->document, &timeline->builder.rank_trace,
                                                      &timeline->unfinished_operations, &seen)
                             : tg_collectives_see(&timeline->collectives, &seen);
     struct tg_open_batch *open = tg_builder_batch_for(&timeline->builder, &event, communicates);
@@ -244,7 +244,7 @@ static bool has_true_time(const struct timeline *timeline, const struct tg_file_
                           const struct tg_meaning *meaning)
 {
     const struct tg_document *document = timeline->document;
-    int64_t start = timeline->builder.recording.base + record->start;
+    int64_t start = timeline->builder.rank_trace.base + record->start;
     if (llabs(start) > TG_MAX_TIME || start + record->duration > TG_MAX_TIME ||
         record->start + record->duration > TG_MAX_TIME)
         return false;
@@ -263,10 +263,10 @@ static bool take(struct timeline *timeline, const struct tg_file_record *record,
                   rank + 1);
         return false;
     }
-    if (rank != timeline->builder.recording.rank) {
+    if (rank != timeline->builder.rank_trace.rank) {
         if (!is_first)
-            finish_recording(timeline);
-        start_recording(timeline, rank);
+            finish_rank_trace(timeline);
+        start_rank_trace(timeline, rank);
     }
     if (tg_is_flow(record->type)) {
         tg_flows_add_flow(&timeline->flows, record,
@@ -291,12 +291,12 @@ bool tg_interpret_document(struct tg_document *document, const struct tg_executi
         (struct tg_flows){.document = document,
                           .threads = tg_allocate(document->threads.count, sizeof *timeline.flows.threads),
                           .last_id = (uint64_t)task->index << 32};
-    start_recording(&timeline, document->rank);
+    start_rank_trace(&timeline, document->rank);
     bool valid = true, is_first = true;
     for (const struct tg_file_record *record; valid && (record = tg_sorter_next(&document->records));
          is_first = false)
         valid = take(&timeline, record, is_first);
-    finish_recording(&timeline);
+    finish_rank_trace(&timeline);
     if (timeline.flows.unbound > 0)
         tg_report(document->path,
                   "warning: %" PRId64 " ends of arrows are left out, being too far into their slices",

@@ -10,19 +10,19 @@ enum {
     BISECTIONS = 4,
 };
 
-static double gain_of(const struct job *job, enum cure cure)
+static double gain_of(const struct job *job, enum fix fix)
 {
-    return cure == BALANCE ? gain_if_balanced(job) : gain_if_removed(job);
+    return fix == BALANCE ? gain_if_balanced(job) : gain_if_removed(job);
 }
 
 /* Returns a size at which the job's only cause has at least this gain, and little more; or 0 if none has. */
-static double find_size(struct job *job, enum cure cure, double gain)
+static double find_size(struct job *job, enum fix fix, double gain)
 {
     struct cause *cause = &job->causes[0];
     double low = 0, high = cause->kind == STALL || cause->kind == SLOW_LINK ? 4.0 * MS : 0.25;
     for (int doublings = 0;; doublings++) {
         cause->size = high;
-        if (gain_of(job, cure) >= gain)
+        if (gain_of(job, fix) >= gain)
             break;
         if (doublings == MAX_DOUBLINGS)
             return 0;
@@ -31,7 +31,7 @@ static double find_size(struct job *job, enum cure cure, double gain)
     }
     for (int i = 0; i < BISECTIONS; i++) {
         cause->size = (low + high) / 2;
-        if (gain_of(job, cure) >= gain)
+        if (gain_of(job, fix) >= gain)
             high = cause->size;
         else
             low = cause->size;
@@ -47,7 +47,7 @@ static bool size_causes(struct job *job, const struct shape *shape, struct rando
         alone.causes[0] = job->causes[i];
         alone.cause_count = 1;
         double gain = uniform(random, MIN_GAIN, chance(random, 0.5) ? 1.5 * MIN_GAIN : shape->max_gain);
-        job->causes[i].size = find_size(&alone, shape->cure, gain);
+        job->causes[i].size = find_size(&alone, shape->fix, gain);
         if (job->causes[i].size == 0)
             return false;
     }
@@ -67,7 +67,7 @@ static bool plant(struct job *job, const struct shape *shape, struct random *ran
         return true;
     if (job->ranks < shape->min_ranks || !shape->plant(job, random))
         return false;
-    return shape->cure == NOT_WORTH_CURING ? size_pause(job, shape, random) : size_causes(job, shape, random);
+    return shape->fix == NOT_WORTH_FIXING ? size_pause(job, shape, random) : size_causes(job, shape, random);
 }
 
 /* Only the job is redrawn, so that the shapes keep their frequencies. */

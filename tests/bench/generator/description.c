@@ -104,7 +104,7 @@ void print_description(uint64_t seed, const struct job *job, const struct shape 
     static const char *const noises[] = {
         [STUDENT_3] = "student 3", [STUDENT_4] = "student 4", [LOGNORMAL] = "lognormal"};
     static const char *const gains[] = {
-        [NOT_WORTH_CURING] = "null", [REMOVE] = "\"gain_if_removed\"", [BALANCE] = "\"gain_if_balanced\""};
+        [NOT_WORTH_FIXING] = "null", [REMOVE] = "\"gain_if_removed\"", [BALANCE] = "\"gain_if_balanced\""};
     printf("{\"seed\": %" PRIu64 ", \"program\": \"%s\", \"ranks\": %d, \"steps\": %d, \"marks_steps\": %s, ",
            seed, programs[job->program].name, job->ranks, job->steps, boolean(job->marks_steps));
     print_layout(job);
@@ -120,7 +120,7 @@ void print_description(uint64_t seed, const struct job *job, const struct shape 
     else
         printf("], \"since_step\": %d", job->since_step);
     printf(", \"gain_if_removed\": %.4f, \"gain_if_balanced\": %.4f, \"checked_gain\": %s, ",
-           gain_if_removed(job), gain_if_balanced(job), gains[shape->cure]);
+           gain_if_removed(job), gain_if_balanced(job), gains[shape->fix]);
     print_list("permutation", numbers, job->ranks);
     puts("}");
 }

@@ -246,8 +246,8 @@ static bool plant_master(struct job *job, struct random *random)
 #define ANY (FIXED_WORK | ONLY(FARM))
 
 static const struct shape shapes[] = {
-    {"none", 40, ANY, 2, NOT_WORTH_CURING},
-    {"small pause", 4, ANY, 2, NOT_WORTH_CURING, 0.03, plant_pause},
+    {"none", 40, ANY, 2, NOT_WORTH_FIXING},
+    {"small pause", 4, ANY, 2, NOT_WORTH_FIXING, 0.03, plant_pause},
     {"steady", 6, FIXED_WORK, 2, REMOVE, 0.5, plant_steady},
     {"stalls", 6, FIXED_WORK, 2, REMOVE, 0.75, plant_stalls},
     {"ramp", 4, FIXED_WORK, 2, REMOVE, 0.45, plant_ramp},

@@ -4,8 +4,8 @@
 
 #include "job.h"
 
-enum cure {
-    NOT_WORTH_CURING,
+enum fix {
+    NOT_WORTH_FIXING,
     REMOVE,
     BALANCE
 };
@@ -15,7 +15,7 @@ struct shape {
     int frequency;     /* in a hundred jobs */
     unsigned programs; /* a bit for each program that can have it */
     int min_ranks;
-    enum cure cure; /* the one whose gain the verdict must get right */
+    enum fix fix; /* the one whose gain the verdict must get right */
     double max_gain;
     /* Adds the causes, without their sizes. Returns false if this job cannot have the shape. */
     bool (*plant)(struct job *job, struct random *random);

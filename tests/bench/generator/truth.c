@@ -10,11 +10,11 @@ static double length_of(const struct job *job)
 /* `kept` is the one cause that stays, or TG_NONE. */
 static double length_with_only(const struct job *job, int kept)
 {
-    struct job cured = *job;
+    struct job fixed = *job;
     for (int i = 0; i < job->cause_count; i++)
         if (i != kept)
-            cured.causes[i].size = 0;
-    return length_of(&cured);
+            fixed.causes[i].size = 0;
+    return length_of(&fixed);
 }
 
 double gain_if_removed(const struct job *job)

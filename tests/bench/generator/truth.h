@@ -1,4 +1,4 @@
-/* What a cure would save, as a share of the run. Each answer comes from running the job again. */
+/* What a fix would save, as a share of the run. Each answer comes from running the job again. */
 #ifndef TG_BENCH_TRUTH_H
 #define TG_BENCH_TRUTH_H
 

@@ -1,10 +1,10 @@
-/* What an import keeps in memory: the job, which is made of recordings.
+/* What an import keeps in memory: the job, which is made of rank traces.
  *
- * A recording is what one file holds of one rank, and becomes that rank's share of one window. Its events are
- * in the scratch file. Memory holds enough to find its rank and window, and all its communication:
+ * A rank trace is what one file holds of one rank, and becomes that rank's share of one window. Its events
+ * are in the scratch file. Memory holds enough to find its rank and window, and all its communication:
  *
  *   tg_job
- *     recordings[]
+ *     rank_traces[]
  *       packets[]      extents of the scratch file: events that are ready to be stored
  *       held[]         extents too: events that may communicate, held until their operations are matched
  *       operations[]   each names its held events by their number, and its group by its index
@@ -12,8 +12,8 @@
  *     groups[]
  *
  * The job owns all of this but the paths. */
-#ifndef TG_IMPORT_RECORDING_H
-#define TG_IMPORT_RECORDING_H
+#ifndef TG_IMPORT_RANK_TRACE_H
+#define TG_IMPORT_RANK_TRACE_H
 
 #include "analysis/clocks/driver.h"
 #include "core/map.h"
@@ -60,7 +60,7 @@ struct tg_file_operation {
     int64_t number;                          /* This is the file's own sequence number, or TG_NONE. */
     int64_t sequence;                        /* Alignment sets it, to one value for all matched endpoints. */
     int64_t posting_event, completing_event; /* These are numbers of held events, or TG_NONE. */
-    uint32_t group;                          /* It indexes the recording's groups, and later the job's. */
+    uint32_t group;                          /* It indexes the rank trace's groups, and later the job's. */
     int32_t peer, tag;                       /* The peer is the root for a collective. */
     /* If the peer comes from a title such as "nccl:send 0->1", this is the rank's own number there; otherwise
      * it is TG_NONE. Where PyTorch makes a communicator for each pair of ranks, a title counts within the
@@ -75,12 +75,12 @@ struct tg_file_operation {
 struct tg_file_operation tg_blocking_operation(enum tg_operation_kind kind, uint32_t group,
                                                const struct tg_event *event, int64_t event_number);
 
-struct tg_recording {
+struct tg_rank_trace {
     const char *path;
     int64_t rank, world_size, iteration; /* or TG_NONE */
     int32_t window;
     int64_t stepping_process; /* This process counted the steps. */
-    int64_t base;             /* A time of the recording plus this is a time on the file's clock. */
+    int64_t base;             /* A time of the rank trace plus this is a time on the file's clock. */
     int64_t begin, end, first_step, last_step;
     int64_t events, lost[TG_LOSS_COUNT];
     bool has_base;
@@ -95,16 +95,16 @@ struct tg_recording {
     TG_ARRAY(struct tg_offset_estimate) clock;     /* These become the rank's clock samples. */
 };
 
-struct tg_recording_list {
-    struct tg_recording *items;
+struct tg_rank_trace_list {
+    struct tg_rank_trace *items;
     size_t count, capacity;
 };
 
-void tg_recordings_free(struct tg_recording_list *recordings);
+void tg_rank_traces_free(struct tg_rank_trace_list *rank_traces);
 
 struct tg_job {
     struct tg_scratch scratch;
-    struct tg_recording_list recordings; /* After tg_lay_out they are sorted by window, and then by rank. */
+    struct tg_rank_trace_list rank_traces; /* After tg_lay_out they are sorted by window, and then by rank. */
     TG_ARRAY(struct tg_group) groups;
     int64_t world_size;
     int32_t window_count;

@@ -1,4 +1,4 @@
-#include "import/recording.h"
+#include "import/rank_trace.h"
 
 const char *tg_loss_reason(enum tg_loss loss)
 {
@@ -30,18 +30,18 @@ struct tg_file_operation tg_blocking_operation(enum tg_operation_kind kind, uint
                                       .on_host = !tg_is_on_gpu(event->kind)};
 }
 
-void tg_recordings_free(struct tg_recording_list *recordings)
+void tg_rank_traces_free(struct tg_rank_trace_list *rank_traces)
 {
-    for (size_t i = 0; i < recordings->count; i++) {
-        struct tg_recording *recording = &recordings->items[i];
-        for (size_t k = 0; k < recording->groups.count; k++)
-            free(recording->groups.items[k].ranges.items);
-        free(recording->groups.items);
-        free(recording->devices.items);
-        free(recording->packets.items);
-        free(recording->held.items);
-        free(recording->operations.items);
-        free(recording->clock.items);
+    for (size_t i = 0; i < rank_traces->count; i++) {
+        struct tg_rank_trace *rank_trace = &rank_traces->items[i];
+        for (size_t k = 0; k < rank_trace->groups.count; k++)
+            free(rank_trace->groups.items[k].ranges.items);
+        free(rank_trace->groups.items);
+        free(rank_trace->devices.items);
+        free(rank_trace->packets.items);
+        free(rank_trace->held.items);
+        free(rank_trace->operations.items);
+        free(rank_trace->clock.items);
     }
-    free(recordings->items);
+    free(rank_traces->items);
 }
