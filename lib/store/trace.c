@@ -275,6 +275,11 @@ struct tg_trace *tg_trace_open(const char *path)
     return NULL;
 }
 
+struct tg_rows tg_trace_notes(const struct tg_trace *trace, enum tg_plain_table table)
+{
+    return (struct tg_rows){trace->tables[table], rows_in(trace, table)};
+}
+
 int64_t tg_trace_skipped(const struct tg_trace *trace)
 {
     int64_t total = 0;
