@@ -178,18 +178,38 @@ void tg_packer_ship(struct tg_packer *packer, bool final)
     packer->control->agent.outbox_size = packer->progress.outbox_size;
 }
 
-/* A checkpoint holds the note tables of its trace's revision, so an earlier build's can still be read. */
-static bool is_in_checkpoint(const struct tg_packer *packer, int table)
+/* A checkpoint holds notes as its trace's revision stores them, so that a later build can still read it. */
+static void save_notes(const struct tg_packer *packer, enum tg_plain_table table, struct tg_bytes *out)
 {
-    return tg_plain_tables[table].since <= tg_trace_revision(packer->control);
+    struct tg_layout layout;
+    if (!tg_layout_of(&layout, &tg_plain_tables[table], tg_trace_revision(packer->control), 0))
+        return;
+    const struct tg_bytes *rows = &packer->notes.tables[table];
+    struct tg_bytes stored = {0};
+    tg_rows_store(&layout, rows->items, rows->count / layout.table->row_size, &stored);
+    TG_SAVE_ARRAY(out, stored);
+    free(stored.items);
+}
+
+static void restore_notes(struct tg_packer *packer, enum tg_plain_table table, struct tg_unread *saved)
+{
+    struct tg_layout layout;
+    if (!tg_layout_of(&layout, &tg_plain_tables[table], tg_trace_revision(packer->control), 0))
+        return;
+    size_t count;
+    void *stored = tg_restore_piece(saved, layout.row_size, &count);
+    struct tg_bytes *rows = &packer->notes.tables[table];
+    TG_RESERVE(*rows, count * layout.table->row_size);
+    rows->count = count * layout.table->row_size;
+    tg_rows_restore(&layout, stored, count, rows->items);
+    free(stored);
 }
 
 void tg_packer_save(const struct tg_packer *packer, struct tg_bytes *out)
 {
     tg_bytes_append(out, &packer->progress, sizeof packer->progress);
     for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++)
-        if (is_in_checkpoint(packer, table))
-            TG_SAVE_ARRAY(out, packer->notes.tables[table]);
+        save_notes(packer, table, out);
     TG_SAVE_ARRAY(out, packer->devices);
     TG_SAVE_ARRAY(out, packer->thread_names.text);
     tg_save_piece(out, packer->name_of_track.slots,
@@ -200,8 +220,7 @@ void tg_packer_restore(struct tg_packer *packer, struct tg_unread *saved)
 {
     tg_read_bytes(saved, &packer->progress, sizeof packer->progress);
     for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++)
-        if (is_in_checkpoint(packer, table))
-            TG_RESTORE_ARRAY(saved, packer->notes.tables[table]);
+        restore_notes(packer, table, saved);
     TG_RESTORE_ARRAY(saved, packer->devices);
     struct tg_bytes names;
     TG_RESTORE_ARRAY(saved, names);

@@ -18,7 +18,7 @@ enum tg_capture {
     TG_CAPTURE_SCHEDULE,
     TG_CAPTURE_API,
     TG_CAPTURE_TRIGGER,
-    TG_CAPTURE_WHOLE_RUN, /* --capture schedule, when no option gives a schedule */
+    TG_CAPTURE_WHOLE_RUN, /* This is --capture schedule when no option gives a schedule. */
 };
 
 enum tg_mpi_mode {
@@ -28,7 +28,7 @@ enum tg_mpi_mode {
 };
 
 /* This struct holds no pointer, so that processes can share it. core/option_types.h gives each field's type.
- */
+ * A new field goes at the end, because `merge` reads this struct from the spool folders of earlier builds. */
 struct tg_settings {
     char output[PATH_MAX], output_dir[PATH_MAX], spool_dir[PATH_MAX];
     char step_range[1024], ranks[4096];
@@ -39,9 +39,9 @@ struct tg_settings {
     int64_t spool_limit, window_length, timeout, hang_timeout;
     int64_t max_drift_ppm, max_wander_ppm;
     int64_t discrete, detach_cupti, live, defer, off;
-    char description[8192]; /* a "name=value" line for each setting in force */
-    char options[16384];    /* the command line's options as "--name=value", each ending in a zero byte */
-    char error[512];        /* why the settings could not be read */
+    char description[8192]; /* It has a "name=value" line for each setting in force. */
+    char options[16384];    /* Each option is here as "--name=value" and a zero byte. */
+    char error[512];        /* It says why the settings could not be read. */
 };
 
 /* Reads the options and the variables. The options end at "--" or at the first word that is not an option,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/hang/diagnose.h"
+#include "analysis/hang/state_file.h"
 #include "core/clock.h"
 #include "support.h"
 

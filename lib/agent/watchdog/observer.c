@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/members.h"
+#include "analysis/hang/state_file.h"
 #include "core/clock.h"
 #include "core/liveness.h"
 #include "core/map.h"

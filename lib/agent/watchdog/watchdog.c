@@ -8,6 +8,7 @@
 
 #include "agent/watchdog/observer.h"
 #include "analysis/hang/exchange.h"
+#include "analysis/hang/state_file.h"
 #include "core/clock.h"
 #include "core/duration.h"
 #include "core/log.h"

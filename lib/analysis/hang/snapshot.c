@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/hang/state_file.h"
 #include "core/clock.h"
 #include "store/lock.h"
 #include "store/trace.h"

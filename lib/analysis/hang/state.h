@@ -1,18 +1,10 @@
 /* A rank's saved state: a copy of its live state (runtime/control/live_state.h) at one moment, with how long
- * each part has stood still. The rank's watchdog encodes it into a file, and `hang` and `trigger` decode it.
- *
- *     file:  head | threads | waits | communicators | rank_ranges | peers | names
- *
- * In the file each array follows its count. A struct tg_rank_state owns its arrays. */
+ * each part has stood still. It owns its arrays. state_file.h takes it to and from a file. */
 #ifndef TG_ANALYSIS_HANG_STATE_H
 #define TG_ANALYSIS_HANG_STATE_H
 
 #include "core/text.h"
 #include "runtime/control/live_state.h"
-
-enum {
-    TG_LARGEST_STATE = 16 << 20
-};
 
 struct tg_state_head {
     uint64_t layout;
@@ -61,12 +53,6 @@ struct tg_rank_state {
     TG_ARRAY(struct tg_peer_state) peers; /* They are sorted by rank. */
     struct tg_bytes names;
 };
-
-void tg_state_encode(const struct tg_rank_state *state, struct tg_bytes *bytes);
-
-/* Returns false if the bytes are damaged, or were written by an unknown version. Otherwise every index in the
- * state is within bounds. */
-bool tg_state_decode(const struct tg_bytes *bytes, int world_size, struct tg_rank_state *state);
 
 void tg_state_free(struct tg_rank_state *state);
 

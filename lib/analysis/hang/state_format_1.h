@@ -1,5 +1,5 @@
 /* The saved states of jobs that wrote format 1 had 8-bit call ids. They are converted as they are decoded, so
- * that `hang` still diagnoses such a job. Private to state.c. */
+ * that `hang` still diagnoses such a job. Private to state_file.c. */
 #ifndef TG_ANALYSIS_HANG_STATE_FORMAT_1_H
 #define TG_ANALYSIS_HANG_STATE_FORMAT_1_H
 

@@ -44,8 +44,8 @@
 #include "runtime/control/live_state.h"
 #include "runtime/control/states.h"
 
-/* The version of the layout below. Raise it with any change to that layout, or to a struct within it.
- * Version 1 was released, and agent/recovery/format_1.c converts it. */
+/* The version of the layout below. Raise it with any change to that layout, or to a struct within it, except
+ * for a new setting. Version 1 was released, and agent/recovery/format_1.c converts it. */
 #define TG_CONTROL_VERSION 2
 #define TG_CONTROL_MAGIC UINT32_C(0x62636774) /* "tgcb" */
 
@@ -84,6 +84,14 @@ enum {
     TG_CLOCK_HISTORY = 256,
     TG_MAX_REQUESTS = 8,
 };
+
+/* Declares settings with room to grow. A new setting at the end of the struct then moves nothing here, and
+ * `merge` reads it as 0 from the control block of an earlier build. */
+#define TG_SETTINGS_WITH_ROOM(name) \
+    union { \
+        struct tg_settings name; \
+        char name##_room[64 << 10]; \
+    }
 
 struct tg_window_state {
     /* These are read or written without the lock. */
@@ -127,7 +135,7 @@ struct tg_setup_section {
     char descriptor[48]; /* The path by which other processes open a control block that began by waiting. */
     char command[16384];
     cpu_set_t launcher_cpus;
-    struct tg_settings run_settings; /* A profile's options are combined with these. */
+    TG_SETTINGS_WITH_ROOM(run_settings); /* A profile's options are combined with these. */
 };
 
 struct tg_program_section {
@@ -140,7 +148,7 @@ struct tg_program_section {
 
     /* These go with a handover, and the first also with superseding (states.h). */
     bool discards_trace; /* `run` began the present trace only because it knew of no profile. */
-    struct tg_settings next_settings;
+    TG_SETTINGS_WITH_ROOM(next_settings);
 };
 
 /* Here and in the gather's section, sizes count bytes from the start of the outbox or the inbox. */
@@ -182,7 +190,7 @@ struct tg_control {
     struct tg_window_state windows;
     struct tg_launch launch;
     struct tg_setup_section setup;
-    struct tg_settings settings;
+    TG_SETTINGS_WITH_ROOM(settings);
     struct tg_capture_plan capture;
     struct tg_states states;
     struct tg_program_section program;
