@@ -65,7 +65,8 @@ struct tg_trace *tg_trace_open(const char *path);
 /* Frees the trace, and tells the user if anything that was read of it had to be skipped. */
 void tg_trace_close(struct tg_trace *trace);
 
-/* Returns the rows of a table of notes, as its structs. A trace of an earlier revision than the table's has none. */
+/* Returns the rows of a table of notes, as its structs. A trace of an earlier revision than the table's has
+ * none. */
 struct tg_rows tg_trace_notes(const struct tg_trace *trace, enum tg_plain_table table);
 
 /* Counts the events, operations and arguments that loading has skipped so far (unknown_kinds.h). */
