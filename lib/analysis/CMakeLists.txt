@@ -1,7 +1,7 @@
 add_library(tg_analysis STATIC
   activity.c known_names.c launch_pairs.c matches.c matching.c nccl_members.c pairing.c
   peer_pairing.c steps.c time_pairing.c track_group.c
-  edges/stream_waits.c edges/worker_waits.c
+  edges/call_waits.c edges/stream_waits.c edges/worker_waits.c
   graph/async_messages.c graph/build.c graph/dependencies.c graph/graph.c graph/host_waits.c graph/hosts.c
   graph/locations.c graph/mpi_progress.c graph/path.c graph/recording.c graph/replay.c graph/silent_waits.c
   graph/tasks.c graph/waits.c)

@@ -8,6 +8,7 @@ import shutil
 import pytest
 from harness import PROGRAMS
 from importing import run_import, save
+from profiles import host, kernel, launch, load, load_sample, needs_samples
 from training import Step, record, slow_loader, train
 
 needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -122,3 +123,32 @@ def test_the_page_refers_to_nothing_and_never_replaces_the_trace(job):
     assert not re.search(r"https?:|src=|href=|url\(|@import", (job.folder / "report.html").read_text())
     job.tool("report trace.h5 -o trace.h5", status=2)
     assert job.info()["complete"]
+
+
+def waits_to_start(job):
+    """Returns when each of rank 0's waits to start began, by its end, in nanoseconds of the worst step."""
+    job.tool("report trace.h5 -o report.html")
+    data = re.search(r'id="data"[^>]*>(.*?)</script>', (job.folder / "report.html").read_text(), re.S)
+    worst = json.loads(data[1])["worst"]
+    spans = [span for lane in worst["lanes"] if lane["rank"] == 0 for span in lane["spans"]]
+    return {end: begin for begin, end, name in spans if worst["names"][name][0] == "(waiting to start)"}
+
+
+@pytest.mark.parametrize(("last_end", "ready"), [(390, 390), (900, 200)])
+def test_a_kernel_waits_for_overlapping_work_only_once_all_of_it_has_ended(job, last_end, ready):
+    events = [host("ProfilerStep#0", 0, 1000), launch(1, 0), launch(2, 5), launch(3, 10)]
+    events += [kernel("subtask", 1, 20 + i, end - 20 - i, 20) for i, end in enumerate((300, last_end, 50))]
+    events += [kernel("first", 2, 100, 100), kernel("second", 3, 400, 100)]
+    load(job, events, events)
+    assert waits_to_start(job)[400_000] == ready * 1000
+
+
+@needs_samples
+@pytest.mark.parametrize(("level", "ready", "start"), [(0, 37586991, 37685753), (1, 50910102, 51283669)])
+def test_an_ascend_kernel_does_not_wait_for_a_subtask_of_a_running_all_reduce(job, level, ready, start):
+    """A Notify Wait ends just before the kernel starts, but the kernel's stream has no EVENT_WAIT there.
+
+    So the kernel was ready when its stream's previous kernel ended.
+    """
+    load_sample(job, f"verdicts/import_ascend_level{level}")
+    assert waits_to_start(job)[start] == ready

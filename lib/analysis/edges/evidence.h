@@ -4,6 +4,7 @@
  * A trace records some of them: the launch of a kernel, and the operations that matching.h pairs. The modules
  * of this folder infer the others from times, for both users:
  *
+ *     call_waits.h     a thread that waited for GPU work in a CUDA call
  *     stream_waits.h   GPU work that waited for work on another stream
  *     worker_waits.h   a thread that waited for a library's worker thread, such as gloo's */
 #ifndef TG_ANALYSIS_EDGES_EVIDENCE_H

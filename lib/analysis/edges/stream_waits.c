@@ -35,41 +35,53 @@ const struct tg_stream_work *tg_stream_find_work(const struct tg_stream *stream,
     return NULL;
 }
 
-static void infer_edges(struct tg_streams *streams, uint32_t own, const struct tg_stream_work *work)
+static struct tg_stream_wait wait_of(uint32_t stream, const struct tg_stream_work *work,
+                                     const struct tg_stream_work *previous)
 {
-    const struct tg_stream_work *previous = tg_stream_last_work(&streams->each.items[own]);
     int64_t idle_from = previous ? previous->end + 1 : INT64_MIN;
-    enum tg_stream_reason reason = TG_HELD_UP;
-    int64_t reason_from = TG_MAX(work->launched + 1, idle_from);
+    struct tg_stream_wait wait = {.stream = stream,
+                                  .launched_by = work->launched == TG_UNSEEN ? INT64_MAX : work->launched,
+                                  .reason = TG_HELD_UP,
+                                  .reason_from = TG_MAX(work->launched + 1, idle_from)};
     if (work->communicates) {
         /* What ended before the previous work's launch could not have delayed even that. */
-        reason = TG_FEEDS_COMMUNICATION;
-        reason_from = previous ? previous->launched : INT64_MIN;
+        wait.reason = TG_FEEDS_COMMUNICATION;
+        wait.reason_from = previous ? previous->launched : INT64_MIN;
     }
-    struct tg_interval launched = {INT64_MIN, work->launched == TG_UNSEEN ? INT64_MAX : work->launched + 1};
-    struct tg_interval ended = {TG_MIN(idle_from, reason_from), work->start + 1};
-
-    streams->edges.count = 0;
-    for (uint32_t other = 0; other < streams->each.count; other++) {
-        const struct tg_stream_work *awaited =
-            other == own ? NULL : tg_stream_find_work(&streams->each.items[other], launched, ended);
-        if (awaited)
-            TG_APPEND(streams->edges,
-                      (struct tg_stream_edge){other, *awaited,
-                                              awaited->end >= reason_from ? reason : TG_ENDED_WHILE_IDLE,
-                                              TG_INFERRED});
-    }
+    wait.ended = (struct tg_interval){TG_MIN(idle_from, wait.reason_from), work->start + 1};
+    return wait;
 }
 
-void tg_streams_add_work(struct tg_streams *streams, uint32_t stream, struct tg_stream_work work)
+struct tg_stream_wait tg_streams_add_work(struct tg_streams *streams, uint32_t stream,
+                                          struct tg_stream_work work)
 {
-    infer_edges(streams, stream, &work);
     struct tg_stream *own = &streams->each.items[stream];
+    const struct tg_stream_work *previous = tg_stream_last_work(own);
+    struct tg_stream_wait wait = wait_of(stream, &work, previous);
+    work.all_ended = previous ? TG_MAX(previous->all_ended, work.end) : work.end;
     if (own->recent.count < TG_REMEMBERED_WORK)
         TG_APPEND(own->recent, work);
     else
         own->recent.items[own->work_count % TG_REMEMBERED_WORK] = work;
     own->work_count++;
+    return wait;
+}
+
+struct tg_stream_edge tg_infer_stream_edge(const struct tg_streams *streams,
+                                           const struct tg_stream_wait *wait, uint32_t other)
+{
+    const struct tg_stream *stream = &streams->each.items[other];
+    for (size_t age = 0; other != wait->stream && age < stream->recent.count; age++) {
+        const struct tg_stream_work *work = recent_work(stream, age);
+        int64_t until = work->all_ended < wait->ended.end ? work->all_ended : work->end;
+        if (until < wait->ended.first)
+            break;
+        if (until < wait->ended.end && work->launched <= wait->launched_by)
+            return (struct tg_stream_edge){
+                work, until, work->end >= wait->reason_from ? wait->reason : TG_ENDED_WHILE_IDLE,
+                TG_INFERRED};
+    }
+    return (struct tg_stream_edge){0};
 }
 
 void tg_streams_free(struct tg_streams *streams)
@@ -77,6 +89,5 @@ void tg_streams_free(struct tg_streams *streams)
     for (size_t i = 0; i < streams->each.count; i++)
         free(streams->each.items[i].recent.items);
     free(streams->each.items);
-    free(streams->edges.items);
     tg_map_free(&streams->by_track);
 }

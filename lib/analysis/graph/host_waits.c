@@ -2,11 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/edges/call_waits.h"
 #include "analysis/edges/worker_waits.h"
-#include "core/clock.h"
-
-/* A launch takes microseconds, unless the GPU's queue is full. */
-#define BLOCKED_CALL (100 * TG_MICROSECOND)
 
 static bool is_on_stream(const struct tg_job_graph *graph, const struct tg_task *task)
 {
@@ -26,21 +23,22 @@ static size_t tasks_ended_by(const struct tg_rank_recording *recording, int64_t 
     return low;
 }
 
+/* The graph keeps only the edge to the rank's task that ended last, since that one released the call. */
 void tg_wait_for_gpu_in_call(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
-                             uint32_t location, const struct tg_slice *call)
+                             uint32_t location, const struct tg_slice *slice)
 {
-    bool synchronises = call->flags & TG_EVENT_SYNC;
-    if (!synchronises && call->end - call->start < BLOCKED_CALL)
+    struct tg_cuda_call call = {slice->start, slice->end, slice->flags & TG_EVENT_SYNC};
+    if (!tg_call_may_wait(call))
         return;
-    size_t ended = tasks_ended_by(recording, call->end);
+    size_t ended = tasks_ended_by(recording, call.end);
     const struct tg_task *last = ended > 0 ? recording->by_end[ended - 1] : NULL;
-    if (!last || !is_on_stream(graph, last) ||
-        (!synchronises &&
-         (last->called_at >= call->start || call->end - last->slice->end > BLOCKED_CALL / 2)))
+    if (!last || !is_on_stream(graph, last))
         return;
-    struct tg_wait wait = tg_wait_begin(graph, call->start);
-    tg_wait_add_edge(graph, &wait, last->location, last->slice->end, call->end,
-                     synchronises ? TG_RECORDED : TG_INFERRED);
+    struct tg_call_edge edge = tg_infer_call_edge(call, last->called_at, last->slice->end);
+    if (edge.reason == TG_NOT_AWAITED)
+        return;
+    struct tg_wait wait = tg_wait_begin(graph, call.start);
+    tg_wait_add_edge(graph, &wait, last->location, last->slice->end, call.end, edge.evidence);
     TG_APPEND(graph->locations.items[location].waits, wait);
 }
 

@@ -5,9 +5,9 @@
 
 #include "analysis/graph/recording.h"
 
-/* Adds the wait in a CUDA call that synchronises, or that blocked because the GPU's queue was full. */
+/* Adds the wait in a CUDA call, if edges/call_waits.h finds one. */
 void tg_wait_for_gpu_in_call(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
-                             uint32_t location, const struct tg_slice *call);
+                             uint32_t location, const struct tg_slice *slice);
 
 /* Adds the waits of a thread whose synchronisations the trace lacks, and sets its `waits_unrecorded`. */
 void tg_wait_for_gpu_unseen(struct tg_job_graph *graph, const struct tg_rank_recording *recording,

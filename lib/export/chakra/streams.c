@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "analysis/edges/call_waits.h"
+
 /* What one piece of GPU work became: a compute node, or the nodes of a communication kernel's endpoints. */
 struct work_nodes {
     uint64_t compute;
@@ -30,31 +32,28 @@ static void await_work(const struct tg_stream_chains *gpu, struct tg_chain *chai
 void tg_stream_chains_synchronise(const struct tg_stream_chains *gpu, struct tg_chain *host, int64_t process,
                                   struct tg_interval call)
 {
+    struct tg_cuda_call synchronisation = {call.first, call.end, .synchronises = true};
     for (size_t i = 0; i < gpu->streams.each.count; i++) {
         const struct tg_stream *stream = &gpu->streams.each.items[i];
-        if (stream->track.process != process)
-            continue;
-        /* Of a stream that is still busy, only work that ended during the call can have been awaited. */
-        bool is_idle = tg_stream_last_work(stream)->end <= call.end;
-        struct tg_interval ended = {is_idle ? INT64_MIN : call.first, call.end + 1};
-        await_work(gpu, host, i,
-                   tg_stream_find_work(stream, (struct tg_interval){INT64_MIN, INT64_MAX}, ended));
+        if (stream->track.process == process)
+            await_work(gpu, host, i, tg_call_awaited_work(synchronisation, stream));
     }
 }
 
 /* The simulator cannot tell a guess from a fact, and an edge too many would keep it from overlapping work. So
  * it gets only edges within one device, and none for work that merely ended while the stream was idle. */
-static void await_other_streams(struct tg_stream_chains *gpu, uint32_t own)
+static void await_other_streams(struct tg_stream_chains *gpu, const struct tg_stream_wait *wait)
 {
-    const struct tg_track *track = &gpu->streams.each.items[own].track;
-    for (size_t i = 0; i < gpu->streams.edges.count; i++) {
-        const struct tg_stream_edge *edge = &gpu->streams.edges.items[i];
-        const struct tg_track *other = &gpu->streams.each.items[edge->stream].track;
-        if (edge->reason == TG_ENDED_WHILE_IDLE || other->process != track->process ||
-            other->device != track->device)
+    const struct tg_track *own = &gpu->streams.each.items[wait->stream].track;
+    for (uint32_t other = 0; other < gpu->streams.each.count; other++) {
+        const struct tg_track *track = &gpu->streams.each.items[other].track;
+        if (track->process != own->process || track->device != own->device)
             continue;
-        await_work(gpu, &gpu->chains.items[own].chain, edge->stream, &edge->awaited);
-        if (edge->evidence == TG_INFERRED)
+        struct tg_stream_edge edge = tg_infer_stream_edge(&gpu->streams, wait, other);
+        if (!edge.awaited || edge.reason == TG_ENDED_WHILE_IDLE)
+            continue;
+        await_work(gpu, &gpu->chains.items[wait->stream].chain, other, edge.awaited);
+        if (edge.evidence == TG_INFERRED)
             gpu->graph->writer->approximated[TG_INFERRED_WAITS]++;
     }
 }
@@ -97,12 +96,13 @@ void tg_stream_chains_add_work(struct tg_stream_chains *gpu, const struct tg_ite
         TG_APPEND(gpu->chains, (struct tg_stream_chain){0});
     struct tg_stream_chain *own = &gpu->chains.items[index];
     size_t id = gpu->streams.each.items[index].work_count % TG_REMEMBERED_WORK;
-    tg_streams_add_work(&gpu->streams, index,
-                        (struct tg_stream_work){launch.time, event->start, tg_event_end(event),
-                                                event->operation_count > 0, id});
+    struct tg_stream_wait wait =
+        tg_streams_add_work(&gpu->streams, index,
+                            (struct tg_stream_work){launch.time, event->start, tg_event_end(event),
+                                                    event->operation_count > 0, id});
 
     TG_APPEND(own->chain.tips, launch.node);
-    await_other_streams(gpu, index);
+    await_other_streams(gpu, &wait);
     await_inputs(gpu, index, item);
     struct work_nodes nodes = write_work(gpu->graph, &own->chain, item);
     if (id == own->nodes.count)
