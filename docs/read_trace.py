@@ -20,7 +20,8 @@ def column(trace: h5py.File, batch: Any, table: str, name: str) -> Any:
 
 totals: Counter[tuple[int, str]] = Counter()
 with h5py.File(sys.argv[1], "r") as trace:  # Add swmr=True for a live or killed trace.
-    for batch in trace["batches"][: trace["commits"][-1]["batches"]]:
+    commit = [row for row in trace["commits"][-2:] if row["file_size"]][-1]
+    for batch in trace["batches"][: commit["batches"]]:
         strings = column(trace, batch, "strings", "bytes").tobytes().split(b"\0")
         starts = np.cumsum(column(trace, batch, "events", "start"))
         ends = starts + column(trace, batch, "events", "duration")

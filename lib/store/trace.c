@@ -292,10 +292,7 @@ void tg_trace_close(struct tg_trace *trace)
 {
     int64_t skipped = tg_trace_skipped(trace);
     if (skipped > 0)
-        tg_log("%" PRId64
-               " events, operations or arguments in %s are of kinds that this tracegather does not "
-               "know, and were skipped; upgrade tracegather",
-               skipped, trace->path);
+        tg_log("%s: " TG_SKIPPED_MESSAGE, trace->path, skipped);
     tg_file_close(trace->file);
     for (int table = 0; table < TG_COMMITS; table++)
         free(trace->tables[table]);

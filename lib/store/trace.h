@@ -6,6 +6,7 @@
 #ifndef TG_STORE_TRACE_H
 #define TG_STORE_TRACE_H
 
+#include <inttypes.h>
 #include <stdatomic.h>
 
 #include "core/files.h"
@@ -71,6 +72,12 @@ struct tg_rows tg_trace_notes(const struct tg_trace *trace, enum tg_plain_table 
 
 /* Counts the events, operations and arguments that loading has skipped so far (unknown_kinds.h). */
 int64_t tg_trace_skipped(const struct tg_trace *trace);
+
+/* This format takes that count. */
+#define TG_SKIPPED_MESSAGE \
+    "%" PRId64 \
+    " of the events, operations and arguments had to be skipped, because this tracegather does not " \
+    "know their kinds; upgrade tracegather"
 
 /* Says whether the file is a trace of this job. It reads no index and logs nothing. */
 bool tg_is_trace_of_job(const char *path, uint64_t job);

@@ -150,8 +150,7 @@ static bool append_chunks(struct tg_writer *writer, struct tg_packet_contents *c
     contents->row.first[table] = (int64_t)(first_chunk * layout.chunk_rows);
 
     for (struct tg_dataset *dataset = datasets; dataset < datasets + layout.dataset_count; dataset++) {
-        if (!dataset->has_our_chunks ||
-            !tg_dataset_extend(dataset, (first_chunk + count) * layout.chunk_rows))
+        if (!tg_dataset_extend(dataset, (first_chunk + count) * layout.chunk_rows))
             return false;
         for (size_t i = first_chunk; i < first_chunk + count; i++) {
             struct tg_packet_span chunk = tg_packet_take_chunk(&contents->chunks[table]);
@@ -210,6 +209,23 @@ static bool append_contents(struct tg_writer *writer, struct tg_packet_contents 
     return append_rows(writer, TG_BATCHES, row, 1);
 }
 
+/* A tool such as h5repack may have changed a dataset, so that a packet's chunks no longer fit it. A dataset
+ * that cannot be opened is left for append_chunks to report. */
+static bool can_take_chunks(struct tg_writer *writer, const struct tg_packet_contents *contents)
+{
+    for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++) {
+        if (contents->row.count[table] == 0)
+            continue;
+        struct tg_layout layout;
+        tg_layout_of(&layout, &tg_batch_tables[table], contents->revision, contents->row.chunk_rows[table]);
+        const struct tg_dataset *datasets = tg_file_datasets(&writer->file, table, &layout);
+        for (size_t i = 0; datasets && i < layout.dataset_count; i++)
+            if (!datasets[i].has_our_chunks)
+                return false;
+    }
+    return true;
+}
+
 static bool fail_writing(struct tg_writer *writer, const char *cause)
 {
     writer->broken = true;
@@ -236,6 +252,10 @@ bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet)
     if (header->row.number > rank->next_number)
         return tg_fail("packets of rank %d are missing, so later ones cannot be added to %s",
                        header->row.rank, writer->file.path.text);
+
+    if (!can_take_chunks(writer, &contents))
+        return tg_fail("another tool has changed the tables of %s, so nothing can be added to it",
+                       writer->file.path.text);
 
     if (!append_contents(writer, &contents))
         return fail_writing(writer, tg_hdf5_cause());

@@ -140,7 +140,7 @@ def give_unknown_values(job, table, column, is_chosen):
 def assert_skipped(job, count):
     assert job.info()["skipped"] == count
     for command in ("info trace.h5", "summary trace.h5", "convert trace.h5 --to chakra -o out"):
-        assert f"tracegather: {count} events, operations or arguments in trace.h5" in job.tool(command).stderr
+        assert f"trace.h5: {count} of the events, operations and arguments" in job.tool(command).stderr
 
 
 def test_events_of_an_unknown_kind_are_skipped_and_counted(job):
@@ -161,7 +161,34 @@ def test_operations_of_an_unknown_kind_are_skipped_and_allow_no_all_clear(job):
     operations = Counter((event.name, event.args.get("operation")) for event in job.chrome().events)
     assert (operations["MPI_Barrier", None], operations["MPI_Allreduce", "all_reduce"]) == (12, 24)
     verdict = job.stragglers()
-    assert verdict["verdict"] != "none" and "12 events, operations or arguments" in json.dumps(verdict)
+    assert verdict["verdict"] != "none" and "12 of the events, operations and arguments" in json.dumps(
+        verdict
+    )
+
+
+def test_the_verdict_names_what_was_skipped_and_not_its_effect(job):
+    job.run(script("init repeat 6 [ push step barrier pop ] finalize"), ranks=2)
+    give_unknown_values(job, "communicators", "library", lambda rows, _: rows["library"] == 0)
+    verdict = job.stragglers()
+    assert verdict["verdict"] == "unknown" and "had to be skipped" in verdict["reason"]
+
+
+def test_merge_leaves_a_trace_closed_whose_tables_another_tool_has_changed(job):
+    job.run(script("mark m", "script"), "--defer")
+    with h5py.File(job.trace, "r+") as trace:
+        add_column(trace, "events/8")
+    files = job.files()
+    assert "another tool has changed the tables" in messages(job.tool("merge trace.h5", status=1))[0]
+    assert job.files() == files
+    h5py.File(job.trace).close()
+
+
+def test_the_documented_example_passes_over_a_commit_that_a_kill_left_empty(job):
+    command = [sys.executable, ROOT / "docs/read_trace.py", restore(job, "2/steps")]
+    before = job.execute(command).stdout
+    with h5py.File(command[-1], "r+") as trace:
+        trace["commits"].resize((len(trace["commits"]) + 1,))
+    assert job.execute(command).stdout == before != ""
 
 
 def test_merge_leaves_a_later_revision_to_a_later_tracegather(job):

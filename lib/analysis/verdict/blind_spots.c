@@ -144,11 +144,11 @@ void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity
     bool misleads = false;
     char *doubt =
         lack ? tg_format("%s", lack) : describe_drops(verdict, table, selection, parameters, &misleads);
-    if (!doubt && tg_trace_skipped(table->trace) > 0)
-        doubt = tg_format("%" PRId64
-                          " events, operations or arguments are of kinds that this tracegather does not "
-                          "know; upgrade tracegather",
-                          tg_trace_skipped(table->trace));
+    /* What was skipped may be the very thing that seems to be missing, so it is the first reason to give. */
+    if (tg_trace_skipped(table->trace) > 0 && !misleads) {
+        free(doubt);
+        doubt = tg_format(TG_SKIPPED_MESSAGE, tg_trace_skipped(table->trace));
+    }
     doubt = doubt ? doubt : describe_blind_time(table, selected, parameters);
     if (doubt && (lack || misleads || verdict->findings.count == 0)) {
         verdict->kind = TG_VERDICT_UNKNOWN;
