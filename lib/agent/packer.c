@@ -115,7 +115,7 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
         drop(packer, batch, TG_DROP_STORAGE);
         return;
     }
-    tg_packet_encode_as(tg_trace_revision(control), &packer->packet, progress->trace_id, row, batch,
+    tg_packet_encode_as(control->setup.revision, &packer->packet, progress->trace_id, row, batch,
                         &packer->notes);
     if (!tg_write_at(packer->outbox, packer->packet.items, packer->packet.count, progress->outbox_size)) {
         if (!progress->has_failed)
@@ -182,7 +182,7 @@ void tg_packer_ship(struct tg_packer *packer, bool final)
 static void save_notes(const struct tg_packer *packer, enum tg_plain_table table, struct tg_bytes *out)
 {
     struct tg_layout layout;
-    if (!tg_layout_of(&layout, &tg_plain_tables[table], tg_trace_revision(packer->control), 0))
+    if (!tg_layout_of(&layout, &tg_plain_tables[table], packer->control->setup.revision, 0))
         return;
     const struct tg_bytes *rows = &packer->notes.tables[table];
     struct tg_bytes stored = {0};
@@ -194,7 +194,7 @@ static void save_notes(const struct tg_packer *packer, enum tg_plain_table table
 static void restore_notes(struct tg_packer *packer, enum tg_plain_table table, struct tg_unread *saved)
 {
     struct tg_layout layout;
-    if (!tg_layout_of(&layout, &tg_plain_tables[table], tg_trace_revision(packer->control), 0))
+    if (!tg_layout_of(&layout, &tg_plain_tables[table], packer->control->setup.revision, 0))
         return;
     size_t count;
     void *stored = tg_restore_piece(saved, layout.row_size, &count);

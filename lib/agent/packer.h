@@ -47,12 +47,6 @@ static inline bool tg_is_near(int64_t time, int64_t other)
     return (uint64_t)time - (uint64_t)other + (UINT64_C(1) << 57) < UINT64_C(1) << 58;
 }
 
-/* Returns the revision of the schema that the rank's trace and packets have. */
-static inline int tg_trace_revision(const struct tg_control *control)
-{
-    return control->setup.revision != 0 ? control->setup.revision : TG_REVISION;
-}
-
 bool tg_packer_open(struct tg_packer *packer, struct tg_control *control);
 
 /* These put the packer into a checkpoint, just after shipping, and take it out. */

@@ -145,7 +145,7 @@ struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const 
         .settings = settings,
         .step_range = control->settings.step_range,
         .spool_folder = spool_folder.text,
-        .revision = tg_trace_revision(control),
+        .revision = control->setup.revision,
     };
     const char *path = control->settings.output;
     return tg_writer_create(path, &header, tg_parts_are_new(path, launch));

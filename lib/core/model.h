@@ -4,12 +4,15 @@
  * and operations: its parts in collectives and messages.
  *
  * The numbers of the enums are stored in traces (docs/format.md). So a new kind goes at the end of its list
- * and raises TG_REVISION (store/schema.h), and none is ever renumbered. */
+ * and raises TG_REVISION, and none is ever renumbered. */
 #ifndef TG_CORE_MODEL_H
 #define TG_CORE_MODEL_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/* The revision of the schema (store/schema.h) that new jobs write. Revision 1 is format 1. */
+#define TG_REVISION 2
 
 #define TG_NONE (-1) /* This stands for no step, window, peer, tag, sequence number or device. */
 

@@ -12,7 +12,7 @@
 #include "runtime/current.h"
 
 /* Every entry point of the library calls this first. Without `run`, the first call creates a control block
- * and starts its helpers. Returns tg_session. */
+ * and starts its helpers. Returns tg_session, which is NULL if the process is not traced. */
 struct tg_control *tg_session_start(void);
 
 /* Prepares for a profile that the program may start later. Unless `run` has begun a session, this one waits

@@ -1,10 +1,10 @@
 /* The tables of a trace and their columns. Packing, writing and reading all follow this one description, and
  * docs/format.md is its specification.
  *
- * The schema only grows. Each addition raises TG_REVISION, and names that revision as its `since`. A trace
- * keeps the revision of the job that began it, and a reader gives later columns their defaults and later
- * tables no rows. An older reader passes over what it does not know, so an addition leaves TG_FORMAT_VERSION
- * as it is. That number rises only with a change that older readers would misread. */
+ * The schema only grows. Each addition raises TG_REVISION (core/model.h), and names that revision as its
+ * `since`. A trace keeps the revision of the job that began it, and a reader gives later columns their
+ * defaults and later tables no rows. An older reader passes over what it does not know, so an addition leaves
+ * TG_FORMAT_VERSION as it is. That number rises only with a change that older readers would misread. */
 #ifndef TG_STORE_SCHEMA_H
 #define TG_STORE_SCHEMA_H
 
@@ -13,7 +13,6 @@
 
 #define TG_FORMAT_NAME "tracegather"
 #define TG_FORMAT_VERSION 2
-#define TG_REVISION 2 /* Revision 1 is format 1. */
 
 /* A batch's tables, which the ranks deflate. New ones go at the end.
  * X(enumerator, name, array in tg_batch, since, sizes of its chunks, whether batches often repeat its rows)

@@ -14,6 +14,7 @@ from harness import PROGRAMS, ROOT, messages, script, traced
 
 FIXTURES = ROOT / "tests/fixtures/formats"
 STORED = sorted(str(path.relative_to(FIXTURES)).removesuffix(".h5.gz") for path in FIXTURES.glob("*/*.h5.gz"))
+NEWEST = max(int(name.split("/")[0]) for name in STORED)
 UNKNOWN = 200  # No enum has come near this number.
 
 
@@ -104,7 +105,7 @@ def make_later(trace):
     trace.attrs["revision"] = 1000
 
 
-@pytest.mark.parametrize("name", ["2/steps", "2/lammps"])
+@pytest.mark.parametrize("name", [f"{NEWEST}/steps", f"{NEWEST}/lammps"])
 def test_tables_and_columns_of_a_later_revision_are_passed_over(job, name):
     path = restore(job, name)
     with h5py.File(path, "r+") as trace:

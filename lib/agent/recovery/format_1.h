@@ -1,5 +1,5 @@
-/* Lets `merge` complete a job that release 0.1.0 ran. That release wrote format 1, which is revision 1 of the
- * schema, and version 1 of the control block.
+/* Lets `merge` complete a job that commit 0d0839c ran. That release wrote format 1, which is revision 1 of
+ * the schema, and version 1 of the control block.
  *
  *   What the job has left               How it is read today
  *   control, or mirror                  It is converted here, to a block that says revision 1.
@@ -7,7 +7,7 @@
  *     and the manifest                    convert the old one here.
  *   the outbox, and parts               Each packet says its own revision.
  *
- * tests/end_to_end/test_format_1_jobs.py merges jobs that the release wrote. */
+ * tests/end_to_end/test_killed_jobs.py merges jobs that the release wrote. */
 #ifndef TG_AGENT_RECOVERY_FORMAT_1_H
 #define TG_AGENT_RECOVERY_FORMAT_1_H
 

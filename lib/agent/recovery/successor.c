@@ -174,7 +174,7 @@ static bool has_valid_setup(const struct tg_control *control)
     const struct tg_launch *launch = &control->launch;
     bool has_valid_rank =
         launch->rank >= 0 && launch->rank < launch->world_size && launch->world_size <= TG_MAX_RANKS;
-    bool has_known_revision = control->setup.revision >= 0 && control->setup.revision <= TG_REVISION;
+    bool has_known_revision = control->setup.revision >= 1 && control->setup.revision <= TG_REVISION;
     return has_valid_rank && has_known_revision && tg_is_near(control->setup.started / 16, 0);
 }
 

@@ -128,7 +128,7 @@ struct tg_setup_section {
     bool is_waiting;   /* No profile has begun. There is no folder or helper, and tracing counts as failed. */
     bool is_under_run; /* `run` has started this rank, or the program that started it. */
     bool is_nested;    /* A program under `run` has started this rank. */
-    int revision;      /* The trace's revision of the schema (store/schema.h), or 0 for this build's. */
+    int revision;      /* The job's packets keep this revision of the schema, whichever build merges them. */
     int64_t started;
     struct tg_launch detected; /* What the launcher's variables said. A framework may override `launch`. */
     struct tg_path folder;     /* It is empty if none could be made. The rank then sends no packets. */

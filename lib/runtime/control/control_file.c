@@ -13,7 +13,8 @@
 
 /* The size of a mutex differs between processors. */
 _Static_assert(sizeof(struct tg_control) - sizeof(pthread_mutex_t) == 1894312 && TG_CONTROL_VERSION == 2,
-               "the control block's layout has changed: raise TG_CONTROL_VERSION, and put the new size here");
+               "the control block's layout has changed: raise TG_CONTROL_VERSION, put the new size here, and "
+               "convert the released layout as agent/recovery/format_1.c does");
 
 #define DESCRIPTORS "/proc/"
 
@@ -108,6 +109,7 @@ static struct tg_control *initialise(struct tg_control *control, const struct tg
         return NULL;
     control->magic = TG_CONTROL_MAGIC;
     control->version = TG_CONTROL_VERSION;
+    control->setup.revision = TG_REVISION;
     begin(control, settings, launch);
     tg_windows_initialise(control);
     return control;

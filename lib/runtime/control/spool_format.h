@@ -104,6 +104,11 @@ static inline bool tg_rank_range_is_within(struct tg_rank_range range, int world
            last >= TG_NONE && last < world_size;
 }
 
+_Static_assert(
+    sizeof(struct tg_operation) == 40 && sizeof(struct tg_rank_range) == 12,
+    "released spools hold these as they are: give the spool a copy of the old struct, and convert it "
+    "in agent/records.c or agent/members.c");
+
 struct tg_spooled_operation {
     struct tg_operation operation;
     uint64_t communicator;

@@ -1,4 +1,4 @@
-"""`merge` and `hang` serve the jobs that release 0.1.0 ran. make.py among the fixtures says how they came."""
+"""`merge` and `hang` serve the jobs that earlier builds left. The fixtures' make.py says how they came."""
 
 import itertools
 import json
@@ -12,7 +12,8 @@ import pytest
 from harness import ROOT, TRACEGATHER, fault, messages
 from needs import not_applicable
 
-FIXTURES = ROOT / "tests/fixtures/format-1-jobs"
+FIXTURES = ROOT / "tests/fixtures/killed-jobs"
+REVISIONS = sorted(int(path.name) for path in FIXTURES.glob("[0-9]*"))
 
 pytestmark = pytest.mark.skipif(
     platform.machine() != "x86_64", reason=not_applicable("a spool never leaves its processor")
@@ -36,11 +37,13 @@ EVENTS = {
 }
 
 
-def unpack(job, name):
+def unpack(job, name, revision=1):
     for folder in (job.folder, job.spool):
         shutil.rmtree(folder)
     subprocess.run(
-        ["tar", "-xzf", FIXTURES / f"{name}.tar.gz", "--no-same-owner"], cwd=job.folder.parent, check=True
+        ["tar", "-xzf", FIXTURES / f"{revision}/{name}.tar.gz", "--no-same-owner"],
+        cwd=job.folder.parent,
+        check=True,
     )
     if not job.trace.exists():
         # Without a trace, `merge` knows a job's spool folders only by the path in their manifests.
@@ -59,24 +62,31 @@ def rows(trace, table):
         return sorted(file[table][:].tolist())
 
 
-def assert_as_the_release_merged_it(job):
+def assert_as_its_own_build_merged_it(job):
     assert exported(job, "trace.h5") == exported(job, "../merged.h5")
     for table in ("ranks", "windows", "drops"):
         assert rows(job.trace, table) == rows(job.folder.parent / "merged.h5", table)
     assert job.files() == ["trace.h5"]
 
 
+def test_this_revision_has_its_killed_jobs(job):
+    job.run(["true"])
+    with h5py.File(job.trace) as file:
+        assert list(range(1, file.attrs["revision"] + 1)) == REVISIONS
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
 @pytest.mark.parametrize("name", EVENTS)
-def test_merge_gives_what_the_release_gave(job, name):
-    unpack(job, name)
+def test_merge_gives_what_the_jobs_own_build_gave(job, name, revision):
+    unpack(job, name, revision)
     result = job.tool("merge trace.h5")
     assert result.stdout.endswith("the trace is complete\n") and "added 0" not in result.stdout
     assert messages(result) == []
     assert job.counts() == EVENTS[name]
-    assert_as_the_release_merged_it(job)
+    assert_as_its_own_build_merged_it(job)
     assert list(job.spool.iterdir()) == []
     with h5py.File(job.trace) as file:
-        assert file.attrs["format_version"] == 1
+        assert file.attrs.get("revision", 1) == revision
 
 
 def test_the_conversion_can_be_killed_at_any_point(job):
@@ -86,7 +96,7 @@ def test_the_conversion_can_be_killed_at_any_point(job):
         unpack(job, "open_ranges")
         job.execute([TRACEGATHER, "merge", "trace.h5"], None, **fault("kill", at=change, sign=sign))
         job.execute([TRACEGATHER, "merge", "trace.h5"])
-        assert_as_the_release_merged_it(job)
+        assert_as_its_own_build_merged_it(job)
         if not sign.exists():
             break
         sign.unlink()
@@ -108,8 +118,9 @@ def test_a_control_block_of_no_known_version_is_refused(job):
 @pytest.mark.parametrize(
     "way, operation", [("other-root", "MPI_Bcast"), ("halo", "MPI_Irecv"), ("polling", "MPI_Ibarrier")]
 )
-def test_hang_reads_the_states_that_the_release_saved(job, way, operation):
-    archive = FIXTURES / f"hang-{way}.tar.gz"
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_hang_reads_the_states_that_an_earlier_build_saved(job, way, operation, revision):
+    archive = FIXTURES / f"{revision}/hang-{way}.tar.gz"
     subprocess.run(["tar", "-xzf", archive, "--no-same-owner"], cwd=job.folder.parent, check=True)
     found = json.loads(job.tool("hang trace.h5 --json").stdout)
     assert found["operation"] == operation
