@@ -89,7 +89,7 @@ static bool record_short(struct tg_thread *thread, const struct tg_call_event *e
                                         .kind = operation->kind,
                                         .phase = operation->phase};
     }
-    tg_spool_commit(&thread->writer, size);
+    tg_spool_submit(&thread->writer, size);
     return true;
 }
 

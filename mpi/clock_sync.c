@@ -173,7 +173,7 @@ static bool follow_parent(struct tg_clock_sync *sync)
 
 /* Events before the first sample are aligned by the drift between samples, so those must be far enough
  * apart. */
-static void await_enough_span(const struct tg_clock_sync *sync)
+static void await_enough_time(const struct tg_clock_sync *sync)
 {
     int64_t until = sync->first_at + TG_MIN((sync->first_at - sync->control->setup.started) / 2, TG_SECOND);
     for (int64_t now; (now = tg_now()) < until;)
@@ -187,7 +187,7 @@ bool tg_clock_sync_measure(struct tg_clock_sync *sync, bool is_last)
     if (sync->all_share_a_clock)
         return true;
     if (sync->parent == TG_NONE && is_last)
-        await_enough_span(sync);
+        await_enough_time(sync);
     for (size_t i = 0; i < sync->child_count; i++) {
         int child = (int)sync->peers[i].rank;
         if (!send_number(sync, child, sync->control->gather.ahead_of_root) ||

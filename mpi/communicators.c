@@ -41,27 +41,28 @@ static bool append_members(MPI_Group group, int **members, int *count)
 }
 
 /* Communicators with the same members share one entry of the members file. */
-static void store_members(struct tg_comm *comm, const struct tg_rank_range *ranges)
+static void store_members(struct tg_comm *comm, const struct tg_rank_range *rank_ranges)
 {
     uint64_t *offset_plus_one = tg_map_try_add(&stored_members, comm->members_hash);
     if (offset_plus_one && *offset_plus_one)
         comm->members.offset = *offset_plus_one - 1;
-    else if (!tg_record_members(ranges, &comm->members))
-        comm->members.range_count = 0;
+    else if (!tg_record_members(rank_ranges, &comm->members))
+        comm->members.rank_range_count = 0;
     else if (offset_plus_one)
         *offset_plus_one = comm->members.offset + 1;
 }
 
 static bool set_members(struct tg_comm *comm, const int *members, int count)
 {
-    struct tg_rank_range *ranges = calloc((size_t)count + 1, sizeof *ranges);
-    if (!ranges)
+    struct tg_rank_range *rank_ranges = calloc((size_t)count + 1, sizeof *rank_ranges);
+    if (!rank_ranges)
         return false;
-    comm->members = (struct tg_members_ref){.range_count = tg_members_to_ranges(members, count, ranges),
-                                            .library = TG_LIBRARY_MPI};
-    comm->members_hash = tg_hash_bytes(0, ranges, comm->members.range_count * sizeof *ranges);
-    store_members(comm, ranges);
-    free(ranges);
+    comm->members =
+        (struct tg_members_ref){.rank_range_count = tg_members_to_rank_ranges(members, count, rank_ranges),
+                                .library = TG_LIBRARY_MPI};
+    comm->members_hash = tg_hash_bytes(0, rank_ranges, comm->members.rank_range_count * sizeof *rank_ranges);
+    store_members(comm, rank_ranges);
+    free(rank_ranges);
     return true;
 }
 

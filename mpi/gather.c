@@ -23,11 +23,11 @@ enum stage {
     OVER,
 };
 
-/* One step of the climb: from a group to its head, or from the heads to rank 0. */
+/* One step of the climb: from a gather group to its head, or from the heads to rank 0. */
 struct level {
     MPI_Comm comm;
-    int first, span, size; /* Each member stands for `span` ranks, from `first` on. */
-    int *counts, *offsets; /* The head passes these to MPI_Igatherv. */
+    int first, ranks_each, size; /* Each member stands for `ranks_each` ranks, from `first` on. */
+    int *counts, *offsets;       /* The head passes these to MPI_Igatherv. */
     bool is_head;
 };
 
@@ -71,11 +71,11 @@ static void release(struct tg_gather *gather)
 
 static bool plan_levels(struct tg_gather *gather)
 {
-    int size = tg_group_size(gather->size), groups = (gather->size + size - 1) / size;
+    int size = tg_gather_group_size(gather->size), groups = (gather->size + size - 1) / size;
     int first = gather->rank / size * size;
     struct level *levels = gather->levels;
-    levels[0] = (struct level){.first = first, .span = 1, .size = TG_MIN(size, gather->size - first)};
-    levels[1] = (struct level){.first = 0, .span = size, .size = groups};
+    levels[0] = (struct level){.first = first, .ranks_each = 1, .size = TG_MIN(size, gather->size - first)};
+    levels[1] = (struct level){.first = 0, .ranks_each = size, .size = groups};
     gather->level_count = groups > 1 && gather->rank == first ? 2 : 1;
     gather->reports =
         calloc((size_t)size * (size_t)(gather->rank == 0 ? groups : 1), sizeof *gather->reports);
@@ -192,7 +192,7 @@ static void check(struct tg_gather *gather, bool succeeded)
 static void pass_reports_up(struct tg_gather *gather, int index)
 {
     const struct level *level = &gather->levels[index];
-    int size = level->span * (int)sizeof *gather->reports;
+    int size = level->ranks_each * (int)sizeof *gather->reports;
     gather->stage = REPORTING;
     gather->level = index;
     check(gather,
@@ -270,11 +270,11 @@ static void read_outbox(struct tg_gather *gather, char *data, uint64_t size)
 static int lay_out_bytes(const struct tg_gather *gather, const struct level *level)
 {
     const struct tg_decision *decision = &gather->decision;
-    int end = TG_MIN(decision->first + decision->senders, level->first + level->span * level->size),
+    int end = TG_MIN(decision->first + decision->senders, level->first + level->ranks_each * level->size),
         total = 0;
     memset(level->counts, 0, (size_t)level->size * sizeof *level->counts);
     for (int rank = TG_MAX(decision->first, level->first); rank < end; rank++)
-        level->counts[(rank - level->first) / level->span] +=
+        level->counts[(rank - level->first) / level->ranks_each] +=
             (int)tg_decision_bytes(decision, rank, gather->reports[rank - level->first].pending);
     for (int i = 0; i < level->size; total += level->counts[i++])
         level->offsets[i] = total;
@@ -287,9 +287,9 @@ static void pass_bytes_up(struct tg_gather *gather, int index)
     gather->stage = TRANSFERRING;
     gather->level = index;
     gather->held = level->is_head ? lay_out_bytes(gather, level) : gather->held;
-    /* A group with no sender makes no call. Its null request is complete at once. */
+    /* A gather group with no sender makes no call. Its null request is complete at once. */
     gather->request = tg_mpi.request_null;
-    if (gather->decision.first >= level->first + level->span * level->size ||
+    if (gather->decision.first >= level->first + level->ranks_each * level->size ||
         gather->decision.first + gather->decision.senders <= level->first)
         return;
     check(gather, tg_mpi.Igatherv(level->is_head ? MPI_IN_PLACE : gather->buffer, gather->held, tg_mpi.byte,

@@ -5,8 +5,8 @@
  *     bytes      MPI_Igatherv   the chosen ranks send
  *
  * Rounds know nothing of windows, so ranks may have different numbers of those. A rank that has nothing to
- * send, or has no agent, still takes part. In a large job the ranks form groups, and reports and bytes climb
- * in two steps: to the head of each group, which is its first rank, and from the heads to rank 0.
+ * send, or has no agent, still takes part. In a large job the ranks form gather groups, and reports and bytes
+ * climb in two steps: to the head of each group, which is its first rank, and from the heads to rank 0.
  *
  * The proxy or the progress engine owns the gather, and calls it from one thread at a time. */
 #ifndef TG_MPI_GATHER_H

@@ -39,7 +39,7 @@ static struct all_reports combine(const struct tg_report *reports, int size)
     return all;
 }
 
-int tg_group_size(int ranks)
+int tg_gather_group_size(int ranks)
 {
     int size = 1;
     while (size * size < ranks)

@@ -1,7 +1,7 @@
 /* Rank 0's part in a round of the gather: it makes one decision from the reports of all ranks. It calls no
  * MPI.
  *
- * The ranks send in a circle, and only the last sender of a round can be cut short. The next round begins
+ * The ranks send in a circle, and only the last sender of a round can be stopped early. The next round begins
  * with that rank. So rank 0 receives one stream of whole packets, and has nothing to reassemble.
  *
  * A watermark is a position in that stream. When it is set, each rank notes how much it has sent. When rank 0
@@ -69,8 +69,8 @@ struct tg_decision tg_gather_decide(struct tg_gather_plan *plan, const struct tg
 /* Returns how many bytes the decision asks of a rank that reported `pending`. */
 uint64_t tg_decision_bytes(const struct tg_decision *decision, int rank, uint64_t pending);
 
-/* Returns the size of a group. It is a power of two near the square root of the job's size. So groups are
- * whole nodes, as jobs are usually laid out, and no rank hears from more than a few hundred. */
-int tg_group_size(int ranks);
+/* Returns the size of a gather group. It is a power of two near the square root of the job's size. So groups
+ * are whole nodes, as jobs are usually laid out, and no rank hears from more than a few hundred. */
+int tg_gather_group_size(int ranks);
 
 #endif

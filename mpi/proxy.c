@@ -74,7 +74,7 @@ static int sign_off(void)
 
 int main(int argc, char **argv)
 {
-    if (argc == 3 && strcmp(argv[2], TG_TASK_SIGN_OFF) == 0)
+    if (argc == 3 && strcmp(argv[2], TG_MODE_SIGN_OFF) == 0)
         return sign_off();
     struct tg_control *control = tg_helper_enter(argc, argv, TG_FILE_PROXY);
     pthread_t watchdog;

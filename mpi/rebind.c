@@ -41,11 +41,12 @@ static void rebind_one(const struct tg_object *tables, const Elf64_Rela *relocat
     uintptr_t address = tables->base + relocation->r_offset, page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
     void **word = tg_map_pointer(address), *page = tg_map_pointer(address / page_size * page_size);
     /* The dynamic linker has made a part of the table read-only (RELRO). */
-    bool sealed = address >= tables->sealed_from && address < tables->sealed_to;
-    if (!wrapper || *word == wrapper || (sealed && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0))
+    bool is_read_only = address >= tables->read_only_from && address < tables->read_only_to;
+    if (!wrapper || *word == wrapper ||
+        (is_read_only && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0))
         return;
     *word = wrapper;
-    if (sealed)
+    if (is_read_only)
         mprotect(page, page_size, PROT_READ);
 }
 

@@ -15,7 +15,7 @@
  * It ends by _Exit, because HDF5 cannot be shut down safely after a failed write. */
 int main(int argc, char **argv)
 {
-    bool recovers = argc > 2 && strcmp(argv[2], TG_TASK_RECOVER) == 0;
+    bool recovers = argc > 2 && strcmp(argv[2], TG_MODE_RECOVER) == 0;
     if (recovers && argc == 5)
         _Exit(tg_agent_recover(argv[1], argv[3], strtoull(argv[4], NULL, 16)) ? TG_OK : TG_FAILED);
     struct tg_control *control = tg_helper_enter(argc, argv, TG_FILE_AGENT);

@@ -43,7 +43,7 @@ static bool recover(const struct tg_leftover *leftover, const char *trace)
         return tg_fail("an agent is still at work in %s", leftover->folder.text);
     struct tg_path agent = tg_path_installed(TG_HELPER_PREFIX TG_FILE_AGENT);
     struct tg_path id = tg_path_format("%" PRIx64, leftover->job);
-    char *arguments[] = {agent.text, (char *)leftover->folder.text, TG_TASK_RECOVER, (char *)trace, id.text,
+    char *arguments[] = {agent.text, (char *)leftover->folder.text, TG_MODE_RECOVER, (char *)trace, id.text,
                          NULL};
     pid_t child;
     int status = 0, cause = posix_spawn(&child, agent.text, NULL, NULL, arguments, environ);

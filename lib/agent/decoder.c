@@ -8,7 +8,7 @@
 struct open_range {
     uint64_t window_step;
     int64_t thread;
-    struct tg_edge_record begin; /* Its label follows it. */
+    struct tg_boundary_record begin; /* Its label follows it. */
 };
 
 struct thread_state {
@@ -50,7 +50,7 @@ static int64_t end_of_window(const struct tg_control *control, int32_t window)
     return window < control->windows.closed_count && note->window == window ? note->end : INT64_MAX;
 }
 
-/* Returns a range's extent, which is cut at the end of its window. */
+/* Returns a range's extent, which is clipped at the end of its window. */
 static struct tg_extent extent_between(const struct tg_control *control, uint64_t window_step, int64_t start,
                                        int64_t end, bool finished)
 {
@@ -96,8 +96,8 @@ static bool end_span(struct tg_decoder *decoder, uint64_t id, int64_t end)
     return index != NULL;
 }
 
-static void take_begin(struct tg_decoder *decoder, struct thread_state *state, struct tg_edge_record begin,
-                       const void *label)
+static void take_begin(struct tg_decoder *decoder, struct thread_state *state,
+                       struct tg_boundary_record begin, const void *label)
 {
     struct open_range *range = malloc(offsetof(struct open_range, begin) + begin.head.size);
     if (!range)
@@ -121,12 +121,13 @@ static void end_stacked(struct tg_decoder *decoder, struct thread_state *state, 
         state->stack.items[index] = state->stack.items[index + 1];
 }
 
-/* An end with no beginning belongs to a range that was cut when its window closed. */
+/* An end with no beginning belongs to a range that was clipped when its window closed. */
 static void take_end(struct tg_decoder *decoder, struct thread_state *state,
-                     const struct tg_edge_record *record)
+                     const struct tg_boundary_record *record)
 {
     state->latest_time = record->time;
-    const uint64_t *withdrawn = record->head.flags ? tg_map_find(&decoder->span_index, record->range) : NULL;
+    const uint64_t *withdrawn =
+        record->head.flags != TG_END_REACHED ? tg_map_find(&decoder->span_index, record->range) : NULL;
     if (withdrawn) {
         free(remove_span(decoder, *withdrawn));
         return;
@@ -144,19 +145,21 @@ static void take_end(struct tg_decoder *decoder, struct thread_state *state,
     }
 }
 
-static struct tg_edge_record long_form(const struct thread_state *state, const struct tg_short_edge *edge)
+static struct tg_boundary_record long_form(const struct thread_state *state,
+                                           const struct tg_short_boundary *boundary)
 {
-    return (struct tg_edge_record){
-        {.kind = TG_RANGE, .size = (uint32_t)(edge->size - sizeof *edge + sizeof(struct tg_edge_record))},
-        state->context.epoch + edge->time,
-        edge->range};
+    return (struct tg_boundary_record){
+        {.kind = TG_RANGE,
+         .size = (uint32_t)(boundary->size - sizeof *boundary + sizeof(struct tg_boundary_record))},
+        state->context.epoch + boundary->time,
+        boundary->range};
 }
 
 /* Takes a push that is followed at once by its pop. Most ranges are such, and need not wait on the stack. */
 static bool take_leaf(struct tg_decoder *decoder, struct thread_state *state,
-                      const struct tg_short_edge *push, size_t available)
+                      const struct tg_short_boundary *push, size_t available)
 {
-    const struct tg_short_edge *pop = push + push->size / sizeof *push;
+    const struct tg_short_boundary *pop = push + push->size / sizeof *push;
     if (!state->context.window_step || available < push->size + sizeof *pop || pop->type != TG_RECORD_POP ||
         pop->size != sizeof *pop || pop->range != push->range)
         return false;
@@ -172,7 +175,7 @@ static void take_name(struct tg_decoder *decoder, const struct tg_value_record *
     const char *name = tg_record_name(&record->head, sizeof *record);
     if (record->head.type == TG_RECORD_THREAD_NAME) {
         tg_packer_name_thread(decoder->packer, decoder->process, (int64_t)record->value, name,
-                              !record->head.flags);
+                              record->head.flags == TG_NAMED_BY_PROGRAM);
         return;
     }
     struct tg_device_note note = {.rank = decoder->packer->control->launch.rank,
@@ -199,9 +202,9 @@ static const struct tg_record *take_fragment(struct thread_state *state,
 /* Takes a record that is an event, or begins one. */
 static void take_event(struct tg_decoder *decoder, struct thread_state *state, const void *record)
 {
-    const struct tg_edge_record *begin = record;
+    const struct tg_boundary_record *begin = record;
     const struct tg_event_record *event = record;
-    const struct tg_short_edge *push = record;
+    const struct tg_short_boundary *push = record;
     const struct tg_short_call *call = record;
     if (!state->context.window_step) {
         decoder->packer->control->shared.dropped[TG_DROP_DAMAGE]++;
@@ -220,11 +223,11 @@ static void take_event(struct tg_decoder *decoder, struct thread_state *state, c
 
 static void take_record(struct tg_decoder *decoder, struct thread_state *state, const void *record)
 {
-    struct tg_edge_record end;
+    struct tg_boundary_record end;
     switch (((const struct tg_record *)record)->type) {
     case TG_RECORD_WINDOW_STEP:
-        state->context.window_step = ((const struct tg_edge_record *)record)->range;
-        state->context.epoch = ((const struct tg_edge_record *)record)->time;
+        state->context.window_step = ((const struct tg_window_step_record *)record)->window_step;
+        state->context.epoch = ((const struct tg_window_step_record *)record)->epoch;
         break;
     case TG_RECORD_COMMUNICATOR:
         state->context.communicator = ((const struct tg_communicator_record *)record)->id;
@@ -278,8 +281,8 @@ static bool take_records(struct tg_decoder *decoder, struct thread_state *state,
         if (!(size = tg_record_check(control, record, available)))
             return false;
         if (record->type == TG_RECORD_PUSH &&
-            take_leaf(decoder, state, (const struct tg_short_edge *)record, available))
-            size += sizeof(struct tg_short_edge);
+            take_leaf(decoder, state, (const struct tg_short_boundary *)record, available))
+            size += sizeof(struct tg_short_boundary);
         else if (record->type != TG_RECORD_FRAGMENT)
             take_record(decoder, state, record);
         else if (!take_if_whole(decoder, state, take_fragment(state, (const struct tg_value_record *)record)))
@@ -322,9 +325,9 @@ void tg_decoder_end_thread(struct tg_decoder *decoder, uint64_t writer)
     remove_thread(decoder, state, state->latest_time);
 }
 
-/* Returns the time at which the range must be cut, or 0 if it stays open. */
-static int64_t cut_time(const struct tg_decoder *decoder, const struct open_range *range,
-                        int64_t closed_windows, int64_t stopped_at)
+/* Returns the time at which the range must be clipped, or 0 if it stays open. */
+static int64_t clip_time(const struct tg_decoder *decoder, const struct open_range *range,
+                         int64_t closed_windows, int64_t stopped_at)
 {
     int32_t window = tg_window_of(range->window_step);
     if (window >= closed_windows)
@@ -344,14 +347,14 @@ void tg_decoder_settle(struct tg_decoder *decoder, int64_t closed_windows, int64
     decoder->span_ends.count = kept;
 
     for (size_t i = decoder->spans.count; i > 0; i--) {
-        int64_t time = cut_time(decoder, decoder->spans.items[i - 1], closed_windows, stopped_at);
+        int64_t time = clip_time(decoder, decoder->spans.items[i - 1], closed_windows, stopped_at);
         if (time)
             end_span_at(decoder, i - 1, time, false);
     }
     for (size_t t = 0; t < decoder->threads.count; t++) {
         struct thread_state *state = &decoder->threads.items[t];
         for (size_t i = state->stack.count; i > 0; i--) {
-            int64_t time = cut_time(decoder, state->stack.items[i - 1], closed_windows, stopped_at);
+            int64_t time = clip_time(decoder, state->stack.items[i - 1], closed_windows, stopped_at);
             if (time)
                 end_stacked(decoder, state, i - 1, time, false);
         }

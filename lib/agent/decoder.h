@@ -1,7 +1,7 @@
 /* Turns one process's spooled records into events, which it gives to the packer.
  *
  * Most records are an event each. A range or a span has two, so the decoder keeps the open ones, with a stack
- * for each thread. A range that is still open when its window closes is cut there, and marked as
+ * for each thread. A range that is still open when its window closes is clipped there, and marked as
  * unfinished. */
 #ifndef TG_AGENT_DECODER_H
 #define TG_AGENT_DECODER_H
@@ -19,11 +19,11 @@ void tg_decoder_feed(struct tg_decoder *decoder, const struct tg_block *block, u
 
 void tg_decoder_end_thread(struct tg_decoder *decoder, uint64_t writer);
 
-/* Cuts the open ranges of the first `closed_windows` windows, and those that began before `stopped_at`. All
+/* Clips the open ranges of the first `closed_windows` windows, and those that began before `stopped_at`. All
  * that is in the spool must have been fed before. */
 void tg_decoder_settle(struct tg_decoder *decoder, int64_t closed_windows, int64_t stopped_at);
 
-/* Cuts every open range at this time, and frees the decoder. */
+/* Clips every open range at this time, and frees the decoder. */
 void tg_decoder_destroy(struct tg_decoder *decoder, int64_t time);
 
 /* These put the decoder into a checkpoint and take it out. The second trusts its bytes, which have passed a

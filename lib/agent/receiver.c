@@ -120,8 +120,9 @@ static bool append_early_packets(struct tg_receiver *receiver)
     return append_up_to(receiver, receiver->early, &offset, end);
 }
 
-/* The agent of a superseded `run` may still have a trace at this path. It may be on another node, and is
- * about to remove it. */
+/* A `run` is superseded when its program is a launcher, such as torchrun, whose processes become the ranks
+ * (runtime/session.h). Its agent may still have a trace at this path. It may be on another node, and is about
+ * to remove it. */
 static void await_superseded_writer(struct tg_control *control)
 {
     int64_t deadline = tg_now() + SUPERSEDED_WRITERS_TIME;

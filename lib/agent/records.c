@@ -71,15 +71,16 @@ static uint32_t check_call(const struct tg_short_call *record, size_t available)
 
 static bool has_valid_body(const struct tg_control *control, const struct tg_record *record)
 {
-    const struct tg_edge_record *edge = (const struct tg_edge_record *)record;
+    const struct tg_window_step_record *context = (const struct tg_window_step_record *)record;
+    const struct tg_boundary_record *boundary = (const struct tg_boundary_record *)record;
     const struct tg_communicator_record *communicator = (const struct tg_communicator_record *)record;
     switch (record->type) {
     case TG_RECORD_WINDOW_STEP:
-        return record->size == sizeof *edge && is_possible_time(edge->time) &&
-               is_possible_window_step(control, edge->range);
+        return record->size == sizeof *context && is_possible_time(context->epoch) &&
+               is_possible_window_step(control, context->window_step);
     case TG_RECORD_BEGIN:
     case TG_RECORD_END:
-        return record->size >= sizeof *edge && is_possible_time(edge->time) &&
+        return record->size >= sizeof *boundary && is_possible_time(boundary->time) &&
                (record->kind == TG_RANGE || record->kind == TG_SPAN || record->kind == TG_STEP);
     case TG_RECORD_EVENT:
         return record->size >= sizeof(struct tg_event_record) &&
@@ -95,7 +96,7 @@ static bool has_valid_body(const struct tg_control *control, const struct tg_rec
     }
 }
 
-static uint32_t check_push(const struct tg_short_edge *push, size_t available)
+static uint32_t check_push(const struct tg_short_boundary *push, size_t available)
 {
     if (push->size <= sizeof *push || push->size > available || push->size % 8 != 0)
         return 0;
@@ -106,15 +107,15 @@ static uint32_t check_push(const struct tg_short_edge *push, size_t available)
 uint32_t tg_record_check(const struct tg_control *control, const void *record, size_t available)
 {
     const struct tg_record *head = record;
-    const struct tg_short_edge *edge = record;
+    const struct tg_short_boundary *boundary = record;
     if (available < sizeof *head)
         return 0;
     if (head->type == TG_RECORD_CALL)
         return check_call(record, available);
     if (head->type == TG_RECORD_POP)
-        return edge->size == sizeof *edge ? edge->size : 0;
+        return boundary->size == sizeof *boundary ? boundary->size : 0;
     if (head->type == TG_RECORD_PUSH)
-        return check_push(edge, available);
+        return check_push(boundary, available);
     if (head->size > available || head->size % 8 != 0 || head->kind >= TG_EVENT_KIND_COUNT)
         return 0;
     return has_valid_body(control, head) ? head->size : 0;
@@ -147,9 +148,9 @@ static inline uint32_t add_communicator(const struct tg_control *control, struct
         guess = tg_batch_find_communicator(batch, id);
     if (guess == TG_NONE) {
         /* If the members cannot be read, the communicator's operations are kept, but cannot be matched. */
-        struct tg_rank_range *ranges = tg_read_members(control, &members);
-        guess = tg_batch_add_communicator(batch, id, members.library, ranges, members.range_count);
-        free(ranges);
+        struct tg_rank_range *rank_ranges = tg_read_members(control, &members);
+        guess = tg_batch_add_communicator(batch, id, members.library, rank_ranges, members.rank_range_count);
+        free(rank_ranges);
     }
     return (uint32_t)guess;
 }
@@ -206,7 +207,7 @@ static void add_labelled(struct tg_batch *batch, struct tg_event event, const st
 }
 
 void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_extent extent,
-                  const struct tg_edge_record *begin)
+                  const struct tg_boundary_record *begin)
 {
     struct tg_batch *batch = tg_packer_batch(packer, context->window_step);
     struct tg_event event = {.start = extent.start,

@@ -11,7 +11,7 @@
 struct tg_record_context {
     int64_t process, thread;
     uint64_t window_step; /* It is 0 before the first record, and after damage. */
-    int64_t epoch;
+    int64_t epoch;        /* The times of short records count from this time. */
     uint64_t communicator;
     struct tg_members_ref members;
 };
@@ -30,7 +30,7 @@ struct tg_extent {
 /* Each of these adds one event to the packer, from records that have been checked. tg_add_range takes the
  * name and the arguments from the record that began the range. */
 void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_extent extent,
-                  const struct tg_edge_record *begin);
+                  const struct tg_boundary_record *begin);
 void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context *context,
                         const struct tg_extent *extent, const char *name);
 void tg_add_event(struct tg_packer *packer, const struct tg_record_context *context,

@@ -27,7 +27,7 @@ struct tg_spool_reader {
     uint64_t seen;                        /* This many entries of the ring of taken blocks have been read. */
     TG_ARRAY(struct active_block) active; /* They are in the order taken, and so in each thread's own. */
     TG_ARRAY(uint32_t) finished;
-    struct tg_decoder *decoder; /* It is NULL once it has cut the open ranges. */
+    struct tg_decoder *decoder; /* It is NULL once it has clipped the open ranges. */
     int64_t ended_at;           /* It is 0 while the process lives. */
 };
 
@@ -133,7 +133,7 @@ static void read_block(struct tg_packer *packer, struct tg_spool_reader *reader,
         return;
     }
     const struct tg_block *block = tg_spool_block(reader->header, reader->block_count, active->number);
-    /* The state is read first, because only a sealed block's length is final. */
+    /* The state is read first, because only a full block's length is final. */
     uint32_t state = block->state;
     uint32_t used = block->used;
     tg_decoder_feed(reader->decoder, block, active->read, used);

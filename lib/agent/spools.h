@@ -19,7 +19,7 @@ bool tg_spools_check(struct tg_spools *spools);
 void tg_spools_drain(struct tg_spools *spools, int64_t closed_windows, int64_t stopped_at);
 
 /* Reads spools that nobody writes any more to their ends. Returns the last moment at which the rank is known
- * to have lived, which is not before `earliest`. The next drain cuts the open ranges there. */
+ * to have lived, which is not before `earliest`. The next drain clips the open ranges there. */
 int64_t tg_spools_end_all(struct tg_spools *spools, int64_t earliest);
 
 /* These put the readers into a checkpoint, just after shipping, and take them out. They must come last in

@@ -1,4 +1,4 @@
-/* Reads values from bytes that may have been cut short. */
+/* Reads values from bytes that may have been truncated. */
 #ifndef TG_AGENT_UNREAD_H
 #define TG_AGENT_UNREAD_H
 

@@ -1,4 +1,4 @@
-/* Cuts a thread's time into pieces, each of which belongs to the innermost slice that was open. The caller
+/* Divides a thread's time into pieces, each of which belongs to the innermost slice that was open. The caller
  * gives each slice a number, its activity. It owns the stack, which starts zeroed, and frees `open.items`.
  *
  *     slices   [ a ......... [ b ] ..... ]     [ c ]

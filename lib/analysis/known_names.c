@@ -5,8 +5,8 @@
 
 #include "core/array.h"
 
-/* The profiler cuts sys.path off a file's name, so a library can be recognised only by its top-level module.
- * Each name here has a space before and after it. */
+/* The profiler strips sys.path from a file's name, so a library can be recognised only by its top-level
+ * module. Each name here has a space before and after it. */
 static const char libraries[] =
     " torch torchvision torchaudio torchdata triton numpy scipy pandas pyarrow PIL h5py mpi4py fsspec tqdm"
     " requests urllib3 botocore boto3 yaml lightning pytorch_lightning lightning_fabric accelerate "

@@ -2,7 +2,7 @@
  *
  *     operation       a row of a batch's operations table: a post, a completion, or a blocking call
  *         |  tg_endpoint_index
- *     endpoint        one rank's part in a collective or a message, from its post to its completion
+ *     endpoint        one rank's share in a collective or a message, from its post to its completion
  *         |  endpoint->match
  *     match           the endpoints that belong together
  *

@@ -59,7 +59,7 @@ static void find_nccl_members(struct collector *collector, struct tg_known_commu
     const struct tg_nccl_group *group = tg_nccl_group_of(&collector->nccl, known->id);
     struct tg_rank_range *runs = tg_allocate(group->ranks.count, sizeof *runs);
     known->membership = add_membership(
-        collector, runs, tg_members_to_ranges(group->ranks.items, (int)group->ranks.count, runs));
+        collector, runs, tg_members_to_rank_ranges(group->ranks.items, (int)group->ranks.count, runs));
     known->order_is_known = group->order_is_known;
     free(runs);
 }
@@ -77,8 +77,8 @@ static uint32_t add_communicator(struct collector *collector, const struct tg_ba
         known.membership =
             add_membership(collector, &(struct tg_rank_range){0, 1, collector->trace->world_size}, 1);
     else
-        known.membership =
-            add_membership(collector, batch->members.items + stored->first_range, stored->range_count);
+        known.membership = add_membership(collector, batch->members.items + stored->first_rank_range,
+                                          stored->rank_range_count);
     *entry = TG_APPEND(collector->matching->communicators, known) + 1;
     return (uint32_t)*entry - 1;
 }

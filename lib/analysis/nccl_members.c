@@ -73,8 +73,8 @@ bool tg_nccl_members_read(struct tg_nccl_members *members, const struct tg_trace
             for (size_t k = 0; read && k < batch.communicators.count; k++) {
                 const struct tg_communicator *view = &batch.communicators.items[k];
                 if (view->library == TG_LIBRARY_NCCL)
-                    add_view(group_of(members, view->id), rank, batch.members.items + view->first_range,
-                             view->range_count);
+                    add_view(group_of(members, view->id), rank, batch.members.items + view->first_rank_range,
+                             view->rank_range_count);
             }
         }
     }

@@ -60,7 +60,8 @@ static void find_shift(struct tg_partner *partner, const struct tg_visits *track
     partner->slack = TG_MIN(partner->slack, TG_GPU_CLOCK_ERROR);
 }
 
-/* Ranks open and close their windows at different times, so an operation at an edge proves nothing. */
+/* Ranks open and close their windows at different times, so an operation near either end of one proves
+ * nothing. */
 static bool was_recording(const struct tg_visits *visits, int64_t time)
 {
     size_t next = first_ending_after(visits, time);

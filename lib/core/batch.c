@@ -31,14 +31,14 @@ int64_t tg_batch_find_communicator(const struct tg_batch *batch, uint64_t id)
 }
 
 uint32_t tg_batch_add_communicator(struct tg_batch *batch, uint64_t id, enum tg_library library,
-                                   const struct tg_rank_range *ranges, uint32_t range_count)
+                                   const struct tg_rank_range *rank_ranges, uint32_t rank_range_count)
 {
     struct tg_communicator communicator = {.id = id,
-                                           .range_count = range_count,
-                                           .first_range = (uint32_t)batch->members.count,
+                                           .rank_range_count = rank_range_count,
+                                           .first_rank_range = (uint32_t)batch->members.count,
                                            .library = library};
-    for (uint32_t i = 0; i < range_count; i++)
-        TG_APPEND(batch->members, ranges[i]);
+    for (uint32_t i = 0; i < rank_range_count; i++)
+        TG_APPEND(batch->members, rank_ranges[i]);
     size_t index = TG_APPEND(batch->communicators, communicator);
     *tg_map_add(&batch->communicator_index, id) = index + 1;
     return (uint32_t)index;
@@ -156,10 +156,10 @@ static bool link_events(struct tg_batch *batch)
 
 bool tg_batch_link_communicators(struct tg_batch *batch, int world_size)
 {
-    uint64_t ranges = 0;
+    uint64_t rank_ranges = 0;
     for (size_t i = 0; i < batch->communicators.count; i++) {
-        batch->communicators.items[i].first_range = (uint32_t)ranges;
-        ranges += batch->communicators.items[i].range_count;
+        batch->communicators.items[i].first_rank_range = (uint32_t)rank_ranges;
+        rank_ranges += batch->communicators.items[i].rank_range_count;
         if (batch->communicators.items[i].library >= TG_LIBRARY_COUNT)
             return false;
     }
@@ -170,7 +170,7 @@ bool tg_batch_link_communicators(struct tg_batch *batch, int world_size)
             !within(last, TG_NONE, world_size - 1))
             return false;
     }
-    return ranges == batch->members.count;
+    return rank_ranges == batch->members.count;
 }
 
 bool tg_batch_link(struct tg_batch *batch, int world_size)

@@ -42,7 +42,7 @@ uint32_t tg_batch_add_track(struct tg_batch *batch, struct tg_track track);
 /* Returns the communicator's index, or TG_NONE if it has not been added. */
 int64_t tg_batch_find_communicator(const struct tg_batch *batch, uint64_t id);
 uint32_t tg_batch_add_communicator(struct tg_batch *batch, uint64_t id, enum tg_library library,
-                                   const struct tg_rank_range *ranges, uint32_t range_count);
+                                   const struct tg_rank_range *rank_ranges, uint32_t rank_range_count);
 
 /* The event takes the last `arg_count` arguments and `operation_count` operations that were appended. */
 void tg_batch_add_event(struct tg_batch *batch, struct tg_event event);

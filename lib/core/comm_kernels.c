@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/array.h"
-#include "core/name_parts.h"
+#include "core/keywords.h"
 
 /* A row has one of these in place of a kind if its pattern covers several kinds. */
 enum {
@@ -82,23 +82,23 @@ static const char *past(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : text;
 }
 
-/* A name stays mangled if the traced process had no C++ library to demangle it. Each of its parts is a length
- * followed by that many letters. */
+/* A name stays mangled if the traced process had no C++ library to demangle it. Each of its pieces is a
+ * length followed by that many letters. */
 static void copy_mangled_function(const char *name, char *function)
 {
     size_t length = 0;
     for (name += strspn(name, "NL"); *name >= '1' && *name <= '9'; name += strspn(name, "L")) {
-        char *part;
-        size_t size = strtoul(name, &part, 10);
-        size = strnlen(part, size);
-        name = part + size;
-        if (past(part, "_GLOBAL__N") != part || length + size + 2 >= MAX_FUNCTION_LENGTH)
+        char *piece;
+        size_t size = strtoul(name, &piece, 10);
+        size = strnlen(piece, size);
+        name = piece + size;
+        if (past(piece, "_GLOBAL__N") != piece || length + size + 2 >= MAX_FUNCTION_LENGTH)
             continue;
         if (length > 0) {
             function[length++] = ':';
             function[length++] = ':';
         }
-        memcpy(function + length, part, size);
+        memcpy(function + length, piece, size);
         length += size;
     }
     function[length] = '\0';

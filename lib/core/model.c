@@ -47,17 +47,17 @@ bool tg_call_waits_for_gpu(const char *name)
     return copy ? !strstr(copy, "Async") && !strstr(copy, "Node") : strstr(name, "Synchronize") != NULL;
 }
 
-uint32_t tg_members_to_ranges(const int *members, int count, struct tg_rank_range *ranges)
+uint32_t tg_members_to_rank_ranges(const int *members, int count, struct tg_rank_range *rank_ranges)
 {
-    uint32_t range_count = 0;
-    for (int i = 0; i < count; i += ranges[range_count++].count) {
+    uint32_t rank_range_count = 0;
+    for (int i = 0; i < count; i += rank_ranges[rank_range_count++].count) {
         struct tg_rank_range range = {members[i], i + 1 < count ? members[i + 1] - members[i] : 1, 1};
         while (i + range.count < count &&
                members[i + range.count] - members[i + range.count - 1] == range.stride)
             range.count++;
-        ranges[range_count] = range;
+        rank_ranges[rank_range_count] = range;
     }
-    return range_count;
+    return rank_range_count;
 }
 
 int64_t tg_real_to_bits(double real)

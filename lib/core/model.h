@@ -1,7 +1,7 @@
 /* The event model, which the recorder, the store and every reader share.
  *
  * An event is something that took time on a track, which is a thread or a GPU stream. It may own arguments,
- * and operations: its parts in collectives and messages.
+ * and operations: its shares in collectives and messages.
  *
  * The numbers of the enums are stored in traces (docs/format.md). So a new kind goes at the end of its list
  * and raises TG_REVISION, and none is ever renumbered. */
@@ -140,7 +140,7 @@ struct tg_arg {
     uint8_t type;
 };
 
-/* One rank's part in a collective or a message. */
+/* One rank's share in a collective or a message. */
 struct tg_operation {
     int64_t bytes;
     int64_t sequence; /* It counts from the start of the process (see tg_operation_class). */
@@ -160,12 +160,13 @@ struct tg_track {
 
 struct tg_communicator {
     uint64_t id; /* It is equal on all members. */
-    uint32_t range_count;
-    uint32_t first_range; /* It follows from the counts, and is not stored. */
+    uint32_t rank_range_count;
+    uint32_t first_rank_range; /* It follows from the counts, and is not stored. */
     uint8_t library;
 };
 
-/* The members first, first + stride, and so on. Most communicators are one range, however large they are. */
+/* The members first, first + stride, and so on. Most communicators are one rank range, however large they
+ * are. */
 struct tg_rank_range {
     int32_t first, stride, count;
 };
@@ -213,8 +214,8 @@ static inline int64_t tg_event_end(const struct tg_event *event)
 /* Tells from the name of a CUDA or HIP call whether it waits for the GPU. */
 bool tg_call_waits_for_gpu(const char *name);
 
-/* Writes at most `count` ranges, and returns how many it wrote. */
-uint32_t tg_members_to_ranges(const int *members, int count, struct tg_rank_range *ranges);
+/* Writes at most `count` rank ranges, and returns how many it wrote. */
+uint32_t tg_members_to_rank_ranges(const int *members, int count, struct tg_rank_range *rank_ranges);
 
 int64_t tg_real_to_bits(double real);
 double tg_bits_to_real(int64_t bits);

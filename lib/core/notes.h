@@ -36,7 +36,7 @@ struct tg_clock_note {
 /* Says what a row of `drops` means. The numbers are stored in traces. */
 enum tg_drop_kind {
     TG_DROPPED_EVENTS,        /* `count` events were lost. */
-    TG_DROPPED_END_OF_INPUT,  /* An imported file was cut short, so its window is incomplete. */
+    TG_DROPPED_END_OF_INPUT,  /* An imported file was truncated, so its window is incomplete. */
     TG_DROPPED_CLOCK_SAMPLES, /* The job's communication has replaced clock samples. No event was lost. */
 };
 

@@ -10,7 +10,7 @@ bool tg_schedule_has_ended(const struct tg_schedule *schedule, int64_t step)
     return schedule->repeat > 0 && (step - schedule->skip_first) / cycle_length(schedule) >= schedule->repeat;
 }
 
-enum tg_step_role tg_schedule_role(const struct tg_schedule *schedule, int64_t step)
+enum tg_step_action tg_schedule_action(const struct tg_schedule *schedule, int64_t step)
 {
     int64_t cycle = cycle_length(schedule), in_cycle = (step - schedule->skip_first) % cycle;
     if (step < schedule->skip_first || in_cycle < schedule->wait || tg_schedule_has_ended(schedule, step))

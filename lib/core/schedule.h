@@ -17,14 +17,14 @@ struct tg_schedule {
     int64_t skip_first; /* the step with which the first cycle begins */
 };
 
-enum tg_step_role {
+enum tg_step_action {
     TG_STEP_IDLE,
     TG_STEP_WARMUP,
     TG_STEP_ACTIVE,
     TG_STEP_LAST_ACTIVE,
 };
 
-enum tg_step_role tg_schedule_role(const struct tg_schedule *schedule, int64_t step);
+enum tg_step_action tg_schedule_action(const struct tg_schedule *schedule, int64_t step);
 
 /* Whether no step from this one on is recorded. */
 bool tg_schedule_has_ended(const struct tg_schedule *schedule, int64_t step);

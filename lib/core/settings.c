@@ -280,7 +280,7 @@ static bool chooses_windows(const char *name)
     return strcmp(name, "capture") == 0 || strcmp(name, "trigger-signal") == 0;
 }
 
-/* Replaces settings with those of a source that takes precedence. Two sources' schedules are never mixed. */
+/* Replaces settings with those of an origin that takes precedence. Two origins' schedules are never mixed. */
 static void override(struct given *given, const struct given *above)
 {
     bool above_chooses_windows = false;

@@ -1,5 +1,5 @@
 /* The settings of a traced job. One table in settings.c gives the options of `run`, the TRACEGATHER_
- * variables, the help and docs/options.md. Where several sources give a setting, the one further right wins:
+ * variables, the help and docs/options.md. Where several origins give a setting, the one further right wins:
  *
  *   default < variable < argument of a Python profile < option of `run`
  *
@@ -50,7 +50,7 @@ bool tg_settings_read(struct tg_settings *settings, int argc, char *const *argv,
 
 /* Reads the settings of a Python profile, whose `options` are a NULL-terminated list of "--name=value". `run`
  * is NULL unless `tracegather run` started the program. The options that choose windows all come from the
- * highest source that gives any of them. A failure is not logged: its message is in `error`. */
+ * highest origin that gives any of them. A failure is not logged: its message is in `error`. */
 bool tg_settings_read_profile(struct tg_settings *settings, char *const *options,
                               const struct tg_settings *run);
 

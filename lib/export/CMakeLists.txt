@@ -15,7 +15,7 @@ endforeach()
 add_library(tg_export STATIC
   folder.c protobuf.c
   chakra/chakra.c chakra/gpu_busy.c chakra/graph.c chakra/groups.c chakra/host.c chakra/nodes.c
-  chakra/order.c chakra/roles.c chakra/starts.c chakra/streams.c chakra/tensors.c
+  chakra/order.c chakra/starts.c chakra/streams.c chakra/tensors.c chakra/treatment.c
   chrome/chrome.c
   kineto/kineto.c
   perfetto/packets.c perfetto/perfetto.c

@@ -7,7 +7,7 @@
  *       open = tg_builder_batch_for(&builder, &event, communicates);
  *       add the event's name, track and arguments to open->batch, with core/batch.h
  *       number = tg_builder_add_event(&builder, open, event);
- *   tg_builder_finish(&builder, &task->rank traces);
+ *   tg_builder_finish(&builder, &task->rank_traces);
  *
  * The format sets the rest of `builder.rank_trace`, such as its host. For an event that communicates, it
  * appends a tg_blocking_operation to the rank trace's operations, with a group from tg_rank_trace_add_group.

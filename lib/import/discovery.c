@@ -18,12 +18,12 @@ struct finder {
     uint64_t output;    /* the same key for the output, if it exists */
 };
 
-/* Returns the number in the innermost folder whose name begins with the label. */
-static int64_t number_in_folders(const char *path, const char *label)
+/* Returns the number in the innermost folder whose name begins with the prefix. */
+static int64_t number_in_folders(const char *path, const char *prefix)
 {
     int64_t found = TG_NONE;
     for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
-        int64_t number = tg_number_after(path, (size_t)(slash - path), label, TG_LABEL_AT_START);
+        int64_t number = tg_number_after(path, (size_t)(slash - path), prefix, TG_PREFIX_AT_START);
         found = number != TG_NONE ? number : found;
     }
     return found;
@@ -32,13 +32,13 @@ static int64_t number_in_folders(const char *path, const char *label)
 static int64_t rank_in_path(const char *path, const struct tg_import_format *format)
 {
     const char *name = basename(path);
-    int64_t rank = tg_number_after(name, strlen(name), "rank", TG_LABEL_ANYWHERE);
+    int64_t rank = tg_number_after(name, strlen(name), "rank", TG_PREFIX_ANYWHERE);
     if (rank == TG_NONE && format->rank_beside)
         rank = format->rank_beside(path);
     if (rank == TG_NONE)
         rank = number_in_folders(path, "rank");
     if (rank == TG_NONE)
-        rank = tg_number_after(name, strlen(name), "worker", TG_LABEL_AT_START);
+        rank = tg_number_after(name, strlen(name), "worker", TG_PREFIX_AT_START);
     return rank < TG_MAX_RANKS ? rank : TG_NONE;
 }
 

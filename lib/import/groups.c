@@ -8,8 +8,8 @@
 int64_t tg_group_count(const struct tg_group *group)
 {
     int64_t count = 0;
-    for (size_t i = 0; i < group->ranges.count; i++)
-        count += group->ranges.items[i].count;
+    for (size_t i = 0; i < group->rank_ranges.count; i++)
+        count += group->rank_ranges.items[i].count;
     return count;
 }
 
@@ -20,19 +20,19 @@ static int32_t last_of(const struct tg_rank_range *range)
 
 static void add_member(struct tg_group *group, int32_t rank)
 {
-    struct tg_rank_range *range = group->ranges.count ? &TG_LAST(group->ranges) : NULL;
+    struct tg_rank_range *range = group->rank_ranges.count ? &TG_LAST(group->rank_ranges) : NULL;
     if (range && range->count == 1 && rank != range->first)
         range->stride = rank - range->first;
     if (range && rank == last_of(range) + range->stride)
         range->count++;
     else
-        TG_APPEND(group->ranges, (struct tg_rank_range){rank, 1, 1});
+        TG_APPEND(group->rank_ranges, (struct tg_rank_range){rank, 1, 1});
 }
 
-/* Continues the last range as far as this rank. Returns false if its stride does not lead there. */
+/* Continues the last rank range as far as this rank. Returns false if its stride does not lead there. */
 static bool extend_to(struct tg_group *group, int64_t rank)
 {
-    struct tg_rank_range *range = &TG_LAST(group->ranges);
+    struct tg_rank_range *range = &TG_LAST(group->rank_ranges);
     int64_t distance = rank - last_of(range);
     if (distance % range->stride != 0 || distance / range->stride <= 0)
         return false;
@@ -43,17 +43,17 @@ static bool extend_to(struct tg_group *group, int64_t rank)
 static bool parse_members(struct tg_group *group, const char *list)
 {
     for (const char *at = list; *(at += strspn(at, "[], \""));) {
-        bool is_elided = strncmp(at, "...", 3) == 0, is_range = *at == '-';
+        bool is_elided = strncmp(at, "...", 3) == 0, has_dash = *at == '-';
         int64_t rank;
-        at += is_elided || is_range ? strspn(at, "-., ") : 0;
+        at += is_elided || has_dash ? strspn(at, "-., ") : 0;
         if (!tg_take_number(&at, TG_MAX_RANKS - 1, &rank) ||
-            ((is_elided || is_range) && !group->ranges.count))
+            ((is_elided || has_dash) && !group->rank_ranges.count))
             return false;
-        int32_t before = group->ranges.count ? last_of(&TG_LAST(group->ranges)) : 0;
-        if (is_elided && (group->ranges.count > 1 || !extend_to(group, rank)))
+        int32_t before = group->rank_ranges.count ? last_of(&TG_LAST(group->rank_ranges)) : 0;
+        if (is_elided && (group->rank_ranges.count > 1 || !extend_to(group, rank)))
             return false;
-        if (is_range && rank > before)
-            TG_APPEND(group->ranges, (struct tg_rank_range){before + 1, 1, (int32_t)rank - before});
+        if (has_dash && rank > before)
+            TG_APPEND(group->rank_ranges, (struct tg_rank_range){before + 1, 1, (int32_t)rank - before});
         else if (!is_elided)
             add_member(group, (int32_t)rank);
     }
@@ -63,17 +63,17 @@ static bool parse_members(struct tg_group *group, const char *list)
 
 void tg_group_parse_members(struct tg_group *group, const char *list)
 {
-    group->ranges.count = 0;
+    group->rank_ranges.count = 0;
     if (!parse_members(group, list))
-        group->ranges.count = 0;
+        group->rank_ranges.count = 0;
 }
 
 /* Groups that one call splits off share a name, so their members are part of their identity. */
 static uint64_t identity(const struct tg_group *group)
 {
     return group->is_exported ? group->id
-                              : tg_hash_bytes(group->id, group->ranges.items,
-                                              group->ranges.count * sizeof *group->ranges.items);
+                              : tg_hash_bytes(group->id, group->rank_ranges.items,
+                                              group->rank_ranges.count * sizeof *group->rank_ranges.items);
 }
 
 uint32_t tg_rank_trace_add_group(struct tg_rank_trace *rank_trace, struct tg_group group)
@@ -82,22 +82,24 @@ uint32_t tg_rank_trace_add_group(struct tg_rank_trace *rank_trace, struct tg_gro
     if (*index_plus_one == 0)
         *index_plus_one = TG_APPEND(rank_trace->groups, group) + 1;
     else
-        free(group.ranges.items);
+        free(group.rank_ranges.items);
     return (uint32_t)*index_plus_one - 1;
 }
 
 static int32_t member_at(const struct tg_group *group, int64_t comm_rank)
 {
-    for (size_t i = 0; comm_rank >= 0 && i < group->ranges.count; comm_rank -= group->ranges.items[i++].count)
-        if (comm_rank < group->ranges.items[i].count)
-            return group->ranges.items[i].first + group->ranges.items[i].stride * (int32_t)comm_rank;
+    for (size_t i = 0; comm_rank >= 0 && i < group->rank_ranges.count;
+         comm_rank -= group->rank_ranges.items[i++].count)
+        if (comm_rank < group->rank_ranges.items[i].count)
+            return group->rank_ranges.items[i].first +
+                   group->rank_ranges.items[i].stride * (int32_t)comm_rank;
     return TG_NONE;
 }
 
 static bool has_member(const struct tg_group *group, int64_t rank)
 {
-    for (size_t i = 0; i < group->ranges.count; i++) {
-        const struct tg_rank_range *range = &group->ranges.items[i];
+    for (size_t i = 0; i < group->rank_ranges.count; i++) {
+        const struct tg_rank_range *range = &group->rank_ranges.items[i];
         int64_t comm_rank = (rank - range->first) / range->stride;
         if ((rank - range->first) % range->stride == 0 && comm_rank >= 0 && comm_rank < range->count)
             return true;
@@ -110,9 +112,10 @@ static void widen_world(struct tg_job *job, const struct tg_rank_trace *rank_tra
     for (size_t i = 0; i < rank_trace->groups.count; i++) {
         const struct tg_group *group = &rank_trace->groups.items[i];
         job->world_size = TG_MAX(job->world_size, group->size <= TG_MAX_RANKS ? group->size : 0);
-        for (size_t k = 0; k < group->ranges.count; k++)
-            job->world_size = TG_MAX(
-                job->world_size, TG_MAX(group->ranges.items[k].first, last_of(&group->ranges.items[k])) + 1);
+        for (size_t k = 0; k < group->rank_ranges.count; k++)
+            job->world_size =
+                TG_MAX(job->world_size,
+                       TG_MAX(group->rank_ranges.items[k].first, last_of(&group->rank_ranges.items[k])) + 1);
     }
 }
 
@@ -138,20 +141,21 @@ static uint32_t merge_group(struct merger *merger, struct tg_group group, int64_
 {
     struct tg_job *job = merger->job;
     if (!has_member(&group, rank))
-        group.ranges.count = 0;
-    if (group.ranges.count == 0 && group.may_be_world && (group.size <= 0 || group.size == job->world_size))
-        TG_APPEND(group.ranges, (struct tg_rank_range){0, 1, (int32_t)job->world_size});
-    if (group.ranges.count == 0 && group.size == 1)
+        group.rank_ranges.count = 0;
+    if (group.rank_ranges.count == 0 && group.may_be_world &&
+        (group.size <= 0 || group.size == job->world_size))
+        TG_APPEND(group.rank_ranges, (struct tg_rank_range){0, 1, (int32_t)job->world_size});
+    if (group.rank_ranges.count == 0 && group.size == 1)
         add_member(&group, (int32_t)rank);
     group.id = identity(&group);
     uint64_t *index_plus_one = tg_map_add(&merger->index, group.id);
     if (*index_plus_one == 0)
         *index_plus_one = TG_APPEND(job->groups, group) + 1;
     else
-        free(group.ranges.items);
+        free(group.rank_ranges.items);
     uint32_t index = (uint32_t)*index_plus_one - 1;
     job->groups.items[index].is_assumed |= group.is_assumed;
-    if (job->groups.items[index].ranges.count == 0)
+    if (job->groups.items[index].rank_ranges.count == 0)
         TG_APPEND(merger->users, (struct user){index, (int32_t)rank});
     return index;
 }

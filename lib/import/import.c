@@ -127,7 +127,7 @@ void tg_import_free(struct tg_job *job)
 {
     tg_rank_traces_free(&job->rank_traces);
     for (size_t i = 0; i < job->groups.count; i++)
-        free(job->groups.items[i].ranges.items);
+        free(job->groups.items[i].rank_ranges.items);
     free(job->groups.items);
     tg_scratch_close(&job->scratch);
 }

@@ -187,7 +187,7 @@ const char *tg_input_failure(const struct tg_input *input)
     return input->failure;
 }
 
-bool tg_input_is_cut(const struct tg_input *input)
+bool tg_input_is_truncated(const struct tg_input *input)
 {
     return input->in_member;
 }

@@ -24,7 +24,7 @@ size_t tg_input_read(struct tg_input *input, char *text, size_t room);
 const char *tg_input_failure(const struct tg_input *input);
 
 /* Whether a gzip stream stopped before its end. */
-bool tg_input_is_cut(const struct tg_input *input);
+bool tg_input_is_truncated(const struct tg_input *input);
 
 /* Whether offsets in the text differ from those in the file. */
 bool tg_input_is_decoded(const struct tg_input *input);

@@ -76,7 +76,7 @@ static void find_world_size(struct tg_job *job)
     }
 }
 
-/* Kineto may write its base after the events, so a file that is cut short loses it. It then gets another
+/* Kineto may write its base after the events, so a file that is truncated loses it. It then gets another
  * file's. */
 static void restore_bases(struct tg_job *job)
 {
@@ -85,7 +85,7 @@ static void restore_bases(struct tg_job *job)
         with_base = job->rank_traces.items[i].has_base ? &job->rank_traces.items[i] : NULL;
     for (size_t i = 0; with_base && i < job->rank_traces.count; i++) {
         struct tg_rank_trace *rank_trace = &job->rank_traces.items[i];
-        if (rank_trace->is_cut && !rank_trace->has_base && rank_trace->begin >= 0 &&
+        if (rank_trace->is_truncated && !rank_trace->has_base && rank_trace->begin >= 0 &&
             rank_trace->end < 2 * BASE_PERIOD && llabs(with_base->base) < TG_MAX_TIME - 2 * BASE_PERIOD)
             rank_trace->base = with_base->base;
     }

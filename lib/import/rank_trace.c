@@ -35,7 +35,7 @@ void tg_rank_traces_free(struct tg_rank_trace_list *rank_traces)
     for (size_t i = 0; i < rank_traces->count; i++) {
         struct tg_rank_trace *rank_trace = &rank_traces->items[i];
         for (size_t k = 0; k < rank_trace->groups.count; k++)
-            free(rank_trace->groups.items[k].ranges.items);
+            free(rank_trace->groups.items[k].rank_ranges.items);
         free(rank_trace->groups.items);
         free(rank_trace->devices.items);
         free(rank_trace->packets.items);

@@ -31,11 +31,12 @@ enum tg_loss {
 
 const char *tg_loss_reason(enum tg_loss loss);
 
-/* A process group, which is stored as a communicator. While `ranges` is empty, its members are unknown. */
+/* A process group, which is stored as a communicator. While `rank_ranges` is empty, its members are unknown.
+ */
 struct tg_group {
     uint64_t id;  /* It is equal in the files of all members. */
     int64_t size; /* or TG_NONE */
-    TG_ARRAY(struct tg_rank_range) ranges;
+    TG_ARRAY(struct tg_rank_range) rank_ranges;
     uint8_t library;
     bool may_be_world;          /* If no file lists its members and its size allows it, they are all ranks. */
     bool is_assumed;            /* It is taken for all ranks, although the job has smaller groups. */
@@ -84,7 +85,7 @@ struct tg_rank_trace {
     int64_t begin, end, first_step, last_step;
     int64_t events, lost[TG_LOSS_COUNT];
     bool has_base;
-    bool is_cut; /* The file ends too soon. */
+    bool is_truncated; /* The file ends too soon. */
     char host[sizeof((struct tg_rank_note *)0)->host];
     TG_ARRAY(struct tg_device_note) devices;
 

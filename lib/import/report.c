@@ -42,7 +42,7 @@ bool tg_report_scan(const char *path, const struct tg_scanner *scanner)
             tg_report(path, "warning: repaired %s at byte %" PRIu64 "%s%s", faults[repair],
                       scanner->repairs[repair].first_at, of_what, others);
     }
-    if (scanner->state == TG_SCAN_CUT_SHORT)
+    if (scanner->state == TG_SCAN_TRUNCATED)
         tg_report(path, "warning: cut short at byte %" PRIu64 "%s; all that is whole before it is kept",
                   scanner->stopped_at, of_what);
     return true;

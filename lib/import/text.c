@@ -11,14 +11,14 @@ uint64_t tg_text_key(const char *text)
     return tg_hash_bytes(0, text, strlen(text));
 }
 
-int64_t tg_number_after(const char *name, size_t length, const char *label, enum tg_label_position position)
+int64_t tg_number_after(const char *name, size_t length, const char *prefix, enum tg_prefix_position position)
 {
     int64_t found = TG_NONE;
-    for (const char *at = name; (at = strcasestr(at, label)) && at < name + length; at++) {
-        const char *digits = at + strlen(label);
+    for (const char *at = name; (at = strcasestr(at, prefix)) && at < name + length; at++) {
+        const char *digits = at + strlen(prefix);
         if (*digits && strchr("-_=. ", *digits))
             digits++;
-        if (at == name || position == TG_LABEL_ANYWHERE)
+        if (at == name || position == TG_PREFIX_ANYWHERE)
             tg_take_number(&digits, INT32_MAX, &found);
     }
     return found;

@@ -15,13 +15,14 @@ static inline bool tg_starts_with(const char *text, const char *prefix)
     return *text == *prefix && __builtin_strncmp(text, prefix, __builtin_strlen(prefix)) == 0;
 }
 
-enum tg_label_position {
-    TG_LABEL_ANYWHERE,
-    TG_LABEL_AT_START,
+enum tg_prefix_position {
+    TG_PREFIX_ANYWHERE,
+    TG_PREFIX_AT_START,
 };
 
-/* Returns the number after the last `label` that begins in the first `length` bytes of a name, or TG_NONE.
- * With the label "rank", it finds the 3 of rank3, rank-3, RANK_03 and rank=3. */
-int64_t tg_number_after(const char *name, size_t length, const char *label, enum tg_label_position position);
+/* Returns the number after the last `prefix` that begins in the first `length` bytes of a name, or TG_NONE.
+ * With the prefix "rank", it finds the 3 of rank3, rank-3, RANK_03 and rank=3. */
+int64_t tg_number_after(const char *name, size_t length, const char *prefix,
+                        enum tg_prefix_position position);
 
 #endif

@@ -43,7 +43,7 @@ void tg_transfer_rank_traces(const struct tg_route *route, struct tg_rank_trace_
         TG_TRANSFER_ARRAY(route, rank_trace->clock);
         TG_TRANSFER_ARRAY(route, rank_trace->groups);
         for (size_t k = 0; k < rank_trace->groups.count; k++)
-            TG_TRANSFER_ARRAY(route, rank_trace->groups.items[k].ranges);
+            TG_TRANSFER_ARRAY(route, rank_trace->groups.items[k].rank_ranges);
         TG_TRANSFER_ARRAY(route, rank_trace->packets);
         TG_TRANSFER_ARRAY(route, rank_trace->held);
         transfer_extents(route, rank_trace->packets.items, rank_trace->packets.count, scratch);

@@ -67,8 +67,8 @@ static void add_operation(struct output *output, const struct tg_rank_trace *ran
     const struct tg_group *group = &output->job->groups.items[operation->group];
     int64_t communicator = tg_batch_find_communicator(batch, group->id);
     if (communicator == TG_NONE)
-        communicator = tg_batch_add_communicator(batch, group->id, group->library, group->ranges.items,
-                                                 (uint32_t)group->ranges.count);
+        communicator = tg_batch_add_communicator(batch, group->id, group->library, group->rank_ranges.items,
+                                                 (uint32_t)group->rank_ranges.count);
     TG_APPEND(batch->operations,
               (struct tg_operation){operation->bytes, operation->sequence,
                                     output->requests + (int64_t)row->operation + 1, (uint32_t)communicator,
@@ -132,7 +132,7 @@ static void note_window(struct output *output, const struct tg_rank_trace *rank_
     for (int loss = 0; loss < TG_LOSS_COUNT; loss++)
         if (rank_trace->lost[loss] > 0)
             note_drop(output, rank_trace, rank_trace->lost[loss], tg_loss_reason(loss));
-    if (rank_trace->is_cut)
+    if (rank_trace->is_truncated)
         tg_notes_add(&output->notes, TG_DROPS,
                      &(struct tg_drop_note){rank, rank_trace->window, 0, "an input was cut short",
                                             TG_DROPPED_END_OF_INPUT});
@@ -195,7 +195,7 @@ static bool write_rank(struct output *output, const struct tg_rank_trace *const 
             return false;
         note_window(output, rank_traces[i]);
         collect_clock_samples(output, rank_traces[i]);
-        is_whole &= !rank_traces[i]->is_cut;
+        is_whole &= !rank_traces[i]->is_truncated;
         note.recorded |= rank_traces[i]->events > 0;
     }
     tg_notes_add(&output->notes, TG_RANKS, &note);

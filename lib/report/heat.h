@@ -9,7 +9,7 @@
 /* Returns how many periods each column must cover. Period 0 is not shown. */
 static inline size_t tg_periods_per_column(const struct tg_stragglers *result, size_t max_columns)
 {
-    return TG_MAX((result->table.periods.labels.count - 1 + max_columns - 1) / max_columns, 1);
+    return TG_MAX((result->table.periods.numbers.count - 1 + max_columns - 1) / max_columns, 1);
 }
 
 /* Returns the rank's highest heat in `count` periods from `first_period` on, in nanoseconds. */
@@ -19,6 +19,6 @@ double tg_heat(const struct tg_stragglers *result, int rank, size_t first_period
 double tg_darkest_heat(const struct tg_stragglers *result);
 
 /* Returns the number of the period's step or round, or TG_NONE for the time before the first step. */
-int64_t tg_period_label(const struct tg_periods *periods, size_t period);
+int64_t tg_period_number(const struct tg_periods *periods, size_t period);
 
 #endif

@@ -160,14 +160,14 @@ static void put_charts(struct tg_output *output, const struct tg_stragglers *res
                 "class=\"key\"></p></section>\n"
                 "<section><h2>The critical path</h2><table class=\"path\">\n");
     for (size_t i = 0; i < TG_MIN(result->critical_path.count, MAX_ROWS); i++) {
-        struct tg_share part = result->critical_path.items[i];
-        const char *name = tg_name_of(result, part.activity);
+        struct tg_share entry = result->critical_path.items[i];
+        const char *name = tg_name_of(result, entry.activity);
         struct tg_duration_text share = percent(tg_share_of_path(result, i));
         put(output,
             "<tr><td class=\"name\" title=\"$\">$<td class=\"figure\">$<td class=\"figure\">$<td "
             "class=\"bar\"><i class=\"$\" style=\"width:$\"></i>\n",
-            name, tg_shorten(name, NAME_WIDTH).text, tg_duration(part.time).text, share.text,
-            tg_class_name(tg_class_of(part.activity)), share.text);
+            name, tg_shorten(name, NAME_WIDTH).text, tg_duration(entry.time).text, share.text,
+            tg_class_name(tg_class_of(entry.activity)), share.text);
     }
     put(output, "</table></section>\n");
 }

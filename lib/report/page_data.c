@@ -26,7 +26,7 @@ static void write_rank(struct tg_json *json, const struct tg_stragglers *result,
     tg_json_close(json, ']');
     /* The heat is in thousandths of `fullHeat`. */
     tg_json_open(json, "heat", '[');
-    for (size_t period = 1; period < result->table.periods.labels.count; period += each)
+    for (size_t period = 1; period < result->table.periods.numbers.count; period += each)
         tg_json_integer(json, NULL, llround(1000 * tg_heat(result, index, period, each) / darkest));
     tg_json_close(json, ']');
     tg_json_close(json, '}');
@@ -36,11 +36,11 @@ static void write_rank(struct tg_json *json, const struct tg_stragglers *result,
 static bool *find_gaps(const struct tg_activity_table *table)
 {
     const struct tg_periods *periods = &table->periods;
-    bool *gaps = tg_allocate(periods->labels.count, sizeof *gaps);
-    for (size_t i = 0; !periods->are_steps && i < table->spans.count; i++)
-        gaps[table->spans.items[i].first_period] = table->spans.items[i].first_period > 1;
-    for (size_t period = 2; period < periods->labels.count; period++)
-        gaps[period] |= periods->labels.items[period] - 1 != periods->labels.items[period - 1];
+    bool *gaps = tg_allocate(periods->numbers.count, sizeof *gaps);
+    for (size_t i = 0; !periods->are_steps && i < table->extents.count; i++)
+        gaps[table->extents.items[i].first_period] = table->extents.items[i].first_period > 1;
+    for (size_t period = 2; period < periods->numbers.count; period++)
+        gaps[period] |= periods->numbers.items[period] - 1 != periods->numbers.items[period - 1];
     return gaps;
 }
 
@@ -51,8 +51,8 @@ static void write_columns(struct tg_json *json, const struct tg_stragglers *resu
     bool *gaps = find_gaps(&result->table);
     tg_json_text(json, "unit", periods->are_steps ? "step" : "round");
     tg_json_open(json, "columns", '[');
-    for (size_t first = 1; first < periods->labels.count; first += each) {
-        size_t end = TG_MIN(first + each, periods->labels.count);
+    for (size_t first = 1; first < periods->numbers.count; first += each) {
+        size_t end = TG_MIN(first + each, periods->numbers.count);
         double sum = 0, longest = 0;
         bool has_gap = false;
         for (size_t period = first; period < end; period++) {
@@ -61,8 +61,8 @@ static void write_columns(struct tg_json *json, const struct tg_stragglers *resu
             has_gap |= gaps[period];
         }
         tg_json_open(json, NULL, '[');
-        tg_json_integer(json, NULL, tg_period_label(periods, first));
-        tg_json_integer(json, NULL, tg_period_label(periods, end - 1));
+        tg_json_integer(json, NULL, tg_period_number(periods, first));
+        tg_json_integer(json, NULL, tg_period_number(periods, end - 1));
         tg_json_integer(json, NULL, llround(sum / (double)(end - first)));
         tg_json_integer(json, NULL, llround(longest));
         tg_json_boolean(json, NULL, has_gap);
@@ -73,7 +73,7 @@ static void write_columns(struct tg_json *json, const struct tg_stragglers *resu
     tg_json_open(json, "onsets", '[');
     for (size_t i = 0; i < result->verdict.findings.count; i++)
         if (result->verdict.findings.items[i].since > 0)
-            tg_json_integer(json, NULL, tg_period_label(periods, result->verdict.findings.items[i].since));
+            tg_json_integer(json, NULL, tg_period_number(periods, result->verdict.findings.items[i].since));
     tg_json_close(json, ']');
 }
 

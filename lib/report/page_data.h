@@ -3,8 +3,8 @@
  *
  *     fullHeat   the heat (heat.h) that gets the darkest shade
  *     unit       "step" or "round"
- *     columns    [first label, last label, mean length, longest, whether a gap precedes it], ...
- *     onsets     the label at which each delay began
+ *     columns    [first number, last number, mean length, longest, whether a gap precedes it], ...
+ *     onsets     the number at which each delay began
  *     ranks      {rank, host, waited, caused, time by class, heat by column}, ...
  *     accused    the ranks that findings name
  *     pairs      [waiter, awaited rank, time], ..., the longest first

@@ -65,12 +65,12 @@ static void say_who(FILE *out, const struct tg_stragglers *result, const struct 
 static void say_where(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
 {
     struct tg_python_frame frame;
-    const char *name = tg_name_of(result, finding->parts->activity);
+    const char *name = tg_name_of(result, finding->shares->activity);
     fprintf(out, " in %s", tg_shorten(finding->cause, MAX_NAME_WIDTH).text);
-    if (finding->names_one_part && tg_parse_frame(name, &frame) &&
+    if (finding->names_one_activity && tg_parse_frame(name, &frame) &&
         strcmp(frame.function, finding->cause) == 0)
         fprintf(out, " (%.*s:%ld)", TG_MIN(frame.file_length, MAX_NAME_WIDTH), frame.file, frame.line);
-    if (finding->names_one_part && 10 * finding->parts->time < 8 * finding->delay)
+    if (finding->names_one_activity && 10 * finding->shares->time < 8 * finding->delay)
         fputs(tg_is_on_gpus(finding) ? " and other kernels" : " and other ranges", out);
 }
 
@@ -79,7 +79,7 @@ static void say_step(FILE *out, const struct tg_stragglers *result, uint32_t per
     if (period == 0)
         fputs(" before the first step", out);
     else
-        fprintf(out, " in step %" PRId64, result->table.periods.labels.items[period]);
+        fprintf(out, " in step %" PRId64, result->table.periods.numbers.items[period]);
 }
 
 static void say_when_in_steps(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
@@ -96,7 +96,7 @@ static void say_when_in_steps(FILE *out, const struct tg_stragglers *result, con
     else
         fprintf(out, " in %zu of %zu steps", steps, result->step_count);
     if (finding->since > 0)
-        fprintf(out, " since step %" PRId64, result->table.periods.labels.items[finding->since]);
+        fprintf(out, " since step %" PRId64, result->table.periods.numbers.items[finding->since]);
     if (finding->worst_delay > 3 * TG_MAX(finding->delay, finding->delay_now)) {
         fprintf(out, ", and %s more", tg_duration(finding->worst_delay).text);
         say_step(out, result, finding->worst_period);
@@ -176,7 +176,7 @@ char *tg_say_gain(const struct tg_stragglers *result, const struct tg_finding *f
                      balanced = tg_percent(finding->gain_if_balanced);
     bool tells_both = finding->kind == TG_KIND_UNKNOWN && finding->gain_if_balanced > 0 && !is_hidden &&
                       strcmp(removed.text, balanced.text) != 0;
-    const char *run = result->peers.groups.count > 1 ? "its group's run" : "the run";
+    const char *run = result->peers.components.count > 1 ? "its group's run" : "the run";
     say_who_waits(out, result, finding, is_hidden);
     if (tells_both)
         fprintf(out, "; sharing that time evenly would save %s of %s, and %s if it could vanish",
@@ -195,7 +195,7 @@ char *tg_say_gain(const struct tg_stragglers *result, const struct tg_finding *f
 
 bool tg_is_on_gpus(const struct tg_finding *finding)
 {
-    return tg_class_of(finding->parts->activity) == TG_GPU_WORK;
+    return tg_class_of(finding->shares->activity) == TG_GPU_WORK;
 }
 
 const char *tg_device_name(const struct tg_stragglers *result, int rank)

@@ -89,9 +89,9 @@ static void write_cause(struct tg_json *json, const struct tg_stragglers *result
         [TG_KIND_HOST_STALL] = "host_stall",
         [TG_KIND_SLOW_TRANSFER] = "slow_transfer",
     };
-    const char *name = tg_name_of(result, finding->parts->activity);
+    const char *name = tg_name_of(result, finding->shares->activity);
     struct tg_python_frame frame = {0};
-    bool is_function = finding->names_one_part && tg_is_own_frame(name) && tg_parse_frame(name, &frame);
+    bool is_function = finding->names_one_activity && tg_is_own_frame(name) && tg_parse_frame(name, &frame);
     char *location = is_function ? tg_format("%.*s:%ld", frame.file_length, frame.file, frame.line) : NULL;
     tg_json_text(json, "cause", finding->cause);
     tg_json_text(json, "kind", kinds[finding->kind]);
@@ -99,9 +99,9 @@ static void write_cause(struct tg_json *json, const struct tg_stragglers *result
     write_text_or_null(json, "location", location);
     free(location);
     tg_json_open(json, "parts", '[');
-    for (size_t i = 0; i < finding->part_count; i++) {
+    for (size_t i = 0; i < finding->share_count; i++) {
         tg_json_open(json, NULL, '{');
-        write_activity(json, result, finding->parts[i]);
+        write_activity(json, result, finding->shares[i]);
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
@@ -120,10 +120,10 @@ static void write_shape(struct tg_json *json, const struct tg_stragglers *result
     tg_json_open(json, "steps", '[');
     for (size_t i = 0; periods->are_steps && i < finding->periods.count; i++)
         if (finding->periods.items[i] > 0)
-            tg_json_integer(json, NULL, periods->labels.items[finding->periods.items[i]]);
+            tg_json_integer(json, NULL, periods->numbers.items[finding->periods.items[i]]);
     tg_json_close(json, ']');
     tg_json_optional(json, "since_step",
-                     periods->are_steps && finding->since > 0 ? periods->labels.items[finding->since]
+                     periods->are_steps && finding->since > 0 ? periods->numbers.items[finding->since]
                                                               : TG_NONE);
     tg_json_integer(json, "delay_ns", finding->delay);
 }
@@ -246,7 +246,7 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
         tg_json_text(json, "caveat", verdict->caveat);
     tg_json_integer(json, "matched", result->table.matched);
     tg_json_integer(json, "unmatched", result->table.unmatched);
-    tg_json_integer(json, "sections", (int64_t)result->sections.spans.count);
+    tg_json_integer(json, "sections", (int64_t)result->sections.bounds.count);
     tg_json_integer(json, "wait_ns", result->total_wait);
     tg_json_integer(json, "unexplained_ns", result->unexplained_wait);
     write_share(json, "gain_of_all", verdict->gain_of_all);

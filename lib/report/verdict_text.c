@@ -95,7 +95,7 @@ static void print_heat(FILE *out, const struct tg_stragglers *result, int rank, 
     static const char shades[] = ".:*#";
     static const int colours[] = {240, 222, 208, 196};
     size_t each = tg_periods_per_column(result, MAX_COLUMNS);
-    for (size_t period = 1; period < result->table.periods.labels.count; period += each) {
+    for (size_t period = 1; period < result->table.periods.numbers.count; period += each) {
         int level = (int)fmin(round(3 * tg_heat(result, rank, period, each) / darkest), 3);
         if (in_colour)
             fprintf(out, "\033[38;5;%dm%c\033[0m", colours[level], shades[level]);
@@ -129,7 +129,7 @@ static void print_ranks(FILE *out, const struct tg_stragglers *result, bool in_c
     }
     double darkest = tg_darkest_heat(result);
     fprintf(out, "%6s %12s %16s   by %s from %" PRId64 " (# is %s or more)\n", "rank", "waited",
-            "made others wait", periods->are_steps ? "step" : "round", tg_period_label(periods, 1),
+            "made others wait", periods->are_steps ? "step" : "round", tg_period_number(periods, 1),
             tg_duration(llround(darkest * 5 / 6)).text);
     for (size_t i = 0; i < TG_MIN(ranks.count, MAX_RANKS); i++) {
         fprintf(out, "%6d %12s %16s   ", ranks.items[i].rank, tg_duration(ranks.items[i].waited).text,

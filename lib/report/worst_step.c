@@ -8,11 +8,11 @@ enum {
     MAX_FINDING_RANKS = 4,
     MAX_ON_PATH = 10,
     MAX_RANKS = 16,
-    MAX_SPANS = 20000, /* per lane; shorter segments are merged */
-    WAIT = 0,          /* the index of "waiting" in `names` */
+    MAX_BARS = 20000, /* per lane; shorter segments are merged */
+    WAIT = 0,         /* the index of "waiting" in `names` */
 };
 
-struct path_part {
+struct path_piece {
     const struct tg_location *location;
     int64_t begin, end;
 };
@@ -22,8 +22,8 @@ struct view {
     const struct tg_job_graph *graph;
     uint32_t period;
     int64_t begin, end;
-    TG_ARRAY(struct path_part) path; /* the critical path within the period, the latest part first */
-    bool *shown;                     /* by rank */
+    TG_ARRAY(struct path_piece) path; /* the critical path within the period, the latest piece first */
+    bool *shown;                      /* by rank */
     size_t shown_count;
     struct tg_map name_index;
     TG_ARRAY(uint32_t) activities;
@@ -45,16 +45,16 @@ static void find_extent(struct view *view)
 }
 
 static void add_to_path(void *context, const struct tg_location *location, size_t index,
-                        struct tg_segment part)
+                        struct tg_segment piece)
 {
     (void)index;
     struct view *view = context;
-    if (part.end <= view->begin || part.begin >= view->end)
+    if (piece.end <= view->begin || piece.begin >= view->end)
         return;
     if (view->path.count == 0 || TG_LAST(view->path).location != location ||
-        TG_LAST(view->path).begin > part.end)
-        TG_APPEND(view->path, (struct path_part){location, 0, TG_MIN(part.end, view->end)});
-    TG_LAST(view->path).begin = TG_MAX(part.begin, view->begin);
+        TG_LAST(view->path).begin > piece.end)
+        TG_APPEND(view->path, (struct path_piece){location, 0, TG_MIN(piece.end, view->end)});
+    TG_LAST(view->path).begin = TG_MAX(piece.begin, view->begin);
 }
 
 static void show(struct view *view, int rank, size_t limit)
@@ -73,7 +73,7 @@ static void choose_ranks(struct view *view)
             if (k < result->verdict.findings.items[i].ranks.count &&
                 result->verdict.findings.items[i].scope != TG_SCOPE_MOVING)
                 show(view, result->verdict.findings.items[i].ranks.items[k], MAX_FINDING_RANKS);
-    /* Ranks with long parts of the critical path are chosen before those with short ones. */
+    /* Ranks with long pieces of the critical path are chosen before those with short ones. */
     for (int64_t least = (view->end - view->begin) / 8; least > 0; least /= 4)
         for (size_t i = 0; i < view->path.count; i++)
             if (view->path.items[i].end - view->path.items[i].begin >= least)
@@ -84,8 +84,8 @@ static void choose_ranks(struct view *view)
         show(view, result->ranks.items[i * result->ranks.count / sample], MAX_RANKS);
 }
 
-static void write_span(struct tg_json *json, const struct view *view, int64_t begin, int64_t end,
-                       uint64_t name)
+static void write_bar(struct tg_json *json, const struct view *view, int64_t begin, int64_t end,
+                      uint64_t name)
 {
     tg_json_open(json, NULL, '[');
     tg_json_integer(json, NULL, TG_MAX(begin, view->begin) - view->begin);
@@ -94,26 +94,26 @@ static void write_span(struct tg_json *json, const struct view *view, int64_t be
     tg_json_close(json, ']');
 }
 
-static void write_spans(struct tg_json *json, struct view *view, const struct tg_location *location)
+static void write_bars(struct tg_json *json, struct view *view, const struct tg_location *location)
 {
-    int64_t grain = (view->end - view->begin) / MAX_SPANS;
+    int64_t grain = (view->end - view->begin) / MAX_BARS;
     const struct tg_segment *end = location->segments.items + location->segments.count;
     for (const struct tg_segment *next =
              location->segments.items + tg_first_segment_after(location, view->begin);
          next < end && next->begin < view->end;) {
-        struct tg_segment span = *next++;
-        for (; next < end && next->end - span.begin < grain; next++)
-            span.end = next->end;
-        uint64_t *name = tg_map_add(&view->name_index, span.activity);
+        struct tg_segment bar = *next++;
+        for (; next < end && next->end - bar.begin < grain; next++)
+            bar.end = next->end;
+        uint64_t *name = tg_map_add(&view->name_index, bar.activity);
         if (*name == 0)
-            *name = TG_APPEND(view->activities, span.activity) + 1;
-        write_span(json, view, span.begin, span.end, *name);
+            *name = TG_APPEND(view->activities, bar.activity) + 1;
+        write_bar(json, view, bar.begin, bar.end, *name);
     }
     for (const struct tg_wait *wait = location->waits.items;
          wait && wait < location->waits.items + location->waits.count; wait++)
         if (wait->communicates && wait->release - wait->begin > grain && wait->release > view->begin &&
             wait->begin < view->end)
-            write_span(json, view, wait->begin, wait->release, WAIT);
+            write_bar(json, view, wait->begin, wait->release, WAIT);
 }
 
 /* page.js merges a rank's locations that have the same title into one lane. */
@@ -122,7 +122,7 @@ static const char *title_of(const struct tg_location *location)
     for (size_t i = 0; i < location->segments.count; i++)
         if (tg_class_of(location->segments.items[i].activity) == TG_GPU_WORK)
             return "GPU";
-    return location->role == TG_HOST ? "host" : "network";
+    return location->kind == TG_HOST ? "host" : "network";
 }
 
 static void write_lane(struct tg_json *json, struct view *view, const struct tg_location *location)
@@ -132,12 +132,12 @@ static void write_lane(struct tg_json *json, struct view *view, const struct tg_
     tg_json_integer(json, "rank", location->rank);
     tg_json_text(json, "title", title_of(location));
     tg_json_open(json, "spans", '[');
-    write_spans(json, view, location);
+    write_bars(json, view, location);
     tg_json_close(json, ']');
     tg_json_open(json, "path", '[');
     for (size_t i = 0; i < view->path.count; i++)
         if (view->path.items[i].location == location)
-            write_span(json, view, view->path.items[i].begin, view->path.items[i].end, view->path.count - i);
+            write_bar(json, view, view->path.items[i].begin, view->path.items[i].end, view->path.count - i);
     tg_json_close(json, ']');
     tg_json_close(json, '}');
 }
@@ -146,7 +146,7 @@ static void write_view(struct tg_json *json, struct view *view)
 {
     const struct tg_job_graph *graph = view->graph;
     tg_json_open(json, "worst", '{');
-    tg_json_optional(json, "label", tg_period_label(&view->result->table.periods, view->period));
+    tg_json_optional(json, "label", tg_period_number(&view->result->table.periods, view->period));
     tg_json_integer(json, "length", view->end - view->begin);
     tg_json_open(json, "lanes", '[');
     for (const struct tg_location *location = graph->locations.items;
@@ -175,7 +175,7 @@ static uint32_t choose_period(const struct tg_stragglers *result)
 {
     if (result->verdict.findings.count > 0)
         return result->verdict.findings.items->worst_period;
-    uint32_t count = (uint32_t)result->table.periods.labels.count, longest = TG_MIN(count - 1, 2);
+    uint32_t count = (uint32_t)result->table.periods.numbers.count, longest = TG_MIN(count - 1, 2);
     for (uint32_t period = 3; period < count; period++)
         if (tg_mean_length(&result->table, period) > tg_mean_length(&result->table, longest))
             longest = period;

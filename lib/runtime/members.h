@@ -6,7 +6,7 @@
 #include "runtime/control/spool_format.h"
 
 /* Stores as many rank ranges as `members` counts, and puts their offset into it. */
-bool tg_record_members(const struct tg_rank_range *ranges, struct tg_members_ref *members);
+bool tg_record_members(const struct tg_rank_range *rank_ranges, struct tg_members_ref *members);
 
 /* Writes this process's lists again, after it has got a new control block or its waiting one a folder. */
 void tg_members_after_move(void);

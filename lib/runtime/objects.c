@@ -43,8 +43,8 @@ struct tg_object tg_object_read(const struct dl_phdr_info *info)
         if (segment->p_type == PT_DYNAMIC) {
             read_dynamic(info, tg_map_pointer(start), &object);
         } else if (segment->p_type == PT_GNU_RELRO) {
-            object.sealed_from = start / page_size * page_size;
-            object.sealed_to = (start + segment->p_memsz) / page_size * page_size;
+            object.read_only_from = start / page_size * page_size;
+            object.read_only_to = (start + segment->p_memsz) / page_size * page_size;
         }
     }
     object.symbols = object.names ? object.symbols : NULL;

@@ -18,8 +18,8 @@ struct tg_object {
     const Elf64_Sym *symbols; /* It is NULL if the object has none. */
     const char *names;
     const uint32_t *gnu_hash, *old_hash;
-    struct tg_relocations calls, data; /* The procedure linkage table's, and all others. */
-    uintptr_t sealed_from, sealed_to;  /* The linker has made these pages read-only. */
+    struct tg_relocations calls, data;      /* The procedure linkage table's, and all others. */
+    uintptr_t read_only_from, read_only_to; /* The linker has made these pages read-only. */
 };
 
 struct tg_object tg_object_read(const struct dl_phdr_info *info);

@@ -1,3 +1,6 @@
+/* Each range goes into the thread's live state, where the count `moves` shows the watchdog that the thread is
+ * not stuck. In a window it also goes into the spool, with a stamp: a cheap reading of the clock (stamp.h).
+ */
 #include "runtime/ranges.h"
 
 #include <errno.h>
@@ -72,13 +75,13 @@ static inline bool write_push(struct tg_thread *thread, uint64_t window_step, ui
                               size_t name_size)
 {
     int64_t now = tg_thread_stamp(thread, window_step);
-    uint8_t size = (uint8_t)((sizeof(struct tg_short_edge) + name_size + 7) & ~7U);
-    struct tg_short_edge *record = tg_thread_reserve_short(thread, window_step, now, size);
+    uint8_t size = (uint8_t)((sizeof(struct tg_short_boundary) + name_size + 7) & ~7U);
+    struct tg_short_boundary *record = tg_thread_reserve_short(thread, window_step, now, size);
     if (!record)
         return false;
-    *record = (struct tg_short_edge){TG_RECORD_PUSH, size, id, (uint32_t)(now - thread->epoch)};
+    *record = (struct tg_short_boundary){TG_RECORD_PUSH, size, id, (uint32_t)(now - thread->epoch)};
     copy_name((char *)(record + 1), name, name_size);
-    tg_spool_commit(&thread->writer, size);
+    tg_spool_submit(&thread->writer, size);
     return true;
 }
 
@@ -112,7 +115,7 @@ __attribute__((noinline)) static int push(const void *domain, const char *name, 
     if (!keep || !window_step)
         return range->depth;
     uint16_t id = thread->last_range_id = thread->last_range_id == UINT16_MAX ? 1 : thread->last_range_id + 1;
-    bool is_short = !label && name_size <= UINT8_MAX - 7 - sizeof(struct tg_short_edge);
+    bool is_short = !label && name_size <= UINT8_MAX - 7 - sizeof(struct tg_short_boundary);
     if (is_short ? write_push(thread, window_step, id, name, name_size)
                  : tg_record_begin(TG_RANGE, id, label ? label : &(struct tg_label){.name = name}))
         range->id = id;
@@ -144,10 +147,12 @@ static inline void write_pop(struct tg_thread *thread, uint16_t id)
         tg_record_end(TG_RANGE, id, false);
         return;
     }
-    struct tg_short_edge *record = tg_spool_reserve(thread->control, &thread->writer, sizeof *record, true);
+    struct tg_short_boundary *record =
+        tg_spool_reserve(thread->control, &thread->writer, sizeof *record, true);
     if (record) {
-        *record = (struct tg_short_edge){TG_RECORD_POP, sizeof *record, id, (uint32_t)(now - thread->epoch)};
-        tg_spool_commit(&thread->writer, sizeof *record);
+        *record =
+            (struct tg_short_boundary){TG_RECORD_POP, sizeof *record, id, (uint32_t)(now - thread->epoch)};
+        tg_spool_submit(&thread->writer, sizeof *record);
     }
 }
 

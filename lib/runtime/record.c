@@ -65,7 +65,7 @@ static inline bool write_record(struct tg_thread *thread, struct tg_record *head
         memcpy(record + head_size, extra, extra_size);
     put_args(put_text(record + head_size + extra_size, label->name, name_size), label);
     if (!large) {
-        tg_spool_commit(&thread->writer, head->size);
+        tg_spool_submit(&thread->writer, head->size);
         return true;
     }
     bool written = tg_spool_write_large(thread->control, &thread->writer, (struct tg_record *)record);
@@ -129,7 +129,7 @@ bool tg_record_begin(enum tg_event_kind kind, uint64_t id, const struct tg_label
     if (!window_step)
         return false;
     const struct tg_thread *thread = tg_this_thread();
-    struct tg_edge_record record = {
+    struct tg_boundary_record record = {
         {.type = TG_RECORD_BEGIN, .kind = kind}, thread ? tg_thread_stamp(thread, window_step) : 0, id};
     return write_event(window_step, &record.head, sizeof record, NULL, 0, label);
 }
@@ -138,18 +138,22 @@ void tg_record_end(enum tg_event_kind kind, uint64_t id, bool withdrawn)
 {
     int64_t now = tg_stamp();
     struct tg_thread *thread = tg_this_thread();
-    struct tg_edge_record *record =
+    struct tg_boundary_record *record =
         thread ? tg_spool_reserve(thread->control, &thread->writer, sizeof *record, true) : NULL;
     if (record) {
-        *record = (struct tg_edge_record){
-            {.size = sizeof *record, .type = TG_RECORD_END, .kind = kind, .flags = withdrawn}, now, id};
-        tg_spool_commit(&thread->writer, sizeof *record);
+        *record = (struct tg_boundary_record){{.size = sizeof *record,
+                                               .type = TG_RECORD_END,
+                                               .kind = kind,
+                                               .flags = withdrawn ? TG_END_WITHDRAWN : TG_END_REACHED},
+                                              now,
+                                              id};
+        tg_spool_submit(&thread->writer, sizeof *record);
     }
 }
 
 static void record_name(enum tg_record_type type, int64_t of, const char *name)
 {
-    struct tg_value_record record = {{.type = type}, (uint64_t)of};
+    struct tg_value_record record = {{.type = type, .flags = TG_NAMED_BY_PROGRAM}, (uint64_t)of};
     struct tg_thread *thread = tg_keeps_events(tg_session) ? tg_this_thread() : NULL;
     if (thread)
         write_record(thread, &record.head, sizeof record, NULL, 0, &(struct tg_label){.name = name});

@@ -1,5 +1,5 @@
-/* A session is this process's part in a traced rank. This file decides which control block the process
- * records into (current.h), and looks after forks and the exit.
+/* A session is this process's membership of a traced rank, and has nothing to do with a Unix session. This
+ * file decides which control block the process records into (current.h), and looks after forks and the exit.
  *
  *   The process was started                      Its control block
  *   by `run`, or by a process of the rank        is the rank's, which TG_CONTROL_VARIABLE names

@@ -129,7 +129,7 @@ static bool find_block(struct tg_control *control, uint32_t *block, enum tg_drop
 static void assign_block(struct tg_control *control, struct tg_spool_writer *writer, uint32_t number)
 {
     if (writer->block && writer->control == control)
-        writer->block->state = TG_BLOCK_SEALED;
+        writer->block->state = TG_BLOCK_FULL;
     else
         writer->serial = ++spool.writers;
     writer->control = control;
@@ -172,7 +172,7 @@ bool tg_spool_write_large(struct tg_control *control, struct tg_spool_writer *wr
             return false;
         *fragment = (struct tg_value_record){{.size = size, .type = TG_RECORD_FRAGMENT}, offset};
         memcpy(fragment + 1, (const char *)record + offset, length);
-        tg_spool_commit(writer, size);
+        tg_spool_submit(writer, size);
         offset += length;
     }
     return true;

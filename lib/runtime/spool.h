@@ -1,6 +1,6 @@
 /* The writing side of this process's spool (control/spool_format.h).
  *
- * A thread reserves room, fills it, and commits it. The agent reads only what is committed. Only the taking
+ * A thread reserves room, fills it, and submits it. The agent reads only what is submitted. Only the taking
  * of a new block needs a lock, or a system call. The file is created when the first block is taken. */
 #ifndef TG_RUNTIME_SPOOL_H
 #define TG_RUNTIME_SPOOL_H
@@ -27,7 +27,8 @@ struct tg_spool_writer {
     int64_t thread;
 };
 
-/* Seals the writer's block and gives it another. Returns false, and sets `failure`, if there is none. */
+/* Marks the writer's block as full, and gives it another. Returns false, and sets `failure`, if there is
+ * none. */
 bool tg_spool_take_block(struct tg_control *control, struct tg_spool_writer *writer);
 
 /* Returns room for a record of up to TG_LARGEST_RECORD bytes, or NULL. */
@@ -40,7 +41,7 @@ static inline void *tg_spool_reserve(struct tg_control *control, struct tg_spool
     return writer->block->records + writer->used;
 }
 
-static inline void tg_spool_commit(struct tg_spool_writer *writer, uint32_t size)
+static inline void tg_spool_submit(struct tg_spool_writer *writer, uint32_t size)
 {
     writer->used += size;
     atomic_store_explicit(&writer->block->used, writer->used, memory_order_release);
@@ -52,7 +53,7 @@ static inline bool tg_spool_append(struct tg_control *control, struct tg_spool_w
     void *room = tg_spool_reserve(control, writer, size, false);
     if (room) {
         memcpy(room, record, size);
-        tg_spool_commit(writer, size);
+        tg_spool_submit(writer, size);
     }
     return room != NULL;
 }

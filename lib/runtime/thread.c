@@ -116,7 +116,7 @@ static void write_system_name(struct tg_thread *thread)
     struct {
         struct tg_value_record fixed;
         char name[16];
-    } record = {{{.type = TG_RECORD_THREAD_NAME, .flags = 1, .size = sizeof record},
+    } record = {{{.type = TG_RECORD_THREAD_NAME, .flags = TG_NAMED_BY_SYSTEM, .size = sizeof record},
                  (uint64_t)thread->writer.thread}};
     if (prctl(PR_GET_NAME, record.name) == 0)
         tg_spool_append(thread->control, &thread->writer, &record, sizeof record);
@@ -127,7 +127,7 @@ bool tg_thread_write_window_step(struct tg_thread *thread, uint64_t window_step,
     struct tg_control *control = thread->control;
     if (window_step > control->windows.used_window_step)
         control->windows.used_window_step = window_step;
-    struct tg_edge_record record = {
+    struct tg_window_step_record record = {
         {.type = TG_RECORD_WINDOW_STEP, .size = sizeof record}, epoch, window_step};
     if (!tg_spool_append(control, &thread->writer, &record, sizeof record))
         return false;

@@ -21,7 +21,7 @@ struct tg_thread {
     struct tg_spool_writer writer;
     /* These are the values that the thread last wrote to the spool. They apply to its later records. */
     uint64_t window_step;
-    int64_t epoch;
+    int64_t epoch; /* The times of its short records count from this time. */
     uint64_t communicator;
 
     TG_ARRAY(struct tg_open_range) stack;

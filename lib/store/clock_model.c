@@ -5,8 +5,8 @@
 #include "core/array.h"
 #include "core/clock.h"
 
-/* Beyond the samples, the rate is the mean over about this long, or over all samples if they span less. */
-#define RATE_SPAN (10 * TG_SECOND)
+/* Beyond the samples, the rate is the mean over about this long, or over all samples if they cover less. */
+#define RATE_INTERVAL (10 * TG_SECOND)
 
 static struct tg_clock_estimate interpolate(const struct tg_clock_model *model,
                                             const struct tg_clock_note *before, int64_t time)
@@ -21,22 +21,22 @@ static struct tg_clock_estimate interpolate(const struct tg_clock_model *model,
         before->offset + llround(share * (double)(after->offset - before->offset)), (int64_t)ceil(error) + 1};
 }
 
-/* Continues beyond the sample `edge`, at the rate that was measured between it and `inner`. */
+/* Continues beyond the sample `outer`, at the rate that was measured between it and `inner`. */
 static struct tg_clock_estimate extrapolate(const struct tg_clock_model *model,
-                                            const struct tg_clock_note *edge,
+                                            const struct tg_clock_note *outer,
                                             const struct tg_clock_note *inner, int64_t time)
 {
-    double rate = 0, doubt = model->max_drift, span = (double)(edge->time - inner->time);
-    if (span != 0) {
-        double measured_doubt = (double)(edge->error + inner->error) / fabs(span) + model->max_wander;
+    double rate = 0, doubt = model->max_drift, elapsed = (double)(outer->time - inner->time);
+    if (elapsed != 0) {
+        double measured_doubt = (double)(outer->error + inner->error) / fabs(elapsed) + model->max_wander;
         if (measured_doubt < doubt) {
-            rate = (double)(edge->offset - inner->offset) / span;
+            rate = (double)(outer->offset - inner->offset) / elapsed;
             doubt = measured_doubt;
         }
     }
-    double distance = (double)(time - edge->time);
-    return (struct tg_clock_estimate){edge->offset + llround(rate * distance),
-                                      edge->error + (int64_t)ceil(doubt * fabs(distance)) + 1};
+    double distance = (double)(time - outer->time);
+    return (struct tg_clock_estimate){outer->offset + llround(rate * distance),
+                                      outer->error + (int64_t)ceil(doubt * fabs(distance)) + 1};
 }
 
 static size_t samples_up_to(const struct tg_clock_model *model, int64_t time)
@@ -50,11 +50,11 @@ struct tg_clock_estimate tg_clock_estimate(const struct tg_clock_model *model, i
     if (first->error == 0)
         return (struct tg_clock_estimate){first->offset, 0};
     if (time <= first->time) {
-        size_t inner = TG_MIN(samples_up_to(model, first->time + RATE_SPAN), model->count - 1);
+        size_t inner = TG_MIN(samples_up_to(model, first->time + RATE_INTERVAL), model->count - 1);
         return extrapolate(model, first, first + inner, time);
     }
     if (time >= last->time) {
-        size_t inner = TG_MAX(samples_up_to(model, last->time - RATE_SPAN), 1) - 1;
+        size_t inner = TG_MAX(samples_up_to(model, last->time - RATE_INTERVAL), 1) - 1;
         return extrapolate(model, last, first + inner, time);
     }
     return interpolate(model, first + samples_up_to(model, time) - 1, time);

@@ -109,16 +109,16 @@ bool tg_dataset_extend(struct tg_dataset *dataset, size_t rows)
     return H5Dset_extent(dataset->handle, &(hsize_t){rows}) >= 0;
 }
 
-/* Reads into `destination` if it is set, and otherwise writes from `source`. */
-static bool transfer(const struct tg_dataset *dataset, hsize_t first, hsize_t count, void *destination,
-                     const void *source)
+/* Reads into `to` if it is set, and otherwise writes from `from`. */
+static bool transfer(const struct tg_dataset *dataset, hsize_t first, hsize_t count, void *to,
+                     const void *from)
 {
     hid_t stored = H5Dget_space(dataset->handle), memory = H5Screate_simple(1, &count, NULL);
     herr_t status = H5Sselect_hyperslab(stored, H5S_SELECT_SET, &first, NULL, &count, NULL);
-    if (status >= 0 && destination)
-        status = H5Dread(dataset->handle, dataset->type, memory, stored, H5P_DEFAULT, destination);
+    if (status >= 0 && to)
+        status = H5Dread(dataset->handle, dataset->type, memory, stored, H5P_DEFAULT, to);
     else if (status >= 0)
-        status = H5Dwrite(dataset->handle, dataset->type, memory, stored, H5P_DEFAULT, source);
+        status = H5Dwrite(dataset->handle, dataset->type, memory, stored, H5P_DEFAULT, from);
     H5Sclose(memory);
     H5Sclose(stored);
     return status >= 0;

@@ -23,7 +23,7 @@ struct tg_superblock {
 };
 
 /* Reads the head of the file without HDF5, which does not check the length of a live file, and whose errors
- * do not tell a cut-off file from a foreign one. Returns false, with a message, for either. */
+ * do not tell a truncated file from a foreign one. Returns false, with a message, for either. */
 bool tg_hdf5_read_superblock(const char *path, struct tg_superblock *superblock);
 
 /* Lets a file be opened although its writer has marked it as open. */

@@ -17,7 +17,7 @@
 #include "core/files.h"
 #include "core/liveness.h"
 
-enum role {
+enum holder_kind {
     JOB,
     MERGE,
 };
@@ -37,7 +37,7 @@ struct tg_lock {
 
 struct holder {
     struct tg_process process;
-    int64_t role;
+    int64_t kind;
 };
 
 static bool is_below(const char *path, const char *folder)
@@ -66,7 +66,7 @@ static bool has_local_locks(const char *path)
     return local;
 }
 
-static int lock_byte(int file, int command, enum role byte, bool *is_free)
+static int lock_byte(int file, int command, enum holder_kind byte, bool *is_free)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
     int result = fcntl(file, command, &lock);
@@ -94,7 +94,7 @@ static enum tg_lock_result inspect_lock_file(const char *lock_path, bool remove_
     struct stat status = {0};
     struct holder holder;
     if (!tg_read_at(file, &holder, sizeof holder, 0))
-        holder = (struct holder){.role = MERGE};
+        holder = (struct holder){.kind = MERGE};
     time_t age = fstat(file, &status) == 0 ? time(NULL) - status.st_mtime : 0;
     enum tg_liveness liveness = tg_process_liveness(holder.process);
     bool stale = liveness == TG_DEAD || (liveness == TG_ELSEWHERE && age > STALE);
@@ -109,7 +109,7 @@ static enum tg_lock_result inspect_lock_file(const char *lock_path, bool remove_
     close(file);
     if (stale)
         return TG_LOCK_TAKEN;
-    if (holder.role != JOB)
+    if (holder.kind != JOB)
         return TG_LOCK_MERGE_IS_WRITING;
     return liveness == TG_ALIVE || age <= SURELY_HELD ? TG_LOCK_JOB_IS_WRITING : TG_LOCK_JOB_MAY_BE_WRITING;
 }
@@ -121,7 +121,7 @@ static void *touch_for_ever(void *context)
     return NULL;
 }
 
-static enum tg_lock_result take_lock_file(struct tg_lock *lock, const char *path, enum role role)
+static enum tg_lock_result take_lock_file(struct tg_lock *lock, const char *path, enum holder_kind kind)
 {
     lock->lock_path = lock_path_of(path, lock->trace);
     enum tg_lock_result found = inspect_lock_file(lock->lock_path.text, true);
@@ -130,26 +130,26 @@ static enum tg_lock_result take_lock_file(struct tg_lock *lock, const char *path
     lock->lock_file = open(lock->lock_path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (lock->lock_file < 0)
         return errno == EEXIST ? TG_LOCK_MERGE_IS_WRITING : TG_LOCK_FAILED;
-    if (!tg_write_at(lock->lock_file, &(struct holder){tg_process_of(getpid()), role}, sizeof(struct holder),
+    if (!tg_write_at(lock->lock_file, &(struct holder){tg_process_of(getpid()), kind}, sizeof(struct holder),
                      0))
         return TG_LOCK_FAILED;
     lock->is_touched = pthread_create(&lock->toucher, NULL, touch_for_ever, lock) == 0;
     return TG_LOCK_TAKEN;
 }
 
-static enum tg_lock_result take(struct tg_lock *lock, const char *path, enum role role)
+static enum tg_lock_result take(struct tg_lock *lock, const char *path, enum holder_kind kind)
 {
     *lock = (struct tg_lock){.trace = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK), .lock_file = -1};
     bool no_job;
     if (lock->trace < 0)
         return TG_LOCK_FAILED;
     if (has_local_locks(path) || lock_byte(lock->trace, F_OFD_GETLK, JOB, &no_job) != 0)
-        return take_lock_file(lock, path, role);
+        return take_lock_file(lock, path, kind);
     if (!no_job)
         return TG_LOCK_JOB_IS_WRITING;
-    if (lock_byte(lock->trace, F_OFD_SETLK, role, NULL) == 0)
+    if (lock_byte(lock->trace, F_OFD_SETLK, kind, NULL) == 0)
         return TG_LOCK_TAKEN;
-    return errno == EAGAIN || errno == EACCES ? TG_LOCK_MERGE_IS_WRITING : take_lock_file(lock, path, role);
+    return errno == EAGAIN || errno == EACCES ? TG_LOCK_MERGE_IS_WRITING : take_lock_file(lock, path, kind);
 }
 
 struct tg_lock *tg_lock_for_job(const char *path)

@@ -1,7 +1,7 @@
 #include "store/named_operations.h"
 
 #include "core/comm_kernels.h"
-#include "core/name_parts.h"
+#include "core/keywords.h"
 
 struct answer {
     bool is_known;

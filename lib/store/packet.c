@@ -157,17 +157,17 @@ enum tg_packet_result tg_packet_read(int file, uint64_t offset, uint64_t end, st
     return valid ? TG_PACKET_READ : TG_PACKET_DAMAGED;
 }
 
-/* Takes the first `size` bytes off the span. Returns NULL if it has fewer. */
-static const char *take(struct tg_packet_span *unread, size_t size)
+/* Takes the first `size` bytes off the view. Returns NULL if it has fewer. */
+static const char *take(struct tg_packet_view *unread, size_t size)
 {
     if (size > unread->size)
         return NULL;
     const char *taken = unread->data;
-    *unread = (struct tg_packet_span){taken + size, unread->size - size};
+    *unread = (struct tg_packet_view){taken + size, unread->size - size};
     return taken;
 }
 
-static bool take_copy(struct tg_packet_span *unread, void *copy, size_t size)
+static bool take_copy(struct tg_packet_view *unread, void *copy, size_t size)
 {
     const char *taken = take(unread, size);
     if (taken)
@@ -175,15 +175,15 @@ static bool take_copy(struct tg_packet_span *unread, void *copy, size_t size)
     return taken != NULL;
 }
 
-struct tg_packet_span tg_packet_take_chunk(struct tg_packet_span *chunks)
+struct tg_packet_view tg_packet_take_chunk(struct tg_packet_view *chunks)
 {
     uint32_t size;
     if (!take_copy(chunks, &size, sizeof size))
-        return (struct tg_packet_span){0};
-    return (struct tg_packet_span){take(chunks, size), size};
+        return (struct tg_packet_view){0};
+    return (struct tg_packet_view){take(chunks, size), size};
 }
 
-static bool parse_table(struct tg_packet_span *unread, struct tg_packet_contents *contents, size_t table,
+static bool parse_table(struct tg_packet_view *unread, struct tg_packet_contents *contents, size_t table,
                         uint64_t chunk_rows, uint64_t count)
 {
     struct tg_layout layout;
@@ -196,13 +196,13 @@ static bool parse_table(struct tg_packet_span *unread, struct tg_packet_contents
     for (size_t left = layout.dataset_count * tg_layout_chunks(&layout, count); left > 0; left--)
         if (!tg_packet_take_chunk(unread).data)
             return false;
-    contents->chunks[table] = (struct tg_packet_span){first, (size_t)(unread->data - first)};
+    contents->chunks[table] = (struct tg_packet_view){first, (size_t)(unread->data - first)};
     return true;
 }
 
 bool tg_packet_parse(const struct tg_bytes *packet, struct tg_packet_contents *contents)
 {
-    struct tg_packet_span unread = {packet->items, packet->count};
+    struct tg_packet_view unread = {packet->items, packet->count};
     struct tg_packet_header header;
     if (!take_copy(&unread, &header, sizeof header))
         return false;

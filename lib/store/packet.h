@@ -58,7 +58,7 @@ enum tg_packet_result {
 enum tg_packet_result tg_packet_read(int file, uint64_t offset, uint64_t end, struct tg_bytes *packet);
 
 /* Some bytes within a packet. */
-struct tg_packet_span {
+struct tg_packet_view {
     const char *data;
     size_t size;
 };
@@ -68,13 +68,13 @@ struct tg_packet_contents {
     struct tg_batch_row row; /* It lacks only `first`, which the writer chooses. */
     size_t note_counts[TG_NOTE_TABLE_COUNT];
     const char *notes[TG_NOTE_TABLE_COUNT];
-    struct tg_packet_span chunks[TG_BATCH_TABLE_COUNT];
+    struct tg_packet_view chunks[TG_BATCH_TABLE_COUNT];
 };
 
-/* Finds the parts of a packet. Returns false if it is malformed. */
+/* Finds the tables in a packet. Returns false if it is malformed. */
 bool tg_packet_parse(const struct tg_bytes *packet, struct tg_packet_contents *contents);
 
 /* Takes the first chunk off `chunks`. Its `data` is NULL if no whole chunk is left. */
-struct tg_packet_span tg_packet_take_chunk(struct tg_packet_span *chunks);
+struct tg_packet_view tg_packet_take_chunk(struct tg_packet_view *chunks);
 
 #endif

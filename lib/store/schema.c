@@ -55,7 +55,7 @@ static const struct tg_column tracks_columns[] = {
 static const struct tg_column communicators_columns[] = {
     COLUMN(tg_communicator, id, TG_UNSIGNED),
     COLUMN(tg_communicator, library, TG_UNSIGNED),
-    NAMED("run_count", tg_communicator, range_count, TG_UNSIGNED),
+    NAMED("run_count", tg_communicator, rank_range_count, TG_UNSIGNED),
 };
 
 static const struct tg_column members_columns[] = {

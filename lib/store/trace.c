@@ -235,7 +235,7 @@ static void summarise(struct tg_trace *trace)
 
 /* A row of `drops` says where the clocks came from. No event was lost, so the row is taken out of the drops.
  */
-static void find_source_of_clocks(struct tg_trace *trace)
+static void find_origin_of_clocks(struct tg_trace *trace)
 {
     struct tg_drop_note *drops = trace->tables[TG_DROPS];
     size_t kept = 0;
@@ -260,7 +260,7 @@ static bool read_index(struct tg_trace *trace)
     if (!index_notes(trace) || !index_batches(trace) || !index_windows(trace) || !index_clocks(trace))
         return tg_fail("%s is damaged: its index holds impossible values", trace->path);
     trace->skipped = tg_allocate(rows_in(trace, TG_BATCHES), sizeof *trace->skipped);
-    find_source_of_clocks(trace);
+    find_origin_of_clocks(trace);
     summarise(trace);
     return true;
 }

@@ -153,7 +153,7 @@ static bool append_chunks(struct tg_writer *writer, struct tg_packet_contents *c
         if (!tg_dataset_extend(dataset, (first_chunk + count) * layout.chunk_rows))
             return false;
         for (size_t i = first_chunk; i < first_chunk + count; i++) {
-            struct tg_packet_span chunk = tg_packet_take_chunk(&contents->chunks[table]);
+            struct tg_packet_view chunk = tg_packet_take_chunk(&contents->chunks[table]);
             if (chunk.size > 0 &&
                 !tg_dataset_write_chunk(dataset, i * layout.chunk_rows, chunk.data, chunk.size))
                 return false;
@@ -167,7 +167,7 @@ static bool append_table(struct tg_writer *writer, struct tg_packet_contents *co
                          enum tg_batch_table table)
 {
     struct tg_batch_row *row = &contents->row;
-    struct tg_packet_span chunks = contents->chunks[table];
+    struct tg_packet_view chunks = contents->chunks[table];
     if (row->count[table] == 0)
         return true;
     if (!tg_batch_tables[table].repeats || chunks.size > MAX_REMEMBERED_BYTES)

@@ -67,8 +67,8 @@ void tg_progress_ignore_this_thread(void)
     is_ignored = true;
 }
 
-/* Returns 0 if no line may be drawn. The line is cut to this width, because one that wrapped could not be
- * erased. */
+/* Returns 0 if no line may be drawn. The line is shortened to this width, because one that wrapped could not
+ * be erased. */
 static size_t terminal_width(void)
 {
     const char *kind = getenv("TERM");

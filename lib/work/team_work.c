@@ -1,6 +1,6 @@
-/* Runs a team's tasks. They go to the processes round-robin, and within a process to whichever worker thread
+/* Runs a team's tasks. They go to the processes round-robin, and within a process to whichever thread
  * is free. The calling thread brings their outcomes to the leader, in order. It runs tasks itself only if
- * there are no workers. */
+ * it has started no threads. */
 #include <pthread.h>
 
 #include "work/progress.h"
@@ -15,11 +15,11 @@ struct work {
     const struct tg_team *team;
     const struct tg_tasks *tasks;
     size_t stride; /* between this process's tasks */
-    int workers;
+    int started_threads;
 
     pthread_mutex_t lock;
     pthread_cond_t ended;
-    size_t next; /* the next task to start; set to the tasks' count to stop the workers */
+    size_t next; /* the next task to start; set to the tasks' count to stop the threads */
     bool has_progress_reporter;
     struct outcome *outcomes;
 };
@@ -38,7 +38,7 @@ static void run_next(struct work *work)
     struct outcome *outcome = &work->outcomes[task];
     work->next += work->stride;
     pthread_mutex_unlock(&work->lock);
-    bool prints_at_once = work->workers == 0 && tg_team_leads(work->team);
+    bool prints_at_once = work->started_threads == 0 && tg_team_leads(work->team);
     struct tg_bytes *before = tg_team_hold_messages(prints_at_once ? NULL : &outcome->messages);
     outcome->has_succeeded = work->tasks->run(work->tasks->context, task);
     tg_team_hold_messages(before);
@@ -65,7 +65,7 @@ static void *run_tasks(void *context)
 static void await(struct work *work, size_t task)
 {
     pthread_mutex_lock(&work->lock);
-    if (work->workers == 0)
+    if (work->started_threads == 0)
         run_next(work);
     while (!work->outcomes[task].has_ended)
         pthread_cond_wait(&work->ended, &work->lock);
@@ -131,9 +131,9 @@ bool tg_team_work(const struct tg_team *team, const struct tg_tasks *tasks)
     wanted = wanted == 1 && team->others == 0 ? 0 : wanted;
     pthread_t *threads = tg_allocate(wanted, sizeof *threads);
     pthread_mutex_lock(&work.lock);
-    while ((size_t)work.workers < wanted &&
-           pthread_create(&threads[work.workers], NULL, run_tasks, &work) == 0)
-        work.workers++;
+    while ((size_t)work.started_threads < wanted &&
+           pthread_create(&threads[work.started_threads], NULL, run_tasks, &work) == 0)
+        work.started_threads++;
     pthread_mutex_unlock(&work.lock);
 
     bool succeeded = tg_team_leads(team) ? lead(&work) : follow(&work);
@@ -141,7 +141,7 @@ bool tg_team_work(const struct tg_team *team, const struct tg_tasks *tasks)
     pthread_mutex_lock(&work.lock);
     work.next = tasks->count;
     pthread_mutex_unlock(&work.lock);
-    for (int i = 0; i < work.workers; i++)
+    for (int i = 0; i < work.started_threads; i++)
         pthread_join(threads[i], NULL);
     for (size_t task = 0; task < tasks->count; task++)
         free(work.outcomes[task].messages.items);

@@ -15,7 +15,7 @@ target_link_libraries(packing PRIVATE tg_store)
 add_executable(gather-cost gather_cost.c)
 target_include_directories(gather-cost PRIVATE ${PROJECT_SOURCE_DIR}/mpi)
 target_link_libraries(gather-cost PRIVATE tg_gather MPI::MPI_C)
-target_link_options(gather-cost PRIVATE LINKER:--wrap=tg_group_size)
+target_link_options(gather-cost PRIVATE LINKER:--wrap=tg_gather_group_size)
 
 # The linker takes these definitions first, and so leaves the store's own out.
 add_executable(tracegather-with-libraries library_code.c $<TARGET_OBJECTS:tracegather-command>)

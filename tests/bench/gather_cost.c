@@ -21,12 +21,12 @@ enum {
 static bool is_flat;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-int __real_tg_group_size(int ranks);
-int __wrap_tg_group_size(int ranks);
+int __real_tg_gather_group_size(int ranks);
+int __wrap_tg_gather_group_size(int ranks);
 
-int __wrap_tg_group_size(int ranks)
+int __wrap_tg_gather_group_size(int ranks)
 {
-    return is_flat ? ranks : __real_tg_group_size(ranks);
+    return is_flat ? ranks : __real_tg_gather_group_size(ranks);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 

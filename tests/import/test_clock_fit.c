@@ -65,7 +65,7 @@ static void test_which_operations_constrain_the_clocks(void **state)
 {
     (void)state;
     static const struct {
-        struct tg_role role;
+        struct tg_participation participation;
         bool when_recorded, when_imported, when_imported_and_overlapping;
     } cases[] = {
         {{TG_SEND, TG_LIBRARY_MPI, 0}, true, true, true},
@@ -86,11 +86,11 @@ static void test_which_operations_constrain_the_clocks(void **state)
     };
     struct tg_clock_parameters recorded = tg_recorded_clock_parameters(500);
     for (size_t i = 0; i < TG_COUNT(cases); i++) {
-        const struct tg_role *role = &cases[i].role;
-        assert_int_equal(tg_constrains_clocks(&recorded, role, true), cases[i].when_recorded);
-        assert_int_equal(tg_constrains_clocks(&tg_imported_clock_parameters, role, false),
+        const struct tg_participation *participation = &cases[i].participation;
+        assert_int_equal(tg_constrains_clocks(&recorded, participation, true), cases[i].when_recorded);
+        assert_int_equal(tg_constrains_clocks(&tg_imported_clock_parameters, participation, false),
                          cases[i].when_imported);
-        assert_int_equal(tg_constrains_clocks(&tg_imported_clock_parameters, role, true),
+        assert_int_equal(tg_constrains_clocks(&tg_imported_clock_parameters, participation, true),
                          cases[i].when_imported_and_overlapping);
     }
 }
@@ -99,7 +99,7 @@ static void test_a_role_decides_which_times_bind(void **state)
 {
     (void)state;
     static const struct {
-        struct tg_role role;
+        struct tg_participation participation;
         bool is_awaited, waits;
     } cases[] = {
         {{TG_SEND, TG_LIBRARY_MPI, 8}, true, false},
@@ -112,7 +112,7 @@ static void test_a_role_decides_which_times_bind(void **state)
     };
     struct tg_constraints constraints = {1};
     for (size_t i = 0; i < TG_COUNT(cases); i++) {
-        tg_constraints_add(&constraints, &cases[i].role, (struct tg_participant){1, 2, 0});
+        tg_constraints_add(&constraints, &cases[i].participation, (struct tg_participant){1, 2, 0});
         assert_int_equal(TG_LAST(constraints.participants).entered,
                          cases[i].is_awaited ? 1 : TG_AWAITED_BY_NOBODY);
         assert_int_equal(TG_LAST(constraints.participants).left, cases[i].waits ? 2 : TG_AWAITS_NOBODY);
@@ -138,12 +138,12 @@ static void collect_barriers(const void *context, int64_t begin, int64_t end,
                              struct tg_constraints *constraints)
 {
     const struct barriers *job = context;
-    const struct tg_role role = {TG_BARRIER, TG_LIBRARY_MPI};
+    const struct tg_participation participation = {TG_BARRIER, TG_LIBRARY_MPI};
     for (int64_t time = (begin + PERIOD - 1) / PERIOD * PERIOD; time < end && time <= job->duration;
          time += PERIOD) {
         int64_t own = time + true_offset(job, time);
-        tg_constraints_add(constraints, &role, (struct tg_participant){time - WAIT, time + WAIT, 0});
-        tg_constraints_add(constraints, &role, (struct tg_participant){own - WAIT, own + WAIT, 1});
+        tg_constraints_add(constraints, &participation, (struct tg_participant){time - WAIT, time + WAIT, 0});
+        tg_constraints_add(constraints, &participation, (struct tg_participant){own - WAIT, own + WAIT, 1});
         tg_constraints_close(constraints);
     }
 }

@@ -76,8 +76,8 @@ static void test_broken_json_is_repaired_or_located(void **state)
         {"[1, @]", NULL, TG_SCAN_FAILED, 4},
         {"[1}", NULL, TG_SCAN_FAILED, 2},
         {"{} {}", NULL, TG_SCAN_FAILED, 3},
-        {"{\"a\": \"b", NULL, TG_SCAN_CUT_SHORT, 8},
-        {"{\"a\": 12", NULL, TG_SCAN_CUT_SHORT, 8},
+        {"{\"a\": \"b", NULL, TG_SCAN_TRUNCATED, 8},
+        {"{\"a\": 12", NULL, TG_SCAN_TRUNCATED, 8},
     };
     struct tg_bytes copy = {0};
     for (size_t i = 0; i < TG_COUNT(cases); i++) {
@@ -150,7 +150,7 @@ static void test_lists_of_members(void **state)
         tg_group_parse_members(&group, lists[i].list);
         assert_int_equal(tg_group_count(&group), lists[i].count);
     }
-    free(group.ranges.items);
+    free(group.rank_ranges.items);
 }
 
 int main(void)

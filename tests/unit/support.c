@@ -50,7 +50,7 @@ void add_call(struct test_job *job, int rank, int64_t start, int64_t end, struct
             if (id >> member & 1)
                 members[count++] = member;
         tg_batch_add_communicator(batch, id, TG_LIBRARY_MPI, ranges,
-                                  tg_members_to_ranges(members, count, ranges));
+                                  tg_members_to_rank_ranges(members, count, ranges));
     }
     operation.communicator = (uint32_t)tg_batch_find_communicator(batch, id);
     operation.phase = operation.phase ? operation.phase : TG_BLOCKING;

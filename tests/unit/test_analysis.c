@@ -163,7 +163,7 @@ static void a_one_off_stall(void **state)
     assert_int_equal(result.verdict.findings.count, 1);
     assert_int_equal(result.verdict.findings.items->shape, TG_ONE_OFF);
     assert_int_equal(result.verdict.findings.items->periods.count, 1);
-    assert_int_equal(result.table.periods.labels.items[result.verdict.findings.items->periods.items[0]], 7);
+    assert_int_equal(result.table.periods.numbers.items[result.verdict.findings.items->periods.items[0]], 7);
     assert_int_equal(result.verdict.findings.items->delay, 100 * MS);
 }
 

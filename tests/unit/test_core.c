@@ -66,7 +66,7 @@ static void members_survive_conversion_to_ranges(void **state)
         struct tg_rank_range ranges[12];
         for (int i = 0; i < count; i++)
             members[i] = (i > 0 ? members[i - 1] : 50) + (int)random_between(-1, 2);
-        for (uint32_t range = 0, range_count = tg_members_to_ranges(members, count, ranges);
+        for (uint32_t range = 0, range_count = tg_members_to_rank_ranges(members, count, ranges);
              range < range_count; range++)
             for (int i = 0; i < ranges[range].count; i++)
                 assert_int_equal(ranges[range].first + i * ranges[range].stride, members[next++]);
@@ -86,10 +86,10 @@ static bool read_settings(const char *line)
     return tg_settings_read(&settings, count, words, &used);
 }
 
-static void schedules_give_each_step_its_role(void **state)
+static void schedules_give_each_step_its_action(void **state)
 {
     (void)state;
-    /* Each letter is a step's role: '.' idle, 'w' warm-up, 'a' active, and 'L' the last active one of a
+    /* Each letter is a step's action: '.' idle, 'w' warm-up, 'a' active, and 'L' the last active one of a
      * window. */
     static const char *const cases[][2] = {
         {"--wait 1 --warmup 2 --active 3", ".wwaaL.wwaaL.w"},
@@ -104,10 +104,10 @@ static void schedules_give_each_step_its_role(void **state)
     for (size_t i = 0; i < TG_COUNT(cases); i++) {
         assert_true(read_settings(cases[i][0]));
         assert_int_equal(settings.capture, TG_CAPTURE_SCHEDULE);
-        char roles[15] = "";
+        char actions[15] = "";
         for (int step = 0; step < 14; step++)
-            roles[step] = ".waL"[tg_schedule_role(&settings.schedule, step)];
-        assert_string_equal(roles, cases[i][1]);
+            actions[step] = ".waL"[tg_schedule_action(&settings.schedule, step)];
+        assert_string_equal(actions, cases[i][1]);
     }
     assert_true(read_settings("--step-range step"));
     assert_int_equal(settings.capture, TG_CAPTURE_WHOLE_RUN);
@@ -137,7 +137,7 @@ int main(void)
         cmocka_unit_test(bad_utf8_is_replaced),
         cmocka_unit_test(lists_are_read_and_written),
         cmocka_unit_test(members_survive_conversion_to_ranges),
-        cmocka_unit_test(schedules_give_each_step_its_role),
+        cmocka_unit_test(schedules_give_each_step_its_action),
         cmocka_unit_test(values_are_parsed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

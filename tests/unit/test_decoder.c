@@ -36,15 +36,15 @@ static void write_seed(int64_t now)
 {
     static const char label[24] = "name\0\3key\0text";
     const struct tg_members_ref members = {0, 1, TG_LIBRARY_MPI};
-    PUT(tg_edge_record, {TG_RECORD_WINDOW_STEP, .size = 24}, now,
+    PUT(tg_window_step_record, {TG_RECORD_WINDOW_STEP, .size = 24}, now,
         UINT64_C(1) << TG_WINDOW_STEP_STEP_BITS | 5);
     PUT(tg_value_record, {TG_RECORD_THREAD_NAME, .size = 40}, 1), put(label, sizeof label);
     PUT(tg_value_record, {TG_RECORD_DEVICE_NAME, .size = 40}, 0), put(label, sizeof label);
-    PUT(tg_short_edge, TG_RECORD_PUSH, 16, 1, 10), put("outer\0\0", 8);
-    PUT(tg_short_edge, TG_RECORD_PUSH, 16, 2, 20), put("inner\0\0", 8);
-    PUT(tg_short_edge, TG_RECORD_POP, 8, 2, 30);
-    PUT(tg_edge_record, {TG_RECORD_BEGIN, TG_SPAN, 0, 1, 48}, now + 40, 3), put(label, sizeof label);
-    PUT(tg_edge_record, {TG_RECORD_BEGIN, TG_SPAN, 0, 1, 48}, now + 45, 5), put(label, sizeof label);
+    PUT(tg_short_boundary, TG_RECORD_PUSH, 16, 1, 10), put("outer\0\0", 8);
+    PUT(tg_short_boundary, TG_RECORD_PUSH, 16, 2, 20), put("inner\0\0", 8);
+    PUT(tg_short_boundary, TG_RECORD_POP, 8, 2, 30);
+    PUT(tg_boundary_record, {TG_RECORD_BEGIN, TG_SPAN, 0, 1, 48}, now + 40, 3), put(label, sizeof label);
+    PUT(tg_boundary_record, {TG_RECORD_BEGIN, TG_SPAN, 0, 1, 48}, now + 45, 5), put(label, sizeof label);
     PUT(tg_communicator_record, {TG_RECORD_COMMUNICATOR, .size = 32}, 99, members);
     PUT(tg_short_call, TG_RECORD_CALL, TG_CALL_MPI_Send, 0, 1, 50, 5);
     PUT(tg_short_operation, 8, 1, 1, 0, 2, TG_SEND, TG_BLOCKING);
@@ -54,8 +54,8 @@ static void write_seed(int64_t now)
     PUT(tg_value_record, {TG_RECORD_FRAGMENT, .size = 64}, 0);
     PUT(tg_event_record, {TG_RECORD_EVENT, TG_MARK, 0, 1, 72}, now + 80, now + 80, 0, 0, TG_NONE, 0);
     PUT(tg_value_record, {TG_RECORD_FRAGMENT, .size = 40}, 48), put(label, sizeof label);
-    PUT(tg_edge_record, {TG_RECORD_END, TG_SPAN, .size = 24}, now + 90, 3);
-    PUT(tg_short_edge, TG_RECORD_POP, 8, 1, 100);
+    PUT(tg_boundary_record, {TG_RECORD_END, TG_SPAN, .size = 24}, now + 90, 3);
+    PUT(tg_short_boundary, TG_RECORD_POP, 8, 1, 100);
 }
 
 static int create_control(void **unused)

@@ -96,12 +96,12 @@ static char *choose_windows(const struct recovery *recovery)
     return list.items;
 }
 
-static struct tg_role role_of(const struct recovery *recovery, const struct tg_match *match,
-                              const struct tg_endpoint *endpoint)
+static struct tg_participation participation_of(const struct recovery *recovery, const struct tg_match *match,
+                                                const struct tg_endpoint *endpoint)
 {
-    return (struct tg_role){endpoint->kind,
-                            recovery->matching.communicators.items[endpoint->communicator].library,
-                            match->max_bytes, endpoint->peer == endpoint->rank};
+    return (struct tg_participation){endpoint->kind,
+                                     recovery->matching.communicators.items[endpoint->communicator].library,
+                                     match->max_bytes, endpoint->peer == endpoint->rank};
 }
 
 static int by_time(const void *left, const void *right)
@@ -116,8 +116,9 @@ static void list_matches(struct recovery *recovery)
         const struct tg_match *match = &recovery->matching.matches.items[i];
         if (match->count < 2 || match->last_post == TG_UNSEEN || match->inferred)
             continue;
-        struct tg_role role = role_of(recovery, match, tg_match_endpoint(&recovery->matching, match, 0));
-        if (tg_constrains_clocks(&recovery->parameters, &role, false))
+        struct tg_participation participation =
+            participation_of(recovery, match, tg_match_endpoint(&recovery->matching, match, 0));
+        if (tg_constrains_clocks(&recovery->parameters, &participation, false))
             TG_APPEND(recovery->matches, (struct timed_match){match->last_post, match});
     }
     TG_SORT(recovery->matches, by_time);
@@ -138,7 +139,8 @@ static int64_t entry_of(const struct tg_trace *trace, const struct tg_endpoint *
                                          : own_time(trace, endpoint->rank, endpoint->posted);
 }
 
-/* An operation that ends with its window was cut there, or by its rank's death, and really ended later. */
+/* An operation that ends with its window was clipped there, or by its rank's death, and really ended later.
+ */
 static int64_t exit_of(const struct tg_trace *trace, const struct tg_endpoint *endpoint)
 {
     if (endpoint->left == TG_UNSEEN)
@@ -158,12 +160,12 @@ static void collect(const void *context, int64_t begin, int64_t end, struct tg_c
          i < recovery->matches.count && matches[i].time < end; i++) {
         for (uint32_t k = 0; k < matches[i].match->count; k++) {
             const struct tg_endpoint *endpoint = tg_match_endpoint(&recovery->matching, matches[i].match, k);
-            struct tg_role role = role_of(recovery, matches[i].match, endpoint);
-            tg_constraints_add(constraints, &role,
+            struct tg_participation participation = participation_of(recovery, matches[i].match, endpoint);
+            tg_constraints_add(constraints, &participation,
                                (struct tg_participant){entry_of(recovery->trace, endpoint),
                                                        exit_of(recovery->trace, endpoint),
                                                        recovery->clock_of[endpoint->rank]});
-            if (role.library == TG_LIBRARY_NCCL)
+            if (participation.library == TG_LIBRARY_NCCL)
                 constraints->slack = TG_GPU_CLOCK_ERROR;
         }
         tg_constraints_close(constraints);

@@ -175,9 +175,10 @@ static void add_communicator(const struct tg_observer *observer, int index, int6
                                  observer->control->live_state.communicators[index]};
     struct tg_rank_range *ranges = tg_read_members(observer->control, &comm.live.members);
     comm.live.members.offset = state->rank_ranges.count;
-    if ((state->rank_ranges.count + comm.live.members.range_count) * sizeof *ranges > TG_LARGEST_STATE / 2)
-        comm.live.members.range_count = 0;
-    for (uint32_t i = 0; i < comm.live.members.range_count; i++)
+    if ((state->rank_ranges.count + comm.live.members.rank_range_count) * sizeof *ranges >
+        TG_LARGEST_STATE / 2)
+        comm.live.members.rank_range_count = 0;
+    for (uint32_t i = 0; i < comm.live.members.rank_range_count; i++)
         TG_APPEND(state->rank_ranges, ranges[i]);
     free(ranges);
     TG_APPEND(state->communicators, comm);

@@ -1,11 +1,12 @@
 #include "analysis/clocks/constraints.h"
 
-enum tg_wait_certainty tg_wait_certainty(const struct tg_role *role)
+enum tg_wait_certainty tg_wait_certainty(const struct tg_participation *participation)
 {
-    enum tg_operation_class class = tg_operation_class(role->kind);
-    if (class == TG_CLASS_MESSAGE || tg_operation_synchronises(role->kind, role->library, role->bytes))
+    enum tg_operation_class class = tg_operation_class(participation->kind);
+    if (class == TG_CLASS_MESSAGE ||
+        tg_operation_synchronises(participation->kind, participation->library, participation->bytes))
         return TG_WAIT_GUARANTEED;
-    switch (tg_operation_pattern(role->kind)) {
+    switch (tg_operation_pattern(participation->kind)) {
     case TG_PATTERN_FROM_ROOT:
     case TG_PATTERN_TO_ROOT:
         return TG_WAIT_ROOTED;
@@ -18,38 +19,39 @@ enum tg_wait_certainty tg_wait_certainty(const struct tg_role *role)
     }
 }
 
-static bool is_awaited(const struct tg_role *role)
+static bool is_awaited(const struct tg_participation *participation)
 {
-    switch (tg_operation_pattern(role->kind)) {
+    switch (tg_operation_pattern(participation->kind)) {
     case TG_PATTERN_MESSAGE:
-        return role->kind == TG_SEND;
+        return participation->kind == TG_SEND;
     case TG_PATTERN_FROM_ROOT:
-        return role->is_root;
+        return participation->is_root;
     default:
         return true;
     }
 }
 
-static bool waits(const struct tg_role *role)
+static bool waits(const struct tg_participation *participation)
 {
     /* MPI need not wait where there is nothing to move. Elsewhere, 0 bytes mean that no size was recorded. */
-    bool moves_data = role->bytes > 0 || role->library != TG_LIBRARY_MPI;
-    switch (tg_operation_pattern(role->kind)) {
+    bool moves_data = participation->bytes > 0 || participation->library != TG_LIBRARY_MPI;
+    switch (tg_operation_pattern(participation->kind)) {
     case TG_PATTERN_MESSAGE:
-        return role->kind == TG_RECEIVE;
+        return participation->kind == TG_RECEIVE;
     case TG_PATTERN_TO_ROOT:
-        return role->is_root && moves_data;
+        return participation->is_root && moves_data;
     default:
-        return moves_data || tg_operation_synchronises(role->kind, role->library, role->bytes);
+        return moves_data ||
+               tg_operation_synchronises(participation->kind, participation->library, participation->bytes);
     }
 }
 
-void tg_constraints_add(struct tg_constraints *constraints, const struct tg_role *role,
+void tg_constraints_add(struct tg_constraints *constraints, const struct tg_participation *participation,
                         struct tg_participant participant)
 {
-    if (!is_awaited(role))
+    if (!is_awaited(participation))
         participant.entered = TG_AWAITED_BY_NOBODY;
-    if (!waits(role))
+    if (!waits(participation))
         participant.left = TG_AWAITS_NOBODY;
     TG_APPEND(constraints->participants, participant);
 }

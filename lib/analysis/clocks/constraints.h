@@ -33,7 +33,7 @@ struct tg_constraints {
 };
 
 /* What one rank did in an operation, as far as it decides whether the rank waits. */
-struct tg_role {
+struct tg_participation {
     enum tg_operation_kind kind;
     enum tg_library library;
     int64_t bytes;
@@ -48,10 +48,11 @@ enum tg_wait_certainty {
     TG_WAIT_UNEVEN,     /* Some ranks may have nothing for each other, and then do not wait. */
 };
 
-enum tg_wait_certainty tg_wait_certainty(const struct tg_role *role);
+enum tg_wait_certainty tg_wait_certainty(const struct tg_participation *participation);
 
-/* Adds a participant to the constraint that is being built, and keeps only the times that its role binds. */
-void tg_constraints_add(struct tg_constraints *constraints, const struct tg_role *role,
+/* Adds a participant to the constraint that is being built, and keeps only the times that its participation
+ * binds. */
+void tg_constraints_add(struct tg_constraints *constraints, const struct tg_participation *participation,
                         struct tg_participant participant);
 
 /* Makes one constraint of the participants added since the last call. A single participant is discarded. */

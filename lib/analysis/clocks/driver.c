@@ -37,10 +37,10 @@ const struct tg_clock_parameters tg_imported_clock_parameters = {.min_interval =
                                                                  .uses_likely_waits = true,
                                                                  .absorbs_contradictions = true};
 
-bool tg_constrains_clocks(const struct tg_clock_parameters *parameters, const struct tg_role *role,
-                          bool all_overlap)
+bool tg_constrains_clocks(const struct tg_clock_parameters *parameters,
+                          const struct tg_participation *participation, bool all_overlap)
 {
-    switch (tg_wait_certainty(role)) {
+    switch (tg_wait_certainty(participation)) {
     case TG_WAIT_GUARANTEED:
         return true;
     case TG_WAIT_ROOTED:
@@ -218,9 +218,9 @@ struct tg_clock_fit tg_fit_clocks(const struct tg_clock_problem *problem,
                                   const struct tg_clock_parameters *parameters)
 {
     assert(problem->clock_count > 0 && problem->first <= problem->last);
-    int64_t span = problem->last - problem->first;
-    int64_t count = TG_MAX(TG_MIN(span / parameters->min_interval, parameters->max_intervals), 1);
-    int64_t length = span / count + 1;
+    int64_t duration = problem->last - problem->first;
+    int64_t count = TG_MAX(TG_MIN(duration / parameters->min_interval, parameters->max_intervals), 1);
+    int64_t length = duration / count + 1;
     struct tg_clock_fit fit = {.interval_count = (size_t)count,
                                .max_drift_ppm = parameters->max_drift_ppm,
                                .intervals = tg_allocate((size_t)count, sizeof *fit.intervals)};

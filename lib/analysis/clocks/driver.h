@@ -1,7 +1,7 @@
 /* Estimates clock offsets, each with a bound on its error, from a job's own communication. Both `import` and
  * the recovery of a trace whose clocks were not measured use it, each with its own parameters.
  *
- * Clocks drift, so the driver cuts the run into equal intervals, and solves each one's constraints alone:
+ * Clocks drift, so the driver divides the run into equal intervals, and solves each one's constraints alone:
  *
  *   first                                           last
  *   |  interval 0  |  interval 1  |  interval 2  |
@@ -77,8 +77,8 @@ struct tg_clock_fit {
 
 /* Whether an operation is to be collected. `all_overlap` says that all its ranks are known to have been in it
  * at one instant, which shows that an uneven exchange did make them wait. */
-bool tg_constrains_clocks(const struct tg_clock_parameters *parameters, const struct tg_role *role,
-                          bool all_overlap);
+bool tg_constrains_clocks(const struct tg_clock_parameters *parameters,
+                          const struct tg_participation *participation, bool all_overlap);
 
 struct tg_clock_fit tg_fit_clocks(const struct tg_clock_problem *problem,
                                   const struct tg_clock_parameters *parameters);

@@ -12,7 +12,7 @@
 #define MAX_PASSES 128
 
 /* Relaxation lowers upper limits. To raise lower limits, it runs on the same constraints with time reversed:
- * times and offsets are negated, and entries and exits change roles. */
+ * times and offsets are negated, and entries and exits are swapped. */
 enum direction {
     FORWARDS = 1,
     REVERSED = -1,

@@ -4,15 +4,15 @@
 #include "analysis/graph/hosts.h"
 #include "analysis/graph/locations.h"
 #include "analysis/graph/mpi_progress.h"
+#include "analysis/graph/queues.h"
 #include "analysis/graph/silent_waits.h"
-#include "analysis/graph/tasks.h"
 
-/* Ranks are read in rounds of this many for each thread, which bounds the slices in memory. */
+/* This many ranks for each thread are read at a time, which bounds the slices in memory. */
 enum {
     RANKS_PER_THREAD = 4
 };
 
-struct rank_round {
+struct reading {
     struct tg_graph_builder *builder;
     const struct tg_selection *selection;
     int first_rank;
@@ -55,9 +55,9 @@ static void add_recording(struct tg_graph_builder *builder, struct tg_rank_recor
     tg_shorten_async_messages(builder->graph, recording);
     size_t first = builder->graph->locations.count;
     tg_assign_locations(builder->graph, recording);
-    tg_add_tasks(builder, recording);
+    tg_add_queues(builder, recording);
     for (size_t location = first; location < builder->graph->locations.count; location++)
-        if (builder->graph->locations.items[location].role == TG_HOST)
+        if (builder->graph->locations.items[location].kind == TG_HOST)
             tg_build_host(builder, recording, (uint32_t)location);
     for (size_t location = first; location < builder->graph->locations.count; location++) {
         TG_TRIM(builder->graph->locations.items[location].segments);
@@ -67,9 +67,9 @@ static void add_recording(struct tg_graph_builder *builder, struct tg_rank_recor
 
 static bool read_rank(void *context, size_t task)
 {
-    struct rank_round *round = context;
-    return tg_read_recordings(round->builder->graph, round->selection, round->first_rank + (int)task,
-                              &round->ranks[task]);
+    struct reading *reading = context;
+    return tg_read_recordings(reading->builder->graph, reading->selection, reading->first_rank + (int)task,
+                              &reading->ranks[task]);
 }
 
 static void free_rank(struct tg_rank_recordings *rank)
@@ -83,17 +83,17 @@ static void free_rank(struct tg_rank_recordings *rank)
 
 static bool add_rank(void *context, size_t task)
 {
-    struct rank_round *round = context;
-    struct tg_job_graph *graph = round->builder->graph;
-    struct tg_rank_recordings *rank = &round->ranks[task];
+    struct reading *reading = context;
+    struct tg_job_graph *graph = reading->builder->graph;
+    struct tg_rank_recordings *rank = &reading->ranks[task];
     uint32_t *shared_names = tg_allocate(rank->names.offsets.count, sizeof *shared_names);
     for (uint32_t name = 0; name < rank->names.offsets.count; name++)
         shared_names[name] = tg_names_add(graph->names, tg_names_get(&rank->names, name));
     for (size_t i = 0; i < rank->each.count; i++) {
         adopt_slices(graph, &rank->each.items[i], shared_names);
-        add_recording(round->builder, &rank->each.items[i]);
+        add_recording(reading->builder, &rank->each.items[i]);
     }
-    graph->first_location[(size_t)round->first_rank + task + 1] = graph->locations.count;
+    graph->first_location[(size_t)reading->first_rank + task + 1] = graph->locations.count;
     free(shared_names);
     free_rank(rank);
     return true;
@@ -103,24 +103,24 @@ static bool add_ranks(struct tg_graph_builder *builder, const struct tg_selectio
                       const struct tg_team *team)
 {
     int world_size = builder->graph->trace->world_size, size = RANKS_PER_THREAD * TG_MAX(team->threads, 1);
-    struct rank_round round = {builder, selection, 0, tg_allocate((size_t)size, sizeof *round.ranks)};
+    struct reading reading = {builder, selection, 0, tg_allocate((size_t)size, sizeof *reading.ranks)};
     bool read = true;
-    for (; read && round.first_rank < world_size; round.first_rank += size)
-        read = tg_team_work(team, &(struct tg_tasks){(size_t)TG_MIN(size, world_size - round.first_rank),
-                                                     &round, read_rank, .take = add_rank});
+    for (; read && reading.first_rank < world_size; reading.first_rank += size)
+        read = tg_team_work(team, &(struct tg_tasks){(size_t)TG_MIN(size, world_size - reading.first_rank),
+                                                     &reading, read_rank, .take = add_rank});
     for (int i = 0; i < size; i++)
-        free_rank(&round.ranks[i]);
-    free(round.ranks);
+        free_rank(&reading.ranks[i]);
+    free(reading.ranks);
     return read;
 }
 
-/* A wait of no length at the point's own time counts as coming after the point. The exception is a task's
- * wait to start, which comes before the arrival of that task's operation. */
+/* A wait of no length at the point's own time counts as coming after the point. The exception is a queued
+ * slice's wait to start, which comes before the arrival of that slice's operation. */
 static uint32_t count_waits_before(const struct tg_location *location, int64_t time, bool is_arrival)
 {
     size_t count = TG_COUNT_UP_TO(location->waits.items, location->waits.count, release, time);
     while (count > 0 && location->waits.items[count - 1].begin == time &&
-           !(is_arrival && location->role != TG_HOST && !location->waits.items[count - 1].communicates))
+           !(is_arrival && location->kind != TG_HOST && !location->waits.items[count - 1].communicates))
         count--;
     return (uint32_t)count;
 }

@@ -5,7 +5,7 @@
  *     for each recording   recording.h        reads the events as slices, several ranks at a time
  *                          async_messages.h   shortens the ranges that gloo gives its messages
  *                          locations.h        turns tracks into locations
- *                          tasks.h            builds the streams and the workers
+ *                          queues.h           builds the streams and the worker threads
  *                          hosts.h            builds the host threads
  *     for the whole job    silent_waits.h     infers waits between ranks that no event shows */
 #ifndef TG_ANALYSIS_GRAPH_BUILD_H

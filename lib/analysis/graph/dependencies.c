@@ -15,8 +15,8 @@ struct finder {
     TG_ARRAY(struct arrival) arrivals; /* Those of the current match, the earliest first. */
 };
 
-/* A framework's post of a collective only hands it to a worker, so the rank arrives when the worker starts
- * it. */
+/* A framework's post of a collective only hands it to a worker thread, so the rank arrives when the worker
+ * starts it. */
 int64_t tg_arrival(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
 {
     bool is_handed_over =

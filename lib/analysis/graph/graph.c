@@ -53,18 +53,18 @@ uint32_t tg_index_of_step(struct tg_job_graph *graph, int64_t step)
     return (uint32_t)*entry - 1;
 }
 
-struct tg_location_group tg_location_group_at(const struct tg_job_graph *graph, size_t first)
+struct tg_rank_locations tg_rank_locations_at(const struct tg_job_graph *graph, size_t first)
 {
     const struct tg_location *locations = graph->locations.items;
-    struct tg_location_group group = {first, first, locations[first].begin, locations[first].end,
-                                      (uint32_t)first};
-    for (; group.end < graph->locations.count && locations[group.end].rank == locations[first].rank &&
-           locations[group.end].recording == locations[first].recording;
-         group.end++) {
-        group.last = locations[group.end].end > group.finish ? (uint32_t)group.end : group.last;
-        group.finish = locations[group.last].end;
+    struct tg_rank_locations of_rank = {first, first, locations[first].begin, locations[first].end,
+                                        (uint32_t)first};
+    for (; of_rank.end < graph->locations.count && locations[of_rank.end].rank == locations[first].rank &&
+           locations[of_rank.end].recording == locations[first].recording;
+         of_rank.end++) {
+        of_rank.last = locations[of_rank.end].end > of_rank.finish ? (uint32_t)of_rank.end : of_rank.last;
+        of_rank.finish = locations[of_rank.last].end;
     }
-    return group;
+    return of_rank;
 }
 
 struct tg_wait tg_wait_begin(const struct tg_job_graph *graph, int64_t begin)

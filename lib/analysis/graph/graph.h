@@ -33,7 +33,7 @@ enum tg_time_class {
 enum {
     TG_NO_ANNOTATION,
     TG_TRACER_WORK,
-    TG_QUEUED,        /* The time from when a task could start until it does. */
+    TG_QUEUED,        /* The time from when a queued slice could start until it does. */
     TG_UNMATCHED,     /* Communication whose other endpoints are unknown. */
     TG_BEFORE_WINDOW, /* How late a rank was at the start of its recording. No segment has this. */
     TG_FIRST_NAMED_ACTIVITY,
@@ -73,16 +73,16 @@ struct tg_wait {
     bool inferred;        /* Its begin, or the edge that released it, was inferred from times. */
 };
 
-enum tg_role {
+enum tg_location_kind {
     TG_HOST,
     TG_STREAM,
-    TG_WORKER,
+    TG_WORKER_THREAD,
 };
 
 struct tg_location {
     int rank;
     uint32_t recording; /* The window's number, or 0 if there are no gaps between windows. */
-    enum tg_role role;
+    enum tg_location_kind kind;
     struct tg_track track;
     int64_t begin, end;
     bool waits_unrecorded; /* It waits for its GPU, and perhaps for more, without any event that shows it. */
@@ -174,14 +174,14 @@ static inline bool tg_awaits_a_rank(const struct tg_wait *wait)
 }
 
 /* One rank's locations in one recording. */
-struct tg_location_group {
+struct tg_rank_locations {
     size_t first, end;
     int64_t begin, finish;
     uint32_t last; /* The location that finishes last. */
 };
 
-/* Returns the group that starts with the location `first`. */
-struct tg_location_group tg_location_group_at(const struct tg_job_graph *graph, size_t first);
+/* Returns those that start with the location `first`. */
+struct tg_rank_locations tg_rank_locations_at(const struct tg_job_graph *graph, size_t first);
 
 static inline struct tg_point tg_end_of(const struct tg_job_graph *graph, uint32_t location)
 {

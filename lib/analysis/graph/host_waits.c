@@ -5,15 +5,15 @@
 #include "analysis/edges/call_waits.h"
 #include "analysis/edges/worker_waits.h"
 
-static bool is_on_stream(const struct tg_job_graph *graph, const struct tg_task *task)
+static bool is_on_stream(const struct tg_job_graph *graph, const struct tg_queued_slice *queued)
 {
-    return graph->locations.items[task->location].role == TG_STREAM;
+    return graph->locations.items[queued->location].kind == TG_STREAM;
 }
 
-static size_t tasks_ended_by(const struct tg_rank_recording *recording, int64_t time)
+static size_t queued_slices_ended_by(const struct tg_rank_recording *recording, int64_t time)
 {
     size_t low = 0;
-    for (size_t high = recording->tasks.count; low < high;) {
+    for (size_t high = recording->queued_slices.count; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (recording->by_end[middle]->slice->end <= time)
             low = middle + 1;
@@ -23,15 +23,16 @@ static size_t tasks_ended_by(const struct tg_rank_recording *recording, int64_t 
     return low;
 }
 
-/* The graph keeps only the edge to the rank's task that ended last, since that one released the call. */
+/* The graph keeps only the edge to the rank's queued slice that ended last, since that one released the call.
+ */
 void tg_wait_for_gpu_in_call(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                              uint32_t location, const struct tg_slice *slice)
 {
     struct tg_cuda_call call = {slice->start, slice->end, slice->flags & TG_EVENT_SYNC};
     if (!tg_call_may_wait(call))
         return;
-    size_t ended = tasks_ended_by(recording, call.end);
-    const struct tg_task *last = ended > 0 ? recording->by_end[ended - 1] : NULL;
+    size_t ended = queued_slices_ended_by(recording, call.end);
+    const struct tg_queued_slice *last = ended > 0 ? recording->by_end[ended - 1] : NULL;
     if (!last || !is_on_stream(graph, last))
         return;
     struct tg_call_edge edge = tg_infer_call_edge(call, last->called_at, last->slice->end);
@@ -42,21 +43,21 @@ void tg_wait_for_gpu_in_call(struct tg_job_graph *graph, const struct tg_rank_re
     TG_APPEND(graph->locations.items[location].waits, wait);
 }
 
-static bool nearly_ended_by(const struct tg_task *task, int64_t time)
+static bool nearly_ended_by(const struct tg_queued_slice *queued, int64_t time)
 {
-    return task->slice->end - (task->slice->end - task->slice->start) / 10 <= time;
+    return queued->slice->end - (queued->slice->end - queued->slice->start) / 10 <= time;
 }
 
-/* Returns the time of the caller's next launch after that of task i, or else the caller's end. */
+/* Returns the time of the caller's next launch after that of queued slice i, or else the caller's end. */
 static int64_t next_launch(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                            size_t i)
 {
-    const struct tg_task *task = &recording->tasks.items[i];
-    for (const struct tg_task *next = task + 1;
-         next < recording->tasks.items + TG_MIN(recording->tasks.count, i + 4096); next++)
-        if (next->caller == task->caller && next->called_at > task->called_at)
+    const struct tg_queued_slice *queued = &recording->queued_slices.items[i];
+    for (const struct tg_queued_slice *next = queued + 1;
+         next < recording->queued_slices.items + TG_MIN(recording->queued_slices.count, i + 4096); next++)
+        if (next->caller == queued->caller && next->called_at > queued->called_at)
             return next->called_at;
-    return graph->locations.items[task->caller].end;
+    return graph->locations.items[queued->caller].end;
 }
 
 /* A thread that never synchronises, and yet never gets ahead of its GPU, waits in some way that was not
@@ -68,13 +69,13 @@ static bool follows_its_gpu(const struct tg_job_graph *graph, const struct tg_ra
         if (recording->tracks.items[i].location == location && recording->tracks.items[i].synchronises)
             return false;
     double all = 0, overtaken = 0;
-    for (size_t i = 0; i < recording->tasks.count; i++) {
-        const struct tg_task *task = &recording->tasks.items[i];
-        double length = task->caller == location && is_on_stream(graph, task)
-                            ? (double)(task->slice->end - task->slice->start)
+    for (size_t i = 0; i < recording->queued_slices.count; i++) {
+        const struct tg_queued_slice *queued = &recording->queued_slices.items[i];
+        double length = queued->caller == location && is_on_stream(graph, queued)
+                            ? (double)(queued->slice->end - queued->slice->start)
                             : 0;
         all += length;
-        overtaken += length > 0 && !nearly_ended_by(task, next_launch(graph, recording, i)) ? length : 0;
+        overtaken += length > 0 && !nearly_ended_by(queued, next_launch(graph, recording, i)) ? length : 0;
     }
     return overtaken < all / 4;
 }
@@ -84,15 +85,15 @@ void tg_wait_for_gpu_unseen(struct tg_job_graph *graph, const struct tg_rank_rec
 {
     bool follows = graph->locations.items[location].waits_unrecorded =
         follows_its_gpu(graph, recording, location);
-    for (size_t i = 0; follows && i < recording->tasks.count; i++) {
-        const struct tg_task *task = &recording->tasks.items[i];
-        int64_t resumed = task->caller == location && is_on_stream(graph, task)
+    for (size_t i = 0; follows && i < recording->queued_slices.count; i++) {
+        const struct tg_queued_slice *queued = &recording->queued_slices.items[i];
+        int64_t resumed = queued->caller == location && is_on_stream(graph, queued)
                               ? next_launch(graph, recording, i)
                               : INT64_MIN;
-        if (resumed <= task->call_end || !nearly_ended_by(task, resumed))
+        if (resumed <= queued->call_end || !nearly_ended_by(queued, resumed))
             continue;
-        struct tg_wait wait = tg_wait_begin(graph, task->call_end);
-        tg_wait_add_edge(graph, &wait, task->location, task->slice->end, resumed, TG_INFERRED);
+        struct tg_wait wait = tg_wait_begin(graph, queued->call_end);
+        tg_wait_add_edge(graph, &wait, queued->location, queued->slice->end, resumed, TG_INFERRED);
         TG_APPEND(graph->locations.items[location].waits, wait);
     }
 }
@@ -113,35 +114,36 @@ static size_t boundaries_before(const struct boundaries *boundaries, int64_t tim
     return TG_COUNT_UP_TO(boundaries->items, boundaries->count, time, time - 1);
 }
 
-/* Adds the wait if it is likely that the thread spent this pause waiting for the task, and says whether it
- * did. */
-static bool try_pause(struct tg_job_graph *graph, uint32_t location, const struct tg_task *task,
+/* Adds the wait if it is likely that the thread spent this pause waiting for the queued slice, and says
+ * whether it did. */
+static bool try_pause(struct tg_job_graph *graph, uint32_t location, const struct tg_queued_slice *queued,
                       const struct boundary *begin, int64_t end)
 {
-    struct tg_worker_edge edge = tg_infer_worker_edge(
-        (struct tg_interval){begin->time, end}, (struct tg_interval){task->slice->start, task->slice->end});
+    struct tg_worker_edge edge =
+        tg_infer_worker_edge((struct tg_interval){begin->time, end},
+                             (struct tg_interval){queued->slice->start, queued->slice->end});
     if (begin->computes || !edge.is_likely)
         return false;
-    struct tg_wait wait = tg_wait_begin(graph, TG_MAX(begin->time, task->called_at));
-    tg_wait_add_edge(graph, &wait, task->location, edge.until, edge.until, edge.evidence);
+    struct tg_wait wait = tg_wait_begin(graph, TG_MAX(begin->time, queued->called_at));
+    tg_wait_add_edge(graph, &wait, queued->location, edge.until, edge.until, edge.evidence);
     TG_APPEND(graph->locations.items[location].waits, wait);
     return true;
 }
 
-/* Tries the pause in which the task ends, and then those that end shortly before the task does. */
+/* Tries the pause in which the queued slice ends, and then those that end shortly before it does. */
 static void wait_for_worker(struct tg_job_graph *graph, const struct boundaries *boundaries,
-                            uint32_t location, const struct tg_task *task)
+                            uint32_t location, const struct tg_queued_slice *queued)
 {
-    int64_t start = task->slice->start, end = task->slice->end;
+    int64_t start = queued->slice->start, end = queued->slice->end;
     size_t next = boundaries_before(boundaries, end);
     if (next == 0 || !boundaries->items)
         return;
     const struct boundary *boundary = boundaries->items;
     int64_t resumed = next < boundaries->count ? boundary[next].time : end;
-    bool awaited = try_pause(graph, location, task, &boundary[next - 1], resumed);
+    bool awaited = try_pause(graph, location, queued, &boundary[next - 1], resumed);
     int64_t earliest = end - (end - start) / (awaited ? 10 : 2);
     for (size_t i = next - 1; i > 0 && boundary[i].time > earliest; i--)
-        if (try_pause(graph, location, task, &boundary[i - 1], boundary[i].time))
+        if (try_pause(graph, location, queued, &boundary[i - 1], boundary[i].time))
             return;
 }
 
@@ -175,13 +177,13 @@ void tg_wait_for_workers(struct tg_job_graph *graph, const struct tg_rank_record
                          uint32_t location)
 {
     struct boundaries boundaries = {0};
-    for (size_t i = 0; i < recording->tasks.count; i++) {
-        const struct tg_task *task = &recording->tasks.items[i];
-        if (task->caller != location || is_on_stream(graph, task))
+    for (size_t i = 0; i < recording->queued_slices.count; i++) {
+        const struct tg_queued_slice *queued = &recording->queued_slices.items[i];
+        if (queued->caller != location || is_on_stream(graph, queued))
             continue;
         if (boundaries.count == 0)
             list_boundaries(graph, recording, location, &boundaries);
-        wait_for_worker(graph, &boundaries, location, task);
+        wait_for_worker(graph, &boundaries, location, queued);
     }
     free(boundaries.items);
 }

@@ -5,7 +5,7 @@
 #include "analysis/activity.h"
 #include "analysis/graph/host_waits.h"
 
-/* An entry of the activity stack is a label: a slice's priority in the top bits, and its activity below. */
+/* An entry of the activity stack has a slice's priority in the top bits, and its activity below. */
 enum {
     PRIORITY_SHIFT = 29,
     ACTIVITY_MASK = (1 << PRIORITY_SHIFT) - 1,
@@ -62,7 +62,7 @@ static void find_waits(struct tg_graph_builder *builder, const struct tg_rank_re
     remove_overlaps(location);
 }
 
-/* Adds segments for the time up to `until`, with the waits cut out. */
+/* Adds segments for the time up to `until`, with the waits taken out. */
 static void advance(struct host *host, int64_t until)
 {
     struct tg_location *location = host->location;
@@ -93,7 +93,7 @@ static bool names_its_time(const struct tg_slice *slice, unsigned around)
     return slice->priority >= around;
 }
 
-static uint32_t label_within(const struct tg_slice *slice, uint32_t around)
+static uint32_t entry_within(const struct tg_slice *slice, uint32_t around)
 {
     return names_its_time(slice, around >> PRIORITY_SHIFT)
                ? (uint32_t)slice->priority << PRIORITY_SHIFT | slice->activity
@@ -109,11 +109,11 @@ static void open_slice(struct tg_activity_stack *stack, const struct tg_slice *s
     while (depth > 0 && stack->open.items[depth - 1].end < slice->end &&
            !names_its_time(slice, stack->open.items[depth - 1].activity >> PRIORITY_SHIFT))
         depth--;
-    uint32_t label = label_within(slice, depth > 0 ? stack->open.items[depth - 1].activity : TG_UNANNOTATED);
-    tg_activity_enter(stack, slice->end, label);
+    uint32_t entry = entry_within(slice, depth > 0 ? stack->open.items[depth - 1].activity : TG_UNANNOTATED);
+    tg_activity_enter(stack, slice->end, entry);
     struct tg_open_slice *open = stack->open.items;
     memmove(open + depth + 1, open + depth, (stack->open.count - 1 - depth) * sizeof *open);
-    open[depth] = (struct tg_open_slice){slice->end, label};
+    open[depth] = (struct tg_open_slice){slice->end, entry};
 }
 
 static void enter(struct host *host, const struct tg_slice *slice)
@@ -121,7 +121,7 @@ static void enter(struct host *host, const struct tg_slice *slice)
     advance(host, TG_MAX(slice->start, host->location->begin));
     if (slice->step > host->graph->steps.items[host->step])
         host->step = tg_index_of_step(host->graph, slice->step);
-    uint32_t around = tg_activity_current(&host->stack), shown = label_within(slice, around);
+    uint32_t around = tg_activity_current(&host->stack), shown = entry_within(slice, around);
     /* The step of tracegather_step() need not nest with the ranges. */
     if (slice->end > host->stack.time && slice->kind != TG_STEP)
         open_slice(&host->stack, slice);
@@ -131,7 +131,7 @@ static void enter(struct host *host, const struct tg_slice *slice)
         return;
     struct tg_effort *effort = tg_effort_for(host->graph, host->location->rank, shown & ACTIVITY_MASK);
     effort->amount++;
-    /* An operator for asynchronous work can outlast its caller, and span many that follow. */
+    /* An operator for asynchronous work can outlast its caller, and overlap many that follow. */
     if (slice->kind == TG_OPERATOR && (slice->start >= host->operator_end || shown != around)) {
         effort->operators += slice->end - slice->start;
         host->operator_end = slice->end;

@@ -17,10 +17,10 @@ static bool communicates_or_launches(const struct tg_recorded_track *track)
 }
 
 static uint32_t add_location(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
-                             enum tg_role role, const struct tg_recorded_track *track)
+                             enum tg_location_kind kind, const struct tg_recorded_track *track)
 {
     return (uint32_t)TG_APPEND(graph->locations,
-                               (struct tg_location){recording->rank, recording->number, role, track->track});
+                               (struct tg_location){recording->rank, recording->number, kind, track->track});
 }
 
 /* Steps are the strongest sign of the main thread, then communication or launches, and then ranges. */
@@ -57,7 +57,8 @@ static uint32_t assign_tracks(struct tg_job_graph *graph, struct tg_rank_recordi
         if (helps_main && main_thread->location == TG_NOWHERE)
             main_thread->location = add_location(graph, recording, TG_HOST, main_thread);
         if (is_stream(track) || is_worker(track))
-            track->location = add_location(graph, recording, is_stream(track) ? TG_STREAM : TG_WORKER, track);
+            track->location =
+                add_location(graph, recording, is_stream(track) ? TG_STREAM : TG_WORKER_THREAD, track);
         else if (helps_main)
             track->location = main_thread->location;
         else if (communicates_or_launches(track))
@@ -104,13 +105,13 @@ static const struct tg_slice *call_of(const struct tg_map *calls, uint64_t key)
 
 static int by_end(const void *left, const void *right)
 {
-    const struct tg_task *a = *(const struct tg_task *const *)left,
-                         *b = *(const struct tg_task *const *)right;
+    const struct tg_queued_slice *a = *(const struct tg_queued_slice *const *)left,
+                                 *b = *(const struct tg_queued_slice *const *)right;
     return a->slice->end != b->slice->end ? TG_COMPARE(a->slice->end, b->slice->end) : TG_COMPARE(a, b);
 }
 
-static void list_tasks(const struct tg_job_graph *graph, struct tg_rank_recording *recording,
-                       const struct tg_map *calls, uint32_t main_location)
+static void list_queued_slices(const struct tg_job_graph *graph, struct tg_rank_recording *recording,
+                               const struct tg_map *calls, uint32_t main_location)
 {
     for (const struct tg_slice *slice = recording->slices.items;
          slice < recording->slices.items + recording->slices.count; slice++) {
@@ -121,20 +122,21 @@ static void list_tasks(const struct tg_job_graph *graph, struct tg_rank_recordin
         const struct tg_slice *call = on_worker           ? call_of(calls, slice->endpoints[0])
                                       : slice->launch_key ? call_of(calls, slice->launch_key)
                                                           : NULL;
-        /* If the trace has no post, a worker is assumed to have begun as soon as it was asked. */
-        struct tg_task task = {slice, track->location, on_worker ? main_location : TG_NOWHERE, slice->start,
-                               slice->start};
+        /* If the trace has no post, a worker thread is assumed to have begun as soon as it was asked. */
+        struct tg_queued_slice queued = {slice, track->location, on_worker ? main_location : TG_NOWHERE,
+                                         slice->start, slice->start};
         if (call)
-            task = (struct tg_task){slice, track->location, recording->tracks.items[call->track].location,
-                                    call->start, call->end};
-        if (task.caller != TG_NOWHERE && graph->locations.items[task.caller].role != TG_HOST)
-            task.caller = TG_NOWHERE;
-        TG_APPEND(recording->tasks, task);
+            queued = (struct tg_queued_slice){slice, track->location,
+                                              recording->tracks.items[call->track].location, call->start,
+                                              call->end};
+        if (queued.caller != TG_NOWHERE && graph->locations.items[queued.caller].kind != TG_HOST)
+            queued.caller = TG_NOWHERE;
+        TG_APPEND(recording->queued_slices, queued);
     }
-    recording->by_end = tg_allocate(recording->tasks.count, sizeof(struct tg_task *));
-    for (size_t i = 0; i < recording->tasks.count; i++)
-        recording->by_end[i] = &recording->tasks.items[i];
-    tg_sort(recording->by_end, recording->tasks.count, sizeof(struct tg_task *), by_end);
+    recording->by_end = tg_allocate(recording->queued_slices.count, sizeof(struct tg_queued_slice *));
+    for (size_t i = 0; i < recording->queued_slices.count; i++)
+        recording->by_end[i] = &recording->queued_slices.items[i];
+    tg_sort(recording->by_end, recording->queued_slices.count, sizeof(struct tg_queued_slice *), by_end);
 }
 
 static void describe_tracks(const struct tg_job_graph *graph, struct tg_rank_recording *recording,
@@ -167,6 +169,6 @@ void tg_assign_locations(struct tg_job_graph *graph, struct tg_rank_recording *r
     size_t first_location = graph->locations.count;
     uint32_t main_location = assign_tracks(graph, recording);
     begin_together(graph, recording, first_location);
-    list_tasks(graph, recording, &calls, main_location);
+    list_queued_slices(graph, recording, &calls, main_location);
     tg_map_free(&calls);
 }

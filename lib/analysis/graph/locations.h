@@ -1,4 +1,4 @@
-/* Decides which tracks of a recording become locations of the graph, and in which role.
+/* Decides which tracks of a recording become locations of the graph, and of which kind.
  *
  * A thread that neither communicates nor launches kernels is left out. A thread that only launches or posts,
  * as autograd's does, runs while the main thread waits for it, so the two are one location. */
@@ -7,7 +7,7 @@
 
 #include "analysis/graph/recording.h"
 
-/* Adds the recording's locations to the graph, still empty, and lists the recording's tasks. */
+/* Adds the recording's locations to the graph, still empty, and lists the recording's queued slices. */
 void tg_assign_locations(struct tg_job_graph *graph, struct tg_rank_recording *recording);
 
 #endif

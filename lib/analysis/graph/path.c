@@ -5,10 +5,10 @@ static void visit_segments(const struct tg_location *location, int64_t begin, in
 {
     for (size_t i = TG_COUNT_UP_TO(location->segments.items, location->segments.count, begin, end - 1);
          i > 0 && location->segments.items[i - 1].end > begin; i--) {
-        struct tg_segment part = location->segments.items[i - 1];
-        part.begin = TG_MAX(part.begin, begin);
-        part.end = TG_MIN(part.end, end);
-        visitor->segment(visitor->context, location, i - 1, part);
+        struct tg_segment piece = location->segments.items[i - 1];
+        piece.begin = TG_MAX(piece.begin, begin);
+        piece.end = TG_MIN(piece.end, end);
+        visitor->segment(visitor->context, location, i - 1, piece);
     }
 }
 

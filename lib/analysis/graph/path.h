@@ -7,8 +7,8 @@
 
 struct tg_path_visitor {
     void *context;
-    /* `part` is as much of the location's segment `index` as lies on the path. */
-    void (*segment)(void *context, const struct tg_location *location, size_t index, struct tg_segment part);
+    /* `piece` is as much of the location's segment `index` as lies on the path. */
+    void (*segment)(void *context, const struct tg_location *location, size_t index, struct tg_segment piece);
     /* A wait for another rank lies on the path from `begin` to `end`, and the walk stays on this rank. If
      * this is NULL, the walk goes on at the rank that was awaited. */
     void (*wait)(void *context, const struct tg_location *location, const struct tg_wait *wait, int64_t begin,
@@ -17,7 +17,7 @@ struct tg_path_visitor {
     void (*edge)(void *context, const struct tg_wait *wait);
 };
 
-/* Visits the latest part first, down to the time `until`. Returns where it ended, which is later if the
+/* Visits the latest piece first, down to the time `until`. Returns where it ended, which is later if the
  * recording begins later. */
 struct tg_point tg_walk_back(const struct tg_job_graph *graph, struct tg_point from, int64_t until,
                              const struct tg_path_visitor *visitor);

@@ -149,7 +149,7 @@ void tg_rank_recording_free(struct tg_rank_recording *recording)
 {
     free(recording->slices.items);
     free(recording->tracks.items);
-    free(recording->tasks.items);
+    free(recording->queued_slices.items);
     free(recording->by_end);
     tg_map_free(&recording->track_index);
 }

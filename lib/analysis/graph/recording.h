@@ -17,7 +17,7 @@
 #define TG_PRIORITY_RANGE 6
 #define TG_PRIORITY_TOP 7 /* Communication and the tracer's own work, which nothing hides. */
 
-/* A slice is an event that has a duration. */
+/* A slice is an event that has a duration, here with what the graph needs of it. */
 struct tg_slice {
     int64_t start, end;
     uint64_t launch_key; /* GPU work and the call that launched it have the same key. 0 is none. */
@@ -40,8 +40,8 @@ struct tg_recorded_track {
     uint32_t location;
 };
 
-/* A task is a slice on a stream or a worker, together with the call that asked for it. */
-struct tg_task {
+/* A queued slice is a slice on a stream or a worker thread, together with the call that asked for it. */
+struct tg_queued_slice {
     const struct tg_slice *slice;
     uint32_t location;
     uint32_t caller; /* The location that made the call, or TG_NOWHERE. */
@@ -57,8 +57,8 @@ struct tg_rank_recording {
     struct tg_map track_index;
 
     /* locations.c fills these two. */
-    TG_ARRAY(struct tg_task) tasks; /* They are sorted by start. */
-    const struct tg_task **by_end;
+    TG_ARRAY(struct tg_queued_slice) queued_slices; /* They are sorted by start. */
+    const struct tg_queued_slice **by_end;
 };
 
 /* Several ranks are read at once, so each has a table of names of its own until it is added to the graph. */

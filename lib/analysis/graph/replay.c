@@ -52,7 +52,7 @@ void tg_replay_prepare(struct tg_replay *replay, const struct tg_job_graph *grap
     *replay = (struct tg_replay){
         graph,
         .saved = tg_allocate(graph->segment_count + graph->locations.count, sizeof *replay->saved),
-        .first_shifts = tg_allocate(graph->locations.count, sizeof *replay->first_shifts),
+        .first_displacements = tg_allocate(graph->locations.count, sizeof *replay->first_displacements),
         .order = tg_allocate(graph->wait_count, sizeof *replay->order),
         .done = tg_allocate(graph->locations.count, sizeof *replay->done),
         .last_found = tg_allocate(graph->locations.count, sizeof *replay->last_found),
@@ -88,7 +88,7 @@ void tg_replay_prepare(struct tg_replay *replay, const struct tg_job_graph *grap
 void tg_replay_free(struct tg_replay *replay)
 {
     free(replay->saved);
-    free(replay->first_shifts);
+    free(replay->first_displacements);
     free(replay->order);
     free(replay->done);
     free(replay->last_found);
@@ -135,7 +135,7 @@ int64_t tg_replay_time(const struct tg_replay *replay, struct tg_point point)
     uint32_t waits = TG_MIN(point.waits_before, replay->done[point.location]);
     int64_t lag = waits > 0
                       ? replay->lags[replay->graph->locations.items[point.location].first_wait + waits - 1]
-                      : replay->first_shifts[point.location];
+                      : replay->first_displacements[point.location];
     return point.time - tg_replay_saved_by(replay, point.location, point.time) + lag;
 }
 

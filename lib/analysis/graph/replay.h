@@ -1,6 +1,6 @@
 /* Replays the graph with some segments shorter or longer, to find what a change would save. Each wait then
- * ends when the last of its edges' points is reached. A point's shift is its new time minus its recorded
- * time.
+ * ends when the last of its edges' points is reached. A point's displacement is its new time minus its
+ * recorded time.
  *
  * A tg_replay owns its arrays and borrows the graph. Prepare it once, and run it for each what-if change. */
 #ifndef TG_ANALYSIS_GRAPH_REPLAY_H
@@ -12,11 +12,11 @@ struct tg_replay {
     const struct tg_job_graph *graph;
 
     /* The caller fills these four before each run. */
-    bool isolates_ranks;   /* Edges between ranks are left out. */
-    int64_t *saved;        /* tg_replay_savings gives each location's part. */
-    int64_t *first_shifts; /* The shift of each location's begin. */
-    /* The shift of each wait's release, apart from its location's own savings. TG_UNSEEN asks the run to find
-     * it. */
+    bool isolates_ranks;          /* Edges between ranks are left out. */
+    int64_t *saved;               /* tg_replay_savings gives each location's part. */
+    int64_t *first_displacements; /* The displacement of each location's begin. */
+    /* The displacement of each wait's release, apart from its location's own savings. TG_UNSEEN asks the run
+     * to find it. */
     int64_t *lags;
 
     /* This counts the waits up to the end of the owned time, and those that they depend on. */

@@ -49,7 +49,7 @@ static void list_members(const struct tg_snapshot *snapshot, struct tg_hung_comm
         size = TG_MAX(size, comm->states.items[i].state->live.size);
     }
     const struct tg_members_ref *members = &comm->states.items->state->live.members;
-    for (uint32_t i = 0; i < members->range_count; i++) {
+    for (uint32_t i = 0; i < members->rank_range_count; i++) {
         struct tg_rank_range range =
             snapshot->states[comm->states.items->rank]->rank_ranges.items[members->offset + i];
         for (int k = 0; k < (range.stride ? range.count : 1); k++)

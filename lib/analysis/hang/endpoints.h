@@ -1,4 +1,4 @@
-/* Finds the endpoints at which ranks wait. An endpoint is one rank's part in a message or a collective.
+/* Finds the endpoints at which ranks wait. An endpoint is one rank's share in a message or a collective.
  *
  * An MPI thread shows the operations of its call, but not which of them are complete. The counts of
  * messages and collectives on the other ranks tell that. An NCCL call returns at once, so its waits come

@@ -87,7 +87,7 @@ static bool thread_is_valid(const struct tg_rank_state *state, const struct tg_t
 static bool comm_is_valid(const struct tg_rank_state *state, const struct tg_live_comm *live)
 {
     return live->members.offset <= state->rank_ranges.count &&
-           live->members.range_count <= state->rank_ranges.count - live->members.offset &&
+           live->members.rank_range_count <= state->rank_ranges.count - live->members.offset &&
            within(live->entered, 0, MAX_AMOUNT) && live->size >= 0;
 }
 

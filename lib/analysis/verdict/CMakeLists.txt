@@ -1,5 +1,5 @@
 add_library(tg_verdict STATIC
-  blame.c blind_spots.c bottlenecks.c candidates.c changes.c comparison.c detection.c diff.c findings.c
-  grouping.c handover.c label_cause.c label_ranks.c label_shape.c links.c parameters.c peers.c periods.c
+  blame.c blind_spots.c bottlenecks.c candidates.c changes.c comparison.c describe_cause.c describe_ranks.c
+  describe_shape.c detection.c diff.c findings.c grouping.c handover.c links.c parameters.c peers.c periods.c
   rounds.c sections.c statistics.c stragglers.c table.c tabulate.c verdict.c what_if.c)
 target_link_libraries(tg_verdict PUBLIC tg_analysis)

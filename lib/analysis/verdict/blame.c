@@ -14,8 +14,9 @@ struct completion {
     const struct tg_endpoint *endpoint;
 };
 
-/* The late rank's time in one activity since the two ranks last synchronised. */
-struct excess {
+/* The late rank's time in one activity since the two ranks last synchronised, and its surplus over the
+ * waiter's. */
+struct surplus {
     int64_t late_time; /* all of that time */
     int64_t time;      /* `late_time` less the waiter's time in the activity, and at least 0 */
     int64_t longest;   /* the length of the late rank's longest segment in it */
@@ -49,8 +50,8 @@ struct blamer {
     int64_t *propagated;
 
     /* The rest describes the wait that is being charged. `touched` lists the activities in use in
-     * `excess`. */
-    struct excess *excess; /* by activity */
+     * `surplus`. */
+    struct surplus *surplus; /* by activity */
     TG_ARRAY(uint32_t) touched;
     TG_ARRAY(struct late_segment) segments;
     TG_ARRAY(struct earlier_wait) earlier;
@@ -159,28 +160,28 @@ static int64_t last_synchronisation(const struct blamer *blamer, const struct tg
     return earliest;
 }
 
-static void add_excess(struct blamer *blamer, struct tg_segment part)
+static void add_surplus(struct blamer *blamer, struct tg_segment piece)
 {
-    struct excess *excess = &blamer->excess[part.activity];
-    if (excess->longest == 0)
-        TG_APPEND(blamer->touched, part.activity);
-    excess->time += part.end - part.begin;
-    excess->late_time += part.end - part.begin;
-    if (part.end - part.begin > excess->longest) {
-        excess->longest = part.end - part.begin;
-        excess->period = part.period;
+    struct surplus *surplus = &blamer->surplus[piece.activity];
+    if (surplus->longest == 0)
+        TG_APPEND(blamer->touched, piece.activity);
+    surplus->time += piece.end - piece.begin;
+    surplus->late_time += piece.end - piece.begin;
+    if (piece.end - piece.begin > surplus->longest) {
+        surplus->longest = piece.end - piece.begin;
+        surplus->period = piece.period;
     }
 }
 
 static void on_late_ranks_segment(void *context, const struct tg_location *location, size_t index,
-                                  struct tg_segment part)
+                                  struct tg_segment piece)
 {
     struct blamer *blamer = context;
     const struct tg_segment *whole = &location->segments.items[index];
-    add_excess(blamer, part);
+    add_surplus(blamer, piece);
     TG_APPEND(blamer->segments,
-              (struct late_segment){location->first_segment + index, part.activity,
-                                    (float)(part.end - part.begin) / (float)(whole->end - whole->begin)});
+              (struct late_segment){location->first_segment + index, piece.activity,
+                                    (float)(piece.end - piece.begin) / (float)(whole->end - whole->begin)});
 }
 
 static void on_late_ranks_wait(void *context, const struct tg_location *location, const struct tg_wait *wait,
@@ -190,11 +191,11 @@ static void on_late_ranks_wait(void *context, const struct tg_location *location
 }
 
 static void on_waiters_segment(void *context, const struct tg_location *location, size_t index,
-                               struct tg_segment part)
+                               struct tg_segment piece)
 {
     (void)location, (void)index;
-    int64_t *time = &((struct blamer *)context)->excess[part.activity].time;
-    *time = TG_MAX(*time - (part.end - part.begin), 0);
+    int64_t *time = &((struct blamer *)context)->surplus[piece.activity].time;
+    *time = TG_MAX(*time - (piece.end - piece.begin), 0);
 }
 
 static void on_waiters_wait(void *context, const struct tg_location *location, const struct tg_wait *wait,
@@ -203,7 +204,7 @@ static void on_waiters_wait(void *context, const struct tg_location *location, c
     (void)context, (void)location, (void)wait, (void)begin, (void)end;
 }
 
-/* Walks both ranks back to their last synchronisation. Fills `excess` and `earlier`, and returns the sum of
+/* Walks both ranks back to their last synchronisation. Fills `surplus` and `earlier`, and returns the sum of
  * their times. */
 static int64_t compare_ranks(struct blamer *blamer, const struct tg_counted_wait *waiting)
 {
@@ -219,10 +220,10 @@ static int64_t compare_ranks(struct blamer *blamer, const struct tg_counted_wait
         graph, entry, synchronised, &(struct tg_path_visitor){blamer, on_waiters_segment, on_waiters_wait});
     const struct tg_location *late = &graph->locations.items[arrival.location];
     if (late_begin.time > waiter_begin.time && !graph->trace->header.continuous)
-        add_excess(blamer, (struct tg_segment){waiter_begin.time, late_begin.time, TG_BEFORE_WINDOW,
-                                               late->segments.count ? late->segments.items->period : 0});
+        add_surplus(blamer, (struct tg_segment){waiter_begin.time, late_begin.time, TG_BEFORE_WINDOW,
+                                                late->segments.count ? late->segments.items->period : 0});
     for (size_t i = 0; i < blamer->touched.count; i++)
-        explained += blamer->excess[blamer->touched.items[i]].time;
+        explained += blamer->surplus[blamer->touched.items[i]].time;
     for (size_t i = 0; i < blamer->earlier.count; i++)
         explained += blamer->earlier.items[i].length;
     return explained;
@@ -231,7 +232,7 @@ static int64_t compare_ranks(struct blamer *blamer, const struct tg_counted_wait
 static void charge(struct blamer *blamer, int rank, uint32_t activity, int64_t cost)
 {
     struct tg_blame *blame = blamer->blame;
-    uint32_t period = blamer->excess[activity].period;
+    uint32_t period = blamer->surplus[activity].period;
     if (activity == TG_TRACER_WORK) {
         blame->unexplained[TG_BY_THE_TRACER] += cost;
     } else if (activity == TG_UNMATCHED) {
@@ -312,8 +313,8 @@ static void charge_wait(struct blamer *blamer, const struct tg_counted_wait *wai
             left = cost;
     for (size_t i = 0; i < blamer->segments.count; i++) {
         const struct late_segment *segment = &blamer->segments.items[i];
-        const struct excess *excess = &blamer->excess[segment->activity];
-        double share = segment->share * (double)excess->time / (double)excess->late_time * (double)length /
+        const struct surplus *surplus = &blamer->surplus[segment->activity];
+        double share = segment->share * (double)surplus->time / (double)surplus->late_time * (double)length /
                        (double)whole;
         blamer->blame->lateness[segment->index] =
             fmaxf(blamer->blame->lateness[segment->index], (float)share);
@@ -321,10 +322,10 @@ static void charge_wait(struct blamer *blamer, const struct tg_counted_wait *wai
     /* Each share is rounded down, so that the sum is exact in any order. */
     for (size_t i = 0; i < blamer->touched.count; i++) {
         uint32_t activity = blamer->touched.items[i];
-        int64_t share = (int64_t)((__int128)cost * blamer->excess[activity].time / whole);
+        int64_t share = (int64_t)((__int128)cost * blamer->surplus[activity].time / whole);
         charge(blamer, tg_awaited_endpoint(graph, waiting->wait)->rank, activity, share);
         left -= share;
-        blamer->excess[activity] = (struct excess){0};
+        blamer->surplus[activity] = (struct surplus){0};
     }
     for (size_t i = 0; i < blamer->earlier.count; i++) {
         int64_t share = (int64_t)((__int128)cost * blamer->earlier.items[i].length / whole);
@@ -349,7 +350,7 @@ void tg_blame_waits(struct tg_blame *blame, const struct tg_job_graph *graph,
     struct blamer blamer = {graph, periods, blame, .propagated_costs = propagated_costs};
     blamer.had_wait = tg_allocate(graph->matching->matches.count, sizeof *blamer.had_wait);
     blamer.propagated = tg_allocate(graph->wait_count, sizeof *blamer.propagated);
-    blamer.excess = tg_allocate(tg_activity_count(graph->names), sizeof *blamer.excess);
+    blamer.surplus = tg_allocate(tg_activity_count(graph->names), sizeof *blamer.surplus);
     index_completions(&blamer);
     list_waits(&blamer);
 
@@ -363,7 +364,7 @@ void tg_blame_waits(struct tg_blame *blame, const struct tg_job_graph *graph,
     free(blamer.first_completion);
     free(blamer.had_wait);
     free(blamer.propagated);
-    free(blamer.excess);
+    free(blamer.surplus);
     free(blamer.touched.items);
     free(blamer.segments.items);
     free(blamer.earlier.items);

@@ -46,7 +46,7 @@ struct tg_link {
 struct tg_candidate {
     uint32_t subject;
     enum tg_scope scope;
-    size_t group;
+    size_t component; /* the index of its ranks' component (peers.h) */
     struct tg_ranks ranks;
     struct tg_link link;
     struct tg_change extra;             /* the extra time itself, by cell */

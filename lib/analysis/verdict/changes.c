@@ -45,44 +45,44 @@ static void even_out(struct tg_change *change, const struct tg_comparison *compa
 static void plan_balance(struct tg_candidate *candidate, const struct tg_comparison *comparison,
                          const struct tg_peers *peers)
 {
-    const struct tg_rank_group *group = &peers->groups.items[candidate->group];
+    const struct tg_component *component = &peers->components.items[candidate->component];
     const struct tg_periods *periods = &comparison->table->periods;
     bool *donors = tg_allocate(tg_cell_count(periods), sizeof *donors),
-         *affected = tg_allocate(periods->labels.count, sizeof *affected);
+         *affected = tg_allocate(periods->numbers.count, sizeof *affected);
     for (size_t i = 0; i < candidate->extra.count; i++) {
         donors[candidate->extra.items[i].cell] = true;
         affected[tg_period_of(periods, candidate->extra.items[i].cell)] = true;
     }
     bool crosses_roles =
         candidate->scope == TG_SCOPE_STAGE || peers->set_of[candidate->ranks.items[0]]->role == TG_MASTER;
-    for (size_t period = 0; period < periods->labels.count; period++) {
+    for (size_t period = 0; period < periods->numbers.count; period++) {
         if (affected[period] && crosses_roles)
-            even_out(&candidate->balanced, comparison, &group->all.ranks, period, donors);
-        for (size_t set = 0; affected[period] && !crosses_roles && set < group->sets.count; set++)
-            even_out(&candidate->balanced, comparison, &group->sets.items[set].ranks, period, donors);
+            even_out(&candidate->balanced, comparison, &component->all.ranks, period, donors);
+        for (size_t set = 0; affected[period] && !crosses_roles && set < component->sets.count; set++)
+            even_out(&candidate->balanced, comparison, &component->sets.items[set].ranks, period, donors);
     }
     free(donors);
     free(affected);
 }
 
-static int64_t tasks_of(const struct tg_activity_table *table, int rank)
+static int64_t farm_tasks_of(const struct tg_activity_table *table, int rank)
 {
-    int64_t tasks = 0;
-    for (size_t period = 0; period < table->periods.labels.count; period++)
-        tasks += table->cells.items[tg_cell(&table->periods, period, rank)].tasks;
-    return tasks;
+    int64_t farm_tasks = 0;
+    for (size_t period = 0; period < table->periods.numbers.count; period++)
+        farm_tasks += table->cells.items[tg_cell(&table->periods, period, rank)].farm_tasks;
+    return farm_tasks;
 }
 
 /* Whether the workers got unequal numbers of tasks. A master that gives each task to whoever is free has
  * already shared the delay out. */
 static bool is_rebalanced(const struct tg_comparison *comparison, const struct tg_peer_set *workers)
 {
-    if (workers->role != TG_WORKERS || comparison->subject == TG_BEFORE_WINDOW)
+    if (workers->role != TG_FARM_WORKERS || comparison->subject == TG_BEFORE_WINDOW)
         return false;
     int64_t fewest = INT64_MAX, most = 0;
     for (size_t i = 0; i < workers->ranks.count; i++) {
-        fewest = TG_MIN(fewest, tasks_of(comparison->table, workers->ranks.items[i]));
-        most = TG_MAX(most, tasks_of(comparison->table, workers->ranks.items[i]));
+        fewest = TG_MIN(fewest, farm_tasks_of(comparison->table, workers->ranks.items[i]));
+        most = TG_MAX(most, farm_tasks_of(comparison->table, workers->ranks.items[i]));
     }
     return most > fewest + 1;
 }
@@ -103,7 +103,7 @@ static void plan_rebalancing(struct tg_candidate *candidate, const struct tg_act
         if (tg_is_diffuse(candidate->scope))
             share = (double)candidate->total / (work_left + (double)candidate->total);
         bool is_shortened = tg_has_rank(&candidate->ranks, rank) && !tg_is_diffuse(candidate->scope);
-        for (size_t period = 0; !is_shortened && period < table->periods.labels.count; period++) {
+        for (size_t period = 0; !is_shortened && period < table->periods.numbers.count; period++) {
             size_t cell = tg_cell(&table->periods, period, rank);
             TG_APPEND(
                 candidate->removed,
@@ -152,11 +152,12 @@ struct tg_change tg_balance_all_work(const struct tg_activity_table *table, cons
     static const uint32_t sums[] = {TG_ALL_HOST_WORK, TG_ALL_GPU_WORK};
     for (size_t i = 0; i < TG_COUNT(sums); i++) {
         struct tg_comparison comparison = tg_comparison_of(table, NULL, sums[i]);
-        for (size_t index = 0; index < peers->groups.count; index++) {
-            const struct tg_rank_group *group = &peers->groups.items[index];
+        for (size_t index = 0; index < peers->components.count; index++) {
+            const struct tg_component *component = &peers->components.items[index];
             const struct tg_peer_set *set =
-                group->sets.items->role == TG_STAGE ? &group->all : group->sets.items;
-            for (size_t period = 0; set->role != TG_WORKERS && period < table->periods.labels.count; period++)
+                component->sets.items->role == TG_STAGE ? &component->all : component->sets.items;
+            for (size_t period = 0; set->role != TG_FARM_WORKERS && period < table->periods.numbers.count;
+                 period++)
                 even_out(&change, &comparison, &set->ranks, period, NULL);
         }
         tg_comparison_free(&comparison);

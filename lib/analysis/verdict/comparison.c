@@ -52,24 +52,25 @@ void tg_comparison_free(struct tg_comparison *comparison)
 
 /* A master gives a slow worker fewer tasks, so workers are compared by their time per task. Returns 1 for
  * other ranks. */
-static double tasks_in(const struct comparer *comparer, size_t period, int rank)
+static double farm_tasks_in(const struct comparer *comparer, size_t period, int rank)
 {
     const struct tg_activity_table *table = comparer->comparison->table;
-    if (comparer->peers->role != TG_WORKERS || comparer->comparison->subject == TG_BEFORE_WINDOW)
+    if (comparer->peers->role != TG_FARM_WORKERS || comparer->comparison->subject == TG_BEFORE_WINDOW)
         return 1;
-    return TG_MAX(table->cells.items[tg_cell(&table->periods, period, rank)].tasks, 1);
+    return TG_MAX(table->cells.items[tg_cell(&table->periods, period, rank)].farm_tasks, 1);
 }
 
 static double time_of(const struct comparer *comparer, size_t period, int rank)
 {
-    return (double)tg_compared(comparer->comparison, period, rank)->time / tasks_in(comparer, period, rank);
+    return (double)tg_compared(comparer->comparison, period, rank)->time /
+           farm_tasks_in(comparer, period, rank);
 }
 
 static double work_of(const struct comparer *comparer, size_t period, int rank)
 {
     const struct tg_activity_table *table = comparer->comparison->table;
     const int64_t *work = table->cells.items[tg_cell(&table->periods, period, rank)].work;
-    return (double)(work[TG_HOST_WORK] + work[TG_GPU_WORK]) / tasks_in(comparer, period, rank);
+    return (double)(work[TG_HOST_WORK] + work[TG_GPU_WORK]) / farm_tasks_in(comparer, period, rank);
 }
 
 /* Returns the median over the peers that are present in the period, and leaves their values sorted in
@@ -163,13 +164,14 @@ static void find_excess(struct comparer *comparer, size_t period)
         /* The fastest rank cannot be its own baseline, so it is compared with the next fastest. */
         if (sorted->count > 1 && time == baseline && time == sorted->items[0].value && time == median)
             baseline = sorted->items[1].value;
-        cell->excess = llround((time - baseline) * tasks_in(comparer, period, rank));
+        cell->excess = llround((time - baseline) * farm_tasks_in(comparer, period, rank));
     }
 }
 
 static double excess_of(const struct comparer *comparer, size_t period, int rank)
 {
-    return (double)tg_compared(comparer->comparison, period, rank)->excess / tasks_in(comparer, period, rank);
+    return (double)tg_compared(comparer->comparison, period, rank)->excess /
+           farm_tasks_in(comparer, period, rank);
 }
 
 /* Estimates the standard deviation of a value's change from period to period, as a share of the work. */
@@ -196,7 +198,7 @@ static double deviation_of_changes(struct comparer *comparer,
     return tg_quantile(&comparer->samples, NOISE_QUANTILE) / DEVIATIONS_AT_QUANTILE;
 }
 
-/* Time in a data loader that prefetches is a wait for its workers, which began at different times on
+/* Time in a data loader that prefetches is a wait for its processes, which began at different times on
  * different ranks. So ranks can differ by a part of that wait without any being slower, and find_noise allows
  * for that. */
 static double prefetching_of(const struct comparer *comparer, size_t period, int rank)
@@ -214,7 +216,7 @@ static void find_noise(struct comparer *comparer)
     share =
         fmax(share, comparison->parameters->prior_noise / (double)TG_MAX(tg_period_count(comparison) - 1, 1));
     uint32_t loader = comparison->table->prefetching;
-    bool prefetches = loader != TG_NOWHERE && tg_is_part_of(loader, comparison->subject);
+    bool prefetches = loader != TG_NOWHERE && tg_belongs_to(loader, comparison->subject);
     for (size_t period = 0; period < tg_period_count(comparison); period++) {
         double least =
             prefetches
@@ -223,7 +225,7 @@ static void find_noise(struct comparer *comparer)
         for (size_t i = 0; i < comparer->peers->ranks.count; i++) {
             int rank = comparer->peers->ranks.items[i];
             struct tg_compared_cell *cell = tg_compared(comparison, period, rank);
-            cell->noise = fmax(share * cell->work * tasks_in(comparer, period, rank), least);
+            cell->noise = fmax(share * cell->work * farm_tasks_in(comparer, period, rank), least);
         }
     }
 }

@@ -54,7 +54,7 @@ static inline struct tg_compared_cell *tg_compared(const struct tg_comparison *c
 
 static inline size_t tg_period_count(const struct tg_comparison *comparison)
 {
-    return comparison->table->periods.labels.count;
+    return comparison->table->periods.numbers.count;
 }
 
 #endif

@@ -25,13 +25,13 @@ struct detector {
 
 static void compare_all(const struct detector *detector, struct tg_comparison *comparison)
 {
-    for (size_t index = 0; index < detector->peers->groups.count; index++) {
-        const struct tg_rank_group *group = &detector->peers->groups.items[index];
-        for (size_t set = 0; set < group->sets.count; set++)
-            if (group->sets.items[set].role != TG_MASTER ||
+    for (size_t index = 0; index < detector->peers->components.count; index++) {
+        const struct tg_component *component = &detector->peers->components.items[index];
+        for (size_t set = 0; set < component->sets.count; set++)
+            if (component->sets.items[set].role != TG_MASTER ||
                 (tg_subject_class(comparison->subject) != TG_TRANSFER &&
                  comparison->subject != TG_BEFORE_WINDOW))
-                tg_compare_peers(comparison, &group->sets.items[set]);
+                tg_compare_peers(comparison, &component->sets.items[set]);
     }
 }
 
@@ -45,14 +45,14 @@ static bool is_meaningful(const struct detector *detector, const struct tg_candi
         return (candidate->is_sustained || candidate->recurs) && !tg_is_diffuse(candidate->scope);
     if (candidate->subject != TG_BEFORE_WINDOW)
         return true;
-    return candidate->in_most_periods && (candidate->recurs || periods->labels.count == 2);
+    return candidate->in_most_periods && (candidate->recurs || periods->numbers.count == 2);
 }
 
 static void add_candidates(struct detector *detector, const struct tg_comparison *comparison)
 {
     size_t first = detector->candidates->count;
-    for (size_t group = 0; group < detector->peers->groups.count; group++)
-        tg_group_delays(detector->candidates, comparison, detector->peers, group);
+    for (size_t component = 0; component < detector->peers->components.count; component++)
+        tg_group_delays(detector->candidates, comparison, detector->peers, component);
     for (size_t i = first; i < detector->candidates->count; i++) {
         struct tg_candidate *candidate = &detector->candidates->items[i];
         candidate->is_discarded |= !is_meaningful(detector, candidate);
@@ -72,11 +72,11 @@ static void examine(struct detector *detector, uint32_t subject)
 /* Stages are compared with each other as ranks are with their peers. */
 static void examine_stages(struct detector *detector, size_t index, uint32_t subject)
 {
-    const struct tg_rank_group *group = &detector->peers->groups.items[index];
+    const struct tg_component *component = &detector->peers->components.items[index];
     struct tg_comparison comparison = tg_comparison_of(detector->table, detector->parameters, subject);
-    for (size_t set = 0; set < group->sets.count; set++)
-        tg_use_median_of_peers(&comparison, &group->sets.items[set]);
-    tg_compare_peers(&comparison, &group->all);
+    for (size_t set = 0; set < component->sets.count; set++)
+        tg_use_median_of_peers(&comparison, &component->sets.items[set]);
+    tg_compare_peers(&comparison, &component->all);
     size_t first = detector->candidates->count;
     tg_group_delays(detector->candidates, &comparison, detector->peers, index);
     for (size_t i = first; i < detector->candidates->count; i++) {
@@ -92,9 +92,9 @@ static void examine_stages(struct detector *detector, size_t index, uint32_t sub
 static void examine_sum(struct detector *detector, uint32_t sum)
 {
     examine(detector, sum);
-    for (size_t group = 0; group < detector->peers->groups.count; group++)
-        if (detector->peers->groups.items[group].sets.items->role == TG_STAGE)
-            examine_stages(detector, group, sum);
+    for (size_t component = 0; component < detector->peers->components.count; component++)
+        if (detector->peers->components.items[component].sets.items->role == TG_STAGE)
+            examine_stages(detector, component, sum);
 }
 
 /* Work and transfers can be compared between ranks, except transfers whose length differs by design. */
@@ -113,9 +113,10 @@ static bool is_large(const struct detector *detector, uint32_t activity)
     bool large = false;
     for (size_t i = table->times.first[activity]; !large && i < table->times.first[activity + 1]; i++) {
         int rank = tg_rank_of(&table->periods, table->times.each.items[i].cell);
-        const struct tg_rank_group *group = &detector->peers->groups.items[detector->peers->group_of[rank]];
+        const struct tg_component *component =
+            &detector->peers->components.items[detector->peers->component_of[rank]];
         totals[rank] += table->times.each.items[i].time;
-        large = (double)totals[rank] >= detector->parameters->minor_gain * (double)group->length;
+        large = (double)totals[rank] >= detector->parameters->minor_gain * (double)component->length;
     }
     free(totals);
     return large;
@@ -145,15 +146,15 @@ static struct overlap overlap_of(const struct tg_candidate *a, const struct tg_c
     return overlap;
 }
 
-/* Whether `part`, a candidate in one activity, shows the same delay as `sum`, a candidate in its sum. */
-static bool shows_same_delay(const struct tg_candidate *part, const struct tg_candidate *sum)
+/* Whether `single`, a candidate in one activity, shows the same delay as `sum`, a candidate in its sum. */
+static bool shows_same_delay(const struct tg_candidate *single, const struct tg_candidate *sum)
 {
-    if (part->is_discarded || tg_is_sum(part->subject) || !tg_is_part_of(part->subject, sum->subject))
+    if (single->is_discarded || tg_is_sum(single->subject) || !tg_belongs_to(single->subject, sum->subject))
         return false;
-    if (tg_is_diffuse(sum->scope) ? part->in_most_periods && !sum->in_most_periods
-                                  : tg_is_diffuse(part->scope))
+    if (tg_is_diffuse(sum->scope) ? single->in_most_periods && !sum->in_most_periods
+                                  : tg_is_diffuse(single->scope))
         return false;
-    struct overlap overlap = overlap_of(part, sum);
+    struct overlap overlap = overlap_of(single, sum);
     return fmax(overlap.first, overlap.second) >= 0.5;
 }
 
@@ -166,15 +167,15 @@ static void choose_sum_or_activities(const struct detector *detector, struct tg_
     TG_ARRAY(struct tg_candidate *) causes = {0};
     int64_t explained = 0;
     for (size_t i = 0; i < all->count; i++) {
-        struct tg_candidate *part = &all->items[i];
-        if (!shows_same_delay(part, sum))
+        struct tg_candidate *single = &all->items[i];
+        if (!shows_same_delay(single, sum))
             continue;
         has_sum[i] = true;
         for (size_t k = 0; k < causes.count; k++)
-            part->is_discarded |= overlap_of(part, causes.items[k]).common >= 0.5;
-        if (!part->is_discarded) {
-            TG_APPEND(causes, part);
-            explained += tg_is_diffuse(sum->scope) ? part->worst_total : part->total;
+            single->is_discarded |= overlap_of(single, causes.items[k]).common >= 0.5;
+        if (!single->is_discarded) {
+            TG_APPEND(causes, single);
+            explained += tg_is_diffuse(sum->scope) ? single->worst_total : single->total;
         }
     }
     sum->is_discarded =
@@ -227,7 +228,7 @@ static bool stands_alone(const struct tg_candidate *candidate)
 static bool follows(const struct tg_periods *periods, const struct tg_candidate *first,
                     const struct tg_candidate *second)
 {
-    bool *is_near = tg_allocate(periods->labels.count + 1, sizeof *is_near);
+    bool *is_near = tg_allocate(periods->numbers.count + 1, sizeof *is_near);
     for (size_t i = 0; i < second->extra.count; i++) {
         is_near[tg_period_of(periods, second->extra.items[i].cell)] = true;
         is_near[tg_period_of(periods, second->extra.items[i].cell) + 1] = true;
@@ -240,14 +241,14 @@ static bool follows(const struct tg_periods *periods, const struct tg_candidate 
 }
 
 /* Whether the candidate `wait` is really a wait for the candidate `delay`. A host thread's waits for its GPU
- * and its workers are inferred, and one that is missed looks like extra work. Such time holds nobody up and
- * coincides with another rank's delay. It must also show two of three signs: it has no name, it does not
- * recur, and it is as long as that delay. */
+ * and its worker threads are inferred, and one that is missed looks like extra work. Such time holds nobody
+ * up and coincides with another rank's delay. It must also show two of three signs: it has no name, it does
+ * not recur, and it is as long as that delay. */
 static bool is_a_wait_for(const struct detector *detector, const struct tg_candidate *wait,
                           const struct tg_candidate *delay)
 {
     if (wait->is_charged || !delay->is_charged || delay->is_discarded || delay->is_jitter ||
-        wait->group != delay->group || !detector->table->ranks[wait->ranks.items[0]].has_queues ||
+        wait->component != delay->component || !detector->table->ranks[wait->ranks.items[0]].has_queues ||
         tg_has_rank(&delay->ranks, wait->ranks.items[0]))
         return false;
     double ratio = (double)wait->worst_total / (double)delay->worst_total;

@@ -69,10 +69,10 @@ static double per_unit(const struct tg_diff *diff, const struct tg_activity_tabl
         return 1;
     const struct tg_periods *periods = &table->periods;
     size_t steps = 0;
-    for (size_t period = 1; period < periods->labels.count; period++)
+    for (size_t period = 1; period < periods->numbers.count; period++)
         if (table->cells.items[tg_cell(periods, period, rank)].length > 0)
             steps++;
-    return 1 / (double)(steps ? steps : periods->labels.count - 1);
+    return 1 / (double)(steps ? steps : periods->numbers.count - 1);
 }
 
 /* `totals` has this rank's sums in each trace, or NULL where that trace lacks the rank. */

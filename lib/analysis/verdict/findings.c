@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "analysis/verdict/changes.h"
+#include "analysis/verdict/describe.h"
 #include "analysis/verdict/detection.h"
-#include "analysis/verdict/labels.h"
 
 /* These are the indices of the first what-ifs, which every job has. */
 enum {
@@ -79,25 +79,26 @@ static void add_what_ifs_of_all(struct evaluation *evaluation)
             add_what_if_of_all(evaluation, &evaluation->entries.items[i]);
 }
 
-static int64_t length_if(const struct evaluation *evaluation, size_t what_if, const bool *groups)
+static int64_t length_if(const struct evaluation *evaluation, size_t what_if, const bool *components)
 {
-    return tg_length_if(&evaluation->what_ifs.items[what_if], evaluation->table, evaluation->peers, groups);
+    return tg_length_if(&evaluation->what_ifs.items[what_if], evaluation->table, evaluation->peers,
+                        components);
 }
 
-static double gain_in(const struct evaluation *evaluation, size_t what_if, const bool *groups)
+static double gain_in(const struct evaluation *evaluation, size_t what_if, const bool *components)
 {
-    int64_t before = length_if(evaluation, UNCHANGED, groups);
-    return (double)(before - length_if(evaluation, what_if, groups)) / (double)TG_MAX(before, 1);
+    int64_t before = length_if(evaluation, UNCHANGED, components);
+    return (double)(before - length_if(evaluation, what_if, components)) / (double)TG_MAX(before, 1);
 }
 
-/* Groups of ranks that never communicate with each other are like separate jobs, so a gain is a share of the
- * run of the entry's group. */
+/* Components never communicate with each other, and are like separate jobs, so a gain is a share of the
+ * run of the entry's component. */
 static double gain_of(const struct evaluation *evaluation, const struct entry *entry, size_t what_if)
 {
-    bool *groups = tg_allocate(evaluation->peers->groups.count, sizeof *groups);
-    groups[entry->candidate->group] = true;
-    double gain = gain_in(evaluation, what_if, groups);
-    free(groups);
+    bool *components = tg_allocate(evaluation->peers->components.count, sizeof *components);
+    components[entry->candidate->component] = true;
+    double gain = gain_in(evaluation, what_if, components);
+    free(components);
     return gain;
 }
 
@@ -122,17 +123,18 @@ static bool is_judged_balanced(const struct evaluation *evaluation, const struct
         return true;
     if (entry->finding.kind != TG_KIND_UNKNOWN || candidate->subject == TG_BEFORE_WINDOW)
         return false;
-    bool is_most =
-        candidate->scope != TG_SCOPE_MOVING &&
-        2 * candidate->ranks.count > evaluation->peers->groups.items[candidate->group].all.ranks.count;
+    bool is_most = candidate->scope != TG_SCOPE_MOVING &&
+                   2 * candidate->ranks.count >
+                       evaluation->peers->components.items[candidate->component].all.ranks.count;
     return is_most || (entry->finding.may_be_computing && !candidate->is_far_slower);
 }
 
 static void add_entry(struct evaluation *evaluation, const struct tg_candidate *candidate)
 {
     struct entry entry = {candidate};
-    tg_label_shape(&entry.finding, candidate, evaluation->table, evaluation->parameters);
-    tg_label_cause(&entry.finding, candidate, evaluation->table, evaluation->peers, evaluation->parameters);
+    tg_describe_shape(&entry.finding, candidate, evaluation->table, evaluation->parameters);
+    tg_describe_cause(&entry.finding, candidate, evaluation->table, evaluation->peers,
+                      evaluation->parameters);
     entry.removed = add_what_if(evaluation, &candidate->removed, TG_RECORDED_NETWORK);
     entry.balanced = add_what_if(evaluation, &candidate->balanced, TG_RECORDED_NETWORK);
     if (!candidate->is_jitter)
@@ -151,7 +153,7 @@ static double gain_needed(const struct entry *entry, const struct tg_parameters 
     bool is_plain = candidate->in_most_periods && entry->finding.periods.count >= TG_MIN_TREND_PERIODS &&
                     candidate->beyond_noise >= parameters->explains && candidate->is_far_slower &&
                     candidate->peers_are_faster && candidate->is_charged &&
-                    entry->finding.parts->activity != TG_NO_ANNOTATION &&
+                    entry->finding.shares->activity != TG_NO_ANNOTATION &&
                     candidate->subject != TG_BEFORE_WINDOW;
     return is_plain ? parameters->plain_gain : parameters->min_gain;
 }
@@ -192,7 +194,7 @@ static void choose_jitter_or_diffuse(struct evaluation *evaluation, struct entry
     for (int pass = 0; pass < 2 && jitter->outcome == ACCEPTED; pass++) {
         for (struct entry *other = evaluation->entries.items; other <= &TG_LAST(evaluation->entries);
              other++) {
-            if (other == jitter || other->candidate->group != jitter->candidate->group ||
+            if (other == jitter || other->candidate->component != jitter->candidate->component ||
                 !tg_is_diffuse(other->candidate->scope) ||
                 tg_subject_class(other->candidate->subject) != tg_subject_class(jitter->candidate->subject))
                 continue;
@@ -228,22 +230,23 @@ static void share_costs(struct evaluation *evaluation)
     free(claimed);
 }
 
-/* Rejects a group's findings if ranks hardly wait for them. Delays on different ranks can cancel out and hold
- * nobody up, although fixing all of them would shorten the run. */
-static void reject_unless_ranks_wait(struct evaluation *evaluation, size_t group)
+/* Rejects a component's findings if ranks hardly wait for them. Delays on different ranks can cancel out and
+ * hold nobody up, although fixing all of them would shorten the run. */
+static void reject_unless_ranks_wait(struct evaluation *evaluation, size_t component)
 {
     int64_t cost = 0;
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         const struct entry *entry = &evaluation->entries.items[i];
-        if (entry->candidate->group == group && entry->outcome == ACCEPTED)
+        if (entry->candidate->component == component && entry->outcome == ACCEPTED)
             cost += entry->candidate->is_rebalanced ? entry->candidate->total : entry->finding.cost;
     }
     if ((double)cost >=
-        evaluation->parameters->minor_gain * (double)evaluation->peers->groups.items[group].length)
+        evaluation->parameters->minor_gain * (double)evaluation->peers->components.items[component].length)
         return;
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         struct entry *entry = &evaluation->entries.items[i];
-        if (entry->candidate->group == group && (entry->outcome == ACCEPTED || entry->finding.cost == 0))
+        if (entry->candidate->component == component &&
+            (entry->outcome == ACCEPTED || entry->finding.cost == 0))
             entry->outcome = REJECTED;
     }
 }
@@ -256,8 +259,8 @@ static void decide(struct evaluation *evaluation)
         if (evaluation->entries.items[i].candidate->is_jitter)
             choose_jitter_or_diffuse(evaluation, &evaluation->entries.items[i]);
     share_costs(evaluation);
-    for (size_t group = 0; group < evaluation->peers->groups.count; group++)
-        reject_unless_ranks_wait(evaluation, group);
+    for (size_t component = 0; component < evaluation->peers->components.count; component++)
+        reject_unless_ranks_wait(evaluation, component);
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         struct entry *entry = &evaluation->entries.items[i];
         entry->change = entry->finding.is_balanced ? &entry->candidate->balanced : &entry->candidate->removed;
@@ -297,14 +300,14 @@ static int greatest_gain_first(const void *left, const void *right)
 
 static void fill_verdict(struct evaluation *evaluation, struct tg_verdict *verdict)
 {
-    bool *groups = tg_allocate(evaluation->peers->groups.count, sizeof *groups);
+    bool *components = tg_allocate(evaluation->peers->components.count, sizeof *components);
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         struct entry *entry = &evaluation->entries.items[i];
         if (entry->outcome == REJECTED)
             continue;
-        tg_label_ranks(&entry->finding, entry->candidate, evaluation->table, evaluation->parameters);
+        tg_describe_ranks(&entry->finding, entry->candidate, evaluation->table, evaluation->parameters);
         if (entry->outcome == ACCEPTED) {
-            groups[entry->candidate->group] = true;
+            components[entry->candidate->component] = true;
             entry->finding.gain_if_last = gain_if_last(evaluation, entry);
             TG_APPEND(verdict->findings, entry->finding);
         } else {
@@ -314,17 +317,18 @@ static void fill_verdict(struct evaluation *evaluation, struct tg_verdict *verdi
     }
     TG_SORT(verdict->findings, greatest_gain_first);
     TG_SORT(verdict->minor, greatest_gain_first);
-    verdict->gain_of_all = fmax(gain_in(evaluation, evaluation->all, groups), 0);
-    free(groups);
+    verdict->gain_of_all = fmax(gain_in(evaluation, evaluation->all, components), 0);
+    free(components);
 }
 
-/* Estimates the group's run on an ideal network, less the waiting that its findings cause. */
-static int64_t length_without_findings(const struct evaluation *evaluation, size_t group, const bool *groups)
+/* Estimates the component's run on an ideal network, less the waiting that its findings cause. */
+static int64_t length_without_findings(const struct evaluation *evaluation, size_t component,
+                                       const bool *components)
 {
-    int64_t length = length_if(evaluation, IDEAL_NETWORK, groups), work = 0;
+    int64_t length = length_if(evaluation, IDEAL_NETWORK, components), work = 0;
     for (size_t index = 0; index < evaluation->entries.count; index++) {
         const struct entry *entry = &evaluation->entries.items[index];
-        if (!entry->change || entry->candidate->group != group)
+        if (!entry->change || entry->candidate->component != component)
             continue;
         /* The ideal network has removed this delay already, and its part of the gain cannot be separated. */
         if (tg_subject_class(entry->candidate->subject) == TG_TRANSFER)
@@ -332,8 +336,9 @@ static int64_t length_without_findings(const struct evaluation *evaluation, size
         for (size_t i = 0; i < entry->change->count; i++)
             work += entry->change->items[i].subject == TG_BEFORE_WINDOW ? 0 : entry->change->items[i].time;
     }
-    int64_t saved = length_if(evaluation, UNCHANGED, groups) - length_if(evaluation, evaluation->all, groups);
-    return length - saved + work / (int64_t)evaluation->peers->groups.items[group].all.ranks.count;
+    int64_t saved =
+        length_if(evaluation, UNCHANGED, components) - length_if(evaluation, evaluation->all, components);
+    return length - saved + work / (int64_t)evaluation->peers->components.items[component].all.ranks.count;
 }
 
 /* Returns the waiting that is due to the order of the ranks' work: what remains with balanced work on an
@@ -342,19 +347,19 @@ static int64_t length_without_findings(const struct evaluation *evaluation, size
 static int64_t serialised_time(const struct evaluation *evaluation)
 {
     const struct tg_peers *peers = evaluation->peers;
-    bool *groups = tg_allocate(peers->groups.count, sizeof *groups);
+    bool *components = tg_allocate(peers->components.count, sizeof *components);
     int64_t time = 0;
-    for (size_t index = 0; index < peers->groups.count; index++) {
-        const struct tg_rank_group *group = &peers->groups.items[index];
-        groups[index] = true;
-        int64_t waiting = TG_MIN(length_if(evaluation, BALANCED_ON_IDEAL_NETWORK, groups),
-                                 length_without_findings(evaluation, index, groups)) -
-                          length_if(evaluation, BALANCED_WITH_NO_NETWORK, groups);
-        groups[index] = false;
-        if (group->sets.items->role != TG_WORKERS)
-            time += TG_MAX(waiting, 0) * (int64_t)group->all.ranks.count;
+    for (size_t index = 0; index < peers->components.count; index++) {
+        const struct tg_component *component = &peers->components.items[index];
+        components[index] = true;
+        int64_t waiting = TG_MIN(length_if(evaluation, BALANCED_ON_IDEAL_NETWORK, components),
+                                 length_without_findings(evaluation, index, components)) -
+                          length_if(evaluation, BALANCED_WITH_NO_NETWORK, components);
+        components[index] = false;
+        if (component->sets.items->role != TG_FARM_WORKERS)
+            time += TG_MAX(waiting, 0) * (int64_t)component->all.ranks.count;
     }
-    free(groups);
+    free(components);
     return time;
 }
 

@@ -15,7 +15,7 @@ struct grouper {
     struct tg_candidates *candidates;
     const struct tg_comparison *comparison;
     const struct tg_peers *peers;
-    size_t group;
+    size_t component;
     struct tg_ranks ungrouped; /* the ranks that are in no candidate yet, ascending */
     double min_extra;          /* less extra time than this cannot be even a minor finding */
 };
@@ -58,20 +58,21 @@ static int64_t excess_over_mean(const struct grouper *grouper, size_t period, in
 {
     const struct tg_compared_cell *cell = tg_compared(grouper->comparison, period, rank);
     const struct tg_peer_set *set = grouper->peers->set_of[rank];
-    if (!cell->is_present || set->role == TG_WORKERS || set->role == TG_MASTER)
-        return set->role == TG_WORKERS ? cell->excess : 0;
+    if (!cell->is_present || set->role == TG_FARM_WORKERS || set->role == TG_MASTER)
+        return set->role == TG_FARM_WORKERS ? cell->excess : 0;
     return TG_MAX(cell->excess,
-                  cell->time - llround(means[set - grouper->peers->groups.items[grouper->group].sets.items]));
+                  cell->time -
+                      llround(means[set - grouper->peers->components.items[grouper->component].sets.items]));
 }
 
 static void find_means(const struct grouper *grouper, size_t period, double *means)
 {
-    const struct tg_rank_group *group = &grouper->peers->groups.items[grouper->group];
-    for (size_t set = 0; set < group->sets.count; set++) {
+    const struct tg_component *component = &grouper->peers->components.items[grouper->component];
+    for (size_t set = 0; set < component->sets.count; set++) {
         double sum = 0, count = 0;
-        for (size_t i = 0; i < group->sets.items[set].ranks.count; i++) {
+        for (size_t i = 0; i < component->sets.items[set].ranks.count; i++) {
             const struct tg_compared_cell *cell =
-                tg_compared(grouper->comparison, period, group->sets.items[set].ranks.items[i]);
+                tg_compared(grouper->comparison, period, component->sets.items[set].ranks.items[i]);
             if (cell->is_present) {
                 sum += (double)cell->time;
                 count++;
@@ -88,7 +89,8 @@ static void collect_cells(const struct grouper *grouper, struct tg_candidate *ca
 {
     const struct tg_comparison *comparison = grouper->comparison;
     double noise = 0, usual = 0, periods = 0,
-           *means = tg_allocate(grouper->peers->groups.items[grouper->group].sets.count, sizeof *means);
+           *means =
+               tg_allocate(grouper->peers->components.items[grouper->component].sets.count, sizeof *means);
     for (size_t period = candidate->is_jitter ? 1 : 0; period < tg_period_count(comparison); period++) {
         struct tg_compared_cell worst = {0};
         if (candidate->is_jitter)
@@ -223,7 +225,7 @@ static void add_candidate(struct grouper *grouper, struct tg_candidate candidate
 {
     const struct tg_comparison *comparison = grouper->comparison;
     candidate.subject = comparison->subject;
-    candidate.group = grouper->group;
+    candidate.component = grouper->component;
     double min_delay = 1;
     if (candidate.is_jitter || candidate.scope == TG_SCOPE_GRADED)
         min_delay = 0;
@@ -233,9 +235,10 @@ static void add_candidate(struct grouper *grouper, struct tg_candidate candidate
     name_ranks(grouper, &candidate, ranks);
     compare_with_roles(grouper, &candidate);
     /* Jitter can add up along a pipeline, so removing it may save more than the worst rank's extra time. */
-    double least = candidate.is_jitter ? comparison->parameters->jitter_gain / 2 *
-                                             (double)grouper->peers->groups.items[grouper->group].length
-                                       : grouper->min_extra;
+    double least = candidate.is_jitter
+                       ? comparison->parameters->jitter_gain / 2 *
+                             (double)grouper->peers->components.items[grouper->component].length
+                       : grouper->min_extra;
     if (candidate.ranks.count == 0 || (double)candidate.worst_total < least) {
         tg_candidate_free(&candidate);
         return;
@@ -289,8 +292,8 @@ static bool moves(const struct grouper *grouper, int slowest)
     const struct tg_comparison *comparison = grouper->comparison;
     double comparable = comparison->parameters->comparable;
     double size = typical_delay(comparison, &(struct tg_ranks){&slowest, 1});
-    size_t count = 1,
-           needed = TG_MIN(MIN_DIFFUSE_RANKS, grouper->peers->groups.items[grouper->group].all.ranks.count);
+    size_t count = 1, needed = TG_MIN(MIN_DIFFUSE_RANKS,
+                                      grouper->peers->components.items[grouper->component].all.ranks.count);
     for (size_t i = 0; i < grouper->ungrouped.count && count < needed; i++)
         if (excess_like(comparison, grouper->ungrouped.items[i], slowest, size) >=
             comparable * (double)comparison->ranks[slowest].extra)
@@ -307,7 +310,7 @@ static uint32_t main_activity(const struct tg_comparison *comparison, int rank)
     for (uint32_t activity = 0; tg_is_sum(comparison->subject) && activity < tg_activity_count(&table->names);
          activity++) {
         int64_t time = tg_usage_of(table, rank, activity).exposed;
-        if (tg_is_part_of(activity, comparison->subject) && time > longest) {
+        if (tg_belongs_to(activity, comparison->subject) && time > longest) {
             found = activity;
             longest = time;
         }
@@ -373,10 +376,10 @@ static void group_ranks(struct grouper *grouper)
 }
 
 void tg_group_delays(struct tg_candidates *candidates, const struct tg_comparison *comparison,
-                     const struct tg_peers *peers, size_t group)
+                     const struct tg_peers *peers, size_t component)
 {
-    const struct tg_rank_group *own = &peers->groups.items[group];
-    struct grouper grouper = {candidates, comparison, peers, group,
+    const struct tg_component *own = &peers->components.items[component];
+    struct grouper grouper = {candidates, comparison, peers, component,
                               .min_extra = fmax(comparison->parameters->minor_gain * (double)own->length, 1)};
     for (size_t i = 0; i < own->all.ranks.count; i++)
         TG_APPEND(grouper.ungrouped, own->all.ranks.items[i]);

@@ -6,9 +6,9 @@
 
 #include "analysis/verdict/candidates.h"
 
-/* Appends the candidates of one group of ranks, whose peer sets must have been compared. Their what-if
+/* Appends the candidates of one component, whose peer sets must have been compared. Their what-if
  * changes are not planned yet. */
 void tg_group_delays(struct tg_candidates *candidates, const struct tg_comparison *comparison,
-                     const struct tg_peers *peers, size_t group);
+                     const struct tg_peers *peers, size_t component);
 
 #endif

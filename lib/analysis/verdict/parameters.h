@@ -19,7 +19,7 @@ struct tg_parameters {
     double moving_gain; /* to be a finding, if it moves: the noise of all ranks adds up in those */
     double jitter_gain; /* to be a finding, if it is jitter or a slow transfer with no known link */
 
-    /* Grouping and labels. */
+    /* Grouping and describing. */
     double most;       /* this share of a delay, or of the periods, counts as "most" */
     double comparable; /* a delay of at least this share of another is comparable to it */
     double explains;   /* activities that hold this share of a rank's extra time are its causes */

@@ -42,9 +42,9 @@ static struct rank_topology *follow_messages(const struct tg_activity_table *tab
 static int stage_of(const struct tg_rank_totals *ranks, int rank, int limit)
 {
     int stage = 0;
-    while (ranks[rank].first_source != TG_NONE && ranks[rank].first_received <= ranks[rank].first_sent &&
+    while (ranks[rank].first_sender != TG_NONE && ranks[rank].first_received <= ranks[rank].first_sent &&
            stage < limit) {
-        rank = ranks[rank].first_source;
+        rank = ranks[rank].first_sender;
         stage++;
     }
     return stage;
@@ -52,10 +52,10 @@ static int stage_of(const struct tg_rank_totals *ranks, int rank, int limit)
 
 /* Makes a peer set of each stage if the ranks form two or more chains of equal length, and returns whether
  * they do. */
-static bool find_stages(struct tg_rank_group *group, const struct tg_activity_table *table,
+static bool find_stages(struct tg_component *component, const struct tg_activity_table *table,
                         struct rank_topology *topology)
 {
-    const struct tg_ranks *ranks = &group->all.ranks;
+    const struct tg_ranks *ranks = &component->all.ranks;
     int length = 0;
     for (size_t i = 0; i < ranks->count; i++)
         length = TG_MAX(length, topology[ranks->items[i]].size);
@@ -69,9 +69,9 @@ static bool find_stages(struct tg_rank_group *group, const struct tg_activity_ta
         regular &= sizes[stage] * (size_t)length == ranks->count;
     free(sizes);
     for (int stage = 0; regular && stage < length; stage++)
-        TG_APPEND(group->sets, (struct tg_peer_set){TG_STAGE, stage});
+        TG_APPEND(component->sets, (struct tg_peer_set){TG_STAGE, stage});
     for (size_t i = 0; regular && i < ranks->count; i++) {
-        struct tg_peer_set *stage = &group->sets.items[stage_of(table->ranks, ranks->items[i], length)];
+        struct tg_peer_set *stage = &component->sets.items[stage_of(table->ranks, ranks->items[i], length)];
         TG_APPEND(stage->ranks, ranks->items[i]);
     }
     return regular;
@@ -85,10 +85,10 @@ static int64_t work_of(const struct tg_rank_totals *rank)
 /* Returns the master, or TG_NONE. The hub of a star of messages is a master if it answers each message before
  * it takes the next, or is mostly idle. A hub that works like the others, and only collects their results, is
  * their peer. */
-static int find_master(const struct tg_rank_group *group, const struct tg_activity_table *table,
+static int find_master(const struct tg_component *component, const struct tg_activity_table *table,
                        const struct rank_topology *topology)
 {
-    const struct tg_ranks *ranks = &group->all.ranks;
+    const struct tg_ranks *ranks = &component->all.ranks;
     int hub = TG_NONE;
     size_t spokes = 0;
     int64_t least_work = INT64_MAX;
@@ -109,20 +109,21 @@ static int find_master(const struct tg_rank_group *group, const struct tg_activi
     return serves || 2 * work_of(own) < least_work ? hub : TG_NONE;
 }
 
-static void assign_roles(struct tg_rank_group *group, const struct tg_activity_table *table,
+static void assign_roles(struct tg_component *component, const struct tg_activity_table *table,
                          struct rank_topology *topology)
 {
-    if (find_stages(group, table, topology))
+    if (find_stages(component, table, topology))
         return;
-    int master = find_master(group, table, topology);
-    TG_APPEND(group->sets, (struct tg_peer_set){master == TG_NONE ? TG_ALL_ALIKE : TG_WORKERS, TG_NONE});
-    for (size_t i = 0; i < group->all.ranks.count; i++)
-        if (group->all.ranks.items[i] != master)
-            TG_APPEND(group->sets.items[0].ranks, group->all.ranks.items[i]);
+    int master = find_master(component, table, topology);
+    TG_APPEND(component->sets,
+              (struct tg_peer_set){master == TG_NONE ? TG_ALL_ALIKE : TG_FARM_WORKERS, TG_NONE});
+    for (size_t i = 0; i < component->all.ranks.count; i++)
+        if (component->all.ranks.items[i] != master)
+            TG_APPEND(component->sets.items[0].ranks, component->all.ranks.items[i]);
     if (master == TG_NONE)
         return;
-    TG_APPEND(group->sets, (struct tg_peer_set){TG_MASTER, TG_NONE});
-    TG_APPEND(group->sets.items[1].ranks, master);
+    TG_APPEND(component->sets, (struct tg_peer_set){TG_MASTER, TG_NONE});
+    TG_APPEND(component->sets.items[1].ranks, master);
 }
 
 static int64_t length_of(const struct tg_activity_table *table, const struct tg_ranks *ranks)
@@ -131,8 +132,8 @@ static int64_t length_of(const struct tg_activity_table *table, const struct tg_
     for (uint32_t recording = 0; recording <= table->trace->window_count; recording++) {
         int64_t longest = 0;
         for (size_t i = 0; i < ranks->count; i++) {
-            const struct tg_recording_span *span = tg_span_of(table, ranks->items[i], recording);
-            longest = span ? TG_MAX(longest, span->times.end - span->times.first) : longest;
+            const struct tg_recording_extent *extent = tg_extent_of(table, ranks->items[i], recording);
+            longest = extent ? TG_MAX(longest, extent->times.end - extent->times.first) : longest;
         }
         length += longest;
     }
@@ -143,26 +144,26 @@ void tg_find_peers(struct tg_peers *peers, const struct tg_activity_table *table
 {
     size_t world_size = (size_t)table->trace->world_size;
     *peers = (struct tg_peers){.set_of = tg_allocate(world_size, sizeof *peers->set_of),
-                               .group_of = tg_allocate(world_size, sizeof *peers->group_of)};
-    /* by a group's lowest rank: its index plus one */
+                               .component_of = tg_allocate(world_size, sizeof *peers->component_of)};
+    /* by a component's lowest rank: its index plus one */
     size_t *index_of_lowest = tg_allocate(world_size, sizeof *index_of_lowest);
     for (int rank = 0; rank < table->trace->world_size; rank++) {
         if (!table->ranks[rank].has_locations)
             continue;
-        size_t *index = &index_of_lowest[table->ranks[rank].group];
+        size_t *index = &index_of_lowest[table->ranks[rank].component];
         if (*index == 0)
-            *index = TG_APPEND(peers->groups, (struct tg_rank_group){{TG_ALL_ALIKE, TG_NONE}}) + 1;
-        peers->group_of[rank] = *index - 1;
-        TG_APPEND(peers->groups.items[*index - 1].all.ranks, rank);
+            *index = TG_APPEND(peers->components, (struct tg_component){{TG_ALL_ALIKE, TG_NONE}}) + 1;
+        peers->component_of[rank] = *index - 1;
+        TG_APPEND(peers->components.items[*index - 1].all.ranks, rank);
     }
     struct rank_topology *topology = follow_messages(table);
-    for (size_t index = 0; index < peers->groups.count; index++) {
-        struct tg_rank_group *group = &peers->groups.items[index];
-        assign_roles(group, table, topology);
-        group->length = length_of(table, &group->all.ranks);
-        for (size_t set = 0; set < group->sets.count; set++)
-            for (size_t i = 0; i < group->sets.items[set].ranks.count; i++)
-                peers->set_of[group->sets.items[set].ranks.items[i]] = &group->sets.items[set];
+    for (size_t index = 0; index < peers->components.count; index++) {
+        struct tg_component *component = &peers->components.items[index];
+        assign_roles(component, table, topology);
+        component->length = length_of(table, &component->all.ranks);
+        for (size_t set = 0; set < component->sets.count; set++)
+            for (size_t i = 0; i < component->sets.items[set].ranks.count; i++)
+                peers->set_of[component->sets.items[set].ranks.items[i]] = &component->sets.items[set];
     }
     free(topology);
     free(index_of_lowest);
@@ -170,14 +171,14 @@ void tg_find_peers(struct tg_peers *peers, const struct tg_activity_table *table
 
 void tg_peers_free(struct tg_peers *peers)
 {
-    for (size_t index = 0; index < peers->groups.count; index++) {
-        struct tg_rank_group *group = &peers->groups.items[index];
-        for (size_t set = 0; set < group->sets.count; set++)
-            free(group->sets.items[set].ranks.items);
-        free(group->sets.items);
-        free(group->all.ranks.items);
+    for (size_t index = 0; index < peers->components.count; index++) {
+        struct tg_component *component = &peers->components.items[index];
+        for (size_t set = 0; set < component->sets.count; set++)
+            free(component->sets.items[set].ranks.items);
+        free(component->sets.items);
+        free(component->all.ranks.items);
     }
-    free(peers->groups.items);
+    free(peers->components.items);
     free(peers->set_of);
-    free(peers->group_of);
+    free(peers->component_of);
 }

@@ -1,22 +1,22 @@
 /* Decides which ranks can be compared with each other. Ranks that are connected by communication form a
- * group. Within a group, ranks with the same role are peers, and roles follow from who sends messages to
- * whom. A group's peer sets are one of:
+ * component. Within a component, ranks with the same role are peers, and roles follow from who sends messages
+ * to whom. A component's peer sets are one of:
  *
  *     [ all ranks ]                   an ordinary SPMD program
  *     [ stage 0 ][ stage 1 ] ...      two or more pipelines of equal length
- *     [ workers ][ master ]           a task farm
+ *     [ workers ][ master ]           a task farm: the master hands out tasks, and the workers do them
  *
- * A tg_peers owns its groups and sets. */
+ * A tg_peers owns its components and sets. */
 #ifndef TG_ANALYSIS_VERDICT_PEERS_H
 #define TG_ANALYSIS_VERDICT_PEERS_H
 
 #include "analysis/verdict/table.h"
 
 enum tg_peer_role {
-    TG_ALL_ALIKE, /* all ranks of the group */
-    TG_STAGE,     /* one stage of two or more pipelines */
-    TG_MASTER,    /* the one rank that all others exchange messages with, and that only serves them */
-    TG_WORKERS,   /* the other ranks of a master's group */
+    TG_ALL_ALIKE,    /* all ranks of the component */
+    TG_STAGE,        /* one stage of two or more pipelines */
+    TG_MASTER,       /* the one rank that all others exchange messages with, and that only serves them */
+    TG_FARM_WORKERS, /* the other ranks of a master's component */
 };
 
 struct tg_ranks {
@@ -37,16 +37,16 @@ struct tg_peer_set {
 };
 
 /* Ranks that are connected by communication. */
-struct tg_rank_group {
+struct tg_component {
     struct tg_peer_set all;
     TG_ARRAY(struct tg_peer_set) sets;
     int64_t length; /* of its run: the sum over the recordings of the longest rank's time */
 };
 
 struct tg_peers {
-    TG_ARRAY(struct tg_rank_group) groups;
+    TG_ARRAY(struct tg_component) components;
     const struct tg_peer_set **set_of; /* by rank; NULL for one that has no locations */
-    size_t *group_of;                  /* by rank, where `set_of` is not NULL */
+    size_t *component_of;              /* by rank, where `set_of` is not NULL */
 };
 
 void tg_find_peers(struct tg_peers *peers, const struct tg_activity_table *table);

@@ -1,6 +1,6 @@
 #include "analysis/verdict/periods.h"
 
-#define BEFORE_THE_FIRST INT64_MIN /* the label of period 0 */
+#define BEFORE_THE_FIRST INT64_MIN /* the number of period 0 */
 
 enum {
     MAX_SAMPLED_COLLECTIVES = 1024 /* per rank; they align its step numbers with the others' */
@@ -91,7 +91,7 @@ static bool scan_steps(struct tg_periods *periods, const struct tg_trace *trace,
         if (tg_selects_rank(trace, selection, rank))
             TG_APPEND(offsets, periods->step_offsets[rank]);
     }
-    /* The labels are the numbers that most ranks use. */
+    /* The periods get the numbers that most ranks use. */
     int64_t usual = tg_low_median(offsets.items, offsets.count);
     for (int rank = 0; rank < trace->world_size; rank++)
         periods->step_offsets[rank] = (int64_t)((uint64_t)periods->step_offsets[rank] - (uint64_t)usual);
@@ -130,11 +130,11 @@ static bool all_mark_steps(const struct tg_trace *trace, const struct tg_selecti
     return any;
 }
 
-static uint32_t period_of_label(struct tg_periods *periods, int64_t label)
+static uint32_t period_of_number(struct tg_periods *periods, int64_t number)
 {
-    uint64_t *entry = tg_map_add(&periods->index, (uint64_t)label);
+    uint64_t *entry = tg_map_add(&periods->index, (uint64_t)number);
     if (*entry == 0)
-        *entry = TG_APPEND(periods->labels, label) + 1;
+        *entry = TG_APPEND(periods->numbers, number) + 1;
     return (uint32_t)*entry - 1;
 }
 
@@ -148,13 +148,13 @@ bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
 {
     *periods = (struct tg_periods){trace->world_size, all_mark_steps(trace, selection)};
     periods->step_offsets = tg_allocate((size_t)trace->world_size, sizeof *periods->step_offsets);
-    period_of_label(periods, BEFORE_THE_FIRST);
+    period_of_number(periods, BEFORE_THE_FIRST);
     struct tg_selection wanted = *selection;
     wanted.without_args = wanted.only_communication = true;
     bool read = periods->are_steps ? scan_steps(periods, trace, &wanted)
                                    : tg_find_rounds(&periods->rounds, trace, &wanted);
     for (size_t round = 0; round < periods->rounds.each.count; round++) {
-        period_of_label(periods, (int64_t)round);
+        period_of_number(periods, (int64_t)round);
         TG_APPEND(periods->extents, periods->rounds.each.items[round].extent);
     }
     TG_SORT(periods->extents, by_start);
@@ -166,7 +166,7 @@ bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
 
 void tg_periods_free(struct tg_periods *periods)
 {
-    free(periods->labels.items);
+    free(periods->numbers.items);
     free(periods->step_offsets);
     free(periods->extents.items);
     tg_map_free(&periods->index);
@@ -179,7 +179,7 @@ uint32_t tg_period_at(struct tg_periods *periods, int rank, int64_t step, int64_
         return 1 + (uint32_t)tg_round_at(&periods->rounds, rank, time);
     if (step == TG_NONE)
         return 0;
-    return period_of_label(periods, (int64_t)((uint64_t)step - (uint64_t)periods->step_offsets[rank]));
+    return period_of_number(periods, (int64_t)((uint64_t)step - (uint64_t)periods->step_offsets[rank]));
 }
 
 int64_t tg_periods_before(const struct tg_periods *periods, int64_t time, size_t count)
@@ -202,10 +202,10 @@ void tg_periods_assign(struct tg_periods *periods, struct tg_job_graph *graph)
 
 uint32_t *tg_periods_sort(struct tg_periods *periods)
 {
-    uint32_t *renumbered = tg_allocate(periods->labels.count, sizeof *renumbered);
-    TG_SORT(periods->labels, tg_compare_int64);
-    for (uint32_t period = 0; period < periods->labels.count; period++) {
-        uint64_t *entry = tg_map_add(&periods->index, (uint64_t)periods->labels.items[period]);
+    uint32_t *renumbered = tg_allocate(periods->numbers.count, sizeof *renumbered);
+    TG_SORT(periods->numbers, tg_compare_int64);
+    for (uint32_t period = 0; period < periods->numbers.count; period++) {
+        uint64_t *entry = tg_map_add(&periods->index, (uint64_t)periods->numbers.items[period]);
         renumbered[*entry - 1] = period;
         *entry = period + 1;
     }
@@ -213,15 +213,15 @@ uint32_t *tg_periods_sort(struct tg_periods *periods)
 }
 
 uint32_t tg_first_period(const struct tg_periods *periods, const struct tg_job_graph *graph,
-                         struct tg_location_group group)
+                         struct tg_rank_locations of_rank)
 {
     uint32_t first = 0;
-    for (size_t index = group.first; index < group.end; index++) {
+    for (size_t index = of_rank.first; index < of_rank.end; index++) {
         const struct tg_location *location = &graph->locations.items[index];
         uint32_t period = 0;
         for (size_t i = 0; period == 0 && i < location->segments.count; i++)
             period = location->segments.items[i].period;
-        if (first == 0 || (period > 0 && periods->labels.items[period] < periods->labels.items[first]))
+        if (first == 0 || (period > 0 && periods->numbers.items[period] < periods->numbers.items[first]))
             first = period;
     }
     return first;

@@ -1,13 +1,13 @@
-/* Cuts the run into the periods in which ranks are compared. A period is a step or, in a trace without steps,
- * a round of the program's communication (rounds.h). Period 0 is the time before the first step, and is empty
- * in a trace without steps.
+/* Divides the run into the periods in which ranks are compared. A period is a step or, in a trace without
+ * steps, a round of the program's communication (rounds.h). Period 0 is the time before the first step, and
+ * is empty in a trace without steps.
  *
  * A cell is one rank in one period. Arrays of cells are ordered by period, then by rank:
  *
  *     [ period 0: rank 0, rank 1, ... ][ period 1: rank 0, rank 1, ... ] ...
  *
- * The periods are found in one pass over the communication, before the trace is cut into sections, so they do
- * not depend on the sections. The activity table (table.h) owns them. */
+ * The periods are found in one pass over the communication, before the trace is divided into sections, so
+ * they do not depend on the sections. The activity table (table.h) owns them. */
 #ifndef TG_ANALYSIS_VERDICT_PERIODS_H
 #define TG_ANALYSIS_VERDICT_PERIODS_H
 
@@ -17,9 +17,9 @@
 struct tg_periods {
     int world_size;
     bool are_steps;
-    TG_ARRAY(int64_t) labels; /* by period: the number of its step or round */
-    struct tg_map index;      /* from a label to its period plus one */
-    int64_t *step_offsets;    /* by rank: how far its step numbers are ahead of the labels */
+    TG_ARRAY(int64_t) numbers; /* by period: the number of its step or round */
+    struct tg_map index;       /* from a number to its period plus one */
+    int64_t *step_offsets;     /* by rank: how far its step numbers are ahead of `numbers` */
     struct tg_rounds rounds;
     /* When each period's communication begins and ends over all ranks, sorted by start. Periods overlap where
      * ranks drift apart, so each end is raised to the latest so far, which keeps the ends sorted too. */
@@ -42,13 +42,13 @@ int64_t tg_periods_before(const struct tg_periods *periods, int64_t time, size_t
 /* Gives each of the graph's segments its period. */
 void tg_periods_assign(struct tg_periods *periods, struct tg_job_graph *graph);
 
-/* Renumbers the periods in the order of their labels. Returns the new numbers, indexed by the old; the caller
+/* Sorts the periods in the order of their numbers. Returns the new indices, indexed by the old; the caller
  * frees them. */
 uint32_t *tg_periods_sort(struct tg_periods *periods);
 
 /* Returns the first period after period 0 in which these locations have a segment, or 0 if there is none. */
 uint32_t tg_first_period(const struct tg_periods *periods, const struct tg_job_graph *graph,
-                         struct tg_location_group group);
+                         struct tg_rank_locations of_rank);
 
 static inline size_t tg_cell(const struct tg_periods *periods, size_t period, int rank)
 {
@@ -57,7 +57,7 @@ static inline size_t tg_cell(const struct tg_periods *periods, size_t period, in
 
 static inline size_t tg_cell_count(const struct tg_periods *periods)
 {
-    return tg_cell(periods, periods->labels.count, 0);
+    return tg_cell(periods, periods->numbers.count, 0);
 }
 
 static inline uint32_t tg_period_of(const struct tg_periods *periods, size_t cell)

@@ -126,13 +126,14 @@ static bool read_calls(struct scan *scan, const struct tg_trace *trace, const st
     return read;
 }
 
-/* Returns how many of the rank's kept calls end in the span, and points `next` at the first. The barriers at
- * the span's ends are left out, since each falls on one side or the other depending on when the rank leaves
- * it. */
-static size_t calls_before(struct calls *calls, struct tg_interval span, bool follows_a_barrier)
+/* Returns how many of the rank's kept calls end in the interval, and points `next` at the first. The barriers
+ * at the interval's ends are left out, since each falls on one side or the other depending on when the rank
+ * leaves it. */
+static size_t calls_before(struct calls *calls, struct tg_interval interval, bool follows_a_barrier)
 {
-    size_t earlier = tg_count_up_to(calls->ends.items, calls->ends.count, sizeof(int64_t), 0, span.first - 1);
-    size_t until = tg_count_up_to(calls->ends.items, calls->ends.count, sizeof(int64_t), 0, span.end - 1);
+    size_t earlier =
+        tg_count_up_to(calls->ends.items, calls->ends.count, sizeof(int64_t), 0, interval.first - 1);
+    size_t until = tg_count_up_to(calls->ends.items, calls->ends.count, sizeof(int64_t), 0, interval.end - 1);
     calls->next = TG_MIN(follows_a_barrier ? earlier + 1 : earlier, until);
     return until - calls->next;
 }
@@ -156,29 +157,29 @@ static void end_round(struct tg_rounds *rounds, size_t round, int rank, int64_t 
 
 /* Divides the time between two barriers into at most `limit` rounds. The first of those rounds exists
  * already. */
-static void divide_span(struct scan *scan, struct tg_interval span, size_t limit, int64_t barriers)
+static void divide_interval(struct scan *scan, struct tg_interval interval, size_t limit, int64_t barriers)
 {
     struct tg_rounds *rounds = scan->rounds;
     size_t first = rounds->each.count - 1, *kept = tg_allocate((size_t)rounds->world_size, sizeof *kept);
     TG_ARRAY(int64_t) repeats = {0};
     for (int rank = 0; rank < rounds->world_size; rank++) {
-        kept[rank] = calls_before(&scan->calls[rank], span, first > 0);
+        kept[rank] = calls_before(&scan->calls[rank], interval, first > 0);
         if (scan->calls[rank].count > 0)
             TG_APPEND(repeats, (int64_t)repeats_in(scan, &scan->calls[rank], kept[rank]));
     }
     int64_t usual = TG_MAX(tg_low_median(repeats.items, repeats.count), 1);
-    size_t parts = TG_MAX(TG_MIN((size_t)usual, limit), 1);
-    TG_LAST(rounds->each).repeats = TG_MAX(usual, barriers) / (int64_t)parts;
-    for (size_t part = 1; part < parts; part++) {
+    size_t pieces = TG_MAX(TG_MIN((size_t)usual, limit), 1);
+    TG_LAST(rounds->each).repeats = TG_MAX(usual, barriers) / (int64_t)pieces;
+    for (size_t piece = 1; piece < pieces; piece++) {
         TG_APPEND(rounds->each, (struct tg_round){{INT64_MAX, INT64_MIN}, TG_LAST(rounds->each).repeats});
         for (int rank = 0; rank < rounds->world_size; rank++) {
             const struct calls *calls = &scan->calls[rank];
-            size_t own = repeats_in(scan, calls, kept[rank]), done = part * kept[rank] / parts;
-            if (own >= parts && calls->pattern_length)
-                done = TG_MIN(part * own / parts * calls->pattern_length / scan->stride, kept[rank]);
+            size_t own = repeats_in(scan, calls, kept[rank]), done = piece * kept[rank] / pieces;
+            if (own >= pieces && calls->pattern_length)
+                done = TG_MIN(piece * own / pieces * calls->pattern_length / scan->stride, kept[rank]);
             if (calls->count > 0)
-                end_round(rounds, first + part - 1, rank,
-                          done > 0 ? calls->ends.items[calls->next + done - 1] : span.first);
+                end_round(rounds, first + piece - 1, rank,
+                          done > 0 ? calls->ends.items[calls->next + done - 1] : interval.first);
         }
     }
     free(kept);
@@ -188,22 +189,22 @@ static void divide_span(struct scan *scan, struct tg_interval span, size_t limit
 static void divide_run(struct scan *scan)
 {
     struct tg_rounds *rounds = scan->rounds;
-    TG_ARRAY(int64_t) cuts = {0};
+    TG_ARRAY(int64_t) borders = {0};
     for (size_t i = 0; i < scan->barriers.count; i++)
         if (scan->barriers.items[i].ranks == scan->ranks)
-            TG_APPEND(cuts, scan->barriers.items[i].first_exit);
-    TG_SORT(cuts, tg_compare_int64);
-    TG_APPEND(cuts, scan->last + 1);
+            TG_APPEND(borders, scan->barriers.items[i].first_exit);
+    TG_SORT(borders, tg_compare_int64);
+    TG_APPEND(borders, scan->last + 1);
     int64_t shortest = (scan->last - scan->first) / TG_MAX(MAX_CELLS / scan->ranks, MIN_ROUND_LIMIT) + 1;
     int64_t begin = scan->first, barriers = 0;
-    for (size_t i = 0; i < cuts.count; i++) {
-        int64_t end = cuts.items[i];
-        bool is_last = i + 1 == cuts.count;
+    for (size_t i = 0; i < borders.count; i++) {
+        int64_t end = borders.items[i];
+        bool is_last = i + 1 == borders.count;
         barriers += (int64_t)scan->stride;
         if (end - begin < shortest && !is_last)
             continue;
-        divide_span(scan, (struct tg_interval){begin, end}, (size_t)(TG_MAX(end - begin, 0) / shortest),
-                    barriers);
+        divide_interval(scan, (struct tg_interval){begin, end}, (size_t)(TG_MAX(end - begin, 0) / shortest),
+                        barriers);
         if (!is_last)
             TG_APPEND(rounds->each, (struct tg_round){{INT64_MAX, INT64_MIN}});
         for (int rank = 0; !is_last && rank < rounds->world_size; rank++)
@@ -214,7 +215,7 @@ static void divide_run(struct scan *scan)
     }
     rounds->each.items[0].extent.first = scan->first;
     TG_LAST(rounds->each).extent.end = scan->last;
-    free(cuts.items);
+    free(borders.items);
 }
 
 bool tg_find_rounds(struct tg_rounds *rounds, const struct tg_trace *trace,

@@ -1,5 +1,5 @@
-/* Cuts a run without steps into rounds, in each of which all ranks do the same part of the program. A round
- * ends at each blocking collective of all ranks. Between two of those, it also ends wherever the ranks'
+/* Divides a run without steps into rounds, in each of which all ranks do the same part of the program. A
+ * round ends at each blocking collective of all ranks. Between two of those, it also ends wherever the ranks'
  * operations begin to repeat themselves.
  *
  *     rank 0   [ send recv ][ send recv ][ send recv  allreduce ][ send recv ] ...

@@ -53,20 +53,20 @@ static double *weigh_periods(const struct tg_sections *sections, double *total)
 }
 
 /* Adds a section that owns the periods from `first` up to `end`. */
-static void add_span(struct tg_sections *sections, size_t first, size_t end)
+static void add_section(struct tg_sections *sections, size_t first, size_t end)
 {
     const struct tg_interval *extents = sections->periods->extents.items;
     size_t count = sections->periods->extents.count;
-    struct tg_section_span span = {{INT64_MIN, INT64_MAX}, {INT64_MIN, INT64_MAX}};
+    struct tg_section_bounds bounds = {{INT64_MIN, INT64_MAX}, {INT64_MIN, INT64_MAX}};
     if (first > 0) {
-        span.owned.first = extents[first].first;
-        span.loaded.first = tg_periods_before(sections->periods, span.owned.first, MARGIN + 1);
+        bounds.owned.first = extents[first].first;
+        bounds.loaded.first = tg_periods_before(sections->periods, bounds.owned.first, MARGIN + 1);
     }
     if (end < count)
-        span.owned.end = extents[end].first;
+        bounds.owned.end = extents[end].first;
     if (end + MARGIN < count)
-        span.loaded.end = extents[end + MARGIN - 1].end + 1;
-    TG_APPEND(sections->spans, span);
+        bounds.loaded.end = extents[end + MARGIN - 1].end + 1;
+    TG_APPEND(sections->bounds, bounds);
 }
 
 void tg_sections_plan(struct tg_sections *sections, int64_t memory)
@@ -77,15 +77,16 @@ void tg_sections_plan(struct tg_sections *sections, int64_t memory)
         double margins = (2 * MARGIN + 1) * total / (double)periods;
         double count =
             fmin(ceil(total / fmax((double)memory - margins, 1)), floor((double)periods / MIN_OWNED_PERIODS));
-        for (size_t period = 0; period + 1 < periods && (double)sections->spans.count + 1 < count; period++) {
+        for (size_t period = 0; period + 1 < periods && (double)sections->bounds.count + 1 < count;
+             period++) {
             sum += bytes[period];
-            if (sum + bytes[period + 1] / 2 >= total * ((double)sections->spans.count + 1) / count) {
-                add_span(sections, first, period + 1);
+            if (sum + bytes[period + 1] / 2 >= total * ((double)sections->bounds.count + 1) / count) {
+                add_section(sections, first, period + 1);
                 first = period + 1;
             }
         }
     }
-    add_span(sections, first, periods);
+    add_section(sections, first, periods);
     free(bytes);
 }
 
@@ -108,12 +109,12 @@ bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map 
     /* Without this, each thread's malloc arena keeps memory of the last section that the next may not
      * reuse. */
     malloc_trim(0);
-    struct tg_section_span span = sections->spans.items[index];
+    struct tg_section_bounds bounds = sections->bounds.items[index];
     struct tg_selection selection = sections->selection;
-    selection.times = span.loaded;
-    sections->matching.counted = span.owned;
+    selection.times = bounds.loaded;
+    sections->matching.counted = bounds.owned;
     sections->graph =
-        (struct tg_job_graph){sections->trace, &sections->matching, span.owned, .names = sections->names};
+        (struct tg_job_graph){sections->trace, &sections->matching, bounds.owned, .names = sections->names};
     if (!tg_match_trace(&sections->matching, sections->trace, &selection) ||
         !tg_job_graph_build(&sections->graph, &selection, &sections->team))
         return false;
@@ -126,11 +127,11 @@ bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map 
 
 size_t tg_section_at(const struct tg_sections *sections, int64_t time)
 {
-    return TG_COUNT_UP_TO(sections->spans.items, sections->spans.count, owned.first, time) - 1;
+    return TG_COUNT_UP_TO(sections->bounds.items, sections->bounds.count, owned.first, time) - 1;
 }
 
 void tg_sections_free(struct tg_sections *sections)
 {
     unload(sections);
-    free(sections->spans.items);
+    free(sections->bounds.items);
 }

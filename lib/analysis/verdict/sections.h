@@ -1,6 +1,6 @@
-/* Reads a trace in sections, because the graph of a large trace would not fit in memory. Each section owns a
- * span of time, and counts only what happens in that span. It also loads a few periods on either side, so
- * that it sees whole operations and what led up to its waits.
+/* Reads a trace in sections, because the graph of a large trace would not fit in memory. Each section owns an
+ * interval of time, and counts only what happens in that interval. It also loads a few periods on either
+ * side, so that it sees whole operations and what led up to its waits.
  *
  *     loaded     [ margin |                    | margin ]
  *     owned               [                    )
@@ -13,7 +13,7 @@
 #include "analysis/verdict/blame.h"
 #include "work/team.h"
 
-struct tg_section_span {
+struct tg_section_bounds {
     struct tg_interval owned, loaded;
 };
 
@@ -23,7 +23,7 @@ struct tg_sections {
     struct tg_team team;
     struct tg_names *names;
     struct tg_periods *periods;
-    TG_ARRAY(struct tg_section_span) spans; /* in the order of time */
+    TG_ARRAY(struct tg_section_bounds) bounds; /* in the order of time */
 
     /* The section in memory. */
     bool is_loaded;

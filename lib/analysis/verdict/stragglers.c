@@ -18,7 +18,7 @@ static int longest_wait_first(const void *left, const void *right)
     return a->waiter != b->waiter ? TG_COMPARE(a->waiter, b->waiter) : TG_COMPARE(a->late, b->late);
 }
 
-/* Lists the pairs of ranks with the longest waits. The list is cut back whenever it has doubled, because all
+/* Lists the pairs of ranks with the longest waits. The list is trimmed whenever it has doubled, because all
  * pairs of a large job would take too much memory. */
 static void list_longest_waits(struct tg_stragglers *result)
 {
@@ -67,7 +67,7 @@ static void list_sums(struct tg_stragglers *result)
     list_longest_waits(result);
     list_critical_path(result);
     result->typical_length = tg_typical_length(table);
-    result->step_count = table->periods.are_steps ? table->periods.labels.count - 1 : 0;
+    result->step_count = table->periods.are_steps ? table->periods.numbers.count - 1 : 0;
 }
 
 bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,

@@ -1,7 +1,7 @@
 /* The entry point of the verdict: it finds which ranks slow a job, where, and what a fix would gain. Start
  * reading here. The work has three passes:
  *
- *     1. Read the communication, and cut the run into periods (steps or rounds).   periods.h, rounds.h
+ *     1. Read the communication, and divide the run into periods (steps or rounds).   periods.h, rounds.h
  *     2. For each section of the trace:                                            sections.h
  *          match operations across ranks and build the dependency graph;           ../matching.h, ../graph/
  *          charge each wait to the rank and activity that caused it;               blame.h

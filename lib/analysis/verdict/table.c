@@ -11,10 +11,10 @@ void tg_table_begin(struct tg_activity_table *table, const struct tg_trace *trac
     for (int rank = 0; rank < trace->world_size; rank++)
         table->ranks[rank] = (struct tg_rank_totals){tg_selects_rank(trace, selection, rank),
                                                      .device = TG_NONE,
-                                                     .group = rank,
+                                                     .component = rank,
                                                      .first_sent = INT64_MAX,
                                                      .first_received = INT64_MAX,
-                                                     .first_source = TG_NONE};
+                                                     .first_sender = TG_NONE};
 }
 
 static uint64_t key_of(int high, uint32_t low)
@@ -55,11 +55,11 @@ struct tg_pair tg_pair_of(const struct tg_activity_table *table, int from, int t
     return entry ? table->pairs.items[*entry - 1] : (struct tg_pair){0};
 }
 
-const struct tg_recording_span *tg_span_of(const struct tg_activity_table *table, int rank,
-                                           uint32_t recording)
+const struct tg_recording_extent *tg_extent_of(const struct tg_activity_table *table, int rank,
+                                               uint32_t recording)
 {
-    const uint64_t *entry = tg_map_find(&table->span_index, tg_span_key(rank, recording));
-    return entry ? &table->spans.items[*entry - 1] : NULL;
+    const uint64_t *entry = tg_map_find(&table->extent_index, tg_extent_key(rank, recording));
+    return entry ? &table->extents.items[*entry - 1] : NULL;
 }
 
 static int by_rank(const void *a, const void *b)
@@ -86,19 +86,19 @@ void tg_table_merge_waiters(struct tg_activity_table *table)
     }
 }
 
-static int group_of(struct tg_rank_totals *ranks, int rank)
+static int component_of(struct tg_rank_totals *ranks, int rank)
 {
-    while (ranks[rank].group != rank) {
-        ranks[rank].group = ranks[ranks[rank].group].group;
-        rank = ranks[rank].group;
+    while (ranks[rank].component != rank) {
+        ranks[rank].component = ranks[ranks[rank].component].component;
+        rank = ranks[rank].component;
     }
     return rank;
 }
 
 void tg_table_connect(struct tg_activity_table *table, int a, int b)
 {
-    int first = group_of(table->ranks, a), second = group_of(table->ranks, b);
-    table->ranks[TG_MAX(first, second)].group = TG_MIN(first, second);
+    int first = component_of(table->ranks, a), second = component_of(table->ranks, b);
+    table->ranks[TG_MAX(first, second)].component = TG_MIN(first, second);
 }
 
 static int by_activity_and_cell(const void *left, const void *right)
@@ -149,20 +149,22 @@ static void add_recordings(struct tg_activity_table *table)
     int64_t *longest = tg_allocate(count, sizeof *longest), *earliest = tg_allocate(count, sizeof *earliest);
     for (size_t i = 0; i < count; i++)
         earliest[i] = INT64_MAX;
-    for (size_t i = 0; i < table->spans.count; i++) {
-        const struct tg_recording_span *span = &table->spans.items[i];
-        longest[span->recording] = TG_MAX(longest[span->recording], span->times.end - span->times.first);
-        earliest[span->recording] = TG_MIN(earliest[span->recording], span->times.first);
+    for (size_t i = 0; i < table->extents.count; i++) {
+        const struct tg_recording_extent *extent = &table->extents.items[i];
+        longest[extent->recording] =
+            TG_MAX(longest[extent->recording], extent->times.end - extent->times.first);
+        earliest[extent->recording] = TG_MIN(earliest[extent->recording], extent->times.first);
     }
     for (size_t i = 0; i < count; i++)
         table->length += longest[i];
-    for (size_t i = 0; !table->trace->header.continuous && table->periods.are_steps && i < table->spans.count;
-         i++) {
-        const struct tg_recording_span *span = &table->spans.items[i];
-        if (span->first_period > 0)
-            TG_APPEND(table->times.each,
-                      (struct tg_row){span->times.first - earliest[span->recording], TG_BEFORE_WINDOW,
-                                      (uint32_t)tg_cell(&table->periods, span->first_period, span->rank)});
+    for (size_t i = 0;
+         !table->trace->header.continuous && table->periods.are_steps && i < table->extents.count; i++) {
+        const struct tg_recording_extent *extent = &table->extents.items[i];
+        if (extent->first_period > 0)
+            TG_APPEND(
+                table->times.each,
+                (struct tg_row){extent->times.first - earliest[extent->recording], TG_BEFORE_WINDOW,
+                                (uint32_t)tg_cell(&table->periods, extent->first_period, extent->rank)});
     }
     free(longest);
     free(earliest);
@@ -182,10 +184,10 @@ void tg_table_finish(struct tg_activity_table *table, struct tg_job_graph *graph
     free(table->cells.items);
     table->cells.items = cells;
     table->cells.count = table->cells.capacity = tg_cell_count(periods);
-    for (size_t i = 0; i < table->spans.count; i++)
-        table->spans.items[i].first_period = renumbered[table->spans.items[i].first_period];
+    for (size_t i = 0; i < table->extents.count; i++)
+        table->extents.items[i].first_period = renumbered[table->extents.items[i].first_period];
     for (int rank = 0; rank < periods->world_size; rank++)
-        table->ranks[rank].group = group_of(table->ranks, rank);
+        table->ranks[rank].component = component_of(table->ranks, rank);
     for (size_t index = 0; index < graph->locations.count; index++) {
         const struct tg_location *location = &graph->locations.items[index];
         for (size_t i = 0; i < location->segments.count; i++)
@@ -238,9 +240,9 @@ void tg_table_free(struct tg_activity_table *table)
     free(table->ranks);
     free(table->usages.items);
     free(table->pairs.items);
-    free(table->spans.items);
+    free(table->extents.items);
     tg_map_free(&table->usage_index);
     tg_map_free(&table->pair_index);
-    tg_map_free(&table->span_index);
+    tg_map_free(&table->extent_index);
     tg_map_free(&table->uneven);
 }

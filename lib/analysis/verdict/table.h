@@ -8,8 +8,8 @@
  *     ranks          by rank                sums over both
  *     pairs          by sender and receiver
  *
- * Each section adds what it owns (tabulate.h), so the table is the same however the trace was cut. The table
- * owns all its arrays, the names and the periods. */
+ * Each section adds what it owns (tabulate.h), so the table is the same however the trace was divided. The
+ * table owns all its arrays, the names and the periods. */
 #ifndef TG_ANALYSIS_VERDICT_TABLE_H
 #define TG_ANALYSIS_VERDICT_TABLE_H
 
@@ -31,11 +31,11 @@ struct tg_activity_rows {
 
 struct tg_table_cell {
     bool is_recorded;
-    int32_t tasks;   /* the messages that the rank received: a worker's tasks */
-    int64_t length;  /* the period's length on the rank's main thread, waits included */
-    int64_t instant; /* a time within the cell, if it has a length */
-    int64_t work[2]; /* by class: on the host and on GPUs */
-    int64_t cost;    /* the other ranks' waiting that is charged to the cell */
+    int32_t farm_tasks; /* the messages received, which in a task farm (peers.h) are tasks */
+    int64_t length;     /* the period's length on the rank's main thread, waits included */
+    int64_t instant;    /* a time within the cell, if it has a length */
+    int64_t work[2];    /* by class: on the host and on GPUs */
+    int64_t cost;       /* the other ranks' waiting that is charged to the cell */
 };
 
 /* One rank's sums for one activity. A rank's own critical path is the chain of work and waits that leads to
@@ -63,12 +63,12 @@ struct tg_rank_totals {
     int64_t polled;
     int64_t stalled;    /* the time on its own path in long gaps before GPU work that was ready */
     int32_t device;     /* the lowest GPU that it used, or TG_NONE */
-    int group;          /* the lowest rank that it is connected to by communication */
+    int component;      /* the lowest of the ranks that communication connects it to */
     int64_t sends;      /* how many of its sends were matched */
     int64_t replies;    /* how many of those went to the rank that it had last received from */
     int64_t first_sent; /* INT64_MAX if it never sent */
     int64_t first_received;
-    int first_source;
+    int first_sender;
     /* These ranks waited for it. The first `merged_waiters` entries are sorted by rank, with each rank
      * once. */
     TG_ARRAY(struct tg_waiter) waiters;
@@ -84,7 +84,7 @@ struct tg_pair {
 
 /* When one rank began and ended one recording. A recording is a window, or the whole trace if its windows
  * have no gaps. */
-struct tg_recording_span {
+struct tg_recording_extent {
     int rank;
     uint32_t recording, first_period;
     struct tg_interval times;
@@ -99,8 +99,8 @@ struct tg_activity_table {
     struct tg_rank_totals *ranks;
     TG_ARRAY(struct tg_usage) usages;
     TG_ARRAY(struct tg_pair) pairs;
-    TG_ARRAY(struct tg_recording_span) spans;
-    struct tg_map usage_index, pair_index, span_index;
+    TG_ARRAY(struct tg_recording_extent) extents;
+    struct tg_map usage_index, pair_index, extent_index;
     struct tg_map uneven; /* see tg_job_graph */
     uint32_t prefetching; /* the activity of a data loader that prefetches, or TG_NOWHERE */
 
@@ -129,10 +129,10 @@ bool tg_takes_part_in(const struct tg_activity_table *table, int rank, uint32_t 
 struct tg_pair tg_pair_of(const struct tg_activity_table *table, int from, int to);
 
 /* Returns NULL if the rank has no part in that recording. */
-const struct tg_recording_span *tg_span_of(const struct tg_activity_table *table, int rank,
-                                           uint32_t recording);
+const struct tg_recording_extent *tg_extent_of(const struct tg_activity_table *table, int rank,
+                                               uint32_t recording);
 
-static inline uint64_t tg_span_key(int rank, uint32_t recording)
+static inline uint64_t tg_extent_key(int rank, uint32_t recording)
 {
     return (uint64_t)rank << 32 | recording;
 }
@@ -140,7 +140,7 @@ static inline uint64_t tg_span_key(int rank, uint32_t recording)
 /* Sorts each rank's `waiters`, and adds up the entries of the same waiter. */
 void tg_table_merge_waiters(struct tg_activity_table *table);
 
-/* Notes that two ranks communicate, which puts them in one group. */
+/* Notes that two ranks communicate, which puts them in one component. */
 void tg_table_connect(struct tg_activity_table *table, int a, int b);
 
 /* Returns the activity's time or cost in one cell, or 0. The table must be finished. */
@@ -173,7 +173,7 @@ static inline enum tg_time_class tg_subject_class(uint32_t subject)
     return tg_class_of(subject);
 }
 
-static inline bool tg_is_part_of(uint32_t activity, uint32_t subject)
+static inline bool tg_belongs_to(uint32_t activity, uint32_t subject)
 {
     if (tg_is_sum(subject))
         return activity != TG_BEFORE_WINDOW && tg_class_of(activity) == tg_subject_class(subject);

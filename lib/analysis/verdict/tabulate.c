@@ -64,44 +64,44 @@ static int by_first(const void *a, const void *b)
 }
 
 /* Returns the time in which at least one of these locations did work of this class. */
-static int64_t busy_time(const struct tg_job_graph *graph, struct tg_location_group group,
+static int64_t busy_time(const struct tg_job_graph *graph, struct tg_rank_locations of_rank,
                          enum tg_time_class time_class)
 {
-    TG_ARRAY(struct tg_interval) parts = {0};
+    TG_ARRAY(struct tg_interval) pieces = {0};
     bool in_order = true;
-    for (size_t index = group.first; index < group.end; index++) {
+    for (size_t index = of_rank.first; index < of_rank.end; index++) {
         const struct tg_location *location = &graph->locations.items[index];
         for (size_t i = 0; i < location->segments.count; i++) {
             const struct tg_segment *segment = &location->segments.items[i];
             if (tg_class_of(segment->activity) != time_class)
                 continue;
-            in_order &= parts.count == 0 || TG_LAST(parts).first <= segment->begin;
-            TG_APPEND(parts, (struct tg_interval){segment->begin, segment->end});
+            in_order &= pieces.count == 0 || TG_LAST(pieces).first <= segment->begin;
+            TG_APPEND(pieces, (struct tg_interval){segment->begin, segment->end});
         }
     }
     if (!in_order)
-        TG_SORT(parts, by_first);
+        TG_SORT(pieces, by_first);
     int64_t time = 0, covered = INT64_MIN;
-    for (size_t i = 0; i < parts.count; i++) {
-        time += tg_owned_length(graph, TG_MAX(parts.items[i].first, covered), parts.items[i].end);
-        covered = TG_MAX(covered, parts.items[i].end);
+    for (size_t i = 0; i < pieces.count; i++) {
+        time += tg_owned_length(graph, TG_MAX(pieces.items[i].first, covered), pieces.items[i].end);
+        covered = TG_MAX(covered, pieces.items[i].end);
     }
-    free(parts.items);
+    free(pieces.items);
     return time;
 }
 
 static void on_own_segment(void *context, const struct tg_location *location, size_t index,
-                           struct tg_segment part)
+                           struct tg_segment piece)
 {
     struct walk *walk = context;
-    int64_t time = tg_owned_length(walk->graph, part.begin, part.end);
-    walk->table->ranks[location->rank].time[tg_class_of(part.activity)] += time;
+    int64_t time = tg_owned_length(walk->graph, piece.begin, piece.end);
+    walk->table->ranks[location->rank].time[tg_class_of(piece.activity)] += time;
     const struct tg_segment *whole = &location->segments.items[index];
-    if (part.activity == TG_QUEUED && location->role == TG_STREAM &&
+    if (piece.activity == TG_QUEUED && location->kind == TG_STREAM &&
         whole->end - whole->begin > MAX_LAUNCH_DELAY)
         walk->table->ranks[location->rank].stalled += time;
     if (time > 0)
-        tg_table_usage(walk->table, location->rank, part.activity)->exposed += time;
+        tg_table_usage(walk->table, location->rank, piece.activity)->exposed += time;
 }
 
 static void on_own_wait(void *context, const struct tg_location *location, const struct tg_wait *wait,
@@ -112,56 +112,56 @@ static void on_own_wait(void *context, const struct tg_location *location, const
     walk->table->ranks[location->rank].time[TG_WAITING] += tg_owned_length(walk->graph, begin, end);
 }
 
-static void add_span(struct tg_activity_table *table, const struct tg_job_graph *graph,
-                     struct tg_location_group group)
+static void add_extent(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                       struct tg_rank_locations of_rank)
 {
-    const struct tg_location *first = &graph->locations.items[group.first];
-    if (group.begin >= graph->owned.end || group.finish < graph->owned.first)
+    const struct tg_location *first = &graph->locations.items[of_rank.first];
+    if (of_rank.begin >= graph->owned.end || of_rank.finish < graph->owned.first)
         return;
-    uint64_t *entry = tg_map_add(&table->span_index, tg_span_key(first->rank, first->recording));
+    uint64_t *entry = tg_map_add(&table->extent_index, tg_extent_key(first->rank, first->recording));
     if (*entry == 0)
-        *entry = TG_APPEND(table->spans,
-                           (struct tg_recording_span){
-                               first->rank, first->recording, 0, {group.begin, group.finish}}) +
+        *entry = TG_APPEND(table->extents,
+                           (struct tg_recording_extent){
+                               first->rank, first->recording, 0, {of_rank.begin, of_rank.finish}}) +
                  1;
     /* The earliest section is added last, and only it has seen where the recording begins. */
-    struct tg_recording_span *span = &table->spans.items[*entry - 1];
-    span->times.first = group.begin;
-    span->first_period = tg_first_period(&table->periods, graph, group);
+    struct tg_recording_extent *extent = &table->extents.items[*entry - 1];
+    extent->times.first = of_rank.begin;
+    extent->first_period = tg_first_period(&table->periods, graph, of_rank);
 }
 
-static void add_group(struct tg_activity_table *table, const struct tg_job_graph *graph,
-                      struct tg_location_group group, size_t *latest)
+static void add_locations(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                          struct tg_rank_locations of_rank, size_t *latest)
 {
-    struct tg_rank_totals *rank = &table->ranks[graph->locations.items[group.first].rank];
-    size_t main_location = group.first;
-    for (size_t index = group.end; index-- > group.first;)
-        main_location = graph->locations.items[index].role == TG_HOST ? index : main_location;
-    for (size_t index = group.first; index < group.end; index++) {
+    struct tg_rank_totals *rank = &table->ranks[graph->locations.items[of_rank.first].rank];
+    size_t main_location = of_rank.first;
+    for (size_t index = of_rank.end; index-- > of_rank.first;)
+        main_location = graph->locations.items[index].kind == TG_HOST ? index : main_location;
+    for (size_t index = of_rank.first; index < of_rank.end; index++) {
         const struct tg_location *location = &graph->locations.items[index];
         add_segments(table, graph, location, index == main_location, latest);
-        rank->has_queues |= location->role != TG_HOST;
+        rank->has_queues |= location->kind != TG_HOST;
         rank->polled += location->polled;
-        if (location->role == TG_STREAM && (rank->device == TG_NONE || location->track.device < rank->device))
+        if (location->kind == TG_STREAM && (rank->device == TG_NONE || location->track.device < rank->device))
             rank->device = location->track.device;
     }
     rank->has_locations = true;
-    rank->busy[TG_HOST_WORK] += busy_time(graph, group, TG_HOST_WORK);
-    rank->busy[TG_GPU_WORK] += busy_time(graph, group, TG_GPU_WORK);
-    add_span(table, graph, group);
-    tg_walk_back(graph, tg_end_of(graph, group.last), TG_MAX(group.begin, graph->owned.first),
+    rank->busy[TG_HOST_WORK] += busy_time(graph, of_rank, TG_HOST_WORK);
+    rank->busy[TG_GPU_WORK] += busy_time(graph, of_rank, TG_GPU_WORK);
+    add_extent(table, graph, of_rank);
+    tg_walk_back(graph, tg_end_of(graph, of_rank.last), TG_MAX(of_rank.begin, graph->owned.first),
                  &(struct tg_path_visitor){&(struct walk){table, graph}, on_own_segment, on_own_wait});
 }
 
 static void on_critical_segment(void *context, const struct tg_location *location, size_t index,
-                                struct tg_segment part)
+                                struct tg_segment piece)
 {
     (void)index;
     struct walk *walk = context;
-    int64_t time = tg_owned_length(walk->graph, part.begin, part.end);
+    int64_t time = tg_owned_length(walk->graph, piece.begin, piece.end);
     walk->table->ranks[location->rank].on_critical_path += time;
     if (time > 0)
-        tg_table_usage(walk->table, location->rank, part.activity)->critical += time;
+        tg_table_usage(walk->table, location->rank, piece.activity)->critical += time;
 }
 
 static void on_critical_edge(void *context, const struct tg_wait *wait)
@@ -231,16 +231,16 @@ static void add_blame(struct tg_activity_table *table, const struct tg_job_graph
         table->unexplained[kind] += blame->unexplained[kind];
 }
 
-/* A worker's task is the work that follows a message, so the message counts in that work's cell. */
-static void count_task(struct tg_activity_table *table, const struct tg_job_graph *graph,
-                       const struct tg_endpoint *receive)
+/* A farm worker's task is the work that follows a message, so the message counts in that work's cell. */
+static void count_farm_task(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                            const struct tg_endpoint *receive)
 {
     uint32_t index = graph->points.items[receive - graph->matching->endpoints.items].location;
     const struct tg_location *location = index == TG_NOWHERE ? NULL : &graph->locations.items[index];
     size_t next = location ? tg_first_segment_after(location, receive->left) : 0;
     if (location && next < location->segments.count)
         cell_at(table, tg_cell(&table->periods, location->segments.items[next].period, receive->rank))
-            ->tasks++;
+            ->farm_tasks++;
 }
 
 static void add_message(struct tg_activity_table *table, const struct tg_job_graph *graph,
@@ -258,9 +258,9 @@ static void add_message(struct tg_activity_table *table, const struct tg_job_gra
     struct tg_rank_totals *receiver = &table->ranks[receive->rank];
     if (receive->left < receiver->first_received) {
         receiver->first_received = receive->left;
-        receiver->first_source = send->rank;
+        receiver->first_sender = send->rank;
     }
-    count_task(table, graph, receive);
+    count_farm_task(table, graph, receive);
 }
 
 static void add_communication(struct tg_activity_table *table, const struct tg_job_graph *graph)
@@ -296,9 +296,9 @@ static void add_section(struct tg_activity_table *table, const struct tg_section
 {
     const struct tg_job_graph *graph = &sections->graph;
     size_t *latest = tg_allocate(tg_activity_count(graph->names), sizeof *latest);
-    for (struct tg_location_group group = {0}; group.end < graph->locations.count;) {
-        group = tg_location_group_at(graph, group.end);
-        add_group(table, graph, group, latest);
+    for (struct tg_rank_locations of_rank = {0}; of_rank.end < graph->locations.count;) {
+        of_rank = tg_rank_locations_at(graph, of_rank.end);
+        add_locations(table, graph, of_rank, latest);
     }
     free(latest);
     for (size_t i = 0; i < graph->efforts.count; i++) {
@@ -319,9 +319,9 @@ bool tg_tabulate(struct tg_activity_table *table, struct tg_sections *sections)
 {
     struct carry carry = {.path_locations = tg_allocate(table->trace->window_count + 1, sizeof(uint64_t))};
     bool read = true;
-    if (sections->spans.count > 1)
-        tg_progress_stage("finding stragglers", (int64_t)sections->spans.count);
-    for (size_t index = sections->spans.count; read && index-- > 0; tg_progress_add(1)) {
+    if (sections->bounds.count > 1)
+        tg_progress_stage("finding stragglers", (int64_t)sections->bounds.count);
+    for (size_t index = sections->bounds.count; read && index-- > 0; tg_progress_add(1)) {
         read = tg_sections_load(sections, index, &carry.propagated_costs);
         if (read)
             add_section(table, sections, &carry);

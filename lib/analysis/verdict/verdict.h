@@ -1,5 +1,5 @@
 /* The result of the analysis: which ranks slow the job, where, and what a fix would gain; and what slows all
- * ranks alike. stragglers.h computes it, and docs/stragglers.md tells users what each part means.
+ * ranks alike. stragglers.h computes it, and docs/stragglers.md tells users what each field means.
  *
  * A finding is a delay that the replay has shown to slow the job. A gain is the share of the run that would
  * be saved. Times are in nanoseconds. A verdict owns its findings, arrays and strings. */
@@ -33,10 +33,10 @@ enum tg_shape {
 };
 
 enum {
-    TG_MAX_PARTS = 5
+    TG_MAX_SHARES = 5
 };
 
-/* An activity's part of some larger time. */
+/* An activity's share of some larger time. */
 struct tg_share {
     uint32_t activity;
     int64_t time;
@@ -56,10 +56,10 @@ struct tg_finding {
 
     char *cause;
     enum tg_cause_kind kind;
-    struct tg_share parts[TG_MAX_PARTS]; /* the activities that hold the delay, the largest first */
-    size_t part_count;
-    bool may_be_computing; /* the time is in operators, or in code that has no name */
-    bool names_one_part;   /* `cause` names parts[0] alone, not a family such as "layer*" */
+    struct tg_share shares[TG_MAX_SHARES]; /* the activities that hold the delay, the largest first */
+    size_t share_count;
+    bool may_be_computing;   /* the time is in operators, or in code that has no name */
+    bool names_one_activity; /* `cause` names shares[0] alone, not a family such as "layer*" */
 
     enum tg_shape shape;
     TG_ARRAY(uint32_t) periods; /* the periods that have the delay */

@@ -29,8 +29,8 @@ struct replayer {
     const struct tg_job_graph *graph;
     struct tg_replay replay;
     struct tg_handover received;
-    int64_t **received_shifts; /* by what-if */
-    bool *has_period;          /* by period: whether the section has segments in it */
+    int64_t **received_displacements; /* by what-if */
+    bool *has_period;                 /* by period: whether the section has segments in it */
 
     /* The rest describes the what-if that is being replayed. */
     TG_ARRAY(struct target) targets;
@@ -167,7 +167,7 @@ static void fill_savings(struct replayer *replayer, const struct tg_what_if *wha
                 fmin(share_saved(found[0], segment, lateness) + share_saved(found[1], segment, lateness), 1);
             bool transfers = tg_class_of(segment->activity) == TG_TRANSFER ||
                              segment->activity == TG_UNMATCHED ||
-                             (segment->activity == TG_QUEUED && location->role == TG_WORKER);
+                             (segment->activity == TG_QUEUED && location->kind == TG_WORKER_THREAD);
             if (what_if->network != TG_RECORDED_NETWORK && transfers)
                 share = 1;
             saved[i + 1] = saved[i] + (share == 0 ? 0 : llround(share * length_of(segment)));
@@ -177,53 +177,55 @@ static void fill_savings(struct replayer *replayer, const struct tg_what_if *wha
 
 static int64_t late_start_removed(const struct replayer *replayer, const struct tg_location *location)
 {
-    const struct tg_recording_span *span = tg_span_of(replayer->table, location->rank, location->recording);
+    const struct tg_recording_extent *extent =
+        tg_extent_of(replayer->table, location->rank, location->recording);
     const struct target *target =
-        span ? target_of(replayer, tg_cell(&replayer->table->periods, span->first_period, location->rank),
-                         TG_BEFORE_WINDOW)
-             : NULL;
+        extent ? target_of(replayer, tg_cell(&replayer->table->periods, extent->first_period, location->rank),
+                           TG_BEFORE_WINDOW)
+               : NULL;
     return target ? llround(target->time) : 0;
 }
 
-/* Sets the shift with which each of a rank's locations begins. A host thread continues where the last section
- * left it. A stream or a worker may have been idle all through the margin, so it is free as early as anything
- * on its rank. */
-static void fill_known_shifts(struct replayer *replayer, size_t what_if, struct tg_location_group group)
+/* Sets the displacement with which each of a rank's locations begins. A host thread continues where the last
+ * section left it. A stream or a worker thread may have been idle all through the margin (the periods that a
+ * section loads before its own), so it is free as early as anything on its rank. */
+static void fill_known_displacements(struct replayer *replayer, size_t what_if,
+                                     struct tg_rank_locations of_rank)
 {
     const struct tg_job_graph *graph = replayer->graph;
     int64_t earliest = INT64_MAX;
-    for (size_t index = group.first; index < group.end; index++) {
-        int64_t least = tg_take_over_shifts(&replayer->replay, (uint32_t)index, &replayer->received,
-                                            replayer->received_shifts[what_if]);
+    for (size_t index = of_rank.first; index < of_rank.end; index++) {
+        int64_t least = tg_take_over_displacements(&replayer->replay, (uint32_t)index, &replayer->received,
+                                                   replayer->received_displacements[what_if]);
         earliest = TG_MIN(earliest, least);
     }
     if (earliest == INT64_MAX)
-        earliest = -late_start_removed(replayer, &graph->locations.items[group.first]);
-    for (size_t index = group.first; index < group.end; index++)
-        if (replayer->replay.first_shifts[index] == TG_UNSEEN)
-            replayer->replay.first_shifts[index] = earliest;
+        earliest = -late_start_removed(replayer, &graph->locations.items[of_rank.first]);
+    for (size_t index = of_rank.first; index < of_rank.end; index++)
+        if (replayer->replay.first_displacements[index] == TG_UNSEEN)
+            replayer->replay.first_displacements[index] = earliest;
 }
 
 static void note_lengths(const struct replayer *replayer, struct tg_what_if *what_if)
 {
     for (uint32_t index = 0; index < replayer->graph->locations.count; index++) {
         const struct tg_location *location = &replayer->graph->locations.items[index];
-        const struct tg_recording_span *span =
-            tg_span_of(replayer->table, location->rank, location->recording);
-        if (!span || !tg_owns(replayer->graph, location->end))
+        const struct tg_recording_extent *extent =
+            tg_extent_of(replayer->table, location->rank, location->recording);
+        if (!extent || !tg_owns(replayer->graph, location->end))
             continue;
-        int64_t *length = &what_if->lengths[replayer->peers->group_of[location->rank] *
+        int64_t *length = &what_if->lengths[replayer->peers->component_of[location->rank] *
                                                 (replayer->table->trace->window_count + 1) +
                                             location->recording];
         int64_t own = tg_replay_time(&replayer->replay, tg_end_of(replayer->graph, index)) +
-                      late_start_removed(replayer, location) - span->times.first;
+                      late_start_removed(replayer, location) - extent->times.first;
         *length = TG_MAX(*length, own);
     }
 }
 
 static void list_periods(struct replayer *replayer)
 {
-    memset(replayer->has_period, 0, replayer->table->periods.labels.count * sizeof *replayer->has_period);
+    memset(replayer->has_period, 0, replayer->table->periods.numbers.count * sizeof *replayer->has_period);
     for (size_t index = 0; index < replayer->graph->locations.count; index++) {
         const struct tg_location *location = &replayer->graph->locations.items[index];
         for (size_t i = 0; i < location->segments.count; i++)
@@ -235,23 +237,24 @@ static void replay_section(struct replayer *replayer, struct tg_what_if *what_if
 {
     const struct tg_sections *sections = replayer->sections;
     struct tg_handover passed = {0};
-    if (sections->current + 1 < sections->spans.count)
-        passed = tg_plan_handover(replayer->graph, sections->spans.items[sections->current + 1].loaded.first);
+    if (sections->current + 1 < sections->bounds.count)
+        passed =
+            tg_plan_handover(replayer->graph, sections->bounds.items[sections->current + 1].loaded.first);
     tg_replay_prepare(&replayer->replay, replayer->graph);
     list_periods(replayer);
     for (size_t i = 0; i < count; i++) {
         list_targets(replayer, &what_ifs[i]);
         measure_targets(replayer);
         fill_savings(replayer, &what_ifs[i]);
-        for (struct tg_location_group group = {0}; group.end < replayer->graph->locations.count;) {
-            group = tg_location_group_at(replayer->graph, group.end);
-            fill_known_shifts(replayer, i, group);
+        for (struct tg_rank_locations of_rank = {0}; of_rank.end < replayer->graph->locations.count;) {
+            of_rank = tg_rank_locations_at(replayer->graph, of_rank.end);
+            fill_known_displacements(replayer, i, of_rank);
         }
         replayer->replay.isolates_ranks = what_ifs[i].network == TG_NO_NETWORK;
         tg_replay_run(&replayer->replay);
         note_lengths(replayer, &what_ifs[i]);
-        free(replayer->received_shifts[i]);
-        replayer->received_shifts[i] = tg_hand_over_shifts(&passed, &replayer->replay);
+        free(replayer->received_displacements[i]);
+        replayer->received_displacements[i] = tg_hand_over_displacements(&passed, &replayer->replay);
     }
     tg_replay_free(&replayer->replay);
     tg_handover_free(&replayer->received);
@@ -268,26 +271,27 @@ bool tg_replay_what_ifs(struct tg_what_ifs *what_ifs, struct tg_sections *sectio
         return true;
     for (size_t i = first; i < what_ifs->count; i++)
         what_ifs->items[i].lengths =
-            tg_allocate(peers->groups.count * (table->trace->window_count + 1), sizeof(int64_t));
+            tg_allocate(peers->components.count * (table->trace->window_count + 1), sizeof(int64_t));
     struct replayer replayer = {table,
                                 peers,
                                 sections,
                                 &sections->graph,
-                                .received_shifts = tg_allocate(what_ifs->count - first, sizeof(int64_t *)),
-                                .has_period = tg_allocate(table->periods.labels.count, sizeof(bool)),
+                                .received_displacements =
+                                    tg_allocate(what_ifs->count - first, sizeof(int64_t *)),
+                                .has_period = tg_allocate(table->periods.numbers.count, sizeof(bool)),
                                 .is_touched = tg_allocate(table->cells.count, sizeof(bool)),
                                 .touches_rank = tg_allocate((size_t)table->trace->world_size, sizeof(bool))};
     bool read = true;
-    if (sections->spans.count > 1)
-        tg_progress_stage("replaying", (int64_t)sections->spans.count);
-    for (size_t index = 0; read && index < sections->spans.count; index++, tg_progress_add(1)) {
+    if (sections->bounds.count > 1)
+        tg_progress_stage("replaying", (int64_t)sections->bounds.count);
+    for (size_t index = 0; read && index < sections->bounds.count; index++, tg_progress_add(1)) {
         read = tg_sections_load(sections, index, NULL);
         if (read)
             replay_section(&replayer, what_ifs->items + first, what_ifs->count - first);
     }
     for (size_t i = 0; i < what_ifs->count - first; i++)
-        free(replayer.received_shifts[i]);
-    free(replayer.received_shifts);
+        free(replayer.received_displacements[i]);
+    free(replayer.received_displacements);
     tg_handover_free(&replayer.received);
     free(replayer.has_period);
     free(replayer.targets.items);
@@ -298,15 +302,15 @@ bool tg_replay_what_ifs(struct tg_what_ifs *what_ifs, struct tg_sections *sectio
 }
 
 int64_t tg_length_if(const struct tg_what_if *what_if, const struct tg_activity_table *table,
-                     const struct tg_peers *peers, const bool *groups)
+                     const struct tg_peers *peers, const bool *components)
 {
     size_t recordings = table->trace->window_count + 1;
     int64_t length = 0;
     for (size_t recording = 0; recording < recordings; recording++) {
         int64_t longest = 0;
-        for (size_t group = 0; group < peers->groups.count; group++)
-            if (!groups || groups[group])
-                longest = TG_MAX(longest, what_if->lengths[group * recordings + recording]);
+        for (size_t component = 0; component < peers->components.count; component++)
+            if (!components || components[component])
+                longest = TG_MAX(longest, what_if->lengths[component * recordings + recording]);
         length += longest;
     }
     return length;

@@ -18,7 +18,7 @@ enum tg_network {
 struct tg_what_if {
     TG_ARRAY(const struct tg_change *) changes;
     enum tg_network network;
-    int64_t *lengths; /* the result: the run's length by group of ranks, then by recording */
+    int64_t *lengths; /* the result: the run's length by component, then by recording */
 };
 
 struct tg_what_ifs {
@@ -31,10 +31,10 @@ struct tg_what_ifs {
 bool tg_replay_what_ifs(struct tg_what_ifs *what_ifs, struct tg_sections *sections,
                         const struct tg_activity_table *table, const struct tg_peers *peers);
 
-/* Returns the run's length under a what-if: the sum over the recordings of the longest rank's time. `groups`
- * marks the groups of ranks that count; NULL means all. */
+/* Returns the run's length under a what-if: the sum over the recordings of the longest rank's time.
+ * `components` marks the components that count; NULL means all. */
 int64_t tg_length_if(const struct tg_what_if *what_if, const struct tg_activity_table *table,
-                     const struct tg_peers *peers, const bool *groups);
+                     const struct tg_peers *peers, const bool *components);
 
 void tg_what_ifs_free(struct tg_what_ifs *what_ifs);
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "export/chakra/roles.h"
+#include "export/chakra/treatment.h"
 
 /* A collective that has been posted, and is held back until it is due and the next in its rank's order
  * (order.h). */
@@ -16,8 +16,8 @@ void tg_chain_await(const struct tg_chakra_graph *graph, struct tg_chain *chain,
                     bool covers_tips)
 {
     if (!graph->ordered[endpoint].skips_wait &&
-        tg_chakra_role_of(graph->writer->export, &graph->matching->endpoints.items[endpoint]) ==
-            TG_ROLE_COMMUNICATION)
+        tg_chakra_treatment_of(graph->writer->export, &graph->matching->endpoints.items[endpoint]) ==
+            TG_BECOMES_COMMUNICATION)
         TG_APPEND(chain->awaited, (struct tg_awaited){endpoint, covers_tips});
 }
 
@@ -139,15 +139,15 @@ bool tg_chain_communicate(struct tg_chakra_graph *graph, struct tg_chain *chain,
     for (uint32_t i = 0; i < item->event->operation_count; i++) {
         const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[endpoints[i]];
         bool first_sight = rows[i].phase & TG_POSTS || endpoint->posted == TG_UNSEEN;
-        enum tg_chakra_role role = tg_chakra_role_of(graph->writer->export, endpoint);
-        if (role == TG_ROLE_COMMUNICATION && first_sight)
+        enum tg_chakra_treatment treatment = tg_chakra_treatment_of(graph->writer->export, endpoint);
+        if (treatment == TG_BECOMES_COMMUNICATION && first_sight)
             post(graph, chain, item, endpoints[i]);
         if (waits && rows[i].phase & TG_COMPLETES)
             tg_chain_await(graph, chain, endpoints[i], rows[i].phase == TG_BLOCKING);
-        if (role == TG_ROLE_COMPUTE && first_sight)
+        if (treatment == TG_BECOMES_COMPUTE && first_sight)
             graph->writer->approximated[TG_AS_COMPUTE]++;
-        any_simulated |= role == TG_ROLE_COMMUNICATION;
-        any_kept |= role == TG_ROLE_COMPUTE;
+        any_simulated |= treatment == TG_BECOMES_COMMUNICATION;
+        any_kept |= treatment == TG_BECOMES_COMPUTE;
     }
     return any_kept && !any_simulated;
 }

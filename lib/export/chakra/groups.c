@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "export/chakra/roles.h"
+#include "export/chakra/treatment.h"
 #include "export/output/json.h"
 
 /* Returns the number of the group of the selected ones among these ranks. NULL stands for ranks 0 to count
@@ -38,7 +38,7 @@ struct tg_chakra_groups tg_chakra_find_groups(const struct tg_export *export)
         const struct tg_membership *members = tg_members_of(matching, endpoint);
         uint32_t *number = &groups.number_of_membership[members - matching->memberships.items];
         if (*number || tg_operation_pattern(endpoint->kind) == TG_PATTERN_MESSAGE ||
-            tg_chakra_role_of(export, endpoint) != TG_ROLE_COMMUNICATION)
+            tg_chakra_treatment_of(export, endpoint) != TG_BECOMES_COMMUNICATION)
             continue;
         /* Where no member is known, the whole job stands in. */
         *number = members->selected == 0 ? 1

@@ -17,7 +17,7 @@ struct tg_chakra_groups {
 
 struct tg_chakra_groups tg_chakra_find_groups(const struct tg_export *export);
 
-/* Returns the group's number. The endpoint must be a collective's, and have TG_ROLE_COMMUNICATION. */
+/* Returns the group's number. The endpoint must be a collective's, and have TG_BECOMES_COMMUNICATION. */
 uint32_t tg_chakra_group_of(const struct tg_chakra_groups *groups, const struct tg_matching *matching,
                             const struct tg_endpoint *endpoint);
 

@@ -2,7 +2,7 @@
 
 #include "analysis/activity.h"
 #include "analysis/edges/worker_waits.h"
-#include "export/chakra/roles.h"
+#include "export/chakra/treatment.h"
 
 /* An activity is TG_UNANNOTATED, IN_NO_NODE, or what named_activity() returns. */
 enum {
@@ -173,7 +173,7 @@ static bool add_background_operations(struct tg_chakra_graph *graph, struct tg_h
         const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[endpoints[i]];
         is_work |= item->batch->operations.items[item->event->first_operation + i].phase == TG_POSTS;
         if (endpoint->left != TG_UNSEEN &&
-            tg_chakra_role_of(graph->writer->export, endpoint) == TG_ROLE_COMMUNICATION)
+            tg_chakra_treatment_of(graph->writer->export, endpoint) == TG_BECOMES_COMMUNICATION)
             TG_APPEND(host->background, endpoints[i]);
     }
     return is_work;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "chakra.pb-c.h"
-#include "export/chakra/roles.h"
+#include "export/chakra/treatment.h"
 #include "export/protobuf.h"
 
 #define NODE_TYPE(name) CHAKRA_PROTO_MSG__NODE_TYPE__##name

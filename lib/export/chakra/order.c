@@ -1,6 +1,6 @@
 #include "export/chakra/order.h"
 
-#include "export/chakra/roles.h"
+#include "export/chakra/treatment.h"
 
 /* An endpoint's post or its completion. */
 struct point {
@@ -159,7 +159,7 @@ struct tg_ordered_endpoint *tg_chakra_order(const struct tg_export *export, int6
             const struct tg_endpoint *endpoint = &matching->endpoints.items[index];
             simulation.ordered[index].due = INT64_MIN;
             if (endpoint->match != TG_NO_MATCH &&
-                tg_chakra_role_of(export, endpoint) == TG_ROLE_COMMUNICATION)
+                tg_chakra_treatment_of(export, endpoint) == TG_BECOMES_COMMUNICATION)
                 next = add_points(&simulation, (uint32_t)index, next);
         }
         tg_sort(first, (size_t)(next - first), sizeof *first, compare_points);

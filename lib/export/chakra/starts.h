@@ -1,5 +1,5 @@
 /* Finds how late each rank starts each window. A Chakra file has its windows one after another, with the same
- * time cut out between them on every rank. A rank whose gap was longer than the shortest is late by the
+ * time taken out between them on every rank. A rank whose gap was longer than the shortest is late by the
  * difference, and gets a node of that length. */
 #ifndef TG_EXPORT_CHAKRA_STARTS_H
 #define TG_EXPORT_CHAKRA_STARTS_H

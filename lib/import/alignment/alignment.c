@@ -51,12 +51,13 @@ static void list_matched(struct aligner *aligner, uint32_t match_count)
     free(times);
 }
 
-static struct tg_role role_of(const struct aligner *aligner, const struct tg_timed_endpoint *endpoint)
+static struct tg_participation participation_of(const struct aligner *aligner,
+                                                const struct tg_timed_endpoint *endpoint)
 {
     const struct tg_file_operation *operation = endpoint->operation;
-    return (struct tg_role){operation->kind, tg_group_of(&aligner->window, endpoint)->library,
-                            operation->bytes,
-                            operation->peer == aligner->window.rank_traces[endpoint->rank_trace].rank};
+    return (struct tg_participation){
+        operation->kind, tg_group_of(&aligner->window, endpoint)->library, operation->bytes,
+        operation->peer == aligner->window.rank_traces[endpoint->rank_trace].rank};
 }
 
 static bool all_overlap(const struct aligner *aligner, const struct matched *first, const struct matched *end)
@@ -73,8 +74,9 @@ static bool all_overlap(const struct aligner *aligner, const struct matched *fir
 static void add_constraint(const struct aligner *aligner, const struct matched *first,
                            const struct matched *end, struct tg_constraints *constraints)
 {
-    struct tg_role role = role_of(aligner, first->endpoint);
-    if (!tg_constrains_clocks(&tg_imported_clock_parameters, &role, all_overlap(aligner, first, end)))
+    struct tg_participation participation = participation_of(aligner, first->endpoint);
+    if (!tg_constrains_clocks(&tg_imported_clock_parameters, &participation,
+                              all_overlap(aligner, first, end)))
         return;
     for (const struct matched *each = first; each < end; each++) {
         const struct tg_timed_endpoint *endpoint = each->endpoint;
@@ -82,8 +84,8 @@ static void add_constraint(const struct aligner *aligner, const struct matched *
             endpoint->operation->entered == TG_NOT_ENTERED ? TG_AWAITED_BY_NOBODY : endpoint->start,
             endpoint->operation->left == TG_NOT_LEFT ? TG_AWAITS_NOBODY : endpoint->end,
             aligner->clock_of[endpoint->rank_trace]};
-        role = role_of(aligner, endpoint);
-        tg_constraints_add(constraints, &role, participant);
+        participation = participation_of(aligner, endpoint);
+        tg_constraints_add(constraints, &participation, participant);
     }
     tg_constraints_close(constraints);
 }

@@ -47,7 +47,7 @@ int64_t tg_ascend_rank_beside(const char *path)
         return TG_NONE;
     int64_t rank = TG_NONE;
     for (struct dirent *entry; rank == TG_NONE && (entry = readdir(entries));)
-        rank = tg_number_after(entry->d_name, strlen(entry->d_name), "profiler_info", TG_LABEL_AT_START);
+        rank = tg_number_after(entry->d_name, strlen(entry->d_name), "profiler_info", TG_PREFIX_AT_START);
     closedir(entries);
     return rank;
 }
@@ -120,7 +120,7 @@ void tg_ascend_meaning(const struct tg_ascend *ascend, const struct tg_document 
     const struct tg_file_thread *thread = &document->threads.items[record->thread];
     enum layer layer = layer_of(document, thread->pid);
     const char *name = tg_record_text(record, interned, record->name);
-    /* A file that is cut short loses the names of its processes, so the layer is guessed from the event. */
+    /* A file that is truncated loses the names of its processes, so the layer is guessed from the event. */
     if (layer == OTHER && record->category == TG_STRING_EMPTY)
         layer = *tg_record_string(record, interned, TG_STRING_TASK_TYPE) ? HARDWARE
                 : tg_starts_with(name, "hcom_")                          ? COMMUNICATION

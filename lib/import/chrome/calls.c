@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/name_parts.h"
+#include "core/keywords.h"
 #include "core/text.h"
 #include "import/chrome/ascend.h"
 #include "import/groups.h"
@@ -20,28 +20,28 @@ const struct tg_file_call tg_unknown_call = {TG_NONE, TG_NONE, TG_NONE, TG_NONE,
 /* Takes a type's name as torch, C++ or HCCL writes it. Returns 0 for an unknown one. */
 static int64_t element_size(const char *type)
 {
-    static const struct tg_name_part parts[] = {{"complexdouble", 16},
-                                                {"complexfloat", 8},
-                                                {"complexc10half", 4},
-                                                {"complexhalf", 4},
-                                                {"float8", 1},
-                                                {"float4", 1},
-                                                {"fp8", 1},
-                                                {"128", 16},
-                                                {"64", 8},
-                                                {"32", 4},
-                                                {"16", 2},
-                                                {"8", 1},
-                                                {"double", 8},
-                                                {"long", 8},
-                                                {"half", 2},
-                                                {"short", 2},
-                                                {"char", 1},
-                                                {"byte", 1},
-                                                {"bool", 1},
-                                                {"float", 4},
-                                                {"int", 4}};
-    return TG_MAX(tg_find_name_part(type, ",", parts, TG_COUNT(parts)), 0);
+    static const struct tg_keyword keywords[] = {{"complexdouble", 16},
+                                                 {"complexfloat", 8},
+                                                 {"complexc10half", 4},
+                                                 {"complexhalf", 4},
+                                                 {"float8", 1},
+                                                 {"float4", 1},
+                                                 {"fp8", 1},
+                                                 {"128", 16},
+                                                 {"64", 8},
+                                                 {"32", 4},
+                                                 {"16", 2},
+                                                 {"8", 1},
+                                                 {"double", 8},
+                                                 {"long", 8},
+                                                 {"half", 2},
+                                                 {"short", 2},
+                                                 {"char", 1},
+                                                 {"byte", 1},
+                                                 {"bool", 1},
+                                                 {"float", 4},
+                                                 {"int", 4}};
+    return TG_MAX(tg_find_keyword(type, ",", keywords, TG_COUNT(keywords)), 0);
 }
 
 static void set_bytes(struct tg_file_call *call, int64_t elements, const char *type)
@@ -82,14 +82,15 @@ static uint32_t add_named_group(const struct tg_document *document, struct tg_ra
                              .library = TG_LIBRARY_PROCESS_GROUP,
                              .may_be_world = true};
     tg_group_parse_members(&group, tg_record_string(record, interned, TG_STRING_GROUP_RANKS));
-    if (group.ranges.count == 0)
+    if (group.rank_ranges.count == 0)
         tg_group_parse_members(&group, tg_document_name(document, &document->group_ranks, name));
     int64_t first = tg_record_integer(record, interned, TG_STRING_RANK_START, TG_NONE),
             stride = tg_record_integer(record, interned, TG_STRING_RANK_STRIDE, TG_NONE);
-    if (group.ranges.count == 0 && first >= 0 && first < TG_MAX_RANKS && stride > 0 &&
+    if (group.rank_ranges.count == 0 && first >= 0 && first < TG_MAX_RANKS && stride > 0 &&
         stride < TG_MAX_RANKS && group.size > 1 && group.size <= TG_MAX_RANKS &&
         first + stride * (group.size - 1) < TG_MAX_RANKS)
-        TG_APPEND(group.ranges, (struct tg_rank_range){(int32_t)first, (int32_t)stride, (int32_t)group.size});
+        TG_APPEND(group.rank_ranges,
+                  (struct tg_rank_range){(int32_t)first, (int32_t)stride, (int32_t)group.size});
     return tg_rank_trace_add_group(rank_trace, group);
 }
 
@@ -225,7 +226,7 @@ uint32_t tg_default_group(const struct tg_document *document, struct tg_rank_tra
                                slot->used ? tg_names_get(&document->names, (uint32_t)slot->value) : "");
         group.is_assumed |= tg_group_count(&group) > 1 && tg_group_count(&group) < document->world_size;
     }
-    group.ranges.count = 0;
+    group.rank_ranges.count = 0;
     return tg_rank_trace_add_group(rank_trace, group);
 }
 

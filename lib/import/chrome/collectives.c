@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/batch.h"
-#include "core/name_parts.h"
+#include "core/keywords.h"
 #include "import/chrome/kineto.h"
 #include "import/text.h"
 

@@ -34,7 +34,7 @@ struct tg_document {
     int64_t last_end;
     int64_t host_process; /* This pid made the first call to a GPU's runtime, if `has_launch` is set. */
     int64_t lost[TG_LOSS_COUNT];
-    bool has_base, has_launch, is_cut;
+    bool has_base, has_launch, is_truncated;
     bool is_export; /* tracegather wrote the file, so each pid is a rank plus one. */
 };
 

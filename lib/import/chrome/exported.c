@@ -136,7 +136,7 @@ static void read_listed_operation(const struct reader *reader, struct tg_scanner
     if (listed.kind != TG_NONE)
         add_operation(reader, &listed);
     else
-        free(listed.group.ranges.items);
+        free(listed.group.rank_ranges.items);
 }
 
 bool tg_exported_operations(const struct tg_document *document, struct tg_rank_trace *rank_trace,

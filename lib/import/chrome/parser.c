@@ -146,7 +146,8 @@ static void read_root(struct reader *reader)
     if (token == TG_TOKEN_ARRAY) {
         tg_read_events(reader->document, scanner);
         /* At depth 1, the file ended between two events. */
-        if (scanner->state == TG_SCAN_CUT_SHORT && scanner->depth == 1 && !tg_input_is_cut(scanner->input)) {
+        if (scanner->state == TG_SCAN_TRUNCATED && scanner->depth == 1 &&
+            !tg_input_is_truncated(scanner->input)) {
             tg_report(reader->document->path, "note: the list has no closing bracket, as the format allows");
             scanner->state = TG_SCAN_VALID;
         }
@@ -168,7 +169,7 @@ bool tg_parse_document(struct tg_document *document)
         return false;
     }
     read_root(&reader);
-    document->is_cut = reader.scanner.state == TG_SCAN_CUT_SHORT;
+    document->is_truncated = reader.scanner.state == TG_SCAN_TRUNCATED;
     bool valid = tg_report_scan(path, &reader.scanner);
     tg_scanner_close(&reader.scanner);
     free(reader.text.items);

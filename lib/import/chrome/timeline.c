@@ -45,7 +45,7 @@ static void start_rank_trace(struct timeline *timeline, int64_t rank)
     rank_trace->world_size = document->world_size;
     rank_trace->base = document->base;
     rank_trace->has_base = document->has_base;
-    rank_trace->is_cut = document->is_cut;
+    rank_trace->is_truncated = document->is_truncated;
     /* Some versions of Kineto write a base, although their times include it already. */
     if (document->base > TG_MAX_TIME / 2 && document->first_positive > TG_MAX_TIME / 2 &&
         document->first_positive != INT64_MAX)

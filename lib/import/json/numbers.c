@@ -94,12 +94,12 @@ static bool parse(const char *at, const char *end, struct decimal *number)
 /* This is the fast path for microseconds as profilers write them: whole, or with three decimals. */
 static bool is_plain_time(const char *text, size_t length, int64_t *nanoseconds)
 {
-    int64_t whole, part = 0;
-    bool has_part = length > 4 && text[length - 4] == '.';
-    if (!is_small_integer(text, has_part ? length - 4 : length, &whole) || whole >= TG_MAX_TIME / 1000 ||
-        (has_part && !is_small_integer(text + length - 3, 3, &part)))
+    int64_t whole, fraction = 0;
+    bool has_fraction = length > 4 && text[length - 4] == '.';
+    if (!is_small_integer(text, has_fraction ? length - 4 : length, &whole) || whole >= TG_MAX_TIME / 1000 ||
+        (has_fraction && !is_small_integer(text + length - 3, 3, &fraction)))
         return false;
-    *nanoseconds = 1000 * whole + part;
+    *nanoseconds = 1000 * whole + fraction;
     return true;
 }
 

@@ -108,7 +108,7 @@ static inline char peek(struct tg_scanner *scanner)
     return *scanner->at;
 }
 
-/* Stops the scanner: as cut short if the text ends here, and otherwise with this failure. Trailing zero bytes
+/* Stops the scanner: as truncated if the text ends here, and otherwise with this failure. Trailing zero bytes
  * count as the end, because a node's crash can leave them in a file. */
 static bool ends_here(struct tg_scanner *scanner, const char *failure)
 {
@@ -117,7 +117,7 @@ static bool ends_here(struct tg_scanner *scanner, const char *failure)
     while (!peek(scanner) && scanner->at < scanner->end)
         scanner->at++;
     bool ends = scanner->at == scanner->end;
-    stop(scanner, ends ? TG_SCAN_CUT_SHORT : TG_SCAN_FAILED, failure, scanner->at);
+    stop(scanner, ends ? TG_SCAN_TRUNCATED : TG_SCAN_FAILED, failure, scanner->at);
     scanner->stopped_at = was_valid ? offset : scanner->stopped_at;
     return ends;
 }
@@ -145,7 +145,7 @@ static bool read_any_string(struct tg_scanner *scanner, bool is_key)
     if (quote - scanner->at > TG_MAX_VALUE_SIZE + 1)
         tg_scan_fail(scanner, too_long);
     if (quote == scanner->end)
-        stop(scanner, TG_SCAN_CUT_SHORT, NULL, quote);
+        stop(scanner, TG_SCAN_TRUNCATED, NULL, quote);
     if (scanner->state != TG_SCAN_VALID)
         return false;
     unsigned repairs = tg_string_decode(scanner->at + 1, quote, !loose, &scanner->decoded);
@@ -411,7 +411,7 @@ void tg_scan_finish(struct tg_scanner *scanner)
 {
     peek(scanner);
     if (scanner->state == TG_SCAN_VALID && ends_here(scanner, "more text follows the end of the document") &&
-        scanner->state == TG_SCAN_CUT_SHORT && !(scanner->input && tg_input_is_cut(scanner->input)))
+        scanner->state == TG_SCAN_TRUNCATED && !(scanner->input && tg_input_is_truncated(scanner->input)))
         scanner->state = TG_SCAN_VALID;
 }
 

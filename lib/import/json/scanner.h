@@ -35,7 +35,7 @@ enum tg_token {
 
 enum tg_scan_state {
     TG_SCAN_VALID,
-    TG_SCAN_CUT_SHORT,
+    TG_SCAN_TRUNCATED,
     TG_SCAN_FAILED,
 };
 

@@ -125,11 +125,11 @@ def record(
     `running` is the interval, on our clock, from after the profiler had started until it began to stop.
     """
     (unix, ours), (last_unix, last_ours) = clocks
-    span, our_span = (last_unix - unix, last_ours - ours) if last_unix > unix else (1, 1)
+    elapsed, our_elapsed = (last_unix - unix, last_ours - ours) if last_unix > unix else (1, 1)
     left_out = BOOKKEEPING if with_shapes else BOOKKEEPING | SHAPES
     for event in events:
-        start = ours + (event.start - unix) * our_span // span
-        end = ours + (event.end - unix) * our_span // span
+        start = ours + (event.start - unix) * our_elapsed // elapsed
+        end = ours + (event.end - unix) * our_elapsed // elapsed
         if event.kind == Kind.PYTHON_CALL:
             # A frame that was already open gets a start time within the profiler's start-up, and would seem
             # to be overhead, so it is clipped. A frame wholly outside `running` is the profiler's own.

@@ -1,5 +1,5 @@
 /* Writes the diagnosis of a hang: as text for people (text.c), and as JSON for scripts (json.c). The text
- * is cut to a few lines of each kind, and the JSON is complete. */
+ * is shortened to a few lines of each kind, and the JSON is complete. */
 #ifndef TG_REPORT_HANG_OUTPUT_H
 #define TG_REPORT_HANG_OUTPUT_H
 

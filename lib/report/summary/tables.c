@@ -73,9 +73,9 @@ static void print_cells(const struct column *columns, const int64_t *values)
         print_cell(&columns[i], format(values[i], columns[i].unit).text);
 }
 
-static int64_t share(int64_t part, int64_t whole)
+static int64_t share(int64_t amount, int64_t whole)
 {
-    return whole > 0 ? (int64_t)(1000 * (double)part / (double)whole + 0.5) : TG_NONE;
+    return whole > 0 ? (int64_t)(1000 * (double)amount / (double)whole + 0.5) : TG_NONE;
 }
 
 static bool read_gpu_time(const struct tg_rank_summary *rank, int64_t *values)

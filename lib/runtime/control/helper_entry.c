@@ -37,12 +37,11 @@ static void move_to_spare_cores(const struct tg_control *control)
 static void give_way_to_the_job(const struct tg_control *control)
 {
     move_to_spare_cores(control);
-    /* A batch task does not preempt another when it wakes. */
+    /* A process under SCHED_BATCH does not preempt another when it wakes. */
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     if (getpriority(PRIO_PROCESS, 0) < HELPER_NICENESS)
         setpriority(PRIO_PROCESS, 0, HELPER_NICENESS);
-    /* Where the kernel shares time between sessions, a process's niceness counts only within its own
-     * session. */
+    /* Where the kernel shares time between Unix sessions, a process's niceness counts only within its own. */
     FILE *group = fopen("/proc/self/autogroup", "we");
     if (group) {
         fprintf(group, "%d", HELPER_NICENESS);

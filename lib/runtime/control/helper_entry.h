@@ -4,8 +4,8 @@
 
 #include "runtime/control/control.h"
 
-/* A helper calls this first. It opens the control block that the arguments name, and leaves the job's session
- * and the rank's core. `name` is that of the helper's lock file. */
+/* A helper calls this first. It opens the control block that the arguments name, and leaves the job's Unix
+ * session and the rank's core. `name` is that of the helper's lock file. */
 struct tg_control *tg_helper_enter(int argc, char **argv, const char *name);
 
 bool tg_owner_is_alive(const struct tg_control *control);

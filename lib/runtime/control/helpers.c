@@ -14,7 +14,7 @@
 
 /* Returns 0 or an errno value. A helper that is given a lock forks, and its first process ends at once, so
  * the program never has a child that it did not start. Without a lock, this waits for the helper to end. */
-static int run_helper(const struct tg_control *control, const char *program, const char *task, int lock)
+static int run_helper(const struct tg_control *control, const char *program, const char *mode, int lock)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -33,7 +33,7 @@ static int run_helper(const struct tg_control *control, const char *program, con
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
     pid_t child;
-    char *arguments[] = {(char *)program, (char *)tg_control_name(control), (char *)task, NULL};
+    char *arguments[] = {(char *)program, (char *)tg_control_name(control), (char *)mode, NULL};
     int cause = posix_spawn(&child, program, &actions, &attributes, arguments, environ);
     while (cause == 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
@@ -47,12 +47,12 @@ static struct tg_path helper_path(const char *name)
     return tg_path_installed(tg_path_format(TG_HELPER_PREFIX "%s", name).text);
 }
 
-static void start_helper(struct tg_control *control, const char *name, const char *task)
+static void start_helper(struct tg_control *control, const char *name, const char *mode)
 {
     struct tg_path program = helper_path(name);
     int lock = tg_has_folder(control) ? tg_create_locked(tg_control_file(control, name).text) : -1;
     bool lock_failed = lock < 0 && tg_has_folder(control);
-    int cause = lock_failed ? errno : run_helper(control, program.text, task, lock);
+    int cause = lock_failed ? errno : run_helper(control, program.text, mode, lock);
     if (lock >= 0)
         close(lock);
     if (cause && tg_control_fail(control))
@@ -146,7 +146,7 @@ static void replace_agent(struct tg_control *control)
         tg_remove_folder(control->setup.folder.text);
         return;
     }
-    start_helper(control, TG_FILE_AGENT, TG_TASK_RECOVER);
+    start_helper(control, TG_FILE_AGENT, TG_MODE_RECOVER);
     await_agent(control);
 }
 
@@ -189,5 +189,5 @@ void tg_helpers_finish(struct tg_control *control, bool succeeded)
     if (tg_delivery_decide(&facts).fallback == TG_FALLBACK_SPOOL)
         replace_agent(control);
     if (succeeded && facts.proxy_was_started && proxy_died_in_mpi(control))
-        run_helper(control, helper_path(TG_FILE_PROXY).text, TG_TASK_SIGN_OFF, -1);
+        run_helper(control, helper_path(TG_FILE_PROXY).text, TG_MODE_SIGN_OFF, -1);
 }

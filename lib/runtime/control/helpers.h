@@ -11,9 +11,9 @@
 /* A helper inherits its locked file under this descriptor. */
 #define TG_LOCK_DESCRIPTOR 3
 
-/* A helper's first argument names the control block. A second one may give it a special task. */
-#define TG_TASK_RECOVER "recover" /* The agent finishes the work of one that has died. */
-#define TG_TASK_SIGN_OFF \
+/* A helper's first argument names the control block. A second one may give it a special mode. */
+#define TG_MODE_RECOVER "recover" /* The agent finishes the work of one that has died. */
+#define TG_MODE_SIGN_OFF \
     "sign-off" /* The proxy tells the launcher, for a dead one, that the rank has left MPI. */
 
 /* What one waiter has seen of the agent. It must be zeroed before its first use. */

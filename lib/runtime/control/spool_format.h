@@ -3,9 +3,9 @@
  *     | header | ring of taken blocks | ring of freed blocks | block 0 | block 1 | ...
  *
  * Each thread appends records to a block of its own, so it needs no lock. When the block is full, the thread
- * seals it and takes another, whose number it adds to the ring of taken blocks. The agent follows that ring,
- * and also reads blocks that are still open. Once a sealed block's events are in the outbox, the agent adds
- * its number to the ring of freed blocks.
+ * says so in its state and takes another, whose number it adds to the ring of taken blocks. The agent follows
+ * that ring, and also reads blocks that are still open. Once a full block's events are in the outbox, the
+ * agent adds its number to the ring of freed blocks.
  *
  * A spool never leaves its node, but `merge` may read one that the last release wrote. So existing records
  * keep their layouts and numbers (agent/recovery/format_1.h). */
@@ -19,7 +19,7 @@
 
 enum {
     TG_BLOCK_SIZE = 32768,
-    TG_TEXT_LIMIT = 4 << 20, /* Longer names and arguments are cut. */
+    TG_TEXT_LIMIT = 4 << 20, /* Longer names and arguments are truncated. */
 };
 
 struct tg_spool_header {
@@ -31,7 +31,7 @@ struct tg_spool_header {
 
 enum tg_block_state {
     TG_BLOCK_OPEN,
-    TG_BLOCK_SEALED,       /* The thread has gone on to another block. */
+    TG_BLOCK_FULL,         /* The thread has gone on to another block. */
     TG_BLOCK_THREAD_ENDED, /* The thread has ended, and with it its open ranges. */
 };
 
@@ -45,21 +45,19 @@ struct tg_block {
 
 /* Each type's comment names its struct below, and what follows that struct. */
 enum tg_record_type {
-    /* An edge record. Its `range` is the window_step of the records that follow, and its `time` is their
-     * epoch, from which the times of short records count. */
-    TG_RECORD_WINDOW_STEP,
-    TG_RECORD_BEGIN,       /* An edge record and a label. It begins a range, a span or a step. */
-    TG_RECORD_END,         /* An edge record. With flags 1, it withdraws a span in place of ending it. */
+    TG_RECORD_WINDOW_STEP, /* A window_step record. */
+    TG_RECORD_BEGIN,       /* A boundary record and a label. It begins a range, a span or a step. */
+    TG_RECORD_END,         /* A boundary record. See tg_end_flags. */
     TG_RECORD_EVENT,       /* An event record, its operations and a label. */
-    TG_RECORD_THREAD_NAME, /* A value record with the thread, and a label. Flags 1 marks the system's name. */
+    TG_RECORD_THREAD_NAME, /* A value record with the thread, and a label. See tg_name_flags. */
     TG_RECORD_DEVICE_NAME, /* A value record with the device, and a label. */
     TG_RECORD_FRAGMENT, /* A value record with an offset, and that piece of a record too large for a block. */
     TG_RECORD_COMMUNICATOR, /* A communicator record, for the short calls that follow. */
 
     /* The most frequent records have short forms, since touching a fresh page is the largest cost of
      * recording. */
-    TG_RECORD_PUSH, /* A short edge and a name. */
-    TG_RECORD_POP,  /* A short edge. */
+    TG_RECORD_PUSH, /* A short boundary and a name. */
+    TG_RECORD_POP,  /* A short boundary. */
     TG_RECORD_CALL, /* A short call. */
 };
 
@@ -70,13 +68,31 @@ struct tg_record {
     uint32_t size;
 };
 
+enum tg_end_flags {
+    TG_END_REACHED,
+    TG_END_WITHDRAWN, /* The span is taken back, and becomes no event. */
+};
+
+/* The flags of a record that names a thread. */
+enum tg_name_flags {
+    TG_NAMED_BY_PROGRAM,
+    TG_NAMED_BY_SYSTEM, /* Any name that the program gives replaces this one. */
+};
+
+/* It applies to the thread's records that follow. */
+struct tg_window_step_record {
+    struct tg_record head;
+    int64_t epoch; /* The times of short records count from this time. */
+    uint64_t window_step;
+};
+
 struct tg_value_record {
     struct tg_record head;
     uint64_t value;
 };
 
-/* An edge is the beginning or the end of a range. The two have the same id in `range`. */
-struct tg_edge_record {
+/* A boundary is the beginning or the end of a range. The two have the same id in `range`. */
+struct tg_boundary_record {
     struct tg_record head;
     int64_t time;
     uint64_t range;
@@ -93,7 +109,7 @@ struct tg_event_record {
 /* Says where a communicator's rank ranges lie in the spool folder's members file. */
 struct tg_members_ref {
     uint64_t offset;
-    uint32_t range_count;
+    uint32_t rank_range_count;
     uint32_t library;
 };
 
@@ -121,7 +137,7 @@ struct tg_communicator_record {
     struct tg_members_ref members;
 };
 
-struct tg_short_edge {
+struct tg_short_boundary {
     uint8_t type, size;
     uint16_t range;
     uint32_t time;

@@ -48,9 +48,9 @@ static bool is_open_by_steps(const struct tg_window_state *state)
     return is_open(state) && state->open.first_step != TG_NONE;
 }
 
-static bool is_active(enum tg_step_role role)
+static bool is_active(enum tg_step_action action)
 {
-    return role == TG_STEP_ACTIVE || role == TG_STEP_LAST_ACTIVE;
+    return action == TG_STEP_ACTIVE || action == TG_STEP_LAST_ACTIVE;
 }
 
 static uint64_t window_step_of(int32_t window, int64_t step)
@@ -176,23 +176,23 @@ static bool claim_steps(struct tg_window_state *state)
     return state->stepping_process == self;
 }
 
-static enum tg_step_role requested_role(const struct tg_window_state *state, int64_t step)
+static enum tg_step_action requested_action(const struct tg_window_state *state, int64_t step)
 {
-    enum tg_step_role role = TG_STEP_IDLE;
+    enum tg_step_action action = TG_STEP_IDLE;
     for (int64_t i = 0; i < TG_MIN(state->request_count, TG_MAX_REQUESTS); i++) {
         struct tg_interval steps = state->requests[i];
         if (step >= steps.first && step < steps.end)
             return step == steps.end - 1 ? TG_STEP_LAST_ACTIVE : TG_STEP_ACTIVE;
-        role = step == steps.first - 1 ? TG_STEP_WARMUP : role;
+        action = step == steps.first - 1 ? TG_STEP_WARMUP : action;
     }
-    return role;
+    return action;
 }
 
-static enum tg_step_role configured_role(const struct tg_control *control, int64_t step)
+static enum tg_step_action configured_action(const struct tg_control *control, int64_t step)
 {
     const struct tg_window_state *state = &control->windows;
     if (control->capture.follows_schedule)
-        return tg_schedule_role(&control->settings.schedule, step);
+        return tg_schedule_action(&control->settings.schedule, step);
     if (!state->triggered)
         return TG_STEP_IDLE;
     int64_t first = is_open(state) ? state->open.first_step : step;
@@ -200,11 +200,12 @@ static enum tg_step_role configured_role(const struct tg_control *control, int64
 }
 
 /* Where the settings and a request both select a step, their windows become one. */
-static enum tg_step_role role_of(const struct tg_control *control, int64_t step)
+static enum tg_step_action action_of(const struct tg_control *control, int64_t step)
 {
-    static const enum tg_step_role strongest_first[] = {TG_STEP_ACTIVE, TG_STEP_LAST_ACTIVE, TG_STEP_WARMUP};
-    enum tg_step_role configured = configured_role(control, step);
-    enum tg_step_role requested = requested_role(&control->windows, step);
+    static const enum tg_step_action strongest_first[] = {TG_STEP_ACTIVE, TG_STEP_LAST_ACTIVE,
+                                                          TG_STEP_WARMUP};
+    enum tg_step_action configured = configured_action(control, step);
+    enum tg_step_action requested = requested_action(&control->windows, step);
     for (size_t i = 0; i < TG_COUNT(strongest_first); i++)
         if (configured == strongest_first[i] || requested == strongest_first[i])
             return strongest_first[i];
@@ -214,7 +215,7 @@ static enum tg_step_role role_of(const struct tg_control *control, int64_t step)
 static bool closes_with_step(const struct tg_control *control)
 {
     const struct tg_window_state *state = &control->windows;
-    return is_open_by_steps(state) && role_of(control, state->step) == TG_STEP_LAST_ACTIVE;
+    return is_open_by_steps(state) && action_of(control, state->step) == TG_STEP_LAST_ACTIVE;
 }
 
 static bool no_window_follows(const struct tg_control *control, int64_t step)
@@ -228,9 +229,9 @@ static void cut_after_last_step(struct tg_control *control)
     struct tg_window_state *state = &control->windows;
     int64_t next = state->step + 1;
     /* A trigger ends with its window, so it says nothing of the next step. */
-    enum tg_step_role role =
-        control->capture.follows_schedule ? role_of(control, next) : requested_role(state, next);
-    state->warming_up = role != TG_STEP_IDLE;
+    enum tg_step_action action =
+        control->capture.follows_schedule ? action_of(control, next) : requested_action(state, next);
+    state->warming_up = action != TG_STEP_IDLE;
     if (state->warming_up)
         cut_window(control, TG_GO_ON);
     else
@@ -248,14 +249,15 @@ static void close_after_last_step(struct tg_control *control)
 static void enter_step(struct tg_control *control)
 {
     struct tg_window_state *state = &control->windows;
-    enum tg_step_role role = control->capture.selects_steps ? role_of(control, state->step) : TG_STEP_IDLE;
+    enum tg_step_action action =
+        control->capture.selects_steps ? action_of(control, state->step) : TG_STEP_IDLE;
     /* The program may open a window at any moment of such a step, so the sources must be ready. */
-    if (is_active(role) && !control->capture.steps_open_windows)
-        role = TG_STEP_WARMUP;
-    state->warming_up = role == TG_STEP_WARMUP;
+    if (is_active(action) && !control->capture.steps_open_windows)
+        action = TG_STEP_WARMUP;
+    state->warming_up = action == TG_STEP_WARMUP;
     if (state->warming_up)
         start_sources(control);
-    if (is_active(role) && !is_open(state))
+    if (is_active(action) && !is_open(state))
         open_window(control, state->step);
     if (is_open_by_steps(state))
         state->open.last_step = state->step;
@@ -296,7 +298,7 @@ static bool api_may_open_window(const struct tg_control *control)
     int64_t step = control->windows.step;
     if (control->capture.api_opens_any_time)
         return true;
-    return control->capture.api_opens_windows && step != TG_NONE && is_active(role_of(control, step));
+    return control->capture.api_opens_windows && step != TG_NONE && is_active(action_of(control, step));
 }
 
 void tg_windows_start_capture(struct tg_control *control)
@@ -334,7 +336,7 @@ struct tg_outlook tg_windows_outlook(struct tg_control *control)
         .is_open = is_open(state),
         .closes_with_step = closes_with_step(control),
         .next_step_is_active =
-            control->capture.steps_open_windows && is_active(role_of(control, next_step(control))),
+            control->capture.steps_open_windows && is_active(action_of(control, next_step(control))),
     };
     unlock(state);
     return outlook;

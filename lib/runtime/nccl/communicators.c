@@ -42,17 +42,17 @@ static struct communicator *communicator_of(uint64_t id)
 /* Stores a list of members in which all but this process are TG_NONE. */
 static void store_members(struct communicator *communicator)
 {
-    struct tg_rank_range ranges[3];
+    struct tg_rank_range rank_ranges[3];
     uint32_t count = 0;
     if (communicator->comm_rank > 0)
-        ranges[count++] = (struct tg_rank_range){TG_NONE, 0, communicator->comm_rank};
-    ranges[count++] = (struct tg_rank_range){tg_session->launch.rank, 1, 1};
+        rank_ranges[count++] = (struct tg_rank_range){TG_NONE, 0, communicator->comm_rank};
+    rank_ranges[count++] = (struct tg_rank_range){tg_session->launch.rank, 1, 1};
     if (communicator->comm_rank + 1 < communicator->size)
-        ranges[count++] =
+        rank_ranges[count++] =
             (struct tg_rank_range){TG_NONE, 0, communicator->size - communicator->comm_rank - 1};
-    communicator->members.range_count = count;
-    if (!tg_record_members(ranges, &communicator->members))
-        communicator->members.range_count = 0;
+    communicator->members.rank_range_count = count;
+    if (!tg_record_members(rank_ranges, &communicator->members))
+        communicator->members.rank_range_count = 0;
 }
 
 void tg_nccl_add_member(uint64_t id, int size, int comm_rank)

@@ -231,13 +231,14 @@ int32_t tracegather_binding_group(const char *name, const int *members, int coun
     for (int i = 0; i < count; i++)
         if (members[i] < 0 || members[i] >= tg_session->launch.world_size)
             return TG_NONE;
-    struct tg_rank_range *ranges = calloc((size_t)count + 1, sizeof *ranges);
-    if (!ranges)
+    struct tg_rank_range *rank_ranges = calloc((size_t)count + 1, sizeof *rank_ranges);
+    if (!rank_ranges)
         return TG_NONE;
-    group.members = (struct tg_members_ref){.range_count = tg_members_to_ranges(members, count, ranges),
-                                            .library = TG_LIBRARY_PROCESS_GROUP};
-    bool stored = tg_record_members(ranges, &group.members) && TG_TRY_RESERVE(groups, groups.count + 1);
-    free(ranges);
+    group.members =
+        (struct tg_members_ref){.rank_range_count = tg_members_to_rank_ranges(members, count, rank_ranges),
+                                .library = TG_LIBRARY_PROCESS_GROUP};
+    bool stored = tg_record_members(rank_ranges, &group.members) && TG_TRY_RESERVE(groups, groups.count + 1);
+    free(rank_ranges);
     if (!stored)
         return TG_NONE;
     groups.items[groups.count] = group;

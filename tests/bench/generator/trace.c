@@ -54,9 +54,9 @@ static uint32_t add_communicator(const struct output *output, struct tg_batch *b
         if (is_member(output->job, communicator, output->ranks[number]))
             members[count++] = is_nccl && output->ranks[number] != rank ? TG_NONE : number;
     struct tg_rank_range runs[MAX_RANKS];
-    uint32_t range_count = tg_members_to_ranges(members, count, runs);
+    uint32_t rank_range_count = tg_members_to_rank_ranges(members, count, runs);
     return tg_batch_add_communicator(batch, id, is_nccl ? TG_LIBRARY_NCCL : TG_LIBRARY_MPI, runs,
-                                     range_count);
+                                     rank_range_count);
 }
 
 static uint32_t add_track(struct tg_batch *batch, int rank, enum track track)

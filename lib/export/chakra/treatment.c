@@ -1,4 +1,4 @@
-#include "export/chakra/roles.h"
+#include "export/chakra/treatment.h"
 
 int tg_chakra_peer_of(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
 {
@@ -21,10 +21,11 @@ static bool can_communicate(const struct tg_export *export, const struct tg_endp
                       : export->matching->matches.items[endpoint->match].count > 1;
 }
 
-enum tg_chakra_role tg_chakra_role_of(const struct tg_export *export, const struct tg_endpoint *endpoint)
+enum tg_chakra_treatment tg_chakra_treatment_of(const struct tg_export *export,
+                                                const struct tg_endpoint *endpoint)
 {
     enum tg_operation_class class = tg_operation_class(endpoint->kind);
     if (class == TG_CLASS_PROBE || class == TG_CLASS_MANAGEMENT)
-        return TG_ROLE_NONE;
-    return can_communicate(export, endpoint) ? TG_ROLE_COMMUNICATION : TG_ROLE_COMPUTE;
+        return TG_BECOMES_NOTHING;
+    return can_communicate(export, endpoint) ? TG_BECOMES_COMMUNICATION : TG_BECOMES_COMPUTE;
 }

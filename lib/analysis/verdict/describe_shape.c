@@ -1,7 +1,7 @@
 /* Tells how a delay is spread over the run, and how large it is. */
 #include <math.h>
 
-#include "analysis/verdict/labels.h"
+#include "analysis/verdict/describe.h"
 #include "analysis/verdict/statistics.h"
 
 enum {
@@ -147,7 +147,7 @@ static void measure_delay(struct tg_finding *finding, const int64_t *delays, con
 static double usual_length(const struct tg_activity_table *table, const int64_t *delays)
 {
     struct tg_samples lengths = {0};
-    for (size_t period = 1; period < table->periods.labels.count; period++) {
+    for (size_t period = 1; period < table->periods.numbers.count; period++) {
         double length = fmax(tg_mean_length(table, period) - (double)delays[period], 0);
         TG_APPEND(lengths, (struct tg_sample){length, length});
     }
@@ -156,11 +156,11 @@ static double usual_length(const struct tg_activity_table *table, const int64_t 
     return usual;
 }
 
-void tg_label_shape(struct tg_finding *finding, const struct tg_candidate *candidate,
-                    const struct tg_activity_table *table, const struct tg_parameters *parameters)
+void tg_describe_shape(struct tg_finding *finding, const struct tg_candidate *candidate,
+                       const struct tg_activity_table *table, const struct tg_parameters *parameters)
 {
     const struct tg_periods *periods = &table->periods;
-    int64_t *delays = tg_allocate(periods->labels.count, sizeof *delays);
+    int64_t *delays = tg_allocate(periods->numbers.count, sizeof *delays);
     for (size_t i = 0; i < candidate->extra.count; i++) {
         int64_t *delay = &delays[tg_period_of(periods, candidate->extra.items[i].cell)];
         *delay = TG_MAX(*delay, candidate->extra.items[i].time);
@@ -168,7 +168,7 @@ void tg_label_shape(struct tg_finding *finding, const struct tg_candidate *candi
     double shortest = periods->are_steps ? 0 : parameters->comparable * usual_length(table, delays);
     struct series series = {0};
     struct tg_samples sizes = {0};
-    for (uint32_t period = 0; period < periods->labels.count; period++) {
+    for (uint32_t period = 0; period < periods->numbers.count; period++) {
         size_t cell = tg_cell(periods, period, candidate->ranks.items[0]);
         if (delays[period] > 0) {
             TG_APPEND(finding->periods, period);

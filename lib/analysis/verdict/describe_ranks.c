@@ -1,5 +1,5 @@
 /* Names the ranks that have a delay, and the ranks that wait for them. */
-#include "analysis/verdict/labels.h"
+#include "analysis/verdict/describe.h"
 
 /* Whether these are several ranks of one node and most of that node's ranks, in a job that has other nodes
  * too. */
@@ -52,8 +52,8 @@ static void find_waiters(struct tg_finding *finding, const struct tg_candidate *
     free(waited);
 }
 
-void tg_label_ranks(struct tg_finding *finding, const struct tg_candidate *candidate,
-                    const struct tg_activity_table *table, const struct tg_parameters *parameters)
+void tg_describe_ranks(struct tg_finding *finding, const struct tg_candidate *candidate,
+                       const struct tg_activity_table *table, const struct tg_parameters *parameters)
 {
     finding->scope = candidate->scope;
     finding->link = candidate->link;

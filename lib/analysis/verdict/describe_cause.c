@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/known_names.h"
-#include "analysis/verdict/labels.h"
+#include "analysis/verdict/describe.h"
 
 /* Returns a weight for each cell, such that a weighted sum of times is the candidate's extra time. Its own
  * cells weigh 1 each. Its peers' cells in the same periods together weigh as much, but negative. The caller
@@ -12,18 +12,19 @@ static double *weigh_cells(const struct tg_candidate *candidate, const struct tg
                            const struct tg_peers *peers)
 {
     const struct tg_periods *periods = &table->periods;
-    const struct tg_rank_group *group = &peers->groups.items[candidate->group];
+    const struct tg_component *component = &peers->components.items[candidate->component];
     bool crosses_roles = candidate->scope == TG_SCOPE_STAGE;
     double *weights = tg_allocate(table->cells.count, sizeof *weights);
     for (size_t i = 0; i < candidate->extra.count; i++)
         weights[candidate->extra.items[i].cell] = 1;
-    for (size_t set = 0; set < (crosses_roles ? 1 : group->sets.count); set++) {
-        const struct tg_peer_set *own = crosses_roles ? &group->all : &group->sets.items[set];
-        for (size_t period = 0; period < periods->labels.count; period++) {
+    for (size_t set = 0; set < (crosses_roles ? 1 : component->sets.count); set++) {
+        const struct tg_peer_set *own = crosses_roles ? &component->all : &component->sets.items[set];
+        for (size_t period = 0; period < periods->numbers.count; period++) {
             double delayed = 0, others = 0;
             for (size_t i = 0; i < own->ranks.count; i++) {
                 size_t cell = tg_cell(periods, period, own->ranks.items[i]);
-                double size = own->role == TG_WORKERS ? TG_MAX(table->cells.items[cell].tasks, 1) : 1;
+                double size =
+                    own->role == TG_FARM_WORKERS ? TG_MAX(table->cells.items[cell].farm_tasks, 1) : 1;
                 delayed += weights[cell] * size;
                 others += weights[cell] == 0 && table->cells.items[cell].is_recorded ? size : 0;
             }
@@ -45,7 +46,7 @@ static void split_by_activity(struct tg_shares *shares, const struct tg_candidat
          activity++) {
         double extra = 0;
         for (size_t i = table->times.first[activity];
-             tg_is_part_of(activity, candidate->subject) && i < table->times.first[activity + 1]; i++)
+             tg_belongs_to(activity, candidate->subject) && i < table->times.first[activity + 1]; i++)
             extra += (double)table->times.each.items[i].time * weights[table->times.each.items[i].cell];
         if (extra >= 1)
             TG_APPEND(*shares, (struct tg_share){activity, llround(extra)});
@@ -141,9 +142,9 @@ static enum tg_cause_kind kind_of(const struct tg_finding *finding, const struct
     return efforts.shows_work && !finding->may_be_computing ? TG_KIND_HOST_STALL : TG_KIND_UNKNOWN;
 }
 
-void tg_label_cause(struct tg_finding *finding, const struct tg_candidate *candidate,
-                    const struct tg_activity_table *table, const struct tg_peers *peers,
-                    const struct tg_parameters *parameters)
+void tg_describe_cause(struct tg_finding *finding, const struct tg_candidate *candidate,
+                       const struct tg_activity_table *table, const struct tg_peers *peers,
+                       const struct tg_parameters *parameters)
 {
     double *weights = weigh_cells(candidate, table, peers), total = 0;
     struct tg_shares shares = {0};
@@ -151,15 +152,15 @@ void tg_label_cause(struct tg_finding *finding, const struct tg_candidate *candi
     for (size_t i = 0; i < shares.count; i++)
         total += (double)shares.items[i].time;
     for (size_t i = 0;
-         i < TG_MIN(shares.count, TG_MAX_PARTS) && (i == 0 || 20 * (double)shares.items[i].time >= total);
+         i < TG_MIN(shares.count, TG_MAX_SHARES) && (i == 0 || 20 * (double)shares.items[i].time >= total);
          i++)
-        finding->parts[finding->part_count++] = (struct tg_share){
+        finding->shares[finding->share_count++] = (struct tg_share){
             shares.items[i].activity, llround((double)finding->delay * (double)shares.items[i].time / total)};
 
     if ((double)shares.items->time < parameters->comparable * total)
         finding->cause = name_family(&table->names, shares.items, parameters->explains * total);
-    finding->names_one_part = !finding->cause;
-    if (finding->names_one_part)
+    finding->names_one_activity = !finding->cause;
+    if (finding->names_one_activity)
         finding->cause = name_activity(&table->names, shares.items->activity);
     struct efforts efforts = compare_efforts(table, &shares, weights);
     bool is_in_operators =

@@ -1,0 +1,20 @@
+/* Decides what each endpoint becomes in a Chakra file. ASTRA-sim hangs on communication whose other end is
+ * missing, so only some endpoints can become communication nodes. */
+#ifndef TG_EXPORT_CHAKRA_TREATMENT_H
+#define TG_EXPORT_CHAKRA_TREATMENT_H
+
+#include "export/export.h"
+
+enum tg_chakra_treatment {
+    TG_BECOMES_NOTHING, /* It moves none of the program's data, and gets no node. */
+    TG_BECOMES_COMMUNICATION,
+    TG_BECOMES_COMPUTE, /* The simulator cannot run it, so its recorded time becomes a compute node. */
+};
+
+enum tg_chakra_treatment tg_chakra_treatment_of(const struct tg_export *export,
+                                                const struct tg_endpoint *endpoint);
+
+/* Returns the rank at the other end of a message, or TG_NONE. */
+int tg_chakra_peer_of(const struct tg_matching *matching, const struct tg_endpoint *endpoint);
+
+#endif
