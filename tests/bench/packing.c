@@ -150,7 +150,7 @@ int main(int argc, char **argv)
     packets = tg_path_format("%s/packets", argv[2]);
     for (const struct tg_trace_rank *rank = trace->ranks; rank < trace->ranks + trace->world_size; rank++) {
         for (const struct tg_batch_row *row = rank->batches; row < rank->batches + rank->batch_count; row++) {
-            TG_APPEND(samples, (struct sample){.row = {row->rank, row->window, row->number}});
+            TG_APPEND(samples, (struct sample){.row = {row->rank, row->window, row - rank->batches}});
             require(tg_trace_load(trace, row, NULL, &TG_LAST(samples).batch));
         }
     }
