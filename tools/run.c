@@ -107,6 +107,7 @@ static struct tg_control *create_control(struct launch *launch, struct tg_settin
     struct tg_delivery_plan delivery = tg_delivery_decide(&(struct tg_delivery_facts){
         .launch = job,
         .mode = (enum tg_mpi_mode)settings->mpi,
+        .kills_strays = tg_launch_kills_strays(),
         .mpi_use = launch->executable.links_mpi ? TG_LINKS_MPI : TG_MAY_USE_MPI,
     });
     if (delivery.mode != settings->mpi && job.rank == 0)

@@ -10,33 +10,38 @@
 
 #define TORCHRUN "TORCHELASTIC_RUN_ID"
 
+enum launcher {
+    BY_TORCHRUN,
+    BY_MPIRUN,
+    BY_FRAMEWORK,
+    BY_PMI,
+    BY_SRUN,
+    BY_NOBODY,
+};
+
 /* The innermost launcher comes first: torchrun may run under mpirun, and either of them inside a Slurm
  * step. */
 static const struct {
     const char *rank, *size;
-    const char *also_set; /* another variable that must be set, or NULL */
 } launchers[] = {
-    {"RANK", "WORLD_SIZE", TORCHRUN},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"RANK", "WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},
+    [BY_TORCHRUN] = {"RANK", "WORLD_SIZE"},
+    [BY_MPIRUN] = {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    [BY_FRAMEWORK] = {"RANK", "WORLD_SIZE"},
+    [BY_PMI] = {"PMI_RANK", "PMI_SIZE"},
     /* SLURM_NTASKS would not do, because a batch script has it too. */
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+    [BY_SRUN] = {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 };
-
-/* This many rows at the end of `launchers` are variables that srun sets. */
-#define SRUN_LAUNCHERS 2
 
 /* These identify a job only if a launcher offers MPI. A process that starts MPI by itself, as importing
  * mpi4py does, sets them to values of its own. */
 static const char *const mpi_job_variables[] = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"};
 
-static const char *const job_variables[] = {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", TORCHRUN,
-                                            "TORCHELASTIC_RESTART_COUNT"};
+/* These identify a job only if it is one Slurm step. mpirun starts the ranks of its own node outside the
+ * step, and a framework's nodes may each have a step or a job of their own. */
+static const char *const step_variables[] = {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_STEP_ID"};
 
-/* These do not identify a job of mpirun, which starts the ranks of its own node directly and the others in a
- * Slurm step. */
-static const char *const step_variables[] = {"SLURM_STEP_ID"};
+/* TORCHELASTIC_RESTART_COUNT would not do, because each node counts only its own failures. */
+static const char *const framework_variables[] = {TORCHRUN};
 
 static int64_t number_in(const char *variable)
 {
@@ -66,19 +71,35 @@ static bool is_in_slurms_interactive_shell(void)
     return terminal >= 0 && getpgrp() != getsid(0);
 }
 
-static struct tg_launch read_launchers(void)
+static bool has_launched(enum launcher launcher, bool is_task)
+{
+    int64_t rank = number_in(launchers[launcher].rank), size = number_in(launchers[launcher].size);
+    if (rank < 0 || rank >= size)
+        return false;
+    switch (launcher) {
+    case BY_TORCHRUN:
+        return getenv(TORCHRUN) != NULL;
+    case BY_FRAMEWORK:
+        /* Where srun has started every rank, RANK may be the batch script's, and the same on all of them. */
+        return !is_task || size != number_in(launchers[BY_SRUN].size);
+    case BY_MPIRUN:
+        return true;
+    default:
+        return is_task;
+    }
+}
+
+static struct tg_launch read_launchers(enum launcher *launcher)
 {
     struct tg_launch launch = {.world_size = 1,
                                .local_rank = (int)TG_MAX(number_in("LOCAL_RANK"), 0),
                                .local_size = count_local_ranks()};
     bool is_task = !is_in_slurms_interactive_shell();
-    for (size_t i = 0; i < TG_COUNT(launchers) - (is_task ? 0 : SRUN_LAUNCHERS); i++) {
-        int64_t rank = number_in(launchers[i].rank), size = number_in(launchers[i].size);
-        if (rank >= 0 && rank < size && (!launchers[i].also_set || getenv(launchers[i].also_set))) {
-            launch.rank = (int)rank;
-            launch.world_size = (int)size;
-            break;
-        }
+    for (*launcher = 0; *launcher != BY_NOBODY && !has_launched(*launcher, is_task);)
+        ++*launcher;
+    if (*launcher != BY_NOBODY) {
+        launch.rank = (int)number_in(launchers[*launcher].rank);
+        launch.world_size = (int)number_in(launchers[*launcher].size);
     }
     int64_t mpi_size = number_in("OMPI_COMM_WORLD_SIZE");
     if (mpi_size < 0 && is_task && getenv("PMIX_RANK"))
@@ -104,7 +125,10 @@ struct tg_launch tg_launch_detect(void)
 
 struct tg_launch tg_launch_detect_as(int rank, int world_size)
 {
-    struct tg_launch launch = read_launchers();
+    enum launcher launcher;
+    struct tg_launch launch = read_launchers(&launcher);
+    if (world_size > launch.world_size)
+        launcher = BY_FRAMEWORK;
     if (world_size > launch.world_size || (world_size == launch.world_size && !launch.offers_mpi)) {
         launch.rank = rank;
         launch.world_size = world_size;
@@ -112,16 +136,26 @@ struct tg_launch tg_launch_detect_as(int rank, int world_size)
     }
     if (launch.offers_mpi)
         launch.job = hash_variables(0, mpi_job_variables, TG_COUNT(mpi_job_variables));
-    /* Where mpirun reaches other nodes by ssh, their ranks have none of Slurm's variables. */
-    bool by_mpirun = getenv("OMPI_COMM_WORLD_SIZE") != NULL;
-    if (!launch.offers_mpi || !by_mpirun)
-        launch.job = hash_variables(launch.job, job_variables, TG_COUNT(job_variables));
-    if (!by_mpirun)
+    if (launcher == BY_PMI || launcher == BY_SRUN)
         launch.job = hash_variables(launch.job, step_variables, TG_COUNT(step_variables));
+    else
+        launch.job = hash_variables(launch.job, framework_variables, TG_COUNT(framework_variables));
     launch.job_is_unique = launch.offers_mpi || launch.world_size == 1;
     if (launch.world_size == 1)
         launch.job = tg_hash_mix((uint64_t)getpid(), (uint64_t)(tg_now() + tg_clock_to_wall()));
     return launch;
+}
+
+bool tg_launch_has_several_programs(void)
+{
+    return number_in("OMPI_NUM_APP_CTX") > 1 || number_in("SLURM_HET_SIZE") > 1;
+}
+
+bool tg_launch_kills_strays(void)
+{
+    /* A container's first process is the program or a small init, and its end is the end of all the others.
+     */
+    return getenv("SLURM_JOB_ID") != NULL || getppid() <= 1;
 }
 
 struct tg_path tg_parts_folder(const char *trace, uint64_t job)

@@ -25,6 +25,12 @@ struct tg_launch tg_launch_detect(void);
  * of. */
 struct tg_launch tg_launch_detect_as(int rank, int world_size);
 
+/* Whether the launcher was given a command for each of several groups of ranks. */
+bool tg_launch_has_several_programs(void);
+
+/* Whether the end of this process may kill all that it has started, as Slurm's cgroups and containers do. */
+bool tg_launch_kills_strays(void);
+
 /* Returns the folder, beside a trace, for the packets that did not reach rank 0. */
 struct tg_path tg_parts_folder(const char *trace, uint64_t job);
 

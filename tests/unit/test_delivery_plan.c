@@ -126,6 +126,8 @@ static void run_stays_unless_the_program_finishes_the_trace(void **state)
         {"--mpi agent", {MPIRUN, AGENT}, true},
         {"--mpi agent for an MPI program", {MPIRUN, AGENT, .mpi_use = TG_LINKS_MPI}, false},
         {"--mpi program", {ALONE, PROGRAM}, false},
+        {"an MPI program under Slurm", {MPIRUN, .mpi_use = TG_LINKS_MPI, .kills_strays = true}, true},
+        {"--mpi program under Slurm", {MPIRUN, PROGRAM, .kills_strays = true}, true},
     };
     CHECK(rows, run_stays);
 }

@@ -67,7 +67,7 @@ struct tg_delivery_plan tg_delivery_decide(const struct tg_delivery_facts *facts
         .mode = mode,
         .mode_is_fixed = facts->mpi_owner != TG_MPI_UNCLAIMED || mode == TG_MPI_AGENT,
         .can_gather = facts->launch.offers_mpi && has_peers && !facts->defers,
-        .run_stays = !ends_in_finalize,
+        .run_stays = !ends_in_finalize || facts->kills_strays,
         .needs_rendezvous = facts->launch.offers_mpi && facts->launch.local_size > 1,
         .program_starts_gather = has_peers,
         /* Python starts MPI by an import, which may follow the profile's start but hardly its first step. */

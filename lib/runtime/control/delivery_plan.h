@@ -42,6 +42,7 @@ struct tg_delivery_facts {
     struct tg_launch launch;
     enum tg_mpi_mode mode; /* --mpi */
     bool defers;           /* --defer */
+    bool kills_strays;     /* The helpers die with the launched process. */
     enum tg_mpi_use mpi_use;
 
     /* These describe a running rank. */
