@@ -25,8 +25,8 @@ export TRACEGATHER_SPOOL_DIR=${TRACEGATHER_SPOOL_DIR:-${TMPDIR:-/tmp}}
 # This must be on a file system that all nodes share.
 trace=${TRACEGATHER_OUTPUT:-trace-$SLURM_JOB_ID.h5}
 
-# srun does not inherit this from the job.
-export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1}
+# Some versions of srun do not inherit this from the job. A default would take the job's other CPUs from the step.
+[[ -z ${SLURM_CPUS_PER_TASK:-} ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
 
 # Outlives scancel and the time limit for as long as Slurm allows, so that the ranks' last events are saved.
 trap 'stopping=1' TERM
@@ -47,6 +47,8 @@ status=$?
 # After a failure the ranks leave their last events beside the trace, or on their nodes. A job that Slurm is
 # stopping can start no step: report.sbatch does that part.
 if [[ $status != 0 && -z ${stopping:-} ]]; then
+    # srun refuses --ntasks-per-node beside this.
+    unset SLURM_NTASKS_PER_GPU
     srun --mpi=none --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 tracegather merge "$trace"
 fi
 tracegather merge "$trace" && tracegather stragglers "$trace"

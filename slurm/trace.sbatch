@@ -34,6 +34,8 @@ status=$?
 # After a failure the ranks leave their last events beside the trace, or on their nodes. A job that Slurm is
 # stopping can start no step: report.sbatch does that part.
 if [[ $status != 0 && -z ${stopping:-} ]]; then
+    # srun refuses --ntasks-per-node beside this.
+    unset SLURM_NTASKS_PER_GPU
     srun --mpi=none --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 tracegather merge "$trace"
 fi
 tracegather merge "$trace" && tracegather stragglers "$trace"

@@ -1,16 +1,18 @@
 """The templates and srun, on a real Slurm of two virtual nodes that the test starts on loopback."""
 
 import os
+import re
 import shlex
 import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, TRACEGATHER, Job, script, wait_until
+from harness import BUILD, ROOT, TRACEGATHER, Job, script, traced, wait_until
 from needs import not_applicable
-from python_jobs import PACKAGE
+from python_jobs import PACKAGE, program, steps_of
 from test_python_torch import PYTHON
 
 # As on a real cluster, mpirun finds its own host among them, and starts that node's ranks without srun.
@@ -28,6 +30,7 @@ TaskPlugin=task/none
 JobAcctGatherType=jobacct_gather/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
+GresTypes=gpu
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=10
@@ -38,8 +41,8 @@ SlurmdSpoolDir={folder}/%n
 TmpFS={folder}/%n
 SlurmctldPidFile={folder}/controller.pid
 SlurmdPidFile={folder}/%n.pid
-NodeName={host} NodeHostname={host} NodeAddr=127.0.0.1 Port=17001 CPUs=8
-NodeName={other} NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 CPUs=8
+NodeName={host} NodeHostname={host} NodeAddr=127.0.0.1 Port=17001 CPUs=8 Gres=gpu:2
+NodeName={other} NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 CPUs=8 Gres=gpu:2
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
@@ -62,6 +65,8 @@ def cluster(tmp_path_factory):
     for node in NODES:
         (folder / node).mkdir()
     (folder / "slurm.conf").write_text(CONFIGURATION.format(host=NODES[0], other=NODES[1], folder=folder))
+    # Slurm takes any device for a GPU.
+    (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
     environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf")}
     subprocess.run(["mungekey", "-c", "-k", folder / "key"], check=True)
     files = {"key-file": "key", "socket": "munge.socket", "pid-file": "munge.pid", "seed-file": "seed"}
@@ -132,11 +137,12 @@ def output(job):
     return (job.folder / "job.out").read_text()
 
 
+def submit_traced(job, template, command, options=()):
+    return submit(job, template, command, options, TRACEGATHER_OUTPUT="trace.h5", TRACEGATHER_SOURCES="nvtx")
+
+
 def start_hung(job, template, options=()):
-    command = script("init push open mark m announce pid await never")
-    number = submit(
-        job, template, command, options, TRACEGATHER_OUTPUT="trace.h5", TRACEGATHER_SOURCES="nvtx"
-    )
+    number = submit_traced(job, template, script("init push open mark m announce pid await never"), options)
     for rank in range(4):
         job.announced("pid", rank)
     return number
@@ -167,9 +173,7 @@ def test_a_job_that_succeeds(slurm, template):
 
 def test_a_job_that_fails_merges_its_own_trace(slurm):
     text = "init push open mark m barrier on 3 [ exit 7 ] await never"
-    number = submit(
-        slurm, "srun.sbatch", script(text), TRACEGATHER_OUTPUT="trace.h5", TRACEGATHER_SOURCES="nvtx"
-    )
+    number = submit_traced(slurm, "srun.sbatch", script(text))
     assert await_state(slurm, number) == "FAILED"
     assert_whole(slurm)
 
@@ -275,3 +279,125 @@ def test_an_interactive_shell_is_no_rank_but_can_launch_some(slurm):
     os.close(secondary)
     for trace, size in (("alone.h5", 1), ("two.h5", 2)):
         assert (slurm.info(trace)["world_size"], slurm.info(trace)["complete"]) == (size, True)
+
+
+def put_on_path(job, name, text):
+    folder = job.folder.parent / "bin"
+    folder.mkdir(exist_ok=True)
+    (folder / name).write_text(f"#!/bin/sh\n{text}\n")
+    (folder / name).chmod(0o755)
+    job.environment["PATH"] = f"{folder}:{job.environment['PATH']}"
+
+
+def note_merges(job):
+    """Has each step that merges write its node's number to the file `merges`."""
+    note = '[ "$1" = merge ] && [ -n "$SLURM_STEP_ID" ] && echo $SLURM_NODEID >>merges'
+    put_on_path(job, "tracegather", f'{note}\nexec {TRACEGATHER} "$@"')
+
+
+def numbers_in(job, name):
+    return sorted(map(int, (job.folder / name).read_text().split()))
+
+
+def resized(job, template, size):
+    """Returns a copy of the template in which a site has put its own size."""
+    text = re.sub(r"#SBATCH --cpus-per-task=.*\n", "", (ROOT / "slurm" / template).read_text())
+    copy = job.folder.parent / template
+    copy.write_text(re.sub(r"(?<=#SBATCH )--ntasks-per-node=.*", size, text))
+    return copy
+
+
+# Each size of a job comes with the CPUs that it has on a node.
+SIZES = {
+    "--ntasks-per-node=2 --exclusive": 8,
+    "--ntasks-per-node=2 --gpus-per-node=2 --cpus-per-gpu=3": 6,
+    "--ntasks-per-gpu=1 --gpus-per-node=2 --cpus-per-gpu=2": 4,
+}
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("template", ["srun.sbatch", "before-time-limit.sbatch", "torchrun.sbatch"])
+def test_the_step_has_all_of_the_jobs_cpus(slurm, template, size):
+    """The program fails once all tasks have reported, so that the template starts its second step too."""
+    await_all = "until [ $(wc -l <cpus) = $SLURM_STEP_NUM_TASKS ]; do sleep 0.05; done"
+    put_on_path(slurm, "torchrun", f"echo $SLURM_CPUS_ON_NODE >>cpus; {await_all}; exit 3")
+    note_merges(slurm)
+    number = submit_traced(slurm, resized(slurm, template, size), ["torchrun"])
+    assert await_state(slurm, number) == "FAILED"
+    tasks = 2 if template == "torchrun.sbatch" else 4
+    assert numbers_in(slurm, "cpus") == [SIZES[size]] * tasks
+    assert numbers_in(slurm, "merges") == [0, 1], output(slurm)
+
+
+def test_mpiruns_template_merges_on_each_node_of_a_job_with_a_task_for_each_gpu(slurm):
+    note_merges(slurm)
+    template = resized(slurm, "trace.sbatch", "--ntasks-per-gpu=1 --gpus-per-node=2")
+    number = submit_traced(
+        slurm, template, script("init push open mark m barrier on 3 [ exit 7 ] await never")
+    )
+    assert await_state(slurm, number) == "FAILED"
+    assert numbers_in(slurm, "merges") == [0, 1], output(slurm)
+
+
+def test_cpus_per_task_reaches_the_step(slurm):
+    command = ["sh", "-c", "echo $SLURM_CPUS_ON_NODE >>cpus"]
+    number = submit_traced(slurm, "srun.sbatch", command, ["--exclusive", "--cpus-per-task=3"])
+    assert await_state(slurm, number) == "COMPLETED", output(slurm)
+    assert numbers_in(slurm, "cpus") == [6] * 4
+
+
+@pytest.mark.parametrize("defer", [0, 1], ids=["gathered", "deferred"])
+@pytest.mark.parametrize("ending", ["COMPLETED", "FAILED", "CANCELLED"])
+def test_nothing_is_lost_when_the_agents_die_with_their_tasks(slurm, ending, defer):
+    """As under proctrack/cgroup, at a site that empties the nodes' /tmp after each job."""
+    step_end = Path(__file__).with_name("step_end.py")
+    # The batch script's own merge must not see the other node's spools.
+    for node in NODES:
+        (slurm.spool / node).mkdir()
+    own_spool = f"export TRACEGATHER_SPOOL_DIR={slurm.spool}/$SLURMD_NODENAME"
+    put_on_path(slurm, "tracegather", f'{own_spool}; exec {sys.executable} {step_end} {TRACEGATHER} "$@"')
+    slurm.environment["TRACEGATHER_DEFER"] = str(defer)
+    # The noise keeps the agent busy, so that it cannot win the race by luck.
+    last = {"COMPLETED": "finalize", "FAILED": "on 3 [ exit 7 ]", "CANCELLED": "announce pid"}[ending]
+    rest = "mark last" if ending == "COMPLETED" else "await never"
+    command = script(f"init mark first noise 4000000 mark second barrier {last} {rest}")
+    number = submit_traced(slurm, "srun.sbatch", command)
+    if ending == "CANCELLED":
+        for rank in range(4):
+            slurm.announced("pid", rank)
+        slurm.execute(["scancel", number])
+    assert await_state(slurm, number) == ending, output(slurm)
+    slurm.await_end()
+    for spool in slurm.spool.iterdir():
+        shutil.rmtree(spool)
+    slurm.tool("merge trace.h5")
+    names = ["first", "second", "last"][: 3 if ending == "COMPLETED" else 2]
+    found = {key: count for key, count in slurm.counts().items() if len(key[1]) < 100}
+    assert found == {(rank, name): 1 for rank in range(4) for name in names}
+    assert slurm.info()["complete"] and slurm.info()["drops"] == []
+
+
+def run_batch(job, size, text):
+    number = job.execute(["sbatch", "--parsable", "-o", "job.out", *size, "--wrap", text]).stdout.strip()
+    assert await_state(job, number) == "COMPLETED", output(job)
+
+
+@pytest.mark.parametrize("way", ["run", "profile"])
+def test_one_srun_for_each_node(slurm, way):
+    if way == "run":
+        command = traced(script("repeat 2 [ step work work 0 ]", "script"), "--steps 0:2")
+    else:
+        command = program(slurm, "with tg.profile() as profiler: loop(profiler, 2)")
+    step = f"RANK=$node WORLD_SIZE=2 srun --mpi=none -N1 -n1 -r $node {shlex.join(map(str, command))}"
+    run_batch(slurm, ["-N2"], f"for node in 0 1; do {step} & done; wait")
+    assert steps_of(slurm) == {0: [0, 1], 1: [0, 1]}
+    assert slurm.info()["complete"] and slurm.files() == ["job.out", "trace.h5"]
+
+
+@pytest.mark.parametrize("launch, name", [("pmix", "script-mpi"), ("pmix", "script"), ("none", "script")])
+def test_a_rank_that_the_batch_script_exported_is_not_the_tasks(slurm, launch, name):
+    command = shlex.join(map(str, traced(script("init mark m barrier finalize", name), "--sources nvtx")))
+    stale = "export RANK=$SLURM_PROCID WORLD_SIZE=$SLURM_NTASKS"
+    run_batch(slurm, ["-N2", "-n4"], f"{stale}; srun --mpi={launch} {command}")
+    assert slurm.counts() == {(rank, "m"): 1 for rank in range(4)}
+    assert slurm.info()["complete"] and slurm.files() == ["job.out", "trace.h5"]
