@@ -4,10 +4,10 @@ import shutil
 import subprocess
 
 from harness import script, traced
+from hosts import SHIFT_SECONDS
 from needs import not_applicable
 
 UNSHARE = ["unshare", "--time"]
-SHIFT_SECONDS = 5
 
 # Rank 0 keeps the machine's clock. The others run 100 ppm fast or slow, alternately.
 OWN_CLOCK = """

@@ -4,7 +4,8 @@ import time
 
 import needs
 import pytest
-from harness import PROGRAMS, Job
+from harness import PROGRAMS, Job, wait_until
+from hosts import Hosts
 
 
 def pytest_configure(config):
@@ -28,3 +29,15 @@ def gpu(job):
     """A job that runs on the doubles of the CUDA driver, CUPTI and NCCL."""
     job.environment["LD_LIBRARY_PATH"] = str(PROGRAMS / "doubles")
     return job
+
+
+@pytest.fixture
+def hosts(job, tmp_path_factory):
+    """Hosts for `job`, once the test has called `boot`. Nothing of ours may stay in their /tmp."""
+    hosts = Hosts(job, tmp_path_factory.mktemp("disks"))
+    try:
+        yield hosts
+        if job.expects_clean_spool:
+            wait_until(lambda: not any(map(hosts.spools, hosts.nodes)), "the spool folders' removal", 20)
+    finally:
+        hosts.shut_down()

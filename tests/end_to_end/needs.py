@@ -12,6 +12,7 @@ This module is a pytest plugin, which conftest.py loads.
 import os
 import shutil
 
+import hosts
 import perfetto_processor
 import pytest
 from harness import SAMPLES, build_setting
@@ -30,6 +31,7 @@ MARKERS = {
     "astra_sim": ("ASTRA-sim's analytical backend, named by ASTRA_SIM", lambda: os.environ.get("ASTRA_SIM")),
     "cuda_toolkit": ("nvcc and libcupti", lambda: shutil.which("nvcc") and was_found("CUPTI_LIBRARY")),
     "nccl": ("a libnccl.so.2, which -DNCCL_LIBRARY can name", lambda: was_found("NCCL_LIBRARY")),
+    "namespaces": ("the right to make namespaces, a bridge and TAP devices", hosts.are_possible),
 }
 
 
