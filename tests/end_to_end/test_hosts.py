@@ -137,8 +137,11 @@ def start_torchruns(job, hosts, command):
 
 TRAINING = """
     dist.init_process_group("gloo")
-    with tg.profile(schedule=tg.schedule(warmup=1, active=5), operators=True) as profiler:
+    schedule = tg.schedule(warmup=1, active=5)
+    with tg.profile(schedule=schedule, operators=True, settings={"live": True}) as profiler:
         for step in range(12):
+            if step == 6:
+                wait_for("go")
             before = time.monotonic_ns()
             tg.mark("probe")
             tg.mark(f"truth {before} {time.monotonic_ns()}")
@@ -157,10 +160,16 @@ TRAINING = """
 def test_torchrun_with_gloo(job, hosts, prefix):
     hosts.boot(2, delays={"node1": (4, 0)})
     launchers = start_torchruns(job, hosts, [*prefix, *with_torch(job, TRAINING)])
-    assert [warnings(job.finish(launcher)) for launcher in launchers] == [[], []]
+    await_windows(job, 1)
+    wait_until(lambda: job.info()["clocks"][3]["error_ns"], "a bound while the job runs")
+    check_clocks(job, 5, ranks_per_node=2)
+    (job.folder / "go").touch()
+    said = [line for launcher in launchers for line in warnings(job.finish(launcher))]
+    verdicts = [("0", "1-5", "3", "read"), ("1", "7-11", "3", "read")]
+    assert re.findall(LIVE_VERDICT, "\n".join(said)) == verdicts and len(said) == 2
     assert steps_of(job, "read") == {rank: [1, 2, 3, 4, 5, 7, 8, 9, 10, 11] for rank in range(4)}
     assert host_names(job) == ["node0", "node0", "node1", "node1"]
-    assert job.info()["complete"] and job.files() == ["trace.h5"]
+    assert job.info()["complete"] and job.files() == ["go", "trace.h5"]
     check_clocks(job, 10, ranks_per_node=2)
     verdict = job.stragglers()
     assert (verdict["matched"], verdict["unmatched"]) == (20, 0)
