@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/log.h"
 #include "gather.h"
 #include "runtime/control/helpers.h"
+#include "runtime/control/rendezvous.h"
 #include "runtime/control/windows.h"
 #include "runtime/record.h"
 #include "runtime/thread.h"
@@ -90,22 +92,65 @@ static void start_thread(void)
     pthread_mutex_unlock(&progress_lock);
 }
 
-/* In a job on several nodes no rank could give up safely, since another node's may be waiting in MPI
- * already. */
-static bool all_ranks_will_come(struct tg_control *control)
+/* The rendezvous uses the shared file system, which may stall. So it has a thread, and the rank a deadline.
+ */
+static struct {
+    int64_t timeout;
+    _Atomic bool is_done;
+} errand;
+
+static void *enter_rendezvous(void *unused)
 {
-    if (control->launch.local_size != control->launch.world_size)
-        return true;
-    control->program.rendezvous_deadline = tg_now() + RENDEZVOUS_TIMEOUT;
-    return tg_await_rendezvous(control);
+    tg_rendezvous_enter(tg_session);
+    errand.is_done = true;
+    return unused;
 }
 
-static void start_gather(struct tg_control *control)
+static void *hold_rendezvous(void *unused)
+{
+    tg_rendezvous_hold(tg_session, errand.timeout, false);
+    errand.is_done = true;
+    return unused;
+}
+
+static void run_errand(struct tg_control *control, void *(*run)(void *), int64_t timeout)
+{
+    if (control->states.rendezvous != TG_RENDEZVOUS_PENDING)
+        return;
+    errand.timeout = timeout;
+    errand.is_done = false;
+    if (!tg_start_tracer_thread(run))
+        run(NULL);
+    int64_t limit = timeout + TG_MAX(control->settings.timeout, RENDEZVOUS_TIMEOUT);
+    for (struct tg_stall stall = {0}; !errand.is_done; tg_sleep(100 * TG_MICROSECOND)) {
+        if (tg_stalled_for(&stall, 0) > limit) {
+            tg_log("%s does not answer within --timeout, so there is no gather",
+                   control->setup.rendezvous_folder.text);
+            tg_states_settle_rendezvous(&control->states, TG_RENDEZVOUS_SOME_ABSENT);
+            return;
+        }
+    }
+}
+
+void tg_engine_announce(struct tg_control *control)
+{
+    if (tg_control_delivery(control).program_starts_gather)
+        run_errand(control, enter_rendezvous, 0);
+}
+
+static void start_gather(struct tg_control *control, bool follows_init)
 {
     int64_t start = tg_now();
-    if (!tg_control_delivery(control).program_starts_gather || !all_ranks_will_come(control))
+    if (!tg_control_delivery(control).program_starts_gather)
         return;
-    gather = tg_gather_start(control, false);
+    /* No rank leaves MPI_Init before all have entered it, so those that are traced have announced it. */
+    bool is_one_node = control->launch.local_size == control->launch.world_size;
+    int64_t timeout =
+        is_one_node ? RENDEZVOUS_TIMEOUT : TG_MAX(control->settings.timeout, RENDEZVOUS_TIMEOUT);
+    run_errand(control, hold_rendezvous, follows_init ? 0 : timeout);
+    if (control->states.rendezvous == TG_RENDEZVOUS_SOME_ABSENT)
+        return;
+    gather = tg_gather_start(control, false, follows_init);
     if (!gather)
         return;
     tg_engine_pace.next_at = 0;
@@ -118,10 +163,10 @@ void tg_engine_learn_thread_level(void)
     tg_mpi.Query_thread(&thread_level);
 }
 
-void tg_engine_start(struct tg_control *control)
+void tg_engine_start(struct tg_control *control, bool follows_init)
 {
     if (!gather_was_tried)
-        start_gather(control);
+        start_gather(control, follows_init);
     gather_was_tried = true;
     if (tg_session_drive_gather && !has_thread && should_have_thread(control))
         start_thread();

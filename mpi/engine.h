@@ -6,6 +6,7 @@
 #define TG_MPI_ENGINE_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct tg_control;
@@ -15,11 +16,15 @@ extern struct tg_engine_pace {
     _Atomic int calls_to_skip;
 } tg_engine_pace;
 
+/* Tells the other ranks, before MPI_Init, that this one is traced (runtime/control/rendezvous.h). */
+void tg_engine_announce(struct tg_control *control);
+
 /* This must be called once MPI is initialised, and before the functions below. */
 void tg_engine_learn_thread_level(void);
 
-/* Starts the gather, which is collective. A later call can only move the gather to a thread. */
-void tg_engine_start(struct tg_control *control);
+/* Starts the gather, which is collective. `follows_init` says that MPI_Init has just returned. A later call
+ * can only move the gather to a thread. */
+void tg_engine_start(struct tg_control *control, bool follows_init);
 
 /* Stops the recording, and ends a gather that has started. It is collective. */
 void tg_engine_finish(void);

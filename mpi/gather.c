@@ -11,9 +11,11 @@
 #include "core/log.h"
 #include "gather_plan.h"
 #include "runtime/control/helpers.h"
+#include "runtime/control/rendezvous.h"
 
 #define IDLE_PAUSE (50 * TG_MILLISECOND)
 #define POLL_PAUSE (250 * TG_MICROSECOND)
+#define SHORTEST_START_TIMEOUT (5 * TG_SECOND)
 
 enum stage {
     RESTING,
@@ -130,11 +132,38 @@ static struct agreement agree(MPI_Comm comm, struct agreement own)
     return agreed ? any : (struct agreement){.cannot_start = true};
 }
 
-struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block)
+/* Ranks that are not traced never come. The barrier is left pending then, since MPI cannot cancel one. */
+static bool all_ranks_come(const struct tg_control *control, bool may_give_up)
+{
+    MPI_Request request;
+    if (tg_mpi.Ibarrier(tg_mpi.comm_world, &request) != MPI_SUCCESS)
+        return false;
+    if (!may_give_up || control->states.rendezvous != TG_RENDEZVOUS_ASSUMED)
+        return tg_mpi_await(&request);
+    struct tg_stall stall = {0};
+    for (int done = 0; tg_mpi.Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;
+         tg_sleep(POLL_PAUSE))
+        if (tg_stalled_for(&stall, 0) > TG_MAX(control->settings.timeout, SHORTEST_START_TIMEOUT))
+            return tg_fail(
+                "the ranks of other nodes did not join the gather within --timeout; start every rank "
+                "with 'tracegather run', and choose with --ranks");
+    return true;
+}
+
+/* The relay has delivered the start of the outbox. The state is set first, because the agent discards what it
+ * relays only while no gather runs. */
+static void begin_sending(struct tg_gather *gather)
+{
+    tg_states_start_gather(&gather->control->states);
+    gather->sent = gather->sent_whole = gather->watermark = gather->control->agent.outbox_relayed;
+    tg_control_wake_agent(gather->control);
+}
+
+struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block, bool follows_init)
 {
     MPI_Comm comm;
     int rank;
-    if (tg_mpi.Comm_dup(tg_mpi.comm_world, &comm) != MPI_SUCCESS)
+    if (!all_ranks_come(control, follows_init) || tg_mpi.Comm_dup(tg_mpi.comm_world, &comm) != MPI_SUCCESS)
         return NULL;
     tg_mpi.Comm_set_errhandler(comm, tg_mpi.errors_return);
     tg_mpi.Comm_rank(comm, &rank);
@@ -145,6 +174,9 @@ struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block)
                             .is_proxy = may_block,
                             .is_program = !may_block};
     struct agreement any = agree(comm, own);
+    /* Elsewhere the agent does this, and keeps the rank away from a slow file system. */
+    if (!tg_has_folder(control))
+        tg_rendezvous_leave(control);
     if (any.is_proxy && any.is_program && may_block) {
         tg_log("the program did not call MPI_Init on this rank, though it did on others");
         control->gather.proxy_left = true;
@@ -159,7 +191,7 @@ struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block)
             tg_clock_sync_measure(&gather->clocks, false)) {
             gather->plan.last_measured_at = tg_now();
             if (!gather->deferred)
-                tg_states_start_gather(&control->states);
+                begin_sending(gather);
             return gather;
         }
     }
@@ -205,7 +237,7 @@ static void send_report(struct tg_gather *gather)
     struct tg_control *control = gather->control;
     bool flushing = tg_is_flushing(control);
     if (!flushing && !gather->ending)
-        gather->watch.stalled_for = 0; /* A slow agent holds nobody up yet. */
+        gather->watch.stall.length = 0; /* A slow agent holds nobody up yet. */
     bool has_agent = tg_agent_is_working(control, &gather->watch);
     if (!has_agent)
         tg_agent_report_loss(control);
@@ -334,6 +366,7 @@ static void end_round(struct tg_gather *gather)
     struct tg_control *control = gather->control;
     if (gather->rank == 0 && decision->senders > 0)
         write_inbox(gather);
+    control->gather.bytes_moved += decision->senders > 0 ? decision->last_bytes : 0;
     if (decision->watermark_committed || decision->done)
         control->gather.outbox_committed = decision->done ? gather->sent : gather->watermark;
     if (decision->watermark)

@@ -17,8 +17,9 @@
 struct tg_gather;
 
 /* Starts the gather, and measures the clocks. It is collective, and returns NULL on every rank or on none.
- * The proxy passes `may_block`, since its waiting delays no program. */
-struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block);
+ * The proxy passes `may_block`, since its waiting delays no program. `follows_init` says that all ranks have
+ * just left MPI_Init together, so that one which does not come soon never will. */
+struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block, bool follows_init);
 
 /* Says that the gather has got a thread of its own. The clocks can then be measured around every window. */
 void tg_gather_allow_blocking(struct tg_gather *gather);

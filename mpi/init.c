@@ -49,6 +49,8 @@ static int64_t before_init(enum tg_call_name name)
         exit(TG_FAILED); /* The alternative is a hang. */
     }
     tg_call_show(name);
+    if (control && !control->setup.is_waiting)
+        tg_engine_announce(control);
     return tg_now();
 }
 
@@ -97,7 +99,7 @@ static int after_init(enum tg_call_name name, int64_t start, int result)
                                                .end = tg_now()});
     follow(control);
     if (!control->setup.is_waiting)
-        tg_engine_start(control);
+        tg_engine_start(control, true);
     tg_call_show(TG_NO_CALL);
     errno = saved_errno;
     return result;
@@ -122,7 +124,7 @@ void tg_mpi_start_late(void)
         return;
     tg_calls_follow(tg_session->settings.sources & TG_SOURCE_MPI);
     if (tg_session->launch.offers_mpi)
-        tg_engine_start(tg_session);
+        tg_engine_start(tg_session, false);
 }
 
 /* Another tool's MPI_Init may call Fortran's, which leads back here. That second call must go to MPI itself,

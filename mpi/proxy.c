@@ -10,26 +10,37 @@
 #include "gather.h"
 #include "runtime/control/helper_entry.h"
 #include "runtime/control/helpers.h"
+#include "runtime/control/rendezvous.h"
 #include "symbols.h"
 
 /* A program that uses MPI in spite of --mpi agent gets this long to claim it. */
 #define PROGRAMS_HEAD_START (2 * TG_SECOND)
 
+#define SHORTEST_RENDEZVOUS (5 * TG_SECOND)
 #define SIGN_OFF_SECONDS 10
 
-/* A rank that has given up the gather makes the parts folder. */
+/* A rank that has given up leaves the rendezvous, and makes the parts folder if the gather has started. */
 static bool another_rank_gave_up(const struct tg_control *control)
 {
     bool is_awaited = control->states.job == TG_JOB_SUCCEEDED || tg_is_flushing(control);
-    return is_awaited && !tg_gather_has_ended(control->states.gather) &&
-           access(tg_parts_folder(control->settings.output, control->agent.trace_id).text, F_OK) == 0;
+    if (!is_awaited || control->states.mpi_owner != TG_MPI_OF_PROXY ||
+        tg_gather_has_ended(control->states.gather))
+        return false;
+    if (access(tg_parts_folder(control->settings.output, control->agent.trace_id).text, F_OK) == 0)
+        return true;
+    /* Ranks also leave as the gather starts, which this rank may learn a moment later. */
+    static bool was_deserted;
+    bool was_so_before = was_deserted;
+    was_deserted = control->states.gather == TG_GATHER_NOT_STARTED && tg_rendezvous_is_deserted(control);
+    return was_deserted && was_so_before;
 }
 
 /* Any MPI call may wait for ever on a rank that has failed, and our own rank cannot end until we do. */
 static void *quit_if_hopeless(void *context)
 {
-    const struct tg_control *control = context;
+    struct tg_control *control = context;
     for (int check = 1;; check++) {
+        control->gather.proxy_heartbeat++;
         if (control->states.job == TG_JOB_FAILED || !tg_owner_is_alive(control))
             _exit(TG_FAILED);
         /* The shared file system is asked less often. */
@@ -52,6 +63,23 @@ static bool program_may_start_mpi(const struct tg_control *control)
     if (tg_control_delivery(control).proxy_awaits_first_step)
         return !profile_is_under_way(control) && control->states.mpi_owner == TG_MPI_UNCLAIMED;
     return !control->program.in_use && tg_now() - control->setup.started < PROGRAMS_HEAD_START;
+}
+
+/* A program that has never called the tracer may have been out of its reach, and have used the rank's only
+ * MPI_Init. It has no events to gather either. */
+static bool all_ranks_want_a_gather(struct tg_control *control)
+{
+    if (control->states.mpi_owner == TG_MPI_OF_PROGRAM)
+        return false;
+    bool was_asked_for = control->settings.mpi == TG_MPI_AGENT || !tg_has_folder(control);
+    tg_rendezvous_hold(control, TG_MAX(control->settings.timeout, SHORTEST_RENDEZVOUS),
+                       !was_asked_for && !control->program.in_use);
+    if (control->states.rendezvous == TG_RENDEZVOUS_SOME_ABSENT)
+        return false;
+    if (!was_asked_for && control->launch.rank == 0 && !control->shared.failed && !control->program.profiler)
+        tg_log("the program did not use MPI, so its trace is gathered now; "
+               "--mpi agent would gather every window as it closes");
+    return true;
 }
 
 /* mpirun fails a job if a rank has called PMIx_Init but not PMIx_Finalize. Any process of the rank may call
@@ -86,7 +114,7 @@ int main(int argc, char **argv)
         tg_states_end_job(&control->states, true);
     while (tg_job_is_running(&control->states) && program_may_start_mpi(control))
         tg_sleep(control->program.profiler ? 10 * TG_MILLISECOND : TG_MILLISECOND);
-    if (!tg_await_rendezvous(control) || !tg_states_claim_mpi(&control->states, TG_MPI_OF_PROXY)) {
+    if (!all_ranks_want_a_gather(control) || !tg_states_claim_mpi(&control->states, TG_MPI_OF_PROXY)) {
         control->gather.proxy_left = true;
         return TG_OK;
     }
@@ -94,7 +122,7 @@ int main(int argc, char **argv)
     int provided;
     if (PMPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS || !tg_mpi_resolve())
         return TG_FAILED;
-    struct tg_gather *gather = tg_gather_start(control, true);
+    struct tg_gather *gather = tg_gather_start(control, true, true);
     if (gather) {
         for (int64_t next;
              tg_job_is_running(&control->states) && (next = tg_gather_poll(gather)) != INT64_MAX;)

@@ -12,6 +12,7 @@
 #include "agent/recovery/completeness.h"
 #include "agent/recovery/manifest.h"
 #include "agent/recovery/merge.h"
+#include "agent/recovery/orphans.h"
 #include "command.h"
 #include "core/clock.h"
 #include "runtime/control/helpers.h"
@@ -113,10 +114,8 @@ static void print_outcome(const struct tg_trace *trace, int64_t added, bool is_l
     free(missing.items);
 }
 
-int tg_command_merge(int argc, char **argv)
+static bool merge_parts(const char *path, bool is_launched)
 {
-    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
-    bool is_launched = tg_launch_detect().world_size > 1, recovered = recover_this_node(arguments.trace);
     _Atomic uint64_t heartbeat = 0;
     struct tg_merge merge = {.is_one_of_many = is_launched,
                              .timeout = is_launched ? TIMEOUT : 0,
@@ -124,10 +123,24 @@ int tg_command_merge(int argc, char **argv)
                              .heartbeat = &heartbeat};
     struct tg_trace *trace = NULL;
     merge.opened = &trace;
-    if (!tg_merge_parts(arguments.trace, &merge) || !trace)
-        return TG_FAILED;
+    if (!tg_merge_parts(path, &merge) || !trace)
+        return false;
     tg_progress_end();
     print_outcome(trace, merge.added_events, is_launched);
     tg_trace_close(trace);
-    return recovered ? tg_finish_output() : TG_FAILED;
+    return true;
+}
+
+int tg_command_merge(int argc, char **argv)
+{
+    struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
+    bool is_launched = tg_launch_detect().world_size > 1, succeeded = recover_this_node(arguments.trace);
+    for (struct tg_path made; tg_orphans_adopt(arguments.trace, &made);) {
+        if (strcmp(made.text, arguments.trace) == 0)
+            continue;
+        tg_log("ranks of another run named %s too; their events go to %s", arguments.trace, made.text);
+        if (!merge_parts(made.text, is_launched))
+            succeeded = false;
+    }
+    return merge_parts(arguments.trace, is_launched) && succeeded ? tg_finish_output() : TG_FAILED;
 }

@@ -108,7 +108,7 @@ static struct tg_control *create_control(struct launch *launch, struct tg_settin
         .launch = job,
         .mode = (enum tg_mpi_mode)settings->mpi,
         .kills_strays = tg_launch_kills_strays(),
-        .mpi_use = launch->executable.links_mpi ? TG_LINKS_MPI : TG_MAY_USE_MPI,
+        .links_mpi = launch->executable.links_mpi,
     });
     if (delivery.mode != settings->mpi && job.rank == 0)
         tg_log("%s links MPI, so --mpi agent is treated as --mpi auto", launch->command[0]);

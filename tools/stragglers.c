@@ -26,6 +26,7 @@ static const struct tg_syntax syntax = {
 };
 
 #define FOLLOW_INTERVAL (100 * TG_MILLISECOND)
+#define CLOCKS_TIMEOUT TG_SECOND
 
 static bool wants_colour(void)
 {
@@ -71,15 +72,37 @@ static bool judge_window(const struct tg_trace *trace, struct tg_selection selec
     return judged && tg_finish_output() == TG_OK;
 }
 
+static bool is_complete(const struct tg_trace *trace, size_t window)
+{
+    return window < trace->window_count && trace->windows[window].complete;
+}
+
+/* Where no gather runs, rank 0 bounds a window's clocks just after it has committed the window. */
+static bool clocks_may_follow(const struct tg_trace *trace, size_t window)
+{
+    for (const struct tg_trace_rank *rank = trace->ranks; rank < trace->ranks + trace->world_size; rank++) {
+        const struct tg_clock_model *clock = &rank->clock;
+        if (window >= rank->window_count)
+            continue;
+        if (rank->clock_error == TG_NONE)
+            return true;
+        if (trace->clocks_from_collectives && clock->count > 0 && clock->samples->error != 0 &&
+            clock->samples[clock->count - 1].time < rank->windows[window].begin)
+            return true;
+    }
+    return false;
+}
+
 /* Returns when the job has closed the trace. A window that some rank never closed gets no line. */
 static int follow(const struct tg_arguments *arguments)
 {
     tg_progress_end();
     struct timespec seen = {0};
+    int64_t waited_since = 0; /* It is 0 unless the next window is complete, and waits for its clocks. */
     for (size_t next = 0;; tg_sleep(FOLLOW_INTERVAL)) {
         bool growing = tg_job_is_writing(arguments->trace);
         struct stat status = {0};
-        if (stat(arguments->trace, &status) == 0 && growing &&
+        if (stat(arguments->trace, &status) == 0 && growing && !waited_since &&
             tg_nanoseconds(status.st_mtim) == tg_nanoseconds(seen))
             continue;
         /* A recent modification time is not remembered: another write in the same tick of the file system's
@@ -91,9 +114,15 @@ static int follow(const struct tg_arguments *arguments)
             return TG_FAILED;
         trace->comm_kernels = arguments->comm_kernels;
         bool judged = true;
-        for (; judged && next < trace->window_count && trace->windows[next].complete; next++)
+        bool may_wait = growing && (!waited_since || tg_now() - waited_since < CLOCKS_TIMEOUT);
+        size_t first = next;
+        for (; judged && is_complete(trace, next) && !(may_wait && clocks_may_follow(trace, next)); next++)
             judged = judge_window(trace, arguments->selection, next,
                                   (struct tg_resources){arguments->memory, arguments->threads});
+        if (!is_complete(trace, next))
+            waited_since = 0;
+        else if (!waited_since || next != first)
+            waited_since = tg_now();
         tg_trace_close(trace);
         if (!judged || !growing)
             return judged ? TG_OK : TG_FAILED;

@@ -1,7 +1,9 @@
 add_library(tg_agent STATIC
-  agent.c checkpoint.c decoder.c demangle.c ending.c guards.c live.c members.c packer.c packing.c
-  receiver.c records.c rendezvous.c spools.c state.c
+  agent.c checkpoint.c children.c decoder.c demangle.c ending.c guards.c live.c members.c packer.c packing.c
+  receiver.c records.c  spools.c state.c
   recovery/clocks.c recovery/completeness.c recovery/format_1.c recovery/manifest.c recovery/merge.c
   recovery/parts.c recovery/successor.c
+  recovery/orphans.c
+  relay/clocks.c relay/folder.c relay/intake.c relay/sender.c
   watchdog/observer.c watchdog/watchdog.c)
 target_link_libraries(tg_agent PUBLIC tg_control tg_analysis tg_hang)

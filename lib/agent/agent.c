@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "core/map.h"
 #include "runtime/control/helper_entry.h"
+#include "runtime/control/rendezvous.h"
 #include "runtime/control/windows.h"
 
 #define POLL_INTERVAL (20 * TG_MILLISECOND)
@@ -36,10 +37,11 @@ static void withdraw(struct tg_agent *agent)
 static void hand_over(struct tg_agent *agent)
 {
     struct tg_control *control = agent->control;
+    struct tg_delivery_plan plan = tg_control_delivery(control);
     if (control->program.discards_trace)
         end_trace(agent, TG_DISCARD_TRACE);
     else
-        end_trace(agent, tg_control_delivery(control).can_gather ? TG_KEEP_TRACE : TG_CLOSE_TRACE);
+        end_trace(agent, plan.can_gather || plan.relays ? TG_KEEP_TRACE : TG_CLOSE_TRACE);
     tg_control_apply(control, &control->program.next_settings);
     control->windows.first_window = control->windows.closed_count;
     control->agent.trace_id = tg_hash_mix(control->agent.trace_id, 1);
@@ -47,11 +49,51 @@ static void hand_over(struct tg_agent *agent)
     tg_states_complete_handover(&control->states);
 }
 
-static void serve_once(struct tg_agent *agent, bool ending)
+/* The rendezvous is needed from the rank's start until the gather's. */
+static void follow_rendezvous(struct tg_agent *agent)
+{
+    const struct tg_control *control = agent->control;
+    if (agent->rendezvous == TG_NOT_ENTERED && tg_control_delivery(control).can_gather) {
+        tg_rendezvous_enter(control);
+        agent->rendezvous = TG_ENTERED;
+    }
+    if (agent->rendezvous == TG_ENTERED && control->states.gather != TG_GATHER_NOT_STARTED) {
+        tg_rendezvous_leave(control);
+        agent->rendezvous = TG_LEFT;
+    }
+}
+
+/* Returns the time at which the relay has more to do. */
+static int64_t relay(struct tg_agent *agent, bool ending)
+{
+    const struct tg_control *control = agent->control;
+    if (ending || !tg_control_delivery(control).relays || control->states.tenure == TG_WITHDRAWN) {
+        tg_sender_stop(&agent->sender);
+        return INT64_MAX;
+    }
+    if (control->launch.rank == 0)
+        return tg_now() + 2 * POLL_INTERVAL;
+    return tg_sender_serve(&agent->sender, &agent->packer, &agent->traces);
+}
+
+/* A gather starts to read where the relay had got to at that moment, so only it can tell what it has sent. */
+static void discard_committed(struct tg_agent *agent)
+{
+    const struct tg_control *control = agent->control;
+    uint64_t committed = control->states.gather == TG_GATHER_NOT_STARTED ? tg_outbox_committed(control)
+                                                                         : control->gather.outbox_committed;
+    if (committed > agent->discarded) {
+        agent->discarded = committed;
+        tg_discard_before(agent->packer.outbox, committed);
+    }
+}
+
+/* Returns the latest time at which to serve again. */
+static int64_t serve_once(struct tg_agent *agent, bool ending)
 {
     struct tg_control *control = agent->control;
     tg_windows_follow_trigger(control);
-    tg_rendezvous_follow(&agent->rendezvous, control);
+    follow_rendezvous(agent);
     if (control->states.tenure == TG_SUPERSEDED)
         withdraw(agent);
     if (control->states.handover == TG_HANDOVER_REQUESTED)
@@ -65,13 +107,11 @@ static void serve_once(struct tg_agent *agent, bool ending)
         tg_receiver_close(&agent->receiver);
     else
         tg_receiver_store(&agent->receiver);
-    uint64_t committed = control->gather.outbox_committed;
+    int64_t due_at = relay(agent, ending);
     tg_agent_show_life(agent);
-    if (agent->discarded != committed) {
-        agent->discarded = committed;
-        tg_discard_before(agent->packer.outbox, committed);
-    }
+    discard_committed(agent);
     control->agent.heartbeat++;
+    return due_at;
 }
 
 static struct tg_control *served_control;
@@ -84,10 +124,10 @@ static void explain_out_of_memory(void)
 }
 
 /* The agent wakes seldom, since it may take a rank's core. Whatever is urgent rings the doorbell, except a
- * trigger's signal and the rendezvous, which have to be polled. */
+ * trigger's signal and the relay, which have to be polled. */
 static int64_t sleep_time(const struct tg_control *control)
 {
-    if (control->capture.follows_trigger || control->states.rendezvous == TG_RENDEZVOUS_PENDING)
+    if (control->capture.follows_trigger)
         return POLL_INTERVAL;
     int64_t shortest_setting = TG_MIN(control->settings.window_length, control->settings.timeout);
     return TG_MAX(TG_MIN(shortest_setting / 20, 5 * POLL_INTERVAL), POLL_INTERVAL);
@@ -105,7 +145,7 @@ void tg_agent_serve(struct tg_control *control)
     tg_agent_mirror_control(&agent);
     tg_agent_guard_launcher(control);
     if (control->launch.rank == 0)
-        tg_receiver_open(&agent.receiver, control);
+        tg_receiver_open(&agent.receiver, control, agent.packer.outbox);
     tg_agent_begin_trace(&agent);
 
     tg_watchdog_start(control);
@@ -116,11 +156,12 @@ void tg_agent_serve(struct tg_control *control)
             tg_states_lose_owner(&control->states);
         }
         bool running = tg_job_is_running(&control->states);
-        ending = !running && control->states.rendezvous != TG_RENDEZVOUS_PENDING &&
-                 !tg_control_file_is_locked(control, TG_FILE_PROXY);
-        serve_once(&agent, ending);
+        ending = !running && !tg_control_file_is_locked(control, TG_FILE_PROXY);
+        int64_t until_due = serve_once(&agent, ending) - tg_now();
         if (!ending)
-            tg_control_await_doorbell(control, heard, running ? sleep_time(control) : POLL_INTERVAL / 4);
+            tg_control_await_doorbell(
+                control, heard,
+                TG_MAX(TG_MIN(until_due, running ? sleep_time(control) : POLL_INTERVAL / 4), 0));
     }
 
     tg_watchdog_stop();

@@ -4,7 +4,7 @@
  *   spools.c     finds the blocks that the traced processes have filled
  *   decoder.c    pairs the beginnings and ends of ranges; records.c checks each record and makes it an event
  *   packer.c     collects the events in batches, and writes those to the outbox as packets
- *   (the gather) moves the packets to rank 0's inbox
+ *   (the gather) moves the packets to rank 0's inbox; where none runs, relay/ does it through a folder
  *   receiver.c   stores them in the trace, on rank 0
  *   ending.c     saves whatever the gather has not committed as a part beside the trace
  *

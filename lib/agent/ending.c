@@ -8,8 +8,12 @@
 #include "agent/recovery/clocks.h"
 #include "agent/recovery/manifest.h"
 #include "agent/recovery/merge.h"
+#include "agent/recovery/orphans.h"
 #include "agent/recovery/parts.h"
 #include "core/log.h"
+#include "runtime/control/rendezvous.h"
+
+#define ROOTS_TIME_TO_BEGIN (5 * TG_SECOND)
 
 static bool may_merge(const struct tg_control *control, const char *parts)
 {
@@ -53,28 +57,67 @@ static bool report_unsaved(const struct tg_agent *agent, const char *parts, bool
     return false;
 }
 
+static bool locate_trace(const struct tg_control *control, const struct tg_agent_trace *of,
+                         struct tg_path *trace)
+{
+    bool has_joined = control->agent.joined_inode != 0 && control->agent.joined_trace_id == of->launch.job;
+    if (has_joined && tg_parts_find_by_inode(of->path, control->agent.joined_inode, trace))
+        return true;
+    return tg_parts_locate_trace(of->path, &of->launch, control->setup.started, trace);
+}
+
+/* In a short job, rank 0 may begin the trace after other ranks have ended. A rank that has failed waits only
+ * briefly, since its launcher waits for it. */
+static bool await_trace(struct tg_control *control, const struct tg_agent_trace *of, struct tg_path *trace)
+{
+    int64_t deadline =
+        control->setup.started + (control->states.job == TG_JOB_SUCCEEDED ? ROOTS_TIME_TO_BEGIN : TG_SECOND);
+    for (int64_t pause = 10 * TG_MILLISECOND; tg_now() < deadline;
+         pause = TG_MIN(2 * pause, 250 * TG_MILLISECOND)) {
+        tg_sleep(TG_MIN(pause, control->settings.timeout / 2));
+        control->agent.heartbeat++;
+        if (locate_trace(control, of, trace))
+            return true;
+    }
+    return false;
+}
+
 static bool save_the_rest(const struct tg_agent *agent, const struct tg_agent_trace *of)
 {
     struct tg_control *control = agent->control;
-    struct tg_part part = {.launch = &of->launch,
+    struct tg_launch launch = of->launch;
+    struct tg_part part = {.launch = &launch,
                            .outbox = agent->packer.outbox,
-                           .first = TG_MAX(of->first, control->gather.outbox_committed),
+                           .first = TG_MAX(of->first, tg_outbox_committed(control)),
                            .end = TG_MIN(of->end, control->agent.outbox_size),
                            .is_retry = agent->is_successor,
+                           .is_only_copy = true,
                            .heartbeat = &control->agent.heartbeat};
     bool has_rest = part.end > part.first;
-    if (!has_rest && control->launch.rank != 0)
+    if (!has_rest && launch.rank != 0)
         return true;
     struct tg_path trace;
-    bool has_trace = tg_parts_locate_trace(of->path, &of->launch, &trace);
+    bool has_trace = locate_trace(control, of, &trace);
     if (!has_trace && tg_root_has_failed(&control->states))
         return true; /* There is no trace to add to, and rank 0 has said so. */
 
-    struct tg_path parts = tg_parts_folder(trace.text, of->launch.job);
+    /* A rank that has been in touch with rank 0 knows that there is a trace, even if it cannot see it. */
+    bool may_be_orphan = launch.rank != 0 && part.first == of->first && !agent->works_for_merge &&
+                         control->states.gather == TG_GATHER_NOT_STARTED;
+    bool is_orphan = !has_trace && may_be_orphan && !await_trace(control, of, &trace);
+    /* A launcher may start a failed job again under the same id, and its rank 0 must not take these packets.
+     */
+    if (is_orphan && !launch.job_is_unique && control->states.job == TG_JOB_FAILED)
+        launch.job = tg_hash_mix(launch.job, TG_JOB_FAILED);
+
+    struct tg_path parts = tg_parts_folder(trace.text, launch.job);
     if (has_rest && !tg_parts_save(trace.text, &part))
         return report_unsaved(agent, parts.text, has_trace);
-    if (!agent->works_for_merge && (has_rest || access(parts.text, F_OK) == 0))
-        merge_or_advise(agent, trace.text, &of->launch);
+    if (is_orphan)
+        tg_orphans_leave_header(control, parts.text, trace.text, &of->launch);
+    else if (!agent->works_for_merge &&
+             (has_rest || tg_control_delivery(control).relays || access(parts.text, F_OK) == 0))
+        merge_or_advise(agent, trace.text, &launch);
     return true;
 }
 
@@ -106,6 +149,7 @@ bool tg_agent_end(struct tg_agent *agent)
     struct tg_control *control = agent->control;
     if (!agent->works_for_merge)
         explain_empty_trace(control);
+    tg_rendezvous_leave(control);
     bool saved = true;
     for (size_t i = 0; i < agent->traces.count; i++)
         if (!agent->traces.items[i].discarded && !save_the_rest(agent, &agent->traces.items[i]))

@@ -144,7 +144,7 @@ void tg_agent_begin_trace(struct tg_agent *agent)
     TG_APPEND(agent->traces, trace);
     tg_manifest_add_trace(agent->manifest, trace.launch.job, trace.path);
     tg_packer_begin_trace(&agent->packer);
-    tg_receiver_begin_trace(&agent->receiver, &trace.launch);
+    tg_receiver_begin_trace(&agent->receiver, trace.path, &trace.launch);
     note_rank(agent);
     agent->noted.closed_windows = control->windows.first_window;
     agent->noted.clock_samples = 0;

@@ -26,8 +26,16 @@ static bool is_open(const struct tg_receiver *receiver)
     return receiver->control && receiver->control->states.writer == TG_WRITER_OPEN;
 }
 
+static void stop_relay(struct tg_received_trace *trace)
+{
+    tg_clock_keeper_stop(&trace->clock_keeper);
+    tg_intake_close(trace->intake);
+    trace->intake = NULL;
+}
+
 static bool close_trace(struct tg_received_trace *trace)
 {
+    stop_relay(trace);
     bool closed = !trace->writer || tg_writer_close(trace->writer);
     trace->writer = NULL;
     return closed;
@@ -45,6 +53,7 @@ static bool close_traces(struct tg_receiver *receiver)
 static void fail(struct tg_receiver *receiver)
 {
     close_traces(receiver);
+    receiver->control->agent.relay_is_closed = true;
     tg_states_fail_writer(&receiver->control->states);
 }
 
@@ -65,11 +74,12 @@ static int open_in_control(const struct tg_control *control, const char *name)
     return open(tg_control_file(control, name).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 }
 
-void tg_receiver_open(struct tg_receiver *receiver, struct tg_control *control)
+void tg_receiver_open(struct tg_receiver *receiver, struct tg_control *control, int outbox)
 {
     *receiver = (struct tg_receiver){
         .control = control,
         .inbox = open_in_control(control, is_alone(control) ? TG_FILE_OUTBOX : TG_FILE_INBOX),
+        .outbox = outbox,
         .early = open_in_control(control, TG_FILE_EARLY),
     };
     if (receiver->inbox < 0 || receiver->early < 0) {
@@ -91,11 +101,8 @@ static bool append(struct tg_receiver *receiver)
     const struct tg_packet_header *header = (const struct tg_packet_header *)receiver->packet.items;
     for (size_t i = receiver->traces.count; i > 0; i--) {
         struct tg_received_trace *trace = &receiver->traces.items[i - 1];
-        if (trace->id == header->job) {
-            if (header->row.number == 0)
-                trace->begun_ranks++;
+        if (trace->id == header->job)
             return !trace->writer || tg_writer_append(trace->writer, &receiver->packet);
-        }
     }
     return keep_for_later(receiver);
 }
@@ -130,7 +137,8 @@ static void await_superseded_writer(struct tg_control *control)
         tg_sleep(10 * TG_MILLISECOND);
 }
 
-struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const struct tg_launch *launch)
+struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const char *path,
+                                        const struct tg_launch *launch)
 {
     struct tg_path spool_folder = tg_path_folder(control->setup.folder.text);
     char settings[sizeof control->settings.description + sizeof TG_SPOOLED_IN + PATH_MAX];
@@ -147,40 +155,86 @@ struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const 
         .step_range = control->settings.step_range,
         .spool_folder = spool_folder.text,
         .revision = control->setup.revision,
+        .author = (uint64_t)control->setup.started,
     };
-    const char *path = control->settings.output;
     return tg_writer_create(path, &header, tg_parts_are_new(path, launch));
 }
 
-void tg_receiver_begin_trace(struct tg_receiver *receiver, const struct tg_launch *launch)
+void tg_receiver_begin_trace(struct tg_receiver *receiver, const char *path, const struct tg_launch *launch)
 {
     if (!is_open(receiver))
         return;
     struct tg_control *control = receiver->control;
     if (control->setup.is_nested && receiver->traces.count == 0)
         await_superseded_writer(control);
-    struct tg_writer *writer = tg_create_ranks_trace(control, launch);
-    TG_APPEND(receiver->traces, (struct tg_received_trace){launch->job, writer, 0});
+    struct tg_writer *writer = tg_create_ranks_trace(control, path, launch);
+    TG_APPEND(receiver->traces,
+              (struct tg_received_trace){.id = launch->job, .writer = writer, .path = path});
     if (!writer) {
         fail_without_trace(receiver);
         return;
     }
+    control->agent.joined_trace_id = launch->job;
+    control->agent.joined_inode = tg_writer_inode(writer);
     tg_writer_set_advice(writer,
                          "; the ranks keep their events, for 'tracegather merge' to add once that is cured");
     if (!append_early_packets(receiver))
         fail(receiver);
 }
 
+/* Ranks that have begun a trace have ended the one before. */
+static bool is_begun_by_all(const struct tg_received_trace *trace, int world_size)
+{
+    for (int rank = 0; rank < world_size; rank++)
+        if (!trace->writer || tg_writer_ranks(trace->writer)[rank].next_number == 0)
+            return false;
+    return true;
+}
+
+/* Appends what the relay has brought. `own` follows how much of rank 0's outbox has been appended. */
+static bool take_relayed(struct tg_receiver *receiver, uint64_t *own)
+{
+    struct tg_control *control = receiver->control;
+    bool relays = tg_control_delivery(control).relays;
+    if (relays && !append_up_to(receiver, receiver->outbox, own, control->agent.outbox_size))
+        return false;
+    for (size_t i = 0; i < receiver->traces.count; i++) {
+        struct tg_received_trace *trace = &receiver->traces.items[i];
+        if (!relays || !trace->writer) {
+            stop_relay(trace);
+            continue;
+        }
+        if (!trace->intake)
+            trace->intake = tg_intake_open(control, trace->path, trace->id, trace->writer);
+        tg_intake_take(trace->intake);
+        if (!tg_clock_keeper_collect(&trace->clock_keeper, trace->writer))
+            return false;
+    }
+    return true;
+}
+
+static void acknowledge(struct tg_receiver *receiver, struct tg_received_trace *trace)
+{
+    struct tg_control *control = receiver->control;
+    int64_t flushes = tg_intake_acknowledge(trace->intake, control->agent.flush_packed);
+    control->gather.flush_committed = TG_MAX(control->gather.flush_committed, flushes);
+    tg_clock_keeper_start(&trace->clock_keeper, trace->writer, control->launch.world_size,
+                          tg_intake_trace(trace->intake).text);
+}
+
 static bool commit(struct tg_receiver *receiver)
 {
     for (size_t i = 0; i < receiver->traces.count; i++) {
         struct tg_received_trace *trace = &receiver->traces.items[i];
-        bool is_over =
-            i + 1 < receiver->traces.count && trace[1].begun_ranks >= receiver->control->launch.world_size;
+        bool is_over = i + 1 < receiver->traces.count &&
+                       is_begun_by_all(trace + 1, receiver->control->launch.world_size);
         if (!trace->writer)
             continue;
-        bool is_stored = is_over ? close_trace(trace) : tg_writer_commit(trace->writer);
-        if (!is_stored)
+        if (!tg_writer_commit(trace->writer))
+            return false;
+        if (trace->intake)
+            acknowledge(receiver, trace);
+        if (is_over && !close_trace(trace))
             return false;
     }
     return true;
@@ -198,12 +252,15 @@ void tg_receiver_store(struct tg_receiver *receiver)
         return;
     struct tg_control *control = receiver->control;
     bool alone = is_alone(receiver->control);
-    if (!append_up_to(receiver, receiver->inbox, &receiver->consumed,
+    uint64_t relayed = control->agent.outbox_relayed;
+    if (!take_relayed(receiver, &relayed) ||
+        !append_up_to(receiver, receiver->inbox, &receiver->consumed,
                       alone ? control->agent.outbox_size : control->gather.inbox_size) ||
         !commit(receiver)) {
         fail(receiver);
         return;
     }
+    control->agent.outbox_relayed = relayed;
     if (control->settings.live && receiver->traces.count > 0)
         start_analysis_if_due(control, &TG_LAST(receiver->traces));
     if (control->agent.inbox_committed != receiver->consumed) {

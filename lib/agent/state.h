@@ -4,24 +4,16 @@
 #define TG_AGENT_STATE_H
 
 #include "agent/receiver.h"
-#include "agent/rendezvous.h"
+#include "agent/relay/sender.h"
 #include "agent/spools.h"
-
-/* One of the traces that this rank has recorded for. There is only one, unless profiles name several. */
-struct tg_agent_trace {
-    struct tg_launch launch; /* Its `job` is the trace's id. */
-    char *path;
-    uint64_t first, end; /* Its packets lie between these offsets of the outbox. */
-    bool discarded;
-};
 
 struct tg_agent {
     struct tg_control *control;
     struct tg_packer packer;
     struct tg_spools spools;
     struct tg_receiver receiver;
-    struct tg_rendezvous rendezvous;
-    TG_ARRAY(struct tg_agent_trace) traces;
+    struct tg_sender sender;
+    struct tg_agent_traces traces;
 
     /* How much of the control block has been turned into notes for the trace. */
     struct tg_noted {
@@ -35,6 +27,11 @@ struct tg_agent {
     char *mirror;     /* It is NULL unless the control block lies only in memory. */
     int64_t ended_at; /* A successor uses this for the present time, since it may run much later. */
     bool is_successor, works_for_merge, proxy_is_lost;
+    enum {
+        TG_NOT_ENTERED,
+        TG_ENTERED,
+        TG_LEFT,
+    } rendezvous;
 };
 
 /* Sets an agent up. `manifest` is an open manifest whose lock is held, or -1 if that has failed. */

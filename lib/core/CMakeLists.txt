@@ -1,5 +1,5 @@
 add_library(tg_core STATIC
-  array.c batch.c clock.c comm_kernels.c duration.c files.c keywords.c launcher.c liveness.c log.c map.c
+  array.c batch.c clock.c comm_kernels.c duration.c file_system.c files.c keywords.c launcher.c liveness.c log.c map.c
   model.c names.c option_types.c options.c schedule.c settings.c spelling.c text.c)
 target_include_directories(tg_core PUBLIC ${PROJECT_SOURCE_DIR}/lib)
 target_compile_definitions(tg_core PUBLIC

@@ -42,3 +42,12 @@ uint64_t tg_clock_identity(void)
     ssize_t length = readlink("/proc/self/ns/time", text, sizeof text);
     return tg_hash_bytes(identity, text, length > 0 ? (size_t)length : 0);
 }
+
+int64_t tg_stalled_for(struct tg_stall *stall, uint64_t counter)
+{
+    int64_t now = tg_now(), gap = now - stall->checked_at, longest_gap = 100 * TG_MILLISECOND;
+    bool has_moved = counter != stall->counter || stall->checked_at == 0;
+    *stall = (struct tg_stall){counter, now,
+                               has_moved ? 0 : stall->length + (gap < longest_gap ? gap : longest_gap)};
+    return stall->length;
+}

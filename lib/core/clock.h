@@ -40,6 +40,15 @@ static inline int64_t tg_now(void)
 /* A signal may end the sleep early. */
 void tg_sleep(int64_t nanoseconds);
 
+/* Times how long a counter has stood still. It must be zeroed before its first use. */
+struct tg_stall {
+    uint64_t counter;
+    int64_t checked_at, length;
+};
+
+/* The caller asks often. A long gap counts little, because the whole job may have been suspended. */
+int64_t tg_stalled_for(struct tg_stall *stall, uint64_t counter);
+
 /* Returns CLOCK_REALTIME minus tg_now(). */
 int64_t tg_clock_to_wall(void);
 

@@ -98,6 +98,34 @@ int tg_open_own_folder(const char *path, unsigned owner)
     return -1;
 }
 
+int tg_open_shared_folder(const char *path, unsigned owner)
+{
+    /* Opening the parent makes NFS forget that the folder was absent. */
+    int parent = open(tg_path_folder(path).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (parent >= 0)
+        close(parent);
+    return tg_open_own_folder(path, owner);
+}
+
+int tg_make_own_folder(const char *path)
+{
+    if (!tg_make_folders(tg_path_folder(path).text) || (mkdir(path, 0700) != 0 && errno != EEXIST))
+        return -1;
+    /* A file server may know this user by another id. The owner of a new file then shows which. */
+    struct stat status = {.st_uid = geteuid()};
+    int opened = tg_open_own_folder(path, status.st_uid);
+    if (opened >= 0 || errno != EPERM)
+        return opened;
+    struct tg_path probe = tg_path_format("%s.XXXXXX", path);
+    int file = mkostemp(probe.text, O_CLOEXEC);
+    if (file >= 0) {
+        fstat(file, &status);
+        close(file);
+        unlink(probe.text);
+    }
+    return tg_open_own_folder(path, status.st_uid);
+}
+
 bool tg_is_same_file(const char *path, int file)
 {
     struct stat named, opened;

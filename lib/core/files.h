@@ -36,6 +36,12 @@ bool tg_file_size_allowed(uint64_t size);
  * anybody may have put either there. */
 int tg_open_own_folder(const char *path, unsigned owner);
 
+/* Opens it in the same way on a shared file system, where another node may have just created it. */
+int tg_open_shared_folder(const char *path, unsigned owner);
+
+/* Creates a private folder if it is missing, with its parents, and opens it in the same way. */
+int tg_make_own_folder(const char *path);
+
 bool tg_is_same_file(const char *path, int file);
 
 /* Frees the storage of a file's first bytes, where the file system can. Offsets stay as they are. */

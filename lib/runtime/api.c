@@ -46,24 +46,32 @@ enum tracegather_status tracegather_flush(void)
         return TRACEGATHER_FAILED;
     int64_t start = tg_now();
     tg_windows_deliver(control);
+    /* If the other ranks never came to the last flush, they are not worth another wait. */
+    bool is_futile = control->program.flush_abandoned > control->gather.flush_committed;
     int64_t flush = ++control->program.flush_requested;
     tg_control_wake_agent(control);
 
     /* Even a rank that has failed waits here, because the others cannot commit unless it advances the
      * gather. */
     struct tg_agent_watch watch = {0};
+    struct tg_stall stall = {0};
     while (control->gather.flush_committed < flush) {
+        uint64_t progress = tg_outbox_committed(control) + control->gather.bytes_moved;
+        bool is_overdue = is_futile || tg_stalled_for(&stall, progress) > control->settings.timeout;
         void (*drive)(void) = tg_session_drive_gather;
         if (drive)
             drive();
         else if (!tg_agent_is_working(control, &watch))
             tg_agent_report_loss(control);
-        bool will_commit = !watch.gone && tg_gather_will_commit(control, drive != NULL);
+        bool will_commit = !watch.gone && (!is_overdue || control->launch.world_size == 1) &&
+                           tg_gather_will_commit(control, drive != NULL);
         bool will_pack = control->agent.flush_packed < flush && !has_stopped_packing(control);
         if (!will_commit && !will_pack)
             break;
         tg_sleep(200 * TG_MICROSECOND);
     }
+    if (control->gather.flush_committed < flush)
+        control->program.flush_abandoned = flush;
     tg_record_overhead("tracegather_flush", start);
     if (has_stopped_packing(control))
         return TRACEGATHER_FAILED;

@@ -85,10 +85,7 @@ static struct tg_control *begin_as_new_rank(struct tg_control *inherited, const 
         return NULL;
     if (records_by_default(inherited) && launch.world_size > 1)
         inherited->program.discards_trace = true;
-    struct tg_control *control = tg_session_become_rank(settings, launch);
-    if (control && tg_control_delivery(control).needs_rendezvous)
-        tg_states_begin_rendezvous(&control->states);
-    return control;
+    return tg_session_become_rank(settings, launch);
 }
 
 struct tg_control *tg_profile_begin(struct tg_settings *settings, struct tg_launch launch)
@@ -114,16 +111,18 @@ bool tg_profile_await_commit(struct tg_control *control, int64_t timeout, void (
 {
     /* A gather that has not moved since it last kept us waiting is not worth another wait. */
     static uint64_t stuck_at = UINT64_MAX;
-    int64_t deadline = tg_now() + (control->gather.outbox_committed == stuck_at ? 0 : timeout);
+    int64_t deadline = tg_now() + (tg_outbox_committed(control) == stuck_at ? 0 : timeout);
+    /* A large job's relay holds packets back for longer than a rank should wait. */
+    if (tg_control_delivery(control).relays && tg_relay_interval(control->launch.world_size) > TG_SECOND)
+        return false;
     int64_t closed = control->windows.closed_count;
     uint64_t size = UINT64_MAX;
-    for (struct tg_agent_watch watch = {0}; control->gather.outbox_committed < size;
-         tg_sleep(TG_MILLISECOND)) {
+    for (struct tg_agent_watch watch = {0}; tg_outbox_committed(control) < size; tg_sleep(TG_MILLISECOND)) {
         if (control->shared.failed || !tg_gather_will_commit(control, tg_session_drive_gather != NULL) ||
             !tg_agent_is_working(control, &watch))
             return false;
         if (control->launch.world_size > 1 && tg_now() >= deadline) {
-            stuck_at = control->gather.outbox_committed;
+            stuck_at = tg_outbox_committed(control);
             return false;
         }
         bool is_packed = control->agent.packed_windows >= closed && control->states.idle != TG_IDLE_REQUESTED;

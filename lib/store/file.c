@@ -34,6 +34,9 @@ static hid_t begin(struct tg_file *file, const char *path)
     /* Some cluster file systems have no flock, and writers keep each other out by lock.h. The variable is the
      * only switch that every HDF5 1.10 has, and it overrides the property that later versions add. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
+    /* These are meant for the job's own HDF5. They would give a trace another layout, or stop HDF5. */
+    unsetenv("HDF5_DRIVER");
+    unsetenv("HDF5_VOL_CONNECTOR");
     /* After a failed write, HDF5's own exit handler can crash. */
     H5dont_atexit();
     tg_hdf5_catch_errors();

@@ -1,6 +1,6 @@
-/* Where the file system has locks that reach all nodes, a job locks one byte of the trace and a merge
- * another. Elsewhere, a lock file beside the trace names its holder. The holder touches it every second, so
- * that other nodes can tell that it is alive. */
+/* Where the file system is known to have locks that reach all nodes, a job locks one byte of the trace and a
+ * merge another. Elsewhere, a lock file beside the trace names its holder. The holder touches it every
+ * second, so that other nodes can tell that it is alive. */
 #include "store/lock.h"
 
 #include <errno.h>
@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "core/array.h"
+#include "core/file_system.h"
 #include "core/files.h"
 #include "core/liveness.h"
 
@@ -47,7 +48,7 @@ static bool is_below(const char *path, const char *folder)
 }
 
 /* Lustre and NFS can be mounted so that every lock succeeds, and holds only on its own node. */
-static bool has_local_locks(const char *path)
+static bool is_mounted_with_local_locks(const char *path)
 {
     struct tg_path real;
     FILE *mounts = realpath(path, real.text) ? setmntent("/proc/self/mounts", "re") : NULL;
@@ -73,6 +74,18 @@ static int lock_byte(int file, int command, enum holder_kind byte, bool *is_free
     if (is_free)
         *is_free = lock.l_type == F_UNLCK;
     return result;
+}
+
+/* Whether a lock that we hold shows through another descriptor. One that excludes nobody does not. */
+static bool excludes_others(const char *path, enum holder_kind byte)
+{
+    bool is_free = false;
+    int other = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (other >= 0) {
+        lock_byte(other, F_OFD_GETLK, byte, &is_free);
+        close(other);
+    }
+    return !is_free;
 }
 
 static struct tg_path lock_path_of(const char *path, int trace)
@@ -143,12 +156,13 @@ static enum tg_lock_result take(struct tg_lock *lock, const char *path, enum hol
     bool no_job;
     if (lock->trace < 0)
         return TG_LOCK_FAILED;
-    if (has_local_locks(path) || lock_byte(lock->trace, F_OFD_GETLK, JOB, &no_job) != 0)
+    if (tg_file_system_of(path) == TG_OTHER_FILE_SYSTEM || is_mounted_with_local_locks(path) ||
+        lock_byte(lock->trace, F_OFD_GETLK, JOB, &no_job) != 0)
         return take_lock_file(lock, path, kind);
     if (!no_job)
         return TG_LOCK_JOB_IS_WRITING;
     if (lock_byte(lock->trace, F_OFD_SETLK, kind, NULL) == 0)
-        return TG_LOCK_TAKEN;
+        return excludes_others(path, kind) ? TG_LOCK_TAKEN : take_lock_file(lock, path, kind);
     return errno == EAGAIN || errno == EACCES ? TG_LOCK_MERGE_IS_WRITING : take_lock_file(lock, path, kind);
 }
 

@@ -157,6 +157,14 @@ enum tg_packet_result tg_packet_read(int file, uint64_t offset, uint64_t end, st
     return valid ? TG_PACKET_READ : TG_PACKET_DAMAGED;
 }
 
+int64_t tg_packet_count_after(int file, uint64_t offset, uint64_t end)
+{
+    struct tg_packet_header header = {.row.number = -1};
+    while (offset < end && tg_read_at(file, &header, sizeof header, offset) && header.size > 0)
+        offset += header.size;
+    return header.row.number + 1;
+}
+
 /* Takes the first `size` bytes off the view. Returns NULL if it has fewer. */
 static const char *take(struct tg_packet_view *unread, size_t size)
 {

@@ -57,6 +57,9 @@ enum tg_packet_result {
 /* Reads the packet at this offset of a file, and checks its checksum and its structure. */
 enum tg_packet_result tg_packet_read(int file, uint64_t offset, uint64_t end, struct tg_bytes *packet);
 
+/* Returns the number after that of the last packet between two offsets, or 0 if there is none. */
+int64_t tg_packet_count_after(int file, uint64_t offset, uint64_t end);
+
 /* Some bytes within a packet. */
 struct tg_packet_view {
     const char *data;

@@ -36,6 +36,16 @@ static void report_move(const char *path, const char *moved_to)
         tg_log("the earlier %s is now %s", basename(path), moved_to);
 }
 
+static bool fill_claim(const char *unready, const char *path)
+{
+    if (rename(unready, path) == 0)
+        return true;
+    int cause = errno;
+    unlink(path);
+    errno = cause;
+    return false;
+}
+
 bool tg_publish(const char *unready, const char *path, uint64_t job, bool keep_parts)
 {
     for (struct tg_path moved_to; tg_move_aside(path, &moved_to) || errno == ENOENT;) {
@@ -49,7 +59,7 @@ bool tg_publish(const char *unready, const char *path, uint64_t job, bool keep_p
         /* Network file systems lack RENAME_NOREPLACE, so the name is claimed with an empty file first. */
         int claim = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (claim >= 0)
-            return close(claim) == 0 && rename(unready, path) == 0;
+            return close(claim) == 0 && fill_claim(unready, path);
         if (errno != EEXIST)
             break;
     }

@@ -95,6 +95,7 @@ struct tg_trace_header {
     const char *spool_folder; /* The folder that held rank 0's spool folder. */
     int64_t imported;
     int64_t revision; /* When a trace is created, 0 stands for TG_REVISION. */
+    uint64_t author;  /* It is not stored. It tells apart processes that create one job's trace at once. */
 };
 
 static inline int tg_format_version(const struct tg_trace_header *header)

@@ -118,6 +118,7 @@ static bool index_clocks(struct tg_trace *trace)
 {
     struct tg_clock_note *samples = trace->tables[TG_CLOCKS];
     tg_sort(samples, rows_in(trace, TG_CLOCKS), sizeof *samples, compare_samples);
+    struct tg_clock_note *kept = samples;
     for (const struct tg_clock_note *sample = samples; sample < samples + rows_in(trace, TG_CLOCKS);
          sample++) {
         /* A reference is always a lower rank, so every chain of them ends. */
@@ -126,8 +127,13 @@ static bool index_clocks(struct tg_trace *trace)
             sample->error < (trace->imported ? TG_NONE : 0))
             return false;
         struct tg_clock_model *clock = &trace->ranks[sample->rank].clock;
+        /* A gather at a job's end may measure against another rank than its collectives did. */
+        if (clock->count > 0 && sample->reference != clock->samples->reference)
+            continue;
+        *kept = *sample;
         if (clock->count++ == 0)
-            clock->samples = sample;
+            clock->samples = kept;
+        kept++;
         clock->max_drift = (double)trace->header.max_drift_ppm / 1e6;
         clock->max_wander = (double)trace->header.max_wander_ppm / 1e6;
     }

@@ -24,11 +24,6 @@ struct stored_rows {
     int64_t first;
 };
 
-struct rank_state {
-    int64_t next_number; /* The packet that is due. */
-    bool has_ended;      /* Its last packet so far was final. */
-};
-
 struct tg_writer {
     struct tg_file file;
     int descriptor;       /* HDF5 does not sync the file, so the writer opens it once more. */
@@ -36,7 +31,7 @@ struct tg_writer {
     const char *advice;
     uint64_t job;
     int64_t world_size, events;
-    struct rank_state *ranks;
+    struct tg_stored_rank *ranks;
     struct tg_commit_row written;
     struct stored_rows remembered[REMEMBERED_TABLES]; /* By hash. A newer entry replaces an older one. */
     bool uncommitted, broken;
@@ -56,7 +51,7 @@ struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_heade
 {
     struct tg_path unready =
         tg_path_format("%s/.tracegather-%016" PRIx64 ".h5", tg_path_folder(path).text,
-                       tg_hash_bytes(header->job, basename(path), strlen(basename(path))));
+                       tg_hash_bytes(header->job ^ header->author, basename(path), strlen(basename(path))));
     struct tg_writer *writer = tg_allocate(1, sizeof *writer);
     writer->job = header->job;
     writer->world_size = header->world_size;
@@ -81,8 +76,18 @@ struct tg_writer *tg_writer_create(const char *path, const struct tg_trace_heade
 static void recall_packet(struct tg_writer *writer, int32_t rank, int64_t number, bool final)
 {
     if (rank >= 0 && rank < writer->world_size && number >= writer->ranks[rank].next_number &&
-        number < INT64_MAX)
-        writer->ranks[rank] = (struct rank_state){number + 1, final};
+        number < INT64_MAX) {
+        writer->ranks[rank].next_number = number + 1;
+        writer->ranks[rank].has_ended = final;
+    }
+}
+
+static void recall_rank(struct tg_writer *writer, const struct tg_rank_note *note)
+{
+    if (note->rank >= 0 && note->rank < writer->world_size) {
+        writer->ranks[note->rank].started = note->started;
+        writer->ranks[note->rank].clock_id = note->clock_id;
+    }
 }
 
 static bool resume(struct tg_writer *writer)
@@ -94,13 +99,17 @@ static bool resume(struct tg_writer *writer)
     writer->ranks = tg_allocate((size_t)writer->world_size, sizeof *writer->ranks);
     struct tg_batch_row *batches = tg_file_read_table(file, TG_BATCHES);
     struct tg_empty_packet_row *empty = batches ? tg_file_read_table(file, TG_EMPTY_PACKETS) : NULL;
-    bool is_read = empty != NULL;
+    struct tg_rank_note *notes = empty ? tg_file_read_table(file, TG_RANKS) : NULL;
+    bool is_read = notes != NULL;
+    for (int64_t i = 0; is_read && i < file->commit.rows[TG_RANKS]; i++)
+        recall_rank(writer, &notes[i]);
     for (int64_t i = 0; is_read && i < file->commit.rows[TG_BATCHES]; i++)
         recall_packet(writer, batches[i].rank, batches[i].number, batches[i].final);
     for (int64_t i = 0; is_read && i < file->commit.rows[TG_EMPTY_PACKETS]; i++)
         recall_packet(writer, empty[i].rank, empty[i].number, false);
     free(batches);
     free(empty);
+    free(notes);
     return is_read;
 }
 
@@ -233,20 +242,54 @@ static bool fail_writing(struct tg_writer *writer, const char *cause)
                    writer->advice ? writer->advice : "");
 }
 
+/* A rank's first packet has its note. Returns false for any other packet. */
+static bool read_rank_note(const struct tg_packet_contents *contents, struct tg_rank_note *note)
+{
+    struct tg_layout layout;
+    if (contents->note_counts[TG_RANKS] == 0)
+        return false;
+    tg_layout_of(&layout, &tg_plain_tables[TG_RANKS], contents->revision, 0);
+    tg_rows_restore(&layout, contents->notes[TG_RANKS], 1, note);
+    return true;
+}
+
+/* Returns the start of a message that says why the packet does not belong here, or NULL if it does. */
+static const char *objection_to(const struct tg_writer *writer, const struct tg_bytes *packet,
+                                struct tg_packet_contents *contents)
+{
+    const struct tg_packet_header *header = (const struct tg_packet_header *)packet->items;
+    if (!tg_packet_parse(packet, contents))
+        return "a damaged packet";
+    if (header->job != writer->job || header->row.rank < 0 || header->row.rank >= writer->world_size)
+        return "a packet from another job";
+    if (contents->revision != writer->file.revision)
+        return "a packet from another version of tracegather";
+    /* Launches that have no id of their own differ in when their ranks started. */
+    const struct tg_stored_rank *rank = &writer->ranks[header->row.rank];
+    struct tg_rank_note note;
+    if (header->row.number < rank->next_number && read_rank_note(contents, &note) &&
+        note.started != rank->started)
+        return "a packet from another run of its rank";
+    return NULL;
+}
+
+bool tg_writer_can_append(const struct tg_writer *writer, const struct tg_bytes *packet)
+{
+    struct tg_packet_contents contents;
+    return !objection_to(writer, packet, &contents) &&
+           contents.row.number <= writer->ranks[contents.row.rank].next_number;
+}
+
 bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet)
 {
     const struct tg_packet_header *header = (const struct tg_packet_header *)packet->items;
     struct tg_packet_contents contents;
     if (writer->broken)
         return false;
-    if (!tg_packet_parse(packet, &contents))
-        return tg_fail("a damaged packet cannot be added to %s", writer->file.path.text);
-    if (header->job != writer->job || header->row.rank < 0 || header->row.rank >= writer->world_size)
-        return tg_fail("a packet from another job cannot be added to %s", writer->file.path.text);
-    if (contents.revision != writer->file.revision)
-        return tg_fail("a packet from another version of tracegather cannot be added to %s",
-                       writer->file.path.text);
-    struct rank_state *rank = &writer->ranks[header->row.rank];
+    const char *objection = objection_to(writer, packet, &contents);
+    if (objection)
+        return tg_fail("%s cannot be added to %s", objection, writer->file.path.text);
+    const struct tg_stored_rank *rank = &writer->ranks[header->row.rank];
     if (header->row.number < rank->next_number)
         return true;
     if (header->row.number > rank->next_number)
@@ -259,7 +302,10 @@ bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet)
 
     if (!append_contents(writer, &contents))
         return fail_writing(writer, tg_hdf5_cause());
-    *rank = (struct rank_state){rank->next_number + 1, header->row.final};
+    struct tg_rank_note note;
+    if (read_rank_note(&contents, &note))
+        recall_rank(writer, &note);
+    recall_packet(writer, header->row.rank, header->row.number, header->row.final);
     writer->events += contents.row.count[TG_EVENTS];
     writer->uncommitted = true;
     return true;
@@ -273,6 +319,12 @@ bool tg_writer_add_clocks(struct tg_writer *writer, const struct tg_clock_note *
            fail_writing(writer, tg_hdf5_cause());
 }
 
+/* A file system that cannot sync gives EINVAL. */
+static bool sync_file(const struct tg_writer *writer)
+{
+    return fdatasync(writer->descriptor) == 0 || errno == EINVAL;
+}
+
 /* The data must be in the file before the row that counts it: one flush orders nothing. */
 bool tg_writer_commit(struct tg_writer *writer)
 {
@@ -281,14 +333,17 @@ bool tg_writer_commit(struct tg_writer *writer)
         return !writer->broken;
     if (H5Fflush(file->handle, H5F_SCOPE_LOCAL) < 0)
         return fail_writing(writer, tg_hdf5_cause());
-    /* Network file systems report a full disk only now, and the ranks are about to delete their copies. */
+    /* Network file systems report a full disk only now. */
     struct stat status;
-    if ((fdatasync(writer->descriptor) != 0 && errno != EINVAL) || fstat(writer->descriptor, &status) != 0)
+    if (!sync_file(writer) || fstat(writer->descriptor, &status) != 0)
         return fail_writing(writer, strerror(errno));
     writer->written.file_size = status.st_size;
     if (!tg_file_write_rows(file, TG_COMMITS, file->commit_count++, 1, &writer->written) ||
         H5Fflush(file->handle, H5F_SCOPE_LOCAL) < 0)
         return fail_writing(writer, tg_hdf5_cause());
+    /* The ranks are about to delete their copies, and other nodes see only what has been synced. */
+    if (!sync_file(writer))
+        return fail_writing(writer, strerror(errno));
     writer->uncommitted = false;
     return true;
 }
@@ -299,6 +354,18 @@ bool tg_writer_close(struct tg_writer *writer)
         tg_writer_commit(writer) && (tg_file_close(&writer->file) || fail_writing(writer, tg_hdf5_cause()));
     release(writer);
     return closed;
+}
+
+const struct tg_stored_rank *tg_writer_ranks(const struct tg_writer *writer)
+{
+    return writer->ranks;
+}
+
+uint64_t tg_writer_inode(const struct tg_writer *writer)
+{
+    struct stat status = {0};
+    fstat(writer->descriptor, &status);
+    return status.st_ino;
 }
 
 int64_t tg_writer_events(const struct tg_writer *writer)

@@ -74,7 +74,7 @@ int main(int argc, char **argv)
     struct tg_control *control = tg_control_create(&settings, tg_launch_detect(), argv);
     tg_create_locked(tg_control_file(control, TG_FILE_AGENT).text);
     MPI_Init(&argc, &argv);
-    struct tg_gather *gather = tg_mpi_resolve() ? tg_gather_start(control, false) : NULL;
+    struct tg_gather *gather = tg_mpi_resolve() ? tg_gather_start(control, false, true) : NULL;
     if (!gather)
         return TG_FAILED;
     int64_t sync = shortest_sync(control);

@@ -184,5 +184,5 @@ def test_a_launcher_inside_run_starts_ranks_not_workers(job, nodes, options):
 def test_srun(slurm, launch):  # noqa: F811
     command = program(slurm, f"with {SCHEDULED} as profiler: loop(profiler, 4)\nreport(profiler.flush())")
     result = slurm.execute(["srun", f"--mpi={launch}", "-N2", "-n3", *command])
-    assert reports(result) == [launch == "pmix"] * 3 and warnings(result) == []
+    assert reports(result) == [True] * 3 and warnings(result) == []
     assert steps_of(slurm) == on_all(3, [1002, 1003]) and slurm.files() == ["trace.h5"]

@@ -11,6 +11,7 @@
 #define PROGRAM .mode = TG_MPI_PROGRAM
 #define CLAIMED .mpi_owner = TG_MPI_OF_PROGRAM
 #define SUCCEEDED .job = TG_JOB_SUCCEEDED
+#define ABSENT .rendezvous = TG_RENDEZVOUS_SOME_ABSENT
 #define FAILED .job = TG_JOB_FAILED
 
 struct row {
@@ -49,7 +50,8 @@ static void routes(void **state)
         {"the program is quicker than the proxy",
          {MPIRUN, FOLDER, AGENT, CLAIMED, .proxy_was_started = true},
          TG_ROUTE_PROGRAM_CALLS},
-        {"Python without MPI", {MPIRUN, FOLDER, .mpi_use = TG_USES_NO_MPI}, TG_ROUTE_PROXY},
+        {"a profile, before any MPI_Init", {MPIRUN, FOLDER, .has_profile = true}, TG_ROUTE_LATE_PROXY},
+        {"untraced ranks", {MPIRUN, FOLDER, CLAIMED, ABSENT}, TG_ROUTE_NONE},
         {"auto, before any MPI_Init", {MPIRUN, FOLDER}, TG_ROUTE_LATE_PROXY},
         {"auto, after a success", {MPIRUN, FOLDER, SUCCEEDED}, TG_ROUTE_LATE_PROXY},
         {"auto, after a failure", {MPIRUN, FOLDER, FAILED}, TG_ROUTE_NONE},
@@ -100,11 +102,9 @@ static void modes(void **state)
     (void)state;
     static const struct row rows[] = {
         {"auto", {MPIRUN}, TG_MPI_AUTO},
-        {"auto, MPI linked", {MPIRUN, .mpi_use = TG_LINKS_MPI}, TG_MPI_AUTO},
-        {"auto, no MPI", {MPIRUN, .mpi_use = TG_USES_NO_MPI}, TG_MPI_AGENT},
+        {"auto, MPI linked", {MPIRUN, .links_mpi = true}, TG_MPI_AUTO},
         {"agent", {MPIRUN, AGENT}, TG_MPI_AGENT},
-        {"agent, MPI linked", {MPIRUN, AGENT, .mpi_use = TG_LINKS_MPI}, TG_MPI_AUTO},
-        {"program, no MPI", {MPIRUN, PROGRAM, .mpi_use = TG_USES_NO_MPI}, TG_MPI_PROGRAM},
+        {"agent, MPI linked", {MPIRUN, AGENT, .links_mpi = true}, TG_MPI_AUTO},
     };
     CHECK(rows, mode);
     static const struct row fixed[] = {
@@ -121,12 +121,12 @@ static void run_stays_unless_the_program_finishes_the_trace(void **state)
     (void)state;
     static const struct row rows[] = {
         {"a script", {MPIRUN}, true},
-        {"an MPI program", {MPIRUN, .mpi_use = TG_LINKS_MPI}, false},
-        {"an MPI program with one rank", {ALONE, .mpi_use = TG_LINKS_MPI}, true},
+        {"an MPI program", {MPIRUN, .links_mpi = true}, false},
+        {"an MPI program with one rank", {ALONE, .links_mpi = true}, true},
         {"--mpi agent", {MPIRUN, AGENT}, true},
-        {"--mpi agent for an MPI program", {MPIRUN, AGENT, .mpi_use = TG_LINKS_MPI}, false},
+        {"--mpi agent for an MPI program", {MPIRUN, AGENT, .links_mpi = true}, false},
         {"--mpi program", {ALONE, PROGRAM}, false},
-        {"an MPI program under Slurm", {MPIRUN, .mpi_use = TG_LINKS_MPI, .kills_strays = true}, true},
+        {"an MPI program under Slurm", {MPIRUN, .links_mpi = true, .kills_strays = true}, true},
         {"--mpi program under Slurm", {MPIRUN, PROGRAM, .kills_strays = true}, true},
     };
     CHECK(rows, run_stays);
@@ -145,12 +145,19 @@ static void who_takes_part_in_the_gather(void **state)
     static const struct row starts[] = {{"--defer", {MPIRUN, .defers = true}, true},
                                         {"one rank", {ALONE}, false}};
     CHECK(starts, program_starts_gather);
-    static const struct row rendezvous[] = {
-        {"two ranks on a node", {MPIRUN}, true},
-        {"one rank on a node", {.launch = {.world_size = 4, .local_size = 1, .offers_mpi = true}}, false},
-        {"no MPI launcher", {.launch = {.world_size = 4, .local_size = 2}}, false},
+    static const struct row relay[] = {
+        {"torchrun", {TORCHRUN, FOLDER}, true},
+        {"torchrun with --defer", {TORCHRUN, FOLDER, .defers = true}, false},
+        {"one rank", {ALONE, FOLDER}, false},
+        {"mpirun", {MPIRUN, FOLDER}, false},
+        {"mpirun with untraced ranks", {MPIRUN, FOLDER, ABSENT}, true},
+        {"a profile under mpirun", {MPIRUN, FOLDER, .has_profile = true}, true},
+        {"a profile with a proxy", {MPIRUN, FOLDER, AGENT, .has_profile = true}, false},
+        {"a profile that has a gather",
+         {MPIRUN, FOLDER, .has_profile = true, .gather = TG_GATHER_RUNNING},
+         false},
     };
-    CHECK(rendezvous, needs_rendezvous);
+    CHECK(relay, relays);
     static const struct row awaits[] = {
         {"no profile", {MPIRUN, AGENT}, false},
         {"a profile", {MPIRUN, AGENT, .has_profile = true}, true},

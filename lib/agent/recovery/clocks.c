@@ -1,6 +1,7 @@
 #include "agent/recovery/clocks.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "analysis/clocks/driver.h"
 #include "analysis/matching.h"
@@ -73,21 +74,22 @@ static bool find_clocks(struct recovery *recovery)
     return any_needs_samples;
 }
 
-/* Lists evenly spaced windows, from the last one back. Returns NULL if all windows fit in memory. */
-static char *choose_windows(const struct recovery *recovery)
+/* Lists the windows, from the last one back. They are evenly spaced if not all fit in memory. */
+static char *choose_windows(const struct recovery *recovery, struct tg_interval windows)
 {
     const struct tg_trace *trace = recovery->trace;
     int64_t operations = 0;
     for (const struct tg_trace_rank *rank = trace->ranks; rank < trace->ranks + trace->world_size; rank++)
-        for (size_t i = 0; i < rank->batch_count; i++)
-            operations += rank->batches[i].count[TG_OPERATIONS];
-    int64_t stride = operations / MAX_OPERATIONS + 1, last = (int64_t)trace->window_count - 1;
+        for (const struct tg_batch_row *row = rank->batches; row < rank->batches + rank->batch_count; row++)
+            if (row->window >= windows.first && row->window < windows.end)
+                operations += row->count[TG_OPERATIONS];
+    int64_t stride = operations / MAX_OPERATIONS + 1, last = windows.end - 1;
     if (stride == 1)
-        return NULL;
-    stride = TG_MAX(stride, last / recovery->parameters.max_intervals);
+        return strdup(tg_path_format("%" PRId64 "-%" PRId64, windows.first, last).text);
+    stride = TG_MAX(stride, (last - windows.first) / recovery->parameters.max_intervals);
     struct tg_bytes list = {0};
     /* The last window may hold only the crash, so the one before it is taken too. */
-    for (int64_t window = last; window >= 0; window -= window == last ? 1 : stride) {
+    for (int64_t window = last; window >= windows.first; window -= window == last ? 1 : stride) {
         char item[24];
         tg_bytes_append(&list, item, (size_t)snprintf(item, sizeof item, "%lld,", (long long)window));
     }
@@ -230,7 +232,13 @@ static void tie_to_leaders(struct recovery *recovery)
 
 bool tg_bound_clocks(const struct tg_trace *trace, struct tg_clock_notes *samples)
 {
-    if (trace->imported || !trace->ranks->note)
+    return tg_bound_clocks_in(trace, (struct tg_interval){0, (int64_t)trace->window_count}, samples);
+}
+
+bool tg_bound_clocks_in(const struct tg_trace *trace, struct tg_interval windows,
+                        struct tg_clock_notes *samples)
+{
+    if (trace->imported || !trace->ranks->note || windows.first >= windows.end)
         return true;
     struct recovery recovery = {.trace = trace,
                                 .parameters = tg_recorded_clock_parameters(trace->header.max_drift_ppm),
@@ -238,13 +246,13 @@ bool tg_bound_clocks(const struct tg_trace *trace, struct tg_clock_notes *sample
     recovery.clock_of = tg_allocate((size_t)trace->world_size, sizeof *recovery.clock_of);
     bool read = true;
     if (find_clocks(&recovery)) {
-        char *windows = choose_windows(&recovery);
-        read = tg_match_trace(&recovery.matching, trace, &(struct tg_selection){.windows = windows});
+        char *chosen = choose_windows(&recovery, windows);
+        read = tg_match_trace(&recovery.matching, trace, &(struct tg_selection){.windows = chosen});
         if (read)
             add_samples(&recovery);
         tie_to_leaders(&recovery);
         tg_matching_free(&recovery.matching);
-        free(windows);
+        free(chosen);
     }
     free(recovery.clocks.items);
     free(recovery.clock_of);

@@ -6,9 +6,14 @@
 #define TG_AGENT_RECOVERY_CLOCKS_H
 
 #include "agent/recovery/merge.h"
+#include "core/text.h"
 
 /* Appends samples that are later than each rank's last one, where they narrow its bound. Returns false if the
  * trace cannot be read. */
 bool tg_bound_clocks(const struct tg_trace *trace, struct tg_clock_notes *samples);
+
+/* Does the same from the communication in these windows alone. */
+bool tg_bound_clocks_in(const struct tg_trace *trace, struct tg_interval windows,
+                        struct tg_clock_notes *samples);
 
 #endif

@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 #include "agent/recovery/parts.h"
+#include "agent/relay/folder.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "runtime/control/rendezvous.h"
 #include "store/lock.h"
 #include "store/writer.h"
 #include "work/progress.h"
@@ -105,30 +107,44 @@ static bool add_clocks(const char *path, const struct tg_merge *merge)
     return done;
 }
 
+static bool merge_folder(const char *trace, struct tg_path path, bool must_reopen, struct tg_merge *merge)
+{
+    struct folder folder = {path};
+    bool merged = list_parts(trace, &folder) &&
+                  ((!must_reopen && folder.count <= 0) || add_folder(trace, &folder, merge));
+    for (int i = 0; i < folder.count; i++)
+        free(folder.parts[i]);
+    free(folder.parts);
+    if (folder.file >= 0) {
+        if (merged)
+            unlinkat(folder.file, TG_ORPHANS_HEADER, 0);
+        close(folder.file);
+        rmdir(folder.path.text);
+    }
+    return merged;
+}
+
 static bool merge_locked(const char *path, struct tg_merge *merge)
 {
     const struct tg_launch *launch = merge->launch;
     struct tg_trace *trace = tg_trace_open(path);
     if (!trace)
         return false;
-    struct folder folder = {tg_parts_folder(path, trace->header.job)};
+    uint64_t job = trace->header.job;
     bool unclosed = trace->unclosed;
-    /* Where jobs share an id, a trace that has this rank already is an earlier job's. */
-    bool is_ours = !launch || (launch->job == trace->header.job && launch->world_size == trace->world_size &&
-                               (launch->job_is_unique || !trace->ranks[launch->rank].note));
+    bool is_ours = !launch || (launch->job == job && launch->world_size == trace->world_size);
     tg_trace_close(trace);
     if (!is_ours)
         return true;
-    bool merged =
-        list_parts(path, &folder) && ((!unclosed && folder.count <= 0) || add_folder(path, &folder, merge));
-    for (int i = 0; i < folder.count; i++)
-        free(folder.parts[i]);
-    free(folder.parts);
-    if (folder.file >= 0) {
-        close(folder.file);
-        rmdir(folder.path.text);
-    }
-    return merged && add_clocks(path, merge);
+    /* A job that was killed leaves the relay's folder and its rendezvous too. */
+    struct tg_path relay = tg_relay_folder(path, job);
+    bool merged = merge_folder(path, relay, false, merge);
+    if (merged)
+        tg_remove_folder(relay.text);
+    if (!launch)
+        tg_rendezvous_remove(path, job);
+    return merge_folder(path, tg_parts_folder(path, job), unclosed, merge) && merged &&
+           add_clocks(path, merge);
 }
 
 /* Thousands of ranks may be waiting for the lock, and the first to get it does the work of all. */

@@ -90,9 +90,9 @@ static bool trust_checkpoint_over_control(struct tg_agent *agent, uint64_t id)
 static bool trace_was_never_made(const struct tg_control *control, const struct tg_agent_trace *trace)
 {
     bool had_to_make_it = control->launch.rank == 0 && !control->shared.failed;
-    bool has_commits = control->gather.outbox_committed > trace->first;
+    bool has_commits = tg_outbox_committed(control) > trace->first;
     return had_to_make_it && !has_commits &&
-           !tg_parts_locate_trace(trace->path, &trace->launch, &(struct tg_path){0});
+           !tg_parts_locate_trace(trace->path, &trace->launch, control->setup.started, &(struct tg_path){0});
 }
 
 /* For `merge`, `path` is where the trace with that id lies now. Otherwise it is NULL. */
@@ -120,7 +120,7 @@ static bool go_on_from_checkpoint(struct tg_agent *agent, const char *path, uint
     const struct tg_agent_trace *last = &TG_LAST(agent->traces);
     bool merge_has_trace = path && id == last->launch.job && access(path, F_OK) == 0;
     if (!merge_has_trace && trace_was_never_made(control, last)) {
-        struct tg_writer *writer = tg_create_ranks_trace(control, &last->launch);
+        struct tg_writer *writer = tg_create_ranks_trace(control, control->settings.output, &last->launch);
         if (!writer || !tg_writer_close(writer))
             return false;
     }
@@ -166,7 +166,8 @@ static bool has_valid_texts(const struct tg_control *control)
            has_end(settings->ranks, sizeof settings->ranks) &&
            has_end(settings->step_range, sizeof settings->step_range) &&
            has_end(settings->description, sizeof settings->description) &&
-           has_end(control->setup.command, sizeof control->setup.command);
+           has_end(control->setup.command, sizeof control->setup.command) &&
+           has_end(control->setup.rendezvous_folder.text, sizeof control->setup.rendezvous_folder.text);
 }
 
 static bool has_valid_setup(const struct tg_control *control)

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-BINDING_VERSION = 2
+BINDING_VERSION = 3
 SONAME = "libtracegather.so.0"
 
 
@@ -109,7 +109,7 @@ ArgType = _enumeration("tg_arg_type", "TG_ARG_")
 
 RELEASE: str = _function("binding_release", c_char_p)().decode()
 _check = _function("binding_check", c_char_p, POINTER(c_char_p))
-_begin = _function("binding_begin", c_bool, POINTER(c_char_p), c_int, c_int, c_bool)
+_begin = _function("binding_begin", c_bool, POINTER(c_char_p), c_int, c_int)
 _state = _function("binding_state", None, POINTER(State), quick=True)
 _group = _function("binding_group", c_int32, c_char_p, POINTER(c_int), c_int, quick=True)
 _event = _function(
@@ -142,8 +142,8 @@ def check(options: Sequence[str]) -> str | None:
     return None if reason is None else reason.decode(errors="replace")
 
 
-def begin(options: Sequence[str], rank: int, world_size: int, may_start_mpi: bool) -> bool:
-    return bool(_begin(_options(options), rank, world_size, may_start_mpi))
+def begin(options: Sequence[str], rank: int, world_size: int) -> bool:
+    return bool(_begin(_options(options), rank, world_size))
 
 
 def state() -> State:

@@ -133,10 +133,7 @@ class Profiler:
         """Begins the trace, as `start` would, but opens no window. False if nothing will be recorded."""
         if not self.enabled or running:
             return running is self
-        may_start_mpi = "mpi4py" in sys.modules
-        if not _library.begin(
-            _options.checked(self._settings), *_options.rank_and_world_size(), may_start_mpi
-        ):
+        if not _library.begin(_options.checked(self._settings), *_options.rank_and_world_size()):
             return False
         state = _library.state()
         self._closed_windows = state.closed_windows
@@ -298,7 +295,7 @@ def step() -> None:
 def flush() -> bool:
     """Waits until all that was recorded is in the trace. Every rank must call it.
 
-    Returns False if no gather is running, as under torchrun or with `defer`, or if tracing has failed.
+    Returns False with `defer`, if tracing has failed, or if the other ranks keep it waiting for too long.
     """
     return bool(_library.flush() == 0)
 

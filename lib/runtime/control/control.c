@@ -32,6 +32,7 @@ struct tg_delivery_facts tg_control_delivery_facts(const struct tg_control *cont
         .run_chose_proxy = setup->is_under_run && setup->run_settings.mpi == TG_MPI_AGENT,
         .proxy_was_started = tg_control_has_file(control, TG_FILE_PROXY),
         .mpi_owner = control->states.mpi_owner,
+        .rendezvous = control->states.rendezvous,
         .gather = control->states.gather,
         .job = control->states.job,
         .has_failed = control->shared.failed || tg_root_has_failed(&control->states),

@@ -20,7 +20,7 @@
  *   | states     | anybody, but only through the transitions of states.h                     |
  *   | program    | the program                                                               |
  *   | agent      | the agent                                                                 |
- *   | gather     | the owner of MPI: the program or the proxy. With one rank, the agent      |
+ *   | gather     | the owner of MPI: the program or the proxy. With no gather, the agent     |
  *   | shared     | anybody. Its counters only rise, and its flags are only set               |
  *   | live_state | each thread of the program, in its own entry (live_state.h)               |
  *   +------------+---------------------------------------------------------------------------+
@@ -34,6 +34,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "core/array.h"
 #include "core/files.h"
 #include "core/launcher.h"
 #include "core/liveness.h"
@@ -98,6 +99,7 @@ struct tg_window_state {
     _Atomic uint64_t window_step;      /* Every event reads it. windows.h describes it. */
     _Atomic uint64_t used_window_step; /* The latest window_step at which an event was recorded. */
     _Atomic bool triggered;
+    _Atomic bool lock_is_stuck;       /* Nobody waits for the lock any more. */
     _Atomic int64_t triggered_length; /* The next timed window's duration, or 0 for --window-seconds. */
     _Atomic int64_t stopped_at;       /* When MPI_Finalize or the exit last stopped the recording. */
 
@@ -132,6 +134,7 @@ struct tg_setup_section {
     int64_t started;
     struct tg_launch detected; /* What the launcher's variables said. A framework may override `launch`. */
     struct tg_path folder;     /* It is empty if none could be made. The rank then sends no packets. */
+    struct tg_path rendezvous_folder; /* It is that of the rank's first output. */
     char descriptor[48]; /* The path by which other processes open a control block that began by waiting. */
     char command[16384];
     cpu_set_t launcher_cpus;
@@ -143,8 +146,8 @@ struct tg_program_section {
     _Atomic bool in_use; /* Some process has called the tracer. */
     _Atomic uint32_t spool_count;
     _Atomic uint64_t members_size;
-    _Atomic int64_t flush_requested;     /* It counts the calls of tracegather_flush(). */
-    _Atomic int64_t rendezvous_deadline; /* It is 0 while the program can wait. */
+    _Atomic int64_t flush_requested; /* It counts the calls of tracegather_flush(). */
+    _Atomic int64_t flush_abandoned; /* The program stopped waiting for this one. */
 
     /* These go with a handover, and the first also with superseding (states.h). */
     bool discards_trace; /* `run` began the present trace only because it knew of no profile. */
@@ -161,13 +164,20 @@ struct tg_agent_section {
     _Atomic uint64_t inbox_committed; /* Rank 0 has committed this much to the trace. */
     _Atomic uint64_t heartbeat;       /* It rises while the agent makes progress. */
     _Atomic bool finished;
+
+    /* These describe the relay (agent/relay/folder.h). */
+    _Atomic uint64_t outbox_relayed;        /* This much is in the trace. */
+    _Atomic bool relay_is_closed;           /* Rank 0 does not take this rank's packets at present. */
+    uint64_t joined_trace_id, joined_inode; /* They identify the latest trace that has taken them. */
 };
 
 struct tg_gather_section {
     _Atomic uint64_t outbox_committed; /* This much is in the trace, so the agent may delete it. */
     _Atomic int64_t flush_committed;
-    _Atomic bool seal_requested; /* Every rank is ending, so the agent should write its last packet. */
-    _Atomic bool proxy_left;     /* The proxy ended of its own accord, and owes the launcher nothing. */
+    _Atomic uint64_t bytes_moved;     /* It rises while any rank's packets move to rank 0. */
+    _Atomic bool seal_requested;      /* Every rank is ending, so the agent should write its last packet. */
+    _Atomic uint64_t proxy_heartbeat; /* It rises while the proxy's process runs. */
+    _Atomic bool proxy_left;          /* The proxy ended of its own accord, and owes the launcher nothing. */
 
     /* Only rank 0 uses these. */
     _Atomic uint64_t inbox_size;
@@ -214,7 +224,14 @@ static inline bool tg_keeps_events(const struct tg_control *control)
 /* Whether the program waits in tracegather_flush(). */
 static inline bool tg_is_flushing(const struct tg_control *control)
 {
-    return control->program.flush_requested > control->gather.flush_committed;
+    return control->program.flush_requested >
+           TG_MAX(control->gather.flush_committed, control->program.flush_abandoned);
+}
+
+/* Returns how much of the outbox is in the trace, by whichever way. */
+static inline uint64_t tg_outbox_committed(const struct tg_control *control)
+{
+    return TG_MAX(control->gather.outbox_committed, control->agent.outbox_relayed);
 }
 
 /* Puts these settings in force, with the capture plan that follows from them. */

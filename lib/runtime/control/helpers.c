@@ -12,6 +12,23 @@
 #include "core/log.h"
 #include "runtime/control/windows.h"
 
+/* Loading a helper from a busy shared file system can take long, however short --timeout is. */
+#define SHORTEST_START_TIMEOUT (30 * TG_SECOND)
+
+/* Returns 0, or ETIMEDOUT after it has killed a child that did not end in time. */
+static int reap(pid_t child, int64_t timeout)
+{
+    for (int64_t waited = 0, pause; waitpid(child, NULL, WNOHANG) == 0; waited += pause) {
+        if (waited > timeout) {
+            kill(child, SIGKILL);
+            return ETIMEDOUT;
+        }
+        pause = TG_MIN(100 * TG_MICROSECOND + waited / 8, 10 * TG_MILLISECOND);
+        tg_sleep(pause);
+    }
+    return 0;
+}
+
 /* Returns 0 or an errno value. A helper that is given a lock forks, and its first process ends at once, so
  * the program never has a child that it did not start. Without a lock, this waits for the helper to end. */
 static int run_helper(const struct tg_control *control, const char *program, const char *mode, int lock)
@@ -35,8 +52,8 @@ static int run_helper(const struct tg_control *control, const char *program, con
     pid_t child;
     char *arguments[] = {(char *)program, (char *)tg_control_name(control), (char *)mode, NULL};
     int cause = posix_spawn(&child, program, &actions, &attributes, arguments, environ);
-    while (cause == 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    if (cause == 0)
+        cause = reap(child, TG_MAX(control->settings.timeout, SHORTEST_START_TIMEOUT));
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return cause;
@@ -62,7 +79,10 @@ static void start_helper(struct tg_control *control, const char *name, const cha
 bool tg_gather_will_commit(const struct tg_control *control, bool can_drive_gather)
 {
     const struct tg_states *states = &control->states;
-    switch (tg_control_delivery(control).route) {
+    struct tg_delivery_plan plan = tg_control_delivery(control);
+    if (plan.relays)
+        return !control->agent.relay_is_closed;
+    switch (plan.route) {
     case TG_ROUTE_DIRECT:
         return states->writer == TG_WRITER_OPEN;
     case TG_ROUTE_PROGRAM_CALLS:
@@ -79,6 +99,8 @@ bool tg_gather_will_commit(const struct tg_control *control, bool can_drive_gath
 
 void tg_helpers_start(struct tg_control *control)
 {
+    if (!control->setup.rendezvous_folder.text[0])
+        control->setup.rendezvous_folder = tg_path_folder(control->settings.output);
     if (!tg_has_folder(control))
         return;
     if (!tg_control_has_file(control, TG_FILE_AGENT))
@@ -87,30 +109,20 @@ void tg_helpers_start(struct tg_control *control)
         start_helper(control, TG_FILE_PROXY, NULL);
 }
 
-bool tg_await_rendezvous(struct tg_control *control)
+static bool is_working(const struct tg_control *control, const char *helper, uint64_t heartbeat,
+                       struct tg_agent_watch *watch)
 {
-    struct tg_agent_watch watch = {0};
-    while (control->states.rendezvous == TG_RENDEZVOUS_PENDING && control->states.job != TG_JOB_FAILED &&
-           tg_agent_is_working(control, &watch))
-        tg_sleep(5 * TG_MILLISECOND);
-    return control->states.rendezvous == TG_RENDEZVOUS_ALL_PRESENT;
+    if (!watch->gone && tg_now() - watch->stall.checked_at >= TG_MILLISECOND) {
+        int64_t stalled_for = tg_stalled_for(&watch->stall, heartbeat);
+        watch->gone = stalled_for > control->settings.timeout ||
+                      (stalled_for > 0 && !tg_control_file_is_locked(control, helper));
+    }
+    return !watch->gone;
 }
 
 bool tg_agent_is_working(struct tg_control *control, struct tg_agent_watch *watch)
 {
-    int64_t now = tg_now();
-    uint64_t heartbeat = control->agent.heartbeat;
-    if (heartbeat != watch->heartbeat || watch->checked_at == 0) {
-        *watch = (struct tg_agent_watch){heartbeat, now, 0, watch->gone};
-    } else if (!watch->gone && now - watch->checked_at >= TG_MILLISECOND) {
-        /* The gap is capped, since the agent is not to blame for time in which the whole job was
-         * suspended. */
-        watch->stalled_for += TG_MIN(now - watch->checked_at, 100 * TG_MILLISECOND);
-        watch->checked_at = now;
-        watch->gone = watch->stalled_for > control->settings.timeout ||
-                      !tg_control_file_is_locked(control, TG_FILE_AGENT);
-    }
-    return !watch->gone;
+    return is_working(control, TG_FILE_AGENT, control->agent.heartbeat, watch);
 }
 
 void tg_agent_report_loss(struct tg_control *control)
@@ -136,6 +148,14 @@ static void await_agent(struct tg_control *control)
         tg_sleep(TG_MILLISECOND);
 }
 
+/* The launcher counts a rank as failed if it ends before the proxy's MPI_Finalize. */
+static void await_proxy(struct tg_control *control)
+{
+    for (struct tg_agent_watch watch = {0};
+         is_working(control, TG_FILE_PROXY, control->gather.proxy_heartbeat, &watch);)
+        tg_sleep(TG_MILLISECOND);
+}
+
 /* Starts a successor of an agent that has died. Should that die too, `merge` tries again. */
 static void replace_agent(struct tg_control *control)
 {
@@ -158,9 +178,6 @@ static void start_late_proxy_if_due(struct tg_control *control, bool succeeded)
     facts.job = succeeded ? TG_JOB_SUCCEEDED : TG_JOB_FAILED;
     if (tg_delivery_decide(&facts).route != TG_ROUTE_LATE_PROXY)
         return;
-    if (control->launch.rank == 0 && !control->shared.failed)
-        tg_log("the program did not use MPI, so its trace is gathered now; "
-               "--mpi agent would gather every window as it closes");
     start_helper(control, TG_FILE_PROXY, NULL);
 }
 
@@ -182,9 +199,7 @@ void tg_helpers_finish(struct tg_control *control, bool succeeded)
     await_agent(control);
     if (!control->agent.finished)
         tg_agent_report_loss(control);
-    /* The launcher counts a rank as failed if it ends before the proxy's MPI_Finalize. */
-    while (tg_control_file_is_locked(control, TG_FILE_PROXY))
-        tg_sleep(TG_MILLISECOND);
+    await_proxy(control);
     facts.agent_is_gone = !control->agent.finished;
     if (tg_delivery_decide(&facts).fallback == TG_FALLBACK_SPOOL)
         replace_agent(control);

@@ -18,8 +18,7 @@
 
 /* What one waiter has seen of the agent. It must be zeroed before its first use. */
 struct tg_agent_watch {
-    uint64_t heartbeat;
-    int64_t checked_at, stalled_for;
+    struct tg_stall stall;
     bool gone;
 };
 
@@ -36,9 +35,6 @@ bool tg_gather_will_commit(const struct tg_control *control, bool can_drive_gath
 
 /* Starts the helpers that the delivery plan calls for, unless they have been started before. */
 void tg_helpers_start(struct tg_control *control);
-
-/* Waits for the outcome of the rendezvous (agent/rendezvous.h). Returns true if all ranks are present. */
-bool tg_await_rendezvous(struct tg_control *control);
 
 /* The owner calls this when the program has ended. It returns once the rank's events are in the trace, or are
  * saved for `merge`. */

@@ -44,15 +44,10 @@ void tg_states_release_mpi(struct tg_states *states)
     change(&states->mpi_owner, 1U << TG_MPI_UNCLAIMED | 1U << TG_MPI_OF_PROGRAM, TG_MPI_UNCLAIMED);
 }
 
-void tg_states_begin_rendezvous(struct tg_states *states)
-{
-    change(&states->rendezvous, 1U << TG_RENDEZVOUS_ALL_PRESENT, TG_RENDEZVOUS_PENDING);
-}
-
 void tg_states_settle_rendezvous(struct tg_states *states, enum tg_rendezvous_state outcome)
 {
     assert(outcome != TG_RENDEZVOUS_PENDING);
-    change(&states->rendezvous, 1U << TG_RENDEZVOUS_PENDING, (int)outcome);
+    change_if_still(&states->rendezvous, TG_RENDEZVOUS_PENDING, (int)outcome);
 }
 
 void tg_states_start_gather(struct tg_states *states)

@@ -5,7 +5,7 @@
  *
  *   job          RUNNING -> SUCCEEDED | FAILED
  *   mpi_owner    UNCLAIMED -> OF_PROGRAM | OF_PROXY
- *   rendezvous   ALL_PRESENT -> PENDING -> ALL_PRESENT | SOME_ABSENT
+ *   rendezvous   PENDING -> ALL_PRESENT | ASSUMED | SOME_ABSENT
  *   gather       NOT_STARTED -> RUNNING -> DONE | ABANDONED | FAILED
  *   writer       OPEN -> CLOSED | FAILED
  *   idle         BUSY -> IDLE_REQUESTED -> IDLE, and from any of them back to BUSY
@@ -33,10 +33,11 @@ enum tg_mpi_owner {
     TG_MPI_OF_PROXY,
 };
 
-/* Whether the other ranks of this node are traced too. Without them, a gather would wait for ever. */
+/* Whether the job's other ranks are traced too. Without them, a gather would wait for ever. */
 enum tg_rendezvous_state {
-    TG_RENDEZVOUS_ALL_PRESENT,
     TG_RENDEZVOUS_PENDING,
+    TG_RENDEZVOUS_ALL_PRESENT,
+    TG_RENDEZVOUS_ASSUMED, /* This node's ranks are, and it cannot see the others. */
     TG_RENDEZVOUS_SOME_ABSENT,
 };
 
@@ -100,8 +101,7 @@ bool tg_states_claim_mpi(struct tg_states *states, enum tg_mpi_owner claimant);
 /* The owner of a waiting control block forgets a claim, which may be that of another process. */
 void tg_states_release_mpi(struct tg_states *states);
 
-/* The program asks for the rendezvous, and the agent gives its outcome. */
-void tg_states_begin_rendezvous(struct tg_states *states);
+/* The program or the proxy gives the outcome of the rendezvous. Only the first counts. */
 void tg_states_settle_rendezvous(struct tg_states *states, enum tg_rendezvous_state outcome);
 
 /* The owner of MPI starts and ends the gather. */

@@ -7,17 +7,37 @@
 
 #include "core/array.h"
 #include "core/clock.h"
+#include "core/log.h"
 #include "core/model.h"
+
+#define LOCK_SLICE (50 * TG_MILLISECOND)
+#define SHORTEST_LOCK_TIMEOUT (2 * TG_SECOND)
 
 enum {
     /* A reader keeps off this many of the oldest changes, since the writer may be replacing them. */
     UNSAFE_CHANGES = 64
 };
 
-static void lock(struct tg_window_state *state)
+/* A process of the rank may be stopped while it holds the lock. After --timeout, tracing ends and this
+ * returns false. The wait is in slices, so that a time in which the whole job was suspended counts little. */
+static bool lock(struct tg_control *control)
 {
-    if (pthread_mutex_lock(&state->lock) == EOWNERDEAD)
-        pthread_mutex_consistent(&state->lock);
+    pthread_mutex_t *mutex = &control->windows.lock;
+    int result = pthread_mutex_trylock(mutex);
+    for (struct tg_stall stall = {0}; result == EBUSY || result == ETIMEDOUT;) {
+        int64_t timeout = TG_MAX(control->settings.timeout, SHORTEST_LOCK_TIMEOUT);
+        if (control->windows.lock_is_stuck || tg_stalled_for(&stall, 0) > timeout) {
+            control->windows.lock_is_stuck = true;
+            if (tg_control_fail(control))
+                tg_log("a process of this rank has stood still for --timeout while it opened or closed a "
+                       "window, "
+                       "so this rank records no more");
+            return false;
+        }
+        struct timespec until = tg_timespec(tg_now() + tg_clock_to_wall() + LOCK_SLICE);
+        result = pthread_mutex_timedlock(mutex, &until);
+    }
+    return result == 0 || (result == EOWNERDEAD && pthread_mutex_consistent(mutex) == 0);
 }
 
 static bool try_lock(struct tg_window_state *state)
@@ -274,7 +294,8 @@ int64_t tg_windows_begin_step(struct tg_control *control)
     struct tg_window_state *state = &control->windows;
     int saved_errno = errno;
     int64_t step = TG_NONE;
-    lock(state);
+    if (!lock(control))
+        return TG_NONE;
     if (claim_steps(state)) {
         close_after_last_step(control);
         step = state->step = next_step(control);
@@ -287,7 +308,8 @@ int64_t tg_windows_begin_step(struct tg_control *control)
 
 void tg_windows_end_step(struct tg_control *control, int64_t step)
 {
-    lock(&control->windows);
+    if (!lock(control))
+        return;
     if (step == control->windows.step)
         close_after_last_step(control);
     unlock(&control->windows);
@@ -303,7 +325,8 @@ static bool api_may_open_window(const struct tg_control *control)
 
 void tg_windows_start_capture(struct tg_control *control)
 {
-    lock(&control->windows);
+    if (!lock(control))
+        return;
     if (api_may_open_window(control) && !is_open(&control->windows))
         open_window(control, TG_NONE);
     unlock(&control->windows);
@@ -311,7 +334,8 @@ void tg_windows_start_capture(struct tg_control *control)
 
 void tg_windows_stop_capture(struct tg_control *control)
 {
-    lock(&control->windows);
+    if (!lock(control))
+        return;
     if (control->capture.api_opens_windows)
         close_window(control, control->windows.warming_up ? TG_GO_ON : TG_PAUSE);
     unlock(&control->windows);
@@ -319,7 +343,8 @@ void tg_windows_stop_capture(struct tg_control *control)
 
 void tg_windows_rewind(struct tg_control *control)
 {
-    lock(&control->windows);
+    if (!lock(control))
+        return;
     control->windows.step = TG_NONE;
     control->windows.stepping_process = 0;
     control->windows.request_count = 0;
@@ -329,7 +354,9 @@ void tg_windows_rewind(struct tg_control *control)
 struct tg_outlook tg_windows_outlook(struct tg_control *control)
 {
     struct tg_window_state *state = &control->windows;
-    lock(state);
+    if (!lock(control))
+        return (struct tg_outlook){.step = state->step,
+                                   .closed_windows = state->closed_count - state->first_window};
     struct tg_outlook outlook = {
         .step = state->step,
         .closed_windows = state->closed_count - state->first_window,
@@ -345,7 +372,8 @@ struct tg_outlook tg_windows_outlook(struct tg_control *control)
 uint64_t tg_windows_cut(struct tg_control *control, bool pausing)
 {
     struct tg_window_state *state = &control->windows;
-    lock(state);
+    if (!lock(control))
+        return 0;
     uint64_t window_step = state->window_step;
     if (pausing)
         state->warming_up = false;
@@ -360,7 +388,8 @@ uint64_t tg_windows_cut(struct tg_control *control, bool pausing)
 void tg_windows_close_cut(struct tg_control *control, bool without_last_step)
 {
     struct tg_window_state *state = &control->windows;
-    lock(state);
+    if (!lock(control))
+        return;
     if (is_cut(state)) {
         if (without_last_step && is_open_by_steps(state)) {
             state->open.last_step--;
@@ -420,7 +449,8 @@ bool tg_windows_request(struct tg_control *control, struct tg_interval *steps)
 
 void tg_windows_deliver(struct tg_control *control)
 {
-    lock(&control->windows);
+    if (!lock(control))
+        return;
     tg_sources_deliver(TG_GO_ON);
     unlock(&control->windows);
 }
@@ -428,7 +458,8 @@ void tg_windows_deliver(struct tg_control *control)
 void tg_windows_stop(struct tg_control *control)
 {
     int64_t now = tg_now();
-    lock(&control->windows);
+    if (!lock(control))
+        return;
     if (!control->capture.is_continuous)
         close_window(control, TG_PAUSE);
     else

@@ -72,19 +72,12 @@ const char *tracegather_binding_check(char *const *options)
     return reason;
 }
 
-bool tracegather_binding_begin(char *const *options, int rank, int world_size, bool may_start_mpi)
+bool tracegather_binding_begin(char *const *options, int rank, int world_size)
 {
     struct tg_settings *settings = read_settings(options);
     struct tg_control *control = NULL;
-    if (settings && !settings->error[0] && !settings->off) {
-        struct tg_delivery_facts facts = {
-            .launch = tg_launch_detect_as(rank, world_size),
-            .mode = (enum tg_mpi_mode)settings->mpi,
-            .mpi_use = may_start_mpi || tg_mpi_was_started() ? TG_MAY_USE_MPI : TG_USES_NO_MPI,
-        };
-        settings->mpi = tg_delivery_decide(&facts).mode;
-        control = tg_profile_begin(settings, facts.launch);
-    }
+    if (settings && !settings->error[0] && !settings->off)
+        control = tg_profile_begin(settings, tg_launch_detect_as(rank, world_size));
     free(settings);
     if (!control)
         return false;

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TG_BINDING_VERSION 2
+#define TG_BINDING_VERSION 3
 
 #pragma GCC visibility push(default)
 
@@ -34,7 +34,7 @@ const char *tracegather_binding_check(char *const *options);
 
 /* Puts a profile's options in force. `world_size` is 0 if no framework knows this process's rank. Returns
  * false if tracing is off, or the options are bad. */
-bool tracegather_binding_begin(char *const *options, int rank, int world_size, bool may_start_mpi);
+bool tracegather_binding_begin(char *const *options, int rank, int world_size);
 
 struct tracegather_binding_state {
     const char *output;

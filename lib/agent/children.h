@@ -1,0 +1,11 @@
+/* Starts the processes to which rank 0's agent leaves the reading of its trace. */
+#ifndef TG_AGENT_CHILDREN_H
+#define TG_AGENT_CHILDREN_H
+
+#include <sys/types.h>
+
+/* The first argument is the program's path, and `output` becomes its standard output. Returns 0 or an errno
+ * value. */
+int tg_start_child(char *const *arguments, int output, pid_t *child);
+
+#endif
