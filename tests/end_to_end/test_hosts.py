@@ -72,18 +72,19 @@ def test_live_names_the_straggler(job, hosts):
     assert len(messages(result)) == 2
 
 
-def await_windows(job, count):
-    def complete():
-        return [window["complete"] for window in (job.live_info() or {"windows": []})["windows"]]
+def await_window(job, last_step):
+    def is_complete():
+        windows = (job.live_info() or {"windows": []})["windows"]
+        return any(window["complete"] and window["last_step"] == last_step for window in windows)
 
-    wait_until(lambda: complete()[:count] == [True] * count, f"{count} complete windows")
+    wait_until(is_complete, f"the window that ends with step {last_step}")
 
 
 def crash_in_the_second_window(job, hosts, victim):
     hosts.boot(3)
     text = "init push step mark early pop await go push step mark late announce ready await never"
     launcher = job.start(hosts.mpirun(traced(script(text), f"{EACH_STEP} --sources nvtx")))
-    await_windows(job, 1)
+    await_window(job, 0)
     # An agent also sends parts of an open window, at times of its own.
     os.kill(job.agents()[victim], signal.SIGSTOP)
     (job.folder / "go").touch()
@@ -160,7 +161,7 @@ TRAINING = """
 def test_torchrun_with_gloo(job, hosts, prefix):
     hosts.boot(2, delays={"node1": (4, 0)})
     launchers = start_torchruns(job, hosts, [*prefix, *with_torch(job, TRAINING)])
-    await_windows(job, 1)
+    await_window(job, 5)
     wait_until(lambda: job.info()["clocks"][3]["error_ns"], "a bound while the job runs")
     check_clocks(job, 5, ranks_per_node=2)
     (job.folder / "go").touch()
@@ -181,7 +182,7 @@ def test_under_torchrun_a_window_outlives_its_node(job, hosts):
     hosts.boot(2)
     text = "push step mark early pop await go push step mark late announce ready await never"
     launchers = start_torchruns(job, hosts, traced(script(text, "script"), EACH_STEP))
-    await_windows(job, 1)
+    await_window(job, 0)
     for rank in (2, 3):
         os.kill(job.agents()[rank], signal.SIGSTOP)
     (job.folder / "go").touch()
