@@ -5,7 +5,7 @@ target_link_libraries(tg_gather PUBLIC tg_control)
 
 add_library(tg_mpi_wrappers OBJECT
   call.c communicators.c datatypes.c engine.c following.c init.c rebind.c requests.c
-  wrap_receives.c wrap_regular.c wrap_requests.c wrap_unrecorded.c)
+  wrap_receives.c wrap_regular.c wrap_requests.c wrap_spawn.c wrap_unrecorded.c)
 # A vector load of fields that were just stored one by one stalls for longer than a wrapper should take.
 target_compile_options(tg_mpi_wrappers PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize)
 target_link_libraries(tg_mpi_wrappers PRIVATE tg_gather)

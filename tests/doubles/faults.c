@@ -5,6 +5,7 @@
  *   FAULT=slow    from the Nth on, each such write takes FAULT_MILLISECONDS
  *   FAULT=memory  the Nth allocation by the program's own code fails
  *   FAULT=locks   no file whose path holds FAULT_PATH can be locked
+ *   FAULT=local_locks  locks on such a file succeed and exclude nobody, as between two clients of BeeGFS
  *
  * With FAULT_AFTER, counting begins once that file exists. A fault that strikes creates the file FAULT_SIGN.
  */
@@ -106,6 +107,10 @@ int fcntl(int file, int command, ...)
     void *argument = va_arg(arguments, void *);
     va_end(arguments);
     bool locks = command == F_OFD_GETLK || command == F_OFD_SETLK || command == F_OFD_SETLKW;
+    if (locks && is_chosen("local_locks") && has_chosen_path(file)) {
+        ((struct flock *)argument)->l_type = F_UNLCK;
+        return 0;
+    }
     if (!locks || !is_chosen("locks") || !has_chosen_path(file))
         return REAL(fcntl)(file, command, argument);
     errno = ENOLCK;

@@ -73,7 +73,8 @@
     X(TG_DROP_DAMAGE, "the spool was damaged") \
     X(TG_DROP_MEMORY, "out of memory") \
     X(TG_DROP_CUPTI, "CUPTI dropped the records") \
-    X(TG_DROP_TIMESTAMP, "CUPTI gave impossible times")
+    X(TG_DROP_TIMESTAMP, "CUPTI gave impossible times") \
+    X(TG_DROP_SPAWNED, "a spawned MPI process is not traced, and counts as one event")
 
 enum tg_drop_reason {
     TG_DROP_REASONS(TG_ENUMERATOR) TG_DROP_REASON_COUNT
