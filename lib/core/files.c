@@ -105,6 +105,26 @@ bool tg_is_same_file(const char *path, int file)
            named.st_ino == opened.st_ino;
 }
 
+struct tg_file_id tg_file_id_of(int file)
+{
+    struct stat status;
+    return fstat(file, &status) == 0 ? (struct tg_file_id){status.st_dev, status.st_ino}
+                                     : (struct tg_file_id){0};
+}
+
+bool tg_is_that_file(int file, struct tg_file_id id)
+{
+    struct stat status;
+    return fstat(file, &status) == 0 && status.st_dev == id.device && status.st_ino == id.inode;
+}
+
+void tg_occupy_standard_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+            return;
+}
+
 void tg_discard_before(int file, uint64_t offset)
 {
     if (offset > 0)

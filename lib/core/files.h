@@ -38,6 +38,18 @@ int tg_open_own_folder(const char *path, unsigned owner);
 
 bool tg_is_same_file(const char *path, int file);
 
+/* Tells a file, a pipe or a socket from all others that exist. It is all zeros for a closed descriptor. */
+struct tg_file_id {
+    uint64_t device, inode;
+};
+
+struct tg_file_id tg_file_id_of(int file);
+bool tg_is_that_file(int file, struct tg_file_id id);
+
+/* Opens /dev/null under each of descriptors 0 to 2 that is closed, so that no other file takes its number. An
+ * exec closes them again. */
+void tg_occupy_standard_streams(void);
+
 /* Frees the storage of a file's first bytes, where the file system can. Offsets stay as they are. */
 void tg_discard_before(int file, uint64_t offset);
 

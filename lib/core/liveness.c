@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 
 #include "core/files.h"
 #include "core/map.h"
+#include "core/stack.h"
 
 struct tg_process tg_process_of(int id)
 {
@@ -44,6 +46,16 @@ bool tg_is_zombie(int process)
     char text[4096];
     tg_read_start_of(tg_path_format("/proc/%d/status", process).text, text, sizeof text);
     return strstr(text, "\nState:\tZ") && strstr(text, "\nThreads:\t1\n");
+}
+
+bool tg_process_runs(int id)
+{
+    char path[32], target;
+    snprintf(path, sizeof path, "/proc/%d/exe", id);
+    /* A zombie has no executable, but neither has any process where /proc is missing. */
+    bool has_ended =
+        readlink(path, &target, 1) < 0 && errno == ENOENT && readlink("/proc/self/exe", &target, 1) > 0;
+    return tg_process_exists(id) && !has_ended;
 }
 
 /* Where a file system has no locks, this file lists the processes that have asked for the lock, and the first
@@ -124,13 +136,41 @@ int tg_create_locked(const char *path)
     return file;
 }
 
+struct question {
+    const char *path;
+    int file;
+    bool is_locked;
+};
+
+static void ask_queue(void *context)
+{
+    struct question *question = context;
+    question->is_locked = read_queue(question->path, question->file).holder != 0;
+}
+
+/* Returns false, with the cause in errno, if the file cannot be opened. */
+static bool ask_lock(const char *path, bool *is_locked)
+{
+    struct question question = {path, open(path, O_RDONLY | O_CLOEXEC)};
+    if (question.file < 0)
+        return false;
+    question.is_locked = flock(question.file, LOCK_SH | LOCK_NB) != 0;
+    if (question.is_locked && errno != EWOULDBLOCK)
+        tg_call_on_spare_stack(ask_queue, &question);
+    close(question.file);
+    *is_locked = question.is_locked;
+    return true;
+}
+
 bool tg_is_locked(const char *path)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return errno != ENOENT; /* another error, such as EMFILE, does not prove that the owner is dead */
-    bool locked =
-        flock(file, LOCK_SH | LOCK_NB) != 0 && (errno == EWOULDBLOCK || read_queue(path, file).holder);
-    close(file);
-    return locked;
+    bool is_locked;
+    /* An error such as EMFILE does not prove that the holder is dead. */
+    return ask_lock(path, &is_locked) ? is_locked : errno != ENOENT;
+}
+
+bool tg_is_locked_by(const char *path, int process)
+{
+    bool is_locked;
+    return ask_lock(path, &is_locked) ? is_locked : tg_process_runs(process);
 }

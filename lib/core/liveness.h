@@ -29,11 +29,18 @@ bool tg_process_exists(int id);
 
 bool tg_is_zombie(int process);
 
+/* Whether the process's first thread has yet to end. This needs no free descriptor. */
+bool tg_process_runs(int id);
+
 /* Creates a private file, and locks it for as long as it is open or mapped. Where the file system has no
  * locks, it is locked for as long as the process lives. Returns the descriptor, or -1 with the cause in
  * errno. */
 int tg_create_locked(const char *path);
 bool tg_is_locked(const char *path);
+
+/* Does the same for a file whose holder is known. If the file has been deleted, or no descriptor is free, it
+ * says whether that process runs. */
+bool tg_is_locked_by(const char *path, int process);
 
 /* Takes the same kind of lock on an open file, without waiting. After a failure with EWOULDBLOCK, the caller
  * must ask again until it gets the lock, because it may have been put in a queue. */

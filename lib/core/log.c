@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/stack.h"
+
 static int log_rank = -1;
 static _Atomic bool is_muted;
 static void (*log_sink)(const char *line, size_t length);
@@ -27,20 +29,19 @@ bool tg_log_mute(bool muted)
     return before;
 }
 
-void tg_log(const char *format, ...)
+struct message {
+    const char *format;
+    va_list arguments;
+};
+
+static void put_out(void *context)
 {
-    if (is_muted)
-        return;
-    int saved_errno = errno;
+    struct message *message = context;
     char line[4096] = "tracegather: ";
     size_t length = strlen(line);
     if (log_rank >= 0)
         length += (size_t)snprintf(line + length, sizeof line - length, "rank %d: ", log_rank);
-
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line + length, sizeof line - length, format, arguments);
-    va_end(arguments);
+    vsnprintf(line + length, sizeof line - length, message->format, message->arguments);
 
     /* The line goes out in one write, which keeps lines from many ranks whole and leaves the program's stdio
      * alone. */
@@ -50,5 +51,14 @@ void tg_log(const char *format, ...)
         log_sink(line, length);
     while (!log_sink && write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
         continue;
-    errno = saved_errno;
+}
+
+void tg_log(const char *format, ...)
+{
+    if (is_muted)
+        return;
+    struct message message = {.format = format};
+    va_start(message.arguments, format);
+    tg_call_on_spare_stack(put_out, &message);
+    va_end(message.arguments);
 }
