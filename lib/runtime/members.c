@@ -15,8 +15,7 @@ static struct {
 
 static bool write_members(const void *rank_ranges, size_t size, uint64_t offset)
 {
-    int file = open(tg_control_file(tg_session, TG_FILE_MEMBERS).text,
-                    O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    int file = tg_control_open_file(tg_session, TG_FILE_MEMBERS, O_WRONLY | O_CREAT | O_NOFOLLOW);
     bool written =
         file >= 0 && tg_file_size_allowed(offset + size) && tg_write_at(file, rank_ranges, size, offset);
     if (file >= 0)

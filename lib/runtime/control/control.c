@@ -1,6 +1,8 @@
 #include "runtime/control/control.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,7 +10,6 @@
 
 void tg_control_apply(struct tg_control *control, const struct tg_settings *settings)
 {
-
     control->settings = *settings;
     control->capture = tg_capture_decide((struct tg_capture_facts){
         .capture = (enum tg_capture)settings->capture,
@@ -47,24 +48,61 @@ struct tg_delivery_plan tg_control_delivery(const struct tg_control *control)
 const char *tg_control_name(const struct tg_control *control)
 {
     if (control->setup.is_waiting)
-        return control->setup.descriptor;
+        return control->setup.segment;
     return tg_has_folder(control) ? control->setup.folder.text : TG_NO_FOLDER;
+}
+
+/* A traced thread may have little stack, so the paths here take no more than they must. */
+static size_t path_size(const struct tg_control *control, const char *name)
+{
+    return TG_MIN(strnlen(control->setup.folder.text, PATH_MAX) + strlen(name) + 2, PATH_MAX);
+}
+
+static const char *write_path(char *path, size_t size, const struct tg_control *control, const char *name)
+{
+    size_t length = strnlen(control->setup.folder.text, PATH_MAX);
+    *path = '\0';
+    if (length > 0 && length + strlen(name) + 2 <= size) {
+        memcpy(path, control->setup.folder.text, length);
+        path[length] = '/';
+        memcpy(path + length + 1, name, strlen(name) + 1);
+    }
+    return path;
 }
 
 struct tg_path tg_control_file(const struct tg_control *control, const char *name)
 {
-    const struct tg_path *folder = &control->setup.folder;
-    return tg_has_folder(control) ? tg_path_format("%s/%s", folder->text, name) : *folder;
+    struct tg_path path;
+    write_path(path.text, sizeof path.text, control, name);
+    return path;
+}
+
+int tg_control_open_file(const struct tg_control *control, const char *name, int flags)
+{
+    char path[path_size(control, name)];
+    return open(write_path(path, sizeof path, control, name), flags | O_CLOEXEC, 0600);
+}
+
+static pid_t helper_named(const struct tg_control *control, const char *name)
+{
+    if (strcmp(name, TG_FILE_AGENT) == 0)
+        return control->shared.agent;
+    return strcmp(name, TG_FILE_PROXY) == 0 ? control->shared.proxy : 0;
 }
 
 bool tg_control_has_file(const struct tg_control *control, const char *name)
 {
-    return access(tg_control_file(control, name).text, F_OK) == 0;
+    char path[path_size(control, name)];
+    return helper_named(control, name) || access(write_path(path, sizeof path, control, name), F_OK) == 0;
 }
 
 bool tg_control_file_is_locked(const struct tg_control *control, const char *name)
 {
-    return tg_is_locked(tg_control_file(control, name).text);
+    char path[path_size(control, name)];
+    /* An agent that has finished removes its file, but may live on (agent/lingering.h). */
+    bool has_finished = control->agent.finished && strcmp(name, TG_FILE_AGENT) == 0;
+    return tg_is_locked_by(write_path(path, sizeof path, control, name),
+                           has_finished ? 0 : helper_named(control, name));
 }
 
 bool tg_control_fail(struct tg_control *control)

@@ -72,7 +72,11 @@
     X(TG_DROP_DAMAGE, "the spool was damaged") \
     X(TG_DROP_MEMORY, "out of memory") \
     X(TG_DROP_CUPTI, "CUPTI dropped the records") \
-    X(TG_DROP_TIMESTAMP, "CUPTI gave impossible times")
+    X(TG_DROP_TIMESTAMP, "CUPTI gave impossible times") \
+    X(TG_DROP_REENTRY, "a signal handler interrupted the recorder") \
+    X(TG_DROP_DESCRIPTORS, "the program had no free file descriptor") \
+    X(TG_DROP_ADDRESS_SPACE, "the spool reached its share of ulimit -v") \
+    X(TG_DROP_UNREAD, "a spool could not be read, and counts as one event")
 
 enum tg_drop_reason {
     TG_DROP_REASONS(TG_ENUMERATOR) TG_DROP_REASON_COUNT
@@ -132,16 +136,17 @@ struct tg_setup_section {
     int64_t started;
     struct tg_launch detected; /* What the launcher's variables said. A framework may override `launch`. */
     struct tg_path folder;     /* It is empty if none could be made. The rank then sends no packets. */
-    char descriptor[48]; /* The path by which other processes open a control block that began by waiting. */
+    char segment[48]; /* The name by which other processes attach a control block that began by waiting. */
+    struct tg_file_id standard_error; /* The owner had this one when it started. */
     char command[16384];
     cpu_set_t launcher_cpus;
     TG_SETTINGS_WITH_ROOM(run_settings); /* A profile's options are combined with these. */
 };
 
 struct tg_program_section {
-    pid_t profiler;      /* The process whose profile chose the settings, or 0. */
-    _Atomic bool in_use; /* Some process has called the tracer. */
-    _Atomic uint32_t spool_count;
+    pid_t profiler;                            /* The process whose profile chose the settings, or 0. */
+    _Atomic bool in_use;                       /* Some process has called the tracer. */
+    _Atomic uint32_t spool_count, spools_made; /* The first counts the attempts. */
     _Atomic uint64_t members_size;
     _Atomic int64_t flush_requested;     /* It counts the calls of tracegather_flush(). */
     _Atomic int64_t rendezvous_deadline; /* It is 0 while the program can wait. */
@@ -160,6 +165,7 @@ struct tg_agent_section {
     _Atomic bool sealed;              /* The outbox ends with the rank's last packet. */
     _Atomic uint64_t inbox_committed; /* Rank 0 has committed this much to the trace. */
     _Atomic uint64_t heartbeat;       /* It rises while the agent makes progress. */
+    _Atomic uint32_t repairs_done;    /* It has answered this many of `repairs_wanted`. */
     _Atomic bool finished;
 };
 
@@ -183,6 +189,15 @@ struct tg_shared_section {
     _Atomic bool agent_lost; /* The agent is dead or stuck, and the user has been told. Recording goes on. */
     _Atomic uint32_t doorbell; /* This futex wakes the agent. */
     _Atomic int64_t dropped[TG_DROP_REASON_COUNT];
+    _Atomic pid_t agent, proxy;      /* Each is 0 until that helper has started. */
+    _Atomic uint32_t repairs_wanted; /* It rises when a process cannot spool (agent/folder.h). */
+
+    /* The agent prints these for processes that could not, and frees them again (messages.h). */
+    struct tg_passed_message {
+        _Atomic bool is_taken;
+        _Atomic uint32_t length; /* It is 0 until the line is whole. */
+        char line[1024];
+    } messages[8];
 };
 
 struct tg_control {
@@ -226,16 +241,20 @@ struct tg_delivery_facts tg_control_delivery_facts(const struct tg_control *cont
 /* Decides on those facts, for a caller that has none to add. */
 struct tg_delivery_plan tg_control_delivery(const struct tg_control *control);
 
-/* Returns the name by which another process can open the control block: its folder, the descriptor of a
+/* Returns the name by which another process can open the control block: its folder, the segment of a
  * waiting control block, or TG_NO_FOLDER. */
 const char *tg_control_name(const struct tg_control *control);
 
 /* Returns the path of a file in the spool folder, or an empty path if there is no folder. */
 struct tg_path tg_control_file(const struct tg_control *control, const char *name);
 
+/* Opens such a file as a private one, and needs little stack. */
+int tg_control_open_file(const struct tg_control *control, const char *name, int flags);
+
+/* A helper's file counts as there once the helper has started, even if something deletes it. */
 bool tg_control_has_file(const struct tg_control *control, const char *name);
 
-/* Whether a living process holds the lock of a helper's file or of a spool. */
+/* Whether the helper that this file is named after is at work. It needs neither the file nor a descriptor. */
 bool tg_control_file_is_locked(const struct tg_control *control, const char *name);
 
 /* Stops recording for good. Returns true to the first caller, who must tell the user why. */

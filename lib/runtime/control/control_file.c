@@ -3,20 +3,25 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "runtime/control/messages.h"
 #include "runtime/control/windows.h"
 
 /* The size of a mutex differs between processors. */
-_Static_assert(sizeof(struct tg_control) - sizeof(pthread_mutex_t) == 1894312 && TG_CONTROL_VERSION == 2,
+_Static_assert(sizeof(struct tg_control) - sizeof(pthread_mutex_t) == 1902632 && TG_CONTROL_VERSION == 2,
                "the control block's layout has changed: raise TG_CONTROL_VERSION, put the new size here, and "
                "convert the released layout as agent/recovery/format_1.c does");
 
-#define DESCRIPTORS "/proc/"
+/* A waiting control block is a System V segment, which unlike a memfd takes none of the program's
+ * descriptors. Its name is this, its creator's id, a colon and its own id. */
+#define SEGMENT "segment:"
 
 static struct tg_control *map_control(int file)
 {
@@ -25,22 +30,27 @@ static struct tg_control *map_control(int file)
     return control == MAP_FAILED ? NULL : control;
 }
 
+/* The mapping holds this lock, also in forked children, until its process ends or execs. */
+static void show_attachment(int file)
+{
+    flock(file, LOCK_SH | LOCK_NB);
+}
+
 /* Creates the control block's file. A waiting control block cannot move, since processes have mapped it, so
  * it gets a link. */
 static struct tg_control *put_in_folder(const char *folder, struct tg_control *waiting)
 {
     struct tg_path path = tg_path_format("%s/" TG_FILE_CONTROL, folder);
-    /* The lock serves only to learn at once whether this file system has locks. */
     int file = tg_create_locked(path.text);
     if (file < 0)
         return NULL;
     struct tg_control *control = NULL;
     if (waiting)
-        control =
-            unlink(path.text) == 0 && symlink(waiting->setup.descriptor, path.text) == 0 ? waiting : NULL;
+        control = unlink(path.text) == 0 && symlink(waiting->setup.segment, path.text) == 0 ? waiting : NULL;
     else if ((errno = posix_fallocate(file, 0, sizeof *control)) == 0)
         control = map_control(file);
     int cause = errno;
+    show_attachment(file);
     close(file);
     errno = cause;
     return control;
@@ -120,6 +130,7 @@ static struct tg_control *own(struct tg_control *control, char *const *command)
     if (!control)
         return NULL;
     control->setup.owner = getpid();
+    control->setup.standard_error = tg_messages_first_stream();
     sched_getaffinity(getppid(), sizeof control->setup.launcher_cpus, &control->setup.launcher_cpus);
     quote_command(control->setup.command, sizeof control->setup.command, command);
     return control;
@@ -132,24 +143,29 @@ struct tg_control *tg_control_create(const struct tg_settings *settings, struct 
     return own(initialise(control ? control : map_control(-1), settings, launch), command);
 }
 
+static struct tg_control *attach_segment(int id)
+{
+    void *control = shmat(id, NULL, 0);
+    return (intptr_t)control == -1 ? NULL : control;
+}
+
 struct tg_control *tg_control_create_waiting(char *const *command)
 {
     /* NVTX, MPI and NCCL are followed from the start, so that a later profile knows the open ranges, the
      * communicators and the sequence numbers. */
     static const struct tg_settings settings = {.capture = TG_CAPTURE_API,
                                                 .sources = TG_SOURCE_NVTX | TG_SOURCE_MPI | TG_SOURCE_NCCL};
-    int file = memfd_create("tracegather", MFD_CLOEXEC);
-    bool sized = file >= 0 && tg_file_size_allowed(sizeof(struct tg_control)) &&
-                 ftruncate(file, sizeof(struct tg_control)) == 0;
-    struct tg_control *control =
-        own(initialise(sized ? map_control(file) : NULL, &settings, tg_launch_detect()), command);
-    if (control) {
-        control->setup.is_waiting = true;
-        snprintf(control->setup.descriptor, sizeof control->setup.descriptor, DESCRIPTORS "%d/fd/%d",
-                 control->setup.owner, file);
-    } else if (file >= 0) {
-        close(file);
-    }
+    int id = shmget(IPC_PRIVATE, sizeof(struct tg_control), 0600);
+    if (id < 0)
+        return NULL;
+    struct tg_control *control = attach_segment(id);
+    /* The segment now ends with its last user. Linux lets others attach until then. */
+    shmctl(id, IPC_RMID, NULL);
+    if (!own(initialise(control, &settings, tg_launch_detect()), command))
+        return NULL;
+    control->setup.is_waiting = true;
+    snprintf(control->setup.segment, sizeof control->setup.segment, SEGMENT "%d:%d", control->setup.owner,
+             id);
     return control;
 }
 
@@ -162,32 +178,86 @@ void tg_control_end_waiting(struct tg_control *control, const struct tg_settings
     begin(control, settings, launch);
 }
 
-static struct tg_control *open_control(const char *path, bool *exists)
+static struct tg_control *if_ours(struct tg_control *control)
 {
-    struct stat status;
-    *exists = stat(path, &status) == 0;
-    int file = *exists && status.st_size == sizeof(struct tg_control) ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    if (file < 0)
-        return NULL;
-    struct tg_control *control = map_control(file);
-    close(file);
     bool is_ours = control && control->magic == TG_CONTROL_MAGIC && control->version == TG_CONTROL_VERSION;
     return is_ours ? control : NULL;
 }
 
+static bool is_segment(const char *name)
+{
+    return strncmp(name, SEGMENT, strlen(SEGMENT)) == 0;
+}
+
+/* Returns the segment's id, or -1. On another node, or once the segment has ended, that id is another's. */
+static int find_segment(const char *name, struct shmid_ds *status)
+{
+    int64_t creator, id;
+    name += strlen(SEGMENT);
+    bool found = tg_take_number(&name, INT_MAX, &creator) && *name == ':' &&
+                 tg_parse_number(name + 1, INT_MAX, &id) && shmctl((int)id, IPC_STAT, status) == 0 &&
+                 status->shm_cpid == creator && status->shm_perm.cuid == geteuid() &&
+                 status->shm_segsz == sizeof(struct tg_control);
+    return found ? (int)id : -1;
+}
+
+static struct tg_control *open_segment(const char *name)
+{
+    int id = find_segment(name, &(struct shmid_ds){0});
+    return id < 0 ? NULL : if_ours(attach_segment(id));
+}
+
+static struct tg_control *open_in_folder(const char *folder, bool shows_attachment)
+{
+    struct tg_path path = tg_path_format("%s/" TG_FILE_CONTROL, folder);
+    char link[64] = "";
+    if (readlink(path.text, link, sizeof link - 1) > 0 && is_segment(link))
+        return open_segment(link);
+    struct stat status;
+    if (stat(path.text, &status) != 0)
+        return NULL;
+    struct tg_control *control = NULL;
+    if (status.st_size == sizeof *control) {
+        int file = open(path.text, O_RDWR | O_CLOEXEC);
+        if (file < 0 || !(control = map_control(file)))
+            tg_log("cannot map %s: %s; this process is not traced", path.text, strerror(errno));
+        if (control && shows_attachment)
+            show_attachment(file);
+        if (file >= 0)
+            close(file);
+        if (!control)
+            return NULL;
+    }
+    if (!if_ours(control))
+        tg_log("this process uses another version of tracegather than its job, and is not traced");
+    return if_ours(control);
+}
+
+static struct tg_control *open_named(const char *name, bool shows_attachment)
+{
+    static const struct tg_settings no_settings;
+    if (strcmp(name, TG_NO_FOLDER) == 0)
+        return initialise(map_control(-1), &no_settings, tg_launch_detect());
+    return is_segment(name) ? open_segment(name) : open_in_folder(name, shows_attachment);
+}
+
 struct tg_control *tg_control_open(const char *name)
 {
-    if (strcmp(name, TG_NO_FOLDER) == 0) {
-        static const struct tg_settings no_settings;
-        return initialise(map_control(-1), &no_settings, tg_launch_detect());
-    }
-    bool exists;
-    /* A wrong file here gets no message: on another node, or once its process has ended, a descriptor's path
-     * names something else. */
-    if (strncmp(name, DESCRIPTORS, strlen(DESCRIPTORS)) == 0)
-        return open_control(name, &exists);
-    struct tg_control *control = open_control(tg_path_format("%s/" TG_FILE_CONTROL, name).text, &exists);
-    if (!control && exists)
-        tg_log("this process uses another version of tracegather than its job, and is not traced");
-    return control;
+    return open_named(name, true);
+}
+
+struct tg_control *tg_control_open_as_helper(const char *name)
+{
+    return open_named(name, false);
+}
+
+bool tg_control_has_others(const struct tg_control *control, int file)
+{
+    struct shmid_ds status;
+    if (control->setup.segment[0])
+        return find_segment(control->setup.segment, &status) >= 0 && status.shm_nattch > 1;
+    if (flock(file, LOCK_EX | LOCK_NB) != 0)
+        return errno == EWOULDBLOCK;
+    flock(file, LOCK_UN);
+    return false;
 }

@@ -1,14 +1,20 @@
 #include "runtime/control/helper_entry.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <malloc.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "core/log.h"
 #include "runtime/control/control_file.h"
 #include "runtime/control/helpers.h"
+#include "runtime/control/messages.h"
 
 #define HELPER_NICENESS 10
+#define HELPER_DESCRIPTORS 1024
+#define HELPER_THREAD_STACK (2 << 20)
 
 /* Standard error stays open: it carries our messages, and mpirun waits until it is closed. */
 static void close_inherited_descriptors(void)
@@ -49,9 +55,29 @@ static void give_way_to_the_job(const struct tg_control *control)
     }
 }
 
+/* A helper inherits limits that were chosen for the program. */
+static void live_within_limits(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < HELPER_DESCRIPTORS) {
+        limit.rlim_cur = TG_MIN(limit.rlim_max, HELPER_DESCRIPTORS);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    /* Each thread would take 64 MiB of address space for a heap, and as much as `ulimit -s` for its stack. */
+    mallopt(M_ARENA_MAX, 1);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, HELPER_THREAD_STACK);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
 struct tg_control *tg_helper_enter(int argc, char **argv, const char *name)
 {
-    struct tg_control *control = argc >= 2 ? tg_control_open(argv[1]) : NULL;
+    static struct tg_control *control;
+    tg_occupy_standard_streams();
+    tg_messages_guard(&control);
+    control = argc >= 2 ? tg_control_open_as_helper(argv[1]) : NULL;
     if (!control) {
         tg_log("%s is started by 'tracegather run', not by hand", argv[0]);
         exit(TG_BAD_USAGE);
@@ -60,14 +86,22 @@ struct tg_control *tg_helper_enter(int argc, char **argv, const char *name)
         tg_log_set_rank(control->launch.rank);
     if (!tg_has_folder(control))
         return control;
+    /* The program may have put a file of its own there, which we must neither write to nor hold open. */
+    if (!tg_messages_may_print())
+        dup2(STDOUT_FILENO, STDERR_FILENO);
     pid_t child = fork();
-    if (child > 0)
+    if (child < 0 && tg_control_fail(control))
+        tg_log("cannot start %s: %s; this rank is not traced", argv[0], strerror(errno));
+    if (child > 0) {
         tg_pass_lock(tg_control_file(control, name).text, TG_LOCK_DESCRIPTOR, child);
+        *(strcmp(name, TG_FILE_AGENT) == 0 ? &control->shared.agent : &control->shared.proxy) = child;
+    }
     if (child != 0)
         _exit(child > 0 ? TG_OK : TG_FAILED);
     setsid();
     close_inherited_descriptors();
     give_way_to_the_job(control);
+    live_within_limits();
     return control;
 }
 
