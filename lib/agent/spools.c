@@ -1,9 +1,11 @@
 #include "agent/spools.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +24,9 @@ struct active_block {
 struct tg_spool_reader {
     char name[32];
     struct tg_spool_header *header;
+    int64_t process;
     uint32_t block_count;
+    size_t mapped;                        /* This much of the file is mapped at `header`. */
     uint64_t file_size;                   /* It is the size that the file last had. */
     uint64_t seen;                        /* This many entries of the ring of taken blocks have been read. */
     TG_ARRAY(struct active_block) active; /* They are in the order taken, and so in each thread's own. */
@@ -31,6 +35,7 @@ struct tg_spool_reader {
     int64_t ended_at;           /* It is 0 while the process lives. */
 };
 
+/* Maps the header and the rings. Returns NULL, with the cause in errno, on failure. */
 static struct tg_spool_header *map_spool(const char *path, struct tg_spool_header *header, uint64_t *size)
 {
     struct stat status;
@@ -38,12 +43,32 @@ static struct tg_spool_header *map_spool(const char *path, struct tg_spool_heade
     int file = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (file < 0)
         return NULL;
+    errno = ENODATA;
     if (fstat(file, &status) == 0 && tg_read_at(file, header, sizeof *header, 0) && header->block_count > 0 &&
         (*size = (uint64_t)status.st_size) >= tg_spool_block_offset(header->block_count, 0))
-        mapping = mmap(NULL, tg_spool_block_offset(header->block_count, header->block_count),
-                       PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        mapping = mmap(NULL, tg_spool_block_offset(header->block_count, 0), PROT_READ | PROT_WRITE,
+                       MAP_SHARED, file, 0);
+    int cause = errno;
     close(file);
+    errno = cause;
     return mapping == MAP_FAILED ? NULL : mapping;
+}
+
+/* A spool that is sound must stay for another agent. */
+static void give_up_on(const struct tg_packer *packer, const char *path, int cause)
+{
+    if (cause == ENOMEM)
+        tg_out_of_memory();
+    if (!packer->is_wary)
+        return;
+    if (cause == EMFILE || cause == ENFILE) {
+        tg_log("cannot read %s: %s; it stays for 'tracegather merge' on this node", path, strerror(cause));
+        _Exit(TG_FAILED);
+    }
+    if (unlink(path) == 0) {
+        tg_log("%s is damaged, and its events are lost", path);
+        packer->control->shared.dropped[TG_DROP_STORAGE]++;
+    }
 }
 
 static struct tg_spool_reader *open_reader(struct tg_spools *spools, const char *name)
@@ -55,16 +80,17 @@ static struct tg_spool_reader *open_reader(struct tg_spools *spools, const char 
     uint64_t size = 0;
     struct tg_path path = tg_control_file(spools->packer->control, name);
     struct tg_spool_header *mapping = map_spool(path.text, &header, &size);
-    if (!mapping && spools->packer->is_wary && unlink(path.text) == 0) {
-        tg_log("%s is damaged, and its events are lost", path.text);
-        spools->packer->control->shared.dropped[TG_DROP_STORAGE]++;
-    }
-    if (!mapping)
+    if (!mapping) {
+        give_up_on(spools->packer, path.text, errno);
         return NULL;
+    }
+    tg_folder_hold(spools->folder, name);
     struct tg_spool_reader *reader = tg_allocate(1, sizeof *reader);
     tg_copy_text(reader->name, sizeof reader->name, name);
     reader->header = mapping;
+    reader->process = header.process;
     reader->block_count = header.block_count;
+    reader->mapped = tg_spool_block_offset(header.block_count, 0);
     reader->file_size = size;
     reader->decoder = tg_decoder_create(spools->packer, header.process);
     TG_APPEND(spools->readers, reader);
@@ -72,29 +98,57 @@ static struct tg_spool_reader *open_reader(struct tg_spools *spools, const char 
     return reader;
 }
 
-static void find_new(struct tg_spools *spools)
+static int is_spool(const struct dirent *entry)
+{
+    int64_t number;
+    return strncmp(entry->d_name, TG_FILE_SPOOL, strlen(TG_FILE_SPOOL)) == 0 &&
+           tg_parse_number(entry->d_name + strlen(TG_FILE_SPOOL), UINT32_MAX, &number);
+}
+
+void tg_spools_find_new(struct tg_spools *spools)
 {
     const struct tg_control *control = spools->packer->control;
-    DIR *folder = spools->found < control->program.spool_count || spools->packer->is_wary
-                      ? opendir(control->setup.folder.text)
-                      : NULL;
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int64_t number;
-        if (strncmp(entry->d_name, TG_FILE_SPOOL, strlen(TG_FILE_SPOOL)) == 0 &&
-            tg_parse_number(entry->d_name + strlen(TG_FILE_SPOOL), UINT32_MAX, &number))
-            open_reader(spools, entry->d_name);
+    if (spools->found >= control->program.spool_count && !spools->packer->is_wary)
+        return;
+    /* The folder is closed before a spool is opened, so that one free descriptor is enough. */
+    struct dirent **entries;
+    int count = scandir(control->setup.folder.text, &entries, is_spool, NULL);
+    if (count < 0 && errno != ENOENT && spools->packer->is_wary)
+        give_up_on(spools->packer, control->setup.folder.text, errno);
+    for (int i = 0; i < count; i++) {
+        open_reader(spools, entries[i]->d_name);
+        free(entries[i]);
     }
-    if (folder)
-        closedir(folder);
+    if (count >= 0)
+        free(entries);
+}
+
+/* Once the rank has ended, a spool that has not been opened never will be. A successor cannot know how many
+ * its predecessor has finished. */
+static void find_new_or_count(struct tg_spools *spools)
+{
+    struct tg_control *control = spools->packer->control;
+    uint32_t made = control->program.spools_made;
+    tg_spools_find_new(spools);
+    if (spools->packer->is_wary || tg_job_is_running(&control->states) ||
+        made <= spools->found + spools->unread)
+        return;
+    control->shared.dropped[TG_DROP_UNREAD] += made - spools->found - spools->unread;
+    spools->unread = made - spools->found;
+}
+
+static bool process_lives(const struct tg_spools *spools, const struct tg_spool_reader *reader)
+{
+    return tg_is_locked_by(tg_control_file(spools->packer->control, reader->name).text, (int)reader->process);
 }
 
 bool tg_spools_check(struct tg_spools *spools)
 {
-    find_new(spools);
+    find_new_or_count(spools);
     bool drain = false;
     for (size_t i = 0; i < spools->readers.count; i++) {
         struct tg_spool_reader *reader = spools->readers.items[i];
-        if (!reader->ended_at && !tg_control_file_is_locked(spools->packer->control, reader->name))
+        if (!reader->ended_at && !process_lives(spools, reader))
             reader->ended_at = tg_now();
         uint64_t unseen = reader->header->taken_count - reader->seen;
         if (reader->ended_at || unseen >= tg_spool_drain_blocks(reader->block_count))
@@ -120,9 +174,37 @@ static bool is_in_file(const struct tg_control *control, struct tg_spool_reader 
 {
     struct stat status;
     uint64_t end = tg_spool_block_offset(reader->block_count, block) + TG_BLOCK_SIZE;
-    if (end > reader->file_size && stat(tg_control_file(control, reader->name).text, &status) == 0)
-        reader->file_size = (uint64_t)status.st_size;
-    return block < reader->block_count && end <= reader->file_size;
+    if (block >= reader->block_count || end <= reader->file_size)
+        return block < reader->block_count;
+    /* The size of a deleted file is unknown, but its process takes only blocks that exist. */
+    bool has_size = stat(tg_control_file(control, reader->name).text, &status) == 0;
+    reader->file_size = has_size ? (uint64_t)status.st_size : end;
+    return end <= reader->file_size;
+}
+
+/* This needs neither a descriptor nor the file's name. It may move the header. */
+static void remap(struct tg_spool_reader *reader, size_t size)
+{
+    void *moved = mremap(reader->header, reader->mapped, size, MREMAP_MAYMOVE);
+    if (moved == MAP_FAILED)
+        tg_out_of_memory();
+    reader->header = moved;
+    reader->mapped = size;
+}
+
+static const struct tg_block *map_block(struct tg_spool_reader *reader, uint32_t block)
+{
+    if (tg_spool_block_offset(reader->block_count, block) + TG_BLOCK_SIZE > reader->mapped)
+        remap(reader, reader->file_size);
+    return tg_spool_block(reader->header, reader->block_count, block);
+}
+
+/* Blocks stay mapped, which saves page faults, unless the spools of many processes could pass a limit. */
+static void unmap_blocks_if_limited(struct tg_spool_reader *reader)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        remap(reader, tg_spool_block_offset(reader->block_count, 0));
 }
 
 static void read_block(struct tg_packer *packer, struct tg_spool_reader *reader, struct active_block *active)
@@ -132,7 +214,7 @@ static void read_block(struct tg_packer *packer, struct tg_spool_reader *reader,
         active->number = FINISHED;
         return;
     }
-    const struct tg_block *block = tg_spool_block(reader->header, reader->block_count, active->number);
+    const struct tg_block *block = map_block(reader, active->number);
     /* The state is read first, because only a full block's length is final. */
     uint32_t state = block->state;
     uint32_t used = block->used;
@@ -178,12 +260,13 @@ static void read_blocks(struct tg_packer *packer, struct tg_spool_reader *reader
         if (reader->active.items[i].number != FINISHED)
             reader->active.items[kept++] = reader->active.items[i];
     reader->active.count = kept;
+    unmap_blocks_if_limited(reader);
 }
 
-static void close_reader(const struct tg_control *control, struct tg_spool_reader *reader)
+static void close_reader(struct tg_spools *spools, struct tg_spool_reader *reader)
 {
-    munmap(reader->header, tg_spool_block_offset(reader->block_count, reader->block_count));
-    unlink(tg_control_file(control, reader->name).text);
+    munmap(reader->header, reader->mapped);
+    tg_folder_remove(spools->folder, reader->name);
     free(reader->active.items);
     free(reader->finished.items);
     free(reader);
@@ -207,16 +290,28 @@ void tg_spools_drain(struct tg_spools *spools, int64_t closed_windows, int64_t s
         struct tg_spool_reader *reader = spools->readers.items[i];
         give_back(reader);
         if (reader->ended_at)
-            close_reader(spools->packer->control, reader);
+            close_reader(spools, reader);
         else
             spools->readers.items[kept++] = reader;
     }
     spools->readers.count = kept;
 }
 
+void tg_spools_forget(struct tg_spools *spools, int64_t process)
+{
+    for (size_t i = spools->readers.count; i > 0; i--) {
+        struct tg_spool_reader *reader = spools->readers.items[i - 1];
+        if (reader->process != process)
+            continue;
+        tg_decoder_destroy(reader->decoder, tg_now());
+        close_reader(spools, reader);
+        spools->readers.items[i - 1] = spools->readers.items[--spools->readers.count];
+    }
+}
+
 int64_t tg_spools_end_all(struct tg_spools *spools, int64_t earliest)
 {
-    find_new(spools);
+    tg_spools_find_new(spools);
     int64_t end = earliest;
     for (size_t i = 0; i < spools->readers.count; i++) {
         /* The list of active blocks has a limit, and restored blocks that are finished may fill it in the

@@ -9,14 +9,21 @@
 #include "agent/recovery/manifest.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "runtime/control/messages.h"
 
 #define PAGE 4096
+
+/* A job that wrote format 1 knew only the first six reasons for a drop. */
+static size_t noted_size(const struct tg_agent *agent)
+{
+    return agent->control->setup.revision == 1 ? offsetof(struct tg_noted, dropped[6]) : sizeof agent->noted;
+}
 
 static void save_checkpoint(void *context)
 {
     struct tg_agent *agent = context;
     struct tg_bytes *out = tg_checkpoint_begin(&agent->checkpoints);
-    tg_bytes_append(out, &agent->noted, sizeof agent->noted);
+    tg_bytes_append(out, &agent->noted, noted_size(agent));
     TG_SAVE_ARRAY(out, agent->traces);
     for (size_t i = 0; i < agent->traces.count; i++)
         tg_save_piece(out, agent->traces.items[i].path, strlen(agent->traces.items[i].path) + 1);
@@ -30,7 +37,7 @@ bool tg_agent_restore(struct tg_agent *agent)
     struct tg_unread saved;
     if (!tg_checkpoint_read(&agent->checkpoints, &saved))
         return false;
-    tg_read_bytes(&saved, &agent->noted, sizeof agent->noted);
+    tg_read_bytes(&saved, &agent->noted, noted_size(agent));
     TG_RESTORE_ARRAY(&saved, agent->traces);
     for (size_t i = 0; i < agent->traces.count; i++)
         agent->traces.items[i].path = tg_restore_piece(&saved, 1, &(size_t){0});
@@ -42,7 +49,8 @@ bool tg_agent_restore(struct tg_agent *agent)
 bool tg_agent_open(struct tg_agent *agent, struct tg_control *control, int manifest)
 {
     *agent = (struct tg_agent){.control = control,
-                               .spools = {.packer = &agent->packer},
+                               .folder = {.control = control},
+                               .spools = {.packer = &agent->packer, .folder = &agent->folder},
                                .noted.window_begin = control->setup.started,
                                .manifest = manifest};
     struct tg_manifest_head head = {.alive_at = control->setup.started,
@@ -64,7 +72,7 @@ bool tg_agent_open(struct tg_agent *agent, struct tg_control *control, int manif
 void tg_agent_mirror_control(struct tg_agent *agent)
 {
     const struct tg_control *control = agent->control;
-    int file = control->setup.descriptor[0]
+    int file = control->setup.segment[0]
                    ? open(tg_control_file(control, TG_FILE_MIRROR).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
                    : -1;
     if (file < 0)
@@ -74,6 +82,15 @@ void tg_agent_mirror_control(struct tg_agent *agent)
                        : MAP_FAILED;
     agent->mirror = mirror == MAP_FAILED ? NULL : mirror;
     close(file);
+}
+
+void tg_agent_attend(struct tg_agent *agent)
+{
+    if (!agent->is_successor) {
+        tg_folder_repair(&agent->folder);
+        tg_spools_find_new(&agent->spools);
+    }
+    tg_messages_print_passed(agent->control);
 }
 
 void tg_agent_show_life(struct tg_agent *agent)

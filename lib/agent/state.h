@@ -18,6 +18,7 @@ struct tg_agent_trace {
 struct tg_agent {
     struct tg_control *control;
     struct tg_packer packer;
+    struct tg_folder folder;
     struct tg_spools spools;
     struct tg_receiver receiver;
     struct tg_rendezvous rendezvous;
@@ -45,6 +46,10 @@ bool tg_agent_restore(struct tg_agent *agent);
 
 /* Starts a copy on disk of a control block that lies only in memory, and would vanish in a kill. */
 void tg_agent_mirror_control(struct tg_agent *agent);
+
+/* Does what the rank's processes may be waiting for: it repairs the folder, opens their new spools, and
+ * prints their messages. */
+void tg_agent_attend(struct tg_agent *agent);
 
 /* Notes in the manifest that the rank still lives, and brings the mirror up to date. */
 void tg_agent_show_life(struct tg_agent *agent);

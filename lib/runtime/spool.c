@@ -1,126 +1,115 @@
 #include "runtime/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/stack.h"
+#include "runtime/spool_file.h"
 
-enum {
-    GROWTH_BLOCKS = 16
-};
+#define REPAIR_TIMEOUT (2 * TG_SECOND)
 
-/* No descriptor is kept open, because some programs close all those that they do not know. */
 static struct process_spool {
     pthread_mutex_t lock;
-    struct tg_spool_header *header;
-    char name[32];
-    uint32_t block_count;
-    uint32_t allocated;  /* This many blocks have storage behind them. */
-    uint32_t handed_out; /* This many of those have been used at least once. */
-    uint64_t reused;     /* This many entries of the ring of freed blocks have been taken. */
+    struct tg_spool_file file;
+    uint32_t handed_out; /* This many blocks have been used at least once. */
     uint64_t writers;
-    int64_t retry_at; /* After a failure, the storage is left alone until this time. */
+    bool has_reported, has_waited_in_vain;
+
+    /* These are also read without the lock. */
+    _Atomic uint64_t reused;  /* This many entries of the ring of freed blocks have been taken. */
+    _Atomic int64_t retry_at; /* After a failure, the file is left alone until this time. */
+    _Atomic enum tg_drop_reason failure;
 } spool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* Storage is reserved before use: touching a page that a full disk cannot hold would raise SIGBUS. */
-static bool allocate(int file, uint32_t blocks)
+/* The owner ends its rank, and other threads of it may record in the moment before it exits. */
+static bool has_ended_rank(const struct tg_control *control)
 {
-    size_t from = spool.allocated ? tg_spool_block_offset(spool.block_count, spool.allocated) : 0;
-    size_t size = tg_spool_block_offset(spool.block_count, blocks);
-    if (!tg_file_size_allowed(size) ||
-        (errno = posix_fallocate(file, (off_t)from, (off_t)(size - from))) != 0)
-        return false;
-    spool.allocated = blocks;
+    return !tg_job_is_running(&control->states) && control->setup.owner == getpid();
+}
+
+static uint32_t alert_agent(struct tg_control *control)
+{
+    uint32_t request = ++control->shared.repairs_wanted;
+    tg_control_wake_agent(control);
+    return request;
+}
+
+/* Asks the agent to put back a folder that has been deleted, and waits a little for that. */
+static bool get_folder_repaired(struct tg_control *control)
+{
+    uint32_t request = alert_agent(control);
+    int64_t deadline = tg_now() + (spool.has_waited_in_vain ? 0 : REPAIR_TIMEOUT);
+    while ((int32_t)(control->agent.repairs_done - request) < 0) {
+        if (tg_now() >= deadline || !tg_process_runs(control->shared.agent)) {
+            spool.has_waited_in_vain = true;
+            errno = ENOENT;
+            return false;
+        }
+        tg_sleep(TG_MILLISECOND / 4);
+    }
     return true;
 }
 
-static bool create(struct tg_control *control)
+static void fail(struct tg_control *control, int cause)
 {
-    spool.block_count = (uint32_t)TG_MAX(control->settings.spool_limit / TG_BLOCK_SIZE, 2);
-    spool.allocated = 0;
-    snprintf(spool.name, sizeof spool.name, TG_FILE_SPOOL "%u", control->program.spool_count++);
-    struct tg_path path = tg_control_file(control, spool.name), unready = tg_path_format("%s.new", path.text);
-
-    /* The mapping keeps the file locked until this process ends, however it ends. The agent watches that
-     * lock. */
-    int file = tg_create_locked(unready.text);
-    if (file < 0)
-        return false;
-    size_t size = tg_spool_block_offset(spool.block_count, spool.block_count);
-    struct tg_spool_header *header = MAP_FAILED;
-    if (allocate(file, 2))
-        header = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (header != MAP_FAILED) {
-        madvise(header, size, MADV_DONTDUMP);
-        header->process = getpid();
-        header->block_count = spool.block_count;
-        if (rename(unready.text, path.text) == 0)
-            spool.header = header;
-        else
-            munmap(header, size);
-    }
-    int cause = errno;
-    close(file);
-    unlink(unready.text);
-    errno = cause;
-    return spool.header != NULL;
-}
-
-static bool grow(struct tg_control *control)
-{
-    int file = open(tg_control_file(control, spool.name).text, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-    if (file < 0)
-        return false;
-    uint32_t before = spool.allocated;
-    bool grown = allocate(file, TG_MIN(spool.allocated + GROWTH_BLOCKS, spool.block_count));
-    int cause = errno;
-    /* Writing zeros lets the file system allocate many pages at once, at a third of the cost of faulting them
-     * in. */
-    static char zeros[GROWTH_BLOCKS * TG_BLOCK_SIZE];
-    tg_write_at(file, zeros, (size_t)(spool.allocated - before) * TG_BLOCK_SIZE,
-                tg_spool_block_offset(spool.block_count, before));
-#ifdef MADV_POPULATE_WRITE
-    /* This one system call saves a page fault in every fiftieth event. */
-    madvise(tg_spool_block(spool.header, spool.block_count, before),
-            (size_t)(spool.allocated - before) * TG_BLOCK_SIZE, MADV_POPULATE_WRITE);
-#endif
-    close(file);
-    errno = cause;
-    return grown;
-}
-
-static bool extend_storage(struct tg_control *control)
-{
-    if (spool.retry_at && tg_now() < spool.retry_at)
-        return false;
-    if (spool.header ? grow(control) : create(control))
-        return true;
-    /* A process that outlives its job finds the folder gone, and has nobody to tell. */
-    if (!spool.retry_at && tg_job_is_running(&control->states))
+    bool lacks_descriptor = cause == EMFILE || cause == ENFILE;
+    spool.failure = lacks_descriptor  ? TG_DROP_DESCRIPTORS
+                    : cause == ENOMEM ? TG_DROP_MEMORY
+                                      : TG_DROP_STORAGE;
+    /* A program often frees a descriptor soon, and asking for one costs little. */
+    spool.retry_at = tg_now() + (lacks_descriptor ? TG_MILLISECOND : TG_SECOND);
+    if (has_ended_rank(control))
+        return;
+    alert_agent(control);
+    if (!spool.has_reported)
         tg_log("cannot spool in %s: %s; events are dropped while that lasts", control->setup.folder.text,
-               strerror(errno));
-    spool.retry_at = tg_now() + TG_SECOND;
-    return false;
+               strerror(cause));
+    spool.has_reported = true;
 }
 
-static bool find_block(struct tg_control *control, uint32_t *block, enum tg_drop_reason *failure)
+static void extend(void *context)
 {
-    *failure = TG_DROP_STORAGE;
-    if (!spool.header && !extend_storage(control))
-        return false;
-    if (spool.reused < spool.header->freed_count) {
-        *block = spool.header->rings[spool.block_count + spool.reused++ % spool.block_count];
-        return true;
+    struct tg_control *control = context;
+    enum tg_drop_reason reason;
+    uint32_t limit = tg_spool_file_limit(control, &reason);
+    if (spool.file.header && (limit = TG_MIN(limit, spool.file.block_count)) <= spool.file.allocated) {
+        spool.failure = reason;
+        spool.retry_at = tg_now() + TG_SECOND;
+        tg_control_wake_agent(control);
+        return;
     }
-    if (spool.handed_out == spool.block_count) {
-        *failure = TG_DROP_SPOOL_LIMIT;
-        return false;
+    bool extended = tg_spool_file_extend(&spool.file, control, limit);
+    if (!extended && errno == ENOENT && !has_ended_rank(control) && get_folder_repaired(control))
+        extended = tg_spool_file_extend(&spool.file, control, limit);
+    if (!extended)
+        fail(control, errno);
+}
+
+static bool has_freed_block(void)
+{
+    const struct tg_spool_header *header = spool.file.header;
+    return header && spool.reused < header->freed_count;
+}
+
+static bool is_exhausted(void)
+{
+    return spool.retry_at && !has_freed_block() && tg_now() < spool.retry_at;
+}
+
+static bool find_block(struct tg_control *control, uint32_t *block)
+{
+    if (has_freed_block()) {
+        *block = spool.file.header->rings[spool.file.block_count + spool.reused++ % spool.file.block_count];
+        /* The program may have written over the ring. */
+        if (*block < spool.handed_out)
+            return true;
     }
-    if (spool.handed_out == spool.allocated && !extend_storage(control))
+    if (spool.handed_out == spool.file.allocated && !is_exhausted())
+        tg_call_on_spare_stack(extend, control);
+    if (spool.handed_out == spool.file.allocated)
         return false;
     *block = spool.handed_out++;
     return true;
@@ -133,28 +122,40 @@ static void assign_block(struct tg_control *control, struct tg_spool_writer *wri
     else
         writer->serial = ++spool.writers;
     writer->control = control;
-    writer->block = tg_spool_block(spool.header, spool.block_count, number);
+    writer->block = tg_spool_file_block(&spool.file, number);
     writer->block->used = writer->used = 0;
     writer->block->state = TG_BLOCK_OPEN;
     writer->block->writer = writer->serial;
     writer->block->thread = writer->thread;
 
-    spool.header->rings[spool.header->taken_count % spool.block_count] = number;
-    if (++spool.header->taken_count % tg_spool_drain_blocks(spool.block_count) == 0)
+    struct tg_spool_header *header = spool.file.header;
+    header->rings[header->taken_count % spool.file.block_count] = number;
+    if (++header->taken_count % tg_spool_drain_blocks(spool.file.block_count) == 0)
         tg_control_wake_agent(control);
 }
 
 bool tg_spool_take_block(struct tg_control *control, struct tg_spool_writer *writer)
 {
+    /* While the spool is full every event comes here, and must not pay for system calls. */
+    if (is_exhausted()) {
+        writer->failure = spool.failure;
+        return false;
+    }
+    /* Neither a cancellation nor a handler's longjmp may leave the lock behind. */
     int saved_errno = errno, cancel_state;
+    sigset_t mask;
+    tg_block_signals(&mask);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&spool.lock);
     uint32_t number;
-    bool found = find_block(control, &number, &writer->failure);
+    bool found = find_block(control, &number);
     if (found)
         assign_block(control, writer, number);
+    else
+        writer->failure = spool.failure;
     pthread_mutex_unlock(&spool.lock);
     pthread_setcancelstate(cancel_state, NULL);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
     errno = saved_errno;
     return found;
 }
@@ -188,16 +189,16 @@ void tg_spool_end_thread(struct tg_spool_writer *writer)
 void tg_spool_abandon(void)
 {
     pthread_mutex_lock(&spool.lock);
-    spool.header = NULL;
-    spool.handed_out = 0;
+    spool.file.header = NULL;
+    spool.handed_out = spool.file.allocated = spool.file.mapping_count = 0;
     spool.reused = 0;
     spool.retry_at = 0;
+    spool.has_reported = spool.has_waited_in_vain = false;
     pthread_mutex_unlock(&spool.lock);
 }
 
 void tg_spool_after_fork(void)
 {
-    if (spool.header)
-        munmap(spool.header, tg_spool_block_offset(spool.block_count, spool.block_count));
+    tg_spool_file_unmap(&spool.file);
     spool = (struct process_spool){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
