@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/entry.h"
+
 static void free_operations(struct tg_call_event *event)
 {
     if (!TG_LIKELY(event->operations == event->few))
@@ -95,7 +97,8 @@ static bool record_short(struct tg_thread *thread, const struct tg_call_event *e
 
 void tg_call_record(struct tg_call_event *event, enum tg_call_name name, uint8_t flags)
 {
-    if (!TG_LIKELY(record_short(tg_thread, event, name, flags)))
+    bool entered = tg_enter_to_record();
+    if (entered && !TG_LIKELY(record_short(tg_thread, event, name, flags)))
         tg_record_event(event->window_step,
                         &(struct tg_new_event){.kind = TG_MPI_CALL,
                                                .flags = flags,
@@ -104,6 +107,8 @@ void tg_call_record(struct tg_call_event *event, enum tg_call_name name, uint8_t
                                                .end = event->end,
                                                .operations = event->operations,
                                                .operation_count = event->operation_count});
+    if (entered)
+        tg_leave();
     free_operations(event);
     tg_engine_progress(event->end);
 }

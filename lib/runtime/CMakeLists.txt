@@ -1,6 +1,6 @@
 add_library(tracegather SHARED
-  api.c current.c members.c objects.c profile.c ranges.c record.c session.c spool.c stamp.c thread.c
-  python/binding.c python/enumerators.c)
+  api.c current.c entry.c members.c objects.c profile.c ranges.c record.c sanitizer.c session.c spool.c
+  spool_file.c stamp.c thread.c python/binding.c python/enumerators.c)
 target_include_directories(tracegather PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>)
 target_link_libraries(tracegather PRIVATE tg_control tg_mpi_wrappers tg_gather)
 # The linker keeps only the parts of tg_core that the library can reach, so a test can check which those are.
@@ -9,6 +9,8 @@ target_link_options(tracegather PRIVATE LINKER:--gc-sections)
 # nodelete: NVTX closes a library whose start fails, and ours has registered an exit handler by then.
 target_link_options(tracegather PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map LINKER:-z,nodelete LINKER:-z,defs)
+# now: binding a symbol at its first call saves all registers on the program's stack, which may be small.
+target_link_options(tracegather PRIVATE LINKER:-z,now)
 set_target_properties(tracegather PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} PUBLIC_HEADER ${PROJECT_SOURCE_DIR}/lib/include/tracegather.h
   LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map)

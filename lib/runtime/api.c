@@ -4,6 +4,7 @@
 #include "core/clock.h"
 #include "runtime/control/helpers.h"
 #include "runtime/control/windows.h"
+#include "runtime/entry.h"
 #include "runtime/ranges.h"
 #include "runtime/record.h"
 #include "runtime/session.h"
@@ -16,22 +17,33 @@ static struct tg_label label_of(const char *name)
     return (struct tg_label){.name = name ? name : ""};
 }
 
-void tracegather_step(void)
+static void begin_step(uint64_t unused)
 {
+    (void)unused;
     if (tg_session_start())
         tg_record_step();
 }
 
-void tracegather_start(void)
+static void switch_capture(uint64_t on)
 {
     if (tg_session_start())
-        tg_windows_start_capture(tg_session);
+        (on ? tg_windows_start_capture : tg_windows_stop_capture)(tg_session);
+}
+
+void tracegather_step(void)
+{
+    if (!tg_enter_now_or_soon(begin_step, 0))
+        tg_count_turned_away();
+}
+
+void tracegather_start(void)
+{
+    tg_enter_now_or_soon(switch_capture, true);
 }
 
 void tracegather_stop(void)
 {
-    if (tg_session_start())
-        tg_windows_stop_capture(tg_session);
+    tg_enter_now_or_soon(switch_capture, false);
 }
 
 static bool has_stopped_packing(const struct tg_control *control)
@@ -72,39 +84,60 @@ enum tracegather_status tracegather_flush(void)
 
 void tracegather_push(const char *name)
 {
+    if (!tg_enter_to_record())
+        return;
     if (tg_session_start())
         tg_range_push_name(&api_domain, label_of(name).name, true);
+    tg_leave();
 }
 
 void tracegather_pop(void)
 {
+    if (!tg_enter())
+        return;
     if (tg_session_start())
         tg_range_pop(&api_domain);
+    tg_leave();
 }
 
 uint64_t tracegather_range_start(const char *name)
 {
     struct tg_label label = label_of(name);
-    return tg_session_start() ? tg_span_start(&label, true) : 0;
+    if (!tg_enter_to_record())
+        return 0;
+    uint64_t range = tg_session_start() ? tg_span_start(&label, true) : 0;
+    tg_leave();
+    return range;
 }
 
-void tracegather_range_end(uint64_t range)
+static void end_span(uint64_t range)
 {
     if (tg_session_start())
         tg_span_end(range);
 }
 
+void tracegather_range_end(uint64_t range)
+{
+    if (range)
+        tg_enter_now_or_soon(end_span, range);
+}
+
+static void record_instant(enum tg_event_kind kind, struct tg_label label)
+{
+    if (!tg_enter_to_record())
+        return;
+    if (tg_session_start())
+        tg_record_instant(kind, &label);
+    tg_leave();
+}
+
 void tracegather_mark(const char *name)
 {
-    struct tg_label label = label_of(name);
-    if (tg_session_start())
-        tg_record_instant(TG_MARK, &label);
+    record_instant(TG_MARK, label_of(name));
 }
 
 void tracegather_counter(const char *name, double value)
 {
     struct tg_new_arg arg = {.key = "value", .type = TG_ARG_REAL, .value = tg_real_to_bits(value)};
-    struct tg_label label = {label_of(name).name, &arg, 1};
-    if (tg_session_start())
-        tg_record_instant(TG_COUNTER, &label);
+    record_instant(TG_COUNTER, (struct tg_label){label_of(name).name, &arg, 1});
 }

@@ -1,9 +1,10 @@
 #include "runtime/record.h"
 
-#include <errno.h>
 #include <string.h>
 
+#include "core/pool.h"
 #include "runtime/control/windows.h"
+#include "runtime/entry.h"
 #include "runtime/thread.h"
 
 void tg_record_dropped(enum tg_drop_reason reason, int64_t count)
@@ -53,10 +54,8 @@ static inline bool write_record(struct tg_thread *thread, struct tg_record *head
     head->size = (uint32_t)(head_size + extra_size + name_size + args_size(label) + 7) & ~7U;
     bool large = head->size > TG_LARGEST_RECORD;
     thread->writer.failure = TG_DROP_MEMORY;
-    int saved_errno = errno;
-    char *record =
-        large ? calloc(1, head->size) : tg_spool_reserve(thread->control, &thread->writer, head->size, false);
-    errno = saved_errno;
+    char *record = large ? tg_pool_allocate(head->size)
+                         : tg_spool_reserve(thread->control, &thread->writer, head->size, false);
     if (!record)
         return false;
 
@@ -69,7 +68,7 @@ static inline bool write_record(struct tg_thread *thread, struct tg_record *head
         return true;
     }
     bool written = tg_spool_write_large(thread->control, &thread->writer, (struct tg_record *)record);
-    free(record);
+    tg_pool_free(record);
     return written;
 }
 
@@ -100,8 +99,10 @@ void tg_record_event(uint64_t window_step, const struct tg_new_event *event)
         .device = tg_is_on_gpu(event->kind) ? event->device : TG_NONE,
         .operation_count = event->operation_count,
     };
+    bool barred = tg_bar_handlers();
     write_event(window_step, &record.head, sizeof record, event->operations,
                 event->operation_count * sizeof *event->operations, &event->label);
+    tg_admit_handlers(barred);
 }
 
 void tg_record_instant(enum tg_event_kind kind, const struct tg_label *label)
@@ -118,9 +119,12 @@ void tg_record_instant(enum tg_event_kind kind, const struct tg_label *label)
 void tg_record_overhead(const char *name, int64_t start)
 {
     struct tg_new_event event = {.kind = TG_OVERHEAD, .label = {name}, .start = start, .end = tg_now()};
+    if (!tg_enter_to_record())
+        return;
     tg_stamp_catch_up();
     /* Work that began before this window is no part of it. */
     tg_record_event(tg_window_step() ? tg_windows_window_step_at(tg_session, start) : 0, &event);
+    tg_leave();
 }
 
 bool tg_record_begin(enum tg_event_kind kind, uint64_t id, const struct tg_label *label)
@@ -154,9 +158,11 @@ void tg_record_end(enum tg_event_kind kind, uint64_t id, bool withdrawn)
 static void record_name(enum tg_record_type type, int64_t of, const char *name)
 {
     struct tg_value_record record = {{.type = type, .flags = TG_NAMED_BY_PROGRAM}, (uint64_t)of};
+    bool barred = tg_bar_handlers();
     struct tg_thread *thread = tg_keeps_events(tg_session) ? tg_this_thread() : NULL;
     if (thread)
         write_record(thread, &record.head, sizeof record, NULL, 0, &(struct tg_label){.name = name});
+    tg_admit_handlers(barred);
 }
 
 void tg_record_thread_name(int64_t thread, const char *name)

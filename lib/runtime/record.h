@@ -1,7 +1,8 @@
 /* The functions with which a source records its events. ranges.h has those for ranges and spans.
  *
  * Each writes one record to the calling thread's block of the spool (control/spool_format.h). An event that
- * finds no room is counted as dropped. All but tg_window_step() need a session (session.h). */
+ * finds no room is counted as dropped. All but tg_window_step() need a session (session.h). A source's
+ * entry point that a signal handler may call needs the frame of entry.h. */
 #ifndef TG_RUNTIME_RECORD_H
 #define TG_RUNTIME_RECORD_H
 

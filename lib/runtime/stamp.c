@@ -5,6 +5,7 @@
 
 #include "core/array.h"
 #include "core/files.h"
+#include "runtime/control/reentry.h"
 
 /* A stamp has two errors. It lags by the time that reading the clock took, which is at most SLOWEST_READING.
  * And the clock's rate may change within REACH, which makes 50 ns at the 1,000 ppm by which NTP can slew
@@ -50,6 +51,7 @@ int64_t tg_stamp_from_clock(void)
 {
     if (!atomic_load_explicit(&counter_is_safe, memory_order_relaxed))
         return tg_now();
+    bool barred = tg_bar_handlers();
     struct tg_stamper *stamper = &tg_stamper;
     uint64_t before = tg_ticks();
     int64_t now = tg_now();
@@ -65,5 +67,7 @@ int64_t tg_stamp_from_clock(void)
         measure_rate(stamper, after, now);
     bool serves = stamper->rate_is_steady && reading <= SLOWEST_READING;
     stamper->reach = serves ? (uint64_t)(REACH * 0x1p32 / (double)stamper->rate) : 0;
-    return stamper->time;
+    int64_t stamp = stamper->time;
+    tg_admit_handlers(barred);
+    return stamp;
 }

@@ -6,20 +6,10 @@
 #ifndef TG_RUNTIME_STAMP_H
 #define TG_RUNTIME_STAMP_H
 
+#include <stdatomic.h>
+
 #include "core/clock.h"
-
-/* An initial-exec variable takes one instruction to reach. Ours are small enough for a library that is opened
- * late. */
-#define TG_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-
-/* This marks functions that take structs, where passing those in memory would cost more than the work. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define TG_INLINE static inline
-#else
-#define TG_INLINE __attribute__((always_inline)) static inline
-#endif
-
-#define TG_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#include "core/hints.h"
 
 struct tg_stamper {
     uint64_t ticks; /* The counter had this value when the clock read `time`. */
@@ -54,9 +44,14 @@ int64_t tg_stamp_from_clock(void);
 static inline int64_t tg_stamp(void)
 {
     if (TG_LIKELY(tg_stamper.reach)) {
-        uint64_t elapsed = tg_ticks() - tg_stamper.ticks;
-        if (TG_LIKELY(elapsed < tg_stamper.reach))
-            return tg_stamper.time + (int64_t)(elapsed * tg_stamper.rate >> 32);
+        uint64_t base = tg_stamper.ticks;
+        atomic_signal_fence(memory_order_seq_cst);
+        uint64_t elapsed = tg_ticks() - base;
+        int64_t stamp = tg_stamper.time + (int64_t)(elapsed * tg_stamper.rate >> 32);
+        /* A signal handler may have read the clock anew meanwhile. */
+        atomic_signal_fence(memory_order_seq_cst);
+        if (TG_LIKELY(elapsed < tg_stamper.reach && base == tg_stamper.ticks))
+            return stamp;
     }
     return tg_stamp_from_clock();
 }

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "core/map.h"
+#include "core/pool.h"
+#include "runtime/entry.h"
 #include "runtime/nccl/nccl.h"
 #include "runtime/nvtx/extension.h"
 #include "runtime/nvtx/labels.h"
@@ -17,22 +19,36 @@ static bool is_wanted(enum tg_source source)
     return tg_session->settings.sources & source;
 }
 
+/* An event that is not wanted does not count as dropped. */
+TG_INLINE bool enter_for_event(void)
+{
+    if (TG_LIKELY(tg_enter()))
+        return true;
+    if (is_wanted(TG_SOURCE_NVTX))
+        tg_count_turned_away();
+    return false;
+}
+
 static void domain_mark(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
 {
-    if (!is_wanted(TG_SOURCE_NVTX))
+    if (!is_wanted(TG_SOURCE_NVTX) || !enter_for_event())
         return;
     struct tg_nvtx_description description;
     tg_nvtx_describe(&description, tg_nvtx_domain_of(domain), attributes);
     tg_record_instant(TG_MARK, &description.label);
-    free(description.converted);
+    tg_pool_free(description.converted);
+    tg_leave();
 }
 
 static nvtxRangeId_t domain_start(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
 {
+    if (!enter_for_event())
+        return 0;
     struct tg_nvtx_description description;
     tg_nvtx_describe(&description, tg_nvtx_domain_of(domain), attributes);
     nvtxRangeId_t id = tg_span_start(&description.label, is_wanted(TG_SOURCE_NVTX));
-    free(description.converted);
+    tg_pool_free(description.converted);
+    tg_leave();
     return id;
 }
 
@@ -49,6 +65,8 @@ static void enter_nccl(struct tg_nvtx_description *description, const nvtxEventA
 
 static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
 {
+    if (!enter_for_event())
+        return -1;
     struct tg_nvtx_description description;
     tg_nvtx_describe(&description, tg_nvtx_domain_of(domain), attributes);
     bool is_nccl = tg_nvtx_domain_of(domain)->is_nccl;
@@ -56,21 +74,32 @@ static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *a
         enter_nccl(&description, attributes);
     int depth = tg_range_push(tg_nvtx_domain_of(domain), &description.label,
                               is_wanted(TG_SOURCE_NVTX) || (is_nccl && is_wanted(TG_SOURCE_NCCL)));
-    free(description.converted);
+    tg_pool_free(description.converted);
+    tg_leave();
     return depth;
+}
+
+static void end(nvtxRangeId_t id)
+{
+    if (id)
+        tg_enter_now_or_soon(tg_span_end, id);
 }
 
 static void domain_end(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 {
     (void)domain;
-    tg_span_end(id);
+    end(id);
 }
 
 static int pop_with_payloads(nvtxDomainHandle_t domain, const struct tg_payload *payloads, size_t count)
 {
+    if (!tg_enter())
+        return -1;
     if (tg_nvtx_domain_of(domain)->is_nccl)
         tg_nccl_leave((struct tg_payloads){payloads, count});
-    return tg_range_pop(tg_nvtx_domain_of(domain));
+    int depth = tg_range_pop(tg_nvtx_domain_of(domain));
+    tg_leave();
+    return depth;
 }
 
 static int domain_pop(nvtxDomainHandle_t domain)
@@ -81,13 +110,16 @@ static int domain_pop(nvtxDomainHandle_t domain)
 static nvtxStringHandle_t register_string(nvtxDomainHandle_t domain, const char *text)
 {
     (void)domain;
-    return (nvtxStringHandle_t)(text ? strdup(text) : NULL);
+    char *copy = text ? tg_pool_allocate(strlen(text) + 1) : NULL;
+    return (nvtxStringHandle_t)(copy ? memcpy(copy, text, strlen(text) + 1) : NULL);
 }
 
 static void name_thread(uint32_t thread, const char *name)
 {
-    if (name)
-        tg_record_thread_name(thread, name);
+    if (!name || !tg_enter())
+        return;
+    tg_record_thread_name(thread, name);
+    tg_leave();
 }
 
 /* The rest of the API does the same in the default domain, or with wide strings. */
@@ -134,7 +166,11 @@ static int push_ex(const nvtxEventAttributes_t *attributes)
 
 static int push_ascii(const char *text)
 {
-    return tg_range_push_name(&tg_nvtx_default_domain, text ? text : "", is_wanted(TG_SOURCE_NVTX));
+    if (!enter_for_event())
+        return -1;
+    int depth = tg_range_push_name(&tg_nvtx_default_domain, text ? text : "", is_wanted(TG_SOURCE_NVTX));
+    tg_leave();
+    return depth;
 }
 
 static int push_wide(const wchar_t *text)
@@ -144,7 +180,11 @@ static int push_wide(const wchar_t *text)
 
 static int pop(void)
 {
-    return tg_range_pop(&tg_nvtx_default_domain);
+    if (!tg_enter())
+        return -1;
+    int depth = tg_range_pop(&tg_nvtx_default_domain);
+    tg_leave();
+    return depth;
 }
 
 static void name_category(uint32_t number, const char *name)
@@ -156,7 +196,7 @@ static void domain_name_category_wide(nvtxDomainHandle_t domain, uint32_t number
 {
     char *converted = tg_utf8_from_wide(name);
     tg_nvtx_name_category(domain, number, converted);
-    free(converted);
+    tg_pool_free(converted);
 }
 
 static void name_category_wide(uint32_t number, const wchar_t *name)
@@ -168,7 +208,7 @@ static nvtxDomainHandle_t domain_create_wide(const wchar_t *name)
 {
     char *converted = tg_utf8_from_wide(name);
     nvtxDomainHandle_t domain = tg_nvtx_create_domain(converted);
-    free(converted);
+    tg_pool_free(converted);
     return domain;
 }
 
@@ -182,7 +222,7 @@ static void name_thread_wide(uint32_t thread, const wchar_t *name)
 {
     char *converted = tg_utf8_from_wide(name);
     name_thread(thread, converted);
-    free(converted);
+    tg_pool_free(converted);
 }
 
 /* These calls have their name inside a structure that only its schema explains. */
@@ -225,7 +265,7 @@ static const NvtxFunctionPointer core[] = {
     ENTRY(CORE, RangeStartEx, start_ex),
     ENTRY(CORE, RangeStartA, start_ascii),
     ENTRY(CORE, RangeStartW, start_wide),
-    ENTRY(CORE, RangeEnd, tg_span_end),
+    ENTRY(CORE, RangeEnd, end),
     ENTRY(CORE, RangePushEx, push_ex),
     ENTRY(CORE, RangePushA, push_ascii),
     ENTRY(CORE, RangePushW, push_wide),
