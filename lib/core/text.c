@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/pool.h"
+
 size_t tg_utf8_length(const char *text)
 {
     const unsigned char *bytes = (const unsigned char *)text;
@@ -63,7 +65,7 @@ const char *tg_text_for_terminal(const char *text, struct tg_bytes *storage)
 /* This does not use wcstombs, which follows the program's locale. */
 char *tg_utf8_from_wide(const wchar_t *text)
 {
-    char *result = text ? malloc(wcslen(text) * 4 + 1) : NULL;
+    char *result = text ? tg_pool_allocate(wcslen(text) * 4 + 1) : NULL;
     if (!result)
         return NULL;
     char *next = result;

@@ -20,7 +20,7 @@ const char *tg_utf8_repair(const char *text, struct tg_bytes *storage);
 /* This is tg_utf8_repair, but control characters, which could drive a terminal, are written as \xNN. */
 const char *tg_text_for_terminal(const char *text, struct tg_bytes *storage);
 
-/* Returns an allocated copy in UTF-8. Returns NULL for NULL, or when memory runs out. */
+/* Returns a copy in UTF-8, in the pool (pool.h). Returns NULL for NULL, or when memory runs out. */
 char *tg_utf8_from_wide(const wchar_t *text);
 
 /* Copies as much as fits, and returns whether all of it did. */

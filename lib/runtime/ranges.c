@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/pool.h"
 #include "runtime/control/windows.h"
 #include "runtime/record.h"
 #include "runtime/thread.h"
@@ -62,7 +63,7 @@ static inline struct tg_open_range *innermost(struct tg_thread *thread, const vo
 static bool make_room(struct tg_thread *thread, bool keep)
 {
     int saved_errno = errno;
-    bool has_room = thread && !thread->lost_depth && TG_TRY_RESERVE(thread->stack, thread->stack.count + 1);
+    bool has_room = thread && !thread->lost_depth && TG_POOL_RESERVE(thread->stack, thread->stack.count + 1);
     errno = saved_errno;
     if (!has_room && thread)
         thread->lost_depth++;

@@ -7,6 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/pool.h"
+#include "runtime/control/reentry.h"
+
 TG_THREAD_LOCAL struct tg_thread *tg_thread;
 struct tg_live_thread tg_spare_live_thread;
 static pthread_key_t thread_key;
@@ -20,26 +23,28 @@ static void release_live_thread(struct tg_thread *thread)
 static void end_thread(void *state)
 {
     struct tg_thread *thread = state;
+    bool barred = tg_bar_handlers();
     tg_spool_end_thread(&thread->writer);
     release_live_thread(thread);
-    free(thread->stack.items);
-    free(thread);
+    tg_pool_free(thread->stack.items);
+    tg_pool_free(thread);
     tg_thread = NULL;
+    tg_admit_handlers(barred);
 }
 
-static void prepare_process(void)
+/* pthread_setspecific calls malloc for any but the first few keys. */
+__attribute__((constructor(101))) static void create_key(void)
 {
     pthread_key_create(&thread_key, end_thread);
-    tg_stamp_prepare();
 }
 
 static struct tg_thread *create(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare_process);
-    struct tg_thread *thread = calloc(1, sizeof *thread);
+    pthread_once(&once, tg_stamp_prepare);
+    struct tg_thread *thread = tg_pool_allocate(sizeof *thread);
     if (thread && pthread_setspecific(thread_key, thread) != 0) {
-        free(thread);
+        tg_pool_free(thread);
         return NULL;
     }
     if (thread)
@@ -67,6 +72,7 @@ static void take_live_thread(struct tg_thread *thread, struct tg_control *contro
 struct tg_thread *tg_thread_attach(void)
 {
     int saved_errno = errno;
+    bool barred = tg_bar_handlers();
     struct tg_thread *thread = tg_thread ? tg_thread : (tg_thread = create());
     if (thread) {
         struct tg_control *control = tg_session;
@@ -78,6 +84,7 @@ struct tg_thread *tg_thread_attach(void)
         take_live_thread(thread, control);
         thread->control = control;
     }
+    tg_admit_handlers(barred);
     errno = saved_errno;
     return thread;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/pool.h"
 #include "core/text.h"
 
 const char *tg_string_plain_end(const char *at)
@@ -127,7 +128,7 @@ static const char *unescape(const char *at, const char *end, struct tg_bytes *te
     if (!character)
         tg_out_of_memory();
     tg_bytes_append(text, character, strlen(character));
-    free(character);
+    tg_pool_free(character);
     return at;
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/pool.h"
+
 struct tg_nvtx_category {
     struct tg_nvtx_category *next;
     uint32_t number;
@@ -108,7 +110,7 @@ void tg_nvtx_describe(struct tg_nvtx_description *description, const struct tg_n
 void tg_nvtx_name_category(nvtxDomainHandle_t handle, uint32_t number, const char *name)
 {
     struct tg_nvtx_domain *domain = tg_nvtx_domain_of(handle);
-    struct tg_nvtx_category *category = name ? malloc(sizeof *category + strlen(name) + 1) : NULL;
+    struct tg_nvtx_category *category = name ? tg_pool_allocate(sizeof *category + strlen(name) + 1) : NULL;
     if (!category)
         return;
     category->number = number;
@@ -120,7 +122,7 @@ void tg_nvtx_name_category(nvtxDomainHandle_t handle, uint32_t number, const cha
 
 nvtxDomainHandle_t tg_nvtx_create_domain(const char *name)
 {
-    struct tg_nvtx_domain *created = name ? calloc(1, sizeof *created + strlen(name) + 1) : NULL;
+    struct tg_nvtx_domain *created = name ? tg_pool_allocate(sizeof *created + strlen(name) + 1) : NULL;
     if (!created)
         return NULL;
     created->name = memcpy(created + 1, name, strlen(name) + 1);
@@ -129,7 +131,7 @@ nvtxDomainHandle_t tg_nvtx_create_domain(const char *name)
     do {
         for (struct tg_nvtx_domain *known = created->next; known; known = known->next) {
             if (strcmp(known->name, name) == 0) {
-                free(created);
+                tg_pool_free(created);
                 return (nvtxDomainHandle_t)known;
             }
         }

@@ -37,7 +37,7 @@ struct tg_nvtx_description {
     char *converted; /* It holds the name as UTF-8, if the program gave a wide string. */
 };
 
-/* Fills the description. The caller frees its `converted`. */
+/* Fills the description. The caller gives its `converted` to tg_pool_free. */
 void tg_nvtx_describe(struct tg_nvtx_description *description, const struct tg_nvtx_domain *domain,
                       const nvtxEventAttributes_t *attributes);
 
