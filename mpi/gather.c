@@ -258,7 +258,7 @@ static void send_decision(struct tg_gather *gather)
 
 static void read_outbox(struct tg_gather *gather, char *data, uint64_t size)
 {
-    int file = open(tg_control_file(gather->control, TG_FILE_OUTBOX).text, O_RDONLY | O_CLOEXEC);
+    int file = tg_control_open_file(gather->control, TG_FILE_OUTBOX, O_RDONLY);
     /* If the outbox cannot be read, zeros are sent. Rank 0 sees the damage and ends the gather. */
     if (file < 0 || !tg_read_at(file, data, size, gather->sent))
         memset(data, 0, size);
@@ -314,7 +314,7 @@ static void write_inbox(struct tg_gather *gather)
 {
     struct tg_control *control = gather->control;
     uint64_t size = control->gather.inbox_size, arriving = (uint64_t)gather->held;
-    int file = open(tg_control_file(control, TG_FILE_INBOX).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    int file = tg_control_open_file(control, TG_FILE_INBOX, O_WRONLY | O_CREAT);
     if (file >= 0 && tg_file_size_allowed(size + arriving) &&
         tg_write_at(file, gather->buffer, arriving, size)) {
         control->gather.inbox_size = size + arriving;

@@ -7,9 +7,11 @@
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/stack.h"
 #include "runtime/control/control_file.h"
 #include "runtime/control/helpers.h"
 #include "runtime/control/injection.h"
+#include "runtime/control/reentry.h"
 #include "runtime/control/windows.h"
 #include "runtime/members.h"
 #include "runtime/objects.h"
@@ -34,6 +36,19 @@ static void on_trigger(int number, siginfo_t *info, void *context)
         programs_signal_action.sa_handler(number);
 }
 
+/* Until the child has dropped its parent's spool, a signal handler would write in it. */
+static TG_THREAD_LOCAL bool fork_bars_handlers;
+
+static void begin_fork(void)
+{
+    fork_bars_handlers = tg_bar_handlers();
+}
+
+static void end_fork(void)
+{
+    tg_admit_handlers(fork_bars_handlers);
+}
+
 /* Calls each module's fork hook in the child, which keeps the control block but gets a spool of its own. */
 static void after_fork(void)
 {
@@ -43,6 +58,7 @@ static void after_fork(void)
     tg_members_after_fork();
     tg_ranges_after_fork();
     tg_thread_after_fork();
+    end_fork();
 }
 
 static void attach(struct tg_control *control)
@@ -50,7 +66,7 @@ static void attach(struct tg_control *control)
     static bool follows_forks, follows_trigger;
     tg_session = control;
     if (!follows_forks)
-        follows_forks = pthread_atfork(NULL, NULL, after_fork) == 0;
+        follows_forks = pthread_atfork(begin_fork, end_fork, after_fork) == 0;
     if (control->settings.trigger_signal && !follows_trigger) {
         struct sigaction action = {.sa_sigaction = on_trigger, .sa_flags = SA_SIGINFO | SA_RESTART};
         follows_trigger =
@@ -108,12 +124,17 @@ void tg_session_finish(bool succeeded)
     finish_if_owned(run_control, succeeded);
 }
 
+static void finish_at_exit(void *status)
+{
+    /* A window that is still open may be closed by another process, which cannot reach our sources. */
+    tg_sources_deliver(TG_FINISH);
+    tg_session_finish((*(int *)status & 0xff) == 0);
+}
+
 static void on_program_exit(int status, void *unused)
 {
     (void)unused;
-    /* A window that is still open may be closed by another process, which cannot reach our sources. */
-    tg_sources_deliver(TG_FINISH);
-    tg_session_finish((status & 0xff) == 0);
+    tg_call_on_spare_stack(finish_at_exit, &status);
 }
 
 const struct tg_settings *tg_session_run_settings(void)
@@ -241,9 +262,9 @@ static void start_without_run(void)
         tg_helpers_start(tg_session);
 }
 
-static void start(void)
+static void start(void *unused)
 {
-    int saved_errno = errno;
+    (void)unused;
     if (starts_by_itself)
         start_without_run();
     else if (launched_inside_run && tg_launch_detect().rank == 0)
@@ -254,12 +275,18 @@ static void start(void)
         if (tg_session->launch.world_size > 1)
             tg_log_set_rank(tg_session->launch.rank);
     }
-    errno = saved_errno;
+}
+
+static void start_with_room(void)
+{
+    tg_call_on_spare_stack(start, NULL);
 }
 
 struct tg_control *tg_session_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
+    bool barred = tg_bar_handlers();
+    pthread_once(&once, start_with_room);
+    tg_admit_handlers(barred);
     return tg_session;
 }

@@ -8,27 +8,38 @@
 #include "core/array.h"
 #include "core/clock.h"
 #include "core/model.h"
+#include "runtime/control/reentry.h"
 
 enum {
     /* A reader keeps off this many of the oldest changes, since the writer may be replacing them. */
     UNSAFE_CHANGES = 64
 };
 
+static TG_THREAD_LOCAL bool lock_bars_handlers;
+
 static void lock(struct tg_window_state *state)
 {
+    lock_bars_handlers = tg_bar_handlers();
     if (pthread_mutex_lock(&state->lock) == EOWNERDEAD)
         pthread_mutex_consistent(&state->lock);
 }
 
 static bool try_lock(struct tg_window_state *state)
 {
+    bool barred = tg_bar_handlers();
     int result = pthread_mutex_trylock(&state->lock);
-    return result == 0 || (result == EOWNERDEAD && pthread_mutex_consistent(&state->lock) == 0);
+    if (result == 0 || (result == EOWNERDEAD && pthread_mutex_consistent(&state->lock) == 0)) {
+        lock_bars_handlers = barred;
+        return true;
+    }
+    tg_admit_handlers(barred);
+    return false;
 }
 
 static void unlock(struct tg_window_state *state)
 {
     pthread_mutex_unlock(&state->lock);
+    tg_admit_handlers(lock_bars_handlers);
 }
 
 static bool is_open(const struct tg_window_state *state)
@@ -124,6 +135,8 @@ void tg_windows_initialise(struct tg_control *control)
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    /* A signal handler may call exit() while its thread holds the lock, and must not wait for it. */
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
     pthread_mutex_init(&control->windows.lock, &attributes);
     pthread_mutexattr_destroy(&attributes);
 

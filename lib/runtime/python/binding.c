@@ -8,6 +8,7 @@
 #include "init.h"
 #include "runtime/control/windows.h"
 #include "runtime/cupti/cupti.h"
+#include "runtime/entry.h"
 #include "runtime/profile.h"
 #include "runtime/ranges.h"
 #include "runtime/record.h"
@@ -131,7 +132,9 @@ void tracegather_binding_cut(bool pausing)
 
 void tracegather_binding_close(bool may_withdraw)
 {
+    bool barred = tg_bar_handlers();
     tg_windows_close_cut(tg_session, may_withdraw && tg_record_withdraw_step(cut_window_step));
+    tg_admit_handlers(barred);
 }
 
 bool tracegather_binding_await_commit(void)
@@ -171,21 +174,29 @@ void tracegather_binding_push(const char *label)
 {
     struct tg_new_arg args[MAX_ARGS];
     struct tg_label read = read_label(label, args);
-    if (tg_session)
-        tg_range_push(&python_domain, &read, true);
+    if (!tg_session || !tg_enter_to_record())
+        return;
+    tg_range_push(&python_domain, &read, true);
+    tg_leave();
 }
 
 void tracegather_binding_pop(void)
 {
-    if (tg_session)
-        tg_range_pop(&python_domain);
+    if (!tg_session || !tg_enter())
+        return;
+    tg_range_pop(&python_domain);
+    tg_leave();
 }
 
 uint64_t tracegather_binding_range_start(const char *label)
 {
     struct tg_new_arg args[MAX_ARGS];
     struct tg_label read = read_label(label, args);
-    return tg_session ? tg_span_start(&read, true) : 0;
+    if (!tg_session || !tg_enter_to_record())
+        return 0;
+    uint64_t range = tg_span_start(&read, true);
+    tg_leave();
+    return range;
 }
 
 static struct tg_spooled_operation spool_operation(const struct tracegather_binding_operation *operation)
