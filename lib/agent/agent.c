@@ -2,6 +2,7 @@
 
 #include "agent/ending.h"
 #include "agent/guards.h"
+#include "agent/lingering.h"
 #include "agent/packing.h"
 #include "agent/recovery/manifest.h"
 #include "agent/state.h"
@@ -50,6 +51,7 @@ static void hand_over(struct tg_agent *agent)
 static void serve_once(struct tg_agent *agent, bool ending)
 {
     struct tg_control *control = agent->control;
+    tg_agent_attend(agent);
     tg_windows_follow_trigger(control);
     tg_rendezvous_follow(&agent->rendezvous, control);
     if (control->states.tenure == TG_SUPERSEDED)
@@ -124,5 +126,6 @@ void tg_agent_serve(struct tg_control *control)
     }
 
     tg_watchdog_stop();
-    tg_agent_end(&agent);
+    if (tg_agent_end(&agent))
+        tg_agent_linger(&agent);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/losses.h"
 #include "agent/recovery/clocks.h"
 #include "agent/recovery/manifest.h"
 #include "agent/recovery/merge.h"
@@ -111,6 +112,9 @@ bool tg_agent_end(struct tg_agent *agent)
         if (!agent->traces.items[i].discarded && !save_the_rest(agent, &agent->traces.items[i]))
             saved = false;
     tg_receiver_await_verdicts(&agent->receiver);
+    tg_agent_attend(agent);
+    if (!agent->works_for_merge)
+        tg_report_losses(control);
     control->agent.finished = true;
     tg_agent_show_life(agent);
     if (saved)
