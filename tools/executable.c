@@ -75,7 +75,6 @@ static void read_libraries(int file, struct tg_executable *executable)
         char name[8] = "";
         tg_read_at(file, name, sizeof name - 1, strings + entry.d_un.d_val);
         executable->links_mpi |= strcmp(name, "libmpi.") == 0 || strcmp(name, "libmpi_") == 0;
-        executable->links_address_sanitizer |= strcmp(name, "libasan") == 0;
     }
 }
 

@@ -4,9 +4,9 @@
 
 #include "core/files.h"
 
-/* All are false for a script. */
+/* Both are false for a script. */
 struct tg_executable {
-    bool links_mpi, links_address_sanitizer, is_static;
+    bool links_mpi, is_static;
 };
 
 /* Searches PATH as execvp does. Returns 0, or the errno value with which execvp would fail. */

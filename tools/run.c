@@ -9,6 +9,7 @@
 #include "runtime/control/control_file.h"
 #include "runtime/control/helpers.h"
 #include "runtime/control/injection.h"
+#include "runtime/control/messages.h"
 #include "supervise.h"
 
 static const char usage[] =
@@ -60,9 +61,8 @@ static void prepare_environment(const struct launch *launch)
     struct tg_path link = tg_control_file(control, "libtracegather.so");
     bool linked = strpbrk(launch->library.text, " :") && symlink(launch->library.text, link.text) == 0;
     prepend("LD_PRELOAD", linked ? link.text : launch->library.text);
-    /* AddressSanitizer would refuse to start behind a preloaded library. */
-    if (launch->executable.links_address_sanitizer)
-        prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+    /* Any descendant may use AddressSanitizer. The user's own options come later, and so win. */
+    prepend("ASAN_OPTIONS", TG_ASAN_OPTION);
 }
 
 static _Noreturn void become_program(void *context)
@@ -143,6 +143,8 @@ int tg_command_run(int argc, char **argv)
     int used;
     if (print_any_help(argc, argv))
         return tg_finish_output();
+    tg_occupy_standard_streams();
+    tg_messages_guard(NULL);
     if (!tg_settings_read(&settings, argc, argv, &used))
         return TG_BAD_USAGE;
     if (used == argc) {
