@@ -39,6 +39,13 @@ add_program(nvtx-features nvtx_features)
 add_program(awkward awkward MPI::MPI_C)
 add_program(stuck stuck MPI::MPI_C)
 add_program(mpi-calls mpi_calls MPI::MPI_C)
+add_program(handlers handlers tracegather MPI::MPI_C)
+# The programs bind their symbols at the start, so that only the tracer's use of a small stack is tested.
+add_program(cramped cramped -Wl,-z,now)
+add_program(cramped-mpi cramped MPI::MPI_C -Wl,-z,now)
+add_program(cramped-linked cramped tracegather -Wl,-z,now)
+target_compile_definitions(cramped-mpi PRIVATE WITH_MPI)
+target_compile_definitions(cramped-linked PRIVATE WITH_API)
 target_compile_definitions(script-mpi PRIVATE WITH_MPI)
 target_compile_definitions(script-linked PRIVATE WITH_MPI)
 

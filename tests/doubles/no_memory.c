@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): dlsym itself allocates */
@@ -48,6 +50,15 @@ static bool fails(const void *caller)
         return false;
     errno = ENOMEM;
     return true;
+}
+
+/* The recorder maps its memory, since it may run in a signal handler. */
+void *mmap(void *address, size_t size, int protection, int flags, int file, off_t offset)
+{
+    if (flags & MAP_PRIVATE && fails(__builtin_return_address(0)))
+        return MAP_FAILED;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (void *)syscall(SYS_mmap, address, size, protection, flags, file, offset);
 }
 
 void *malloc(size_t size)

@@ -7,7 +7,8 @@ import re
 
 import h5py
 import pytest
-from harness import PROGRAMS, messages, script, stopped, traced, wait_until
+from cramped import warnings
+from harness import PROGRAMS, script, stopped, traced, wait_until
 from needs import not_applicable
 
 NCCL = PROGRAMS / "doubles/libnccl.so.2"
@@ -45,7 +46,7 @@ def test_a_spool_that_cannot_grow_costs_one_message(job):
     with stopped(wait_until(job.agents, "the agent")[0]):
         (job.folder / "go").touch()
         job.announced("through", 0)
-    (message,) = messages(job.finish(process))
+    (message,) = warnings(job.finish(process))
     info = job.info()
     assert "cannot spool" in message and info["events"] + info["dropped"] == 50001 and info["dropped"] > 0
     assert reasons(job) == {"the spool's storage failed"}
@@ -90,7 +91,7 @@ def without_memory(job, command, ranks, spans):
         result = job.run(
             ["env", *settings, *command], ranks=ranks, LD_PRELOAD=PROGRAMS / "doubles/libno_memory.so"
         )
-        assert result.stdout == "ok\n" * (ranks or 1) and len(messages(result)) <= 1, first
+        assert result.stdout == "ok\n" * (ranks or 1) and len(warnings(result)) <= 1, first
         if not sign.exists():
             assert turn > 3, "too few allocations failed"
             return
