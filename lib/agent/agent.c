@@ -2,6 +2,7 @@
 
 #include "agent/ending.h"
 #include "agent/guards.h"
+#include "agent/lingering.h"
 #include "agent/packing.h"
 #include "agent/recovery/manifest.h"
 #include "agent/state.h"
@@ -10,6 +11,7 @@
 #include "core/log.h"
 #include "core/map.h"
 #include "runtime/control/helper_entry.h"
+#include "runtime/control/helpers.h"
 #include "runtime/control/rendezvous.h"
 #include "runtime/control/windows.h"
 
@@ -92,6 +94,7 @@ static void discard_committed(struct tg_agent *agent)
 static int64_t serve_once(struct tg_agent *agent, bool ending)
 {
     struct tg_control *control = agent->control;
+    tg_agent_attend(agent);
     tg_windows_follow_trigger(control);
     follow_rendezvous(agent);
     if (control->states.tenure == TG_SUPERSEDED)
@@ -149,6 +152,7 @@ void tg_agent_serve(struct tg_control *control)
     tg_agent_begin_trace(&agent);
 
     tg_watchdog_start(control);
+    struct tg_helper_watch proxy = {0};
     for (bool ending = false; !ending;) {
         uint32_t heard = control->shared.doorbell;
         if (tg_job_is_running(&control->states) && !tg_owner_is_alive(control)) {
@@ -156,7 +160,7 @@ void tg_agent_serve(struct tg_control *control)
             tg_states_lose_owner(&control->states);
         }
         bool running = tg_job_is_running(&control->states);
-        ending = !running && !tg_control_file_is_locked(control, TG_FILE_PROXY);
+        ending = !running && !tg_proxy_is_working(control, &proxy);
         int64_t until_due = serve_once(&agent, ending) - tg_now();
         if (!ending)
             tg_control_await_doorbell(
@@ -165,5 +169,6 @@ void tg_agent_serve(struct tg_control *control)
     }
 
     tg_watchdog_stop();
-    tg_agent_end(&agent);
+    if (tg_agent_end(&agent))
+        tg_agent_linger(&agent);
 }

@@ -34,7 +34,7 @@ static void hand_over(struct tg_control *control, const struct tg_settings *sett
         !control->program.profiler && (control->capture.is_continuous || !has_windows);
     tg_states_request_handover(&control->states);
     tg_control_wake_agent(control);
-    struct tg_agent_watch watch = {0};
+    struct tg_helper_watch watch = {0};
     while (control->states.handover == TG_HANDOVER_REQUESTED && tg_agent_is_working(control, &watch))
         tg_sleep(TG_MILLISECOND);
     if (watch.gone) {
@@ -117,7 +117,7 @@ bool tg_profile_await_commit(struct tg_control *control, int64_t timeout, void (
         return false;
     int64_t closed = control->windows.closed_count;
     uint64_t size = UINT64_MAX;
-    for (struct tg_agent_watch watch = {0}; tg_outbox_committed(control) < size; tg_sleep(TG_MILLISECOND)) {
+    for (struct tg_helper_watch watch = {0}; tg_outbox_committed(control) < size; tg_sleep(TG_MILLISECOND)) {
         if (control->shared.failed || !tg_gather_will_commit(control, tg_session_drive_gather != NULL) ||
             !tg_agent_is_working(control, &watch))
             return false;

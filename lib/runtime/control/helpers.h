@@ -16,15 +16,19 @@
 #define TG_MODE_SIGN_OFF \
     "sign-off" /* The proxy tells the launcher, for a dead one, that the rank has left MPI. */
 
-/* What one waiter has seen of the agent. It must be zeroed before its first use. */
-struct tg_agent_watch {
+/* What one waiter has seen of a helper. It must be zeroed before its first use. */
+struct tg_helper_watch {
     struct tg_stall stall;
     bool gone;
 };
 
 /* Returns false once the agent has ended, or has made no progress for --timeout. It is cheap to call
  * often. */
-bool tg_agent_is_working(struct tg_control *control, struct tg_agent_watch *watch);
+bool tg_agent_is_working(struct tg_control *control, struct tg_helper_watch *watch);
+
+/* Does the same for the proxy, once the program has ended. It kills one that is frozen, for which the other
+ * ranks' proxies would wait. */
+bool tg_proxy_is_working(const struct tg_control *control, struct tg_helper_watch *watch);
 
 /* Tells the user, once, that the agent has stopped working. The spool still takes events. */
 void tg_agent_report_loss(struct tg_control *control);
