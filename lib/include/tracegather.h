@@ -16,7 +16,7 @@ extern "C" {
 
 enum tracegather_status {
     TRACEGATHER_OK = 0,
-    TRACEGATHER_DEFERRED = 1, /* saved on this node; no gather is running to commit it */
+    TRACEGATHER_DEFERRED = 1, /* saved on this node, but not yet committed on all ranks */
     TRACEGATHER_FAILED = 2    /* tracing is off or has failed */
 };
 

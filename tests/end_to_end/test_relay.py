@@ -56,7 +56,9 @@ def test_each_window_can_be_read_while_the_job_runs(job):
 
 
 def test_live_and_follow_print_each_window(job):
-    command = traced(script(f"repeat 2 [ {WINDOW.format('m')} ] await done", "script"), "--capture api --live")
+    command = traced(
+        script(f"repeat 2 [ {WINDOW.format('m')} ] await done", "script"), "--capture api --live"
+    )
     ranks = launch(job, command, 2)
     await_windows(job, 2)
     follower = job.start([TRACEGATHER, "stragglers", "--follow", "trace.h5"])
@@ -101,7 +103,9 @@ def test_a_callback_finds_its_window_and_a_flush_every_ranks(job):
 
 
 def test_a_flush_that_other_ranks_never_join_gives_up(job):
-    command = traced(script("mark m on 0 [ flush flush announce through ] await done", "script"), "--timeout 1")
+    command = traced(
+        script("mark m on 0 [ flush flush announce through ] await done", "script"), "--timeout 1"
+    )
     ranks = launch(job, command, 2)
     job.announced("through", 0)
     (job.folder / "done").touch()
@@ -150,7 +154,9 @@ def test_a_lost_node_leaves_its_closed_windows(job):
 
 def test_merge_adds_what_a_killed_rank_0_had_not_taken(job):
     job.expects_clean_spool = False
-    launch(job, windows_script(f"{WINDOW.format('a')} await ../go on 1 [ {WINDOW.format('b')} ] await never"), 2)
+    launch(
+        job, windows_script(f"{WINDOW.format('a')} await ../go on 1 [ {WINDOW.format('b')} ] await never"), 2
+    )
     await_windows(job, 1)
     os.kill(job.agents()[0], signal.SIGSTOP)
     (job.folder.parent / "go").touch()
@@ -231,7 +237,15 @@ def test_a_commit_and_a_last_part_are_synced_before_their_copies_go(job):
         pytest.skip(not_applicable("this system allows no ptrace"))
 
     def calls(options):
-        watch = [strace, "-f", "-y", "-o", "../calls", "-e", "trace=pwrite64,fdatasync,fallocate,renameat,renameat2"]
+        watch = [
+            strace,
+            "-f",
+            "-y",
+            "-o",
+            "../calls",
+            "-e",
+            "trace=pwrite64,fdatasync,fallocate,renameat,renameat2",
+        ]
         job.execute([*watch, *traced(script("mark m flush mark m", "script"), options)])
         return (job.folder.parent / "calls").read_text().splitlines()
 

@@ -15,6 +15,9 @@
 /* Loading a helper from a busy shared file system can take long, however short --timeout is. */
 #define SHORTEST_START_TIMEOUT (30 * TG_SECOND)
 
+/* Killing a proxy may fail the job, so one that is merely short of a core must not be. */
+#define SHORTEST_PROXY_TIMEOUT (5 * TG_SECOND)
+
 /* Returns 0, or ETIMEDOUT after it has killed a child that did not end in time. */
 static int reap(pid_t child, int64_t timeout)
 {
@@ -110,19 +113,31 @@ void tg_helpers_start(struct tg_control *control)
 }
 
 static bool is_working(const struct tg_control *control, const char *helper, uint64_t heartbeat,
-                       struct tg_agent_watch *watch)
+                       int64_t timeout, struct tg_helper_watch *watch)
 {
     if (!watch->gone && tg_now() - watch->stall.checked_at >= TG_MILLISECOND) {
         int64_t stalled_for = tg_stalled_for(&watch->stall, heartbeat);
-        watch->gone = stalled_for > control->settings.timeout ||
-                      (stalled_for > 0 && !tg_control_file_is_locked(control, helper));
+        watch->gone =
+            stalled_for > timeout || (stalled_for > 0 && !tg_control_file_is_locked(control, helper));
     }
     return !watch->gone;
 }
 
-bool tg_agent_is_working(struct tg_control *control, struct tg_agent_watch *watch)
+bool tg_agent_is_working(struct tg_control *control, struct tg_helper_watch *watch)
 {
-    return is_working(control, TG_FILE_AGENT, control->agent.heartbeat, watch);
+    return is_working(control, TG_FILE_AGENT, control->agent.heartbeat, control->settings.timeout, watch);
+}
+
+bool tg_proxy_is_working(const struct tg_control *control, struct tg_helper_watch *watch)
+{
+    if (!tg_control_file_is_locked(control, TG_FILE_PROXY))
+        return false;
+    int64_t timeout = TG_MAX(control->settings.timeout, SHORTEST_PROXY_TIMEOUT);
+    if (watch->gone || is_working(control, TG_FILE_PROXY, control->gather.proxy_heartbeat, timeout, watch))
+        return !watch->gone;
+    if (watch->stall.length > timeout && control->shared.proxy > 0)
+        kill(control->shared.proxy, SIGKILL);
+    return false;
 }
 
 void tg_agent_report_loss(struct tg_control *control)
@@ -144,15 +159,14 @@ void tg_agent_report_loss(struct tg_control *control)
 
 static void await_agent(struct tg_control *control)
 {
-    for (struct tg_agent_watch watch = {0}; tg_agent_is_working(control, &watch);)
+    for (struct tg_helper_watch watch = {0}; tg_agent_is_working(control, &watch);)
         tg_sleep(TG_MILLISECOND);
 }
 
 /* The launcher counts a rank as failed if it ends before the proxy's MPI_Finalize. */
 static void await_proxy(struct tg_control *control)
 {
-    for (struct tg_agent_watch watch = {0};
-         is_working(control, TG_FILE_PROXY, control->gather.proxy_heartbeat, &watch);)
+    for (struct tg_helper_watch watch = {0}; tg_proxy_is_working(control, &watch);)
         tg_sleep(TG_MILLISECOND);
 }
 
