@@ -130,11 +130,16 @@ static void find_new_or_count(struct tg_spools *spools)
     struct tg_control *control = spools->packer->control;
     uint32_t made = control->program.spools_made;
     tg_spools_find_new(spools);
-    if (spools->packer->is_wary || tg_job_is_running(&control->states) ||
-        made <= spools->found + spools->unread)
+    if (spools->packer->is_wary || tg_job_is_running(&control->states))
         return;
-    control->shared.dropped[TG_DROP_UNREAD] += made - spools->found - spools->unread;
-    spools->unread = made - spools->found;
+    /* Another thread may have had the last free descriptor for a moment. */
+    for (int attempt = 0; attempt < 10 && made > spools->found + spools->unread; attempt++) {
+        tg_sleep(10 * TG_MILLISECOND);
+        tg_spools_find_new(spools);
+    }
+    uint32_t unread = made - TG_MIN(made, spools->found + spools->unread);
+    control->shared.dropped[TG_DROP_UNREAD] += unread;
+    spools->unread += unread;
 }
 
 static bool process_lives(const struct tg_spools *spools, const struct tg_spool_reader *reader)

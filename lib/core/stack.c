@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "core/array.h"
 #include "core/hints.h"
@@ -92,4 +93,13 @@ void tg_call_on_spare_stack(void (*work)(void *context), void *context)
         munmap(stack, STACK_SIZE);
     }
     errno = saved_errno;
+}
+
+void tg_call_despite_stack_limit(void (*work)(void *context), void *context)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur < STACK_SIZE)
+        tg_call_on_spare_stack(work, context);
+    else
+        work(context);
 }

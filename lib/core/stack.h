@@ -10,6 +10,9 @@
  * some microseconds, keeps errno, and is safe in a signal handler. */
 void tg_call_on_spare_stack(void (*work)(void *context), void *context);
 
+/* Calls the main work of one of our own processes, on a spare stack if `ulimit -s` leaves it less. */
+void tg_call_despite_stack_limit(void (*work)(void *context), void *context);
+
 /* Whether the calling thread has left its own stack, for a spare one or for that of its signal handlers. */
 bool tg_is_off_own_stack(void);
 

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -265,9 +266,22 @@ def test_a_daemon_is_recorded_after_its_job_has_ended(job, ranks, before):
     assert totals(job) == ((before + 20000) * (ranks or 1), 0) and not job.info()["mergeable"]
 
 
-def test_a_daemon_that_records_nothing_leaves_nothing(job):
+def test_a_program_that_a_daemon_starts_after_the_job_is_recorded(job):
+    later = f"until [ -e go ]; do sleep 0.01; done; exec {shlex.join(map(str, cramped('ranges 9')))}"
+    job.run(["sh", "-c", f"({later}) >/dev/null 2>&1 &"])
+    wait_until(lambda: list(job.spool.glob("*/control")), "the folder's return")
+    (job.folder / "go").touch()
+    job.await_end()
+    assert totals(job) == (9, 0)
+
+
+def test_a_program_whose_rank_is_gone_says_that_it_is_not_traced(job):
+    (message,) = messages(job.run(["env", f"TG_SLOT={job.spool}/gone", *cramped("ranges 9")]))
+    assert "is not traced: the rank that started it has ended" in message
+
+
+def test_a_daemon_that_records_nothing_leaves_the_trace_alone(job):
     job.run(cramped("ranges 1 daemon 0 meet 0"))
-    assert not list(job.spool.iterdir())
     written = job.trace.stat().st_mtime_ns
     release(job, 0)
     job.await_end()
@@ -317,11 +331,21 @@ def test_a_spool_that_was_deleted_unseen_is_counted_and_told(job):
 def test_each_rank_that_dropped_says_so_once(job):
     ranks = [cramped(f"init 0 {text} finalize 0", "cramped-mpi") for text in ("ranges 1", "ranges 2")]
     drops = cramped("limit-files 1000 ranges 5")
-    first = ["sh", "-c", f"{' '.join(map(str, drops))} && exec \"$@\"", "sh", *ranks[0]]
+    first = ["sh", "-c", f'{" ".join(map(str, drops))} && exec "$@"', "sh", *ranks[0]]
     result = job.execute(["mpirun", "-n", 1, *traced(ranks[1]), ":", "-n", 1, *traced(first)])
     assert [line for line in messages(result) if line not in warnings(result)] == [
         "tracegather: rank 1: 5 events were dropped: the spool's storage failed (5)"
     ]
+
+
+def test_the_owner_tells_of_losses_if_the_agent_is_stuck(job):
+    process = job.start(traced(cramped(f"meet 0 {WARNS}"), "--timeout 0.3"))
+    reach(job, 0)
+    wait_until(job.live_info, "the trace")
+    with stopped(job.agents()[0]):
+        release(job, 0)
+        assert process.wait(60) == 0
+    assert losses(job.finish(process)) == [(5, "the spool's storage failed (5)")]
 
 
 PROFILE_THAT_DROPS = """

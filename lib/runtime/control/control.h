@@ -187,6 +187,7 @@ struct tg_gather_section {
 struct tg_shared_section {
     _Atomic bool failed;     /* Recording has stopped for good, and the user has been told. */
     _Atomic bool agent_lost; /* The agent is dead or stuck, and the user has been told. Recording goes on. */
+    _Atomic bool losses_told;
     _Atomic uint32_t doorbell; /* This futex wakes the agent. */
     _Atomic int64_t dropped[TG_DROP_REASON_COUNT];
     _Atomic pid_t agent, proxy;      /* Each is 0 until that helper has started. */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,6 +19,9 @@
 _Static_assert(sizeof(struct tg_control) - sizeof(pthread_mutex_t) == 1902632 && TG_CONTROL_VERSION == 2,
                "the control block's layout has changed: raise TG_CONTROL_VERSION, put the new size here, and "
                "convert the released layout as agent/recovery/format_1.c does");
+
+/* Rank 0's agent has this many open when it reads a spool. */
+#define AGENT_DESCRIPTORS 14
 
 /* A waiting control block is a System V segment, which unlike a memfd takes none of the program's
  * descriptors. Its name is this, its creator's id, a colon and its own id. */
@@ -73,6 +77,12 @@ static struct tg_control *create_in(const char *parent, struct tg_control *waiti
 
 static struct tg_control *create_anywhere(const char *wanted, struct tg_control *waiting)
 {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_max < AGENT_DESCRIPTORS) {
+        tg_log("ulimit -n is %d, and the agent needs %d; this rank is not traced", (int)limit.rlim_max,
+               AGENT_DESCRIPTORS);
+        return NULL;
+    }
     const char *temporary = getenv("TMPDIR");
     if (!*wanted)
         wanted = temporary && *temporary ? temporary : "/tmp";

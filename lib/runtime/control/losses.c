@@ -1,11 +1,11 @@
-#include "agent/losses.h"
+#include "runtime/control/losses.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "core/log.h"
 
-void tg_report_losses(const struct tg_control *control)
+void tg_report_losses(struct tg_control *control)
 {
 #define REASON(enumerator, text) text,
     static const char *const reasons[] = {TG_DROP_REASONS(REASON)};
@@ -20,6 +20,6 @@ void tg_report_losses(const struct tg_control *control)
                  reasons[reason], count);
         total += count;
     }
-    if (total > 0)
+    if (total > 0 && !atomic_exchange(&control->shared.losses_told, true))
         tg_log("%" PRId64 " %s dropped: %s", total, total == 1 ? "event was" : "events were", list);
 }
