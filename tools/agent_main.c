@@ -3,8 +3,19 @@
 #include "agent/agent.h"
 #include "agent/recovery/successor.h"
 #include "core/log.h"
+#include "core/stack.h"
 #include "runtime/control/helper_entry.h"
 #include "runtime/control/helpers.h"
+
+static void serve(void *control)
+{
+    tg_agent_serve(control);
+}
+
+static void succeed(void *control)
+{
+    tg_agent_succeed(control);
+}
 
 /* The agent's command line is private:
  *
@@ -19,9 +30,6 @@ int main(int argc, char **argv)
     if (recovers && argc == 5)
         _Exit(tg_agent_recover(argv[1], argv[3], strtoull(argv[4], NULL, 16)) ? TG_OK : TG_FAILED);
     struct tg_control *control = tg_helper_enter(argc, argv, TG_FILE_AGENT);
-    if (recovers)
-        tg_agent_succeed(control);
-    else
-        tg_agent_serve(control);
+    tg_call_despite_stack_limit(recovers ? succeed : serve, control);
     _Exit(TG_OK);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "core/stack.h"
 #include "executable.h"
 #include "runtime/control/control_file.h"
 #include "runtime/control/helpers.h"
@@ -70,6 +71,9 @@ static _Noreturn void become_program(void *context)
     const struct launch *launch = context;
     if (launch->control)
         prepare_environment(launch);
+    /* If `run` could have no child, the program must finish the rank. */
+    if (launch->control && launch->control->setup.owner == getpid())
+        launch->control->setup.owner_is_run = false;
     execvp(launch->command[0], launch->command);
     _exit(report_unrunnable(launch->command[0], errno));
 }
@@ -137,7 +141,7 @@ static bool print_any_help(int argc, char **argv)
     return false;
 }
 
-int tg_command_run(int argc, char **argv)
+static int run(int argc, char **argv)
 {
     static struct tg_settings settings;
     int used;
@@ -168,4 +172,22 @@ int tg_command_run(int argc, char **argv)
     int status = tg_supervise(become_program, &launch);
     tg_helpers_finish(control, status == 0);
     tg_end_like(status);
+}
+
+struct call {
+    int argc, status;
+    char **argv;
+};
+
+static void call_run(void *context)
+{
+    struct call *call = context;
+    call->status = run(call->argc, call->argv);
+}
+
+int tg_command_run(int argc, char **argv)
+{
+    struct call call = {.argc = argc, .argv = argv};
+    tg_call_despite_stack_limit(call_run, &call);
+    return call.status;
 }

@@ -5,12 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/losses.h"
 #include "agent/recovery/clocks.h"
 #include "agent/recovery/manifest.h"
 #include "agent/recovery/merge.h"
 #include "agent/recovery/parts.h"
 #include "core/log.h"
+#include "runtime/control/losses.h"
 
 static bool may_merge(const struct tg_control *control, const char *parts)
 {

@@ -25,6 +25,7 @@ static struct tg_control *run_control;
 
 static bool starts_by_itself;    /* No control block was inherited. */
 static bool launched_inside_run; /* The user has put mpirun after `run`, where it cannot be traced. */
+static bool lacks_its_rank;      /* The inherited control block is gone, or is on another node. */
 static struct sigaction programs_signal_action;
 
 static void on_trigger(int number, siginfo_t *info, void *context)
@@ -236,6 +237,7 @@ __attribute__((constructor)) static void on_load(int argc, char **argv)
     const char *name = getenv(TG_CONTROL_VARIABLE);
     starts_by_itself = name == NULL;
     struct tg_control *control = name ? tg_control_open(name) : NULL;
+    lacks_its_rank = name && !control;
     if (control)
         enter(control);
     else if (!name)
@@ -270,6 +272,9 @@ static void start(void *unused)
     else if (launched_inside_run && tg_launch_detect().rank == 0)
         tg_log("these ranks were launched inside 'tracegather run' and are not traced; "
                "put the launcher first: mpirun -n N tracegather run -- PROGRAM");
+    else if (lacks_its_rank && !tg_session)
+        tg_log("process %d is not traced: the rank that started it has ended, or is out of its reach",
+               getpid());
     if (tg_session) {
         tg_session->program.in_use = true;
         if (tg_session->launch.world_size > 1)

@@ -10,6 +10,7 @@
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "runtime/control/losses.h"
 #include "runtime/control/windows.h"
 
 /* Returns 0 or an errno value. A helper that is given a lock forks, and its first process ends at once, so
@@ -188,6 +189,7 @@ void tg_helpers_finish(struct tg_control *control, bool succeeded)
     facts.agent_is_gone = !control->agent.finished;
     if (tg_delivery_decide(&facts).fallback == TG_FALLBACK_SPOOL)
         replace_agent(control);
+    tg_report_losses(control);
     if (succeeded && facts.proxy_was_started && proxy_died_in_mpi(control))
         run_helper(control, helper_path(TG_FILE_PROXY).text, TG_MODE_SIGN_OFF, -1);
 }

@@ -16,7 +16,8 @@ enum {
 /* The GPU's times are interpolated onto the host's, and can be a little early or late. */
 #define CLOCK_SLACK TG_SECOND
 
-static struct tg_cuda_call calls[REMEMBERED_CALLS];
+/* As a static array, this would take 6 MB of `ulimit -d` from programs without a GPU too. */
+static struct tg_cuda_call *calls;
 static TG_ARRAY(struct tg_gpu_work) waiting; /* This work waits for the record of its launch. */
 static int32_t
     device_plus_one[REMEMBERED_CONTEXTS]; /* It maps a context to its GPU, and has 0 for unknown. */
@@ -75,6 +76,8 @@ static void describe(const struct tg_gpu_work *work, struct details *details)
 
 static const struct tg_cuda_call *call_numbered(uint32_t correlation)
 {
+    if (!calls)
+        return NULL;
     const struct tg_cuda_call *call = &calls[correlation % REMEMBERED_CALLS];
     return correlation && call->correlation == correlation ? call : NULL;
 }
@@ -149,6 +152,8 @@ static bool try_to_record(const struct tg_gpu_work *work, bool overdue)
 
 void tg_work_see_call(struct tg_cuda_call call)
 {
+    if (!calls && !(calls = calloc(REMEMBERED_CALLS, sizeof *calls)))
+        return;
     /* A runtime call and the driver call inside it share a correlation. */
     const struct tg_cuda_call *other = call_numbered(call.correlation);
     if (other && other->launches_kernel)
