@@ -5,13 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/losses.h"
 #include "agent/recovery/clocks.h"
 #include "agent/recovery/manifest.h"
 #include "agent/recovery/merge.h"
 #include "agent/recovery/orphans.h"
 #include "agent/recovery/parts.h"
 #include "core/log.h"
+#include "runtime/control/losses.h"
 #include "runtime/control/rendezvous.h"
 
 #define ROOTS_TIME_TO_BEGIN (5 * TG_SECOND)

@@ -91,7 +91,8 @@ def test_a_callback_finds_its_window_and_a_flush_every_ranks(job):
             return tg.open("trace.h5").events(kinds="range")["rank"].tolist()
 
         seen = []
-        with tg.profile(schedule=tg.schedule(every=2), on_trace_ready=lambda _: seen.append(ranks_seen())) as p:
+        schedule = tg.schedule(every=2)
+        with tg.profile(schedule=schedule, on_trace_ready=lambda _: seen.append(ranks_seen())) as p:
             while not p.flush():
                 time.sleep(0.05)
             time.sleep(0.3 * RANK)
@@ -114,7 +115,7 @@ def test_a_flush_that_other_ranks_never_join_gives_up(job):
 
 
 def test_a_rank_has_one_file_in_the_folder_however_far_rank_0_lags(job):
-    text = f"{WINDOW.format('a')} await go repeat 50 [ {WINDOW.format('b')} sleep 5 ] announce through await done"
+    text = "start mark a stop await go repeat 50 [ start mark b stop sleep 5 ] announce through await done"
     ranks = launch(job, windows_script(text), 3)
     await_windows(job, 1)
     with stopped(job.agents()[0]):
