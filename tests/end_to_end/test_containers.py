@@ -104,4 +104,4 @@ def test_run_outside_spares_the_job_and_says_that_it_saw_nothing(job, contained,
     others = [line for line in result.stderr.splitlines() if line not in messages(result)]
     assert [line for line in others if "cannot be preloaded" not in line] == []
     assert job.counts() == {}
-    assert {"so this rank recorded nothing" in line for line in messages(result)} == {True}
+    assert result.stderr.count("so this rank recorded nothing") == 1
