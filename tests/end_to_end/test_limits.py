@@ -5,6 +5,7 @@ TG_ALL_LIMITS=1 tries many more values, and takes some minutes.
 
 import itertools
 import os
+import re
 import sys
 
 import pytest
@@ -30,6 +31,7 @@ PROGRAMS = {
     "profile": ([sys.executable, "-c", PROFILE], None, 5001),
     "mpi": (cramped("init 0 ranges 5000 barriers 3 finalize 0", "cramped-mpi"), 2, 10006),
 }
+UNTRACED = re.compile(r"this rank is not traced|cannot write \S*trace.h5")
 TRACE_THEMSELVES = ("linked", "profile")
 
 # The tracer takes at most this much of a limit. A program that needs more than the rest may fail when traced.
@@ -112,9 +114,7 @@ def test_a_limit_makes_no_difference_and_no_silent_loss(job, name, limit):
         untraced = [outcome(job, command, ranks, each, TRACEGATHER_OFF=1) for each in (limit, rest)]
         assert [(each.returncode, each.stdout) for each in untraced] != [ending] * 2, result.stderr
         job.expects_clean_spool = False
-    elif not any(
-        "not traced" in line or "cannot write" in line and "trace.h5" in line for line in messages(result)
-    ):
+    elif not any(UNTRACED.search(line) for line in messages(result)):
         job.tool("merge trace.h5")
         dropped = job.info()["dropped"]
         assert len(job.chrome().own()) + dropped == made

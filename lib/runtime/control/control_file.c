@@ -253,7 +253,9 @@ static struct tg_control *open_named(const char *name, bool shows_attachment)
 
 struct tg_control *tg_control_open(const char *name)
 {
-    return open_named(name, true);
+    /* A helper may inherit the preloaded library, and an agent would then wait for itself to detach. */
+    bool is_helper = strstr(program_invocation_name, "/" TG_HELPER_PREFIX) != NULL;
+    return open_named(is_helper ? TG_NO_FOLDER : name, true);
 }
 
 struct tg_control *tg_control_open_as_helper(const char *name)

@@ -20,6 +20,8 @@ void tg_control_end_waiting(struct tg_control *control, const struct tg_settings
 /* Opens the control block that tg_control_name has named. Returns NULL if it is gone or has another
  * version. */
 struct tg_control *tg_control_open(const char *name);
+
+/* Does the same for a helper, which does not count as one of the rank's processes. */
 struct tg_control *tg_control_open_as_helper(const char *name);
 
 /* Tells the agent whether another process of the rank is attached to the control block. `file` is the block's
