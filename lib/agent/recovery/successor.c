@@ -215,7 +215,7 @@ bool tg_agent_recover(const char *folder, const char *path, uint64_t id)
         return false;
 
     bool was_muted = tg_log_mute(true);
-    struct tg_control *control = tg_control_open(folder);
+    struct tg_control *control = tg_control_open_as_helper(folder);
     tg_log_mute(was_muted);
     if (!control || !is_valid(control))
         return tg_fail("%s is damaged, or from another version of tracegather; its events cannot be added",
