@@ -10,8 +10,8 @@
 #include "runtime/control/reentry.h"
 
 /* These are the slow paths of the inline functions. */
-bool tg_enter_after_longjmp(const void *frame);
-void tg_count_turned_away(void);
+__attribute__((cold)) bool tg_enter_after_longjmp(const void *frame);
+__attribute__((cold)) void tg_count_turned_away(void);
 
 /* Returns false if the caller has interrupted the recorder on its own thread, and must keep out. */
 TG_INLINE bool tg_enter(void)

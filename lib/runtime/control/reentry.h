@@ -39,13 +39,13 @@ TG_INLINE void tg_mark_frame(const void *frame)
  * tg_admit_handlers. */
 TG_INLINE bool tg_bar_handlers(void)
 {
-    if (tg_is_inside())
+    if (!TG_LIKELY(!tg_is_inside()))
         return false;
     tg_mark_frame(__builtin_frame_address(0));
     return true;
 }
 
-void tg_run_postponed(void);
+__attribute__((cold)) void tg_run_postponed(void);
 
 TG_INLINE void tg_admit_handlers(bool barred)
 {
