@@ -62,6 +62,7 @@ void free(void *items)
 }
 #pragma GCC visibility pop
 
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): this is what the program tests */
 static void range(const char *name)
 {
     nvtxRangePushA(name);
@@ -144,7 +145,7 @@ static void interrupt(int number)
     record_and_step(number);
     nvtxRangeEnd(span);
     tracegather_stop();
-    mprotect(page, 4096, PROT_READ); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+    mprotect(page, 4096, PROT_READ);
 }
 
 static void inside_recorder(void)
@@ -166,6 +167,8 @@ static void jumping_out(void)
         mark_through(jump);
     range("after");
 }
+
+/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
 
 static void set_timer(void (*handler)(int), long microseconds)
 {
