@@ -2,20 +2,19 @@
 
 #include <string.h>
 
+#include "agent/begun_ranges.h"
 #include "agent/records.h"
+#include "runtime/control/range_limit.h"
 #include "runtime/control/windows.h"
 
-struct open_range {
-    uint64_t window_step;
-    int64_t thread;
-    struct tg_boundary_record begin; /* Its label follows it. */
-};
+/* Long labels must not defeat TG_MAX_OPEN_RANGES. */
+#define MAX_OPEN_BYTES (16U << 20)
 
 struct thread_state {
     uint64_t writer;
     struct tg_record_context context;
     int64_t latest_time;
-    TG_ARRAY(struct open_range *) stack;
+    struct tg_begun_ranges stack;
     struct tg_bytes large_record;
 };
 
@@ -31,9 +30,11 @@ struct tg_decoder {
     struct tg_packer *packer;
     int64_t process;
     TG_ARRAY(struct thread_state) threads;
-    TG_ARRAY(struct open_range *) spans;
-    struct tg_map span_index;
+    struct tg_map thread_of_writer; /* Each value is an index of `threads` plus one. */
+    struct tg_begun_ranges spans;
+    uint64_t last_given_up; /* It is the highest id of a span that was written out to make room. */
     TG_ARRAY(struct span_end) span_ends;
+    struct tg_map span_end_of_id; /* Each value is an index of `span_ends`. */
 };
 
 struct tg_decoder *tg_decoder_create(struct tg_packer *packer, int64_t process)
@@ -60,8 +61,9 @@ static struct tg_extent extent_between(const struct tg_control *control, uint64_
                               .flags = finished && end <= limit ? 0 : TG_EVENT_UNFINISHED};
 }
 
-/* Adds the range's event, and frees the range. */
-static void end_range(struct tg_decoder *decoder, struct open_range *range, int64_t end, bool finished)
+/* Adds the range's event, and removes the range from its set. */
+static void end_range(struct tg_decoder *decoder, struct tg_begun_ranges *set, struct tg_begun_range *range,
+                      int64_t end, bool finished)
 {
     struct tg_extent extent =
         extent_between(decoder->packer->control, range->window_step, range->begin.time, end, finished);
@@ -71,78 +73,82 @@ static void end_range(struct tg_decoder *decoder, struct open_range *range, int6
     tg_add_range(decoder->packer,
                  &(struct tg_record_context){decoder->process, range->thread, range->window_step}, extent,
                  &range->begin);
-    free(range);
+    tg_begun_remove(set, range);
 }
 
-static struct open_range *remove_span(struct tg_decoder *decoder, size_t index)
+static bool end_by_id(struct tg_decoder *decoder, struct tg_begun_ranges *set, uint64_t id, int64_t end)
 {
-    struct open_range *range = decoder->spans.items[index];
-    decoder->spans.items[index] = decoder->spans.items[--decoder->spans.count];
-    *tg_map_add(&decoder->span_index, decoder->spans.items[index]->begin.range) = index;
-    tg_map_remove(&decoder->span_index, range->begin.range);
-    return range;
+    struct tg_begun_range *range = tg_begun_find(set, id);
+    if (range)
+        end_range(decoder, set, range, end, true);
+    return range != NULL;
 }
 
-static void end_span_at(struct tg_decoder *decoder, size_t index, int64_t end, bool finished)
+/* Writes out the older half of a full set as unfinished. They all end at one time, so that they still nest in
+ * each other. The step that is going on is spared. */
+static void make_room(struct tg_decoder *decoder, struct tg_begun_ranges *set, int64_t now)
 {
-    end_range(decoder, remove_span(decoder, index), end, finished);
+    if (set->count < TG_MAX_OPEN_RANGES && set->record_bytes < MAX_OPEN_BYTES)
+        return;
+    bool has_spared = false;
+    for (struct tg_begun_range *range = set->oldest, *next;
+         range && (set->count > TG_MAX_OPEN_RANGES / 2 || set->record_bytes > MAX_OPEN_BYTES / 2);
+         range = next) {
+        next = range->newer;
+        if (range->begin.head.kind == TG_STEP && !has_spared) {
+            has_spared = true;
+            continue;
+        }
+        if (set == &decoder->spans)
+            decoder->last_given_up = TG_MAX(decoder->last_given_up, range->begin.range);
+        end_range(decoder, set, range, now, false);
+    }
 }
 
-static bool end_span(struct tg_decoder *decoder, uint64_t id, int64_t end)
+static void keep_span_end(struct tg_decoder *decoder, struct span_end end)
 {
-    const uint64_t *index = tg_map_find(&decoder->span_index, id);
-    if (index)
-        end_span_at(decoder, *index, end, true);
-    return index != NULL;
+    if (!tg_map_find(&decoder->span_end_of_id, end.range))
+        *tg_map_add(&decoder->span_end_of_id, end.range) = TG_APPEND(decoder->span_ends, end);
+}
+
+static struct span_end remove_span_end(struct tg_decoder *decoder, size_t index)
+{
+    struct span_end end = decoder->span_ends.items[index];
+    decoder->span_ends.items[index] = decoder->span_ends.items[--decoder->span_ends.count];
+    *tg_map_add(&decoder->span_end_of_id, decoder->span_ends.items[index].range) = index;
+    tg_map_remove(&decoder->span_end_of_id, end.range);
+    return end;
 }
 
 static void take_begin(struct tg_decoder *decoder, struct thread_state *state,
                        struct tg_boundary_record begin, const void *label)
 {
-    struct open_range *range = malloc(offsetof(struct open_range, begin) + begin.head.size);
-    if (!range)
-        tg_out_of_memory();
-    *range = (struct open_range){state->context.window_step, state->context.thread, begin};
-    memcpy(range + 1, label, begin.head.size - sizeof begin);
+    bool is_span = begin.head.kind != TG_RANGE;
+    struct tg_begun_ranges *set = is_span ? &decoder->spans : &state->stack;
     state->latest_time = begin.time;
-    if (begin.head.kind == TG_RANGE) {
-        TG_APPEND(state->stack, range);
-        return;
-    }
-    end_span(decoder, begin.range, begin.time); /* Only damage can repeat an id. */
-    *tg_map_add(&decoder->span_index, begin.range) = TG_APPEND(decoder->spans, range);
+    if (is_span)
+        end_by_id(decoder, set, begin.range, begin.time); /* Only damage can repeat an id. */
+    make_room(decoder, set, begin.time);
+    tg_begun_add(set, state->context.window_step, state->context.thread, begin, label);
+    const uint64_t *early_end = is_span ? tg_map_find(&decoder->span_end_of_id, begin.range) : NULL;
+    if (early_end)
+        end_by_id(decoder, set, begin.range, remove_span_end(decoder, *early_end).time);
 }
 
-static void end_stacked(struct tg_decoder *decoder, struct thread_state *state, size_t index, int64_t end,
-                        bool finished)
-{
-    end_range(decoder, state->stack.items[index], end, finished);
-    for (state->stack.count--; index < state->stack.count; index++)
-        state->stack.items[index] = state->stack.items[index + 1];
-}
-
-/* An end with no beginning belongs to a range that was clipped when its window closed. */
+/* An end with no beginning belongs to a range that has been written out as unfinished. */
 static void take_end(struct tg_decoder *decoder, struct thread_state *state,
                      const struct tg_boundary_record *record)
 {
     state->latest_time = record->time;
-    const uint64_t *withdrawn =
-        record->head.flags != TG_END_REACHED ? tg_map_find(&decoder->span_index, record->range) : NULL;
-    if (withdrawn) {
-        free(remove_span(decoder, *withdrawn));
-        return;
-    }
-    if (record->head.kind != TG_RANGE) {
-        if (!end_span(decoder, record->range, record->time))
-            TG_APPEND(decoder->span_ends, (struct span_end){record->range, record->time, false});
-        return;
-    }
-    for (size_t i = state->stack.count; i > 0; i--) {
-        if (state->stack.items[i - 1]->begin.range == record->range) {
-            end_stacked(decoder, state, i - 1, record->time, true);
-            return;
-        }
-    }
+    struct tg_begun_range *withdrawn =
+        record->head.flags != TG_END_REACHED ? tg_begun_find(&decoder->spans, record->range) : NULL;
+    if (withdrawn)
+        tg_begun_remove(&decoder->spans, withdrawn);
+    else if (record->head.kind == TG_RANGE)
+        end_by_id(decoder, &state->stack, record->range, record->time);
+    else if (!end_by_id(decoder, &decoder->spans, record->range, record->time) &&
+             record->range > decoder->last_given_up)
+        keep_span_end(decoder, (struct span_end){record->range, record->time, false});
 }
 
 static struct tg_boundary_record long_form(const struct thread_state *state,
@@ -254,11 +260,10 @@ static void take_record(struct tg_decoder *decoder, struct thread_state *state, 
 
 static struct thread_state *state_of(struct tg_decoder *decoder, uint64_t writer)
 {
-    for (size_t i = 0; i < decoder->threads.count; i++)
-        if (decoder->threads.items[i].writer == writer)
-            return &decoder->threads.items[i];
-    TG_APPEND(decoder->threads, (struct thread_state){.writer = writer});
-    return &TG_LAST(decoder->threads);
+    uint64_t *entry = tg_map_add(&decoder->thread_of_writer, writer);
+    if (*entry == 0)
+        *entry = TG_APPEND(decoder->threads, (struct thread_state){.writer = writer}) + 1;
+    return &decoder->threads.items[*entry - 1];
 }
 
 /* Takes a record that was written in fragments, if it is complete. Returns false if it is damaged. */
@@ -310,13 +315,22 @@ void tg_decoder_feed(struct tg_decoder *decoder, const struct tg_block *block, u
     }
 }
 
+static void end_all(struct tg_decoder *decoder, struct tg_begun_ranges *set, int64_t time)
+{
+    while (set->newest)
+        end_range(decoder, set, set->newest, time, false);
+    tg_begun_free(set);
+}
+
 static void remove_thread(struct tg_decoder *decoder, struct thread_state *state, int64_t time)
 {
-    while (state->stack.count > 0)
-        end_stacked(decoder, state, state->stack.count - 1, time, false);
-    free(state->stack.items);
+    uint64_t writer = state->writer;
+    end_all(decoder, &state->stack, time);
+    tg_packer_end_thread(decoder->packer, decoder->process, state->context.thread);
     free(state->large_record.items);
     *state = decoder->threads.items[--decoder->threads.count];
+    *tg_map_add(&decoder->thread_of_writer, state->writer) = (uint64_t)(state - decoder->threads.items) + 1;
+    tg_map_remove(&decoder->thread_of_writer, writer);
 }
 
 void tg_decoder_end_thread(struct tg_decoder *decoder, uint64_t writer)
@@ -326,7 +340,7 @@ void tg_decoder_end_thread(struct tg_decoder *decoder, uint64_t writer)
 }
 
 /* Returns the time at which the range must be clipped, or 0 if it stays open. */
-static int64_t clip_time(const struct tg_decoder *decoder, const struct open_range *range,
+static int64_t clip_time(const struct tg_decoder *decoder, const struct tg_begun_range *range,
                          int64_t closed_windows, int64_t stopped_at)
 {
     int32_t window = tg_window_of(range->window_step);
@@ -336,29 +350,30 @@ static int64_t clip_time(const struct tg_decoder *decoder, const struct open_ran
     return end == INT64_MAX ? range->begin.time : end;
 }
 
+static void clip(struct tg_decoder *decoder, struct tg_begun_ranges *set, int64_t closed_windows,
+                 int64_t stopped_at)
+{
+    for (struct tg_begun_range *range = set->newest, *next; range; range = next) {
+        next = range->older;
+        int64_t time = clip_time(decoder, range, closed_windows, stopped_at);
+        if (time)
+            end_range(decoder, set, range, time, false);
+    }
+}
+
 void tg_decoder_settle(struct tg_decoder *decoder, int64_t closed_windows, int64_t stopped_at)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < decoder->span_ends.count; i++) {
-        struct span_end end = decoder->span_ends.items[i];
-        if (!end_span(decoder, end.range, end.time) && !end.tried_before)
-            decoder->span_ends.items[kept++] = (struct span_end){end.range, end.time, true};
+    for (size_t i = decoder->span_ends.count; i-- > 0;) {
+        struct span_end *end = &decoder->span_ends.items[i];
+        /* Only an end from a checkpoint of format 1 can still find its span open here. */
+        if (end_by_id(decoder, &decoder->spans, end->range, end->time) || end->tried_before)
+            remove_span_end(decoder, i);
+        else
+            end->tried_before = true;
     }
-    decoder->span_ends.count = kept;
-
-    for (size_t i = decoder->spans.count; i > 0; i--) {
-        int64_t time = clip_time(decoder, decoder->spans.items[i - 1], closed_windows, stopped_at);
-        if (time)
-            end_span_at(decoder, i - 1, time, false);
-    }
-    for (size_t t = 0; t < decoder->threads.count; t++) {
-        struct thread_state *state = &decoder->threads.items[t];
-        for (size_t i = state->stack.count; i > 0; i--) {
-            int64_t time = clip_time(decoder, state->stack.items[i - 1], closed_windows, stopped_at);
-            if (time)
-                end_stacked(decoder, state, i - 1, time, false);
-        }
-    }
+    clip(decoder, &decoder->spans, closed_windows, stopped_at);
+    for (size_t i = 0; i < decoder->threads.count; i++)
+        clip(decoder, &decoder->threads.items[i].stack, closed_windows, stopped_at);
 }
 
 void tg_decoder_destroy(struct tg_decoder *decoder, int64_t time)
@@ -366,57 +381,40 @@ void tg_decoder_destroy(struct tg_decoder *decoder, int64_t time)
     tg_decoder_settle(decoder, 0, time);
     while (decoder->threads.count > 0)
         remove_thread(decoder, decoder->threads.items, time);
-    while (decoder->spans.count > 0)
-        end_span_at(decoder, 0, time, false);
+    end_all(decoder, &decoder->spans, time);
     free(decoder->threads.items);
-    free(decoder->spans.items);
     free(decoder->span_ends.items);
-    tg_map_free(&decoder->span_index);
+    tg_map_free(&decoder->thread_of_writer);
+    tg_map_free(&decoder->span_end_of_id);
     free(decoder);
-}
-
-static void save_ranges(struct tg_bytes *out, struct open_range *const *ranges, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        tg_save_piece(out, ranges[i], offsetof(struct open_range, begin) + ranges[i]->begin.head.size);
-    tg_save_piece(out, NULL, 0);
 }
 
 void tg_decoder_save(const struct tg_decoder *decoder, struct tg_bytes *out)
 {
     TG_SAVE_ARRAY(out, decoder->span_ends);
-    save_ranges(out, decoder->spans.items, decoder->spans.count);
+    tg_begun_save(&decoder->spans, out);
     for (size_t i = 0; i < decoder->threads.count; i++) {
         const struct thread_state *state = &decoder->threads.items[i];
         tg_bytes_append(out, state, offsetof(struct thread_state, stack));
         TG_SAVE_ARRAY(out, state->large_record);
-        save_ranges(out, state->stack.items, state->stack.count);
+        tg_begun_save(&state->stack, out);
     }
-}
-
-/* Returns an allocated range, or NULL after the last. */
-static struct open_range *restore_range(struct tg_unread *saved)
-{
-    size_t size;
-    struct open_range *range = tg_restore_piece(saved, 1, &size);
-    if (size > 0)
-        return range;
-    free(range);
-    return NULL;
 }
 
 void tg_decoder_restore(struct tg_decoder *decoder, const char *data, size_t length)
 {
     struct tg_unread saved = {data, data + length};
-    TG_RESTORE_ARRAY(&saved, decoder->span_ends);
-    for (struct open_range *range; (range = restore_range(&saved));)
-        *tg_map_add(&decoder->span_index, range->begin.range) = TG_APPEND(decoder->spans, range);
+    TG_ARRAY(struct span_end) ends;
+    TG_RESTORE_ARRAY(&saved, ends);
+    for (size_t i = 0; i < ends.count; i++)
+        keep_span_end(decoder, ends.items[i]);
+    free(ends.items);
+    tg_begun_restore(&decoder->spans, &saved);
     for (struct thread_state state = {0}; tg_read_bytes(&saved, &state, offsetof(struct thread_state, stack));
          state = (struct thread_state){0}) {
         TG_RESTORE_ARRAY(&saved, state.large_record);
-        for (struct open_range *range; (range = restore_range(&saved));)
-            TG_APPEND(state.stack, range);
-        TG_APPEND(decoder->threads, state);
+        tg_begun_restore(&state.stack, &saved);
+        *state_of(decoder, state.writer) = state;
     }
 }
 

@@ -2,7 +2,7 @@
  *
  * Most records are an event each. A range or a span has two, so the decoder keeps the open ones, with a stack
  * for each thread. A range that is still open when its window closes is clipped there, and marked as
- * unfinished. */
+ * unfinished. So are the oldest, when too many are open (runtime/control/range_limit.h). */
 #ifndef TG_AGENT_DECODER_H
 #define TG_AGENT_DECODER_H
 

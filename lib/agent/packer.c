@@ -8,7 +8,9 @@
 #include "runtime/control/windows.h"
 
 enum {
-    MAX_OPEN_BATCHES = 64
+    MAX_OPEN_BATCHES = 64,
+    /* The names of threads are in every checkpoint, so no more than this many are kept without need. */
+    MAX_SPARE_NAMES = 4096,
 };
 
 bool tg_packer_open(struct tg_packer *packer, struct tg_control *control)
@@ -28,13 +30,51 @@ void tg_packer_begin_trace(struct tg_packer *packer)
         tg_notes_add(&packer->notes, TG_DEVICES, &packer->devices.items[i]);
 }
 
+static uint64_t key_of_thread(int64_t process, int64_t thread)
+{
+    return tg_track_key(&(struct tg_track){.process = process, .id = thread, .device = TG_NONE});
+}
+
+static void drop_unused_names(struct tg_packer *packer)
+{
+    struct tg_names used = {0};
+    for (size_t i = 0; i < packer->name_of_track.capacity; i++) {
+        struct tg_map_slot *slot = &packer->name_of_track.slots[i];
+        if (!slot->used)
+            continue;
+        const char *name = tg_names_get(&packer->thread_names, (uint32_t)(slot->value / 2));
+        slot->value = (uint64_t)tg_names_add(&used, name) * 2 + slot->value % 2;
+    }
+    tg_names_free(&packer->thread_names);
+    packer->thread_names = used;
+}
+
 void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t thread, const char *name,
                            bool chosen)
 {
-    struct tg_track track = {.process = process, .id = thread, .device = TG_NONE};
-    uint64_t *entry = tg_map_add(&packer->name_of_track, tg_track_key(&track));
+    uint64_t key = key_of_thread(process, thread), *entry = tg_map_add(&packer->name_of_track, key);
     if (chosen || *entry % 2 == 0)
         *entry = (uint64_t)tg_names_add(&packer->thread_names, name) * 2 + (chosen ? 1 : 0);
+    tg_map_remove(&packer->ended_tracks, key);
+    if (packer->thread_names.offsets.count > packer->name_of_track.capacity + MAX_SPARE_NAMES)
+        drop_unused_names(packer);
+}
+
+void tg_packer_end_thread(struct tg_packer *packer, int64_t process, int64_t thread)
+{
+    tg_map_add(&packer->ended_tracks, key_of_thread(process, thread));
+}
+
+/* No batch may be open. An ended thread's name is not dropped at once, since CUPTI delivers its calls late.
+ */
+static void forget_ended_threads(struct tg_packer *packer)
+{
+    if (packer->ended_tracks.count <= MAX_SPARE_NAMES)
+        return;
+    for (size_t i = 0; i < packer->ended_tracks.capacity; i++)
+        if (packer->ended_tracks.slots[i].used)
+            tg_map_remove(&packer->name_of_track, packer->ended_tracks.slots[i].key);
+    tg_map_clear(&packer->ended_tracks);
 }
 
 /* Tracks are named as late as possible, since a thread may be named after its first events. */
@@ -140,6 +180,7 @@ static void write_batches(struct tg_packer *packer)
         write_packet(packer, packer->batches.items[i].window, &packer->batches.items[i].batch, false);
     packer->batches.count = 0;
     tg_batch_free(&packer->of_ended_trace);
+    forget_ended_threads(packer);
 }
 
 struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step)

@@ -39,6 +39,7 @@ struct tg_packer {
     TG_ARRAY(struct tg_device_note) devices;
     struct tg_names thread_names;
     struct tg_map name_of_track; /* Each value is a name's id times two, plus one if the program chose it. */
+    struct tg_map ended_tracks;  /* This is a set of the keys whose threads have ended. */
 };
 
 /* Whether two times are within four years of each other, as all those of one job are. */
@@ -63,6 +64,9 @@ struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step)
 /* A name that the program has `chosen` is never replaced by one that the system gives. */
 void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t thread, const char *name,
                            bool chosen);
+
+/* Lets the packer forget the thread's name, once the thread's events are written. */
+void tg_packer_end_thread(struct tg_packer *packer, int64_t process, int64_t thread);
 
 /* Ships all that the packer holds. `final` marks the end of the rank's packets, as far as is known. */
 void tg_packer_ship(struct tg_packer *packer, bool final);
