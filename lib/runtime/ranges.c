@@ -57,18 +57,70 @@ static inline struct tg_open_range *innermost(struct tg_thread *thread, const vo
     return NULL;
 }
 
-/* Grows the stack. Once a range is lost for want of memory, those inside it are lost too, since their ends
- * could not be told apart. */
-static bool make_room(struct tg_thread *thread, bool keep)
+/* Once a range is lost for want of memory, those inside it are lost too, since their ends could not be told
+ * apart. */
+static bool is_losing(const struct tg_thread *thread)
+{
+    return thread->beyond_stack > thread->deep.count;
+}
+
+static int lose_range(struct tg_thread *thread, bool keep)
+{
+    if (thread)
+        thread->beyond_stack++;
+    if (keep && tg_window_step())
+        tg_record_dropped(TG_DROP_MEMORY, 1);
+    return -1;
+}
+
+static inline bool stack_has_room(const struct tg_thread *thread)
+{
+    return thread->stack.count < thread->stack.capacity && !thread->beyond_stack;
+}
+
+static bool grow_stack(struct tg_thread *thread)
 {
     int saved_errno = errno;
-    bool has_room = thread && !thread->lost_depth && TG_TRY_RESERVE(thread->stack, thread->stack.count + 1);
+    bool grown = TG_TRY_RESERVE(thread->stack, thread->stack.count + 1);
     errno = saved_errno;
-    if (!has_room && thread)
-        thread->lost_depth++;
-    if (!has_room && keep && tg_window_step())
-        tg_record_dropped(TG_DROP_MEMORY, 1);
-    return has_room;
+    return grown;
+}
+
+/* Returns how many of the domain's ranges are open. */
+static int open_count(struct tg_thread *thread, const void *domain)
+{
+    const struct tg_open_range *stacked = innermost(thread, domain);
+    size_t count = (stacked ? (size_t)stacked->depth + 1 : 0) + tg_deep_count(&thread->deep, domain);
+    return (int)TG_MIN(count, INT_MAX);
+}
+
+/* A deep range has a long record with an id that never repeats. The agent may have written the range out
+ * before its pop comes, and must not take that pop for another's. */
+static int push_deep(struct tg_thread *thread, const void *domain, const struct tg_label *label, bool keep)
+{
+    int depth = open_count(thread, domain);
+    struct tg_deep_range *range = tg_deep_push(&thread->deep, domain);
+    if (!range)
+        return lose_range(thread, keep);
+    thread->beyond_stack++;
+    thread->live->moves++;
+    *range = (struct tg_deep_range){.step = begin_step_if_named(thread->control, label->name)};
+    uint64_t id = UINT16_MAX + ++thread->deep.recorded;
+    if (keep && tg_record_begin(TG_RANGE, id, label))
+        range->id = id;
+    return depth;
+}
+
+static int pop_deep(struct tg_thread *thread, const void *domain)
+{
+    struct tg_deep_range range = tg_deep_pop(&thread->deep, domain);
+    thread->beyond_stack--;
+    thread->live->moves++;
+    if (range.id)
+        tg_record_end(TG_RANGE, range.id, false);
+    if (range.step != TG_NONE)
+        tg_windows_end_step(thread->control, range.step);
+    return open_count(thread, domain);
 }
 
 static inline bool write_push(struct tg_thread *thread, uint64_t window_step, uint16_t id, const char *name,
@@ -107,8 +159,14 @@ __attribute__((noinline)) static int push(const void *domain, const char *name, 
 {
     size_t name_size = strlen(name) + 1;
     struct tg_thread *thread = tg_this_thread();
-    if (!TG_LIKELY(thread && thread->stack.count < thread->stack.capacity) && !make_room(thread, keep))
-        return -1;
+    if (!TG_LIKELY(thread && stack_has_room(thread))) {
+        if (!thread || is_losing(thread))
+            return lose_range(thread, keep);
+        if (thread->beyond_stack || thread->stack.count >= TG_STACK_DEPTH)
+            return push_deep(thread, domain, label ? label : &(struct tg_label){.name = name}, keep);
+        if (!grow_stack(thread))
+            return lose_range(thread, keep);
+    }
     struct tg_open_range *range =
         stack_range(thread, domain, name, name_size, begin_step_if_named(thread->control, name));
     uint64_t window_step = atomic_load_explicit(&thread->control->windows.window_step, memory_order_relaxed);
@@ -128,8 +186,7 @@ int tg_range_push_name(const void *domain, const char *name, bool keep)
     struct tg_thread *thread = tg_thread;
     const struct tg_control *control = tg_session;
     if (!thread || atomic_load_explicit(&control->windows.window_step, memory_order_relaxed) ||
-        thread->control != control || thread->stack.count == thread->stack.capacity ||
-        *name == *control->settings.step_range)
+        thread->control != control || !stack_has_room(thread) || *name == *control->settings.step_range)
         return push(domain, name, NULL, keep);
     return stack_range(thread, domain, name, strlen(name) + 1, TG_NONE)->depth;
 }
@@ -172,10 +229,15 @@ static void close_gap(struct tg_thread *thread, size_t level)
 __attribute__((noinline)) static int pop(const void *domain)
 {
     struct tg_thread *thread = tg_this_thread();
-    if (!TG_LIKELY(thread && !thread->lost_depth)) {
-        if (thread)
-            thread->lost_depth--;
-        return -1;
+    if (!TG_LIKELY(thread && !thread->beyond_stack)) {
+        if (!thread)
+            return -1;
+        if (is_losing(thread)) {
+            thread->beyond_stack--;
+            return -1;
+        }
+        if (tg_deep_count(&thread->deep, domain) > 0)
+            return pop_deep(thread, domain);
     }
     const struct tg_open_range *range = innermost(thread, domain);
     if (!range)
@@ -196,7 +258,7 @@ __attribute__((noinline)) static int pop(const void *domain)
 int tg_range_pop(const void *domain)
 {
     struct tg_thread *thread = tg_thread;
-    if (!thread || thread->stack.count == 0 || thread->lost_depth)
+    if (!thread || thread->stack.count == 0 || thread->beyond_stack)
         return pop(domain);
     const struct tg_open_range *range = &TG_LAST(thread->stack);
     if (range->id || range->domain != domain || range->step != TG_NONE || thread->control != tg_session)

@@ -23,6 +23,7 @@ static void end_thread(void *state)
     tg_spool_end_thread(&thread->writer);
     release_live_thread(thread);
     free(thread->stack.items);
+    tg_deep_free(&thread->deep);
     free(thread);
     tg_thread = NULL;
 }
@@ -75,6 +76,7 @@ struct tg_thread *tg_thread_attach(void)
         thread->process = getpid();
         for (size_t i = 0; i < thread->stack.count; i++)
             thread->stack.items[i].id = 0;
+        tg_deep_disown(&thread->deep);
         take_live_thread(thread, control);
         thread->control = control;
     }

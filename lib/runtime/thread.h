@@ -5,8 +5,14 @@
 #define TG_RUNTIME_THREAD_H
 
 #include "runtime/current.h"
+#include "runtime/deep_ranges.h"
 #include "runtime/spool.h"
 #include "runtime/stamp.h"
+
+/* A push or a pop may search the whole stack for its domain, so the stack takes only this many ranges. */
+enum {
+    TG_STACK_DEPTH = 64
+};
 
 struct tg_open_range {
     const void *domain;
@@ -25,10 +31,11 @@ struct tg_thread {
     uint64_t communicator;
 
     TG_ARRAY(struct tg_open_range) stack;
-    size_t lost_depth; /* It counts the open ranges for which there was no memory. */
+    size_t beyond_stack; /* It counts the open ranges that are in `deep`, and those that found no memory. */
     uint16_t last_range_id;
     pid_t process;
     int live_index; /* It is TG_NONE if the thread uses the spare entry. */
+    struct tg_deep_ranges deep;
 };
 
 extern TG_THREAD_LOCAL struct tg_thread *tg_thread;
