@@ -2,14 +2,12 @@
 
 #include <string.h>
 
-struct tg_nvtx_category {
-    struct tg_nvtx_category *next;
-    uint32_t number;
-    char name[];
-};
+#include "runtime/nvtx/registry.h"
 
 struct tg_nvtx_domain tg_nvtx_default_domain;
-static struct tg_nvtx_domain *_Atomic domains;
+
+/* A domain's value is its struct, and a category's is its latest name, which lies in `strings`. */
+static struct tg_registry domains, categories, strings;
 
 static void add_arg(struct tg_nvtx_description *description, struct tg_new_arg arg)
 {
@@ -30,11 +28,11 @@ static void add_number(struct tg_nvtx_description *description, const char *key,
 static void add_category(struct tg_nvtx_description *description, const struct tg_nvtx_domain *domain,
                          uint32_t number)
 {
-    const struct tg_nvtx_category *category = domain->categories;
-    while (category && category->number != number)
-        category = category->next;
-    if (category)
-        add_text(description, "category", category->name);
+    const struct tg_registered *category =
+        tg_registry_find(&categories, (struct tg_registry_key){domain, number, ""});
+    const char *name = category ? category->value : NULL;
+    if (name)
+        add_text(description, "category", name);
     else
         add_number(description, "category", TG_ARG_INTEGER, number);
 }
@@ -105,34 +103,35 @@ void tg_nvtx_describe(struct tg_nvtx_description *description, const struct tg_n
     add_payload(description, attributes);
 }
 
+const char *tg_nvtx_keep_string(const char *text)
+{
+    const struct tg_registered *entry =
+        text ? tg_registry_add(&strings, (struct tg_registry_key){.text = text}) : NULL;
+    return entry ? entry->text : NULL;
+}
+
 void tg_nvtx_name_category(nvtxDomainHandle_t handle, uint32_t number, const char *name)
 {
-    struct tg_nvtx_domain *domain = tg_nvtx_domain_of(handle);
-    struct tg_nvtx_category *category = name ? malloc(sizeof *category + strlen(name) + 1) : NULL;
-    if (!category)
-        return;
-    category->number = number;
-    memcpy(category->name, name, strlen(name) + 1);
-    category->next = domain->categories;
-    while (!atomic_compare_exchange_weak(&domain->categories, &category->next, category))
-        continue;
+    const char *kept = tg_nvtx_keep_string(name);
+    struct tg_registered *category =
+        kept ? tg_registry_add(&categories, (struct tg_registry_key){tg_nvtx_domain_of(handle), number, ""})
+             : NULL;
+    if (category)
+        category->value = kept;
 }
 
 nvtxDomainHandle_t tg_nvtx_create_domain(const char *name)
 {
-    struct tg_nvtx_domain *created = name ? calloc(1, sizeof *created + strlen(name) + 1) : NULL;
-    if (!created)
+    struct tg_registered *entry =
+        name ? tg_registry_add(&domains, (struct tg_registry_key){.text = name}) : NULL;
+    if (!entry)
         return NULL;
-    created->name = memcpy(created + 1, name, strlen(name) + 1);
-    created->is_nccl = strcmp(name, "NCCL") == 0;
-    created->next = domains;
-    do {
-        for (struct tg_nvtx_domain *known = created->next; known; known = known->next) {
-            if (strcmp(known->name, name) == 0) {
-                free(created);
-                return (nvtxDomainHandle_t)known;
-            }
-        }
-    } while (!atomic_compare_exchange_weak(&domains, &created->next, created));
-    return (nvtxDomainHandle_t)created;
+    struct tg_nvtx_domain *created = entry->value ? NULL : malloc(sizeof *created);
+    if (created) {
+        *created = (struct tg_nvtx_domain){.name = entry->text, .is_nccl = strcmp(name, "NCCL") == 0};
+        const void *none = NULL;
+        if (!atomic_compare_exchange_strong(&entry->value, &none, created))
+            free(created);
+    }
+    return (nvtxDomainHandle_t)entry->value;
 }

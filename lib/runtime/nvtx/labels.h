@@ -1,6 +1,4 @@
-/* Turns NVTX's attributes, domains and categories into an event's label, which is its name and arguments.
- * Domains and categories are never freed, because another thread may still use a handle that the program
- * has destroyed. */
+/* Turns NVTX's attributes, domains and categories into an event's label, which is its name and arguments. */
 #ifndef TG_RUNTIME_NVTX_LABELS_H
 #define TG_RUNTIME_NVTX_LABELS_H
 
@@ -11,9 +9,7 @@
 #include "runtime/record.h"
 
 struct tg_nvtx_domain {
-    struct tg_nvtx_domain *next;
-    struct tg_nvtx_category *_Atomic categories; /* The latest name of a category comes first. */
-    const char *name;                            /* It is NULL for the default domain. */
+    const char *name; /* It is NULL for the default domain. */
     bool is_nccl;
 };
 
@@ -26,6 +22,10 @@ static inline struct tg_nvtx_domain *tg_nvtx_domain_of(nvtxDomainHandle_t handle
 
 /* Libraries that create a domain of the same name share it. */
 nvtxDomainHandle_t tg_nvtx_create_domain(const char *name);
+
+/* Returns a copy that lasts as long as the process, and is shared by equal texts. Returns NULL for NULL, and
+ * if memory runs out. */
+const char *tg_nvtx_keep_string(const char *text);
 
 void tg_nvtx_name_category(nvtxDomainHandle_t handle, uint32_t number, const char *name);
 
