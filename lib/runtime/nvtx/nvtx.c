@@ -1,8 +1,6 @@
 /* The NVTX source, for NVTX v3. NVTX loads the library that NVTX_INJECTION64_PATH names, and calls
  * InitializeInjectionNvtx2, which fills its tables with the functions of this file. They turn marks and
  * ranges into events (runtime/record.h), and pass the ranges of NCCL's domain on to nccl/nccl.h. */
-#include <string.h>
-
 #include "core/map.h"
 #include "runtime/nccl/nccl.h"
 #include "runtime/nvtx/extension.h"
@@ -81,7 +79,7 @@ static int domain_pop(nvtxDomainHandle_t domain)
 static nvtxStringHandle_t register_string(nvtxDomainHandle_t domain, const char *text)
 {
     (void)domain;
-    return (nvtxStringHandle_t)(text ? strdup(text) : NULL);
+    return (nvtxStringHandle_t)tg_nvtx_keep_string(text);
 }
 
 static void name_thread(uint32_t thread, const char *name)
@@ -174,8 +172,10 @@ static nvtxDomainHandle_t domain_create_wide(const wchar_t *name)
 
 static nvtxStringHandle_t register_wide_string(nvtxDomainHandle_t domain, const wchar_t *text)
 {
-    (void)domain;
-    return (nvtxStringHandle_t)tg_utf8_from_wide(text);
+    char *converted = tg_utf8_from_wide(text);
+    nvtxStringHandle_t handle = register_string(domain, converted);
+    free(converted);
+    return handle;
 }
 
 static void name_thread_wide(uint32_t thread, const wchar_t *name)
