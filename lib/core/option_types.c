@@ -114,6 +114,12 @@ static bool parse_size(const char *text, struct tg_option_field field)
     return true;
 }
 
+/* A spool has at least two blocks. */
+static bool parse_spool_size(const char *text, struct tg_option_field field)
+{
+    return parse_size(text, field) && *(int64_t *)field.value >= 64 << 10;
+}
+
 static bool parse_signal(const char *text, struct tg_option_field field)
 {
     static const struct {
@@ -156,6 +162,8 @@ const struct tg_option_type tg_type_choice = {parse_choice, "one of "};
 const struct tg_option_type tg_type_set = {parse_set, "a list drawn from "};
 const struct tg_option_type tg_type_seconds = {parse_seconds, "a number of seconds, 0.001 or more"};
 const struct tg_option_type tg_type_size = {parse_size, "a size such as 512M or 2G, up to 1T"};
+const struct tg_option_type tg_type_spool_size = {parse_spool_size,
+                                                  "a size such as 512M or 2G, from 64K to 1T"};
 const struct tg_option_type tg_type_signal = {
     parse_signal, "USR1, USR2, HUP, URG, QUIT, XCPU, WINCH or the number of a real-time signal"};
 const struct tg_option_type tg_type_flag = {parse_flag, "1 or 0"};

@@ -54,7 +54,7 @@ static const struct tg_option table[] = {
      "After each window, rank 0 prints a one-line verdict on standard error."},
     {"mpi", "auto|program|agent", &tg_type_choice, FIELD(mpi), "auto",
      "Who calls MPI_Init and so carries the gather: the program, or tracegather for a program without MPI."},
-    {"spool-limit", "SIZE", &tg_type_size, FIELD(spool_limit), "512M",
+    {"spool-limit", "SIZE", &tg_type_spool_size, FIELD(spool_limit), "512M",
      "A process's most unshipped data (64K at least). Past it, events are dropped and counted."},
     {"spool-dir", "FOLDER", &tg_type_text, FIELD(spool_dir), NULL,
      "Node-local storage for unshipped data. Without it: $TMPDIR, else /tmp."},
