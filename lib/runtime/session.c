@@ -10,6 +10,7 @@
 #include "runtime/control/control_file.h"
 #include "runtime/control/helpers.h"
 #include "runtime/control/injection.h"
+#include "runtime/control/live_threads.h"
 #include "runtime/control/windows.h"
 #include "runtime/members.h"
 #include "runtime/objects.h"
@@ -195,7 +196,7 @@ static void enter(struct tg_control *control)
 {
     struct tg_launch launch = tg_launch_detect();
     run_control = control->setup.is_under_run ? control : NULL;
-    tg_live_release_own(&control->live_state);
+    tg_live_release_own(control);
     if (!is_another_rank(control, launch))
         attach(control);
     else if (launch.offers_mpi)
