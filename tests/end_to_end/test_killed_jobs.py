@@ -115,6 +115,14 @@ def test_a_control_block_of_no_known_version_is_refused(job):
     assert len(list(job.spool.glob("*/spool.0"))) == 2
 
 
+def without_new_keys(found, earlier):
+    if isinstance(earlier, dict):
+        return {key: without_new_keys(found[key], value) for key, value in earlier.items()}
+    if isinstance(earlier, list):
+        return [without_new_keys(*pair) for pair in zip(found, earlier, strict=True)]
+    return found
+
+
 @pytest.mark.parametrize(
     "way, operation", [("other-root", "MPI_Bcast"), ("halo", "MPI_Irecv"), ("polling", "MPI_Ibarrier")]
 )
@@ -124,4 +132,5 @@ def test_hang_reads_the_states_that_an_earlier_build_saved(job, way, operation, 
     subprocess.run(["tar", "-xzf", archive, "--no-same-owner"], cwd=job.folder.parent, check=True)
     found = json.loads(job.tool("hang trace.h5 --json").stdout)
     assert found["operation"] == operation
-    assert found == json.loads((job.folder.parent / "hang.json").read_text())
+    earlier = json.loads((job.folder.parent / "hang.json").read_text())
+    assert without_new_keys(found, earlier) == earlier
