@@ -13,10 +13,10 @@
 
 /* A span may end on any thread, so its id holds all that the end must know:
  *
- *     | a count | its entry in the live state, plus one (9 bits) | whether it is recorded (1 bit) | */
+ *     | a count | its entry in the live state, plus one (19 bits) | whether it is recorded (1 bit) | */
 enum {
     SPAN_RECORDED = 1,
-    SPAN_ENTRIES = 512,
+    SPAN_ENTRIES = 1 << 19,
 };
 _Static_assert(TG_LIVE_THREADS *TG_LIVE_SPANS < SPAN_ENTRIES, "every entry needs a number");
 
@@ -291,13 +291,15 @@ static uint64_t show_span(uint64_t id, const char *name)
 static void hide_span(uint64_t id)
 {
     uint64_t shown = id & ~(uint64_t)SPAN_RECORDED, entry = (id >> 1) % SPAN_ENTRIES - 1;
-    if (entry >= TG_LIVE_THREADS * TG_LIVE_SPANS)
+    if (entry >= (uint64_t)TG_LIVE_THREADS * TG_LIVE_SPANS)
         return;
-    struct tg_live_thread *live = &tg_session->live_state.threads[entry / TG_LIVE_SPANS];
-    /* A forked child may end its copy of a span that goes on in the parent. */
     struct tg_thread *thread = tg_this_thread();
-    if (thread && tg_session->live_state.thread_owners[entry / TG_LIVE_SPANS] == thread->process)
-        atomic_compare_exchange_strong(&live->spans[entry % TG_LIVE_SPANS].id, &shown, 0);
+    if (!thread || !thread->view)
+        return;
+    struct tg_live_entry starter = tg_live_mapped_entry(thread->view, (unsigned)entry / TG_LIVE_SPANS);
+    /* A forked child may end its copy of a span that goes on in the parent. */
+    if (starter.owner && *starter.owner == thread->process)
+        atomic_compare_exchange_strong(&starter.live->spans[entry % TG_LIVE_SPANS].id, &shown, 0);
 }
 
 static uint64_t start_span(enum tg_event_kind kind, const struct tg_label *label, bool keep)

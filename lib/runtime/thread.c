@@ -14,7 +14,27 @@ static pthread_key_t thread_key;
 static void release_live_thread(struct tg_thread *thread)
 {
     if (thread->live_index != TG_NONE)
-        thread->control->live_state.thread_owners[thread->live_index] = 0;
+        *tg_live_mapped_entry(thread->view, (unsigned)thread->live_index).owner = 0;
+    else if (thread->view)
+        thread->view->control->live_state.unseen_threads--;
+}
+
+/* Returns the process's view of this control block, or NULL if memory runs out. That of an earlier control
+ * block is not freed, since other threads may still use it. */
+static struct tg_live_view *view_of(struct tg_control *control)
+{
+    static struct tg_live_view *_Atomic latest;
+    for (struct tg_live_view *known = latest;;) {
+        if (known && known->control == control)
+            return known;
+        struct tg_live_view *created = calloc(1, sizeof *created);
+        if (!created)
+            return NULL;
+        created->control = control;
+        if (atomic_compare_exchange_strong(&latest, &known, created))
+            return created;
+        free(created);
+    }
 }
 
 static void end_thread(void *state)
@@ -52,15 +72,19 @@ static struct tg_thread *create(void)
  * names. */
 static void take_live_thread(struct tg_thread *thread, struct tg_control *control)
 {
-    int index = tg_live_claim_thread(&control->live_state);
+    struct tg_live_view *view = view_of(control);
+    int index = view ? tg_live_claim_thread(view) : TG_NONE;
     struct tg_live_thread *live =
-        index == TG_NONE ? &tg_spare_live_thread : &control->live_state.threads[index];
+        index == TG_NONE ? &tg_spare_live_thread : tg_live_mapped_entry(view, (unsigned)index).live;
+    if (index == TG_NONE)
+        control->live_state.unseen_threads++;
     for (size_t i = 0; index != TG_NONE && i < TG_MIN(thread->stack.count, TG_LIVE_RANGES); i++)
         tg_copy_text(live->ranges[i], TG_LIVE_NAME_SIZE,
                      thread->live_index == TG_NONE ? "" : thread->live->ranges[i]);
     live->depth = (uint32_t)thread->stack.count;
     live->thread = thread->writer.thread;
     release_live_thread(thread);
+    thread->view = view;
     thread->live_index = index;
     thread->live = live;
 }
@@ -107,6 +131,7 @@ void tg_thread_after_fork(void)
         return;
     thread->control = NULL;
     thread->writer.block = NULL;
+    thread->view = NULL;
     thread->live_index = TG_NONE;
     for (size_t i = 0; i < thread->stack.count; i++)
         thread->stack.items[i].step = TG_NONE;

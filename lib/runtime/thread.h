@@ -4,6 +4,7 @@
 #ifndef TG_RUNTIME_THREAD_H
 #define TG_RUNTIME_THREAD_H
 
+#include "runtime/control/live_threads.h"
 #include "runtime/current.h"
 #include "runtime/deep_ranges.h"
 #include "runtime/spool.h"
@@ -34,7 +35,8 @@ struct tg_thread {
     size_t beyond_stack; /* It counts the open ranges that are in `deep`, and those that found no memory. */
     uint16_t last_range_id;
     pid_t process;
-    int live_index; /* It is TG_NONE if the thread uses the spare entry. */
+    int live_index;            /* It is TG_NONE if the thread uses the spare entry. */
+    struct tg_live_view *view; /* It is NULL after a fork, and if there was no memory for it. */
     struct tg_deep_ranges deep;
 };
 

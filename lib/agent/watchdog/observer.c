@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/members.h"
+#include "agent/watchdog/freeze.h"
 #include "analysis/hang/state_file.h"
 #include "core/clock.h"
 #include "core/liveness.h"
@@ -12,6 +13,10 @@
 
 /* A thread that has polled within this time, and done nothing else, is waiting. */
 #define POLLING_GAP (2 * TG_SECOND)
+
+/* A state has a largest size. Threads get this much of it, and the last part is kept for those in a call. */
+#define ROOM_FOR_THREADS (TG_LARGEST_STATE / 8 * 3)
+#define ROOM_OUTSIDE_CALLS (TG_LARGEST_STATE / 4)
 
 static void note(struct tg_stillness *stillness, uint64_t mark, int64_t now)
 {
@@ -44,19 +49,31 @@ static void time_steps(struct tg_observer *observer, int64_t step, int64_t now)
     observer->step = step;
 }
 
+static void watch_new_entries(struct tg_observer *observer)
+{
+    while ((int)observer->threads.count < tg_live_entry_count(&observer->view)) {
+        struct tg_live_entry entry = tg_live_entry_at(&observer->view, (int)observer->threads.count);
+        if (!entry.owner || !TG_TRY_RESERVE(observer->threads, observer->threads.count + 1))
+            return;
+        TG_APPEND(observer->threads, (struct tg_watched_thread){entry});
+    }
+}
+
 void tg_observer_look(struct tg_observer *observer, int64_t now)
 {
-    const struct tg_live_state *live_state = &observer->control->live_state;
-    int64_t step = observer->control->windows.step;
+    const struct tg_live_state *live_state = &observer->view.control->live_state;
+    int64_t step = observer->view.control->windows.step;
     time_steps(observer, step, now);
     uint64_t mark = (uint64_t)step;
-    for (int i = 0; i < TG_LIVE_THREADS; i++) {
-        if (!live_state->thread_owners[i])
+    watch_new_entries(observer);
+    for (size_t i = 0; i < observer->threads.count; i++) {
+        struct tg_watched_thread *watched = &observer->threads.items[i];
+        if (!*watched->entry.owner)
             continue;
-        const struct tg_live_thread *live = &live_state->threads[i];
+        const struct tg_live_thread *live = watched->entry.live;
         uint16_t call = live->polling_call ? TG_NO_CALL : live->call;
-        note(&observer->threads[i], live->moves * (UINT16_MAX + 1) + call, now);
-        note(&observer->polls[i], live->polls, now);
+        note(&watched->moves, live->moves * (UINT16_MAX + 1) + call, now);
+        note(&watched->polls, live->polls, now);
         mark = tg_hash_mix(mark, live->moves);
     }
     note(&observer->rank, mark, now);
@@ -80,25 +97,25 @@ static bool only_listens(const struct tg_live_thread *live, pid_t process)
     return listens;
 }
 
-static uint16_t call_of(const struct tg_observer *observer, int thread, int64_t now)
+static uint16_t call_of(const struct tg_watched_thread *watched, int64_t now)
 {
-    const struct tg_live_thread *live = &observer->control->live_state.threads[thread];
-    if (only_listens(live, observer->control->live_state.thread_owners[thread]))
+    const struct tg_live_thread *live = watched->entry.live;
+    if (only_listens(live, *watched->entry.owner))
         return TG_NO_CALL;
-    int64_t polled_at = observer->polls[thread].since;
-    bool polls = polled_at > observer->threads[thread].since && now - polled_at < POLLING_GAP;
+    int64_t polled_at = watched->polls.since;
+    bool polls = polled_at > watched->moves.since && now - polled_at < POLLING_GAP;
     uint16_t call = live->call;
     return call ? call : polls ? live->polling_call : TG_NO_CALL;
 }
 
 int64_t tg_observer_silent_since(const struct tg_observer *observer, int64_t now, int64_t limit)
 {
-    const struct tg_live_state *live_state = &observer->control->live_state;
     int64_t latest = observer->rank.since <= limit ? observer->rank.since : 0;
-    for (int i = 0; i < TG_LIVE_THREADS; i++) {
-        int64_t since = observer->threads[i].since;
-        if (live_state->thread_owners[i] && since > latest && since <= limit && call_of(observer, i, now) &&
-            tg_process_exists(live_state->thread_owners[i]))
+    for (size_t i = 0; i < observer->threads.count; i++) {
+        const struct tg_watched_thread *watched = &observer->threads.items[i];
+        int64_t since = watched->moves.since;
+        if (*watched->entry.owner && since > latest && since <= limit && call_of(watched, now) &&
+            tg_process_exists(*watched->entry.owner))
             latest = since;
     }
     return latest;
@@ -135,7 +152,6 @@ static void add_names(struct tg_rank_state *state, struct tg_thread_state *threa
     add_name(state, thread, live->depth > depth ? "..." : "");
 }
 
-/* The most important thread comes first in the state, and `hang` shows it for the rank. */
 static int importance(const struct tg_control *control, const struct tg_thread_state *thread)
 {
     bool is_of_main_process =
@@ -144,36 +160,67 @@ static int importance(const struct tg_control *control, const struct tg_thread_s
     return (is_of_main_process ? 4 : 0) + (is_in_call ? 2 : 0) + (is_main_thread ? 1 : 0);
 }
 
-static void add_thread(const struct tg_observer *observer, int index, int64_t now,
-                       struct tg_rank_state *state)
+static uint64_t place_of(const struct tg_rank_state *state, const struct tg_thread_state *thread)
 {
-    const struct tg_control *control = observer->control;
+    size_t end = thread < &TG_LAST(state->threads) ? thread[1].first_name : state->names.count;
+    return thread->name_count == 0 ? thread->call
+                                   : tg_hash_bytes(thread->call, state->names.items + thread->first_name,
+                                                   end - thread->first_name);
+}
+
+/* The most important thread comes first in the state, and `hang` shows it for the rank. Among equals it is
+ * the one with the least company, since the many threads of an idle pool are all in one place. */
+static void put_main_thread_first(const struct tg_control *control, struct tg_rank_state *state)
+{
+    if (state->threads.count == 0)
+        return;
+    struct tg_map company = {0};
+    struct tg_thread_state *first = state->threads.items, *best = first;
+    for (struct tg_thread_state *thread = first; thread <= &TG_LAST(state->threads); thread++)
+        ++*tg_map_add(&company, place_of(state, thread));
+    for (struct tg_thread_state *thread = first; thread <= &TG_LAST(state->threads); thread++) {
+        int order = TG_COMPARE(importance(control, thread), importance(control, best));
+        if (order > 0 || (order == 0 && *tg_map_add(&company, place_of(state, thread)) <
+                                            *tg_map_add(&company, place_of(state, best))))
+            best = thread;
+    }
+    struct tg_thread_state displaced = *first;
+    *first = *best;
+    *best = displaced;
+    tg_map_free(&company);
+}
+
+static void add_thread(const struct tg_watched_thread *watched, int64_t now, struct tg_rank_state *state)
+{
     struct tg_live_thread live;
-    memcpy(&live, &control->live_state.threads[index], sizeof live);
-    struct tg_thread_state thread = {.process = control->live_state.thread_owners[index],
+    memcpy(&live, watched->entry.live, sizeof live);
+    struct tg_thread_state thread = {.process = *watched->entry.owner,
                                      .thread = live.thread,
-                                     .silent_for = now - TG_MIN(observer->threads[index].since, now),
+                                     .silent_for = now - TG_MIN(watched->moves.since, now),
                                      .first_name = (uint32_t)state->names.count,
                                      .first_wait = (uint32_t)state->waits.count,
-                                     .call = call_of(observer, index, now)};
+                                     .call = call_of(watched, now)};
+    size_t used =
+        state->threads.count * sizeof thread + state->waits.count * sizeof *live.waits + state->names.count;
+    if (used > (thread.call ? ROOM_FOR_THREADS : ROOM_OUTSIDE_CALLS)) {
+        state->unseen.threads++;
+        return;
+    }
+    if (thread.call || thread.thread == thread.process)
+        thread.freeze = tg_freeze_of("", thread.process, thread.thread);
     add_names(state, &thread, &live);
     for (; thread.call && thread.wait_count < TG_MIN(live.wait_count, TG_LIVE_WAITS); thread.wait_count++)
         TG_APPEND(state->waits, live.waits[thread.wait_count]);
-    if (!thread.call && thread.name_count == 0)
-        return;
-    TG_APPEND(state->threads, thread);
-    if (importance(control, &thread) > importance(control, state->threads.items)) {
-        TG_LAST(state->threads) = state->threads.items[0];
-        state->threads.items[0] = thread;
-    }
+    if (thread.call || thread.name_count > 0 || thread.freeze)
+        TG_APPEND(state->threads, thread);
 }
 
 static void add_communicator(const struct tg_observer *observer, int index, int64_t now,
                              struct tg_rank_state *state)
 {
     struct tg_comm_state comm = {now - TG_MIN(observer->communicators[index].since, now), (uint32_t)index,
-                                 observer->control->live_state.communicators[index]};
-    struct tg_rank_range *ranges = tg_read_members(observer->control, &comm.live.members);
+                                 observer->view.control->live_state.communicators[index]};
+    struct tg_rank_range *ranges = tg_read_members(observer->view.control, &comm.live.members);
     comm.live.members.offset = state->rank_ranges.count;
     if ((state->rank_ranges.count + comm.live.members.rank_range_count) * sizeof *ranges >
         TG_LARGEST_STATE / 2)
@@ -186,7 +233,7 @@ static void add_communicator(const struct tg_observer *observer, int index, int6
 
 struct tg_rank_state tg_observer_state(const struct tg_observer *observer, int64_t now)
 {
-    const struct tg_control *control = observer->control;
+    const struct tg_control *control = observer->view.control;
     struct tg_rank_state state = {
         .head = {.rank = control->launch.rank,
                  .job = control->states.job,
@@ -201,11 +248,18 @@ struct tg_rank_state tg_observer_state(const struct tg_observer *observer, int64
                  .step_length = observer->step_length,
                  .end_of_requests = tg_windows_end_of_requests(control),
                  .has_step_range = control->settings.step_range[0] != '\0',
-                 .has_failed = control->shared.failed}};
+                 .has_failed = control->shared.failed},
+        /* Every entry of a page that could not be mapped may be a thread's. */
+        .unseen = {control->live_state.unseen_threads + (uint32_t)tg_live_entry_count(&observer->view) -
+                       (uint32_t)observer->threads.count,
+                   control->live_state.unseen_comms}};
     gethostname(state.head.host, sizeof state.head.host - 1);
-    for (int i = 0; i < TG_LIVE_THREADS; i++)
-        if (observer->threads[i].since && tg_process_exists(control->live_state.thread_owners[i]))
-            add_thread(observer, i, now, &state);
+    for (size_t i = 0; i < observer->threads.count; i++) {
+        const struct tg_watched_thread *watched = &observer->threads.items[i];
+        if (watched->moves.since && tg_process_exists(*watched->entry.owner))
+            add_thread(watched, now, &state);
+    }
+    put_main_thread_first(control, &state);
     /* The communicators of a process that has ended are included, since they say how far it came. */
     for (int i = 0; i < TG_LIVE_COMMS; i++)
         if (observer->communicators[i].since && control->live_state.comm_owners[i])

@@ -4,17 +4,23 @@
 #define TG_AGENT_WATCHDOG_OBSERVER_H
 
 #include "analysis/hang/state.h"
-#include "runtime/control/control.h"
+#include "runtime/control/live_threads.h"
 
 struct tg_stillness {
     uint64_t mark; /* It is any number that changes when the thing moves. */
     int64_t since;
 };
 
-/* Every field but the control block must be zero at first. */
+struct tg_watched_thread {
+    struct tg_live_entry entry;
+    struct tg_stillness moves, polls;
+};
+
+/* Every field but the view's control block must be zero at first. */
 struct tg_observer {
-    const struct tg_control *control;
-    struct tg_stillness rank, threads[TG_LIVE_THREADS], polls[TG_LIVE_THREADS], communicators[TG_LIVE_COMMS];
+    struct tg_live_view view;
+    TG_ARRAY(struct tg_watched_thread) threads; /* One for each entry whose page could be mapped. */
+    struct tg_stillness rank, communicators[TG_LIVE_COMMS];
     struct tg_stillness first_timed_step;
     int64_t step, step_length;
     bool has_timed_a_second;

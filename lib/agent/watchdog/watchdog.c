@@ -205,7 +205,7 @@ static void *watch(void *unused)
 void tg_watchdog_start(struct tg_control *control)
 {
     dog.control = control;
-    dog.observer.control = control;
+    dog.observer.view.control = control;
     sem_init(&dog.stop, 0, 0);
     int cause = pthread_create(&dog.thread, NULL, watch, NULL);
     dog.started = cause == 0;

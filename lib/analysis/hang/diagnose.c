@@ -3,6 +3,7 @@
 #include "analysis/hang/communicators.h"
 #include "analysis/hang/cycles.h"
 #include "analysis/hang/endpoints.h"
+#include "runtime/control/states.h"
 
 static bool is_message(uint8_t kind)
 {
@@ -32,6 +33,37 @@ static int compare_endpoints(const void *a, const void *b)
     const struct tg_waiting_endpoint *first = a, *second = b;
     int comparison = compare_operations(first, second);
     return comparison ? comparison : TG_COMPARE(first->rank, second->rank);
+}
+
+/* A thread in a call decides, since a stopped worker process does not hold up its rank's calls. A thread that
+ * has just moved is only being traced, as by strace. */
+static enum tg_freeze freeze_of_rank(const struct tg_snapshot *snapshot, int rank)
+{
+    const struct tg_rank_state *state = snapshot->states[rank];
+    if (!state || state->head.job != TG_JOB_RUNNING)
+        return TG_NOT_FROZEN;
+    if (snapshot->answer_count > 0 && !snapshot->answered[rank])
+        return TG_FROZEN_WITH_AGENT;
+    bool is_in_call = false;
+    for (size_t i = 0; i < state->threads.count; i++)
+        is_in_call = is_in_call || state->threads.items[i].call;
+    for (size_t i = 0; i < state->threads.count; i++) {
+        const struct tg_thread_state *thread = &state->threads.items[i];
+        if (thread->freeze && thread->silent_for >= tg_hang_threshold(state) &&
+            (is_in_call ? thread->call != TG_NO_CALL : i == 0))
+            return thread->freeze;
+    }
+    return TG_NOT_FROZEN;
+}
+
+static void drop_frozen_endpoints(const struct tg_diagnosis *diagnosis,
+                                  struct tg_waiting_endpoints *endpoints)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < endpoints->count; i++)
+        if (!diagnosis->freezes[endpoints->items[i].rank])
+            endpoints->items[kept++] = endpoints->items[i];
+    endpoints->count = kept;
 }
 
 /* Takes the endpoints of one operation, and adds a blockage if any of them has stood still. */
@@ -98,6 +130,14 @@ static void find_missing_members(const struct tg_snapshot *snapshot, struct tg_b
     TG_SORT(blockage->missing, tg_compare_int);
 }
 
+static void find_frozen_members(const struct tg_diagnosis *diagnosis, struct tg_blockage *blockage)
+{
+    const struct tg_rank_list *members = &blockage->communicator->members;
+    for (size_t i = 0; i < members->count; i++)
+        if (diagnosis->freezes[members->items[i]] && !contains(&blockage->missing, members->items[i]))
+            TG_APPEND(blockage->frozen, members->items[i]);
+}
+
 /* A receive from any source waits for the members that are free to send. If there are none, the second
  * pass takes all that are not in this receive. In an intercommunicator, only the other group can send. */
 static void find_possible_senders(const struct tg_diagnosis *diagnosis, struct tg_blockage *blockage)
@@ -140,6 +180,8 @@ static void find_missing(const struct tg_diagnosis *diagnosis, struct tg_blockag
         find_possible_senders(diagnosis, blockage);
     else
         find_missing_members(diagnosis->snapshot, blockage);
+    if (blockage->communicator && !is_message(blockage->kind))
+        find_frozen_members(diagnosis, blockage);
 }
 
 /* A bare call, such as MPI_Init or MPI_Win_fence, shows no operation. All ranks whose main thread is stuck
@@ -152,7 +194,7 @@ static void add_bare_call(struct tg_diagnosis *diagnosis, uint16_t call)
         const struct tg_rank_state *state = snapshot->states[rank];
         const struct tg_thread_state *thread =
             state && state->threads.count > 0 ? state->threads.items : NULL;
-        if (thread && thread->call == call && thread->wait_count == 0 &&
+        if (thread && thread->call == call && thread->wait_count == 0 && !diagnosis->freezes[rank] &&
             thread->silent_for >= tg_hang_threshold(state)) {
             TG_APPEND(blockage.waiting, rank);
             blockage.silent_for = TG_MAX(blockage.silent_for, thread->silent_for);
@@ -194,7 +236,9 @@ static void find_culprits(struct tg_diagnosis *diagnosis)
             if (!diagnosis->is_waiting[blockage->missing.items[k]])
                 free_ranks++;
         }
-        if (free_ranks > 0 && free_ranks == blockage->missing.count)
+        for (size_t k = 0; k < blockage->frozen.count; k++)
+            diagnosis->is_missing[blockage->frozen.items[k]] = true;
+        if (free_ranks + blockage->frozen.count > 0 && free_ranks == blockage->missing.count)
             blockage->is_cause = true;
     }
     for (int rank = 0; rank < diagnosis->snapshot->world_size; rank++)
@@ -223,8 +267,12 @@ void tg_diagnose_hang(struct tg_diagnosis *diagnosis, const struct tg_snapshot *
 {
     *diagnosis = (struct tg_diagnosis){.snapshot = snapshot,
                                        .is_waiting = tg_allocate((size_t)snapshot->world_size, sizeof(bool)),
-                                       .is_missing = tg_allocate((size_t)snapshot->world_size, sizeof(bool))};
+                                       .is_missing = tg_allocate((size_t)snapshot->world_size, sizeof(bool)),
+                                       .freezes = tg_allocate((size_t)snapshot->world_size, 1)};
+    for (int rank = 0; rank < snapshot->world_size; rank++)
+        diagnosis->freezes[rank] = freeze_of_rank(snapshot, rank);
     struct tg_waiting_endpoints endpoints = tg_find_waiting_endpoints(diagnosis);
+    drop_frozen_endpoints(diagnosis, &endpoints);
     TG_SORT(endpoints, compare_endpoints);
     for (size_t first = 0, end = 0; first < endpoints.count; first = end) {
         while (end < endpoints.count &&

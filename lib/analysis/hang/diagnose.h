@@ -1,6 +1,7 @@
 /* Works out who waits for whom in a job that stands still.
  *
  *     snapshot.h       the saved state of each rank
+ *     diagnose.c       -> the ranks that are frozen, and so wait for nobody
  *     communicators.h  -> each communicator's members, and the first collective on which they disagree
  *     endpoints.h      -> the operations that each rank still waits for
  *     diagnose.c       -> blockages: the endpoints of one operation, and the ranks that have not come to it

@@ -7,6 +7,16 @@ int64_t tg_hang_threshold(const struct tg_rank_state *state)
     return state->head.hang_timeout ? TG_MIN(state->head.hang_timeout, TG_SECOND) : TG_SECOND;
 }
 
+bool tg_sees_all(const struct tg_snapshot *snapshot)
+{
+    for (int rank = 0; rank < snapshot->world_size; rank++) {
+        const struct tg_rank_state *state = snapshot->states[rank];
+        if (!state || state->unseen.threads > 0 || state->unseen.communicators > 0)
+            return false;
+    }
+    return true;
+}
+
 void tg_diagnosis_free(struct tg_diagnosis *diagnosis)
 {
     for (size_t i = 0; i < diagnosis->communicators.count; i++) {
@@ -21,6 +31,7 @@ void tg_diagnosis_free(struct tg_diagnosis *diagnosis)
     for (size_t i = 0; i < diagnosis->blockages.count; i++) {
         free(diagnosis->blockages.items[i].waiting.items);
         free(diagnosis->blockages.items[i].missing.items);
+        free(diagnosis->blockages.items[i].frozen.items);
     }
     for (size_t i = 0; i < diagnosis->cycles.count; i++)
         free(diagnosis->cycles.items[i].items);
@@ -30,4 +41,5 @@ void tg_diagnosis_free(struct tg_diagnosis *diagnosis)
     free(diagnosis->culprits.items);
     free(diagnosis->is_waiting);
     free(diagnosis->is_missing);
+    free(diagnosis->freezes);
 }

@@ -43,6 +43,7 @@ struct tg_blockage {
     int32_t peer, tag;
     int64_t silent_for;                   /* This is the longest time that any rank has waited. */
     struct tg_rank_list waiting, missing; /* Both are sorted. */
+    struct tg_rank_list frozen;           /* These members have come to the collective, and are frozen. */
     bool needs_all_missing; /* It is certain that only the missing ranks can release the waiting ones. */
     bool is_mismatched;     /* The members disagree on this collective, or on an earlier one. */
     bool is_cause;          /* Its missing ranks wait for nobody, or it is part of a cycle. */
@@ -55,10 +56,14 @@ struct tg_diagnosis {
     TG_ARRAY(struct tg_rank_list) cycles;   /* Each rank waits for the next, and the last for the first. */
     struct tg_rank_list culprits;           /* These ranks are awaited, and wait for nobody. */
     bool *is_waiting, *is_missing;          /* The index is a rank. */
+    uint8_t *freezes;                       /* Each rank's enum tg_freeze. A frozen rank waits for nobody. */
 };
 
 /* Returns how long an operation must have stood still on this rank to count as stuck. */
 int64_t tg_hang_threshold(const struct tg_rank_state *state);
+
+/* Whether every rank has a state, and each state has all of its rank's threads and communicators. */
+bool tg_sees_all(const struct tg_snapshot *snapshot);
 
 void tg_diagnosis_free(struct tg_diagnosis *diagnosis);
 

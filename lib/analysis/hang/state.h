@@ -24,13 +24,28 @@ struct tg_state_head {
     int32_t has_step_range, has_failed;
 };
 
-/* A thread that is inside a range or a call. The rank's main thread comes first. */
+/* How many of a rank's threads and communicators its state lacks. */
+struct tg_unseen {
+    uint32_t threads, communicators;
+};
+
+/* Why a thread or a rank cannot move, whatever the others do. */
+enum tg_freeze {
+    TG_NOT_FROZEN,
+    TG_FROZEN_BY_SIGNAL,
+    TG_FROZEN_BY_DEBUGGER,
+    TG_FROZEN_BY_CGROUP,
+    TG_FROZEN_WITH_AGENT, /* The rank has stopped answering, while others answer. No state holds this. */
+};
+
+/* A thread that is inside a range or a call, or a frozen main thread. The rank's main thread comes first. */
 struct tg_thread_state {
     int64_t process, thread, silent_for;
     /* Its open ranges lie in `names` from this offset on, outermost first. */
     uint32_t first_name, name_count;
     uint32_t first_wait, wait_count;
     uint16_t call;
+    uint8_t freeze;
 };
 
 struct tg_comm_state {
@@ -46,6 +61,7 @@ struct tg_peer_state {
 
 struct tg_rank_state {
     struct tg_state_head head;
+    struct tg_unseen unseen;
     TG_ARRAY(struct tg_thread_state) threads;
     TG_ARRAY(struct tg_live_wait) waits;
     TG_ARRAY(struct tg_comm_state) communicators;

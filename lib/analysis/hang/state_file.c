@@ -7,7 +7,7 @@
 
 /* A saved state is the structures as they lie in memory, so only a build with the same structures may read
  * it. Raise VERSION with any change of a structure that keeps these two sizes. */
-#define VERSION 2
+#define VERSION 3
 #define LAYOUT \
     (UINT64_C(0x7467) << 48 | (uint64_t)VERSION << 40 | \
      (sizeof(struct tg_state_head) + sizeof(struct tg_comm_state)))
@@ -28,6 +28,7 @@ void tg_state_encode(const struct tg_rank_state *state, struct tg_bytes *bytes)
     struct tg_state_head head = state->head;
     head.layout = LAYOUT;
     tg_bytes_append(bytes, &head, sizeof head);
+    tg_bytes_append(bytes, &state->unseen, sizeof state->unseen);
 #define PUT(array, size) \
     tg_bytes_append(bytes, &state->array.count, sizeof state->array.count); \
     tg_bytes_append(bytes, state->array.items, state->array.count *(size));
@@ -80,7 +81,8 @@ static bool thread_is_valid(const struct tg_rank_state *state, const struct tg_t
             return false;
         offset = (size_t)(end + 1 - names);
     }
-    return thread->first_name <= state->names.count && thread->wait_count <= TG_LIVE_WAITS &&
+    return thread->freeze < TG_FROZEN_WITH_AGENT && thread->first_name <= state->names.count &&
+           thread->wait_count <= TG_LIVE_WAITS &&
            (size_t)thread->first_wait + thread->wait_count <= state->waits.count;
 }
 
@@ -111,10 +113,14 @@ bool tg_state_decode(const struct tg_bytes *bytes, int world_size, struct tg_ran
 {
     size_t offset = sizeof state->head;
     *state = (struct tg_rank_state){0};
-    if (bytes->count < offset)
+    if (bytes->count < offset + sizeof state->unseen)
         return false;
     memcpy(&state->head, bytes->items, offset);
     bool is_format_1 = state->head.layout == TG_STATE_1_LAYOUT;
+    if (!is_format_1) {
+        memcpy(&state->unseen, bytes->items + offset, sizeof state->unseen);
+        offset += sizeof state->unseen;
+    }
     size_t comm_size = is_format_1 ? TG_STATE_1_COMM_SIZE : sizeof(struct tg_comm_state);
 #define TAKE(array, size) state->array.items = take_array(bytes, &offset, &state->array.count, size);
     EACH_ARRAY(TAKE, comm_size)

@@ -1,6 +1,6 @@
 /* A rank's watchdog encodes its state into a file, and `hang` and `trigger` decode it.
  *
- *     head | threads | waits | communicators | rank_ranges | peers | names
+ *     head | unseen | threads | waits | communicators | rank_ranges | peers | names
  *
  * Each array follows its count. */
 #ifndef TG_ANALYSIS_HANG_STATE_FILE_H

@@ -48,6 +48,7 @@ static void write_blockage(struct tg_json *json, const struct tg_blockage *block
     tg_json_integer(json, "waited_ns", blockage->silent_for);
     write_ranks(json, "waiting_ranks", &blockage->waiting);
     write_ranks(json, "missing_ranks", &blockage->missing);
+    write_ranks(json, "frozen_ranks", &blockage->frozen);
 }
 
 static void write_mismatch(struct tg_json *json, const struct tg_hung_comm *comm)
@@ -80,8 +81,13 @@ static void write_whereabouts(struct tg_json *json, const struct tg_rank_state *
     write_call(json, "call", thread->call);
 }
 
-static void write_rank(struct tg_json *json, const struct tg_rank_state *state)
+static void write_rank(struct tg_json *json, const struct tg_rank_state *state, enum tg_freeze freeze)
 {
+    static const char *const freezes[] = {[TG_NOT_FROZEN] = "null",
+                                          [TG_FROZEN_BY_SIGNAL] = "\"signal\"",
+                                          [TG_FROZEN_BY_DEBUGGER] = "\"debugger\"",
+                                          [TG_FROZEN_BY_CGROUP] = "\"cgroup\"",
+                                          [TG_FROZEN_WITH_AGENT] = "\"no_answer\""};
     tg_json_new_line(json);
     tg_json_open(json, NULL, '{');
     tg_json_integer(json, "rank", state->head.rank);
@@ -92,6 +98,9 @@ static void write_rank(struct tg_json *json, const struct tg_rank_state *state)
     tg_json_integer(json, "silent_ns", state->head.silent_for);
     tg_json_integer(json, "saved_at_ns", state->head.saved_at);
     tg_json_boolean(json, "exited", state->head.job != TG_JOB_RUNNING);
+    tg_json_value(json, "frozen", freezes[freeze]);
+    tg_json_integer(json, "unseen_threads", state->unseen.threads);
+    tg_json_integer(json, "unseen_communicators", state->unseen.communicators);
     tg_json_open(json, "threads", '[');
     for (size_t i = 0; i < state->threads.count; i++) {
         tg_json_open(json, NULL, '{');
@@ -117,7 +126,7 @@ static void write_states(struct tg_json *json, const struct tg_diagnosis *diagno
     for (int pass = 0; pass < 2; pass++)
         for (int rank = 0; rank < snapshot->world_size; rank++)
             if (snapshot->states[rank] && diagnosis->is_missing[rank] == (pass == 0))
-                write_rank(json, snapshot->states[rank]);
+                write_rank(json, snapshot->states[rank], diagnosis->freezes[rank]);
     tg_json_close(json, ']');
 }
 
@@ -126,6 +135,7 @@ void tg_write_hang(struct tg_json *json, const struct tg_diagnosis *diagnosis)
     static const struct tg_blockage none = {.sequence = TG_NONE, .peer = TG_NONE, .tag = TG_NONE};
     tg_json_open(json, NULL, '{');
     tg_json_boolean(json, "running", diagnosis->snapshot->answer_count > 0);
+    tg_json_boolean(json, "sees_all", tg_sees_all(diagnosis->snapshot));
     write_blockage(json, diagnosis->blockages.count > 0 ? diagnosis->blockages.items : &none);
     write_ranks(json, "culprits", &diagnosis->culprits);
     tg_json_open(json, "mismatches", '[');

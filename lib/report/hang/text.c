@@ -69,7 +69,17 @@ static void print_cycle(FILE *out, const struct tg_rank_list *cycle)
     fprintf(out, "rank %d.\n", cycle->items[0]);
 }
 
-static void print_blockage(FILE *out, const struct tg_blockage *blockage)
+static const char *missing_heading(const struct tg_snapshot *snapshot, const struct tg_blockage *blockage)
+{
+    if (!blockage->communicator && blockage->peer == TG_NONE)
+        return "its members are unknown; waiting for nobody";
+    for (size_t i = 0; i < blockage->missing.count; i++)
+        if (!snapshot->states[blockage->missing.items[i]])
+            return "never came, or cannot answer";
+    return "never came";
+}
+
+static void print_blockage(FILE *out, const struct tg_snapshot *snapshot, const struct tg_blockage *blockage)
 {
     bool is_message = tg_operation_pattern(blockage->kind) == TG_PATTERN_MESSAGE;
     fputs(blockage->call ? tg_call_name(blockage->call) : "An NCCL collective", out);
@@ -89,13 +99,12 @@ static void print_blockage(FILE *out, const struct tg_blockage *blockage)
     }
     fprintf(out, "\n  waiting for %s: %s\n", tg_duration(blockage->silent_for).text,
             tg_ranks_text(&blockage->waiting).text);
+    if (blockage->frozen.count > 0)
+        fprintf(out, "  came, but frozen: %s\n", tg_ranks_text(&blockage->frozen).text);
     if (blockage->missing.count > 0)
-        fprintf(out, "  %s: %s\n",
-                blockage->communicator || blockage->peer != TG_NONE
-                    ? "never came"
-                    : "its members are unknown; waiting for nobody",
+        fprintf(out, "  %s: %s\n", missing_heading(snapshot, blockage),
                 tg_ranks_text(&blockage->missing).text);
-    else if (blockage->communicator && !blockage->is_mismatched &&
+    else if (blockage->communicator && !blockage->is_mismatched && blockage->frozen.count == 0 &&
              blockage->communicator->unknown_members == 0)
         fputs("  all have come: it is slow, or the network or the library has stalled\n", out);
 }
@@ -109,26 +118,92 @@ static void print_thread(FILE *out, const struct tg_rank_state *state, const str
         fprintf(out, "%s%s", thread->name_count ? " > " : "", tg_call_name(thread->call));
 }
 
+static void print_place(FILE *out, const struct tg_rank_state *state, const struct tg_thread_state *thread)
+{
+    if (thread && (thread->call || thread->name_count > 0))
+        print_thread(out, state, thread);
+    else
+        fputs("in no range or call", out);
+}
+
 static void print_whereabouts(FILE *out, const struct tg_rank_state *state)
 {
     if (!state)
-        fputs("no state: it has ended, or its node or its agent is gone", out);
+        fputs("no state: it has ended, or its node or its agent is gone or frozen", out);
     else if (state->head.job != TG_JOB_RUNNING)
         fputs("the program has exited", out);
-    else if (state->threads.count == 0)
-        fputs("in no range or call", out);
     else
-        print_thread(out, state, state->threads.items);
+        print_place(out, state, state->threads.count > 0 ? state->threads.items : NULL);
     if (state && state->head.step != TG_NONE)
         fprintf(out, " (step %" PRId64 ")", state->head.step);
 }
 
-static void print_culprit(FILE *out, int rank, const struct tg_rank_state *state)
+/* Collects lines of text, so that the ranks or threads whose lines read the same can share one. */
+struct shared_lines {
+    struct tg_names texts;
+    TG_ARRAY(struct tg_rank_list) sharers; /* The index is a text's id. */
+    char *text;
+    size_t size;
+};
+
+static FILE *begin_line(struct shared_lines *lines)
 {
+    FILE *line = open_memstream(&lines->text, &lines->size);
+    if (!line)
+        tg_out_of_memory();
+    return line;
+}
+
+static void end_line(struct shared_lines *lines, FILE *line, int sharer)
+{
+    if (fclose(line) != 0)
+        tg_out_of_memory();
+    uint32_t index = tg_names_add(&lines->texts, lines->text);
+    if (index >= lines->sharers.count)
+        TG_APPEND(lines->sharers, (struct tg_rank_list){0});
+    TG_APPEND(lines->sharers.items[index], sharer);
+    free(lines->text);
+}
+
+static void free_lines(struct shared_lines *lines)
+{
+    for (size_t i = 0; i < lines->sharers.count; i++)
+        free(lines->sharers.items[i].items);
+    free(lines->sharers.items);
+    tg_names_free(&lines->texts);
+}
+
+static void print_threads(FILE *out, const struct tg_rank_state *state)
+{
+    static const char format[] = "  process %" PRId64 ", thread %" PRId64;
+    struct shared_lines lines = {0};
+    for (size_t i = 1; i < state->threads.count; i++) {
+        FILE *line = begin_line(&lines);
+        print_place(line, state, &state->threads.items[i]);
+        end_line(&lines, line, (int)i);
+    }
+    fprintf(out, format, state->threads.items->process, state->threads.items->thread);
+    fputs("\n", out);
+    for (uint32_t i = 0; i < TG_MIN(lines.sharers.count, MAX_LINES); i++) {
+        const struct tg_thread_state *thread = &state->threads.items[*lines.sharers.items[i].items];
+        fprintf(out, format, thread->process, thread->thread);
+        if (lines.sharers.items[i].count > 1)
+            fprintf(out, " and %zu more", lines.sharers.items[i].count - 1);
+        fprintf(out, ": %s\n", tg_names_get(&lines.texts, i));
+    }
+    print_rest(out, lines.sharers.count, "places of threads");
+    free_lines(&lines);
+}
+
+static void print_culprit(FILE *out, const struct tg_diagnosis *diagnosis, int rank)
+{
+    const struct tg_rank_state *state = diagnosis->snapshot->states[rank];
     fprintf(out, "Rank %d", rank);
     if (state) {
         print_users_text(out, " on ", state->head.host);
-        if (state->head.silent_for >= tg_hang_threshold(state))
+        if (diagnosis->freezes[rank])
+            fputs(", frozen", out);
+        else if (state->head.silent_for >= tg_hang_threshold(state))
             fprintf(out, ", silent for %s", tg_duration(state->head.silent_for).text);
         else
             fputs(", still moving", out);
@@ -136,48 +211,27 @@ static void print_culprit(FILE *out, int rank, const struct tg_rank_state *state
     fputs(": ", out);
     print_whereabouts(out, state);
     fputs("\n", out);
-    for (size_t i = 0; state && i < TG_MIN(state->threads.count, MAX_LINES); i++) {
-        const struct tg_thread_state *thread = &state->threads.items[i];
-        fprintf(out, "  process %" PRId64 ", thread %" PRId64 "%s", thread->process, thread->thread,
-                i ? ": " : "");
-        if (i > 0)
-            print_thread(out, state, thread);
-        fputs("\n", out);
-    }
+    if (state && state->threads.count > 0)
+        print_threads(out, state);
 }
 
-/* Ranks whose whereabouts read the same share a line. */
 static void print_all_whereabouts(FILE *out, const struct tg_snapshot *snapshot)
 {
-    struct tg_names lines = {0};
-    TG_ARRAY(struct tg_rank_list) ranks = {0};
+    struct shared_lines lines = {0};
     for (int rank = 0; rank < snapshot->world_size; rank++) {
-        char *text = NULL;
-        size_t size;
-        FILE *line = open_memstream(&text, &size);
-        if (!line)
-            tg_out_of_memory();
+        FILE *line = begin_line(&lines);
         print_whereabouts(line, snapshot->states[rank]);
-        if (fclose(line) != 0)
-            tg_out_of_memory();
-        uint32_t index = tg_names_add(&lines, text);
-        if (index >= ranks.count)
-            TG_APPEND(ranks, (struct tg_rank_list){0});
-        TG_APPEND(ranks.items[index], rank);
-        free(text);
+        end_line(&lines, line, rank);
     }
     fputs("\nWhere the ranks are:\n", out);
-    for (uint32_t i = 0; i < ranks.count; i++) {
-        if (i < MAX_LINES)
-            fprintf(out, "  %s: %s\n", tg_ranks_text(&ranks.items[i]).text, tg_names_get(&lines, i));
-        free(ranks.items[i].items);
-    }
-    print_rest(out, ranks.count, "places");
-    free(ranks.items);
-    tg_names_free(&lines);
+    for (uint32_t i = 0; i < TG_MIN(lines.sharers.count, MAX_LINES); i++)
+        fprintf(out, "  %s: %s\n", tg_ranks_text(&lines.sharers.items[i]).text,
+                tg_names_get(&lines.texts, i));
+    print_rest(out, lines.sharers.count, "places");
+    free_lines(&lines);
 }
 
-static void print_no_blockage(FILE *out, const struct tg_snapshot *snapshot)
+static void print_no_blockage(FILE *out, const struct tg_snapshot *snapshot, bool has_all_clear)
 {
     struct tg_rank_list silent = {0};
     int64_t shortest = INT64_MAX;
@@ -189,7 +243,9 @@ static void print_no_blockage(FILE *out, const struct tg_snapshot *snapshot)
             shortest = TG_MIN(shortest, state->head.silent_for);
         }
     }
-    fputs("No rank is stuck in an MPI or NCCL operation", out);
+    fputs(has_all_clear ? "No rank is stuck in an MPI or NCCL operation"
+                        : "No stuck MPI or NCCL operation is in sight",
+          out);
     if (silent.count > 0)
         fprintf(out, ", but no range or call has begun or ended for %s on %s", tg_duration(shortest).text,
                 tg_ranks_text(&silent).text);
@@ -209,8 +265,51 @@ static void print_age(FILE *out, const struct tg_snapshot *snapshot)
                 tg_duration(TG_MAX(tg_now() + tg_clock_to_wall() - latest, 0)).text);
 }
 
+/* Returns whether any rank is frozen. */
+static bool print_frozen(FILE *out, const struct tg_diagnosis *diagnosis)
+{
+    static const char *const causes[] = {[TG_FROZEN_BY_SIGNAL] = "stopped by a signal",
+                                         [TG_FROZEN_BY_DEBUGGER] = "stopped by a debugger",
+                                         [TG_FROZEN_BY_CGROUP] = "in a frozen cgroup",
+                                         [TG_FROZEN_WITH_AGENT] =
+                                             "no longer answering, so the agent is frozen too, or is gone"};
+    bool any = false;
+    for (size_t freeze = TG_NOT_FROZEN + 1; freeze < TG_COUNT(causes); freeze++) {
+        struct tg_rank_list ranks = {0};
+        for (int rank = 0; rank < diagnosis->snapshot->world_size; rank++)
+            if (diagnosis->freezes[rank] == freeze)
+                TG_APPEND(ranks, rank);
+        if (ranks.count > 0)
+            fprintf(out, "Frozen: %s, %s.\n", tg_ranks_text(&ranks).text, causes[freeze]);
+        any = any || ranks.count > 0;
+        free(ranks.items);
+    }
+    return any;
+}
+
+static void print_unseen(FILE *out, const struct tg_snapshot *snapshot)
+{
+    for (int of_threads = 1; of_threads >= 0; of_threads--) {
+        struct tg_rank_list ranks = {0};
+        int64_t count = 0;
+        for (int rank = 0; rank < snapshot->world_size; rank++) {
+            struct tg_unseen unseen =
+                snapshot->states[rank] ? snapshot->states[rank]->unseen : (struct tg_unseen){0};
+            uint32_t own = of_threads ? unseen.threads : unseen.communicators;
+            count += own;
+            if (own > 0)
+                TG_APPEND(ranks, rank);
+        }
+        if (count > 0)
+            fprintf(out, "Not all can be seen: up to %" PRId64 " of the %s of %s are hidden.\n", count,
+                    of_threads ? "threads" : "communicators", tg_ranks_text(&ranks).text);
+        free(ranks.items);
+    }
+}
+
 void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis)
 {
+    bool any_frozen = print_frozen(out, diagnosis);
     for (size_t i = 0, printed = 0; i < diagnosis->communicators.count && printed < MAX_LINES; i++) {
         if (diagnosis->communicators.items[i]->mismatched_sequence != TG_NONE) {
             print_mismatch(out, diagnosis->communicators.items[i]);
@@ -221,14 +320,14 @@ void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis)
         print_cycle(out, &diagnosis->cycles.items[i]);
     print_rest(out, diagnosis->cycles.count, "cycles");
     for (size_t i = 0; i < TG_MIN(diagnosis->blockages.count, MAX_LINES); i++)
-        print_blockage(out, &diagnosis->blockages.items[i]);
+        print_blockage(out, diagnosis->snapshot, &diagnosis->blockages.items[i]);
     print_rest(out, diagnosis->blockages.count, "operations");
     if (diagnosis->blockages.count == 0)
-        print_no_blockage(out, diagnosis->snapshot);
+        print_no_blockage(out, diagnosis->snapshot, !any_frozen && tg_sees_all(diagnosis->snapshot));
+    print_unseen(out, diagnosis->snapshot);
     fputs(diagnosis->culprits.count > 0 ? "\n" : "", out);
     for (size_t i = 0; i < TG_MIN(diagnosis->culprits.count, MAX_LINES); i++)
-        print_culprit(out, diagnosis->culprits.items[i],
-                      diagnosis->snapshot->states[diagnosis->culprits.items[i]]);
+        print_culprit(out, diagnosis, diagnosis->culprits.items[i]);
     print_rest(out, diagnosis->culprits.count, "awaited ranks");
     print_all_whereabouts(out, diagnosis->snapshot);
     print_age(out, diagnosis->snapshot);

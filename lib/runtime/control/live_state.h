@@ -2,7 +2,8 @@
  * diagnoses a job from it.
  *
  *     struct tg_live_state, a part of the control block
- *       threads[]        one entry for each thread: its open ranges, its MPI call, and what that waits for
+ *       first_page       one entry for each thread: its open ranges, its MPI call, and what that waits for.
+ *                        Further pages are in a file (live_threads.h)
  *       communicators[]  one entry for each MPI or NCCL communicator: its latest collectives
  *       peers[]          the number of MPI messages posted to and from each rank
  *
@@ -20,7 +21,9 @@
 
 /* What does not fit within these limits is still traced, but `hang` cannot see it. */
 enum {
-    TG_LIVE_THREADS = 96,
+    TG_LIVE_PAGE_THREADS = 96,
+    TG_LIVE_PAGES = 1024,
+    TG_LIVE_THREADS = TG_LIVE_PAGES * TG_LIVE_PAGE_THREADS,
     TG_LIVE_COMMS = 256,
     TG_NO_LIVE_COMM = 0, /* Communicators that got no entry share this one, which nobody reads. */
     TG_LIVE_NAME_SIZE = 96,
@@ -95,9 +98,17 @@ struct tg_live_comm {
     } channels[TG_LIVE_CHANNELS];
 };
 
+struct tg_live_page {
+    _Atomic pid_t owners[TG_LIVE_PAGE_THREADS]; /* A free entry has 0. */
+    struct tg_live_thread threads[TG_LIVE_PAGE_THREADS];
+};
+
 struct tg_live_state {
-    _Atomic pid_t thread_owners[TG_LIVE_THREADS], comm_owners[TG_LIVE_COMMS]; /* A free entry has 0. */
-    struct tg_live_thread threads[TG_LIVE_THREADS];
+    struct tg_live_page first_page;
+    _Atomic uint32_t added_pages;
+    /* These got no entry. A thread counts until it ends, and a communicator for good. */
+    _Atomic uint32_t unseen_threads, unseen_comms;
+    _Atomic pid_t comm_owners[TG_LIVE_COMMS]; /* A free entry has 0. */
     struct tg_live_comm communicators[TG_LIVE_COMMS];
     struct tg_traffic peers[TG_LIVE_PEERS]; /* The index is a rank of the job. */
 };
@@ -110,14 +121,11 @@ static inline void tg_live_comm_enter(struct tg_live_comm *live, int64_t sequenc
     live->entered = sequence + 1;
 }
 
-/* Claims an empty entry of `threads` for this process. Returns its index, or TG_NONE if all are taken. */
-int tg_live_claim_thread(struct tg_live_state *live_state);
+/* Writes `self` into an entry of a table of owners. Returns its index, or TG_NONE if all are taken. */
+int tg_live_claim(_Atomic pid_t *owners, int first, int count, pid_t self);
 
 /* Claims an entry of `communicators`. Returns its index, or TG_NO_LIVE_COMM if all are taken. */
 uint16_t tg_live_claim_comm(struct tg_live_state *live_state, uint64_t id);
-
-/* Frees this process's entries. After an exec they still describe the previous program. */
-void tg_live_release_own(struct tg_live_state *live_state);
 
 /* Copies this process's communicators and message counts to a new control block. The indices stay the same,
  * because the wrappers hold them. */
