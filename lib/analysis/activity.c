@@ -1,7 +1,23 @@
 #include "analysis/activity.h"
 
+enum {
+    MIN_TO_SWEEP = 1024
+};
+
+/* Slices that overlap can end beneath later ones, and would pile up there. */
+static void sweep(struct tg_activity_stack *stack)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < stack->open.count; i++)
+        if (stack->open.items[i].end > stack->time)
+            stack->open.items[kept++] = stack->open.items[i];
+    stack->open.count = stack->after_sweep = kept;
+}
+
 uint32_t tg_activity_current(struct tg_activity_stack *stack)
 {
+    if (stack->open.count > 2 * stack->after_sweep + MIN_TO_SWEEP)
+        sweep(stack);
     while (stack->open.count > 0 && TG_LAST(stack->open).end <= stack->time)
         stack->open.count--;
     return stack->open.count > 0 ? TG_LAST(stack->open).activity : TG_UNANNOTATED;

@@ -22,6 +22,7 @@ struct tg_open_slice {
 struct tg_activity_stack {
     TG_ARRAY(struct tg_open_slice) open;
     int64_t time, last_end;
+    size_t after_sweep; /* This many slices were left when the ended ones were last taken out. */
     bool started;
 };
 

@@ -8,6 +8,7 @@
 enum {
     IN_NO_NODE = TG_UNANNOTATED + 1,
     FIRST_NAME,
+    MAX_SPARE_NAMES = 1 << 16,
 };
 
 struct tg_host_chain {
@@ -25,15 +26,37 @@ struct tg_synchronisation {
 };
 
 /* Each name has two activities, of which the second is for operators. */
-static uint32_t named_activity(struct tg_chakra_graph *graph, const struct tg_item *item)
+static uint32_t named_activity(struct tg_names *names, const char *name, bool of_operator)
 {
-    return FIRST_NAME + 2 * tg_names_add(&graph->names, item->name) +
-           (item->event->kind == TG_OPERATOR ? 1 : 0);
+    return FIRST_NAME + 2 * tg_names_add(names, name) + (of_operator ? 1 : 0);
+}
+
+static const char *name_of(const struct tg_host_chains *hosts, uint32_t activity)
+{
+    return tg_names_get(&hosts->names, (activity - FIRST_NAME) / 2);
 }
 
 static bool is_operator(uint32_t activity)
 {
     return activity >= FIRST_NAME && (activity - FIRST_NAME) % 2 == 1;
+}
+
+/* Only the open slices need their names, and a program may have millions. */
+static void drop_unused_names(struct tg_host_chains *hosts)
+{
+    struct tg_names used = {0};
+    hosts->needed_names = hosts->chains.count;
+    for (size_t i = 0; i < hosts->chains.count; i++) {
+        const struct tg_activity_stack *stack = &hosts->chains.items[i].stack;
+        for (size_t k = 0; k < stack->open.count; k++) {
+            uint32_t *activity = &stack->open.items[k].activity;
+            if (*activity >= FIRST_NAME)
+                *activity = named_activity(&used, name_of(hosts, *activity), is_operator(*activity));
+        }
+        hosts->needed_names += stack->open.count;
+    }
+    tg_names_free(&hosts->names);
+    hosts->names = used;
 }
 
 static uint64_t extend(struct tg_host_chains *hosts, struct tg_host_chain *host, const char *name,
@@ -77,8 +100,7 @@ static void advance(struct tg_host_chains *hosts, struct tg_host_chain *host, in
         if (piece.begin == piece.end)
             continue;
         if (piece.activity >= FIRST_NAME)
-            extend(hosts, host, tg_names_get(&graph->names, (piece.activity - FIRST_NAME) / 2), piece.begin,
-                   piece.end);
+            extend(hosts, host, name_of(hosts, piece.activity), piece.begin, piece.end);
         else if (piece.activity == TG_UNANNOTATED && host->makes_calls)
             extend(hosts, host, TG_UNANNOTATED_NAME, piece.begin, piece.end);
     }
@@ -239,10 +261,13 @@ void tg_host_chains_add_event(struct tg_host_chains *hosts, const struct tg_item
     }
     if (event->duration == 0)
         return;
-    uint32_t activity = !is_work                 ? IN_NO_NODE
-                        : event->kind == TG_STEP ? tg_activity_current(&host->stack)
-                                                 : named_activity(graph, item);
+    uint32_t activity = !is_work ? IN_NO_NODE
+                        : event->kind == TG_STEP
+                            ? tg_activity_current(&host->stack)
+                            : named_activity(&hosts->names, item->name, event->kind == TG_OPERATOR);
     tg_activity_enter(&host->stack, tg_event_end(event), activity);
+    if (hosts->names.offsets.count > 2 * hosts->needed_names + MAX_SPARE_NAMES)
+        drop_unused_names(hosts);
 }
 
 void tg_host_chains_finish(struct tg_host_chains *hosts)
@@ -256,6 +281,7 @@ void tg_host_chains_finish(struct tg_host_chains *hosts)
         free(host->background.items);
     }
     free(hosts->chains.items);
+    tg_names_free(&hosts->names);
     free(hosts->synchronisations.items);
     tg_map_free(&hosts->chain_of_key);
     tg_launch_pairs_free(&hosts->launches);

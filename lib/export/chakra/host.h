@@ -21,6 +21,8 @@ struct tg_host_chains {
     TG_ARRAY(struct tg_synchronisation) synchronisations; /* The calls that have not returned yet. */
     struct tg_launch_pairs launches;                      /* Each launch's `value` is a node. */
     int32_t started_windows;
+    struct tg_names names; /* Those of the activities. */
+    size_t needed_names;   /* At most this many were in use when the rest were last dropped. */
 };
 
 void tg_host_chains_add_event(struct tg_host_chains *hosts, const struct tg_item *item);

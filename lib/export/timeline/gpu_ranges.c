@@ -2,11 +2,16 @@
 
 #include <string.h>
 
+/* Each call and each piece of work visits all ranges that are open, so a thread keeps only this many. */
+enum {
+    MAX_OPEN = 256
+};
+
 /* Where these structs refer to each other, they hold an index plus one, or 0 for none. */
 
 struct open_range {
     int64_t end, step;
-    uint32_t name;
+    char *name;
     uint32_t range, link; /* They are made at the first call inside the range, as most ranges have none. */
 };
 
@@ -43,6 +48,8 @@ static struct tg_range_thread *thread_at(struct tg_gpu_ranges *ranges, const str
         open.link = kept == i ? open.link : 0;
         if (open.end > item->event->start)
             thread->open.items[kept++] = open;
+        else
+            free(open.name);
     }
     thread->open.count = kept;
     return thread;
@@ -59,13 +66,32 @@ static bool belongs_to_nccl(const struct tg_item *range)
     return false;
 }
 
+static void drop_oldest(struct tg_range_thread *thread, size_t count)
+{
+    for (size_t i = 0; i < thread->open.count; i++) {
+        if (i < count) {
+            free(thread->open.items[i].name);
+        } else {
+            thread->open.items[i].link = 0;
+            thread->open.items[i - count] = thread->open.items[i];
+        }
+    }
+    thread->open.count -= count;
+}
+
 void tg_gpu_ranges_enter(struct tg_gpu_ranges *ranges, const struct tg_item *range)
 {
     if (belongs_to_nccl(range))
         return;
     struct tg_range_thread *thread = thread_at(ranges, range);
-    TG_APPEND(thread->open, (struct open_range){tg_event_end(range->event), range->event->step,
-                                                tg_names_add(&ranges->tables.strings, range->name)});
+    if (thread->open.count == MAX_OPEN) {
+        drop_oldest(thread, MAX_OPEN / 2);
+        ranges->given_up += MAX_OPEN / 2;
+    }
+    char *name = strdup(range->name);
+    if (!name)
+        tg_out_of_memory();
+    TG_APPEND(thread->open, (struct open_range){tg_event_end(range->event), range->event->step, name});
 }
 
 uint32_t tg_gpu_ranges_around(struct tg_gpu_ranges *ranges, const struct tg_item *call)
@@ -74,9 +100,10 @@ uint32_t tg_gpu_ranges_around(struct tg_gpu_ranges *ranges, const struct tg_item
     uint32_t outer = 0;
     for (size_t i = 0; i < thread->open.count; i++) {
         struct open_range *open = &thread->open.items[i];
-        if (!open->range)
-            open->range =
-                (uint32_t)TG_APPEND(ranges->ranges, (struct tg_host_range){open->step, open->name}) + 1;
+        if (!open->range) {
+            uint32_t name = tg_names_add(&ranges->tables.strings, open->name);
+            open->range = (uint32_t)TG_APPEND(ranges->ranges, (struct tg_host_range){open->step, name}) + 1;
+        }
         if (!open->link)
             open->link = (uint32_t)TG_APPEND(ranges->links, (struct tg_range_link){open->range, outer}) + 1;
         outer = open->link;
@@ -125,8 +152,10 @@ static int parents_first(const void *left, const void *right)
 
 void tg_gpu_ranges_sort(struct tg_gpu_ranges *ranges)
 {
-    for (size_t i = 0; i < ranges->threads.count; i++)
+    for (size_t i = 0; i < ranges->threads.count; i++) {
+        drop_oldest(&ranges->threads.items[i], ranges->threads.items[i].open.count);
         free(ranges->threads.items[i].open.items);
+    }
     free(ranges->threads.items);
     free(ranges->ranges.items);
     free(ranges->links.items);

@@ -17,6 +17,7 @@ struct tg_gpu_ranges {
     TG_ARRAY(struct tg_projection) projections;
     size_t next;
     struct tg_event current;
+    int64_t given_up; /* These ranges were no longer projected, because too many later ones were open. */
 
     /* tg_gpu_ranges_sort frees the rest. */
     TG_ARRAY(struct tg_range_thread) threads;

@@ -4,6 +4,18 @@
 #include <stdio.h>
 #include <string.h>
 
+/* A track's lanes after its first. A binary tree over them finds the first that may take a slice, without
+ * trying each. Node n has the children 2n and 2n + 1, and holds the least and the greatest of the innermost
+ * open ends of the lanes below it. For an empty lane, and one that does not exist yet, that end is INT64_MAX.
+ */
+struct tg_further_lanes {
+    TG_ARRAY(size_t) lanes;
+    struct extremes {
+        int64_t least, greatest;
+    } * nodes;
+    size_t leaf_count;
+};
+
 static bool try_to_nest(struct tg_lane *lane, const struct tg_event *event)
 {
     while (lane->open_ends.count > 0 && TG_LAST(lane->open_ends) <= event->start)
@@ -12,6 +24,63 @@ static bool try_to_nest(struct tg_lane *lane, const struct tg_event *event)
         return false;
     TG_APPEND(lane->open_ends, tg_event_end(event));
     return true;
+}
+
+static void set_leaf(struct tg_further_lanes *further, size_t leaf, const struct tg_lane *lane)
+{
+    struct extremes *nodes = further->nodes;
+    size_t node = further->leaf_count + leaf;
+    int64_t end = lane->open_ends.count > 0 ? TG_LAST(lane->open_ends) : INT64_MAX;
+    nodes[node] = (struct extremes){end, end};
+    while ((node /= 2) > 0)
+        nodes[node] = (struct extremes){TG_MIN(nodes[2 * node].least, nodes[2 * node + 1].least),
+                                        TG_MAX(nodes[2 * node].greatest, nodes[2 * node + 1].greatest)};
+}
+
+static void enlarge_tree(const struct tg_lanes *lanes, struct tg_further_lanes *further)
+{
+    further->leaf_count = TG_MAX(2 * further->leaf_count, 2);
+    free(further->nodes);
+    further->nodes = tg_allocate(2 * further->leaf_count, sizeof *further->nodes);
+    for (size_t node = 0; node < 2 * further->leaf_count; node++)
+        further->nodes[node] = (struct extremes){INT64_MAX, INT64_MAX};
+    for (size_t leaf = 0; leaf < further->lanes.count; leaf++)
+        set_leaf(further, leaf, &lanes->all.items[further->lanes.items[leaf]]);
+}
+
+/* Returns the first lane whose innermost slice holds the event, or has ended before it. */
+static size_t first_candidate(const struct tg_further_lanes *further, const struct tg_event *event)
+{
+    size_t node = 1;
+    while (node < further->leaf_count) {
+        struct extremes left = further->nodes[2 * node];
+        node = 2 * node + (left.greatest >= tg_event_end(event) || left.least <= event->start ? 0 : 1);
+    }
+    return node - further->leaf_count;
+}
+
+/* A candidate that fails has given up a slice that had ended, so there are no more failures than slices. */
+static size_t assign_further(struct tg_lanes *lanes, size_t first, struct tg_lane fresh,
+                             const struct tg_event *event)
+{
+    if (!lanes->all.items[first].further)
+        lanes->all.items[first].further = tg_allocate(1, sizeof(struct tg_further_lanes));
+    struct tg_further_lanes *further = lanes->all.items[first].further;
+    if (further->lanes.count == further->leaf_count)
+        enlarge_tree(lanes, further);
+    for (;;) {
+        size_t leaf = first_candidate(further, event);
+        if (leaf == further->lanes.count) {
+            fresh.depth = (int)leaf + 1;
+            size_t added = TG_APPEND(lanes->all, fresh);
+            TG_APPEND(further->lanes, added);
+        }
+        size_t index = further->lanes.items[leaf];
+        bool nests = try_to_nest(&lanes->all.items[index], event);
+        set_leaf(further, leaf, &lanes->all.items[index]);
+        if (nests)
+            return index;
+    }
 }
 
 size_t tg_lanes_assign(struct tg_lanes *lanes, const struct tg_item *item)
@@ -28,14 +97,8 @@ size_t tg_lanes_assign(struct tg_lanes *lanes, const struct tg_item *item)
         *first = TG_APPEND(lanes->all, fresh) + 1;
 
     size_t index = *first - 1;
-    while (!try_to_nest(&lanes->all.items[index], item->event)) {
-        if (lanes->all.items[index].next_plus_one == 0) {
-            fresh.depth = lanes->all.items[index].depth + 1;
-            size_t added = TG_APPEND(lanes->all, fresh);
-            lanes->all.items[index].next_plus_one = added + 1;
-        }
-        index = lanes->all.items[index].next_plus_one - 1;
-    }
+    if (!try_to_nest(&lanes->all.items[index], item->event))
+        index = assign_further(lanes, index, fresh, item->event);
     /* A thread may be named late, so the latest name wins. */
     struct tg_lane *lane = &lanes->all.items[index];
     if (item->row && lane->named_by == item->row)
@@ -92,8 +155,15 @@ size_t *tg_lanes_order(const struct tg_lanes *lanes)
 
 void tg_lanes_free(struct tg_lanes *lanes)
 {
-    for (size_t i = 0; i < lanes->all.count; i++)
-        free(lanes->all.items[i].open_ends.items);
+    for (size_t i = 0; i < lanes->all.count; i++) {
+        struct tg_lane *lane = &lanes->all.items[i];
+        if (lane->further) {
+            free(lane->further->lanes.items);
+            free(lane->further->nodes);
+        }
+        free(lane->further);
+        free(lane->open_ends.items);
+    }
     free(lanes->all.items);
     tg_map_free(&lanes->first_plus_one);
     tg_names_free(&lanes->names);

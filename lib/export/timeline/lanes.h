@@ -19,8 +19,8 @@ struct tg_lane {
     struct tg_track track;               /* Its name is an id in the lanes' `names`. */
     const struct tg_batch_row *named_by; /* The batch from which the name was last taken. */
     enum tg_lane_use use;
-    int depth; /* It counts the lanes of this track and use, from 0. */
-    size_t next_plus_one;
+    int depth;                        /* It counts the lanes of this track and use, from 0. */
+    struct tg_further_lanes *further; /* Only a lane of depth 0 has them, and only if it needs them. */
     TG_ARRAY(int64_t) open_ends;
 };
 

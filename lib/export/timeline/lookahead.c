@@ -1,6 +1,9 @@
 #include "export/timeline/lookahead.h"
 
+#include <inttypes.h>
+
 #include "analysis/launch_pairs.h"
+#include "core/log.h"
 
 struct work {
     struct tg_interval time;
@@ -113,6 +116,10 @@ bool tg_look_ahead(struct tg_lookahead *lookahead, int rank)
         (struct tg_wanted_args){reader.projects ? 1U << TG_RANGE | 1U << TG_SPAN : 0, true};
     bool read = tg_for_each_event(export->trace, &selection, rank, read_event, &reader);
     tg_gpu_ranges_sort(&reader.found->ranges);
+    if (reader.found->ranges.given_up > 0 && reader.found->ranges.projections.count > 0)
+        tg_log("rank %d has too many ranges open at once, so %" PRId64
+               " may be cut short or missing on the GPU's streams",
+               rank, reader.found->ranges.given_up);
     reader.found->done = true;
     tg_launch_pairs_free(&reader.pairs);
     free(reader.early);
