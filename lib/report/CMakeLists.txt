@@ -1,5 +1,5 @@
 add_library(tg_report STATIC
-  diff_output.c heat.c job_sentences.c page.c page_data.c page_string.c phrases.c sentences.c verdict_json.c
+  diff_output.c folding_note.c heat.c job_sentences.c page.c page_data.c page_string.c phrases.c sentences.c verdict_json.c
   verdict_text.c worst_step.c
   hang/json.c hang/text.c
   summary/json.c summary/tables.c)

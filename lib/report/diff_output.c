@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "core/duration.h"
+#include "report/folding_note.h"
 #include "report/phrases.h"
 #include "report/report.h"
 #include "report/sentences.h"
@@ -65,6 +66,7 @@ void tg_write_diff(struct tg_json *json, const struct tg_diff *diff)
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
+    tg_write_folding(json, &diff->folding);
     tg_json_close(json, '}');
 }
 
@@ -91,6 +93,7 @@ static void print_row(FILE *out, const struct tg_difference *row, const char *na
 void tg_print_diff(FILE *out, const struct tg_diff *diff)
 {
     const double *length = diff->length.time;
+    tg_print_folding(out, &diff->folding);
     fprintf(out, "%s went from %s to %s (%+.1f%%).\n",
             diff->per_step ? "A typical step" : "The recorded time", tg_duration(llround(length[0])).text,
             tg_duration(llround(length[1])).text, 100 * (length[1] - length[0]) / fmax(length[0], 1));

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "core/duration.h"
+#include "report/folding_note.h"
 #include "report/page_data.h"
 #include "report/phrases.h"
 #include "report/report.h"
@@ -100,6 +101,8 @@ static void put_verdict(struct tg_output *output, const struct tg_stragglers *re
             tg_percent(verdict->gain_of_all).text);
     if (verdict->caveat)
         put(output, "<p class=\"warning\">There may be more: $.</p>\n", verdict->caveat);
+    if (result->folding.folds)
+        put(output, "<p>$</p>\n", tg_folding_note(&result->folding).text);
     put(output, "</header>\n");
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/known_names.h"
+#include "report/folding_note.h"
 #include "report/report.h"
 #include "report/sentences.h"
 
@@ -244,6 +245,7 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
         tg_json_text(json, "reason", verdict->reason);
     if (verdict->caveat)
         tg_json_text(json, "caveat", verdict->caveat);
+    tg_write_folding(json, &result->folding);
     tg_json_integer(json, "matched", result->table.matched);
     tg_json_integer(json, "unmatched", result->table.unmatched);
     tg_json_integer(json, "sections", (int64_t)result->sections.bounds.count);

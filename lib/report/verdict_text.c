@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/duration.h"
+#include "report/folding_note.h"
 #include "report/heat.h"
 #include "report/phrases.h"
 #include "report/report.h"
@@ -65,6 +66,7 @@ static void print_findings(FILE *out, const struct tg_stragglers *result)
                 tg_percent(result->verdict.gain_of_all).text);
     if (result->verdict.caveat)
         fprintf(out, "There may be more: %s.\n\n", result->verdict.caveat);
+    tg_print_folding(out, &result->folding);
 }
 
 static void print_bottlenecks(FILE *out, const struct tg_stragglers *result)

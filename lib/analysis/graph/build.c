@@ -96,7 +96,8 @@ static bool add_rank(void *context, size_t task)
     graph->first_location[(size_t)reading->first_rank + task + 1] = graph->locations.count;
     free(shared_names);
     free_rank(rank);
-    return true;
+    graph->has_too_many_names = tg_needs_folding(graph->folding, graph->names);
+    return !graph->has_too_many_names;
 }
 
 static bool add_ranks(struct tg_graph_builder *builder, const struct tg_selection *selection,
@@ -108,8 +109,11 @@ static bool add_ranks(struct tg_graph_builder *builder, const struct tg_selectio
     for (; read && reading.first_rank < world_size; reading.first_rank += size)
         read = tg_team_work(team, &(struct tg_tasks){(size_t)TG_MIN(size, world_size - reading.first_rank),
                                                      &reading, read_rank, .take = add_rank});
-    for (int i = 0; i < size; i++)
+    for (int i = 0; i < size; i++) {
+        builder->graph->has_too_many_names |=
+            tg_needs_folding(builder->graph->folding, &reading.ranks[i].names);
         free_rank(&reading.ranks[i]);
+    }
     free(reading.ranks);
     return read;
 }

@@ -8,11 +8,12 @@
  *                                       | edge
  *     rank 1   [ compute ............... ][ transfer ]
  *
- * The graph owns its arrays. It borrows the trace, the matching and the names. */
+ * The graph owns its arrays. It borrows the trace, the matching, the names and their folding. */
 #ifndef TG_ANALYSIS_GRAPH_GRAPH_H
 #define TG_ANALYSIS_GRAPH_GRAPH_H
 
 #include "analysis/edges/evidence.h"
+#include "analysis/folding.h"
 #include "analysis/matching.h"
 
 /* This stands for no location, no point or no endpoint. */
@@ -116,6 +117,8 @@ struct tg_job_graph {
     /* It counts the operations that, by the clocks, ended before a rank that they need had arrived. */
     int64_t violations;
     struct tg_names *names; /* The names of the activities. */
+    const struct tg_folding *folding;
+    bool has_too_many_names; /* The graph could not be built for that reason, and nothing was logged. */
     TG_ARRAY(int64_t) steps;
     TG_ARRAY(struct tg_effort) efforts;
     struct tg_map effort_index, step_index;

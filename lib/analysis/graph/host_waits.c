@@ -48,11 +48,11 @@ static bool nearly_ended_by(const struct tg_queued_slice *queued, int64_t time)
     return queued->slice->end - (queued->slice->end - queued->slice->start) / 10 <= time;
 }
 
-/* Returns the time of the caller's next launch after that of queued slice i, or else the caller's end. */
+/* Returns the time of the caller's next launch after that of the queued slice, or else the caller's end. */
 static int64_t next_launch(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
-                           size_t i)
+                           const struct tg_queued_slice *queued)
 {
-    const struct tg_queued_slice *queued = &recording->queued_slices.items[i];
+    size_t i = (size_t)(queued - recording->queued_slices.items);
     for (const struct tg_queued_slice *next = queued + 1;
          next < recording->queued_slices.items + TG_MIN(recording->queued_slices.count, i + 4096); next++)
         if (next->caller == queued->caller && next->called_at > queued->called_at)
@@ -65,17 +65,17 @@ static int64_t next_launch(const struct tg_job_graph *graph, const struct tg_ran
 static bool follows_its_gpu(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                             uint32_t location)
 {
-    for (size_t i = 0; i < recording->tracks.count; i++)
-        if (recording->tracks.items[i].location == location && recording->tracks.items[i].synchronises)
+    for (const struct tg_slice *slice = tg_lists_of(recording, location).slices; slice;
+         slice = tg_next_slice(recording, slice))
+        if (slice->flags & TG_EVENT_SYNC)
             return false;
     double all = 0, overtaken = 0;
-    for (size_t i = 0; i < recording->queued_slices.count; i++) {
-        const struct tg_queued_slice *queued = &recording->queued_slices.items[i];
-        double length = queued->caller == location && is_on_stream(graph, queued)
-                            ? (double)(queued->slice->end - queued->slice->start)
-                            : 0;
+    for (const struct tg_queued_slice *queued = tg_lists_of(recording, location).queued_slices; queued;
+         queued = queued->next_of_caller) {
+        double length = is_on_stream(graph, queued) ? (double)(queued->slice->end - queued->slice->start) : 0;
         all += length;
-        overtaken += length > 0 && !nearly_ended_by(queued, next_launch(graph, recording, i)) ? length : 0;
+        overtaken +=
+            length > 0 && !nearly_ended_by(queued, next_launch(graph, recording, queued)) ? length : 0;
     }
     return overtaken < all / 4;
 }
@@ -85,11 +85,9 @@ void tg_wait_for_gpu_unseen(struct tg_job_graph *graph, const struct tg_rank_rec
 {
     bool follows = graph->locations.items[location].waits_unrecorded =
         follows_its_gpu(graph, recording, location);
-    for (size_t i = 0; follows && i < recording->queued_slices.count; i++) {
-        const struct tg_queued_slice *queued = &recording->queued_slices.items[i];
-        int64_t resumed = queued->caller == location && is_on_stream(graph, queued)
-                              ? next_launch(graph, recording, i)
-                              : INT64_MIN;
+    for (const struct tg_queued_slice *queued = tg_lists_of(recording, location).queued_slices;
+         follows && queued; queued = queued->next_of_caller) {
+        int64_t resumed = is_on_stream(graph, queued) ? next_launch(graph, recording, queued) : INT64_MIN;
         if (resumed <= queued->call_end || !nearly_ended_by(queued, resumed))
             continue;
         struct tg_wait wait = tg_wait_begin(graph, queued->call_end);
@@ -163,12 +161,10 @@ static int by_time(const void *left, const void *right)
 static void list_boundaries(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                             uint32_t location, struct boundaries *boundaries)
 {
-    for (size_t i = 0; i < recording->slices.count; i++) {
-        const struct tg_slice *slice = &recording->slices.items[i];
-        if (recording->tracks.items[slice->track].location == location) {
-            TG_APPEND(*boundaries, (struct boundary){slice->start, computes(graph, slice)});
-            TG_APPEND(*boundaries, (struct boundary){slice->end});
-        }
+    for (const struct tg_slice *slice = tg_lists_of(recording, location).slices; slice;
+         slice = tg_next_slice(recording, slice)) {
+        TG_APPEND(*boundaries, (struct boundary){slice->start, computes(graph, slice)});
+        TG_APPEND(*boundaries, (struct boundary){slice->end});
     }
     TG_SORT(*boundaries, by_time);
 }
@@ -177,9 +173,9 @@ void tg_wait_for_workers(struct tg_job_graph *graph, const struct tg_rank_record
                          uint32_t location)
 {
     struct boundaries boundaries = {0};
-    for (size_t i = 0; i < recording->queued_slices.count; i++) {
-        const struct tg_queued_slice *queued = &recording->queued_slices.items[i];
-        if (queued->caller != location || is_on_stream(graph, queued))
+    for (const struct tg_queued_slice *queued = tg_lists_of(recording, location).queued_slices; queued;
+         queued = queued->next_of_caller) {
+        if (is_on_stream(graph, queued))
             continue;
         if (boundaries.count == 0)
             list_boundaries(graph, recording, location, &boundaries);

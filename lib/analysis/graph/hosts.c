@@ -45,9 +45,9 @@ static void find_waits(struct tg_graph_builder *builder, const struct tg_rank_re
                        uint32_t index)
 {
     struct tg_location *location = &builder->graph->locations.items[index];
-    for (const struct tg_slice *slice = recording->slices.items;
-         slice < recording->slices.items + recording->slices.count; slice++) {
-        if (recording->tracks.items[slice->track].location != index || slice->end < location->begin)
+    for (const struct tg_slice *slice = tg_lists_of(recording, index).slices; slice;
+         slice = tg_next_slice(recording, slice)) {
+        if (slice->end < location->begin)
             continue;
         location->end = TG_MAX(location->end, slice->end);
         struct tg_wait wait =
@@ -144,9 +144,9 @@ void tg_build_host(struct tg_graph_builder *builder, const struct tg_rank_record
     find_waits(builder, recording, location);
     struct host host = {builder->graph, &builder->graph->locations.items[location],
                         .operator_end = INT64_MIN};
-    for (const struct tg_slice *slice = recording->slices.items;
-         slice < recording->slices.items + recording->slices.count; slice++)
-        if (recording->tracks.items[slice->track].location == location && slice->end >= host.location->begin)
+    for (const struct tg_slice *slice = tg_lists_of(recording, location).slices; slice;
+         slice = tg_next_slice(recording, slice))
+        if (slice->end >= host.location->begin)
             enter(&host, slice);
     advance(&host, host.location->end);
     free(host.stack.open.items);

@@ -70,15 +70,14 @@ static uint32_t assign_tracks(struct tg_job_graph *graph, struct tg_rank_recordi
     return main_thread ? main_thread->location : TG_NOWHERE;
 }
 
-static void begin_together(struct tg_job_graph *graph, struct tg_rank_recording *recording,
-                           size_t first_location)
+static void begin_together(struct tg_job_graph *graph, struct tg_rank_recording *recording)
 {
     int64_t first = INT64_MAX;
     for (size_t i = 0; i < recording->tracks.count; i++)
         if (recording->tracks.items[i].location != TG_NOWHERE)
             first = TG_MIN(first, recording->tracks.items[i].first_start);
     recording->begin = TG_MAX(recording->begin, first);
-    for (size_t i = first_location; i < graph->locations.count; i++)
+    for (size_t i = recording->first_location; i < graph->locations.count; i++)
         graph->locations.items[i].begin = graph->locations.items[i].end = recording->begin;
 }
 
@@ -148,7 +147,6 @@ static void describe_tracks(const struct tg_job_graph *graph, struct tg_rank_rec
         track->slice_count++;
         track->has_steps |= slice->priority <= TG_PRIORITY_STEP;
         track->has_ranges |= slice->priority == TG_PRIORITY_RANGE;
-        track->synchronises |= slice->flags & TG_EVENT_SYNC;
         track->completes |= slice->completes;
         track->posts |= slice->endpoint_count > 0 && !slice->completes;
         track->serves_a_framework |=
@@ -161,14 +159,39 @@ static void describe_tracks(const struct tg_job_graph *graph, struct tg_rank_rec
     }
 }
 
+static void make_lists(const struct tg_job_graph *graph, struct tg_rank_recording *recording)
+{
+    recording->lists =
+        tg_allocate(graph->locations.count - recording->first_location, sizeof *recording->lists);
+    recording->gaps = tg_allocate(recording->slices.count, sizeof *recording->gaps);
+    for (size_t i = recording->slices.count; i-- > 0;) {
+        const struct tg_slice *slice = &recording->slices.items[i];
+        uint32_t location = recording->tracks.items[slice->track].location;
+        if (location == TG_NOWHERE)
+            continue;
+        struct tg_location_lists *lists = &recording->lists[location - recording->first_location];
+        recording->gaps[i] = lists->slices ? (uint32_t)(lists->slices - slice) : 0;
+        lists->slices = slice;
+    }
+    for (size_t i = recording->queued_slices.count; i-- > 0;) {
+        struct tg_queued_slice *queued = &recording->queued_slices.items[i];
+        if (queued->caller == TG_NOWHERE)
+            continue;
+        struct tg_location_lists *lists = &recording->lists[queued->caller - recording->first_location];
+        queued->next_of_caller = lists->queued_slices;
+        lists->queued_slices = queued;
+    }
+}
+
 void tg_assign_locations(struct tg_job_graph *graph, struct tg_rank_recording *recording)
 {
     struct tg_map calls = {0};
     index_calls(recording, &calls);
     describe_tracks(graph, recording, &calls);
-    size_t first_location = graph->locations.count;
+    recording->first_location = graph->locations.count;
     uint32_t main_location = assign_tracks(graph, recording);
-    begin_together(graph, recording, first_location);
+    begin_together(graph, recording);
     list_queued_slices(graph, recording, &calls, main_location);
+    make_lists(graph, recording);
     tg_map_free(&calls);
 }

@@ -43,6 +43,12 @@ static bool read_operations(struct reader *reader, const struct tg_item *item, s
     return matched;
 }
 
+static uint32_t add_name(struct reader *reader, const char *name)
+{
+    struct tg_family family;
+    return tg_names_add(&reader->recordings->names, tg_folded_name(reader->graph->folding, name, &family));
+}
+
 static void classify(struct reader *reader, const struct tg_item *item, struct tg_slice *slice, bool matched)
 {
     bool on_gpu = tg_is_gpu_work(slice->kind);
@@ -58,10 +64,9 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
              (slice->priority == TG_PRIORITY_STEP && tg_is_profiler_step(item->name)))
         slice->activity = TG_NO_ANNOTATION;
     else
-        slice->activity = tg_activity(tg_names_add(&reader->recordings->names, item->name),
-                                      communicates || polls ? TG_TRANSFER
-                                      : on_gpu              ? TG_GPU_WORK
-                                                            : TG_HOST_WORK);
+        slice->activity = tg_activity(add_name(reader, item->name), communicates || polls ? TG_TRANSFER
+                                                                    : on_gpu              ? TG_GPU_WORK
+                                                                                          : TG_HOST_WORK);
 }
 
 /* Returns the product of the sizes of the kernel's grid, or 1. */
@@ -135,7 +140,7 @@ static bool read_event(void *context, const struct tg_item *item)
         TG_LAST(recording->slices).end = TG_MAX(TG_LAST(recording->slices).end, slice.end);
     else
         TG_APPEND(recording->slices, slice);
-    return true;
+    return !tg_needs_folding(reader->graph->folding, &reader->recordings->names);
 }
 
 bool tg_read_recordings(const struct tg_job_graph *graph, const struct tg_selection *selection, int rank,
@@ -151,5 +156,7 @@ void tg_rank_recording_free(struct tg_rank_recording *recording)
     free(recording->tracks.items);
     free(recording->queued_slices.items);
     free(recording->by_end);
+    free(recording->lists);
+    free(recording->gaps);
     tg_map_free(&recording->track_index);
 }

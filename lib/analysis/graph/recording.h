@@ -35,7 +35,7 @@ struct tg_recorded_track {
     struct tg_track track;
     int64_t first_start;
     size_t slice_count;
-    bool has_steps, has_ranges, posts, completes, launches, synchronises;
+    bool has_steps, has_ranges, posts, completes, launches;
     bool serves_a_framework; /* It completes operations of a process group. */
     uint32_t location;
 };
@@ -46,6 +46,13 @@ struct tg_queued_slice {
     uint32_t location;
     uint32_t caller; /* The location that made the call, or TG_NOWHERE. */
     int64_t called_at, call_end;
+    const struct tg_queued_slice *next_of_caller;
+};
+
+/* A rank may have a location for each of thousands of short-lived threads, so each has its own lists. */
+struct tg_location_lists {
+    const struct tg_slice *slices;
+    const struct tg_queued_slice *queued_slices; /* Those that it has asked for. */
 };
 
 struct tg_rank_recording {
@@ -56,9 +63,12 @@ struct tg_rank_recording {
     TG_ARRAY(struct tg_recorded_track) tracks;
     struct tg_map track_index;
 
-    /* locations.c fills these two. */
+    /* locations.c fills the rest. */
     TG_ARRAY(struct tg_queued_slice) queued_slices; /* They are sorted by start. */
     const struct tg_queued_slice **by_end;
+    size_t first_location;
+    struct tg_location_lists *lists; /* The index counts from `first_location`. */
+    uint32_t *gaps; /* By slice: how much later its location's next slice lies in `slices`, or 0. */
 };
 
 /* Several ranks are read at once, so each has a table of names of its own until it is added to the graph. */
@@ -67,11 +77,25 @@ struct tg_rank_recordings {
     struct tg_names names;
 };
 
-/* Returns false, with a message, for a damaged trace. It does not change the graph, so threads may share
- * that. */
+/* Returns false, with a message, for a damaged trace, and without one if the names need folding. It does not
+ * change the graph, so threads may share that. */
 bool tg_read_recordings(const struct tg_job_graph *graph, const struct tg_selection *selection, int rank,
                         struct tg_rank_recordings *recordings);
 void tg_rank_recording_free(struct tg_rank_recording *recording);
+
+static inline struct tg_location_lists tg_lists_of(const struct tg_rank_recording *recording,
+                                                   uint32_t location)
+{
+    return recording->lists[location - recording->first_location];
+}
+
+/* Returns the next slice of the same location, or NULL. */
+static inline const struct tg_slice *tg_next_slice(const struct tg_rank_recording *recording,
+                                                   const struct tg_slice *slice)
+{
+    uint32_t gap = recording->gaps[slice - recording->slices.items];
+    return gap ? slice + gap : NULL;
+}
 
 static inline const struct tg_endpoint *tg_endpoint_in(const struct tg_job_graph *graph,
                                                        const struct tg_slice *slice, uint32_t index)

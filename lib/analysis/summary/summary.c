@@ -74,8 +74,13 @@ static bool read_event(void *context, const struct tg_item *item)
         return true;
     struct tg_tally *tally = &reader->summary->tallies[list];
     struct known_name *known = &reader->known[item->event->name % KNOWN_NAMES];
-    if (known->row != item->row || known->in_batch != item->event->name || known->list != list)
-        *known = (struct known_name){item->row, item->event->name, tg_tally_name(tally, item->name), list};
+    if (known->row != item->row || known->in_batch != item->event->name || known->list != list) {
+        struct tg_family family;
+        const char *name = tg_folded_name(&reader->summary->folding, item->name, &family);
+        *known = (struct known_name){item->row, item->event->name, tg_tally_name(tally, name), list};
+        if (tg_needs_folding(&reader->summary->folding, &tally->names))
+            return false;
+    }
     tg_tally_add(tally, known->in_tally, item->event->duration);
     return true;
 }
@@ -142,12 +147,34 @@ static bool add_collectives(struct tg_summary *summary, const struct tg_trace *t
     return matched;
 }
 
-bool tg_summarise(struct tg_summary *summary, const struct tg_trace *trace,
-                  const struct tg_selection *selection)
+static bool read_ranks(struct tg_summary *summary, const struct tg_trace *trace,
+                       const struct tg_selection *selection)
 {
     for (int rank = 0; rank < trace->world_size; rank++)
         if (tg_selects_rank(trace, selection, rank) && !read_rank(summary, trace, selection, rank))
             return false;
+    return true;
+}
+
+static bool has_too_many_names(const struct tg_summary *summary)
+{
+    for (int list = 0; list < TG_TOP_LIST_COUNT; list++)
+        if (tg_needs_folding(&summary->folding, &summary->tallies[list].names))
+            return true;
+    return false;
+}
+
+bool tg_summarise(struct tg_summary *summary, const struct tg_trace *trace,
+                  const struct tg_selection *selection)
+{
+    bool read = read_ranks(summary, trace, selection);
+    if (has_too_many_names(summary)) {
+        tg_summary_free(summary);
+        *summary = (struct tg_summary){0};
+        read = tg_choose_names(&summary->folding, trace, selection) && read_ranks(summary, trace, selection);
+    }
+    if (!read)
+        return false;
     for (int list = 0; list < TG_TOP_LIST_COUNT; list++) {
         summary->totals.top[list] = tg_tally_end_job(&summary->tallies[list]);
         tg_tally_name_rows(&summary->tallies[list], &summary->totals.top[list]);
@@ -178,4 +205,5 @@ void tg_summary_free(struct tg_summary *summary)
     free(summary->ranks.items);
     free(summary->step_times.items);
     free(summary->steps.items);
+    tg_folding_free(&summary->folding);
 }

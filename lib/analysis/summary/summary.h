@@ -11,6 +11,7 @@
 #ifndef TG_ANALYSIS_SUMMARY_SUMMARY_H
 #define TG_ANALYSIS_SUMMARY_SUMMARY_H
 
+#include "analysis/folding.h"
 #include "analysis/summary/collectives.h"
 #include "analysis/summary/gpu_time.h"
 #include "analysis/summary/memory.h"
@@ -63,6 +64,7 @@ struct tg_summary {
     int64_t gpu[TG_GPU_FIGURE_COUNT]; /* the sums over those ranks */
     struct tg_durations launch_delays;
     struct tg_tally tallies[TG_TOP_LIST_COUNT];
+    struct tg_folding folding;
 };
 
 /* Takes a zeroed struct, which needs tg_summary_free even after a failure. */

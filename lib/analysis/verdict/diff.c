@@ -38,7 +38,8 @@ static bool add_event(void *context, const struct tg_item *item)
     enum tg_diff_table table = table_of(comparer, item);
     if (table == TG_DIFF_TABLE_COUNT)
         return true;
-    uint32_t name = tg_names_add(&diff->names, item->name);
+    struct tg_family family;
+    uint32_t name = tg_names_add(&diff->names, tg_folded_name(&diff->folding, item->name, &family));
     uint64_t *entry = tg_map_add(&comparer->row_index, (uint64_t)name * TG_DIFF_TABLE_COUNT + table);
     if (*entry == 0) {
         *entry = TG_APPEND(diff->tables[table], (struct tg_difference){name, .rank = TG_NONE}) + 1;
@@ -122,6 +123,11 @@ bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2]
     if (!tg_find_stragglers(&diff->analyses[0], traces[0], selection, resources) ||
         !tg_find_stragglers(&diff->analyses[1], traces[1], selection, resources))
         return false;
+    /* A name must be folded alike in both traces. */
+    if ((diff->analyses[0].folding.folds || diff->analyses[1].folding.folds) &&
+        !(tg_choose_names(&diff->folding, traces[0], selection) &&
+          tg_choose_names(&diff->folding, traces[1], selection)))
+        return false;
     diff->per_step = diff->analyses[0].step_count > 0 && diff->analyses[1].step_count > 0;
     diff->length.rank = diff->wait.rank = TG_NONE;
     for (int which = 0; which < 2; which++)
@@ -153,6 +159,7 @@ void tg_diff_free(struct tg_diff *diff)
         free(diff->tables[table].items);
     free(diff->waits.items);
     tg_names_free(&diff->names);
+    tg_folding_free(&diff->folding);
     tg_stragglers_free(&diff->analyses[0]);
     tg_stragglers_free(&diff->analyses[1]);
 }

@@ -25,6 +25,7 @@ struct tg_diff {
     struct tg_stragglers analyses[2];
     bool per_step;
     struct tg_difference length, wait; /* of a step, or of the recording */
+    struct tg_folding folding;
     struct tg_names names;
     TG_ARRAY(struct tg_difference) tables[TG_DIFF_TABLE_COUNT]; /* the largest change first */
     TG_ARRAY(struct tg_difference) waits;                       /* one for each rank that is in both traces */

@@ -69,8 +69,38 @@ static void add_section(struct tg_sections *sections, size_t first, size_t end)
     TG_APPEND(sections->bounds, bounds);
 }
 
+static bool has_communication(const struct tg_periods *periods)
+{
+    return periods->extents.count > 0 && periods->extents.items->first <= TG_LAST(periods->extents).end;
+}
+
+/* A trace without communication has no periods to cut at. The batches of its largest rank stand in. */
+static void cut_at_batches(struct tg_sections *sections)
+{
+    const struct tg_trace *trace = sections->trace;
+    int largest = TG_NONE;
+    for (int rank = 0; rank < trace->world_size; rank++)
+        if (tg_selects_rank(trace, &sections->selection, rank) &&
+            (largest == TG_NONE || trace->ranks[rank].batch_count > trace->ranks[largest].batch_count))
+            largest = rank;
+    TG_ARRAY(int64_t) ends = {0};
+    for (size_t i = 0; largest != TG_NONE && i < trace->ranks[largest].batch_count; i++) {
+        const struct tg_batch_row *row = &trace->ranks[largest].batches[i];
+        if (row->count[TG_EVENTS] > 0)
+            TG_APPEND(ends, tg_trace_align(trace, largest, row->last_end + row->shift));
+    }
+    TG_SORT(ends, tg_compare_int64);
+    sections->periods->extents.count = 0;
+    for (size_t i = 1; i < ends.count; i++)
+        if (ends.items[i] > ends.items[i - 1])
+            TG_APPEND(sections->periods->extents, (struct tg_interval){ends.items[i - 1], ends.items[i]});
+    free(ends.items);
+}
+
 void tg_sections_plan(struct tg_sections *sections, int64_t memory)
 {
+    if (!has_communication(sections->periods))
+        cut_at_batches(sections);
     size_t periods = sections->periods->extents.count, first = 0;
     double total = 0, sum = 0, *bytes = periods > 0 ? weigh_periods(sections, &total) : NULL;
     if (bytes && total > (double)memory) {
@@ -113,8 +143,8 @@ bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map 
     struct tg_selection selection = sections->selection;
     selection.times = bounds.loaded;
     sections->matching.counted = bounds.owned;
-    sections->graph =
-        (struct tg_job_graph){sections->trace, &sections->matching, bounds.owned, .names = sections->names};
+    sections->graph = (struct tg_job_graph){sections->trace, &sections->matching, bounds.owned,
+                                            .names = sections->names, .folding = sections->folding};
     if (!tg_match_trace(&sections->matching, sections->trace, &selection) ||
         !tg_job_graph_build(&sections->graph, &selection, &sections->team))
         return false;

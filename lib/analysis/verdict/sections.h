@@ -22,6 +22,7 @@ struct tg_sections {
     struct tg_selection selection;
     struct tg_team team;
     struct tg_names *names;
+    const struct tg_folding *folding;
     struct tg_periods *periods;
     TG_ARRAY(struct tg_section_bounds) bounds; /* in the order of time */
 

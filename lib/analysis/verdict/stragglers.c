@@ -70,19 +70,34 @@ static void list_sums(struct tg_stragglers *result)
     result->step_count = table->periods.are_steps ? table->periods.numbers.count - 1 : 0;
 }
 
-bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
-                        const struct tg_selection *selection, struct tg_resources resources)
+static bool fill_table(struct tg_stragglers *result, const struct tg_trace *trace,
+                       const struct tg_selection *selection, struct tg_resources resources)
 {
-    const struct tg_parameters *parameters = &tg_default_parameters;
     struct tg_activity_table *table = &result->table;
     result->trace = trace;
     tg_table_begin(table, trace, selection);
     if (!tg_find_periods(&table->periods, trace, selection))
         return false;
-    result->sections = (struct tg_sections){trace, *selection, tg_team_of_threads(resources.threads),
-                                            &table->names, &table->periods};
+    result->sections =
+        (struct tg_sections){trace,         *selection,       tg_team_of_threads(resources.threads),
+                             &table->names, &result->folding, &table->periods};
     tg_sections_plan(&result->sections, resources.memory > 0 ? resources.memory : DEFAULT_MEMORY);
-    if (!tg_tabulate(table, &result->sections))
+    return tg_tabulate(table, &result->sections);
+}
+
+bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
+                        const struct tg_selection *selection, struct tg_resources resources)
+{
+    const struct tg_parameters *parameters = &tg_default_parameters;
+    struct tg_activity_table *table = &result->table;
+    bool filled = fill_table(result, trace, selection, resources);
+    if (result->sections.graph.has_too_many_names) {
+        tg_stragglers_free(result);
+        *result = (struct tg_stragglers){0};
+        filled = tg_choose_names(&result->folding, trace, selection) &&
+                 fill_table(result, trace, selection, resources);
+    }
+    if (!filled)
         return false;
     list_sums(result);
     tg_find_peers(&result->peers, table);
@@ -104,4 +119,5 @@ void tg_stragglers_free(struct tg_stragglers *result)
     free(result->ranks.items);
     free(result->critical_path.items);
     free(result->waits.items);
+    tg_folding_free(&result->folding);
 }

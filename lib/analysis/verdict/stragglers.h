@@ -36,6 +36,7 @@ struct tg_waiting_pair {
 
 struct tg_stragglers {
     const struct tg_trace *trace;
+    struct tg_folding folding;
     struct tg_activity_table table;
     struct tg_peers peers;
     struct tg_sections sections;

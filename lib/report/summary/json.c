@@ -1,3 +1,4 @@
+#include "report/folding_note.h"
 #include "report/summary/output.h"
 
 #define FIGURE_KEY(enumerator, key) key,
@@ -162,5 +163,6 @@ void tg_write_summary(struct tg_json *json, const struct tg_summary *summary)
         write_rank(json, summary, &summary->ranks.items[i]);
     tg_json_close(json, ']');
     write_job(json, summary);
+    tg_write_folding(json, &summary->folding);
     tg_json_close(json, '}');
 }

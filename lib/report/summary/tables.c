@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/duration.h"
+#include "report/folding_note.h"
 #include "report/summary/output.h"
 
 #define HEADING(enumerator, key, heading) heading,
@@ -296,6 +297,7 @@ void tg_print_summary(const struct tg_summary *summary)
     printed |= print_collectives(&summary->totals.collectives, summary->ranks.count);
     for (int list = 0; list < TG_TOP_LIST_COUNT; list++)
         printed |= print_top_list(titles[list], &summary->totals.top[list], summary->ranks.count);
+    tg_print_folding(stdout, &summary->folding);
     if (!printed)
         puts("There is nothing to sum up: the selection has no range, call or GPU work.");
 }
