@@ -11,6 +11,7 @@ enum {
     MAX_OPEN_BATCHES = 64,
     /* The names of threads are in every checkpoint, so no more than this many are kept without need. */
     MAX_SPARE_NAMES = 4096,
+    EVENTS_IN_AN_AGE = 1 << 17,
 };
 
 bool tg_packer_open(struct tg_packer *packer, struct tg_control *control)
@@ -134,6 +135,16 @@ static void swap_storage(struct tg_batch *a, struct tg_batch *b)
     a->events.count = a->operations.count = b->events.count = b->operations.count = 0;
 }
 
+static void count_age(struct tg_packer *packer, const struct tg_batch *batch)
+{
+    packer->events_in_age += batch->events.count;
+    if (packer->events_in_age < EVENTS_IN_AN_AGE)
+        return;
+    packer->events_in_age = 0;
+    packer->old_before = packer->age_began;
+    packer->age_began = TG_LAST(batch->events).start;
+}
+
 /* Writes the batch and the notes as one packet, and empties the batch. */
 static void write_packet(struct tg_packer *packer, int32_t window, struct tg_batch *batch, bool final)
 {
@@ -146,6 +157,7 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
                                .shift = control->gather.ahead_of_root};
     packer->has_news = true;
     control->agent.heartbeat++;
+    count_age(packer, batch);
     name_tracks(packer, batch);
     if (batch->events.count > 0 && is_backlog_full(packer)) {
         drop(packer, batch, TG_DROP_SPOOL_LIMIT);
@@ -183,7 +195,7 @@ static void write_batches(struct tg_packer *packer)
     forget_ended_threads(packer);
 }
 
-struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step)
+static inline struct tg_batch *batch_for(struct tg_packer *packer, uint64_t window_step, bool is_old)
 {
     bool whole_run = packer->control->capture.is_continuous;
     int32_t window = whole_run ? packer->progress.current_window
@@ -193,7 +205,7 @@ struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step)
     packer->progress.events_in_current_window++;
     for (size_t i = packer->batches.count; i > 0; i--) {
         struct tg_window_batch *open = &packer->batches.items[i - 1];
-        if (open->window != window)
+        if (open->window != window || open->is_for_old_ranges != is_old)
             continue;
         if (tg_batch_is_full(&open->batch))
             write_packet(packer, window, &open->batch, false);
@@ -203,9 +215,19 @@ struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step)
     }
     if (packer->batches.count == MAX_OPEN_BATCHES)
         write_batches(packer);
-    TG_APPEND(packer->batches, (struct tg_window_batch){.window = window});
+    TG_APPEND(packer->batches, (struct tg_window_batch){.window = window, .is_for_old_ranges = is_old});
     swap_storage(&TG_LAST(packer->batches).batch, &packer->spare);
     return &TG_LAST(packer->batches).batch;
+}
+
+struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step)
+{
+    return batch_for(packer, window_step, false);
+}
+
+struct tg_batch *tg_packer_batch_of_range(struct tg_packer *packer, uint64_t window_step, int64_t start)
+{
+    return batch_for(packer, window_step, start < packer->old_before);
 }
 
 void tg_packer_ship(struct tg_packer *packer, bool final)

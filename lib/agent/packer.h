@@ -11,6 +11,7 @@
 
 struct tg_window_batch {
     int32_t window;
+    bool is_for_old_ranges;
     struct tg_batch batch;
 };
 
@@ -35,6 +36,9 @@ struct tg_packer {
     TG_ARRAY(struct tg_window_batch) batches;
     struct tg_batch spare; /* It is empty, but has the storage of an earlier batch. */
     struct tg_bytes packet;
+    /* An age is a fixed number of events. A range is old if it began before the previous age. */
+    size_t events_in_age;
+    int64_t age_began, old_before;
     struct tg_batch of_ended_trace; /* It swallows events that come after their trace has ended. */
     TG_ARRAY(struct tg_device_note) devices;
     struct tg_names thread_names;
@@ -60,6 +64,10 @@ void tg_packer_begin_trace(struct tg_packer *packer);
 
 /* Returns the batch for one more event at this window_step. It is valid until the next call. */
 struct tg_batch *tg_packer_batch(struct tg_packer *packer, uint64_t window_step);
+
+/* The same for a range that began at `start`. Old ranges get batches of their own: a reader must load a batch
+ * at its earliest start, and would hold it until it reached the rest. */
+struct tg_batch *tg_packer_batch_of_range(struct tg_packer *packer, uint64_t window_step, int64_t start);
 
 /* A name that the program has `chosen` is never replaced by one that the system gives. */
 void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t thread, const char *name,
