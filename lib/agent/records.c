@@ -209,7 +209,7 @@ static void add_labelled(struct tg_batch *batch, struct tg_event event, const st
 void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_extent extent,
                   const struct tg_boundary_record *begin)
 {
-    struct tg_batch *batch = tg_packer_batch(packer, context->window_step);
+    struct tg_batch *batch = tg_packer_batch_of_range(packer, context->window_step, extent.start);
     struct tg_event event = {.start = extent.start,
                              .duration = extent.duration,
                              .step = tg_step_of(context->window_step),
