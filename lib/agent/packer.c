@@ -138,7 +138,7 @@ static void swap_storage(struct tg_batch *a, struct tg_batch *b)
 static void count_age(struct tg_packer *packer, const struct tg_batch *batch)
 {
     packer->events_in_age += batch->events.count;
-    if (packer->events_in_age < EVENTS_IN_AN_AGE)
+    if (batch->events.count == 0 || packer->events_in_age < EVENTS_IN_AN_AGE)
         return;
     packer->events_in_age = 0;
     packer->old_before = packer->age_began;

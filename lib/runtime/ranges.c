@@ -73,9 +73,10 @@ static int lose_range(struct tg_thread *thread, bool keep)
     return -1;
 }
 
+/* It has none while any range is open beyond it. */
 static inline bool stack_has_room(const struct tg_thread *thread)
 {
-    return thread->stack.count < thread->stack.capacity && !thread->beyond_stack;
+    return thread->stack.count < thread->stack.capacity;
 }
 
 static bool grow_stack(struct tg_thread *thread)
@@ -248,6 +249,8 @@ __attribute__((noinline)) static int pop(const void *domain)
     int depth = range->depth;
     thread->live->depth = (uint32_t)--thread->stack.count;
     thread->live->moves++;
+    if (!TG_LIKELY(!thread->beyond_stack))
+        thread->stack.capacity = thread->stack.count; /* This spares each push a second test. */
     if (!TG_LIKELY(range == thread->stack.items + thread->stack.count))
         close_gap(thread, (size_t)(range - thread->stack.items));
     if (!TG_LIKELY(step == TG_NONE))

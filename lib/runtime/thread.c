@@ -13,9 +13,12 @@ static pthread_key_t thread_key;
 
 static void release_live_thread(struct tg_thread *thread)
 {
-    if (thread->live_index != TG_NONE)
-        *tg_live_mapped_entry(thread->view, (unsigned)thread->live_index).owner = 0;
-    else if (thread->view)
+    if (!thread->view)
+        return;
+    _Atomic pid_t *owner = tg_live_mapped_entry(thread->view, (unsigned)thread->live_index).owner;
+    if (owner)
+        *owner = 0;
+    else
         thread->view->control->live_state.unseen_threads--;
 }
 
@@ -74,10 +77,11 @@ static void take_live_thread(struct tg_thread *thread, struct tg_control *contro
 {
     struct tg_live_view *view = view_of(control);
     int index = view ? tg_live_claim_thread(view) : TG_NONE;
-    struct tg_live_thread *live =
-        index == TG_NONE ? &tg_spare_live_thread : tg_live_mapped_entry(view, (unsigned)index).live;
-    if (index == TG_NONE)
+    struct tg_live_thread *live = view ? tg_live_mapped_entry(view, (unsigned)index).live : NULL;
+    if (!live) {
+        live = &tg_spare_live_thread;
         control->live_state.unseen_threads++;
+    }
     for (size_t i = 0; index != TG_NONE && i < TG_MIN(thread->stack.count, TG_LIVE_RANGES); i++)
         tg_copy_text(live->ranges[i], TG_LIVE_NAME_SIZE,
                      thread->live_index == TG_NONE ? "" : thread->live->ranges[i]);

@@ -10,7 +10,7 @@
 #include "runtime/spool.h"
 #include "runtime/stamp.h"
 
-/* A push or a pop may search the whole stack for its domain, so the stack takes only this many ranges. */
+/* A push or a pop may search the whole stack for its domain, so the stack stops growing at this depth. */
 enum {
     TG_STACK_DEPTH = 64
 };

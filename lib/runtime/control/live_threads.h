@@ -24,7 +24,7 @@ struct tg_live_entry {
 /* Returns how many entries the rank has now, free or taken. */
 int tg_live_entry_count(const struct tg_live_view *view);
 
-/* Returns the entry if the view has mapped its page. It makes no system call. */
+/* Returns the entry if the view has mapped its page, and none for TG_NONE. It makes no system call. */
 static inline struct tg_live_entry tg_live_mapped_entry(const struct tg_live_view *view, unsigned index)
 {
     struct tg_live_page *page = index < TG_LIVE_PAGE_THREADS ? &view->control->live_state.first_page
