@@ -1,13 +1,15 @@
 """`hang`, on jobs that really are stuck."""
 
+import ctypes
 import json
 import os
 import random
 import re
 import stat
+from contextlib import contextmanager, nullcontext
 
 import pytest
-from harness import PROGRAMS, messages, script, traced, wait_until
+from harness import PROGRAMS, messages, script, stopped, traced, wait_until
 
 NO_WINDOW = "--step-range step --steps 1000:1001"
 NCCL = PROGRAMS / "doubles/libnccl.so.2"
@@ -289,3 +291,62 @@ def test_a_link_in_the_folders_place_is_not_followed(job):
     (job.folder / "on").touch()
     assert sum("cannot save" in line for line in messages(job.finish(process))) == 1
     assert not any(elsewhere.iterdir())
+
+
+@pytest.mark.parametrize("idle", [128, 1200])
+def test_a_thread_that_starts_after_a_large_pool_is_seen(job, idle):
+    start(job, [PROGRAMS / "excess-mpi", "pool", idle], ranks=2)
+    found = hang(job)
+    assert gist(found) == ("MPI_Allreduce", [0], [1]) and found["sees_all"]
+    assert places(found) == {0: ([], "MPI_Allreduce"), 1: (["data_load"], None)}
+    assert [len(rank["threads"]) for rank in found["ranks"]] == [idle + 1] * 2
+    assert f" and {idle - 1} more: await_task\n" in job.tool("hang trace.h5").stdout
+
+
+def test_threads_that_find_no_room_forbid_an_all_clear(job):
+    """The limit on a file's size leaves room for four pages of 96 threads, besides the control block's."""
+    start(job, [PROGRAMS / "excess-mpi", "cramped", 500], ranks=2)
+    found = hang(job)
+    assert (found["operation"], found["sees_all"]) == (None, False)
+    assert [rank["unseen_threads"] for rank in found["ranks"]] == [22, 22]
+    first, second = job.tool("hang trace.h5").stdout.splitlines()[:2]
+    assert first.startswith("No stuck MPI or NCCL operation is in sight")
+    assert second == "Not all can be seen: up to 44 of the threads of ranks 0-1 are hidden."
+
+
+def test_communicators_that_find_no_room_are_told(job):
+    found = stuck(job, "crowded", ranks=3)
+    assert not found["sees_all"] and all(rank["unseen_communicators"] > 0 for rank in found["ranks"])
+    assert "of the communicators of ranks 0-2 are hidden" in job.tool("hang trace.h5").stdout
+
+
+@contextmanager
+def debugged(process):
+    """Stops the process's main thread as a debugger does."""
+    ptrace, attach, detach = ctypes.CDLL(None).ptrace, 16, 17
+    assert ptrace(attach, process, 0, 0) == 0
+    os.waitpid(process, 0)
+    try:
+        yield
+    finally:
+        ptrace(detach, process, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "freeze, with_agent, cause",
+    [(stopped, False, "signal"), (debugged, False, "debugger"), (stopped, True, "no_answer")],
+)
+def test_a_rank_that_is_frozen_inside_a_call(job, freeze, with_agent, cause):
+    start(job, [PROGRAMS / "excess-mpi", "late", 1 << 20], ranks=2)
+    wait_until(lambda: gist(hang(job)) == ("MPI_Allreduce", [1], [0]), "rank 1 to enter the call")
+    with freeze(job.announced("stuck", 1)), stopped(job.agents()[1]) if with_agent else nullcontext():
+        (job.folder / "go").touch()
+        found = wait_until(lambda: (found := hang(job))["operation"] and found, "rank 0 to wait")
+        assert gist(found) == ("MPI_Allreduce", [0], []) and found["frozen_ranks"] == found["culprits"] == [1]
+        assert {rank["rank"]: rank["frozen"] for rank in found["ranks"]} == {0: None, 1: cause}
+        if not with_agent:
+            lines = job.tool("hang trace.h5").stdout.splitlines()
+            assert (lines[0], lines[3]) == (
+                f"Frozen: rank 1, stopped by a {cause}.",
+                "  came, but frozen: rank 1",
+            )
