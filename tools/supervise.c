@@ -1,5 +1,6 @@
 #include "supervise.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ struct witness {
 
 /* Slurm signals a job's processes one after another. */
 #define WITNESS_TIMEOUT (20 * TG_MILLISECOND)
+#define ANSWER_TIMEOUT_MS 2000
 
 static bool die_with_parent(pid_t parent)
 {
@@ -61,8 +63,13 @@ static struct witness start_witness(void)
 static bool has_seen(struct witness witness, int number)
 {
     bool seen = false;
-    return send(witness.socket, &number, sizeof number, MSG_NOSIGNAL) == sizeof number &&
-           read(witness.socket, &seen, sizeof seen) == sizeof seen && seen;
+    struct pollfd answer = {witness.socket, POLLIN};
+    if (send(witness.socket, &number, sizeof number, MSG_NOSIGNAL) != sizeof number)
+        return false;
+    /* A witness that has been stopped is not asked again, since its late answer would be to this question. */
+    if (poll(&answer, 1, ANSWER_TIMEOUT_MS) == 0)
+        shutdown(witness.socket, SHUT_RDWR);
+    return read(witness.socket, &seen, sizeof seen) == sizeof seen && seen;
 }
 
 static void dismiss(struct witness witness)

@@ -159,9 +159,10 @@ bool tg_agent_end(struct tg_agent *agent)
     tg_agent_attend(agent);
     if (!agent->works_for_merge)
         tg_report_losses(control);
-    control->agent.finished = true;
-    tg_agent_show_life(agent);
+    /* The folder goes first, since the launcher may kill this process as soon as the owner has ended. */
     if (saved)
         tg_manifest_remove(control->setup.folder.text);
+    control->agent.finished = true;
+    tg_agent_show_life(agent);
     return saved;
 }

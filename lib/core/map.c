@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/array.h"
+#include "core/pool.h"
 
 uint64_t tg_hash_bytes(uint64_t hash, const void *data, size_t size)
 {
@@ -44,14 +45,16 @@ uint64_t *tg_map_find(const struct tg_map *map, uint64_t key)
 
 static bool enlarge(struct tg_map *map)
 {
-    struct tg_map larger = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
-    larger.slots = calloc(larger.capacity, sizeof *larger.slots);
+    struct tg_map larger = {
+        .count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16, .is_pooled = map->is_pooled};
+    larger.slots = map->is_pooled ? tg_pool_allocate(larger.capacity * sizeof *larger.slots)
+                                  : calloc(larger.capacity, sizeof *larger.slots);
     if (!larger.slots)
         return false;
     for (size_t i = 0; i < map->capacity; i++)
         if (map->slots[i].used)
             *probe(&larger, map->slots[i].key) = map->slots[i];
-    free(map->slots);
+    tg_map_free(map);
     *map = larger;
     return true;
 }
@@ -104,6 +107,9 @@ void tg_map_clear(struct tg_map *map)
 
 void tg_map_free(struct tg_map *map)
 {
-    free(map->slots);
+    if (map->is_pooled)
+        tg_pool_free(map->slots);
+    else
+        free(map->slots);
     *map = (struct tg_map){0};
 }

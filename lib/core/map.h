@@ -17,6 +17,7 @@ struct tg_map_slot {
 struct tg_map {
     struct tg_map_slot *slots;
     size_t count, capacity;
+    bool is_pooled; /* The recorder sets this before the first key, since it cannot call malloc (pool.h). */
 };
 
 static inline uint64_t tg_hash_mix(uint64_t hash, uint64_t value)

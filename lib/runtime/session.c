@@ -11,6 +11,7 @@
 #include "runtime/control/control_file.h"
 #include "runtime/control/helpers.h"
 #include "runtime/control/injection.h"
+#include "runtime/control/live_threads.h"
 #include "runtime/control/reentry.h"
 #include "runtime/control/windows.h"
 #include "runtime/members.h"
@@ -160,6 +161,7 @@ static struct tg_control *create_rank(const struct tg_settings *settings, struct
         return NULL;
     if (nested) {
         supersede(run_control);
+        tg_helpers_adopt(run_control, control);
         control->setup.is_under_run = control->setup.is_nested = true;
         control->setup.run_settings = run_control->setup.run_settings;
     }
@@ -217,7 +219,7 @@ static void enter(struct tg_control *control)
 {
     struct tg_launch launch = tg_launch_detect();
     run_control = control->setup.is_under_run ? control : NULL;
-    tg_live_release_own(&control->live_state);
+    tg_live_release_own(control);
     if (!is_another_rank(control, launch))
         attach(control);
     else if (launch.offers_mpi)

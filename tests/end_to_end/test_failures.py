@@ -59,6 +59,15 @@ def test_a_signal_arrives_once(job, send, prefix):
     assert job.finish(process).stdout == "caught 1\n"
 
 
+def test_a_stopped_witness_does_not_keep_a_signal_from_the_program(job):
+    process = job.start(traced(script("announce pid await never", "script")))
+    job.announced("pid", 0)
+    wait_until(lambda: len(children_of(process.pid)) == 3, "the witnesses")
+    os.kill(children_of(process.pid)[1], signal.SIGSTOP)
+    process.terminate()
+    job.finish(process, status=-signal.SIGTERM)
+
+
 def test_a_rank_that_skips_mpi_init_fails_the_job_as_it_would_untraced(job):
     command = f"[ $OMPI_COMM_WORLD_RANK = 1 ] || {PROGRAMS / 'script-mpi'} init barrier finalize"
     result = job.run(["sh", "-c", command], ranks=2, status=1)
@@ -127,10 +136,10 @@ def test_a_rank_that_can_write_no_file_still_joins_the_gather(job):
     limited = ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || ulimit -S -f 100; exec "$@"', "sh"]
     unlimited = ["sh", "-c", 'ulimit -S -f unlimited; exec "$@"', "sh"]
     result = job.execute(
-        ["mpirun", "-n", 2, *limited, *traced([*unlimited, *script("init barrier finalize")])]
+        ["mpirun", "-n", 2, *limited, *traced([*unlimited, *script("init step barrier finalize")])]
     )
     (message,) = messages(result)
-    assert "rank 1: cannot spool" in message and job.counts() == {(0, "MPI_Barrier"): 1}
+    assert "rank 1: cannot spool" in message and job.counts() == {(0, "MPI_Barrier"): 1, (0, "step 0"): 1}
     assert not job.info()["complete"]
 
 

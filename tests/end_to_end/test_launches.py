@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, TRACEGATHER, messages, script, traced
@@ -103,6 +104,17 @@ def test_two_processes_that_both_think_they_are_rank_0_keep_their_events(job):
     for process in [job.start(traced(script("mark m", "script")), RANK=0, WORLD_SIZE=2) for _ in range(2)]:
         job.finish(process)
     assert [job.info(name)["events"] for name in job.files()] == [1, 1]
+
+
+def test_run_outlasts_the_agents_of_the_ranks_that_its_program_started(job):
+    """Slurm kills all that is left when `run` ends, which is at once after torchrun has lost its ranks."""
+    rank = shlex.join(map(str, script("repeat 4 [ noise 4000000 ] mark last raise 9", "script")))
+    launcher = f"export WORLD_SIZE=2; RANK=0 {rank} & RANK=1 {rank}; wait; exit 1"
+    step_end = [sys.executable, Path(__file__).with_name("step_end.py")]
+    job.execute([*step_end, *traced(["sh", "-c", launcher])], status=1)
+    assert not any(job.spool.iterdir())
+    job.tool("merge trace.h5")
+    assert (job.info()["events"], job.info()["complete"]) == (10, True)
 
 
 SPAWN = """

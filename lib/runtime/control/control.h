@@ -64,7 +64,8 @@
 #define TG_FILE_AGENT "agent"            /* It is locked while the agent lives. */
 #define TG_FILE_PROXY "proxy"            /* It is locked while the proxy lives. */
 #define TG_FILE_CHECKPOINT "checkpoint." /* 0 or 1 follows. */
-#define TG_FILE_MIRROR "mirror"          /* It is the agent's copy of a control block that is in no file. */
+#define TG_FILE_NESTED "nested." /* It links to the spool folder of a rank that has superseded this one. */
+#define TG_FILE_MIRROR "mirror"  /* It is the agent's copy of a control block that is in no file. */
 
 /* Why events may be lost: X(enumerator, the reason that the trace stores). */
 #define TG_DROP_REASONS(X) \

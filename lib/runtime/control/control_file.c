@@ -16,7 +16,7 @@
 #include "runtime/control/windows.h"
 
 /* The size of a mutex differs between processors. */
-_Static_assert(sizeof(struct tg_control) - sizeof(pthread_mutex_t) == 1906792 && TG_CONTROL_VERSION == 2,
+_Static_assert(sizeof(struct tg_control) - sizeof(pthread_mutex_t) == 1906808 && TG_CONTROL_VERSION == 2,
                "the control block's layout has changed: raise TG_CONTROL_VERSION, put the new size here, and "
                "convert the released layout as agent/recovery/format_1.c does");
 
@@ -245,7 +245,8 @@ static struct tg_control *open_in_folder(const char *folder, bool shows_attachme
 
 static struct tg_control *open_named(const char *name, bool shows_attachment)
 {
-    static const struct tg_settings no_settings;
+    /* A schedule of no steps cannot be followed, so nothing but the API may open a window. */
+    static const struct tg_settings no_settings = {.capture = TG_CAPTURE_API};
     if (strcmp(name, TG_NO_FOLDER) == 0)
         return initialise(map_control(-1), &no_settings, tg_launch_detect());
     return is_segment(name) ? open_segment(name) : open_in_folder(name, shows_attachment);

@@ -1,5 +1,6 @@
 #include "runtime/control/helpers.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -10,6 +11,7 @@
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "runtime/control/control_file.h"
 #include "runtime/control/losses.h"
 #include "runtime/control/windows.h"
 
@@ -202,8 +204,33 @@ static bool proxy_died_in_mpi(const struct tg_control *control)
     return !control->gather.proxy_left && control->states.mpi_owner != TG_MPI_OF_PROGRAM;
 }
 
+void tg_helpers_adopt(const struct tg_control *of_run, const struct tg_control *nested)
+{
+    struct tg_path name = tg_path_format(TG_FILE_NESTED "%s", basename(nested->setup.folder.text));
+    (void)!symlink(nested->setup.folder.text, tg_control_file(of_run, name.text).text);
+}
+
+/* A launcher such as torchrun ends as soon as it has killed its ranks, and Slurm would then kill their agents
+ * while they save the last events. */
+static void await_nested_agents(const struct tg_control *control)
+{
+    DIR *folder = control->setup.owner_is_run ? opendir(control->setup.folder.text) : NULL;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (strncmp(entry->d_name, TG_FILE_NESTED, strlen(TG_FILE_NESTED)) != 0)
+            continue;
+        struct tg_control *nested = tg_control_open(tg_control_file(control, entry->d_name).text);
+        if (nested && !tg_process_runs(nested->setup.owner)) {
+            tg_control_wake_agent(nested);
+            await_agent(nested);
+        }
+    }
+    if (folder)
+        closedir(folder);
+}
+
 void tg_helpers_finish(struct tg_control *control, bool succeeded)
 {
+    await_nested_agents(control);
     tg_windows_stop(control);
     start_late_proxy_if_due(control, succeeded);
     /* These are read now, because an agent that finishes removes the folder. */

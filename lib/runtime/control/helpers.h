@@ -40,6 +40,9 @@ bool tg_gather_will_commit(const struct tg_control *control, bool can_drive_gath
 /* Starts the helpers that the delivery plan calls for, unless they have been started before. */
 void tg_helpers_start(struct tg_control *control);
 
+/* Makes `run` wait at its end for the agent of a rank that its program has started. */
+void tg_helpers_adopt(const struct tg_control *of_run, const struct tg_control *nested);
+
 /* The owner calls this when the program has ended. It returns once the rank's events are in the trace, or are
  * saved for `merge`. */
 void tg_helpers_finish(struct tg_control *control, bool succeeded);
