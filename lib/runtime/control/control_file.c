@@ -253,9 +253,14 @@ static struct tg_control *open_named(const char *name, bool shows_attachment)
 
 struct tg_control *tg_control_open(const char *name)
 {
-    /* A helper may inherit the preloaded library, and an agent would then wait for itself to detach. */
-    bool is_helper = strstr(program_invocation_name, "/" TG_HELPER_PREFIX) != NULL;
-    return open_named(is_helper ? TG_NO_FOLDER : name, true);
+    if (!strstr(program_invocation_name, "/" TG_HELPER_PREFIX))
+        return open_named(name, true);
+    /* A helper may inherit the preloaded library, and an agent would then wait for itself to detach. The
+     * library gets a block of its own, in which it does not take a proxy's MPI for a program's. */
+    struct tg_control *control = open_named(TG_NO_FOLDER, false);
+    if (control)
+        tg_states_claim_mpi(&control->states, TG_MPI_OF_PROXY);
+    return control;
 }
 
 struct tg_control *tg_control_open_as_helper(const char *name)
