@@ -21,7 +21,7 @@ void tg_control_end_waiting(struct tg_control *control, const struct tg_settings
  * version. */
 struct tg_control *tg_control_open(const char *name);
 
-/* Does the same for a helper, which does not count as one of the rank's processes. */
+/* Does the same for a helper or an onlooker, which does not count as one of the rank's processes. */
 struct tg_control *tg_control_open_as_helper(const char *name);
 
 /* Tells the agent whether another process of the rank is attached to the control block. `file` is the block's

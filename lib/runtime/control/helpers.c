@@ -218,7 +218,7 @@ static void await_nested_agents(const struct tg_control *control)
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         if (strncmp(entry->d_name, TG_FILE_NESTED, strlen(TG_FILE_NESTED)) != 0)
             continue;
-        struct tg_control *nested = tg_control_open(tg_control_file(control, entry->d_name).text);
+        struct tg_control *nested = tg_control_open_as_helper(tg_control_file(control, entry->d_name).text);
         if (nested && !tg_process_runs(nested->setup.owner)) {
             tg_control_wake_agent(nested);
             await_agent(nested);
