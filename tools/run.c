@@ -63,7 +63,7 @@ static void prepare_environment(const struct launch *launch)
     bool linked = strpbrk(launch->library.text, " :") && symlink(launch->library.text, link.text) == 0;
     prepend("LD_PRELOAD", linked ? link.text : launch->library.text);
     /* Any descendant may use AddressSanitizer. The user's own options come later, and so win. */
-    prepend("ASAN_OPTIONS", TG_ASAN_OPTION);
+    prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 static _Noreturn void become_program(void *context)

@@ -61,7 +61,7 @@ static const struct tg_option table[] = {
     {"defer", NULL, &tg_type_flag, FIELD(defer), NULL,
      "No gather during the job; tracegather merge does the work afterwards."},
     {"timeout", "SECONDS", &tg_type_seconds, FIELD(timeout), "30",
-     "The longest that a flush or the job's end waits for an agent that makes no progress."},
+     "The longest that the job waits for the tracer, or a flush for other ranks, without progress."},
     {"hang-timeout", "SECONDS", &tg_type_seconds, FIELD(hang_timeout), NULL,
      "A rank that is silent for this long saves its state for tracegather hang. The job goes on."},
     {"max-drift", "PPM", &tg_type_ppm, FIELD(max_drift_ppm), "500",

@@ -98,7 +98,6 @@ def test_the_process_gains_only_our_library(job):
         "InitializeInjection",
         "InitializeInjectionNvtx2",
         "InitializeInjectionNvtxExtension",
-        "__asan_default_options",
         "ncclProfiler_v4",
     ]
 

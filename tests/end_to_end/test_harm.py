@@ -133,7 +133,7 @@ def test_address_sanitizer_starts_behind_a_wrapper_with_the_users_options(job, c
     app = ["setarch", "-R", "./app"]
     for command, variables in [
         (["env", "A=1", *app], {"ASAN_OPTIONS": "exitcode=42"}),
-        (["sh", "-c", 'ASAN_OPTIONS=exitcode=42 "$@"', "sh", *app], {}),
+        (["sh", "-c", 'ASAN_OPTIONS=$ASAN_OPTIONS:exitcode=42 "$@"', "sh", *app], {}),
     ]:
         process = job.start(traced(command), **variables)
         assert "heap-buffer-overflow" in process.communicate()[1] and process.returncode == 42

@@ -6,9 +6,6 @@
 
 #include "core/settings.h"
 
-/* This lets AddressSanitizer start behind a preloaded library. */
-#define TG_ASAN_OPTION "verify_asan_link_order=0"
-
 /* Sets those of NVTX and the CUDA driver. Returns false if one of them names another tool, which keeps it. */
 bool tg_export_injection(const char *library);
 
