@@ -101,14 +101,15 @@ static struct {
 
 static void *enter_rendezvous(void *unused)
 {
-    tg_rendezvous_enter(tg_session);
+    tg_rendezvous_enter(tg_session, TG_MPI_PROGRAM_OF_RANK);
     errand.is_done = true;
     return unused;
 }
 
 static void *hold_rendezvous(void *unused)
 {
-    tg_rendezvous_hold(tg_session, errand.timeout, false);
+    if (tg_rendezvous_hold(tg_session, errand.timeout, TG_MPI_PROGRAM_OF_RANK))
+        tg_rendezvous_explain_absence(tg_session);
     errand.is_done = true;
     return unused;
 }

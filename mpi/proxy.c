@@ -65,15 +65,45 @@ static bool program_may_start_mpi(const struct tg_control *control)
     return !control->program.in_use && tg_now() - control->setup.started < PROGRAMS_HEAD_START;
 }
 
-/* A program that has never called the tracer may have been out of its reach, and have used the rank's only
- * MPI_Init. It has no events to gather either. */
+/* Why a proxy that nobody has asked for should leave the rank's only MPI_Init alone. */
+enum objection {
+    NO_OBJECTION,
+    NEVER_CALLED,  /* The program may have been out of the tracer's reach, and have used it. */
+    RUN_BY_SCRIPT, /* Another program of the script may have used it, or may need it. */
+};
+
+static enum objection objection_of(const struct tg_control *control)
+{
+    if (!control->program.in_use)
+        return NEVER_CALLED;
+    return tg_launch_is_by_script(control->setup.owner) ? RUN_BY_SCRIPT : NO_OBJECTION;
+}
+
+static void explain_no_gather(const struct tg_control *control, enum objection objection)
+{
+    /* A `run` that is superseded has left the trace to the ranks that its program started. */
+    if (control->states.tenure != TG_IN_CHARGE)
+        return;
+    if (objection == NO_OBJECTION)
+        tg_rendezvous_explain_absence(control);
+    else if (objection == NEVER_CALLED)
+        tg_log("the program did not call MPI_Init, NVTX or CUDA where tracegather could see it, so this rank "
+               "recorded nothing; a script or a container that drops LD_PRELOAD hides such calls");
+    else if (control->launch.local_size != control->launch.world_size)
+        tg_log("the script that runs this rank may need its MPI_Init, so there is no gather to measure the "
+               "clocks; "
+               "if it does not, give --mpi agent");
+}
+
 static bool all_ranks_want_a_gather(struct tg_control *control)
 {
     if (control->states.mpi_owner == TG_MPI_OF_PROGRAM)
         return false;
     bool was_asked_for = control->settings.mpi == TG_MPI_AGENT || !tg_has_folder(control);
-    tg_rendezvous_hold(control, TG_MAX(control->settings.timeout, SHORTEST_RENDEZVOUS),
-                       !was_asked_for && !control->program.in_use);
+    enum objection objection = was_asked_for ? NO_OBJECTION : objection_of(control);
+    if (tg_rendezvous_hold(control, TG_MAX(control->settings.timeout, SHORTEST_RENDEZVOUS),
+                           objection == NO_OBJECTION ? TG_TRACED_RANK : TG_RELUCTANT_RANK))
+        explain_no_gather(control, objection);
     if (control->states.rendezvous == TG_RENDEZVOUS_SOME_ABSENT)
         return false;
     if (!was_asked_for && control->launch.rank == 0 && !control->shared.failed && !control->program.profiler)

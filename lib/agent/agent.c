@@ -56,7 +56,7 @@ static void follow_rendezvous(struct tg_agent *agent)
 {
     const struct tg_control *control = agent->control;
     if (agent->rendezvous == TG_NOT_ENTERED && tg_control_delivery(control).can_gather) {
-        tg_rendezvous_enter(control);
+        tg_rendezvous_enter(control, TG_TRACED_RANK);
         agent->rendezvous = TG_ENTERED;
     }
     if (agent->rendezvous == TG_ENTERED && control->states.gather != TG_GATHER_NOT_STARTED) {

@@ -115,6 +115,9 @@ void tg_agent_pack(struct tg_agent *agent, bool final)
     bool cut = control->capture.is_continuous &&
                (must_ship || now - agent->noted.window_begin >= control->settings.window_length);
 
+    if (final && !tg_job_is_running(&control->states) &&
+        atomic_exchange(&control->program.holds_operators, false))
+        control->shared.dropped[TG_DROP_OPERATORS]++;
     bool spools_are_due = tg_spools_check(&agent->spools);
     bool has_notes = cut || closed != agent->noted.closed_windows || has_new_drops(agent);
     if (spools_are_due || must_ship || has_notes) {

@@ -1,6 +1,7 @@
 #include "core/launcher.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -156,6 +157,47 @@ bool tg_launch_kills_strays(void)
     /* A container's first process is the program or a small init, and its end is the end of all the others.
      */
     return getenv("SLURM_JOB_ID") != NULL || getppid() <= 1;
+}
+
+static int parent_of(int process)
+{
+    char status[2048];
+    tg_read_start_of(tg_path_format("/proc/%d/status", process).text, status, sizeof status);
+    const char *line = strstr(status, "\nPPid:");
+    return line ? (int)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
+}
+
+static bool is_of_a_rank(int process)
+{
+    FILE *variables = fopen(tg_path_format("/proc/%d/environ", process).text, "re");
+    char *variable = NULL;
+    bool found = false;
+    for (size_t size = 0; variables && !found && getdelim(&variable, &size, '\0', variables) > 0;)
+        found = strncmp(variable, "PMIX_RANK=", strlen("PMIX_RANK=")) == 0;
+    free(variable);
+    if (variables)
+        fclose(variables);
+    return found;
+}
+
+static bool is_shell(int process)
+{
+    static const char *const shells[] = {"sh",    "bash", "dash", "zsh",  "ksh",
+                                         "ksh93", "csh",  "tcsh", "fish", "busybox"};
+    struct tg_path program = {""};
+    (void)!readlink(tg_path_format("/proc/%d/exe", process).text, program.text, sizeof program.text - 1);
+    for (size_t i = 0; i < TG_COUNT(shells); i++)
+        if (strcmp(basename(program.text), shells[i]) == 0)
+            return true;
+    return false;
+}
+
+bool tg_launch_is_by_script(int process)
+{
+    for (process = parent_of(process); process > 0 && is_of_a_rank(process); process = parent_of(process))
+        if (is_shell(process))
+            return true;
+    return false;
 }
 
 struct tg_path tg_parts_folder(const char *trace, uint64_t job)

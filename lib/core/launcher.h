@@ -31,6 +31,10 @@ bool tg_launch_has_several_programs(void);
 /* Whether the end of this process may kill all that it has started, as Slurm's cgroups and containers do. */
 bool tg_launch_kills_strays(void);
 
+/* Whether a shell that an MPI launcher has started for the rank waits for this process, and so may go on to
+ * run another program. */
+bool tg_launch_is_by_script(int process);
+
 /* Returns the folder, beside a trace, for the packets that did not reach rank 0. */
 struct tg_path tg_parts_folder(const char *trace, uint64_t job);
 

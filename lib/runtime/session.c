@@ -121,7 +121,8 @@ void tg_session_finish(bool succeeded)
         return;
     if (claim_unseen_mpi(tg_session) && tg_session->launch.rank == 0 && !tg_session->program.profiler)
         tg_log("the program's MPI calls were not recorded: its MPI is not Open MPI, or was linked before "
-               "libtracegather, or was started by Fortran code that was loaded late");
+               "libtracegather, or LD_PRELOAD was dropped, or MPI was started by Fortran code that was "
+               "loaded late");
     finish_if_owned(tg_session, succeeded);
     finish_if_owned(run_control, succeeded);
 }

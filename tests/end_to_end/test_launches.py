@@ -51,6 +51,23 @@ def test_an_mpi_program_that_the_preload_misses_gets_no_second_mpi_init(job):
     assert result.stdout == "ok\n" * 2 and "drops LD_PRELOAD" in message and job.files() == ["trace.h5"]
 
 
+def test_a_preload_that_one_rank_loses_does_not_hang_the_others(job):
+    wrapper = ["sh", "-c", '[ $OMPI_COMM_WORLD_RANK = 0 ] || unset LD_PRELOAD; exec "$@"', "sh"]
+    result = job.run([*wrapper, *script("init barrier print ok finalize")], ranks=2)
+    (message,) = result.stderr.splitlines()
+    assert result.stdout == "ok\n" * 2 and "LD_PRELOAD" in message
+    assert job.counts() == {(0, "MPI_Barrier"): 1} and job.files() == ["trace.h5"]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["before", "after"])
+def test_a_script_keeps_its_mpi_init_for_another_program(job, order):
+    commands = [traced(script("mark m", "script")), script("init barrier print ok finalize")]
+    lines = [shlex.join(map(str, command)) for command in commands[::order]]
+    result = job.execute([*mpirun(2), "sh", "-ec", "; ".join([*lines, "true"])])
+    assert (result.stdout, result.stderr) == ("ok\n" * 2, "")
+    assert job.counts() == {(0, "m"): 1, (1, "m"): 1} and job.files() == ["trace.h5"]
+
+
 def test_ranks_with_a_dev_shm_each_still_find_each_other(job):
     if subprocess.run(["unshare", "--mount", "true"], check=False).returncode != 0:
         pytest.skip(not_applicable("this system allows no mount namespaces"))

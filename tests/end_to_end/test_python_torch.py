@@ -447,3 +447,17 @@ def test_lightning_starts_its_own_ranks(torch):
     assert warnings(torch.execute(with_torch(torch, textwrap.dedent(TRAINER) + text))) == []
     assert steps_of(torch) == {0: [2, 3, 4], 1: [2, 3, 4]}
     assert torch.files() == ["trace.h5"] and torch.stragglers()["unmatched"] == 0
+
+
+def test_the_operators_of_a_killed_rank_count_as_dropped(job):
+    text = """
+        import torch
+        with tg.profile(operators=True):
+            torch.ones(3).sum()
+            os.kill(os.getpid(), 9)
+        """
+    temporary = job.folder.parent / "temporary"
+    temporary.mkdir()
+    result = job.execute(program(job, text), status=-9, TMPDIR=temporary)
+    assert "operators died with the rank" in result.stderr and job.info()["dropped"] == 1
+    assert not list(temporary.glob("tracegather-*"))

@@ -111,7 +111,7 @@ _Static_assert(TG_CAPTURE_WHOLE_RUN == 3 && TG_MPI_AGENT == 2 && TG_JOB_FAILED =
 _Static_assert(TG_HISTORY == 8192 && TG_CLOCK_HISTORY == 256, "a ring has a new size: move its entries here");
 
 /* A checkpoint holds these structs as they are in memory. */
-_Static_assert(offsetof(struct tg_noted, dropped[6]) == 80 && sizeof(struct tg_noted) == 120 &&
+_Static_assert(offsetof(struct tg_noted, dropped[6]) == 80 && sizeof(struct tg_noted) == 128 &&
                    sizeof(struct tg_agent_trace) == 64 && sizeof(struct tg_packer_progress) == 40 &&
                    sizeof(struct tg_device_note) == 136,
                "the checkpoint's layout has changed: convert the released one in this file");

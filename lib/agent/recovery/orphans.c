@@ -27,8 +27,8 @@ void tg_orphans_leave_header(const struct tg_control *control, const char *folde
     struct tg_writer *writer = tg_create_ranks_trace(control, unready.text, launch);
     if (!writer || !tg_writer_close(writer) || rename(unready.text, header.text) != 0)
         unlink(header.text);
-    tg_log("rank 0 has begun no trace at %s; all ranks must be traced, and name one output in a folder that "
-           "they "
+    tg_log("rank 0 has begun no trace at %s for this run of the rank; all ranks must be traced, start "
+           "together, and name one output in a folder that they "
            "share. To make a trace of this rank's events, run: tracegather merge %s",
            trace, trace);
 }

@@ -90,11 +90,12 @@ class Operators:
         collects = gc.isenabled()
         gc.disable()
         try:
-            with self._folder as folder:
+            with self._folder or _temporary_folder() as folder:
                 self._record(profiler, Path(folder))
         except Exception as error:
             self._give_up(error)
         finally:
+            _library.hold(False)
             if collects:
                 gc.enable()
 
@@ -131,14 +132,16 @@ class Operators:
     def _start(self) -> None:
         self._thread = threading.get_ident()
         self._groups = _gloo.current_groups()
-        self._folder = tempfile.TemporaryDirectory(prefix="tracegather-torch-")
+        # A rank that is killed leaves its folder behind, so that is made as late as possible.
+        self._folder = _temporary_folder() if self._detail.execution_trace else None
         self._observer = None
         # The sizes and roots of gloo's operations are reported only when shapes are recorded.
         profiler = self._create_profiler(shapes=self._detail.record_shapes or bool(self._groups))
         self._clocks_at_start = _kineto.read_clocks()
         profiler.start()
         self._profiler = profiler
-        if self._detail.execution_trace:
+        _library.hold(True)
+        if self._folder:
             self._observer = self._torch.profiler.ExecutionTraceObserver()
             self._observer.register_callback(f"{self._folder.name}/execution.json")
             self._torch._C._profiler._enable_execution_trace_observer()
@@ -163,6 +166,10 @@ class Operators:
         if not self._detail.with_stack:
             events = [e for e in events if e.kind != Kind.PYTHON_CALL or e.name.startswith("nn.Module: ")]
         _kineto.record(events, clocks, running, self._rank, self._detail.record_shapes)
+
+
+def _temporary_folder() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="tracegather-torch-")
 
 
 _never_freed: list[Operators] = []

@@ -79,7 +79,8 @@
     X(TG_DROP_DESCRIPTORS, "the program had no free file descriptor") \
     X(TG_DROP_ADDRESS_SPACE, "the spool reached its share of ulimit -v") \
     X(TG_DROP_UNREAD, "a spool could not be read, and counts as one event") \
-    X(TG_DROP_SPAWNED, "a spawned MPI process is not traced, and counts as one event")
+    X(TG_DROP_SPAWNED, "a spawned MPI process is not traced, and counts as one event") \
+    X(TG_DROP_OPERATORS, "a window's operators died with the rank, and count as one")
 
 enum tg_drop_reason {
     TG_DROP_REASONS(TG_ENUMERATOR) TG_DROP_REASON_COUNT
@@ -152,6 +153,7 @@ struct tg_program_section {
     pid_t profiler;                            /* The process whose profile chose the settings, or 0. */
     _Atomic bool in_use;                       /* Some process has called the tracer. */
     _Atomic uint32_t spool_count, spools_made; /* The first counts the attempts. */
+    _Atomic bool holds_operators;              /* PyTorch's profiler has events that are in no spool yet. */
     _Atomic uint64_t members_size;
     _Atomic int64_t flush_requested; /* It counts the calls of tracegather_flush(). */
     _Atomic int64_t flush_abandoned; /* The program stopped waiting for this one. */

@@ -16,7 +16,7 @@
 #include "runtime/control/windows.h"
 
 /* The size of a mutex differs between processors. */
-_Static_assert(sizeof(struct tg_control) - sizeof(pthread_mutex_t) == 1906808 && TG_CONTROL_VERSION == 2,
+_Static_assert(sizeof(struct tg_control) - sizeof(pthread_mutex_t) == 1906824 && TG_CONTROL_VERSION == 2,
                "the control block's layout has changed: raise TG_CONTROL_VERSION, put the new size here, and "
                "convert the released layout as agent/recovery/format_1.c does");
 

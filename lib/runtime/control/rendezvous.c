@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,34 +38,46 @@ static struct tg_path folder_of(const struct tg_control *control, enum place pla
     return folder_in(place == ON_NODE ? NODES_FOLDER : outputs->text, control->launch.job);
 }
 
+static const char *prefix_of(enum tg_attendee attendee)
+{
+    return attendee == TG_MPI_PROGRAM_OF_RANK ? "mpi-" : "";
+}
+
+static struct tg_path entry_of(const struct tg_control *control, enum tg_attendee attendee)
+{
+    return tg_path_format("%s%d", prefix_of(attendee), control->launch.rank);
+}
+
 /* Returns the open folder, or -1. */
-static int enter(const struct tg_control *control, enum place place)
+static int enter(const struct tg_control *control, enum place place, enum tg_attendee attendee)
 {
     struct tg_path path = folder_of(control, place);
     int folder = path.text[0] ? tg_make_own_folder(path.text) : -1;
-    int entry = openat(folder, tg_path_format("%d", control->launch.rank).text,
-                       O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    int entry =
+        openat(folder, entry_of(control, attendee).text, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (entry >= 0)
         close(entry);
     return folder;
 }
 
-void tg_rendezvous_enter(const struct tg_control *control)
+void tg_rendezvous_enter(const struct tg_control *control, enum tg_attendee attendee)
 {
     for (enum place place = 0; place < PLACE_COUNT; place++) {
-        int folder = enter(control, place);
+        int folder = enter(control, place, attendee);
         if (folder >= 0)
             close(folder);
     }
 }
 
-static int count_ranks(int folder, int enough)
+static int count_ranks(int folder, enum tg_attendee attendee, int enough)
 {
+    const char *prefix = prefix_of(attendee);
     /* Opening the folder anew makes NFS ask its server. */
     int file = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), count = 0;
     DIR *entries = file < 0 ? NULL : fdopendir(file);
     for (struct dirent *entry; entries && count < enough && (entry = readdir(entries));)
-        if (isdigit((unsigned char)entry->d_name[0]))
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
+            isdigit((unsigned char)entry->d_name[strlen(prefix)]))
             count++;
     if (entries)
         closedir(entries);
@@ -110,13 +123,14 @@ static bool is_cut_off_from_other_nodes(const struct tg_control *control, int on
            tg_file_system_of(control->setup.rendezvous_folder.text) == TG_LOCAL_FILE_SYSTEM;
 }
 
-static struct conclusion look(const struct tg_control *control, const int *folders, bool objects,
+static struct conclusion look(const struct tg_control *control, const int *folders, enum tg_attendee attendee,
                               bool is_late)
 {
     /* Ranks enter on their node first. So if all are beside the output, all that share the node are there. */
     int size = control->launch.world_size;
-    int beside_output = count_ranks(folders[BESIDE_OUTPUT], size),
-        on_node = count_ranks(folders[ON_NODE], size);
+    int beside_output = count_ranks(folders[BESIDE_OUTPUT], attendee, size),
+        on_node = count_ranks(folders[ON_NODE], attendee, size);
+    bool objects = attendee == TG_RELUCTANT_RANK;
     enum tg_rendezvous_state wish = objects ? TG_RENDEZVOUS_SOME_ABSENT : TG_RENDEZVOUS_ALL_PRESENT;
     if (on_node == size)
         return conclude(folders, ON_NODE, ON_NODE, wish);
@@ -131,28 +145,22 @@ static struct conclusion look(const struct tg_control *control, const int *folde
                                false};
 }
 
-static void explain_absence(const struct tg_control *control, bool objects)
+void tg_rendezvous_explain_absence(const struct tg_control *control)
 {
-    /* A `run` that is superseded has left the trace to the ranks that its program started. */
-    if (control->states.tenure != TG_IN_CHARGE)
-        return;
-    if (objects)
-        tg_log("the program did not call MPI_Init, NVTX or CUDA where tracegather could see it, so this rank "
-               "recorded nothing; a script or a container that drops LD_PRELOAD hides such calls");
-    else if (control->program.profiler)
-        tg_log(
-            "other ranks did not start a profile, so there is no gather; start it on every rank, and choose "
-            "with ranks=");
+    if (control->program.profiler)
+        tg_log("other ranks did not start a profile, so there is no gather; start it on every rank, and "
+               "choose with ranks=");
     else
-        tg_log("other ranks were not started by 'tracegather run', so there is no gather and the trace lacks "
-               "them; start every rank with it, and choose with --ranks");
+        tg_log(
+            "other ranks were not started by 'tracegather run', or have lost its LD_PRELOAD, so there is no "
+            "gather and the trace lacks their events; start every rank with it, and choose with --ranks");
 }
 
-void tg_rendezvous_hold(struct tg_control *control, int64_t timeout, bool objects)
+bool tg_rendezvous_hold(struct tg_control *control, int64_t timeout, enum tg_attendee attendee)
 {
     int folders[PLACE_COUNT];
     for (enum place place = 0; place < PLACE_COUNT; place++)
-        folders[place] = enter(control, place);
+        folders[place] = enter(control, place, attendee);
     int64_t deadline = tg_now() + timeout;
     struct conclusion conclusion;
     /* Every look lists every rank, so looks soon become rare. */
@@ -160,7 +168,7 @@ void tg_rendezvous_hold(struct tg_control *control, int64_t timeout, bool object
          pause += pause < 100 * TG_MILLISECOND ? pause : 0) {
         if (!tg_job_is_running(&control->states))
             deadline = TG_MIN(deadline, tg_now() + TIMEOUT_AT_THE_END);
-        conclusion = look(control, folders, objects, tg_now() >= deadline);
+        conclusion = look(control, folders, attendee, tg_now() >= deadline);
         if (conclusion.outcome != TG_RENDEZVOUS_PENDING)
             break;
         tg_sleep(pause);
@@ -168,9 +176,8 @@ void tg_rendezvous_hold(struct tg_control *control, int64_t timeout, bool object
     for (enum place place = 0; place < PLACE_COUNT; place++)
         if (folders[place] >= 0)
             close(folders[place]);
-    if (conclusion.is_own && conclusion.outcome == TG_RENDEZVOUS_SOME_ABSENT)
-        explain_absence(control, objects);
     tg_states_settle_rendezvous(&control->states, conclusion.outcome);
+    return conclusion.is_own && conclusion.outcome == TG_RENDEZVOUS_SOME_ABSENT;
 }
 
 bool tg_rendezvous_is_deserted(const struct tg_control *control)
@@ -178,7 +185,8 @@ bool tg_rendezvous_is_deserted(const struct tg_control *control)
     bool is_deserted = control->states.rendezvous == TG_RENDEZVOUS_ALL_PRESENT;
     for (enum place place = 0; is_deserted && place < PLACE_COUNT; place++) {
         int folder = open(folder_of(control, place).text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        is_deserted = count_ranks(folder, control->launch.world_size) < control->launch.world_size;
+        is_deserted =
+            count_ranks(folder, TG_TRACED_RANK, control->launch.world_size) < control->launch.world_size;
         if (folder >= 0)
             close(folder);
     }
@@ -192,8 +200,10 @@ void tg_rendezvous_leave(const struct tg_control *control)
         int folder = open(path.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (folder < 0)
             continue;
-        if (unlinkat(folder, tg_path_format("%d", control->launch.rank).text, 0) == 0 &&
-            count_ranks(folder, 1) == 0) {
+        bool had_entered = unlinkat(folder, entry_of(control, TG_TRACED_RANK).text, 0) == 0;
+        had_entered |= unlinkat(folder, entry_of(control, TG_MPI_PROGRAM_OF_RANK).text, 0) == 0;
+        if (had_entered && count_ranks(folder, TG_TRACED_RANK, 1) == 0 &&
+            count_ranks(folder, TG_MPI_PROGRAM_OF_RANK, 1) == 0) {
             unlinkat(folder, OUTCOME, 0);
             rmdir(path.text);
         }

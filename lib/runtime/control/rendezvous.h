@@ -6,6 +6,7 @@
  * it.
  *
  *     .tracegather-rendezvous-USER-JOB/0, 1, ...   an empty file for each rank
+ *                                      mpi-0, ...  another for each whose program is seen to start MPI
  *                                      outcome     a symbolic link, since that is made and filled in one step
  */
 #ifndef TG_RUNTIME_CONTROL_RENDEZVOUS_H
@@ -13,13 +14,23 @@
 
 #include "runtime/control/control.h"
 
-/* Says that this rank is traced. It may be repeated. */
-void tg_rendezvous_enter(const struct tg_control *control);
+/* In whose name a rank takes part. */
+enum tg_attendee {
+    TG_TRACED_RANK,
+    TG_MPI_PROGRAM_OF_RANK, /* It needs the other ranks' programs, and a script may hide one from us. */
+    TG_RELUCTANT_RANK,      /* It had rather do without the gather. */
+};
 
-/* Settles the control block's state, and tells the user if there will be no gather. It waits for up to
- * `timeout` for ranks that have not entered, and less once the program has ended. With `objects`, this rank
- * had rather do without the gather. */
-void tg_rendezvous_hold(struct tg_control *control, int64_t timeout, bool objects);
+/* Says that this rank is traced. It may be repeated. */
+void tg_rendezvous_enter(const struct tg_control *control, enum tg_attendee attendee);
+
+/* Settles the control block's state. It waits for up to `timeout` for ranks that have not entered, and less
+ * once the program has ended. If there will be no gather, it returns true to the one rank that should tell
+ * the user. */
+bool tg_rendezvous_hold(struct tg_control *control, int64_t timeout, enum tg_attendee attendee);
+
+/* Tells the user that not all ranks have entered. */
+void tg_rendezvous_explain_absence(const struct tg_control *control);
 
 /* Whether a rank has left since all were found present. Before the gather starts, only one that has ended
  * does. */

@@ -135,6 +135,11 @@ bool tracegather_binding_await_commit(void)
     return tg_profile_await_commit(tg_session, COMMIT_TIMEOUT, tg_engine_lend_thread);
 }
 
+void tracegather_binding_hold(bool holds)
+{
+    tg_session->program.holds_operators = holds;
+}
+
 void tracegather_binding_rest(void)
 {
     tg_states_request_idle(&tg_session->states);

@@ -60,6 +60,9 @@ void tracegather_binding_close(bool may_withdraw);
 /* Whether this rank's closed windows are in the trace, after a short wait for them. */
 bool tracegather_binding_await_commit(void);
 
+/* Says whether PyTorch's profiler holds events of the open window, which would die with this process. */
+void tracegather_binding_hold(bool holds);
+
 /* Says that the profile has stopped. Unless it starts again, the trace counts this rank as ended. */
 void tracegather_binding_rest(void);
 
