@@ -213,7 +213,7 @@ static nvtxStringHandle_t register_wide_string(nvtxDomainHandle_t domain, const 
 {
     char *converted = tg_utf8_from_wide(text);
     nvtxStringHandle_t handle = register_string(domain, converted);
-    free(converted);
+    tg_pool_free(converted);
     return handle;
 }
 
