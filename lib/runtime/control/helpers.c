@@ -105,8 +105,10 @@ bool tg_gather_will_commit(const struct tg_control *control, bool can_drive_gath
 
 void tg_helpers_start(struct tg_control *control)
 {
-    if (!control->setup.rendezvous_folder.text[0])
-        control->setup.rendezvous_folder = tg_path_folder(control->settings.output);
+    struct tg_path *first_folder = &control->setup.rendezvous_folder;
+    if (!first_folder->text[0])
+        tg_copy_text(first_folder->text, sizeof first_folder->text,
+                     tg_path_folder(control->settings.output).text);
     if (!tg_has_folder(control))
         return;
     if (!tg_control_has_file(control, TG_FILE_AGENT))
