@@ -113,7 +113,7 @@ static bool is_possible(struct tg_packer *packer, int32_t window, struct tg_batc
 static bool is_backlog_full(const struct tg_packer *packer)
 {
     const struct tg_control *control = packer->control;
-    uint64_t backlog = packer->progress.outbox_size - control->gather.outbox_committed;
+    uint64_t backlog = packer->progress.outbox_size - tg_outbox_committed(control);
     return tg_root_has_failed(&control->states) && backlog > (uint64_t)control->settings.spool_limit;
 }
 

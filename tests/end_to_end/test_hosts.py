@@ -63,6 +63,26 @@ def test_a_slow_link_widens_the_bound_and_keeps_it_true(job, hosts, mode, name):
     assert bounds[1] >= 2_000_000 and min(bounds[2:]) >= 3_000_000
 
 
+@pytest.mark.parametrize("mode, name", MODES[1:])
+def test_the_gather_needs_no_shared_folder(job, hosts, mode, name):
+    hosts.boot(2)
+    command = traced(script("init mark m finalize", name), f"--mpi {mode} -o /tmp/trace.h5 --sources nvtx")
+    job.execute(hosts.mpirun(command, ranks_per_node=2))
+    job.execute(hosts.on("node0", ["cp", "/tmp/trace.h5", job.trace]))
+    assert job.counts() == {(rank, "m"): 1 for rank in range(4)} and job.info()["complete"]
+
+
+def test_a_host_that_is_not_traced_does_not_hang_the_others(job, hosts):
+    """The folder lies on a local disk, so rank 0 cannot know that the other host would have used it too."""
+    hosts.boot(2)
+    run = f"{TRACEGATHER} run --timeout 1 --sources nvtx --"
+    wrapper = ["sh", "-c", f'[ $OMPI_COMM_WORLD_RANK = 1 ] || exec {run} "$@"; exec "$@"', "sh"]
+    result = job.execute(hosts.mpirun([*wrapper, *script("init mark m barrier print ok finalize")]))
+    (message,) = messages(result)
+    assert result.stdout == "ok\n" * 2 and "start every rank" in message
+    assert job.counts() == {(0, "m"): 1} and not job.info()["complete"]
+
+
 def test_live_names_the_straggler(job, hosts):
     hosts.boot(3)
     step = "push step work solve 5 on 2 [ work read 100 ] allreduce pop"
