@@ -125,6 +125,7 @@ static void open_window(struct tg_control *control, int64_t first_step)
     start_sources(control);
     state->open = (struct tg_window_note){.rank = control->launch.rank,
                                           .window = (int32_t)state->closed_count,
+                                          .begin = INT64_MAX,
                                           .first_step = first_step,
                                           .last_step = first_step};
     state->open.begin = publish(control);
@@ -504,6 +505,10 @@ uint64_t tg_windows_window_step_at(const struct tg_control *control, int64_t tim
     }
     if (low > oldest)
         return state->changes[(low - 1) % TG_HISTORY].window_step;
+    /* Nothing has been forgotten yet, so the time lies before the first window. That one may be opening on
+     * another thread, and have no beginning yet. */
+    if (oldest == 0)
+        return 0;
     /* The time is older than the history. Its step is forgotten, but it may lie in the window that is still
      * open. */
     bool in_open_window = is_open(state) && time >= state->open.begin && tg_keeps_events(control);
