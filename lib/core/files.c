@@ -195,16 +195,29 @@ bool tg_move_aside(const char *path, struct tg_path *moved_to)
     }
 }
 
+/* This needs no memory from the heap, since an agent that has run out must still clean up. */
+static void remove_files_in(int folder)
+{
+    _Alignas(struct dirent64) char entries[2048];
+    for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;) {
+        for (ssize_t offset = 0; offset < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
+            unlinkat(folder, entry->d_name, 0);
+            offset += entry->d_reclen;
+        }
+    }
+}
+
 void tg_remove_folder(const char *path)
 {
-    int file = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = file < 0 ? NULL : fdopendir(file);
-    if (!folder && file >= 0)
-        close(file);
-    if (!folder)
-        return;
-    for (struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
-    rmdir(path);
+    /* Another thread or process may add a file meanwhile, until the folder is gone. */
+    for (int attempt = 0; attempt < 8; attempt++) {
+        int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (folder < 0)
+            return;
+        remove_files_in(folder);
+        close(folder);
+        if (rmdir(path) == 0 || errno != ENOTEMPTY)
+            return;
+    }
 }
