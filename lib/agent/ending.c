@@ -61,8 +61,8 @@ static bool report_unsaved(const struct tg_agent *agent, const char *parts, bool
 static bool locate_trace(const struct tg_control *control, const struct tg_agent_trace *of,
                          struct tg_path *trace)
 {
-    bool has_joined = control->agent.joined_inode != 0 && control->agent.joined_trace_id == of->launch.job;
-    if (has_joined && tg_parts_find_by_inode(of->path, control->agent.joined_inode, trace))
+    if (tg_agent_has_joined(control, of) &&
+        tg_parts_find_by_inode(of->path, control->agent.joined_inode, trace))
         return true;
     return tg_parts_locate_trace(of->path, &of->launch, control->setup.started, trace);
 }

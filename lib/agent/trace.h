@@ -3,12 +3,13 @@
 #define TG_AGENT_TRACE_H
 
 #include "core/launcher.h"
+#include "runtime/control/control.h"
 
 struct tg_agent_trace {
     struct tg_launch launch; /* Its `job` is the trace's id. */
     char *path;
-    uint64_t first,
-        end; /* Its packets lie between these offsets of the outbox. The present one has no end. */
+    /* Its packets lie between these offsets of the outbox. The present one has no end. */
+    uint64_t first, end;
     bool discarded;
 };
 
@@ -16,5 +17,10 @@ struct tg_agent_traces {
     struct tg_agent_trace *items;
     size_t count, capacity;
 };
+
+static inline bool tg_agent_has_joined(const struct tg_control *control, const struct tg_agent_trace *trace)
+{
+    return control->agent.joined_inode != 0 && control->agent.joined_trace_id == trace->launch.job;
+}
 
 #endif

@@ -1,7 +1,8 @@
 /* The relay brings packets to rank 0 through a folder beside the trace, where no gather runs.
  *
- *     TRACE.parts-JOB.relay/rank-R-F.packets   from rank R (sender.h); it completes the rank's first F
- * flushes receipts           from rank 0 (intake.h): how much of each rank is committed
+ *     TRACE.parts-JOB.relay/
+ *         rank-R-F.packets   from rank R (sender.h); it completes the rank's first F flushes
+ *         receipts           from rank 0 (intake.h): how much of each rank is committed
  *
  * Only rank 0 creates the folder, and it is there only while rank 0 takes packets. A rank has at most one
  * file in it, and keeps its own copy until the receipt comes. Files appear by a rename and are opened anew

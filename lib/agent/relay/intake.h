@@ -8,7 +8,7 @@
 
 struct tg_intake;
 
-/* Creates the relay's folder for the trace that `writer` writes at `path`. */
+/* Serves the trace that `writer` writes at `path`. The relay's folder is made with the first receipts. */
 struct tg_intake *tg_intake_open(struct tg_control *control, const char *path, uint64_t id,
                                  struct tg_writer *writer);
 

@@ -14,7 +14,7 @@
 #define LONGEST_PAUSE (400 * TG_MILLISECOND)
 
 /* For this long the program counts on a rank 0 that has not begun the trace. */
-#define ROOTS_TIME_TO_BEGIN TG_SECOND
+#define FIRST_RECEIPT_TIMEOUT TG_SECOND
 
 /* An open window's packets wait for its end, unless they are this large. */
 #define LARGEST_BACKLOG (UINT64_C(8) << 20)
@@ -46,11 +46,6 @@ static int64_t milestone_of(const struct tg_packer *packer)
     return (int64_t)tg_hash_mix(hash, progress->ends_with_final ? (uint64_t)progress->packet_count : 0);
 }
 
-static bool has_joined(const struct tg_control *control, const struct tg_agent_trace *trace)
-{
-    return control->agent.joined_inode != 0 && control->agent.joined_trace_id == trace->launch.job;
-}
-
 /* What one look at the folder has found. */
 struct view {
     struct tg_path path;
@@ -65,7 +60,7 @@ static bool look(const struct tg_control *control, const struct tg_agent_trace *
 {
     struct tg_path path = tg_path_format("%s", trace->path);
     view->folder = -1;
-    if (has_joined(control, trace) &&
+    if (tg_agent_has_joined(control, trace) &&
         !tg_parts_find_by_inode(trace->path, control->agent.joined_inode, &path))
         return false;
     struct stat status;
@@ -172,7 +167,7 @@ int64_t tg_sender_serve(struct tg_sender *sender, const struct tg_packer *packer
     struct view view;
     bool is_taken = look(control, trace, &view);
     control->agent.relay_is_closed =
-        !is_taken && (has_joined(control, trace) || now - sender->began_at > ROOTS_TIME_TO_BEGIN);
+        !is_taken && (tg_agent_has_joined(control, trace) || now - sender->began_at > FIRST_RECEIPT_TIMEOUT);
     if (is_taken) {
         follow_receipt(sender, control, trace, &view);
         forget_if_lost(sender, &view);

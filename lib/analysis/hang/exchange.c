@@ -28,13 +28,9 @@ int64_t tg_exchange_interval(int world_size)
 
 int tg_exchange_open(const char *path, bool create)
 {
-    /* Opening the parent makes NFS forget that the folder was absent. */
-    int parent = open(tg_path_folder(path).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (parent >= 0)
-        close(parent);
     if (create && mkdir(path, 0700) != 0 && errno != EEXIST)
         return -1;
-    return tg_open_own_folder(path, geteuid());
+    return tg_open_shared_folder(path, geteuid());
 }
 
 bool tg_exchange_write(int folder, const char *name, const void *data, size_t size)
