@@ -156,6 +156,7 @@ static void pair_channel(struct tg_matching *matching, const struct key *sends, 
 static bool can_match(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
 {
     return tg_library_of(matching, endpoint) != TG_LIBRARY_UNKNOWN && endpoint->match == TG_NO_MATCH &&
+           tg_has_counterpart(endpoint->kind) &&
            (endpoint->kind != TG_RECEIVE || endpoint->left != TG_UNSEEN);
 }
 

@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 /* The revision of the schema (store/schema.h) that new jobs write. Revision 1 is format 1. */
-#define TG_REVISION 2
+#define TG_REVISION 3
 
 #define TG_NONE (-1) /* This stands for no step, window, peer, tag, sequence number or device. */
 
@@ -50,7 +50,9 @@ enum tg_operation_class {
     TG_CLASS_MESSAGE,    /* It is one end of a message, numbered by communicator, peer and tag. */
     TG_CLASS_PROBE,      /* It looks for a message and leaves it there. */
     TG_CLASS_COLLECTIVE, /* All members call it, and it is numbered by communicator. */
-    TG_CLASS_MANAGEMENT, /* It makes or frees a communicator, and moves none of the program's data. */
+    TG_CLASS_MANAGEMENT, /* It makes or frees a communicator or ends MPI, and moves no data. */
+    TG_CLASS_ONE_SIDED,  /* It acts on the peer's RMA window, and the peer has no operation for it. */
+    TG_CLASS_OWN_IO,     /* It reads or writes a file, and no other rank takes part. */
 };
 
 /* When an operation guarantees that no member leaves it before every member has entered it. */
@@ -78,7 +80,39 @@ enum tg_synchrony {
     X(TG_SCAN, "scan", TG_CLASS_COLLECTIVE, TG_PATTERN_PREFIX, TG_SYNC_NEVER) \
     X(TG_NEIGHBOR_EXCHANGE, "neighbor_exchange", TG_CLASS_COLLECTIVE, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
     X(TG_COMM_CREATE, "comm_create", TG_CLASS_MANAGEMENT, TG_PATTERN_ALL, TG_SYNC_NEVER) \
-    X(TG_COMM_FREE, "comm_free", TG_CLASS_MANAGEMENT, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER)
+    X(TG_COMM_FREE, "comm_free", TG_CLASS_MANAGEMENT, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
+    X(TG_FINALIZE, "finalize", TG_CLASS_MANAGEMENT, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_WIN_CREATE, "win_create", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_WIN_FREE, "win_free", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_FENCE, "fence", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_PUT, "put", TG_CLASS_ONE_SIDED, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
+    X(TG_GET, "get", TG_CLASS_ONE_SIDED, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
+    X(TG_ACCUMULATE, "accumulate", TG_CLASS_ONE_SIDED, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
+    X(TG_LOCK, "lock", TG_CLASS_ONE_SIDED, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
+    X(TG_UNLOCK, "unlock", TG_CLASS_ONE_SIDED, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
+    X(TG_WIN_FLUSH, "flush", TG_CLASS_ONE_SIDED, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
+    X(TG_IO_OPEN, "file_open", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_IO_CLOSE, "file_close", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_IO_CONTROL, "file_control", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_IO_READ_ALL, "file_read_all", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_IO_WRITE_ALL, "file_write_all", TG_CLASS_COLLECTIVE, TG_PATTERN_ALL, TG_SYNC_NEVER) \
+    X(TG_IO_READ, "file_read", TG_CLASS_OWN_IO, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER) \
+    X(TG_IO_WRITE, "file_write", TG_CLASS_OWN_IO, TG_PATTERN_UNKNOWN, TG_SYNC_NEVER)
+
+/* The calls of an active-target epoch signal to each other with empty messages on the RMA window. These are
+ * their tags, which no message of the program can have. */
+enum {
+    TG_TAG_EXPOSED = -2,  /* It goes from MPI_Win_post to MPI_Win_start and MPI_Win_complete. */
+    TG_TAG_ACCESSED = -3, /* It goes from MPI_Win_complete to MPI_Win_wait. */
+};
+
+/* A lock and an unlock have this as their tag if the lock is exclusive, and TG_NONE if it is shared. */
+#define TG_TAG_EXCLUSIVE 1
+
+/* The keys of arguments that the recorder gives to MPI calls. */
+#define TG_KEY_FILE "file"     /* The name under which the program opened the file. */
+#define TG_KEY_OFFSET "offset" /* The position in the file of the first byte that is read or written. */
+#define TG_KEY_COUNT "count"   /* How many unsuccessful polls were merged into the event. */
 
 #define TG_ENUMERATOR(enumerator, ...) enumerator,
 
@@ -185,6 +219,24 @@ static inline enum tg_operation_class tg_operation_class(enum tg_operation_kind 
 
 /* Whether no member can leave this operation before every member has entered it. */
 bool tg_operation_synchronises(enum tg_operation_kind kind, enum tg_library library, int64_t bytes);
+
+/* Whether the operation takes part in a match. One that does not is neither matched nor unmatched. */
+static inline bool tg_has_counterpart(enum tg_operation_kind kind)
+{
+    return tg_operation_class(kind) != TG_CLASS_ONE_SIDED && tg_operation_class(kind) != TG_CLASS_OWN_IO;
+}
+
+static inline bool tg_is_io(enum tg_operation_kind kind)
+{
+    return tg_operation_class(kind) == TG_CLASS_OWN_IO || kind == TG_IO_OPEN || kind == TG_IO_CLOSE ||
+           kind == TG_IO_CONTROL || kind == TG_IO_READ_ALL || kind == TG_IO_WRITE_ALL;
+}
+
+static inline bool tg_is_epoch_signal(enum tg_operation_kind kind, int32_t tag)
+{
+    return tg_operation_pattern(kind) == TG_PATTERN_MESSAGE &&
+           (tag == TG_TAG_EXPOSED || tag == TG_TAG_ACCESSED);
+}
 
 static inline bool tg_is_gpu_work(enum tg_event_kind kind)
 {

@@ -40,8 +40,8 @@ static inline size_t tg_round_at(const struct tg_rounds *rounds, int rank, int64
 static inline bool tg_is_numbered_collective(const struct tg_batch *batch,
                                              const struct tg_operation *operation)
 {
-    return tg_operation_pattern(operation->kind) == TG_PATTERN_ALL && operation->kind != TG_COMM_CREATE &&
-           operation->sequence != TG_NONE &&
+    return tg_operation_pattern(operation->kind) == TG_PATTERN_ALL &&
+           tg_operation_class(operation->kind) == TG_CLASS_COLLECTIVE && operation->sequence != TG_NONE &&
            batch->communicators.items[operation->communicator].library != TG_LIBRARY_UNKNOWN;
 }
 
