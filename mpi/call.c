@@ -3,6 +3,20 @@
 #include <string.h>
 
 #include "runtime/entry.h"
+#include "runtime/ranges.h"
+
+struct tg_call tg_call_begin_slowly(enum tg_call_name name, struct tg_call_event *event)
+{
+    return tg_call_begin(name, event);
+}
+
+/* MPICH's error codes hold more than their class. */
+bool tg_error_leaves_an_effect(int result)
+{
+    int class = result;
+    tg_mpi.Error_class(result, &class);
+    return class == MPI_ERR_TRUNCATE || class == MPI_ERR_IN_STATUS;
+}
 
 static void free_operations(struct tg_call_event *event)
 {
@@ -26,12 +40,6 @@ bool tg_call_enlarge(struct tg_call_event *event)
 _Static_assert(sizeof(struct tg_short_call) == 12 && sizeof(struct tg_short_operation) == 20,
                "released spools hold short records of this layout");
 _Static_assert(TG_OPERATION_KIND_COUNT <= 1 << 6, "a short operation has 6 bits for its kind");
-
-/* The first comparison is a constant, so the test costs nothing while every id fits. */
-static bool has_short_id(enum tg_call_name name)
-{
-    return TG_CALL_NAME_COUNT - 1 <= UINT8_MAX || name <= UINT8_MAX;
-}
 
 /* Whether all numbers fit the short record, and all operations are on one communicator. The numbers are
  * ORed together so that one comparison tests them all. A peer has only 24 bits, hence its shift. */
@@ -65,7 +73,7 @@ static bool record_short(struct tg_thread *thread, const struct tg_call_event *e
                          uint8_t flags)
 {
     uint32_t count = event->operation_count;
-    if (!has_short_id(name) || !has_short_form(event))
+    if (name > UINT8_MAX || !has_short_form(event))
         return false;
     if (count > 0 && event->operations->communicator != thread->communicator &&
         !declare_communicator(thread, event->operations))
@@ -95,20 +103,54 @@ static bool record_short(struct tg_thread *thread, const struct tg_call_event *e
     return true;
 }
 
+static void record_long(const struct tg_call_event *event, struct tg_label label, uint8_t flags)
+{
+    tg_record_event(event->window_step, &(struct tg_new_event){.kind = TG_MPI_CALL,
+                                                               .flags = flags,
+                                                               .label = label,
+                                                               .start = event->start,
+                                                               .end = event->end,
+                                                               .operations = event->operations,
+                                                               .operation_count = event->operation_count});
+}
+
 void tg_call_record(struct tg_call_event *event, enum tg_call_name name, uint8_t flags)
 {
     bool entered = tg_enter_to_record();
     if (entered && !TG_LIKELY(record_short(tg_thread, event, name, flags)))
-        tg_record_event(event->window_step,
-                        &(struct tg_new_event){.kind = TG_MPI_CALL,
-                                               .flags = flags,
-                                               .label = {tg_call_name(name)},
-                                               .start = event->start,
-                                               .end = event->end,
-                                               .operations = event->operations,
-                                               .operation_count = event->operation_count});
+        record_long(event, (struct tg_label){tg_call_name(name)}, flags);
     if (entered)
         tg_leave();
     free_operations(event);
     tg_engine_progress(event->end);
+}
+
+void tg_call_record_with_args(struct tg_call_event *event, struct tg_label label)
+{
+    if (tg_enter_to_record()) {
+        record_long(event, label, 0);
+        tg_leave();
+    }
+    free_operations(event);
+    tg_engine_progress(event->end);
+}
+
+void tg_call_record_poll(struct tg_call_event *event, enum tg_call_name name, uint8_t flags)
+{
+    if (tg_polls_merge(tg_thread, event->window_step, name, event->start, event->end))
+        tg_engine_progress(event->end);
+    else
+        tg_call_record(event, name, flags);
+}
+
+static void begin_step(uint64_t unused)
+{
+    (void)unused;
+    tg_record_step_now();
+}
+
+void tg_call_begin_step(void)
+{
+    if (!tg_enter_now_or_soon(begin_step, 0))
+        tg_count_turned_away();
 }

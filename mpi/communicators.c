@@ -16,13 +16,18 @@ static struct tg_map unparented;
 static struct tg_map stored_members;
 static size_t channel_count;
 
-/* Appends the group's members, as ranks of the job, and frees the group. */
-static bool append_members(MPI_Group group, int **members, int *count)
+const MPI_Session *tg_comm_session;
+
+/* Appends the group's members, as ranks of the job. */
+static bool translate(MPI_Group group, int **members, int *count)
 {
     int size = 0;
     MPI_Group world;
     tg_mpi.Group_size(group, &size);
-    tg_mpi.Comm_group(tg_mpi.comm_world, &world);
+    if (tg_comm_session)
+        tg_mpi.Group_from_session_pset(*tg_comm_session, "mpi://WORLD", &world);
+    else
+        tg_mpi.Comm_group(tg_mpi.comm_world, &world);
     int *ranks = calloc((size_t)size + 1, sizeof *ranks);
     int *larger = ranks ? reallocarray(*members, (size_t)*count + (size_t)size + 1, sizeof *larger) : NULL;
     if (larger) {
@@ -36,8 +41,21 @@ static bool append_members(MPI_Group group, int **members, int *count)
     }
     free(ranks);
     tg_mpi.Group_free(&world);
-    tg_mpi.Group_free(&group);
     return larger != NULL;
+}
+
+bool tg_ranks_of_group(MPI_Group group, struct tg_rank_list *list)
+{
+    list->count = 0;
+    return translate(group, &list->ranks, &list->count);
+}
+
+/* Appends the group's members, and frees the group. */
+static bool append_members(MPI_Group group, int **members, int *count)
+{
+    bool appended = translate(group, members, count);
+    tg_mpi.Group_free(&group);
+    return appended;
 }
 
 /* Communicators with the same members share one entry of the members file. */
@@ -98,38 +116,98 @@ static bool describe(struct tg_comm *comm, MPI_Comm handle)
 
 void tg_comm_destroy(struct tg_comm *comm)
 {
-    tg_session->live_state.comm_owners[comm->live_index] = 0;
-    channel_count -= comm->channels.count;
-    tg_map_free(&comm->channels);
-    free(comm->peers);
-    free(comm);
+    while (comm) {
+        struct tg_comm *base = comm->base;
+        if (!base || comm->live_index != base->live_index)
+            tg_session->live_state.comm_owners[comm->live_index] = 0;
+        channel_count -= comm->channels.count;
+        tg_map_free(&comm->channels);
+        tg_map_free(&comm->rma.exclusive_locks);
+        free(comm->rma.origins.ranks);
+        free(comm->rma.targets.ranks);
+        free(comm->file.name);
+        if (!base)
+            free(comm->peers);
+        free(comm);
+        comm = base && --base->references == 0 ? base : NULL;
+    }
 }
 
-struct tg_comm *tg_comm_look_up(MPI_Comm handle)
+struct tg_comm *tg_comm_look_up(uintptr_t key)
 {
-    const uint64_t *entry = tg_map_find(&by_handle, (uintptr_t)handle);
+    const uint64_t *entry = tg_map_find(&by_handle, key);
     if (entry)
-        tg_recent_comm = (struct tg_recent_comm){handle, tg_map_pointer(*entry)};
+        tg_recent_comm = (struct tg_recent_comm){key, tg_map_pointer(*entry)};
     return entry ? tg_recent_comm.comm : NULL;
 }
 
-struct tg_comm *tg_comm_detach(MPI_Comm handle)
+struct tg_comm *tg_comm_detach(uintptr_t key)
 {
-    struct tg_comm *comm = tg_comm_look_up(handle);
+    struct tg_comm *comm = tg_comm_look_up(key);
     tg_recent_comm = (struct tg_recent_comm){0};
-    tg_map_remove(&by_handle, (uintptr_t)handle);
+    tg_map_remove(&by_handle, key);
     return comm;
 }
 
-void tg_comm_attach(MPI_Comm handle, struct tg_comm *comm)
+void tg_comm_attach(uintptr_t key, struct tg_comm *comm)
 {
     /* The table may still hold this handle, if its last communicator was freed without passing a wrapper. */
-    tg_comm_release(tg_comm_detach(handle));
-    uint64_t *entry = tg_map_try_add(&by_handle, (uintptr_t)handle);
+    tg_comm_release(tg_comm_detach(key));
+    uint64_t *entry = tg_map_try_add(&by_handle, key);
     if (entry)
         *entry = (uintptr_t)comm;
     else
         tg_comm_release(comm);
+}
+
+static void show_live(struct tg_comm *comm)
+{
+    comm->live_index = tg_live_claim_comm(&tg_session->live_state, comm->id);
+    struct tg_live_comm *live = &tg_session->live_state.communicators[comm->live_index];
+    live->members = comm->members;
+    live->group_hash = comm->is_inter
+                           ? tg_hash_bytes(0, comm->peers, (size_t)comm->peer_count * sizeof *comm->peers) | 1
+                           : 0;
+}
+
+struct tg_comm *tg_comm_derive_as(struct tg_comm *base, uint64_t distinction)
+{
+    struct tg_comm *comm = malloc(sizeof *comm);
+    if (!comm)
+        return NULL;
+    *comm = (struct tg_comm){.id = tg_hash_mix(base->members_hash, tg_hash_mix(base->id, distinction)),
+                             .references = 1,
+                             .rank = base->rank,
+                             .size = base->size,
+                             .is_inter = base->is_inter,
+                             .peer_count = base->peer_count,
+                             .peers = base->peers,
+                             .members_hash = base->members_hash,
+                             .members = base->members,
+                             .live_index = base->live_index,
+                             .base = base};
+    base->references++;
+    return comm;
+}
+
+struct tg_comm *tg_comm_derive(struct tg_comm *base)
+{
+    struct tg_comm *comm = tg_comm_derive_as(base, (uint64_t)base->children++);
+    if (comm)
+        show_live(comm);
+    return comm;
+}
+
+struct tg_comm *tg_comm_of_job(void)
+{
+    static struct tg_comm job = {.references = 1};
+    struct tg_rank_range all = {0, 1, tg_session->launch.world_size};
+    if (!job.id) {
+        job.members = (struct tg_members_ref){.rank_range_count = 1, .library = TG_LIBRARY_MPI};
+        job.id = job.members_hash = tg_hash_bytes(0, &all, sizeof all);
+        store_members(&job, &all);
+    }
+    return &job;
 }
 
 struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *parent)
@@ -147,13 +225,9 @@ struct tg_comm *tg_comm_created(MPI_Comm handle, MPI_Comm like, struct tg_comm *
     }
     uint64_t *earlier = parent ? NULL : tg_map_try_add(&unparented, comm->members_hash);
     comm->id = tg_hash_mix(comm->members_hash, earlier ? (*earlier)++ : origin);
-    comm->live_index = tg_live_claim_comm(&tg_session->live_state, comm->id);
-    tg_session->live_state.communicators[comm->live_index].members = comm->members;
-    tg_session->live_state.communicators[comm->live_index].group_hash =
-        comm->is_inter ? tg_hash_bytes(0, comm->peers, (size_t)comm->peer_count * sizeof *comm->peers) | 1
-                       : 0;
-    tg_comm_attach(handle, comm);
-    return tg_comm_look_up(handle);
+    show_live(comm);
+    tg_comm_attach(TG_KEY(handle), comm);
+    return tg_comm_look_up(TG_KEY(handle));
 }
 
 uint64_t *tg_comm_channel(struct tg_comm *comm, uint64_t key)

@@ -4,6 +4,12 @@
 
 #include "core/array.h"
 
+#if defined(TG_FOR_MPICH) || defined(TG_FOR_STANDARD_ABI)
+/* The handles themselves tell the sizes. */
+void tg_datatypes_learn(void)
+{
+}
+#else
 struct tg_datatype tg_datatypes[TG_DATATYPE_SLOTS];
 
 void tg_datatypes_learn(void)
@@ -51,3 +57,4 @@ void tg_datatypes_learn(void)
             *tg_datatype_slot(type) = (struct tg_datatype){type, size};
     }
 }
+#endif

@@ -159,9 +159,10 @@ static void start_gather(struct tg_control *control, bool follows_init)
     tg_record_overhead("tracegather clock sync", start);
 }
 
-void tg_engine_learn_thread_level(void)
+int tg_engine_learn_thread_level(void)
 {
     tg_mpi.Query_thread(&thread_level);
+    return thread_level;
 }
 
 void tg_engine_start(struct tg_control *control, bool follows_init)
@@ -171,6 +172,13 @@ void tg_engine_start(struct tg_control *control, bool follows_init)
     gather_was_tried = true;
     if (tg_session_drive_gather && !has_thread && should_have_thread(control))
         start_thread();
+}
+
+void tg_engine_await_all_ranks(void)
+{
+    pthread_mutex_lock(&progress_lock);
+    tg_gather_await_all_ranks(gather);
+    pthread_mutex_unlock(&progress_lock);
 }
 
 void tg_engine_finish(void)

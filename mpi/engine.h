@@ -19,12 +19,16 @@ extern struct tg_engine_pace {
 /* Tells the other ranks, before MPI_Init, that this one is traced (runtime/control/rendezvous.h). */
 void tg_engine_announce(struct tg_control *control);
 
-/* This must be called once MPI is initialised, and before the functions below. */
-void tg_engine_learn_thread_level(void);
+/* This must be called once MPI is initialised, and before the functions below. Returns the level. */
+int tg_engine_learn_thread_level(void);
 
 /* Starts the gather, which is collective. `follows_init` says that MPI_Init has just returned. A later call
  * can only move the gather to a thread. */
 void tg_engine_start(struct tg_control *control, bool follows_init);
+
+/* Returns when all ranks have called this, and advances the gather meanwhile. The gather must have started.
+ */
+void tg_engine_await_all_ranks(void);
 
 /* Stops the recording, and ends a gather that has started. It is collective. */
 void tg_engine_finish(void);

@@ -6,16 +6,9 @@ struct tg_calls tg_calls = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void tg_calls_follow(bool follow)
 {
-    int level = MPI_THREAD_SINGLE;
-    if (follow && !tg_calls.following) {
-        tg_mpi.Query_thread(&level);
-        tg_calls.threaded = level == MPI_THREAD_MULTIPLE;
+    if (follow && !tg_calls.following)
         tg_datatypes_learn();
-        /* Communicators with the same members get their ids by the order in which they are first seen, so
-         * all ranks must see these two first. */
-        tg_comm_of(tg_mpi.comm_world);
-        tg_comm_of(tg_mpi.comm_self);
-    }
+    tg_calls.step_call = follow ? tg_mpi_call_named(tg_session->settings.step_range) : TG_NO_CALL;
     tg_calls.following = follow;
 }
 

@@ -1,8 +1,8 @@
 /* Whether the wrappers follow the program's MPI calls.
  *
  * To follow a call is to number its operations and to show it in the live state, in a window or not. A call
- * that is not followed goes straight to MPI. Our MPI_Init (init.h) switches following on once it
- * knows that the program's MPI is Open MPI, and off in MPI_Finalize. */
+ * that is not followed goes straight to MPI. Our MPI_Init (init.c) switches following on, and MPI_Finalize
+ * switches it off. */
 #ifndef TG_MPI_FOLLOWING_H
 #define TG_MPI_FOLLOWING_H
 
@@ -11,7 +11,8 @@
 
 extern struct tg_calls {
     bool following;
-    bool threaded;        /* The program has MPI_THREAD_MULTIPLE. */
+    bool threaded;        /* The program has MPI_THREAD_MULTIPLE, or may have. */
+    uint16_t step_call;   /* Each return of this call begins a step. */
     pthread_mutex_t lock; /* It guards the communicators and the requests, and is taken only if `threaded`. */
 } tg_calls;
 

@@ -36,6 +36,7 @@ struct level {
 struct tg_gather {
     struct tg_control *control;
     MPI_Comm comm;
+    MPI_Comm arrivals; /* Ranks enter its barrier at any point of a round, so it cannot be `comm`. */
     int rank, size;
     struct tg_clock_sync clocks;
     struct tg_helper_watch watch;
@@ -187,8 +188,8 @@ struct tg_gather *tg_gather_start(struct tg_control *control, bool may_block, bo
         gather->may_block = may_block;
         gather->deferred = any.defers;
         gather->stage = gather->deferred ? OVER : RESTING;
-        if (connect_levels(gather) && tg_clock_sync_plan(&gather->clocks) &&
-            tg_clock_sync_measure(&gather->clocks, false)) {
+        if (tg_mpi.Comm_dup(comm, &gather->arrivals) == MPI_SUCCESS && connect_levels(gather) &&
+            tg_clock_sync_plan(&gather->clocks) && tg_clock_sync_measure(&gather->clocks, false)) {
             gather->plan.last_measured_at = tg_now();
             if (!gather->deferred)
                 begin_sending(gather);
@@ -418,6 +419,17 @@ int64_t tg_gather_poll(struct tg_gather *gather)
     return gather->stage == OVER ? INT64_MAX : tg_now() + POLL_PAUSE;
 }
 
+void tg_gather_await_all_ranks(struct tg_gather *gather)
+{
+    MPI_Request request;
+    if (tg_mpi.Ibarrier(gather->arrivals, &request) != MPI_SUCCESS)
+        return;
+    for (int done = 0; tg_mpi.Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;) {
+        tg_gather_poll(gather);
+        tg_sleep(gather->stage == TRANSFERRING ? 10 * TG_MICROSECOND : POLL_PAUSE);
+    }
+}
+
 void tg_gather_finish(struct tg_gather *gather)
 {
     gather->ending = true;
@@ -431,6 +443,7 @@ void tg_gather_finish(struct tg_gather *gather)
     }
     for (int i = 0; gather->levels[1].size > 1 && i < gather->level_count; i++)
         tg_mpi.Comm_free(&gather->levels[i].comm);
+    tg_mpi.Comm_free(&gather->arrivals);
     tg_mpi.Comm_free(&gather->comm);
     release(gather);
 }

@@ -28,6 +28,9 @@ void tg_gather_allow_blocking(struct tg_gather *gather);
  * INT64_MAX when the gather is over. */
 int64_t tg_gather_poll(struct tg_gather *gather);
 
+/* Goes on with the rounds until all ranks have called this. */
+void tg_gather_await_all_ranks(struct tg_gather *gather);
+
 /* Sends all that is left, and frees the gather. It is collective, and returns when the trace is closed, or
  * cannot be. */
 void tg_gather_finish(struct tg_gather *gather);

@@ -47,15 +47,48 @@ struct tg_request *tg_request_allocate(void)
     return request;
 }
 
+struct tg_request *tg_request_add_persistent(const struct tg_call *call, struct tg_comm *comm,
+                                             struct tg_operation operation, MPI_Request handle)
+{
+    struct tg_request *request = tg_request_create(call, comm, &operation);
+    if (request)
+        request->persistent = true;
+    tg_request_put(TG_KEY(handle), request);
+    return request;
+}
+
+static void post(struct tg_call *call, struct tg_request *request)
+{
+    struct tg_operation *operation = &request->operation;
+    bool is_collective = tg_operation_class(operation->kind) == TG_CLASS_COLLECTIVE;
+    if (is_collective)
+        request->live_sequence =
+            tg_enter_collective(request->call, request->comm, operation->kind, MPI_PROC_NULL, TG_NONE)
+                .sequence;
+    /* A message that MPI_Mprobe set aside was numbered then. */
+    if (request->persistent || !operation->request)
+        tg_operation_number(request->comm, operation);
+    if (!is_collective)
+        request->live_sequence = tg_messages_so_far(operation);
+    tg_call_add(call, request->comm, operation, TG_POSTS);
+}
+
 void tg_request_start(struct tg_call *call, struct tg_request *request)
 {
-    /* A message that MPI_Mprobe set aside was numbered then. */
-    if (request->persistent || !request->operation.request)
-        tg_operation_number(request->comm, &request->operation);
-    request->live_sequence = tg_messages_so_far(&request->operation);
     request->active = true;
     request->cancelled = false;
-    tg_call_add(call, request->comm, &request->operation, TG_POSTS);
+    request->unready = request->partitions;
+    if (request->unready == 0)
+        post(call, request);
+}
+
+void tg_request_ready(struct tg_call *call, struct tg_request *request, int partitions)
+{
+    if (request->unready == 0)
+        return;
+    request->unready = TG_MAX(request->unready - partitions, 0);
+    if (request->unready == 0)
+        post(call, request);
 }
 
 bool tg_request_was_cancelled(const struct tg_request *request, const MPI_Status *status)
@@ -68,7 +101,7 @@ bool tg_request_was_cancelled(const struct tg_request *request, const MPI_Status
 }
 
 void tg_operation_probe(struct tg_call *call, struct tg_comm *comm, const MPI_Status *status,
-                        MPI_Message message)
+                        const MPI_Message *message)
 {
     struct tg_operation operation = {
         .kind = TG_PROBE, .peer = TG_NONE, .sequence = TG_NONE, .request = ++tg_requests.posted};
@@ -77,5 +110,5 @@ void tg_operation_probe(struct tg_call *call, struct tg_comm *comm, const MPI_St
     operation.kind = TG_RECEIVE;
     operation.request = ++tg_requests.posted;
     if (message)
-        tg_request_put(message, tg_request_create(call, comm, &operation));
+        tg_request_put(TG_KEY(*message), tg_request_create(call, comm, &operation));
 }

@@ -11,16 +11,18 @@
 #ifndef TG_MPI_REQUESTS_H
 #define TG_MPI_REQUESTS_H
 
+#include "datatypes.h"
 #include "waits.h"
 
 struct tg_request {
     struct tg_request *next; /* It links the requests of a bucket, or the spare ones. */
     /* It is not unique: MPI may give one handle to all requests that complete at once. */
-    const void *handle;
+    uintptr_t handle;
     struct tg_comm *comm;
     struct tg_operation operation;
     int64_t live_sequence; /* These three fields describe the request in a struct tg_live_wait. */
     uint16_t live_index, call;
+    int partitions, unready; /* Only a partitioned send has any. It is posted when none is unready. */
     bool persistent, active;
     bool lacks_status; /* MPI leaves the status of this request empty. */
     bool cancelled;    /* The program has called MPI_Cancel. Only the status tells whether that worked. */
@@ -49,6 +51,7 @@ TG_INLINE struct tg_request *tg_request_create(const struct tg_call *call, struc
     request->live_sequence = TG_NONE;
     request->live_index = comm->live_index;
     request->call = call->name;
+    request->partitions = request->unready = 0;
     request->lacks_status = request->persistent = request->active = request->cancelled = false;
     comm->references++;
     return request;
@@ -63,16 +66,15 @@ TG_INLINE void tg_request_destroy(struct tg_request *request)
     tg_requests.spares = request;
 }
 
-TG_INLINE struct tg_request **tg_request_bucket(const void *handle)
+TG_INLINE struct tg_request **tg_request_bucket(uintptr_t handle)
 {
-    return &tg_requests
-                .buckets[((uintptr_t)handle * 0x9e3779b97f4a7c15U >> 32) & (tg_requests.bucket_count - 1)];
+    return &tg_requests.buckets[(handle * 0x9e3779b97f4a7c15U >> 32) & (tg_requests.bucket_count - 1)];
 }
 
 /* Takes a request out of the table. A wrapper does so before the real call, because MPI can give the
- * handle to another thread as soon as the request completes. The handle is an MPI_Request or an
- * MPI_Message. */
-TG_INLINE struct tg_request *tg_request_take(const void *handle)
+ * handle to another thread as soon as the request completes. The handle is the TG_KEY of an
+ * MPI_Request or an MPI_Message. */
+TG_INLINE struct tg_request *tg_request_take(uintptr_t handle)
 {
     struct tg_request **link = tg_request_bucket(handle);
     while (*link && (*link)->handle != handle)
@@ -83,7 +85,7 @@ TG_INLINE struct tg_request *tg_request_take(const void *handle)
     return request;
 }
 
-TG_INLINE void tg_request_put(const void *handle, struct tg_request *request)
+TG_INLINE void tg_request_put(uintptr_t handle, struct tg_request *request)
 {
     if (!request)
         return;
@@ -139,7 +141,7 @@ TG_INLINE void tg_operation_resolve(struct tg_comm *comm, struct tg_operation *o
         int sender = tg_comm_peer(comm, status->MPI_SOURCE);
         if (operation->peer == TG_NONE && consume)
             tg_traffic_of(sender)->received++;
-        operation->bytes = (int64_t)status->_ucount; /* MPI_Get_elements_x gives this for MPI_BYTE. */
+        operation->bytes = tg_status_bytes(status);
         operation->peer = sender;
         operation->tag = status->MPI_TAG;
     }
@@ -151,6 +153,9 @@ TG_INLINE void tg_operation_resolve(struct tg_comm *comm, struct tg_operation *o
 /* Starts a persistent request, or the receive of a probed message, and adds it to the call as posted. */
 void tg_request_start(struct tg_call *call, struct tg_request *request);
 
+/* Counts partitions of a started send as ready. The last of them posts the send. */
+void tg_request_ready(struct tg_call *call, struct tg_request *request, int partitions);
+
 /* Asks MPI, and takes a cancelled receive out of its peer's count. */
 bool tg_request_was_cancelled(const struct tg_request *request, const MPI_Status *status);
 
@@ -159,8 +164,14 @@ bool tg_request_was_cancelled(const struct tg_request *request, const MPI_Status
 TG_INLINE void tg_request_complete(struct tg_call *call, struct tg_request *request, const MPI_Status *status)
 {
     struct tg_operation operation;
-    tg_operation_copy(&operation, &request->operation);
     enum tg_phase phase = request->active ? TG_COMPLETES : TG_BLOCKING;
+    /* Another thread has made partitions ready while this call had the request out of the table. */
+    if (!TG_LIKELY(request->unready == 0)) {
+        tg_operation_number(request->comm, &request->operation);
+        request->unready = 0;
+        phase = TG_BLOCKING;
+    }
+    tg_operation_copy(&operation, &request->operation);
     request->active = false;
     if (operation.kind == TG_RECEIVE) {
         status = request->lacks_status ? NULL : status;
@@ -196,16 +207,25 @@ TG_INLINE void tg_operation_post(struct tg_call *call, struct tg_comm *comm, str
     request->active = true;
     if (tg_operation_class(operation.kind) == TG_CLASS_MESSAGE) {
         request->live_sequence = tg_messages_so_far(&operation);
-    } else if (call->live->wait_count > 0) {
+    } else if (tg_has_counterpart(operation.kind) && call->live->wait_count > 0) {
         /* tg_await_collective has put the collective there. */
         request->live_sequence = call->live->waits[0].sequence;
         request->live_index = call->live->waits[0].communicator;
     }
-    tg_request_put(handle, request);
+    tg_request_put(TG_KEY(handle), request);
 }
 
 /* Adds a probe that found a message. With a handle, the message is set aside for MPI_Mrecv. */
 void tg_operation_probe(struct tg_call *call, struct tg_comm *comm, const MPI_Status *status,
-                        MPI_Message message);
+                        const MPI_Message *message);
+
+/* Puts a persistent request in the table. Returns NULL when memory runs out. */
+struct tg_request *tg_request_add_persistent(const struct tg_call *call, struct tg_comm *comm,
+                                             struct tg_operation operation, MPI_Request handle);
+
+TG_INLINE struct tg_operation tg_collective(enum tg_operation_kind kind, int root, int64_t bytes)
+{
+    return (struct tg_operation){.kind = kind, .peer = root, .tag = TG_NONE, .bytes = bytes};
+}
 
 #endif

@@ -39,6 +39,11 @@ add_program(nvtx-features nvtx_features)
 add_program(awkward awkward MPI::MPI_C)
 add_program(stuck stuck MPI::MPI_C)
 add_program(mpi-calls mpi_calls MPI::MPI_C)
+# The tests compile these for each MPI. This build is for clang-tidy.
+foreach(source meetings mpi_4 mpi_io mpi_polls mpi_rma)
+  add_library(${source} OBJECT EXCLUDE_FROM_ALL programs/${source}.c)
+  target_link_libraries(${source} PRIVATE MPI::MPI_C)
+endforeach()
 add_program(handlers handlers tracegather MPI::MPI_C)
 # The programs bind their symbols at the start, so that only the tracer's use of a small stack is tested.
 add_program(cramped cramped -Wl,-z,now)
@@ -53,7 +58,7 @@ add_subdirectory(bench)
 
 # The code that runs inside the traced process, again under ThreadSanitizer.
 add_library(recorder-tsan SHARED)
-foreach(part tracegather tg_core tg_control tg_gather tg_mpi_wrappers tg_cuda_search)
+foreach(part tracegather tg_core tg_control tg_mpi_shared tg_mpi_front tg_open_mpi tg_cuda_search)
   get_target_property(folder ${part} SOURCE_DIR)
   get_target_property(sources ${part} SOURCES)
   list(TRANSFORM sources PREPEND ${folder}/ REGEX "^[^/]")
@@ -61,6 +66,7 @@ foreach(part tracegather tg_core tg_control tg_gather tg_mpi_wrappers tg_cuda_se
   target_include_directories(recorder-tsan SYSTEM PRIVATE $<TARGET_PROPERTY:${part},INCLUDE_DIRECTORIES>)
   target_compile_definitions(recorder-tsan PRIVATE $<TARGET_PROPERTY:${part},COMPILE_DEFINITIONS>)
 endforeach()
+target_include_directories(recorder-tsan PRIVATE ${PROJECT_SOURCE_DIR}/mpi)
 target_compile_options(recorder-tsan PUBLIC -fsanitize=thread -O1)
 target_link_options(recorder-tsan PUBLIC -fsanitize=thread INTERFACE LINKER:--no-as-needed)
 target_link_libraries(recorder-tsan PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

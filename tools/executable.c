@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/array.h"
+
 static int check_runnable(const char *path)
 {
     struct stat status;
@@ -57,6 +59,15 @@ static bool next_entry(int file, const Elf64_Phdr *dynamic, Elf64_Sxword tag, si
     return false;
 }
 
+static bool is_mpi_library(const char *name)
+{
+    static const char *const prefixes[] = {"libmpi.", "libmpi_", "libmpich", "libmpifort"};
+    for (size_t i = 0; i < TG_COUNT(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
 static void read_libraries(int file, struct tg_executable *executable)
 {
     Elf64_Ehdr header;
@@ -72,9 +83,9 @@ static void read_libraries(int file, struct tg_executable *executable)
         return;
     uint64_t strings = entry.d_un.d_ptr - loaded.p_vaddr + loaded.p_offset;
     for (size_t index = 0; next_entry(file, &dynamic, DT_NEEDED, &index, &entry);) {
-        char name[8] = "";
+        char name[12] = "";
         tg_read_at(file, name, sizeof name - 1, strings + entry.d_un.d_val);
-        executable->links_mpi |= strcmp(name, "libmpi.") == 0 || strcmp(name, "libmpi_") == 0;
+        executable->links_mpi |= is_mpi_library(name);
     }
 }
 

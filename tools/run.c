@@ -53,6 +53,7 @@ static void prepare_environment(const struct launch *launch)
 {
     const struct tg_control *control = launch->control;
     setenv(TG_CONTROL_VARIABLE, tg_control_name(control), 1);
+    tg_launch_export();
     tg_export_nccl_plugin(&control->settings, launch->library.text);
     if (!tg_export_injection(launch->library.text) && control->launch.rank == 0)
         tg_log("NVTX_INJECTION64_PATH or CUDA_INJECTION64_PATH names another tool, which gets those events "
@@ -87,7 +88,11 @@ static void warn_of_useless_settings(const struct tg_settings *settings, int wor
     if (recorded == world_size)
         tg_log("--ranks %s names none of this job's %d ranks, so nothing is recorded", settings->ranks,
                world_size);
-    if (settings->step_range[0] && !strstr(TG_SOURCES, "nvtx"))
+    if (strncasecmp(settings->step_range, "MPI_", strlen("MPI_")) == 0 &&
+        !tg_mpi_call_named(settings->step_range))
+        tg_log("%s is no MPI call that is recorded, so only a range of that name starts a step",
+               settings->step_range);
+    if (settings->step_range[0] && !tg_mpi_call_named(settings->step_range) && !strstr(TG_SOURCES, "nvtx"))
         tg_log("this tracegather was built without NVTX, so --step-range sees no NVTX range");
 }
 

@@ -139,7 +139,7 @@ static void explain_empty_trace(const struct tg_control *control)
         tg_log("nothing was recorded: the schedule selects none of steps %" PRId64 " to %" PRId64,
                control->settings.first_step, control->windows.step);
     else if (control->settings.step_range[0])
-        tg_log("nothing was recorded: no range was named '%s', so no step began",
+        tg_log("nothing was recorded: no range was named '%s', and no recorded MPI call, so no step began",
                control->settings.step_range);
     else
         tg_log("nothing was recorded: a schedule needs steps, from --step-range or tracegather_step()");

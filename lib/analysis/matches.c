@@ -67,6 +67,7 @@ void tg_add_match(struct tg_matching *matching, const uint32_t *endpoints, size_
     const struct tg_endpoint *first = &matching->endpoints.items[endpoints[0]];
     if (tg_operation_class(first->kind) != TG_CLASS_MANAGEMENT && tg_is_counted(matching, first))
         matching->matched++;
+    matching->end_is_matched |= first->kind == TG_FINALIZE;
 }
 
 const struct tg_endpoint *tg_match_endpoint_of(const struct tg_matching *matching,

@@ -76,6 +76,7 @@ struct tg_matching {
     TG_ARRAY(struct tg_known_communicator) communicators;
     TG_ARRAY(struct tg_membership) memberships;
     int64_t matched, unmatched; /* Each collective and each message counts once. */
+    bool end_is_matched;        /* The ranks meet in MPI_Finalize, which is not counted above. */
     struct tg_interval counted; /* The caller may limit those counts to operations that end in this time. */
 };
 

@@ -103,8 +103,9 @@ static struct polling *polling_of(struct collector *collector, const struct tg_t
     return &collector->polling.items[*entry - 1];
 }
 
-static void follow_polling(struct polling *polling, const struct tg_event *event)
+static void follow_polling(struct polling *polling, const struct tg_item *item)
 {
+    const struct tg_event *event = item->event;
     if (polling->until == TG_UNSEEN)
         *polling = (struct polling){event->start, event->start};
     else if (event->start - polling->until <= TG_POLLING_GAP)
@@ -113,6 +114,7 @@ static void follow_polling(struct polling *polling, const struct tg_event *event
         polling->spins -= SPINS_FOR_A_GAP;
     else if (event->start - polling->until > polling->until - polling->spinning_since)
         *polling = (struct polling){polling->first, event->start};
+    polling->spins += tg_calls_in(item->batch, event) - 1;
     polling->until = event->flags & TG_EVENT_EMPTY_POLL ? tg_event_end(event) : TG_UNSEEN;
 }
 
@@ -162,7 +164,7 @@ static bool collect(void *context, const struct tg_item *item)
     if (event->operation_count == 0 && !(event->flags & TG_EVENT_EMPTY_POLL))
         return true;
     struct polling *polling = polling_of(collector, item->track);
-    follow_polling(polling, event);
+    follow_polling(polling, item);
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct tg_operation *operation = &item->batch->operations.items[event->first_operation + i];
         uint32_t index = endpoint_for(collector, item, operation);
@@ -196,6 +198,7 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
     struct collector collector = {.matching = matching, .trace = trace, .selection = selection};
     struct tg_selection wanted = *selection;
     wanted.without_args = wanted.only_communication = true;
+    wanted.wanted_args.of_kinds |= 1U << TG_MPI_CALL;
     matching->trace = trace;
     bool read = true;
     int64_t clock_error = 0;

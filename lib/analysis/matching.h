@@ -12,9 +12,6 @@
 #include "analysis/matches.h"
 #include "core/clock.h"
 
-/* A test that follows an unsuccessful one this soon leaves no time for work, so the thread is spinning. */
-#define TG_POLLING_GAP (5 * TG_MICROSECOND)
-
 /* Fills a matching that is zeroed, except perhaps for `counted`. It needs tg_matching_free even after a
  * failure. Returns false, with a message, for a damaged trace. */
 bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,

@@ -211,3 +211,13 @@ void tg_batch_free(struct tg_batch *batch)
     tg_map_free(&batch->communicator_index);
     *batch = (struct tg_batch){0};
 }
+
+int64_t tg_calls_in(const struct tg_batch *batch, const struct tg_event *event)
+{
+    for (uint32_t i = 0; event->flags & TG_EVENT_EMPTY_POLL && i < event->arg_count; i++) {
+        const struct tg_arg *arg = &batch->args.items[event->first_arg + i];
+        if (arg->type == TG_ARG_INTEGER && strcmp(tg_batch_string(batch, arg->key), TG_KEY_COUNT) == 0)
+            return TG_MIN(TG_MAX(arg->value, 1), (int64_t)1 << 40);
+    }
+    return 1;
+}

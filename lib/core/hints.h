@@ -7,7 +7,7 @@
 #define TG_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
 /* This marks functions that take structs, where passing those in memory would cost more than the work. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(__OPTIMIZE_SIZE__)
 #define TG_INLINE static inline
 #else
 #define TG_INLINE __attribute__((always_inline)) static inline

@@ -1,6 +1,7 @@
 #include "core/launcher.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "core/text.h"
 
 #define TORCHRUN "TORCHELASTIC_RUN_ID"
+#define HYDRA_JOB_VARIABLE "TG_HYDRA_JOB"
 
 enum launcher {
     BY_TORCHRUN,
@@ -41,6 +43,9 @@ static const char *const mpi_job_variables[] = {"PMIX_NAMESPACE", "OMPI_MCA_orte
  * step, and a framework's nodes may each have a step or a job of their own. */
 static const char *const step_variables[] = {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_STEP_ID"};
 
+/* Intel's launcher and Cray's name the job in these. */
+static const char *const pmi_variables[] = {"I_MPI_HYDRA_UUID", "PALS_APID"};
+
 /* TORCHELASTIC_RESTART_COUNT would not do, because each node counts only its own failures. */
 static const char *const framework_variables[] = {TORCHRUN};
 
@@ -54,6 +59,7 @@ static int64_t number_in(const char *variable)
 static int count_local_ranks(void)
 {
     int64_t count = number_in("OMPI_COMM_WORLD_LOCAL_SIZE");
+    count = count < 0 ? number_in("MPI_LOCALNRANKS") : count;
     const char *tasks = count < 0 ? getenv("SLURM_GTIDS") : NULL;
     if (tasks)
         for (count = 1; *tasks; tasks++)
@@ -110,6 +116,52 @@ static struct tg_launch read_launchers(enum launcher *launcher)
     return launch;
 }
 
+static int parent_of(int process)
+{
+    char status[2048];
+    tg_read_start_of(tg_path_format("/proc/%d/status", process).text, status, sizeof status);
+    const char *line = strstr(status, "\nPPid:");
+    return line ? (int)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
+}
+
+/* Returns a hash of the address at which this process, if it is one of Hydra's proxies, reaches mpiexec; or
+ * 0. */
+static uint64_t hydras_address_in(int process)
+{
+    FILE *words = fopen(tg_path_format("/proc/%d/cmdline", process).text, "re");
+    char *word = NULL;
+    uint64_t hash = 0;
+    bool is_next = false;
+    for (size_t size = 0; words && !hash && getdelim(&word, &size, '\0', words) > 0;) {
+        hash = is_next ? tg_hash_bytes(0, word, strlen(word)) : 0;
+        is_next = strcmp(word, "--control-port") == 0;
+    }
+    free(word);
+    if (words)
+        fclose(words);
+    return hash;
+}
+
+/* MPICH's launcher, Hydra, names the job in no variable. Returns 0 under any other launcher. */
+static uint64_t hydras_job(void)
+{
+    const char *inherited = getenv(HYDRA_JOB_VARIABLE);
+    uint64_t job = inherited ? strtoull(inherited, NULL, 16) : 0;
+    for (int process = getppid(); !job && process > 1 && getenv("HYDI_CONTROL_FD");
+         process = parent_of(process))
+        job = hydras_address_in(process);
+    return job;
+}
+
+void tg_launch_export(void)
+{
+    char text[20];
+    uint64_t job = hydras_job();
+    snprintf(text, sizeof text, "%" PRIx64, job);
+    if (job)
+        setenv(HYDRA_JOB_VARIABLE, text, 0);
+}
+
 static uint64_t hash_variables(uint64_t hash, const char *const *variables, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -137,6 +189,8 @@ struct tg_launch tg_launch_detect_as(int rank, int world_size)
     }
     if (launch.offers_mpi)
         launch.job = hash_variables(0, mpi_job_variables, TG_COUNT(mpi_job_variables));
+    if (launcher == BY_PMI)
+        launch.job = hash_variables(launch.job ^ hydras_job(), pmi_variables, TG_COUNT(pmi_variables));
     if (launcher == BY_PMI || launcher == BY_SRUN)
         launch.job = hash_variables(launch.job, step_variables, TG_COUNT(step_variables));
     else
@@ -157,14 +211,6 @@ bool tg_launch_kills_strays(void)
     /* A container's first process is the program or a small init, and its end is the end of all the others.
      */
     return getenv("SLURM_JOB_ID") != NULL || getppid() <= 1;
-}
-
-static int parent_of(int process)
-{
-    char status[2048];
-    tg_read_start_of(tg_path_format("/proc/%d/status", process).text, status, sizeof status);
-    const char *line = strstr(status, "\nPPid:");
-    return line ? (int)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
 }
 
 static bool is_of_a_rank(int process)

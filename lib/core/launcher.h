@@ -1,5 +1,5 @@
 /* Finds this process's rank and job before MPI starts, from the environment variables that its launcher set:
- * mpirun, srun or torchrun. */
+ * mpirun, MPICH's mpiexec, srun or torchrun. */
 #ifndef TG_CORE_LAUNCHER_H
 #define TG_CORE_LAUNCHER_H
 
@@ -14,7 +14,7 @@ struct tg_launch {
     int rank, world_size;
     int local_rank;     /* the rank within its node, if a framework numbers those; otherwise 0 */
     int local_size;     /* the ranks that an MPI launcher started on this node; 0 if unknown */
-    bool offers_mpi;    /* MPI_Init would connect exactly these ranks */
+    bool offers_mpi;    /* Open MPI's MPI_Init would connect exactly these ranks */
     bool job_is_unique; /* no earlier job can have had the same `job` */
     uint64_t job;       /* an id that is equal on all ranks */
 };
@@ -24,6 +24,9 @@ struct tg_launch tg_launch_detect(void);
 /* This is tg_launch_detect for a process whose framework has given it a rank that the launcher may not know
  * of. */
 struct tg_launch tg_launch_detect_as(int rank, int world_size);
+
+/* Passes on to this process's children what they could not find out about the job once they are orphans. */
+void tg_launch_export(void);
 
 /* Whether the launcher was given a command for each of several groups of ranks. */
 bool tg_launch_has_several_programs(void);

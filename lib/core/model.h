@@ -16,6 +16,10 @@
 
 #define TG_NONE (-1) /* This stands for no step, window, peer, tag, sequence number or device. */
 
+/* A test that follows an unsuccessful one within this many nanoseconds leaves no time for work, so the thread
+ * is spinning. */
+#define TG_POLLING_GAP INT64_C(5000)
+
 /* X(enumerator, category in exports) */
 #define TG_EVENT_KINDS(X) \
     X(TG_RANGE, "user_annotation") \

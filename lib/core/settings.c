@@ -20,7 +20,8 @@ static const struct tg_option table[] = {
     {"output-dir", "FOLDER", &tg_type_text, FIELD(output_dir), NULL,
      "The folder in which a relative --output lies. Without it: the current one."},
     {"step-range", "NAME", &tg_type_text, FIELD(step_range), NULL,
-     "Each range of this name starts a step. Without it, tracegather_step() does."},
+     "Each range of this name, or each return of this MPI call, starts a step. Without it, "
+     "tracegather_step() does."},
     {"wait", "W", &tg_type_count, FIELD(schedule.wait), "0", "Steps skipped at the start of each cycle."},
     {"warmup", "U", &tg_type_count, FIELD(schedule.warmup), "1",
      "Steps before each window in which GPU tracing runs but nothing is kept."},

@@ -336,8 +336,12 @@ void tg_span_end(uint64_t id)
 
 void tg_record_step(void)
 {
-    if (tg_session->settings.step_range[0])
-        return;
+    if (!tg_session->settings.step_range[0])
+        tg_record_step_now();
+}
+
+void tg_record_step_now(void)
+{
     tg_span_end(atomic_exchange(&step_span, 0));
     int64_t step = tg_windows_begin_step(tg_session);
     if (step == TG_NONE || !tg_window_step())

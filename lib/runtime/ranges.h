@@ -24,6 +24,9 @@ void tg_span_end(uint64_t id);
 /* Begins a step for tracegather_step(), where no range marks the steps. */
 void tg_record_step(void);
 
+/* Begins a step for the MPI call that --step-range names. */
+void tg_record_step_now(void);
+
 /* Takes back the step that tg_record_step began at this window_step, if nothing has been recorded in it.
  * Returns whether it did. */
 bool tg_record_withdraw_step(uint64_t window_step);

@@ -80,6 +80,7 @@ static void attach(struct tg_control *control)
 static void attach_with_children(struct tg_control *control)
 {
     setenv(TG_CONTROL_VARIABLE, tg_control_name(control), 1);
+    tg_launch_export();
     tg_export_nccl_plugin(&control->settings, tg_path_installed(TG_LIBRARY_FILE).text);
     attach(control);
 }
@@ -120,7 +121,7 @@ void tg_session_finish(bool succeeded)
     if (!tg_session || tg_session->setup.is_waiting)
         return;
     if (claim_unseen_mpi(tg_session) && tg_session->launch.rank == 0 && !tg_session->program.profiler)
-        tg_log("the program's MPI calls were not recorded: its MPI is not Open MPI, or was linked before "
+        tg_log("the program's MPI calls were not recorded: its MPI was linked before "
                "libtracegather, or LD_PRELOAD was dropped, or MPI was started by Fortran code that was "
                "loaded late");
     finish_if_owned(tg_session, succeeded);

@@ -46,6 +46,8 @@ static struct tg_live_view *view_of(struct tg_control *control)
 static void end_thread(void *state)
 {
     struct tg_thread *thread = state;
+    if (thread->polls.count && thread->control == tg_session)
+        thread->polls.record(thread);
     bool barred = tg_bar_handlers();
     tg_spool_end_thread(&thread->writer);
     release_live_thread(thread);
@@ -107,6 +109,7 @@ struct tg_thread *tg_thread_attach(void)
         struct tg_control *control = tg_session;
         thread->writer = (struct tg_spool_writer){.thread = syscall(SYS_gettid)};
         thread->window_step = thread->communicator = 0;
+        thread->polls = (struct tg_polls){0};
         thread->process = getpid();
         for (size_t i = 0; i < thread->stack.count; i++)
             thread->stack.items[i].id = 0;

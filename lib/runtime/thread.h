@@ -22,6 +22,19 @@ struct tg_open_range {
     uint16_t id;  /* It is 0 if the range was not recorded. */
 };
 
+struct tg_thread;
+
+/* The thread's present series of polls that found nothing. polls.h keeps it. */
+struct tg_polls {
+    int64_t count;                 /* This many are merged, and not yet recorded. */
+    int32_t untimed_left, untimed; /* So many more may go untimed, and so many have since `end`. */
+    uint64_t window_step, moves;   /* A change of either ends the series. */
+    int64_t start, end;
+    int64_t since_pause; /* It counts the polls since the thread last paused between two, in any series. */
+    uint16_t call;
+    void (*record)(struct tg_thread *); /* It is for the thread's end. */
+};
+
 struct tg_thread {
     struct tg_control *control; /* After a fork or a move, it is stale until tg_thread_attach. */
     struct tg_live_thread *live;
@@ -30,6 +43,7 @@ struct tg_thread {
     uint64_t window_step;
     int64_t epoch; /* The times of its short records count from this time. */
     uint64_t communicator;
+    struct tg_polls polls;
 
     TG_ARRAY(struct tg_open_range) stack;
     size_t beyond_stack; /* It counts the open ranges that are in `deep`, and those that found no memory. */

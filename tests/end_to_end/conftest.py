@@ -6,6 +6,7 @@ import needs
 import pytest
 from harness import PROGRAMS, Job, wait_until
 from hosts import Hosts
+from mpis import MPIS
 
 
 def pytest_configure(config):
@@ -22,6 +23,12 @@ def job(tmp_path):
     while job.expects_clean_spool and any(job.spool.iterdir()):
         assert time.monotonic() < deadline, "a control block's folder was left behind"
         time.sleep(0.02)
+
+
+@pytest.fixture(params=[mpi.name for mpi in MPIS])
+def mpi(job, request):
+    """Each MPI in turn, which `job` then launches with."""
+    return next(mpi for mpi in MPIS if mpi.name == request.param).serve(job)
 
 
 @pytest.fixture

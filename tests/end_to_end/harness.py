@@ -58,9 +58,9 @@ def script(text, program="script-mpi"):
     return [PROGRAMS / program, *shlex.split(text)]
 
 
-def traced(command, options="", ranks=None):
-    launcher = ["mpirun", "-n", ranks] if ranks else []
-    return [*launcher, TRACEGATHER, "run", *shlex.split(options), "--", *command]
+def traced(command, options="", ranks=None, launcher=("mpirun",)):
+    launch = [*launcher, "-n", ranks] if ranks else []
+    return [*launch, TRACEGATHER, "run", *shlex.split(options), "--", *command]
 
 
 def wait_until(condition, what, timeout=60):
@@ -98,6 +98,7 @@ class Job:
         self.trace = self.folder / "trace.h5"
         self.expects_clean_spool = True
         self.started = []
+        self.launcher = ["mpirun"]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TRACEGATHER_", "SLURM_"))}
         self.environment = inherited | MPI_SETTINGS | {"TRACEGATHER_SPOOL_DIR": str(self.spool)}
         self.environment["TEST_JOB"] = str(self.folder)
@@ -127,7 +128,7 @@ class Job:
         return self.finish(self.start(command, **variables), status, stdin)
 
     def run(self, command, options="", ranks=None, status=0, **variables):
-        return self.execute(traced(command, options, ranks), status, **variables)
+        return self.execute(traced(command, options, ranks, self.launcher), status, **variables)
 
     def stop(self):
         for process in self.started:
@@ -190,7 +191,7 @@ class Job:
 
     def agents(self, helper="agent"):
         """Returns the process ids of this job's agents or proxies, by rank."""
-        ranks = (b"OMPI_COMM_WORLD_RANK", b"RANK", b"SLURM_PROCID")
+        ranks = (b"OMPI_COMM_WORLD_RANK", b"RANK", b"PMI_RANK", b"SLURM_PROCID")
         return {
             next((int(variables[name]) for name in ranks if name in variables), 0): process
             for process, (command, variables) in self.processes().items()

@@ -92,7 +92,7 @@ def test_lammps_is_unharmed_and_fully_matched(job):
         endpoint for event in timeline.events for endpoint in event.args.get("operations", [event.args])
     ]
     sends = len(timeline.named("MPI_Send")) + len(timeline.named("MPI_Sendrecv"))
-    others = ("send", "receive", "comm_create", "comm_free", None)
+    others = ("send", "receive", "comm_create", "comm_free", "finalize", None)
     collectives = len([endpoint for endpoint in endpoints if endpoint.get("operation") not in others]) // 2
     assert sends > 1000 and (verdict["matched"], verdict["unmatched"]) == (sends + collectives, 0)
     assert len(timeline.arrows) == sends

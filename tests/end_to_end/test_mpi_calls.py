@@ -2,7 +2,8 @@ from collections import Counter
 
 import chakra_reader
 import pytest
-from harness import PROGRAMS, script
+from harness import script
+from mpis import on
 from needs import not_applicable
 
 OWN_BLOCK = [4, 8, 12, 16]
@@ -33,8 +34,8 @@ COLLECTIVES = [
 ]
 
 
-def trace_family(job, family, ranks=4):
-    assert job.run([PROGRAMS / "mpi-calls", family], ranks=ranks).stderr == ""
+def trace_family(job, mpi, family, ranks=4):
+    assert job.run([mpi.build("mpi_calls.c"), family], ranks=ranks).stderr == ""
     verdict = job.stragglers()
     return verdict["matched"], verdict["unmatched"]
 
@@ -43,8 +44,8 @@ def endpoints(event):
     return event.args.get("operations", [event.args] if "operation" in event.args else [])
 
 
-def test_every_collective(job):
-    assert trace_family(job, "collectives") == (2 * len(COLLECTIVES), 0)
+def test_every_collective(job, mpi):
+    assert trace_family(job, mpi, "collectives") == (2 * len(COLLECTIVES), 0)
     timeline = job.chrome()
     for index, (call, operation, root, sizes) in enumerate(COLLECTIVES):
         on_ring = call.startswith("Neighbor")
@@ -81,9 +82,9 @@ def test_every_collective(job):
     ]
 
 
-def test_every_way_to_send_and_receive(job):
+def test_every_way_to_send_and_receive(job, mpi):
     sizes = [0, *range(1, 15), 15, 15, 15, *range(20, 60)]
-    assert trace_family(job, "messages") == (2 * len(sizes) + 1 + 3 + 4, 0)
+    assert trace_family(job, mpi, "messages") == (2 * len(sizes) + 1 + 3 + 4, 0)
     timeline = job.chrome()
 
     # Each arrow joins the two calls that handled one message: sizes tell messages apart.
@@ -127,8 +128,8 @@ def test_every_way_to_send_and_receive(job):
     job.chakra()
 
 
-def test_communicators_have_their_members(job):
-    assert trace_family(job, "communicators") == (14, 0)
+def test_communicators_have_their_members(job, mpi):
+    assert trace_family(job, mpi, "communicators") == (14, 0)
     timeline = job.chrome()
     calls = [event for event in timeline.events if event.rank == 1 and event.args.get("bytes")]
     assert [
@@ -161,8 +162,8 @@ def test_communicators_have_their_members(job):
     assert sorted(job.chakra().groups.values()) == [[0, 1], [0, 1, 2, 3], [0, 1, 3], [0, 2], [1, 3], [2, 3]]
 
 
-def test_the_rarer_calls(job):
-    assert trace_family(job, "rarities") == (4 + 4 * 3, 0)
+def test_the_rarer_calls(job, mpi):
+    assert trace_family(job, mpi, "rarities") == (4 + 4 * 3, 0)
     timeline = job.chrome()
     for rank, degree in [(0, 3), (1, 1)]:
         calls = timeline.named("MPI_Neighbor_alltoall", rank)
@@ -182,14 +183,15 @@ def test_the_rarer_calls(job):
     assert [endpoint["bytes"] for endpoint in endpoints(timeline.named("MPI_Startall", 3)[0])] == [4, 8, 12]
 
 
-def test_threads_call_mpi_at_once(job):
-    assert trace_family(job, "threads", ranks=2) == (800, 0)
+def test_threads_call_mpi_at_once(job, mpi):
+    assert trace_family(job, mpi, "threads", ranks=2) == (800, 0)
     assert len(job.chrome().arrows) == 800
     job.chakra()
 
 
-def test_more_tags_than_are_numbered_still_match(job):
-    assert trace_family(job, "tags", ranks=1) == (140000, 0)
+@on("open_mpi")
+def test_more_tags_than_are_numbered_still_match(job, mpi):
+    assert trace_family(job, mpi, "tags", ranks=1) == (140000, 0)
 
 
 def test_numbers_count_from_the_start_of_the_process(job):
@@ -206,10 +208,10 @@ def test_numbers_count_from_the_start_of_the_process(job):
 @pytest.mark.parametrize(
     "way, messages", [("free-in-use", 4), ("cancel", 2), ("free-after-arrival", 4), ("mpi-4", 6)]
 )
-def test_awkward_programs_keep_their_messages_paired(job, way, messages):
-    result = job.run([PROGRAMS / "awkward", way], ranks=2)
+def test_awkward_programs_keep_their_messages_paired(job, mpi, way, messages):
+    result = job.run([mpi.build("awkward.c"), way], ranks=2)
     if "too old" in result.stdout:
-        pytest.skip(not_applicable("this build's Open MPI is older than 5"))
+        pytest.skip(not_applicable("this Open MPI is older than 5"))
     arrows = job.chrome().arrows
     assert (result.stderr, len(arrows), job.stragglers()["unmatched"]) == ("", messages, 0)
     last = [(start.args["bytes"], end.args["bytes"]) for _, start, end in arrows if start.name == "MPI_Send"]

@@ -82,7 +82,7 @@ static void free_after_arrival(void)
 /* The ranks first use their two new communicators in opposite orders. */
 static void mpi_4(void)
 {
-#if OMPI_MAJOR_VERSION >= 5
+#if OMPI_MAJOR_VERSION >= 5 || MPI_VERSION >= 4
     MPI_Comm copies[2];
     MPI_Request requests[2];
     MPI_Isendrecv(values, 1, MPI_INT, 1 - rank, 7, values + 1, 1, MPI_INT, 1 - rank, 7, MPI_COMM_WORLD,

@@ -61,6 +61,7 @@ static void collectives(void)
          MPI_INT, ring);
     BOTH(MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, out, twos, wide_places, types, in, twos,
          wide_places, types, ring);
+    MPI_Type_free(&pair);
 }
 
 static void send_all(int to)
@@ -235,6 +236,8 @@ static void rarities(void)
     MPI_Rsend_init(out, 3, MPI_INT, next, 0, WORLD, &requests[5]);
     MPI_Startall(3, requests + 3);
     MPI_Waitall(6, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < 6; i++)
+        MPI_Request_free(&requests[i]);
 }
 
 static void *exchange(void *tag)

@@ -348,6 +348,8 @@ static void run(char **word)
 int main(int argc, char **argv)
 {
     const char *own = getenv("OMPI_COMM_WORLD_RANK"), *all = getenv("OMPI_COMM_WORLD_SIZE");
+    own = own ? own : getenv("PMI_RANK");
+    all = all ? all : getenv("PMI_SIZE");
     own = own ? own : getenv("RANK") ? getenv("RANK") : getenv("SLURM_PROCID");
     rank = own ? (int)number(own) : 0;
     size = all ? (int)number(all) : 1;

@@ -3,6 +3,7 @@
 #include "analysis/graph/async_messages.h"
 #include "analysis/graph/hosts.h"
 #include "analysis/graph/locations.h"
+#include "analysis/graph/lock_waits.h"
 #include "analysis/graph/mpi_progress.h"
 #include "analysis/graph/queues.h"
 #include "analysis/graph/silent_waits.h"
@@ -154,6 +155,7 @@ bool tg_job_graph_build(struct tg_job_graph *graph, const struct tg_selection *s
     tg_index_of_step(graph, TG_NONE);
     struct tg_dependency *dependencies = tg_find_dependencies(graph);
     tg_find_progress_waits(graph, dependencies);
+    tg_find_lock_waits(graph, dependencies);
     bool read = add_ranks(&(struct tg_graph_builder){graph, dependencies}, selection, team);
     tg_infer_silent_waits(graph);
     link_points(graph);

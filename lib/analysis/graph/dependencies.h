@@ -5,7 +5,8 @@
 
 #include "analysis/graph/graph.h"
 
-/* The call with which another rank came back into MPI, and so let an operation finish (mpi_progress.h). */
+/* The call with which another rank let an operation finish, by coming back into MPI (mpi_progress.h) or by
+ * unlocking (lock_waits.h). */
 struct tg_peer_return {
     int64_t time;
     uint32_t point;

@@ -30,7 +30,8 @@ enum tg_time_class {
 };
 
 /* An activity is a number for what a location does. It is one of these, or tg_activity() makes it from a name
- * and one of the classes TG_HOST_WORK, TG_GPU_WORK and TG_TRANSFER. */
+ * and one of the classes TG_HOST_WORK, TG_GPU_WORK, TG_TRANSFER and TG_UNCLEAR. The last is for an unseen
+ * call: an MPI call with no operation, which may have worked or waited. */
 enum {
     TG_NO_ANNOTATION,
     TG_TRACER_WORK,
@@ -38,7 +39,7 @@ enum {
     TG_UNMATCHED,     /* Communication whose other endpoints are unknown. */
     TG_BEFORE_WINDOW, /* How late a rank was at the start of its recording. No segment has this. */
     TG_FIRST_NAMED_ACTIVITY,
-    TG_NAMED_CLASSES = 3,
+    TG_NAMED_CLASSES = 4,
 };
 
 _Static_assert(TG_HOST_WORK == 0 && TG_GPU_WORK == 1 && TG_TRANSFER == 2,
@@ -131,7 +132,8 @@ void tg_job_graph_free(struct tg_job_graph *graph);
 
 static inline uint32_t tg_activity(uint32_t name, enum tg_time_class time_class)
 {
-    return TG_FIRST_NAMED_ACTIVITY + name * TG_NAMED_CLASSES + time_class;
+    return TG_FIRST_NAMED_ACTIVITY + name * TG_NAMED_CLASSES +
+           (time_class == TG_UNCLEAR ? TG_TRANSFER + 1 : time_class);
 }
 
 static inline uint32_t tg_activity_count(const struct tg_names *names)
@@ -141,11 +143,17 @@ static inline uint32_t tg_activity_count(const struct tg_names *names)
 
 static inline enum tg_time_class tg_class_of(uint32_t activity)
 {
+    uint32_t packed = (activity - TG_FIRST_NAMED_ACTIVITY) % TG_NAMED_CLASSES;
     if (activity >= TG_FIRST_NAMED_ACTIVITY)
-        return (activity - TG_FIRST_NAMED_ACTIVITY) % TG_NAMED_CLASSES;
+        return packed > TG_TRANSFER ? TG_UNCLEAR : packed;
     return activity == TG_TRACER_WORK                          ? TG_TRACER
            : activity == TG_QUEUED || activity == TG_UNMATCHED ? TG_UNCLEAR
                                                                : TG_HOST_WORK;
+}
+
+static inline bool tg_is_unseen_call(uint32_t activity)
+{
+    return activity >= TG_FIRST_NAMED_ACTIVITY && tg_class_of(activity) == TG_UNCLEAR;
 }
 
 const char *tg_activity_name(const struct tg_names *names, uint32_t activity);

@@ -110,20 +110,20 @@ static const struct tg_endpoint *find_absent_peer(const struct tg_matching *matc
     return last && last->rank != own->rank && is_nonblocking(matching, last) ? last : NULL;
 }
 
-static const struct calls *calls_of(struct finder *finder, const struct tg_endpoint *endpoint)
+static const struct calls *calls_of(struct finder *finder, int rank)
 {
-    if (finder->calls[endpoint->rank].count == 0)
-        list_calls(&finder->calls[endpoint->rank], finder->matching, endpoint->rank);
-    return &finder->calls[endpoint->rank];
+    if (finder->calls[rank].count == 0)
+        list_calls(&finder->calls[rank], finder->matching, rank);
+    return &finder->calls[rank];
 }
 
 static void find_progress_wait(struct finder *finder, const struct tg_endpoint *own,
                                const struct tg_endpoint *other)
 {
-    const struct calls *own_calls = calls_of(finder, own);
+    const struct calls *own_calls = calls_of(finder, own->rank);
     size_t begun = TG_COUNT_UP_TO(own_calls->items, own_calls->count, start, own->entered);
     int64_t ready = TG_MAX(own->first_poll, own_calls->items[begun - 1].last_post);
-    const struct call *call = find_return(calls_of(finder, other), ready, own->left);
+    const struct call *call = find_return(calls_of(finder, other->rank), ready, own->left);
     if (call)
         finder->dependencies[own - finder->matching->endpoints.items].peer_return =
             (struct tg_peer_return){call->start, call->point, true};
@@ -144,12 +144,45 @@ static void find_in_match(struct finder *finder, const struct tg_match *match)
     }
 }
 
+static void await_target(struct finder *finder, const struct tg_endpoint *own, int target)
+{
+    struct tg_peer_return *known = &finder->dependencies[own - finder->matching->endpoints.items].peer_return;
+    const struct call *call =
+        target == own->rank ? NULL : find_return(calls_of(finder, target), own->entered, own->left);
+    if (call && (!known->is_awaited || call->start > known->time))
+        *known = (struct tg_peer_return){call->start, call->point, true};
+}
+
+/* A passive target has to serve its origins from within MPI too. A large access may be slow by itself, so
+ * only the others are explained so. A call for all members waits for the targets of the accesses before it.
+ */
+static void find_for_one_sided(struct finder *finder, size_t index)
+{
+    const struct tg_endpoint *all = finder->matching->endpoints.items, *own = &all[index];
+    if (own->left == TG_UNSEEN || !tg_is_eager(finder->matching, own))
+        return;
+    if (own->peer != TG_NONE) {
+        await_target(finder, own, own->peer);
+        return;
+    }
+    for (size_t i = index; i-- > index - TG_MIN(index, MAX_CALLS_SEARCHED) && all[i].rank == own->rank;) {
+        if (all[i].communicator != own->communicator)
+            continue;
+        if (all[i].peer == TG_NONE)
+            break;
+        await_target(finder, own, all[i].peer);
+    }
+}
+
 void tg_find_progress_waits(const struct tg_job_graph *graph, struct tg_dependency *dependencies)
 {
     size_t world_size = (size_t)graph->trace->world_size;
     struct finder finder = {graph->matching, dependencies, tg_allocate(world_size, sizeof *finder.calls)};
     for (size_t i = 0; i < finder.matching->matches.count; i++)
         find_in_match(&finder, &finder.matching->matches.items[i]);
+    for (size_t i = 0; i < finder.matching->endpoints.count; i++)
+        if (tg_operation_class(finder.matching->endpoints.items[i].kind) == TG_CLASS_ONE_SIDED)
+            find_for_one_sided(&finder, i);
     for (size_t rank = 0; rank < world_size; rank++)
         free(finder.calls[rank].items);
     free(finder.calls);

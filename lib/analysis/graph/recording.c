@@ -26,6 +26,13 @@ static unsigned priority_of(const struct reader *reader, const struct tg_item *i
                                                                                  : TG_PRIORITY_RANGE;
 }
 
+/* I/O in which no other rank takes part is the rank's own work. */
+static bool is_own_io(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
+{
+    return tg_operation_class(endpoint->kind) == TG_CLASS_OWN_IO ||
+           (tg_is_io(endpoint->kind) && tg_members_of(matching, endpoint)->ranks.count == 1);
+}
+
 /* Returns whether every operation that the slice completes has a match. */
 static bool read_operations(struct reader *reader, const struct tg_item *item, struct tg_slice *slice)
 {
@@ -36,7 +43,9 @@ static bool read_operations(struct reader *reader, const struct tg_item *item, s
         if (!(item->batch->operations.items[item->event->first_operation + i].phase & TG_COMPLETES))
             continue;
         const struct tg_endpoint *endpoint = tg_endpoint_in(reader->graph, slice, i);
-        matched &= endpoint->match != TG_NO_MATCH;
+        if (is_own_io(reader->graph->matching, endpoint))
+            continue;
+        matched &= endpoint->match != TG_NO_MATCH || !tg_has_counterpart(endpoint->kind);
         slice->completes = true;
         slice->amount += (float)endpoint->bytes;
     }
@@ -54,10 +63,15 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
     bool on_gpu = tg_is_gpu_work(slice->kind);
     bool communicates = slice->completes || (slice->kind == TG_KERNEL && item->event->communicates);
     bool polls = slice->flags & TG_EVENT_EMPTY_POLL;
-    slice->priority =
-        communicates || polls || slice->kind == TG_OVERHEAD ? TG_PRIORITY_TOP : priority_of(reader, item);
+    bool is_unseen = slice->kind == TG_MPI_CALL && slice->endpoint_count == 0 && !polls &&
+                     !(slice->flags & TG_EVENT_SETUP);
+    slice->priority = communicates || polls || is_unseen || slice->kind == TG_OVERHEAD
+                          ? TG_PRIORITY_TOP
+                          : priority_of(reader, item);
     if (slice->kind == TG_OVERHEAD)
         slice->activity = TG_TRACER_WORK;
+    else if (is_unseen)
+        slice->activity = tg_activity(add_name(reader, item->name), TG_UNCLEAR);
     else if (communicates && (!matched || !slice->completes))
         slice->activity = TG_UNMATCHED;
     else if (slice->priority == TG_PRIORITY_NONE ||

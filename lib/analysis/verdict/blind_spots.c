@@ -76,6 +76,31 @@ static char *describe_blind_time(const struct tg_activity_table *table, int sele
                      explanations[largest]);
 }
 
+/* Returns an allocated warning if a rank spends so long in unseen calls that a finding could hide there, or
+ * else NULL. */
+static char *describe_unseen_calls(const struct tg_activity_table *table,
+                                   const struct tg_parameters *parameters)
+{
+    int64_t *by_rank = tg_allocate((size_t)table->trace->world_size, sizeof *by_rank), most = 0;
+    struct tg_usage longest = {0};
+    for (size_t i = 0; i < table->usages.count; i++) {
+        const struct tg_usage *usage = &table->usages.items[i];
+        if (!tg_is_unseen_call(usage->effort.activity))
+            continue;
+        by_rank[usage->effort.rank] += usage->exposed;
+        most = TG_MAX(most, by_rank[usage->effort.rank]);
+        longest = usage->exposed > longest.exposed ? *usage : longest;
+    }
+    free(by_rank);
+    if (most == 0 || (double)most < parameters->min_gain * (double)table->length)
+        return NULL;
+    return tg_format(
+        "ranks spend up to %.0f%% of the time in MPI calls in which it cannot be seen for whom they "
+        "wait, mostly in %s",
+        100 * (double)most / (double)TG_MAX(table->length, most),
+        tg_activity_name(&table->names, longest.effort.activity));
+}
+
 static bool is_in_a_finding(const struct tg_verdict *verdict, int rank)
 {
     for (size_t i = 0; i < verdict->findings.count; i++)
@@ -122,7 +147,7 @@ static const char *missing_prerequisite(const struct tg_activity_table *table, i
 {
     if (selected < 2)
         return "fewer than two ranks were recorded";
-    if (table->matched + table->unmatched == 0)
+    if (table->matched + table->unmatched == 0 && !table->end_is_matched)
         return "no collective or message was recorded";
     for (int rank = 0; !table->trace->imported && rank < table->trace->world_size; rank++)
         if (table->ranks[rank].has_locations && table->trace->ranks[rank].clock_error == TG_NONE)
@@ -138,7 +163,7 @@ void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity
     for (int rank = 0; rank < table->trace->world_size; rank++)
         selected += table->ranks[rank].is_selected ? 1 : 0;
     const char *lack = missing_prerequisite(table, selected);
-    if (!lack && (table->matched == 0 || (verdict->findings.count == 0 && table->matched < table->unmatched)))
+    if (!lack && (table->matched == 0 || verdict->findings.count == 0) && table->matched < table->unmatched)
         lack = "most collectives and messages lack their other side; record the same steps on the ranks that "
                "talk to each other";
     bool misleads = false;
@@ -149,6 +174,7 @@ void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity
         free(doubt);
         doubt = tg_format(TG_SKIPPED_MESSAGE, tg_trace_skipped(table->trace));
     }
+    doubt = doubt ? doubt : describe_unseen_calls(table, parameters);
     doubt = doubt ? doubt : describe_blind_time(table, selected, parameters);
     if (doubt && (lack || misleads || verdict->findings.count == 0)) {
         verdict->kind = TG_VERDICT_UNKNOWN;

@@ -105,6 +105,7 @@ struct tg_activity_table {
     uint32_t prefetching; /* the activity of a data loader that prefetches, or TG_NOWHERE */
 
     int64_t matched, unmatched, violations;
+    bool end_is_matched; /* see tg_matching */
     int64_t unexplained[TG_UNEXPLAINED_COUNT];
     int64_t path_edges, inferred_path_edges; /* the edges that the critical path follows */
     int64_t length;                          /* the sum over the recordings of the longest rank's time */

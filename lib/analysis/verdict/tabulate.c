@@ -288,6 +288,7 @@ static void add_communication(struct tg_activity_table *table, const struct tg_j
     }
     table->matched += matching->matched;
     table->unmatched += matching->unmatched;
+    table->end_is_matched |= matching->end_is_matched;
     table->violations += graph->violations;
 }
 

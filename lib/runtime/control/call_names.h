@@ -5,8 +5,8 @@
  * AT THE END of the list. An id has 16 bits. The short record has only 8 for it, so a call with a larger id
  * is written as a long record, which holds the name itself.
  *
- * The list cannot be derived from the tables of mpi/calls.h: their rows may move or depend on the version of
- * MPI, and the readers of ids are built without mpi/. */
+ * The list cannot be derived from the wrappers in mpi/: those may move,
+ * and the readers of ids are built without mpi/. */
 #ifndef TG_RUNTIME_CONTROL_CALL_NAMES_H
 #define TG_RUNTIME_CONTROL_CALL_NAMES_H
 
@@ -39,7 +39,36 @@
     X(MPI_Waitsome) X(MPI_Win_allocate) X(MPI_Win_allocate_shared) X(MPI_Win_complete) X(MPI_Win_create) \
     X(MPI_Win_create_dynamic) X(MPI_Win_fence) X(MPI_Win_free) X(MPI_Win_lock) X(MPI_Win_start) \
     X(MPI_Win_wait) X(ncclAllGather) X(ncclAllReduce) X(ncclAlltoAll) X(ncclBroadcast) X(ncclGather) \
-    X(ncclRecv) X(ncclReduce) X(ncclReduceScatter) X(ncclScatter) X(ncclSend)
+    X(ncclRecv) X(ncclReduce) X(ncclReduceScatter) X(ncclScatter) X(ncclSend) \
+    X(MPI_Put) X(MPI_Get) X(MPI_Accumulate) X(MPI_Get_accumulate) X(MPI_Rput) X(MPI_Rget) \
+    X(MPI_Raccumulate) X(MPI_Rget_accumulate) X(MPI_Fetch_and_op) X(MPI_Compare_and_swap) X(MPI_Win_post) \
+    X(MPI_Win_test) X(MPI_Win_unlock) X(MPI_Win_lock_all) X(MPI_Win_unlock_all) X(MPI_Win_flush) \
+    X(MPI_Win_flush_all) X(MPI_Win_flush_local) X(MPI_Win_flush_local_all) X(MPI_Psend_init) \
+    X(MPI_Precv_init) X(MPI_Pready) X(MPI_Pready_range) X(MPI_Pready_list) X(MPI_Parrived) \
+    X(MPI_Request_get_status) X(MPI_Request_get_status_all) X(MPI_Request_get_status_any) \
+    X(MPI_Request_get_status_some) X(MPI_File_preallocate) X(MPI_File_set_info) X(MPI_File_set_atomicity) \
+    X(MPI_File_seek_shared) X(MPI_Session_init) X(MPI_Session_finalize) X(MPI_Comm_spawn) \
+    X(MPI_Comm_spawn_multiple) X(MPI_File_read) X(MPI_File_read_at) X(MPI_File_read_shared) \
+    X(MPI_File_read_ordered) X(MPI_File_read_all_begin) X(MPI_File_read_at_all_begin) \
+    X(MPI_File_read_ordered_begin) X(MPI_File_read_all_end) X(MPI_File_read_at_all_end) \
+    X(MPI_File_read_ordered_end) X(MPI_File_iread) X(MPI_File_iread_at) X(MPI_File_iread_shared) \
+    X(MPI_File_iread_all) X(MPI_File_iread_at_all) X(MPI_File_write) X(MPI_File_write_at) \
+    X(MPI_File_write_shared) X(MPI_File_write_ordered) X(MPI_File_write_all_begin) \
+    X(MPI_File_write_at_all_begin) X(MPI_File_write_ordered_begin) X(MPI_File_write_all_end) \
+    X(MPI_File_write_at_all_end) X(MPI_File_write_ordered_end) X(MPI_File_iwrite) X(MPI_File_iwrite_at) \
+    X(MPI_File_iwrite_shared) X(MPI_File_iwrite_all) X(MPI_File_iwrite_at_all) X(MPI_Barrier_init) \
+    X(MPI_Bcast_init) X(MPI_Gather_init) X(MPI_Gatherv_init) X(MPI_Scatter_init) X(MPI_Scatterv_init) \
+    X(MPI_Allgather_init) X(MPI_Allgatherv_init) X(MPI_Alltoall_init) X(MPI_Alltoallv_init) \
+    X(MPI_Alltoallw_init) X(MPI_Reduce_init) X(MPI_Allreduce_init) X(MPI_Reduce_scatter_init) \
+    X(MPI_Reduce_scatter_block_init) X(MPI_Scan_init) X(MPI_Exscan_init) X(MPI_Neighbor_allgather_init) \
+    X(MPI_Neighbor_allgatherv_init) X(MPI_Neighbor_alltoall_init) X(MPI_Neighbor_alltoallv_init) \
+    X(MPI_Neighbor_alltoallw_init) X(MPI_Buffer_detach) X(MPI_Buffer_flush) X(MPI_Comm_accept) \
+    X(MPI_Comm_connect) X(MPI_Comm_detach_buffer) X(MPI_Comm_flush_buffer) X(MPI_Comm_join) \
+    X(MPI_Comm_set_info) X(MPI_File_delete) X(MPI_File_get_position_shared) X(MPI_Lookup_name) \
+    X(MPI_Publish_name) X(MPI_Session_detach_buffer) X(MPI_Session_flush_buffer) X(MPI_Unpublish_name) \
+    X(MPI_Win_set_info) X(MPIX_Comm_agree) X(MPIX_Comm_shrink) X(MPIX_Stream_comm_create) \
+    X(MPIX_Stream_comm_create_multiplex) X(MPIX_Stream_recv) X(MPIX_Stream_send) X(MPIX_Threadcomm_finish) \
+    X(MPIX_Threadcomm_free) X(MPIX_Threadcomm_init) X(MPIX_Threadcomm_start)
 /* clang-format on */
 
 #define TG_CALL_ENUMERATOR(name) TG_CALL_##name,
@@ -63,5 +92,8 @@ struct tg_list_in_call_names_h {
 
 /* Returns an empty text for TG_NO_CALL, and for an id that this build does not know. */
 const char *tg_call_name(unsigned call);
+
+/* Returns TG_NO_CALL unless the text names an MPI call. Case does not matter, as in Fortran. */
+enum tg_call_name tg_mpi_call_named(const char *name);
 
 #endif

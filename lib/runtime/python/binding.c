@@ -4,8 +4,7 @@
 
 #include "core/clock.h"
 #include "core/map.h"
-#include "engine.h"
-#include "init.h"
+#include "front/backend.h"
 #include "runtime/control/windows.h"
 #include "runtime/cupti/cupti.h"
 #include "runtime/entry.h"
@@ -59,8 +58,9 @@ void tracegather_binding_import(void)
     if (off)
         return;
     tg_session_wait();
-    if (tg_session && tg_session->setup.is_waiting)
-        tg_mpi_follow_late();
+    const struct tg_backend *backend = tg_backend();
+    if (backend && tg_session && tg_session->setup.is_waiting)
+        backend->follow_late();
 }
 
 const char *tracegather_binding_check(char *const *options)
@@ -82,7 +82,9 @@ bool tracegather_binding_begin(char *const *options, int rank, int world_size)
     free(settings);
     if (!control)
         return false;
-    tg_mpi_start_late();
+    const struct tg_backend *backend = tg_backend();
+    if (backend)
+        backend->start_late();
     if (tg_cupti_start_late)
         tg_cupti_start_late();
     return true;
@@ -112,10 +114,16 @@ void tracegather_binding_rewind(int64_t step)
     tg_windows_rewind(tg_session);
 }
 
+static void lend_thread(void)
+{
+    if (tg_session_drive_gather)
+        tg_backend()->lend_thread();
+}
+
 void tracegather_binding_step(void)
 {
     tracegather_step();
-    tg_engine_lend_thread();
+    lend_thread();
 }
 
 void tracegather_binding_cut(bool pausing)
@@ -132,7 +140,7 @@ void tracegather_binding_close(bool may_withdraw)
 
 bool tracegather_binding_await_commit(void)
 {
-    return tg_profile_await_commit(tg_session, COMMIT_TIMEOUT, tg_engine_lend_thread);
+    return tg_profile_await_commit(tg_session, COMMIT_TIMEOUT, lend_thread);
 }
 
 void tracegather_binding_hold(bool holds)
