@@ -62,7 +62,15 @@ MPIS = [
         COMPILERS | {"OMPI_MCA_osc": "sm,rdma"},
     ),
     Mpi("mpich", ["mpiexec.mpich", *HYDRA], "mpicc.mpich", "mpif90.mpich", MPI_4, MPICH_SETTINGS, "MPICH"),
-    Mpi("mpich_5", [PYPI / "bin/mpiexec", *HYDRA], PYPI / "bin/mpicc", None, MPI_4, MPICH_SETTINGS, "MPICH"),
+    Mpi(
+        "mpich_5",
+        [PYPI / "bin/mpiexec", *HYDRA],
+        PYPI / "bin/mpicc",
+        None,
+        MPI_4,
+        MPICH_SETTINGS | {"LD_LIBRARY_PATH": str(PYPI / "lib"), "MPI4PY_MPIABI": "mpich"},
+        "MPICH",
+    ),
     Mpi(
         "standard_abi",
         [PYPI / "bin/mpiexec", *HYDRA],

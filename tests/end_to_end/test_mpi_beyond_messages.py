@@ -40,7 +40,12 @@ def test_one_sided_communication(job, mpi):
     requested = [("Rput", "put", 24), ("Rget", "get", 28), ("Raccumulate", "accumulate", 32)]
     requested.append(("Rget_accumulate", "accumulate", 36))
     free = ("Win_free", "win_free", None, 0)
-    assert operations(job, 1, "peer", "bytes") == [
+    rows = operations(job, 1, "peer", "bytes")
+    # Requests that are complete at once may share a handle, and then have no order.
+    assert sorted(row for row in rows if row[0] == "Waitall") == sorted(
+        ("Waitall", kind, 2, size) for _, kind, size in requested
+    )
+    assert [row for row in rows if row[0] != "Waitall"] == [
         ("Win_allocate", "win_create", None, 256),
         ("Win_fence", "fence", None, 0),
         ("Put", "put", 2, 4),
@@ -61,7 +66,6 @@ def test_one_sided_communication(job, mpi):
         ("Barrier", "barrier", None, 0),
         ("Win_lock_all", "lock", None, 0),
         *((call, kind, 2, size) for call, kind, size in requested),
-        *(("Waitall", kind, 2, size) for _, kind, size in requested),
         ("Win_flush_local_all", "flush", None, 0),
         ("Win_flush_all", "flush", None, 0),
         ("Win_unlock_all", "unlock", None, 0),
@@ -159,7 +163,9 @@ def test_sessions(job, mpi, family):
 @on("open_mpi")
 def test_a_library_that_is_loaded_after_mpi_has_started(job, mpi):
     library = mpi.build("mpi_4.c", "-DLIBRARY", "-shared", "-fPIC")
-    program = f"from mpi4py import MPI; import ctypes; exit(ctypes.CDLL('{library}').run_family(b'persistent'))"
+    program = (
+        f"from mpi4py import MPI; import ctypes; exit(ctypes.CDLL('{library}').run_family(b'persistent'))"
+    )
     assert trace(job, [sys.executable, "-c", program]) == (8, 0)
 
 
@@ -167,15 +173,18 @@ def test_a_library_that_is_loaded_after_mpi_has_started(job, mpi):
 @pytest.mark.parametrize("binding", ["MPIF", "USE_MPI", "USE_F08"])
 def test_fortran(job, mpi, binding):
     large = binding == "USE_F08" and "large" in mpi.has
-    options = [f"-D{binding}", *["-DEXTENSION"] * (not mpi.has), *["-DLARGE"] * large]
-    matched = 8 + 2 * bool(mpi.has) + large
+    # Open MPI 5's mpi_f08 declares MPI_Psend_init without its info.
+    partitions = "partitioned" in mpi.has and (mpi.name, binding) != ("open_mpi_5", "USE_F08")
+    wanted = {binding: True, "EXTENSION": not mpi.has, "PARTITIONS": partitions, "LARGE": large}
+    options = [f"-D{name}" for name, is_wanted in wanted.items() if is_wanted]
+    matched = 8 + ("session" in mpi.has) + partitions + large
     assert trace(job, [mpi.build("newer.F90", *options)], "2 3\n") == (matched, 0)
     assert [row for row in operations(job, 1, "bytes", "offset") if row[2] and row[0] != "Wait"] == [
         ("Win_create", "win_create", 16, None),
         ("Put", "put", 8, None),
         ("File_write_at_all", "file_write_all", 12, 12),
         ("Start", "all_reduce", 16, None),
-        *[("Pready", "send", 8, None)] * bool(mpi.has),
+        *[("Pready", "send", 8, None)] * partitions,
         *[("Bcast", "broadcast", 12, None)] * large,
     ]
     assert [event.args["operation"] for event in job.chrome().named("MPI_Finalize")] == ["finalize"] * 2
@@ -193,7 +202,8 @@ def test_failed_polls_are_merged_and_counted(job, mpi):
     # Only an interruption of the thread ends a series, and none comes nearly this often.
     assert len(events) < sum(failed.values()) / 100
     assert [row for row in operations(job, 0, "tag", "bytes") if row[0] in calls] == [
-        (call, "probe" if "probe" in call else "receive", way, 4 * (way + 1)) for way, call in enumerate(calls)
+        (call, "probe" if "probe" in call else "receive", way, 4 * (way + 1))
+        for way, call in enumerate(calls)
     ]
 
 
@@ -211,7 +221,9 @@ def test_an_mpi_call_marks_steps(job, name):
     text = "init work read 0 repeat 9 [ work solve 0 barrier allreduce ] finalize"
     assert job.run(script(text), f"--step-range {name} --steps 2:4", ranks=2).stderr == ""
     assert [(event.name, event.args["step"]) for event in job.chrome().own() if event.rank == 1] == [
-        (event, step) for step in (2, 3) for event in (f"step {step}", "solve", "MPI_Barrier", "MPI_Allreduce")
+        (event, step)
+        for step in (2, 3)
+        for event in (f"step {step}", "solve", "MPI_Barrier", "MPI_Allreduce")
     ]
 
 

@@ -62,7 +62,11 @@ def test_calls_are_passed_on_with_all_their_arguments(job, mpi):
     theirs = declared(job, mpi)
     exported = dict(re.findall(r"X\((MPI\w+), (\d+)\)", (ROOT / "mpi/front/exported.h").read_text()))
     unseen = dict(re.findall(r"UNSEEN\w*\((MPI\w+),.* (\d+)\)", (ROOT / "mpi/wrap_unseen.c").read_text()))
-    assert {name: count for name, count in (exported | unseen).items() if theirs.get(name, int(count)) != int(count)} == {}
+    assert {
+        name: count
+        for name, count in (exported | unseen).items()
+        if theirs.get(name, int(count)) != int(count)
+    } == {}
     # A weak reference to a function that MPI lacks must stay null. MPICH's conversions are macros.
     assert set(exported) - set(theirs) <= {"MPI_Comm_c2f"}
 
@@ -72,9 +76,20 @@ def flags(mpi):
 
 
 def test_wrappers_have_the_parameters_of_the_real_functions(job, mpi):
-    sources = [path for path in (ROOT / "mpi").glob("*.c") if path.stem not in ("proxy", "team_link", "wrap_unseen")]
+    sources = [
+        path for path in (ROOT / "mpi").glob("*.c") if path.stem not in ("proxy", "team_link", "wrap_unseen")
+    ]
     # Headers differ in which pointers are const, and that changes nothing in a call.
-    check = [mpi.compiler, "-fsyntax-only", "-w", "-Dconst=", "-DTG_CHECK_PROTOTYPES", "-include", "mpi.h", *flags(mpi)]
+    check = [
+        mpi.compiler,
+        "-fsyntax-only",
+        "-w",
+        "-Dconst=",
+        "-DTG_CHECK_PROTOTYPES",
+        "-include",
+        "mpi.h",
+        *flags(mpi),
+    ]
     job.execute([*check, *sources])
     counted = [path for path in sources if re.search(r"tg_count|collectives\.h", path.read_text())]
     job.execute([*check, "-DTG_LARGE_COUNTS", *counted])

@@ -13,7 +13,7 @@ def check_rank_1_is_late(job, mpi, way):
     assert (verdict["verdict"], verdict["unmatched"]) == ("straggler", 0)
     assert (finding["ranks"], finding["cause"]) == ([1], "(unannotated code)")
     # It sleeps 40 ms longer in each of 12 steps, however long the rest takes on a busy machine.
-    assert finding["gain_if_removed"] * verdict["length_ns"] == pytest.approx(12 * 40e6, rel=0.25)
+    assert finding["gain_if_removed"] * verdict["replay"]["measured_ns"] == pytest.approx(12 * 40e6, rel=0.25)
 
 
 @on("open_mpi", "mpich", "standard_abi")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import h5py
 import pytest
-from harness import BUILD, PROGRAMS, ROOT, messages, script, traced
+from harness import PROGRAMS, ROOT, messages, script
+from mpis import OPEN_MPI_5, on
 
-OPEN_MPI_5 = BUILD / "openmpi5"
 RING = ROOT / "tests/programs/ring.F90"
 
 
@@ -20,7 +20,7 @@ def required(program):
 
 def calls(job, rank):
     keys = ("bytes", "peer", "root")
-    events = [event for event in job.chrome().own() if event.rank == rank and event.name != "MPI_Init"]
+    events = [event for event in job.chrome().own() if event.rank == rank]
     return [(event.name, *(event.args[key] for key in keys if key in event.args)) for event in events]
 
 
@@ -40,15 +40,16 @@ def check_ring(job, result):
     ]
 
 
-def compile_ring(job, *options, compiler="mpif90"):
+def compile_ring(job, *options):
     required("gfortran")
-    job.execute([compiler, "-o", "../ring", RING, *options], OMPI_FC="gfortran")
+    job.execute(["mpif90", "-o", "../ring", RING, *options], OMPI_FC="gfortran")
     return job.folder.parent / "ring"
 
 
+@on("open_mpi", "mpich")
 @pytest.mark.parametrize("binding", ["MPIF", "USE_MPI", "USE_F08"])
-def test_fortran(job, binding):
-    check_ring(job, job.run([compile_ring(job, f"-D{binding}")], ranks=3))
+def test_fortran(job, mpi, binding):
+    check_ring(job, job.run([mpi.build("ring.F90", f"-D{binding}")], ranks=3))
 
 
 def test_fortran_beside_another_pmpi_tool(job):
@@ -92,7 +93,9 @@ if world.rank == 0:
 """
 
 
-def test_mpi4py_with_threads_derived_types_and_an_intercommunicator(job):
+@on("open_mpi", "mpich_5")
+def test_mpi4py_with_threads_derived_types_and_an_intercommunicator(job, mpi):
+    """It takes the large-count forms where its weak references find them, and must find none in Open MPI."""
     result = job.run([sys.executable, "-c", MPI4PY], ranks=2)
     assert (result.stdout, result.stderr, matches(job)) == ("22.0\n", "", (3 + 2 * 3 * 20, 0))
     assert [call for call in calls(job, 1) if call[0] in ("MPI_Allreduce", "MPI_Bcast")] == [
@@ -163,12 +166,6 @@ def open_mpi_5(job):
     return job
 
 
-@pytest.mark.parametrize("family, matched", [("collectives", 44), ("messages", 124), ("communicators", 14)])
-def test_open_mpi_5(open_mpi_5, family, matched):
-    assert open_mpi_5.run([PROGRAMS / "mpi-calls", family], ranks=4).stderr == ""
-    assert matches(open_mpi_5) == (matched, 0) and open_mpi_5.info()["complete"]
-
-
 def test_open_mpi_5_that_is_linked_but_never_started(open_mpi_5):
     """Its libraries crash if anything runs their constructors again at the exit."""
     assert open_mpi_5.run([PROGRAMS / "awkward"]).stdout == "usage: awkward WAY\n"
@@ -183,18 +180,18 @@ def test_open_mpi_5_carries_the_gather_of_a_program_without_mpi(open_mpi_5):
     assert (result.stdout, result.stderr) == ("flush 0\n" * 2, "")
 
 
-@pytest.mark.parametrize("language", ["c", "fortran"])
-def test_a_program_on_another_mpi_runs_unharmed_with_one_warning(job, language):
-    launcher = [required("mpiexec.mpich"), "-launcher", "fork", "-hosts", "127.0.0.1", "-n", 4]
-    if language == "c":
-        job.execute(
-            [required("mpicc.mpich"), "-o", "../calls", ROOT / "tests/programs/mpi_calls.c", "-pthread"]
-        )
-        command, output = [job.folder.parent / "calls", "communicators"], ""
-    else:
-        command, output = [compile_ring(job, "-DUSE_MPI", compiler=required("mpif90.mpich"))], "10 4\n"
-    result = job.execute([*launcher, *traced(command)], UCX_TLS="self,sm")
+def test_a_program_on_an_unknown_mpi_runs_unharmed_with_one_warning(job):
+    library = PROGRAMS / "doubles/libunknown_mpi.so"
+    program = f"import ctypes; print(ctypes.CDLL('{library}', ctypes.RTLD_GLOBAL).solve())"
+    result = job.run([sys.executable, "-c", program], ranks=2, OMPI_MCA_orte_allowed_exit_without_sync=1)
     (message,) = messages(result)
-    assert result.stdout == output and "not Open MPI" in message
+    assert result.stdout == "91\n" * 2 and "has neither MPICH's ABI nor the standard one" in message
     info = job.info()
-    assert (info["complete"], info["ranks"], info["events"]) == (True, [0, 1, 2, 3], 0)
+    assert (info["complete"], info["ranks"], info["events"]) == (True, [0, 1], 0)
+
+
+def test_a_process_without_mpi_hears_that_it_is_not_initialized(job):
+    program = (
+        "from ctypes import *; flag = c_int(7); print(CDLL(None).MPI_Initialized(byref(flag)), flag.value)"
+    )
+    assert job.run([sys.executable, "-c", program]).stdout == "0 0\n"

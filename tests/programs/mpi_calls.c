@@ -236,7 +236,7 @@ static void rarities(void)
     MPI_Rsend_init(out, 3, MPI_INT, next, 0, WORLD, &requests[5]);
     MPI_Startall(3, requests + 3);
     MPI_Waitall(6, requests, MPI_STATUSES_IGNORE);
-    for (int i = 0; i < 6; i++)
+    for (int i = 3; i < 6; i++)
         MPI_Request_free(&requests[i]);
 }
 

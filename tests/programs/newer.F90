@@ -1,6 +1,6 @@
 ! One-sided communication, MPI-IO and the calls of MPI 4 on two ranks, through whichever Fortran binding is chosen:
 ! -DMPIF, -DUSE_MPI or -DUSE_F08. -DEXTENSION is for an MPI that has only the persistent collectives, as MPIX_.
-! -DLARGE adds a large-count call, which only mpi_f08 has.
+! -DPARTITIONS adds a partitioned message, and -DLARGE a large-count call, which only mpi_f08 has.
 #ifdef USE_F08
 #define HANDLE(kind) type(kind)
 #else
@@ -54,7 +54,7 @@ program newer
   call MPI_Request_free(request, error)
   if (rank == 0) print '(i0, 1x, i0)', memory(2), total(4)
 
-#ifndef EXTENSION
+#ifdef PARTITIONS
   if (rank == 1) then
     call MPI_Psend_init(sent, 1, 2_MPI_COUNT_KIND, MPI_INTEGER, 0, 0, MPI_COMM_WORLD, MPI_INFO_NULL, request, error)
   else
@@ -64,7 +64,9 @@ program newer
   if (rank == 1) call MPI_Pready(0, request, error)
   call MPI_Wait(request, MPI_STATUS_IGNORE, error)
   call MPI_Request_free(request, error)
+#endif
 
+#ifndef EXTENSION
   call MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, session, error)
   call MPI_Group_from_session_pset(session, 'mpi://WORLD', group, error)
   call MPI_Comm_create_from_group(group, 'tests', MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, comm, error)

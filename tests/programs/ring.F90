@@ -41,6 +41,7 @@ program ring
   call MPI_Allreduce(MPI_IN_PLACE, total, 2, MPI_DOUBLE_PRECISION, MPI_SUM, MPI_COMM_WORLD, error)
   call MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, reversed, error)
   call MPI_Bcast(sent, 1, MPI_INTEGER, 0, reversed, error)
+  call MPI_Type_free(triple, error)
   if (rank == 0) print '(i0, 1x, i0)', nint(total(2)), sent(1)
 #ifndef LIBRARY
   call MPI_Finalize(error)

@@ -186,6 +186,12 @@ static void judge(const struct evaluation *evaluation, struct entry *entry)
         entry->outcome = MINOR;
 }
 
+static bool may_be_the_same(const struct tg_candidate *jitter, const struct tg_candidate *other)
+{
+    return tg_is_diffuse(other->scope) || (!tg_is_diffuse(jitter->scope) && other->ranks.count == 1 &&
+                                           other->ranks.items[0] == jitter->ranks.items[0]);
+}
+
 /* A jitter candidate includes the moving and graded delays of its class, so both must not be reported. If
  * those explain most of its gain they are kept, and otherwise the jitter is. */
 static void choose_jitter_or_diffuse(struct evaluation *evaluation, struct entry *jitter)
@@ -195,7 +201,7 @@ static void choose_jitter_or_diffuse(struct evaluation *evaluation, struct entry
         for (struct entry *other = evaluation->entries.items; other <= &TG_LAST(evaluation->entries);
              other++) {
             if (other == jitter || other->candidate->component != jitter->candidate->component ||
-                !tg_is_diffuse(other->candidate->scope) ||
+                !may_be_the_same(jitter->candidate, other->candidate) ||
                 tg_subject_class(other->candidate->subject) != tg_subject_class(jitter->candidate->subject))
                 continue;
             if (pass == 1)

@@ -350,6 +350,20 @@ static bool is_worth_a_candidate(const struct grouper *grouper, int slowest)
     return slowest != TG_NONE && (double)grouper->comparison->ranks[slowest].extra >= grouper->min_extra;
 }
 
+/* A delay in every other period, or in one of very few, passes for noise. It still does not move if only one
+ * rank has a real share in it. */
+static void add_jitter(struct grouper *grouper)
+{
+    size_t count = grouper->candidates->count;
+    add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_MOVING, .is_jitter = true},
+                  &grouper->ungrouped);
+    if (grouper->candidates->count == count || TG_LAST(*grouper->candidates).ranks.count > 1)
+        return;
+    struct tg_candidate moving = grouper->candidates->items[--grouper->candidates->count];
+    add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_RANKS, .is_jitter = true}, &moving.ranks);
+    tg_candidate_free(&moving);
+}
+
 static void group_ranks(struct grouper *grouper)
 {
     for (int slowest; is_worth_a_candidate(grouper, slowest = find_slowest(grouper, true));) {
@@ -371,8 +385,7 @@ static void group_ranks(struct grouper *grouper)
         group_with_slowest(grouper, slowest);
     }
     if (tg_is_sum(grouper->comparison->subject))
-        add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_MOVING, .is_jitter = true},
-                      &grouper->ungrouped);
+        add_jitter(grouper);
 }
 
 void tg_group_delays(struct tg_candidates *candidates, const struct tg_comparison *comparison,

@@ -56,7 +56,7 @@ static void describe_endpoint(struct tg_fields *fields, const struct tg_endpoint
     else if (members->ranks.count > 0)
         *next++ = integer("member_count", (int64_t)members->ranks.count);
     if (endpoint->peer != TG_NONE)
-        *next++ = integer(tg_operation_pattern(endpoint->kind) == TG_PATTERN_MESSAGE ? "peer" : "root",
+        *next++ = integer(tg_operation_class(endpoint->kind) == TG_CLASS_COLLECTIVE ? "root" : "peer",
                           endpoint->peer);
     if (endpoint->tag != TG_NONE)
         *next++ = integer("tag", endpoint->tag);
