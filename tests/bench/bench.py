@@ -5,11 +5,14 @@ a Row for each line of the table. It yields a Skipped in place of rows whose pee
 """
 
 import os
+import re
 import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from harness import MPI_SETTINGS
 
 
 @dataclass
@@ -52,3 +55,11 @@ def cost(command: list[object], cwd: Path | None = None, env: dict[str, str] | N
         if process.returncode:
             raise RuntimeError(f"{command} ended with status {process.returncode}:\n{errors.read()}")
         return Cost(usage.ru_utime + usage.ru_stime, wall_s, usage.ru_maxrss * 1024 / 1e6, output.read())
+
+
+def on_two_cores(command: list[object], cwd: Path) -> Cost:
+    """Runs two bound ranks that never yield, so that their agents take their time from them."""
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    launcher = ["taskset", "-c", cores, "mpirun", "--cpu-set", cores, "--bind-to", "core", "-n", 2]
+    settings = {name: value for name, value in MPI_SETTINGS.items() if not re.search("bind|yield", name)}
+    return cost([*launcher, *command], cwd, os.environ | settings)

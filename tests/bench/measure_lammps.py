@@ -13,8 +13,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench import Row, Skipped, cost
-from harness import MPI_SETTINGS, TRACEGATHER
+from bench import Row, Skipped, cost, on_two_cores
+from harness import TRACEGATHER
 
 REPEATS = 21
 MELT = """
@@ -37,10 +37,7 @@ run 30000
 
 def run(folder: Path, tracer: list[object]) -> tuple[float, float]:
     (work := folder / "run").mkdir()
-    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    launcher = ["taskset", "-c", cores, "mpirun", "--cpu-set", cores, "--bind-to", "core", "-n", 2]
-    settings = {name: value for name, value in MPI_SETTINGS.items() if not re.search("bind|yield", name)}
-    job = cost([*launcher, *tracer, "lmp", "-in", "../in.melt", "-log", "none"], work, os.environ | settings)
+    job = on_two_cores([*tracer, "lmp", "-in", "../in.melt", "-log", "none"], work)
     if TRACEGATHER in tracer:
         info = json.loads(cost([TRACEGATHER, "info", "trace.h5", "--json"], work).output)
         if info["dropped"] or not info["complete"] or info["events"] < 700_000:

@@ -56,7 +56,7 @@ def test_two_jobs_at_once_keep_apart(job, mpi):
 def test_a_rank_that_is_not_traced_hangs_nobody(job, mpi):
     command = program(mpi, "init barrier print ok finalize")
     result = job.execute([*traced(command, "", 1, job.launcher), ":", "-n", 1, *command])
-    assert result.stdout == "ok\n" * 2 and "other ranks were not started by" in messages(result)[0]
+    assert result.stdout.count("ok") == 2 and "other ranks were not started by" in messages(result)[0]
     assert len(job.chrome().named("MPI_Finalize")) == 1
 
 

@@ -53,7 +53,20 @@ def test_gromacs(job):
     job.environment |= {"OMP_NUM_THREADS": "1", "GMX_MAXBACKUP": "-1"}
     (job.folder / "topol.top").write_text(WATER)
     (job.folder / "grompp.mdp").write_text(DYNAMICS)
-    job.execute([required("gmx"), "genconf", "-f", "spc216.gro", "-nbox", 2, 2, 2, "-o", "conf.gro"])
+    job.execute(
+        [
+            required("gmx"),
+            "genconf",
+            "-f",
+            "/usr/share/gromacs/top/spc216.gro",
+            "-nbox",
+            2,
+            2,
+            2,
+            "-o",
+            "conf.gro",
+        ]
+    )
     job.execute(["gmx", "grompp"])
     command = ["gmx_mpi", "mdrun", "-reprod", "-pin", "off"]
     job.execute(["mpirun", "-n", 2, *command, "-c", "untraced.gro"])

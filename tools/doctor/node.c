@@ -42,6 +42,10 @@ struct tg_checkup tg_check_mpi(const struct tg_settings *settings)
     /* The command is fixed, and the shell only searches PATH. */
     first_line(popen("exec mpirun --version 2>/dev/null", "r"), launcher,
                sizeof launcher); /* NOLINT(cert-env33-c) */
+    if (strstr(launcher, "HYDRA") || strstr(launcher, "Intel(R) MPI"))
+        return tg_checkup_of(
+            TG_WORKS, NULL,
+            "mpirun is of the MPICH family ('%s'), whose programs carry the gather themselves", launcher);
     void *handle = dlopen(TG_MPI_SONAME, RTLD_LAZY);
     handle = handle ? handle : dlopen(TG_MPI_FOLDER "/" TG_MPI_SONAME, RTLD_LAZY);
     int (*get_version)(char *, int *) = NULL;

@@ -184,7 +184,7 @@ static void find_missing(const struct tg_diagnosis *diagnosis, struct tg_blockag
         find_frozen_members(diagnosis, blockage);
 }
 
-/* A bare call, such as MPI_Init or MPI_Win_fence, shows no operation. All ranks whose main thread is stuck
+/* A bare call, such as MPI_Init or MPI_Win_lock, shows no operation. All ranks whose main thread is stuck
  * in the same bare call make one blockage. */
 static void add_bare_call(struct tg_diagnosis *diagnosis, uint16_t call)
 {
