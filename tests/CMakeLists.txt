@@ -37,6 +37,7 @@ add_program(script-linked script tracegather MPI::MPI_C)
 add_program(api-user api_user tracegather)
 add_program(nvtx-features nvtx_features)
 add_program(awkward awkward MPI::MPI_C)
+add_program(traffic traffic MPI::MPI_C)
 add_program(stuck stuck MPI::MPI_C)
 add_program(mpi-calls mpi_calls MPI::MPI_C)
 # The tests compile these for each MPI. This build is for clang-tidy.

@@ -175,6 +175,19 @@ static void put_charts(struct tg_output *output, const struct tg_stragglers *res
     put(output, "</table></section>\n");
 }
 
+static void put_traffic(struct tg_output *output, const struct tg_traffic_matrix *traffic)
+{
+    if (traffic->total.count == 0)
+        return;
+    put(output,
+        "<section class=\"wide\"><h2>Who sends how much to whom</h2><canvas id=\"traffic\"></canvas>"
+        "<p class=\"key\"><span id=\"traffic-key\"></span> Shade by <button id=\"by-bytes\">bytes</button> "
+        "<button id=\"by-messages\">messages</button> <button id=\"by-bandwidth\">bandwidth</button></p>"
+        "<p class=\"key\">Messages and one-sided transfers: $, with $ in all. Collectives are not shown. "
+        "<code>summary</code> lists the pairs of ranks and of hosts.</p></section>\n",
+        number(traffic->total.count).text, tg_size(traffic->total.bytes).text);
+}
+
 static void put_clocks(struct tg_output *output, const struct tg_stragglers *result)
 {
     int64_t offset = 0, error = 0, unmeasured = 0, worst = 0;
@@ -230,14 +243,19 @@ void tg_write_page(struct tg_output *output, struct tg_stragglers *result, bool 
     put_verdict(output, result);
     put(output, "<main>\n");
     bool has_charts = result->critical_time > 0;
-    if (has_charts)
+    struct tg_traffic_matrix traffic = {0};
+    if (has_charts) {
         put_charts(output, result);
+        tg_fill_traffic_matrix(&traffic, &result->sections);
+        put_traffic(output, &traffic);
+    }
     put_quality(output, result, is_complete);
     put(output, "</main>\n");
     if (!has_charts)
         return;
     put(output, "<div id=\"tip\" hidden></div>\n<script id=\"data\" type=\"application/json\">");
-    tg_write_page_data(&(struct tg_json){output}, result);
+    tg_write_page_data(&(struct tg_json){output}, result, &traffic);
+    free(traffic.cells);
     put(output, "</script>\n<script>\n");
     tg_output_text(output, page_script);
     put(output, "</script>\n");

@@ -224,6 +224,49 @@ function drawPairs() {
   });
 }
 
+function size(bytes) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+  return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+// The figures by which the traffic can be shaded. A cell has no bandwidth if none of its messages could be timed.
+const MEASURES = {
+  bytes: size,
+  messages: (count) => `${count} message${count === 1 ? "" : "s"}`,
+  bandwidth: (rate) => `${Number((rate / 1e9).toPrecision(3))} GB/s`,
+};
+let measure = "bytes";
+
+function drawTraffic() {
+  const { each, bins, ranks } = data.traffic, canvas = byId("traffic"), format = MEASURES[measure];
+  const pitch = Math.max(Math.min(Math.floor(320 / bins), 24), 5), bottom = bins * pitch;
+  const [pen, width] = prepare(canvas, bottom + AXIS), across = Math.min((width - LEFT) / bins, 96);
+  const cells = new Map(data.traffic.cells.map(([from, to, messages, bytes, bandwidth]) => [from * bins + to, { messages, bytes, bandwidth }]));
+  const most = Math.max(0, ...[...cells.values()].map((cell) => cell[measure] ?? 0));
+  // Even the smallest figure gets a shade that differs from that of a pair with no messages.
+  const fill = (cell) => (!cell ? heatColour(0) : cell[measure] === null ? colour("unclear") : `hsl(211 50% ${86 - (58 * cell[measure]) / (most || 1)}%)`);
+  for (let from = 0; from < bins; from++)
+    for (let to = 0; to < bins; to++) box(pen, fill(cells.get(from * bins + to)), LEFT + to * across, from * pitch, across - 1, pitch - 1);
+  for (let bin = 0; bin < bins; bin += pitch < 13 ? Math.ceil(40 / pitch) : 1)
+    label(pen, `from ${bin * each}`, LEFT - 6, Math.max((bin + 0.5) * pitch, 7), "right");
+  label(pen, "to rank", LEFT - 6, bottom + 11, "right");
+  for (let bin = 0; bin < bins; bin += Math.ceil(36 / across)) label(pen, bin * each, Math.min(LEFT + (bin + 0.5) * across, width - 14), bottom + 11, "center");
+  const untimed = [...cells.values()].some((cell) => cell[measure] === null);
+  byId("traffic-key").textContent = [
+    most ? `Darkest: ${format(most)}.` : "", untimed ? "Grey: no message could be timed." : "", each > 1 ? `Each row and column adds up ${each} ranks.` : "",
+  ].join(" ");
+  for (const name of Object.keys(MEASURES))
+    Object.assign(byId(`by-${name}`), { disabled: name === measure, onclick: () => { measure = name; drawTraffic(); } });
+  const nameBin = (bin) => {
+    const first = bin * each, last = Math.min(first + each, ranks) - 1;
+    return first < last ? `ranks ${first}-${last}` : nameRank(data.ranks.find(({ rank }) => rank === first) ?? { rank: first });
+  };
+  explainOnHover(canvas, (x, y) => {
+    const from = Math.floor(y / pitch), to = Math.floor((x - LEFT) / across), cell = to >= 0 && to < bins ? cells.get(from * bins + to) : null;
+    return cell && [`${nameBin(from)} to ${nameBin(to)}`, ...Object.keys(MEASURES).flatMap((name) => (cell[name] === null ? [] : MEASURES[name](cell[name])))].join("\n");
+  });
+}
+
 // A rank's locations that have the same title are drawn as one lane.
 function mergeLanes(locations) {
   const order = ["host", "GPU", "network"], lanes = new Map();
@@ -340,6 +383,7 @@ function drawAll() {
   drawHeat(layout);
   drawTime(layout);
   drawPairs();
+  if (data.traffic) drawTraffic();
   timeline?.draw();
 }
 

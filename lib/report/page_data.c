@@ -77,7 +77,8 @@ static void write_columns(struct tg_json *json, const struct tg_stragglers *resu
     tg_json_close(json, ']');
 }
 
-void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result)
+void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result,
+                        const struct tg_traffic_matrix *traffic)
 {
     double darkest = tg_darkest_heat(result);
     tg_json_open(json, NULL, '{');
@@ -103,6 +104,7 @@ void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result)
         tg_json_close(json, ']');
     }
     tg_json_close(json, ']');
+    tg_write_traffic_matrix(json, traffic);
     tg_write_worst_step(json, result);
     tg_json_close(json, '}');
 }

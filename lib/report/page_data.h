@@ -8,6 +8,7 @@
  *     ranks      {rank, host, waited, caused, time by class, heat by column}, ...
  *     accused    the ranks that findings name
  *     pairs      [waiter, awaited rank, time], ..., the longest first
+ *     traffic    see page_traffic.h
  *     worst      see worst_step.h
  */
 #ifndef TG_REPORT_PAGE_DATA_H
@@ -15,7 +16,9 @@
 
 #include "analysis/verdict/stragglers.h"
 #include "export/output/json.h"
+#include "report/page_traffic.h"
 
-void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result);
+void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result,
+                        const struct tg_traffic_matrix *traffic);
 
 #endif

@@ -31,6 +31,18 @@ static bool continues_a_character(char byte)
     return (byte & 0xc0) == 0x80;
 }
 
+struct tg_duration_text tg_size(int64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    double scaled = (double)bytes;
+    size_t power = 0;
+    for (; scaled >= 1024 && power + 1 < TG_COUNT(units); power++)
+        scaled /= 1024;
+    struct tg_duration_text size;
+    snprintf(size.text, sizeof size.text, "%.*f %s", power > 0 ? 1 : 0, scaled, units[power]);
+    return size;
+}
+
 struct tg_phrase tg_shorten(const char *name, size_t width)
 {
     struct tg_phrase phrase;

@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+#include "core/duration.h"
+
 struct tg_sentence {
     char *text;
     size_t size;
@@ -23,6 +25,9 @@ struct tg_phrase {
 
 /* Formats a share as "37%", or as "0.4%" if it is small. */
 struct tg_phrase tg_percent(double share);
+
+/* Formats a number of bytes with a fitting unit, such as "1.5 MiB". */
+struct tg_duration_text tg_size(int64_t bytes);
 
 /* Names often differ only at their ends, so a long one loses its middle. `width` is in bytes. */
 struct tg_phrase tg_shorten(const char *name, size_t width);

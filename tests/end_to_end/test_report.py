@@ -8,6 +8,7 @@ import shutil
 import pytest
 from harness import PROGRAMS
 from importing import run_import, save
+from mpi_traces import load_calls, ring, share_a_clock
 from profiles import host, kernel, launch, load, load_sample, needs_samples
 from training import Step, record, slow_loader, train
 
@@ -33,7 +34,13 @@ const whole = byId("worst").toDataURL();
 byId("in").click();
 const zooms = byId("worst").toDataURL() !== whole;
 byId("whole").click();
+const shadings = [...document.querySelectorAll("button[id^=by-]")].map((button) => {
+  button.click();
+  return [byId("traffic-key").textContent.trim(), byId("traffic").toDataURL()];
+});
 const found = {
+  keys: shadings.map(([key]) => key),
+  shadings: new Set(shadings.map(([, picture]) => picture)).size,
   tips,
   zooms: zooms && byId("worst").toDataURL() === whole,
   colours: [...document.querySelectorAll("canvas")].map((canvas) => colours(canvas).size),
@@ -50,7 +57,7 @@ byId("found").textContent = JSON.stringify(found);
 </script>"""
 
 
-def look(job, options=""):
+def look(job, options="", charts=5):
     job.tool(f"report trace.h5 -o report.html {options}")
     probed = job.folder.parent / "probed.html"
     probed.write_text((job.folder / "report.html").read_text() + PROBE)
@@ -59,7 +66,7 @@ def look(job, options=""):
     page = job.execute(["chromium", *flags, "--disable-background-networking", profile, probed.as_uri()])
     found = json.loads(html.unescape(re.search(r'<pre id="found">(.*?)</pre>', page.stdout, re.DOTALL)[1]))
     assert (found["foreign"], found["requests"], found["overflows"], found["zooms"]) == (0, 0, False, True)
-    assert len(found["colours"]) == 5 and min(found["colours"]) > 3
+    assert len(found["colours"]) == charts and min(found["colours"]) > 3
     return found
 
 
@@ -117,6 +124,50 @@ def test_a_thousand_ranks_fit_on_a_short_page(job):
     assert sorted(pair[:2] for pair in pairs[:1023]) == [[rank, 682] for rank in range(1024) if rank != 682]
 
 
+def page_data(job, options=""):
+    job.tool(f"report trace.h5 -o report.html {options}")
+    page = (job.folder / "report.html").read_text()
+    return json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page, re.S)[1])
+
+
+@needs_browser
+def test_the_matrix_shows_who_sends_how_much_to_whom(job):
+    name = "</script><img src=x>"
+    load_calls(job, ring(3), host_of=lambda rank: name if rank == 2 else "a")
+    share_a_clock(job)
+    page = look(job, charts=6)
+    assert set(page["tips"]["traffic"]) == {
+        "",
+        "rank 0 on a to rank 1 on a\n1000 B\n1 message\n0.1 GB/s",
+        f"rank 1 on a to rank 2 on {name}\n2.0 KiB\n1 message\n0.2 GB/s",
+        f"rank 2 on {name} to rank 0 on a\n2.9 KiB\n1 message\n0.3 GB/s",
+    }
+    assert page["keys"] == ["Darkest: 2.9 KiB.", "Darkest: 1 message.", "Darkest: 0.3 GB/s."]
+    assert page["shadings"] > 1 and "transfers: 3, with 5.9 KiB in all." in page["text"]
+
+
+@needs_browser
+def test_the_matrix_of_many_ranks_is_binned(job):
+    load_calls(job, ring(1000))
+    page, traffic = look(job, charts=6), page_data(job)["traffic"]
+    assert (traffic["each"], traffic["bins"], len(traffic["cells"])) == (16, 63, 2 * 63)
+    assert sum(cell[3] for cell in traffic["cells"]) == 1000 * sum(range(1001))
+    assert "ranks 16-31 to ranks 16-31\n351.6 KiB\n15 messages" in page["tips"]["traffic"]
+    assert "Grey: no message could be timed." in page["keys"][2] and page["height"] < 2500
+
+
+def test_the_matrix_follows_the_selection_and_not_the_sections(job):
+    job.run([PROGRAMS / "traffic", "ring"], "--step-range step", ranks=3)
+    whole = page_data(job)["traffic"]["cells"]
+    assert [cell[:4] for cell in whole if cell[3]] == [
+        [r, (r + 1) % 3, 12, 12000 * (r + 1)] for r in range(3)
+    ]
+    assert job.stragglers("--memory 30K")["sections"] > 1
+    assert page_data(job, "--memory 30K")["traffic"]["cells"] == whole
+    chosen = page_data(job, "--ranks 1 --steps 2:7")["traffic"]["cells"]
+    assert [cell[:4] for cell in chosen] == [[0, 1, 5, 5000], [1, 0, 5, 0], [1, 2, 5, 10000], [2, 1, 5, 0]]
+
+
 def test_the_page_refers_to_nothing_and_never_replaces_the_trace(job):
     train(job, slow_loader)
     job.tool("report trace.h5 -o report.html")
@@ -127,9 +178,7 @@ def test_the_page_refers_to_nothing_and_never_replaces_the_trace(job):
 
 def waits_to_start(job):
     """Returns when each of rank 0's waits to start began, by its end, in nanoseconds of the worst step."""
-    job.tool("report trace.h5 -o report.html")
-    data = re.search(r'id="data"[^>]*>(.*?)</script>', (job.folder / "report.html").read_text(), re.S)
-    worst = json.loads(data[1])["worst"]
+    worst = page_data(job)["worst"]
     spans = [span for lane in worst["lanes"] if lane["rank"] == 0 for span in lane["spans"]]
     return {end: begin for begin, end, name in spans if worst["names"][name][0] == "(waiting to start)"}
 

@@ -1,9 +1,10 @@
 #include "analysis/summary/collectives.h"
 
+/* Operations on files have a table of their own (file_io.h). */
 static bool is_whole_collective(const struct tg_endpoint *endpoint)
 {
-    return tg_operation_class(endpoint->kind) == TG_CLASS_COLLECTIVE && endpoint->posted != TG_UNSEEN &&
-           endpoint->left != TG_UNSEEN;
+    return tg_operation_class(endpoint->kind) == TG_CLASS_COLLECTIVE && !tg_is_io(endpoint->kind) &&
+           endpoint->posted != TG_UNSEEN && endpoint->left != TG_UNSEEN;
 }
 
 /* Where all members wait for all, the last to arrive does not wait, so the shortest duration is the transfer;
@@ -96,10 +97,8 @@ static double bus_factor(enum tg_operation_kind kind, double members)
 
 int64_t tg_bus_bandwidth(const struct tg_collective_row *row)
 {
-    if (row->bytes <= 0 || row->members < 2 || row->transfer == 0)
+    if (row->members < 2)
         return TG_NONE;
-    double rate = (double)row->bytes * (double)row->durations.count * 1e9 / (double)row->transfer *
-                      bus_factor(row->kind, (double)row->members) +
-                  0.5;
-    return rate < 9e18 ? (int64_t)rate : TG_NONE;
+    double bytes = (double)row->bytes * (double)row->durations.count;
+    return tg_bandwidth(bytes * bus_factor(row->kind, (double)row->members), row->transfer);
 }

@@ -35,12 +35,9 @@ static size_t scope_of(struct tg_gpu_reader *reader, const struct tg_item *work,
     return *entry - 1;
 }
 
-/* Adds the event to a union that reaches `until`, and returns how much longer the union has become. */
 static int64_t cover(int64_t *until, const struct tg_event *event)
 {
-    int64_t added = TG_MAX(tg_event_end(event) - TG_MAX(event->start, *until), 0);
-    *until = TG_MAX(*until, tg_event_end(event));
-    return added;
+    return tg_cover(until, event->start, tg_event_end(event));
 }
 
 /* Adds the work to the scope, and returns the idle time just before it. Time between windows was not

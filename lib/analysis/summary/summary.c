@@ -18,6 +18,8 @@ struct reader {
     struct tg_rank_summary *rank;
     struct tg_step_marking marking;
     struct tg_gpu_reader gpu;
+    const struct tg_arrivals *arrivals;
+    struct tg_mpi_reader mpi;
     struct known_name known[KNOWN_NAMES];
 };
 
@@ -56,6 +58,7 @@ static enum tg_top_list read_by_kind(struct reader *reader, const struct tg_item
     case TG_OPERATOR:
         return TG_TOP_OPERATORS;
     case TG_MPI_CALL:
+        tg_file_io_add(&reader->summary->io, &reader->rank->io, reader->arrivals, item);
         return TG_TOP_MPI_CALLS;
     case TG_MARK:
     case TG_COUNTER:
@@ -69,6 +72,7 @@ static enum tg_top_list read_by_kind(struct reader *reader, const struct tg_item
 static bool read_event(void *context, const struct tg_item *item)
 {
     struct reader *reader = context;
+    tg_mpi_reader_add(&reader->mpi, item);
     enum tg_top_list list = read_by_kind(reader, item);
     if (list == TG_TOP_LIST_COUNT)
         return true;
@@ -81,35 +85,49 @@ static bool read_event(void *context, const struct tg_item *item)
         if (tg_needs_folding(&reader->summary->folding, &tally->names))
             return false;
     }
-    tg_tally_add(tally, known->in_tally, item->event->duration);
+    tg_tally_add(tally, known->in_tally, list == TG_TOP_MPI_CALLS ? tg_calls_in(item) : 1,
+                 item->event->duration);
     return true;
 }
 
-static bool read_rank(struct tg_summary *summary, const struct tg_trace *trace,
+static void add_up(int64_t *sums, const int64_t *figures, int count)
+{
+    for (int figure = 0; figure < count; figure++)
+        sums[figure] = tg_saturated_sum(sums[figure], figures[figure]);
+}
+
+static bool read_rank(struct tg_summary *summary, const struct tg_arrivals *arrivals,
                       const struct tg_selection *selection, int index)
 {
+    const struct tg_trace *trace = arrivals->matching->trace;
     TG_APPEND(summary->ranks,
               (struct tg_rank_summary){.rank = index, .first_step = summary->step_times.count});
     struct tg_rank_summary *rank = &TG_LAST(summary->ranks);
     struct reader reader = {summary,
                             rank,
                             tg_step_marking(trace),
-                            {&rank->gpu, trace->header.continuous, {.by_window = trace->imported}}};
+                            {&rank->gpu, trace->header.continuous, {.by_window = trace->imported}},
+                            arrivals,
+                            tg_mpi_reader_begin(&rank->mpi, arrivals, selection, index)};
     struct tg_selection lean = *selection;
     lean.without_args = true;
-    lean.wanted_args.of_kinds = 1U << TG_MARK | 1U << TG_COUNTER | 1U << TG_SPAN;
+    lean.wanted_args.of_kinds = 1U << TG_MARK | 1U << TG_COUNTER | 1U << TG_SPAN | 1U << TG_MPI_CALL;
     bool read = tg_for_each_event(trace, &lean, index, read_event, &reader);
     tg_gpu_reader_finish(&reader.gpu);
+    tg_mpi_reader_finish(&reader.mpi);
 
     for (int list = 0; list < TG_TOP_LIST_COUNT; list++)
         rank->totals.top[list] = tg_tally_end_rank(&summary->tallies[list], index);
     tg_durations_merge(&summary->totals.step_times, &rank->totals.step_times);
     tg_durations_merge(&summary->launch_delays, &rank->gpu.launch_delays);
-    if (rank->gpu.scopes.count > 0)
+    if (rank->gpu.scopes.count > 0) {
         summary->gpu_ranks++;
-    for (int figure = 0; rank->gpu.scopes.count > 0 && figure < TG_GPU_FIGURE_COUNT; figure++)
-        summary->gpu[figure] =
-            tg_saturated_sum(summary->gpu[figure], rank->gpu.scopes.items->figures[figure]);
+        add_up(summary->gpu, rank->gpu.scopes.items->figures, TG_GPU_FIGURE_COUNT);
+    }
+    if (rank->mpi.uses_mpi) {
+        summary->mpi_ranks++;
+        add_up(summary->mpi, rank->mpi.figures, TG_MPI_FIGURE_COUNT);
+    }
     return read;
 }
 
@@ -129,29 +147,27 @@ static void compare_steps_across_ranks(struct tg_summary *summary)
     TG_SORT(summary->steps, tg_compare_int64);
 }
 
-static bool add_collectives(struct tg_summary *summary, const struct tg_trace *trace,
-                            const struct tg_selection *selection)
+static void add_operations(struct tg_summary *summary, const struct tg_matching *matching,
+                           const struct tg_selection *selection)
 {
-    struct tg_matching matching = {0};
-    bool matched = tg_match_trace(&matching, trace, selection);
-    int64_t *transfers = tg_transfer_times(&matching);
-    for (size_t i = 0, first = 0, end = 0; i < summary->ranks.count; i++, first = end) {
-        while (end < matching.endpoints.count &&
-               matching.endpoints.items[end].rank == summary->ranks.items[i].rank)
-            end++;
-        summary->ranks.items[i].totals.collectives = tg_top_collectives(&matching, transfers, first, end);
+    tg_sum_traffic(&summary->traffic, matching, selection);
+    int64_t *transfers = tg_transfer_times(matching);
+    for (size_t i = 0; i < summary->ranks.count; i++) {
+        struct tg_rank_summary *rank = &summary->ranks.items[i];
+        const struct tg_rank_endpoints *own = &matching->ranks.items[rank->rank];
+        rank->totals.collectives = tg_top_collectives(matching, transfers, own->first, own->end);
+        rank->traffic = summary->traffic.ranks[rank->rank];
     }
-    summary->totals.collectives = tg_top_collectives(&matching, transfers, 0, matching.endpoints.count);
+    summary->totals.collectives = tg_top_collectives(matching, transfers, 0, matching->endpoints.count);
     free(transfers);
-    tg_matching_free(&matching);
-    return matched;
 }
 
-static bool read_ranks(struct tg_summary *summary, const struct tg_trace *trace,
+static bool read_ranks(struct tg_summary *summary, const struct tg_arrivals *arrivals,
                        const struct tg_selection *selection)
 {
+    const struct tg_trace *trace = arrivals->matching->trace;
     for (int rank = 0; rank < trace->world_size; rank++)
-        if (tg_selects_rank(trace, selection, rank) && !read_rank(summary, trace, selection, rank))
+        if (tg_selects_rank(trace, selection, rank) && !read_rank(summary, arrivals, selection, rank))
             return false;
     return true;
 }
@@ -164,15 +180,18 @@ static bool has_too_many_names(const struct tg_summary *summary)
     return false;
 }
 
-bool tg_summarise(struct tg_summary *summary, const struct tg_trace *trace,
-                  const struct tg_selection *selection)
+static bool add_events(struct tg_summary *summary, const struct tg_matching *matching,
+                       const struct tg_selection *selection)
 {
-    bool read = read_ranks(summary, trace, selection);
+    struct tg_arrivals arrivals = tg_find_arrivals(matching);
+    bool read = read_ranks(summary, &arrivals, selection);
     if (has_too_many_names(summary)) {
         tg_summary_free(summary);
         *summary = (struct tg_summary){0};
-        read = tg_choose_names(&summary->folding, trace, selection) && read_ranks(summary, trace, selection);
+        read = tg_choose_names(&summary->folding, matching->trace, selection) &&
+               read_ranks(summary, &arrivals, selection);
     }
+    free(arrivals.awaited);
     if (!read)
         return false;
     for (int list = 0; list < TG_TOP_LIST_COUNT; list++) {
@@ -182,7 +201,19 @@ bool tg_summarise(struct tg_summary *summary, const struct tg_trace *trace,
             tg_tally_name_rows(&summary->tallies[list], &summary->ranks.items[i].totals.top[list]);
     }
     compare_steps_across_ranks(summary);
-    return add_collectives(summary, trace, selection);
+    tg_file_io_finish(&summary->io);
+    return true;
+}
+
+bool tg_summarise(struct tg_summary *summary, const struct tg_trace *trace,
+                  const struct tg_selection *selection)
+{
+    struct tg_matching matching = {0};
+    bool read = tg_match_trace(&matching, trace, selection) && add_events(summary, &matching, selection);
+    if (read)
+        add_operations(summary, &matching, selection);
+    tg_matching_free(&matching);
+    return read;
 }
 
 static void free_totals(struct tg_totals *totals)
@@ -205,5 +236,7 @@ void tg_summary_free(struct tg_summary *summary)
     free(summary->ranks.items);
     free(summary->step_times.items);
     free(summary->steps.items);
+    tg_traffic_free(&summary->traffic);
+    tg_file_io_free(&summary->io);
     tg_folding_free(&summary->folding);
 }

@@ -1,10 +1,13 @@
-/* Sums up where the time of each rank, and of the whole job, goes; for `tracegather summary`. It reads one
- * rank after another:
+/* Sums up where the time of each rank, and of the whole job, goes; for `tracegather summary`. It matches the
+ * operations, and then reads one rank after another:
  *
  *     named slices   -> tally.h         the top lists
  *     GPU work       -> gpu_time.h      busy and idle time
  *     memory samples -> memory.h        the peaks
- *     operations     -> collectives.h   sizes and bandwidths, after matching
+ *     MPI calls      -> mpi_time.h      the time in MPI, divided by wait_states.h
+ *                       file_io.h       reads and writes
+ *     operations     -> collectives.h   sizes and bandwidths
+ *                       traffic.h       messages by size and by pair
  *
  * It keeps the operations and the steps in memory, and of all other events only their sums. A tg_summary owns
  * everything that it points to. lib/report/summary prints it. */
@@ -13,8 +16,11 @@
 
 #include "analysis/folding.h"
 #include "analysis/summary/collectives.h"
+#include "analysis/summary/file_io.h"
 #include "analysis/summary/gpu_time.h"
 #include "analysis/summary/memory.h"
+#include "analysis/summary/mpi_time.h"
+#include "analysis/summary/traffic.h"
 
 /* X(enumerator, key in JSON, heading) */
 #define TG_TOP_LISTS(X) \
@@ -46,6 +52,9 @@ struct tg_rank_summary {
     struct tg_totals totals;
     struct tg_gpu_time gpu;
     struct tg_memory_peaks memory;
+    struct tg_mpi_time mpi;
+    struct tg_io_sums io;
+    struct tg_rank_traffic traffic;
     size_t first_step, step_count; /* in the summary's `step_times` */
 };
 
@@ -63,6 +72,10 @@ struct tg_summary {
     int gpu_ranks;                    /* how many ranks have any GPU work */
     int64_t gpu[TG_GPU_FIGURE_COUNT]; /* the sums over those ranks */
     struct tg_durations launch_delays;
+    int mpi_ranks;                    /* how many ranks have any MPI call */
+    int64_t mpi[TG_MPI_FIGURE_COUNT]; /* the sums over those ranks */
+    struct tg_traffic traffic;
+    struct tg_file_io io;
     struct tg_tally tallies[TG_TOP_LIST_COUNT];
     struct tg_folding folding;
 };

@@ -10,12 +10,13 @@ uint32_t tg_tally_name(struct tg_tally *tally, const char *name)
     return id;
 }
 
-void tg_tally_add(struct tg_tally *tally, uint32_t id, int64_t duration)
+void tg_tally_add(struct tg_tally *tally, uint32_t id, int64_t count, int64_t total)
 {
     struct tg_durations *durations = &tally->rank.items[id].durations;
     if (durations->count == 0)
         TG_APPEND(tally->seen, id);
-    tg_durations_add(durations, duration);
+    int64_t each = count == 1 ? total : total / count;
+    tg_durations_merge(durations, &(struct tg_durations){count, total, each, each});
 }
 
 /* Inserts the row if its total is among the largest. Of two equal totals, the earlier row stays ahead. */

@@ -4,6 +4,7 @@
 #ifndef TG_ANALYSIS_SUMMARY_TALLY_H
 #define TG_ANALYSIS_SUMMARY_TALLY_H
 
+#include "core/model.h"
 #include "core/names.h"
 
 enum {
@@ -21,6 +22,24 @@ static inline int64_t tg_saturated_sum(int64_t a, int64_t b)
     return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a;
 }
 
+/* Adds an interval to a union that reaches `until`, and returns how much longer the union has become. The
+ * intervals must come in the order of their beginnings. */
+static inline int64_t tg_cover(int64_t *until, int64_t begin, int64_t end)
+{
+    int64_t added = TG_MAX(end - TG_MAX(begin, *until), 0);
+    *until = TG_MAX(*until, end);
+    return added;
+}
+
+/* Returns bytes a second, or TG_NONE if there were no bytes or no time. */
+static inline int64_t tg_bandwidth(double bytes, int64_t time)
+{
+    if (bytes <= 0 || time <= 0)
+        return TG_NONE;
+    double rate = bytes * 1e9 / (double)time + 0.5;
+    return rate < 9e18 ? (int64_t)rate : TG_NONE;
+}
+
 static inline void tg_durations_merge(struct tg_durations *into, const struct tg_durations *more)
 {
     if (more->count == 0)
@@ -28,7 +47,7 @@ static inline void tg_durations_merge(struct tg_durations *into, const struct tg
     into->min = into->count ? TG_MIN(into->min, more->min) : more->min;
     into->max = TG_MAX(into->max, more->max);
     into->total = tg_saturated_sum(into->total, more->total);
-    into->count += more->count;
+    into->count = tg_saturated_sum(into->count, more->count);
 }
 
 static inline void tg_durations_add(struct tg_durations *durations, int64_t duration)
@@ -64,7 +83,9 @@ struct tg_tally {
 
 /* Returns the id under which to add this name's durations. */
 uint32_t tg_tally_name(struct tg_tally *tally, const char *name);
-void tg_tally_add(struct tg_tally *tally, uint32_t id, int64_t duration);
+
+/* Adds `count` slices that took `total` together. Each is taken to have lasted their mean. */
+void tg_tally_add(struct tg_tally *tally, uint32_t id, int64_t count, int64_t total);
 
 /* Each returns the TG_TOP_ROWS rows with the largest totals. Their `name` is not set yet. */
 struct tg_tally_rows tg_tally_end_rank(struct tg_tally *tally, int rank);

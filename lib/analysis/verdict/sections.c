@@ -120,7 +120,7 @@ void tg_sections_plan(struct tg_sections *sections, int64_t memory)
     free(bytes);
 }
 
-static void unload(struct tg_sections *sections)
+void tg_sections_unload(struct tg_sections *sections)
 {
     tg_blame_free(&sections->blame);
     tg_job_graph_free(&sections->graph);
@@ -131,17 +131,23 @@ static void unload(struct tg_sections *sections)
     sections->is_loaded = false;
 }
 
+struct tg_selection tg_section_selection(const struct tg_sections *sections, size_t index)
+{
+    struct tg_selection selection = sections->selection;
+    selection.times = sections->bounds.items[index].loaded;
+    return selection;
+}
+
 bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map *propagated_costs)
 {
     if (sections->is_loaded && sections->current == index)
         return true;
-    unload(sections);
+    tg_sections_unload(sections);
     /* Without this, each thread's malloc arena keeps memory of the last section that the next may not
      * reuse. */
     malloc_trim(0);
     struct tg_section_bounds bounds = sections->bounds.items[index];
-    struct tg_selection selection = sections->selection;
-    selection.times = bounds.loaded;
+    struct tg_selection selection = tg_section_selection(sections, index);
     sections->matching.counted = bounds.owned;
     sections->graph = (struct tg_job_graph){sections->trace, &sections->matching, bounds.owned,
                                             .names = sections->names, .folding = sections->folding};
@@ -162,6 +168,6 @@ size_t tg_section_at(const struct tg_sections *sections, int64_t time)
 
 void tg_sections_free(struct tg_sections *sections)
 {
-    unload(sections);
+    tg_sections_unload(sections);
     free(sections->bounds.items);
 }

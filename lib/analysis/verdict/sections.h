@@ -38,9 +38,15 @@ struct tg_sections {
  * from `trace` to `periods`. */
 void tg_sections_plan(struct tg_sections *sections, int64_t memory);
 
+/* Returns the selection of the events that a section loads. */
+struct tg_selection tg_section_selection(const struct tg_sections *sections, size_t index);
+
 /* Builds a section's matching, graph and blame, unless they are in memory already. `propagated_costs`
  * (blame.h) may be NULL if the caller does not need the blame's charges. */
 bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map *propagated_costs);
+
+/* Frees the section that is in memory, if any. */
+void tg_sections_unload(struct tg_sections *sections);
 
 /* Returns the index of the section that owns this time. */
 size_t tg_section_at(const struct tg_sections *sections, int64_t time);

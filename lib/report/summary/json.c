@@ -1,4 +1,5 @@
 #include "report/folding_note.h"
+#include "report/summary/mpi_output.h"
 #include "report/summary/output.h"
 
 #define FIGURE_KEY(enumerator, key) key,
@@ -132,6 +133,7 @@ static void write_rank(struct tg_json *json, const struct tg_summary *summary,
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
+    tg_write_mpi_of_rank(json, rank);
     write_totals(json, &rank->totals, false);
     tg_json_close(json, '}');
 }
@@ -151,6 +153,7 @@ static void write_job(struct tg_json *json, const struct tg_summary *summary)
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
+    tg_write_mpi_of_job(json, summary);
     write_totals(json, &summary->totals, true);
     tg_json_close(json, '}');
 }

@@ -1,83 +1,17 @@
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "core/duration.h"
 #include "report/folding_note.h"
+#include "report/summary/layout.h"
+#include "report/summary/mpi_output.h"
 #include "report/summary/output.h"
 
 #define HEADING(enumerator, key, heading) heading,
 
-/* These limits keep the tables short. The JSON has more. */
 enum {
-    MAX_RANKS = 16,
-    MAX_ROWS = 8,
-    MAX_NAME_BYTES = 60,
-    MAX_COLUMNS = 8,
+    MAX_NAME_BYTES = 60
 };
-
-enum unit {
-    COUNT,
-    TIME,
-    BYTES,
-    PER_MILLE,
-};
-
-struct column {
-    const char *heading;
-    enum unit unit;
-};
-
-/* A table with a row for each rank. `read` fills in a rank's values, and returns false if it has none. */
-struct rank_table {
-    const char *title;
-    bool (*read)(const struct tg_rank_summary *rank, int64_t *values);
-    struct column columns[MAX_COLUMNS + 1]; /* ends at the first without a heading */
-};
-
-static struct tg_duration_text format(int64_t value, enum unit unit)
-{
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
-    struct tg_duration_text cell = {"-"};
-    double scaled = (double)value;
-    size_t power = 0;
-    for (; scaled >= 1024 && power + 1 < TG_COUNT(units); power++)
-        scaled /= 1024;
-    if (value < 0)
-        return cell;
-    if (unit == TIME)
-        return tg_duration(value);
-    if (unit == BYTES)
-        snprintf(cell.text, sizeof cell.text, "%.*f %s", power > 0 ? 1 : 0, scaled, units[power]);
-    else if (unit == PER_MILLE)
-        snprintf(cell.text, sizeof cell.text, "%.1f%%", (double)value / 10);
-    else
-        snprintf(cell.text, sizeof cell.text, "%" PRId64, value);
-    return cell;
-}
-
-static void print_cell(const struct column *column, const char *text)
-{
-    printf(" %*s", (int)TG_MAX(strlen(column->heading) + 1, column->unit == PER_MILLE ? 7 : 10), text);
-}
-
-static void print_headings(const struct column *columns)
-{
-    for (const struct column *column = columns; column->heading; column++)
-        print_cell(column, column->heading);
-}
-
-static void print_cells(const struct column *columns, const int64_t *values)
-{
-    for (size_t i = 0; columns[i].heading; i++)
-        print_cell(&columns[i], format(values[i], columns[i].unit).text);
-}
-
-static int64_t share(int64_t amount, int64_t whole)
-{
-    return whole > 0 ? (int64_t)(1000 * (double)amount / (double)whole + 0.5) : TG_NONE;
-}
 
 static bool read_gpu_time(const struct tg_rank_summary *rank, int64_t *values)
 {
@@ -87,10 +21,10 @@ static bool read_gpu_time(const struct tg_rank_summary *rank, int64_t *values)
     int64_t row[] = {figures[TG_GPU_KERNELS],
                      figures[TG_GPU_SPAN],
                      figures[TG_GPU_IDLE],
-                     share(figures[TG_GPU_IDLE], figures[TG_GPU_SPAN]),
+                     tg_per_mille(figures[TG_GPU_IDLE], figures[TG_GPU_SPAN]),
                      figures[TG_GPU_COMPUTE],
                      figures[TG_GPU_COMMUNICATION],
-                     share(figures[TG_GPU_OVERLAPPED], figures[TG_GPU_COMMUNICATION]),
+                     tg_per_mille(figures[TG_GPU_OVERLAPPED], figures[TG_GPU_COMMUNICATION]),
                      figures[TG_GPU_COPIES]};
     memcpy(values, row, sizeof row);
     return true;
@@ -130,74 +64,34 @@ static bool read_memory(const struct tg_rank_summary *rank, int64_t *values)
     return rank->memory.count > 0;
 }
 
-static const struct rank_table rank_tables[] = {
-    {"Step times", read_steps, {{"steps", COUNT}, {"mean", TIME}, {"shortest", TIME}, {"longest", TIME}}},
+static const struct tg_rank_table rank_tables[] = {
+    {"Step times",
+     read_steps,
+     {{"steps", TG_UNIT_COUNT},
+      {"mean", TG_UNIT_TIME},
+      {"shortest", TG_UNIT_TIME},
+      {"longest", TG_UNIT_TIME}}},
     {"GPU time",
      read_gpu_time,
-     {{"kernels", COUNT},
-      {"span", TIME},
-      {"idle", TIME},
-      {"idle %", PER_MILLE},
-      {"compute", TIME},
-      {"communication", TIME},
-      {"overlapped", PER_MILLE},
-      {"copies", TIME}}},
+     {{"kernels", TG_UNIT_COUNT},
+      {"span", TG_UNIT_TIME},
+      {"idle", TG_UNIT_TIME},
+      {"idle %", TG_UNIT_PER_MILLE},
+      {"compute", TG_UNIT_TIME},
+      {"communication", TG_UNIT_TIME},
+      {"overlapped", TG_UNIT_PER_MILLE},
+      {"copies", TG_UNIT_TIME}}},
     {"Why the GPU is idle, and the delay from a launch to its work",
      read_idle_time,
-     {{"waits for host", TIME},
-      {"between kernels", TIME},
-      {"other", TIME},
-      {"mean delay", TIME},
-      {"longest delay", TIME}}},
-    {"Peak memory", read_memory, {{"GPU allocated", BYTES}, {"GPU reserved", BYTES}, {"host", BYTES}}},
+     {{"waits for host", TG_UNIT_TIME},
+      {"between kernels", TG_UNIT_TIME},
+      {"other", TG_UNIT_TIME},
+      {"mean delay", TG_UNIT_TIME},
+      {"longest delay", TG_UNIT_TIME}}},
+    {"Peak memory",
+     read_memory,
+     {{"GPU allocated", TG_UNIT_BYTES}, {"GPU reserved", TG_UNIT_BYTES}, {"host", TG_UNIT_BYTES}}},
 };
-
-static void print_across_ranks(const struct column *columns, const struct tg_durations *across)
-{
-    static const char *const labels[] = {"least", "mean", "most"};
-    for (size_t row = 0; row < TG_COUNT(labels); row++) {
-        int64_t values[MAX_COLUMNS];
-        for (size_t i = 0; i < MAX_COLUMNS; i++) {
-            int64_t choices[] = {across[i].min, tg_durations_mean(&across[i]), across[i].max};
-            values[i] = across[i].count ? choices[row] : TG_NONE;
-        }
-        printf("%6s", labels[row]);
-        print_cells(columns, values);
-        putchar('\n');
-    }
-}
-
-/* print_rank_table, print_top_list and print_collectives return whether they printed anything. */
-
-static bool print_rank_table(const struct tg_summary *summary, const struct rank_table *table)
-{
-    struct tg_durations across[MAX_COLUMNS] = {0};
-    size_t rows = 0;
-    for (size_t i = 0; i < summary->ranks.count; i++) {
-        int64_t values[MAX_COLUMNS] = {0};
-        if (!table->read(&summary->ranks.items[i], values))
-            continue;
-        for (size_t column = 0; column < MAX_COLUMNS; column++)
-            if (values[column] != TG_NONE)
-                tg_durations_add(&across[column], values[column]);
-        if (rows == 0) {
-            printf("%s\n%6s", table->title, "rank");
-            print_headings(table->columns);
-            putchar('\n');
-        }
-        if (rows++ >= MAX_RANKS)
-            continue;
-        printf("%6d", summary->ranks.items[i].rank);
-        print_cells(table->columns, values);
-        putchar('\n');
-    }
-    if (rows > MAX_RANKS)
-        printf("   ... and %zu more; choose them with --ranks\n", rows - MAX_RANKS);
-    if (rows > 1)
-        print_across_ranks(table->columns, across);
-    fputs(rows > 0 ? "\n" : "", stdout);
-    return rows > 0;
-}
 
 /* Removes "void" and the namespaces from a C++ signature. With them, many kernels' names are alike for longer
  * than a line. */
@@ -236,25 +130,28 @@ static void print_name(const char *name)
     free(storage.items);
 }
 
+/* print_top_list and print_collectives return whether they printed anything. */
+
 static bool print_top_list(const char *title, const struct tg_tally_rows *rows, size_t ranks)
 {
-    const struct column columns[] = {{"total", TIME},
-                                     {"count", COUNT},
-                                     {"mean", TIME},
-                                     {"longest", TIME},
-                                     {ranks > 1 ? "most on rank" : NULL, COUNT},
-                                     {"its share", PER_MILLE},
-                                     {NULL}};
+    const struct tg_table_column columns[] = {{"total", TG_UNIT_TIME},
+                                              {"count", TG_UNIT_COUNT},
+                                              {"mean", TG_UNIT_TIME},
+                                              {"longest", TG_UNIT_TIME},
+                                              {ranks > 1 ? "most on rank" : NULL, TG_UNIT_COUNT},
+                                              {"its share", TG_UNIT_PER_MILLE},
+                                              {NULL}};
     if (rows->count == 0)
         return false;
     printf("%s%s\n", title, ranks > 1 ? ", over all ranks" : "");
-    print_headings(columns);
+    tg_print_headings(columns);
     puts("  name");
-    for (size_t i = 0; i < rows->count && i < MAX_ROWS; i++) {
+    for (size_t i = 0; i < rows->count && i < TG_TABLE_ROWS; i++) {
         const struct tg_tally_row *row = &rows->items[i];
-        print_cells(columns, (int64_t[]){row->durations.total, row->durations.count,
-                                         tg_durations_mean(&row->durations), row->durations.max,
-                                         row->busiest_rank, share(row->busiest_total, row->durations.total)});
+        tg_print_cells(columns,
+                       (int64_t[]){row->durations.total, row->durations.count,
+                                   tg_durations_mean(&row->durations), row->durations.max, row->busiest_rank,
+                                   tg_per_mille(row->busiest_total, row->durations.total)});
         print_name(row->name);
     }
     putchar('\n');
@@ -263,21 +160,26 @@ static bool print_top_list(const char *title, const struct tg_tally_rows *rows, 
 
 static bool print_collectives(const struct tg_collective_rows *rows, size_t ranks)
 {
-    static const struct column columns[] = {{"total", TIME}, {"count", COUNT},   {"mean", TIME},
-                                            {"size", BYTES}, {"members", COUNT}, {"waiting", PER_MILLE},
-                                            {NULL}};
+    static const struct tg_table_column columns[] = {{"total", TG_UNIT_TIME},
+                                                     {"count", TG_UNIT_COUNT},
+                                                     {"mean", TG_UNIT_TIME},
+                                                     {"size", TG_UNIT_BYTES},
+                                                     {"members", TG_UNIT_COUNT},
+                                                     {"waiting", TG_UNIT_PER_MILLE},
+                                                     {NULL}};
     if (rows->count == 0)
         return false;
     printf("Collectives%s\n", ranks > 1 ? ", over all ranks" : "");
-    print_headings(columns);
+    tg_print_headings(columns);
     puts("  bus GB/s  operation");
-    for (size_t i = 0; i < rows->count && i < MAX_ROWS; i++) {
+    for (size_t i = 0; i < rows->count && i < TG_TABLE_ROWS; i++) {
         const struct tg_collective_row *row = &rows->items[i];
         int64_t total = row->durations.total, bandwidth = tg_bus_bandwidth(row);
-        print_cells(columns,
-                    (int64_t[]){total, row->durations.count, tg_durations_mean(&row->durations),
-                                row->bytes ? row->bytes : TG_NONE, row->members ? row->members : TG_NONE,
-                                row->matched ? share(TG_MAX(total - row->transfer, 0), total) : TG_NONE});
+        tg_print_cells(
+            columns,
+            (int64_t[]){total, row->durations.count, tg_durations_mean(&row->durations),
+                        row->bytes ? row->bytes : TG_NONE, row->members ? row->members : TG_NONE,
+                        row->matched ? tg_per_mille(TG_MAX(total - row->transfer, 0), total) : TG_NONE});
         if (bandwidth == TG_NONE)
             printf(" %9s", "-");
         else
@@ -293,7 +195,8 @@ void tg_print_summary(const struct tg_summary *summary)
     static const char *const titles[] = {TG_TOP_LISTS(HEADING)};
     bool printed = false;
     for (size_t i = 0; i < TG_COUNT(rank_tables); i++)
-        printed |= print_rank_table(summary, &rank_tables[i]);
+        printed |= tg_print_rank_table(summary, &rank_tables[i]);
+    printed |= tg_print_mpi_tables(summary);
     printed |= print_collectives(&summary->totals.collectives, summary->ranks.count);
     for (int list = 0; list < TG_TOP_LIST_COUNT; list++)
         printed |= print_top_list(titles[list], &summary->totals.top[list], summary->ranks.count);
