@@ -141,7 +141,7 @@ static void add_call(struct tg_mpi_reader *reader, const struct tg_item *item, s
     reader->result->uses_mpi = true;
 }
 
-void tg_mpi_reader_add(struct tg_mpi_reader *reader, const struct tg_item *item)
+void tg_mpi_reader_examine(struct tg_mpi_reader *reader, const struct tg_item *item)
 {
     if (item->track->device != TG_NONE)
         return;

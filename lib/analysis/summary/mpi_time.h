@@ -29,7 +29,7 @@ struct tg_mpi_time {
     int64_t figures[TG_MPI_FIGURE_COUNT];
 };
 
-/* Only mpi_time.c uses the fields. */
+/* The fields are private to this module. */
 struct tg_mpi_reader {
     struct tg_mpi_time *result;
     const struct tg_trace *trace;
@@ -49,8 +49,18 @@ struct tg_mpi_reader {
 struct tg_mpi_reader tg_mpi_reader_begin(struct tg_mpi_time *result, const struct tg_arrivals *arrivals,
                                          const struct tg_selection *selection, int rank);
 
-/* Takes every event of the rank, in the cursor's order. */
-void tg_mpi_reader_add(struct tg_mpi_reader *reader, const struct tg_item *item);
+/* This is private to tg_mpi_reader_add. */
+void tg_mpi_reader_examine(struct tg_mpi_reader *reader, const struct tg_item *item);
+
+/* Takes every event of the rank, in the cursor's order. Most lie inside their window and say nothing new, so
+ * that test is inline. */
+static inline void tg_mpi_reader_add(struct tg_mpi_reader *reader, const struct tg_item *item)
+{
+    const struct tg_event *event = item->event;
+    if (event->kind == TG_MPI_CALL || event->kind == TG_OVERHEAD || item->window > reader->window ||
+        tg_event_end(event) > reader->stretch.end)
+        tg_mpi_reader_examine(reader, item);
+}
 
 /* Completes the figures, and frees the reader. */
 void tg_mpi_reader_finish(struct tg_mpi_reader *reader);

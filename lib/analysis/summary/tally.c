@@ -15,7 +15,8 @@ void tg_tally_add(struct tg_tally *tally, uint32_t id, int64_t count, int64_t to
     struct tg_durations *durations = &tally->rank.items[id].durations;
     if (durations->count == 0)
         TG_APPEND(tally->seen, id);
-    int64_t each = count == 1 ? total : total / count;
+    /* A division costs as much as all the rest. */
+    int64_t each = count > 1 ? total / count : total;
     tg_durations_merge(durations, &(struct tg_durations){count, total, each, each});
 }
 

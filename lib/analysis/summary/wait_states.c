@@ -33,6 +33,7 @@ static bool may_hold_up(const struct tg_matching *matching, const struct tg_endp
 
 static void list_posts(const struct tg_matching *matching, const struct tg_match *match, struct posts *posts)
 {
+    TG_RESERVE(*posts, match->count);
     for (uint32_t i = 0; i < match->count; i++) {
         uint32_t index = matching->matched_endpoints.items[match->first + i];
         if (matching->endpoints.items[index].posted != TG_UNSEEN)
