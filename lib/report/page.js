@@ -16,7 +16,7 @@ const [ALARM, INK, FAINT] = ["alarm", "ink", "faint"].map(colour);
 data.columns = data.columns.map(([first, last, mean, longest, gap]) => ({ first, last, mean, longest, gap }));
 const ranksInFindings = new Set(data.accused);
 // These are the pixels kept for the labels left of a chart, and for the axis below it.
-const LEFT = 64;
+const LEFT = 76;
 const AXIS = 20;
 
 function duration(nanoseconds) {
@@ -211,7 +211,7 @@ function drawPairs() {
   for (const wanted of [true, false]) {
     rows.forEach((row, index) => {
       const x = Math.min(LEFT + (index + 0.5) * across, width - 14);
-      if (ranksInFindings.has(row.worst.rank) !== wanted || used.some((other) => Math.abs(other - x) < 30)) return;
+      if (ranksInFindings.has(row.worst.rank) !== wanted || used.some((other) => Math.abs(other - x) < 40)) return;
       used.push(x);
       label(pen, (wanted ? row.worst : row.ranks[0]).rank, x, rows.length * pitch + 11, "center", wanted ? ALARM : FAINT);
     });
