@@ -30,17 +30,6 @@ struct tg_item {
     const struct tg_batch_row *row; /* It identifies the batch, whose memory the cursor reuses. */
 };
 
-/* Returns the event's argument with this key, or NULL. */
-static inline const struct tg_arg *tg_arg_named(const struct tg_item *item, const char *key)
-{
-    for (uint32_t i = 0; i < item->event->arg_count; i++) {
-        const struct tg_arg *arg = &item->batch->args.items[item->event->first_arg + i];
-        if (tg_batch_string_is(item->batch, arg->key, key))
-            return arg;
-    }
-    return NULL;
-}
-
 /* Calls `visit` for each selected event of the rank, until that returns false. Returns false then, and also
  * if the trace is damaged. */
 bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *selection, int rank,

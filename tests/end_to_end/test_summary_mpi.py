@@ -72,6 +72,56 @@ def test_a_late_receiver(job):
     assert (time["late_sender_ns"], pair["transfer_ns"]) == (0, receive.end - receive.start)
 
 
+def test_the_span_ends_where_finalize_begins(job):
+    job.run(script("init barrier on 1 [ sleep 20 ] finalize push after sleep 5 pop"), ranks=2)
+    events = job.chrome().events
+    for rank in summary(job)["ranks"]:
+        init, finalize = (call(events, rank["rank"], name) for name in ("MPI_Init", "MPI_Finalize"))
+        own = [e for e in events if e.rank == rank["rank"] and init.end <= e.start < finalize.start]
+        overhead = sum(e.end - e.start for e in own if e.category == "overhead")
+        assert [rank["mpi"][key] for key in ("calls", "span_ns", "init_ns", "finalize_ns")] == [
+            1,
+            finalize.start - init.end - overhead,
+            init.end - init.start,
+            finalize.end - finalize.start,
+        ]
+
+
+def test_one_sided_transfers_are_in_the_pairs(job):
+    result = record(job, "one-sided")
+    assert pairs(result) == [(1, 0, 1, 3000), (0, 1, 3, 147)]
+    assert (result["job"]["messages"]["one_sided_bytes"], result["job"]["mpi"]["late_sender_ns"]) == (3147, 0)
+
+
+def test_files(job):
+    name = 'out \x1b[2J"<\u00e9>.dat'
+    result = record(job, "files", name)
+
+    def amounts(row):
+        return [(row[key]["count"], row[key].get("bytes")) for key in ("read", "write", "other")]
+
+    (file,) = result["job"]["io"]["top_files"]
+    assert (file["name"], file["ranks"], amounts(file)) == (name, 2, [(2, 1000), (3, 8292), (4, None)])
+    assert [amounts(rank["io"]) for rank in result["ranks"]] == [
+        [(0, 0), (1, 4096), (2, None)],
+        [(2, 1000), (2, 4196), (2, None)],
+    ]
+    events = job.chrome().events
+    reads = [event for event in events if event.name in ("MPI_File_iread_at", "MPI_Waitall")]
+    assert file["read"]["total_ns"] == max(e.end for e in reads) - min(e.start for e in reads)
+    assert all(
+        r["mpi"]["io_ns"] + r["mpi"]["collective_wait_ns"] == r["mpi"]["mpi_ns"] for r in result["ranks"]
+    )
+    text = words(job)
+    assert "\x1b" not in text and '"<\u00e9>.dat' in text and result["job"]["messages"] is None
+
+
+def test_merged_polls_count_as_their_calls(job):
+    result = record(job, "polls", ranks=1)["job"]
+    counts = {row["name"]: row["count"] for row in result["top_mpi_calls"]}
+    assert result["mpi"]["calls"] == counts["MPI_Iprobe"] == 50_000 > job.info()["events"]
+
+
 def test_the_span_is_that_of_the_selected_windows_or_steps(job):
     body = "sleep 1 push it allreduce pop sleep 1"
     job.run(

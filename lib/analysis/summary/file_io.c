@@ -9,11 +9,19 @@ static enum tg_access access_of(enum tg_operation_kind kind)
     return kind == TG_IO_WRITE || kind == TG_IO_WRITE_ALL ? TG_ACCESS_WRITE : TG_ACCESS_OTHER;
 }
 
+static const char *name_of_file(const struct tg_item *call)
+{
+    for (uint32_t i = 0; i < call->event->arg_count; i++) {
+        const struct tg_arg *arg = &call->batch->args.items[call->event->first_arg + i];
+        if (arg->type == TG_ARG_TEXT && tg_batch_string_is(call->batch, arg->key, TG_KEY_FILE))
+            return tg_batch_string(call->batch, arg->value);
+    }
+    return "(unknown)";
+}
+
 static uint32_t file_of(struct tg_file_io *io, const struct tg_item *call)
 {
-    const struct tg_arg *arg = tg_arg_named(call, TG_KEY_FILE);
-    bool has_name = arg && arg->type == TG_ARG_TEXT;
-    uint32_t id = tg_names_add(&io->names, has_name ? tg_batch_string(call->batch, arg->value) : "(unknown)");
+    uint32_t id = tg_names_add(&io->names, name_of_file(call));
     if (id == io->files.count)
         TG_APPEND(io->files, (struct tg_file_row){id});
     return id;

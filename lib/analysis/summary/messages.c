@@ -1,7 +1,6 @@
 #include "analysis/summary/messages.h"
 
 #include "analysis/graph/dependencies.h"
-#include "analysis/matching.h"
 #include "analysis/summary/tally.h"
 #include "analysis/summary/wait_states.h"
 

@@ -17,16 +17,6 @@ struct tg_mpi_reader tg_mpi_reader_begin(struct tg_mpi_time *result, const struc
                                   .span_at_finalize = TG_NONE};
 }
 
-int64_t tg_calls_in(const struct tg_item *item)
-{
-    if (!(item->event->flags & TG_EVENT_EMPTY_POLL))
-        return 1;
-    const struct tg_arg *count = tg_arg_named(item, TG_KEY_COUNT);
-    return count && (count->type == TG_ARG_INTEGER || count->type == TG_ARG_UNSIGNED)
-               ? TG_MAX(count->value, 1)
-               : 1;
-}
-
 /* A selection of times also yields the events that only reach into it. */
 static struct tg_interval clip(const struct tg_mpi_reader *reader, int64_t first, int64_t end)
 {
@@ -135,7 +125,8 @@ static void add_call(struct tg_mpi_reader *reader, const struct tg_item *item, s
         figures[figure] = tg_saturated_sum(figures[figure], time.end - time.first);
         leave_out(reader, time);
     } else {
-        figures[TG_MPI_CALLS] = tg_saturated_sum(figures[TG_MPI_CALLS], tg_calls_in(item));
+        figures[TG_MPI_CALLS] =
+            tg_saturated_sum(figures[TG_MPI_CALLS], tg_calls_in(item->batch, item->event));
         divide(reader, take_new_part(reader, time), does_io ? TG_MPI_IO : TG_MPI_OTHER);
     }
     reader->result->uses_mpi = true;

@@ -65,7 +65,4 @@ static inline void tg_mpi_reader_add(struct tg_mpi_reader *reader, const struct 
 /* Completes the figures, and frees the reader. */
 void tg_mpi_reader_finish(struct tg_mpi_reader *reader);
 
-/* Returns how many calls an MPI event stands for, which is more than one for merged polls. */
-int64_t tg_calls_in(const struct tg_item *item);
-
 #endif

@@ -85,7 +85,7 @@ static bool read_event(void *context, const struct tg_item *item)
         if (tg_needs_folding(&reader->summary->folding, &tally->names))
             return false;
     }
-    tg_tally_add(tally, known->in_tally, list == TG_TOP_MPI_CALLS ? tg_calls_in(item) : 1,
+    tg_tally_add(tally, known->in_tally, list == TG_TOP_MPI_CALLS ? tg_calls_in(item->batch, item->event) : 1,
                  item->event->duration);
     return true;
 }
