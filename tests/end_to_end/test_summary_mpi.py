@@ -179,6 +179,15 @@ def test_only_the_largest_of_very_many_pairs_are_listed(job):
     assert f"... and {size**2 - 8} more" in text and len(text.splitlines()) < 120
 
 
+def test_nccl_messages_go_between_ranks_of_the_job(gpu):
+    """The communicator numbers the two ranks the other way round."""
+    sender, receiver = "join init 7 2 1 nccl ncclSend 7 100 0", "join init 7 2 0 nccl ncclRecv 7 100 1"
+    program = f"cuda load-nccl libnccl.so.2 on 0 [ {sender} ] on 1 [ {receiver} ] call cuCtxSynchronize"
+    gpu.run(script(program, "script"), ranks=2)
+    result = summary(gpu)
+    assert (pairs(result), result["job"]["mpi"]) == ([(0, 1, 1, 400)], None)
+
+
 def test_a_job_without_mpi_has_no_figures_for_it(job):
     load(job, [kernel("k", 1, 0, 5)])
     result = summary(job)

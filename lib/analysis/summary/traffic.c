@@ -59,9 +59,10 @@ static void sum_by_host(struct tg_traffic *traffic, const struct tg_trace *trace
 static int most_bytes_first(const void *left, const void *right)
 {
     const struct tg_pair_volume *a = left, *b = right;
-    return a->volume.bytes != b->volume.bytes ? TG_COMPARE(b->volume.bytes, a->volume.bytes)
-           : a->from != b->from               ? TG_COMPARE(a->from, b->from)
-                                              : TG_COMPARE(a->to, b->to);
+    return a->volume.bytes != b->volume.bytes   ? TG_COMPARE(b->volume.bytes, a->volume.bytes)
+           : a->volume.count != b->volume.count ? TG_COMPARE(b->volume.count, a->volume.count)
+           : a->from != b->from                 ? TG_COMPARE(a->from, b->from)
+                                                : TG_COMPARE(a->to, b->to);
 }
 
 static void keep_largest(struct tg_pair_volumes *pairs)
