@@ -152,7 +152,13 @@ def test_the_matrix_of_many_ranks_is_binned(job):
     page, traffic = look(job, charts=6), page_data(job)["traffic"]
     assert (traffic["each"], traffic["bins"], len(traffic["cells"])) == (16, 63, 2 * 63)
     assert sum(cell[3] for cell in traffic["cells"]) == 1000 * sum(range(1001))
-    assert "ranks 16-31 to ranks 16-31\n351.6 KiB\n15 messages" in page["tips"]["traffic"]
+    bins = [f"ranks {first}-{min(first + 15, 999)}" for first in range(0, 1000, 16)]
+    cells = {(f"{own} to {own}", "15 messages") for own in bins[:-1]} | {
+        (f"{bins[-1]} to {bins[-1]}", "7 messages")
+    }
+    cells |= {(f"{bins[i - 1]} to {bins[i]}", "1 message") for i in range(len(bins))}
+    pointed_at = {tuple(tip.split("\n")[::2]) for tip in page["tips"]["traffic"] if tip}
+    assert len(pointed_at) > 40 and pointed_at <= cells
     assert "Grey: no message could be timed." in page["keys"][2] and page["height"] < 2500
 
 
