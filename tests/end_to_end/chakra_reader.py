@@ -162,7 +162,8 @@ def check_communication(graphs):
             balance[channel] += 1 if node.type == SEND else -1
         elif node.type == COLLECTIVE:
             kind, size = node.attributes["comm_type"], node.attributes["comm_size"]
-            assert kind in (ALL_REDUCE, ALL_GATHER, ALL_TO_ALL, REDUCE_SCATTER, BROADCAST)
+            # The simulator also runs a broadcast, but lets nobody wait in it.
+            assert kind in (ALL_REDUCE, ALL_GATHER, ALL_TO_ALL, REDUCE_SCATTER)
             assert size >= (4 if kind == ALL_GATHER else 0)
             by_group[node.attributes["pg_name"]][node.rank].append((kind, size))
     assert not any(balance.values())

@@ -4,7 +4,7 @@ import random
 import shutil
 
 import pytest
-from chakra_reader import COLLECTIVE, COMPUTE, RECEIVE, SEND
+from chakra_reader import BROADCAST, COLLECTIVE, COMPUTE, RECEIVE, SEND
 from harness import BUILD, PROGRAMS, messages, script
 from profiles import DATA, collective, host, kernel, launch, load, load_sample, needs_samples
 
@@ -45,6 +45,29 @@ def test_a_delay_between_windows_survives(job, run_time):
     graphs = job.chakra()
     late = [len(graphs.named("(late into the window)", rank)) for rank in range(2)]
     assert late == [0, 3] and run_time(graphs) >= work(graphs, "(late into the window)")[1]
+
+
+def test_a_late_root_holds_up_its_broadcast(job, run_time):
+    """The root works, and then the other rank does. Neither is the slower over the run."""
+    turn = "on 0 [ work first 20 ] bcast 0 on 1 [ work second 20 ] barrier"
+    job.run(script(f"init repeat 10 [ {turn} ] finalize"), ranks=2)
+    graphs = job.chakra()
+    assert run_time(graphs) >= work(graphs, "first")[0] + work(graphs, "second")[1] >= 400000
+    assert {node.attributes["comm_type"] for node in job.chakra("--faithful").named("MPI_Bcast", 1)} == {
+        BROADCAST
+    }
+
+
+def test_a_late_root_holds_up_a_rank_that_leaves_before_the_last_comes(job, run_time):
+    """Rank 1 cannot depend on the collective, which needs rank 2 as well."""
+    root = "on 0 [ await entering.1 work first 200 ]"
+    others = "on 1 [ announce entering ] on 2 [ await left.1 ]"
+    job.run(script(f"init {root} {others} bcast 0 on 1 [ announce left work second 200 ] finalize"), ranks=3)
+    graphs = job.chakra()
+    (call,) = job.chrome().named("MPI_Bcast", 1)
+    assert work(graphs, "MPI_Bcast")[1] == pytest.approx((call.end - call.start) / 1000, abs=1)
+    assert run_time(graphs) >= work(graphs, "MPI_Bcast")[1] + work(graphs, "second")[1] > 300000
+    assert "before their collective's last member came, and became compute: " in report(job)
 
 
 @pytest.mark.parametrize("family", ["communicators", "messages"])

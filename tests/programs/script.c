@@ -265,6 +265,7 @@ static char **run_mpi(char **word)
     COMMAND("print-level", 0, MPI_Query_thread(&level); printf("level %d\n", level))
     COMMAND("barrier", 0, MPI_Barrier(MPI_COMM_WORLD))
     COMMAND("allreduce", 0, MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD))
+    COMMAND("bcast", 1, MPI_Bcast(&value, 1, MPI_INT, (int)number(word[1]), MPI_COMM_WORLD))
     COMMAND("send", 1, MPI_Send(&value, 1, MPI_INT, (int)number(word[1]), 0, MPI_COMM_WORLD))
     COMMAND("recv", 1,
             MPI_Recv(&value, 1, MPI_INT, (int)number(word[1]), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE))

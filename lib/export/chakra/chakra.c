@@ -107,6 +107,9 @@ static void report_approximations(const struct files *files)
         [TG_RESIZED] = "nodes of another size than recorded (--faithful keeps it)",
         [TG_UNKNOWN_SIZES] = "communication nodes whose size is unknown, and so the least possible",
         [TG_AS_COMPUTE] = "unmatched or local operations that became compute",
+        [TG_NO_SUCH_NODE] = "one-sided and file operations that became compute",
+        [TG_LEFT_EARLY] =
+            "calls that returned before their collective's last member came, and became compute",
         [TG_SHORTENED] = "host nodes shortened by the GPU compute beside them (--faithful keeps it)",
         [TG_INFERRED_WAITS] = "dependencies between streams inferred from their times",
         [TG_WAITS_DROPPED] = "waits left out because they would deadlock",

@@ -127,6 +127,12 @@ static void post(struct tg_chakra_graph *graph, const struct tg_chain *chain, co
     graph->held.items[position] = held;
 }
 
+static void count_as_compute(struct tg_chakra_writer *writer, const struct tg_endpoint *endpoint)
+{
+    bool has_no_node = !tg_has_counterpart(endpoint->kind) || endpoint->kind == TG_PROBE;
+    writer->approximated[has_no_node ? TG_NO_SUCH_NODE : TG_AS_COMPUTE]++;
+}
+
 bool tg_chain_communicate(struct tg_chakra_graph *graph, struct tg_chain *chain, const struct tg_item *item,
                           bool waits)
 {
@@ -145,11 +151,39 @@ bool tg_chain_communicate(struct tg_chakra_graph *graph, struct tg_chain *chain,
         if (waits && rows[i].phase & TG_COMPLETES)
             tg_chain_await(graph, chain, endpoints[i], rows[i].phase == TG_BLOCKING);
         if (treatment == TG_BECOMES_COMPUTE && first_sight)
-            graph->writer->approximated[TG_AS_COMPUTE]++;
+            count_as_compute(graph->writer, endpoint);
         any_simulated |= treatment == TG_BECOMES_COMMUNICATION;
         any_kept |= treatment == TG_BECOMES_COMPUTE;
     }
     return any_kept && !any_simulated;
+}
+
+int64_t tg_unsimulated_time(struct tg_chakra_graph *graph, const struct tg_item *call)
+{
+    const struct tg_export *export = graph->writer->export;
+    const uint32_t *endpoints = tg_endpoints_of_event(graph->matching, call);
+    const struct tg_operation *rows = &call->batch->operations.items[call->event->first_operation];
+    int64_t after_waits = call->event->duration;
+    bool waits = false, left_early = false, works = false;
+    for (uint32_t i = 0; !export->faithful && i < call->event->operation_count; i++) {
+        const struct tg_endpoint *endpoint = &graph->matching->endpoints.items[endpoints[i]];
+        if (!(rows[i].phase & TG_COMPLETES) ||
+            tg_chakra_treatment_of(export, endpoint) != TG_BECOMES_COMMUNICATION)
+            continue;
+        enum tg_pattern pattern = tg_operation_pattern(endpoint->kind);
+        if (graph->ordered[endpoints[i]].skips_wait) {
+            left_early |= pattern != TG_PATTERN_TO_ROOT && pattern != TG_PATTERN_MESSAGE;
+            continue;
+        }
+        waits = true;
+        works |= tg_chakra_only_meets(endpoint->kind) ||
+                 (endpoint->kind == TG_RECEIVE && tg_is_epoch_signal(endpoint->kind, endpoint->tag));
+        after_waits = TG_MIN(after_waits, transfer_time(graph, endpoint));
+    }
+    if (waits || !left_early)
+        return works ? after_waits : 0;
+    graph->writer->approximated[TG_LEFT_EARLY]++;
+    return call->event->duration;
 }
 
 void tg_chakra_graph_free(struct tg_chakra_graph *graph)

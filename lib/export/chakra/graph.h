@@ -58,6 +58,12 @@ void tg_chain_await(const struct tg_chakra_graph *graph, struct tg_chain *chain,
 bool tg_chain_communicate(struct tg_chakra_graph *graph, struct tg_chain *chain, const struct tg_item *item,
                           bool waits);
 
+/* Returns how much of the end of an MPI call its communication nodes do not stand for, which has to stay as
+ * compute. That is the work that follows a mere meeting, such as a collective write. It is all of a call that
+ * returned before the last member came: that call cannot depend on the collective's node, and yet it may have
+ * waited for a late root. */
+int64_t tg_unsimulated_time(struct tg_chakra_graph *graph, const struct tg_item *call);
+
 void tg_chain_free(struct tg_chain *chain);
 
 /* Writes the collectives that were held back and are due by this time (order.h). */

@@ -250,8 +250,13 @@ void tg_host_chains_add_event(struct tg_host_chains *hosts, const struct tg_item
         await_inputs(hosts, host, item);
 
     bool is_work = event->kind != TG_OVERHEAD && !(event->flags & (TG_EVENT_SETUP | TG_EVENT_EMPTY_POLL));
+    int64_t waiting = 0; /* This much of the start of an event that is work belongs in no node. */
     if (event->operation_count > 0 && event->kind == TG_MPI_CALL) {
-        is_work = tg_chain_communicate(graph, &host->chain, item, true);
+        int64_t kept = tg_chain_communicate(graph, &host->chain, item, true)
+                           ? event->duration
+                           : tg_unsimulated_time(graph, item);
+        is_work = kept > 0;
+        waiting = is_work ? event->duration - kept : 0;
     } else if (event->operation_count > 0) {
         if (!add_background_operations(graph, host, item))
             return;
@@ -266,6 +271,8 @@ void tg_host_chains_add_event(struct tg_host_chains *hosts, const struct tg_item
                             ? tg_activity_current(&host->stack)
                             : named_activity(&hosts->names, item->name, event->kind == TG_OPERATOR);
     tg_activity_enter(&host->stack, tg_event_end(event), activity);
+    if (waiting > 0)
+        tg_activity_enter(&host->stack, event->start + waiting, IN_NO_NODE);
     if (hosts->names.offsets.count > 2 * hosts->needed_names + MAX_SPARE_NAMES)
         drop_unused_names(hosts);
 }

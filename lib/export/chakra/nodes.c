@@ -14,13 +14,17 @@
 /* ASTRA-sim's 2024 release crashes on small ids. */
 #define FIRST_ID (UINT64_C(1) << 32)
 
-/* ASTRA-sim stalls on some of Chakra's types, so those are simulated by another. */
+/* ASTRA-sim takes tags modulo this, and aborts on a negative one. */
+#define TAG_LIMIT 500000000
+
+/* ASTRA-sim stalls on some of Chakra's types, and its broadcast waits for nobody, not even for the root. So
+ * those are simulated by another type. */
 static const struct {
     ChakraProtoMsg__CollectiveCommType faithful, simulated;
     bool has_own_type;
 } collectives[TG_OPERATION_KIND_COUNT] = {
     [TG_BARRIER] = {COLLECTIVE(BARRIER), COLLECTIVE(ALL_REDUCE), true},
-    [TG_BROADCAST] = {COLLECTIVE(BROADCAST), COLLECTIVE(BROADCAST), true},
+    [TG_BROADCAST] = {COLLECTIVE(BROADCAST), COLLECTIVE(ALL_REDUCE), true},
     [TG_SCATTER] = {COLLECTIVE(SCATTER), COLLECTIVE(ALL_TO_ALL), true},
     [TG_GATHER] = {COLLECTIVE(GATHER), COLLECTIVE(ALL_GATHER), true},
     [TG_REDUCE] = {COLLECTIVE(REDUCE), COLLECTIVE(ALL_REDUCE), true},
@@ -111,19 +115,19 @@ static uint64_t write_collective(struct tg_chakra_writer *writer, struct tg_node
                                  const struct tg_endpoint *endpoint)
 {
     const struct tg_matching *matching = writer->export->matching;
-    int64_t type = collectives[endpoint->kind].faithful, bytes = endpoint->bytes;
+    bool only_meets = tg_chakra_only_meets(endpoint->kind);
+    enum tg_operation_kind kind = only_meets ? TG_BARRIER : endpoint->kind;
+    int64_t type = collectives[kind].faithful, bytes = only_meets ? 0 : endpoint->bytes;
     if (!writer->export->faithful) {
         const struct tg_match *match = &matching->matches.items[endpoint->match];
-        type = collectives[endpoint->kind].simulated;
+        type = collectives[kind].simulated;
         /* The simulator needs the same size on all members. */
-        bytes =
-            endpoint->kind == TG_BARRIER
-                ? BARRIER_BYTES
-                : (int64_t)((uint64_t)match->max_bytes * (endpoint->kind == TG_SCATTER ? match->count : 1));
+        bytes = kind == TG_BARRIER
+                    ? BARRIER_BYTES
+                    : (int64_t)((uint64_t)match->max_bytes * (kind == TG_SCATTER ? match->count : 1));
         bytes = TG_MAX(bytes, type == COLLECTIVE(ALL_GATHER) ? MIN_GATHER : 0);
     }
-    bool stands_in =
-        type != collectives[endpoint->kind].faithful || !collectives[endpoint->kind].has_own_type;
+    bool stands_in = only_meets || type != collectives[kind].faithful || !collectives[kind].has_own_type;
     if (stands_in)
         writer->approximated[TG_STAND_INS]++;
     if (!stands_in && bytes != endpoint->bytes && !size_is_unknown(writer, endpoint))
@@ -151,11 +155,14 @@ static uint64_t write_message(struct tg_chakra_writer *writer, struct tg_node no
         writer->approximated[TG_RESIZED]++;
     int peer = tg_chakra_peer_of(writer->export->matching, endpoint);
     bool sends = endpoint->kind == TG_SEND;
+    /* An epoch's signals get the highest tags, so that no receive of the program takes one. */
+    int32_t tag = tg_is_epoch_signal(endpoint->kind, endpoint->tag) ? TAG_LIMIT + endpoint->tag
+                                                                    : TG_MAX(endpoint->tag, 0);
     struct attributes attributes = {.count = 0};
     add(&attributes, "comm_size", VALUE_CASE(INT64_VAL))->int64_val = bytes;
     add(&attributes, "comm_src", VALUE_CASE(INT32_VAL))->int32_val = sends ? endpoint->rank : peer;
     add(&attributes, "comm_dst", VALUE_CASE(INT32_VAL))->int32_val = sends ? peer : endpoint->rank;
-    add(&attributes, "comm_tag", VALUE_CASE(INT32_VAL))->int32_val = TG_MAX(endpoint->tag, 0);
+    add(&attributes, "comm_tag", VALUE_CASE(INT32_VAL))->int32_val = tag;
     return write_node(writer, node, sends ? NODE_TYPE(COMM_SEND_NODE) : NODE_TYPE(COMM_RECV_NODE),
                       &attributes);
 }

@@ -23,6 +23,8 @@ enum tg_approximation {
     TG_RESIZED,
     TG_UNKNOWN_SIZES,
     TG_AS_COMPUTE,
+    TG_NO_SUCH_NODE,
+    TG_LEFT_EARLY,
     TG_SHORTENED,
     TG_INFERRED_WAITS,
     TG_WAITS_DROPPED,

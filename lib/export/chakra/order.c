@@ -81,7 +81,8 @@ static void complete_match(struct simulation *simulation, const struct tg_match 
 /* Says whether the rank must wait for the last post, even if its clock says that it left before. */
 static bool cannot_leave_early(const struct tg_endpoint *endpoint)
 {
-    return endpoint->kind == TG_RECEIVE || tg_operation_pattern(endpoint->kind) == TG_PATTERN_ALL;
+    return endpoint->kind == TG_RECEIVE ||
+           (tg_operation_pattern(endpoint->kind) == TG_PATTERN_ALL && !tg_chakra_only_meets(endpoint->kind));
 }
 
 static void advance_rank(struct simulation *simulation, int index)
