@@ -59,6 +59,17 @@ endif()
 find_path(ISAL_INCLUDE_DIR isa-l/igzip_lib.h)
 find_library(ISAL_LIBRARY isal)
 
+option(TRACEGATHER_OTF2 "Build the OTF2 export, if that library is found" ON)
+find_path(OTF2_INCLUDE_DIR otf2/otf2.h)
+find_library(OTF2_LIBRARY NAMES otf2 open-trace-format2)
+set(TG_HAVE_OTF2 OFF)
+if(TRACEGATHER_OTF2 AND OTF2_INCLUDE_DIR AND OTF2_LIBRARY)
+  file(STRINGS ${OTF2_INCLUDE_DIR}/otf2/OTF2_GeneralDefinitions.h otf2_3 REGEX "define OTF2_VERSION_MAJOR +3$")
+  if(otf2_3)
+    set(TG_HAVE_OTF2 ON)
+  endif()
+endif()
+
 # Only headers are used: NVTX has no library, and CUPTI is opened at run time.
 if(TRACEGATHER_CUDA_HEADERS)
   set(cuda_search PATHS ${TRACEGATHER_CUDA_HEADERS} NO_DEFAULT_PATH)

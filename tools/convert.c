@@ -16,26 +16,34 @@ static const struct tg_syntax syntax = {
                           "a folder with a torch.profiler trace for each rank, for HolisticTraceAnalysis"),
                 TG_OPTION("to", "chakra", tg_type_word, format,
                           "a folder of execution traces, ready for ASTRA-sim"),
+                TG_OPTION("to", "otf2", tg_type_word, format,
+                          "a folder with the archive traces.otf2, for Vampir and Scalasca"),
                 TG_OUTPUT_OPTION,
                 TG_OPTION("faithful", NULL, tg_type_switch, faithful,
                           "in Chakra, keep the operations and durations that the simulator cannot use"),
                 TG_SELECTION_OPTIONS, TG_THREADS_OPTION},
-    .examples =
-        "The ranks of a folder are shared among threads, and among processes if mpirun starts the command.\n"
-        "For example:\n"
-        "\n"
-        "  tracegather convert trace.h5 --to chrome -o trace.json.gz --steps 3:6\n",
+    .examples = "The ranks of a folder are shared among threads and, except in otf2, among the processes of "
+                "an mpirun.\n"
+                "For example:\n"
+                "\n"
+                "  tracegather convert trace.h5 --to chrome -o trace.json.gz --steps 3:6\n",
 };
 
 static const struct format {
     const char *name;
-    bool (*write)(const struct tg_export *export);
+    bool (*write)(const struct tg_export *export); /* It is NULL if the build lacks the format's library. */
     bool is_folder;
+    bool is_shared; /* Several processes can write it. Any other is written by the leader alone. */
 } formats[] = {
     {"chrome", tg_export_chrome},
     {"perfetto", tg_export_perfetto},
-    {"kineto", tg_export_kineto, true},
-    {"chakra", tg_export_chakra, true},
+    {"kineto", tg_export_kineto, true, true},
+    {"chakra", tg_export_chakra, true, true},
+#ifdef TG_HAVE_OTF2
+    {"otf2", tg_export_otf2, true},
+#else
+    {"otf2", NULL, true},
+#endif
 };
 
 static void report_unknown_format(const char *given)
@@ -100,12 +108,17 @@ int tg_command_convert(int argc, char **argv)
     const struct format *format = check_usage(&arguments);
     if (!format)
         return TG_BAD_USAGE;
+    if (!format->write) {
+        tg_log("this tracegather was built without the OTF2 library; install version 3 of it (on Debian or "
+               "Ubuntu: "
+               "libotf2-trace-dev) and build again");
+        return TG_FAILED;
+    }
     struct tg_team team;
     if (!tg_team_open(&team, arguments.threads, command_hash))
         return TG_FAILED;
-    /* Only a folder's files can be shared out. A single file is written by the leader alone. */
-    bool written = format->is_folder
-                       ? convert(&arguments, format, &team)
-                       : !tg_team_leads(&team) || convert(&arguments, format, &(struct tg_team){0});
+    bool written = format->is_shared ? convert(&arguments, format, &team)
+                                     : !tg_team_leads(&team) ||
+                                           convert(&arguments, format, &(struct tg_team){team.threads});
     return tg_team_close(&team, written) ? TG_OK : TG_FAILED;
 }

@@ -24,3 +24,12 @@ add_library(tg_export STATIC
   ${generated}/chakra.pb-c.c ${generated}/perfetto.pb-c.c)
 target_include_directories(tg_export SYSTEM PRIVATE ${generated} ${PROTOBUF_C_INCLUDE_DIR})
 target_link_libraries(tg_export PUBLIC tg_analysis tg_output PRIVATE ${PROTOBUF_C_LIBRARY})
+
+if(TG_HAVE_OTF2)
+  target_sources(tg_export PRIVATE
+    otf2/archive.c otf2/catalogue.c otf2/communication.c otf2/definitions.c otf2/events.c otf2/file_io.c
+    otf2/labels.c otf2/location.c otf2/messages.c otf2/one_sided.c otf2/otf2.c otf2/regions.c otf2/survey.c)
+  target_include_directories(tg_export SYSTEM PRIVATE ${OTF2_INCLUDE_DIR})
+  target_link_libraries(tg_export PRIVATE ${OTF2_LIBRARY})
+  target_compile_definitions(tg_export INTERFACE TG_HAVE_OTF2)
+endif()

@@ -13,12 +13,13 @@ struct tg_export {
     const struct tg_matching *matching; /* It is the matching of that selection. */
     const char *path;
     bool faithful;
-    const struct tg_team *team; /* If the export writes a folder, all of the team's processes call it. */
+    const struct tg_team *team; /* All of its processes call the export. */
 };
 
 bool tg_export_chrome(const struct tg_export *export);
 bool tg_export_perfetto(const struct tg_export *export);
 bool tg_export_kineto(const struct tg_export *export);
 bool tg_export_chakra(const struct tg_export *export);
+bool tg_export_otf2(const struct tg_export *export); /* Only a build with TG_HAVE_OTF2 has it. */
 
 #endif

@@ -48,12 +48,24 @@ static bool attach(struct tg_folder *folder, const char *path)
 bool tg_folder_open(struct tg_folder *folder, const char *path, const struct tg_team *team)
 {
     folder->team = team;
+    folder->inner.text[0] = '\0';
     bool leads = tg_team_leads(team);
     if (!tg_team_agree(team, !leads || make(folder, path)))
         return false;
     struct tg_route broadcast = tg_team_broadcast_route(team);
     tg_transfer(&broadcast, &folder->unfinished, sizeof folder->unfinished);
     return tg_team_agree(team, leads || attach(folder, path)) || tg_folder_close(folder, false, "");
+}
+
+void tg_folder_expect_inner(struct tg_folder *folder, const char *name)
+{
+    folder->inner = tg_path_format("%s/%s", folder->unfinished.text, name);
+    /* An interruption removes the paths in this order, and the outer folder must be empty by its turn. */
+    tg_unfinished_lock();
+    tg_unfinished_forget(folder->unfinished.text);
+    tg_unfinished_add(folder->inner.text);
+    tg_unfinished_add(folder->unfinished.text);
+    tg_unfinished_unlock();
 }
 
 struct tg_output *tg_folder_create(const struct tg_folder *folder, const char *name_format, ...)
@@ -84,20 +96,36 @@ static void warn_of_older_files(const struct tg_folder *folder, const char *patt
     free(first.items);
 }
 
-static bool move_files(const struct tg_folder *folder)
+static bool move_files(const char *from, const char *to)
 {
     struct dirent **entries = NULL;
-    int count = scandir(folder->unfinished.text, &entries, NULL, NULL);
+    int count = scandir(from, &entries, NULL, NULL);
     bool moved = count >= 0;
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
         if (moved && *name != '.')
-            moved = rename(tg_path_format("%s/%s", folder->unfinished.text, name).text,
-                           tg_path_format("%s/%s", folder->path.text, name).text) == 0;
+            moved =
+                rename(tg_path_format("%s/%s", from, name).text, tg_path_format("%s/%s", to, name).text) == 0;
         free(entries[i]);
     }
     free(entries);
     return moved;
+}
+
+/* An inner folder that is there already may hold the user's own files, so ours join them. */
+static bool move_inner(const struct tg_folder *folder)
+{
+    const char *inner = folder->inner.text;
+    struct tg_path target = tg_path_format("%s/%s", folder->path.text, strrchr(inner, '/') + 1);
+    return rename(inner, target.text) == 0 || (move_files(inner, target.text) && rmdir(inner) == 0);
+}
+
+static bool publish(const struct tg_folder *folder)
+{
+    if (!folder->existed)
+        return rename(folder->unfinished.text, folder->path.text) == 0;
+    return (!*folder->inner.text || move_inner(folder)) &&
+           move_files(folder->unfinished.text, folder->path.text);
 }
 
 bool tg_folder_close(struct tg_folder *folder, bool keep, const char *pattern)
@@ -108,11 +136,13 @@ bool tg_folder_close(struct tg_folder *folder, bool keep, const char *pattern)
     if (leads && keep && folder->existed)
         warn_of_older_files(folder, pattern);
     tg_unfinished_lock();
-    if (leads && keep &&
-        !(folder->existed ? move_files(folder) : rename(folder->unfinished.text, folder->path.text) == 0))
+    if (leads && keep && !publish(folder))
         keep = tg_fail("cannot write in %s: %s", folder->path.text, strerror(errno));
+    if (leads && *folder->inner.text)
+        tg_remove_folder(folder->inner.text);
     if (leads)
         tg_remove_folder(folder->unfinished.text);
+    tg_unfinished_forget(folder->inner.text);
     tg_unfinished_forget(folder->unfinished.text);
     tg_unfinished_unlock();
     return keep;

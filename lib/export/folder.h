@@ -8,12 +8,16 @@
 
 struct tg_folder {
     struct tg_path path, unfinished;
+    struct tg_path inner; /* It is a folder within `unfinished`, or is empty. */
     bool existed;
     const struct tg_team *team;
 };
 
 /* All the team's processes must open and close the folder. Returns false on failure, with a message. */
 bool tg_folder_open(struct tg_folder *folder, const char *path, const struct tg_team *team);
+
+/* Announces the one folder of plain files that the leader will make within `unfinished`. */
+void tg_folder_expect_inner(struct tg_folder *folder, const char *name);
 
 /* Opens a file in the folder, as tg_output_open does. */
 struct tg_output *tg_folder_create(const struct tg_folder *folder, const char *name_format, ...)

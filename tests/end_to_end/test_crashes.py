@@ -20,7 +20,10 @@ READERS = [
     "summary {}",
     "report {} -o ../out.html",
     "diff {0} {0}",
-    *(f"convert {{}} --to {form} -o ../out.{form}" for form in ("chrome", "kineto", "perfetto", "chakra")),
+    *(
+        f"convert {{}} --to {form} -o ../out.{form}"
+        for form in ("chrome", "kineto", "perfetto", "chakra", "otf2")
+    ),
 ]
 
 

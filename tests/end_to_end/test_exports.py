@@ -206,7 +206,9 @@ def test_json_too_big_for_the_viewer_is_announced(job):
 def test_memory_does_not_grow_with_the_events(job):
     def peaks(count):
         job.run(script(f"push all repeat {count} [ push a mark m pop ] pop", "script"))
-        lines = [f"convert trace.h5 --to {form} -o ../{form}" for form in ("perfetto", "kineto", "chakra")]
+        lines = [
+            f"convert trace.h5 --to {form} -o ../{form}" for form in ("perfetto", "kineto", "chakra", "otf2")
+        ]
         for line in [*lines, "summary trace.h5"]:
             _, status, usage = os.wait4(job.start([TRACEGATHER, *line.split()]).pid, 0)
             assert status == 0

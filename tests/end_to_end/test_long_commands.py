@@ -136,6 +136,7 @@ def interrupt(job, command, pattern, ending):
         ("perfetto", "*.tmp", signal.SIGTERM),
         ("kineto", "*.tmp/*.gz", signal.SIGINT),
         ("chakra", "*.tmp/*.et", signal.SIGHUP),
+        ("otf2", "*.tmp/traces/*.evt", signal.SIGINT),
     ],
 )
 def test_an_interrupted_export_leaves_nothing(job, large, form, pattern, ending):

@@ -66,6 +66,15 @@ def test_folders_are_the_same_bytes(generated, form, count):
     assert len(written) == 1 + count
 
 
+def test_an_archive_is_the_same_bytes(generated):
+    def without_anchor(folder):
+        """The library gives each anchor file a random id."""
+        return files(folder) | {"result/traces.otf2": None}
+
+    written, _ = on_each_team(generated, "convert", "trace.h5", "--to", "otf2", read=without_anchor)
+    assert {f"result/traces/{rank}.evt" for rank in range(7)} < written.keys()
+
+
 def test_approximations_are_counted_over_all_ranks(job):
     job.run(script("init repeat 3 [ push step barrier pop ] finalize"), ranks=4)
     written, said = on_each_team(job, "convert", "trace.h5", "--to", "chakra", read=files)

@@ -14,6 +14,7 @@ COMMANDS = [
     "stragglers {}",
     "convert {} --to chrome -o out.json",
     "convert {} --to chakra -o out",
+    "convert {} --to otf2 -o out",
     "merge {}",
 ]
 
