@@ -46,6 +46,23 @@ OPERATIONS = [
     "neighbor_exchange",
     "comm_create",
     "comm_free",
+    "finalize",
+    "win_create",
+    "win_free",
+    "fence",
+    "put",
+    "get",
+    "accumulate",
+    "lock",
+    "unlock",
+    "flush",
+    "file_open",
+    "file_close",
+    "file_control",
+    "file_read_all",
+    "file_write_all",
+    "file_read",
+    "file_write",
 ]
 
 

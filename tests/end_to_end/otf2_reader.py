@@ -150,7 +150,7 @@ def pair_messages(archive, endpoints):
             assert rank in members and record.msg_tag < 2**31
             sends = hasattr(record, "receiver")
             ranks = (rank, members[record.receiver]) if sends else (members[record.sender], rank)
-            channels[record.communicator, *ranks, record.msg_tag][0 if sends else 1].append(endpoint)
+            channels[record.communicator, ranks, record.msg_tag][0 if sends else 1].append(endpoint)
     for sends, receives in channels.values():
         archive.messages += zip(sends, receives, strict=True)
     assert all(send.record.msg_length == receive.record.msg_length for send, receive in archive.messages)

@@ -15,6 +15,7 @@ import perfetto_processor
 import perfetto_reader
 import pytest
 from harness import BUILD, PROGRAMS, TRACEGATHER, messages, script
+from mpis import on
 from profiles import (
     DATA,
     EPOCH,
@@ -130,6 +131,14 @@ def test_a_recorded_nccl_job_in_every_export(gpu, tmp_path):
 )
 def test_the_timelines_agree(job, program, ranks, arrows):
     job.run([PROGRAMS / program[0], *program[1:]], ranks=ranks)
+    timeline = exports.timelines(job)
+    assert len(timeline.events) == job.info()["events"] and len(timeline.arrows) == arrows
+
+
+@on("open_mpi")
+@pytest.mark.parametrize("source, ranks, arrows", [("mpi_rma.c", 3, 12), ("mpi_io.c", 2, 0)])
+def test_the_timelines_agree_beyond_messages(job, mpi, source, ranks, arrows):
+    job.run([mpi.build(source), "../data"], ranks=ranks)
     timeline = exports.timelines(job)
     assert len(timeline.events) == job.info()["events"] and len(timeline.arrows) == arrows
 

@@ -4,8 +4,9 @@ import random
 import shutil
 
 import pytest
-from chakra_reader import BROADCAST, COLLECTIVE, COMPUTE, RECEIVE, SEND
+from chakra_reader import BARRIER, BROADCAST, COLLECTIVE, COMPUTE, RECEIVE, SEND
 from harness import BUILD, PROGRAMS, messages, script
+from mpis import on
 from profiles import DATA, collective, host, kernel, launch, load, load_sample, needs_samples
 
 
@@ -68,6 +69,61 @@ def test_a_late_root_holds_up_a_rank_that_leaves_before_the_last_comes(job, run_
     assert work(graphs, "MPI_Bcast")[1] == pytest.approx((call.end - call.start) / 1000, abs=1)
     assert run_time(graphs) >= work(graphs, "MPI_Bcast")[1] + work(graphs, "second")[1] > 300000
     assert "before their collective's last member came, and became compute: " in report(job)
+
+
+@on("open_mpi", "mpich")
+@pytest.mark.parametrize("way", ["fence", "epoch", "file", "persistent"])
+def test_a_late_rank_holds_up_every_way_to_meet(job, mpi, run_time, way):
+    """Rank 1 works 60 ms in each of 12 steps, and rank 0 works 20 ms."""
+    job.run([mpi.build("meetings.c"), way, 1], ranks=2)
+    graphs = job.chakra()
+    own = work(graphs, "(unannotated code)")
+    last_to_work = graphs.named("(unannotated code)", 0)[-1]
+    assert own[1] >= 720000 and last_to_work.end >= 660000
+    # Waiting that was kept as compute, and simulated as well, would take longer than the job did.
+    events = job.chrome().events
+    first = min(event.end for event in events if event.name.startswith("MPI_Init"))
+    assert own[1] <= run_time(graphs) <= (max(event.end for event in events) - first) / 1000 + 20000
+
+
+@on("open_mpi")
+def test_a_collective_write_is_a_barrier_and_then_its_own_time(job, mpi):
+    job.run([mpi.build("meetings.c"), "file", 1], ranks=2)
+    graphs, timeline = job.chakra(), job.chrome()
+    for name in ("MPI_File_open", "MPI_File_write_at_all"):
+        nodes = graphs.named(name, 0)
+        assert [n.attributes["comm_size"] for n in nodes if n.type == COLLECTIVE] == [8] * 12
+        calls = zip(timeline.named(name, 0), timeline.named(name, 1), strict=True)
+        assert [n.attributes["duration_ns"] for n in nodes if n.type == COMPUTE] == [
+            own.end - (max(own.start, other.start) if other.start < own.end else own.start)
+            for own, other in calls
+        ]
+
+
+@on("open_mpi", "mpich")
+def test_one_sided_operations_are_compute_and_signals_are_messages(job, mpi):
+    job.run([mpi.build("mpi_rma.c")], ranks=3)
+    graphs = job.chakra()
+    assert {
+        node.type for name in ("MPI_Get", "MPI_Rput", "MPI_Win_lock") for node in graphs.named(name, 1)
+    } == {COMPUTE}
+    sends = [(n.name, n.attributes["comm_dst"], n.attributes["comm_tag"]) for n in of_type(graphs, SEND)[1]]
+    assert sends == [("MPI_Win_post", 0, 499999998), ("MPI_Win_complete", 2, 499999997)] * 2
+    said = report(job)
+    assert "one-sided and file operations that became compute: 66" in said and "unmatched" not in said
+    faithful = job.chakra("--faithful")
+    assert [n.attributes["comm_type"] for n in faithful.named("MPI_Win_fence", 1)] == [BARRIER] * 2
+    assert [n.type for n in faithful.named("MPI_Get", 1)] == [COMPUTE]
+
+
+@on("mpich")
+@pytest.mark.parametrize(
+    "source, argument", [("mpi_io.c", "../data"), ("mpi_4.c", "persistent"), ("mpi_4.c", "partitioned")]
+)
+def test_the_rest_of_mpi_runs(job, mpi, source, argument):
+    job.run([mpi.build(source), argument], ranks=2)
+    job.chakra()
+    assert "unmatched" not in report(job) and "deadlock" not in report(job)
 
 
 @pytest.mark.parametrize("family", ["communicators", "messages"])

@@ -3,12 +3,14 @@
 import json
 import os
 from collections import Counter
+from itertools import pairwise
 
 import exports
 import otf2
 import otf2_reader
 import pytest
 from harness import BUILD, PROGRAMS, READER, TRACEGATHER, messages, script
+from mpis import on
 from otf2_reader import NO_RANK, PROGRAM, kind_of, ranks_of, word
 from profiles import ODD_CASES, collective, host, kernel, launch, load, load_sample, needs_samples, write
 
@@ -36,6 +38,10 @@ COLLECTIVES = [
 
 def described(record):
     return word(record.collective_op).removeprefix("OP_"), record.root, record.size_sent, record.size_received
+
+
+def size_of(record):
+    return record.bytes_sent if kind_of(record) == "RmaAtomic" else record.bytes
 
 
 def routes(archive):
@@ -122,6 +128,100 @@ def test_no_request_stays_open(job, way, count):
     assert len(exports.otf2(job).messages) == count
 
 
+@on("open_mpi", "mpich")
+def test_one_sided_communication(job, mpi):
+    job.run([mpi.build("mpi_rma.c")], ranks=3)
+    archive = exports.otf2(job)
+    own = [each for each in archive.transfers if each.posted_in.rank == 1]
+    assert [
+        (e.posted_in.name[4:], kind_of(e.record), e.record.remote, size_of(e.record), e.completed_in.name[4:])
+        for e in own
+    ] == [
+        ("Put", "RmaPut", 2, 4, "Win_fence"),
+        ("Get", "RmaGet", 2, 8, "Win_fence"),
+        ("Accumulate", "RmaAtomic", 2, 12, "Win_fence"),
+        *[("Put", "RmaPut", 2, 16, "Win_complete")] * 2,
+        ("Get_accumulate", "RmaAtomic", 2, 20, "Win_flush"),
+        ("Fetch_and_op", "RmaGet", 2, 4, "Win_flush_local"),
+        ("Compare_and_swap", "RmaAtomic", 2, 4, "Win_unlock"),
+        ("Rput", "RmaPut", 2, 24, "Waitall"),
+        ("Rget", "RmaGet", 2, 28, "Waitall"),
+        ("Raccumulate", "RmaAtomic", 2, 32, "Waitall"),
+        ("Rget_accumulate", "RmaAtomic", 2, 36, "Waitall"),
+    ]
+    assert {word(each.posted_in.region.region_role) for each in own} == {"RMA"}
+    last = {each.name[4:]: each.records[-1] for each in archive.slices if each.rank == 1 and each.records}
+    epoch = [last[f"Win_{call}"] for call in ("post", "start", "complete", "wait", "test")]
+    assert [ranks_of(record.group) for record in epoch] == [[0], [2], [2], [0], [0]] and not archive.messages
+    locks = [last["Win_lock"], last["Win_lock_all"]]
+    assert [(r.remote, word(r.lock_type)) for r in locks] == [(2, "EXCLUSIVE"), (NO_RANK, "SHARED")]
+    assert [(kind_of(last[call]), last[call].remote) for call in ("Win_unlock", "Win_unlock_all")] == [
+        ("RmaReleaseLock", 2),
+        ("RmaReleaseLock", NO_RANK),
+    ]
+    assert meetings(archive, "MPI_Win_fence") == [[0, 1, 2]] * 2 and len(archive.definitions.rma_wins) == 4
+    assert archive.named("MPI_Win_create", 1)[0].kinds() == [
+        "RmaCollectiveBegin",
+        "RmaWinCreate",
+        "RmaCollectiveEnd",
+    ]
+
+    # Rank 2's target is left out, and rank 1's is now the second of two.
+    smaller = exports.otf2(job, "--ranks 1-2")
+    assert Counter((each.posted_in.rank, each.record.remote) for each in smaller.transfers) == {(1, 1): 12}
+
+
+@on("open_mpi", "mpich")
+def test_file_io(job, mpi):
+    job.run([mpi.build("mpi_io.c"), "../data"], ranks=2)
+    archive = exports.otf2(job)
+    writes = [
+        each for each in archive.transfers if each.posted_in.rank == 1 and word(each.record.mode) == "WRITE"
+    ]
+    assert [each.record.bytes_request for each in writes] == [4 * size for size in range(1, 15)]
+    flags = otf2.IoOperationFlag
+    assert [
+        (e.posted_in.name, e.posted_in.attributes["offset"], e.record.operation_flags, e.completed_in.name)
+        for e in writes[:4]
+    ] == [
+        ("MPI_File_write", 2000, flags.NONE, "MPI_File_write"),
+        ("MPI_File_write_all", 2004, flags.COLLECTIVE, "MPI_File_write_all"),
+        ("MPI_File_iwrite", 2012, flags.NON_BLOCKING, "MPI_Wait"),
+        ("MPI_File_iwrite_all", 2024, flags.NON_BLOCKING | flags.COLLECTIVE, "MPI_Wait"),
+    ]
+    (handle,) = {each.record.handle for each in archive.transfers}
+    assert (handle.file.name, handle.io_paradigm.identification, ranks_of(handle.comm.group)) == (
+        "../data",
+        "MPI-IO",
+        [0, 1],
+    )
+    assert len(archive.transfers) == 2 * (14 + 15) and meetings(archive, "MPI_File_close") == [[0, 1]]
+    roles = [word(archive.named(f"MPI_File_{call}")[0].region.region_role) for call in ("read_at", "open")]
+    assert roles == ["FILE_IO", "FILE_IO_METADATA"]
+
+
+@on("open_mpi")
+def test_a_file_and_a_window_that_are_older_than_the_selection(job, mpi):
+    job.run([mpi.build("mpi_io.c"), "../data"], "--step-range MPI_Barrier --steps 1:3", ranks=2)
+    (handle,) = exports.otf2(job).definitions.io_handles
+    assert (handle.file.name, handle.io_handle_flags) == ("../data", otf2.IoHandleFlag.PRE_CREATED)
+    job.run([mpi.build("meetings.c"), "fence", 1], "--step-range MPI_Win_fence --steps 2:5", ranks=2)
+    archive = exports.otf2(job)
+    assert len(meetings(archive, "MPI_Win_fence")) == 3 and len(archive.transfers) == 6
+
+
+@on("mpich")
+def test_persistent_and_partitioned_operations(job, mpi):
+    job.run([mpi.build("mpi_4.c"), "persistent"], ranks=2)
+    started = [shares[0] for shares in exports.otf2(job).collectives if "Start" in shares[0].posted_in.name]
+    assert Counter(described(each.record)[0] for each in started) == dict.fromkeys(
+        ("ALLREDUCE", "BCAST", "ALLTOALL", "BARRIER"), 2
+    )
+    job.run([mpi.build("mpi_4.c"), "partitioned"], ranks=2)
+    sends = Counter((send.posted_in.name, send.record.msg_length) for send, _ in exports.otf2(job).messages)
+    assert sends == {("MPI_Pready", 32): 2, ("MPI_Pready_range", 48): 2}
+
+
 def test_a_selection_of_ranks_is_a_smaller_job(job):
     job.run([PROGRAMS / "mpi-calls", "communicators"], ranks=4)
     archive = exports.otf2(job, "--ranks 1-2")
@@ -149,7 +249,7 @@ def test_the_programs_own_time_ends_with_each_window(job):
     archive = exports.otf2(job)
     programs, steps = archive.named(PROGRAM, 1), archive.named("step", 1)
     assert [step.parent for step in steps] == programs and len(steps) == 3
-    assert all(earlier.end < later.start for earlier, later in zip(programs, programs[1:], strict=False))
+    assert all(earlier.end < later.start for earlier, later in pairwise(programs))
 
 
 def test_a_rank_without_events_keeps_its_place(job):

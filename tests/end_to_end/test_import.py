@@ -5,8 +5,9 @@ from collections import Counter
 from decimal import Decimal
 
 import pytest
-from harness import TRACEGATHER, script
+from harness import TRACEGATHER
 from importing import clocks, matching, named, original, run_import, save, save_ranks, since_epoch, stored
+from mpis import on
 from profiles import DATA, EPOCH, collective, host, kernel, launch, needs_samples
 
 
@@ -169,16 +170,37 @@ def test_our_own_export_comes_back_the_same(job):
     assert set(clocks(job).values()) == {(0, 0)}
 
 
-def test_non_blocking_calls_of_our_export_are_paired_again(job):
-    job.run([script("")[0].with_name("mpi-calls")], ranks=4)
-    before = Counter((e.rank, e.name, o["kind"], o["phase"]) for e in stored(job) for o in e.operations)
-    report = matching(job)
-    job.chrome()
+@on("mpich")
+@pytest.mark.parametrize(
+    "source, argument, ranks",
+    [
+        *(("mpi_calls.c", family, 4) for family in ("collectives", "messages", "communicators")),
+        ("mpi_rma.c", "", 3),
+        ("mpi_io.c", "../data", 2),
+        ("mpi_4.c", "persistent", 2),
+        ("mpi_4.c", "partitioned", 2),
+        ("mpi_4.c", "session", 2),
+        ("mpi_polls.c", "", 1),
+    ],
+)
+def test_the_calls_of_our_export_are_paired_again(job, mpi, source, argument, ranks):
+    def described():
+        """Names each operation by the call that first had its request."""
+        posts, found = {}, Counter()
+        for index, event in enumerate(stored(job)):
+            found[index, event.name, event.flags, str(event.args)] += 1
+            for o in event.operations:
+                post = index if o["phase"] == 3 else posts.setdefault((event.rank, o["request"]), index)
+                found[index, post, o["kind"], o["phase"], o["communicator"], str(o["members"])] += 1
+        return found
+
+    def shown(timeline):
+        return [sorted(map(str, e.args.get("operations", [e.args]))) for e in timeline.events]
+
+    job.run([mpi.build(source), argument], ranks=ranks)
+    before = described(), matching(job), shown(job.chrome())
     run_import(job, "../trace.json.gz")
-    assert (
-        Counter((e.rank, e.name, o["kind"], o["phase"]) for e in stored(job) for o in e.operations) == before
-    )
-    assert matching(job) == report
+    assert (described(), matching(job), shown(job.chrome())) == before
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ static const struct {
 } mpi_roles[] = {
     {OTF2_REGION_ROLE_FILE_IO, {"File_read", "File_iread", "File_write", "File_iwrite", "File_sync"}},
     {OTF2_REGION_ROLE_FILE_IO_METADATA, {"File_"}},
-    {OTF2_REGION_ROLE_FUNCTION, {"Request_", "Session_"}},
+    {OTF2_REGION_ROLE_FUNCTION, {"Request_", "Session_", "buffer", "set_info"}},
     {OTF2_REGION_ROLE_COLL_OTHER, {"Comm_", "Cart_", "Graph_", "scan"}},
     {OTF2_REGION_ROLE_RMA, {"Win_", "put", "get", "accumulate", "Fetch_and_op", "Compare_and_swap"}},
     {OTF2_REGION_ROLE_POINT2POINT, {"send", "recv", "probe", "Wait", "Test", "Start", "Pready", "Parrived"}},

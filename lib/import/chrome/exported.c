@@ -58,13 +58,43 @@ static int64_t kind_named(const char *name)
  */
 static enum tg_phase phase_of(const char *call, enum tg_operation_kind kind)
 {
-    if (kind == TG_PROBE)
-        return TG_BLOCKING;
-    if (tg_starts_with(call, "MPI_Wait") || tg_starts_with(call, "MPI_Test") || tg_starts_with(call, "gloo:"))
-        return TG_COMPLETES;
-    bool posts = tg_starts_with(call, "MPI_I") || tg_starts_with(call, "MPI_Start") ||
-                 strcmp(call, "MPI_Comm_idup") == 0 || tg_starts_with(call, "c10d::");
-    return posts ? TG_POSTS : TG_BLOCKING;
+    /* The first row that the name starts with counts. */
+    static const struct {
+        const char *start;
+        enum tg_phase phase;
+    } calls[] = {
+        {"MPI_Wait", TG_COMPLETES},    {"MPI_Test", TG_COMPLETES},     {"MPI_Request_free", TG_COMPLETES},
+        {"gloo:", TG_COMPLETES},       {"MPI_Intercomm", TG_BLOCKING}, {"MPI_I", TG_POSTS},
+        {"MPI_Start", TG_POSTS},       {"MPI_Comm_idup", TG_POSTS},    {"MPI_Pready", TG_POSTS},
+        {"MPI_File_i", TG_POSTS},      {"MPI_Rput", TG_POSTS},         {"MPI_Rget", TG_POSTS},
+        {"MPI_Raccumulate", TG_POSTS}, {"c10d::", TG_POSTS},
+    };
+    for (size_t i = 0; kind != TG_PROBE && i < TG_COUNT(calls); i++)
+        if (tg_starts_with(call, calls[i].start))
+            return calls[i].phase;
+    return TG_BLOCKING;
+}
+
+/* Operations without a sequence number can be alike in all else. So a key in `unfinished` has a count, and
+ * each of its posts has a key of its own. */
+static void add_post(struct tg_map *unfinished, uint64_t key, size_t index)
+{
+    uint64_t count = ++*tg_map_add(unfinished, key);
+    *tg_map_add(unfinished, tg_hash_mix(key, count)) = index;
+}
+
+/* Takes the latest post with this key. Returns false if there is none. */
+static bool take_post(struct tg_map *unfinished, uint64_t key, size_t *index)
+{
+    uint64_t *count = tg_map_find(unfinished, key);
+    if (!count)
+        return false;
+    uint64_t own_key = tg_hash_mix(key, (*count)--);
+    if (*count == 0)
+        tg_map_remove(unfinished, key);
+    *index = *tg_map_add(unfinished, own_key);
+    tg_map_remove(unfinished, own_key);
+    return true;
 }
 
 static void add_operation(const struct reader *reader, struct listed_operation *listed)
@@ -76,16 +106,17 @@ static void add_operation(const struct reader *reader, struct listed_operation *
     listed->group.size = TG_NONE;
     listed->group.is_exported = true;
     listed->group.library = event->kind == TG_MPI_CALL ? TG_LIBRARY_MPI : TG_LIBRARY_PROCESS_GROUP;
-    int64_t identity[] = {(int64_t)listed->group.id, listed->kind, listed->peer, listed->tag,
-                          listed->sequence};
+    int64_t identity[] = {(int64_t)listed->group.id,
+                          listed->kind,
+                          listed->peer,
+                          listed->tag,
+                          listed->sequence,
+                          tg_has_counterpart(listed->kind) ? 0 : listed->bytes};
     uint64_t key = tg_hash_bytes(0, identity, sizeof identity);
     uint32_t group = tg_rank_trace_add_group(rank_trace, listed->group);
     enum tg_phase phase = phase_of(call, listed->kind);
-    const uint64_t *post = phase == TG_COMPLETES ? tg_map_find(reader->unfinished, key) : NULL;
-    size_t index = post ? *post : rank_trace->operations.count;
-    if (post) {
-        tg_map_remove(reader->unfinished, key);
-    } else {
+    size_t index = rank_trace->operations.count;
+    if (phase != TG_COMPLETES || !take_post(reader->unfinished, key, &index)) {
         phase = phase == TG_COMPLETES && event->kind != TG_MPI_CALL ? TG_BLOCKING : phase;
         TG_APPEND(rank_trace->operations,
                   (struct tg_file_operation){.posted = event->start,
@@ -104,7 +135,7 @@ static void add_operation(const struct reader *reader, struct listed_operation *
                                              .on_host = event->kind != TG_KERNEL});
     }
     if (phase == TG_POSTS) {
-        *tg_map_add(reader->unfinished, key) = index;
+        add_post(reader->unfinished, key, index);
         return;
     }
     rank_trace->operations.items[index].left = tg_event_end(event);

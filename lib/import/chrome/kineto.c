@@ -78,9 +78,13 @@ static void read_exported_details(const struct tg_document *document, const stru
         meaning->flags |= TG_EVENT_UNFINISHED;
     if (meaning->kind != TG_MPI_CALL)
         return;
-    if (strcmp(name, "MPI_Init") == 0 || strcmp(name, "MPI_Init_thread") == 0)
+    if (strcmp(name, "MPI_Init") == 0 || strcmp(name, "MPI_Init_thread") == 0 ||
+        strcmp(name, "MPI_Session_init") == 0)
         meaning->flags |= TG_EVENT_SETUP;
-    bool polls = tg_starts_with(name, "MPI_Test") || (tg_starts_with(name, "MPI_I") && strstr(name, "probe"));
+    bool polls = tg_starts_with(name, "MPI_Test") ||
+                 (tg_starts_with(name, "MPI_I") && strstr(name, "probe")) ||
+                 tg_starts_with(name, "MPI_Request_get_status") || strcmp(name, "MPI_Win_test") == 0 ||
+                 strcmp(name, "MPI_Parrived") == 0;
     if (polls && !*tg_record_string(record, interned, TG_STRING_OPERATION) &&
         !*tg_record_string(record, interned, TG_STRING_OPERATIONS))
         meaning->flags |= TG_EVENT_EMPTY_POLL;
