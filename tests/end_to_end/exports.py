@@ -6,13 +6,11 @@ with the marker `perfetto` fail without it.
 
 import json
 import shutil
-from collections import Counter, defaultdict
+from collections import Counter
 from decimal import Decimal
 
 import chrome_reader
-import h5py
 import kineto_reader
-import otf2_reader
 import perfetto_processor
 import perfetto_reader
 
@@ -86,28 +84,3 @@ def timelines(job, options=""):
     assert work(by_rank) == work(in_json)
     assert len(by_rank.arrows) == sum(name != "message" and a.rank == b.rank for name, a, b in in_json.arrows)
     return in_json
-
-
-def otf2(job, options=""):
-    """Returns the archive, after checking that it has the slices of the Chrome export, and its messages."""
-    archive, timeline = otf2_reader.read(export(job, "otf2", options)[0]), job.chrome(options)
-
-    def place(each):
-        return each.rank, each.name, each.start, each.end
-
-    with h5py.File(job.trace) as trace:
-        repeats_ranges = not trace.attrs["imported"]
-    assert Counter(place(each) for each in archive.slices if each.name != otf2_reader.PROGRAM) == Counter(
-        place(event)
-        for event in timeline.events
-        if event.phase != "C" and not (repeats_ranges and event.category == "gpu_user_annotation")
-    )
-    arrows = defaultdict(set)
-    for name, start, end in timeline.arrows:
-        if name == "message":
-            arrows[place(start)].add(place(end))
-    # An arrow is missing only where it would point backwards.
-    for send, receive in archive.messages:
-        start, end = send.posted_in, receive.completed_in
-        assert place(end) in arrows[place(start)] or end.end <= start.start + 1
-    return archive

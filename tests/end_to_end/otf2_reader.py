@@ -166,10 +166,11 @@ def line_up_collectives(archive, endpoints):
         members = ranks_of(communicator.group)
         assert sorted(by_rank) == sorted(members)
         for shares in zip(*(by_rank[rank] for rank in members), strict=True):
-            ((_, _, root),) = {
+            ((kind, collective, root),) = {
                 (kind_of(s.record), word(s.record.collective_op), s.record.root) for s in shares
             }
             assert root == NO_RANK or root < len(members)
+            assert "HANDLE" not in collective or kind == "RmaCollectiveEnd", "Scalasca aborts on this"
             archive.collectives.append(shares)
 
 

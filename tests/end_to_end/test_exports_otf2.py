@@ -1,11 +1,12 @@
-"""The OTF2 export. exports.otf2() checks the nesting and the matching of each archive."""
+"""The OTF2 export. archive_of() checks the nesting and the matching of each archive."""
 
 import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 import exports
+import h5py
 import otf2
 import otf2_reader
 import pytest
@@ -36,6 +37,31 @@ COLLECTIVES = [
 ]
 
 
+def archive_of(job, options=""):
+    """Returns the archive, after checking that it has the slices of the Chrome export, and its messages."""
+    archive, timeline = otf2_reader.read(exports.export(job, "otf2", options)[0]), job.chrome(options)
+
+    def place(each):
+        return each.rank, each.name, each.start, each.end
+
+    with h5py.File(job.trace) as trace:
+        repeats_ranges = not trace.attrs["imported"]
+    assert Counter(place(each) for each in archive.slices if each.name != PROGRAM) == Counter(
+        place(event)
+        for event in timeline.events
+        if event.phase != "C" and not (repeats_ranges and event.category == "gpu_user_annotation")
+    )
+    arrows = defaultdict(set)
+    for name, start, end in timeline.arrows:
+        if name == "message":
+            arrows[place(start)].add(place(end))
+    # An arrow is missing only where it would point backwards.
+    for send, receive in archive.messages:
+        start, end = send.posted_in, receive.completed_in
+        assert place(end) in arrows[place(start)] or end.end <= start.start + 1
+    return archive
+
+
 def described(record):
     return word(record.collective_op).removeprefix("OP_"), record.root, record.size_sent, record.size_received
 
@@ -59,7 +85,7 @@ def meetings(archive, name):
 
 def test_every_collective(job):
     job.run([PROGRAMS / "mpi-calls", "collectives"], ranks=4)
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     by_call = {shares[1].posted_in.name: shares[1] for shares in archive.collectives}
     for call, role, *expected in COLLECTIVES:
         blocking, other = by_call[f"MPI_{call}"], by_call[f"MPI_I{call.lower()}"]
@@ -76,7 +102,7 @@ def test_every_collective(job):
 
 def test_every_way_to_send_and_receive(job):
     job.run([PROGRAMS / "mpi-calls", "messages"], ranks=4)
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     assert len(archive.messages) == job.stragglers()["matched"] - len(meetings(archive, "MPI_Barrier")) == 123
     found = Counter(
         (
@@ -106,18 +132,20 @@ def test_every_way_to_send_and_receive(job):
 
 def test_peers_and_roots_are_ranks_within_the_communicator(job):
     job.run([PROGRAMS / "mpi-calls", "communicators"], ranks=4)
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     of_three, between = (each.records[-1] for each in archive.named("MPI_Bcast", 1))
     assert (ranks_of(of_three.communicator.group), of_three.root) == ([3, 0, 1], 0)
     assert (ranks_of(between.communicator.group), between.root) == ([0, 1, 2, 3], 0)
     send, receive = archive.named("MPI_Sendrecv", 1)[0].records
     assert (ranks_of(send.communicator.group), send.receiver, receive.sender) == ([3, 1], 0, 0)
-    assert sorted(meetings(archive, "MPI_Comm_split")) == [[2, 0], [3, 1]]
+    assert [each.records for each in archive.slices if each.name in ("MPI_Comm_split", "MPI_Finalize")] == [
+        []
+    ] * 8
 
 
 def test_threads_are_locations(job):
     job.run([PROGRAMS / "mpi-calls", "threads"], ranks=2)
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     assert routes(archive) == {(0, 1): 400, (1, 0): 400}
     assert [word(location.type) for location in archive.locations(1)] == ["CPU_THREAD"] * 2
 
@@ -125,13 +153,13 @@ def test_threads_are_locations(job):
 @pytest.mark.parametrize("way, count", [("free-in-use", 4), ("cancel", 2), ("free-after-arrival", 4)])
 def test_no_request_stays_open(job, way, count):
     job.run([PROGRAMS / "awkward", way], ranks=2)
-    assert len(exports.otf2(job).messages) == count
+    assert len(archive_of(job).messages) == count
 
 
 @on("open_mpi", "mpich")
 def test_one_sided_communication(job, mpi):
     job.run([mpi.build("mpi_rma.c")], ranks=3)
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     own = [each for each in archive.transfers if each.posted_in.rank == 1]
     assert [
         (e.posted_in.name[4:], kind_of(e.record), e.record.remote, size_of(e.record), e.completed_in.name[4:])
@@ -167,14 +195,14 @@ def test_one_sided_communication(job, mpi):
     ]
 
     # Rank 2's target is left out, and rank 1's is now the second of two.
-    smaller = exports.otf2(job, "--ranks 1-2")
+    smaller = archive_of(job, "--ranks 1-2")
     assert Counter((each.posted_in.rank, each.record.remote) for each in smaller.transfers) == {(1, 1): 12}
 
 
 @on("open_mpi", "mpich")
 def test_file_io(job, mpi):
     job.run([mpi.build("mpi_io.c"), "../data"], ranks=2)
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     writes = [
         each for each in archive.transfers if each.posted_in.rank == 1 and word(each.record.mode) == "WRITE"
     ]
@@ -195,7 +223,8 @@ def test_file_io(job, mpi):
         "MPI-IO",
         [0, 1],
     )
-    assert len(archive.transfers) == 2 * (14 + 15) and meetings(archive, "MPI_File_close") == [[0, 1]]
+    assert len(archive.transfers) == 2 * (14 + 15)
+    assert [each.kinds() for each in archive.named("MPI_File_close")] == [["IoDestroyHandle"]] * 2
     roles = [word(archive.named(f"MPI_File_{call}")[0].region.region_role) for call in ("read_at", "open")]
     assert roles == ["FILE_IO", "FILE_IO_METADATA"]
 
@@ -203,28 +232,28 @@ def test_file_io(job, mpi):
 @on("open_mpi")
 def test_a_file_and_a_window_that_are_older_than_the_selection(job, mpi):
     job.run([mpi.build("mpi_io.c"), "../data"], "--step-range MPI_Barrier --steps 1:3", ranks=2)
-    (handle,) = exports.otf2(job).definitions.io_handles
+    (handle,) = archive_of(job).definitions.io_handles
     assert (handle.file.name, handle.io_handle_flags) == ("../data", otf2.IoHandleFlag.PRE_CREATED)
     job.run([mpi.build("meetings.c"), "fence", 1], "--step-range MPI_Win_fence --steps 2:5", ranks=2)
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     assert len(meetings(archive, "MPI_Win_fence")) == 3 and len(archive.transfers) == 6
 
 
 @on("mpich")
 def test_persistent_and_partitioned_operations(job, mpi):
     job.run([mpi.build("mpi_4.c"), "persistent"], ranks=2)
-    started = [shares[0] for shares in exports.otf2(job).collectives if "Start" in shares[0].posted_in.name]
+    started = [shares[0] for shares in archive_of(job).collectives if "Start" in shares[0].posted_in.name]
     assert Counter(described(each.record)[0] for each in started) == dict.fromkeys(
         ("ALLREDUCE", "BCAST", "ALLTOALL", "BARRIER"), 2
     )
     job.run([mpi.build("mpi_4.c"), "partitioned"], ranks=2)
-    sends = Counter((send.posted_in.name, send.record.msg_length) for send, _ in exports.otf2(job).messages)
+    sends = Counter((send.posted_in.name, send.record.msg_length) for send, _ in archive_of(job).messages)
     assert sends == {("MPI_Pready", 32): 2, ("MPI_Pready_range", 48): 2}
 
 
 def test_a_selection_of_ranks_is_a_smaller_job(job):
     job.run([PROGRAMS / "mpi-calls", "communicators"], ranks=4)
-    archive = exports.otf2(job, "--ranks 1-2")
+    archive = archive_of(job, "--ranks 1-2")
     assert [group.name for group in archive.definitions.location_groups] == ["rank 1", "rank 2"]
     assert [1, 2] in meetings(archive, "MPI_Allreduce") and not archive.messages
     # The root of both is left out.
@@ -236,7 +265,7 @@ def test_a_message_that_leaves_the_selection_has_no_records(job):
     step = "push step on 0 [ send 1 ] on 1 [ recv 0 ] allreduce pop"
     text = f"init on 0 [ send 1 ] repeat 6 [ {step} ] on 1 [ recv 0 ] finalize"
     job.run(script(text), "--step-range step --steps 0:6", ranks=2)
-    archive = exports.otf2(job, "--steps 2:5")
+    archive = archive_of(job, "--steps 2:5")
     steps = [(a.posted_in.attributes["step"], b.posted_in.attributes["step"]) for a, b in archive.messages]
     assert steps == [(2, 3), (3, 4)] and len(archive.named("MPI_Send")) == 3
     assert meetings(archive, "MPI_Allreduce") == [[0, 1]] * 3
@@ -246,7 +275,7 @@ def test_a_message_that_leaves_the_selection_has_no_records(job):
 
 def test_the_programs_own_time_ends_with_each_window(job):
     job.run([BUILD / "bin/tracegather-demo", 9, 1, 0], "--step-range step --every 3", ranks=2)
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     programs, steps = archive.named(PROGRAM, 1), archive.named("step", 1)
     assert [step.parent for step in steps] == programs and len(steps) == 3
     assert all(earlier.end < later.start for earlier, later in pairwise(programs))
@@ -254,7 +283,7 @@ def test_the_programs_own_time_ends_with_each_window(job):
 
 def test_a_rank_without_events_keeps_its_place(job):
     job.run(script("on 1 [ mark m ]", "script"), ranks=2)
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     assert [location.name for location in archive.locations(0)] == ["(no events)"]
     assert [(each.rank, each.end - each.start) for each in archive.named("m")] == [(1, 0)]
 
@@ -269,7 +298,7 @@ def test_nccl_kernels_communicate_on_their_streams(gpu, tmp_path):
     )
     (tmp_path / "rendezvous").mkdir()
     gpu.run(script(text), ranks=2, NCCL_DOUBLE_RENDEZVOUS=tmp_path / "rendezvous")
-    archive = exports.otf2(gpu)
+    archive = archive_of(gpu)
     on_gpu = [
         shares[0] for shares in archive.collectives if shares[0].record.communicator.name.startswith("NCCL")
     ]
@@ -309,7 +338,7 @@ def test_an_import_has_its_hosts_and_its_kinds_of_region(job):
     for rank, path in enumerate(sorted((job.folder / "profiles").iterdir())):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"host_name": f"node{rank % 2}"}))
     job.tool("import profiles -o trace.h5")
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     hosts = [group.system_tree_parent for group in archive.definitions.location_groups]
     assert [each.name for each in hosts] == ["node0", "node1", "node0"] and hosts[0] is hosts[2]
     assert [
@@ -329,7 +358,7 @@ def test_an_import_has_its_hosts_and_its_kinds_of_region(job):
 def test_slices_that_cross_get_locations_of_their_own(job):
     """There are more at once than the export keeps files open for."""
     load(job, [host("span", 1000 * turn + index, 200) for turn in range(2) for index in range(80)])
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     assert Counter(each.location for each in archive.slices) == {"thread 11": 2} | {
         f"thread 11 #{depth}": 2 for depth in range(2, 81)
     }
@@ -350,7 +379,7 @@ def test_odd_names_and_counters(job):
     samples = [
         (e.rank, e.name, e.start, float(e.args["value"])) for e in job.chrome().events if e.phase == "C"
     ]
-    assert exports.otf2(job).samples == samples != []
+    assert archive_of(job).samples == samples != []
 
 
 def test_many_busy_threads_need_few_descriptors(job):
@@ -395,14 +424,14 @@ def test_an_earlier_archive_is_replaced_and_other_files_stay(job):
 )
 def test_a_samples_collectives_are_all_there(job, name, collectives):
     load_sample(job, name)
-    assert [len(shares) for shares in exports.otf2(job).collectives] == collectives
+    assert [len(shares) for shares in archive_of(job).collectives] == collectives
 
 
 @needs_samples
 def test_a_pipelines_messages_are_all_there(job):
     load_sample(job, "megatron/last_stage")
     sends = sum(event.args.get("operation") == "send" for event in job.chrome().events)
-    assert len(exports.otf2(job).messages) == sends > 0
+    assert len(archive_of(job).messages) == sends > 0
 
 
 @needs_samples
@@ -411,5 +440,5 @@ def test_a_pipelines_messages_are_all_there(job):
 )
 def test_the_archive_of_a_sample_is_valid(job, name):
     load_sample(job, name)
-    archive = exports.otf2(job)
+    archive = archive_of(job)
     assert len(archive.slices) + len(archive.samples) == job.info()["events"]

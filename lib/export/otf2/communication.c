@@ -102,7 +102,7 @@ static void number_communicators(struct tg_otf2_communication *communication)
         struct tg_otf2_communicator *communicator = &communication->communicators[endpoint->communicator];
         bool is_written = tg_otf2_is_written(communication, endpoint);
         enum tg_operation_class class = tg_operation_class(endpoint->kind);
-        uses[endpoint->communicator].any |= is_written;
+        uses[endpoint->communicator].any |= is_written && class != TG_CLASS_MANAGEMENT;
         uses[endpoint->communicator].as_window |= tg_otf2_is_on_window(endpoint);
         uses[endpoint->communicator].as_file |= tg_is_io(endpoint->kind);
         communicator->is_created |=

@@ -1,7 +1,5 @@
 #include "export/otf2/file_io.h"
 
-#include "export/otf2/messages.h"
-
 static bool opens_or_closes(const struct tg_endpoint *endpoint)
 {
     return endpoint->kind == TG_IO_OPEN || endpoint->kind == TG_IO_CLOSE;
@@ -17,8 +15,6 @@ static bool is_whole_transfer(const struct tg_endpoint *endpoint)
 void tg_otf2_start_io(const struct tg_otf2_records *records, struct tg_otf2_operation operation)
 {
     const struct tg_endpoint *endpoint = tg_otf2_endpoint(records, operation.endpoint);
-    if (opens_or_closes(endpoint))
-        tg_otf2_start_collective(records, operation);
     if (!(operation.phase & TG_POSTS) || !is_whole_transfer(endpoint))
         return;
     bool reads = endpoint->kind == TG_IO_READ || endpoint->kind == TG_IO_READ_ALL;
@@ -49,5 +45,4 @@ void tg_otf2_end_io(const struct tg_otf2_records *records, struct tg_otf2_operat
                                       OTF2_IO_CREATION_FLAG_NONE, OTF2_IO_STATUS_FLAG_NONE);
     else
         OTF2_EvtWriter_IoDestroyHandle(records->writer, NULL, records->time, file);
-    tg_otf2_end_collective(records, operation);
 }

@@ -29,7 +29,8 @@ static enum family family_of(const struct tg_endpoint *endpoint)
         return FILE_IO;
     if (tg_operation_class(endpoint->kind) == TG_CLASS_MESSAGE)
         return MESSAGE;
-    return tg_operation_class(endpoint->kind) == TG_CLASS_PROBE ? NO_RECORD : COLLECTIVE;
+    /* Scalasca 2.5 aborts on a collective that makes or frees a handle, unless that is an RMA window. */
+    return tg_operation_class(endpoint->kind) == TG_CLASS_COLLECTIVE ? COLLECTIVE : NO_RECORD;
 }
 
 static void move_to(struct tg_otf2_records *records, int64_t time)

@@ -80,13 +80,8 @@ OTF2_CollectiveOp tg_otf2_collective_of(enum tg_operation_kind kind, const char 
         {TG_SCAN, OTF2_COLLECTIVE_OP_EXSCAN, "exscan"},
         {TG_SCAN, OTF2_COLLECTIVE_OP_SCAN},
         {TG_NEIGHBOR_EXCHANGE, OTF2_COLLECTIVE_OP_ALLTOALLV},
-        {TG_COMM_CREATE, OTF2_COLLECTIVE_OP_CREATE_HANDLE},
         {TG_WIN_CREATE, OTF2_COLLECTIVE_OP_CREATE_HANDLE},
-        {TG_IO_OPEN, OTF2_COLLECTIVE_OP_CREATE_HANDLE},
-        {TG_COMM_FREE, OTF2_COLLECTIVE_OP_DESTROY_HANDLE},
         {TG_WIN_FREE, OTF2_COLLECTIVE_OP_DESTROY_HANDLE},
-        {TG_IO_CLOSE, OTF2_COLLECTIVE_OP_DESTROY_HANDLE},
-        {TG_FINALIZE, OTF2_COLLECTIVE_OP_DESTROY_HANDLE},
     };
     for (size_t i = 0; i < TG_COUNT(collectives); i++)
         if (collectives[i].kind == kind && (!collectives[i].word || strcasestr(call, collectives[i].word)))

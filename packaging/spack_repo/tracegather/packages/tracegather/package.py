@@ -13,6 +13,7 @@ class Tracegather(CMakePackage):
     version("main", branch="main")
 
     variant("cuda", default=True, description="Trace GPU work through CUPTI")
+    variant("otf2", default=True, description="Export OTF2, for Vampir and Scalasca")
     variant("python", default=True, description="Put the Python package on the path")
 
     depends_on("c", type="build")
@@ -21,6 +22,7 @@ class Tracegather(CMakePackage):
     depends_on("hdf5@1.10.3:")
     depends_on("zlib-api")
     depends_on("protobuf-c")
+    depends_on("otf2@3", when="+otf2")
     depends_on("cuda@12:", when="+cuda")
     depends_on("nvtx~python", when="~cuda", type="build")
     depends_on("python@3.10:", when="+python", type="run")
@@ -32,7 +34,8 @@ class Tracegather(CMakePackage):
         else:
             headers = self.define("TRACEGATHER_CUDA_HEADERS", self.spec["nvtx"].prefix.include)
         mpi = self.define("MPI_C_COMPILER", self.spec["openmpi"].prefix.bin.mpicc)
-        return [headers, mpi, self.define("TRACEGATHER_STATIC_HDF5", False)]
+        otf2 = self.define_from_variant("TRACEGATHER_OTF2", "otf2")
+        return [headers, mpi, otf2, self.define("TRACEGATHER_STATIC_HDF5", False)]
 
     def setup_run_environment(self, env: EnvironmentModifications) -> None:
         if self.spec.satisfies("+python"):
