@@ -430,6 +430,16 @@ void tg_gather_await_all_ranks(struct tg_gather *gather)
     }
 }
 
+/* MPICH 4.0 hangs in MPI_Finalize over UCX if one rank still makes progress when another begins to
+ * disconnect. So all ranks stop together, and then stay out of MPI for a moment. */
+static void let_mpi_come_to_rest(const struct tg_gather *gather)
+{
+    MPI_Request request;
+    if (TG_ABI == TG_ABI_MPICH && tg_mpi.Ibarrier(gather->arrivals, &request) == MPI_SUCCESS &&
+        tg_mpi_await(&request))
+        tg_sleep(IDLE_PAUSE);
+}
+
 void tg_gather_finish(struct tg_gather *gather)
 {
     gather->ending = true;
@@ -443,6 +453,7 @@ void tg_gather_finish(struct tg_gather *gather)
     }
     for (int i = 0; gather->levels[1].size > 1 && i < gather->level_count; i++)
         tg_mpi.Comm_free(&gather->levels[i].comm);
+    let_mpi_come_to_rest(gather);
     tg_mpi.Comm_free(&gather->arrivals);
     tg_mpi.Comm_free(&gather->comm);
     release(gather);

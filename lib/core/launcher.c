@@ -147,7 +147,7 @@ static uint64_t hydras_job(void)
 {
     const char *inherited = getenv(HYDRA_JOB_VARIABLE);
     uint64_t job = inherited ? strtoull(inherited, NULL, 16) : 0;
-    for (int process = getppid(); !job && process > 1 && getenv("HYDI_CONTROL_FD");
+    for (int process = getppid(); !job && process > 1 && getenv("MPI_LOCALNRANKS");
          process = parent_of(process))
         job = hydras_address_in(process);
     return job;

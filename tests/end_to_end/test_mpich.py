@@ -71,6 +71,13 @@ def test_a_killed_job_keeps_its_events(job, mpi):
     assert [job.counts()[rank, "MPI_Allreduce"] for rank in (0, 1)] == [5, 5]
 
 
+def test_finalize_returns_over_tcp(job, mpi):
+    """MPICH 4.0 hangs there if the last gather runs into another rank's disconnecting."""
+    command = program(mpi, "init repeat 3 [ sleep 20 barrier ] finalize")
+    job.run(command, ranks=2, UCX_TLS="self,tcp", UCX_NET_DEVICES="lo", MPIR_CVAR_NOLOCAL=1)
+    assert job.info()["complete"]
+
+
 def test_a_program_without_mpi(job, mpi):
     assert job.run(script("work solve 1", "script"), ranks=2).stderr == ""
     assert job.counts() == {(0, "solve"): 1, (1, "solve"): 1} and job.files() == ["trace.h5"]
@@ -78,7 +85,8 @@ def test_a_program_without_mpi(job, mpi):
 
 @pytest.mark.namespaces
 def test_the_gather_and_the_clocks_across_hosts(job, mpi, hosts):
-    command = traced(program(mpi, "init repeat 10 [ truth sleep 20 barrier ] finalize"))
+    ranks = program(mpi, "init repeat 10 [ truth sleep 20 barrier ] finalize")
+    command = traced(["sh", "-c", 'echo "${TG_HYDRA_JOB:?}" >../id.$PMI_RANK; exec "$@"', "sh", *ranks])
     hosts.boot(2)
     shell = job.environment["OMPI_MCA_plm_rsh_agent"]
     launcher = [mpi.launcher[0], "-launcher", "rsh", "-launcher-exec", shell, "-hosts", ",".join(hosts.nodes)]
@@ -89,4 +97,5 @@ def test_the_gather_and_the_clocks_across_hosts(job, mpi, hosts):
         FI_TCP_IFACE="eth0",
     )
     assert result.stderr == "" and job.info()["complete"]
+    assert len({(job.folder.parent / f"id.{rank}").read_text() for rank in (0, 1)}) == 1
     check_clocks(job, 10)
