@@ -154,13 +154,14 @@ static bool stop_at_first(void *found, const struct tg_item *item)
 
 static bool selects_anything(const struct tg_trace *trace, const struct tg_selection *selection)
 {
-    bool found = !selection->ranks && !selection->windows && selection->steps.end == 0;
+    bool found =
+        !selection->ranks && !selection->windows && selection->steps.end == 0 && selection->elapsed.end == 0;
     for (int rank = 0; !found && rank < trace->world_size; rank++)
         if (!tg_for_each_event(trace, selection, rank, stop_at_first, &found))
             return found;
-    return found ||
-           tg_fail("no event of %s is in the chosen ranks, windows and steps; 'tracegather info' lists them",
-                   trace->path);
+    return found || tg_fail("no event of %s is in the chosen ranks, windows, steps and time; 'tracegather "
+                            "info' lists them",
+                            trace->path);
 }
 
 struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)

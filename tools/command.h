@@ -57,7 +57,9 @@ extern const struct tg_option_type tg_type_step_interval; /* struct tg_interval 
     TG_OPTION("ranks", "LIST", tg_type_number_list, selection.ranks, "only these ranks, such as 0,4-7"), \
         TG_OPTION("windows", "LIST", tg_type_number_list, selection.windows, \
                   "only these windows, counted from 0"), \
-        TG_OPTION("steps", "A:B", tg_type_step_interval, selection.steps, "only steps A to B-1")
+        TG_OPTION("steps", "A:B", tg_type_step_interval, selection.steps, "only steps A to B-1"), \
+        TG_OPTION("time", "A:B", tg_type_time_interval, selection.elapsed, \
+                  "only from A to B seconds after the trace's start; either may be left out")
 #define TG_THREADS_OPTION \
     TG_OPTION("threads", "N", tg_type_threads, threads, \
               "work on N ranks at once (default: one for each core, up to 16)")

@@ -7,7 +7,7 @@
 
 static const struct tg_syntax syntax = {
     .introduction = "usage: tracegather convert TRACE --to FORMAT -o PATH [--ranks LIST] [--windows LIST] "
-                    "[--steps A:B] [--threads N]\n",
+                    "[--steps A:B] [--time A:B] [--threads N]\n",
     .options = {TG_OPTION("to", "chrome", tg_type_word, format,
                           "one JSON file for ui.perfetto.dev, gzipped if PATH ends in .gz"),
                 TG_OPTION("to", "perfetto", tg_type_word, format,

@@ -6,7 +6,7 @@
 static const struct tg_syntax syntax = {
     .introduction =
         "usage: tracegather diff BEFORE AFTER [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-        "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
+        "           [--time A:B] [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
         "\n"
         "Shows what changed between two traces: step time, waiting, ranges, operators, kernels and calls.\n",
     .operands = TG_TWO_TRACES,

@@ -6,7 +6,7 @@
 static const struct tg_syntax syntax = {
     .introduction =
         "usage: tracegather report TRACE -o FILE.html [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-        "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
+        "           [--time A:B] [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
         "\n"
         "Writes the verdict and its evidence as one page that needs no network.\n",
     .options = {TG_OUTPUT_OPTION, TG_SELECTION_OPTIONS, TG_MEMORY_OPTION, TG_THREADS_OPTION,

@@ -13,7 +13,7 @@ static const struct tg_syntax syntax = {
     .introduction =
         "usage: tracegather stragglers TRACE [--json] [--follow] [--ranks LIST] [--windows LIST] [--steps "
         "A:B]\n"
-        "           [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
+        "           [--time A:B] [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
         "\n"
         "Names the ranks that others wait for, where they lose their time, and what a cure would gain.\n",
     .options = {TG_JSON_OPTION,

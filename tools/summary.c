@@ -6,7 +6,7 @@
 static const struct tg_syntax syntax = {
     .introduction =
         "usage: tracegather summary TRACE [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
-        "           [--comm-kernels PATTERNS]\n"
+        "           [--time A:B] [--comm-kernels PATTERNS]\n"
         "\n"
         "Shows where the time goes: GPU compute, communication and idleness, step times, the top kernels,\n"
         "ranges and calls, collectives with their bandwidth, launch delay and peak memory. For MPI it adds\n"

@@ -9,6 +9,10 @@
 #include "core/schedule.h"
 #include "core/text.h"
 
+enum {
+    MAX_SECONDS = 1000000000
+};
+
 static bool parse_text(const char *text, struct tg_option_field field)
 {
     return *text && tg_copy_text(field.value, field.size, text);
@@ -91,10 +95,33 @@ static bool take_decimal(const char **text, double *number)
 static bool parse_seconds(const char *text, struct tg_option_field field)
 {
     double seconds;
-    if (!take_decimal(&text, &seconds) || *text || seconds < 0.001 || seconds > 1e9)
+    if (!take_decimal(&text, &seconds) || *text || seconds < 0.001 || seconds > MAX_SECONDS)
         return false;
     *(int64_t *)field.value = (int64_t)(seconds * 1e6 + 0.25) * TG_MICROSECOND;
     return true;
+}
+
+/* Takes a number of seconds, unless the text goes on with `ending`. */
+static bool take_instant(const char **text, char ending, int64_t *nanoseconds)
+{
+    double seconds;
+    if (**text == ending)
+        return true;
+    if (!isdigit((unsigned char)(*text)[**text == '.' ? 1 : 0]) || !take_decimal(text, &seconds) ||
+        seconds > MAX_SECONDS)
+        return false;
+    *nanoseconds = (int64_t)(seconds * TG_SECOND + 0.25);
+    return **text == ending;
+}
+
+static bool parse_time_interval(const char *text, struct tg_option_field field)
+{
+    struct tg_interval *interval = field.value;
+    *interval = (struct tg_interval){0, MAX_SECONDS * TG_SECOND};
+    if (!take_instant(&text, ':', &interval->first))
+        return false;
+    text++;
+    return take_instant(&text, '\0', &interval->end) && interval->first < interval->end;
 }
 
 static bool parse_size(const char *text, struct tg_option_field field)
@@ -158,6 +185,8 @@ const struct tg_option_type tg_type_interval = {parse_interval, "A:B with A less
 const struct tg_option_type tg_type_count = {parse_count, "a whole number from 0 to 2^35"};
 const struct tg_option_type tg_type_positive = {parse_positive, "a whole number from 1 to 2^35"};
 const struct tg_option_type tg_type_ppm = {parse_ppm, "a whole number from 0 to 100000"};
+const struct tg_option_type tg_type_time_interval = {parse_time_interval,
+                                                     "A:B in seconds, with A less than B"};
 const struct tg_option_type tg_type_choice = {parse_choice, "one of "};
 const struct tg_option_type tg_type_set = {parse_set, "a list drawn from "};
 const struct tg_option_type tg_type_seconds = {parse_seconds, "a number of seconds, 0.001 or more"};

@@ -22,6 +22,7 @@ struct tg_option_type {
 /* The field of each type is an int64_t, unless the comment names another. */
 extern const struct tg_option_type tg_type_text, tg_type_list; /* char[] */
 extern const struct tg_option_type tg_type_interval;           /* struct tg_interval */
+extern const struct tg_option_type tg_type_time_interval;      /* struct tg_interval, in nanoseconds */
 extern const struct tg_option_type tg_type_choice;             /* the word's index */
 extern const struct tg_option_type tg_type_set;                /* a bit for each word's index */
 extern const struct tg_option_type tg_type_seconds;            /* nanoseconds */

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "core/log.h"
+#include "core/option_types.h"
 #include "core/schedule.h"
 #include "store/cursor.h"
 
@@ -115,21 +116,24 @@ static bool read_list(const char *what, const char *text, const char **list)
 
 static bool read_arguments(char **argv, struct tg_selection *selection, struct columns *columns)
 {
-    columns->wants_args = strcmp(argv[6], "args") == 0;
+    columns->wants_args = strcmp(argv[7], "args") == 0;
     return read_list("ranks", argv[2], &selection->ranks) &&
            read_list("windows", argv[3], &selection->windows) &&
            (!*argv[4] || tg_parse_interval(argv[4], 2 * TG_STEP_LIMIT, &selection->steps) ||
             tg_fail("steps: '%s' is not A:B with A less than B", argv[4])) &&
-           tg_parse_number(argv[5], INT64_MAX, &columns->kinds);
+           (!*argv[5] ||
+            tg_type_time_interval.parse(argv[5], (struct tg_option_field){&selection->elapsed}) ||
+            tg_fail("time: '%s' is not %s", argv[5], tg_type_time_interval.expected)) &&
+           tg_parse_number(argv[6], INT64_MAX, &columns->kinds);
 }
 
 int main(int argc, char **argv)
 {
     static struct columns columns;
     struct tg_selection selection = {0};
-    if (argc != 7)
+    if (argc != 8)
         tg_log("%s is started by the Python package, not by hand", argv[0]);
-    if (argc != 7 || !read_arguments(argv, &selection, &columns))
+    if (argc != 8 || !read_arguments(argv, &selection, &columns))
         return TG_BAD_USAGE;
     struct tg_trace *trace = tg_trace_open(argv[1]);
     if (!trace)

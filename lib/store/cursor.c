@@ -16,6 +16,7 @@ struct open_batch {
 struct cursor {
     const struct tg_trace *trace;
     const struct tg_selection *selection;
+    struct tg_interval selected_time;
     TG_ARRAY(struct pending_batch) pending; /* The latest comes first. */
     TG_ARRAY(struct open_batch) open;       /* They are in the order of opening, which settles ties. */
     struct tg_batch spare;                  /* Its memory is reused, which saves page faults. */
@@ -31,6 +32,47 @@ static bool touches(struct tg_interval chosen, int64_t first, int64_t last)
     return chosen.end == 0 || (last >= chosen.first && first < chosen.end);
 }
 
+struct tg_interval tg_selected_time(const struct tg_trace *trace, const struct tg_selection *selection)
+{
+    if (selection->elapsed.end == 0)
+        return (struct tg_interval){INT64_MIN, INT64_MAX};
+    return (struct tg_interval){trace->origin + selection->elapsed.first,
+                                trace->origin + selection->elapsed.end};
+}
+
+static int64_t first_start_of(const struct tg_trace *trace, const struct tg_batch_row *row)
+{
+    return tg_trace_align(trace, row->rank, row->first_start + row->shift);
+}
+
+bool tg_selects_batch(const struct tg_trace *trace, const struct tg_selection *selection,
+                      const struct tg_batch_row *row)
+{
+    if (row->count[TG_EVENTS] == 0 || !touches(selection->steps, row->first_step, row->last_step) ||
+        (selection->windows && !tg_list_contains(selection->windows, row->window)))
+        return false;
+    struct tg_interval selected = tg_selected_time(trace, selection);
+    int64_t first = first_start_of(trace, row),
+            last = tg_trace_align(trace, row->rank, row->last_end + row->shift);
+    return touches(selection->times, first, last) && last >= selected.first && first < selected.end;
+}
+
+bool tg_cuts_into(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
+                  int32_t window)
+{
+    int64_t begin = tg_selected_time(trace, selection).first;
+    if (selection->elapsed.first == 0 || !touches(selection->times, begin, begin))
+        return false;
+    for (size_t i = 0; i < trace->ranks[rank].batch_count; i++) {
+        const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
+        if ((trace->header.continuous || row->window == window) &&
+            tg_selects_batch(trace, &(struct tg_selection){.windows = selection->windows}, row) &&
+            first_start_of(trace, row) < begin)
+            return true;
+    }
+    return false;
+}
+
 static int latest_first(const void *left, const void *right)
 {
     const struct pending_batch *a = left, *b = right;
@@ -41,15 +83,10 @@ static int latest_first(const void *left, const void *right)
 static void list_batches(struct cursor *cursor, int rank)
 {
     const struct tg_trace *trace = cursor->trace;
-    const struct tg_selection *selection = cursor->selection;
     for (size_t i = 0; i < trace->ranks[rank].batch_count; i++) {
         const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
-        if (row->count[TG_EVENTS] == 0 || !touches(selection->steps, row->first_step, row->last_step) ||
-            (selection->windows && !tg_list_contains(selection->windows, row->window)))
-            continue;
-        int64_t first_start = tg_trace_align(trace, rank, row->first_start + row->shift);
-        if (touches(selection->times, first_start, tg_trace_align(trace, rank, row->last_end + row->shift)))
-            TG_APPEND(cursor->pending, (struct pending_batch){row, first_start});
+        if (tg_selects_batch(trace, cursor->selection, row))
+            TG_APPEND(cursor->pending, (struct pending_batch){row, first_start_of(trace, row)});
     }
     TG_SORT(cursor->pending, latest_first);
 }
@@ -97,6 +134,19 @@ static void close_batch(struct cursor *cursor, struct open_batch *open)
         *open = open[1];
 }
 
+/* Cuts the event to the interval. Returns false if nothing of it is left. */
+static bool cut_to(struct tg_event *event, struct tg_interval interval)
+{
+    int64_t end = tg_event_end(event);
+    if (event->start >= interval.end || (event->start < interval.first && end <= interval.first))
+        return false;
+    if (end > interval.end)
+        event->flags |= TG_EVENT_UNFINISHED;
+    event->start = TG_MAX(event->start, interval.first);
+    event->duration = TG_MIN(end, interval.end) - event->start;
+    return true;
+}
+
 /* Visits the batch's next event, and those after it that no other batch can precede. */
 static bool visit_run(const struct cursor *cursor, struct open_batch *open,
                       bool (*visit)(void *context, const struct tg_item *item), void *context)
@@ -105,10 +155,12 @@ static bool visit_run(const struct cursor *cursor, struct open_batch *open,
     for (const struct open_batch *other = cursor->open.items; other <= &TG_LAST(cursor->open); other++)
         limit = other == open ? limit : TG_MIN(limit, head(other)->start);
     const struct tg_batch *batch = &open->batch;
-    const struct tg_event *event = head(open), *end = batch->events.items + batch->events.count;
+    struct tg_event *event = batch->events.items + open->next,
+                    *end = batch->events.items + batch->events.count;
     bool going = true;
     do {
         if (touches(cursor->selection->steps, event->step, event->step) &&
+            (cursor->selection->elapsed.end == 0 || cut_to(event, cursor->selected_time)) &&
             touches(cursor->selection->times, event->start, tg_event_end(event)))
             going = visit(context, &(struct tg_item){batch, event, &batch->tracks.items[event->track],
                                                      tg_batch_string(batch, event->name), open->row->window,
@@ -121,7 +173,7 @@ static bool visit_run(const struct cursor *cursor, struct open_batch *open,
 bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
                        bool (*visit)(void *context, const struct tg_item *item), void *context)
 {
-    struct cursor cursor = {trace, selection};
+    struct cursor cursor = {trace, selection, tg_selected_time(trace, selection)};
     if (tg_selects_rank(trace, selection, rank))
         list_batches(&cursor, rank);
     bool going = true;

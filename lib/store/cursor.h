@@ -10,6 +10,9 @@
 struct tg_selection {
     const char *ranks, *windows; /* These are lists such as "0,4-7" (core/text.h). */
     struct tg_interval steps;
+    /* This is the time since the trace's origin, or all of it if its end is 0. An event that crosses one of
+     * its edges is cut there, and is unfinished if it loses its end. */
+    struct tg_interval elapsed;
     struct tg_interval times; /* It selects the events that overlap it, or all if its end is 0. */
 
     /* These let the cursor save work. The events that the reader does get keep their order. */
@@ -19,6 +22,18 @@ struct tg_selection {
 };
 
 bool tg_selects_rank(const struct tg_trace *trace, const struct tg_selection *selection, int rank);
+
+/* Whether the batch may hold selected events. Its rank is not looked at. */
+bool tg_selects_batch(const struct tg_trace *trace, const struct tg_selection *selection,
+                      const struct tg_batch_row *row);
+
+/* Returns `elapsed` on the trace's clock. Without one it returns all time. */
+struct tg_interval tg_selected_time(const struct tg_trace *trace, const struct tg_selection *selection);
+
+/* Whether the rank was already recording this window when the selected time begins. The windows of a
+ * continuous trace count as one. */
+bool tg_cuts_into(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
+                  int32_t window);
 
 /* An event with its surroundings. The pointers are valid only during the visit. */
 struct tg_item {

@@ -76,7 +76,8 @@ static void begin_together(struct tg_job_graph *graph, struct tg_rank_recording 
     for (size_t i = 0; i < recording->tracks.count; i++)
         if (recording->tracks.items[i].location != TG_NOWHERE)
             first = TG_MIN(first, recording->tracks.items[i].first_start);
-    recording->begin = TG_MAX(recording->begin, first);
+    if (!recording->is_cut)
+        recording->begin = TG_MAX(recording->begin, first);
     for (size_t i = recording->first_location; i < graph->locations.count; i++)
         graph->locations.items[i].begin = graph->locations.items[i].end = recording->begin;
 }

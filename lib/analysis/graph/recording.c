@@ -7,6 +7,7 @@
 
 struct reader {
     const struct tg_job_graph *graph;
+    const struct tg_selection *selection;
     struct tg_rank_recordings *recordings;
     struct tg_step_marking marking;
     int rank;
@@ -108,6 +109,10 @@ static struct tg_rank_recording *recording_of(struct reader *reader, const struc
         if (all->each.items[i - 1].number == number)
             return &all->each.items[i - 1];
     TG_APPEND(all->each, (struct tg_rank_recording){reader->rank, number, item->event->start});
+    TG_LAST(all->each).is_cut =
+        tg_cuts_into(reader->graph->trace, reader->selection, reader->rank, item->window);
+    if (TG_LAST(all->each).is_cut)
+        TG_LAST(all->each).begin = tg_selected_time(reader->graph->trace, reader->selection).first;
     return &TG_LAST(all->each);
 }
 
@@ -160,7 +165,7 @@ static bool read_event(void *context, const struct tg_item *item)
 bool tg_read_recordings(const struct tg_job_graph *graph, const struct tg_selection *selection, int rank,
                         struct tg_rank_recordings *recordings)
 {
-    struct reader reader = {graph, recordings, tg_step_marking(graph->trace), rank};
+    struct reader reader = {graph, selection, recordings, tg_step_marking(graph->trace), rank};
     return tg_for_each_event(graph->trace, selection, rank, read_event, &reader);
 }
 

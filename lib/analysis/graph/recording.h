@@ -59,6 +59,8 @@ struct tg_rank_recording {
     int rank;
     uint32_t number;
     int64_t begin; /* The begin of its first location, but not before the end of MPI_Init. */
+    bool is_cut;   /* It begins with the selected time, in which the rank may have worked before its first
+                      event. */
     TG_ARRAY(struct tg_slice) slices; /* They are sorted by start, with parents before their children. */
     TG_ARRAY(struct tg_recorded_track) tracks;
     struct tg_map track_index;

@@ -151,8 +151,12 @@ bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
     period_of_number(periods, BEFORE_THE_FIRST);
     struct tg_selection wanted = *selection;
     wanted.without_args = wanted.only_communication = true;
-    bool read = periods->are_steps ? scan_steps(periods, trace, &wanted)
-                                   : tg_find_rounds(&periods->rounds, trace, &wanted);
+    bool read = !periods->are_steps || scan_steps(periods, trace, &wanted);
+    /* The selected time may lie wholly before the first step. */
+    if (selection->elapsed.end != 0 && periods->extents.count == 0)
+        periods->are_steps = false;
+    if (read && !periods->are_steps)
+        read = tg_find_rounds(&periods->rounds, trace, &wanted);
     for (size_t round = 0; round < periods->rounds.each.count; round++) {
         period_of_number(periods, (int64_t)round);
         TG_APPEND(periods->extents, periods->rounds.each.items[round].extent);

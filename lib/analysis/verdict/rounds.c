@@ -98,7 +98,7 @@ static size_t operations_of(const struct tg_trace *trace, const struct tg_select
     size_t count = 0;
     for (size_t i = 0; tg_selects_rank(trace, selection, rank) && i < trace->ranks[rank].batch_count; i++) {
         const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
-        if (!selection->windows || tg_list_contains(selection->windows, row->window))
+        if (tg_selects_batch(trace, selection, row))
             count += (size_t)row->count[TG_OPERATIONS];
     }
     return count;

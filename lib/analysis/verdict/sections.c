@@ -32,7 +32,7 @@ static double *weigh_periods(const struct tg_sections *sections, double *total)
                 share = ((double)TG_MIN(row->last_step, selection->steps.end - 1) -
                          (double)TG_MAX(row->first_step, selection->steps.first) + 1) /
                         ((double)row->last_step - (double)row->first_step + 1);
-            if (!(share > 0) || (selection->windows && !tg_list_contains(selection->windows, row->window)))
+            if (!(share > 0) || !tg_selects_batch(trace, selection, row))
                 continue;
             size_t first = TG_COUNT_UP_TO(extents, count, first,
                                           tg_trace_align(trace, rank, row->first_start + row->shift)),

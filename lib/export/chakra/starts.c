@@ -56,7 +56,8 @@ int64_t *tg_chakra_late_starts(const struct tg_export *export)
     size_t ranks = (size_t)trace->world_size;
     int64_t *table = tg_allocate(trace->window_count * ranks, sizeof *table);
     /* A whole run starts with its processes, whose start-up is no part of the job's work. */
-    if (trace->header.continuous && !export->selection->windows && export->selection->steps.end == 0)
+    if (trace->header.continuous && !export->selection->windows && export->selection->steps.end == 0 &&
+        export->selection->elapsed.first == 0)
         return table;
     for (size_t i = 0; i < trace->window_count * ranks; i++)
         table[i] = UNKNOWN;

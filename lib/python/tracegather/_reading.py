@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     Columns = dict[str, numpy.typing.NDArray[Any]]
 
 Steps = int | range | str
+Time = tuple[float | None, float | None] | str
 
 # These layouts mirror the structs of lib/python/columns.c.
 EVENT_ROW = [
@@ -82,16 +83,27 @@ def _interval(steps: Steps) -> str:
     return f"{steps.start}:{steps.stop}"
 
 
-def _selection(ranks: Numbers | None, windows: Numbers | None, steps: Steps | None) -> dict[str, str]:
+def _seconds(time: Time) -> str:
+    if isinstance(time, str):
+        return time
+    return ":".join("" if seconds is None else f"{seconds:.9f}" for seconds in time)
+
+
+def _selection(
+    ranks: Numbers | None, windows: Numbers | None, steps: Steps | None, time: Time | None
+) -> dict[str, str]:
     return {
         "ranks": "" if ranks is None else number_list("ranks", ranks),
         "windows": "" if windows is None else number_list("windows", windows),
         "steps": "" if steps is None else _interval(steps),
+        "time": "" if time is None else _seconds(time),
     }
 
 
-def _selecting(ranks: Numbers | None, windows: Numbers | None, steps: Steps | None) -> list[str]:
-    return [f"--{name}={value}" for name, value in _selection(ranks, windows, steps).items() if value]
+def _selecting(
+    ranks: Numbers | None, windows: Numbers | None, steps: Steps | None, time: Time | None
+) -> list[str]:
+    return [f"--{name}={value}" for name, value in _selection(ranks, windows, steps, time).items() if value]
 
 
 def _kind_bits(kinds: str | Iterable[str] | None) -> int:
@@ -137,7 +149,8 @@ def _columns(data: bytes, with_args: bool) -> "Columns":
 class Trace:
     """A trace on disk, finished or still being written. Each call reads what it holds at that time.
 
-    `ranks` and `windows` take a number, several, or text such as "0,4-7"; `steps` a number or a range.
+    `ranks` and `windows` take a number, several, or text such as "0,4-7"; `steps` a number or a range; and
+    `time` a pair of seconds from the trace's start, either of which may be None.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -161,11 +174,12 @@ class Trace:
         ranks: Numbers | None = None,
         windows: Numbers | None = None,
         steps: Steps | None = None,
+        time: Time | None = None,
         kinds: str | Iterable[str] | None = None,
         args: bool = False,
     ) -> "Columns":
         """Returns NumPy columns, sorted by rank and then by time. `args` adds each event's arguments."""
-        selection = _selection(ranks, windows, steps).values()
+        selection = _selection(ranks, windows, steps, time).values()
         program = PREFIX / "libexec/tracegather-columns"
         data = _run(program, str(self.path), *selection, str(_kind_bits(kinds)), "args" if args else "")
         return _columns(data, args)
@@ -176,6 +190,7 @@ class Trace:
         ranks: Numbers | None = None,
         windows: Numbers | None = None,
         steps: Steps | None = None,
+        time: Time | None = None,
         kinds: str | Iterable[str] | None = None,
         args: bool = False,
     ) -> "pandas.DataFrame":
@@ -183,7 +198,7 @@ class Trace:
         import pandas
 
         return pandas.DataFrame(
-            self.events(ranks=ranks, windows=windows, steps=steps, kinds=kinds, args=args)
+            self.events(ranks=ranks, windows=windows, steps=steps, time=time, kinds=kinds, args=args)
         )
 
     def analysis(self, command: str, *arguments: str) -> dict[str, Any]:
@@ -195,14 +210,24 @@ class Trace:
         return self.analysis("info")
 
     def stragglers(
-        self, *, ranks: Numbers | None = None, windows: Numbers | None = None, steps: Steps | None = None
+        self,
+        *,
+        ranks: Numbers | None = None,
+        windows: Numbers | None = None,
+        steps: Steps | None = None,
+        time: Time | None = None,
     ) -> dict[str, Any]:
-        return self.analysis("stragglers", *_selecting(ranks, windows, steps))
+        return self.analysis("stragglers", *_selecting(ranks, windows, steps, time))
 
     def summary(
-        self, *, ranks: Numbers | None = None, windows: Numbers | None = None, steps: Steps | None = None
+        self,
+        *,
+        ranks: Numbers | None = None,
+        windows: Numbers | None = None,
+        steps: Steps | None = None,
+        time: Time | None = None,
     ) -> dict[str, Any]:
-        return self.analysis("summary", *_selecting(ranks, windows, steps))
+        return self.analysis("summary", *_selecting(ranks, windows, steps, time))
 
     def diff(
         self,
@@ -211,10 +236,11 @@ class Trace:
         ranks: Numbers | None = None,
         windows: Numbers | None = None,
         steps: Steps | None = None,
+        time: Time | None = None,
     ) -> dict[str, Any]:
         """Returns what changed from this trace to `after`."""
         path = (after if isinstance(after, Trace) else Trace(after)).path
-        return self.analysis("diff", str(path), *_selecting(ranks, windows, steps))
+        return self.analysis("diff", str(path), *_selecting(ranks, windows, steps, time))
 
     def report(
         self,
@@ -223,9 +249,10 @@ class Trace:
         ranks: Numbers | None = None,
         windows: Numbers | None = None,
         steps: Steps | None = None,
+        time: Time | None = None,
     ) -> None:
         """Writes the page of `tracegather report`."""
-        selecting = _selecting(ranks, windows, steps)
+        selecting = _selecting(ranks, windows, steps, time)
         _run(COMMAND, "report", str(self.path), f"--output={os.fspath(output)}", *selecting)
 
     def convert(
@@ -236,9 +263,10 @@ class Trace:
         ranks: Numbers | None = None,
         windows: Numbers | None = None,
         steps: Steps | None = None,
+        time: Time | None = None,
     ) -> None:
         """Exports as `tracegather convert` does."""
-        selecting = _selecting(ranks, windows, steps)
+        selecting = _selecting(ranks, windows, steps, time)
         _run(COMMAND, "convert", str(self.path), f"--to={to}", f"--output={os.fspath(output)}", *selecting)
 
     def merge(self) -> None:
