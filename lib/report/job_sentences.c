@@ -76,6 +76,31 @@ char *tg_say_waiting(const struct tg_stragglers *result)
     return tg_sentence_end(&sentence);
 }
 
+char *tg_say_main_loop(const struct tg_stragglers *result)
+{
+    const struct tg_main_loop *loop = result->table.rounds.loop;
+    struct tg_sentence sentence;
+    FILE *out = tg_sentence_begin(&sentence);
+    if (!loop)
+        return tg_sentence_end(&sentence);
+    int64_t length = loop->times.end - loop->times.first, before = loop->times.first - loop->run.first,
+            after = loop->run.end - loop->times.end;
+    fprintf(out, "The main loop takes %s, in %" PRId64 " iterations of %s.", tg_duration(length).text,
+            loop->iterations, tg_duration(length / loop->iterations).text);
+    if (before > 0)
+        fprintf(out, result->is_whole[TG_SET_UP] ? " Set-up takes %s." : " %s is seen before it.",
+                tg_duration(before).text);
+    if (after > 0)
+        fprintf(out, result->is_whole[TG_WRAP_UP] ? " Wrap-up takes %s." : " %s is seen after it.",
+                tg_duration(after).text);
+    if (loop->outer_iterations > 0)
+        fprintf(out, " The iterations form about %" PRId64 " longer cycles.", loop->outer_iterations);
+    if (loop->inner_iterations > 0)
+        fprintf(out, " Each iteration repeats some calls about %.0f times.",
+                (double)loop->inner_iterations / (double)loop->iterations);
+    return tg_sentence_end(&sentence);
+}
+
 double tg_replay_error(const struct tg_stragglers *result)
 {
     return (double)(result->verdict.replayed_length - result->table.length) /

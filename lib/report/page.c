@@ -5,6 +5,7 @@
 
 #include "core/duration.h"
 #include "report/folding_note.h"
+#include "report/heat.h"
 #include "report/page_data.h"
 #include "report/phrases.h"
 #include "report/report.h"
@@ -131,6 +132,7 @@ static void put_bottlenecks(struct tg_output *output, const struct tg_stragglers
     put(output, "</table><ul class=\"notes\">\n");
     for (size_t i = 0; i < verdict->bottlenecks.count; i++)
         say(output, "<li>$\n", tg_say_bottleneck(result, &verdict->bottlenecks.items[i]));
+    say(output, "<li>$\n", tg_say_main_loop(result));
     say(output, "<li>$\n", tg_say_waiting(result));
     for (size_t i = 0; i < TG_MIN(verdict->minor.count, MAX_MINOR); i++) {
         say(output, "<li>Minor: $", tg_say_finding(result, &verdict->minor.items[i]));
@@ -147,7 +149,7 @@ static void put_charts(struct tg_output *output, const struct tg_stragglers *res
     put(output,
         "<section><h2>The time of each $</h2><canvas id=\"lengths\"></canvas><p id=\"lengths-key\" "
         "class=\"key\"></p></section>\n",
-        result->table.periods.are_steps ? "step" : "round");
+        tg_round_name(result));
     put_bottlenecks(output, result);
     put(output, "<section><h2>Who holds up the others, and when</h2><canvas id=\"heat\"></canvas><p "
                 "id=\"heat-key\" class=\"key\"></p></section>\n"

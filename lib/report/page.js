@@ -292,7 +292,7 @@ class Timeline {
     this.fills = step.names.map(([, kind], index) =>
       !isWork(kind) ? CLASS_COLOURS[kind] : `hsl(${[211, 112][kind] + ((index * 3) % 5) * 7 - 14} 38% ${[40, 52, 45, 58][index % 4]}%)`);
     byId("worst-title").textContent = step.label === null
-      ? `Before the first step, for ${duration(step.length)}` : `The worst ${data.unit}: number ${step.label}, of ${duration(step.length)}`;
+      ? `${step.part ?? "Before the first step"}, for ${duration(step.length)}` : `The worst ${data.unit}: number ${step.label}, of ${duration(step.length)}`;
     this.listen();
   }
 

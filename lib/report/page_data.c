@@ -13,7 +13,7 @@ enum {
 static void write_rank(struct tg_json *json, const struct tg_stragglers *result, int index, double darkest)
 {
     const struct tg_rank_totals *rank = &result->table.ranks[index];
-    size_t each = tg_periods_per_column(result, MAX_COLUMNS);
+    size_t each = tg_rounds_per_column(result, MAX_COLUMNS);
     tg_json_new_line(json);
     tg_json_open(json, NULL, '{');
     tg_json_integer(json, "rank", index);
@@ -26,8 +26,8 @@ static void write_rank(struct tg_json *json, const struct tg_stragglers *result,
     tg_json_close(json, ']');
     /* The heat is in thousandths of `fullHeat`. */
     tg_json_open(json, "heat", '[');
-    for (size_t period = 1; period < result->table.periods.numbers.count; period += each)
-        tg_json_integer(json, NULL, llround(1000 * tg_heat(result, index, period, each) / darkest));
+    for (size_t first = 0; first < result->table.rounds.each.count; first += each)
+        tg_json_integer(json, NULL, llround(1000 * tg_heat(result, index, first, each) / darkest));
     tg_json_close(json, ']');
     tg_json_close(json, '}');
 }
@@ -46,23 +46,27 @@ static bool *find_gaps(const struct tg_activity_table *table)
 
 static void write_columns(struct tg_json *json, const struct tg_stragglers *result)
 {
-    const struct tg_periods *periods = &result->table.periods;
-    size_t each = tg_periods_per_column(result, MAX_COLUMNS);
+    const struct tg_round *rounds = result->table.rounds.each.items;
+    size_t count = result->table.rounds.each.count, each = tg_rounds_per_column(result, MAX_COLUMNS);
     bool *gaps = find_gaps(&result->table);
-    tg_json_text(json, "unit", periods->are_steps ? "step" : "round");
+    tg_json_text(json, "unit", tg_round_name(result));
     tg_json_open(json, "columns", '[');
-    for (size_t first = 1; first < periods->numbers.count; first += each) {
-        size_t end = TG_MIN(first + each, periods->numbers.count);
+    for (size_t first = 0; first < count; first += each) {
+        size_t end = TG_MIN(first + each, count);
         double sum = 0, longest = 0;
         bool has_gap = false;
-        for (size_t period = first; period < end; period++) {
-            sum += tg_mean_length(&result->table, period);
-            longest = fmax(longest, tg_mean_length(&result->table, period));
-            has_gap |= gaps[period];
+        for (const struct tg_round *round = rounds + first; round < rounds + end; round++) {
+            double length = tg_round_length(&result->table, round) /
+                            (double)tg_iterations_in(&result->table.rounds, round);
+            sum += length;
+            longest = fmax(longest, length);
+            has_gap |= gaps[round->first];
         }
         tg_json_open(json, NULL, '[');
-        tg_json_integer(json, NULL, tg_period_number(periods, first));
-        tg_json_integer(json, NULL, tg_period_number(periods, end - 1));
+        tg_json_integer(json, NULL, rounds[first].number);
+        tg_json_integer(json, NULL,
+                        rounds[end - 1].number + tg_iterations_in(&result->table.rounds, &rounds[end - 1]) -
+                            1);
         tg_json_integer(json, NULL, llround(sum / (double)(end - first)));
         tg_json_integer(json, NULL, llround(longest));
         tg_json_boolean(json, NULL, has_gap);
@@ -73,7 +77,7 @@ static void write_columns(struct tg_json *json, const struct tg_stragglers *resu
     tg_json_open(json, "onsets", '[');
     for (size_t i = 0; i < result->verdict.findings.count; i++)
         if (result->verdict.findings.items[i].since > 0)
-            tg_json_integer(json, NULL, tg_period_number(periods, result->verdict.findings.items[i].since));
+            tg_json_integer(json, NULL, tg_round_number(result, result->verdict.findings.items[i].since));
     tg_json_close(json, ']');
 }
 

@@ -2,7 +2,7 @@
  * page.js reads it, so the two change together. Times are in nanoseconds.
  *
  *     fullHeat   the heat (heat.h) that gets the darkest shade
- *     unit       "step" or "round"
+ *     unit       "step", "iteration" or "round"
  *     columns    [first number, last number, mean length, longest, whether a gap precedes it], ...
  *     onsets     the number at which each delay began
  *     ranks      {rank, host, waited, caused, time by class, heat by column}, ...

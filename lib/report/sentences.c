@@ -116,11 +116,47 @@ static void say_when_in_rounds(FILE *out, const struct tg_stragglers *result,
         fputs(" in each round", out);
     if (finding->since > 0)
         fprintf(out, ", from %s into the trace",
-                tg_duration(result->table.periods.rounds.each.items[finding->since - 1].extent.first -
+                tg_duration(result->table.periods.stretches.each.items[finding->since - 1].extent.first -
                             result->trace->origin)
                     .text);
     if (finding->shape != TG_ONE_OFF)
         fprintf(out, ", and %s in all", tg_duration(finding->total).text);
+}
+
+static void say_when_in_iterations(FILE *out, const struct tg_stragglers *result,
+                                   const struct tg_finding *finding)
+{
+    const struct tg_rounds *rounds = &result->table.rounds;
+    int64_t all = rounds->loop->iterations;
+    if (finding->shape == TG_ONE_OFF && finding->occasions == 1)
+        fprintf(out, " once, %s iteration %" PRId64, finding->counts_iterations ? "in" : "soon after",
+                tg_round_of(rounds, finding->worst_period)->number);
+    else if (finding->shape == TG_ONE_OFF)
+        fprintf(out, " in all, on %" PRId64 " occasions in the main loop", finding->occasions);
+    else if (finding->shape == TG_RAMP)
+        fputs(" in an iteration on average, and that grows", out);
+    else if (finding->shape == TG_ONSET || finding->occasions + tg_count_tolerance(all) >= all)
+        fputs(" in each iteration", out);
+    else if (finding->counts_iterations)
+        fprintf(out, " in %" PRId64 " of %" PRId64 " iterations", finding->occasions, all);
+    else
+        fprintf(out, " on each of %" PRId64 " occasions", finding->occasions);
+    if (finding->since > 0)
+        fprintf(out, " since iteration %" PRId64, tg_round_of(rounds, finding->since)->number);
+    if (finding->shape != TG_ONE_OFF)
+        fprintf(out, ", and %s in all", tg_duration(finding->total).text);
+}
+
+static void say_part(FILE *out, const struct tg_stragglers *result, enum tg_run_part part)
+{
+    if (result->is_whole[part])
+        fputs(part == TG_SET_UP ? " during set-up, before the main loop"
+                                : " during wrap-up, after the main loop",
+              out);
+    else
+        fputs(part == TG_SET_UP ? " before the first iteration that is seen"
+                                : " after the last iteration that is seen",
+              out);
 }
 
 char *tg_say_finding(const struct tg_stragglers *result, const struct tg_finding *finding)
@@ -139,6 +175,10 @@ char *tg_say_finding(const struct tg_stragglers *result, const struct tg_finding
     say_where(out, result, finding);
     if (result->table.periods.are_steps)
         say_when_in_steps(out, result, finding);
+    else if (finding->part != TG_MAIN_PART)
+        say_part(out, result, finding->part);
+    else if (result->table.rounds.loop)
+        say_when_in_iterations(out, result, finding);
     else
         say_when_in_rounds(out, result, finding);
     fputc('.', out);
@@ -166,6 +206,16 @@ static void say_who_waits(FILE *out, const struct tg_stragglers *result, const s
                 list_of(waiters).text, whom);
 }
 
+double tg_gain_in_loop(const struct tg_stragglers *result, const struct tg_finding *finding)
+{
+    return fmin(tg_gain_of(finding) / tg_judged_share(&result->table.rounds, finding->part), 1);
+}
+
+double tg_gain_now(const struct tg_stragglers *result, const struct tg_finding *finding)
+{
+    return fmin(tg_gain_in_loop(result, finding) * finding->now_factor, 1);
+}
+
 char *tg_say_gain(const struct tg_stragglers *result, const struct tg_finding *finding)
 {
     struct tg_sentence sentence;
@@ -188,8 +238,14 @@ char *tg_say_gain(const struct tg_stragglers *result, const struct tg_finding *f
     if (is_hidden)
         fprintf(out, ", and %s once the other delays are cured", tg_percent(finding->gain_if_last).text);
     fputc('.', out);
-    if (finding->now_factor > 0 && !is_hidden)
-        fprintf(out, " It now costs %s of the time.", tg_percent(fmin(gain * finding->now_factor, 1)).text);
+    if (result->is_whole[finding->part])
+        fputs(" It is paid once, so it matters less with more iterations.", out);
+    else if (finding->now_factor > 0 && !is_hidden)
+        fprintf(out, " It now costs %s of the time.", tg_percent(tg_gain_now(result, finding)).text);
+    else if (!is_hidden &&
+             tg_judged_share(&result->table.rounds, finding->part) < 1 - tg_default_parameters.notable)
+        fprintf(out, " %s %s of the main loop.", tells_both ? "The latter is" : "That is",
+                tg_percent(tg_gain_in_loop(result, finding)).text);
     return tg_sentence_end(&sentence);
 }
 

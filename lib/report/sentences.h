@@ -29,6 +29,15 @@ char *tg_say_efficiency(const struct tg_stragglers *result);
 /* Says where the waiting goes. It is empty if there is little waiting. */
 char *tg_say_waiting(const struct tg_stragglers *result);
 
+/* Says how long the set-up, the main loop and the wrap-up take. It is empty if there is no main loop. */
+char *tg_say_main_loop(const struct tg_stragglers *result);
+
+/* Returns the finding's gain as a share of the main loop, if it lies in one, and else of the run. */
+double tg_gain_in_loop(const struct tg_stragglers *result, const struct tg_finding *finding);
+
+/* Returns the share of the time that an onset or a ramp costs at the end of the trace. */
+double tg_gain_now(const struct tg_stragglers *result, const struct tg_finding *finding);
+
 /* Says what the verdict rests on: how much was matched, and how much was inferred. */
 char *tg_say_basis(const struct tg_stragglers *result);
 

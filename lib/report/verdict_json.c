@@ -129,6 +129,23 @@ static void write_shape(struct tg_json *json, const struct tg_stragglers *result
     tg_json_integer(json, "delay_ns", finding->delay);
 }
 
+static void write_part(struct tg_json *json, const struct tg_stragglers *result,
+                       const struct tg_finding *finding)
+{
+    static const char *const parts[][2] = {
+        [TG_SET_UP] = {"before_loop", "setup"},
+        [TG_MAIN_PART] = {"loop"},
+        [TG_WRAP_UP] = {"after_loop", "wrap_up"},
+    };
+    const struct tg_rounds *rounds = &result->table.rounds;
+    write_text_or_null(json, "part",
+                       rounds->loop ? parts[finding->part][result->is_whole[finding->part] ? 1 : 0] : NULL);
+    tg_json_optional(json, "iterations", finding->counts_iterations ? finding->occasions : TG_NONE);
+    tg_json_optional(json, "since_iteration",
+                     rounds->loop && finding->since > 0 ? tg_round_of(rounds, finding->since)->number
+                                                        : TG_NONE);
+}
+
 static void write_findings(struct tg_json *json, const char *key, const struct tg_stragglers *result,
                            const struct tg_findings *findings)
 {
@@ -145,14 +162,19 @@ static void write_findings(struct tg_json *json, const char *key, const struct t
         write_hardware(json, result, finding);
         write_cause(json, result, finding);
         write_shape(json, result, finding);
+        write_part(json, result, finding);
         write_ranks(json, "waiters", &finding->waiters);
         tg_json_integer(json, "cost_ns", finding->cost);
         write_share(json, "gain", tg_gain_of(finding));
         write_share(json, "gain_if_removed", finding->gain_if_removed);
         write_share(json, "gain_if_balanced", finding->gain_if_balanced);
         write_share(json, "gain_if_last", finding->gain_if_last);
+        if (result->table.rounds.loop && finding->part == TG_MAIN_PART)
+            write_share(json, "gain_in_loop", tg_gain_in_loop(result, finding));
+        else
+            write_text_or_null(json, "gain_in_loop", NULL);
         if (finding->now_factor > 0)
-            write_share(json, "gain_now", fmin(tg_gain_of(finding) * finding->now_factor, 1));
+            write_share(json, "gain_now", tg_gain_now(result, finding));
         else
             write_text_or_null(json, "gain_now", NULL);
         tg_json_close(json, '}');
@@ -195,6 +217,25 @@ static void write_bottlenecks(struct tg_json *json, const struct tg_stragglers *
     tg_json_open(json, "waiting", '{');
     for (int kind = 0; kind < TG_WAITING_KIND_COUNT; kind++)
         write_share(json, reasons[kind], verdict->waiting[kind]);
+    tg_json_close(json, '}');
+}
+
+static void write_main_loop(struct tg_json *json, const struct tg_stragglers *result)
+{
+    const struct tg_main_loop *loop = result->table.rounds.loop;
+    if (!loop) {
+        write_text_or_null(json, "main_loop", NULL);
+        return;
+    }
+    tg_json_open(json, "main_loop", '{');
+    tg_json_integer(json, "iterations", loop->iterations);
+    tg_json_integer(json, "iteration_ns", (loop->times.end - loop->times.first) / loop->iterations);
+    tg_json_integer(json, "start_ns", loop->times.first - result->trace->origin);
+    tg_json_integer(json, "setup_ns", loop->times.first - loop->run.first);
+    tg_json_integer(json, "loop_ns", loop->times.end - loop->times.first);
+    tg_json_integer(json, "wrap_up_ns", loop->run.end - loop->times.end);
+    tg_json_optional(json, "outer_iterations", loop->outer_iterations > 0 ? loop->outer_iterations : TG_NONE);
+    tg_json_optional(json, "inner_iterations", loop->inner_iterations > 0 ? loop->inner_iterations : TG_NONE);
     tg_json_close(json, '}');
 }
 
@@ -259,6 +300,7 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
     write_share(json, "inferred", tg_inferred_share(result));
     tg_json_integer(json, "clock_violations", result->table.violations);
     tg_json_close(json, '}');
+    write_main_loop(json, result);
     write_bottlenecks(json, result);
     write_findings(json, "findings", result, &verdict->findings);
     write_findings(json, "minor", result, &verdict->minor);

@@ -87,22 +87,37 @@ static void print_bottlenecks(FILE *out, const struct tg_stragglers *result)
         say(out, tg_say_finding(result, &verdict->minor.items[i]), "\n  ");
         say(out, tg_say_gain(result, &verdict->minor.items[i]), "\n");
     }
+    say(out, tg_say_main_loop(result), "\n");
     say(out, tg_say_waiting(result), "\n");
     say(out, tg_say_efficiency(result), "\n\n");
 }
 
-static void print_heat(FILE *out, const struct tg_stragglers *result, int rank, double darkest,
-                       bool in_colour)
+static void print_shade(FILE *out, double darkness, bool in_colour)
 {
     static const char shades[] = ".:*#";
     static const int colours[] = {240, 222, 208, 196};
-    size_t each = tg_periods_per_column(result, MAX_COLUMNS);
-    for (size_t period = 1; period < result->table.periods.numbers.count; period += each) {
-        int level = (int)fmin(round(3 * tg_heat(result, rank, period, each) / darkest), 3);
-        if (in_colour)
-            fprintf(out, "\033[38;5;%dm%c\033[0m", colours[level], shades[level]);
-        else
-            fputc(shades[level], out);
+    int level = (int)fmin(round(3 * darkness), 3);
+    if (in_colour)
+        fprintf(out, "\033[38;5;%dm%c\033[0m", colours[level], shades[level]);
+    else
+        fputc(shades[level], out);
+}
+
+/* The set-up and the wrap-up have a column each, set apart from those of the main loop. */
+static void print_heat(FILE *out, const struct tg_stragglers *result, int rank, double darkest,
+                       bool in_colour)
+{
+    const struct tg_rounds *rounds = &result->table.rounds;
+    size_t each = tg_rounds_per_column(result, MAX_COLUMNS);
+    if (rounds->loop) {
+        print_shade(out, tg_heat_in(result, rank, rounds->parts[TG_SET_UP]) / darkest, in_colour);
+        fputc('|', out);
+    }
+    for (size_t first = 0; first < rounds->each.count; first += each)
+        print_shade(out, tg_heat(result, rank, first, each) / darkest, in_colour);
+    if (rounds->loop) {
+        fputc('|', out);
+        print_shade(out, tg_heat_in(result, rank, rounds->parts[TG_WRAP_UP]) / darkest, in_colour);
     }
 }
 
@@ -119,7 +134,6 @@ static int by_blame(const void *left, const void *right)
 
 static void print_ranks(FILE *out, const struct tg_stragglers *result, bool in_colour)
 {
-    const struct tg_periods *periods = &result->table.periods;
     TG_ARRAY(struct rank_row) ranks = {0};
     for (size_t i = 0; i < result->ranks.count; i++) {
         const struct tg_rank_totals *rank = &result->table.ranks[result->ranks.items[i]];
@@ -130,9 +144,13 @@ static void print_ranks(FILE *out, const struct tg_stragglers *result, bool in_c
         fprintf(out, "The %d of %zu ranks that cause most waiting:\n", MAX_RANKS, ranks.count);
     }
     double darkest = tg_darkest_heat(result);
-    fprintf(out, "%6s %12s %16s   by %s from %" PRId64 " (# is %s or more)\n", "rank", "waited",
-            "made others wait", periods->are_steps ? "step" : "round", tg_period_number(periods, 1),
-            tg_duration(llround(darkest * 5 / 6)).text);
+    fprintf(out, "%6s %12s %16s   ", "rank", "waited", "made others wait");
+    if (result->table.rounds.loop)
+        fprintf(out, "%s|by iteration|%s", result->is_whole[TG_SET_UP] ? "set-up" : "before",
+                result->is_whole[TG_WRAP_UP] ? "wrap-up" : "after");
+    else
+        fprintf(out, "by %s from %" PRId64, tg_round_name(result), tg_round_number(result, 1));
+    fprintf(out, " (# is %s or more)\n", tg_duration(llround(darkest * 5 / 6)).text);
     for (size_t i = 0; i < TG_MIN(ranks.count, MAX_RANKS); i++) {
         fprintf(out, "%6d %12s %16s   ", ranks.items[i].rank, tg_duration(ranks.items[i].waited).text,
                 tg_duration(ranks.items[i].caused).text);

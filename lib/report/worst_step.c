@@ -20,9 +20,9 @@ struct path_piece {
 struct view {
     const struct tg_stragglers *result;
     const struct tg_job_graph *graph;
-    uint32_t period;
+    struct tg_interval periods;
     int64_t begin, end;
-    TG_ARRAY(struct path_piece) path; /* the critical path within the period, the latest piece first */
+    TG_ARRAY(struct path_piece) path; /* the critical path within the periods, the latest piece first */
     bool *shown;                      /* by rank */
     size_t shown_count;
     struct tg_map name_index;
@@ -36,7 +36,8 @@ static void find_extent(struct view *view)
          location && location < graph->locations.items + graph->locations.count; location++) {
         for (size_t i = 0; i < location->segments.count; i++) {
             const struct tg_segment *segment = &location->segments.items[i];
-            if (segment->period == view->period && segment->activity != TG_QUEUED) {
+            if (segment->period >= view->periods.first && segment->period < view->periods.end &&
+                segment->activity != TG_QUEUED) {
                 view->begin = TG_MIN(view->begin, segment->begin);
                 view->end = TG_MAX(view->end, segment->end);
             }
@@ -146,7 +147,11 @@ static void write_view(struct tg_json *json, struct view *view)
 {
     const struct tg_job_graph *graph = view->graph;
     tg_json_open(json, "worst", '{');
-    tg_json_optional(json, "label", tg_period_number(&view->result->table.periods, view->period));
+    tg_json_optional(json, "label", tg_round_number(view->result, (size_t)view->periods.first));
+    if (tg_is_in_part(&view->result->table.rounds, (size_t)view->periods.first, TG_SET_UP))
+        tg_json_text(json, "part", "Before the main loop");
+    else if (tg_is_in_part(&view->result->table.rounds, (size_t)view->periods.first, TG_WRAP_UP))
+        tg_json_text(json, "part", "After the main loop");
     tg_json_integer(json, "length", view->end - view->begin);
     tg_json_open(json, "lanes", '[');
     for (const struct tg_location *location = graph->locations.items;
@@ -175,11 +180,14 @@ static uint32_t choose_period(const struct tg_stragglers *result)
 {
     if (result->verdict.findings.count > 0)
         return result->verdict.findings.items->worst_period;
-    uint32_t count = (uint32_t)result->table.periods.numbers.count, longest = TG_MIN(count - 1, 2);
-    for (uint32_t period = 3; period < count; period++)
-        if (tg_mean_length(&result->table, period) > tg_mean_length(&result->table, longest))
-            longest = period;
-    return longest;
+    const struct tg_rounds *rounds = &result->table.rounds;
+    if (rounds->each.count == 0)
+        return 0;
+    const struct tg_round *longest = &rounds->each.items[rounds->each.count > 1 ? 1 : 0];
+    for (const struct tg_round *round = longest + 1; round <= &TG_LAST(rounds->each); round++)
+        if (tg_round_length(&result->table, round) > tg_round_length(&result->table, longest))
+            longest = round;
+    return longest->first;
 }
 
 static int64_t instant_in(const struct tg_stragglers *result, uint32_t period)
@@ -199,8 +207,13 @@ void tg_write_worst_step(struct tg_json *json, struct tg_stragglers *result)
     if (!tg_sections_load(&result->sections, tg_section_at(&result->sections, instant_in(result, period)),
                           NULL))
         return;
+    const struct tg_round *round = tg_round_of(&result->table.rounds, period);
+    struct tg_interval periods = {period, period + 1};
+    /* A section need not hold a whole iteration. */
+    if (round && result->sections.bounds.count == 1)
+        periods = (struct tg_interval){round->first, round->end};
     struct view view = {result,    &result->sections.graph,
-                        period,    INT64_MAX,
+                        periods,   INT64_MAX,
                         INT64_MIN, .shown = tg_allocate((size_t)result->trace->world_size, sizeof(bool))};
     find_extent(&view);
     if (view.begin < view.end) {

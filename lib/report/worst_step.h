@@ -1,7 +1,8 @@
-/* Writes the page's timeline of one period: the one in which the first finding is worst or, without findings,
+/* Writes the page's timeline of one round: the one in which the first finding is worst or, without findings,
  * the longest. It shows the ranks that matter most, and a sample of the others. The JSON member "worst" has:
  *
- *     label, length   the period's number and length; times below count from its start
+ *     label, length   the round's number and length; times below count from its start
+ *     part            where it lies, if that is outside the main loop
  *     lanes           {rank, title, spans, path} for each location
  *       spans         [begin, end, index in `names`], ...
  *       path          [begin, end, position along the critical path], ...

@@ -192,7 +192,7 @@ def test_the_walkthrough(job):
         r"Rank 0 spends .* more in \(unannotated code\) ",
         r"The other rank waits for it; sharing that time evenly would save \d+% of the run",
         r"Parallel efficiency: \d+% = load balance \d+% x serialisation",
-        r" +rank +waited +made others wait +by round",
+        r" +rank +waited +made others wait +(set-up|by round)",
         r"The critical path:",
         r".* was recorded; \d+ collectives and messages matched, 0 unmatched",
         r"Nlocal: .* 15680 max +0 min",

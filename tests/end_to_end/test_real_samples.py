@@ -56,6 +56,47 @@ def test_lammps_with_its_atoms_shared_evenly(job):
     assert least > 0.9 * most and (verdict["verdict"], verdict["findings"]) == ("none", [])
 
 
+@pytest.mark.parametrize(
+    ("name", "count", "seconds", "redone"),
+    [
+        ("lammps-half-box", r"for (\d+) steps", r"Loop time of (\S+)", None),
+        ("lammps-healthy", r"for (\d+) steps", r"Loop time of (\S+)", None),
+        ("gromacs", r"over (\d+) steps", r"Time: +\S+ +(\S+)", None),
+        ("espresso", r"in +(\d+) iterations", r"([\d.]+)s WALL", "was too large"),
+    ],
+)
+def test_the_main_loop_is_that_of_the_log(job, name, count, seconds, redone):
+    log, verdict = (REAL / f"{name}.txt").read_text(), verdict_on(job, name)
+    loop = verdict["main_loop"]
+    assert loop["iterations"] == int(re.search(count, log)[1]) + (log.count(redone) if redone else 0)
+    assert loop["loop_ns"] / 1e9 == pytest.approx(float(re.search(seconds, log)[1]), rel=0.05)
+    parts = loop["setup_ns"] + loop["loop_ns"] + loop["wrap_up_ns"]
+    assert parts == pytest.approx(verdict["replay"]["measured_ns"], rel=0.01)
+    assert judge(job, "--memory 1K") | {"sections": 1} == verdict
+
+
+def test_lammps_is_told_in_its_own_steps(job):
+    _, least, most = lammps_timings("lammps-half-box")
+    verdict = verdict_on(job, "lammps-half-box")
+    assert told(verdict, "part", "shape", "iterations") == [("loop", "steady", 200)]
+    assert verdict["findings"][0]["delay_ns"] / 1e9 == pytest.approx((most - least) / 200, rel=0.05)
+    assert [(found["part"], found["shape"]) for found in verdict["minor"]] == [("setup", "one-off")]
+    text = job.tool("stragglers trace.h5").stdout
+    assert text.startswith("Rank 0 spends 4.4 ms more in (unannotated code) in each iteration, and ")
+    assert "Rank 0 spends 18.1 ms more in (unannotated code) during set-up, before the main loop." in text
+    assert "The main loop takes 898.3 ms, in 200 iterations of 4.5 ms. Set-up takes 23.4 ms." in text
+    later = judge(job, f"--time {verdict['main_loop']['start_ns'] / 1e9}:")
+    assert (later["main_loop"]["iterations"], later["minor"]) == (200, [])
+
+
+def test_what_a_selection_cuts_into_is_not_called_set_up(job):
+    start = verdict_on(job, "lammps-half-box")["main_loop"]["start_ns"] / 1e9
+    option = f"--time {start - 0.016}:{start + 0.3}"
+    assert told(judge(job, option), "part") == [("loop",), ("before_loop",)]
+    text = job.tool(f"stragglers trace.h5 {option}").stdout
+    assert "before the first iteration that is seen" in text and "et-up" not in text and "rap-up" not in text
+
+
 @pytest.mark.parametrize("name, slow", [("ddp-slow-rank", 1), ("kineto-slow-rank", 0)])
 def test_ddp_with_a_slow_loader(job, name, slow):
     times, verdict = loading_times(name), verdict_on(job, name)

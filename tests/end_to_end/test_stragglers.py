@@ -158,6 +158,21 @@ def test_a_trace_without_steps_is_cut_between_rounds(job):
     assert (cut["matched"], cut["unmatched"], told(cut, "ranks", "cause")[0]) == (60, 0, ([1], "read"))
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "part", "words"),
+    [
+        ("on 1 [ work alone 1500 ] barrier", "", "setup", "in alone during set-up, before the main loop."),
+        ("", "on 1 [ work alone 1500 ]", "wrap_up", "in alone during wrap-up, after the main loop."),
+    ],
+)
+def test_a_rank_that_works_alone_outside_the_loop(job, before, after, part, words):
+    job.run(script(f"init {before} repeat 40 [ work solve 20 allreduce ] {after} finalize"), ranks=2)
+    verdict = judge(job)
+    assert told(verdict, "ranks", "part", "shape", "gain_in_loop")[0] == ([1], part, "one-off", None)
+    assert words in job.tool("stragglers trace.h5").stdout
+    assert "The time of each iteration" in job.tool("report trace.h5 -o -").stdout
+
+
 def test_a_slow_gpu_from_the_driver_to_the_verdict(gpu):
     rendezvous = gpu.folder.parent / "rendezvous"
     rendezvous.mkdir()

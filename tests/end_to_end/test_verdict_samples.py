@@ -45,7 +45,11 @@ def test_hard_cases(job, name):
     [
         (
             "lammps_half.h5",
-            ["sharing that time evenly would save 49% of the run, and 98% if it could vanish"],
+            [
+                "in each iteration",
+                "would save 48% of the run, and 95% if it could vanish",
+                "in 300 iterations",
+            ],
         ),
         ("onset.h5", ["in load in each step since step 344.", "It now costs 41% of the time."]),
         ("python_stack.h5", ["Rank 1 spends 50.0 ms more in read_shard (with_stack.py:4) in every step."]),

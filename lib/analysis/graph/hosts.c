@@ -144,6 +144,8 @@ void tg_build_host(struct tg_graph_builder *builder, const struct tg_rank_record
     find_waits(builder, recording, location);
     struct host host = {builder->graph, &builder->graph->locations.items[location],
                         .operator_end = INT64_MIN};
+    if (recording->is_cut)
+        advance(&host, host.location->begin);
     for (const struct tg_slice *slice = tg_lists_of(recording, location).slices; slice;
          slice = tg_next_slice(recording, slice))
         if (slice->end >= host.location->begin)

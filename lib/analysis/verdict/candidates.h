@@ -46,6 +46,7 @@ struct tg_link {
 struct tg_candidate {
     uint32_t subject;
     enum tg_scope scope;
+    enum tg_run_part part;
     size_t component; /* the index of its ranks' component (peers.h) */
     struct tg_ranks ranks;
     struct tg_link link;

@@ -130,8 +130,9 @@ void tg_plan_changes(struct tg_candidate *candidate, const struct tg_comparison 
                      const struct tg_comparison *late_starts, const struct tg_peers *peers)
 {
     const struct tg_peer_set *set = peers->set_of[candidate->ranks.items[0]];
-    candidate->is_rebalanced =
-        tg_subject_class(candidate->subject) != TG_TRANSFER && is_rebalanced(comparison, set);
+    candidate->is_rebalanced = candidate->part == TG_MAIN_PART &&
+                               tg_subject_class(candidate->subject) != TG_TRANSFER &&
+                               is_rebalanced(comparison, set);
     for (size_t i = 0;
          !(candidate->is_rebalanced && tg_is_diffuse(candidate->scope)) && i < candidate->extra.count; i++)
         TG_APPEND(candidate->removed, candidate->extra.items[i]);

@@ -16,10 +16,16 @@
 #define MAX_SCORE 3.0
 #define DRIFT 0.5
 
+enum {
+    MAX_LOOK_BACK = 16 /* in stretches, for one to compare with */
+};
+
 struct comparer {
     struct tg_comparison *comparison;
     const struct tg_peer_set *peers;
     double *medians; /* by period */
+    double *works;   /* by period: that of the median peer */
+    size_t *twins;   /* by period: an earlier one that should be like it, or 0 */
     struct tg_samples samples;
 };
 
@@ -27,7 +33,11 @@ struct tg_comparison tg_comparison_of(const struct tg_activity_table *table,
                                       const struct tg_parameters *parameters, uint32_t subject)
 {
     struct tg_comparison comparison = {
-        table, parameters, subject, tg_allocate(table->cells.count, sizeof *comparison.cells),
+        table,
+        parameters,
+        subject,
+        TG_MAIN_PART,
+        tg_allocate(table->cells.count, sizeof *comparison.cells),
         tg_allocate((size_t)table->trace->world_size, sizeof *comparison.ranks)};
     for (size_t cell = 0; cell < table->cells.count; cell++) {
         comparison.cells[cell].is_present =
@@ -48,6 +58,37 @@ void tg_comparison_free(struct tg_comparison *comparison)
 {
     free(comparison->cells);
     free(comparison->ranks);
+}
+
+struct tg_comparison tg_comparison_in(const struct tg_comparison *whole, enum tg_run_part part)
+{
+    const struct tg_activity_table *table = whole->table;
+    struct tg_comparison own = {table,
+                                whole->parameters,
+                                whole->subject,
+                                part,
+                                tg_allocate(table->cells.count, sizeof *own.cells),
+                                tg_allocate((size_t)table->trace->world_size, sizeof *own.ranks)};
+    for (int rank = 0; part == TG_MAIN_PART && rank < table->trace->world_size; rank++)
+        own.ranks[rank] = (struct tg_compared_rank){.level = whole->ranks[rank].level,
+                                                    .in_most_periods = whole->ranks[rank].in_most_periods};
+    for (size_t period = (size_t)table->rounds.parts[part].first; tg_is_in_part(&table->rounds, period, part);
+         period++) {
+        for (int rank = 0; rank < table->trace->world_size; rank++) {
+            const struct tg_compared_cell *cell = tg_compared(whole, period, rank);
+            *tg_compared(&own, period, rank) = *cell;
+            own.ranks[rank].net += cell->is_present ? cell->excess : 0;
+            own.ranks[rank].extra += cell->is_delayed ? cell->excess : 0;
+        }
+    }
+    return own;
+}
+
+/* Returns the periods from which the usual behaviour is learnt: the steps, or the main loop. */
+static struct tg_interval usual_periods(const struct tg_comparison *comparison)
+{
+    struct tg_interval periods = comparison->table->rounds.parts[TG_MAIN_PART];
+    return (struct tg_interval){TG_MAX(periods.first, 1), periods.end};
 }
 
 /* A master gives a slow worker fewer tasks, so workers are compared by their time per task. Returns 1 for
@@ -102,7 +143,7 @@ static void weigh_periods(struct comparer *comparer)
 {
     for (size_t period = 0; period < tg_period_count(comparer->comparison); period++) {
         comparer->medians[period] = median_in(comparer, period, time_of);
-        double work = fmax(median_in(comparer, period, work_of), 1);
+        double work = comparer->works[period] = fmax(median_in(comparer, period, work_of), 1);
         for (size_t i = 0; i < comparer->peers->ranks.count; i++) {
             int rank = comparer->peers->ranks.items[i];
             struct tg_compared_cell *cell = tg_compared(comparer->comparison, period, rank);
@@ -118,10 +159,11 @@ static void find_levels(struct comparer *comparer)
 {
     struct tg_comparison *comparison = comparer->comparison;
     const struct tg_ranks *ranks = &comparer->peers->ranks;
+    struct tg_interval usual = usual_periods(comparison);
     struct tg_samples levels = {0};
     for (size_t i = 0; i < ranks->count; i++) {
         comparer->samples.count = 0;
-        for (size_t period = 1; period < tg_period_count(comparison); period++) {
+        for (size_t period = (size_t)usual.first; period < (size_t)usual.end; period++) {
             const struct tg_compared_cell *cell = tg_compared(comparison, period, ranks->items[i]);
             if (cell->is_present)
                 TG_APPEND(comparer->samples, (struct tg_sample){(time_of(comparer, period, ranks->items[i]) -
@@ -174,25 +216,61 @@ static double excess_of(const struct comparer *comparer, size_t period, int rank
            farm_tasks_in(comparer, period, rank);
 }
 
+static bool works_are_comparable(const struct comparer *comparer, size_t a, size_t b)
+{
+    return fmin(comparer->works[a], comparer->works[b]) >=
+           comparer->comparison->parameters->comparable * fmax(comparer->works[a], comparer->works[b]);
+}
+
+/* Stretches are different parts of the program, and the change from one part to another is no noise. So a
+ * stretch's twin is at the same place in the iteration before, or else is the last with comparable work. */
+static size_t twin_of(const struct comparer *comparer, const struct tg_round *round, size_t period)
+{
+    const struct tg_rounds *rounds = &comparer->comparison->table->rounds;
+    size_t length = round->end - round->first, first = rounds->each.items[0].first;
+    if (rounds->loop && round > rounds->each.items && round[-1].end - round[-1].first == length)
+        return period - length;
+    for (size_t back = 1; back <= TG_MIN(period - first, (size_t)MAX_LOOK_BACK); back++)
+        if (works_are_comparable(comparer, period, period - back))
+            return period - back;
+    return 0;
+}
+
+/* Fills in the twins, and returns whether enough of the work has one for the noise to be measured. */
+static bool find_twins(struct comparer *comparer)
+{
+    const struct tg_rounds *rounds = &comparer->comparison->table->rounds;
+    double all = 0, lone = 0;
+    for (size_t i = 0; i < rounds->each.count; i++) {
+        for (size_t period = rounds->each.items[i].first; period < rounds->each.items[i].end; period++) {
+            comparer->twins[period] = twin_of(comparer, &rounds->each.items[i], period);
+            all += comparer->works[period];
+            lone += comparer->twins[period] == 0 ? comparer->works[period] : 0;
+        }
+    }
+    return lone <= comparer->comparison->parameters->most * all;
+}
+
 /* Estimates the standard deviation of a value's change from period to period, as a share of the work. */
 static double deviation_of_changes(struct comparer *comparer,
                                    double (*value)(const struct comparer *comparer, size_t period, int rank))
 {
+    const struct tg_comparison *comparison = comparer->comparison;
+    struct tg_interval usual = usual_periods(comparison);
     comparer->samples.count = 0;
     for (size_t i = 0; i < comparer->peers->ranks.count; i++) {
         int rank = comparer->peers->ranks.items[i];
-        double last = 0, last_work = 0;
-        for (size_t period = 1; period < tg_period_count(comparer->comparison); period++) {
-            const struct tg_compared_cell *cell = tg_compared(comparer->comparison, period, rank);
-            if (!cell->is_present)
+        for (size_t period = (size_t)usual.first, last = 0; period < (size_t)usual.end; period++) {
+            if (!tg_compared(comparison, period, rank)->is_present)
                 continue;
-            double own = value(comparer, period, rank);
-            if (last_work > 0)
-                TG_APPEND(comparer->samples,
-                          (struct tg_sample){fabs(own - last) / fmax(cell->work, last_work),
-                                             fmin(cell->work, last_work)});
-            last = own;
-            last_work = cell->work;
+            size_t twin = comparison->table->periods.are_steps ? last : comparer->twins[period];
+            double work = comparer->works[period], twins_work = comparer->works[twin];
+            if (twin > 0 && tg_compared(comparison, twin, rank)->is_present)
+                TG_APPEND(comparer->samples, (struct tg_sample){fabs(value(comparer, period, rank) -
+                                                                     value(comparer, twin, rank)) /
+                                                                    fmax(work, twins_work),
+                                                                fmin(work, twins_work)});
+            last = period;
         }
     }
     return tg_quantile(&comparer->samples, NOISE_QUANTILE) / DEVIATIONS_AT_QUANTILE;
@@ -212,9 +290,11 @@ static double prefetching_of(const struct comparer *comparer, size_t period, int
 static void find_noise(struct comparer *comparer)
 {
     struct tg_comparison *comparison = comparer->comparison;
-    double share = fmin(deviation_of_changes(comparer, time_of), deviation_of_changes(comparer, excess_of));
-    share =
-        fmax(share, comparison->parameters->prior_noise / (double)TG_MAX(tg_period_count(comparison) - 1, 1));
+    struct tg_interval usual = usual_periods(comparison);
+    double share = comparison->parameters->prior_noise;
+    if (comparison->table->periods.are_steps || find_twins(comparer))
+        share = fmax(fmin(deviation_of_changes(comparer, time_of), deviation_of_changes(comparer, excess_of)),
+                     share / (double)TG_MAX(usual.end - usual.first, 1));
     uint32_t loader = comparison->table->prefetching;
     bool prefetches = loader != TG_NOWHERE && tg_belongs_to(loader, comparison->subject);
     for (size_t period = 0; period < tg_period_count(comparison); period++) {
@@ -230,12 +310,29 @@ static void find_noise(struct comparer *comparer)
     }
 }
 
-/* Returns the consecutive periods with the highest cumulative score, or none if that is below `run_score`. */
-static struct tg_interval find_run(const struct tg_comparison *comparison, int rank)
+/* Returns each period's weight in the cumulative score. The short stretches of an iteration would otherwise
+ * outvote its long one. The caller frees the result. */
+static double *weigh_scores(const struct comparer *comparer)
 {
-    struct tg_interval best = {0};
+    const struct tg_rounds *rounds = &comparer->comparison->table->rounds;
+    double *weights = tg_allocate(tg_period_count(comparer->comparison), sizeof *weights);
+    for (size_t i = 0; i < rounds->each.count; i++) {
+        struct tg_round round = rounds->each.items[i];
+        double most = 1;
+        for (size_t period = round.first; period < round.end; period++)
+            most = fmax(most, comparer->works[period]);
+        for (size_t period = round.first; period < round.end; period++)
+            weights[period] = comparer->works[period] / most;
+    }
+    return weights;
+}
+
+/* Returns the consecutive periods with the highest cumulative score, or none if that is below `run_score`. */
+static struct tg_interval find_run(const struct tg_comparison *comparison, const double *weights, int rank)
+{
+    struct tg_interval best = {0}, usual = usual_periods(comparison);
     double best_score = comparison->parameters->run_score, score = 0;
-    for (int64_t period = 1, first = 1; (size_t)period < tg_period_count(comparison); period++) {
+    for (int64_t period = usual.first, first = period; period < usual.end; period++) {
         const struct tg_compared_cell *cell = tg_compared(comparison, (size_t)period, rank);
         if (!cell->is_present)
             continue;
@@ -243,7 +340,8 @@ static struct tg_interval find_run(const struct tg_comparison *comparison, int r
             score = 0;
             first = period;
         }
-        score += fmax(fmin((double)cell->excess / cell->noise, MAX_SCORE), -MAX_SCORE) - DRIFT;
+        score +=
+            weights[period] * (fmax(fmin((double)cell->excess / cell->noise, MAX_SCORE), -MAX_SCORE) - DRIFT);
         if (score >= best_score) {
             best_score = score;
             best = (struct tg_interval){first, period + 1};
@@ -252,11 +350,11 @@ static struct tg_interval find_run(const struct tg_comparison *comparison, int r
     return best;
 }
 
-static void test_rank(struct tg_comparison *comparison, int rank)
+static void test_rank(struct tg_comparison *comparison, const double *weights, int rank)
 {
     const struct tg_parameters *parameters = comparison->parameters;
     struct tg_compared_rank *own = &comparison->ranks[rank];
-    struct tg_interval run = find_run(comparison, rank);
+    struct tg_interval run = find_run(comparison, weights, rank), usual = usual_periods(comparison);
     double all = 0, delayed = 0;
     for (int64_t period = 0; (size_t)period < tg_period_count(comparison); period++) {
         struct tg_compared_cell *cell = tg_compared(comparison, (size_t)period, rank);
@@ -267,24 +365,32 @@ static void test_rank(struct tg_comparison *comparison, int rank)
             (double)cell->excess >= fmax(deviations * cell->noise, parameters->min_delay * cell->work);
         own->net += cell->excess;
         own->extra += cell->is_delayed ? cell->excess : 0;
-        /* A round can be as short as two collectives in a row, so rounds are weighted by their work. */
+        if (period < usual.first || period >= usual.end)
+            continue;
+        /* A stretch can be as short as two collectives in a row, so stretches are weighted by their work. */
         double weight = comparison->table->periods.are_steps ? 1 : cell->work;
-        all += period > 0 ? weight : 0;
-        delayed += period > 0 && cell->is_delayed ? weight : 0;
+        all += weight;
+        delayed += cell->is_delayed ? weight : 0;
     }
     own->in_most_periods = delayed > 0 && delayed >= parameters->most * all;
 }
 
 void tg_compare_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers)
 {
-    struct comparer comparer = {comparison, peers, tg_allocate(tg_period_count(comparison), sizeof(double))};
+    size_t count = tg_period_count(comparison);
+    struct comparer comparer = {comparison, peers, tg_allocate(count, sizeof(double)),
+                                tg_allocate(count, sizeof(double)), tg_allocate(count, sizeof(size_t))};
     weigh_periods(&comparer);
     find_levels(&comparer);
     for (size_t period = 0; period < tg_period_count(comparison); period++)
         find_excess(&comparer, period);
     find_noise(&comparer);
+    double *weights = weigh_scores(&comparer);
     for (size_t i = 0; i < peers->ranks.count; i++)
-        test_rank(comparison, peers->ranks.items[i]);
+        test_rank(comparison, weights, peers->ranks.items[i]);
+    free(weights);
     free(comparer.medians);
+    free(comparer.works);
+    free(comparer.twins);
     free(comparer.samples.items);
 }

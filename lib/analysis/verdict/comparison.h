@@ -3,7 +3,7 @@
  *
  * A rank's excess is its time less that of a healthy peer. Some rank is always last, so an excess is a delay
  * only if it stands out from the noise: in one period alone, or added up over consecutive periods. The test
- * is the same for every shape of delay.
+ * is the same for every shape of delay. The noise and the ranks' usual excess are those of the main loop.
  *
  * A comparison owns its two arrays, and borrows the table and the parameters. */
 #ifndef TG_ANALYSIS_VERDICT_COMPARISON_H
@@ -31,6 +31,7 @@ struct tg_comparison {
     const struct tg_activity_table *table;
     const struct tg_parameters *parameters;
     uint32_t subject;
+    enum tg_run_part part; /* the part of the run to which `ranks` refers */
     struct tg_compared_cell *cells;
     struct tg_compared_rank *ranks;
 };
@@ -42,6 +43,10 @@ void tg_comparison_free(struct tg_comparison *comparison);
 
 /* Fills in the excess, the noise and the test's result for one set of peers. */
 void tg_compare_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers);
+
+/* Returns a copy of a filled comparison that has only the cells in one part of the run (rounds.h), so that no
+ * candidate spans two parts. The result needs tg_comparison_free. */
+struct tg_comparison tg_comparison_in(const struct tg_comparison *whole, enum tg_run_part part);
 
 /* Gives every rank of the set the set's median time, so that whole pipeline stages can be compared. */
 void tg_use_median_of_peers(struct tg_comparison *comparison, const struct tg_peer_set *peers);

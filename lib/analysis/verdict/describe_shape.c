@@ -8,14 +8,15 @@ enum {
     MIN_PERIODS_BEFORE_ONSET = 2,
 };
 
-/* The delay in each period that the candidate's first rank recorded, apart from period 0. */
+/* The delay in each round that the candidate's first rank recorded. */
 struct series {
     TG_ARRAY(struct point {
-        uint32_t period;
-        int64_t delay;
+        const struct tg_round *round;
+        int64_t delay; /* for each of the iterations that the round holds */
     })
     points;
-    double substantial; /* a period with a smaller delay does not count as affected */
+    size_t affected;    /* the rounds with any delay, and period 0 if it has one */
+    double substantial; /* a round with a smaller delay does not count as affected */
 };
 
 static int64_t median_delay(const struct series *series, size_t first, size_t end)
@@ -69,10 +70,12 @@ static void note_cost_now(struct tg_finding *finding, const struct series *serie
 {
     double all = 0, now = 0, all_length = 0, now_length = 0;
     for (size_t i = 0; i < series->points.count; i++) {
-        double length = tg_mean_length(table, series->points.items[i].period);
-        all += (double)series->points.items[i].delay;
+        const struct point *point = &series->points.items[i];
+        double length = tg_round_length(table, point->round),
+               delay = (double)(point->delay * tg_iterations_in(&table->rounds, point->round));
+        all += delay;
         all_length += length;
-        now += i >= first ? (double)series->points.items[i].delay : 0;
+        now += i >= first ? delay : 0;
         now_length += i >= first ? length : 0;
     }
     finding->delay_now = median_delay(series, first, series->points.count);
@@ -95,13 +98,15 @@ static void choose_shape(struct tg_finding *finding, const struct tg_candidate *
     } else if (begins && !candidate->is_jitter) {
         finding->shape = TG_ONSET;
         note_cost_now(finding, series, onset, table);
-    } else if (count > 1 && (candidate->in_most_periods || finding->periods.count == count)) {
+    } else if (count > 1 &&
+               (candidate->in_most_periods || series->affected == count ||
+                (table->rounds.loop && (double)series->affected >= parameters->most * (double)count))) {
         finding->shape = TG_STEADY;
     } else {
-        finding->shape = finding->periods.count >= TG_MIN_RECURRENCES ? TG_RECURRING : TG_ONE_OFF;
+        finding->shape = series->affected >= TG_MIN_RECURRENCES ? TG_RECURRING : TG_ONE_OFF;
     }
     if (begins && (finding->shape == TG_RAMP || finding->shape == TG_ONSET))
-        finding->since = series->points.items[onset].period;
+        finding->since = series->points.items[onset].round->first;
 }
 
 /* A job's first step is slow for reasons of its own, so it can be the worst period only if few are
@@ -111,39 +116,66 @@ static void find_worst(struct tg_finding *finding, const int64_t *delays)
     for (size_t i = 0; i < finding->periods.count; i++) {
         uint32_t period = finding->periods.items[i];
         if (delays[period] >= finding->worst_delay &&
-            (period > 1 || finding->periods.count < TG_MIN_RECURRENCES)) {
+            (period > 1 || finding->part != TG_MAIN_PART || finding->periods.count < TG_MIN_RECURRENCES)) {
             finding->worst_delay = delays[period];
             finding->worst_period = period;
         }
     }
 }
 
-/* With steps, the delay is the median of the affected ones. Rounds differ in length, and one may hold several
- * repetitions of the program's loop, so there it is the mean per repetition. */
-static void measure_delay(struct tg_finding *finding, const int64_t *delays, const struct series *series,
-                          const struct tg_periods *periods)
+/* Returns, by round, the extra time of the rank that has most. The caller frees the result. */
+static int64_t *delays_by_round(const struct tg_candidate *candidate, const struct tg_activity_table *table)
+{
+    const struct tg_rounds *rounds = &table->rounds;
+    int64_t *delays = tg_allocate(rounds->each.count, sizeof *delays);
+    struct sum {
+        const struct tg_round *round;
+        int64_t time;
+    } *sums = tg_allocate((size_t)table->periods.world_size, sizeof *sums);
+    for (size_t i = 0; i < candidate->extra.count; i++) {
+        struct tg_time_removed extra = candidate->extra.items[i];
+        const struct tg_round *round = tg_round_of(rounds, tg_period_of(&table->periods, extra.cell));
+        struct sum *sum = &sums[tg_rank_of(&table->periods, extra.cell)];
+        *sum = (struct sum){round, (sum->round == round ? sum->time : 0) + extra.time};
+        if (round)
+            delays[round - rounds->each.items] = TG_MAX(delays[round - rounds->each.items], sum->time);
+    }
+    free(sums);
+    return delays;
+}
+
+static void measure_in_steps(struct tg_finding *finding, const int64_t *delays)
 {
     TG_ARRAY(int64_t) affected = {0};
-    int64_t total = 0;
-    for (size_t i = 0; i < finding->periods.count; i++) {
-        uint32_t period = finding->periods.items[i];
-        if (periods->are_steps) {
-            TG_APPEND(affected, delays[period]);
-        } else if ((double)delays[period] >= series->substantial || finding->shape == TG_STEADY) {
-            total += delays[period];
-            finding->occasions +=
-                finding->shape == TG_ONE_OFF ? 1 : TG_MAX(periods->rounds.each.items[period - 1].repeats, 1);
-        }
-    }
-    if (periods->are_steps)
-        finding->delay = tg_median(affected.items, affected.count);
-    else
-        finding->delay = finding->shape == TG_ONE_OFF ? total : total / TG_MAX(finding->occasions, 1);
+    for (size_t i = 0; i < finding->periods.count; i++)
+        TG_APPEND(affected, delays[finding->periods.items[i]]);
+    finding->delay = tg_median(affected.items, affected.count);
     free(affected.items);
 }
 
-/* Returns a typical round's length without the delay. Far shorter rounds, such as those of a program's
- * set-up, say nothing about the shape. */
+/* A round may hold several repetitions of the program's loop, so the delay is the mean per repetition. But
+ * such a round does not show which of its iterations had a delay that is only in some. */
+static void measure_in_rounds(struct tg_finding *finding, const struct series *series,
+                              const struct tg_activity_table *table)
+{
+    int64_t total = 0, rounds = 0, repeats = 0;
+    for (size_t i = 0; i < series->points.count; i++) {
+        const struct point *point = &series->points.items[i];
+        if (point->delay > 0 &&
+            ((double)point->delay >= series->substantial || finding->shape == TG_STEADY)) {
+            total += point->delay * tg_iterations_in(&table->rounds, point->round);
+            rounds++;
+            repeats += point->round->repeats;
+        }
+    }
+    bool is_sporadic = finding->shape == TG_ONE_OFF || (table->rounds.loop && finding->shape == TG_RECURRING);
+    finding->occasions = is_sporadic ? rounds : repeats;
+    finding->counts_iterations = table->rounds.loop && (!is_sporadic || 2 * repeats < 3 * rounds);
+    finding->delay = finding->shape == TG_ONE_OFF ? total : total / TG_MAX(finding->occasions, 1);
+}
+
+/* Returns a typical stretch's length without the delay. Where there is no main loop, far shorter ones, such
+ * as those of a program's set-up, say nothing about the shape. */
 static double usual_length(const struct tg_activity_table *table, const int64_t *delays)
 {
     struct tg_samples lengths = {0};
@@ -156,6 +188,52 @@ static double usual_length(const struct tg_activity_table *table, const int64_t 
     return usual;
 }
 
+static double weighted_median(const int64_t *delays, size_t count)
+{
+    struct tg_samples sizes = {0};
+    for (size_t i = 0; i < count; i++)
+        if (delays[i] > 0)
+            TG_APPEND(sizes, (struct tg_sample){(double)delays[i], (double)delays[i]});
+    double median = tg_quantile(&sizes, 0.5);
+    free(sizes.items);
+    return median;
+}
+
+static struct series make_series(const struct tg_candidate *candidate, const int64_t *delays,
+                                 const struct tg_activity_table *table,
+                                 const struct tg_parameters *parameters)
+{
+    bool are_stretches = !table->periods.are_steps && !table->rounds.loop;
+    double shortest = are_stretches ? parameters->comparable * usual_length(table, delays) : 0,
+           least = are_stretches
+                       ? parameters->comparable * weighted_median(delays, table->periods.numbers.count)
+                       : 0;
+    int64_t *by_round = delays_by_round(candidate, table);
+    struct series series = {0};
+    struct tg_samples sizes = {0};
+    if (delays[0] > 0)
+        TG_APPEND(sizes,
+                  (struct tg_sample){(double)delays[0], candidate->in_most_periods ? 1 : (double)delays[0]});
+    for (size_t i = 0; i < table->rounds.each.count; i++) {
+        const struct tg_round *round = &table->rounds.each.items[i];
+        int64_t delay = by_round[i] / tg_iterations_in(&table->rounds, round);
+        bool could_show = candidate->subject != TG_BEFORE_WINDOW && tg_round_length(table, round) >= shortest;
+        if (!could_show && (delay == 0 || (double)delay < least))
+            continue;
+        if (delay > 0)
+            TG_APPEND(sizes,
+                      (struct tg_sample){(double)delay, candidate->in_most_periods ? 1 : (double)delay});
+        if (table->rounds.loop ||
+            table->cells.items[tg_cell(&table->periods, round->first, candidate->ranks.items[0])].is_recorded)
+            TG_APPEND(series.points, (struct point){round, delay});
+    }
+    series.affected = sizes.count;
+    series.substantial = parameters->comparable * tg_quantile(&sizes, 0.5);
+    free(sizes.items);
+    free(by_round);
+    return series;
+}
+
 void tg_describe_shape(struct tg_finding *finding, const struct tg_candidate *candidate,
                        const struct tg_activity_table *table, const struct tg_parameters *parameters)
 {
@@ -165,26 +243,24 @@ void tg_describe_shape(struct tg_finding *finding, const struct tg_candidate *ca
         int64_t *delay = &delays[tg_period_of(periods, candidate->extra.items[i].cell)];
         *delay = TG_MAX(*delay, candidate->extra.items[i].time);
     }
-    double shortest = periods->are_steps ? 0 : parameters->comparable * usual_length(table, delays);
-    struct series series = {0};
-    struct tg_samples sizes = {0};
-    for (uint32_t period = 0; period < periods->numbers.count; period++) {
-        size_t cell = tg_cell(periods, period, candidate->ranks.items[0]);
-        if (delays[period] > 0) {
+    for (uint32_t period = 0; period < periods->numbers.count; period++)
+        if (delays[period] > 0)
             TG_APPEND(finding->periods, period);
-            TG_APPEND(sizes, (struct tg_sample){(double)delays[period],
-                                                candidate->in_most_periods ? 1 : (double)delays[period]});
-        }
-        bool could_show = candidate->subject != TG_BEFORE_WINDOW && tg_mean_length(table, period) >= shortest;
-        if (period > 0 && table->cells.items[cell].is_recorded && (could_show || delays[period] > 0))
-            TG_APPEND(series.points, (struct point){period, delays[period]});
-    }
-    series.substantial = parameters->comparable * tg_quantile(&sizes, 0.5);
+    finding->part = candidate->part;
     finding->total = candidate->worst_total;
-    choose_shape(finding, candidate, &series, table, parameters);
     find_worst(finding, delays);
-    measure_delay(finding, delays, &series, periods);
-    free(series.points.items);
-    free(sizes.items);
+    if (finding->part == TG_MAIN_PART) {
+        struct series series = make_series(candidate, delays, table, parameters);
+        choose_shape(finding, candidate, &series, table, parameters);
+        if (periods->are_steps)
+            measure_in_steps(finding, delays);
+        else
+            measure_in_rounds(finding, &series, table);
+        free(series.points.items);
+    } else {
+        finding->shape = TG_ONE_OFF;
+        finding->occasions = 1;
+        finding->delay = finding->total;
+    }
     free(delays);
 }

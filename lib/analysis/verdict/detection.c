@@ -42,7 +42,8 @@ static bool is_meaningful(const struct detector *detector, const struct tg_candi
 {
     const struct tg_periods *periods = &detector->table->periods;
     if (tg_subject_class(candidate->subject) == TG_TRANSFER)
-        return (candidate->is_sustained || candidate->recurs) && !tg_is_diffuse(candidate->scope);
+        return candidate->part == TG_MAIN_PART && (candidate->is_sustained || candidate->recurs) &&
+               !tg_is_diffuse(candidate->scope);
     if (candidate->subject != TG_BEFORE_WINDOW)
         return true;
     return candidate->in_most_periods && (candidate->recurs || periods->numbers.count == 2);
@@ -65,7 +66,13 @@ static void examine(struct detector *detector, uint32_t subject)
 {
     struct tg_comparison comparison = tg_comparison_of(detector->table, detector->parameters, subject);
     compare_all(detector, &comparison);
-    add_candidates(detector, &comparison);
+    if (!detector->table->rounds.loop)
+        add_candidates(detector, &comparison);
+    for (int part = 0; detector->table->rounds.loop && part < TG_RUN_PART_COUNT; part++) {
+        struct tg_comparison in_part = tg_comparison_in(&comparison, part);
+        add_candidates(detector, &in_part);
+        tg_comparison_free(&in_part);
+    }
     tg_comparison_free(&comparison);
 }
 
@@ -77,6 +84,11 @@ static void examine_stages(struct detector *detector, size_t index, uint32_t sub
     for (size_t set = 0; set < component->sets.count; set++)
         tg_use_median_of_peers(&comparison, &component->sets.items[set]);
     tg_compare_peers(&comparison, &component->all);
+    if (detector->table->rounds.loop) {
+        struct tg_comparison whole = comparison;
+        comparison = tg_comparison_in(&whole, TG_MAIN_PART);
+        tg_comparison_free(&whole);
+    }
     size_t first = detector->candidates->count;
     tg_group_delays(detector->candidates, &comparison, detector->peers, index);
     for (size_t i = first; i < detector->candidates->count; i++) {
@@ -116,7 +128,8 @@ static bool is_large(const struct detector *detector, uint32_t activity)
         const struct tg_component *component =
             &detector->peers->components.items[detector->peers->component_of[rank]];
         totals[rank] += table->times.each.items[i].time;
-        large = (double)totals[rank] >= detector->parameters->minor_gain * (double)component->length;
+        large = (double)totals[rank] >=
+                detector->parameters->minor_gain * tg_judged_length(table, component, TG_MAIN_PART);
     }
     free(totals);
     return large;
@@ -310,6 +323,8 @@ static void deduplicate(const struct detector *detector)
     for (size_t i = 0; i < all->count; i++) {
         all->items[i].is_charged = is_charged(detector, &all->items[i]);
         all->items[i].is_discarded |= may_be_polling(detector, &all->items[i]);
+        /* The last stretch of the set-up can hold an iteration, and with it a delay of the main loop. */
+        all->items[i].is_discarded |= all->items[i].part != TG_MAIN_PART && !all->items[i].is_charged;
     }
     bool *has_sum = tg_allocate(all->count, sizeof *has_sum);
     for (size_t i = 0; i < all->count; i++) {

@@ -109,6 +109,19 @@ static double gain_if_last(const struct evaluation *evaluation, const struct ent
                 0);
 }
 
+/* Returns the gain as a share of the time against which the entry is judged. */
+static double as_judged(const struct evaluation *evaluation, const struct entry *entry, double gain)
+{
+    return gain / tg_judged_share(&evaluation->table->rounds, entry->candidate->part);
+}
+
+/* Without steps or ranges, pauses that move from rank to rank cannot be told from the noise of the system. */
+static bool may_be_system_noise(const struct evaluation *evaluation, const struct entry *entry)
+{
+    return entry->candidate->scope == TG_SCOPE_MOVING && !evaluation->table->periods.are_steps &&
+           entry->finding.shares->activity == TG_NO_ANNOTATION;
+}
+
 /* Whether the candidate is judged by its balanced gain, which is the smaller. It is wherever nothing suggests
  * that the extra time could vanish: for a delay on most ranks, and for computing that takes only somewhat
  * longer. */
@@ -119,7 +132,8 @@ static bool is_judged_balanced(const struct evaluation *evaluation, const struct
     if (candidate->is_rebalanced || set->role == TG_MASTER ||
         tg_subject_class(candidate->subject) == TG_TRANSFER)
         return false;
-    if (entry->finding.is_balanced || candidate->is_jitter || candidate->scope == TG_SCOPE_GRADED)
+    if (entry->finding.is_balanced || candidate->is_jitter || candidate->scope == TG_SCOPE_GRADED ||
+        may_be_system_noise(evaluation, entry))
         return true;
     if (entry->finding.kind != TG_KIND_UNKNOWN || candidate->subject == TG_BEFORE_WINDOW)
         return false;
@@ -142,11 +156,14 @@ static void add_entry(struct evaluation *evaluation, const struct tg_candidate *
     TG_APPEND(evaluation->entries, entry);
 }
 
-static double gain_needed(const struct entry *entry, const struct tg_parameters *parameters)
+static double gain_needed(const struct evaluation *evaluation, const struct entry *entry)
 {
+    const struct tg_parameters *parameters = evaluation->parameters;
     const struct tg_candidate *candidate = entry->candidate;
     if (tg_subject_class(candidate->subject) == TG_TRANSFER)
         return candidate->link.from == TG_NONE ? parameters->jitter_gain : parameters->min_gain;
+    if (may_be_system_noise(evaluation, entry))
+        return parameters->jitter_gain;
     if (candidate->scope == TG_SCOPE_MOVING)
         return entry->finding.may_be_computing && !candidate->is_far_slower ? parameters->jitter_gain
                                                                             : parameters->moving_gain;
@@ -168,16 +185,17 @@ static void judge(const struct evaluation *evaluation, struct entry *entry)
     finding->gain_if_removed = fmax(gain_of(evaluation, entry, entry->removed), 0);
     finding->gain_if_balanced = fmax(gain_of(evaluation, entry, entry->balanced), 0);
 
-    double gain =
-        is_judged_balanced(evaluation, entry) ? finding->gain_if_balanced : finding->gain_if_removed;
+    double gain = as_judged(evaluation, entry,
+                            is_judged_balanced(evaluation, entry) ? finding->gain_if_balanced
+                                                                  : finding->gain_if_removed);
     if (candidate->is_jitter) {
         entry->outcome = gain >= parameters->jitter_gain && !candidate->is_rebalanced ? ACCEPTED : REJECTED;
         return;
     }
     double alone = gain;
     finding->gain_if_last = gain_if_last(evaluation, entry);
-    gain = fmax(gain, finding->gain_if_last);
-    double needed = gain_needed(entry, parameters);
+    gain = fmax(gain, as_judged(evaluation, entry, finding->gain_if_last));
+    double needed = gain_needed(evaluation, entry);
     /* Nobody waits for a hidden delay, so only showing in enough periods proves that it is no accident. */
     bool may_hide = finding->periods.count >= TG_MIN_TREND_PERIODS || candidate->is_charged;
     if ((may_hide ? gain : alone) * candidate->beyond_noise >= needed)
@@ -193,7 +211,8 @@ static bool may_be_the_same(const struct tg_candidate *jitter, const struct tg_c
 }
 
 /* A jitter candidate includes the moving and graded delays of its class, so both must not be reported. If
- * those explain most of its gain they are kept, and otherwise the jitter is. */
+ * those explain most of its gain they are kept, and otherwise the jitter is. Those that are judged as jitter
+ * is judged may explain it even if they are minor. */
 static void choose_jitter_or_diffuse(struct evaluation *evaluation, struct entry *jitter)
 {
     double explained = 0;
@@ -202,11 +221,13 @@ static void choose_jitter_or_diffuse(struct evaluation *evaluation, struct entry
              other++) {
             if (other == jitter || other->candidate->component != jitter->candidate->component ||
                 !may_be_the_same(jitter->candidate, other->candidate) ||
+                other->candidate->part != jitter->candidate->part ||
                 tg_subject_class(other->candidate->subject) != tg_subject_class(jitter->candidate->subject))
                 continue;
             if (pass == 1)
                 other->outcome = REJECTED;
-            else if (other->outcome == ACCEPTED)
+            else if (other->outcome == ACCEPTED ||
+                     (other->outcome == MINOR && may_be_system_noise(evaluation, other)))
                 explained += other->finding.gain_if_removed;
         }
         if (explained >= evaluation->parameters->most * jitter->finding.gain_if_removed)
@@ -246,8 +267,9 @@ static void reject_unless_ranks_wait(struct evaluation *evaluation, size_t compo
         if (entry->candidate->component == component && entry->outcome == ACCEPTED)
             cost += entry->candidate->is_rebalanced ? entry->candidate->total : entry->finding.cost;
     }
-    if ((double)cost >=
-        evaluation->parameters->minor_gain * (double)evaluation->peers->components.items[component].length)
+    if ((double)cost >= evaluation->parameters->minor_gain *
+                            tg_judged_length(evaluation->table,
+                                             &evaluation->peers->components.items[component], TG_MAIN_PART))
         return;
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         struct entry *entry = &evaluation->entries.items[i];
@@ -284,7 +306,8 @@ static bool demote_hidden_findings(struct evaluation *evaluation)
         double needed = entry->candidate->is_charged ? evaluation->parameters->plain_gain
                                                      : evaluation->parameters->min_gain;
         if (entry->outcome == ACCEPTED &&
-            fmax(entry->finding.gain_if_removed, gain_if_last(evaluation, entry)) < needed) {
+            as_judged(evaluation, entry,
+                      fmax(entry->finding.gain_if_removed, gain_if_last(evaluation, entry))) < needed) {
             entry->outcome = MINOR;
             entry->change = NULL;
             demoted = true;

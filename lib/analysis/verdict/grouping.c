@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/verdict/statistics.h"
+#include "analysis/verdict/turns.h"
 
 enum {
     MIN_DIFFUSE_RANKS = 3,
@@ -99,7 +100,7 @@ static void collect_cells(const struct grouper *grouper, struct tg_candidate *ca
             const struct tg_compared_cell *cell = tg_compared(comparison, period, ranks->items[i]);
             int64_t extra = candidate->is_jitter ? excess_over_mean(grouper, period, ranks->items[i], means)
                                                  : cell->excess;
-            /* Rounds differ in length, so a small delay counts if it is large for its round. */
+            /* Stretches differ in length, so a small delay counts if it is large for its stretch. */
             double least = comparison->table->periods.are_steps ? min_delay : fmin(min_delay, cell->work);
             if (extra <= 0 || (min_delay > 0 && (!cell->is_delayed || (double)extra < least)))
                 continue;
@@ -225,6 +226,7 @@ static void add_candidate(struct grouper *grouper, struct tg_candidate candidate
 {
     const struct tg_comparison *comparison = grouper->comparison;
     candidate.subject = comparison->subject;
+    candidate.part = comparison->part;
     candidate.component = grouper->component;
     double min_delay = 1;
     if (candidate.is_jitter || candidate.scope == TG_SCOPE_GRADED)
@@ -235,10 +237,12 @@ static void add_candidate(struct grouper *grouper, struct tg_candidate candidate
     name_ranks(grouper, &candidate, ranks);
     compare_with_roles(grouper, &candidate);
     /* Jitter can add up along a pipeline, so removing it may save more than the worst rank's extra time. */
-    double least = candidate.is_jitter
-                       ? comparison->parameters->jitter_gain / 2 *
-                             (double)grouper->peers->components.items[grouper->component].length
-                       : grouper->min_extra;
+    double least =
+        candidate.is_jitter
+            ? comparison->parameters->jitter_gain / 2 *
+                  tg_judged_length(comparison->table, &grouper->peers->components.items[grouper->component],
+                                   comparison->part)
+            : grouper->min_extra;
     if (candidate.ranks.count == 0 || (double)candidate.worst_total < least) {
         tg_candidate_free(&candidate);
         return;
@@ -364,12 +368,21 @@ static void add_jitter(struct grouper *grouper)
     tg_candidate_free(&moving);
 }
 
+static bool ranks_take_turns(const struct grouper *grouper)
+{
+    int slowest = find_slowest(grouper, true);
+    slowest = slowest == TG_NONE ? find_slowest(grouper, false) : slowest;
+    return slowest != TG_NONE &&
+           tg_makes_up_for_it(grouper->comparison, &grouper->peers->set_of[slowest]->ranks, slowest);
+}
+
 static void group_ranks(struct grouper *grouper)
 {
     for (int slowest; is_worth_a_candidate(grouper, slowest = find_slowest(grouper, true));) {
         if (grouper->comparison->subject != TG_BEFORE_WINDOW && is_graded(grouper)) {
             add_candidate(grouper, (struct tg_candidate){.scope = TG_SCOPE_GRADED, .in_most_periods = true},
                           &grouper->ungrouped);
+            grouper->ungrouped.count = 0;
             return;
         }
         group_with_slowest(grouper, slowest);
@@ -384,8 +397,6 @@ static void group_ranks(struct grouper *grouper)
             break;
         group_with_slowest(grouper, slowest);
     }
-    if (tg_is_sum(grouper->comparison->subject))
-        add_jitter(grouper);
 }
 
 void tg_group_delays(struct tg_candidates *candidates, const struct tg_comparison *comparison,
@@ -393,10 +404,18 @@ void tg_group_delays(struct tg_candidates *candidates, const struct tg_compariso
 {
     const struct tg_component *own = &peers->components.items[component];
     struct grouper grouper = {candidates, comparison, peers, component,
-                              .min_extra = fmax(comparison->parameters->minor_gain * (double)own->length, 1)};
+                              .min_extra =
+                                  fmax(comparison->parameters->minor_gain *
+                                           tg_judged_length(comparison->table, own, comparison->part),
+                                       1)};
     for (size_t i = 0; i < own->all.ranks.count; i++)
         TG_APPEND(grouper.ungrouped, own->all.ranks.items[i]);
-    if (grouper.ungrouped.count > 1)
+    bool has_peers = grouper.ungrouped.count > 1;
+    if (has_peers && ranks_take_turns(&grouper))
+        add_candidate(&grouper, (struct tg_candidate){.scope = TG_SCOPE_MOVING}, &grouper.ungrouped);
+    else if (has_peers)
         group_ranks(&grouper);
+    if (has_peers && tg_is_sum(comparison->subject))
+        add_jitter(&grouper);
     free(grouper.ungrouped.items);
 }

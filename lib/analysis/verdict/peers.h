@@ -52,4 +52,11 @@ struct tg_peers {
 void tg_find_peers(struct tg_peers *peers, const struct tg_activity_table *table);
 void tg_peers_free(struct tg_peers *peers);
 
+/* Returns the time against which a delay of the component in this part of the run is judged (rounds.h). */
+static inline double tg_judged_length(const struct tg_activity_table *table,
+                                      const struct tg_component *component, enum tg_run_part part)
+{
+    return tg_judged_share(&table->rounds, part) * (double)component->length;
+}
+
 #endif

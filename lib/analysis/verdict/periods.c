@@ -156,10 +156,10 @@ bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
     if (selection->elapsed.end != 0 && periods->extents.count == 0)
         periods->are_steps = false;
     if (read && !periods->are_steps)
-        read = tg_find_rounds(&periods->rounds, trace, &wanted);
-    for (size_t round = 0; round < periods->rounds.each.count; round++) {
-        period_of_number(periods, (int64_t)round);
-        TG_APPEND(periods->extents, periods->rounds.each.items[round].extent);
+        read = tg_find_stretches(&periods->stretches, trace, &wanted);
+    for (size_t stretch = 0; stretch < periods->stretches.each.count; stretch++) {
+        period_of_number(periods, (int64_t)stretch);
+        TG_APPEND(periods->extents, periods->stretches.each.items[stretch].extent);
     }
     TG_SORT(periods->extents, by_start);
     for (size_t i = 1; i < periods->extents.count; i++)
@@ -174,13 +174,13 @@ void tg_periods_free(struct tg_periods *periods)
     free(periods->step_offsets);
     free(periods->extents.items);
     tg_map_free(&periods->index);
-    tg_rounds_free(&periods->rounds);
+    tg_stretches_free(&periods->stretches);
 }
 
 uint32_t tg_period_at(struct tg_periods *periods, int rank, int64_t step, int64_t time)
 {
     if (!periods->are_steps)
-        return 1 + (uint32_t)tg_round_at(&periods->rounds, rank, time);
+        return 1 + (uint32_t)tg_stretch_at(&periods->stretches, rank, time);
     if (step == TG_NONE)
         return 0;
     return period_of_number(periods, (int64_t)((uint64_t)step - (uint64_t)periods->step_offsets[rank]));

@@ -1,6 +1,6 @@
 /* Divides the run into the periods in which ranks are compared. A period is a step or, in a trace without
- * steps, a round of the program's communication (rounds.h). Period 0 is the time before the first step, and
- * is empty in a trace without steps.
+ * steps, a stretch between two points at which the ranks meet (stretches.h). Period 0 is the time before the
+ * first step, and is empty in a trace without steps.
  *
  * A cell is one rank in one period. Arrays of cells are ordered by period, then by rank:
  *
@@ -12,15 +12,15 @@
 #define TG_ANALYSIS_VERDICT_PERIODS_H
 
 #include "analysis/graph/graph.h"
-#include "analysis/verdict/rounds.h"
+#include "analysis/verdict/stretches.h"
 
 struct tg_periods {
     int world_size;
     bool are_steps;
-    TG_ARRAY(int64_t) numbers; /* by period: the number of its step or round */
+    TG_ARRAY(int64_t) numbers; /* by period: the number of its step or stretch */
     struct tg_map index;       /* from a number to its period plus one */
     int64_t *step_offsets;     /* by rank: how far its step numbers are ahead of `numbers` */
-    struct tg_rounds rounds;
+    struct tg_stretches stretches;
     /* When each period's communication begins and ends over all ranks, sorted by start. Periods overlap where
      * ranks drift apart, so each end is raised to the latest so far, which keeps the ends sorted too. */
     TG_ARRAY(struct tg_interval) extents;

@@ -1,54 +1,55 @@
-/* Divides a run without steps into rounds, in each of which all ranks do the same part of the program. A
- * round ends at each blocking collective of all ranks. Between two of those, it also ends wherever the ranks'
- * operations begin to repeat themselves.
+/* Groups the periods into the rounds by which a verdict is told. A round is an iteration of the main loop,
+ * which may be several stretches. Where stretches were merged, it is one of those with all its iterations.
  *
- *     rank 0   [ send recv ][ send recv ][ send recv  allreduce ][ send recv ] ...
- *     rank 1   [ recv send ][ recv send ][ recv send  allreduce ][ recv send ] ...
+ *     periods   | 0 | 1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 |
+ *     rounds                | 0     | 1     | 2     |
+ *     parts     | set-up    | main loop             | wrap-up
  *
- * In a long run, short rounds are merged to bound the memory. A tg_periods owns the rounds. */
+ * With steps, and without a main loop, each period after period 0 is a round, and all are in the main part.
+ * The activity table (table.h) owns the rounds. */
 #ifndef TG_ANALYSIS_VERDICT_ROUNDS_H
 #define TG_ANALYSIS_VERDICT_ROUNDS_H
 
-#include "store/cursor.h"
+#include "analysis/verdict/periods.h"
+
+enum tg_run_part {
+    TG_MAIN_PART,
+    TG_SET_UP,
+    TG_WRAP_UP,
+    TG_RUN_PART_COUNT,
+};
 
 struct tg_round {
-    struct tg_interval extent; /* from its first start to its last end, over all ranks */
-    int64_t repeats;           /* how many of the program's repetitions were merged into it */
+    uint32_t first, end; /* its periods */
+    int64_t number;      /* of its step, its first iteration or its stretch */
+    int64_t repeats;     /* how many of those it holds */
 };
 
 struct tg_rounds {
     TG_ARRAY(struct tg_round) each;
-    int world_size;
-    struct tg_round_ends {
-        int64_t *items;
-        size_t count, capacity;
-    } * ends; /* by rank: when each round but the last ends */
+    const struct tg_main_loop *loop;             /* NULL if the rounds are not iterations */
+    struct tg_interval parts[TG_RUN_PART_COUNT]; /* the periods of each */
 };
 
-/* Takes a zeroed struct, which needs tg_rounds_free even after a failure. */
-bool tg_find_rounds(struct tg_rounds *rounds, const struct tg_trace *trace,
-                    const struct tg_selection *selection);
-void tg_rounds_free(struct tg_rounds *rounds);
+/* Takes a zeroed struct. The periods must be sorted, and `run` is the time that the ranks recorded. */
+void tg_find_rounds(struct tg_rounds *rounds, struct tg_periods *periods, struct tg_interval run);
 
-static inline size_t tg_round_at(const struct tg_rounds *rounds, int rank, int64_t time)
+/* Returns the round that holds the period, or NULL. */
+const struct tg_round *tg_round_of(const struct tg_rounds *rounds, size_t period);
+
+/* Returns the share of the run by which a delay in this part is judged. A production run has more iterations
+ * than a test but the same set-up, so a delay in the main loop is held against the loop alone. */
+double tg_judged_share(const struct tg_rounds *rounds, enum tg_run_part part);
+
+/* Returns how many iterations of the main loop the round holds, or 1 if there is no main loop. */
+static inline int64_t tg_iterations_in(const struct tg_rounds *rounds, const struct tg_round *round)
 {
-    return tg_count_up_to(rounds->ends[rank].items, rounds->ends[rank].count, sizeof(int64_t), 0, time);
+    return rounds->loop ? round->repeats : 1;
 }
 
-/* Whether all members wait for each other in this operation, and its sequence number identifies it on all of
- * them. */
-static inline bool tg_is_numbered_collective(const struct tg_batch *batch,
-                                             const struct tg_operation *operation)
+static inline bool tg_is_in_part(const struct tg_rounds *rounds, size_t period, enum tg_run_part part)
 {
-    return tg_operation_pattern(operation->kind) == TG_PATTERN_ALL &&
-           tg_operation_class(operation->kind) == TG_CLASS_COLLECTIVE && operation->sequence != TG_NONE &&
-           batch->communicators.items[operation->communicator].library != TG_LIBRARY_UNKNOWN;
-}
-
-/* The key is equal on all members of a numbered collective. */
-static inline uint64_t tg_collective_key(const struct tg_batch *batch, const struct tg_operation *operation)
-{
-    return tg_hash_mix(batch->communicators.items[operation->communicator].id, (uint64_t)operation->sequence);
+    return (int64_t)period >= rounds->parts[part].first && (int64_t)period < rounds->parts[part].end;
 }
 
 #endif

@@ -70,6 +70,18 @@ static void list_sums(struct tg_stragglers *result)
     result->step_count = table->periods.are_steps ? table->periods.numbers.count - 1 : 0;
 }
 
+static void note_whole_parts(struct tg_stragglers *result, const struct tg_selection *selection)
+{
+    const struct tg_trace *trace = result->trace;
+    struct tg_interval time = tg_selected_time(trace, selection);
+    const char *windows = selection->windows;
+    result->is_whole[TG_SET_UP] =
+        trace->header.continuous && time.first <= trace->origin && (!windows || tg_list_contains(windows, 0));
+    result->is_whole[TG_WRAP_UP] = trace->header.continuous && trace->all_ranks_ended &&
+                                   time.end >= trace->end &&
+                                   (!windows || tg_list_contains(windows, (int64_t)trace->window_count - 1));
+}
+
 static bool fill_table(struct tg_stragglers *result, const struct tg_trace *trace,
                        const struct tg_selection *selection, struct tg_resources resources)
 {
@@ -100,6 +112,7 @@ bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *tra
     if (!filled)
         return false;
     list_sums(result);
+    note_whole_parts(result, selection);
     tg_find_peers(&result->peers, table);
     struct tg_ideal_lengths ideal;
     if (!tg_evaluate_candidates(&result->verdict, &ideal, &result->sections, table, &result->peers,

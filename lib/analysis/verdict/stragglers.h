@@ -1,7 +1,8 @@
 /* The entry point of the verdict: it finds which ranks slow a job, where, and what a fix would gain. Start
  * reading here. The work has three passes:
  *
- *     1. Read the communication, and divide the run into periods (steps or rounds).   periods.h, rounds.h
+ *     1. Read the communication, and divide the run into periods.                     periods.h
+ *        Without steps, also find the main loop.                                   main_loop.h, rounds.h
  *     2. For each section of the trace:                                            sections.h
  *          match operations across ranks and build the dependency graph;           ../matching.h, ../graph/
  *          charge each wait to the rank and activity that caused it;               blame.h
@@ -50,6 +51,9 @@ struct tg_stragglers {
     int64_t critical_time, total_wait, unexplained_wait;
     int64_t typical_length; /* of a period */
     size_t step_count;
+    /* by part: whether the selection holds the program's start or end. Otherwise what lies before or after
+     * the main loop need not be set-up or wrap-up. */
+    bool is_whole[TG_RUN_PART_COUNT];
 };
 
 /* Takes a zeroed struct, which needs tg_stragglers_free even after a failure. The struct points into itself,

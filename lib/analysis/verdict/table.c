@@ -170,11 +170,21 @@ static void add_recordings(struct tg_activity_table *table)
     free(earliest);
 }
 
+static struct tg_interval recorded_time(const struct tg_activity_table *table)
+{
+    struct tg_interval run = table->extents.count > 0 ? table->extents.items->times : (struct tg_interval){0};
+    for (size_t i = 1; i < table->extents.count; i++)
+        run = (struct tg_interval){TG_MIN(run.first, table->extents.items[i].times.first),
+                                   TG_MAX(run.end, table->extents.items[i].times.end)};
+    return run;
+}
+
 void tg_table_finish(struct tg_activity_table *table, struct tg_job_graph *graph)
 {
     struct tg_periods *periods = &table->periods;
     add_recordings(table);
     uint32_t *renumbered = tg_periods_sort(periods);
+    tg_find_rounds(&table->rounds, periods, recorded_time(table));
     sort_rows(&table->times, table, renumbered);
     sort_rows(&table->costs, table, renumbered);
     struct tg_table_cell *cells = tg_allocate(tg_cell_count(periods), sizeof *cells);
@@ -203,10 +213,16 @@ void tg_table_finish(struct tg_activity_table *table, struct tg_job_graph *graph
 int64_t tg_typical_length(const struct tg_activity_table *table)
 {
     struct tg_samples lengths = {0};
-    for (size_t cell = tg_cell(&table->periods, 1, 0); cell < table->cells.count; cell++) {
-        double length = (double)table->cells.items[cell].length;
-        if (length > 0)
-            TG_APPEND(lengths, (struct tg_sample){length, table->periods.are_steps ? 1 : length});
+    for (size_t i = 0; i < table->rounds.each.count; i++) {
+        const struct tg_round *round = &table->rounds.each.items[i];
+        for (int rank = 0; rank < table->periods.world_size; rank++) {
+            double length = 0;
+            for (size_t period = round->first; period < round->end; period++)
+                length += (double)table->cells.items[tg_cell(&table->periods, period, rank)].length;
+            if (length > 0)
+                TG_APPEND(lengths, (struct tg_sample){
+                                       length, table->periods.are_steps || table->rounds.loop ? 1 : length});
+        }
     }
     double median = tg_quantile(&lengths, 0.5);
     free(lengths.items);
@@ -226,12 +242,21 @@ double tg_mean_length(const struct tg_activity_table *table, size_t period)
     return count > 0 ? sum / count : 0;
 }
 
+double tg_round_length(const struct tg_activity_table *table, const struct tg_round *round)
+{
+    double length = 0;
+    for (size_t period = round->first; period < round->end; period++)
+        length += tg_mean_length(table, period);
+    return length;
+}
+
 void tg_table_free(struct tg_activity_table *table)
 {
     for (int rank = 0; rank < table->periods.world_size; rank++)
         free(table->ranks[rank].waiters.items);
     tg_names_free(&table->names);
     tg_periods_free(&table->periods);
+    free(table->rounds.each.items);
     free(table->times.each.items);
     free(table->times.first);
     free(table->costs.each.items);

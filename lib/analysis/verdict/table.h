@@ -9,11 +9,12 @@
  *     pairs          by sender and receiver
  *
  * Each section adds what it owns (tabulate.h), so the table is the same however the trace was divided. The
- * table owns all its arrays, the names and the periods. */
+ * table owns all its arrays, the names, the periods and the rounds. */
 #ifndef TG_ANALYSIS_VERDICT_TABLE_H
 #define TG_ANALYSIS_VERDICT_TABLE_H
 
 #include "analysis/verdict/blame.h"
+#include "analysis/verdict/rounds.h"
 
 /* A subject is what ranks are compared in: one activity, or one of these two sums of activities. */
 #define TG_ALL_HOST_WORK (UINT32_MAX - 1)
@@ -94,6 +95,7 @@ struct tg_activity_table {
     const struct tg_trace *trace;
     struct tg_names names;
     struct tg_periods periods;
+    struct tg_rounds rounds;
     struct tg_activity_rows times, costs;
     TG_ARRAY(struct tg_table_cell) cells;
     struct tg_rank_totals *ranks;
@@ -147,10 +149,13 @@ void tg_table_connect(struct tg_activity_table *table, int a, int b);
 /* Returns the activity's time or cost in one cell, or 0. The table must be finished. */
 int64_t tg_row_value(const struct tg_activity_rows *rows, uint32_t activity, size_t cell);
 
-/* Returns the median length of a cell after period 0. Rounds are weighted by their lengths. */
+/* Returns the median length of a rank's round. Rounds that are only stretches are weighted by their lengths.
+ */
 int64_t tg_typical_length(const struct tg_activity_table *table);
 /* Returns the period's mean length over the ranks that recorded it. */
 double tg_mean_length(const struct tg_activity_table *table, size_t period);
+/* Returns the sum of that over the round's periods. */
+double tg_round_length(const struct tg_activity_table *table, const struct tg_round *round);
 
 static inline bool tg_is_work_class(enum tg_time_class time_class)
 {

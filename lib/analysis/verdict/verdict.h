@@ -61,6 +61,7 @@ struct tg_finding {
     bool may_be_computing;   /* the time is in operators, or in code that has no name */
     bool names_one_activity; /* `cause` names shares[0] alone, not a family such as "layer*" */
 
+    enum tg_run_part part;
     enum tg_shape shape;
     TG_ARRAY(uint32_t) periods; /* the periods that have the delay */
     uint32_t since;             /* the first period of an onset or a ramp; 0 if that precedes the trace */
@@ -68,8 +69,9 @@ struct tg_finding {
     int64_t delay; /* the extra time in each affected step or, without steps, on each occasion */
     /* `occasions` is counted only in a trace without steps. `total` is the extra time over the whole run. */
     int64_t occasions, worst_delay, total;
-    int64_t delay_now; /* the delay at the end of the trace, for an onset or a ramp */
-    double now_factor; /* its share of the time at the end, over its share of the whole run; or 0 */
+    bool counts_iterations; /* each occasion is one iteration of the main loop */
+    int64_t delay_now;      /* the delay at the end of the trace, for an onset or a ramp */
+    double now_factor;      /* its share of the time at the end, over its share of the whole run; or 0 */
 
     /* `cost` is the waiting of other ranks that is charged to this finding. */
     int64_t cost;
