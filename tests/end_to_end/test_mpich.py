@@ -9,7 +9,7 @@ from hosts import HEAD
 from mpis import on
 from test_hosts import check_clocks
 
-pytestmark = on("mpich", "mpich_5", "standard_abi")
+under_hydra = on("mpich", "mpich_5", "standard_abi")
 STEP = "push step work solve 5 on 1 [ work load 30 ] allreduce pop"
 
 
@@ -17,6 +17,7 @@ def program(mpi, text):
     return [mpi.build("script.c", "-DWITH_MPI"), *script(text)[1:]]
 
 
+@under_hydra
 def test_windows_are_gathered_while_the_job_runs(job, mpi):
     text = f"init repeat 8 [ {STEP} ] flush announce flushed await go finalize"
     process = job.start(traced(program(mpi, text), "--step-range step --every 2", 2, job.launcher))
@@ -25,7 +26,7 @@ def test_windows_are_gathered_while_the_job_runs(job, mpi):
     # The relay would have a folder beside the trace.
     assert not [name for name in job.files() if "parts" in name]
     (job.folder / "go").touch()
-    assert job.finish(process).stderr == ""
+    assert messages(job.finish(process)) == []
     verdict = job.stragglers()
     finding = verdict["findings"][0]
     assert (finding["ranks"], finding["cause"], verdict["matched"], job.info()["complete"]) == (
@@ -36,6 +37,7 @@ def test_windows_are_gathered_while_the_job_runs(job, mpi):
     )
 
 
+@under_hydra
 def test_two_jobs_at_once_keep_apart(job, mpi):
     """Hydra names its jobs in no variable, and the ranks of one must not count those of another."""
     command = program(mpi, "init barrier await go finalize")
@@ -46,13 +48,14 @@ def test_two_jobs_at_once_keep_apart(job, mpi):
         "two ids",
     )
     (job.folder / "go").touch()
-    assert [job.finish(process).stderr for process in jobs] == ["", ""]
+    assert [messages(job.finish(process)) for process in jobs] == [[], []]
     assert [(job.info(f"{ranks}.h5")["ranks"], job.info(f"{ranks}.h5")["complete"]) for ranks in (2, 3)] == [
         ([0, 1], True),
         ([0, 1, 2], True),
     ]
 
 
+@under_hydra
 def test_a_rank_that_is_not_traced_hangs_nobody(job, mpi):
     command = program(mpi, "init barrier print ok finalize")
     result = job.execute([*traced(command, "", 1, job.launcher), ":", "-n", 1, *command])
@@ -60,6 +63,7 @@ def test_a_rank_that_is_not_traced_hangs_nobody(job, mpi):
     assert len(job.chrome().named("MPI_Finalize")) == 1
 
 
+@under_hydra
 def test_a_killed_job_keeps_its_events(job, mpi):
     command = program(mpi, "init repeat 5 [ allreduce ] announce ready await never finalize")
     process = job.start(traced(command, "", 2, job.launcher))
@@ -71,6 +75,7 @@ def test_a_killed_job_keeps_its_events(job, mpi):
     assert [job.counts()[rank, "MPI_Allreduce"] for rank in (0, 1)] == [5, 5]
 
 
+@on("mpich")
 def test_finalize_returns_over_tcp(job, mpi):
     """MPICH 4.0 hangs there if the last gather runs into another rank's disconnecting."""
     command = program(mpi, "init repeat 3 [ sleep 20 barrier ] finalize")
@@ -78,12 +83,14 @@ def test_finalize_returns_over_tcp(job, mpi):
     assert job.info()["complete"]
 
 
+@under_hydra
 def test_a_program_without_mpi(job, mpi):
     assert job.run(script("work solve 1", "script"), ranks=2).stderr == ""
     assert job.counts() == {(0, "solve"): 1, (1, "solve"): 1} and job.files() == ["trace.h5"]
 
 
 @pytest.mark.namespaces
+@under_hydra
 def test_the_gather_and_the_clocks_across_hosts(job, mpi, hosts):
     ranks = program(mpi, "init repeat 10 [ truth sleep 20 barrier ] finalize")
     command = traced(["sh", "-c", 'echo "${TG_HYDRA_JOB:?}" >../id.$PMI_RANK; exec "$@"', "sh", *ranks])

@@ -387,6 +387,21 @@ static void a_run_of_several_loops_has_no_main_one(void **state)
     assert_null(loop);
 }
 
+static void a_call_that_unlike_parts_share_marks_no_loop(void **state)
+{
+    (void)state;
+    static const int checks[] = {3, 90, 17, 140, 41, 8}, milliseconds[] = {2400, 300, 1100, 150, 3000, 700};
+    begin(2);
+    for (size_t part = 0; part < TG_COUNT(checks); part++) {
+        for (int check = 0; check < checks[part]; check++) {
+            work(ALL, check == 0 ? milliseconds[part] * MS : 200 * US);
+            sum(4);
+        }
+    }
+    finish();
+    assert_true(!loop || loop->iterations <= (int64_t)TG_COUNT(checks));
+}
+
 static void a_slow_loop_before_a_busy_one_is_not_the_main_one(void **state)
 {
     (void)state;
@@ -451,6 +466,7 @@ int main(void)
         cmocka_unit_test(the_loop_lasts_until_the_last_rank_leaves_it),
         cmocka_unit_test(each_iteration_may_have_a_new_communicator),
         cmocka_unit_test(a_run_of_several_loops_has_no_main_one),
+        cmocka_unit_test(a_call_that_unlike_parts_share_marks_no_loop),
         cmocka_unit_test(a_slow_loop_before_a_busy_one_is_not_the_main_one),
         cmocka_unit_test(a_run_without_a_loop_has_one_delay),
         cmocka_unit_test(the_selected_time_may_begin_between_events),

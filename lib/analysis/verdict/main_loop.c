@@ -107,6 +107,15 @@ static bool holds_the_work(const struct tg_rank_loops *rank, struct tg_interval 
            length >= parameters->minor_gain * (double)(run.end - run.first);
 }
 
+/* A call that many different parts of a program make also recurs. But the gaps between those calls have no
+ * usual length from which the whole would follow. */
+static bool has_a_usual_pace(const struct tg_loop *own, struct tg_interval times)
+{
+    double ratio =
+        (double)own->usual_time * (double)own->iterations / (double)TG_MAX(times.end - times.first, 1);
+    return ratio >= tg_default_parameters.notable && ratio <= 1 / tg_default_parameters.notable;
+}
+
 void tg_main_loop_place(struct tg_main_loop *loop, struct tg_interval run)
 {
     TG_ARRAY(int64_t) counts = {0};
@@ -120,7 +129,7 @@ void tg_main_loop_place(struct tg_main_loop *loop, struct tg_interval run)
         /* Ranks can drift apart, and the last one decides. */
         loop->times =
             (struct tg_interval){TG_MAX(loop->times.first, times.first), TG_MAX(loop->times.end, times.end)};
-        holding += holds_the_work(rank, times, run) ? 1 : 0;
+        holding += holds_the_work(rank, times, run) && has_a_usual_pace(rank->main, times) ? 1 : 0;
     }
     bool is_main = 2 * holding >= counts.count;
     loop->iterations = is_main ? tg_low_median(counts.items, counts.count) : 0;
