@@ -8,7 +8,7 @@ target_link_libraries(tg_mpi_front PRIVATE tg_mpi_shared)
 set(gather clock_sync.c gather.c symbols.c)
 set(counted wrap_collectives.c wrap_io.c wrap_messages.c wrap_rma.c)
 set(uncounted call.c communicators.c datatypes.c engine.c files.c following.c init.c requests.c
-  wrap_communicators.c wrap_epochs.c wrap_partitions.c wrap_probes.c wrap_requests.c wrap_unseen.c)
+  wrap_communicators.c wrap_epochs.c wrap_files.c wrap_partitions.c wrap_probes.c wrap_requests.c wrap_unseen.c)
 
 # This is Open MPI's gather for the proxy.
 add_library(tg_gather STATIC ${gather})

@@ -52,8 +52,7 @@ typedef MPI_Aint tg_displacement;
 #define TG_RARE_WRAPPER TG_WRAPPER
 #else
 typedef int tg_count, tg_displacement;
-#define TG_WRAPPER(name, parameters, arguments) \
-    TG_FREQUENT_WRAPPER(name, parameters, arguments, TG_REGISTER_WRAPPER(TG_ABI, name, wrap_##name))
+#define TG_WRAPPER(name, parameters, arguments) TG_FREQUENT_WRAPPER(name, parameters, arguments, wrap_##name)
 #define TG_RARE_WRAPPER(name, parameters, arguments) TG_RARE_WRAPPER_OF(name, name, parameters, arguments)
 #endif
 
@@ -78,8 +77,9 @@ typedef int tg_count, tg_displacement;
 
 /* Defines a wrapper. Its body can use `call`, and `real`, which is the function that the wrapper hides.
  * The body is compiled twice. The fast copy serves a call outside any window that needs no lock, and the
- * compiler reduces it to very little. The general copy serves all other calls. */
-#define TG_FREQUENT_WRAPPER(function, parameters, arguments, registration) \
+ * compiler reduces it to very little. The general copy serves all other calls. Calls arrive at `entry`, which
+ * is wrap_FUNCTION or leads to it. */
+#define TG_FREQUENT_WRAPPER(function, parameters, arguments, entry) \
     TG_GENERAL_COPY(function, function, parameters, arguments, tg_call_begin) \
     __attribute__((noinline)) static int wrap_##function parameters \
     { \
@@ -89,7 +89,7 @@ typedef int tg_count, tg_displacement;
         struct tg_call call = tg_call_enter(TG_CALL_##function, tg_thread->live); \
         return body_of_##function(&call, real, TG_LIST arguments); \
     } \
-    registration; \
+    TG_REGISTER_WRAPPER(TG_ABI, function, entry); \
     TG_BODY(function, parameters)
 
 /* A call that is slow or seldom made has only the general copy, which keeps the library small. */

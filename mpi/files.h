@@ -10,6 +10,9 @@
 #include "requests.h"
 
 /* Returns the file with a reference, which keeps its name until the event is written; or NULL. */
+struct tg_comm *tg_file_hold(struct tg_call *call, uintptr_t key);
+
+/* Does the same, and shows a collective in the live state. */
 struct tg_comm *tg_file_enter(struct tg_call *call, MPI_File handle, enum tg_operation_kind kind);
 
 /* Takes the place of tg_call_end, and gives the reference back. `offset` may be TG_NONE. */

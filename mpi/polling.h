@@ -10,8 +10,7 @@
 #define TG_POLL_WRAPPER(function, parameters, arguments, can_spin) \
     TG_INLINE int spin_##function(int (*real)(TG_LIST parameters), TG_LIST parameters); \
     static int poll_##function parameters; \
-    TG_FREQUENT_WRAPPER(function, parameters, arguments, \
-                        TG_REGISTER_WRAPPER(TG_ABI, function, poll_##function)); \
+    TG_FREQUENT_WRAPPER(function, parameters, arguments, poll_##function); \
     static int poll_##function parameters \
     { \
         int (*real)(TG_LIST parameters) = hidden_##function; \

@@ -1,7 +1,8 @@
 """hpcc, which polls millions of times a second, beside the same job untraced.
 
-It runs Debian's example input with a matrix of order 2,000, on two bound ranks and two cores. The figure is the
-elapsed time of mpirun, by whose end the trace is closed. The variants take turns, and the least of 7 runs counts.
+It runs Debian's example input with a matrix of order 2,000, on two bound ranks and two cores. The figure is
+the elapsed time of mpirun, by whose end the trace is closed. The variants take turns, and the least of 7 runs
+counts.
 """
 
 import json

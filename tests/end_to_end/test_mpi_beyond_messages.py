@@ -17,7 +17,7 @@ def trace(job, command, output="", ranks=2):
 
 
 def operations(job, rank, *keys):
-    """Returns a row for each operation of the rank: the call without its MPI_, the operation, and these keys."""
+    """Returns a row for each of the rank's operations: its call without MPI_, its kind, and these keys."""
     return [
         (event.name[4:], operation["operation"], *((event.args | operation).get(key) for key in keys))
         for event in job.chrome().own()

@@ -11,22 +11,26 @@ LIBRARY = BUILD / "lib/libtracegather.so"
 NEVER_BLOCK = re.compile(
     r"""MPIX?_(
     # Whole families of local objects, and conversions.
-    (T|Type|Info|Group|Op|Errhandler|Keyval|Attr|Status|Abi|Aint|Add_error|Remove_error|Delete_error|Error|Query|GPU)_.*
+    (T|Type|Info|Group|Op|Errhandler|Keyval|Attr|Status|Abi|Aint|Query|GPU)_.*
+    | (Add_error|Remove_error|Delete_error|Error)_.*
     | .*_(c2f|f2c|toint|fromint) | (Un)?[Pp]ack(_external)?(_size)?
     # Attributes, names and error handlers.
     | (Comm|Win|File|Session)_(call|create|get|set)_errhandler(_x)?
     | (Comm|Win)_((create|free)_keyval | (get|set|delete)_attr | (get|set)_name)
     # Questions that the process answers itself.
     | Get_(address|count|elements(_x)?|hw_resource_info|library_version|processor_name|version) | Address
-    | Comm_(compare|group|rank|size|remote_.*|test_.*|get_(info|parent|stream|failed)|is_revoked|(failure_)?(get_)?ack.*)
+    | Comm_(compare|group|rank|size|remote_.*|test_.*|get_(info|parent|stream))
+    | Comm_(get_failed|is_revoked|(failure_)?(get_)?ack.*)
     | Cart_(coords|get|map|rank|shift) | Cartdim_get | Dims_create | Topo_test
     | Graph_(get|map|neighbors.*) | Graphdims_get | Dist_graph_neighbors.*
-    | File_(get_(amode|atomicity|byte_offset|group|info|position|size|type_extent|view)|seek) | Register_datarep
+    | File_(get_(amode|atomicity|byte_offset|group|info|position|size|type_extent|view)|seek)
+    | Register_datarep
     | Session_(get_.*|set_info) | Win_(get_(group|info)|shared_query|attach|detach|sync)
     | Initialized | Finalized | Is_thread_main | Test_cancelled | Request_is_complete | Wtick | Wtime
     # Local actions.
-    | (Alloc|Free)_mem | (Open|Close)_port | Buffer_attach | (Comm|Session)_attach_buffer | Reduce_local | Pcontrol
-    | Abort | Comm_revoke | Stream_(create|free|progress) | (Start|Stop)_progress_thread | Async_.* | .*_enqueue
+    | (Alloc|Free)_mem | (Open|Close)_port | Buffer_attach | (Comm|Session)_attach_buffer
+    | Reduce_local | Pcontrol | Abort | Comm_revoke
+    | Stream_(create|free|progress) | (Start|Stop)_progress_thread | Async_.* | .*_enqueue
     # These return a request at once. The wait for it has no operation, and so is unseen.
     | Grequest_.* | Buffer_iflush | (Comm|Session)_iflush_buffer | Comm_iagree | Stream_i(send|recv)
     )(_c)?""",

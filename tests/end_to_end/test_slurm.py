@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, TRACEGATHER, Job, script, traced, wait_until
+from mpis import on
 from needs import not_applicable
 from python_jobs import PACKAGE, program, steps_of
 from test_python_torch import PYTHON
@@ -264,6 +265,13 @@ def test_srun(slurm, launch, mode, program):
     )
     assert slurm.counts() == {(rank, "m"): 1 for rank in range(3)}
     assert slurm.info()["complete"] and slurm.files() == ["trace.h5"]
+
+
+@on("mpich")
+def test_srun_with_mpich(slurm, mpi):
+    ranks = [mpi.build("script.c", "-DWITH_MPI"), "init", "allreduce", "finalize"]
+    result = slurm.execute(["srun", "--mpi=pmi2", "-N2", "-n4", *traced(ranks)], UCX_TLS="self,sm")
+    assert (result.stderr, slurm.info()["complete"], slurm.stragglers()["matched"]) == ("", True, 1)
 
 
 def test_an_interactive_shell_is_no_rank_but_can_launch_some(slurm):
