@@ -37,8 +37,8 @@ struct tg_call {
     uint16_t name;
     uint8_t flags;
     bool followed, locks; /* These are tg_calls.following and tg_calls.threaded at the call's entry. */
-    bool is_idle;         /* The call tested only requests that were complete already. */
-    bool ends_step;       /* --step-range names this call. */
+    bool is_idle;   /* The call looked at nothing that was pending, and is treated like a failed poll. */
+    bool ends_step; /* --step-range names this call. */
     const struct tg_new_arg *args; /* They are for the event, and must last until tg_call_end. */
     uint8_t arg_count;
 };
@@ -135,7 +135,7 @@ TG_INLINE bool tg_call_is_simple(enum tg_call_name name)
 {
     const struct tg_thread *thread = tg_thread;
     return tg_calls.following && !tg_calls.threaded && thread && thread->control == tg_session &&
-           name != tg_calls.step_call && !thread->polls.count &&
+           name != tg_calls.step_call && !thread->polls.is_pending &&
            !atomic_load_explicit(&thread->control->windows.window_step, memory_order_relaxed);
 }
 
@@ -150,9 +150,10 @@ TG_INLINE bool tg_is_single_poll(enum tg_call_name name)
 TG_INLINE bool tg_is_poll(enum tg_call_name name)
 {
     return tg_is_single_poll(name) || name == TG_CALL_MPI_Testall || name == TG_CALL_MPI_Testany ||
-           name == TG_CALL_MPI_Testsome || name == TG_CALL_MPI_Win_test || name == TG_CALL_MPI_Parrived ||
-           name == TG_CALL_MPI_Request_get_status || name == TG_CALL_MPI_Request_get_status_all ||
-           name == TG_CALL_MPI_Request_get_status_any || name == TG_CALL_MPI_Request_get_status_some;
+           name == TG_CALL_MPI_Testsome || name == TG_CALL_MPI_Win_test || name == TG_CALL_MPI_Win_sync ||
+           name == TG_CALL_MPI_Parrived || name == TG_CALL_MPI_Request_get_status ||
+           name == TG_CALL_MPI_Request_get_status_all || name == TG_CALL_MPI_Request_get_status_any ||
+           name == TG_CALL_MPI_Request_get_status_some;
 }
 
 /* Shows in the live state that the thread is inside this call. */
@@ -174,7 +175,7 @@ TG_INLINE struct tg_call tg_call_begin(enum tg_call_name name, struct tg_call_ev
     struct tg_call call = tg_call_enter(name, thread ? thread->live : &tg_spare_live_thread);
     call.locks = tg_calls.threaded;
     call.ends_step = name == tg_calls.step_call;
-    if (!TG_LIKELY(!thread || !thread->polls.count) && !(window_step && tg_is_poll(name)))
+    if (!TG_LIKELY(!thread || !thread->polls.is_pending) && !(window_step && tg_is_poll(name)))
         tg_polls_end(thread);
     if (window_step && !TG_LIKELY(thread)) {
         tg_record_dropped(TG_DROP_MEMORY, 1);
@@ -281,7 +282,7 @@ TG_INLINE int tg_call_end(struct tg_call *call)
             live->moves++;
         }
     }
-    if (call->event && tg_is_poll(call->name) && !found_nothing && tg_thread->polls.count)
+    if (call->event && tg_is_poll(call->name) && !found_nothing && tg_thread->polls.is_pending)
         tg_polls_end(tg_thread);
     if (!call->event)
         tg_engine_progress_untimed();

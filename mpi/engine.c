@@ -28,11 +28,12 @@ static int thread_level;
 static _Atomic bool has_thread;
 static struct tg_gather *gather;
 static pthread_mutex_t progress_lock = PTHREAD_MUTEX_INITIALIZER;
+_Atomic int tg_engine_holds;
 struct tg_engine_pace tg_engine_pace = {.next_at = INT64_MAX};
 
 static void drive_gather(void)
 {
-    if (pthread_mutex_trylock(&progress_lock) != 0)
+    if (tg_engine_holds > 0 || pthread_mutex_trylock(&progress_lock) != 0)
         return;
     int saved_errno = errno;
     tg_engine_pace.next_at = gather ? tg_gather_poll(gather) : INT64_MAX;

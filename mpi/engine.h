@@ -33,6 +33,10 @@ void tg_engine_await_all_ranks(void);
 /* Stops the recording, and ends a gather that has started. It is collective. */
 void tg_engine_finish(void);
 
+/* While the count of holds is above 0, the gather makes no MPI call, except in MPI_Finalize. Open MPI 5 can
+ * hang if it does so while a partitioned send is under way. */
+extern _Atomic int tg_engine_holds;
+
 /* These are the slow paths of the two inline functions. */
 void tg_engine_progress_if_due(int64_t now);
 void tg_engine_read_clock(void);

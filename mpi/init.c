@@ -28,7 +28,10 @@ static void follow_while_mpi_runs(void)
 
 static void add_finalize(struct tg_call *call)
 {
-    tg_operation_run(call, tg_comm_of_job(), tg_collective(TG_FINALIZE, TG_NONE, 0), NULL);
+    struct tg_comm *job = tg_comm_of_job();
+    struct tg_operation end = tg_collective(TG_FINALIZE, TG_NONE, 0);
+    end.sequence = job->collectives++; /* Sessions can start MPI again. */
+    tg_operation_run(call, job, end, NULL);
 }
 
 /* The event of MPI_Finalize begins after the program's own clean-up, whose calls are events themselves. */
@@ -141,17 +144,19 @@ static void follow(void)
     tg_mpi.Comm_set_attr(tg_mpi.comm_self, key, NULL);
 }
 
-/* Only the call that starts MPI is set-up, before which the analysis does not look. */
+/* Only the first call that starts MPI is set-up, before which the analysis does not look. */
 static void record_start(const struct tg_control *control, enum tg_call_name name, int64_t start)
 {
+    static bool has_started;
     tg_mpi_rebind_new_objects();
     if (control->settings.sources & TG_SOURCE_MPI)
         tg_record_event(tg_windows_window_step_at(control, start),
                         &(struct tg_new_event){.kind = TG_MPI_CALL,
-                                               .flags = tg_calls.following ? 0 : TG_EVENT_SETUP,
+                                               .flags = has_started ? 0 : TG_EVENT_SETUP,
                                                .label = {tg_call_name(name)},
                                                .start = start,
                                                .end = tg_now()});
+    has_started = true;
 }
 
 static int after_init(enum tg_call_name name, int64_t start, int result)

@@ -80,6 +80,8 @@ void tg_request_start(struct tg_call *call, struct tg_request *request)
     request->unready = request->partitions;
     if (request->unready == 0)
         post(call, request);
+    else
+        tg_engine_holds++;
 }
 
 void tg_request_ready(struct tg_call *call, struct tg_request *request, int partitions)

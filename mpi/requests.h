@@ -165,11 +165,14 @@ TG_INLINE void tg_request_complete(struct tg_call *call, struct tg_request *requ
 {
     struct tg_operation operation;
     enum tg_phase phase = request->active ? TG_COMPLETES : TG_BLOCKING;
-    /* Another thread has made partitions ready while this call had the request out of the table. */
-    if (!TG_LIKELY(request->unready == 0)) {
-        tg_operation_number(request->comm, &request->operation);
-        request->unready = 0;
-        phase = TG_BLOCKING;
+    if (!TG_LIKELY(request->partitions == 0)) {
+        tg_engine_holds--;
+        /* Another thread has made partitions ready while this call had the request out of the table. */
+        if (request->unready > 0) {
+            tg_operation_number(request->comm, &request->operation);
+            request->unready = 0;
+            phase = TG_BLOCKING;
+        }
     }
     tg_operation_copy(&operation, &request->operation);
     request->active = false;

@@ -90,6 +90,9 @@ WRAP(MPI_Win_wait, (MPI_Win win), (win), await_origins(call, win), end_exposure(
 WRAP(MPI_Win_test, (MPI_Win win, int *done), (win, done), await_origins(call, win),
      end_exposure(call, known, *done))
 
+/* It waits for nobody itself, but programs spin on it while they watch a flag in the RMA window. */
+WRAP(MPI_Win_sync, (MPI_Win win), (win), TG_NOTHING_AWAITED, call->is_idle = true)
+
 /* A `rank` of MPI_ANY_SOURCE stands for all members. */
 static void add_passive(struct tg_call *call, struct tg_comm *win, enum tg_operation_kind kind, int rank,
                         bool is_exclusive)

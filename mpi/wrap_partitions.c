@@ -25,12 +25,20 @@ static void add_request(struct tg_call *call, struct tg_comm *base, struct tg_op
     tg_comm_release(comm);
 }
 
+/* Nothing tells when a send that is not followed is under way. */
+static void hold_gather_unless_followed(const struct tg_call *call, enum tg_operation_kind direction)
+{
+    if (!call->followed && direction == TG_SEND)
+        tg_engine_holds++;
+}
+
 #define WRAP_INIT(function, pointer, direction) \
     TG_WRAP_ON_COMM( \
         TG_RARE_WRAPPER, function, \
         (pointer buffer, int partitions, MPI_Count count, MPI_Datatype type, int rank, int tag, \
          MPI_Comm comm, MPI_Info info, MPI_Request *request), \
-        (buffer, partitions, count, type, rank, tag, comm, info, request), TG_NOTHING_AWAITED, \
+        (buffer, partitions, count, type, rank, tag, comm, info, request), \
+        hold_gather_unless_followed(call, direction), \
         add_request(call, known, \
                     tg_message(known, direction, rank, tag, tg_bytes_of(partitions *count, type)), \
                     partitions, *request))

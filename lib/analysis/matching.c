@@ -6,8 +6,8 @@
 #include "analysis/time_pairing.h"
 
 /* A thread that spins is still interrupted now and then. A gap longer than TG_POLLING_GAP does not end the
- * spin if this many short gaps came before it, or if the spin has lasted longer than the gap. A program that
- * tests its requests between pieces of work makes fewer tests in a row than this. */
+ * spin if this many short gaps came before it, or if the spin has lasted longer than all such gaps. A program
+ * that tests its requests between pieces of work makes fewer tests in a row than this. */
 enum {
     SPINS_FOR_A_GAP = 64
 };
@@ -17,6 +17,7 @@ struct polling {
     int64_t first, spinning_since; /* The starts of the series, and of its latest spin. */
     int64_t until;                 /* The end of the last test, or TG_UNSEEN if it succeeded. */
     int64_t spins;                 /* The short gaps that have not yet made up for a long one. */
+    int64_t spun;                  /* The same as a time, with the tests that followed those gaps. */
 };
 
 struct collector {
@@ -106,15 +107,21 @@ static struct polling *polling_of(struct collector *collector, const struct tg_t
 static void follow_polling(struct polling *polling, const struct tg_item *item)
 {
     const struct tg_event *event = item->event;
-    if (polling->until == TG_UNSEEN)
+    bool is_amid_work = event->arg_count > 0 && tg_call_number(item->batch, event, TG_KEY_AMID_WORK);
+    int64_t gap = polling->until == TG_UNSEEN ? 0 : event->start - polling->until;
+    if (polling->until == TG_UNSEEN) {
         *polling = (struct polling){event->start, event->start};
-    else if (event->start - polling->until <= TG_POLLING_GAP)
-        polling->spins++;
-    else if (polling->spins >= SPINS_FOR_A_GAP)
-        polling->spins -= SPINS_FOR_A_GAP;
-    else if (event->start - polling->until > polling->until - polling->spinning_since)
+    } else if (is_amid_work ||
+               (gap > TG_POLLING_GAP && polling->spins < SPINS_FOR_A_GAP && gap > polling->spun)) {
         *polling = (struct polling){polling->first, event->start};
-    polling->spins += tg_calls_in(item->batch, event) - 1;
+    } else if (gap <= TG_POLLING_GAP) {
+        polling->spins += tg_calls_in(item->batch, event);
+        polling->spun += gap + event->duration;
+    } else if (polling->spins >= SPINS_FOR_A_GAP) {
+        polling->spins -= SPINS_FOR_A_GAP;
+    } else {
+        polling->spun -= gap;
+    }
     polling->until = event->flags & TG_EVENT_EMPTY_POLL ? tg_event_end(event) : TG_UNSEEN;
 }
 
@@ -192,6 +199,17 @@ static bool collect(void *context, const struct tg_item *item)
     return !collector->damaged;
 }
 
+/* The end of a session need not wait for the other ranks, but the job does. */
+static void extend_ends(struct tg_matching *matching)
+{
+    for (size_t rank = 0; rank < matching->ranks.count; rank++) {
+        const struct tg_rank_endpoints *own = &matching->ranks.items[rank];
+        struct tg_endpoint *last = own->end > own->first ? &matching->endpoints.items[own->end - 1] : NULL;
+        if (last && last->kind == TG_FINALIZE && last->match != TG_NO_MATCH)
+            last->left = TG_MAX(last->left, matching->matches.items[last->match].last_post);
+    }
+}
+
 bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
                     const struct tg_selection *selection)
 {
@@ -220,6 +238,7 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
     if (read) {
         tg_pair_peerless(matching, collector.peerless.items, collector.peerless.count);
         tg_pair_endpoints(matching);
+        extend_ends(matching);
         tg_pair_by_time(matching, collector.timed.items, collector.timed.count, clock_error);
     }
     free(collector.timed.items);

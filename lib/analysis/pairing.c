@@ -137,6 +137,10 @@ static void pair_channel(struct tg_matching *matching, const struct key *sends, 
         /* A process that uses too many tags stops numbering new ones, and those are paired in sequence. */
         int order = sent == TG_NONE || received == TG_NONE ? 0 : TG_COMPARE(sent, received);
         if (order == 0) {
+            /* Where MPI gives no status, a receive was recorded with the size of its buffer. */
+            struct tg_endpoint *into = &endpoints[receives[receive].endpoint];
+            if (tg_library_of(matching, into) == TG_LIBRARY_MPI)
+                into->bytes = TG_MIN(into->bytes, endpoints[sends[send].endpoint].bytes);
             tg_add_match(matching, (uint32_t[]){sends[send].endpoint, receives[receive].endpoint}, 2, false);
         }
         if (order <= 0)

@@ -212,12 +212,18 @@ void tg_batch_free(struct tg_batch *batch)
     *batch = (struct tg_batch){0};
 }
 
+int64_t tg_call_number(const struct tg_batch *batch, const struct tg_event *event, const char *key)
+{
+    for (uint32_t i = 0; event->kind == TG_MPI_CALL && i < event->arg_count; i++) {
+        const struct tg_arg *arg = &batch->args.items[event->first_arg + i];
+        if (arg->type == TG_ARG_INTEGER && strcmp(tg_batch_string(batch, arg->key), key) == 0)
+            return arg->value;
+    }
+    return 0;
+}
+
 int64_t tg_calls_in(const struct tg_batch *batch, const struct tg_event *event)
 {
-    for (uint32_t i = 0; event->flags & TG_EVENT_EMPTY_POLL && i < event->arg_count; i++) {
-        const struct tg_arg *arg = &batch->args.items[event->first_arg + i];
-        if (arg->type == TG_ARG_INTEGER && strcmp(tg_batch_string(batch, arg->key), TG_KEY_COUNT) == 0)
-            return TG_MIN(TG_MAX(arg->value, 1), (int64_t)1 << 40);
-    }
-    return 1;
+    int64_t count = event->operation_count == 0 ? tg_call_number(batch, event, TG_KEY_COUNT) : 1;
+    return TG_MIN(TG_MAX(count, 1), (int64_t)1 << 40);
 }

@@ -1,7 +1,9 @@
-/* Merges a thread's unsuccessful polls while they follow each other too closely for work in between.
+/* Merges a thread's unsuccessful polls while they follow each other closely.
  *
  *     polls     | | | | | | | | | | | | |   any other call
  *     events    | [ one event, count=12 ]   |
+ *
+ * Polls with a little work between them are merged too, but marked so.
  *
  * The first poll is recorded at once, so that a lone one never waits for the thread's next call. In a long
  * series most polls do not even read the clock, which costs more than they do. */

@@ -46,7 +46,7 @@ static struct tg_live_view *view_of(struct tg_control *control)
 static void end_thread(void *state)
 {
     struct tg_thread *thread = state;
-    if (thread->polls.count && thread->control == tg_session)
+    if (thread->polls.is_pending && thread->control == tg_session)
         thread->polls.record(thread);
     bool barred = tg_bar_handlers();
     tg_spool_end_thread(&thread->writer);

@@ -24,14 +24,22 @@ struct tg_open_range {
 
 struct tg_thread;
 
+/* Polls that have been merged, and not yet recorded. */
+struct tg_poll_run {
+    int64_t count, start, end;
+    int64_t between; /* The time between those of them that were timed. */
+};
+
 /* The thread's present series of polls that found nothing. polls.h keeps it. */
 struct tg_polls {
-    int64_t count;                 /* This many are merged, and not yet recorded. */
+    struct tg_poll_run latest, earlier; /* The latest few are judged together before they join the others. */
+    bool is_pending;                    /* One of those two holds a poll. */
+    bool is_blind; /* One was MPI_Win_sync, which never tells whether it has found anything. */
+    uint16_t call;
     int32_t untimed_left, untimed; /* So many more may go untimed, and so many have since `end`. */
     uint64_t window_step, moves;   /* A change of either ends the series. */
-    int64_t start, end;
+    int64_t end;
     int64_t since_pause; /* It counts the polls since the thread last paused between two, in any series. */
-    uint16_t call;
     void (*record)(struct tg_thread *); /* It is for the thread's end. */
 };
 

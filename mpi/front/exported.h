@@ -50,7 +50,8 @@
     X(MPI_Win_complete, 1) X(MPI_Win_create, 6) X(MPI_Win_create_dynamic, 3) X(MPI_Win_fence, 2) \
     X(MPI_Win_flush, 2) X(MPI_Win_flush_all, 1) X(MPI_Win_flush_local, 2) X(MPI_Win_flush_local_all, 1) \
     X(MPI_Win_free, 1) X(MPI_Win_lock, 4) X(MPI_Win_lock_all, 2) X(MPI_Win_post, 3) X(MPI_Win_set_info, 2) \
-    X(MPI_Win_start, 3) X(MPI_Win_test, 2) X(MPI_Win_unlock, 2) X(MPI_Win_unlock_all, 1) \
+    X(MPI_Win_start, 3) X(MPI_Win_sync, 1) \
+    X(MPI_Win_test, 2) X(MPI_Win_unlock, 2) X(MPI_Win_unlock_all, 1) \
     X(MPI_Win_wait, 1)
 /* clang-format on */
 

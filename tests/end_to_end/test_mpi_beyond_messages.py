@@ -207,6 +207,20 @@ def test_failed_polls_are_merged_and_counted(job, mpi):
     ]
 
 
+@on("open_mpi")
+def test_polls_amid_work_are_merged_and_marked(job, mpi):
+    trace(job, [mpi.build("mpi_polls.c"), "work"], ranks=1)
+    events = job.chrome().own()
+    assert sum(event.args.get("count", 1) for event in events) == 1000
+    assert {event.args.get("amid_work") for event in events if "count" in event.args} == {1}
+
+
+@on("open_mpi_5")
+def test_the_gather_keeps_out_of_a_partitioned_send(job, mpi):
+    """Open MPI 5 would hang."""
+    assert trace(job, [mpi.build("mpi_4.c"), "slow-partitions"], "0\n") == (20, 0)
+
+
 @pytest.mark.parametrize("options", ["", "--defer"])
 def test_finalize_lasts_until_the_last_rank_comes(job, options):
     job.run(script("init on 1 [ work late 200 ] finalize"), options, ranks=2)

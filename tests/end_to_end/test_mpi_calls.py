@@ -214,5 +214,7 @@ def test_awkward_programs_keep_their_messages_paired(job, mpi, way, messages):
         pytest.skip(not_applicable("this Open MPI is older than 5"))
     arrows = job.chrome().arrows
     assert (result.stderr, len(arrows), job.stragglers()["unmatched"]) == ("", messages, 0)
+    exchanged = [end.args["bytes"] for _, start, end in arrows if start.name == "MPI_Isendrecv"]
+    assert exchanged == [4, 4] * (way == "mpi-4")
     last = [(start.args["bytes"], end.args["bytes"]) for _, start, end in arrows if start.name == "MPI_Send"]
     assert sorted(last)[-2:] == [(8, 8), (12, 12)]

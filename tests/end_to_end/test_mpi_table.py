@@ -25,7 +25,7 @@ NEVER_BLOCK = re.compile(
     | Graph_(get|map|neighbors.*) | Graphdims_get | Dist_graph_neighbors.*
     | File_(get_(amode|atomicity|byte_offset|group|info|position|size|type_extent|view)|seek)
     | Register_datarep
-    | Session_(get_.*|set_info) | Win_(get_(group|info)|shared_query|attach|detach|sync)
+    | Session_(get_.*|set_info) | Win_(get_(group|info)|shared_query|attach|detach)
     | Initialized | Finalized | Is_thread_main | Test_cancelled | Request_is_complete | Wtick | Wtime
     # Local actions.
     | (Alloc|Free)_mem | (Open|Close)_port | Buffer_attach | (Comm|Session)_attach_buffer

@@ -27,9 +27,33 @@ def test_a_late_partition(job, mpi):
     check_rank_1_is_late(job, mpi, "partitions")
 
 
-@on("open_mpi", "mpich")
-def test_time_in_an_unseen_call_is_not_blamed_and_gives_no_all_clear(job, mpi):
-    job.run([mpi.build("meetings.c"), "unseen", 1], ranks=2)
+@on("open_mpi_5", "mpich_5")
+def test_two_sessions_in_a_row(job, mpi):
+    job.run([mpi.build("meetings.c"), "sessions", 1], ranks=2)
+    verdict = job.stragglers()
+    late = [finding for finding in verdict["findings"] if finding["ranks"] == [1]]
+    saved = sum(finding["gain_if_removed"] for finding in late) * verdict["replay"]["measured_ns"]
+    assert saved == pytest.approx(12 * 40e6, rel=0.25)
+
+
+@on("mpich")
+def test_a_passive_target_that_stays_out_of_mpi(job, mpi):
+    """This MPI completes an access only while its target is in a call."""
+    check_rank_1_is_late(job, mpi, "fetched-flag")
+
+
+@on("open_mpi")
+@pytest.mark.parametrize(
+    "way, calls",
+    [
+        ("unseen", ("MPI_Wait",)),
+        ("flag", ("MPI_Win_sync",)),
+        ("fetched-flag", ("MPI_Fetch_and_op", "MPI_Win_flush")),
+    ],
+)
+def test_time_in_an_unseen_call_is_not_blamed_and_gives_no_all_clear(job, mpi, way, calls):
+    job.run([mpi.build("meetings.c"), way, 1], ranks=2)
     verdict = job.stragglers()
     assert (verdict["verdict"], verdict["findings"]) == ("unknown", [])
-    assert verdict["reason"].endswith("it cannot be seen for whom they wait, mostly in MPI_Wait")
+    doubt, call = verdict["reason"].split(", mostly in ")
+    assert doubt.endswith("it cannot be seen for whom they wait") and call in calls

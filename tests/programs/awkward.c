@@ -85,7 +85,7 @@ static void mpi_4(void)
 #if OMPI_MAJOR_VERSION >= 5 || MPI_VERSION >= 4
     MPI_Comm copies[2];
     MPI_Request requests[2];
-    MPI_Isendrecv(values, 1, MPI_INT, 1 - rank, 7, values + 1, 1, MPI_INT, 1 - rank, 7, MPI_COMM_WORLD,
+    MPI_Isendrecv(values, 1, MPI_INT, 1 - rank, 7, values + 1, 4, MPI_INT, 1 - rank, 7, MPI_COMM_WORLD,
                   &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     for (int i = 0; i < 2; i++) {

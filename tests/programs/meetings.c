@@ -10,7 +10,7 @@
 #include <mpi-ext.h>
 #define MPI_Allreduce_init MPIX_Allreduce_init
 #else
-#define HAS_PARTITIONS
+#define HAS_MPI_4
 #endif
 
 #define WORLD MPI_COMM_WORLD
@@ -20,7 +20,7 @@ enum {
     MICROSECONDS_OF_WORK = 20000,
 };
 
-static int rank, late, in, out;
+static int rank, late, in, out, *memory;
 static MPI_Win win;
 static MPI_Request request;
 
@@ -87,7 +87,7 @@ static void in_persistent(void)
 /* The start comes before the work, so only the partition's readiness is late. */
 static void in_partitions(void)
 {
-#ifdef HAS_PARTITIONS
+#ifdef HAS_MPI_4
     MPI_Start(&request);
     work();
     if (rank == 1)
@@ -105,10 +105,29 @@ static void in_spin(void)
         MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
-static void in_allreduce(void)
+/* The ranks count their steps in each other's windows, and watch their own. */
+static void announce_step(void)
 {
     work();
-    MPI_Allreduce(&out, &in, 1, MPI_INT, MPI_SUM, WORLD);
+    out++;
+    MPI_Accumulate(&out, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, MPI_REPLACE, win);
+    MPI_Win_flush(1 - rank, win);
+}
+
+static void at_flag(void)
+{
+    announce_step();
+    while (*(volatile int *)memory < out)
+        MPI_Win_sync(win);
+}
+
+static void at_fetched_flag(void)
+{
+    announce_step();
+    while (in < out) {
+        MPI_Fetch_and_op(NULL, &in, MPI_INT, rank, 0, MPI_NO_OP, win);
+        MPI_Win_flush(rank, win);
+    }
 }
 
 static int query(void *state, MPI_Status *status)
@@ -149,16 +168,30 @@ static void unseen(void)
     pthread_join(thread, NULL);
 }
 
+static int has_flag(void (*step)(void))
+{
+    return step == at_flag || step == at_fetched_flag;
+}
+
+static int has_window(void (*step)(void))
+{
+    return step == in_fence || step == in_epoch || step == at_lock || has_flag(step);
+}
+
 static void prepare(void (*step)(void))
 {
-    int *memory;
-    if (step == in_fence || step == in_epoch || step == at_lock)
+    if (has_window(step))
         MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &memory, &win);
+    if (has_flag(step)) {
+        *memory = 0;
+        MPI_Win_lock_all(0, win);
+        MPI_Barrier(WORLD);
+    }
     if (step == in_fence)
         MPI_Win_fence(0, win);
     if (step == in_persistent)
         MPI_Allreduce_init(&out, &in, 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &request);
-#ifdef HAS_PARTITIONS
+#ifdef HAS_MPI_4
     if (step == in_partitions && rank == 1)
         MPI_Psend_init(&out, 1, 1, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request);
     if (step == in_partitions && rank == 0)
@@ -166,15 +199,52 @@ static void prepare(void (*step)(void))
 #endif
 }
 
+#ifdef HAS_MPI_4
+/* After their work in the second session, the ranks meet only at its end. */
+static void in_two_sessions(void)
+{
+    for (int i = 0; i < 2; i++) {
+        MPI_Session session;
+        MPI_Group group;
+        MPI_Comm comm;
+        MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+        MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+        MPI_Comm_create_from_group(group, i ? "second" : "first", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+        MPI_Comm_rank(comm, &rank);
+        for (int step = 0; step < STEPS / 2; step++)
+            work();
+        if (i == 0)
+            MPI_Barrier(comm);
+        MPI_Group_free(&group);
+        MPI_Comm_free(&comm);
+        MPI_Session_finalize(&session);
+    }
+}
+#endif
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*step)(void);
-    } ways[] = {{"fence", in_fence}, {"epoch", in_epoch},           {"lock", at_lock},
-                {"file", in_file},   {"persistent", in_persistent}, {"partitions", in_partitions},
-                {"spin", in_spin},   {"allreduce", in_allreduce},   {"unseen", unseen},
+    } ways[] = {{"fence", in_fence},
+                {"epoch", in_epoch},
+                {"lock", at_lock},
+                {"file", in_file},
+                {"persistent", in_persistent},
+                {"partitions", in_partitions},
+                {"spin", in_spin},
+                {"flag", at_flag},
+                {"fetched-flag", at_fetched_flag},
+                {"unseen", unseen},
                 {"finalize", work}};
+    late = (int)strtol(argv[2], NULL, 10);
+#ifdef HAS_MPI_4
+    if (strcmp(argv[1], "sessions") == 0) {
+        in_two_sessions();
+        return 0;
+    }
+#endif
     size_t way = 0;
     while (way + 1 < sizeof ways / sizeof *ways && strcmp(argv[1], ways[way].name) != 0)
         way++;
@@ -182,11 +252,12 @@ int main(int argc, char **argv)
     int provided;
     MPI_Init_thread(&argc, &argv, step == unseen ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_rank(WORLD, &rank);
-    late = (int)strtol(argv[2], NULL, 10);
     prepare(step);
     for (int i = 0; i < STEPS; i++)
         step();
-    if (step == in_fence || step == in_epoch || step == at_lock)
+    if (has_flag(step))
+        MPI_Win_unlock_all(win);
+    if (has_window(step))
         MPI_Win_free(&win);
     if (step == in_persistent || step == in_partitions)
         MPI_Request_free(&request);

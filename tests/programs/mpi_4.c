@@ -3,6 +3,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #if MPI_VERSION < 4 && OMPI_MAJOR_VERSION < 5
 #include <mpi-ext.h>
@@ -57,6 +58,23 @@ static void partitioned(void)
         }
         for (int arrived = 0; rank == 0 && !arrived;)
             MPI_Parrived(requests[0], 3, &arrived);
+        MPI_Waitall(2, requests, statuses);
+    }
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
+}
+
+static void slow_partitions(void)
+{
+    MPI_Request requests[2];
+    MPI_Psend_init(out, 4, 8, MPI_INT, 1 - rank, 0, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(in, 4, 8, MPI_INT, 1 - rank, 0, WORLD, MPI_INFO_NULL, &requests[1]);
+    for (int turn = 0; turn < 10; turn++) {
+        MPI_Startall(2, requests);
+        for (int partition = 0; partition < 4; partition++) {
+            usleep(5000);
+            MPI_Pready(partition, requests[0]);
+        }
         MPI_Waitall(2, requests, statuses);
     }
     MPI_Request_free(&requests[0]);
@@ -121,6 +139,8 @@ static int run(const char *family)
 #ifdef HAS_SESSIONS
     else if (strcmp(family, "partitioned") == 0)
         partitioned();
+    else if (strcmp(family, "slow-partitions") == 0)
+        slow_partitions();
     else if (strcmp(family, "session-in-world") == 0)
         use_a_session();
 #endif

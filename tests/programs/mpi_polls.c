@@ -1,5 +1,5 @@
 /* On one rank, makes 100,000 polls that find nothing with each call in turn, and then lets the call succeed.
- * Last, a thread polls as often and ends. */
+ * Last, a thread polls as often and ends. With any argument, it only polls between pieces of work of 2 us. */
 #include <mpi.h>
 #include <pthread.h>
 
@@ -47,10 +47,23 @@ static void *poll_in_vain(void *way)
     return NULL;
 }
 
+static void poll_amid_work(void)
+{
+    for (int i = 0; i < 1000; i++) {
+        for (double until = MPI_Wtime() + 2e-6; MPI_Wtime() < until;)
+            continue;
+        poll_once(FIRST_PROBE);
+    }
+}
+
 int main(int argc, char **argv)
 {
     int provided, in[WAYS], out[WAYS] = {0};
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
+    if (argc > 1) {
+        poll_amid_work();
+        return MPI_Finalize();
+    }
     for (int way = 0; way < WAYS; way++) {
         MPI_Request send;
         if (way < FIRST_PROBE)

@@ -381,6 +381,20 @@ static void spinning_is_waiting_and_testing_now_and_then_is_unknown(void **state
     assert_non_null(strstr(result.verdict.reason, "41% of the time lies between tests"));
 }
 
+static void one_slow_test_amid_work_begins_no_spin(void **state)
+{
+    (void)state;
+    struct test_job job = {2};
+    add_empty_poll(&job, 0, 0, 1 * MS);
+    for (int64_t time = 1 * MS + 200 * TG_MICROSECOND; time < 10 * MS; time += 200 * TG_MICROSECOND)
+        add_empty_poll(&job, 0, time, time + TG_MICROSECOND);
+    add_call(&job, 0, 10 * MS, 11 * MS, message(TG_RECEIVE, 1, 0));
+    add_slice(&job, 1, TG_RANGE, "work", 0, 10 * MS);
+    add_call(&job, 1, 10 * MS, 11 * MS, message(TG_SEND, 0, 0));
+    analyse(&job);
+    assert_waits((int64_t[RANKS]){0, 0}, NULL);
+}
+
 /* Both ranks post at once and then compute, rank 1 for longer. The message moves only when rank 1 is back in
  * MPI. */
 static void a_pending_message_waits_for_its_peer_to_return(void **state)
@@ -460,6 +474,7 @@ int main(void)
         cmocka_unit_test(a_completion_may_start_before_its_post),
         cmocka_unit_test(a_pending_message_waits_for_its_peer_to_return),
         cmocka_unit_test(a_later_post_outweighs_a_peers_absence),
+        cmocka_unit_test(one_slow_test_amid_work_begins_no_spin),
         cmocka_unit_test(spinning_is_waiting_and_testing_now_and_then_is_unknown),
     };
     return cmocka_run_group_tests(tests, NULL, free_result);

@@ -11,6 +11,14 @@ struct reader {
     struct tg_rank_recordings *recordings;
     struct tg_step_marking marking;
     int rank;
+    /* These describe the present series of small one-sided calls. */
+    struct tg_endpoint last_small;
+    int64_t small_calls;
+};
+
+enum {
+    FLAG_BYTES = 16,
+    CALLS_OF_A_SPIN = 128,
 };
 
 static unsigned priority_of(const struct reader *reader, const struct tg_item *item)
@@ -48,6 +56,8 @@ static bool read_operations(struct reader *reader, const struct tg_item *item, s
             continue;
         matched &= endpoint->match != TG_NO_MATCH || !tg_has_counterpart(endpoint->kind);
         slice->completes = true;
+        if (endpoint->kind == TG_FINALIZE)
+            slice->end = TG_MAX(slice->end, endpoint->left);
         slice->amount += (float)endpoint->bytes;
     }
     return matched;
@@ -59,13 +69,35 @@ static uint32_t add_name(struct reader *reader, const char *name)
     return tg_names_add(&reader->recordings->names, tg_folded_name(reader->graph->folding, name, &family));
 }
 
+/* Says whether the call continues a long series in which the rank fetches a few bytes from one target without
+ * a pause. It then waits for a flag or a lock of the program's own, and only the program knows who will set
+ * that. */
+static bool spins_on_a_window(struct reader *reader, const struct tg_slice *slice)
+{
+    const struct tg_endpoint *own =
+        slice->endpoint_count == 1 ? tg_endpoint_in(reader->graph, slice, 0) : NULL;
+    if (!own || tg_operation_class(own->kind) != TG_CLASS_ONE_SIDED)
+        return false;
+    const struct tg_endpoint *last = &reader->last_small;
+    bool repeats = own->kind != TG_PUT && own->bytes <= FLAG_BYTES &&
+                   own->communicator == last->communicator &&
+                   (own->peer == last->peer || own->peer == TG_NONE || last->peer == TG_NONE) &&
+                   slice->start - last->left <= TG_POLLING_GAP;
+    /* Accesses that nothing completes in between are a stream of data. */
+    bool streams = own->bytes > 0 && last->bytes > 0;
+    reader->small_calls = repeats && !streams ? reader->small_calls + 1 : 0;
+    reader->last_small = *own;
+    reader->last_small.left = slice->end;
+    return reader->small_calls >= CALLS_OF_A_SPIN;
+}
+
 static void classify(struct reader *reader, const struct tg_item *item, struct tg_slice *slice, bool matched)
 {
     bool on_gpu = tg_is_gpu_work(slice->kind);
     bool communicates = slice->completes || (slice->kind == TG_KERNEL && item->event->communicates);
     bool polls = slice->flags & TG_EVENT_EMPTY_POLL;
-    bool is_unseen = slice->kind == TG_MPI_CALL && slice->endpoint_count == 0 && !polls &&
-                     !(slice->flags & TG_EVENT_SETUP);
+    bool is_unseen = slice->kind == TG_MPI_CALL && !polls && !(slice->flags & TG_EVENT_SETUP) &&
+                     (slice->endpoint_count == 0 || spins_on_a_window(reader, slice));
     slice->priority = communicates || polls || is_unseen || slice->kind == TG_OVERHEAD
                           ? TG_PRIORITY_TOP
                           : priority_of(reader, item);

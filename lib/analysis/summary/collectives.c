@@ -97,7 +97,8 @@ static double bus_factor(enum tg_operation_kind kind, double members)
 
 int64_t tg_bus_bandwidth(const struct tg_collective_row *row)
 {
-    if (row->members < 2)
+    /* The bytes of a new RMA window are its size, and do not move. */
+    if (row->members < 2 || row->kind == TG_WIN_CREATE)
         return TG_NONE;
     double bytes = (double)row->bytes * (double)row->durations.count;
     return tg_bandwidth(bytes * bus_factor(row->kind, (double)row->members), row->transfer);

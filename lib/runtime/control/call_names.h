@@ -68,7 +68,8 @@
     X(MPI_Publish_name) X(MPI_Session_detach_buffer) X(MPI_Session_flush_buffer) X(MPI_Unpublish_name) \
     X(MPI_Win_set_info) X(MPIX_Comm_agree) X(MPIX_Comm_shrink) X(MPIX_Stream_comm_create) \
     X(MPIX_Stream_comm_create_multiplex) X(MPIX_Stream_recv) X(MPIX_Stream_send) X(MPIX_Threadcomm_finish) \
-    X(MPIX_Threadcomm_free) X(MPIX_Threadcomm_init) X(MPIX_Threadcomm_start)
+    X(MPIX_Threadcomm_free) X(MPIX_Threadcomm_init) X(MPIX_Threadcomm_start) \
+    X(MPI_Win_sync)
 /* clang-format on */
 
 #define TG_CALL_ENUMERATOR(name) TG_CALL_##name,
