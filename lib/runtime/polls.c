@@ -5,7 +5,7 @@
 
 enum {
     /* A program that tests each of its requests between pieces of work makes fewer polls in a row. */
-    POLLS_OF_A_SPIN = 1024,
+    POLLS_OF_A_SPIN = 256,
     UNTIMED_POLLS = 63,
 };
 
@@ -15,6 +15,12 @@ enum {
 static bool has_paused(const struct tg_polls *polls, int64_t now)
 {
     return now - polls->end > TG_POLLING_GAP * (1 + polls->untimed);
+}
+
+/* A spin is interrupted now and then, so one pause does not undo all that it has earned. */
+static int64_t credit_after_pause(const struct tg_polls *polls)
+{
+    return TG_MIN(polls->credit / 2, (int64_t)4 * POLLS_OF_A_SPIN);
 }
 
 static bool is_amid_work(const struct tg_poll_run *run)
@@ -77,7 +83,7 @@ bool tg_polls_merge(struct tg_thread *thread, uint64_t window_step, enum tg_call
         *polls = (struct tg_polls){.window_step = window_step,
                                    .moves = thread->live->moves,
                                    .end = end,
-                                   .since_pause = did_more ? polls->since_pause : 0,
+                                   .credit = did_more ? polls->credit : credit_after_pause(polls),
                                    .record = tg_polls_end};
         return false;
     }
@@ -94,10 +100,11 @@ bool tg_polls_merge(struct tg_thread *thread, uint64_t window_step, enum tg_call
     polls->is_pending = true;
     polls->is_blind |= call == TG_CALL_MPI_Win_sync;
     /* Polls that yield the processor, or that have work between them, are slow enough to be timed. */
-    polls->since_pause = end - polls->end > LOOP_OVERHEAD * count ? 0 : polls->since_pause + count;
+    bool is_slow = end - polls->end > LOOP_OVERHEAD * count;
+    polls->credit = is_slow ? credit_after_pause(polls) : polls->credit + count;
     polls->end = end;
     polls->untimed = 0;
-    polls->untimed_left = polls->since_pause >= POLLS_OF_A_SPIN ? UNTIMED_POLLS : 0;
+    polls->untimed_left = !is_slow && polls->credit >= POLLS_OF_A_SPIN ? UNTIMED_POLLS : 0;
     return true;
 }
 
@@ -106,7 +113,7 @@ int64_t tg_polls_end_untimed(struct tg_thread *thread)
     /* The time may have gone into the call or into work before it. The next polls are timed, and will tell.
      */
     if (has_paused(&thread->polls, tg_stamp()))
-        thread->polls.since_pause = 0;
+        thread->polls.credit = 0;
     tg_polls_end(thread);
     return thread->polls.end;
 }

@@ -39,7 +39,7 @@ struct tg_polls {
     int32_t untimed_left, untimed; /* So many more may go untimed, and so many have since `end`. */
     uint64_t window_step, moves;   /* A change of either ends the series. */
     int64_t end;
-    int64_t since_pause; /* It counts the polls since the thread last paused between two, in any series. */
+    int64_t credit; /* It rises with each quick poll, in any series, and falls with each pause. */
     void (*record)(struct tg_thread *); /* It is for the thread's end. */
 };
 

@@ -1,21 +1,22 @@
 """hpcc, which polls millions of times a second, beside the same job untraced.
 
 It runs Debian's example input with a matrix of order 2,000, on two bound ranks and two cores. The figure is
-the elapsed time of mpirun, by whose end the trace is closed. The variants take turns, and the least of 7 runs
-counts.
+the elapsed time of mpirun, by whose end the trace is closed. The variants take turns, and the median of 25 runs
+counts, because single runs differ by a fifth.
 """
 
 import json
 import os
 import re
 import shutil
+import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench import Row, Skipped, cost, on_two_cores
 from harness import TRACEGATHER
 
-REPEATS = 7
+REPEATS = 25
 EXAMPLE = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 
 
@@ -37,5 +38,5 @@ def measure(folder: Path) -> Iterator[Row | Skipped]:
         yield Skipped("hpcc", "it needs hpcc and two cores")
         return
     rounds = [[run(folder, tracer) for tracer in ([], [TRACEGATHER, "run", "--"])] for _ in range(REPEATS)]
-    untraced, traced = map(min, zip(*rounds, strict=True))
+    untraced, traced = map(statistics.median, zip(*rounds, strict=True))
     yield Row("hpcc, whole command", traced, "s", "untraced", untraced, at_most=1.1)
