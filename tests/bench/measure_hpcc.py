@@ -1,8 +1,8 @@
 """hpcc, which polls millions of times a second, beside the same job untraced.
 
 It runs Debian's example input with a matrix of order 2,000, on two bound ranks and two cores. The figure is
-the elapsed time of mpirun, by whose end the trace is closed. The variants take turns, and the median of 25 runs
-counts, because single runs differ by a fifth.
+the elapsed time of mpirun, by whose end the trace is closed. The variants take turns, and the median of 25
+runs counts, because single runs differ by a fifth.
 """
 
 import json
