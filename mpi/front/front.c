@@ -21,7 +21,7 @@ static void *choose(const char *name)
     static int first_##function(TG_WORDS_##count(uintptr_t)) \
     { \
         target_of_##function = (__typeof__(function) *)choose(#function); \
-        return target_of_##function(TG_WORDS_##count()); \
+        return function(TG_WORDS_##count()); \
     } \
     int function(TG_WORDS_##count(uintptr_t)) \
     { \

@@ -58,7 +58,7 @@ def test_hard_cases(job, name):
         ("farm_slow_worker.h5", ["The master deals it fewer tasks", "would save 22% of the run."]),
         (
             "poll_with_sleep.h5",
-            ["No verdict: 24% of the time lies between tests", "mark the work with ranges"],
+            ["No verdict: 25% of the time lies between tests", "mark the work with ranges"],
         ),
         ("two_groups", ["Rank 2 waits for it; curing it would save 47% of its group's run."]),
     ],
