@@ -107,7 +107,10 @@ static struct polling *polling_of(struct collector *collector, const struct tg_t
 static void follow_polling(struct polling *polling, const struct tg_item *item)
 {
     const struct tg_event *event = item->event;
-    bool is_amid_work = event->arg_count > 0 && tg_call_number(item->batch, event, TG_KEY_AMID_WORK);
+    const struct tg_arg *mark = event->kind == TG_MPI_CALL && event->arg_count > 0
+                                    ? tg_find_arg(item->batch, event, TG_KEY_AMID_WORK, TG_ARG_INTEGER)
+                                    : NULL;
+    bool is_amid_work = mark && mark->value;
     int64_t gap = polling->until == TG_UNSEEN ? 0 : event->start - polling->until;
     if (polling->until == TG_UNSEEN) {
         *polling = (struct polling){event->start, event->start};

@@ -28,10 +28,7 @@ bool tg_is_step(const struct tg_step_marking *marking, const struct tg_item *ite
 
 bool tg_is_whole_recording(const struct tg_item *item)
 {
-    for (uint32_t i = 0; item->event->kind == TG_SPAN && i < item->event->arg_count; i++) {
-        const struct tg_arg *arg = &item->batch->args.items[item->event->first_arg + i];
-        if (arg->type == TG_ARG_TEXT && strcmp(tg_batch_string(item->batch, arg->key), "cat") == 0)
-            return strcmp(tg_batch_string(item->batch, arg->value), "Trace") == 0;
-    }
-    return false;
+    const struct tg_arg *category =
+        item->event->kind == TG_SPAN ? tg_find_arg(item->batch, item->event, "cat", TG_ARG_TEXT) : NULL;
+    return category && strcmp(tg_batch_string(item->batch, category->value), "Trace") == 0;
 }

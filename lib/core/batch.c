@@ -212,18 +212,21 @@ void tg_batch_free(struct tg_batch *batch)
     *batch = (struct tg_batch){0};
 }
 
-int64_t tg_call_number(const struct tg_batch *batch, const struct tg_event *event, const char *key)
+const struct tg_arg *tg_find_arg(const struct tg_batch *batch, const struct tg_event *event, const char *key,
+                                 enum tg_arg_type type)
 {
-    for (uint32_t i = 0; event->kind == TG_MPI_CALL && i < event->arg_count; i++) {
+    for (uint32_t i = 0; i < event->arg_count; i++) {
         const struct tg_arg *arg = &batch->args.items[event->first_arg + i];
-        if (arg->type == TG_ARG_INTEGER && strcmp(tg_batch_string(batch, arg->key), key) == 0)
-            return arg->value;
+        if (arg->type == type && strcmp(tg_batch_string(batch, arg->key), key) == 0)
+            return arg;
     }
-    return 0;
+    return NULL;
 }
 
 int64_t tg_calls_in(const struct tg_batch *batch, const struct tg_event *event)
 {
-    int64_t count = event->operation_count == 0 ? tg_call_number(batch, event, TG_KEY_COUNT) : 1;
-    return TG_MIN(TG_MAX(count, 1), (int64_t)1 << 40);
+    if (event->kind != TG_MPI_CALL || event->operation_count > 0)
+        return 1;
+    const struct tg_arg *count = tg_find_arg(batch, event, TG_KEY_COUNT, TG_ARG_INTEGER);
+    return count ? TG_MIN(TG_MAX(count->value, 1), (int64_t)1 << 40) : 1;
 }

@@ -63,8 +63,9 @@ bool tg_batch_link_communicators(struct tg_batch *batch, int world_size);
 
 void tg_batch_free(struct tg_batch *batch);
 
-/* Returns an integer argument of an MPI call, or 0 if it has none of this key. */
-int64_t tg_call_number(const struct tg_batch *batch, const struct tg_event *event, const char *key);
+/* Returns the event's first argument of this key and type, or NULL. */
+const struct tg_arg *tg_find_arg(const struct tg_batch *batch, const struct tg_event *event, const char *key,
+                                 enum tg_arg_type type);
 
 /* Returns how many calls the event stands for, which is 1 unless it merges polls. The batch needs its
  * arguments. */

@@ -22,6 +22,13 @@ struct tg_dependency {
     struct tg_peer_return peer_return;
 };
 
+/* Of several peers' returns, an operation has waited for the last. */
+static inline void tg_await_peer_return(struct tg_dependency *dependency, int64_t time, uint32_t point)
+{
+    if (!dependency->peer_return.is_awaited || time > dependency->peer_return.time)
+        dependency->peer_return = (struct tg_peer_return){time, point, true};
+}
+
 /* Returns a dependency for each endpoint, which the caller frees. It also fills in the graph's
  * `last_to_arrive`. */
 struct tg_dependency *tg_find_dependencies(struct tg_job_graph *graph);

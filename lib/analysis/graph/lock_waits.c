@@ -48,9 +48,8 @@ void tg_find_lock_waits(const struct tg_job_graph *graph, struct tg_dependency *
         if (tg_operation_class(all[i].kind) != TG_CLASS_ONE_SIDED || all[i].left == TG_UNSEEN)
             continue;
         const struct tg_endpoint *holder = find_holder(unlocks.items, unlocks.count, &all[i]);
-        struct tg_peer_return *known = &dependencies[i].peer_return;
-        if (holder && (!known->is_awaited || holder->entered > known->time))
-            *known = (struct tg_peer_return){holder->entered, tg_entry_point(matching, holder), true};
+        if (holder)
+            tg_await_peer_return(&dependencies[i], holder->entered, tg_entry_point(matching, holder));
     }
     free(unlocks.items);
 }

@@ -146,11 +146,11 @@ static void find_in_match(struct finder *finder, const struct tg_match *match)
 
 static void await_target(struct finder *finder, const struct tg_endpoint *own, int target)
 {
-    struct tg_peer_return *known = &finder->dependencies[own - finder->matching->endpoints.items].peer_return;
     const struct call *call =
         target == own->rank ? NULL : find_return(calls_of(finder, target), own->entered, own->left);
-    if (call && (!known->is_awaited || call->start > known->time))
-        *known = (struct tg_peer_return){call->start, call->point, true};
+    if (call)
+        tg_await_peer_return(&finder->dependencies[own - finder->matching->endpoints.items], call->start,
+                             call->point);
 }
 
 /* A passive target has to serve its origins from within MPI too. A large access may be slow by itself, so

@@ -11,12 +11,8 @@ static enum tg_access access_of(enum tg_operation_kind kind)
 
 static const char *name_of_file(const struct tg_item *call)
 {
-    for (uint32_t i = 0; i < call->event->arg_count; i++) {
-        const struct tg_arg *arg = &call->batch->args.items[call->event->first_arg + i];
-        if (arg->type == TG_ARG_TEXT && tg_batch_string_is(call->batch, arg->key, TG_KEY_FILE))
-            return tg_batch_string(call->batch, arg->value);
-    }
-    return "(unknown)";
+    const struct tg_arg *file = tg_find_arg(call->batch, call->event, TG_KEY_FILE, TG_ARG_TEXT);
+    return file ? tg_batch_string(call->batch, file->value) : "(unknown)";
 }
 
 static uint32_t file_of(struct tg_file_io *io, const struct tg_item *call)

@@ -58,12 +58,8 @@ static struct tg_range_thread *thread_at(struct tg_gpu_ranges *ranges, const str
 /* NCCL's own ranges hold one call each, so a projection would only repeat the kernel. */
 static bool belongs_to_nccl(const struct tg_item *range)
 {
-    for (uint32_t i = 0; i < range->event->arg_count; i++) {
-        const struct tg_arg *arg = &range->batch->args.items[range->event->first_arg + i];
-        if (arg->type == TG_ARG_TEXT && strcmp(tg_batch_string(range->batch, arg->key), "domain") == 0)
-            return strcmp(tg_batch_string(range->batch, arg->value), "NCCL") == 0;
-    }
-    return false;
+    const struct tg_arg *domain = tg_find_arg(range->batch, range->event, "domain", TG_ARG_TEXT);
+    return domain && strcmp(tg_batch_string(range->batch, domain->value), "NCCL") == 0;
 }
 
 static void drop_oldest(struct tg_range_thread *thread, size_t count)
