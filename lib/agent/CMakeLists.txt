@@ -4,5 +4,7 @@ add_library(tg_agent STATIC
   recovery/clocks.c recovery/completeness.c recovery/format_1.c recovery/manifest.c recovery/merge.c
   recovery/orphans.c recovery/parts.c recovery/successor.c
   relay/clocks.c relay/folder.c relay/intake.c relay/sender.c
+  sampling/counters.c
   watchdog/freeze.c watchdog/observer.c watchdog/watchdog.c)
 target_link_libraries(tg_agent PUBLIC tg_control tg_analysis tg_hang)
+add_subdirectory(stacks)

@@ -27,6 +27,7 @@ void tg_packer_begin_trace(struct tg_packer *packer)
     packer->progress.trace_id = packer->control->agent.trace_id;
     packer->progress.packet_count = 0;
     packer->progress.ends_with_final = false;
+    tg_forget_frames(&packer->frames);
     for (size_t i = 0; i < packer->devices.count; i++)
         tg_notes_add(&packer->notes, TG_DEVICES, &packer->devices.items[i]);
 }
@@ -183,6 +184,19 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
     tg_notes_clear(&packer->notes);
     if (batch->events.capacity > packer->spare.events.capacity)
         swap_storage(batch, &packer->spare);
+    tg_batch_free(batch);
+}
+
+void tg_packer_write_sampled(struct tg_packer *packer, int32_t window)
+{
+    struct tg_batch *batch = &packer->sampled;
+    int64_t before = packer->progress.packet_count;
+    if (batch->frames.count + batch->samples.count + batch->thread_times.count + batch->readings.count == 0)
+        return;
+    if (!is_backlog_full(packer))
+        write_packet(packer, window, batch, false);
+    if (packer->progress.packet_count == before)
+        tg_forget_frames(&packer->frames);
     tg_batch_free(batch);
 }
 

@@ -6,6 +6,7 @@
 #define TG_AGENT_PACKER_H
 
 #include "agent/checkpoint.h"
+#include "agent/stacks/frames.h"
 #include "runtime/control/control.h"
 #include "store/packet.h"
 
@@ -36,6 +37,9 @@ struct tg_packer {
     TG_ARRAY(struct tg_window_batch) batches;
     struct tg_batch spare; /* It is empty, but has the storage of an earlier batch. */
     struct tg_bytes packet;
+    /* The samples that have not been written, and the frames that are new to the trace. */
+    struct tg_batch sampled;
+    struct tg_known_frames frames;
     /* An age is a fixed number of events. A range is old if it began before the previous age. */
     size_t events_in_age;
     int64_t age_began, old_before;
@@ -75,6 +79,9 @@ void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t th
 
 /* Lets the packer forget the thread's name, once the thread's events are written. */
 void tg_packer_end_thread(struct tg_packer *packer, int64_t process, int64_t thread);
+
+/* Writes `sampled` as a batch of this window, unless it is empty. */
+void tg_packer_write_sampled(struct tg_packer *packer, int32_t window);
 
 /* Ships all that the packer holds. `final` marks the end of the rank's packets, as far as is known. */
 void tg_packer_ship(struct tg_packer *packer, bool final);

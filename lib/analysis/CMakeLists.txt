@@ -1,5 +1,5 @@
 add_library(tg_analysis STATIC
-  activity.c folding.c known_names.c launch_pairs.c matches.c matching.c nccl_members.c pairing.c
+  activity.c call_tree.c folding.c known_names.c launch_pairs.c matches.c matching.c nccl_members.c pairing.c
   peer_pairing.c steps.c time_pairing.c track_group.c
   edges/call_waits.c edges/stream_waits.c edges/worker_waits.c
   graph/async_messages.c graph/build.c graph/dependencies.c graph/graph.c graph/host_waits.c graph/hosts.c

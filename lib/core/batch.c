@@ -173,6 +173,43 @@ bool tg_batch_link_communicators(struct tg_batch *batch, int world_size)
     return rank_ranges == batch->members.count;
 }
 
+static bool is_extent(int64_t start, int64_t duration)
+{
+    return within(start, -LARGEST_VALUE, LARGEST_VALUE) && within(duration, 0, LARGEST_VALUE);
+}
+
+/* An owner or a state of a later revision is read as the vaguest one that is known. */
+static bool link_samples(struct tg_batch *batch)
+{
+    size_t strings = batch->strings.offsets.count;
+    for (size_t i = 0; i < batch->places.count; i++) {
+        struct tg_place *place = &batch->places.items[i];
+        if (TG_MAX(place->function, place->file) >= strings ||
+            TG_MAX(place->module, place->build_id) >= strings)
+            return false;
+        place->owner = place->owner < TG_OWNER_COUNT ? place->owner : TG_LIBRARY_CODE;
+    }
+    for (size_t i = 0; i < batch->samples.count; i++) {
+        struct tg_sample *sample = &batch->samples.items[i];
+        if (sample->track >= batch->tracks.count || !is_extent(sample->time, sample->weight))
+            return false;
+        sample->state = sample->state < TG_SAMPLE_STATE_COUNT ? sample->state : TG_BLOCKED;
+    }
+    for (size_t i = 0; i < batch->thread_times.count; i++) {
+        const struct tg_thread_time *row = &batch->thread_times.items[i];
+        if (row->track >= batch->tracks.count || !is_extent(row->start, row->duration) ||
+            !within(row->running, 0, row->duration) || !within(row->runnable, 0, row->duration) ||
+            !within(row->blocked, 0, row->duration))
+            return false;
+    }
+    for (size_t i = 0; i < batch->readings.count; i++) {
+        const struct tg_reading *row = &batch->readings.items[i];
+        if (TG_MAX(row->name, row->detail) >= strings || !is_extent(row->start, row->duration))
+            return false;
+    }
+    return true;
+}
+
 bool tg_batch_link(struct tg_batch *batch, int world_size)
 {
     tg_names_index(&batch->strings);
@@ -195,7 +232,7 @@ bool tg_batch_link(struct tg_batch *batch, int world_size)
     for (size_t i = 0; i < batch->tracks.count; i++)
         if (batch->tracks.items[i].name >= strings)
             return false;
-    return link_events(batch) && tg_batch_link_communicators(batch, world_size);
+    return link_events(batch) && link_samples(batch) && tg_batch_link_communicators(batch, world_size);
 }
 
 void tg_batch_free(struct tg_batch *batch)
@@ -206,6 +243,11 @@ void tg_batch_free(struct tg_batch *batch)
     free(batch->tracks.items);
     free(batch->communicators.items);
     free(batch->members.items);
+    free(batch->places.items);
+    free(batch->frames.items);
+    free(batch->samples.items);
+    free(batch->thread_times.items);
+    free(batch->readings.items);
     tg_names_free(&batch->strings);
     tg_map_free(&batch->track_index);
     tg_map_free(&batch->communicator_index);

@@ -5,6 +5,7 @@
 
 #include "core/model.h"
 #include "core/names.h"
+#include "core/samples.h"
 
 struct tg_batch {
     TG_ARRAY(struct tg_event) events;
@@ -14,6 +15,13 @@ struct tg_batch {
     TG_ARRAY(struct tg_communicator) communicators;
     TG_ARRAY(struct tg_rank_range) members;
     struct tg_names strings;
+
+    /* A batch that has these has no events. */
+    TG_ARRAY(struct tg_place) places;
+    TG_ARRAY(struct tg_frame) frames;
+    TG_ARRAY(struct tg_sample) samples;
+    TG_ARRAY(struct tg_thread_time) thread_times;
+    TG_ARRAY(struct tg_reading) readings;
 
     /* While a batch is built, these map a hash of each row's identity to its index plus one. */
     struct tg_map track_index, communicator_index;

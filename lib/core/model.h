@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 /* The revision of the schema (store/schema.h) that new jobs write. Revision 1 is format 1. */
-#define TG_REVISION 3
+#define TG_REVISION 4
 
 #define TG_NONE (-1) /* This stands for no step, window, peer, tag, sequence number or device. */
 
@@ -37,7 +37,8 @@
     X(TG_OPERATOR, "cpu_op") \
     X(TG_PYTHON_CALL, "python_function") \
     X(TG_GPU_SYNC, "cuda_sync") \
-    X(TG_GPU_RANGE, "gpu_user_annotation")
+    X(TG_GPU_RANGE, "gpu_user_annotation") \
+    X(TG_GARBAGE_COLLECTION, "gc")
 
 /* Says for whom a rank waits in an operation. */
 enum tg_pattern {
@@ -168,6 +169,7 @@ struct tg_event {
     int64_t correlation; /* It ties GPU work to its launch, or is 0. */
     uint32_t name, track;
     uint32_t arg_count, operation_count;
+    uint32_t site; /* This frame (samples.h) made the MPI call. It is 0 if that is unknown. */
     uint32_t first_arg, first_operation; /* These follow from the counts, and are not stored. */
     uint8_t kind, flags;
     bool communicates; /* It has an operation or is a communication kernel. This is not stored. */

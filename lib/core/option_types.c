@@ -38,6 +38,11 @@ static bool parse_positive(const char *text, struct tg_option_field field)
     return parse_count(text, field) && *(int64_t *)field.value > 0;
 }
 
+static bool parse_sample_rate(const char *text, struct tg_option_field field)
+{
+    return tg_parse_number(text, 1000, field.value) && *(int64_t *)field.value > 0;
+}
+
 static bool parse_ppm(const char *text, struct tg_option_field field)
 {
     return tg_parse_number(text, 100000, field.value);
@@ -184,6 +189,7 @@ const struct tg_option_type tg_type_list = {parse_list, "'all' or a list such as
 const struct tg_option_type tg_type_interval = {parse_interval, "A:B with A less than B"};
 const struct tg_option_type tg_type_count = {parse_count, "a whole number from 0 to 2^35"};
 const struct tg_option_type tg_type_positive = {parse_positive, "a whole number from 1 to 2^35"};
+const struct tg_option_type tg_type_sample_rate = {parse_sample_rate, "a whole number from 1 to 1000"};
 const struct tg_option_type tg_type_ppm = {parse_ppm, "a whole number from 0 to 100000"};
 const struct tg_option_type tg_type_time_interval = {parse_time_interval,
                                                      "A:B in seconds, with A less than B"};

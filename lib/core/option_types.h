@@ -27,6 +27,6 @@ extern const struct tg_option_type tg_type_choice;             /* the word's ind
 extern const struct tg_option_type tg_type_set;                /* a bit for each word's index */
 extern const struct tg_option_type tg_type_seconds;            /* nanoseconds */
 extern const struct tg_option_type tg_type_count, tg_type_positive, tg_type_ppm, tg_type_size;
-extern const struct tg_option_type tg_type_spool_size, tg_type_signal, tg_type_flag;
+extern const struct tg_option_type tg_type_spool_size, tg_type_sample_rate, tg_type_signal, tg_type_flag;
 
 #endif

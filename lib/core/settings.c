@@ -47,7 +47,10 @@ static const struct tg_option table[] = {
     {"ranks", "LIST", &tg_type_list, FIELD(ranks), "all",
      "The ranks that record, such as 0,4-7. Rank 0 writes the trace in any case."},
     {"sources", TG_ALL_SOURCES, &tg_type_set, FIELD(sources), TG_DEFAULT_SOURCES,
-     "What to collect. memory is the bytes allocated on each GPU, as a counter."},
+     "What to collect. memory is the bytes allocated on each GPU, as a counter. os is the threads' time on "
+     "and off the CPU, and the system's counters."},
+    {"sample-rate", "HZ", &tg_type_sample_rate, FIELD(sample_rate), "99",
+     "How many stacks are taken of each thread in a second."},
     {"detach-cupti", NULL, &tg_type_flag, FIELD(detach_cupti), NULL,
      "After the last window of --steps or --repeat, detach CUPTI from the program. With CUDA graphs this "
      "needs CUPTI 12.6 or later."},

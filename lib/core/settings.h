@@ -42,6 +42,7 @@ struct tg_settings {
     char description[8192]; /* It has a "name=value" line for each setting in force. */
     char options[16384];    /* Each option is here as "--name=value" and a zero byte. */
     char error[512];        /* It says why the settings could not be read. */
+    int64_t sample_rate;
 };
 
 /* Reads the options and the variables. The options end at "--" or at the first word that is not an option,

@@ -11,7 +11,9 @@
     X(MPI, "mpi", ON) \
     X(CUDA, "cuda", ON) \
     X(NCCL, "nccl", ON) \
-    X(MEMORY, "memory", OFF)
+    X(MEMORY, "memory", OFF) \
+    X(OS, "os", ON) \
+    X(STACKS, "stacks", ON)
 
 #define TG_SOURCE_ROW(name, word, state) TG_ROW_OF_SOURCE_##name,
 enum {

@@ -78,6 +78,20 @@ static void align_events(const struct tg_trace *trace, const struct tg_batch_row
     }
 }
 
+static void align_samples(const struct tg_trace *trace, const struct tg_batch_row *row,
+                          struct tg_batch *batch)
+{
+    for (size_t i = 0; i < batch->samples.count; i++)
+        batch->samples.items[i].time =
+            tg_trace_align(trace, row->rank, batch->samples.items[i].time + row->shift);
+    for (size_t i = 0; i < batch->thread_times.count; i++)
+        batch->thread_times.items[i].start =
+            tg_trace_align(trace, row->rank, batch->thread_times.items[i].start + row->shift);
+    for (size_t i = 0; i < batch->readings.count; i++)
+        batch->readings.items[i].start =
+            tg_trace_align(trace, row->rank, batch->readings.items[i].start + row->shift);
+}
+
 /* The batch's events must be loaded already. */
 static bool holds_wanted_args(const struct tg_trace *trace, const struct tg_batch_row *row,
                               struct tg_wanted_args wanted, struct tg_batch *batch)
@@ -132,5 +146,6 @@ bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row,
         return report_damage(trace, row);
     tg_add_named_operations(batch, trace->comm_kernels);
     align_events(trace, row, batch);
+    align_samples(trace, row, batch);
     return true;
 }

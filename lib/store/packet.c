@@ -50,18 +50,35 @@ static uint32_t checksum_of(const struct tg_bytes *packet)
     return (uint32_t)crc32_z(0, (const unsigned char *)packet->items + skipped, packet->count - skipped);
 }
 
-static void shift_and_summarise(struct tg_batch *batch, struct tg_batch_row *row)
+static inline void shift_and_include(struct tg_batch_row *row, int64_t *start, int64_t duration, int64_t step)
 {
-    row->first_step = row->last_step = TG_NONE;
+    *start -= row->shift;
+    row->first_start = TG_MIN(row->first_start, *start);
+    row->last_end = TG_MAX(row->last_end, *start + duration);
+    row->last_step = TG_MAX(row->last_step, step);
+    if (step != TG_NONE && (row->first_step == TG_NONE || step < row->first_step))
+        row->first_step = step;
+}
+
+static struct tg_batch_row shift_and_summarise(struct tg_batch *batch, struct tg_batch_row row)
+{
+    row.first_step = row.last_step = TG_NONE;
+    row.first_start = INT64_MAX;
+    row.last_end = INT64_MIN;
     for (size_t i = 0; i < batch->events.count; i++) {
         struct tg_event *event = &batch->events.items[i];
-        event->start -= row->shift;
-        row->last_end = i == 0 ? tg_event_end(event) : TG_MAX(row->last_end, tg_event_end(event));
-        row->last_step = TG_MAX(row->last_step, event->step);
-        if (event->step != TG_NONE && (row->first_step == TG_NONE || event->step < row->first_step))
-            row->first_step = event->step;
+        shift_and_include(&row, &event->start, event->duration, event->step);
     }
-    row->first_start = batch->events.count ? batch->events.items[0].start : 0;
+    for (size_t i = 0; i < batch->samples.count; i++)
+        shift_and_include(&row, &batch->samples.items[i].time, 0, batch->samples.items[i].step);
+    for (size_t i = 0; i < batch->thread_times.count; i++)
+        shift_and_include(&row, &batch->thread_times.items[i].start, batch->thread_times.items[i].duration,
+                          TG_NONE);
+    for (size_t i = 0; i < batch->readings.count; i++)
+        shift_and_include(&row, &batch->readings.items[i].start, batch->readings.items[i].duration, TG_NONE);
+    if (row.first_start == INT64_MAX)
+        row.first_start = row.last_end = 0;
+    return row;
 }
 
 /* New tables go at the end, so a revision has the first so many of them. */
@@ -82,7 +99,7 @@ void tg_packet_encode_as(int revision, struct tg_bytes *packet, uint64_t job, st
 {
     assert(revision >= 1 && revision <= TG_REVISION);
     tg_batch_sort(batch);
-    shift_and_summarise(batch, &row);
+    row = shift_and_summarise(batch, row);
     struct tg_packet_header header = {.magic = MAGIC, .revision = (char)('0' + revision), .job = job};
     memcpy(&header.row, &row, sizeof header.row);
 

@@ -7,6 +7,7 @@
 static const uint16_t many_rows[] = {8, 32, 128, 256, 512, 1024, 2048, 4096, 8192, 0};
 static const uint16_t some_rows[] = {4, 256, 0};
 static const uint16_t few_rows[] = {4, 64, 0};
+static const uint16_t sampled_rows[] = {32, 256, 0};
 static const uint16_t text_bytes[] = {128, 512, 2048, 8192, 32768, 0};
 
 /* clang-format off */
@@ -26,6 +27,7 @@ static const struct tg_column events_columns[] = {
     COLUMN(tg_event, operation_count, TG_UNSIGNED),
     COLUMN(tg_event, kind, TG_UNSIGNED),
     COLUMN(tg_event, flags, TG_UNSIGNED),
+    COLUMN(tg_event, site, TG_UNSIGNED, .since = 4),
 };
 
 static const struct tg_column args_columns[] = {
@@ -65,6 +67,51 @@ static const struct tg_column members_columns[] = {
 };
 
 static const struct tg_column strings_columns[] = {{"bytes", 0, 1, TG_UNSIGNED}};
+
+static const struct tg_column places_columns[] = {
+    COLUMN(tg_place, id, TG_DELTAS),
+    COLUMN(tg_place, offset, TG_SIGNED),
+    COLUMN(tg_place, function, TG_UNSIGNED),
+    COLUMN(tg_place, file, TG_UNSIGNED),
+    COLUMN(tg_place, line, TG_UNSIGNED),
+    COLUMN(tg_place, module, TG_UNSIGNED),
+    COLUMN(tg_place, build_id, TG_UNSIGNED),
+    COLUMN(tg_place, owner, TG_UNSIGNED),
+};
+
+static const struct tg_column frames_columns[] = {
+    COLUMN(tg_frame, id, TG_DELTAS),
+    COLUMN(tg_frame, caller, TG_UNSIGNED),
+    COLUMN(tg_frame, place, TG_UNSIGNED),
+};
+
+static const struct tg_column samples_columns[] = {
+    COLUMN(tg_sample, time, TG_DELTAS),
+    COLUMN(tg_sample, weight, TG_SIGNED),
+    COLUMN(tg_sample, step, TG_DELTAS),
+    COLUMN(tg_sample, frame, TG_UNSIGNED),
+    COLUMN(tg_sample, track, TG_UNSIGNED),
+    COLUMN(tg_sample, state, TG_UNSIGNED),
+};
+
+static const struct tg_column thread_times_columns[] = {
+    COLUMN(tg_thread_time, start, TG_DELTAS),
+    COLUMN(tg_thread_time, duration, TG_SIGNED),
+    COLUMN(tg_thread_time, running, TG_SIGNED),
+    COLUMN(tg_thread_time, runnable, TG_SIGNED),
+    COLUMN(tg_thread_time, blocked, TG_SIGNED),
+    COLUMN(tg_thread_time, track, TG_UNSIGNED),
+};
+
+static const struct tg_column readings_columns[] = {
+    COLUMN(tg_reading, start, TG_DELTAS),
+    COLUMN(tg_reading, duration, TG_SIGNED),
+    COLUMN(tg_reading, value, TG_SIGNED),
+    COLUMN(tg_reading, process, TG_SIGNED),
+    COLUMN(tg_reading, unit, TG_SIGNED),
+    COLUMN(tg_reading, name, TG_UNSIGNED),
+    COLUMN(tg_reading, detail, TG_UNSIGNED),
+};
 
 static const struct tg_column ranks_columns[] = {
     COLUMN(tg_rank_note, rank, TG_SIGNED),

@@ -24,7 +24,12 @@
     X(TG_TRACKS, tracks, tracks, 1, few_rows, true) \
     X(TG_COMMUNICATORS, communicators, communicators, 1, few_rows, true) \
     X(TG_MEMBERS, members, members, 1, some_rows, true) \
-    X(TG_STRINGS, strings, strings.text, 1, text_bytes, true)
+    X(TG_STRINGS, strings, strings.text, 1, text_bytes, true) \
+    X(TG_PLACES, places, places, 4, sampled_rows, false) \
+    X(TG_FRAMES, frames, frames, 4, sampled_rows, false) \
+    X(TG_SAMPLES, samples, samples, 4, sampled_rows, false) \
+    X(TG_THREAD_TIMES, thread_times, thread_times, 4, sampled_rows, false) \
+    X(TG_READINGS, readings, readings, 4, sampled_rows, false)
 
 /* The notes, which travel in packets and are stored as plain rows. New ones go at the end.
  * X(enumerator, name, struct of a row, since, rows in a chunk) */
@@ -69,7 +74,7 @@ struct tg_batch_row {
     uint16_t chunk_rows[TG_BATCH_TABLE_COUNT];
 };
 
-/* A packet that brought only notes has this row in place of one in the index, which is 19 times as long. A
+/* A packet that brought only notes has this row in place of one in the index, which is many times as long. A
  * writer that continues the trace needs it to know which packet is due. */
 struct tg_empty_packet_row {
     int32_t rank;

@@ -162,7 +162,7 @@ static bool read_event(void *context, const struct tg_item *item)
     struct reader *reader = context;
     const struct tg_event *event = item->event;
     bool is_slice = event->kind != TG_MARK && event->kind != TG_COUNTER && event->kind != TG_GPU_SYNC &&
-                    event->kind != TG_GPU_RANGE;
+                    event->kind != TG_GPU_RANGE && event->kind != TG_GARBAGE_COLLECTION;
     if (!is_slice)
         return true;
     struct tg_rank_recording *recording = recording_of(reader, item);

@@ -26,7 +26,7 @@ struct comparer {
     double *medians; /* by period */
     double *works;   /* by period: that of the median peer */
     size_t *twins;   /* by period: an earlier one that should be like it, or 0 */
-    struct tg_samples samples;
+    struct tg_weighted_values samples;
 };
 
 struct tg_comparison tg_comparison_of(const struct tg_activity_table *table,
@@ -123,7 +123,7 @@ static double median_in(struct comparer *comparer, size_t period,
     for (size_t i = 0; i < comparer->peers->ranks.count; i++) {
         int rank = comparer->peers->ranks.items[i];
         if (tg_compared(comparer->comparison, period, rank)->is_present)
-            TG_APPEND(comparer->samples, (struct tg_sample){value(comparer, period, rank), 1});
+            TG_APPEND(comparer->samples, (struct tg_weighted){value(comparer, period, rank), 1});
     }
     return tg_quantile(&comparer->samples, 0.5);
 }
@@ -160,20 +160,21 @@ static void find_levels(struct comparer *comparer)
     struct tg_comparison *comparison = comparer->comparison;
     const struct tg_ranks *ranks = &comparer->peers->ranks;
     struct tg_interval usual = usual_periods(comparison);
-    struct tg_samples levels = {0};
+    struct tg_weighted_values levels = {0};
     for (size_t i = 0; i < ranks->count; i++) {
         comparer->samples.count = 0;
         for (size_t period = (size_t)usual.first; period < (size_t)usual.end; period++) {
             const struct tg_compared_cell *cell = tg_compared(comparison, period, ranks->items[i]);
             if (cell->is_present)
-                TG_APPEND(comparer->samples, (struct tg_sample){(time_of(comparer, period, ranks->items[i]) -
-                                                                 comparer->medians[period]) /
-                                                                    cell->work,
-                                                                cell->work});
+                TG_APPEND(
+                    comparer->samples,
+                    (struct tg_weighted){
+                        (time_of(comparer, period, ranks->items[i]) - comparer->medians[period]) / cell->work,
+                        cell->work});
         }
         comparison->ranks[ranks->items[i]].level = tg_quantile(&comparer->samples, 0.5);
         if (comparer->samples.count > 0)
-            TG_APPEND(levels, (struct tg_sample){comparison->ranks[ranks->items[i]].level, 1});
+            TG_APPEND(levels, (struct tg_weighted){comparison->ranks[ranks->items[i]].level, 1});
     }
     double healthy = tg_quantile(&levels, 0.25);
     for (size_t i = 0; i < ranks->count; i++)
@@ -194,7 +195,7 @@ static void find_excess(struct comparer *comparer, size_t period)
 {
     double healthy = median_in(comparer, period, time_less_level),
            median = median_in(comparer, period, time_of);
-    const struct tg_samples *sorted = &comparer->samples;
+    const struct tg_weighted_values *sorted = &comparer->samples;
     for (size_t i = 0; i < comparer->peers->ranks.count; i++) {
         int rank = comparer->peers->ranks.items[i];
         struct tg_compared_cell *cell = tg_compared(comparer->comparison, period, rank);
@@ -266,10 +267,10 @@ static double deviation_of_changes(struct comparer *comparer,
             size_t twin = comparison->table->periods.are_steps ? last : comparer->twins[period];
             double work = comparer->works[period], twins_work = comparer->works[twin];
             if (twin > 0 && tg_compared(comparison, twin, rank)->is_present)
-                TG_APPEND(comparer->samples, (struct tg_sample){fabs(value(comparer, period, rank) -
-                                                                     value(comparer, twin, rank)) /
-                                                                    fmax(work, twins_work),
-                                                                fmin(work, twins_work)});
+                TG_APPEND(comparer->samples, (struct tg_weighted){fabs(value(comparer, period, rank) -
+                                                                       value(comparer, twin, rank)) /
+                                                                      fmax(work, twins_work),
+                                                                  fmin(work, twins_work)});
             last = period;
         }
     }

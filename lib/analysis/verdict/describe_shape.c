@@ -178,10 +178,10 @@ static void measure_in_rounds(struct tg_finding *finding, const struct series *s
  * as those of a program's set-up, say nothing about the shape. */
 static double usual_length(const struct tg_activity_table *table, const int64_t *delays)
 {
-    struct tg_samples lengths = {0};
+    struct tg_weighted_values lengths = {0};
     for (size_t period = 1; period < table->periods.numbers.count; period++) {
         double length = fmax(tg_mean_length(table, period) - (double)delays[period], 0);
-        TG_APPEND(lengths, (struct tg_sample){length, length});
+        TG_APPEND(lengths, (struct tg_weighted){length, length});
     }
     double usual = tg_quantile(&lengths, 0.5);
     free(lengths.items);
@@ -190,10 +190,10 @@ static double usual_length(const struct tg_activity_table *table, const int64_t 
 
 static double weighted_median(const int64_t *delays, size_t count)
 {
-    struct tg_samples sizes = {0};
+    struct tg_weighted_values sizes = {0};
     for (size_t i = 0; i < count; i++)
         if (delays[i] > 0)
-            TG_APPEND(sizes, (struct tg_sample){(double)delays[i], (double)delays[i]});
+            TG_APPEND(sizes, (struct tg_weighted){(double)delays[i], (double)delays[i]});
     double median = tg_quantile(&sizes, 0.5);
     free(sizes.items);
     return median;
@@ -210,10 +210,10 @@ static struct series make_series(const struct tg_candidate *candidate, const int
                        : 0;
     int64_t *by_round = delays_by_round(candidate, table);
     struct series series = {0};
-    struct tg_samples sizes = {0};
+    struct tg_weighted_values sizes = {0};
     if (delays[0] > 0)
-        TG_APPEND(sizes,
-                  (struct tg_sample){(double)delays[0], candidate->in_most_periods ? 1 : (double)delays[0]});
+        TG_APPEND(sizes, (struct tg_weighted){(double)delays[0],
+                                              candidate->in_most_periods ? 1 : (double)delays[0]});
     for (size_t i = 0; i < table->rounds.each.count; i++) {
         const struct tg_round *round = &table->rounds.each.items[i];
         int64_t delay = by_round[i] / tg_iterations_in(&table->rounds, round);
@@ -222,7 +222,7 @@ static struct series make_series(const struct tg_candidate *candidate, const int
             continue;
         if (delay > 0)
             TG_APPEND(sizes,
-                      (struct tg_sample){(double)delay, candidate->in_most_periods ? 1 : (double)delay});
+                      (struct tg_weighted){(double)delay, candidate->in_most_periods ? 1 : (double)delay});
         if (table->rounds.loop ||
             table->cells.items[tg_cell(&table->periods, round->first, candidate->ranks.items[0])].is_recorded)
             TG_APPEND(series.points, (struct point){round, delay});

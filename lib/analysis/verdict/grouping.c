@@ -40,12 +40,12 @@ static bool coincide(const struct tg_comparison *comparison, int a, int b)
 /* Returns the median of these ranks' delays, each weighted by its own size. */
 static double typical_delay(const struct tg_comparison *comparison, const struct tg_ranks *ranks)
 {
-    struct tg_samples delays = {0};
+    struct tg_weighted_values delays = {0};
     for (size_t period = 0; period < tg_period_count(comparison); period++) {
         for (size_t i = 0; i < ranks->count; i++) {
             double delay = (double)delay_in(comparison, period, ranks->items[i]);
             if (delay > 0)
-                TG_APPEND(delays, (struct tg_sample){delay, delay});
+                TG_APPEND(delays, (struct tg_weighted){delay, delay});
         }
     }
     double typical = tg_quantile(&delays, 0.5);
@@ -183,11 +183,12 @@ static void discount_what_others_have(const struct grouper *grouper, struct tg_c
     const struct tg_comparison *comparison = grouper->comparison;
     double size = typical_delay(comparison, &candidate->ranks);
     const struct tg_ranks *peers = &grouper->peers->set_of[candidate->ranks.items[0]]->ranks;
-    struct tg_samples others = {0};
+    struct tg_weighted_values others = {0};
     for (size_t i = 0; i < peers->count; i++)
         if (!tg_has_rank(&candidate->ranks, peers->items[i]) &&
             !comparison->ranks[peers->items[i]].in_most_periods)
-            TG_APPEND(others, (struct tg_sample){excess_like(comparison, peers->items[i], TG_NONE, size), 1});
+            TG_APPEND(others,
+                      (struct tg_weighted){excess_like(comparison, peers->items[i], TG_NONE, size), 1});
     double share = tg_quantile(&others, 0.5) / (double)candidate->worst_total;
     candidate->beyond_noise = fmax(fmin(candidate->beyond_noise, 1 - share), 0);
     free(others.items);
@@ -271,13 +272,13 @@ static int find_slowest(const struct grouper *grouper, bool in_most_periods)
  * range from the lowest to the highest without a wide gap. */
 static bool is_graded(const struct grouper *grouper)
 {
-    struct tg_samples levels = {0};
+    struct tg_weighted_values levels = {0};
     size_t lasting = 0;
     for (size_t i = 0; i < grouper->ungrouped.count; i++) {
         const struct tg_compared_rank *rank = &grouper->comparison->ranks[grouper->ungrouped.items[i]];
         if (grouper->peers->set_of[grouper->ungrouped.items[i]]->role == TG_MASTER)
             continue;
-        TG_APPEND(levels, (struct tg_sample){rank->level, 1});
+        TG_APPEND(levels, (struct tg_weighted){rank->level, 1});
         lasting += rank->in_most_periods ? 1 : 0;
     }
     double range = tg_quantile(&levels, 1) - tg_quantile(&levels, 0), gap = 0;

@@ -10,10 +10,10 @@ static double excess_of(const struct tg_pair *pair, double typical)
 
 static double typical_message(const struct tg_activity_table *table)
 {
-    struct tg_samples times = {0};
+    struct tg_weighted_values times = {0};
     for (size_t i = 0; i < table->pairs.count; i++)
         TG_APPEND(times,
-                  (struct tg_sample){
+                  (struct tg_weighted){
                       (double)table->pairs.items[i].receiving / (double)table->pairs.items[i].messages, 1});
     double typical = tg_quantile(&times, 0.25);
     free(times.items);

@@ -51,12 +51,12 @@ static double usual(const struct tg_calls *calls, const struct tg_marker *marker
                     double (*measure)(const struct tg_calls *calls, const struct tg_marker *marker,
                                       size_t index))
 {
-    struct tg_sample room[MAX_SAMPLES];
-    struct tg_samples samples = {room};
+    struct tg_weighted room[MAX_SAMPLES];
+    struct tg_weighted_values samples = {room};
     size_t stride = (marker->count - 2) / MAX_SAMPLES + 1;
     for (size_t first = 1; first + stride <= marker->count; first += stride) {
         double value = measure(calls, marker, first + tg_hash_mix(0, first) % stride);
-        room[samples.count++] = (struct tg_sample){value, sqrt(value + 1)};
+        room[samples.count++] = (struct tg_weighted){value, sqrt(value + 1)};
     }
     return tg_quantile(&samples, 0.5);
 }

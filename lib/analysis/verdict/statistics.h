@@ -4,17 +4,17 @@
 
 #include "core/array.h"
 
-struct tg_sample {
+struct tg_weighted {
     double value, weight;
 };
 
-struct tg_samples {
-    struct tg_sample *items;
+struct tg_weighted_values {
+    struct tg_weighted *items;
     size_t count, capacity;
 };
 
-/* Returns the lowest value at or below which this share of the weight lies, or 0 if there are no samples. It
- * sorts the samples. */
-double tg_quantile(struct tg_samples *samples, double share);
+/* Returns the lowest value at or below which this share of the weight lies, or 0 if there are none. It
+ * sorts the values. */
+double tg_quantile(struct tg_weighted_values *values, double share);
 
 #endif

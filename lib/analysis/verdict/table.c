@@ -212,7 +212,7 @@ void tg_table_finish(struct tg_activity_table *table, struct tg_job_graph *graph
 
 int64_t tg_typical_length(const struct tg_activity_table *table)
 {
-    struct tg_samples lengths = {0};
+    struct tg_weighted_values lengths = {0};
     for (size_t i = 0; i < table->rounds.each.count; i++) {
         const struct tg_round *round = &table->rounds.each.items[i];
         for (int rank = 0; rank < table->periods.world_size; rank++) {
@@ -220,7 +220,7 @@ int64_t tg_typical_length(const struct tg_activity_table *table)
             for (size_t period = round->first; period < round->end; period++)
                 length += (double)table->cells.items[tg_cell(&table->periods, period, rank)].length;
             if (length > 0)
-                TG_APPEND(lengths, (struct tg_sample){
+                TG_APPEND(lengths, (struct tg_weighted){
                                        length, table->periods.are_steps || table->rounds.loop ? 1 : length});
         }
     }

@@ -17,7 +17,7 @@ bool tg_makes_up_for_it(const struct tg_comparison *comparison, const struct tg_
     const struct tg_rounds *rounds = &comparison->table->rounds;
     if (!rounds->loop || comparison->part != TG_MAIN_PART || peers->count < 2)
         return false;
-    struct tg_samples times = {0};
+    struct tg_weighted_values times = {0};
     double made_up = 0;
     for (const struct tg_round *round = rounds->each.items; round <= &TG_LAST(rounds->each); round++) {
         int64_t delay = 0;
@@ -29,7 +29,7 @@ bool tg_makes_up_for_it(const struct tg_comparison *comparison, const struct tg_
             continue;
         times.count = 0;
         for (size_t i = 0; i < peers->count; i++)
-            TG_APPEND(times, (struct tg_sample){time_in(comparison, round, peers->items[i]), 1});
+            TG_APPEND(times, (struct tg_weighted){time_in(comparison, round, peers->items[i]), 1});
         made_up += fmax((double)delay - (time_in(comparison, round, rank) - tg_quantile(&times, 0.25)), 0);
     }
     free(times.items);

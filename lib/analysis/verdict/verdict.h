@@ -7,6 +7,7 @@
 #define TG_ANALYSIS_VERDICT_VERDICT_H
 
 #include "analysis/verdict/candidates.h"
+#include "analysis/verdict/explanation.h"
 
 enum tg_verdict_kind {
     TG_VERDICT_NONE,
@@ -60,6 +61,7 @@ struct tg_finding {
     size_t share_count;
     bool may_be_computing;   /* the time is in operators, or in code that has no name */
     bool names_one_activity; /* `cause` names shares[0] alone, not a family such as "layer*" */
+    struct tg_explanation why;
 
     enum tg_run_part part;
     enum tg_shape shape;

@@ -1,0 +1,166 @@
+#include "store/samples.h"
+
+static bool is_sampled(const struct tg_batch_row *row)
+{
+    return row->count[TG_SAMPLES] + row->count[TG_THREAD_TIMES] + row->count[TG_READINGS] > 0;
+}
+
+bool tg_is_sampled(const struct tg_trace *trace)
+{
+    for (int rank = 0; rank < trace->world_size; rank++)
+        for (size_t i = 0; i < trace->ranks[rank].batch_count; i++)
+            if (is_sampled(&trace->ranks[rank].batches[i]))
+                return true;
+    return false;
+}
+
+static struct tg_interval time_of(const struct tg_trace *trace, const struct tg_selection *selection)
+{
+    struct tg_interval time = tg_selected_time(trace, selection);
+    if (selection->times.end == 0)
+        return time;
+    return (struct tg_interval){TG_MAX(time.first, selection->times.first),
+                                TG_MIN(time.end, selection->times.end)};
+}
+
+static bool overlaps(struct tg_interval interval, int64_t first, int64_t last)
+{
+    return last >= interval.first && first < interval.end;
+}
+
+static bool has_steps(const struct tg_selection *selection, int64_t first, int64_t last)
+{
+    return selection->steps.end == 0 || overlaps(selection->steps, first, last);
+}
+
+static bool selects(const struct tg_trace *trace, const struct tg_selection *selection,
+                    const struct tg_batch_row *row)
+{
+    return is_sampled(row) && has_steps(selection, row->first_step, row->last_step) &&
+           (!selection->windows || tg_list_contains(selection->windows, row->window)) &&
+           overlaps(time_of(trace, selection),
+                    tg_trace_align(trace, row->rank, row->first_start + row->shift),
+                    tg_trace_align(trace, row->rank, row->last_end + row->shift));
+}
+
+static void keep_selected(struct tg_batch *batch, const struct tg_selection *selection,
+                          struct tg_interval time)
+{
+    size_t samples = 0, times = 0, readings = 0;
+    for (size_t i = 0; i < batch->samples.count; i++) {
+        struct tg_sample row = batch->samples.items[i];
+        if (overlaps(time, row.time, row.time) && has_steps(selection, row.step, row.step))
+            batch->samples.items[samples++] = row;
+    }
+    for (size_t i = 0; i < batch->thread_times.count; i++) {
+        struct tg_thread_time row = batch->thread_times.items[i];
+        if (overlaps(time, row.start, row.start + row.duration))
+            batch->thread_times.items[times++] = row;
+    }
+    for (size_t i = 0; i < batch->readings.count; i++) {
+        struct tg_reading row = batch->readings.items[i];
+        if (overlaps(time, row.start, row.start + row.duration))
+            batch->readings.items[readings++] = row;
+    }
+    batch->samples.count = samples;
+    batch->thread_times.count = times;
+    batch->readings.count = readings;
+}
+
+bool tg_for_each_sampled_batch(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
+                               bool (*visit)(void *context, const struct tg_batch *batch, int32_t window),
+                               void *context)
+{
+    struct tg_batch batch = {0};
+    size_t count = tg_selects_rank(trace, selection, rank) ? trace->ranks[rank].batch_count : 0;
+    bool going = true;
+    for (size_t i = 0; going && i < count; i++) {
+        const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
+        if (!selects(trace, selection, row))
+            continue;
+        going = tg_trace_load(trace, row, NULL, &batch);
+        if (going) {
+            keep_selected(&batch, selection, time_of(trace, selection));
+            going = visit(context, &batch, row->window);
+        }
+    }
+    tg_batch_free(&batch);
+    return going;
+}
+
+static uint32_t copy_string(struct tg_frames *frames, const struct tg_batch *batch, uint32_t id)
+{
+    return tg_names_add(&frames->strings, tg_batch_string(batch, id));
+}
+
+/* Only damage can put ids out of order, and such rows are left out so that the rest can be searched. */
+static void add_frames(struct tg_frames *frames, const struct tg_batch *batch)
+{
+    for (size_t i = 0; i < batch->frames.count; i++)
+        if (frames->frames.count == 0 || TG_LAST(frames->frames).id < batch->frames.items[i].id)
+            TG_APPEND(frames->frames, batch->frames.items[i]);
+    for (size_t i = 0; i < batch->places.count; i++) {
+        struct tg_place place = batch->places.items[i];
+        place.function = copy_string(frames, batch, place.function);
+        place.file = copy_string(frames, batch, place.file);
+        place.module = copy_string(frames, batch, place.module);
+        place.build_id = copy_string(frames, batch, place.build_id);
+        if (frames->places.count == 0 || TG_LAST(frames->places).id < place.id)
+            TG_APPEND(frames->places, place);
+    }
+}
+
+bool tg_read_frames(const struct tg_trace *trace, int rank, struct tg_frames *frames)
+{
+    struct tg_batch batch = {0};
+    bool read = true;
+    for (size_t i = 0; read && i < trace->ranks[rank].batch_count; i++) {
+        const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
+        if (row->count[TG_FRAMES] + row->count[TG_PLACES] == 0)
+            continue;
+        read = tg_trace_load(trace, row, NULL, &batch);
+        if (read)
+            add_frames(frames, &batch);
+    }
+    tg_batch_free(&batch);
+    return read;
+}
+
+void tg_frames_free(struct tg_frames *frames)
+{
+    free(frames->frames.items);
+    free(frames->places.items);
+    tg_names_free(&frames->strings);
+    *frames = (struct tg_frames){0};
+}
+
+static const struct tg_frame *find_frame(const struct tg_frames *frames, uint32_t id)
+{
+    size_t count = TG_COUNT_UP_TO(frames->frames.items, frames->frames.count, id, id);
+    return count > 0 && frames->frames.items[count - 1].id == id ? &frames->frames.items[count - 1] : NULL;
+}
+
+static const struct tg_place *find_place(const struct tg_frames *frames, uint32_t id)
+{
+    size_t count = TG_COUNT_UP_TO(frames->places.items, frames->places.count, id, id);
+    return count > 0 && frames->places.items[count - 1].id == id ? &frames->places.items[count - 1] : NULL;
+}
+
+size_t tg_stack_of(const struct tg_frames *frames, uint32_t frame,
+                   const struct tg_place *places[TG_MAX_STACK_DEPTH])
+{
+    size_t depth = 0;
+    for (const struct tg_frame *next = find_frame(frames, frame); next && depth < TG_MAX_STACK_DEPTH;
+         next = find_frame(frames, next->caller)) {
+        places[depth] = find_place(frames, next->place);
+        if (!places[depth])
+            break;
+        depth++;
+    }
+    for (size_t i = 0; i < depth / 2; i++) {
+        const struct tg_place *inner = places[i];
+        places[i] = places[depth - 1 - i];
+        places[depth - 1 - i] = inner;
+    }
+    return depth;
+}

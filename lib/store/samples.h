@@ -1,0 +1,44 @@
+/* Reads what the agent has sampled of one rank (core/samples.h). Traces from before revision 4 and imported
+ * traces have none of it. */
+#ifndef TG_STORE_SAMPLES_H
+#define TG_STORE_SAMPLES_H
+
+#include "store/cursor.h"
+
+/* Says whether any rank has samples, thread times or readings. It reads only the index. */
+bool tg_is_sampled(const struct tg_trace *trace);
+
+/* Calls `visit` for each of the rank's sampled batches in the order of time, until that returns false.
+ * Returns false then, and also if the trace is damaged. The batch has only the selected samples, and the
+ * thread times and readings that overlap the selected time. Samples and thread times are sorted by track,
+ * then by time. */
+bool tg_for_each_sampled_batch(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
+                               bool (*visit)(void *context, const struct tg_batch *batch, int32_t window),
+                               void *context);
+
+/* All frames and places of one rank. A zeroed struct is empty. */
+struct tg_frames {
+    TG_ARRAY(struct tg_frame) frames;
+    TG_ARRAY(struct tg_place) places; /* Their texts are indices of `strings`. */
+    struct tg_names strings;
+};
+
+/* Takes a zeroed struct, which needs tg_frames_free even after a failure. */
+bool tg_read_frames(const struct tg_trace *trace, int rank, struct tg_frames *frames);
+void tg_frames_free(struct tg_frames *frames);
+
+enum {
+    TG_MAX_STACK_DEPTH = 512
+};
+
+/* Writes the places from the outermost frame to this one, and returns their number. That is 0 for a frame
+ * that is not in the trace. */
+size_t tg_stack_of(const struct tg_frames *frames, uint32_t frame,
+                   const struct tg_place *places[TG_MAX_STACK_DEPTH]);
+
+static inline const char *tg_frames_string(const struct tg_frames *frames, uint32_t id)
+{
+    return tg_names_get(&frames->strings, id);
+}
+
+#endif
