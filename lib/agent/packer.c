@@ -187,14 +187,14 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
     tg_batch_free(batch);
 }
 
-void tg_packer_write_sampled(struct tg_packer *packer, int32_t window)
+void tg_packer_write_sampled(struct tg_packer *packer)
 {
     struct tg_batch *batch = &packer->sampled;
     int64_t before = packer->progress.packet_count;
     if (batch->frames.count + batch->samples.count + batch->thread_times.count + batch->readings.count == 0)
         return;
     if (!is_backlog_full(packer))
-        write_packet(packer, window, batch, false);
+        write_packet(packer, TG_NONE, batch, false);
     if (packer->progress.packet_count == before)
         tg_forget_frames(&packer->frames);
     tg_batch_free(batch);

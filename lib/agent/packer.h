@@ -80,8 +80,8 @@ void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t th
 /* Lets the packer forget the thread's name, once the thread's events are written. */
 void tg_packer_end_thread(struct tg_packer *packer, int64_t process, int64_t thread);
 
-/* Writes `sampled` as a batch of this window, unless it is empty. */
-void tg_packer_write_sampled(struct tg_packer *packer, int32_t window);
+/* Writes `sampled` as a batch that belongs to no window, unless it is empty. */
+void tg_packer_write_sampled(struct tg_packer *packer);
 
 /* Ships all that the packer holds. `final` marks the end of the rank's packets, as far as is known. */
 void tg_packer_ship(struct tg_packer *packer, bool final);

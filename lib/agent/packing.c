@@ -124,7 +124,7 @@ void tg_agent_pack(struct tg_agent *agent, bool final)
         tg_spools_drain(&agent->spools, closed, stopped_at);
         note_drops(agent);
         if (must_ship || has_notes)
-            tg_packer_write_sampled(&agent->packer, TG_NONE);
+            tg_packer_write_sampled(&agent->packer);
         note_closed_windows(agent, closed);
         if (cut)
             cut_whole_run(agent, stopped ? stopped_at : now);

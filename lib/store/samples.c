@@ -33,33 +33,65 @@ static bool has_steps(const struct tg_selection *selection, int64_t first, int64
     return selection->steps.end == 0 || overlaps(selection->steps, first, last);
 }
 
-static bool selects(const struct tg_trace *trace, const struct tg_selection *selection,
-                    const struct tg_batch_row *row)
+int32_t tg_window_at(const struct tg_trace *trace, int rank, int64_t time)
 {
-    return is_sampled(row) && has_steps(selection, row->first_step, row->last_step) &&
-           (!selection->windows || tg_list_contains(selection->windows, row->window)) &&
-           overlaps(time_of(trace, selection),
-                    tg_trace_align(trace, row->rank, row->first_start + row->shift),
-                    tg_trace_align(trace, row->rank, row->last_end + row->shift));
+    const struct tg_trace_rank *own = &trace->ranks[rank];
+    size_t low = 0;
+    for (size_t high = own->window_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (tg_trace_align(trace, rank, own->windows[middle].end) < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low < own->window_count)
+        return own->windows[low].window;
+    return low > 0 ? own->windows[low - 1].window + 1 : 0;
 }
 
-static void keep_selected(struct tg_batch *batch, const struct tg_selection *selection,
-                          struct tg_interval time)
+struct filter {
+    const struct tg_trace *trace;
+    const struct tg_selection *selection;
+    int rank;
+    struct tg_interval time;
+};
+
+static bool keeps(const struct filter *filter, int64_t first, int64_t last)
+{
+    if (!overlaps(filter->time, first, last))
+        return false;
+    if (!filter->selection->windows)
+        return true;
+    int32_t end = tg_window_at(filter->trace, filter->rank, last);
+    for (int32_t window = tg_window_at(filter->trace, filter->rank, first); window <= end; window++)
+        if (tg_list_contains(filter->selection->windows, window))
+            return true;
+    return false;
+}
+
+static bool selects(const struct filter *filter, const struct tg_batch_row *row)
+{
+    return is_sampled(row) && has_steps(filter->selection, row->first_step, row->last_step) &&
+           keeps(filter, tg_trace_align(filter->trace, row->rank, row->first_start + row->shift),
+                 tg_trace_align(filter->trace, row->rank, row->last_end + row->shift));
+}
+
+static void keep_selected(const struct filter *filter, struct tg_batch *batch)
 {
     size_t samples = 0, times = 0, readings = 0;
     for (size_t i = 0; i < batch->samples.count; i++) {
         struct tg_sample row = batch->samples.items[i];
-        if (overlaps(time, row.time, row.time) && has_steps(selection, row.step, row.step))
+        if (keeps(filter, row.time, row.time) && has_steps(filter->selection, row.step, row.step))
             batch->samples.items[samples++] = row;
     }
     for (size_t i = 0; i < batch->thread_times.count; i++) {
         struct tg_thread_time row = batch->thread_times.items[i];
-        if (overlaps(time, row.start, row.start + row.duration))
+        if (keeps(filter, row.start, row.start + row.duration))
             batch->thread_times.items[times++] = row;
     }
     for (size_t i = 0; i < batch->readings.count; i++) {
         struct tg_reading row = batch->readings.items[i];
-        if (overlaps(time, row.start, row.start + row.duration))
+        if (keeps(filter, row.start, row.start + row.duration))
             batch->readings.items[readings++] = row;
     }
     batch->samples.count = samples;
@@ -68,20 +100,20 @@ static void keep_selected(struct tg_batch *batch, const struct tg_selection *sel
 }
 
 bool tg_for_each_sampled_batch(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
-                               bool (*visit)(void *context, const struct tg_batch *batch, int32_t window),
-                               void *context)
+                               bool (*visit)(void *context, const struct tg_batch *batch), void *context)
 {
     struct tg_batch batch = {0};
+    struct filter filter = {trace, selection, rank, time_of(trace, selection)};
     size_t count = tg_selects_rank(trace, selection, rank) ? trace->ranks[rank].batch_count : 0;
     bool going = true;
     for (size_t i = 0; going && i < count; i++) {
         const struct tg_batch_row *row = &trace->ranks[rank].batches[i];
-        if (!selects(trace, selection, row))
+        if (!selects(&filter, row))
             continue;
         going = tg_trace_load(trace, row, NULL, &batch);
         if (going) {
-            keep_selected(&batch, selection, time_of(trace, selection));
-            going = visit(context, &batch, row->window);
+            keep_selected(&filter, &batch);
+            going = visit(context, &batch);
         }
     }
     tg_batch_free(&batch);

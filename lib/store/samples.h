@@ -13,8 +13,10 @@ bool tg_is_sampled(const struct tg_trace *trace);
  * thread times and readings that overlap the selected time. Samples and thread times are sorted by track,
  * then by time. */
 bool tg_for_each_sampled_batch(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
-                               bool (*visit)(void *context, const struct tg_batch *batch, int32_t window),
-                               void *context);
+                               bool (*visit)(void *context, const struct tg_batch *batch), void *context);
+
+/* Returns the rank's window at this time, or else its next one. A sampled batch may span several. */
+int32_t tg_window_at(const struct tg_trace *trace, int rank, int64_t time);
 
 /* All frames and places of one rank. A zeroed struct is empty. */
 struct tg_frames {
