@@ -1,4 +1,4 @@
-target_sources(tg_agent PRIVATE frames.c)
+target_sources(tg_agent PRIVATE capture.c frames.c perf.c)
 
 target_sources(tg_agent PRIVATE native.c)
 
