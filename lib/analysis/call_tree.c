@@ -1,16 +1,5 @@
 #include "analysis/call_tree.h"
 
-#include <string.h>
-
-char *tg_name_of_place(const struct tg_frames *frames, const struct tg_place *place)
-{
-    const char *function = tg_frames_string(frames, place->function);
-    const char *module = tg_frames_string(frames, place->module);
-    if (function[0] || !module[0])
-        return tg_format("%s", function[0] ? function : "(unknown)");
-    return tg_format("%s+0x%" PRIx64, basename(module), place->offset);
-}
-
 static uint32_t callee_of(struct tg_call_tree *tree, uint32_t caller, const struct tg_frames *frames,
                           const struct tg_place *place)
 {

@@ -34,8 +34,4 @@ uint32_t tg_call_tree_add(struct tg_call_tree *tree, const struct tg_frames *fra
 
 void tg_call_tree_free(struct tg_call_tree *tree);
 
-/* Returns the place's function or, in stripped code, a name such as "libz.so.1+0x3a10". The caller frees it.
- */
-char *tg_name_of_place(const struct tg_frames *frames, const struct tg_place *place);
-
 #endif

@@ -1,5 +1,7 @@
 #include "store/samples.h"
 
+#include <string.h>
+
 static bool is_sampled(const struct tg_batch_row *row)
 {
     return row->count[TG_SAMPLES] + row->count[TG_THREAD_TIMES] + row->count[TG_READINGS] > 0;
@@ -195,4 +197,28 @@ size_t tg_stack_of(const struct tg_frames *frames, uint32_t frame,
         places[depth - 1 - i] = inner;
     }
     return depth;
+}
+
+char *tg_name_of_place(const struct tg_frames *frames, const struct tg_place *place)
+{
+    const char *function = tg_frames_string(frames, place->function);
+    const char *module = tg_frames_string(frames, place->module);
+    if (function[0] || !module[0])
+        return tg_format("%s", function[0] ? function : "(unknown)");
+    return tg_format("%s+0x%" PRIx64, basename(module), place->offset);
+}
+
+size_t tg_innermost_own(const struct tg_place *const *stack, size_t depth)
+{
+    for (size_t i = depth; i-- > 0;)
+        if (stack[i]->owner == TG_OWN_CODE)
+            return i;
+    return depth;
+}
+
+const struct tg_place *tg_place_of_frame(const struct tg_frames *frames, uint32_t frame)
+{
+    const struct tg_place *stack[TG_MAX_STACK_DEPTH];
+    size_t depth = tg_stack_of(frames, frame, stack);
+    return depth > 0 ? stack[TG_MIN(tg_innermost_own(stack, depth), depth - 1)] : NULL;
 }

@@ -43,4 +43,15 @@ static inline const char *tg_frames_string(const struct tg_frames *frames, uint3
     return tg_names_get(&frames->strings, id);
 }
 
+/* Returns the place's function or, in stripped code, a name such as "libz.so.1+0x3a10". The caller frees it.
+ */
+char *tg_name_of_place(const struct tg_frames *frames, const struct tg_place *place);
+
+/* Returns the index of the stack's innermost place in the program's own code, or `depth` if it has none. */
+size_t tg_innermost_own(const struct tg_place *const *stack, size_t depth);
+
+/* Returns the place that stands for the frame's whole stack: the innermost of the program's own, or else the
+ * innermost of all. Returns NULL for a frame that is not in the trace. */
+const struct tg_place *tg_place_of_frame(const struct tg_frames *frames, uint32_t frame);
+
 #endif
