@@ -86,6 +86,16 @@ def fault(kind, program="-agent", **settings):
     return {"LD_PRELOAD": PROGRAMS / "doubles/libfaults.so", "FAULT": kind, "FAULT_PROGRAM": program, **named}
 
 
+def as_an_ordinary_user(user=65534):
+    """Returns a command's prefix. Of root's rights the user keeps only that to reach the build's files."""
+    keeps_access = [
+        "--securebits=+no_setuid_fixup",
+        "--inh-caps=+dac_override",
+        "--ambient-caps=+dac_override",
+    ]
+    return ["setpriv", f"--reuid={user}", *keeps_access] if os.geteuid() == 0 else []
+
+
 def messages(result):
     return [line for line in result.stderr.splitlines() if line.startswith("tracegather:")]
 

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 from cramped import cramped, limited, losses
-from harness import BUILD, messages, traced
+from harness import BUILD, as_an_ordinary_user, messages, traced
 from needs import not_applicable
 
 PROFILE = """
@@ -85,12 +85,7 @@ def as_a_new_user():
     """Root may pass the limit on processes, and a real user's other processes would count against it."""
     if os.geteuid() != 0:
         pytest.skip(not_applicable("only root can become a user who has no processes"))
-    keeps_access = [
-        "--securebits=+no_setuid_fixup",
-        "--inh-caps=+dac_override",
-        "--ambient-caps=+dac_override",
-    ]
-    return ["setpriv", f"--reuid={next(USERS)}", *keeps_access]
+    return as_an_ordinary_user(next(USERS))
 
 
 def outcome(job, command, ranks, limit, **variables):
