@@ -92,6 +92,16 @@ static void align_samples(const struct tg_trace *trace, const struct tg_batch_ro
             tg_trace_align(trace, row->rank, batch->readings.items[i].start + row->shift);
 }
 
+bool tg_trace_load_readings(const struct tg_trace *trace, const struct tg_batch_row *row,
+                            struct tg_batch *batch)
+{
+    if (!load_table(trace, row, TG_READINGS, batch) || !load_table(trace, row, TG_STRINGS, batch) ||
+        !tg_batch_link(batch, trace->world_size))
+        return report_damage(trace, row);
+    align_samples(trace, row, batch);
+    return true;
+}
+
 /* The batch's events must be loaded already. */
 static bool holds_wanted_args(const struct tg_trace *trace, const struct tg_batch_row *row,
                               struct tg_wanted_args wanted, struct tg_batch *batch)

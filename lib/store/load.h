@@ -23,6 +23,10 @@ bool tg_trace_load(const struct tg_trace *trace, const struct tg_batch_row *row,
 bool tg_trace_load_communicators(const struct tg_trace *trace, const struct tg_batch_row *row,
                                  struct tg_batch *batch);
 
+/* Fills only the readings and the strings. The batch's other tables must be empty. */
+bool tg_trace_load_readings(const struct tg_trace *trace, const struct tg_batch_row *row,
+                            struct tg_batch *batch);
+
 /* Returns false only if the batch holds no operation and no empty poll. It reads less than loading does. */
 bool tg_trace_may_communicate(const struct tg_trace *trace, const struct tg_batch_row *row,
                               struct tg_batch *scratch);

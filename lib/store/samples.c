@@ -122,6 +122,32 @@ bool tg_for_each_sampled_batch(const struct tg_trace *trace, const struct tg_sel
     return going;
 }
 
+bool tg_for_some_readings(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
+                          size_t most, bool (*visit)(void *context, const struct tg_batch *batch),
+                          void *context)
+{
+    struct filter filter = {trace, selection, rank, time_of(trace, selection)};
+    const struct tg_trace_rank *own = &trace->ranks[rank];
+    TG_ARRAY(size_t) selected = {0};
+    for (size_t i = 0; tg_selects_rank(trace, selection, rank) && i < own->batch_count; i++)
+        if (own->batches[i].count[TG_READINGS] > 0 && selects(&filter, &own->batches[i]))
+            TG_APPEND(selected, i);
+    struct tg_batch batch = {0};
+    size_t count = TG_MIN(most, selected.count);
+    bool going = true;
+    for (size_t i = 0; going && i < count; i++) {
+        size_t middle = (2 * i + 1) * selected.count / (2 * count);
+        going = tg_trace_load_readings(trace, &own->batches[selected.items[middle]], &batch);
+        if (going) {
+            keep_selected(&filter, &batch);
+            going = visit(context, &batch);
+        }
+    }
+    tg_batch_free(&batch);
+    free(selected.items);
+    return going;
+}
+
 static uint32_t copy_string(struct tg_frames *frames, const struct tg_batch *batch, uint32_t id)
 {
     return tg_names_add(&frames->strings, tg_batch_string(batch, id));

@@ -15,6 +15,12 @@ bool tg_is_sampled(const struct tg_trace *trace);
 bool tg_for_each_sampled_batch(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
                                bool (*visit)(void *context, const struct tg_batch *batch), void *context);
 
+/* This is tg_for_each_sampled_batch for a reader that needs only readings. If more than `most` batches have
+ * some, it visits that many, spread evenly. */
+bool tg_for_some_readings(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
+                          size_t most, bool (*visit)(void *context, const struct tg_batch *batch),
+                          void *context);
+
 /* Returns the rank's window at this time, or else its next one. A sampled batch may span several. */
 int32_t tg_window_at(const struct tg_trace *trace, int rank, int64_t time);
 
