@@ -1,6 +1,7 @@
 #include "agent/demangle.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "core/names.h"
@@ -10,15 +11,20 @@ enum {
     MAX_REMEMBERED_BYTES = 16 << 20
 };
 
-/* The C++ library is opened only if a kernel needs it, and need not exist. */
-static char *demangle_anew(const char *name)
+static char *(*demangle)(const char *name, char *buffer, size_t *size, int *status);
+
+/* The C++ library is opened only if a name needs it, and need not exist. */
+static void find_demangler(void)
 {
-    static char *(*demangle)(const char *name, char *buffer, size_t *size, int *status);
-    static bool tried;
-    void *library = tried ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY);
+    void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
     if (library)
         *(void **)&demangle = dlsym(library, "__cxa_demangle");
-    tried = true;
+}
+
+char *tg_demangle_anew(const char *name)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_demangler);
     return demangle ? demangle(name, NULL, NULL, NULL) : NULL;
 }
 
@@ -36,7 +42,7 @@ const char *tg_demangle(const char *name)
     }
     uint32_t id = tg_names_add(&mangled, name);
     if (id == readable_ids.count) {
-        char *demangled = demangle_anew(name);
+        char *demangled = tg_demangle_anew(name);
         TG_APPEND(readable_ids, tg_names_add(&readable, demangled ? demangled : name));
         free(demangled);
     }
