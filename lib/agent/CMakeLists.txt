@@ -5,6 +5,8 @@ add_library(tg_agent STATIC
   recovery/orphans.c recovery/parts.c recovery/successor.c
   relay/clocks.c relay/folder.c relay/intake.c relay/sender.c
   sampling/counters.c
+  sampling/accounts.c sampling/file_io.c sampling/harvest.c sampling/processes.c sampling/sampler.c
+  sampling/thread.c
   watchdog/freeze.c watchdog/observer.c watchdog/watchdog.c)
 target_link_libraries(tg_agent PUBLIC tg_control tg_analysis tg_hang)
 add_subdirectory(stacks)

@@ -5,6 +5,7 @@
 #include "agent/lingering.h"
 #include "agent/packing.h"
 #include "agent/recovery/manifest.h"
+#include "agent/sampling/sampler.h"
 #include "agent/state.h"
 #include "agent/watchdog/watchdog.h"
 #include "core/clock.h"
@@ -94,7 +95,10 @@ static void discard_committed(struct tg_agent *agent)
 static int64_t serve_once(struct tg_agent *agent, bool ending)
 {
     struct tg_control *control = agent->control;
+    uint32_t spools = agent->spools.found;
     tg_agent_attend(agent);
+    if (agent->spools.found != spools)
+        tg_sampler_notify();
     tg_windows_follow_trigger(control);
     follow_rendezvous(agent);
     if (control->states.tenure == TG_SUPERSEDED)
@@ -104,8 +108,10 @@ static int64_t serve_once(struct tg_agent *agent, bool ending)
     tg_agent_follow_proxy(agent);
     bool final = ending || (control->gather.seal_requested && !control->agent.sealed);
     tg_agent_pack(agent, final);
-    if (final)
+    if (final) {
+        tg_sampler_stop();
         control->agent.sealed = true;
+    }
     if (ending || control->gather.close_requested)
         tg_receiver_close(&agent->receiver);
     else
@@ -152,6 +158,7 @@ void tg_agent_serve(struct tg_control *control)
     tg_agent_begin_trace(&agent);
 
     tg_watchdog_start(control);
+    tg_sampler_start(control);
     struct tg_helper_watch proxy = {0};
     for (bool ending = false; !ending;) {
         uint32_t heard = control->shared.doorbell;

@@ -79,13 +79,15 @@ static void forget_ended_threads(struct tg_packer *packer)
     tg_map_clear(&packer->ended_tracks);
 }
 
-/* Tracks are named as late as possible, since a thread may be named after its first events. */
+/* Tracks are named as late as possible, since a thread may be named after its first events. The sampler
+ * has named those of its own batch, since many of its threads record nothing. */
 static void name_tracks(const struct tg_packer *packer, struct tg_batch *batch)
 {
     for (size_t i = 0; i < batch->tracks.count; i++) {
         const uint64_t *entry = tg_map_find(&packer->name_of_track, tg_track_key(&batch->tracks.items[i]));
         const char *name = entry ? tg_names_get(&packer->thread_names, (uint32_t)(*entry / 2)) : "";
-        batch->tracks.items[i].name = tg_names_add(&batch->strings, name);
+        if (entry || batch != &packer->sampled)
+            batch->tracks.items[i].name = tg_names_add(&batch->strings, name);
     }
 }
 

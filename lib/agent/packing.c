@@ -4,7 +4,11 @@
 #include <unistd.h>
 
 #include "agent/recovery/manifest.h"
+#include "agent/sampling/sampler.h"
 #include "core/clock.h"
+
+#define SHORTEST_SAMPLED_BATCH TG_SECOND
+#define LONGEST_SAMPLED_BATCH (10 * TG_SECOND)
 
 static void note_rank(struct tg_agent *agent)
 {
@@ -103,6 +107,20 @@ static void cut_whole_run(struct tg_agent *agent, int64_t end)
     packer->progress.events_in_current_window = 0;
 }
 
+/* Samples go with the end of a window, but each batch of them has a fixed cost, so short windows share one.
+ */
+static bool samples_are_due(const struct tg_agent *agent, bool has_notes, int64_t now)
+{
+    return now - agent->sampled_until >= (has_notes ? SHORTEST_SAMPLED_BATCH : LONGEST_SAMPLED_BATCH);
+}
+
+static void pack_samples(struct tg_agent *agent, int64_t now)
+{
+    tg_sampler_deliver(&agent->packer);
+    tg_packer_write_sampled(&agent->packer);
+    agent->sampled_until = now;
+}
+
 void tg_agent_pack(struct tg_agent *agent, bool final)
 {
     /* These are read before the spools are, which then hold every event that came before them. */
@@ -123,12 +141,12 @@ void tg_agent_pack(struct tg_agent *agent, bool final)
     if (spools_are_due || must_ship || has_notes) {
         tg_spools_drain(&agent->spools, closed, stopped_at);
         note_drops(agent);
-        if (must_ship || has_notes)
-            tg_packer_write_sampled(&agent->packer);
         note_closed_windows(agent, closed);
         if (cut)
             cut_whole_run(agent, stopped ? stopped_at : now);
     }
+    if (must_ship || idle == TG_IDLE_REQUESTED || samples_are_due(agent, has_notes, now))
+        pack_samples(agent, now);
     note_clock_samples(agent);
     tg_packer_ship(&agent->packer, final || idle != TG_BUSY);
     agent->noted.stopped_at = stopped_at;

@@ -52,6 +52,7 @@ bool tg_agent_open(struct tg_agent *agent, struct tg_control *control, int manif
                                .folder = {.control = control},
                                .spools = {.packer = &agent->packer, .folder = &agent->folder},
                                .noted.window_begin = control->setup.started,
+                               .sampled_until = control->setup.started,
                                .manifest = manifest};
     struct tg_manifest_head head = {.alive_at = control->setup.started,
                                     .owner = tg_process_of(control->setup.owner),

@@ -21,7 +21,8 @@ struct tg_agent {
         int64_t closed_windows, window_begin, stopped_at, clock_samples;
         int64_t dropped[TG_DROP_REASON_COUNT];
     } noted;
-    uint64_t discarded; /* The storage of this many bytes of the outbox has been freed. */
+    int64_t sampled_until; /* The samples up to this time have been packed. */
+    uint64_t discarded;    /* The storage of this many bytes of the outbox has been freed. */
 
     struct tg_checkpoints checkpoints;
     int manifest;

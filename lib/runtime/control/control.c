@@ -119,6 +119,23 @@ void tg_control_wake_agent(struct tg_control *control)
     syscall(SYS_futex, &control->shared.doorbell, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
+/* The upper half of the window_step has the window, and serves as a futex. */
+static uint32_t *window_word(struct tg_control *control)
+{
+    return (uint32_t *)&control->windows.window_step + 1;
+}
+
+void tg_control_announce_window(struct tg_control *control)
+{
+    syscall(SYS_futex, window_word(control), FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+void tg_control_await_window(struct tg_control *control, int64_t nanoseconds)
+{
+    struct timespec limit = tg_timespec(nanoseconds);
+    syscall(SYS_futex, window_word(control), FUTEX_WAIT, 0, &limit, NULL, 0);
+}
+
 void tg_control_await_doorbell(struct tg_control *control, uint32_t heard, int64_t nanoseconds)
 {
     struct timespec limit = tg_timespec(nanoseconds);

@@ -284,6 +284,10 @@ bool tg_control_fail(struct tg_control *control);
 
 void tg_control_wake_agent(struct tg_control *control);
 
+/* These wake the agent's sampler when a window opens, and let it sleep until then or until the time is up. */
+void tg_control_announce_window(struct tg_control *control);
+void tg_control_await_window(struct tg_control *control, int64_t nanoseconds);
+
 /* Sleeps until the doorbell's value differs from `heard`, or the time is up. */
 void tg_control_await_doorbell(struct tg_control *control, uint32_t heard, int64_t nanoseconds);
 

@@ -129,6 +129,7 @@ static void open_window(struct tg_control *control, int64_t first_step)
                                           .first_step = first_step,
                                           .last_step = first_step};
     state->open.begin = publish(control);
+    tg_control_announce_window(control);
 }
 
 static void cut_window(struct tg_control *control, enum tg_afterwards afterwards)

@@ -1,0 +1,257 @@
+#include "agent/sampling/thread.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/sampling/file_io.h"
+#include "core/clock.h"
+
+#define LONGEST_REST (500 * TG_MILLISECOND)
+/* A thread counts as busy, or as one that blocks, for this long after it has last been so. */
+#define MEMORY (2 * TG_SECOND)
+/* A ring holds the samples of this much CPU time. */
+#define BACKLOG (160 * TG_MILLISECOND)
+/* Python's frames are read after the native stack was taken, and may have changed if more time has passed. */
+#define LONGEST_JOIN (500 * TG_MICROSECOND)
+#define NEGLIGIBLE_TIME (200 * TG_MICROSECOND)
+#define SHORTEST_BUSY_SPELL (50 * TG_MILLISECOND)
+
+enum {
+    NOTABLE_PART = 50, /* A thread is busy, or blocks, if it does so for one part in this many of its time. */
+    WEIGHT_GRAIN = 1 << 16,
+};
+
+static bool read_text(int file, char *text, size_t size)
+{
+    ssize_t length = pread(file, text, size - 1, 0);
+    text[TG_MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+static bool read_schedstat(const struct tg_sampled_thread *thread, struct tg_schedstat *counts)
+{
+    char text[80], *rest;
+    if (!read_text(thread->schedstat, text, sizeof text))
+        return false;
+    counts->running = strtoll(text, &rest, 10);
+    counts->runnable = strtoll(rest, &rest, 10);
+    counts->slices = strtoll(rest, &rest, 10);
+    return true;
+}
+
+/* Returns the letter of the thread's state, and notes its name. The name may hold any character. */
+static char read_state(struct tg_sampled_thread *thread)
+{
+    char text[96];
+    read_text(thread->stat, text, sizeof text);
+    char *name = strchr(text, '('), *end = strrchr(text, ')');
+    if (!name || !end || !end[1])
+        return 'X';
+    *end = '\0';
+    tg_copy_text(thread->identity.name, sizeof thread->identity.name, name + 1);
+    return end[2];
+}
+
+/* Says whether the thread has given up its core of its own accord since this was last asked. */
+static bool has_more_sleeps(struct tg_sampled_thread *thread)
+{
+    static const char key[] = "\nvoluntary_ctxt_switches:";
+    char text[8192];
+    tg_read_start_of(
+        tg_path_format("/proc/%d/task/%d/status", thread->identity.process, thread->identity.id).text, text,
+        sizeof text);
+    const char *line = strstr(text, key);
+    int64_t before = thread->sleeps;
+    thread->sleeps = line ? strtoll(line + strlen(key), NULL, 10) : before;
+    return thread->sleeps != before;
+}
+
+static void close_files(const struct tg_sampled_thread *thread)
+{
+    const int files[] = {thread->schedstat, thread->stat, thread->syscall};
+    for (size_t i = 0; i < TG_COUNT(files); i++)
+        if (files[i] >= 0)
+            close(files[i]);
+}
+
+bool tg_sampled_thread_open(struct tg_sampled_thread *thread, pid_t process, pid_t id, int64_t now)
+{
+    *thread = (struct tg_sampled_thread){{process, id},
+                                         .schedstat = tg_open_thread_file(process, id, "schedstat"),
+                                         .stat = tg_open_thread_file(process, id, "stat"),
+                                         .syscall = tg_open_thread_file(process, id, "syscall"),
+                                         .looked_at = now,
+                                         .blocks_until = now + MEMORY};
+    struct tg_schedstat counts;
+    if (!read_schedstat(thread, &counts) || strchr("XZ", read_state(thread))) {
+        close_files(thread);
+        return false;
+    }
+    tg_accounts_begin(&thread->accounts, counts, now);
+    has_more_sleeps(thread);
+    return true;
+}
+
+static void harvest_time(const struct tg_sampled_thread *thread, struct tg_sampling *sampling,
+                         struct tg_thread_time time)
+{
+    if (sampling->keeps_times)
+        tg_harvest_time(&sampling->harvest, sampling->control, &thread->identity, time);
+}
+
+void tg_sampled_thread_close(struct tg_sampled_thread *thread, struct tg_sampling *sampling)
+{
+    harvest_time(thread, sampling, thread->accounts.latest);
+    tg_perf_close(&thread->perf);
+    close_files(thread);
+    free(thread->blocked_stack.items);
+}
+
+static void harvest_sample(const struct tg_sampled_thread *thread, struct tg_sampling *sampling,
+                           struct tg_sample sample, const uint64_t *spots, size_t depth)
+{
+    if (sample.weight > 0)
+        tg_harvest_sample(&sampling->harvest, sampling->control, &thread->identity, sample, spots, depth);
+}
+
+void tg_drain_thread(struct tg_sampled_thread *thread, struct tg_sampled_code code,
+                     struct tg_sampling *sampling)
+{
+    struct tg_stack stack;
+    for (int64_t time; tg_perf_next(&thread->perf, code.space, &stack, &time);) {
+        if (code.python && tg_now() - time <= LONGEST_JOIN) {
+            tg_python_join(code.python, thread->identity.id, &stack);
+        } else if (code.python) {
+            /* Python's present frames alone are as good a sample, as long as the thread still runs. */
+            struct tg_stack present = {0};
+            bool runs = read_state(thread) == 'R';
+            if (tg_python_join(code.python, thread->identity.id, &present)) {
+                stack = present;
+                stack.depth = runs ? stack.depth : 0;
+                time = runs ? tg_now() : time;
+            }
+        }
+        harvest_sample(thread, sampling, (struct tg_sample){time, sampling->period, .state = TG_RUNNING},
+                       stack.spots, stack.depth);
+    }
+}
+
+static void try_perf(struct tg_sampled_thread *thread, struct tg_sampled_code code,
+                     struct tg_sampling *sampling)
+{
+    if (!sampling->takes_stacks || thread->perf_was_tried || sampling->perf_refusal)
+        return;
+    thread->perf_was_tried = true;
+    if (!tg_perf_open(&thread->perf, thread->identity.id, sampling->period,
+                      code.python ? 4 : (size_t)(BACKLOG / sampling->period), code.python != NULL) &&
+        thread->records && errno != ESRCH)
+        sampling->perf_refusal = errno;
+}
+
+/* Brings the accounts up to date. Returns the letter of the thread's state, or 0 if it is blocked and has not
+ * run since the last look. */
+static char account(struct tg_sampled_thread *thread, struct tg_sampling *sampling, int64_t now)
+{
+    struct tg_accounts *accounts = &thread->accounts;
+    struct tg_schedstat counts = accounts->counted, before = counts;
+    bool was_blocked = thread->state != TG_RUNNING, lives = read_schedstat(thread, &counts);
+    bool stands_still =
+        lives && was_blocked && counts.slices == before.slices && counts.running == before.running;
+    char state = '\0';
+    if (!stands_still)
+        state = read_state(thread);
+    thread->has_ended = !lives || state == 'X' || state == 'Z';
+    if (thread->has_ended)
+        return 'X';
+    bool has_slept = was_blocked || state != 'R' ||
+                     (counts.slices != before.slices &&
+                      tg_uncounted_time(accounts, counts, now) > NEGLIGIBLE_TIME && has_more_sleeps(thread));
+    harvest_time(thread, sampling, tg_accounts_advance(accounts, counts, has_slept, now));
+    thread->running += counts.running - before.running;
+    thread->runnable += counts.runnable - before.runnable;
+    if (NOTABLE_PART * (counts.running - before.running) >
+        TG_MAX(now - thread->looked_at, SHORTEST_BUSY_SPELL))
+        thread->busy_until = now + MEMORY;
+    if (has_slept && NOTABLE_PART * accounts->latest.blocked > accounts->latest.duration)
+        thread->blocks_until = now + MEMORY;
+    return state;
+}
+
+void tg_settle_thread(struct tg_sampled_thread *thread, struct tg_sampling *sampling)
+{
+    struct tg_thread_time *latest = &thread->accounts.latest;
+    /* The thread has run, so the stack with which it was last blocked is outdated. */
+    if (account(thread, sampling, tg_now()))
+        thread->state = TG_RUNNING;
+    harvest_time(thread, sampling, *latest);
+    *latest = (struct tg_thread_time){.start = latest->start + latest->duration};
+}
+
+static void take_blocked_stack(struct tg_sampled_thread *thread, struct tg_sampled_code code, char state)
+{
+    struct tg_stack stack;
+    struct tg_system_call call;
+    bool is_read =
+        code.space && tg_blocked_stack(thread->identity.process, thread->syscall, code.space, &stack, &call);
+    bool has_woken = code.space && !is_read && errno == EAGAIN;
+    stack.depth = is_read ? stack.depth : 0;
+    if (code.python && !has_woken)
+        tg_python_join(code.python, thread->identity.id, &stack);
+    thread->blocked_stack.count = 0;
+    for (size_t i = 0; i < stack.depth; i++)
+        TG_APPEND(thread->blocked_stack, stack.spots[i]);
+    thread->state = tg_waits_for_a_file(thread->identity.process, state, is_read ? &call : NULL)
+                        ? TG_BLOCKED_IN_IO
+                        : TG_BLOCKED;
+}
+
+/* A look cannot tell whether a thread runs or waits for a core, so its sample gets the share that was
+ * running. */
+static void sample_without_perf(struct tg_sampled_thread *thread, struct tg_sampled_code code,
+                                struct tg_sampling *sampling, struct tg_sample sample)
+{
+    const struct tg_thread_time *latest = &thread->accounts.latest;
+    struct tg_stack stack;
+    stack.depth = 0;
+    if (code.python)
+        tg_python_join(code.python, thread->identity.id, &stack);
+    if (latest->runnable > 0)
+        sample.weight = (int64_t)((double)sample.weight * (double)latest->running /
+                                  (double)(latest->running + latest->runnable)) /
+                        WEIGHT_GRAIN * WEIGHT_GRAIN;
+    if (thread->records || stack.depth > 0)
+        harvest_sample(thread, sampling, sample, stack.spots, stack.depth);
+}
+
+void tg_look_at_thread(struct tg_sampled_thread *thread, struct tg_sampled_code code,
+                       struct tg_sampling *sampling)
+{
+    int64_t now = tg_now(), elapsed = now - thread->looked_at;
+    if (now < thread->rests_until && !thread->records)
+        return;
+    char state = account(thread, sampling, now);
+    if (thread->has_ended)
+        return;
+    bool is_active = thread->records || now < thread->busy_until;
+    bool had_perf = thread->perf.ring != NULL;
+    if (is_active)
+        try_perf(thread, code, sampling);
+    thread->looked_at = now;
+    thread->rests_until = is_active ? 0 : now + TG_MIN(2 * elapsed, LONGEST_REST);
+
+    struct tg_sample sample = {now, (elapsed + WEIGHT_GRAIN / 2) / WEIGHT_GRAIN * WEIGHT_GRAIN};
+    if (state == 'R') {
+        thread->state = TG_RUNNING;
+        if (!had_perf)
+            sample_without_perf(thread, code, sampling, sample);
+        return;
+    }
+    if (state)
+        take_blocked_stack(thread, code, state);
+    /* After a long pause, one look would otherwise stand for more than the thread was blocked. */
+    if (elapsed > 4 * sampling->period)
+        sample.weight = TG_MIN(sample.weight, thread->accounts.latest.blocked / WEIGHT_GRAIN * WEIGHT_GRAIN);
+    sample.state = thread->state;
+    harvest_sample(thread, sampling, sample, thread->blocked_stack.items, thread->blocked_stack.count);
+}
