@@ -3,6 +3,7 @@
 #include "analysis/nccl_members.h"
 #include "analysis/pairing.h"
 #include "analysis/peer_pairing.h"
+#include "analysis/sleeping_polls.h"
 #include "analysis/time_pairing.h"
 
 /* A thread that spins is still interrupted now and then. A gap longer than TG_POLLING_GAP does not end the
@@ -32,6 +33,7 @@ struct collector {
     struct tg_nccl_members nccl;
     TG_ARRAY(struct tg_timed_endpoint) timed;
     TG_ARRAY(uint32_t) peerless;
+    TG_ARRAY(struct tg_polled_endpoint) polled; /* These are of the present rank. */
     bool damaged;
 };
 
@@ -197,6 +199,8 @@ static bool collect(void *context, const struct tg_item *item)
             endpoint->first_poll = polling->first;
             endpoint->entered = polling->spinning_since;
             endpoint->left = tg_event_end(event);
+            if (endpoint->first_poll < endpoint->entered)
+                TG_APPEND(collector->polled, (struct tg_polled_endpoint){tg_track_key(item->track), index});
         }
     }
     return !collector->damaged;
@@ -229,7 +233,10 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
         clock_error = TG_MAX(clock_error, rank->clock_error);
         tg_map_clear(&collector.threads);
         tg_map_clear(&collector.requests);
-        read = tg_for_each_event(trace, &wanted, collector.rank, collect, &collector);
+        collector.polled.count = 0;
+        read = tg_for_each_event(trace, &wanted, collector.rank, collect, &collector) &&
+               tg_wait_in_sleeping_polls(matching, selection, collector.rank, collector.polled.items,
+                                         collector.polled.count);
         TG_LAST(matching->ranks).end = matching->endpoints.count;
     }
     tg_map_free(&collector.communicators);
@@ -237,6 +244,7 @@ bool tg_match_trace(struct tg_matching *matching, const struct tg_trace *trace,
     tg_map_free(&collector.threads);
     tg_map_free(&collector.requests);
     free(collector.polling.items);
+    free(collector.polled.items);
     tg_nccl_members_free(&collector.nccl);
     if (read) {
         tg_pair_peerless(matching, collector.peerless.items, collector.peerless.count);

@@ -7,6 +7,7 @@
 
 #include "analysis/known_names.h"
 #include "core/duration.h"
+#include "report/cause_sentences.h"
 #include "report/phrases.h"
 
 enum {
@@ -37,29 +38,34 @@ static const char *host_of(const struct tg_stragglers *result, int rank)
     return result->trace->ranks[rank].note->host;
 }
 
-static void say_who(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
+/* Returns whether the subject is plural. */
+static bool say_who(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
 {
     int first = finding->ranks.items[0], stage = result->peers.set_of[first]->stage;
     struct tg_phrase list = list_of(&finding->ranks);
     bool is_one = finding->ranks.count == 1;
-    if (finding->link.from != TG_NONE)
-        fprintf(out, "Messages from rank %d to rank %d take", finding->link.from, finding->link.to);
-    else if (finding->scope == TG_SCOPE_MOVING)
-        fputs("No single rank is to blame: a different one each time spends", out);
+    if (finding->link.from != TG_NONE) {
+        fprintf(out, "Messages from rank %d to rank %d", finding->link.from, finding->link.to);
+        return true;
+    }
+    if (finding->scope == TG_SCOPE_STAGE && stage != result->peers.set_of[TG_LAST(finding->ranks)]->stage) {
+        fprintf(out, "Several pipeline stages (ranks %s)", list.text);
+        return true;
+    }
+    if (finding->scope == TG_SCOPE_MOVING)
+        fputs("No single rank is to blame: a different one each time", out);
     else if (finding->scope == TG_SCOPE_GRADED)
-        fprintf(out, "The load is graded: %s %s %s well above the mean, and the heaviest spends",
+        fprintf(out, "The load is graded: %s %s %s well above the mean, and the heaviest",
                 is_one ? "rank" : "ranks", list.text, is_one ? "is" : "are");
-    else if (finding->scope == TG_SCOPE_STAGE &&
-             stage == result->peers.set_of[TG_LAST(finding->ranks)]->stage)
-        fprintf(out, "Pipeline stage %d (ranks %s) spends", stage, list.text);
     else if (finding->scope == TG_SCOPE_STAGE)
-        fprintf(out, "Several pipeline stages (ranks %s) spend", list.text);
+        fprintf(out, "Pipeline stage %d (ranks %s)", stage, list.text);
     else if (finding->scope == TG_SCOPE_NODE)
-        fprintf(out, "Host %s (ranks %s) spends", host_of(result, first), list.text);
+        fprintf(out, "Host %s (ranks %s)", host_of(result, first), list.text);
     else if (result->peers.set_of[first]->role == TG_MASTER && is_one)
-        fprintf(out, "Rank %s, the master, spends", list.text);
+        fprintf(out, "Rank %s, the master,", list.text);
     else
-        fprintf(out, is_one ? "Rank %s spends" : "Ranks %s spend", list.text);
+        fprintf(out, is_one ? "Rank %s" : "Ranks %s", list.text);
+    return finding->scope == TG_SCOPE_RANKS && !is_one;
 }
 
 static void say_where(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
@@ -159,20 +165,8 @@ static void say_part(FILE *out, const struct tg_stragglers *result, enum tg_run_
               out);
 }
 
-char *tg_say_finding(const struct tg_stragglers *result, const struct tg_finding *finding)
+static void say_when(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
 {
-    struct tg_sentence sentence;
-    FILE *out = tg_sentence_begin(&sentence);
-    bool is_master =
-        result->peers.set_of[finding->ranks.items[0]]->role == TG_MASTER && finding->ranks.count == 1;
-    bool tells_now = finding->shape == TG_RAMP && result->table.periods.are_steps;
-    /* The delay is that of the slowest of the ranks, and the others' may be less. */
-    bool is_greatest =
-        finding->ranks.count > 1 && finding->link.from == TG_NONE && !tg_is_diffuse(finding->scope);
-    say_who(out, result, finding);
-    fprintf(out, " %s%s%s", is_greatest ? "up to " : "",
-            tg_duration(tells_now ? finding->delay_now : finding->delay).text, is_master ? "" : " more");
-    say_where(out, result, finding);
     if (result->table.periods.are_steps)
         say_when_in_steps(out, result, finding);
     else if (finding->part != TG_MAIN_PART)
@@ -181,6 +175,68 @@ char *tg_say_finding(const struct tg_stragglers *result, const struct tg_finding
         say_when_in_iterations(out, result, finding);
     else
         say_when_in_rounds(out, result, finding);
+}
+
+/* Where no range names the time, the first sentence tells the mechanism and the code in its place. */
+static bool leads_with_why(const struct tg_finding *finding)
+{
+    return tg_is_unannotated(finding) &&
+           (finding->why.mechanism != TG_NO_MECHANISM || tg_knows_code(&finding->why));
+}
+
+static bool names_crowded_host(const struct tg_stragglers *result, const struct tg_finding *finding)
+{
+    return leads_with_why(finding) && finding->why.mechanism == TG_CPU_CONTENTION &&
+           finding->scope == TG_SCOPE_RANKS && finding->ranks.count == 1 &&
+           host_of(result, finding->why.rank)[0];
+}
+
+static void say_contention(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding,
+                           bool is_plural)
+{
+    if (names_crowded_host(result, finding))
+        fprintf(out, " on %s", host_of(result, finding->why.rank));
+    fprintf(out, " %s for a core", is_plural ? "wait" : "waits");
+    /* Otherwise it is the rank's other threads that wait. */
+    if (finding->why.runnable >= tg_default_parameters.notable)
+        fprintf(out, " %s of the time", tg_percent(finding->why.runnable).text);
+    tg_say_crowding(out, finding);
+    fputs(is_plural ? ". They lose" : ". It loses", out);
+}
+
+char *tg_say_finding(const struct tg_stragglers *result, const struct tg_finding *finding)
+{
+    /* The verb in the singular and in the plural, the comparative, and what follows that. */
+    static const char *const wordings[][4] = {
+        [TG_NO_MECHANISM] = {" spends", " spend", " more", ""},
+        [TG_COMPUTING] = {" computes", " compute", " longer", ""},
+        [TG_CPU_CONTENTION] = {"", "", "", ""},
+        [TG_BLOCKING_CALL] = {" is blocked for", " are blocked for", " longer", ""},
+        [TG_FILE_IO] = {" spends", " spend", " more", " on file I/O"},
+        [TG_COLLECTING_GARBAGE] = {" spends", " spend", " more", " collecting garbage"},
+        [TG_GPU_THROTTLED] = {" spends", " spend", " more", ""},
+    };
+    struct tg_sentence sentence;
+    FILE *out = tg_sentence_begin(&sentence);
+    bool is_master =
+        result->peers.set_of[finding->ranks.items[0]]->role == TG_MASTER && finding->ranks.count == 1;
+    bool tells_now = finding->shape == TG_RAMP && result->table.periods.are_steps;
+    /* The delay is that of the slowest of the ranks, and the others' may be less. */
+    bool is_greatest =
+        finding->ranks.count > 1 && finding->link.from == TG_NONE && !tg_is_diffuse(finding->scope);
+    enum tg_mechanism told = leads_with_why(finding) ? finding->why.mechanism : TG_NO_MECHANISM;
+    bool is_plural = say_who(out, result, finding);
+    if (told == TG_CPU_CONTENTION)
+        say_contention(out, result, finding, is_plural);
+    fputs(finding->link.from != TG_NONE ? " take" : wordings[told][is_plural ? 1 : 0], out);
+    fprintf(out, " %s%s%s%s", is_greatest ? "up to " : "",
+            tg_duration(tells_now ? finding->delay_now : finding->delay).text,
+            is_master ? "" : wordings[told][2], wordings[told][3]);
+    if (!leads_with_why(finding))
+        say_where(out, result, finding);
+    say_when(out, result, finding);
+    if (leads_with_why(finding))
+        tg_say_code(out, ",", &finding->why);
     fputc('.', out);
     return tg_sentence_end(&sentence);
 }
@@ -224,8 +280,8 @@ char *tg_say_gain(const struct tg_stragglers *result, const struct tg_finding *f
     bool is_hidden = finding->gain_if_last > 1.5 * gain + 0.01;
     struct tg_phrase removed = tg_percent(finding->gain_if_removed),
                      balanced = tg_percent(finding->gain_if_balanced);
-    bool tells_both = finding->kind == TG_KIND_UNKNOWN && finding->gain_if_balanced > 0 && !is_hidden &&
-                      strcmp(removed.text, balanced.text) != 0;
+    bool tells_both = finding->kind == TG_KIND_UNKNOWN && finding->why.mechanism == TG_NO_MECHANISM &&
+                      finding->gain_if_balanced > 0 && !is_hidden && strcmp(removed.text, balanced.text) != 0;
     const char *run = result->peers.components.count > 1 ? "its group's run" : "the run";
     say_who_waits(out, result, finding, is_hidden);
     if (tells_both)
@@ -275,7 +331,8 @@ static bool has_several_nodes(const struct tg_stragglers *result)
 /* The node and the GPU are named only where they may be at fault. */
 static void say_hardware(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
 {
-    if (finding->scope != TG_SCOPE_RANKS || finding->is_balanced || finding->ranks.count > MAX_NODES_NAMED)
+    if (finding->scope != TG_SCOPE_RANKS || finding->kind == TG_KIND_MORE_WORK ||
+        finding->ranks.count > MAX_NODES_NAMED || names_crowded_host(result, finding))
         return;
     for (size_t i = 0; i < finding->ranks.count; i++) {
         int rank = finding->ranks.items[i], device = result->table.ranks[rank].device;
@@ -307,14 +364,16 @@ char *tg_say_advice(const struct tg_stragglers *result, const struct tg_finding 
     };
     struct tg_sentence sentence;
     FILE *out = tg_sentence_begin(&sentence);
+    bool has_mechanism = finding->why.mechanism != TG_NO_MECHANISM;
     if (finding->link.from != TG_NONE)
         fputs("They are slow once both ends have arrived: look at the link between them.", out);
-    else if (finding->kind == TG_KIND_SLOW_TRANSFER && has_several_nodes(result))
+    else if (finding->kind == TG_KIND_SLOW_TRANSFER && !has_mechanism && has_several_nodes(result))
         fputs("Transfers there are slow once everybody has arrived: look at the placement, and at the host's "
               "network.",
               out);
-    else
+    else if (finding->kind == TG_KIND_MORE_WORK || !has_mechanism)
         fputs(kinds[finding->kind], out);
+    tg_say_why(out, finding, leads_with_why(finding));
     say_hardware(out, result, finding);
     return tg_sentence_end(&sentence);
 }

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/known_names.h"
+#include "report/cause_json.h"
 #include "report/folding_note.h"
 #include "report/report.h"
 #include "report/sentences.h"
@@ -10,12 +10,6 @@
 enum {
     MAX_ROWS = 100 /* of the critical path, and of the pairs of waiting ranks */
 };
-
-/* Rounds to four decimals. Adding 0.0 turns -0 into 0. */
-static void write_share(struct tg_json *json, const char *key, double share)
-{
-    tg_json_real(json, key, round(share * 1e4) / 1e4 + 0.0);
-}
 
 static void begin_row(struct tg_json *json)
 {
@@ -38,14 +32,6 @@ static void write_ranks(struct tg_json *json, const char *key, const struct tg_r
     tg_json_close(json, ']');
 }
 
-static void write_text_or_null(struct tg_json *json, const char *key, const char *text)
-{
-    if (text)
-        tg_json_text(json, key, text);
-    else
-        tg_json_optional(json, key, TG_NONE);
-}
-
 static void write_hardware(struct tg_json *json, const struct tg_stragglers *result,
                            const struct tg_finding *finding)
 {
@@ -66,12 +52,12 @@ static void write_hardware(struct tg_json *json, const struct tg_stragglers *res
         tg_json_open(json, NULL, '{');
         tg_json_integer(json, "rank", rank);
         tg_json_optional(json, "device", result->table.ranks[rank].device);
-        write_text_or_null(json, "name", tg_device_name(result, rank));
+        tg_json_text_or_null(json, "name", tg_device_name(result, rank));
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
     if (finding->link.from == TG_NONE) {
-        write_text_or_null(json, "link", NULL);
+        tg_json_text_or_null(json, "link", NULL);
         return;
     }
     tg_json_open(json, "link", '{');
@@ -80,25 +66,9 @@ static void write_hardware(struct tg_json *json, const struct tg_stragglers *res
     tg_json_close(json, '}');
 }
 
-static void write_cause(struct tg_json *json, const struct tg_stragglers *result,
+static void write_parts(struct tg_json *json, const struct tg_stragglers *result,
                         const struct tg_finding *finding)
 {
-    static const char *const kinds[] = {
-        [TG_KIND_UNKNOWN] = "unknown",
-        [TG_KIND_SLOW_GPU] = "slow_gpu",
-        [TG_KIND_MORE_WORK] = "more_work",
-        [TG_KIND_HOST_STALL] = "host_stall",
-        [TG_KIND_SLOW_TRANSFER] = "slow_transfer",
-    };
-    const char *name = tg_name_of(result, finding->shares->activity);
-    struct tg_python_frame frame = {0};
-    bool is_function = finding->names_one_activity && tg_is_own_frame(name) && tg_parse_frame(name, &frame);
-    char *location = is_function ? tg_format("%.*s:%ld", frame.file_length, frame.file, frame.line) : NULL;
-    tg_json_text(json, "cause", finding->cause);
-    tg_json_text(json, "kind", kinds[finding->kind]);
-    write_text_or_null(json, "function", frame.function);
-    write_text_or_null(json, "location", location);
-    free(location);
     tg_json_open(json, "parts", '[');
     for (size_t i = 0; i < finding->share_count; i++) {
         tg_json_open(json, NULL, '{');
@@ -138,8 +108,8 @@ static void write_part(struct tg_json *json, const struct tg_stragglers *result,
         [TG_WRAP_UP] = {"after_loop", "wrap_up"},
     };
     const struct tg_rounds *rounds = &result->table.rounds;
-    write_text_or_null(json, "part",
-                       rounds->loop ? parts[finding->part][result->is_whole[finding->part] ? 1 : 0] : NULL);
+    tg_json_text_or_null(json, "part",
+                         rounds->loop ? parts[finding->part][result->is_whole[finding->part] ? 1 : 0] : NULL);
     tg_json_optional(json, "iterations", finding->counts_iterations ? finding->occasions : TG_NONE);
     tg_json_optional(json, "since_iteration",
                      rounds->loop && finding->since > 0 ? tg_round_of(rounds, finding->since)->number
@@ -160,23 +130,24 @@ static void write_findings(struct tg_json *json, const char *key, const struct t
         write_ranks(json, "ranks", &finding->ranks);
         tg_json_text(json, "scope", scopes[finding->scope]);
         write_hardware(json, result, finding);
-        write_cause(json, result, finding);
+        tg_write_cause(json, result, finding);
+        write_parts(json, result, finding);
         write_shape(json, result, finding);
         write_part(json, result, finding);
         write_ranks(json, "waiters", &finding->waiters);
         tg_json_integer(json, "cost_ns", finding->cost);
-        write_share(json, "gain", tg_gain_of(finding));
-        write_share(json, "gain_if_removed", finding->gain_if_removed);
-        write_share(json, "gain_if_balanced", finding->gain_if_balanced);
-        write_share(json, "gain_if_last", finding->gain_if_last);
+        tg_json_share(json, "gain", tg_gain_of(finding));
+        tg_json_share(json, "gain_if_removed", finding->gain_if_removed);
+        tg_json_share(json, "gain_if_balanced", finding->gain_if_balanced);
+        tg_json_share(json, "gain_if_last", finding->gain_if_last);
         if (result->table.rounds.loop && finding->part == TG_MAIN_PART)
-            write_share(json, "gain_in_loop", tg_gain_in_loop(result, finding));
+            tg_json_share(json, "gain_in_loop", tg_gain_in_loop(result, finding));
         else
-            write_text_or_null(json, "gain_in_loop", NULL);
+            tg_json_text_or_null(json, "gain_in_loop", NULL);
         if (finding->now_factor > 0)
-            write_share(json, "gain_now", tg_gain_now(result, finding));
+            tg_json_share(json, "gain_now", tg_gain_now(result, finding));
         else
-            write_text_or_null(json, "gain_now", NULL);
+            tg_json_text_or_null(json, "gain_now", NULL);
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
@@ -198,25 +169,25 @@ static void write_bottlenecks(struct tg_json *json, const struct tg_stragglers *
     };
     const struct tg_verdict *verdict = &result->verdict;
     tg_json_open(json, "efficiency", '{');
-    write_share(json, "parallel", verdict->efficiency.parallel);
-    write_share(json, "load_balance", verdict->efficiency.load_balance);
-    write_share(json, "serialisation", verdict->efficiency.serialisation);
-    write_share(json, "transfer", verdict->efficiency.transfer);
+    tg_json_share(json, "parallel", verdict->efficiency.parallel);
+    tg_json_share(json, "load_balance", verdict->efficiency.load_balance);
+    tg_json_share(json, "serialisation", verdict->efficiency.serialisation);
+    tg_json_share(json, "transfer", verdict->efficiency.transfer);
     tg_json_close(json, '}');
     tg_json_open(json, "bottlenecks", '[');
     for (size_t i = 0; i < verdict->bottlenecks.count; i++) {
         const struct tg_bottleneck *bottleneck = &verdict->bottlenecks.items[i];
         tg_json_open(json, NULL, '{');
         tg_json_text(json, "kind", kinds[bottleneck->kind]);
-        write_text_or_null(json, "cause",
-                           bottleneck->cause == TG_NOWHERE ? NULL : tg_name_of(result, bottleneck->cause));
-        write_share(json, "share", bottleneck->share);
+        tg_json_text_or_null(json, "cause",
+                             bottleneck->cause == TG_NOWHERE ? NULL : tg_name_of(result, bottleneck->cause));
+        tg_json_share(json, "share", bottleneck->share);
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
     tg_json_open(json, "waiting", '{');
     for (int kind = 0; kind < TG_WAITING_KIND_COUNT; kind++)
-        write_share(json, reasons[kind], verdict->waiting[kind]);
+        tg_json_share(json, reasons[kind], verdict->waiting[kind]);
     tg_json_close(json, '}');
 }
 
@@ -224,7 +195,7 @@ static void write_main_loop(struct tg_json *json, const struct tg_stragglers *re
 {
     const struct tg_main_loop *loop = result->table.rounds.loop;
     if (!loop) {
-        write_text_or_null(json, "main_loop", NULL);
+        tg_json_text_or_null(json, "main_loop", NULL);
         return;
     }
     tg_json_open(json, "main_loop", '{');
@@ -262,7 +233,7 @@ static void write_path_and_pairs(struct tg_json *json, const struct tg_straggler
     for (size_t i = 0; i < TG_MIN(result->critical_path.count, MAX_ROWS); i++) {
         begin_row(json);
         write_activity(json, result, result->critical_path.items[i]);
-        write_share(json, "share", tg_share_of_path(result, i));
+        tg_json_share(json, "share", tg_share_of_path(result, i));
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
@@ -292,12 +263,12 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
     tg_json_integer(json, "sections", (int64_t)result->sections.bounds.count);
     tg_json_integer(json, "wait_ns", result->total_wait);
     tg_json_integer(json, "unexplained_ns", result->unexplained_wait);
-    write_share(json, "gain_of_all", verdict->gain_of_all);
+    tg_json_share(json, "gain_of_all", verdict->gain_of_all);
     tg_json_open(json, "replay", '{');
     tg_json_integer(json, "measured_ns", result->table.length);
     tg_json_integer(json, "replayed_ns", verdict->replayed_length);
-    write_share(json, "error", tg_replay_error(result));
-    write_share(json, "inferred", tg_inferred_share(result));
+    tg_json_share(json, "error", tg_replay_error(result));
+    tg_json_share(json, "inferred", tg_inferred_share(result));
     tg_json_integer(json, "clock_violations", result->table.violations);
     tg_json_close(json, '}');
     write_main_loop(json, result);

@@ -15,6 +15,12 @@ void tg_describe_cause(struct tg_finding *finding, const struct tg_candidate *ca
                        const struct tg_activity_table *table, const struct tg_peers *peers,
                        const struct tg_parameters *parameters);
 
+/* Returns a weight for each cell, such that a weighted sum of times is the candidate's extra time. Its own
+ * cells weigh 1 each. Its peers' cells in the same periods together weigh as much, but negative. The caller
+ * frees the result. */
+double *tg_weigh_cells(const struct tg_candidate *candidate, const struct tg_activity_table *table,
+                       const struct tg_peers *peers);
+
 /* Sets the ranks, their scope, and the ranks that wait for them. */
 void tg_describe_ranks(struct tg_finding *finding, const struct tg_candidate *candidate,
                        const struct tg_activity_table *table, const struct tg_parameters *parameters);

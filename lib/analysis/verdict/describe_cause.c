@@ -5,11 +5,8 @@
 #include "analysis/known_names.h"
 #include "analysis/verdict/describe.h"
 
-/* Returns a weight for each cell, such that a weighted sum of times is the candidate's extra time. Its own
- * cells weigh 1 each. Its peers' cells in the same periods together weigh as much, but negative. The caller
- * frees the result. */
-static double *weigh_cells(const struct tg_candidate *candidate, const struct tg_activity_table *table,
-                           const struct tg_peers *peers)
+double *tg_weigh_cells(const struct tg_candidate *candidate, const struct tg_activity_table *table,
+                       const struct tg_peers *peers)
 {
     const struct tg_periods *periods = &table->periods;
     const struct tg_component *component = &peers->components.items[candidate->component];
@@ -146,7 +143,7 @@ void tg_describe_cause(struct tg_finding *finding, const struct tg_candidate *ca
                        const struct tg_activity_table *table, const struct tg_peers *peers,
                        const struct tg_parameters *parameters)
 {
-    double *weights = weigh_cells(candidate, table, peers), total = 0;
+    double *weights = tg_weigh_cells(candidate, table, peers), total = 0;
     struct tg_shares shares = {0};
     split_by_activity(&shares, candidate, table, weights);
     for (size_t i = 0; i < shares.count; i++)

@@ -1,9 +1,10 @@
-/* Why a finding's ranks are late, by what the agent has sampled. A finding owns its explanation, and a zeroed
- * one says that there is no evidence. */
+/* Why a finding's ranks are late, by what the agent has sampled. why/explain.h finds it. A finding owns its
+ * explanation, and a zeroed one says that there is no evidence. */
 #ifndef TG_ANALYSIS_VERDICT_EXPLANATION_H
 #define TG_ANALYSIS_VERDICT_EXPLANATION_H
 
 #include "analysis/call_tree.h"
+#include "analysis/surroundings.h"
 
 /* X(enumerator, name in JSON) */
 #define TG_MECHANISMS(X) \
@@ -19,13 +20,38 @@ enum tg_mechanism {
     TG_MECHANISMS(TG_ENUMERATOR) TG_MECHANISM_COUNT
 };
 
+/* An MPI call, and where the program makes it. The last two are NULL where unknown. */
+struct tg_call_site {
+    char *call, *function, *location;
+};
+
 struct tg_explanation {
     enum tg_mechanism mechanism;
+    double shares[TG_MECHANISM_COUNT]; /* Each mechanism holds this share of the extra time. */
+    double runnable;                   /* The late ranks wait for a core in this share of their work. */
+    bool is_in_openmp; /* The recording thread waits for its OpenMP team, and the mechanism is that team's. */
 
     /* The stacks of the late ranks and of their peers, over the time in which the delay lies. Each side's
      * times are those of one rank, in all of the delay's periods together. */
     struct tg_call_tree tree;
-    uint32_t function; /* This node of the tree holds most of the extra time. It is 0 if none does. */
+    uint32_t function;  /* This node of the tree holds most of the extra time. It is 0 if none does. */
+    uint32_t innermost; /* This node is `function`, or the last of its callees that still holds most. */
+    char *location;     /* The function's file and line, or NULL. */
+    const char *why_no_function; /* It is NULL if there is a function, or if none is to be expected. */
+
+    /* Without a function, most of the extra time may lie between these two. Either may lack its call, at the
+     * ends of a recording. */
+    struct tg_call_site after, before;
+
+    int rank; /* The surroundings are those of this late rank. */
+    struct tg_surroundings surroundings;
 };
+
+static inline const char *tg_function_at(const struct tg_explanation *why, uint32_t node)
+{
+    return tg_names_get(&why->tree.names, why->tree.nodes.items[node].function);
+}
+
+void tg_explanation_free(struct tg_explanation *why);
 
 #endif

@@ -6,6 +6,7 @@
 #include "analysis/verdict/changes.h"
 #include "analysis/verdict/describe.h"
 #include "analysis/verdict/detection.h"
+#include "analysis/verdict/why/explain.h"
 
 /* These are the indices of the first what-ifs, which every job has. */
 enum {
@@ -13,6 +14,11 @@ enum {
     IDEAL_NETWORK,
     BALANCED_ON_IDEAL_NETWORK,
     BALANCED_WITH_NO_NETWORK,
+};
+
+/* An explanation takes memory for each cell of the table, so only this many findings get one. */
+enum {
+    MAX_EXPLAINED = 16
 };
 
 enum outcome {
@@ -122,15 +128,20 @@ static bool may_be_system_noise(const struct evaluation *evaluation, const struc
            entry->finding.shares->activity == TG_NO_ANNOTATION;
 }
 
+static bool can_be_balanced(const struct evaluation *evaluation, const struct tg_candidate *candidate)
+{
+    return !candidate->is_rebalanced &&
+           evaluation->peers->set_of[candidate->ranks.items[0]]->role != TG_MASTER &&
+           tg_subject_class(candidate->subject) != TG_TRANSFER;
+}
+
 /* Whether the candidate is judged by its balanced gain, which is the smaller. It is wherever nothing suggests
  * that the extra time could vanish: for a delay on most ranks, and for computing that takes only somewhat
  * longer. */
 static bool is_judged_balanced(const struct evaluation *evaluation, const struct entry *entry)
 {
     const struct tg_candidate *candidate = entry->candidate;
-    const struct tg_peer_set *set = evaluation->peers->set_of[candidate->ranks.items[0]];
-    if (candidate->is_rebalanced || set->role == TG_MASTER ||
-        tg_subject_class(candidate->subject) == TG_TRANSFER)
+    if (!can_be_balanced(evaluation, candidate))
         return false;
     if (entry->finding.is_balanced || candidate->is_jitter || candidate->scope == TG_SCOPE_GRADED ||
         may_be_system_noise(evaluation, entry))
@@ -289,8 +300,37 @@ static void decide(struct evaluation *evaluation)
     share_costs(evaluation);
     for (size_t component = 0; component < evaluation->peers->components.count; component++)
         reject_unless_ranks_wait(evaluation, component);
+}
+
+static int greatest_delay_first(const void *left, const void *right)
+{
+    const struct tg_finding *a = ((const struct tg_delay *)left)->finding,
+                            *b = ((const struct tg_delay *)right)->finding;
+    return TG_COMPARE(b->gain_if_removed + b->gain_if_last, a->gain_if_removed + a->gain_if_last);
+}
+
+static bool explain(struct evaluation *evaluation, struct tg_sections *sections)
+{
+    TG_ARRAY(struct tg_delay) delays = {0};
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         struct entry *entry = &evaluation->entries.items[i];
+        if (entry->outcome != REJECTED)
+            TG_APPEND(delays, (struct tg_delay){entry->candidate, &entry->finding});
+    }
+    TG_SORT(delays, greatest_delay_first);
+    bool read = tg_explain_delays(delays.items, TG_MIN(delays.count, MAX_EXPLAINED), sections,
+                                  evaluation->table, evaluation->peers);
+    free(delays.items);
+    return read;
+}
+
+/* Work cannot vanish, so it gets the balanced gain wherever there are peers to take it on. */
+static void choose_gains(struct evaluation *evaluation)
+{
+    for (size_t i = 0; i < evaluation->entries.count; i++) {
+        struct entry *entry = &evaluation->entries.items[i];
+        if (entry->finding.why.mechanism == TG_COMPUTING && can_be_balanced(evaluation, entry->candidate))
+            entry->finding.is_balanced = true;
         entry->change = entry->finding.is_balanced ? &entry->candidate->balanced : &entry->candidate->removed;
         entry->change = entry->outcome == ACCEPTED ? entry->change : NULL;
     }
@@ -410,6 +450,8 @@ bool tg_evaluate_candidates(struct tg_verdict *verdict, struct tg_ideal_lengths 
     bool read = tg_replay_what_ifs(&evaluation.what_ifs, sections, table, peers);
     if (read)
         decide(&evaluation);
+    read = read && explain(&evaluation, sections);
+    choose_gains(&evaluation);
     for (bool changed = true; read && changed; changed = read && demote_hidden_findings(&evaluation)) {
         add_what_ifs_of_all(&evaluation);
         read = tg_replay_what_ifs(&evaluation.what_ifs, sections, table, peers);

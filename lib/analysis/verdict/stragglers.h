@@ -12,6 +12,7 @@
  *          find the extra time that stands out from the noise: the candidates.     detection.h
  *     3. Replay each section without each candidate's extra time, and keep the     what_if.h, findings.h
  *        candidates that slow the job enough: the findings.
+ *        Say by what mechanism, and in which function, each comes about.           why/explain.h
  *        Then add what slows all ranks, and what the trace cannot show.            bottlenecks.h,
  *                                                                                  blind_spots.h
  *

@@ -23,7 +23,7 @@ void tg_finding_free(struct tg_finding *finding)
     free(finding->waiters.items);
     free(finding->periods.items);
     free(finding->cause);
-    tg_call_tree_free(&finding->why.tree);
+    tg_explanation_free(&finding->why);
 }
 
 void tg_findings_clear(struct tg_findings *findings)

@@ -137,6 +137,12 @@ static inline double tg_gain_of(const struct tg_finding *finding)
     return finding->is_balanced ? finding->gain_if_balanced : finding->gain_if_removed;
 }
 
+/* Whether no range covers the finding's time. */
+static inline bool tg_is_unannotated(const struct tg_finding *finding)
+{
+    return finding->names_one_activity && finding->shares->activity == TG_NO_ANNOTATION;
+}
+
 /* Sorts by time, the largest first. Equal times are sorted by name. */
 void tg_sort_shares(struct tg_shares *shares, const struct tg_names *names);
 

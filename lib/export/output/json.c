@@ -262,3 +262,17 @@ void tg_json_boolean(struct tg_json *json, const char *key, bool value)
 {
     put_literal(json, key, value ? "true" : "false");
 }
+
+void tg_json_text_or_null(struct tg_json *json, const char *key, const char *text)
+{
+    if (text)
+        tg_json_text(json, key, text);
+    else
+        tg_json_optional(json, key, -1);
+}
+
+/* Adding 0.0 turns -0 into 0. */
+void tg_json_share(struct tg_json *json, const char *key, double share)
+{
+    tg_json_real(json, key, round(share * 1e4) / 1e4 + 0.0);
+}

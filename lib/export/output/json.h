@@ -17,6 +17,7 @@ void tg_json_close(struct tg_json *json, char bracket);
 
 /* Bytes that are not UTF-8 become U+FFFD. */
 void tg_json_text(struct tg_json *json, const char *key, const char *text);
+void tg_json_text_or_null(struct tg_json *json, const char *key, const char *text);
 
 /* Copies text that is one valid JSON value. Any other text is written as a string. */
 void tg_json_value(struct tg_json *json, const char *key, const char *value);
@@ -29,6 +30,9 @@ void tg_json_optional(struct tg_json *json, const char *key, int64_t value);
 
 /* Infinities and NaN, which JSON lacks, are written as text. */
 void tg_json_real(struct tg_json *json, const char *key, double value);
+
+/* Rounds to four decimals. */
+void tg_json_share(struct tg_json *json, const char *key, double share);
 
 void tg_json_microseconds(struct tg_json *json, const char *key, int64_t nanoseconds);
 void tg_json_boolean(struct tg_json *json, const char *key, bool value);

@@ -1,0 +1,17 @@
+#include "analysis/verdict/explanation.h"
+
+static void free_site(const struct tg_call_site *site)
+{
+    free(site->call);
+    free(site->function);
+    free(site->location);
+}
+
+void tg_explanation_free(struct tg_explanation *why)
+{
+    tg_call_tree_free(&why->tree);
+    free(why->location);
+    free_site(&why->after);
+    free_site(&why->before);
+    tg_surroundings_free(&why->surroundings);
+}

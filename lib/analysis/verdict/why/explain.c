@@ -1,0 +1,320 @@
+#include "analysis/verdict/why/explain.h"
+
+#include <fnmatch.h>
+#include <math.h>
+#include <string.h>
+
+#include "analysis/verdict/describe.h"
+#include "analysis/verdict/why/functions.h"
+#include "analysis/verdict/why/gaps.h"
+#include "analysis/verdict/why/mechanism.h"
+#include "core/clock.h"
+
+/* Readings are further apart than this, so closer pieces of time are one to them. */
+#define READING_GRAIN (10 * TG_MILLISECOND)
+
+enum {
+    /* Reading a rank's events again takes long, so that is done for only this many on each side. */
+    MAX_RANKS_READ = 8
+};
+
+struct side {
+    struct tg_side_evidence evidence;
+    int rank; /* The side's heaviest rank stands for it in the readings. */
+    TG_ARRAY(struct tg_interval) times;
+    int last_rank_read;
+};
+
+struct inquiry {
+    struct tg_delay delay;
+    double *weights;
+    struct side sides[TG_SIDE_COUNT];
+    struct tg_state_sums threads[TG_SIDE_COUNT], team[TG_SIDE_COUNT];
+    struct tg_stack_sums stacks;
+    struct tg_gap_sums gaps;
+    struct tg_compared_time time; /* It is that of the present rank and section. */
+    bool lacks_native_stacks;
+};
+
+struct rank_data {
+    struct tg_sampled_threads threads;
+    struct tg_frames frames;
+};
+
+static void choose_ranks(struct inquiry *inquiry, const struct tg_activity_table *table)
+{
+    size_t world_size = (size_t)table->trace->world_size;
+    double *sums = tg_allocate(TG_SIDE_COUNT * world_size, sizeof *sums);
+    for (size_t cell = 0; cell < table->cells.count; cell++) {
+        size_t side = inquiry->weights[cell] > 0 ? TG_OWN_SIDE : TG_PEERS_SIDE;
+        sums[side * world_size + (size_t)tg_rank_of(&table->periods, cell)] += fabs(inquiry->weights[cell]);
+    }
+    for (size_t index = 0; index < TG_SIDE_COUNT; index++) {
+        struct side *side = &inquiry->sides[index];
+        const double *of_rank = sums + index * world_size;
+        for (int rank = 0, read = 0; rank < table->trace->world_size; rank++) {
+            side->rank = of_rank[rank] > of_rank[side->rank] ? rank : side->rank;
+            if (of_rank[rank] > 0 && read++ < MAX_RANKS_READ)
+                side->last_rank_read = rank;
+        }
+    }
+    free(sums);
+}
+
+static void begin(struct inquiry *inquiry, struct tg_delay delay, const struct tg_activity_table *table,
+                  const struct tg_peers *peers)
+{
+    *inquiry = (struct inquiry){delay, tg_weigh_cells(delay.candidate, table, peers)};
+    double ranks = delay.candidate->scope == TG_SCOPE_MOVING ? 1 : (double)delay.candidate->ranks.count;
+    for (size_t cell = 0; cell < table->cells.count; cell++)
+        inquiry->weights[cell] /= ranks;
+    choose_ranks(inquiry, table);
+}
+
+static int by_first(const void *a, const void *b)
+{
+    return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
+}
+
+/* Returns whether the rank's events should be read for this delay. */
+static bool add_compared_time(struct inquiry *inquiry, int rank)
+{
+    bool is_read = false;
+    for (size_t track = 0; track < inquiry->time.count; track++) {
+        for (size_t i = 0; i < inquiry->time.items[track].pieces.count; i++) {
+            struct tg_compared_piece piece = inquiry->time.items[track].pieces.items[i];
+            struct side *side = &inquiry->sides[piece.side];
+            side->evidence.compared += piece.weight * (double)(piece.end - piece.begin);
+            is_read |= rank <= side->last_rank_read;
+            if (rank != side->rank)
+                continue;
+            struct tg_interval *last = side->times.count > 0 ? &TG_LAST(side->times) : NULL;
+            if (last && piece.begin >= last->first && piece.begin <= last->end + READING_GRAIN)
+                last->end = TG_MAX(last->end, piece.end);
+            else
+                TG_APPEND(side->times, (struct tg_interval){piece.begin, piece.end});
+        }
+    }
+    return is_read;
+}
+
+enum openmp_role {
+    OUTSIDE_OPENMP,
+    IN_A_REGION,
+    WAITS_FOR_TEAM,
+};
+
+static bool is_in_libc(const struct tg_frames *frames, const struct tg_place *place)
+{
+    const char *module = basename(tg_frames_string(frames, place->module));
+    return fnmatch("libc[.-]*", module, 0) == 0 || fnmatch("libpthread[.-]*", module, 0) == 0;
+}
+
+/* What OpenMP's library calls is a parallel region, unless it is libc. */
+static enum openmp_role role_of(const struct tg_frames *frames, const struct tg_place *const *stack,
+                                size_t depth)
+{
+    for (size_t i = depth; i-- > 0;)
+        if (stack[i]->owner == TG_OPENMP_CODE)
+            return i + 1 == depth || is_in_libc(frames, stack[i + 1]) ? WAITS_FOR_TEAM : IN_A_REGION;
+    return OUTSIDE_OPENMP;
+}
+
+/* Of the team's threads, only the stacks of parallel regions count. Any other may be about its own business.
+ */
+static void add_thread(struct inquiry *inquiry, const struct tg_compared_track *track,
+                       const struct tg_thread_samples *thread, const struct tg_frames *frames, bool is_team)
+{
+    struct tg_state_sums *sums = is_team ? inquiry->team : inquiry->threads;
+    tg_add_thread_times(sums, track, thread);
+    for (size_t i = 0; i < thread->samples.count; i++) {
+        const struct tg_sample *sample = &thread->samples.items[i];
+        const struct tg_compared_piece *piece = tg_piece_at(track, sample->time);
+        if (!piece)
+            continue;
+        const struct tg_place *stack[TG_MAX_STACK_DEPTH];
+        size_t depth = tg_stack_of(frames, sample->frame, stack);
+        enum openmp_role role = role_of(frames, stack, depth);
+        struct tg_side_evidence *evidence = &inquiry->sides[piece->side].evidence;
+        double weight = piece->weight * (double)sample->weight;
+        tg_add_sample(&sums[piece->side], sample->state, weight);
+        if (is_team && role == IN_A_REGION)
+            evidence->team_in_regions[sample->state] += weight;
+        else if (is_team && role == WAITS_FOR_TEAM)
+            evidence->team_in_openmp[sample->state] += weight;
+        else if (role == WAITS_FOR_TEAM)
+            evidence->in_openmp[sample->state] += weight;
+        if (depth == 0 || (is_team && role != IN_A_REGION))
+            continue;
+        uint32_t node =
+            tg_call_tree_add(&inquiry->delay.finding->why.tree, frames, stack, depth, piece->side, weight);
+        if (role != WAITS_FOR_TEAM)
+            tg_add_stack(&inquiry->stacks, node, stack, depth, sample->state, piece->side, weight);
+    }
+}
+
+/* A thread that has no compared time of its own belongs to the team of its process's busiest thread. */
+static void add_samples(struct inquiry *inquiry, const struct rank_data *data)
+{
+    for (size_t i = 0; i < data->threads.each.count; i++) {
+        const struct tg_thread_samples *thread = &data->threads.each.items[i];
+        const struct tg_compared_track *own = NULL, *leader = NULL;
+        for (size_t k = 0; k < inquiry->time.count; k++) {
+            const struct tg_compared_track *track = &inquiry->time.items[k];
+            if (track->track.process != thread->track.process || track->track.device != TG_NONE)
+                continue;
+            own = track->track.id == thread->track.id ? track : own;
+            leader = !leader || track->length > leader->length ? track : leader;
+        }
+        if (leader)
+            add_thread(inquiry, own ? own : leader, thread, &data->frames, !own);
+    }
+    inquiry->lacks_native_stacks |= data->threads.lacks_native_stacks;
+}
+
+static bool is_on_gpus(const struct inquiry *inquiry)
+{
+    return tg_subject_class(inquiry->delay.candidate->subject) == TG_GPU_WORK;
+}
+
+static bool add_rank(struct inquiry *inquiries, size_t count, const struct tg_sections *sections, int rank)
+{
+    struct tg_selection selection = tg_section_selection(sections, sections->current);
+    struct rank_data data = {0};
+    TG_ARRAY(struct tg_gap_task) tasks = {0};
+    bool read = true, has_data = false;
+    for (struct inquiry *inquiry = inquiries; inquiry < inquiries + count; inquiry++) {
+        inquiry->time = tg_find_compared_time(&sections->graph, sections->periods, rank,
+                                              inquiry->delay.candidate->subject, inquiry->weights);
+        bool wants_events = add_compared_time(inquiry, rank);
+        if (inquiry->time.count == 0 || is_on_gpus(inquiry))
+            continue;
+        if (!has_data)
+            read = tg_read_sampled_threads(&data.threads, sections->trace, &selection, rank) &&
+                   tg_read_frames(sections->trace, rank, &data.frames);
+        has_data = true;
+        add_samples(inquiry, &data);
+        if (wants_events && tg_subject_class(inquiry->delay.candidate->subject) == TG_HOST_WORK)
+            TG_APPEND(tasks, (struct tg_gap_task){&inquiry->gaps, &inquiry->time});
+    }
+    read = read && (tasks.count == 0 ||
+                    tg_add_gaps(tasks.items, tasks.count, sections->trace, &selection, rank, &data.frames));
+    for (size_t i = 0; i < count; i++)
+        tg_compared_time_free(&inquiries[i].time);
+    free(tasks.items);
+    tg_sampled_threads_free(&data.threads);
+    tg_frames_free(&data.frames);
+    return read;
+}
+
+static void name_cause(struct tg_finding *finding)
+{
+    if (!tg_is_unannotated(finding))
+        return;
+    free(finding->cause);
+    finding->cause = tg_format("%s", tg_function_at(&finding->why, finding->why.function));
+}
+
+static void find_code(struct inquiry *inquiry, double extra)
+{
+    struct tg_explanation *why = &inquiry->delay.finding->why;
+    bool has_samples = tg_find_function(why, &inquiry->stacks, extra);
+    if (why->function) {
+        name_cause(inquiry->delay.finding);
+        return;
+    }
+    if (inquiry->lacks_native_stacks && why->mechanism != TG_BLOCKING_CALL)
+        why->why_no_function = "the system refused to sample running code; see 'tracegather doctor'";
+    else if (has_samples)
+        why->why_no_function = "no one function with a name holds most of that time";
+    else if (why->tree.nodes.count > 0)
+        why->why_no_function = "the samples are too few; record more steps, or raise --sample-rate";
+    tg_find_gap(why, &inquiry->gaps,
+                (double[]){inquiry->sides[TG_OWN_SIDE].evidence.compared,
+                           inquiry->sides[TG_PEERS_SIDE].evidence.compared});
+}
+
+static void judge_hosts(struct inquiry *inquiry)
+{
+    struct tg_explanation *why = &inquiry->delay.finding->why;
+    for (int side = 0; side < TG_SIDE_COUNT; side++) {
+        struct tg_side_evidence *evidence = &inquiry->sides[side].evidence;
+        inquiry->threads[side].compared = evidence->compared;
+        evidence->threads = tg_estimate_states(&inquiry->threads[side]);
+        evidence->team = tg_estimate_states(&inquiry->team[side]);
+        evidence->collecting =
+            inquiry->gaps.collecting[side] * tg_gap_scale(&inquiry->gaps, side, evidence->compared);
+    }
+    double extra = tg_find_mechanism(why, &inquiry->sides[TG_OWN_SIDE].evidence,
+                                     &inquiry->sides[TG_PEERS_SIDE].evidence);
+    /* Inside MPI a thread spins or sleeps whatever holds it up, so only waiting for a core says anything
+     * there. */
+    if (tg_subject_class(inquiry->delay.candidate->subject) == TG_HOST_WORK &&
+        why->mechanism != TG_CPU_CONTENTION)
+        find_code(inquiry, extra);
+    else if (why->mechanism != TG_CPU_CONTENTION)
+        why->mechanism = TG_NO_MECHANISM;
+}
+
+static bool conclude(struct inquiry *inquiry, const struct tg_sections *sections)
+{
+    struct tg_explanation *why = &inquiry->delay.finding->why;
+    struct tg_surroundings of_peer = {0}, *surroundings[] = {&why->surroundings, &of_peer};
+    bool read = true;
+    for (int index = 0; read && index < TG_SIDE_COUNT; index++) {
+        struct side *side = &inquiry->sides[index];
+        TG_SORT(side->times, by_first);
+        side->evidence.surroundings = surroundings[index];
+        read = tg_read_surroundings(surroundings[index], sections->trace, &sections->selection, side->rank,
+                                    side->times.items, side->times.count);
+    }
+    why->rank = inquiry->sides[TG_OWN_SIDE].rank;
+    if (read && is_on_gpus(inquiry))
+        tg_find_gpu_mechanism(why, &why->surroundings, &of_peer);
+    else if (read)
+        judge_hosts(inquiry);
+    tg_surroundings_free(&of_peer);
+    return read;
+}
+
+static void end(struct inquiry *inquiry)
+{
+    free(inquiry->weights);
+    for (int side = 0; side < TG_SIDE_COUNT; side++)
+        free(inquiry->sides[side].times.items);
+    tg_stack_sums_free(&inquiry->stacks);
+    tg_gap_sums_free(&inquiry->gaps);
+}
+
+/* A trace that was not sampled may still have call sites. */
+static bool has_evidence(const struct tg_trace *trace)
+{
+    for (int rank = 0; rank < trace->world_size; rank++)
+        for (size_t i = 0; i < trace->ranks[rank].batch_count; i++)
+            if (trace->ranks[rank].batches[i].count[TG_FRAMES] > 0)
+                return true;
+    return tg_is_sampled(trace);
+}
+
+bool tg_explain_delays(const struct tg_delay *delays, size_t count, struct tg_sections *sections,
+                       const struct tg_activity_table *table, const struct tg_peers *peers)
+{
+    if (count == 0 || !has_evidence(sections->trace))
+        return true;
+    struct inquiry *inquiries = tg_allocate(count, sizeof *inquiries);
+    for (size_t i = 0; i < count; i++)
+        begin(&inquiries[i], delays[i], table, peers);
+    bool read = true;
+    /* The replay has left the last section in memory. */
+    for (size_t index = sections->bounds.count; read && index-- > 0;) {
+        read = tg_sections_load(sections, index, NULL);
+        for (int rank = 0; read && rank < sections->trace->world_size; rank++)
+            read = add_rank(inquiries, count, sections, rank);
+    }
+    for (size_t i = 0; i < count; i++) {
+        read = read && conclude(&inquiries[i], sections);
+        end(&inquiries[i]);
+    }
+    free(inquiries);
+    return read;
+}

@@ -1,0 +1,237 @@
+#include "analysis/verdict/why/functions.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A function is named only if its extra time is this many standard errors, and rests on this many samples. */
+#define MIN_STANDARD_ERRORS 3
+#define MIN_SAMPLES 4
+
+void tg_add_stack(struct tg_stack_sums *sums, uint32_t node, const struct tg_place *const *stack,
+                  size_t depth, enum tg_sample_state state, enum tg_side side, double weight)
+{
+    uint64_t key = tg_hash_mix(node, state);
+    for (size_t i = 0; i < depth; i++)
+        key = tg_hash_mix(key, stack[i]->line);
+    uint64_t *entry = tg_map_add(&sums->index, key);
+    if (*entry == 0) {
+        *entry = TG_APPEND(sums->each, (struct tg_stack_sum){node, sums->lines.count, state}) + 1;
+        for (size_t i = depth; i-- > 0;)
+            TG_APPEND(sums->lines, stack[i]->line);
+    }
+    struct tg_sampled_time *sampled = &sums->each.items[*entry - 1].sampled;
+    sampled->time[side] += weight;
+    sampled->squares[side] += weight * weight;
+    sampled->own_samples += side == TG_OWN_SIDE ? 1 : 0;
+}
+
+void tg_stack_sums_free(struct tg_stack_sums *sums)
+{
+    free(sums->each.items);
+    free(sums->lines.items);
+    tg_map_free(&sums->index);
+}
+
+char *tg_location_of(const char *file, uint32_t line)
+{
+    return file[0] && line > 0 ? tg_format("%s:%" PRIu32, basename(file), line) : NULL;
+}
+
+struct search {
+    const struct tg_call_tree *tree;
+    TG_ARRAY(const struct tg_stack_sum *) stacks; /* Only those that fit the mechanism and the path so far. */
+    double needed;
+    bool *is_on_path; /* The index is a function's name. */
+};
+
+static bool fits(enum tg_mechanism mechanism, enum tg_sample_state state)
+{
+    if (mechanism == TG_COMPUTING || mechanism == TG_COLLECTING_GARBAGE)
+        return state == TG_RUNNING;
+    if (mechanism == TG_FILE_IO)
+        return state != TG_BLOCKED;
+    return mechanism != TG_BLOCKING_CALL || state == TG_BLOCKED;
+}
+
+/* A comprehension or a lambda, and a function of stripped code, are better known by their callers. */
+static bool can_be_named(const struct tg_call_tree *tree, const struct tg_call_node *node)
+{
+    const char *name = tg_names_get(&tree->names, node->function);
+    return node->owner == TG_OWN_CODE && node->has_a_symbol &&
+           (name[0] != '<' || strcmp(name, "<module>") == 0);
+}
+
+static double extra_of(const struct tg_sampled_time *sampled)
+{
+    return sampled->time[TG_OWN_SIDE] - sampled->time[TG_PEERS_SIDE];
+}
+
+static void add(struct tg_sampled_time *sum, const struct tg_sampled_time *part)
+{
+    for (int side = 0; side < TG_SIDE_COUNT; side++) {
+        sum->time[side] += part->time[side];
+        sum->squares[side] += part->squares[side];
+    }
+    sum->own_samples += part->own_samples;
+}
+
+/* The error is that of a function in which the late ranks spent no more time than their peers. */
+static bool stands_out(const struct tg_sampled_time *sampled)
+{
+    if (sampled->own_samples < MIN_SAMPLES)
+        return false;
+    double if_alike =
+        sampled->squares[TG_OWN_SIDE] * sampled->time[TG_PEERS_SIDE] / sampled->time[TG_OWN_SIDE];
+    return extra_of(sampled) >= MIN_STANDARD_ERRORS * sqrt(if_alike + sampled->squares[TG_PEERS_SIDE]);
+}
+
+static double contrast_of(const struct tg_sampled_time *sampled)
+{
+    return extra_of(sampled) / sqrt(sampled->squares[TG_OWN_SIDE] + sampled->squares[TG_PEERS_SIDE]);
+}
+
+/* Sums each function's time over the stacks, counting only its calls within the function `outer`. Without an
+ * outer function all calls count. The caller frees the result, whose index is a function's name. */
+static struct tg_sampled_time *sum_by_function(const struct search *search, uint32_t outer)
+{
+    size_t names = search->tree->names.offsets.count;
+    const struct tg_call_node *nodes = search->tree->nodes.items;
+    struct tg_sampled_time *sums = tg_allocate(names, sizeof *sums);
+    size_t *counted_in = tg_allocate(names, sizeof *counted_in);
+    for (size_t i = 0; i < search->stacks.count; i++) {
+        for (uint32_t node = search->stacks.items[i]->node; node != 0 && nodes[node].function != outer;
+             node = nodes[node].caller) {
+            uint32_t function = nodes[node].function;
+            if (can_be_named(search->tree, &nodes[node]) && counted_in[function] != i + 1)
+                add(&sums[function], &search->stacks.items[i]->sampled);
+            counted_in[function] = i + 1;
+        }
+    }
+    free(counted_in);
+    return sums;
+}
+
+/* Returns the function within `outer` that holds the needed time most clearly, or 0. That is the tree's empty
+ * name. */
+static uint32_t find_inner(const struct search *search, uint32_t outer)
+{
+    struct tg_sampled_time *sums = sum_by_function(search, outer);
+    uint32_t best = 0;
+    for (uint32_t function = 1; function < search->tree->names.offsets.count; function++)
+        if (!search->is_on_path[function] && extra_of(&sums[function]) >= search->needed &&
+            stands_out(&sums[function]) &&
+            (best == 0 || contrast_of(&sums[function]) > contrast_of(&sums[best])))
+            best = function;
+    free(sums);
+    return best;
+}
+
+/* Returns the innermost node of the stack that is a call of this function, or 0. `depth` counts those within
+ * it. */
+static uint32_t call_in(const struct tg_call_tree *tree, const struct tg_stack_sum *stack, uint32_t function,
+                        size_t *depth)
+{
+    uint32_t node = stack->node;
+    for (*depth = 0; node != 0 && tree->nodes.items[node].function != function; ++*depth)
+        node = tree->nodes.items[node].caller;
+    return node;
+}
+
+static void keep_calls_of(struct search *search, uint32_t function)
+{
+    size_t kept = 0, depth;
+    for (size_t i = 0; i < search->stacks.count; i++)
+        if (call_in(search->tree, search->stacks.items[i], function, &depth))
+            search->stacks.items[kept++] = search->stacks.items[i];
+    search->stacks.count = kept;
+    search->is_on_path[function] = true;
+}
+
+/* Returns the key with the largest sum, or 0 if none is above 0. It frees the map. */
+static uint64_t take_heaviest(struct tg_map *sums, int64_t *sum)
+{
+    uint64_t heaviest = 0;
+    *sum = 0;
+    for (size_t i = 0; i < sums->capacity; i++) {
+        int64_t value = sums->slots[i].used ? (int64_t)sums->slots[i].value : 0;
+        heaviest = value > *sum ? sums->slots[i].key : heaviest;
+        *sum = TG_MAX(*sum, value);
+    }
+    tg_map_free(sums);
+    return heaviest;
+}
+
+static void add_extra(struct tg_map *sums, uint64_t key, const struct tg_stack_sum *stack)
+{
+    *tg_map_add(sums, key) += (uint64_t)llround(extra_of(&stack->sampled));
+}
+
+static void locate(struct tg_explanation *why, const struct search *search, const struct tg_stack_sums *sums,
+                   uint32_t function)
+{
+    struct tg_map by_node = {0}, by_line = {0};
+    for (size_t i = 0, depth; i < search->stacks.count; i++) {
+        const struct tg_stack_sum *stack = search->stacks.items[i];
+        add_extra(&by_node, call_in(search->tree, stack, function, &depth), stack);
+        add_extra(&by_line, sums->lines.items[stack->first_line + depth], stack);
+    }
+    int64_t extra;
+    uint32_t line = (uint32_t)take_heaviest(&by_line, &extra);
+    why->function = (uint32_t)take_heaviest(&by_node, &extra);
+    why->location =
+        tg_location_of(tg_names_get(&why->tree.names, why->tree.nodes.items[why->function].file), line);
+
+    for (uint32_t next = why->function; next != 0;) {
+        why->innermost = next;
+        struct tg_map by_callee = {0};
+        for (size_t i = 0; i < search->stacks.count; i++)
+            for (uint32_t node = search->stacks.items[i]->node; node > next;
+                 node = why->tree.nodes.items[node].caller)
+                if (why->tree.nodes.items[node].caller == next)
+                    add_extra(&by_callee, node, search->stacks.items[i]);
+        int64_t of_callee;
+        next = (uint32_t)take_heaviest(&by_callee, &of_callee);
+        next = 2 * of_callee > extra ? next : 0;
+    }
+}
+
+/* Every delay lies within the program's entry point, so that is an answer only for the time in its own lines.
+ */
+static bool is_only_the_entry(const struct search *search, uint32_t function)
+{
+    const struct tg_call_node *nodes = search->tree->nodes.items;
+    double in_own_lines = 0;
+    for (size_t i = 0, depth; i < search->stacks.count; i++) {
+        uint32_t call = call_in(search->tree, search->stacks.items[i], function, &depth), inner = 0;
+        for (uint32_t node = search->stacks.items[i]->node; node != 0; node = nodes[node].caller) {
+            bool is_other = nodes[node].function != function && can_be_named(search->tree, &nodes[node]);
+            if (is_other && node < call &&
+                strcmp(tg_names_get(&search->tree->names, nodes[node].function), "main") != 0)
+                return false;
+            inner = is_other && node > call ? node : inner;
+        }
+        in_own_lines += inner ? 0 : extra_of(&search->stacks.items[i]->sampled);
+    }
+    return in_own_lines < search->needed;
+}
+
+bool tg_find_function(struct tg_explanation *why, const struct tg_stack_sums *sums, double extra)
+{
+    struct search search = {&why->tree, .needed = extra / 2,
+                            .is_on_path = tg_allocate(why->tree.names.offsets.count, sizeof(bool))};
+    struct tg_sampled_time all = {0};
+    for (size_t i = 0; i < sums->each.count; i++) {
+        if (!fits(why->mechanism, sums->each.items[i].state))
+            continue;
+        TG_APPEND(search.stacks, &sums->each.items[i]);
+        add(&all, &sums->each.items[i].sampled);
+    }
+    uint32_t function = 0;
+    for (uint32_t inner; extra > 0 && (inner = find_inner(&search, function)) != 0; function = inner)
+        keep_calls_of(&search, inner);
+    if (function != 0 && !is_only_the_entry(&search, function))
+        locate(why, &search, sums, function);
+    free(search.stacks.items);
+    free(search.is_on_path);
+    return why->function != 0 || stands_out(&all);
+}

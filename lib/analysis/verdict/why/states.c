@@ -1,0 +1,62 @@
+#include "analysis/verdict/why/states.h"
+
+#include <math.h>
+
+static void add_state(struct tg_state_bounds *bounds, double time, double duration, double overlap,
+                      double weight)
+{
+    bounds->least += weight * fmax(time - (duration - overlap), 0);
+    bounds->even += weight * time * overlap / duration;
+    bounds->most += weight * fmin(time, overlap);
+}
+
+/* Time that a hypervisor took is waiting for a core too. */
+void tg_add_thread_times(struct tg_state_sums sums[TG_SIDE_COUNT], const struct tg_compared_track *track,
+                         const struct tg_thread_samples *thread)
+{
+    for (size_t i = 0; i < thread->times.count; i++) {
+        const struct tg_thread_time *time = &thread->times.items[i];
+        struct tg_overlap overlap = tg_overlap_with(track, time->start, time->start + time->duration);
+        for (int side = 0; side < TG_SIDE_COUNT; side++) {
+            double length = overlap.length[side], duration = (double)time->duration;
+            if (length <= 0)
+                continue;
+            double weight = overlap.weighted[side] / length;
+            sums[side].covered += overlap.weighted[side];
+            add_state(&sums[side].running, (double)time->running, duration, length, weight);
+            add_state(&sums[side].blocked, (double)time->blocked, duration, length, weight);
+            add_state(&sums[side].runnable, fmax(duration - (double)(time->running + time->blocked), 0),
+                      duration, length, weight);
+        }
+    }
+}
+
+static double within(double value, double least, double most)
+{
+    return fmax(fmin(value, most), least);
+}
+
+static struct tg_state_times by_samples_alone(const struct tg_state_sums *sums)
+{
+    return (struct tg_state_times){sums->sampled[TG_RUNNING], 0, sums->sampled[TG_BLOCKED],
+                                   sums->sampled[TG_BLOCKED_IN_IO], sqrt(sums->squares)};
+}
+
+struct tg_state_times tg_estimate_states(const struct tg_state_sums *sums)
+{
+    if (2 * sums->covered <= sums->compared || sums->covered <= 0)
+        return by_samples_alone(sums);
+    double running = within(sums->sampled[TG_RUNNING], sums->running.least, sums->running.most);
+    double rest = fmax(sums->covered - running, 0), off_cpu = sums->blocked.even + sums->runnable.even;
+    double blocked = off_cpu > 0 ? rest * sums->blocked.even / off_cpu : 0;
+    blocked = within(blocked, rest - sums->runnable.most, rest - sums->runnable.least);
+    blocked = fmin(within(blocked, sums->blocked.least, sums->blocked.most), rest);
+
+    double asleep = sums->sampled[TG_BLOCKED] + sums->sampled[TG_BLOCKED_IN_IO];
+    double in_io = asleep > 0 ? blocked * sums->sampled[TG_BLOCKED_IN_IO] / asleep : 0;
+    /* The time that nothing covers is taken to be like the rest. */
+    double scale = fmax(sums->compared / sums->covered, 1);
+    return (struct tg_state_times){
+        scale * running, scale * (rest - blocked), scale * (blocked - in_io), scale * in_io,
+        scale * fmin(sqrt(sums->squares), (sums->running.most - sums->running.least) / 2)};
+}

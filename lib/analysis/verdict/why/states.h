@@ -1,0 +1,40 @@
+/* Divides one side's compared time into running, runnable and blocked time.
+ *
+ * Thread times are exact, but one of them may span both work and a wait. It then gives only bounds for the
+ * work's part. Samples have instants, and so say where within those bounds the truth lies. */
+#ifndef TG_ANALYSIS_VERDICT_WHY_STATES_H
+#define TG_ANALYSIS_VERDICT_WHY_STATES_H
+
+#include "analysis/sampled_threads.h"
+#include "analysis/verdict/why/compared_time.h"
+
+/* The time in one state. `even` assumes that it is spread evenly over each interval. */
+struct tg_state_bounds {
+    double least, even, most;
+};
+
+/* The weighted sums over some threads of one side. */
+struct tg_state_sums {
+    double compared, covered; /* Thread times cover the latter. */
+    struct tg_state_bounds running, runnable, blocked;
+    double sampled[TG_SAMPLE_STATE_COUNT];
+    double squares; /* This sums the squares of the running samples' weights. */
+};
+
+void tg_add_thread_times(struct tg_state_sums sums[TG_SIDE_COUNT], const struct tg_compared_track *track,
+                         const struct tg_thread_samples *thread);
+
+static inline void tg_add_sample(struct tg_state_sums *sums, enum tg_sample_state state, double weight)
+{
+    sums->sampled[state] += weight;
+    sums->squares += state == TG_RUNNING ? weight * weight : 0;
+}
+
+struct tg_state_times {
+    double running, runnable, blocked, in_io; /* `blocked` leaves out what is `in_io`. */
+    double error;                             /* Sampling may have moved this much between them. */
+};
+
+struct tg_state_times tg_estimate_states(const struct tg_state_sums *sums);
+
+#endif
