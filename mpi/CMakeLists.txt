@@ -1,5 +1,5 @@
 # Nothing here links MPI but the proxy and the team's module: see front/lookup.h.
-add_library(tg_mpi_front OBJECT front/backend.c front/claim.c front/front.c front/rebind.c)
+add_library(tg_mpi_front OBJECT front/backend.c front/claim.c front/front.c front/rebind.c front/sites.c)
 add_library(tg_mpi_shared STATIC front/lookup.c gather_plan.c)
 target_include_directories(tg_mpi_shared PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tg_mpi_shared PUBLIC tg_control)

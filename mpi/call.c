@@ -78,10 +78,13 @@ static bool record_short(struct tg_thread *thread, const struct tg_call_event *e
     if (count > 0 && event->operations->communicator != thread->communicator &&
         !declare_communicator(thread, event->operations))
         return false;
-    uint32_t size = tg_short_call_size(count);
-    struct tg_short_call *record = tg_thread_reserve_short(thread, event->window_step, event->start, size);
-    if (!record)
+    uint32_t size = (uint32_t)sizeof(struct tg_short_site) + tg_short_call_size(count);
+    uintptr_t address = tg_site_of(event->caller);
+    struct tg_short_site *site = tg_thread_reserve_short(thread, event->window_step, event->start, size);
+    if (!site)
         return true;
+    *site = (struct tg_short_site){TG_RECORD_SITE, address};
+    struct tg_short_call *record = (struct tg_short_call *)(site + 1);
     *record = (struct tg_short_call){TG_RECORD_CALL,
                                      (uint8_t)name,
                                      flags,
@@ -110,6 +113,7 @@ static void record_long(const struct tg_call_event *event, struct tg_label label
                                                                .label = label,
                                                                .start = event->start,
                                                                .end = event->end,
+                                                               .site = tg_site_of(event->caller),
                                                                .operations = event->operations,
                                                                .operation_count = event->operation_count});
 }
@@ -137,10 +141,15 @@ void tg_call_record_with_args(struct tg_call_event *event, struct tg_label label
 
 void tg_call_record_poll(struct tg_call_event *event, enum tg_call_name name, uint8_t flags)
 {
-    if (tg_polls_merge(tg_thread, event->window_step, name, event->start, event->end))
-        tg_engine_progress(event->end);
-    else
+    struct tg_polls *polls = &tg_thread->polls;
+    bool was_pending = polls->is_pending;
+    if (!tg_polls_merge(tg_thread, event->window_step, name, event->start, event->end)) {
         tg_call_record(event, name, flags);
+        return;
+    }
+    if (!was_pending)
+        polls->site = tg_site_of(event->caller);
+    tg_engine_progress(event->end);
 }
 
 static void begin_step(uint64_t unused)

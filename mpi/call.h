@@ -17,12 +17,14 @@
 
 #include "engine.h"
 #include "following.h"
+#include "front/sites.h"
 #include "runtime/polls.h"
 
 /* The event that a call makes if it begins in a window. */
 struct tg_call_event {
     uint64_t window_step;
     int64_t start, end;
+    struct tg_caller caller;
     uint32_t operation_count, capacity;
     struct tg_spooled_operation *operations, few[4]; /* The heap takes over when `few` is full. */
 };
@@ -72,6 +74,8 @@ typedef int tg_count, tg_displacement;
             hidden_##function = (int (*)(TG_LIST parameters))tg_mpi_next(#function); \
         struct tg_call_event event; \
         struct tg_call call = begin(TG_CALL_##name, &event); \
+        if (call.event) \
+            event.caller = TG_CALLER; \
         return body_of_##function(&call, hidden_##function, TG_LIST arguments); \
     }
 

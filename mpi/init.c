@@ -75,6 +75,8 @@ static int on_finalize(MPI_Comm comm, int key, void *value, void *state)
 
 static int wrap_MPI_Finalize(void)
 {
+    /* The event is recorded deep within MPI, so its site is found here. */
+    finalize.event.caller.address = tg_site_of(TG_CALLER);
     int result = ((int (*)(void))tg_mpi_next("MPI_Finalize"))();
     end_finalize();
     return result;
@@ -144,6 +146,9 @@ static void follow(void)
     tg_mpi.Comm_set_attr(tg_mpi.comm_self, key, NULL);
 }
 
+/* It is the site of the call that is starting MPI. */
+static uintptr_t start_site;
+
 /* Only the first call that starts MPI is set-up, before which the analysis does not look. */
 static void record_start(const struct tg_control *control, enum tg_call_name name, int64_t start)
 {
@@ -155,7 +160,9 @@ static void record_start(const struct tg_control *control, enum tg_call_name nam
                                                .flags = has_started ? 0 : TG_EVENT_SETUP,
                                                .label = {tg_call_name(name)},
                                                .start = start,
-                                               .end = tg_now()});
+                                               .end = tg_now(),
+                                               .site = start_site});
+    start_site = 0;
     has_started = true;
 }
 
@@ -222,6 +229,7 @@ static int wrap_MPI_Init(int *argc, char ***argv)
     is_starting = true;
     int result = real(argc, argv);
     is_starting = false;
+    start_site = tg_site_of(TG_CALLER);
     return after_init(TG_CALL_MPI_Init, start, result);
 }
 
@@ -235,6 +243,7 @@ static int wrap_MPI_Init_thread(int *argc, char ***argv, int required, int *prov
     is_starting = true;
     int result = real(argc, argv, required, provided);
     is_starting = false;
+    start_site = tg_site_of(TG_CALLER);
     return after_init(TG_CALL_MPI_Init_thread, start, result);
 }
 

@@ -30,11 +30,12 @@ TG_INLINE int tg_spin_on(void)
 }
 
 /* Begins the call after the fact, when an untimed poll has found something. */
-static inline struct tg_call tg_spin_end(enum tg_call_name name, struct tg_call_event *event)
+TG_INLINE struct tg_call tg_spin_end(enum tg_call_name name, struct tg_call_event *event)
 {
     uint64_t window_step = tg_thread->polls.window_step;
     int64_t start = tg_polls_end_untimed(tg_thread);
     struct tg_call call = tg_call_begin_slowly(name, event);
+    event->caller = TG_CALLER;
     if (call.event && event->window_step == window_step)
         event->start = start;
     return call;

@@ -42,7 +42,7 @@ add_program(traffic traffic MPI::MPI_C)
 add_program(stuck stuck MPI::MPI_C)
 add_program(mpi-calls mpi_calls MPI::MPI_C)
 # The tests compile these for each MPI. This build is for clang-tidy.
-foreach(source meetings mpi_4 mpi_io mpi_polls mpi_rma)
+foreach(source meetings mpi_4 mpi_io mpi_polls mpi_rma sites)
   add_library(${source} OBJECT EXCLUDE_FROM_ALL programs/${source}.c)
   target_link_libraries(${source} PRIVATE MPI::MPI_C)
 endforeach()

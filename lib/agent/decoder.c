@@ -4,6 +4,7 @@
 
 #include "agent/begun_ranges.h"
 #include "agent/records.h"
+#include "agent/sites.h"
 #include "runtime/control/range_limit.h"
 #include "runtime/control/windows.h"
 
@@ -16,6 +17,7 @@ struct thread_state {
     int64_t latest_time;
     struct tg_begun_ranges stack;
     struct tg_bytes large_record;
+    uint32_t site; /* It is for the next event. A checkpoint leaves it out. */
 };
 
 /* The end of a span whose beginning has not been seen. That may be in another thread's block, which is read
@@ -29,6 +31,7 @@ struct span_end {
 struct tg_decoder {
     struct tg_packer *packer;
     int64_t process;
+    struct tg_sites *sites;
     TG_ARRAY(struct thread_state) threads;
     struct tg_map thread_of_writer; /* Each value is an index of `threads` plus one. */
     struct tg_begun_ranges spans;
@@ -40,7 +43,8 @@ struct tg_decoder {
 struct tg_decoder *tg_decoder_create(struct tg_packer *packer, int64_t process)
 {
     struct tg_decoder *decoder = tg_allocate(1, sizeof *decoder);
-    *decoder = (struct tg_decoder){.packer = packer, .process = process};
+    *decoder =
+        (struct tg_decoder){.packer = packer, .process = process, .sites = tg_sites_open(packer, process)};
     return decoder;
 }
 
@@ -215,16 +219,17 @@ static void take_event(struct tg_decoder *decoder, struct thread_state *state, c
     if (!state->context.window_step) {
         decoder->packer->control->shared.dropped[TG_DROP_DAMAGE]++;
     } else if (call->type == TG_RECORD_CALL) {
-        tg_add_call(decoder->packer, &state->context, call);
+        tg_add_call(decoder->packer, &state->context, call, state->site);
         state->latest_time = state->context.epoch + call->start + call->duration;
     } else if (push->type == TG_RECORD_PUSH) {
         take_begin(decoder, state, long_form(state, push), push + 1);
     } else if (begin->head.type == TG_RECORD_BEGIN) {
         take_begin(decoder, state, *begin, begin + 1);
     } else {
-        tg_add_event(decoder->packer, &state->context, event);
+        tg_add_event(decoder->packer, &state->context, event, state->site);
         state->latest_time = event->end;
     }
+    state->site = 0;
 }
 
 static void take_record(struct tg_decoder *decoder, struct thread_state *state, const void *record)
@@ -238,6 +243,9 @@ static void take_record(struct tg_decoder *decoder, struct thread_state *state, 
     case TG_RECORD_COMMUNICATOR:
         state->context.communicator = ((const struct tg_communicator_record *)record)->id;
         state->context.members = ((const struct tg_communicator_record *)record)->members;
+        break;
+    case TG_RECORD_SITE:
+        state->site = tg_frame_of_site(decoder->sites, ((const struct tg_short_site *)record)->address);
         break;
     case TG_RECORD_END:
         take_end(decoder, state, record);
@@ -305,6 +313,7 @@ void tg_decoder_feed(struct tg_decoder *decoder, const struct tg_block *block, u
     state->context.thread = block->thread;
     if (first == end)
         return;
+    tg_sites_forget(decoder->sites);
     bool within = first < end && end <= sizeof copy;
     if (!within ||
         !take_records(decoder, state, memcpy(copy, block->records + first, end - first), end - first)) {
@@ -382,6 +391,7 @@ void tg_decoder_destroy(struct tg_decoder *decoder, int64_t time)
     while (decoder->threads.count > 0)
         remove_thread(decoder, decoder->threads.items, time);
     end_all(decoder, &decoder->spans, time);
+    tg_sites_close(decoder->sites);
     free(decoder->threads.items);
     free(decoder->span_ends.items);
     tg_map_free(&decoder->thread_of_writer);

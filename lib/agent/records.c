@@ -112,6 +112,8 @@ uint32_t tg_record_check(const struct tg_control *control, const void *record, s
         return 0;
     if (head->type == TG_RECORD_CALL)
         return check_call(record, available);
+    if (head->type == TG_RECORD_SITE)
+        return sizeof(struct tg_short_site);
     if (head->type == TG_RECORD_POP)
         return boundary->size == sizeof *boundary ? boundary->size : 0;
     if (head->type == TG_RECORD_PUSH)
@@ -232,7 +234,7 @@ void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context
 }
 
 void tg_add_event(struct tg_packer *packer, const struct tg_record_context *context,
-                  const struct tg_event_record *record)
+                  const struct tg_event_record *record, uint32_t site)
 {
     struct tg_batch *batch = tg_packer_batch(packer, context->window_step);
     bool own_thread = record->device == TG_NONE && record->track == 0;
@@ -245,6 +247,7 @@ void tg_add_event(struct tg_packer *packer, const struct tg_record_context *cont
             add_track(batch, context->process, own_thread ? context->thread : record->track, record->device),
         .operation_count = record->operation_count,
         .flags = record->head.flags,
+        .site = record->head.kind == TG_MPI_CALL ? site : 0,
     };
     struct tg_unread rest = reader_after(&record->head, sizeof *record);
     struct tg_spooled_operation spooled;
@@ -259,7 +262,7 @@ void tg_add_event(struct tg_packer *packer, const struct tg_record_context *cont
 }
 
 void tg_add_call(struct tg_packer *packer, const struct tg_record_context *context,
-                 const struct tg_short_call *record)
+                 const struct tg_short_call *record, uint32_t site)
 {
     static uint32_t guesses[TG_CALL_NAME_COUNT];
     struct tg_batch *batch = tg_packer_batch(packer, context->window_step);
@@ -269,6 +272,7 @@ void tg_add_call(struct tg_packer *packer, const struct tg_record_context *conte
     event->duration = record->duration;
     event->operation_count = record->operation_count;
     event->flags = record->flags;
+    event->site = site;
     for (const struct tg_short_operation *next = record->operations;
          next < record->operations + record->operation_count; next++) {
         uint32_t communicator =

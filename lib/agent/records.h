@@ -28,14 +28,14 @@ struct tg_extent {
 };
 
 /* Each of these adds one event to the packer, from records that have been checked. tg_add_range takes the
- * name and the arguments from the record that began the range. */
+ * name and the arguments from the record that began the range. A site is a frame, or 0. */
 void tg_add_range(struct tg_packer *packer, const struct tg_record_context *context, struct tg_extent extent,
                   const struct tg_boundary_record *begin);
 void tg_add_named_range(struct tg_packer *packer, const struct tg_record_context *context,
                         const struct tg_extent *extent, const char *name);
 void tg_add_event(struct tg_packer *packer, const struct tg_record_context *context,
-                  const struct tg_event_record *record);
+                  const struct tg_event_record *record, uint32_t site);
 void tg_add_call(struct tg_packer *packer, const struct tg_record_context *context,
-                 const struct tg_short_call *record);
+                 const struct tg_short_call *record, uint32_t site);
 
 #endif

@@ -11,6 +11,8 @@ target_link_options(tracegather PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map LINKER:-z,nodelete LINKER:-z,defs)
 # now: binding a symbol at its first call saves all registers on the program's stack, which may be small.
 target_link_options(tracegather PRIVATE LINKER:-z,now)
+# mpi/front/sites.c needs the compiler's unwinder, but the traced process may gain no library.
+target_link_options(tracegather PRIVATE -static-libgcc)
 set_target_properties(tracegather PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} PUBLIC_HEADER ${PROJECT_SOURCE_DIR}/lib/include/tracegather.h
   LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map)

@@ -36,14 +36,15 @@ static void record(const struct tg_polls *polls, const struct tg_poll_run *run)
     if (run->count == 0 || !tg_enter_to_record())
         return;
     bool works = is_amid_work(run);
+    enum tg_call_name call = polls->is_blind ? TG_CALL_MPI_Win_sync : polls->call;
     tg_record_event(
         polls->window_step,
         &(struct tg_new_event){.kind = TG_MPI_CALL,
                                .flags = polls->is_blind ? 0 : TG_EVENT_EMPTY_POLL,
-                               .label = {tg_call_name(polls->is_blind ? TG_CALL_MPI_Win_sync : polls->call),
-                                         args, works ? 2 : 1},
+                               .label = {tg_call_name(call), args, works ? 2 : 1},
                                .start = works ? TG_MIN(run->start + run->between, run->end) : run->start,
-                               .end = run->end});
+                               .end = run->end,
+                               .site = call == polls->call ? polls->site : 0});
     tg_leave();
 }
 

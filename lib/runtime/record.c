@@ -100,6 +100,10 @@ void tg_record_event(uint64_t window_step, const struct tg_new_event *event)
         .operation_count = event->operation_count,
     };
     bool barred = tg_bar_handlers();
+    struct tg_thread *thread = event->kind == TG_MPI_CALL ? tg_this_thread() : NULL;
+    if (thread)
+        tg_spool_append(thread->control, &thread->writer,
+                        &(struct tg_short_site){TG_RECORD_SITE, event->site}, sizeof(struct tg_short_site));
     write_event(window_step, &record.head, sizeof record, event->operations,
                 event->operation_count * sizeof *event->operations, &event->label);
     tg_admit_handlers(barred);

@@ -33,6 +33,7 @@ struct tg_new_event {
     int64_t track;  /* It is the stream, or else the thread, where 0 means the calling one. */
     const struct tg_spooled_operation *operations;
     uint32_t operation_count;
+    uint64_t site; /* An MPI call returns to this address. */
 };
 
 /* Returns the current window and step (control/windows.h), or 0 while nothing is recorded. */

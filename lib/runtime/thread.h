@@ -36,6 +36,7 @@ struct tg_polls {
     bool is_pending;                    /* One of those two holds a poll. */
     bool is_blind; /* One was MPI_Win_sync, which never tells whether it has found anything. */
     uint16_t call;
+    uint64_t site;                 /* The first of those polls had that call and this site. */
     int32_t untimed_left, untimed; /* So many more may go untimed, and so many have since `end`. */
     uint64_t window_step, moves;   /* A change of either ends the series. */
     int64_t end;

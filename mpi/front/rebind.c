@@ -10,6 +10,7 @@
 #include "core/array.h"
 #include "core/map.h"
 #include "front/backend.h"
+#include "front/sites.h"
 
 /* Whether the relocation fills a word with a function's bare address. */
 static bool is_plain_address(const Elf64_Rela *relocation)
@@ -92,6 +93,8 @@ static int rebind_object(struct dl_phdr_info *object, size_t size, void *context
     if (!tables.symbols)
         return 0;
     rebinding->in_fortran_binding = is_fortran_binding(object);
+    if (rebinding->in_fortran_binding || tables.symbols == rebinding->ours.symbols)
+        tg_add_binding(object);
     for (size_t i = 0; tables.calls.items && i < tables.calls.count; i++)
         rebind_one(&tables, &tables.calls.items[i], rebinding);
     /* Code that was built with -fno-plt calls through the relocations of data. */

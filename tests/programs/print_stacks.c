@@ -1,9 +1,9 @@
 /* Prints native stacks of another process, as the agent would take and name them.
  *
- *     print-stacks PID THREAD
+ *     print-stacks PID
  *
- * It takes one stack for each line on its standard input, and all in one address space. A stack is a line for
- * each frame, from the innermost on, and then an empty line. The line "name" prints the last stack again. */
+ * Each line of its input asks for a stack of the main thread: "blocked", "running", or the last one "again".
+ * A stack is a line for each frame, from the innermost on, and then an empty line. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -38,19 +38,18 @@ static void take_running_stack(pid_t thread, struct tg_address_space *space, str
 
 int main(int argc, char **argv)
 {
-    int64_t process, thread;
-    if (argc != 3 || !tg_parse_number(argv[1], INT32_MAX, &process) ||
-        !tg_parse_number(argv[2], INT32_MAX, &thread))
+    int64_t process;
+    if (argc != 2 || !tg_parse_number(argv[1], INT32_MAX, &process))
         return 2;
     struct tg_address_space *space = tg_address_space_open((pid_t)process);
-    int file = tg_open_thread_file((pid_t)process, (pid_t)thread, "syscall");
+    int file = tg_open_thread_file((pid_t)process, (pid_t)process, "syscall");
     struct tg_stack stack = {0};
     for (char line[16]; fgets(line, sizeof line, stdin); print_stack(&stack)) {
-        if (strcmp(line, "name\n") == 0)
+        if (strcmp(line, "again\n") == 0)
             continue;
         stack.depth = 0;
         if (strcmp(line, "running\n") == 0)
-            take_running_stack((pid_t)thread, space, &stack);
+            take_running_stack((pid_t)process, space, &stack);
         else
             tg_blocked_stack((pid_t)process, file, space, &stack, &(struct tg_system_call){0});
     }

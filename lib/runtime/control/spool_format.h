@@ -59,6 +59,7 @@ enum tg_record_type {
     TG_RECORD_PUSH, /* A short boundary and a name. */
     TG_RECORD_POP,  /* A short boundary. */
     TG_RECORD_CALL, /* A short call. */
+    TG_RECORD_SITE, /* A short site, for the thread's next event if that is an MPI call. */
 };
 
 /* The head of every long record. A label is a name and then, for each argument, a type byte, a key, and
@@ -141,6 +142,11 @@ struct tg_short_boundary {
     uint8_t type, size;
     uint16_t range;
     uint32_t time;
+};
+
+/* The call returns to this address in the program. */
+struct tg_short_site {
+    uint64_t type : 8, address : 56;
 };
 
 struct tg_short_operation {

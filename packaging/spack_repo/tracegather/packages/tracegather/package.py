@@ -22,6 +22,7 @@ class Tracegather(CMakePackage):
     depends_on("hdf5@1.10.3:")
     depends_on("zlib-api")
     depends_on("protobuf-c")
+    depends_on("elfutils")
     depends_on("otf2@3", when="+otf2")
     depends_on("cuda@12:", when="+cuda")
     depends_on("nvtx~python", when="~cuda", type="build")

@@ -1,0 +1,13 @@
+/* A library that waits for a byte in the function that -DNAME names. */
+#include <unistd.h>
+
+__attribute__((noinline)) static int NAME(void)
+{
+    char byte;
+    return (int)read(STDIN_FILENO, &byte, 1) + 1;
+}
+
+int enter(void)
+{
+    return NAME() + 1;
+}
