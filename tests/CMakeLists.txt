@@ -18,6 +18,9 @@ target_include_directories(test_hdf5_internals SYSTEM PRIVATE ${HDF5_C_INCLUDE_D
 
 add_subdirectory(import)
 
+add_executable(python-stacks programs/python_stacks.c)
+target_link_libraries(python-stacks PRIVATE tg_agent)
+
 # The rest is what the end-to-end tests trace.
 if(TRACEGATHER_SANITIZE)
   return()

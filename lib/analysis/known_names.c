@@ -30,10 +30,35 @@ bool tg_parse_frame(const char *name, struct tg_python_frame *frame)
     return true;
 }
 
+enum tg_owner tg_owner_of_python_file(const char *path)
+{
+    /* The first row that fits counts. */
+    static const struct {
+        const char *pattern;
+        enum tg_owner owner;
+    } rules[] = {
+        {"*-packages/tracegather/*", TG_TRACER_CODE},
+        {"*/lib/python/tracegather/*", TG_TRACER_CODE},
+        /* `python -m mpi4py` runs the whole program inside these two. */
+        {"*/mpi4py/__main__.py", TG_LIBRARY_CODE},
+        {"*/mpi4py/run.py", TG_LIBRARY_CODE},
+        {"*/mpi4py/*", TG_MPI_CODE},
+        {"*site-packages/*", TG_LIBRARY_CODE},
+        {"*dist-packages/*", TG_LIBRARY_CODE},
+        {"*/lib/python[23]*", TG_LIBRARY_CODE},
+        {"*/lib64/python[23]*", TG_LIBRARY_CODE},
+        {"<frozen *", TG_LIBRARY_CODE},
+    };
+    for (size_t i = 0; i < TG_COUNT(rules); i++)
+        if (fnmatch(rules[i].pattern, path, 0) == 0)
+            return rules[i].owner;
+    return TG_OWN_CODE;
+}
+
 bool tg_is_own_frame(const char *name)
 {
     struct tg_python_frame frame;
-    if (!tg_parse_frame(name, &frame) || strstr(name, "-packages/") || strstr(name, "/lib/python"))
+    if (!tg_parse_frame(name, &frame) || tg_owner_of_python_file(name) != TG_OWN_CODE)
         return false;
     char word[32] = " ";
     size_t length = strcspn(name, "/.");

@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "core/samples.h"
+
 /* PyTorch names a frame as in "data.py(8): read_shard". `file` and `function` point into that name. */
 struct tg_python_frame {
     const char *file, *function;
@@ -13,6 +15,9 @@ struct tg_python_frame {
 
 /* Returns false for a name of another form, such as a built-in function's. */
 bool tg_parse_frame(const char *name, struct tg_python_frame *frame);
+
+/* Tells from a source file's path whose code it holds. */
+enum tg_owner tg_owner_of_python_file(const char *path);
 
 /* Says whether the frame is the program's own, and not the interpreter's or a well-known library's. */
 bool tg_is_own_frame(const char *name);

@@ -62,15 +62,8 @@ const char *tg_text_for_terminal(const char *text, struct tg_bytes *storage)
     return repair(text, true, storage);
 }
 
-/* This does not use wcstombs, which follows the program's locale. */
-char *tg_utf8_from_wide(const wchar_t *text)
+char *tg_utf8_put(char *next, uint32_t code)
 {
-    char *result = text ? tg_pool_allocate(wcslen(text) * 4 + 1) : NULL;
-    if (!result)
-        return NULL;
-    char *next = result;
-    for (; *text; text++) {
-        uint32_t code = (uint32_t)*text;
         if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
             code = 0xfffd;
         int extra = code >= 0x10000 ? 3 : code >= 0x800 ? 2 : code >= 0x80 ? 1 : 0;
@@ -78,7 +71,18 @@ char *tg_utf8_from_wide(const wchar_t *text)
         *next++ = (char)(lead[extra] | code >> (6 * extra));
         while (extra-- > 0)
             *next++ = (char)(0x80 | ((code >> (6 * extra)) & 0x3f));
-    }
+return next;
+}
+
+/* This does not use wcstombs, which follows the program's locale. */
+char *tg_utf8_from_wide(const wchar_t *text)
+{
+    char *result = text ? tg_pool_allocate(wcslen(text) * 4 + 1) : NULL;
+    if (!result)
+        return NULL;
+    char *next = result;
+    for (; *text; text++)
+        next = tg_utf8_put(next, (uint32_t)*text);
     *next = '\0';
     return result;
 }

@@ -20,6 +20,9 @@ const char *tg_utf8_repair(const char *text, struct tg_bytes *storage);
 /* This is tg_utf8_repair, but control characters, which could drive a terminal, are written as \xNN. */
 const char *tg_text_for_terminal(const char *text, struct tg_bytes *storage);
 
+/* Writes a character in at most four bytes, or U+FFFD if it is none. Returns their end. */
+char *tg_utf8_put(char *next, uint32_t code);
+
 /* Returns a copy in UTF-8, in the pool (pool.h). Returns NULL for NULL, or when memory runs out. */
 char *tg_utf8_from_wide(const wchar_t *text);
 

@@ -15,6 +15,7 @@ import shutil
 import hosts
 import perfetto_processor
 import pytest
+import pythons
 from harness import SAMPLES, build_setting
 
 NOT_APPLICABLE = "not applicable here: "
@@ -28,6 +29,7 @@ def was_found(library):
 MARKERS = {
     "samples": (f"the sample data in {SAMPLES}", SAMPLES.exists),
     "perfetto": ("Node and Perfetto's UI, which tools/setup --ci installs", perfetto_processor.is_installed),
+    "pythons": ("Python 3.10 to 3.14, which tools/setup --ci installs", pythons.are_installed),
     "astra_sim": ("ASTRA-sim's analytical backend, named by ASTRA_SIM", lambda: os.environ.get("ASTRA_SIM")),
     "cuda_toolkit": ("nvcc and libcupti", lambda: shutil.which("nvcc") and was_found("CUPTI_LIBRARY")),
     "nccl": ("a libnccl.so.2, which -DNCCL_LIBRARY can name", lambda: was_found("NCCL_LIBRARY")),

@@ -6,4 +6,5 @@ target_sources(tg_agent PRIVATE
 target_include_directories(tg_agent SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 target_link_libraries(tg_agent PRIVATE ${LIBDW_LIBRARY} ${LIBELF_LIBRARY} ZLIB::ZLIB)
 
-target_sources(tg_agent PRIVATE python.c)
+target_sources(tg_agent PRIVATE python.c python/code.c python/layout.c python/memory.c python/spots.c
+  python/walk.c)
