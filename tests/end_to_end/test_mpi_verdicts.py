@@ -11,7 +11,7 @@ def check_rank_1_is_late(job, mpi, way):
     verdict = job.stragglers()
     finding = verdict["findings"][0]
     assert (verdict["verdict"], verdict["unmatched"]) == ("straggler", 0)
-    assert (finding["ranks"], finding["cause"]) == ([1], "(unannotated code)")
+    assert (finding["ranks"], finding["mechanism"], finding["cause"]) == ([1], "blocked", "work")
     # It sleeps 40 ms longer in each of 12 steps, however long the rest takes on a busy machine.
     assert finding["gain_if_removed"] * verdict["replay"]["measured_ns"] == pytest.approx(12 * 40e6, rel=0.25)
 
@@ -20,6 +20,11 @@ def check_rank_1_is_late(job, mpi, way):
 @pytest.mark.parametrize("way", WAYS)
 def test_the_late_rank_is_named(job, mpi, way):
     check_rank_1_is_late(job, mpi, way)
+
+
+@on("open_mpi")
+def test_a_rank_that_sleeps_between_its_tests_waits(job, mpi):
+    check_rank_1_is_late(job, mpi, "naps")
 
 
 @having("partitioned")

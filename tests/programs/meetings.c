@@ -105,6 +105,15 @@ static void in_spin(void)
         MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
+static void in_naps(void)
+{
+    work();
+    MPI_Irecv(&in, 1, MPI_INT, 1 - rank, 0, WORLD, &request);
+    MPI_Send(&out, 1, MPI_INT, 1 - rank, 0, WORLD);
+    for (int done; MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;)
+        usleep(1000);
+}
+
 /* The ranks count their steps in each other's windows, and watch their own. */
 static void announce_step(void)
 {
@@ -234,6 +243,7 @@ int main(int argc, char **argv)
                 {"persistent", in_persistent},
                 {"partitions", in_partitions},
                 {"spin", in_spin},
+                {"naps", in_naps},
                 {"flag", at_flag},
                 {"fetched-flag", at_fetched_flag},
                 {"unseen", unseen},

@@ -85,43 +85,59 @@ static bool stands_out(const struct tg_sampled_time *sampled)
     return extra_of(sampled) >= MIN_STANDARD_ERRORS * sqrt(if_alike + sampled->squares[TG_PEERS_SIDE]);
 }
 
-static double contrast_of(const struct tg_sampled_time *sampled)
-{
-    return extra_of(sampled) / sqrt(sampled->squares[TG_OWN_SIDE] + sampled->squares[TG_PEERS_SIDE]);
-}
+/* A function's time with its callees', and that in its own lines. The latter may stand out where the former
+ * is lost in a callee that all ranks have. */
+struct function_sums {
+    struct tg_sampled_time whole, own_lines;
+    size_t counted_in; /* This is the last stack that had it, counted from 1. */
+};
 
 /* Sums each function's time over the stacks, counting only its calls within the function `outer`. Without an
  * outer function all calls count. The caller frees the result, whose index is a function's name. */
-static struct tg_sampled_time *sum_by_function(const struct search *search, uint32_t outer)
+static struct function_sums *sum_by_function(const struct search *search, uint32_t outer)
 {
-    size_t names = search->tree->names.offsets.count;
     const struct tg_call_node *nodes = search->tree->nodes.items;
-    struct tg_sampled_time *sums = tg_allocate(names, sizeof *sums);
-    size_t *counted_in = tg_allocate(names, sizeof *counted_in);
+    struct function_sums *sums = tg_allocate(search->tree->names.offsets.count, sizeof *sums);
     for (size_t i = 0; i < search->stacks.count; i++) {
+        bool is_innermost = true;
         for (uint32_t node = search->stacks.items[i]->node; node != 0 && nodes[node].function != outer;
              node = nodes[node].caller) {
-            uint32_t function = nodes[node].function;
-            if (can_be_named(search->tree, &nodes[node]) && counted_in[function] != i + 1)
-                add(&sums[function], &search->stacks.items[i]->sampled);
-            counted_in[function] = i + 1;
+            struct function_sums *sum = &sums[nodes[node].function];
+            if (!can_be_named(search->tree, &nodes[node]) || sum->counted_in == i + 1)
+                continue;
+            add(&sum->whole, &search->stacks.items[i]->sampled);
+            if (is_innermost)
+                add(&sum->own_lines, &search->stacks.items[i]->sampled);
+            sum->counted_in = i + 1;
+            is_innermost = false;
         }
     }
-    free(counted_in);
     return sums;
+}
+
+/* Returns how clearly this time holds the delay, or 0 if it does not. */
+static double contrast_of(const struct search *search, const struct tg_sampled_time *sampled)
+{
+    if (extra_of(sampled) < search->needed || !stands_out(sampled))
+        return 0;
+    return extra_of(sampled) / sqrt(sampled->squares[TG_OWN_SIDE] + sampled->squares[TG_PEERS_SIDE]);
 }
 
 /* Returns the function within `outer` that holds the needed time most clearly, or 0. That is the tree's empty
  * name. */
 static uint32_t find_inner(const struct search *search, uint32_t outer)
 {
-    struct tg_sampled_time *sums = sum_by_function(search, outer);
+    struct function_sums *sums = sum_by_function(search, outer);
     uint32_t best = 0;
-    for (uint32_t function = 1; function < search->tree->names.offsets.count; function++)
-        if (!search->is_on_path[function] && extra_of(&sums[function]) >= search->needed &&
-            stands_out(&sums[function]) &&
-            (best == 0 || contrast_of(&sums[function]) > contrast_of(&sums[best])))
+    double greatest = 0;
+    for (uint32_t function = 1; function < search->tree->names.offsets.count; function++) {
+        double contrast =
+            fmax(contrast_of(search, &sums[function].whole), contrast_of(search, &sums[function].own_lines));
+        if (!search->is_on_path[function] && contrast > greatest) {
             best = function;
+            greatest = contrast;
+        }
+    }
     free(sums);
     return best;
 }
