@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/hang/diagnose.h"
+#include "analysis/hang/inference.h"
 #include "command.h"
 #include "core/clock.h"
 #include "report/hang/output.h"
@@ -11,9 +12,9 @@ static const struct tg_syntax syntax = {
     .introduction =
         "usage: tracegather hang TRACE [--json]\n"
         "\n"
-        "Says which MPI or NCCL operation a job is stuck in, who waits in it, who never came, and where "
-        "those ranks\n"
-        "are. It asks a running job. After the job's end it reads what 'run --hang-timeout' saved.\n",
+        "Says which MPI, NCCL or gloo operation a job is stuck in, who waits in it, who never came, and each "
+        "rank's\n"
+        "stack. It asks a running job. After the job's end it reads what 'run --hang-timeout' saved.\n",
     .options = {TG_OPTION("json", NULL, tg_type_switch, json, "the same for scripts")},
     .examples = "For example:\n"
                 "\n"
@@ -24,7 +25,7 @@ static const struct tg_syntax syntax = {
  */
 static int64_t time_until_all_could_be_still(const struct tg_snapshot *snapshot)
 {
-    int64_t longest = 0;
+    int64_t longest = tg_time_until_inferred(snapshot);
     for (int rank = 0; rank < snapshot->world_size; rank++)
         if (snapshot->answered[rank])
             longest = TG_MAX(longest, tg_hang_threshold(snapshot->states[rank]) -
@@ -34,14 +35,15 @@ static int64_t time_until_all_could_be_still(const struct tg_snapshot *snapshot)
 
 static void ask(struct tg_snapshot *snapshot)
 {
-    if (!tg_snapshot_ask(snapshot, TG_QUESTION, (struct tg_watch_request){0})) {
+    const struct tg_watch_request question = {.wants_stacks = true};
+    if (!tg_snapshot_ask(snapshot, TG_QUESTION, question)) {
         tg_log("cannot ask the job, for lack of access to %s: %s", snapshot->path.text, strerror(errno));
         return;
     }
     int64_t rest = time_until_all_could_be_still(snapshot);
     if (rest > 0) {
         tg_sleep(rest + 100 * TG_MILLISECOND);
-        tg_snapshot_ask(snapshot, TG_QUESTION, (struct tg_watch_request){0});
+        tg_snapshot_ask(snapshot, TG_QUESTION, question);
     }
 }
 

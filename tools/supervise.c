@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "runtime/control/helpers.h"
 
 /* Launchers and terminals signal a whole process group, or every process of a job. The child must not get
  * such a signal twice, but we must pass on one that was sent to us alone. Nothing in a signal says how it was
@@ -34,7 +35,7 @@ static _Noreturn void bear_witness(int socket)
 {
     /* With our name, `pkill tracegather` would reach the witnesses, and look like a launcher's signal to
      * all. */
-    prctl(PR_SET_NAME, "signal-witness");
+    prctl(PR_SET_NAME, TG_WITNESS_NAME);
     for (int number; read(socket, &number, sizeof number) == sizeof number;) {
         sigset_t asked;
         sigemptyset(&asked);

@@ -6,7 +6,7 @@
 
 #include "command.h"
 #include "core/clock.h"
-#include "report/hang/output.h"
+#include "report/hang/words.h"
 #include "runtime/control/control.h"
 
 static const struct tg_syntax syntax = {

@@ -7,6 +7,7 @@ add_library(tg_agent STATIC
   sampling/counters.c
   sampling/accounts.c sampling/file_io.c sampling/harvest.c sampling/processes.c sampling/sampler.c
   sampling/thread.c
-  watchdog/freeze.c watchdog/observer.c watchdog/watchdog.c)
+  watchdog/freeze.c watchdog/main_thread.c watchdog/observer.c watchdog/processes.c watchdog/stacks.c
+  watchdog/watchdog.c)
 target_link_libraries(tg_agent PUBLIC tg_control tg_analysis tg_hang)
 add_subdirectory(stacks)

@@ -70,7 +70,10 @@ def test_a_running_job_is_asked(job, options):
     text = re.sub(
         r"[\d.]+ m?s\b|[0-9a-f]{16}|(?<=process |.thread )\d+", "_", job.tool("hang trace.h5").stdout
     )
-    assert text.replace(os.uname().nodename, "HOST", 1).splitlines() == [
+    diagnosis, stacks = text.split("\nStacks, outermost first:\n")
+    assert re.findall(r"^  (rank.*):$", stacks, re.MULTILINE) == ["rank 2", "ranks 0-1,3"]
+    assert stacks.endswith("\n    MPI_Allreduce\n") and stacks.count("    main (script.c:") == 2
+    assert diagnosis.replace(os.uname().nodename, "HOST", 1).splitlines() == [
         "MPI_Allreduce, collective 3 on communicator _ (ranks 0-3)",
         "  waiting for _: ranks 0-1,3",
         "  never came: rank 2",

@@ -134,3 +134,7 @@ def test_hang_reads_the_states_that_an_earlier_build_saved(job, way, operation, 
     assert found["operation"] == operation
     earlier = json.loads((job.folder.parent / "hang.json").read_text())
     assert without_new_keys(found, earlier) == earlier
+    if "stack" not in earlier["ranks"][0]:
+        assert {(*rank["stack"], rank["stack_problem"]) for rank in found["ranks"]} == {
+            ("an earlier version of tracegather saved the state",)
+        }

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "agent/stacks/perf.h"
-#include "agent/stacks/python.h"
 #include "core/clock.h"
 #include "core/files.h"
 #include "core/map.h"
@@ -113,17 +112,13 @@ static int take_native_stack(pid_t process, pid_t thread, struct tg_address_spac
     return cause == EAGAIN && refusal ? refusal : cause;
 }
 
-bool tg_stack_now(pid_t process, pid_t thread, struct tg_stack *stack)
+bool tg_stack_now(pid_t process, pid_t thread, struct tg_address_space *space, struct tg_python *python,
+                  struct tg_stack *stack)
 {
-    struct tg_address_space *space = tg_address_space_open(process);
-    struct tg_python *python = tg_python_open(process);
     stack->depth = 0;
     int cause = take_native_stack(process, thread, space, stack);
-    if (python) {
+    if (python)
         tg_python_join(python, thread, stack);
-        tg_python_close(python);
-    }
-    tg_address_space_close(space);
     errno = cause;
     return stack->depth > 0;
 }

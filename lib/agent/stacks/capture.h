@@ -4,6 +4,7 @@
 #define TG_AGENT_STACKS_CAPTURE_H
 
 #include "agent/stacks/native.h"
+#include "agent/stacks/python.h"
 
 struct tg_thread_ids {
     pid_t *items;
@@ -29,7 +30,8 @@ bool tg_blocked_stack(pid_t process, int syscall_file, struct tg_address_space *
 
 /* Takes a thread's native and Python stack, whether it runs or not, within 50 ms. Returns false, with the
  * cause in errno, if neither can be had. After a success errno is 0, or says why the native frames are
- * missing. */
-bool tg_stack_now(pid_t process, pid_t thread, struct tg_stack *stack);
+ * missing. `python` may be NULL. */
+bool tg_stack_now(pid_t process, pid_t thread, struct tg_address_space *space, struct tg_python *python,
+                  struct tg_stack *stack);
 
 #endif

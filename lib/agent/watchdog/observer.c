@@ -77,6 +77,7 @@ void tg_observer_look(struct tg_observer *observer, int64_t now)
         mark = tg_hash_mix(mark, live->moves);
     }
     note(&observer->rank, mark, now);
+    tg_main_thread_look(&observer->main_thread, observer->view.control, now);
     for (int i = 0; i < TG_LIVE_COMMS; i++)
         if (live_state->comm_owners[i])
             note(&observer->communicators[i], mark_of(&live_state->communicators[i]), now);
@@ -111,6 +112,9 @@ static uint16_t call_of(const struct tg_watched_thread *watched, int64_t now)
 int64_t tg_observer_silent_since(const struct tg_observer *observer, int64_t now, int64_t limit)
 {
     int64_t latest = observer->rank.since <= limit ? observer->rank.since : 0;
+    int64_t asleep_since = observer->main_thread.asleep_since;
+    if (latest && asleep_since > latest && asleep_since <= limit)
+        latest = asleep_since;
     for (size_t i = 0; i < observer->threads.count; i++) {
         const struct tg_watched_thread *watched = &observer->threads.items[i];
         int64_t since = watched->moves.since;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/watchdog/observer.h"
+#include "agent/watchdog/stacks.h"
 #include "analysis/hang/exchange.h"
 #include "analysis/hang/state_file.h"
 #include "core/clock.h"
@@ -44,19 +45,35 @@ static void complain(void)
     dog.has_complained = true;
 }
 
-static void save_state(int folder, int64_t now)
+static void write_state(int folder, const struct tg_rank_state *state, int64_t now)
+{
+    struct tg_bytes bytes = {0};
+    tg_state_encode(state, &bytes);
+    if (tg_exchange_write(folder, tg_state_file(state->head.rank).text, bytes.items, bytes.count))
+        dog.saved_at = now;
+    else if (errno != ENOENT) /* ENOENT means that the asker has left, and removed the folder. */
+        complain();
+    free(bytes.items);
+}
+
+/* Naming stacks may take seconds, after which the asker would take the rank for frozen, or the job may have
+ * been killed. So the state is first saved without them, unless that would only replace an alarm's. */
+static void save_state(int folder, int64_t now, bool is_asked, bool wants_stacks)
 {
     struct tg_rank_state state = tg_observer_state(&dog.observer, now);
     state.head.question = dog.question;
     state.head.window_request = dog.request;
     state.head.granted = dog.granted;
-    struct tg_bytes bytes = {0};
-    tg_state_encode(&state, &bytes);
-    if (tg_exchange_write(folder, tg_state_file(state.head.rank).text, bytes.items, bytes.count))
-        dog.saved_at = now;
-    else if (errno != ENOENT) /* ENOENT means that the asker has left, and removed the folder. */
-        complain();
-    free(bytes.items);
+    state.stacks_head.status = !(dog.control->settings.sources & TG_SOURCE_STACKS) ? TG_STACKS_OFF
+                               : wants_stacks                                      ? TG_STACKS_PENDING
+                                                                                   : TG_STACKS_UNWANTED;
+    bool takes_stacks = state.stacks_head.status == TG_STACKS_PENDING;
+    if (!takes_stacks || is_asked || dog.observer.rank.since >= dog.saved_at || !dog.saved_at)
+        write_state(folder, &state, now);
+    if (takes_stacks) {
+        tg_take_stacks(&dog.observer.main_thread, dog.control, &state);
+        write_state(folder, &state, now);
+    }
     tg_state_free(&state);
 }
 
@@ -75,15 +92,17 @@ static void raise_alarm(int64_t now)
         return;
     }
     int first = openat(folder, TG_ALARM, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    save_state(folder, now);
     struct tg_watch_request alarm = {.id = dog.alarm = now + tg_clock_to_wall()};
     tg_exchange_write(folder, TG_ALARM, &alarm, sizeof alarm);
-    close(folder);
-    if (first >= 0) {
+    if (first >= 0)
         close(first);
+    /* A rank that has just ended removes the alarm, of which the user knows already. */
+    if (first >= 0 && !dog.silent_at) {
         tg_log("no progress for %s; to see who waits for whom, run: tracegather hang %s",
                tg_duration(dog.control->settings.hang_timeout).text, dog.control->settings.output);
     }
+    save_state(folder, now, false, true);
+    close(folder);
 }
 
 static int64_t grace(void)
@@ -130,17 +149,19 @@ static void serve_requests(int64_t now)
 {
     int folder = tg_exchange_open(dog.path.text, false);
     struct tg_watch_request request = tg_exchange_request(folder, TG_WINDOW_REQUEST);
-    int64_t question = tg_exchange_request(folder, TG_QUESTION).id;
+    struct tg_watch_request asking = tg_exchange_request(folder, TG_QUESTION);
+    int64_t question = asking.id;
     int64_t alarm = tg_exchange_request(folder, TG_ALARM).id;
     bool has_granted = request.id && request.id != dog.request && grant(request);
     bool asked = question && question != dog.question;
-    bool alarmed =
-        alarm && alarm != dog.alarm && dog.silent_at != now && dog.control->states.job != TG_JOB_FAILED;
+    /* A silent rank has saved its state already, but its stacks may have changed since. */
+    bool is_fresh = dog.silent_at == now && now - dog.saved_at < dog.control->settings.hang_timeout / 2;
+    bool alarmed = alarm && alarm != dog.alarm && !is_fresh && dog.control->states.job != TG_JOB_FAILED;
     dog.request = has_granted ? request.id : dog.request;
     dog.question = asked ? question : dog.question;
     dog.alarm = alarm;
     if (has_granted || asked || alarmed)
-        save_state(folder, now);
+        save_state(folder, now, has_granted || asked, alarmed || (asked && asking.wants_stacks));
     if (folder >= 0)
         close(folder);
     bool outdated = dog.saved_at && dog.observer.rank.since > dog.saved_at && now - dog.saved_at > grace();

@@ -3,6 +3,7 @@
 #include "analysis/hang/communicators.h"
 #include "analysis/hang/cycles.h"
 #include "analysis/hang/endpoints.h"
+#include "analysis/hang/inference.h"
 #include "runtime/control/states.h"
 
 static bool is_message(uint8_t kind)
@@ -222,6 +223,10 @@ static void add_bare_calls(struct tg_diagnosis *diagnosis)
     for (int call = TG_NO_CALL + 1; call < TG_CALL_NAME_COUNT; call++)
         if (!is_last_resort(call))
             add_bare_call(diagnosis, (uint16_t)call);
+}
+
+static void add_last_resort(struct tg_diagnosis *diagnosis)
+{
     for (size_t i = 0; i < TG_COUNT(last_resorts) && diagnosis->blockages.count == 0; i++)
         add_bare_call(diagnosis, last_resorts[i]);
 }
@@ -282,8 +287,11 @@ void tg_diagnose_hang(struct tg_diagnosis *diagnosis, const struct tg_snapshot *
     }
     free(endpoints.items);
     add_bare_calls(diagnosis);
+    tg_infer_blockages(diagnosis);
+    add_last_resort(diagnosis);
     for (size_t i = 0; i < diagnosis->blockages.count; i++)
-        find_missing(diagnosis, &diagnosis->blockages.items[i]);
+        if (!diagnosis->blockages.items[i].inferred_call)
+            find_missing(diagnosis, &diagnosis->blockages.items[i]);
     tg_find_cycles(diagnosis);
     find_culprits(diagnosis);
     TG_SORT(diagnosis->blockages, compare_blockages);

@@ -5,6 +5,7 @@
  *     communicators.h  -> each communicator's members, and the first collective on which they disagree
  *     endpoints.h      -> the operations that each rank still waits for
  *     diagnose.c       -> blockages: the endpoints of one operation, and the ranks that have not come to it
+ *     inference.h      -> further blockages, which only the stacks show
  *     cycles.h         -> deadlocks
  *     diagnose.c       -> culprits: the ranks that are awaited and wait for nobody
  */

@@ -39,6 +39,8 @@ void tg_diagnosis_free(struct tg_diagnosis *diagnosis)
     free(diagnosis->blockages.items);
     free(diagnosis->cycles.items);
     free(diagnosis->culprits.items);
+    free(diagnosis->in_passing_waits.items);
+    free(diagnosis->undecided.items);
     free(diagnosis->is_waiting);
     free(diagnosis->is_missing);
     free(diagnosis->freezes);

@@ -47,6 +47,8 @@ struct tg_blockage {
     bool needs_all_missing; /* It is certain that only the missing ranks can release the waiting ones. */
     bool is_mismatched;     /* The members disagree on this collective, or on an earlier one. */
     bool is_cause;          /* Its missing ranks wait for nobody, or it is part of a cycle. */
+    /* Where the ranks' stacks show the operation, in place of their live states, this is its name. */
+    const char *inferred_call;
 };
 
 struct tg_diagnosis {
@@ -55,6 +57,8 @@ struct tg_diagnosis {
     TG_ARRAY(struct tg_blockage) blockages; /* The one that is nearest to the cause comes first. */
     TG_ARRAY(struct tg_rank_list) cycles;   /* Each rank waits for the next, and the last for the first. */
     struct tg_rank_list culprits;           /* These ranks are awaited, and wait for nobody. */
+    struct tg_rank_list in_passing_waits;   /* Their stacks show a wait that does not count as stuck yet. */
+    struct tg_rank_list undecided;          /* Others wait in an inferred operation. These may, or may not. */
     bool *is_waiting, *is_missing;          /* The index is a rank. */
     uint8_t *freezes;                       /* Each rank's enum tg_freeze. A frozen rank waits for nobody. */
 };

@@ -21,7 +21,10 @@
 struct tg_watch_request {
     int64_t id;               /* This is the asker's time of day. */
     struct tg_interval steps; /* They are empty for a window that has a length in their place. */
-    int64_t length;
+    union {
+        int64_t length;
+        int64_t wants_stacks; /* A question has this in place of a length. */
+    };
 };
 
 struct tg_path tg_exchange_path(const char *trace, uint64_t job);

@@ -13,6 +13,8 @@
 /* The asker waits this long for the next answer, beyond the interval at which ranks look for requests. */
 #define TIMEOUT_IF_RUNNING (5 * TG_SECOND)
 #define TIMEOUT_OTHERWISE TG_SECOND
+/* An agent may have to read the symbols of large libraries from a slow file system. */
+#define TIMEOUT_OF_STACKS (20 * TG_SECOND)
 
 bool tg_snapshot_open(struct tg_snapshot *snapshot, const char *trace)
 {
@@ -58,19 +60,37 @@ void tg_snapshot_close(struct tg_snapshot *snapshot)
     free(snapshot->answered);
 }
 
+static bool owes_stacks(const struct tg_snapshot *snapshot, int rank)
+{
+    return snapshot->answered[rank] && snapshot->states[rank]->stacks_head.status == TG_STACKS_PENDING;
+}
+
+static int count_owed_stacks(const struct tg_snapshot *snapshot)
+{
+    int count = 0;
+    for (int rank = 0; rank < snapshot->world_size; rank++)
+        if (owes_stacks(snapshot, rank))
+            count++;
+    return count;
+}
+
 void tg_snapshot_read(struct tg_snapshot *snapshot)
 {
     int folder = tg_exchange_open(snapshot->path.text, false);
     struct tg_bytes bytes = {0};
     snapshot->damaged_count = 0;
     for (int rank = 0; folder >= 0 && rank < snapshot->world_size; rank++) {
-        if (snapshot->answered[rank] ||
+        if ((snapshot->answered[rank] && !owes_stacks(snapshot, rank)) ||
             !tg_exchange_read(folder, tg_state_file(rank).text, TG_LARGEST_STATE, &bytes))
             continue;
-        forget(snapshot, rank);
-        struct tg_rank_state *state = snapshot->states[rank] = tg_allocate(1, sizeof *state);
-        if (!tg_state_decode(&bytes, snapshot->world_size, state) || state->head.rank != rank) {
+        struct tg_rank_state state;
+        bool is_whole = tg_state_decode(&bytes, snapshot->world_size, &state) && state.head.rank == rank;
+        if (is_whole || !snapshot->answered[rank])
             forget(snapshot, rank);
+        if (is_whole) {
+            snapshot->states[rank] = memcpy(tg_allocate(1, sizeof state), &state, sizeof state);
+        } else {
+            tg_state_free(&state);
             snapshot->damaged_count++;
         }
     }
@@ -109,6 +129,19 @@ static bool take_answers(struct tg_snapshot *snapshot, bool wants_window, int64_
     return snapshot->answer_count > before;
 }
 
+static void await_stacks(struct tg_snapshot *snapshot, int64_t interval)
+{
+    int owed = count_owed_stacks(snapshot);
+    for (int64_t heard_at = tg_now(); owed > 0 && tg_now() - heard_at < TIMEOUT_OF_STACKS;) {
+        int before = owed;
+        tg_sleep(interval / 5);
+        tg_snapshot_read(snapshot);
+        owed = count_owed_stacks(snapshot);
+        if (owed < before)
+            heard_at = tg_now();
+    }
+}
+
 bool tg_snapshot_ask(struct tg_snapshot *snapshot, const char *name, struct tg_watch_request request)
 {
     memset(snapshot->answered, 0, (size_t)snapshot->world_size * sizeof *snapshot->answered);
@@ -132,5 +165,6 @@ bool tg_snapshot_ask(struct tg_snapshot *snapshot, const char *name, struct tg_w
     }
     snapshot->asked_for = tg_now() - start;
     tg_exchange_remove(snapshot->path.text, name);
+    await_stacks(snapshot, interval);
     return true;
 }

@@ -26,7 +26,8 @@ void tg_snapshot_close(struct tg_snapshot *snapshot);
 void tg_snapshot_read(struct tg_snapshot *snapshot);
 
 /* Posts a request in the file `name`, and waits until all ranks have answered or the answers stop coming.
- * Returns false, with the cause in errno, if the file cannot be written. */
+ * A rank answers at once, and adds its stacks later, so this then waits for those. Returns false, with the
+ * cause in errno, if the file cannot be written. */
 bool tg_snapshot_ask(struct tg_snapshot *snapshot, const char *name, struct tg_watch_request request);
 
 #endif

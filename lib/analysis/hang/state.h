@@ -1,10 +1,12 @@
 /* A rank's saved state: a copy of its live state (runtime/control/live_state.h) at one moment, with how long
- * each part has stood still. It owns its arrays. state_file.h takes it to and from a file. */
+ * each part has stood still, and the stacks of its threads. It owns its arrays. state_file.h takes it to and
+ * from a file. */
 #ifndef TG_ANALYSIS_HANG_STATE_H
 #define TG_ANALYSIS_HANG_STATE_H
 
 #include "core/text.h"
 #include "runtime/control/live_state.h"
+#include "store/samples.h"
 
 struct tg_state_head {
     uint64_t layout;
@@ -59,6 +61,33 @@ struct tg_peer_state {
     struct tg_traffic traffic;
 };
 
+/* Whether a state has stacks, or else why not. */
+enum tg_stacks_status {
+    TG_STACKS_PREDATED, /* An earlier build saved the state. */
+    TG_STACKS_OFF,
+    TG_STACKS_UNWANTED, /* The state is an answer to `trigger`. */
+    TG_STACKS_PENDING,  /* The agent is taking them, and will save the state again. */
+    TG_STACKS_TAKEN,
+    TG_STACKS_STATUS_COUNT,
+};
+
+struct tg_stacks_head {
+    int64_t asleep_for;  /* The main thread has not run for this long. */
+    int64_t usual_sleep; /* It has lately slept this long in the same place, and woken again. */
+    uint32_t status;
+    uint32_t omitted_threads; /* There was no time or no room for their stacks. */
+};
+
+/* The stack that one or more threads have. The rank's first stack is the one that stands for the rank. */
+struct tg_thread_stack {
+    int64_t process, thread; /* They are those of the first such thread. */
+    uint32_t thread_count;
+    uint32_t name;               /* The thread's name is one of the strings of `frames`. */
+    uint32_t first_place, depth; /* Its frames are these places of `frames`, outermost first. */
+    int32_t error;               /* This value of errno says why its native frames are missing, or is 0. */
+    uint8_t is_running, is_in_main_process;
+};
+
 struct tg_rank_state {
     struct tg_state_head head;
     struct tg_unseen unseen;
@@ -68,6 +97,10 @@ struct tg_rank_state {
     TG_ARRAY(struct tg_rank_range) rank_ranges;
     TG_ARRAY(struct tg_peer_state) peers; /* They are sorted by rank. */
     struct tg_bytes names;
+
+    struct tg_stacks_head stacks_head;
+    TG_ARRAY(struct tg_thread_stack) stacks;
+    struct tg_frames frames; /* Only its places and strings are used. */
 };
 
 void tg_state_free(struct tg_rank_state *state);

@@ -7,10 +7,13 @@
 
 /* A saved state is the structures as they lie in memory, so only a build with the same structures may read
  * it. Raise VERSION with any change of a structure that keeps these two sizes. */
-#define VERSION 3
-#define LAYOUT \
-    (UINT64_C(0x7467) << 48 | (uint64_t)VERSION << 40 | \
+#define VERSION 4
+#define VERSION_WITHOUT_STACKS 3
+#define LAYOUT_OF(version) \
+    (UINT64_C(0x7467) << 48 | (uint64_t)(version) << 40 | \
      (sizeof(struct tg_state_head) + sizeof(struct tg_comm_state)))
+#define LAYOUT LAYOUT_OF(VERSION)
+_Static_assert(sizeof(struct tg_place) == 40, "saved states hold places, so a change needs a new VERSION");
 /* Times and counts are held below this, so that sums of a few cannot overflow. */
 #define MAX_AMOUNT (INT64_MAX / 4)
 
@@ -22,6 +25,10 @@
     X(rank_ranges, sizeof(struct tg_rank_range)) \
     X(peers, sizeof(struct tg_peer_state)) \
     X(names, 1)
+#define EACH_ARRAY_OF_STACKS(X) \
+    X(stacks, sizeof(struct tg_thread_stack)) \
+    X(frames.places, sizeof(struct tg_place)) \
+    X(frames.strings.text, 1)
 
 void tg_state_encode(const struct tg_rank_state *state, struct tg_bytes *bytes)
 {
@@ -33,6 +40,8 @@ void tg_state_encode(const struct tg_rank_state *state, struct tg_bytes *bytes)
     tg_bytes_append(bytes, &state->array.count, sizeof state->array.count); \
     tg_bytes_append(bytes, state->array.items, state->array.count *(size));
     EACH_ARRAY(PUT, sizeof(struct tg_comm_state))
+    tg_bytes_append(bytes, &state->stacks_head, sizeof state->stacks_head);
+    EACH_ARRAY_OF_STACKS(PUT)
 }
 
 /* Copies the next array. If the bytes are too few, it moves the offset past their end, which the caller
@@ -93,10 +102,29 @@ static bool comm_is_valid(const struct tg_rank_state *state, const struct tg_liv
            within(live->entered, 0, MAX_AMOUNT) && live->size >= 0;
 }
 
+static bool stacks_are_valid(const struct tg_rank_state *state)
+{
+    const struct tg_stacks_head *head = &state->stacks_head;
+    size_t strings = state->frames.strings.offsets.count;
+    bool valid = head->status < TG_STACKS_STATUS_COUNT && within(head->asleep_for, 0, MAX_AMOUNT) &&
+                 within(head->usual_sleep, 0, MAX_AMOUNT);
+    for (size_t i = 0; valid && i < state->stacks.count; i++) {
+        const struct tg_thread_stack *stack = &state->stacks.items[i];
+        valid = stack->name < strings && stack->depth <= TG_MAX_STACK_DEPTH &&
+                (size_t)stack->first_place + stack->depth <= state->frames.places.count;
+    }
+    for (size_t i = 0; valid && i < state->frames.places.count; i++) {
+        const struct tg_place *place = &state->frames.places.items[i];
+        valid = place->function < strings && place->file < strings && place->module < strings &&
+                place->build_id < strings && place->owner < TG_OWNER_COUNT;
+    }
+    return valid;
+}
+
 static bool is_valid(const struct tg_rank_state *state, int world_size)
 {
     bool valid = head_is_valid(&state->head, world_size) && state->threads.count <= TG_LIVE_THREADS &&
-                 state->communicators.count <= TG_LIVE_COMMS;
+                 state->communicators.count <= TG_LIVE_COMMS && stacks_are_valid(state);
     for (size_t i = 0; valid && i < state->threads.count; i++)
         valid = thread_is_valid(state, &state->threads.items[i]);
     for (size_t i = 0; valid && i < state->waits.count; i++)
@@ -124,9 +152,16 @@ bool tg_state_decode(const struct tg_bytes *bytes, int world_size, struct tg_ran
     size_t comm_size = is_format_1 ? TG_STATE_1_COMM_SIZE : sizeof(struct tg_comm_state);
 #define TAKE(array, size) state->array.items = take_array(bytes, &offset, &state->array.count, size);
     EACH_ARRAY(TAKE, comm_size)
-    if (is_format_1) {
+    if (is_format_1)
         tg_state_convert_format_1(state);
+    if (is_format_1 || state->head.layout == LAYOUT_OF(VERSION_WITHOUT_STACKS)) {
         state->head.layout = LAYOUT;
+    } else {
+        if (offset + sizeof state->stacks_head <= bytes->count)
+            memcpy(&state->stacks_head, bytes->items + offset, sizeof state->stacks_head);
+        offset += sizeof state->stacks_head;
+        EACH_ARRAY_OF_STACKS(TAKE)
+        tg_names_index(&state->frames.strings);
     }
     if (offset == bytes->count && is_valid(state, world_size))
         return true;

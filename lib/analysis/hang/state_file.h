@@ -1,8 +1,9 @@
 /* A rank's watchdog encodes its state into a file, and `hang` and `trigger` decode it.
  *
- *     head | unseen | threads | waits | communicators | rank_ranges | peers | names
+ *     head | unseen | threads | waits | communicators | rank_ranges | peers | names |
+ *     stacks_head | stacks | places | strings
  *
- * Each array follows its count. */
+ * Each array follows its count. The states of earlier builds end after `names`. */
 #ifndef TG_ANALYSIS_HANG_STATE_FILE_H
 #define TG_ANALYSIS_HANG_STATE_FILE_H
 

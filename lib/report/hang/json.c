@@ -1,7 +1,9 @@
 /* The output of `hang --json`. Scripts depend on its keys. */
 #include <inttypes.h>
 
+#include "analysis/hang/stacks.h"
 #include "report/hang/output.h"
+#include "report/hang/stacks.h"
 #include "runtime/control/control.h"
 
 static void write_ranks(struct tg_json *json, const char *key, const struct tg_rank_list *ranks)
@@ -36,7 +38,9 @@ static void write_communicator(struct tg_json *json, const struct tg_hung_comm *
 /* Only a collective lists the members, since each of a job's thousands of receives would repeat them. */
 static void write_blockage(struct tg_json *json, const struct tg_blockage *blockage)
 {
-    if (blockage->call == TG_NO_CALL && blockage->communicator)
+    if (blockage->inferred_call)
+        tg_json_text(json, "operation", blockage->inferred_call);
+    else if (blockage->call == TG_NO_CALL && blockage->communicator)
         tg_json_text(json, "operation", "NCCL collective");
     else
         write_call(json, "operation", blockage->call);
@@ -49,6 +53,7 @@ static void write_blockage(struct tg_json *json, const struct tg_blockage *block
     write_ranks(json, "waiting_ranks", &blockage->waiting);
     write_ranks(json, "missing_ranks", &blockage->missing);
     write_ranks(json, "frozen_ranks", &blockage->frozen);
+    tg_json_boolean(json, "inferred", blockage->inferred_call != NULL);
 }
 
 static void write_mismatch(struct tg_json *json, const struct tg_hung_comm *comm)
@@ -81,6 +86,63 @@ static void write_whereabouts(struct tg_json *json, const struct tg_rank_state *
     write_call(json, "call", thread->call);
 }
 
+static void write_text_or_null(struct tg_json *json, const char *key, const char *text)
+{
+    if (text && *text)
+        tg_json_text(json, key, text);
+    else
+        tg_json_value(json, key, "null");
+}
+
+static void write_frame(struct tg_json *json, const struct tg_frames *frames, const struct tg_place *place)
+{
+    const char *module = tg_frames_string(frames, place->module);
+    tg_json_open(json, NULL, '{');
+    write_text_or_null(json, "function", tg_frames_string(frames, place->function));
+    write_text_or_null(json, "file", tg_frames_string(frames, place->file));
+    tg_json_optional(json, "line", place->line ? (int64_t)place->line : TG_NONE);
+    write_text_or_null(json, "module", module);
+    write_text_or_null(json, "build_id", tg_frames_string(frames, place->build_id));
+    tg_json_optional(json, "offset", *module ? place->offset : TG_NONE);
+    tg_json_close(json, '}');
+}
+
+static void write_stack(struct tg_json *json, const struct tg_rank_state *state, size_t index)
+{
+    struct tg_places places = tg_places_of_stack(state, index);
+    tg_json_open(json, "stack", '[');
+    for (size_t i = 0; i < places.count; i++) {
+        char *name = tg_name_of_place(&state->frames, &places.items[i]);
+        tg_json_text(json, NULL, name);
+        free(name);
+    }
+    tg_json_close(json, ']');
+    tg_json_open(json, "frames", '[');
+    for (size_t i = 0; i < places.count; i++)
+        write_frame(json, &state->frames, &places.items[i]);
+    tg_json_close(json, ']');
+    write_text_or_null(json, "stack_problem", tg_problem_of_stack(state, index));
+}
+
+static void write_stacks(struct tg_json *json, const struct tg_rank_state *state)
+{
+    write_stack(json, state, 0);
+    tg_json_open(json, "other_stacks", '[');
+    for (size_t i = 1; i < state->stacks.count; i++) {
+        const struct tg_thread_stack *stack = &state->stacks.items[i];
+        tg_json_open(json, NULL, '{');
+        tg_json_integer(json, "process", stack->process);
+        tg_json_integer(json, "thread", stack->thread);
+        tg_json_text(json, "name", tg_frames_string(&state->frames, stack->name));
+        tg_json_integer(json, "thread_count", stack->thread_count);
+        tg_json_boolean(json, "running", stack->is_running);
+        write_stack(json, state, i);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    tg_json_integer(json, "omitted_stacks", state->stacks_head.omitted_threads);
+}
+
 static void write_rank(struct tg_json *json, const struct tg_rank_state *state, enum tg_freeze freeze)
 {
     static const char *const freezes[] = {[TG_NOT_FROZEN] = "null",
@@ -110,6 +172,7 @@ static void write_rank(struct tg_json *json, const struct tg_rank_state *state, 
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
+    write_stacks(json, state);
     tg_json_close(json, '}');
 }
 
@@ -138,6 +201,7 @@ void tg_write_hang(struct tg_json *json, const struct tg_diagnosis *diagnosis)
     tg_json_boolean(json, "sees_all", tg_sees_all(diagnosis->snapshot));
     write_blockage(json, diagnosis->blockages.count > 0 ? diagnosis->blockages.items : &none);
     write_ranks(json, "culprits", &diagnosis->culprits);
+    write_ranks(json, "undecided_ranks", &diagnosis->undecided);
     tg_json_open(json, "mismatches", '[');
     for (size_t i = 0; i < diagnosis->communicators.count; i++)
         if (diagnosis->communicators.items[i]->mismatched_sequence != TG_NONE)

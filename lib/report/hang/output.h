@@ -11,11 +11,4 @@
 void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis);
 void tg_write_hang(struct tg_json *json, const struct tg_diagnosis *diagnosis);
 
-/* This holds a text such as "rank 2" or "ranks 0-1,3". */
-struct tg_ranks_text {
-    char text[128];
-};
-
-struct tg_ranks_text tg_ranks_text(const struct tg_rank_list *ranks);
-
 #endif

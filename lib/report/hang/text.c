@@ -1,39 +1,14 @@
 /* The output of `hang` for people. It goes from the cause to the effects: mismatches, cycles, blocked
- * operations, the ranks that they wait for, and then where every rank is. */
+ * operations, the ranks that they wait for, and then where every rank is, and the stacks. */
 #include <inttypes.h>
 
 #include "core/clock.h"
 #include "core/duration.h"
 #include "core/names.h"
 #include "report/hang/output.h"
+#include "report/hang/stacks.h"
+#include "report/hang/words.h"
 #include "runtime/control/control.h"
-
-enum {
-    MAX_LINES = 8 /* The limit applies to each kind of line. */
-};
-
-struct tg_ranks_text tg_ranks_text(const struct tg_rank_list *ranks)
-{
-    struct tg_ranks_text result;
-    char list[100];
-    snprintf(result.text, sizeof result.text, "rank%s %s", ranks->count == 1 ? "" : "s",
-             tg_list_format(list, sizeof list, ranks->items, ranks->count));
-    return result;
-}
-
-/* Names from the program may hold control characters, which must not reach the terminal. */
-static void print_users_text(FILE *out, const char *before, const char *text)
-{
-    struct tg_bytes storage = {0};
-    fprintf(out, "%s%s", before, tg_text_for_terminal(text, &storage));
-    free(storage.items);
-}
-
-static void print_rest(FILE *out, size_t count, const char *what)
-{
-    if (count > MAX_LINES)
-        fprintf(out, "... and %zu more %s, which --json lists\n", count - MAX_LINES, what);
-}
 
 static void print_communicator(FILE *out, const struct tg_hung_comm *comm)
 {
@@ -48,7 +23,7 @@ static void print_mismatch(FILE *out, const struct tg_hung_comm *comm)
     fprintf(out, "Mismatch: the ranks disagree on collective %" PRId64 " of ", comm->mismatched_sequence);
     print_communicator(out, comm);
     fputs(".\n", out);
-    for (size_t i = 0; i < TG_MIN(comm->variants.count, MAX_LINES); i++) {
+    for (size_t i = 0; i < TG_MIN(comm->variants.count, TG_HANG_LINES); i++) {
         struct tg_collective made = comm->variants.items[i].collective;
         fprintf(out, "  %s: %s", tg_ranks_text(&comm->variants.items[i].ranks).text, tg_call_name(made.call));
         if (made.bytes != TG_NONE)
@@ -62,15 +37,17 @@ static void print_mismatch(FILE *out, const struct tg_hung_comm *comm)
 static void print_cycle(FILE *out, const struct tg_rank_list *cycle)
 {
     fprintf(out, "Cycle: rank %d waits for ", cycle->items[0]);
-    for (size_t i = 1; i < TG_MIN(cycle->count, MAX_LINES); i++)
+    for (size_t i = 1; i < TG_MIN(cycle->count, TG_HANG_LINES); i++)
         fprintf(out, "rank %d, which waits for ", cycle->items[i]);
-    if (cycle->count > MAX_LINES)
-        fprintf(out, "a chain of %zu more that ends at ", cycle->count - MAX_LINES);
+    if (cycle->count > TG_HANG_LINES)
+        fprintf(out, "a chain of %zu more that ends at ", cycle->count - TG_HANG_LINES);
     fprintf(out, "rank %d.\n", cycle->items[0]);
 }
 
 static const char *missing_heading(const struct tg_snapshot *snapshot, const struct tg_blockage *blockage)
 {
+    if (blockage->inferred_call)
+        return "not in torch.distributed";
     if (!blockage->communicator && blockage->peer == TG_NONE)
         return "its members are unknown; waiting for nobody";
     for (size_t i = 0; i < blockage->missing.count; i++)
@@ -82,7 +59,10 @@ static const char *missing_heading(const struct tg_snapshot *snapshot, const str
 static void print_blockage(FILE *out, const struct tg_snapshot *snapshot, const struct tg_blockage *blockage)
 {
     bool is_message = tg_operation_pattern(blockage->kind) == TG_PATTERN_MESSAGE;
-    fputs(blockage->call ? tg_call_name(blockage->call) : "An NCCL collective", out);
+    if (blockage->inferred_call)
+        fprintf(out, "torch.distributed's %s, inferred from the stacks", blockage->inferred_call);
+    else
+        fputs(blockage->call ? tg_call_name(blockage->call) : "An NCCL collective", out);
     if (blockage->peer != TG_NONE)
         fprintf(out, " %s rank %d", blockage->kind == TG_SEND ? "to" : "from", blockage->peer);
     else if (is_message)
@@ -109,11 +89,26 @@ static void print_blockage(FILE *out, const struct tg_snapshot *snapshot, const 
         fputs("  all have come: it is slow, or the network or the library has stalled\n", out);
 }
 
+static void print_doubts(FILE *out, const struct tg_diagnosis *diagnosis)
+{
+    bool is_inferred = false;
+    for (size_t i = 0; i < diagnosis->blockages.count; i++)
+        is_inferred = is_inferred || diagnosis->blockages.items[i].inferred_call;
+    if (diagnosis->undecided.count > 0)
+        fprintf(out, "The stacks do not tell who else waits: %s.\n",
+                tg_ranks_text(&diagnosis->undecided).text);
+    else if (is_inferred && diagnosis->culprits.count == 0)
+        fputs("All ranks wait: their calls do not match, or a transfer is slow or has stalled.\n", out);
+    if (diagnosis->in_passing_waits.count > 0)
+        fprintf(out, "Waiting in torch.distributed, but not for unusually long: %s.\n",
+                tg_ranks_text(&diagnosis->in_passing_waits).text);
+}
+
 static void print_thread(FILE *out, const struct tg_rank_state *state, const struct tg_thread_state *thread)
 {
     const char *name = state->names.items + thread->first_name;
     for (uint32_t i = 0; i < thread->name_count; i++, name += strlen(name) + 1)
-        print_users_text(out, i ? " > " : "", name);
+        tg_print_users_text(out, i ? " > " : "", name);
     if (thread->call)
         fprintf(out, "%s%s", thread->name_count ? " > " : "", tg_call_name(thread->call));
 }
@@ -184,14 +179,14 @@ static void print_threads(FILE *out, const struct tg_rank_state *state)
     }
     fprintf(out, format, state->threads.items->process, state->threads.items->thread);
     fputs("\n", out);
-    for (uint32_t i = 0; i < TG_MIN(lines.sharers.count, MAX_LINES); i++) {
+    for (uint32_t i = 0; i < TG_MIN(lines.sharers.count, TG_HANG_LINES); i++) {
         const struct tg_thread_state *thread = &state->threads.items[*lines.sharers.items[i].items];
         fprintf(out, format, thread->process, thread->thread);
         if (lines.sharers.items[i].count > 1)
             fprintf(out, " and %zu more", lines.sharers.items[i].count - 1);
         fprintf(out, ": %s\n", tg_names_get(&lines.texts, i));
     }
-    print_rest(out, lines.sharers.count, "places of threads");
+    tg_print_rest(out, lines.sharers.count, "places of threads");
     free_lines(&lines);
 }
 
@@ -200,7 +195,7 @@ static void print_culprit(FILE *out, const struct tg_diagnosis *diagnosis, int r
     const struct tg_rank_state *state = diagnosis->snapshot->states[rank];
     fprintf(out, "Rank %d", rank);
     if (state) {
-        print_users_text(out, " on ", state->head.host);
+        tg_print_users_text(out, " on ", state->head.host);
         if (diagnosis->freezes[rank])
             fputs(", frozen", out);
         else if (state->head.silent_for >= tg_hang_threshold(state))
@@ -224,10 +219,10 @@ static void print_all_whereabouts(FILE *out, const struct tg_snapshot *snapshot)
         end_line(&lines, line, rank);
     }
     fputs("\nWhere the ranks are:\n", out);
-    for (uint32_t i = 0; i < TG_MIN(lines.sharers.count, MAX_LINES); i++)
+    for (uint32_t i = 0; i < TG_MIN(lines.sharers.count, TG_HANG_LINES); i++)
         fprintf(out, "  %s: %s\n", tg_ranks_text(&lines.sharers.items[i]).text,
                 tg_names_get(&lines.texts, i));
-    print_rest(out, lines.sharers.count, "places");
+    tg_print_rest(out, lines.sharers.count, "places");
     free_lines(&lines);
 }
 
@@ -310,25 +305,27 @@ static void print_unseen(FILE *out, const struct tg_snapshot *snapshot)
 void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis)
 {
     bool any_frozen = print_frozen(out, diagnosis);
-    for (size_t i = 0, printed = 0; i < diagnosis->communicators.count && printed < MAX_LINES; i++) {
+    for (size_t i = 0, printed = 0; i < diagnosis->communicators.count && printed < TG_HANG_LINES; i++) {
         if (diagnosis->communicators.items[i]->mismatched_sequence != TG_NONE) {
             print_mismatch(out, diagnosis->communicators.items[i]);
             printed++;
         }
     }
-    for (size_t i = 0; i < TG_MIN(diagnosis->cycles.count, MAX_LINES); i++)
+    for (size_t i = 0; i < TG_MIN(diagnosis->cycles.count, TG_HANG_LINES); i++)
         print_cycle(out, &diagnosis->cycles.items[i]);
-    print_rest(out, diagnosis->cycles.count, "cycles");
-    for (size_t i = 0; i < TG_MIN(diagnosis->blockages.count, MAX_LINES); i++)
+    tg_print_rest(out, diagnosis->cycles.count, "cycles");
+    for (size_t i = 0; i < TG_MIN(diagnosis->blockages.count, TG_HANG_LINES); i++)
         print_blockage(out, diagnosis->snapshot, &diagnosis->blockages.items[i]);
-    print_rest(out, diagnosis->blockages.count, "operations");
+    tg_print_rest(out, diagnosis->blockages.count, "operations");
     if (diagnosis->blockages.count == 0)
         print_no_blockage(out, diagnosis->snapshot, !any_frozen && tg_sees_all(diagnosis->snapshot));
+    print_doubts(out, diagnosis);
     print_unseen(out, diagnosis->snapshot);
     fputs(diagnosis->culprits.count > 0 ? "\n" : "", out);
-    for (size_t i = 0; i < TG_MIN(diagnosis->culprits.count, MAX_LINES); i++)
+    for (size_t i = 0; i < TG_MIN(diagnosis->culprits.count, TG_HANG_LINES); i++)
         print_culprit(out, diagnosis, diagnosis->culprits.items[i]);
-    print_rest(out, diagnosis->culprits.count, "awaited ranks");
+    tg_print_rest(out, diagnosis->culprits.count, "awaited ranks");
     print_all_whereabouts(out, diagnosis->snapshot);
+    tg_print_stacks(out, diagnosis);
     print_age(out, diagnosis->snapshot);
 }

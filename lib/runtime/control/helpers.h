@@ -16,6 +16,10 @@
 #define TG_MODE_SIGN_OFF \
     "sign-off" /* The proxy tells the launcher, for a dead one, that the rank has left MPI. */
 
+/* This is the process name of the two idle children of `run`, which the agent tells from the program by it.
+ */
+#define TG_WITNESS_NAME "signal-witness"
+
 /* What one waiter has seen of a helper. It must be zeroed before its first use. */
 struct tg_helper_watch {
     struct tg_stall stall;
