@@ -80,8 +80,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if not 2 <= options.ranks <= len(os.sched_getaffinity(0)):
         parser.error("it takes two ranks or more, and a core for each")
-    if "io" in options.faults and not is_on_a_disk(options.folder):
-        parser.error(f"the fault io needs a disk, and {options.folder} is in memory")
+    if {"io", "log"} & set(options.faults) and not is_on_a_disk(options.folder):
+        parser.error(f"the faults io and log need a disk, and {options.folder} is in memory")
     if not any(set(FAULTS[fault].languages) & set(options.languages) for fault in options.faults):
         parser.error("none of these faults exists in these languages")
     return options

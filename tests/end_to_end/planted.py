@@ -41,8 +41,10 @@ FAULTS = {
     "sleep": Fault("blocked", "await_input", "microseconds"),
     # Another of its threads sleeps while it holds a lock.
     "lock": Fault("blocked", "look_up_table", "microseconds"),
-    # It writes blocks, and waits for each to reach the disk.
+    # It writes blocks, and then waits for them to reach the disk.
     "io": Fault("io", "write_checkpoint", "blocks"),
+    # It waits for each line of its log to reach the disk.
+    "log": Fault("io", "append_to_log", "lines"),
     # Busy processes, which are no part of the job, run on its core.
     "crowded": Fault("cpu_contention", None, "processes"),
     # It has several busy threads on one core.
@@ -101,14 +103,13 @@ def busy_processes(count: int, core: str) -> Iterator[None]:
             process.wait()
 
 
-def time_a_block(folder: Path) -> float:
+def time_to_store(folder: Path, size: int, mode: str) -> float:
     times = []
-    with open(folder / "block", "wb", buffering=0) as file:
-        for _ in range(9):
-            file.seek(0)
+    for _ in range(7):
+        with open(os.open(folder / "stored", os.O_WRONLY | os.O_CREAT), mode, buffering=0) as file:
             began = time.perf_counter()
-            file.write(b"s" * BLOCK_BYTES)
-            os.fsync(file.fileno())
+            file.write(b"s" * size)
+            os.fsync(file)
             times.append(time.perf_counter() - began)
     return statistics.median(times)
 
@@ -134,7 +135,9 @@ class Programs:
 
     def time_a_unit(self, case: Case, unit: str) -> float:
         if unit == "blocks":
-            return time_a_block(self.job.folder)
+            return time_to_store(self.job.folder, 128 * BLOCK_BYTES, "wb") / 128
+        if unit == "lines":
+            return time_to_store(self.job.folder, 8, "ab")
         steps, count = 4, 200_000 if unit == "objects" else 2000
         arguments = ["gc", 0, steps, 0, count] if unit == "objects" else ["none", 0, steps, count, 0]
         output = self.job.execute(["mpirun", "-n", 1, *self.command(case), *arguments]).stdout

@@ -72,8 +72,15 @@ def write_checkpoint(blocks: int) -> None:
     file = os.open("checkpoint", os.O_WRONLY | os.O_CREAT, 0o600)
     for _ in range(blocks):
         os.write(file, BLOCK)
-        os.fsync(file)
+    os.fsync(file)
     os.close(file)
+
+
+def append_to_log(lines: int) -> None:
+    with open("log", "a") as file:
+        for line in range(lines):
+            print("line", line, file=file, flush=True)
+            os.fsync(file)
 
 
 def verify_shards(done: threading.Event) -> None:
@@ -110,6 +117,8 @@ def advance(values: list[float], table: Table | None, fault: str, sweeps: int, s
         await_input(size)
     elif fault == "io":
         write_checkpoint(size)
+    elif fault == "log":
+        append_to_log(size)
     elif table:
         table.look_up_table()
 

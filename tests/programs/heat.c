@@ -108,8 +108,18 @@ static void write_checkpoint(long blocks)
     static char block[BLOCK_BYTES] = {1};
     int file = open("checkpoint", O_WRONLY | O_CREAT, 0600);
     for (long written = 0; written < blocks; written++)
-        if (write(file, block, sizeof block) != sizeof block || fsync(file) != 0)
-            fail("checkpoint");
+        if (write(file, block, sizeof block) != sizeof block)
+            fail("write");
+    if (fsync(file) != 0 || close(file) != 0)
+        fail("checkpoint");
+}
+
+static void append_to_log(long lines)
+{
+    int file = open("log", O_WRONLY | O_CREAT | O_APPEND, 0600);
+    for (long line = 0; line < lines; line++)
+        if (dprintf(file, "line %ld\n", line) < 0 || fsync(file) != 0)
+            fail("log");
     if (close(file) != 0)
         fail("close");
 }
@@ -156,6 +166,8 @@ static void advance(const char *fault, long sweeps, long size)
         look_up_table();
     else if (strcmp(fault, "io") == 0)
         write_checkpoint(size);
+    else if (strcmp(fault, "log") == 0)
+        append_to_log(size);
 }
 
 int main(int argc, char **argv)

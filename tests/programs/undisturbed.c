@@ -1,5 +1,6 @@
 /* Makes thousands of calls that a signal or a stop would interrupt, on two threads, with work between them.
  * It prints how many it made, how many failed, and how many signals came. */
+#include <nvtx3/nvToolsExt.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -47,6 +48,8 @@ int main(void)
     const struct sigaction action = {.sa_handler = count_signal};
     for (int number = 1; number <= SIGRTMAX; number++)
         sigaction(number, &action, NULL);
+    /* A process is sampled from its first event on. */
+    nvtxMarkA("start");
     pthread_t thread;
     if (pthread_create(&thread, NULL, wait_often, NULL) != 0)
         return 1;

@@ -101,8 +101,20 @@ contains
     open (newunit=file, file='checkpoint', access='stream')
     do written = 1, blocks
       write (file) block
+    end do
+    flush (file)
+    if (fsync(fnum(file)) /= 0) error stop 'checkpoint'
+    close (file)
+  end subroutine
+
+  subroutine append_to_log(lines)
+    integer, intent(in) :: lines
+    integer :: file, line
+    open (newunit=file, file='log', position='append')
+    do line = 1, lines
+      write (file, '(a, i0)') 'line ', line
       flush (file)
-      if (fsync(fnum(file)) /= 0) error stop 'fsync'
+      if (fsync(fnum(file)) /= 0) error stop 'log'
     end do
     close (file)
   end subroutine
@@ -153,6 +165,8 @@ contains
       call share_table(size)
     case ('io')
       call write_checkpoint(size)
+    case ('log')
+      call append_to_log(size)
     end select
   end subroutine
 
