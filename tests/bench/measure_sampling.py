@@ -1,0 +1,138 @@
+"""What the sources `os` and `stacks` cost at the default rate, as a share of a rank's CPU time.
+
+Elapsed time is too noisy for half a percent, so the cost is the sum of two parts that are measured apart.
+
+- The observer's CPU time is the kernel's account of its whole life, start-up included. For the agent, that
+  of a run without the two sources is subtracted.
+- The time lost inside the rank is what gaps.c or gaps.py finds in its own loop, the median of half-seconds,
+  less that of the run without the sources. LAMMPS cannot time itself so, and is charged what gaps.c lost.
+
+Each run takes 30 s, and the observer shares the rank's one core. The peers only record: perf leaves the
+unwinding to its report. A sample's size is the growth of the trace, divided by the number of samples.
+"""
+
+import ctypes
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+from bench import Row, Skipped
+from harness import MPI_SETTINGS, PROGRAMS, traced
+from measure_bounded import PR_SET_CHILD_SUBREAPER
+from measure_lammps import MELT
+from planted import without_perf
+
+SECONDS = 30
+LIMIT_PERCENT = 0.5
+LIMIT_BYTES = 20
+PEERS = {
+    "perf": "record -q --no-buildid-cache --call-graph dwarf -F 99 -o perf.data -p",
+    "py-spy": "record --nonblocking -r 99 -f raw -o stacks.txt -p",
+}
+
+
+@dataclass
+class Run:
+    observer: float  # It is the CPU time of the agent or the peer, in percent of the rank's.
+    lost: list[float]  # These are percentages too.
+    trace_bytes: int = 0
+    samples: int = 0
+
+
+def start(command: list[object], folder: Path, output: str) -> subprocess.Popen:
+    words = ["taskset", "-c", max(os.sched_getaffinity(0)), *command]
+    with (folder / output).open("w") as file:
+        return subprocess.Popen(
+            list(map(str, words)), cwd=folder, env=os.environ | MPI_SETTINGS, stdout=file, stderr=file
+        )
+
+
+def observe(command: list[object], folder: Path, peer: list[object] | None = None) -> Run:
+    """The agent leaves its parent, so this process adopts it in order to get its account."""
+    trace = folder / "trace.h5"
+    trace.unlink(missing_ok=True)
+    prctl = ctypes.CDLL(None).prctl
+    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    processes = {"rank.log": start(command, folder, "rank.log")}
+    rank = processes["rank.log"].pid
+    if peer:
+        # A peer needs a program that has been loaded.
+        time.sleep(0.2)
+        processes["peer.log"] = start([*peer, rank], folder, "peer.log")
+    cpu_s, statuses = {}, {}
+    with suppress(ChildProcessError):
+        while True:
+            ended, statuses[ended], usage = os.wait4(-1, 0)
+            cpu_s[ended] = usage.ru_utime + usage.ru_stime
+    prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+    for log, process in processes.items():
+        process.returncode = os.waitstatus_to_exitcode(statuses[process.pid])
+        if process.returncode:
+            raise RuntimeError(f"{process.args} failed:\n{(folder / log).read_text()}")
+
+    rank_s = cpu_s.pop(rank)
+    observer_s = cpu_s[processes["peer.log"].pid] if peer else sum(cpu_s.values())
+    shares = re.findall(r"^lost (\S+)", (folder / "rank.log").read_text(), re.MULTILINE)
+    run = Run(100 * observer_s / rank_s, [100 * float(share) for share in shares])
+    if not peer:
+        with h5py.File(trace) as file:
+            run.trace_bytes, run.samples = trace.stat().st_size, int(file["batches"]["samples_count"].sum())
+    return run
+
+
+def compare(
+    name: str, command: list[object], folder: Path, inside: dict[str, float]
+) -> Iterator[Row | Skipped]:
+    """`inside` keeps what the last program lost to each observer, for a program that cannot tell."""
+    without = observe(traced(command, "--sources nvtx,mpi,cuda,nccl"), folder)
+
+    def total(observer: str, run: Run) -> float:
+        if run.lost:
+            inside[observer] = statistics.median(run.lost) - statistics.median(without.lost)
+        return inside[observer] + run.observer - (0 if observer in PEERS else without.observer)
+
+    sampled = observe(traced(command), folder)
+    if sampled.samples < 80 * SECONDS:
+        raise RuntimeError(f"{name} has only {sampled.samples} samples; are perf events allowed?")
+    ours = total("allowed", sampled)
+    yield Row(f"Sampling {name}, of its CPU time", ours, "%", "a limit", LIMIT_PERCENT, at_most=1)
+    if half := len(without.lost) // 2:
+        drift = abs(statistics.median(without.lost[:half]) - statistics.median(without.lost[half:]))
+        yield Row("The part of it inside the rank", inside["allowed"], "%", "the baseline's drift", drift)
+    for peer, options in PEERS.items():
+        if peer == "py-spy" and command[0] != sys.executable:
+            continue
+        if path := shutil.which(peer, path=f"{Path(sys.executable).parent}:{os.environ['PATH']}"):
+            theirs = total(peer, observe(command, folder, [path, *options.split()]))
+            yield Row("The whole of it", ours, "%", peer, theirs)
+        else:
+            yield Skipped(f"The same beside {peer}", "it is not installed")
+    refused = total("refused", observe([*without_perf(), *traced(command)], folder))
+    yield Row("The same where perf events are refused", refused, "%", "a limit", LIMIT_PERCENT, at_most=1)
+    size = (sampled.trace_bytes - without.trace_bytes) / sampled.samples
+    yield Row(f"A sample of {name}", size, "B", "a limit", LIMIT_BYTES, at_most=1)
+
+
+def measure(folder: Path) -> Iterator[Row | Skipped]:
+    inside: dict[str, float] = {}
+    yield from compare("a C program", [PROGRAMS / "gaps", SECONDS, 0], folder, inside)
+    if shutil.which("lmp"):
+        melt = MELT.replace("0 4", "0 16").replace("run 30000", f"timer timeout {SECONDS}\nrun 100000000")
+        (folder / "in.melt").write_text(melt)
+        yield from compare("LAMMPS", ["lmp", "-in", "in.melt", "-log", "none"], folder, inside)
+    else:
+        yield Skipped("Sampling LAMMPS", "it needs lmp")
+    python = [sys.executable, Path(__file__).with_name("gaps.py"), SECONDS]
+    yield from compare("a Python program", python, folder, inside)
+    yield from compare(
+        "a C program that sleeps half the time", [PROGRAMS / "gaps", SECONDS, 5], folder, inside
+    )
