@@ -23,7 +23,8 @@ if(TRACEGATHER_ASSERTIONS OR TRACEGATHER_SANITIZE)
   add_compile_options(-UNDEBUG)
 endif()
 if(TRACEGATHER_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  # The reports need only the tables of lines, and the rest of the debug information is slow to make.
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -63,6 +63,8 @@ target_compile_definitions(cramped-mpi PRIVATE WITH_MPI)
 target_compile_definitions(cramped-linked PRIVATE WITH_API)
 target_compile_definitions(script-mpi PRIVATE WITH_MPI)
 target_compile_definitions(script-linked PRIVATE WITH_MPI)
+# This is the code of script-mpi, which clang-tidy need not read twice.
+set_target_properties(script-linked PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_subdirectory(bench)
 
@@ -77,7 +79,7 @@ foreach(part tracegather tg_core tg_control tg_mpi_shared tg_mpi_front tg_open_m
   target_compile_definitions(recorder-tsan PRIVATE $<TARGET_PROPERTY:${part},COMPILE_DEFINITIONS>)
 endforeach()
 target_include_directories(recorder-tsan PRIVATE ${PROJECT_SOURCE_DIR}/mpi)
-target_compile_options(recorder-tsan PUBLIC -fsanitize=thread -O1)
+target_compile_options(recorder-tsan PUBLIC -fsanitize=thread -O1 -g1)
 target_link_options(recorder-tsan PUBLIC -fsanitize=thread INTERFACE LINKER:--no-as-needed)
 target_link_libraries(recorder-tsan PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(recorder-tsan PROPERTIES

@@ -1,5 +1,6 @@
 """The fixtures that every test can use."""
 
+import gc
 import time
 
 import needs
@@ -11,6 +12,8 @@ from mpis import MPIS
 
 def pytest_configure(config):
     config.pluginmanager.register(needs)
+    # The readers of exports make millions of objects, and frequent collections took a quarter of their time.
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture

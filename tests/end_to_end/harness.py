@@ -45,6 +45,9 @@ MPI_SETTINGS = {
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
 
+# Looking for the machine's devices takes half of a small MPI job's CPU time, and no test uses one.
+NO_DEVICES = {"HWLOC_COMPONENTS": "-linuxio", "HWLOC_PLUGINS_PATH": ""}
+
 # Each pair is a value of --mpi and a program to run with it. Together they cover who can call MPI_Init.
 MODES = [("auto", "script-mpi"), ("program", "script-mpi"), ("auto", "script"), ("agent", "script")]
 
@@ -110,7 +113,7 @@ class Job:
         self.started = []
         self.launcher = ["mpirun"]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TRACEGATHER_", "SLURM_"))}
-        self.environment = inherited | MPI_SETTINGS | {"TRACEGATHER_SPOOL_DIR": str(self.spool)}
+        self.environment = inherited | MPI_SETTINGS | NO_DEVICES | {"TRACEGATHER_SPOOL_DIR": str(self.spool)}
         self.environment["TEST_JOB"] = str(self.folder)
 
     def start(self, command, **variables):

@@ -4,6 +4,7 @@ PERFETTO_UI names the folder with the engine_bundle.js and trace_processor.wasm 
 Without it, the copy that `tools/setup --ci` installs is used.
 """
 
+import functools
 import os
 import shutil
 import subprocess
@@ -21,7 +22,7 @@ Stream = message_class(
     "Stream",
     {
         "Stream": "call:1:*Call",
-        "Call": "sequence:1:int64 method:2:int32 fatal_error:5:string data:101:bytes query:103:Query "
+        "Call": "method:2:int32 fatal_error:5:string data:101:bytes query:103:Query "
         "loaded:201:Result result:203:Result",
         "Query": "sql:1:string",
         "Result": "error:2:string batch:3:*Batch",
@@ -43,23 +44,50 @@ def is_installed():
     return (UI / "engine_bundle.js").exists() and shutil.which("node") is not None
 
 
+@functools.cache
+def worker():
+    """Starting takes longer than most loads, so one worker serves them all. A new trace resets its state."""
+    # Optimising the WebAssembly would take longer than reading a small trace does.
+    command = ["node", "--liftoff-only", WORKER, UI]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def read_reply(stream):
+    """A reply is one field of a Stream: a tag, a length as a varint, and that many bytes."""
+    head = stream.read(2)
+    while head and head[-1] & 0x80 and (more := stream.read(1)):
+        head += more
+    assert head, "the processor has ended"
+    length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(head[1:]))
+    (reply,) = Stream.FromString(head + stream.read(length)).call
+    assert not reply.fatal_error, reply.fatal_error
+    return reply
+
+
+def exchange(requests):
+    """Each of our requests has one reply. A worker that fails is not used again."""
+    process = worker()
+    try:
+        process.stdin.write(requests.SerializeToString())
+        process.stdin.flush()
+        return [read_reply(process.stdout) for _ in requests.call]
+    except BaseException:
+        worker.cache_clear()
+        process.kill()
+        raise
+
+
 def load(path):
     """Returns the processor's answer to each of QUESTIONS, as text."""
     sql = "select " + ", ".join(
         f"cast(({question}) as text) as {name}" for name, question in QUESTIONS.items()
     )
     requests = Stream()
-    requests.call.add(sequence=1, method=APPEND, data=path.read_bytes())
-    requests.call.add(sequence=2, method=FINALIZE)
-    requests.call.add(sequence=3, method=QUERY).query.sql = sql
-    # Optimising the WebAssembly would take longer than reading a small trace does.
-    command = ["node", "--liftoff-only", WORKER, UI]
-    done = subprocess.run(command, input=requests.SerializeToString(), capture_output=True)
-    assert done.returncode == 0, done.stderr.decode(errors="replace")[-2000:]
-    replies = Stream.FromString(done.stdout).call
-    assert [
-        e for reply in replies for e in (reply.fatal_error, reply.loaded.error, reply.result.error) if e
-    ] == []
+    requests.call.add(method=APPEND, data=path.read_bytes())
+    requests.call.add(method=FINALIZE)
+    requests.call.add(method=QUERY).query.sql = sql
+    replies = exchange(requests)
+    assert [e for reply in replies for e in (reply.loaded.error, reply.result.error) if e] == []
     cells = "".join(batch.strings for reply in replies for batch in reply.result.batch)
     return dict(zip(QUESTIONS, cells.removesuffix("\0").split("\0"), strict=True))
 

@@ -68,7 +68,11 @@ def build(tmp_path_factory):
 def marked(source, *marks):
     """Returns the function, the file and the line of each of these comments in the source."""
     lines = (SOURCES / source).read_text().splitlines()
-    numbers = {found[1]: i for i, line in enumerate(lines, 1) if (found := re.search(r"[*!/] ([\w ]+?)( \*/)?$", line))}
+    numbers = {
+        found[1]: i
+        for i, line in enumerate(lines, 1)
+        if (found := re.search(r"[*!/] ([\w ]+?)( \*/)?$", line))
+    }
     return [(mark.split()[0], str(SOURCES / source), numbers[mark.split("::")[-1]]) for mark in marks]
 
 
@@ -85,7 +89,13 @@ def symbols_of(job, program):
     return {name: int(address, 16) for address, _, name in rows}
 
 
-BUILDS = ["gcc -g -O0", "gcc -g -O2 -no-pie", "gcc -gdwarf-4 -gz -O2 -fno-omit-frame-pointer", "clang -g -O0", "clang -g -O2"]
+BUILDS = [
+    "gcc -g -O0",
+    "gcc -g -O2 -no-pie",
+    "gcc -gdwarf-4 -gz -O2 -fno-omit-frame-pointer",
+    "clang -g -O0",
+    "clang -g -O2",
+]
 
 
 @pytest.mark.parametrize("command", BUILDS)
@@ -115,7 +125,13 @@ def test_an_openmp_region_has_the_name_of_its_cpp_function(job, build, command):
     stack = Watched(job, [build(job, command, "stands.cpp")]).stack_in("pause")
     compute = "physics::Pair<2>::compute"
     frames = [(frame.function.split("<...>")[0], frame.owner) for frame in stack]
-    assert frames[2:7] == [("std::for_each", LIBRARY), (compute, OWN), ("GOMP_parallel", OPENMP), (compute, OWN), ("main", OWN)]
+    assert frames[2:7] == [
+        ("std::for_each", LIBRARY),
+        (compute, OWN),
+        ("GOMP_parallel", OPENMP),
+        (compute, OWN),
+        ("main", OWN),
+    ]
     assert stack[1].function.endswith("operator()")
     assert stack[1][1:3] == marked("stands.cpp", "lambda")[0][1:]
 
@@ -124,17 +140,23 @@ def test_a_running_thread_is_unwound_through_the_plt_and_the_vdso(job, build):
     watched = Watched(job, [build(job, BUILDS[1]), "reads_clock"])
     watched.stack_in("reads_clock", "running")
     stacks = [watched.stack("running") for _ in range(500)]
-    assert {tuple(frame[0] for frame in own(stack)) for stack in stacks} == {("reads_clock", "choose", "main")}
+    assert {tuple(frame[0] for frame in own(stack)) for stack in stacks} == {
+        ("reads_clock", "choose", "main")
+    }
     in_vdso = [stack for stack in stacks if stack[0].module == "[vdso]"]
     assert {(stack[0].owner, stack[1].function, *own(stack)) for stack in in_vdso} <= {
         (LIBRARY, name, *expected("reads_clock")) for name in ("clock_gettime", "")
     }
-    assert "clock_gettime" in {frame.function for stack in in_vdso for frame in stack if frame.module == "[vdso]"}
+    assert "clock_gettime" in {
+        frame.function for stack in in_vdso for frame in stack if frame.module == "[vdso]"
+    }
 
 
 def test_generated_code_has_no_invented_caller(job, build):
     watched = Watched(job, [build(job, BUILDS[0]), "generates"])
-    wait_until(lambda: watched.stack("running") == [("", "", 0, "[generated code]", 0, "", LIBRARY)], "the code")
+    wait_until(
+        lambda: watched.stack("running") == [("", "", 0, "[generated code]", 0, "", LIBRARY)], "the code"
+    )
 
 
 def test_stripped_code_has_its_functions_starts_and_its_build_id(job, build):
@@ -151,7 +173,9 @@ def test_stripped_code_has_its_functions_starts_and_its_build_id(job, build):
 @pytest.mark.parametrize("debug_build, is_used", [(BUILDS[0], True), (BUILDS[1], False)])
 def test_a_separate_debug_file_counts_only_for_its_own_build(job, build, debug_build, is_used):
     job.execute(["objcopy", "--only-keep-debug", build(job, debug_build), "stands.debug"])
-    job.execute(["objcopy", "--strip-all", "--add-gnu-debuglink=stands.debug", build(job, BUILDS[0]), "stands"])
+    job.execute(
+        ["objcopy", "--strip-all", "--add-gnu-debuglink=stands.debug", build(job, BUILDS[0]), "stands"]
+    )
     stack = Watched(job, ["./stands", "locks"]).stack_in("pthread_mutex_lock")
     assert own(stack) == (expected("locks") if is_used else 3 * [("", "", 0)])
 
@@ -164,7 +188,13 @@ def plugins(job, build, *names):
 def test_a_library_that_takes_the_place_of_a_closed_one(job, build):
     watched = Watched(job, [build(job, BUILDS[0]), "loads", *plugins(job, build, "first", "other")])
     for name in ("first", "other"):
-        assert [frame[0] for frame in own(watched.stack_in(name))] == [name, "enter", "loads", "choose", "main"]
+        assert [frame[0] for frame in own(watched.stack_in(name))] == [
+            name,
+            "enter",
+            "loads",
+            "choose",
+            "main",
+        ]
         print(file=watched.program.stdin, flush=True)
 
 

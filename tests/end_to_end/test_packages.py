@@ -80,7 +80,9 @@ def test_the_archive(job, alone):
 def test_the_debian_package(job, alone):
     package = pack(job, "DEB", f"tracegather_{VERSION}_*.deb")
     depends = job.execute(["dpkg-deb", "--field", package, "Depends"]).stdout
-    assert [name for name in ("openmpi-bin", "libopenmpi", "libprotobuf-c", "libdw") if name not in depends] == []
+    assert [
+        name for name in ("openmpi-bin", "libopenmpi", "libprotobuf-c", "libdw") if name not in depends
+    ] == []
     job.execute(["dpkg-deb", "--extract", package, "root"])
     # As Debian's Python does with the same folder under /usr.
     site = f"import site, sys; site.addsitedir('{job.folder}/root/usr/lib/python3/dist-packages')"

@@ -40,8 +40,13 @@ def torch(job):
     return job
 
 
-def with_torch(job, text):
-    return program(job, text, "import torch, torch.distributed as dist", PYTHON)
+def with_torch(job, text, forks=False):
+    """The collector would walk PyTorch's objects again and again, for a quarter of a short program's time."""
+    imports = "import torch, torch.distributed as dist"
+    if forks:
+        # PyTorch's profiler imports this, which each rank would otherwise do for itself.
+        imports += ", torch._inductor.config"
+    return program(job, text, f"import gc; gc.disable(); {imports}; gc.freeze(); gc.enable()", PYTHON)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +94,7 @@ GLOO = """
 
 @pytest.mark.parametrize("two_groups, recorder_entries", [(True, 100), (False, 0)])
 def test_gloos_operations_in_ranks_that_no_launcher_knows(torch, two_groups, recorder_entries):
-    command = with_torch(torch, GLOO.replace("TWO_GROUPS", str(two_groups)))
+    command = with_torch(torch, GLOO.replace("TWO_GROUPS", str(two_groups)), forks=True)
     (hint,) = warnings(torch.execute(command, TORCH_FR_BUFFER_SIZE=recorder_entries))
     assert hint.endswith("recorded only with operators=True")
     assert torch.files() == ["trace.h5"] and torch.info()["complete"]
@@ -132,7 +137,7 @@ EVERY_COLLECTIVE = """
 
 
 def test_every_collective_of_gloo_in_two_groups(torch):
-    assert warnings(torch.execute(with_torch(torch, EVERY_COLLECTIVE))) == []
+    assert warnings(torch.execute(with_torch(torch, EVERY_COLLECTIVE, forks=True))) == []
     verdict = torch.stragglers()
     assert (verdict["matched"], verdict["unmatched"]) == (18, 0)
     own = [event for event in torch.chrome().events if event.rank == 1 and event.name.startswith("gloo:")]
@@ -168,14 +173,16 @@ SHARDED = """
 
 
 def test_a_late_rank_under_fsdp2(torch):
-    torch.execute(with_torch(torch, SHARDED))
+    torch.execute(with_torch(torch, SHARDED, forks=True))
     verdict = torch.stragglers()
     assert (verdict["verdict"], verdict["unmatched"]) == ("straggler", 0)
     assert (verdict["findings"][0]["ranks"], verdict["findings"][0]["cause"]) == ([1], "read")
 
 
 def test_gloos_operations_whose_group_is_unknown_are_still_counted(torch):
-    (warning,) = set(warnings(torch.execute(with_torch(torch, EVERY_COLLECTIVE), TORCH_FR_BUFFER_SIZE=0)))
+    (warning,) = set(
+        warnings(torch.execute(with_torch(torch, EVERY_COLLECTIVE, forks=True), TORCH_FR_BUFFER_SIZE=0))
+    )
     assert "TORCH_FR_BUFFER_SIZE" in warning
     own = [event for event in torch.chrome().events if event.rank == 1 and event.name.startswith("gloo:")]
     kinds = Counter(event.args["operation"] for event in own)
