@@ -14,7 +14,7 @@ PROGRAMS = ROOT / "tests/programs"
 
 
 def recorded_sites(job):
-    """Returns rank 1's MPI calls, each with its site's function, file, line and offset, without direct repeats."""
+    """Returns rank 1's MPI calls with their sites' function, file, line and offset, each repeat once."""
     places, frames, calls = {}, {}, []
     with h5py.File(job.trace) as trace:
         for batch in trace["batches"][: trace["commits"][-1]["batches"]]:

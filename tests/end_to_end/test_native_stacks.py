@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import pytest
 from harness import PROGRAMS, ROOT, as_an_ordinary_user, wait_until
+from needs import not_applicable
 
 SOURCES = ROOT / "tests/programs/stacks"
 OWN, LIBRARY, OPENMP = 0, 1, 3
@@ -110,7 +111,7 @@ def test_blocked_threads_reach_main(job, build, command):
 
 def test_a_thread_that_waits_for_the_disk(job, build):
     if job.execute(["stat", "-f", "-c", "%T", "."]).stdout.strip() == "tmpfs":
-        pytest.skip("fsync does not block on tmpfs")
+        pytest.skip(not_applicable("fsync does not block on tmpfs"))
     assert own(Watched(job, [build(job, BUILDS[0]), "syncs"]).stack_in("fsync")) == expected("syncs")
 
 
@@ -226,10 +227,21 @@ def test_a_stack_is_named_after_its_process_has_ended(job, build):
     ]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")
+@pytest.mark.namespaces
 def test_a_process_in_another_mount_namespace(job, build):
     (job.folder / "hidden").mkdir()
     (library,) = plugins(job, build, "first")
-    inside = f"mount -t tmpfs none hidden && cp {library} hidden/lib.so && exec {build(job, BUILDS[0])} loads hidden/lib.so"
-    stack = Watched(job, ["unshare", "--mount", "sh", "-c", inside]).stack_in("first")
+    inside = f'mount -t tmpfs none hidden && cp {library} hidden/lib.so && exec "$0" loads hidden/lib.so'
+    stack = Watched(job, ["unshare", "--mount", "sh", "-c", inside, build(job, BUILDS[0])]).stack_in("first")
     assert [frame[0] for frame in own(stack)] == ["first", "enter", "loads", "choose", "main"]
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason=not_applicable("the assembly is for x86-64"))
+@pytest.mark.parametrize(
+    "name, functions",
+    [("libblas.so", ["kernel", "driver", "enter", "loads", "choose", "main"]), ("own.so", ["kernel"])],
+)
+def test_only_a_librarys_assembly_gets_its_callers_from_a_search(job, build, name, functions):
+    library = shutil.copy(build(job, "gcc -O2 -shared -fPIC", "kernel.c"), job.folder / name)
+    stack = Watched(job, [build(job, BUILDS[0]), "loads", library]).stack_in("kernel")
+    assert [frame.function for frame in stack][:6] == functions

@@ -7,8 +7,9 @@
  *     space     which module lies at an address          symbols   which function lies at an offset
  *     modules   the files, shared by all processes       lines     files, lines and inlined functions
  *     rules     how to find a frame's caller             spelling  a symbol as people write it
- *     unwind    applies the rules to a stack             owners    whose code it is
- *     machine   what depends on the processor            naming    puts these four together */
+ *     walk      applies a rule to a stack                owners    whose code it is
+ *     search    finds what no rule gives                 naming    puts those four together
+ *     unwind    puts those five together */
 #ifndef TG_AGENT_STACKS_NATIVE_H
 #define TG_AGENT_STACKS_NATIVE_H
 

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define APART __attribute__((noinline))
+#define APART __attribute__((noinline, used)) static
 
 volatile int sink, length = 3000;
 
@@ -40,14 +40,14 @@ APART void syncs(void)
 /* Its array covers what earlier calls have left on the stack, among them a call of this same function. */
 APART void grows(int size)
 {
-    volatile char array[size];
+    volatile unsigned char array[size];
     array[0] = 0;
     if (size > 1)
         pause(); /* grows */
     sink = array[0];
 }
 
-APART void decoy(int depth)
+APART void decoy(int depth) /* NOLINT(misc-no-recursion) */
 {
     if (depth > 0)
         decoy(depth - 1);

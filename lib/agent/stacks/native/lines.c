@@ -61,6 +61,8 @@ static void add_ranges(struct ranges *ranges, Dwarf_Die *die)
 
 static Dwarf_Die *find_range(const struct ranges *ranges, uint64_t offset)
 {
+    if (!ranges->items)
+        return NULL;
     size_t count = TG_COUNT_UP_TO(ranges->items, ranges->count, start, (int64_t)offset);
     return count > 0 && (int64_t)offset < ranges->items[count - 1].end ? &ranges->items[count - 1].die : NULL;
 }

@@ -11,11 +11,13 @@ enum {
     TG_DWARF_SP = 31,
     TG_DWARF_PC = 32,
     TG_FP_ALIGNMENT = 8,
+    TG_CALL_PUSHES = false,
 #else
     TG_DWARF_FP = 6,
     TG_DWARF_SP = 7,
     TG_DWARF_PC = 16,
     TG_FP_ALIGNMENT = 16,
+    TG_CALL_PUSHES = true, /* A return address lies right below its frame. */
 #endif
 };
 

@@ -1,5 +1,6 @@
 /* Names a spot by its module's symbols and lines. One lock covers all of this, and unwinding never takes it.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "agent/stacks/native.h"

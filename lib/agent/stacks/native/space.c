@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/stacks/native/machine.h"
 #include "agent/stacks/native/owners.h"
 #include "core/array.h"
 #include "core/clock.h"
@@ -207,9 +208,10 @@ void tg_address_space_wake(struct tg_address_space *space)
     space->now = tg_now();
 }
 
-bool tg_is_known_code(struct tg_address_space *space, uint64_t address)
+struct tg_extent tg_code_around(struct tg_address_space *space, uint64_t address)
 {
-    return find_region(space, address) != NULL;
+    const struct region *region = find_region(space, address);
+    return region ? (struct tg_extent){region->mapping.start, region->mapping.end} : (struct tg_extent){0};
 }
 
 struct tg_code tg_code_at(struct tg_address_space *space, uint64_t address)
@@ -224,7 +226,8 @@ struct tg_code tg_code_at(struct tg_address_space *space, uint64_t address)
     struct tg_code *code = &space->cache[tg_hash_mix(0, address) % CACHE_SIZE];
     if (code->module != module || code->offset != offset)
         *code = (struct tg_code){module, offset, tg_elf_function_at(&module->file, offset).start,
-                                 tg_unwind_rule_at(module, offset)};
+                                 tg_unwind_rule_at(module, offset),
+                                 tg_call_before(&module->file, offset + 1).exists};
     return *code;
 }
 

@@ -3,6 +3,11 @@
 #include <string.h>
 
 #include "agent/stacks/native/machine.h"
+#include "core/array.h"
+
+enum {
+    SYMBOLS_IN_BUCKET = 8
+};
 
 static bool is_function(const Elf64_Sym *symbol)
 {
@@ -19,23 +24,50 @@ static const struct tg_symbol_table *fullest_table(const struct tg_module *modul
     return &module->file.exported_symbols;
 }
 
+/* The vdso's functions may only jump to the code that does their work, which has no symbol. */
+static uint64_t start_of(const struct tg_symbol_index *index, const struct tg_module *module, size_t row)
+{
+    uint64_t start = index->table->symbols[row].st_value;
+    uint64_t body = index->follows_jumps ? tg_jump_target(&module->file, start) : 0;
+    return body ? body : start;
+}
+
+static size_t bucket_of(const struct tg_symbol_index *index, uint64_t address)
+{
+    return TG_MIN(address >> index->shift, index->bucket_count - 1);
+}
+
+static uint64_t end_of_code(const struct tg_elf_file *file)
+{
+    uint64_t end = 0;
+    for (size_t i = 0; i < file->segment_count; i++)
+        if (file->segments[i].p_type == PT_LOAD && file->segments[i].p_flags & PF_X)
+            end = TG_MAX(end, file->segments[i].p_vaddr + file->segments[i].p_memsz);
+    return end;
+}
+
 struct tg_symbol_index tg_index_symbols(const struct tg_module *module)
 {
-    struct tg_symbol_index index = {fullest_table(module)};
-    if (!TG_TRY_RESERVE(index.sorted, index.table->count))
-        return index;
-    bool is_vdso = strcmp(module->path, TG_VDSO) == 0;
-    for (size_t i = 0; i < index.table->count; i++) {
-        const Elf64_Sym *symbol = &index.table->symbols[i];
-        if (!is_function(symbol))
-            continue;
-        /* The vdso's functions may only jump to the code that does their work, which has no symbol. */
-        uint64_t body = is_vdso ? tg_jump_target(&module->file, symbol->st_value) : 0;
-        index.sorted.items[index.sorted.count++] =
-            (struct tg_indexed_symbol){(int64_t)(body ? body : symbol->st_value), symbol};
+    const struct tg_symbol_table *table = fullest_table(module);
+    struct tg_symbol_index index = {table, .bucket_count = table->count / SYMBOLS_IN_BUCKET + 2,
+                                    .follows_jumps = strcmp(module->path, TG_VDSO) == 0};
+    while (end_of_code(&module->file) >> index.shift >= index.bucket_count)
+        index.shift++;
+    index.bucket_ends = calloc(index.bucket_count + table->count, sizeof(uint32_t));
+    if (!index.bucket_ends)
+        return (struct tg_symbol_index){0};
+    index.symbols = index.bucket_ends + index.bucket_count;
+    /* Each bucket's entry is first its size, then its start, and at last its end. */
+    for (size_t i = 0; i < table->count; i++)
+        if (is_function(&table->symbols[i]))
+            index.bucket_ends[bucket_of(&index, start_of(&index, module, i))]++;
+    for (uint32_t i = 0, start = 0; i < index.bucket_count; i++) {
+        start += index.bucket_ends[i];
+        index.bucket_ends[i] = start - index.bucket_ends[i];
     }
-    TG_TRIM(index.sorted);
-    TG_SORT(index.sorted, tg_compare_int64);
+    for (uint32_t i = 0; i < table->count; i++)
+        if (is_function(&table->symbols[i]))
+            index.symbols[index.bucket_ends[bucket_of(&index, start_of(&index, module, i))]++] = i;
     return index;
 }
 
@@ -52,15 +84,23 @@ static bool is_plainer(const char *name, const char *other)
 struct tg_function tg_function_at(const struct tg_symbol_index *index, const struct tg_module *module,
                                   uint64_t offset)
 {
-    const struct tg_indexed_symbol *sorted = index->sorted.items;
-    struct tg_function function = {NULL, tg_elf_function_at(&module->file, offset).start};
-    size_t count = TG_COUNT_UP_TO(sorted, index->sorted.count, start, (int64_t)offset);
-    for (size_t i = count; i-- > 0 && sorted[i].start == sorted[count - 1].start;) {
-        uint64_t start = (uint64_t)sorted[i].start;
-        const char *name = tg_symbol_name(index->table, sorted[i].symbol);
+    const uint64_t unwound_start = tg_elf_function_at(&module->file, offset).start;
+    struct tg_function function = {NULL, unwound_start};
+    size_t nearest_bucket = 0;
+    for (size_t i = index->symbols ? index->bucket_ends[bucket_of(index, offset)] : 0; i-- > 0;) {
+        const Elf64_Sym *symbol = &index->table->symbols[index->symbols[i]];
+        uint64_t start = start_of(index, module, index->symbols[i]);
+        if (bucket_of(index, start) < nearest_bucket)
+            break;
+        if (start > offset)
+            continue;
+        nearest_bucket = bucket_of(index, start);
         /* In stripped code the nearest symbol is often that of another function. */
-        bool covers = offset - start < sorted[i].symbol->st_size || start == function.start;
-        if (covers && (!function.name || is_plainer(name, function.name)))
+        if (offset - start >= symbol->st_size && start != unwound_start)
+            continue;
+        const char *name = tg_symbol_name(index->table, symbol);
+        if (!function.name || start > function.start ||
+            (start == function.start && is_plainer(name, function.name)))
             function = (struct tg_function){name, start};
     }
     /* A stripped executable still tells where it starts. */

@@ -1,18 +1,17 @@
-/* The functions of one module, sorted by address. */
+/* The functions of one module, in buckets of neighbouring addresses. Filling those takes a tenth of the time
+ * of a full sort, which counts for a library with half a million symbols. */
 #ifndef TG_AGENT_STACKS_NATIVE_SYMBOLS_H
 #define TG_AGENT_STACKS_NATIVE_SYMBOLS_H
 
 #include "agent/stacks/native/modules.h"
-#include "core/array.h"
-
-struct tg_indexed_symbol {
-    int64_t start;
-    const Elf64_Sym *symbol;
-};
 
 struct tg_symbol_index {
     const struct tg_symbol_table *table;
-    TG_ARRAY(struct tg_indexed_symbol) sorted;
+    uint32_t *symbols;     /* These are rows of the table, bucket by bucket. */
+    uint32_t *bucket_ends; /* An address's bucket is the address shifted right. */
+    size_t bucket_count;
+    unsigned shift;
+    bool follows_jumps;
 };
 
 /* The name is as the linker has it, or NULL. Without any knowledge of the function, it starts at 0. */
