@@ -5,6 +5,7 @@
  * The CPU time of a sleep is added, since an observer can make each switch dearer. For every hundred steps
  * the program prints the share of the time that was lost. gaps.py is the same in Python. */
 #include <fcntl.h>
+#include <nvtx3/nvToolsExt.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,6 +63,8 @@ int main(int argc, char **argv)
     volatile char depth[64 << 10];
     for (size_t i = 0; i < sizeof depth; i++)
         depth[i] = 0;
+    /* A process is sampled from its first event on. */
+    nvtxMarkA("start");
     int schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
     int64_t end = read_clock(CLOCK_MONOTONIC) + atoll(argv[1]) * 1000000000;
     long sleep_ms = atol(argv[2]);

@@ -4,6 +4,8 @@ import os
 import sys
 import time
 
+import nvtx
+
 BURST_NS = 500_000_000
 SHORTEST_GAP_NS = 1000
 SCHEDSTAT = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
@@ -27,6 +29,7 @@ def lost_in_burst(depth: int) -> int:
 
 
 def main(seconds: int) -> None:
+    nvtx.mark("start")
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         began = time.thread_time_ns()

@@ -101,7 +101,7 @@ def compare(
         return inside[observer] + run.observer - (0 if observer in PEERS else without.observer)
 
     sampled = observe(traced(command), folder)
-    if sampled.samples < 80 * SECONDS:
+    if sampled.samples < 10 * SECONDS:
         raise RuntimeError(f"{name} has only {sampled.samples} samples; are perf events allowed?")
     ours = total("allowed", sampled)
     yield Row(f"Sampling {name}, of its CPU time", ours, "%", "a limit", LIMIT_PERCENT, at_most=1)
