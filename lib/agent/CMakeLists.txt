@@ -10,4 +10,5 @@ add_library(tg_agent STATIC
   watchdog/freeze.c watchdog/main_thread.c watchdog/observer.c watchdog/processes.c watchdog/stacks.c
   watchdog/watchdog.c)
 target_link_libraries(tg_agent PUBLIC tg_control tg_analysis tg_hang)
+add_subdirectory(sampling/counters)
 add_subdirectory(stacks)

@@ -4,6 +4,7 @@
 
 #include "agent/begun_ranges.h"
 #include "agent/records.h"
+#include "agent/sampling/counters/gpus.h"
 #include "agent/sites.h"
 #include "runtime/control/range_limit.h"
 #include "runtime/control/windows.h"
@@ -186,6 +187,10 @@ static void take_name(struct tg_decoder *decoder, const struct tg_value_record *
     if (record->head.type == TG_RECORD_THREAD_NAME) {
         tg_packer_name_thread(decoder->packer, decoder->process, (int64_t)record->value, name,
                               record->head.flags == TG_NAMED_BY_PROGRAM);
+        return;
+    }
+    if (record->head.flags == TG_NAMED_BY_ADDRESS) {
+        tg_note_gpu_address((int64_t)record->value, name);
         return;
     }
     struct tg_device_note note = {.rank = decoder->packer->control->launch.rank,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/sampling/counters/gpus.h"
 #include "agent/demangle.h"
 #include "agent/members.h"
 #include "runtime/control/windows.h"
@@ -237,6 +238,8 @@ void tg_add_event(struct tg_packer *packer, const struct tg_record_context *cont
                   const struct tg_event_record *record, uint32_t site)
 {
     struct tg_batch *batch = tg_packer_batch(packer, context->window_step);
+    if (record->head.kind == TG_KERNEL)
+        tg_note_gpu_work(record->device);
     bool own_thread = record->device == TG_NONE && record->track == 0;
     struct tg_event event = {
         .start = record->start,

@@ -69,6 +69,13 @@ bool tg_write_at(int file, const void *data, size_t size, uint64_t offset)
     return true;
 }
 
+bool tg_reread(int file, char *text, size_t size)
+{
+    ssize_t length = file < 0 ? 0 : pread(file, text, size - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
 void tg_read_start_of(const char *path, char *text, size_t size)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);

@@ -29,6 +29,9 @@ bool tg_write_at(int file, const void *data, size_t size, uint64_t offset);
  * failure. */
 void tg_read_start_of(const char *path, char *text, size_t size);
 
+/* Does the same with a file that is kept open. Returns whether there was any text. */
+bool tg_reread(int file, char *text, size_t size);
+
 /* Whether the process's file size limit allows this size. Passing the limit would raise SIGXFSZ. */
 bool tg_file_size_allowed(uint64_t size);
 

@@ -46,12 +46,14 @@ enum tg_throttle_reason {
     TG_TEMPERATURE,
     TG_POWER_BRAKE,
     TG_HARDWARE_SLOWDOWN,
+    TG_CLOCK_SETTING,
     TG_THROTTLE_REASON_COUNT,
 };
 
 static inline const char *tg_throttle_reason_name(enum tg_throttle_reason reason)
 {
-    static const char *const names[] = {"power_cap", "temperature", "power_brake", "hardware_slowdown"};
+    static const char *const names[] = {"power_cap", "temperature", "power_brake", "hardware_slowdown",
+                                        "clock_setting"};
     return names[reason];
 }
 

@@ -63,7 +63,8 @@ static void say_neighbours(FILE *out, const struct tg_surroundings *surroundings
     const struct tg_neighbour *neighbours = surroundings->neighbours.items, *named[MAX_NAMED];
     size_t count = 0;
     int core = neighbours->core;
-    for (size_t i = 0; i < surroundings->neighbours.count && neighbours[i].time >= neighbours->time / 3; i++) {
+    for (size_t i = 0; i < surroundings->neighbours.count && neighbours[i].time >= neighbours->time / 3;
+         i++) {
         if (neighbours[i].core != core)
             core = TG_NONE;
         if (is_named_before(neighbours, i))
@@ -136,6 +137,7 @@ char *tg_say_gpu_throttling(const struct tg_surroundings *surroundings)
         [TG_TEMPERATURE] = "its temperature",
         [TG_POWER_BRAKE] = "the power supply's brake",
         [TG_HARDWARE_SLOWDOWN] = "a hardware slowdown",
+        [TG_CLOCK_SETTING] = "its clock setting",
     };
     if (surroundings->gpu_covered == 0)
         return NULL;

@@ -159,9 +159,9 @@ void tg_record_end(enum tg_event_kind kind, uint64_t id, bool withdrawn)
     }
 }
 
-static void record_name(enum tg_record_type type, int64_t of, const char *name)
+static void record_name(enum tg_record_type type, enum tg_name_flags flags, int64_t of, const char *name)
 {
-    struct tg_value_record record = {{.type = type, .flags = TG_NAMED_BY_PROGRAM}, (uint64_t)of};
+    struct tg_value_record record = {{.type = type, .flags = flags}, (uint64_t)of};
     bool barred = tg_bar_handlers();
     struct tg_thread *thread = tg_keeps_events(tg_session) ? tg_this_thread() : NULL;
     if (thread)
@@ -171,10 +171,15 @@ static void record_name(enum tg_record_type type, int64_t of, const char *name)
 
 void tg_record_thread_name(int64_t thread, const char *name)
 {
-    record_name(TG_RECORD_THREAD_NAME, thread, name);
+    record_name(TG_RECORD_THREAD_NAME, TG_NAMED_BY_PROGRAM, thread, name);
 }
 
 void tg_record_device_name(int32_t device, const char *name)
 {
-    record_name(TG_RECORD_DEVICE_NAME, device, name);
+    record_name(TG_RECORD_DEVICE_NAME, TG_NAMED_BY_PROGRAM, device, name);
+}
+
+void tg_record_device_address(int32_t device, const char *pci_address)
+{
+    record_name(TG_RECORD_DEVICE_NAME, TG_NAMED_BY_ADDRESS, device, pci_address);
 }

@@ -332,6 +332,7 @@ SUCCEEDS(cuProfilerStop, (void), leave(enter(CUPTI_DRIVER_TRACE_CBID_cuProfilerS
 SUCCEEDS(cuDeviceGetCount, (int *count), *count = DEVICES; leave(enter(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount)))
 SUCCEEDS(cuDeviceGet, (CUdevice *device, int ordinal), *device = ordinal)
 SUCCEEDS(cuDeviceGetName, (char *name, int size, CUdevice device), snprintf(name, (size_t)size, "Double GPU %d", device))
+SUCCEEDS(cuDeviceGetPCIBusId, (char *address, int size, CUdevice device), snprintf(address, (size_t)size, "0000:%02X:00.0", 0xB0 - device))
 SUCCEEDS(cuDevicePrimaryCtxRetain, (CUcontext *context, CUdevice device), *context = (CUcontext)&contexts[device])
 SUCCEEDS(cuDevicePrimaryCtxGetState, (CUdevice device, unsigned *flags, int *active), *flags = 0; *active = contexts[device].created)
 SUCCEEDS(cuDevicePrimaryCtxRelease_v2, (CUdevice device), (void)device)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/sampling/counters/rows.h"
 #include "runtime/control/windows.h"
 
 enum {
@@ -142,9 +143,7 @@ static void pack_readings(const struct tg_batch *readings, struct tg_batch *batc
         int64_t end = rounded(row.start + row.duration, LENGTH_GRAIN);
         row.start = rounded(row.start, LENGTH_GRAIN);
         row.duration = end - row.start;
-        row.name = tg_names_add(&batch->strings, tg_batch_string(readings, row.name));
-        row.detail = tg_names_add(&batch->strings, tg_batch_string(readings, row.detail));
-        TG_APPEND(batch->readings, row);
+        tg_copy_reading(batch, readings, row);
     }
 }
 

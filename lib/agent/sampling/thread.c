@@ -22,17 +22,10 @@ enum {
     WEIGHT_GRAIN = 1 << 16,
 };
 
-static bool read_text(int file, char *text, size_t size)
-{
-    ssize_t length = pread(file, text, size - 1, 0);
-    text[TG_MAX(length, 0)] = '\0';
-    return length > 0;
-}
-
 static bool read_schedstat(const struct tg_sampled_thread *thread, struct tg_schedstat *counts)
 {
     char text[80], *rest;
-    if (!read_text(thread->schedstat, text, sizeof text))
+    if (!tg_reread(thread->schedstat, text, sizeof text))
         return false;
     counts->running = strtoll(text, &rest, 10);
     counts->runnable = strtoll(rest, &rest, 10);
@@ -44,7 +37,7 @@ static bool read_schedstat(const struct tg_sampled_thread *thread, struct tg_sch
 static char read_state(struct tg_sampled_thread *thread)
 {
     char text[96];
-    read_text(thread->stat, text, sizeof text);
+    tg_reread(thread->stat, text, sizeof text);
     char *name = strchr(text, '('), *end = strrchr(text, ')');
     if (!name || !end || !end[1])
         return 'X';

@@ -171,9 +171,13 @@ static void name_gpus(void)
     for (int ordinal = 0; ordinal < count; ordinal++) {
         CUdevice device;
         char name[128];
-        if (tg_cuda.cuDeviceGet(&device, ordinal) == CUDA_SUCCESS &&
-            tg_cuda.cuDeviceGetName(name, sizeof name, device) == CUDA_SUCCESS)
+        if (tg_cuda.cuDeviceGet(&device, ordinal) != CUDA_SUCCESS)
+            continue;
+        if (tg_cuda.cuDeviceGetName(name, sizeof name, device) == CUDA_SUCCESS)
             tg_record_device_name(ordinal, name);
+        if (tg_cuda.cuDeviceGetPCIBusId &&
+            tg_cuda.cuDeviceGetPCIBusId(name, sizeof name, device) == CUDA_SUCCESS)
+            tg_record_device_address(ordinal, name);
     }
 }
 

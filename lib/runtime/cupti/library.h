@@ -35,6 +35,7 @@
 
 /* The functions of the next two lists are NULL where the library lacks them. */
 #define TG_OPTIONAL_DRIVER_FUNCTIONS(X) \
+    X(cuDeviceGetPCIBusId) \
     X(cuDevicePrimaryCtxGetState) \
     X(cuDevicePrimaryCtxRetain) \
     X(cuDevicePrimaryCtxRelease_v2)
