@@ -137,6 +137,11 @@ def test_an_openmp_region_has_the_name_of_its_cpp_function(job, build, command):
     assert stack[1][1:3] == marked("stands.cpp", "lambda")[0][1:]
 
 
+def test_a_region_of_clang_is_named_by_its_debug_information(job, build):
+    stack = Watched(job, [build(job, "clang++ -g -O0 -fopenmp", "stands.cpp")]).stack_in("pause")
+    assert [frame[0] for frame in own(stack)][1:] == 3 * ["physics::Pair<2>::compute"] + ["main"]
+
+
 def test_a_running_thread_is_unwound_through_the_plt_and_the_vdso(job, build):
     watched = Watched(job, [build(job, BUILDS[1]), "reads_clock"])
     watched.stack_in("reads_clock", "running")

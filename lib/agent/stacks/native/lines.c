@@ -220,6 +220,13 @@ static bool is_nameless_region(const char *name)
     return name && *name == '.';
 }
 
+/* A lambda in a region can start on the region's own line. */
+static bool may_hold_region(Dwarf_Die *function)
+{
+    const char *name = text_of(function, DW_AT_name);
+    return name && !is_nameless_region(name) && strcmp(name, "operator()") != 0;
+}
+
 /* The function that starts last before a region in the same file is the one that holds it. */
 static const char *function_around(struct unit *unit, Dwarf_Die *region)
 {
@@ -229,7 +236,7 @@ static const char *function_around(struct unit *unit, Dwarf_Die *region)
         Dwarf_Die *die = &unit->definitions.items[i];
         uint32_t line = number_of(die, DW_AT_decl_line);
         if (line > best && line <= limit && number_of(die, DW_AT_decl_file) == file &&
-            !is_nameless_region(function_name(die))) {
+            may_hold_region(die)) {
             best = line;
             around = function_name(die);
         }
