@@ -8,7 +8,8 @@ static const struct tg_syntax syntax = {
         "usage: tracegather diff BEFORE AFTER [--json] [--ranks LIST] [--windows LIST] [--steps A:B]\n"
         "           [--time A:B] [--memory SIZE] [--threads N] [--comm-kernels PATTERNS]\n"
         "\n"
-        "Shows what changed between two traces: step time, waiting, ranges, operators, kernels and calls.\n",
+        "Shows what changed between two traces: step time, waiting, ranges, operators, kernels, calls and\n"
+        "sampled functions.\n",
     .operands = TG_TWO_TRACES,
     .options = {TG_JSON_OPTION, TG_SELECTION_OPTIONS, TG_MEMORY_OPTION, TG_THREADS_OPTION,
                 TG_COMM_KERNELS_OPTION},

@@ -10,7 +10,8 @@ static const struct tg_syntax syntax = {
         "\n"
         "Shows where the time goes: GPU compute, communication and idleness, step times, the top kernels,\n"
         "ranges and calls, collectives with their bandwidth, launch delay and peak memory. For MPI it adds\n"
-        "each rank's time in MPI and its waits, messages by size and by pair of ranks and hosts, and I/O.\n",
+        "each rank's time in MPI and its waits, messages by size and by pair of ranks and hosts, and I/O.\n"
+        "Where stacks were sampled, it lists the top functions.\n",
     .options = {TG_JSON_OPTION, TG_SELECTION_OPTIONS, TG_COMM_KERNELS_OPTION},
     .examples = "For example:\n"
                 "\n"

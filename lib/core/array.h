@@ -17,6 +17,12 @@
 /* Evaluates to -1, 0 or 1, as qsort expects. */
 #define TG_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* The sum stops at INT64_MAX, which only a damaged trace reaches. */
+static inline int64_t tg_saturated_sum(int64_t a, int64_t b)
+{
+    return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a;
+}
+
 #define TG_ARRAY(type) \
     struct { \
         type *items; /* NOLINT(bugprone-macro-parentheses) */ \

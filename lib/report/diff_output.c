@@ -13,10 +13,8 @@ enum {
 };
 
 static const char *const table_names[] = {
-    [TG_DIFF_RANGES] = "ranges",
-    [TG_DIFF_OPERATORS] = "operators",
-    [TG_DIFF_KERNELS] = "kernels",
-    [TG_DIFF_CALLS] = "calls",
+    [TG_DIFF_RANGES] = "ranges", [TG_DIFF_OPERATORS] = "operators", [TG_DIFF_KERNELS] = "kernels",
+    [TG_DIFF_CALLS] = "calls",   [TG_DIFF_FUNCTIONS] = "functions",
 };
 
 static void write_times(struct tg_json *json, const struct tg_difference *row)
@@ -28,6 +26,8 @@ static void write_times(struct tg_json *json, const struct tg_difference *row)
 
 static void write_table(struct tg_json *json, const struct tg_diff *diff, int table)
 {
+    if (table == TG_DIFF_FUNCTIONS && diff->tables[table].count == 0)
+        return;
     tg_json_open(json, table_names[table], '[');
     for (size_t i = 0; i < diff->tables[table].count; i++) {
         const struct tg_difference *row = &diff->tables[table].items[i];
@@ -35,8 +35,12 @@ static void write_table(struct tg_json *json, const struct tg_diff *diff, int ta
         tg_json_open(json, NULL, '{');
         tg_json_text(json, "name", tg_names_get(&diff->names, row->name));
         write_times(json, row);
-        tg_json_real(json, "count_before", round(1000 * row->count[0]) / 1000);
-        tg_json_real(json, "count_after", round(1000 * row->count[1]) / 1000);
+        if (table == TG_DIFF_FUNCTIONS) {
+            tg_json_text(json, "file", tg_names_get(&diff->names, row->file));
+        } else {
+            tg_json_real(json, "count_before", round(1000 * row->count[0]) / 1000);
+            tg_json_real(json, "count_after", round(1000 * row->count[1]) / 1000);
+        }
         tg_json_optional(json, "rank", row->rank);
         tg_json_integer(json, "rank_change_ns", llround(row->rank_change));
         tg_json_close(json, '}');
@@ -78,7 +82,7 @@ static struct tg_duration_text signed_duration(double change)
     return text;
 }
 
-static void print_row(FILE *out, const struct tg_difference *row, const char *name)
+static void print_row(FILE *out, const struct tg_difference *row, const char *name, const char *file)
 {
     char where[64] = "";
     if (row->rank != TG_NONE)
@@ -86,7 +90,7 @@ static void print_row(FILE *out, const struct tg_difference *row, const char *na
     struct tg_bytes storage = {0};
     fprintf(out, "%11s %11s %11s  %-24s %s\n", tg_duration(llround(row->time[0])).text,
             tg_duration(llround(row->time[1])).text, signed_duration(row->time[1] - row->time[0]).text, where,
-            tg_text_for_terminal(tg_shorten(name, NAME_WIDTH).text, &storage));
+            tg_text_for_terminal(tg_function_in_file(name, file, NAME_WIDTH).text, &storage));
     free(storage.items);
 }
 
@@ -104,12 +108,14 @@ void tg_print_diff(FILE *out, const struct tg_diff *diff)
     }
     fprintf(out, "\nA rank's mean time in %s:\n%11s %11s %11s  %s\n", diff->per_step ? "a step" : "all",
             "before", "after", "change", "largest change");
-    print_row(out, &diff->wait, "(waiting for other ranks)");
+    print_row(out, &diff->wait, "(waiting for other ranks)", "");
     for (int table = 0; table < TG_DIFF_TABLE_COUNT; table++) {
         if (diff->tables[table].count > 0)
             fprintf(out, "%s\n", table_names[table]);
-        for (size_t i = 0; i < TG_MIN(diff->tables[table].count, MAX_ROWS); i++)
-            print_row(out, &diff->tables[table].items[i],
-                      tg_names_get(&diff->names, diff->tables[table].items[i].name));
+        for (size_t i = 0; i < TG_MIN(diff->tables[table].count, MAX_ROWS); i++) {
+            const struct tg_difference *row = &diff->tables[table].items[i];
+            print_row(out, row, tg_names_get(&diff->names, row->name),
+                      table == TG_DIFF_FUNCTIONS ? tg_names_get(&diff->names, row->file) : "");
+        }
     }
 }

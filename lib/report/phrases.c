@@ -60,3 +60,14 @@ struct tg_phrase tg_shorten(const char *name, size_t width)
              name + tail);
     return phrase;
 }
+
+struct tg_phrase tg_function_in_file(const char *function, const char *file, size_t width)
+{
+    if (!*file)
+        return tg_shorten(function, width);
+    struct tg_phrase base = tg_shorten(basename(file), width / 2);
+    struct tg_phrase phrase = tg_shorten(function, width - strlen(base.text) - strlen(" ()"));
+    size_t length = strlen(phrase.text);
+    snprintf(phrase.text + length, sizeof phrase.text - length, " (%.99s)", base.text);
+    return phrase;
+}

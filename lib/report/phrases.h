@@ -32,4 +32,7 @@ struct tg_duration_text tg_size(int64_t bytes);
 /* Names often differ only at their ends, so a long one loses its middle. `width` is in bytes. */
 struct tg_phrase tg_shorten(const char *name, size_t width);
 
+/* Formats a function as "read_shard (data.py)", or without the file if that is empty, in `width` bytes. */
+struct tg_phrase tg_function_in_file(const char *function, const char *file, size_t width);
+
 #endif

@@ -20,6 +20,7 @@ struct reader {
     struct tg_gpu_reader gpu;
     const struct tg_arrivals *arrivals;
     struct tg_mpi_reader mpi;
+    struct tg_function_times functions;
     struct known_name known[KNOWN_NAMES];
 };
 
@@ -73,6 +74,7 @@ static bool read_event(void *context, const struct tg_item *item)
 {
     struct reader *reader = context;
     tg_mpi_reader_add(&reader->mpi, item);
+    tg_function_times_see_event(&reader->functions, item);
     enum tg_top_list list = read_by_kind(reader, item);
     if (list == TG_TOP_LIST_COUNT)
         return true;
@@ -112,9 +114,12 @@ static bool read_rank(struct tg_summary *summary, const struct tg_arrivals *arri
     struct tg_selection lean = *selection;
     lean.without_args = true;
     lean.wanted_args.of_kinds = 1U << TG_MARK | 1U << TG_COUNTER | 1U << TG_SPAN | 1U << TG_MPI_CALL;
-    bool read = tg_for_each_event(trace, &lean, index, read_event, &reader);
+    bool read = tg_for_each_event(trace, &lean, index, read_event, &reader) &&
+                tg_function_times_read(&reader.functions, trace, selection, index, false);
     tg_gpu_reader_finish(&reader.gpu);
     tg_mpi_reader_finish(&reader.mpi);
+    rank->totals.functions = tg_function_tally_add_rank(&summary->functions, index, &reader.functions);
+    tg_function_times_free(&reader.functions);
 
     for (int list = 0; list < TG_TOP_LIST_COUNT; list++)
         rank->totals.top[list] = tg_tally_end_rank(&summary->tallies[list], index);
@@ -200,6 +205,7 @@ static bool add_events(struct tg_summary *summary, const struct tg_matching *mat
         for (size_t i = 0; i < summary->ranks.count; i++)
             tg_tally_name_rows(&summary->tallies[list], &summary->ranks.items[i].totals.top[list]);
     }
+    summary->totals.functions = tg_function_tally_end_job(&summary->functions);
     compare_steps_across_ranks(summary);
     tg_file_io_finish(&summary->io);
     return true;
@@ -221,6 +227,7 @@ static void free_totals(struct tg_totals *totals)
     for (int list = 0; list < TG_TOP_LIST_COUNT; list++)
         free(totals->top[list].items);
     free(totals->collectives.items);
+    free(totals->functions.rows.items);
 }
 
 void tg_summary_free(struct tg_summary *summary)
@@ -238,5 +245,6 @@ void tg_summary_free(struct tg_summary *summary)
     free(summary->steps.items);
     tg_traffic_free(&summary->traffic);
     tg_file_io_free(&summary->io);
+    tg_function_tally_free(&summary->functions);
     tg_folding_free(&summary->folding);
 }

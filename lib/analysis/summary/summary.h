@@ -6,6 +6,7 @@
  *     memory samples -> memory.h        the peaks
  *     MPI calls      -> mpi_time.h      the time in MPI, divided by wait_states.h
  *                       file_io.h       reads and writes
+ *     stack samples  -> functions.h     the top functions
  *     operations     -> collectives.h   sizes and bandwidths
  *                       traffic.h       messages by size and by pair
  *
@@ -17,6 +18,7 @@
 #include "analysis/folding.h"
 #include "analysis/summary/collectives.h"
 #include "analysis/summary/file_io.h"
+#include "analysis/summary/functions.h"
 #include "analysis/summary/gpu_time.h"
 #include "analysis/summary/memory.h"
 #include "analysis/summary/mpi_time.h"
@@ -40,6 +42,7 @@ struct tg_totals {
     struct tg_durations step_times;
     struct tg_tally_rows top[TG_TOP_LIST_COUNT];
     struct tg_collective_rows collectives;
+    struct tg_top_functions functions;
 };
 
 struct tg_step_time {
@@ -77,6 +80,7 @@ struct tg_summary {
     struct tg_traffic traffic;
     struct tg_file_io io;
     struct tg_tally tallies[TG_TOP_LIST_COUNT];
+    struct tg_function_tally functions;
     struct tg_folding folding;
 };
 

@@ -16,12 +16,6 @@ struct tg_durations {
     int64_t count, total, min, max;
 };
 
-/* The sum stops at INT64_MAX, which only a damaged trace reaches. */
-static inline int64_t tg_saturated_sum(int64_t a, int64_t b)
-{
-    return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a;
-}
-
 /* Adds an interval to a union that reaches `until`, and returns how much longer the union has become. The
  * intervals must come in the order of their beginnings. */
 static inline int64_t tg_cover(int64_t *until, int64_t begin, int64_t end)

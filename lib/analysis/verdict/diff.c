@@ -1,18 +1,22 @@
 #include "analysis/verdict/diff.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "analysis/function_times.h"
 #include "analysis/steps.h"
 
 struct comparer {
     struct tg_diff *diff;
-    struct tg_map row_index;                       /* by table and name */
+    struct tg_map row_index;                       /* by table, name and file */
     TG_ARRAY(double) changes[TG_DIFF_TABLE_COUNT]; /* by row: the change on the current rank */
+    bool has_functions[2];
 
     /* The rest describes the trace that is being read: `which` is 0 for before, and 1 for after. */
     int which;
     double per_unit;
     struct tg_step_marking marking;
+    struct tg_function_times functions;
 };
 
 /* Returns TG_DIFF_TABLE_COUNT for an event that is not compared. */
@@ -31,27 +35,59 @@ static enum tg_diff_table table_of(const struct comparer *comparer, const struct
     return kind == TG_MPI_CALL || tg_is_cuda_call(kind) ? TG_DIFF_CALLS : TG_DIFF_TABLE_COUNT;
 }
 
+static void add_time(struct comparer *comparer, enum tg_diff_table table, uint32_t name, uint32_t file,
+                     int64_t duration)
+{
+    struct tg_diff *diff = comparer->diff;
+    uint64_t *entry =
+        tg_map_add(&comparer->row_index, ((uint64_t)file << 32 | name) * TG_DIFF_TABLE_COUNT + table);
+    if (*entry == 0) {
+        *entry = TG_APPEND(diff->tables[table], (struct tg_difference){name, file, .rank = TG_NONE}) + 1;
+        TG_APPEND(comparer->changes[table], 0);
+    }
+    struct tg_difference *row = &diff->tables[table].items[*entry - 1];
+    double time = (double)duration * comparer->per_unit,
+           ranks = (double)diff->analyses[comparer->which].ranks.count;
+    row->time[comparer->which] += time / ranks;
+    row->count[comparer->which] += comparer->per_unit / ranks;
+    comparer->changes[table].items[*entry - 1] += comparer->which ? time : -time;
+}
+
 static bool add_event(void *context, const struct tg_item *item)
 {
     struct comparer *comparer = context;
     struct tg_diff *diff = comparer->diff;
+    tg_function_times_see_event(&comparer->functions, item);
     enum tg_diff_table table = table_of(comparer, item);
     if (table == TG_DIFF_TABLE_COUNT)
         return true;
     struct tg_family family;
     uint32_t name = tg_names_add(&diff->names, tg_folded_name(&diff->folding, item->name, &family));
-    uint64_t *entry = tg_map_add(&comparer->row_index, (uint64_t)name * TG_DIFF_TABLE_COUNT + table);
-    if (*entry == 0) {
-        *entry = TG_APPEND(diff->tables[table], (struct tg_difference){name, .rank = TG_NONE}) + 1;
-        TG_APPEND(comparer->changes[table], 0);
-    }
-    struct tg_difference *row = &diff->tables[table].items[*entry - 1];
-    double time = (double)item->event->duration * comparer->per_unit,
-           ranks = (double)diff->analyses[comparer->which].ranks.count;
-    row->time[comparer->which] += time / ranks;
-    row->count[comparer->which] += comparer->per_unit / ranks;
-    comparer->changes[table].items[*entry - 1] += comparer->which ? time : -time;
+    add_time(comparer, table, name, 0, item->event->duration);
     return true;
+}
+
+/* Two builds of a program often lie in different folders, so only the last part of a file's path counts. */
+static void add_function(struct comparer *comparer, const char *function, const char *file, int64_t time)
+{
+    if (time == 0)
+        return;
+    uint32_t name = tg_names_add(&comparer->diff->names, function);
+    add_time(comparer, TG_DIFF_FUNCTIONS, name, tg_names_add(&comparer->diff->names, basename(file)), time);
+}
+
+/* The time in no function has rows too. Otherwise a trace with fewer stacks would seem to be faster. */
+static void add_functions(struct comparer *comparer)
+{
+    const struct tg_function_times *times = &comparer->functions;
+    for (size_t i = 0; i < times->functions.count; i++) {
+        const struct tg_function *function = &times->functions.items[i];
+        add_function(comparer, tg_names_get(&times->names, function->name),
+                     tg_names_get(&times->names, function->file), tg_outside_mpi(&function->time));
+    }
+    add_function(comparer, "(libraries only)", "", times->in_libraries);
+    add_function(comparer, "(no stack)", "", times->unknown);
+    comparer->has_functions[comparer->which] |= times->functions.count > 0;
 }
 
 static void note_rank(struct tg_difference *row, int rank, double change)
@@ -91,7 +127,12 @@ static bool compare_rank(struct comparer *comparer, const struct tg_selection *s
         comparer->marking = tg_step_marking(analysis->trace);
         wait.time[which] = (double)totals[which]->waited * comparer->per_unit;
         diff->wait.time[which] += wait.time[which] / (double)analysis->ranks.count;
-        if (!tg_for_each_event(analysis->trace, selection, rank, add_event, comparer))
+        bool read =
+            tg_for_each_event(analysis->trace, selection, rank, add_event, comparer) &&
+            tg_function_times_read(&comparer->functions, analysis->trace, selection, rank, diff->per_step);
+        add_functions(comparer);
+        tg_function_times_free(&comparer->functions);
+        if (!read)
             return false;
     }
     bool in_both = totals[0] && totals[1];
@@ -114,7 +155,9 @@ static int largest_change_first(const void *left, const void *right)
     const struct tg_difference *a = left, *b = right;
     long long first = llabs(llround(a->time[1] - a->time[0])),
               second = llabs(llround(b->time[1] - b->time[0]));
-    return first != second ? TG_COMPARE(second, first) : TG_COMPARE(a->name, b->name);
+    if (first != second)
+        return TG_COMPARE(second, first);
+    return a->name != b->name ? TG_COMPARE(a->name, b->name) : TG_COMPARE(a->file, b->file);
 }
 
 bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2],
@@ -145,6 +188,8 @@ bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2]
                 totals[which] = &diff->analyses[which].table.ranks[rank];
         read = compare_rank(&comparer, &wanted, rank, totals);
     }
+    if (!comparer.has_functions[0] || !comparer.has_functions[1])
+        diff->tables[TG_DIFF_FUNCTIONS].count = 0;
     for (int table = 0; table < TG_DIFF_TABLE_COUNT; table++) {
         TG_SORT(diff->tables[table], largest_change_first);
         free(comparer.changes[table].items);

@@ -11,11 +11,12 @@ enum tg_diff_table {
     TG_DIFF_OPERATORS,
     TG_DIFF_KERNELS,
     TG_DIFF_CALLS,
+    TG_DIFF_FUNCTIONS, /* It is empty unless both traces have stacks. */
     TG_DIFF_TABLE_COUNT,
 };
 
 struct tg_difference {
-    uint32_t name;
+    uint32_t name, file;      /* Only a function has a file. */
     double time[2], count[2]; /* before and after */
     int rank;                 /* the rank, of those in both traces, where it changed most; or TG_NONE */
     double rank_change;

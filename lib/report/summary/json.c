@@ -107,6 +107,36 @@ static void write_totals(struct tg_json *json, const struct tg_totals *totals, b
     write_collectives(json, &totals->collectives);
 }
 
+static void write_functions(struct tg_json *json, const struct tg_function_tally *tally,
+                            const struct tg_top_functions *top, bool of_job)
+{
+    if (tally->sampled_ranks == 0)
+        return;
+    begin_line(json, "functions", '[');
+    for (size_t i = 0; i < top->rows.count; i++) {
+        const struct tg_function_row *row = &top->rows.items[i];
+        const struct tg_function_time *time = &row->function.time;
+        begin_line(json, NULL, '{');
+        tg_json_text(json, "name", tg_names_get(&tally->names, row->function.name));
+        tg_json_text(json, "file", tg_names_get(&tally->names, row->function.file));
+        tg_json_integer(json, "total_ns", tg_outside_mpi(time));
+        tg_json_integer(json, "running_ns", time->running);
+        tg_json_integer(json, "blocked_ns", time->blocked);
+        tg_json_integer(json, "mpi_ns", time->mpi);
+        if (of_job) {
+            tg_json_integer(json, "rank_mean_ns", tg_outside_mpi(time) / tally->sampled_ranks);
+            tg_json_integer(json, "busiest_rank", row->busiest_rank);
+            tg_json_integer(json, "busiest_total_ns", row->busiest_total);
+        }
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+    tg_json_integer(json, "libraries_only_ns", top->in_libraries);
+    tg_json_integer(json, "no_stack_ns", top->unknown);
+    if (of_job)
+        tg_json_integer(json, "sampled_ranks", tally->sampled_ranks);
+}
+
 static void write_rank(struct tg_json *json, const struct tg_summary *summary,
                        const struct tg_rank_summary *rank)
 {
@@ -135,6 +165,7 @@ static void write_rank(struct tg_json *json, const struct tg_summary *summary,
     tg_json_close(json, ']');
     tg_write_mpi_of_rank(json, rank);
     write_totals(json, &rank->totals, false);
+    write_functions(json, &summary->functions, &rank->totals.functions, false);
     tg_json_close(json, '}');
 }
 
@@ -155,6 +186,7 @@ static void write_job(struct tg_json *json, const struct tg_summary *summary)
     tg_json_close(json, ']');
     tg_write_mpi_of_job(json, summary);
     write_totals(json, &summary->totals, true);
+    write_functions(json, &summary->functions, &summary->totals.functions, true);
     tg_json_close(json, '}');
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "report/folding_note.h"
+#include "report/phrases.h"
 #include "report/summary/layout.h"
 #include "report/summary/mpi_output.h"
 #include "report/summary/output.h"
@@ -130,7 +131,7 @@ static void print_name(const char *name)
     free(storage.items);
 }
 
-/* print_top_list and print_collectives return whether they printed anything. */
+/* The functions that print a list return whether they printed anything. */
 
 static bool print_top_list(const char *title, const struct tg_tally_rows *rows, size_t ranks)
 {
@@ -190,6 +191,38 @@ static bool print_collectives(const struct tg_collective_rows *rows, size_t rank
     return true;
 }
 
+static bool print_functions(const struct tg_function_tally *tally, const struct tg_top_functions *top)
+{
+    int ranks = tally->sampled_ranks;
+    const struct tg_table_column columns[] = {
+        {"running", TG_UNIT_TIME},  {"blocked", TG_UNIT_TIME},
+        {"in MPI", TG_UNIT_TIME},   {ranks > 1 ? "most on rank" : NULL, TG_UNIT_COUNT},
+        {"its time", TG_UNIT_TIME}, {NULL}};
+    if (ranks == 0)
+        return false;
+    printf("Functions, by samples%s\n", ranks > 1 ? ": the mean of a rank" : "");
+    if (top->rows.count > 0) {
+        tg_print_headings(columns);
+        puts("  name");
+    }
+    for (size_t i = 0; i < top->rows.count && i < TG_TABLE_ROWS; i++) {
+        const struct tg_function_row *row = &top->rows.items[i];
+        const struct tg_function_time *time = &row->function.time;
+        tg_print_cells(columns, (int64_t[]){time->running / ranks, time->blocked / ranks, time->mpi / ranks,
+                                            row->busiest_rank, row->busiest_total});
+        print_name(tg_function_in_file(tg_names_get(&tally->names, row->function.name),
+                                       tg_names_get(&tally->names, row->function.file), MAX_NAME_BYTES)
+                       .text);
+    }
+    if (top->in_libraries > 0)
+        printf("  %s more ran in libraries, below no function of the program.\n",
+               tg_duration(top->in_libraries / ranks).text);
+    if (top->unknown > 0)
+        printf("  %s has no stack, and may lie in any function.\n", tg_duration(top->unknown / ranks).text);
+    putchar('\n');
+    return true;
+}
+
 void tg_print_summary(const struct tg_summary *summary)
 {
     static const char *const titles[] = {TG_TOP_LISTS(HEADING)};
@@ -200,6 +233,7 @@ void tg_print_summary(const struct tg_summary *summary)
     printed |= print_collectives(&summary->totals.collectives, summary->ranks.count);
     for (int list = 0; list < TG_TOP_LIST_COUNT; list++)
         printed |= print_top_list(titles[list], &summary->totals.top[list], summary->ranks.count);
+    printed |= print_functions(&summary->functions, &summary->totals.functions);
     tg_print_folding(stdout, &summary->folding);
     if (!printed)
         puts("There is nothing to sum up: the selection has no range, call or GPU work.");
