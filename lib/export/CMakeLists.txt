@@ -18,7 +18,7 @@ add_library(tg_export STATIC
   chakra/order.c chakra/starts.c chakra/streams.c chakra/tensors.c chakra/treatment.c
   chrome/chrome.c
   kineto/kineto.c
-  perfetto/packets.c perfetto/perfetto.c
+  perfetto/callstacks.c perfetto/packets.c perfetto/perfetto.c perfetto/readings.c
   timeline/fields.c timeline/gpu_ranges.c timeline/lanes.c timeline/lookahead.c timeline/scene.c
   timeline/trace_events.c
   ${generated}/chakra.pb-c.c ${generated}/perfetto.pb-c.c)

@@ -34,7 +34,8 @@ QUESTIONS = {
     "slices": "select count(*) from slice",
     "duration": "select coalesce(sum(dur), 0) from slice",
     "arrows": "select count(*) from flow",
-    "samples": "select count(*) from counter",
+    "samples": "select count(*) from counter join track on track.id = track_id "
+    "where name not glob 'os: *' and name != 'sample weight (ns)'",
     "errors": "select coalesce(group_concat(name), '') from stats "
     "where value and (severity in ('error', 'data_loss') or name glob 'flow_*')",
 }
@@ -77,10 +78,10 @@ def exchange(requests):
         raise
 
 
-def load(path):
-    """Returns the processor's answer to each of QUESTIONS, as text."""
+def load(path, questions=QUESTIONS):
+    """Returns the processor's answer to each question, as text."""
     sql = "select " + ", ".join(
-        f"cast(({question}) as text) as {name}" for name, question in QUESTIONS.items()
+        f"cast(({question}) as text) as {name}" for name, question in questions.items()
     )
     requests = Stream()
     requests.call.add(method=APPEND, data=path.read_bytes())
@@ -89,7 +90,7 @@ def load(path):
     replies = exchange(requests)
     assert [e for reply in replies for e in (reply.loaded.error, reply.result.error) if e] == []
     cells = "".join(batch.strings for reply in replies for batch in reply.result.batch)
-    return dict(zip(QUESTIONS, cells.removesuffix("\0").split("\0"), strict=True))
+    return dict(zip(questions, cells.removesuffix("\0").split("\0"), strict=True))
 
 
 def check(path, timeline):

@@ -6,6 +6,7 @@ from chrome_reader import Event, Timeline
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, unknown_fields
 
 BEGIN, END, INSTANT, COUNTER = 1, 2, 3, 4
+STACK_SEQUENCE = 2
 
 # Each field is name:number:type, with * if it is repeated.
 SCHEMA = {
@@ -101,7 +102,7 @@ class Reader:
             event = Event(
                 phase, name, category, rank, message.track, time, time, self.arguments(message.annotation)
             )
-        if message.type != END:
+        if message.type != END and not (is_counter and title.startswith("os: ")):
             self.events.append(event)
         if message.type == BEGIN:
             self.open[message.track].append(event)
@@ -112,9 +113,11 @@ class Reader:
 
 
 def read(data):
-    """Arrows have no names here, and the origin is unknown."""
+    """Arrows have no names here, and the origin is unknown. Stack samples and readings are passed over."""
     reader = Reader()
     for position, packet in enumerate(Trace.FromString(data).packet):
+        if packet.sequence == STACK_SEQUENCE:
+            continue
         assert not unknown_fields.UnknownFieldSet(packet) and not unknown_fields.UnknownFieldSet(packet.event)
         reader.intern(packet)
         if packet.HasField("track"):

@@ -118,6 +118,16 @@ static void forget_texts(struct tg_packets *packets)
     packets->has_state = false;
 }
 
+void tg_packets_write(struct tg_packets *packets, Perfetto__Packet *packet, uint32_t sequence,
+                      bool *has_state)
+{
+    packet->sequence = sequence;
+    packet->sequence_flags = *has_state ? NEEDS_STATE : NEEDS_STATE | STATE_CLEARED;
+    *has_state = true;
+    tg_output_write(packets->output, &(uint8_t){PACKET_TAG}, 1);
+    tg_write_record(packets->output, &packet->base, &packets->record);
+}
+
 static void write_packet(struct tg_packets *packets, Perfetto__Packet *packet)
 {
     Perfetto__Interned fresh = PERFETTO__INTERNED__INIT;
@@ -126,11 +136,7 @@ static void write_packet(struct tg_packets *packets, Perfetto__Packet *packet)
     fresh.n_keys = take_unsent(&packets->interned[TG_TEXT_KEY], &fresh.keys);
     fresh.n_values = take_unsent(&packets->interned[TG_TEXT_VALUE], &fresh.values);
     packet->interned = fresh.n_categories + fresh.n_names + fresh.n_keys + fresh.n_values ? &fresh : NULL;
-    packet->sequence = 1;
-    packet->sequence_flags = packets->has_state ? NEEDS_STATE : NEEDS_STATE | STATE_CLEARED;
-    packets->has_state = true;
-    tg_output_write(packets->output, &(uint8_t){PACKET_TAG}, 1);
-    tg_write_record(packets->output, &packet->base, &packets->record);
+    tg_packets_write(packets, packet, 1, &packets->has_state);
 
     for (int use = 0; packet->interned && use < TG_TEXT_USE_COUNT; use++)
         if (packets->interned[use].sent > MAX_TEXTS ||
@@ -153,6 +159,19 @@ void tg_packets_write_track(struct tg_packets *packets, Perfetto__Track *track)
     Perfetto__Packet packet = PERFETTO__PACKET__INIT;
     packet.track = track;
     write_packet(packets, &packet);
+}
+
+void tg_packets_write_counter_track(struct tg_packets *packets, uint64_t uuid, uint64_t parent,
+                                    const char *title)
+{
+    Perfetto__Counter counter = PERFETTO__COUNTER__INIT;
+    Perfetto__Track track = PERFETTO__TRACK__INIT;
+    track.uuid = uuid;
+    track.name = (char *)tg_utf8_repair(title, &packets->text);
+    track.has_parent = true;
+    track.parent = parent;
+    track.counter = &counter;
+    tg_packets_write_track(packets, &track);
 }
 
 void tg_packets_free(struct tg_packets *packets)

@@ -40,6 +40,13 @@ void tg_packets_annotate(struct tg_packets *packets, Perfetto__Event *event, con
 
 void tg_packets_write_event(struct tg_packets *packets, int64_t time, Perfetto__Event *event);
 void tg_packets_write_track(struct tg_packets *packets, Perfetto__Track *track);
+void tg_packets_write_counter_track(struct tg_packets *packets, uint64_t uuid, uint64_t parent,
+                                    const char *title);
+
+/* Writes a packet as it is. Events and tracks have sequence 1. Unless `has_state` is set already, the reader
+ * forgets what it has interned for the sequence. */
+void tg_packets_write(struct tg_packets *packets, Perfetto__Packet *packet, uint32_t sequence,
+                      bool *has_state);
 
 void tg_packets_free(struct tg_packets *packets);
 

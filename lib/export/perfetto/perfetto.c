@@ -1,8 +1,10 @@
 /* The perfetto export: the timeline in Perfetto's own protobuf. A slice is one message for its begin and one
- * for its end. An arrow is an id on two messages, which Perfetto connects in the order of their times. */
+ * for its end. An arrow is an id on two messages, which Perfetto connects in the order of their times. A
+ * rank's stack samples and readings follow its events. */
 #include <stdio.h>
 
-#include "export/perfetto/packets.h"
+#include "export/perfetto/callstacks.h"
+#include "export/perfetto/readings.h"
 #include "export/timeline/scene.h"
 
 struct open_slice {
@@ -21,6 +23,9 @@ struct track {
 struct perfetto {
     struct tg_packets packets;
     struct tg_scene scene;
+    struct tg_callstacks callstacks;
+    struct tg_reading_tracks readings;
+    struct tg_interval drawn;      /* The events of the rank span this time. */
     uint64_t last_uuid;            /* A rank's uuid is its pid, and a lane's is its tid. All must differ. */
     TG_ARRAY(struct track) tracks; /* They are indexed by lane. */
     struct tg_map counters;        /* It maps a hash of a counter's title to its uuid. */
@@ -65,14 +70,9 @@ static uint64_t counter_track(struct perfetto *perfetto, const char *name, const
         snprintf(perfetto->title.items, perfetto->title.capacity, *key ? "%s %s" : "%s%s", name, key);
     uint64_t *uuid = tg_map_add(&perfetto->counters, tg_hash_bytes(0, perfetto->title.items, (size_t)length));
     if (*uuid == 0) {
-        Perfetto__Counter counter = PERFETTO__COUNTER__INIT;
-        Perfetto__Track track = PERFETTO__TRACK__INIT;
-        track.uuid = *uuid = ++perfetto->last_uuid;
-        track.name = valid_text(perfetto, perfetto->title.items);
-        track.has_parent = true;
-        track.parent = (uint64_t)perfetto->scene.rank + 1;
-        track.counter = &counter;
-        tg_packets_write_track(&perfetto->packets, &track);
+        *uuid = ++perfetto->last_uuid;
+        tg_packets_write_counter_track(&perfetto->packets, *uuid, (uint64_t)perfetto->scene.rank + 1,
+                                       perfetto->title.items);
     }
     return *uuid;
 }
@@ -154,23 +154,68 @@ static void write_slice_or_instant(struct perfetto *perfetto, struct track *trac
     write_event(perfetto, scene->item->event->start, &event);
 }
 
+static struct track *track_of_lane(struct perfetto *perfetto, size_t lane)
+{
+    while (perfetto->tracks.count <= lane)
+        describe_lane(perfetto, TG_APPEND(perfetto->tracks, (struct track){++perfetto->last_uuid}));
+    return &perfetto->tracks.items[lane];
+}
+
 static bool draw(void *context)
 {
     struct perfetto *perfetto = context;
     const struct tg_scene *scene = &perfetto->scene;
-    while (perfetto->tracks.count <= scene->lane)
-        describe_lane(perfetto, TG_APPEND(perfetto->tracks, (struct track){++perfetto->last_uuid}));
+    struct track *track = track_of_lane(perfetto, scene->lane);
+    perfetto->drawn.first = TG_MIN(perfetto->drawn.first, scene->item->event->start);
+    perfetto->drawn.end = TG_MAX(perfetto->drawn.end, tg_event_end(scene->item->event));
     if (scene->shape == TG_SHAPE_SAMPLE)
         write_sample(perfetto);
     else
-        write_slice_or_instant(perfetto, &perfetto->tracks.items[scene->lane]);
+        write_slice_or_instant(perfetto, track);
+    return !perfetto->packets.output->error;
+}
+
+/* A reading has no step, so the events say whether it lies in the selected ones. */
+static bool is_in_steps(const struct perfetto *perfetto, const struct tg_reading *reading)
+{
+    return perfetto->scene.export->selection->steps.end == 0 ||
+           (reading->start < perfetto->drawn.end &&
+            reading->start + reading->duration > perfetto->drawn.first);
+}
+
+/* Perfetto has no time before 0, so samples from before the trace's first event are left out. */
+static bool write_sampled(void *context, const struct tg_batch *batch)
+{
+    struct perfetto *perfetto = context;
+    struct tg_scene *scene = &perfetto->scene;
+    for (size_t i = 0; i < batch->samples.count; i++) {
+        const struct tg_sample *sample = &batch->samples.items[i];
+        const struct tg_track *thread = &batch->tracks.items[sample->track];
+        int64_t time = sample->time - scene->export->trace->origin;
+        if (sample->frame == 0 || time < 0)
+            continue;
+        size_t lane = tg_lanes_of_thread(&scene->lanes, thread, tg_batch_string(batch, thread->name));
+        tg_write_stack_sample(&perfetto->callstacks, sample, time, (uint32_t)scene->rank + 1,
+                              (uint32_t)track_of_lane(perfetto, lane)->uuid);
+    }
+    for (size_t i = 0; i < batch->readings.count; i++)
+        if (is_in_steps(perfetto, &batch->readings.items[i]))
+            tg_write_reading(&perfetto->readings, batch, &batch->readings.items[i]);
     return !perfetto->packets.output->error;
 }
 
 static bool write_rank(struct perfetto *perfetto, int rank)
 {
     describe_rank(perfetto, rank);
-    bool written = tg_scene_draw_rank(&perfetto->scene, rank, draw, perfetto);
+    const struct tg_export *export = perfetto->scene.export;
+    perfetto->drawn = (struct tg_interval){INT64_MAX, INT64_MIN};
+    perfetto->callstacks = (struct tg_callstacks){&perfetto->packets, &perfetto->scene.frames};
+    perfetto->readings = (struct tg_reading_tracks){&perfetto->packets, &perfetto->last_uuid,
+                                                    (uint64_t)rank + 1, export->trace->origin};
+    bool written = tg_scene_draw_rank(&perfetto->scene, rank, draw, perfetto) &&
+                   tg_for_each_sampled_batch(export->trace, export->selection, rank, write_sampled, perfetto);
+    tg_callstacks_free(&perfetto->callstacks);
+    tg_reading_tracks_finish(&perfetto->readings);
     for (size_t i = 0; i < perfetto->tracks.count; i++) {
         struct track *track = &perfetto->tracks.items[i];
         end_slices(perfetto, track, INT64_MAX);

@@ -90,6 +90,40 @@ static void add_endpoints(struct tg_fields *fields, const struct tg_item *item)
         TG_APPEND(fields->all, fields->endpoints.items->items[i]);
 }
 
+void tg_fields_use_frames(struct tg_fields *fields, const struct tg_frames *frames)
+{
+    fields->frames = frames;
+    tg_map_free(&fields->site_of_frame);
+    tg_names_free(&fields->sites);
+}
+
+/* Returns a text such as "exchange (/src/halo.c:40)", for the caller to free. */
+static char *name_site(const struct tg_frames *frames, const struct tg_place *place)
+{
+    char *function = tg_name_of_place(frames, place);
+    const char *file = tg_frames_string(frames, place->file);
+    if (!*file)
+        return function;
+    char *site = place->line ? tg_format("%s (%s:%u)", function, file, place->line)
+                             : tg_format("%s (%s)", function, file);
+    free(function);
+    return site;
+}
+
+static void add_site(struct tg_fields *fields, uint32_t frame)
+{
+    uint64_t *entry = tg_map_add(&fields->site_of_frame, frame);
+    if (*entry == 0) {
+        const struct tg_place *place = tg_place_of_frame(fields->frames, frame);
+        if (!place)
+            return;
+        char *site = name_site(fields->frames, place);
+        *entry = tg_names_add(&fields->sites, site) + 1;
+        free(site);
+    }
+    TG_APPEND(fields->all, text("site", tg_names_get(&fields->sites, (uint32_t)*entry - 1)));
+}
+
 static struct tg_field *find_among(const struct tg_fields *fields, size_t count, const char *key)
 {
     for (size_t i = 0; i < count; i++)
@@ -182,6 +216,8 @@ void tg_fields_of_event(struct tg_fields *fields, const struct tg_item *item)
         TG_APPEND(fields->all, (struct tg_field){"unfinished", "true", 0, TG_ARG_JSON});
     if (event->operation_count > 0)
         add_endpoints(fields, item);
+    if (event->site && fields->frames)
+        add_site(fields, event->site);
     fields->added = fields->all.count;
     struct tg_field field;
     for (uint32_t i = 0; i < event->arg_count; i++)
@@ -209,4 +245,5 @@ void tg_fields_free(struct tg_fields *fields)
     free(fields->endpoints.items);
     free(fields->members);
     free(fields->last_use.items);
+    tg_fields_use_frames(fields, NULL);
 }

@@ -4,6 +4,7 @@
 #define TG_EXPORT_TIMELINE_FIELDS_H
 
 #include "analysis/matching.h"
+#include "store/samples.h"
 
 struct tg_field {
     const char *key;
@@ -38,8 +39,14 @@ struct tg_fields {
     struct tg_members_text *members; /* It is indexed by membership. */
     TG_ARRAY(uint64_t) last_use;     /* For each key, it has the number of the last event that used it. */
     uint64_t events;
-    char other_keys[TG_MAX_ENDPOINT_FIELDS + 5][32];
+    const struct tg_frames *frames; /* Without them no call has a site. */
+    struct tg_map site_of_frame;    /* It has an index of `sites` plus one. */
+    struct tg_names sites;
+    char other_keys[TG_MAX_ENDPOINT_FIELDS + 6][32];
 };
+
+/* Borrows the frames of the rank whose events come next. */
+void tg_fields_use_frames(struct tg_fields *fields, const struct tg_frames *frames);
 
 /* Fills `fields` for an event that is drawn as a slice or an instant. */
 void tg_fields_of_event(struct tg_fields *fields, const struct tg_item *item);

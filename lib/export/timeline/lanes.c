@@ -83,6 +83,24 @@ static size_t assign_further(struct tg_lanes *lanes, size_t first, struct tg_lan
     }
 }
 
+/* Returns the first lane of this track and use, which is added if it is new. */
+static size_t first_lane(struct tg_lanes *lanes, struct tg_lane *fresh)
+{
+    fresh->track.name = lanes->all.count == 0 ? tg_names_add(&lanes->names, "") : 0;
+    uint64_t *first = tg_map_add(&lanes->first_plus_one, tg_track_key(&fresh->track) + fresh->use);
+    if (*first == 0)
+        *first = TG_APPEND(lanes->all, *fresh) + 1;
+    return *first - 1;
+}
+
+size_t tg_lanes_of_thread(struct tg_lanes *lanes, const struct tg_track *track, const char *name)
+{
+    size_t index = first_lane(lanes, &(struct tg_lane){.track = *track, .use = TG_LANE_MAIN});
+    if (lanes->all.items[index].track.name == 0)
+        lanes->all.items[index].track.name = tg_names_add(&lanes->names, name);
+    return index;
+}
+
 size_t tg_lanes_assign(struct tg_lanes *lanes, const struct tg_item *item)
 {
     enum tg_event_kind kind = item->event->kind;
@@ -91,12 +109,7 @@ size_t tg_lanes_assign(struct tg_lanes *lanes, const struct tg_item *item)
                                    : kind == TG_SPAN     ? TG_LANE_SPANS
                                    : kind == TG_GPU_SYNC ? TG_LANE_SYNCS
                                                          : TG_LANE_MAIN};
-    fresh.track.name = lanes->all.count == 0 ? tg_names_add(&lanes->names, "") : 0;
-    uint64_t *first = tg_map_add(&lanes->first_plus_one, tg_track_key(item->track) + fresh.use);
-    if (*first == 0)
-        *first = TG_APPEND(lanes->all, fresh) + 1;
-
-    size_t index = *first - 1;
+    size_t index = first_lane(lanes, &fresh);
     if (!try_to_nest(&lanes->all.items[index], item->event))
         index = assign_further(lanes, index, fresh, item->event);
     /* A thread may be named late, so the latest name wins. */

@@ -34,6 +34,9 @@ struct tg_lanes {
 /* Returns the event's lane, as an index in `all`. Events must come in the cursor's order. */
 size_t tg_lanes_assign(struct tg_lanes *lanes, const struct tg_item *item);
 
+/* Returns the main lane of a thread, which need not have any event. A name from its events is kept. */
+size_t tg_lanes_of_thread(struct tg_lanes *lanes, const struct tg_track *track, const char *name);
+
 /* Returns the lane's title, which lives in `storage`. */
 const char *tg_lane_title(const struct tg_lanes *lanes, const struct tg_lane *lane, struct tg_bytes *storage);
 

@@ -153,11 +153,14 @@ bool tg_scene_draw_rank(struct tg_scene *scene, int rank, bool (*draw)(void *con
 {
     const struct tg_export *export = scene->export;
     tg_lanes_free(&scene->lanes);
+    tg_frames_free(&scene->frames);
+    tg_fields_use_frames(&scene->fields, &scene->frames);
     scene->rank = rank;
     scene->draw = draw;
     scene->context = context;
     scene->cuda_events = 0;
-    bool drawn = tg_for_each_event(export->trace, export->selection, rank, visit, scene);
+    bool drawn = tg_read_frames(export->trace, rank, &scene->frames) &&
+                 tg_for_each_event(export->trace, export->selection, rank, visit, scene);
     tg_rank_lookahead_free(tg_lookahead_of(&scene->lookahead, rank));
     return drawn;
 }
@@ -179,6 +182,7 @@ void tg_report_backward_arrows(int64_t count)
 void tg_scene_free(struct tg_scene *scene)
 {
     tg_lanes_free(&scene->lanes);
+    tg_frames_free(&scene->frames);
     tg_fields_free(&scene->fields);
     tg_lookahead_free(&scene->lookahead);
     tg_map_free(&scene->flow_ids);

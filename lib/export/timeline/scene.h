@@ -32,6 +32,7 @@ struct tg_scene {
     const struct tg_export *export;
     int rank;
     struct tg_lanes lanes;
+    struct tg_frames frames;
 
     /* These describe the event to draw. */
     const struct tg_item *item;
@@ -53,8 +54,8 @@ struct tg_scene {
 /* Set `ranks_apart` for a file of one rank, which has no arrows to other ranks. */
 void tg_scene_begin(struct tg_scene *scene, const struct tg_export *export, bool ranks_apart);
 
-/* Calls `draw` for each event of the rank, until it fails. The lanes last until the next rank. Ranks must
- * come in order. */
+/* Calls `draw` for each event of the rank, until it fails. The lanes and the frames last until the next rank.
+ * Ranks must come in order. */
 bool tg_scene_draw_rank(struct tg_scene *scene, int rank, bool (*draw)(void *context), void *context);
 
 /* Returns a title such as "rank 3 (node7)", which lives in `storage`. */
