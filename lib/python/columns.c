@@ -1,147 +1,81 @@
-/* Writes a trace's events to standard output for tracegather/_reading.py. It is a program of its own because
- * the Python process may already have loaded another HDF5 library. The output is:
- *
- *   struct event_row... | struct arg_row... | strings, each ending in a zero byte | the two counts of rows
- *
- * The counts come last so that events can be written as they are read. */
-#include <math.h>
+#include "python/columns.h"
+
 #include <stdio.h>
-#include <string.h>
 
-#include "core/log.h"
-#include "core/option_types.h"
-#include "core/schedule.h"
-#include "store/cursor.h"
-
-struct event_row {
-    int64_t start, duration, step, correlation, process, thread, bytes;
-    double value;
-    int32_t rank, window, device;
-    uint32_t name, track, operation;
-    uint32_t kind, flags;
-};
-
-struct arg_row {
-    int64_t event, value;
-    uint32_t key, type;
-};
-
-struct columns {
-    int rank;
-    int64_t kinds; /* a bit for each kind of event that is wanted */
-    bool wants_args;
-    int64_t event_count;
-    TG_ARRAY(struct arg_row) args;
-    struct tg_names strings;
-};
-
-static uint32_t add_string(struct columns *columns, const struct tg_item *item, int64_t id)
+uint32_t tg_columns_string(struct tg_columns *columns, const struct tg_batch *batch, int64_t id)
 {
-    return tg_names_add(&columns->strings, tg_batch_string(item->batch, id));
+    return tg_names_add(&columns->strings, tg_batch_string(batch, id));
 }
 
-static void add_args(struct columns *columns, const struct tg_item *item)
+static uint32_t add_text(struct tg_columns *columns, uint32_t id)
 {
-    for (uint32_t i = 0; i < item->event->arg_count; i++) {
-        const struct tg_arg *arg = &item->batch->args.items[item->event->first_arg + i];
-        struct arg_row row = {columns->event_count, arg->value, add_string(columns, item, arg->key),
-                              arg->type};
-        if (tg_arg_is_string(arg->type))
-            row.value = add_string(columns, item, arg->value);
-        TG_APPEND(columns->args, row);
+    return tg_names_add(&columns->strings, tg_frames_string(&columns->frames, id));
+}
+
+static uint32_t add_place(struct tg_columns *columns, const struct tg_place *place)
+{
+    uint64_t *number = tg_map_add(&columns->place_of_id, (uint64_t)place->id);
+    if (*number == 0) {
+        char *name = tg_name_of_place(&columns->frames, place);
+        struct place_row row = {place->offset, tg_names_add(&columns->strings, name), .line = place->line,
+                                .owner = place->owner};
+        free(name);
+        row.file = add_text(columns, place->file);
+        row.module = add_text(columns, place->module);
+        row.build_id = add_text(columns, place->build_id);
+        *number = TG_APPEND(columns->places, row) + 1;
     }
+    return (uint32_t)*number - 1;
 }
 
-static double value_of(const struct tg_item *item)
+uint32_t tg_columns_stack(struct tg_columns *columns, uint32_t frame)
 {
-    if (item->event->kind != TG_COUNTER || item->event->arg_count == 0)
-        return NAN;
-    const struct tg_arg *arg = &item->batch->args.items[item->event->first_arg];
-    return arg->type == TG_ARG_REAL       ? tg_bits_to_real(arg->value)
-           : arg->type == TG_ARG_UNSIGNED ? (double)(uint64_t)arg->value
-           : arg->type == TG_ARG_INTEGER  ? (double)arg->value
-                                          : NAN;
+    if (frame == 0 || !columns->wants_stacks)
+        return 0;
+    uint64_t *number = tg_map_add(&columns->stack_of_frame, frame);
+    if (*number != 0)
+        return (uint32_t)*number;
+    const struct tg_place *stack[TG_MAX_STACK_DEPTH];
+    size_t depth = tg_stack_of(&columns->frames, frame, stack);
+    if (depth == 0)
+        return 0;
+    TG_APPEND(columns->stacks, (uint32_t)depth);
+    TG_APPEND(columns->stacks, add_place(columns, tg_place_of_frame(&columns->frames, frame)));
+    for (size_t i = 0; i < depth; i++)
+        TG_APPEND(columns->stacks, add_place(columns, stack[i]));
+    *number = ++columns->stack_count;
+    return columns->stack_count;
 }
 
-static bool write_event(void *context, const struct tg_item *item)
+bool tg_columns_write_row(struct tg_columns *columns, const void *row, size_t size)
 {
-    struct columns *columns = context;
-    const struct tg_event *event = item->event;
-    if (!(columns->kinds >> event->kind & 1))
-        return true;
-    struct event_row row = {
-        .start = event->start,
-        .duration = event->duration,
-        .step = event->step,
-        .correlation = event->correlation,
-        .process = item->track->process,
-        .thread = item->track->id,
-        .value = value_of(item),
-        .rank = columns->rank,
-        .window = item->window,
-        .device = item->track->device,
-        .name = tg_names_add(&columns->strings, item->name),
-        .track = add_string(columns, item, item->track->name),
-        .kind = event->kind,
-        .flags = event->flags,
-    };
-    for (uint32_t i = 0; i < event->operation_count; i++) {
-        const struct tg_operation *operation = &item->batch->operations.items[event->first_operation + i];
-        if (i == 0)
-            row.operation = tg_names_add(&columns->strings, tg_operation_name(operation->kind));
-        if (operation->phase & TG_COMPLETES)
-            row.bytes = (int64_t)((uint64_t)row.bytes + (uint64_t)operation->bytes);
-    }
-    if (columns->wants_args)
-        add_args(columns, item);
-    columns->event_count++;
-    return fwrite(&row, sizeof row, 1, stdout) == 1;
+    columns->row_count++;
+    return fwrite(row, size, 1, stdout) == 1;
 }
 
-static bool write_rest(const struct columns *columns)
+bool tg_columns_begin_rank(struct tg_columns *columns, int rank)
 {
-    int64_t sizes[] = {columns->event_count, (int64_t)columns->args.count};
-    if (columns->args.count > 0)
-        fwrite(columns->args.items, sizeof *columns->args.items, columns->args.count, stdout);
-    fwrite(columns->strings.text.items, 1, columns->strings.text.count, stdout);
-    fwrite(sizes, sizeof sizes, 1, stdout);
+    columns->rank = rank;
+    tg_frames_free(&columns->frames);
+    tg_map_free(&columns->stack_of_frame);
+    tg_map_free(&columns->place_of_id);
+    return !columns->wants_stacks || tg_read_frames(columns->trace, rank, &columns->frames);
+}
+
+static void write_array(const void *items, size_t item_size, size_t count)
+{
+    if (count > 0)
+        fwrite(items, item_size, count, stdout);
+}
+
+bool tg_columns_finish(const struct tg_columns *columns)
+{
+    int64_t counts[] = {columns->row_count, (int64_t)columns->args.count, (int64_t)columns->places.count,
+                        (int64_t)columns->stacks.count};
+    write_array(columns->args.items, sizeof *columns->args.items, columns->args.count);
+    write_array(columns->places.items, sizeof *columns->places.items, columns->places.count);
+    write_array(columns->stacks.items, sizeof *columns->stacks.items, columns->stacks.count);
+    write_array(columns->strings.text.items, 1, columns->strings.text.count);
+    write_array(counts, sizeof counts, 1);
     return fflush(stdout) == 0 && !ferror(stdout);
-}
-
-static bool read_list(const char *what, const char *text, const char **list)
-{
-    *list = *text ? text : NULL;
-    return !*text || tg_list_is_valid(text) || tg_fail("%s: '%s' is not a list such as 0,4-7", what, text);
-}
-
-static bool read_arguments(char **argv, struct tg_selection *selection, struct columns *columns)
-{
-    columns->wants_args = strcmp(argv[7], "args") == 0;
-    return read_list("ranks", argv[2], &selection->ranks) &&
-           read_list("windows", argv[3], &selection->windows) &&
-           (!*argv[4] || tg_parse_interval(argv[4], 2 * TG_STEP_LIMIT, &selection->steps) ||
-            tg_fail("steps: '%s' is not A:B with A less than B", argv[4])) &&
-           (!*argv[5] ||
-            tg_type_time_interval.parse(argv[5], (struct tg_option_field){&selection->elapsed}) ||
-            tg_fail("time: '%s' is not %s", argv[5], tg_type_time_interval.expected)) &&
-           tg_parse_number(argv[6], INT64_MAX, &columns->kinds);
-}
-
-int main(int argc, char **argv)
-{
-    static struct columns columns;
-    struct tg_selection selection = {0};
-    if (argc != 8)
-        tg_log("%s is started by the Python package, not by hand", argv[0]);
-    if (argc != 8 || !read_arguments(argv, &selection, &columns))
-        return TG_BAD_USAGE;
-    struct tg_trace *trace = tg_trace_open(argv[1]);
-    if (!trace)
-        return TG_FAILED;
-    tg_names_add(&columns.strings, "");
-    bool written = true;
-    for (; written && columns.rank < trace->world_size; columns.rank++)
-        written = tg_for_each_event(trace, &selection, columns.rank, write_event, &columns);
-    tg_trace_close(trace);
-    return written && write_rest(&columns) ? TG_OK : TG_FAILED;
 }

@@ -8,12 +8,14 @@ with tracegather.profile("trace.h5", schedule=tracegather.schedule(wait=1, activ
 """
 
 from ._annotations import annotate, counter, end_range, mark, start_range, timer
+from ._columns import Place
 from ._library import RELEASE as __version__
 from ._options import Schedule, schedule
 from ._profiler import Profiler, flush, profile, step
 from ._reading import Trace, TraceError, open
 
 __all__ = [
+    "Place",
     "Profiler",
     "Schedule",
     "Trace",

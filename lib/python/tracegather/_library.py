@@ -104,6 +104,8 @@ def _enumeration(tag: str, prefix: str = "TG_") -> SimpleNamespace:
 Kind = _enumeration("tg_event_kind")
 OperationKind = _enumeration("tg_operation_kind")
 EventFlag = _enumeration("tg_event_flag", "TG_EVENT_")
+Owner = _enumeration("tg_owner")
+SampleState = _enumeration("tg_sample_state")
 Phase = _enumeration("tg_phase")
 ArgType = _enumeration("tg_arg_type", "TG_ARG_")
 

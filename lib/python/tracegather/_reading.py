@@ -3,58 +3,24 @@
 import errno
 import json
 import os
-import struct
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ._columns import KIND_NAMES, decode
 from ._command import COMMAND
-from ._library import PREFIX, ArgType, EventFlag, Kind
+from ._library import PREFIX
 from ._log import warn
 from ._options import Numbers, number_list, whole_number
 
 if TYPE_CHECKING:
-    import numpy.typing
     import pandas
 
-    Columns = dict[str, numpy.typing.NDArray[Any]]
+    from ._columns import Columns
 
 Steps = int | range | str
 Time = tuple[float | None, float | None] | str
-
-# These layouts mirror the structs of lib/python/columns.c.
-EVENT_ROW = [
-    *((name, "i8") for name in ("start", "duration", "step", "correlation", "process", "thread", "bytes")),
-    ("value", "f8"),
-    *((name, "i4") for name in ("rank", "window", "device")),
-    *((name, "u4") for name in ("name", "track", "operation", "kind", "flags")),
-]
-ARG_ROW = struct.Struct("qqII")
-SIZES = struct.Struct("qq")
-COLUMNS = (
-    "rank",
-    "window",
-    "step",
-    "kind",
-    "name",
-    "start",
-    "duration",
-    "process",
-    "thread",
-    "track",
-    "device",
-)
-COLUMNS_AFTER = ("correlation", "operation", "bytes", "value")
-# The `kind` column has each kind's name in lower case, except for these.
-RENAMED_KINDS = {
-    Kind.SPAN: "range",
-    Kind.MPI_CALL: "mpi",
-    Kind.RUNTIME_CALL: "cuda_runtime",
-    Kind.DRIVER_CALL: "cuda_driver",
-    Kind.PYTHON_CALL: "python",
-}
-KIND_NAMES = [RENAMED_KINDS.get(kind, name.lower()) for name, kind in vars(Kind).items()]
 
 
 class TraceError(Exception):
@@ -113,37 +79,11 @@ def _kind_bits(kinds: str | Iterable[str] | None) -> int:
     return sum(1 << number for number, name in enumerate(KIND_NAMES) if name in wanted)
 
 
-def _arg_value(kind: int, value: int, strings: Sequence[str]) -> Any:
-    if kind == ArgType.JSON:
-        try:
-            return json.loads(strings[value])
-        except ValueError:
-            return strings[value]
-    if kind == ArgType.REAL:
-        return struct.unpack("d", struct.pack("q", value))[0]
-    return strings[value] if kind == ArgType.TEXT else value % 2**64 if kind == ArgType.UNSIGNED else value
-
-
-def _columns(data: bytes, with_args: bool) -> "Columns":
+def _in_order(columns: "Columns", time: str) -> "Columns":
     import numpy as np
 
-    event_count, arg_count = SIZES.unpack(data[-SIZES.size :])
-    rows = np.frombuffer(data, EVENT_ROW, event_count)
-    args_end = rows.nbytes + arg_count * ARG_ROW.size
-    strings = [text.decode(errors="replace") for text in data[args_end : -SIZES.size].split(b"\0")]
-    columns = {name: rows[name].copy() for name in COLUMNS + COLUMNS_AFTER}
-    columns["kind"] = np.array(KIND_NAMES, object)[rows["kind"]]
-    table = np.array(strings, object)
-    for name in ("name", "track", "operation"):
-        columns[name] = table[rows[name]]
-    columns["unfinished"] = rows["flags"] & EventFlag.UNFINISHED != 0
-    if with_args:
-        args: list[dict[str, Any]] = [{} for _ in range(event_count)]
-        for event, value, key, kind in ARG_ROW.iter_unpack(data[rows.nbytes : args_end]):
-            if kind not in (ArgType.FLOW_OUT, ArgType.FLOW_IN):
-                args[event][strings[key]] = _arg_value(kind, value, strings)
-        columns["args"] = np.array(args, object)
-    return columns
+    order = np.lexsort((columns[time], columns["rank"]))
+    return {name: column[order] for name, column in columns.items()}
 
 
 class Trace:
@@ -177,12 +117,52 @@ class Trace:
         time: Time | None = None,
         kinds: str | Iterable[str] | None = None,
         args: bool = False,
+        sites: bool = False,
     ) -> "Columns":
-        """Returns NumPy columns, sorted by rank and then by time. `args` adds each event's arguments."""
-        selection = _selection(ranks, windows, steps, time).values()
-        program = PREFIX / "libexec/tracegather-columns"
-        data = _run(program, str(self.path), *selection, str(_kind_bits(kinds)), "args" if args else "")
-        return _columns(data, args)
+        """Returns NumPy columns, sorted by rank and then by time.
+
+        `args` adds each event's arguments, and `sites` where in the program each MPI call was made.
+        """
+        selection = _selection(ranks, windows, steps, time)
+        return self._read("events", selection, _kind_bits(kinds), args=args, stacks=sites)
+
+    def samples(
+        self,
+        *,
+        ranks: Numbers | None = None,
+        windows: Numbers | None = None,
+        steps: Steps | None = None,
+        time: Time | None = None,
+    ) -> "Columns":
+        """Returns the stack samples as NumPy columns, sorted by rank and then by time."""
+        return _in_order(self._read("samples", _selection(ranks, windows, steps, time), stacks=True), "time")
+
+    def thread_times(
+        self,
+        *,
+        ranks: Numbers | None = None,
+        windows: Numbers | None = None,
+        time: Time | None = None,
+    ) -> "Columns":
+        """Returns for how long each thread ran, waited for a core and was blocked, in each interval."""
+        return _in_order(self._read("thread_times", _selection(ranks, windows, None, time)), "start")
+
+    def readings(
+        self,
+        *,
+        ranks: Numbers | None = None,
+        windows: Numbers | None = None,
+        time: Time | None = None,
+    ) -> "Columns":
+        """Returns what the system's counters said about each interval."""
+        return _in_order(self._read("readings", _selection(ranks, windows, None, time)), "start")
+
+    def _read(
+        self, table: str, selection: dict[str, str], kinds: int = 0, args: bool = False, stacks: bool = False
+    ) -> "Columns":
+        wanted = [str(kinds), "args" if args else "", "stacks" if stacks else "", table]
+        data = _run(PREFIX / "libexec/tracegather-columns", str(self.path), *selection.values(), *wanted)
+        return decode(data, table, args, stacks)
 
     def frame(
         self,
@@ -193,12 +173,15 @@ class Trace:
         time: Time | None = None,
         kinds: str | Iterable[str] | None = None,
         args: bool = False,
+        sites: bool = False,
     ) -> "pandas.DataFrame":
         """Returns the columns of `events` as a pandas frame."""
         import pandas
 
         return pandas.DataFrame(
-            self.events(ranks=ranks, windows=windows, steps=steps, time=time, kinds=kinds, args=args)
+            self.events(
+                ranks=ranks, windows=windows, steps=steps, time=time, kinds=kinds, args=args, sites=sites
+            )
         )
 
     def analysis(self, command: str, *arguments: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
-/* Tells the Python package the enumerators of core/model.h, so that it repeats none of their numbers. */
+/* Tells the Python package the enumerators of lib/core, so that it repeats none of their numbers. */
 #include "core/model.h"
+#include "core/samples.h"
 #include "runtime/python/binding.h"
 
 #define ROW(enumeration, enumerator) {#enumeration, #enumerator, enumerator},
@@ -21,6 +22,15 @@ static const struct tracegather_binding_enumerator enumerators[] = {
     ROW(tg_arg_type, TG_ARG_JSON)
     ROW(tg_arg_type, TG_ARG_FLOW_OUT)
     ROW(tg_arg_type, TG_ARG_FLOW_IN)
+    ROW(tg_owner, TG_OWN_CODE)
+    ROW(tg_owner, TG_LIBRARY_CODE)
+    ROW(tg_owner, TG_MPI_CODE)
+    ROW(tg_owner, TG_OPENMP_CODE)
+    ROW(tg_owner, TG_INTERPRETER_CODE)
+    ROW(tg_owner, TG_TRACER_CODE)
+    ROW(tg_sample_state, TG_RUNNING)
+    ROW(tg_sample_state, TG_BLOCKED)
+    ROW(tg_sample_state, TG_BLOCKED_IN_IO)
     {NULL},
 };
 /* clang-format on */
