@@ -7,6 +7,7 @@
 #include "report/folding_note.h"
 #include "report/heat.h"
 #include "report/page_data.h"
+#include "report/page_flames.h"
 #include "report/phrases.h"
 #include "report/report.h"
 #include "report/sentences.h"
@@ -18,6 +19,7 @@
 
 EMBED(page_style, "page.css");
 EMBED(page_script, "page.js");
+EMBED(flames_script, "page_flames.js");
 
 enum {
     MAX_ROWS = 10,
@@ -87,16 +89,16 @@ static void put_verdict(struct tg_output *output, const struct tg_stragglers *re
         say(output, "<h1>$</h1>\n", tg_say_no_finding(result));
     if (verdict->kind == TG_VERDICT_NONE && verdict->bottlenecks.count > 0)
         say(output, "<p>$</p>\n", tg_say_bottleneck(result, verdict->bottlenecks.items));
-    for (size_t i = 0; i < TG_MIN(verdict->findings.count, MAX_ROWS); i++) {
+    for (size_t i = 0; i < TG_MIN(verdict->findings.count, TG_PAGE_FINDINGS); i++) {
         say(output, i == 0 ? "<h1>$</h1>\n" : "<h3>$</h3>\n",
             tg_say_finding(result, &verdict->findings.items[i]));
         say(output, "<p>$", tg_say_gain(result, &verdict->findings.items[i]));
         say(output, " $", tg_say_advice(result, &verdict->findings.items[i]));
         put(output, "</p>\n");
     }
-    if (verdict->findings.count > MAX_ROWS)
+    if (verdict->findings.count > TG_PAGE_FINDINGS)
         put(output, "<p>These are $ of $ findings; <code>stragglers --json</code> has them all.</p>\n",
-            number(MAX_ROWS).text, number((int64_t)verdict->findings.count).text);
+            number(TG_PAGE_FINDINGS).text, number((int64_t)verdict->findings.count).text);
     if (verdict->findings.count > 1)
         put(output, "<p>Curing every finding would save $ of the run.</p>\n",
             tg_percent(verdict->gain_of_all).text);
@@ -142,6 +144,30 @@ static void put_bottlenecks(struct tg_output *output, const struct tg_stragglers
         put(output, "<li><code>stragglers --json</code> has all $ minor findings.\n",
             number((int64_t)verdict->minor.count).text);
     put(output, "</ul></section>\n");
+}
+
+static void put_flames(struct tg_output *output, const struct tg_findings *findings)
+{
+    for (size_t i = 0; i < TG_MIN(findings->count, TG_PAGE_FINDINGS); i++) {
+        const struct tg_finding *finding = &findings->items[i];
+        if (!tg_has_flames(finding))
+            continue;
+        char ranks[64];
+        tg_list_format(ranks, sizeof ranks, finding->ranks.items, finding->ranks.count);
+        put(output, "<section class=\"wide\"><h2>");
+        if (tg_is_diffuse(finding->scope))
+            put(output, "The stacks of the late ranks, against the others");
+        else
+            put(output,
+                finding->ranks.count > 1 ? "The stacks of ranks $, against their peers"
+                                         : "The stacks of rank $, against its peers",
+                ranks);
+        put(output, findings->count > 1 ? ": $" : "", tg_shorten(finding->cause, NAME_WIDTH).text);
+        put(output,
+            "</h2><div class=\"flames\"><canvas id=\"flames-$\"></canvas></div><p id=\"flames-$-key\" "
+            "class=\"key\"></p></section>\n",
+            number((int64_t)i).text, number((int64_t)i).text);
+    }
 }
 
 static void put_charts(struct tg_output *output, const struct tg_stragglers *result)
@@ -247,6 +273,7 @@ void tg_write_page(struct tg_output *output, struct tg_stragglers *result, bool 
     bool has_charts = result->critical_time > 0;
     struct tg_traffic_matrix traffic = {0};
     if (has_charts) {
+        put_flames(output, &result->verdict.findings);
         put_charts(output, result);
         tg_fill_traffic_matrix(&traffic, &result->sections);
         put_traffic(output, &traffic);
@@ -260,5 +287,6 @@ void tg_write_page(struct tg_output *output, struct tg_stragglers *result, bool 
     free(traffic.cells);
     put(output, "</script>\n<script>\n");
     tg_output_text(output, page_script);
+    tg_output_text(output, flames_script);
     put(output, "</script>\n");
 }

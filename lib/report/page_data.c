@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "report/heat.h"
+#include "report/page_flames.h"
 #include "report/page_string.h"
 #include "report/worst_step.h"
 
@@ -109,6 +110,7 @@ void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result,
     }
     tg_json_close(json, ']');
     tg_write_traffic_matrix(json, traffic);
+    tg_write_flames(json, &result->verdict.findings);
     tg_write_worst_step(json, result);
     tg_json_close(json, '}');
 }

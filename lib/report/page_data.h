@@ -1,5 +1,5 @@
 /* Writes the JSON object that is embedded in the HTML page, and from which page.js draws the charts. Only
- * page.js reads it, so the two change together. Times are in nanoseconds.
+ * the page's scripts read it, so they change with it. Times are in nanoseconds.
  *
  *     fullHeat   the heat (heat.h) that gets the darkest shade
  *     unit       "step", "iteration" or "round"
@@ -9,6 +9,7 @@
  *     accused    the ranks that findings name
  *     pairs      [waiter, awaited rank, time], ..., the longest first
  *     traffic    see page_traffic.h
+ *     flames     see page_flames.h
  *     worst      see worst_step.h
  */
 #ifndef TG_REPORT_PAGE_DATA_H

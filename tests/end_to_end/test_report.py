@@ -10,6 +10,7 @@ from harness import PROGRAMS
 from importing import run_import, save
 from mpi_traces import load_calls, ring, share_a_clock
 from profiles import host, kernel, launch, load, load_sample, needs_samples
+from sampled_jobs import EXP, FORCE, MAIN, RUNNING, Place, simulate, write
 from training import Step, record, slow_loader, train
 
 needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -38,7 +39,34 @@ const shadings = [...document.querySelectorAll("button[id^=by-]")].map((button) 
   button.click();
   return [byId("traffic-key").textContent.trim(), byId("traffic").toDataURL()];
 });
+// For each flame graph: its boxes at first, after a click on the marked one, and after one on the root.
+const flames = [...document.querySelectorAll(".flames canvas")].map((canvas) => {
+  const { left, top, width, height } = canvas.getBoundingClientRect();
+  const point = (type, x, y) =>
+    canvas.dispatchEvent(new MouseEvent(type, { clientX: left + x, clientY: top + y }));
+  const scan = () => {
+    const boxes = {}, pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, height).data;
+    for (let y = 3; y < height; y += FlameGraph.PITCH)
+      for (let x = 4; x < width; x += 8) {
+        point("mousemove", x, y + 2);
+        const at = 4 * (y * canvas.width + x);
+        const box = (boxes[byId("tip").textContent.split("\\n")[0]] ??= { x, y, width: 0 });
+        box.width += 8 / width;
+        if (x !== box.x + 8) continue;
+        box.redness = pixels[at] - pixels[at + 2];
+        box.isMarked = pixels[at - 8 * canvas.width] < 64;
+      }
+    delete boxes[""];
+    return boxes;
+  };
+  const before = scan(), { x, y } = Object.values(before).find((box) => box.isMarked) ?? { x: 4, y: 3 };
+  point("click", x, y + 2);
+  const zoomed = scan();
+  point("click", 4, 5);
+  return { before, zoomed, after: scan() };
+});
 const found = {
+  flames,
   keys: shadings.map(([key]) => key),
   shadings: new Set(shadings.map(([, picture]) => picture)).size,
   tips,
@@ -122,6 +150,44 @@ def test_a_thousand_ranks_fit_on_a_short_page(job):
     pairs = json.loads(data[1])["pairs"]
     assert len(pairs) == 20000 and pairs == sorted(pairs, key=lambda pair: (-pair[2], pair[0], pair[1]))
     assert sorted(pair[:2] for pair in pairs[:1023]) == [[rank, 682] for rank in range(1024) if rank != 682]
+
+
+@needs_browser
+def test_the_flame_graph_shows_where_the_straggler_differs(job):
+    name = "</script><img src=x onerror='window.ran=1'> %3C"
+    odd = (*MAIN, Place(0x900, name))
+
+    def work(rank):
+        late = rank == 1
+        return [(FORCE, RUNNING, 26 if late else 4), (EXP, RUNNING, 6), (odd, RUNNING, 8 if late else 12)]
+
+    write(job, simulate(work, steps=20))
+    page = look(job, charts=6)
+    assert "The stacks of rank 1, against its peers" in page["text"]
+    assert {
+        "force (pair.c)\nlate rank: 640 ms\na peer: 200 ms\n440 ms more",
+        "exp\nlate rank: 120 ms\na peer: 120 ms\nthe same",
+        f"{name}\nlate rank: 160 ms\na peer: 240 ms\n80 ms less",
+    } <= set(page["tips"]["flames-0"])
+    ((before, zoomed, after),) = [graph.values() for graph in page["flames"]]
+    force, exp, other = (before[title] for title in ("force (pair.c)", "exp", name))
+    assert [box["width"] for box in (force, exp, other)] == pytest.approx([0.8, 0.15, 0.2], abs=0.01)
+    assert force["redness"] > exp["redness"] == 0 > other["redness"]
+    assert [title for title, box in before.items() if box.get("isMarked")] == ["force (pair.c)"]
+    assert name not in zoomed and zoomed["force (pair.c)"]["width"] == pytest.approx(1, abs=0.01)
+    assert after == before
+
+
+def test_a_flame_graph_keeps_its_widest_nodes(job):
+    ranks = simulate(steps=20)
+    for number in range(1500):
+        ranks[1].sample(
+            40 + number / 100, (*MAIN, Place(number, f"f{number}")), weight=15 + number / 1e5, step=1
+        )
+    write(job, ranks)
+    (graph,) = page_data(job)["flames"]
+    names = [node[1] for node in graph["nodes"]]
+    assert len(names) == 1000 and "f1499" in names and "f0" not in names
 
 
 def page_data(job, options=""):
