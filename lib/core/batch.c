@@ -267,7 +267,7 @@ const struct tg_arg *tg_find_arg(const struct tg_batch *batch, const struct tg_e
 
 int64_t tg_calls_in(const struct tg_batch *batch, const struct tg_event *event)
 {
-    if (event->kind != TG_MPI_CALL || event->operation_count > 0)
+    if ((event->kind != TG_MPI_CALL && event->kind != TG_GARBAGE_COLLECTION) || event->operation_count > 0)
         return 1;
     const struct tg_arg *count = tg_find_arg(batch, event, TG_KEY_COUNT, TG_ARG_INTEGER);
     return count ? TG_MIN(TG_MAX(count->value, 1), (int64_t)1 << 40) : 1;

@@ -75,8 +75,8 @@ void tg_batch_free(struct tg_batch *batch);
 const struct tg_arg *tg_find_arg(const struct tg_batch *batch, const struct tg_event *event, const char *key,
                                  enum tg_arg_type type);
 
-/* Returns how many calls the event stands for, which is 1 unless it merges polls. The batch needs its
- * arguments. */
+/* Returns how many calls the event stands for, which is 1 unless it merges polls or garbage
+ * collections. The batch needs its arguments. */
 int64_t tg_calls_in(const struct tg_batch *batch, const struct tg_event *event);
 
 #endif

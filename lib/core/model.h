@@ -117,8 +117,10 @@ enum {
 /* The keys of arguments that the recorder gives to MPI calls. */
 #define TG_KEY_FILE "file"           /* The name under which the program opened the file. */
 #define TG_KEY_OFFSET "offset"       /* The position in the file of the first byte that is read or written. */
-#define TG_KEY_COUNT "count"         /* How many unsuccessful polls were merged into the event. */
+#define TG_KEY_COUNT "count"         /* How many empty polls, or short collections, the event merges. */
 #define TG_KEY_AMID_WORK "amid_work" /* The thread worked between those polls, and so was not spinning. */
+
+#define TG_COLLECTION_NAME "garbage collection" /* Every TG_GARBAGE_COLLECTION has this name. */
 
 #define TG_ENUMERATOR(enumerator, ...) enumerator,
 

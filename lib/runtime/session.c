@@ -14,6 +14,7 @@
 #include "runtime/control/live_threads.h"
 #include "runtime/control/reentry.h"
 #include "runtime/control/windows.h"
+#include "runtime/garbage.h"
 #include "runtime/members.h"
 #include "runtime/objects.h"
 #include "runtime/ranges.h"
@@ -283,6 +284,7 @@ static void start(void *unused)
         tg_session->program.in_use = true;
         if (tg_session->launch.world_size > 1)
             tg_log_set_rank(tg_session->launch.rank);
+        tg_follow_garbage_collections();
     }
 }
 

@@ -25,9 +25,9 @@ class Timeline:
     arrows: list  # of (name, the slice it leaves, the slice it reaches)
 
     def own(self):
-        """Returns the program's events, without those that the tracer adds, and the start and end of MPI."""
-        edges = ("MPI_Init", "MPI_Finalize")
-        return [e for e in self.events if e.category != "overhead" and not e.name.startswith(edges)]
+        """Returns the program's events, without those that come by chance, and the start and end of MPI."""
+        edges, by_chance = ("MPI_Init", "MPI_Finalize"), ("overhead", "gc")
+        return [e for e in self.events if e.category not in by_chance and not e.name.startswith(edges)]
 
     def named(self, name, rank=None):
         return [e for e in self.events if e.name == name and rank in (None, e.rank)]

@@ -28,6 +28,7 @@ KINDS = [
     "python",
     "sync",
     "gpu_range",
+    "gc",
 ]
 OPERATIONS = [
     "send",

@@ -10,8 +10,9 @@ from harness import BUILD, ROOT, messages
 PACKAGE = BUILD / "lib/python"
 
 PRELUDE = """\
-import json, os, sys, time
+import gc, json, os, sys, time
 import tracegather as tg
+gc.disable()  # Collections would be events that come by chance.
 RANK = int(os.environ.get("RANK", os.environ.get("OMPI_COMM_WORLD_RANK", 0)))
 
 def loop(profiler, steps):

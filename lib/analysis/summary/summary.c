@@ -58,6 +58,8 @@ static enum tg_top_list read_by_kind(struct reader *reader, const struct tg_item
                    : TG_TOP_RANGES;
     case TG_OPERATOR:
         return TG_TOP_OPERATORS;
+    case TG_GARBAGE_COLLECTION:
+        return TG_TOP_COLLECTIONS;
     case TG_MPI_CALL:
         tg_file_io_add(&reader->summary->io, &reader->rank->io, reader->arrivals, item);
         return TG_TOP_MPI_CALLS;
@@ -87,8 +89,7 @@ static bool read_event(void *context, const struct tg_item *item)
         if (tg_needs_folding(&reader->summary->folding, &tally->names))
             return false;
     }
-    tg_tally_add(tally, known->in_tally, list == TG_TOP_MPI_CALLS ? tg_calls_in(item->batch, item->event) : 1,
-                 item->event->duration);
+    tg_tally_add(tally, known->in_tally, tg_calls_in(item->batch, item->event), item->event->duration);
     return true;
 }
 
@@ -113,7 +114,8 @@ static bool read_rank(struct tg_summary *summary, const struct tg_arrivals *arri
                             tg_mpi_reader_begin(&rank->mpi, arrivals, selection, index)};
     struct tg_selection lean = *selection;
     lean.without_args = true;
-    lean.wanted_args.of_kinds = 1U << TG_MARK | 1U << TG_COUNTER | 1U << TG_SPAN | 1U << TG_MPI_CALL;
+    lean.wanted_args.of_kinds =
+        1U << TG_MARK | 1U << TG_COUNTER | 1U << TG_SPAN | 1U << TG_MPI_CALL | 1U << TG_GARBAGE_COLLECTION;
     bool read = tg_for_each_event(trace, &lean, index, read_event, &reader) &&
                 tg_function_times_read(&reader.functions, trace, selection, index, false);
     tg_gpu_reader_finish(&reader.gpu);

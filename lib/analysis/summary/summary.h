@@ -31,7 +31,8 @@
     X(TG_TOP_RANGES, "top_ranges", "Ranges") \
     X(TG_TOP_OPERATORS, "top_operators", "Operators") \
     X(TG_TOP_MPI_CALLS, "top_mpi_calls", "MPI calls") \
-    X(TG_TOP_CUDA_CALLS, "top_cuda_calls", "CUDA calls")
+    X(TG_TOP_CUDA_CALLS, "top_cuda_calls", "CUDA calls") \
+    X(TG_TOP_COLLECTIONS, "top_gc", "Garbage collections")
 
 enum tg_top_list {
     TG_TOP_LISTS(TG_ENUMERATOR) TG_TOP_LIST_COUNT

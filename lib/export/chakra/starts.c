@@ -13,7 +13,7 @@ bool tg_is_host_work(const struct tg_item *item)
 {
     enum tg_event_kind kind = item->event->kind;
     return item->track->device == TG_NONE && !tg_is_on_gpu(kind) && kind != TG_MARK && kind != TG_COUNTER &&
-           !tg_is_whole_recording(item);
+           kind != TG_GARBAGE_COLLECTION && !tg_is_whole_recording(item);
 }
 
 static bool stop_at_first(void *first, const struct tg_item *item)

@@ -6,7 +6,8 @@
 
 #include "export/export.h"
 
-/* Says whether the event belongs in the host's chains. Marks and counters do not. */
+/* Says whether the event belongs in the host's chains. Marks and counters do not, and a garbage
+ * collection is part of the work around it. */
 bool tg_is_host_work(const struct tg_item *item);
 
 /* Returns how late each rank is, at [window * world_size + rank]. The caller frees it. */

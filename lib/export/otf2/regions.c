@@ -47,6 +47,8 @@ struct tg_otf2_region tg_otf2_region_of(enum tg_event_kind kind, const char *nam
         return (struct tg_otf2_region){OTF2_PARADIGM_CUDA, OTF2_REGION_ROLE_ARTIFICIAL, "CUDA"};
     case TG_OVERHEAD:
         return (struct tg_otf2_region){OTF2_PARADIGM_MEASUREMENT_SYSTEM, OTF2_REGION_ROLE_ARTIFICIAL, ""};
+    case TG_GARBAGE_COLLECTION:
+        return (struct tg_otf2_region){OTF2_PARADIGM_USER, OTF2_REGION_ROLE_DEALLOCATE, ""};
     case TG_OPERATOR:
     case TG_PYTHON_CALL:
         return (struct tg_otf2_region){OTF2_PARADIGM_USER, OTF2_REGION_ROLE_FUNCTION, ""};

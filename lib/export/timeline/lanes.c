@@ -105,10 +105,11 @@ size_t tg_lanes_assign(struct tg_lanes *lanes, const struct tg_item *item)
 {
     enum tg_event_kind kind = item->event->kind;
     struct tg_lane fresh = {.track = *item->track,
-                            .use = kind == TG_STEP       ? TG_LANE_STEPS
-                                   : kind == TG_SPAN     ? TG_LANE_SPANS
-                                   : kind == TG_GPU_SYNC ? TG_LANE_SYNCS
-                                                         : TG_LANE_MAIN};
+                            .use = kind == TG_STEP                 ? TG_LANE_STEPS
+                                   : kind == TG_SPAN               ? TG_LANE_SPANS
+                                   : kind == TG_GPU_SYNC           ? TG_LANE_SYNCS
+                                   : kind == TG_GARBAGE_COLLECTION ? TG_LANE_GARBAGE
+                                                                   : TG_LANE_MAIN};
     size_t index = first_lane(lanes, &fresh);
     if (!try_to_nest(&lanes->all.items[index], item->event))
         index = assign_further(lanes, index, fresh, item->event);
@@ -128,7 +129,8 @@ const char *tg_lane_title(const struct tg_lanes *lanes, const struct tg_lane *la
     static const char *const uses[] = {[TG_LANE_STEPS] = " (steps)",
                                        [TG_LANE_MAIN] = "",
                                        [TG_LANE_SPANS] = " (start/end ranges)",
-                                       [TG_LANE_SYNCS] = " (synchronisation)"};
+                                       [TG_LANE_SYNCS] = " (synchronisation)",
+                                       [TG_LANE_GARBAGE] = " (garbage collection)"};
     const char *name = tg_names_get(&lanes->names, lane->track.name);
     char unnamed[64], overflow[24] = "";
     if (lane->track.device == TG_NONE)
@@ -146,8 +148,11 @@ const char *tg_lane_title(const struct tg_lanes *lanes, const struct tg_lane *la
 
 static int compare_lanes(const void *left, const void *right, void *all)
 {
-    static const int position[] = {
-        [TG_LANE_STEPS] = 0, [TG_LANE_MAIN] = 1, [TG_LANE_SPANS] = 2, [TG_LANE_SYNCS] = 3};
+    static const int position[] = {[TG_LANE_STEPS] = 0,
+                                   [TG_LANE_MAIN] = 1,
+                                   [TG_LANE_SPANS] = 2,
+                                   [TG_LANE_SYNCS] = 3,
+                                   [TG_LANE_GARBAGE] = 4};
     const struct tg_lane *a = (const struct tg_lane *)all + *(const size_t *)left,
                          *b = (const struct tg_lane *)all + *(const size_t *)right;
     return a->track.process != b->track.process ? TG_COMPARE(a->track.process, b->track.process)

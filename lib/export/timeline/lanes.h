@@ -6,13 +6,14 @@
 
 #include "store/cursor.h"
 
-/* Steps, start/end ranges and synchronisations do not nest with other slices, so they have lanes of their
- * own. */
+/* Steps, start/end ranges, synchronisations and sums of garbage collections do not nest with other slices, so
+ * they have lanes of their own. */
 enum tg_lane_use {
     TG_LANE_STEPS,
     TG_LANE_MAIN,
     TG_LANE_SPANS,
     TG_LANE_SYNCS,
+    TG_LANE_GARBAGE,
 };
 
 struct tg_lane {

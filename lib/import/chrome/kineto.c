@@ -121,6 +121,12 @@ struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const st
         meaning.starts_step = !tg_is_on_gpu(meaning.kind);
         meaning.kind = meaning.starts_step ? TG_RANGE : meaning.kind;
     }
+    /* Our export for Kineto's readers has no mark of its origin, and other tools use this category too. */
+    if (meaning.kind == TG_RANGE && strcmp(name, TG_COLLECTION_NAME) == 0 &&
+        strcmp(tg_record_text(record, interned, record->category), tg_event_category(TG_GARBAGE_COLLECTION)) == 0) {
+        meaning.kind = TG_GARBAGE_COLLECTION;
+        meaning.keeps_category = false;
+    }
     if (tg_is_on_gpu(meaning.kind))
         set_device_track(document, record, &meaning.track);
     if (tg_is_on_gpu(meaning.kind) || tg_is_cuda_call(meaning.kind))

@@ -54,6 +54,7 @@ RENAMED_KINDS = {
     Kind.RUNTIME_CALL: "cuda_runtime",
     Kind.DRIVER_CALL: "cuda_driver",
     Kind.PYTHON_CALL: "python",
+    Kind.GARBAGE_COLLECTION: "gc",
 }
 KIND_NAMES = [RENAMED_KINDS.get(kind, name.lower()) for name, kind in vars(Kind).items()]
 STATE_NAMES = [name.lower() for name in vars(SampleState)]

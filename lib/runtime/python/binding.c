@@ -8,6 +8,7 @@
 #include "runtime/control/windows.h"
 #include "runtime/cupti/cupti.h"
 #include "runtime/entry.h"
+#include "runtime/garbage.h"
 #include "runtime/profile.h"
 #include "runtime/ranges.h"
 #include "runtime/record.h"
@@ -58,6 +59,7 @@ void tracegather_binding_import(void)
     if (off)
         return;
     tg_session_wait();
+    tg_follow_garbage_collections();
     const struct tg_backend *backend = tg_backend();
     if (backend && tg_session && tg_session->setup.is_waiting)
         backend->follow_late();
@@ -82,6 +84,7 @@ bool tracegather_binding_begin(char *const *options, int rank, int world_size)
     free(settings);
     if (!control)
         return false;
+    tg_follow_garbage_collections();
     const struct tg_backend *backend = tg_backend();
     if (backend)
         backend->start_late();
