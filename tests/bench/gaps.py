@@ -6,8 +6,7 @@ import time
 
 import nvtx
 
-BURST_NS = 500_000_000
-SHORTEST_GAP_NS = 1000
+SHORTEST_GAP_NS = 2000
 SCHEDSTAT = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
 
 
@@ -15,26 +14,20 @@ def runnable_ns() -> int:
     return int(os.pread(SCHEDSTAT, 128, 0).split()[1])
 
 
-def lost_in_burst(depth: int) -> int:
+def list_gaps(end: int, depth: int) -> list[str]:
     if depth:
-        return lost_in_burst(depth - 1)
-    began = last = time.monotonic_ns()
-    lost = runnable_ns()
-    while last - began < BURST_NS:
+        return list_gaps(end, depth - 1)
+    gaps, runnable, last = [], runnable_ns(), time.monotonic_ns()
+    while last < end:
         now = time.monotonic_ns()
         if now - last > SHORTEST_GAP_NS:
-            lost += now - last
+            before, runnable = runnable, runnable_ns()
+            gaps.append(f"gap {last} {now - last} {runnable - before}")
+            now = time.monotonic_ns()
         last = now
-    return lost - runnable_ns() + time.monotonic_ns() - last
-
-
-def main(seconds: int) -> None:
-    nvtx.mark("start")
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
-        began = time.thread_time_ns()
-        print("lost", lost_in_burst(20) / (time.thread_time_ns() - began))
+    return gaps
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    nvtx.mark("start")
+    print("\n".join(list_gaps(time.monotonic_ns() + int(sys.argv[1]) * 10**9, 20)))

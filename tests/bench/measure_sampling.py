@@ -4,8 +4,10 @@ Elapsed time is too noisy for half a percent, so the cost is the sum of two part
 
 - The observer's CPU time is the kernel's account of its whole life, start-up included. For the agent, that
   of a run without the two sources is subtracted.
-- The time lost inside the rank is what gaps.c or gaps.py finds in its own loop, the median of half-seconds,
-  less that of the run without the sources. LAMMPS cannot time itself so, and is charged what gaps.c lost.
+- The time lost inside the rank comes from the gaps that gaps.c or gaps.py finds in its own loop. A virtual
+  machine makes a thousand gaps a second by itself, so only those count that hold a sample's time or a switch
+  to another process, each less its wait for the core. The CPU time of sleeps is added, and what the run
+  without the sources lost is subtracted. LAMMPS cannot time itself so, and is charged what gaps.c lost.
 
 Each run takes 30 s, and the observer shares the rank's one core. The peers only record: perf leaves the
 unwinding to its report. A sample's size is the growth of the trace, divided by the number of samples.
@@ -13,9 +15,7 @@ unwinding to its report. A sample's size is the growth of the trace, divided by 
 
 import ctypes
 import os
-import re
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -24,8 +24,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import batch_tables
 import h5py
-from bench import Row, Skipped
+import numpy as np
+from bench import Row, Skipped, cost
 from harness import MPI_SETTINGS, PROGRAMS, traced
 from measure_bounded import PR_SET_CHILD_SUBREAPER
 from measure_lammps import MELT
@@ -35,17 +37,54 @@ SECONDS = 30
 LIMIT_PERCENT = 0.5
 LIMIT_BYTES = 20
 PEERS = {
-    "perf": "record -q --no-buildid-cache --call-graph dwarf -F 99 -o perf.data -p",
+    "perf": "record -q --no-buildid-cache --call-graph dwarf -F 99 -k monotonic -o perf.data -p",
     "py-spy": "record --nonblocking -r 99 -f raw -o stacks.txt -p",
 }
 
 
 @dataclass
 class Run:
-    observer: float  # It is the CPU time of the agent or the peer, in percent of the rank's.
-    lost: list[float]  # These are percentages too.
-    trace_bytes: int = 0
-    samples: int = 0
+    """The costs are percentages of the rank's CPU time."""
+
+    observer: float
+    inside: float | None
+    samples: int
+    trace_bytes: int
+
+
+def typical_sum(times: np.ndarray) -> float:
+    """The median leaves out the moments in which a hypervisor took the core away."""
+    return len(times) * float(np.median(times)) if len(times) else 0
+
+
+def lost_ns(output: str, samples: np.ndarray) -> float | None:
+    rows = [line.split() for line in output.splitlines()]
+    gaps = np.array([row[1:] for row in rows if row[:1] == ["gap"]], dtype=np.int64)
+    sleeps = np.array([row[1] for row in rows if row[:1] == ["sleep"]], dtype=np.int64)
+    if len(gaps) == 0:
+        return None
+    start, length, runnable = gaps.T
+    is_sampled = np.searchsorted(samples, start + length) > np.searchsorted(samples, start)
+    if is_sampled.sum() < len(samples) / 3:
+        raise RuntimeError(f"only {is_sampled.sum()} of {len(samples)} samples lie in a gap")
+    kinds = (is_sampled & (runnable == 0), is_sampled & (runnable > 0), ~is_sampled & (runnable > 0))
+    return sum(typical_sum((length - runnable)[kind]) for kind in kinds) + typical_sum(sleeps)
+
+
+def sample_times(folder: Path) -> np.ndarray:
+    """Returns them on the monotonic clock, from whichever observer has left a file."""
+    times = []
+    if (folder / "perf.data").exists():
+        listing = cost(["perf", "script", "--ns", "--hide-call-graph", "-F", "time"], folder).output
+        times = [int(time.replace(".", "").rstrip(":")) for time in listing.split()]
+    elif (folder / "trace.h5").exists():
+        with h5py.File(folder / "trace.h5") as trace:
+            for batch in trace["batches"]:
+                if batch["samples_count"]:
+                    times += list(
+                        batch["shift"] + np.cumsum(batch_tables.columns(trace, batch, "samples")["time"])
+                    )
+    return np.sort(np.array(times, dtype=np.int64))
 
 
 def start(command: list[object], folder: Path, output: str) -> subprocess.Popen:
@@ -59,7 +98,8 @@ def start(command: list[object], folder: Path, output: str) -> subprocess.Popen:
 def observe(command: list[object], folder: Path, peer: list[object] | None = None) -> Run:
     """The agent leaves its parent, so this process adopts it in order to get its account."""
     trace = folder / "trace.h5"
-    trace.unlink(missing_ok=True)
+    for earlier in (trace, folder / "perf.data"):
+        earlier.unlink(missing_ok=True)
     prctl = ctypes.CDLL(None).prctl
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     processes = {"rank.log": start(command, folder, "rank.log")}
@@ -81,12 +121,10 @@ def observe(command: list[object], folder: Path, peer: list[object] | None = Non
 
     rank_s = cpu_s.pop(rank)
     observer_s = cpu_s[processes["peer.log"].pid] if peer else sum(cpu_s.values())
-    shares = re.findall(r"^lost (\S+)", (folder / "rank.log").read_text(), re.MULTILINE)
-    run = Run(100 * observer_s / rank_s, [100 * float(share) for share in shares])
-    if not peer:
-        with h5py.File(trace) as file:
-            run.trace_bytes, run.samples = trace.stat().st_size, int(file["batches"]["samples_count"].sum())
-    return run
+    samples = sample_times(folder)
+    lost = lost_ns((folder / "rank.log").read_text(), samples)
+    inside = None if lost is None else 100 * lost / 1e9 / rank_s
+    return Run(100 * observer_s / rank_s, inside, len(samples), 0 if peer else trace.stat().st_size)
 
 
 def compare(
@@ -96,8 +134,8 @@ def compare(
     without = observe(traced(command, "--sources nvtx,mpi,cuda,nccl"), folder)
 
     def total(observer: str, run: Run) -> float:
-        if run.lost:
-            inside[observer] = statistics.median(run.lost) - statistics.median(without.lost)
+        if run.inside is not None:
+            inside[observer] = run.inside - without.inside
         return inside[observer] + run.observer - (0 if observer in PEERS else without.observer)
 
     sampled = observe(traced(command), folder)
@@ -105,9 +143,7 @@ def compare(
         raise RuntimeError(f"{name} has only {sampled.samples} samples; are perf events allowed?")
     ours = total("allowed", sampled)
     yield Row(f"Sampling {name}, of its CPU time", ours, "%", "a limit", LIMIT_PERCENT, at_most=1)
-    if half := len(without.lost) // 2:
-        drift = abs(statistics.median(without.lost[:half]) - statistics.median(without.lost[half:]))
-        yield Row("The part of it inside the rank", inside["allowed"], "%", "the baseline's drift", drift)
+    yield Row("The part of it inside the rank", inside["allowed"], "%", "the whole", ours)
     for peer, options in PEERS.items():
         if peer == "py-spy" and command[0] != sys.executable:
             continue
