@@ -102,7 +102,7 @@ int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
-    struct tg_trace_header header = {.world_size = (int)strtol(argv[1], NULL, 10),
+    struct tg_trace_header header = {.world_size = strtol(argv[1], NULL, 10),
                                      .job = JOB_ID,
                                      .continuous = 1,
                                      .command = "sampled",
@@ -122,7 +122,7 @@ int main(int argc, char **argv)
                       &sampled);
             rank++;
         } else if (strcmp(row.word, "step") == 0 || strcmp(row.word, "call") == 0) {
-            add_event(&events, &row, header.world_size);
+            add_event(&events, &row, (int)header.world_size);
         } else {
             add_sampled(&sampled, &row);
         }
