@@ -100,6 +100,7 @@ def test_a_process_that_may_not_be_read(job):
 def test_hangs_of_gloo(torch):  # noqa: F811
     """One job goes through them all, since PyTorch takes long to import."""
     ways = {
+        "join": ("init_process_group", "read_shard"),
         "backward": ("all_reduce", "read_shard"),
         "barrier": ("barrier", "spin"),
         "broadcast": ("broadcast", "take_lock"),

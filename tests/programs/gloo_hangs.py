@@ -1,13 +1,14 @@
 """A gloo job that never calls the tracer, and hangs in each of the ways that its arguments name.
 
 In each, rank 1 stays away and the others wait for it. Every rank creates WAY.RANK when it gets there, and the
-file WAY.go ends that hang.
+file WAY.go ends that hang. The first way must be "join".
 """
 
 import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -77,18 +78,18 @@ def be_slow() -> None:
 
 
 def main() -> None:
-    if sys.argv[1] == "exit":
-        Path(f"exit.{RANK}").touch()
-        if RANK == 1:
-            return
-    dist.init_process_group("gloo", rank=RANK, world_size=SIZE)
-    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8))
-    hangs = {
-        "backward": (read_shard, lambda: model(torch.ones(8)).sum().backward()),
+    models = []
+
+    def join() -> None:
+        dist.init_process_group("gloo", rank=RANK, world_size=SIZE)
+        models.append(torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8)))
+
+    hangs: dict[str, tuple[Callable[[str], object], Callable[[], object]]] = {
+        "join": (read_shard, join),
+        "backward": (read_shard, lambda: models[0](torch.ones(8)).sum().backward()),
         "barrier": (spin, dist.barrier),
         "broadcast": (take_lock, lambda: dist.broadcast(torch.ones(1), 1)),
         "recv": (load, receive),
-        "async": (read_shard, lambda: dist.all_reduce(torch.ones(1), async_op=True).wait()),
         "deadlock": (lambda _: dist.recv(torch.ones(1), 0), dist.barrier),
     }
     for way in sys.argv[1:]:

@@ -22,6 +22,8 @@ struct tg_main_thread {
     uint64_t place;                  /* It tells where the thread sleeps, and is 0 until the sleep is long. */
     struct tg_past_sleep sleeps[16]; /* This is a ring. */
     size_t sleep_count;
+
+    int64_t joining_since; /* Every stack since this time has been in init_process_group (stacks.c). */
 };
 
 /* It does nothing if --sources lacks stacks. */

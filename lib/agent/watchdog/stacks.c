@@ -157,6 +157,19 @@ static void take_all(struct taking *taking, const struct tg_control *control,
     open_process(taking, 0);
 }
 
+/* PyTorch polls while it awaits its peers at the start, so the thread never sleeps for long. But a program
+ * gets there only once, and so it has waited since the first stack that showed it there. */
+static void time_joining(struct tg_main_thread *main_thread, struct tg_rank_state *state, int64_t now)
+{
+    const char *call = tg_distributed_call(&state->frames, tg_places_of_stack(state, 0));
+    bool is_joining = call && strcmp(call, "init_process_group") == 0;
+    if (!is_joining || !main_thread->joining_since)
+        main_thread->joining_since = is_joining ? now : 0;
+    if (is_joining)
+        state->stacks_head.asleep_for =
+            TG_MAX(state->stacks_head.asleep_for, now - main_thread->joining_since);
+}
+
 void tg_take_stacks(struct tg_main_thread *main_thread, const struct tg_control *control,
                     struct tg_rank_state *state)
 {
@@ -173,6 +186,7 @@ void tg_take_stacks(struct tg_main_thread *main_thread, const struct tg_control 
                                 tg_usual_sleep(main_thread), TG_STACKS_TAKEN, taking.omitted};
     for (size_t i = 0; i < taking.stacks.count; i++)
         add_stack(state, &taking.stacks.items[i]);
+    time_joining(main_thread, state, now);
     free(taking.stacks.items);
     tg_map_free(&taking.visited);
     tg_map_free(&taking.by_spots);

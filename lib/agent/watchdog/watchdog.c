@@ -9,6 +9,7 @@
 #include "agent/watchdog/observer.h"
 #include "agent/watchdog/stacks.h"
 #include "analysis/hang/exchange.h"
+#include "analysis/hang/stacks.h"
 #include "analysis/hang/state_file.h"
 #include "core/clock.h"
 #include "core/duration.h"
@@ -36,6 +37,8 @@ static struct watchdog {
     int64_t saved_at;  /* It is 0 while no state is saved. */
     int64_t silence;   /* The last silence that raised the alarm began at this time. */
     int64_t silent_at; /* It was last seen to go on at this time. */
+    bool shows_wait;   /* The saved stacks show a wait in torch.distributed. */
+    int64_t woke_at;   /* The main thread was first seen to run again at this time, or it is 0. */
 } dog;
 
 static void complain(void)
@@ -74,6 +77,8 @@ static void save_state(int folder, int64_t now, bool is_asked, bool wants_stacks
         tg_take_stacks(&dog.observer.main_thread, dog.control, &state);
         write_state(folder, &state, now);
     }
+    dog.shows_wait = tg_distributed_call_of_rank(&state, true) != NULL;
+    dog.woke_at = 0;
     tg_state_free(&state);
 }
 
@@ -145,6 +150,16 @@ static bool grant(struct tg_watch_request request)
     return true;
 }
 
+/* The state of a rank that records nothing is never outdated. It must still not show a wait that has ended.
+ */
+static bool has_left_saved_wait(int64_t now)
+{
+    if (!dog.saved_at || !dog.shows_wait || dog.observer.main_thread.active_at <= dog.saved_at)
+        return false;
+    dog.woke_at = dog.woke_at ? dog.woke_at : now;
+    return now - dog.woke_at > grace() && tg_job_is_running(&dog.control->states);
+}
+
 static void serve_requests(int64_t now)
 {
     int folder = tg_exchange_open(dog.path.text, false);
@@ -160,8 +175,9 @@ static void serve_requests(int64_t now)
     dog.request = has_granted ? request.id : dog.request;
     dog.question = asked ? question : dog.question;
     dog.alarm = alarm;
-    if (has_granted || asked || alarmed)
-        save_state(folder, now, has_granted || asked, alarmed || (asked && asking.wants_stacks));
+    bool renews = alarmed || (folder >= 0 && has_left_saved_wait(now));
+    if (has_granted || asked || renews)
+        save_state(folder, now, has_granted || asked, renews || (asked && asking.wants_stacks));
     if (folder >= 0)
         close(folder);
     bool outdated = dog.saved_at && dog.observer.rank.since > dog.saved_at && now - dog.saved_at > grace();

@@ -80,9 +80,15 @@ void tg_snapshot_read(struct tg_snapshot *snapshot)
     struct tg_bytes bytes = {0};
     snapshot->damaged_count = 0;
     for (int rank = 0; folder >= 0 && rank < snapshot->world_size; rank++) {
-        if ((snapshot->answered[rank] && !owes_stacks(snapshot, rank)) ||
-            !tg_exchange_read(folder, tg_state_file(rank).text, TG_LARGEST_STATE, &bytes))
+        if (snapshot->answered[rank] && !owes_stacks(snapshot, rank))
             continue;
+        errno = 0;
+        if (!tg_exchange_read(folder, tg_state_file(rank).text, TG_LARGEST_STATE, &bytes)) {
+            /* A rank that ends well removes its state. The one that we hold would make it seem frozen. */
+            if (errno == ENOENT && !snapshot->answered[rank])
+                forget(snapshot, rank);
+            continue;
+        }
         struct tg_rank_state state;
         bool is_whole = tg_state_decode(&bytes, snapshot->world_size, &state) && state.head.rank == rank;
         if (is_whole || !snapshot->answered[rank])

@@ -41,7 +41,7 @@ bool tg_is_mpi_function(const char *name)
     return strncasecmp(name, "MPI_", strlen("MPI_")) == 0 || strncasecmp(name, "PMPI_", strlen("PMPI_")) == 0;
 }
 
-static bool is_python(const struct tg_frames *frames, const struct tg_place *place)
+bool tg_is_python_place(const struct tg_frames *frames, const struct tg_place *place)
 {
     return !*tg_frames_string(frames, place->module) && *tg_frames_string(frames, place->file);
 }
@@ -65,7 +65,7 @@ struct tg_places tg_cut_at_mpi_call(const struct tg_frames *frames, struct tg_pl
 bool tg_shows_program(const struct tg_frames *frames, struct tg_places places)
 {
     for (size_t i = 0; i < places.count; i++)
-        if (places.items[i].owner == TG_OWN_CODE || is_python(frames, &places.items[i]))
+        if (places.items[i].owner == TG_OWN_CODE || tg_is_python_place(frames, &places.items[i]))
             return true;
     return false;
 }
@@ -82,7 +82,8 @@ static const char *python_call(const struct tg_frames *frames, struct tg_places 
     const char *call = NULL;
     for (size_t i = places.count; i-- > 0;) {
         const struct tg_place *place = &places.items[i];
-        if (!is_python(frames, place) || fits(frames, place->file, "*torch/distributed/c10d_logger.py"))
+        if (!tg_is_python_place(frames, place) ||
+            fits(frames, place->file, "*torch/distributed/c10d_logger.py"))
             continue;
         if (!fits(frames, place->file, "*torch/distributed/distributed_c10d.py") &&
             !fits(frames, place->file, "*torch/distributed/rendezvous.py"))
@@ -96,7 +97,7 @@ const char *tg_distributed_call(const struct tg_frames *frames, struct tg_places
 {
     /* Native frames that have called back into Python, as DDP does for a hook, are not waiting. */
     size_t end_of_python = places.count;
-    while (end_of_python > 0 && !is_python(frames, &places.items[end_of_python - 1]))
+    while (end_of_python > 0 && !tg_is_python_place(frames, &places.items[end_of_python - 1]))
         end_of_python--;
     const char *call = python_call(frames, (struct tg_places){places.items, end_of_python});
     for (size_t row = 0; !call && row < TG_COUNT(native_calls); row++)

@@ -72,7 +72,7 @@ enum tg_stacks_status {
 };
 
 struct tg_stacks_head {
-    int64_t asleep_for;  /* The main thread has not run for this long. */
+    int64_t asleep_for;  /* The main thread has not run, or has only polled for its peers, for this long. */
     int64_t usual_sleep; /* It has lately slept this long in the same place, and woken again. */
     uint32_t status;
     uint32_t omitted_threads; /* There was no time or no room for their stacks. */

@@ -9,7 +9,7 @@
 #include "runtime/control/states.h"
 
 enum {
-    /* Of the libraries' frames between two of the program's, this many are shown at each end. */
+    /* Of a run of libraries' frames, all native or all in Python, this many are shown at each end. */
     FIRST_OF_LIBRARY = 2,
     LAST_OF_LIBRARY = 4,
     /* Of the lines that remain, this many are shown at each end of the stack. */
@@ -101,13 +101,19 @@ static size_t first_telling(const struct tg_frames *frames, struct tg_places pla
     return 0;
 }
 
+static bool are_of_one_run(const struct tg_frames *frames, const struct tg_place *a, const struct tg_place *b)
+{
+    return a->owner != TG_OWN_CODE && b->owner != TG_OWN_CODE &&
+           tg_is_python_place(frames, a) == tg_is_python_place(frames, b);
+}
+
 static size_t choose_lines(const struct tg_frames *frames, struct tg_places places,
                            struct line lines[TG_MAX_STACK_DEPTH])
 {
     size_t count = 0;
     for (size_t first = first_telling(frames, places), end; first < places.count; first = end) {
-        for (end = first + 1; end < places.count && places.items[first].owner != TG_OWN_CODE &&
-                              places.items[end].owner != TG_OWN_CODE;)
+        for (end = first + 1;
+             end < places.count && are_of_one_run(frames, &places.items[first], &places.items[end]);)
             end++;
         size_t skipped = end - first > FIRST_OF_LIBRARY + LAST_OF_LIBRARY + 1
                              ? end - first - FIRST_OF_LIBRARY - LAST_OF_LIBRARY
