@@ -222,6 +222,11 @@ static void *watch(void *unused)
         follow_trace();
         tg_observer_look(&dog.observer, now);
         keep_timeout(now);
+        /* An alarm's stacks have taken time, and an answer must rest on a look that was just made. */
+        if (dog.saved_at == now) {
+            now = tg_now();
+            tg_observer_look(&dog.observer, now);
+        }
         if (now - dog.polled_at >= tg_exchange_interval(dog.control->launch.world_size) - LOOK_INTERVAL / 4) {
             dog.polled_at = now;
             serve_requests(now);

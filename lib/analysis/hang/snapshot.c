@@ -62,7 +62,8 @@ void tg_snapshot_close(struct tg_snapshot *snapshot)
 
 static bool owes_stacks(const struct tg_snapshot *snapshot, int rank)
 {
-    return snapshot->answered[rank] && snapshot->states[rank]->stacks_head.status == TG_STACKS_PENDING;
+    const struct tg_rank_state *state = snapshot->states[rank];
+    return state && snapshot->answered[rank] && state->stacks_head.status == TG_STACKS_PENDING;
 }
 
 static int count_owed_stacks(const struct tg_snapshot *snapshot)
