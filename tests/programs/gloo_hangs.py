@@ -73,7 +73,7 @@ def be_slow() -> None:
         dist.all_reduce(stop)
         if stop:
             return
-        if step == 0:
+        if step == 1:
             Path(f"slow.{RANK}").touch()
 
 
