@@ -64,14 +64,14 @@ const char *tg_text_for_terminal(const char *text, struct tg_bytes *storage)
 
 char *tg_utf8_put(char *next, uint32_t code)
 {
-        if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-            code = 0xfffd;
-        int extra = code >= 0x10000 ? 3 : code >= 0x800 ? 2 : code >= 0x80 ? 1 : 0;
-        static const unsigned char lead[] = {0x00, 0xc0, 0xe0, 0xf0};
-        *next++ = (char)(lead[extra] | code >> (6 * extra));
-        while (extra-- > 0)
-            *next++ = (char)(0x80 | ((code >> (6 * extra)) & 0x3f));
-return next;
+    if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+        code = 0xfffd;
+    int extra = code >= 0x10000 ? 3 : code >= 0x800 ? 2 : code >= 0x80 ? 1 : 0;
+    static const unsigned char lead[] = {0x00, 0xc0, 0xe0, 0xf0};
+    *next++ = (char)(lead[extra] | code >> (6 * extra));
+    while (extra-- > 0)
+        *next++ = (char)(0x80 | ((code >> (6 * extra)) & 0x3f));
+    return next;
 }
 
 /* This does not use wcstombs, which follows the program's locale. */

@@ -1,8 +1,8 @@
 /* python-stacks PROCESS reads a Python process as the agent does, and prints "refused" if it cannot.
  *
- * Each line of its input is a request, "THREAD COUNT". It takes the thread's whole stack if the count is 0, and
- * otherwise that many of only the Python frames. With a third number, it takes no new native stack but uses the
- * last. A stack is a line of frames, the outermost first, and an empty line ends the answer. */
+ * Each line of its input is a request, "THREAD COUNT". It takes the thread's whole stack if the count is 0,
+ * and otherwise that many of only the Python frames. With a third number, it takes no new native stack but
+ * uses the last. A stack is a line of frames, the outermost first, and an empty line ends the answer. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

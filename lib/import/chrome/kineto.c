@@ -123,7 +123,8 @@ struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const st
     }
     /* Our export for Kineto's readers has no mark of its origin, and other tools use this category too. */
     if (meaning.kind == TG_RANGE && strcmp(name, TG_COLLECTION_NAME) == 0 &&
-        strcmp(tg_record_text(record, interned, record->category), tg_event_category(TG_GARBAGE_COLLECTION)) == 0) {
+        strcmp(tg_record_text(record, interned, record->category),
+               tg_event_category(TG_GARBAGE_COLLECTION)) == 0) {
         meaning.kind = TG_GARBAGE_COLLECTION;
         meaning.keeps_category = false;
     }

@@ -22,8 +22,8 @@ static uint64_t word_at(const char *head, size_t offset)
 }
 
 /* Reads a str as UTF-8. One of a subclass keeps its text elsewhere, and is read as empty. */
-static bool read_string(const struct tg_python_layout *layout, struct tg_remote_memory *memory, uint64_t string,
-                        struct tg_bytes *scratch, struct tg_bytes *text)
+static bool read_string(const struct tg_python_layout *layout, struct tg_remote_memory *memory,
+                        uint64_t string, struct tg_bytes *scratch, struct tg_bytes *text)
 {
     char head[TG_PY_STRING_STATE + sizeof(uint64_t)];
     if (!tg_remote_read(memory, string, head, sizeof head))
@@ -97,8 +97,8 @@ static int64_t line_change_in_locations(const uint8_t *next, const uint8_t *end,
 }
 
 /* An instruction that has no line, such as a loop's jump, gets that of the one before it. */
-static bool read_line(const struct tg_python_layout *layout, struct tg_remote_memory *memory, const char *head,
-                      int64_t instruction, struct tg_bytes *scratch, uint32_t *line)
+static bool read_line(const struct tg_python_layout *layout, struct tg_remote_memory *memory,
+                      const char *head, int64_t instruction, struct tg_bytes *scratch, uint32_t *line)
 {
     uint64_t table = word_at(head, layout->at.code_lines), size = tg_remote_word(memory, table + TG_PY_SIZE);
     *line = 0;
@@ -148,8 +148,9 @@ uint64_t tg_spot_of_instruction(struct tg_python_codes *codes, const struct tg_p
     if (!tg_remote_read(memory, code, head, size) || word_at(head, TG_PY_TYPE) != layout->code_type)
         return TG_NO_CODE;
     /* A frame that has not begun is at -1. */
-    int64_t index = layout->minor == 10 ? (int32_t)instruction
-                                        : (int64_t)(instruction - code - at->code_instructions) / INSTRUCTION_SIZE;
+    int64_t index = layout->minor == 10
+                        ? (int32_t)instruction
+                        : (int64_t)(instruction - code - at->code_instructions) / INSTRUCTION_SIZE;
     if (index < -1 || (layout->minor > 10 && index > (int32_t)word_at(head, TG_PY_SIZE)))
         return TG_NO_CODE;
 

@@ -1,4 +1,5 @@
-/* Turns an instruction of a code object in another process into a spot: its function, its file and its line. */
+/* Turns an instruction of a code object in another process into a spot: its function, its file and its line.
+ */
 #ifndef TG_AGENT_STACKS_PYTHON_CODE_H
 #define TG_AGENT_STACKS_PYTHON_CODE_H
 

@@ -23,7 +23,8 @@ static const struct tg_python_offsets versions[] = {
 };
 /* clang-format on */
 
-static bool look_up_offsets(struct tg_python_layout *layout, uint64_t version, struct tg_remote_memory *memory)
+static bool look_up_offsets(struct tg_python_layout *layout, uint64_t version,
+                            struct tg_remote_memory *memory)
 {
     uint64_t table[TABLE_WORDS];
     if (!tg_remote_read(memory, layout->runtime, table, sizeof table))
@@ -45,15 +46,17 @@ static bool look_up_offsets(struct tg_python_layout *layout, uint64_t version, s
 
 static bool heads_fit(const struct tg_python_offsets *at)
 {
-    const uint16_t fields[] = {at->frame_previous, at->frame_code, at->frame_instruction, at->frame_owner,
-                               at->code_file,      at->code_name,  at->code_lines,        at->code_first_line};
+    const uint16_t fields[] = {at->frame_previous, at->frame_code,     at->frame_instruction,
+                               at->frame_owner,    at->code_file,      at->code_name,
+                               at->code_lines,     at->code_first_line};
     for (size_t i = 0; i < TG_COUNT(fields); i++)
         if (fields[i] + sizeof(uint64_t) > TG_PY_LARGEST_HEAD)
             return false;
     return at->code_lines >= TG_PY_SIZE;
 }
 
-bool tg_python_find_offsets(struct tg_python_layout *layout, uint64_t version, struct tg_remote_memory *memory)
+bool tg_python_find_offsets(struct tg_python_layout *layout, uint64_t version,
+                            struct tg_remote_memory *memory)
 {
     layout->minor = (int)(version >> 16 & 0xff);
     size_t row = (size_t)(layout->minor - OLDEST_MINOR);

@@ -41,6 +41,7 @@ struct tg_python_layout {
 
 /* Fills in the version and the offsets, given the runtime's address. `version` is as PY_VERSION_HEX. Returns
  * false for a version or a build whose layout we do not know. */
-bool tg_python_find_offsets(struct tg_python_layout *layout, uint64_t version, struct tg_remote_memory *memory);
+bool tg_python_find_offsets(struct tg_python_layout *layout, uint64_t version,
+                            struct tg_remote_memory *memory);
 
 #endif

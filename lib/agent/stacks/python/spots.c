@@ -57,6 +57,10 @@ struct tg_spot_name tg_name_python_spot(uint64_t spot)
     pthread_mutex_lock(&lock);
     struct line line = index < lines.count ? lines.items[index] : (struct line){"", "", 0};
     pthread_mutex_unlock(&lock);
-    return (struct tg_spot_name){line.function, line.file, "", "", .line = line.number,
+    return (struct tg_spot_name){line.function,
+                                 line.file,
+                                 "",
+                                 "",
+                                 .line = line.number,
                                  .owner = *line.file ? tg_owner_of_python_file(line.file) : TG_LIBRARY_CODE};
 }

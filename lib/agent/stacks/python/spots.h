@@ -4,7 +4,8 @@
 
 #include "agent/stacks/stack.h"
 
-/* Returns the spot, whose number has at most 32 bits. Once the table is full, new lines share a nameless one. */
+/* Returns the spot, whose number has at most 32 bits. Once the table is full, new lines share a nameless one.
+ */
 uint64_t tg_python_spot(const char *function, const char *file, uint32_t line);
 
 struct tg_spot_name tg_name_python_spot(uint64_t spot);

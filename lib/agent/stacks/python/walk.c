@@ -44,7 +44,8 @@ static struct top read_top(struct tg_python_walker *walker, uint64_t state, uint
     if (!state || pthread - tg_remote_word(memory, state + at->thread_pthread) >= PTHREAD_SIZE)
         return top;
     top.c_frame = at->thread_c_frame ? tg_remote_word(memory, state + at->thread_c_frame) : 0;
-    top.frame = tg_remote_word(memory, at->thread_frame ? state + at->thread_frame : top.c_frame + at->c_frame_frame);
+    top.frame =
+        tg_remote_word(memory, at->thread_frame ? state + at->thread_frame : top.c_frame + at->c_frame_frame);
     return top;
 }
 
@@ -58,8 +59,8 @@ static struct top find_top(struct tg_python_walker *walker, struct known_thread 
     int left = MAX_STATES;
     for (uint64_t interpreter = tg_remote_word(memory, walker->layout.runtime + at->runtime_interpreters);
          interpreter && left-- > 0; interpreter = tg_remote_word(memory, interpreter + at->interpreter_next))
-        for (uint64_t state = tg_remote_word(memory, interpreter + at->interpreter_threads); state && left-- > 0;
-             state = tg_remote_word(memory, state + at->thread_next)) {
+        for (uint64_t state = tg_remote_word(memory, interpreter + at->interpreter_threads);
+             state && left-- > 0; state = tg_remote_word(memory, state + at->thread_next)) {
             top = read_top(walker, state, pthread);
             if (top.frame) {
                 thread->state = state;
@@ -81,7 +82,8 @@ static bool read_frame(struct tg_python_walker *walker, uint64_t address, struct
     char head[TG_PY_LARGEST_HEAD];
     size_t last = TG_MAX(TG_MAX(at->frame_previous, at->frame_code), at->frame_instruction);
     if (address % sizeof(uint64_t) != 0 ||
-        !tg_remote_read(&walker->memory, address, head, TG_MAX(last + sizeof(uint64_t), at->frame_owner + 1U)))
+        !tg_remote_read(&walker->memory, address, head,
+                        TG_MAX(last + sizeof(uint64_t), at->frame_owner + 1U)))
         return false;
     memcpy(&frame->previous, head + at->frame_previous, sizeof frame->previous);
     memcpy(&frame->code, head + at->frame_code, sizeof frame->code);
@@ -107,7 +109,8 @@ static uint64_t next_c_frame(struct tg_python_walker *walker, uint64_t c_frame, 
 }
 
 /* Returns the outermost frame's address, TOO_DEEP, or 0 if the frames make no sense. */
-static uint64_t follow(struct tg_python_walker *walker, struct top top, uint64_t reach, struct tg_stack *frames)
+static uint64_t follow(struct tg_python_walker *walker, struct top top, uint64_t reach,
+                       struct tg_stack *frames)
 {
     size_t placed = frames->depth = 0;
     uint64_t address = top.frame, milestone = 0;
@@ -122,8 +125,8 @@ static uint64_t follow(struct tg_python_walker *walker, struct top top, uint64_t
         if (is_on_c_stack) {
             place(frames, &placed, address);
         } else if (frame.code || frames->depth > 0) { /* A frame that has just returned may have no code. */
-            uint64_t spot = tg_spot_of_instruction(&walker->codes, &walker->layout, &walker->memory, frame.code,
-                                                   frame.instruction);
+            uint64_t spot = tg_spot_of_instruction(&walker->codes, &walker->layout, &walker->memory,
+                                                   frame.code, frame.instruction);
             if (spot == TG_NO_CODE)
                 return 0;
             if (spot != TG_SHIM_CODE)

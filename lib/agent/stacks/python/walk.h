@@ -15,8 +15,8 @@ struct tg_python_walker {
 };
 
 /* Reads the thread's innermost frames. Each one's `frame_ends` is an address within the native frame that
- * evaluates it, or UINT64_MAX where that is unknown, as it may be beyond `reach`. Returns false if there are no
- * frames, or they kept changing. */
+ * evaluates it, or UINT64_MAX where that is unknown, as it may be beyond `reach`. Returns false if there are
+ * no frames, or they kept changing. */
 bool tg_python_walk(struct tg_python_walker *walker, pid_t thread, uint64_t reach, struct tg_stack *frames);
 
 void tg_python_walker_free(struct tg_python_walker *walker);
