@@ -77,7 +77,14 @@ class FlameGraph {
     return `hsl(${share > 0 ? 6 : 211} ${Math.min(400 * level, 85)}% ${90 - 24 * level}%)`;
   }
 
+  // One stray sample may be much deeper than the rest, so the rows below the last readable box need scrolling.
+  fit() {
+    const rows = 1 + this.rows.findLastIndex((row) => row.some((node) => node === this.marked || this.extent(node)[1] >= 28));
+    this.canvas.parentElement.style.maxHeight = `${Math.min(rows + 1, 22) * FlameGraph.PITCH}px`;
+  }
+
   draw() {
+    this.fit();
     const { PITCH } = FlameGraph, [pen] = prepare(this.canvas, this.rows.length * PITCH), plain = pen.font;
     for (const node of this.nodes) {
       const [left, width] = this.extent(node), top = node.depth * PITCH;
