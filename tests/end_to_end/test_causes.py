@@ -1,6 +1,7 @@
 """The verdict says why a rank of an unannotated program is late.
 
-The faults are large, so that they show on a busy machine. tests/bench/causes.py runs many smaller ones.
+The faults are large, so that they show on a busy machine. Too many threads do not, since they take the job's
+share of the machine from the other rank. tests/bench/causes.py runs every fault, in many sizes.
 """
 
 import os
@@ -36,7 +37,6 @@ def lines_of(function, language):
         ("c", "lock", 0),
         ("c", "io", 1),
         ("c", "crowded", 0),
-        ("c", "threads", 1),
         ("fortran", "work", 1),
         ("fortran", "openmp", 0),
         ("python", "sleep", 0),
