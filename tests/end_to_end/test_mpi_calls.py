@@ -41,7 +41,8 @@ def trace_family(job, mpi, family, ranks=4):
 
 
 def endpoints(event):
-    return event.args.get("operations", [event.args] if "operation" in event.args else [])
+    own = {key: value for key, value in event.args.items() if key != "site"}
+    return own.get("operations", [own] if "operation" in own else [])
 
 
 def test_every_collective(job, mpi):

@@ -22,7 +22,7 @@ const colours = (canvas) =>
 "2d"
 )).getImageData(0, 0, canvas.width, canvas.height).data.buffer));
 const tips = {};
-for (const canvas of document.querySelectorAll("canvas")) {
+for (const canvas of document.querySelectorAll("POINTED_AT")) {
   const { left, top, width, height } = canvas.getBoundingClientRect(), seen = new Set();
   for (let x = 0; x < width; x += width / 40)
     for (let y = 0; y < height; y += 4) {
@@ -85,10 +85,10 @@ byId("found").textContent = JSON.stringify(found);
 </script>"""
 
 
-def look(job, options="", charts=5):
+def look(job, options="", charts=5, pointed_at="canvas"):
     job.tool(f"report trace.h5 -o report.html {options}")
     probed = job.folder.parent / "probed.html"
-    probed.write_text((job.folder / "report.html").read_text() + PROBE)
+    probed.write_text((job.folder / "report.html").read_text() + PROBE.replace("POINTED_AT", pointed_at))
     flags = ["--headless", "--no-sandbox", "--disable-gpu", "--window-size=1280,900", "--dump-dom"]
     profile = f"--user-data-dir={job.folder.parent / 'browser'}"
     page = job.execute(["chromium", *flags, "--disable-background-networking", profile, probed.as_uri()])
@@ -162,7 +162,7 @@ def test_the_flame_graph_shows_where_the_straggler_differs(job):
         return [(FORCE, RUNNING, 26 if late else 4), (EXP, RUNNING, 6), (odd, RUNNING, 8 if late else 12)]
 
     write(job, simulate(work, steps=20))
-    page = look(job, charts=6)
+    page = look(job, charts=6, pointed_at=".flames canvas")
     assert "The stacks of rank 1, against its peers" in page["text"]
     assert {
         "force (pair.c)\nlate rank: 640 ms\na peer: 200 ms\n440 ms more",
