@@ -104,6 +104,7 @@ struct tg_control *tg_profile_begin(struct tg_settings *settings, struct tg_laun
     if (tg_mpi_was_started())
         tg_states_claim_mpi(&control->states, TG_MPI_OF_PROGRAM);
     tg_helpers_start(control);
+    tg_session_admit_agent();
     return control;
 }
 

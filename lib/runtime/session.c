@@ -17,6 +17,7 @@
 #include "runtime/garbage.h"
 #include "runtime/members.h"
 #include "runtime/objects.h"
+#include "runtime/ptracer.h"
 #include "runtime/ranges.h"
 #include "runtime/thread.h"
 
@@ -56,6 +57,7 @@ static void end_fork(void)
 static void after_fork(void)
 {
     tg_session_drive_gather = NULL;
+    tg_ptracer_after_fork(tg_session);
     tg_sources_after_fork();
     tg_spool_after_fork();
     tg_members_after_fork();
@@ -100,6 +102,12 @@ static int has_started_mpi(struct dl_phdr_info *info, size_t size, void *unused)
 bool tg_mpi_was_started(void)
 {
     return dl_iterate_phdr(has_started_mpi, NULL);
+}
+
+void tg_session_admit_agent(void)
+{
+    if (tg_session && !tg_mpi_was_started())
+        tg_name_ptracer(tg_session);
 }
 
 static void finish_if_owned(struct tg_control *control, bool succeeded)
@@ -247,6 +255,7 @@ __attribute__((constructor)) static void on_load(int argc, char **argv)
         enter(control);
     else if (!name)
         tg_export_injection(tg_path_installed(TG_LIBRARY_FILE).text);
+    tg_session_admit_agent();
     errno = saved_errno;
 }
 
@@ -267,6 +276,7 @@ static void start_without_run(void)
         tg_log("the program runs untraced");
     else if (!settings.off && tg_session_become_rank(&settings, tg_launch_detect()))
         tg_helpers_start(tg_session);
+    tg_session_admit_agent();
 }
 
 static void start(void *unused)

@@ -30,6 +30,9 @@ struct tg_control *tg_session_become_rank(const struct tg_settings *settings, st
  * proxy would then abort the job. */
 bool tg_mpi_was_started(void);
 
+/* Lets an agent that has just started read this process's stacks, unless it is too late (ptracer.h). */
+void tg_session_admit_agent(void);
+
 /* Finishes the rank as the exit would, for a process that will end without its exit handlers. */
 void tg_session_finish(bool succeeded);
 

@@ -1,4 +1,5 @@
 #include "runtime/spool_file.h"
+#include "runtime/ptracer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -95,6 +96,7 @@ static bool create(struct tg_spool_file *spool, struct tg_control *control, uint
         spool->header = header;
         spool->allocated = FIRST_BLOCKS;
         control->program.spools_made++;
+        tg_ptracer_before_recording(control);
         /* Once the agent has the file open, nothing is lost if it is deleted. */
         tg_control_wake_agent(control);
     } else {
