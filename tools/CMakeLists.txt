@@ -6,6 +6,7 @@ add_executable(tracegather-command
   doctor/doctor.c
   doctor/gpu.c
   doctor/node.c
+  doctor/sampling.c
   executable.c
   hang.c
   heap.c

@@ -13,8 +13,11 @@ def doctor(job, *options, command=TRACEGATHER, status=0, **variables):
 
 def test_a_healthy_machine(gpu):
     found = doctor(gpu, "--spool-limit", "64K")
-    assert list(found) == ["install", "MPI", "NVTX", "driver", "CUPTI", "NCCL", "clock", "spool", "output"]
-    assert all(found[name]["health"] == "ok" for name in found if name not in ("clock", "output"))
+    assert (
+        " ".join(found)
+        == "install MPI NVTX driver CUPTI NCCL clock spool output perf ptrace sched NVML fabric"
+    )
+    assert all(found[name]["health"] == "ok" for name in found if name not in ("clock", "output", "perf"))
     assert found["driver"]["finding"] == "CUDA 13.0, with 2 GPUs: Double GPU 0"
     assert found["CUPTI"]["finding"].endswith(f"{PROGRAMS}/doubles/libcupti.so.13")
     assert (
@@ -34,6 +37,7 @@ def test_a_healthy_machine(gpu):
         ({"NVTX_INJECTION64_PATH": "/other.so"}, "NVTX", "/other.so", "unset NVTX_INJECTION64_PATH"),
         ({"NCCL_DOUBLE_VERSION": 22105}, "NCCL", "2.21.5 does not name", "2.27"),
         ({"NCCL_NVTX_DISABLE": 1}, "NCCL", "ranges are off", "unset NCCL_NVTX_DISABLE"),
+        ({"NVML_DOUBLE": "refuses"}, "NVML", "error 9", "nvidia-smi"),
         ({"PATH": "/nowhere"}, "MPI", "no mpirun", "PATH"),
         ({"TRACEGATHER_SPOOL_LIMIT": "900G"}, "spool", "less than", "--spool-dir"),
     ],
@@ -43,6 +47,12 @@ def test_each_limit_has_its_fix(gpu, variables, check, finding, fix):
         pytest.skip(not_applicable("this disk has room for any spool"))
     found = doctor(gpu, **variables)[check]
     assert found["health"] == "limited" and finding in found["finding"] and fix in found["fix"]
+
+
+def test_refused_perf_events(job):
+    found = json.loads(job.execute([PROGRAMS / "without-perf", TRACEGATHER, "doctor", "--json"]).stdout)
+    assert found["perf"]["health"] == "limited" and "gets no stacks" in found["perf"]["finding"]
+    assert "seccomp" in found["perf"]["fix"] or "perf_event_paranoid=2" in found["perf"]["fix"]
 
 
 def test_another_mpis_launcher(job):

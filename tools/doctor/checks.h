@@ -14,4 +14,7 @@ tg_check tg_check_install, tg_check_mpi, tg_check_clock, tg_check_spool, tg_chec
 /* These are in gpu.c. */
 tg_check tg_check_nvtx, tg_check_driver, tg_check_cupti, tg_check_nccl;
 
+/* These are in sampling.c. */
+tg_check tg_check_perf, tg_check_ptrace, tg_check_schedstat, tg_check_nvml, tg_check_infiniband;
+
 #endif

@@ -25,9 +25,11 @@ static const struct {
     const char *name;
     tg_check *check;
 } checks[] = {
-    {"install", tg_check_install}, {"MPI", tg_check_mpi},     {"NVTX", tg_check_nvtx},
-    {"driver", tg_check_driver},   {"CUPTI", tg_check_cupti}, {"NCCL", tg_check_nccl},
-    {"clock", tg_check_clock},     {"spool", tg_check_spool}, {"output", tg_check_output},
+    {"install", tg_check_install}, {"MPI", tg_check_mpi},           {"NVTX", tg_check_nvtx},
+    {"driver", tg_check_driver},   {"CUPTI", tg_check_cupti},       {"NCCL", tg_check_nccl},
+    {"clock", tg_check_clock},     {"spool", tg_check_spool},       {"output", tg_check_output},
+    {"perf", tg_check_perf},       {"ptrace", tg_check_ptrace},     {"sched", tg_check_schedstat},
+    {"NVML", tg_check_nvml},       {"fabric", tg_check_infiniband},
 };
 
 /* A check that crashes or hangs, as a broken driver can make it, must not end the command. */
