@@ -1,5 +1,5 @@
 add_library(tg_analysis STATIC
-  activity.c call_tree.c folding.c known_names.c launch_pairs.c matches.c matching.c nccl_members.c pairing.c
+  activity.c call_tree.c folding.c known_names.c launch_pairs.c matches.c matching.c nccl_members.c notices.c pairing.c
   peer_pairing.c steps.c surroundings.c time_pairing.c track_group.c
   sampled_threads.c sleeping_polls.c
   function_times.c

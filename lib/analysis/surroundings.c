@@ -4,6 +4,7 @@
 
 enum {
     MAX_VALUES = 1024, /* of one gauge, and of neighbours */
+    FEW_BATCHES = 3,
     MAX_GPUS = 64,
     MAX_NEIGHBOURS = 16,
 };
@@ -59,7 +60,8 @@ static size_t overlap(const struct sums *sums, const struct tg_reading *reading)
 static void add_weight(struct tally *tally, int64_t value, const char *detail, int64_t weight)
 {
     size_t i = 0;
-    while (i < tally->count && (tally->items[i].value != value || strcmp(tally->items[i].detail, detail) != 0))
+    while (i < tally->count &&
+           (tally->items[i].value != value || strcmp(tally->items[i].detail, detail) != 0))
         i++;
     if (i == MAX_VALUES)
         return;
@@ -258,8 +260,18 @@ static bool name_ranks(struct search search, const struct tg_trace *trace, int r
     bool read = true;
     for (search.rank = 0; read && search.rank < trace->world_size; search.rank++)
         if (tg_trace_recorded(trace, search.rank) && tg_share_a_host(trace, rank, search.rank))
-            read = tg_for_some_readings(trace, &selection, search.rank, 3, match_processes, &search);
+            read =
+                tg_for_some_readings(trace, &selection, search.rank, FEW_BATCHES, match_processes, &search);
     return read;
+}
+
+static void free_sums(struct sums *sums)
+{
+    for (int name = 0; name < TG_READING_NAME_COUNT; name++) {
+        for (size_t i = 0; i < sums->tallies[name].count; i++)
+            free(sums->tallies[name].items[i].detail);
+        free(sums->tallies[name].items);
+    }
 }
 
 bool tg_read_surroundings(struct tg_surroundings *surroundings, const struct tg_trace *trace,
@@ -278,11 +290,19 @@ bool tg_read_surroundings(struct tg_surroundings *surroundings, const struct tg_
     struct search search = {surroundings, heaviest(&sums.tallies[TG_OWN_PROCESS]).value, 0};
     if (read && surroundings->neighbours.count > 0 && tg_trace_recorded(trace, rank))
         read = name_ranks(search, trace, rank, narrowed.times);
-    for (int name = 0; name < TG_READING_NAME_COUNT; name++) {
-        for (size_t i = 0; i < sums.tallies[name].count; i++)
-            free(sums.tallies[name].items[i].detail);
-        free(sums.tallies[name].items);
-    }
+    free_sums(&sums);
+    return read;
+}
+
+bool tg_survey_surroundings(struct tg_surroundings *surroundings, const struct tg_trace *trace,
+                            const struct tg_selection *selection, int rank)
+{
+    *surroundings = (struct tg_surroundings){0};
+    struct tg_interval always = {INT64_MIN, INT64_MAX};
+    struct sums sums = {.result = surroundings, .times = &always, .time_count = 1};
+    bool read = tg_for_some_readings(trace, selection, rank, FEW_BATCHES, add_batch, &sums);
+    conclude(surroundings, &sums);
+    free_sums(&sums);
     return read;
 }
 

@@ -27,7 +27,7 @@ struct tg_surroundings {
     int64_t disk_bytes; /* These came from a local disk, or are bound for one. */
     int64_t major_faults, minor_faults;
     int64_t throttled; /* The CPU limit of a cgroup stopped the rank for this long. */
-    int64_t steal; /* A hypervisor took this much of `covered` from the average core of the rank. */
+    int64_t steal;     /* A hypervisor took this much of `covered` from the average core of the rank. */
 
     /* Each gauge has the value that it had for the longest time, or 0 if it is unknown. */
     int cores;       /* The busy threads may run on this many. */
@@ -58,6 +58,11 @@ struct tg_surroundings {
 bool tg_read_surroundings(struct tg_surroundings *surroundings, const struct tg_trace *trace,
                           const struct tg_selection *selection, int rank, const struct tg_interval *times,
                           size_t count);
+
+/* Does the same quickly for all of the selection, from a few batches. It does not say which neighbours are
+ * ranks. */
+bool tg_survey_surroundings(struct tg_surroundings *surroundings, const struct tg_trace *trace,
+                            const struct tg_selection *selection, int rank);
 void tg_surroundings_free(struct tg_surroundings *surroundings);
 
 /* Whether the rank's own threads ask for clearly more CPU time than its cores have. */

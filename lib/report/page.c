@@ -6,6 +6,7 @@
 #include "core/duration.h"
 #include "report/folding_note.h"
 #include "report/heat.h"
+#include "report/notices.h"
 #include "report/page_data.h"
 #include "report/page_flames.h"
 #include "report/phrases.h"
@@ -104,6 +105,8 @@ static void put_verdict(struct tg_output *output, const struct tg_stragglers *re
             tg_percent(verdict->gain_of_all).text);
     if (verdict->caveat)
         put(output, "<p class=\"warning\">There may be more: $.</p>\n", verdict->caveat);
+    for (int kind = 0; kind < TG_NOTICE_KIND_COUNT; kind++)
+        say(output, "<p class=\"warning\">$</p>\n", tg_say_notice(trace, &result->notices, kind));
     if (result->folding.folds)
         put(output, "<p>$</p>\n", tg_folding_note(&result->folding).text);
     put(output, "</header>\n");

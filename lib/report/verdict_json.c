@@ -4,6 +4,7 @@
 
 #include "report/cause_json.h"
 #include "report/folding_note.h"
+#include "report/notices.h"
 #include "report/report.h"
 #include "report/sentences.h"
 
@@ -275,6 +276,7 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
     write_bottlenecks(json, result);
     write_findings(json, "findings", result, &verdict->findings);
     write_findings(json, "minor", result, &verdict->minor);
+    tg_write_notices(json, result->trace, &result->notices);
     tg_json_open(json, "ranks", '[');
     for (size_t i = 0; i < result->ranks.count; i++)
         write_rank(json, result, result->ranks.items[i]);

@@ -6,6 +6,7 @@
 #include "core/duration.h"
 #include "report/folding_note.h"
 #include "report/heat.h"
+#include "report/notices.h"
 #include "report/phrases.h"
 #include "report/report.h"
 #include "report/sentences.h"
@@ -66,6 +67,8 @@ static void print_findings(FILE *out, const struct tg_stragglers *result)
                 tg_percent(result->verdict.gain_of_all).text);
     if (result->verdict.caveat)
         fprintf(out, "There may be more: %s.\n\n", result->verdict.caveat);
+    for (int kind = 0; kind < TG_NOTICE_KIND_COUNT; kind++)
+        say(out, tg_say_notice(result->trace, &result->notices, kind), "\n\n");
     tg_print_folding(out, &result->folding);
 }
 

@@ -49,6 +49,19 @@ static void *required(void *library, const char *name)
 #define NCCL(name, parameters) ((int(*) parameters)required(nccl, name))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+static long cpu_milliseconds(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+static void spin_for(long milliseconds)
+{
+    for (long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;)
+        continue;
+}
+
 static void pause_for(long milliseconds)
 {
     struct timespec rest = {milliseconds / 1000, milliseconds % 1000 * 1000000};
@@ -180,6 +193,7 @@ static char **run_annotation(char **word)
 static char **run_system(char **word)
 {
     COMMAND("sleep", 1, pause_for(number(word[1])))
+    COMMAND("spin", 1, spin_for(number(word[1])))
     COMMAND("print", 1, puts(word[1]))
     COMMAND("exit", 1, exit((int)number(word[1])))
     COMMAND("_exit", 1, _exit((int)number(word[1])))

@@ -86,7 +86,9 @@ struct tg_trace *finish_job(struct test_job *job)
     struct tg_bytes packet = {0};
     for (int rank = 0; rank < job->size; rank++) {
         struct tg_notes notes = {0};
-        tg_notes_add(&notes, TG_RANKS, &(struct tg_rank_note){.rank = rank, .recorded = 1});
+        struct tg_rank_note note = {.rank = rank, .recorded = 1};
+        tg_copy_text(note.host, sizeof note.host, job->host ? job->host : "");
+        tg_notes_add(&notes, TG_RANKS, &note);
         if (rank > 0 && job->clock_error)
             tg_notes_add(&notes, TG_CLOCKS, &(struct tg_clock_note){.rank = rank, .error = job->clock_error});
         tg_packet_encode(&packet, 1, (struct tg_batch_row){.rank = rank, .final = 1}, &job->batches[rank],

@@ -26,6 +26,7 @@ struct test_job {
     int size;
     int64_t step;
     struct tg_batch batches[MAX_TEST_RANKS];
+    const char *host;    /* of all ranks, or NULL */
     int64_t clock_error; /* if not 0, ranks above 0 have a clock of their own, with this bound */
 };
 

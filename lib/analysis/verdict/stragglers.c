@@ -109,7 +109,7 @@ bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *tra
         filled = tg_choose_names(&result->folding, trace, selection) &&
                  fill_table(result, trace, selection, resources);
     }
-    if (!filled)
+    if (!filled || !tg_find_notices(&result->notices, trace, selection))
         return false;
     list_sums(result);
     note_whole_parts(result, selection);
@@ -126,6 +126,7 @@ bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *tra
 void tg_stragglers_free(struct tg_stragglers *result)
 {
     tg_verdict_free(&result->verdict);
+    tg_notices_free(&result->notices);
     tg_sections_free(&result->sections);
     tg_peers_free(&result->peers);
     tg_table_free(&result->table);

@@ -21,6 +21,7 @@
 #ifndef TG_ANALYSIS_VERDICT_STRAGGLERS_H
 #define TG_ANALYSIS_VERDICT_STRAGGLERS_H
 
+#include "analysis/notices.h"
 #include "analysis/verdict/sections.h"
 #include "analysis/verdict/verdict.h"
 
@@ -43,6 +44,7 @@ struct tg_stragglers {
     struct tg_peers peers;
     struct tg_sections sections;
     struct tg_verdict verdict;
+    struct tg_notices notices;
 
     /* The rest are sums from the table, sorted as the reports show them. */
     struct tg_ranks ranks;                  /* the selected ranks */
