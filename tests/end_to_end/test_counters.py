@@ -1,4 +1,4 @@
-"""The system's counters in real jobs, the notices that follow from them, and the agent's right to read stacks."""
+"""The system's counters in real jobs, the notices that follow, and the agent's right to read stacks."""
 
 import os
 import re

@@ -30,9 +30,9 @@ static struct throttling read_throttling(int stat)
 {
     char text[1024];
     tg_reread(stat, text, sizeof text);
-    return (struct throttling){tg_number_after(text, "nr_throttled "),
-                               tg_number_after(text, "throttled_time ") +
-                                   tg_number_after(text, "throttled_usec ") * TG_MICROSECOND};
+    return (struct throttling){tg_counter_in(text, "nr_throttled "),
+                               tg_counter_in(text, "throttled_time ") +
+                                   tg_counter_in(text, "throttled_usec ") * TG_MICROSECOND};
 }
 
 /* No limit reads as "max" in version 2, and as -1 in version 1. */

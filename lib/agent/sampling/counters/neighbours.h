@@ -9,7 +9,7 @@
 
 #include <sched.h>
 
-#include "agent/sampling/counters.h"
+#include "agent/sampling/counters/activity.h"
 #include "agent/sampling/counters/rows.h"
 
 struct tg_neighbours {

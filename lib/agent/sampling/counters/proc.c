@@ -59,7 +59,7 @@ bool tg_read_thread_stat(pid_t process, pid_t thread, struct tg_stat *stat)
     return read;
 }
 
-int64_t tg_number_after(const char *text, const char *key)
+int64_t tg_counter_in(const char *text, const char *key)
 {
     for (const char *found = strstr(text, key); found; found = strstr(found + 1, key))
         if (found == text || found[-1] == '\n')

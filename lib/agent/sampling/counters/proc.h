@@ -20,7 +20,7 @@ bool tg_read_thread_stat(pid_t process, pid_t thread, struct tg_stat *stat);
 
 /* Returns the number after the key that begins a line, as in "rchar: 12" or "nr_throttled 3". The key
  * includes its separator. Returns 0 if there is none. */
-int64_t tg_number_after(const char *text, const char *key);
+int64_t tg_counter_in(const char *text, const char *key);
 
 int64_t tg_ticks_to_nanoseconds(int64_t ticks);
 

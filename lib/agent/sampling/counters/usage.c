@@ -33,8 +33,8 @@ static struct counts read_counts(const struct tg_process_usage *process)
     tg_read_stat(process->stat, &stat);
     tg_reread(process->io, io, sizeof io);
     return (struct counts){{stat.system_time, stat.minor_faults, stat.major_faults,
-                            tg_number_after(io, "rchar:") + tg_number_after(io, "wchar:"),
-                            tg_number_after(io, "read_bytes:") + tg_number_after(io, "write_bytes:")}};
+                            tg_counter_in(io, "rchar:") + tg_counter_in(io, "wchar:"),
+                            tg_counter_in(io, "read_bytes:") + tg_counter_in(io, "write_bytes:")}};
 }
 
 static int open_file(pid_t process, const char *name)
