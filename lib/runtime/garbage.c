@@ -113,7 +113,9 @@ static void *on_collection(void *self, void *arguments)
     void *details;
     int64_t start = pass_start;
     pass_start = 0;
-    if (tg_window_step() && is_wanted() && python.PyArg_ParseTuple(arguments, "sO", &phase, &details)) {
+    /* Every Python collects once more as it ends, which is no work of the program. */
+    bool records = tg_window_step() && is_wanted() && python.Py_IsInitialized();
+    if (records && python.PyArg_ParseTuple(arguments, "sO", &phase, &details)) {
         int64_t now = tg_now();
         void *generation = start ? python.PyDict_GetItemString(details, "generation") : NULL;
         if (strcmp(phase, "start") == 0) {

@@ -110,5 +110,5 @@ gc.enable()
     assert (
         result.stderr.splitlines() == messages(result) and warnings(result) == [] and job.info()["complete"]
     )
-    # Python collects once more as it ends.
-    assert [event.args for event in collections(job.chrome())].count({"generation": 2}) == 3
+    # The collection with which Python ends is left out.
+    assert [event.args for event in collections(job.chrome())].count({"generation": 2}) == 2
