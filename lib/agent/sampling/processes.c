@@ -16,7 +16,7 @@ enum {
     RESERVED_FILES = 256,
 };
 
-static size_t max_threads(void)
+size_t tg_max_sampled_threads(void)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -29,7 +29,7 @@ static struct tg_sampled_process *find_or_open(struct tg_sampled_processes *proc
     for (size_t i = 0; i < processes->each.count; i++)
         if (processes->each.items[i].id == id)
             return &processes->each.items[i];
-    if (processes->each.count == MAX_PROCESSES || processes->sampled_threads >= max_threads() ||
+    if (processes->each.count == MAX_PROCESSES || processes->sampled_threads >= tg_max_sampled_threads() ||
         !tg_process_runs(id))
         return NULL;
     struct tg_sampled_process process = {
@@ -49,7 +49,7 @@ static struct tg_sampled_thread *find_or_open_thread(struct tg_sampled_processes
         if (process->threads.items[i].identity.id == id)
             return &process->threads.items[i];
     struct tg_sampled_thread thread;
-    if (processes->sampled_threads >= max_threads() ||
+    if (processes->sampled_threads >= tg_max_sampled_threads() ||
         !tg_sampled_thread_open(&thread, process->id, id, tg_now()))
         return NULL;
     processes->sampled_threads++;

@@ -20,6 +20,9 @@ struct tg_sampled_processes {
     size_t sampled_threads;
 };
 
+/* Returns how many threads the agent's limit on descriptors leaves room for. */
+size_t tg_max_sampled_threads(void);
+
 /* Opens the processes and threads that are new, and closes those that have ended. */
 void tg_follow_processes(struct tg_sampled_processes *processes, struct tg_sampling *sampling);
 

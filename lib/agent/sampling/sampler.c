@@ -247,6 +247,8 @@ static void *run(void *unused)
 
 void tg_sampler_start(struct tg_control *control)
 {
+    if (tg_max_sampled_threads() == 0)
+        return;
     sampler.control = sampler.processes.view.control = control;
     sampler.sampling.control = control;
     sampler.random = (uint64_t)tg_now();

@@ -1,6 +1,5 @@
 #include "agent/sampling/counters/infiniband.h"
 
-#include <fcntl.h>
 #include <glob.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,8 +19,9 @@ static const char *const files[] = {
     "hw_counters/local_ack_timeout_err", "hw_counters/packet_seq_err",
 };
 
+/* The files are not kept open, since a node may have more than the agent can spare descriptors for. */
 struct tg_port_counter {
-    int file;
+    char *path;
     bool is_error;
     int64_t count; /* It is TG_NONE while it is unknown. */
     char *label;
@@ -37,12 +37,12 @@ static void open_port(struct tg_infiniband *infiniband, const char *folder)
     infiniband->active_ports++;
     const char *adapter = folder + strlen(TG_INFINIBAND_FOLDER "/");
     for (size_t i = 0; i < TG_COUNT(files); i++) {
-        int file = open(tg_path_format("%s/%s", folder, files[i]).text, O_RDONLY | O_CLOEXEC);
-        if (file < 0)
+        if (access(tg_path_format("%s/%s", folder, files[i]).text, R_OK) != 0)
             continue;
+        char *path = tg_format("%s/%s", folder, files[i]);
         char *label = tg_format("%.*s/%s %s", (int)strcspn(adapter, "/"), adapter, basename(folder),
                                 basename(files[i]));
-        TG_APPEND(infiniband->counters, (struct tg_port_counter){file, i > 0, TG_NONE, label});
+        TG_APPEND(infiniband->counters, (struct tg_port_counter){path, i > 0, TG_NONE, label});
     }
 }
 
@@ -62,7 +62,7 @@ void tg_read_infiniband(struct tg_infiniband *infiniband, struct tg_rows_out out
         struct tg_port_counter *counter = &infiniband->counters.items[i];
         char text[32];
         int64_t count;
-        tg_reread(counter->file, text, sizeof text);
+        tg_read_start_of(counter->path, text, sizeof text);
         if (!tg_take_number(&(const char *){text}, INT64_MAX, &count))
             continue;
         if (counter->count != TG_NONE && count > counter->count)
@@ -76,7 +76,7 @@ void tg_read_infiniband(struct tg_infiniband *infiniband, struct tg_rows_out out
 void tg_infiniband_close(struct tg_infiniband *infiniband)
 {
     for (size_t i = 0; i < infiniband->counters.count; i++) {
-        close(infiniband->counters.items[i].file);
+        free(infiniband->counters.items[i].path);
         free(infiniband->counters.items[i].label);
     }
     free(infiniband->counters.items);

@@ -12,7 +12,7 @@ struct tg_infiniband {
     int active_ports;
 };
 
-/* Opens the counters of the ports that are active. This and reading may block, since the driver asks the
+/* Finds the counters of the ports that are active. Reading them may block, since the driver asks the
  * adapter's firmware. */
 void tg_infiniband_open(struct tg_infiniband *infiniband);
 void tg_read_infiniband(struct tg_infiniband *infiniband, struct tg_rows_out out);
