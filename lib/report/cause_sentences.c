@@ -122,6 +122,12 @@ void tg_say_why(FILE *out, const struct tg_finding *finding, bool has_told)
         say_mechanism(out, finding);
     if (why->is_in_openmp && why->mechanism != TG_NO_MECHANISM && why->mechanism != TG_CPU_CONTENTION)
         begin_sentence(out, "It is on one of OpenMP's threads, for which the main thread waits.");
+    if (why->mechanism != TG_CPU_CONTENTION && why->runnable >= tg_default_parameters.comparable) {
+        begin_sentence(out, "It also waits for a core");
+        fprintf(out, " %s of the time", tg_percent(why->runnable).text);
+        tg_say_crowding(out, finding);
+        fputc('.', out);
+    }
     char *clause = why->mechanism == TG_FILE_IO             ? tg_say_io(&why->surroundings)
                    : finding->kind == TG_KIND_SLOW_TRANSFER ? tg_say_infiniband(&why->surroundings)
                                                             : NULL;

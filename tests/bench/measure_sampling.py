@@ -88,10 +88,9 @@ def sample_times(folder: Path) -> np.ndarray:
 
 
 def start(command: list[object], folder: Path, output: str) -> subprocess.Popen:
-    words = ["taskset", "-c", max(os.sched_getaffinity(0)), *command]
     with (folder / output).open("w") as file:
         return subprocess.Popen(
-            list(map(str, words)), cwd=folder, env=os.environ | MPI_SETTINGS, stdout=file, stderr=file
+            list(map(str, command)), cwd=folder, env=os.environ | MPI_SETTINGS, stdout=file, stderr=file
         )
 
 
@@ -159,6 +158,16 @@ def compare(
 
 
 def measure(folder: Path) -> Iterator[Row | Skipped]:
+    cores = os.sched_getaffinity(0)
+    # An agent moves to any spare core of its launcher's.
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield from measure_programs(folder)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def measure_programs(folder: Path) -> Iterator[Row | Skipped]:
     inside: dict[str, float] = {}
     yield from compare("a C program", [PROGRAMS / "gaps", SECONDS, 0], folder, inside)
     if shutil.which("lmp"):

@@ -189,8 +189,8 @@ def test_the_walkthrough(job):
     for line in (
         r"state +complete",
         r"clocks +one clock for all",
-        r"Rank 0 spends .* more in \(unannotated code\) ",
-        r"The other rank waits for it; sharing that time evenly would save \d+% of the run",
+        r"Rank 0 computes .* longer .*, in PairLJCut::compute \(from Verlet::run\)\.",
+        r"The other rank waits for it; sharing that work evenly would save \d+% of the run",
         r"Parallel efficiency: \d+% = load balance \d+% x serialisation",
         r" +rank +waited +made others wait +(set-up|by round)",
         r"The critical path:",
@@ -198,7 +198,7 @@ def test_the_walkthrough(job):
         r"Nlocal: .* 15680 max +0 min",
         r"Nlocal: .* 78\d\d max +78\d\d min",
         r"The recorded time went from ",
-        r"Before: Rank 0 spends ",
+        r"Before: Rank 0 computes ",
         r".* on rank \d +\(waiting for other ranks\)",
     ):
         assert re.search(f"^{line}", session, re.MULTILINE), line

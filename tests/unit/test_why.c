@@ -9,7 +9,8 @@
 
 #define MS TG_MILLISECOND
 
-static void assert_interval(struct tg_thread_time time, int start, int duration, int running, int runnable, int blocked)
+static void assert_interval(struct tg_thread_time time, int start, int duration, int running, int runnable,
+                            int blocked)
 {
     const int64_t found[] = {time.start, time.duration, time.running, time.runnable, time.blocked};
     const int wanted[] = {start, duration, running, runnable, blocked};
@@ -17,9 +18,11 @@ static void assert_interval(struct tg_thread_time time, int start, int duration,
         assert_int_equal(found[i], wanted[i] * MS);
 }
 
-static struct tg_thread_time advance(struct tg_accounts *accounts, int running, int runnable, bool has_slept, int now)
+static struct tg_thread_time advance(struct tg_accounts *accounts, int running, int runnable, bool has_slept,
+                                     int now)
 {
-    return tg_accounts_advance(accounts, (struct tg_schedstat){running * MS, runnable * MS}, has_slept, now * MS);
+    return tg_accounts_advance(accounts, (struct tg_schedstat){running * MS, runnable * MS}, has_slept,
+                               now * MS);
 }
 
 static void a_count_that_lags_is_not_taken_for_blocked_time(void **unused)
@@ -72,7 +75,8 @@ static struct tg_state_times work_of_a_thread_that_sleeps(bool runs_in_work)
 static void samples_tell_sleep_in_work_from_sleep_in_waits(void **unused)
 {
     (void)unused;
-    struct tg_state_times computes = work_of_a_thread_that_sleeps(true), sleeps = work_of_a_thread_that_sleeps(false);
+    struct tg_state_times computes = work_of_a_thread_that_sleeps(true),
+                          sleeps = work_of_a_thread_that_sleeps(false);
     assert_true(computes.running == 500 * MS && computes.blocked == 0);
     assert_true(sleeps.running == 0 && sleeps.blocked == 500 * MS);
 }
@@ -82,7 +86,8 @@ static enum tg_mechanism mechanism_of(struct tg_side_evidence own, struct tg_sid
     static const struct tg_surroundings none;
     struct tg_explanation why = {0};
     for (struct tg_side_evidence *side = &own; side; side = side == &own ? &peers : NULL) {
-        side->compared = side->threads.running + side->threads.runnable + side->threads.blocked + side->threads.in_io;
+        side->compared =
+            side->threads.running + side->threads.runnable + side->threads.blocked + side->threads.in_io;
         side->surroundings = side->surroundings ? side->surroundings : &none;
     }
     tg_find_mechanism(&why, &own, &peers);
@@ -92,7 +97,8 @@ static enum tg_mechanism mechanism_of(struct tg_side_evidence own, struct tg_sid
 static void each_kind_of_extra_time_has_its_mechanism(void **unused)
 {
     (void)unused;
-    static const struct tg_surroundings writes = {.system_time = 90, .io_bytes = 90}, faults = {.system_time = 90};
+    static const struct tg_surroundings writes = {.system_time = 90, .io_bytes = 90},
+                                        faults = {.system_time = 90};
     /* The times are running, runnable, blocked, in I/O, and the error. */
     static const struct {
         struct tg_side_evidence own, peers;
@@ -112,9 +118,17 @@ static void each_kind_of_extra_time_has_its_mechanism(void **unused)
         {{.threads = {200}, .collecting = 95}, {.threads = {100}, .collecting = 5}, TG_COLLECTING_GARBAGE},
         {{.threads = {200}, .collecting = 50}, {.threads = {100}, .collecting = 50}, TG_COMPUTING},
         /* The main thread sleeps or spins in OpenMP's barrier, while a worker computes or sleeps. */
-        {{.threads = {100, 0, 80}, .in_openmp = {0, 80}, .team = {180}}, {.threads = {100}, .team = {100}}, TG_COMPUTING},
+        {{.threads = {100, 0, 80}, .in_openmp = {0, 80}, .team = {180}},
+         {.threads = {100}, .team = {100}},
+         TG_COMPUTING},
         {{.threads = {180}, .in_openmp = {80}, .team = {100}, .team_in_regions = {100, 80}},
-         {.threads = {100}, .team = {100}}, TG_BLOCKING_CALL},
+         {.threads = {100}, .team = {100}},
+         TG_BLOCKING_CALL},
+        {{.threads = {180}, .spun_for_locks = 80}, {.threads = {100}}, TG_BLOCKING_CALL},
+        /* The peers have almost no work, and every core is shared. */
+        {{.threads = {100, 400}}, {.threads = {1}}, TG_COMPUTING},
+        /* On a very crowded core, a small error in the CPU time is a large one in the delay. */
+        {{.threads = {14, 154, 0, 0, 4}}, {.threads = {10, 110}}, TG_NO_MECHANISM},
         /* No mechanism holds half, or the samples are too few to say. */
         {{.threads = {140, 0, 35, 35}}, {.threads = {100}}, TG_NO_MECHANISM},
         {{.threads = {200, 0, 0, 0, 90}}, {.threads = {100}}, TG_NO_MECHANISM},
@@ -138,7 +152,8 @@ static void add_path(struct tg_explanation *why, struct tg_stack_sums *sums, str
     size_t depth = strlen(path.functions);
     for (size_t i = 0; i < depth; i++) {
         char name[] = {path.functions[i], '\0'};
-        places[i] = (struct tg_place){.line = (uint32_t)name[0], .owner = name[0] < 'a' ? TG_OWN_CODE : TG_LIBRARY_CODE};
+        places[i] = (struct tg_place){.line = (uint32_t)name[0],
+                                      .owner = name[0] < 'a' ? TG_OWN_CODE : TG_LIBRARY_CODE};
         places[i].function = tg_names_add(&frames.strings, name);
         places[i].file = places[i].module = tg_names_add(&frames.strings, "/src/f.c");
         stack[i] = &places[i];

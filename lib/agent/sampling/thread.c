@@ -75,7 +75,7 @@ bool tg_sampled_thread_open(struct tg_sampled_thread *thread, pid_t process, pid
                                          .stat = tg_open_thread_file(process, id, "stat"),
                                          .syscall = tg_open_thread_file(process, id, "syscall"),
                                          .looked_at = now,
-                                         .blocks_until = now + MEMORY};
+                                         .blocks_until = now + MEMORY / 8};
     struct tg_schedstat counts;
     if (!read_schedstat(thread, &counts) || strchr("XZ", read_state(thread))) {
         close_files(thread);

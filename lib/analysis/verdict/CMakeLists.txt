@@ -3,5 +3,6 @@ add_library(tg_verdict STATIC
   describe_ranks.c describe_shape.c detection.c diff.c findings.c grouping.c handover.c links.c loops.c
   main_loop.c markers.c nesting.c parameters.c peers.c periods.c repetition.c rounds.c sections.c statistics.c
   stragglers.c stretches.c table.c tabulate.c turns.c verdict.c what_if.c
-  explanation.c why/compared_time.c why/explain.c why/functions.c why/gaps.c why/mechanism.c why/states.c)
+  explanation.c why/compared_time.c why/explain.c why/functions.c why/gaps.c why/mechanism.c
+  why/openmp.c why/states.c)
 target_link_libraries(tg_verdict PUBLIC tg_analysis)

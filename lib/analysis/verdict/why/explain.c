@@ -1,13 +1,12 @@
 #include "analysis/verdict/why/explain.h"
 
-#include <fnmatch.h>
 #include <math.h>
-#include <string.h>
 
 #include "analysis/verdict/describe.h"
 #include "analysis/verdict/why/functions.h"
 #include "analysis/verdict/why/gaps.h"
 #include "analysis/verdict/why/mechanism.h"
+#include "analysis/verdict/why/openmp.h"
 #include "core/clock.h"
 
 /* Readings are further apart than this, so closer pieces of time are one to them. */
@@ -98,26 +97,17 @@ static bool add_compared_time(struct inquiry *inquiry, int rank)
     return is_read;
 }
 
-enum openmp_role {
-    OUTSIDE_OPENMP,
-    IN_A_REGION,
-    WAITS_FOR_TEAM,
-};
-
-static bool is_in_libc(const struct tg_frames *frames, const struct tg_place *place)
+static void add_openmp_time(struct tg_side_evidence *evidence, enum tg_openmp_role role, bool is_team,
+                            enum tg_sample_state state, double weight)
 {
-    const char *module = basename(tg_frames_string(frames, place->module));
-    return fnmatch("libc[.-]*", module, 0) == 0 || fnmatch("libpthread[.-]*", module, 0) == 0;
-}
-
-/* What OpenMP's library calls is a parallel region, unless it is libc. */
-static enum openmp_role role_of(const struct tg_frames *frames, const struct tg_place *const *stack,
-                                size_t depth)
-{
-    for (size_t i = depth; i-- > 0;)
-        if (stack[i]->owner == TG_OPENMP_CODE)
-            return i + 1 == depth || is_in_libc(frames, stack[i + 1]) ? WAITS_FOR_TEAM : IN_A_REGION;
-    return OUTSIDE_OPENMP;
+    if (is_team && (role == TG_IN_A_REGION || role == TG_WAITS_FOR_LOCK))
+        evidence->team_in_regions[role == TG_IN_A_REGION ? state : TG_BLOCKED] += weight;
+    if (is_team && (role == TG_WAITS_FOR_TEAM || role == TG_WAITS_FOR_LOCK))
+        evidence->team_in_openmp[state] += weight;
+    else if (role == TG_WAITS_FOR_TEAM)
+        evidence->in_openmp[state] += weight;
+    else if (role == TG_WAITS_FOR_LOCK && state == TG_RUNNING)
+        evidence->spun_for_locks += weight;
 }
 
 /* Of the team's threads, only the stacks of parallel regions count. Any other may be about its own business.
@@ -134,22 +124,18 @@ static void add_thread(struct inquiry *inquiry, const struct tg_compared_track *
             continue;
         const struct tg_place *stack[TG_MAX_STACK_DEPTH];
         size_t depth = tg_stack_of(frames, sample->frame, stack);
-        enum openmp_role role = role_of(frames, stack, depth);
-        struct tg_side_evidence *evidence = &inquiry->sides[piece->side].evidence;
+        enum tg_openmp_role role = tg_openmp_role_of(frames, stack, depth);
         double weight = piece->weight * (double)sample->weight;
         tg_add_sample(&sums[piece->side], sample->state, weight);
-        if (is_team && role == IN_A_REGION)
-            evidence->team_in_regions[sample->state] += weight;
-        else if (is_team && role == WAITS_FOR_TEAM)
-            evidence->team_in_openmp[sample->state] += weight;
-        else if (role == WAITS_FOR_TEAM)
-            evidence->in_openmp[sample->state] += weight;
-        if (depth == 0 || (is_team && role != IN_A_REGION))
+        add_openmp_time(&inquiry->sides[piece->side].evidence, role, is_team, sample->state, weight);
+        if (depth == 0 || (is_team && role != TG_IN_A_REGION && role != TG_WAITS_FOR_LOCK))
             continue;
         uint32_t node =
             tg_call_tree_add(&inquiry->delay.finding->why.tree, frames, stack, depth, piece->side, weight);
-        if (role != WAITS_FOR_TEAM)
-            tg_add_stack(&inquiry->stacks, node, stack, depth, sample->state, piece->side, weight);
+        /* A stripped library may not show that a wait is for a lock, so each wait counts as blocked time. */
+        bool waits = role == TG_WAITS_FOR_TEAM || role == TG_WAITS_FOR_LOCK;
+        tg_add_stack(&inquiry->stacks, node, stack, depth, waits ? TG_BLOCKED : sample->state, piece->side,
+                     weight);
     }
 }
 
@@ -241,6 +227,8 @@ static void judge_hosts(struct inquiry *inquiry)
         struct tg_side_evidence *evidence = &inquiry->sides[side].evidence;
         inquiry->threads[side].compared = evidence->compared;
         evidence->threads = tg_estimate_states(&inquiry->threads[side]);
+        tg_scale_blocked_stacks(&inquiry->stacks, side,
+                                tg_blocked_per_sampled(&inquiry->threads[side], evidence->threads));
         evidence->team = tg_estimate_states(&inquiry->team[side]);
         evidence->collecting =
             inquiry->gaps.collecting[side] * tg_gap_scale(&inquiry->gaps, side, evidence->compared);

@@ -25,6 +25,16 @@ void tg_add_stack(struct tg_stack_sums *sums, uint32_t node, const struct tg_pla
     sampled->own_samples += side == TG_OWN_SIDE ? 1 : 0;
 }
 
+void tg_scale_blocked_stacks(struct tg_stack_sums *sums, enum tg_side side, double factor)
+{
+    for (size_t i = 0; i < sums->each.count; i++) {
+        if (sums->each.items[i].state == TG_RUNNING)
+            continue;
+        sums->each.items[i].sampled.time[side] *= factor;
+        sums->each.items[i].sampled.squares[side] *= factor * factor;
+    }
+}
+
 void tg_stack_sums_free(struct tg_stack_sums *sums)
 {
     free(sums->each.items);

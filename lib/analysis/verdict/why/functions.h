@@ -28,6 +28,8 @@ struct tg_stack_sums {
 void tg_add_stack(struct tg_stack_sums *sums, uint32_t node, const struct tg_place *const *stack,
                   size_t depth, enum tg_sample_state state, enum tg_side side, double weight);
 
+void tg_scale_blocked_stacks(struct tg_stack_sums *sums, enum tg_side side, double factor);
+
 /* Sets the function, its location and `innermost`, if one function holds most of `extra` beyond doubt. It
  * looks only at the samples that fit the mechanism. Returns false if those are too few to tell. */
 bool tg_find_function(struct tg_explanation *why, const struct tg_stack_sums *sums, double extra);

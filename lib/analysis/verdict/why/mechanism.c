@@ -18,11 +18,18 @@ static double stretch_of(struct tg_state_times times)
     return times.running > 0 ? 1 + times.runnable / times.running : 1;
 }
 
-/* On a shared core more work also waits longer for the core, and that waiting is the work's doing. It is
- * split at the geometric mean of the two sides' stretches, since the two effects multiply. */
+/* On a shared core more work also waits longer for the core, and that waiting is the work's doing. The peers'
+ * stretch says little about work that they lack, so it counts only by the share of the work that they have.
+ */
+static double stretch_of_extra(struct tg_state_times own, struct tg_state_times peers, double extra_cpu)
+{
+    double extra_share = own.running > 0 ? fmin(fmax(extra_cpu, 0) / own.running, 1) : 0;
+    return pow(stretch_of(own), extra_share) * pow(stretch_of(peers), 1 - extra_share);
+}
+
 static struct parts split(struct tg_state_times own, struct tg_state_times peers, double extra_cpu)
 {
-    double induced = fmax(extra_cpu, 0) * (sqrt(stretch_of(own) * stretch_of(peers)) - 1);
+    double induced = fmax(extra_cpu, 0) * (stretch_of_extra(own, peers, extra_cpu) - 1);
     struct parts parts = {.cpu = extra_cpu};
     parts.of[TG_COMPUTING] = extra_cpu + induced;
     parts.of[TG_CPU_CONTENTION] = own.runnable - peers.runnable - induced;
@@ -101,6 +108,10 @@ double tg_find_mechanism(struct tg_explanation *why, const struct tg_side_eviden
     double spun = extra_in_openmp(own, peers, TG_RUNNING), slept = extra_in_openmp(own, peers, TG_BLOCKED);
     struct parts parts =
         split(own->threads, peers->threads, own->threads.running - peers->threads.running - spun);
+    double error = hypot(own->threads.error, peers->threads.error) *
+                   stretch_of_extra(own->threads, peers->threads, parts.cpu);
+    move(&parts, TG_COMPUTING, TG_BLOCKING_CALL,
+         (own->spun_for_locks - peers->spun_for_locks) * stretch_of(own->threads));
     /* A thread that spins for its team competes with that team for the cores. */
     double crowded = fmax(fmin(spun * (stretch_of(own->threads) - 1), parts.of[TG_CPU_CONTENTION]), 0);
     parts.of[TG_CPU_CONTENTION] -= crowded;
@@ -121,7 +132,7 @@ double tg_find_mechanism(struct tg_explanation *why, const struct tg_side_eviden
     for (int mechanism = 0; mechanism < TG_MECHANISM_COUNT; mechanism++)
         why->shares[mechanism] = fmin(fmax(parts.of[mechanism], 0) / extra, 1);
     why->runnable = fmin(own->threads.runnable / own->compared, 1);
-    why->mechanism = leading_part(&parts, extra, hypot(own->threads.error, peers->threads.error));
+    why->mechanism = leading_part(&parts, extra, error);
     double time = why->mechanism == TG_NO_MECHANISM ? extra : parts.of[why->mechanism];
     if (why->mechanism == TG_COMPUTING)
         return fmin(parts.cpu, time);

@@ -13,6 +13,7 @@ struct tg_side_evidence {
     /* By state, the sampled time in OpenMP's run-time library, where a thread only waits for others. */
     double in_openmp[TG_SAMPLE_STATE_COUNT], team_in_openmp[TG_SAMPLE_STATE_COUNT];
     double team_in_regions[TG_SAMPLE_STATE_COUNT]; /* This is the team's sampled time in parallel regions. */
+    double spun_for_locks;                         /* OpenMP's locks spin before they sleep. */
     double collecting;
     const struct tg_surroundings *surroundings;
 };

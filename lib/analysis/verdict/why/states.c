@@ -60,3 +60,9 @@ struct tg_state_times tg_estimate_states(const struct tg_state_sums *sums)
         scale * running, scale * (rest - blocked), scale * (blocked - in_io), scale * in_io,
         scale * fmin(sqrt(sums->squares), (sums->running.most - sums->running.least) / 2)};
 }
+
+double tg_blocked_per_sampled(const struct tg_state_sums *sums, struct tg_state_times times)
+{
+    double sampled = sums->sampled[TG_BLOCKED] + sums->sampled[TG_BLOCKED_IN_IO];
+    return sampled > 0 ? fmax((times.blocked + times.in_io) / sampled, 1) : 1;
+}

@@ -37,4 +37,8 @@ struct tg_state_times {
 
 struct tg_state_times tg_estimate_states(const struct tg_state_sums *sums);
 
+/* Returns how much blocked time each sampled nanosecond of it stands for. Looks miss many sleeps that are
+ * shorter than it takes to wake the sampler, but the scheduler counts them. */
+double tg_blocked_per_sampled(const struct tg_state_sums *sums, struct tg_state_times times);
+
 #endif
