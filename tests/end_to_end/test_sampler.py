@@ -1,0 +1,109 @@
+"""What the sampler records, and what the verdict makes of samples that are known exactly."""
+
+import batch_tables
+import clock_truth
+import h5py
+import numpy as np
+import pytest
+import sampled_jobs
+from harness import script, traced
+from sampled_jobs import BLOCKED, BLOCKED_IN_IO, EXP, FORCE, READ, RUNNING, STRIPPED
+
+
+def rows(job, table):
+    """Returns the table's columns over all batches, with the differences added up."""
+    with h5py.File(job.trace) as trace:
+        parts = [batch_tables.columns(trace, b, table) for b in trace["batches"] if b[f"{table}_count"]]
+    summed = ("time", "step") if table == "samples" else ("start",)
+    return {
+        name: np.concatenate([np.cumsum(part[name]) if name in summed else part[name] for part in parts])
+        for name in (parts[0] if parts else ())
+    }
+
+
+@pytest.mark.parametrize(
+    "sources, has_times, has_stacks",
+    [
+        ("nvtx,os,stacks", True, True),
+        ("nvtx,os", True, False),
+        ("nvtx,stacks", False, True),
+        ("nvtx", False, False),
+    ],
+)
+def test_each_source_records_its_own_rows(job, sources, has_times, has_stacks):
+    job.run(script("mark m sleep 500", "script"), f"--sources {sources}")
+    assert bool(rows(job, "thread_times")) == has_times
+    assert bool(rows(job, "readings")) == has_times
+    assert bool(rows(job, "frames")) == has_stacks
+
+
+def test_only_the_steps_of_windows_are_sampled(job):
+    job.run(script("repeat 6 [ push step sleep 200 pop ]", "script"), "--step-range step --wait 1 --warmup 1")
+    samples = rows(job, "samples")
+    assert set(samples["step"]) == {2, 5}
+    assert set(samples["step"][samples["state"] == BLOCKED]) == {2, 5}
+
+
+@pytest.mark.skipif(bool(clock_truth.why_impossible()), reason=str(clock_truth.why_impossible()))
+def test_running_samples_are_on_the_clock_of_a_time_namespace(job):
+    command = traced(script("mark m sleep 100 repeat 20 [ spin 30 ] mark m", "script"))
+    job.execute([*clock_truth.UNSHARE, "--fork", "--monotonic=1000", *command])
+    first, last = rows(job, "events")["start"][[0, -1]]
+    samples = rows(job, "samples")
+    times = samples["time"][(samples["state"] == RUNNING) & (samples["frame"] > 0)]
+    assert np.count_nonzero((first < times) & (times < last)) > len(times) / 2
+
+
+def first_finding(job, late, usual):
+    """Rank 1 does `late` in each step, and the others `usual`."""
+    sampled_jobs.write(job, sampled_jobs.simulate(lambda rank: late if rank == 1 else usual, steps=30))
+    return job.stragglers()["findings"][0]
+
+
+@pytest.mark.parametrize(
+    "extra, mechanism, function, location, stack, gain",
+    [
+        ((FORCE, RUNNING, 20), "computing", "force", "pair.c:12", ["main", "force"], "gain_if_balanced"),
+        ((EXP, RUNNING, 20), "computing", "force", "pair.c:14", ["main", "force", "exp"], "gain_if_balanced"),
+        (
+            (READ, BLOCKED, 20),
+            "blocked",
+            "read_shard",
+            "data.py:8",
+            ["main", "read_shard", "read"],
+            "gain_if_removed",
+        ),
+        (
+            (READ, BLOCKED_IN_IO, 20),
+            "io",
+            "read_shard",
+            "data.py:8",
+            ["main", "read_shard", "read"],
+            "gain_if_removed",
+        ),
+    ],
+)
+def test_the_verdict_on_known_samples(job, extra, mechanism, function, location, stack, gain):
+    usual = [(FORCE, RUNNING, 10), (STRIPPED, RUNNING, 5)]
+    finding = first_finding(job, [*usual, extra], usual)
+    told = [finding[key] for key in ("ranks", "mechanism", "function", "location", "stack", "between")]
+    assert told == [[1], mechanism, function, location, stack, None]
+    assert finding["mechanism_shares"] == {mechanism: 1}
+    assert finding["gain"] == finding[gain] and finding["gain_if_balanced"] < finding["gain_if_removed"]
+    in_sections = job.stragglers("--memory 1K")
+    assert in_sections["sections"] > 1 and in_sections["findings"][0] == finding
+
+
+def test_a_delay_with_no_leading_mechanism_gets_none_and_both_gains(job):
+    usual = [(FORCE, RUNNING, 10)]
+    finding = first_finding(job, [(FORCE, RUNNING, 18), (READ, BLOCKED, 6), (READ, BLOCKED_IN_IO, 6)], usual)
+    assert finding["mechanism"] is None
+    assert finding["mechanism_shares"] == {"computing": 0.4, "blocked": 0.3, "io": 0.3}
+    assert "if it could vanish" in job.tool("stragglers trace.h5").stdout
+
+
+def test_the_sentence_names_the_function_its_line_and_its_caller(job):
+    first_finding(job, [(FORCE, RUNNING, 10), (READ, BLOCKED, 30)], [(FORCE, RUNNING, 10)])
+    assert job.tool("stragglers trace.h5").stdout.splitlines()[0] == (
+        "Rank 1 is blocked for 30.0 ms longer in every step, in read_shard (data.py:8), from main."
+    )
