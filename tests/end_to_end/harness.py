@@ -186,8 +186,7 @@ class Job:
     def announced(self, name, rank, timeout=60):
         """Waits for a script's `announce`, and returns the id of its process."""
         path = self.folder / f"{name}.{rank}"
-        wait_until(path.exists, path.name, timeout)
-        return int(path.read_text())
+        return int(wait_until(lambda: path.exists() and path.read_text(), path.name, timeout))
 
     def processes(self):
         """Returns the command and the variables of each of this job's living processes, by id."""
