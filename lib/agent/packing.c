@@ -145,7 +145,7 @@ void tg_agent_pack(struct tg_agent *agent, bool final)
         if (cut)
             cut_whole_run(agent, stopped ? stopped_at : now);
     }
-    if (must_ship || idle == TG_IDLE_REQUESTED || samples_are_due(agent, has_notes, now))
+    if (final || stopped || idle == TG_IDLE_REQUESTED || samples_are_due(agent, has_notes || must_ship, now))
         pack_samples(agent, now);
     note_clock_samples(agent);
     tg_packer_ship(&agent->packer, final || idle != TG_BUSY);

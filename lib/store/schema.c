@@ -158,18 +158,19 @@ static const struct tg_column drops_columns[] = {
     NAMED(#name "_count", tg_batch_row, count[table], TG_UNSIGNED, .since = (revision), .stored_size = 4), \
     NAMED(#name "_chunk", tg_batch_row, chunk_rows[table], TG_UNSIGNED, .since = TG_MAX(revision, 2)),
 
-static const struct tg_column batches_columns[] = {
-    COLUMN(tg_batch_row, rank, TG_SIGNED),
-    COLUMN(tg_batch_row, window, TG_SIGNED),
-    COLUMN(tg_batch_row, number, TG_UNSIGNED, .stored_size = 4),
-    COLUMN(tg_batch_row, final, TG_UNSIGNED, .stored_size = 1),
-    COLUMN(tg_batch_row, shift, TG_SIGNED),
-    COLUMN(tg_batch_row, first_start, TG_SIGNED),
-    COLUMN(tg_batch_row, last_end, TG_SIGNED),
-    COLUMN(tg_batch_row, first_step, TG_SIGNED),
+#define HEAD_OF_INDEX \
+    COLUMN(tg_batch_row, rank, TG_SIGNED), \
+    COLUMN(tg_batch_row, window, TG_SIGNED), \
+    COLUMN(tg_batch_row, number, TG_UNSIGNED, .stored_size = 4), \
+    COLUMN(tg_batch_row, final, TG_UNSIGNED, .stored_size = 1), \
+    COLUMN(tg_batch_row, shift, TG_SIGNED), \
+    COLUMN(tg_batch_row, first_start, TG_SIGNED), \
+    COLUMN(tg_batch_row, last_end, TG_SIGNED), \
+    COLUMN(tg_batch_row, first_step, TG_SIGNED), \
     COLUMN(tg_batch_row, last_step, TG_SIGNED),
-    TG_BATCH_TABLES(ROWS_IN_INDEX)
-};
+
+static const struct tg_column batches_columns[] = {HEAD_OF_INDEX TG_EVENT_TABLES(ROWS_IN_INDEX)};
+static const struct tg_column sampled_batches_columns[] = {HEAD_OF_INDEX TG_BATCH_TABLES(ROWS_IN_INDEX)};
 
 static const struct tg_column empty_packets_columns[] = {
     COLUMN(tg_empty_packet_row, rank, TG_SIGNED),
@@ -179,7 +180,8 @@ static const struct tg_column empty_packets_columns[] = {
 #define COUNTED_TABLES(X) \
     TG_NOTE_TABLES(X) \
     X(TG_BATCHES, batches, tg_batch_row, 1, 64) \
-    X(TG_EMPTY_PACKETS, empty_packets, tg_empty_packet_row, 2, 128)
+    X(TG_EMPTY_PACKETS, empty_packets, tg_empty_packet_row, 2, 128) \
+    X(TG_SAMPLED_BATCHES, sampled_batches, tg_batch_row, 4, 8)
 
 #define COUNT_IN_COMMIT(table, name, row, revision, ...) \
     NAMED(#name, tg_commit_row, rows[table], TG_UNSIGNED, .since = (revision), .stored_size = 4),

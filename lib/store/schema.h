@@ -17,14 +17,19 @@
 /* A batch's tables, which the ranks deflate. New ones go at the end.
  * X(enumerator, name, array in tg_batch, since, sizes of its chunks, whether batches often repeat its rows)
  */
-#define TG_BATCH_TABLES(X) \
+#define TG_BATCH_TABLES(X) TG_EVENT_TABLES(X) TG_SAMPLED_TABLES(X)
+#define TG_EVENT_TABLES(X) \
     X(TG_EVENTS, events, events, 1, many_rows, false) \
     X(TG_ARGS, args, args, 1, many_rows, true) \
     X(TG_OPERATIONS, operations, operations, 1, many_rows, false) \
     X(TG_TRACKS, tracks, tracks, 1, few_rows, true) \
     X(TG_COMMUNICATORS, communicators, communicators, 1, few_rows, true) \
     X(TG_MEMBERS, members, members, 1, some_rows, true) \
-    X(TG_STRINGS, strings, strings.text, 1, text_bytes, true) \
+    X(TG_STRINGS, strings, strings.text, 1, text_bytes, true)
+
+/* Only sampled batches have these. They have an index of their own, so that the rows of the other stay short.
+ */
+#define TG_SAMPLED_TABLES(X) \
     X(TG_PLACES, places, places, 4, sampled_rows, false) \
     X(TG_FRAMES, frames, frames, 4, sampled_rows, false) \
     X(TG_SAMPLES, samples, samples, 4, sampled_rows, false) \
@@ -48,6 +53,7 @@ enum tg_batch_table {
 enum tg_plain_table {
     TG_NOTE_TABLES(TG_ENUMERATOR) TG_BATCHES,
     TG_EMPTY_PACKETS,
+    TG_SAMPLED_BATCHES,
     TG_COMMITS,
     TG_PLAIN_TABLE_COUNT,
 };

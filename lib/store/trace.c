@@ -13,6 +13,12 @@ static size_t rows_in(const struct tg_trace *trace, enum tg_plain_table table)
     return (size_t)trace->file->commit.rows[table];
 }
 
+/* In memory, the table of batches has the sampled ones too. */
+static size_t count_batches(const struct tg_trace *trace)
+{
+    return rows_in(trace, TG_BATCHES) + rows_in(trace, TG_SAMPLED_BATCHES);
+}
+
 static bool is_time(int64_t time)
 {
     return time >= -MAX_TIME && time <= MAX_TIME;
@@ -26,7 +32,7 @@ static bool is_rank(const struct tg_trace *trace, int32_t rank)
 /* Every window has a note or a batch, or follows one that has. */
 static bool is_window(const struct tg_trace *trace, int32_t window)
 {
-    return window >= 0 && (size_t)window <= rows_in(trace, TG_WINDOWS) + rows_in(trace, TG_BATCHES);
+    return window >= 0 && (size_t)window <= rows_in(trace, TG_WINDOWS) + count_batches(trace);
 }
 
 static int compare_batches(const void *left, const void *right)
@@ -78,9 +84,15 @@ static bool index_notes(struct tg_trace *trace)
 
 static bool index_batches(struct tg_trace *trace)
 {
+    size_t capacity = rows_in(trace, TG_BATCHES);
     struct tg_batch_row *rows = trace->tables[TG_BATCHES];
-    tg_sort(rows, rows_in(trace, TG_BATCHES), sizeof *rows, compare_batches);
-    for (const struct tg_batch_row *row = rows; row < rows + rows_in(trace, TG_BATCHES); row++) {
+    if (rows_in(trace, TG_SAMPLED_BATCHES) > 0) {
+        rows = trace->tables[TG_BATCHES] = tg_grow(rows, &capacity, count_batches(trace), sizeof *rows);
+        memcpy(rows + rows_in(trace, TG_BATCHES), trace->tables[TG_SAMPLED_BATCHES],
+               rows_in(trace, TG_SAMPLED_BATCHES) * sizeof *rows);
+    }
+    tg_sort(rows, count_batches(trace), sizeof *rows, compare_batches);
+    for (const struct tg_batch_row *row = rows; row < rows + count_batches(trace); row++) {
         if (!is_rank(trace, row->rank) || !trace->ranks[row->rank].note || !is_time(row->shift) ||
             !is_time(row->first_start) || !is_time(row->last_end) ||
             (row->count[TG_EVENTS] && !is_window(trace, row->window)))
@@ -231,7 +243,7 @@ static void summarise(struct tg_trace *trace)
     for (size_t i = 0; i < rows_in(trace, TG_WINDOWS); i++)
         widen_steps(&trace->windows[notes[i].window], notes[i].first_step, notes[i].last_step);
     const struct tg_batch_row *rows = trace->tables[TG_BATCHES];
-    for (const struct tg_batch_row *row = rows; row < rows + rows_in(trace, TG_BATCHES); row++) {
+    for (const struct tg_batch_row *row = rows; row < rows + count_batches(trace); row++) {
         if (row->count[TG_EVENTS] > 0) {
             widen_steps(&trace->windows[row->window], row->first_step, row->last_step);
             trace->windows[row->window].events += row->count[TG_EVENTS];
@@ -265,7 +277,7 @@ static bool read_index(struct tg_trace *trace)
     trace->ranks = tg_allocate((size_t)trace->world_size, sizeof *trace->ranks);
     if (!index_notes(trace) || !index_batches(trace) || !index_windows(trace) || !index_clocks(trace))
         return tg_fail("%s is damaged: its index holds impossible values", trace->path);
-    trace->skipped = tg_allocate(rows_in(trace, TG_BATCHES), sizeof *trace->skipped);
+    trace->skipped = tg_allocate(count_batches(trace), sizeof *trace->skipped);
     find_origin_of_clocks(trace);
     summarise(trace);
     return true;
@@ -289,7 +301,7 @@ struct tg_rows tg_trace_notes(const struct tg_trace *trace, enum tg_plain_table 
 int64_t tg_trace_skipped(const struct tg_trace *trace)
 {
     int64_t total = 0;
-    for (size_t i = 0; trace->skipped && i < rows_in(trace, TG_BATCHES); i++)
+    for (size_t i = 0; trace->skipped && i < count_batches(trace); i++)
         total += trace->skipped[i];
     return total;
 }

@@ -90,6 +90,16 @@ static void recall_rank(struct tg_writer *writer, const struct tg_rank_note *not
     }
 }
 
+static bool recall_batches(struct tg_writer *writer, enum tg_plain_table index)
+{
+    struct tg_batch_row *batches = tg_file_read_table(&writer->file, index);
+    bool is_read = batches != NULL;
+    for (int64_t i = 0; is_read && i < writer->file.commit.rows[index]; i++)
+        recall_packet(writer, batches[i].rank, batches[i].number, batches[i].final);
+    free(batches);
+    return is_read;
+}
+
 static bool resume(struct tg_writer *writer)
 {
     struct tg_file *file = &writer->file;
@@ -97,17 +107,15 @@ static bool resume(struct tg_writer *writer)
     writer->world_size = file->header.world_size;
     writer->written = file->commit;
     writer->ranks = tg_allocate((size_t)writer->world_size, sizeof *writer->ranks);
-    struct tg_batch_row *batches = tg_file_read_table(file, TG_BATCHES);
-    struct tg_empty_packet_row *empty = batches ? tg_file_read_table(file, TG_EMPTY_PACKETS) : NULL;
+    if (!recall_batches(writer, TG_BATCHES) || !recall_batches(writer, TG_SAMPLED_BATCHES))
+        return false;
+    struct tg_empty_packet_row *empty = tg_file_read_table(file, TG_EMPTY_PACKETS);
     struct tg_rank_note *notes = empty ? tg_file_read_table(file, TG_RANKS) : NULL;
     bool is_read = notes != NULL;
     for (int64_t i = 0; is_read && i < file->commit.rows[TG_RANKS]; i++)
         recall_rank(writer, &notes[i]);
-    for (int64_t i = 0; is_read && i < file->commit.rows[TG_BATCHES]; i++)
-        recall_packet(writer, batches[i].rank, batches[i].number, batches[i].final);
     for (int64_t i = 0; is_read && i < file->commit.rows[TG_EMPTY_PACKETS]; i++)
         recall_packet(writer, empty[i].rank, empty[i].number, false);
-    free(batches);
     free(empty);
     free(notes);
     return is_read;
@@ -204,6 +212,12 @@ static bool needs_row_in_index(const struct tg_writer *writer, const struct tg_b
            writer->file.revision < tg_plain_tables[TG_EMPTY_PACKETS].since;
 }
 
+static enum tg_plain_table index_for(const struct tg_batch_row *row)
+{
+#define COUNT_OF(table, ...) row->count[table] ||
+    return TG_SAMPLED_TABLES(COUNT_OF) false ? TG_SAMPLED_BATCHES : TG_BATCHES;
+}
+
 static bool append_contents(struct tg_writer *writer, struct tg_packet_contents *contents)
 {
     const struct tg_batch_row *row = &contents->row;
@@ -215,7 +229,7 @@ static bool append_contents(struct tg_writer *writer, struct tg_packet_contents 
     for (int table = 0; table < TG_BATCH_TABLE_COUNT; table++)
         if (!append_table(writer, contents, table))
             return false;
-    return append_rows(writer, TG_BATCHES, row, 1);
+    return append_rows(writer, index_for(row), row, 1);
 }
 
 /* A tool such as h5repack may have changed a dataset, so that a packet's chunks no longer fit it. A dataset

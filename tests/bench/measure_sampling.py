@@ -79,7 +79,7 @@ def sample_times(folder: Path) -> np.ndarray:
         times = [int(time.replace(".", "").rstrip(":")) for time in listing.split()]
     elif (folder / "trace.h5").exists():
         with h5py.File(folder / "trace.h5") as trace:
-            for batch in trace["batches"]:
+            for batch in trace["sampled_batches"]:
                 if batch["samples_count"]:
                     times += list(
                         batch["shift"] + np.cumsum(batch_tables.columns(trace, batch, "samples")["time"])

@@ -13,24 +13,26 @@ from mpis import on
 PROGRAMS = ROOT / "tests/programs"
 
 
+def strings_of(trace, batch):
+    return columns(trace, batch, "strings")["bytes"].tobytes().decode().split("\0")
+
+
 def recorded_sites(job):
     """Returns rank 1's MPI calls with their sites' function, file, line and offset, each repeat once."""
     places, frames, calls = {}, {}, []
     with h5py.File(job.trace) as trace:
-        for batch in trace["batches"][: trace["commits"][-1]["batches"]]:
-            if batch["rank"] != 1:
-                continue
-            strings = columns(trace, batch, "strings")["bytes"].tobytes().decode().split("\0")
-            if batch["places_count"]:
-                rows = columns(trace, batch, "places")
+        for batch in trace["sampled_batches"]:
+            if batch["rank"] == 1 and batch["places_count"]:
+                strings, rows = strings_of(trace, batch), columns(trace, batch, "places")
                 for i, number in enumerate(np.cumsum(rows["id"])):
                     named = strings[rows["function"][i]], strings[rows["file"][i]]
                     places[number] = (*named, int(rows["line"][i]), int(rows["offset"][i]))
-            if batch["frames_count"]:
+            if batch["rank"] == 1 and batch["frames_count"]:
                 rows = columns(trace, batch, "frames")
                 frames |= zip(np.cumsum(rows["id"]), rows["place"], strict=True)
-            if batch["events_count"]:
-                rows = columns(trace, batch, "events")
+        for batch in trace["batches"]:
+            if batch["rank"] == 1 and batch["events_count"]:
+                strings, rows = strings_of(trace, batch), columns(trace, batch, "events")
                 names = [strings[name] for name in rows["name"]]
                 calls += zip(np.cumsum(rows["start"]), names, rows["site"], strict=True)
     assert not any(site for _, name, site in calls if not name.startswith("MPI_"))

@@ -82,4 +82,4 @@ def test_a_sampled_program_sees_no_signal_and_no_interrupted_call(job):
     result = job.run([PROGRAMS / "undisturbed"], "--sample-rate 1000")
     assert (result.stdout, result.stderr) == ("3000 calls, 0 failures, 0 signals\n", "")
     with h5py.File(job.trace) as trace:
-        assert trace["batches"]["samples_count"].sum() > 100
+        assert trace["sampled_batches"]["samples_count"].sum() > 100

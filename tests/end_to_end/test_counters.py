@@ -20,7 +20,7 @@ PINNED = ["taskset", "-c", CORE]
 def readings(job, wanted):
     found = []
     with h5py.File(job.trace) as trace:
-        for batch in trace["batches"]:
+        for batch in trace["sampled_batches"]:
             if not batch["readings_count"]:
                 continue
             texts = columns(trace, batch, "strings")["bytes"].tobytes().decode(errors="replace").split("\0")

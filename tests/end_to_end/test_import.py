@@ -188,7 +188,9 @@ def test_the_calls_of_our_export_are_paired_again(job, mpi, source, argument, ra
         """Names each operation by the call that first had its request."""
         posts, found = {}, Counter()
         for index, event in enumerate(stored(job)):
-            found[index, event.name, event.flags, str(event.args)] += 1
+            # An import has no frames, so it keeps a call site as an argument.
+            args = {key: value for key, value in event.args.items() if key != "site"}
+            found[index, event.name, event.flags, str(args)] += 1
             for o in event.operations:
                 post = index if o["phase"] == 3 else posts.setdefault((event.rank, o["request"]), index)
                 found[index, post, o["kind"], o["phase"], o["communicator"], str(o["members"])] += 1

@@ -182,7 +182,9 @@ def test_open_mpi_5_carries_the_gather_of_a_program_without_mpi(open_mpi_5):
 
 def test_a_program_on_an_unknown_mpi_runs_unharmed_with_one_warning(job):
     library = PROGRAMS / "doubles/libunknown_mpi.so"
-    program = f"import ctypes; print(ctypes.CDLL('{library}', ctypes.RTLD_GLOBAL).solve())"
+    # One write keeps the two ranks' lines whole.
+    solved = f"ctypes.CDLL('{library}', ctypes.RTLD_GLOBAL).solve()"
+    program = f"import ctypes, os; os.write(1, b'%d\\n' % {solved})"
     result = job.run([sys.executable, "-c", program], ranks=2, OMPI_MCA_orte_allowed_exit_without_sync=1)
     (message,) = messages(result)
     assert result.stdout == "91\n" * 2 and "has neither MPICH's ABI nor the standard one" in message

@@ -13,7 +13,8 @@ from sampled_jobs import BLOCKED, BLOCKED_IN_IO, EXP, FORCE, READ, RUNNING, STRI
 def rows(job, table):
     """Returns the table's columns over all batches, with the differences added up."""
     with h5py.File(job.trace) as trace:
-        parts = [batch_tables.columns(trace, b, table) for b in trace["batches"] if b[f"{table}_count"]]
+        index = trace["batches" if table == "events" else "sampled_batches"]
+        parts = [batch_tables.columns(trace, batch, table) for batch in index if batch[f"{table}_count"]]
     summed = ("time", "step") if table == "samples" else ("start",)
     return {
         name: np.concatenate([np.cumsum(part[name]) if name in summed else part[name] for part in parts])

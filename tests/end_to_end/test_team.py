@@ -5,7 +5,6 @@ import shutil
 
 import batch_tables
 import h5py
-import numpy as np
 import pytest
 from harness import PROGRAMS, READER, TRACEGATHER, messages, script
 from profiles import DATA, needs_samples
@@ -34,16 +33,18 @@ def files(folder):
 
 
 def content(folder):
+    """Equal rows of two batches may be stored once or twice, so only each batch's own rows count."""
     assert [path.name for path in folder.iterdir()] == ["result"]
-    found = {}
-
-    def add(name, item):
-        if isinstance(item, h5py.Dataset) and name != "commits":
-            rows = item[:]
-            found[name] = rows.tolist() if rows.dtype.names else np.asarray(rows).tobytes()
-
     with h5py.File(folder / "result") as trace:
-        trace.visititems(add)
+        batches = trace["batches"][:]
+        found = {name: batches[name].tolist() for name in batches.dtype.names if not name.endswith("_first")}
+        for name, item in trace.items():
+            if f"{name}_count" in found:
+                filled = batches[batches[f"{name}_count"] > 0]
+                tables = [batch_tables.columns(trace, batch, name) for batch in filled]
+                found[name] = [{key: rows.tobytes() for key, rows in table.items()} for table in tables]
+            elif isinstance(item, h5py.Dataset) and name not in ("batches", "commits"):
+                found[name] = item[:].tolist()
         return found, {name: value for name, value in trace.attrs.items() if name != "job"}
 
 
