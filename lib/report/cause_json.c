@@ -74,6 +74,20 @@ static void write_mechanism(struct tg_json *json, const struct tg_explanation *w
     tg_json_close(json, '}');
 }
 
+static void write_other_causes(struct tg_json *json, const struct tg_explanation *why)
+{
+    tg_json_open(json, "other_causes", '[');
+    for (size_t i = 0; i < why->others.count; i++) {
+        const struct tg_other_cause *other = &why->others.items[i];
+        tg_json_open(json, NULL, '{');
+        tg_json_text(json, "mechanism", mechanisms[other->mechanism]);
+        tg_json_text_or_null(json, "function", other->function ? tg_function_at(why, other->function) : NULL);
+        tg_json_text_or_null(json, "location", other->location);
+        tg_json_close(json, '}');
+    }
+    tg_json_close(json, ']');
+}
+
 void tg_write_cause(struct tg_json *json, const struct tg_stragglers *result,
                     const struct tg_finding *finding)
 {
@@ -91,5 +105,6 @@ void tg_write_cause(struct tg_json *json, const struct tg_stragglers *result,
     write_stack(json, &finding->why);
     tg_json_text_or_null(json, "why_no_function", finding->why.why_no_function);
     write_between(json, &finding->why);
+    write_other_causes(json, &finding->why);
     tg_write_surroundings(json, "surroundings", &finding->why.surroundings);
 }

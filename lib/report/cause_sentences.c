@@ -92,21 +92,18 @@ static void begin_sentence(FILE *out, const char *words)
     fprintf(out, "%s%s", ftell(out) > 0 ? " " : "", words);
 }
 
-static void say_mechanism(FILE *out, const struct tg_finding *finding)
+static const char *const activities[] = {
+    [TG_COMPUTING] = "computing",
+    [TG_CPU_CONTENTION] = "waiting for a core",
+    [TG_BLOCKING_CALL] = "spent blocked",
+    [TG_FILE_IO] = "file I/O",
+    [TG_COLLECTING_GARBAGE] = "Python's garbage collection",
+    [TG_GPU_THROTTLED] = "lost to throttling",
+};
+
+static void say_details(FILE *out, const struct tg_finding *finding)
 {
     const struct tg_explanation *why = &finding->why;
-    static const char *const openings[] = {
-        [TG_NO_MECHANISM] = "That time is",
-        [TG_COMPUTING] = "That time is computing",
-        [TG_CPU_CONTENTION] = "That time is waiting for a core",
-        [TG_BLOCKING_CALL] = "That time is spent blocked",
-        [TG_FILE_IO] = "That time is file I/O",
-        [TG_COLLECTING_GARBAGE] = "That time is Python's garbage collection",
-        [TG_GPU_THROTTLED] = "The GPU is throttled",
-    };
-    if (why->mechanism == TG_NO_MECHANISM && !tg_knows_code(why))
-        return;
-    begin_sentence(out, openings[why->mechanism]);
     tg_say_code(out, why->mechanism == TG_NO_MECHANISM ? "" : ",", why);
     if (why->mechanism == TG_CPU_CONTENTION)
         tg_say_crowding(out, finding);
@@ -115,10 +112,43 @@ static void say_mechanism(FILE *out, const struct tg_finding *finding)
     fputc('.', out);
 }
 
+static void say_mechanism(FILE *out, const struct tg_finding *finding)
+{
+    const struct tg_explanation *why = &finding->why;
+    if (why->mechanism == TG_NO_MECHANISM && !tg_knows_code(why))
+        return;
+    begin_sentence(out, "That time is");
+    if (why->mechanism != TG_NO_MECHANISM)
+        fprintf(out, " %s", activities[why->mechanism]);
+    say_details(out, finding);
+}
+
+static void say_mixture(FILE *out, const struct tg_finding *finding)
+{
+    const struct tg_explanation *why = &finding->why;
+    begin_sentence(out, "It has several causes, and the gain is for all of them.");
+    if (why->mechanism != TG_NO_MECHANISM) {
+        fprintf(out, " %s of it is %s", tg_percent(why->shares[why->mechanism]).text,
+                activities[why->mechanism]);
+        say_details(out, finding);
+    }
+    for (size_t i = 0; i < why->others.count; i++) {
+        const struct tg_other_cause *other = &why->others.items[i];
+        fprintf(out, " %s of it is %s", tg_percent(why->shares[other->mechanism]).text,
+                activities[other->mechanism]);
+        tg_say_code(out, ",",
+                    &(struct tg_explanation){
+                        .tree = why->tree, .function = other->function, .location = other->location});
+        fputc('.', out);
+    }
+}
+
 void tg_say_why(FILE *out, const struct tg_finding *finding, bool has_told)
 {
     const struct tg_explanation *why = &finding->why;
-    if (!has_told)
+    if (why->others.count > 0)
+        say_mixture(out, finding);
+    else if (!has_told)
         say_mechanism(out, finding);
     if (why->is_in_openmp && why->mechanism != TG_NO_MECHANISM && why->mechanism != TG_CPU_CONTENTION)
         begin_sentence(out, "It is on one of OpenMP's threads, for which the main thread waits.");

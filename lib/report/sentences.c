@@ -72,7 +72,8 @@ static void say_where(FILE *out, const struct tg_stragglers *result, const struc
 {
     struct tg_python_frame frame;
     const char *name = tg_name_of(result, finding->shares->activity);
-    fprintf(out, " in %s", tg_shorten(finding->cause, MAX_NAME_WIDTH).text);
+    fprintf(out, " in %s",
+            tg_shorten(tg_is_unannotated(finding) ? name : finding->cause, MAX_NAME_WIDTH).text);
     if (finding->names_one_activity && tg_parse_frame(name, &frame) &&
         strcmp(frame.function, finding->cause) == 0)
         fprintf(out, " (%.*s:%ld)", TG_MIN(frame.file_length, MAX_NAME_WIDTH), frame.file, frame.line);
@@ -177,10 +178,11 @@ static void say_when(FILE *out, const struct tg_stragglers *result, const struct
         say_when_in_rounds(out, result, finding);
 }
 
-/* Where no range names the time, the first sentence tells the mechanism and the code in its place. */
+/* Where no range names the time, the first sentence tells the mechanism and the code in its place.
+ * A delay with several causes needs more room than that. */
 static bool leads_with_why(const struct tg_finding *finding)
 {
-    return tg_is_unannotated(finding) &&
+    return tg_is_unannotated(finding) && finding->why.others.count == 0 &&
            (finding->why.mechanism != TG_NO_MECHANISM || tg_knows_code(&finding->why));
 }
 

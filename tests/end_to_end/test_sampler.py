@@ -103,6 +103,26 @@ def test_a_delay_with_no_leading_mechanism_gets_none_and_both_gains(job):
     assert "if it could vanish" in job.tool("stragglers trace.h5").stdout
 
 
+def test_a_delay_with_two_causes_names_both(job):
+    finding = first_finding(job, [(FORCE, RUNNING, 18), (READ, BLOCKED, 12)], [(FORCE, RUNNING, 10)])
+    assert (finding["mechanism"], finding["function"]) == ("blocked", "read_shard")
+    assert finding["other_causes"] == [
+        {"mechanism": "computing", "function": "force", "location": "pair.c:12"}
+    ]
+    first, _, third = job.tool("stragglers trace.h5").stdout.splitlines()[:3]
+    assert first == "Rank 1 spends 20.0 ms more in (unannotated code) in every step."
+    assert third == (
+        "It has several causes, and the gain is for all of them. "
+        "60% of it is spent blocked, in read_shard (data.py:8), from main. "
+        "40% of it is computing, in force (pair.c:12), from main."
+    )
+
+
+def test_stripped_code_with_no_named_caller_is_named_by_its_offset(job):
+    finding = first_finding(job, [(FORCE, RUNNING, 10), (STRIPPED, RUNNING, 20)], [(FORCE, RUNNING, 10)])
+    assert (finding["function"], finding["location"]) == ("libfft.so+0x3a10", None)
+
+
 def test_the_sentence_names_the_function_its_line_and_its_caller(job):
     first_finding(job, [(FORCE, RUNNING, 10), (READ, BLOCKED, 30)], [(FORCE, RUNNING, 10)])
     assert job.tool("stragglers trace.h5").stdout.splitlines()[0] == (

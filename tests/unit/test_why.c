@@ -90,7 +90,7 @@ static enum tg_mechanism mechanism_of(struct tg_side_evidence own, struct tg_sid
             side->threads.running + side->threads.runnable + side->threads.blocked + side->threads.in_io;
         side->surroundings = side->surroundings ? side->surroundings : &none;
     }
-    tg_find_mechanism(&why, &own, &peers);
+    tg_find_mechanism(&why, &own, &peers, (double[TG_MECHANISM_COUNT]){0});
     return why.mechanism;
 }
 
@@ -125,6 +125,11 @@ static void each_kind_of_extra_time_has_its_mechanism(void **unused)
          {.threads = {100}, .team = {100}},
          TG_BLOCKING_CALL},
         {{.threads = {180}, .spun_for_locks = 80}, {.threads = {100}}, TG_BLOCKING_CALL},
+        /* The peer does the same work on eight threads, on one core and then on eight. */
+        {{.threads = {80, 80}},
+         {.threads = {10, 30, 40}, .in_openmp = {0, 40}, .team = {70, 250}},
+         TG_CPU_CONTENTION},
+        {{.threads = {80}}, {.threads = {10}, .team = {70}}, TG_COMPUTING},
         /* The peers have almost no work, and every core is shared. */
         {{.threads = {100, 400}}, {.threads = {1}}, TG_COMPUTING},
         /* On a very crowded core, a small error in the CPU time is a large one in the delay. */

@@ -11,6 +11,9 @@ void tg_explanation_free(struct tg_explanation *why)
 {
     tg_call_tree_free(&why->tree);
     free(why->location);
+    for (size_t i = 0; i < why->others.count; i++)
+        free(why->others.items[i].location);
+    free(why->others.items);
     free_site(&why->after);
     free_site(&why->before);
     tg_surroundings_free(&why->surroundings);

@@ -25,6 +25,14 @@ struct tg_call_site {
     char *call, *function, *location;
 };
 
+/* A mechanism that holds a real part of the extra time. Its function and location are as in tg_explanation.
+ */
+struct tg_other_cause {
+    enum tg_mechanism mechanism;
+    uint32_t function;
+    char *location;
+};
+
 struct tg_explanation {
     enum tg_mechanism mechanism;
     double shares[TG_MECHANISM_COUNT]; /* Each mechanism holds this share of the extra time. */
@@ -42,6 +50,8 @@ struct tg_explanation {
     /* Without a function, most of the extra time may lie between these two. Either may lack its call, at the
      * ends of a recording. */
     struct tg_call_site after, before;
+
+    TG_ARRAY(struct tg_other_cause) others; /* These are the mechanisms beside the leading one. */
 
     int rank; /* The surroundings are those of this late rank. */
     struct tg_surroundings surroundings;

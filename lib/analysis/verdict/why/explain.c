@@ -201,6 +201,28 @@ static void name_cause(struct tg_finding *finding)
     finding->cause = tg_format("%s", tg_function_at(&finding->why, finding->why.function));
 }
 
+/* A shortfall that chance could explain does not count. */
+static double unsampled_cpu_time(const struct inquiry *inquiry)
+{
+    const struct tg_state_sums *own = &inquiry->threads[TG_OWN_SIDE];
+    double shortfall = own->running.least - own->sampled[TG_RUNNING] - 3 * sqrt(own->squares);
+    return fmin(shortfall, (double)inquiry->delay.finding->why.surroundings.system_time);
+}
+
+static void find_other_causes(struct inquiry *inquiry, const double sampled[TG_MECHANISM_COUNT])
+{
+    struct tg_explanation *why = &inquiry->delay.finding->why;
+    for (enum tg_mechanism mechanism = TG_COMPUTING; mechanism < TG_MECHANISM_COUNT; mechanism++) {
+        /* Waiting for a core has no function, and `runnable` tells of it. */
+        if (mechanism == why->mechanism || mechanism == TG_CPU_CONTENTION ||
+            why->shares[mechanism] < tg_default_parameters.comparable)
+            continue;
+        struct tg_explanation part = {mechanism, .tree = why->tree};
+        tg_find_function(&part, &inquiry->stacks, sampled[mechanism]);
+        TG_APPEND(why->others, (struct tg_other_cause){mechanism, part.function, part.location});
+    }
+}
+
 static void find_code(struct inquiry *inquiry, double extra)
 {
     struct tg_explanation *why = &inquiry->delay.finding->why;
@@ -211,8 +233,12 @@ static void find_code(struct inquiry *inquiry, double extra)
     }
     if (inquiry->lacks_native_stacks && why->mechanism != TG_BLOCKING_CALL)
         why->why_no_function = "the system refused to sample running code; see 'tracegather doctor'";
+    else if (why->mechanism != TG_BLOCKING_CALL && 2 * unsampled_cpu_time(inquiry) >= extra &&
+             why->tree.nodes.count > 0)
+        why->why_no_function =
+            "most of that time is in the kernel, where the system does not let this user sample";
     else if (has_samples)
-        why->why_no_function = "no one function with a name holds most of that time";
+        why->why_no_function = "no one function of the program's own holds most of that time";
     else if (why->tree.nodes.count > 0)
         why->why_no_function = "the samples are too few; record more steps, or raise --sample-rate";
     tg_find_gap(why, &inquiry->gaps,
@@ -233,15 +259,20 @@ static void judge_hosts(struct inquiry *inquiry)
         evidence->collecting =
             inquiry->gaps.collecting[side] * tg_gap_scale(&inquiry->gaps, side, evidence->compared);
     }
-    double extra = tg_find_mechanism(why, &inquiry->sides[TG_OWN_SIDE].evidence,
-                                     &inquiry->sides[TG_PEERS_SIDE].evidence);
+    double sampled[TG_MECHANISM_COUNT] = {0};
+    tg_find_mechanism(why, &inquiry->sides[TG_OWN_SIDE].evidence, &inquiry->sides[TG_PEERS_SIDE].evidence,
+                      sampled);
     /* Inside MPI a thread spins or sleeps whatever holds it up, so only waiting for a core says anything
      * there. */
-    if (tg_subject_class(inquiry->delay.candidate->subject) == TG_HOST_WORK &&
-        why->mechanism != TG_CPU_CONTENTION)
-        find_code(inquiry, extra);
-    else if (why->mechanism != TG_CPU_CONTENTION)
-        why->mechanism = TG_NO_MECHANISM;
+    if (tg_subject_class(inquiry->delay.candidate->subject) != TG_HOST_WORK) {
+        why->mechanism = why->mechanism == TG_CPU_CONTENTION ? TG_CPU_CONTENTION : TG_NO_MECHANISM;
+        for (int mechanism = 0; mechanism < TG_MECHANISM_COUNT; mechanism++)
+            why->shares[mechanism] = mechanism == TG_CPU_CONTENTION ? why->shares[mechanism] : 0;
+        return;
+    }
+    if (why->mechanism != TG_CPU_CONTENTION)
+        find_code(inquiry, sampled[why->mechanism]);
+    find_other_causes(inquiry, sampled);
 }
 
 static bool conclude(struct inquiry *inquiry, const struct tg_sections *sections)

@@ -51,6 +51,7 @@ struct search {
     const struct tg_call_tree *tree;
     TG_ARRAY(const struct tg_stack_sum *) stacks; /* Only those that fit the mechanism and the path so far. */
     double needed;
+    bool takes_stripped;
     bool *is_on_path; /* The index is a function's name. */
 };
 
@@ -64,10 +65,10 @@ static bool fits(enum tg_mechanism mechanism, enum tg_sample_state state)
 }
 
 /* A comprehension or a lambda, and a function of stripped code, are better known by their callers. */
-static bool can_be_named(const struct tg_call_tree *tree, const struct tg_call_node *node)
+static bool can_be_named(const struct search *search, const struct tg_call_node *node)
 {
-    const char *name = tg_names_get(&tree->names, node->function);
-    return node->owner == TG_OWN_CODE && node->has_a_symbol &&
+    const char *name = tg_names_get(&search->tree->names, node->function);
+    return node->owner == TG_OWN_CODE && (node->has_a_symbol || search->takes_stripped) &&
            (name[0] != '<' || strcmp(name, "<module>") == 0);
 }
 
@@ -113,7 +114,7 @@ static struct function_sums *sum_by_function(const struct search *search, uint32
         for (uint32_t node = search->stacks.items[i]->node; node != 0 && nodes[node].function != outer;
              node = nodes[node].caller) {
             struct function_sums *sum = &sums[nodes[node].function];
-            if (!can_be_named(search->tree, &nodes[node]) || sum->counted_in == i + 1)
+            if (!can_be_named(search, &nodes[node]) || sum->counted_in == i + 1)
                 continue;
             add(&sum->whole, &search->stacks.items[i]->sampled);
             if (is_innermost)
@@ -230,7 +231,7 @@ static bool is_only_the_entry(const struct search *search, uint32_t function)
     for (size_t i = 0, depth; i < search->stacks.count; i++) {
         uint32_t call = call_in(search->tree, search->stacks.items[i], function, &depth), inner = 0;
         for (uint32_t node = search->stacks.items[i]->node; node != 0; node = nodes[node].caller) {
-            bool is_other = nodes[node].function != function && can_be_named(search->tree, &nodes[node]);
+            bool is_other = nodes[node].function != function && can_be_named(search, &nodes[node]);
             if (is_other && node < call &&
                 strcmp(tg_names_get(&search->tree->names, nodes[node].function), "main") != 0)
                 return false;
@@ -241,20 +242,29 @@ static bool is_only_the_entry(const struct search *search, uint32_t function)
     return in_own_lines < search->needed;
 }
 
+static uint32_t descend(struct search *search, uint32_t function)
+{
+    for (uint32_t inner; (inner = find_inner(search, function)) != 0; function = inner)
+        keep_calls_of(search, inner);
+    return function;
+}
+
 bool tg_find_function(struct tg_explanation *why, const struct tg_stack_sums *sums, double extra)
 {
     struct search search = {&why->tree, .needed = extra / 2,
                             .is_on_path = tg_allocate(why->tree.names.offsets.count, sizeof(bool))};
     struct tg_sampled_time all = {0};
-    for (size_t i = 0; i < sums->each.count; i++) {
+    for (size_t i = 0; extra > 0 && i < sums->each.count; i++) {
         if (!fits(why->mechanism, sums->each.items[i].state))
             continue;
         TG_APPEND(search.stacks, &sums->each.items[i]);
         add(&all, &sums->each.items[i].sampled);
     }
-    uint32_t function = 0;
-    for (uint32_t inner; extra > 0 && (inner = find_inner(&search, function)) != 0; function = inner)
-        keep_calls_of(&search, inner);
+    uint32_t function = descend(&search, 0);
+    /* An offset in stripped code is better than nothing, since it can be resolved later. */
+    search.takes_stripped = true;
+    if (function == 0 || is_only_the_entry(&search, function))
+        function = descend(&search, function);
     if (function != 0 && !is_only_the_entry(&search, function))
         locate(why, &search, sums, function);
     free(search.stacks.items);

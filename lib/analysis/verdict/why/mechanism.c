@@ -99,12 +99,30 @@ static enum tg_mechanism leading_part(const struct parts *parts, double extra, d
     return holds_most ? leading : TG_NO_MECHANISM;
 }
 
-double tg_find_mechanism(struct tg_explanation *why, const struct tg_side_evidence *own,
-                         const struct tg_side_evidence *peers)
+/* Peers that spread the same work over more threads wait for those, or for the cores that those hold. That
+ * time is their work, or else a rank with one thread would seem to have more. */
+static struct tg_side_evidence with_work_of_team(struct tg_side_evidence peers,
+                                                 const struct tg_side_evidence *own)
 {
+    double left = fmax(peers.team.running - own->team.running, 0);
+    double spun = fmin(fmax(-extra_in_openmp(own, &peers, TG_RUNNING), 0), left);
+    double slept = fmin(fmax(-extra_in_openmp(own, &peers, TG_BLOCKED), 0), left - spun);
+    double crowded = fmin(peers.threads.runnable, left - spun - slept);
+    peers.in_openmp[TG_RUNNING] -= spun;
+    peers.in_openmp[TG_BLOCKED] -= slept;
+    peers.threads.blocked -= slept;
+    peers.threads.runnable -= crowded;
+    peers.threads.running += slept + crowded;
+    return peers;
+}
+
+void tg_find_mechanism(struct tg_explanation *why, const struct tg_side_evidence *own,
+                       const struct tg_side_evidence *measured_peers, double sampled[TG_MECHANISM_COUNT])
+{
+    const struct tg_side_evidence adjusted = with_work_of_team(*measured_peers, own), *peers = &adjusted;
     double extra = own->compared - peers->compared;
     if (extra <= 0)
-        return 0;
+        return;
     double spun = extra_in_openmp(own, peers, TG_RUNNING), slept = extra_in_openmp(own, peers, TG_BLOCKED);
     struct parts parts =
         split(own->threads, peers->threads, own->threads.running - peers->threads.running - spun);
@@ -133,10 +151,11 @@ double tg_find_mechanism(struct tg_explanation *why, const struct tg_side_eviden
         why->shares[mechanism] = fmin(fmax(parts.of[mechanism], 0) / extra, 1);
     why->runnable = fmin(own->threads.runnable / own->compared, 1);
     why->mechanism = leading_part(&parts, extra, error);
-    double time = why->mechanism == TG_NO_MECHANISM ? extra : parts.of[why->mechanism];
-    if (why->mechanism == TG_COMPUTING)
-        return fmin(parts.cpu, time);
-    return why->mechanism == TG_BLOCKING_CALL ? time : time / stretch_of(own->threads);
+    for (int mechanism = 0; mechanism < TG_MECHANISM_COUNT; mechanism++)
+        sampled[mechanism] = parts.of[mechanism] / stretch_of(own->threads);
+    sampled[TG_NO_MECHANISM] = extra / stretch_of(own->threads);
+    sampled[TG_COMPUTING] = fmin(parts.cpu, parts.of[TG_COMPUTING]);
+    sampled[TG_BLOCKING_CALL] = parts.of[TG_BLOCKING_CALL];
 }
 
 void tg_find_gpu_mechanism(struct tg_explanation *why, const struct tg_surroundings *own,

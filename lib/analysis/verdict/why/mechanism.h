@@ -18,10 +18,10 @@ struct tg_side_evidence {
     const struct tg_surroundings *surroundings;
 };
 
-/* Sets the mechanism, its shares, `runnable` and `is_in_openmp`. Returns the time that the samples of the
- * responsible function should show, which is CPU time where the mechanism is computing. */
-double tg_find_mechanism(struct tg_explanation *why, const struct tg_side_evidence *own,
-                         const struct tg_side_evidence *peers);
+/* Sets the mechanism, its shares, `runnable` and `is_in_openmp`. `sampled` gets, by mechanism, the extra time
+ * that the samples should show of it, which is CPU time for running code. */
+void tg_find_mechanism(struct tg_explanation *why, const struct tg_side_evidence *own,
+                       const struct tg_side_evidence *peers, double sampled[TG_MECHANISM_COUNT]);
 
 /* Does the same for a delay on GPUs. */
 void tg_find_gpu_mechanism(struct tg_explanation *why, const struct tg_surroundings *own,
