@@ -9,7 +9,7 @@ Elapsed time is too noisy for half a percent, so the cost is the sum of two part
   to another process, each less its wait for the core. The CPU time of sleeps is added, and what the run
   without the sources lost is subtracted. LAMMPS cannot time itself so, and is charged what gaps.c lost.
 
-Each run takes 30 s, and the observer shares the rank's one core. The peers only record: perf leaves the
+Each run takes 20 s, and the observer shares the rank's one core. The peers only record: perf leaves the
 unwinding to its report. A sample's size is the growth of the trace, divided by the number of samples.
 """
 
@@ -33,7 +33,7 @@ from measure_bounded import PR_SET_CHILD_SUBREAPER
 from measure_lammps import MELT
 from planted import without_perf
 
-SECONDS = 30
+SECONDS = 20
 LIMIT_PERCENT = 0.5
 LIMIT_BYTES = 20
 PEERS = {

@@ -174,7 +174,7 @@ static void list_polled(void)
     sampler.polled.count = 0;
     TG_APPEND(sampler.polled, (struct pollfd){sampler.doorbell, POLLIN});
     FOR_EACH_THREAD (process, thread) {
-        if (process->code.python && thread->perf.ring && !thread->has_ended)
+        if (thread->runs_python && thread->perf.ring && !thread->has_ended)
             TG_APPEND(sampler.polled, (struct pollfd){thread->perf.file, POLLIN});
     }
 }

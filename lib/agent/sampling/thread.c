@@ -15,10 +15,12 @@
 /* Python's frames are read after the native stack was taken, and may have changed if more time has passed. */
 #define LONGEST_JOIN (500 * TG_MICROSECOND)
 #define NEGLIGIBLE_TIME (200 * TG_MICROSECOND)
+#define SLEEP_CHECK_INTERVAL (300 * TG_MILLISECOND)
 #define SHORTEST_BUSY_SPELL (50 * TG_MILLISECOND)
 
 enum {
     NOTABLE_PART = 50, /* A thread is busy, or blocks, if it does so for one part in this many of its time. */
+    CROWDED_PART = 10, /* It is crowded if it waits for a core for one part in this many. */
     WEIGHT_GRAIN = 1 << 16,
 };
 
@@ -108,23 +110,37 @@ static void harvest_sample(const struct tg_sampled_thread *thread, struct tg_sam
         tg_harvest_sample(&sampling->harvest, sampling->control, &thread->identity, sample, spots, depth);
 }
 
+static bool join(struct tg_sampled_thread *thread, struct tg_sampled_code code, struct tg_stack *stack)
+{
+    bool joined = code.python && tg_python_join(code.python, thread->identity.id, stack);
+    thread->runs_python |= joined;
+    return joined;
+}
+
+/* Python's present frames alone are as good a sample as an old one, as long as the thread still runs. */
+static void renew(struct tg_sampled_thread *thread, struct tg_sampled_code code, struct tg_stack *stack,
+                  int64_t *time)
+{
+    struct tg_stack present;
+    present.depth = 0;
+    if (!join(thread, code, &present))
+        return;
+    bool runs = read_state(thread) == 'R';
+    *stack = present;
+    stack->depth = runs ? stack->depth : 0;
+    *time = runs ? tg_now() : *time;
+}
+
 void tg_drain_thread(struct tg_sampled_thread *thread, struct tg_sampled_code code,
                      struct tg_sampling *sampling)
 {
     struct tg_stack stack;
-    for (int64_t time; tg_perf_next(&thread->perf, code.space, &stack, &time);) {
-        if (code.python && tg_now() - time <= LONGEST_JOIN) {
-            tg_python_join(code.python, thread->identity.id, &stack);
-        } else if (code.python) {
-            /* Python's present frames alone are as good a sample, as long as the thread still runs. */
-            struct tg_stack present = {0};
-            bool runs = read_state(thread) == 'R';
-            if (tg_python_join(code.python, thread->identity.id, &present)) {
-                stack = present;
-                stack.depth = runs ? stack.depth : 0;
-                time = runs ? tg_now() : time;
-            }
-        }
+    bool is_first = true;
+    for (int64_t time; tg_perf_next(&thread->perf, code.space, &stack, &time); is_first = false) {
+        if (thread->runs_python && tg_now() - time <= LONGEST_JOIN)
+            join(thread, code, &stack);
+        else if (thread->runs_python || is_first)
+            renew(thread, code, &stack, &time);
         harvest_sample(thread, sampling, (struct tg_sample){time, sampling->period, .state = TG_RUNNING},
                        stack.spots, stack.depth);
     }
@@ -136,10 +152,26 @@ static void try_perf(struct tg_sampled_thread *thread, struct tg_sampled_code co
     if (!sampling->takes_stacks || thread->perf_was_tried || sampling->perf_refusal)
         return;
     thread->perf_was_tried = true;
+    join(thread, code, &(struct tg_stack){0});
     if (!tg_perf_open(&thread->perf, thread->identity.id, sampling->period,
-                      code.python ? 4 : (size_t)(BACKLOG / sampling->period), code.python != NULL) &&
+                      (size_t)(BACKLOG / sampling->period), code.python != NULL) &&
         thread->records && errno != ESRCH)
         sampling->perf_refusal = errno;
+}
+
+/* Counting the sleeps is costly. Unless much time has just gone missing, that is done only now and then. */
+static bool slept_between_looks(struct tg_sampled_thread *thread, struct tg_schedstat counts, int64_t now)
+{
+    const struct tg_accounts *accounts = &thread->accounts;
+    int64_t uncounted = tg_uncounted_time(accounts, counts, now);
+    if (counts.slices == accounts->counted.slices || uncounted <= NEGLIGIBLE_TIME)
+        return false;
+    int64_t newly = uncounted - tg_uncounted_time(accounts, accounts->counted, thread->looked_at);
+    if (newly <= TG_MAX(NEGLIGIBLE_TIME, (now - thread->looked_at) / NOTABLE_PART) &&
+        now - thread->sleeps_read_at < SLEEP_CHECK_INTERVAL)
+        return false;
+    thread->sleeps_read_at = now;
+    return has_more_sleeps(thread);
 }
 
 /* Brings the accounts up to date. Returns the letter of the thread's state, or 0 if it is blocked and has not
@@ -157,9 +189,7 @@ static char account(struct tg_sampled_thread *thread, struct tg_sampling *sampli
     thread->has_ended = !lives || state == 'X' || state == 'Z';
     if (thread->has_ended)
         return 'X';
-    bool has_slept = was_blocked || state != 'R' ||
-                     (counts.slices != before.slices &&
-                      tg_uncounted_time(accounts, counts, now) > NEGLIGIBLE_TIME && has_more_sleeps(thread));
+    bool has_slept = was_blocked || state != 'R' || slept_between_looks(thread, counts, now);
     harvest_time(thread, sampling, tg_accounts_advance(accounts, counts, has_slept, now));
     thread->running += counts.running - before.running;
     thread->runnable += counts.runnable - before.runnable;
@@ -168,6 +198,8 @@ static char account(struct tg_sampled_thread *thread, struct tg_sampling *sampli
         thread->busy_until = now + MEMORY;
     if (has_slept && NOTABLE_PART * accounts->latest.blocked > accounts->latest.duration)
         thread->blocks_until = now + MEMORY;
+    if (CROWDED_PART * accounts->latest.runnable > TG_MAX(accounts->latest.duration, SHORTEST_BUSY_SPELL))
+        thread->crowded_until = now + MEMORY;
     return state;
 }
 
@@ -189,8 +221,8 @@ static void take_blocked_stack(struct tg_sampled_thread *thread, struct tg_sampl
         code.space && tg_blocked_stack(thread->identity.process, thread->syscall, code.space, &stack, &call);
     bool has_woken = code.space && !is_read && errno == EAGAIN;
     stack.depth = is_read ? stack.depth : 0;
-    if (code.python && !has_woken)
-        tg_python_join(code.python, thread->identity.id, &stack);
+    if (!has_woken)
+        join(thread, code, &stack);
     thread->blocked_stack.count = 0;
     for (size_t i = 0; i < stack.depth; i++)
         TG_APPEND(thread->blocked_stack, stack.spots[i]);
@@ -207,8 +239,7 @@ static void sample_without_perf(struct tg_sampled_thread *thread, struct tg_samp
     const struct tg_thread_time *latest = &thread->accounts.latest;
     struct tg_stack stack;
     stack.depth = 0;
-    if (code.python)
-        tg_python_join(code.python, thread->identity.id, &stack);
+    join(thread, code, &stack);
     if (latest->runnable > 0)
         sample.weight = (int64_t)((double)sample.weight * (double)latest->running /
                                   (double)(latest->running + latest->runnable)) /

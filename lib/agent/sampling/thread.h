@@ -4,10 +4,12 @@
  * accounts and the thread's state, and takes its stack if it is blocked. Waking the agent costs more than a
  * sample does, so looks are frequent only while they can find something:
  *
- *     the thread                                        is looked at
- *     records events, and blocks or has no perf event   at the sampling rate
- *     records events, or is busy                        whenever the sampler wakes for a look
- *     is idle                                           ever less often, down to twice a second */
+ *     the thread                                   is looked at
+ *     records events, and has lately blocked       at the sampling rate
+ *     records events, has no perf event, and       at the sampling rate
+ *       runs Python or has waited for a core
+ *     otherwise records events, or is busy         whenever the sampler wakes for a look
+ *     is idle                                      ever less often, down to twice a second */
 #ifndef TG_AGENT_SAMPLING_THREAD_H
 #define TG_AGENT_SAMPLING_THREAD_H
 
@@ -33,7 +35,8 @@ struct tg_sampled_code {
 
 struct tg_sampled_thread {
     struct tg_harvested_thread identity;
-    bool records; /* It has called the tracer. */
+    bool records;     /* It has called the tracer. */
+    bool runs_python; /* It has had Python frames. Most threads of a process with an interpreter never do. */
     bool has_ended;
     int schedstat, stat, syscall;
     struct tg_perf perf;
@@ -41,6 +44,7 @@ struct tg_sampled_thread {
 
     struct tg_accounts accounts;
     int64_t sleeps; /* The count of its voluntary switches, when that was last read. */
+    int64_t sleeps_read_at, crowded_until;
     int64_t looked_at, rests_until, busy_until, blocks_until;
     int64_t running, runnable; /* These are sums for the sampler, which resets them. */
 
@@ -66,7 +70,8 @@ void tg_settle_thread(struct tg_sampled_thread *thread, struct tg_sampling *samp
 
 static inline bool tg_needs_frequent_looks(const struct tg_sampled_thread *thread, int64_t now)
 {
-    return thread->records && (!thread->perf.ring || now < thread->blocks_until);
+    bool needs_samples = !thread->perf.ring && (thread->runs_python || now < thread->crowded_until);
+    return thread->records && (needs_samples || now < thread->blocks_until);
 }
 
 #endif
