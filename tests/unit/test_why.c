@@ -211,7 +211,10 @@ static void too_few_samples_name_no_function(void **unused)
     (void)unused;
     assert_function((struct path[3]){{"MSX", 3, 0}}, "", "");
     assert_function((struct path[3]){{"MSX", 4, 0}}, "X", "X");
-    assert_function((struct path[3]){{"MSW", 110, 90}}, "", "");
+    assert_function((struct path[3]){{"MSW", 105, 95}}, "", "");
+    /* No sample lies elsewhere, where 20 would be expected. */
+    assert_function((struct path[3]){{"MSW", 160, 120}}, "W", "W");
+    assert_function((struct path[3]){{"MSW", 160, 130}, {"MSV", 60, 50}}, "S", "S");
 }
 
 int main(void)

@@ -16,11 +16,13 @@
 #define LONGEST_JOIN (500 * TG_MICROSECOND)
 #define NEGLIGIBLE_TIME (200 * TG_MICROSECOND)
 #define SLEEP_CHECK_INTERVAL (300 * TG_MILLISECOND)
-#define SHORTEST_BUSY_SPELL (50 * TG_MILLISECOND)
+/* A shorter interval is judged as if it were this long, so that one small event does not count. */
+#define SHORTEST_SPELL (50 * TG_MILLISECOND)
 
 enum {
     NOTABLE_PART = 50, /* A thread is busy, or blocks, if it does so for one part in this many of its time. */
     CROWDED_PART = 10, /* It is crowded if it waits for a core for one part in this many. */
+    SAMPLES_OF_A_PERIOD = 16,
     WEIGHT_GRAIN = 1 << 16,
 };
 
@@ -131,19 +133,42 @@ static void renew(struct tg_sampled_thread *thread, struct tg_sampled_code code,
     *time = runs ? tg_now() : *time;
 }
 
+/* With a fixed period, a loop of nearly that length would be sampled at the same point again and again. */
+static void vary_period(struct tg_sampled_thread *thread, const struct tg_sampling *sampling,
+                        int64_t last_sample)
+{
+    int64_t now = tg_now(), spread = sampling->period / 2;
+    int64_t period =
+        sampling->period - spread / 2 + (int64_t)(tg_hash_mix(0, (uint64_t)now) % (uint64_t)spread);
+    period = period / WEIGHT_GRAIN * WEIGHT_GRAIN;
+    if (!tg_perf_set_period(&thread->perf, period))
+        return;
+    /* A thread whose next sample is overdue has been off its core, and is taken to be halfway there. */
+    int64_t passed = now - last_sample < thread->period ? now - last_sample : thread->period / 2;
+    thread->carried = passed / WEIGHT_GRAIN * WEIGHT_GRAIN;
+    thread->period = period;
+    thread->samples_of_period = 0;
+}
+
 void tg_drain_thread(struct tg_sampled_thread *thread, struct tg_sampled_code code,
                      struct tg_sampling *sampling)
 {
     struct tg_stack stack;
     bool is_first = true;
-    for (int64_t time; tg_perf_next(&thread->perf, code.space, &stack, &time); is_first = false) {
+    int64_t time;
+    for (; tg_perf_next(&thread->perf, code.space, &stack, &time); is_first = false) {
         if (thread->runs_python && tg_now() - time <= LONGEST_JOIN)
             join(thread, code, &stack);
         else if (thread->runs_python || is_first)
             renew(thread, code, &stack, &time);
-        harvest_sample(thread, sampling, (struct tg_sample){time, sampling->period, .state = TG_RUNNING},
+        harvest_sample(thread, sampling,
+                       (struct tg_sample){time, thread->period + thread->carried, .state = TG_RUNNING},
                        stack.spots, stack.depth);
+        thread->carried = 0;
+        thread->samples_of_period++;
     }
+    if (!is_first && thread->samples_of_period >= SAMPLES_OF_A_PERIOD)
+        vary_period(thread, sampling, time);
 }
 
 static void try_perf(struct tg_sampled_thread *thread, struct tg_sampled_code code,
@@ -152,6 +177,7 @@ static void try_perf(struct tg_sampled_thread *thread, struct tg_sampled_code co
     if (!sampling->takes_stacks || thread->perf_was_tried || sampling->perf_refusal)
         return;
     thread->perf_was_tried = true;
+    thread->period = sampling->period;
     join(thread, code, &(struct tg_stack){0});
     if (!tg_perf_open(&thread->perf, thread->identity.id, sampling->period,
                       (size_t)(BACKLOG / sampling->period), code.python != NULL) &&
@@ -193,12 +219,12 @@ static char account(struct tg_sampled_thread *thread, struct tg_sampling *sampli
     harvest_time(thread, sampling, tg_accounts_advance(accounts, counts, has_slept, now));
     thread->running += counts.running - before.running;
     thread->runnable += counts.runnable - before.runnable;
-    if (NOTABLE_PART * (counts.running - before.running) >
-        TG_MAX(now - thread->looked_at, SHORTEST_BUSY_SPELL))
+    if (NOTABLE_PART * (counts.running - before.running) > TG_MAX(now - thread->looked_at, SHORTEST_SPELL))
         thread->busy_until = now + MEMORY;
-    if (has_slept && NOTABLE_PART * accounts->latest.blocked > accounts->latest.duration)
+    if (has_slept &&
+        NOTABLE_PART * accounts->latest.blocked > TG_MAX(accounts->latest.duration, SHORTEST_SPELL))
         thread->blocks_until = now + MEMORY;
-    if (CROWDED_PART * accounts->latest.runnable > TG_MAX(accounts->latest.duration, SHORTEST_BUSY_SPELL))
+    if (CROWDED_PART * accounts->latest.runnable > TG_MAX(accounts->latest.duration, SHORTEST_SPELL))
         thread->crowded_until = now + MEMORY;
     return state;
 }

@@ -41,6 +41,9 @@ struct tg_sampled_thread {
     int schedstat, stat, syscall;
     struct tg_perf perf;
     bool perf_was_tried;
+    int64_t period, samples_of_period;
+    int64_t
+        carried; /* The next sample also stands for this CPU time, which a change of period has cut off. */
 
     struct tg_accounts accounts;
     int64_t sleeps; /* The count of its voluntary switches, when that was last read. */

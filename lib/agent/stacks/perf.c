@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -97,6 +98,11 @@ bool tg_perf_open(struct tg_perf *perf, pid_t thread, int64_t period, size_t bac
     close(file);
     errno = ENOMEM;
     return false;
+}
+
+bool tg_perf_set_period(const struct tg_perf *perf, int64_t period)
+{
+    return ioctl(perf->file, PERF_EVENT_IOC_PERIOD, &period) == 0;
 }
 
 void tg_perf_close(struct tg_perf *perf)

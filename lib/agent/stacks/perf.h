@@ -16,6 +16,9 @@ struct tg_perf {
 /* The ring holds `backlog` samples, or fewer if the user may not lock that much memory. Returns false, with
  * the cause in errno, if the system refuses. */
 bool tg_perf_open(struct tg_perf *perf, pid_t thread, int64_t period, size_t backlog, bool wakes);
+
+/* The next sample comes one new period from now, whatever part of the old one has passed. */
+bool tg_perf_set_period(const struct tg_perf *perf, int64_t period);
 void tg_perf_close(struct tg_perf *perf);
 
 /* Takes the oldest sample off the ring, or returns false if there is none. `time` is on the clock of tg_now.

@@ -259,6 +259,7 @@ static void judge_hosts(struct inquiry *inquiry)
         evidence->collecting =
             inquiry->gaps.collecting[side] * tg_gap_scale(&inquiry->gaps, side, evidence->compared);
     }
+    inquiry->stacks.cpu_time = inquiry->sides[TG_OWN_SIDE].evidence.threads.running;
     double sampled[TG_MECHANISM_COUNT] = {0};
     tg_find_mechanism(why, &inquiry->sides[TG_OWN_SIDE].evidence, &inquiry->sides[TG_PEERS_SIDE].evidence,
                       sampled);

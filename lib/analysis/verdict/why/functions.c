@@ -51,6 +51,8 @@ struct search {
     const struct tg_call_tree *tree;
     TG_ARRAY(const struct tg_stack_sum *) stacks; /* Only those that fit the mechanism and the path so far. */
     double needed;
+    struct tg_sampled_time all; /* This sums the stacks that fit the mechanism. */
+    double unsampled;           /* It is infinite where the late ranks' time without a stack is unknown. */
     bool takes_stripped;
     bool *is_on_path; /* The index is a function's name. */
 };
@@ -126,10 +128,22 @@ static struct function_sums *sum_by_function(const struct search *search, uint32
     return sums;
 }
 
+/* A function that holds nearly all samples on both sides stands out late. But the delay is known to lie
+ * somewhere, and too few samples may lie elsewhere for half of it to be there. */
+static bool leaves_no_room(const struct search *search, const struct tg_sampled_time *sampled)
+{
+    const struct tg_sampled_time *all = &search->all;
+    double variance = search->needed * all->squares[TG_OWN_SIDE] / all->time[TG_OWN_SIDE];
+    for (int side = 0; side < TG_SIDE_COUNT; side++)
+        variance += all->squares[side] - sampled->squares[side];
+    return extra_of(all) - extra_of(sampled) + search->unsampled + MIN_STANDARD_ERRORS * sqrt(variance) <
+           search->needed;
+}
+
 /* Returns how clearly this time holds the delay, or 0 if it does not. */
 static double contrast_of(const struct search *search, const struct tg_sampled_time *sampled)
 {
-    if (extra_of(sampled) < search->needed || !stands_out(sampled))
+    if (extra_of(sampled) < search->needed || !(stands_out(sampled) || leaves_no_room(search, sampled)))
         return 0;
     return extra_of(sampled) / sqrt(sampled->squares[TG_OWN_SIDE] + sampled->squares[TG_PEERS_SIDE]);
 }
@@ -218,7 +232,9 @@ static void locate(struct tg_explanation *why, const struct search *search, cons
                     add_extra(&by_callee, node, search->stacks.items[i]);
         int64_t of_callee;
         next = (uint32_t)take_heaviest(&by_callee, &of_callee);
-        next = 2 * of_callee > extra ? next : 0;
+        /* A callee that could be named has not been, so the samples do not suffice for it. */
+        const struct tg_call_node *callee = &why->tree.nodes.items[next];
+        next = 2 * of_callee > extra && !(callee->has_a_symbol && can_be_named(search, callee)) ? next : 0;
     }
 }
 
@@ -253,13 +269,14 @@ bool tg_find_function(struct tg_explanation *why, const struct tg_stack_sums *su
 {
     struct search search = {&why->tree, .needed = extra / 2,
                             .is_on_path = tg_allocate(why->tree.names.offsets.count, sizeof(bool))};
-    struct tg_sampled_time all = {0};
     for (size_t i = 0; extra > 0 && i < sums->each.count; i++) {
         if (!fits(why->mechanism, sums->each.items[i].state))
             continue;
         TG_APPEND(search.stacks, &sums->each.items[i]);
-        add(&all, &sums->each.items[i].sampled);
+        add(&search.all, &sums->each.items[i].sampled);
     }
+    search.unsampled =
+        why->mechanism == TG_COMPUTING ? fmax(sums->cpu_time - search.all.time[TG_OWN_SIDE], 0) : INFINITY;
     uint32_t function = descend(&search, 0);
     /* An offset in stripped code is better than nothing, since it can be resolved later. */
     search.takes_stripped = true;
@@ -269,5 +286,5 @@ bool tg_find_function(struct tg_explanation *why, const struct tg_stack_sums *su
         locate(why, &search, sums, function);
     free(search.stacks.items);
     free(search.is_on_path);
-    return why->function != 0 || stands_out(&all);
+    return why->function != 0 || stands_out(&search.all);
 }

@@ -22,6 +22,7 @@ struct tg_stack_sums {
     TG_ARRAY(struct tg_stack_sum) each;
     TG_ARRAY(uint32_t) lines;
     struct tg_map index;
+    double cpu_time; /* The late ranks ran for this long, with a stack or without. */
 };
 
 /* Adds one sample, whose stack is in the tree already and ends at `node`. */
