@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "agent/sampling/counters/gpus.h"
 #include "agent/demangle.h"
 #include "agent/members.h"
+#include "agent/sampling/counters/gpus.h"
 #include "runtime/control/windows.h"
 
 /* This leaves room, within what a trace can hold, for a duration and for the shift to rank 0's clock. */

@@ -235,8 +235,7 @@ static const char *function_around(struct unit *unit, Dwarf_Die *region)
     for (size_t i = 0; i < unit->definitions.count; i++) {
         Dwarf_Die *die = &unit->definitions.items[i];
         uint32_t line = number_of(die, DW_AT_decl_line);
-        if (line > best && line <= limit && number_of(die, DW_AT_decl_file) == file &&
-            may_hold_region(die)) {
+        if (line > best && line <= limit && number_of(die, DW_AT_decl_file) == file && may_hold_region(die)) {
             best = line;
             around = function_name(die);
         }
