@@ -16,6 +16,7 @@
 #define SLOW_INTERVAL (100 * TG_MILLISECOND)
 #define COUNTER_INTERVAL (250 * TG_MILLISECOND)
 #define IDLE_BEFORE_SLEEP TG_SECOND
+#define LOCK_TIMEOUT (2 * TG_SECOND)
 #define SHORTEST_SLICE (100 * TG_MICROSECOND)
 
 enum {
@@ -26,10 +27,11 @@ static struct sampler {
     struct tg_control *control;
     int doorbell;
     bool is_started;
+    _Atomic bool is_stopped;
     int64_t delivered_at;
 
     pthread_mutex_t lock; /* It guards the rest, except `polled`. */
-    bool is_awake, is_stopped, has_told;
+    bool is_awake, has_told;
     struct tg_sampling sampling;
     struct tg_sampled_processes processes;
     struct tg_counters *counters;
@@ -253,7 +255,7 @@ void tg_sampler_start(struct tg_control *control)
     sampler.sampling.control = control;
     sampler.random = (uint64_t)tg_now();
     sampler.doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    pthread_t thread;
+    pthread_t thread = 0;
     int cause = sampler.doorbell < 0 ? errno : pthread_create(&thread, NULL, run, NULL);
     sampler.is_started = cause == 0;
     if (sampler.is_started)
@@ -270,9 +272,11 @@ void tg_sampler_notify(void)
 
 void tg_sampler_deliver(struct tg_packer *packer)
 {
-    if (!sampler.is_started)
+    /* The sampler can be stuck on a page of the program that a file server owes, and events must not wait
+     * too. */
+    struct timespec until = tg_timespec(tg_now() + tg_clock_to_wall() + LOCK_TIMEOUT);
+    if (!sampler.is_started || pthread_mutex_timedlock(&sampler.lock, &until) != 0)
         return;
-    pthread_mutex_lock(&sampler.lock);
     drain();
     FOR_EACH_THREAD (process, thread) {
         tg_settle_thread(thread, &sampler.sampling);
@@ -294,9 +298,7 @@ void tg_sampler_stop(void)
 {
     if (!sampler.is_started)
         return;
-    tg_sampler_notify();
-    pthread_mutex_lock(&sampler.lock);
     sampler.is_stopped = true;
-    pthread_mutex_unlock(&sampler.lock);
+    tg_sampler_notify();
     sampler.is_started = false;
 }
