@@ -163,6 +163,7 @@ def test_the_readmes_figures_are_those_of_the_benchmarks():
     call, eztrace_call = ours_and_beside("Time added to an MPI call of an exchange")
     traced, untraced = ours_and_beside("LAMMPS, 256 atoms, loop time")
     importing, peer = ours_and_beside("`import` plus `summary` of `large_v100`, CPU time")
+    sampled = ("a C program", "LAMMPS", "a Python program", "a C program that sleeps half the time")
     cost = PAGES[0].read_text().partition("## Cost")[2].partition("##")[0]
     assert re.findall(r"(?<!every )\b([\d.]+) ?(?:ns|us|s|%|bytes)(?!\w)", cost) == [
         f"{ours_and_beside('NVTX push and pop, recording')[0]:.0f}",
@@ -171,6 +172,7 @@ def test_the_readmes_figures_are_those_of_the_benchmarks():
         f"{ours_and_beside('Pause when a window of 10,000 events closes')[0]:.0f}",
         f"{100 * (traced / untraced - 1):.0f}",
         f"{ours_and_beside('Trace size on LAMMPS')[0]:.1f}",
+        *(f"{ours_and_beside(f'Sampling {program}, of its CPU time')[0]:.1f}" for program in sampled),
         f"{importing / 1000:.1f}",
         f"{peer / 1000:.1f}",
     ]
