@@ -71,7 +71,7 @@ bool tg_write_at(int file, const void *data, size_t size, uint64_t offset)
 
 bool tg_reread(int file, char *text, size_t size)
 {
-    ssize_t length = file < 0 ? 0 : pread(file, text, size - 1, 0);
+    ssize_t length = pread(file, text, size - 1, 0);
     text[length > 0 ? length : 0] = '\0';
     return length > 0;
 }

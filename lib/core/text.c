@@ -190,3 +190,8 @@ const char *tg_list_format(char *text, size_t size, const int *numbers, size_t c
     }
     return text;
 }
+
+int tg_compare_intervals(const void *a, const void *b)
+{
+    return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
+}

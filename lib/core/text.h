@@ -42,6 +42,9 @@ struct tg_interval {
     int64_t first, end;
 };
 
+/* Orders intervals by `first`, for qsort. */
+int tg_compare_intervals(const void *a, const void *b);
+
 /* Parses "A:B", where A < B <= limit. Without A it starts at 0, and without B it ends at the limit. */
 bool tg_parse_interval(const char *text, int64_t limit, struct tg_interval *interval);
 

@@ -41,11 +41,8 @@ static void write_stack(struct tg_json *json, const struct tg_explanation *why)
 
 static void write_site(struct tg_json *json, const char *key, const struct tg_call_site *site)
 {
-    if (!site->call) {
-        tg_json_text_or_null(json, key, NULL);
+    if (!tg_json_open_or_null(json, key, site->call != NULL))
         return;
-    }
-    tg_json_open(json, key, '{');
     tg_json_text(json, "call", site->call);
     tg_json_text_or_null(json, "function", site->function);
     tg_json_text_or_null(json, "location", site->location);
@@ -54,11 +51,8 @@ static void write_site(struct tg_json *json, const char *key, const struct tg_ca
 
 static void write_between(struct tg_json *json, const struct tg_explanation *why)
 {
-    if (!why->after.call && !why->before.call) {
-        tg_json_text_or_null(json, "between", NULL);
+    if (!tg_json_open_or_null(json, "between", why->after.call || why->before.call))
         return;
-    }
-    tg_json_open(json, "between", '{');
     write_site(json, "after", &why->after);
     write_site(json, "before", &why->before);
     tg_json_close(json, '}');

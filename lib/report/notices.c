@@ -84,7 +84,7 @@ void tg_write_notices(struct tg_json *json, const struct tg_trace *trace, const 
         tg_json_integer(json, "cores", notice->cores);
         tg_json_text(json, "core_list", notice->core_list);
         tg_json_integer(json, "busy_threads", notice->busy_threads);
-        tg_json_real(json, "waiting", round(notice->waiting * 1e4) / 1e4);
+        tg_json_share(json, "waiting", notice->waiting);
         tg_json_close(json, '}');
         tg_json_close(json, '}');
     }

@@ -191,11 +191,8 @@ static void write_neighbours(struct tg_json *json, const struct tg_surroundings 
 
 static void write_gpu(struct tg_json *json, const struct tg_surroundings *surroundings)
 {
-    if (surroundings->gpu_covered == 0) {
-        tg_json_optional(json, "gpu", TG_NONE);
+    if (!tg_json_open_or_null(json, "gpu", surroundings->gpu_covered != 0))
         return;
-    }
-    tg_json_open(json, "gpu", '{');
     tg_json_integer(json, "device", surroundings->gpu);
     tg_json_integer(json, "covered_ns", surroundings->gpu_covered);
     tg_json_integer(json, "throttled_ns", surroundings->gpu_throttled);
@@ -211,11 +208,8 @@ static void write_gpu(struct tg_json *json, const struct tg_surroundings *surrou
 
 void tg_write_surroundings(struct tg_json *json, const char *key, const struct tg_surroundings *surroundings)
 {
-    if (surroundings->covered == 0) {
-        tg_json_optional(json, key, TG_NONE);
+    if (!tg_json_open_or_null(json, key, surroundings->covered != 0))
         return;
-    }
-    tg_json_open(json, key, '{');
     tg_json_integer(json, "covered_ns", surroundings->covered);
     tg_json_integer(json, "runnable_ns", surroundings->runnable);
     tg_json_integer(json, "system_ns", surroundings->system_time);

@@ -7,13 +7,9 @@ static bool is_sampled(const struct tg_batch_row *row)
     return row->count[TG_SAMPLES] + row->count[TG_THREAD_TIMES] + row->count[TG_READINGS] > 0;
 }
 
-bool tg_is_sampled(const struct tg_trace *trace)
+bool tg_has_sampled_batches(const struct tg_trace *trace)
 {
-    for (int rank = 0; rank < trace->world_size; rank++)
-        for (size_t i = 0; i < trace->ranks[rank].batch_count; i++)
-            if (is_sampled(&trace->ranks[rank].batches[i]))
-                return true;
-    return false;
+    return tg_trace_notes(trace, TG_SAMPLED_BATCHES).count > 0;
 }
 
 static struct tg_interval time_of(const struct tg_trace *trace, const struct tg_selection *selection)

@@ -5,8 +5,8 @@
 
 #include "store/cursor.h"
 
-/* Says whether any rank has samples, thread times or readings. It reads only the index. */
-bool tg_is_sampled(const struct tg_trace *trace);
+/* Says whether any rank has samples, thread times, readings or call sites. It reads only the index. */
+bool tg_has_sampled_batches(const struct tg_trace *trace);
 
 /* Calls `visit` for each of the rank's sampled batches in the order of time, until that returns false.
  * Returns false then, and also if the trace is damaged. The batch has only the selected samples, and the

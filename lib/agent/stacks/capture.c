@@ -42,13 +42,6 @@ int tg_open_thread_file(pid_t process, pid_t thread, const char *name)
     return open(tg_path_format("/proc/%d/task/%d/%s", process, thread, name).text, O_RDONLY | O_CLOEXEC);
 }
 
-static bool read_line(int file, char line[LINE_SIZE])
-{
-    ssize_t length = pread(file, line, LINE_SIZE - 1, 0);
-    line[TG_MAX(length, 0)] = '\0';
-    return length > 0;
-}
-
 /* The line has the call's number, six arguments unless it is a page fault, and then SP and PC. */
 static bool parse_line(const char *line, struct tg_system_call *call, struct tg_registers *registers)
 {
@@ -71,14 +64,14 @@ bool tg_blocked_stack(pid_t process, int syscall_file, struct tg_address_space *
     char line[LINE_SIZE], again[LINE_SIZE];
     uint64_t copy[BLOCKED_STACK_BYTES / sizeof(uint64_t)];
     struct tg_registers registers;
-    if (!read_line(syscall_file, line))
+    if (!tg_reread(syscall_file, line, sizeof line))
         return false;
     errno = EAGAIN;
     if (!parse_line(line, call, &registers))
         return false;
     ssize_t size = process_vm_readv(process, &(struct iovec){copy, sizeof copy}, 1,
                                     &(struct iovec){tg_map_pointer(registers.sp), sizeof copy}, 1, 0);
-    if (size < 0 || !read_line(syscall_file, again))
+    if (size < 0 || !tg_reread(syscall_file, again, sizeof again))
         return false;
     errno = EAGAIN;
     if (strcmp(line, again) != 0)

@@ -58,11 +58,6 @@ static void add_segments(struct tg_activity_table *table, const struct tg_job_gr
     }
 }
 
-static int by_first(const void *a, const void *b)
-{
-    return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
-}
-
 /* Returns the time in which at least one of these locations did work of this class. */
 static int64_t busy_time(const struct tg_job_graph *graph, struct tg_rank_locations of_rank,
                          enum tg_time_class time_class)
@@ -80,7 +75,7 @@ static int64_t busy_time(const struct tg_job_graph *graph, struct tg_rank_locati
         }
     }
     if (!in_order)
-        TG_SORT(pieces, by_first);
+        TG_SORT(pieces, tg_compare_intervals);
     int64_t time = 0, covered = INT64_MIN;
     for (size_t i = 0; i < pieces.count; i++) {
         time += tg_owned_length(graph, TG_MAX(pieces.items[i].first, covered), pieces.items[i].end);

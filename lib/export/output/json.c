@@ -276,3 +276,12 @@ void tg_json_share(struct tg_json *json, const char *key, double share)
 {
     tg_json_real(json, key, round(share * 1e4) / 1e4 + 0.0);
 }
+
+bool tg_json_open_or_null(struct tg_json *json, const char *key, bool exists)
+{
+    if (exists)
+        tg_json_open(json, key, '{');
+    else
+        tg_json_optional(json, key, -1);
+    return exists;
+}

@@ -15,6 +15,9 @@ struct tg_json {
 void tg_json_open(struct tg_json *json, const char *key, char bracket);
 void tg_json_close(struct tg_json *json, char bracket);
 
+/* Opens an object if it exists, and otherwise writes null. Returns `exists`. */
+bool tg_json_open_or_null(struct tg_json *json, const char *key, bool exists);
+
 /* Bytes that are not UTF-8 become U+FFFD. */
 void tg_json_text(struct tg_json *json, const char *key, const char *text);
 void tg_json_text_or_null(struct tg_json *json, const char *key, const char *text);

@@ -86,23 +86,20 @@ static void write_whereabouts(struct tg_json *json, const struct tg_rank_state *
     write_call(json, "call", thread->call);
 }
 
-static void write_text_or_null(struct tg_json *json, const char *key, const char *text)
+static void write_unless_empty(struct tg_json *json, const char *key, const char *text)
 {
-    if (text && *text)
-        tg_json_text(json, key, text);
-    else
-        tg_json_value(json, key, "null");
+    tg_json_text_or_null(json, key, text && *text ? text : NULL);
 }
 
 static void write_frame(struct tg_json *json, const struct tg_frames *frames, const struct tg_place *place)
 {
     const char *module = tg_frames_string(frames, place->module);
     tg_json_open(json, NULL, '{');
-    write_text_or_null(json, "function", tg_frames_string(frames, place->function));
-    write_text_or_null(json, "file", tg_frames_string(frames, place->file));
+    write_unless_empty(json, "function", tg_frames_string(frames, place->function));
+    write_unless_empty(json, "file", tg_frames_string(frames, place->file));
     tg_json_optional(json, "line", place->line ? (int64_t)place->line : TG_NONE);
-    write_text_or_null(json, "module", module);
-    write_text_or_null(json, "build_id", tg_frames_string(frames, place->build_id));
+    write_unless_empty(json, "module", module);
+    write_unless_empty(json, "build_id", tg_frames_string(frames, place->build_id));
     tg_json_optional(json, "offset", *module ? place->offset : TG_NONE);
     tg_json_close(json, '}');
 }
@@ -121,7 +118,7 @@ static void write_stack(struct tg_json *json, const struct tg_rank_state *state,
     for (size_t i = 0; i < places.count; i++)
         write_frame(json, &state->frames, &places.items[i]);
     tg_json_close(json, ']');
-    write_text_or_null(json, "stack_problem", tg_problem_of_stack(state, index));
+    write_unless_empty(json, "stack_problem", tg_problem_of_stack(state, index));
 }
 
 static void write_stacks(struct tg_json *json, const struct tg_rank_state *state)

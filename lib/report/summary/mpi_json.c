@@ -5,13 +5,9 @@
 /* Opens an object on a line of its own. If there is nothing to put in it, writes null and returns false. */
 static bool open_or_null(struct tg_json *json, const char *key, bool exists)
 {
-    if (!exists) {
-        tg_json_optional(json, key, TG_NONE);
-        return false;
-    }
-    tg_json_new_line(json);
-    tg_json_open(json, key, '{');
-    return true;
+    if (exists)
+        tg_json_new_line(json);
+    return tg_json_open_or_null(json, key, exists);
 }
 
 static void open_row(struct tg_json *json)

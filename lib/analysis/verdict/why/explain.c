@@ -70,11 +70,6 @@ static void begin(struct inquiry *inquiry, struct tg_delay delay, const struct t
     choose_ranks(inquiry, table);
 }
 
-static int by_first(const void *a, const void *b)
-{
-    return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
-}
-
 /* Returns whether the rank's events should be read for this delay. */
 static bool add_compared_time(struct inquiry *inquiry, int rank)
 {
@@ -283,7 +278,7 @@ static bool conclude(struct inquiry *inquiry, const struct tg_sections *sections
     bool read = true;
     for (int index = 0; read && index < TG_SIDE_COUNT; index++) {
         struct side *side = &inquiry->sides[index];
-        TG_SORT(side->times, by_first);
+        TG_SORT(side->times, tg_compare_intervals);
         side->evidence.surroundings = surroundings[index];
         read = tg_read_surroundings(surroundings[index], sections->trace, &sections->selection, side->rank,
                                     side->times.items, side->times.count);
@@ -306,20 +301,10 @@ static void end(struct inquiry *inquiry)
     tg_gap_sums_free(&inquiry->gaps);
 }
 
-/* A trace that was not sampled may still have call sites. */
-static bool has_evidence(const struct tg_trace *trace)
-{
-    for (int rank = 0; rank < trace->world_size; rank++)
-        for (size_t i = 0; i < trace->ranks[rank].batch_count; i++)
-            if (trace->ranks[rank].batches[i].count[TG_FRAMES] > 0)
-                return true;
-    return tg_is_sampled(trace);
-}
-
 bool tg_explain_delays(const struct tg_delay *delays, size_t count, struct tg_sections *sections,
                        const struct tg_activity_table *table, const struct tg_peers *peers)
 {
-    if (count == 0 || !has_evidence(sections->trace))
+    if (count == 0 || !tg_has_sampled_batches(sections->trace))
         return true;
     struct inquiry *inquiries = tg_allocate(count, sizeof *inquiries);
     for (size_t i = 0; i < count; i++)

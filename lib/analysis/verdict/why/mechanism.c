@@ -54,9 +54,9 @@ static double extra_in_openmp(const struct tg_side_evidence *own, const struct t
     return fmin(own->in_openmp[state], own_most) - fmin(peers->in_openmp[state], peers_most);
 }
 
-/* A wait for the team is divided as the team's own extra time is. Returns the length of that wait. */
-static double pass_to_team(struct parts *parts, double waited, const struct tg_side_evidence *own,
-                           const struct tg_side_evidence *peers)
+/* A wait for the team is divided as the team's own extra time is. */
+static void pass_to_team(struct parts *parts, double waited, const struct tg_side_evidence *own,
+                         const struct tg_side_evidence *peers)
 {
     double cpu = own->team.running - own->team_in_openmp[TG_RUNNING] -
                  (peers->team.running - peers->team_in_openmp[TG_RUNNING]);
@@ -69,7 +69,6 @@ static double pass_to_team(struct parts *parts, double waited, const struct tg_s
     for (int mechanism = 0; all > 0 && mechanism < TG_MECHANISM_COUNT; mechanism++)
         parts->of[mechanism] += waited * fmax(team.of[mechanism], 0) / all;
     parts->cpu += fmax(cpu, 0);
-    return waited;
 }
 
 /* A rank that has started more threads than its peers, and than it has cores for, is late for that reason,
@@ -134,8 +133,11 @@ void tg_find_mechanism(struct tg_explanation *why, const struct tg_side_evidence
     double crowded = fmax(fmin(spun * (stretch_of(own->threads) - 1), parts.of[TG_CPU_CONTENTION]), 0);
     parts.of[TG_CPU_CONTENTION] -= crowded;
     parts.of[TG_BLOCKING_CALL] -= slept;
-    if (spun + slept > 0)
-        why->is_in_openmp = 2 * pass_to_team(&parts, spun + crowded + slept, own, peers) >= extra;
+    if (spun + slept > 0) {
+        double waited = spun + crowded + slept;
+        pass_to_team(&parts, waited, own, peers);
+        why->is_in_openmp = 2 * waited >= extra;
+    }
     if (crowds_itself(own, peers)) {
         move(&parts, TG_COMPUTING, TG_CPU_CONTENTION, extra);
         move(&parts, TG_BLOCKING_CALL, TG_CPU_CONTENTION, own->team.runnable);
