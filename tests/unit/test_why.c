@@ -143,6 +143,27 @@ static void each_kind_of_extra_time_has_its_mechanism(void **unused)
             fail_msg("case %zu gives %d", i, mechanism_of(cases[i].own, cases[i].peers));
 }
 
+static void a_gpu_is_throttled_only_if_it_is_held_back_and_slower_than_its_peer(void **unused)
+{
+    (void)unused;
+    static const struct {
+        int throttled, clock, peers_clock;
+        enum tg_mechanism mechanism;
+    } cases[] = {
+        {90, 1100, 1980, TG_GPU_THROTTLED},
+        {90, 1700, 1720, TG_NO_MECHANISM},
+        {10, 1100, 1980, TG_NO_MECHANISM},
+    };
+    for (size_t i = 0; i < TG_COUNT(cases); i++) {
+        struct tg_surroundings own = {
+            .gpu_covered = 100, .gpu_throttled = cases[i].throttled, .gpu_clock = cases[i].clock};
+        struct tg_surroundings peers = {.gpu_covered = 100, .gpu_clock = cases[i].peers_clock};
+        struct tg_explanation why = {0};
+        tg_find_gpu_mechanism(&why, &own, &peers);
+        assert_int_equal(why.mechanism, cases[i].mechanism);
+    }
+}
+
 /* A path has a letter for each function. Capitals are the program's own, and a line is its letter's code. */
 struct path {
     const char *functions;
@@ -225,6 +246,7 @@ int main(void)
         cmocka_unit_test(a_wait_for_a_core_after_waking_amends_the_blocked_time),
         cmocka_unit_test(samples_tell_sleep_in_work_from_sleep_in_waits),
         cmocka_unit_test(each_kind_of_extra_time_has_its_mechanism),
+        cmocka_unit_test(a_gpu_is_throttled_only_if_it_is_held_back_and_slower_than_its_peer),
         cmocka_unit_test(the_innermost_own_function_with_most_of_the_extra_time_is_named),
         cmocka_unit_test(too_few_samples_name_no_function),
     };
