@@ -16,6 +16,10 @@
 /* A program that uses MPI in spite of --mpi agent gets this long to claim it. */
 #define PROGRAMS_HEAD_START (2 * TG_SECOND)
 
+/* A proxy that quits within MPI_Init can deadlock mpirun, or make the other proxies abort the job with a
+ * status of their own. So MPI_Init gets this long to return, even if the rank has failed. */
+#define TIME_FOR_INIT (3 * TG_SECOND)
+
 #define SHORTEST_RENDEZVOUS (5 * TG_SECOND)
 #define SIGN_OFF_SECONDS 10
 
@@ -35,20 +39,40 @@ static bool another_rank_gave_up(const struct tg_control *control)
     return was_deserted && was_so_before;
 }
 
+static bool rank_has_failed(const struct tg_control *control)
+{
+    return control->states.job == TG_JOB_FAILED || !tg_owner_is_alive(control);
+}
+
+static _Atomic bool is_in_init;
+
 /* Any MPI call may wait for ever on a rank that has failed, and our own rank cannot end until we do. */
 static void *quit_if_hopeless(void *context)
 {
     struct tg_control *control = context;
+    struct tg_stall init = {0};
+    bool is_hopeless = false;
     for (int check = 1;; check++) {
         control->gather.proxy_heartbeat++;
-        if (control->states.job == TG_JOB_FAILED || !tg_owner_is_alive(control))
-            _exit(TG_FAILED);
         /* The shared file system is asked less often. */
-        if (check % 100 == 0 && another_rank_gave_up(control))
+        is_hopeless |= rank_has_failed(control) || (check % 100 == 0 && another_rank_gave_up(control));
+        bool may_quit = !is_in_init || tg_stalled_for(&init, 0) > TIME_FOR_INIT;
+        if (is_hopeless && may_quit)
             _exit(TG_FAILED);
         tg_sleep(20 * TG_MILLISECOND);
     }
     return NULL;
+}
+
+static bool start_mpi(const struct tg_control *control, int *argc, char ***argv)
+{
+    int provided;
+    /* This is set before the rank is looked at, so a failure either keeps us out or finds us inside. */
+    is_in_init = true;
+    bool has_started = !rank_has_failed(control) &&
+                       PMPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided) == MPI_SUCCESS;
+    is_in_init = false;
+    return has_started && tg_mpi_resolve();
 }
 
 static bool profile_is_under_way(const struct tg_control *control)
@@ -149,8 +173,7 @@ int main(int argc, char **argv)
         return TG_OK;
     }
 
-    int provided;
-    if (PMPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS || !tg_mpi_resolve())
+    if (!start_mpi(control, &argc, &argv))
         return TG_FAILED;
     struct tg_gather *gather = tg_gather_start(control, true, true);
     if (gather) {

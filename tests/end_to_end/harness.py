@@ -147,7 +147,10 @@ class Job:
         for process in self.started:
             if process.poll() is None:
                 process.terminate()
-                process.wait(30)
+                try:
+                    process.wait(30)
+                finally:
+                    process.kill()  # A deadlocked mpirun ignores the request.
 
     def tool(self, line, status=0):
         return self.execute([READER, *shlex.split(line)], status)

@@ -6,12 +6,15 @@ import random
 import shutil
 import signal
 import subprocess
+import time
 from collections import Counter
+from contextlib import suppress
+from pathlib import Path
 
 import clock_truth
 import h5py
 import pytest
-from harness import TRACEGATHER, fault, messages, script, traced, wait_until
+from harness import TRACEGATHER, fault, messages, script, stopped, traced, wait_until
 from python_jobs import program as python_program
 
 READERS = [
@@ -63,6 +66,27 @@ def test_a_failing_rank_ends_the_job_as_it_would_untraced(job, mode, program, vi
     job.tool("merge trace.h5")
     assert job.counts() == {(0, "done"): 1, (1, "done"): 1, (2, "done"): 1, (victim, "doomed"): 1}
     assert unfinished(job) == [(victim, "doomed")] and job.info()["complete"] and leftovers(job) == []
+
+
+def has_socket(process):
+    with suppress(OSError):
+        return any(os.readlink(file).startswith("socket:") for file in Path(f"/proc/{process}/fd").iterdir())
+
+
+def test_a_rank_fails_while_its_proxy_greets_the_launcher(job):
+    """mpirun deadlocks at its end if a process has gone away between its greeting and the answer."""
+    text = "announce pid await start mark m on 1 [ await crash raise 9 ] await never"
+    command = traced(script(text, "script"), "--mpi agent", ranks=2)
+    process = job.start(command, OMPI_MCA_odls_base_sigkill_timeout=0)
+    victim = await_ranks(job, "pid", 2)[1]
+    with stopped(process.pid):
+        (job.folder / "start").touch()
+        wait_until(lambda: has_socket(job.agents("proxy")[1]), "the greeting")
+        (job.folder / "crash").touch()
+        wait_until(lambda: victim not in job.processes(), "the crash")
+        time.sleep(0.3)  # A proxy that did not stay would be gone by now.
+    result = job.finish(process, status=137)
+    assert "PMIX ERROR" not in result.stderr and "MPI_Init" not in result.stderr
 
 
 def test_a_killed_launcher_leaves_no_process_behind(job):
