@@ -130,6 +130,10 @@ static struct conclusion look(const struct tg_control *control, const int *folde
     int size = control->launch.world_size;
     int beside_output = count_ranks(folders[BESIDE_OUTPUT], attendee, size),
         on_node = count_ranks(folders[ON_NODE], attendee, size);
+    /* A rank that found all on its node may have stored the outcome there and left, between the two counts.
+     */
+    if (beside_output == size && on_node < size && read_outcome(folders[ON_NODE]) != TG_RENDEZVOUS_PENDING)
+        beside_output = count_ranks(folders[BESIDE_OUTPUT], attendee, size);
     bool objects = attendee == TG_RELUCTANT_RANK;
     enum tg_rendezvous_state wish = objects ? TG_RENDEZVOUS_SOME_ABSENT : TG_RENDEZVOUS_ALL_PRESENT;
     if (on_node == size)
@@ -195,8 +199,9 @@ bool tg_rendezvous_is_deserted(const struct tg_control *control)
 
 void tg_rendezvous_leave(const struct tg_control *control)
 {
-    for (enum place place = 0; place < PLACE_COUNT; place++) {
-        struct tg_path path = folder_of(control, place);
+    /* Ranks leave their node last, so that one which is beside the output is always on its node too. */
+    for (int place = PLACE_COUNT - 1; place >= 0; place--) {
+        struct tg_path path = folder_of(control, (enum place)place);
         int folder = open(path.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (folder < 0)
             continue;
