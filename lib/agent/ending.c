@@ -14,8 +14,6 @@
 #include "runtime/control/losses.h"
 #include "runtime/control/rendezvous.h"
 
-#define ROOTS_TIME_TO_BEGIN (5 * TG_SECOND)
-
 static bool may_merge(const struct tg_control *control, const char *parts)
 {
     enum tg_fallback fallback = tg_control_delivery(control).fallback;
@@ -71,8 +69,8 @@ static bool locate_trace(const struct tg_control *control, const struct tg_agent
  * briefly, since its launcher waits for it. */
 static bool await_trace(struct tg_control *control, const struct tg_agent_trace *of, struct tg_path *trace)
 {
-    int64_t deadline =
-        control->setup.started + (control->states.job == TG_JOB_SUCCEEDED ? ROOTS_TIME_TO_BEGIN : TG_SECOND);
+    int64_t deadline = control->setup.started +
+                       (control->states.job == TG_JOB_SUCCEEDED ? TG_ROOTS_TIME_TO_BEGIN : TG_SECOND);
     for (int64_t pause = 10 * TG_MILLISECOND; tg_now() < deadline;
          pause = TG_MIN(2 * pause, 250 * TG_MILLISECOND)) {
         tg_sleep(TG_MIN(pause, control->settings.timeout / 2));

@@ -2,8 +2,12 @@
 #ifndef TG_AGENT_TRACE_H
 #define TG_AGENT_TRACE_H
 
+#include "core/clock.h"
 #include "core/launcher.h"
 #include "runtime/control/control.h"
+
+/* Ranks do not start together, so the others count on rank 0 for this long before it has begun a trace. */
+#define TG_ROOTS_TIME_TO_BEGIN (5 * TG_SECOND)
 
 struct tg_agent_trace {
     struct tg_launch launch; /* Its `job` is the trace's id. */

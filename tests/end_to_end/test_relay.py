@@ -93,14 +93,34 @@ def test_a_callback_finds_its_window_and_a_flush_every_ranks(job):
         seen = []
         schedule = tg.schedule(every=2)
         with tg.profile(schedule=schedule, on_trace_ready=lambda _: seen.append(ranks_seen())) as p:
-            while not p.flush():
-                time.sleep(0.05)
+            assert p.flush()
             time.sleep(0.3 * RANK)
             loop(p, 2)
             report([seen[0].count(RANK), p.flush(), ranks_seen()])
         """
     results = [job.finish(process) for process in launch(job, program(job, text), 2)]
     assert [reports(result) for result in results] == [[[1, True, [0, 1]]]] * 2
+
+
+def test_a_flush_waits_for_a_rank_0_that_starts_late(job):
+    command = traced(script("mark m announce flushing flush", "script"))
+    (early,) = launch(job, command, 2, ranks=[1])
+    job.announced("flushing", 1)
+    time.sleep(1.2)
+    (late,) = launch(job, command, 2, ranks=[0])
+    assert [job.finish(process).stdout for process in (late, early)] == ["flush 0\n"] * 2
+
+
+def test_a_rank_hears_of_its_flush_though_rank_0_ends_first(job):
+    text = "mark m flush mark m on 0 [ await go ] flush announce through"
+    ranks = launch(job, traced(script(text, "script")), 2)
+    wait_until(lambda: job.live_info() and job.counts().get((1, "m")) == 2, "rank 1's second flush")
+    with stopped(job.agents()[1]):
+        (job.folder / "go").touch()
+        job.announced("through", 0)
+        time.sleep(0.5)  # A rank 0 that did not wait would be gone by now.
+    assert [job.finish(process).stdout for process in ranks] == ["flush 0\n" * 2] * 2
+    assert job.files() == ["go", "through.0", "through.1", "trace.h5"] and job.info()["complete"]
 
 
 def test_a_flush_that_other_ranks_never_join_gives_up(job):

@@ -1,5 +1,6 @@
 #include "agent/relay/folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,6 +9,8 @@
 
 #include "agent/recovery/parts.h"
 #include "core/launcher.h"
+
+#define SIGN_PREFIX "awaits-"
 
 /* The name begins as the parts folder's does, so it moves with that when the trace is renamed. */
 struct tg_path tg_relay_folder(const char *trace, uint64_t job)
@@ -29,6 +32,23 @@ bool tg_relay_parse_name(const char *name, int world_size, int *rank, int64_t *f
     *rank = (int)number;
     *flushes = *rest == '-' ? strtoll(rest + 1, &rest, 10) : INT64_MAX;
     return number >= 0 && number < world_size && strcmp(rest, TG_PART_SUFFIX) == 0;
+}
+
+struct tg_path tg_relay_sign_name(int rank, int64_t flushes)
+{
+    return tg_path_format(SIGN_PREFIX "%" PRId64 "-%d", flushes, rank);
+}
+
+bool tg_relay_is_awaited(const char *folder, int64_t flushes)
+{
+    DIR *entries = opendir(folder);
+    bool is_awaited = false;
+    for (struct dirent *entry; entries && !is_awaited && (entry = readdir(entries));)
+        is_awaited = strncmp(entry->d_name, SIGN_PREFIX, strlen(SIGN_PREFIX)) == 0 &&
+                     strtoll(entry->d_name + strlen(SIGN_PREFIX), NULL, 10) <= flushes;
+    if (entries)
+        closedir(entries);
+    return is_awaited;
 }
 
 bool tg_relay_read_receipt(int folder, int rank, struct tg_receipts_head *head, struct tg_receipt *receipt)

@@ -9,6 +9,7 @@
 #include "agent/recovery/parts.h"
 #include "agent/relay/folder.h"
 #include "analysis/hang/exchange.h"
+#include "core/clock.h"
 #include "core/map.h"
 
 /* A rank that has ended leaves its last packets in the parts folder, where `merge` would look for them. */
@@ -191,11 +192,25 @@ int64_t tg_intake_acknowledge(struct tg_intake *intake, int64_t own_flushes)
     return of_all;
 }
 
+/* A rank that found the receipts gone would have to say that its flush was not committed. */
+static void await_readers(const struct tg_intake *intake, const char *folder)
+{
+    struct tg_control *control = intake->control;
+    for (struct tg_stall stall = {0}; control->states.job != TG_JOB_FAILED &&
+                                      tg_relay_is_awaited(folder, intake->flushes_of_all) &&
+                                      tg_stalled_for(&stall, 0) < control->settings.timeout;) {
+        control->agent.heartbeat++;
+        tg_sleep(10 * TG_MILLISECOND);
+    }
+}
+
 void tg_intake_close(struct tg_intake *intake)
 {
     if (!intake)
         return;
-    tg_remove_folder(folder_of(intake, RELAYED).text);
+    struct tg_path folder = folder_of(intake, RELAYED);
+    await_readers(intake, folder.text);
+    tg_remove_folder(folder.text);
     free(intake->flushes);
     free(intake->taken.items);
     tg_map_free(&intake->refused);

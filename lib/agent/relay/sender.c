@@ -13,9 +13,6 @@
 
 #define LONGEST_PAUSE (400 * TG_MILLISECOND)
 
-/* For this long the program counts on a rank 0 that has not begun the trace. */
-#define FIRST_RECEIPT_TIMEOUT TG_SECOND
-
 /* An open window's packets wait for its end, unless they are this large. */
 #define LARGEST_BACKLOG (UINT64_C(8) << 20)
 
@@ -94,6 +91,27 @@ static void follow_receipt(struct tg_sender *sender, struct tg_control *control,
             TG_MAX(control->gather.flush_committed, TG_MIN(view->head.flushes, sender->flushes));
 }
 
+static void take_back(struct tg_path *file)
+{
+    /* Rank 0 cannot remove the folder while a file is being written, so the last to leave does. */
+    if (file->text[0] && unlink(file->text) == 0)
+        rmdir(tg_path_folder(file->text).text);
+    file->text[0] = '\0';
+}
+
+/* Rank 0 may end as soon as the flush is committed. The sign makes it keep the receipts for this rank. */
+static void leave_sign(struct tg_sender *sender, const struct view *view, int rank, int64_t flushes)
+{
+    take_back(&sender->sign);
+    struct tg_path name = tg_relay_sign_name(rank, flushes);
+    int file =
+        openat(view->folder, name.text, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (file < 0)
+        return;
+    close(file);
+    sender->sign = tg_path_format("%s/%s", view->path.text, name.text);
+}
+
 static void deliver(struct tg_sender *sender, const struct tg_packer *packer,
                     const struct tg_agent_trace *trace, const struct view *view)
 {
@@ -106,6 +124,8 @@ static void deliver(struct tg_sender *sender, const struct tg_packer *packer,
     int64_t flushes = is_present ? control->agent.flush_packed : sender->flushes;
     int64_t interval = tg_relay_interval(control->launch.world_size);
     sender->credit_at = TG_MAX(sender->credit_at, tg_now() - (BURST - 1) * interval) + interval;
+    if (flushes > sender->flushes && tg_is_flushing(control))
+        leave_sign(sender, view, trace->launch.rank, flushes);
     struct tg_path name = tg_relay_part_name(trace->launch.rank, flushes);
     if (!tg_parts_write(view->folder, name.text, &part)) {
         /* ENOENT means that rank 0 has just ended. */
@@ -144,7 +164,8 @@ static void forget_if_lost(struct tg_sender *sender, const struct view *view)
 
 static bool has_business(const struct tg_sender *sender, const struct tg_packer *packer)
 {
-    return sender->part.text[0] || tg_is_flushing(packer->control) || has_delivery(sender, packer);
+    return sender->part.text[0] || sender->sign.text[0] || tg_is_flushing(packer->control) ||
+           has_delivery(sender, packer);
 }
 
 int64_t tg_sender_serve(struct tg_sender *sender, const struct tg_packer *packer,
@@ -167,11 +188,13 @@ int64_t tg_sender_serve(struct tg_sender *sender, const struct tg_packer *packer
     struct view view;
     bool is_taken = look(control, trace, &view);
     control->agent.relay_is_closed =
-        !is_taken && (tg_agent_has_joined(control, trace) || now - sender->began_at > FIRST_RECEIPT_TIMEOUT);
+        !is_taken && (tg_agent_has_joined(control, trace) || now - sender->began_at > TG_ROOTS_TIME_TO_BEGIN);
     if (is_taken) {
         follow_receipt(sender, control, trace, &view);
         forget_if_lost(sender, &view);
     }
+    if (!tg_is_flushing(control))
+        take_back(&sender->sign);
     bool is_in_turn = trace == trace_in_turn(control, traces);
     if (is_taken && is_in_turn && !sender->part.text[0] && has_delivery(sender, packer) &&
         now >= sender->credit_at)
@@ -188,8 +211,6 @@ int64_t tg_sender_serve(struct tg_sender *sender, const struct tg_packer *packer
 
 void tg_sender_stop(struct tg_sender *sender)
 {
-    /* Rank 0 cannot remove the folder while a part is being written, so the last to leave does. */
-    if (sender->part.text[0] && unlink(sender->part.text) == 0)
-        rmdir(tg_path_folder(sender->part.text).text);
-    sender->part.text[0] = '\0';
+    take_back(&sender->part);
+    take_back(&sender->sign);
 }

@@ -20,6 +20,7 @@ struct tg_sender {
     struct tg_path part; /* It is empty once the receipt has come. */
     uint64_t end;
     int64_t packets, flushes, milestone;
+    struct tg_path sign; /* It is empty unless the program waits for the receipt of a flush. */
     bool has_complained;
 };
 
@@ -27,7 +28,7 @@ struct tg_sender {
 int64_t tg_sender_serve(struct tg_sender *sender, const struct tg_packer *packer,
                         const struct tg_agent_traces *traces);
 
-/* Takes back a part that has no receipt, when the gather or the fallback takes over. */
+/* Takes back a part that has no receipt, and any sign, when the gather or the fallback takes over. */
 void tg_sender_stop(struct tg_sender *sender);
 
 #endif
