@@ -83,7 +83,8 @@ def test_a_profile_costs_no_descriptor_and_ends_without_one(job):
 @pytest.mark.parametrize("limit, workers", [("-v 4000000", 16), ("-v 300000", 100), ("-n 14", 16)])
 def test_all_workers_are_recorded_under_a_limit(job, limit, workers):
     result = job.execute(limited(limit, traced(cramped(f"workers {workers}"))))
-    assert (result.stderr, totals(job)) == ("", (workers * 1000, 0))
+    said = ["no descriptors for sampling" in line for line in result.stderr.splitlines()]
+    assert (said, totals(job)) == ([True] if limit.startswith("-n") else [], (workers * 1000, 0))
 
 
 def test_a_full_spool_leaves_the_address_space_to_the_program(job):

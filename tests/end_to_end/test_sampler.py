@@ -1,12 +1,16 @@
 """What the sampler records, and what the verdict makes of samples that are known exactly."""
 
+import select
+import socket
+
 import batch_tables
 import clock_truth
 import h5py
 import numpy as np
 import pytest
 import sampled_jobs
-from harness import script, traced
+from cramped import limited
+from harness import PROGRAMS, messages, script, traced
 from sampled_jobs import BLOCKED, BLOCKED_IN_IO, EXP, FORCE, READ, RUNNING, STRIPPED
 
 
@@ -36,6 +40,24 @@ def test_each_source_records_its_own_rows(job, sources, has_times, has_stacks):
     assert bool(rows(job, "thread_times")) == has_times
     assert bool(rows(job, "readings")) == has_times
     assert bool(rows(job, "frames")) == has_stacks
+
+
+@pytest.mark.parametrize("limit, is_sampled", [(259, False), (260, True)])
+def test_too_few_descriptors_for_sampling_get_one_message(job, limit, is_sampled):
+    command = limited(f"-n {limit}", traced(script("init mark m sleep 500 finalize")))
+    said = messages(job.execute(["mpirun", "-n", 2, *command]))
+    assert ["no descriptors for sampling" in line for line in said] == ([] if is_sampled else [True])
+    assert bool(rows(job, "thread_times")) == is_sampled and job.counts() == {(0, "m"): 1, (1, "m"): 1}
+
+
+def test_no_server_is_asked_for_the_symbols_of_stripped_code(job):
+    job.execute(["strip", "-o", "stripped", PROGRAMS / "script"])
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        job.environment["DEBUGINFOD_URLS"] = f"http://127.0.0.1:{server.getsockname()[1]}"
+        job.environment["DEBUGINFOD_CACHE_PATH"] = str(job.folder.parent / "cache")
+        job.run(["./stripped", "mark", "m", "sleep", "500"])
+        assert "stripped+0x" in job.tool("summary trace.h5").stdout
+        assert select.select([server], [], [], 0)[0] == []
 
 
 def test_only_the_steps_of_windows_are_sampled(job):

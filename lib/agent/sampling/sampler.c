@@ -62,12 +62,18 @@ static void note_refusal(int64_t now)
 }
 
 /* Only the first rank that records speaks, since the nodes of a job are mostly alike. */
+static bool speaks_for_job(const struct tg_control *control)
+{
+    int first = 0;
+    while (first < control->launch.rank && !tg_list_contains(control->settings.ranks, first))
+        first++;
+    return first == control->launch.rank;
+}
+
 static void tell_of_refusal(void)
 {
-    int first = 0, cause = sampler.sampling.perf_refusal;
-    while (first < sampler.control->launch.rank && !tg_list_contains(sampler.control->settings.ranks, first))
-        first++;
-    if (first == sampler.control->launch.rank)
+    int cause = sampler.sampling.perf_refusal;
+    if (speaks_for_job(sampler.control))
         tg_log("%s (%s), so running C, C++ and Fortran code gets no stacks; 'tracegather doctor' says how to "
                "allow them",
                describe_refusal(cause), strerror(cause));
@@ -249,8 +255,13 @@ static void *run(void *unused)
 
 void tg_sampler_start(struct tg_control *control)
 {
-    if (tg_max_sampled_threads() == 0)
+    bool is_wanted = control->settings.sources & (TG_SOURCE_OS | TG_SOURCE_STACKS);
+    if (tg_max_sampled_threads() == 0) {
+        if (is_wanted && speaks_for_job(control))
+            tg_log("ulimit -n leaves no descriptors for sampling, so the trace has no stacks and no OS "
+                   "evidence; raise it to 1024");
         return;
+    }
     sampler.control = sampler.processes.view.control = control;
     sampler.sampling.control = control;
     sampler.random = (uint64_t)tg_now();
@@ -260,7 +271,7 @@ void tg_sampler_start(struct tg_control *control)
     sampler.is_started = cause == 0;
     if (sampler.is_started)
         pthread_detach(thread);
-    else if (control->settings.sources & (TG_SOURCE_OS | TG_SOURCE_STACKS))
+    else if (is_wanted)
         tg_log("cannot start a thread: %s; this rank is not sampled", strerror(cause));
 }
 
