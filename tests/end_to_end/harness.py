@@ -116,12 +116,13 @@ class Job:
         self.environment = inherited | MPI_SETTINGS | NO_DEVICES | {"TRACEGATHER_SPOOL_DIR": str(self.spool)}
         self.environment["TEST_JOB"] = str(self.folder)
 
-    def start(self, command, **variables):
+    def start(self, command, takes_input=False, **variables):
+        """Only a job that takes input gets a pipe. Hydra fails if one is closed just as its job ends."""
         process = subprocess.Popen(
             [str(word) for word in command],
             cwd=self.folder,
             env=self.environment | {name: str(value) for name, value in variables.items()},
-            stdin=subprocess.PIPE,
+            stdin=subprocess.PIPE if takes_input else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -138,7 +139,7 @@ class Job:
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def execute(self, command, status=0, stdin="", **variables):
-        return self.finish(self.start(command, **variables), status, stdin)
+        return self.finish(self.start(command, bool(stdin), **variables), status, stdin)
 
     def run(self, command, options="", ranks=None, status=0, **variables):
         return self.execute(traced(command, options, ranks, self.launcher), status, **variables)

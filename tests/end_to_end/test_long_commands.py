@@ -76,7 +76,8 @@ def test_progress_follows_the_reader(job, large):
 
 def test_no_progress_where_it_cannot_be_erased(job):
     command = ["import", "/dev/stdin", "-o"]
-    piped, dumb = job.start([TRACEGATHER, *command, "a.h5"]), Terminal(job, *command, "b.h5", term="dumb")
+    piped = job.start([TRACEGATHER, *command, "a.h5"], takes_input=True)
+    dumb = Terminal(job, *command, "b.h5", term="dumb")
     shown = Terminal(job, *command, "c.h5")
     shown.read_until(r"\(1 s\)")
     for terminal in dumb, shown:
@@ -171,7 +172,7 @@ def test_an_interrupted_import_leaves_nothing(job, large):
 
 
 def test_an_ignored_signal_stays_ignored(job):
-    process = job.start(["nohup", TRACEGATHER, "import", "/dev/stdin", "-o", "trace.h5"])
+    process = job.start(["nohup", TRACEGATHER, "import", "/dev/stdin", "-o", "trace.h5"], takes_input=True)
     wait_until(lambda: has_watcher(process), "the watcher")
     process.send_signal(signal.SIGHUP)
     job.finish(process, stdin=EVENT.decode())

@@ -29,8 +29,8 @@ class Watched:
     """A program, and tests/programs/print_stacks.c beside it."""
 
     def __init__(self, job, command, watcher=()):
-        self.program = job.start(command)
-        self.watcher = job.start([*watcher, PROGRAMS / "print-stacks", self.program.pid])
+        self.program = job.start(command, takes_input=True)
+        self.watcher = job.start([*watcher, PROGRAMS / "print-stacks", self.program.pid], takes_input=True)
 
     def stack(self, how="blocked"):
         print(how, file=self.watcher.stdin, flush=True)

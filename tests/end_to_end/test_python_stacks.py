@@ -43,7 +43,9 @@ def hear(process: "subprocess.Popen[str]") -> str:
 
 class Reader:
     def __init__(self, job: Job, process: int) -> None:
-        self.driver = job.start([SANITIZED if SANITIZED.exists() else PROGRAMS / "python-stacks", process])
+        self.driver = job.start(
+            [SANITIZED if SANITIZED.exists() else PROGRAMS / "python-stacks", process], takes_input=True
+        )
         self.is_open = hear(self.driver) == "open"
 
     def stacks(self, thread: int, request: str = "0") -> list[list[Frame]]:
@@ -57,7 +59,7 @@ class Reader:
 
 class Poser:
     def __init__(self, job: Job, python: Path | str | None) -> None:
-        self.job, self.process = job, job.start([python, "-S", POSES])
+        self.job, self.process = job, job.start([python, "-S", POSES], takes_input=True)
         self.readers: dict[int, Reader] = {}
 
     def take(self, pose: str | None = None) -> Lines:
@@ -153,7 +155,7 @@ call = lambda: print(flush=True) or input()
 for file in {list(owners)}:
     call = eval(compile("lambda: inner()", file, "eval"), {{"inner": call}})
 call()"""
-    process = job.start([sys.executable, "-S", "-c", text])
+    process = job.start([sys.executable, "-S", "-c", text], takes_input=True)
     hear(process)
     (stack,) = Reader(job, process.pid).stacks(process.pid)
     assert {frame.file: frame.owner for frame in stack if not frame.module} == owners
@@ -175,13 +177,15 @@ input()
 def test_a_table_of_offsets_that_is_free_threaded_or_foreign_is_refused(
     job: Job, offset: int, byte: int, is_read: bool
 ) -> None:
-    process = job.start([pythons.find("3.13"), "-S", "-c", SPOILER.format(offset=offset, byte=byte)])
+    process = job.start(
+        [pythons.find("3.13"), "-S", "-c", SPOILER.format(offset=offset, byte=byte)], takes_input=True
+    )
     hear(process)
     assert Reader(job, process.pid).is_open == is_read
 
 
 def test_a_program_without_python_is_refused(job: Job) -> None:
-    process = job.start(["cat"])
+    process = job.start(["cat"], takes_input=True)
     tell(process, "started")
     hear(process)
     assert not Reader(job, process.pid).is_open
@@ -194,7 +198,9 @@ def test_an_interpreter_that_has_not_started_yet_is_read_later(job: Job) -> None
     )
     job.execute(["cc", "-w", "-shared", "-fPIC", "-o", "hold.so", "hold.c"])
     text = "print(flush=True); input()"
-    process = job.start([sys.executable, "-S", "-c", text], LD_PRELOAD=job.folder / "hold.so")
+    process = job.start(
+        [sys.executable, "-S", "-c", text], takes_input=True, LD_PRELOAD=job.folder / "hold.so"
+    )
     hear(process)
     reader = Reader(job, process.pid)
     assert reader.stacks(process.pid, "1") == [[]]

@@ -130,8 +130,7 @@ static struct conclusion look(const struct tg_control *control, const int *folde
     int size = control->launch.world_size;
     int beside_output = count_ranks(folders[BESIDE_OUTPUT], attendee, size),
         on_node = count_ranks(folders[ON_NODE], attendee, size);
-    /* A rank that found all on its node may have stored the outcome there and left, between the two counts.
-     */
+    /* Between the two counts, a rank that found all on its node may have concluded there and left. */
     if (beside_output == size && on_node < size && read_outcome(folders[ON_NODE]) != TG_RENDEZVOUS_PENDING)
         beside_output = count_ranks(folders[BESIDE_OUTPUT], attendee, size);
     bool objects = attendee == TG_RELUCTANT_RANK;
