@@ -49,6 +49,10 @@ def test_a_planted_fault(job, programs, language, fault, rank):
     if language == "fortran":
         required("gfortran")
     case = Case(language, fault, rank, step_ms=6, delay_ms=48, seconds=0.8)
+    if fault == "crowded":
+        # The machine's other work flees to the peer's core, so the crowd must outnumber it. A crowded rank
+        # also runs little, and needs longer for its samples.
+        case = Case(language, fault, rank, step_ms=12, delay_ms=192, seconds=3)
     assert messages(programs.run(job, case)) == []
     verdict = job.stragglers()
     assert mistakes(case, verdict) == {}

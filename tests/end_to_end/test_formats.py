@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import sys
+import time
 from collections import Counter
 
 import batch_tables
@@ -203,12 +204,18 @@ def test_merge_leaves_a_later_revision_to_a_later_tracegather(job):
 
 @pytest.mark.parametrize("ending", ["stop", "stop flush"])
 def test_a_window_of_five_events_costs_at_most_500_bytes_a_rank(job, ending):
-    """The whole file counts, with its 50 kB of empty tables."""
+    """The whole file counts, with its 50 kB of empty tables, except the rows that come by the second."""
     window = f"start push step work a 0 work b 0 work c 0 allreduce pop {ending}"
+    began = time.monotonic()
     job.execute(traced(script(f"init repeat 600 [ {window} ] finalize"), "--capture api", ranks=2))
     info = job.info()
     assert len(info["windows"]) == 600 and info["events"] >= 5 * 600 * 2
-    assert job.trace.stat().st_size <= 500 * 600 * 2
+    with h5py.File(job.trace) as trace:
+        tables = [*trace["samples"].values(), *trace["thread_times"].values(), *trace["readings"].values()]
+        sampled = sum(table.id.get_storage_size() for table in [*tables, trace["sampled_batches"]])
+        # Short windows share a batch of samples, of which a rank makes one a second and two at its end.
+        assert len(trace["sampled_batches"]) <= 2 * (time.monotonic() - began + 2)
+    assert job.trace.stat().st_size - sampled <= 500 * 600 * 2
 
 
 def test_the_stored_rows_follow_the_events(job):
