@@ -107,6 +107,8 @@ def cluster(tmp_path_factory):
 def slurm(job, cluster):
     path = f"{BUILD / 'bin'}:{os.environ['PATH']}"
     job.environment |= {"SLURM_CONF": cluster, "OMPI_MCA_btl": "self,tcp", "PATH": path}
+    # On this cluster Slurm's tree fence can let ranks out early, and Open MPI then crashes, traced or not.
+    job.environment["SLURM_PMIX_FENCE"] = "ring"
     job.environment.pop("OMPI_MCA_plm", None)
     yield job
     job.execute(["scancel", "--user=root"])
