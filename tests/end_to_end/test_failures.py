@@ -151,6 +151,7 @@ def test_a_stuck_agent_is_given_up(job):
         (job.folder / "go").touch()
         assert process.wait(60) == 0
     assert "--timeout" in job.finish(process).stderr
+    job.await_end()  # An agent that was given up may close standard error before it has finished.
     assert job.counts() == {(0, "m"): 1}
 
 
