@@ -70,6 +70,7 @@ static struct tg_path holder_path(const char *path, int file)
 struct queue {
     int64_t holder; /* 0 if no process in the list is alive */
     bool has_this_process;
+    int cause; /* why the list cannot be opened, or 0 */
 };
 
 static struct queue read_queue(const char *path, int file)
@@ -78,7 +79,7 @@ static struct queue read_queue(const char *path, int file)
     struct tg_process applicant;
     int list = open(holder_path(path, file).text, O_RDONLY | O_CLOEXEC);
     if (list < 0)
-        return queue;
+        return (struct queue){.cause = errno};
     for (uint64_t offset = 0; tg_read_at(list, &applicant, sizeof applicant, offset);
          offset += sizeof applicant) {
         if (tg_process_liveness(applicant) != TG_ALIVE)
@@ -139,27 +140,31 @@ int tg_create_locked(const char *path)
 struct question {
     const char *path;
     int file;
-    bool is_locked;
+    struct queue queue;
 };
 
 static void ask_queue(void *context)
 {
     struct question *question = context;
-    question->is_locked = read_queue(question->path, question->file).holder != 0;
+    question->queue = read_queue(question->path, question->file);
 }
 
-/* Returns false, with the cause in errno, if the file cannot be opened. */
+/* Returns false, with the cause in errno, if the file or the list that stands in for its lock cannot be
+ * opened. A holder that removes its folder may take the list first. */
 static bool ask_lock(const char *path, bool *is_locked)
 {
     struct question question = {path, open(path, O_RDONLY | O_CLOEXEC)};
     if (question.file < 0)
         return false;
-    question.is_locked = flock(question.file, LOCK_SH | LOCK_NB) != 0;
-    if (question.is_locked && errno != EWOULDBLOCK)
+    *is_locked = flock(question.file, LOCK_SH | LOCK_NB) != 0;
+    if (*is_locked && errno != EWOULDBLOCK) {
         tg_call_on_spare_stack(ask_queue, &question);
+        *is_locked = question.queue.holder != 0;
+    }
     close(question.file);
-    *is_locked = question.is_locked;
-    return true;
+    if (question.queue.cause)
+        errno = question.queue.cause;
+    return question.queue.cause == 0;
 }
 
 bool tg_is_locked(const char *path)

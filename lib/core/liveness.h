@@ -38,8 +38,8 @@ bool tg_process_runs(int id);
 int tg_create_locked(const char *path);
 bool tg_is_locked(const char *path);
 
-/* Does the same for a file whose holder is known. If the file has been deleted, or no descriptor is free, it
- * says whether that process runs. */
+/* Does the same for a file whose holder is known. If the file or its list has been deleted, or no descriptor
+ * is free, it says whether that process runs. */
 bool tg_is_locked_by(const char *path, int process);
 
 /* Takes the same kind of lock on an open file, without waiting. After a failure with EWOULDBLOCK, the caller

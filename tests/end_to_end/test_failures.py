@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -257,6 +258,20 @@ def test_without_locks_the_trace_still_has_one_writer(job, mode, program):
     assert messages(job.finish(process)) == []
     assert job.counts() == {(rank, name): 1 for rank in range(4) for name in ("m", "late")}
     assert [name for name in job.files() if not name.startswith(("go", "pid"))] == ["trace.h5"]
+
+
+def test_without_locks_an_agent_outlives_the_list_of_its_locks_holders(job):
+    """An agent that ends removes its folder's files in no certain order, while its rank looks at the lock."""
+    command = traced(script("mark m flush announce pid await go", "script"), "--sources nvtx")
+    process = job.start(command, **fault("locks", program="", path=job.folder.parent))
+    job.announced("pid", 0)
+    with stopped(job.agents()[0]):
+        (lock,) = job.spool.glob("*/agent")
+        lock.with_name(f"holder-{lock.stat().st_ino}").unlink()
+        (job.folder / "go").touch()
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.5)
+    assert messages(job.finish(process)) == [] and job.counts() == {(0, "m"): 1}
 
 
 def test_without_locks_merges_take_turns_after_a_kill(job):
