@@ -159,6 +159,8 @@ int main(int argc, char **argv)
     if (argc == 3 && strcmp(argv[2], TG_MODE_SIGN_OFF) == 0)
         return sign_off();
     struct tg_control *control = tg_helper_enter(argc, argv, TG_FILE_PROXY);
+    if (tg_has_folder(control))
+        tg_helper_give_way();
     pthread_t watchdog;
     if (pthread_create(&watchdog, NULL, quit_if_hopeless, control) != 0)
         return TG_FAILED;

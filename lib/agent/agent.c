@@ -153,12 +153,15 @@ void tg_agent_serve(struct tg_control *control)
     }
     tg_agent_mirror_control(&agent);
     tg_agent_guard_launcher(control);
+    /* The job's first moments are sampled even if the trace's file system is slow. */
+    tg_sampler_start(control);
     if (control->launch.rank == 0)
         tg_receiver_open(&agent.receiver, control, agent.packer.outbox);
     tg_agent_begin_trace(&agent);
 
+    /* The start takes milliseconds. At low priority, on a busy core, it could outlast a short job. */
+    tg_helper_give_way();
     tg_watchdog_start(control);
-    tg_sampler_start(control);
     struct tg_helper_watch proxy = {0};
     for (bool ending = false; !ending;) {
         uint32_t heard = control->shared.doorbell;

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "agent/sampling/processes.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "runtime/control/helper_entry.h"
 
 #define SLOW_INTERVAL (100 * TG_MILLISECOND)
 #define COUNTER_INTERVAL (250 * TG_MILLISECOND)
@@ -219,8 +219,8 @@ static bool await_work(int64_t until)
 }
 
 /* The rest of the agent waits for its turn on a busy core. A look that did so would mostly come just as the
- * rank falls asleep, so this thread asks for short slices, with which it may preempt. It keeps its niceness.
- */
+ * rank falls asleep, so this thread asks for short slices, with which it may preempt. It is as nice as the
+ * rest. */
 static void ask_to_run_promptly(void)
 {
     struct {
@@ -229,7 +229,7 @@ static void ask_to_run_promptly(void)
         int32_t niceness;
         uint32_t priority;
         uint64_t slice, deadline, period;
-    } attributes = {sizeof attributes, SCHED_OTHER, .niceness = getpriority(PRIO_PROCESS, 0),
+    } attributes = {sizeof attributes, SCHED_OTHER, .niceness = tg_helper_niceness(),
                     .slice = SHORTEST_SLICE};
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
@@ -238,6 +238,9 @@ static void *run(void *unused)
 {
     ask_to_run_promptly();
     for (bool is_urgent = false;;) {
+        /* This is read first, so that a window which opens meanwhile is not taken for one without sampling.
+         */
+        bool had_window = sampler.control->windows.window_step != 0;
         pthread_mutex_lock(&sampler.lock);
         serve(is_urgent);
         bool is_awake = sampler.is_awake, is_stopped = sampler.is_stopped;
@@ -246,7 +249,7 @@ static void *run(void *unused)
         if (is_stopped)
             return unused;
         is_urgent = is_awake && await_work(look_at);
-        if (!is_awake && sampler.control->windows.window_step)
+        if (!is_awake && had_window)
             tg_sleep(IDLE_BEFORE_SLEEP);
         else if (!is_awake)
             tg_control_await_window(sampler.control, IDLE_BEFORE_SLEEP);

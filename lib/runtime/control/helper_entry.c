@@ -40,13 +40,17 @@ static void move_to_spare_cores(const struct tg_control *control)
         sched_setaffinity(0, sizeof control->setup.launcher_cpus, &control->setup.launcher_cpus);
 }
 
-static void give_way_to_the_job(const struct tg_control *control)
+int tg_helper_niceness(void)
 {
-    move_to_spare_cores(control);
+    int inherited = getpriority(PRIO_PROCESS, 0);
+    return TG_MAX(inherited, HELPER_NICENESS);
+}
+
+void tg_helper_give_way(void)
+{
     /* A process under SCHED_BATCH does not preempt another when it wakes. */
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    if (getpriority(PRIO_PROCESS, 0) < HELPER_NICENESS)
-        setpriority(PRIO_PROCESS, 0, HELPER_NICENESS);
+    setpriority(PRIO_PROCESS, 0, tg_helper_niceness());
     /* Where the kernel shares time between Unix sessions, a process's niceness counts only within its own. */
     FILE *group = fopen("/proc/self/autogroup", "we");
     if (group) {
@@ -100,7 +104,7 @@ struct tg_control *tg_helper_enter(int argc, char **argv, const char *name)
         _exit(child > 0 ? TG_OK : TG_FAILED);
     setsid();
     close_inherited_descriptors();
-    give_way_to_the_job(control);
+    move_to_spare_cores(control);
     live_within_limits();
     return control;
 }

@@ -8,6 +8,11 @@
  * session and the rank's core. `name` is that of the helper's lock file. */
 struct tg_control *tg_helper_enter(int argc, char **argv, const char *name);
 
+/* Lowers the priority of the helper's session, of the calling thread, and of the threads that it starts
+ * later. */
+void tg_helper_give_way(void);
+int tg_helper_niceness(void);
+
 bool tg_owner_is_alive(const struct tg_control *control);
 
 #endif
