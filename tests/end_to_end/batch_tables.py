@@ -3,6 +3,12 @@
 import h5py
 
 
+def committed(trace, index):
+    """Returns the rows of an index of batches that may be read, even while the trace is being written."""
+    commit = [row for row in trace["commits"][-2:] if row["file_size"]][-1]
+    return trace[index][: commit[index]]
+
+
 def storage(trace, batch, table):
     """Returns a dataset of whole rows, or a group with a dataset for each column."""
     return trace[table][str(batch[f"{table}_chunk"])]

@@ -144,6 +144,18 @@ class Job:
     def run(self, command, options="", ranks=None, status=0, **variables):
         return self.execute(traced(command, options, ranks, self.launcher), status, **variables)
 
+    def run_until(self, condition, command, options="", ranks=None, **variables):
+        """Traces a job until a condition on its trace holds, and then makes the file "go", at which it must end.
+
+        A busy machine can hold up the sampler for longer than any fixed time that a test could afford.
+        """
+        command = traced(command, f"--window-seconds 0.2 {options}", ranks, self.launcher)
+        process = self.start(command, **variables)
+        wait_until(self.live_info, "the trace")
+        wait_until(condition, "the samples")
+        (self.folder / "go").touch()
+        return self.finish(process)
+
     def stop(self):
         for process in self.started:
             if process.poll() is None:

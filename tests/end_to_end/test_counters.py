@@ -7,7 +7,7 @@ from collections import namedtuple
 
 import h5py
 import pytest
-from batch_tables import columns
+from batch_tables import columns, committed
 from harness import script, traced
 from python_jobs import program
 
@@ -19,8 +19,8 @@ PINNED = ["taskset", "-c", CORE]
 
 def readings(job, wanted):
     found = []
-    with h5py.File(job.trace) as trace:
-        for batch in trace["sampled_batches"]:
+    with h5py.File(job.trace, swmr=True) as trace:
+        for batch in committed(trace, "sampled_batches"):
             if not batch["readings_count"]:
                 continue
             texts = columns(trace, batch, "strings")["bytes"].tobytes().decode(errors="replace").split("\0")
@@ -36,16 +36,20 @@ def test_a_crowded_rank_names_its_neighbour(job):
     hog = job.start(
         [*PINNED, shutil.copy("/bin/sh", job.folder / "a) very <long> name"), "-c", "while :; do :; done"]
     )
-    job.execute(traced([*PINNED, *script("push work spin 600 pop", "script")]))
-    neighbours = {(row.process, row.unit, row.detail) for row in readings(job, "neighbour")}
-    assert (hog.pid, CORE, "a) very <long> name") in neighbours
+
+    def rows_of_hog():
+        return {(row.unit, row.detail) for row in readings(job, "neighbour") if row.process == hog.pid}
+
+    job.run_until(rows_of_hog, [*PINNED, *script("push work until go [ spin 10 ] pop", "script")])
+    assert rows_of_hog() == {(CORE, "a) very <long> name")}
     assert {(row.value, row.detail) for row in readings(job, "cores")} == {(1, str(CORE))}
     assert job.stragglers()["notices"] == []
 
 
 def test_ranks_on_one_core_with_too_many_threads(job):
-    text = "init barrier on 1 [ threads 4 [ spin 150 ] ] barrier finalize"
-    job.run([*PINNED, *script(text)], ranks=2)
+    text = "mark m on 1 [ threads 4 [ until go [ spin 10 ] ] ] until go [ spin 10 ]"
+    command = [*PINNED, *script(text, "script")]
+    job.run_until(lambda: len(job.stragglers()["notices"]) == 2, command, "--mpi agent", ranks=2)
     shared, threads = job.stragglers()["notices"]
     assert (shared["kind"], shared["ranks"], shared["worst"]["core_list"]) == (
         "shared_cores",
@@ -69,15 +73,19 @@ def test_only_the_gpu_in_use_is_read(gpu, driver):
 
 
 def test_a_stuck_nvml_stops_nothing(gpu):
-    text = "cuda launch work 10 7 flush await nvml.started threads 7 [ sleep 600 ]"
-    assert gpu.run(script(text, "script"), NVML_DOUBLE="stuck").stderr == ""
-    assert max(row.value for row in readings(gpu, "threads")) >= 8
+    text = "cuda launch work 10 7 flush await nvml.started threads 7 [ await go ]"
+
+    def counted_the_threads():
+        return any(row.value >= 8 for row in readings(gpu, "threads"))
+
+    assert gpu.run_until(counted_the_threads, script(text, "script"), NVML_DOUBLE="stuck").stderr == ""
     assert readings(gpu, "gpu_clock") == []
 
 
 def test_a_job_without_gpu_work_leaves_nvml_alone(gpu):
-    gpu.run(script("cuda work idle 600", "script"), NVML_DOUBLE="new")
-    assert readings(gpu, "load") and gpu.files() == ["trace.h5"]
+    command = script("cuda work idle 600 await go", "script")
+    gpu.run_until(lambda: readings(gpu, "load"), command, NVML_DOUBLE="new")
+    assert gpu.files() == ["go", "trace.h5"]
 
 
 def ptracers(job, command):

@@ -16,8 +16,8 @@ from sampled_jobs import BLOCKED, BLOCKED_IN_IO, EXP, FORCE, READ, RUNNING, STRI
 
 def rows(job, table):
     """Returns the table's columns over all batches, with the differences added up."""
-    with h5py.File(job.trace) as trace:
-        index = trace["batches" if table == "events" else "sampled_batches"]
+    with h5py.File(job.trace, swmr=True) as trace:
+        index = batch_tables.committed(trace, "batches" if table == "events" else "sampled_batches")
         parts = [batch_tables.columns(trace, batch, table) for batch in index if batch[f"{table}_count"]]
     summed = ("time", "step") if table == "samples" else ("start",)
     return {
@@ -26,26 +26,34 @@ def rows(job, table):
     }
 
 
+def tables_with_rows(job):
+    return {table for table in ("thread_times", "readings", "frames") if rows(job, table)}
+
+
 @pytest.mark.parametrize(
-    "sources, has_times, has_stacks",
+    "sources, tables",
     [
-        ("nvtx,os,stacks", True, True),
-        ("nvtx,os", True, False),
-        ("nvtx,stacks", False, True),
-        ("nvtx", False, False),
+        ("nvtx,os,stacks", {"thread_times", "readings", "frames"}),
+        ("nvtx,os", {"thread_times", "readings"}),
+        ("nvtx,stacks", {"frames"}),
+        ("nvtx", set()),
     ],
 )
-def test_each_source_records_its_own_rows(job, sources, has_times, has_stacks):
-    job.run(script("mark m sleep 500", "script"), f"--sources {sources}")
-    assert bool(rows(job, "thread_times")) == has_times
-    assert bool(rows(job, "readings")) == has_times
-    assert bool(rows(job, "frames")) == has_stacks
+def test_each_source_records_its_own_rows(job, sources, tables):
+    command = script("mark m sleep 500 await go", "script")
+    job.run_until(lambda: tables_with_rows(job) >= tables, command, f"--sources {sources}")
+    assert tables_with_rows(job) == tables
 
 
 @pytest.mark.parametrize("limit, is_sampled", [(259, False), (260, True)])
 def test_too_few_descriptors_for_sampling_get_one_message(job, limit, is_sampled):
-    command = limited(f"-n {limit}", traced(script("init mark m sleep 500 finalize")))
-    said = messages(job.execute(["mpirun", "-n", 2, *command]))
+    job.launcher = limited(f"-n {limit}", ["mpirun"])
+    command = script("init mark m sleep 500 await go finalize")
+    said = messages(
+        job.run_until(
+            lambda: not is_sampled or rows(job, "thread_times"), command, "--sources nvtx,os", ranks=2
+        )
+    )
     assert ["no descriptors for sampling" in line for line in said] == ([] if is_sampled else [True])
     assert bool(rows(job, "thread_times")) == is_sampled and job.counts() == {(0, "m"): 1, (1, "m"): 1}
 
@@ -55,16 +63,21 @@ def test_no_server_is_asked_for_the_symbols_of_stripped_code(job):
     with socket.create_server(("127.0.0.1", 0)) as server:
         job.environment["DEBUGINFOD_URLS"] = f"http://127.0.0.1:{server.getsockname()[1]}"
         job.environment["DEBUGINFOD_CACHE_PATH"] = str(job.folder.parent / "cache")
-        job.run(["./stripped", "mark", "m", "sleep", "500"])
+        job.run_until(
+            lambda: rows(job, "frames"), ["./stripped", "mark", "m", "until", "go", "[", "sleep", 50, "]"]
+        )
         assert "stripped+0x" in job.tool("summary trace.h5").stdout
         assert select.select([server], [], [], 0)[0] == []
 
 
 def test_only_the_steps_of_windows_are_sampled(job):
-    job.run(script("repeat 6 [ push step sleep 200 pop ]", "script"), "--step-range step --wait 1 --warmup 1")
-    samples = rows(job, "samples")
-    assert set(samples["step"]) == {2, 5}
-    assert set(samples["step"][samples["state"] == BLOCKED]) == {2, 5}
+    def sampled_steps():
+        return set(rows(job, "samples").get("step", ()))
+
+    command = script("until go [ push step sleep 100 pop ]", "script")
+    job.run_until(lambda: len(sampled_steps()) >= 2, command, "--step-range step --wait 1 --warmup 1")
+    assert {step % 3 for step in sampled_steps()} == {2}
+    assert BLOCKED in rows(job, "samples")["state"]
 
 
 @pytest.mark.skipif(bool(clock_truth.why_impossible()), reason=str(clock_truth.why_impossible()))

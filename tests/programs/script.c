@@ -329,6 +329,9 @@ static char **run_block(char **word)
 {
     if (strcmp(word[0], "repeat") == 0)
         repeat(number(word[1]), word + 3);
+    else if (strcmp(word[0], "until") == 0)
+        while (access(word[1], F_OK) != 0)
+            run(word + 3);
     else if (strcmp(word[0], "on") == 0 || strcmp(word[0], "at") == 0)
         run(number(word[1]) == (word[0][0] == 'o' ? rank : iteration) ? word + 3 : NULL);
     else if (strcmp(word[0], "in-turn") == 0)
