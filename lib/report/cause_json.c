@@ -58,12 +58,15 @@ static void write_between(struct tg_json *json, const struct tg_explanation *why
     tg_json_close(json, '}');
 }
 
+/* A smaller share would be written as 0, and may be no more than an error of rounding. */
+#define LEAST_SHARE 0.00005
+
 static void write_mechanism(struct tg_json *json, const struct tg_explanation *why)
 {
     tg_json_text_or_null(json, "mechanism", mechanisms[why->mechanism]);
     tg_json_open(json, "mechanism_shares", '{');
     for (int mechanism = TG_NO_MECHANISM + 1; mechanism < TG_MECHANISM_COUNT; mechanism++)
-        if (why->shares[mechanism] > 0)
+        if (why->shares[mechanism] >= LEAST_SHARE)
             tg_json_share(json, mechanisms[mechanism], why->shares[mechanism]);
     tg_json_close(json, '}');
 }

@@ -130,6 +130,24 @@ def test_the_verdict_on_known_samples(job, extra, mechanism, function, location,
     assert in_sections["sections"] > 1 and in_sections["findings"][0] == finding
 
 
+def test_a_thread_time_that_spans_sections_counts_as_a_whole(job):
+    """One row says that rank 1 ran for 30 ms in 30 steps. That bounds its samples, which claim 120 ms."""
+    ranks = sampled_jobs.simulate(lambda rank: [(READ, BLOCKED, 39 if rank == 1 else 1)], steps=30)
+    for rank in ranks:
+        times = [row for row in rank.rows if row[0] == "times"]
+        whole = ("times", times[0][1], *np.sum([row[2:-1] for row in times], axis=0), times[0][-1])
+        rank.rows = [whole, *(row for row in rank.rows if row[0] not in ("times", "sample"))]
+    for step in range(30):
+        ranks[1].sample(40 * step + 1, FORCE, weight=4, step=step)
+    sampled_jobs.write(job, ranks)
+    whole, cut = job.stragglers(), job.stragglers("--memory 1K")
+    assert whole.pop("sections") == 1 < cut.pop("sections") and cut == whole
+    assert whole["findings"][0]["mechanism_shares"] == {
+        "computing": round(1 / 38, 4),
+        "blocked": round(37 / 38, 4),
+    }
+
+
 def test_a_delay_with_no_leading_mechanism_gets_none_and_both_gains(job):
     usual = [(FORCE, RUNNING, 10)]
     finding = first_finding(job, [(FORCE, RUNNING, 18), (READ, BLOCKED, 6), (READ, BLOCKED_IN_IO, 6)], usual)

@@ -66,7 +66,7 @@ static struct tg_state_times work_of_a_thread_that_sleeps(bool runs_in_work)
         TG_APPEND(thread.times, (struct tg_thread_time){start, 10 * MS, 5 * MS, 0, 5 * MS});
         tg_add_sample(sums, runs_in_work ? TG_RUNNING : TG_BLOCKED, 5 * MS);
     }
-    tg_add_thread_times(sums, &track, &thread);
+    tg_add_thread_times(sums, &(struct tg_cut_times){.section = {0, 1000 * MS}}, 0, &track, &thread);
     free(track.pieces.items);
     free(thread.times.items);
     return tg_estimate_states(sums);

@@ -29,6 +29,7 @@ struct inquiry {
     double *weights;
     struct side sides[TG_SIDE_COUNT];
     struct tg_state_sums threads[TG_SIDE_COUNT], team[TG_SIDE_COUNT];
+    struct tg_cut_times cut_times;
     struct tg_stack_sums stacks;
     struct tg_gap_sums gaps;
     struct tg_compared_time time; /* It is that of the present rank and section. */
@@ -36,6 +37,7 @@ struct inquiry {
 };
 
 struct rank_data {
+    int rank;
     struct tg_sampled_threads threads;
     struct tg_frames frames;
 };
@@ -70,6 +72,25 @@ static void begin(struct inquiry *inquiry, struct tg_delay delay, const struct t
     choose_ranks(inquiry, table);
 }
 
+static void add_time(struct side *side, struct tg_interval time)
+{
+    struct tg_interval *last = side->times.count > 0 ? &TG_LAST(side->times) : NULL;
+    if (last && time.first >= last->first && time.first <= last->end + READING_GRAIN)
+        last->end = TG_MAX(last->end, time.end);
+    else
+        TG_APPEND(side->times, time);
+}
+
+/* Joins the times of different threads and sections too. */
+static void order_times(struct side *side)
+{
+    TG_SORT(side->times, tg_compare_intervals);
+    size_t count = side->times.count;
+    side->times.count = 0;
+    for (size_t i = 0; i < count; i++)
+        add_time(side, side->times.items[i]);
+}
+
 /* Returns whether the rank's events should be read for this delay. */
 static bool add_compared_time(struct inquiry *inquiry, int rank)
 {
@@ -80,13 +101,8 @@ static bool add_compared_time(struct inquiry *inquiry, int rank)
             struct side *side = &inquiry->sides[piece.side];
             side->evidence.compared += piece.weight * (double)(piece.end - piece.begin);
             is_read |= rank <= side->last_rank_read;
-            if (rank != side->rank)
-                continue;
-            struct tg_interval *last = side->times.count > 0 ? &TG_LAST(side->times) : NULL;
-            if (last && piece.begin >= last->first && piece.begin <= last->end + READING_GRAIN)
-                last->end = TG_MAX(last->end, piece.end);
-            else
-                TG_APPEND(side->times, (struct tg_interval){piece.begin, piece.end});
+            if (rank == side->rank)
+                add_time(side, (struct tg_interval){piece.begin, piece.end});
         }
     }
     return is_read;
@@ -108,10 +124,11 @@ static void add_openmp_time(struct tg_side_evidence *evidence, enum tg_openmp_ro
 /* Of the team's threads, only the stacks of parallel regions count. Any other may be about its own business.
  */
 static void add_thread(struct inquiry *inquiry, const struct tg_compared_track *track,
-                       const struct tg_thread_samples *thread, const struct tg_frames *frames, bool is_team)
+                       const struct tg_thread_samples *thread, const struct rank_data *data, bool is_team)
 {
+    const struct tg_frames *frames = &data->frames;
     struct tg_state_sums *sums = is_team ? inquiry->team : inquiry->threads;
-    tg_add_thread_times(sums, track, thread);
+    tg_add_thread_times(sums, &inquiry->cut_times, data->rank, track, thread);
     for (size_t i = 0; i < thread->samples.count; i++) {
         const struct tg_sample *sample = &thread->samples.items[i];
         const struct tg_compared_piece *piece = tg_piece_at(track, sample->time);
@@ -148,7 +165,7 @@ static void add_samples(struct inquiry *inquiry, const struct rank_data *data)
             leader = !leader || track->length > leader->length ? track : leader;
         }
         if (leader)
-            add_thread(inquiry, own ? own : leader, thread, &data->frames, !own);
+            add_thread(inquiry, own ? own : leader, thread, data, !own);
     }
     inquiry->lacks_native_stacks |= data->threads.lacks_native_stacks;
 }
@@ -161,7 +178,7 @@ static bool is_on_gpus(const struct inquiry *inquiry)
 static bool add_rank(struct inquiry *inquiries, size_t count, const struct tg_sections *sections, int rank)
 {
     struct tg_selection selection = tg_section_selection(sections, sections->current);
-    struct rank_data data = {0};
+    struct rank_data data = {rank};
     TG_ARRAY(struct tg_gap_task) tasks = {0};
     bool read = true, has_data = false;
     for (struct inquiry *inquiry = inquiries; inquiry < inquiries + count; inquiry++) {
@@ -188,6 +205,20 @@ static bool add_rank(struct inquiry *inquiries, size_t count, const struct tg_se
     return read;
 }
 
+/* The sections must come from the last to the first. */
+static bool add_section(struct inquiry *inquiries, size_t count, struct tg_sections *sections, size_t index)
+{
+    struct tg_interval owned = sections->bounds.items[index].owned;
+    for (size_t i = 0; i < count; i++)
+        inquiries[i].cut_times.section = owned;
+    bool read = tg_sections_load(sections, index, NULL);
+    for (int rank = 0; read && rank < sections->trace->world_size; rank++)
+        read = add_rank(inquiries, count, sections, rank);
+    for (size_t i = 0; i < count; i++)
+        tg_add_cut_times(&inquiries[i].cut_times, index > 0 ? owned.first : INT64_MIN);
+    return read;
+}
+
 static void name_cause(struct tg_finding *finding)
 {
     if (!tg_is_unannotated(finding))
@@ -200,7 +231,8 @@ static void name_cause(struct tg_finding *finding)
 static double unsampled_cpu_time(const struct inquiry *inquiry)
 {
     const struct tg_state_sums *own = &inquiry->threads[TG_OWN_SIDE];
-    double shortfall = own->running.least - own->sampled[TG_RUNNING] - 3 * sqrt(own->squares);
+    double shortfall =
+        own->running.least - own->sampled[TG_RUNNING] - TG_MIN_STANDARD_ERRORS * sqrt(own->squares);
     return fmin(shortfall, (double)inquiry->delay.finding->why.surroundings.system_time);
 }
 
@@ -278,7 +310,7 @@ static bool conclude(struct inquiry *inquiry, const struct tg_sections *sections
     bool read = true;
     for (int index = 0; read && index < TG_SIDE_COUNT; index++) {
         struct side *side = &inquiry->sides[index];
-        TG_SORT(side->times, tg_compare_intervals);
+        order_times(side);
         side->evidence.surroundings = surroundings[index];
         read = tg_read_surroundings(surroundings[index], sections->trace, &sections->selection, side->rank,
                                     side->times.items, side->times.count);
@@ -295,6 +327,7 @@ static bool conclude(struct inquiry *inquiry, const struct tg_sections *sections
 static void end(struct inquiry *inquiry)
 {
     free(inquiry->weights);
+    free(inquiry->cut_times.parts.items);
     for (int side = 0; side < TG_SIDE_COUNT; side++)
         free(inquiry->sides[side].times.items);
     tg_stack_sums_free(&inquiry->stacks);
@@ -311,11 +344,8 @@ bool tg_explain_delays(const struct tg_delay *delays, size_t count, struct tg_se
         begin(&inquiries[i], delays[i], table, peers);
     bool read = true;
     /* The replay has left the last section in memory. */
-    for (size_t index = sections->bounds.count; read && index-- > 0;) {
-        read = tg_sections_load(sections, index, NULL);
-        for (int rank = 0; read && rank < sections->trace->world_size; rank++)
-            read = add_rank(inquiries, count, sections, rank);
-    }
+    for (size_t index = sections->bounds.count; read && index-- > 0;)
+        read = add_section(inquiries, count, sections, index);
     for (size_t i = 0; i < count; i++) {
         read = read && conclude(&inquiries[i], sections);
         end(&inquiries[i]);

@@ -3,8 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-/* A function is named only if its extra time is this many standard errors, and rests on this many samples. */
-#define MIN_STANDARD_ERRORS 3
+/* A function is named only if its extra time rests on this many samples. */
 #define MIN_SAMPLES 4
 
 void tg_add_stack(struct tg_stack_sums *sums, uint32_t node, const struct tg_place *const *stack,
@@ -95,7 +94,7 @@ static bool stands_out(const struct tg_sampled_time *sampled)
         return false;
     double if_alike =
         sampled->squares[TG_OWN_SIDE] * sampled->time[TG_PEERS_SIDE] / sampled->time[TG_OWN_SIDE];
-    return extra_of(sampled) >= MIN_STANDARD_ERRORS * sqrt(if_alike + sampled->squares[TG_PEERS_SIDE]);
+    return extra_of(sampled) >= TG_MIN_STANDARD_ERRORS * sqrt(if_alike + sampled->squares[TG_PEERS_SIDE]);
 }
 
 /* A function's time with its callees', and that in its own lines. The latter may stand out where the former
@@ -136,7 +135,7 @@ static bool leaves_no_room(const struct search *search, const struct tg_sampled_
     double variance = search->needed * all->squares[TG_OWN_SIDE] / all->time[TG_OWN_SIDE];
     for (int side = 0; side < TG_SIDE_COUNT; side++)
         variance += all->squares[side] - sampled->squares[side];
-    return extra_of(all) - extra_of(sampled) + search->unsampled + MIN_STANDARD_ERRORS * sqrt(variance) <
+    return extra_of(all) - extra_of(sampled) + search->unsampled + TG_MIN_STANDARD_ERRORS * sqrt(variance) <
            search->needed;
 }
 

@@ -4,6 +4,9 @@
 
 #include "analysis/verdict/explanation.h"
 
+/* A difference in sampled time counts only if it is this many standard errors. */
+#define TG_MIN_STANDARD_ERRORS 3
+
 struct tg_sampled_time {
     double time[TG_SIDE_COUNT], squares[TG_SIDE_COUNT];
     int64_t own_samples;

@@ -21,8 +21,26 @@ struct tg_state_sums {
     double squares; /* This sums the squares of the running samples' weights. */
 };
 
-void tg_add_thread_times(struct tg_state_sums sums[TG_SIDE_COUNT], const struct tg_compared_track *track,
-                         const struct tg_thread_samples *thread);
+struct tg_cut_time {
+    int rank;
+    uint64_t thread;
+    struct tg_thread_time time;
+    struct tg_overlap overlap;
+    struct tg_state_sums *sums; /* It has one for each side. */
+};
+
+/* Thread times that reach beyond a section wait here for their other parts, since each part alone would give
+ * looser bounds than the whole. */
+struct tg_cut_times {
+    struct tg_interval section;
+    TG_ARRAY(struct tg_cut_time) parts;
+};
+
+void tg_add_thread_times(struct tg_state_sums sums[TG_SIDE_COUNT], struct tg_cut_times *cut, int rank,
+                         const struct tg_compared_track *track, const struct tg_thread_samples *thread);
+
+/* Adds the cut times that start at `since` or later. Every section from there on must have been seen. */
+void tg_add_cut_times(struct tg_cut_times *cut, int64_t since);
 
 static inline void tg_add_sample(struct tg_state_sums *sums, enum tg_sample_state state, double weight)
 {
