@@ -74,12 +74,12 @@ def test_a_late_root_holds_up_a_rank_that_leaves_before_the_last_comes(job, run_
 @on("open_mpi", "mpich")
 @pytest.mark.parametrize("way", ["fence", "epoch", "file", "persistent"])
 def test_a_late_rank_holds_up_every_way_to_meet(job, mpi, run_time, way):
-    """Rank 1 works 60 ms in each of 12 steps, and rank 0 works 20 ms."""
+    """Rank 1 works 90 ms in each of 12 steps, and rank 0 works 10 ms."""
     job.run([mpi.build("meetings.c"), way, 1], ranks=2)
     graphs = job.chakra()
     own = work(graphs, "(unannotated code)")
     last_to_work = graphs.named("(unannotated code)", 0)[-1]
-    assert own[1] >= 720000 and last_to_work.end >= 660000
+    assert own[1] >= 1080000 and last_to_work.end >= 990000
     # Waiting that was kept as compute, and simulated as well, would take longer than the job did.
     events = job.chrome().events
     first = min(event.end for event in events if event.name.startswith("MPI_Init"))

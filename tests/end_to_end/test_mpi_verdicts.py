@@ -12,8 +12,8 @@ def check_rank_1_is_late(job, mpi, way):
     finding = verdict["findings"][0]
     assert (verdict["verdict"], verdict["unmatched"]) == ("straggler", 0)
     assert (finding["ranks"], finding["mechanism"], finding["cause"]) == ([1], "blocked", "work")
-    # It sleeps 40 ms longer in each of 12 steps, however long the rest takes on a busy machine.
-    assert finding["gain_if_removed"] * verdict["replay"]["measured_ns"] == pytest.approx(12 * 40e6, rel=0.25)
+    # It sleeps 80 ms longer in each of 12 steps, however long the rest takes on a busy machine.
+    assert finding["gain_if_removed"] * verdict["replay"]["measured_ns"] == pytest.approx(12 * 80e6, rel=0.25)
 
 
 @on("open_mpi", "mpich", "standard_abi")
@@ -38,7 +38,7 @@ def test_two_sessions_in_a_row(job, mpi):
     verdict = job.stragglers()
     late = [finding for finding in verdict["findings"] if finding["ranks"] == [1]]
     saved = sum(finding["gain_if_removed"] for finding in late) * verdict["replay"]["measured_ns"]
-    assert saved == pytest.approx(12 * 40e6, rel=0.25)
+    assert saved == pytest.approx(12 * 80e6, rel=0.25)
 
 
 @on("mpich")

@@ -1,5 +1,6 @@
-/* meetings WAY LATE_RANK: two ranks work, and then meet in one of the ways below. The late rank works three
- * times as long. The work is sleep, so that a busy machine changes little. */
+/* meetings WAY LATE_RANK: two ranks work, and then meet in one of the ways below. The late rank works nine
+ * times as long. The work is sleep, and the delay dwarfs a wait for a core, so that a busy machine changes
+ * little. */
 #include <mpi.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@
 
 enum {
     STEPS = 12,
-    MICROSECONDS_OF_WORK = 20000,
+    MICROSECONDS_OF_WORK = 10000,
 };
 
 static int rank, late, in, out, *memory;
@@ -26,7 +27,7 @@ static MPI_Request request;
 
 static void work(void)
 {
-    usleep(MICROSECONDS_OF_WORK * (rank == late ? 3 : 1));
+    usleep(MICROSECONDS_OF_WORK * (rank == late ? 9 : 1));
 }
 
 static void in_fence(void)
