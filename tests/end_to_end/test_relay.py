@@ -123,6 +123,19 @@ def test_a_rank_hears_of_its_flush_though_rank_0_ends_first(job):
     assert job.files() == ["go", "through.0", "through.1", "trace.h5"] and job.info()["complete"]
 
 
+def test_a_flush_takes_its_sign_back_though_the_trace_is_renamed_meanwhile(job):
+    """Rank 0 would wait for the sign at its end, for all of --timeout."""
+    text = "mark m flush on 0 [ await go ] flush announce through await done"
+    ranks = launch(job, traced(script(text, "script")), 2)
+    wait_until(lambda: list(job.folder.glob("*.relay/*-2-1")), "rank 1's sign")
+    job.run(script("mark other", "script"))
+    (job.folder / "go").touch()
+    job.announced("through", 1)
+    (folder,) = job.folder.glob("trace.h5.1.*.relay")
+    wait_until(lambda: os.listdir(folder) == ["receipts"], "the sign's removal", 20)
+    assert finish(job, ranks, "done") == [] and job.info("trace.h5.1")["complete"]
+
+
 def test_a_flush_that_other_ranks_never_join_gives_up(job):
     command = traced(
         script("mark m on 0 [ flush flush announce through ] await done", "script"), "--timeout 1"

@@ -91,6 +91,13 @@ static void follow_receipt(struct tg_sender *sender, struct tg_control *control,
             TG_MAX(control->gather.flush_committed, TG_MIN(view->head.flushes, sender->flushes));
 }
 
+/* The folder moves with the trace when another job takes the trace's name. */
+static void follow_folder(struct tg_path *file, const struct view *view)
+{
+    if (file->text[0])
+        *file = tg_path_format("%s/%s", view->path.text, basename(file->text));
+}
+
 static void take_back(struct tg_path *file)
 {
     /* Rank 0 cannot remove the folder while a file is being written, so the last to leave does. */
@@ -190,6 +197,8 @@ int64_t tg_sender_serve(struct tg_sender *sender, const struct tg_packer *packer
     control->agent.relay_is_closed =
         !is_taken && (tg_agent_has_joined(control, trace) || now - sender->began_at > TG_ROOTS_TIME_TO_BEGIN);
     if (is_taken) {
+        follow_folder(&sender->part, &view);
+        follow_folder(&sender->sign, &view);
         follow_receipt(sender, control, trace, &view);
         forget_if_lost(sender, &view);
     }
