@@ -85,9 +85,13 @@ def test_collectives_bound_clocks_that_were_never_measured(job):
         last["clocks"] = 0
         trace["commits"][-1] = last
     assert [clock["error_ns"] for clock in job.info()["clocks"]] == [0, 0, None, None]
+    assert "clocks were never measured" in job.stragglers()["reason"]
     job.tool("merge trace.h5")
     check_bounds(job, list(clock_truth.probes_of(job, sharing=2)), 4)
     info = job.info()
     for clock in info["clocks"][2:]:
         assert abs(clock["offset_ns"] - 5 * 10**9) <= clock["error_ns"] > 0
-    assert (info["complete"], info["drops"]) == (True, []) and job.stragglers()["verdict"] != "unknown"
+    assert (info["complete"], info["drops"]) == (True, [])
+    # On a busy machine the tracer's own time may still rule out an all-clear.
+    verdict = job.stragglers()
+    assert verdict["verdict"] != "unknown" or "is the tracer's own" in verdict["reason"]

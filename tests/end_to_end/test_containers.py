@@ -66,6 +66,8 @@ def test_a_crash_inside_leaves_its_events_outside(job, contained, shape):
         script("init noise 4000000 push open mark last raise 11"), "--mpi program --sources nvtx"
     )
     job.execute([*mpirun(1), *contained(command, shape)], status=128 + 11)
+    # After a crash mpirun does not wait long for the agent, and merge cannot see the spool to wait for it.
+    job.await_end()
     job.tool("merge trace.h5")
     assert (job.counts()[0, "open"], job.counts()[0, "last"]) == (1, 1)
     assert_whole(job)
