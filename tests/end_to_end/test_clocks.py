@@ -45,10 +45,11 @@ def test_an_unmeasured_clock_has_no_bound(job):
     assert clock["error_ns"] is None and round(clock["offset_ns"] / 1e9) == 1000
 
 
-def test_the_collectives_of_a_job_that_died_bound_its_clocks(job):
+@pytest.mark.parametrize("rate", ["$rate", "0.95"], ids=["usual", "slow"])
+def test_the_collectives_of_a_job_that_died_bound_its_clocks(job, rate):
     steps = "repeat 25 [ push step truth on 2 [ work load 30 ] sleep 10 allreduce pop ]"
     command = script(f"init {steps} barrier announce done await never")
-    wrapper = clock_truth.OWN_CLOCK.format(sharing=1, shift=5, drift='faketime -m -f "+0 x$rate"')
+    wrapper = clock_truth.OWN_CLOCK.format(sharing=1, shift=5, drift=f'faketime -m -f "+0 x{rate}"')
     job.start(
         [
             "mpirun",

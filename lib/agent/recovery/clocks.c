@@ -16,6 +16,9 @@
 /* Undoing the reader's alignment is exact to within this many nanoseconds. */
 #define UNALIGN_ERROR 10
 
+/* This is enough for any offset, at several times the largest --max-drift. */
+#define MAX_UNALIGN_ROUNDS 64
+
 struct clock {
     int leader; /* This is the clock's lowest rank, which gets the samples. */
     bool needs_samples, has_new_samples;
@@ -126,12 +129,18 @@ static void list_matches(struct recovery *recovery)
     TG_SORT(recovery->matches, by_time);
 }
 
-/* Undoes the reader's alignment. Its slope is tiny, so a few rounds of fixed-point iteration are enough. */
+/* Undoes the reader's alignment. Each round multiplies the error, at first the whole offset, by the drift. */
 static int64_t own_time(const struct tg_trace *trace, int rank, int64_t aligned)
 {
-    int64_t time = aligned;
-    for (int round = 0; round < 5; round++)
-        time += aligned - tg_trace_align(trace, rank, time);
+    int64_t time = aligned, last_size = INT64_MAX;
+    for (int round = 0; round < MAX_UNALIGN_ROUNDS && last_size > 1; round++) {
+        int64_t correction = aligned - tg_trace_align(trace, rank, time);
+        /* Damaged samples can make the corrections grow. */
+        if (llabs(correction) >= last_size)
+            break;
+        time += correction;
+        last_size = llabs(correction);
+    }
     return time;
 }
 
