@@ -26,7 +26,8 @@ static const struct tg_syntax syntax = {
 };
 
 #define FOLLOW_INTERVAL (100 * TG_MILLISECOND)
-#define CLOCKS_TIMEOUT TG_SECOND
+/* Rank 0 bounds the clocks at low priority, which may take seconds on a busy node. */
+#define CLOCKS_TIMEOUT (5 * TG_SECOND)
 
 static bool wants_colour(void)
 {
