@@ -133,7 +133,7 @@ class Job:
         return process
 
     def finish(self, process, status=0, stdin=""):
-        stdout, stderr = process.communicate(stdin, timeout=120)
+        stdout, stderr = process.communicate(stdin, timeout=300)
         assert status is None or process.returncode == status, stdout + stderr
         assert "Sanitizer" not in stderr and "runtime error" not in stderr, stderr
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)

@@ -34,7 +34,7 @@ def own(rank):
 
 def test_the_timeout_saves_the_stacks_of_a_job_that_is_killed(job):
     start(job, [PROGRAMS / "stuck", "listener"], f"{NO_WINDOW} --hang-timeout 1.5")
-    await_states(job, 1.5)
+    await_states(job)
 
     def has_saved_stacks():
         return all(b"listen_for_ever" in path.read_bytes() for path in states(job))

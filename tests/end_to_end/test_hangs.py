@@ -5,8 +5,11 @@ import json
 import os
 import random
 import re
+import shutil
 import stat
+import tempfile
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, messages, script, stopped, traced, wait_until
@@ -50,10 +53,19 @@ def states(job):
     return sorted(job.folder.glob("trace.h5.ranks-*/state-?"))
 
 
-def await_states(job, timeout):
-    """A slow MPI_Init may have raised an earlier alarm."""
-    since = max(path.stat().st_mtime for path in job.folder.glob("stuck.?")) + timeout * 0.8
-    wait_until(lambda: sum(path.stat().st_mtime > since for path in states(job)) == 4, "the states")
+def await_states(job):
+    """A slow MPI_Init may have raised an earlier alarm. A copy is judged, since the job itself would be asked."""
+
+    def show_the_hang():
+        with tempfile.TemporaryDirectory(dir=job.folder.parent) as copy:
+            shutil.copy(job.trace, copy)
+            for path in states(job):
+                (Path(copy) / path.parent.name).mkdir(0o700, exist_ok=True)
+                shutil.copy(path, Path(copy) / path.parent.name)
+            found = hang(job, f"{copy}/trace.h5")
+        return len(found["waiting_ranks"] + found["missing_ranks"]) == 4 and not found["unanswered_ranks"]
+
+    wait_until(lambda: len(states(job)) == 4 and show_the_hang(), "the states")
 
 
 @pytest.mark.parametrize("options", ["--step-range step", f"{NO_WINDOW} --ranks 0"])
@@ -90,7 +102,7 @@ def test_a_running_job_is_asked(job, options):
 @pytest.mark.parametrize("away", ["sleep 99000", "repeat 99000 [ mark retry sleep 1 ]"])
 def test_the_timeout_saves_what_outlives_the_job(job, away):
     process = start(job, script(LATE_RANK.format(f"push data_load {away}")), f"{NO_WINDOW} --hang-timeout 1")
-    await_states(job, 1)
+    await_states(job)
     (message,) = [line for line in messages(kill(job, process)) if "merge" not in line]
     assert message.endswith(f"tracegather hang {job.trace}") and "no progress for 1" in message
     job.tool("merge trace.h5")
@@ -106,7 +118,7 @@ def test_the_timeout_saves_what_outlives_the_job(job, away):
 
 def test_a_false_alarm_harms_nothing_and_leaves_nothing(job):
     process = start(job, script(LATE_RANK.format("await go")), "--hang-timeout 0.2")
-    await_states(job, 0.2)
+    await_states(job)
     (job.folder / "go").touch()
     assert ["no progress" in line for line in messages(job.finish(process))] == [True]
     assert [name for name in job.files() if "trace" in name] == ["trace.h5"]
@@ -241,7 +253,7 @@ def test_an_nccl_receive_cycle_in_a_subgroup(gpu):
 
 def test_a_rank_whose_node_is_gone(job):
     process = start(job, script(LATE_RANK.format("sleep 99000")), f"{NO_WINDOW} --hang-timeout 0.2")
-    await_states(job, 0.2)
+    await_states(job)
     kill(job, process)
     states(job)[2].unlink()
     found = hang(job)

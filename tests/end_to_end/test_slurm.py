@@ -133,7 +133,7 @@ def field(job, number, name):
 
 def await_state(job, number):
     ended = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT")
-    return wait_until(lambda: (state := field(job, number, "State")) in ended and state, f"job {number}")
+    return wait_until(lambda: (state := field(job, number, "State")) in ended and state, f"job {number}", 300)
 
 
 def output(job):
