@@ -145,7 +145,7 @@ class Job:
         return self.execute(traced(command, options, ranks, self.launcher), status, **variables)
 
     def run_until(self, condition, command, options="", ranks=None, **variables):
-        """Traces a job until a condition on its trace holds, and then makes the file "go", at which it must end.
+        """Traces a job until a condition holds. Then it makes the file "go", at which the job must end.
 
         A busy machine can hold up the sampler for longer than any fixed time that a test could afford.
         """

@@ -54,7 +54,7 @@ def states(job):
 
 
 def await_states(job):
-    """A slow MPI_Init may have raised an earlier alarm. A copy is judged, since the job itself would be asked."""
+    """A slow MPI_Init may raise an earlier alarm. This judges a copy, or `hang` would ask the job."""
 
     def show_the_hang():
         with tempfile.TemporaryDirectory(dir=job.folder.parent) as copy:

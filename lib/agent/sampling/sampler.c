@@ -219,8 +219,8 @@ static bool await_work(int64_t until)
 }
 
 /* The rest of the agent waits for its turn on a busy core. A look that did so would mostly come just as the
- * rank falls asleep, so this thread asks for short slices, with which it may preempt. It is as nice as the
- * rest. */
+ * rank falls asleep, so this thread asks for short slices, with which it may preempt. Its niceness is
+ * the agent's. */
 static void ask_to_run_promptly(void)
 {
     struct {
@@ -238,8 +238,7 @@ static void *run(void *unused)
 {
     ask_to_run_promptly();
     for (bool is_urgent = false;;) {
-        /* This is read first, so that a window which opens meanwhile is not taken for one without sampling.
-         */
+        /* This is read first, or a window that opens meanwhile would pass for one without sampling. */
         bool had_window = sampler.control->windows.window_step != 0;
         pthread_mutex_lock(&sampler.lock);
         serve(is_urgent);
