@@ -103,14 +103,18 @@ def cluster(tmp_path_factory):
                 daemon.wait(30)
 
 
-@pytest.fixture
-def slurm(job, cluster):
+def on_cluster(job, cluster):
     path = f"{BUILD / 'bin'}:{os.environ['PATH']}"
     job.environment |= {"SLURM_CONF": cluster, "OMPI_MCA_btl": "self,tcp", "PATH": path}
     # On this cluster Slurm's tree fence can let ranks out early, and Open MPI then crashes, traced or not.
     job.environment["SLURM_PMIX_FENCE"] = "ring"
     job.environment.pop("OMPI_MCA_plm", None)
-    yield job
+    return job
+
+
+@pytest.fixture
+def slurm(job, cluster):
+    yield on_cluster(job, cluster)
     job.execute(["scancel", "--user=root"])
 
 
@@ -221,11 +225,10 @@ def test_a_requeued_job_keeps_the_trace_of_each_attempt(slurm):
     assert "trace.h5.1.html" in slurm.files()
 
 
-def test_the_time_limit_and_the_window_before_it(slurm, tmp_path):
+def test_the_time_limit_and_the_window_before_it(slurm, cluster, tmp_path):
     """Side by side, since Slurm looks at time limits only every 30 s."""
     (tmp_path / "warned").mkdir()
-    warned = Job(tmp_path / "warned")
-    warned.environment |= {name: slurm.environment[name] for name in ("SLURM_CONF", "OMPI_MCA_btl", "PATH")}
+    warned = on_cluster(Job(tmp_path / "warned"), cluster)
     steps = "init announce pid repeat 3000 [ push step sleep 50 barrier pop ] finalize"
     variables = {"TRACEGATHER_OUTPUT": "trace.h5", "TRACEGATHER_STEP_RANGE": "step"}
     warned_number = submit(warned, "before-time-limit.sbatch", script(steps), **variables)
