@@ -194,7 +194,8 @@ def test_kineto_has_its_own_names_for_steps(job):
 
 
 def test_perfetto_sends_a_name_once_and_forgets_names_that_do_not_recur(job):
-    job.run(script("repeat 100 [ mark recurring ] repeat 40 [ noise 150000 ] mark recurring", "script"))
+    text = "repeat 100 [ mark recurring ] repeat 40 [ noise 150000 ] mark recurring"
+    job.run(script(text, "script"), "--sources nvtx")
     assert len(exports.perfetto(job).named("recurring")) == 101
     data = (job.folder.parent / "perfetto").read_bytes()
     flags = [packet.flags for packet in perfetto_reader.Trace.FromString(data).packet]

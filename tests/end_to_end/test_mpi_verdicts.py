@@ -57,7 +57,8 @@ def test_a_passive_target_that_stays_out_of_mpi(job, mpi):
     ],
 )
 def test_time_in_an_unseen_call_is_not_blamed_and_gives_no_all_clear(job, mpi, way, calls):
-    job.run([mpi.build("meetings.c"), way, 1], ranks=2)
+    # A rank that spins on a flag makes half a million calls in each step.
+    job.run([mpi.build("meetings.c"), way, 1, 3], ranks=2)
     verdict = job.stragglers()
     assert (verdict["verdict"], verdict["findings"]) == ("unknown", [])
     doubt, call = verdict["reason"].split(", mostly in ")

@@ -1,6 +1,6 @@
-/* meetings WAY LATE_RANK: two ranks work, and then meet in one of the ways below. The late rank works nine
- * times as long. The work is sleep, and the delay dwarfs a wait for a core, so that a busy machine changes
- * little. */
+/* meetings WAY LATE_RANK [STEPS]: two ranks work, and then meet in one of the ways below. The late rank works
+ * nine times as long. The work is sleep, and the delay dwarfs a wait for a core, so that a busy machine
+ * changes little. */
 #include <mpi.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -264,7 +264,7 @@ int main(int argc, char **argv)
     MPI_Init_thread(&argc, &argv, step == unseen ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_rank(WORLD, &rank);
     prepare(step);
-    for (int i = 0; i < STEPS; i++)
+    for (long left = argc > 3 ? strtol(argv[3], NULL, 10) : STEPS; left > 0; left--)
         step();
     if (has_flag(step))
         MPI_Win_unlock_all(win);
