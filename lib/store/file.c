@@ -199,9 +199,9 @@ static hid_t open_for_reading(const struct tg_file *file, hid_t access)
 {
     H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST);
     H5Pset_metadata_read_attempts(access, METADATA_READ_ATTEMPTS);
-    /* A merge may open the file at any moment, or may have been killed while it repaired it. An HDF5 that
-     * cannot ignore that mark still reads all other traces, so a failure here is not final. */
-    if (!tg_hdf5_ignore_open_mark(access))
+    /* A merge may open or close the file at any moment, or may have been killed while it repaired it. An HDF5
+     * that cannot ignore that still reads all other traces, so a failure here is not final. */
+    if (!tg_hdf5_ignore_open_mark(access) || (file->superblock.can_grow && !tg_hdf5_ignore_length(access)))
         tg_hdf5_forget_cause();
     return H5Fopen(file->path.text, H5F_ACC_RDONLY | (file->superblock.can_grow ? H5F_ACC_SWMR_READ : 0),
                    access);

@@ -62,11 +62,13 @@ bool tg_hdf5_read_superblock(const char *path, struct tg_superblock *superblock)
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return tg_fail("cannot open %s: %s", path, strerror(errno));
+    /* The size is read last, since a writer may lengthen and close the file at any moment. */
+    ssize_t length = pread(descriptor, &block, sizeof block, 0);
     bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
-    ssize_t length = regular ? pread(descriptor, &block, sizeof block, 0) : -1;
     close(descriptor);
 
-    if (length <= 0 || memcmp(block.signature, signature, TG_MIN((size_t)length, sizeof signature)) != 0)
+    if (!regular || length <= 0 ||
+        memcmp(block.signature, signature, TG_MIN((size_t)length, sizeof signature)) != 0)
         return tg_fail("%s is not a tracegather trace: it is %s", path,
                        !regular      ? "not a regular file"
                        : length == 0 ? "empty"
@@ -93,10 +95,15 @@ bool tg_hdf5_ignore_open_mark(hid_t access)
     return set_private_property(access, "clear_status_flags");
 }
 
+bool tg_hdf5_ignore_length(hid_t access)
+{
+    return set_private_property(access, "skip_eof_check");
+}
+
 bool tg_hdf5_repair(const char *path, hid_t access)
 {
     hid_t clearing = H5Pcopy(access), handle = H5I_INVALID_HID;
-    if (tg_hdf5_ignore_open_mark(clearing) && set_private_property(clearing, "skip_eof_check"))
+    if (tg_hdf5_ignore_open_mark(clearing) && tg_hdf5_ignore_length(clearing))
         handle = H5Fopen(path, H5F_ACC_RDWR, clearing);
     H5Pclose(clearing);
     return handle >= 0 && H5Fincrement_filesize(handle, 0) >= 0 && H5Fclose(handle) >= 0;

@@ -29,6 +29,10 @@ bool tg_hdf5_read_superblock(const char *path, struct tg_superblock *superblock)
 /* Lets a file be opened although its writer has marked it as open. */
 bool tg_hdf5_ignore_open_mark(hid_t access);
 
+/* Lets a file be opened although it seems shorter than its recorded end. HDF5 reads the length first, so it
+ * takes a file for cut off if the writer closes it just then. */
+bool tg_hdf5_ignore_length(hid_t access);
+
 /* Does what `h5clear --status --increment` does. A killed writer leaves the file marked as open, and with a
  * recorded end that is short of its data. */
 bool tg_hdf5_repair(const char *path, hid_t access);

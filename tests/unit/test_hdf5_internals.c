@@ -78,6 +78,21 @@ static void a_private_property_opens_a_file_that_is_marked_as_open(void **state)
     H5Pclose(access);
 }
 
+static void a_private_property_opens_a_file_that_seems_too_short(void **state)
+{
+    (void)state;
+    struct tg_path path = temporary_path();
+    hid_t access = access_list(), file = H5Fcreate(path.text, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    struct stat status;
+    assert_true(H5Fincrement_filesize(file, 4096) >= 0 && H5Fclose(file) >= 0);
+    assert_int_equal(stat(path.text, &status), 0);
+    assert_int_equal(truncate(path.text, status.st_size - 1), 0);
+    assert_false(opens(path.text, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, access));
+    assert_true(tg_hdf5_ignore_length(access));
+    assert_true(opens(path.text, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, access));
+    H5Pclose(access);
+}
+
 /* A kill can leave the file longer or shorter than its recorded end. New data must go beyond both. */
 static void repair_moves_the_recorded_end_past_all_data(void **state)
 {
@@ -108,6 +123,7 @@ int main(void)
         cmocka_unit_test(the_cause_of_a_failure_is_in_the_systems_words),
         cmocka_unit_test(the_superblock_tells_open_closed_and_cut_off_files_apart),
         cmocka_unit_test(a_private_property_opens_a_file_that_is_marked_as_open),
+        cmocka_unit_test(a_private_property_opens_a_file_that_seems_too_short),
         cmocka_unit_test(repair_moves_the_recorded_end_past_all_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
