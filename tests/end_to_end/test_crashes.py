@@ -11,6 +11,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import batch_tables
 import clock_truth
 import h5py
 import pytest
@@ -139,8 +140,7 @@ def test_the_job_outlives_its_proxy(job):
 def events_in(trace):
     """By h5py, which is quicker to start than the command."""
     with h5py.File(trace, swmr=True) as file:
-        commits = file["commits"][:]
-        return int(file["batches"][: commits[commits["file_size"] > 0][-1]["batches"]]["events_count"].sum())
+        return int(batch_tables.committed(file, "batches")["events_count"].sum())
 
 
 def test_the_writer_is_killed_before_each_of_its_writes(job):
