@@ -71,13 +71,13 @@ def test_no_server_is_asked_for_the_symbols_of_stripped_code(job):
 
 
 def test_only_the_steps_of_windows_are_sampled(job):
-    def sampled_steps():
-        return set(rows(job, "samples").get("step", ()))
+    def blocked_steps():
+        samples = rows(job, "samples")
+        return set(samples["step"][samples["state"] == BLOCKED]) if samples else set()
 
     command = script("until go [ push step sleep 100 pop ]", "script")
-    job.run_until(lambda: len(sampled_steps()) >= 2, command, "--step-range step --wait 1 --warmup 1")
-    assert {step % 3 for step in sampled_steps()} == {2}
-    assert BLOCKED in rows(job, "samples")["state"]
+    job.run_until(lambda: len(blocked_steps()) >= 2, command, "--step-range step --wait 1 --warmup 1")
+    assert set(rows(job, "samples")["step"] % 3) == {step % 3 for step in blocked_steps()} == {2}
 
 
 @pytest.mark.skipif(bool(clock_truth.why_impossible()), reason=str(clock_truth.why_impossible()))
