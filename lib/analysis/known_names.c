@@ -88,6 +88,15 @@ bool tg_is_frameworks_range(const char *name)
     return false;
 }
 
+bool tg_is_phase(const struct tg_item *item)
+{
+    const struct tg_event *event = item->event;
+    const struct tg_arg *domain = event->kind == TG_RANGE && event->arg_count > 0
+                                      ? tg_find_arg(item->batch, event, TG_KEY_DOMAIN, TG_ARG_TEXT)
+                                      : NULL;
+    return domain && strcmp(tg_batch_string(item->batch, domain->value), TG_TORCH_DOMAIN) == 0;
+}
+
 bool tg_is_nccl_event(const char *kernel)
 {
     return strncmp(kernel, TG_NCCL_EVENT_PREFIX, strlen(TG_NCCL_EVENT_PREFIX)) == 0;

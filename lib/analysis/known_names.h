@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "core/samples.h"
+#include "store/cursor.h"
 
 /* PyTorch names a frame as in "data.py(8): read_shard". `file` and `function` point into that name. */
 struct tg_python_frame {
@@ -24,6 +25,9 @@ bool tg_is_own_frame(const char *name);
 
 /* Says whether PyTorch or NCCL adds this range by itself. */
 bool tg_is_frameworks_range(const char *name);
+
+/* Says whether the source torch has recorded this as a phase of a step. The batch needs its arguments. */
+bool tg_is_phase(const struct tg_item *item);
 
 /* Says whether NCCL itself has timed the kernel. The GPU's other work is then missing from the trace. */
 bool tg_is_nccl_event(const char *kernel);

@@ -135,6 +135,19 @@ enum {
 #define TG_KEY_WAIT_EVENT "wait_on_cuda_event_id"
 #define TG_KEY_WAIT_DEVICE "wait_on_device" /* Only we write this, for an event of another context. */
 
+#define TG_KEY_DOMAIN "domain" /* The NVTX domain of a range or a mark. */
+
+/* The source torch gives this domain to the phases of a training step, and to the marks for routed tokens. */
+#define TG_TORCH_DOMAIN "torch"
+#define TG_KEY_MODULE "module"   /* The class of the module that a forward phase calls. */
+#define TG_KEY_TOKENS "tokens"   /* How many tokens that module was given. */
+#define TG_KEY_MESH "mesh"       /* The rank's place in its device mesh, such as "dp=1/2,tp=0/4". */
+#define TG_KEY_WORKERS "workers" /* How many processes load data ahead of a data_load phase. */
+#define TG_LOAD_PHASE_NAME "data_load"
+
+/* A thread waits for gloo in a span of this name. A thread that has such spans waits in nothing else. */
+#define TG_GLOO_WAIT_NAME "c10d::wait"
+
 #define TG_COLLECTION_NAME "garbage collection" /* Every TG_GARBAGE_COLLECTION has this name. */
 
 /* The source nccl-events begins its kernels' names with this. No real kernel's name does. */

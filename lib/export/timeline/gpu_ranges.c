@@ -23,7 +23,7 @@ struct tg_projection {
 /* NCCL's own ranges hold one call each, so a projection would only repeat the kernel. */
 static bool belongs_to_nccl(const struct tg_item *range)
 {
-    const struct tg_arg *domain = tg_find_arg(range->batch, range->event, "domain", TG_ARG_TEXT);
+    const struct tg_arg *domain = tg_find_arg(range->batch, range->event, TG_KEY_DOMAIN, TG_ARG_TEXT);
     return domain && strcmp(tg_batch_string(range->batch, domain->value), "NCCL") == 0;
 }
 

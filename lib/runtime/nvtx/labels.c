@@ -94,7 +94,7 @@ void tg_nvtx_describe(struct tg_nvtx_description *description, const struct tg_n
     const char *name = attributes ? message_of(attributes, &description->converted) : NULL;
     description->label = (struct tg_label){.name = name ? name : "", .args = description->args};
     if (domain->name)
-        add_text(description, "domain", domain->name);
+        add_text(description, TG_KEY_DOMAIN, domain->name);
     if (!attributes)
         return;
     if (attributes->category)
