@@ -1,3 +1,5 @@
+set(TG_STARTUP_FOLDER libexec/tracegather-python)
+
 # Code that runs inside the traced process. It needs libc alone.
 add_subdirectory(core)
 add_subdirectory(runtime)

@@ -40,6 +40,7 @@ enum tg_owner tg_owner_of_python_file(const char *path)
     } rules[] = {
         {"*-packages/tracegather/*", TG_TRACER_CODE},
         {"*/lib/python/tracegather/*", TG_TRACER_CODE},
+        {"*" TG_HOOKS_PACKAGE "*", TG_TRACER_CODE},
         /* `python -m mpi4py` runs the whole program inside these two. */
         {"*/mpi4py/__main__.py", TG_LIBRARY_CODE},
         {"*/mpi4py/run.py", TG_LIBRARY_CODE},
@@ -81,6 +82,7 @@ bool tg_is_frameworks_range(const char *name)
                                            "## Call CompiledFxGraph",
                                            "nccl",
                                            "gloo:",
+                                           "c10d::",
                                            "aten::"};
     for (size_t i = 0; i < TG_COUNT(prefixes); i++)
         if (*name == *prefixes[i] && strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
@@ -95,6 +97,13 @@ bool tg_is_phase(const struct tg_item *item)
                                       ? tg_find_arg(item->batch, event, TG_KEY_DOMAIN, TG_ARG_TEXT)
                                       : NULL;
     return domain && strcmp(tg_batch_string(item->batch, domain->value), TG_TORCH_DOMAIN) == 0;
+}
+
+bool tg_loads_ahead(const struct tg_item *item)
+{
+    const struct tg_arg *workers =
+        tg_is_phase(item) ? tg_find_arg(item->batch, item->event, TG_KEY_WORKERS, TG_ARG_INTEGER) : NULL;
+    return workers && workers->value > 0;
 }
 
 bool tg_is_nccl_event(const char *kernel)

@@ -7,6 +7,8 @@
 #include "core/samples.h"
 #include "store/cursor.h"
 
+#define TG_HOOKS_PACKAGE "/_tracegather_torch/" /* The files of the source torch have this in their paths. */
+
 /* PyTorch names a frame as in "data.py(8): read_shard". `file` and `function` point into that name. */
 struct tg_python_frame {
     const char *file, *function;
@@ -28,6 +30,9 @@ bool tg_is_frameworks_range(const char *name);
 
 /* Says whether the source torch has recorded this as a phase of a step. The batch needs its arguments. */
 bool tg_is_phase(const struct tg_item *item);
+
+/* Says whether it is the phase of a data loader whose workers run ahead. */
+bool tg_loads_ahead(const struct tg_item *item);
 
 /* Says whether NCCL itself has timed the kernel. The GPU's other work is then missing from the trace. */
 bool tg_is_nccl_event(const char *kernel);

@@ -21,7 +21,7 @@ static const struct tg_option table[] = {
      "The folder in which a relative --output lies. Without it: the current one."},
     {"step-range", "NAME", &tg_type_text, FIELD(step_range), NULL,
      "Each range of this name, or each return of this MPI call, starts a step. Without it, "
-     "tracegather_step() does."},
+     "tracegather_step() does, or else PyTorch's optimizer."},
     {"wait", "W", &tg_type_count, FIELD(schedule.wait), "0", "Steps skipped at the start of each cycle."},
     {"warmup", "U", &tg_type_count, FIELD(schedule.warmup), "1",
      "Steps before each window in which GPU tracing runs but nothing is kept."},
@@ -48,7 +48,8 @@ static const struct tg_option table[] = {
      "The ranks that record, such as 0,4-7. Rank 0 writes the trace in any case."},
     {"sources", TG_ALL_SOURCES, &tg_type_set, FIELD(sources), TG_DEFAULT_SOURCES,
      "What to collect. memory is the bytes allocated on each GPU, as a counter. os is the threads' time on "
-     "and off the CPU, and the system's counters. nccl-events times NCCL's kernels without CUPTI."},
+     "and off the CPU, and the system's counters. nccl-events times NCCL's kernels without CUPTI. "
+     "torch is PyTorch's steps, phases and ranges, and gloo's operations."},
     {"sample-rate", "HZ", &tg_type_sample_rate, FIELD(sample_rate), "99",
      "How many stacks are taken of each thread in a second."},
     {"detach-cupti", NULL, &tg_type_flag, FIELD(detach_cupti), NULL,

@@ -14,7 +14,8 @@
     X(MEMORY, "memory", OFF) \
     X(OS, "os", ON) \
     X(STACKS, "stacks", ON) \
-    X(NCCL_EVENTS, "nccl-events", OFF)
+    X(NCCL_EVENTS, "nccl-events", OFF) \
+    X(TORCH, "torch", ON)
 
 #define TG_SOURCE_ROW(name, word, state) TG_ROW_OF_SOURCE_##name,
 enum {

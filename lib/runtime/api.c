@@ -8,6 +8,7 @@
 #include "runtime/ranges.h"
 #include "runtime/record.h"
 #include "runtime/session.h"
+#include "runtime/torch/steps.h"
 
 /* The address of this variable names our stack of ranges, apart from those of NVTX's domains. */
 static const char api_domain;
@@ -20,8 +21,10 @@ static struct tg_label label_of(const char *name)
 static void begin_step(uint64_t unused)
 {
     (void)unused;
-    if (tg_session_start())
-        tg_record_step();
+    if (!tg_session_start())
+        return;
+    tg_torch_yield_steps();
+    tg_record_step();
 }
 
 static void switch_capture(uint64_t on)

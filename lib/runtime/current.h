@@ -14,4 +14,10 @@ extern struct tg_control *tg_session;
 /* It is set while the program's MPI carries the gather. A call advances the gather without blocking. */
 extern void (*_Atomic tg_session_drive_gather)(void);
 
+/* Whether this process is traced with any of these sources. */
+static inline bool tg_records(unsigned sources)
+{
+    return tg_session && tg_session->settings.sources & sources;
+}
+
 #endif

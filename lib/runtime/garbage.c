@@ -102,7 +102,7 @@ static void end_pass(int64_t start, int64_t end, int64_t generation)
 
 static bool is_wanted(void)
 {
-    return tg_session && tg_session->settings.sources & (TG_SOURCE_OS | TG_SOURCE_STACKS);
+    return tg_records(TG_SOURCE_OS | TG_SOURCE_STACKS);
 }
 
 /* Python calls this with the phase and a dictionary, before and after each pass. */
@@ -170,16 +170,8 @@ static int find_python(struct dl_phdr_info *info, size_t size, void *unused)
 {
     (void)size, (void)unused;
 #define ROW(result, name, parameters) {#name, (void **)&python.name},
-    static const struct {
-        const char *name;
-        void **address;
-    } functions[] = {PYTHON_FUNCTIONS(ROW)};
-    struct tg_object object = tg_object_read(info);
-    size_t found = 0;
-    while (found < TG_COUNT(functions) &&
-           (*functions[found].address = tg_object_function(&object, functions[found].name)))
-        found++;
-    return found == TG_COUNT(functions);
+    static const struct tg_wanted_function functions[] = {PYTHON_FUNCTIONS(ROW)};
+    return tg_object_find_all(info, functions, TG_COUNT(functions));
 }
 
 void tg_follow_garbage_collections(void)

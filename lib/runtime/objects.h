@@ -6,6 +6,7 @@
 #define TG_RUNTIME_OBJECTS_H
 
 #include <link.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct tg_relocations {
@@ -29,5 +30,13 @@ struct tg_object tg_own_object(void);
 
 /* Returns a function's address, or NULL unless this very object defines it. */
 void *tg_object_function(const struct tg_object *object, const char *name);
+
+struct tg_wanted_function {
+    const char *name;
+    void **address;
+};
+
+/* Stores the address of each function, and returns whether this one object defines them all. */
+bool tg_object_find_all(const struct dl_phdr_info *info, const struct tg_wanted_function *functions, size_t count);
 
 #endif

@@ -24,11 +24,11 @@ void tg_span_end(uint64_t id);
 /* Begins a step for tracegather_step(), where no range marks the steps. */
 void tg_record_step(void);
 
-/* Begins a step for the MPI call that --step-range names. */
+/* Begins a step for the MPI call that --step-range names, or for PyTorch's optimizer. */
 void tg_record_step_now(void);
 
 /* Takes back the step that tg_record_step began at this window_step, if nothing has been recorded in it.
- * Returns whether it did. */
+ * With UINT64_MAX it does so in any case. Returns whether it did. */
 bool tg_record_withdraw_step(uint64_t window_step);
 
 void tg_ranges_after_fork(void);

@@ -20,6 +20,8 @@
 #include "runtime/ptracer.h"
 #include "runtime/ranges.h"
 #include "runtime/thread.h"
+#include "runtime/torch/startup.h"
+#include "runtime/torch/steps.h"
 
 static char **program_arguments;
 /* The control block that `run` made, or NULL without `run`. It differs from tg_session in a rank that was
@@ -129,6 +131,8 @@ void tg_session_finish(bool succeeded)
 {
     if (!tg_session || tg_session->setup.is_waiting)
         return;
+    tg_torch_end_steps();
+    tg_torch_explain_missing_hooks();
     if (claim_unseen_mpi(tg_session) && tg_session->launch.rank == 0 && !tg_session->program.profiler)
         tg_log("the program's MPI calls were not recorded: its MPI was linked before "
                "libtracegather, or LD_PRELOAD was dropped, or MPI was started by Fortran code that was "
@@ -257,6 +261,7 @@ __attribute__((constructor)) static void on_load(int argc, char **argv)
     else if (!name)
         tg_export_injection(tg_path_installed(TG_LIBRARY_FILE).text);
     tg_session_admit_agent();
+    tg_torch_offer_hooks();
     errno = saved_errno;
 }
 

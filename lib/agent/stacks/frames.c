@@ -4,6 +4,7 @@
 
 #include "agent/stacks/native.h"
 #include "agent/stacks/python.h"
+#include "analysis/known_names.h"
 
 enum {
     MAX_KNOWN_FRAMES = 1 << 18
@@ -47,6 +48,9 @@ static uint32_t add_callee(struct tg_known_frames *known, uint32_t caller, uint6
 {
     struct tg_spot_name names[TG_MAX_INLINED];
     for (size_t i = tg_name_spot(spot, names); i-- > 0;) {
+        /* The hooks of the source torch stand between the program's calls, and are no part of their path. */
+        if (tg_is_python_spot(spot) && strstr(names[i].file, TG_HOOKS_PACKAGE))
+            continue;
         uint32_t place = place_of(known, &names[i], batch);
         uint64_t *id = tg_map_add(&known->frame_of_place, (uint64_t)caller << 32 | place);
         if (*id == 0) {

@@ -130,6 +130,7 @@ struct tg_job_graph {
     struct tg_stream_survey *surveys; /* It is indexed by rank, and all sections share it. */
     struct tg_names *names;           /* The names of the activities. */
     const struct tg_folding *folding;
+    bool loads_ahead; /* The phase TG_LOAD_PHASE_NAME is a wait for processes that load the data. */
     bool has_too_many_names; /* The graph could not be built for that reason, and nothing was logged. */
     TG_ARRAY(int64_t) steps;
     TG_ARRAY(struct tg_effort) efforts;

@@ -221,13 +221,55 @@ static void list_boundaries(const struct tg_job_graph *graph, const struct tg_ra
     TG_SORT(*boundaries, by_time);
 }
 
+struct intervals {
+    struct tg_interval *items;
+    size_t count, capacity;
+};
+
+static struct intervals list_waits_for_gloo(const struct tg_rank_recording *recording, uint32_t location)
+{
+    struct intervals waits = {0};
+    for (const struct tg_slice *slice = tg_lists_of(recording, location).slices; slice;
+         slice = tg_next_slice(recording, slice))
+        if (slice->awaits_gloo)
+            TG_APPEND(waits, (struct tg_interval){slice->start, slice->end});
+    return waits;
+}
+
+/* The thread has waited for the queued slice if that ends during one of its recorded waits. The worker may also
+ * wake the thread and then lose its core, and so end the slice after that wait, or even in the next. */
+static void wait_as_recorded(struct tg_job_graph *graph, const struct intervals *waits, uint32_t location,
+                             const struct tg_queued_slice *queued)
+{
+    struct tg_interval operation = {queued->slice->start, queued->slice->end};
+    size_t begun = TG_COUNT_UP_TO(waits->items, waits->count, first, operation.end - 1);
+    for (size_t i = begun - TG_MIN(begun, 2); i < begun; i++) {
+        struct tg_interval recorded = waits->items[i];
+        struct tg_worker_edge edge = tg_infer_worker_edge(recorded, operation);
+        bool ends_within = operation.end <= recorded.end;
+        if (!ends_within && !edge.is_likely)
+            continue;
+        struct tg_wait wait = tg_wait_begin(graph, TG_MAX(recorded.first, queued->called_at));
+        tg_wait_add_edge(graph, &wait, queued->location, edge.until, edge.until,
+                         ends_within ? TG_RECORDED : TG_INFERRED);
+        TG_APPEND(graph->locations.items[location].waits, wait);
+    }
+}
+
 void tg_wait_in_pauses(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                        uint32_t location)
 {
+    if (!tg_lists_of(recording, location).queued_slices)
+        return;
     struct boundaries boundaries = {0};
+    struct intervals recorded = list_waits_for_gloo(recording, location);
     for (const struct tg_queued_slice *queued = tg_lists_of(recording, location).queued_slices; queued;
          queued = queued->next_of_caller) {
         bool on_stream = is_on_stream(graph, queued);
+        if (!on_stream && recorded.count > 0) {
+            wait_as_recorded(graph, &recorded, location, queued);
+            continue;
+        }
         if (on_stream && (graph->locations.items[location].waits_unrecorded ||
                           queued->slice->end - queued->slice->start < TG_SHORTEST_PAUSE))
             continue;
@@ -239,4 +281,5 @@ void tg_wait_in_pauses(struct tg_job_graph *graph, const struct tg_rank_recordin
             wait_for_worker(graph, &boundaries, location, queued);
     }
     free(boundaries.items);
+    free(recorded.items);
 }

@@ -32,7 +32,7 @@ static unsigned priority_of(const struct reader *reader, const struct tg_item *i
         return TG_PRIORITY_NONE;
     if (kind == TG_PYTHON_CALL && tg_is_own_frame(item->name))
         return TG_PRIORITY_FUNCTION;
-    if (kind != TG_RANGE && kind != TG_SPAN)
+    if ((kind != TG_RANGE && kind != TG_SPAN) || tg_is_phase(item))
         return kind == TG_OPERATOR ? TG_PRIORITY_OPERATOR : TG_PRIORITY_CALL;
     return tg_is_step(&reader->marking, item) || tg_is_profiler_step(item->name) ? TG_PRIORITY_STEP
            : tg_is_frameworks_range(item->name)                                  ? TG_PRIORITY_FRAMEWORK
@@ -112,7 +112,10 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
     bool is_unseen = slice->kind == TG_MPI_CALL && !polls && !(slice->flags & TG_EVENT_SETUP) &&
                      (slice->endpoint_count == 0 || spins_on_a_window(reader, slice));
     is_unseen |= blocks_in_nccl(item);
-    slice->priority = communicates || polls || is_unseen || slice->kind == TG_OVERHEAD
+    slice->awaits_gloo = slice->kind == TG_SPAN && strcmp(item->name, TG_GLOO_WAIT_NAME) == 0;
+    slice->awaits_loader = tg_loads_ahead(item);
+    bool transfers = communicates || polls || slice->awaits_gloo;
+    slice->priority = transfers || is_unseen || slice->kind == TG_OVERHEAD
                           ? TG_PRIORITY_TOP
                           : priority_of(reader, item);
     if (slice->kind == TG_OVERHEAD)
@@ -125,7 +128,7 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
              (slice->priority == TG_PRIORITY_STEP && tg_is_profiler_step(item->name)))
         slice->activity = TG_NO_ANNOTATION;
     else
-        slice->activity = tg_activity(add_name(reader, item->name), communicates || polls ? TG_TRANSFER
+        slice->activity = tg_activity(add_name(reader, item->name), transfers ? TG_TRANSFER
                                                                     : on_gpu              ? TG_GPU_WORK
                                                                                           : TG_HOST_WORK);
 }

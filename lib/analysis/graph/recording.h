@@ -11,7 +11,7 @@
  * those of a lower priority inside it. */
 #define TG_PRIORITY_NONE 0
 #define TG_PRIORITY_STEP 1
-#define TG_PRIORITY_CALL 2
+#define TG_PRIORITY_CALL 2 /* A call of a library, or a phase of a training step. */
 #define TG_PRIORITY_FUNCTION 3 /* A Python function of the program's own. */
 #define TG_PRIORITY_OPERATOR 4
 #define TG_PRIORITY_FRAMEWORK 5 /* A range that PyTorch or NCCL adds by itself. */
@@ -30,6 +30,7 @@ struct tg_slice {
     uint8_t kind, flags, priority;
     bool completes; /* It completes at least one operation. */
     bool start_is_inferred, follows_unrecorded_work;
+    bool awaits_gloo, awaits_loader;
 };
 
 struct tg_recorded_track {

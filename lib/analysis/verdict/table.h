@@ -106,6 +106,7 @@ struct tg_activity_table {
     TG_ARRAY(struct tg_recording_extent) extents;
     struct tg_map usage_index, pair_index, extent_index;
     struct tg_map uneven; /* see tg_job_graph */
+    bool loads_ahead; /* as in the graph, of any section */
     uint32_t prefetching; /* the activity of a data loader that prefetches, or TG_NOWHERE */
 
     int64_t matched, unmatched, violations;

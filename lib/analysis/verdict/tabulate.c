@@ -313,6 +313,7 @@ static void add_section(struct tg_activity_table *table, const struct tg_section
     for (size_t i = 0; i < graph->uneven.capacity; i++)
         if (graph->uneven.slots[i].used)
             tg_map_add(&table->uneven, graph->uneven.slots[i].key);
+    table->loads_ahead |= graph->loads_ahead;
     add_critical_path(table, graph, carry);
     add_blame(table, graph, &sections->blame);
     add_communication(table, graph);

@@ -1,0 +1,147 @@
+"""Records the posting of gloo's operations, with their group and their sequence number.
+
+All callers go through c10d's operators, also those in C++ such as DDP. So each operator gets a kernel of
+ours, under a dispatch key that they all pass and none uses. Other operators cost nothing.
+"""
+
+from __future__ import annotations
+
+import time
+from ctypes import c_int64
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from . import failures, groups, library, waits
+from .library import NONE
+from .wrapping import Function, wrap
+
+KEY = "BackendSelect"
+# These are the names of an operator's arguments. The first that it has counts.
+DATA = ("tensors", "input_tensors", "input_tensor", "input_list", "inputs", "input", "tensor")
+PEER = ("root_rank", "dst", "src")
+
+_later_keys = torch._C._dispatch_keyset_full_after(getattr(torch._C.DispatchKey, KEY))
+_libraries: dict[str, torch.library.Library] = {}  # A kernel lasts as long as its library.
+_has_callback = False
+_last_received: list[int] | None = None
+
+
+def _flatten(tensors: Any) -> list[torch.Tensor]:
+    if not isinstance(tensors, list):
+        return [tensors]
+    return tensors[0] if tensors and isinstance(tensors[0], list) else tensors
+
+
+def _count_routed_tokens(received: list[int], sent: list[int]) -> None:
+    """Experts get their tokens by one uneven all-to-all, and return them by its mirror image."""
+    global _last_received
+    if received and not waits.is_in_backward():
+        _last_received = None if sent == _last_received else received
+        if _last_received:
+            library.route(sum(received))
+
+
+class _Operator:
+    def __init__(self, operator: Any, name: str) -> None:
+        names = [argument.name for argument in operator._schema.arguments]
+        self._redispatch = operator.redispatch
+        self._waits_inside = "monitored" in name
+        self._kind = library.kind(b"barrier" if self._waits_inside else name.encode())
+        self._is_message = "tag" in names
+        self._has_size = "barrier" not in name
+        self._has_parts = "reduce_scatter" in name
+        self._routes = "output_split_sizes" in names
+        self._group = names.index("process_group")
+        # Only the root of a scatter has inputs.
+        self._data = 0 if name == "scatter_" else next(names.index(n) for n in DATA if n in names)
+        self._peer = next((names.index(n) for n in PEER if n in names), None)
+
+    def run(self, keys: Any, *arguments: Any, **keywords: Any) -> Any:
+        tensors = _flatten(arguments[self._data])
+        process_group = dist.ProcessGroup.unbox(arguments[self._group])
+        group = groups.find(process_group, tensors[0].device.type) if tensors else None
+        if not group:
+            return self._redispatch(keys & _later_keys, *arguments, **keywords)
+        if self._routes:
+            _count_routed_tokens(*arguments[self._group + 1 : self._group + 3])
+        waits.watch_backward()
+        post = self._enter_post(group, tensors, arguments)
+        began = time.monotonic_ns()
+        try:
+            result = self._redispatch(keys & _later_keys, *arguments, **keywords)
+        finally:
+            library.leave_post(post)
+        if self._waits_inside:
+            waits.complete(began, [post])
+        elif not _has_callback and (work := result[-1] if isinstance(result, tuple) else result):
+            waits.expect(post, dist.Work.unbox(work))
+        return result
+
+    def _enter_post(self, group: groups.Group, tensors: list[torch.Tensor], arguments: Any) -> int:
+        sizes = [tensor.numel() * tensor.element_size() for tensor in tensors] if self._has_size else [0]
+        has_ranges = _has_callback and not self._waits_inside
+        if not (has_ranges and self._has_parts):
+            sizes = [sum(sizes)]
+        index = NONE if self._peer is None else arguments[self._peer]
+        post: int = library.enter_post(
+            self._kind,
+            group.number,
+            NONE if self._is_message else group.count_collective(),
+            group.members[index] if 0 <= index < len(group.members) else NONE,
+            arguments[self._group + (1 if self._peer is None else 2)] if self._is_message else NONE,
+            (c_int64 * len(sizes))(*sizes),
+            len(sizes) if has_ranges else 0,
+        )
+        return post
+
+
+def _waiting_kernel(operator: Any) -> Function:
+    def run(keys: Any, *arguments: Any) -> Any:
+        return waits.wait_in(operator.redispatch, keys & _later_keys, *arguments)
+
+    return run
+
+
+def _add_kernels() -> None:
+    _libraries.update({space: torch.library.Library(space, "IMPL") for space in ("c10d", "_c10d_functional")})
+    for qualified in torch._C._dispatch_get_all_op_names():
+        space, _, name = qualified.partition("::")
+        if space not in _libraries or "." in name:
+            continue
+        operator = getattr(getattr(torch.ops, space), name).default
+        names = {argument.name for argument in operator._schema.arguments}
+        if space != "c10d" and name.startswith("wait_tensor"):
+            _libraries[space].impl(name, _waiting_kernel(operator), KEY, with_keyset=True)
+        elif space == "c10d" and "process_group" in names and names.intersection(DATA):
+            if "monitored" in name or library.kind(name.encode()) != NONE:
+                _libraries[space].impl(name, _Operator(operator, name).run, KEY, with_keyset=True)
+
+
+def _follow_if_gloo(process_group: Any) -> None:
+    """A job that has only NCCL, which is a source of its own, is spared the kernels."""
+    if not _libraries and groups.uses_gloo(process_group):
+        _add_kernels()
+        waits.follow()
+
+
+def _make_group(make: Function, /, *arguments: Any, **keywords: Any) -> Any:
+    is_default = not dist.is_initialized()
+    made = make(*arguments, **keywords)
+    with failures.noted("gloo's operations"):
+        if isinstance(made[0], dist.ProcessGroup):
+            if is_default:
+                groups.join(made[0])
+            _follow_if_gloo(made[0])
+    return made
+
+
+def follow(has_callback: bool) -> None:
+    global _has_callback
+    _has_callback = has_callback
+    wrap(dist.distributed_c10d, "_new_process_group_helper", _make_group)
+    if dist.is_initialized():
+        groups.join(dist.group.WORLD)
+        for process_group in list(dist.distributed_c10d._world.pg_map):
+            _follow_if_gloo(process_group)

@@ -1,0 +1,36 @@
+"""Counts the tokens in a module's input, from the shape of a tensor and never from its values."""
+
+from __future__ import annotations
+
+from collections import UserDict
+from typing import Any
+
+import torch
+
+from .library import NONE
+
+
+def _first_tensor(inputs: object, depth: int) -> torch.Tensor | None:
+    # A subclass may be a fake tensor, whose sizes a compiler would take us to depend on.
+    if type(inputs) is torch.Tensor:
+        return inputs
+    if depth and isinstance(inputs, (dict, UserDict)):
+        inputs = [inputs["input_ids"]] if "input_ids" in inputs else list(inputs.values())
+    if depth and isinstance(inputs, (tuple, list)):
+        for item in inputs[:4]:
+            if (tensor := _first_tensor(item, depth - 1)) is not None:
+                return tensor
+    return None
+
+
+def count(module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> int:
+    """An integer is a token, and so is a row of features. Images have none, and nor does a loss's input."""
+    state = vars(module)
+    if not (state.get("_modules") or state.get("_parameters")) or torch._C._get_tracing_state():
+        return NONE
+    tensor = _first_tensor(arguments or keywords, 2)
+    if tensor is None or tensor.is_nested or not 1 <= tensor.dim() <= 3:
+        return NONE
+    if not tensor.is_floating_point():
+        return tensor.numel()
+    return tensor.numel() // max(tensor.shape[-1], 1) if tensor.dim() > 1 else NONE

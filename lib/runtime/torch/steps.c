@@ -1,0 +1,57 @@
+#include "runtime/torch/steps.h"
+
+#include <unistd.h>
+
+#include "runtime/control/windows.h"
+#include "runtime/current.h"
+#include "runtime/ranges.h"
+
+static pid_t counting_process; /* It is 0 unless the present step is one of ours. */
+static bool has_yielded, step_is_used;
+
+static bool counts_steps(void)
+{
+    return counting_process == getpid() && !tg_session->program.profiler;
+}
+
+void tg_torch_begin_step(void)
+{
+    if (has_yielded || tg_session->program.profiler || tg_session->settings.step_range[0])
+        return;
+    tg_record_step_now();
+    counting_process = getpid();
+    step_is_used = false;
+}
+
+void tg_torch_use_step(void)
+{
+    step_is_used = true;
+}
+
+/* A window that a schedule has opened for this step alone, and that has no events, goes with it. */
+static void withdraw_step(void)
+{
+    bool is_empty = tg_record_withdraw_step(tg_session->windows.window_step);
+    tg_record_withdraw_step(UINT64_MAX);
+    if (tg_session->capture.steps_open_windows) {
+        tg_windows_cut(tg_session, true);
+        tg_windows_close_cut(tg_session, is_empty);
+    }
+}
+
+void tg_torch_yield_steps(void)
+{
+    if (!has_yielded && counting_process && counts_steps()) {
+        withdraw_step();
+        tg_windows_rewind(tg_session);
+    }
+    has_yielded = true;
+    counting_process = 0;
+}
+
+void tg_torch_end_steps(void)
+{
+    if (counting_process && !step_is_used && counts_steps())
+        withdraw_step();
+    counting_process = 0;
+}
