@@ -184,7 +184,7 @@ static struct tg_control *create_rank(const struct tg_settings *settings, struct
     /* Window numbers go on, since a thread notices the new control block by a window_step that it has not
      * written before. */
     if (tg_session) {
-        control->windows.closed_count = control->windows.first_window = tg_session->windows.closed_count + 1;
+        tg_windows_number_from(control, tg_session->windows.closed_count + 1);
         tg_live_move_own_comms(&tg_session->live_state, &control->live_state);
     }
     return control;

@@ -114,6 +114,16 @@ void tg_windows_initialise(struct tg_control *control)
         open_window(control, TG_NONE);
 }
 
+void tg_windows_number_from(struct tg_control *control, int64_t window)
+{
+    struct tg_window_state *state = &control->windows;
+    state->closed_count = state->first_window = window;
+    if (is_open(state)) {
+        state->open.window = (int32_t)window;
+        publish(control);
+    }
+}
+
 /* Only the process that opens a window can start its sources in time, so those of the others always run. */
 static bool another_process_opens_windows(const struct tg_control *control)
 {

@@ -34,6 +34,9 @@ static inline int64_t tg_step_of(uint64_t window_step)
 
 void tg_windows_initialise(struct tg_control *control);
 
+/* Gives the first window of a new control block this number, even if it is open already. */
+void tg_windows_number_from(struct tg_control *control, int64_t window);
+
 /* Registers a buffering source of this process, and starts it if its events are wanted already. */
 void tg_windows_add_source(struct tg_control *control, const struct tg_collector *collector);
 
