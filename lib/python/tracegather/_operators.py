@@ -8,12 +8,15 @@ import ctypes
 import functools
 import gc
 import importlib
+import inspect
 import os
+import shutil
 import sys
 import tempfile
 import threading
 import time
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +31,42 @@ class Detail(NamedTuple):
     with_modules: bool
     profile_memory: bool
     execution_trace: bool
+
+
+# These keywords of torch.profiler.profile are ours to set. Each has the argument of `profile` to use instead.
+RESERVED_KEYWORDS = {
+    "activities": "activities",
+    "use_cuda": "activities",
+    "schedule": "schedule",
+    "on_trace_ready": "on_trace_ready",
+    "execution_trace_observer": "execution_trace",
+    "record_shapes": "record_shapes",
+    "with_stack": "with_stack",
+    "with_modules": "with_modules",
+    "profile_memory": "profile_memory",
+}
+
+
+def _profiler_keywords(torch: Any, detail: Detail, extra: Mapping[str, object]) -> dict[str, object]:
+    known = inspect.signature(torch.profiler.profile).parameters
+    for key in extra:
+        if instead := RESERVED_KEYWORDS.get(key):
+            raise ValueError(f"profiler_kwargs cannot set {key}: use tracegather's own argument {instead}")
+        if key not in known:
+            allowed = ", ".join(name for name in known if name not in RESERVED_KEYWORDS)
+            raise ValueError(f"profiler_kwargs has {key!r}, but this torch.profiler takes only {allowed}")
+    keywords = {
+        "activities": [torch.profiler.ProfilerActivity.CPU],
+        "record_shapes": detail.record_shapes,
+        # Only the Python tracer sees the modules of a model that is not TorchScript.
+        "with_stack": detail.with_stack or detail.with_modules,
+        "profile_memory": detail.profile_memory,
+        **extra,
+    }
+    # Only TorchScript's modules need this keyword, which PyTorch is going to remove.
+    if detail.with_modules and "with_modules" in known:
+        keywords["with_modules"] = True
+    return keywords
 
 
 @functools.cache
@@ -48,9 +87,11 @@ def _keep_kineto_off_cupti() -> None:
 
 
 class Operators:
-    def __init__(self, detail: Detail) -> None:
+    def __init__(self, detail: Detail, profiler_kwargs: Mapping[str, object] | None = None) -> None:
+        """`profiler_kwargs` are further keywords for torch.profiler.profile. Bad ones raise ValueError."""
         self._detail = detail
         self._torch: Any = importlib.import_module("torch")
+        self._keywords = _profiler_keywords(self._torch, detail, profiler_kwargs or {})
         self._rank = 0
         self._is_usable = False  # True on a rank that records, until something fails
         self._was_prepared = False
@@ -82,7 +123,12 @@ class Operators:
         self._started = time.monotonic_ns()
         _library.record(Kind.OVERHEAD, label, began, self._started)
 
-    def finish(self) -> None:
+    def finish(self, keep_execution_trace_as: Path | None = None) -> None:
+        """Stops the profiler, if it runs, and adds its events to the window that is closing.
+
+        With `execution_trace`, a copy of that trace is kept at the given path. chakra_trace_link also needs
+        the profiler's own file, which is kept at the same path with the suffix .kineto.json.
+        """
         profiler, self._profiler = self._profiler, None
         if not profiler:
             return
@@ -92,6 +138,8 @@ class Operators:
         try:
             with self._folder or _temporary_folder() as folder:
                 self._record(profiler, Path(folder))
+                if keep_execution_trace_as and self._observer:
+                    _keep(Path(folder), keep_execution_trace_as)
         except Exception as error:
             self._give_up(error)
         finally:
@@ -117,17 +165,9 @@ class Operators:
         warn(f"PyTorch's operators are not recorded: {cause}")
 
     def _create_profiler(self, shapes: bool) -> Any:
-        detail = self._detail
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)
-            return self._torch.profiler.profile(
-                activities=[self._torch.profiler.ProfilerActivity.CPU],
-                record_shapes=shapes,
-                # Only the Python tracer sees the modules of a model that is not TorchScript.
-                with_stack=detail.with_stack or detail.with_modules,
-                with_modules=detail.with_modules,
-                profile_memory=detail.profile_memory,
-            )
+            return self._torch.profiler.profile(**self._keywords | {"record_shapes": shapes})
 
     def _start(self) -> None:
         self._thread = threading.get_ident()
@@ -166,6 +206,15 @@ class Operators:
         if not self._detail.with_stack:
             events = [e for e in events if e.kind != Kind.PYTHON_CALL or e.name.startswith("nn.Module: ")]
         _kineto.record(events, clocks, running, self._rank, self._detail.record_shapes)
+
+
+def _keep(folder: Path, destination: Path) -> None:
+    try:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder / "execution.json", destination)
+        shutil.copyfile(folder / "kineto.json", destination.with_suffix(".kineto.json"))
+    except OSError as error:
+        warn(f"this window's execution trace is not kept: {error}")
 
 
 def _temporary_folder() -> "tempfile.TemporaryDirectory[str]":
