@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/begun_ranges.h"
+#include "agent/operators.h"
 #include "agent/records.h"
 #include "agent/sites.h"
 #include "runtime/control/range_limit.h"
@@ -253,6 +254,10 @@ static void take_record(struct tg_decoder *decoder, struct thread_state *state, 
     case TG_RECORD_THREAD_NAME:
     case TG_RECORD_DEVICE_NAME:
         take_name(decoder, record);
+        break;
+    case TG_RECORD_OPERATORS:
+        tg_add_operators(decoder->packer, decoder->process, record);
+        state->latest_time = ((const struct tg_operators_record *)record)->run.after.ours;
         break;
     case TG_RECORD_FRAGMENT:
         break;

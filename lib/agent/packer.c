@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/log.h"
 #include "runtime/control/windows.h"
@@ -255,6 +256,18 @@ struct tg_batch *tg_packer_batch_of_range(struct tg_packer *packer, uint64_t win
     return batch_for(packer, window_step, start < packer->old_before);
 }
 
+void tg_packer_delete_when_shipped(struct tg_packer *packer, const char *path)
+{
+    tg_names_add(&packer->read_files, path);
+}
+
+static void delete_read_files(struct tg_packer *packer)
+{
+    for (uint32_t i = 0; i < packer->read_files.offsets.count; i++)
+        unlink(tg_names_get(&packer->read_files, i));
+    tg_names_free(&packer->read_files);
+}
+
 void tg_packer_ship(struct tg_packer *packer, bool final)
 {
     write_batches(packer);
@@ -263,6 +276,7 @@ void tg_packer_ship(struct tg_packer *packer, bool final)
     if (packer->has_news && packer->on_shipped)
         packer->on_shipped(packer->context);
     packer->has_news = false;
+    delete_read_files(packer);
     packer->control->agent.outbox_size = packer->progress.outbox_size;
 }
 

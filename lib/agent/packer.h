@@ -48,6 +48,7 @@ struct tg_packer {
     struct tg_names thread_names;
     struct tg_map name_of_track; /* Each value is a name's id times two, plus one if the program chose it. */
     struct tg_map ended_tracks;  /* This is a set of the keys whose threads have ended. */
+    struct tg_names read_files;  /* The events of the files at these paths have not been shipped yet. */
 };
 
 /* Whether two times are within four years of each other, as all those of one job are. */
@@ -82,6 +83,9 @@ void tg_packer_name_thread(struct tg_packer *packer, int64_t process, int64_t th
 
 /* Lets the packer forget the thread's name, once the thread's events are written. */
 void tg_packer_end_thread(struct tg_packer *packer, int64_t process, int64_t thread);
+
+/* Deletes a file whose events the packer has got, as soon as no successor would need it. */
+void tg_packer_delete_when_shipped(struct tg_packer *packer, const char *path);
 
 /* Writes `sampled` as a batch that belongs to no window, unless it is empty. */
 void tg_packer_write_sampled(struct tg_packer *packer);

@@ -58,6 +58,21 @@ static bool is_valid_event(const struct tg_event_record *record)
            (tg_is_on_gpu(record->head.kind) || record->device == TG_NONE);
 }
 
+static bool is_possible_reading(struct tg_clock_reading reading)
+{
+    return reading.wall >= 0 && reading.wall <= INT64_MAX / 2 && is_possible_time(reading.ours);
+}
+
+static bool is_valid_operators(const struct tg_control *control, const struct tg_operators_record *record)
+{
+    const struct tg_profiler_run *run = &record->run;
+    for (size_t i = 0; i < tg_operators_step_count(record); i++)
+        if (record->steps[i].window_step && !is_possible_window_step(control, record->steps[i].window_step))
+            return false;
+    return is_possible_reading(run->before) && is_possible_reading(run->after) &&
+           run->before.ours <= run->after.ours && is_possible_time(run->start) && is_possible_time(run->end);
+}
+
 static uint32_t check_call(const struct tg_short_call *record, size_t available)
 {
     size_t size = tg_short_call_size(record->operation_count);
@@ -88,6 +103,9 @@ static bool has_valid_body(const struct tg_control *control, const struct tg_rec
                is_valid_event((const struct tg_event_record *)record);
     case TG_RECORD_COMMUNICATOR:
         return record->size == sizeof *communicator && communicator->members.library == TG_LIBRARY_MPI;
+    case TG_RECORD_OPERATORS:
+        return record->size >= sizeof(struct tg_operators_record) &&
+               is_valid_operators(control, (const struct tg_operators_record *)record);
     case TG_RECORD_THREAD_NAME:
     case TG_RECORD_DEVICE_NAME:
     case TG_RECORD_FRAGMENT:

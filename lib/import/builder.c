@@ -88,7 +88,9 @@ static void flush(struct tg_builder *builder, struct tg_open_batch *open)
     if (batch->events.count == 0)
         return;
     insert_late_args(open);
-    if (open == &builder->held) {
+    if (builder->sink.take) {
+        builder->sink.take(builder->sink.context, batch, builder->rank_trace.base);
+    } else if (open == &builder->held) {
         dump(batch, packet);
         TG_APPEND(builder->rank_trace.held,
                   tg_scratch_append(builder->scratch, packet->items, packet->count));

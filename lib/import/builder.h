@@ -34,6 +34,7 @@ struct tg_open_batch {
 
 struct tg_builder {
     struct tg_scratch *scratch;
+    struct tg_batch_sink sink; /* It is optional. */
     struct tg_rank_trace rank_trace;
     struct tg_open_batch held;  /* for events that may communicate */
     struct tg_open_batch marks; /* for marks, counters and spans, whose arguments alone `summary` reads */

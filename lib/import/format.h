@@ -39,6 +39,7 @@ struct tg_import_task {
     const struct tg_import_files *all_files;
     size_t index;               /* of the file among the traces */
     struct tg_scratch *scratch; /* for tg_builder_start */
+    struct tg_batch_sink sink;  /* Only chrome/stream.h sets it. */
 
     struct tg_rank_trace_list rank_traces; /* The format adds one for each rank in the file. */
     int64_t used_companion;                /* The format may set it to an index. It starts as TG_NONE. */

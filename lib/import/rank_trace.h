@@ -16,6 +16,7 @@
 #define TG_IMPORT_RANK_TRACE_H
 
 #include "analysis/clocks/driver.h"
+#include "core/batch.h"
 #include "core/map.h"
 #include "core/notes.h"
 #include "import/scratch.h"
@@ -75,6 +76,13 @@ struct tg_file_operation {
 /* Returns the operation that one held event both posts and completes, with no size, peer, tag or number. */
 struct tg_file_operation tg_blocking_operation(enum tg_operation_kind kind, uint32_t group,
                                                const struct tg_event *event, int64_t event_number);
+
+/* Takes a rank trace's batches in place of the scratch file. A batch lasts only for the call, and its times
+ * plus `base` are on the file's clock. */
+struct tg_batch_sink {
+    void (*take)(void *context, const struct tg_batch *batch, int64_t base);
+    void *context;
+};
 
 struct tg_rank_trace {
     const char *path;

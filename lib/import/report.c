@@ -29,11 +29,14 @@ bool tg_report_scan(const char *path, const struct tg_scanner *scanner)
         [TG_REPAIR_VALUE] = "a value that is missing, or a bare word such as inf",
     };
     const char *of_what = tg_input_is_decoded(scanner->input) ? " of the decoded text" : "";
-    if (scanner->state == TG_SCAN_FAILED) {
+    bool lacks_end = scanner->options.is_unattended && scanner->state == TG_SCAN_TRUNCATED;
+    if (scanner->state == TG_SCAN_FAILED || lacks_end) {
         tg_report(path, "cannot be read at byte %" PRIu64 "%s: %s", scanner->stopped_at, of_what,
-                  scanner->failure);
+                  lacks_end ? "it ends too soon" : scanner->failure);
         return false;
     }
+    if (scanner->options.is_unattended)
+        return true;
     for (int repair = 0; repair < TG_REPAIR_COUNT; repair++) {
         char others[48] = "";
         if (scanner->repairs[repair].count > 1)

@@ -7,6 +7,7 @@
 
 #include "core/names.h"
 #include "import/chrome/sorter.h"
+#include "import/json/scanner.h"
 #include "import/rank_trace.h"
 
 /* A pid or a tid that is not a number is given one. Such a tid's text becomes the thread's name. */
@@ -17,6 +18,7 @@ struct tg_file_thread {
 
 struct tg_document {
     const char *path;
+    struct tg_scan_options options;
     struct tg_interned interned; /* the strings of the records */
     struct tg_sorter records;
     struct tg_sorter begins_and_ends; /* These wait here until they are paired. */

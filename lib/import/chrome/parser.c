@@ -172,6 +172,7 @@ bool tg_parse_document(struct tg_document *document)
         tg_report(path, "cannot be read: %s", strerror(errno));
         return false;
     }
+    reader.scanner.options = document->options;
     read_root(&reader);
     document->is_truncated = reader.scanner.state == TG_SCAN_TRUNCATED;
     bool valid = tg_report_scan(path, &reader.scanner);

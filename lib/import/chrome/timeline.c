@@ -42,6 +42,7 @@ static void start_rank_trace(struct timeline *timeline, int64_t rank)
     const struct tg_document *document = timeline->document;
     struct tg_rank_trace *rank_trace = &timeline->builder.rank_trace;
     tg_builder_start(&timeline->builder, timeline->task->scratch, rank);
+    timeline->builder.sink = timeline->task->sink;
     rank_trace->world_size = document->world_size;
     rank_trace->base = document->base;
     rank_trace->has_base = document->has_base;

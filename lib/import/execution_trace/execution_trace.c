@@ -29,19 +29,22 @@ struct reader {
     struct tg_map last_write; /* by tensor, an index plus one */
 };
 
-/* A tensor is a list of five numbers, of which the first is its id, and then a device. Lists of tensors nest.
- */
-static void read_tensor_list(struct tg_scanner *scanner, struct tensors *tensors)
+/* A tensor is a list of five numbers, which begin with its id and its storage's, and then a device. Lists of
+ * tensors nest. */
+static void read_tensor_list(struct reader *reader, struct tensors *tensors)
 {
-    int64_t first = 0, numbers = 0;
+    struct tg_scanner *scanner = &reader->scanner;
+    bool by_storage = reader->trace->follows_storages;
+    int64_t id = 0, numbers = 0;
     for (int outside = scanner->depth - 1; scanner->depth > outside && scanner->state == TG_SCAN_VALID;) {
         enum tg_token token = tg_scan_item(scanner) ? tg_scan_value(scanner) : TG_TOKEN_NONE;
-        if (token == TG_TOKEN_NUMBER && numbers == 0 &&
-            !tg_scale_decimal(scanner->text, scanner->length, 0, &first))
-            first = 0;
-        /* An undefined tensor has no device. */
-        if (token == TG_TOKEN_STRING && numbers == 5 && scanner->length > 0 && scanner->depth > outside + 1)
-            TG_APPEND(*tensors, first);
+        if (token == TG_TOKEN_NUMBER && numbers == (by_storage ? 1 : 0) &&
+            !tg_scale_decimal(scanner->text, scanner->length, 0, &id))
+            id = 0;
+        /* An undefined tensor has no device, and a storage of 0 is none. */
+        if (token == TG_TOKEN_STRING && numbers == 5 && scanner->length > 0 && scanner->depth > outside + 1 &&
+            (id != 0 || !by_storage))
+            TG_APPEND(*tensors, id);
         if (token == TG_TOKEN_OBJECT)
             tg_scan_skip(scanner, token);
         numbers = token == TG_TOKEN_ARRAY ? 0 : token == TG_TOKEN_NUMBER ? numbers + 1 : 6;
@@ -49,16 +52,17 @@ static void read_tensor_list(struct tg_scanner *scanner, struct tensors *tensors
 }
 
 /* Before schema 1.0.2 the list of values stood alone. Since then it is the key "values" of an object. */
-static void read_tensors(struct tg_scanner *scanner, struct tensors *tensors)
+static void read_tensors(struct reader *reader, struct tensors *tensors)
 {
+    struct tg_scanner *scanner = &reader->scanner;
     enum tg_token token = tg_scan_value(scanner);
     if (token == TG_TOKEN_ARRAY)
-        read_tensor_list(scanner, tensors);
+        read_tensor_list(reader, tensors);
     while (token == TG_TOKEN_OBJECT && tg_scan_key(scanner)) {
         if (!tg_scanned(scanner, "values"))
             tg_scan_skip(scanner, tg_scan_value(scanner));
         else if (tg_scan_enter(scanner, TG_TOKEN_ARRAY))
-            read_tensor_list(scanner, tensors);
+            read_tensor_list(reader, tensors);
     }
 }
 
@@ -118,9 +122,9 @@ static void read_node(struct reader *reader)
         else if (tg_scanned(scanner, "name"))
             node.name = tg_text_key(tg_scan_text(scanner, &reader->text));
         else if (tg_scanned(scanner, "inputs"))
-            read_tensors(scanner, &reader->inputs);
+            read_tensors(reader, &reader->inputs);
         else if (tg_scanned(scanner, "outputs"))
-            read_tensors(scanner, &reader->outputs);
+            read_tensors(reader, &reader->outputs);
         else if (!tg_scanned(scanner, "attrs"))
             tg_scan_skip(scanner, tg_scan_value(scanner));
         else if (tg_scan_enter(scanner, TG_TOKEN_ARRAY))
@@ -141,6 +145,7 @@ bool tg_execution_trace_read(struct tg_execution_trace *trace, const char *path)
         tg_report(path, "cannot be read: %s", strerror(errno));
         return false;
     }
+    scanner->options = trace->options;
     for (bool is_object = tg_scan_enter(scanner, TG_TOKEN_OBJECT); is_object && tg_scan_key(scanner);) {
         if (!tg_scanned(scanner, "nodes"))
             tg_scan_skip(scanner, tg_scan_value(scanner));

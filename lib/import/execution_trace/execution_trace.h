@@ -6,6 +6,7 @@
 #define TG_IMPORT_EXECUTION_TRACE_EXECUTION_TRACE_H
 
 #include "import/format.h"
+#include "import/json/scanner.h"
 
 extern const struct tg_import_format tg_execution_trace_format;
 
@@ -16,12 +17,16 @@ struct tg_execution_node {
 };
 
 struct tg_execution_trace {
+    struct tg_scan_options options;
+    bool follows_storages; /* Tensors that share their storage, as views do, count as one. */
+
     TG_ARRAY(struct tg_execution_node) nodes;
     TG_ARRAY(int64_t) sources;
     struct tg_map by_record_function; /* by the id that both traces give an operator, an index into `nodes` */
 };
 
-/* Fills a zeroed struct. Returns false on failure, after logging why. */
+/* Fills a struct that is zeroed, but for its first two fields. Returns false on failure, after logging why.
+ */
 bool tg_execution_trace_read(struct tg_execution_trace *trace, const char *path);
 void tg_execution_trace_free(struct tg_execution_trace *trace);
 

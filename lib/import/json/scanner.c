@@ -56,6 +56,8 @@ static bool read_more(struct tg_scanner *scanner)
         tg_scan_fail(scanner, too_long);
     if (scanner->drained)
         return false;
+    if (scanner->options.heartbeat)
+        ++*scanner->options.heartbeat;
     scanner->passed = offset_of(scanner, scanner->at);
     memmove(buffer->items, scanner->at, size);
     TG_RESERVE(*buffer, 2 * size + TG_LOOKAHEAD);

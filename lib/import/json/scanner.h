@@ -13,6 +13,8 @@
 #ifndef TG_IMPORT_JSON_SCANNER_H
 #define TG_IMPORT_JSON_SCANNER_H
 
+#include <stdatomic.h>
+
 #include "core/array.h"
 #include "import/input.h"
 #include "import/json/quoting.h"
@@ -39,7 +41,16 @@ enum tg_scan_state {
     TG_SCAN_FAILED,
 };
 
+/* These are for reading beside a running job. A command leaves them zeroed. */
+struct tg_scan_options {
+    _Atomic uint64_t *heartbeat; /* Unless it is NULL, it rises while the file is read. */
+    bool is_unattended; /* No user has chosen the file. So repairs are not reported, and its truncation is a
+                           failure. */
+};
+
 struct tg_scanner {
+    struct tg_scan_options options; /* The caller may set them after opening. */
+
     /* This is the last key or scalar, as valid UTF-8. It holds no zero byte and does not end in one. It is
      * valid until the next call. */
     const char *text;

@@ -9,12 +9,12 @@ import itertools
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_uint8, c_uint64
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_uint32, c_uint64
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-BINDING_VERSION = 3
+BINDING_VERSION = 4
 SONAME = "libtracegather.so.0"
 
 
@@ -41,16 +41,21 @@ class State(ctypes.Structure):
     )
 
 
-class Operation(ctypes.Structure):
+class ClockReading(ctypes.Structure):
+    _fields_ = (("wall", c_int64), ("ours", c_int64))
+
+
+class ProfilerRun(ctypes.Structure):
+    """This mirrors tg_profiler_run, which lib/runtime/control/spool_format.h describes."""
+
     _fields_ = (
-        ("bytes", c_int64),
-        ("sequence", c_int64),
-        ("request", c_int64),
-        ("group", c_int32),
-        ("peer", c_int32),
-        ("tag", c_int32),
-        ("kind", c_uint8),
-        ("phase", c_uint8),
+        ("id", c_int64),
+        ("before", ClockReading),
+        ("after", ClockReading),
+        ("start", c_int64),
+        ("end", c_int64),
+        ("with_stack", c_uint32),
+        ("has_execution_trace", c_uint32),
     )
 
 
@@ -106,17 +111,14 @@ OperationKind = _enumeration("tg_operation_kind")
 EventFlag = _enumeration("tg_event_flag", "TG_EVENT_")
 Owner = _enumeration("tg_owner")
 SampleState = _enumeration("tg_sample_state")
-Phase = _enumeration("tg_phase")
 ArgType = _enumeration("tg_arg_type", "TG_ARG_")
+OperatorsFile = _enumeration("tg_operators_file")
 
 RELEASE: str = _function("binding_release", c_char_p)().decode()
 _check = _function("binding_check", c_char_p, POINTER(c_char_p))
 _begin = _function("binding_begin", c_bool, POINTER(c_char_p), c_int, c_int)
 _state = _function("binding_state", None, POINTER(State), quick=True)
-_group = _function("binding_group", c_int32, c_char_p, POINTER(c_int), c_int, quick=True)
-_event = _function(
-    "binding_event", None, c_int, c_char_p, *[c_int64] * 3, POINTER(Operation), c_int, quick=True
-)
+_operators_path = _function("binding_operators_path", c_char_p, c_int64, c_int, quick=True)
 rewind = _function("binding_rewind", None, c_int64)
 step = _function("binding_step", None)
 open_window = _function("start", None)
@@ -124,6 +126,10 @@ cut = _function("binding_cut", None, c_bool)
 close = _function("binding_close", None, c_bool)
 await_commit = _function("binding_await_commit", c_bool)
 hold = _function("binding_hold", None, c_bool, quick=True)
+overhead = _function("binding_overhead", None, c_char_p, c_int64, c_int64, quick=True)
+empty_step_start = _function("binding_empty_step_start", c_int64, quick=True)
+hand_over = _function("binding_hand_over", None, POINTER(ProfilerRun), quick=True)
+drop_operators = _function("binding_drop_operators", None, c_int64)
 rest = _function("binding_rest", None)
 flush = _function("flush", c_int)
 finish = _function("binding_finish", None)
@@ -155,22 +161,8 @@ def state() -> State:
     return result
 
 
-def group(name: str, members: Sequence[int]) -> int:
-    return int(_group(name.encode(), (c_int * len(members))(*members), len(members)))
-
-
-def record(
-    kind: int, label: bytes, start: int, end: int, thread: int = 0, operations: Sequence[Operation] = ()
-) -> None:
-    _event(
-        kind,
-        label,
-        start,
-        end,
-        thread,
-        (Operation * len(operations))(*operations) if operations else None,
-        len(operations),
-    )
+def operators_path(run: ProfilerRun, file: int) -> str:
+    return os.fsdecode(_operators_path(run.id, file))
 
 
 def label(name: str, arguments: Iterable[Argument] = ()) -> bytes:

@@ -1,27 +1,25 @@
 """Records PyTorch's operators, by running the CPU side of torch.profiler during each window.
 
-When the window closes, _kineto reads the profiler's file, _gloo adds communication operations, _tensors adds
-dependencies, and the events go to the C library. A failure is a warning, and ends only this recording.
+When the window closes, the profiler writes its file into the spool folder, and the rank's agent reads it
+(lib/agent/operators.h). A failure is a warning, and ends only this recording.
 """
 
 import ctypes
 import functools
-import gc
 import importlib
 import inspect
 import os
 import shutil
 import sys
-import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import _gloo, _kineto, _library, _tensors
-from ._library import Kind
+from . import _library
+from ._library import ClockReading, OperatorsFile, ProfilerRun
 from ._log import warn
 
 
@@ -106,7 +104,7 @@ class Operators:
         if state.traces_gpu:
             _keep_kineto_off_cupti()
         try:
-            with self._create_profiler(shapes=False):
+            with self._create_profiler():
                 pass
         except Exception as error:
             self._give_up(error)
@@ -115,16 +113,16 @@ class Operators:
         if self._profiler or not self._is_usable or self._yields_to_another():
             return
         began = time.monotonic_ns()
+        self._run = ProfilerRun(id=began, with_stack=self._detail.with_stack)
         try:
             self._start()
         except Exception as error:
             self._give_up(error)
-        label = _library.label("tracegather starts torch.profiler")
-        self._started = time.monotonic_ns()
-        _library.record(Kind.OVERHEAD, label, began, self._started)
+        self._run.start = time.monotonic_ns()
+        _library.overhead(b"tracegather starts torch.profiler", began, self._run.start)
 
     def finish(self, keep_execution_trace_as: Path | None = None) -> None:
-        """Stops the profiler, if it runs, and adds its events to the window that is closing.
+        """Stops the profiler, if it runs, and hands the events of the window that is closing to the agent.
 
         With `execution_trace`, a copy of that trace is kept at the given path. chakra_trace_link also needs
         the profiler's own file, which is kept at the same path with the suffix .kineto.json.
@@ -132,27 +130,25 @@ class Operators:
         profiler, self._profiler = self._profiler, None
         if not profiler:
             return
-        # The events form no reference cycles, and the garbage collections that they set off would dominate.
-        collects = gc.isenabled()
-        gc.disable()
+        self._run.end = time.monotonic_ns()
         try:
-            with self._folder or _temporary_folder() as folder:
-                self._record(profiler, Path(folder))
-                if keep_execution_trace_as and self._observer:
-                    _keep(Path(folder), keep_execution_trace_as)
+            self._stop(profiler)
+            if keep_execution_trace_as and self._run.has_execution_trace:
+                _keep(self._run, keep_execution_trace_as)
         except Exception as error:
+            _library.drop_operators(self._run.id)
             self._give_up(error)
+        else:
+            _library.hand_over(self._run)
         finally:
             _library.hold(False)
-            if collects:
-                gc.enable()
 
     def silence(self) -> None:
         """Turns the profiler off in a forked worker, where its buffers would only grow."""
         if self._profiler:
             self._torch.autograd._enable_record_function(False)
             sys.setprofile(None)
-            # Freeing this would remove the folder and close the observer's file, which the parent still uses.
+            # Freeing this would close the observer's file, which the parent still uses.
             _never_freed.append(self)
 
     def _yields_to_another(self) -> bool:
@@ -164,61 +160,78 @@ class Operators:
         self._is_usable = False
         warn(f"PyTorch's operators are not recorded: {cause}")
 
-    def _create_profiler(self, shapes: bool) -> Any:
+    def _create_profiler(self) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)
-            return self._torch.profiler.profile(**self._keywords | {"record_shapes": shapes})
+            return self._torch.profiler.profile(**self._keywords)
 
     def _start(self) -> None:
         self._thread = threading.get_ident()
-        self._groups = _gloo.current_groups()
-        # A rank that is killed leaves its folder behind, so that is made as late as possible.
-        self._folder = _temporary_folder() if self._detail.execution_trace else None
         self._observer = None
-        # The sizes and roots of gloo's operations are reported only when shapes are recorded.
-        profiler = self._create_profiler(shapes=self._detail.record_shapes or bool(self._groups))
-        self._clocks_at_start = _kineto.read_clocks()
+        profiler = self._create_profiler()
+        self._run.before = _read_clocks()
         profiler.start()
         self._profiler = profiler
         _library.hold(True)
-        if self._folder:
+        if self._detail.execution_trace:
             self._observer = self._torch.profiler.ExecutionTraceObserver()
-            self._observer.register_callback(f"{self._folder.name}/execution.json")
+            self._observer.register_callback(
+                _library.operators_path(self._run, OperatorsFile.EXECUTION_TRACE_FILE)
+            )
             self._torch._C._profiler._enable_execution_trace_observer()
+            self._run.has_execution_trace = True
 
-    def _record(self, profiler: Any, folder: Path) -> None:
-        running = self._started, time.monotonic_ns()
+    def _stop(self, profiler: Any) -> None:
+        run = self._run
         if self._observer:
             self._torch._C._profiler._disable_execution_trace_observer()
             self._observer.unregister_callback()
         if self._thread != threading.get_ident():
             raise RuntimeError("torch.profiler must be stopped by the thread that started it")
         profiler.stop()
-        clocks = self._clocks_at_start, _kineto.read_clocks()
-        profiler.export_chrome_trace(str(folder / "kineto.json"))
-        events = _kineto.read(folder / "kineto.json")
-        _gloo.describe_operations(events, self._groups)
-        if self._observer:
-            try:
-                _tensors.describe_dependencies(events, _tensors.read(folder / "execution.json"))
-            except ValueError as error:
-                warn(f"this window has no tensor dependencies, since PyTorch wrote them as bad JSON: {error}")
-        if not self._detail.with_stack:
-            events = [e for e in events if e.kind != Kind.PYTHON_CALL or e.name.startswith("nn.Module: ")]
-        _kineto.record(events, clocks, running, self._rank, self._detail.record_shapes)
+        run.after = _read_clocks()
+        profiler.export_chrome_trace(_library.operators_path(run, OperatorsFile.PROFILERS_FILE))
+        # An empty last step is withdrawn before the agent reads the file, so only PyTorch can say if it is empty.
+        step_start = 0 if run.with_stack else _library.empty_step_start()
+        if step_start and not _has_events_since(profiler, step_start + run.after.wall - run.after.ours):
+            run.end = step_start
 
 
-def _keep(folder: Path, destination: Path) -> None:
+def _read_clocks() -> ClockReading:
+    readings = [(time.monotonic_ns(), time.time_ns(), time.monotonic_ns()) for _ in range(5)]
+    before, wall, after = min(readings, key=lambda reading: reading[2] - reading[0])
+    return ClockReading(wall, (before + after) // 2)
+
+
+def _has_events_since(profiler: Any, wall: int) -> bool:
+    """Whether any event but a Python call began at this Unix time or later. True if PyTorch does not tell."""
+
+    def search(siblings: Sequence[Any]) -> bool:
+        for event in reversed(siblings):
+            start = event.start_time_ns
+            # An event that was still open when the profiler stopped may have no end after its start.
+            if start < event.end_time_ns < wall:
+                continue
+            if (start >= wall and not event.tag.name.startswith("Py")) or search(event.children):
+                return True
+        return False
+
+    try:
+        return search(profiler.profiler.kineto_results.experimental_event_tree())
+    except (AttributeError, RecursionError):
+        return True
+
+
+def _keep(run: ProfilerRun, destination: Path) -> None:
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(folder / "execution.json", destination)
-        shutil.copyfile(folder / "kineto.json", destination.with_suffix(".kineto.json"))
+        shutil.copyfile(_library.operators_path(run, OperatorsFile.EXECUTION_TRACE_FILE), destination)
+        shutil.copyfile(
+            _library.operators_path(run, OperatorsFile.PROFILERS_FILE),
+            destination.with_suffix(".kineto.json"),
+        )
     except OSError as error:
         warn(f"this window's execution trace is not kept: {error}")
-
-
-def _temporary_folder() -> "tempfile.TemporaryDirectory[str]":
-    return tempfile.TemporaryDirectory(prefix="tracegather-torch-")
 
 
 _never_freed: list[Operators] = []

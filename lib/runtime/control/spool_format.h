@@ -12,9 +12,11 @@
 #ifndef TG_RUNTIME_CONTROL_SPOOL_FORMAT_H
 #define TG_RUNTIME_CONTROL_SPOOL_FORMAT_H
 
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stddef.h>
 
+#include "core/files.h"
 #include "core/model.h"
 
 enum {
@@ -67,6 +69,8 @@ enum tg_record_type {
     TG_RECORD_POP,  /* A short boundary. */
     TG_RECORD_CALL, /* A short call. */
     TG_RECORD_SITE, /* A short site, for the thread's next event if that is an MPI call. */
+
+    TG_RECORD_OPERATORS, /* An operators record and its steps. */
 };
 
 /* The head of every long record. A label is a name and then, for each argument, a type byte, a key, and
@@ -149,6 +153,51 @@ struct tg_communicator_record {
     uint64_t id;
     struct tg_members_ref members;
 };
+
+/* Unix time, which PyTorch's profiler uses, and our clock at the same instant. */
+struct tg_clock_reading {
+    int64_t wall, ours;
+};
+
+/* One run of PyTorch's profiler. tracegather/_library.py declares this struct too. */
+struct tg_profiler_run {
+    int64_t id; /* It is in the names of the run's files. */
+    struct tg_clock_reading before, after;
+    int64_t start, end;  /* These times on our clock leave out the profiler's own start and stop. */
+    uint32_t with_stack; /* Without it, only the calls of modules are kept of the Python calls. */
+    uint32_t has_execution_trace;
+};
+
+/* It stands for the events in a run's files. The record has its own copy of the steps, since the history in
+ * the control block may have been overwritten by the time that it is read. */
+struct tg_operators_record {
+    struct tg_record head;
+    struct tg_profiler_run run;
+    int64_t window;
+    struct tg_step_start {
+        int64_t time;
+        uint64_t window_step; /* It is 0 where nothing is recorded. */
+    } steps[];
+};
+
+static inline size_t tg_operators_step_count(const struct tg_operators_record *record)
+{
+    return (record->head.size - sizeof *record) / sizeof *record->steps;
+}
+
+/* The files of a run lie in the spool folder, and their names begin with this. */
+#define TG_FILE_OPERATORS "operators."
+
+enum tg_operators_file {
+    TG_PROFILERS_FILE,
+    TG_EXECUTION_TRACE_FILE,
+};
+
+static inline struct tg_path tg_operators_path(const char *folder, int64_t id, enum tg_operators_file file)
+{
+    return tg_path_format("%s/" TG_FILE_OPERATORS "%" PRId64 ".%s.json", folder, id,
+                          file == TG_PROFILERS_FILE ? "kineto" : "execution-trace");
+}
 
 struct tg_short_boundary {
     uint8_t type, size;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "core/map.h"
 #include "front/backend.h"
 #include "runtime/control/windows.h"
 #include "runtime/cupti/cupti.h"
@@ -21,13 +20,8 @@ enum {
     MAX_ARGS = 64,
 };
 
-struct group {
-    uint64_t id;
-    struct tg_members_ref members;
-};
-
-static TG_ARRAY(struct group) groups;
 static uint64_t cut_window_step;
+static bool cut_was_pausing;
 
 /* The address of this variable names Python's stack of ranges, apart from the others. */
 static const char python_domain;
@@ -132,6 +126,16 @@ void tracegather_binding_step(void)
 void tracegather_binding_cut(bool pausing)
 {
     cut_window_step = tg_windows_cut(tg_session, pausing);
+    cut_was_pausing = pausing;
+}
+
+int64_t tracegather_binding_empty_step_start(void)
+{
+    const struct tg_window_state *windows = &tg_session->windows;
+    if (!cut_was_pausing || windows->used_window_step >= cut_window_step)
+        return 0;
+    /* The latest change is the cut. */
+    return windows->changes[(windows->change_count - 2) % TG_HISTORY].time;
 }
 
 void tracegather_binding_close(bool may_withdraw)
@@ -144,11 +148,6 @@ void tracegather_binding_close(bool may_withdraw)
 bool tracegather_binding_await_commit(void)
 {
     return tg_profile_await_commit(tg_session, COMMIT_TIMEOUT, lend_thread);
-}
-
-void tracegather_binding_hold(bool holds)
-{
-    tg_session->program.holds_operators = holds;
 }
 
 void tracegather_binding_rest(void)
@@ -209,59 +208,8 @@ uint64_t tracegather_binding_range_start(const char *label)
     return range;
 }
 
-static struct tg_spooled_operation spool_operation(const struct tracegather_binding_operation *operation)
+void tracegather_binding_overhead(const char *name, int64_t start, int64_t end)
 {
-    static const struct group unknown = {.members.library = TG_LIBRARY_UNKNOWN};
-    bool is_known = operation->group >= 0 && (size_t)operation->group < groups.count;
-    const struct group *group = is_known ? &groups.items[operation->group] : &unknown;
-    struct tg_operation own = {.bytes = operation->bytes,
-                               .sequence = operation->sequence,
-                               .request = operation->request,
-                               .peer = operation->peer,
-                               .tag = operation->tag,
-                               .kind = operation->kind,
-                               .phase = operation->phase};
-    return (struct tg_spooled_operation){own, group->id, group->members};
-}
-
-void tracegather_binding_event(int kind, const char *label, int64_t start, int64_t end, int64_t thread,
-                               const struct tracegather_binding_operation *operations, int operation_count)
-{
-    struct tg_new_arg args[MAX_ARGS];
-    struct tg_spooled_operation *spooled =
-        operation_count > 0 ? calloc((size_t)operation_count, sizeof *spooled) : NULL;
-    struct tg_new_event event = {.kind = (enum tg_event_kind)kind,
-                                 .label = read_label(label, args),
-                                 .start = start,
-                                 .end = end,
-                                 .track = thread,
-                                 .operations = spooled};
-    for (int i = 0; spooled && i < operation_count; i++)
-        spooled[event.operation_count++] = spool_operation(&operations[i]);
-    tg_record_event(tg_windows_window_step_at(tg_session, start), &event);
-    free(spooled);
-}
-
-int32_t tracegather_binding_group(const char *name, const int *members, int count)
-{
-    struct group group = {
-        .id = tg_hash_bytes(tg_hash_bytes(0, name, strlen(name)), members, (size_t)count * sizeof *members)};
-    for (size_t i = 0; i < groups.count; i++)
-        if (groups.items[i].id == group.id)
-            return (int32_t)i;
-    for (int i = 0; i < count; i++)
-        if (members[i] < 0 || members[i] >= tg_session->launch.world_size)
-            return TG_NONE;
-    struct tg_rank_range *rank_ranges = calloc((size_t)count + 1, sizeof *rank_ranges);
-    if (!rank_ranges)
-        return TG_NONE;
-    group.members =
-        (struct tg_members_ref){.rank_range_count = tg_members_to_rank_ranges(members, count, rank_ranges),
-                                .library = TG_LIBRARY_PROCESS_GROUP};
-    bool stored = tg_record_members(rank_ranges, &group.members) && TG_TRY_RESERVE(groups, groups.count + 1);
-    free(rank_ranges);
-    if (!stored)
-        return TG_NONE;
-    groups.items[groups.count] = group;
-    return (int32_t)groups.count++;
+    tg_record_event(tg_windows_window_step_at(tg_session, start),
+                    &(struct tg_new_event){.kind = TG_OVERHEAD, .label = {name}, .start = start, .end = end});
 }

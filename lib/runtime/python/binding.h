@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TG_BINDING_VERSION 3
+#define TG_BINDING_VERSION 4
 
 #pragma GCC visibility push(default)
 
@@ -60,9 +60,6 @@ void tracegather_binding_close(bool may_withdraw);
 /* Whether this rank's closed windows are in the trace, after a short wait for them. */
 bool tracegather_binding_await_commit(void);
 
-/* Says whether PyTorch's profiler holds events of the open window, which would die with this process. */
-void tracegather_binding_hold(bool holds);
-
 /* Says that the profile has stopped. Unless it starts again, the trace counts this rank as ended. */
 void tracegather_binding_rest(void);
 
@@ -75,18 +72,27 @@ void tracegather_binding_push(const char *label);
 void tracegather_binding_pop(void);
 uint64_t tracegather_binding_range_start(const char *label);
 
-struct tracegather_binding_operation {
-    int64_t bytes, sequence, request;
-    int32_t group, peer, tag; /* Each is -1 if it is unknown. */
-    uint8_t kind, phase;
-};
+/* Records the package's own work on this thread, in the window and the step in which it began. */
+void tracegather_binding_overhead(const char *name, int64_t start, int64_t end);
 
-/* Records a past event, in the window and the step in which it began. */
-void tracegather_binding_event(int kind, const char *label, int64_t start, int64_t end, int64_t thread,
-                               const struct tracegather_binding_operation *operations, int operation_count);
+/* Says whether PyTorch's profiler holds events of the open window, which would die with this process. */
+void tracegather_binding_hold(bool holds);
 
-/* Makes a framework's process group known. Returns its number for operations, or -1. */
-int32_t tracegather_binding_group(const char *name, const int *members, int count);
+/* Returns where a run of PyTorch's profiler must write a tg_operators_file (runtime/control/spool_format.h).
+ * The path lasts until the next call. */
+const char *tracegather_binding_operators_path(int64_t id, int file);
+
+/* After a pausing cut, this returns when the last step began if nothing has been recorded in it. Otherwise it
+ * returns 0. That step can still be withdrawn after a hand-over, if the run ends where the step begins. */
+int64_t tracegather_binding_empty_step_start(void);
+
+/* Gives a run's files to the agent, between the cut and the close. If earlier runs' files have reached
+ * --spool-limit, these are dropped. */
+struct tg_profiler_run;
+void tracegather_binding_hand_over(const struct tg_profiler_run *run);
+
+/* Deletes the files of a run that has failed, and counts it as one dropped event. */
+void tracegather_binding_drop_operators(int64_t id);
 
 #pragma GCC visibility pop
 

@@ -1,6 +1,7 @@
-/* Tells the Python package the enumerators of lib/core, so that it repeats none of their numbers. */
+/* Tells the Python package the library's enumerators, so that it repeats none of their numbers. */
 #include "core/model.h"
 #include "core/samples.h"
+#include "runtime/control/spool_format.h"
 #include "runtime/python/binding.h"
 
 #define ROW(enumeration, enumerator) {#enumeration, #enumerator, enumerator},
@@ -13,8 +14,6 @@ static const struct tracegather_binding_enumerator enumerators[] = {
     TG_EVENT_KINDS(EVENT_KIND)
     TG_OPERATION_KINDS(OPERATION_KIND)
     ROW(tg_event_flag, TG_EVENT_UNFINISHED)
-    ROW(tg_phase, TG_POSTS)
-    ROW(tg_phase, TG_COMPLETES)
     ROW(tg_arg_type, TG_ARG_INTEGER)
     ROW(tg_arg_type, TG_ARG_UNSIGNED)
     ROW(tg_arg_type, TG_ARG_REAL)
@@ -31,6 +30,8 @@ static const struct tracegather_binding_enumerator enumerators[] = {
     ROW(tg_sample_state, TG_RUNNING)
     ROW(tg_sample_state, TG_BLOCKED)
     ROW(tg_sample_state, TG_BLOCKED_IN_IO)
+    ROW(tg_operators_file, TG_PROFILERS_FILE)
+    ROW(tg_operators_file, TG_EXECUTION_TRACE_FILE)
     {NULL},
 };
 /* clang-format on */
