@@ -191,7 +191,8 @@ class Operators:
         profiler.stop()
         run.after = _read_clocks()
         profiler.export_chrome_trace(_library.operators_path(run, OperatorsFile.PROFILERS_FILE))
-        # An empty last step is withdrawn before the agent reads the file, so only PyTorch can say if it is empty.
+        # An empty last step is withdrawn before the agent reads the file, so PyTorch is asked whether it is
+        # empty. With the stack, Python calls count too, and the step is simply kept.
         step_start = 0 if run.with_stack else _library.empty_step_start()
         if step_start and not _has_events_since(profiler, step_start + run.after.wall - run.after.ours):
             run.end = step_start
