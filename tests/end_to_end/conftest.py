@@ -8,6 +8,7 @@ import pytest
 from harness import PROGRAMS, Job, wait_until
 from hosts import Hosts
 from mpis import MPIS
+from torch_jobs import torch  # noqa: F401
 
 
 def pytest_configure(config):

@@ -7,8 +7,8 @@ import pytest
 from harness import PROGRAMS, ROOT, as_an_ordinary_user, script, traced, wait_until
 from needs import not_applicable
 from test_hangs import NO_WINDOW, await_states, gist, hang, start, states
-from test_python_torch import PYTHON, torch  # noqa: F401
-from test_python_torch import pytestmark as needs_torch
+from torch_jobs import PYTHON
+from torch_jobs import pytestmark as needs_torch
 
 GLOO_HANGS = ROOT / "tests/programs/gloo_hangs.py"
 
@@ -97,7 +97,7 @@ def test_a_process_that_may_not_be_read(job):
 
 
 @needs_torch
-def test_hangs_of_gloo(torch):  # noqa: F811
+def test_hangs_of_gloo(torch):
     """One job goes through them all, since PyTorch takes long to import."""
     ways = {
         "join": ("init_process_group", "read_shard"),

@@ -10,7 +10,7 @@ import pytest
 from harness import MODES, TRACEGATHER, messages, script, traced, wait_until
 from hosts import SHIFT_SECONDS
 from python_jobs import steps_of, warnings
-from test_python_torch import PYTHON, TORCHRUN, with_torch
+from torch_jobs import PYTHON, TORCHRUN, with_torch
 
 pytestmark = pytest.mark.namespaces
 needs_torch = pytest.mark.skipif(not Path(PYTHON).with_name("torchrun").exists(), reason="needs PyTorch")

@@ -219,7 +219,7 @@ def test_the_c_example(job):
 
 
 def test_the_python_examples(job):
-    """Those that need PyTorch are in test_python_torch.py."""
+    """Those that need PyTorch are in test_python_wrappers.py."""
     first, reading = [block for block in code_blocks("python.md", "python") if "trace.h5" in block]
     assert warnings(job.execute(program(job, f"loader = range(8)\n{first}"))) == []
     assert steps_of(job, "forward") == {0: [1002, 1003, 1006, 1007]}

@@ -14,7 +14,7 @@ from harness import BUILD, ROOT, TRACEGATHER, Job, script, traced, wait_until
 from mpis import on
 from needs import not_applicable
 from python_jobs import PACKAGE, program, steps_of
-from test_python_torch import PYTHON
+from torch_jobs import PYTHON
 
 # As on a real cluster, mpirun finds its own host among them, and starts that node's ranks without srun.
 NODES = (socket.gethostname().split(".")[0], "zz-other")
