@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 
+import kineto_reader
 import pytest
 from harness import TRACEGATHER, script, traced, wait_until
 from needs import not_applicable
@@ -100,6 +101,32 @@ def test_chosen_ranks_and_a_flush(job):
         """
     assert reports(job.execute([*mpirun(4), *program(job, text)])) == [[True, [1, 1, 2, 2]]] * 4
     assert job.info()["ranks"] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "run, first", [("", ""), ("", MPI4PY), ("run --mpi agent", "")], ids=["relay", "program", "proxy"]
+)
+def test_a_handler_exports_its_ranks_window(job, run, first):
+    text = """
+        def ready(profiler):
+            paths = f"window{profiler.window}/rank{RANK}.json.gz", f"rank{RANK}.json"
+            report([RANK, *map(profiler.export_chrome_trace, paths)])
+        with tg.profile(schedule=tg.schedule(active=2), ranks=[1, 2], on_trace_ready=ready) as profiler:
+            loop(profiler, 6)
+        profiler.flush()
+        """
+    wrapper = [TRACEGATHER, *run.split(), "--"] if run else []
+    result = job.execute([*mpirun(3), *wrapper, *program(job, text, first)])
+    assert warnings(result) == []
+    assert sorted(reports(result)) == [[rank, rank > 0, rank > 0] for rank in (0, 0, 1, 1, 2, 2)]
+    for window, steps in enumerate([(1, 2), (4, 5)]):
+        exported = kineto_reader.read(job.folder / f"window{window}").own()
+        assert [(event.rank, event.name) for event in exported] == [
+            (rank, name) for rank in (1, 2) for step in steps for name in (f"ProfilerStep#{step}", "work")
+        ]
+    assert job.files() == ["rank1.json", "rank2.json", "trace.h5", "window0", "window1"]
+    plain = (job.folder / "rank1.json").read_bytes()
+    assert plain.count(b'"work"') == 2 and plain.startswith(b"{") and b"ProfilerStep#5" in plain
 
 
 def test_ranks_move_from_trace_to_trace_apart(job):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from html.parser import HTMLParser
 
 import pytest
 from harness import PROGRAMS, ROOT, messages, script
@@ -19,6 +20,7 @@ from python_jobs import mpirun, program, reports, steps_of, warnings
         ("schedule=tg.schedule(warmup=0, active=5)", [(0, 4), (5, 9)]),
         ("start_step=3, end_step=6", [(3, 5)]),
         ("start_step=8", [(8, 9)]),
+        ("start_step=4, end_step=4", [(4, 4)]),
         ("", [(0, 9)]),
     ],
 )
@@ -40,9 +42,15 @@ def test_bad_arguments_raise_at_once_with_the_reason(job):
         "tg.schedule(every=9, wait=1)": "ValueError: every cannot be combined with wait",
         "tg.schedule(wait=1.5)": "TypeError: wait must be a whole number, not 1.5",
         "tg.profile(schedule=3)": "TypeError: schedule must come from tracegather.schedule, not be 3",
-        "tg.profile(start_step=5, end_step=5)": "ValueError: end_step 5, the first step left out,",
+        "tg.profile(start_step=5, end_step=4)": "ValueError: end_step 4, the first step left out,",
+        "tg.profile(end_step=0)": "ValueError: end_step 0, the first step left out,",
+        "setattr(tg.profile(), 'step_num', -1)": "ValueError: step_num is -1, but steps count from 0",
+        "tg.profile().start(1, profile_step=1)": "ValueError: step and profile_step both",
+        "tg.profile().export_chrome_trace('a')": "RuntimeError: export_chrome_trace has nothing to export",
+        "tg.profile(profiler_kwargs=['with_flops'])": "TypeError: profiler_kwargs must be a dict",
+        "tg.profile(execution_trace='s3://bucket')": "ValueError: execution_trace takes a folder and not",
+        "tg.profile_function('name')": "TypeError: profile_function takes a function and keywords",
         "tg.profile(schedule=tg.schedule(), end_step=5)": "ValueError: schedule cannot be combined",
-        "tg.profile(ranks=[])": "ValueError: ranks is empty",
         "tg.profile(ranks='a')": "ValueError: ranks: 'a' is not 'all' or a list",
         "tg.profile(activities=['tpu'])": "ValueError: activities must be some of cpu, gpu",
         "tg.profile('a.h5', name='b')": "ValueError: output and name both",
@@ -62,7 +70,9 @@ def test_bad_arguments_raise_at_once_with_the_reason(job):
     assert found == list(cases.values()) and result.stderr == "" and job.files() == []
 
 
-@pytest.mark.parametrize("arguments, variables", [("enabled=False", {}), ("", {"TRACEGATHER_OFF": 1})])
+@pytest.mark.parametrize(
+    "arguments, variables", [("enabled=False", {}), ("ranks=[]", {}), ("", {"TRACEGATHER_OFF": 1})]
+)
 def test_a_disabled_profile_leaves_nothing_and_loads_nothing(job, arguments, variables):
     text = f"""
         report([name for name in ("torch", "numpy", "h5py", "mpi4py") if name in sys.modules])
@@ -70,6 +80,7 @@ def test_a_disabled_profile_leaves_nothing_and_loads_nothing(job, arguments, var
         with tg.profile({arguments}) as profiler, nvtx.annotate("outer"):
             loop(profiler, 3)
             report(os.listdir(os.environ["TRACEGATHER_SPOOL_DIR"]))
+        assert profiler.export_chrome_trace("window.json") is False
         """
     result = job.execute(program(job, text), **variables)
     assert reports(result) == [[], []] and result.stderr == "" and job.files() == []
@@ -128,6 +139,77 @@ def test_starts_and_stops_add_windows(job):
     assert warnings(result) == [
         "tracegather: a profile is running already, so a second one records nothing of its own"
     ]
+
+
+def test_a_decorators_trace_can_be_named_after_its_function(job):
+    text = """
+        def generate(): tg.mark("work")
+        def encode(): tg.mark("work")
+        tg.profile_function(generate)()
+        tg.profile_function(output_dir="folder", name=None)(encode)()
+        tg.profile_function(name="given")(encode)()
+        tg.profile()(encode)()
+        """
+    job.execute(program(job, text))
+    assert job.files() == ["folder", "generate.h5", "given.h5", "trace.h5"]
+    assert steps_of(job, trace="generate.h5") == steps_of(job, trace="folder/encode.h5") == {0: [0]}
+
+
+@pytest.mark.parametrize(
+    "arguments, before, windows",
+    [
+        ("schedule=tg.schedule(every=4, warmup=3)", "", [(107, 107), (111, 111)]),
+        ("schedule=tg.schedule(warmup=0, active=4)", "", [(105, 107), (108, 111)]),
+        ("schedule=tg.schedule(warmup=0, active=4)", "loop(profiler, 1)", [(0, 0), (105, 107), (108, 111)]),
+        ("", "", [(105, 111)]),
+        ("first_step=106", "loop(profiler, 2)", [(106, 107), (105, 111)]),
+    ],
+)
+def test_setting_step_num(job, arguments, before, windows):
+    text = f"""
+        with tg.profile(on_trace_ready=lambda profiler: report(profiler.window), {arguments}) as profiler:
+            {before}
+            profiler.step_num = 105
+            loop(profiler, 7)
+        later = tg.profile("later.h5")
+        later.step_num = 7
+        with later:
+            loop(later, 1)
+        """
+    assert reports(job.execute(program(job, text))) == list(range(len(windows)))
+    assert job.windows() == windows and steps_of(job, trace="later.h5") == {0: [7]}
+    steps = [step for first, last in windows for step in range(first, last + 1)]
+    assert [(event.name, event.args["step"]) for event in job.chrome().own()] == [
+        (name, step) for step in steps for name in (f"step {step}", "work")
+    ]
+
+
+def test_an_export_that_cannot_be_made_says_why(job):
+    text = """
+        with tg.profile() as profiler:
+            loop(profiler, 1)
+        report(profiler.export_chrome_trace("/dev/null/window.json"))
+        with tg.profile("settings.h5", settings={"defer": 1}) as profiler:
+            loop(profiler, 1)
+        try:
+            profiler.export_chrome_trace("window.json")
+        except RuntimeError as error:
+            report(str(error))
+        """
+    result = job.execute(program(job, text))
+    assert reports(result) == [
+        False,
+        "export_chrome_trace cannot work with defer: merge and convert after the job",
+    ]
+    assert "window 0 of rank 0 is not exported to /dev/null/window.json" in warnings(result)[0]
+    text = """
+        with tg.profile() as profiler:
+            loop(profiler, 1)
+        report(profiler.export_chrome_trace("window.json"))
+        """
+    result = job.execute(program(job, text), TRACEGATHER_DEFER=1)
+    assert reports(result) == [False] and "it has not reached the trace" in warnings(result)[0]
+    assert "window.json" not in job.files()
 
 
 def test_on_trace_ready_can_read_its_window(job):
@@ -231,6 +313,31 @@ def test_annotations(job):
     assert min(lengths[3:5]) >= 0.02 and 0.02 <= seconds - 1 <= sum(lengths[5:7])
 
 
+def test_further_keywords_become_arguments(job):
+    text = """
+        @tg.annotate(color="red", role="actor")
+        def update(): pass
+        profiler = tg.profile()
+        profiler.start(role="e2e", profile_step=3)
+        update()
+        tg.end_range(tg.start_range("range", size=1, share=0.5, is_last=True, owner=None))
+        with tg.timer("timed", {}, shape=[2, 3], huge=2**64):
+            tg.mark("mark", size=1), tg.mark("mark", size=1.0), tg.mark("mark", size=True)
+        profiler.stop()
+        events = tg.open("trace.h5").events(kinds=["range", "mark"], args=True, steps=3)
+        report([f"{name} {arguments}" for name, arguments in zip(events["name"], events["args"])])
+        """
+    assert reports(job.execute(program(job, text))) == [
+        [
+            "start {'role': 'e2e'}",
+            "update {'color': '#ff0000', 'role': 'actor'}",
+            "range {'size': 1, 'share': 0.5, 'is_last': True, 'owner': None}",
+            "timed {'shape': '[2, 3]', 'huge': '18446744073709551616'}",
+            *(f"mark {{'size': {size}}}" for size in ("1", "1.0", "True")),
+        ]
+    ]
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_workers_follow_their_rank_even_if_they_began_first(job, method):
     text = f"""
@@ -296,6 +403,40 @@ def test_reading_agrees_with_the_export(job):
     assert diff == json.loads(job.tool("diff trace.h5 trace.h5 --windows 1 --json").stdout)
     assert (job.folder / "exported/trace.1.et").exists()
     assert (job.folder / "page.html").read_text() == job.tool("report trace.h5 -o -").stdout
+
+
+class Elements(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_a_notebook_shows_the_report_in_a_sandbox(job):
+    text = """
+        name = "\\"'><img src=x> &amp; \\u00e9"
+        with tg.profile() as profiler:
+            for _ in range(3):
+                with tg.annotate(name):
+                    time.sleep(0.01)
+                profiler.step()
+        trace = tg.open("trace.h5")
+        report([trace._repr_html_(), trace.report(steps=1)._repr_html_(), trace.report().html])
+        trace.path = trace.path.with_name(name)
+        report(trace._repr_html_())
+        """
+    (whole, part, page), failure = reports(job.execute(program(job, text)))
+    assert page == job.tool("report trace.h5 -o -").stdout and "&lt;img" in page
+    for shown, wanted in (whole, page), (part, job.tool("report trace.h5 -o - --steps 1:2").stdout):
+        ((tag, attributes),) = Elements(shown).tags
+        assert (tag, attributes["sandbox"], attributes["srcdoc"]) == ("iframe", "allow-scripts", wanted)
+    assert Elements(failure).tags == [("pre", {})] and "<img src=x> &amp;" in Elements(failure).text
 
 
 def test_reading_arguments_and_counters(job):

@@ -22,6 +22,10 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.fixture
 def torch(job):
+    return set_up_for_torch(job)
+
+
+def set_up_for_torch(job):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]

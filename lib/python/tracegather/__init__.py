@@ -11,12 +11,13 @@ from ._annotations import annotate, counter, end_range, mark, start_range, timer
 from ._columns import Place
 from ._library import RELEASE as __version__
 from ._options import Schedule, schedule
-from ._profiler import Profiler, flush, profile, step
-from ._reading import Trace, TraceError, open
+from ._profiler import Profiler, flush, profile, profile_function, step
+from ._reading import Report, Trace, TraceError, open
 
 __all__ = [
     "Place",
     "Profiler",
+    "Report",
     "Schedule",
     "Trace",
     "TraceError",
@@ -28,6 +29,7 @@ __all__ = [
     "mark",
     "open",
     "profile",
+    "profile_function",
     "schedule",
     "start_range",
     "step",

@@ -5,48 +5,13 @@ import functools
 import inspect
 import sys
 import time
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any, TypeVar, cast, overload
 
 from . import _library, _profiler
-from ._library import ArgType, Argument
+from ._labels import PLAIN, Category, Color, Style, label
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Color = str | int | None
-Category = str | int | None
-
-COLORS = {
-    "black": 0x000000,
-    "blue": 0x0000FF,
-    "brown": 0xA52A2A,
-    "cyan": 0x00FFFF,
-    "gray": 0x808080,
-    "green": 0x008000,
-    "magenta": 0xFF00FF,
-    "olive": 0x808000,
-    "orange": 0xFFA500,
-    "pink": 0xFFC0CB,
-    "purple": 0x800080,
-    "red": 0xFF0000,
-    "white": 0xFFFFFF,
-    "yellow": 0xFFFF00,
-}
-
-
-@functools.lru_cache(maxsize=4096)
-def _label(name: str | None, color: Color, domain: str | None, category: Category) -> bytes:
-    """Encodes the name with the same arguments as an NVTX range would have."""
-    arguments: list[Argument] = []
-    if domain is not None:
-        arguments.append(("domain", ArgType.TEXT, domain))
-    if category is not None:
-        arguments.append(("category", ArgType.INTEGER if type(category) is int else ArgType.TEXT, category))
-    if color is not None:
-        known = COLORS.get(color.lower(), color) if isinstance(color, str) else color
-        arguments.append(
-            ("color", ArgType.TEXT, f"#{known & 0xFFFFFF:06x}" if isinstance(known, int) else known)
-        )
-    return _library.label("" if name is None else str(name), arguments)
 
 
 def _is_compiling() -> bool:
@@ -57,17 +22,17 @@ def _is_compiling() -> bool:
 class Annotation:
     """A range, as a context manager or a decorator. One may be entered again, and by several threads."""
 
-    __slots__ = ("_name", "_style")
+    __slots__ = ("_keywords", "_name", "_style")
 
-    def __init__(self, name: str | None, style: tuple[Color, str | None, Category]) -> None:
-        self._name, self._style = name, style
+    def __init__(self, name: str | None, style: Style, keywords: Mapping[str, object]) -> None:
+        self._name, self._style, self._keywords = name, style, keywords
 
     def __enter__(self) -> None:
         if _is_compiling():
             return
         if _profiler.discrete:
             _profiler.discrete.enter_call()
-        _library.push(_label(self._name, *self._style))
+        _library.push(label(self._name, self._style, self._keywords))
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if _is_compiling():
@@ -78,7 +43,7 @@ class Annotation:
 
     def __call__(self, function: Function) -> Function:
         name = getattr(function, "__name__", type(function).__name__) if self._name is None else self._name
-        named = Annotation(name, self._style)
+        named = Annotation(name, self._style, self._keywords)
 
         @functools.wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Any:
@@ -104,7 +69,7 @@ class Annotation:
         """Records a range that is not on the thread's stack, since other code runs while it is suspended."""
         if _profiler.discrete:
             _profiler.discrete.enter_call()
-        started = _library.range_start(_label(self._name, *self._style))
+        started = _library.range_start(label(self._name, self._style, self._keywords))
         try:
             yield
         finally:
@@ -117,25 +82,37 @@ class Annotation:
 def annotate(message: Function, /) -> Function: ...
 @overload
 def annotate(
-    message: str | None = None, color: Color = None, domain: str | None = None, category: Category = None
+    message: str | None = None,
+    color: Color = None,
+    domain: str | None = None,
+    category: Category = None,
+    **keywords: object,
 ) -> Annotation: ...
 def annotate(
-    message: Any = None, color: Color = None, domain: str | None = None, category: Category = None
+    message: Any = None,
+    color: Color = None,
+    domain: str | None = None,
+    category: Category = None,
+    **keywords: object,
 ) -> Any:
     """A range around a `with` block or each call of a function, whose name it has unless it is given one.
 
-    A colour is a name, "#rrggbb" or 0xRRGGBB.
+    A colour is a name, "#rrggbb" or 0xRRGGBB. Further keywords become the range's arguments.
     """
     if callable(message):
-        return Annotation(None, (color, domain, category))(message)
-    return Annotation(message, (color, domain, category))
+        return Annotation(None, (color, domain, category), keywords)(message)
+    return Annotation(message, (color, domain, category), keywords)
 
 
 def start_range(
-    message: str | None = None, color: Color = None, domain: str | None = None, category: Category = None
+    message: str | None = None,
+    color: Color = None,
+    domain: str | None = None,
+    category: Category = None,
+    **keywords: object,
 ) -> int:
     """Starts a range that may overlap others and end on another thread. `end_range` takes the result."""
-    return int(_library.range_start(_label(message, color, domain, category)))
+    return int(_library.range_start(label(message, (color, domain, category), keywords)))
 
 
 def end_range(range_id: int) -> None:
@@ -149,9 +126,10 @@ def timer(
     color: Color = None,
     domain: str | None = None,
     category: Category = None,
+    **keywords: object,
 ) -> Iterator[None]:
     """A range that also adds its seconds to `timings[name]`, whether or not anything is being recorded."""
-    _library.push(_label(name, color, domain, category))
+    _library.push(label(name, (color, domain, category), keywords))
     began = time.perf_counter()
     try:
         yield
@@ -160,11 +138,11 @@ def timer(
         _library.pop()
 
 
-def mark(message: str) -> None:
+def mark(message: str, **keywords: object) -> None:
     """Records an instant."""
-    _library.mark(_label(message, None, None, None))
+    _library.mark(label(message, PLAIN, keywords))
 
 
 def counter(name: str, value: float) -> None:
     """Records a sample of the named counter."""
-    _library.counter(_label(name, None, None, None), float(value))
+    _library.counter(label(name), float(value))

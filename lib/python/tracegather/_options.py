@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from . import _library
@@ -29,6 +30,12 @@ def whole_number(name: str, value: int) -> int:
     return operator.index(value)
 
 
+def step_number(name: str, value: int) -> int:
+    if (number := whole_number(name, value)) < 0:
+        raise ValueError(f"{name} is {number}, but steps count from 0")
+    return number
+
+
 def number_list(name: str, numbers: Numbers) -> str:
     """Returns the numbers in the form that the command takes, such as 0,4-7."""
     if isinstance(numbers, str):
@@ -44,6 +51,13 @@ def number_list(name: str, numbers: Numbers) -> str:
     if not runs:
         raise ValueError(f"{name} is empty; None means all")
     return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
+
+
+def rank_list(ranks: Numbers) -> str | None:
+    """Returns the ranks as `number_list` does, or None if there are none."""
+    if isinstance(ranks, str) or not isinstance(ranks, Iterable):
+        return number_list("ranks", ranks)
+    return number_list("ranks", listed) if (listed := list(ranks)) else None
 
 
 def checked(settings: Mapping[str, object]) -> list[str]:
@@ -86,6 +100,14 @@ def path_text(path: PathLike | None) -> str | None:
     return None if path is None else os.path.expanduser(os.fspath(path))
 
 
+def execution_trace_folder(execution_trace: object) -> Path | None:
+    """Returns the folder in which execution traces are to be kept, if the argument names one."""
+    folder = path_text(execution_trace) if isinstance(execution_trace, str | os.PathLike) else None
+    if folder and "://" in folder:
+        raise ValueError("execution_trace takes a folder and not a URL")
+    return Path(folder) if folder else None
+
+
 def output_settings(output: PathLike | None, name: str | None, folder: PathLike | None) -> dict[str, object]:
     if output is not None and name is not None:
         raise ValueError("output and name both name the trace; give one")
@@ -106,12 +128,29 @@ def window_settings(
         return cycles.settings() if cycles else {}
     if cycles:
         raise ValueError("schedule cannot be combined with start_step or end_step")
-    first = 0 if start_step is None else whole_number("start_step", start_step)
-    if first < 0:
-        raise ValueError(f"start_step is {first}, but steps count from 0")
-    if end_step is not None and whole_number("end_step", end_step) <= first:
-        raise ValueError(f"end_step {end_step}, the first step left out, is not after start_step {first}")
-    return {"steps": f"{first}:{'' if end_step is None else end_step}"}
+    first, end = step_interval(start_step, end_step)
+    return {"steps": f"{first}:{'' if end is None else end}"}
+
+
+def step_interval(start_step: int | None, end_step: int | None) -> tuple[int, int | None]:
+    """Returns the first step and the first that is left out. Equal arguments mean one step, as in NeMo."""
+    first = 0 if start_step is None else step_number("start_step", start_step)
+    if end_step is None:
+        return first, None
+    end = whole_number("end_step", end_step)
+    if end < first or (end == first and start_step is None):
+        raise ValueError(f"end_step {end}, the first step left out, is not after start_step {first}")
+    return first, max(end, first + 1)
+
+
+def split_profiler_kwargs(
+    detail: Mapping[str, bool], profiler_kwargs: Mapping[str, object] | None
+) -> tuple[dict[str, bool], dict[str, object]]:
+    """Returns the detail that either argument asks for, and the keywords that only torch.profiler knows."""
+    if not isinstance(profiler_kwargs, Mapping | None):
+        raise TypeError(f"profiler_kwargs must be a dict, not {profiler_kwargs!r}")
+    others = dict(profiler_kwargs or {})
+    return {name: bool(others.pop(name, False) or wanted) for name, wanted in detail.items()}, others
 
 
 def activity_names(activities: Iterable[object] | None) -> set[str]:
@@ -135,11 +174,6 @@ def _distributed() -> Any:
     """Returns torch.distributed if it is initialised, and otherwise None."""
     module = sys.modules.get("torch.distributed")
     return module if module and module.is_available() and module.is_initialized() else None
-
-
-def communicates_by_gloo() -> bool:
-    backends = distributed.get_backend_config() if (distributed := _distributed()) else ""
-    return "gloo" in backends and "nccl" not in backends
 
 
 _rank_and_size = (0, 0)

@@ -14,9 +14,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
-from . import _library, _options
+from . import _library, _options, _window_files
+from ._labels import PLAIN, label
 from ._log import log, warn
 from ._options import PathLike
 from ._snapshots import Snapshots
@@ -60,44 +61,59 @@ class Profiler:
         with_stack: bool = False,
         with_modules: bool = False,
         profile_memory: bool = False,
-        execution_trace: bool = False,
+        execution_trace: bool | PathLike = False,
+        profiler_kwargs: Mapping[str, object] | None = None,
         memory_snapshots: bool | PathLike = False,
         snapshot_entries: int = 100_000,
+        storage_options: Mapping[str, object] | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> None:
         self.enabled = enabled
         self.output: Path | None = None  # known from the first start on
-        self.step_num = 0 if first_step is None else _options.whole_number("first_step", first_step)
+        self._step = 0 if first_step is None else _options.whole_number("first_step", first_step)
         self.window: int | None = None  # the number of the last window that closed
+        self._snapshots: Snapshots | None = None
+        self._is_left_out = False  # whether this process was found to record nothing
         self._entered: list[bool] = []
         self._resume_at: int | None = None
         self._has_stepped = False  # since the latest `start`
         if not enabled:
             return
         chosen = _options.activity_names(activities)
+        listed = None if ranks is None else _options.rank_list(ranks)
         self._settings = {
             **_options.output_settings(output, name, output_dir),
             **_options.window_settings(schedule, start_step, end_step),
-            "first_step": None if first_step is None else self.step_num,
+            "first_step": None if first_step is None else self._step,
             "discrete": 1 if discrete else None,
-            "ranks": None if ranks is None else _options.number_list("ranks", ranks),
+            "ranks": listed,
             "sources": _options.sources_of(chosen),
             "defer": 1 if defer else None,
             **(settings or {}),
         }
         _options.checked(self._settings)
+        self.enabled = ranks is None or listed is not None
         self._on_trace_ready = on_trace_ready
-        detail = (record_shapes, with_stack, with_modules, profile_memory, execution_trace)
-        wants_operators = operators or any(detail) or ("cpu" in chosen and "torch" in sys.modules)
+        detail, further = _options.split_profiler_kwargs(
+            {
+                "record_shapes": record_shapes,
+                "with_stack": with_stack,
+                "with_modules": with_modules,
+                "profile_memory": profile_memory,
+            },
+            profiler_kwargs,
+        )
+        detail["execution_trace"] = bool(execution_trace)
+        self._execution_traces = _options.execution_trace_folder(execution_trace)
         self._operators: Operators | None = None
-        if wants_operators:
+        if operators or further or any(detail.values()) or ("cpu" in chosen and "torch" in sys.modules):
             # This import is late, because the modules that it needs would load zlib into every process.
             from . import _operators
 
-            self._operators = _operators.Operators(_operators.Detail(*detail))
-        wants_snapshots = memory_snapshots or "mem" in chosen
+            self._operators = _operators.Operators(_operators.Detail(**detail), further)
         destination = None if isinstance(memory_snapshots, bool) else _options.path_text(memory_snapshots)
-        self._snapshots = Snapshots(destination, snapshot_entries) if wants_snapshots else None
+        if memory_snapshots or "mem" in chosen:
+            self._snapshots = Snapshots(destination, snapshot_entries, storage_options)
 
     def __enter__(self) -> "Profiler":
         was_running = running is self
@@ -129,31 +145,66 @@ class Profiler:
     def is_running(self) -> bool:
         return running is self
 
+    @property
+    def step_num(self) -> int:
+        """The number of the current step. Setting it renumbers that step, or the next `start`'s."""
+        return self._step
+
+    @step_num.setter
+    def step_num(self, step: int) -> None:
+        step = _options.step_number("step_num", step)
+        if running is self and step == self._step:
+            return
+        # A schedule chose its open window by the old number, and no window may have a number twice.
+        if running is self and not discrete and (not self._has_one_window or step < self._step):
+            self.close_window(pausing=True, may_withdraw=True)
+        if running is self:
+            _library.rewind(step)
+            if self._has_one_window:
+                self.open_window()
+            self._begin_step(_library.state())
+        else:
+            self._step = self._resume_at = step
+
+    @property
+    def memory_snapshot_path(self) -> Path | str | None:
+        """The path or URL of the latest memory snapshot that this rank has saved."""
+        return self._snapshots.latest if self._snapshots else None
+
     def prepare(self) -> bool:
         """Begins the trace, as `start` would, but opens no window. False if nothing will be recorded."""
+        if running is self:
+            return True
+        self._is_left_out = True
         if not self.enabled or running:
-            return running is self
+            return False
         if not _library.begin(_options.checked(self._settings), *_options.rank_and_world_size()):
             return False
         state = _library.state()
         self._closed_windows = state.closed_windows
+        self._rank, self._is_left_out = state.rank, not state.recorded
         self._logs_progress = state.rank == 0 or (state.recorded and self._settings["ranks"] is not None)
         if self.output is None:
             self.output = self._settings["output"] = Path(os.fsdecode(state.output))
             self._say(f"the trace goes to {self.output}")
-            if not self._operators and _options.communicates_by_gloo():
-                self._say("gloo's collectives, which a verdict needs, are recorded only with operators=True")
             Profiler.any_has_begun = True
             _finish_with_multiprocessing()
         return True
 
-    def start(self, step: int | None = None) -> None:
-        """Begins a step: that numbered `step`, else `first_step`, or the next after an earlier `stop`."""
+    def start(self, step: int | None = None, *, profile_step: int | None = None, **keywords: object) -> None:
+        """Begins a step: that numbered `step`, else `first_step`, or the next after an earlier `stop`.
+
+        `profile_step` is verl's name for `step`. Further keywords become the arguments of a mark, "start".
+        """
         global running, discrete
         if self.enabled and running and running is not self:
             warn("a profile is running already, so a second one records nothing of its own")
-        if step is not None and _options.whole_number("step", step) < 0:
-            raise ValueError(f"step is {step}, but steps count from 0")
+        if step is not None and profile_step is not None:
+            raise ValueError("step and profile_step both number the step; give one")
+        if step is not None:
+            step = _options.step_number("step", step)
+        elif profile_step is not None:
+            step = _options.step_number("profile_step", profile_step)
         if running or not self.prepare():
             return
         if (step := self._resume_at if step is None else step) is not None:
@@ -164,22 +215,35 @@ class Profiler:
             self._operators.prepare(state)
         if self._snapshots and state.recorded:
             self._snapshots.start()
-        if not state.discrete:
-            self.open_window()
+        self._has_one_window = not state.discrete and self.open_window()
         self._begin_step(state)
         self._has_stepped = False
+        if keywords:
+            _library.mark(label("start", PLAIN, keywords))
 
     def step(self) -> None:
         """Ends a step and begins the next."""
         if running is not self:
             return
-        state = _library.state()
-        if state.closes_with_step or state.closed_windows != self._closed_windows:
-            self.close_window()
+        state = self._end_step()
         # The window's callback may have stopped the profile.
         if running is self:
             self._begin_step(state)
             self._has_stepped = True
+
+    def leap(self, first: int, count: int) -> None:
+        """This is internal to the package. It moves on to work that takes `count` steps from `first` as one.
+
+        That work gets the number of a chosen step, if it has one. The steps that are passed leave nothing.
+        """
+        if running is not self or (distance := _library.choose_step(first, count) - self._step) < 1:
+            return
+        for _ in range(distance - 1):
+            self._end_step()
+            if running is not self:
+                return
+            _library.skip_step()
+        self.step()
 
     def stop(self, error: BaseException | None = None) -> None:
         """Closes and saves the open window. `error` is what ends the profile, if none is being handled."""
@@ -188,7 +252,7 @@ class Profiler:
             return
         running = discrete = None
         error = error or sys.exc_info()[1]
-        self._resume_at = self.step_num if self._has_stepped else self.step_num + 1
+        self._resume_at = self._step if self._has_stepped else self._step + 1
         if self._snapshots:
             self._snapshots.stop_if_out_of_memory(error, self._snapshot_name("oom"))
         try:
@@ -205,19 +269,42 @@ class Profiler:
         """The same as `tracegather.flush`."""
         return self.output is not None and flush()
 
+    def export_chrome_trace(self, path: PathLike) -> bool:
+        """Writes this rank's latest window as torch.profiler would, gzipped if the path ends in .gz.
+
+        Returns whether it did. A failure of the tracer is a warning, since it must not end the job.
+        """
+        destination = Path(path).expanduser()
+        if self._is_left_out or not self.enabled:
+            return False
+        if self.output is None or self.window is None:
+            raise RuntimeError("export_chrome_trace has nothing to export, since no window has closed")
+        if self._settings["defer"]:
+            raise RuntimeError("export_chrome_trace cannot work with defer: merge and convert after the job")
+        return _window_files.export(self.output, self._rank, self.window, destination)
+
     def _say(self, message: str) -> None:
         log(logging.INFO if self._logs_progress else logging.DEBUG, message)
 
+    def _file_stem(self, occasion: str) -> str:
+        return f"rank{self._rank}-step{self._step}-{occasion}"
+
     def _snapshot_name(self, occasion: str) -> tuple[Path, str]:
         assert self.output
-        return self.output, f"rank{_library.state().rank}-step{self.step_num}-{occasion}"
+        return self.output, self._file_stem(occasion)
+
+    def _end_step(self) -> _library.State:
+        state = _library.state()
+        if state.closes_with_step or state.closed_windows != self._closed_windows:
+            self.close_window()
+        return state
 
     def _begin_step(self, before: _library.State) -> None:
         if self._operators and before.next_step_is_active:
             self._operators.start()
         _library.step()
         state = _library.state()
-        self.step_num = max(state.step, 0)
+        self._step = max(state.step, 0)
         if self._operators and state.is_open:
             self._operators.start()
 
@@ -232,14 +319,21 @@ class Profiler:
     def close_window(self, pausing: bool = False, may_withdraw: bool = False) -> None:
         """This is internal to the package. It closes the open window, if there is one."""
         began = time.perf_counter()
+        kept = None
         _library.cut(pausing)
         try:
+            if self._execution_traces:
+                stem = self._file_stem(f"window{self._closed_windows}")
+                kept = _window_files.execution_trace_path(self._execution_traces, stem)
             if self._operators:
-                self._operators.finish()
+                self._operators.finish(kept)
         finally:
             _library.close(may_withdraw)
         state = _library.state()
         if state.closed_windows == self._closed_windows:
+            # If there was a window, it was empty and has been withdrawn.
+            if kept:
+                _window_files.remove_execution_trace(kept)
             return
         self._closed_windows, self.window = state.closed_windows, state.closed_windows - 1
         if self._snapshots:
@@ -253,6 +347,21 @@ class Profiler:
 
 
 profile = Profiler
+
+
+@overload
+def profile_function(function: Function, /, **keywords: Any) -> Function: ...
+@overload
+def profile_function(**keywords: Any) -> Callable[[Function], Function]: ...
+def profile_function(function: Any = None, /, **keywords: Any) -> Any:
+    """The decorator `profile`, with a trace that is named after the function unless it is given a name."""
+    if function is None:
+        return functools.partial(profile_function, **keywords)
+    if not callable(function):
+        raise TypeError(f"profile_function takes a function and keywords, not {function!r}")
+    if keywords.get("output") is None and keywords.get("name") is None:
+        keywords["name"] = getattr(function, "__name__", type(function).__name__)
+    return Profiler(**keywords)(function)
 
 
 class CallWindows:

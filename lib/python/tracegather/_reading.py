@@ -1,7 +1,9 @@
 """Reads traces. Child processes do the work, so that no second HDF5 library is loaded beside h5py's."""
 
 import errno
+import html
 import json
+import logging
 import os
 import subprocess
 from collections.abc import Iterable
@@ -11,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ._columns import KIND_NAMES, decode
 from ._command import COMMAND
 from ._library import PREFIX
-from ._log import warn
+from ._log import log
 from ._options import Numbers, number_list, whole_number
 
 if TYPE_CHECKING:
@@ -27,7 +29,8 @@ class TraceError(Exception):
     """A trace cannot be read or analysed, for the reason that the command gives."""
 
 
-def _run(program: Path, *arguments: str) -> bytes:
+def run(program: Path, *arguments: str, level: int = logging.WARNING) -> bytes:
+    """Returns the program's output. Its messages are logged at `level`, or raised if it fails."""
     done = subprocess.run([program, *arguments], capture_output=True, check=False)
     messages = [
         line.removeprefix("tracegather: ") for line in done.stderr.decode(errors="replace").splitlines()
@@ -35,7 +38,7 @@ def _run(program: Path, *arguments: str) -> bytes:
     if done.returncode != 0:
         raise TraceError("\n".join(messages) or f"{program} ended with status {done.returncode}")
     for message in messages:
-        warn(message)
+        log(level, message)
     return done.stdout
 
 
@@ -86,6 +89,20 @@ def _in_order(columns: "Columns", time: str) -> "Columns":
     return {name: column[order] for name, column in columns.items()}
 
 
+class Report:
+    """The page of `tracegather report`, which a notebook displays. `html` is its text."""
+
+    def __init__(self, page: str) -> None:
+        self.html = page
+
+    def _repr_html_(self) -> str:
+        # The sandbox lets the page draw its charts, and keeps it from the notebook's document and session.
+        return (
+            '<iframe sandbox="allow-scripts" title="tracegather report" '
+            f'style="width: 100%; height: 720px; border: 0" srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+
 class Trace:
     """A trace on disk, finished or still being written. Each call reads what it holds at that time.
 
@@ -101,6 +118,12 @@ class Trace:
 
     def __repr__(self) -> str:
         return f"tracegather.open({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        try:
+            return self._page([])._repr_html_()
+        except TraceError as error:
+            return f"<pre>{html.escape(f'{self!r} has no report: {error}')}</pre>"
 
     def __enter__(self) -> "Trace":
         return self
@@ -161,7 +184,7 @@ class Trace:
         self, table: str, selection: dict[str, str], kinds: int = 0, args: bool = False, stacks: bool = False
     ) -> "Columns":
         wanted = [str(kinds), "args" if args else "", "stacks" if stacks else "", table]
-        data = _run(PREFIX / "libexec/tracegather-columns", str(self.path), *selection.values(), *wanted)
+        data = run(PREFIX / "libexec/tracegather-columns", str(self.path), *selection.values(), *wanted)
         return decode(data, table, args, stacks)
 
     def frame(
@@ -186,7 +209,7 @@ class Trace:
 
     def analysis(self, command: str, *arguments: str) -> dict[str, Any]:
         """Returns what `tracegather COMMAND TRACE ARGUMENTS --json` prints."""
-        result: dict[str, Any] = json.loads(_run(COMMAND, command, str(self.path), *arguments, "--json"))
+        result: dict[str, Any] = json.loads(run(COMMAND, command, str(self.path), *arguments, "--json"))
         return result
 
     def info(self) -> dict[str, Any]:
@@ -227,16 +250,23 @@ class Trace:
 
     def report(
         self,
-        output: str | os.PathLike[str],
+        output: str | os.PathLike[str] | None = None,
         *,
         ranks: Numbers | None = None,
         windows: Numbers | None = None,
         steps: Steps | None = None,
         time: Time | None = None,
-    ) -> None:
-        """Writes the page of `tracegather report`."""
+    ) -> Report | None:
+        """Writes the page of `tracegather report` or, with no path, returns it for a notebook to display."""
         selecting = _selecting(ranks, windows, steps, time)
-        _run(COMMAND, "report", str(self.path), f"--output={os.fspath(output)}", *selecting)
+        if output is None:
+            return self._page(selecting)
+        run(COMMAND, "report", str(self.path), f"--output={os.fspath(output)}", *selecting)
+        return None
+
+    def _page(self, selecting: list[str]) -> Report:
+        page = run(COMMAND, "report", str(self.path), "--output=-", *selecting)
+        return Report(page.decode(errors="replace"))
 
     def convert(
         self,
@@ -250,11 +280,11 @@ class Trace:
     ) -> None:
         """Exports as `tracegather convert` does."""
         selecting = _selecting(ranks, windows, steps, time)
-        _run(COMMAND, "convert", str(self.path), f"--to={to}", f"--output={os.fspath(output)}", *selecting)
+        run(COMMAND, "convert", str(self.path), f"--to={to}", f"--output={os.fspath(output)}", *selecting)
 
     def merge(self) -> None:
         """Adds what a job left beside the trace, as it does with `defer`."""
-        _run(COMMAND, "merge", str(self.path))
+        run(COMMAND, "merge", str(self.path))
 
 
 def open(path: str | os.PathLike[str]) -> Trace:

@@ -321,6 +321,31 @@ void tg_windows_rewind(struct tg_control *control)
     tg_window_unlock(&control->windows);
 }
 
+int64_t tg_windows_choose_step(struct tg_control *control, int64_t first, int64_t count)
+{
+    int64_t chosen = TG_NONE;
+    if (!control->capture.selects_steps || !tg_window_lock(control))
+        return first;
+    for (int64_t step = first; step < first + count; step++) {
+        enum tg_step_action action = action_of(control, step);
+        if (is_active(action) || (action == TG_STEP_WARMUP && chosen == TG_NONE))
+            chosen = step;
+        if (is_active(action))
+            break;
+    }
+    tg_window_unlock(&control->windows);
+    return chosen == TG_NONE ? first : chosen;
+}
+
+void tg_windows_skip_step(struct tg_control *control)
+{
+    /* With a step range, the caller's steps are not the ones that count. */
+    if (control->settings.step_range[0] || !tg_window_lock(control))
+        return;
+    control->windows.step = next_step(control);
+    tg_window_unlock(&control->windows);
+}
+
 struct tg_outlook tg_windows_outlook(struct tg_control *control)
 {
     struct tg_window_state *state = &control->windows;

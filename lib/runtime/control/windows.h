@@ -57,6 +57,13 @@ void tg_windows_stop_capture(struct tg_control *control);
 /* Gives the next step the number of --first-step again. */
 void tg_windows_rewind(struct tg_control *control);
 
+/* Returns the step that is to stand for `count` steps from `first` on, when a program takes them as one. That
+ * is the first active one, else the first warm-up step, else `first`. */
+int64_t tg_windows_choose_step(struct tg_control *control, int64_t first, int64_t count);
+
+/* Counts the next step without beginning it, so that it leaves nothing in the trace. */
+void tg_windows_skip_step(struct tg_control *control);
+
 /* What the Python package has to know between two steps, to start and stop PyTorch's own profiler. */
 struct tg_outlook {
     int64_t step;

@@ -107,6 +107,9 @@ void tracegather_binding_state(struct tracegather_binding_state *state)
 
 void tracegather_binding_rewind(int64_t step)
 {
+    bool barred = tg_bar_handlers();
+    tg_record_withdraw_step(tg_session->windows.window_step);
+    tg_admit_handlers(barred);
     tg_session->settings.first_step = TG_MIN(step, TG_STEP_LIMIT);
     tg_windows_rewind(tg_session);
 }
@@ -121,6 +124,16 @@ void tracegather_binding_step(void)
 {
     tracegather_step();
     lend_thread();
+}
+
+int64_t tracegather_binding_choose_step(int64_t first, int64_t count)
+{
+    return tg_windows_choose_step(tg_session, first, count);
+}
+
+void tracegather_binding_skip_step(void)
+{
+    tg_windows_skip_step(tg_session);
 }
 
 void tracegather_binding_cut(bool pausing)
@@ -206,6 +219,16 @@ uint64_t tracegather_binding_range_start(const char *label)
     uint64_t range = tg_span_start(&read, true);
     tg_leave();
     return range;
+}
+
+void tracegather_binding_mark(const char *label)
+{
+    struct tg_new_arg args[MAX_ARGS];
+    struct tg_label read = read_label(label, args);
+    if (!tg_session || !tg_enter_to_record())
+        return;
+    tg_record_instant(TG_MARK, &read);
+    tg_leave();
 }
 
 void tracegather_binding_overhead(const char *name, int64_t start, int64_t end)

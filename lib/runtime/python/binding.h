@@ -47,10 +47,14 @@ struct tracegather_binding_state {
 /* The calls from here on need a profile that has begun. */
 void tracegather_binding_state(struct tracegather_binding_state *state);
 
-/* Gives the next step this number. */
+/* Gives the next step this number. A current step in which nothing was recorded is taken back. */
 void tracegather_binding_rewind(int64_t step);
 
 void tracegather_binding_step(void);
+
+/* These serve a program that takes several steps as one (runtime/control/windows.h). */
+int64_t tracegather_binding_choose_step(int64_t first, int64_t count);
+void tracegather_binding_skip_step(void);
 
 /* These cut the open window and close it (runtime/control/windows.h). With `may_withdraw`, a last step in
  * which nothing was recorded is taken back. */
@@ -71,6 +75,7 @@ void tracegather_binding_finish(void);
 void tracegather_binding_push(const char *label);
 void tracegather_binding_pop(void);
 uint64_t tracegather_binding_range_start(const char *label);
+void tracegather_binding_mark(const char *label);
 
 /* Records the package's own work on this thread, in the window and the step in which it began. */
 void tracegather_binding_overhead(const char *name, int64_t start, int64_t end);
