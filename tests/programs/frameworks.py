@@ -1,7 +1,7 @@
 """Training jobs on gloo that know nothing of tracegather: frameworks.py JOB[:SLOW_RANK] ...
 
-Under a launcher this is a rank of the one job that is named. Otherwise it runs each job in turn. A job with no slow
-rank is healthy. Sleeps stand in for a device's work, so that a busy machine changes little.
+Under a launcher this is a rank of the one job that is named. Otherwise it runs each job in turn. A job with
+no slow rank is healthy. Sleeps stand in for a device's work, so that a busy machine changes little.
 """
 
 import functools
@@ -99,7 +99,9 @@ def buffers():
 
 def long_sequences():
     dist.init_process_group("gloo")
-    train(DistributedDataParallel(Block(2 * WORK, rows=16)), [torch.ones(32 if fault.delay else 16, 8)] * STEPS)
+    train(
+        DistributedDataParallel(Block(2 * WORK, rows=16)), [torch.ones(32 if fault.delay else 16, 8)] * STEPS
+    )
 
 
 def trainer():
@@ -157,7 +159,9 @@ def lightning():
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), lr=1e-3)
 
-    quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
+    quiet = dict.fromkeys(
+        ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False
+    )
     ranks = {"devices": 2, "strategy": "ddp", "plugins": [TorchElasticEnvironment()]}
     Trainer(accelerator="cpu", max_epochs=1, **ranks, **quiet).fit(Model(), DataLoader(Samples(2 * STEPS)))
 

@@ -16,11 +16,11 @@ PathLike = str | os.PathLike[str]
 
 # "cpu", "gpu" and "mem" are the words of torch.profiler and its wrappers.
 ACTIVITIES = {
-    "cpu": {"nvtx", "mpi"},
+    "cpu": {"nvtx", "mpi", "torch"},
     "gpu": {"cuda", "nccl"},
     "cuda": {"cuda", "nccl"},
     "mem": set(),
-    **{source: {source} for source in ("nvtx", "mpi", "nccl", "memory")},
+    **{source: {source} for source in ("nvtx", "mpi", "nccl", "memory", "torch")},
 }
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from . import _library, _options, _window_files
+from ._hooks import follow_torch
 from ._labels import PLAIN, label
 from ._log import log, warn
 from ._options import PathLike
@@ -180,6 +181,10 @@ class Profiler:
             return False
         if not _library.begin(_options.checked(self._settings), *_options.rank_and_world_size()):
             return False
+        # gloo's operations belong to PyTorch's detail, and come from that source.
+        if self._operators:
+            _library.add_torch_source()
+        follow_torch()
         state = _library.state()
         self._closed_windows = state.closed_windows
         self._rank, self._is_left_out = state.rank, not state.recorded
@@ -436,5 +441,7 @@ def _after_fork() -> None:
     running = discrete = None
 
 
+# gloo's operations are counted from now on, so that a later profile knows their sequence numbers.
+follow_torch()
 atexit.register(_stop_at_exit)
 os.register_at_fork(after_in_child=_after_fork)

@@ -105,6 +105,11 @@ void tracegather_binding_state(struct tracegather_binding_state *state)
     };
 }
 
+void tracegather_binding_add_torch_source(void)
+{
+    tg_session->settings.sources |= TG_SOURCE_TORCH;
+}
+
 void tracegather_binding_rewind(int64_t step)
 {
     bool barred = tg_bar_handlers();

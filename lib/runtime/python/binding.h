@@ -47,6 +47,9 @@ struct tracegather_binding_state {
 /* The calls from here on need a profile that has begun. */
 void tracegather_binding_state(struct tracegather_binding_state *state);
 
+/* Turns the source torch on, whatever the options say. */
+void tracegather_binding_add_torch_source(void);
+
 /* Gives the next step this number. A current step in which nothing was recorded is taken back. */
 void tracegather_binding_rewind(int64_t step);
 

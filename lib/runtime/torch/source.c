@@ -40,7 +40,7 @@ bool tg_torch_is_used(void)
     if (!tg_records(TG_SOURCE_TORCH) || !tg_session_start())
         return false;
     /* A launcher imports PyTorch too, so the notice waits for a process that trains. */
-    char *notice = pending_notice ? atomic_exchange(&pending_notice, NULL) : NULL;
+    char *notice = pending_notice && !tg_session->setup.is_waiting ? atomic_exchange(&pending_notice, NULL) : NULL;
     if (notice && tg_session->launch.rank == 0)
         tg_log("%s", notice);
     free(notice);

@@ -85,7 +85,7 @@ def join(world: Any) -> None:
 
 
 def _make_mesh(initialise: Function, mesh: Any, /, *arguments: Any, **keywords: Any) -> None:
-    """The mesh with the most ranks, and then with the most dimensions, is the one that others are cut from."""
+    """Other meshes are cut from the one with the most ranks, and then the most dimensions."""
     global _mesh_size
     initialise(mesh, *arguments, **keywords)
     try:

@@ -54,7 +54,7 @@ def follow_forward() -> None:
             return call(self, *arguments, **keywords)
         return _forward(call, self, arguments, keywords)
 
-    torch.nn.Module.__call__ = wrapper  # type: ignore[method-assign]
+    torch.nn.Module.__call__ = wrapper
 
 
 def _backward(run: Function, /, *arguments: Any, **keywords: Any) -> Any:

@@ -34,6 +34,10 @@ def _flatten(tensors: Any) -> list[torch.Tensor]:
     return tensors[0] if tensors and isinstance(tensors[0], list) else tensors
 
 
+def _kind(name: str) -> int:
+    return int(library.kind(name.removeprefix("monitored_").encode()))
+
+
 def _count_routed_tokens(received: list[int], sent: list[int]) -> None:
     """Experts get their tokens by one uneven all-to-all, and return them by its mirror image."""
     global _last_received
@@ -48,7 +52,7 @@ class _Operator:
         names = [argument.name for argument in operator._schema.arguments]
         self._redispatch = operator.redispatch
         self._waits_inside = "monitored" in name
-        self._kind = library.kind(b"barrier" if self._waits_inside else name.encode())
+        self._kind = _kind(name)
         self._is_message = "tag" in names
         self._has_size = "barrier" not in name
         self._has_parts = "reduce_scatter" in name
@@ -114,9 +118,10 @@ def _add_kernels() -> None:
         names = {argument.name for argument in operator._schema.arguments}
         if space != "c10d" and name.startswith("wait_tensor"):
             _libraries[space].impl(name, _waiting_kernel(operator), KEY, with_keyset=True)
-        elif space == "c10d" and "process_group" in names and names.intersection(DATA):
-            if "monitored" in name or library.kind(name.encode()) != NONE:
-                _libraries[space].impl(name, _Operator(operator, name).run, KEY, with_keyset=True)
+        elif (
+            space == "c10d" and "process_group" in names and names.intersection(DATA) and _kind(name) != NONE
+        ):
+            _libraries[space].impl(name, _Operator(operator, name).run, KEY, with_keyset=True)
 
 
 def _follow_if_gloo(process_group: Any) -> None:

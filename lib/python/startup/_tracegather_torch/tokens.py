@@ -32,5 +32,5 @@ def count(module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> 
     if tensor is None or tensor.is_nested or not 1 <= tensor.dim() <= 3:
         return NONE
     if not tensor.is_floating_point():
-        return tensor.numel()
-    return tensor.numel() // max(tensor.shape[-1], 1) if tensor.dim() > 1 else NONE
+        return int(tensor.numel())
+    return int(tensor.numel() // max(tensor.shape[-1], 1)) if tensor.dim() > 1 else NONE

@@ -25,7 +25,7 @@ _final_waits: list[tuple[int, int]] = []
 
 
 def is_in_backward() -> bool:
-    return _backward_task() != -1
+    return bool(_backward_task() != -1)
 
 
 def expect(post: int, work: object) -> None:
@@ -62,8 +62,8 @@ def _begin_final_wait() -> None:
 
 
 def watch_backward() -> None:
-    """DDP waits for its gradients in C++, in a final callback that it queues after its last post. So a callback
-    that is queued during a post runs just before that wait, which lasts until the backward pass returns."""
+    """DDP waits for its gradients in C++, in a final callback that it queues after its last post. So a
+    callback that we queue during a post runs just before that wait, which lasts until the pass returns."""
     global _watched_task
     task = _backward_task()
     if task not in (-1, _watched_task):

@@ -1,7 +1,7 @@
 """Wraps PyTorch's functions so that torch.compile sees the program that it would see without us.
 
-Dynamo can meet our code in two ways. While it traces a caller, a wrapper leads straight to the original. While
-compiled code runs, it would compile any function that is called, so all of ours are marked to be skipped.
+Dynamo can meet our code in two ways. While it traces a caller, a wrapper leads straight to the original.
+While compiled code runs, it would compile any function that is called, so ours are marked to be skipped.
 """
 
 from __future__ import annotations
