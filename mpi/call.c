@@ -155,7 +155,7 @@ void tg_call_record_poll(struct tg_call_event *event, enum tg_call_name name, ui
 static void begin_step(uint64_t unused)
 {
     (void)unused;
-    tg_record_step_now();
+    tg_record_step_now(NULL);
 }
 
 void tg_call_begin_step(void)

@@ -90,12 +90,9 @@ bool tg_is_frameworks_range(const char *name)
     return false;
 }
 
-bool tg_is_phase(const struct tg_item *item)
+bool tg_is_of_torch(const struct tg_item *item)
 {
-    const struct tg_event *event = item->event;
-    const struct tg_arg *domain = event->kind == TG_RANGE && event->arg_count > 0
-                                      ? tg_find_arg(item->batch, event, TG_KEY_DOMAIN, TG_ARG_TEXT)
-                                      : NULL;
+    const struct tg_arg *domain = tg_find_arg(item->batch, item->event, TG_KEY_DOMAIN, TG_ARG_TEXT);
     return domain && strcmp(tg_batch_string(item->batch, domain->value), TG_TORCH_DOMAIN) == 0;
 }
 

@@ -28,8 +28,13 @@ bool tg_is_own_frame(const char *name);
 /* Says whether PyTorch or NCCL adds this range by itself. */
 bool tg_is_frameworks_range(const char *name);
 
-/* Says whether the source torch has recorded this as a phase of a step. The batch needs its arguments. */
-bool tg_is_phase(const struct tg_item *item);
+/* Says whether the event is in the domain of the source torch. The batch needs its arguments. */
+bool tg_is_of_torch(const struct tg_item *item);
+
+static inline bool tg_is_phase(const struct tg_item *item)
+{
+    return item->event->kind == TG_RANGE && item->event->arg_count > 0 && tg_is_of_torch(item);
+}
 
 /* Says whether it is the phase of a data loader whose workers run ahead. */
 bool tg_loads_ahead(const struct tg_item *item);

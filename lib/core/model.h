@@ -137,7 +137,7 @@ enum {
 
 #define TG_KEY_DOMAIN "domain" /* The NVTX domain of a range or a mark. */
 
-/* The source torch gives this domain to the phases of a training step, and to the marks for routed tokens. */
+/* The source torch gives this domain to its steps, to their phases, and to the marks for routed tokens. */
 #define TG_TORCH_DOMAIN "torch"
 #define TG_KEY_MODULE "module"   /* The class of the module that a forward phase calls. */
 #define TG_KEY_TOKENS "tokens"   /* How many tokens that module was given. */

@@ -154,6 +154,8 @@ void tg_say_why(FILE *out, const struct tg_finding *finding, bool has_told)
         begin_sentence(out, why->team_is_autograds
                                 ? "It is on autograd's thread, for which the main thread waits."
                                 : "It is on one of OpenMP's threads, for which the main thread waits.");
+    if (why->is_in_loader_workers)
+        begin_sentence(out, "That function runs in the data loader's workers, for which the rank waits.");
     if (why->mechanism != TG_CPU_CONTENTION && why->runnable >= tg_default_parameters.comparable) {
         begin_sentence(out, "It also waits for a core");
         fprintf(out, " %s of the time", tg_percent(why->runnable).text);

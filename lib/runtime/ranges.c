@@ -337,10 +337,10 @@ void tg_span_end(uint64_t id)
 void tg_record_step(void)
 {
     if (!tg_session->settings.step_range[0])
-        tg_record_step_now();
+        tg_record_step_now(NULL);
 }
 
-void tg_record_step_now(void)
+void tg_record_step_now(const char *domain)
 {
     tg_span_end(atomic_exchange(&step_span, 0));
     int64_t step = tg_windows_begin_step(tg_session);
@@ -348,7 +348,8 @@ void tg_record_step_now(void)
         return;
     char name[32];
     snprintf(name, sizeof name, "step %" PRId64, step);
-    step_span = start_span(TG_STEP, &(struct tg_label){.name = name}, true);
+    struct tg_new_arg arg = {TG_KEY_DOMAIN, TG_ARG_TEXT, .text = domain};
+    step_span = start_span(TG_STEP, &(struct tg_label){name, &arg, domain ? 1 : 0}, true);
     /* The step's own record must not count as an event in the step, or no step could be withdrawn. The
      * thread's next event writes its window_step again, and so marks the step as used. */
     tg_session->windows.used_window_step = 0;

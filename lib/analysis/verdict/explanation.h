@@ -44,6 +44,7 @@ struct tg_explanation {
     double runnable;                   /* The late ranks wait for a core in this share of their work. */
     bool is_in_openmp; /* The recording thread waits for its OpenMP team, and the mechanism is that team's. */
     bool team_is_autograds; /* That team is not OpenMP's, but the threads of PyTorch's backward pass. */
+    bool is_in_loader_workers; /* The tree and the function are those of the workers that the rank waits for. */
 
     /* The stacks of the late ranks and of their peers, over the time in which the delay lies. Each side's
      * times are those of one rank, in all of the delay's periods together. */

@@ -3,6 +3,7 @@
 #include "analysis/verdict/blind_spots.h"
 #include "analysis/verdict/bottlenecks.h"
 #include "analysis/verdict/tabulate.h"
+#include "analysis/verdict/training_steps.h"
 
 #define DEFAULT_MEMORY ((int64_t)1500 << 20)
 
@@ -98,8 +99,10 @@ static bool fill_table(struct tg_stragglers *result, const struct tg_trace *trac
 }
 
 bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
-                        const struct tg_selection *selection, struct tg_resources resources)
+                        const struct tg_selection *chosen, struct tg_resources resources)
 {
+    struct tg_selection narrowed = *chosen, *selection = &narrowed;
+    bool leaves_out_set_up = tg_select_training_steps(trace, selection);
     const struct tg_parameters *parameters = &tg_default_parameters;
     struct tg_activity_table *table = &result->table;
     bool filled = fill_table(result, trace, selection, resources);
@@ -111,6 +114,7 @@ bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *tra
     }
     if (!filled || !tg_find_notices(&result->notices, trace, selection))
         return false;
+    result->leaves_out_set_up = leaves_out_set_up;
     list_sums(result);
     note_whole_parts(result, selection);
     tg_find_peers(&result->peers, table);

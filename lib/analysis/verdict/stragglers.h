@@ -54,6 +54,7 @@ struct tg_stragglers {
     int64_t critical_time, total_wait, unexplained_wait;
     int64_t typical_length; /* of a period */
     size_t step_count;
+    bool leaves_out_set_up; /* see training_steps.h */
     /* by part: whether the selection holds the program's start or end. Otherwise what lies before or after
      * the main loop need not be set-up or wrap-up. */
     bool is_whole[TG_RUN_PART_COUNT];
@@ -62,7 +63,7 @@ struct tg_stragglers {
 /* Takes a zeroed struct, which needs tg_stragglers_free even after a failure. The struct points into itself,
  * so it must not be moved afterwards. */
 bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
-                        const struct tg_selection *selection, struct tg_resources resources);
+                        const struct tg_selection *chosen, struct tg_resources resources);
 void tg_stragglers_free(struct tg_stragglers *result);
 
 /* Returns the share of the critical path that `critical_path.items[index]` takes. */

@@ -18,7 +18,7 @@ void tg_torch_begin_step(void)
 {
     if (has_yielded || tg_session->program.profiler || tg_session->settings.step_range[0])
         return;
-    tg_record_step_now();
+    tg_record_step_now(TG_TORCH_DOMAIN);
     counting_process = getpid();
     step_is_used = false;
 }

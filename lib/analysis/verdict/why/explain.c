@@ -7,6 +7,7 @@
 #include "analysis/verdict/why/functions.h"
 #include "analysis/verdict/why/gaps.h"
 #include "analysis/verdict/why/gpu_work.h"
+#include "analysis/verdict/why/loaders.h"
 #include "analysis/verdict/why/mechanism.h"
 #include "core/clock.h"
 
@@ -34,6 +35,7 @@ struct inquiry {
     struct tg_stack_sums stacks;
     struct tg_gap_sums gaps;
     struct tg_gpu_sums gpu_work;
+    struct tg_loader_sums loaders;
     struct tg_compared_time time; /* It is that of the present rank and section. */
     bool lacks_native_stacks;
     double awaits_autograd; /* The late ranks were sampled for this long in that wait. */
@@ -147,6 +149,8 @@ static void add_thread(struct inquiry *inquiry, const struct tg_compared_track *
             awaits_autograd = role == TG_WAITS_FOR_TEAM && !is_team;
         }
         inquiry->awaits_autograd += awaits_autograd && piece->side == TG_OWN_SIDE ? weight : 0;
+        if (piece->side == TG_OWN_SIDE && !is_team && tg_awaits_loader(frames, stack, depth))
+            inquiry->loaders.awaited += weight;
         tg_add_sample(&sums[piece->side], sample->state, weight);
         add_openmp_time(&inquiry->sides[piece->side].evidence, role, is_team, sample->state, weight);
         /* The caller of `backward` would hide the function that autograd's thread is in. */
@@ -180,6 +184,17 @@ static void add_samples(struct inquiry *inquiry, const struct rank_data *data)
     inquiry->lacks_native_stacks |= data->threads.lacks_native_stacks;
 }
 
+/* A rank's workers weigh as it does. A delay that moves has no side for them. */
+static void add_loader_workers(struct inquiry *inquiry, const struct rank_data *data, struct tg_interval time)
+{
+    const struct tg_compared_track *track = inquiry->time.items;
+    if (inquiry->delay.candidate->scope == TG_SCOPE_MOVING || track->pieces.count == 0)
+        return;
+    struct tg_compared_piece piece = TG_LAST(track->pieces);
+    tg_add_loader_workers(&inquiry->loaders, &data->threads, &data->frames, time,
+                          piece.side == TG_OWN_SIDE ? piece.weight : -piece.weight);
+}
+
 static bool is_on_gpus(const struct inquiry *inquiry)
 {
     return tg_subject_class(inquiry->delay.candidate->subject) == TG_GPU_WORK;
@@ -204,6 +219,7 @@ static bool add_rank(struct inquiry *inquiries, size_t count, const struct tg_se
                    tg_read_frames(sections->trace, rank, &data.frames);
         has_data = true;
         add_samples(inquiry, &data);
+        add_loader_workers(inquiry, &data, sections->graph.owned);
         if (wants_events && tg_subject_class(inquiry->delay.candidate->subject) == TG_HOST_WORK)
             TG_APPEND(tasks, (struct tg_gap_task){&inquiry->gaps, &inquiry->time});
     }
@@ -315,6 +331,8 @@ static void judge_hosts(struct inquiry *inquiry)
     if (why->mechanism != TG_CPU_CONTENTION)
         find_code(inquiry, sampled[why->mechanism]);
     find_other_causes(inquiry, sampled);
+    if (why->mechanism == TG_BLOCKING_CALL)
+        tg_find_loaders_function(why, &inquiry->loaders, sampled[TG_BLOCKING_CALL]);
 }
 
 static bool conclude(struct inquiry *inquiry, const struct tg_sections *sections)
@@ -351,6 +369,7 @@ static void end(struct inquiry *inquiry)
     tg_stack_sums_free(&inquiry->stacks);
     tg_gap_sums_free(&inquiry->gaps);
     tg_gpu_sums_free(&inquiry->gpu_work);
+    tg_loader_sums_free(&inquiry->loaders);
 }
 
 bool tg_explain_delays(const struct tg_delay *delays, size_t delay_count, struct tg_sections *sections,
