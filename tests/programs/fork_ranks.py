@@ -26,5 +26,6 @@ def run(name, ranks, main):
     for process in processes:
         process.join()
     assert [process.exitcode for process in processes] == [0] * ranks, name
+    gc.unfreeze()
     if os.path.exists("trace.h5"):
         os.rename("trace.h5", f"{name}.h5")

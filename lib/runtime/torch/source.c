@@ -47,18 +47,18 @@ bool tg_torch_is_used(void)
     return true;
 }
 
-bool tracegather_torch_join(int rank, int world_size)
+const char *tracegather_torch_join(int rank, int world_size)
 {
     torch_rank = rank;
     torch_world_size = world_size;
     const struct tg_settings *settings = tg_session_run_settings();
     if (!settings || tg_session->program.profiler || world_size <= tg_session->launch.world_size ||
         !tg_session_become_rank(settings, tg_launch_detect_as(rank, world_size)))
-        return false;
+        return NULL;
     tg_session->program.in_use = true;
     tg_helpers_start(tg_session);
     tg_session_admit_agent();
-    return true;
+    return tg_control_name(tg_session);
 }
 
 void tracegather_torch_finish(void)

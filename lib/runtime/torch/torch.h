@@ -23,9 +23,8 @@ void tracegather_torch_begin(const char *notice);
 /* Adds the callback to this PyTorch. Returns false if it does not work as we know it. */
 bool tracegather_torch_add_callback(void);
 
-/* Gives the rank that torch.distributed has. Returns true if the process has become a new traced rank by it,
- * as one does whose launcher sets no variables. */
-bool tracegather_torch_join(int rank, int world_size);
+/* Gives the rank that torch.distributed has. A process whose launcher sets no variables becomes a new traced rank by it, and then this returns the new value of TG_CONTROL_VARIABLE. Otherwise it returns NULL. */
+const char *tracegather_torch_join(int rank, int world_size);
 
 /* Finishes such a rank, in a process that will end without its exit handlers. */
 void tracegather_torch_finish(void);

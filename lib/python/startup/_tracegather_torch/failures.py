@@ -13,9 +13,13 @@ _remarks: list[str] = []
 
 
 def remark(text: str) -> None:
-    if text not in _remarks:
-        _remarks.append(text)
-        library.begin(f"PyTorch {torch.__version__}: {'; '.join(_remarks)}".encode(errors="replace"))
+    _remarks.append(text)
+    library.begin(f"PyTorch {torch.__version__}: {'; '.join(_remarks)}".encode(errors="replace"))
+
+
+def note(what: str, error: Exception) -> None:
+    if not any(text.startswith(what) for text in _remarks):
+        remark(f"{what} cannot be recorded ({error!r})")
 
 
 @contextlib.contextmanager
@@ -24,4 +28,4 @@ def noted(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        remark(f"{what} cannot be recorded ({error!r})")
+        note(what, error)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from ctypes import c_int
 from typing import Any
@@ -74,8 +75,11 @@ def join(world: Any) -> None:
     global _world_count
     _world_count += 1
     _groups.clear()
-    if world._get_backend_name().lower() == "fake" or not library.join(world.rank(), world.size()):
+    is_real = world._get_backend_name().lower() != "fake"
+    if not (control := is_real and library.join(world.rank(), world.size())):
         return
+    # A child that got Python's old copy of the variable, such as a compiler, would become this rank again.
+    os.environb[library.CONTROL_VARIABLE] = control
     # A rank that multiprocessing has forked ends without any exit handler but that module's.
     multiprocessing = sys.modules.get("multiprocessing")
     if multiprocessing and multiprocessing.parent_process():

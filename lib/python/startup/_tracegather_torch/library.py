@@ -8,6 +8,7 @@ from ctypes import POINTER, c_bool, c_char_p, c_int, c_int32, c_int64, c_uint64
 from typing import Any
 
 NONE = -1
+CONTROL_VARIABLE = b"TG_SLOT"
 
 _library = ctypes.CDLL("libtracegather.so.0", os.RTLD_NOLOAD)
 
@@ -19,7 +20,7 @@ def _function(name: str, result: Any, *parameters: Any) -> Any:
 
 begin = _function("begin", None, c_char_p)
 add_callback = _function("add_callback", c_bool)
-join = _function("join", c_bool, c_int, c_int)
+join = _function("join", c_char_p, c_int, c_int)
 finish = _function("finish", None)
 step = _function("step", None)
 enter = _function("enter", None, c_char_p, c_char_p, c_int64)

@@ -26,14 +26,27 @@ class _Thread(threading.local):
     update: FrameType | None = None  # This frame runs the outermost update of an optimizer.
 
 
-_thread = _Thread()
+class _Compiled:
+    # Compiled code can call none of our functions, but it does repeat an assignment.
+    updated: object = None
+
+
+_thread, _compiled = _Thread(), _Compiled()
 _steps = Steps(library.step)
+
+
+def _current_steps() -> Steps:
+    """Counts first the update that compiled code may have made since the last hook."""
+    if _compiled.updated is not None:
+        optimizer, _compiled.updated = _compiled.updated, None
+        _steps.update(id(optimizer))
+    return _steps
 
 
 def _forward(call: Function, module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if waits.is_in_backward() or get_worker_info():
         return call(module, *arguments, **keywords)
-    _steps.work()
+    _current_steps().work()
     name = type(module).__name__.encode(errors="replace")
     library.enter(b"forward", name, tokens.count(module, arguments, keywords))
     _thread.hides_forward = True
@@ -59,7 +72,7 @@ def follow_forward() -> None:
 
 def _backward(run: Function, /, *arguments: Any, **keywords: Any) -> Any:
     if not waits.is_in_backward():
-        _steps.backward(leaves_gradients=keywords.get("accumulate_grad", False))
+        _current_steps().backward(leaves_gradients=keywords.get("accumulate_grad", False))
     library.enter(b"backward", None, NONE)
     try:
         return run(*arguments, **keywords)
@@ -75,7 +88,7 @@ def follow_backward() -> None:
 def _load(next_batch: Function, iterator: Any, /) -> Any:
     if _thread.is_loading or get_worker_info():
         return next_batch(iterator)
-    _steps.load()
+    _current_steps().load()
     hid_forward, had_batch = _thread.hides_forward, True
     _thread.hides_forward = _thread.is_loading = True
     began = library.enter_load()
@@ -121,7 +134,9 @@ def _before_update(optimizer: object, arguments: object, keywords: object) -> No
 
 
 def _after_update(optimizer: object, arguments: object, keywords: object) -> None:
-    if not is_compiling():
+    if is_compiling():
+        _compiled.updated = optimizer
+    else:
         _leave_update(sys._getframe(1), optimizer)
 
 
@@ -139,7 +154,7 @@ def _make_optimizer(initialise: Function, optimizer: object, /, *arguments: Any,
 
 
 def _clear_gradients(zero_grad: Function, owner: object, /, *arguments: Any, **keywords: Any) -> Any:
-    _steps.clear_gradients(None if isinstance(owner, torch.nn.Module) else id(owner))
+    _current_steps().clear_gradients(None if isinstance(owner, torch.nn.Module) else id(owner))
     return zero_grad(owner, *arguments, **keywords)
 
 

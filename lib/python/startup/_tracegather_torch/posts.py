@@ -63,15 +63,13 @@ class _Operator:
         self._peer = next((names.index(n) for n in PEER if n in names), None)
 
     def run(self, keys: Any, *arguments: Any, **keywords: Any) -> Any:
-        tensors = _flatten(arguments[self._data])
-        process_group = dist.ProcessGroup.unbox(arguments[self._group])
-        group = groups.find(process_group, tensors[0].device.type) if tensors else None
-        if not group:
+        try:
+            post = self._enter_post(arguments)
+        except Exception as error:
+            post = NONE
+            failures.note("gloo's operations", error)
+        if post == NONE:
             return self._redispatch(keys & _later_keys, *arguments, **keywords)
-        if self._routes:
-            _count_routed_tokens(*arguments[self._group + 1 : self._group + 3])
-        waits.watch_backward()
-        post = self._enter_post(group, tensors, arguments)
         began = time.monotonic_ns()
         try:
             result = self._redispatch(keys & _later_keys, *arguments, **keywords)
@@ -83,7 +81,16 @@ class _Operator:
             waits.expect(post, dist.Work.unbox(work))
         return result
 
-    def _enter_post(self, group: groups.Group, tensors: list[torch.Tensor], arguments: Any) -> int:
+    def _enter_post(self, arguments: Any) -> int:
+        """Returns NONE for an operation that is not gloo's."""
+        tensors = _flatten(arguments[self._data])
+        process_group = dist.ProcessGroup.unbox(arguments[self._group])
+        group = groups.find(process_group, tensors[0].device.type) if tensors else None
+        if not group:
+            return NONE
+        if self._routes:
+            _count_routed_tokens(*arguments[self._group + 1 : self._group + 3])
+        waits.watch_backward()
         sizes = [tensor.numel() * tensor.element_size() for tensor in tensors] if self._has_size else [0]
         has_ranges = _has_callback and not self._waits_inside
         if not (has_ranges and self._has_parts):

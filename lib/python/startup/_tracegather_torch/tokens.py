@@ -9,6 +9,9 @@ import torch
 
 from .library import NONE
 
+# Under torch.jit.trace, a size is a tensor that warns when it is used. PyTorch is removing TorchScript.
+_is_jit_tracing = getattr(torch._C, "_get_tracing_state", bool)
+
 
 def _first_tensor(inputs: object, depth: int) -> torch.Tensor | None:
     # A subclass may be a fake tensor, whose sizes a compiler would take us to depend on.
@@ -26,7 +29,7 @@ def _first_tensor(inputs: object, depth: int) -> torch.Tensor | None:
 def count(module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> int:
     """An integer is a token, and so is a row of features. Images have none, and nor does a loss's input."""
     state = vars(module)
-    if not (state.get("_modules") or state.get("_parameters")) or torch._C._get_tracing_state():
+    if not (state.get("_modules") or state.get("_parameters")) or _is_jit_tracing():
         return NONE
     tensor = _first_tensor(arguments or keywords, 2)
     if tensor is None or tensor.is_nested or not 1 <= tensor.dim() <= 3:
