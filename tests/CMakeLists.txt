@@ -105,6 +105,7 @@ add_double(nccl-profiler site_profiler LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_
 add_double(faults faults)
 add_double(no_memory no_memory)
 add_double(other_tool other_tool)
+add_double(record_function record_function)
 add_double(serial_mpi serial_mpi)
 add_double(unknown_mpi unknown_mpi)
 target_sources(cuda-double PRIVATE doubles/cuda_graphs.c)

@@ -30,6 +30,7 @@ MARKERS = {
     "samples": (f"the sample data in {SAMPLES}", SAMPLES.exists),
     "perfetto": ("Node and Perfetto's UI, which tools/setup --ci installs", perfetto_processor.is_installed),
     "pythons": ("Python 3.10 to 3.14, which tools/setup --ci installs", pythons.are_installed),
+    "oldest_torch": ("PyTorch 2.4, which tools/setup --ci installs", pythons.OLDEST_TORCH.exists),
     "astra_sim": ("ASTRA-sim's analytical backend, named by ASTRA_SIM", lambda: os.environ.get("ASTRA_SIM")),
     "cuda_toolkit": ("nvcc and libcupti", lambda: shutil.which("nvcc") and was_found("CUPTI_LIBRARY")),
     "nccl": ("a libnccl.so.2, which -DNCCL_LIBRARY can name", lambda: was_found("NCCL_LIBRARY")),

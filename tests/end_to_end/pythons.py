@@ -5,6 +5,7 @@ from pathlib import Path
 from harness import BUILD
 
 VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
+OLDEST_TORCH = BUILD / "oldest-torch/bin/python"  # It has Python 3.9.
 
 
 def find(version: str) -> Path | None:

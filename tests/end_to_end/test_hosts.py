@@ -159,7 +159,7 @@ def start_torchruns(job, hosts, command):
 TRAINING = """
     dist.init_process_group("gloo")
     schedule = tg.schedule(warmup=1, active=5)
-    with tg.profile(schedule=schedule, operators=True, settings={"live": True}) as profiler:
+    with tg.profile(schedule=schedule, settings={"live": True}) as profiler:
         for step in range(12):
             if step == 6:
                 wait_for("go")

@@ -1,18 +1,17 @@
 """The Python package with the real PyTorch, on the CPU."""
 
+import json
+import textwrap
 from collections import Counter
 
 import pytest
 from harness import ROOT, TRACEGATHER
-from python_jobs import mpirun, program, reports, steps_of, warnings
+from python_jobs import PACKAGE, mpirun, program, reports, steps_of, warnings
 from torch_jobs import PYTHON, TORCHRUN, pytestmark, with_torch  # noqa: F401
 
 
-@pytest.mark.parametrize(
-    "launcher", [[*mpirun(4), PYTHON], [*TORCHRUN, "--nproc-per-node=4"]], ids=["mpirun", "torchrun"]
-)
-def test_a_slow_data_loader_is_the_verdict(torch, launcher):
-    assert warnings(torch.execute([*launcher, ROOT / "tests/programs/train.py", 2])) == []
+def test_a_slow_data_loader_is_the_verdict(torch):
+    assert warnings(torch.execute([*mpirun(4), PYTHON, ROOT / "tests/programs/train.py", 2])) == []
     assert torch.windows() == [(1004, 1007), (1010, 1013)] and torch.files() == ["trace.h5"]
     assert torch.info()["complete"] and set(steps_of(torch, "read_sample")) == {0, 1, 2, 3}
     verdict = torch.stragglers()
@@ -30,122 +29,52 @@ def test_torchrun_under_mpirun(torch, wrapper):
 
 
 GLOO = """
-    def rank_main(rank):
-        dist.init_process_group("gloo", rank=rank, world_size=3)
-        pair, x = dist.new_group([1, 2]), torch.ones(5)
-        for _ in range(rank and 3):
-            dist.all_reduce(x, group=pair)
-        with tg.profile(operators=True) as profiler:
-            if rank and TWO_GROUPS:
-                dist.broadcast(x.double(), 2, group=pair)
-            for work in [dist.all_reduce(torch.ones(size), async_op=True) for size in (1, 2, 3)]:
-                work.wait()
-            dist.reduce(x, 1)
-            dist.all_gather([x.clone() for _ in range(3)], x.half().float())
-            dist.barrier()
-            if rank < 2:
-                (dist.recv if rank else dist.send)(x, 1 - rank, tag=9)
-        with tg.profile():
-            dist.barrier()
-    torch.multiprocessing.start_processes(rank_main, nprocs=3, start_method="fork")
-"""
-
-
-@pytest.mark.parametrize("two_groups, recorder_entries", [(True, 100), (False, 0)])
-def test_gloos_operations_in_ranks_that_no_launcher_knows(torch, two_groups, recorder_entries):
-    command = with_torch(torch, GLOO.replace("TWO_GROUPS", str(two_groups)), forks=True)
-    (hint,) = warnings(torch.execute(command, TORCH_FR_BUFFER_SIZE=recorder_entries))
-    assert hint.endswith("recorded only with operators=True")
-    assert torch.files() == ["trace.h5"] and torch.info()["complete"]
-    verdict = torch.stragglers()
-    assert (verdict["matched"], verdict["unmatched"]) == (7 + two_groups, 0)
-    own = [event for event in torch.chrome().events if event.rank == 1 and event.name.startswith("gloo:")]
-    assert Counter((e.name, e.args["bytes"], e.args.get("root", e.args.get("peer"))) for e in own) == Counter(
-        [
-            *[("gloo:broadcast", 40, 2)] * two_groups,
-            *(("gloo:all_reduce", size, None) for size in (4, 8, 12)),
-            ("gloo:reduce", 20, 1),
-            ("gloo:all_gather", 20, None),
-            ("gloo:barrier", 0, None),
-            ("gloo:recv", 20, 0),
-        ]
-    )
-
-
-EVERY_COLLECTIVE = """
-    import warnings
+    import fork_ranks, warnings
     warnings.simplefilter("ignore")
     def rank_main(rank):
-        dist.init_process_group("gloo", rank=rank, world_size=2)
-        other, one, two = dist.new_group([0, 1]), torch.ones(4), torch.ones(8)
-        def pair():
-            return [one.clone(), one.clone()]
-        with tg.profile(operators=True):
-            for group in (None, other):
-                dist.all_gather_into_tensor(two, one, group=group)
-                dist.reduce_scatter_tensor(one, two, group=group)
-                dist.all_to_all_single(two.clone(), two, group=group)
-                dist.reduce_scatter(one, pair(), group=group)
-                with dist._coalescing_manager(group):
-                    dist.reduce_scatter_tensor(one, two, group=group)
-                    dist.reduce_scatter_tensor(one.clone(), two, group=group)
-                dist.all_reduce(one.to_sparse(), group=group)
-                (dist.recv if rank else dist.send)(one, 1 - rank, group=group)
-    torch.multiprocessing.start_processes(rank_main, nprocs=2, start_method="fork")
+        for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK"):
+            del os.environ[name]
+        dist.init_process_group("gloo", rank=rank, world_size=3)
+        pair, x, double = dist.new_group([1, 2]), torch.ones(4), torch.ones(12)
+        for _ in range(rank and 3):
+            dist.all_reduce(x, group=pair)
+        if rank < 2:
+            (dist.recv if rank else dist.send)(x, 1 - rank)
+        dist.barrier()
+        import tracegather as tg
+        with tg.profile(operators=IS_LATE):
+            if rank:
+                dist.broadcast(x.double(), 2, group=pair)
+            dist.reduce_scatter(x, [x.clone() for _ in range(3)])
+            with dist._coalescing_manager():
+                dist.reduce_scatter_tensor(x, double)
+                dist.reduce_scatter_tensor(x.clone(), double)
+            dist.all_reduce(x.to_sparse())
+    IS_LATE = True
+    fork_ranks.run("late", 3, rank_main)
+    IS_LATE = False
+    import tracegather
+    fork_ranks.run("early", 3, rank_main)
 """
 
 
-def test_every_collective_of_gloo_in_two_groups(torch):
-    assert warnings(torch.execute(with_torch(torch, EVERY_COLLECTIVE, forks=True))) == []
-    verdict = torch.stragglers()
-    assert (verdict["matched"], verdict["unmatched"]) == (18, 0)
-    own = [event for event in torch.chrome().events if event.rank == 1 and event.name.startswith("gloo:")]
-    assert sorted(Counter(event.args["communicator"] for event in own).values()) == [9, 9]
-    assert Counter((event.args["operation"], event.args["bytes"]) for event in own) == {
-        ("all_gather", 16): 2,
-        ("all_reduce", 32): 6,
-        ("all_reduce", 16): 6,
-        ("all_to_all", 32): 2,
-        ("receive", 16): 2,
-    }
-
-
-SHARDED = """
-    import time
-    from torch.distributed.device_mesh import init_device_mesh
-    from torch.distributed.fsdp import fully_shard
-    def rank_main(rank):
-        dist.init_process_group("gloo", rank=rank, world_size=2)
-        model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 8))
-        for part in (*model, model):
-            fully_shard(part, mesh=init_device_mesh("cpu", (2,)))
-        def read(*_):
-            with tg.annotate("read"):
-                time.sleep(0.3 * rank)
-        model[0].register_forward_hook(read)
-        with tg.profile(operators=True, schedule=tg.schedule(warmup=1, active=5, repeat=1)) as profiler:
-            for _ in range(6):
-                model(torch.ones(2, 8)).sum().backward()
-                profiler.step()
-    torch.multiprocessing.start_processes(rank_main, nprocs=2, start_method="fork")
-"""
-
-
-def test_a_late_rank_under_fsdp2(torch):
-    torch.execute(with_torch(torch, SHARDED, forks=True))
-    verdict = torch.stragglers()
-    assert (verdict["verdict"], verdict["unmatched"]) == ("straggler", 0)
-    assert (verdict["findings"][0]["ranks"], verdict["findings"][0]["cause"]) == ([1], "read")
-
-
-def test_gloos_operations_whose_group_is_unknown_are_still_counted(torch):
-    (warning,) = set(
-        warnings(torch.execute(with_torch(torch, EVERY_COLLECTIVE, forks=True), TORCH_FR_BUFFER_SIZE=0))
+def test_gloos_operations_in_ranks_that_no_launcher_knows(torch):
+    """The ranks have made different calls before the profile, and in one job before the package's import."""
+    path = torch.folder.parent / "program.py"
+    path.write_text(
+        "import os, torch, torch._inductor.config, torch.distributed as dist" + textwrap.dedent(GLOO)
     )
-    assert "TORCH_FR_BUFFER_SIZE" in warning
-    own = [event for event in torch.chrome().events if event.rank == 1 and event.name.startswith("gloo:")]
-    kinds = Counter(event.args["operation"] for event in own)
-    assert kinds == {"all_gather": 2, "all_reduce": 12, "all_to_all": 2, "receive": 2}
+    assert warnings(torch.execute([PYTHON, path], PYTHONPATH=f"{PACKAGE}:{ROOT}/tests/programs")) == []
+    assert torch.files() == ["early.h5", "late.h5"]
+    for trace in torch.files():
+        verdict = json.loads(torch.tool(f"stragglers {trace} --json").stdout)
+        assert (verdict["matched"], verdict["unmatched"], torch.info(trace)["complete"]) == (7, 0, True)
+        own = [e for e in torch.chrome(trace=trace).events if e.rank == 1 and e.name.startswith("gloo:")]
+        assert Counter((e.args["operation"], e.args["bytes"], e.args.get("root")) for e in own) == {
+            ("broadcast", 32, 2): 1,
+            ("all_reduce", 16, None): 4,
+            ("all_reduce", 48, None): 2,
+        }
 
 
 def test_frames_that_were_open_begin_after_our_overhead(torch):

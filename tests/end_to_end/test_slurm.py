@@ -13,7 +13,7 @@ import pytest
 from harness import BUILD, ROOT, TRACEGATHER, Job, script, traced, wait_until
 from mpis import on
 from needs import not_applicable
-from python_jobs import PACKAGE, program, steps_of
+from python_jobs import program, steps_of
 from torch_jobs import PYTHON
 
 # As on a real cluster, mpirun finds its own host among them, and starts that node's ranks without srun.
@@ -188,10 +188,11 @@ def test_a_job_that_fails_merges_its_own_trace(slurm):
 @pytest.mark.skipif(not Path(PYTHON).with_name("torchrun").exists(), reason="needs PyTorch")
 def test_torchrun_on_each_node(slurm):
     path = f"{Path(PYTHON).parent}:{slurm.environment['PATH']}"
-    variables = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "PATH": path, "PYTHONPATH": PACKAGE}
-    number = submit(slurm, "torchrun.sbatch", [ROOT / "tests/programs/train.py", 1], **variables)
+    variables = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "PATH": path}
+    number = submit(slurm, "torchrun.sbatch", [ROOT / "tests/programs/frameworks.py", "ddp:1"], **variables)
     assert await_state(slurm, number) == "COMPLETED", output(slurm)
-    assert "Rank 1 spends" in output(slurm) and slurm.files() == ["job.out", f"trace-{number}.h5"]
+    assert re.search(r"Rank 1 spends .* in data_load in every step", output(slurm))
+    assert slurm.files() == ["job.out", f"trace-{number}.h5"]
 
 
 @pytest.mark.parametrize("template", ["trace.sbatch", "srun.sbatch"])

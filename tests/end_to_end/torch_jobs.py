@@ -9,14 +9,16 @@ import socket
 import sys
 
 import pytest
+from harness import Job
 from python_jobs import PACKAGE, program
 
 PYTHON = os.environ.get("TG_TORCH_PYTHON", sys.executable)
 TORCHRUN = [PYTHON, "-m", "torch.distributed.run"]
 
 pytestmark = pytest.mark.skipif(
-    "TG_TORCH_PYTHON" not in os.environ and not importlib.util.find_spec("lightning"),
-    reason="needs PyTorch and Lightning: tools/setup --tests --torch fetches them (3 GB)",
+    "TG_TORCH_PYTHON" not in os.environ
+    and not all(map(importlib.util.find_spec, ("lightning", "transformers", "accelerate"))),
+    reason="needs PyTorch and the frameworks: tools/setup --tests --torch fetches them (3 GB)",
 )
 
 
@@ -47,3 +49,10 @@ def with_torch(job, text, forks=False):
         # PyTorch's profiler imports this, which each rank would otherwise do for itself.
         imports += ", torch._inductor.config"
     return program(job, text, f"import gc; gc.disable(); {imports}; gc.freeze(); gc.enable()", PYTHON)
+
+
+def run_without_package(base, command, options="", **variables):
+    """Runs a program of tests/programs under the bare prefix. Returns the job and the result."""
+    job = set_up_for_torch(Job(base))
+    del job.environment["PYTHONPATH"]
+    return job, job.run(command, options, **variables)

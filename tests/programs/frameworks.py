@@ -18,8 +18,8 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset
 
-STEPS = 8
-WORK = float(os.environ.get("WORK_SECONDS", 0.05))  # of a block's forward pass, and of its backward pass
+STEPS = 6
+WORK = 0.05  # seconds of a block's forward pass, and of its backward pass
 DELAY = 4 * WORK
 fault = SimpleNamespace(delay=0)
 

@@ -1,4 +1,4 @@
-"""Training loops of many shapes, on two ranks: loops.py LOOP ...
+"""Training loops of many shapes, and gloo's operations, on two ranks: loops.py LOOP ...
 
 Each marks its iterations with record_function, so that a test can see which step each falls in.
 """
@@ -16,6 +16,7 @@ import torch
 import torch._dynamo
 import torch.distributed as dist
 from torch import nn
+from torch.distributed import _functional_collectives
 from torch.profiler import record_function
 from torch.utils.data import DataLoader
 
@@ -55,7 +56,10 @@ def accumulation():
 
 
 def two_optimizers():
-    (critic, of_critic), (generator, of_generator) = model_and_optimizer(), model_and_optimizer(torch.optim.Adam)
+    (critic, of_critic), (generator, of_generator) = (
+        model_and_optimizer(),
+        model_and_optimizer(torch.optim.Adam),
+    )
     for _, batch in batches():
         critic.zero_grad()
         loss_of(critic, batch).backward()
@@ -143,6 +147,25 @@ def checkpoints():
     pickle.dumps(model)
     torch.save(model, io.BytesIO())
     torch.distributed.checkpoint.save(model.state_dict(), checkpoint_id="checkpoint")
+
+
+def every_operation():
+    """Each kind of operation, in two groups, with sizes that tell them apart."""
+    rank, other = dist.get_rank(), dist.new_group([0, 1])
+    one, two = torch.ones(4), torch.ones(8)
+    for group in (None, other):
+        for work in [dist.all_reduce(torch.ones(size), group=group, async_op=True) for size in (1, 2, 3)]:
+            work.wait()
+        dist.all_gather_into_tensor(two, one, group=group)
+        dist.all_to_all_single(two.clone(), two, group=group)
+        dist.broadcast(one.double(), 1, group=group)
+        dist.reduce(one, 0, group=group)
+        dist.scatter(one, [one, one] if rank else None, 1, group=group)
+        dist.reduce_scatter_tensor(one, two, group=group)
+        _functional_collectives.all_reduce(torch.ones(5), "sum", group or dist.group.WORLD).wait()
+        (dist.recv if rank else dist.send)(one, 1 - rank, group=group, tag=9)
+        dist.barrier(group)
+        dist.monitored_barrier(group)
 
 
 def child_process():

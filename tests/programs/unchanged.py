@@ -1,4 +1,4 @@
-"""Writes to seen.json all that tracing must leave as it is: results, what torch.compile makes of the program, and warnings.
+"""Writes to seen.json what tracing must leave alone: results, torch.compile's graphs, and warnings.
 
 unchanged.py [BACKEND]
 """

@@ -75,7 +75,7 @@ def join(world: Any) -> None:
     global _world_count
     _world_count += 1
     _groups.clear()
-    is_real = world._get_backend_name().lower() != "fake"
+    is_real = dist.get_backend(world) not in ("fake", "threaded")  # Their ranks are no processes.
     if not (control := is_real and library.join(world.rank(), world.size())):
         return
     # A child that got Python's old copy of the variable, such as a compiler, would become this rank again.

@@ -47,6 +47,11 @@ def _count_routed_tokens(received: list[int], sent: list[int]) -> None:
             library.route(sum(received))
 
 
+def _expect(post: int, result: Any) -> None:
+    with failures.noted("gloo's operations"):
+        waits.expect(post, dist.Work.unbox(result[-1] if isinstance(result, tuple) else result))
+
+
 class _Operator:
     def __init__(self, operator: Any, name: str) -> None:
         names = [argument.name for argument in operator._schema.arguments]
@@ -77,8 +82,8 @@ class _Operator:
             library.leave_post(post)
         if self._waits_inside:
             waits.complete(began, [post])
-        elif not _has_callback and (work := result[-1] if isinstance(result, tuple) else result):
-            waits.expect(post, dist.Work.unbox(work))
+        elif not _has_callback:
+            _expect(post, result)
         return result
 
     def _enter_post(self, arguments: Any) -> int:
