@@ -6,7 +6,7 @@ add_library(tg_analysis STATIC
   edges/call_waits.c edges/commands.c edges/recorded_waits.c edges/stream_waits.c edges/survey.c edges/worker_waits.c
   graph/async_messages.c graph/build.c graph/dependencies.c graph/graph.c graph/host_waits.c graph/hosts.c
   graph/locations.c graph/lock_waits.c graph/mpi_progress.c graph/path.c graph/queues.c graph/recording.c
-  graph/repeated_waits.c graph/replay.c
+  graph/controller_waits.c graph/pauses.c graph/repeated_waits.c graph/replay.c
   graph/silent_waits.c graph/waits.c)
 target_link_libraries(tg_analysis PUBLIC tg_store)
 foreach(folder clocks summary verdict hang)

@@ -31,6 +31,7 @@ char *tg_say_bottleneck(const struct tg_stragglers *result, const struct tg_bott
         [TG_LAUNCH_BOUND] = {"Launches: GPUs spend", "waiting for their hosts"},
         [TG_JITTER_BOUND] = {"Jitter: ranks spend",
                              "waiting out small differences between them, none of which stands out"},
+        [TG_CONTROLLER_BOUND] = {"Controller: ranks spend", "all idle at once, until their next call comes"},
     };
     bool has_cause = bottleneck->cause != TG_NOWHERE;
     return tg_format("%s %s of the run %s%s%s.", texts[bottleneck->kind][0],
@@ -119,6 +120,11 @@ char *tg_say_basis(const struct tg_stragglers *result)
     FILE *out = tg_sentence_begin(&sentence);
     fprintf(out, "%s was recorded; %" PRId64 " collectives and messages matched, %" PRId64 " unmatched.",
             tg_duration(table->length).text, table->matched, table->unmatched);
+    if (table->inferred_barriers > 0)
+        fprintf(out,
+                " From the ranks' common starts, %" PRId64
+                " barriers are inferred, as of a controller that waits for them.",
+                table->inferred_barriers);
     if (table->stream_waits[TG_RECORDED] + table->stream_waits[TG_INFERRED] > 0)
         fprintf(out, " Waits between GPU streams: %" PRId64 " recorded, %" PRId64 " inferred from times.",
                 table->stream_waits[TG_RECORDED], table->stream_waits[TG_INFERRED]);
@@ -127,7 +133,7 @@ char *tg_say_basis(const struct tg_stragglers *result)
                 tg_percent(tg_inferred_share(result)).text);
     else if (table->path_edges > 0)
         fputs(" No dependency on the critical path is inferred.", out);
-    if (table->matched > 0 && fabs(tg_replay_error(result)) > MAX_REPLAY_ERROR)
+    if (table->matched + table->inferred_barriers > 0 && fabs(tg_replay_error(result)) > MAX_REPLAY_ERROR)
         fprintf(out,
                 " The dependencies contradict the recorded times by %s, so the gains are not to be trusted.",
                 tg_percent(fabs(tg_replay_error(result))).text);

@@ -163,7 +163,7 @@ static void write_bottlenecks(struct tg_json *json, const struct tg_stragglers *
 {
     static const char *const kinds[] = {
         [TG_INPUT_BOUND] = "input",   [TG_SERIALISED] = "serialisation", [TG_TRANSFER_BOUND] = "transfer",
-        [TG_LAUNCH_BOUND] = "launch", [TG_JITTER_BOUND] = "jitter",
+        [TG_LAUNCH_BOUND] = "launch", [TG_JITTER_BOUND] = "jitter",      [TG_CONTROLLER_BOUND] = "controller",
     };
     static const char *const reasons[] = {
         [TG_FOR_FINDINGS] = "findings",
@@ -266,6 +266,7 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
     tg_write_folding(json, &result->folding);
     tg_json_integer(json, "matched", result->table.matched);
     tg_json_integer(json, "unmatched", result->table.unmatched);
+    tg_json_integer(json, "inferred_barriers", result->table.inferred_barriers);
     tg_json_integer(json, "sections", (int64_t)result->sections.bounds.count);
     tg_json_boolean(json, "leaves_out_setup", result->leaves_out_set_up);
     tg_json_integer(json, "wait_ns", result->total_wait);

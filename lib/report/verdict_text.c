@@ -181,7 +181,7 @@ static void print_critical_path(FILE *out, const struct tg_stragglers *result)
 void tg_print_verdict(FILE *out, const struct tg_stragglers *result, bool in_colour)
 {
     print_findings(out, result);
-    if (result->table.matched > 0 || result->table.end_is_matched) {
+    if (tg_joins_ranks(&result->table)) {
         print_bottlenecks(out, result);
         print_ranks(out, result, in_colour);
         print_critical_path(out, result);

@@ -1,6 +1,7 @@
 #include "analysis/graph/build.h"
 
 #include "analysis/graph/async_messages.h"
+#include "analysis/graph/controller_waits.h"
 #include "analysis/graph/hosts.h"
 #include "analysis/graph/locations.h"
 #include "analysis/graph/lock_waits.h"
@@ -62,9 +63,11 @@ static void adopt_slices(struct tg_job_graph *graph, struct tg_rank_recording *r
 static void add_recording(struct tg_graph_builder *builder, struct tg_rank_recording *recording)
 {
     tg_shorten_async_messages(builder->graph, recording);
+    tg_add_pause_slices(builder->graph, recording);
     size_t first = builder->graph->locations.count;
     tg_assign_locations(builder->graph, recording);
     tg_add_queues(builder, recording);
+    tg_wait_at_barriers(builder->graph, recording);
     for (size_t location = first; location < builder->graph->locations.count; location++)
         if (builder->graph->locations.items[location].kind == TG_HOST)
             tg_build_host(builder, recording, (uint32_t)location);
@@ -163,6 +166,7 @@ bool tg_job_graph_build(struct tg_job_graph *graph, const struct tg_selection *s
     graph->first_location = tg_allocate((size_t)graph->trace->world_size + 1, sizeof *graph->first_location);
     for (size_t i = 0; i < 2 * graph->matching->endpoints.count; i++)
         TG_APPEND(graph->points, (struct tg_point){.location = TG_NOWHERE});
+    tg_add_barrier_points(graph, selection);
     tg_index_of_step(graph, TG_NONE);
     struct tg_dependency *dependencies = tg_find_dependencies(graph);
     tg_find_progress_waits(graph, dependencies);

@@ -30,7 +30,8 @@ const char *tg_activity_name(const struct tg_names *names, uint32_t activity)
                                         "(unmatched communication)",
                                         "(code before the window)",
                                         "(unrecorded work before NCCL)",
-                                        "(waiting in NCCL, perhaps beside work)"};
+                                        "(waiting in NCCL, perhaps beside work)",
+                                        "(waiting for the controller)"};
     return activity < TG_FIRST_NAMED_ACTIVITY
                ? fixed[activity]
                : tg_names_get(names, (activity - TG_FIRST_NAMED_ACTIVITY) / TG_NAMED_CLASSES);

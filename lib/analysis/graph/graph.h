@@ -8,13 +8,15 @@
  *                                       | edge
  *     rank 1   [ compute ............... ][ transfer ]
  *
- * The graph owns its arrays. It borrows the trace, the matching, the surveys, the names and their folding. */
+ * The graph owns its arrays. It borrows the trace, the matching, the surveys, the controller, the names and
+ * their folding. */
 #ifndef TG_ANALYSIS_GRAPH_GRAPH_H
 #define TG_ANALYSIS_GRAPH_GRAPH_H
 
 #include "analysis/edges/evidence.h"
 #include "analysis/edges/survey.h"
 #include "analysis/folding.h"
+#include "analysis/graph/pauses.h"
 #include "analysis/matching.h"
 
 /* This stands for no location, no point or no endpoint. */
@@ -42,6 +44,7 @@ enum {
     TG_UNRECORDED_WORK, /* It replaces TG_QUEUED where a trace has only NCCL's kernels, and so lacks the
                            others. */
     TG_REPEATED_WAIT,   /* A wait in such a kernel that may cost nothing (repeated_waits.h). */
+    TG_BETWEEN_TASKS,   /* A worker's pause, apart from its wait for other workers (pauses.h). */
     TG_FIRST_NAMED_ACTIVITY,
     TG_NAMED_CLASSES = 4,
 };
@@ -56,7 +59,8 @@ struct tg_segment {
 };
 
 /* A point is an instant on a location. If the matching has n endpoints, point i is the arrival of endpoint i,
- * and point n + i is the start of the MPI call that completed it. All other points follow those. */
+ * and point n + i is the start of the MPI call that completed it. The points of a controller's barriers
+ * follow those, and then all others. */
 struct tg_point {
     int64_t time;
     uint32_t location;     /* It is TG_NOWHERE if the point was not recorded. */
@@ -128,9 +132,11 @@ struct tg_job_graph {
      * edge to another stream held work up. */
     int64_t stream_waits[TG_EVIDENCE_COUNT];
     struct tg_stream_survey *surveys; /* It is indexed by rank, and all sections share it. */
-    struct tg_names *names;           /* The names of the activities. */
+    const struct tg_controller *controller;
+    size_t first_barrier, barrier_count; /* These are the controller's barriers that have points here. */
+    struct tg_names *names;              /* The names of the activities. */
     const struct tg_folding *folding;
-    bool loads_ahead; /* The phase TG_LOAD_PHASE_NAME is a wait for processes that load the data. */
+    bool loads_ahead;        /* The phase TG_LOAD_PHASE_NAME is a wait for processes that load the data. */
     bool has_too_many_names; /* The graph could not be built for that reason, and nothing was logged. */
     TG_ARRAY(int64_t) steps;
     TG_ARRAY(struct tg_effort) efforts;
@@ -158,10 +164,9 @@ static inline enum tg_time_class tg_class_of(uint32_t activity)
     uint32_t packed = (activity - TG_FIRST_NAMED_ACTIVITY) % TG_NAMED_CLASSES;
     if (activity >= TG_FIRST_NAMED_ACTIVITY)
         return packed > TG_TRANSFER ? TG_UNCLEAR : packed;
-    return activity == TG_TRACER_WORK                                                          ? TG_TRACER
-           : activity == TG_UNRECORDED_WORK                                                    ? TG_GPU_WORK
-           : activity == TG_QUEUED || activity == TG_UNMATCHED || activity == TG_REPEATED_WAIT ? TG_UNCLEAR
-                                                                                               : TG_HOST_WORK;
+    if (activity == TG_NO_ANNOTATION || activity == TG_BEFORE_WINDOW)
+        return TG_HOST_WORK;
+    return activity == TG_TRACER_WORK ? TG_TRACER : activity == TG_UNRECORDED_WORK ? TG_GPU_WORK : TG_UNCLEAR;
 }
 
 static inline bool tg_is_unseen_call(uint32_t activity)
@@ -223,6 +228,12 @@ static inline size_t tg_first_segment_after(const struct tg_location *location, 
 static inline uint32_t tg_entry_point(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
 {
     return (uint32_t)(matching->endpoints.count + (size_t)(endpoint - matching->endpoints.items));
+}
+
+/* A barrier has a point for each rank's arrival, and then one for its release. */
+static inline size_t tg_points_of_a_barrier(const struct tg_job_graph *graph)
+{
+    return (size_t)graph->trace->world_size + 1;
 }
 
 /* The rest is for the modules that build the graph. */

@@ -10,12 +10,12 @@ static bool is_stream(const struct tg_recorded_track *track)
 static bool is_worker(const struct tg_recorded_track *track)
 {
     return !is_stream(track) && track->serves_a_framework && !track->has_steps && !track->has_ranges &&
-           !track->launches && !track->posts;
+           !track->launches && !track->posts && !track->serves_a_controller;
 }
 
 static bool communicates_or_launches(const struct tg_recorded_track *track)
 {
-    return track->completes || track->posts || track->launches;
+    return track->completes || track->posts || track->launches || track->serves_a_controller;
 }
 
 static uint32_t add_location(struct tg_job_graph *graph, const struct tg_rank_recording *recording,

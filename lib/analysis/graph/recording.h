@@ -11,7 +11,7 @@
  * those of a lower priority inside it. */
 #define TG_PRIORITY_NONE 0
 #define TG_PRIORITY_STEP 1
-#define TG_PRIORITY_CALL 2 /* A call of a library, or a phase of a training step. */
+#define TG_PRIORITY_CALL 2     /* A call of a library, or a phase of a training step. */
 #define TG_PRIORITY_FUNCTION 3 /* A Python function of the program's own. */
 #define TG_PRIORITY_OPERATOR 4
 #define TG_PRIORITY_FRAMEWORK 5 /* A range that PyTorch or NCCL adds by itself. */
@@ -38,8 +38,9 @@ struct tg_recorded_track {
     int64_t first_start;
     size_t slice_count;
     bool has_steps, has_ranges, posts, completes, calls_nccl, synchronises;
-    bool launches;           /* It launches kernels, or another thread does so for it. */
-    bool serves_a_framework; /* It completes operations of a process group. */
+    bool launches;            /* It launches kernels, or another thread does so for it. */
+    bool serves_a_framework;  /* It completes operations of a process group. */
+    bool serves_a_controller; /* It pauses between tasks (pauses.h). */
     uint32_t location;
 };
 

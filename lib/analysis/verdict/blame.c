@@ -57,6 +57,24 @@ struct blamer {
     TG_ARRAY(struct earlier_wait) earlier;
 };
 
+/* Returns the late rank's endpoint, or NULL for a wait at a controller's barrier. */
+static const struct tg_endpoint *awaited_endpoint(const struct tg_job_graph *graph,
+                                                  const struct tg_wait *wait)
+{
+    size_t count = graph->matching->endpoints.count;
+    return wait->released_by < 2 * count ? &graph->matching->endpoints.items[wait->released_by % count]
+                                         : NULL;
+}
+
+int tg_awaited_rank(const struct tg_job_graph *graph, const struct tg_wait *wait)
+{
+    const struct tg_endpoint *endpoint = awaited_endpoint(graph, wait);
+    if (endpoint)
+        return endpoint->rank;
+    size_t index = (wait->released_by - 2 * graph->matching->endpoints.count) / tg_points_of_a_barrier(graph);
+    return graph->controller->barriers.items[graph->first_barrier + index].last;
+}
+
 static size_t number_of(const struct tg_location *location, const struct tg_wait *wait)
 {
     return location->first_wait + (size_t)(wait - location->waits.items);
@@ -87,9 +105,9 @@ static void list_waits(struct blamer *blamer)
             const struct tg_wait *wait = &location->waits.items[i];
             if (tg_awaits_a_rank(wait)) {
                 TG_APPEND(blame->waits, (struct tg_counted_wait){location, wait});
-                uint32_t match = tg_awaited_endpoint(graph, wait)->match;
-                if (match != TG_NO_MATCH)
-                    blamer->had_wait[match] = true;
+                const struct tg_endpoint *late = awaited_endpoint(graph, wait);
+                if (late && late->match != TG_NO_MATCH)
+                    blamer->had_wait[late->match] = true;
             }
         }
     }
@@ -141,6 +159,11 @@ static int64_t last_synchronisation(const struct blamer *blamer, const struct tg
     const struct completion *first = blamer->completions.items + bounds[0];
     size_t count = TG_COUNT_UP_TO(first, bounds[1] - bounds[0], left, waiting->wait->begin);
     int64_t earliest = tg_periods_before(blamer->periods, waiting->wait->begin, 1);
+    const struct tg_controller *controller = graph->controller;
+    size_t passed = TG_COUNT_UP_TO(controller->barriers.items, controller->barriers.count, release,
+                                   waiting->wait->begin - 1);
+    if (passed > 0 && !controller->is_doubtful)
+        earliest = TG_MAX(earliest, controller->barriers.items[passed - 1].release + 1);
     for (size_t back = 1; back <= count && first[count - back].left > earliest; back++) {
         const struct tg_endpoint *endpoint = first[count - back].endpoint;
         bool synchronises =
@@ -148,7 +171,7 @@ static int64_t last_synchronisation(const struct blamer *blamer, const struct tg
         const struct tg_endpoint *other =
             synchronises
                 ? tg_match_endpoint_of(graph->matching, &graph->matching->matches.items[endpoint->match],
-                                       tg_awaited_endpoint(graph, waiting->wait)->rank)
+                                       tg_awaited_rank(graph, waiting->wait))
                 : NULL;
         int64_t release =
             TG_MIN(graph->points.items[graph->last_to_arrive[endpoint->match]].time, endpoint->left);
@@ -281,14 +304,14 @@ static int64_t take_propagated_cost(struct blamer *blamer, const struct tg_count
  * waiter's call lasted longer than the late rank's, which needs no common clock. */
 static bool is_beyond_clock_error(const struct tg_job_graph *graph, const struct tg_counted_wait *waiting)
 {
-    const struct tg_endpoint *late = tg_awaited_endpoint(graph, waiting->wait);
+    const struct tg_endpoint *late = awaited_endpoint(graph, waiting->wait);
     int64_t own_error = graph->trace->ranks[waiting->location->rank].clock_error,
-            late_error = graph->trace->ranks[late->rank].clock_error;
+            late_error = graph->trace->ranks[tg_awaited_rank(graph, waiting->wait)].clock_error;
     int64_t length = waiting->wait->release - waiting->wait->begin;
     if (own_error != TG_NONE && late_error != TG_NONE && length > own_error + late_error)
         return true;
     const struct tg_endpoint *endpoint =
-        late->match == TG_NO_MATCH
+        !late || late->match == TG_NO_MATCH
             ? NULL
             : tg_match_endpoint_of(graph->matching, &graph->matching->matches.items[late->match],
                                    waiting->location->rank);
@@ -323,7 +346,7 @@ static void charge_wait(struct blamer *blamer, const struct tg_counted_wait *wai
     for (size_t i = 0; i < blamer->touched.count; i++) {
         uint32_t activity = blamer->touched.items[i];
         int64_t share = (int64_t)((__int128)cost * blamer->surplus[activity].time / whole);
-        charge(blamer, tg_awaited_endpoint(graph, waiting->wait)->rank, activity, share);
+        charge(blamer, tg_awaited_rank(graph, waiting->wait), activity, share);
         left -= share;
         blamer->surplus[activity] = (struct surplus){0};
     }

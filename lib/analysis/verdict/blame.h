@@ -51,11 +51,7 @@ void tg_blame_waits(struct tg_blame *blame, const struct tg_job_graph *graph,
                     const struct tg_periods *periods, struct tg_map *propagated_costs);
 void tg_blame_free(struct tg_blame *blame);
 
-/* Returns the late rank's endpoint, whose arrival ended the wait. The wait must be one for another rank. */
-static inline const struct tg_endpoint *tg_awaited_endpoint(const struct tg_job_graph *graph,
-                                                            const struct tg_wait *wait)
-{
-    return &graph->matching->endpoints.items[wait->released_by % graph->matching->endpoints.count];
-}
+/* Returns the rank whose arrival ended the wait, which must be one for another rank. */
+int tg_awaited_rank(const struct tg_job_graph *graph, const struct tg_wait *wait);
 
 #endif

@@ -206,12 +206,30 @@ static char *describe_drops(const struct tg_verdict *verdict, const struct tg_ac
                : NULL;
 }
 
+static bool lacks_communication(const struct tg_activity_table *table)
+{
+    return table->matched + table->unmatched == 0 && !table->end_is_matched;
+}
+
+/* Returns an allocated warning if ranks that start their tasks together may wait in ways that the graph
+ * lacks, or else NULL. */
+static char *describe_common_starts(const struct tg_activity_table *table)
+{
+    if (table->periods.controller.is_doubtful)
+        return tg_format("the ranks end their ranges at different times and begin the next together, but so "
+                         "regularly that a timer may pace them; if a controller waits for them, the last to "
+                         "end may be a straggler; compare the ranks with 'tracegather summary'");
+    if (table->inferred_barriers > 0 && lacks_communication(table))
+        return tg_format("no collective or message was recorded, so a wait for one would look like work");
+    return NULL;
+}
+
 /* Returns the reason why the trace allows no verdict, whatever was found; or NULL. */
 static const char *missing_prerequisite(const struct tg_activity_table *table, int selected)
 {
     if (selected < 2)
         return "fewer than two ranks were recorded";
-    if (table->matched + table->unmatched == 0 && !table->end_is_matched)
+    if (lacks_communication(table) && !table->periods.controller.pauses)
         return "no collective or message was recorded";
     for (int rank = 0; !table->trace->imported && rank < table->trace->world_size; rank++)
         if (table->ranks[rank].has_locations && table->trace->ranks[rank].clock_error == TG_NONE)
@@ -227,7 +245,8 @@ void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity
     for (int rank = 0; rank < table->trace->world_size; rank++)
         selected += table->ranks[rank].is_selected ? 1 : 0;
     const char *lack = missing_prerequisite(table, selected);
-    if (!lack && (table->matched == 0 || verdict->findings.count == 0) && table->matched < table->unmatched)
+    if (!lack && (table->matched + table->inferred_barriers == 0 || verdict->findings.count == 0) &&
+        table->matched < table->unmatched)
         lack = "most collectives and messages lack their other side; record the same steps on the ranks that "
                "talk to each other";
     bool misleads = false;
@@ -247,6 +266,7 @@ void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity
     doubt = doubt ? doubt : describe_unseen_gpus(verdict, table, parameters);
     doubt = doubt ? doubt : describe_blind_time(table, selected, parameters);
     doubt = doubt ? doubt : disown_one_sided_jitter(verdict, table, parameters);
+    doubt = doubt ? doubt : describe_common_starts(table);
     if (doubt && (lack || misleads || verdict->findings.count == 0)) {
         verdict->kind = TG_VERDICT_UNKNOWN;
         verdict->reason = doubt;

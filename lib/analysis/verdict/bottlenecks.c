@@ -73,6 +73,8 @@ static struct tg_bottleneck measure(const struct job *job, enum tg_bottleneck_ki
 static enum tg_bottleneck_kind kind_of(const struct tg_activity_table *table, uint32_t activity)
 {
     enum tg_time_class time_class = tg_class_of(activity);
+    if (activity == TG_BETWEEN_TASKS && table->inferred_barriers > 0)
+        return TG_CONTROLLER_BOUND;
     if (time_class == TG_TRANSFER)
         return TG_TRANSFER_BOUND;
     if (time_class != TG_HOST_WORK)
@@ -147,6 +149,8 @@ void tg_find_bottlenecks(struct tg_verdict *verdict, struct tg_ideal_lengths ide
         [TG_TRANSFER_BOUND] = measure_kind(&job, TG_TRANSFER_BOUND),
         [TG_LAUNCH_BOUND] = measure_kind(&job, TG_LAUNCH_BOUND),
         [TG_JITTER_BOUND] = {TG_JITTER_BOUND, TG_NOWHERE, waiting[TG_IN_JITTER]},
+        [TG_CONTROLLER_BOUND] = {TG_CONTROLLER_BOUND, TG_NOWHERE,
+                                 measure_kind(&job, TG_CONTROLLER_BOUND).share},
     };
     /* A transfer also delays the ranks that wait for its participants. */
     found[TG_TRANSFER_BOUND].share = fmin(found[TG_TRANSFER_BOUND].share + waiting[TG_FOR_TRANSFERS], 1);

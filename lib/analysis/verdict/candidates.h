@@ -17,11 +17,6 @@ enum tg_scope {
     TG_SCOPE_GRADED, /* the load rises from rank to rank */
 };
 
-enum {
-    TG_MIN_RECURRENCES = 3,   /* a delay in fewer periods is a one-off */
-    TG_MIN_TREND_PERIODS = 6, /* fewer periods cannot show a trend, or confirm weak evidence */
-};
-
 /* The time that a what-if change removes from one subject in one cell. It is negative where work is added. */
 struct tg_time_removed {
     uint32_t cell, subject;

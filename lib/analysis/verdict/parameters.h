@@ -3,6 +3,11 @@
 #ifndef TG_ANALYSIS_VERDICT_PARAMETERS_H
 #define TG_ANALYSIS_VERDICT_PARAMETERS_H
 
+enum {
+    TG_MIN_RECURRENCES = 3,   /* a delay in fewer periods is a one-off */
+    TG_MIN_TREND_PERIODS = 6, /* fewer periods cannot show a trend, or confirm weak evidence */
+};
+
 struct tg_parameters {
     /* The noise test. A "deviation" is the standard deviation of the difference between two healthy peers in
      * one period. */

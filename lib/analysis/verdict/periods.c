@@ -1,5 +1,7 @@
 #include "analysis/verdict/periods.h"
 
+#include "analysis/verdict/controller.h"
+
 #define BEFORE_THE_FIRST INT64_MIN /* the number of period 0 */
 
 enum {
@@ -55,6 +57,22 @@ static bool see_communication(void *context, const struct tg_item *item)
     return true;
 }
 
+/* A barrier ends the task before it and begins the one after it, which may lie in different steps. */
+static void see_barriers(struct step_scan *scan, const struct tg_controller *controller, int rank)
+{
+    for (size_t i = 0; controller->pauses && i < controller->pauses[rank].count; i++) {
+        const struct tg_pause *pause = &controller->pauses[rank].items[i];
+        const struct tg_task_side *before = &pause->before, *after = &pause->after;
+        if (tg_has_task(before) && before->step != TG_NONE)
+            widen(&scan->own, before->step, (struct tg_interval){before->time, before->time});
+        if (!tg_has_task(after) || after->step == TG_NONE)
+            continue;
+        widen(&scan->own, after->step, (struct tg_interval){after->time, after->time});
+        if (pause->barrier > 0 && scan->collectives.count < MAX_SAMPLED_COLLECTIVES)
+            TG_APPEND(scan->collectives, (struct collective){pause->barrier, after->step});
+    }
+}
+
 /* Adds the current rank's steps to those of all, and returns how far its step numbers are ahead. Ranks that
  * take part in one collective are in the same step, whatever number each gives it. */
 static int64_t finish_rank(struct step_scan *scan)
@@ -87,6 +105,7 @@ static bool scan_steps(struct tg_periods *periods, const struct tg_trace *trace,
     bool read = true;
     for (int rank = 0; read && rank < trace->world_size; rank++) {
         read = tg_for_each_event(trace, selection, rank, see_communication, &scan);
+        see_barriers(&scan, &periods->controller, rank);
         periods->step_offsets[rank] = finish_rank(&scan);
         if (tg_selects_rank(trace, selection, rank))
             TG_APPEND(offsets, periods->step_offsets[rank]);
@@ -151,7 +170,8 @@ bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
     period_of_number(periods, BEFORE_THE_FIRST);
     struct tg_selection wanted = *selection;
     wanted.without_args = wanted.only_communication = true;
-    bool read = !periods->are_steps || scan_steps(periods, trace, &wanted);
+    bool read = !periods->are_steps || (tg_infer_controller(&periods->controller, trace, selection) &&
+                                        scan_steps(periods, trace, &wanted));
     /* The selected time may lie wholly before the first step. */
     if (selection->elapsed.end != 0 && periods->extents.count == 0)
         periods->are_steps = false;
@@ -175,15 +195,28 @@ void tg_periods_free(struct tg_periods *periods)
     free(periods->extents.items);
     tg_map_free(&periods->index);
     tg_stretches_free(&periods->stretches);
+    tg_controller_free(&periods->controller);
+}
+
+static uint64_t number_of_step(const struct tg_periods *periods, int rank, int64_t step)
+{
+    return (uint64_t)step - (uint64_t)periods->step_offsets[rank];
+}
+
+uint32_t tg_known_period_at(const struct tg_periods *periods, int rank, int64_t step, int64_t time)
+{
+    if (!periods->are_steps)
+        return 1 + (uint32_t)tg_stretch_at(&periods->stretches, rank, time);
+    const uint64_t *entry =
+        step == TG_NONE ? NULL : tg_map_find(&periods->index, number_of_step(periods, rank, step));
+    return entry ? (uint32_t)*entry - 1 : 0;
 }
 
 uint32_t tg_period_at(struct tg_periods *periods, int rank, int64_t step, int64_t time)
 {
-    if (!periods->are_steps)
-        return 1 + (uint32_t)tg_stretch_at(&periods->stretches, rank, time);
-    if (step == TG_NONE)
-        return 0;
-    return period_of_number(periods, (int64_t)((uint64_t)step - (uint64_t)periods->step_offsets[rank]));
+    if (!periods->are_steps || step == TG_NONE)
+        return tg_known_period_at(periods, rank, step, time);
+    return period_of_number(periods, (int64_t)number_of_step(periods, rank, step));
 }
 
 int64_t tg_periods_before(const struct tg_periods *periods, int64_t time, size_t count)

@@ -21,6 +21,8 @@ struct tg_periods {
     struct tg_map index;       /* from a number to its period plus one */
     int64_t *step_offsets;     /* by rank: how far its step numbers are ahead of `numbers` */
     struct tg_stretches stretches;
+    struct tg_controller
+        controller; /* its barriers count as communication here; it is sought only with steps */
     /* When each period's communication begins and ends over all ranks, sorted by start. Periods overlap where
      * ranks drift apart, so each end is raised to the latest so far, which keeps the ends sorted too. */
     TG_ARRAY(struct tg_interval) extents;
@@ -34,6 +36,9 @@ void tg_periods_free(struct tg_periods *periods);
 /* Returns the period of this rank's step or, without steps, of this time. A step that has not been seen
  * before gets the next free period. */
 uint32_t tg_period_at(struct tg_periods *periods, int rank, int64_t step, int64_t time);
+
+/* Returns the same without adding a period, or 0 for a step that has none. */
+uint32_t tg_known_period_at(const struct tg_periods *periods, int rank, int64_t step, int64_t time);
 
 /* Of the periods that have ended by this time, returns the start of the `count`th from the last. Returns
  * INT64_MIN if no more than `count` have ended. */

@@ -151,9 +151,13 @@ bool tg_sections_load(struct tg_sections *sections, size_t index, struct tg_map 
     struct tg_section_bounds bounds = sections->bounds.items[index];
     struct tg_selection selection = tg_section_selection(sections, index);
     sections->matching.counted = bounds.owned;
-    sections->graph = (struct tg_job_graph){
-        sections->trace,          &sections->matching,         bounds.owned, .surveys = sections->surveys,
-        .names = sections->names, .folding = sections->folding};
+    sections->graph = (struct tg_job_graph){sections->trace,
+                                            &sections->matching,
+                                            bounds.owned,
+                                            .surveys = sections->surveys,
+                                            .controller = &sections->periods->controller,
+                                            .names = sections->names,
+                                            .folding = sections->folding};
     if (!tg_match_trace(&sections->matching, sections->trace, &selection) ||
         !tg_job_graph_build(&sections->graph, &selection, &sections->team))
         return false;

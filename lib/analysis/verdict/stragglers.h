@@ -3,6 +3,7 @@
  *
  *     1. Read the communication, and divide the run into periods.                     periods.h
  *        Without steps, also find the main loop.                                   main_loop.h, rounds.h
+ *        With steps, infer the barriers of a controller that is not traced.        controller.h
  *     2. For each section of the trace:                                            sections.h
  *          match operations across ranks and build the dependency graph;           ../matching.h, ../graph/
  *          charge each wait to the rank and activity that caused it;               blame.h

@@ -106,11 +106,12 @@ struct tg_activity_table {
     TG_ARRAY(struct tg_recording_extent) extents;
     struct tg_map usage_index, pair_index, extent_index;
     struct tg_map uneven; /* see tg_job_graph */
-    bool loads_ahead; /* as in the graph, of any section */
+    bool loads_ahead;     /* as in the graph, of any section */
     uint32_t prefetching; /* the activity of a data loader that prefetches, or TG_NOWHERE */
 
     int64_t matched, unmatched, violations;
-    bool end_is_matched; /* see tg_matching */
+    int64_t inferred_barriers; /* how often a controller waits for all ranks (controller.h) */
+    bool end_is_matched;       /* see tg_matching */
     int64_t unexplained[TG_UNEXPLAINED_COUNT];
     int64_t stream_waits[TG_EVIDENCE_COUNT]; /* see tg_job_graph */
     int64_t path_edges, inferred_path_edges; /* the edges that the critical path follows */
@@ -160,6 +161,12 @@ int64_t tg_typical_length(const struct tg_activity_table *table);
 double tg_mean_length(const struct tg_activity_table *table, size_t period);
 /* Returns the sum of that over the round's periods. */
 double tg_round_length(const struct tg_activity_table *table, const struct tg_round *round);
+
+/* Whether the graph joins any ranks, so that waits between them can be seen. */
+static inline bool tg_joins_ranks(const struct tg_activity_table *table)
+{
+    return table->matched > 0 || table->end_is_matched || table->inferred_barriers > 0;
+}
 
 static inline bool tg_is_work_class(enum tg_time_class time_class)
 {

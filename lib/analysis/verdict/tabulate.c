@@ -212,7 +212,7 @@ static void add_blame(struct tg_activity_table *table, const struct tg_job_graph
 {
     for (size_t i = 0; i < blame->waits.count; i++) {
         const struct tg_counted_wait *own = &blame->waits.items[i];
-        struct tg_rank_totals *late = &table->ranks[tg_awaited_endpoint(graph, own->wait)->rank];
+        struct tg_rank_totals *late = &table->ranks[tg_awaited_rank(graph, own->wait)];
         table->ranks[own->location->rank].waited += own->counted;
         if (own->counted > 0)
             TG_APPEND(late->waiters, (struct tg_waiter){own->counted, own->location->rank});
@@ -319,6 +319,18 @@ static void add_section(struct tg_activity_table *table, const struct tg_section
     add_communication(table, graph);
 }
 
+static void add_controller(struct tg_activity_table *table)
+{
+    const struct tg_controller *controller = &table->periods.controller;
+    if (controller->is_doubtful)
+        return;
+    for (size_t i = 0; i < controller->barriers.count; i++)
+        table->inferred_barriers += controller->barriers.items[i].release == INT64_MIN ? 0 : 1;
+    for (int rank = 0; rank < controller->world_size; rank++)
+        if (controller->pauses[rank].count > 0)
+            tg_table_connect(table, rank, controller->barriers.items->last);
+}
+
 bool tg_tabulate(struct tg_activity_table *table, struct tg_sections *sections)
 {
     struct carry carry = {.path_locations = tg_allocate(table->trace->window_count + 1, sizeof(uint64_t))};
@@ -335,6 +347,7 @@ bool tg_tabulate(struct tg_activity_table *table, struct tg_sections *sections)
     for (size_t i = 0; i < carry.propagated_costs.capacity; i++)
         if (carry.propagated_costs.slots[i].used)
             table->unexplained[TG_BY_UNKNOWN] += (int64_t)carry.propagated_costs.slots[i].value;
+    add_controller(table);
     if (read)
         tg_table_finish(table, &sections->graph);
     tg_map_free(&carry.propagated_costs);

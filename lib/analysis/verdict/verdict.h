@@ -100,6 +100,7 @@ enum tg_bottleneck_kind {
     TG_TRANSFER_BOUND,
     TG_LAUNCH_BOUND,
     TG_JITTER_BOUND,
+    TG_CONTROLLER_BOUND,
 };
 
 struct tg_bottleneck {
