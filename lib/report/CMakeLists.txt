@@ -1,7 +1,7 @@
 add_library(tg_report STATIC
   diff_output.c folding_note.c gpus.c heat.c job_sentences.c notices.c page.c page_data.c page_string.c page_traffic.c phrases.c
   sentences.c surroundings.c verdict_json.c verdict_text.c worst_step.c
-  cause_json.c cause_sentences.c page_flames.c
+  cause_json.c cause_sentences.c page_flames.c training.c
   hang/json.c hang/stacks.c hang/text.c hang/words.c
   summary/json.c summary/layout.c summary/mpi_json.c summary/mpi_tables.c summary/tables.c)
 target_link_libraries(tg_report PUBLIC tg_verdict tg_summary tg_hang tg_output)

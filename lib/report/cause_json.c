@@ -2,6 +2,7 @@
 
 #include "analysis/known_names.h"
 #include "report/surroundings.h"
+#include "report/training.h"
 
 #define NAME(enumerator, name) name,
 static const char *const mechanisms[] = {TG_MECHANISMS(NAME)};
@@ -98,6 +99,7 @@ void tg_write_cause(struct tg_json *json, const struct tg_stragglers *result,
     tg_json_text(json, "cause", finding->cause);
     tg_json_text_or_null(json, "launched_in", finding->why.range);
     tg_json_text(json, "kind", kinds[finding->kind]);
+    tg_write_training(json, &finding->why);
     write_mechanism(json, &finding->why);
     write_function(json, result, finding);
     write_stack(json, &finding->why);

@@ -10,6 +10,7 @@
 #include "report/cause_sentences.h"
 #include "report/gpus.h"
 #include "report/phrases.h"
+#include "report/training.h"
 
 enum {
     MAX_NAME_WIDTH = 120,
@@ -379,9 +380,12 @@ char *tg_say_advice(const struct tg_stragglers *result, const struct tg_finding 
         fputs("Transfers there are slow once everybody has arrived: look at the placement, and at the host's "
               "network.",
               out);
+    else if (finding->why.tokens.module)
+        tg_say_tokens(out, finding);
     else if (finding->kind == TG_KIND_MORE_WORK || !has_mechanism)
         fputs(kinds[finding->kind], out);
     tg_say_why(out, finding, leads_with_why(finding));
+    tg_say_coordinates(out, finding);
     say_hardware(out, result, finding);
     return tg_sentence_end(&sentence);
 }

@@ -5,5 +5,6 @@ add_library(tg_verdict STATIC
   stragglers.c stretches.c stuck_work.c table.c tabulate.c training_steps.c turns.c verdict.c what_if.c
   common_starts.c controller.c
   explanation.c why/compared_time.c why/explain.c why/functions.c why/gaps.c why/mechanism.c
-  why/autograd.c why/gpu_work.c why/loaders.c why/openmp.c why/states.c)
+  why/autograd.c why/gpu_work.c why/loaders.c why/openmp.c why/states.c
+  why/mesh.c why/phases.c why/tokens.c)
 target_link_libraries(tg_verdict PUBLIC tg_analysis)

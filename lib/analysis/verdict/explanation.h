@@ -38,13 +38,35 @@ struct tg_rank_gpu {
     int32_t device; /* It is TG_NONE if no one of the rank's GPUs holds most of the extra time. */
 };
 
+enum tg_parallelism {
+    TG_DATA_PARALLEL,
+    TG_TENSOR_PARALLEL,
+    TG_PIPELINE_PARALLEL,
+    TG_PARALLELISM_COUNT,
+};
+
+/* Where a rank lies in its device mesh. */
+struct tg_coordinates {
+    int rank;
+    int64_t along[TG_PARALLELISM_COUNT]; /* Each is TG_NONE if the mesh does not tell. */
+    struct tg_names dimensions;          /* It is empty if the rank has no mesh. */
+    TG_ARRAY(int64_t) places;            /* These are indexed as the dimensions are. */
+};
+
+/* The late ranks and their peers had this many tokens in an affected step, on average. */
+struct tg_token_counts {
+    double own, peers;
+    char *module; /* It is NULL unless more tokens explain the delay. */
+};
+
 struct tg_explanation {
     enum tg_mechanism mechanism;
     double shares[TG_MECHANISM_COUNT]; /* Each mechanism holds this share of the extra time. */
     double runnable;                   /* The late ranks wait for a core in this share of their work. */
     bool is_in_openmp; /* The recording thread waits for its OpenMP team, and the mechanism is that team's. */
-    bool team_is_autograds; /* That team is not OpenMP's, but the threads of PyTorch's backward pass. */
-    bool is_in_loader_workers; /* The tree and the function are those of the workers that the rank waits for. */
+    bool team_is_autograds;    /* That team is not OpenMP's, but the threads of PyTorch's backward pass. */
+    bool is_in_loader_workers; /* The tree and the function are those of the workers that the rank waits for.
+                                */
 
     /* The stacks of the late ranks and of their peers, over the time in which the delay lies. Each side's
      * times are those of one rank, in all of the delay's periods together. */
@@ -65,6 +87,9 @@ struct tg_explanation {
     char *range;   /* The extra work was launched in this range, or it is NULL. */
     char *kernels; /* If the range has become the finding's cause, this is the cause that it replaced. */
 
+    TG_ARRAY(struct tg_coordinates) coordinates; /* There is one for each late rank, or none. */
+    struct tg_token_counts tokens;
+
     int rank; /* The surroundings are those of this late rank. */
     struct tg_surroundings surroundings;
 };
@@ -74,6 +99,7 @@ static inline const char *tg_function_at(const struct tg_explanation *why, uint3
     return tg_names_get(&why->tree.names, why->tree.nodes.items[node].function);
 }
 
+void tg_coordinates_free(struct tg_coordinates *coordinates);
 void tg_explanation_free(struct tg_explanation *why);
 
 #endif

@@ -7,6 +7,8 @@
 #include "analysis/verdict/describe.h"
 #include "analysis/verdict/detection.h"
 #include "analysis/verdict/why/explain.h"
+#include "analysis/verdict/why/mesh.h"
+#include "analysis/verdict/why/tokens.h"
 
 /* These are the indices of the first what-ifs, which every job has. */
 enum {
@@ -338,8 +340,9 @@ static bool explain(struct evaluation *evaluation, struct tg_sections *sections)
             TG_APPEND(delays, (struct tg_delay){entry->candidate, &entry->finding});
     }
     TG_SORT(delays, greatest_delay_first);
-    bool read = tg_explain_delays(delays.items, TG_MIN(delays.count, MAX_EXPLAINED), sections,
-                                  evaluation->table, evaluation->peers);
+    size_t count = TG_MIN(delays.count, MAX_EXPLAINED);
+    bool read = tg_explain_delays(delays.items, count, sections, evaluation->table, evaluation->peers) &&
+                tg_explain_by_tokens(delays.items, count, sections, evaluation->table, evaluation->peers);
     free(delays.items);
     return read;
 }
@@ -349,7 +352,9 @@ static void choose_gains(struct evaluation *evaluation)
 {
     for (size_t i = 0; i < evaluation->entries.count; i++) {
         struct entry *entry = &evaluation->entries.items[i];
-        if (entry->finding.why.mechanism == TG_COMPUTING && can_be_balanced(evaluation, entry->candidate))
+        const struct tg_explanation *why = &entry->finding.why;
+        if ((why->mechanism == TG_COMPUTING || why->tokens.module) &&
+            can_be_balanced(evaluation, entry->candidate))
             entry->finding.is_balanced = true;
         entry->change = entry->finding.is_balanced ? &entry->candidate->balanced : &entry->candidate->removed;
         entry->change = entry->outcome == ACCEPTED ? entry->change : NULL;
@@ -481,6 +486,7 @@ bool tg_evaluate_candidates(struct tg_verdict *verdict, struct tg_ideal_lengths 
         verdict->replayed_length = length_if(&evaluation, UNCHANGED, NULL);
         ideal->ideal_network = length_if(&evaluation, IDEAL_NETWORK, NULL);
         ideal->serialised = serialised_time(&evaluation);
+        read = tg_find_coordinates(verdict, sections->trace, &sections->selection);
     }
     for (size_t i = 0; i < candidates.count; i++) {
         tg_finding_free(&evaluation.entries.items[i].finding);
