@@ -140,7 +140,8 @@ static void explain_empty_trace(const struct tg_control *control)
         tg_log("nothing was recorded: no range was named '%s', and no recorded MPI call, so no step began",
                control->settings.step_range);
     else
-        tg_log("nothing was recorded: a schedule needs steps, from --step-range or tracegather_step(), or from an optimizer of PyTorch");
+        tg_log("nothing was recorded: a schedule needs steps, from --step-range or tracegather_step(), or "
+               "from an optimizer of PyTorch");
 }
 
 bool tg_agent_end(struct tg_agent *agent)

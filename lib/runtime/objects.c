@@ -108,7 +108,8 @@ void *tg_object_function(const struct tg_object *object, const char *name)
     return found;
 }
 
-bool tg_object_find_all(const struct dl_phdr_info *info, const struct tg_wanted_function *functions, size_t count)
+bool tg_object_find_all(const struct dl_phdr_info *info, const struct tg_wanted_function *functions,
+                        size_t count)
 {
     struct tg_object object = tg_object_read(info);
     size_t found = 0;

@@ -37,6 +37,7 @@ struct tg_wanted_function {
 };
 
 /* Stores the address of each function, and returns whether this one object defines them all. */
-bool tg_object_find_all(const struct dl_phdr_info *info, const struct tg_wanted_function *functions, size_t count);
+bool tg_object_find_all(const struct dl_phdr_info *info, const struct tg_wanted_function *functions,
+                        size_t count);
 
 #endif

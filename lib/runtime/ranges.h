@@ -24,7 +24,8 @@ void tg_span_end(uint64_t id);
 /* Begins a step for tracegather_step(), where no range marks the steps. */
 void tg_record_step(void);
 
-/* Begins a step for the MPI call that --step-range names, or for PyTorch's optimizer. The step has the domain, unless that is NULL. */
+/* Begins a step for the MPI call that --step-range names, or for PyTorch's optimizer. The step has the
+ * domain, unless that is NULL. */
 void tg_record_step_now(const char *domain);
 
 /* Takes back the step that tg_record_step began at this window_step, if nothing has been recorded in it.

@@ -1,5 +1,5 @@
-/* A PyTorch whose RecordFunction differs from the one that we know, in the way that DIFFERENCE names: "scopes"
- * are numbered otherwise, "ids" are gone, or there is "none". */
+/* A PyTorch whose RecordFunction differs from the one that we know, in the way that DIFFERENCE names:
+ * "scopes" are numbered otherwise, "ids" are gone, or there is "none". */
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -16,9 +16,11 @@ struct function {
     uint64_t id;
 };
 
-uint64_t add_callback(struct callback given) __asm__("_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE");
+uint64_t
+add_callback(struct callback given) __asm__("_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE");
 void remove_callback(uint64_t handle) __asm__("_ZN2at14removeCallbackEm");
-void construct(struct function *function, uint8_t scope) __asm__("_ZN2at14RecordFunctionC1ENS_11RecordScopeE");
+void construct(struct function *function,
+               uint8_t scope) __asm__("_ZN2at14RecordFunctionC1ENS_11RecordScopeE");
 void destruct(struct function *function) __asm__("_ZN2at14RecordFunctionD1Ev");
 const char *name_of(const struct function *function) __asm__("_ZNK2at14RecordFunction4nameEv");
 bool is_async(const struct function *function) __asm__("_ZNK2at14RecordFunction7isAsyncEv");

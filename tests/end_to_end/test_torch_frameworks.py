@@ -24,7 +24,7 @@ FAULTS = {
     "pipeline": ("forward", "look_up_experts"),
 }
 TOKENS = {
-    "long_sequences": {"own": 32, "peers": 16, "module": "DistributedDataParallel"},
+    "long_sequences": {"own": 32, "peers": 16, "module": "Block"},
     "experts": {"own": 160, "peers": 40, "module": "all_to_all"},
 }
 HEALTHY = ["ddp", "trainer", "accelerate", "lightning", "fsdp2", "tensor_parallel", "pipeline", "experts"]

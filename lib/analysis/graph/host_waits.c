@@ -236,8 +236,8 @@ static struct intervals list_waits_for_gloo(const struct tg_rank_recording *reco
     return waits;
 }
 
-/* The thread has waited for the queued slice if that ends during one of its recorded waits. The worker may also
- * wake the thread and then lose its core, and so end the slice after that wait, or even in the next. */
+/* The thread has waited for the queued slice if that ends during one of its recorded waits. The worker may
+ * also wake the thread and then lose its core, and so end the slice after that wait, or even in the next. */
 static void wait_as_recorded(struct tg_job_graph *graph, const struct intervals *waits, uint32_t location,
                              const struct tg_queued_slice *queued)
 {

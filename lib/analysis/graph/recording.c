@@ -115,9 +115,8 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
     slice->awaits_gloo = slice->kind == TG_SPAN && strcmp(item->name, TG_GLOO_WAIT_NAME) == 0;
     slice->awaits_loader = tg_loads_ahead(item);
     bool transfers = communicates || polls || slice->awaits_gloo;
-    slice->priority = transfers || is_unseen || slice->kind == TG_OVERHEAD
-                          ? TG_PRIORITY_TOP
-                          : priority_of(reader, item);
+    slice->priority =
+        transfers || is_unseen || slice->kind == TG_OVERHEAD ? TG_PRIORITY_TOP : priority_of(reader, item);
     if (slice->kind == TG_OVERHEAD)
         slice->activity = TG_TRACER_WORK;
     else if (is_unseen)
@@ -129,8 +128,8 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
         slice->activity = TG_NO_ANNOTATION;
     else
         slice->activity = tg_activity(add_name(reader, item->name), transfers ? TG_TRANSFER
-                                                                    : on_gpu              ? TG_GPU_WORK
-                                                                                          : TG_HOST_WORK);
+                                                                    : on_gpu  ? TG_GPU_WORK
+                                                                              : TG_HOST_WORK);
 }
 
 /* Returns the product of the sizes of the kernel's grid, or 1. */

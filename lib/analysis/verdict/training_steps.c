@@ -10,7 +10,8 @@ static bool look_at_first_step(void *is_optimizers, const struct tg_item *item)
 
 bool tg_select_training_steps(const struct tg_trace *trace, struct tg_selection *selection)
 {
-    if (!trace->header.continuous || trace->header.step_range[0] || selection->steps.end || selection->elapsed.end)
+    if (!trace->header.continuous || trace->header.step_range[0] || selection->steps.end ||
+        selection->elapsed.end)
         return false;
     struct tg_selection in_steps = *selection;
     in_steps.steps = (struct tg_interval){0, INT64_MAX};

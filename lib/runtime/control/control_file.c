@@ -161,10 +161,11 @@ static struct tg_control *attach_segment(int id)
 
 struct tg_control *tg_control_create_waiting(char *const *command)
 {
-    /* NVTX, MPI, NCCL and gloo are followed from the start, so that a later profile knows the open ranges, the
-     * communicators and the sequence numbers. */
+    /* NVTX, MPI, NCCL and gloo are followed from the start, so that a later profile knows the open ranges,
+     * the communicators and the sequence numbers. */
     static const struct tg_settings settings = {.capture = TG_CAPTURE_API,
-                                                .sources = TG_SOURCE_NVTX | TG_SOURCE_MPI | TG_SOURCE_NCCL | TG_SOURCE_TORCH};
+                                                .sources = TG_SOURCE_NVTX | TG_SOURCE_MPI | TG_SOURCE_NCCL |
+                                                           TG_SOURCE_TORCH};
     int id = shmget(IPC_PRIVATE, sizeof(struct tg_control), 0600);
     if (id < 0)
         return NULL;

@@ -110,7 +110,12 @@ int64_t tracegather_torch_enter_post(int kind, int32_t group, int64_t sequence, 
     pthread_mutex_lock(&lock);
     int64_t number = post_count++;
     struct post *post = &posts[number % KEPT_POSTS];
-    *post = (struct post){number, tg_now(), tg_torch_next_id(), UINT64_MAX, kind, .parts.items = post->parts.items,
+    *post = (struct post){number,
+                          tg_now(),
+                          tg_torch_next_id(),
+                          UINT64_MAX,
+                          kind,
+                          .parts.items = post->parts.items,
                           .parts.capacity = post->parts.capacity};
     if (TG_TRY_RESERVE(post->parts, count)) {
         post->parts.count = count;
@@ -119,7 +124,8 @@ int64_t tracegather_torch_enter_post(int kind, int32_t group, int64_t sequence, 
     for (size_t i = 0; i < post->parts.count; i++)
         post->parts.items[i] = in_group(
             (struct tg_operation){.bytes = sizes[i],
-                                  .sequence = sequence == TG_NONE ? TG_NONE : sequence + ((int64_t)i << PART_SHIFT),
+                                  .sequence =
+                                      sequence == TG_NONE ? TG_NONE : sequence + ((int64_t)i << PART_SHIFT),
                                   .request = FIRST_REQUEST + request_count++,
                                   .peer = peer,
                                   .tag = tag,

@@ -4,8 +4,8 @@
  *     thread   [ c10d::post_all_reduce ]  ...  [ c10d::wait          ]
  *     worker                         [ gloo:all_reduce            ]
  *
- * Only the post knows the group. gloo makes the range's RecordFunction during the post, so the range's id tells
- * whose it is, in whatever order the workers begin. */
+ * Only the post knows the group. gloo makes the range's RecordFunction during the post, so the range's id
+ * tells whose it is, in whatever order the workers begin. */
 #ifndef TG_RUNTIME_TORCH_GLOO_H
 #define TG_RUNTIME_TORCH_GLOO_H
 

@@ -11,7 +11,10 @@
 #include "runtime/torch/steps.h"
 #include "runtime/torch/torch.h"
 
-#define DOMAIN_ARG {TG_KEY_DOMAIN, TG_ARG_TEXT, .text = TG_TORCH_DOMAIN}
+#define DOMAIN_ARG \
+    { \
+        TG_KEY_DOMAIN, TG_ARG_TEXT, .text = TG_TORCH_DOMAIN \
+    }
 
 /* The address of this variable names the phases' stack of ranges. */
 static const char phase_domain;
@@ -91,8 +94,10 @@ int64_t tracegather_torch_enter_load(void)
 void tracegather_torch_leave_load(int64_t began, int64_t workers, bool had_batch)
 {
     struct tg_new_arg args[] = {DOMAIN_ARG, {TG_KEY_WORKERS, TG_ARG_INTEGER, workers}};
-    struct tg_new_event event = {
-        .kind = TG_RANGE, .label = {TG_LOAD_PHASE_NAME, args, TG_COUNT(args)}, .start = began, .end = tg_now()};
+    struct tg_new_event event = {.kind = TG_RANGE,
+                                 .label = {TG_LOAD_PHASE_NAME, args, TG_COUNT(args)},
+                                 .start = began,
+                                 .end = tg_now()};
     if (!pop() || !had_batch || !tg_enter_to_record())
         return;
     tg_stamp_catch_up();

@@ -68,10 +68,10 @@ static void *on_start(struct tg_torch_context **result, const struct function *f
 {
     /* at::ObserverContext has a destructor, and one that also frees the object. */
     static void (*const virtual_functions[])(void *) = {do_nothing, free};
-    *result = id_word ? observer.begin((struct tg_torch_range){function, torch.name(function),
-                                                               function->words[id_word],
-                                                               torch.is_async(function)})
-                      : NULL;
+    *result =
+        id_word ? observer.begin((struct tg_torch_range){function, torch.name(function),
+                                                         function->words[id_word], torch.is_async(function)})
+                : NULL;
     if (*result)
         (*result)->virtual_functions = virtual_functions;
     return result;
@@ -99,7 +99,8 @@ static bool calls_us(const struct function *function)
 }
 
 /* Only inline code reads the id, and its place differs between builds. It is the one word that rises by a
- * little from each RecordFunction to the next. Returns 0 if the callback has not been understood as we meant. */
+ * little from each RecordFunction to the next. Returns 0 if the callback has not been understood as we meant.
+ */
 static size_t try_out(void)
 {
     enum {

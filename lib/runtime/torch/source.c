@@ -25,8 +25,9 @@ const char *tracegather_torch_folder(void)
 {
     static struct tg_path folder;
     folder = tg_path_installed(TG_STARTUP_FOLDER);
-    return tg_session && (tg_session->setup.is_waiting ? will_be_on() : tg_records(TG_SOURCE_TORCH)) ? folder.text
-                                                                                          : NULL;
+    return tg_session && (tg_session->setup.is_waiting ? will_be_on() : tg_records(TG_SOURCE_TORCH))
+               ? folder.text
+               : NULL;
 }
 
 void tracegather_torch_begin(const char *notice)
@@ -40,7 +41,8 @@ bool tg_torch_is_used(void)
     if (!tg_records(TG_SOURCE_TORCH) || !tg_session_start())
         return false;
     /* A launcher imports PyTorch too, so the notice waits for a process that trains. */
-    char *notice = pending_notice && !tg_session->setup.is_waiting ? atomic_exchange(&pending_notice, NULL) : NULL;
+    char *notice =
+        pending_notice && !tg_session->setup.is_waiting ? atomic_exchange(&pending_notice, NULL) : NULL;
     if (notice && tg_session->launch.rank == 0)
         tg_log("%s", notice);
     free(notice);

@@ -4,8 +4,8 @@
  *     lib/python/startup    hooks in Python, which call the functions below
  *     record_function.h     one callback inside PyTorch, for what happens on gloo's own threads
  *
- * _tracegather_torch/library.py declares these functions for ctypes. They are not public, and since both sides
- * are installed together they have no version. */
+ * _tracegather_torch/library.py declares these functions for ctypes. They are not public, and since both
+ * sides are installed together they have no version. */
 #ifndef TG_RUNTIME_TORCH_TORCH_H
 #define TG_RUNTIME_TORCH_TORCH_H
 
@@ -17,13 +17,15 @@
 /* Returns the folder of the hooks, or NULL if the settings leave the source out. */
 const char *tracegather_torch_folder(void);
 
-/* Says that the hooks are in place. `notice` is NULL, or a message for when rank 0 first records with them. */
+/* Says that the hooks are in place. `notice` is NULL, or a message for when rank 0 first records with them.
+ */
 void tracegather_torch_begin(const char *notice);
 
 /* Adds the callback to this PyTorch. Returns false if it does not work as we know it. */
 bool tracegather_torch_add_callback(void);
 
-/* Gives the rank that torch.distributed has. A process whose launcher sets no variables becomes a new traced rank by it, and then this returns the new value of TG_CONTROL_VARIABLE. Otherwise it returns NULL. */
+/* Gives the rank that torch.distributed has. A process whose launcher sets no variables becomes a new traced
+ * rank by it, and then this returns the new value of TG_CONTROL_VARIABLE. Otherwise it returns NULL. */
 const char *tracegather_torch_join(int rank, int world_size);
 
 /* Finishes such a rank, in a process that will end without its exit handlers. */

@@ -43,12 +43,18 @@ def _current_steps() -> Steps:
     return _steps
 
 
+def _class_name(module: Any) -> bytes:
+    """DDP and torch.compile wrap a module, which is the one that the user knows."""
+    children = vars(module).get("_modules", {})
+    wrapped = next(iter(children.values())) if children.keys() in ({"module"}, {"_orig_mod"}) else None
+    return type(module).__name__.encode(errors="replace") if wrapped is None else _class_name(wrapped)
+
+
 def _forward(call: Function, module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if waits.is_in_backward() or get_worker_info():
         return call(module, *arguments, **keywords)
     _current_steps().work()
-    name = type(module).__name__.encode(errors="replace")
-    library.enter(b"forward", name, tokens.count(module, arguments, keywords))
+    library.enter(b"forward", _class_name(module), tokens.count(module, arguments, keywords))
     _thread.hides_forward = True
     try:
         return call(module, *arguments, **keywords)
