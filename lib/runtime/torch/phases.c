@@ -105,6 +105,14 @@ void tracegather_torch_leave_load(int64_t began, int64_t workers, bool had_batch
     tg_leave();
 }
 
+void tracegather_torch_show_worker(void)
+{
+    if (!tg_records(TG_SOURCE_TORCH) || !tg_enter())
+        return;
+    tg_this_thread();
+    tg_leave();
+}
+
 void tracegather_torch_set_mesh(const char *text)
 {
     if (strlen(text) < sizeof mesh)

@@ -42,6 +42,9 @@ void tracegather_torch_leave(void);
 int64_t tracegather_torch_enter_load(void);
 void tracegather_torch_leave_load(int64_t began, int64_t workers, bool had_batch);
 
+/* Has the agent sample this worker of a loader, which records nothing. */
+void tracegather_torch_show_worker(void);
+
 /* Gives the text of TG_KEY_MESH for later forward phases. */
 void tracegather_torch_set_mesh(const char *mesh);
 

@@ -108,8 +108,15 @@ def _load(next_batch: Function, iterator: Any, /) -> Any:
         _thread.hides_forward, _thread.is_loading = hid_forward, False
 
 
+def _make_fetcher(initialise: Function, /, *arguments: Any, **keywords: Any) -> None:
+    initialise(*arguments, **keywords)
+    if get_worker_info():
+        library.show_worker()
+
+
 def follow_loaders() -> None:
     wrap(dataloader._BaseDataLoaderIter, "__next__", _load)
+    wrap(dataloader._utils.fetch._BaseDatasetFetcher, "__init__", _make_fetcher)
 
 
 def _enter_update(frame: FrameType) -> None:
