@@ -121,7 +121,8 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
         slice->activity = TG_TRACER_WORK;
     else if (is_unseen)
         slice->activity = tg_activity(add_name(reader, item->name), TG_UNCLEAR);
-    else if (communicates && (!matched || !slice->completes))
+    else if ((communicates && (!matched || !slice->completes)) ||
+             (slice->awaits_gloo && slice->flags & TG_EVENT_UNFINISHED))
         slice->activity = TG_UNMATCHED;
     else if (slice->priority == TG_PRIORITY_NONE ||
              (slice->priority == TG_PRIORITY_STEP && tg_is_profiler_step(item->name)))

@@ -11,7 +11,8 @@ static bool has_yielded, step_is_used;
 
 static bool counts_steps(void)
 {
-    return counting_process == getpid() && !tg_session->program.profiler;
+    return counting_process == getpid() && counting_process == tg_session->windows.stepping_process &&
+           !tg_session->program.profiler;
 }
 
 void tg_torch_begin_step(void)
