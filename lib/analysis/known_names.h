@@ -7,8 +7,9 @@
 #include "core/samples.h"
 #include "store/cursor.h"
 
-#define TG_HOOKS_PACKAGE "/_tracegather_torch/" /* The files of the source torch have this in their paths. \
-                                                 */
+#define TG_HOOKS_PACKAGE \
+    "/_tracegather_torch/" /* The files of the source torch have this in their paths. \
+                            */
 
 /* PyTorch names a frame as in "data.py(8): read_shard". `file` and `function` point into that name. */
 struct tg_python_frame {
@@ -36,6 +37,9 @@ static inline bool tg_is_phase(const struct tg_item *item)
 {
     return item->event->kind == TG_RANGE && item->event->arg_count > 0 && tg_is_of_torch(item);
 }
+
+/* Says whether it is a phase that consists of operators, whether or not the trace has those. */
+bool tg_is_computing_phase(const struct tg_item *item);
 
 /* Says whether it is the phase of a data loader whose workers run ahead. */
 bool tg_loads_ahead(const struct tg_item *item);

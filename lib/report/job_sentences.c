@@ -137,8 +137,9 @@ char *tg_say_basis(const struct tg_stragglers *result)
         fprintf(out,
                 " The dependencies contradict the recorded times by %s, so the gains are not to be trusted.",
                 tg_percent(fabs(tg_replay_error(result))).text);
-    if (result->leaves_out_set_up)
-        fputs(" What came before the first step is left out; --time 0: includes it.", out);
+    if (result->is_of_steps_only)
+        fputs(" What came before the first step or after the last update is left out; --time 0: includes it.",
+              out);
     if (result->ranks.count < (size_t)result->trace->world_size)
         fprintf(out, " Only %zu of the job's %d ranks are seen.", result->ranks.count,
                 result->trace->world_size);

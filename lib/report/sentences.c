@@ -306,6 +306,10 @@ char *tg_say_gain(const struct tg_stragglers *result, const struct tg_finding *f
                 tg_percent(gain).text, run);
     if (is_hidden)
         fprintf(out, ", and %s once the other delays are cured", tg_percent(finding->gain_if_last).text);
+    /* Computing in a step may be a chore, such as logging, that nobody would share out. */
+    else if (finding->is_balanced && finding->kind != TG_KIND_MORE_WORK && result->table.periods.are_steps &&
+             finding->why.mechanism == TG_COMPUTING && strcmp(removed.text, balanced.text) != 0)
+        fprintf(out, ", and removing it %s", removed.text);
     fputc('.', out);
     if (result->is_whole[finding->part])
         fputs(" It is paid once, so it matters less with more iterations.", out);

@@ -268,7 +268,7 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
     tg_json_integer(json, "unmatched", result->table.unmatched);
     tg_json_integer(json, "inferred_barriers", result->table.inferred_barriers);
     tg_json_integer(json, "sections", (int64_t)result->sections.bounds.count);
-    tg_json_boolean(json, "leaves_out_setup", result->leaves_out_set_up);
+    tg_json_boolean(json, "steps_only", result->is_of_steps_only);
     tg_json_integer(json, "wait_ns", result->total_wait);
     tg_json_integer(json, "unexplained_ns", result->unexplained_wait);
     tg_json_share(json, "gain_of_all", verdict->gain_of_all);

@@ -1,7 +1,7 @@
 """What the source torch costs a DDP job, beside torch.profiler and TraceML, and what it costs other Pythons.
 
-A cost of 1% is lost in the noise of a real step. So it is also measured on the same model made so narrow that its
-arithmetic takes no time, with the same modules, operators and collectives, and is set against 50 ms.
+A cost of 1% is lost in the noise of a real step. So it is also measured on the same model made so narrow
+that its arithmetic takes no time, with the same modules and operators, and is set against 50 ms.
 """
 
 import importlib.util
@@ -59,7 +59,9 @@ def start_up_ms(folder, sources):
 def measure(folder):
     starts = [(start_up_ms(folder, "nvtx,torch"), start_up_ms(folder, "nvtx")) for _ in range(ROUNDS)]
     with_hooks, without = map(min, zip(*starts, strict=True))
-    yield Row("A Python without PyTorch, from start to exit", with_hooks, "ms", "without the source torch", without)
+    yield Row(
+        "A Python without PyTorch, from start to exit", with_hooks, "ms", "without the source torch", without
+    )
     if not importlib.util.find_spec("torch"):
         yield Skipped("A DDP step", "PyTorch is not installed: tools/setup --bench")
         return

@@ -5,6 +5,7 @@ taken to end with every tenth step.
 """
 
 import contextlib
+import itertools
 import json
 import statistics
 import sys
@@ -18,7 +19,9 @@ STEPS, WARM_UP = 130, 10
 width, peer = int(sys.argv[1]), sys.argv[2]
 
 dist.init_process_group("gloo")
-layers = [torch.nn.TransformerEncoderLayer(width, 2, 4 * width, dropout=0, batch_first=True) for _ in range(4)]
+layers = [
+    torch.nn.TransformerEncoderLayer(width, 2, 4 * width, dropout=0, batch_first=True) for _ in range(4)
+]
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Sequential(*layers))
 optimizer = torch.optim.SGD(model.parameters(), lr=1e-6)
 loader = torch.utils.data.DataLoader(torch.randn(4 * STEPS, width // 2, width), batch_size=4)
@@ -57,7 +60,7 @@ def median(values, phases):
 
 
 if dist.get_rank() == 0:
-    steps = [(0, 0)] + [(end[0] - start[0], end[1] - start[1]) for start, end in zip(marks, marks[1:], strict=False)]
+    steps = [(0, 0)] + [(end[0] - start[0], end[1] - start[1]) for start, end in itertools.pairwise(marks)]
     wall, cpu = (median(column, range(3, 9)) for column in zip(*steps, strict=True))
     pause = median(updates, [9]) - median(updates, range(3, 9))
     Path("times.json").write_text(json.dumps({"wall": wall, "cpu": cpu, "pause": pause}))

@@ -57,6 +57,7 @@ def test_the_slow_rank_and_its_function_are_named(jobs, name):
     finding = only_finding(judged(jobs, f"{name}:1"))
     assert (finding["cause"], finding["function"], finding["mechanism"]) == (*FAULTS[name], "blocked")
     assert finding["location"].startswith("frameworks.py:") and finding["tokens"] is None
+    assert finding["kind"] == "unknown", "without operators, nothing shows that the host does no more work"
     assert not {"wrapper", "_forward", "_load"} & set(finding["stack"][-6:])
 
 
@@ -94,7 +95,7 @@ def test_the_set_up_is_left_out_unless_it_is_asked_for(jobs):
     default, whole = (
         json.loads(jobs.tool(f"stragglers ddp:1.h5 --json {options}").stdout) for options in ("", "--time 0:")
     )
-    assert (default["leaves_out_setup"], whole["leaves_out_setup"]) == (True, False)
+    assert (default["steps_only"], whole["steps_only"]) == (True, False)
     # DDP compares the ranks' parameters in two operations, and copies them in a third.
     assert whole["matched"] - default["matched"] == 3
 

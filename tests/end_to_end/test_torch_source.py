@@ -44,6 +44,7 @@ runpy.run_module("frameworks", run_name="__main__")
 @pytest.fixture(scope="module")
 def newest(tmp_path_factory):
     command = [PYTHON, PROGRAMS / "loops.py", *LOOPS, "every_operation", "own_steps", "checkpoints"]
+    command += "uneven_inputs", "message_across_steps"
     job, result = run_without_package(tmp_path_factory.mktemp("newest"), command, PYTHONPATH=PACKAGE)
     assert messages(result) == []
     return job
@@ -97,6 +98,21 @@ def test_the_phases(release):
         (step, name) for step in EACH for name in (f"step {step}", *names)
     ]
     assert (events[2].args["module"], events[2].args["tokens"]) == ("Sequential", 1)
+
+
+def test_a_rank_without_batches_follows_the_steps_and_the_wrap_up_is_none(newest):
+    assert steps_of(newest, "iteration", "uneven_inputs.h5") == {0: [*EACH, 6], 1: [0, 1, 2, 3, 6]}
+    steps = [event.args["step"] for event in events_of(newest, "uneven_inputs") if event.category == "step"]
+    default, chosen = (
+        json.loads(newest.tool(f"stragglers uneven_inputs.h5 --json {options}").stdout)
+        for options in ("", "--steps 0:6")
+    )
+    assert steps == EACH and default == chosen | {"steps_only": True}
+
+
+def test_a_message_that_crosses_the_selection_shifts_no_other(newest):
+    verdict = json.loads(newest.tool("stragglers message_across_steps.h5 --json --steps 2:4").stdout)
+    assert (verdict["matched"], verdict["unmatched"]) == (1, 2)
 
 
 def test_a_checkpoint_is_a_phase_and_pickling_is_not(newest):

@@ -168,6 +168,32 @@ def every_operation():
         dist.monitored_barrier(group)
 
 
+def uneven_inputs():
+    """Rank 1 runs out of batches, and both then evaluate."""
+    model, optimizer = model_and_optimizer()
+    parallel = nn.parallel.DistributedDataParallel(model)
+    with parallel.join():
+        for _, batch in batches(ITERATIONS - 2 * dist.get_rank()):
+            loss_of(parallel, batch).backward()
+            optimizer.step()
+    loss_of(model, torch.ones(4))
+
+
+def message_across_steps():
+    """Rank 1 receives each message a step after rank 0 has sent it."""
+    (model, optimizer), rank = model_and_optimizer(), dist.get_rank()
+    sends = []
+    for index, batch in batches():
+        if rank == 0 and index < ITERATIONS - 1:
+            sends.append(dist.isend(torch.ones(index + 1), 1))
+        elif rank == 1 and index > 0:
+            dist.recv(torch.ones(index), 0)
+        loss_of(model, batch).backward()
+        if rank == 0 and sends:
+            sends.pop().wait()
+        optimizer.step()
+
+
 def child_process():
     subprocess.run(["true"], env=dict(os.environ), check=True)
     plain()

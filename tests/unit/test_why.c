@@ -164,7 +164,8 @@ static void a_gpu_is_throttled_only_if_it_is_held_back_and_slower_than_its_peer(
     }
 }
 
-/* A path has a letter for each function. Capitals are the program's own, and a line is its letter's code. */
+/* A path has a letter for each function. Capitals are the program's own, and a line is its letter's code. An
+ * f is a library's function with the name F. */
 struct path {
     const char *functions;
     int own_samples, peers_samples;
@@ -180,7 +181,7 @@ static void add_path(struct tg_explanation *why, struct tg_stack_sums *sums, str
         char name[] = {path.functions[i], '\0'};
         places[i] = (struct tg_place){.line = (uint32_t)name[0],
                                       .owner = name[0] < 'a' ? TG_OWN_CODE : TG_LIBRARY_CODE};
-        places[i].function = tg_names_add(&frames.strings, name);
+        places[i].function = tg_names_add(&frames.strings, name[0] == 'f' ? "F" : name);
         places[i].file = places[i].module = tg_names_add(&frames.strings, "/src/f.c");
         stack[i] = &places[i];
     }
@@ -222,6 +223,9 @@ static void the_innermost_own_function_with_most_of_the_extra_time_is_named(void
     /* A function counts over all its callers, and once however often it recurs. */
     assert_function((struct path[3]){{"MAK", 30, 0}, {"MBK", 20, 0}, {"MCK", 20, 0}}, "K", "K");
     assert_function((struct path[3]){{"MSRRR", 30, 0}, {"MSX", 50, 0}}, "X", "X");
+    /* A library's function of the same name is not the program's, and hides none within the program's. */
+    assert_function((struct path[3]){{"MFcf", 40, 0}}, "F", "F");
+    assert_function((struct path[3]){{"MFXcf", 40, 0}, {"MF", 10, 0}}, "X", "F");
     /* The entry point is named for its own lines only. */
     assert_function((struct path[3]){{"sM", 40, 0}, {"sMW", 100, 100}}, "M", "M");
     assert_function((struct path[3]){{"sMA", 30, 0}, {"sMB", 30, 0}, {"sMC", 30, 0}}, "", "");

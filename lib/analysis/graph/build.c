@@ -53,6 +53,8 @@ static void adopt_slices(struct tg_job_graph *graph, struct tg_rank_recording *r
         if (!is_named)
             continue;
         graph->loads_ahead |= slice->awaits_loader;
+        if (slice->is_computing_phase)
+            tg_effort_for(graph, recording->rank, slice->activity)->is_computing_phase = true;
         if (time_class == TG_TRANSFER)
             note_if_uneven(graph, slice);
         if (time_class != TG_HOST_WORK && tg_owns(graph, slice->start))

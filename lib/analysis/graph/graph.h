@@ -112,6 +112,7 @@ struct tg_effort {
     int64_t operators;  /* The time that it spent in operators. */
     int64_t held;       /* An NCCL call held its thread this long, on the rank's own critical path or not. */
     int64_t unfinished; /* Its longest GPU work that had not ended when the process did lasted this long. */
+    bool is_computing_phase;
 };
 
 struct tg_job_graph {

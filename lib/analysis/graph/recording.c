@@ -114,7 +114,10 @@ static void classify(struct reader *reader, const struct tg_item *item, struct t
     is_unseen |= blocks_in_nccl(item);
     slice->awaits_gloo = slice->kind == TG_SPAN && strcmp(item->name, TG_GLOO_WAIT_NAME) == 0;
     slice->awaits_loader = tg_loads_ahead(item);
-    bool transfers = communicates || polls || slice->awaits_gloo;
+    slice->is_computing_phase = tg_is_computing_phase(item);
+    /* gloo writes a message to its socket during the post. */
+    bool posts_to_gloo = slice->kind == TG_RANGE && slice->endpoint_count > 0;
+    bool transfers = communicates || polls || posts_to_gloo || slice->awaits_gloo;
     slice->priority =
         transfers || is_unseen || slice->kind == TG_OVERHEAD ? TG_PRIORITY_TOP : priority_of(reader, item);
     if (slice->kind == TG_OVERHEAD)

@@ -30,7 +30,7 @@ struct tg_slice {
     uint8_t kind, flags, priority;
     bool completes; /* It completes at least one operation. */
     bool start_is_inferred, follows_unrecorded_work;
-    bool awaits_gloo, awaits_loader;
+    bool awaits_gloo : 1, awaits_loader : 1, is_computing_phase : 1;
 };
 
 struct tg_recorded_track {

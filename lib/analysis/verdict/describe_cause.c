@@ -76,11 +76,12 @@ static char *name_activity(const struct tg_names *names, uint32_t activity)
 
 /* How much work the candidate's ranks and their peers did in its activities (see tg_effort). */
 struct efforts {
-    double own, others;   /* the mean amount on its ranks, and the largest on any peer */
-    bool peers_take_part; /* the peers have the largest activity too */
-    double in_operators;  /* its ranks' extra time in operators, within the largest activity */
-    bool has_operators;   /* the largest activity has operators in it */
-    bool shows_work;      /* the trace has operators or kernels, so time without any is a stall */
+    double own, others;      /* the mean amount on its ranks, and the largest on any peer */
+    bool peers_take_part;    /* the peers have the largest activity too */
+    double in_operators;     /* its ranks' extra time in operators, within the largest activity */
+    bool has_operators;      /* the largest activity has operators in it */
+    bool is_computing_phase; /* the largest activity is a phase in which a training step computes */
+    bool shows_work;         /* the trace has operators or kernels, so time without any is a stall */
 };
 
 static struct efforts compare_efforts(const struct tg_activity_table *table, const struct tg_shares *shares,
@@ -105,12 +106,13 @@ static struct efforts compare_efforts(const struct tg_activity_table *table, con
         efforts.in_operators +=
             of_rank[rank] / all * (double)TG_MIN(largest.effort.operators, largest.exposed);
         efforts.has_operators |= of_rank[rank] != 0 && largest.effort.operators > 0;
+        efforts.is_computing_phase |= largest.effort.is_computing_phase;
         efforts.peers_take_part |=
             of_rank[rank] < 0 && tg_takes_part_in(table, rank, shares->items->activity);
         efforts.own += fmax(of_rank[rank], 0) / all * amount;
         efforts.others = of_rank[rank] < 0 ? fmax(efforts.others, amount) : efforts.others;
         efforts.shows_work |=
-            of_rank[rank] > 0 && table->ranks[rank].has_queues && !table->ranks[rank].lacks_gpu_work;
+            of_rank[rank] > 0 && table->ranks[rank].has_streams && !table->ranks[rank].lacks_gpu_work;
     }
     free(of_rank);
     return efforts;
@@ -165,7 +167,8 @@ void tg_describe_cause(struct tg_finding *finding, const struct tg_candidate *ca
         tg_is_diffuse(candidate->scope)
             ? efforts.has_operators
             : 2 * efforts.in_operators >= (double)candidate->worst_total * (double)shares.items->time / total;
-    finding->may_be_computing = is_in_operators || shares.items->activity == TG_NO_ANNOTATION;
+    finding->may_be_computing = is_in_operators || shares.items->activity == TG_NO_ANNOTATION ||
+                                (efforts.is_computing_phase && !efforts.shows_work);
     finding->kind = kind_of(finding, candidate, efforts, parameters);
     finding->is_balanced =
         finding->kind == TG_KIND_MORE_WORK && tg_subject_class(candidate->subject) != TG_TRANSFER;

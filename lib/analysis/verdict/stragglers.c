@@ -102,7 +102,7 @@ bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *tra
                         const struct tg_selection *chosen, struct tg_resources resources)
 {
     struct tg_selection narrowed = *chosen, *selection = &narrowed;
-    bool leaves_out_set_up = tg_select_training_steps(trace, selection);
+    bool is_of_steps_only = tg_select_training_steps(trace, selection);
     const struct tg_parameters *parameters = &tg_default_parameters;
     struct tg_activity_table *table = &result->table;
     bool filled = fill_table(result, trace, selection, resources);
@@ -114,7 +114,7 @@ bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *tra
     }
     if (!filled || !tg_find_notices(&result->notices, trace, selection))
         return false;
-    result->leaves_out_set_up = leaves_out_set_up;
+    result->is_of_steps_only = is_of_steps_only;
     list_sums(result);
     note_whole_parts(result, selection);
     tg_find_peers(&result->peers, table);

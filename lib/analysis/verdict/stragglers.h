@@ -55,7 +55,7 @@ struct tg_stragglers {
     int64_t critical_time, total_wait, unexplained_wait;
     int64_t typical_length; /* of a period */
     size_t step_count;
-    bool leaves_out_set_up; /* see training_steps.h */
+    bool is_of_steps_only; /* see training_steps.h */
     /* by part: whether the selection holds the program's start or end. Otherwise what lies before or after
      * the main loop need not be set-up or wrap-up. */
     bool is_whole[TG_RUN_PART_COUNT];

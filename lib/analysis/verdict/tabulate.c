@@ -140,6 +140,7 @@ static void add_locations(struct tg_activity_table *table, const struct tg_job_g
         rank->polled += location->polled;
         if (location->kind != TG_STREAM)
             continue;
+        rank->has_streams = true;
         rank->has_several_gpus |= rank->device != TG_NONE && rank->device != location->track.device;
         rank->device = location->track.device;
     }
@@ -308,6 +309,7 @@ static void add_section(struct tg_activity_table *table, const struct tg_section
         sum->amount += own->amount;
         sum->operators += own->operators;
         sum->held += own->held;
+        sum->is_computing_phase |= own->is_computing_phase;
         sum->unfinished = TG_MAX(sum->unfinished, own->unfinished);
     }
     for (size_t i = 0; i < graph->uneven.capacity; i++)

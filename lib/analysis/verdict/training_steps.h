@@ -1,5 +1,6 @@
-/* Tells whether a trace's steps are those of PyTorch's optimizers. What comes before those is imports and the
- * loading of a model, in which ranks differ by chance for longer than a short run's steps take. */
+/* Tells whether a trace's steps are those of PyTorch's optimizers. Before and after those come imports, the
+ * loading of a model and the interpreter's exit, in which ranks differ by chance for longer than a short
+ * run's steps take. */
 #ifndef TG_ANALYSIS_VERDICT_TRAINING_STEPS_H
 #define TG_ANALYSIS_VERDICT_TRAINING_STEPS_H
 

@@ -75,8 +75,6 @@ void tracegather_torch_enter(const char *phase, const char *module, int64_t toke
         args[label.arg_count++] = (struct tg_new_arg){TG_KEY_TOKENS, TG_ARG_INTEGER, tokens};
     if (module && mesh[0])
         args[label.arg_count++] = (struct tg_new_arg){TG_KEY_MESH, TG_ARG_TEXT, .text = mesh};
-    if (module)
-        tg_torch_use_step();
     push(&label, true);
 }
 

@@ -7,7 +7,7 @@
 #include "runtime/ranges.h"
 
 static pid_t counting_process; /* It is 0 unless the present step is one of ours. */
-static bool has_yielded, step_is_used;
+static bool has_yielded;
 
 static bool counts_steps(void)
 {
@@ -21,12 +21,6 @@ void tg_torch_begin_step(void)
         return;
     tg_record_step_now(TG_TORCH_DOMAIN);
     counting_process = getpid();
-    step_is_used = false;
-}
-
-void tg_torch_use_step(void)
-{
-    step_is_used = true;
 }
 
 /* A window that a schedule has opened for this step alone, and that has no events, goes with it. */
@@ -52,7 +46,7 @@ void tg_torch_yield_steps(void)
 
 void tg_torch_end_steps(void)
 {
-    if (counting_process && !step_is_used && counts_steps())
+    if (counting_process && counts_steps())
         withdraw_step();
     counting_process = 0;
 }

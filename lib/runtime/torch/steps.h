@@ -5,14 +5,12 @@
 /* Begins a step, unless the user marks them. */
 void tg_torch_begin_step(void);
 
-/* Notes that the present step has work in it. */
-void tg_torch_use_step(void);
-
 /* Leaves the steps to tracegather_step() for good. That numbers them from the start, as it would without us.
  */
 void tg_torch_yield_steps(void);
 
-/* A step begins whenever one ends, so the last one is only the program's end. This takes it back. */
+/* A step begins whenever one ends, so the last one is only the program's wrap-up. This takes it back, though
+ * its events keep its number. */
 void tg_torch_end_steps(void);
 
 #endif

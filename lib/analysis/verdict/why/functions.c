@@ -73,6 +73,12 @@ static bool can_be_named(const struct search *search, const struct tg_call_node 
            (name[0] != '<' || strcmp(name, "<module>") == 0);
 }
 
+/* A library may have a function of the same name, as each of PyTorch's modules has a `forward`. */
+static bool is_call_of(const struct tg_call_node *node, uint32_t function)
+{
+    return node->function == function && node->owner == TG_OWN_CODE;
+}
+
 static double extra_of(const struct tg_sampled_time *sampled)
 {
     return sampled->time[TG_OWN_SIDE] - sampled->time[TG_PEERS_SIDE];
@@ -112,7 +118,7 @@ static struct function_sums *sum_by_function(const struct search *search, uint32
     struct function_sums *sums = tg_allocate(search->tree->names.offsets.count, sizeof *sums);
     for (size_t i = 0; i < search->stacks.count; i++) {
         bool is_innermost = true;
-        for (uint32_t node = search->stacks.items[i]->node; node != 0 && nodes[node].function != outer;
+        for (uint32_t node = search->stacks.items[i]->node; node != 0 && !is_call_of(&nodes[node], outer);
              node = nodes[node].caller) {
             struct function_sums *sum = &sums[nodes[node].function];
             if (!can_be_named(search, &nodes[node]) || sum->counted_in == i + 1)
@@ -172,7 +178,7 @@ static uint32_t call_in(const struct tg_call_tree *tree, const struct tg_stack_s
                         size_t *depth)
 {
     uint32_t node = stack->node;
-    for (*depth = 0; node != 0 && tree->nodes.items[node].function != function; ++*depth)
+    for (*depth = 0; node != 0 && !is_call_of(&tree->nodes.items[node], function); ++*depth)
         node = tree->nodes.items[node].caller;
     return node;
 }
@@ -210,14 +216,18 @@ static void locate(struct tg_explanation *why, const struct search *search, cons
                    uint32_t function)
 {
     struct tg_map by_node = {0}, by_line = {0};
+    const struct tg_call_node *nodes = search->tree->nodes.items;
+    for (size_t i = 0, depth; i < search->stacks.count; i++)
+        add_extra(&by_node, call_in(search->tree, search->stacks.items[i], function, &depth),
+                  search->stacks.items[i]);
+    int64_t extra, of_line;
+    why->function = (uint32_t)take_heaviest(&by_node, &extra);
     for (size_t i = 0, depth; i < search->stacks.count; i++) {
         const struct tg_stack_sum *stack = search->stacks.items[i];
-        add_extra(&by_node, call_in(search->tree, stack, function, &depth), stack);
-        add_extra(&by_line, sums->lines.items[stack->first_line + depth], stack);
+        if (nodes[call_in(search->tree, stack, function, &depth)].file == nodes[why->function].file)
+            add_extra(&by_line, sums->lines.items[stack->first_line + depth], stack);
     }
-    int64_t extra;
-    uint32_t line = (uint32_t)take_heaviest(&by_line, &extra);
-    why->function = (uint32_t)take_heaviest(&by_node, &extra);
+    uint32_t line = (uint32_t)take_heaviest(&by_line, &of_line);
     why->location =
         tg_location_of(tg_names_get(&why->tree.names, why->tree.nodes.items[why->function].file), line);
 

@@ -15,6 +15,8 @@ from . import library
 from .library import NONE
 from .wrapping import Function, wrap
 
+MAX_CHANNELS = 1 << 14  # A program may use a new tag for each message.
+
 
 class Group:
     """A process group of gloo's."""
@@ -22,12 +24,14 @@ class Group:
     def __init__(self, process_group: Any, backend: Any) -> None:
         self.members: list[int] = []
         self.number = self._collectives = NONE
+        self._is_new = not backend._get_sequence_number_for_group()
+        self._messages: dict[tuple[int, int, int], int] = {}
         try:
             members = dist.get_process_group_ranks(process_group)
         except (KeyError, ValueError):
             return  # It was made behind torch.distributed's back.
         name = process_group.group_name
-        self._collectives = _earlier_collectives(name) if backend._get_sequence_number_for_group() else 0
+        self._collectives = 0 if self._is_new else _earlier_collectives(name)
         if self._collectives != NONE:
             self.members = members
             unique = f"{_world_count}/{name}".encode(errors="replace")
@@ -36,6 +40,15 @@ class Group:
     def count_collective(self) -> int:
         self._collectives += 1
         return self._collectives
+
+    def count_message(self, kind: int, peer: int, tag: int) -> int:
+        """A message without a number is paired in order, which is wrong if it crosses a window's edge."""
+        key = kind, peer, tag
+        if key not in self._messages and len(self._messages) == MAX_CHANNELS:
+            return NONE
+        number = self._messages[key] = self._messages.get(key, NONE) + 1
+        # A receive from any source has taken some peer's message, and so spoilt the counts of its tag.
+        return number if self._is_new and (kind, NONE, tag) not in self._messages else NONE
 
 
 _groups: dict[tuple[str, str], Group | None] = {}

@@ -39,6 +39,7 @@ def _follow_distributed(has_callback: bool) -> None:
     from . import groups, posts
 
     posts.follow(has_callback)
+    _try("steps under join", phases.follow_joins)
     _try("device meshes", groups.follow_meshes)
 
 

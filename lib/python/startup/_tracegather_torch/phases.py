@@ -43,6 +43,10 @@ def _current_steps() -> Steps:
     return _steps
 
 
+def note_work() -> None:
+    _current_steps().work()
+
+
 def _class_name(module: Any) -> bytes:
     """DDP and torch.compile wrap a module, which is the one that the user knows."""
     children = vars(module).get("_modules", {})
@@ -53,7 +57,7 @@ def _class_name(module: Any) -> bytes:
 def _forward(call: Function, module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if waits.is_in_backward() or get_worker_info():
         return call(module, *arguments, **keywords)
-    _current_steps().work()
+    note_work()
     library.enter(b"forward", _class_name(module), tokens.count(module, arguments, keywords))
     _thread.hides_forward = True
     try:
@@ -178,6 +182,16 @@ def follow_optimizers() -> None:
     wrap(torch.optim.Optimizer, "zero_grad", _clear_gradients)
     wrap(torch.nn.Module, "zero_grad", _clear_gradients)
     wrap(torch.amp.GradScaler, "step", _scaled_update)
+
+
+def _shadow(main_hook: Function, /, *arguments: Any) -> None:
+    main_hook(*arguments)
+    library.step()
+
+
+def follow_joins() -> None:
+    """Under DDP's `join`, a rank that has no batches left shadows the others' steps, with no update."""
+    wrap(torch.nn.parallel.distributed._DDPJoinHook, "main_hook", _shadow)
 
 
 def _save(save: Function, /, *arguments: Any, **keywords: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from . import failures, groups, library, waits
+from . import failures, groups, library, phases, waits
 from .library import NONE
 from .wrapping import Function, wrap
 
@@ -101,16 +101,16 @@ class _Operator:
         if not (has_ranges and self._has_parts):
             sizes = [sum(sizes)]
         index = NONE if self._peer is None else arguments[self._peer]
-        post: int = library.enter_post(
-            self._kind,
-            group.number,
-            NONE if self._is_message else group.count_collective(),
-            group.members[index] if 0 <= index < len(group.members) else NONE,
-            arguments[self._group + (1 if self._peer is None else 2)] if self._is_message else NONE,
-            (c_int64 * len(sizes))(*sizes),
-            len(sizes) if has_ranges else 0,
-        )
-        return post
+        peer = group.members[index] if 0 <= index < len(group.members) else NONE
+        if self._is_message:
+            # A pipeline's later stages begin their first step by a receive.
+            phases.note_work()
+            tag = arguments[self._group + (1 if self._peer is None else 2)]
+            sequence = group.count_message(self._kind, peer, tag)
+        else:
+            tag, sequence = NONE, group.count_collective()
+        parts = (c_int64 * len(sizes))(*sizes), len(sizes) if has_ranges else 0
+        return int(library.enter_post(self._kind, group.number, sequence, peer, tag, *parts))
 
 
 def _waiting_kernel(operator: Any) -> Function:

@@ -27,9 +27,10 @@ def _first_tensor(inputs: object, depth: int) -> torch.Tensor | None:
 
 
 def count(module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> int:
-    """An integer is a token, and so is a row of features. Images have none, and nor does a loss's input."""
+    """An integer is a token, and so is a row of features. Images, losses and evaluations have none."""
     state = vars(module)
-    if not (state.get("_modules") or state.get("_parameters")) or _is_jit_tracing():
+    trains = (state.get("_modules") or state.get("_parameters")) and torch.is_grad_enabled()
+    if not trains or _is_jit_tracing():
         return NONE
     tensor = _first_tensor(arguments or keywords, 2)
     if tensor is None or tensor.is_nested or not 1 <= tensor.dim() <= 3:
