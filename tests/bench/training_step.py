@@ -1,30 +1,26 @@
 """Times the steps of a DDP transformer on gloo: training_step.py WIDTH PEER
 
-PEER is "none", "torch.profiler" or "traceml". Rank 0 writes the medians to times.json. A window of 8 steps is
-taken to end with every tenth step.
+PEER is "none", "torch.profiler" or "traceml". For each byte in the pipe `turn`, the job takes a cycle of ten
+steps, of which the last eight are a window. Rank 0 then writes their times to the pipe `times`.
 """
 
 import contextlib
-import itertools
 import json
+import os
 import statistics
 import sys
 import time
-from pathlib import Path
 
 import torch
 import torch.distributed as dist
 
-STEPS, WARM_UP = 130, 10
-width, peer = int(sys.argv[1]), sys.argv[2]
+width, peer, cycles = int(sys.argv[1]), sys.argv[2], int(os.environ["CYCLES"])
 
 dist.init_process_group("gloo")
-layers = [
-    torch.nn.TransformerEncoderLayer(width, 2, 4 * width, dropout=0, batch_first=True) for _ in range(4)
-]
+layers = [torch.nn.TransformerEncoderLayer(width, 2, 4 * width, 0, batch_first=True) for _ in range(4)]
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Sequential(*layers))
 optimizer = torch.optim.SGD(model.parameters(), lr=1e-6)
-loader = torch.utils.data.DataLoader(torch.randn(4 * STEPS, width // 2, width), batch_size=4)
+batches = iter(torch.utils.data.DataLoader(torch.randn(40 * cycles, width // 2, width), batch_size=4))
 
 profiler, traced_step = None, contextlib.nullcontext
 if peer == "torch.profiler":
@@ -42,26 +38,26 @@ elif peer == "traceml":
         return traceml_ai.trace_step(model)
 
 
-marks, updates = [], []
-for batch in loader:
+def step():
+    """Returns the step's wall time and CPU time, and the wall time of its update, in which a window ends."""
+    wall, cpu = time.perf_counter(), time.thread_time()
+    batch = next(batches)
     with traced_step():
+        optimizer.zero_grad()
         model(batch).sum().backward()
-        began = time.perf_counter()
+        update = time.perf_counter()
         optimizer.step()
     if profiler:
         profiler.step()
-    updates.append(time.perf_counter() - began)
-    optimizer.zero_grad()
-    marks.append((time.perf_counter(), time.thread_time()))
+    return time.perf_counter() - wall, time.thread_time() - cpu, time.perf_counter() - update
 
 
-def median(values, phases):
-    return statistics.median(v for step, v in enumerate(values) if step >= WARM_UP and step % 10 in phases)
-
-
-if dist.get_rank() == 0:
-    steps = [(0, 0)] + [(end[0] - start[0], end[1] - start[1]) for start, end in itertools.pairwise(marks)]
-    wall, cpu = (median(column, range(3, 9)) for column in zip(*steps, strict=True))
-    pause = median(updates, [9]) - median(updates, range(3, 9))
-    Path("times.json").write_text(json.dumps({"wall": wall, "cpu": cpu, "pause": pause}))
+with open("turn", "rb", buffering=0) as turn, open("times", "w", buffering=1) as times:
+    for _ in range(cycles):
+        if dist.get_rank() == 0:
+            turn.read(1)
+        steps = [step() for _ in range(10)]
+        wall, cpu, update = map(statistics.median, zip(*steps[3:9], strict=True))
+        if dist.get_rank() == 0:
+            print(json.dumps({"wall": wall, "cpu": cpu, "pause": steps[9][2] - update}), file=times)
 dist.destroy_process_group()

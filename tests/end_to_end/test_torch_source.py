@@ -28,7 +28,8 @@ LOOPS = {
 
 # The release has to change between PyTorch's import and the hooks'.
 AS_AN_UNKNOWN_RELEASE = f"""
-import runpy, sys
+import importlib.util, runpy, sys
+importlib.util.find_spec("torch")
 install = sys.modules["_tracegather_torch"]._watcher.actions.pop("torch")
 import torch
 torch.__version__ = type(torch.__version__)("3.1.0")

@@ -12,7 +12,7 @@ from harness import BUILD, PROGRAMS, ROOT, messages
 LOOK = """
 import json, os, sys
 site = sys.modules.get("sitecustomize")
-names = sorted(set(sys.modules) - {"_tracegather_torch"})
+names = sorted(sys.modules)
 print(json.dumps([os.environ.get("PYTHONPATH"), sys.path, site and site.__file__, names]))
 """
 
@@ -40,7 +40,8 @@ def test_the_sites_own_sitecustomize_runs(job):
 
 @pytest.mark.parametrize("options, has_hooks", [("", True), ("--sources nvtx,mpi", False), ("--off", False)])
 def test_a_script_may_set_the_path(job, options, has_hooks):
-    text = "import sys; print('_tracegather_torch' in sys.modules)"
+    text = "import sys, torch; print('_tracegather_torch' in sys.modules)"
+    (job.folder / "torch.py").touch()
     result = job.run(["sh", "-c", 'PYTHONPATH=/other "$0" -c "$1"', sys.executable, text], options)
     assert result.stdout == f"{has_hooks}\n"
 

@@ -1,23 +1,30 @@
 """Python runs this as it starts, because libtracegather.so has put this folder first on PYTHONPATH.
 
-It leaves the path as the user had it, and then gives way to the site's own module of this name.
+It leaves the path as the user had it, and then gives way to the site's own module of this name. Every Python
+under `tracegather run` may have to compile this file, so all else waits until PyTorch is sought.
 """
 
 import os
 import sys
 
-import _tracegather_torch
-
 _folder = os.path.dirname(__file__)
-_first, _, _rest = os.environ.get("PYTHONPATH", "").partition(os.pathsep)
-if _first == _folder and _rest:
-    os.environ["PYTHONPATH"] = _rest
-elif _first == _folder:
-    del os.environ["PYTHONPATH"]
-sys.path[:] = [entry for entry in sys.path if entry != _folder]
-sys.path_importer_cache.pop(_folder, None)
 
-_tracegather_torch.follow()
+
+class _TorchFinder:
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> object:
+        if name != "torch" or "_tracegather_torch" in sys.modules:
+            return None
+        sys.path.append(_folder)
+        hooks = __import__("_tracegather_torch")
+        sys.path.remove(_folder)
+        return hooks.follow().find_spec(name, path, target)
+
+
+sys.meta_path.insert(0, _TorchFinder)  # type: ignore[arg-type]
+sys.path.remove(_folder)
+if _rest := os.environ.pop("PYTHONPATH").partition(":")[2]:
+    os.environ["PYTHONPATH"] = _rest
 
 # If the site has none, this raises the very error that Python expects and passes over.
 del sys.modules[__name__]

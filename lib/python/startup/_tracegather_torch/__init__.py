@@ -1,17 +1,15 @@
 """The Python side of the source `torch`: hooks that record a PyTorch program which nobody has annotated.
 
-Every Python under `tracegather run` imports this file, so it only waits for PyTorch, and imports nothing
-itself. The hooks need Python 3.9 and no other package. lib/runtime/torch/torch.h is their other side.
+This file only waits for PyTorch. The hooks need Python 3.9 and no other package. lib/runtime/torch/torch.h is their other side.
 """
 
-import sys
+from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from importlib.machinery import ModuleSpec
-    from types import ModuleType
-    from typing import Any
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
 
 
 class _ImportWatcher:
@@ -21,7 +19,7 @@ class _ImportWatcher:
         self.actions: dict[str, Callable[[ModuleType], None]] = {}
         self._searched: set[str] = set()
 
-    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         # Another tool's finder may ask all finders in its turn, as this one does.
         if name not in self.actions or name in self._searched:
             return None
@@ -39,14 +37,14 @@ class _ImportWatcher:
 class _Loader:
     """Stands in for a module's loader until the module runs."""
 
-    def __init__(self, spec: "ModuleSpec") -> None:
+    def __init__(self, spec: ModuleSpec) -> None:
         self._spec = spec
         self._loader: Any = spec.loader
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._loader, name)
 
-    def exec_module(self, module: "ModuleType") -> None:
+    def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = self._spec.loader = self._loader
         self._loader.exec_module(module)
         if action := _watcher.actions.pop(self._spec.name, None):
@@ -56,14 +54,14 @@ class _Loader:
 _watcher = _ImportWatcher()
 
 
-def when_imported(name: str, action: "Callable[[ModuleType], None]") -> None:
+def when_imported(name: str, action: Callable[[ModuleType], None]) -> None:
     if module := sys.modules.get(name):
         action(module)
     else:
         _watcher.actions[name] = action
 
 
-def _install(torch: "ModuleType") -> None:
+def _install(torch: ModuleType) -> None:
     # Nothing here may fail the program's import of PyTorch.
     try:
         from . import hooks
@@ -73,8 +71,8 @@ def _install(torch: "ModuleType") -> None:
         print(f"tracegather: PyTorch's steps and phases are not recorded: {error!r}", file=sys.stderr)
 
 
-def follow() -> None:
-    """Installs the hooks once PyTorch is imported. A second call does nothing."""
-    if _watcher not in sys.meta_path:
-        sys.meta_path.insert(0, _watcher)
-        when_imported("torch", _install)
+def follow() -> _ImportWatcher:
+    """Installs the hooks once PyTorch is imported."""
+    sys.meta_path.insert(0, _watcher)
+    when_imported("torch", _install)
+    return _watcher

@@ -70,8 +70,9 @@ def _gloo_backend(process_group: Any, device: torch.device) -> Any:
     return backend if "Gloo" in type(getattr(backend, "wrapped_pg", backend)).__name__ else None
 
 
-def find(process_group: Any, device_type: str) -> Group | None:
-    """Returns None unless gloo serves the group on such a device."""
+def find(process_group: Any, tensor: torch.Tensor) -> Group | None:
+    """Returns None unless gloo serves the group on the tensor's device."""
+    device_type = "cpu" if tensor.is_cpu else tensor.device.type  # The first is much the quicker.
     key = process_group.group_name, device_type
     if key not in _groups:
         backend = _gloo_backend(process_group, torch.device(device_type))

@@ -50,7 +50,7 @@ def note_work() -> None:
 def _class_name(module: Any) -> bytes:
     """DDP and torch.compile wrap a module, which is the one that the user knows."""
     children = vars(module).get("_modules", {})
-    wrapped = next(iter(children.values())) if children.keys() in ({"module"}, {"_orig_mod"}) else None
+    wrapped = children.get("module", children.get("_orig_mod")) if len(children) == 1 else None
     return type(module).__name__.encode(errors="replace") if wrapped is None else _class_name(wrapped)
 
 

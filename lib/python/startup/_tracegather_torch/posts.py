@@ -24,6 +24,7 @@ PEER = ("root_rank", "dst", "src")
 
 _later_keys = torch._C._dispatch_keyset_full_after(getattr(torch._C.DispatchKey, KEY))
 _libraries: dict[str, torch.library.Library] = {}  # A kernel lasts as long as its library.
+_unbox_group = dist.ProcessGroup.unbox
 _has_callback = False
 _last_received: list[int] | None = None
 
@@ -89,9 +90,7 @@ class _Operator:
     def _enter_post(self, arguments: Any) -> int:
         """Returns NONE for an operation that is not gloo's."""
         tensors = _flatten(arguments[self._data])
-        process_group = dist.ProcessGroup.unbox(arguments[self._group])
-        group = groups.find(process_group, tensors[0].device.type) if tensors else None
-        if not group:
+        if not tensors or not (group := groups.find(_unbox_group(arguments[self._group]), tensors[0])):
             return NONE
         if self._routes:
             _count_routed_tokens(*arguments[self._group + 1 : self._group + 3])
