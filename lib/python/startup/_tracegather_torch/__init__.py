@@ -1,6 +1,7 @@
 """The Python side of the source `torch`: hooks that record a PyTorch program which nobody has annotated.
 
-This file only waits for PyTorch. The hooks need Python 3.9 and no other package. lib/runtime/torch/torch.h is their other side.
+This file only waits for PyTorch. The hooks need Python 3.9 and no other package.
+lib/runtime/torch/torch.h is their other side.
 """
 
 from __future__ import annotations
