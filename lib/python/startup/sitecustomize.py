@@ -23,7 +23,8 @@ class _TorchFinder:
 
 sys.meta_path.insert(0, _TorchFinder)  # type: ignore[arg-type]
 sys.path.remove(_folder)
-if _rest := os.environ.pop("PYTHONPATH").partition(":")[2]:
+# A subinterpreter runs this file again, when the variable is the user's own.
+if _rest := ":".join(entry for entry in os.environ.pop("PYTHONPATH", "").split(":") if entry != _folder):
     os.environ["PYTHONPATH"] = _rest
 
 # If the site has none, this raises the very error that Python expects and passes over.
