@@ -163,9 +163,12 @@ def test_the_readmes_figures_are_those_of_the_benchmarks():
     call, eztrace_call = ours_and_beside("Time added to an MPI call of an exchange")
     traced, untraced = ours_and_beside("LAMMPS, 256 atoms, loop time")
     importing, peer = ours_and_beside("`import` plus `summary` of `large_v100`, CPU time")
+    added, _ = ours_and_beside("CPU time that a recorded step adds to the training thread")
+    traced_step, untraced_step = ours_and_beside("A DDP step at full width: tracegather")
+    pause, _ = ours_and_beside("Pause at the end of a window of 8 steps")
     sampled = ("a C program", "LAMMPS", "a Python program", "a C program that sleeps half the time")
     cost = PAGES[0].read_text().partition("## Cost")[2].partition("##")[0]
-    assert re.findall(r"(?<!every )\b([\d.]+) ?(?:ns|us|s|%|bytes)(?!\w)", cost) == [
+    assert re.findall(r"(?<!every )\b([\d.]+) ?(?:ns|us|ms|s|%|bytes)(?!\w)", cost) == [
         f"{ours_and_beside('NVTX push and pop, recording')[0]:.0f}",
         f"{call:.0f}",
         f"{eztrace_call:.0f}",
@@ -173,6 +176,10 @@ def test_the_readmes_figures_are_those_of_the_benchmarks():
         f"{100 * (traced / untraced - 1):.0f}",
         f"{ours_and_beside('Trace size on LAMMPS')[0]:.1f}",
         *(f"{ours_and_beside(f'Sampling {program}, of its CPU time')[0]:.1f}" for program in sampled),
+        f"{added / 1000:.1f}",
+        f"{untraced_step:.0f}",
+        f"{100 * (traced_step / untraced_step - 1):.0f}",
+        f"{pause / 1000:.1f}",
         f"{importing / 1000:.1f}",
         f"{peer / 1000:.1f}",
     ]
