@@ -9,7 +9,7 @@ import signal
 import pytest
 from harness import TRACEGATHER, wait_until
 from python_jobs import reports, steps_of, warnings
-from test_python_torch import pytestmark, torch, with_torch  # noqa: F401
+from torch_jobs import pytestmark, with_torch  # noqa: F401
 
 HEALTHY = """
     import glob
@@ -58,7 +58,7 @@ HEALTHY = """
 """
 
 
-def test_a_healthy_job(torch):  # noqa: F811
+def test_a_healthy_job(torch):
     result = torch.execute(with_torch(torch, HEALTHY))
     refusals, keywords, files_left = reports(result)
     assert refusals == [
@@ -110,7 +110,7 @@ NEGLECTED = """
 
 
 @pytest.mark.parametrize("heir", ["successor", "merge"])
-def test_files_wait_for_the_heir_of_a_dead_agent(torch, heir):  # noqa: F811
+def test_files_wait_for_the_heir_of_a_dead_agent(torch, heir):
     # Only under `run` is the control block a file, which stays up to date while the agent is stopped.
     wrapper = [TRACEGATHER, "run", "--"] if heir == "merge" else []
     process = torch.start([*wrapper, *with_torch(torch, NEGLECTED)])
