@@ -119,8 +119,9 @@ static void names(void)
     range("batch 0", 30000);
     for (long i = 1; i < count; i++) {
         range(numbered("batch", i), 0);
+        /* Without its sleeps, this name would cost less than a batch that the scheduler has interrupted. */
         if (i % 10 == 0)
-            range("layer 1", 0);
+            range("layer 1", i % 10000 == 0 ? 1000 : 0);
     }
 }
 

@@ -156,7 +156,8 @@ def test_an_outside_project(job, alone, prefix, build):
 
 def test_no_program_looks_for_libraries_in_the_working_folder_or_the_build_tree(job, prefix):
     for tree in (BUILD, prefix):
-        files = [*tree.glob("bin/*"), *tree.glob("libexec/*"), tree / "lib/libtracegather.so"]
+        helpers = filter(Path.is_file, tree.glob("libexec/*"))
+        files = [*tree.glob("bin/*"), *helpers, tree / "lib/libtracegather.so"]
         paths = re.findall(r"Library r(?:un)?path: \[(.*)\]", job.execute(["readelf", "-d", *files]).stdout)
         folders = [Path(folder) for path in paths for folder in path.split(":")]
         assert [folder for folder in folders if not folder.is_absolute() or BUILD in folder.parents] == []
@@ -170,8 +171,9 @@ def test_the_library_keeps_its_name_and_every_symbol_of_the_first_release(job, p
     promised = set((ROOT / "tests/fixtures/symbols-0.txt").read_text().split())
     declared = set(re.findall(r"\b(tracegather_\w+)\(", (prefix / "include/tracegather.h").read_text()))
     assert promised - exported == set()
-    # The binding's functions are the Python package's alone, which checks their version.
-    assert {name for name in exported if re.match("tracegather_(?!binding_)", name)} == declared
+    # The other functions are private to the Python package, which checks their version, and to the hooks for
+    # PyTorch, which are installed with the library.
+    assert {name for name in exported if re.match("tracegather_(?!binding_|torch_)", name)} == declared
 
 
 def module_systems():

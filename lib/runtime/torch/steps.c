@@ -1,17 +1,20 @@
 #include "runtime/torch/steps.h"
 
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "runtime/control/windows.h"
 #include "runtime/current.h"
 #include "runtime/ranges.h"
 
-static pid_t counting_process; /* It is 0 unless the present step is one of ours. */
-static bool has_yielded;
+static _Atomic pid_t counting_process; /* It is 0 unless the present step is one of ours. */
+static atomic_bool has_yielded;
 
-static bool counts_steps(void)
+/* Returns whether the present step was one of ours. Of several threads, only one is told so. */
+static bool stop_counting(void)
 {
-    return counting_process == getpid() && counting_process == tg_session->windows.stepping_process &&
+    pid_t process = atomic_exchange(&counting_process, 0);
+    return process && process == getpid() && process == tg_session->windows.stepping_process &&
            !tg_session->program.profiler;
 }
 
@@ -36,17 +39,15 @@ static void withdraw_step(void)
 
 void tg_torch_yield_steps(void)
 {
-    if (!has_yielded && counting_process && counts_steps()) {
+    has_yielded = true;
+    if (stop_counting()) {
         withdraw_step();
         tg_windows_rewind(tg_session);
     }
-    has_yielded = true;
-    counting_process = 0;
 }
 
 void tg_torch_end_steps(void)
 {
-    if (counting_process && counts_steps())
+    if (stop_counting())
         withdraw_step();
-    counting_process = 0;
 }
