@@ -7,9 +7,8 @@
 #include "core/samples.h"
 #include "store/cursor.h"
 
-#define TG_HOOKS_PACKAGE \
-    "/_tracegather_torch/" /* The files of the source torch have this in their paths. \
-                            */
+/* The files of the source torch have this in their paths. */
+#define TG_HOOKS_PACKAGE "/_tracegather_torch/"
 
 /* PyTorch names a frame as in "data.py(8): read_shard". `file` and `function` point into that name. */
 struct tg_python_frame {

@@ -156,6 +156,12 @@ def test_a_delay_with_no_leading_mechanism_gets_none_and_both_gains(job):
     assert "if it could vanish" in job.tool("stragglers trace.h5").stdout
 
 
+def test_computing_in_a_step_is_told_with_both_gains(job):
+    first_finding(job, [(FORCE, RUNNING, 29)], [(FORCE, RUNNING, 9)])
+    second = job.tool("stragglers trace.h5").stdout.splitlines()[1]
+    assert second.endswith("sharing that work evenly would save 44% of the run, and removing it 67%.")
+
+
 def test_a_delay_with_two_causes_names_both(job):
     finding = first_finding(job, [(FORCE, RUNNING, 18), (READ, BLOCKED, 12)], [(FORCE, RUNNING, 10)])
     assert (finding["mechanism"], finding["function"]) == ("blocked", "read_shard")

@@ -111,6 +111,11 @@ def test_a_rank_without_batches_follows_the_steps_and_the_wrap_up_is_none(newest
     assert steps == EACH and default == chosen | {"steps_only": True}
 
 
+def test_an_evaluation_has_no_tokens(newest):
+    passes = [event for event in events_of(newest, "uneven_inputs") if event.name == "forward"]
+    assert [event.args.get("tokens") for event in passes] == [1, 1, 1, 1, None]
+
+
 def test_a_message_that_crosses_the_selection_shifts_no_other(newest):
     verdict = json.loads(newest.tool("stragglers message_across_steps.h5 --json --steps 2:4").stdout)
     assert (verdict["matched"], verdict["unmatched"]) == (1, 2)

@@ -109,6 +109,24 @@ def test_tokens_that_cannot_explain_the_delay_are_not_told(job, tokens, stall, p
     assert finding["kind"] != "more_work"
 
 
+@pytest.mark.parametrize("name, causes", [("forward", []), ("data_load", ["data_load"])])
+def test_a_phase_that_computes_may_be_a_little_slower_on_a_healthy_core(job, name, causes):
+    """On CPUs, with no operators. Removing the delay would gain 4.6%, and sharing it 3.4%."""
+    events = [[] for _ in range(RANKS)]
+    for rank, own in enumerate(events):
+        work = 33600 if rank == 2 else 32000
+        for step in range(STEPS):
+            start = 34600 * step
+            own += [
+                host(f"ProfilerStep#{step}", start, 34600),
+                phase(name, start, work),
+                host("gloo:all_reduce", start + work, 34600 - work),
+            ]
+    save_ranks(job, events)
+    run_import(job)
+    assert [finding["cause"] for finding in judge(job)["findings"]] == causes
+
+
 def lengths(seed):
     noise = random.Random(seed)
     counts = [[2 * noise.randrange(300, 1200) for _ in range(RANKS)] for _ in range(STEPS)]

@@ -176,7 +176,8 @@ def uneven_inputs():
         for _, batch in batches(ITERATIONS - 2 * dist.get_rank()):
             loss_of(parallel, batch).backward()
             optimizer.step()
-    loss_of(model, torch.ones(4))
+    with torch.no_grad():
+        loss_of(model, torch.ones(1, 4))
 
 
 def message_across_steps():

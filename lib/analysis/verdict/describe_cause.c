@@ -112,7 +112,7 @@ static struct efforts compare_efforts(const struct tg_activity_table *table, con
         efforts.own += fmax(of_rank[rank], 0) / all * amount;
         efforts.others = of_rank[rank] < 0 ? fmax(efforts.others, amount) : efforts.others;
         efforts.shows_work |=
-            of_rank[rank] > 0 && table->ranks[rank].has_streams && !table->ranks[rank].lacks_gpu_work;
+            of_rank[rank] > 0 && table->ranks[rank].device != TG_NONE && !table->ranks[rank].lacks_gpu_work;
     }
     free(of_rank);
     return efforts;

@@ -57,8 +57,7 @@ struct tg_waiter {
 struct tg_rank_totals {
     bool is_selected, has_locations;
     bool lacks_gpu_work; /* of its kernels, only NCCL's were recorded */
-    bool has_streams;
-    bool has_queues; /* it has GPU streams, or a framework's worker threads */
+    bool has_queues;     /* it has GPU streams, or a framework's worker threads */
     int64_t waited, caused, on_critical_path;
     int64_t time[TG_TIME_CLASS_COUNT]; /* by class, along its own critical path */
     int64_t busy[2];                   /* by class: the time in which any of its locations worked */

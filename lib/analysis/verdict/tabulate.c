@@ -140,7 +140,6 @@ static void add_locations(struct tg_activity_table *table, const struct tg_job_g
         rank->polled += location->polled;
         if (location->kind != TG_STREAM)
             continue;
-        rank->has_streams = true;
         rank->has_several_gpus |= rank->device != TG_NONE && rank->device != location->track.device;
         rank->device = location->track.device;
     }

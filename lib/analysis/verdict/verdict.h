@@ -59,8 +59,7 @@ struct tg_finding {
     enum tg_cause_kind kind;
     struct tg_share shares[TG_MAX_SHARES]; /* the activities that hold the delay, the largest first */
     size_t share_count;
-    bool may_be_computing; /* the time is in operators, in a phase that has those, or in code that has no name
-                            */
+    bool may_be_computing;   /* the time is in operators, in a phase that has those, or in unnamed code */
     bool names_one_activity; /* `cause` names shares[0] alone, not a family such as "layer*" */
     struct tg_explanation why;
 

@@ -5,8 +5,7 @@
 /* Begins a step, unless the user marks them. */
 void tg_torch_begin_step(void);
 
-/* Leaves the steps to tracegather_step() for good. That numbers them from the start, as it would without us.
- */
+/* Leaves the steps to tracegather_step() for good, which numbers them from the start. */
 void tg_torch_yield_steps(void);
 
 /* A step begins whenever one ends, so the last one is only the program's wrap-up. This takes it back, though
