@@ -180,6 +180,12 @@ def test_results_compiled_graphs_and_warnings_are_unchanged(torch):
     assert traced == untraced and steps_of(torch, "data_load", "unchanged.h5")[0] == [0, 1, 2]
 
 
+@pytest.mark.oldest_torch
+def test_a_group_may_end_while_its_worker_holds_a_bucket(torch):
+    result = torch.run([pythons.OLDEST_TORCH, PROGRAMS / "teardown.py"])
+    assert (result.stdout, messages(result)) == ("ended\n", [])
+
+
 def test_a_python_that_ignores_the_hooks_gets_a_hint(torch):
     (message,) = messages(torch.run([PYTHON, "-I", "-c", "import torch"]))
     assert "without -I, -E or -S" in message

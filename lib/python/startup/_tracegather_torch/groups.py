@@ -80,8 +80,9 @@ def find(process_group: Any, tensor: torch.Tensor) -> Group | None:
     return _groups[key]
 
 
-def uses_gloo(process_group: Any) -> bool:
-    return any(_gloo_backend(process_group, device) for device in process_group._device_types)
+def gloo_backends(process_group: Any) -> list[Any]:
+    backends = (_gloo_backend(process_group, device) for device in process_group._device_types)
+    return [backend for backend in backends if backend]
 
 
 def join(world: Any) -> None:

@@ -36,9 +36,10 @@ def _try(what: str, install: Callable[..., None], *arguments: ModuleType) -> Non
 
 
 def _follow_distributed(has_callback: bool) -> None:
-    from . import groups, posts
+    from . import groups, posts, teardown
 
     posts.follow(has_callback)
+    _try("the end of gloo's groups", teardown.follow_ddp)
     _try("steps under join", phases.follow_joins)
     _try("device meshes", groups.follow_meshes)
 

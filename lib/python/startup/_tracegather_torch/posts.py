@@ -13,7 +13,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from . import failures, groups, library, phases, waits
+from . import failures, groups, library, phases, teardown, waits
 from .library import NONE
 from .wrapping import Function, wrap
 
@@ -137,7 +137,10 @@ def _add_kernels() -> None:
 
 def _follow_if_gloo(process_group: Any) -> None:
     """A job that has only NCCL, which is a source of its own, is spared the kernels."""
-    if not _libraries and groups.uses_gloo(process_group):
+    if not groups.gloo_backends(process_group):
+        return
+    teardown.outlive(process_group, process_group)
+    if not _libraries:
         _add_kernels()
         waits.follow()
 
