@@ -109,8 +109,12 @@ def test_chosen_ranks_and_a_flush(job):
 def test_a_handler_exports_its_ranks_window(job, run, first):
     text = """
         def ready(profiler):
-            paths = f"window{profiler.window}/rank{RANK}.json.gz", f"rank{RANK}.json"
-            report([RANK, *map(profiler.export_chrome_trace, paths)])
+            plain = profiler.export_chrome_trace(f"rank{RANK}.json")
+            # The files share a base only once the trace has its earliest event, which may be the peer's.
+            if RANK:
+                open(f"../arrived{RANK}", "w").close()
+                wait_for(f"../arrived{3 - RANK}")
+            report([RANK, profiler.export_chrome_trace(f"window{profiler.window}/rank{RANK}.json.gz"), plain])
         with tg.profile(schedule=tg.schedule(active=2), ranks=[1, 2], on_trace_ready=ready) as profiler:
             loop(profiler, 6)
         profiler.flush()
