@@ -1,7 +1,7 @@
 """The verdict says why a rank of an unannotated program is late.
 
-The faults are large, so that they show on a busy machine. Too many threads do not, since they take the job's
-share of the machine from the other rank. tests/bench/causes.py runs every fault, in many sizes.
+These tests run alone. Beside others, both ranks really do wait for their cores, and a fault that is sized
+on the busy machine comes out too small. tests/bench/causes.py runs every fault, in many sizes.
 """
 
 import os
@@ -14,7 +14,10 @@ from needs import not_applicable
 from planted import SOURCES, Case, Programs, bound, is_named, is_on_a_disk, mistakes, share_cores
 from test_other_programs import required
 
-pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason=not_applicable("it has one core"))
+pytestmark = [
+    pytest.mark.alone,
+    pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason=not_applicable("it has one core")),
+]
 
 
 @pytest.fixture(scope="module")
