@@ -156,6 +156,9 @@ void tg_say_why(FILE *out, const struct tg_finding *finding, bool has_told)
                                 : "It is on one of OpenMP's threads, for which the main thread waits.");
     if (why->is_in_loader_workers)
         begin_sentence(out, "That function runs in the data loader's workers, for which the rank waits.");
+    if (why->holds_gil)
+        begin_sentence(out, "That function runs on another thread and holds Python's GIL, for which the rank "
+                            "waits. It may slow the rest of the step too, so the gain may be larger.");
     if (why->mechanism != TG_CPU_CONTENTION && why->runnable >= tg_default_parameters.comparable) {
         begin_sentence(out, "It also waits for a core");
         fprintf(out, " %s of the time", tg_percent(why->runnable).text);

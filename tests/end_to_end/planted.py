@@ -51,6 +51,8 @@ FAULTS = {
     "threads": Fault("cpu_contention", None, "threads"),
     # Every rank has a team of two threads, and the second thread of the late rank has extra work.
     "openmp": Fault("computing", "refine_mesh", "sweeps", ("c", "fortran")),
+    # Another of its threads has extra work in Python, for which it holds the GIL.
+    "gil": Fault("blocked", "format_metrics", "sweeps", ("python",)),
     "gc": Fault("gc", "free_buffers", "objects", ("python",)),
 }
 

@@ -44,6 +44,7 @@ def lines_of(function, language):
         ("fortran", "openmp", 0),
         ("python", "sleep", 0),
         ("python", "gc", 1),
+        ("python", "gil", 1),
     ],
 )
 def test_a_planted_fault(job, programs, language, fault, rank):

@@ -10,12 +10,14 @@ import sys
 import threading
 import time
 from array import array
+from concurrent.futures import ThreadPoolExecutor
 
 from mpi4py import MPI
 
 CELLS = 128
 BLOCK = b"s" * 65536
 world = MPI.COMM_WORLD
+logger = ThreadPoolExecutor(1)
 
 
 def exchange_halos(values: list[float]) -> None:
@@ -89,6 +91,20 @@ def verify_shards(done: threading.Event) -> None:
         hashlib.pbkdf2_hmac("sha256", b"shard", b"salt", 50_000)
 
 
+def format_metrics(sweeps: int) -> None:
+    values = [0.0] * (CELLS + 2)
+    for _ in range(sweeps):
+        for cell in range(1, CELLS + 1):
+            values[cell] = 0.47 * (values[cell - 1] + values[cell + 1]) + 3
+
+
+def log_in_the_background(sweeps: int) -> None:
+    """The thread takes the GIL as soon as this one lets go of it, and keeps it until it is done."""
+    sys.setswitchinterval(10)
+    logger.submit(format_metrics, sweeps)
+    time.sleep(1e-3)
+
+
 def free_buffers() -> None:
     gc.collect()
 
@@ -119,6 +135,8 @@ def advance(values: list[float], table: Table | None, fault: str, sweeps: int, s
         write_checkpoint(size)
     elif fault == "log":
         append_to_log(size)
+    elif fault == "gil":
+        log_in_the_background(size)
     elif table:
         table.look_up_table()
 

@@ -67,6 +67,7 @@ struct tg_explanation {
     bool team_is_autograds;    /* That team is not OpenMP's, but the threads of PyTorch's backward pass. */
     bool is_in_loader_workers; /* The tree and the function are those of the workers that the rank waits for.
                                 */
+    bool holds_gil; /* They are those of another thread, which holds the GIL that the rank waits for. */
 
     /* The stacks of the late ranks and of their peers, over the time in which the delay lies. Each side's
      * times are those of one rank, in all of the delay's periods together. */

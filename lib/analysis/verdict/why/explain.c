@@ -6,6 +6,7 @@
 #include "analysis/verdict/why/autograd.h"
 #include "analysis/verdict/why/functions.h"
 #include "analysis/verdict/why/gaps.h"
+#include "analysis/verdict/why/gil.h"
 #include "analysis/verdict/why/gpu_work.h"
 #include "analysis/verdict/why/loaders.h"
 #include "analysis/verdict/why/mechanism.h"
@@ -35,10 +36,11 @@ struct inquiry {
     struct tg_stack_sums stacks;
     struct tg_gap_sums gaps;
     struct tg_gpu_sums gpu_work;
-    struct tg_loader_sums loaders;
+    struct tg_awaited_sums loaders, gil_holders;
     struct tg_compared_time time; /* It is that of the present rank and section. */
     bool lacks_native_stacks;
     double awaits_autograd; /* The late ranks were sampled for this long in that wait. */
+    double awaits_loader;   /* The same holds for the wait for a loader's workers. */
 };
 
 struct rank_data {
@@ -126,6 +128,19 @@ static void add_openmp_time(struct tg_side_evidence *evidence, enum tg_openmp_ro
         evidence->spun_for_locks += weight;
 }
 
+static void add_gil_time(struct inquiry *inquiry, const struct tg_frames *frames,
+                         const struct tg_place *const *stack, size_t depth, enum tg_sample_state state,
+                         enum tg_side side, bool is_team, double weight)
+{
+    struct tg_side_evidence *evidence = &inquiry->sides[side].evidence;
+    if (!is_team && state == TG_BLOCKED && tg_awaits_gil(frames, stack, depth))
+        evidence->awaits_gil += weight;
+    if (is_team && state == TG_RUNNING && tg_holds_gil(frames, stack, depth)) {
+        evidence->team_holds_gil += weight;
+        tg_add_awaited_stack(&inquiry->gil_holders, frames, stack, depth, state, side, weight);
+    }
+}
+
 /* Of the team's threads, only the stacks of parallel regions count. Any other may be about its own business.
  */
 static void add_thread(struct inquiry *inquiry, const struct tg_compared_track *track,
@@ -150,7 +165,8 @@ static void add_thread(struct inquiry *inquiry, const struct tg_compared_track *
         }
         inquiry->awaits_autograd += awaits_autograd && piece->side == TG_OWN_SIDE ? weight : 0;
         if (piece->side == TG_OWN_SIDE && !is_team && tg_awaits_loader(frames, stack, depth))
-            inquiry->loaders.awaited += weight;
+            inquiry->awaits_loader += weight;
+        add_gil_time(inquiry, frames, stack, depth, sample->state, piece->side, is_team, weight);
         tg_add_sample(&sums[piece->side], sample->state, weight);
         add_openmp_time(&inquiry->sides[piece->side].evidence, role, is_team, sample->state, weight);
         /* The caller of `backward` would hide the function that autograd's thread is in. */
@@ -278,10 +294,22 @@ static void find_other_causes(struct inquiry *inquiry, const double sampled[TG_M
     }
 }
 
+static void find_awaited_code(struct inquiry *inquiry, double extra)
+{
+    struct tg_explanation *why = &inquiry->delay.finding->why;
+    if (2 * inquiry->awaits_loader >= extra)
+        why->is_in_loader_workers = tg_find_awaited_function(why, &inquiry->loaders, extra);
+    else if (tg_is_blocked_by_gil(&inquiry->sides[TG_OWN_SIDE].evidence,
+                                  &inquiry->sides[TG_PEERS_SIDE].evidence))
+        why->holds_gil = tg_find_awaited_function(why, &inquiry->gil_holders, extra);
+}
+
 static void find_code(struct inquiry *inquiry, double extra)
 {
     struct tg_explanation *why = &inquiry->delay.finding->why;
-    bool has_samples = tg_find_function(why, &inquiry->stacks, extra);
+    if (why->mechanism == TG_BLOCKING_CALL)
+        find_awaited_code(inquiry, extra);
+    bool has_samples = why->function || tg_find_function(why, &inquiry->stacks, extra);
     if (why->function) {
         name_cause(inquiry->delay.finding);
         return;
@@ -328,11 +356,9 @@ static void judge_hosts(struct inquiry *inquiry)
             why->shares[mechanism] = mechanism == TG_CPU_CONTENTION ? why->shares[mechanism] : 0;
         return;
     }
+    find_other_causes(inquiry, sampled);
     if (why->mechanism != TG_CPU_CONTENTION)
         find_code(inquiry, sampled[why->mechanism]);
-    find_other_causes(inquiry, sampled);
-    if (why->mechanism == TG_BLOCKING_CALL)
-        tg_find_loaders_function(why, &inquiry->loaders, sampled[TG_BLOCKING_CALL]);
 }
 
 static bool conclude(struct inquiry *inquiry, const struct tg_sections *sections)
@@ -369,7 +395,8 @@ static void end(struct inquiry *inquiry)
     tg_stack_sums_free(&inquiry->stacks);
     tg_gap_sums_free(&inquiry->gaps);
     tg_gpu_sums_free(&inquiry->gpu_work);
-    tg_loader_sums_free(&inquiry->loaders);
+    tg_awaited_sums_free(&inquiry->loaders);
+    tg_awaited_sums_free(&inquiry->gil_holders);
 }
 
 bool tg_explain_delays(const struct tg_delay *delays, size_t delay_count, struct tg_sections *sections,

@@ -115,6 +115,11 @@ static struct tg_side_evidence with_work_of_team(struct tg_side_evidence peers,
     return peers;
 }
 
+bool tg_is_blocked_by_gil(const struct tg_side_evidence *own, const struct tg_side_evidence *peers)
+{
+    return 2 * own->awaits_gil > fmax(own->threads.blocked - peers->threads.blocked, 0);
+}
+
 void tg_find_mechanism(struct tg_explanation *why, const struct tg_side_evidence *own,
                        const struct tg_side_evidence *measured_peers, double sampled[TG_MECHANISM_COUNT])
 {
@@ -142,6 +147,10 @@ void tg_find_mechanism(struct tg_explanation *why, const struct tg_side_evidence
         move(&parts, TG_COMPUTING, TG_CPU_CONTENTION, extra);
         move(&parts, TG_BLOCKING_CALL, TG_CPU_CONTENTION, own->team.runnable);
     }
+    /* A thread that shares its core with the GIL's holder is woken in vain, and then waits for the core. */
+    if (tg_is_blocked_by_gil(own, peers))
+        move(&parts, TG_CPU_CONTENTION, TG_BLOCKING_CALL,
+             own->team_holds_gil - peers->team_holds_gil - parts.of[TG_BLOCKING_CALL]);
     /* A collection on another thread blocks this one, through the interpreter's lock. */
     double collecting = own->collecting - peers->collecting;
     move(&parts, TG_COMPUTING, TG_COLLECTING_GARBAGE, collecting);

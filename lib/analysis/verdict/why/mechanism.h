@@ -15,8 +15,14 @@ struct tg_side_evidence {
     double team_in_regions[TG_SAMPLE_STATE_COUNT]; /* This is the team's sampled time in parallel regions. */
     double spun_for_locks;                         /* OpenMP's locks spin before they sleep. */
     double collecting;
+    /* The recording threads were sampled for this long while they waited for Python's GIL, and the team while
+     * it held that. */
+    double awaits_gil, team_holds_gil;
     const struct tg_surroundings *surroundings;
 };
+
+/* Says whether most of the extra blocked time looks like a wait for the GIL. */
+bool tg_is_blocked_by_gil(const struct tg_side_evidence *own, const struct tg_side_evidence *peers);
 
 /* Sets the mechanism, its shares, `runnable` and `is_in_openmp`. `sampled` gets, by mechanism, the extra time
  * that the samples should show of it, which is CPU time for running code. */
