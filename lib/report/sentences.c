@@ -314,7 +314,9 @@ char *tg_say_gain(const struct tg_stragglers *result, const struct tg_finding *f
     if (result->is_whole[finding->part])
         fputs(" It is paid once, so it matters less with more iterations.", out);
     else if (finding->now_factor > 0 && !is_hidden)
-        fprintf(out, " It now costs %s of the time.", tg_percent(tg_gain_now(result, finding)).text);
+        fprintf(out, " %s %s of the time.",
+                finding->is_balanced ? "Sharing it would now save" : "It now costs",
+                tg_percent(tg_gain_now(result, finding)).text);
     else if (!is_hidden &&
              tg_judged_share(&result->table.rounds, finding->part) < 1 - tg_default_parameters.notable)
         fprintf(out, " %s %s of the main loop.", tells_both ? "The latter is" : "That is",

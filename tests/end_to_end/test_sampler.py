@@ -1,5 +1,6 @@
 """What the sampler records, and what the verdict makes of samples that are known exactly."""
 
+import itertools
 import select
 import socket
 
@@ -175,6 +176,49 @@ def test_a_delay_with_two_causes_names_both(job):
         "60% of it is spent blocked, in read_shard (data.py:8), from main. "
         "40% of it is computing, in force (pair.c:12), from main."
     )
+
+
+def test_the_present_gain_of_an_onset_in_computing_is_told_as_the_balanced_one(job):
+    ranks = [sampled_jobs.Rank() for _ in range(3)]
+    for number, rank in enumerate(ranks):
+        for step in range(30):
+            rank.step(step, 40, [(FORCE, RUNNING, 39 if number == 1 and step >= 20 else 9)])
+    sampled_jobs.write(job, ranks)
+    now = job.stragglers()["findings"][0]["gain_now"]
+    assert f" Sharing it would now save {now:.0%} of the time.\n" in job.tool("stragglers trace.h5").stdout
+
+
+def in_python(function, line):
+    return sampled_jobs.Place(0, function, "/src/train.py", line, "", "")
+
+
+FOR_THE_GIL = (in_python("update", 7), sampled_jobs.in_library(0x70, "pthread_cond_timedwait"))
+FOR_A_LOCK = (in_python("update", 7), sampled_jobs.in_library(0x80, "sem_wait"))
+IN_BYTECODE = (in_python("log_metrics", 20),)
+IN_AN_EXTENSION = (*IN_BYTECODE, sampled_jobs.in_library(0x90, "sgemm", "/lib/libblas.so"))
+
+
+@pytest.mark.parametrize(
+    "wait, meanwhile, busy_ranks, function, location",
+    [
+        (FOR_THE_GIL, IN_BYTECODE, [1], "log_metrics", "train.py:20"),
+        (FOR_THE_GIL, IN_BYTECODE, [], "update", "train.py:7"),
+        (FOR_THE_GIL, IN_AN_EXTENSION, [1], "update", "train.py:7"),
+        (FOR_A_LOCK, IN_BYTECODE, [1], "update", "train.py:7"),
+    ],
+    ids=["the GIL", "no holder", "an extension", "a lock"],
+)
+def test_a_wait_for_the_gil_names_its_holder(job, wait, meanwhile, busy_ranks, function, location):
+    ranks = sampled_jobs.simulate(
+        lambda rank: [(FORCE, RUNNING, 9), *([(wait, BLOCKED, 20)] if rank == 1 else [])], steps=30
+    )
+    for rank, step, tick in itertools.product(busy_ranks, range(30), range(9, 29)):
+        ranks[rank].sample(30 * step + tick + 0.5, meanwhile, step=step, thread=101)
+    sampled_jobs.write(job, ranks)
+    finding = job.stragglers()["findings"][0]
+    told = [finding[key] for key in ("ranks", "mechanism", "cause", "function", "location")]
+    assert told == [[1], "blocked", function, function, location]
+    assert ("holds Python's GIL" in job.tool("stragglers trace.h5").stdout) == (function == "log_metrics")
 
 
 def test_stripped_code_with_no_named_caller_is_named_by_its_offset(job):
