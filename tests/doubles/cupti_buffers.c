@@ -1,7 +1,8 @@
 /* How the double of CUPTI hands records over. Each thread asks for buffers of its own unless that is switched
  * off, one for its calls and one for its GPU work. A full one comes back on a worker thread once its work has
  * ended. A flush returns work before calls, and fills in the times in a buffer that it withholds. Any other
- * buffer comes back with its records backwards. The first buffer never comes back.
+ * buffer comes back with its records backwards, but for the first, which has been visible all along. The
+ * first buffer never comes back.
  *
  * CUPTI_DOUBLE_RECORDS: a buffer is full when it has this many records.
  * CUPTI_DOUBLE_HIDES_TIMES: the times are not in a buffer until it comes back. */
@@ -55,7 +56,7 @@ static size_t write_records(struct buffer *buffer, size_t count, uint64_t now, b
 {
     size_t used = 0;
     for (size_t i = 0; i < count; i++) {
-        struct activity activity = as_of_now(buffer->activities[backwards ? count - 1 - i : i]);
+        struct activity activity = as_of_now(buffer->activities[backwards && i > 0 ? count - i : i]);
         write_record(buffer->data + used, activity, activity.end <= now);
         used += record_size(activity.kind);
     }

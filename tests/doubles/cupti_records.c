@@ -129,7 +129,7 @@ static void spoil_times(struct activity *kernel)
     }
 }
 
-void write_record(uint8_t *record, struct activity activity, bool finished)
+static void compose_record(uint8_t *record, struct activity activity, bool finished)
 {
     if (activity.raw) {
         memcpy(record, activity.raw, record_size(activity.kind));
@@ -149,6 +149,17 @@ void write_record(uint8_t *record, struct activity activity, bool finished)
     PUT(uint64_t, start_offset(activity.kind), finished ? activity.start : 0);
     if (activity.kind != CUPTI_ACTIVITY_KIND_MEMORY2)
         PUT(uint64_t, start_offset(activity.kind) + 8, finished ? activity.end : 0);
+}
+
+/* The product may be reading the record in place. So no filler passes over its fields, its start comes before
+ * its end, and the kind, which makes it visible, comes last. */
+void write_record(uint8_t *record, struct activity activity, bool finished)
+{
+    size_t count = record_size(activity.kind) / sizeof(uint64_t);
+    uint64_t words[count];
+    compose_record((uint8_t *)words, activity, finished);
+    for (size_t i = 1; i <= count; i++)
+        ((_Atomic uint64_t *)record)[i % count] = words[i % count];
 }
 
 static void *read_sized(FILE *file, uint32_t *size)
