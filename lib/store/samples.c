@@ -221,6 +221,11 @@ size_t tg_stack_of(const struct tg_frames *frames, uint32_t frame,
     return depth;
 }
 
+bool tg_is_python_place(const struct tg_frames *frames, const struct tg_place *place)
+{
+    return !*tg_frames_string(frames, place->module) && *tg_frames_string(frames, place->file);
+}
+
 char *tg_name_of_place(const struct tg_frames *frames, const struct tg_place *place)
 {
     const char *function = tg_frames_string(frames, place->function);

@@ -49,6 +49,8 @@ static inline const char *tg_frames_string(const struct tg_frames *frames, uint3
     return tg_names_get(&frames->strings, id);
 }
 
+bool tg_is_python_place(const struct tg_frames *frames, const struct tg_place *place);
+
 /* Returns the place's function or, in stripped code, a name such as "libz.so.1+0x3a10". The caller frees it.
  */
 char *tg_name_of_place(const struct tg_frames *frames, const struct tg_place *place);

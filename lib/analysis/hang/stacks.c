@@ -41,11 +41,6 @@ bool tg_is_mpi_function(const char *name)
     return strncasecmp(name, "MPI_", strlen("MPI_")) == 0 || strncasecmp(name, "PMPI_", strlen("PMPI_")) == 0;
 }
 
-bool tg_is_python_place(const struct tg_frames *frames, const struct tg_place *place)
-{
-    return !*tg_frames_string(frames, place->module) && *tg_frames_string(frames, place->file);
-}
-
 /* A binding's frames come before MPI's function, and may have no names. */
 struct tg_places tg_cut_at_mpi_call(const struct tg_frames *frames, struct tg_places places)
 {

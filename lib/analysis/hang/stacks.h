@@ -20,8 +20,6 @@ struct tg_places tg_cut_at_mpi_call(const struct tg_frames *frames, struct tg_pl
 /* Whether the name is that of one of MPI's functions, in C or Fortran, with or without the prefix P. */
 bool tg_is_mpi_function(const char *name);
 
-bool tg_is_python_place(const struct tg_frames *frames, const struct tg_place *place);
-
 /* Whether any frame is the program's own, or is in Python. The stack of an idle pool's thread has none. */
 bool tg_shows_program(const struct tg_frames *frames, struct tg_places places);
 
