@@ -8,20 +8,15 @@
 #include <unistd.h>
 
 #include "core/log.h"
+#include "core/map.h"
 #include "store/file.h"
 #include "store/format_1.h"
 #include "store/lock.h"
 #include "store/publish.h"
 
 enum {
-    REMEMBERED_TABLES = 8192,
+    MAX_REMEMBERED_TABLES = 1 << 15,
     MAX_REMEMBERED_BYTES = 16384, /* Larger tables seldom repeat, and hashing them would cost rank 0 time. */
-};
-
-/* Where some rows are stored already, for later batches that have the same. */
-struct stored_rows {
-    uint64_t hash;
-    int64_t first;
 };
 
 struct tg_writer {
@@ -33,7 +28,7 @@ struct tg_writer {
     int64_t world_size, events;
     struct tg_stored_rank *ranks;
     struct tg_commit_row written;
-    struct stored_rows remembered[REMEMBERED_TABLES]; /* By hash. A newer entry replaces an older one. */
+    struct tg_map remembered; /* From the hash of a table that later batches may repeat, to its first row. */
     bool uncommitted, broken;
 };
 
@@ -43,6 +38,7 @@ static void release(struct tg_writer *writer)
     if (writer->descriptor >= 0)
         close(writer->descriptor);
     free(writer->ranks);
+    tg_map_free(&writer->remembered);
     free(writer);
 }
 
@@ -190,14 +186,17 @@ static bool append_table(struct tg_writer *writer, struct tg_packet_contents *co
     if (!tg_batch_tables[table].repeats || chunks.size > MAX_REMEMBERED_BYTES)
         return append_chunks(writer, contents, table);
 
-    uint64_t hash = tg_hash_bytes(tg_hash_mix(table, row->chunk_rows[table]), chunks.data, chunks.size) | 1;
-    struct stored_rows *remembered = &writer->remembered[(hash >> 1) % REMEMBERED_TABLES];
-    if (remembered->hash != hash) {
-        if (!append_chunks(writer, contents, table))
-            return false;
-        *remembered = (struct stored_rows){hash, row->first[table]};
+    uint64_t hash = tg_hash_bytes(tg_hash_mix(table, row->chunk_rows[table]), chunks.data, chunks.size);
+    const uint64_t *first = tg_map_find(&writer->remembered, hash);
+    if (first) {
+        row->first[table] = (int64_t)*first;
+        return true;
     }
-    row->first[table] = remembered->first;
+    if (!append_chunks(writer, contents, table))
+        return false;
+    if (writer->remembered.count == MAX_REMEMBERED_TABLES)
+        tg_map_clear(&writer->remembered);
+    *tg_map_add(&writer->remembered, hash) = (uint64_t)row->first[table];
     return true;
 }
 

@@ -131,7 +131,12 @@ def give_unknown_values(job, table, column, is_chosen):
     changed = 0
     with h5py.File(job.trace, "r+") as trace:
         for batch in [batch for batch in trace["batches"] if batch[f"{table}_count"]]:
-            names = batch_tables.columns(trace, batch, "strings")["bytes"].tobytes().decode().split("\0")
+            names = (
+                batch_tables.batch_tables.columns(trace, batch, "strings")["bytes"]
+                .tobytes()
+                .decode()
+                .split("\0")
+            )
             columns = batch_tables.columns(trace, batch, table)
             chosen = is_chosen(columns, np.array(names)) | (columns[column] == UNKNOWN)
             batch_tables.replace(trace, batch, table, column, np.where(chosen, UNKNOWN, columns[column]))
@@ -217,6 +222,23 @@ def test_a_window_of_five_events_costs_at_most_500_bytes_a_rank(job, ending):
         # Short windows share a batch of samples, of which a rank makes one a second and two at its end.
         assert len(trace["sampled_batches"]) <= 2 * (time.monotonic() - began + 2)
     assert job.trace.stat().st_size - sampled <= 500 * 600 * 2
+
+
+def test_rows_that_each_window_of_a_rank_repeats_are_stored_once(job):
+    """With this many names, a cache with one place for each would lose some to others."""
+    windows = " ".join(f"start mark name{i} stop" for i in range(400))
+    job.run(script(f"repeat 2 [ {windows} ]", "script"), "--capture api --sources nvtx")
+    with h5py.File(job.trace) as trace:
+        places = [
+            (
+                batch["strings_chunk"],
+                batch["strings_first"],
+                columns(trace, batch, "strings")["bytes"].tobytes(),
+            )
+            for batch in trace["batches"][:]
+            if batch["events_count"]
+        ]
+    assert len(places) == 800 and len(set(places)) == len({strings for _, _, strings in places})
 
 
 def test_the_stored_rows_follow_the_events(job):
