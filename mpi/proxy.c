@@ -21,7 +21,11 @@
 #define TIME_FOR_INIT (3 * TG_SECOND)
 
 #define SHORTEST_RENDEZVOUS (5 * TG_SECOND)
-#define SIGN_OFF_SECONDS 10
+#define SIGN_OFF_SECONDS 20
+
+/* PMIx_Finalize stops waiting for a busy launcher after 2 s, and reports success. So only a quicker return
+ * shows that the launcher has heard it. */
+#define SURELY_ANSWERED TG_SECOND
 
 /* A rank that has given up leaves the rendezvous, and makes the parts folder if the gather has started. */
 static bool another_rank_gave_up(const struct tg_control *control)
@@ -151,7 +155,14 @@ static int sign_off(void)
         *(void **)&greet = dlsym(pmix, "PMIx_Init");
         *(void **)&leave = dlsym(pmix, "PMIx_Finalize");
     }
-    return greet && leave && greet(NULL, NULL, 0) == 0 && leave(NULL, 0) == 0 ? TG_OK : TG_FAILED;
+    while (greet && leave && greet(NULL, NULL, 0) == 0) {
+        int64_t began = tg_now();
+        if (leave(NULL, 0) != 0)
+            break;
+        if (tg_now() - began < SURELY_ANSWERED)
+            return TG_OK;
+    }
+    return TG_FAILED;
 }
 
 int main(int argc, char **argv)

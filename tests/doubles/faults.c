@@ -3,6 +3,7 @@
  *   FAULT=kill    dies just before its Nth change to a file whose path holds FAULT_PATH, where N is FAULT_AT
  *   FAULT=full    from the Nth on, such writes fail for lack of space
  *   FAULT=slow    from the Nth on, each such write takes FAULT_MILLISECONDS
+ *   FAULT=doze    the Nth time that a thread other than the first wakes, it dozes for FAULT_MILLISECONDS
  *   FAULT=memory  the Nth allocation by the program's own code fails
  *   FAULT=locks   no file whose path holds FAULT_PATH can be locked
  *   FAULT=local_locks  locks on such a file succeed and exclude nobody, as between two clients of BeeGFS
@@ -20,6 +21,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/epoll.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -62,12 +64,25 @@ static void maybe_die(const char *path)
         raise(SIGKILL);
 }
 
+static void linger(void)
+{
+    usleep(1000 * (useconds_t)strtol(setting("FAULT_MILLISECONDS"), NULL, 10));
+}
+
+int epoll_wait(int poller, struct epoll_event *events, int capacity, int timeout)
+{
+    int count = REAL(epoll_wait)(poller, events, capacity, timeout);
+    if (count > 0 && is_chosen("doze") && gettid() != getpid() && is_due(true))
+        linger();
+    return count;
+}
+
 ssize_t pwrite64(int file, const void *data, size_t size, off64_t offset)
 {
     if (is_chosen("kill") && has_chosen_path(file) && is_due(true))
         raise(SIGKILL);
     if (is_chosen("slow") && has_chosen_path(file) && is_due(false))
-        usleep(1000 * (useconds_t)strtol(setting("FAULT_MILLISECONDS"), NULL, 10));
+        linger();
     if (is_chosen("full") && has_chosen_path(file) && is_due(false)) {
         errno = ENOSPC;
         return -1;

@@ -15,7 +15,7 @@ import batch_tables
 import clock_truth
 import h5py
 import pytest
-from harness import TRACEGATHER, fault, messages, script, stopped, traced, wait_until
+from harness import BUILD, TRACEGATHER, fault, messages, script, stopped, traced, wait_until
 from python_jobs import program as python_program
 
 READERS = [
@@ -135,6 +135,20 @@ def test_the_job_outlives_its_proxy(job):
     (message,) = messages(result)
     assert result.stdout.count("ok\n") == 3 and "carries the gather over MPI has died" in message
     assert [job.counts()[rank, "m"] for rank in range(3)] == [2, 2, 2] and leftovers(job) == []
+
+
+def test_the_sign_off_for_a_dead_proxy_reaches_a_launcher_that_is_busy(job):
+    """Each mpirun dozes at another point of the exchange, for longer than PMIx waits for its answer."""
+    proxy = BUILD / "libexec/tracegather-proxy"
+    launched = {}
+    for wake_up in range(1, 9):
+        begun, sign = (job.folder / f"{name}.{wake_up}" for name in ("begun", "dozed"))
+        busy = fault("doze", "mpirun", after=begun, at=wake_up, milliseconds=3000, sign=sign)
+        command = ["mpirun", "-n", 1, "sh", "-c", 'touch "$0"; "$1" none sign-off', begun, proxy]
+        launched[sign] = job.start(command, **busy)
+    for process in launched.values():
+        assert job.finish(process).stderr == ""
+    assert any(sign.exists() for sign in launched)
 
 
 def events_in(trace):
