@@ -131,12 +131,7 @@ def give_unknown_values(job, table, column, is_chosen):
     changed = 0
     with h5py.File(job.trace, "r+") as trace:
         for batch in [batch for batch in trace["batches"] if batch[f"{table}_count"]]:
-            names = (
-                batch_tables.batch_tables.columns(trace, batch, "strings")["bytes"]
-                .tobytes()
-                .decode()
-                .split("\0")
-            )
+            names = batch_tables.columns(trace, batch, "strings")["bytes"].tobytes().decode().split("\0")
             columns = batch_tables.columns(trace, batch, table)
             chosen = is_chosen(columns, np.array(names)) | (columns[column] == UNKNOWN)
             batch_tables.replace(trace, batch, table, column, np.where(chosen, UNKNOWN, columns[column]))
@@ -233,7 +228,7 @@ def test_rows_that_each_window_of_a_rank_repeats_are_stored_once(job):
             (
                 batch["strings_chunk"],
                 batch["strings_first"],
-                columns(trace, batch, "strings")["bytes"].tobytes(),
+                batch_tables.columns(trace, batch, "strings")["bytes"].tobytes(),
             )
             for batch in trace["batches"][:]
             if batch["events_count"]
