@@ -1,6 +1,10 @@
 """The verdict on jobs whose ranks meet in other ways than messages and plain collectives."""
 
+import os
+import tempfile
+
 import pytest
+from harness import wait_until
 from mpis import having, on
 
 WAYS = ["fence", "epoch", "lock", "file", "persistent", "spin", "finalize"]
@@ -53,12 +57,15 @@ def test_a_passive_target_that_stays_out_of_mpi(job, mpi):
     [
         ("unseen", ("MPI_Wait",)),
         ("flag", ("MPI_Win_sync",)),
-        ("fetched-flag", ("MPI_Fetch_and_op", "MPI_Win_flush")),
+        # These calls are so short that they add up to a notable time only on a core of their own.
+        pytest.param("fetched-flag", ("MPI_Fetch_and_op", "MPI_Win_flush"), marks=pytest.mark.alone),
     ],
 )
 def test_time_in_an_unseen_call_is_not_blamed_and_gives_no_all_clear(job, mpi, way, calls):
-    # A rank that spins on a flag makes half a million calls in each step.
-    job.run([mpi.build("meetings.c"), way, 1, 3], ranks=2)
+    # A rank that spins on a flag spools half a million calls in each step, which a busy disk would hold up.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
+        job.run([mpi.build("meetings.c"), way, 1, 3], f"--spool-dir {memory}", ranks=2)
+        wait_until(lambda: not os.listdir(memory), "the spool folders' removal")
     verdict = job.stragglers()
     assert (verdict["verdict"], verdict["findings"]) == ("unknown", [])
     doubt, call = verdict["reason"].split(", mostly in ")
