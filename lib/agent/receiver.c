@@ -149,7 +149,7 @@ struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const 
         .job = launch->job,
         .max_drift_ppm = control->settings.max_drift_ppm,
         .max_wander_ppm = control->settings.max_wander_ppm,
-        .continuous = control->capture.is_continuous,
+        .continuous = control->capture.is_continuous && !tg_is_monitored(control),
         .command = control->setup.command,
         .settings = settings,
         .step_range = control->settings.step_range,

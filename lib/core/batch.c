@@ -210,6 +210,21 @@ static bool link_samples(struct tg_batch *batch)
     return true;
 }
 
+static bool link_summaries(const struct tg_batch *batch, int world_size)
+{
+    for (size_t i = 0; i < batch->summaries.count; i++) {
+        const struct tg_summary_row *row = &batch->summaries.items[i];
+        bool is_of_peer = row->kind == TG_SUMMARY_SENT || row->kind == TG_SUMMARY_RECEIVED;
+        if (row->name >= batch->strings.offsets.count || !is_extent(row->start, row->value) ||
+            !within(row->step, TG_NONE, LARGEST_VALUE) ||
+            (is_of_peer && !within(row->subject, 0, world_size - 1)) ||
+            (row->kind == TG_SUMMARY_COMMUNICATION &&
+             !within(row->subject, TG_NONE, (int64_t)batch->communicators.count - 1)))
+            return false;
+    }
+    return true;
+}
+
 bool tg_batch_link(struct tg_batch *batch, int world_size)
 {
     tg_names_index(&batch->strings);
@@ -232,7 +247,8 @@ bool tg_batch_link(struct tg_batch *batch, int world_size)
     for (size_t i = 0; i < batch->tracks.count; i++)
         if (batch->tracks.items[i].name >= strings)
             return false;
-    return link_events(batch) && link_samples(batch) && tg_batch_link_communicators(batch, world_size);
+    return link_events(batch) && link_samples(batch) && link_summaries(batch, world_size) &&
+           tg_batch_link_communicators(batch, world_size);
 }
 
 void tg_batch_free(struct tg_batch *batch)
@@ -248,6 +264,7 @@ void tg_batch_free(struct tg_batch *batch)
     free(batch->samples.items);
     free(batch->thread_times.items);
     free(batch->readings.items);
+    free(batch->summaries.items);
     tg_names_free(&batch->strings);
     tg_map_free(&batch->track_index);
     tg_map_free(&batch->communicator_index);

@@ -6,6 +6,7 @@
 #include "core/model.h"
 #include "core/names.h"
 #include "core/samples.h"
+#include "core/summaries.h"
 
 struct tg_batch {
     TG_ARRAY(struct tg_event) events;
@@ -22,6 +23,7 @@ struct tg_batch {
     TG_ARRAY(struct tg_sample) samples;
     TG_ARRAY(struct tg_thread_time) thread_times;
     TG_ARRAY(struct tg_reading) readings;
+    TG_ARRAY(struct tg_summary_row) summaries;
 
     /* While a batch is built, these map a hash of each row's identity to its index plus one. */
     struct tg_map track_index, communicator_index;

@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 /* The revision of the schema (store/schema.h) that new jobs write. Revision 1 is format 1. */
-#define TG_REVISION 5
+#define TG_REVISION 6
 
 #define TG_NONE (-1) /* This stands for no step, window, peer, tag, sequence number or device. */
 

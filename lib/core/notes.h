@@ -50,4 +50,10 @@ struct tg_drop_note {
     uint8_t kind;
 };
 
+/* An alert is one line of JSON, which is cut into as many rows as it needs. */
+struct tg_alert_note {
+    int32_t number; /* It counts the alerts from 0. */
+    char json[252]; /* It ends in a zero byte. */
+};
+
 #endif

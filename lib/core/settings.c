@@ -34,9 +34,15 @@ static const struct tg_option table[] = {
     {"steps", "A:B", &tg_type_interval, FIELD(steps), NULL, "One window, of steps A to B-1."},
     {"first-step", "N", &tg_type_count, FIELD(first_step), "0",
      "The number of the first step. Cycles follow these numbers, so a resumed job records the same steps."},
-    {"capture", "schedule|api|trigger", &tg_type_choice, FIELD(capture), "schedule",
+    {"capture", "schedule|api|trigger|monitor", &tg_type_choice, FIELD(capture), "schedule",
      "What opens a window: the steps above (the whole run if none is given), cudaProfilerStart or "
-     "tracegather_start(), or tracegather trigger."},
+     "tracegather_start(), or tracegather trigger. monitor keeps a summary of every step, and a window only "
+     "where the job slows down."},
+    {"on-alert", "COMMAND", &tg_type_text, FIELD(on_alert), NULL,
+     "With --capture monitor, the shell runs this on rank 0's node for each alert, which it reads on "
+     "standard input as one line of JSON."},
+    {"metrics", "FILE", &tg_type_text, FIELD(metrics), NULL,
+     "With --capture monitor, this file is kept current in Prometheus's text format."},
     {"discrete", NULL, &tg_type_flag, FIELD(discrete), NULL,
      "Windows are opened as with --capture api, but only in the schedule's active steps."},
     {"trigger-signal", "SIGNAL", &tg_type_signal, FIELD(trigger_signal), NULL,
@@ -201,6 +207,16 @@ static bool resolve_schedule(struct tg_settings *settings, const struct given *g
 
 static bool resolve_capture(struct tg_settings *settings, const struct given *given)
 {
+    /* Spool folders hold these numbers, so the word `monitor` has come to stand at the whole run's place. */
+    if (settings->capture == TG_CAPTURE_WHOLE_RUN) {
+        settings->capture = TG_CAPTURE_MONITOR;
+        return excludes(settings, given, "capture monitor", window_options) &&
+               excludes(settings, given, "capture monitor",
+                        (const char *[]){"discrete", "trigger-signal", "defer", NULL});
+    }
+    if (settings->on_alert[0] || settings->metrics[0])
+        return refuse(settings, "--%s needs --capture monitor",
+                      settings->on_alert[0] ? "on-alert" : "metrics");
     if (settings->capture == TG_CAPTURE_TRIGGER)
         return excludes(settings, given, "capture trigger", window_options + 1) &&
                excludes(settings, given, "capture trigger", (const char *[]){"discrete", NULL});
@@ -228,6 +244,7 @@ static bool make_paths_absolute(struct tg_settings *settings)
         current[0] = '\0';
     return prefix_with_folder(settings, settings->output_dir, settings->output) &&
            prefix_with_folder(settings, current, settings->output) &&
+           prefix_with_folder(settings, current, settings->metrics) &&
            prefix_with_folder(settings, current, settings->spool_dir);
 }
 

@@ -19,6 +19,7 @@ enum tg_capture {
     TG_CAPTURE_API,
     TG_CAPTURE_TRIGGER,
     TG_CAPTURE_WHOLE_RUN, /* This is --capture schedule when no option gives a schedule. */
+    TG_CAPTURE_MONITOR,
 };
 
 enum tg_mpi_mode {
@@ -43,6 +44,7 @@ struct tg_settings {
     char options[16384];    /* Each option is here as "--name=value" and a zero byte. */
     char error[512];        /* It says why the settings could not be read. */
     int64_t sample_rate;
+    char on_alert[2048], metrics[PATH_MAX];
 };
 
 /* Reads the options and the variables. The options end at "--" or at the first word that is not an option,

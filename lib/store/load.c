@@ -91,6 +91,9 @@ static void align_samples(const struct tg_trace *trace, const struct tg_batch_ro
     for (size_t i = 0; i < batch->readings.count; i++)
         batch->readings.items[i].start =
             tg_trace_align(trace, row->rank, batch->readings.items[i].start + row->shift);
+    for (size_t i = 0; i < batch->summaries.count; i++)
+        batch->summaries.items[i].start =
+            tg_trace_align(trace, row->rank, batch->summaries.items[i].start + row->shift);
 }
 
 bool tg_trace_load_readings(const struct tg_trace *trace, const struct tg_batch_row *row,

@@ -80,6 +80,11 @@ static struct tg_batch_row shift_and_summarise(struct tg_batch *batch, struct tg
                           TG_NONE);
     for (size_t i = 0; i < batch->readings.count; i++)
         shift_and_include(&row, &batch->readings.items[i].start, batch->readings.items[i].duration, TG_NONE);
+    for (size_t i = 0; i < batch->summaries.count; i++) {
+        struct tg_summary_row *summary = &batch->summaries.items[i];
+        shift_and_include(&row, &summary->start, summary->kind == TG_SUMMARY_LENGTH ? summary->value : 0,
+                          summary->step);
+    }
     if (row.first_start == INT64_MAX)
         row.first_start = row.last_end = 0;
     return row;

@@ -8,6 +8,7 @@ static const uint16_t many_rows[] = {8, 32, 128, 256, 512, 1024, 2048, 4096, 819
 static const uint16_t some_rows[] = {4, 256, 0};
 static const uint16_t few_rows[] = {4, 64, 0};
 static const uint16_t sampled_rows[] = {32, 256, 0};
+static const uint16_t summary_rows[] = {64, 256, 1024, 0};
 static const uint16_t text_bytes[] = {128, 512, 2048, 8192, 32768, 0};
 
 /* clang-format off */
@@ -113,6 +114,15 @@ static const struct tg_column readings_columns[] = {
     COLUMN(tg_reading, detail, TG_UNSIGNED),
 };
 
+static const struct tg_column summaries_columns[] = {
+    COLUMN(tg_summary_row, step, TG_DELTAS),
+    COLUMN(tg_summary_row, start, TG_DELTAS),
+    COLUMN(tg_summary_row, value, TG_SIGNED),
+    COLUMN(tg_summary_row, name, TG_UNSIGNED),
+    COLUMN(tg_summary_row, subject, TG_SIGNED),
+    COLUMN(tg_summary_row, kind, TG_UNSIGNED),
+};
+
 static const struct tg_column ranks_columns[] = {
     COLUMN(tg_rank_note, rank, TG_SIGNED),
     COLUMN(tg_rank_note, recorded, TG_SIGNED),
@@ -153,6 +163,11 @@ static const struct tg_column drops_columns[] = {
     COLUMN(tg_drop_note, count, TG_SIGNED),
     COLUMN(tg_drop_note, reason, TG_CHARACTERS, .stored_size = 64),
     COLUMN(tg_drop_note, kind, TG_UNSIGNED, .since = 2, .default_value = TG_DROPPED_EVENTS),
+};
+
+static const struct tg_column alerts_columns[] = {
+    COLUMN(tg_alert_note, number, TG_SIGNED),
+    COLUMN(tg_alert_note, json, TG_CHARACTERS),
 };
 
 #define ROWS_IN_INDEX(table, name, array, revision, ...) \

@@ -34,7 +34,8 @@
     X(TG_FRAMES, frames, frames, 4, sampled_rows, false) \
     X(TG_SAMPLES, samples, samples, 4, sampled_rows, false) \
     X(TG_THREAD_TIMES, thread_times, thread_times, 4, sampled_rows, false) \
-    X(TG_READINGS, readings, readings, 4, sampled_rows, false)
+    X(TG_READINGS, readings, readings, 4, sampled_rows, false) \
+    X(TG_SUMMARIES, summaries, summaries, 6, summary_rows, false)
 
 /* The notes, which travel in packets and are stored as plain rows. New ones go at the end.
  * X(enumerator, name, struct of a row, since, rows in a chunk) */
@@ -43,7 +44,8 @@
     X(TG_DEVICES, devices, tg_device_note, 1, 32) \
     X(TG_WINDOWS, windows, tg_window_note, 1, 128) \
     X(TG_CLOCKS, clocks, tg_clock_note, 1, 128) \
-    X(TG_DROPS, drops, tg_drop_note, 1, 32)
+    X(TG_DROPS, drops, tg_drop_note, 1, 32) \
+    X(TG_ALERTS, alerts, tg_alert_note, 6, 16)
 
 enum tg_batch_table {
     TG_BATCH_TABLES(TG_ENUMERATOR) TG_BATCH_TABLE_COUNT

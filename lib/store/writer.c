@@ -324,6 +324,20 @@ bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet)
     return true;
 }
 
+bool tg_writer_add_alert(struct tg_writer *writer, int32_t number, const char *json)
+{
+    writer->uncommitted = true;
+    while (*json) {
+        struct tg_alert_note note = {number};
+        size_t length = strnlen(json, sizeof note.json - 1);
+        memcpy(note.json, json, length);
+        json += length;
+        if (!append_rows(writer, TG_ALERTS, &note, 1))
+            return fail_writing(writer, tg_hdf5_cause());
+    }
+    return true;
+}
+
 bool tg_writer_add_clocks(struct tg_writer *writer, const struct tg_clock_note *samples, size_t count)
 {
     struct tg_drop_note note = {samples->rank, TG_NONE, 0, TG_CLOCKS_REPLACED, TG_DROPPED_CLOCK_SAMPLES};

@@ -33,6 +33,9 @@ bool tg_writer_can_append(const struct tg_writer *writer, const struct tg_bytes 
 /* Adds clock samples that were derived from the job's communication, and a note that says so. */
 bool tg_writer_add_clocks(struct tg_writer *writer, const struct tg_clock_note *samples, size_t count);
 
+/* Adds an alert, which is one line of JSON. */
+bool tg_writer_add_alert(struct tg_writer *writer, int32_t number, const char *json);
+
 bool tg_writer_commit(struct tg_writer *writer);
 
 /* Commits, closes and frees. After any failure the file is left as a kill would leave it. */

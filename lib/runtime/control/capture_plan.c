@@ -4,7 +4,7 @@ struct tg_capture_plan tg_capture_decide(struct tg_capture_facts facts)
 {
     struct tg_capture_plan plan = {
         .records = facts.is_listed && facts.has_folder,
-        .is_continuous = facts.capture == TG_CAPTURE_WHOLE_RUN,
+        .is_continuous = facts.capture == TG_CAPTURE_WHOLE_RUN || facts.capture == TG_CAPTURE_MONITOR,
         .follows_schedule = facts.capture == TG_CAPTURE_SCHEDULE,
         .follows_trigger = facts.capture == TG_CAPTURE_TRIGGER,
         /* A program that names its steps will have some, so a trigger waits for the first. */

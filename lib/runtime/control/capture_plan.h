@@ -5,6 +5,7 @@
  *
  *   capture      a window opens                          and closes
  *   whole run    at the start                            at the end. The agent cuts it by --window-seconds
+ *   monitor      as for the whole run, but the agent keeps only summaries and a few windows (agent/monitor)
  *   schedule     with the schedule's first active step   with its last
  *   trigger      with the next step after a trigger      after --active steps
  *                or at once, if there are no steps       after --window-seconds

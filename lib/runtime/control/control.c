@@ -29,6 +29,7 @@ struct tg_delivery_facts tg_control_delivery_facts(const struct tg_control *cont
         .defers = control->settings.defer != 0,
         .has_folder = tg_has_folder(control),
         .has_profile = control->program.profiler != 0,
+        .is_monitored = tg_is_monitored(control),
         .is_nested = setup->is_nested,
         .run_chose_proxy = setup->is_under_run && setup->run_settings.mpi == TG_MPI_AGENT,
         .proxy_was_started = tg_control_has_file(control, TG_FILE_PROXY),

@@ -67,6 +67,7 @@
 #define TG_FILE_CHECKPOINT "checkpoint." /* 0 or 1 follows. */
 #define TG_FILE_NESTED "nested." /* It links to the spool folder of a rank that has superseded this one. */
 #define TG_FILE_MIRROR "mirror"  /* It is the agent's copy of a control block that is in no file. */
+#define TG_FILE_ALERTS "alerts"  /* On rank 0, it gains a line of JSON for each alert. */
 
 /* Why events may be lost: X(enumerator, the reason that the trace stores). */
 #define TG_DROP_REASONS(X) \
@@ -154,6 +155,7 @@ struct tg_setup_section {
 struct tg_program_section {
     pid_t profiler;                            /* The process whose profile chose the settings, or 0. */
     _Atomic bool in_use;                       /* Some process has called the tracer. */
+    _Atomic bool uses_gpu;                     /* Some process has a source that traces GPUs. */
     _Atomic uint32_t spool_count, spools_made; /* The first counts the attempts. */
     _Atomic bool holds_operators;              /* PyTorch's profiler has events that are in no spool yet. */
     _Atomic uint64_t members_size;
@@ -241,6 +243,12 @@ static inline bool tg_has_folder(const struct tg_control *control)
 static inline bool tg_keeps_events(const struct tg_control *control)
 {
     return control->capture.records && !control->shared.failed;
+}
+
+/* Whether the agent keeps only summaries of the rank's events, and the windows that rank 0 asks for. */
+static inline bool tg_is_monitored(const struct tg_control *control)
+{
+    return control->settings.capture == TG_CAPTURE_MONITOR;
 }
 
 /* Whether the program waits in tracegather_flush(). */

@@ -43,7 +43,8 @@ static bool relays(const struct tg_delivery_facts *facts, enum tg_route route)
         return false;
     if (!facts->launch.offers_mpi || facts->rendezvous == TG_RENDEZVOUS_SOME_ABSENT)
         return true;
-    return facts->has_profile && !(route == TG_ROUTE_PROXY && facts->job == TG_JOB_RUNNING);
+    bool is_awaited = facts->has_profile || (facts->is_monitored && facts->mode != TG_MPI_PROGRAM);
+    return is_awaited && !(route == TG_ROUTE_PROXY && facts->job == TG_JOB_RUNNING);
 }
 
 static enum tg_fallback choose_fallback(const struct tg_delivery_facts *facts)

@@ -43,6 +43,7 @@ struct tg_delivery_facts {
     /* These describe a running rank. */
     bool has_folder;
     bool has_profile;
+    bool is_monitored;
     bool is_nested;       /* A program under `run` has started this rank. */
     bool run_chose_proxy; /* The rank is under `run --mpi agent`. */
     bool allows_threads;  /* The program's thread level is MPI_THREAD_MULTIPLE. */
