@@ -1,11 +1,7 @@
 /* `tracegather hang`: collects the states of a running or ended job, and prints their diagnosis. */
-#include <errno.h>
-#include <string.h>
-
 #include "analysis/hang/diagnose.h"
-#include "analysis/hang/inference.h"
+#include "analysis/hang/questioning.h"
 #include "command.h"
-#include "core/clock.h"
 #include "report/hang/output.h"
 
 static const struct tg_syntax syntax = {
@@ -20,32 +16,6 @@ static const struct tg_syntax syntax = {
                 "\n"
                 "  tracegather hang trace.h5\n",
 };
-
-/* A rank that has just entered a call may not be stuck. Returns how long it takes to know that of all ranks.
- */
-static int64_t time_until_all_could_be_still(const struct tg_snapshot *snapshot)
-{
-    int64_t longest = tg_time_until_inferred(snapshot);
-    for (int rank = 0; rank < snapshot->world_size; rank++)
-        if (snapshot->answered[rank])
-            longest = TG_MAX(longest, tg_hang_threshold(snapshot->states[rank]) -
-                                          snapshot->states[rank]->head.silent_for);
-    return longest;
-}
-
-static void ask(struct tg_snapshot *snapshot)
-{
-    const struct tg_watch_request question = {.wants_stacks = true};
-    if (!tg_snapshot_ask(snapshot, TG_QUESTION, question)) {
-        tg_log("cannot ask the job, for lack of access to %s: %s", snapshot->path.text, strerror(errno));
-        return;
-    }
-    int64_t rest = time_until_all_could_be_still(snapshot);
-    if (rest > 0) {
-        tg_sleep(rest + 100 * TG_MILLISECOND);
-        tg_snapshot_ask(snapshot, TG_QUESTION, question);
-    }
-}
 
 static int print(const struct tg_snapshot *snapshot, bool as_json)
 {
@@ -72,9 +42,7 @@ int tg_command_hang(int argc, char **argv)
     struct tg_snapshot snapshot;
     if (!tg_snapshot_open(&snapshot, arguments.trace))
         return TG_FAILED;
-    if (snapshot.may_run)
-        ask(&snapshot);
-    tg_snapshot_read(&snapshot);
+    tg_question_job(&snapshot);
     if (snapshot.damaged_count > 0)
         tg_log("%d of the states in %s are damaged, or another version's", snapshot.damaged_count,
                snapshot.path.text);

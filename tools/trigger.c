@@ -14,7 +14,7 @@ static const struct tg_syntax syntax = {
                     "\n"
                     "Opens one window in the running job, with the same steps on every rank. The job must "
                     "have been started with\n"
-                    "--capture trigger, or with a schedule. Without an option, its --active or "
+                    "--capture trigger or monitor, or with a schedule. Without an option, its --active or "
                     "--window-seconds applies.\n",
     .options = {TG_OPTION("steps", "N", tg_type_positive, step_count, "a window of N steps"),
                 TG_OPTION("seconds", "S", tg_type_seconds, length,
@@ -61,7 +61,8 @@ static struct tg_capture_plan capture_of(const struct progress *progress)
 
 static struct tg_watch_request plan(const struct progress *progress, const struct tg_arguments *arguments)
 {
-    if (!arguments->step_count && !progress->has_steps && capture_of(progress).follows_trigger)
+    bool times_windows = capture_of(progress).follows_trigger || progress->any.capture == TG_CAPTURE_MONITOR;
+    if (!arguments->step_count && !progress->has_steps && times_windows)
         return (struct tg_watch_request){.length = arguments->length ? arguments->length
                                                                      : progress->any.window_length};
     int64_t count = arguments->step_count ? arguments->step_count : progress->any.active;
@@ -122,7 +123,7 @@ static bool trigger(struct tg_snapshot *snapshot, const struct tg_arguments *arg
     if (!ask(snapshot, TG_QUESTION, (struct tg_watch_request){0}, arguments->trace))
         return false;
     struct progress progress = progress_of(snapshot);
-    if (capture_of(&progress).is_continuous)
+    if (progress.any.capture == TG_CAPTURE_WHOLE_RUN)
         return tg_fail(
             "the job records its whole run already; --capture trigger would make it wait for this");
     if (capture_of(&progress).api_opens_windows)

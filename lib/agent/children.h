@@ -8,4 +8,8 @@
  * value. */
 int tg_start_child(char *const *arguments, int output, pid_t *child);
 
+/* Does the same for a user's command, which the shell runs in a process group of its own. Both its standard
+ * output and error go to `output`. */
+int tg_start_command(const char *command, int input, int output, pid_t *child);
+
 #endif

@@ -158,6 +158,13 @@ static void count_age(struct tg_packer *packer, const struct tg_batch *batch)
     packer->age_began = TG_LAST(batch->events).start;
 }
 
+static void recycle(struct tg_packer *packer, struct tg_batch *batch)
+{
+    if (batch->events.capacity > packer->spare.events.capacity)
+        swap_storage(batch, &packer->spare);
+    tg_batch_free(batch);
+}
+
 /* Writes the batch and the notes as one packet, and empties the batch. */
 static void write_packet(struct tg_packer *packer, int32_t window, struct tg_batch *batch, bool final)
 {
@@ -194,9 +201,26 @@ static void write_packet(struct tg_packer *packer, int32_t window, struct tg_bat
     progress->packet_count++;
     progress->ends_with_final = final;
     tg_notes_clear(&packer->notes);
-    if (batch->events.capacity > packer->spare.events.capacity)
-        swap_storage(batch, &packer->spare);
-    tg_batch_free(batch);
+    recycle(packer, batch);
+}
+
+void tg_packer_write(struct tg_packer *packer, int32_t window, struct tg_batch *batch)
+{
+    write_packet(packer, window, batch, false);
+}
+
+static void write_events(struct tg_packer *packer, int32_t window, struct tg_batch *batch)
+{
+    if (!packer->divert) {
+        write_packet(packer, window, batch, false);
+        return;
+    }
+    packer->control->agent.heartbeat++;
+    if (packer->is_wary && !is_possible(packer, 0, batch))
+        drop(packer, batch, TG_DROP_STORAGE);
+    else
+        packer->divert(packer->diverted_to, batch);
+    recycle(packer, batch);
 }
 
 void tg_packer_write_sampled(struct tg_packer *packer)
@@ -215,7 +239,7 @@ void tg_packer_write_sampled(struct tg_packer *packer)
 static void write_batches(struct tg_packer *packer)
 {
     for (size_t i = 0; i < packer->batches.count; i++)
-        write_packet(packer, packer->batches.items[i].window, &packer->batches.items[i].batch, false);
+        write_events(packer, packer->batches.items[i].window, &packer->batches.items[i].batch);
     packer->batches.count = 0;
     tg_batch_free(&packer->of_ended_trace);
     forget_ended_threads(packer);
@@ -234,7 +258,7 @@ static inline struct tg_batch *batch_for(struct tg_packer *packer, uint64_t wind
         if (open->window != window || open->is_for_old_ranges != is_old)
             continue;
         if (tg_batch_is_full(&open->batch))
-            write_packet(packer, window, &open->batch, false);
+            write_events(packer, window, &open->batch);
         if (!open->batch.events.items)
             swap_storage(&open->batch, &packer->spare);
         return &open->batch;

@@ -22,10 +22,15 @@ struct tg_packer {
     /* This saves the checkpoint. It is called when all that was read from the spools is in the outbox. */
     void (*on_shipped)(void *context);
     void *context;
-    bool has_news;         /* Something has changed since that call. */
-    bool is_wary;          /* The spools have lain on a disk with no agent, and may be damaged. */
-    int64_t latest_end;    /* A wary packer notes here when its latest event ends. */
-    struct tg_notes notes; /* These travel with the next packet. */
+    /* If this is set, it gets each batch of events in place of the outbox. It may leave another batch in its
+     * place, for the storage. */
+    void (*divert)(void *diverted_to, struct tg_batch *batch);
+    void *diverted_to;
+    int64_t summary_batches; /* It counts those that this process has written. */
+    bool has_news;           /* Something has changed since that call. */
+    bool is_wary;            /* The spools have lain on a disk with no agent, and may be damaged. */
+    int64_t latest_end;      /* A wary packer notes here when its latest event ends. */
+    struct tg_notes notes;   /* These travel with the next packet. */
 
     struct tg_packer_progress {
         uint64_t trace_id, outbox_size;
@@ -86,6 +91,9 @@ void tg_packer_end_thread(struct tg_packer *packer, int64_t process, int64_t thr
 
 /* Deletes a file whose events the packer has got, as soon as no successor would need it. */
 void tg_packer_delete_when_shipped(struct tg_packer *packer, const char *path);
+
+/* Writes a batch that has not come from the spools, and frees it. */
+void tg_packer_write(struct tg_packer *packer, int32_t window, struct tg_batch *batch);
 
 /* Writes `sampled` as a batch that belongs to no window, unless it is empty. */
 void tg_packer_write_sampled(struct tg_packer *packer);

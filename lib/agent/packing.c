@@ -117,7 +117,9 @@ static bool samples_are_due(const struct tg_agent *agent, bool has_notes, int64_
 
 static void pack_samples(struct tg_agent *agent, int64_t now)
 {
-    tg_sampler_deliver(&agent->packer);
+    /* The keeper takes a monitored rank's samples, and leaves only the frames of its call sites. */
+    if (!agent->keeper.packer)
+        tg_sampler_deliver(&agent->packer);
     tg_packer_write_sampled(&agent->packer);
     agent->sampled_until = now;
 }
@@ -133,8 +135,10 @@ void tg_agent_pack(struct tg_agent *agent, bool final)
     bool must_ship = final || stopped || flush != control->agent.flush_packed;
     if (!must_ship && idle == TG_BUSY)
         closed = tg_windows_delivered(control, agent->noted.closed_windows, closed);
-    bool cut = control->capture.is_continuous &&
-               (must_ship || now - agent->noted.window_begin >= control->settings.window_length);
+    bool is_monitored = agent->keeper.packer != NULL;
+    bool is_due = is_monitored ? tg_keeper_is_due(&agent->keeper, now)
+                               : now - agent->noted.window_begin >= control->settings.window_length;
+    bool cut = control->capture.is_continuous && (must_ship || is_due);
 
     if (final && !tg_job_is_running(&control->states) &&
         atomic_exchange(&control->program.holds_operators, false))
@@ -142,10 +146,14 @@ void tg_agent_pack(struct tg_agent *agent, bool final)
     bool spools_are_due = tg_spools_check(&agent->spools);
     bool has_notes = cut || closed != agent->noted.closed_windows || has_new_drops(agent);
     if (spools_are_due || must_ship || has_notes) {
+        if (is_monitored)
+            agent->noted.window_begin = TG_MAX(agent->noted.window_begin, now);
         tg_spools_drain(&agent->spools, closed, stopped_at);
         note_drops(agent);
         note_closed_windows(agent, closed);
-        if (cut)
+        if (cut && is_monitored)
+            tg_keeper_keep(&agent->keeper, now, final || stopped);
+        else if (cut)
             cut_whole_run(agent, stopped ? stopped_at : now);
     }
     if (final || stopped || idle == TG_IDLE_REQUESTED || samples_are_due(agent, has_notes || must_ship, now))
@@ -170,7 +178,8 @@ void tg_agent_begin_trace(struct tg_agent *agent)
     TG_APPEND(agent->traces, trace);
     tg_manifest_add_trace(agent->manifest, trace.launch.job, trace.path);
     tg_packer_begin_trace(&agent->packer);
-    tg_receiver_begin_trace(&agent->receiver, trace.path, &trace.launch);
+    tg_keeper_begin(&agent->keeper, &agent->packer, agent->noted.window_begin);
+    tg_receiver_begin_trace(&agent->receiver, trace.path, &trace.launch, &agent->keeper);
     note_rank(agent);
     agent->noted.closed_windows = control->windows.first_window;
     agent->noted.clock_samples = 0;

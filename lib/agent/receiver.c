@@ -33,8 +33,16 @@ static void stop_relay(struct tg_received_trace *trace)
     trace->intake = NULL;
 }
 
+static void stop_monitor(struct tg_received_trace *trace)
+{
+    if (trace->monitor)
+        tg_monitor_close(trace->monitor);
+    trace->monitor = NULL;
+}
+
 static bool close_trace(struct tg_received_trace *trace)
 {
+    stop_monitor(trace);
     stop_relay(trace);
     bool closed = !trace->writer || tg_writer_close(trace->writer);
     trace->writer = NULL;
@@ -160,7 +168,8 @@ struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const 
     return tg_writer_create(path, &header, tg_parts_are_new(path, launch));
 }
 
-void tg_receiver_begin_trace(struct tg_receiver *receiver, const char *path, const struct tg_launch *launch)
+void tg_receiver_begin_trace(struct tg_receiver *receiver, const char *path, const struct tg_launch *launch,
+                             const struct tg_keeper *keeper)
 {
     if (!is_open(receiver))
         return;
@@ -178,6 +187,8 @@ void tg_receiver_begin_trace(struct tg_receiver *receiver, const char *path, con
     control->agent.joined_inode = tg_writer_inode(writer);
     tg_writer_set_advice(writer,
                          "; the ranks keep their events, for 'tracegather merge' to add once that is cured");
+    if (keeper->packer)
+        TG_LAST(receiver->traces).monitor = tg_monitor_open(control, keeper, writer);
     if (!append_early_packets(receiver))
         fail(receiver);
 }
@@ -234,6 +245,8 @@ static bool commit(struct tg_receiver *receiver)
             return false;
         if (trace->intake)
             acknowledge(receiver, trace);
+        if (trace->monitor)
+            tg_monitor_serve(trace->monitor, trace->clock_keeper.process != 0);
         if (is_over && !close_trace(trace))
             return false;
     }
@@ -276,6 +289,8 @@ void tg_receiver_store(struct tg_receiver *receiver)
 void tg_receiver_end_trace(struct tg_receiver *receiver, enum tg_trace_fate fate)
 {
     tg_receiver_store(receiver);
+    if (is_open(receiver))
+        stop_monitor(&TG_LAST(receiver->traces));
     if (!is_open(receiver) || fate == TG_KEEP_TRACE || !TG_LAST(receiver->traces).writer)
         return;
     struct tg_received_trace *trace = &TG_LAST(receiver->traces);

@@ -6,6 +6,7 @@
 #ifndef TG_AGENT_RECEIVER_H
 #define TG_AGENT_RECEIVER_H
 
+#include "agent/monitor/monitor.h"
 #include "agent/relay/clocks.h"
 #include "agent/relay/intake.h"
 #include "runtime/control/control.h"
@@ -16,6 +17,7 @@ struct tg_received_trace {
     struct tg_writer *writer; /* It is NULL once the trace is closed or discarded. */
     struct tg_intake *intake; /* It is NULL unless the relay serves the trace. */
     struct tg_clock_keeper clock_keeper;
+    struct tg_monitor *monitor; /* It is NULL unless the job is monitored. */
     const char *path;
     pid_t analysis; /* The process of --live, or 0 until that is started. */
 };
@@ -38,7 +40,8 @@ struct tg_writer *tg_create_ranks_trace(const struct tg_control *control, const 
 void tg_receiver_open(struct tg_receiver *receiver, struct tg_control *control, int outbox);
 
 /* Creates the present trace, and stores its packets from then on. `path` must outlive the receiver. */
-void tg_receiver_begin_trace(struct tg_receiver *receiver, const char *path, const struct tg_launch *launch);
+void tg_receiver_begin_trace(struct tg_receiver *receiver, const char *path, const struct tg_launch *launch,
+                             const struct tg_keeper *keeper);
 
 /* Appends and commits the packets that have arrived. */
 void tg_receiver_store(struct tg_receiver *receiver);

@@ -42,6 +42,7 @@ bool tg_agent_restore(struct tg_agent *agent)
     for (size_t i = 0; i < agent->traces.count; i++)
         agent->traces.items[i].path = tg_restore_piece(&saved, 1, &(size_t){0});
     tg_packer_restore(&agent->packer, &saved);
+    tg_keeper_begin(&agent->keeper, &agent->packer, agent->noted.window_begin);
     tg_spools_restore(&agent->spools, &saved);
     return true;
 }

@@ -3,6 +3,7 @@
 #ifndef TG_AGENT_STATE_H
 #define TG_AGENT_STATE_H
 
+#include "agent/monitor/keeper.h"
 #include "agent/receiver.h"
 #include "agent/relay/sender.h"
 #include "agent/spools.h"
@@ -12,6 +13,7 @@ struct tg_agent {
     struct tg_packer packer;
     struct tg_folder folder;
     struct tg_spools spools;
+    struct tg_keeper keeper;
     struct tg_receiver receiver;
     struct tg_sender sender;
     struct tg_agent_traces traces;

@@ -9,6 +9,6 @@ add_library(tg_analysis STATIC
   graph/controller_waits.c graph/pauses.c graph/repeated_waits.c graph/replay.c
   graph/silent_waits.c graph/waits.c)
 target_link_libraries(tg_analysis PUBLIC tg_store)
-foreach(folder clocks summary verdict hang)
+foreach(folder clocks summary verdict monitor hang)
   add_subdirectory(${folder})
 endforeach()

@@ -41,7 +41,7 @@ static size_t number_length(const char *text, bool starts_word)
 }
 
 /* A family is a name with a star for each number, and for the rest of a very long name. */
-static const char *family_of(const char *name, struct tg_family *family)
+const char *tg_family_of(const char *name, struct tg_family *family)
 {
     size_t length = 0;
     const char *next = name;
@@ -103,7 +103,8 @@ static bool add_event(void *context, const struct tg_item *item)
     if (kind == TG_MARK || kind == TG_COUNTER || kind == TG_STEP)
         return true;
     add_to_sketch(&chooser->names[kind], hash_of(item->name), item->event->duration);
-    add_to_sketch(&chooser->families[kind], hash_of(family_of(item->name, &family)), item->event->duration);
+    add_to_sketch(&chooser->families[kind], hash_of(tg_family_of(item->name, &family)),
+                  item->event->duration);
     return true;
 }
 
@@ -152,7 +153,7 @@ const char *tg_folded_name(const struct tg_folding *folding, const char *name, s
 {
     if (!folding->folds || tg_map_find(&folding->names, hash_of(name)))
         return name;
-    const char *family = family_of(name, storage);
+    const char *family = tg_family_of(name, storage);
     return tg_map_find(&folding->families, hash_of(family)) ? family : TG_OTHER_NAMES;
 }
 

@@ -39,6 +39,9 @@ struct tg_family {
     char text[256];
 };
 
+/* Returns the name with a star for each number in it. The result lies in `family`. */
+const char *tg_family_of(const char *name, struct tg_family *family);
+
 /* Returns the name under which the event counts, which may lie in `storage`. Threads may share a folding. */
 const char *tg_folded_name(const struct tg_folding *folding, const char *name, struct tg_family *storage);
 

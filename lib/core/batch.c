@@ -51,6 +51,42 @@ void tg_batch_add_event(struct tg_batch *batch, struct tg_event event)
     TG_APPEND(batch->events, event);
 }
 
+uint32_t tg_batch_copy_communicator(struct tg_batch *to, const struct tg_batch *from, size_t index)
+{
+    const struct tg_communicator *communicator = &from->communicators.items[index];
+    int64_t known = tg_batch_find_communicator(to, communicator->id);
+    if (known != TG_NONE)
+        return (uint32_t)known;
+    uint32_t count = communicator->rank_range_count;
+    return tg_batch_add_communicator(to, communicator->id, communicator->library,
+                                     count ? from->members.items + communicator->first_rank_range : NULL,
+                                     count);
+}
+
+static uint32_t copy_string(struct tg_batch *to, const struct tg_batch *from, int64_t id)
+{
+    return tg_names_add(&to->strings, tg_batch_string(from, id));
+}
+
+void tg_batch_copy_event(struct tg_batch *to, const struct tg_batch *from, const struct tg_event *event)
+{
+    for (uint32_t i = 0; i < event->arg_count; i++) {
+        struct tg_arg arg = from->args.items[event->first_arg + i];
+        arg.key = copy_string(to, from, arg.key);
+        arg.value = tg_arg_is_string(arg.type) ? copy_string(to, from, arg.value) : arg.value;
+        TG_APPEND(to->args, arg);
+    }
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        struct tg_operation operation = from->operations.items[event->first_operation + i];
+        operation.communicator = tg_batch_copy_communicator(to, from, operation.communicator);
+        TG_APPEND(to->operations, operation);
+    }
+    struct tg_event copy = *event;
+    copy.name = copy_string(to, from, event->name);
+    copy.track = tg_batch_add_track(to, from->tracks.items[event->track]);
+    tg_batch_add_event(to, copy);
+}
+
 bool tg_batch_is_full(const struct tg_batch *batch)
 {
     return batch->events.count >= FULL_EVENTS || batch->strings.text.count >= FULL_TEXT ||

@@ -54,6 +54,11 @@ int64_t tg_batch_find_communicator(const struct tg_batch *batch, uint64_t id);
 uint32_t tg_batch_add_communicator(struct tg_batch *batch, uint64_t id, enum tg_library library,
                                    const struct tg_rank_range *rank_ranges, uint32_t rank_range_count);
 
+/* These copy a row of another batch, with all that it refers to except the name of its track. The first
+ * returns the row's new index, and adds it only if it is new. */
+uint32_t tg_batch_copy_communicator(struct tg_batch *to, const struct tg_batch *from, size_t index);
+void tg_batch_copy_event(struct tg_batch *to, const struct tg_batch *from, const struct tg_event *event);
+
 /* The event takes the last `arg_count` arguments and `operation_count` operations that were appended. */
 void tg_batch_add_event(struct tg_batch *batch, struct tg_event event);
 

@@ -18,6 +18,15 @@ uint32_t tg_names_add(struct tg_names *names, const char *name)
     }
 }
 
+bool tg_names_has(const struct tg_names *names, const char *name)
+{
+    for (uint64_t key = tg_hash_bytes(0, name, strlen(name));; key++) {
+        const uint64_t *id_plus_one = tg_map_find(&names->by_hash, key);
+        if (!id_plus_one || strcmp(tg_names_get(names, (uint32_t)(*id_plus_one - 1)), name) == 0)
+            return id_plus_one != NULL;
+    }
+}
+
 void tg_names_index(struct tg_names *names)
 {
     names->offsets.count = 0;

@@ -21,6 +21,8 @@ struct tg_names {
 /* Returns the string's id, after copying it into the table if it is new. */
 uint32_t tg_names_add(struct tg_names *names, const char *name);
 
+bool tg_names_has(const struct tg_names *names, const char *name);
+
 /* The pointer is valid until the next tg_names_add. */
 static inline const char *tg_names_get(const struct tg_names *names, uint32_t id)
 {

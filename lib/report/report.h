@@ -14,6 +14,10 @@
 #include "export/output/json.h"
 
 void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result);
+
+/* Writes only the list of findings. Those that began before the selection get `since_step`. */
+void tg_write_findings(struct tg_json *json, const struct tg_stragglers *result, int64_t since_step);
+
 void tg_print_verdict(FILE *out, const struct tg_stragglers *result, bool in_colour);
 
 /* Prints the first finding, or why there is none, as one line without a line break. */

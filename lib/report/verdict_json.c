@@ -85,7 +85,7 @@ static void write_parts(struct tg_json *json, const struct tg_stragglers *result
 }
 
 static void write_shape(struct tg_json *json, const struct tg_stragglers *result,
-                        const struct tg_finding *finding)
+                        const struct tg_finding *finding, int64_t since_step)
 {
     static const char *const shapes[] = {
         [TG_STEADY] = "steady",       [TG_ONSET] = "onset",     [TG_RAMP] = "ramp",
@@ -101,7 +101,7 @@ static void write_shape(struct tg_json *json, const struct tg_stragglers *result
     tg_json_close(json, ']');
     tg_json_optional(json, "since_step",
                      periods->are_steps && finding->since > 0 ? periods->numbers.items[finding->since]
-                                                              : TG_NONE);
+                                                              : since_step);
     tg_json_integer(json, "delay_ns", finding->delay);
 }
 
@@ -123,7 +123,7 @@ static void write_part(struct tg_json *json, const struct tg_stragglers *result,
 }
 
 static void write_findings(struct tg_json *json, const char *key, const struct tg_stragglers *result,
-                           const struct tg_findings *findings)
+                           const struct tg_findings *findings, int64_t since_step)
 {
     static const char *const scopes[] = {
         [TG_SCOPE_RANKS] = "ranks",   [TG_SCOPE_NODE] = "host",     [TG_SCOPE_STAGE] = "stage",
@@ -138,7 +138,7 @@ static void write_findings(struct tg_json *json, const char *key, const struct t
         write_hardware(json, result, finding);
         tg_write_cause(json, result, finding);
         write_parts(json, result, finding);
-        write_shape(json, result, finding);
+        write_shape(json, result, finding, since_step);
         write_part(json, result, finding);
         write_ranks(json, "waiters", &finding->waiters);
         tg_json_integer(json, "cost_ns", finding->cost);
@@ -157,6 +157,11 @@ static void write_findings(struct tg_json *json, const char *key, const struct t
         tg_json_close(json, '}');
     }
     tg_json_close(json, ']');
+}
+
+void tg_write_findings(struct tg_json *json, const struct tg_stragglers *result, int64_t since_step)
+{
+    write_findings(json, NULL, result, &result->verdict.findings, since_step);
 }
 
 static void write_bottlenecks(struct tg_json *json, const struct tg_stragglers *result)
@@ -285,8 +290,8 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
     tg_json_close(json, '}');
     write_main_loop(json, result);
     write_bottlenecks(json, result);
-    write_findings(json, "findings", result, &verdict->findings);
-    write_findings(json, "minor", result, &verdict->minor);
+    write_findings(json, "findings", result, &verdict->findings, TG_NONE);
+    write_findings(json, "minor", result, &verdict->minor, TG_NONE);
     tg_write_notices(json, result->trace, &result->notices);
     tg_json_open(json, "ranks", '[');
     for (size_t i = 0; i < result->ranks.count; i++)

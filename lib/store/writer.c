@@ -12,6 +12,7 @@
 #include "store/file.h"
 #include "store/format_1.h"
 #include "store/lock.h"
+#include "store/packet_tables.h"
 #include "store/publish.h"
 
 enum {
@@ -24,6 +25,8 @@ struct tg_writer {
     int descriptor;       /* HDF5 does not sync the file, so the writer opens it once more. */
     struct tg_lock *lock; /* A job's writer holds this. A merge holds a lock of its own. */
     const char *advice;
+    tg_packet_listener *listen;
+    void *listener;
     uint64_t job;
     int64_t world_size, events;
     struct tg_stored_rank *ranks;
@@ -255,17 +258,6 @@ static bool fail_writing(struct tg_writer *writer, const char *cause)
                    writer->advice ? writer->advice : "");
 }
 
-/* A rank's first packet has its note. Returns false for any other packet. */
-static bool read_rank_note(const struct tg_packet_contents *contents, struct tg_rank_note *note)
-{
-    struct tg_layout layout;
-    if (contents->note_counts[TG_RANKS] == 0)
-        return false;
-    tg_layout_of(&layout, &tg_plain_tables[TG_RANKS], contents->revision, 0);
-    tg_rows_restore(&layout, contents->notes[TG_RANKS], 1, note);
-    return true;
-}
-
 /* Returns the start of a message that says why the packet does not belong here, or NULL if it does. */
 static const char *objection_to(const struct tg_writer *writer, const struct tg_bytes *packet,
                                 struct tg_packet_contents *contents)
@@ -280,7 +272,7 @@ static const char *objection_to(const struct tg_writer *writer, const struct tg_
     /* Launches that have no id of their own differ in when their ranks started. */
     const struct tg_stored_rank *rank = &writer->ranks[header->row.rank];
     struct tg_rank_note note;
-    if (header->row.number < rank->next_number && read_rank_note(contents, &note) &&
+    if (header->row.number < rank->next_number && tg_packet_rank_note(contents, &note) &&
         note.started != rank->started)
         return "a packet from another run of its rank";
     return NULL;
@@ -313,15 +305,25 @@ bool tg_writer_append(struct tg_writer *writer, const struct tg_bytes *packet)
         return tg_fail("another tool has changed the tables of %s, so nothing can be added to it",
                        writer->file.path.text);
 
+    /* Appending uses the views of the chunks up. */
+    if (writer->listen)
+        writer->listen(writer->listener, &contents);
     if (!append_contents(writer, &contents))
         return fail_writing(writer, tg_hdf5_cause());
     struct tg_rank_note note;
-    if (read_rank_note(&contents, &note))
+    if (tg_packet_rank_note(&contents, &note))
         recall_rank(writer, &note);
     recall_packet(writer, header->row.rank, header->row.number, header->row.final);
+    writer->ranks[header->row.rank].windows += (int64_t)contents.note_counts[TG_WINDOWS];
     writer->events += contents.row.count[TG_EVENTS];
     writer->uncommitted = true;
     return true;
+}
+
+void tg_writer_set_listener(struct tg_writer *writer, tg_packet_listener *listen, void *listener)
+{
+    writer->listen = listen;
+    writer->listener = listener;
 }
 
 bool tg_writer_add_alert(struct tg_writer *writer, int32_t number, const char *json)

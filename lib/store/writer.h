@@ -13,7 +13,8 @@ struct tg_stored_rank {
     int64_t next_number; /* The packet that is due. */
     int64_t started;     /* This and the next are from the rank's note. */
     uint64_t clock_id;
-    bool has_ended; /* Its last packet so far was final. */
+    int64_t windows; /* It counts those that were appended through this writer. */
+    bool has_ended;  /* Its last packet so far was final. */
 };
 
 /* Starts a job's trace. An existing file of that name is renamed, and so are its parts folders. With
@@ -32,6 +33,10 @@ bool tg_writer_can_append(const struct tg_writer *writer, const struct tg_bytes 
 
 /* Adds clock samples that were derived from the job's communication, and a note that says so. */
 bool tg_writer_add_clocks(struct tg_writer *writer, const struct tg_clock_note *samples, size_t count);
+
+/* A listener sees each packet that the trace takes, once. */
+typedef void tg_packet_listener(void *listener, const struct tg_packet_contents *contents);
+void tg_writer_set_listener(struct tg_writer *writer, tg_packet_listener *listen, void *listener);
 
 /* Adds an alert, which is one line of JSON. */
 bool tg_writer_add_alert(struct tg_writer *writer, int32_t number, const char *json);

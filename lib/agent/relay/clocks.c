@@ -43,16 +43,16 @@ void tg_clock_keeper_start(struct tg_clock_keeper *keeper, const struct tg_write
     if (keeper->process || tg_now() < keeper->rest_until)
         return;
     const struct tg_stored_rank *ranks = tg_writer_ranks(writer);
-    int64_t packets = 0;
+    int64_t closings = 0;
     bool has_several_clocks = false;
     for (const struct tg_stored_rank *rank = ranks; rank < ranks + world_size; rank++) {
-        packets += rank->next_number;
+        closings += rank->windows + (rank->has_ended ? 1 : 0);
         has_several_clocks |= rank->next_number > 0 && rank->clock_id != ranks->clock_id;
     }
-    if (!has_several_clocks || packets == keeper->packets || tg_writer_events(writer) == 0 ||
+    if (!has_several_clocks || closings == keeper->closings || tg_writer_events(writer) == 0 ||
         (keeper->result = memfd_create("clocks", MFD_CLOEXEC)) < 0)
         return;
-    keeper->packets = packets;
+    keeper->closings = closings;
     keeper->started_at = tg_now();
     struct tg_path agent = tg_path_installed(TG_HELPER_PREFIX TG_FILE_AGENT);
     struct tg_path first = tg_path_format("%" PRId64, keeper->next_window);

@@ -17,7 +17,7 @@ struct tg_clock_keeper {
     int result;    /* The process writes to this file. */
     int64_t next_window;
     int64_t started_at, rest_until;
-    int64_t packets; /* The trace had this many when the latest process started. */
+    int64_t closings; /* So many windows and ranks had ended when the latest process started. */
 };
 
 /* Appends the samples of a process that has ended. Returns false if the trace cannot be written. */

@@ -40,6 +40,7 @@ static int64_t milestone_of(const struct tg_packer *packer)
     const struct tg_packer_progress *progress = &packer->progress;
     uint64_t hash = tg_hash_mix(progress->trace_id, (uint64_t)packer->control->agent.packed_windows);
     hash = tg_hash_mix(hash, (uint64_t)progress->current_window);
+    hash = tg_hash_mix(hash, (uint64_t)packer->summary_batches);
     return (int64_t)tg_hash_mix(hash, progress->ends_with_final ? (uint64_t)progress->packet_count : 0);
 }
 

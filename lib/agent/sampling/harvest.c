@@ -64,6 +64,46 @@ void tg_harvest_time(struct tg_harvest *harvest, const struct tg_control *contro
     TG_APPEND(harvest->times, time);
 }
 
+static bool overlaps(struct tg_interval time, int64_t start, int64_t duration)
+{
+    return start < time.end && start + duration >= time.first;
+}
+
+void tg_harvest_copy(struct tg_harvest *to, const struct tg_harvest *from, struct tg_interval time)
+{
+    for (size_t i = 0; i < from->samples.count; i++) {
+        struct tg_harvested_sample sample = from->samples.items[i];
+        if (!overlaps(time, sample.row.time, 0))
+            continue;
+        size_t first = to->spots.count;
+        for (uint32_t level = 0; level < sample.depth; level++)
+            TG_APPEND(to->spots, from->spots.items[sample.row.frame + level]);
+        sample.row.frame = (uint32_t)first;
+        sample.row.track = index_of(to, &from->threads.items[sample.row.track]);
+        TG_APPEND(to->samples, sample);
+    }
+    for (size_t i = 0; i < from->times.count; i++) {
+        struct tg_thread_time row = from->times.items[i];
+        if (!overlaps(time, row.start, row.duration))
+            continue;
+        row.track = index_of(to, &from->threads.items[row.track]);
+        TG_APPEND(to->times, row);
+    }
+    for (size_t i = 0; i < from->readings.readings.count; i++) {
+        struct tg_reading row = from->readings.readings.items[i];
+        if (overlaps(time, row.start, row.duration))
+            tg_copy_reading(&to->readings, &from->readings, row);
+    }
+}
+
+size_t tg_harvest_size(const struct tg_harvest *harvest)
+{
+    return harvest->samples.capacity * sizeof *harvest->samples.items +
+           harvest->spots.capacity * sizeof *harvest->spots.items +
+           harvest->times.capacity * sizeof *harvest->times.items +
+           harvest->readings.readings.capacity * sizeof *harvest->readings.readings.items;
+}
+
 static int64_t rounded(int64_t time, int64_t grain)
 {
     return (time + grain / 2) / grain * grain;

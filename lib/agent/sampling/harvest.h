@@ -30,6 +30,12 @@ void tg_harvest_time(struct tg_harvest *harvest, const struct tg_control *contro
 /* Says whether a window has been open at any moment of this time. */
 bool tg_was_recording(const struct tg_control *control, int64_t begin, int64_t end);
 
+/* Adds what another harvest has of this time. */
+void tg_harvest_copy(struct tg_harvest *to, const struct tg_harvest *from, struct tg_interval time);
+
+/* Returns about how many bytes it takes. */
+size_t tg_harvest_size(const struct tg_harvest *harvest);
+
 /* Adds it all to the packer's sampled batch. */
 void tg_harvest_pack(struct tg_harvest *harvest, struct tg_packer *packer);
 void tg_harvest_free(struct tg_harvest *harvest);

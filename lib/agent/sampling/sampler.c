@@ -283,13 +283,13 @@ void tg_sampler_notify(void)
         eventfd_write(sampler.doorbell, 1);
 }
 
-void tg_sampler_deliver(struct tg_packer *packer)
+struct tg_harvest tg_sampler_take(void)
 {
     /* The sampler can be stuck on a page of the program that a file server owes, and events must not wait
      * too. */
     struct timespec until = tg_timespec(tg_now() + tg_clock_to_wall() + LOCK_TIMEOUT);
     if (!sampler.is_started || pthread_mutex_timedlock(&sampler.lock, &until) != 0)
-        return;
+        return (struct tg_harvest){0};
     drain();
     FOR_EACH_THREAD (process, thread) {
         tg_settle_thread(thread, &sampler.sampling);
@@ -300,6 +300,15 @@ void tg_sampler_deliver(struct tg_packer *packer)
     struct tg_harvest harvest = sampler.sampling.harvest;
     sampler.sampling.harvest = (struct tg_harvest){0};
     pthread_mutex_unlock(&sampler.lock);
+    return harvest;
+}
+
+void tg_sampler_deliver(struct tg_packer *packer)
+{
+    if (!sampler.is_started)
+        return;
+    struct tg_harvest harvest = tg_sampler_take();
+    int64_t now = tg_now();
     /* What straddles the end of a window comes after its delivery, and is not worth a packet of its own. */
     if (tg_was_recording(sampler.control, sampler.delivered_at, now))
         tg_harvest_pack(&harvest, packer);

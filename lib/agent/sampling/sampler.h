@@ -8,15 +8,18 @@
 #ifndef TG_AGENT_SAMPLING_SAMPLER_H
 #define TG_AGENT_SAMPLING_SAMPLER_H
 
-#include "agent/packer.h"
+#include "agent/sampling/harvest.h"
 
 void tg_sampler_start(struct tg_control *control);
 
 /* Makes the sampler look for new processes at once. */
 void tg_sampler_notify(void);
 
-/* Moves all that has been sampled up to now to the packer's sampled batch. It does nothing in a process that
- * has not started the sampler. */
+/* Returns all that has been sampled up to now, which is nothing in a process that has not started the
+ * sampler. The caller frees it. */
+struct tg_harvest tg_sampler_take(void);
+
+/* Moves the same to the packer's sampled batch. */
 void tg_sampler_deliver(struct tg_packer *packer);
 
 /* Drops what has not been delivered, and ends the sampling for good. */

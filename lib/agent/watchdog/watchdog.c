@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/monitor/orders.h"
 #include "agent/watchdog/observer.h"
 #include "agent/watchdog/stacks.h"
 #include "analysis/hang/exchange.h"
@@ -39,6 +40,7 @@ static struct watchdog {
     int64_t silent_at; /* It was last seen to go on at this time. */
     bool shows_wait;   /* The saved stacks show a wait in torch.distributed. */
     int64_t woke_at;   /* The main thread was first seen to run again at this time, or it is 0. */
+    _Atomic int64_t still_since;
 } dog;
 
 static void complain(void)
@@ -140,9 +142,14 @@ static bool grant(struct tg_watch_request request)
     if (request.steps.first >= 0 && request.steps.first < request.steps.end &&
         request.steps.end <= 2 * TG_STEP_LIMIT) {
         dog.granted = request.steps;
-        return tg_windows_request(dog.control, &dog.granted);
-    }
-    if (request.length > 0 && dog.control->capture.follows_trigger && !windows->triggered) {
+        if (!tg_windows_request(dog.control, &dog.granted))
+            return false;
+        if (tg_is_monitored(dog.control) && dog.granted.end)
+            tg_orders_add_triggered(dog.control, dog.granted, 0);
+    } else if (request.length > 0 && tg_is_monitored(dog.control)) {
+        dog.granted.end = request.length;
+        tg_orders_add_triggered(dog.control, (struct tg_interval){0}, request.length);
+    } else if (request.length > 0 && dog.control->capture.follows_trigger && !windows->triggered) {
         windows->triggered_length = dog.granted.end = request.length;
         windows->triggered = true;
         tg_control_wake_agent(dog.control);
@@ -163,6 +170,8 @@ static bool has_left_saved_wait(int64_t now)
 static void serve_requests(int64_t now)
 {
     int folder = tg_exchange_open(dog.path.text, false);
+    if (tg_is_monitored(dog.control))
+        tg_orders_look(dog.control, folder);
     struct tg_watch_request request = tg_exchange_request(folder, TG_WINDOW_REQUEST);
     struct tg_watch_request asking = tg_exchange_request(folder, TG_QUESTION);
     int64_t question = asking.id;
@@ -221,6 +230,7 @@ static void *watch(void *unused)
         int64_t now = tg_now();
         follow_trace();
         tg_observer_look(&dog.observer, now);
+        dog.still_since = tg_observer_silent_since(&dog.observer, now, now - 2 * LOOK_INTERVAL);
         keep_timeout(now);
         /* An alarm's stacks have taken time, and an answer must rest on a look that was just made. */
         if (dog.saved_at == now) {
@@ -253,6 +263,11 @@ void tg_watchdog_start(struct tg_control *control)
     dog.started = cause == 0;
     if (cause && control->settings.hang_timeout)
         tg_log("cannot start a thread: %s; --hang-timeout has no effect on this rank", strerror(cause));
+}
+
+int64_t tg_watchdog_silent_since(void)
+{
+    return dog.still_since;
 }
 
 void tg_watchdog_stop(void)

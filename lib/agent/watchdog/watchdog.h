@@ -11,4 +11,7 @@ void tg_watchdog_start(struct tg_control *control);
 /* Stops the thread. If the job has succeeded, that removes this rank's files. */
 void tg_watchdog_stop(void);
 
+/* Returns when the rank's latest silence (observer.h) began, or 0 if it moves. */
+int64_t tg_watchdog_silent_since(void);
+
 #endif

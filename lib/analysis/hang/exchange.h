@@ -4,6 +4,7 @@
  *     TRACE.ranks-JOB/question  from `hang` or `trigger`: every rank is to save its state
  *                     alarm     the same, from a rank that has been silent for --hang-timeout
  *                     order     from `trigger`: every rank is to record a window, and to save its state
+ *                     keep      from the monitor: every rank is to keep a window (agent/monitor/orders.h)
  *                     state-N   from rank N (state.h)
  *
  * Whoever writes a file creates the folder, and whoever removes the last file removes the folder. */
@@ -16,8 +17,9 @@
 #define TG_QUESTION "question"
 #define TG_ALARM "alarm"
 #define TG_WINDOW_REQUEST "order"
+#define TG_KEEP "keep"
 
-/* The content of each of those three files. Only a window request has steps or a length. */
+/* The content of each of the first three files. Only a window request has steps or a length. */
 struct tg_watch_request {
     int64_t id;               /* This is the asker's time of day. */
     struct tg_interval steps; /* They are empty for a window that has a length in their place. */

@@ -18,5 +18,7 @@ const struct tg_parameters tg_default_parameters = {
     .explains = 0.85,
     .more_work = 1.1,
 
+    .alert_gain = 0.06,
+
     .notable = 0.10,
 };

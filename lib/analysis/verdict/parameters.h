@@ -30,6 +30,9 @@ struct tg_parameters {
     double explains;   /* activities that hold this share of a rank's extra time are its causes */
     double more_work;  /* this many times the peers' blocks, operators or bytes is more work */
 
+    double
+        alert_gain; /* the monitor alerts from this share of the time, if a delay's removal would save it */
+
     double notable; /* a bottleneck or a blind spot is reported from this share of the time */
 };
 

@@ -7,7 +7,7 @@ static enum tg_mpi_mode choose_mode(const struct tg_delivery_facts *facts)
     return facts->mode == TG_MPI_AGENT && facts->links_mpi ? TG_MPI_AUTO : facts->mode;
 }
 
-static enum tg_route choose_route(const struct tg_delivery_facts *facts, enum tg_mpi_mode mode)
+static enum tg_delivery_route choose_route(const struct tg_delivery_facts *facts, enum tg_mpi_mode mode)
 {
     if (facts->defers)
         return TG_ROUTE_NONE;
@@ -36,7 +36,7 @@ static enum tg_route choose_route(const struct tg_delivery_facts *facts, enum tg
 }
 
 /* A job that a gather will soon serve puts no load on the shared file system. */
-static bool relays(const struct tg_delivery_facts *facts, enum tg_route route)
+static bool relays(const struct tg_delivery_facts *facts, enum tg_delivery_route route)
 {
     if (facts->defers || facts->launch.world_size == 1 || !facts->has_folder ||
         facts->gather != TG_GATHER_NOT_STARTED)
@@ -69,7 +69,7 @@ static enum tg_fallback choose_fallback(const struct tg_delivery_facts *facts)
 struct tg_delivery_plan tg_delivery_decide(const struct tg_delivery_facts *facts)
 {
     enum tg_mpi_mode mode = choose_mode(facts);
-    enum tg_route route = choose_route(facts, mode);
+    enum tg_delivery_route route = choose_route(facts, mode);
     bool has_peers = facts->launch.world_size > 1;
     bool ends_in_finalize = mode == TG_MPI_PROGRAM || (mode == TG_MPI_AUTO && facts->links_mpi && has_peers);
     return (struct tg_delivery_plan){

@@ -16,7 +16,7 @@
 #include "core/settings.h"
 #include "runtime/control/states.h"
 
-enum tg_route {
+enum tg_delivery_route {
     TG_ROUTE_NONE,           /* No gather will run. */
     TG_ROUTE_DIRECT,         /* The job has one rank, whose agent writes the trace from its own outbox. */
     TG_ROUTE_PROGRAM_CALLS,  /* The gather advances inside the program's MPI calls. */
@@ -59,7 +59,7 @@ struct tg_delivery_facts {
 };
 
 struct tg_delivery_plan {
-    enum tg_route route;
+    enum tg_delivery_route route;
     bool relays; /* Until a gather starts, packets go to rank 0 through a folder beside the trace. */
     enum tg_fallback fallback;
 

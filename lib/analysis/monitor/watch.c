@@ -1,0 +1,409 @@
+#include "analysis/monitor/watch.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/verdict/comparison.h"
+#include "analysis/verdict/statistics.h"
+#include "core/clock.h"
+
+#define QUARTILES_IN_DEVIATIONS 1.349 /* They are so far apart in a normal distribution. */
+#define QUIET_AFTER_A_STALL (600 * TG_SECOND)
+
+/* Changes of the whole job's pace from this share on are beyond what the noise of single steps suggests. */
+#define PLAIN_SLOWDOWN 0.25
+
+enum {
+    LATEST_BLOCKS = 12, /* A slowdown lasts if it is in most of these. */
+    SHOWN_BLOCKS = 8,   /* So many are most of them, and make a window. */
+    USUAL_BLOCKS = 96,
+    MIN_USUAL_BLOCKS = 8,
+    FIRST_PERIODS = 3, /* What began within these has been so from the start. */
+    PERIODS_BEFORE_A_STALL = 6,
+};
+
+static const struct tg_parameters *const parameters = &tg_default_parameters;
+
+void tg_watch_open(struct tg_watch *watch, int world_size, const char *recorded)
+{
+    *watch = (struct tg_watch){.levels = tg_allocate((size_t)world_size, sizeof(double)),
+                               .peaks = tg_allocate((size_t)world_size, sizeof(double)),
+                               .known_levels = tg_allocate((size_t)world_size, sizeof(double))};
+    tg_course_open(&watch->course, world_size, recorded);
+}
+
+static void forget_incidents(struct tg_watch *watch)
+{
+    while (watch->incidents.count > 0)
+        free(watch->incidents.items[--watch->incidents.count].ranks.items);
+}
+
+void tg_watch_free(struct tg_watch *watch)
+{
+    forget_incidents(watch);
+    tg_course_free(&watch->course);
+    free(watch->incidents.items);
+    free(watch->levels);
+    free(watch->peaks);
+    free(watch->known_levels);
+}
+
+void tg_watch_add(struct tg_watch *watch, int rank, const struct tg_batch *batch, int64_t to_wall)
+{
+    if (!tg_course_add(&watch->course, rank, batch, to_wall))
+        return;
+    forget_incidents(watch);
+    memset(watch->known_levels, 0, (size_t)watch->course.world_size * sizeof(double));
+    *watch = (struct tg_watch){watch->course, watch->levels, watch->incidents, .peaks = watch->peaks,
+                               .known_levels = watch->known_levels};
+}
+
+static void note_stall(struct tg_watch *watch, struct tg_stall_seen stall, int64_t end)
+{
+    const struct tg_routine *routine = tg_routines_note(
+        &watch->stalls_seen, (struct tg_occasion){stall.rank, stall.periods.first, stall.start, stall.extra},
+        &watch->origin);
+    watch->stall_count++;
+    if (routine->is_regular || (watch->stall.kind && watch->stall.after > stall.usual + stall.extra))
+        return;
+    watch->stall =
+        (struct tg_sign){TG_STALL,
+                         stall.rank,
+                         {TG_MAX(stall.periods.first - PERIODS_BEFORE_A_STALL, watch->course.first), end},
+                         stall.periods.first,
+                         stall.start,
+                         stall.usual,
+                         stall.usual + stall.extra,
+                         routine->count == 1};
+}
+
+bool tg_watch_advance(struct tg_watch *watch)
+{
+    bool has_advanced = false;
+    for (const struct tg_course_period *period; (period = tg_course_advance(&watch->course));) {
+        struct tg_stall_seen stall;
+        if (!watch->origin.time)
+            watch->origin = (struct tg_occasion){TG_NONE, period->number, period->start};
+        if (tg_stalls_follow(&watch->stalls, period, &stall))
+            note_stall(watch, stall, period->number + 1);
+        has_advanced = true;
+    }
+    return has_advanced;
+}
+
+/* Returns a quantile of the paces of these blocks, or 0 if there are none. */
+static double pace_in(const struct tg_watch *watch, struct tg_interval blocks, double share)
+{
+    struct tg_weighted paces[TG_KEPT_BLOCKS];
+    struct tg_weighted_values values = {paces};
+    for (int64_t index = TG_MAX(blocks.first, 0); index < blocks.end; index++)
+        paces[values.count++] = (struct tg_weighted){tg_pace_of(tg_course_block(&watch->course, index)), 1};
+    return tg_quantile(&values, share);
+}
+
+static struct tg_interval last_blocks(const struct tg_watch *watch, int64_t count)
+{
+    return (struct tg_interval){watch->course.block_count - count, watch->course.block_count};
+}
+
+static struct tg_interval usual_blocks(const struct tg_watch *watch, int64_t end)
+{
+    int64_t oldest = watch->course.block_count + 1 - TG_KEPT_BLOCKS;
+    return (struct tg_interval){TG_MAX(TG_MAX(watch->usual_from, end - USUAL_BLOCKS), oldest), end};
+}
+
+double tg_present_pace(const struct tg_watch *watch)
+{
+    return pace_in(watch, last_blocks(watch, SHOWN_BLOCKS), 0.5);
+}
+
+double tg_usual_pace(const struct tg_watch *watch)
+{
+    if (watch->incidents.count > 0)
+        return watch->incidents.items->sign.before;
+    return pace_in(watch, usual_blocks(watch, watch->course.block_count), 0.5);
+}
+
+/* A level is what a rank's excess reaches in most of the latest blocks, and a peak what it keeps below. */
+static void find_level(struct tg_watch *watch, const struct tg_comparison *comparison, int rank)
+{
+    struct tg_weighted shares[LATEST_BLOCKS];
+    struct tg_weighted_values values = {shares, LATEST_BLOCKS};
+    bool has_any = false;
+    for (int64_t back = 1; back <= LATEST_BLOCKS; back++) {
+        const struct tg_compared_cell *cell =
+            tg_compared(comparison, tg_period_count(comparison) - (size_t)back, rank);
+        double length = tg_course_block(&watch->course, watch->course.block_count - back)->length;
+        shares[back - 1] = (struct tg_weighted){cell->is_delayed ? (double)cell->excess / length : 0, 1};
+        has_any |= cell->is_delayed;
+    }
+    watch->peaks[rank] = has_any ? tg_quantile(&values, 0.75) : 0;
+    watch->levels[rank] = has_any ? shares[LATEST_BLOCKS - SHOWN_BLOCKS].value : 0;
+}
+
+/* Blocks are the periods of a table that has only the ranks' sums. */
+static void compare_ranks(struct tg_watch *watch)
+{
+    const struct tg_course *course = &watch->course;
+    size_t count = (size_t)TG_MIN(course->block_count, TG_COMPARED_BLOCKS) + 1;
+    struct tg_activity_table table = {.trace = &(struct tg_trace){.world_size = course->world_size},
+                                      .periods = {course->world_size, true, .numbers.count = count},
+                                      .rounds.parts[TG_MAIN_PART] = {0, (int64_t)count},
+                                      .prefetching = TG_NOWHERE};
+    table.cells.count = tg_cell_count(&table.periods);
+    table.cells.items = tg_allocate(table.cells.count, sizeof *table.cells.items);
+    struct tg_peer_set all = {TG_ALL_ALIKE, TG_NONE};
+    for (int rank = 0; rank < course->world_size; rank++)
+        TG_APPEND(all.ranks, rank);
+    for (size_t period = 1; period < count; period++) {
+        const struct tg_course_cell *cells =
+            tg_cells_of_block(course, course->block_count - (int64_t)(count - period));
+        TG_APPEND(table.rounds.each, (struct tg_round){.first = period, .end = period + 1});
+        for (int rank = 0; rank < course->world_size; rank++)
+            table.cells.items[tg_cell(&table.periods, period, rank)] =
+                (struct tg_table_cell){cells[rank].length > 0, .length = (int64_t)cells[rank].length,
+                                       .work = {(int64_t)cells[rank].work}};
+    }
+    struct tg_comparison comparison = tg_comparison_of(&table, parameters, TG_ALL_HOST_WORK);
+    tg_compare_peers(&comparison, &all);
+    for (int rank = 0; rank < course->world_size; rank++)
+        find_level(watch, &comparison, rank);
+    tg_comparison_free(&comparison);
+    free(all.ranks.items);
+    free(table.rounds.each.items);
+    free(table.cells.items);
+}
+
+/* Returns the time by which the rank, or else the job, was slow in this period. */
+static double excess_in(const struct tg_watch *watch, const struct tg_course_period *period, int rank,
+                        double usual)
+{
+    if (rank == TG_NONE)
+        return period->length - usual * (double)period->progress;
+    const struct tg_course_cell *cell = tg_cells_of_period(&watch->course, period->number) + rank;
+    return cell->work - (cell->work > period->low_work ? period->low_work : period->high_work) -
+           watch->known_levels[rank] * period->length;
+}
+
+/* Finds the period from which on the excess is nearer to its present value than to none. `share` is that
+ * value, as a share of the time. No period counts for more than a block, so that an earlier stall cannot draw
+ * the start to itself. */
+static void find_onset(const struct tg_watch *watch, struct tg_sign *sign, double share, double usual)
+{
+    const struct tg_course *course = &watch->course;
+    const struct tg_course_block *shown = tg_course_block(course, course->block_count - SHOWN_BLOCKS);
+    const struct tg_course_block *last = tg_course_block(course, course->block_count - 1);
+    int64_t oldest =
+        tg_course_block(course, TG_MAX(course->block_count + 1 - TG_KEPT_BLOCKS, 0))->periods.first;
+    double limit = 2 * share * last->length, sum = 0, best = 0;
+    sign->since = shown->periods.first;
+    sign->since_time = shown->start;
+    for (int64_t number = last->periods.end - 1; number >= oldest; number--) {
+        const struct tg_course_period *period = tg_course_period(course, number);
+        if (!period || period->is_left_out)
+            continue;
+        double score = excess_in(watch, period, sign->rank, usual) - share * period->length / 2;
+        sum += fmax(fmin(score, limit), -limit);
+        if (sum > best && number < shown->periods.end) {
+            best = sum;
+            sign->since = number;
+            sign->since_time = period->start;
+        }
+    }
+    sign->periods = (struct tg_interval){TG_MAX(sign->since, shown->periods.first), last->periods.end};
+
+    int64_t block = course->block_count - 1;
+    while (block > 0 && tg_course_block(course, block)->periods.first > TG_MAX(sign->since, oldest))
+        block--;
+    struct tg_interval before = usual_blocks(watch, block);
+    sign->before = before.end - before.first >= TG_MIN_RECURRENCES ? pace_in(watch, before, 0.5) : 0;
+    sign->after = tg_present_pace(watch);
+    if (sign->since <= course->first + FIRST_PERIODS)
+        sign->since = sign->since_time = TG_NONE;
+}
+
+static struct tg_routine *routine_of(struct tg_watch *watch, const struct tg_sign *sign)
+{
+    double size = sign->before > 0 ? fmax(sign->after / sign->before - 1, parameters->alert_gain) : 1;
+    return tg_routines_note(&watch->slowdowns_seen,
+                            (struct tg_occasion){sign->rank, sign->since, sign->since_time, size}, NULL);
+}
+
+/* A slowdown that comes at regular intervals, and has passed before, is given time to pass again. */
+static bool is_routine(struct tg_watch *watch, const struct tg_sign *sign)
+{
+    const struct tg_routine *routine = sign->since == TG_NONE ? NULL : routine_of(watch, sign);
+    return routine && routine->is_regular &&
+           (double)(sign->periods.end - sign->since) < 2 * routine->duration;
+}
+
+/* A level that has been judged already must double to count again. */
+static bool is_newly_slow(const struct tg_watch *watch, int rank)
+{
+    return watch->levels[rank] >= 2 * watch->known_levels[rank] + parameters->alert_gain;
+}
+
+static struct tg_sign look_at_ranks(struct tg_watch *watch)
+{
+    struct tg_sign sign = {TG_SLOW_RANK, TG_NONE};
+    for (int rank = 0; rank < watch->course.world_size; rank++) {
+        if (3 * watch->peaks[rank] < watch->known_levels[rank])
+            watch->known_levels[rank] = 0;
+        if (is_newly_slow(watch, rank) &&
+            (sign.rank == TG_NONE || watch->levels[rank] > watch->levels[sign.rank]))
+            sign.rank = rank;
+    }
+    if (sign.rank == TG_NONE)
+        return (struct tg_sign){0};
+    find_onset(watch, &sign, watch->levels[sign.rank] - watch->known_levels[sign.rank], 0);
+    return sign;
+}
+
+/* Returns by what share the pace must rise. The speed of a machine wanders, the more so the noisier its steps
+ * are, and a short past shows little of that. Without steps, the program may just be doing something else. */
+static double needed_rise(const struct tg_watch *watch, struct tg_interval usual, double pace)
+{
+    double of_blocks = (pace_in(watch, usual, 0.75) - pace_in(watch, usual, 0.25)) / pace;
+    double of_steps = (tg_beat_quantile(&watch->stalls, 0.35) - tg_beat_quantile(&watch->stalls, 0.1)) / pace;
+    double least = !watch->course.has_steps || watch->incidents.count > 0
+                       ? PLAIN_SLOWDOWN
+                       : fmin(parameters->stands_out * of_steps, PLAIN_SLOWDOWN);
+    return fmax(fmax(parameters->stands_out * of_blocks / QUARTILES_IN_DEVIATIONS, least),
+                parameters->alert_gain + 1 / (double)(usual.end - usual.first));
+}
+
+static struct tg_sign look_at_job(struct tg_watch *watch)
+{
+    struct tg_interval latest = last_blocks(watch, LATEST_BLOCKS), usual = usual_blocks(watch, latest.first);
+    if (usual.end - usual.first < MIN_USUAL_BLOCKS)
+        return (struct tg_sign){0};
+    double pace = pace_in(watch, usual, 0.5);
+    double reached = pace_in(watch, latest, (LATEST_BLOCKS - SHOWN_BLOCKS + 0.5) / LATEST_BLOCKS);
+    if (reached < pace * (1 + needed_rise(watch, usual, pace)))
+        return (struct tg_sign){0};
+    struct tg_sign sign = {TG_SLOW_JOB, TG_NONE};
+    find_onset(watch, &sign, 1 - pace / reached, pace);
+    sign.before = pace;
+    return sign;
+}
+
+static double highest_of(const double *by_rank, const struct tg_ranks *ranks)
+{
+    double highest = 0;
+    for (size_t i = 0; i < ranks->count; i++)
+        highest = fmax(highest, by_rank[ranks->items[i]]);
+    return highest;
+}
+
+/* Two thirds of the slowdown must have gone, in three quarters of the latest blocks. */
+static bool is_over(const struct tg_watch *watch, const struct tg_incident *incident)
+{
+    if (watch->course.block_count - incident->block < SHOWN_BLOCKS)
+        return false;
+    if (incident->level > 0)
+        return 3 * highest_of(watch->peaks, &incident->ranks) < incident->level;
+    return 3 * (pace_in(watch, last_blocks(watch, LATEST_BLOCKS), 0.75) - incident->sign.before) <
+           incident->sign.after - incident->sign.before;
+}
+
+static struct tg_sign look_for_recovery(struct tg_watch *watch)
+{
+    for (struct tg_incident *incident = watch->incidents.items;
+         incident && incident < watch->incidents.items + watch->incidents.count; incident++) {
+        if (!is_over(watch, incident))
+            continue;
+        struct tg_sign sign = incident->sign;
+        if (sign.since != TG_NONE)
+            routine_of(watch, &sign)->duration = (double)(watch->course.next - sign.since);
+        sign.kind = TG_RECOVERY;
+        sign.ranks = incident->ranks;
+        sign.after = tg_present_pace(watch);
+        memmove(incident, incident + 1,
+                (size_t)(watch->incidents.items + --watch->incidents.count - incident) * sizeof *incident);
+        watch->usual_from = watch->course.block_count - SHOWN_BLOCKS;
+        return sign;
+    }
+    return (struct tg_sign){0};
+}
+
+static struct tg_sign look_at_blocks(struct tg_watch *watch)
+{
+    compare_ranks(watch);
+    struct tg_sign sign = look_for_recovery(watch);
+    if (sign.kind)
+        return sign;
+    sign = look_at_ranks(watch);
+    sign = sign.kind ? sign : look_at_job(watch);
+    if (sign.kind)
+        return is_routine(watch, &sign) ? (struct tg_sign){0} : sign;
+    if (!watch->course.is_blind || watch->has_looked_blind || watch->course.world_size == 1)
+        return sign;
+    watch->has_looked_blind = true;
+    int64_t first = tg_course_block(&watch->course, watch->course.block_count - SHOWN_BLOCKS)->periods.first;
+    return (struct tg_sign){TG_BLIND_JOB, TG_NONE, {first, watch->course.next},
+                            TG_NONE,      TG_NONE, .after = tg_present_pace(watch)};
+}
+
+struct tg_sign tg_watch_look(struct tg_watch *watch)
+{
+    struct tg_sign sign = watch->stall;
+    watch->stall = (struct tg_sign){0};
+    if (sign.kind || watch->course.block_count < LATEST_BLOCKS ||
+        watch->looked_at == watch->course.block_count)
+        return sign;
+    watch->looked_at = watch->course.block_count;
+    return look_at_blocks(watch);
+}
+
+static bool are_all_known(const struct tg_watch *watch, const struct tg_ranks *ranks)
+{
+    for (size_t i = 0; i < ranks->count; i++) {
+        bool is_known = false;
+        for (size_t k = 0; k < watch->incidents.count; k++)
+            is_known |= tg_has_rank(&watch->incidents.items[k].ranks, ranks->items[i]);
+        if (!is_known)
+            return false;
+    }
+    return true;
+}
+
+/* Programs leave their chores to rank 0, and only a second stall can show whether the first was a routine. */
+static bool settle_stall(struct tg_watch *watch, const struct tg_sign *sign, const struct tg_ranks *blamed)
+{
+    if (are_all_known(watch, blamed) || (sign->is_first && blamed->count == 1 && blamed->items[0] == 0))
+        return false;
+    struct tg_occasion *oldest = watch->told_stalls;
+    for (struct tg_occasion *told = oldest; told < watch->told_stalls + TG_COUNT(watch->told_stalls);
+         told++) {
+        if (told->time && told->rank == blamed->items[0] &&
+            sign->since_time - told->time < QUIET_AFTER_A_STALL)
+            return false;
+        oldest = told->time < oldest->time ? told : oldest;
+    }
+    *oldest = (struct tg_occasion){blamed->items[0], sign->since, sign->since_time};
+    return true;
+}
+
+bool tg_watch_settle(struct tg_watch *watch, const struct tg_sign *sign, const struct tg_ranks *blamed,
+                     double gain)
+{
+    if (sign->kind == TG_STALL)
+        return settle_stall(watch, sign, blamed);
+    for (int rank = 0; rank < watch->course.world_size; rank++)
+        if (is_newly_slow(watch, rank))
+            watch->known_levels[rank] = watch->levels[rank];
+    if (blamed->count == 0 && sign->kind != TG_SLOW_JOB)
+        return false;
+    watch->usual_from = watch->course.block_count;
+    if (blamed->count > 0 && are_all_known(watch, blamed))
+        return false;
+    struct tg_incident incident = {
+        .sign = *sign, .level = highest_of(watch->levels, blamed), .block = watch->course.block_count};
+    for (size_t i = 0; i < blamed->count; i++)
+        TG_APPEND(incident.ranks, blamed->items[i]);
+    incident.level = 2 * incident.level >= parameters->alert_gain ? incident.level : 0;
+    if (sign->before == 0 || (blamed->count > 0 && sign->before >= sign->after))
+        incident.sign.before = sign->after * (1 - gain);
+    TG_APPEND(watch->incidents, incident);
+    return true;
+}
