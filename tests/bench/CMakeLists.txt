@@ -33,3 +33,6 @@ get_target_property(command_libraries tracegather-command LINK_LIBRARIES)
 target_link_libraries(tracegather-with-libraries PRIVATE ${command_libraries})
 target_compile_definitions(tracegather-with-libraries PRIVATE $<TARGET_PROPERTY:tg_store,COMPILE_DEFINITIONS>)
 target_include_directories(tracegather-with-libraries SYSTEM PRIVATE $<TARGET_PROPERTY:tg_store,INCLUDE_DIRECTORIES>)
+
+add_executable(watched-job watched_job.c)
+target_link_libraries(watched-job PRIVATE tg_agent)

@@ -229,14 +229,6 @@ static struct tg_routine *routine_of(struct tg_watch *watch, const struct tg_sig
                             (struct tg_occasion){sign->rank, sign->since, sign->since_time, size}, NULL);
 }
 
-/* A slowdown that comes at regular intervals, and has passed before, is given time to pass again. */
-static bool is_routine(struct tg_watch *watch, const struct tg_sign *sign)
-{
-    const struct tg_routine *routine = sign->since == TG_NONE ? NULL : routine_of(watch, sign);
-    return routine && routine->is_regular &&
-           (double)(sign->periods.end - sign->since) < 2 * routine->duration;
-}
-
 /* A level that has been judged already must double to count again. */
 static bool is_newly_slow(const struct tg_watch *watch, int rank)
 {
@@ -326,21 +318,55 @@ static struct tg_sign look_for_recovery(struct tg_watch *watch)
     return (struct tg_sign){0};
 }
 
+/* A slowdown that comes at regular intervals, and has passed before, is given time to pass again. */
+static bool holds_back(struct tg_watch *watch, struct tg_sign sign)
+{
+    const struct tg_routine *routine =
+        sign.since != TG_NONE && sign.before > 0 ? routine_of(watch, &sign) : NULL;
+    if (!routine || !routine->is_regular || routine->duration == 0)
+        return false;
+    watch->held = (struct tg_incident){.sign = sign, .block = watch->course.block_count};
+    watch->held_until = sign.since + (int64_t)(2 * routine->duration);
+    return true;
+}
+
+static struct tg_interval shown_periods(const struct tg_course *course)
+{
+    return (struct tg_interval){tg_course_block(course, course->block_count - SHOWN_BLOCKS)->periods.first,
+                                course->next};
+}
+
+static struct tg_sign follow_held(struct tg_watch *watch)
+{
+    struct tg_sign sign = watch->held.sign;
+    bool has_passed = is_over(watch, &watch->held);
+    if (has_passed)
+        watch->usual_from = watch->course.block_count - SHOWN_BLOCKS;
+    if (has_passed || watch->course.next >= watch->held_until)
+        watch->held.sign.kind = TG_NO_SIGN;
+    if (has_passed || watch->held.sign.kind)
+        return (struct tg_sign){0};
+    sign.periods = shown_periods(&watch->course);
+    sign.after = tg_present_pace(watch);
+    return sign;
+}
+
 static struct tg_sign look_at_blocks(struct tg_watch *watch)
 {
     compare_ranks(watch);
     struct tg_sign sign = look_for_recovery(watch);
     if (sign.kind)
         return sign;
+    if (watch->held.sign.kind)
+        return follow_held(watch);
     sign = look_at_ranks(watch);
     sign = sign.kind ? sign : look_at_job(watch);
     if (sign.kind)
-        return is_routine(watch, &sign) ? (struct tg_sign){0} : sign;
+        return holds_back(watch, sign) ? (struct tg_sign){0} : sign;
     if (!watch->course.is_blind || watch->has_looked_blind || watch->course.world_size == 1)
         return sign;
     watch->has_looked_blind = true;
-    int64_t first = tg_course_block(&watch->course, watch->course.block_count - SHOWN_BLOCKS)->periods.first;
-    return (struct tg_sign){TG_BLIND_JOB, TG_NONE, {first, watch->course.next},
+    return (struct tg_sign){TG_BLIND_JOB, TG_NONE, shown_periods(&watch->course),
                             TG_NONE,      TG_NONE, .after = tg_present_pace(watch)};
 }
 

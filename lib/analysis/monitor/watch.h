@@ -53,6 +53,8 @@ struct tg_watch {
     int64_t looked_at, usual_from; /* They count blocks. */
     bool has_looked_blind;
     struct tg_sign stall;
+    struct tg_incident held; /* This one seems a routine, and the user has not been told of it. */
+    int64_t held_until;
     struct tg_routines stalls_seen, slowdowns_seen;
     struct tg_occasion origin, told_stalls[8];
 };
