@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -26,6 +27,7 @@ TRACEGATHER = BUILD / "bin/tracegather"
 SANITIZED = BUILD / "sanitized/bin/tracegather"
 READER = SANITIZED if SANITIZED.exists() else TRACEGATHER
 PROGRAMS = BUILD / "tests"
+PROMTOOL = Path(shutil.which("promtool") or ROOT / "build/promtool")
 # These traces are too large for the repository. Tests that read them have the marker `samples`.
 SAMPLES = ROOT.parent / "shared/data"
 

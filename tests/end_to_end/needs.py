@@ -16,7 +16,7 @@ import hosts
 import perfetto_processor
 import pytest
 import pythons
-from harness import SAMPLES, build_setting
+from harness import PROMTOOL, SAMPLES, build_setting
 
 NOT_APPLICABLE = "not applicable here: "
 
@@ -31,6 +31,7 @@ MARKERS = {
     "perfetto": ("Node and Perfetto's UI, which tools/setup --ci installs", perfetto_processor.is_installed),
     "pythons": ("Python 3.10 to 3.14, which tools/setup --ci installs", pythons.are_installed),
     "oldest_torch": ("PyTorch 2.4, which tools/setup --ci installs", pythons.OLDEST_TORCH.exists),
+    "promtool": ("Prometheus's promtool, which tools/setup --tests installs", PROMTOOL.exists),
     "astra_sim": ("ASTRA-sim's analytical backend, named by ASTRA_SIM", lambda: os.environ.get("ASTRA_SIM")),
     "cuda_toolkit": ("nvcc and libcupti", lambda: shutil.which("nvcc") and was_found("CUPTI_LIBRARY")),
     "nccl": ("a libnccl.so.2, which -DNCCL_LIBRARY can name", lambda: was_found("NCCL_LIBRARY")),
