@@ -1,10 +1,16 @@
 """Starts jobs under --capture monitor, and follows their alerts through --on-alert."""
 
 import json
+from collections import Counter, defaultdict, namedtuple
 
+import h5py
+from batch_tables import columns, committed
 from harness import traced, wait_until
 
 MONITOR = "--capture monitor --on-alert 'cat >> alerts.jsonl'"
+KINDS = "length work communication tracer operations gpu running runnable blocked gc sent received".split()
+
+Summary = namedtuple("Summary", "step length values")
 
 
 def alerts(job):
@@ -27,3 +33,21 @@ def finish(job, process):
     assert process.poll() is None
     (job.folder / "go").touch()
     return job.finish(process)
+
+
+def summaries(job):
+    """Returns each rank's summaries, as stock h5py reads them: a step, a length, and values by kind and name."""
+    found = defaultdict(list)
+    with h5py.File(job.trace, swmr=True) as trace:
+        for batch in committed(trace, "sampled_batches"):
+            if not batch["summaries_count"]:
+                continue
+            rows = columns(trace, batch, "summaries")
+            names = columns(trace, batch, "strings")["bytes"].tobytes().split(b"\0")
+            own = found[int(batch["rank"])]
+            for step, kind, name, value in zip(rows["step"].cumsum(), rows["kind"], rows["name"], rows["value"], strict=True):
+                if kind == 0:
+                    own.append(Summary(int(step), int(value), Counter()))
+                else:
+                    own[-1].values[KINDS[kind], names[name].decode()] += int(value)
+    return found

@@ -130,6 +130,11 @@ void tg_keeper_keep(struct tg_keeper *keeper, int64_t now, bool is_final)
     }
     struct tg_batch summaries = tg_summariser_take(&keeper->summariser, is_final);
     keeper->turned_at = now;
+    struct tg_drop_note missed = {packer->control->launch.rank, TG_NONE, keeper->summariser.missed_steps,
+                                  "steps came too quickly to be summarised"};
+    if (missed.count > 0)
+        tg_notes_add(&packer->notes, TG_DROPS, &missed);
+    keeper->summariser.missed_steps = 0;
     if (summaries.summaries.count == 0)
         return;
     tg_packer_write(packer, TG_NONE, &summaries);

@@ -42,11 +42,15 @@ void tg_summariser_follow_steps(struct tg_summariser *summariser)
     const struct tg_window_state *windows = &summariser->control->windows;
     summariser->read_at = tg_now();
     int64_t count = windows->change_count;
-    for (int64_t i = TG_MAX(summariser->changes_read, count - TG_HISTORY / 8 * 7); i < count; i++) {
+    /* The program may be replacing the oldest. */
+    int64_t first = TG_MAX(summariser->changes_read, count - TG_HISTORY / 8 * 7);
+    for (int64_t i = first; i < count; i++) {
         struct tg_window_step_change change = windows->changes[i % TG_HISTORY];
         if (tg_step_of(change.window_step) == TG_NONE || change.time < summariser->not_before ||
             !tg_is_near(change.time, summariser->control->setup.started))
             continue;
+        if (summariser->steps.count > 0 && i > summariser->changes_read && i == first)
+            summariser->missed_steps += i - summariser->changes_read + 1;
         TG_APPEND(summariser->steps, (struct tg_step_begin){tg_step_of(change.window_step), change.time});
         summariser->has_steps = true;
     }

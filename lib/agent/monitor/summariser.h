@@ -26,6 +26,7 @@ struct tg_summariser {
     int64_t changes_read, read_at;
     TG_ARRAY(struct tg_step_begin) steps; /* These have begun, and have no summary yet. */
     bool has_steps;
+    int64_t missed_steps;            /* The control block had forgotten these. The caller resets the count. */
     int64_t marked_step, marked_end; /* They are those of the latest range that marks a step. */
     int64_t timed_from, seen_until;  /* Without steps, the next summary starts at the first of these. */
 };
