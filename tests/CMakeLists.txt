@@ -44,6 +44,7 @@ add_program(awkward awkward MPI::MPI_C)
 add_program(traffic traffic MPI::MPI_C)
 add_program(stuck stuck MPI::MPI_C)
 add_program(write-sampled write_sampled tg_store)
+add_program(write-summaries write_summaries tg_store)
 add_program(mpi-calls mpi_calls MPI::MPI_C)
 # The tests compile these for each MPI. This build is for clang-tidy.
 foreach(source meetings mpi_4 mpi_io mpi_polls mpi_rma sites)

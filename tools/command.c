@@ -8,6 +8,7 @@
 
 #include "agent/recovery/completeness.h"
 #include "core/schedule.h"
+#include "store/summaries.h"
 
 static bool parse_switch(const char *text, struct tg_option_field field)
 {
@@ -145,26 +146,37 @@ struct tg_arguments tg_read_arguments(int argc, char **argv, const struct tg_syn
     return arguments;
 }
 
-static bool stop_at_first(void *found, const struct tg_item *item)
+static bool selects_anything(const struct tg_trace *trace, const struct tg_selection *selection,
+                             enum tg_wanted wanted)
 {
-    (void)item;
-    *(bool *)found = true;
-    return false;
+    bool is_monitored = tg_has_summaries(trace), found = false;
+    if (is_monitored && wanted == TG_SUMMARIES_TOO && !selection->windows) {
+        struct tg_summary_series series;
+        bool read = tg_open_summaries(&series, trace, selection);
+        tg_summary_series_free(&series);
+        if (!read || series.numbers.end > 0)
+            return read;
+    }
+    if (!is_monitored && !selection->ranks && !selection->windows && selection->steps.end == 0 &&
+        selection->elapsed.end == 0)
+        return true;
+    if (!tg_selects_events(trace, selection, &found))
+        return false;
+    if (found && is_monitored && wanted == TG_ONLY_EVENTS && !selection->windows)
+        tg_log("%s has events only in its windows; 'tracegather report' shows the whole run", trace->path);
+    if (is_monitored && wanted == TG_ONLY_EVENTS && trace->events == 0)
+        return tg_fail("%s has step summaries but no window of events; 'tracegather stragglers' and "
+                       "'tracegather report' read those",
+                       trace->path);
+    return found ||
+           tg_fail("no event%s of %s is in the chosen ranks, windows, steps and time; 'tracegather "
+                   "info' lists them",
+                   is_monitored && wanted == TG_SUMMARIES_TOO && !selection->windows ? " or step summary"
+                                                                                     : "",
+                   trace->path);
 }
 
-static bool selects_anything(const struct tg_trace *trace, const struct tg_selection *selection)
-{
-    bool found =
-        !selection->ranks && !selection->windows && selection->steps.end == 0 && selection->elapsed.end == 0;
-    for (int rank = 0; !found && rank < trace->world_size; rank++)
-        if (!tg_for_each_event(trace, selection, rank, stop_at_first, &found))
-            return found;
-    return found || tg_fail("no event of %s is in the chosen ranks, windows, steps and time; 'tracegather "
-                            "info' lists them",
-                            trace->path);
-}
-
-struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)
+struct tg_trace *tg_open_selection(const struct tg_arguments *arguments, enum tg_wanted wanted)
 {
     struct tg_trace *trace = tg_trace_open(arguments->trace);
     if (!trace)
@@ -176,7 +188,7 @@ struct tg_trace *tg_open_selection(const struct tg_arguments *arguments)
     if (trace->dropped > 0)
         tg_log("%" PRId64 " %s dropped from %s; 'tracegather info' says why", trace->dropped,
                trace->dropped == 1 ? "event was" : "events were", trace->path);
-    if (selects_anything(trace, &arguments->selection))
+    if (selects_anything(trace, &arguments->selection, wanted))
         return trace;
     tg_trace_close(trace);
     return NULL;

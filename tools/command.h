@@ -95,9 +95,14 @@ struct tg_arguments tg_read_arguments(int argc, char **argv, const struct tg_syn
 /* Prints the "usage:" line and exits. Call it after logging a usage error. */
 _Noreturn void tg_exit_with_usage(const struct tg_syntax *syntax);
 
-/* Opens the trace and warns of what it lacks. Returns NULL, with a message, if the selection holds no event.
- */
-struct tg_trace *tg_open_selection(const struct tg_arguments *arguments);
+enum tg_wanted {
+    TG_ONLY_EVENTS,
+    TG_SUMMARIES_TOO,
+};
+
+/* Opens the trace and warns of what it lacks. Returns NULL, with a message, if the selection holds nothing
+ * that is wanted. */
+struct tg_trace *tg_open_selection(const struct tg_arguments *arguments, enum tg_wanted wanted);
 
 /* Returns false, with a message, if -o is missing or names the trace itself. */
 bool tg_check_output_name(const struct tg_arguments *arguments);

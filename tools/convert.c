@@ -88,7 +88,7 @@ static bool all_have_opened(const struct tg_team *team, const struct tg_trace *t
 static bool convert(const struct tg_arguments *arguments, const struct format *format,
                     const struct tg_team *team)
 {
-    struct tg_trace *trace = tg_open_selection(arguments);
+    struct tg_trace *trace = tg_open_selection(arguments, TG_ONLY_EVENTS);
     struct tg_matching matching = {0};
     bool written = all_have_opened(team, trace) &&
                    tg_team_agree(team, tg_match_trace(&matching, trace, &arguments->selection));

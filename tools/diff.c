@@ -36,9 +36,9 @@ static int print(const struct tg_diff *diff, bool as_json)
 int tg_command_diff(int argc, char **argv)
 {
     struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
-    struct tg_trace *before = tg_open_selection(&arguments);
+    struct tg_trace *before = tg_open_selection(&arguments, TG_SUMMARIES_TOO);
     arguments.trace = arguments.second_trace;
-    struct tg_trace *after = before ? tg_open_selection(&arguments) : NULL;
+    struct tg_trace *after = before ? tg_open_selection(&arguments, TG_SUMMARIES_TOO) : NULL;
     struct tg_diff diff = {0};
     int status =
         after && tg_diff_traces(&diff, (const struct tg_trace *[]){before, after}, &arguments.selection,

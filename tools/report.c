@@ -21,7 +21,7 @@ int tg_command_report(int argc, char **argv)
     struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
     if (!tg_check_output_name(&arguments))
         return TG_BAD_USAGE;
-    struct tg_trace *trace = tg_open_selection(&arguments);
+    struct tg_trace *trace = tg_open_selection(&arguments, TG_SUMMARIES_TOO);
     if (!trace)
         return TG_FAILED;
     struct tg_stragglers result = {0};

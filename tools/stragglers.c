@@ -7,6 +7,7 @@
 #include "core/clock.h"
 #include "report/report.h"
 #include "store/lock.h"
+#include "store/summaries.h"
 #include "work/progress.h"
 
 static const struct tg_syntax syntax = {
@@ -18,7 +19,7 @@ static const struct tg_syntax syntax = {
         "Names the ranks that others wait for, where they lose their time, and what a cure would gain.\n",
     .options = {TG_JSON_OPTION,
                 TG_OPTION("follow", NULL, tg_type_switch, follow,
-                          "a line for each window of a running job, as it arrives"),
+                          "a line for each window and alert of a running job, as it arrives"),
                 TG_SELECTION_OPTIONS, TG_MEMORY_OPTION, TG_THREADS_OPTION, TG_COMM_KERNELS_OPTION},
     .examples = "For example:\n"
                 "\n"
@@ -73,6 +74,20 @@ static bool judge_window(const struct tg_trace *trace, struct tg_selection selec
     return judged && tg_finish_output() == TG_OK;
 }
 
+static bool judge_run(const struct tg_trace *trace, const struct tg_selection *selection,
+                      struct tg_resources resources)
+{
+    struct tg_stragglers result = {0};
+    bool judged = tg_judge_summaries(&result, trace, selection, resources);
+    if (judged && result.table.sums) {
+        fputs("tracegather: the whole run: ", stdout);
+        tg_print_brief_verdict(stdout, &result);
+        putchar('\n');
+    }
+    tg_stragglers_free(&result);
+    return judged;
+}
+
 static bool is_complete(const struct tg_trace *trace, size_t window)
 {
     return window < trace->window_count && trace->windows[window].complete;
@@ -98,9 +113,10 @@ static bool clocks_may_follow(const struct tg_trace *trace, size_t window)
 static int follow(const struct tg_arguments *arguments)
 {
     tg_progress_end();
+    struct tg_resources resources = {arguments->memory, arguments->threads};
     struct timespec seen = {0};
     int64_t waited_since = 0; /* It is 0 unless the next window is complete, and waits for its clocks. */
-    for (size_t next = 0;; tg_sleep(FOLLOW_INTERVAL)) {
+    for (size_t next = 0, alerts = 0;; tg_sleep(FOLLOW_INTERVAL)) {
         bool growing = tg_job_is_writing(arguments->trace);
         struct stat status = {0};
         if (stat(arguments->trace, &status) == 0 && growing && !waited_since &&
@@ -118,8 +134,11 @@ static int follow(const struct tg_arguments *arguments)
         bool may_wait = growing && (!waited_since || tg_now() - waited_since < CLOCKS_TIMEOUT);
         size_t first = next;
         for (; judged && is_complete(trace, next) && !(may_wait && clocks_may_follow(trace, next)); next++)
-            judged = judge_window(trace, arguments->selection, next,
-                                  (struct tg_resources){arguments->memory, arguments->threads});
+            judged = judge_window(trace, arguments->selection, next, resources);
+        alerts = tg_print_new_alerts(stdout, trace, alerts);
+        if (judged && !growing && !arguments->selection.windows && tg_has_summaries(trace))
+            judged = judge_run(trace, &arguments->selection, resources);
+        judged = judged && tg_finish_output() == TG_OK;
         if (!is_complete(trace, next))
             waited_since = 0;
         else if (!waited_since || next != first)
@@ -139,7 +158,7 @@ int tg_command_stragglers(int argc, char **argv)
     }
     if (arguments.follow)
         return follow(&arguments);
-    struct tg_trace *trace = tg_open_selection(&arguments);
+    struct tg_trace *trace = tg_open_selection(&arguments, TG_SUMMARIES_TOO);
     if (!trace)
         return TG_FAILED;
     struct tg_stragglers result = {0};

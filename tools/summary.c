@@ -38,7 +38,7 @@ static int print(const struct tg_summary *summary, bool as_json)
 int tg_command_summary(int argc, char **argv)
 {
     struct tg_arguments arguments = tg_read_arguments(argc, argv, &syntax);
-    struct tg_trace *trace = tg_open_selection(&arguments);
+    struct tg_trace *trace = tg_open_selection(&arguments, TG_ONLY_EVENTS);
     if (!trace)
         return TG_FAILED;
     struct tg_summary summary = {0};

@@ -96,10 +96,14 @@ bool tg_is_of_torch(const struct tg_item *item)
     return domain && strcmp(tg_batch_string(item->batch, domain->value), TG_TORCH_DOMAIN) == 0;
 }
 
+bool tg_names_computing_phase(const char *name)
+{
+    return strcmp(name, "forward") == 0 || strcmp(name, "backward") == 0 || strcmp(name, "optimizer") == 0;
+}
+
 bool tg_is_computing_phase(const struct tg_item *item)
 {
-    return tg_is_phase(item) && (strcmp(item->name, "forward") == 0 || strcmp(item->name, "backward") == 0 ||
-                                 strcmp(item->name, "optimizer") == 0);
+    return tg_is_phase(item) && tg_names_computing_phase(item->name);
 }
 
 bool tg_loads_ahead(const struct tg_item *item)

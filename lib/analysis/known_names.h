@@ -39,6 +39,7 @@ static inline bool tg_is_phase(const struct tg_item *item)
 
 /* Says whether it is a phase that consists of operators, whether or not the trace has those. */
 bool tg_is_computing_phase(const struct tg_item *item);
+bool tg_names_computing_phase(const char *name);
 
 /* Says whether it is the phase of a data loader whose workers run ahead. */
 bool tg_loads_ahead(const struct tg_item *item);

@@ -37,7 +37,7 @@ static void write_table(struct tg_json *json, const struct tg_diff *diff, int ta
         write_times(json, row);
         if (table == TG_DIFF_FUNCTIONS) {
             tg_json_text(json, "file", tg_names_get(&diff->names, row->file));
-        } else {
+        } else if (!diff->analyses[0].table.sums) {
             tg_json_real(json, "count_before", round(1000 * row->count[0]) / 1000);
             tg_json_real(json, "count_after", round(1000 * row->count[1]) / 1000);
         }
@@ -52,6 +52,7 @@ void tg_write_diff(struct tg_json *json, const struct tg_diff *diff)
 {
     tg_json_open(json, NULL, '{');
     tg_json_text(json, "per", diff->per_step ? "step" : "run");
+    tg_json_text(json, "basis", diff->analyses[0].table.sums ? "summaries" : "events");
     tg_json_text(json, "verdict_before", tg_verdict_name(diff->analyses[0].verdict.kind));
     tg_json_text(json, "verdict_after", tg_verdict_name(diff->analyses[1].verdict.kind));
     for (int waits = 0; waits < 2; waits++) {
@@ -101,6 +102,9 @@ void tg_print_diff(FILE *out, const struct tg_diff *diff)
     fprintf(out, "%s went from %s to %s (%+.1f%%).\n",
             diff->per_step ? "A typical step" : "The recorded time", tg_duration(llround(length[0])).text,
             tg_duration(llround(length[1])).text, 100 * (length[1] - length[0]) / fmax(length[0], 1));
+    if (diff->analyses[0].table.sums)
+        fputs("This rests on step summaries, in which a range's time leaves out what is nested in it.\n",
+              out);
     for (int which = 0; which < 2; which++) {
         fputs(which ? "After:  " : "Before: ", out);
         tg_print_brief_verdict(out, &diff->analyses[which]);

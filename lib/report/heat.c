@@ -7,7 +7,8 @@ double tg_heat_in(const struct tg_stragglers *result, int rank, struct tg_interv
     int64_t cost = 0;
     for (int64_t period = periods.first; period < periods.end; period++)
         cost += result->table.cells.items[tg_cell(&result->table.periods, (size_t)period, rank)].cost;
-    return (double)cost / (double)(TG_MAX(result->ranks.count, 2) - 1);
+    int64_t summaries = result->table.sums ? result->table.periods.repeats.items[periods.first] : 1;
+    return (double)cost / (double)(TG_MAX(result->ranks.count, 2) - 1) / (double)summaries;
 }
 
 double tg_heat(const struct tg_stragglers *result, int rank, size_t first_round, size_t count)
@@ -33,6 +34,8 @@ const char *tg_round_name(const struct tg_stragglers *result)
 {
     if (result->table.periods.are_steps)
         return "step";
+    if (result->table.sums)
+        return "interval";
     return result->table.rounds.loop ? "iteration" : "round";
 }
 

@@ -12,7 +12,8 @@ static inline size_t tg_rounds_per_column(const struct tg_stragglers *result, si
     return TG_MAX((result->table.rounds.each.count + max_columns - 1) / max_columns, 1);
 }
 
-/* Returns the rank's heat in these periods together, in nanoseconds. */
+/* Returns the rank's heat in these periods together, in nanoseconds. That of a group of step summaries is
+ * their mean. */
 double tg_heat_in(const struct tg_stragglers *result, int rank, struct tg_interval periods);
 
 /* Returns the rank's highest heat in `count` rounds from `first_round` on. */
@@ -21,7 +22,7 @@ double tg_heat(const struct tg_stragglers *result, int rank, size_t first_round,
 /* Returns the heat that gets the darkest shade. It has a floor, so that a healthy job looks pale. */
 double tg_darkest_heat(const struct tg_stragglers *result);
 
-/* Returns "step", "iteration" or "round". */
+/* Returns "step", "iteration", "round" or, for timed summaries, "interval". */
 const char *tg_round_name(const struct tg_stragglers *result);
 
 /* Returns the number of the period's round, or TG_NONE if it is in none. */

@@ -3,8 +3,10 @@
 #include <math.h>
 
 #include "core/duration.h"
+#include "report/heat.h"
 #include "report/phrases.h"
 #include "report/sentences.h"
+#include "store/summaries.h"
 
 /* A replay error above this share means that the graph's edges or the clocks contradict each other. */
 #define MAX_REPLAY_ERROR 0.05
@@ -33,6 +35,10 @@ char *tg_say_bottleneck(const struct tg_stragglers *result, const struct tg_bott
                              "waiting out small differences between them, none of which stands out"},
         [TG_CONTROLLER_BOUND] = {"Controller: ranks spend", "all idle at once, until their next call comes"},
     };
+    if (bottleneck->kind == TG_TRANSFER_BOUND && result->table.sums)
+        return tg_format("Communication: even the rank that waits least spends %s of the run on it. Step "
+                         "summaries do not tell transfers from waiting one's turn, and show no slow link.",
+                         tg_percent(bottleneck->share).text);
     bool has_cause = bottleneck->cause != TG_NOWHERE;
     return tg_format("%s %s of the run %s%s%s.", texts[bottleneck->kind][0],
                      tg_percent(bottleneck->share).text, texts[bottleneck->kind][1],
@@ -113,13 +119,47 @@ double tg_inferred_share(const struct tg_stragglers *result)
     return (double)result->table.inferred_path_edges / (double)TG_MAX(result->table.path_edges, 1);
 }
 
+static void say_summaries(FILE *out, const struct tg_stragglers *result)
+{
+    const struct tg_activity_table *table = &result->table;
+    int64_t count = 0;
+    for (size_t i = 0; i < table->rounds.each.count; i++)
+        count += table->rounds.each.items[i].repeats;
+    fprintf(out, "This rests on the summaries of %" PRId64 " %s%s, over %s.", count, tg_round_name(result),
+            count == 1 ? "" : "s", tg_duration(table->length).text);
+    if (table->sums->group > 1)
+        fprintf(out, " They are compared in groups of %" PRId64 "; %s looks closer.", table->sums->group,
+                table->periods.are_steps ? "--steps" : "--time");
+    if (table->sums->left_out > 0)
+        fprintf(out, " Summaries that other ranks lack, or that repeat a step, are left out: %" PRId64 ".",
+                table->sums->left_out);
+    if (tg_joins_ranks(table) && fabs(tg_replay_error(result)) > MAX_REPLAY_ERROR)
+        fprintf(out, " Their replay is off by %s, so the gains are rough.",
+                tg_percent(fabs(tg_replay_error(result))).text);
+    if (result->trace->events > 0)
+        fputs(" With --windows, the verdict is on a window's events.", out);
+}
+
+static void say_events(FILE *out, const struct tg_stragglers *result)
+{
+    const struct tg_activity_table *table = &result->table;
+    if (result->why_not_summaries)
+        fprintf(out, "This rests on the windows alone, because %s. ", result->why_not_summaries);
+    else if (tg_has_summaries(result->trace))
+        fputs("This rests on the chosen windows, and not on the whole run. ", out);
+    fprintf(out, "%s was recorded; %" PRId64 " collectives and messages matched, %" PRId64 " unmatched.",
+            tg_duration(table->length).text, table->matched, table->unmatched);
+}
+
 char *tg_say_basis(const struct tg_stragglers *result)
 {
     const struct tg_activity_table *table = &result->table;
     struct tg_sentence sentence;
     FILE *out = tg_sentence_begin(&sentence);
-    fprintf(out, "%s was recorded; %" PRId64 " collectives and messages matched, %" PRId64 " unmatched.",
-            tg_duration(table->length).text, table->matched, table->unmatched);
+    if (table->sums)
+        say_summaries(out, result);
+    else
+        say_events(out, result);
     if (table->inferred_barriers > 0)
         fprintf(out,
                 " From the ranks' common starts, %" PRId64

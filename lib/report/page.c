@@ -9,6 +9,7 @@
 #include "report/notices.h"
 #include "report/page_data.h"
 #include "report/page_flames.h"
+#include "report/page_run.h"
 #include "report/phrases.h"
 #include "report/report.h"
 #include "report/sentences.h"
@@ -21,6 +22,7 @@
 EMBED(page_style, "page.css");
 EMBED(page_script, "page.js");
 EMBED(flames_script, "page_flames.js");
+EMBED(run_script, "page_run.js");
 
 enum {
     MAX_ROWS = 10,
@@ -183,14 +185,16 @@ static void put_charts(struct tg_output *output, const struct tg_stragglers *res
     put(output, "<section><h2>Who holds up the others, and when</h2><canvas id=\"heat\"></canvas><p "
                 "id=\"heat-key\" class=\"key\"></p></section>\n"
                 "<section><h2>Where each rank's time goes</h2><canvas id=\"time\"></canvas><p "
-                "id=\"time-key\" class=\"key\"></p></section>\n"
-                "<section class=\"wide\"><h2 id=\"worst-title\">The worst step</h2><canvas id=\"worst\" "
-                "tabindex=\"0\"></canvas><p class=\"key\">"
-                "It is where the first finding is largest; without one, the longest. The black line is the "
-                "critical path. Drag to move; Ctrl and the wheel, or <button "
-                "id=\"in\">+</button> <button id=\"out\">&minus;</button> "
-                "<button id=\"whole\">whole step</button>, to zoom.</p></section>\n"
-                "<section><h2>Who waits for whom</h2><canvas id=\"pairs\"></canvas><p id=\"pairs-key\" "
+                "id=\"time-key\" class=\"key\"></p></section>\n");
+    if (!result->table.sums)
+        put(output,
+            "<section class=\"wide\"><h2 id=\"worst-title\">The worst step</h2><canvas id=\"worst\" "
+            "tabindex=\"0\"></canvas><p class=\"key\">"
+            "It is where the first finding is largest; without one, the longest. The black line is the "
+            "critical path. Drag to move; Ctrl and the wheel, or <button "
+            "id=\"in\">+</button> <button id=\"out\">&minus;</button> "
+            "<button id=\"whole\">whole step</button>, to zoom.</p></section>\n");
+    put(output, "<section><h2>Who waits for whom</h2><canvas id=\"pairs\"></canvas><p id=\"pairs-key\" "
                 "class=\"key\"></p></section>\n"
                 "<section><h2>The critical path</h2><table class=\"path\">\n");
     for (size_t i = 0; i < TG_MIN(result->critical_path.count, MAX_ROWS); i++) {
@@ -204,6 +208,49 @@ static void put_charts(struct tg_output *output, const struct tg_stragglers *res
             tg_class_name(tg_class_of(entry.activity)), share.text);
     }
     put(output, "</table></section>\n");
+}
+
+static void put_alerts(struct tg_output *output, const struct tg_trace *trace,
+                       const struct tg_alert_list *alerts)
+{
+    size_t first = alerts->count - TG_MIN(alerts->count, TG_PAGE_ALERTS);
+    if (first > 0)
+        put(output, "<li><code>info --json</code> has the $ earlier alerts.\n", number((int64_t)first).text);
+    for (size_t i = first; i < alerts->count; i++)
+        say(output, strcmp(alerts->items[i].kind, "recovery") == 0 ? "<li>$\n" : "<li class=\"warning\">$\n",
+            tg_say_alert(trace, &alerts->items[i]));
+    if (alerts->count == 0)
+        put(output, "<li>No alert was raised.\n");
+}
+
+static void put_windows(struct tg_output *output, const struct tg_trace *trace)
+{
+    for (size_t i = trace->window_count - TG_MIN(trace->window_count, TG_PAGE_ALERTS);
+         i < trace->window_count; i++) {
+        const struct tg_trace_window *window = &trace->windows[i];
+        if (window->events == 0)
+            continue;
+        put(output, "<li>Window $ has the events of ", number((int64_t)i).text);
+        if (window->first_step != TG_NONE)
+            put(output, "steps $ to $", number(window->first_step).text, number(window->last_step).text);
+        else
+            put(output, "$ from $ on", tg_duration(window->times.end - window->times.first).text,
+                tg_duration(window->times.first - trace->origin).text);
+        put(output, "; <code>--windows $</code> judges those.\n", number((int64_t)i).text);
+    }
+}
+
+static void put_run(struct tg_output *output, const struct tg_trace *trace, bool has_chart,
+                    const struct tg_alert_list *alerts)
+{
+    put(output, "<section class=\"wide\"><h2>The whole run</h2>\n");
+    if (has_chart)
+        put(output, "<canvas id=\"run\"></canvas><canvas id=\"run-ranks\"></canvas><p id=\"run-phases\" "
+                    "class=\"key\"></p><p id=\"run-key\" class=\"key\"></p>\n");
+    put(output, "<ul class=\"notes\">\n");
+    put_alerts(output, trace, alerts);
+    put_windows(output, trace);
+    put(output, "</ul></section>\n");
 }
 
 static void put_traffic(struct tg_output *output, const struct tg_traffic_matrix *traffic)
@@ -248,7 +295,8 @@ static void put_quality(struct tg_output *output, const struct tg_stragglers *re
     say(output, "<li>$\n", tg_say_basis(result));
     put(output, "<li>Ranks waited $ in all, of which $ is charged to nobody.\n",
         tg_duration(result->total_wait).text, tg_duration(result->unexplained_wait).text);
-    put_clocks(output, result);
+    if (!result->table.sums)
+        put_clocks(output, result);
     if (!is_complete)
         put(output, "<li class=\"warning\">The trace is incomplete.\n");
     put(output,
@@ -273,7 +321,11 @@ void tg_write_page(struct tg_output *output, struct tg_stragglers *result, bool 
     put(output, "</style>\n");
     put_verdict(output, result);
     put(output, "<main>\n");
-    bool has_charts = result->critical_time > 0;
+    struct tg_alert_list alerts = tg_list_alerts(result->trace);
+    struct tg_run_chart *run = tg_read_run_chart(result->trace, &result->sections.selection);
+    if (run || alerts.count > 0)
+        put_run(output, result->trace, run != NULL, &alerts);
+    bool has_charts = result->critical_time > 0 && (!result->table.sums || tg_joins_ranks(&result->table));
     struct tg_traffic_matrix traffic = {0};
     if (has_charts) {
         put_flames(output, &result->verdict.findings);
@@ -283,13 +335,22 @@ void tg_write_page(struct tg_output *output, struct tg_stragglers *result, bool 
     }
     put_quality(output, result, is_complete);
     put(output, "</main>\n");
-    if (!has_charts)
-        return;
-    put(output, "<div id=\"tip\" hidden></div>\n<script id=\"data\" type=\"application/json\">");
-    tg_write_page_data(&(struct tg_json){output}, result, &traffic);
+    if (has_charts || run) {
+        put(output, "<div id=\"tip\" hidden></div>\n<script id=\"data\" type=\"application/json\">");
+        struct tg_json json = {output};
+        tg_json_open(&json, NULL, '{');
+        if (has_charts)
+            tg_write_page_data(&json, result, &traffic);
+        if (run)
+            tg_write_run_chart(&json, run, &alerts);
+        tg_json_close(&json, '}');
+        put(output, "</script>\n<script>\n");
+        tg_output_text(output, page_script);
+        tg_output_text(output, has_charts ? flames_script : "");
+        tg_output_text(output, run ? run_script : "");
+        put(output, "</script>\n");
+    }
     free(traffic.cells);
-    put(output, "</script>\n<script>\n");
-    tg_output_text(output, page_script);
-    tg_output_text(output, flames_script);
-    put(output, "</script>\n");
+    tg_run_chart_free(run);
+    tg_alert_list_free(&alerts);
 }

@@ -13,7 +13,7 @@ const isWork = (kind) => CLASSES[kind] === "host" || CLASSES[kind] === "gpu";
 const hasDarkFill = (kind) => isWork(kind) || CLASSES[kind] === "transfer";
 const CLASS_COLOURS = CLASSES.map(colour);
 const [ALARM, INK, FAINT] = ["alarm", "ink", "faint"].map(colour);
-data.columns = data.columns.map(([first, last, mean, longest, gap]) => ({ first, last, mean, longest, gap }));
+data.columns &&= data.columns.map(([first, last, mean, longest, gap]) => ({ first, last, mean, longest, gap }));
 const ranksInFindings = new Set(data.accused);
 // These are the pixels kept for the labels left of a chart, and for the axis below it.
 const LEFT = 76;
@@ -114,11 +114,11 @@ function drawColumnAxis(pen, { lefts, across, gap }, width, bottom) {
   });
   label(pen, data.unit, LEFT - 6, bottom + 11, "right");
   // The first step of each window is labelled before any other.
-  const used = [];
+  const used = [], room = Math.max(44, pen.measureText(data.columns.at(-1)?.first).width + 12);
   for (const wanted of [true, false]) {
     data.columns.forEach((column, index) => {
       const x = Math.min(Math.max(lefts[index] + across / 2, LEFT + 12), width - 14);
-      if ((column.gap || index === 0) !== wanted || used.some((other) => Math.abs(other - x) < 44)) return;
+      if ((column.gap || index === 0) !== wanted || used.some((other) => Math.abs(other - x) < room)) return;
       used.push(x);
       label(pen, column.first, x, bottom + 11, "center");
     });
@@ -387,5 +387,7 @@ function drawAll() {
   timeline?.draw();
 }
 
-addEventListener("resize", drawAll);
-drawAll();
+if (data.columns) {
+  addEventListener("resize", drawAll);
+  drawAll();
+}

@@ -41,7 +41,9 @@ static bool *find_gaps(const struct tg_activity_table *table)
     for (size_t i = 0; !periods->are_steps && i < table->extents.count; i++)
         gaps[table->extents.items[i].first_period] = table->extents.items[i].first_period > 1;
     for (size_t period = 2; period < periods->numbers.count; period++)
-        gaps[period] |= periods->numbers.items[period] - 1 != periods->numbers.items[period - 1];
+        gaps[period] |=
+            periods->numbers.items[period] - (table->sums ? periods->repeats.items[period - 1] : 1) !=
+            periods->numbers.items[period - 1];
     return gaps;
 }
 
@@ -86,7 +88,6 @@ void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result,
                         const struct tg_traffic_matrix *traffic)
 {
     double darkest = tg_darkest_heat(result);
-    tg_json_open(json, NULL, '{');
     tg_json_integer(json, "fullHeat", llround(darkest));
     write_columns(json, result);
     tg_json_open(json, "ranks", '[');
@@ -111,6 +112,6 @@ void tg_write_page_data(struct tg_json *json, struct tg_stragglers *result,
     tg_json_close(json, ']');
     tg_write_traffic_matrix(json, traffic);
     tg_write_flames(json, &result->verdict.findings);
-    tg_write_worst_step(json, result);
-    tg_json_close(json, '}');
+    if (!result->table.sums)
+        tg_write_worst_step(json, result);
 }

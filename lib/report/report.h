@@ -23,6 +23,9 @@ void tg_print_verdict(FILE *out, const struct tg_stragglers *result, bool in_col
 /* Prints the first finding, or why there is none, as one line without a line break. */
 void tg_print_brief_verdict(FILE *out, const struct tg_stragglers *result);
 
+/* Prints a line for each of the trace's alerts after the first `printed`, and returns the new count. */
+size_t tg_print_new_alerts(FILE *out, const struct tg_trace *trace, size_t printed);
+
 /* Writes one HTML page that needs no other file. The result is not const, because drawing the worst step may
  * load another of its sections. */
 void tg_write_page(struct tg_output *output, struct tg_stragglers *result, bool is_complete);

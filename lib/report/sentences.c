@@ -92,28 +92,50 @@ static void say_where(FILE *out, const struct tg_stragglers *result, const struc
 
 static void say_step(FILE *out, const struct tg_stragglers *result, uint32_t period)
 {
+    int64_t repeats = period > 0 ? tg_round_of(&result->table.rounds, period)->repeats : 0,
+            first = result->table.periods.numbers.items[period];
     if (period == 0)
         fputs(" before the first step", out);
+    else if (repeats > 1)
+        fprintf(out, " in steps %" PRId64 " to %" PRId64, first, first + repeats - 1);
     else
-        fprintf(out, " in step %" PRId64, result->table.periods.numbers.items[period]);
+        fprintf(out, " in step %" PRId64, first);
+}
+
+int64_t tg_last_step_of(const struct tg_stragglers *result, const struct tg_finding *finding)
+{
+    const struct tg_round *round = tg_round_of(&result->table.rounds, finding->until);
+    return round && result->table.periods.are_steps ? round->number + round->repeats - 1 : TG_NONE;
 }
 
 static void say_when_in_steps(FILE *out, const struct tg_stragglers *result, const struct tg_finding *finding)
 {
-    size_t steps = finding->periods.count - (finding->periods.items[0] == 0 ? 1 : 0);
+    size_t steps = 0;
+    for (size_t i = 0; i < finding->periods.count; i++)
+        if (finding->periods.items[i] > 0)
+            steps += (size_t)tg_round_of(&result->table.rounds, finding->periods.items[i])->repeats;
+    int64_t group = result->table.sums ? result->table.sums->group : 1;
     if (finding->shape == TG_RAMP)
         fputs(" in a step by now, and that grows", out);
-    else if (finding->shape == TG_ONSET)
+    else if (finding->shape == TG_ONSET || finding->until > 0)
         fputs(" in each step", out);
     else if (finding->periods.count == 1)
         say_step(out, result, finding->periods.items[0]);
+    else if (group > 1 && !tg_is_lasting(finding))
+        fprintf(out, " in each of %zu groups of %" PRId64 " steps", finding->periods.count, group);
+    else if (group > 1)
+        fputs(" in a step, on average", out);
     else if (steps == result->step_count)
         fputs(" in every step", out);
     else
         fprintf(out, " in %zu of %zu steps", steps, result->step_count);
     if (finding->since > 0)
-        fprintf(out, " since step %" PRId64, result->table.periods.numbers.items[finding->since]);
-    if (finding->worst_delay > 3 * TG_MAX(finding->delay, finding->delay_now)) {
+        fprintf(out, " %s %sstep %" PRId64, finding->until > 0 ? "from" : "since", group > 1 ? "about " : "",
+                result->table.periods.numbers.items[finding->since]);
+    if (finding->until > 0)
+        fprintf(out, " until %sstep %" PRId64, group > 1 ? "about " : "", tg_last_step_of(result, finding));
+    if (finding->worst_delay / (tg_is_lasting(finding) ? group : 1) >
+        3 * TG_MAX(finding->delay, finding->delay_now)) {
         fprintf(out, ", and %s more", tg_duration(finding->worst_delay).text);
         say_step(out, result, finding->worst_period);
     }
@@ -134,6 +156,43 @@ static void say_when_in_rounds(FILE *out, const struct tg_stragglers *result,
         fprintf(out, ", from %s into the trace",
                 tg_duration(result->table.periods.stretches.each.items[finding->since - 1].extent.first -
                             result->trace->origin)
+                    .text);
+    if (finding->shape != TG_ONE_OFF)
+        fprintf(out, ", and %s in all", tg_duration(finding->total).text);
+}
+
+static int64_t time_of_period(const struct tg_stragglers *result, const struct tg_finding *finding,
+                              uint32_t period)
+{
+    const struct tg_activity_table *table = &result->table;
+    return TG_MAX(table->cells.items[tg_cell(&table->periods, period, finding->ranks.items[0])].instant -
+                      result->trace->origin,
+                  0);
+}
+
+int64_t tg_time_of_onset(const struct tg_stragglers *result, const struct tg_finding *finding)
+{
+    return time_of_period(result, finding, finding->since);
+}
+
+static void say_when_in_intervals(FILE *out, const struct tg_stragglers *result,
+                                  const struct tg_finding *finding)
+{
+    struct tg_duration_text interval = tg_duration(TG_TIMED_SUMMARY_LENGTH);
+    if (finding->shape == TG_ONE_OFF)
+        fprintf(out, " in all, chiefly %s into the trace",
+                tg_duration(time_of_period(result, finding, finding->worst_period)).text);
+    else if (!tg_is_lasting(finding))
+        fprintf(out, " in each of %" PRId64 " intervals of %s", finding->occasions, interval.text);
+    else
+        fprintf(out, " in every %s%s", interval.text,
+                finding->shape == TG_RAMP ? " on average, and that grows" : "");
+    if (finding->since > 0)
+        fprintf(out, ", from %s into the trace", tg_duration(tg_time_of_onset(result, finding)).text);
+    if (finding->until > 0)
+        fprintf(out, " until %s",
+                tg_duration(time_of_period(result, finding, finding->until) +
+                            result->table.periods.repeats.items[finding->until] * TG_TIMED_SUMMARY_LENGTH)
                     .text);
     if (finding->shape != TG_ONE_OFF)
         fprintf(out, ", and %s in all", tg_duration(finding->total).text);
@@ -179,6 +238,8 @@ static void say_when(FILE *out, const struct tg_stragglers *result, const struct
 {
     if (result->table.periods.are_steps)
         say_when_in_steps(out, result, finding);
+    else if (result->table.sums)
+        say_when_in_intervals(out, result, finding);
     else if (finding->part != TG_MAIN_PART)
         say_part(out, result, finding->part);
     else if (result->table.rounds.loop)

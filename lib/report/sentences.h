@@ -38,6 +38,12 @@ double tg_gain_in_loop(const struct tg_stragglers *result, const struct tg_findi
 /* Returns the share of the time that an onset or a ramp costs at the end of the trace. */
 double tg_gain_now(const struct tg_stragglers *result, const struct tg_finding *finding);
 
+/* Returns when an onset or a ramp begins, from the trace's origin. The table must be of summaries. */
+int64_t tg_time_of_onset(const struct tg_stragglers *result, const struct tg_finding *finding);
+
+/* Returns the last step of a lasting delay that has ended, or TG_NONE. */
+int64_t tg_last_step_of(const struct tg_stragglers *result, const struct tg_finding *finding);
+
 /* Says what the verdict rests on: how much was matched, and how much was inferred. */
 char *tg_say_basis(const struct tg_stragglers *result);
 

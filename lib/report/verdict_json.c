@@ -5,12 +5,14 @@
 #include "report/cause_json.h"
 #include "report/folding_note.h"
 #include "report/gpus.h"
+#include "report/heat.h"
 #include "report/notices.h"
 #include "report/report.h"
 #include "report/sentences.h"
 
 enum {
-    MAX_ROWS = 100 /* of the critical path, and of the pairs of waiting ranks */
+    MAX_ROWS = 100, /* of the critical path, and of the pairs of waiting ranks */
+    MAX_SUMMED_STEPS = 1000,
 };
 
 static void begin_row(struct tg_json *json)
@@ -95,13 +97,19 @@ static void write_shape(struct tg_json *json, const struct tg_stragglers *result
     tg_json_text(json, "pattern", finding->shape == TG_ONE_OFF ? "one-off" : "persistent");
     tg_json_text(json, "shape", shapes[finding->shape]);
     tg_json_open(json, "steps", '[');
-    for (size_t i = 0; periods->are_steps && i < finding->periods.count; i++)
+    size_t listed =
+        result->table.sums ? TG_MIN(finding->periods.count, MAX_SUMMED_STEPS) : finding->periods.count;
+    for (size_t i = 0; periods->are_steps && i < listed; i++)
         if (finding->periods.items[i] > 0)
             tg_json_integer(json, NULL, periods->numbers.items[finding->periods.items[i]]);
     tg_json_close(json, ']');
     tg_json_optional(json, "since_step",
                      periods->are_steps && finding->since > 0 ? periods->numbers.items[finding->since]
                                                               : since_step);
+    if (result->table.sums) {
+        tg_json_optional(json, "since_ns", finding->since > 0 ? tg_time_of_onset(result, finding) : TG_NONE);
+        tg_json_optional(json, "until_step", tg_last_step_of(result, finding));
+    }
     tg_json_integer(json, "delay_ns", finding->delay);
 }
 
@@ -259,6 +267,22 @@ static void write_path_and_pairs(struct tg_json *json, const struct tg_straggler
     tg_json_close(json, ']');
 }
 
+static void write_basis(struct tg_json *json, const struct tg_stragglers *result)
+{
+    const struct tg_sums *sums = result->table.sums;
+    tg_json_text(json, "basis", sums ? "summaries" : "events");
+    if (result->why_not_summaries)
+        tg_json_text(json, "why_not_summaries", result->why_not_summaries);
+    if (!sums)
+        return;
+    tg_json_open(json, "summaries", '{');
+    tg_json_text(json, "per", tg_round_name(result));
+    tg_json_integer(json, "group", sums->group);
+    tg_json_integer(json, "compared", sums->kept);
+    tg_json_integer(json, "left_out", sums->left_out);
+    tg_json_close(json, '}');
+}
+
 void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
 {
     tg_json_open(json, NULL, '{');
@@ -268,6 +292,7 @@ void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result)
         tg_json_text(json, "reason", verdict->reason);
     if (verdict->caveat)
         tg_json_text(json, "caveat", verdict->caveat);
+    write_basis(json, result);
     tg_write_folding(json, &result->folding);
     tg_json_integer(json, "matched", result->table.matched);
     tg_json_integer(json, "unmatched", result->table.unmatched);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/duration.h"
+#include "report/alert_list.h"
 #include "report/folding_note.h"
 #include "report/heat.h"
 #include "report/notices.h"
@@ -15,6 +16,7 @@
 enum {
     MAX_FINDINGS = 5,
     MAX_MINOR = 2,
+    MAX_ALERTS = 5,
     MAX_RANKS = 16,
     MAX_COLUMNS = 40,
     MAX_PATH_ROWS = 5,
@@ -70,6 +72,32 @@ static void print_findings(FILE *out, const struct tg_stragglers *result)
     for (int kind = 0; kind < TG_NOTICE_KIND_COUNT; kind++)
         say(out, tg_say_notice(result->trace, &result->notices, kind), "\n\n");
     tg_print_folding(out, &result->folding);
+}
+
+static void print_alerts(FILE *out, const struct tg_trace *trace)
+{
+    struct tg_alert_list alerts = tg_list_alerts(trace);
+    if (alerts.count > MAX_ALERTS)
+        fprintf(out, "The run's last %d alerts, of %zu; 'tracegather info --json' has them all:\n",
+                MAX_ALERTS, alerts.count);
+    else if (alerts.count > 0)
+        fputs("The run's alerts:\n", out);
+    for (size_t i = alerts.count - TG_MIN(alerts.count, MAX_ALERTS); i < alerts.count; i++) {
+        fputs("  ", out);
+        say(out, tg_say_alert(trace, &alerts.items[i]), i + 1 < alerts.count ? "\n" : "\n\n");
+    }
+    tg_alert_list_free(&alerts);
+}
+
+size_t tg_print_new_alerts(FILE *out, const struct tg_trace *trace, size_t printed)
+{
+    struct tg_alert_list alerts = tg_list_alerts(trace);
+    for (; printed < alerts.count; printed++) {
+        fputs("tracegather: ", out);
+        say(out, tg_say_alert(trace, &alerts.items[printed]), "\n");
+    }
+    tg_alert_list_free(&alerts);
+    return printed;
 }
 
 static void print_bottlenecks(FILE *out, const struct tg_stragglers *result)
@@ -181,6 +209,7 @@ static void print_critical_path(FILE *out, const struct tg_stragglers *result)
 void tg_print_verdict(FILE *out, const struct tg_stragglers *result, bool in_colour)
 {
     print_findings(out, result);
+    print_alerts(out, result->trace);
     if (tg_joins_ranks(&result->table)) {
         print_bottlenecks(out, result);
         print_ranks(out, result, in_colour);

@@ -194,3 +194,19 @@ bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *
     free(cursor.pending.items);
     return going;
 }
+
+static bool stop_at_first(void *found, const struct tg_item *item)
+{
+    (void)item;
+    *(bool *)found = true;
+    return false;
+}
+
+bool tg_selects_events(const struct tg_trace *trace, const struct tg_selection *selection, bool *found)
+{
+    *found = false;
+    for (int rank = 0; rank < trace->world_size; rank++)
+        if (!tg_for_each_event(trace, selection, rank, stop_at_first, found))
+            return *found;
+    return true;
+}

@@ -50,4 +50,7 @@ struct tg_item {
 bool tg_for_each_event(const struct tg_trace *trace, const struct tg_selection *selection, int rank,
                        bool (*visit)(void *context, const struct tg_item *item), void *context);
 
+/* Sets `found` to whether any event is selected. Returns false if the trace is damaged. */
+bool tg_selects_events(const struct tg_trace *trace, const struct tg_selection *selection, bool *found);
+
 #endif

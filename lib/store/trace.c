@@ -198,10 +198,12 @@ static void summarise_rank(struct tg_trace *trace, int index)
     int64_t first_sample = rank->clock.count ? rank->clock.samples->time : rank->note->started;
     int64_t begin = first_sample, end = first_sample;
     for (const struct tg_batch_row *row = rank->batches; row < rank->batches + rank->batch_count; row++) {
-        if (row->count[TG_EVENTS] == 0)
+        if (row->count[TG_EVENTS] > 0) {
+            begin = TG_MIN(begin, row->first_start + row->shift);
+            end = TG_MAX(end, row->last_end + row->shift);
+        } else if (row->count[TG_SUMMARIES] == 0) {
             continue;
-        begin = TG_MIN(begin, row->first_start + row->shift);
-        end = TG_MAX(end, row->last_end + row->shift);
+        }
         int64_t first_start = tg_trace_align(trace, index, row->first_start + row->shift);
         int64_t last_end = tg_trace_align(trace, index, row->last_end + row->shift);
         trace->origin = TG_MIN(trace->origin, first_start);
@@ -216,6 +218,15 @@ static void widen_steps(struct tg_trace_window *window, int64_t first, int64_t l
     if (first != TG_NONE && (window->first_step == TG_NONE || first < window->first_step))
         window->first_step = first;
     window->last_step = TG_MAX(window->last_step, last);
+}
+
+static void widen_times(const struct tg_trace *trace, struct tg_trace_window *window,
+                        const struct tg_batch_row *row)
+{
+    int64_t first = tg_trace_align(trace, row->rank, row->first_start + row->shift),
+            end = tg_trace_align(trace, row->rank, row->last_end + row->shift);
+    window->times.first = window->events > 0 ? TG_MIN(window->times.first, first) : first;
+    window->times.end = window->events > 0 ? TG_MAX(window->times.end, end) : end;
 }
 
 static void summarise(struct tg_trace *trace)
@@ -233,7 +244,7 @@ static void summarise(struct tg_trace *trace)
         if (!rank->ended && !trace->imported && (!rank->note || rank->note->recorded))
             closed_on_all = TG_MIN(closed_on_all, rank->window_count);
     }
-    if (trace->events == 0)
+    if (trace->origin == INT64_MAX)
         trace->origin = trace->end = 0;
 
     trace->windows = tg_allocate(trace->window_count, sizeof *trace->windows);
@@ -249,6 +260,7 @@ static void summarise(struct tg_trace *trace)
     for (const struct tg_batch_row *row = rows; row < rows + count_batches(trace); row++) {
         if (row->count[TG_EVENTS] > 0) {
             widen_steps(&trace->windows[row->window], row->first_step, row->last_step);
+            widen_times(trace, &trace->windows[row->window], row);
             trace->windows[row->window].events += row->count[TG_EVENTS];
         }
     }

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "core/files.h"
+#include "core/text.h"
 #include "store/clock_model.h"
 #include "store/schema.h"
 
@@ -28,6 +29,7 @@ struct tg_trace_rank {
 struct tg_trace_window {
     int64_t first_step, last_step, events;
     bool complete;
+    struct tg_interval times; /* They are those of its events, if it has any. */
 };
 
 struct tg_trace {
@@ -41,7 +43,7 @@ struct tg_trace {
     const struct tg_drop_note *drops;
     size_t device_count, drop_count;
     int64_t events, dropped;
-    int64_t origin, end; /* The first start and the last end of all events. */
+    int64_t origin, end; /* The first start and the last end of all events and step summaries. */
 
     /* Some clocks are bounded only by the job's communication, so their bounds are as wide as any steady
      * delay. */

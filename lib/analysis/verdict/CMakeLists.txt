@@ -6,5 +6,6 @@ add_library(tg_verdict STATIC
   common_starts.c controller.c
   explanation.c why/compared_time.c why/explain.c why/functions.c why/gaps.c why/mechanism.c
   why/autograd.c why/gpu_work.c why/loaders.c why/openmp.c why/states.c
-  why/awaited.c why/gil.c why/mesh.c why/phases.c why/tokens.c)
+  why/awaited.c why/gil.c why/mesh.c why/phases.c why/tokens.c
+  summed/charge.c summed/doubts.c summed/gather.c summed/mechanism.c summed/partners.c summed/replay.c)
 target_link_libraries(tg_verdict PUBLIC tg_analysis)

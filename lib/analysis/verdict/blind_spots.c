@@ -2,6 +2,7 @@
 
 #include "analysis/known_names.h"
 #include "analysis/verdict/stuck_work.h"
+#include "analysis/verdict/summed/doubts.h"
 
 #include <inttypes.h>
 
@@ -76,7 +77,9 @@ static char *describe_blind_time(const struct tg_activity_table *table, int sele
     if (blind == 0 || (double)blind < parameters->notable * (double)all)
         return NULL;
     return tg_format("%.0f%% of the time %s", 100 * (double)TG_MIN(times[largest], all) / (double)all,
-                     explanations[largest]);
+                     table->sums && largest == BY_UNKNOWN_CAUSES
+                         ? "is spent in waits that no rank's work in the step summaries explains"
+                         : explanations[largest]);
 }
 
 /* Returns an allocated warning if a rank spends so long in unseen calls that a finding could hide there, or
@@ -188,8 +191,8 @@ static char *describe_drops(const struct tg_verdict *verdict, const struct tg_ac
             dropped[drop->rank] += drop->count;
     bool matters = false;
     for (int rank = 0; rank < trace->world_size; rank++) {
-        int64_t kept = 0;
-        for (size_t i = 0; dropped[rank] > 0 && i < trace->ranks[rank].batch_count; i++)
+        int64_t kept = table->sums ? table->sums->operations[rank] : 0;
+        for (size_t i = 0; dropped[rank] > 0 && !table->sums && i < trace->ranks[rank].batch_count; i++)
             kept += trace->ranks[rank].batches[i].count[TG_EVENTS];
         all += dropped[rank];
         if ((double)dropped[rank] > parameters->minor_gain * (double)kept) {
@@ -224,34 +227,45 @@ static char *describe_common_starts(const struct tg_activity_table *table)
     return NULL;
 }
 
-/* Returns the reason why the trace allows no verdict, whatever was found; or NULL. */
-static const char *missing_prerequisite(const struct tg_activity_table *table, int selected)
+/* Returns the reason why the events allow no verdict, whatever was found; or NULL. */
+static const char *what_events_lack(const struct tg_verdict *verdict, const struct tg_activity_table *table)
 {
-    if (selected < 2)
-        return "fewer than two ranks were recorded";
     if (lacks_communication(table) && !table->periods.controller.pauses)
         return "no collective or message was recorded";
     for (int rank = 0; !table->trace->imported && rank < table->trace->world_size; rank++)
         if (table->ranks[rank].has_locations && table->trace->ranks[rank].clock_error == TG_NONE)
             return "the ranks' clocks were never measured against each other; 'tracegather merge' may bound "
                    "them";
+    if ((table->matched + table->inferred_barriers == 0 || verdict->findings.count == 0) &&
+        table->matched < table->unmatched)
+        return "most collectives and messages lack their other side; record the same steps on the ranks that "
+               "talk to each other";
     return NULL;
 }
 
+/* Returns the allocated reason why the trace allows no verdict, whatever was found; or NULL. */
+static char *missing_prerequisite(const struct tg_verdict *verdict, const struct tg_activity_table *table,
+                                  const struct tg_peers *peers, int selected,
+                                  const struct tg_parameters *parameters)
+{
+    if (selected < 2)
+        return tg_format("fewer than two ranks were recorded");
+    if (table->sums)
+        return tg_what_summaries_lack(verdict, table, peers, parameters);
+    const char *lack = what_events_lack(verdict, table);
+    return lack ? tg_format("%s", lack) : NULL;
+}
+
 void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity_table *table,
-                            const struct tg_selection *selection, const struct tg_parameters *parameters)
+                            const struct tg_peers *peers, const struct tg_selection *selection,
+                            const struct tg_parameters *parameters)
 {
     int selected = 0;
     for (int rank = 0; rank < table->trace->world_size; rank++)
         selected += table->ranks[rank].is_selected ? 1 : 0;
-    const char *lack = missing_prerequisite(table, selected);
-    if (!lack && (table->matched + table->inferred_barriers == 0 || verdict->findings.count == 0) &&
-        table->matched < table->unmatched)
-        lack = "most collectives and messages lack their other side; record the same steps on the ranks that "
-               "talk to each other";
-    bool misleads = false;
-    char *doubt =
-        lack ? tg_format("%s", lack) : describe_drops(verdict, table, selection, parameters, &misleads);
+    char *doubt = missing_prerequisite(verdict, table, peers, selected, parameters);
+    bool lack = doubt != NULL, misleads = false;
+    doubt = doubt ? doubt : describe_drops(verdict, table, selection, parameters, &misleads);
     char *stuck = tg_describe_stuck_work(table, parameters);
     if (stuck) {
         free(doubt);
@@ -267,6 +281,7 @@ void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity
     doubt = doubt ? doubt : describe_blind_time(table, selected, parameters);
     doubt = doubt ? doubt : disown_one_sided_jitter(verdict, table, parameters);
     doubt = doubt ? doubt : describe_common_starts(table);
+    doubt = doubt || !table->sums ? doubt : tg_what_summaries_hide(verdict, table, peers, parameters);
     if (doubt && (lack || misleads || verdict->findings.count == 0)) {
         verdict->kind = TG_VERDICT_UNKNOWN;
         verdict->reason = doubt;

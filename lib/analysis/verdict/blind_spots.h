@@ -9,6 +9,7 @@
 /* Sets the verdict's kind, and its reason or caveat. The findings must be filled in already; they are removed
  * if a blind spot may have caused them. */
 void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity_table *table,
-                            const struct tg_selection *selection, const struct tg_parameters *parameters);
+                            const struct tg_peers *peers, const struct tg_selection *selection,
+                            const struct tg_parameters *parameters);
 
 #endif

@@ -154,6 +154,8 @@ void tg_find_bottlenecks(struct tg_verdict *verdict, struct tg_ideal_lengths ide
     };
     /* A transfer also delays the ranks that wait for its participants. */
     found[TG_TRANSFER_BOUND].share = fmin(found[TG_TRANSFER_BOUND].share + waiting[TG_FOR_TRANSFERS], 1);
+    if (table->sums)
+        found[TG_TRANSFER_BOUND].cause = TG_NOWHERE;
     bool shows_idle_gpus = verdict->efficiency.is_of_gpus;
     for (int rank = 0; rank < table->trace->world_size; rank++)
         shows_idle_gpus &= !table->ranks[rank].lacks_gpu_work;

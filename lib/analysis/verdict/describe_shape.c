@@ -82,6 +82,33 @@ static void note_cost_now(struct tg_finding *finding, const struct series *serie
     finding->now_factor = now / fmax(now_length, 1) / (fmax(all, 1) / fmax(all_length, 1));
 }
 
+/* Step summaries cover a long run, in which a delay may last for a while and then end. Notes the longest such
+ * episode, if it has nearly all affected periods, and few others. */
+static void find_episode(struct tg_finding *finding, const struct series *series,
+                         const struct tg_parameters *parameters)
+{
+    size_t first = 0, best_first = 0, best_last = 0, affected = 0;
+    int64_t lead = 0, best_lead = 0;
+    for (size_t i = 0; i < series->points.count; i++) {
+        bool is_affected = (double)series->points.items[i].delay >= series->substantial;
+        affected += is_affected ? 1 : 0;
+        first = lead == 0 ? i : first;
+        lead = TG_MAX(lead + (is_affected ? 1 : -1), 0);
+        if (lead > best_lead) {
+            best_lead = lead;
+            best_first = first;
+            best_last = i;
+        }
+    }
+    double length = (double)(best_last - best_first + 1), within = (length + (double)best_lead) / 2;
+    if (best_lead == 0 || within < TG_MIN_TREND_PERIODS ||
+        within < parameters->explains * fmax(length, (double)affected))
+        return;
+    finding->since =
+        best_first >= MIN_PERIODS_BEFORE_ONSET ? series->points.items[best_first].round->first : 0;
+    finding->until = series->points.items[best_last].round->first;
+}
+
 static void choose_shape(struct tg_finding *finding, const struct tg_candidate *candidate,
                          const struct series *series, const struct tg_activity_table *table,
                          const struct tg_parameters *parameters)
@@ -107,6 +134,8 @@ static void choose_shape(struct tg_finding *finding, const struct tg_candidate *
     }
     if (begins && (finding->shape == TG_RAMP || finding->shape == TG_ONSET))
         finding->since = series->points.items[onset].round->first;
+    if (table->sums && finding->shape == TG_RECURRING && !candidate->is_jitter)
+        find_episode(finding, series, parameters);
 }
 
 /* A job's first step is slow for reasons of its own, so it can be the worst period only if few are
@@ -144,11 +173,17 @@ static int64_t *delays_by_round(const struct tg_candidate *candidate, const stru
     return delays;
 }
 
-static void measure_in_steps(struct tg_finding *finding, const int64_t *delays)
+/* A group of steps does not show which of them had a delay that is only in some, so that is told for the
+ * group.
+ */
+static void measure_in_steps(struct tg_finding *finding, const int64_t *delays,
+                             const struct tg_periods *periods)
 {
+    bool is_shared = periods->repeats.count > 0 && tg_is_lasting(finding);
     TG_ARRAY(int64_t) affected = {0};
     for (size_t i = 0; i < finding->periods.count; i++)
-        TG_APPEND(affected, delays[finding->periods.items[i]]);
+        TG_APPEND(affected, delays[finding->periods.items[i]] /
+                                (is_shared ? periods->repeats.items[finding->periods.items[i]] : 1));
     finding->delay = tg_median(affected.items, affected.count);
     free(affected.items);
 }
@@ -253,7 +288,7 @@ void tg_describe_shape(struct tg_finding *finding, const struct tg_candidate *ca
         struct series series = make_series(candidate, delays, table, parameters);
         choose_shape(finding, candidate, &series, table, parameters);
         if (periods->are_steps)
-            measure_in_steps(finding, delays);
+            measure_in_steps(finding, delays, periods);
         else
             measure_in_rounds(finding, &series, table);
         free(series.points.items);

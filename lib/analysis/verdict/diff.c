@@ -5,6 +5,8 @@
 
 #include "analysis/function_times.h"
 #include "analysis/steps.h"
+#include "core/log.h"
+#include "store/summaries.h"
 
 struct comparer {
     struct tg_diff *diff;
@@ -108,8 +110,20 @@ static double per_unit(const struct tg_diff *diff, const struct tg_activity_tabl
     size_t steps = 0;
     for (size_t period = 1; period < periods->numbers.count; period++)
         if (table->cells.items[tg_cell(periods, period, rank)].length > 0)
-            steps++;
+            steps += (size_t)tg_round_of(&table->rounds, period)->repeats;
     return 1 / (double)(steps ? steps : periods->numbers.count - 1);
+}
+
+/* A summary has each range's time less that of the ranges in it, and no count. */
+static void add_summed_ranges(struct comparer *comparer, const struct tg_activity_table *table, int rank)
+{
+    for (uint32_t activity = 0; activity < tg_activity_count(&table->names); activity++) {
+        int64_t time = tg_usage_of(table, rank, activity).exposed;
+        if (time > 0)
+            add_time(comparer, TG_DIFF_RANGES,
+                     tg_names_add(&comparer->diff->names, tg_activity_name(&table->names, activity)), 0,
+                     time);
+    }
 }
 
 /* `totals` has this rank's sums in each trace, or NULL where that trace lacks the rank. */
@@ -127,6 +141,10 @@ static bool compare_rank(struct comparer *comparer, const struct tg_selection *s
         comparer->marking = tg_step_marking(analysis->trace);
         wait.time[which] = (double)totals[which]->waited * comparer->per_unit;
         diff->wait.time[which] += wait.time[which] / (double)analysis->ranks.count;
+        if (analysis->table.sums) {
+            add_summed_ranges(comparer, &analysis->table, rank);
+            continue;
+        }
         bool read =
             tg_for_each_event(analysis->trace, selection, rank, add_event, comparer) &&
             tg_function_times_read(&comparer->functions, analysis->trace, selection, rank, diff->per_step);
@@ -160,11 +178,28 @@ static int largest_change_first(const void *left, const void *right)
     return a->name != b->name ? TG_COMPARE(a->name, b->name) : TG_COMPARE(a->file, b->file);
 }
 
+/* Step summaries can be compared only with others, and not with events. */
+static bool analyse_alike(struct tg_stragglers analyses[2], const struct tg_trace *const traces[2],
+                          const struct tg_selection *selection, struct tg_resources resources)
+{
+    bool are_monitored = !selection->windows && tg_has_summaries(traces[0]) && tg_has_summaries(traces[1]);
+    for (int which = 0; which < 2; which++) {
+        const struct tg_trace *trace = traces[which];
+        if (!are_monitored && trace->events == 0 && tg_has_summaries(trace))
+            return tg_fail("%s has only step summaries, which cannot be compared with events", trace->path);
+        if (!(are_monitored ? tg_judge_summaries : tg_judge_events)(&analyses[which], trace, selection,
+                                                                    resources))
+            return false;
+        if (are_monitored && !analyses[which].table.sums)
+            return tg_fail("no step summary of %s is chosen; --windows compares events", trace->path);
+    }
+    return true;
+}
+
 bool tg_diff_traces(struct tg_diff *diff, const struct tg_trace *const traces[2],
                     const struct tg_selection *selection, struct tg_resources resources)
 {
-    if (!tg_find_stragglers(&diff->analyses[0], traces[0], selection, resources) ||
-        !tg_find_stragglers(&diff->analyses[1], traces[1], selection, resources))
+    if (!analyse_alike(diff->analyses, traces, selection, resources))
         return false;
     /* A name must be folded alike in both traces. */
     if ((diff->analyses[0].folding.folds || diff->analyses[1].folding.folds) &&

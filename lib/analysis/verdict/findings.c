@@ -6,6 +6,8 @@
 #include "analysis/verdict/changes.h"
 #include "analysis/verdict/describe.h"
 #include "analysis/verdict/detection.h"
+#include "analysis/verdict/summed/mechanism.h"
+#include "analysis/verdict/summed/replay.h"
 #include "analysis/verdict/why/explain.h"
 #include "analysis/verdict/why/mesh.h"
 #include "analysis/verdict/why/tokens.h"
@@ -85,6 +87,14 @@ static void add_what_ifs_of_all(struct evaluation *evaluation)
     for (size_t i = 0; i < evaluation->entries.count; i++)
         evaluation->entries.items[i].all_but_this =
             add_what_if_of_all(evaluation, &evaluation->entries.items[i]);
+}
+
+static bool replay(struct evaluation *evaluation, struct tg_sections *sections)
+{
+    if (!evaluation->table->sums)
+        return tg_replay_what_ifs(&evaluation->what_ifs, sections, evaluation->table, evaluation->peers);
+    tg_replay_on_table(&evaluation->what_ifs, evaluation->table, evaluation->peers);
+    return true;
 }
 
 static int64_t length_if(const struct evaluation *evaluation, size_t what_if, const bool *components)
@@ -341,8 +351,13 @@ static bool explain(struct evaluation *evaluation, struct tg_sections *sections)
     }
     TG_SORT(delays, greatest_delay_first);
     size_t count = TG_MIN(delays.count, MAX_EXPLAINED);
-    bool read = tg_explain_delays(delays.items, count, sections, evaluation->table, evaluation->peers) &&
-                tg_explain_by_tokens(delays.items, count, sections, evaluation->table, evaluation->peers);
+    bool read = true;
+    for (size_t i = 0; read && evaluation->table->sums && i < count; i++)
+        read =
+            tg_explain_by_sums(delays.items[i], &sections->selection, evaluation->table, evaluation->peers);
+    if (!evaluation->table->sums)
+        read = tg_explain_delays(delays.items, count, sections, evaluation->table, evaluation->peers) &&
+               tg_explain_by_tokens(delays.items, count, sections, evaluation->table, evaluation->peers);
     free(delays.items);
     return read;
 }
@@ -472,14 +487,14 @@ bool tg_evaluate_candidates(struct tg_verdict *verdict, struct tg_ideal_lengths 
     for (size_t i = 0; i < candidates.count; i++)
         add_entry(&evaluation, &candidates.items[i]);
     add_what_ifs_of_all(&evaluation);
-    bool read = tg_replay_what_ifs(&evaluation.what_ifs, sections, table, peers);
+    bool read = replay(&evaluation, sections);
     if (read)
         decide(&evaluation);
     read = read && explain(&evaluation, sections);
     choose_gains(&evaluation);
     for (bool changed = true; read && changed; changed = read && demote_hidden_findings(&evaluation)) {
         add_what_ifs_of_all(&evaluation);
-        read = tg_replay_what_ifs(&evaluation.what_ifs, sections, table, peers);
+        read = replay(&evaluation, sections);
     }
     if (read) {
         fill_verdict(&evaluation, verdict);

@@ -149,7 +149,7 @@ static bool all_mark_steps(const struct tg_trace *trace, const struct tg_selecti
     return any;
 }
 
-static uint32_t period_of_number(struct tg_periods *periods, int64_t number)
+uint32_t tg_period_of_number(struct tg_periods *periods, int64_t number)
 {
     uint64_t *entry = tg_map_add(&periods->index, (uint64_t)number);
     if (*entry == 0)
@@ -162,12 +162,17 @@ static int by_start(const void *a, const void *b)
     return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
 }
 
+void tg_periods_begin(struct tg_periods *periods, int world_size, bool are_steps)
+{
+    *periods = (struct tg_periods){world_size, are_steps};
+    periods->step_offsets = tg_allocate((size_t)world_size, sizeof *periods->step_offsets);
+    tg_period_of_number(periods, BEFORE_THE_FIRST);
+}
+
 bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
                      const struct tg_selection *selection)
 {
-    *periods = (struct tg_periods){trace->world_size, all_mark_steps(trace, selection)};
-    periods->step_offsets = tg_allocate((size_t)trace->world_size, sizeof *periods->step_offsets);
-    period_of_number(periods, BEFORE_THE_FIRST);
+    tg_periods_begin(periods, trace->world_size, all_mark_steps(trace, selection));
     struct tg_selection wanted = *selection;
     wanted.without_args = wanted.only_communication = true;
     bool read = !periods->are_steps || (tg_infer_controller(&periods->controller, trace, selection) &&
@@ -178,7 +183,7 @@ bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
     if (read && !periods->are_steps)
         read = tg_find_stretches(&periods->stretches, trace, &wanted);
     for (size_t stretch = 0; stretch < periods->stretches.each.count; stretch++) {
-        period_of_number(periods, (int64_t)stretch);
+        tg_period_of_number(periods, (int64_t)stretch);
         TG_APPEND(periods->extents, periods->stretches.each.items[stretch].extent);
     }
     TG_SORT(periods->extents, by_start);
@@ -191,6 +196,7 @@ bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
 void tg_periods_free(struct tg_periods *periods)
 {
     free(periods->numbers.items);
+    free(periods->repeats.items);
     free(periods->step_offsets);
     free(periods->extents.items);
     tg_map_free(&periods->index);
@@ -216,7 +222,7 @@ uint32_t tg_period_at(struct tg_periods *periods, int rank, int64_t step, int64_
 {
     if (!periods->are_steps || step == TG_NONE)
         return tg_known_period_at(periods, rank, step, time);
-    return period_of_number(periods, (int64_t)number_of_step(periods, rank, step));
+    return tg_period_of_number(periods, (int64_t)number_of_step(periods, rank, step));
 }
 
 int64_t tg_periods_before(const struct tg_periods *periods, int64_t time, size_t count)

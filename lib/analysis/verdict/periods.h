@@ -20,6 +20,8 @@ struct tg_periods {
     TG_ARRAY(int64_t) numbers; /* by period: the number of its step or stretch */
     struct tg_map index;       /* from a number to its period plus one */
     int64_t *step_offsets;     /* by rank: how far its step numbers are ahead of `numbers` */
+    /* by period: how many step summaries of a rank it holds, from its number on; empty for events */
+    TG_ARRAY(int64_t) repeats;
     struct tg_stretches stretches;
     struct tg_controller
         controller; /* its barriers count as communication here; it is sought only with steps */
@@ -32,6 +34,10 @@ struct tg_periods {
 bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
                      const struct tg_selection *selection);
 void tg_periods_free(struct tg_periods *periods);
+
+/* These are for a caller that knows the periods itself. A number that is new gets the next free period. */
+void tg_periods_begin(struct tg_periods *periods, int world_size, bool are_steps);
+uint32_t tg_period_of_number(struct tg_periods *periods, int64_t number);
 
 /* Returns the period of this rank's step or, without steps, of this time. A step that has not been seen
  * before gets the next free period. */

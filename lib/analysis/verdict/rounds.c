@@ -67,6 +67,13 @@ static void fit_times(struct tg_stretches *stretches, const struct tg_rounds *ro
                                         (loop->iterations - last->number - last->repeats) * mean);
 }
 
+static int64_t repeats_in(const struct tg_periods *periods, uint32_t period)
+{
+    if (periods->repeats.count > 0)
+        return periods->repeats.items[period];
+    return periods->are_steps ? 1 : TG_MAX(periods->stretches.each.items[period - 1].repeats, 1);
+}
+
 void tg_find_rounds(struct tg_rounds *rounds, struct tg_periods *periods, struct tg_interval run)
 {
     struct tg_stretches *stretches = &periods->stretches;
@@ -85,11 +92,10 @@ void tg_find_rounds(struct tg_rounds *rounds, struct tg_periods *periods, struct
         return;
     }
     rounds->parts[TG_MAIN_PART] = (struct tg_interval){0, count};
+    rounds->are_summaries = periods->repeats.count > 0;
     for (uint32_t period = 1; period < count; period++)
-        TG_APPEND(
-            rounds->each,
-            (struct tg_round){period, period + 1, periods->numbers.items[period],
-                              periods->are_steps ? 1 : TG_MAX(stretches->each.items[period - 1].repeats, 1)});
+        TG_APPEND(rounds->each, (struct tg_round){period, period + 1, periods->numbers.items[period],
+                                                  repeats_in(periods, period)});
 }
 
 static int by_period(const void *period, const void *round)

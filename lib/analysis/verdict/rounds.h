@@ -29,6 +29,7 @@ struct tg_rounds {
     TG_ARRAY(struct tg_round) each;
     const struct tg_main_loop *loop;             /* NULL if the rounds are not iterations */
     struct tg_interval parts[TG_RUN_PART_COUNT]; /* the periods of each */
+    bool are_summaries;                          /* each holds one or more step summaries */
 };
 
 /* Takes a zeroed struct. The periods must be sorted, and `run` is the time that the ranks recorded. */
@@ -41,10 +42,10 @@ const struct tg_round *tg_round_of(const struct tg_rounds *rounds, size_t period
  * than a test but the same set-up, so a delay in the main loop is held against the loop alone. */
 double tg_judged_share(const struct tg_rounds *rounds, enum tg_run_part part);
 
-/* Returns how many iterations of the main loop the round holds, or 1 if there is no main loop. */
+/* Returns how many iterations of the main loop or step summaries the round holds, or else 1. */
 static inline int64_t tg_iterations_in(const struct tg_rounds *rounds, const struct tg_round *round)
 {
-    return rounds->loop ? round->repeats : 1;
+    return rounds->loop || rounds->are_summaries ? round->repeats : 1;
 }
 
 static inline bool tg_is_in_part(const struct tg_rounds *rounds, size_t period, enum tg_run_part part)

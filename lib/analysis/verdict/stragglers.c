@@ -2,6 +2,8 @@
 
 #include "analysis/verdict/blind_spots.h"
 #include "analysis/verdict/bottlenecks.h"
+#include "analysis/verdict/summed/charge.h"
+#include "analysis/verdict/summed/gather.h"
 #include "analysis/verdict/tabulate.h"
 #include "analysis/verdict/training_steps.h"
 
@@ -68,7 +70,8 @@ static void list_sums(struct tg_stragglers *result)
     list_longest_waits(result);
     list_critical_path(result);
     result->typical_length = tg_typical_length(table);
-    result->step_count = table->periods.are_steps ? table->periods.numbers.count - 1 : 0;
+    for (size_t i = 0; table->periods.are_steps && i < table->rounds.each.count; i++)
+        result->step_count += (size_t)table->rounds.each.items[i].repeats;
 }
 
 static void note_whole_parts(struct tg_stragglers *result, const struct tg_selection *selection)
@@ -83,6 +86,11 @@ static void note_whole_parts(struct tg_stragglers *result, const struct tg_selec
                                    (!windows || tg_list_contains(windows, (int64_t)trace->window_count - 1));
 }
 
+static int64_t memory_of(struct tg_resources resources)
+{
+    return resources.memory > 0 ? resources.memory : DEFAULT_MEMORY;
+}
+
 static bool fill_table(struct tg_stragglers *result, const struct tg_trace *trace,
                        const struct tg_selection *selection, struct tg_resources resources)
 {
@@ -94,37 +102,90 @@ static bool fill_table(struct tg_stragglers *result, const struct tg_trace *trac
     result->sections =
         (struct tg_sections){trace,         *selection,       tg_team_of_threads(resources.threads),
                              &table->names, &result->folding, &table->periods};
-    tg_sections_plan(&result->sections, resources.memory > 0 ? resources.memory : DEFAULT_MEMORY);
+    tg_sections_plan(&result->sections, memory_of(resources));
     return tg_tabulate(table, &result->sections);
+}
+
+/* The table must be finished, and the peers found. */
+static bool judge(struct tg_stragglers *result, const struct tg_selection *selection)
+{
+    const struct tg_parameters *parameters = &tg_default_parameters;
+    const struct tg_activity_table *table = &result->table;
+    struct tg_ideal_lengths ideal;
+    list_sums(result);
+    if (!tg_find_notices(&result->notices, result->trace, selection) ||
+        !tg_evaluate_candidates(&result->verdict, &ideal, &result->sections, table, &result->peers,
+                                parameters))
+        return false;
+    tg_find_bottlenecks(&result->verdict, ideal, table, &result->peers, parameters);
+    tg_decide_verdict_kind(&result->verdict, table, &result->peers, selection, parameters);
+    return true;
+}
+
+static void start_again(struct tg_stragglers *result)
+{
+    tg_stragglers_free(result);
+    *result = (struct tg_stragglers){0};
+}
+
+bool tg_judge_events(struct tg_stragglers *result, const struct tg_trace *trace,
+                     const struct tg_selection *chosen, struct tg_resources resources)
+{
+    struct tg_selection narrowed = *chosen, *selection = &narrowed;
+    bool is_of_steps_only = tg_select_training_steps(trace, selection);
+    bool filled = fill_table(result, trace, selection, resources);
+    if (result->sections.graph.has_too_many_names) {
+        start_again(result);
+        filled = tg_choose_names(&result->folding, trace, selection) &&
+                 fill_table(result, trace, selection, resources);
+    }
+    if (!filled)
+        return false;
+    result->is_of_steps_only = is_of_steps_only;
+    note_whole_parts(result, selection);
+    tg_find_peers(&result->peers, &result->table);
+    return judge(result, selection);
+}
+
+static bool judge_series(struct tg_stragglers *result, struct tg_summary_series *series,
+                         struct tg_resources resources)
+{
+    result->trace = series->trace;
+    result->sections = (struct tg_sections){series->trace, series->selection};
+    tg_table_begin(&result->table, series->trace, &series->selection);
+    if (!tg_gather_summaries(&result->table, series, memory_of(resources)))
+        return false;
+    tg_find_peers(&result->peers, &result->table);
+    tg_charge_summed_waits(&result->table, &result->peers);
+    return judge(result, &series->selection);
+}
+
+bool tg_judge_summaries(struct tg_stragglers *result, const struct tg_trace *trace,
+                        const struct tg_selection *chosen, struct tg_resources resources)
+{
+    struct tg_summary_series series;
+    bool read = tg_open_summaries(&series, trace, chosen) &&
+                (series.numbers.end == 0 || judge_series(result, &series, resources));
+    tg_summary_series_free(&series);
+    return read;
 }
 
 bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
                         const struct tg_selection *chosen, struct tg_resources resources)
 {
-    struct tg_selection narrowed = *chosen, *selection = &narrowed;
-    bool is_of_steps_only = tg_select_training_steps(trace, selection);
-    const struct tg_parameters *parameters = &tg_default_parameters;
-    struct tg_activity_table *table = &result->table;
-    bool filled = fill_table(result, trace, selection, resources);
-    if (result->sections.graph.has_too_many_names) {
-        tg_stragglers_free(result);
-        *result = (struct tg_stragglers){0};
-        filled = tg_choose_names(&result->folding, trace, selection) &&
-                 fill_table(result, trace, selection, resources);
-    }
-    if (!filled || !tg_find_notices(&result->notices, trace, selection))
-        return false;
-    result->is_of_steps_only = is_of_steps_only;
-    list_sums(result);
-    note_whole_parts(result, selection);
-    tg_find_peers(&result->peers, table);
-    struct tg_ideal_lengths ideal;
-    if (!tg_evaluate_candidates(&result->verdict, &ideal, &result->sections, table, &result->peers,
-                                parameters))
-        return false;
-    tg_find_bottlenecks(&result->verdict, ideal, table, &result->peers, parameters);
-    tg_decide_verdict_kind(&result->verdict, table, selection, parameters);
-    return true;
+    bool read = chosen->windows || tg_judge_summaries(result, trace, chosen, resources);
+    if (read && !result->table.sums)
+        return tg_judge_events(result, trace, chosen, resources);
+    bool has_events = false;
+    if (read && result->verdict.kind == TG_VERDICT_UNKNOWN)
+        read = tg_selects_events(trace, chosen, &has_events);
+    if (!read || !has_events)
+        return read;
+    char *reason = tg_format("%s", result->verdict.reason);
+    start_again(result);
+    read = tg_judge_events(result, trace, chosen, resources);
+    result->why_not_summaries = reason;
+    return read;
 }
 
 void tg_stragglers_free(struct tg_stragglers *result)
@@ -137,5 +198,6 @@ void tg_stragglers_free(struct tg_stragglers *result)
     free(result->ranks.items);
     free(result->critical_path.items);
     free(result->waits.items);
+    free(result->why_not_summaries);
     tg_folding_free(&result->folding);
 }

@@ -17,6 +17,9 @@
  *        Then add what slows all ranks, and what the trace cannot show.            bottlenecks.h,
  *                                                                                  blind_spots.h
  *
+ * The step summaries of a monitored run have no graph. They fill the same table, and the rest is as above.
+ *                                                                                  summed/sums.h
+ *
  * The caller owns the result, which borrows the trace. lib/report turns it into text, JSON or HTML.
  * docs/method.md explains the method to users. */
 #ifndef TG_ANALYSIS_VERDICT_STRAGGLERS_H
@@ -26,7 +29,8 @@
 #include "analysis/verdict/sections.h"
 #include "analysis/verdict/verdict.h"
 
-/* These limit what the analysis uses, and do not change its result. Zero chooses the default. */
+/* These limit what the analysis uses, and do not change its result, except that step summaries are merged to
+ * fit. Zero chooses the default. */
 struct tg_resources {
     int64_t memory; /* the approximate limit for one section, in bytes */
     int threads;
@@ -55,16 +59,24 @@ struct tg_stragglers {
     int64_t critical_time, total_wait, unexplained_wait;
     int64_t typical_length; /* of a period */
     size_t step_count;
-    bool is_of_steps_only; /* see training_steps.h */
+    bool is_of_steps_only;   /* see training_steps.h */
+    char *why_not_summaries; /* why those gave no verdict, so that the windows were judged; or NULL */
     /* by part: whether the selection holds the program's start or end. Otherwise what lies before or after
      * the main loop need not be set-up or wrap-up. */
     bool is_whole[TG_RUN_PART_COUNT];
 };
 
 /* Takes a zeroed struct, which needs tg_stragglers_free even after a failure. The struct points into itself,
- * so it must not be moved afterwards. */
+ * so it must not be moved afterwards. Unless windows are chosen, it judges the trace's step summaries; and
+ * its events if it has none, or if those give no verdict. */
 bool tg_find_stragglers(struct tg_stragglers *result, const struct tg_trace *trace,
                         const struct tg_selection *chosen, struct tg_resources resources);
+
+/* These do the same on one basis alone. If no summary is selected, the first leaves the struct zeroed. */
+bool tg_judge_summaries(struct tg_stragglers *result, const struct tg_trace *trace,
+                        const struct tg_selection *chosen, struct tg_resources resources);
+bool tg_judge_events(struct tg_stragglers *result, const struct tg_trace *trace,
+                     const struct tg_selection *chosen, struct tg_resources resources);
 void tg_stragglers_free(struct tg_stragglers *result);
 
 /* Returns the share of the critical path that `critical_path.items[index]` takes. */

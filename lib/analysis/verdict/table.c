@@ -1,5 +1,7 @@
 #include "analysis/verdict/table.h"
 
+#include <string.h>
+
 #include "analysis/known_names.h"
 #include "analysis/verdict/statistics.h"
 
@@ -95,10 +97,17 @@ static int component_of(struct tg_rank_totals *ranks, int rank)
     return rank;
 }
 
-void tg_table_connect(struct tg_activity_table *table, int a, int b)
+bool tg_table_connect(struct tg_activity_table *table, int a, int b)
 {
     int first = component_of(table->ranks, a), second = component_of(table->ranks, b);
     table->ranks[TG_MAX(first, second)].component = TG_MIN(first, second);
+    return first != second;
+}
+
+void tg_table_settle_components(struct tg_activity_table *table)
+{
+    for (int rank = 0; rank < table->trace->world_size; rank++)
+        table->ranks[rank].component = component_of(table->ranks, rank);
 }
 
 static int by_activity_and_cell(const void *left, const void *right)
@@ -117,6 +126,16 @@ int64_t tg_row_value(const struct tg_activity_rows *rows, uint32_t activity, siz
     return row ? row->time : 0;
 }
 
+void tg_index_rows(struct tg_activity_rows *rows, const struct tg_names *names)
+{
+    free(rows->first);
+    rows->first = tg_allocate(tg_activity_count(names) + 1, sizeof *rows->first);
+    for (size_t i = 0; i < rows->each.count; i++)
+        rows->first[rows->each.items[i].activity + 1]++;
+    for (uint32_t activity = 0; activity < tg_activity_count(names); activity++)
+        rows->first[activity + 1] += rows->first[activity];
+}
+
 static void sort_rows(struct tg_activity_rows *rows, const struct tg_activity_table *table,
                       const uint32_t *renumbered)
 {
@@ -126,19 +145,15 @@ static void sort_rows(struct tg_activity_rows *rows, const struct tg_activity_ta
         all[i].cell = (uint32_t)tg_cell(periods, renumbered[tg_period_of(periods, all[i].cell)],
                                         tg_rank_of(periods, all[i].cell));
     TG_SORT(rows->each, by_activity_and_cell);
-    rows->first = tg_allocate(tg_activity_count(&table->names) + 1, sizeof *rows->first);
     size_t kept = 0;
     for (size_t i = 0; i < rows->each.count; i++) {
-        if (kept > 0 && by_activity_and_cell(&all[kept - 1], &all[i]) == 0) {
+        if (kept > 0 && by_activity_and_cell(&all[kept - 1], &all[i]) == 0)
             all[kept - 1].time += all[i].time;
-        } else {
+        else
             all[kept++] = all[i];
-            rows->first[all[i].activity + 1]++;
-        }
     }
     rows->each.count = kept;
-    for (uint32_t activity = 0; activity < tg_activity_count(&table->names); activity++)
-        rows->first[activity + 1] += rows->first[activity];
+    tg_index_rows(rows, &table->names);
 }
 
 /* Sums the recordings' lengths, and adds the rows of TG_BEFORE_WINDOW: a rank that begins a window later than
@@ -196,16 +211,16 @@ void tg_table_finish(struct tg_activity_table *table, struct tg_job_graph *graph
     table->cells.count = table->cells.capacity = tg_cell_count(periods);
     for (size_t i = 0; i < table->extents.count; i++)
         table->extents.items[i].first_period = renumbered[table->extents.items[i].first_period];
-    for (int rank = 0; rank < periods->world_size; rank++)
-        table->ranks[rank].component = component_of(table->ranks, rank);
+    tg_table_settle_components(table);
     for (size_t index = 0; index < graph->locations.count; index++) {
         const struct tg_location *location = &graph->locations.items[index];
         for (size_t i = 0; i < location->segments.count; i++)
             location->segments.items[i].period = renumbered[location->segments.items[i].period];
     }
-    table->prefetching = table->loads_ahead
-                             ? tg_activity(tg_names_add(&table->names, TG_LOAD_PHASE_NAME), TG_HOST_WORK)
-                             : TG_NOWHERE;
+    table->prefetching = TG_NOWHERE;
+    for (uint32_t name = 0; table->loads_ahead && name < table->names.offsets.count; name++)
+        if (strcmp(tg_names_get(&table->names, name), TG_LOAD_PHASE_NAME) == 0)
+            table->prefetching = tg_activity(name, TG_HOST_WORK);
     /* Where PyTorch's own range is there too, that has the time. */
     for (uint32_t name = 0; name < table->names.offsets.count; name++)
         if (tg_is_prefetching_loader(tg_names_get(&table->names, name)))
@@ -222,6 +237,7 @@ int64_t tg_typical_length(const struct tg_activity_table *table)
             double length = 0;
             for (size_t period = round->first; period < round->end; period++)
                 length += (double)table->cells.items[tg_cell(&table->periods, period, rank)].length;
+            length /= table->sums ? (double)round->repeats : 1;
             if (length > 0)
                 TG_APPEND(lengths, (struct tg_weighted){
                                        length, table->periods.are_steps || table->rounds.loop ? 1 : length});
@@ -273,4 +289,9 @@ void tg_table_free(struct tg_activity_table *table)
     tg_map_free(&table->pair_index);
     tg_map_free(&table->extent_index);
     tg_map_free(&table->uneven);
+    if (table->sums) {
+        free(table->sums->cells.items);
+        free(table->sums->operations);
+        free(table->sums);
+    }
 }

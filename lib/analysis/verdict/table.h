@@ -8,13 +8,15 @@
  *     ranks          by rank                sums over both
  *     pairs          by sender and receiver
  *
- * Each section adds what it owns (tabulate.h), so the table is the same however the trace was divided. The
- * table owns all its arrays, the names, the periods and the rounds. */
+ * Each section adds what it owns (tabulate.h), so the table is the same however the trace was divided. Step
+ * summaries fill it too (summed/sums.h). The table owns all its arrays, the names, the periods and the
+ * rounds. */
 #ifndef TG_ANALYSIS_VERDICT_TABLE_H
 #define TG_ANALYSIS_VERDICT_TABLE_H
 
 #include "analysis/verdict/blame.h"
 #include "analysis/verdict/rounds.h"
+#include "analysis/verdict/summed/sums.h"
 
 /* A subject is what ranks are compared in: one activity, or one of these two sums of activities. */
 #define TG_ALL_HOST_WORK (UINT32_MAX - 1)
@@ -109,6 +111,8 @@ struct tg_activity_table {
     bool loads_ahead;     /* as in the graph, of any section */
     uint32_t prefetching; /* the activity of a data loader that prefetches, or TG_NOWHERE */
 
+    struct tg_sums *sums; /* NULL unless it is filled from step summaries */
+
     int64_t matched, unmatched, violations;
     int64_t inferred_barriers; /* how often a controller waits for all ranks (controller.h) */
     bool end_is_matched;       /* see tg_matching */
@@ -148,8 +152,14 @@ static inline uint64_t tg_extent_key(int rank, uint32_t recording)
 /* Sorts each rank's `waiters`, and adds up the entries of the same waiter. */
 void tg_table_merge_waiters(struct tg_activity_table *table);
 
-/* Notes that two ranks communicate, which puts them in one component. */
-void tg_table_connect(struct tg_activity_table *table, int a, int b);
+/* Notes that two ranks communicate, which puts them in one component. Returns whether they were in two. */
+bool tg_table_connect(struct tg_activity_table *table, int a, int b);
+
+/* Gives every rank its final `component`. */
+void tg_table_settle_components(struct tg_activity_table *table);
+
+/* Makes `first` anew, for rows that are in order. */
+void tg_index_rows(struct tg_activity_rows *rows, const struct tg_names *names);
 
 /* Returns the activity's time or cost in one cell, or 0. The table must be finished. */
 int64_t tg_row_value(const struct tg_activity_rows *rows, uint32_t activity, size_t cell);
@@ -162,10 +172,18 @@ double tg_mean_length(const struct tg_activity_table *table, size_t period);
 /* Returns the sum of that over the round's periods. */
 double tg_round_length(const struct tg_activity_table *table, const struct tg_round *round);
 
-/* Whether the graph joins any ranks, so that waits between them can be seen. */
+/* Whether the graph or the summaries join any ranks, so that waits between them can be seen. */
 static inline bool tg_joins_ranks(const struct tg_activity_table *table)
 {
+    if (table->sums)
+        return table->sums->has_partners && table->sums->gpu_operations == 0 && table->sums->kept > 0;
     return table->matched > 0 || table->end_is_matched || table->inferred_barriers > 0;
+}
+
+/* Returns a cell's time outside communication, in a table of summaries. */
+static inline int64_t tg_busy_time(const struct tg_activity_table *table, size_t cell)
+{
+    return table->cells.items[cell].work[TG_HOST_WORK] + table->sums->cells.items[cell].tracer;
 }
 
 static inline bool tg_is_work_class(enum tg_time_class time_class)

@@ -67,6 +67,7 @@ struct tg_finding {
     enum tg_shape shape;
     TG_ARRAY(uint32_t) periods; /* the periods that have the delay */
     uint32_t since;             /* the first period of an onset or a ramp; 0 if that precedes the trace */
+    uint32_t until; /* the last period of a lasting delay that has ended, or 0; see describe_shape.c */
     uint32_t worst_period;
     int64_t delay; /* the extra time in each affected step or, without steps, on each occasion */
     /* `occasions` is counted only in a trace without steps. `total` is the extra time over the whole run. */
@@ -136,6 +137,11 @@ struct tg_verdict {
 static inline double tg_gain_of(const struct tg_finding *finding)
 {
     return finding->is_balanced ? finding->gain_if_balanced : finding->gain_if_removed;
+}
+
+static inline bool tg_is_lasting(const struct tg_finding *finding)
+{
+    return (finding->shape != TG_RECURRING && finding->shape != TG_ONE_OFF) || finding->until > 0;
 }
 
 /* Whether no range covers the finding's time. */
