@@ -13,6 +13,9 @@
 
 #define TG_TIMED_SUMMARY_LENGTH INT64_C(100000000)
 
+/* A row of `drops` with this reason has cost a window its events, and the summaries nothing. */
+#define TG_WINDOW_LEFT_THE_RING "a window had left the ring, and counts as one event"
+
 /* The numbers are stored in traces. A reader passes over a kind that it does not know. */
 enum tg_summary_kind {
     TG_SUMMARY_LENGTH, /* It begins each summary. */

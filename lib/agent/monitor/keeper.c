@@ -73,8 +73,7 @@ static void open_window(struct tg_keeper *keeper, const struct tg_order *order, 
     struct tg_window_note note = next_note(keeper, order->passage.steps);
     if (!tg_ring_reaches(&keeper->ring, order->passage)) {
         tg_notes_add(&packer->notes, TG_DROPS,
-                     &(struct tg_drop_note){note.rank, note.window, 1,
-                                            "a window had left the ring, and counts as one event"});
+                     &(struct tg_drop_note){note.rank, note.window, 1, TG_WINDOW_LEFT_THE_RING});
         note_window(keeper, note, now);
         return;
     }

@@ -5,6 +5,8 @@
 #include "analysis/verdict/summed/doubts.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 
 enum blind_spot {
     BY_THE_TRACER,
@@ -186,16 +188,19 @@ static char *describe_drops(const struct tg_verdict *verdict, const struct tg_ac
     int64_t *dropped = tg_allocate((size_t)trace->world_size, sizeof *dropped), all = 0;
     for (const struct tg_drop_note *drop = trace->drops; drop < trace->drops + trace->drop_count; drop++)
         if (drop->rank >= 0 && drop->rank < trace->world_size && table->ranks[drop->rank].is_selected &&
+            !(table->sums && strcmp(drop->reason, TG_WINDOW_LEFT_THE_RING) == 0) &&
             (!selection->windows || drop->window == TG_NONE ||
              tg_list_contains(selection->windows, drop->window)))
             dropped[drop->rank] += drop->count;
+    /* Drops are counted over the whole run, so the selected summaries' operations are scaled up to that. */
+    double times_selected = fmax((double)(trace->end - trace->origin) / (double)TG_MAX(table->length, 1), 1);
     bool matters = false;
     for (int rank = 0; rank < trace->world_size; rank++) {
-        int64_t kept = table->sums ? table->sums->operations[rank] : 0;
+        double kept = table->sums ? (double)table->sums->operations[rank] * times_selected : 0;
         for (size_t i = 0; dropped[rank] > 0 && !table->sums && i < trace->ranks[rank].batch_count; i++)
-            kept += trace->ranks[rank].batches[i].count[TG_EVENTS];
+            kept += (double)trace->ranks[rank].batches[i].count[TG_EVENTS];
         all += dropped[rank];
-        if ((double)dropped[rank] > parameters->minor_gain * (double)kept) {
+        if ((double)dropped[rank] > parameters->minor_gain * kept) {
             matters = true;
             *misleads |= is_in_a_finding(verdict, rank);
         }
