@@ -8,7 +8,7 @@ static const uint16_t many_rows[] = {8, 32, 128, 256, 512, 1024, 2048, 4096, 819
 static const uint16_t some_rows[] = {4, 256, 0};
 static const uint16_t few_rows[] = {4, 64, 0};
 static const uint16_t sampled_rows[] = {32, 256, 0};
-static const uint16_t summary_rows[] = {64, 256, 1024, 0};
+static const uint16_t summary_rows[] = {32, 64, 256, 1024, 0};
 static const uint16_t text_bytes[] = {128, 512, 2048, 8192, 32768, 0};
 
 /* clang-format off */

@@ -230,6 +230,7 @@ def test_completion(job, prefix, shell):
         "convert t.h5 --to = k": ["kineto"],
         "run --step": ["--step-range", "--steps"],
         "run --mpi ''": ["agent", "auto", "program"],
+        "run --capture m": ["monitor"],
         "run -o ''": [],
         "run -- ./app --st": [],
     }
