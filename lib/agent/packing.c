@@ -84,6 +84,10 @@ static bool is_intact(const struct tg_control *control, const struct tg_window_n
 static void note_closed_windows(struct tg_agent *agent, int64_t closed)
 {
     const struct tg_control *control = agent->control;
+    /* A profile closes a monitored run's one window to begin another trace. The trace has only the keeper's.
+     */
+    if (tg_is_monitored(control))
+        agent->noted.closed_windows = closed;
     for (; agent->noted.closed_windows < closed; agent->noted.closed_windows++) {
         int64_t window = agent->noted.closed_windows;
         struct tg_window_note note = control->windows.closed[window % TG_HISTORY];

@@ -33,9 +33,20 @@ static void take_events(void *context, struct tg_batch *batch)
         tg_ring_copy(&keeper->ring, &keeper->window, keeper->packer);
 }
 
+/* A profile's trace numbers its steps and windows anew, so nothing of the trace before may reach it. */
+static void forget_trace(struct tg_keeper *keeper, struct tg_packer *packer)
+{
+    tg_summariser_free(&keeper->summariser);
+    tg_ring_free(&keeper->ring);
+    *keeper = (struct tg_keeper){0};
+    packer->progress.current_window = 0;
+}
+
 void tg_keeper_begin(struct tg_keeper *keeper, struct tg_packer *packer, int64_t not_before)
 {
     const struct tg_control *control = packer->control;
+    if (keeper->summariser.control)
+        forget_trace(keeper, packer);
     packer->divert = tg_is_monitored(control) ? take_events : NULL;
     packer->diverted_to = keeper;
     keeper->packer = tg_is_monitored(control) ? packer : NULL;

@@ -32,6 +32,15 @@ static void let_go_of_oldest(struct tg_ring *ring, struct tg_batch *spare)
     *spare = oldest.batch;
 }
 
+void tg_ring_free(struct tg_ring *ring)
+{
+    for (size_t i = 0; i < ring->entries.count; i++) {
+        tg_batch_free(&ring->entries.items[i].batch);
+        tg_harvest_free(&ring->entries.items[i].harvest);
+    }
+    free(ring->entries.items);
+}
+
 static void add(struct tg_ring *ring, struct tg_ring_entry entry, size_t limit, struct tg_batch *spare)
 {
     entry.turn = ring->turns;

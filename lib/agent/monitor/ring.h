@@ -18,6 +18,8 @@ struct tg_ring {
     struct tg_passage lost; /* The ends of its intervals are the first step and time that are whole. */
 };
 
+void tg_ring_free(struct tg_ring *ring);
+
 /* Takes the batch. It leaves in its place one that the ring has let go, for its storage, or an empty one. */
 void tg_ring_add_events(struct tg_ring *ring, struct tg_batch *batch, size_t limit);
 

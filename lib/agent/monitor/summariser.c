@@ -37,6 +37,15 @@ struct tg_step_begin {
     int64_t step, time;
 };
 
+void tg_summariser_free(struct tg_summariser *summariser)
+{
+    tg_step_tally_free(&summariser->tally);
+    free(summariser->slices.items);
+    free(summariser->times.items);
+    free(summariser->stack.open.items);
+    free(summariser->steps.items);
+}
+
 void tg_summariser_follow_steps(struct tg_summariser *summariser)
 {
     const struct tg_window_state *windows = &summariser->control->windows;

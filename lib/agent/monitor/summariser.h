@@ -31,6 +31,8 @@ struct tg_summariser {
     int64_t timed_from, seen_until;  /* Without steps, the next summary starts at the first of these. */
 };
 
+void tg_summariser_free(struct tg_summariser *summariser);
+
 /* Learns when steps have begun. The control block soon forgets that, so it must be called often. All events
  * of the steps that it knows to have ended are in the spools by then. */
 void tg_summariser_follow_steps(struct tg_summariser *summariser);

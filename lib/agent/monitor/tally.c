@@ -32,6 +32,16 @@ uint32_t tg_account_of_kind(struct tg_step_tally *tally, enum tg_summary_kind ki
     return account_of(tally, kind, 0, TG_NONE);
 }
 
+void tg_step_tally_free(struct tg_step_tally *tally)
+{
+    tg_batch_free(&tally->known);
+    tg_batch_free(&tally->rows);
+    free(tally->accounts.items);
+    free(tally->messages.items);
+    tg_map_free(&tally->account_index);
+    tg_map_free(&tally->message_index);
+}
+
 uint32_t tg_account_of_work(struct tg_step_tally *tally, const char *name)
 {
     struct tg_names *names = &tally->known.strings;

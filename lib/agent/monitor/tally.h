@@ -17,6 +17,8 @@ struct tg_step_tally {
     struct tg_map message_index;
 };
 
+void tg_step_tally_free(struct tg_step_tally *tally);
+
 uint32_t tg_account_of_work(struct tg_step_tally *tally, const char *name);
 
 /* `communicator` is an index in the batch, or TG_NONE. */
