@@ -3,14 +3,18 @@
 
 #include "agent/recovery/completeness.h"
 #include "command.h"
+#include "core/log.h"
 #include "export/output/json.h"
+#include "export/output/json_check.h"
+#include "report/alert_list.h"
 #include "report/gpus.h"
+#include "store/alerts.h"
 #include "store/load.h"
 
 static const struct tg_syntax syntax = {
     .introduction = "usage: tracegather info TRACE [--json]\n"
                     "\n"
-                    "Shows a trace's ranks, windows, clocks and losses, from its index alone. ",
+                    "Shows a trace's ranks, windows, clocks, alerts and losses, from its index alone. ",
     .options = {TG_JSON_OPTION},
     .examples = "For example:\n"
                 "\n"
@@ -22,6 +26,48 @@ enum {
     MAX_LINES = 12,
     FEW_LINES = 3,
 };
+
+/* What the ranks' step summaries cover together. */
+struct summarised {
+    bool exists;
+    int64_t steps, first_step, last_step; /* The numbers are TG_NONE if all summaries are timed. */
+};
+
+static int compare_intervals(const void *a, const void *b)
+{
+    return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
+}
+
+static struct summarised find_summarised(const struct tg_trace *trace)
+{
+    struct summarised found = {.first_step = TG_NONE, .last_step = TG_NONE};
+    TG_ARRAY(struct tg_interval) batches = {0};
+    for (const struct tg_trace_rank *rank = trace->ranks; rank < trace->ranks + trace->world_size; rank++) {
+        for (size_t i = 0; i < rank->batch_count; i++) {
+            const struct tg_batch_row *row = &rank->batches[i];
+            if (row->count[TG_SUMMARIES] == 0)
+                continue;
+            found.exists = true;
+            if (row->first_step >= 0 && row->first_step <= row->last_step && row->last_step < INT64_MAX)
+                TG_APPEND(batches, (struct tg_interval){row->first_step, row->last_step + 1});
+        }
+    }
+    tg_sort(batches.items, batches.count, sizeof *batches.items, compare_intervals);
+    for (size_t i = 0; i < batches.count; i++) {
+        struct tg_interval steps = batches.items[i];
+        found.steps += TG_MAX(steps.end - TG_MAX(steps.first, found.last_step + 1), 0);
+        found.first_step = batches.items[0].first;
+        found.last_step = TG_MAX(found.last_step, steps.end - 1);
+    }
+    free(batches.items);
+    return found;
+}
+
+/* Whether the text is one JSON object. A damaged trace may hold anything in an alert's place. */
+static bool is_alert(const char *text)
+{
+    return text[0] == '{' && tg_is_one_json_value(text);
+}
 
 static void write_settings(struct tg_json *json, const char *settings)
 {
@@ -99,6 +145,28 @@ static void write_ranks(struct tg_json *json, const struct tg_trace *trace)
     tg_json_close(json, ']');
 }
 
+static void write_monitoring(struct tg_json *json, const struct tg_trace *trace)
+{
+    struct summarised summarised = find_summarised(trace);
+    tg_json_new_line(json);
+    if (tg_json_open_or_null(json, "summaries", summarised.exists)) {
+        tg_json_integer(json, "steps", summarised.steps);
+        tg_json_optional(json, "first_step", summarised.first_step);
+        tg_json_optional(json, "last_step", summarised.last_step);
+        tg_json_close(json, '}');
+    }
+    struct tg_alerts alerts = tg_read_alerts(trace);
+    begin_list(json, "alerts");
+    for (size_t i = 0; i < alerts.count; i++) {
+        if (is_alert(alerts.items[i]))
+            tg_json_value(json, NULL, alerts.items[i]);
+        else
+            tg_log("%s: alert %zu is damaged, and is left out", trace->path, i);
+    }
+    tg_json_close(json, ']');
+    tg_alerts_free(&alerts);
+}
+
 static int print_json(const struct tg_trace *trace)
 {
     struct tg_json document = {tg_output_open("-")}, *json = &document;
@@ -133,6 +201,7 @@ static int print_json(const struct tg_trace *trace)
     }
     tg_json_close(json, ']');
     write_ranks(json, trace);
+    write_monitoring(json, trace);
     tg_output_text(json->output, "}\n");
     return tg_output_close(json->output, true) ? TG_OK : TG_FAILED;
 }
@@ -208,17 +277,59 @@ static void print_ranks_and_clocks(const struct tg_trace *trace)
                trace->root, tg_duration(error).text);
 }
 
-static void print_windows(const struct tg_trace *trace)
+/* A long list keeps its first lines and its last. This prints the "..." between them. */
+static bool skip_line(size_t index, size_t count)
 {
-    printf("events    %" PRId64 " in %s, in %zu window%s\n", trace->events,
-           tg_duration(trace->end - trace->origin).text, trace->window_count,
-           trace->window_count == 1 ? "" : "s");
+    if (index < MAX_LINES - 1 || index + 1 == count)
+        return false;
+    if (index == MAX_LINES - 1)
+        puts("          ...");
+    return true;
+}
+
+static void print_summarised(const struct tg_trace *trace, struct summarised summarised)
+{
+    if (!summarised.exists)
+        puts("summaries none; they begin with a job's first step or communication");
+    else if (summarised.steps == 0)
+        printf("summaries no steps, so one for each %s of %s\n", tg_duration(TG_TIMED_SUMMARY_LENGTH).text,
+               tg_duration(trace->end - trace->origin).text);
+    else
+        printf("summaries %" PRId64 " step%s (%" PRId64 "-%" PRId64 ") in %s\n", summarised.steps,
+               summarised.steps == 1 ? "" : "s", summarised.first_step, summarised.last_step,
+               tg_duration(trace->end - trace->origin).text);
+}
+
+static void print_alerts(const struct tg_trace *trace, bool is_monitored)
+{
+    struct tg_alert_list alerts = tg_list_alerts(trace);
+    struct tg_bytes storage = {0};
+    if (alerts.count > 0)
+        printf("alerts    %zu\n", alerts.count);
+    else if (is_monitored)
+        puts("alerts    none");
+    for (size_t i = 0; i < alerts.count; i++) {
+        if (skip_line(i, alerts.count))
+            continue;
+        char *line = tg_say_alert(trace, &alerts.items[i]);
+        printf("          %s\n", tg_text_for_terminal(line, &storage));
+        free(line);
+    }
+    free(storage.items);
+    tg_alert_list_free(&alerts);
+}
+
+static void print_windows(const struct tg_trace *trace, bool is_monitored)
+{
+    printf("events    %" PRId64, trace->events);
+    /* A monitored trace's duration is that of the run, of which its windows are a small part. */
+    if (!is_monitored)
+        printf(" in %s,", tg_duration(trace->end - trace->origin).text);
+    printf(" in %zu window%s\n", trace->window_count, trace->window_count == 1 ? "" : "s");
     for (size_t i = 0; i < trace->window_count; i++) {
         const struct tg_trace_window *window = &trace->windows[i];
-        if (i >= MAX_LINES - 1 && i + 1 < trace->window_count) {
-            fputs(i == MAX_LINES - 1 ? "          ...\n" : "", stdout);
+        if (skip_line(i, trace->window_count))
             continue;
-        }
         printf("          window %zu: %" PRId64 " events", i, window->events);
         if (window->first_step != TG_NONE)
             printf(", steps %" PRId64 "-%" PRId64, window->first_step, window->last_step);
@@ -237,7 +348,12 @@ static int print_text(const struct tg_trace *trace)
     printf("command   %s\n", tg_text_for_terminal(trace->header.command, &storage));
     free(storage.items);
     print_ranks_and_clocks(trace);
-    print_windows(trace);
+    struct summarised summarised = find_summarised(trace);
+    bool is_monitored = summarised.exists || strstr(trace->header.settings, "\ncapture=monitor\n");
+    if (is_monitored)
+        print_summarised(trace, summarised);
+    print_windows(trace, is_monitored);
+    print_alerts(trace, is_monitored);
     print_tallies(trace);
     return tg_finish_output();
 }

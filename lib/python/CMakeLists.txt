@@ -1,4 +1,4 @@
-add_executable(tracegather-columns columns.c tables.c)
+add_executable(tracegather-columns columns.c summary_tables.c tables.c)
 target_link_libraries(tracegather-columns PRIVATE tg_store)
 set_target_properties(tracegather-columns PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 install(TARGETS tracegather-columns RUNTIME DESTINATION libexec)

@@ -32,6 +32,7 @@ struct tg_columns {
     TG_ARRAY(uint32_t) stacks;
     uint32_t stack_count;
     struct tg_names strings;
+    struct tg_map members_of_id; /* It has the string that lists each communicator's members. */
 
     /* These are about the current rank. The maps have numbers from 1. */
     struct tg_frames frames;

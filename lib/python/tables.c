@@ -6,7 +6,7 @@
 #include "core/log.h"
 #include "core/option_types.h"
 #include "core/schedule.h"
-#include "python/columns.h"
+#include "python/summary_tables.h"
 
 struct event_row {
     int64_t start, duration, step, correlation, process, thread, bytes;
@@ -164,6 +164,21 @@ static bool write_rank(struct tg_columns *columns, const struct tg_selection *se
     return tg_for_each_event(trace, selection, columns->rank, write_event, columns);
 }
 
+static bool write_table(struct tg_columns *columns, const struct tg_selection *selection, const char *table)
+{
+    if (strcmp(table, "step_summaries") == 0)
+        return tg_write_summary_table(columns, selection, TG_SUMMARY_LENGTH);
+    if (strcmp(table, "phase_times") == 0)
+        return tg_write_summary_table(columns, selection, TG_SUMMARY_WORK);
+    if (strcmp(table, "communication_times") == 0)
+        return tg_write_summary_table(columns, selection, TG_SUMMARY_COMMUNICATION);
+    bool written = true;
+    for (int rank = 0; written && rank < columns->trace->world_size; rank++)
+        written = !tg_selects_rank(columns->trace, selection, rank) ||
+                  (tg_columns_begin_rank(columns, rank) && write_rank(columns, selection, table));
+    return written;
+}
+
 static bool read_list(const char *what, const char *text, const char **list)
 {
     *list = *text ? text : NULL;
@@ -196,11 +211,8 @@ int main(int argc, char **argv)
     if (!trace)
         return TG_FAILED;
     tg_names_add(&columns.strings, "");
-    bool written = true;
     columns.trace = trace;
-    for (int rank = 0; written && rank < trace->world_size; rank++)
-        written = !tg_selects_rank(trace, &selection, rank) ||
-                  (tg_columns_begin_rank(&columns, rank) && write_rank(&columns, &selection, argv[9]));
+    bool written = write_table(&columns, &selection, argv[9]);
     tg_trace_close(trace);
     return written && tg_columns_finish(&columns) ? TG_OK : TG_FAILED;
 }

@@ -17,7 +17,7 @@ def _layout(**names_by_type: str) -> list[tuple[str, str]]:
     return [(name, kind) for kind, names in names_by_type.items() for name in names.split()]
 
 
-# These layouts mirror the structs of lib/python/tables.c and columns.h.
+# These layouts mirror the structs of lib/python/tables.c, summary_tables.c and columns.h.
 ROWS = {
     "events": _layout(
         i8="start duration step correlation process thread bytes",
@@ -32,6 +32,14 @@ ROWS = {
         i8="start duration running runnable blocked process thread", i4="rank window", u4="track padding"
     ),
     "readings": _layout(i8="start duration value process", i4="rank window unit", u4="name detail padding"),
+    "step_summaries": _layout(
+        i8="step start duration work communication tracer running runnable blocked gc "
+        "operations gpu_operations",
+        i4="rank",
+        u4="padding",
+    ),
+    "phase_times": _layout(i8="step start duration", i4="rank", u4="name communicator members"),
+    "communication_times": _layout(i8="step start duration", i4="rank", u4="name communicator members"),
 }
 ARG_ROW = struct.Struct("qqII")
 PLACE_ROW = struct.Struct("q6I")
@@ -44,8 +52,12 @@ SHOWN = {
     "samples": "rank window step time weight state process thread track",
     "thread_times": "rank window start duration process thread track running runnable blocked",
     "readings": "rank window start duration name value process unit detail",
+    "step_summaries": "rank step start duration work communication tracer running runnable blocked gc "
+    "operations gpu_operations",
+    "phase_times": "rank step start name duration",
+    "communication_times": "rank step start communicator members duration",
 }
-TEXTS = ("name", "track", "operation", "detail")
+TEXTS = ("name", "track", "operation", "detail", "communicator", "members")
 
 # The `kind` column has each kind's name in lower case, except for these.
 RENAMED_KINDS = {

@@ -180,6 +180,29 @@ class Trace:
         """Returns what the system's counters said about each interval."""
         return _in_order(self._read("readings", _selection(ranks, windows, None, time)), "start")
 
+    def step_summaries(
+        self, *, ranks: Numbers | None = None, steps: Steps | None = None, time: Time | None = None
+    ) -> "Columns":
+        """Returns a row for each rank and step of a monitored job, with where the step's time went."""
+        return _in_order(self._read("step_summaries", _selection(ranks, None, steps, time)), "start")
+
+    def phase_times(
+        self, *, ranks: Numbers | None = None, steps: Steps | None = None, time: Time | None = None
+    ) -> "Columns":
+        """Returns the `work` of each step summary, by phase or range."""
+        return _in_order(self._read("phase_times", _selection(ranks, None, steps, time)), "start")
+
+    def communication_times(
+        self, *, ranks: Numbers | None = None, steps: Steps | None = None, time: Time | None = None
+    ) -> "Columns":
+        """Returns the `communication` of each step summary, by communicator."""
+        return _in_order(self._read("communication_times", _selection(ranks, None, steps, time)), "start")
+
+    def alerts(self) -> list[dict[str, Any]]:
+        """Returns a monitored job's alerts, in the order in which they were raised."""
+        alerts: list[dict[str, Any]] = self.info()["alerts"]
+        return alerts
+
     def _read(
         self, table: str, selection: dict[str, str], kinds: int = 0, args: bool = False, stacks: bool = False
     ) -> "Columns":
