@@ -308,8 +308,13 @@ static void override(struct given *given, const struct given *above)
     bool above_chooses_windows = false;
     for (int i = 0; i < SETTING_COUNT; i++)
         above_chooses_windows |= above->text[i] && chooses_windows(table[i].name);
+    const char *capture = above->text[tg_option_named(table, "capture", strlen("capture")) - table];
+    bool ends_monitoring = above_chooses_windows && !(capture && strcmp(capture, "monitor") == 0);
     for (int i = 0; i < SETTING_COUNT; i++) {
-        if (above->text[i] || (above_chooses_windows && chooses_windows(table[i].name))) {
+        bool needs_monitoring =
+            strcmp(table[i].name, "on-alert") == 0 || strcmp(table[i].name, "metrics") == 0;
+        if (above->text[i] || (above_chooses_windows && chooses_windows(table[i].name)) ||
+            (ends_monitoring && needs_monitoring)) {
             given->text[i] = above->text[i];
             given->from_variable[i] = false;
         }

@@ -43,22 +43,33 @@ static void hand_over(struct tg_control *control, const struct tg_settings *sett
     }
 }
 
+/* `run` records the whole run only for want of a profile. */
+static bool records_by_default(const struct tg_control *control)
+{
+    return control && !control->program.profiler && control->capture.is_continuous;
+}
+
 static bool needs_another_trace(const struct tg_control *control, const struct tg_settings *settings)
 {
-    return control->capture.is_continuous || strcmp(settings->output, control->settings.output) != 0 ||
+    bool monitors = settings->capture == TG_CAPTURE_MONITOR;
+    return records_by_default(control) || monitors != tg_is_monitored(control) ||
+           strcmp(settings->output, control->settings.output) != 0 ||
            strcmp(settings->ranks, control->settings.ranks) != 0;
 }
 
 static void change(struct tg_control *control, struct tg_settings *settings)
 {
     tg_windows_cut(control, true);
-    tg_windows_close_cut(control, false);
+    bool hands_over = needs_another_trace(control, settings);
+    /* A monitored trace that goes on keeps its one window (tg_windows_resume). */
+    if (hands_over || !tg_is_monitored(control))
+        tg_windows_close_cut(control, false);
     tg_sources_await();
     if (tg_control_delivery(control).mode_is_fixed) {
         settings->mpi = control->settings.mpi;
         settings->defer = control->settings.defer;
     }
-    if (needs_another_trace(control, settings))
+    if (hands_over)
         hand_over(control, settings);
     else
         tg_control_apply(control, settings);
@@ -71,12 +82,6 @@ static bool is_worker_of_profile(const struct tg_control *control, const struct 
 {
     return is_this_rank(control, launch) &&
            (launch.world_size > 1 || strcmp(settings->output, control->settings.output) == 0);
-}
-
-/* `run` records the whole run only for want of a profile. */
-static bool records_by_default(const struct tg_control *control)
-{
-    return control && !control->program.profiler && control->capture.is_continuous;
 }
 
 static struct tg_control *begin_as_new_rank(struct tg_control *inherited, const struct tg_settings *settings,

@@ -7,6 +7,7 @@ with tracegather.profile("trace.h5", schedule=tracegather.schedule(wait=1, activ
         profiler.step()
 """
 
+from ._alerts import on_alert
 from ._annotations import annotate, counter, end_range, mark, start_range, timer
 from ._columns import Place
 from ._library import RELEASE as __version__
@@ -27,6 +28,7 @@ __all__ = [
     "end_range",
     "flush",
     "mark",
+    "on_alert",
     "open",
     "profile",
     "profile_function",

@@ -36,7 +36,10 @@ class TrainerProfile:
             if keywords.get("output_dir") is not None:
                 raise ValueError("trace_dir and output_dir both name the trace's folder; give one")
             keywords["output_dir"] = trace_dir
-        if active_steps is None:
+        if _options.asks_to_monitor(keywords.get("settings")):
+            if first_kept or end_step is not None or active_steps is not None:
+                raise ValueError("a callback that monitors follows every step, so none can be chosen")
+        elif active_steps is None:
             keywords["settings"] = {"warmup": warmup_steps, **(keywords.get("settings") or {})}
             keywords |= {"start_step": first_kept, "end_step": end_step}
         else:

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-BINDING_VERSION = 4
+BINDING_VERSION = 5
 SONAME = "libtracegather.so.0"
 
 
@@ -38,6 +38,7 @@ class State(ctypes.Structure):
         ("is_open", c_bool),
         ("closes_with_step", c_bool),
         ("next_step_is_active", c_bool),
+        ("is_monitored", c_bool),
     )
 
 
@@ -119,6 +120,9 @@ _check = _function("binding_check", c_char_p, POINTER(c_char_p))
 _begin = _function("binding_begin", c_bool, POINTER(c_char_p), c_int, c_int)
 _state = _function("binding_state", None, POINTER(State), quick=True)
 _operators_path = _function("binding_operators_path", c_char_p, c_int64, c_int, quick=True)
+monitored_run_rank = _function("binding_monitored_run_rank", c_int, quick=True)
+alerts_path = _function("binding_alerts_path", c_char_p, quick=True)
+another_process_steps = _function("binding_another_process_steps", c_bool, quick=True)
 rewind = _function("binding_rewind", None, c_int64)
 step = _function("binding_step", None)
 choose_step = _function("binding_choose_step", c_int64, c_int64, c_int64)
@@ -126,6 +130,8 @@ skip_step = _function("binding_skip_step", None)
 open_window = _function("start", None)
 cut = _function("binding_cut", None, c_bool)
 close = _function("binding_close", None, c_bool)
+pause_monitor = _function("binding_pause_monitor", None, c_bool)
+resume_monitor = _function("binding_resume_monitor", None)
 await_commit = _function("binding_await_commit", c_bool)
 hold = _function("binding_hold", None, c_bool, quick=True)
 overhead = _function("binding_overhead", None, c_char_p, c_int64, c_int64, quick=True)

@@ -60,8 +60,14 @@ def rank_list(ranks: Numbers) -> str | None:
     return number_list("ranks", listed) if (listed := list(ranks)) else None
 
 
+def asks_to_monitor(settings: Mapping[str, object] | None) -> bool:
+    return (settings or {}).get("capture") == "monitor"
+
+
 def checked(settings: Mapping[str, object]) -> list[str]:
     """Returns an option for each setting that is not None. Raises ValueError if the library refuses them."""
+    if callable(settings.get("on_alert")):
+        raise TypeError("the setting on_alert is a shell command; give a function to tracegather.on_alert")
     options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items() if value is not None]
     if any("\0" in option for option in options):
         raise ValueError("a setting holds a zero byte")

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
-from . import _library, _options, _window_files
+from . import _alerts, _library, _options, _window_files
 from ._hooks import follow_torch
 from ._labels import PLAIN, label
 from ._log import log, warn
@@ -30,6 +30,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 running: "Profiler | None" = None  # a process runs at most one
 discrete: "CallWindows | None" = None  # set while the running profiler is in discrete mode
+# The monitor compares ranks by step numbers, so a trace may have each only once. This has its next free one.
+_next_monitored_step: dict[Path | None, int] = {}
+
+
+@functools.cache
+def _say_that_profiles_yield() -> None:
+    warn("this job runs under --capture monitor, so its profiles record nothing of their own")
+
+
+def _yields_to_monitor(settings: Mapping[str, object] | None) -> bool:
+    """A profile's windows and step numbers would interrupt the monitoring that `run` was asked for."""
+    rank = _library.monitored_run_rank()
+    if rank < 0 or _options.asks_to_monitor(settings):
+        return False
+    if rank == 0:
+        _say_that_profiles_yield()
+    return True
 
 
 class Profiler:
@@ -69,7 +86,6 @@ class Profiler:
         storage_options: Mapping[str, object] | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> None:
-        self.enabled = enabled
         self.output: Path | None = None  # known from the first start on
         self._step = 0 if first_step is None else _options.whole_number("first_step", first_step)
         self.window: int | None = None  # the number of the last window that closed
@@ -78,7 +94,9 @@ class Profiler:
         self._entered: list[bool] = []
         self._resume_at: int | None = None
         self._has_stepped = False  # since the latest `start`
-        if not enabled:
+        self._monitors = False
+        self.enabled = enabled and not _yields_to_monitor(settings)
+        if not self.enabled:
             return
         chosen = _options.activity_names(activities)
         listed = None if ranks is None else _options.rank_list(ranks)
@@ -107,7 +125,8 @@ class Profiler:
         detail["execution_trace"] = bool(execution_trace)
         self._execution_traces = _options.execution_trace_folder(execution_trace)
         self._operators: Operators | None = None
-        if operators or further or any(detail.values()) or ("cpu" in chosen and "torch" in sys.modules):
+        self._asks_for_operators = bool(operators or further or any(detail.values()))
+        if self._asks_for_operators or ("cpu" in chosen and "torch" in sys.modules):
             # This import is late, because the modules that it needs would load zlib into every process.
             from . import _operators
 
@@ -154,7 +173,7 @@ class Profiler:
     @step_num.setter
     def step_num(self, step: int) -> None:
         step = _options.step_number("step_num", step)
-        if running is self and step == self._step:
+        if running is self and (step == self._step or (self._monitors and step < self._step)):
             return
         # A schedule chose its open window by the old number, and no window may have a number twice.
         if running is self and not discrete and (not self._has_one_window or step < self._step):
@@ -186,6 +205,12 @@ class Profiler:
             _library.add_torch_source()
         follow_torch()
         state = _library.state()
+        self._monitors = state.is_monitored
+        if self._monitors:
+            if self._operators and self._asks_for_operators and state.rank == 0:
+                warn("a profile that monitors records no operators, since PyTorch would hold them to the end")
+            self._operators = self._execution_traces = None
+            _alerts.follow()
         self._closed_windows = state.closed_windows
         self._rank, self._is_left_out = state.rank, not state.recorded
         self._logs_progress = state.rank == 0 or (state.recorded and self._settings["ranks"] is not None)
@@ -212,7 +237,10 @@ class Profiler:
             step = _options.step_number("profile_step", profile_step)
         if running or not self.prepare():
             return
-        if (step := self._resume_at if step is None else step) is not None:
+        step = self._resume_at if step is None else step
+        if self._monitors and self.output in _next_monitored_step:
+            step = max(self._step if step is None else step, _next_monitored_step[self.output])
+        if step is not None:
             _library.rewind(step)
         running, state = self, _library.state()
         discrete = CallWindows(self) if state.discrete else None
@@ -258,6 +286,8 @@ class Profiler:
         running = discrete = None
         error = error or sys.exc_info()[1]
         self._resume_at = self._step if self._has_stepped else self._step + 1
+        if self._monitors:
+            _next_monitored_step[self.output] = self._resume_at
         if self._snapshots:
             self._snapshots.stop_if_out_of_memory(error, self._snapshot_name("oom"))
         try:
@@ -315,7 +345,10 @@ class Profiler:
 
     def open_window(self) -> bool:
         """This is internal to the package. It opens nothing when a schedule opens the windows."""
-        _library.open_window()
+        if self._monitors:
+            _library.resume_monitor()
+        else:
+            _library.open_window()
         is_open = bool(_library.state().is_open)
         if self._operators and is_open:
             self._operators.start()
@@ -323,6 +356,9 @@ class Profiler:
 
     def close_window(self, pausing: bool = False, may_withdraw: bool = False) -> None:
         """This is internal to the package. It closes the open window, if there is one."""
+        if self._monitors:
+            _library.pause_monitor(may_withdraw)
+            return
         began = time.perf_counter()
         kept = None
         _library.cut(pausing)

@@ -396,6 +396,18 @@ void tg_windows_close_cut(struct tg_control *control, bool without_last_step)
     tg_window_unlock(state);
 }
 
+void tg_windows_resume(struct tg_control *control)
+{
+    struct tg_window_state *state = &control->windows;
+    if (!tg_window_lock(control))
+        return;
+    if (!is_open(state) || is_cut(state)) {
+        state->open.window = TG_NONE;
+        open_window(control, TG_NONE);
+    }
+    tg_window_unlock(state);
+}
+
 static bool timed_window_is_over(const struct tg_control *control)
 {
     const struct tg_window_state *state = &control->windows;

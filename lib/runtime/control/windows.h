@@ -81,6 +81,10 @@ uint64_t tg_windows_cut(struct tg_control *control, bool pausing);
  * window that has no other. */
 void tg_windows_close_cut(struct tg_control *control, bool without_last_step);
 
+/* A whole run is one window, which a monitoring profile cuts when it stops and never closes. This opens that
+ * window, or takes its cut back. */
+void tg_windows_resume(struct tg_control *control);
+
 /* The agent calls this to open and close the triggered windows of a program that has no steps. */
 void tg_windows_follow_trigger(struct tg_control *control);
 

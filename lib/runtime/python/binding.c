@@ -1,6 +1,8 @@
 #include "runtime/python/binding.h"
 
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/clock.h"
 #include "front/backend.h"
@@ -87,6 +89,28 @@ bool tracegather_binding_begin(char *const *options, int rank, int world_size)
     return true;
 }
 
+int tracegather_binding_monitored_run_rank(void)
+{
+    const struct tg_settings *run = tg_session_run_settings();
+    return tg_session && run && run->capture == TG_CAPTURE_MONITOR ? tg_session->launch.rank : -1;
+}
+
+const char *tracegather_binding_alerts_path(void)
+{
+    static struct tg_path path;
+    const struct tg_control *control = tg_session;
+    if (!control || !tg_has_folder(control) || !tg_is_monitored(control) || control->launch.rank != 0)
+        return NULL;
+    path = tg_control_file(control, TG_FILE_ALERTS);
+    return path.text;
+}
+
+bool tracegather_binding_another_process_steps(void)
+{
+    pid_t process = tg_session ? tg_session->windows.stepping_process : 0;
+    return process != 0 && process != getpid() && kill(process, 0) == 0;
+}
+
 void tracegather_binding_state(struct tracegather_binding_state *state)
 {
     struct tg_control *control = tg_session;
@@ -102,6 +126,7 @@ void tracegather_binding_state(struct tracegather_binding_state *state)
         .is_open = outlook.is_open,
         .closes_with_step = outlook.closes_with_step,
         .next_step_is_active = outlook.next_step_is_active,
+        .is_monitored = tg_is_monitored(control),
     };
 }
 
@@ -161,6 +186,21 @@ void tracegather_binding_close(bool may_withdraw)
     bool barred = tg_bar_handlers();
     tg_windows_close_cut(tg_session, may_withdraw && tg_record_withdraw_step(cut_window_step));
     tg_admit_handlers(barred);
+}
+
+void tracegather_binding_pause_monitor(bool may_withdraw)
+{
+    uint64_t window_step = tg_windows_cut(tg_session, true);
+    bool barred = tg_bar_handlers();
+    if (may_withdraw)
+        tg_record_withdraw_step(window_step);
+    tg_admit_handlers(barred);
+    tg_windows_stop(tg_session);
+}
+
+void tracegather_binding_resume_monitor(void)
+{
+    tg_windows_resume(tg_session);
 }
 
 bool tracegather_binding_await_commit(void)

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TG_BINDING_VERSION 4
+#define TG_BINDING_VERSION 5
 
 #pragma GCC visibility push(default)
 
@@ -36,12 +36,23 @@ const char *tracegather_binding_check(char *const *options);
  * false if tracing is off, or the options are bad. */
 bool tracegather_binding_begin(char *const *options, int rank, int world_size);
 
+/* Returns this process's rank if `tracegather run` monitors the job, and otherwise -1. */
+int tracegather_binding_monitored_run_rank(void);
+
+/* Returns the path of TG_FILE_ALERTS on a monitored rank 0, and otherwise NULL. The caller must hold the GIL,
+ * since the path lasts until any thread's next call. */
+const char *tracegather_binding_alerts_path(void);
+
+/* Whether the steps of this process's rank are taken by another process, which is alive. */
+bool tracegather_binding_another_process_steps(void);
+
 struct tracegather_binding_state {
     const char *output;
     int64_t step, closed_windows;
     int32_t rank;
     bool recorded, discrete, traces_gpu;
     bool is_open, closes_with_step, next_step_is_active;
+    bool is_monitored;
 };
 
 /* The calls from here on need a profile that has begun. */
@@ -63,6 +74,10 @@ void tracegather_binding_skip_step(void);
  * which nothing was recorded is taken back. */
 void tracegather_binding_cut(bool pausing);
 void tracegather_binding_close(bool may_withdraw);
+
+/* A monitoring profile has these in place of windows. `may_withdraw` is as above. */
+void tracegather_binding_pause_monitor(bool may_withdraw);
+void tracegather_binding_resume_monitor(void);
 
 /* Whether this rank's closed windows are in the trace, after a short wait for them. */
 bool tracegather_binding_await_commit(void);
