@@ -1,5 +1,6 @@
 """The templates and srun, on a real Slurm of two virtual nodes that the test starts on loopback."""
 
+import json
 import os
 import re
 import shlex
@@ -176,6 +177,20 @@ def test_a_job_that_succeeds(slurm, template):
     trace = f"trace-{number}.h5"
     assert slurm.info(trace)["ranks"] == [0, 1, 2, 3] and slurm.info(trace)["complete"]
     assert "Rank 2 spends" in output(slurm) and slurm.files() == ["job.out", trace]
+
+
+def test_a_monitored_job_logs_its_alert_while_it_runs(slurm):
+    text = "init all-until go [ push step work compute 10 on 2 [ work load 30 ] allreduce pop ] finalize"
+    number = submit(slurm, "monitor.sbatch", script(text), TRACEGATHER_STEP_RANGE="step")
+    log, metrics, trace = f"alerts-{number}.jsonl", f"tracegather-{number}.prom", f"trace-{number}.h5"
+    wait_until(lambda: log in slurm.files() and (slurm.folder / log).read_text(), "the alert")
+    (slurm.folder / "go").touch()
+    assert await_state(slurm, number) == "COMPLETED", output(slurm)
+    alerts = [json.loads(line) for line in (slurm.folder / log).read_text().splitlines()]
+    assert [(finding["ranks"], finding["cause"]) for finding in alerts[0]["findings"]] == [([2], "load")]
+    assert slurm.info(trace)["alerts"] == alerts and slurm.info(trace)["complete"]
+    assert alerts[0]["message"] in output(slurm) and "Rank 2 spends" in output(slurm)
+    assert slurm.files() == [log, "go", "job.out", trace, metrics]
 
 
 def test_a_job_that_fails_merges_its_own_trace(slurm):
