@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import PROGRAMS, ROOT, messages, script, traced
+from python_jobs import program, reports
 
 FIXTURES = ROOT / "tests/fixtures/formats"
 STORED = sorted(str(path.relative_to(FIXTURES)).removesuffix(".h5.gz") for path in FIXTURES.glob("*/*.h5.gz"))
@@ -65,6 +66,19 @@ def test_a_stored_trace_keeps_its_steps_and_its_straggler(job, name):
     restore(job, name).rename(job.trace)
     finding = job.stragglers()["findings"][0]
     assert (finding["ranks"], finding["cause"]) == ([1], "data_load")
+
+
+@pytest.mark.parametrize("revision", range(6, NEWEST + 1))
+def test_a_stored_monitored_trace_keeps_its_summaries_and_its_alert(job, revision):
+    restore(job, f"{revision}/monitored").rename(job.trace)
+    text = """
+    trace = tg.open("trace.h5")
+    steps = trace.step_summaries(ranks=1)
+    report(steps["step"].tolist())
+    report((steps["work"] + steps["communication"] + steps["tracer"] == steps["duration"]).all().item())
+    report([[alert["kind"], alert["findings"][0]["ranks"]] for alert in trace.alerts()])
+    """
+    assert reports(job.execute(program(job, text))) == [list(range(250)), True, [["slowdown", [1]]]]
 
 
 @pytest.mark.parametrize("name", [name for name in STORED if not name.endswith("imported")])
