@@ -138,8 +138,8 @@ bool tg_file_create(struct tg_file *file, const char *unready, const char *path,
     return created || tg_fail("cannot write %s: %s", path, tg_hdf5_cause());
 }
 
-static bool read_rows(const struct tg_file *file, enum tg_plain_table table, size_t first, size_t count,
-                      void *rows)
+bool tg_file_read_rows(const struct tg_file *file, enum tg_plain_table table, size_t first, size_t count,
+                       void *rows)
 {
     struct tg_layout layout;
     tg_layout_of(&layout, &tg_plain_tables[table], file->revision, 0);
@@ -168,7 +168,7 @@ static bool read_last_commit(struct tg_file *file)
     int64_t count = file->plain[TG_COMMITS].rows;
     /* A kill can leave the last row counted but not yet written. */
     for (int64_t row = count - 1; row >= TG_MAX(count - 2, 0) && file->commit.file_size == 0; row--) {
-        if (!read_rows(file, TG_COMMITS, (size_t)row, 1, &file->commit))
+        if (!tg_file_read_rows(file, TG_COMMITS, (size_t)row, 1, &file->commit))
             return false;
         file->commit_count = (size_t)row + 1;
     }
@@ -246,7 +246,7 @@ void *tg_file_read_table(const struct tg_file *file, enum tg_plain_table table)
 {
     size_t count = (size_t)file->commit.rows[table];
     void *rows = tg_allocate(count, tg_plain_tables[table].row_size);
-    if (!read_rows(file, table, 0, count, rows)) {
+    if (!tg_file_read_rows(file, table, 0, count, rows)) {
         free(rows);
         return NULL;
     }

@@ -33,6 +33,10 @@ bool tg_file_close(struct tg_file *file);
 struct tg_dataset *tg_file_datasets(struct tg_file *file, enum tg_batch_table table,
                                     const struct tg_layout *layout);
 
+/* Reads some rows of a plain table into their structs. A failure is logged. */
+bool tg_file_read_rows(const struct tg_file *file, enum tg_plain_table table, size_t first, size_t count,
+                       void *rows);
+
 /* Returns the committed rows of a plain table, allocated. Returns NULL on failure, with a message. */
 void *tg_file_read_table(const struct tg_file *file, enum tg_plain_table table);
 

@@ -13,12 +13,6 @@ static size_t rows_in(const struct tg_trace *trace, enum tg_plain_table table)
     return (size_t)trace->file->commit.rows[table];
 }
 
-/* In memory, the table of batches has the sampled ones too. */
-static size_t count_batches(const struct tg_trace *trace)
-{
-    return rows_in(trace, TG_BATCHES) + rows_in(trace, TG_SAMPLED_BATCHES);
-}
-
 static bool is_time(int64_t time)
 {
     return time >= -MAX_TIME && time <= MAX_TIME;
@@ -32,7 +26,7 @@ static bool is_rank(const struct tg_trace *trace, int32_t rank)
 /* Every window has a note or a batch, or follows one that has. */
 static bool is_window(const struct tg_trace *trace, int32_t window)
 {
-    return window >= 0 && (size_t)window <= rows_in(trace, TG_WINDOWS) + count_batches(trace);
+    return window >= 0 && (size_t)window <= rows_in(trace, TG_WINDOWS) + trace->batch_count;
 }
 
 static int compare_batches(const void *left, const void *right)
@@ -87,15 +81,9 @@ static bool index_notes(struct tg_trace *trace)
 
 static bool index_batches(struct tg_trace *trace)
 {
-    size_t capacity = rows_in(trace, TG_BATCHES);
     struct tg_batch_row *rows = trace->tables[TG_BATCHES];
-    if (rows_in(trace, TG_SAMPLED_BATCHES) > 0) {
-        rows = trace->tables[TG_BATCHES] = tg_grow(rows, &capacity, count_batches(trace), sizeof *rows);
-        memcpy(rows + rows_in(trace, TG_BATCHES), trace->tables[TG_SAMPLED_BATCHES],
-               rows_in(trace, TG_SAMPLED_BATCHES) * sizeof *rows);
-    }
-    tg_sort(rows, count_batches(trace), sizeof *rows, compare_batches);
-    for (const struct tg_batch_row *row = rows; row < rows + count_batches(trace); row++) {
+    tg_sort(rows, trace->batch_count, sizeof *rows, compare_batches);
+    for (const struct tg_batch_row *row = rows; row < rows + trace->batch_count; row++) {
         if (!is_rank(trace, row->rank) || !trace->ranks[row->rank].note || !is_time(row->shift) ||
             !is_time(row->first_start) || !is_time(row->last_end) ||
             (row->count[TG_EVENTS] && !is_window(trace, row->window)))
@@ -257,7 +245,7 @@ static void summarise(struct tg_trace *trace)
     for (size_t i = 0; i < rows_in(trace, TG_WINDOWS); i++)
         widen_steps(&trace->windows[notes[i].window], notes[i].first_step, notes[i].last_step);
     const struct tg_batch_row *rows = trace->tables[TG_BATCHES];
-    for (const struct tg_batch_row *row = rows; row < rows + count_batches(trace); row++) {
+    for (const struct tg_batch_row *row = rows; row < rows + trace->batch_count; row++) {
         if (row->count[TG_EVENTS] > 0) {
             widen_steps(&trace->windows[row->window], row->first_step, row->last_step);
             widen_times(trace, &trace->windows[row->window], row);
@@ -279,11 +267,41 @@ static void find_origin_of_clocks(struct tg_trace *trace)
     trace->drop_count = kept;
 }
 
-static bool read_index(struct tg_trace *trace)
+/* In memory, the table of batches has the sampled ones too. They are read in pieces, because a monitored run
+ * has millions, and converting a row takes several times its size. */
+static bool read_batches(struct tg_trace *trace, size_t latest_of_a_rank)
 {
-    for (int table = 0; table < TG_COMMITS; table++)
+    enum {
+        PIECE = 1024
+    };
+    size_t sampled = rows_in(trace, TG_SAMPLED_BATCHES), world_size = (size_t)trace->file->header.world_size;
+    size_t old = sampled / world_size > latest_of_a_rank ? sampled - latest_of_a_rank * world_size : 0;
+    size_t capacity = rows_in(trace, TG_BATCHES) + sampled - old + PIECE;
+    trace->tables[TG_BATCHES] = tg_allocate(capacity, sizeof(struct tg_batch_row));
+    const enum tg_plain_table indices[] = {TG_BATCHES, TG_SAMPLED_BATCHES};
+    for (const enum tg_plain_table *index = indices; index < indices + TG_COUNT(indices); index++) {
+        for (size_t first = 0; first < rows_in(trace, *index); first += PIECE) {
+            size_t count = TG_MIN(rows_in(trace, *index) - first, (size_t)PIECE);
+            struct tg_batch_row *rows = trace->tables[TG_BATCHES] =
+                tg_grow(trace->tables[TG_BATCHES], &capacity, trace->batch_count + count, sizeof *rows);
+            const struct tg_batch_row *piece = rows + trace->batch_count;
+            if (!tg_file_read_rows(trace->file, *index, first, count, rows + trace->batch_count))
+                return false;
+            for (size_t i = 0; i < count; i++)
+                if (piece[i].count[TG_SUMMARIES] == 0 || first + i >= old)
+                    rows[trace->batch_count++] = piece[i];
+        }
+    }
+    return true;
+}
+
+static bool read_index(struct tg_trace *trace, size_t latest_of_a_rank)
+{
+    for (int table = 0; table < TG_NOTE_TABLE_COUNT; table++)
         if (!(trace->tables[table] = tg_file_read_table(trace->file, table)))
             return false;
+    if (!read_batches(trace, latest_of_a_rank))
+        return false;
     trace->path = trace->file->path.text;
     trace->header = trace->file->header;
     trace->unclosed = trace->file->superblock.unclosed;
@@ -292,7 +310,7 @@ static bool read_index(struct tg_trace *trace)
     trace->ranks = tg_allocate((size_t)trace->world_size, sizeof *trace->ranks);
     if (!index_notes(trace) || !index_batches(trace) || !index_windows(trace) || !index_clocks(trace))
         return tg_fail("%s is damaged: its index holds impossible values", trace->path);
-    trace->skipped = tg_allocate(count_batches(trace), sizeof *trace->skipped);
+    trace->skipped = tg_allocate(trace->batch_count, sizeof *trace->skipped);
     find_origin_of_clocks(trace);
     summarise(trace);
     return true;
@@ -300,9 +318,14 @@ static bool read_index(struct tg_trace *trace)
 
 struct tg_trace *tg_trace_open(const char *path)
 {
+    return tg_trace_open_latest(path, SIZE_MAX);
+}
+
+struct tg_trace *tg_trace_open_latest(const char *path, size_t batches_of_a_rank)
+{
     struct tg_trace *trace = tg_allocate(1, sizeof *trace);
     trace->file = tg_allocate(1, sizeof *trace->file);
-    if (tg_file_open(trace->file, path, false) && read_index(trace))
+    if (tg_file_open(trace->file, path, false) && read_index(trace, batches_of_a_rank))
         return trace;
     tg_trace_close(trace);
     return NULL;
@@ -316,7 +339,7 @@ struct tg_rows tg_trace_notes(const struct tg_trace *trace, enum tg_plain_table 
 int64_t tg_trace_skipped(const struct tg_trace *trace)
 {
     int64_t total = 0;
-    for (size_t i = 0; trace->skipped && i < count_batches(trace); i++)
+    for (size_t i = 0; trace->skipped && i < trace->batch_count; i++)
         total += trace->skipped[i];
     return total;
 }

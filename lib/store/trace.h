@@ -59,11 +59,16 @@ struct tg_trace {
     /* The rest is private to lib/store. */
     struct tg_file *file;
     void *tables[TG_COMMITS];
+    size_t batch_count;
     _Atomic uint32_t *skipped; /* The rows of unknown kinds in each batch that has been loaded. */
 };
 
 /* Returns NULL on failure, with a message. */
 struct tg_trace *tg_trace_open(const char *path);
+
+/* Opens the trace with only about so many of each rank's latest batches of summaries, so that the memory does
+ * not grow with the length of the run. */
+struct tg_trace *tg_trace_open_latest(const char *path, size_t batches_of_a_rank);
 
 /* Frees the trace, and tells the user if anything that was read of it had to be skipped. */
 void tg_trace_close(struct tg_trace *trace);

@@ -38,15 +38,21 @@ def delays(folder: Path) -> Iterator[Row]:
         job, first = new_job(folder, f"late-{step_ms}"), max(30, 4000 // step_ms)
         healthy = f"step work compute {step_ms} allreduce"
         slow = f"step work compute {step_ms} on 2 [ sleep {step_ms // 10} ] allreduce"
-        process = start(job, script(f"init repeat {first} [ {healthy} ] all-until go [ {slow} ] finalize"), ranks=4)
+        process = start(
+            job, script(f"init repeat {first} [ {healthy} ] all-until go [ {slow} ] finalize"), ranks=4
+        )
         alert = await_alert(job)
         finish(job, process)
         if alert["ranks"] != [2]:
             raise RuntimeError(f"the alert is wrong: {alert}")
         what = f"a 10% slowdown of one rank, {step_ms} ms steps"
         allowed = max(30, 5000 / (1.1 * step_ms))
-        yield Row(f"Alert after {what}", alert["step"] - first, "steps", "30 steps or 5 s", allowed, at_most=1)
-        yield Row("Error of its first step", abs(alert["since_step"] - first), "steps", "the limit", 5, at_most=1)
+        yield Row(
+            f"Alert after {what}", alert["step"] - first, "steps", "30 steps or 5 s", allowed, at_most=1
+        )
+        yield Row(
+            "Error of its first step", abs(alert["since_step"] - first), "steps", "the limit", 5, at_most=1
+        )
 
 
 def healthy_rows(what: str, job: Job, process: subprocess.Popen[str]) -> Iterator[Row]:
@@ -101,7 +107,9 @@ def recorded_step_times(folder: Path) -> Iterator[Row | Skipped]:
         subprocess.run([TRACEGATHER, "import", sample, "-o", imported], check=True, capture_output=True)
         export = [TRACEGATHER, "convert", imported, "--to", "chrome", "--ranks", "0", "-o", "-"]
         events = json.loads(subprocess.run(export, check=True, capture_output=True).stdout)["traceEvents"]
-        lengths = [event["dur"] / 1000 for event in events if event.get("name", "").startswith("ProfilerStep#")]
+        lengths = [
+            event["dur"] / 1000 for event in events if event.get("name", "").startswith("ProfilerStep#")
+        ]
         drawn = np.random.default_rng(0).choice(lengths, (HEALTHY_STEPS, 1))
         signs, _ = watch(folder, drawn * steady(HEALTHY_STEPS, 1, ranks=8))
         count = sum(sign["alerts"] for sign in signs)
@@ -136,11 +144,21 @@ def many_ranks(folder: Path) -> Iterator[Row]:
     signs, cpu_s = watch(folder, work, ranks=ranks)
     if signs:
         raise RuntimeError(f"the healthy job gave signs: {signs}")
-    yield Row(f"Rank 0's CPU time for a step of {ranks:,} ranks", cpu_s / steps, "s", "the step", 1, at_most=0.25)
+    yield Row(
+        f"Rank 0's CPU time for a step of {ranks:,} ranks", cpu_s / steps, "s", "the step", 1, at_most=0.25
+    )
     size = (folder / "watched.h5").stat().st_size / ranks / steps
     yield Row("Their trace, for a rank and step", size, "bytes", "the limit", 200, at_most=1)
 
 
 def measure(folder: Path) -> Iterator[Row | Skipped]:
-    for part in (delays, healthy_mpi, healthy_ddp, healthy_lammps, recorded_step_times, a_million_steps, many_ranks):
+    for part in (
+        delays,
+        healthy_mpi,
+        healthy_ddp,
+        healthy_lammps,
+        recorded_step_times,
+        a_million_steps,
+        many_ranks,
+    ):
         yield from part(folder)

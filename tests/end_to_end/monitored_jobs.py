@@ -45,7 +45,9 @@ def summaries(job):
             rows = columns(trace, batch, "summaries")
             names = columns(trace, batch, "strings")["bytes"].tobytes().split(b"\0")
             own = found[int(batch["rank"])]
-            for step, kind, name, value in zip(rows["step"].cumsum(), rows["kind"], rows["name"], rows["value"], strict=True):
+            for step, kind, name, value in zip(
+                rows["step"].cumsum(), rows["kind"], rows["name"], rows["value"], strict=True
+            ):
                 if kind == 0:
                     own.append(Summary(int(step), int(value), Counter()))
                 else:

@@ -22,7 +22,9 @@ def culprits(alert):
 
 def metrics(job):
     lines = (job.folder / "job.prom").read_text().splitlines()
-    pairs = (re.sub(r'trace="[^"]*",?|,host="[^"]*"', "", line).rsplit(" ", 1) for line in lines if line[0] != "#")
+    pairs = (
+        re.sub(r'trace="[^"]*",?|,host="[^"]*"', "", line).rsplit(" ", 1) for line in lines if line[0] != "#"
+    )
     return {name.removeprefix("tracegather_").removesuffix("{}"): float(value) for name, value in pairs}
 
 
@@ -44,7 +46,10 @@ def test_a_slowdown_is_told_once_everywhere_and_so_is_its_end(job):
     assert (recovery["kind"], recovery["ranks"], recovery["findings"]) == ("recovery", [1], [])
 
     said = messages(finish(job, process))
-    assert said == [f"tracegather: alert: {alert['message']}", f"tracegather: recovery: {recovery['message']}"]
+    assert said == [
+        f"tracegather: alert: {alert['message']}",
+        f"tracegather: recovery: {recovery['message']}",
+    ]
     assert alert["message"].startswith("Since step 100, steps take ") and "Rank 1 " in alert["message"]
     assert job.info()["alerts"] == alerts(job) == [alert, recovery]
     ((first, last),) = job.windows()
@@ -61,7 +66,12 @@ def test_a_slowdown_of_all_ranks_names_none(job):
     process = start(job, script(text), ranks=2)
     alert = await_alert(job)
     finish(job, process)
-    assert (alert["kind"], alert["since_step"], alert["ranks"], alert["findings"]) == ("slowdown", 250, [], [])
+    assert (alert["kind"], alert["since_step"], alert["ranks"], alert["findings"]) == (
+        "slowdown",
+        250,
+        [],
+        [],
+    )
     assert alert["slowdown"] == pytest.approx(0.5, abs=0.05)
 
 
@@ -110,7 +120,10 @@ def test_names_reach_the_hook_only_as_json_and_the_metrics_only_as_labels(job):
 
 @pytest.mark.parametrize(
     ("hook", "complaint"),
-    [("echo out; echo no mail >&2; exit 3", "failed with status 3: no mail"), ("sleep 600 & sleep 600", "was killed after")],
+    [
+        ("echo out; echo no mail >&2; exit 3", "failed with status 3: no mail"),
+        ("sleep 600 & sleep 600", "was killed after"),
+    ],
 )
 def test_a_hook_that_fails_or_hangs_leaves_the_job_alone(job, hook, complaint):
     options = f"--capture monitor --on-alert {shlex.quote(f'cat >> alerts.jsonl; {hook}')}"

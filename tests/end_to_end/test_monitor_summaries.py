@@ -12,7 +12,9 @@ MONITOR = "--capture monitor"
 
 
 def adds_up(summary):
-    times = (value for (kind, _), value in summary.values.items() if kind in ("work", "communication", "tracer"))
+    times = (
+        value for (kind, _), value in summary.values.items() if kind in ("work", "communication", "tracer")
+    )
     return sum(times) == summary.length
 
 
@@ -26,7 +28,9 @@ def names(summary):
 )
 def test_every_step_leaves_a_summary_that_adds_up(job, step, options):
     body = "push outer work load 2 work solve 1 pop allreduce bcast 0"
-    result = job.run(script(f"init push all repeat 60 [ {step.format(body)} ] pop finalize"), f"{MONITOR} {options}", 2)
+    result = job.run(
+        script(f"init push all repeat 60 [ {step.format(body)} ] pop finalize"), f"{MONITOR} {options}", 2
+    )
     assert (result.stderr, job.files()) == ("", ["trace.h5"])
     info = job.info()
     assert (info["events"], info["windows"], info["complete"]) == (0, [], True)
@@ -54,7 +58,11 @@ def test_a_step_of_more_events_than_may_wait_still_adds_up(job):
     text = "init step work first 1 repeat 400000 [ push tiny pop barrier ] work last 1 step finalize"
     job.run(script(text), MONITOR, 1)
     summary = summaries(job)[0][0]
-    assert (summary.step, names(summary), summary.values["operations", ""]) == (0, {"first", "tiny", "last"}, 400000)
+    assert (summary.step, names(summary), summary.values["operations", ""]) == (
+        0,
+        {"first", "tiny", "last"},
+        400000,
+    )
     assert adds_up(summary)
 
 
@@ -103,7 +111,9 @@ def test_a_killed_job_keeps_its_summaries_and_merge_adds_the_last(job):
 
 
 def test_the_job_goes_on_when_the_monitors_agent_dies(job):
-    process = start(job, script("init announce ready all-until go [ step sleep 5 ] finalize print done"), ranks=2)
+    process = start(
+        job, script("init announce ready all-until go [ step sleep 5 ] finalize print done"), ranks=2
+    )
     job.announced("ready", 0)
     os.kill(job.agents()[0], signal.SIGKILL)
     assert finish(job, process).stdout.count("done") == 2

@@ -6,7 +6,9 @@ from watched_jobs import steady, watch
 
 
 def signs(folder, work, names=None):
-    return [(sign["kind"], sign["rank"], sign["since"], sign["alerts"]) for sign in watch(folder, work, names)[0]]
+    return [
+        (sign["kind"], sign["rank"], sign["since"], sign["alerts"]) for sign in watch(folder, work, names)[0]
+    ]
 
 
 @pytest.mark.parametrize(("step_ms", "ranks"), [(1, 2), (10, 8), (50, 2), (200, 4), (3000, 16)])
@@ -15,7 +17,12 @@ def test_a_tenth_more_on_one_rank_is_told_once_in_time_and_so_is_its_end(tmp_pat
     work = steady(12 * allowed, step_ms, ranks, noise=0.005)
     work[3 * allowed : 9 * allowed, 1] *= 1.1
     slowdown, recovery = watch(tmp_path, work)[0]
-    assert (slowdown["kind"], slowdown["rank"], slowdown["since"], slowdown["alerts"]) == ("rank", 1, 3 * allowed, True)
+    assert (slowdown["kind"], slowdown["rank"], slowdown["since"], slowdown["alerts"]) == (
+        "rank",
+        1,
+        3 * allowed,
+        True,
+    )
     assert slowdown["step"] < 3.7 * allowed
     assert slowdown["slowdown"] == pytest.approx(0.09, abs=0.015)
     assert (recovery["kind"], recovery["rank"]) == ("recovery", 1)
@@ -69,7 +76,11 @@ def test_stalls_at_regular_steps_are_learnt_and_one_between_them_is_not(tmp_path
     work[199::200, 0] += 2000
     work[1310, 0] += 2000
     work[1500, 3] += 700
-    assert signs(tmp_path, work) == [("stall", 0, 199, False), ("stall", 0, 1310, True), ("stall", 3, 1500, True)]
+    assert signs(tmp_path, work) == [
+        ("stall", 0, 199, False),
+        ("stall", 0, 1310, True),
+        ("stall", 3, 1500, True),
+    ]
 
 
 def test_stalls_by_the_clock_are_learnt_though_the_steps_get_quicker(tmp_path):

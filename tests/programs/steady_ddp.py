@@ -1,4 +1,4 @@
-"""An ordinary DDP script that computes, and knows nothing of the tracer. It trains until the file `go` exists."""
+"""An ordinary DDP script that knows nothing of the tracer. It trains until the file `go` exists."""
 
 import os
 

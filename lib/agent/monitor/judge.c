@@ -23,6 +23,10 @@
 #include "report/sentences.h"
 #include "runtime/control/control.h"
 
+enum {
+    JUDGED_BATCHES = 64 /* of a rank's summaries. They last longer than the monitor waits for a window. */
+};
+
 bool tg_judge_start(struct tg_judge *judge, const char *trace, struct tg_question question)
 {
     struct tg_path agent = tg_path_installed(TG_HELPER_PREFIX TG_FILE_AGENT);
@@ -177,11 +181,11 @@ static bool judge_trace(const struct tg_trace *trace, struct tg_question questio
     struct tg_path window = tg_path_format("%" PRId64, question.window);
     struct tg_stragglers results[2] = {0}, *chosen = NULL;
     if (question.window != TG_NONE &&
-        tg_find_stragglers(&results[0], trace, &(struct tg_selection){.windows = window.text}, resources))
+        tg_judge_events(&results[0], trace, &(struct tg_selection){.windows = window.text}, resources))
         chosen = &results[0];
     struct tg_selection selection = select_summaries(trace, question);
     if ((!chosen || chosen->verdict.kind == TG_VERDICT_UNKNOWN) &&
-        tg_find_stragglers(&results[1], trace, &selection, resources) &&
+        tg_judge_summaries(&results[1], trace, &selection, resources) && results[1].table.sums &&
         (!chosen || results[1].verdict.kind != TG_VERDICT_UNKNOWN))
         chosen = &results[1];
     if (chosen) {
@@ -199,7 +203,7 @@ static bool judge_trace(const struct tg_trace *trace, struct tg_question questio
 static bool judge_slowdown(const char *path, struct tg_question question, struct tg_json *json,
                            struct tg_answer *answer)
 {
-    struct tg_trace *trace = tg_trace_open(path);
+    struct tg_trace *trace = tg_trace_open_latest(path, JUDGED_BATCHES);
     if (!trace)
         return false;
     bool judged = trace->ranks[trace->root].note && judge_trace(trace, question, json, answer);

@@ -159,6 +159,10 @@ static bool is_followed(const struct tg_summariser *summariser, int64_t thread)
 static void follow_time(struct tg_summariser *summariser, const struct tg_item *item)
 {
     const struct tg_event *event = item->event;
+    /* The first step's range will say better, but only once it has ended. */
+    if (!summariser->thread.process && summariser->has_steps && event->step != TG_NONE &&
+        item->track->process == summariser->control->windows.stepping_process)
+        summariser->thread = *item->track;
     if (!summariser->thread.process && event->operation_count > 0 && !(event->flags & TG_EVENT_SETUP) &&
         !summariser->has_steps) {
         int64_t start = TG_MAX(event->start, summariser->not_before);

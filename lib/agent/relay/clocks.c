@@ -77,7 +77,7 @@ bool tg_clock_keeper_main(const char *trace_path, int64_t first_window)
 {
     /* Nothing is lost by a failure here: the merge at the job's end does the same work, and reports it. */
     tg_log_mute(true);
-    struct tg_trace *trace = tg_trace_open(trace_path);
+    struct tg_trace *trace = tg_trace_open_latest(trace_path, 0);
     if (!trace)
         return false;
     struct tg_interval windows = {first_window, first_window};

@@ -18,7 +18,7 @@
 
 bool tg_snapshot_open(struct tg_snapshot *snapshot, const char *trace)
 {
-    struct tg_trace *opened = tg_trace_open(trace);
+    struct tg_trace *opened = tg_trace_open_latest(trace, 0);
     if (!opened)
         return false;
     uint64_t job = opened->header.job;
