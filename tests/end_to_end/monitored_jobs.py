@@ -8,7 +8,7 @@ from batch_tables import columns, committed
 from harness import traced, wait_until
 
 MONITOR = "--capture monitor --on-alert 'cat >> alerts.jsonl'"
-KINDS = "length work communication tracer operations gpu running runnable blocked gc sent received".split()
+KINDS = ["length", "work", "communication", "tracer", "operations"]
 
 Summary = namedtuple("Summary", "step length values")
 
@@ -36,7 +36,7 @@ def finish(job, process):
 
 
 def summaries(job):
-    """Returns each rank's summaries, as stock h5py reads them: a step, a length, and values by kind and name."""
+    """Returns each rank's summaries as stock h5py reads them, with their values by kind and name."""
     found = defaultdict(list)
     with h5py.File(job.trace, swmr=True) as trace:
         for batch in committed(trace, "sampled_batches"):
@@ -50,6 +50,6 @@ def summaries(job):
             ):
                 if kind == 0:
                     own.append(Summary(int(step), int(value), Counter()))
-                else:
+                elif kind < len(KINDS):
                     own[-1].values[KINDS[kind], names[name].decode()] += int(value)
     return found

@@ -135,7 +135,8 @@ def test_a_hook_that_fails_or_hangs_leaves_the_job_alone(job, hook, complaint):
 
 
 def test_a_hang_is_diagnosed_while_it_lasts(job):
-    text = f"init repeat 20 [ {HEALTHY} ] {STEP.format('on 2 [ push read await free pop ]')} all-until go [ {HEALTHY} ] finalize"
+    stuck = STEP.format("on 2 [ push read await free pop ]")
+    text = f"init repeat 20 [ {HEALTHY} ] {stuck} all-until go [ {HEALTHY} ] finalize"
     process = start(job, script(text), "--hang-timeout 2", ranks=3)
     alert = wait_until(lambda: [alert for alert in alerts(job) if alert["step"] == 20], "the alert")[0]
     assert (alert["kind"], alert["ranks"]) == ("hang", [2])
