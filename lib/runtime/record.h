@@ -1,12 +1,13 @@
 /* The functions with which a source records its events. ranges.h has those for ranges and spans.
  *
  * Each writes one record to the calling thread's block of the spool (control/spool_format.h). An event that
- * finds no room is counted as dropped. All but tg_window_step() need a session (session.h). A source's
- * entry point that a signal handler may call needs the frame of entry.h. */
+ * finds no room is counted as dropped. All but those that return a window_step need a session (session.h). A
+ * source's entry point that a signal handler may call needs the frame of entry.h. */
 #ifndef TG_RUNTIME_RECORD_H
 #define TG_RUNTIME_RECORD_H
 
 #include "runtime/control/spool_format.h"
+#include "runtime/control/windows.h"
 #include "runtime/current.h"
 #include "runtime/members.h"
 
@@ -40,6 +41,12 @@ struct tg_new_event {
 static inline uint64_t tg_window_step(void)
 {
     return tg_session ? atomic_load_explicit(&tg_session->windows.window_step, memory_order_relaxed) : 0;
+}
+
+/* Returns the same for GPU work that is launched now. */
+static inline uint64_t tg_gpu_window_step(void)
+{
+    return tg_session && tg_windows_keep_gpu_work(tg_session) ? tg_window_step() : 0;
 }
 
 /* Records an event that began at this window_step. It does nothing if that is 0. */

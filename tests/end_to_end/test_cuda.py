@@ -198,6 +198,14 @@ def test_a_process_follows_the_windows_of_the_one_that_takes_the_steps(gpu):
     assert kernels(gpu) == [("k", 0)]
 
 
+def test_a_monitored_job_leaves_cupti_off(gpu):
+    graph = "call double_begin_capture launch a 10 7 call double_end_capture"
+    step = "push step launch k 10 7 call double_launch_graph call double_print_state pop"
+    result = gpu.run(cuda(f"{graph} repeat 6 [ {step} ] {SYNC}"), "--step-range step --capture monitor")
+    assert (result.stdout, result.stderr) == ("paused\n" * 6, "")
+    assert gpu.info()["dropped"] == 0
+
+
 def test_a_long_window_is_fetched_as_it_goes(gpu):
     process = gpu.start(traced(cuda("launch k 10 7 await end"), "--window-seconds 0.1"))
     wait_until(lambda: (gpu.live_info() or {}).get("events") == 3, "the kernel and its calls")

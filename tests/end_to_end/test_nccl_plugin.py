@@ -230,11 +230,17 @@ SELF = "group nccl ncclSend 7 1 0 nccl ncclRecv 7 1 0 nccl ncclSend 7 1 1 nccl n
 SCHEDULE = f"{EVENTS} {STEPS} --warmup 0 --active 1 --every 2"
 
 
-def masks(job, steps):
+def masks(job, steps, options=SCHEDULE):
     """Runs steps of which every second is a window. Returns whether the GPU's times were on in each."""
     text = " ".join(f"push step nccl-call double_print_mask {step} {REDUCE} {AWAIT} pop" for step in steps)
-    result = job.run(alone(f"{text} nccl-call double_destroy"), SCHEDULE)
+    result = job.run(alone(f"{text} nccl-call double_destroy"), options)
     return [int(line.split()[1]) & 64 > 0 for line in result.stdout.splitlines()], said(result)
+
+
+def test_times_are_off_in_a_monitored_job(gpu):
+    """They can be switched only once an operation has been launched."""
+    assert masks(gpu, [""] * 4, f"{EVENTS} {STEPS} --capture monitor") == ([True, True, False, False], [])
+    assert gpu.info()["dropped"] == 0
 
 
 def test_times_are_off_between_windows(gpu):

@@ -109,15 +109,18 @@ struct tg_window_state {
     _Atomic uint64_t used_window_step; /* The latest window_step at which an event was recorded. */
     _Atomic bool triggered;
     _Atomic bool lock_is_stuck;           /* Nobody waits for the lock any more. */
+    _Atomic int16_t owing_sources;        /* See late_sources.h. */
     _Atomic int32_t undelivered_plus_one; /* See late_sources.h. It is 0 if no source is late. */
     _Atomic int64_t triggered_length;     /* The next timed window's duration, or 0 for --window-seconds. */
     _Atomic int64_t stopped_at;           /* When MPI_Finalize or the exit last stopped the recording. */
 
     pthread_mutex_t lock;
-    pid_t stepping_process; /* Only this process's steps count. It is the first to begin one. */
+    pid_t stepping_process;    /* Only this process's steps count. It is the first to begin one. */
+    uint32_t gpu_requested_at; /* A monitored rank's timed trigger began at this millisecond. It wraps. */
     int64_t step;
-    bool warming_up;
-    struct tg_window_note open; /* Its `window` is TG_NONE if none is open. A cut sets its `end`. */
+    _Atomic bool warming_up;       /* The buffering sources run, though nothing of theirs may be kept yet. */
+    _Atomic bool gpu_is_requested; /* A monitored rank keeps the GPU work that is launched now. */
+    struct tg_window_note open;    /* Its `window` is TG_NONE if none is open. A cut sets its `end`. */
     int64_t request_count;
     struct tg_interval requests[TG_MAX_REQUESTS]; /* The steps that `trigger` has asked for. */
 

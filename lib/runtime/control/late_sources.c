@@ -31,3 +31,21 @@ int64_t tg_windows_delivered(const struct tg_control *control, int64_t known, in
         return closed;
     return first_after(control, TG_MAX(undelivered, known), closed, tg_now() - TG_DELIVERY_TIMEOUT);
 }
+
+void tg_gpu_source_report(struct tg_control *control, const struct tg_control **owed_to, bool owes)
+{
+    /* A process may have moved to another control block since its last report. */
+    bool owed = *owed_to == control;
+    *owed_to = owes ? control : NULL;
+    if (!control->program.uses_gpu)
+        control->program.uses_gpu = true;
+    if (owes && !owed)
+        control->windows.owing_sources++;
+    else if (!owes && owed && --control->windows.owing_sources == 0 && tg_is_monitored(control))
+        tg_control_wake_agent(control);
+}
+
+bool tg_gpu_events_are_delivered(const struct tg_control *control)
+{
+    return !control->windows.warming_up && control->windows.owing_sources == 0;
+}

@@ -18,4 +18,12 @@ void tg_late_source_ended(struct tg_control *control);
 /* Returns how many of the `closed` windows need no more waiting. That is at least `known`. */
 int64_t tg_windows_delivered(const struct tg_control *control, int64_t known, int64_t closed);
 
+/* A monitored rank closes no window. So each source that traces a GPU also says whether it runs or still
+ * holds events. `owed_to` is the source's own variable, which starts as NULL and is guarded by its lock. */
+void tg_gpu_source_report(struct tg_control *control, const struct tg_control **owed_to, bool owes);
+
+/* Whether a monitored rank's GPU sources are off, and all their events are in the spool. That may never come,
+ * as when a kernel hangs or the next request follows at once, so wait for TG_DELIVERY_TIMEOUT at most. */
+bool tg_gpu_events_are_delivered(const struct tg_control *control);
+
 #endif

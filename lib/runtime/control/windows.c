@@ -67,7 +67,8 @@ static void open_window(struct tg_control *control, int64_t first_step)
 {
     struct tg_window_state *state = &control->windows;
     assert(!is_open(state));
-    start_sources(control);
+    if (!tg_is_monitored(control))
+        start_sources(control);
     state->open = (struct tg_window_note){.rank = control->launch.rank,
                                           .window = (int32_t)state->closed_count,
                                           .begin = INT64_MAX,
@@ -139,6 +140,8 @@ static bool sources_are_wanted(const struct tg_control *control)
     const struct tg_window_state *state = &control->windows;
     if (control->shared.failed)
         return false;
+    if (tg_is_monitored(control))
+        return state->warming_up;
     return is_open(state) || state->warming_up || another_process_opens_windows(control);
 }
 
@@ -228,12 +231,39 @@ static void cut_after_last_step(struct tg_control *control)
         cut_window(control, no_window_follows(control, next) ? TG_FINISH : TG_PAUSE);
 }
 
+/* Switches a monitored rank's sources for a step of this kind. */
+static void switch_gpu(struct tg_control *control, enum tg_step_action action)
+{
+    struct tg_window_state *state = &control->windows;
+    if (action != TG_STEP_IDLE) {
+        state->warming_up = true;
+        start_sources(control);
+    }
+    state->gpu_is_requested = is_active(action);
+    if (action == TG_STEP_IDLE && state->warming_up) {
+        tg_sources_deliver(TG_PAUSE);
+        state->warming_up = false;
+    }
+}
+
 static void close_after_last_step(struct tg_control *control)
 {
     if (!closes_with_step(control))
         return;
     cut_after_last_step(control);
     close_window(control, TG_PAUSE);
+}
+
+static void enter_monitored_step(struct tg_control *control)
+{
+    switch_gpu(control, requested_action(&control->windows, control->windows.step));
+    publish(control);
+}
+
+static void leave_monitored_step(struct tg_control *control)
+{
+    if (requested_action(&control->windows, control->windows.step + 1) == TG_STEP_IDLE)
+        switch_gpu(control, TG_STEP_IDLE);
 }
 
 static void enter_step(struct tg_control *control)
@@ -269,7 +299,10 @@ int64_t tg_windows_begin_step(struct tg_control *control)
     if (claim_steps(state)) {
         close_after_last_step(control);
         step = state->step = next_step(control);
-        enter_step(control);
+        if (tg_is_monitored(control))
+            enter_monitored_step(control);
+        else
+            enter_step(control);
     }
     tg_window_unlock(state);
     errno = saved_errno;
@@ -280,7 +313,9 @@ void tg_windows_end_step(struct tg_control *control, int64_t step)
 {
     if (!tg_window_lock(control))
         return;
-    if (step == control->windows.step)
+    if (step == control->windows.step && tg_is_monitored(control))
+        leave_monitored_step(control);
+    else if (step == control->windows.step)
         close_after_last_step(control);
     tg_window_unlock(&control->windows);
 }
@@ -370,8 +405,10 @@ uint64_t tg_windows_cut(struct tg_control *control, bool pausing)
     if (!tg_window_lock(control))
         return 0;
     uint64_t window_step = state->window_step;
-    if (pausing)
+    if (pausing) {
         state->warming_up = false;
+        state->gpu_is_requested = false;
+    }
     if (!pausing && closes_with_step(control))
         cut_after_last_step(control);
     else
@@ -408,20 +445,45 @@ void tg_windows_resume(struct tg_control *control)
     tg_window_unlock(state);
 }
 
+static int64_t length_of_trigger(const struct tg_control *control)
+{
+    int64_t length = control->windows.triggered_length;
+    return length ? length : control->settings.window_length;
+}
+
 static bool timed_window_is_over(const struct tg_control *control)
 {
     const struct tg_window_state *state = &control->windows;
-    int64_t length = state->triggered_length ? state->triggered_length : control->settings.window_length;
-    return state->open.first_step == TG_NONE && tg_now() - state->open.begin >= length;
+    return state->open.first_step == TG_NONE && tg_now() - state->open.begin >= length_of_trigger(control);
+}
+
+/* From the first step on, only requests switch the sources, so that step ends the trigger. */
+static void follow_monitored_trigger(struct tg_control *control)
+{
+    struct tg_window_state *state = &control->windows;
+    uint32_t now = (uint32_t)(tg_now() / TG_MILLISECOND);
+    if (state->step == TG_NONE) {
+        if (!state->gpu_is_requested)
+            state->gpu_requested_at = now;
+        bool lasts = (now - state->gpu_requested_at) * TG_MILLISECOND < length_of_trigger(control);
+        switch_gpu(control, lasts ? TG_STEP_ACTIVE : TG_STEP_IDLE);
+        if (lasts)
+            return;
+    }
+    state->triggered_length = 0;
+    state->triggered = false;
 }
 
 void tg_windows_follow_trigger(struct tg_control *control)
 {
     struct tg_window_state *state = &control->windows;
     /* The agent never waits for the lock, because its holder may be waiting for a GPU. */
-    if (!state->triggered || !control->capture.times_triggers || !tg_window_try_lock(state))
+    if (!state->triggered || !(control->capture.times_triggers || tg_is_monitored(control)) ||
+        !tg_window_try_lock(state))
         return;
-    if (!is_open(state) && state->step == TG_NONE)
+    if (tg_is_monitored(control))
+        follow_monitored_trigger(control);
+    else if (!is_open(state) && state->step == TG_NONE)
         open_window(control, TG_NONE);
     else if (timed_window_is_over(control))
         close_window(control, TG_PAUSE);
@@ -500,4 +562,13 @@ uint64_t tg_windows_window_step_at(const struct tg_control *control, int64_t tim
      * open. */
     bool in_open_window = is_open(state) && time >= state->open.begin && tg_keeps_events(control);
     return in_open_window ? window_step_of(state->open.window, TG_NONE) : 0;
+}
+
+uint64_t tg_windows_gpu_window_step_at(const struct tg_control *control, int64_t time)
+{
+    uint64_t window_step = tg_windows_window_step_at(control, time);
+    int64_t step = tg_step_of(window_step);
+    bool is_kept =
+        !tg_is_monitored(control) || step == TG_NONE || is_active(requested_action(&control->windows, step));
+    return is_kept ? window_step : 0;
 }

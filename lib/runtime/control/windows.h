@@ -7,7 +7,10 @@
  *     no window --open--> open --cut--> cut --close--> in the ring of closed windows, for the agent
  *
  * The cut stops the recording and makes the sources deliver. The close follows at once, except where the
- * Python package first adds the events that PyTorch has collected. */
+ * Python package first adds the events that PyTorch has collected.
+ *
+ * A monitored rank has one window that never closes. Its buffering sources, which trace the GPU, are too dear
+ * for that. They run only for a request or a timed trigger, and these open no window. */
 #ifndef TG_RUNTIME_CONTROL_WINDOWS_H
 #define TG_RUNTIME_CONTROL_WINDOWS_H
 
@@ -30,6 +33,12 @@ static inline int32_t tg_window_of(uint64_t window_step)
 static inline int64_t tg_step_of(uint64_t window_step)
 {
     return (int64_t)(window_step & ((UINT64_C(1) << TG_WINDOW_STEP_STEP_BITS) - 1)) - 1;
+}
+
+/* Whether GPU work that is launched now is kept, provided that a window is open. */
+static inline bool tg_windows_keep_gpu_work(const struct tg_control *control)
+{
+    return !tg_is_monitored(control) || control->windows.gpu_is_requested;
 }
 
 void tg_windows_initialise(struct tg_control *control);
@@ -85,7 +94,8 @@ void tg_windows_close_cut(struct tg_control *control, bool without_last_step);
  * window, or takes its cut back. */
 void tg_windows_resume(struct tg_control *control);
 
-/* The agent calls this to open and close the triggered windows of a program that has no steps. */
+/* The agent calls this to open and close the triggered windows of a program that has no steps. On a
+ * monitored rank it switches the GPU's sources instead. `triggered` is false again afterwards. */
 void tg_windows_follow_trigger(struct tg_control *control);
 
 /* Adds a window for the `trigger` command. It leaves in `steps` those that the window will have, which are
@@ -104,5 +114,8 @@ void tg_windows_stop(struct tg_control *control);
 
 /* Returns the window_step of a past time, for an event that is reported late. */
 uint64_t tg_windows_window_step_at(const struct tg_control *control, int64_t time);
+
+/* Returns the same for GPU work, of which a monitored rank keeps only that of requested steps. */
+uint64_t tg_windows_gpu_window_step_at(const struct tg_control *control, int64_t time);
 
 #endif

@@ -96,12 +96,22 @@ static bool enable_kinds(void)
 
 static bool holds_wanted_records(void)
 {
-    return tg_buffers_hold_news() && (tg_window_step() || recorded_until < awaited_until);
+    return tg_buffers_hold_news() && (tg_gpu_window_step() || recorded_until < awaited_until);
+}
+
+/* The caller holds the lock. */
+static void report_debt(void)
+{
+    static const struct tg_control *owed_to;
+    if (tg_session->settings.sources & TG_SOURCE_CUDA)
+        tg_gpu_source_report(tg_session, &owed_to,
+                             state == COLLECTING || (state == PAUSED && recorded_until < awaited_until));
 }
 
 static void become_closed(void)
 {
     state = CLOSED;
+    report_debt();
     tg_late_source_ended(tg_session);
     tg_pending_set_loss(TG_PENDING_CUPTI, false);
 }
@@ -130,6 +140,7 @@ static bool enter(void)
 
 static void leave(void)
 {
+    report_debt();
     pthread_mutex_unlock(&lock);
 }
 
@@ -238,7 +249,7 @@ static void deliver(enum tg_afterwards afterwards)
 static void pause_collecting(int64_t starts_before, bool is_recorded)
 {
     is_pausing = true;
-    bool pauses = enter() && start_count == starts_before && !tg_window_step();
+    bool pauses = enter() && start_count == starts_before && !tg_gpu_window_step();
     if (pauses) {
         disable_kinds();
         tg_calls_pause();
@@ -318,12 +329,17 @@ static bool fetch_what_is_due(void)
 
 static void *watch(void *unused)
 {
+    bool was_wanted = false;
     while (state != CLOSED) {
         /* The windows are asked first, so that the flush is later than the end of each that has closed. */
         int64_t starts_before = start_count;
         bool wanted, is_known = tg_windows_ask_if_wanted(tg_session, &wanted);
         if (is_known && wanted && state == PAUSED)
             start();
+        /* If another process has ended a monitored rank's request, no closed window says what to wait for. */
+        if (is_known && was_wanted && !wanted && tg_is_monitored(tg_session))
+            deliver(TG_PAUSE);
+        was_wanted = is_known ? wanted : was_wanted;
         name_gpus();
         warn_of_long_window();
         bool is_awaited = fetch_what_is_due();

@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/map.h"
+#include "runtime/cupti/cupti.h"
 #include "runtime/nccl/kernels.h"
 
 enum {
@@ -245,7 +246,7 @@ static struct launch *add_launch(const struct executable *executable, uint32_t c
 /* The launch is kept from its entry, since its kernels' records may come before it returns. */
 static void enter_launch(const struct executable *executable, uint32_t correlation)
 {
-    bool is_recorded = tg_window_step() && tg_session->settings.sources & TG_SOURCE_CUDA;
+    bool is_recorded = tg_gpu_window_step() && tg_cupti_traces_kernels();
     struct launch *launch = is_recorded ? add_launch(executable, correlation) : NULL;
     if (launch)
         launch->owes_work = executable->has_work && !executable->is_conditional;
@@ -269,7 +270,7 @@ void tg_on_graph_launch(const void *data)
         enter_launch(executable, correlation);
     } else if (!tg_is_entering(data) && launch) {
         /* A launch owes nothing if it failed, or if its window closed while it was under way. */
-        launch->owes_work &= tg_result_of(data) == CUDA_SUCCESS && tg_window_step();
+        launch->owes_work &= tg_result_of(data) == CUDA_SUCCESS && tg_gpu_window_step();
         launch->time = tg_now();
     }
     pthread_mutex_unlock(&lock);

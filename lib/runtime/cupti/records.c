@@ -28,7 +28,7 @@ static void take_call(const CUpti_ActivityAPI *call)
     /* A call without a valid start belongs to no window. Its GPU work then gets a window by its own start. */
     if (type.is_noise || !tg_cupti_check_times(call->start, call->start))
         return;
-    uint64_t window_step = tg_windows_window_step_at(tg_session, start);
+    uint64_t window_step = tg_windows_gpu_window_step_at(tg_session, start);
     tg_work_see_call((struct tg_cuda_call){window_step, start, call->correlationId, call->threadId,
                                            type.launches_kernel, type.is_query});
     if (type.waits_on_memory)
@@ -135,7 +135,7 @@ static void take_overhead(const CUpti_ActivityOverhead *overhead)
         cause--;
     bool on_thread = overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD && overhead->objectId.pt.threadId;
     if (tg_cupti_check_times(overhead->start, overhead->end))
-        tg_tracks_record(tg_windows_window_step_at(tg_session, (int64_t)overhead->start),
+        tg_tracks_record(tg_windows_gpu_window_step_at(tg_session, (int64_t)overhead->start),
                          &(struct tg_new_event){
                              .kind = causes[cause].kind,
                              .flags = causes[cause].flags,

@@ -207,7 +207,7 @@ static bool try_to_record(const struct tg_gpu_work *work, bool overdue)
     if (!overdue && ((!launch && work->correlation && needs_call) || !devices_are_known(work)))
         return false;
     uint64_t window_step =
-        launch ? launch->window_step : tg_windows_window_step_at(tg_session, (int64_t)work->start);
+        launch ? launch->window_step : tg_windows_gpu_window_step_at(tg_session, (int64_t)work->start);
     /* Without its call, a synchronisation may be a mere query, so it is discarded. */
     if (!launch && work->kind == TG_GPU_SYNC && needs_call)
         return true;

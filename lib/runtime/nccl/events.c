@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "runtime/control/late_sources.h"
 #include "runtime/devices.h"
 #include "runtime/nccl/unreported.h"
 #include "runtime/pending.h"
@@ -110,6 +111,21 @@ static void add_if_stuck(const struct tg_nccl_launch *launch, void *would_lose)
         *(bool *)would_lose = true;
 }
 
+static void note_if_wanted(const struct tg_nccl_launch *launch, void *found)
+{
+    *(bool *)found |= is_wanted(launch);
+}
+
+static void report_debt(void)
+{
+    static const struct tg_control *owed_to;
+    bool owes = tg_gpu_window_step();
+    if (!owes)
+        tg_nccl_launches_visit(note_if_wanted, &owes);
+    if (tg_session && tg_session->settings.sources & TG_SOURCE_NCCL_EVENTS)
+        tg_gpu_source_report(tg_session, &owed_to, owes);
+}
+
 /* The launches leave the pending file before they are recorded, or a kill would double them. */
 static void record_and_free(struct tg_nccl_launch *launches)
 {
@@ -124,6 +140,7 @@ static void record_and_free(struct tg_nccl_launch *launches)
         tg_nccl_launch_free(launches);
     }
     tg_pending_set_loss(TG_PENDING_NCCL, would_lose);
+    report_debt();
 }
 
 static void take_and_record(enum tg_nccl_haste haste)
@@ -166,7 +183,7 @@ static void *watch(void *unused)
     return unused;
 }
 
-static void note_if_wanted(const struct tg_nccl_launch *launch, void *found)
+static void note_if_running(const struct tg_nccl_launch *launch, void *found)
 {
     *(bool *)found |= launch->outcome != TG_LAUNCH_ENDED && is_wanted(launch);
 }
@@ -178,7 +195,7 @@ void tg_nccl_events_await(void)
     name_gpus();
     for (int64_t deadline = tg_now() + GPU_TIMEOUT; tg_now() < deadline; tg_sleep(TG_MILLISECOND)) {
         bool is_pending = false;
-        tg_nccl_launches_visit(note_if_wanted, &is_pending);
+        tg_nccl_launches_visit(note_if_running, &is_pending);
         if (!is_pending)
             break;
     }

@@ -80,7 +80,7 @@ uint64_t tg_nccl_launch_begins(struct tg_nccl_queue *queue, struct tg_nccl_origi
     struct tg_nccl_launch *launch = malloc(sizeof *launch);
     if (!launch)
         return 0;
-    *launch = (struct tg_nccl_launch){.window_step = tg_window_step(),
+    *launch = (struct tg_nccl_launch){.window_step = tg_gpu_window_step(),
                                       .session = tg_session,
                                       .launched_at = tg_now(),
                                       .thread = origin.is_call ? thread : 0,
@@ -114,7 +114,7 @@ uint64_t tg_nccl_launch_add(struct tg_nccl_queue *queue, uint64_t parent, const 
     bool is_kept = tg_nccl_tasks_add(tasks, &queue->numbering, event) && tasks;
     if (is_kept)
         held_operations++;
-    else if (tg_window_step() && tg_session->settings.sources & TG_SOURCE_NCCL_EVENTS)
+    else if (tg_gpu_window_step() && tg_session->settings.sources & TG_SOURCE_NCCL_EVENTS)
         tg_record_dropped(parent ? TG_DROP_MEMORY : TG_DROP_TIMESTAMP, 1);
     queue->order.may_lag |= launch && (!launch->thread || launch->tasks.with_itself > 0);
     uint64_t handle = is_kept ? handle_of(launch, NAMES_OPERATION, tasks->each.count - 1) : 0;

@@ -136,7 +136,7 @@ static int64_t add_to_group(const struct call *call)
     if (is_trivial)
         return spooled.operation.sequence;
     tg_nccl_account_call(spooled.communicator, call->layout->kind);
-    bool is_wanted = tg_window_step() || tg_open_captures > 0;
+    bool is_wanted = tg_gpu_window_step() || tg_open_captures > 0;
     if (is_wanted && TG_TRY_RESERVE(thread.group.operations, thread.group.operations.count + 1))
         thread.group.operations.items[thread.group.operations.count++] = spooled;
     else

@@ -100,6 +100,10 @@ void tg_nccl_plugin_enter(const char *function, bool has_payload)
     /* A graph's replay runs in the range hostStreamPlanCallback, on a thread of the driver. */
     origin = (struct tg_nccl_origin){tg_now(), strncmp(function, "nccl", strlen("nccl")) == 0};
     if (is_operation) {
+        /* Nothing else switches the times off before a monitored rank's first request, or follows its agent.
+         */
+        if (tg_session && tg_is_monitored(tg_session))
+            switch_times(tg_session->windows.warming_up);
         pthread_mutex_lock(&lock);
         called++;
         pthread_mutex_unlock(&lock);

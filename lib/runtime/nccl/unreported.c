@@ -33,7 +33,7 @@ static struct account *enter(uint64_t id)
 /* CUPTI sees such collectives itself. */
 static bool is_wanted(void)
 {
-    return tg_window_step() && tg_session->settings.sources & TG_SOURCE_NCCL_EVENTS &&
+    return tg_gpu_window_step() && tg_session->settings.sources & TG_SOURCE_NCCL_EVENTS &&
            !(tg_cupti_traces_kernels && tg_cupti_traces_kernels());
 }
 
