@@ -11,6 +11,9 @@
 #include "core/options.h"
 
 #define VARIABLE_PREFIX "TRACEGATHER_"
+/* The verdict needs four samples to name a function. One that holds a tenth of 3 s gets nine at this rate. */
+#define MONITORS_SAMPLE_RATE "29"
+
 #define FIELD(member) TG_OPTION_FIELD(struct tg_settings, member)
 
 /* The columns are the name, the value's name, the type, the field, the default and the help. */
@@ -57,7 +60,8 @@ static const struct tg_option table[] = {
      "and off the CPU, and the system's counters. nccl-events times NCCL's kernels without CUPTI. "
      "torch is PyTorch's steps, phases and ranges, and gloo's operations."},
     {"sample-rate", "HZ", &tg_type_sample_rate, FIELD(sample_rate), "99",
-     "How many stacks are taken of each thread in a second."},
+     "How many stacks are taken of each thread in a second. Under --capture monitor the default "
+     "is " MONITORS_SAMPLE_RATE "."},
     {"detach-cupti", NULL, &tg_type_flag, FIELD(detach_cupti), NULL,
      "After the last window of --steps or --repeat, detach CUPTI from the program. With CUDA graphs this "
      "needs CUPTI 12.6 or later."},
@@ -280,7 +284,13 @@ static bool resolve(struct tg_settings *settings, const struct given *given)
 {
     if (!parse_all(settings, given) || !resolve_capture(settings, given))
         return false;
-    describe(settings, given);
+    struct given in_force = *given;
+    if (settings->capture == TG_CAPTURE_MONITOR && !was_given(given, "sample-rate")) {
+        const struct tg_option *rate = tg_option_named(table, "sample-rate", strlen("sample-rate"));
+        in_force.text[rate - table] = MONITORS_SAMPLE_RATE;
+        tg_option_set(rate, MONITORS_SAMPLE_RATE, settings);
+    }
+    describe(settings, &in_force);
     return make_paths_absolute(settings);
 }
 
