@@ -14,6 +14,7 @@
 #include "runtime/control/rendezvous.h"
 
 #define IDLE_PAUSE (50 * TG_MILLISECOND)
+#define MONITORED_PAUSE (250 * TG_MILLISECOND)
 #define POLL_PAUSE (250 * TG_MICROSECOND)
 #define SHORTEST_START_TIMEOUT (5 * TG_SECOND)
 
@@ -376,7 +377,8 @@ static void end_round(struct tg_gather *gather)
         TG_MAX(control->gather.flush_committed, TG_MIN(decision->flush_committed, gather->report.flushed));
 
     gather->stage = RESTING;
-    gather->rest_until = decision->busy ? 0 : tg_now() + IDLE_PAUSE;
+    gather->rest_until =
+        decision->busy ? 0 : tg_now() + (tg_is_monitored(control) ? MONITORED_PAUSE : IDLE_PAUSE);
     if (decision->measure_clocks || decision->seal)
         check(gather, tg_clock_sync_measure(&gather->clocks, decision->seal));
     if (decision->seal) {

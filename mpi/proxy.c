@@ -22,6 +22,10 @@
 
 #define SHORTEST_RENDEZVOUS (5 * TG_SECOND)
 #define SIGN_OFF_SECONDS 20
+#define ASKING_INTERVAL (2 * TG_SECOND)
+
+/* A monitored job runs for long, so its proxy wakes seldom, and notices its end this much later. */
+#define MONITORED_SLEEP (250 * TG_MILLISECOND)
 
 /* PMIx_Finalize stops waiting for a busy launcher after 2 s, and reports success. So only a quicker return
  * shows that the launcher has heard it. */
@@ -56,14 +60,16 @@ static void *quit_if_hopeless(void *context)
     struct tg_control *control = context;
     struct tg_stall init = {0};
     bool is_hopeless = false;
-    for (int check = 1;; check++) {
+    for (int64_t asked_at = tg_now();;) {
         control->gather.proxy_heartbeat++;
         /* The shared file system is asked less often. */
-        is_hopeless |= rank_has_failed(control) || (check % 100 == 0 && another_rank_gave_up(control));
+        bool asks = tg_now() - asked_at >= ASKING_INTERVAL;
+        asked_at = asks ? tg_now() : asked_at;
+        is_hopeless |= rank_has_failed(control) || (asks && another_rank_gave_up(control));
         bool may_quit = !is_in_init || tg_stalled_for(&init, 0) > TIME_FOR_INIT;
         if (is_hopeless && may_quit)
             _exit(TG_FAILED);
-        tg_sleep(20 * TG_MILLISECOND);
+        tg_sleep(tg_is_monitored(control) ? MONITORED_SLEEP : 20 * TG_MILLISECOND);
     }
     return NULL;
 }
@@ -165,6 +171,13 @@ static int sign_off(void)
     return TG_FAILED;
 }
 
+static int64_t time_to_next_poll(const struct tg_control *control, int64_t rest)
+{
+    if (rest <= TG_MILLISECOND)
+        return TG_MILLISECOND;
+    return tg_is_monitored(control) ? TG_MIN(rest, MONITORED_SLEEP) : 5 * TG_MILLISECOND;
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[2], TG_MODE_SIGN_OFF) == 0)
@@ -192,7 +205,7 @@ int main(int argc, char **argv)
     if (gather) {
         for (int64_t next;
              tg_job_is_running(&control->states) && (next = tg_gather_poll(gather)) != INT64_MAX;)
-            tg_sleep(next - tg_now() > TG_MILLISECOND ? 5 * TG_MILLISECOND : TG_MILLISECOND);
+            tg_sleep(time_to_next_poll(control, next - tg_now()));
         tg_gather_finish(gather);
     }
     PMPI_Finalize();
