@@ -17,6 +17,7 @@
 #include "runtime/control/windows.h"
 
 #define POLL_INTERVAL (20 * TG_MILLISECOND)
+#define QUIET_RELAY_INTERVAL (250 * TG_MILLISECOND)
 
 static void end_trace(struct tg_agent *agent, enum tg_trace_fate fate)
 {
@@ -66,6 +67,15 @@ static void follow_rendezvous(struct tg_agent *agent)
     }
 }
 
+/* Whether the rank is monitored, and nobody is waiting for anything but its next summaries. */
+static bool is_quiet(const struct tg_agent *agent)
+{
+    const struct tg_receiver *receiver = &agent->receiver;
+    const struct tg_monitor *monitor = receiver->traces.count > 0 ? TG_LAST(receiver->traces).monitor : NULL;
+    return agent->keeper.packer && !tg_is_flushing(agent->control) &&
+           !(monitor && tg_monitor_is_busy(monitor));
+}
+
 /* Returns the time at which the relay has more to do. */
 static int64_t relay(struct tg_agent *agent, bool ending)
 {
@@ -75,7 +85,7 @@ static int64_t relay(struct tg_agent *agent, bool ending)
         return INT64_MAX;
     }
     if (control->launch.rank == 0)
-        return tg_now() + 2 * POLL_INTERVAL;
+        return tg_now() + (is_quiet(agent) ? QUIET_RELAY_INTERVAL : 2 * POLL_INTERVAL);
     return tg_sender_serve(&agent->sender, &agent->packer, &agent->traces);
 }
 
@@ -134,8 +144,16 @@ static void explain_out_of_memory(void)
 
 /* The agent wakes seldom, since it may take a rank's core. Whatever is urgent rings the doorbell, except a
  * trigger's signal and the relay, which have to be polled. */
-static int64_t sleep_time(const struct tg_control *control)
+static int64_t sleep_time(const struct tg_agent *agent)
 {
+    const struct tg_control *control = agent->control;
+    if (is_quiet(agent)) {
+        int64_t now = tg_now(),
+                longest = TG_MAX(TG_MIN(control->settings.timeout / 20, TG_SECOND), POLL_INTERVAL);
+        return TG_MIN(tg_keeper_next_look(&agent->keeper, now) - now, longest);
+    }
+    if (agent->keeper.packer)
+        return 2 * POLL_INTERVAL;
     if (control->capture.follows_trigger)
         return POLL_INTERVAL;
     int64_t shortest_setting = TG_MIN(control->settings.window_length, control->settings.timeout);
@@ -175,7 +193,7 @@ void tg_agent_serve(struct tg_control *control)
         if (!ending)
             tg_control_await_doorbell(
                 control, heard,
-                TG_MAX(TG_MIN(until_due, running ? sleep_time(control) : POLL_INTERVAL / 4), 0));
+                TG_MAX(TG_MIN(until_due, running ? sleep_time(&agent) : POLL_INTERVAL / 4), 0));
     }
 
     tg_watchdog_stop();

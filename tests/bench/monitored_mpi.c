@@ -1,8 +1,8 @@
 /* monitored-mpi: takes steps of 10 ms on two ranks, until the file `stop` exists. See measure_monitor_cost.py.
  *
- * A step computes until the clock's next 10 ms, and then makes 12 exchanges and an all-reduce. After every 100
- * steps each rank appends to the file `cpu.PID` its mean CPU time for all but the computing. A step in which a
- * rank lost its core is left out, since the other rank spins meanwhile. */
+ * A step computes until the clock's next 10 ms, and then makes 12 exchanges and an all-reduce. After every
+ * 100 steps each rank appends to the file `cpu.PID` its mean CPU time for all but the computing. A step in
+ * which a rank lost its core is left out, since the other rank spins meanwhile. */
 #include <mpi.h>
 #include <nvtx3/nvToolsExt.h>
 #include <stdio.h>

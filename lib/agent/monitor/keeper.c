@@ -5,6 +5,8 @@
 #include "runtime/control/late_sources.h"
 
 #define LONGEST_TURN (30 * TG_SECOND)
+#define LOOK_IN_A_WINDOW (50 * TG_MILLISECOND)
+#define LOOK_FOR_STEPS (250 * TG_MILLISECOND)
 
 enum {
     STEPS_IN_A_TURN = 5, /* A batch has a fixed cost in the trace, which so many steps share. */
@@ -103,7 +105,8 @@ static bool window_is_over(struct tg_keeper *keeper, int64_t now)
                          : now >= passage.times.end;
     if (has_ended && !keeper->ended_at)
         keeper->ended_at = now;
-    return has_ended && (!keeper->awaits_gpu || now - keeper->ended_at >= TG_DELIVERY_TIMEOUT);
+    return has_ended && (!keeper->awaits_gpu || tg_gpu_events_are_delivered(keeper->packer->control) ||
+                         now - keeper->ended_at >= TG_DELIVERY_TIMEOUT);
 }
 
 static bool summaries_are_due(const struct tg_keeper *keeper, int64_t now)
@@ -124,6 +127,14 @@ bool tg_keeper_is_due(struct tg_keeper *keeper, int64_t now)
     keeper->closes_window = keeper->has_window && window_is_over(keeper, now);
     return keeper->closes_window || summaries_are_due(keeper, now) ||
            tg_summariser_is_crowded(&keeper->summariser);
+}
+
+int64_t tg_keeper_next_look(const struct tg_keeper *keeper, int64_t now)
+{
+    int64_t turn = keeper->turned_at + tg_summary_interval(keeper->packer->control->launch.world_size);
+    if (keeper->has_window || tg_orders_are_waiting())
+        return now + LOOK_IN_A_WINDOW;
+    return turn > now ? turn : now + LOOK_FOR_STEPS;
 }
 
 void tg_keeper_keep(struct tg_keeper *keeper, int64_t now, bool is_final)

@@ -30,6 +30,9 @@ void tg_keeper_begin(struct tg_keeper *keeper, struct tg_packer *packer, int64_t
  * without a call of this just before. */
 bool tg_keeper_is_due(struct tg_keeper *keeper, int64_t now);
 
+/* Returns when to ask that again, unless the doorbell rings before. */
+int64_t tg_keeper_next_look(const struct tg_keeper *keeper, int64_t now);
+
 /* Gives the packer the summaries and the window's events, up to `now`. */
 void tg_keeper_keep(struct tg_keeper *keeper, int64_t now, bool is_final);
 

@@ -16,7 +16,7 @@
 #define WINDOW_TIMEOUT (30 * TG_SECOND)
 #define CLOCKS_TIMEOUT (2 * TG_SECOND)
 #define JUDGE_TIMEOUT (300 * TG_SECOND)
-#define DELIVERY_TIME (300 * TG_MILLISECOND) /* An order may take this long beyond the ranks' polling. */
+#define DELIVERY_TIME (450 * TG_MILLISECOND) /* An order may take this long beyond tg_exchange_interval. */
 #define SHORTEST_HANG (30 * TG_SECOND)
 #define TIME_AT_THE_END (3 * TG_SECOND)
 #define LONGEST_METRICS_PAUSE (10 * TG_SECOND)
@@ -302,6 +302,11 @@ void tg_monitor_serve(struct tg_monitor *monitor, bool clocks_are_due)
     if (monitor->has_news ||
         now - monitor->metrics_at >= (has_advanced ? TG_SECOND / 2 : LONGEST_METRICS_PAUSE))
         write_metrics(monitor, true);
+}
+
+bool tg_monitor_is_busy(const struct tg_monitor *monitor)
+{
+    return monitor->sign.kind || monitor->diagnosis.process;
 }
 
 void tg_monitor_close(struct tg_monitor *monitor)

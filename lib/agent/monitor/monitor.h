@@ -19,6 +19,9 @@ struct tg_monitor *tg_monitor_open(struct tg_control *control, const struct tg_k
 /* Does what is due, after a commit. `clocks_are_due` says that the trace will soon have better clocks. */
 void tg_monitor_serve(struct tg_monitor *monitor, bool clocks_are_due);
 
+/* Whether it waits for a window or a judge, of which no doorbell tells. */
+bool tg_monitor_is_busy(const struct tg_monitor *monitor);
+
 /* Finishes the sign that is being followed up, within a few seconds, and frees the monitor. */
 void tg_monitor_close(struct tg_monitor *monitor);
 

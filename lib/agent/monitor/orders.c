@@ -87,6 +87,14 @@ void tg_orders_add_triggered(struct tg_control *control, struct tg_interval step
         (struct tg_order){.window = TG_NONE, .passage.steps = steps, .length = length, .is_ahead = true});
 }
 
+bool tg_orders_are_waiting(void)
+{
+    pthread_mutex_lock(&queue.lock);
+    bool are_waiting = queue.taken < queue.added;
+    pthread_mutex_unlock(&queue.lock);
+    return are_waiting;
+}
+
 bool tg_orders_take(struct tg_order *order)
 {
     pthread_mutex_lock(&queue.lock);

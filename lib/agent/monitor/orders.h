@@ -26,6 +26,8 @@ void tg_orders_look(struct tg_control *control, int folder);
 /* Queues a window that the watchdog has granted to `trigger`. It has steps, or else a length. */
 void tg_orders_add_triggered(struct tg_control *control, struct tg_interval steps, int64_t length);
 
+bool tg_orders_are_waiting(void);
+
 /* Takes the next order off the queue, with its times on the rank's own clock. */
 bool tg_orders_take(struct tg_order *order);
 

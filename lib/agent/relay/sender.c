@@ -170,9 +170,11 @@ static void forget_if_lost(struct tg_sender *sender, const struct view *view)
     }
 }
 
+/* A monitored rank soon has its next delivery, and reads the receipt then. */
 static bool has_business(const struct tg_sender *sender, const struct tg_packer *packer)
 {
-    return sender->part.text[0] || sender->sign.text[0] || tg_is_flushing(packer->control) ||
+    bool awaits_receipt = sender->part.text[0] && !tg_is_monitored(packer->control);
+    return awaits_receipt || sender->sign.text[0] || tg_is_flushing(packer->control) ||
            has_delivery(sender, packer);
 }
 

@@ -15,6 +15,7 @@
 
 #define SLOW_INTERVAL (100 * TG_MILLISECOND)
 #define COUNTER_INTERVAL (250 * TG_MILLISECOND)
+#define QUIET_COUNTER_INTERVAL (1500 * TG_MILLISECOND)
 #define IDLE_BEFORE_SLEEP TG_SECOND
 #define LOCK_TIMEOUT (2 * TG_SECOND)
 #define SHORTEST_SLICE (100 * TG_MICROSECOND)
@@ -135,16 +136,29 @@ static int64_t time_to_next_look(int64_t now)
     return interval * 3 / 4 + (int64_t)(sampler.random % (uint64_t)(interval / 2));
 }
 
+/* A monitored rank's counters are read with its summaries. That is too seldom only to find who takes its
+ * core.
+ */
+static bool counters_are_due(int64_t now)
+{
+    bool is_quiet = tg_is_monitored(sampler.control);
+    FOR_EACH_THREAD (process, thread) {
+        is_quiet &= now >= thread->crowded_until;
+    }
+    return now - sampler.counted_at >= (is_quiet ? QUIET_COUNTER_INTERVAL : COUNTER_INTERVAL);
+}
+
 static void look(int64_t now)
 {
-    if (now - sampler.followed_at >= SLOW_INTERVAL / 2 || sampler.processes.each.count == 0)
+    int64_t follow_interval = tg_is_monitored(sampler.control) ? COUNTER_INTERVAL : SLOW_INTERVAL / 2;
+    if (now - sampler.followed_at >= follow_interval || sampler.processes.each.count == 0)
         follow_processes(now);
     FOR_EACH_THREAD (process, thread) {
         tg_look_at_thread(thread, process->code, &sampler.sampling);
     }
     if (sampler.sampling.perf_refusal && !sampler.has_told)
         tell_of_refusal();
-    if (now - sampler.counted_at >= COUNTER_INTERVAL)
+    if (counters_are_due(now))
         read_counters(now, true);
     sampler.look_at = now + time_to_next_look(now);
 }

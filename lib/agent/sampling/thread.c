@@ -22,6 +22,7 @@
 enum {
     NOTABLE_PART = 50, /* A thread is busy, or blocks, if it does so for one part in this many of its time. */
     CROWDED_PART = 10, /* It is crowded if it waits for a core for one part in this many. */
+    MINOR_PART = 5,
     SAMPLES_OF_A_PERIOD = 16,
     WEIGHT_GRAIN = 1 << 16,
 };
@@ -274,11 +275,19 @@ static void sample_without_perf(struct tg_sampled_thread *thread, struct tg_samp
         harvest_sample(thread, sampling, sample, stack.spots, stack.depth);
 }
 
+/* Such a thread, like one of gloo's, runs none of the program's own code, and is seldom on a core. */
+static bool is_minor_helper(const struct tg_sampled_thread *thread, const struct tg_sampling *sampling)
+{
+    const struct tg_thread_time *latest = &thread->accounts.latest;
+    return tg_is_monitored(sampling->control) && thread->identity.id != thread->identity.process &&
+           !thread->runs_python && MINOR_PART * latest->running < latest->duration;
+}
+
 void tg_look_at_thread(struct tg_sampled_thread *thread, struct tg_sampled_code code,
                        struct tg_sampling *sampling)
 {
     int64_t now = tg_now(), elapsed = now - thread->looked_at;
-    if (now < thread->rests_until && !thread->records)
+    if (now < thread->rests_until && (!thread->records || tg_is_monitored(sampling->control)))
         return;
     char state = account(thread, sampling, now);
     if (thread->has_ended)
@@ -288,7 +297,8 @@ void tg_look_at_thread(struct tg_sampled_thread *thread, struct tg_sampled_code 
     if (is_active)
         try_perf(thread, code, sampling);
     thread->looked_at = now;
-    thread->rests_until = is_active ? 0 : now + TG_MIN(2 * elapsed, LONGEST_REST);
+    thread->rests_until =
+        is_active && !is_minor_helper(thread, sampling) ? 0 : now + TG_MIN(2 * elapsed, LONGEST_REST);
 
     struct tg_sample sample = {now, (elapsed + WEIGHT_GRAIN / 2) / WEIGHT_GRAIN * WEIGHT_GRAIN};
     if (state == 'R') {

@@ -9,7 +9,9 @@
  *     records events, has no perf event, and       at the sampling rate
  *       runs Python or has waited for a core
  *     otherwise records events, or is busy         whenever the sampler wakes for a look
- *     is idle                                      ever less often, down to twice a second */
+ *     is idle                                      ever less often, down to twice a second
+ *
+ * Under --capture monitor, a helper thread without Python that uses little CPU time counts as idle. */
 #ifndef TG_AGENT_SAMPLING_THREAD_H
 #define TG_AGENT_SAMPLING_THREAD_H
 

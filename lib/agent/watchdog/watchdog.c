@@ -18,6 +18,7 @@
 #include "runtime/control/windows.h"
 
 #define LOOK_INTERVAL (100 * TG_MILLISECOND)
+#define QUIET_INTERVAL (250 * TG_MILLISECOND)
 #define STOP_TIMEOUT (5 * TG_SECOND)
 
 /* A saved state is kept for at least this long after the rank moves again, since a program that is being
@@ -216,11 +217,19 @@ static void follow_trace(void)
         tg_exchange_remove(path.text, TG_ALARM);
 }
 
-static bool sleep_unless_stopped(void)
+/* A monitored rank is spared looks while it moves. An answer ends that, since a request often follows it. */
+static int64_t time_to_next_look(void)
 {
     int64_t timeout = dog.control->settings.hang_timeout;
-    int64_t interval = timeout && timeout < TG_SECOND ? LOOK_INTERVAL / 2 : LOOK_INTERVAL;
-    struct timespec until = tg_timespec(tg_now() + tg_clock_to_wall() + interval);
+    if (timeout && timeout < TG_SECOND)
+        return LOOK_INTERVAL / 2;
+    bool has_answered = dog.saved_at && tg_now() - dog.saved_at < SHORTEST_GRACE;
+    return tg_is_monitored(dog.control) && !dog.still_since && !has_answered ? QUIET_INTERVAL : LOOK_INTERVAL;
+}
+
+static bool sleep_unless_stopped(void)
+{
+    struct timespec until = tg_timespec(tg_now() + tg_clock_to_wall() + time_to_next_look());
     return sem_timedwait(&dog.stop, &until) != 0;
 }
 

@@ -258,6 +258,9 @@ static void enter_monitored_step(struct tg_control *control)
 {
     switch_gpu(control, requested_action(&control->windows, control->windows.step));
     publish(control);
+    /* The agent sleeps long, and must read when each step began before the history forgets that. */
+    if (control->windows.change_count % (TG_HISTORY / 8) == 0)
+        tg_control_wake_agent(control);
 }
 
 static void leave_monitored_step(struct tg_control *control)
