@@ -89,7 +89,10 @@ char *tg_utf8_from_wide(const wchar_t *text)
 
 bool tg_copy_text(char *destination, size_t size, const char *text)
 {
-    return (size_t)snprintf(destination, size, "%s", text) < size;
+    size_t length = strnlen(text, size);
+    if (size > 0)
+        *(char *)mempcpy(destination, text, length < size ? length : size - 1) = '\0';
+    return length < size;
 }
 
 char *tg_format(const char *format, ...)

@@ -5,7 +5,7 @@
 #include "core/clock.h"
 #include "runtime/control/windows.h"
 #include "runtime/entry.h"
-#include "runtime/objects.h"
+#include "runtime/python/api.h"
 #include "runtime/record.h"
 
 /* A program can have thousands of short passes a second. So they are added up, and make one event once their
@@ -19,34 +19,7 @@
 
 enum {
     OLDEST_GENERATION = 2,
-    METH_VARARGS = 1,
 };
-
-/* X(result, name, parameters). Python's objects are all `void *` here. */
-#define PYTHON_FUNCTIONS(X) \
-    X(int, Py_AddPendingCall, (int (*)(void *), void *)) \
-    X(int, Py_IsInitialized, (void)) \
-    X(void *, Py_BuildValue, (const char *, ...)) \
-    X(void, Py_DecRef, (void *)) \
-    X(int, PyArg_ParseTuple, (void *, const char *, ...)) \
-    X(void *, PyCFunction_NewEx, (void *, void *, void *)) \
-    X(void *, PyDict_GetItemString, (void *, const char *)) \
-    X(void, PyErr_Clear, (void)) \
-    X(void *, PyImport_GetModuleDict, (void)) \
-    X(void *, PyInterpreterState_Get, (void)) \
-    X(int64_t, PyInterpreterState_GetID, (void *)) \
-    X(int, PyList_Append, (void *, void *)) \
-    X(long, PyLong_AsLong, (void *)) \
-    X(int, PyModule_AddStringConstant, (void *, const char *, const char *)) \
-    X(void *, PyModule_New, (const char *)) \
-    X(void *, PyObject_CallMethod, (void *, const char *, const char *, ...)) \
-    X(void *, PyObject_GetAttrString, (void *, const char *))
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define POINTER(result, name, parameters) result(*name) parameters;
-static struct {
-    PYTHON_FUNCTIONS(POINTER)
-} python;
 
 struct passes {
     int64_t count, duration;
@@ -114,64 +87,53 @@ static void *on_collection(void *self, void *arguments)
     int64_t start = pass_start;
     pass_start = 0;
     /* Every Python collects once more as it ends, which is no work of the program. */
-    bool records = tg_window_step() && is_wanted() && python.Py_IsInitialized();
-    if (records && python.PyArg_ParseTuple(arguments, "sO", &phase, &details)) {
+    bool records = tg_window_step() && is_wanted() && tg_python_api.Py_IsInitialized();
+    if (records && tg_python_api.PyArg_ParseTuple(arguments, "sO", &phase, &details)) {
         int64_t now = tg_now();
-        void *generation = start ? python.PyDict_GetItemString(details, "generation") : NULL;
+        void *generation = start ? tg_python_api.PyDict_GetItemString(details, "generation") : NULL;
         if (strcmp(phase, "start") == 0) {
             pass_start = now;
             cpu_at_start = thread_cpu_time();
         } else if (generation) {
-            end_pass(start, now, python.PyLong_AsLong(generation));
+            end_pass(start, now, tg_python_api.PyLong_AsLong(generation));
         }
     }
-    python.PyErr_Clear();
-    return python.Py_BuildValue("");
+    tg_python_api.PyErr_Clear();
+    return tg_python_api.Py_BuildValue("");
 }
 
 /* An import would run Python code: the program's import hooks, and its signal handlers, whose exceptions we
  * would swallow. So this makes a module of its own, as importlib does. All share one list of callbacks. */
 static void *make_gc_module(void)
 {
-    void *importer = python.PyDict_GetItemString(python.PyImport_GetModuleDict(), "_imp");
-    void *spec = importer ? python.PyModule_New("spec") : NULL;
-    void *module = spec && python.PyModule_AddStringConstant(spec, "name", "gc") == 0
-                       ? python.PyObject_CallMethod(importer, "create_builtin", "(O)", spec)
+    void *importer = tg_python_api.PyDict_GetItemString(tg_python_api.PyImport_GetModuleDict(), "_imp");
+    void *spec = importer ? tg_python_api.PyModule_New("spec") : NULL;
+    void *module = spec && tg_python_api.PyModule_AddStringConstant(spec, "name", "gc") == 0
+                       ? tg_python_api.PyObject_CallMethod(importer, "create_builtin", "(O)", spec)
                        : NULL;
-    void *result = module ? python.PyObject_CallMethod(importer, "exec_builtin", "(O)", module) : NULL;
-    python.Py_DecRef(spec);
-    python.Py_DecRef(result ? result : module);
+    void *result = module ? tg_python_api.PyObject_CallMethod(importer, "exec_builtin", "(O)", module) : NULL;
+    tg_python_api.Py_DecRef(spec);
+    tg_python_api.Py_DecRef(result ? result : module);
     return result ? module : NULL;
 }
 
 static int add_callback(void *unused)
 {
     (void)unused;
-    static struct {
-        const char *name;
-        void *(*call)(void *, void *);
-        int flags;
-        const char *description;
-    } method = {"tracegather", on_collection, METH_VARARGS, "Records garbage collections."};
-    bool is_main_interpreter = python.PyInterpreterState_GetID(python.PyInterpreterState_Get()) == 0;
+    static struct tg_python_method method = {
+        "tracegather", {on_collection}, TG_METH_VARARGS, "Records garbage collections."};
+    bool is_main_interpreter =
+        tg_python_api.PyInterpreterState_GetID(tg_python_api.PyInterpreterState_Get()) == 0;
     void *module = is_main_interpreter ? make_gc_module() : NULL;
-    void *callbacks = module ? python.PyObject_GetAttrString(module, "callbacks") : NULL;
-    void *callback = callbacks ? python.PyCFunction_NewEx(&method, NULL, NULL) : NULL;
+    void *callbacks = module ? tg_python_api.PyObject_GetAttrString(module, "callbacks") : NULL;
+    void *callback = callbacks ? tg_python_api.PyCFunction_NewEx(&method, NULL, NULL) : NULL;
     if (callback)
-        python.PyList_Append(callbacks, callback);
-    python.PyErr_Clear();
-    python.Py_DecRef(callback);
-    python.Py_DecRef(callbacks);
-    python.Py_DecRef(module);
+        tg_python_api.PyList_Append(callbacks, callback);
+    tg_python_api.PyErr_Clear();
+    tg_python_api.Py_DecRef(callback);
+    tg_python_api.Py_DecRef(callbacks);
+    tg_python_api.Py_DecRef(module);
     return 0;
-}
-
-static int find_python(struct dl_phdr_info *info, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-#define ROW(result, name, parameters) {#name, (void **)&python.name},
-    static const struct tg_wanted_function functions[] = {PYTHON_FUNCTIONS(ROW)};
-    return tg_object_find_all(info, functions, TG_COUNT(functions));
 }
 
 void tg_follow_garbage_collections(void)
@@ -179,6 +141,6 @@ void tg_follow_garbage_collections(void)
     static atomic_bool is_asked;
     if (!is_wanted() || tg_session->setup.is_waiting || atomic_exchange(&is_asked, true))
         return;
-    is_asked = dl_iterate_phdr(find_python, NULL) && python.Py_IsInitialized() &&
-               python.Py_AddPendingCall(add_callback, NULL) == 0;
+    is_asked = tg_python_api_find() && tg_python_api.Py_IsInitialized() &&
+               tg_python_api.Py_AddPendingCall(add_callback, NULL) == 0;
 }

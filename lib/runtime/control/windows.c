@@ -548,6 +548,9 @@ uint64_t tg_windows_window_step_at(const struct tg_control *control, int64_t tim
     const struct tg_window_state *state = &control->windows;
     int64_t after = state->change_count, oldest = TG_MAX(after - TG_HISTORY + UNSAFE_CHANGES, 0),
             low = oldest;
+    /* Most times lie in the present step, and a search would miss the cache at each probe. */
+    if (after > 0 && state->changes[(after - 1) % TG_HISTORY].time <= time)
+        low = after;
     while (low < after) {
         int64_t middle = low + (after - low) / 2;
         if (state->changes[middle % TG_HISTORY].time <= time)

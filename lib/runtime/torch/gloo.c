@@ -15,6 +15,7 @@
 #include "runtime/torch/source.h"
 #include "runtime/torch/torch.h"
 
+#define POST_PREFIX "c10d::post_"
 #define FIRST_REQUEST (INT64_C(1) << 48) /* It is far above the requests of MPI and NCCL in this process. */
 
 enum {
@@ -148,8 +149,9 @@ void tracegather_torch_leave_post(int64_t number)
     if (post)
         post->last_id = tg_torch_next_id();
     if (post && tg_window_step()) {
-        char name[48];
-        snprintf(name, sizeof name, "c10d::post_%s", tg_operation_name(post->kind));
+        char name[48] = POST_PREFIX;
+        tg_copy_text(name + strlen(POST_PREFIX), sizeof name - strlen(POST_PREFIX),
+                     tg_operation_name(post->kind));
         record(tg_windows_window_step_at(tg_session, post->began),
                &(struct tg_new_event){.kind = TG_RANGE,
                                       .label = {name},

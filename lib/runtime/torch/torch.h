@@ -4,8 +4,8 @@
  *     lib/python/startup    hooks in Python, which call the functions below
  *     record_function.h     one callback inside PyTorch, for what happens on gloo's own threads
  *
- * _tracegather_torch/library.py declares these functions for ctypes. They are not public, and since both
- * sides are installed together they have no version. */
+ * _tracegather_torch/library.py declares these functions, most of them for ctypes. They are not public, and
+ * since both sides are installed together they have no version. */
 #ifndef TG_RUNTIME_TORCH_TORCH_H
 #define TG_RUNTIME_TORCH_TORCH_H
 
@@ -31,17 +31,6 @@ const char *tracegather_torch_join(int rank, int world_size);
 /* Finishes such a rank, in a process that will end without its exit handlers. */
 void tracegather_torch_finish(void);
 
-/* Begins the next step, unless the program marks its own. */
-void tracegather_torch_step(void);
-
-/* Begins a phase on this thread. Only a forward phase has a module, and `tokens` may be TG_NONE. */
-void tracegather_torch_enter(const char *phase, const char *module, int64_t tokens);
-void tracegather_torch_leave(void);
-
-/* These enclose the loading of a batch. A loader that had no batch left leaves no event. */
-int64_t tracegather_torch_enter_load(void);
-void tracegather_torch_leave_load(int64_t began, int64_t workers, bool had_batch);
-
 /* Has the agent sample this worker of a loader, which records nothing. */
 void tracegather_torch_show_worker(void);
 
@@ -57,6 +46,26 @@ int32_t tracegather_torch_group(const char *name, const int *members, int count)
 /* Returns the kind of operation that the name of one of c10d's operators says, or TG_NONE. */
 int tracegather_torch_kind(const char *name);
 
+/* Records that these posts were completed by a wait from `began` until now. */
+void tracegather_torch_complete(int64_t began, const int64_t *posts, int count);
+
+/* Returns one of the functions below as a built-in function of Python's (builtins.c), or NULL. The name lacks
+ * the prefix. The caller holds the GIL. */
+void *tracegather_torch_builtin(const char *name);
+
+#pragma GCC visibility pop
+
+/* Begins the next step, unless the program marks its own. */
+void tracegather_torch_step(void);
+
+/* Begins a phase on this thread. Only a forward phase has a module, and `tokens` may be TG_NONE. */
+void tracegather_torch_enter(const char *phase, const char *module, int64_t tokens);
+void tracegather_torch_leave(void);
+
+/* These enclose the loading of a batch. A loader that had no batch left leaves no event. */
+int64_t tracegather_torch_enter_load(void);
+void tracegather_torch_leave_load(int64_t began, int64_t workers, bool had_batch);
+
 /* These enclose the call that hands an operation to gloo. The first returns the post's number. The operation
  * has `part_count` parts of these sizes if gloo's ranges will complete it, and otherwise one size, and
  * tracegather_torch_complete() completes it. The group, the sequence, the peer and the tag may be TG_NONE. */
@@ -67,10 +76,5 @@ void tracegather_torch_leave_post(int64_t post);
 /* These enclose a wait for gloo, and may be called on different threads. */
 uint64_t tracegather_torch_enter_wait(void);
 void tracegather_torch_leave_wait(uint64_t wait);
-
-/* Records that these posts were completed by a wait from `began` until now. */
-void tracegather_torch_complete(int64_t began, const int64_t *posts, int count);
-
-#pragma GCC visibility pop
 
 #endif

@@ -13,7 +13,6 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 from torch.utils.data import dataloader, get_worker_info
 
 from . import library, tokens, waits
-from .library import NONE
 from .steps import Steps
 from .wrapping import Function, is_compiling, wrap
 
@@ -44,7 +43,8 @@ def _current_steps() -> Steps:
 
 
 def note_work() -> None:
-    _current_steps().work()
+    if _compiled.updated is not None or not _steps.has_begun:
+        _current_steps().work()
 
 
 def _class_name(module: Any) -> bytes:
@@ -55,7 +55,7 @@ def _class_name(module: Any) -> bytes:
 
 
 def _forward(call: Function, module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    if waits.is_in_backward() or get_worker_info():
+    if waits.backward_task() != -1 or get_worker_info():
         return call(module, *arguments, **keywords)
     note_work()
     library.enter(b"forward", _class_name(module), tokens.count(module, arguments, keywords))
@@ -81,9 +81,9 @@ def follow_forward() -> None:
 
 
 def _backward(run: Function, /, *arguments: Any, **keywords: Any) -> Any:
-    if not waits.is_in_backward():
+    if waits.backward_task() == -1:
         _current_steps().backward(leaves_gradients=keywords.get("accumulate_grad", False))
-    library.enter(b"backward", None, NONE)
+    library.enter(b"backward")
     try:
         return run(*arguments, **keywords)
     finally:
@@ -135,7 +135,7 @@ def _enter_update(frame: FrameType) -> None:
         library.leave()
     _thread.update = frame
     _steps.work()
-    library.enter(b"optimizer", None, NONE)
+    library.enter(b"optimizer")
 
 
 def _leave_update(frame: FrameType, optimizer: object) -> None:
@@ -200,7 +200,7 @@ def _save(save: Function, /, *arguments: Any, **keywords: Any) -> Any:
     if _thread.is_saving or is_pickling:
         return save(*arguments, **keywords)
     _thread.is_saving = True
-    library.enter(b"checkpoint", None, NONE)
+    library.enter(b"checkpoint")
     try:
         return save(*arguments, **keywords)
     finally:

@@ -7,7 +7,6 @@ ours, under a dispatch key that they all pass and none uses. Other operators cos
 from __future__ import annotations
 
 import time
-from ctypes import c_int64
 from typing import Any
 
 import torch
@@ -42,7 +41,7 @@ def _kind(name: str) -> int:
 def _count_routed_tokens(received: list[int], sent: list[int]) -> None:
     """Experts get their tokens by one uneven all-to-all, and return them by its mirror image."""
     global _last_received
-    if received and not waits.is_in_backward():
+    if received and waits.backward_task() == -1:
         _last_received = None if sent == _last_received else received
         if _last_received:
             library.route(sum(received))
@@ -56,7 +55,7 @@ def _expect(post: int, result: Any) -> None:
 class _Operator:
     def __init__(self, operator: Any, name: str) -> None:
         names = [argument.name for argument in operator._schema.arguments]
-        self._redispatch = operator.redispatch
+        self._redispatch = operator._handle.redispatch_boxed
         self._waits_inside = "monitored" in name
         self._kind = _kind(name)
         self._is_message = "tag" in names
@@ -67,6 +66,7 @@ class _Operator:
         # Only the root of a scatter has inputs.
         self._data = 0 if name == "scatter_" else next(names.index(n) for n in DATA if n in names)
         self._peer = next((names.index(n) for n in PEER if n in names), None)
+        self._is_plain = self._has_size and self._peer is None and not self._is_message
 
     def run(self, keys: Any, *arguments: Any, **keywords: Any) -> Any:
         try:
@@ -95,8 +95,12 @@ class _Operator:
         if self._routes:
             _count_routed_tokens(*arguments[self._group + 1 : self._group + 3])
         waits.watch_backward()
-        sizes = [tensor.numel() * tensor.element_size() for tensor in tensors] if self._has_size else [0]
         has_ranges = _has_callback and not self._waits_inside
+        # Nearly all posts are like DDP's, and have one tensor and no peer.
+        if len(tensors) == 1 and self._is_plain:
+            size = tensors[0].numel() * tensors[0].element_size()
+            return library.enter_post(self._kind, group.number, group.count_collective(), NONE, NONE, has_ranges, size)
+        sizes = [tensor.numel() * tensor.element_size() for tensor in tensors] if self._has_size else [0]
         if not (has_ranges and self._has_parts):
             sizes = [sum(sizes)]
         index = NONE if self._peer is None else arguments[self._peer]
@@ -108,8 +112,7 @@ class _Operator:
             sequence = group.count_message(self._kind, peer, tag)
         else:
             tag, sequence = NONE, group.count_collective()
-        parts = (c_int64 * len(sizes))(*sizes), len(sizes) if has_ranges else 0
-        return int(library.enter_post(self._kind, group.number, sequence, peer, tag, *parts))
+        return library.enter_post(self._kind, group.number, sequence, peer, tag, has_ranges, *sizes)
 
 
 def _waiting_kernel(operator: Any) -> Function:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 class Steps:
     def __init__(self, begin_step: Callable[[], object]) -> None:
         self._begin_step = begin_step
-        self._has_optimizer = self._has_begun = False
+        self._has_optimizer = self.has_begun = False
         self._uses_backward = self._uses_loader = False
 
         self._round: set[int] = set()
@@ -33,8 +33,8 @@ class Steps:
 
     def work(self) -> None:
         """The first step begins with the first work for which there is an optimizer."""
-        if self._has_optimizer and not self._has_begun:
-            self._has_begun = True
+        if self._has_optimizer and not self.has_begun:
+            self.has_begun = True
             self._begin_step()
 
     def load(self) -> None:

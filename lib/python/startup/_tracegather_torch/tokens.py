@@ -32,9 +32,10 @@ def count(module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> 
     trains = (state.get("_modules") or state.get("_parameters")) and torch.is_grad_enabled()
     if not trains or _is_jit_tracing():
         return NONE
-    tensor = _first_tensor(arguments or keywords, 2)
-    if tensor is None or tensor.is_nested or not 1 <= tensor.dim() <= 3:
+    is_plain = arguments and type(arguments[0]) is torch.Tensor
+    tensor = arguments[0] if is_plain else _first_tensor(arguments or keywords, 2)
+    if tensor is None or tensor.is_nested or not 1 <= len(shape := tensor.shape) <= 3:
         return NONE
     if not tensor.is_floating_point():
-        return int(tensor.numel())
-    return int(tensor.numel() // max(tensor.shape[-1], 1)) if tensor.dim() > 1 else NONE
+        return int(shape.numel())
+    return int(shape.numel() // (shape[-1] or 1)) if len(shape) > 1 else NONE

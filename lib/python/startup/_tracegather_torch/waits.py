@@ -14,7 +14,8 @@ from .wrapping import Function, wrap
 
 MAX_UNFINISHED = 1024
 
-_backward_task = torch._C._current_graph_task_id
+backward_task = torch._C._current_graph_task_id  # It returns -1 outside a backward pass.
+_queue_callback = torch.autograd.Variable._execution_engine.queue_callback
 
 # Without the callback there are no ranges of gloo's, and the wait after which an operation is done completes
 # it. These are the posts of such operations, each with its Work.
@@ -22,10 +23,6 @@ _unfinished: deque[tuple[int, Any]] = deque(maxlen=MAX_UNFINISHED)
 
 _watched_task = -1
 _final_waits: list[tuple[int, int]] = []
-
-
-def is_in_backward() -> bool:
-    return bool(_backward_task() != -1)
 
 
 def expect(post: int, work: object) -> None:
@@ -36,7 +33,7 @@ def complete(began: int, posts: list[int]) -> None:
     library.complete(began, (c_int64 * len(posts))(*posts), len(posts))
 
 
-def _leave(wait: int, began: int) -> None:
+def _complete_finished(began: int) -> None:
     done = []
     for _ in range(len(_unfinished)):
         post, work = _unfinished.popleft()
@@ -46,6 +43,11 @@ def _leave(wait: int, began: int) -> None:
             _unfinished.append((post, work))
     if done:
         complete(began, done)
+
+
+def _leave(wait: int, began: int) -> None:
+    if _unfinished:
+        _complete_finished(began)
     library.leave_wait(wait)
 
 
@@ -65,10 +67,10 @@ def watch_backward() -> None:
     """DDP waits for its gradients in C++, in a final callback that it queues after its last post. So a
     callback that we queue during a post runs just before that wait, which lasts until the pass returns."""
     global _watched_task
-    task = _backward_task()
+    task = backward_task()
     if task not in (-1, _watched_task):
         _watched_task = task
-        torch.autograd.Variable._execution_engine.queue_callback(_begin_final_wait)
+        _queue_callback(_begin_final_wait)
 
 
 def end_backward() -> None:
