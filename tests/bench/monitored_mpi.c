@@ -1,4 +1,5 @@
-/* monitored-mpi: takes steps of 10 ms on two ranks, until the file `stop` exists. See measure_monitor_cost.py.
+/* monitored-mpi: takes steps of 10 ms on two ranks, until the file `stop` exists. See
+ * measure_monitor_cost.py.
  *
  * A step computes until the clock's next 10 ms, and then makes 12 exchanges and an all-reduce. After every
  * 100 steps each rank appends to the file `cpu.PID` its mean CPU time for all but the computing. A step in

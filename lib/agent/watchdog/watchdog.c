@@ -217,14 +217,18 @@ static void follow_trace(void)
         tg_exchange_remove(path.text, TG_ALARM);
 }
 
-/* A monitored rank is spared looks while it moves. An answer ends that, since a request often follows it. */
+/* A monitored rank is spared looks while it moves, once it has started and `trigger` could be told the length
+ * of its steps. An answer ends that, since a request often follows it. */
 static int64_t time_to_next_look(void)
 {
     int64_t timeout = dog.control->settings.hang_timeout;
     if (timeout && timeout < TG_SECOND)
         return LOOK_INTERVAL / 2;
     bool has_answered = dog.saved_at && tg_now() - dog.saved_at < SHORTEST_GRACE;
-    return tg_is_monitored(dog.control) && !dog.still_since && !has_answered ? QUIET_INTERVAL : LOOK_INTERVAL;
+    bool is_settled = dog.observer.step == TG_NONE ? tg_now() - dog.control->setup.started > SHORTEST_GRACE
+                                                   : dog.observer.has_timed_a_second;
+    bool is_quiet = tg_is_monitored(dog.control) && is_settled && !dog.still_since && !has_answered;
+    return is_quiet ? QUIET_INTERVAL : LOOK_INTERVAL;
 }
 
 static bool sleep_unless_stopped(void)
