@@ -1,6 +1,6 @@
 add_library(tracegather SHARED
   api.c current.c deep_ranges.c devices.c entry.c garbage.c members.c objects.c pending.c polls.c profile.c ptracer.c
-  ranges.c record.c session.c spool.c spool_file.c stamp.c thread.c python/api.c python/binding.c
+  python_api.c ranges.c record.c session.c spool.c spool_file.c stamp.c thread.c python/binding.c
   python/enumerators.c python/operators.c)
 target_include_directories(tracegather PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>)
 target_link_libraries(tracegather PRIVATE tg_control tg_mpi_front)

@@ -5,7 +5,7 @@
 #include "core/clock.h"
 #include "runtime/control/windows.h"
 #include "runtime/entry.h"
-#include "runtime/python/api.h"
+#include "runtime/python_api.h"
 #include "runtime/record.h"
 
 /* A program can have thousands of short passes a second. So they are added up, and make one event once their

@@ -1,4 +1,4 @@
-"""What --capture monitor costs a DDP job and an MPI job, in CPU time: inside the ranks, and in all other processes.
+"""What --capture monitor costs a DDP job and an MPI job in CPU time, inside the ranks and outside them.
 
 docs/performance.md has the method.
 """
@@ -151,7 +151,9 @@ def measure_training(folder: Path) -> Iterator[Row | Skipped]:
     }
     outside = {name: 100 * added_outside(usage, wide["untraced"]) for name, usage in wide.items()}
     whole = {name: inside[name] + outside[name] for name in outside}
-    yield Row("Monitoring DDP with 50 ms steps, of its CPU time", whole["ours"], "%", "a limit", 0.4, at_most=1)
+    yield Row(
+        "Monitoring DDP with 50 ms steps, of its CPU time", whole["ours"], "%", "a limit", 0.4, at_most=1
+    )
     yield Row("The part inside the ranks", inside["ours"], "%", "untraced again", inside["untraced again"])
     yield Row("The part in other processes", outside["ours"], "%", "the whole", whole["ours"])
     if "TraceML" in whole:
@@ -178,7 +180,9 @@ def measure_mpi(folder: Path) -> Iterator[Row]:
     )
     outside = 100 * statistics.median(added_outside(turn["ours"], turn["untraced"]) for turn in turns)
     whole = ours + outside
-    yield Row("Monitoring MPI over TCP with 10 ms steps, of its CPU time", whole, "%", "a limit", 1, at_most=1)
+    yield Row(
+        "Monitoring MPI over TCP with 10 ms steps, of its CPU time", whole, "%", "a limit", 1, at_most=1
+    )
     yield Row("The part inside the ranks", ours, "%", "untraced again", control)
     yield Row("The part in other processes", outside, "%", "the whole", whole)
 

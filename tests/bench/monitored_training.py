@@ -1,8 +1,8 @@
 """Trains training_step.py's DDP transformer without a pause: monitored_training.py WIDTH PEER SLOT
 
-PEER is "none" or "traceml". With a SLOT from 0 to 1, each step waits for that point of the clock's next 50 ms,
-so that several jobs can share the cores. With -1 it does not wait. After every 20 steps each rank appends its
-CPU time for them to the file `cpu.PID`. The job ends once the file `stop` exists.
+PEER is "none" or "traceml". With a SLOT from 0 to 1, each step waits for that point of the clock's next
+50 ms, so that several jobs can share the cores. With -1 it does not wait. After every 20 steps each rank
+appends its CPU time for them to the file `cpu.PID`. The job ends once the file `stop` exists.
 """
 
 import contextlib
@@ -30,7 +30,7 @@ if peer == "traceml":
 
     traceml_ai.init(mode="auto")
 
-    def traced_step():
+    def traced_step() -> contextlib.AbstractContextManager[None]:
         return traceml_ai.trace_step(model)
 
 

@@ -25,7 +25,9 @@ def test_cupti_runs_only_for_the_requested_steps(gpu, step):
     graph = "call double_begin_capture launch replayed 10 7 call double_end_capture"
     work = step.format("call double_print_state launch k 10 7 call double_launch_graph sleep 10")
     text = f"cuda {graph} repeat 50 [ {work} ] announce ready until go [ {work} ] call double_await_pause"
-    answer, states, kernels = keep_window(gpu, text, "--step-range step" if "push" in step else "", "--steps 3")
+    answer, states, kernels = keep_window(
+        gpu, text, "--step-range step" if "push" in step else "", "--steps 3"
+    )
     first, last = map(int, re.findall(r"\d+", answer))
     assert sorted((kernel.args["step"], kernel.name) for kernel in kernels) == [
         (step, name) for step in range(first, last + 1) for name in ("k", "replayed")

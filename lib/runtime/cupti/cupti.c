@@ -84,6 +84,11 @@ static void on_end_capture(const void *data)
         end_capture();
 }
 
+static void on_graph_launch(const void *data)
+{
+    tg_on_graph_launch(data, tg_cupti_traces_kernels());
+}
+
 /* A reset destroys the records that CUPTI still holds. */
 static void on_device_reset(const void *data)
 {
@@ -109,8 +114,8 @@ static const struct {
      tg_on_graph_instantiation},
     {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithParams_ptsz,
      tg_on_graph_instantiation},
-    {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, tg_on_graph_launch},
-    {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz, tg_on_graph_launch},
+    {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, on_graph_launch},
+    {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz, on_graph_launch},
     {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate, tg_on_graph_update},
     {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2, tg_on_graph_update},
     {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphExecDestroy, tg_on_graph_destruction},

@@ -3,7 +3,6 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/map.h"
-#include "runtime/cupti/cupti.h"
 #include "runtime/nccl/kernels.h"
 
 enum {
@@ -244,9 +243,9 @@ static struct launch *add_launch(const struct executable *executable, uint32_t c
 }
 
 /* The launch is kept from its entry, since its kernels' records may come before it returns. */
-static void enter_launch(const struct executable *executable, uint32_t correlation)
+static void enter_launch(const struct executable *executable, uint32_t correlation, bool is_traced)
 {
-    bool is_recorded = tg_gpu_window_step() && tg_cupti_traces_kernels();
+    bool is_recorded = is_traced && tg_gpu_window_step();
     struct launch *launch = is_recorded ? add_launch(executable, correlation) : NULL;
     if (launch)
         launch->owes_work = executable->has_work && !executable->is_conditional;
@@ -260,14 +259,14 @@ static void enter_launch(const struct executable *executable, uint32_t correlati
     }
 }
 
-void tg_on_graph_launch(const void *data)
+void tg_on_graph_launch(const void *data, bool is_traced)
 {
     uint32_t correlation = ((const CUpti_CallbackData *)data)->correlationId;
     pthread_mutex_lock(&lock);
     const struct executable *executable = find(&executables_by_handle, (uintptr_t)first_parameter(data));
     struct launch *launch = find(&launches_by_correlation, correlation);
     if (tg_is_entering(data) && executable) {
-        enter_launch(executable, correlation);
+        enter_launch(executable, correlation, is_traced);
     } else if (!tg_is_entering(data) && launch) {
         /* A launch owes nothing if it failed, or if its window closed while it was under way. */
         launch->owes_work &= tg_result_of(data) == CUDA_SUCCESS && tg_gpu_window_step();

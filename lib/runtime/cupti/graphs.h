@@ -16,7 +16,7 @@ void tg_on_node_created(const void *data);
 void tg_on_node_cloned(const void *data);
 void tg_on_node_destroyed(const void *data);
 void tg_on_graph_instantiation(const void *data);
-void tg_on_graph_launch(const void *data);
+void tg_on_graph_launch(const void *data, bool is_traced); /* The flag says that CUPTI reports kernels. */
 void tg_on_graph_update(const void *data);
 void tg_on_graph_destruction(const void *data);
 

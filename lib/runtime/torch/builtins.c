@@ -6,7 +6,7 @@
 
 #include "core/array.h"
 #include "core/model.h"
-#include "runtime/python/api.h"
+#include "runtime/python_api.h"
 #include "runtime/torch/torch.h"
 
 static int64_t number_in(void *object)

@@ -99,7 +99,9 @@ class _Operator:
         # Nearly all posts are like DDP's, and have one tensor and no peer.
         if len(tensors) == 1 and self._is_plain:
             size = tensors[0].numel() * tensors[0].element_size()
-            return library.enter_post(self._kind, group.number, group.count_collective(), NONE, NONE, has_ranges, size)
+            return library.enter_post(
+                self._kind, group.number, group.count_collective(), NONE, NONE, has_ranges, size
+            )
         sizes = [tensor.numel() * tensor.element_size() for tensor in tensors] if self._has_size else [0]
         if not (has_ranges and self._has_parts):
             sizes = [sum(sizes)]

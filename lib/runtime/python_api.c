@@ -1,4 +1,4 @@
-#include "runtime/python/api.h"
+#include "runtime/python_api.h"
 
 #include <stdatomic.h>
 
