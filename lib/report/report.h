@@ -15,7 +15,7 @@
 
 void tg_write_verdict(struct tg_json *json, const struct tg_stragglers *result);
 
-/* Writes only the list of findings. Those that began before the selection get `since_step`. */
+/* Writes only the list of findings. They get `since_step` in place of their own, unless it is TG_NONE. */
 void tg_write_findings(struct tg_json *json, const struct tg_stragglers *result, int64_t since_step);
 
 void tg_print_verdict(FILE *out, const struct tg_stragglers *result, bool in_colour);

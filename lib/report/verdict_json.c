@@ -103,9 +103,9 @@ static void write_shape(struct tg_json *json, const struct tg_stragglers *result
         if (finding->periods.items[i] > 0)
             tg_json_integer(json, NULL, periods->numbers.items[finding->periods.items[i]]);
     tg_json_close(json, ']');
-    tg_json_optional(json, "since_step",
-                     periods->are_steps && finding->since > 0 ? periods->numbers.items[finding->since]
-                                                              : since_step);
+    if (since_step == TG_NONE && periods->are_steps && finding->since > 0)
+        since_step = periods->numbers.items[finding->since];
+    tg_json_optional(json, "since_step", since_step);
     if (result->table.sums) {
         tg_json_optional(json, "since_ns", finding->since > 0 ? tg_time_of_onset(result, finding) : TG_NONE);
         tg_json_optional(json, "until_step", tg_last_step_of(result, finding));

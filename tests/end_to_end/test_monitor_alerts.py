@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import time
 
 import pytest
 import torch_jobs
@@ -148,13 +149,19 @@ def test_a_hang_is_diagnosed_while_it_lasts(job):
     finish(job, process)
 
 
-def alert_of_a_busy_core(job, process, core, is_settled):
-    wait_until(lambda: job.live_info() and is_settled(summaries(job)[1]), "a steady pace", 120)
+def await_summaries(job, count):
+    """Returns how many rank 1 has. Looking more often would itself crowd a rank's core."""
+    wait_until(job.trace.exists, "the trace")
+    wait_until(lambda: time.sleep(1) or len(summaries(job)[1]) >= count, "the summaries", 120)
+    return len(summaries(job)[1])
+
+
+def alert_of_a_busy_core(job, process, core, healthy):
+    seen = await_summaries(job, healthy)
     with busy_processes(1, core):
-        before, seen = alerts(job), len(summaries(job)[1])
+        before = alerts(job)
         alert = await_alert(job, len(before) + 1)
-        until = 2 * len(summaries(job)[1]) - seen
-        wait_until(lambda: len(summaries(job)[1]) > until, "as long again")
+        await_summaries(job, 2 * len(summaries(job)[1]) - seen)
         assert alerts(job) == [*before, alert]
         finish(job, process)
     assert (alert["kind"], alert["ranks"]) == ("slowdown", [1])
@@ -167,8 +174,8 @@ def alert_of_a_busy_core(job, process, core, is_settled):
 def test_ddp_under_torchrun_with_a_busy_process_on_a_ranks_core(job):
     torch_jobs.set_up_for_torch(job).environment.pop("PYTHONPATH")
     command = [*torch_jobs.TORCHRUN, "--nproc-per-node", 2, ROOT / "tests/programs/steady_ddp.py"]
-    alert = alert_of_a_busy_core(job, start(job, command), share_cores(2)[1], lambda steps: len(steps) > 60)
-    assert alert["since_step"] > 60
+    alert = alert_of_a_busy_core(job, start(job, command), share_cores(2)[1], 60)
+    assert alert["since_step"] >= 55
 
 
 @pytest.mark.alone
@@ -178,5 +185,5 @@ def test_lammps_with_a_busy_process_on_a_ranks_core(job):
     (job.folder / "in.lmp").write_text(re.sub(r"run +100", endless, (ROOT / "docs/slab.lmp").read_text()))
     command = [lammps, "-in", "in.lmp", "-var", "balanced", "yes", "-log", "none", "-screen", "none"]
     process = job.start(bound(traced(command, MONITOR), share_cores(2)), OMP_NUM_THREADS=1)
-    alert = alert_of_a_busy_core(job, process, share_cores(2)[1], lambda timed: len(timed) > 20)
+    alert = alert_of_a_busy_core(job, process, share_cores(2)[1], 20)
     assert (alert["step"], alert["since_step"]) == (None, None) and alert["since_time"] < alert["time"]

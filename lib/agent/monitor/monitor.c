@@ -128,13 +128,11 @@ static void follow_up(struct tg_monitor *monitor, int64_t now)
     const struct tg_sign *sign = &monitor->sign;
     struct tg_question *question = &monitor->question;
     bool has_steps = monitor->watch.course.has_steps;
-    bool has_slowed =
-        sign->before > 0 && sign->after >= sign->before * (1 + tg_default_parameters.alert_gain);
     *question =
         (struct tg_question){.is_stall = sign->kind == TG_STALL,
                              .window = TG_NONE,
                              .since_step = has_steps && sign->kind != TG_STALL ? sign->since : TG_NONE,
-                             .slowed_by = has_slowed ? sign->rank : TG_NONE};
+                             .slowed_by = sign->has_slowed ? sign->rank : TG_NONE};
     if (has_steps)
         question->steps = sign->periods;
     else

@@ -18,6 +18,7 @@ enum {
     SHOWN_BLOCKS = 8,   /* So many are most of them, and make a window. */
     USUAL_BLOCKS = 96,
     MIN_USUAL_BLOCKS = 8,
+    BLOCKS_OF_DOUBT = 240,
     FIRST_PERIODS = 3, /* What began within these has been so from the start. */
     PERIODS_BEFORE_A_STALL = 6,
 };
@@ -99,6 +100,14 @@ static double pace_in(const struct tg_watch *watch, struct tg_interval blocks, d
     for (int64_t index = TG_MAX(blocks.first, 0); index < blocks.end; index++)
         paces[values.count++] = (struct tg_weighted){tg_pace_of(tg_course_block(&watch->course, index)), 1};
     return tg_quantile(&values, share);
+}
+
+/* Returns the share by which a pace must exceed that of these blocks to stand out from their spread. */
+static double outstanding_rise(const struct tg_watch *watch, struct tg_interval blocks)
+{
+    double spread =
+        (pace_in(watch, blocks, 0.75) - pace_in(watch, blocks, 0.25)) / pace_in(watch, blocks, 0.5);
+    return fmax(parameters->stands_out * spread / QUARTILES_IN_DEVIATIONS, parameters->alert_gain);
 }
 
 static struct tg_interval last_blocks(const struct tg_watch *watch, int64_t count)
@@ -218,6 +227,8 @@ static void find_onset(const struct tg_watch *watch, struct tg_sign *sign, doubl
     struct tg_interval before = usual_blocks(watch, block);
     sign->before = before.end - before.first >= TG_MIN_RECURRENCES ? pace_in(watch, before, 0.5) : 0;
     sign->after = tg_present_pace(watch);
+    sign->has_slowed =
+        sign->before > 0 && sign->after >= sign->before * (1 + outstanding_rise(watch, before));
     if (sign->since <= course->first + FIRST_PERIODS)
         sign->since = sign->since_time = TG_NONE;
 }
@@ -255,12 +266,11 @@ static struct tg_sign look_at_ranks(struct tg_watch *watch)
  * are, and a short past shows little of that. Without steps, the program may just be doing something else. */
 static double needed_rise(const struct tg_watch *watch, struct tg_interval usual, double pace)
 {
-    double of_blocks = (pace_in(watch, usual, 0.75) - pace_in(watch, usual, 0.25)) / pace;
     double of_steps = (tg_beat_quantile(&watch->stalls, 0.35) - tg_beat_quantile(&watch->stalls, 0.1)) / pace;
     double least = !watch->course.has_steps || watch->incidents.count > 0
                        ? PLAIN_SLOWDOWN
                        : fmin(parameters->stands_out * of_steps, PLAIN_SLOWDOWN);
-    return fmax(fmax(parameters->stands_out * of_blocks / QUARTILES_IN_DEVIATIONS, least),
+    return fmax(fmax(outstanding_rise(watch, usual), least),
                 parameters->alert_gain + 1 / (double)(usual.end - usual.first));
 }
 
@@ -351,6 +361,19 @@ static struct tg_sign follow_held(struct tg_watch *watch)
     return sign;
 }
 
+/* A rank that is a little slower for some seconds may be the machine's noise. After a minute it is not. */
+static struct tg_sign look_again(struct tg_watch *watch)
+{
+    struct tg_sign sign = watch->doubted.sign;
+    if (!sign.kind || watch->course.block_count - watch->doubted.block < BLOCKS_OF_DOUBT)
+        return (struct tg_sign){0};
+    watch->doubted.sign.kind = TG_NO_SIGN;
+    sign.periods = shown_periods(&watch->course);
+    sign.after = tg_present_pace(watch);
+    sign.has_slowed = sign.after >= sign.before * (1 + parameters->alert_gain);
+    return sign.has_slowed && watch->levels[sign.rank] >= parameters->alert_gain ? sign : (struct tg_sign){0};
+}
+
 static struct tg_sign look_at_blocks(struct tg_watch *watch)
 {
     compare_ranks(watch);
@@ -359,6 +382,8 @@ static struct tg_sign look_at_blocks(struct tg_watch *watch)
         return sign;
     if (watch->held.sign.kind)
         return follow_held(watch);
+    if ((sign = look_again(watch)).kind)
+        return sign;
     sign = look_at_ranks(watch);
     sign = sign.kind ? sign : look_at_job(watch);
     if (sign.kind)
@@ -418,6 +443,8 @@ bool tg_watch_settle(struct tg_watch *watch, const struct tg_sign *sign, const s
     for (int rank = 0; rank < watch->course.world_size; rank++)
         if (is_newly_slow(watch, rank))
             watch->known_levels[rank] = watch->levels[rank];
+    if (blamed->count == 0 && sign->kind == TG_SLOW_RANK && !sign->has_slowed && sign->before > 0)
+        watch->doubted = (struct tg_incident){.sign = *sign, .block = watch->course.block_count};
     if (blamed->count == 0 && sign->kind != TG_SLOW_JOB)
         return false;
     watch->usual_from = watch->course.block_count;
