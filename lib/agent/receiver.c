@@ -28,7 +28,8 @@ static bool is_open(const struct tg_receiver *receiver)
 
 static void stop_relay(struct tg_received_trace *trace)
 {
-    tg_clock_keeper_stop(&trace->clock_keeper);
+    if (!trace->monitor)
+        tg_clock_keeper_stop(&trace->clock_keeper);
     tg_intake_close(trace->intake);
     trace->intake = NULL;
 }
@@ -211,13 +212,12 @@ static bool take_relayed(struct tg_receiver *receiver, uint64_t *own)
         return false;
     for (size_t i = 0; i < receiver->traces.count; i++) {
         struct tg_received_trace *trace = &receiver->traces.items[i];
-        if (!relays || !trace->writer) {
+        if (!relays || !trace->writer)
             stop_relay(trace);
-            continue;
-        }
-        if (!trace->intake)
+        else if (!trace->intake)
             trace->intake = tg_intake_open(control, trace->path, trace->id, trace->writer);
-        tg_intake_take(trace->intake);
+        if (trace->intake)
+            tg_intake_take(trace->intake);
         if (!tg_clock_keeper_collect(&trace->clock_keeper, trace->writer))
             return false;
     }
@@ -245,6 +245,11 @@ static bool commit(struct tg_receiver *receiver)
             return false;
         if (trace->intake)
             acknowledge(receiver, trace);
+        /* An MPI program's clocks were last measured in MPI_Init, which may be days before a monitor's
+         * window. */
+        if (!trace->intake && trace->monitor)
+            tg_clock_keeper_start(&trace->clock_keeper, trace->writer, receiver->control->launch.world_size,
+                                  trace->path);
         if (trace->monitor)
             tg_monitor_serve(trace->monitor, trace->clock_keeper.process != 0);
         if (is_over && !close_trace(trace))

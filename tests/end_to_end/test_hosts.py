@@ -9,6 +9,7 @@ import clock_truth
 import pytest
 from harness import MODES, TRACEGATHER, messages, script, traced, wait_until
 from hosts import SHIFT_SECONDS
+from monitored_jobs import MONITOR, await_alert, finish
 from python_jobs import steps_of, warnings
 from torch_jobs import PYTHON, TORCHRUN, with_torch
 
@@ -90,6 +91,18 @@ def test_live_names_the_straggler(job, hosts):
     result = job.execute(hosts.mpirun(traced(script(f"init repeat 12 [ {step} ] finalize"), options)))
     assert re.findall(LIVE_VERDICT, result.stderr) == [("0", "1-5", "2", "read"), ("1", "7-11", "2", "read")]
     assert len(messages(result)) == 2
+
+
+@pytest.mark.parametrize("step", ["step", ""])
+def test_the_monitor_judges_a_window_long_after_the_clocks_were_measured(job, hosts, step):
+    """So large a drift makes seconds as bad for the clocks' bound as an hour."""
+    hosts.boot(2)
+    text = f"init all-until go [ {step} work solve 20 on 1 [ work read 15 ] allreduce ] finalize"
+    process = job.start(hosts.mpirun(traced(script(text), f"{MONITOR} --max-drift 100000")))
+    (finding,) = await_alert(job)["findings"]
+    finish(job, process)
+    assert (finding["ranks"], finding["hosts"]) == ([1], ["node1"])
+    assert (finding["cause"], finding["function"]) == ("read", "pause_for")
 
 
 def await_window(job, last_step):

@@ -76,6 +76,26 @@ def test_a_slowdown_of_all_ranks_names_none(job):
     assert alert["slowdown"] == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.alone
+def test_a_pause_within_a_slowdowns_window_is_not_blamed(job):
+    slow = "on 1 [ work extra 6 ]"
+    cycle = f"repeat 60 [ {STEP.format(slow)} ] {STEP.format(f'{slow} on 0 [ work report 300 ]')}"
+    process = start(job, script(f"init repeat 100 [ {HEALTHY} ] all-until go [ {cycle} ] finalize"), ranks=2)
+    alert = await_alert(job)
+    finish(job, process)
+    assert (alert["since_step"], alert["ranks"], culprits(alert)) == (100, [1], [([1], "extra", "blocked")])
+
+
+@pytest.mark.alone
+def test_regular_pauses_of_a_job_without_steps_are_learnt(job):
+    cycle = "repeat 60 [ sleep 20 allreduce ] on 0 [ work write 600 ] allreduce"
+    result = job.run(
+        script(f"init repeat 3 [ {cycle} ] repeat 100 [ sleep 20 allreduce ] finalize"), MONITOR, 2
+    )
+    (note,) = messages(result)
+    assert note.startswith("tracegather: note: The job stood still") and alerts(job) == []
+
+
 def stalled(name="hiccup", rank=1):
     stall = STEP.format(f"on {rank} [ work {shlex.quote(name)} 1000 ]")
     return script(f"init repeat 40 [ {HEALTHY} ] {stall} all-until go [ {HEALTHY} ] finalize")
@@ -145,7 +165,8 @@ def test_a_hang_is_diagnosed_while_it_lasts(job):
     assert alert["hang"]["culprits"] == asked["culprits"] == [2] and alert["hang"].keys() == asked.keys()
     assert "MPI_Allreduce" in alert["message"] and alert in job.info()["alerts"]
     (job.folder / "free").touch()
-    wait_until(lambda: alerts(job)[-1]["kind"] == "recovery", "the recovery")
+    recovery = await_alert(job, alerts(job).index(alert) + 2)
+    assert (recovery["kind"], recovery["ranks"], recovery["since_step"]) == ("recovery", [2], 20)
     finish(job, process)
 
 

@@ -48,6 +48,27 @@ def test_a_slowdown_of_all_ranks(tmp_path):
     assert signs(tmp_path, work) == [("job", -1, 400, True), ("recovery", -1, 400, True)]
 
 
+def test_a_slowdown_of_all_ranks_soon_after_a_ragged_start(tmp_path):
+    work = steady(500, 30)
+    work[[0, 30, 60, 100]] += 150
+    work[150:] *= 1.33
+    assert signs(tmp_path, work) == [("job", -1, 150, True)]
+
+
+def test_an_earlier_pause_does_not_move_the_first_step(tmp_path):
+    work = steady(1600, 6)
+    work[199::200, 0] += 250
+    work[700:] *= 1.3
+    assert signs(tmp_path, work) == [("job", -1, 700, True)]
+
+
+def test_a_routine_is_kept_though_some_of_its_stalls_are_too_short_to_count(tmp_path):
+    work = steady(600, 30)
+    work[25::25, 0] += 380
+    work[[25, 100, 125, 225, 250], 0] += 60
+    assert signs(tmp_path, work) == [("stall", 0, 25, False)]
+
+
 def test_a_second_rank_is_news_but_a_first_that_gets_worse_is_not(tmp_path):
     work = steady(1600, 50)
     work[200:, 1] *= 1.2

@@ -225,26 +225,27 @@ void tg_mention_stall(const struct tg_alerts *alerts, const struct tg_sign *sign
     free(message);
 }
 
-static struct alert about_hang(const struct tg_alerts *alerts, enum tg_alert_kind kind, int64_t since)
+static struct alert about_hang(enum tg_alert_kind kind, const struct tg_hang_seen *hang)
 {
-    return (struct alert){kind, alerts->control->windows.step, since + tg_clock_to_wall(), TG_NONE};
+    return (struct alert){kind, hang->step, hang->since + tg_clock_to_wall(), TG_NONE,
+                          .ranks = &hang->culprits};
 }
 
-void tg_alert_of_hang(struct tg_alerts *alerts, int64_t since, const struct tg_answer *answer)
+void tg_alert_of_hang(struct tg_alerts *alerts, const struct tg_hang_seen *hang,
+                      const struct tg_answer *answer)
 {
-    struct alert alert = about_hang(alerts, TG_HANG_ALERT, since);
+    struct alert alert = about_hang(TG_HANG_ALERT, hang);
     size_t length = strlen(answer->words);
-    alert.ranks = &answer->ranks;
     alert.hang = answer->json;
-    alert.message = tg_format("The job has stood still for %s.\n%.*s", tg_duration(tg_now() - since).text,
-                              (int)(length > 0 ? length - 1 : 0), answer->words);
+    alert.message =
+        tg_format("The job has stood still for %s.\n%.*s", tg_duration(tg_now() - hang->since).text,
+                  (int)(length > 0 ? length - 1 : 0), answer->words);
     raise_alert(alerts, alert);
 }
 
-void tg_alert_of_end_of_hang(struct tg_alerts *alerts, int64_t since)
+void tg_alert_of_end_of_hang(struct tg_alerts *alerts, const struct tg_hang_seen *hang)
 {
-    struct alert alert = about_hang(alerts, TG_RECOVERY_ALERT, since);
-    alert.since_step = TG_NONE;
-    alert.message = tg_format("The job moves again, after %s.", tg_duration(tg_now() - since).text);
+    struct alert alert = about_hang(TG_RECOVERY_ALERT, hang);
+    alert.message = tg_format("The job moves again, after %s.", tg_duration(tg_now() - hang->since).text);
     raise_alert(alerts, alert);
 }

@@ -36,8 +36,14 @@ void tg_alert_of_sign(struct tg_alerts *alerts, const struct tg_sign *sign, cons
 /* Only says on standard error that a stall's window has been kept. */
 void tg_mention_stall(const struct tg_alerts *alerts, const struct tg_sign *sign, int64_t window);
 
-/* These take the start of the hang on rank 0's clock. */
-void tg_alert_of_hang(struct tg_alerts *alerts, int64_t since, const struct tg_answer *answer);
-void tg_alert_of_end_of_hang(struct tg_alerts *alerts, int64_t since);
+struct tg_hang_seen {
+    int64_t since; /* It is on rank 0's clock. */
+    int64_t step;
+    struct tg_ranks culprits;
+};
+
+void tg_alert_of_hang(struct tg_alerts *alerts, const struct tg_hang_seen *hang,
+                      const struct tg_answer *answer);
+void tg_alert_of_end_of_hang(struct tg_alerts *alerts, const struct tg_hang_seen *hang);
 
 #endif

@@ -131,7 +131,8 @@ static void say(FILE *out, char *text)
     free(text);
 }
 
-/* A stall is most of its window, so its gain would say nothing of the run. */
+/* A stall is most of its window, so its gain would say nothing of the run. Steps are the job's own, but
+ * iterations count from the window's start. */
 static char *say_verdict(const struct tg_stragglers *result, bool is_stall)
 {
     const struct tg_findings *findings = &result->verdict.findings;
@@ -141,11 +142,40 @@ static char *say_verdict(const struct tg_stragglers *result, bool is_stall)
         tg_print_brief_verdict(out, result);
         return tg_sentence_end(&sentence);
     }
+    if (result->table.rounds.loop)
+        fputs("In the window that was kept:", out);
     say(out, tg_say_finding(result, findings->items));
     if (!is_stall)
         say(out, tg_say_gain(result, findings->items));
     say(out, tg_say_advice(result, findings->items));
     return tg_sentence_end(&sentence);
+}
+
+/* An evaluation or a stall may fall into the window of a lasting slowdown, and is no part of that. */
+static void keep_lasting(struct tg_findings *findings, const struct tg_stragglers *result)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < findings->count; i++) {
+        struct tg_finding *finding = &findings->items[i];
+        bool is_rare = 2 * finding->periods.count < result->table.rounds.each.count;
+        if (finding->shape == TG_ONE_OFF || (is_rare && lies_in_chore(finding)))
+            tg_finding_free(finding);
+        else
+            findings->items[kept++] = *finding;
+    }
+    findings->count = kept;
+}
+
+/* A window that begins near the slowdown's first step may show that more exactly than the ranks' sums did. */
+static int64_t first_step_of(const struct tg_stragglers *result, struct tg_question question)
+{
+    const struct tg_findings *findings = &result->verdict.findings;
+    const struct tg_periods *periods = &result->table.periods;
+    if (question.since_step == TG_NONE || findings->count == 0 || findings->items->since == 0 ||
+        !periods->are_steps)
+        return question.since_step;
+    bool is_near = 3 * (periods->numbers.items[1] - question.since_step) <= (int64_t)periods->numbers.count;
+    return is_near ? periods->numbers.items[findings->items->since] : question.since_step;
 }
 
 static void describe_verdict(struct tg_answer *answer, const struct tg_stragglers *result, int rank_count)
@@ -158,9 +188,9 @@ static void describe_verdict(struct tg_answer *answer, const struct tg_straggler
         if (is_blamed)
             TG_APPEND(answer->ranks, rank);
     }
+    answer->head.gain = findings->count > 1 ? result->verdict.gain_of_all : 0;
     for (size_t i = 0; i < findings->count; i++)
         answer->head.gain = fmax(answer->head.gain, findings->items[i].gain_if_removed);
-    answer->head.gain = fmax(answer->head.gain, result->verdict.gain_of_all);
     answer->head.has_found = findings->count > 0;
     answer->head.is_chore = findings->count > 0 && lies_in_chore(findings->items);
 }
@@ -189,11 +219,22 @@ static bool judge_trace(const struct tg_trace *trace, struct tg_question questio
         (!chosen || results[1].verdict.kind != TG_VERDICT_UNKNOWN))
         chosen = &results[1];
     if (chosen) {
-        promote_minor(&chosen->verdict, question.slowed_by);
+        struct tg_verdict *verdict = &chosen->verdict;
+        size_t found = verdict->findings.count;
+        if (!question.is_stall) {
+            keep_lasting(&verdict->findings, chosen);
+            keep_lasting(&verdict->minor, chosen);
+        }
+        if (verdict->findings.count < found) {
+            verdict->gain_of_all = 0;
+            verdict->kind = verdict->findings.count > 0 ? verdict->kind : TG_VERDICT_NONE;
+        }
+        promote_minor(verdict, question.slowed_by);
+        answer->head.since_step = first_step_of(chosen, question);
         answer->head.is_of_window = chosen == &results[0];
         describe_verdict(answer, chosen, trace->world_size);
         answer->words = say_verdict(chosen, question.is_stall);
-        tg_write_findings(json, chosen, question.since_step);
+        tg_write_findings(json, chosen, answer->head.since_step);
     }
     tg_stragglers_free(&results[0]);
     tg_stragglers_free(&results[1]);

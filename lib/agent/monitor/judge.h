@@ -25,6 +25,7 @@ struct tg_answer {
         bool is_chore;     /* The first finding lies in a chore (analysis/monitor/routines.h). */
         bool is_of_window; /* The verdict is that of the window, and not of the summaries. */
         double gain;
+        int64_t since_step; /* It is the question's, or a better one. */
     } head;
     struct tg_ranks ranks;
     char *words, *json; /* The second is the list of findings, or the diagnosis. */

@@ -132,9 +132,10 @@ bool tg_keeper_is_due(struct tg_keeper *keeper, int64_t now)
 int64_t tg_keeper_next_look(const struct tg_keeper *keeper, int64_t now)
 {
     int64_t turn = keeper->turned_at + tg_summary_interval(keeper->packer->control->launch.world_size);
+    int64_t due = turn > now ? turn : now + LOOK_FOR_STEPS;
     if (keeper->has_window || tg_orders_are_waiting())
-        return now + LOOK_IN_A_WINDOW;
-    return turn > now ? turn : now + LOOK_FOR_STEPS;
+        due = now + LOOK_IN_A_WINDOW;
+    return TG_MIN(due, keeper->summariser.read_by);
 }
 
 void tg_keeper_keep(struct tg_keeper *keeper, int64_t now, bool is_final)

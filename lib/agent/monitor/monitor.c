@@ -46,6 +46,7 @@ struct tg_monitor {
     /* These describe rank 0's latest silence. */
     int64_t silent_since, next_diagnosis, hang_ended_at;
     bool is_hung;
+    struct tg_hang_seen hang;
     struct tg_judge diagnosis;
 
     int64_t metrics_at;
@@ -170,6 +171,12 @@ static void settle(struct tg_monitor *monitor, struct tg_answer *answer)
         *answer =
             (struct tg_answer){.head.is_of_window = is_of_window, .words = tg_format("No rank explains it.")};
     }
+    if (answer->head.has_found && monitor->question.since_step != TG_NONE) {
+        const struct tg_course_period *first =
+            tg_course_period(&monitor->watch.course, answer->head.since_step);
+        sign->since = answer->head.since_step;
+        sign->since_time = first ? first->start : sign->since_time;
+    }
     bool is_chore = sign->kind == TG_STALL && answer->head.is_chore;
     if (!is_told &&
         tg_watch_settle(&monitor->watch, sign, is_chore ? &none : &answer->ranks, answer->head.gain))
@@ -240,7 +247,7 @@ static void follow_silence(struct tg_monitor *monitor, int64_t now)
     /* A silent rank's silence also begins anew when its main thread falls asleep, which is no progress. */
     if (monitor->silent_since && !since) {
         if (monitor->is_hung) {
-            tg_alert_of_end_of_hang(&monitor->alerts, monitor->silent_since);
+            tg_alert_of_end_of_hang(&monitor->alerts, &monitor->hang);
             monitor->hang_ended_at = now + tg_clock_to_wall();
             monitor->has_news = true;
         }
@@ -263,8 +270,13 @@ static void follow_silence(struct tg_monitor *monitor, int64_t now)
     } else if (tg_judge_collect(&monitor->diagnosis, &answer)) {
         monitor->is_hung = answer.head.has_found;
         monitor->has_news |= monitor->is_hung;
-        if (monitor->is_hung)
-            tg_alert_of_hang(&monitor->alerts, monitor->silent_since, &answer);
+        if (monitor->is_hung) {
+            free(monitor->hang.culprits.items);
+            monitor->hang =
+                (struct tg_hang_seen){monitor->silent_since, monitor->control->windows.step, answer.ranks};
+            answer.ranks = (struct tg_ranks){0};
+            tg_alert_of_hang(&monitor->alerts, &monitor->hang, &answer);
+        }
         tg_answer_free(&answer);
     }
 }
@@ -327,6 +339,7 @@ void tg_monitor_close(struct tg_monitor *monitor)
     tg_writer_set_listener(monitor->alerts.writer, NULL, NULL);
     tg_watch_free(&monitor->watch);
     tg_batch_free(&monitor->batch);
+    free(monitor->hang.culprits.items);
     free(monitor->notes);
     free(monitor);
 }

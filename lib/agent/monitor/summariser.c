@@ -49,8 +49,11 @@ void tg_summariser_free(struct tg_summariser *summariser)
 void tg_summariser_follow_steps(struct tg_summariser *summariser)
 {
     const struct tg_window_state *windows = &summariser->control->windows;
-    summariser->read_at = tg_now();
-    int64_t count = windows->change_count;
+    int64_t count = windows->change_count, now = tg_now();
+    int64_t begun = summariser->read_at ? count - summariser->changes_read : 0;
+    summariser->read_by =
+        begun > 1 ? now + (now - summariser->read_at) / begun * (TG_HISTORY / 4) : INT64_MAX;
+    summariser->read_at = now;
     /* The program may be replacing the oldest. */
     int64_t first = TG_MAX(summariser->changes_read, count - TG_HISTORY / 8 * 7);
     for (int64_t i = first; i < count; i++) {

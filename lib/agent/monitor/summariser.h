@@ -24,6 +24,7 @@ struct tg_summariser {
     uint32_t last_posted; /* A wait that names no communicator gets this account. */
 
     int64_t changes_read, read_at;
+    int64_t read_by; /* At their present pace, steps must be followed again by this time. */
     TG_ARRAY(struct tg_step_begin) steps; /* These have begun, and have no summary yet. */
     bool has_steps;
     int64_t missed_steps;            /* The control block had forgotten these. The caller resets the count. */

@@ -1,4 +1,5 @@
-/* Bounds the clocks of a running job that has no gather, by the communication in its latest windows.
+/* Bounds the clocks of a running job that has no gather or is monitored, by the communication in its latest
+ * windows.
  *
  * The work is recovery's (agent/recovery/clocks.h). It runs in a process of its own, which reads the trace as
  * any reader does, so that rank 0's agent goes on storing meanwhile. */

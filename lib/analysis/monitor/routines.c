@@ -9,7 +9,8 @@
 enum {
     /* Two gaps are the same if they differ by no more than these periods, or than this part of either. */
     PERIODS_OF_SLACK = 2,
-    PART_OF_SLACK = 20,
+    PART_OF_SLACK = 10,
+    MAX_MISSED = 4,
 };
 
 /* Two occasions are alike if neither is larger than the other by more than this factor. */
@@ -17,9 +18,9 @@ enum {
 
 static bool is_word_of_chore(const char *word, size_t length)
 {
-    static const char *const words[] = {"eval",     "evaluate",   "evaluation", "val",  "valid",
-                                        "validate", "validation", "checkpoint", "ckpt", "save",
-                                        "dump",     "restart",    "snapshot"};
+    static const char *const words[] = {"eval",     "evaluate",   "evaluation", "val",   "valid",
+                                        "validate", "validation", "checkpoint", "ckpt",  "save",
+                                        "dump",     "restart",    "snapshot",   "output"};
     for (size_t i = 0; i < TG_COUNT(words); i++)
         if (strncasecmp(word, words[i], length) == 0 && !words[i][length])
             return true;
@@ -51,12 +52,18 @@ static struct tg_routine_gap gap_between(struct tg_occasion earlier, struct tg_o
     return (struct tg_routine_gap){later.period - earlier.period, later.time - earlier.time};
 }
 
+/* An occasion may have been too slight to be noticed, so a gap can be a few of the usual ones. */
+static bool is_multiple(int64_t gap, int64_t usual, int64_t slack)
+{
+    int64_t count = usual > 0 ? (gap + usual / 2) / usual : 0;
+    return count >= 1 && count <= MAX_MISSED + 1 &&
+           llabs(gap - count * usual) <= (count == 1 ? TG_MAX(slack, usual / PART_OF_SLACK) : slack);
+}
+
 /* A program may count steps, or look at the clock. */
 static bool is_same_gap(struct tg_routine_gap a, struct tg_routine_gap b)
 {
-    return a.periods > 0 &&
-           (llabs(a.periods - b.periods) <= TG_MAX(PERIODS_OF_SLACK, a.periods / PART_OF_SLACK) ||
-            llabs(a.time - b.time) <= a.time / PART_OF_SLACK);
+    return is_multiple(b.periods, a.periods, PERIODS_OF_SLACK) || is_multiple(b.time, a.time, 0);
 }
 
 struct tg_routine *tg_routines_note(struct tg_routines *routines, struct tg_occasion occasion,
@@ -84,6 +91,8 @@ struct tg_routine *tg_routines_note(struct tg_routines *routines, struct tg_occa
         *oldest = (struct tg_routine){occasion, found->count + 1};
         return oldest;
     }
+    if (is_regular && gap.periods > found->gap.periods * 3 / 2)
+        gap = found->gap;
     *found = (struct tg_routine){occasion, found->count + 1, gap, is_regular, found->duration};
     return found;
 }

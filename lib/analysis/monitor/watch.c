@@ -10,7 +10,7 @@
 #define QUARTILES_IN_DEVIATIONS 1.349 /* They are so far apart in a normal distribution. */
 #define QUIET_AFTER_A_STALL (600 * TG_SECOND)
 
-/* Changes of the whole job's pace from this share on are beyond what the noise of single steps suggests. */
+/* A quiet machine does not slow a whole job down by this share. */
 #define PLAIN_SLOWDOWN 0.25
 
 enum {
@@ -61,9 +61,12 @@ void tg_watch_add(struct tg_watch *watch, int rank, const struct tg_batch *batch
 
 static void note_stall(struct tg_watch *watch, struct tg_stall_seen stall, int64_t end)
 {
-    const struct tg_routine *routine = tg_routines_note(
-        &watch->stalls_seen, (struct tg_occasion){stall.rank, stall.periods.first, stall.start, stall.extra},
-        &watch->origin);
+    /* Timed summaries go on through a stall, and the program's iterations do not. */
+    struct tg_occasion occasion = {stall.rank, stall.periods.first - watch->stalled_periods, stall.start,
+                                   stall.extra};
+    if (!watch->course.has_steps)
+        watch->stalled_periods += llround(stall.extra / TG_TIMED_SUMMARY_LENGTH);
+    const struct tg_routine *routine = tg_routines_note(&watch->stalls_seen, occasion, &watch->origin);
     watch->stall_count++;
     if (routine->is_regular || (watch->stall.kind && watch->stall.after > stall.usual + stall.extra))
         return;
@@ -75,7 +78,7 @@ static void note_stall(struct tg_watch *watch, struct tg_stall_seen stall, int64
                          stall.start,
                          stall.usual,
                          stall.usual + stall.extra,
-                         routine->count == 1};
+                         routine->count < TG_MIN_RECURRENCES};
 }
 
 bool tg_watch_advance(struct tg_watch *watch)
@@ -194,9 +197,26 @@ static double excess_in(const struct tg_watch *watch, const struct tg_course_per
            watch->known_levels[rank] * period->length;
 }
 
+/* Returns the largest excess that a period has in a typical one of the shown blocks. */
+static double typical_peak(const struct tg_watch *watch, int rank, double usual)
+{
+    const struct tg_course *course = &watch->course;
+    struct tg_weighted peaks[SHOWN_BLOCKS];
+    for (int back = 1; back <= SHOWN_BLOCKS; back++) {
+        struct tg_interval periods = tg_course_block(course, course->block_count - back)->periods;
+        peaks[back - 1] = (struct tg_weighted){0, 1};
+        for (int64_t number = periods.first; number < periods.end; number++) {
+            const struct tg_course_period *period = tg_course_period(course, number);
+            if (period && !period->is_left_out)
+                peaks[back - 1].value = fmax(peaks[back - 1].value, excess_in(watch, period, rank, usual));
+        }
+    }
+    return tg_quantile(&(struct tg_weighted_values){peaks, SHOWN_BLOCKS}, 0.5);
+}
+
 /* Finds the period from which on the excess is nearer to its present value than to none. `share` is that
- * value, as a share of the time. No period counts for more than a block, so that an earlier stall cannot draw
- * the start to itself. */
+ * value, as a share of the time. No period counts for more than the slowdown's own do, so that an earlier
+ * stall cannot draw the start to itself. */
 static void find_onset(const struct tg_watch *watch, struct tg_sign *sign, double share, double usual)
 {
     const struct tg_course *course = &watch->course;
@@ -204,7 +224,7 @@ static void find_onset(const struct tg_watch *watch, struct tg_sign *sign, doubl
     const struct tg_course_block *last = tg_course_block(course, course->block_count - 1);
     int64_t oldest =
         tg_course_block(course, TG_MAX(course->block_count + 1 - TG_KEPT_BLOCKS, 0))->periods.first;
-    double limit = 2 * share * last->length, sum = 0, best = 0;
+    double limit = typical_peak(watch, sign->rank, usual), sum = 0, best = 0;
     sign->since = shown->periods.first;
     sign->since_time = shown->start;
     for (int64_t number = last->periods.end - 1; number >= oldest; number--) {
@@ -263,15 +283,16 @@ static struct tg_sign look_at_ranks(struct tg_watch *watch)
 }
 
 /* Returns by what share the pace must rise. The speed of a machine wanders, the more so the noisier its steps
- * are, and a short past shows little of that. Without steps, the program may just be doing something else. */
+ * are, and a short past shows little of that. Without steps, the program may just be doing something else. A
+ * plain slowdown is held only against the quicker blocks, since warming up and chores lengthen the others. */
 static double needed_rise(const struct tg_watch *watch, struct tg_interval usual, double pace)
 {
     double of_steps = (tg_beat_quantile(&watch->stalls, 0.35) - tg_beat_quantile(&watch->stalls, 0.1)) / pace;
-    double least = !watch->course.has_steps || watch->incidents.count > 0
-                       ? PLAIN_SLOWDOWN
-                       : fmin(parameters->stands_out * of_steps, PLAIN_SLOWDOWN);
-    return fmax(fmax(outstanding_rise(watch, usual), least),
-                parameters->alert_gain + 1 / (double)(usual.end - usual.first));
+    double of_quicker = 2 * (1 - pace_in(watch, usual, 0.25) / pace) / QUARTILES_IN_DEVIATIONS;
+    double plain = fmax(parameters->stands_out * of_quicker, PLAIN_SLOWDOWN);
+    double slight = fmax(fmax(outstanding_rise(watch, usual), parameters->stands_out * of_steps),
+                         parameters->alert_gain + 1 / (double)(usual.end - usual.first));
+    return watch->course.has_steps && watch->incidents.count == 0 ? fmin(slight, plain) : plain;
 }
 
 static struct tg_sign look_at_job(struct tg_watch *watch)
@@ -418,10 +439,10 @@ static bool are_all_known(const struct tg_watch *watch, const struct tg_ranks *r
     return true;
 }
 
-/* Programs leave their chores to rank 0, and only a second stall can show whether the first was a routine. */
+/* Programs leave their chores to rank 0, and it takes three stalls to show that they are no routine. */
 static bool settle_stall(struct tg_watch *watch, const struct tg_sign *sign, const struct tg_ranks *blamed)
 {
-    if (are_all_known(watch, blamed) || (sign->is_first && blamed->count == 1 && blamed->items[0] == 0))
+    if (are_all_known(watch, blamed) || (sign->may_recur && blamed->count == 1 && blamed->items[0] == 0))
         return false;
     struct tg_occasion *oldest = watch->told_stalls;
     for (struct tg_occasion *told = oldest; told < watch->told_stalls + TG_COUNT(watch->told_stalls);

@@ -28,7 +28,7 @@ struct tg_sign {
     struct tg_interval periods; /* These show it. */
     int64_t since, since_time;  /* Both are TG_NONE if it has been so from the start. */
     double before, after;  /* These are paces, or the lengths of beats. The first is 0 if it is unknown. */
-    bool is_first;         /* No stall like this one has been seen. */
+    bool may_recur;        /* Too few stalls like this one have been seen to tell whether it is a routine. */
     bool has_slowed;       /* The pace has changed by more than it used to. */
     struct tg_ranks ranks; /* A recovery's ranks. The sign owns them. */
 };
@@ -55,7 +55,7 @@ struct tg_watch {
     bool has_looked_blind;
     struct tg_sign stall;
     struct tg_incident held; /* This one seems a routine, and the user has not been told of it. */
-    int64_t held_until;
+    int64_t held_until, stalled_periods;
     struct tg_incident doubted; /* The verdict has not confirmed this one. */
     struct tg_routines stalls_seen, slowdowns_seen;
     struct tg_occasion origin, told_stalls[8];

@@ -148,6 +148,7 @@ def _follow_if_gloo(process_group: Any) -> None:
     if not _libraries:
         _add_kernels()
         waits.follow()
+        teardown.let_workers_finish_at_exit()
 
 
 def _make_group(make: Function, /, *arguments: Any, **keywords: Any) -> Any:
