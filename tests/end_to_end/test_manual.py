@@ -167,6 +167,7 @@ def test_the_readmes_figures_are_those_of_the_benchmarks():
     traced_step, untraced_step = ours_and_beside("A DDP step at full width: tracegather")
     pause, _ = ours_and_beside("Pause at the end of a window of 8 steps")
     sampled = ("a C program", "LAMMPS", "a Python program", "a C program that sleeps half the time")
+    monitored = ("MPI over TCP with 10 ms steps", "DDP with 50 ms steps")
     cost = PAGES[0].read_text().partition("## Cost")[2].partition("##")[0]
     assert re.findall(r"(?<!every )\b([\d.]+) ?(?:ns|us|ms|s|%|bytes)(?!\w)", cost) == [
         f"{ours_and_beside('NVTX push and pop, recording')[0]:.0f}",
@@ -180,6 +181,7 @@ def test_the_readmes_figures_are_those_of_the_benchmarks():
         f"{untraced_step:.0f}",
         f"{100 * (traced_step / untraced_step - 1):.0f}",
         f"{pause / 1000:.1f}",
+        *(f"{ours_and_beside(f'Monitoring {job}, of its CPU time')[0]:.1f}" for job in monitored),
         f"{importing / 1000:.1f}",
         f"{peer / 1000:.1f}",
     ]
