@@ -180,7 +180,7 @@ def test_the_readmes_figures_are_those_of_the_benchmarks():
         f"{added / 1000:.1f}",
         f"{untraced_step:.0f}",
         f"{100 * (traced_step / untraced_step - 1):.0f}",
-        f"{pause / 1000:.1f}",
+        f"{pause:.0f}",
         *(f"{ours_and_beside(f'Monitoring {job}, of its CPU time')[0]:.1f}" for job in monitored),
         f"{importing / 1000:.1f}",
         f"{peer / 1000:.1f}",
