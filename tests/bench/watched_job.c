@@ -1,10 +1,11 @@
 /* Gives made-up step summaries to rank 0's writer and watch, as often as a job's agents would.
  *
- *     watched-job TRACE RANKS < steps
+ *     watched-job TRACE RANKS CLEARINGS < steps
  *
  * Each line is a step: the name of its work, its length, and the work of rank 0, 1 and so on, in ms. Further
  * ranks repeat those, with 1% of noise. The program prints each sign as a line of JSON, with the verdict
- * taken to agree with it, and at last the CPU time that rank 0 has needed. */
+ * taken to agree with all but the first CLEARINGS slow ranks, and at last the CPU time that rank 0 has
+ * needed. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -112,6 +113,8 @@ static bool send(struct tg_writer *writer, int rank, const struct step *steps, s
     return appended;
 }
 
+static int64_t clearings; /* The verdict clears the rank of so many of the first signs. */
+
 static void look(void)
 {
     static const char *const kinds[] = {[TG_SLOW_RANK] = "rank",
@@ -121,7 +124,8 @@ static void look(void)
                                         [TG_RECOVERY] = "recovery"};
     tg_watch_advance(&watch);
     for (struct tg_sign sign; (sign = tg_watch_look(&watch)).kind; free(sign.ranks.items)) {
-        struct tg_ranks blamed = {&sign.rank, sign.rank == TG_NONE ? 0 : 1};
+        struct tg_ranks blamed = {
+            &sign.rank, sign.rank == TG_NONE || (sign.kind == TG_SLOW_RANK && clearings-- > 0) ? 0 : 1};
         bool alerts = sign.kind == TG_RECOVERY ||
                       tg_watch_settle(&watch, &sign, &blamed, blamed.count ? watch.levels[sign.rank] : 0);
         printf("{\"kind\": \"%s\", \"rank\": %d, \"since\": %" PRId64 ", \"step\": %" PRId64
@@ -134,7 +138,8 @@ static void look(void)
 int main(int argc, char **argv)
 {
     int64_t ranks;
-    if (argc != 3 || !tg_parse_number(argv[2], TG_MAX_RANKS, &ranks))
+    if (argc != 4 || !tg_parse_number(argv[2], TG_MAX_RANKS, &ranks) ||
+        !tg_parse_number(argv[3], INT32_MAX, &clearings))
         return 2;
     struct tg_writer *writer = tg_writer_create(argv[1], &(struct tg_trace_header){ranks, 1}, false);
     struct tg_batch heard = {0};

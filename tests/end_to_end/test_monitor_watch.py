@@ -143,3 +143,15 @@ def test_slow_stretches_at_regular_steps_are_learnt_until_one_does_not_end(tmp_p
     assert [(kind, since) for kind, _, since, _ in signs(tmp_path, work)] == [
         ("job", 600), ("recovery", 600), ("job", 1200), ("recovery", 1200), ("job", 4200)
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("clearings", "alerts"), [(1, [False, True]), (2, [False, False, True]), (9, [False, False, False])]
+)
+def test_a_rank_that_was_cleared_and_stays_slow_is_judged_twice_more(tmp_path, clearings, alerts):
+    work = steady(4000, 50)
+    work[200:, 2] *= 1.1
+    signs, _ = watch(tmp_path, work, clearings=clearings)
+    signs = [sign for sign in signs if sign["kind"] == "rank"]
+    assert [(sign["rank"], sign["since"], sign["alerts"]) for sign in signs] == [(2, 200, alert) for alert in alerts]
+    assert 2000 <= 55 * (signs[1]["step"] - signs[0]["step"]) <= 5000  # ms: a whole new window, and soon

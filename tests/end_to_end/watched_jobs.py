@@ -15,7 +15,7 @@ def steady(steps, work_ms, ranks=4, noise=0.01, seed=0):
     return work_ms * np.exp(noise * np.clip(random.standard_t(4, (steps, ranks)), -10, 30))
 
 
-def watch(folder, work, names=None, ranks=None):
+def watch(folder, work, names=None, ranks=None, clearings=0):
     """Returns the signs and rank 0's CPU time. A step lasts as long as its slowest rank, and a transfer."""
     lengths = work.max(axis=1) + TRANSFER * np.median(work)
     lines = (
@@ -23,7 +23,7 @@ def watch(folder, work, names=None, ranks=None):
         for step, (length, row) in enumerate(zip(lengths, work, strict=True))
     )
     (folder / "watched.h5").unlink(missing_ok=True)
-    command = [PROGRAMS / "watched-job", folder / "watched.h5", str(ranks or work.shape[1])]
+    command = [PROGRAMS / "watched-job", folder / "watched.h5", str(ranks or work.shape[1]), str(clearings)]
     output = subprocess.run(command, input="".join(lines), text=True, capture_output=True, check=True).stdout
     *signs, cost = map(json.loads, output.splitlines())
     return signs, cost["cpu_s"]

@@ -382,17 +382,30 @@ static struct tg_sign follow_held(struct tg_watch *watch)
     return sign;
 }
 
-/* A rank that is a little slower for some seconds may be the machine's noise. After a minute it is not. */
+/* A window may be taken before the slowdown fills it, so a rank that was cleared is judged again on new
+ * blocks. One that is a little slower for some seconds may be the machine's noise. After a minute it is not.
+ */
 static struct tg_sign look_again(struct tg_watch *watch)
 {
     struct tg_sign sign = watch->doubted.sign;
-    if (!sign.kind || watch->course.block_count - watch->doubted.block < BLOCKS_OF_DOUBT)
+    int64_t age = watch->course.block_count - watch->doubted.block;
+    bool is_last = age >= BLOCKS_OF_DOUBT;
+    if (!sign.kind || (!is_last && (sign.look != TG_FIRST_LOOK || age < SHOWN_BLOCKS)))
+        return (struct tg_sign){0};
+    watch->doubted.sign.kind = is_last ? TG_NO_SIGN : sign.kind;
+    sign.after = tg_present_pace(watch);
+    if (watch->levels[sign.rank] < parameters->alert_gain ||
+        sign.after < sign.before * (1 + parameters->alert_gain))
         return (struct tg_sign){0};
     watch->doubted.sign.kind = TG_NO_SIGN;
     sign.periods = shown_periods(&watch->course);
-    sign.after = tg_present_pace(watch);
-    sign.has_slowed = sign.after >= sign.before * (1 + parameters->alert_gain);
-    return sign.has_slowed && watch->levels[sign.rank] >= parameters->alert_gain ? sign : (struct tg_sign){0};
+    sign.look = is_last ? TG_LAST_LOOK : TG_SECOND_LOOK;
+    watch->known_levels[sign.rank] = 0;
+    if (is_last)
+        sign.has_slowed = true;
+    else
+        find_onset(watch, &sign, watch->levels[sign.rank], 0);
+    return sign;
 }
 
 static struct tg_sign look_at_blocks(struct tg_watch *watch)
@@ -464,7 +477,7 @@ bool tg_watch_settle(struct tg_watch *watch, const struct tg_sign *sign, const s
     for (int rank = 0; rank < watch->course.world_size; rank++)
         if (is_newly_slow(watch, rank))
             watch->known_levels[rank] = watch->levels[rank];
-    if (blamed->count == 0 && sign->kind == TG_SLOW_RANK && !sign->has_slowed && sign->before > 0)
+    if (blamed->count == 0 && sign->kind == TG_SLOW_RANK && sign->look != TG_LAST_LOOK && sign->before > 0)
         watch->doubted = (struct tg_incident){.sign = *sign, .block = watch->course.block_count};
     if (blamed->count == 0 && sign->kind != TG_SLOW_JOB)
         return false;

@@ -22,6 +22,13 @@ enum tg_sign_kind {
     TG_RECOVERY,
 };
 
+/* A rank that the verdict has cleared is judged twice more if it stays slow. */
+enum tg_look {
+    TG_FIRST_LOOK,
+    TG_SECOND_LOOK,
+    TG_LAST_LOOK
+};
+
 struct tg_sign {
     enum tg_sign_kind kind;
     int rank;                   /* This is the likeliest culprit, or TG_NONE. */
@@ -31,6 +38,7 @@ struct tg_sign {
     bool may_recur;        /* Too few stalls like this one have been seen to tell whether it is a routine. */
     bool has_slowed;       /* The pace has changed by more than it used to. */
     struct tg_ranks ranks; /* A recovery's ranks. The sign owns them. */
+    enum tg_look look;
 };
 
 /* A slowdown of which the user has been told. */
