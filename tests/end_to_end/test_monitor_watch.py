@@ -153,5 +153,7 @@ def test_a_rank_that_was_cleared_and_stays_slow_is_judged_twice_more(tmp_path, c
     work[200:, 2] *= 1.1
     signs, _ = watch(tmp_path, work, clearings=clearings)
     signs = [sign for sign in signs if sign["kind"] == "rank"]
-    assert [(sign["rank"], sign["since"], sign["alerts"]) for sign in signs] == [(2, 200, alert) for alert in alerts]
+    assert [(sign["rank"], sign["since"], sign["alerts"]) for sign in signs] == [
+        (2, 200, alert) for alert in alerts
+    ]
     assert 2000 <= 55 * (signs[1]["step"] - signs[0]["step"]) <= 5000  # ms: a whole new window, and soon
