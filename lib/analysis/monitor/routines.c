@@ -7,8 +7,9 @@
 #include "core/array.h"
 
 enum {
-    /* Two gaps are the same if they differ by no more than these periods, or than this part of either. */
-    PERIODS_OF_SLACK = 2,
+    /* Two gaps are the same if they differ by no more than these periods, or than this part of either.
+     * Without steps, a gap's two ends and the stall before it are each rounded to a period. */
+    PERIODS_OF_SLACK = 3,
     PART_OF_SLACK = 10,
     MAX_MISSED = 4,
 };
