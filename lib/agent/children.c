@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime/control/control.h"
@@ -46,4 +47,14 @@ int tg_start_command(const char *command, int input, int output, pid_t *child)
     char *arguments[] = {"/usr/bin/env", "-u", TG_CONTROL_VARIABLE, "-u", "LD_PRELOAD",
                          "/bin/sh",      "-c", (char *)command,     NULL};
     return start(arguments, (int[]){input, output, output}, true, child);
+}
+
+void tg_stop_child(pid_t *child, int output)
+{
+    if (!*child)
+        return;
+    kill(*child, SIGKILL);
+    waitpid(*child, NULL, 0);
+    close(output);
+    *child = 0;
 }

@@ -1,4 +1,4 @@
-/* Starts the processes to which rank 0's agent leaves the reading of its trace. */
+/* Starts and stops the processes to which rank 0's agent leaves the reading of its trace. */
 #ifndef TG_AGENT_CHILDREN_H
 #define TG_AGENT_CHILDREN_H
 
@@ -11,5 +11,8 @@ int tg_start_child(char *const *arguments, int output, pid_t *child);
 /* Does the same for a user's command, which the shell runs in a process group of its own. Both its standard
  * output and error go to `output`. */
 int tg_start_command(const char *command, int input, int output, pid_t *child);
+
+/* Kills the child, closes its output and sets its id to 0. Does nothing if that is 0 already. */
+void tg_stop_child(pid_t *child, int output);
 
 #endif

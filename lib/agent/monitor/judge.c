@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -82,12 +81,7 @@ bool tg_judge_collect(struct tg_judge *judge, struct tg_answer *answer)
 
 void tg_judge_stop(struct tg_judge *judge)
 {
-    if (!judge->process)
-        return;
-    kill(judge->process, SIGKILL);
-    waitpid(judge->process, NULL, 0);
-    close(judge->file);
-    judge->process = 0;
+    tg_stop_child(&judge->process, judge->file);
 }
 
 void tg_answer_free(struct tg_answer *answer)

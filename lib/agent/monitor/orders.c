@@ -63,11 +63,7 @@ static int64_t ahead_of_root(const struct tg_control *control, const struct tg_o
 void tg_orders_look(struct tg_control *control, int folder)
 {
     struct tg_order order = {0};
-    struct tg_bytes content = {0};
-    if (folder >= 0 && tg_exchange_read(folder, TG_KEEP, sizeof order, &content) &&
-        content.count == sizeof order)
-        memcpy(&order, content.items, sizeof order);
-    free(content.items);
+    tg_exchange_read_record(folder, TG_KEEP, &order, sizeof order);
     /* A launcher may give a later job the id of one that was killed with an order in its folder. */
     if (!order.id || order.id == queue.last_id ||
         order.id - order.to_wall + ahead_of_root(control, &order) < control->setup.started)

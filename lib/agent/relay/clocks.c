@@ -1,7 +1,6 @@
 #include "agent/relay/clocks.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -65,12 +64,7 @@ void tg_clock_keeper_start(struct tg_clock_keeper *keeper, const struct tg_write
 
 void tg_clock_keeper_stop(struct tg_clock_keeper *keeper)
 {
-    if (!keeper->process)
-        return;
-    kill(keeper->process, SIGKILL);
-    waitpid(keeper->process, NULL, 0);
-    close(keeper->result);
-    keeper->process = 0;
+    tg_stop_child(&keeper->process, keeper->result);
 }
 
 bool tg_clock_keeper_main(const char *trace_path, int64_t first_window)

@@ -63,14 +63,18 @@ bool tg_exchange_read(int folder, const char *name, size_t limit, struct tg_byte
     return whole;
 }
 
+void tg_exchange_read_record(int folder, const char *name, void *record, size_t size)
+{
+    struct tg_bytes content = {0};
+    if (folder >= 0 && tg_exchange_read(folder, name, size, &content) && content.count == size)
+        memcpy(record, content.items, size);
+    free(content.items);
+}
+
 struct tg_watch_request tg_exchange_request(int folder, const char *name)
 {
     struct tg_watch_request request = {0};
-    struct tg_bytes content = {0};
-    if (folder >= 0 && tg_exchange_read(folder, name, sizeof request, &content) &&
-        content.count == sizeof request)
-        memcpy(&request, content.items, sizeof request);
-    free(content.items);
+    tg_exchange_read_record(folder, name, &request, sizeof request);
     return request;
 }
 

@@ -46,6 +46,9 @@ bool tg_exchange_write(int folder, const char *name, const void *data, size_t si
 /* Returns false unless the file is a regular one of at most `limit` bytes. */
 bool tg_exchange_read(int folder, const char *name, size_t limit, struct tg_bytes *content);
 
+/* Leaves the record as it is unless the folder is open and its file has exactly this size. */
+void tg_exchange_read_record(int folder, const char *name, void *record, size_t size);
+
 /* Reads a request. Its id is 0 if there is none. */
 struct tg_watch_request tg_exchange_request(int folder, const char *name);
 

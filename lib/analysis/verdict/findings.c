@@ -352,10 +352,11 @@ static bool explain(struct evaluation *evaluation, struct tg_sections *sections)
     TG_SORT(delays, greatest_delay_first);
     size_t count = TG_MIN(delays.count, MAX_EXPLAINED);
     bool read = true;
-    for (size_t i = 0; read && evaluation->table->sums && i < count; i++)
-        read =
-            tg_explain_by_sums(delays.items[i], &sections->selection, evaluation->table, evaluation->peers);
-    if (!evaluation->table->sums)
+    if (evaluation->table->sums)
+        for (size_t i = 0; read && i < count; i++)
+            read = tg_explain_by_sums(delays.items[i], &sections->selection, evaluation->table,
+                                      evaluation->peers);
+    else
         read = tg_explain_delays(delays.items, count, sections, evaluation->table, evaluation->peers) &&
                tg_explain_by_tokens(delays.items, count, sections, evaluation->table, evaluation->peers);
     free(delays.items);
