@@ -1,5 +1,6 @@
 """Reads real interpreters from outside, and compares their frames with what they say of themselves."""
 
+import itertools
 import json
 import os
 import signal
@@ -130,7 +131,10 @@ def test_a_running_thread_gives_only_stacks_that_it_has(poser: Poser) -> None:
     wait_until(
         lambda: any(stack[-1:] and stack[-1].function == "leaf" for stack in poser.stacks("20")), "the loop"
     )
-    paths = [tuple(frame.function for frame in stack) for stack in poser.stacks("2000") if stack]
+    # A thread that has lost its core shows one moment to hundreds of reads, so equal neighbours count once.
+    reads = (stack for _ in itertools.count() for stack in poser.stacks("20"))
+    moments = itertools.islice(itertools.groupby(reads), 2000)
+    paths = [tuple(frame.function for frame in stack) for stack, _ in moments if stack]
     assert len(paths) > 1800 and {path[:2] for path in paths} == {("<module>", "busy")}
     # A frame's memory may pass to another call between two reads.
     assert sum(path[2:] in inner for path in paths) > 0.97 * len(paths)
