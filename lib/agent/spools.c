@@ -114,7 +114,7 @@ void tg_spools_find_new(struct tg_spools *spools)
     /* The folder is closed before a spool is opened, so that one free descriptor is enough. */
     struct dirent **entries;
     int count = scandir(control->setup.folder.text, &entries, is_spool, NULL);
-    if (count < 0 && errno != ENOENT && spools->packer->is_wary)
+    if (count < 0 && errno != ENOENT)
         give_up_on(spools->packer, control->setup.folder.text, errno);
     for (int i = 0; i < count; i++) {
         open_reader(spools, entries[i]->d_name);

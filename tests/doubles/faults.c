@@ -5,11 +5,13 @@
  *   FAULT=slow    from the Nth on, each such write takes FAULT_MILLISECONDS
  *   FAULT=doze    the Nth time that a thread other than the first wakes, it dozes for FAULT_MILLISECONDS
  *   FAULT=memory  the Nth allocation by the program's own code fails
+ *   FAULT=listing  there is no memory to list a folder whose path holds FAULT_PATH
  *   FAULT=locks   no file whose path holds FAULT_PATH can be locked
  *   FAULT=local_locks  locks on such a file succeed and exclude nobody, as between two clients of BeeGFS
  *
  * With FAULT_AFTER, counting begins once that file exists. A fault that strikes creates the file FAULT_SIGN.
  */
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -105,6 +107,15 @@ int unlinkat(int folder, const char *path, int flags)
 {
     maybe_die(path);
     return REAL(unlinkat)(folder, path, flags);
+}
+
+int scandir(const char *path, struct dirent ***entries, int (*selects)(const struct dirent *),
+            int (*compare)(const struct dirent **, const struct dirent **))
+{
+    if (!is_chosen("listing") || !strstr(path, setting("FAULT_PATH")))
+        return REAL(scandir)(path, entries, selects, compare);
+    errno = ENOMEM;
+    return -1;
 }
 
 int flock(int file, int operation)

@@ -222,6 +222,14 @@ def test_an_agent_out_of_memory_loses_nothing(job):
     assert any("the agent is out of memory" in line for line in said)
 
 
+def test_an_agent_with_no_memory_to_list_the_spools_loses_nothing(job):
+    result = job.run(script("mark m print ok", "script"), **fault("listing", path=job.spool))
+    assert "the agent is out of memory" in messages(result)[0] and result.stdout == "ok\n"
+    job.await_end()
+    job.tool("merge trace.h5")
+    assert job.counts() == {(0, "m"): 1} and job.info()["dropped"] == 0
+
+
 @pytest.mark.parametrize("allocation", [1, 4])
 def test_a_proxy_out_of_memory_leaves_the_job_alone(job, allocation):
     sign = job.folder.parent / "struck"
