@@ -24,6 +24,11 @@ enum tg_step_action {
     TG_STEP_LAST_ACTIVE,
 };
 
+static inline bool tg_step_is_active(enum tg_step_action action)
+{
+    return action == TG_STEP_ACTIVE || action == TG_STEP_LAST_ACTIVE;
+}
+
 enum tg_step_action tg_schedule_action(const struct tg_schedule *schedule, int64_t step);
 
 /* Whether no step from this one on is recorded. */

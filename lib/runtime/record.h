@@ -6,6 +6,7 @@
 #ifndef TG_RUNTIME_RECORD_H
 #define TG_RUNTIME_RECORD_H
 
+#include "runtime/control/monitored_gpu.h"
 #include "runtime/control/spool_format.h"
 #include "runtime/control/windows.h"
 #include "runtime/current.h"
@@ -37,7 +38,7 @@ struct tg_new_event {
     uint64_t site; /* An MPI call returns to this address. */
 };
 
-/* Returns the current window and step (control/windows.h), or 0 while nothing is recorded. */
+/* Returns the current window and step (control/window_step.h), or 0 while nothing is recorded. */
 static inline uint64_t tg_window_step(void)
 {
     return tg_session ? atomic_load_explicit(&tg_session->windows.window_step, memory_order_relaxed) : 0;

@@ -1,6 +1,8 @@
 /* The window and the step of an event that is reported late, as CUPTI's are. */
 #include "runtime/control/control_file.h"
 #include "runtime/control/late_sources.h"
+#include "runtime/control/monitored_gpu.h"
+#include "runtime/control/step_requests.h"
 #include "runtime/control/windows.h"
 #include "support.h"
 

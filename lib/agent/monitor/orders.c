@@ -7,6 +7,7 @@
 #include "analysis/hang/exchange.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "runtime/control/step_requests.h"
 #include "runtime/control/windows.h"
 
 static struct {

@@ -9,6 +9,7 @@
 #include "core/clock.h"
 #include "core/liveness.h"
 #include "core/map.h"
+#include "runtime/control/step_requests.h"
 #include "runtime/control/windows.h"
 
 /* A thread that has polled within this time, and done nothing else, is waiting. */

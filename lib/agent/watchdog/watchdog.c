@@ -15,6 +15,7 @@
 #include "core/clock.h"
 #include "core/duration.h"
 #include "core/log.h"
+#include "runtime/control/step_requests.h"
 #include "runtime/control/windows.h"
 
 #define LOOK_INTERVAL (100 * TG_MILLISECOND)

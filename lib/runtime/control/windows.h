@@ -9,37 +9,14 @@
  * The cut stops the recording and makes the sources deliver. The close follows at once, except where the
  * Python package first adds the events that PyTorch has collected.
  *
- * A monitored rank has one window that never closes. Its buffering sources, which trace the GPU, are too dear
- * for that. They run only for a request or a timed trigger, and these open no window. */
+ * A monitored rank has one window that never closes, and its sources have their own rules (monitored_gpu.h).
+ */
 #ifndef TG_RUNTIME_CONTROL_WINDOWS_H
 #define TG_RUNTIME_CONTROL_WINDOWS_H
 
 #include "runtime/control/control.h"
 #include "runtime/control/sources.h"
-
-/* A window_step holds the open window and the current step in one word, so that an event reads both with one
- * load. It is 0 while nothing is recorded.
- *
- *     | window + 1 (28 bits) | step + 1 (36 bits) | */
-enum {
-    TG_WINDOW_STEP_STEP_BITS = 36
-};
-
-static inline int32_t tg_window_of(uint64_t window_step)
-{
-    return (int32_t)(window_step >> TG_WINDOW_STEP_STEP_BITS) - 1;
-}
-
-static inline int64_t tg_step_of(uint64_t window_step)
-{
-    return (int64_t)(window_step & ((UINT64_C(1) << TG_WINDOW_STEP_STEP_BITS) - 1)) - 1;
-}
-
-/* Whether GPU work that is launched now is kept, provided that a window is open. */
-static inline bool tg_windows_keep_gpu_work(const struct tg_control *control)
-{
-    return !tg_is_monitored(control) || control->windows.gpu_is_requested;
-}
+#include "runtime/control/window_step.h"
 
 void tg_windows_initialise(struct tg_control *control);
 
@@ -98,24 +75,10 @@ void tg_windows_resume(struct tg_control *control);
  * monitored rank it switches the GPU's sources instead. `triggered` is false again afterwards. */
 void tg_windows_follow_trigger(struct tg_control *control);
 
-/* Adds a window for the `trigger` command. It leaves in `steps` those that the window will have, which are
- * none if too many requests are pending. Returns false, without waiting, while a window is opening or
- * closing. */
-bool tg_windows_request(struct tg_control *control, struct tg_interval *steps);
-
-/* Returns the step after the last requested window, or 0 if none has been requested. */
-int64_t tg_windows_end_of_requests(const struct tg_control *control);
-
 /* Makes this process's sources record the events that they hold. */
 void tg_windows_deliver(struct tg_control *control);
 
 /* Stops the recording at MPI_Finalize or at the rank's end. The agent ends all open ranges at this time. */
 void tg_windows_stop(struct tg_control *control);
-
-/* Returns the window_step of a past time, for an event that is reported late. */
-uint64_t tg_windows_window_step_at(const struct tg_control *control, int64_t time);
-
-/* Returns the same for GPU work, of which a monitored rank keeps only that of requested steps. */
-uint64_t tg_windows_gpu_window_step_at(const struct tg_control *control, int64_t time);
 
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "runtime/control/monitored_gpu.h"
 #include "runtime/control/windows.h"
 #include "runtime/cupti/calls.h"
 #include "runtime/cupti/events.h"

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "core/clock.h"
+#include "runtime/control/monitored_gpu.h"
 #include "runtime/control/windows.h"
 #include "runtime/cupti/graphs.h"
 #include "runtime/nccl/kernels.h"
