@@ -179,6 +179,7 @@ def test_a_job_that_succeeds(slurm, template):
     assert "Rank 2 spends" in output(slurm) and slurm.files() == ["job.out", trace]
 
 
+@pytest.mark.alone
 def test_a_monitored_job_logs_its_alert_while_it_runs(slurm):
     text = "init all-until go [ push step work compute 10 on 2 [ work load 30 ] allreduce pop ] finalize"
     number = submit(slurm, "monitor.sbatch", script(text), TRACEGATHER_STEP_RANGE="step")
