@@ -251,7 +251,8 @@ static bool commit(struct tg_receiver *receiver)
             tg_clock_keeper_start(&trace->clock_keeper, trace->writer, receiver->control->launch.world_size,
                                   trace->path);
         if (trace->monitor)
-            tg_monitor_serve(trace->monitor, trace->clock_keeper.process != 0);
+            tg_monitor_serve(trace->monitor, tg_clock_keeper_is_behind(&trace->clock_keeper, trace->writer,
+                                                                       receiver->control->launch.world_size));
         if (is_over && !close_trace(trace))
             return false;
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import clock_truth
 import pytest
-from harness import MODES, TRACEGATHER, messages, script, traced, wait_until
+from harness import MODES, TRACEGATHER, fault, messages, script, traced, wait_until
 from hosts import SHIFT_SECONDS
 from monitored_jobs import MONITOR, await_alert, finish
 from python_jobs import steps_of, warnings
@@ -98,7 +98,10 @@ def test_the_monitor_judges_a_window_long_after_the_clocks_were_measured(job, ho
     """So large a drift makes seconds as bad for the clocks' bound as an hour."""
     hosts.boot(2)
     text = f"init all-until go [ {step} work solve 20 on 1 [ work read 15 ] allreduce ] finalize"
-    process = job.start(hosts.mpirun(traced(script(text), f"{MONITOR} --max-drift 100000")))
+    # The window's second part then often arrives while the clocks are being bounded by its first.
+    slow = fault("slow", path="memfd:clocks", at=1, milliseconds=150)
+    command = ["env", *(f"{name}={value}" for name, value in slow.items())]
+    process = job.start(hosts.mpirun([*command, *traced(script(text), f"{MONITOR} --max-drift 100000")]))
     (finding,) = await_alert(job)["findings"]
     finish(job, process)
     assert (finding["ranks"], finding["hosts"]) == ([1], ["node1"])

@@ -36,11 +36,9 @@ bool tg_clock_keeper_collect(struct tg_clock_keeper *keeper, struct tg_writer *w
     return added;
 }
 
-void tg_clock_keeper_start(struct tg_clock_keeper *keeper, const struct tg_writer *writer, int world_size,
-                           const char *trace)
+/* Returns how many windows and ranks have ended, or 0 if the trace has nothing to bound. */
+static int64_t count_closings(const struct tg_writer *writer, int world_size)
 {
-    if (keeper->process || tg_now() < keeper->rest_until)
-        return;
     const struct tg_stored_rank *ranks = tg_writer_ranks(writer);
     int64_t closings = 0;
     bool has_several_clocks = false;
@@ -48,8 +46,22 @@ void tg_clock_keeper_start(struct tg_clock_keeper *keeper, const struct tg_write
         closings += rank->windows + (rank->has_ended ? 1 : 0);
         has_several_clocks |= rank->next_number > 0 && rank->clock_id != ranks->clock_id;
     }
-    if (!has_several_clocks || closings == keeper->closings || tg_writer_events(writer) == 0 ||
-        (keeper->result = memfd_create("clocks", MFD_CLOEXEC)) < 0)
+    return has_several_clocks && tg_writer_events(writer) > 0 ? closings : 0;
+}
+
+bool tg_clock_keeper_is_behind(const struct tg_clock_keeper *keeper, const struct tg_writer *writer,
+                               int world_size)
+{
+    return keeper->process || count_closings(writer, world_size) != keeper->closings;
+}
+
+void tg_clock_keeper_start(struct tg_clock_keeper *keeper, const struct tg_writer *writer, int world_size,
+                           const char *trace)
+{
+    if (keeper->process || tg_now() < keeper->rest_until)
+        return;
+    int64_t closings = count_closings(writer, world_size);
+    if (closings == keeper->closings || (keeper->result = memfd_create("clocks", MFD_CLOEXEC)) < 0)
         return;
     keeper->closings = closings;
     keeper->started_at = tg_now();

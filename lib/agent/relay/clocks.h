@@ -28,6 +28,10 @@ bool tg_clock_keeper_collect(struct tg_clock_keeper *keeper, struct tg_writer *w
 void tg_clock_keeper_start(struct tg_clock_keeper *keeper, const struct tg_writer *writer, int world_size,
                            const char *trace);
 
+/* Whether a process runs, or will start after the keeper's rest. */
+bool tg_clock_keeper_is_behind(const struct tg_clock_keeper *keeper, const struct tg_writer *writer,
+                               int world_size);
+
 void tg_clock_keeper_stop(struct tg_clock_keeper *keeper);
 
 /* This is the process. It reads the complete windows from `first_window` on, and writes to standard output
