@@ -242,5 +242,5 @@ def test_long_names_are_cut_in_the_tables_alone(job):
 
 
 def test_a_trace_of_marks_has_nothing_to_sum_up(job):
-    job.run(script("mark m", "script"))
+    job.run(script("mark m", "script"), "--sources nvtx")
     assert "nothing to sum up" in job.tool("summary trace.h5").stdout
