@@ -150,7 +150,8 @@ static bool selects_anything(const struct tg_trace *trace, const struct tg_selec
                              enum tg_wanted wanted)
 {
     bool is_monitored = tg_has_summaries(trace), found = false;
-    if (is_monitored && wanted == TG_SUMMARIES_TOO && !selection->windows) {
+    bool takes_summaries = is_monitored && wanted == TG_SUMMARIES_TOO && !selection->windows;
+    if (takes_summaries) {
         struct tg_summary_series series;
         bool read = tg_open_summaries(&series, trace, selection);
         tg_summary_series_free(&series);
@@ -168,12 +169,9 @@ static bool selects_anything(const struct tg_trace *trace, const struct tg_selec
         return tg_fail("%s has step summaries but no window of events; 'tracegather stragglers' and "
                        "'tracegather report' read those",
                        trace->path);
-    return found ||
-           tg_fail("no event%s of %s is in the chosen ranks, windows, steps and time; 'tracegather "
-                   "info' lists them",
-                   is_monitored && wanted == TG_SUMMARIES_TOO && !selection->windows ? " or step summary"
-                                                                                     : "",
-                   trace->path);
+    return found || tg_fail("no event%s of %s is in the chosen ranks, windows, steps and time; 'tracegather "
+                            "info' lists them",
+                            takes_summaries ? " or step summary" : "", trace->path);
 }
 
 struct tg_trace *tg_open_selection(const struct tg_arguments *arguments, enum tg_wanted wanted)

@@ -33,11 +33,6 @@ struct summarised {
     int64_t steps, first_step, last_step; /* The numbers are TG_NONE if all summaries are timed. */
 };
 
-static int compare_intervals(const void *a, const void *b)
-{
-    return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
-}
-
 static struct summarised find_summarised(const struct tg_trace *trace)
 {
     struct summarised found = {.first_step = TG_NONE, .last_step = TG_NONE};
@@ -52,7 +47,7 @@ static struct summarised find_summarised(const struct tg_trace *trace)
                 TG_APPEND(batches, (struct tg_interval){row->first_step, row->last_step + 1});
         }
     }
-    tg_sort(batches.items, batches.count, sizeof *batches.items, compare_intervals);
+    TG_SORT(batches, tg_compare_intervals);
     for (size_t i = 0; i < batches.count; i++) {
         struct tg_interval steps = batches.items[i];
         found.steps += TG_MAX(steps.end - TG_MAX(steps.first, found.last_step + 1), 0);
@@ -155,7 +150,7 @@ static void write_monitoring(struct tg_json *json, const struct tg_trace *trace)
         tg_json_optional(json, "last_step", summarised.last_step);
         tg_json_close(json, '}');
     }
-    struct tg_alerts alerts = tg_read_alerts(trace);
+    struct tg_stored_alerts alerts = tg_read_alerts(trace);
     begin_list(json, "alerts");
     for (size_t i = 0; i < alerts.count; i++) {
         if (is_alert(alerts.items[i]))
@@ -164,7 +159,7 @@ static void write_monitoring(struct tg_json *json, const struct tg_trace *trace)
             tg_log("%s: alert %zu is damaged, and is left out", trace->path, i);
     }
     tg_json_close(json, ']');
-    tg_alerts_free(&alerts);
+    tg_stored_alerts_free(&alerts);
 }
 
 static int print_json(const struct tg_trace *trace)

@@ -229,16 +229,14 @@ static void acknowledge(struct tg_receiver *receiver, struct tg_received_trace *
     struct tg_control *control = receiver->control;
     int64_t flushes = tg_intake_acknowledge(trace->intake, control->agent.flush_packed);
     control->gather.flush_committed = TG_MAX(control->gather.flush_committed, flushes);
-    tg_clock_keeper_start(&trace->clock_keeper, trace->writer, control->launch.world_size,
-                          tg_intake_trace(trace->intake).text);
 }
 
 static bool commit(struct tg_receiver *receiver)
 {
+    int world_size = receiver->control->launch.world_size;
     for (size_t i = 0; i < receiver->traces.count; i++) {
         struct tg_received_trace *trace = &receiver->traces.items[i];
-        bool is_over = i + 1 < receiver->traces.count &&
-                       is_begun_by_all(trace + 1, receiver->control->launch.world_size);
+        bool is_over = i + 1 < receiver->traces.count && is_begun_by_all(trace + 1, world_size);
         if (!trace->writer)
             continue;
         if (!tg_writer_commit(trace->writer))
@@ -247,12 +245,12 @@ static bool commit(struct tg_receiver *receiver)
             acknowledge(receiver, trace);
         /* An MPI program's clocks were last measured in MPI_Init, which may be days before a monitor's
          * window. */
-        if (!trace->intake && trace->monitor)
-            tg_clock_keeper_start(&trace->clock_keeper, trace->writer, receiver->control->launch.world_size,
-                                  trace->path);
+        if (trace->intake || trace->monitor)
+            tg_clock_keeper_start(&trace->clock_keeper, trace->writer, world_size,
+                                  trace->intake ? tg_intake_trace(trace->intake).text : trace->path);
         if (trace->monitor)
-            tg_monitor_serve(trace->monitor, tg_clock_keeper_is_behind(&trace->clock_keeper, trace->writer,
-                                                                       receiver->control->launch.world_size));
+            tg_monitor_serve(trace->monitor,
+                             tg_clock_keeper_is_behind(&trace->clock_keeper, trace->writer, world_size));
         if (is_over && !close_trace(trace))
             return false;
     }

@@ -53,7 +53,7 @@ static bool parse(struct tg_listed_alert *alert, const struct tg_trace *trace, c
 
 struct tg_alert_list tg_list_alerts(const struct tg_trace *trace)
 {
-    struct tg_alerts lines = tg_read_alerts(trace);
+    struct tg_stored_alerts lines = tg_read_alerts(trace);
     struct tg_alert_list alerts = {0};
     for (size_t i = 0; i < lines.count; i++) {
         struct tg_listed_alert alert = {.step = TG_NONE, .time = trace->origin};
@@ -64,7 +64,7 @@ struct tg_alert_list tg_list_alerts(const struct tg_trace *trace)
             free(alert.message);
         }
     }
-    tg_alerts_free(&lines);
+    tg_stored_alerts_free(&lines);
     return alerts;
 }
 

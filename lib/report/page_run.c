@@ -1,7 +1,6 @@
 #include "report/page_run.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "analysis/activity.h"
 #include "analysis/folding.h"
@@ -48,10 +47,8 @@ struct tg_run_chart {
 
 static uint32_t index_of_name(struct tg_run_chart *chart, const char *name)
 {
-    for (uint32_t index = 0; index < chart->names.offsets.count; index++)
-        if (strcmp(tg_names_get(&chart->names, index), name) == 0)
-            return index;
-    return chart->names.offsets.count < MAX_NAMES ? tg_names_add(&chart->names, name) : OTHER_NAMES;
+    bool has_room = chart->names.offsets.count < MAX_NAMES || tg_names_has(&chart->names, name);
+    return has_room ? tg_names_add(&chart->names, name) : OTHER_NAMES;
 }
 
 static uint32_t index_of_string(struct tg_run_chart *chart, const struct tg_batch *batch, uint32_t string)

@@ -106,8 +106,6 @@ class RunChart {
   }
 }
 
-if (data.run) {
-  const chart = new RunChart(data.run);
-  addEventListener("resize", () => chart.draw());
-  chart.draw();
-}
+const runChart = new RunChart(data.run);
+addEventListener("resize", () => runChart.draw());
+runChart.draw();

@@ -8,7 +8,6 @@
 
 #include "runtime/control/monitored_gpu.h"
 #include "runtime/control/spool_format.h"
-#include "runtime/control/windows.h"
 #include "runtime/current.h"
 #include "runtime/members.h"
 

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-struct tg_alerts tg_read_alerts(const struct tg_trace *trace)
+struct tg_stored_alerts tg_read_alerts(const struct tg_trace *trace)
 {
     struct tg_rows rows = tg_trace_notes(trace, TG_ALERTS);
     const struct tg_alert_note *notes = rows.items;
-    struct tg_alerts alerts = {0};
+    struct tg_stored_alerts alerts = {0};
     for (size_t first = 0, end = 0; first < rows.count; first = end) {
         while (end < rows.count && notes[end].number == notes[first].number)
             end++;
@@ -18,7 +18,7 @@ struct tg_alerts tg_read_alerts(const struct tg_trace *trace)
     return alerts;
 }
 
-void tg_alerts_free(struct tg_alerts *alerts)
+void tg_stored_alerts_free(struct tg_stored_alerts *alerts)
 {
     for (size_t i = 0; i < alerts->count; i++)
         free(alerts->items[i]);

@@ -3,13 +3,28 @@
 import json
 
 import pytest
-from harness import PROGRAMS, messages, script
+from harness import messages, script
 from python_jobs import program, reports
-from sampled_jobs import MS, START
+from summed_jobs import (
+    BLOCKED,
+    COLLECTING,
+    COMMUNICATION,
+    GPU_OPERATIONS,
+    LENGTH,
+    MPI,
+    MS,
+    NCCL,
+    OPERATIONS,
+    RUNNABLE,
+    RUNNING,
+    SENT,
+    START,
+    TRACER,
+    WORK,
+    write,
+)
 
-LENGTH, WORK, COMMUNICATION, TRACER, OPERATIONS, GPU_OPERATIONS, RUNNING, RUNNABLE, BLOCKED = range(9)
-COLLECTING, SENT, LATER_KIND = 9, 10, 200
-MPI, NCCL = 0, 1
+LATER_KIND = 200
 
 # The first is longer than a row of the table, and its text could drive a terminal.
 ALERTS = [
@@ -42,8 +57,7 @@ def write_monitored(job, steps=(range(5, 15), range(5, 13)), alerts=None, on_gpu
     if alerts is None:
         alerts = [json.dumps(alert, ensure_ascii=False) for alert in ALERTS]
     lines += [("alert", alert) for alert in alerts]
-    text = "".join("\t".join(map(str, line)) + "\n" for line in lines)
-    job.execute([PROGRAMS / "write-summaries", len(steps), "trace.h5"], stdin=text)
+    write(job, lines, len(steps))
 
 
 def read(job, text):

@@ -7,30 +7,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "fields.h"
 #include "store/writer.h"
 
 enum {
     JOB_ID = 1,
     PROCESS = 100,
-    MAX_FIELDS = 10,
 };
 
-struct row {
-    const char *word, *texts[MAX_FIELDS];
-    int64_t numbers[MAX_FIELDS];
-};
-
-static struct row split(char *line)
-{
-    struct row row = {strsep(&line, "\t\n")};
-    for (int i = 0; i < MAX_FIELDS; i++) {
-        row.texts[i] = line ? strsep(&line, "\t\n") : "";
-        row.numbers[i] = strtoll(row.texts[i], NULL, 10);
-    }
-    return row;
-}
-
-static uint32_t text(struct tg_batch *batch, const struct row *row, int field)
+static uint32_t text(struct tg_batch *batch, const struct fields *row, int field)
 {
     return tg_names_add(&batch->strings, row->texts[field]);
 }
@@ -42,7 +27,7 @@ static uint32_t track(struct tg_batch *batch, int64_t thread)
 }
 
 /* A `step` has its start, duration and number. A `call` is an all-reduce, and has its site after those. */
-static void add_event(struct tg_batch *batch, const struct row *row, int ranks)
+static void add_event(struct tg_batch *batch, const struct fields *row, int ranks)
 {
     const int64_t *n = row->numbers;
     bool is_call = strcmp(row->word, "call") == 0;
@@ -64,7 +49,7 @@ static void add_event(struct tg_batch *batch, const struct row *row, int ranks)
 }
 
 /* The fields are those of core/samples.h, in its order, with a thread's id for a track. */
-static void add_sampled(struct tg_batch *batch, const struct row *row)
+static void add_sampled(struct tg_batch *batch, const struct fields *row)
 {
     const int64_t *n = row->numbers;
     if (strcmp(row->word, "place") == 0)
@@ -114,7 +99,7 @@ int main(int argc, char **argv)
     char line[4096];
     bool stored = true;
     for (int rank = 0; stored && fgets(line, sizeof line, stdin);) {
-        struct row row = split(line);
+        struct fields row = split(line);
         if (strcmp(row.word, "end") == 0) {
             stored =
                 store(writer, (struct tg_batch_row){.rank = rank}, &events) &&

@@ -16,16 +16,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "fields.h"
 #include "store/writer.h"
 
 enum {
     JOB_ID = 1,
-    MAX_FIELDS = 6,
-};
-
-struct line {
-    const char *word, *texts[MAX_FIELDS];
-    int64_t numbers[MAX_FIELDS];
 };
 
 struct job {
@@ -35,16 +30,6 @@ struct job {
     int32_t alerts;
     bool has_events;
 };
-
-static struct line split(char *text)
-{
-    struct line line = {strsep(&text, "\t\n")};
-    for (int i = 0; i < MAX_FIELDS; i++) {
-        line.texts[i] = text ? strsep(&text, "\t\n") : "";
-        line.numbers[i] = strtoll(line.texts[i], NULL, 10);
-    }
-    return line;
-}
 
 static bool append(struct job *job, int rank, bool is_final)
 {
@@ -93,7 +78,7 @@ static void add_event(struct job *job, bool is_call, const int64_t *n)
     job->has_events = true;
 }
 
-static bool obey(struct job *job, struct line line)
+static bool obey(struct job *job, struct fields line)
 {
     const int64_t *n = line.numbers;
     if (strcmp(line.word, "store") == 0)

@@ -157,11 +157,6 @@ uint32_t tg_period_of_number(struct tg_periods *periods, int64_t number)
     return (uint32_t)*entry - 1;
 }
 
-static int by_start(const void *a, const void *b)
-{
-    return TG_COMPARE(((const struct tg_interval *)a)->first, ((const struct tg_interval *)b)->first);
-}
-
 void tg_periods_begin(struct tg_periods *periods, int world_size, bool are_steps)
 {
     *periods = (struct tg_periods){world_size, are_steps};
@@ -186,7 +181,7 @@ bool tg_find_periods(struct tg_periods *periods, const struct tg_trace *trace,
         tg_period_of_number(periods, (int64_t)stretch);
         TG_APPEND(periods->extents, periods->stretches.each.items[stretch].extent);
     }
-    TG_SORT(periods->extents, by_start);
+    TG_SORT(periods->extents, tg_compare_intervals);
     for (size_t i = 1; i < periods->extents.count; i++)
         periods->extents.items[i].end =
             TG_MAX(periods->extents.items[i].end, periods->extents.items[i - 1].end);

@@ -1,7 +1,5 @@
 #include "analysis/verdict/table.h"
 
-#include <string.h>
-
 #include "analysis/known_names.h"
 #include "analysis/verdict/statistics.h"
 
@@ -217,10 +215,9 @@ void tg_table_finish(struct tg_activity_table *table, struct tg_job_graph *graph
         for (size_t i = 0; i < location->segments.count; i++)
             location->segments.items[i].period = renumbered[location->segments.items[i].period];
     }
-    table->prefetching = TG_NOWHERE;
-    for (uint32_t name = 0; table->loads_ahead && name < table->names.offsets.count; name++)
-        if (strcmp(tg_names_get(&table->names, name), TG_LOAD_PHASE_NAME) == 0)
-            table->prefetching = tg_activity(name, TG_HOST_WORK);
+    table->prefetching = table->loads_ahead && tg_names_has(&table->names, TG_LOAD_PHASE_NAME)
+                             ? tg_activity(tg_names_add(&table->names, TG_LOAD_PHASE_NAME), TG_HOST_WORK)
+                             : TG_NOWHERE;
     /* Where PyTorch's own range is there too, that has the time. */
     for (uint32_t name = 0; name < table->names.offsets.count; name++)
         if (tg_is_prefetching_loader(tg_names_get(&table->names, name)))

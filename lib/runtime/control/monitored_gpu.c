@@ -1,7 +1,6 @@
 #include "runtime/control/monitored_gpu.h"
 
 #include "core/clock.h"
-#include "runtime/control/sources.h"
 #include "runtime/control/step_requests.h"
 #include "runtime/control/window_step.h"
 
@@ -10,8 +9,7 @@ static void switch_gpu(struct tg_control *control, enum tg_step_action action)
     struct tg_window_state *state = &control->windows;
     if (action != TG_STEP_IDLE) {
         state->warming_up = true;
-        if (tg_keeps_events(control))
-            tg_sources_start();
+        tg_windows_start_sources(control);
     }
     state->gpu_is_requested = tg_step_is_active(action);
     if (action == TG_STEP_IDLE && state->warming_up) {

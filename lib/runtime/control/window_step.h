@@ -1,9 +1,11 @@
-/* The window and the step that apply to a rank's events, now and in the recent past. */
+/* The window and the step that apply to a rank's events, now and in the recent past. It also has what
+ * windows.c and monitored_gpu.c share. */
 #ifndef TG_RUNTIME_CONTROL_WINDOW_STEP_H
 #define TG_RUNTIME_CONTROL_WINDOW_STEP_H
 
 #include "core/model.h"
 #include "runtime/control/control.h"
+#include "runtime/control/sources.h"
 
 /* A window_step holds the open window and the current step in one word, so that an event reads both with one
  * load. It is 0 while nothing is recorded.
@@ -43,6 +45,12 @@ static inline int64_t tg_length_of_trigger(const struct tg_control *control)
 {
     int64_t length = control->windows.triggered_length;
     return length ? length : control->settings.window_length;
+}
+
+static inline void tg_windows_start_sources(const struct tg_control *control)
+{
+    if (tg_keeps_events(control))
+        tg_sources_start();
 }
 
 /* Tells every thread of the rank which window and step apply from now on. The caller holds the window lock.

@@ -18,18 +18,12 @@ static bool is_open_by_steps(const struct tg_window_state *state)
     return tg_window_is_open(state) && state->open.first_step != TG_NONE;
 }
 
-static void start_sources(const struct tg_control *control)
-{
-    if (tg_keeps_events(control))
-        tg_sources_start();
-}
-
 static void open_window(struct tg_control *control, int64_t first_step)
 {
     struct tg_window_state *state = &control->windows;
     assert(!tg_window_is_open(state));
     if (!tg_is_monitored(control))
-        start_sources(control);
+        tg_windows_start_sources(control);
     state->open = (struct tg_window_note){.rank = control->launch.rank,
                                           .window = (int32_t)state->closed_count,
                                           .begin = INT64_MAX,
@@ -44,7 +38,7 @@ static void cut_window(struct tg_control *control, enum tg_afterwards afterwards
     struct tg_window_state *state = &control->windows;
     if (!tg_window_is_open(state) || tg_window_is_cut(state))
         return;
-    /* The window must count as cut before tg_publish_window_step() can give the time of the cut. */
+    /* The window must count as cut before the change is published. */
     state->open.end = INT64_MAX;
     state->open.end = tg_publish_window_step(control);
     tg_sources_deliver(afterwards);
@@ -207,7 +201,7 @@ static void enter_step(struct tg_control *control)
         action = TG_STEP_WARMUP;
     state->warming_up = action == TG_STEP_WARMUP;
     if (state->warming_up)
-        start_sources(control);
+        tg_windows_start_sources(control);
     if (tg_step_is_active(action) && !tg_window_is_open(state))
         open_window(control, state->step);
     if (is_open_by_steps(state))

@@ -146,6 +146,15 @@ static bool read_summary(void *context, const struct tg_step_summary *summary)
     return true;
 }
 
+static void add_empty_period(struct tg_activity_table *table)
+{
+    TG_APPEND(table->periods.repeats, 0);
+    for (int rank = 0; rank < table->periods.world_size; rank++) {
+        TG_APPEND(table->cells, (struct tg_table_cell){0});
+        TG_APPEND(table->sums->cells, (struct tg_summed_cell){0});
+    }
+}
+
 /* Returns the period of a step that is kept. Those must come in order. */
 static uint32_t enter_period(struct tg_activity_table *table, int64_t number)
 {
@@ -153,11 +162,7 @@ static uint32_t enter_period(struct tg_activity_table *table, int64_t number)
     int64_t group = table->sums->group;
     if (periods->numbers.count == 1 || TG_LAST(periods->numbers) / group != number / group) {
         tg_period_of_number(periods, number);
-        TG_APPEND(periods->repeats, 0);
-        for (int rank = 0; rank < periods->world_size; rank++) {
-            TG_APPEND(table->cells, (struct tg_table_cell){0});
-            TG_APPEND(table->sums->cells, (struct tg_summed_cell){0});
-        }
+        add_empty_period(table);
     }
     TG_LAST(periods->repeats)++;
     return (uint32_t)periods->numbers.count - 1;
@@ -315,14 +320,10 @@ bool tg_gather_summaries(struct tg_activity_table *table, struct tg_summary_seri
 {
     size_t world_size = (size_t)table->trace->world_size;
     tg_periods_begin(&table->periods, table->trace->world_size, series->are_steps);
-    TG_APPEND(table->periods.repeats, 0);
     table->sums = tg_allocate(1, sizeof *table->sums);
     table->sums->operations = tg_allocate(world_size, sizeof *table->sums->operations);
     table->sums->transfer = tg_activity(tg_names_add(&table->names, "(communication)"), TG_TRANSFER);
-    for (size_t rank = 0; rank < world_size; rank++) {
-        TG_APPEND(table->cells, (struct tg_table_cell){0});
-        TG_APPEND(table->sums->cells, (struct tg_summed_cell){0});
-    }
+    add_empty_period(table);
     int64_t length = plan(table, series, memory);
     struct gatherer gatherer = {table,
                                 series,
