@@ -17,6 +17,8 @@ from summed_jobs import (
     NCCL,
     RECEIVED,
     SENT,
+    START,
+    WORK,
     Line,
     Work,
     alert,
@@ -79,6 +81,12 @@ def test_an_onset_and_the_selections(job: Job) -> None:
     assert only_finding(job.stragglers("--ranks 1-2"))["waiters"] == [1]
     assert "a rank that is left out" in job.stragglers("--ranks 0-1,3")["reason"]
     assert "no event or step summary" in job.tool("stragglers trace.h5 --steps 40:50", status=1).stderr
+
+
+def test_a_known_name_keeps_its_time_once_the_table_of_names_is_full(job: Job) -> None:
+    rare = [("row", WORK, 39, START + 624 * MS, 1, -1, f"rare {number}") for number in range(5000)]
+    write(job, in_step(slow(), ending=lambda rank: rare if rank == 0 else []))
+    assert pick(only_finding(job.stragglers()), "ranks cause delay_ns") == ([2], "data_load", 5 * MS)
 
 
 def test_a_delay_that_has_ended(job: Job) -> None:

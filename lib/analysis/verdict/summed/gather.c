@@ -69,7 +69,7 @@ static uint32_t activity_of(struct gatherer *gatherer, const struct tg_batch *ba
     if (*known == 0) {
         struct tg_names *names = &gatherer->table->names;
         const char *name = tg_batch_string(batch, string);
-        bool has_room = names->offsets.count < MAX_NAMES;
+        bool has_room = names->offsets.count < MAX_NAMES || tg_names_has(names, name);
         *known = 1 + (*name ? tg_activity(tg_names_add(names, has_room ? name : TG_OTHER_NAMES), TG_HOST_WORK)
                             : TG_NO_ANNOTATION);
     }
