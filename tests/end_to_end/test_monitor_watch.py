@@ -55,6 +55,16 @@ def test_a_slowdown_of_all_ranks_soon_after_a_ragged_start(tmp_path):
     assert signs(tmp_path, work) == [("job", -1, 150, True)]
 
 
+@pytest.mark.parametrize("first", range(100, 108))
+def test_a_slight_excess_before_a_great_slowdown_does_not_move_the_first_step(tmp_path, first):
+    work = steady(300, 30)
+    work[40:, 1] *= 1.05
+    work[first - 12 : first, 1] *= 1.04
+    work[first:, 1] *= 2
+    kind, rank, since, _ = signs(tmp_path, work)[0]
+    assert (kind, rank, since) == ("rank", 1, first)
+
+
 def test_an_earlier_pause_does_not_move_the_first_step(tmp_path):
     work = steady(1600, 6)
     work[199::200, 0] += 250

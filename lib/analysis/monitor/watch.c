@@ -197,43 +197,55 @@ static double excess_in(const struct tg_watch *watch, const struct tg_course_per
            watch->known_levels[rank] * period->length;
 }
 
-/* Returns the largest excess that a period has in a typical one of the shown blocks. */
-static double typical_peak(const struct tg_watch *watch, int rank, double usual)
+/* The excess in a typical one of the shown blocks. */
+struct present_excess {
+    double share; /* of the block's time */
+    double peak;  /* the largest of a period */
+};
+
+static struct present_excess find_present_excess(const struct tg_watch *watch, int rank, double usual)
 {
     const struct tg_course *course = &watch->course;
-    struct tg_weighted peaks[SHOWN_BLOCKS];
+    struct tg_weighted shares[SHOWN_BLOCKS], peaks[SHOWN_BLOCKS];
     for (int back = 1; back <= SHOWN_BLOCKS; back++) {
         struct tg_interval periods = tg_course_block(course, course->block_count - back)->periods;
-        peaks[back - 1] = (struct tg_weighted){0, 1};
+        double sum = 0, peak = 0, length = 0;
         for (int64_t number = periods.first; number < periods.end; number++) {
             const struct tg_course_period *period = tg_course_period(course, number);
-            if (period && !period->is_left_out)
-                peaks[back - 1].value = fmax(peaks[back - 1].value, excess_in(watch, period, rank, usual));
+            if (!period || period->is_left_out)
+                continue;
+            double excess = excess_in(watch, period, rank, usual);
+            sum += excess;
+            peak = fmax(peak, excess);
+            length += period->length;
         }
+        shares[back - 1] = (struct tg_weighted){sum / fmax(length, 1), 1};
+        peaks[back - 1] = (struct tg_weighted){peak, 1};
     }
-    return tg_quantile(&(struct tg_weighted_values){peaks, SHOWN_BLOCKS}, 0.5);
+    return (struct present_excess){tg_quantile(&(struct tg_weighted_values){shares, SHOWN_BLOCKS}, 0.5),
+                                   tg_quantile(&(struct tg_weighted_values){peaks, SHOWN_BLOCKS}, 0.5)};
 }
 
-/* Finds the period from which on the excess is nearer to its present value than to none. `share` is that
- * value, as a share of the time. No period counts for more than the slowdown's own do, so that an earlier
- * stall cannot draw the start to itself. */
-static void find_onset(const struct tg_watch *watch, struct tg_sign *sign, double share, double usual)
+/* Finds the period from which on the excess is nearer to its present value than to none. No period counts for
+ * more than the slowdown's own do, so that an earlier stall cannot draw the start to itself. */
+static void find_onset(const struct tg_watch *watch, struct tg_sign *sign, double usual)
 {
     const struct tg_course *course = &watch->course;
     const struct tg_course_block *shown = tg_course_block(course, course->block_count - SHOWN_BLOCKS);
     const struct tg_course_block *last = tg_course_block(course, course->block_count - 1);
     int64_t oldest =
         tg_course_block(course, TG_MAX(course->block_count + 1 - TG_KEPT_BLOCKS, 0))->periods.first;
-    double limit = typical_peak(watch, sign->rank, usual), sum = 0, best = 0;
+    struct present_excess present = find_present_excess(watch, sign->rank, usual);
+    double sum = 0, best = 0;
     sign->since = shown->periods.first;
     sign->since_time = shown->start;
     for (int64_t number = last->periods.end - 1; number >= oldest; number--) {
         const struct tg_course_period *period = tg_course_period(course, number);
         if (!period || period->is_left_out)
             continue;
-        double score = excess_in(watch, period, sign->rank, usual) - share * period->length / 2;
-        sum += fmax(fmin(score, limit), -limit);
-        if (sum > best && number < shown->periods.end) {
+        double score = excess_in(watch, period, sign->rank, usual) - present.share * period->length / 2;
+        sum += fmax(fmin(score, present.peak), -present.peak);
+        if (sum > best) {
             best = sum;
             sign->since = number;
             sign->since_time = period->start;
@@ -278,7 +290,7 @@ static struct tg_sign look_at_ranks(struct tg_watch *watch)
     }
     if (sign.rank == TG_NONE)
         return (struct tg_sign){0};
-    find_onset(watch, &sign, watch->levels[sign.rank] - watch->known_levels[sign.rank], 0);
+    find_onset(watch, &sign, 0);
     return sign;
 }
 
@@ -305,7 +317,7 @@ static struct tg_sign look_at_job(struct tg_watch *watch)
     if (reached < pace * (1 + needed_rise(watch, usual, pace)))
         return (struct tg_sign){0};
     struct tg_sign sign = {TG_SLOW_JOB, TG_NONE};
-    find_onset(watch, &sign, 1 - pace / reached, pace);
+    find_onset(watch, &sign, pace);
     sign.before = pace;
     return sign;
 }
@@ -404,7 +416,7 @@ static struct tg_sign look_again(struct tg_watch *watch)
     if (is_last)
         sign.has_slowed = true;
     else
-        find_onset(watch, &sign, watch->levels[sign.rank], 0);
+        find_onset(watch, &sign, 0);
     return sign;
 }
 
