@@ -24,6 +24,7 @@ enum {
     MAX_ITEMS = 64,
     NUMBERS_OF_A_REPLAY = 100000,
     TRANSFER_TIME = 20000,
+    WARM_UP_TIME = 500000000,
     CHANNEL_EVENTS = 64,
     ALL_GATHER = 4,
     SEND = 9,
@@ -166,6 +167,24 @@ int double_release(void)
     profiler_end(stalled.kernel, end + TRANSFER_TIME);
     while (double_now() < end + TRANSFER_TIME)
         usleep(50);
+    return 0;
+}
+
+static uint64_t end_of_warm_up(uint64_t start, void *unused)
+{
+    (void)unused;
+    char path[4096], text[32];
+    snprintf(path, sizeof path, "%s/warm", getenv("NCCL_DOUBLE_RENDEZVOUS"));
+    snprintf(text, sizeof text, "%020lu", start + WARM_UP_TIME);
+    double_require(symlink(text, path) == 0 || readlink(path, text, sizeof text - 1) > 0, "cannot meet");
+    uint64_t end = strtoul(text, NULL, 10);
+    return end > start ? end : start + 1;
+}
+
+/* Launches a long kernel that ends at one instant on all GPUs, which the first rank to come chooses. */
+int double_warm_up(void)
+{
+    double_launch_shared("warm", end_of_warm_up, NULL);
     return 0;
 }
 

@@ -109,12 +109,13 @@ def fsdp_step(slowdown):
     return text + f"{follow(COMPUTE, SCATTER)}launch optimizer 500 {COMPUTE} pop "
 
 
-def run_fsdp(gpu, slowdown):
-    """A long first kernel lets the hosts run far ahead, so that the GPUs' times do not depend on theirs."""
+def run_fsdp(gpu, slowdown, late_ms=0):
+    """A long first kernel lets the hosts run far ahead, and ends on all GPUs at once. So the GPUs' times do
+    not depend on the hosts', as long as those launch all their work meanwhile. Rank 1's may start late."""
     (rendezvous := gpu.folder.parent / "rendezvous").mkdir()
     blocks = "".join(
-        f"on {rank} [ join init 1 3 {rank} launch warm 500000 7 nccl ncclAllReduce 1 1 0 "
-        f"repeat {STEPS} [ {fsdp_step(slowdown * (rank == 1))} ] ] "
+        f"on {rank} [ sleep {late_ms * (rank == 1)} join init 1 3 {rank} nccl-call double_warm_up "
+        f"nccl ncclAllReduce 1 1 0 repeat {STEPS} [ {fsdp_step(slowdown * (rank == 1))} ] ] "
         for rank in range(3)
     )
     text = f"init cuda load-nccl {PROGRAMS}/doubles/libnccl.so.2 {blocks} call cuCtxSynchronize finalize"
@@ -134,6 +135,7 @@ def judge(job, keys=None):
 FROM_EDGES = ("verdict", "stream_waits", "critical_path", "ranks", "wait_ns", "replay")
 
 
+@pytest.mark.alone
 def test_a_slow_rank_among_overlapping_streams(gpu):
     run_fsdp(gpu, 3000)
     verdict = judge(gpu, FROM_EDGES)
@@ -158,8 +160,10 @@ def test_a_slow_rank_among_overlapping_streams(gpu):
     }
 
 
-def test_its_healthy_twin(gpu):
-    run_fsdp(gpu, 0)
+@pytest.mark.alone
+@pytest.mark.parametrize("late_ms", [0, 60])
+def test_its_healthy_twin(gpu, late_ms):
+    run_fsdp(gpu, 0, late_ms)
     verdict = judge(gpu, FROM_EDGES)
     assert (verdict["verdict"], verdict["findings"], verdict["unmatched"]) == ("none", [], 0)
 
