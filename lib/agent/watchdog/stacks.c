@@ -16,6 +16,7 @@
 enum {
     /* On a crowded node, a thread that could run may get no core during a capture. */
     ATTEMPTS_FOR_FIRST = 20,
+    ATTEMPTS_FOR_OTHERS = 6,
     MAX_THREADS = 256,
 };
 
@@ -63,7 +64,7 @@ static void take(struct taking *taking, pid_t process, pid_t thread)
     }
     struct taken_stack taken = {{process, thread, 1, .is_in_main_process = process == taking->main_process}};
     open_process(taking, process);
-    for (int attempts = is_first ? ATTEMPTS_FOR_FIRST : 1; attempts > 0; attempts--) {
+    for (int attempts = is_first ? ATTEMPTS_FOR_FIRST : ATTEMPTS_FOR_OTHERS; attempts > 0; attempts--) {
         tg_stack_now(process, thread, taking->space, taking->python, &taken.stack);
         taken.saved.error = errno;
         if (errno != EAGAIN)
@@ -82,6 +83,8 @@ static void take(struct taking *taking, pid_t process, pid_t thread)
             taking->stacks.items[*index - 1].saved.thread_count++;
         else
             *index = TG_APPEND(taking->stacks, taken) + 1;
+    } else if (taken.saved.error == EAGAIN) {
+        taking->omitted++;
     }
 }
 
