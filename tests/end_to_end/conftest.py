@@ -1,6 +1,7 @@
 """The fixtures that every test can use."""
 
 import gc
+import signal
 import time
 
 import needs
@@ -15,6 +16,10 @@ def pytest_configure(config):
     config.pluginmanager.register(needs)
     # The readers of exports make millions of objects, and frequent collections took a quarter of their time.
     gc.set_threshold(100_000)
+    # Under nohup or in a script's background these are ignored, and the commands that tests interrupt would
+    # inherit that.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
