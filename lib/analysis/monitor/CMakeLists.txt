@@ -1,2 +1,2 @@
-add_library(tg_watch STATIC course.c routines.c stalls.c watch.c)
+add_library(tg_watch STATIC course.c levels.c onset.c routines.c stalls.c watch.c)
 target_link_libraries(tg_watch PUBLIC tg_verdict)

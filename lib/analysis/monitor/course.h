@@ -10,6 +10,8 @@
 #include "core/text.h"
 
 enum {
+    TG_LATEST_BLOCKS = 12,   /* A slowdown lasts if it is in most of these. */
+    TG_SHOWN_BLOCKS = 8,     /* So many are most of them, and make a window. */
     TG_COMPARED_BLOCKS = 24, /* So many of the latest blocks have their ranks' cells. */
     TG_KEPT_BLOCKS = 128,
 };

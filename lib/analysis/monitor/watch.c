@@ -3,7 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/verdict/comparison.h"
+#include "analysis/monitor/levels.h"
+#include "analysis/monitor/onset.h"
+#include "analysis/verdict/parameters.h"
 #include "analysis/verdict/statistics.h"
 #include "core/clock.h"
 
@@ -14,8 +16,6 @@
 #define PLAIN_SLOWDOWN 0.25
 
 enum {
-    LATEST_BLOCKS = 12, /* A slowdown lasts if it is in most of these. */
-    SHOWN_BLOCKS = 8,   /* So many are most of them, and make a window. */
     USUAL_BLOCKS = 96,
     MIN_USUAL_BLOCKS = 8,
     BLOCKS_OF_DOUBT = 240,
@@ -126,7 +126,7 @@ static struct tg_interval usual_blocks(const struct tg_watch *watch, int64_t end
 
 double tg_present_pace(const struct tg_watch *watch)
 {
-    return pace_in(watch, last_blocks(watch, SHOWN_BLOCKS), 0.5);
+    return pace_in(watch, last_blocks(watch, TG_SHOWN_BLOCKS), 0.5);
 }
 
 double tg_usual_pace(const struct tg_watch *watch)
@@ -136,121 +136,19 @@ double tg_usual_pace(const struct tg_watch *watch)
     return pace_in(watch, usual_blocks(watch, watch->course.block_count), 0.5);
 }
 
-/* A level is what a rank's excess reaches in most of the latest blocks, and a peak what it keeps below. */
-static void find_level(struct tg_watch *watch, const struct tg_comparison *comparison, int rank)
-{
-    struct tg_weighted shares[LATEST_BLOCKS];
-    struct tg_weighted_values values = {shares, LATEST_BLOCKS};
-    bool has_any = false;
-    for (int64_t back = 1; back <= LATEST_BLOCKS; back++) {
-        const struct tg_compared_cell *cell =
-            tg_compared(comparison, tg_period_count(comparison) - (size_t)back, rank);
-        double length = tg_course_block(&watch->course, watch->course.block_count - back)->length;
-        shares[back - 1] = (struct tg_weighted){cell->is_delayed ? (double)cell->excess / length : 0, 1};
-        has_any |= cell->is_delayed;
-    }
-    watch->peaks[rank] = has_any ? tg_quantile(&values, 0.75) : 0;
-    watch->levels[rank] = has_any ? shares[LATEST_BLOCKS - SHOWN_BLOCKS].value : 0;
-}
-
-/* Blocks are the periods of a table that has only the ranks' sums. */
-static void compare_ranks(struct tg_watch *watch)
+/* Sets when the sign's slowdown began, and the paces before and after that. */
+static void date_sign(const struct tg_watch *watch, struct tg_sign *sign, double usual)
 {
     const struct tg_course *course = &watch->course;
-    size_t count = (size_t)TG_MIN(course->block_count, TG_COMPARED_BLOCKS) + 1;
-    struct tg_activity_table table = {.trace = &(struct tg_trace){.world_size = course->world_size},
-                                      .periods = {course->world_size, true, .numbers.count = count},
-                                      .rounds.parts[TG_MAIN_PART] = {0, (int64_t)count},
-                                      .prefetching = TG_NOWHERE};
-    table.cells.count = tg_cell_count(&table.periods);
-    table.cells.items = tg_allocate(table.cells.count, sizeof *table.cells.items);
-    struct tg_peer_set all = {TG_ALL_ALIKE, TG_NONE};
-    for (int rank = 0; rank < course->world_size; rank++)
-        TG_APPEND(all.ranks, rank);
-    for (size_t period = 1; period < count; period++) {
-        const struct tg_course_cell *cells =
-            tg_cells_of_block(course, course->block_count - (int64_t)(count - period));
-        TG_APPEND(table.rounds.each, (struct tg_round){.first = period, .end = period + 1});
-        for (int rank = 0; rank < course->world_size; rank++)
-            table.cells.items[tg_cell(&table.periods, period, rank)] =
-                (struct tg_table_cell){cells[rank].length > 0, .length = (int64_t)cells[rank].length,
-                                       .work = {(int64_t)cells[rank].work}};
-    }
-    struct tg_comparison comparison = tg_comparison_of(&table, parameters, TG_ALL_HOST_WORK);
-    tg_compare_peers(&comparison, &all);
-    for (int rank = 0; rank < course->world_size; rank++)
-        find_level(watch, &comparison, rank);
-    tg_comparison_free(&comparison);
-    free(all.ranks.items);
-    free(table.rounds.each.items);
-    free(table.cells.items);
-}
-
-/* Returns the time by which the rank, or else the job, was slow in this period. */
-static double excess_in(const struct tg_watch *watch, const struct tg_course_period *period, int rank,
-                        double usual)
-{
-    if (rank == TG_NONE)
-        return period->length - usual * (double)period->progress;
-    const struct tg_course_cell *cell = tg_cells_of_period(&watch->course, period->number) + rank;
-    return cell->work - (cell->work > period->low_work ? period->low_work : period->high_work) -
-           watch->known_levels[rank] * period->length;
-}
-
-/* The excess in a typical one of the shown blocks. */
-struct present_excess {
-    double share; /* of the block's time */
-    double peak;  /* the largest of a period */
-};
-
-static struct present_excess find_present_excess(const struct tg_watch *watch, int rank, double usual)
-{
-    const struct tg_course *course = &watch->course;
-    struct tg_weighted shares[SHOWN_BLOCKS], peaks[SHOWN_BLOCKS];
-    for (int back = 1; back <= SHOWN_BLOCKS; back++) {
-        struct tg_interval periods = tg_course_block(course, course->block_count - back)->periods;
-        double sum = 0, peak = 0, length = 0;
-        for (int64_t number = periods.first; number < periods.end; number++) {
-            const struct tg_course_period *period = tg_course_period(course, number);
-            if (!period || period->is_left_out)
-                continue;
-            double excess = excess_in(watch, period, rank, usual);
-            sum += excess;
-            peak = fmax(peak, excess);
-            length += period->length;
-        }
-        shares[back - 1] = (struct tg_weighted){sum / fmax(length, 1), 1};
-        peaks[back - 1] = (struct tg_weighted){peak, 1};
-    }
-    return (struct present_excess){tg_quantile(&(struct tg_weighted_values){shares, SHOWN_BLOCKS}, 0.5),
-                                   tg_quantile(&(struct tg_weighted_values){peaks, SHOWN_BLOCKS}, 0.5)};
-}
-
-/* Finds the period from which on the excess is nearer to its present value than to none. No period counts for
- * more than the slowdown's own do, so that an earlier stall cannot draw the start to itself. */
-static void find_onset(const struct tg_watch *watch, struct tg_sign *sign, double usual)
-{
-    const struct tg_course *course = &watch->course;
-    const struct tg_course_block *shown = tg_course_block(course, course->block_count - SHOWN_BLOCKS);
+    const struct tg_course_block *shown = tg_course_block(course, course->block_count - TG_SHOWN_BLOCKS);
     const struct tg_course_block *last = tg_course_block(course, course->block_count - 1);
     int64_t oldest =
         tg_course_block(course, TG_MAX(course->block_count + 1 - TG_KEPT_BLOCKS, 0))->periods.first;
-    struct present_excess present = find_present_excess(watch, sign->rank, usual);
-    double sum = 0, best = 0;
-    sign->since = shown->periods.first;
-    sign->since_time = shown->start;
-    for (int64_t number = last->periods.end - 1; number >= oldest; number--) {
-        const struct tg_course_period *period = tg_course_period(course, number);
-        if (!period || period->is_left_out)
-            continue;
-        double score = excess_in(watch, period, sign->rank, usual) - present.share * period->length / 2;
-        sum += fmax(fmin(score, present.peak), -present.peak);
-        if (sum > best) {
-            best = sum;
-            sign->since = number;
-            sign->since_time = period->start;
-        }
-    }
+    struct tg_baseline baseline = {sign->rank, sign->rank == TG_NONE ? 0 : watch->known_levels[sign->rank],
+                                   usual};
+    struct tg_onset onset = tg_find_onset(course, baseline, (struct tg_interval){oldest, last->periods.end});
+    sign->since = onset.period;
+    sign->since_time = onset.time;
     sign->periods = (struct tg_interval){TG_MAX(sign->since, shown->periods.first), last->periods.end};
 
     int64_t block = course->block_count - 1;
@@ -290,7 +188,7 @@ static struct tg_sign look_at_ranks(struct tg_watch *watch)
     }
     if (sign.rank == TG_NONE)
         return (struct tg_sign){0};
-    find_onset(watch, &sign, 0);
+    date_sign(watch, &sign, 0);
     return sign;
 }
 
@@ -309,15 +207,16 @@ static double needed_rise(const struct tg_watch *watch, struct tg_interval usual
 
 static struct tg_sign look_at_job(struct tg_watch *watch)
 {
-    struct tg_interval latest = last_blocks(watch, LATEST_BLOCKS), usual = usual_blocks(watch, latest.first);
+    struct tg_interval latest = last_blocks(watch, TG_LATEST_BLOCKS),
+                       usual = usual_blocks(watch, latest.first);
     if (usual.end - usual.first < MIN_USUAL_BLOCKS)
         return (struct tg_sign){0};
     double pace = pace_in(watch, usual, 0.5);
-    double reached = pace_in(watch, latest, (LATEST_BLOCKS - SHOWN_BLOCKS + 0.5) / LATEST_BLOCKS);
+    double reached = pace_in(watch, latest, (TG_LATEST_BLOCKS - TG_SHOWN_BLOCKS + 0.5) / TG_LATEST_BLOCKS);
     if (reached < pace * (1 + needed_rise(watch, usual, pace)))
         return (struct tg_sign){0};
     struct tg_sign sign = {TG_SLOW_JOB, TG_NONE};
-    find_onset(watch, &sign, pace);
+    date_sign(watch, &sign, pace);
     sign.before = pace;
     return sign;
 }
@@ -333,11 +232,11 @@ static double highest_of(const double *by_rank, const struct tg_ranks *ranks)
 /* Two thirds of the slowdown must have gone, in three quarters of the latest blocks. */
 static bool is_over(const struct tg_watch *watch, const struct tg_incident *incident)
 {
-    if (watch->course.block_count - incident->block < SHOWN_BLOCKS)
+    if (watch->course.block_count - incident->block < TG_SHOWN_BLOCKS)
         return false;
     if (incident->level > 0)
         return 3 * highest_of(watch->peaks, &incident->ranks) < incident->level;
-    return 3 * (pace_in(watch, last_blocks(watch, LATEST_BLOCKS), 0.75) - incident->sign.before) <
+    return 3 * (pace_in(watch, last_blocks(watch, TG_LATEST_BLOCKS), 0.75) - incident->sign.before) <
            incident->sign.after - incident->sign.before;
 }
 
@@ -355,7 +254,7 @@ static struct tg_sign look_for_recovery(struct tg_watch *watch)
         sign.after = tg_present_pace(watch);
         memmove(incident, incident + 1,
                 (size_t)(watch->incidents.items + --watch->incidents.count - incident) * sizeof *incident);
-        watch->usual_from = watch->course.block_count - SHOWN_BLOCKS;
+        watch->usual_from = watch->course.block_count - TG_SHOWN_BLOCKS;
         return sign;
     }
     return (struct tg_sign){0};
@@ -375,7 +274,7 @@ static bool holds_back(struct tg_watch *watch, struct tg_sign sign)
 
 static struct tg_interval shown_periods(const struct tg_course *course)
 {
-    return (struct tg_interval){tg_course_block(course, course->block_count - SHOWN_BLOCKS)->periods.first,
+    return (struct tg_interval){tg_course_block(course, course->block_count - TG_SHOWN_BLOCKS)->periods.first,
                                 course->next};
 }
 
@@ -384,7 +283,7 @@ static struct tg_sign follow_held(struct tg_watch *watch)
     struct tg_sign sign = watch->held.sign;
     bool has_passed = is_over(watch, &watch->held);
     if (has_passed)
-        watch->usual_from = watch->course.block_count - SHOWN_BLOCKS;
+        watch->usual_from = watch->course.block_count - TG_SHOWN_BLOCKS;
     if (has_passed || watch->course.next >= watch->held_until)
         watch->held.sign.kind = TG_NO_SIGN;
     if (has_passed || watch->held.sign.kind)
@@ -402,7 +301,7 @@ static struct tg_sign look_again(struct tg_watch *watch)
     struct tg_sign sign = watch->doubted.sign;
     int64_t age = watch->course.block_count - watch->doubted.block;
     bool is_last = age >= BLOCKS_OF_DOUBT;
-    if (!sign.kind || (!is_last && (sign.look != TG_FIRST_LOOK || age < SHOWN_BLOCKS)))
+    if (!sign.kind || (!is_last && (sign.look != TG_FIRST_LOOK || age < TG_SHOWN_BLOCKS)))
         return (struct tg_sign){0};
     watch->doubted.sign.kind = is_last ? TG_NO_SIGN : sign.kind;
     sign.after = tg_present_pace(watch);
@@ -416,13 +315,13 @@ static struct tg_sign look_again(struct tg_watch *watch)
     if (is_last)
         sign.has_slowed = true;
     else
-        find_onset(watch, &sign, 0);
+        date_sign(watch, &sign, 0);
     return sign;
 }
 
 static struct tg_sign look_at_blocks(struct tg_watch *watch)
 {
-    compare_ranks(watch);
+    tg_find_levels(&watch->course, watch->levels, watch->peaks);
     struct tg_sign sign = look_for_recovery(watch);
     if (sign.kind)
         return sign;
@@ -445,7 +344,7 @@ struct tg_sign tg_watch_look(struct tg_watch *watch)
 {
     struct tg_sign sign = watch->stall;
     watch->stall = (struct tg_sign){0};
-    if (sign.kind || watch->course.block_count < LATEST_BLOCKS ||
+    if (sign.kind || watch->course.block_count < TG_LATEST_BLOCKS ||
         watch->looked_at == watch->course.block_count)
         return sign;
     watch->looked_at = watch->course.block_count;
