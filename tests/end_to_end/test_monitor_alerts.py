@@ -10,7 +10,7 @@ import time
 import pytest
 import torch_jobs
 from harness import PROMTOOL, ROOT, messages, script, traced, wait_until
-from monitored_jobs import MONITOR, alerts, await_alert, finish, start, summaries
+from monitored_jobs import MONITOR, alerts, await_alert, finish, start
 from planted import bound, busy_processes, share_cores
 
 STEP = "step work load 20 {} allreduce"
@@ -59,6 +59,22 @@ def test_a_slowdown_is_told_once_everywhere_and_so_is_its_end(job):
     final = metrics(job)
     assert (final["running"], final["windows_total"], final['alerts_total{kind="slowdown"}']) == (0, 1, 1)
     assert job.files() == ["alerts.jsonl", "cured", "go", "job.prom", "trace.h5"]
+
+
+@pytest.mark.alone
+def test_a_slight_slowdown_does_not_hide_a_grave_one_on_the_same_rank(job):
+    slight, grave = STEP.format("on 1 [ work extra 4 ]"), STEP.format("on 1 [ work extra 4 work read 30 ]")
+    text = f"init repeat 100 [ {HEALTHY} ] all-until worse [ {slight} ] all-until go [ {grave} ] finalize"
+    process = start(job, script(text), ranks=2)
+    first = await_alert(job)
+    (job.folder / "worse").touch()
+    second = await_alert(job, 2)
+    finish(job, process)
+    assert [culprits(alert) for alert in alerts(job)] == [
+        [([1], "extra", "blocked")],
+        [([1], "read", "blocked")],
+    ]
+    assert second["since_step"] >= first["step"]
 
 
 @pytest.mark.alone
@@ -170,23 +186,27 @@ def test_a_hang_is_diagnosed_while_it_lasts(job):
     finish(job, process)
 
 
-def await_summaries(job, count):
-    """Returns how many rank 1 has. Looking more often would itself crowd a rank's core."""
-    wait_until(job.trace.exists, "the trace")
-    wait_until(lambda: time.sleep(1) or len(summaries(job)[1]) >= count, "the summaries", 120)
-    return len(summaries(job)[1])
+def is_of_a_busy_core(alert):
+    return [(ranks, mechanism) for ranks, _, mechanism in culprits(alert)[:1]] == [([1], "cpu_contention")]
 
 
-def alert_of_a_busy_core(job, process, core, healthy):
-    seen = await_summaries(job, healthy)
-    with busy_processes(1, core):
-        before = alerts(job)
-        alert = await_alert(job, len(before) + 1)
-        await_summaries(job, 2 * len(summaries(job)[1]) - seen)
-        assert alerts(job) == [*before, alert]
+def alert_of_a_busy_core(job, process):
+    """These jobs compute, so a virtual machine's host may slow a core by itself, and that is told too."""
+    page = job.folder / "job.prom"
+    wait_until(lambda: page.exists() and "slowdown_ratio" in metrics(job), "the job's pace", 120)
+    time.sleep(5)
+    with busy_processes(1, share_cores(2)[1]):
+        planted = time.time()
+        wait_until(
+            lambda: any(is_of_a_busy_core(alert) and alert["time"] > planted for alert in alerts(job)),
+            "the alert",
+        )
+        time.sleep(time.time() - planted)
+        *earlier, alert = alerts(job)
         finish(job, process)
-    assert (alert["kind"], alert["ranks"]) == ("slowdown", [1])
-    assert (alert["findings"][0]["ranks"], alert["findings"][0]["mechanism"]) == ([1], "cpu_contention")
+    assert (alert["kind"], alert["ranks"]) == ("slowdown", [1]) and is_of_a_busy_core(alert)
+    assert alert["since_time"] == pytest.approx(planted, abs=3)
+    assert [other for other in earlier if (other["since_time"] or 0) > planted - 0.5] == []
     return alert
 
 
@@ -195,8 +215,8 @@ def alert_of_a_busy_core(job, process, core, healthy):
 def test_ddp_under_torchrun_with_a_busy_process_on_a_ranks_core(job):
     torch_jobs.set_up_for_torch(job).environment.pop("PYTHONPATH")
     command = [*torch_jobs.TORCHRUN, "--nproc-per-node", 2, ROOT / "tests/programs/steady_ddp.py"]
-    alert = alert_of_a_busy_core(job, start(job, command), share_cores(2)[1], 60)
-    assert alert["since_step"] >= 55
+    alert = alert_of_a_busy_core(job, start(job, command, "--metrics job.prom"))
+    assert 0 < alert["since_step"] < alert["step"]
 
 
 @pytest.mark.alone
@@ -205,6 +225,8 @@ def test_lammps_with_a_busy_process_on_a_ranks_core(job):
     endless = "variable ends equal is_file(go)\nfix stop all halt 50 v_ends > 0 error continue\nrun 1000000"
     (job.folder / "in.lmp").write_text(re.sub(r"run +100", endless, (ROOT / "docs/slab.lmp").read_text()))
     command = [lammps, "-in", "in.lmp", "-var", "balanced", "yes", "-log", "none", "-screen", "none"]
-    process = job.start(bound(traced(command, MONITOR), share_cores(2)), OMP_NUM_THREADS=1)
-    alert = alert_of_a_busy_core(job, process, share_cores(2)[1], 20)
+    process = job.start(
+        bound(traced(command, f"{MONITOR} --metrics job.prom"), share_cores(2)), OMP_NUM_THREADS=1
+    )
+    alert = alert_of_a_busy_core(job, process)
     assert (alert["step"], alert["since_step"]) == (None, None) and alert["since_time"] < alert["time"]

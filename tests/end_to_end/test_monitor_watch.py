@@ -79,12 +79,24 @@ def test_a_routine_is_kept_though_some_of_its_stalls_are_too_short_to_count(tmp_
     assert signs(tmp_path, work) == [("stall", 0, 25, False)]
 
 
-def test_a_second_rank_is_news_but_a_first_that_gets_worse_is_not(tmp_path):
+def test_a_second_rank_is_news_but_a_first_that_gets_a_little_worse_is_not(tmp_path):
     work = steady(1600, 50)
     work[200:, 1] *= 1.2
-    work[600:, 1] *= 1.5
+    work[600:, 1] *= 1.15
     work[1100:, 3] *= 2.5
-    assert signs(tmp_path, work) == [("rank", 1, 200, True), ("rank", 1, 600, False), ("rank", 3, 1100, True)]
+    assert signs(tmp_path, work) == [("rank", 1, 200, True), ("rank", 3, 1100, True)]
+
+
+@pytest.mark.parametrize("eased", [900, 1300])
+def test_a_rank_that_gets_much_worse_is_told_again_and_recovers_once(tmp_path, eased):
+    work = steady(1700, 50)
+    work[200:1300, 1] *= 1.1
+    work[600:eased, 1] *= 2
+    told = [sign for sign in watch(tmp_path, work)[0] if sign["alerts"]]
+    assert [(sign["kind"], sign["rank"], sign["since"]) for sign in told] == [
+        ("rank", 1, 200), ("rank", 1, 600), ("recovery", 1, 200)
+    ]  # fmt: skip
+    assert told[-1]["step"] > 1300
 
 
 def test_a_rank_that_is_slow_again_is_told_again(tmp_path):

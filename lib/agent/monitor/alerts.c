@@ -185,7 +185,7 @@ void tg_alert_of_sign(struct tg_alerts *alerts, const struct tg_sign *sign, cons
                       int64_t window)
 {
     /* The job's own past is the measure, unless it shows less than half of what the findings cost. */
-    double of_gain = answer->head.gain / fmax(1 - answer->head.gain, 0.01);
+    double of_gain = tg_slowdown_of_gain(answer->head.gain);
     double measured = sign->before > 0 ? fmax(sign->after / sign->before - 1, 0) : 0;
     bool is_measured = sign->kind != TG_BLIND_JOB && (sign->kind != TG_SLOW_RANK || 2 * measured >= of_gain);
     struct alert alert = {.kind = sign->kind == TG_STALL      ? TG_STALL_ALERT

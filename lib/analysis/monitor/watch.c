@@ -136,6 +136,11 @@ double tg_usual_pace(const struct tg_watch *watch)
     return pace_in(watch, usual_blocks(watch, watch->course.block_count), 0.5);
 }
 
+double tg_slowdown_of_gain(double gain)
+{
+    return gain / fmax(1 - gain, 0.01);
+}
+
 /* Sets when the sign's slowdown began, and the paces before and after that. */
 static void date_sign(const struct tg_watch *watch, struct tg_sign *sign, double usual)
 {
@@ -229,6 +234,23 @@ static double highest_of(const double *by_rank, const struct tg_ranks *ranks)
     return highest;
 }
 
+static bool are_all_in(const struct tg_ranks *ranks, const struct tg_incident *incidents, size_t count)
+{
+    for (size_t i = 0; i < ranks->count; i++) {
+        bool is_known = false;
+        for (size_t k = 0; k < count; k++)
+            is_known |= tg_has_rank(&incidents[k].ranks, ranks->items[i]);
+        if (!is_known)
+            return false;
+    }
+    return true;
+}
+
+static bool are_all_known(const struct tg_watch *watch, const struct tg_ranks *ranks)
+{
+    return are_all_in(ranks, watch->incidents.items, watch->incidents.count);
+}
+
 /* Two thirds of the slowdown must have gone, in three quarters of the latest blocks. */
 static bool is_over(const struct tg_watch *watch, const struct tg_incident *incident)
 {
@@ -240,10 +262,11 @@ static bool is_over(const struct tg_watch *watch, const struct tg_incident *inci
            incident->sign.after - incident->sign.before;
 }
 
+/* A rank that has got worse has several incidents, and has recovered only when its first is over too. */
 static struct tg_sign look_for_recovery(struct tg_watch *watch)
 {
-    for (struct tg_incident *incident = watch->incidents.items;
-         incident && incident < watch->incidents.items + watch->incidents.count; incident++) {
+    for (size_t i = watch->incidents.count; i-- > 0;) {
+        struct tg_incident *incident = &watch->incidents.items[i];
         if (!is_over(watch, incident))
             continue;
         struct tg_sign sign = incident->sign;
@@ -252,10 +275,11 @@ static struct tg_sign look_for_recovery(struct tg_watch *watch)
         sign.kind = TG_RECOVERY;
         sign.ranks = incident->ranks;
         sign.after = tg_present_pace(watch);
-        memmove(incident, incident + 1,
-                (size_t)(watch->incidents.items + --watch->incidents.count - incident) * sizeof *incident);
+        memmove(incident, incident + 1, (--watch->incidents.count - i) * sizeof *incident);
         watch->usual_from = watch->course.block_count - TG_SHOWN_BLOCKS;
-        return sign;
+        if (sign.ranks.count == 0 || !are_all_in(&sign.ranks, watch->incidents.items, i))
+            return sign;
+        free(sign.ranks.items);
     }
     return (struct tg_sign){0};
 }
@@ -351,18 +375,6 @@ struct tg_sign tg_watch_look(struct tg_watch *watch)
     return look_at_blocks(watch);
 }
 
-static bool are_all_known(const struct tg_watch *watch, const struct tg_ranks *ranks)
-{
-    for (size_t i = 0; i < ranks->count; i++) {
-        bool is_known = false;
-        for (size_t k = 0; k < watch->incidents.count; k++)
-            is_known |= tg_has_rank(&watch->incidents.items[k].ranks, ranks->items[i]);
-        if (!is_known)
-            return false;
-    }
-    return true;
-}
-
 /* Programs leave their chores to rank 0, and it takes three stalls to show that they are no routine. */
 static bool settle_stall(struct tg_watch *watch, const struct tg_sign *sign, const struct tg_ranks *blamed)
 {
@@ -380,6 +392,17 @@ static bool settle_stall(struct tg_watch *watch, const struct tg_sign *sign, con
     return true;
 }
 
+/* The time that is lost in each step must have doubled since the user was last told of these ranks. */
+static bool is_much_worse(const struct tg_watch *watch, const struct tg_ranks *ranks, double slowdown)
+{
+    double told = 0;
+    for (size_t i = 0; i < ranks->count; i++)
+        for (size_t k = 0; k < watch->incidents.count; k++)
+            if (tg_has_rank(&watch->incidents.items[k].ranks, ranks->items[i]))
+                told = fmax(told, watch->incidents.items[k].slowdown);
+    return slowdown >= 2 * told + parameters->alert_gain;
+}
+
 bool tg_watch_settle(struct tg_watch *watch, const struct tg_sign *sign, const struct tg_ranks *blamed,
                      double gain)
 {
@@ -393,10 +416,13 @@ bool tg_watch_settle(struct tg_watch *watch, const struct tg_sign *sign, const s
     if (blamed->count == 0 && sign->kind != TG_SLOW_JOB)
         return false;
     watch->usual_from = watch->course.block_count;
-    if (blamed->count > 0 && are_all_known(watch, blamed))
+    double slowdown = tg_slowdown_of_gain(gain);
+    if (blamed->count > 0 && are_all_known(watch, blamed) && !is_much_worse(watch, blamed, slowdown))
         return false;
-    struct tg_incident incident = {
-        .sign = *sign, .level = highest_of(watch->levels, blamed), .block = watch->course.block_count};
+    struct tg_incident incident = {.sign = *sign,
+                                   .slowdown = slowdown,
+                                   .level = highest_of(watch->levels, blamed),
+                                   .block = watch->course.block_count};
     for (size_t i = 0; i < blamed->count; i++)
         TG_APPEND(incident.ranks, blamed->items[i]);
     incident.level = 2 * incident.level >= parameters->alert_gain ? incident.level : 0;

@@ -45,7 +45,8 @@ struct tg_sign {
 struct tg_incident {
     struct tg_ranks ranks; /* They are none for a slowdown of the whole job. */
     struct tg_sign sign;
-    double level; /* It is 0 unless the summaries showed the ranks to be slow. */
+    double slowdown; /* This is what the verdict found the ranks to cost. */
+    double level;    /* It is 0 unless the summaries showed the ranks to be slow. */
     int64_t block;
 };
 
@@ -90,5 +91,8 @@ bool tg_watch_settle(struct tg_watch *watch, const struct tg_sign *sign, const s
 /* These return the job's present pace, and its usual one. Each is 0 until it is known. */
 double tg_present_pace(const struct tg_watch *watch);
 double tg_usual_pace(const struct tg_watch *watch);
+
+/* Returns by what share a job takes longer than it need, if a cure would save this share of its time. */
+double tg_slowdown_of_gain(double gain);
 
 #endif
