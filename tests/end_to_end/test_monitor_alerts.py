@@ -202,11 +202,12 @@ def alert_of_a_busy_core(job, process):
             "the alert",
         )
         time.sleep(time.time() - planted)
-        *earlier, alert = alerts(job)
+        told = alerts(job)
         finish(job, process)
-    assert (alert["kind"], alert["ranks"]) == ("slowdown", [1]) and is_of_a_busy_core(alert)
+    *_, alert = filter(is_of_a_busy_core, told)
+    assert (alert["kind"], alert["ranks"]) == ("slowdown", [1])
     assert alert["since_time"] == pytest.approx(planted, abs=3)
-    assert [other for other in earlier if (other["since_time"] or 0) > planted - 0.5] == []
+    assert all((other["since_time"] or 0) < planted - 0.5 for other in told if other is not alert), told
     return alert
 
 
