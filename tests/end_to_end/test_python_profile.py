@@ -207,6 +207,7 @@ def test_an_export_that_cannot_be_made_says_why(job):
             loop(profiler, 1)
         report(profiler.export_chrome_trace("window.json"))
         """
+    job.trace.unlink()  # The agent would tell of the earlier trace, before or after the warning.
     result = job.execute(program(job, text), TRACEGATHER_DEFER=1)
     assert reports(result) == [False] and "it has not reached the trace" in warnings(result)[0]
     assert "window.json" not in job.files()
