@@ -1,13 +1,15 @@
 """Runs ranks on clocks of their own, and compares their aligned times with the truth."""
 
+import shlex
 import shutil
 import subprocess
 
-from harness import script, traced
+from harness import ROOT, script, traced
 from hosts import SHIFT_SECONDS
 from needs import not_applicable
 
 UNSHARE = ["unshare", "--time"]
+DRIFTING = shlex.quote(str(ROOT / "tests/programs/drifting"))
 
 # Rank 0 keeps the machine's clock. The others run 100 ppm fast or slow, alternately.
 OWN_CLOCK = """
@@ -28,9 +30,7 @@ def why_impossible():
 
 def run(job, ranks, mode, program, drift, sharing=1, probes=10):
     """Gives, for each probe, its rank, and the lower and upper bounds that it puts on the error."""
-    wrapper = OWN_CLOCK.format(
-        sharing=sharing, shift=SHIFT_SECONDS, drift='faketime -m -f "+0 x$rate"' * drift
-    )
+    wrapper = OWN_CLOCK.format(sharing=sharing, shift=SHIFT_SECONDS, drift=f"{DRIFTING} $rate" * drift)
     command = script(f"init repeat {probes} [ truth sleep 100 barrier ] truth finalize", program)
     job.execute(["mpirun", "-n", ranks, "sh", "-c", wrapper, "sh", *traced(command, f"--mpi {mode}")])
     return probes_of(job, sharing)

@@ -30,7 +30,7 @@ def test_ranks_on_one_clock_share_one_estimate(job):
 
 
 def test_a_faked_clock_is_not_taken_for_the_hosts(job):
-    wrapper = '[ $OMPI_COMM_WORLD_RANK = 0 ] && exec "$@"; exec faketime -m -f "+0 x1.0001" "$@"'
+    wrapper = f'[ $OMPI_COMM_WORLD_RANK = 0 ] && exec "$@"; exec {clock_truth.DRIFTING} 1.0001 "$@"'
     job.execute(["mpirun", "-n", 2, "sh", "-c", wrapper, "sh", *traced(script("init barrier finalize"))])
     first, second = job.chrome().named("MPI_Barrier")
     error = job.info()["clocks"][1]["error_ns"]
@@ -49,7 +49,7 @@ def test_an_unmeasured_clock_has_no_bound(job):
 def test_the_collectives_of_a_job_that_died_bound_its_clocks(job, rate):
     steps = "repeat 25 [ push step truth on 2 [ work load 30 ] sleep 10 allreduce pop ]"
     command = script(f"init {steps} barrier announce done await never")
-    wrapper = clock_truth.OWN_CLOCK.format(sharing=1, shift=5, drift=f'faketime -m -f "+0 x{rate}"')
+    wrapper = clock_truth.OWN_CLOCK.format(sharing=1, shift=5, drift=f"{clock_truth.DRIFTING} {rate}")
     job.start(
         [
             "mpirun",

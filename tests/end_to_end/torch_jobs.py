@@ -3,10 +3,12 @@
 TG_TORCH_PYTHON names an interpreter that has it and the frameworks, if that is not this one.
 """
 
+import contextlib
 import importlib.util
 import os
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 from harness import Job
@@ -27,10 +29,21 @@ def torch(job):
     return set_up_for_torch(job)
 
 
+# These lie below the ports that the kernel hands out, of which mpirun might get one before PyTorch listens.
+FIRST_EPHEMERAL = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+PORTS = iter(range(FIRST_EPHEMERAL - 1 - os.getpid() % 1000, 1023, -1))
+
+
+def free_port():
+    for port in PORTS:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    pytest.fail("no port is free")
+
+
 def set_up_for_torch(job):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     job.environment |= {
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(port),
