@@ -75,6 +75,14 @@ if(TRACEGATHER_OTF2 AND OTF2_INCLUDE_DIR AND OTF2_LIBRARY)
   endif()
 endif()
 
+option(TRACEGATHER_SQLITE "Build the import of Nsight Systems' exports, if SQLite is found" ON)
+find_path(SQLITE_INCLUDE_DIR sqlite3.h)
+find_library(SQLITE_LIBRARY sqlite3)
+set(TG_HAVE_SQLITE OFF)
+if(TRACEGATHER_SQLITE AND SQLITE_INCLUDE_DIR AND SQLITE_LIBRARY)
+  set(TG_HAVE_SQLITE ON)
+endif()
+
 # Only headers are used: NVTX has no library, and CUPTI is opened at run time.
 if(TRACEGATHER_CUDA_HEADERS)
   set(cuda_search PATHS ${TRACEGATHER_CUDA_HEADERS} NO_DEFAULT_PATH)

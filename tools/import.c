@@ -13,7 +13,8 @@ static const struct tg_syntax syntax = {
         "usage: tracegather import FILE_OR_FOLDER... -o TRACE [--threads N]\n"
         "\n"
         "Makes one trace, with aligned clocks, of the files of a job's ranks: PyTorch's profiler traces and\n"
-        "execution traces, torch_npu's trace_view.json, or any Chrome trace, plain or gzipped.\n"
+        "execution traces, torch_npu's trace_view.json, or any Chrome trace, plain or gzipped; or the SQLite\n"
+        "exports of Nsight Systems.\n"
         "Started by mpirun, its processes share the files.\n",
     .operands = TG_ANY_INPUTS,
     .options = {TG_OUTPUT_OPTION, TG_THREADS_OPTION},

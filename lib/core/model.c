@@ -47,6 +47,21 @@ bool tg_call_waits_for_gpu(const char *name)
     return copy ? !strstr(copy, "Async") && !strstr(copy, "Node") : strstr(name, "Synchronize") != NULL;
 }
 
+const char *tg_copy_name(uint64_t kind)
+{
+    static const char *const names[TG_COPY_KIND_COUNT] = {"Memcpy",      "Memcpy HtoD", "Memcpy DtoH", "Memcpy HtoA",
+                                        "Memcpy AtoH", "Memcpy AtoA", "Memcpy AtoD", "Memcpy DtoA",
+                                        "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"};
+    return names[kind < TG_COPY_KIND_COUNT ? kind : 0];
+}
+
+const char *tg_sync_name(uint64_t type)
+{
+    static const char *const names[] = {"Sync", TG_EVENT_SYNC_NAME, TG_STREAM_WAIT_NAME, TG_STREAM_SYNC_NAME,
+                                        "Context Sync"};
+    return names[type < sizeof names / sizeof *names ? type : 0];
+}
+
 uint32_t tg_members_to_rank_ranges(const int *members, int count, struct tg_rank_range *rank_ranges)
 {
     uint32_t rank_range_count = 0;

@@ -150,6 +150,9 @@ enum {
 
 #define TG_COLLECTION_NAME "garbage collection" /* Every TG_GARBAGE_COLLECTION has this name. */
 
+/* A kernel of this name stands for a whole CUDA graph, whose own kernels another profiler did not record. */
+#define TG_WHOLE_GRAPH_NAME "CUDA graph (kernels not recorded)"
+
 /* The source nccl-events begins its kernels' names with this. No real kernel's name does. */
 #define TG_NCCL_EVENT_PREFIX "nccl "
 
@@ -308,6 +311,11 @@ static inline int64_t tg_event_end(const struct tg_event *event)
 
 /* Tells from the name of a CUDA or HIP call whether it waits for the GPU. */
 bool tg_call_waits_for_gpu(const char *name);
+
+/* These name a copy and a TG_GPU_SYNC, given CUPTI's number for its kind. */
+#define TG_COPY_KIND_COUNT 11
+const char *tg_copy_name(uint64_t kind);
+const char *tg_sync_name(uint64_t type);
 
 /* Writes at most `count` rank ranges, and returns how many it wrote. */
 uint32_t tg_members_to_rank_ranges(const int *members, int count, struct tg_rank_range *rank_ranges);

@@ -111,7 +111,7 @@ void tg_builder_start(struct tg_builder *builder, struct tg_scratch *scratch, in
 {
     *builder = (struct tg_builder){
         .scratch = scratch,
-        .rank_trace = {.rank = rank, .world_size = TG_NONE, .first_step = TG_NONE, .last_step = TG_NONE}};
+        .rank_trace = {.rank = rank, .world_size = TG_NONE, .node = TG_NONE, .first_step = TG_NONE, .last_step = TG_NONE}};
 }
 
 struct tg_open_batch *tg_builder_batch_for(struct tg_builder *builder, const struct tg_event *event,
@@ -141,6 +141,7 @@ int64_t tg_builder_add_event(struct tg_builder *builder, struct tg_open_batch *o
     if (event.step != TG_NONE && (rank_trace->first_step == TG_NONE || event.step < rank_trace->first_step))
         rank_trace->first_step = event.step;
     rank_trace->last_step = TG_MAX(rank_trace->last_step, event.step);
+    rank_trace->has_gpu_work |= tg_is_gpu_work(event.kind);
     tg_batch_add_event(&open->batch, event);
     return tg_open_batch_next_number(open) - 1;
 }

@@ -6,16 +6,22 @@
 #include <sys/stat.h>
 
 #include "core/text.h"
+#include "import/foreign.h"
 #include "import/formats.h"
 #include "import/input.h"
 #include "import/report.h"
 #include "import/text.h"
 #include "store/schema.h"
 
+struct foreign_file {
+    char *path, *description;
+};
+
 struct finder {
     struct tg_import_files *files;
     struct tg_map seen; /* by device and inode, so that a file that is named twice is read once */
     uint64_t output;    /* the same key for the output, if it exists */
+    TG_ARRAY(struct foreign_file) foreign;
 };
 
 /* Returns the number in the innermost folder whose name begins with the prefix. */
@@ -42,24 +48,20 @@ static int64_t rank_in_path(const char *path, const struct tg_import_format *for
     return rank < TG_MAX_RANKS ? rank : TG_NONE;
 }
 
-/* Describes a file that users often mistake for something importable, or returns NULL. */
-static const char *common_mistake(const char *head)
+/* SGLang writes "-DP-1" and vLLM "dp1_". */
+static int64_t replica_in_path(const char *path)
 {
-    static const struct {
-        size_t offset;
-        const char *magic, *description;
-    } mistakes[] = {{0, "PK\x03\x04", "a zip archive; unpack it first"},
-                    {0, "\x28\xb5\x2f\xfd", "packed by zstd; unpack it first"},
-                    {0, "BZh", "packed by bzip2; unpack it first"},
-                    {0, "\3757zXZ", "packed by xz; unpack it first"},
-                    {0, "\x1f\x8b", "gzipped twice; unpack it first"},
-                    {0, "\x89HDF", "an HDF5 file, which needs no import"},
-                    {0, "version https://git-lfs", "a Git LFS pointer, not the file"},
-                    {257, "ustar", "a tar archive; unpack it first"}};
-    for (size_t i = 0; i < TG_COUNT(mistakes); i++)
-        if (tg_starts_with(head + mistakes[i].offset, mistakes[i].magic))
-            return mistakes[i].description;
-    return NULL;
+    static const char *const prefixes[] = {"replica", "dp"};
+    const char *name = basename(path);
+    int64_t replica = TG_NONE;
+    /* Each server in a folder of its own may number its replicas again. */
+    for (size_t i = 0; i < TG_COUNT(prefixes); i++) {
+        int64_t number = tg_number_after(name, strlen(name), prefixes[i], TG_PREFIX_AT_WORD);
+        number = number != TG_NONE ? number : number_in_folders(path, prefixes[i]);
+        if (number != TG_NONE)
+            replica = TG_MAX(replica, 0) + (i == 0 ? (number + 1) << 31 : number);
+    }
+    return replica;
 }
 
 static bool read_head(struct tg_import_probe *probe)
@@ -75,19 +77,85 @@ static bool read_head(struct tg_import_probe *probe)
     return true;
 }
 
-/* Returns NULL, after telling the user, if no format takes the file. */
-static const struct tg_import_format *recognise(struct tg_import_probe *probe)
+static char *copy_of(const char *path)
 {
-    const char *mistake = common_mistake(probe->head);
-    if (mistake) {
-        tg_report(probe->file->path, "skipped: it is %s", mistake);
-        return NULL;
-    }
-    for (const struct tg_import_format *const *format = tg_import_formats; *format; format++)
+    return tg_format("%s", path);
+}
+
+/* Returns NULL if no format takes the file. The user is told now, or by tell_of_foreign_files. */
+static const struct tg_import_format *recognise(struct finder *finder, struct tg_import_probe *probe)
+{
+    const char *path = probe->file->path;
+    char *description = tg_describe_archive(probe);
+    bool is_archive = description != NULL;
+    for (const struct tg_import_format *const *format = tg_import_formats;
+         !is_archive && *format && !probe->description; format++)
         if ((*format)->recognises(probe))
             return *format;
-    tg_report(probe->file->path, "skipped: it is not a trace (%s)", probe->objection);
+    description = is_archive ? description : tg_describe_foreign(probe);
+    if (description && !is_archive && !probe->is_named) {
+        TG_APPEND(finder->foreign, (struct foreign_file){copy_of(path), description});
+        return NULL;
+    }
+    if (description)
+        tg_report(path, "skipped: it is %s", description);
+    else
+        tg_report(path, "skipped: it is not a trace (%s)", probe->objection);
+    free(description);
     return NULL;
+}
+
+/* Profilers write their other formats beside the one that we read, and those need no word. */
+static void tell_of_foreign_files(struct finder *finder)
+{
+    struct tg_map stems = {0};
+    for (size_t i = 0; i < finder->files->traces.count; i++) {
+        const char *path = finder->files->traces.items[i].path, *ending = strrchr(path, '.');
+        tg_map_add(&stems, tg_hash_bytes(0, path, (size_t)(basename(path) - path)));
+        tg_map_add(&stems, tg_hash_bytes(0, path, ending ? (size_t)(ending - path) + 1 : 0));
+    }
+    for (size_t i = 0; i < finder->foreign.count; i++) {
+        struct foreign_file file = finder->foreign.items[i];
+        if (!tg_map_find(&stems, tg_hash_bytes(0, file.path, tg_foreign_stem(file.path))))
+            tg_report(file.path, "skipped: it is %s", file.description);
+        free(file.path);
+        free(file.description);
+    }
+    free(finder->foreign.items);
+    tg_map_free(&stems);
+}
+
+/* Returns what an inference server's file is if its name shows that it is no rank's, or else NULL. Its content
+ * cannot tell: a merged file repeats the head of one rank's. */
+static const char *server_file_named(const char *path)
+{
+    const char *name = basename(path);
+    if (tg_number_after(name, strlen(name), "rank", TG_PREFIX_ANYWHERE) != TG_NONE)
+        return NULL;
+    return strcasestr(name, "merged") ? "merged from the ranks' files"
+           : strstr(name, "async_llm") ? "the file of the server's front end, which is no rank"
+                                       : NULL;
+}
+
+static void skip_server_files(struct tg_import_files *files)
+{
+    struct tg_import_file *traces = files->traces.items;
+    size_t kept = 0, of_ranks = 0;
+    for (size_t i = 0; i < files->traces.count; i++)
+        of_ranks += server_file_named(traces[i].path) == NULL;
+    for (size_t i = 0; of_ranks > 0 && i < files->traces.count; i++) {
+        const char *description = server_file_named(traces[i].path);
+        if (description) {
+            tg_report(traces[i].path, "skipped: by its name, it is %s", description);
+            free(traces[i].path);
+        } else {
+            traces[kept++] = traces[i];
+        }
+    }
+    if (of_ranks > 0)
+        files->traces.count = kept;
+    else if (files->traces.count == 1 && strcasestr(basename(traces->path), "merged"))
+        tg_report(traces->path, "warning: all its processes are taken for one rank; if it is merged from several ranks' files, import those instead");
 }
 
 static const struct tg_import_format *format_of_pipes(void)
@@ -103,19 +171,22 @@ static uint64_t identity(const struct stat *status)
     return tg_hash_mix(status->st_dev, status->st_ino);
 }
 
-static bool take_file(struct finder *finder, char *path, const struct stat *status)
+static bool take_file(struct finder *finder, const FTSENT *entry)
 {
+    char *path = entry->fts_path;
+    const struct stat *status = entry->fts_statp;
     if ((*tg_map_add(&finder->seen, identity(status)))++)
         return true;
     bool is_regular = S_ISREG(status->st_mode);
     struct tg_import_file file = {.path = path,
                                   .iteration = number_in_folders(path, "iteration"),
-                                  .process = TG_NONE,
+.replica = replica_in_path(path),
+.process = TG_NONE,
                                   .size = is_regular ? status->st_size : TG_NONE};
-    struct tg_import_probe probe = {&file};
+    struct tg_import_probe probe = {&file, .is_named = entry->fts_level == FTS_ROOTLEVEL};
     if (is_regular && !read_head(&probe))
         return false;
-    const struct tg_import_format *format = is_regular ? recognise(&probe) : format_of_pipes();
+    const struct tg_import_format *format = is_regular ? recognise(finder, &probe) : format_of_pipes();
     if (!format)
         return true;
     if (identity(status) == finder->output) {
@@ -124,9 +195,7 @@ static bool take_file(struct finder *finder, char *path, const struct stat *stat
     }
     tg_copy_text(file.format, sizeof file.format, format->name);
     file.rank = rank_in_path(path, format);
-    file.path = strdup(path);
-    if (!file.path)
-        tg_out_of_memory();
+    file.path = copy_of(path);
     if (format->read)
         TG_APPEND(finder->files->traces, file);
     else
@@ -152,7 +221,7 @@ static bool is_wanted(const FTSENT *entry)
     if (entry->fts_name[0] == '.' || strcmp(entry->fts_name, "__MACOSX") == 0)
         return false;
     bool wanted = entry->fts_info == FTS_D || entry->fts_info == FTS_DNR ||
-                  has_ending(entry->fts_name, archives, TG_COUNT(archives));
+                  has_ending(entry->fts_name, archives, TG_COUNT(archives)) || tg_may_be_foreign(entry->fts_name);
     for (const struct tg_import_format *const *format = tg_import_formats; *format; format++) {
         if ((*format)->hides && (*format)->hides(entry))
             return false;
@@ -180,7 +249,7 @@ static bool search(struct finder *finder, char *path)
         if (!is_wanted(entry)) {
             fts_set(tree, entry, FTS_SKIP);
         } else if (info == FTS_F || (info == FTS_DEFAULT && entry->fts_level == FTS_ROOTLEVEL)) {
-            valid = take_file(finder, entry->fts_path, entry->fts_statp);
+            valid = take_file(finder, entry);
         } else if (info == FTS_DNR || info == FTS_ERR || info == FTS_NS || info == FTS_SLNONE) {
             tg_report(entry->fts_path, "cannot be read: %s",
                       strerror(entry->fts_errno ? entry->fts_errno : ENOENT));
@@ -199,6 +268,8 @@ bool tg_find_import_files(struct tg_import_files *files, char *const *paths, siz
     for (size_t i = 0; valid && i < count; i++)
         valid = search(&finder, paths[i]);
     tg_map_free(&finder.seen);
+    tell_of_foreign_files(&finder);
+    skip_server_files(files);
     const char *subject = count == 1 ? paths[0] : "the inputs";
     if (valid && files->traces.count == 0 && files->companions.count > 0)
         tg_report(subject, "no trace was found; %s", tg_format_of(files->companions.items)->note_if_alone);

@@ -3,9 +3,16 @@
 #include <assert.h>
 #include <string.h>
 
+#ifdef TG_HAVE_SQLITE
+#define WITH_SQLITE(row) row
+#else
+#define WITH_SQLITE(row)
+#endif
+
 /* A file belongs to the first format that recognises it. Chrome's comes last, because it also takes a rank's
  * JSON file that is too damaged to be recognised. */
 #define FORMATS(X) \
+    WITH_SQLITE(X(tg_nsight_format)) \
     X(tg_execution_trace_format) \
     X(tg_chrome_format)
 

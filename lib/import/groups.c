@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/text.h"
+#include "import/text.h"
 #include "store/schema.h"
 
 int64_t tg_group_count(const struct tg_group *group)
@@ -86,6 +87,37 @@ uint32_t tg_rank_trace_add_group(struct tg_rank_trace *rank_trace, struct tg_gro
     return (uint32_t)*index_plus_one - 1;
 }
 
+uint32_t tg_unnamed_group(struct tg_rank_trace *rank_trace)
+{
+    return tg_rank_trace_add_group(rank_trace, (struct tg_group){.id = tg_text_key("no group is named"),
+                                                                 .size = TG_NONE,
+                                                                 .library = TG_LIBRARY_UNKNOWN,
+                                                                 .may_be_world = true});
+}
+
+static void move_group(struct tg_group *group, struct tg_rank_range ranks)
+{
+    group->id = tg_hash_mix(group->id, (uint64_t)ranks.first);
+    for (size_t i = 0; i < group->rank_ranges.count; i++)
+        group->rank_ranges.items[i].first += ranks.first;
+    if (group->rank_ranges.count == 0 && group->may_be_world && (group->size <= 0 || group->size == ranks.count))
+        TG_APPEND(group->rank_ranges, ranks);
+    group->may_be_world = false;
+}
+
+void tg_move_into_job(struct tg_rank_trace *rank_trace, struct tg_rank_range ranks)
+{
+    rank_trace->rank += ranks.first;
+    for (size_t i = 0; i < rank_trace->groups.count; i++)
+        if (!tg_group_is_unnamed(&rank_trace->groups.items[i]))
+            move_group(&rank_trace->groups.items[i], ranks);
+    for (size_t i = 0; i < rank_trace->operations.count; i++) {
+        struct tg_file_operation *operation = &rank_trace->operations.items[i];
+        if (!operation->peer_is_comm_rank && operation->peer != TG_NONE)
+            operation->peer = operation->peer < ranks.count ? operation->peer + ranks.first : TG_NONE;
+    }
+}
+
 static int32_t member_at(const struct tg_group *group, int64_t comm_rank)
 {
     for (size_t i = 0; comm_rank >= 0 && i < group->rank_ranges.count;
@@ -121,7 +153,7 @@ static void widen_world(struct tg_job *job, const struct tg_rank_trace *rank_tra
 
 /* A group whose members no file lists consists of the ranks that use it. */
 struct user {
-    uint32_t group;
+    uint32_t group, place_plus_one;
     int32_t rank;
 };
 
@@ -129,6 +161,32 @@ static int compare_users(const void *left, const void *right)
 {
     const struct user *a = left, *b = right;
     return a->group != b->group ? TG_COMPARE(a->group, b->group) : TG_COMPARE(a->rank, b->rank);
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const struct user *a = left, *b = right;
+    return a->place_plus_one != b->place_plus_one ? TG_COMPARE(a->place_plus_one, b->place_plus_one)
+                                                  : TG_COMPARE(a->rank, b->rank);
+}
+
+/* The users are of one group, and sorted by rank. That is the members' order too, unless each states its place. */
+static void add_users(struct tg_group *group, struct user *users, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept == 0 || users[i].rank != users[kept - 1].rank)
+            users[kept++] = users[i];
+        users[kept - 1].place_plus_one = TG_MAX(users[kept - 1].place_plus_one, users[i].place_plus_one);
+    }
+    bool have_places = true;
+    for (size_t i = 0; i < kept; i++)
+        have_places &= users[i].place_plus_one != 0;
+    if (have_places)
+        tg_sort(users, kept, sizeof *users, by_place);
+    for (size_t i = 0; i < kept; i++)
+        add_member(group, users[i].rank);
+    group->is_of_users = true;
 }
 
 struct merger {
@@ -156,7 +214,7 @@ static uint32_t merge_group(struct merger *merger, struct tg_group group, int64_
     uint32_t index = (uint32_t)*index_plus_one - 1;
     job->groups.items[index].is_assumed |= group.is_assumed;
     if (job->groups.items[index].rank_ranges.count == 0)
-        TG_APPEND(merger->users, (struct user){index, (int32_t)rank});
+        TG_APPEND(merger->users, (struct user){index, group.place_plus_one, (int32_t)rank});
     return index;
 }
 
@@ -171,11 +229,14 @@ static void check_titles(struct tg_job *job, const struct tg_rank_trace *rank_tr
     }
 }
 
-static void resolve_peer(const struct tg_job *job, int64_t rank, struct tg_file_operation *operation)
+static void resolve_operation(const struct tg_job *job, int64_t rank, bool has_all_ranks, struct tg_file_operation *operation)
 {
     const struct tg_group *group = &job->groups.items[operation->group];
     int64_t count = tg_group_count(group);
-    bool is_whole = group->size <= 0 || group->size == count;
+    bool is_whole = group->size > 0 ? group->size == count : has_all_ranks || !group->is_of_users;
+    if (operation->sizing == TG_SIZE_FOR_EACH_MEMBER &&
+        __builtin_mul_overflow(operation->bytes, TG_MAX(count, group->size), &operation->bytes))
+        operation->bytes = 0;
     if (group->titles_count_in_pairs && operation->comm_rank_in_title != TG_NONE &&
         operation->comm_rank_in_title + (int64_t)operation->peer == 1)
         operation->peer = TG_NONE;
@@ -193,8 +254,11 @@ void tg_merge_groups(struct tg_job *job)
 {
     struct merger merger = {job};
     struct tg_rank_trace *first = job->rank_traces.items, *end = first + job->rank_traces.count;
-    for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++)
+    struct tg_map ranks = {0};
+    for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++) {
         widen_world(job, rank_trace);
+        tg_map_add(&ranks, (uint64_t)rank_trace->rank);
+    }
     for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++) {
         uint32_t *merged = tg_allocate(rank_trace->groups.count, sizeof *merged);
         for (size_t i = 0; i < rank_trace->groups.count; i++)
@@ -205,14 +269,18 @@ void tg_merge_groups(struct tg_job *job)
         free(merged);
     }
     TG_SORT(merger.users, compare_users);
-    for (size_t i = 0; i < merger.users.count; i++)
-        if (i == 0 || compare_users(&merger.users.items[i - 1], &merger.users.items[i]) != 0)
-            add_member(&job->groups.items[merger.users.items[i].group], merger.users.items[i].rank);
+    struct user *users = merger.users.items;
+    for (size_t from = 0, to = 0; from < merger.users.count; from = to) {
+        while (to < merger.users.count && users[to].group == users[from].group)
+            to++;
+        add_users(&job->groups.items[users[from].group], users + from, to - from);
+    }
     for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++)
         check_titles(job, rank_trace);
     for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++)
         for (size_t i = 0; i < rank_trace->operations.count; i++)
-            resolve_peer(job, rank_trace->rank, &rank_trace->operations.items[i]);
+            resolve_operation(job, rank_trace->rank, ranks.count == (size_t)job->world_size, &rank_trace->operations.items[i]);
+    tg_map_free(&ranks);
     tg_map_free(&merger.index);
     free(merger.users.items);
 }

@@ -56,6 +56,7 @@ static bool take_result(void *context, size_t index)
     for (size_t i = 0; i < task->rank_traces.count; i++) {
         task->rank_traces.items[i].path = task->file->path;
         task->rank_traces.items[i].iteration = task->file->iteration;
+        task->rank_traces.items[i].replica = task->file->replica;
         TG_APPEND(reading->job->rank_traces, task->rank_traces.items[i]);
     }
     task->rank_traces.count = 0;

@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "import/json/numbers.h"
+#include "import/ranks.h"
 #include "import/report.h"
 
 /* Kineto's base is the time rounded down to a quarter of a year. */
@@ -24,41 +25,6 @@ struct extent {
     struct tg_rank_trace *rank_trace;
     int64_t first, last;
 };
-
-/* TensorBoard's names are WORKER.TIME.pt.trace.json, so one worker's files share a rank. */
-static uint64_t worker_of(const char *path)
-{
-    const char *end = strstr(path, ".pt.trace.json");
-    while (end && end > path && end[-1] >= '0' && end[-1] <= '9')
-        end--;
-    return tg_hash_bytes(0, path, end && end > path && end[-1] == '.' ? (size_t)(end - path) : strlen(path));
-}
-
-static void assign_ranks(struct tg_job *job)
-{
-    struct tg_map taken = {0}, workers = {0};
-    for (size_t i = 0; i < job->rank_traces.count; i++)
-        tg_map_add(&taken, (uint64_t)job->rank_traces.items[i].rank);
-    uint64_t next = 0;
-    for (size_t i = 0; i < job->rank_traces.count; i++) {
-        struct tg_rank_trace *rank_trace = &job->rank_traces.items[i];
-        if (rank_trace->rank != TG_NONE)
-            continue;
-        uint64_t *rank_plus_one =
-            tg_map_add(&workers, worker_of(rank_trace->iteration == TG_NONE ? rank_trace->path
-                                                                            : basename(rank_trace->path)));
-        while (*rank_plus_one == 0 && tg_map_find(&taken, next))
-            next++;
-        *rank_plus_one = *rank_plus_one ? *rank_plus_one : ++next;
-        rank_trace->rank = (int64_t)*rank_plus_one - 1;
-        if (job->rank_traces.count > 1)
-            tg_report(rank_trace->path,
-                      "warning: neither it nor its name gives a rank, so it is taken for rank %" PRId64,
-                      rank_trace->rank);
-    }
-    tg_map_free(&taken);
-    tg_map_free(&workers);
-}
 
 static void find_world_size(struct tg_job *job)
 {
@@ -158,7 +124,7 @@ static bool check_overlaps(struct extent *extents, size_t count, enum criterion 
         if (extents[i].rank_trace->rank == extents[i - 1].rank_trace->rank &&
             (extents[i].first <= extents[i - 1].last || extents[i].first == extents[i - 1].first)) {
             tg_report(extents[i - 1].rank_trace->path,
-                      "it and %s are both rank %" PRId64 " %s; leave one out", extents[i].rank_trace->path,
+                      "it and %s are both rank %" PRId64 " %s; leave one out, or if they are of two replicas, put each replica's files in a folder of its own, named replica0, replica1 and so on", extents[i].rank_trace->path,
                       extents[i].rank_trace->rank,
                       criterion == BY_ITERATION ? "in one iteration"
                       : criterion == BY_STEPS   ? "in the same steps"
@@ -208,7 +174,8 @@ static int by_window_and_rank(const void *left, const void *right)
 
 bool tg_lay_out(struct tg_job *job)
 {
-    assign_ranks(job);
+    if (!tg_assign_ranks(job))
+        return false;
     find_world_size(job);
     restore_bases(job);
     enum criterion criterion = choose_criterion(job);

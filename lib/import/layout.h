@@ -9,7 +9,7 @@
 #include "import/rank_trace.h"
 
 /* Sorts the rank traces by window and rank, with a window's empty ones last. Returns false, after logging
- * why, if two files of one rank overlap. */
+ * why, if two files of one rank overlap, or if the ranks are too many. */
 bool tg_lay_out(struct tg_job *job);
 
 #endif

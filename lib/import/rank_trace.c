@@ -30,6 +30,20 @@ struct tg_file_operation tg_blocking_operation(enum tg_operation_kind kind, uint
                                       .on_host = !tg_is_on_gpu(event->kind)};
 }
 
+static int compare_operations(const void *left, const void *right)
+{
+    const struct tg_file_operation *a = left, *b = right;
+    return a->posted != b->posted ? TG_COMPARE(a->posted, b->posted) : TG_COMPARE(a->sequence, b->sequence);
+}
+
+void tg_sort_operations(struct tg_rank_trace *rank_trace)
+{
+    /* Until the alignment sets it, the sequence number serves to keep the sort stable. */
+    for (size_t i = 0; i < rank_trace->operations.count; i++)
+        rank_trace->operations.items[i].sequence = (int64_t)i;
+    TG_SORT(rank_trace->operations, compare_operations);
+}
+
 void tg_rank_traces_free(struct tg_rank_trace_list *rank_traces)
 {
     for (size_t i = 0; i < rank_traces->count; i++) {

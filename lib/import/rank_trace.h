@@ -38,10 +38,12 @@ struct tg_group {
     uint64_t id;  /* It is equal in the files of all members. */
     int64_t size; /* or TG_NONE */
     TG_ARRAY(struct tg_rank_range) rank_ranges;
+    uint32_t place_plus_one; /* The rank's own rank in the group is one less. It is 0 if that is unknown. */
     uint8_t library;
     bool may_be_world;          /* If no file lists its members and its size allows it, they are all ranks. */
     bool is_assumed;            /* It is taken for all ranks, although the job has smaller groups. */
     bool titles_count_in_pairs; /* See `comm_rank_in_title` below. */
+    bool is_of_users;           /* No file lists its members, so they are the ranks that use it. */
     bool is_exported;           /* Its id and sequence numbers come from a trace of ours, and are kept. */
 };
 
@@ -53,6 +55,13 @@ static inline bool tg_group_is_unnamed(const struct tg_group *group)
 
 #define TG_NOT_ENTERED INT64_MIN /* As `entered`: the file has only the operation's completion. */
 #define TG_NOT_LEFT INT64_MAX    /* As `left`: the file has only the operation's post. */
+
+/* This says what a file means by an operation's bytes. */
+enum tg_sizing {
+    TG_SIZE_AS_STORED,
+    TG_SIZE_FOR_EACH_MEMBER,
+    TG_SIZE_OF_BUFFER, /* It is a receive, and the message may be smaller. */
+};
 
 /* One rank's endpoint of a collective or a message, as its file has it. */
 struct tg_file_operation {
@@ -68,7 +77,7 @@ struct tg_file_operation {
      * it is TG_NONE. Where PyTorch makes a communicator for each pair of ranks, a title counts within the
      * pair, and not within the group. */
     int32_t comm_rank_in_title;
-    uint8_t kind;
+    uint8_t kind, sizing;
     bool on_host;
     bool peer_is_comm_rank; /* `peer` is a rank in the group, until tg_merge_groups translates it. */
 };
@@ -86,13 +95,17 @@ struct tg_batch_sink {
 
 struct tg_rank_trace {
     const char *path;
-    int64_t rank, world_size, iteration; /* or TG_NONE */
+    int64_t rank, world_size, iteration, replica; /* or TG_NONE */
+    /* These serve where the rank is unknown. Ranks are given in the order of the nodes, and one worker's rank
+     * traces share one. If `worker` is 0, the file's name tells it. */
+    int64_t node;
+    uint64_t worker;
     int32_t window;
     int64_t stepping_process; /* This process counted the steps. */
     int64_t base;             /* A time of the rank trace plus this is a time on the file's clock. */
     int64_t begin, end, first_step, last_step;
     int64_t events, lost[TG_LOSS_COUNT];
-    bool has_base;
+    bool has_base, has_gpu_work;
     bool is_truncated; /* The file ends too soon. */
     char host[sizeof((struct tg_rank_note *)0)->host];
     TG_ARRAY(struct tg_device_note) devices;
@@ -103,6 +116,9 @@ struct tg_rank_trace {
     TG_ARRAY(struct tg_file_operation) operations; /* in the order of their posts */
     TG_ARRAY(struct tg_offset_estimate) clock;     /* These become the rank's clock samples. */
 };
+
+/* Puts the operations in the order of their posts. Those that were posted together keep their order. */
+void tg_sort_operations(struct tg_rank_trace *rank_trace);
 
 struct tg_rank_trace_list {
     struct tg_rank_trace *items;

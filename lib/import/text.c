@@ -1,5 +1,6 @@
 #include "import/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "core/map.h"
@@ -18,7 +19,7 @@ int64_t tg_number_after(const char *name, size_t length, const char *prefix, enu
         const char *digits = at + strlen(prefix);
         if (*digits && strchr("-_=. ", *digits))
             digits++;
-        if (at == name || position == TG_PREFIX_ANYWHERE)
+        if (at == name || position == TG_PREFIX_ANYWHERE || (position == TG_PREFIX_AT_WORD && !isalpha((unsigned char)at[-1])))
             tg_take_number(&digits, INT32_MAX, &found);
     }
     return found;

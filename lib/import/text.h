@@ -17,6 +17,7 @@ static inline bool tg_starts_with(const char *text, const char *prefix)
 
 enum tg_prefix_position {
     TG_PREFIX_ANYWHERE,
+    TG_PREFIX_AT_WORD, /* No letter comes right before it. */
     TG_PREFIX_AT_START,
 };
 

@@ -2,7 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "import/chrome/sorter.h"
+#include "import/chrome/record.h"
+#include "import/sorter.h"
 #include "import/groups.h"
 #include "import/json/numbers.h"
 #include "import/json/scanner.h"
@@ -112,7 +113,7 @@ static void test_the_sorter_is_stable_across_runs(void **state)
         draft.id = i;
         for (uint32_t key = 0; key < (i == 7 ? 20000 : i % 3); key++)
             tg_draft_set(&draft, (struct tg_arg){(int64_t)i, key});
-        tg_sorter_add(&sorter, &draft, draft.thread);
+        tg_draft_pack(&draft, tg_sorter_add(&sorter, draft.thread, draft.start, draft.duration));
     }
     int64_t count = 0, last = -1;
     for (const struct tg_file_record *record; (record = tg_sorter_next(&sorter)); count++) {

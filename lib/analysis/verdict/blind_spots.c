@@ -12,12 +12,15 @@ enum blind_spot {
     BY_THE_TRACER,
     BY_CLOCKS,
     BY_UNMATCHED,
+    BY_NAMELESS_PEERS,
     BY_POLLING,
     BY_STALLED_GPUS,
     BY_UNKNOWN_CAUSES,
     BY_MISSING_RANKS,
     BLIND_SPOT_COUNT,
 };
+
+#define ADVICE_FOR_PEERS "'tracegather run' records the peers of MPI, gloo, and NCCL 2.25 or later"
 
 /* Each text completes a sentence that begins "N% of the time". */
 static const char *const explanations[BLIND_SPOT_COUNT] = {
@@ -28,6 +31,8 @@ static const char *const explanations[BLIND_SPOT_COUNT] = {
                   "that ends cleanly, which measures the clocks again",
     [BY_UNMATCHED] = "is spent in communication whose other side is unknown; record the same steps on all "
                      "ranks that talk to each other",
+    [BY_NAMELESS_PEERS] = "is spent in sends and receives whose peer the trace does not name, and their times do "
+                          "not tell it; " ADVICE_FOR_PEERS,
     [BY_POLLING] = "lies between tests for a message that cannot arrive yet, which may be work or waiting; "
                    "mark the work with "
                    "ranges, or wait with a blocking call",
@@ -39,6 +44,12 @@ static const char *const explanations[BLIND_SPOT_COUNT] = {
     [BY_MISSING_RANKS] =
         "is spent in communication, perhaps waiting for a rank that is left out; record and select all ranks",
 };
+
+/* More steps would not help to match such communication. */
+static bool lacks_peers(const struct tg_activity_table *table)
+{
+    return 2 * table->peerless_endpoints > table->lone_endpoints;
+}
 
 static int64_t exposed_unmatched(const struct tg_activity_table *table, int rank)
 {
@@ -78,7 +89,9 @@ static char *describe_blind_time(const struct tg_activity_table *table, int sele
     }
     if (blind == 0 || (double)blind < parameters->notable * (double)all)
         return NULL;
-    return tg_format("%.0f%% of the time %s", 100 * (double)TG_MIN(times[largest], all) / (double)all,
+    double share = (double)TG_MIN(times[largest], all) / (double)all;
+    largest = largest == BY_UNMATCHED && lacks_peers(table) ? BY_NAMELESS_PEERS : largest;
+    return tg_format("%.0f%% of the time %s", 100 * share,
                      table->sums && largest == BY_UNKNOWN_CAUSES
                          ? "is spent in waits that no rank's work in the step summaries explains"
                          : explanations[largest]);
@@ -112,6 +125,26 @@ static char *describe_unseen_calls(const struct tg_activity_table *table,
         "wait, mostly in %s",
         100 * (double)most / (double)TG_MAX(table->length, most), tg_is_nccl_call(call) ? "NCCL" : "MPI",
         call);
+}
+
+/* Returns an allocated warning if a finding could hide in graphs that were recorded as a whole, or else NULL.
+ * A rank that waits in such a graph seems to work, so `misleads` is set if a finding is about them. */
+static char *describe_whole_graphs(const struct tg_verdict *verdict, const struct tg_activity_table *table,
+                                   const struct tg_parameters *parameters, bool *misleads)
+{
+    int64_t most = 0;
+    for (size_t i = 0; i < table->usages.count; i++) {
+        const struct tg_usage *usage = &table->usages.items[i];
+        if (strcmp(tg_activity_name(&table->names, usage->effort.activity), TG_WHOLE_GRAPH_NAME) == 0)
+            most = TG_MAX(most, usage->exposed);
+    }
+    if (most == 0 || (double)most < parameters->min_gain * (double)table->length)
+        return NULL;
+    for (size_t i = 0; i < verdict->findings.count; i++)
+        *misleads |= strcmp(verdict->findings.items[i].cause, TG_WHOLE_GRAPH_NAME) == 0;
+    return tg_format("ranks spend up to %.0f%% of the time in CUDA graphs whose kernels were not recorded, and a "
+                     "wait in them looks like work; record with nsys profile --cuda-graph-trace=node",
+                     100 * (double)most / (double)TG_MAX(table->length, most));
 }
 
 /* Returns an allocated warning if ranks that have no kernels but NCCL's wait there for much more than the
@@ -243,7 +276,8 @@ static const char *what_events_lack(const struct tg_verdict *verdict, const stru
                    "them";
     if ((table->matched + table->inferred_barriers == 0 || verdict->findings.count == 0) &&
         table->matched < table->unmatched)
-        return "most collectives and messages lack their other side; record the same steps on the ranks that "
+        return lacks_peers(table) ? "most sends and receives do not name their peer, and their times do not tell it; " ADVICE_FOR_PEERS
+        : "most collectives and messages lack their other side; record the same steps on the ranks that "
                "talk to each other";
     return NULL;
 }
@@ -271,6 +305,7 @@ void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity
     char *doubt = missing_prerequisite(verdict, table, peers, selected, parameters);
     bool lack = doubt != NULL, misleads = false;
     doubt = doubt ? doubt : describe_drops(verdict, table, selection, parameters, &misleads);
+    doubt = doubt ? doubt : describe_whole_graphs(verdict, table, parameters, &misleads);
     char *stuck = tg_describe_stuck_work(table, parameters);
     if (stuck) {
         free(doubt);

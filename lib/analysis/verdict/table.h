@@ -114,6 +114,7 @@ struct tg_activity_table {
     struct tg_sums *sums; /* NULL unless it is filled from step summaries */
 
     int64_t matched, unmatched, violations;
+    int64_t lone_endpoints, peerless_endpoints; /* The latter are those unmatched ones that name no peer. */
     int64_t inferred_barriers; /* how often a controller waits for all ranks (controller.h) */
     bool end_is_matched;       /* see tg_matching */
     int64_t unexplained[TG_UNEXPLAINED_COUNT];

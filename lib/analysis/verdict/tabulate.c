@@ -261,14 +261,29 @@ static void add_message(struct tg_activity_table *table, const struct tg_job_gra
     count_farm_task(table, graph, receive);
 }
 
+/* A SendRecv kernel of which nothing else is known passes for an all-to-all of no size. */
+static void count_lone_endpoint(struct tg_activity_table *table, const struct tg_job_graph *graph,
+                                const struct tg_endpoint *endpoint)
+{
+    if (!tg_has_counterpart(endpoint->kind) || endpoint->left == TG_UNSEEN || !tg_owns(graph, endpoint->left))
+        return;
+    bool may_be_messages = endpoint->kind == TG_ALL_TO_ALL && endpoint->bytes == 0 &&
+                           tg_library_of(graph->matching, endpoint) != TG_LIBRARY_MPI;
+    table->lone_endpoints++;
+    table->peerless_endpoints +=
+        may_be_messages || (tg_operation_class(endpoint->kind) == TG_CLASS_MESSAGE && endpoint->peer == TG_NONE);
+}
+
 static void add_communication(struct tg_activity_table *table, const struct tg_job_graph *graph)
 {
     const struct tg_matching *matching = graph->matching;
     const struct tg_endpoint *received = NULL;
     for (size_t i = 0; i < matching->endpoints.count; i++) {
         const struct tg_endpoint *endpoint = &matching->endpoints.items[i];
-        if (endpoint->match == TG_NO_MATCH)
+        if (endpoint->match == TG_NO_MATCH) {
+            count_lone_endpoint(table, graph, endpoint);
             continue;
+        }
         const struct tg_endpoint *first =
             tg_match_endpoint(matching, &matching->matches.items[endpoint->match], 0);
         tg_table_connect(table, endpoint->rank, first->rank);

@@ -205,6 +205,19 @@ static struct tg_offset_guess *refine_guesses(struct aligner *aligner, const str
     return refined;
 }
 
+static void take_sizes_from_sends(const struct tg_window *window, uint32_t match_count)
+{
+    const struct tg_timed_endpoint *endpoints = window->endpoints.items;
+    const struct tg_file_operation **sends = tg_allocate(match_count, sizeof *sends);
+    for (size_t i = 0; i < window->endpoints.count; i++)
+        if (endpoints[i].operation->kind == TG_SEND)
+            sends[endpoints[i].match] = endpoints[i].operation;
+    for (size_t i = 0; i < window->endpoints.count; i++)
+        if (endpoints[i].operation->sizing == TG_SIZE_OF_BUFFER && sends[endpoints[i].match])
+            endpoints[i].operation->bytes = sends[endpoints[i].match]->bytes;
+    free(sends);
+}
+
 static void align_window(struct aligner *aligner, struct tg_map *counters)
 {
     struct tg_window *window = &aligner->window;
@@ -220,6 +233,7 @@ static void align_window(struct aligner *aligner, struct tg_map *counters)
     if (pairing.pairs < pairing.max_pairs)
         pairing = pair_under_better(aligner, pairing, refine_guesses(aligner, &pairing));
     tg_number_window(window, aligner->guesses, pairing.match_count, counters);
+    take_sizes_from_sends(window, pairing.match_count);
     struct tg_clock_fit fit = fit_clocks(aligner, &pairing, &tg_imported_clock_parameters);
     for (size_t i = 0; i < window->rank_trace_count; i++)
         add_samples(&window->rank_traces[i], &fit, aligner->clock_of[i]);

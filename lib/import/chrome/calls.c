@@ -229,11 +229,3 @@ uint32_t tg_default_group(const struct tg_document *document, struct tg_rank_tra
     group.rank_ranges.count = 0;
     return tg_rank_trace_add_group(rank_trace, group);
 }
-
-uint32_t tg_unnamed_group(struct tg_rank_trace *rank_trace)
-{
-    return tg_rank_trace_add_group(rank_trace, (struct tg_group){.id = tg_text_key("no group is named"),
-                                                                 .size = TG_NONE,
-                                                                 .library = TG_LIBRARY_UNKNOWN,
-                                                                 .may_be_world = true});
-}

@@ -34,7 +34,4 @@ void tg_call_complete(struct tg_file_call *call, const struct tg_file_call *othe
 /* Returns the group of calls that name none. It is taken for the whole job. */
 uint32_t tg_default_group(const struct tg_document *document, struct tg_rank_trace *rank_trace, bool on_host);
 
-/* Returns the group of calls that name none, and that need not involve the whole job. */
-uint32_t tg_unnamed_group(struct tg_rank_trace *rank_trace);
-
 #endif

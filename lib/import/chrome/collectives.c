@@ -5,6 +5,7 @@
 #include "core/batch.h"
 #include "core/keywords.h"
 #include "import/chrome/kineto.h"
+#include "import/groups.h"
 #include "import/text.h"
 
 /* A gloo range looks for its call among this many. */
@@ -285,12 +286,6 @@ static void finish_kernel(struct finisher *finisher, struct tg_comm_work *kernel
     }
 }
 
-static int compare_operations(const void *left, const void *right)
-{
-    const struct tg_file_operation *a = left, *b = right;
-    return a->posted != b->posted ? TG_COMPARE(a->posted, b->posted) : TG_COMPARE(a->sequence, b->sequence);
-}
-
 void tg_collectives_finish(struct tg_collectives *collectives)
 {
     struct finisher finisher = {collectives, .default_host_group = TG_NONE, .default_gpu_group = TG_NONE};
@@ -307,11 +302,7 @@ void tg_collectives_finish(struct tg_collectives *collectives)
             finish_kernel(&finisher, &work[i]);
     }
 
-    struct tg_rank_trace *rank_trace = collectives->rank_trace;
-    /* Until the alignment sets it, the sequence number serves to keep the sort stable. */
-    for (size_t i = 0; i < rank_trace->operations.count; i++)
-        rank_trace->operations.items[i].sequence = (int64_t)i;
-    TG_SORT(rank_trace->operations, compare_operations);
+    tg_sort_operations(collectives->rank_trace);
     tg_map_free(&finisher.stream_groups);
     tg_map_free(&collectives->last_calls);
     tg_map_free(&collectives->launches);

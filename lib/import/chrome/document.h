@@ -6,7 +6,8 @@
 #define TG_IMPORT_CHROME_DOCUMENT_H
 
 #include "core/names.h"
-#include "import/chrome/sorter.h"
+#include "import/chrome/record.h"
+#include "import/sorter.h"
 #include "import/json/scanner.h"
 #include "import/rank_trace.h"
 

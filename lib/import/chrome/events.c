@@ -288,7 +288,7 @@ static void add_timed(struct reader *reader, const struct fields *fields)
         document->first_positive = TG_MIN(document->first_positive, draft->start);
     document->last_end = TG_MAX(document->last_end, draft->start + draft->duration);
     if (tg_is_begin(draft->type) || tg_is_end(draft->type)) {
-        tg_sorter_add(&document->begins_and_ends, draft, 0);
+        tg_draft_pack(draft, tg_sorter_add(&document->begins_and_ends, 0, draft->start, draft->duration));
         return;
     }
     tg_document_add(document, draft);

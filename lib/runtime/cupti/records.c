@@ -68,23 +68,15 @@ static struct tg_gpu_work read_kernel(const CUpti_ActivityKernel9 *kernel)
     };
 }
 
-static const char *name_copy(uint8_t kind)
-{
-    static const char *const names[] = {"Memcpy",      "Memcpy HtoD", "Memcpy DtoH", "Memcpy HtoA",
-                                        "Memcpy AtoH", "Memcpy AtoA", "Memcpy AtoD", "Memcpy DtoA",
-                                        "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"};
-    return names[kind < TG_COUNT(names) ? kind : 0];
-}
-
 static struct tg_gpu_work read_copy(const CUpti_ActivityMemcpy5 *copy)
 {
-    return (struct tg_gpu_work){GPU_WORK(TG_MEMCPY, name_copy(copy->copyKind), copy), ON_DEVICE(copy),
+    return (struct tg_gpu_work){GPU_WORK(TG_MEMCPY, tg_copy_name(copy->copyKind), copy), ON_DEVICE(copy),
                                 .copy = {copy->bytes, copy->runtimeCorrelationId}};
 }
 
 static struct tg_gpu_work read_peer_copy(const CUpti_ActivityMemcpyPtoP4 *copy)
 {
-    return (struct tg_gpu_work){GPU_WORK(TG_MEMCPY, name_copy(CUPTI_ACTIVITY_MEMCPY_KIND_PTOP), copy),
+    return (struct tg_gpu_work){GPU_WORK(TG_MEMCPY, tg_copy_name(CUPTI_ACTIVITY_MEMCPY_KIND_PTOP), copy),
                                 ON_DEVICE(copy),
                                 .copy = {copy->bytes, 0, true, copy->srcDeviceId, copy->dstDeviceId}};
 }
@@ -96,9 +88,7 @@ static struct tg_gpu_work read_memset(const CUpti_ActivityMemset4 *fill)
 
 static void take_synchronisation(const CUpti_ActivitySynchronization *sync)
 {
-    static const char *const names[] = {"Sync", TG_EVENT_SYNC_NAME, TG_STREAM_WAIT_NAME, TG_STREAM_SYNC_NAME,
-                                        "Context Sync"};
-    const char *name = names[(size_t)sync->type < TG_COUNT(names) ? sync->type : 0];
+    const char *name = tg_sync_name(sync->type);
     tg_events_add_sync(sync, (struct tg_gpu_work){GPU_WORK(TG_GPU_SYNC, name, sync), .device = TG_NONE});
 }
 

@@ -14,6 +14,7 @@ class Tracegather(CMakePackage):
 
     variant("cuda", default=True, description="Trace GPU work through CUPTI")
     variant("otf2", default=True, description="Export OTF2, for Vampir and Scalasca")
+    variant("sqlite", default=True, description="Import the exports of Nsight Systems")
     variant("python", default=True, description="Put the Python package on the path")
 
     depends_on("c", type="build")
@@ -24,6 +25,7 @@ class Tracegather(CMakePackage):
     depends_on("protobuf-c")
     depends_on("elfutils")
     depends_on("otf2@3", when="+otf2")
+    depends_on("sqlite@3.25:", when="+sqlite")
     depends_on("cuda@12:", when="+cuda")
     depends_on("nvtx~python", when="~cuda", type="build")
     depends_on("python@3.10:", when="+python", type="run")
@@ -36,7 +38,8 @@ class Tracegather(CMakePackage):
             headers = self.define("TRACEGATHER_CUDA_HEADERS", self.spec["nvtx"].prefix.include)
         mpi = self.define("MPI_C_COMPILER", self.spec["openmpi"].prefix.bin.mpicc)
         otf2 = self.define_from_variant("TRACEGATHER_OTF2", "otf2")
-        return [headers, mpi, otf2, self.define("TRACEGATHER_STATIC_HDF5", False)]
+        sqlite = self.define_from_variant("TRACEGATHER_SQLITE", "sqlite")
+        return [headers, mpi, otf2, sqlite, self.define("TRACEGATHER_STATIC_HDF5", False)]
 
     def setup_run_environment(self, env: EnvironmentModifications) -> None:
         if self.spec.satisfies("+python"):

@@ -1,4 +1,4 @@
-#include "import/chrome/sorter.h"
+#include "import/sorter.h"
 
 #include <string.h>
 
@@ -23,21 +23,22 @@ static int compare_keys(const void *a, const void *b)
     return precedes(b, a) ? 1 : 0;
 }
 
-static const struct tg_file_record *record_at(const struct tg_bytes *bytes, size_t offset)
+static void end_record(struct tg_sorter *sorter)
 {
-    return (const struct tg_file_record *)(bytes->items + offset);
+    if (sorter->keys.count > 0)
+        TG_LAST(sorter->keys).size = sorter->records.count - TG_LAST(sorter->keys).position;
 }
 
-/* In a run, each record is preceded by its partition, as 64 bits. */
+/* In a run, each record is preceded by its key. */
 static void write_run(struct tg_sorter *sorter)
 {
     struct tg_sorted_run run = {.unread.offset = sorter->scratch.size};
     struct tg_bytes pending = {0};
     TG_SORT(sorter->keys, compare_keys);
     for (size_t i = 0; i < sorter->keys.count; i++) {
-        const struct tg_file_record *record = record_at(&sorter->records, sorter->keys.items[i].position);
-        tg_bytes_append(&pending, &(uint64_t){sorter->keys.items[i].partition}, sizeof(uint64_t));
-        tg_bytes_append(&pending, record, record->size);
+        const struct tg_sort_key *key = &sorter->keys.items[i];
+        tg_bytes_append(&pending, key, sizeof *key);
+        tg_bytes_append(&pending, sorter->records.items + key->position, key->size);
         if (pending.count >= MAX_IO_SIZE || i + 1 == sorter->keys.count) {
             run.unread.size += tg_scratch_append(&sorter->scratch, pending.items, pending.count).size;
             pending.count = 0;
@@ -48,13 +49,13 @@ static void write_run(struct tg_sorter *sorter)
     sorter->records.count = sorter->keys.count = 0;
 }
 
-void tg_sorter_add(struct tg_sorter *sorter, const struct tg_draft *draft, uint32_t partition)
+struct tg_bytes *tg_sorter_add(struct tg_sorter *sorter, uint32_t partition, int64_t start, int64_t duration)
 {
+    end_record(sorter);
     if (sorter->records.count >= RUN_SIZE)
         write_run(sorter);
-    TG_APPEND(sorter->keys, (struct tg_sort_key){draft->start, draft->duration, partition,
-                                                 (uint32_t)sorter->records.count});
-    tg_draft_pack(draft, &sorter->records);
+    TG_APPEND(sorter->keys, (struct tg_sort_key){start, duration, partition, (uint32_t)sorter->records.count});
+    return &sorter->records;
 }
 
 /* Makes the run's buffer hold this many bytes from `next` on. */
@@ -74,21 +75,15 @@ static bool load(struct tg_sorter *sorter, struct tg_sorted_run *run, size_t wan
     return run->buffer.count >= wanted && tg_scratch_read(&sorter->scratch, piece, run->buffer.items + kept);
 }
 
-static const struct tg_file_record *head(const struct tg_sorted_run *run)
-{
-    return record_at(&run->buffer, run->next + sizeof(uint64_t));
-}
-
 static bool read_key(struct tg_sorter *sorter, uint32_t index, struct tg_sort_key *key)
 {
     struct tg_sorted_run *run = &sorter->runs.items[index];
-    uint64_t partition;
-    if (!load(sorter, run, sizeof partition + sizeof(struct tg_file_record)) ||
-        !load(sorter, run, sizeof partition + head(run)->size))
+    if (!load(sorter, run, sizeof *key))
         return false;
-    memcpy(&partition, run->buffer.items + run->next, sizeof partition);
-    *key = (struct tg_sort_key){head(run)->start, head(run)->duration, (uint32_t)partition, index};
-    return true;
+    memcpy(key, run->buffer.items + run->next, sizeof *key);
+    key->position = index;
+    run->next += sizeof *key;
+    return load(sorter, run, key->size);
 }
 
 static void start_merging(struct tg_sorter *sorter)
@@ -106,8 +101,7 @@ static void start_merging(struct tg_sorter *sorter)
 static void advance_heap(struct tg_sorter *sorter)
 {
     struct tg_sort_key *heap = sorter->keys.items, key;
-    struct tg_sorted_run *run = &sorter->runs.items[heap->position];
-    run->next += sizeof(uint64_t) + head(run)->size;
+    sorter->runs.items[heap->position].next += heap->size;
     if (!read_key(sorter, heap->position, &key))
         key = heap[--sorter->keys.count];
     size_t hole = 0;
@@ -121,20 +115,24 @@ static void advance_heap(struct tg_sorter *sorter)
     heap[hole] = key;
 }
 
-const struct tg_file_record *tg_sorter_next(struct tg_sorter *sorter)
+const void *tg_sorter_next(struct tg_sorter *sorter)
 {
     bool merges = sorter->runs.count > 0;
     size_t index = sorter->given++;
-    if (index == 0 && merges)
-        start_merging(sorter);
-    if (index == 0)
+    if (index == 0) {
+        end_record(sorter);
+        if (merges)
+            start_merging(sorter);
         TG_SORT(sorter->keys, compare_keys);
+    }
     if (!merges)
-        return index < sorter->keys.count ? record_at(&sorter->records, sorter->keys.items[index].position)
-                                          : NULL;
+        return index < sorter->keys.count ? sorter->records.items + sorter->keys.items[index].position : NULL;
     if (index > 0 && sorter->keys.count > 0)
         advance_heap(sorter);
-    return sorter->keys.count > 0 ? head(&sorter->runs.items[sorter->keys.items->position]) : NULL;
+    if (sorter->keys.count == 0)
+        return NULL;
+    const struct tg_sorted_run *run = &sorter->runs.items[sorter->keys.items->position];
+    return run->buffer.items + run->next;
 }
 
 void tg_sorter_free(struct tg_sorter *sorter)

@@ -1,19 +1,19 @@
 /* Sorts any number of records in a fixed amount of memory, by an external merge sort.
  *
- * Kineto writes one thread or category at a time, but steps, launches, arrows and collectives are simple to
- * follow only in the order of time. Records are sorted by partition, then by start, then the longer first,
+ * Profilers write one thread, category or table at a time, but steps, launches, arrows and collectives are
+ * simple to follow only in the order of time. Records are sorted by partition, then by start, then the longer first,
  * and then as they came. Whenever the memory is full, it goes to the sorter's own scratch file as a sorted
  * run. */
-#ifndef TG_IMPORT_CHROME_SORTER_H
-#define TG_IMPORT_CHROME_SORTER_H
+#ifndef TG_IMPORT_SORTER_H
+#define TG_IMPORT_SORTER_H
 
-#include "import/chrome/record.h"
 #include "import/scratch.h"
 
 struct tg_sort_key {
     int64_t start, duration;
     uint32_t partition;
     uint32_t position; /* the record's offset in memory; while merging, the index of its run */
+    size_t size;       /* of the record */
 };
 
 struct tg_sorted_run {
@@ -31,11 +31,12 @@ struct tg_sorter {
     size_t given; /* how many records have been returned */
 };
 
-void tg_sorter_add(struct tg_sorter *sorter, const struct tg_draft *draft, uint32_t partition);
+/* Begins a record. The caller appends it to the bytes that are returned, in a multiple of 8. */
+struct tg_bytes *tg_sorter_add(struct tg_sorter *sorter, uint32_t partition, int64_t start, int64_t duration);
 
 /* Returns the next record, which is valid until the next call. Returns NULL at the end, or if the scratch
  * file has failed. Nothing may be added after the first call. */
-const struct tg_file_record *tg_sorter_next(struct tg_sorter *sorter);
+const void *tg_sorter_next(struct tg_sorter *sorter);
 
 void tg_sorter_free(struct tg_sorter *sorter);
 
