@@ -39,3 +39,9 @@ target_include_directories(tracegather-with-libraries SYSTEM PRIVATE $<TARGET_PR
 
 add_executable(watched-job watched_job.c)
 target_link_libraries(watched-job PRIVATE tg_agent)
+
+if(TG_HAVE_SQLITE)
+  add_executable(bare-scan bare_scan.c)
+  target_include_directories(bare-scan SYSTEM PRIVATE ${SQLITE_INCLUDE_DIR})
+  target_link_libraries(bare-scan PRIVATE ${SQLITE_LIBRARY})
+endif()

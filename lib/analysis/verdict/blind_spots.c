@@ -31,8 +31,9 @@ static const char *const explanations[BLIND_SPOT_COUNT] = {
                   "that ends cleanly, which measures the clocks again",
     [BY_UNMATCHED] = "is spent in communication whose other side is unknown; record the same steps on all "
                      "ranks that talk to each other",
-    [BY_NAMELESS_PEERS] = "is spent in sends and receives whose peer the trace does not name, and their times do "
-                          "not tell it; " ADVICE_FOR_PEERS,
+    [BY_NAMELESS_PEERS] =
+        "is spent in sends and receives whose peer the trace does not name, and their times do "
+        "not tell it; " ADVICE_FOR_PEERS,
     [BY_POLLING] = "lies between tests for a message that cannot arrive yet, which may be work or waiting; "
                    "mark the work with "
                    "ranges, or wait with a blocking call",
@@ -142,9 +143,10 @@ static char *describe_whole_graphs(const struct tg_verdict *verdict, const struc
         return NULL;
     for (size_t i = 0; i < verdict->findings.count; i++)
         *misleads |= strcmp(verdict->findings.items[i].cause, TG_WHOLE_GRAPH_NAME) == 0;
-    return tg_format("ranks spend up to %.0f%% of the time in CUDA graphs whose kernels were not recorded, and a "
-                     "wait in them looks like work; record with nsys profile --cuda-graph-trace=node",
-                     100 * (double)most / (double)TG_MAX(table->length, most));
+    return tg_format(
+        "ranks spend up to %.0f%% of the time in CUDA graphs whose kernels were not recorded, and a "
+        "wait in them looks like work; record with nsys profile --cuda-graph-trace=node",
+        100 * (double)most / (double)TG_MAX(table->length, most));
 }
 
 /* Returns an allocated warning if ranks that have no kernels but NCCL's wait there for much more than the
@@ -239,12 +241,13 @@ static char *describe_drops(const struct tg_verdict *verdict, const struct tg_ac
         }
     }
     free(dropped);
-    return matters
-               ? tg_format("%" PRId64
-                           " events were dropped, so waits may be missing; 'tracegather info' says why, and "
-                           "a full spool needs a larger --spool-limit or shorter windows",
-                           all)
-               : NULL;
+    return matters ? tg_format("%" PRId64
+                               " events were dropped, so waits may be missing; 'tracegather info' says why%s",
+                               all,
+                               trace->imported
+                                   ? ""
+                                   : ", and a full spool needs a larger --spool-limit or shorter windows")
+                   : NULL;
 }
 
 static bool lacks_communication(const struct tg_activity_table *table)
@@ -276,9 +279,11 @@ static const char *what_events_lack(const struct tg_verdict *verdict, const stru
                    "them";
     if ((table->matched + table->inferred_barriers == 0 || verdict->findings.count == 0) &&
         table->matched < table->unmatched)
-        return lacks_peers(table) ? "most sends and receives do not name their peer, and their times do not tell it; " ADVICE_FOR_PEERS
-        : "most collectives and messages lack their other side; record the same steps on the ranks that "
-               "talk to each other";
+        return lacks_peers(table) ? "most sends and receives do not name their peer, and their times do not "
+                                    "tell it; " ADVICE_FOR_PEERS
+                                  : "most collectives and messages lack their other side; record the same "
+                                    "steps on the ranks that "
+                                    "talk to each other";
     return NULL;
 }
 

@@ -22,13 +22,14 @@ void tg_nsight_read_communicators(struct tg_nsight_reader *reader)
             *tg_map_add(&threads, (uint64_t)rank) = (uint64_t)thread;
         }
     }
-    query = tg_database_select(&reader->database, "MPI_COMMUNICATORS",
-                               "| timestamp rank commHandle parentHandle localRank size groupRoot groupRootUid", "");
+    query = tg_database_select(
+        &reader->database, "MPI_COMMUNICATORS",
+        "| timestamp rank commHandle parentHandle localRank size groupRoot groupRootUid", "");
     while (tg_database_next(&reader->database, query)) {
         const uint64_t *thread = tg_map_find(&threads, (uint64_t)tg_column_integer(query, 1, TG_NONE));
-        /* An export that shifts all other times may leave these as they were. */
+        /* An export that shifts the other times leaves these as they were. */
         int64_t time = tg_nsight_time(reader, query, 0);
-        if (time != TG_NO_TIME && llabs(time + reader->session.shift) < llabs(time))
+        if (time != TG_NO_TIME && time + reader->session.shift <= reader->session.length)
             time += reader->session.shift;
         struct creation creation = {.handle = sqlite3_column_int64(query, 2),
                                     .parent = sqlite3_column_int64(query, 3),
@@ -45,17 +46,20 @@ void tg_nsight_read_communicators(struct tg_nsight_reader *reader)
     tg_map_free(&threads);
 }
 
-static struct tg_nsight_communicator *find(const struct tg_nsight_communicators *communicators, int64_t handle)
+static struct tg_nsight_communicator *find(const struct tg_nsight_communicators *communicators,
+                                           int64_t handle)
 {
     const uint64_t *index = tg_map_find(&communicators->by_handle, (uint64_t)handle);
     return index ? &communicators->each.items[*index] : NULL;
 }
 
-void tg_nsight_add_communicator(struct tg_nsight_communicators *communicators, const struct tg_nsight_row *row)
+void tg_nsight_add_communicator(struct tg_nsight_communicators *communicators,
+                                const struct tg_nsight_row *row)
 {
     const struct creation *creation = (const struct creation *)row;
     struct tg_nsight_communicator *parent = find(communicators, creation->parent);
-    struct tg_nsight_communicator made = {tg_text_key("MPI"), creation->size, creation->place, .group = TG_NONE};
+    struct tg_nsight_communicator made = {tg_text_key("MPI"), creation->size, creation->place,
+                                          .group = TG_NONE};
     bool has_size = made.place >= 0 && made.place < made.size && made.size <= TG_MAX_RANKS;
     if (has_size && creation->root != TG_NONE) {
         made.id = tg_hash_mix(tg_hash_mix(made.id, (uint64_t)creation->root), (uint64_t)creation->root_count);
@@ -75,11 +79,13 @@ void tg_nsight_add_communicator(struct tg_nsight_communicators *communicators, c
     if (freed)
         *freed = made;
     else
-        *tg_map_add(&communicators->by_handle, (uint64_t)creation->handle) = TG_APPEND(communicators->each, made);
+        *tg_map_add(&communicators->by_handle, (uint64_t)creation->handle) =
+            TG_APPEND(communicators->each, made);
 }
 
 const struct tg_nsight_communicator *tg_nsight_use_communicator(struct tg_nsight_communicators *communicators,
-                                                                int64_t handle, struct tg_rank_trace *rank_trace)
+                                                                int64_t handle,
+                                                                struct tg_rank_trace *rank_trace)
 {
     struct tg_nsight_communicator *communicator = find(communicators, handle);
     if (communicator && communicator->group == TG_NONE) {

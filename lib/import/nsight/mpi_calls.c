@@ -85,7 +85,10 @@ static struct tg_nsight_meaning interpret_call(char *name)
         if (tg_starts_with(own, roles[i].start))
             return (struct tg_nsight_meaning){.role = (uint8_t)roles[i].role};
     int64_t kind = kind_named(*own == 'I' ? own + 1 : own);
-    enum role role = kind == TG_NONE ? OPAQUE : *own == 'I' ? POSTS : strstr(own, "_init") ? PREPARES : BLOCKS;
+    enum role role = kind == TG_NONE        ? OPAQUE
+                     : *own == 'I'          ? POSTS
+                     : strstr(own, "_init") ? PREPARES
+                                            : BLOCKS;
     return (struct tg_nsight_meaning){.kind = (uint8_t)kind, .role = (uint8_t)role};
 }
 
@@ -98,8 +101,9 @@ static int32_t narrow(int64_t value)
  * tag and size, it has only the second. */
 static void split_exchange(struct tg_nsight_reader *reader, struct call *call, const struct call *before)
 {
-    bool follows_send = before->role == EXCHANGES && before->kind == TG_SEND && before->row.start == call->row.start &&
-                        before->row.process == call->row.process && before->row.track == call->row.track;
+    bool follows_send = before->role == EXCHANGES && before->kind == TG_SEND &&
+                        before->row.start == call->row.start && before->row.process == call->row.process &&
+                        before->row.track == call->row.track;
     call->kind = call->row.duration == 0 && !follows_send ? TG_SEND : TG_RECEIVE;
     if (call->kind == TG_RECEIVE && !follows_send) {
         struct call send = *call;
@@ -114,15 +118,22 @@ static void read_table(struct tg_nsight_reader *reader, const char *table)
         &reader->database, table,
         "start end globalTid textId | commHandle requestHandle remoteRank rootRank tag size recvSize", "");
     for (struct call call = {0}, before = {0}; tg_database_next(&reader->database, query); before = call) {
-        if (!tg_nsight_take_row(reader, query, &call.row))
+        /* An export that shifts the times leaves out the end of a send in MPI_Sendrecv. */
+        struct tg_interval times = {tg_nsight_time(reader, query, 0), tg_nsight_time(reader, query, 1)};
+        if (times.end != TG_NO_TIME && times.end + reader->session.shift == times.first)
+            times.end = times.first;
+        if (!tg_nsight_make_row(reader, sqlite3_column_int64(query, 2), times, &call.row))
             continue;
         call.row.source = TG_FROM_MPI;
         call.row.kind = TG_MPI_CALL;
         call.row.name = sqlite3_column_int64(query, NAME);
-        struct tg_nsight_meaning meaning = tg_nsight_name(&reader->names, call.row.name, interpret_call)->meaning;
+        struct tg_nsight_meaning meaning =
+            tg_nsight_name(&reader->names, call.row.name, interpret_call)->meaning;
         call.role = meaning.role;
         call.kind = meaning.kind;
         call.row.flags = call.role == INITIALISES ? TG_EVENT_SETUP : 0;
+        /* The rest of MPI_Finalize shuts the library down, which would pass for a transfer. */
+        call.row.duration = call.role == FINALISES ? 0 : call.row.duration;
         call.communicator = sqlite3_column_int64(query, COMMUNICATOR);
         call.request = sqlite3_column_int64(query, REQUEST);
         int64_t peer = tg_column_integer(query, PEER, tg_column_integer(query, ROOT, INT64_MIN));
@@ -132,8 +143,9 @@ static void read_table(struct tg_nsight_reader *reader, const char *table)
         call.received_size = TG_MAX(sqlite3_column_int64(query, RECEIVED_SIZE), 0);
         if (call.role == EXCHANGES)
             split_exchange(reader, &call, &before);
-        
-        bool is_transfer = call.role == BLOCKS || call.role == POSTS || call.role == PREPARES || call.role == EXCHANGES;
+
+        bool is_transfer =
+            call.role == BLOCKS || call.role == POSTS || call.role == PREPARES || call.role == EXCHANGES;
         call.is_empty = is_transfer && tg_operation_class(call.kind) == TG_CLASS_MESSAGE && peer == INT64_MIN;
         reader->processes.each.items[call.row.process].calls_mpi = true;
         tg_nsight_sort_row(reader, &call.row, sizeof call);
@@ -173,10 +185,11 @@ static bool describe(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mpi,
 {
     bool finalises = call->role == FINALISES;
     const struct tg_nsight_communicator *communicator =
-        call->is_empty ? NULL
-                       : tg_nsight_use_communicator(&mpi->communicators,
-                                                    finalises ? mpi->communicators.world_handle : call->communicator,
-                                                    &reader->builder.rank_trace);
+        call->is_empty
+            ? NULL
+            : tg_nsight_use_communicator(&mpi->communicators,
+                                         finalises ? mpi->communicators.world_handle : call->communicator,
+                                         &reader->builder.rank_trace);
     if (!communicator) {
         mpi->has_lost_a_receive |= !finalises && !call->is_empty && call->kind == TG_RECEIVE;
         return false;
@@ -196,10 +209,13 @@ static bool describe(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mpi,
  * ranks. That ends with a receive that may have taken a message from any channel. */
 static int64_t number_of(struct tg_nsight_mpi *mpi, const struct tg_file_operation *operation)
 {
+    if (operation->kind == TG_FINALIZE)
+        return 0;
     if (operation->kind == TG_RECEIVE && (operation->peer == TG_NONE || operation->tag == TG_NONE))
         tg_map_add(&mpi->blurred_groups, operation->group);
-    if (!mpi->has_seen_init || (operation->kind == TG_RECEIVE &&
-                                (mpi->has_lost_a_receive || tg_map_find(&mpi->blurred_groups, operation->group))))
+    if (!mpi->has_seen_init ||
+        (operation->kind == TG_RECEIVE &&
+         (mpi->has_lost_a_receive || tg_map_find(&mpi->blurred_groups, operation->group))))
         return TG_NONE;
     int64_t channel[] = {operation->group, operation->kind, operation->peer, operation->tag};
     bool is_message = tg_operation_class(operation->kind) == TG_CLASS_MESSAGE;
@@ -207,8 +223,8 @@ static int64_t number_of(struct tg_nsight_mpi *mpi, const struct tg_file_operati
     return (int64_t)(*tg_map_add(&mpi->counters, key))++;
 }
 
-static size_t post(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mpi, const struct tg_mpi_thread *thread,
-                   struct tg_file_operation operation)
+static size_t post(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mpi,
+                   const struct tg_mpi_thread *thread, struct tg_file_operation operation)
 {
     operation.posted = operation.entered = thread->last.start;
     operation.left = TG_NOT_LEFT;
@@ -272,7 +288,8 @@ static void add_operation(struct tg_nsight_reader *reader, struct tg_nsight_mpi 
         else if (prepared)
             mpi->persistent.items[*prepared] = operation;
         else
-            *tg_map_add(&mpi->persistent_index, (uint64_t)call->request) = TG_APPEND(mpi->persistent, operation);
+            *tg_map_add(&mpi->persistent_index, (uint64_t)call->request) =
+                TG_APPEND(mpi->persistent, operation);
         break;
     case STARTS:
         if (prepared)
@@ -300,7 +317,8 @@ static void add_unrecorded_tests(struct tg_nsight_reader *reader, const struct t
     tg_nsight_end_event(reader, event);
 }
 
-void tg_nsight_add_mpi(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mpi, const struct tg_nsight_row *row)
+void tg_nsight_add_mpi(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mpi,
+                       const struct tg_nsight_row *row)
 {
     const struct call *call = (const struct call *)row;
     uint64_t *index_plus_one = tg_map_add(&mpi->thread_index, (uint64_t)row->process << 32 | row->track);
@@ -312,7 +330,8 @@ void tg_nsight_add_mpi(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mp
         if (!is_first && call->role == TESTS)
             add_unrecorded_tests(reader, thread, *row);
         thread->last = tg_nsight_begin_event(reader, row, true);
-        thread->last.name = tg_nsight_name_in(tg_nsight_name(&reader->names, row->name, interpret_call), reader->open);
+        thread->last.name =
+            tg_nsight_name_in(tg_nsight_name(&reader->names, row->name, interpret_call), reader->open);
         thread->last_name = row->name;
         thread->last_number = tg_nsight_end_event(reader, thread->last);
     }
