@@ -41,7 +41,7 @@ def measure(folder: Path) -> Iterator[Row | Skipped]:
         repeat(path, int(path.stem))
     scans, imports = [], {path: [] for path in paths}
     for _ in range(RUNS):
-        scans.append(cost([PROGRAMS / "bench/bare-scan", paths[1], *TABLES]))
+        scans.append(cost([PROGRAMS / "bare-scan", paths[1], *TABLES]))
         for path in paths:
             trace.unlink(missing_ok=True)
             imports[path].append(cost([TRACEGATHER, "import", path, "-o", trace, "--threads", 1]))
