@@ -1,7 +1,7 @@
 """Importing a real export of Nsight Systems, with its rows repeated 10 and 100 times.
 
 The import is timed whole, on one thread, up to the closed trace. The bare scan is a C program that fetches
-every value of the same tables and does nothing with them. Each figure is the least of several interleaved runs.
+every value of the same tables and does nothing with them. Each figure is the least of five interleaved runs.
 """
 
 import shutil
@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench import Row, Skipped, cost
+from bench import Cost, Row, Skipped, cost
 from harness import PROGRAMS, SAMPLES, TRACEGATHER
 
 SAMPLE = SAMPLES / "nsight/two_gpus.sqlite"
@@ -25,7 +25,9 @@ def repeat(path: Path, times: int) -> None:
     for table in TABLES:
         columns = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
         (last,) = database.execute(f"SELECT max(rowid) FROM {table}").fetchone()
-        values = ", ".join(f'"{name}" + {STRIDES[name]} * ?1' if name in STRIDES else name for name in columns)
+        values = ", ".join(
+            f'"{name}" + {STRIDES[name]} * ?1' if name in STRIDES else name for name in columns
+        )
         statement = f"INSERT INTO {table} SELECT {values} FROM {table} WHERE rowid <= {last}"
         database.executemany(statement, [(copy,) for copy in range(1, times)])
     database.commit()
@@ -39,7 +41,8 @@ def measure(folder: Path) -> Iterator[Row | Skipped]:
     paths, trace = [folder / f"{times}.sqlite" for times in (10, 100)], folder / "trace.h5"
     for path in paths:
         repeat(path, int(path.stem))
-    scans, imports = [], {path: [] for path in paths}
+    scans: list[Cost] = []
+    imports: dict[Path, list[Cost]] = {path: [] for path in paths}
     for _ in range(RUNS):
         scans.append(cost([PROGRAMS / "bare-scan", paths[1], *TABLES]))
         for path in paths:
@@ -49,7 +52,9 @@ def measure(folder: Path) -> Iterator[Row | Skipped]:
     small, large = (min(run.cpu_s for run in imports[path]) for path in paths)
     what = f"`import` of {rows / 1e6:.1f} million rows of Nsight Systems"
     scan = min(run.cpu_s for run in scans)
-    yield Row(f"{what}, CPU time a row", 1e9 * large / rows, "ns", "a bare scan", 1e9 * scan / rows, at_most=2)
+    yield Row(
+        f"{what}, CPU time a row", 1e9 * large / rows, "ns", "a bare scan", 1e9 * scan / rows, at_most=2
+    )
     yield Row(f"{what}, CPU time", 1000 * large, "ms", "a tenth of the rows", 1000 * small, at_most=11)
     least, most = (max(run.peak_mb for run in imports[path]) for path in paths)
     yield Row(f"{what}, memory", most, "MB", "a tenth of the rows", least, at_most=1.5)
