@@ -123,6 +123,9 @@ enum {
 #define TG_KEY_COUNT "count"         /* How many empty polls, or short collections, the event merges. */
 #define TG_KEY_AMID_WORK "amid_work" /* The thread worked between those polls, and so was not spinning. */
 
+/* The name of a call that an import makes from the start of an arrow, where the file has no calls at all. */
+#define TG_ARROW_LAUNCH_NAME "(launch)"
+
 /* The names of the TG_GPU_SYNC events that say what they wait for. */
 #define TG_STREAM_WAIT_NAME "Stream Wait Event"
 #define TG_EVENT_SYNC_NAME "Event Sync"

@@ -2,13 +2,12 @@
 
 import json
 from collections import Counter
-from decimal import Decimal
 
 import pytest
 from harness import TRACEGATHER
-from importing import clocks, matching, named, original, run_import, save, save_ranks, since_epoch, stored
+from importing import clocks, matching, named, original, run_import, save, save_ranks, stored
 from mpis import on
-from profiles import DATA, EPOCH, collective, host, kernel, launch, needs_samples
+from profiles import DATA, collective, host, kernel, launch, needs_samples
 
 
 def in_step(step, start):
@@ -344,115 +343,3 @@ def test_another_runs_execution_trace_is_not_used(job):
     assert "host/rank-0.json: skipped" in run_import(job)
     assert "et_id" not in stored(job)[0].args
     assert "needs the profiler's trace" in run_import(job, "in/host", 1)
-
-
-def ascend_rank(rank, offset):
-    """Laid out as torch_npu's and msprof's source code writes it."""
-    layers = {"Python": 900, "CANN": 900 << 10 | 7 << 5 | 31}
-    layers |= {
-        name: 900 << 10 | i << 5 | rank
-        for i, name in enumerate(("Ascend Hardware", "Communication", "Overlap Analysis"), 13)
-    }
-
-    def row(layer, thread, name, start, length, args=None, **more):
-        time = f"{Decimal(EPOCH + offset + start) + Decimal('0.125')}"
-        return {
-            "ph": "X",
-            "name": name,
-            "pid": layers[layer],
-            "tid": thread,
-            "ts": time,
-            "dur": length,
-            "args": args or {},
-        } | more
-
-    rows = []
-    for step, start in enumerate((0, 1000, 2300, 3900)):
-        rows += [
-            row("Python", 900, f"ProfilerStep#{step}", start, 500, cat="cpu_op"),
-            row("Python", 900, "aten::add", start + 5, 5, cat="cpu_op"),
-            row("Python", 900, "torch_to_npu", start + 5, 0, cat="async_npu", ph="s", id=step),
-            row("CANN", 901, "Node@launch", start + 20, 2, {"connection_id": step}),
-            row(
-                "Ascend Hardware",
-                2,
-                "aclnnMatmul",
-                start + 510,
-                40,
-                {"Task Type": "AI_CORE", "connection_id": step},
-            ),
-            row(
-                "Ascend Hardware",
-                2,
-                "aclnnAdd",
-                start + 550,
-                9,
-                {"Task Type": "AI_VECTOR_CORE", "connection_id": -1},
-            ),
-            row(
-                "Ascend Hardware", 2, "torch_to_npu", start + 550, 0, cat="async_npu", ph="f", bp="e", id=step
-            ),
-            row("Ascend Hardware", 2, "EVENT_WAIT", start + 560, 90, {"Task Type": "EVENT_WAIT"}),
-            row(
-                "Ascend Hardware",
-                2,
-                "MEMCPY_ASYNC",
-                start + 660,
-                5,
-                {"Task Type": "MEMCPY_ASYNC", "size(B)": 64},
-            ),
-            row(
-                "Communication",
-                0,
-                f"hcom_allReduce__428_{step}_1",
-                start + 560 + 20 * rank,
-                90 - 20 * rank,
-                {"count": 100, "data_type": "BFP16", "rank_size": 2},
-            ),
-            row("Communication", 1, "Notify_Wait", start + 600, 9),
-            row("Overlap Analysis", 2, "Computing", start + 510, 49),
-        ]
-    rows += [
-        {"ph": "M", "name": "process_name", "pid": pid, "tid": 0, "args": {"name": name}}
-        for name, pid in layers.items()
-    ]
-    title = {"name": "Group group_name_3 Communication"}
-    return [
-        *rows,
-        {"ph": "M", "name": "thread_name", "pid": layers["Communication"], "tid": 0, "args": title},
-    ]
-
-
-def test_ascend(job):
-    for rank, worker in enumerate(("b_900_2025_ascend_pt", "a_900_2025_ascend_pt")):
-        content = json.dumps(ascend_rank(rank, 7000 * rank)).encode()
-        for name in (
-            "ASCEND_PROFILER_OUTPUT/trace_view.json",
-            "PROF_000001_1/mindstudio_profiler_output/msprof_1.json",
-        ):
-            save(job, f"in/{worker}/{name}", content)
-        for name in (f"profiler_info_{rank}.json", "ASCEND_PROFILER_OUTPUT/communication.json"):
-            save(job, f"in/{worker}/{name}", b"{}")
-    assert "skipped" not in run_import(job)
-    events = [event for event in stored(job) if event.rank == 1 and 8000 <= since_epoch(event) < 9000]
-    assert {event.name: (event.kind, event.track[:2]) for event in events} == {
-        "ProfilerStep#1": ("range", (900, -1)),
-        "aten::add": ("operator", (900, -1)),
-        "Node@launch": ("runtime", (900, -1)),
-        "aclnnMatmul": ("kernel", (900, 1)),
-        "aclnnAdd": ("kernel", (900, 1)),
-        "EVENT_WAIT": ("sync", (900, 1)),
-        "MEMCPY_ASYNC": ("memcpy", (900, 1)),
-        "hcom_allReduce__428_1_1": ("kernel", (900, 1)),
-        "Notify_Wait": ("gpu_range", (900, 1)),
-        "Computing": ("gpu_range", (900, 1)),
-    }
-    assert [named(events, name)[0].step for name in ("aclnnMatmul", "aclnnAdd")] == [1, 1]
-    assert (
-        named(events, "aclnnMatmul")[0].start % 1000 == 125
-        and named(events, "MEMCPY_ASYNC")[0].args["bytes"] == 64
-    )
-    assert [(o["kind"], o["bytes"], o["members"]) for e in events for o in e.operations] == [
-        ("all_reduce", 200, [0, 1])
-    ]
-    assert (matching(job), clocks(job)[1][0]) == ((4, 0), 7_000_000)

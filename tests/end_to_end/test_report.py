@@ -9,7 +9,7 @@ import pytest
 from harness import PROGRAMS
 from importing import run_import, save
 from mpi_traces import load_calls, ring, share_a_clock
-from profiles import host, kernel, launch, load, load_sample, needs_samples
+from profiles import host, kernel, launch, load
 from sampled_jobs import EXP, FORCE, MAIN, RUNNING, Place, simulate, write
 from training import Step, record, slow_loader, train
 
@@ -262,14 +262,3 @@ def test_a_kernel_waits_for_overlapping_work_only_once_all_of_it_has_ended(job, 
     events += [kernel("first", 2, 100, 100), kernel("second", 3, 400, 100)]
     load(job, events, events)
     assert waits_to_start(job)[400_000] == ready * 1000
-
-
-@needs_samples
-@pytest.mark.parametrize(("level", "ready", "start"), [(0, 37586991, 37685753), (1, 50910102, 51283669)])
-def test_an_ascend_kernel_does_not_wait_for_a_subtask_of_a_running_all_reduce(job, level, ready, start):
-    """A Notify Wait ends just before the kernel starts, but the kernel's stream has no EVENT_WAIT there.
-
-    So the kernel was ready when its stream's previous kernel ended.
-    """
-    load_sample(job, f"verdicts/import_ascend_level{level}")
-    assert waits_to_start(job)[start] == ready

@@ -9,7 +9,8 @@
 
 bool tg_call_awaits_all(const char *name)
 {
-    return strstr(name, "DeviceSynchronize") || strstr(name, "CtxSynchronize");
+    return strstr(name, "DeviceSynchronize") || strstr(name, "CtxSynchronize") ||
+           strstr(name, "SynchronizeDevice");
 }
 
 bool tg_call_may_wait(struct tg_cuda_call call)

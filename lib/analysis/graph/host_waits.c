@@ -221,6 +221,53 @@ static void list_boundaries(const struct tg_job_graph *graph, const struct tg_ra
     TG_SORT(*boundaries, by_time);
 }
 
+/* Whether the thread's launches were made from arrows, because none of its calls was recorded. */
+static bool lacks_calls(const struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                        uint32_t location)
+{
+    for (const struct tg_slice *slice = tg_lists_of(recording, location).slices; slice;
+         slice = tg_next_slice(recording, slice))
+        if (tg_is_cuda_call(slice->kind))
+            return tg_is_arrow_launch(graph, slice);
+    return false;
+}
+
+/* Adds the wait if this work ended in the last tenth of a long pause of the thread. */
+static void wait_for_last_work(struct tg_job_graph *graph, const struct boundaries *boundaries,
+                               uint32_t location, const struct tg_queued_slice *last)
+{
+    int64_t end = last->slice->end;
+    size_t next = boundaries_before(boundaries, end);
+    if (!boundaries->items || next == 0 || next == boundaries->count)
+        return;
+    int64_t paused = boundaries->items[next - 1].time, resumed = boundaries->items[next].time;
+    if (end - paused < TG_SHORTEST_PAUSE || resumed - end > (resumed - paused) / 10)
+        return;
+    struct tg_wait wait = tg_wait_begin(graph, paused);
+    tg_wait_add_edge(graph, &wait, last->location, end, resumed, TG_INFERRED);
+    TG_APPEND(graph->locations.items[location].waits, wait);
+}
+
+/* Without the calls, a synchronisation shows only as a pause that ends just after a stream has run out of
+ * work. The pause is often inside an operator, such as aten::item. */
+static void wait_for_empty_streams(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
+                                   const struct boundaries *boundaries, uint32_t location)
+{
+    struct tg_map last_of_stream = {0};
+    for (const struct tg_queued_slice *queued = tg_lists_of(recording, location).queued_slices; queued;
+         queued = queued->next_of_caller) {
+        uint64_t *entry = tg_map_add(&last_of_stream, queued->location);
+        const struct tg_queued_slice *last = tg_map_pointer(*entry);
+        if (last && queued->called_at >= last->slice->end)
+            wait_for_last_work(graph, boundaries, location, last);
+        *entry = is_on_stream(graph, queued) ? (uintptr_t)queued : 0;
+    }
+    for (size_t i = 0; i < last_of_stream.capacity; i++)
+        if (last_of_stream.slots[i].used && last_of_stream.slots[i].value)
+            wait_for_last_work(graph, boundaries, location, tg_map_pointer(last_of_stream.slots[i].value));
+    tg_map_free(&last_of_stream);
+}
+
 struct intervals {
     struct tg_interval *items;
     size_t count, capacity;
@@ -263,6 +310,10 @@ void tg_wait_in_pauses(struct tg_job_graph *graph, const struct tg_rank_recordin
         return;
     struct boundaries boundaries = {0};
     struct intervals recorded = list_waits_for_gloo(recording, location);
+    if (lacks_calls(graph, recording, location)) {
+        list_boundaries(graph, recording, location, &boundaries);
+        wait_for_empty_streams(graph, recording, &boundaries, location);
+    }
     for (const struct tg_queued_slice *queued = tg_lists_of(recording, location).queued_slices; queued;
          queued = queued->next_of_caller) {
         bool on_stream = is_on_stream(graph, queued);

@@ -15,7 +15,8 @@ void tg_wait_for_gpu_unseen(struct tg_job_graph *graph, const struct tg_rank_rec
 
 /* Adds the waits outside any call: those for a worker, as the source torch has recorded them or else as
  * edges/worker_waits.h finds likely, and those for a stream in which the thread polls, or pauses until its
- * communication ends. */
+ * communication ends. A thread whose calls were not recorded also waits where it pauses until a stream is
+ * empty. */
 void tg_wait_in_pauses(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                        uint32_t location);
 

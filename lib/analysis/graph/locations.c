@@ -141,6 +141,9 @@ static void list_queued_slices(const struct tg_job_graph *graph, struct tg_rank_
             queued = (struct tg_queued_slice){slice, track->location,
                                               recording->tracks.items[call->track].location, call->start,
                                               call->end};
+        /* An arrow starts somewhere inside the true call, and so may start after its work. */
+        if (call && tg_is_arrow_launch(graph, call))
+            queued.called_at = queued.call_end = TG_MIN(call->start, slice->start);
         if (queued.caller != TG_NOWHERE && graph->locations.items[queued.caller].kind != TG_HOST)
             queued.caller = TG_NOWHERE;
         TG_APPEND(recording->queued_slices, queued);

@@ -256,6 +256,12 @@ bool tg_read_recordings(const struct tg_job_graph *graph, const struct tg_select
            read_earlier_waits(&recordings->commands, *selection, rank);
 }
 
+bool tg_is_arrow_launch(const struct tg_job_graph *graph, const struct tg_slice *call)
+{
+    return call->start == call->end &&
+           strcmp(tg_activity_name(graph->names, call->activity), TG_ARROW_LAUNCH_NAME) == 0;
+}
+
 void tg_wait_add_recorded_edges(struct tg_job_graph *graph, const struct tg_rank_recording *recording,
                                 struct tg_wait *wait)
 {

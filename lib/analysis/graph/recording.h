@@ -118,4 +118,7 @@ static inline const struct tg_endpoint *tg_endpoint_in(const struct tg_job_graph
     return &graph->matching->endpoints.items[slice->endpoints[index]];
 }
 
+/* Whether an import made this call from an arrow, because the file has no calls. */
+bool tg_is_arrow_launch(const struct tg_job_graph *graph, const struct tg_slice *call);
+
 #endif

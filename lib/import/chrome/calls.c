@@ -6,7 +6,7 @@
 
 #include "core/keywords.h"
 #include "core/text.h"
-#include "import/chrome/ascend.h"
+#include "import/chrome/hccl.h"
 #include "import/groups.h"
 #include "import/text.h"
 #include "store/schema.h"
@@ -186,15 +186,13 @@ void tg_call_from_task(struct tg_file_call *call, const struct tg_document *docu
                        struct tg_rank_trace *rank_trace, const struct tg_file_record *record)
 {
     const struct tg_interned *interned = &document->interned;
-    struct tg_group group = {.id = tg_ascend_group(document, record),
-                             .size = tg_record_integer(record, interned, TG_STRING_RANK_SIZE, TG_NONE),
-                             .library = TG_LIBRARY_PROCESS_GROUP};
-    call->group = tg_rank_trace_add_group(rank_trace, group);
-    call->kind = tg_operation_in_name(tg_record_text(record, interned, record->name));
+    call->group = tg_rank_trace_add_group(rank_trace, tg_hccl_group(document, record));
+    /* In a graph, the name begins with the operator's scopes. */
+    call->kind = tg_operation_in_name(basename(tg_record_text(record, interned, record->name)));
+    int64_t size = tg_record_integer(record, interned, TG_STRING_RANK_SIZE, TG_NONE);
     int64_t count = tg_record_integer(record, interned, TG_STRING_COUNT, 0);
     /* HCCL counts the block that one rank receives, where we count the whole input. */
-    if (call->kind == TG_REDUCE_SCATTER && group.size > 0 &&
-        __builtin_mul_overflow(count, group.size, &count))
+    if (call->kind == TG_REDUCE_SCATTER && size > 0 && __builtin_mul_overflow(count, size, &count))
         count = 0;
     set_bytes(call, count, tg_record_string(record, interned, TG_STRING_DATA_TYPE));
 }

@@ -18,7 +18,7 @@ struct tg_file_call {
 extern const struct tg_file_call tg_unknown_call;
 
 /* These read, in this order: the arguments of record_param_comms or of a kernel; a c10d:: operator; a range
- * such as gloo:send; and Ascend's hcom_ task. */
+ * such as gloo:send; and an operation of HCCL. */
 void tg_call_from_parameters(struct tg_file_call *call, const struct tg_document *document,
                              struct tg_rank_trace *rank_trace, const struct tg_file_record *record);
 void tg_call_from_operator(struct tg_file_call *call, const struct tg_interned *interned,

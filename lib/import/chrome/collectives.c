@@ -81,10 +81,7 @@ static bool see_kernel(struct tg_collectives *collectives, const struct tg_seen_
         return false;
     struct tg_comm_work *kernel = add_work(collectives, seen, named.kind);
     kernel->has_process_group = named.family != TG_FAMILY_CUSTOM;
-    if (tg_starts_with(name, "hcom_"))
-        tg_call_from_task(&kernel->call, collectives->document, collectives->rank_trace, seen->record);
-    else
-        tg_call_from_parameters(&kernel->call, collectives->document, collectives->rank_trace, seen->record);
+    tg_call_from_parameters(&kernel->call, collectives->document, collectives->rank_trace, seen->record);
     return true;
 }
 
@@ -107,6 +104,11 @@ bool tg_collectives_see(struct tg_collectives *collectives, const struct tg_seen
     const struct tg_interned *interned = &collectives->document->interned;
     const char *name = tg_record_text(record, interned, record->name);
     enum tg_event_kind kind = seen->event->kind;
+    if (seen->is_hccl_operation) {
+        tg_call_from_task(&add_work(collectives, seen, TG_NEIGHBOR_EXCHANGE)->call, collectives->document,
+                          collectives->rank_trace, record);
+        return true;
+    }
     if (kind == TG_KERNEL)
         return see_kernel(collectives, seen, name);
     if (kind == TG_MEMCPY)

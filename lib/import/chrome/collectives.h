@@ -20,6 +20,7 @@ struct tg_seen_event {
     const struct tg_event *event;
     const struct tg_track *track;
     int64_t number; /* The event will have this number if it is held. */
+    bool is_hccl_operation;
 };
 
 /* This is a call on the host, with all events that are nested in it. */

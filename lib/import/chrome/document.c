@@ -37,4 +37,6 @@ void tg_document_free(struct tg_document *document)
     tg_map_free(&document->process_names);
     tg_map_free(&document->process_labels);
     tg_map_free(&document->group_ranks);
+    tg_map_free(&document->hccl_connections);
+    tg_map_free(&document->hccl_sizes);
 }

@@ -23,10 +23,12 @@ struct tg_document {
     struct tg_sorter records;
     struct tg_sorter begins_and_ends; /* These wait here until they are paired. */
     TG_ARRAY(struct tg_file_thread) threads;
-    struct tg_map thread_index;                  /* by a hash of pid and tid, an index plus one */
+    struct tg_map thread_index;                  /* by tg_thread_key, an index plus one */
     struct tg_names names;                       /* the strings of the metadata */
     struct tg_map process_names, process_labels; /* by pid, an id in `names` */
-    struct tg_map group_ranks; /* by the hash of a group's name, its list of members in `names` */
+    struct tg_map group_ranks;      /* by the hash of a group's name, its list of members in `names` */
+    struct tg_map hccl_connections; /* Its keys are the connection ids of HCCL's operations. */
+    struct tg_map hccl_sizes;       /* by thread, one more than the highest rank that a plane of HCCL names */
     TG_ARRAY(struct tg_device_note) devices;
 
     int64_t rank, world_size; /* or TG_NONE */
@@ -37,8 +39,14 @@ struct tg_document {
     int64_t host_process; /* This pid made the first call to a GPU's runtime, if `has_launch` is set. */
     int64_t lost[TG_LOSS_COUNT];
     bool has_base, has_launch, is_truncated;
-    bool is_export; /* tracegather wrote the file, so each pid is a rank plus one. */
+    bool has_connections; /* Some of CANN's calls or HCCL's operations have a connection id. */
+    bool is_export;       /* tracegather wrote the file, so each pid is a rank plus one. */
 };
+
+static inline uint64_t tg_thread_key(int64_t pid, int64_t tid)
+{
+    return tg_hash_mix(tg_hash_mix(0, (uint64_t)pid), (uint64_t)tid);
+}
 
 void tg_document_start(struct tg_document *document, const char *path, const char *scratch_folder);
 void tg_document_free(struct tg_document *document);

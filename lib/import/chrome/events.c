@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "import/chrome/hccl.h"
 #include "import/chrome/kineto.h"
 #include "import/json/numbers.h"
 
@@ -208,8 +209,7 @@ static uint32_t find_thread(struct reader *reader, const struct fields *fields)
     if (threads && threads[reader->last_thread].tid == fields->tid &&
         threads[reader->last_thread].pid == fields->pid)
         return reader->last_thread;
-    uint64_t key = tg_hash_mix(tg_hash_mix(0, (uint64_t)fields->pid), (uint64_t)fields->tid);
-    uint64_t *index_plus_one = tg_map_add(&document->thread_index, key);
+    uint64_t *index_plus_one = tg_map_add(&document->thread_index, tg_thread_key(fields->pid, fields->tid));
     if (*index_plus_one == 0) {
         uint32_t name = tg_names_add(&document->names, text_of(reader, fields->tid_name));
         *index_plus_one =
@@ -246,6 +246,12 @@ static void add_flow(struct reader *reader, enum tg_record_type type)
                                         [TG_RECORD_FLOW_END_AT_NEXT] = -4};
     reader->draft.type = (uint8_t)type;
     reader->draft.duration = durations[type];
+    /* An arrow that ends at an NPU's task says when the task was launched, so it must be read first. */
+    if (tg_is_flow_end(type) && (reader->draft.category == TG_STRING_ASYNC_NPU ||
+                                 reader->draft.category == TG_STRING_HOST_TO_DEVICE)) {
+        reader->draft.type = TG_RECORD_FLOW_END_AT_NEXT;
+        reader->draft.duration = INT64_MAX;
+    }
     reader->draft.args.count = 0;
     tg_document_add(reader->document, &reader->draft);
 }
@@ -255,7 +261,7 @@ static bool is_implied_flow(const struct reader *reader)
 {
     uint32_t category = reader->draft.category;
     return category == TG_STRING_AC2G || category == TG_STRING_ASYNC_GPU ||
-           category == TG_STRING_ASYNC_CPU_TO_GPU || category == TG_STRING_HOST_TO_DEVICE ||
+           category == TG_STRING_ASYNC_CPU_TO_GPU ||
            (category == TG_STRING_ASYNC && reader->draft.name == TG_STRING_LAUNCH) ||
            (reader->document->is_export && (category == TG_STRING_LAUNCH || category == TG_STRING_MESSAGE));
 }
@@ -292,6 +298,8 @@ static void add_timed(struct reader *reader, const struct fields *fields)
         return;
     }
     tg_document_add(document, draft);
+    if (draft->category == TG_STRING_EMPTY && draft->type == TG_RECORD_SLICE)
+        tg_hccl_survey(document, draft);
     if (!document->has_launch && draft->category != reader->last_category &&
         tg_is_launch_category(text_of(reader, draft->category))) {
         document->has_launch = true;

@@ -39,22 +39,7 @@ void tg_flows_add_slice(struct tg_flows *flows, const struct tg_file_record *rec
     thread->arriving.count = 0;
 }
 
-/* At its default level torch_npu records no launches, so only these arrows carry the step to the NPU's work.
- */
-static void carry_step(struct tg_flows *flows, const struct tg_file_record *record, struct tg_event *event,
-                       int64_t step)
-{
-    const uint64_t *launched_in = tg_map_find(&flows->launch_steps, record->id);
-    if (record->type == TG_RECORD_FLOW_START) {
-        *tg_map_add(&flows->launch_steps, record->id) = (uint64_t)step;
-    } else if (launched_in) {
-        if (event && tg_is_on_gpu(event->kind))
-            event->step = (int64_t)*launched_in;
-        tg_map_remove(&flows->launch_steps, record->id);
-    }
-}
-
-void tg_flows_add_flow(struct tg_flows *flows, const struct tg_file_record *record, int64_t step)
+void tg_flows_add_flow(struct tg_flows *flows, const struct tg_file_record *record)
 {
     const struct tg_flow_anchor *slice = tg_flows_enclosing(flows, record);
     const char *category = tg_record_text(record, &flows->document->interned, record->category);
@@ -62,8 +47,6 @@ void tg_flows_add_flow(struct tg_flows *flows, const struct tg_file_record *reco
     const uint64_t *known = record->type == TG_RECORD_FLOW_START ? NULL : tg_map_find(&flows->in_flight, key);
     struct tg_arrow arrow = {known ? *known : 0, record->name & TG_OWN_TEXT ? TG_STRING_EMPTY : record->name};
     struct tg_event *event = slice ? tg_open_batch_event(slice->batch, slice->number) : NULL;
-    if (record->category == TG_STRING_ASYNC_NPU)
-        carry_step(flows, record, event, step);
     if (known && record->type == TG_RECORD_FLOW_END_AT_NEXT && !(event && event->start == record->start))
         TG_APPEND(flows->threads[record->thread].arriving, arrow);
     else if (known)
@@ -84,5 +67,4 @@ void tg_flows_free(struct tg_flows *flows)
     }
     free(flows->threads);
     tg_map_free(&flows->in_flight);
-    tg_map_free(&flows->launch_steps);
 }

@@ -27,16 +27,14 @@ struct tg_thread_flows {
 struct tg_flows {
     const struct tg_document *document;
     struct tg_thread_flows *threads;
-    struct tg_map in_flight;    /* by a flow's id and category, the id of its open arrow */
-    struct tg_map launch_steps; /* by a flow's id, the step in which work for an NPU was launched */
+    struct tg_map in_flight; /* by a flow's id and category, the id of its open arrow */
     uint64_t last_id;
     int64_t unbound; /* This counts ends whose slice had left memory already. */
 };
 
 void tg_flows_add_slice(struct tg_flows *flows, const struct tg_file_record *record,
                         struct tg_open_batch *batch, int64_t number);
-/* `step` is the step that the host is in at the record's time. */
-void tg_flows_add_flow(struct tg_flows *flows, const struct tg_file_record *record, int64_t step);
+void tg_flows_add_flow(struct tg_flows *flows, const struct tg_file_record *record);
 
 /* Returns the innermost slice that is open on the record's thread at the record's start, or NULL. */
 const struct tg_flow_anchor *tg_flows_enclosing(struct tg_flows *flows, const struct tg_file_record *record);

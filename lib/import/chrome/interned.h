@@ -76,6 +76,11 @@
     X(TG_STRING_SEQ, "Seq") \
     X(TG_STRING_TASK_TYPE, "Task Type") \
     X(TG_STRING_CONNECTION_ID, "connection_id") \
+    X(TG_STRING_MODEL_ID, "Model Id") \
+    X(TG_STRING_ALGORITHM, "alg_type") \
+    X(TG_STRING_PLANE_SOURCE, "src rank") \
+    X(TG_STRING_PLANE_DESTINATION, "dst rank") \
+    X(TG_STRING_ARROW_LAUNCH, TG_ARROW_LAUNCH_NAME) \
     X(TG_STRING_COPY_SIZE, "size(B)") \
     X(TG_STRING_COUNT, "count") \
     X(TG_STRING_DATA_TYPE, "data_type") \

@@ -11,6 +11,7 @@ struct tg_meaning {
     int64_t step; /* It is TG_NONE unless the record itself states it. */
     uint8_t kind, flags;
     bool starts_step;
+    bool is_hccl_operation;
     bool keeps_category; /* The kind does not imply the category, so that is kept as an argument. */
 };
 

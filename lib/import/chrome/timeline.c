@@ -8,15 +8,14 @@
 #include "core/text.h"
 #include "import/chrome/ascend.h"
 #include "import/chrome/collectives.h"
+#include "import/chrome/doubts.h"
 #include "import/chrome/exported.h"
 #include "import/chrome/flows.h"
+#include "import/chrome/recent.h"
 #include "import/json/numbers.h"
 #include "import/report.h"
 #include "import/text.h"
 #include "store/schema.h"
-
-/* The steps of at least this many launches are kept, which is far more than a GPU's queues hold. */
-#define REMEMBERED_LAUNCHES 16384
 
 struct timeline {
     struct tg_import_task *task;
@@ -25,8 +24,10 @@ struct timeline {
     struct tg_ascend ascend;
     struct tg_category_cache category;
     struct tg_flows flows;
+    struct tg_doubts doubts;
     struct tg_bytes text;
 
+    bool has_doubts; /* The notes of doubts.h apply to this file. */
     bool has_used_execution;
 
     /* The rest is of the rank trace that is being built. */
@@ -34,7 +35,7 @@ struct timeline {
     struct tg_collectives collectives;
     struct tg_map unfinished_operations;
     int64_t step, step_end;
-    struct tg_map launch_steps[2]; /* by correlation id; a newer generation, and an older one */
+    struct tg_recent launch_steps; /* by correlation id */
 };
 
 static void start_rank_trace(struct timeline *timeline, int64_t rank)
@@ -63,8 +64,7 @@ static void finish_rank_trace(struct timeline *timeline)
     tg_collectives_finish(&timeline->collectives);
 
     tg_map_free(&timeline->unfinished_operations);
-    tg_map_free(&timeline->launch_steps[0]);
-    tg_map_free(&timeline->launch_steps[1]);
+    tg_recent_free(&timeline->launch_steps);
     memcpy(timeline->builder.rank_trace.lost, timeline->document->lost,
            sizeof timeline->builder.rank_trace.lost);
     memset(timeline->document->lost, 0, sizeof timeline->document->lost);
@@ -87,20 +87,10 @@ static int64_t find_step(struct timeline *timeline, const struct tg_file_record 
         record->duration > 0 ? record->start < timeline->step_end : record->start <= timeline->step_end;
     bool is_in_step = starts_in_time && meaning->kind != TG_SPAN;
     int64_t step = is_in_step ? timeline->step : TG_NONE;
-    struct tg_map *launches = timeline->launch_steps;
-    if (meaning->correlation && tg_is_cuda_call(meaning->kind)) {
-        if (launches[0].count == REMEMBERED_LAUNCHES) {
-            struct tg_map oldest = launches[1];
-            launches[1] = launches[0];
-            launches[0] = oldest;
-            tg_map_clear(&launches[0]);
-        }
-        *tg_map_add(&launches[0], (uint64_t)meaning->correlation) = (uint64_t)step;
-    } else if (meaning->correlation) {
-        const uint64_t *found = tg_map_find(&launches[0], (uint64_t)meaning->correlation);
-        found = found ? found : tg_map_find(&launches[1], (uint64_t)meaning->correlation);
-        step = found ? (int64_t)*found : step;
-    }
+    if (meaning->correlation && tg_is_cuda_call(meaning->kind))
+        tg_recent_set(&timeline->launch_steps, (uint64_t)meaning->correlation, step);
+    else if (meaning->correlation)
+        step = tg_recent_get(&timeline->launch_steps, (uint64_t)meaning->correlation, step);
     return step;
 }
 
@@ -217,7 +207,8 @@ static void add_event(struct timeline *timeline, const struct tg_file_record *re
                              .kind = meaning->kind,
                              .flags = meaning->flags};
     struct tg_seen_event seen = {record, &event, &meaning->track,
-                                 tg_open_batch_next_number(&timeline->builder.held)};
+                                 tg_open_batch_next_number(&timeline->builder.held),
+                                 meaning->is_hccl_operation};
     bool communicates = timeline->document->is_export
                             ? tg_exported_operations(timeline->document, &timeline->builder.rank_trace,
                                                      &timeline->unfinished_operations, &seen)
@@ -255,6 +246,21 @@ static bool has_true_time(const struct timeline *timeline, const struct tg_file_
     return document->first_positive < (is_kineto ? 60 : 24 * 3600) * TG_SECOND;
 }
 
+static void take_flow(struct timeline *timeline, const struct tg_file_record *record)
+{
+    if (record->category == TG_STRING_ASYNC_NPU)
+        tg_ascend_carry_step(&timeline->ascend.launches, record,
+                             record->start < timeline->step_end ? timeline->step : TG_NONE);
+    if (record->category != TG_STRING_HOST_TO_DEVICE) {
+        tg_flows_add_flow(&timeline->flows, record);
+        return;
+    }
+    struct tg_file_record launch = {record->start, .name = TG_STRING_ARROW_LAUNCH, .thread = record->thread};
+    struct tg_meaning meaning;
+    if (tg_ascend_launch(&timeline->ascend, record, &meaning) && has_true_time(timeline, &launch, &meaning))
+        add_event(timeline, &launch, &meaning);
+}
+
 static bool take(struct timeline *timeline, const struct tg_file_record *record, bool is_first)
 {
     struct tg_document *document = timeline->document;
@@ -270,24 +276,31 @@ static bool take(struct timeline *timeline, const struct tg_file_record *record,
         start_rank_trace(timeline, rank);
     }
     if (tg_is_flow(record->type)) {
-        tg_flows_add_flow(&timeline->flows, record,
-                          record->start < timeline->step_end ? timeline->step : TG_NONE);
+        take_flow(timeline, record);
         return true;
     }
     struct tg_meaning meaning = tg_kineto_meaning(document, record, &timeline->category);
     if (timeline->ascend.is_present || record->category == TG_STRING_EMPTY)
-        tg_ascend_meaning(&timeline->ascend, document, record, &meaning);
-    if (has_true_time(timeline, record, &meaning))
-        add_event(timeline, record, &meaning);
-    else
+        tg_ascend_meaning(&timeline->ascend, record, &meaning);
+    if (!has_true_time(timeline, record, &meaning)) {
         document->lost[TG_LOSS_NO_TIME]++;
+        return true;
+    }
+    add_event(timeline, record, &meaning);
+    if (timeline->has_doubts && record->type == TG_RECORD_SLICE)
+        tg_doubts_see(&timeline->doubts, record, &meaning);
     return true;
 }
 
 bool tg_interpret_document(struct tg_document *document, const struct tg_execution_trace *execution,
                            struct tg_import_task *task, bool *has_used_execution)
 {
-    struct timeline timeline = {task, document, execution, tg_ascend_detect(document)};
+    struct timeline timeline = {task, document, execution};
+    tg_ascend_start(&timeline.ascend, document);
+    tg_doubts_start(&timeline.doubts, document);
+    /* An NPU's stream may run tasks side by side, and Ascend's files have a check of their own. */
+    timeline.has_doubts =
+        !timeline.ascend.is_present && !document->is_export && !document->options.is_unattended;
     timeline.flows =
         (struct tg_flows){.document = document,
                           .threads = tg_allocate(document->threads.count, sizeof *timeline.flows.threads),
@@ -302,6 +315,8 @@ bool tg_interpret_document(struct tg_document *document, const struct tg_executi
         tg_report(document->path,
                   "warning: %" PRId64 " ends of arrows are left out, being too far into their slices",
                   timeline.flows.unbound);
+    tg_ascend_finish(&timeline.ascend);
+    tg_doubts_finish(&timeline.doubts);
     tg_flows_free(&timeline.flows);
     free(timeline.text.items);
     *has_used_execution = timeline.has_used_execution;
