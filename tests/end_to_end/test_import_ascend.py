@@ -4,7 +4,7 @@ import json
 
 import pytest
 from ascend_files import Recording
-from exports import summary
+from exports import export, summary
 from importing import clocks, matching, named, run_import, save, since_epoch, stored
 
 NO_RANK = 2**32 - 1
@@ -167,6 +167,15 @@ def test_groups_in_lockstep_are_told_apart(job, name, rows):
     assert members(job) == [(0, 0, 1), (1, 0, 1), (2, 2, 3), (3, 2, 3)]
     assert {o["kind"] for event in stored(job) for o in event.operations} == {"all_reduce"}
     assert matching(job) == (2, 0)
+
+
+def test_our_export_for_kinetos_readers_keeps_the_groups(job):
+    ranks = [Recording() for _ in range(4)]
+    for rank, recording in enumerate(ranks):
+        recording.operation(f"hcom_allReduce__{rank // 2}_0_1", 10, 90, group="0")
+    load(job, *ranks)
+    run_import(job, export(job, "kineto")[0])
+    assert members(job) == [(0, 0, 1), (1, 0, 1), (2, 2, 3), (3, 2, 3)]
 
 
 def test_a_pipelines_messages_are_matched(job):

@@ -128,6 +128,7 @@ struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const st
         meaning.kind = TG_GARBAGE_COLLECTION;
         meaning.keeps_category = false;
     }
+    meaning.is_hccl_operation = meaning.kind == TG_KERNEL && tg_starts_with(name, "hcom_");
     if (tg_is_on_gpu(meaning.kind))
         set_device_track(document, record, &meaning.track);
     if (tg_is_on_gpu(meaning.kind) || tg_is_cuda_call(meaning.kind))
