@@ -8,6 +8,7 @@
 #include "import/groups.h"
 #include "import/layout.h"
 #include "import/report.h"
+#include "import/text.h"
 #include "import/transfer.h"
 #include "work/progress.h"
 
@@ -25,7 +26,7 @@ static void report_losses(const struct tg_import_task *task)
             lost += task->rank_traces.items[i].lost[loss];
         if (lost > 0)
             tg_report(task->file->path, "warning: dropped %" PRId64 " event%s: %s", lost,
-                      lost == 1 ? "" : "s", tg_loss_reason(loss));
+                      tg_plural(lost), tg_loss_reason(loss));
     }
 }
 

@@ -15,6 +15,11 @@ static inline bool tg_starts_with(const char *text, const char *prefix)
     return *text == *prefix && __builtin_strncmp(text, prefix, __builtin_strlen(prefix)) == 0;
 }
 
+static inline const char *tg_plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 enum tg_prefix_position {
     TG_PREFIX_ANYWHERE,
     TG_PREFIX_AT_WORD, /* No letter comes right before it. */

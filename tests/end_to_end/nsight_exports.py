@@ -123,7 +123,7 @@ class Process:
 
 
 def train(processes, slow=None, steps=12, groups=None, in_graphs=False):
-    """Each step computes for 2 ms, or 3 ms on the slow rank, and then reduces within each group of ranks."""
+    """Each step computes for 2 ms, or 3 ms on the slow rank, and then reduces within each group."""
     for number, members in enumerate(groups or [range(len(processes))]):
         now = 1000
         for step in range(steps):

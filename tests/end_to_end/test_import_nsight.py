@@ -64,7 +64,8 @@ def completed(events):
 
 @needs_samples
 def test_the_real_export_of_two_gpus(job):
-    assert "taken for ranks 0-1, in the order of their GPUs" in run_import(job, TWO_GPUS)
+    assert "taken for ranks 0-1, in the order of their GPUs" in (messages := run_import(job, TWO_GPUS))
+    assert "note:" not in messages and "warning" not in messages
     events = stored(job)
     kernels = [[event for event in events if (event.rank, event.kind) == (rank, "kernel")] for rank in (0, 1)]
     assert [len(own) for own in kernels] == [1993, 2017]
@@ -333,6 +334,26 @@ def test_the_details_of_gpu_work_and_ranges(job):
         ("load", "range", 41, 1, 0, 0, {"op_id": 13}),
         ("a, seq = b", "range", 42, 1, 0, 0, {}),
     ]
+
+
+def test_ranges_of_profiler_steps_mark_steps(job):
+    export, (process,) = node(1)
+    process.range("ProfilerStep#4, op_id = 1", 10, 10)
+    process.range("ProfilerStep#5", 20, 10)
+    for launched in (5, 15, 25, 35):
+        process.kernel("gemm", launched, launched + 12, 5)
+    Process(export, 7).range("read", 0, 1)
+    load(job, export)
+    events = stored(job)
+    assert [event.step for event in named(events, "gemm") + named(events, "read")] == [-1, 4, 5, -1, -1]
+    assert job.windows() == [(4, 5)]
+
+
+def test_a_kernel_that_covers_its_successors_gets_a_note(job):
+    export, (process,) = node(1)
+    process.kernel("wrong", 0, 10, 5000)
+    process.kernel("gemm", 5, 100, 50)
+    assert 'report0.sqlite: note: the kernel "wrong" of 5.0 ms covers 1 later event' in load(job, export)
 
 
 def test_a_wait_finds_the_latest_record_of_its_event(job):

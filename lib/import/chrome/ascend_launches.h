@@ -12,7 +12,7 @@
 #ifndef TG_IMPORT_CHROME_ASCEND_LAUNCHES_H
 #define TG_IMPORT_CHROME_ASCEND_LAUNCHES_H
 
-#include "import/chrome/recent.h"
+#include "import/recent.h"
 #include "import/chrome/record.h"
 
 /* What the arrows that end at one time on one thread say of the task there. */

@@ -4,14 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/clock.h"
-#include "core/duration.h"
 #include "core/text.h"
 #include "import/report.h"
 #include "import/text.h"
-
-/* Many files have whole microseconds, so that a start and a duration can each be one off. */
-#define ROUNDING (2 * TG_MICROSECOND)
 
 struct tg_doubted_row {
     const char *device; /* This is the title of the row's process if that is a device, and otherwise NULL. */
@@ -97,51 +92,13 @@ static void check_accelerator(struct tg_doubts *doubts, const struct tg_file_rec
         tg_copy_text(doubts->first_misplaced, sizeof doubts->first_misplaced, name);
 }
 
-static void close_kernel(struct tg_doubts *doubts, const struct tg_last_kernel *kernel)
-{
-    if (kernel->covered == 0)
-        return;
-    doubts->covering++;
-    doubts->excess = tg_saturated_sum(doubts->excess, kernel->excess);
-    if (kernel->excess > doubts->worst.excess)
-        doubts->worst = *kernel;
-}
-
-/* A kernel may start before its predecessor ends, as with programmatic dependent launch, but it then waits
- * for that end. The kernels of one graph launch may run side by side, and some profilers put them on one
- * stream. */
-static void check_order(struct tg_doubts *doubts, const struct tg_file_record *record,
-                        const struct tg_meaning *meaning, const char *name)
-{
-    uint64_t *plus_one = tg_map_add(&doubts->stream_index, tg_track_key(&meaning->track));
-    if (*plus_one == 0)
-        *plus_one = TG_APPEND(doubts->streams, (struct tg_last_kernel){record->start, record->start}) + 1;
-    struct tg_last_kernel *last = &doubts->streams.items[*plus_one - 1];
-    int64_t end = record->start + record->duration;
-    bool shares_launch = meaning->correlation != 0 && meaning->correlation == last->correlation;
-    /* An error of a hundredth of the kernel's length would change no figure. */
-    int64_t slack = TG_MAX(ROUNDING, (last->end - last->start) / 100);
-    if (end + slack < last->end && !shares_launch && last->covered++ == 0)
-        last->excess = last->end - record->start;
-    if (end > last->end && meaning->kind == TG_KERNEL) {
-        close_kernel(doubts, last);
-        *last = (struct tg_last_kernel){record->start, end, meaning->correlation};
-        tg_copy_text(last->name, sizeof last->name, name);
-    }
-}
-
 void tg_doubts_see(struct tg_doubts *doubts, const struct tg_file_record *record,
                    const struct tg_meaning *meaning)
 {
     const char *name = tg_record_text(record, &doubts->document->interned, record->name);
     check_accelerator(doubts, record, meaning, name);
     if (tg_is_gpu_work(meaning->kind))
-        check_order(doubts, record, meaning, name);
-}
-
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
+        tg_covering_see(&doubts->covering, &meaning->track, &(struct tg_event){record->start, record->duration, .correlation = meaning->correlation, .kind = meaning->kind}, name);
 }
 
 static void report_accelerator(const struct tg_doubts *doubts)
@@ -150,12 +107,12 @@ static void report_accelerator(const struct tg_doubts *doubts)
     if (doubts->misplaced > 0)
         snprintf(misplaced, sizeof misplaced,
                  "; GPU time leaves out %" PRId64 " device event%s, such as \"%s\", taken for the host's",
-                 doubts->misplaced, plural(doubts->misplaced), doubts->first_misplaced);
+                 doubts->misplaced, tg_plural(doubts->misplaced), doubts->first_misplaced);
     if (doubts->kernels > 0)
         snprintf(kernels, sizeof kernels,
                  "; of its %" PRId64 " kernel%s, any that communicate may count as compute, "
                  "unless --comm-kernels names them",
-                 doubts->kernels, plural(doubts->kernels));
+                 doubts->kernels, tg_plural(doubts->kernels));
     tg_report(doubts->document->path, "note: %s is of an accelerator that is not understood%s%s%s",
               doubts->accelerator, misplaced, kernels,
               *misplaced || *kernels ? "" : "; none of its work was recognised");
@@ -165,18 +122,6 @@ void tg_doubts_finish(struct tg_doubts *doubts)
 {
     if (*doubts->accelerator)
         report_accelerator(doubts);
-    for (size_t i = 0; i < doubts->streams.count; i++)
-        close_kernel(doubts, &doubts->streams.items[i]);
-    const struct tg_last_kernel *worst = &doubts->worst;
-    if (doubts->covering > 0)
-        tg_report(doubts->document->path,
-                  "note: the kernel \"%s\" of %s covers %" PRId64 " later event%s on its own stream, "
-                  "so its end time is probably wrong; with %" PRId64 " such kernel%s, "
-                  "GPU time may be up to %s too high",
-                  worst->name, tg_duration(worst->end - worst->start).text, worst->covered,
-                  plural(worst->covered), doubts->covering, plural(doubts->covering),
-                  tg_duration(doubts->excess).text);
-    tg_map_free(&doubts->stream_index);
-    free(doubts->streams.items);
+    tg_covering_finish(&doubts->covering, doubts->document->path);
     free(doubts->rows);
 }

@@ -5,6 +5,7 @@
 
 #include "core/schedule.h"
 #include "core/text.h"
+#include "import/steps.h"
 #include "import/text.h"
 
 static const struct category {
@@ -116,8 +117,8 @@ struct tg_meaning tg_kineto_meaning(const struct tg_document *document, const st
         meaning.kind = TG_RANGE;
     }
     const char *name = tg_record_text(record, interned, record->name);
-    if (record->type == TG_RECORD_SLICE && tg_starts_with(name, "ProfilerStep#") &&
-        tg_parse_number(name + strlen("ProfilerStep#"), TG_STEP_LIMIT, &meaning.step)) {
+    meaning.step = record->type == TG_RECORD_SLICE ? tg_step_in_name(name) : TG_NONE;
+    if (meaning.step != TG_NONE) {
         meaning.starts_step = !tg_is_on_gpu(meaning.kind);
         meaning.kind = meaning.starts_step ? TG_RANGE : meaning.kind;
     }

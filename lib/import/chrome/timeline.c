@@ -11,7 +11,7 @@
 #include "import/chrome/doubts.h"
 #include "import/chrome/exported.h"
 #include "import/chrome/flows.h"
-#include "import/chrome/recent.h"
+#include "import/steps.h"
 #include "import/json/numbers.h"
 #include "import/report.h"
 #include "import/text.h"
@@ -34,8 +34,7 @@ struct timeline {
     struct tg_builder builder;
     struct tg_collectives collectives;
     struct tg_map unfinished_operations;
-    int64_t step, step_end;
-    struct tg_recent launch_steps; /* by correlation id */
+    struct tg_steps steps;
 };
 
 static void start_rank_trace(struct timeline *timeline, int64_t rank)
@@ -56,7 +55,6 @@ static void start_rank_trace(struct timeline *timeline, int64_t rank)
     if (document->is_export)
         tg_exported_host(document, rank_trace);
     timeline->collectives = (struct tg_collectives){document, rank_trace};
-    timeline->step = TG_NONE;
 }
 
 static void finish_rank_trace(struct timeline *timeline)
@@ -64,34 +62,20 @@ static void finish_rank_trace(struct timeline *timeline)
     tg_collectives_finish(&timeline->collectives);
 
     tg_map_free(&timeline->unfinished_operations);
-    tg_recent_free(&timeline->launch_steps);
+    tg_steps_free(&timeline->steps);
     memcpy(timeline->builder.rank_trace.lost, timeline->document->lost,
            sizeof timeline->builder.rank_trace.lost);
     memset(timeline->document->lost, 0, sizeof timeline->document->lost);
     tg_builder_finish(&timeline->builder, &timeline->task->rank_traces);
 }
 
-/* A host event belongs to the step that it starts in, and GPU work to the step of its launch. */
-static int64_t find_step(struct timeline *timeline, const struct tg_file_record *record,
-                         const struct tg_meaning *meaning)
+static int64_t find_step(struct timeline *timeline, const struct tg_event *event, const struct tg_meaning *meaning)
 {
     if (meaning->starts_step) {
         timeline->builder.rank_trace.stepping_process = meaning->track.process;
-        timeline->step = meaning->step;
-        timeline->step_end = record->start + record->duration;
+        tg_begin_step(&timeline->steps, meaning->step, tg_event_end(event));
     }
-    if (meaning->step != TG_NONE || timeline->document->is_export)
-        return meaning->step;
-    /* At the instant at which a step ends, only an event with no duration still belongs to it. */
-    bool starts_in_time =
-        record->duration > 0 ? record->start < timeline->step_end : record->start <= timeline->step_end;
-    bool is_in_step = starts_in_time && meaning->kind != TG_SPAN;
-    int64_t step = is_in_step ? timeline->step : TG_NONE;
-    if (meaning->correlation && tg_is_cuda_call(meaning->kind))
-        tg_recent_set(&timeline->launch_steps, (uint64_t)meaning->correlation, step);
-    else if (meaning->correlation)
-        step = tg_recent_get(&timeline->launch_steps, (uint64_t)meaning->correlation, step);
-    return step;
+    return meaning->step != TG_NONE || timeline->document->is_export ? meaning->step : tg_step_of(&timeline->steps, event);
 }
 
 /* A range on a GPU's stream has no launch, so it takes the step of the work that it starts with. */
@@ -202,10 +186,10 @@ static void add_event(struct timeline *timeline, const struct tg_file_record *re
 {
     struct tg_event event = {.start = record->start,
                              .duration = record->duration,
-                             .step = find_step(timeline, record, meaning),
                              .correlation = meaning->correlation,
                              .kind = meaning->kind,
                              .flags = meaning->flags};
+    event.step = find_step(timeline, &event, meaning);
     struct tg_seen_event seen = {record, &event, &meaning->track,
                                  tg_open_batch_next_number(&timeline->builder.held),
                                  meaning->is_hccl_operation};
@@ -250,7 +234,7 @@ static void take_flow(struct timeline *timeline, const struct tg_file_record *re
 {
     if (record->category == TG_STRING_ASYNC_NPU)
         tg_ascend_carry_step(&timeline->ascend.launches, record,
-                             record->start < timeline->step_end ? timeline->step : TG_NONE);
+                             tg_step_at(&timeline->steps, record->start));
     if (record->category != TG_STRING_HOST_TO_DEVICE) {
         tg_flows_add_flow(&timeline->flows, record);
         return;

@@ -229,7 +229,7 @@ static void add_kernel(struct tg_nsight_reader *reader, struct tg_nsight_nccl *n
     tg_nsight_add_arg(reader, TG_ARG_SHARED_MEMORY, TG_ARG_INTEGER, kernel->shared_memory);
     int64_t number = tg_nsight_end_event(reader, event);
     if (meaning.role)
-        tg_nsight_nccl_see_kernel(nccl, &kernel->work.row, meaning.kind, number);
+        tg_nsight_nccl_see_kernel(nccl, &kernel->work.row, meaning.kind, number, event.step);
 }
 
 static void add_copy(struct tg_nsight_reader *reader, const struct copy *copy)

@@ -63,6 +63,7 @@ struct rank_reading {
     struct tg_nsight_nccl nccl;
     struct tg_nsight_mpi mpi;
     const struct tg_nsight_process *process;
+    uint32_t last_process; /* The last row was of this one. */
 };
 
 /* The variables and the file's name describe the process that nsys started, so they can name only one rank. */
@@ -159,6 +160,9 @@ static void build_ranks(struct tg_nsight_reader *reader, struct tg_import_task *
                 lacks_communicators |= finish_rank(reader, &rank, &task->rank_traces.items[rank.process->place]);
             start_rank(reader, task, rank.process = owner);
         }
+        if (row->process != rank.last_process)
+            tg_steps_free(&reader->steps);
+        rank.last_process = row->process;
         if (owner)
             add_row(reader, &rank, row);
     }
@@ -184,7 +188,7 @@ static void report_gaps(const struct tg_nsight_processes *processes, const char 
     if (processes->rank_count == 0)
         tg_report(path, "it holds no CUDA, NVTX or MPI event");
     if (others > 0)
-        tg_report(path, "left out %" PRId64 " event%s of %" PRId64 " %s no rank", events, events == 1 ? "" : "s",
+        tg_report(path, "left out %" PRId64 " event%s of %" PRId64 " %s no rank", events, tg_plural(events),
                   others, others == 1 ? "process that is" : "processes that are");
     if (drives_several_gpus)
         tg_report(path, "a process drives several GPUs; it is one rank, so its GPUs are not compared");
@@ -217,6 +221,8 @@ static bool read_file(struct tg_import_task *task)
     if (*reader.database.failure)
         tg_report(task->file->path, "cannot be read as an export of Nsight Systems: %s", reader.database.failure);
     valid = valid && !*reader.database.failure && tg_scratch_check(&reader.rows.scratch);
+    tg_covering_finish(&reader.covering, task->file->path);
+    tg_steps_free(&reader.steps);
     tg_nsight_names_free(&reader.names);
     tg_nsight_processes_free(&reader.processes);
     tg_sorter_free(&reader.rows);

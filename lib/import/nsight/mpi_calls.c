@@ -228,6 +228,7 @@ static size_t post(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mpi,
 {
     operation.posted = operation.entered = thread->last.start;
     operation.left = TG_NOT_LEFT;
+    operation.step = thread->last.step;
     operation.posting_event = thread->last_number;
     operation.number = number_of(mpi, &operation);
     return TG_APPEND(reader->builder.rank_trace.operations, operation);

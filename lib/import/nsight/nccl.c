@@ -30,7 +30,7 @@ struct tg_nccl_thread {
 };
 
 struct tg_nccl_kernel {
-    int64_t start, duration, number;
+    int64_t start, duration, number, step;
     uint64_t launch, stream;
     struct tg_nccl_submitted calls; /* These are set at the end. */
     uint8_t kind;
@@ -113,9 +113,9 @@ void tg_nsight_nccl_see_launch(struct tg_nsight_nccl *nccl, const struct tg_nsig
 }
 
 void tg_nsight_nccl_see_kernel(struct tg_nsight_nccl *nccl, const struct tg_nsight_row *row,
-                               enum tg_operation_kind kind, int64_t number)
+                               enum tg_operation_kind kind, int64_t number, int64_t step)
 {
-    TG_APPEND(nccl->kernels, (struct tg_nccl_kernel){row->start, row->duration, number, launch_key(row),
+    TG_APPEND(nccl->kernels, (struct tg_nccl_kernel){row->start, row->duration, number, step, launch_key(row),
                                                      tg_hash_mix(thread_key(row), (uint64_t)row->device),
                                                      .kind = (uint8_t)kind,
  .is_early = nccl->first_launch == 0 || row->correlation < nccl->first_launch});
@@ -133,7 +133,7 @@ static uint32_t add_group(const struct tg_nsight_nccl *nccl, struct tg_rank_trac
 static struct tg_file_operation *add_operation(struct tg_rank_trace *rank_trace, const struct tg_nccl_kernel *kernel,
                                                enum tg_operation_kind kind, uint32_t group)
 {
-    struct tg_event event = {kernel->start, kernel->duration, TG_NONE, .kind = TG_KERNEL};
+    struct tg_event event = {kernel->start, kernel->duration, kernel->step, .kind = TG_KERNEL};
     TG_APPEND(rank_trace->operations, tg_blocking_operation(kind, group, &event, kernel->number));
     return &TG_LAST(rank_trace->operations);
 }

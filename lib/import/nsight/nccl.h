@@ -30,7 +30,7 @@ void tg_nsight_nccl_see_launch(struct tg_nsight_nccl *nccl, const struct tg_nsig
 
 /* Takes any kernel that communicates, with the kind that its name gives, and its number as a held event. */
 void tg_nsight_nccl_see_kernel(struct tg_nsight_nccl *nccl, const struct tg_nsight_row *row,
-                               enum tg_operation_kind kind, int64_t number);
+                               enum tg_operation_kind kind, int64_t number, int64_t step);
 
 /* Adds the operations to the rank trace, and leaves the struct zeroed. Returns whether NCCL's calls lacked
  * their communicators. */

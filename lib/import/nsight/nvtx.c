@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/known_names.h"
+#include "analysis/steps.h"
 #include "import/text.h"
 
 #define COLUMNS \
@@ -112,6 +113,7 @@ static void read_range(struct scan *scan, sqlite3_stmt *query, struct tg_interva
     range.category = (uint32_t)sqlite3_column_int64(query, CATEGORY);
     range.color = (uint32_t)sqlite3_column_int64(query, COLOR);
     range.is_of_nccl = type == PUSH_AND_POP && tg_is_nccl_call(name);
+    reader->has_steps |= tg_starts_with(name, TG_PROFILER_STEP "#");
     read_number(query, &range);
 
     struct tg_bytes *row = &scan->row;
@@ -284,6 +286,12 @@ void tg_nsight_add_nvtx(struct tg_nsight_reader *reader, struct tg_nsight_nccl *
     const char *name = (const char *)(range->is_of_nccl ? payload + 1 : payload), *json = name + strlen(name) + 1;
     struct tg_event event = tg_nsight_begin_event(reader, row, false);
     add_name(reader, name, &event);
+    int64_t step = event.kind == TG_RANGE ? tg_step_in_name(tg_batch_string(&reader->open->batch, event.name)) : TG_NONE;
+    if (step != TG_NONE) {
+        reader->builder.rank_trace.stepping_process = reader->processes.each.items[row->process].pid;
+        tg_begin_step(&reader->steps, step, tg_event_end(&event));
+        event.step = step;
+    }
     add_attributes(reader, range, &event);
     if (*json && range->number_type == TG_ARG_TYPE_COUNT)
         tg_nsight_add_text(reader, TG_ARG_PAYLOAD, json);

@@ -91,6 +91,9 @@ struct tg_event tg_nsight_begin_event(struct tg_nsight_reader *reader, const str
                              .correlation = row->correlation,
                              .kind = row->kind,
                              .flags = row->flags};
+    /* Most exports mark no steps, and then no launch needs to be remembered. */
+    if (reader->has_steps)
+        event.step = tg_step_of(&reader->steps, &event);
     reader->open = tg_builder_batch_for(&reader->builder, &event, communicates);
     reader->earlier_args = reader->open->batch.args.count;
     event.track = add_track(reader, row);
@@ -115,5 +118,8 @@ void tg_nsight_add_text(struct tg_nsight_reader *reader, enum tg_nsight_key key,
 int64_t tg_nsight_end_event(struct tg_nsight_reader *reader, struct tg_event event)
 {
     event.arg_count = (uint32_t)(reader->open->batch.args.count - reader->earlier_args);
+    const struct tg_batch *batch = &reader->open->batch;
+    if (tg_is_gpu_work(event.kind))
+        tg_covering_see(&reader->covering, &batch->tracks.items[event.track], &event, tg_batch_string(batch, event.name));
     return tg_builder_add_event(&reader->builder, reader->open, event);
 }

@@ -8,10 +8,12 @@
 #define TG_IMPORT_NSIGHT_READER_H
 
 #include "core/text.h"
+#include "import/covering.h"
 #include "import/nsight/names.h"
 #include "import/nsight/processes.h"
 #include "import/nsight/session.h"
 #include "import/sorter.h"
+#include "import/steps.h"
 
 /* This says who turns a row into an event. */
 enum tg_nsight_source {
@@ -76,8 +78,11 @@ struct tg_nsight_reader {
     struct tg_sorter rows;
     struct tg_names labels;
     struct tg_map label_index;
+    bool has_steps;
 
     struct tg_builder builder;
+    struct tg_steps steps; /* of one process */
+    struct tg_covering covering;
     struct tg_map devices;      /* The rank trace has these described. */
     struct tg_open_batch *open; /* It takes the event that has been begun. */
     size_t earlier_args;

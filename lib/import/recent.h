@@ -1,7 +1,7 @@
 /* A map that forgets its old keys, so that its memory does not grow with the file. It serves to tie a GPU's
  * work to its launch. A zeroed struct is empty. */
-#ifndef TG_IMPORT_CHROME_RECENT_H
-#define TG_IMPORT_CHROME_RECENT_H
+#ifndef TG_IMPORT_RECENT_H
+#define TG_IMPORT_RECENT_H
 
 #include "core/map.h"
 

@@ -1,4 +1,4 @@
-#include "import/chrome/recent.h"
+#include "import/recent.h"
 
 /* At least this many keys are kept, which is far more than the launches that a GPU's queues hold. */
 #define REMEMBERED_KEYS 16384
