@@ -23,7 +23,7 @@ add_executable(tracegather-command
   watcher.c)
 target_compile_definitions(tracegather-command PRIVATE TG_VERSION="${PROJECT_VERSION}" TG_SOURCES="${TG_SOURCES}")
 target_link_libraries(tracegather-command PRIVATE
-  tg_agent tg_report tg_export tg_import tg_control tg_cuda_search)
+  tg_agent tg_report tg_export tg_flight_recorder tg_import tg_control tg_cuda_search)
 # doctor looks for the MPI library in the folder where the helpers find it.
 list(GET MPI_C_LIBRARIES 0 mpi_library)
 get_filename_component(mpi_folder "${mpi_library}" DIRECTORY)

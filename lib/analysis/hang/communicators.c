@@ -65,8 +65,11 @@ static void list_members(const struct tg_snapshot *snapshot, struct tg_hung_comm
     free(belongs);
 }
 
-static bool agree(struct tg_collective a, struct tg_collective b)
+static bool agree(const struct tg_variant *first, const struct tg_variant *second)
 {
+    if (first->dumped)
+        return tg_calls_agree(first->dumped, second->dumped);
+    struct tg_collective a = first->collective, b = second->collective;
     return a.call == b.call && (a.root == b.root || a.root == TG_NONE || b.root == TG_NONE) &&
            (a.bytes == b.bytes || a.bytes == TG_NONE || b.bytes == TG_NONE);
 }
@@ -79,19 +82,27 @@ static int compare_variants(const void *a, const void *b)
                                          : TG_COMPARE(first->items[0], second->items[0]);
 }
 
-static void add_to_variant(struct tg_hung_comm *comm, struct tg_collective made, int rank)
+void tg_add_to_variant(struct tg_hung_comm *comm, struct tg_variant made, int rank)
 {
     size_t i = 0;
-    while (i < comm->variants.count && !agree(comm->variants.items[i].collective, made))
+    while (i < comm->variants.count && !agree(&comm->variants.items[i], &made))
         i++;
     if (i == MAX_VARIANTS)
         return;
     if (i == comm->variants.count)
-        TG_APPEND(comm->variants, (struct tg_variant){made});
+        TG_APPEND(comm->variants, made);
     struct tg_variant *variant = &comm->variants.items[i];
-    if (made.bytes != TG_NONE)
-        variant->collective.bytes = made.bytes;
+    if (made.collective.bytes != TG_NONE)
+        variant->collective.bytes = made.collective.bytes;
     TG_APPEND(variant->ranks, rank);
+}
+
+bool tg_has_variants(struct tg_hung_comm *comm)
+{
+    if (comm->variants.count == 1)
+        free(comm->variants.items[--comm->variants.count].ranks.items);
+    TG_SORT(comm->variants, compare_variants);
+    return comm->variants.count > 0;
 }
 
 /* Returns whether the members disagree on this collective, and leaves the variants filled if they do. */
@@ -102,12 +113,9 @@ static bool differs_at(struct tg_hung_comm *comm, int64_t sequence, bool compare
         if (!compares_bytes)
             made.bytes = TG_NONE;
         if (made.call != TG_NO_CALL)
-            add_to_variant(comm, made, comm->states.items[i].rank);
+            tg_add_to_variant(comm, (struct tg_variant){made}, comm->states.items[i].rank);
     }
-    if (comm->variants.count == 1)
-        free(comm->variants.items[--comm->variants.count].ranks.items);
-    TG_SORT(comm->variants, compare_variants);
-    return comm->variants.count > 0;
+    return tg_has_variants(comm);
 }
 
 void tg_examine_communicator(const struct tg_snapshot *snapshot, struct tg_hung_comm *comm)

@@ -2,6 +2,8 @@
 
 #include "analysis/hang/communicators.h"
 #include "analysis/hang/cycles.h"
+#include "analysis/hang/dump_blockages.h"
+#include "analysis/hang/dump_doubts.h"
 #include "analysis/hang/endpoints.h"
 #include "analysis/hang/inference.h"
 #include "runtime/control/states.h"
@@ -259,6 +261,8 @@ static int compare_blockages(const void *a, const void *b)
         return first->is_mismatched ? -1 : 1;
     if (first->is_cause != second->is_cause)
         return first->is_cause ? -1 : 1;
+    if (first->is_queued != second->is_queued)
+        return first->is_queued ? 1 : -1;
     if ((first->missing.count > 0) != (second->missing.count > 0))
         return first->missing.count > 0 ? -1 : 1;
     if (first->waiting.count != second->waiting.count)
@@ -268,12 +272,9 @@ static int compare_blockages(const void *a, const void *b)
                : TG_COMPARE(first->peer, second->peer);
 }
 
-void tg_diagnose_hang(struct tg_diagnosis *diagnosis, const struct tg_snapshot *snapshot)
+static void find_live_blockages(struct tg_diagnosis *diagnosis)
 {
-    *diagnosis = (struct tg_diagnosis){.snapshot = snapshot,
-                                       .is_waiting = tg_allocate((size_t)snapshot->world_size, sizeof(bool)),
-                                       .is_missing = tg_allocate((size_t)snapshot->world_size, sizeof(bool)),
-                                       .freezes = tg_allocate((size_t)snapshot->world_size, 1)};
+    const struct tg_snapshot *snapshot = diagnosis->snapshot;
     for (int rank = 0; rank < snapshot->world_size; rank++)
         diagnosis->freezes[rank] = freeze_of_rank(snapshot, rank);
     struct tg_waiting_endpoints endpoints = tg_find_waiting_endpoints(diagnosis);
@@ -292,7 +293,23 @@ void tg_diagnose_hang(struct tg_diagnosis *diagnosis, const struct tg_snapshot *
     for (size_t i = 0; i < diagnosis->blockages.count; i++)
         if (!diagnosis->blockages.items[i].inferred_call)
             find_missing(diagnosis, &diagnosis->blockages.items[i]);
-    tg_find_cycles(diagnosis);
-    find_culprits(diagnosis);
+}
+
+void tg_diagnose_hang(struct tg_diagnosis *diagnosis, const struct tg_snapshot *snapshot)
+{
+    *diagnosis = (struct tg_diagnosis){.snapshot = snapshot,
+                                       .is_waiting = tg_allocate((size_t)snapshot->world_size, sizeof(bool)),
+                                       .is_missing = tg_allocate((size_t)snapshot->world_size, sizeof(bool)),
+                                       .freezes = tg_allocate((size_t)snapshot->world_size, 1),
+                                       .doubts = tg_allocate((size_t)snapshot->world_size, 1)};
+    if (snapshot->dumps) {
+        tg_find_dumped_blockages(diagnosis);
+        find_culprits(diagnosis);
+        tg_weigh_doubts(diagnosis);
+    } else {
+        find_live_blockages(diagnosis);
+        tg_find_cycles(diagnosis);
+        find_culprits(diagnosis);
+    }
     TG_SORT(diagnosis->blockages, compare_blockages);
 }

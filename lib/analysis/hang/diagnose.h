@@ -8,6 +8,8 @@
  *     inference.h      -> further blockages, which only the stacks show
  *     cycles.h         -> deadlocks
  *     diagnose.c       -> culprits: the ranks that are awaited and wait for nobody
+ *
+ * For Flight Recorder dumps, dump_blockages.h makes the blockages, and dump_doubts.h checks the culprits.
  */
 #ifndef TG_ANALYSIS_HANG_DIAGNOSE_H
 #define TG_ANALYSIS_HANG_DIAGNOSE_H

@@ -17,6 +17,13 @@ bool tg_sees_all(const struct tg_snapshot *snapshot)
     return true;
 }
 
+void tg_blockage_free(struct tg_blockage *blockage)
+{
+    free(blockage->waiting.items);
+    free(blockage->missing.items);
+    free(blockage->frozen.items);
+}
+
 void tg_diagnosis_free(struct tg_diagnosis *diagnosis)
 {
     for (size_t i = 0; i < diagnosis->communicators.count; i++) {
@@ -28,11 +35,8 @@ void tg_diagnosis_free(struct tg_diagnosis *diagnosis)
         free(comm->states.items);
         free(comm);
     }
-    for (size_t i = 0; i < diagnosis->blockages.count; i++) {
-        free(diagnosis->blockages.items[i].waiting.items);
-        free(diagnosis->blockages.items[i].missing.items);
-        free(diagnosis->blockages.items[i].frozen.items);
-    }
+    for (size_t i = 0; i < diagnosis->blockages.count; i++)
+        tg_blockage_free(&diagnosis->blockages.items[i]);
     for (size_t i = 0; i < diagnosis->cycles.count; i++)
         free(diagnosis->cycles.items[i].items);
     free(diagnosis->communicators.items);
@@ -44,4 +48,5 @@ void tg_diagnosis_free(struct tg_diagnosis *diagnosis)
     free(diagnosis->is_waiting);
     free(diagnosis->is_missing);
     free(diagnosis->freezes);
+    free(diagnosis->doubts);
 }

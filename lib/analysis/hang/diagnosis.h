@@ -5,15 +5,11 @@
 
 #include "analysis/hang/snapshot.h"
 
-struct tg_rank_list {
-    int *items;
-    size_t count, capacity;
-};
-
 /* Where members disagree on a collective, a variant is one form of the call with the ranks that made it. */
 struct tg_variant {
     struct tg_collective collective;
     struct tg_rank_list ranks;
+    const struct tg_dumped_call *dumped; /* For Flight Recorder dumps, this stands in for `collective`. */
 };
 
 struct tg_member_state {
@@ -31,6 +27,8 @@ struct tg_hung_comm {
     TG_ARRAY(struct tg_member_state) states; /* They are sorted by rank. */
     int64_t mismatched_sequence;             /* This is the first collective with a mismatch, or TG_NONE. */
     TG_ARRAY(struct tg_variant) variants;    /* They are those of that collective, the commonest first. */
+    const struct tg_dumped_group
+        *group; /* For Flight Recorder dumps, this stands in for `id` and `states`. */
 };
 
 /* A blockage is an operation that does not complete, with the ranks that wait in it and those that are
@@ -49,6 +47,23 @@ struct tg_blockage {
     bool is_cause;          /* Its missing ranks wait for nobody, or it is part of a cycle. */
     /* Where the ranks' stacks show the operation, in place of their live states, this is its name. */
     const char *inferred_call;
+    const char
+        *dumped_call;   /* This is its name in Flight Recorder dumps, which leave `silent_for` TG_NONE. */
+    bool is_queued;     /* Its waiting ranks have issued it, but an earlier operation holds them up. */
+    bool may_lack_more; /* The dumps do not tell of every rank whether it has come. */
+};
+
+/* Why Flight Recorder dumps do not suffice to blame or to clear a rank. */
+enum tg_doubt {
+    TG_NO_DOUBT,
+    TG_DOUBT_NO_DUMP,
+    TG_DOUBT_UNREADABLE_DUMP,
+    TG_DOUBT_OLDER_DUMP,
+    TG_DOUBT_BEHIND,
+    TG_DOUBT_NOT_PLACED,
+    TG_DOUBT_HIDDEN_WAIT,
+    TG_DOUBT_ASYNCHRONOUS,
+    TG_DOUBT_COUNT,
 };
 
 struct tg_diagnosis {
@@ -58,9 +73,10 @@ struct tg_diagnosis {
     TG_ARRAY(struct tg_rank_list) cycles;   /* Each rank waits for the next, and the last for the first. */
     struct tg_rank_list culprits;           /* These ranks are awaited, and wait for nobody. */
     struct tg_rank_list in_passing_waits;   /* Their stacks show a wait that does not count as stuck yet. */
-    struct tg_rank_list undecided;          /* Others wait in an inferred operation. These may, or may not. */
+    struct tg_rank_list undecided;          /* The stacks or the dumps do not tell whether these wait. */
     bool *is_waiting, *is_missing;          /* The index is a rank. */
     uint8_t *freezes;                       /* Each rank's enum tg_freeze. A frozen rank waits for nobody. */
+    uint8_t *doubts;                        /* Each rank's enum tg_doubt. */
 };
 
 /* Returns how long an operation must have stood still on this rank to count as stuck. */
@@ -69,6 +85,7 @@ int64_t tg_hang_threshold(const struct tg_rank_state *state);
 /* Whether every rank has a state, and each state has all of its rank's threads and communicators. */
 bool tg_sees_all(const struct tg_snapshot *snapshot);
 
+void tg_blockage_free(struct tg_blockage *blockage);
 void tg_diagnosis_free(struct tg_diagnosis *diagnosis);
 
 #endif

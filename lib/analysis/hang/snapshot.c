@@ -44,20 +44,21 @@ bool tg_snapshot_open(struct tg_snapshot *snapshot, const char *trace)
     return true;
 }
 
-static void forget(struct tg_snapshot *snapshot, int rank)
+void tg_snapshot_put(struct tg_snapshot *snapshot, int rank, struct tg_rank_state *state)
 {
     if (snapshot->states[rank])
         tg_state_free(snapshot->states[rank]);
     free(snapshot->states[rank]);
-    snapshot->states[rank] = NULL;
+    snapshot->states[rank] = state;
 }
 
 void tg_snapshot_close(struct tg_snapshot *snapshot)
 {
     for (int rank = 0; rank < snapshot->world_size; rank++)
-        forget(snapshot, rank);
+        tg_snapshot_put(snapshot, rank, NULL);
     free(snapshot->states);
     free(snapshot->answered);
+    tg_dumps_free(snapshot->dumps);
 }
 
 static bool owes_stacks(const struct tg_snapshot *snapshot, int rank)
@@ -87,13 +88,13 @@ void tg_snapshot_read(struct tg_snapshot *snapshot)
         if (!tg_exchange_read(folder, tg_state_file(rank).text, TG_LARGEST_STATE, &bytes)) {
             /* A rank that ends well removes its state. The one that we hold would make it seem frozen. */
             if (errno == ENOENT && !snapshot->answered[rank])
-                forget(snapshot, rank);
+                tg_snapshot_put(snapshot, rank, NULL);
             continue;
         }
         struct tg_rank_state state;
         bool is_whole = tg_state_decode(&bytes, snapshot->world_size, &state) && state.head.rank == rank;
         if (is_whole || !snapshot->answered[rank])
-            forget(snapshot, rank);
+            tg_snapshot_put(snapshot, rank, NULL);
         if (is_whole) {
             snapshot->states[rank] = memcpy(tg_allocate(1, sizeof state), &state, sizeof state);
         } else {

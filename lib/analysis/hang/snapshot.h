@@ -3,8 +3,8 @@
 #ifndef TG_ANALYSIS_HANG_SNAPSHOT_H
 #define TG_ANALYSIS_HANG_SNAPSHOT_H
 
+#include "analysis/hang/dumps.h"
 #include "analysis/hang/exchange.h"
-#include "analysis/hang/state.h"
 
 struct tg_snapshot {
     struct tg_path path; /* This is the exchange folder. */
@@ -15,12 +15,18 @@ struct tg_snapshot {
     struct tg_rank_state **states; /* Each rank has one, or NULL. */
     bool *answered; /* A rank that has not answered the last request may still have an older state. */
     int answer_count, damaged_count;
+    /* Unless this is NULL, the snapshot was read from Flight Recorder dumps, and its states hold only stacks.
+     */
+    struct tg_dumps *dumps;
 };
 
 /* Begins an empty snapshot of the job that writes this trace. Returns false, with a message, if the trace
  * cannot be read. */
 bool tg_snapshot_open(struct tg_snapshot *snapshot, const char *trace);
 void tg_snapshot_close(struct tg_snapshot *snapshot);
+
+/* Takes over an allocated state, or NULL, in place of the one that the rank had. */
+void tg_snapshot_put(struct tg_snapshot *snapshot, int rank, struct tg_rank_state *state);
 
 /* Reads the states that ranks have saved, without asking for new ones. */
 void tg_snapshot_read(struct tg_snapshot *snapshot);

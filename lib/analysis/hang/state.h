@@ -38,6 +38,7 @@ enum tg_freeze {
     TG_FROZEN_BY_DEBUGGER,
     TG_FROZEN_BY_CGROUP,
     TG_FROZEN_WITH_AGENT, /* The rank has stopped answering, while others answer. No state holds this. */
+    TG_FROZEN_DEVICE,     /* Flight Recorder dumps show that its GPU has stopped. No state holds this. */
 };
 
 /* A thread that is inside a range or a call, or a frozen main thread. The rank's main thread comes first. */
@@ -68,6 +69,7 @@ enum tg_stacks_status {
     TG_STACKS_UNWANTED, /* The state is an answer to `trigger`. */
     TG_STACKS_PENDING,  /* The agent is taking them, and will save the state again. */
     TG_STACKS_TAKEN,
+    TG_STACKS_OF_DUMP, /* The state comes from a Flight Recorder dump, and no file holds this. */
     TG_STACKS_STATUS_COUNT,
 };
 

@@ -106,7 +106,7 @@ static bool stacks_are_valid(const struct tg_rank_state *state)
 {
     const struct tg_stacks_head *head = &state->stacks_head;
     size_t strings = state->frames.strings.offsets.count;
-    bool valid = head->status < TG_STACKS_STATUS_COUNT && within(head->asleep_for, 0, MAX_AMOUNT) &&
+    bool valid = head->status <= TG_STACKS_TAKEN && within(head->asleep_for, 0, MAX_AMOUNT) &&
                  within(head->usual_sleep, 0, MAX_AMOUNT);
     for (size_t i = 0; valid && i < state->stacks.count; i++) {
         const struct tg_thread_stack *stack = &state->stacks.items[i];

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analysis/hang/stacks.h"
+#include "report/hang/dumps.h"
 #include "report/hang/output.h"
 #include "report/hang/stacks.h"
 #include "runtime/control/control.h"
@@ -30,9 +31,18 @@ static void write_communicator(struct tg_json *json, const struct tg_hung_comm *
     }
     char id[20];
     snprintf(id, sizeof id, "%016" PRIx64, comm->id);
-    tg_json_text(json, "communicator", id);
+    tg_json_text(json, "communicator", comm->group ? comm->group->name : id);
+    if (comm->group)
+        tg_json_text(json, "description", comm->group->description);
     if (with_members)
         write_ranks(json, "members", &comm->members);
+}
+
+static void write_sequence(struct tg_json *json, const struct tg_hung_comm *comm, int64_t sequence)
+{
+    tg_json_optional(json, "sequence", sequence);
+    if (comm && comm->group)
+        tg_json_optional(json, "collective_seq_id", sequence == TG_NONE ? TG_NONE : sequence + 1);
 }
 
 /* Only a collective lists the members, since each of a job's thousands of receives would repeat them. */
@@ -40,32 +50,47 @@ static void write_blockage(struct tg_json *json, const struct tg_blockage *block
 {
     if (blockage->inferred_call)
         tg_json_text(json, "operation", blockage->inferred_call);
+    else if (blockage->dumped_call)
+        tg_json_text(json, "operation", blockage->dumped_call);
     else if (blockage->call == TG_NO_CALL && blockage->communicator)
         tg_json_text(json, "operation", "NCCL collective");
     else
         write_call(json, "operation", blockage->call);
     write_communicator(json, blockage->communicator,
                        tg_operation_pattern(blockage->kind) != TG_PATTERN_MESSAGE);
-    tg_json_optional(json, "sequence", blockage->sequence);
+    write_sequence(json, blockage->communicator, blockage->sequence);
     tg_json_optional(json, "peer", blockage->peer);
     tg_json_optional(json, "tag", blockage->tag);
-    tg_json_integer(json, "waited_ns", blockage->silent_for);
+    tg_json_optional(json, "waited_ns", blockage->silent_for);
     write_ranks(json, "waiting_ranks", &blockage->waiting);
     write_ranks(json, "missing_ranks", &blockage->missing);
     write_ranks(json, "frozen_ranks", &blockage->frozen);
     tg_json_boolean(json, "inferred", blockage->inferred_call != NULL);
 }
 
-static void write_mismatch(struct tg_json *json, const struct tg_hung_comm *comm)
+static void write_dumped_call(struct tg_json *json, const struct tg_dumps *dumps,
+                              const struct tg_dumped_call *call)
+{
+    tg_json_text(json, "operation", tg_names_get(&dumps->names, call->name));
+    tg_json_optional(json, "elements", call->elements);
+    tg_json_text_or_null(json, "dtype",
+                         call->elements == TG_NONE ? NULL : tg_names_get(&dumps->names, call->type));
+}
+
+static void write_mismatch(struct tg_json *json, const struct tg_snapshot *snapshot,
+                           const struct tg_hung_comm *comm)
 {
     tg_json_open(json, NULL, '{');
     write_communicator(json, comm, true);
-    tg_json_integer(json, "sequence", comm->mismatched_sequence);
+    write_sequence(json, comm, comm->mismatched_sequence);
     tg_json_open(json, "calls", '[');
     for (size_t i = 0; i < comm->variants.count; i++) {
         const struct tg_variant *variant = &comm->variants.items[i];
         tg_json_open(json, NULL, '{');
-        write_call(json, "operation", variant->collective.call);
+        if (variant->dumped)
+            write_dumped_call(json, snapshot->dumps, variant->dumped);
+        else
+            write_call(json, "operation", variant->collective.call);
         tg_json_optional(json, "root", variant->collective.root);
         tg_json_optional(json, "bytes", variant->collective.bytes);
         write_ranks(json, "ranks", &variant->ranks);
@@ -140,24 +165,48 @@ static void write_stacks(struct tg_json *json, const struct tg_rank_state *state
     tg_json_integer(json, "omitted_stacks", state->stacks_head.omitted_threads);
 }
 
-static void write_rank(struct tg_json *json, const struct tg_rank_state *state, enum tg_freeze freeze)
+static void write_dumped_whereabouts(struct tg_json *json, const struct tg_diagnosis *diagnosis, int rank)
 {
+    const struct tg_dumps *dumps = diagnosis->snapshot->dumps;
+    const struct tg_dumped_rank *dump = &dumps->ranks.items[rank];
+    tg_json_value(json, "open", "[]");
+    tg_json_text_or_null(json, "call",
+                         tg_is_in_shown_call(dumps, rank) ? tg_names_get(&dumps->names, dump->shown_call.name)
+                                                          : NULL);
+    tg_json_text_or_null(json, "doubt", tg_reason_of_doubt(diagnosis->doubts[rank]));
+    if (!tg_json_open_or_null(json, "entry", dump->shown_group != NULL) || !dump->shown_group)
+        return;
+    tg_json_text(json, "operation", tg_names_get(&dumps->names, dump->shown_call.name));
+    tg_json_text(json, "communicator", dump->shown_group->name);
+    tg_json_optional(json, "collective_seq_id",
+                     tg_is_dumped_message(&dump->shown_call) ? TG_NONE : dump->shown_call.sequence);
+    tg_json_optional(json, "peer", dump->shown_peer);
+    tg_json_close(json, '}');
+}
+
+static void write_rank(struct tg_json *json, const struct tg_diagnosis *diagnosis, int rank)
+{
+    const struct tg_rank_state *state = diagnosis->snapshot->states[rank];
     static const char *const freezes[] = {[TG_NOT_FROZEN] = "null",
                                           [TG_FROZEN_BY_SIGNAL] = "\"signal\"",
                                           [TG_FROZEN_BY_DEBUGGER] = "\"debugger\"",
                                           [TG_FROZEN_BY_CGROUP] = "\"cgroup\"",
-                                          [TG_FROZEN_WITH_AGENT] = "\"no_answer\""};
+                                          [TG_FROZEN_WITH_AGENT] = "\"no_answer\"",
+                                          [TG_FROZEN_DEVICE] = "\"device\""};
     tg_json_new_line(json);
     tg_json_open(json, NULL, '{');
     tg_json_integer(json, "rank", state->head.rank);
-    write_whereabouts(json, state,
-                      state->threads.count > 0 ? state->threads.items : &(struct tg_thread_state){0});
+    if (diagnosis->snapshot->dumps)
+        write_dumped_whereabouts(json, diagnosis, rank);
+    else
+        write_whereabouts(json, state,
+                          state->threads.count > 0 ? state->threads.items : &(struct tg_thread_state){0});
     tg_json_text(json, "host", state->head.host);
     tg_json_optional(json, "step", state->head.step);
-    tg_json_integer(json, "silent_ns", state->head.silent_for);
-    tg_json_integer(json, "saved_at_ns", state->head.saved_at);
+    tg_json_optional(json, "silent_ns", state->head.silent_for);
+    tg_json_optional(json, "saved_at_ns", state->head.saved_at);
     tg_json_boolean(json, "exited", state->head.job != TG_JOB_RUNNING);
-    tg_json_value(json, "frozen", freezes[freeze]);
+    tg_json_value(json, "frozen", freezes[diagnosis->freezes[rank]]);
     tg_json_integer(json, "unseen_threads", state->unseen.threads);
     tg_json_integer(json, "unseen_communicators", state->unseen.communicators);
     tg_json_open(json, "threads", '[');
@@ -186,7 +235,7 @@ static void write_states(struct tg_json *json, const struct tg_diagnosis *diagno
     for (int pass = 0; pass < 2; pass++)
         for (int rank = 0; rank < snapshot->world_size; rank++)
             if (snapshot->states[rank] && diagnosis->is_missing[rank] == (pass == 0))
-                write_rank(json, snapshot->states[rank], diagnosis->freezes[rank]);
+                write_rank(json, diagnosis, rank);
     tg_json_close(json, ']');
 }
 
@@ -202,7 +251,7 @@ void tg_write_hang(struct tg_json *json, const struct tg_diagnosis *diagnosis)
     tg_json_open(json, "mismatches", '[');
     for (size_t i = 0; i < diagnosis->communicators.count; i++)
         if (diagnosis->communicators.items[i]->mismatched_sequence != TG_NONE)
-            write_mismatch(json, diagnosis->communicators.items[i]);
+            write_mismatch(json, diagnosis->snapshot, diagnosis->communicators.items[i]);
     tg_json_close(json, ']');
     tg_json_open(json, "cycles", '[');
     for (size_t i = 0; i < diagnosis->cycles.count; i++)

@@ -37,7 +37,8 @@ const char *tg_problem_of_stack(const struct tg_rank_state *state, size_t index)
         [TG_STACKS_OFF] = "the job's --sources lacks stacks",
         [TG_STACKS_UNWANTED] = "the state was saved for 'trigger', which takes no stacks",
         [TG_STACKS_PENDING] = "the agent had not finished taking the stacks",
-        [TG_STACKS_TAKEN] = "the program has exited"};
+        [TG_STACKS_TAKEN] = "the program has exited",
+        [TG_STACKS_OF_DUMP] = "the dump has no frames"};
     if (index >= state->stacks.count)
         return statuses[state->stacks_head.status];
     const struct tg_thread_stack *stack = &state->stacks.items[index];
@@ -240,7 +241,9 @@ static void print_problems(FILE *out, const struct tg_snapshot *snapshot)
 void tg_print_stacks(FILE *out, const struct tg_diagnosis *diagnosis)
 {
     struct groups groups = group_by_stack(diagnosis);
-    fputs(groups.count > 0 ? "\nStacks, outermost first:\n" : "", out);
+    if (groups.count > 0)
+        fprintf(out, "\nStacks%s, outermost first:\n",
+                diagnosis->snapshot->dumps ? " that issued those operations" : "");
     for (size_t i = 0; i < TG_MIN(groups.count, TG_HANG_LINES); i++) {
         const struct tg_rank_list *ranks = &groups.items[i].ranks;
         fprintf(out, "  %s:\n", tg_ranks_text(ranks).text);

@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/duration.h"
 #include "core/names.h"
+#include "report/hang/dumps.h"
 #include "report/hang/output.h"
 #include "report/hang/stacks.h"
 #include "report/hang/words.h"
@@ -12,20 +13,35 @@
 
 static void print_communicator(FILE *out, const struct tg_hung_comm *comm)
 {
+    if (comm->group) {
+        tg_print_dumped_group(out, comm->group);
+        return;
+    }
     fprintf(out, "communicator %016" PRIx64 " (%s", comm->id, tg_ranks_text(&comm->members).text);
     if (comm->unknown_members > 0)
         fprintf(out, " and %d unknown", comm->unknown_members);
     fputs(")", out);
 }
 
-static void print_mismatch(FILE *out, const struct tg_hung_comm *comm)
+static void print_sequence(FILE *out, const char *before, const struct tg_hung_comm *comm, int64_t sequence)
 {
-    fprintf(out, "Mismatch: the ranks disagree on collective %" PRId64 " of ", comm->mismatched_sequence);
+    if (comm && comm->group)
+        fprintf(out, "%scollective_seq_id %" PRId64, before, sequence + 1);
+    else
+        fprintf(out, "%scollective %" PRId64, before, sequence);
+}
+
+static void print_mismatch(FILE *out, const struct tg_snapshot *snapshot, const struct tg_hung_comm *comm)
+{
+    print_sequence(out, "Mismatch: the ranks disagree on ", comm, comm->mismatched_sequence);
+    fputs(" of ", out);
     print_communicator(out, comm);
     fputs(".\n", out);
     for (size_t i = 0; i < TG_MIN(comm->variants.count, TG_HANG_LINES); i++) {
         struct tg_collective made = comm->variants.items[i].collective;
         fprintf(out, "  %s: %s", tg_ranks_text(&comm->variants.items[i].ranks).text, tg_call_name(made.call));
+        if (comm->group)
+            tg_print_dumped_call(out, snapshot->dumps, comm->variants.items[i].dumped);
         if (made.bytes != TG_NONE)
             fprintf(out, ", %" PRId64 " bytes", made.bytes);
         if (made.root != TG_NONE)
@@ -61,36 +77,45 @@ static void print_blockage(FILE *out, const struct tg_snapshot *snapshot, const 
     bool is_message = tg_operation_pattern(blockage->kind) == TG_PATTERN_MESSAGE;
     if (blockage->inferred_call)
         fprintf(out, "torch.distributed's %s, inferred from the stacks", blockage->inferred_call);
+    else if (blockage->dumped_call)
+        tg_print_users_text(out, "", blockage->dumped_call);
     else
         fputs(blockage->call ? tg_call_name(blockage->call) : "An NCCL collective", out);
     if (blockage->peer != TG_NONE)
         fprintf(out, " %s rank %d", blockage->kind == TG_SEND ? "to" : "from", blockage->peer);
     else if (is_message)
-        fputs(" from any rank", out);
+        fputs(blockage->kind == TG_SEND && blockage->dumped_call ? " to an unknown rank" : " from any rank",
+              out);
     if (blockage->tag != TG_NONE)
         fprintf(out, " with tag %d", blockage->tag);
     if (blockage->sequence != TG_NONE)
-        fprintf(out, ", collective %" PRId64, blockage->sequence);
-    else if (!is_message && blockage->communicator)
+        print_sequence(out, ", ", blockage->communicator, blockage->sequence);
+    else if (!is_message && blockage->communicator && !blockage->dumped_call)
         fputs(" or an earlier collective", out);
     if (blockage->communicator) {
         fputs(" on ", out);
         print_communicator(out, blockage->communicator);
     }
-    fprintf(out, "\n  waiting for %s: %s\n", tg_duration(blockage->silent_for).text,
-            tg_ranks_text(&blockage->waiting).text);
+    fputs("\n  waiting", out);
+    if (blockage->silent_for != TG_NONE)
+        fprintf(out, " for %s", tg_duration(blockage->silent_for).text);
+    fprintf(out, ": %s\n", tg_ranks_text(&blockage->waiting).text);
     if (blockage->frozen.count > 0)
         fprintf(out, "  came, but frozen: %s\n", tg_ranks_text(&blockage->frozen).text);
     if (blockage->missing.count > 0)
         fprintf(out, "  %s: %s\n", missing_heading(snapshot, blockage),
                 tg_ranks_text(&blockage->missing).text);
     else if (blockage->communicator && !blockage->is_mismatched && blockage->frozen.count == 0 &&
-             blockage->communicator->unknown_members == 0)
+             blockage->communicator->unknown_members == 0 && !blockage->may_lack_more)
         fputs("  all have come: it is slow, or the network or the library has stalled\n", out);
 }
 
 static void print_doubts(FILE *out, const struct tg_diagnosis *diagnosis)
 {
+    if (diagnosis->snapshot->dumps) {
+        tg_print_dump_doubts(out, diagnosis);
+        return;
+    }
     bool is_inferred = false;
     for (size_t i = 0; i < diagnosis->blockages.count; i++)
         is_inferred = is_inferred || diagnosis->blockages.items[i].inferred_call;
@@ -121,9 +146,12 @@ static void print_place(FILE *out, const struct tg_rank_state *state, const stru
         fputs("in no range or call", out);
 }
 
-static void print_whereabouts(FILE *out, const struct tg_rank_state *state)
+static void print_whereabouts(FILE *out, const struct tg_snapshot *snapshot, int rank)
 {
-    if (!state)
+    const struct tg_rank_state *state = snapshot->states[rank];
+    if (snapshot->dumps)
+        tg_print_dumped_whereabouts(out, snapshot->dumps, rank);
+    else if (!state)
         fputs("no state: it has ended, or its node or its agent is gone or frozen", out);
     else if (state->head.job != TG_JOB_RUNNING)
         fputs("the program has exited", out);
@@ -194,7 +222,9 @@ static void print_culprit(FILE *out, const struct tg_diagnosis *diagnosis, int r
 {
     const struct tg_rank_state *state = diagnosis->snapshot->states[rank];
     fprintf(out, "Rank %d", rank);
-    if (state) {
+    if (diagnosis->snapshot->dumps) {
+        fputs(diagnosis->freezes[rank] ? ", frozen" : "", out);
+    } else if (state) {
         tg_print_users_text(out, " on ", state->head.host);
         if (diagnosis->freezes[rank])
             fputs(", frozen", out);
@@ -204,7 +234,7 @@ static void print_culprit(FILE *out, const struct tg_diagnosis *diagnosis, int r
             fputs(", still moving", out);
     }
     fputs(": ", out);
-    print_whereabouts(out, state);
+    print_whereabouts(out, diagnosis->snapshot, rank);
     fputs("\n", out);
     if (state && state->threads.count > 0)
         print_threads(out, state);
@@ -215,7 +245,7 @@ static void print_all_whereabouts(FILE *out, const struct tg_snapshot *snapshot)
     struct shared_lines lines = {0};
     for (int rank = 0; rank < snapshot->world_size; rank++) {
         FILE *line = begin_line(&lines);
-        print_whereabouts(line, snapshot->states[rank]);
+        print_whereabouts(line, snapshot, rank);
         end_line(&lines, line, rank);
     }
     fputs("\nWhere the ranks are:\n", out);
@@ -238,9 +268,14 @@ static void print_no_blockage(FILE *out, const struct tg_snapshot *snapshot, boo
             shortest = TG_MIN(shortest, state->head.silent_for);
         }
     }
-    fputs(has_all_clear ? "No rank is stuck in an MPI or NCCL operation"
-                        : "No stuck MPI or NCCL operation is in sight",
-          out);
+    if (snapshot->dumps)
+        fputs(has_all_clear ? "No rank is stuck in an operation that the dumps record"
+                            : "No stuck operation is in sight",
+              out);
+    else
+        fputs(has_all_clear ? "No rank is stuck in an MPI or NCCL operation"
+                            : "No stuck MPI or NCCL operation is in sight",
+              out);
     if (silent.count > 0)
         fprintf(out, ", but no range or call has begun or ended for %s on %s", tg_duration(shortest).text,
                 tg_ranks_text(&silent).text);
@@ -263,11 +298,12 @@ static void print_age(FILE *out, const struct tg_snapshot *snapshot)
 /* Returns whether any rank is frozen. */
 static bool print_frozen(FILE *out, const struct tg_diagnosis *diagnosis)
 {
-    static const char *const causes[] = {[TG_FROZEN_BY_SIGNAL] = "stopped by a signal",
-                                         [TG_FROZEN_BY_DEBUGGER] = "stopped by a debugger",
-                                         [TG_FROZEN_BY_CGROUP] = "in a frozen cgroup",
-                                         [TG_FROZEN_WITH_AGENT] =
-                                             "no longer answering, so the agent is frozen too, or is gone"};
+    static const char *const causes[] = {
+        [TG_FROZEN_BY_SIGNAL] = "stopped by a signal",
+        [TG_FROZEN_BY_DEBUGGER] = "stopped by a debugger",
+        [TG_FROZEN_BY_CGROUP] = "in a frozen cgroup",
+        [TG_FROZEN_WITH_AGENT] = "no longer answering, so the agent is frozen too, or is gone",
+        [TG_FROZEN_DEVICE] = "whose GPU has not started or finished a collective as its peers' have"};
     bool any = false;
     for (size_t freeze = TG_NOT_FROZEN + 1; freeze < TG_COUNT(causes); freeze++) {
         struct tg_rank_list ranks = {0};
@@ -307,7 +343,7 @@ void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis)
     bool any_frozen = print_frozen(out, diagnosis);
     for (size_t i = 0, printed = 0; i < diagnosis->communicators.count && printed < TG_HANG_LINES; i++) {
         if (diagnosis->communicators.items[i]->mismatched_sequence != TG_NONE) {
-            print_mismatch(out, diagnosis->communicators.items[i]);
+            print_mismatch(out, diagnosis->snapshot, diagnosis->communicators.items[i]);
             printed++;
         }
     }
@@ -318,7 +354,8 @@ void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis)
         print_blockage(out, diagnosis->snapshot, &diagnosis->blockages.items[i]);
     tg_print_rest(out, diagnosis->blockages.count, "operations");
     if (diagnosis->blockages.count == 0)
-        print_no_blockage(out, diagnosis->snapshot, !any_frozen && tg_sees_all(diagnosis->snapshot));
+        print_no_blockage(out, diagnosis->snapshot,
+                          !any_frozen && diagnosis->undecided.count == 0 && tg_sees_all(diagnosis->snapshot));
     print_doubts(out, diagnosis);
     print_unseen(out, diagnosis->snapshot);
     fputs(diagnosis->culprits.count > 0 ? "\n" : "", out);
