@@ -10,9 +10,19 @@ static bool any_has_doubt(const struct tg_diagnosis *diagnosis, enum tg_doubt do
     return false;
 }
 
+/* Two dumps in one unfinished collective show that the job has come to a stand. */
+static bool shows_standstill(const struct tg_diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->blockages.count; i++)
+        if (!diagnosis->blockages.items[i].is_queued && diagnosis->blockages.items[i].waiting.count > 1)
+            return true;
+    return false;
+}
+
 /* An early dump of a healthy rank looks like a stalled device's. So that needs a rank that waits for it, and
  * no sign that the job moved between the dumps. */
-static enum tg_doubt doubt_of(const struct tg_diagnosis *diagnosis, int rank, bool has_job_moved)
+static enum tg_doubt doubt_of(const struct tg_diagnosis *diagnosis, int rank, bool has_job_moved,
+                              bool may_still_move)
 {
     const struct tg_dumped_rank *dump = &diagnosis->snapshot->dumps->ranks.items[rank];
     enum tg_doubt doubt = diagnosis->doubts[rank];
@@ -23,11 +33,13 @@ static enum tg_doubt doubt_of(const struct tg_diagnosis *diagnosis, int rank, bo
         return doubt;
     if (diagnosis->is_waiting[rank])
         return is_awaited && doubt == TG_DOUBT_ASYNCHRONOUS ? doubt : TG_NO_DOUBT;
-    if (dump->state != TG_DUMP_READ && (is_awaited || doubt))
+    if (dump->state != TG_DUMP_READ && (is_awaited || doubt || diagnosis->blockages.count == 0))
         return dump->state == TG_DUMP_ABSENT ? TG_DOUBT_NO_DUMP : TG_DOUBT_UNREADABLE_DUMP;
     if (dump->may_wait && (is_awaited || diagnosis->blockages.count == 0))
         return TG_DOUBT_HIDDEN_WAIT;
-    return is_awaited ? TG_NO_DOUBT : doubt;
+    if (!is_awaited)
+        return doubt;
+    return may_still_move ? TG_DOUBT_BEHIND : TG_NO_DOUBT;
 }
 
 static void list_culprits(struct tg_diagnosis *diagnosis)
@@ -93,14 +105,15 @@ void tg_weigh_doubts(struct tg_diagnosis *diagnosis)
 {
     int ranks = diagnosis->snapshot->world_size;
     bool has_job_moved = any_has_doubt(diagnosis, TG_DOUBT_OLDER_DUMP);
+    bool may_still_move = has_job_moved && !shows_standstill(diagnosis);
     for (int rank = 0; rank < ranks; rank++) {
-        diagnosis->doubts[rank] = doubt_of(diagnosis, rank, has_job_moved);
+        diagnosis->doubts[rank] = doubt_of(diagnosis, rank, has_job_moved, may_still_move);
         if (!diagnosis->is_missing[rank])
             diagnosis->freezes[rank] = TG_NOT_FROZEN;
     }
     list_culprits(diagnosis);
     /* Ranks that a culprit holds up often have asynchronous operations open with each other. */
-    if (diagnosis->culprits.count == 0)
+    if (diagnosis->culprits.count == 0 && !may_still_move)
         tg_find_cycles(diagnosis);
     if (!has_explanation(diagnosis))
         blame_undumped_ranks(diagnosis);

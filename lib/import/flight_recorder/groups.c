@@ -49,7 +49,7 @@ struct tg_dumped_group *tg_find_dumped_group(struct tg_group_table *table, const
 
 bool tg_is_default_group(const struct tg_dumped_group *group)
 {
-    return strcmp(group->name, "0") == 0 || strcmp(group->description, "default_pg") == 0;
+    return strcmp(group->name, "0") == 0;
 }
 
 void tg_add_dumped_ranks(struct tg_dumps *dumps, size_t count)
@@ -162,9 +162,6 @@ static void complete_group(struct tg_dumps *dumps, struct tg_dumped_group *group
 
 void tg_complete_dumped_groups(struct tg_dumps *dumps)
 {
-    for (size_t i = 0; i < dumps->groups.count; i++)
-        if (dumps->groups.items[i]->members.count > 0)
-            tg_add_dumped_ranks(dumps, (size_t)TG_LAST(dumps->groups.items[i]->members) + 1);
     for (size_t rank = 0; rank < dumps->ranks.count; rank++) {
         for (size_t i = 0; i < dumps->ranks.items[rank].memberships.count; i++) {
             struct tg_dumped_member *membership = &dumps->ranks.items[rank].memberships.items[i];
@@ -172,6 +169,12 @@ void tg_complete_dumped_groups(struct tg_dumps *dumps)
             for (size_t k = 0; k < membership->channels.count; k++)
                 tg_add_dumped_ranks(dumps, (size_t)(membership->channels.items[k].peer + 1));
         }
+    }
+    /* A group without memberships is known only from a dump that was refused. */
+    for (size_t i = 0; i < dumps->groups.count; i++) {
+        const struct tg_dumped_group *group = dumps->groups.items[i];
+        if (group->memberships.count > 0 && group->members.count > 0)
+            tg_add_dumped_ranks(dumps, (size_t)TG_LAST(group->members) + 1);
     }
     for (size_t i = 0; i < dumps->groups.count; i++)
         complete_group(dumps, dumps->groups.items[i]);

@@ -29,10 +29,18 @@ static void keep_if_first(struct tg_kept_entry *first, const struct tg_kept_entr
     tg_value_share(entry->frames);
 }
 
-static void add_collective(struct tg_group_queues *group, const struct tg_kept_entry *entry)
+static void add_collective(struct tg_queues *queues, struct tg_group_queues *group,
+                           const struct tg_kept_entry *entry)
 {
     __typeof__(group->membership.calls) *calls = &group->membership.calls;
     struct tg_dumped_call call = entry->head.call;
+    /* Only gloo runs a group's collectives side by side. Elsewhere one that finishes proves those before it.
+     */
+    if (call.state == TG_DUMPED_FINISHED && group->first.head.exists && !group->is_of_gloo) {
+        tg_value_release(queues->values, group->first.frames);
+        group->first = (struct tg_kept_entry){0};
+        calls->count = 0;
+    }
     /* A rank stops at a failure. So a collective that has ended before another was issued has finished. */
     if (calls->count > 0 && TG_LAST(*calls).state == TG_DUMPED_ENDED) {
         TG_LAST(*calls).state = TG_DUMPED_FINISHED;
@@ -86,7 +94,7 @@ static void release_held(struct tg_queues *queues, struct tg_group_queues *group
         if (tg_is_dumped_message(&entry->head.call))
             add_message(queues, group, entry, is_lone);
         else if (i + 1 == group->held.count && !holds_messages(group))
-            add_collective(group, entry);
+            add_collective(queues, group, entry);
         tg_value_release(queues->values, entry->frames);
     }
     group->held.count = 0;
@@ -128,6 +136,7 @@ static void note_counts(struct tg_queues *queues, struct tg_group_queues *group,
     group->has_messages = group->has_messages || is_message || skips || entry->p2p_sequence > 0;
     group->last_op_id = entry->op_id;
     group->id = entry->group_id;
+    group->is_of_gloo = entry->is_of_gloo;
     membership->issued = TG_MAX(membership->issued, entry->call.sequence);
     membership->has_entries = true;
     queues->has_finished_entries = queues->has_finished_entries || entry->call.state >= TG_DUMPED_ENDED;

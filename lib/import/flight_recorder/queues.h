@@ -29,7 +29,7 @@ struct tg_group_queues {
     TG_ARRAY(struct tg_channel_queue) channels;
     TG_ARRAY(struct tg_kept_entry) held;
     int64_t held_p2p_sequence, last_op_id, joined;
-    bool has_gap_after_held, has_batches, has_messages, is_miscounted;
+    bool is_of_gloo, has_gap_after_held, has_batches, has_messages, is_miscounted;
 };
 
 /* The caller sets `values`, and zeroes the rest. */
