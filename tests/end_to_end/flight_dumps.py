@@ -133,7 +133,7 @@ def write(folder, ranks, name="nccl_trace_rank_{}", encode=as_pickle, **view):
 
 
 def hybrid_program(chance, size=8):
-    """Returns the steps of a job with tensor, data and pipeline groups, as (group, name, ranks) in one order."""
+    """Returns a job's tensor, data and pipeline groups, and its operations as (group, name, ranks)."""
     groups = {f"g{1 + i}": [2 * i, 2 * i + 1] for i in range(4)}
     groups |= {f"g{5 + i}": list(range(4 * i, 4 * i + 4)) for i in range(2)}
     groups |= {f"g{7 + i}": [i, i + 4] for i in range(4)}

@@ -347,7 +347,7 @@ def test_format_1(job):
 
 
 def as_old_gloo(has_timed_out):
-    """Up to PyTorch 2.13, gloo lists no members, records no messages, and retires a failure like a success."""
+    """Older gloo lists no members, records no messages, and retires a failure like a success."""
 
     def encode(dump):
         entries = [

@@ -47,6 +47,14 @@ def test_all_encodings_give_one_answer(job, encoding):
     assert hang(job)["sequence"] == 1000
 
 
+def test_an_entry_that_a_pickle_repeats(job):
+    ranks = late_rank()
+    for rank in ranks:
+        rank.entries[:1] *= 3
+    write(job.folder / "dumps", ranks)
+    assert blame(hang(job)) == ([2], [])
+
+
 def test_stray_files_are_skipped(job):
     folder = write(job.folder / "dumps", late_rank())
     (folder / "README").write_text("notes")
@@ -61,9 +69,11 @@ def test_stray_files_are_skipped(job):
     assert (blame(found), found["unanswered_ranks"]) == (([2], []), [])
     assert messages(result) == [
         "tracegather: skipped dumps/README: its name has no rank",
-        "tracegather: skipped dumps/config_1.json: it has neither Flight Recorder's entries nor its pg_config",
+        "tracegather: skipped dumps/config_1.json: "
+        "it has neither Flight Recorder's entries nor its pg_config",
         "tracegather: dumps/stderr_9.log is empty",
-        "tracegather: skipped dumps/slurm-77.out: it is neither a JSON object nor a pickle of protocol 2 or later",
+        "tracegather: skipped dumps/slurm-77.out: "
+        "it is neither a JSON object nor a pickle of protocol 2 or later",
     ]
 
 
@@ -109,8 +119,8 @@ def with_entry(**changes):
     return as_pickle(DUMP | {"entries": [DUMP["entries"][0] | changes]})
 
 
-def with_ranks(ranks):
-    return as_pickle(DUMP | {"pg_config": {"0": {"ranks": ranks}}})
+def with_ranks(ranks, groups=1):
+    return as_pickle(DUMP | {"pg_config": {str(name): {"ranks": ranks} for name in range(groups)}})
 
 
 def with_bad_checksum(data):
@@ -140,6 +150,7 @@ DAMAGE = {
     "deep json": (b'{"entries":' + b"[" * 40 + b"]" * 40 + b"}", "its values are nested deeper"),
     "long text": (b"\x80\x04\x8d" + b"\xff" * 8, "a value is longer than the limit of 16 MiB"),
     "many values": (gzip.compress(b"\x80\x02" + b"N" * 10**7 + b".", 1), "what it holds beside its entries"),
+    "many groups": (with_ranks(str(list(range(10**5))), groups=100), "what it holds beside its entries"),
     "no operand": (b"\x80\x02a.", "its opcodes do not fit together"),
     "no memo": (b"\x80\x02h\x05.", "it refers to a value that it has not stored"),
     "no state": (with_entry(state=None), "an entry lacks its sequence number, its name or its state"),

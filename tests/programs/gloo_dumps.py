@@ -1,4 +1,4 @@
-"""Really hangs four ranks of gloo in several ways, and leaves their Flight Recorder dumps in WAY/ and WAY.json/.
+"""Hangs four ranks of gloo in several ways, and leaves their Flight Recorder dumps in WAY*/.
 
 It forks the ranks of each way, since PyTorch takes long to import.
 """

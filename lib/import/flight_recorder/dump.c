@@ -91,6 +91,9 @@ static bool check_document(struct reader *reader, struct tg_value document)
 static bool join_group(struct reader *reader, struct tg_group_queues *queues, const char *description,
                        const char *ranks)
 {
+    /* Many groups of a pickle may share one long text of ranks, and each gets its own lists. */
+    if (!tg_values_charge(&reader->values, strlen(ranks) * sizeof(int)))
+        return refuse(reader, TG_IS_DAMAGED, reader->values.failure);
     struct tg_dumped_group *group = tg_find_dumped_group(reader->table, queues->name, description, ranks);
     if (!group)
         return refuse(reader, TG_IS_DAMAGED, "the ranks of a process group are no list of distinct ranks");

@@ -167,7 +167,8 @@ void tg_complete_dumped_groups(struct tg_dumps *dumps)
             struct tg_dumped_member *membership = &dumps->ranks.items[rank].memberships.items[i];
             TG_APPEND(membership->group->memberships, membership);
             for (size_t k = 0; k < membership->channels.count; k++)
-                tg_add_dumped_ranks(dumps, (size_t)(membership->channels.items[k].peer + 1));
+                if (membership->channels.items[k].peer != TG_NONE)
+                    tg_add_dumped_ranks(dumps, (size_t)membership->channels.items[k].peer + 1);
         }
     }
     /* A group without memberships is known only from a dump that was refused. */

@@ -111,7 +111,8 @@ static void get(struct machine *machine, uint64_t index)
 {
     const uint64_t *slot = tg_map_find(&machine->memo_slots, index);
     if (slot && *slot)
-        push(machine, tg_value_share(machine->memo.items[*slot - 1]));
+        push(machine,
+             tg_value_repeat(machine->values, machine->memo.items[*slot - 1], machine->stream.offset));
     else
         tg_values_fail(machine->values, "it refers to a value that it has not stored");
 }

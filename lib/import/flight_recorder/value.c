@@ -15,7 +15,7 @@ struct tg_value_node {
     size_t references, memory;
     int64_t units; /* This would be the size if nothing were shared. */
     int depth;
-    bool is_inside;
+    bool is_inside, was_taken;
     TG_ARRAY(struct tg_value) parts;
     char text[];
 };
@@ -123,9 +123,17 @@ struct tg_value tg_value_offer(struct tg_values *values, struct tg_value dict, u
 {
     if (values->failure || !fits(values, dict, offset) || !values->take(values->context, dict))
         return dict;
+    dict.node->was_taken = true;
     tg_value_admit(values, dict, offset);
     tg_value_release(values, dict);
     return (struct tg_value){TG_VALUE_TAKEN};
+}
+
+struct tg_value tg_value_repeat(struct tg_values *values, struct tg_value value, uint64_t offset)
+{
+    tg_value_share(value);
+    return value.kind == TG_VALUE_DICT && value.node->was_taken ? tg_value_offer(values, value, offset)
+                                                                : value;
 }
 
 size_t tg_value_count(struct tg_value container)

@@ -65,6 +65,9 @@ bool tg_value_admit(struct tg_values *values, struct tg_value value, uint64_t of
 /* Offers a filled dict to `take`. Returns the dict, or else releases it and returns a placeholder. */
 struct tg_value tg_value_offer(struct tg_values *values, struct tg_value dict, uint64_t offset);
 
+/* Shares a value that the file refers to again. A dict that was taken before is offered again. */
+struct tg_value tg_value_repeat(struct tg_values *values, struct tg_value value, uint64_t offset);
+
 /* These accept any kind, and lend what they return. What is absent is TG_VALUE_NONE, "" or `otherwise`. */
 size_t tg_value_count(struct tg_value container);
 struct tg_value tg_value_at(struct tg_value container, size_t index);
