@@ -14,7 +14,8 @@ static const struct kind {
 } kinds[] = {
     {"*.nsys-rep", "NVIDIA Tegra Profiler Report", NSIGHT_REPORT},
     {"*.qdrep", NULL, NSIGHT_REPORT},
-    {"*.qdstrm", NULL, "a raw stream of Nsight Systems; its QdstrmImporter makes a report of it, to be exported"},
+    {"*.qdstrm", NULL,
+     "a raw stream of Nsight Systems; its QdstrmImporter makes a report of it, to be exported"},
     {"*.ncu-rep", NULL, "a report of Nsight Compute, which has no timeline"},
     {"*.otf2", NULL, "an OTF2 archive, which is not read"},
     {"*.xplane.pb", NULL, "an XPlane file of JAX or TensorFlow, which is not read"},
@@ -24,7 +25,8 @@ static const struct kind {
     {"*.rpd", "{\"rocprofiler-sdk-tool\"", TG_ROCPROF_OUTPUT},
     {"ascend_pytorch_profiler*.db", NULL, TG_TORCH_NPU_DATABASE},
     {"msprof_*.db", NULL, TG_TORCH_NPU_DATABASE},
-    {NULL, "\x80\x02}", "a pickle; if it is a dump of the Flight Recorder, give its folder to 'tracegather hang'"},
+    {"*_trace_rank_*[0-9]", "\x80\x02}",
+     "perhaps a dump of PyTorch's Flight Recorder; 'tracegather hang' reads those"},
     /* A build with SQLite describes all databases itself. */
     {"*.sqlite", TG_SQLITE_MAGIC, "an SQLite database, and this build has no SQLite to read it with"},
 };
@@ -82,7 +84,8 @@ static void append_word(struct tg_bytes *command, const char *path, size_t lengt
 
 static char *describe_nsight_report(const char *path)
 {
-    static const char start[] = NSIGHT_REPORT "; convert it with: nsys export --type sqlite --include-json true -o";
+    static const char start[] =
+        NSIGHT_REPORT "; convert it with: nsys export --type sqlite --include-json true -o";
     struct tg_bytes text = {0};
     tg_bytes_append(&text, start, strlen(start));
     append_word(&text, path, length_without_ending(path), ".sqlite");

@@ -110,7 +110,7 @@ class Process:
         self.work("KERNEL", start, length, stream, demangledName=self.export.string(name), **row)
 
     def nccl(self, calls, at, start, end, kernel="ncclDevKernel_Generic(ncclDevKernelArgsStorage<4096ul>)"):
-        """Makes one call, or a group of several, in at most 20 us. Each is a name and its payload's fields."""
+        """Makes one call or a group of them, in 20 us. Each is a name and its payload's fields."""
         if len(calls) == 1:
             self.range(calls[0][0], at, 20, **calls[0][1])
         else:

@@ -182,6 +182,7 @@ def database_with(table):
             gzip.compress(database_with("StringIds")),
             "a gzipped database; unpack it first",
         ),
+        ("nccl_trace_rank_3", b"\x80\x02}q", "perhaps a dump of PyTorch's Flight Recorder"),
         ("mail.db", database_with("messages"), "a database, but no export of Nsight Systems"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
