@@ -25,7 +25,7 @@ int tg_command_doctor(int argc, char **argv);
 
 /* What a command line said. The field of an option that was not given is zero. Texts point into argv. */
 struct tg_arguments {
-    const char *trace, *second_trace, *format, *output, *comm_kernels;
+    const char *trace, *second_trace, *format, *output, *comm_kernels, *step_range;
     char **inputs;
     size_t input_count;
     struct tg_selection selection;

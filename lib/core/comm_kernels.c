@@ -35,6 +35,7 @@ static const struct row {
     {"mscclpp::*", KIND_FROM_NAME_OR_LOCAL},
     /* vLLM, and the copies of its kernels in SGLang, FlashInfer and AITER */
     {"*cross_device_reduce_*", TG_ALL_REDUCE},
+    {"*reduce_scatter_cross_device_*", TG_REDUCE_SCATTER},
     {"*allreduce_prototype_*", TG_ALL_REDUCE},
     /* SGLang */
     {"*all_reduce_*_shot_*kernel*", TG_ALL_REDUCE},

@@ -125,11 +125,13 @@ static void tell_of_foreign_files(struct finder *finder)
     tg_map_free(&stems);
 }
 
-/* Returns what an inference server's file is if its name shows that it is no rank's, or else NULL. Its content
+/* Returns what an inference server's file is if its name shows that it is no rank's serving, or else NULL. Its content
  * cannot tell: a merged file repeats the head of one rank's. */
 static const char *server_file_named(const char *path)
 {
     const char *name = basename(path);
+    if (strstr(path, "capture_traces/"))
+        return "of the server's start, when it captured its CUDA graphs";
     if (tg_number_after(name, strlen(name), "rank", TG_PREFIX_ANYWHERE) != TG_NONE)
         return NULL;
     return strcasestr(name, "merged") ? "merged from the ranks' files"

@@ -12,10 +12,11 @@
 static const struct kind {
     const char *pattern, *magic, *description;
 } kinds[] = {
-    {"*.nsys-rep", "NVIDIA Tegra Profiler Report", NSIGHT_REPORT},
+    {"*.nsys-rep", TG_NSIGHT_REPORT_MAGIC, NSIGHT_REPORT},
     {"*.qdrep", NULL, NSIGHT_REPORT},
     {"*.qdstrm", NULL,
      "a raw stream of Nsight Systems; its QdstrmImporter makes a report of it, to be exported"},
+    {NULL, "{\"data\":[\"", "perhaps a JSON export of Nsight Systems; export it with --type sqlite instead"},
     {"*.ncu-rep", NULL, "a report of Nsight Compute, which has no timeline"},
     {"*.otf2", NULL, "an OTF2 archive, which is not read"},
     {"*.xplane.pb", NULL, "an XPlane file of JAX or TensorFlow, which is not read"},
@@ -54,7 +55,7 @@ char *tg_describe_archive(const struct tg_import_probe *probe)
                     {0, "BZh", "packed by bzip2; unpack it first"},
                     {0, "\3757zXZ", "packed by xz; unpack it first"},
                     {0, "\x1f\x8b", "gzipped twice; unpack it first"},
-                    {0, "\x89HDF", "an HDF5 file, which needs no import"},
+                    {0, "\x89HDF", "an HDF5 file; a trace of ours needs no import, and Nsight Systems must export with --type sqlite"},
                     {0, "version https://git-lfs", "a Git LFS pointer, not the file"},
                     {257, "ustar", "a tar archive; unpack it first"}};
     for (size_t i = 0; i < TG_COUNT(archives); i++)

@@ -5,6 +5,7 @@
 #include "import/format.h"
 
 #define TG_SQLITE_MAGIC "SQLite format 3"
+#define TG_NSIGHT_REPORT_MAGIC "NVIDIA Tegra Profiler Report"
 
 /* Each of these completes "it is". */
 #define TG_TORCH_NPU_DATABASE \

@@ -41,6 +41,7 @@ struct tg_import_task {
     const struct tg_import_files *all_files;
     size_t index;               /* of the file among the traces */
     struct tg_scratch *scratch; /* for tg_builder_start */
+    const char *step_range;     /* The user says that NVTX ranges of this name mark steps. It may be NULL. */
     struct tg_batch_sink sink;  /* Only chrome/stream.h sets it. */
 
     struct tg_rank_trace_list rank_traces; /* The format adds one for each rank in the file. */

@@ -187,6 +187,7 @@ static void add_users(struct tg_group *group, struct user *users, size_t count)
     for (size_t i = 0; i < kept; i++)
         add_member(group, users[i].rank);
     group->is_of_users = true;
+    group->order_is_assumed = !have_places;
 }
 
 struct merger {
@@ -229,8 +230,9 @@ static void check_titles(struct tg_job *job, const struct tg_rank_trace *rank_tr
     }
 }
 
-static void resolve_operation(const struct tg_job *job, int64_t rank, bool has_all_ranks, struct tg_file_operation *operation)
+static void resolve_operation(const struct tg_job *job, const struct tg_rank_trace *rank_trace, bool has_all_ranks, struct tg_file_operation *operation)
 {
+    int64_t rank = rank_trace->rank;
     const struct tg_group *group = &job->groups.items[operation->group];
     int64_t count = tg_group_count(group);
     bool is_whole = group->size > 0 ? group->size == count : has_all_ranks || !group->is_of_users;
@@ -241,7 +243,7 @@ static void resolve_operation(const struct tg_job *job, int64_t rank, bool has_a
         operation->comm_rank_in_title + (int64_t)operation->peer == 1)
         operation->peer = TG_NONE;
     if (operation->peer_is_comm_rank)
-        operation->peer = is_whole ? member_at(group, operation->peer) : TG_NONE;
+        operation->peer = is_whole && !(group->order_is_assumed && rank_trace->is_guessed) ? member_at(group, operation->peer) : TG_NONE;
     if (operation->peer < 0 || operation->peer >= job->world_size)
         operation->peer = TG_NONE;
     /* In a group of two, a message can only be for the other member. */
@@ -279,7 +281,7 @@ void tg_merge_groups(struct tg_job *job)
         check_titles(job, rank_trace);
     for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++)
         for (size_t i = 0; i < rank_trace->operations.count; i++)
-            resolve_operation(job, rank_trace->rank, ranks.count == (size_t)job->world_size, &rank_trace->operations.items[i]);
+            resolve_operation(job, rank_trace, ranks.count == (size_t)job->world_size, &rank_trace->operations.items[i]);
     tg_map_free(&ranks);
     tg_map_free(&merger.index);
     free(merger.users.items);

@@ -75,7 +75,7 @@ static bool read_files(struct tg_job *job, struct tg_import_files *files, const 
         bytes += files->companions.items[i].size;
     for (size_t i = 0; i < tasks.count; i++) {
         const struct tg_import_file *file = &files->traces.items[i];
-        reading.tasks[i] = (struct tg_import_task){file, files, i, &job->scratch, .used_companion = TG_NONE};
+        reading.tasks[i] = (struct tg_import_task){file, files, i, &job->scratch, job->step_range, .used_companion = TG_NONE};
         bytes += file->size;
         /* Only the leader can read a pipe. */
         if (file->size == TG_NONE)
@@ -113,6 +113,11 @@ bool tg_import_read(struct tg_job *job, struct tg_import_files *files, const str
     }
     if (!has_events(job) || !tg_lay_out(job))
         return false;
+    bool has_steps = false;
+    for (size_t i = 0; i < job->rank_traces.count; i++)
+        has_steps |= job->rank_traces.items[i].first_step != TG_NONE;
+    if (job->step_range && !has_steps)
+        tg_report("--step-range", "warning: no export of Nsight Systems has a range named %s", job->step_range);
     tg_merge_groups(job);
     tg_align_job(job);
     bool is_assumed = false;

@@ -16,7 +16,7 @@
 #include "import/writing.h"
 #include "work/team.h"
 
-/* Reads the files into a job that is zeroed but for the folder of its scratch file. The job then refers to
+/* Reads the files into a job that is zeroed but for its scratch folder and step range. The job then refers to
  * the files' paths. All the team's processes call this; only the leader brings files and gets the job.
  * Returns false on failure, after logging why. */
 bool tg_import_read(struct tg_job *job, struct tg_import_files *files, const struct tg_team *team);

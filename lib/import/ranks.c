@@ -11,7 +11,8 @@
 
 static int by_replica_and_node(const void *left, const void *right)
 {
-    const struct tg_rank_trace *a = *(struct tg_rank_trace *const *)left, *b = *(struct tg_rank_trace *const *)right;
+    const struct tg_rank_trace *a = *(struct tg_rank_trace *const *)left,
+                               *b = *(struct tg_rank_trace *const *)right;
     return a->replica != b->replica ? TG_COMPARE(a->replica, b->replica)
            : a->node != b->node     ? TG_COMPARE(a->node, b->node)
                                     : TG_COMPARE(a, b);
@@ -58,7 +59,8 @@ static bool number_replicas(const struct selection *ranked)
             return tg_fail("the replicas have more ranks than a trace can hold");
         for (size_t i = first; i < end; i++)
             tg_move_into_job(ranked->items[i], (struct tg_rank_range){(int32_t)first_rank, 1, (int32_t)size});
-        tg_report(ranked->items[first]->path, "each replica counts from rank 0, so this one's ranks now begin at %" PRId64, first_rank);
+        tg_report(ranked->items[first]->path,
+                  "each replica counts from rank 0, so this one's ranks now begin at %" PRId64, first_rank);
         first_rank += size;
     }
     for (size_t i = 0; i < ranked->count; i++)
@@ -96,7 +98,8 @@ static void remove_bystanders(struct tg_job *job, bool is_full)
     for (size_t i = 0; i < job->rank_traces.count; i++) {
         struct tg_rank_trace rank_trace = job->rank_traces.items[i];
         /* A file that is empty or cut short may have lost all that would show it to be a rank's. */
-        bool is_idle = any_works && !works_like_a_rank(&rank_trace) && rank_trace.events > 0 && !rank_trace.is_truncated;
+        bool is_idle =
+            any_works && !works_like_a_rank(&rank_trace) && rank_trace.events > 0 && !rank_trace.is_truncated;
         if (rank_trace.rank != TG_NONE || !(is_full || is_idle)) {
             job->rank_traces.items[kept++] = rank_trace;
             continue;
@@ -133,12 +136,22 @@ static void report_free_ranks(const struct selection *unranked)
         char list[80];
         tg_list_format(list, sizeof list, ranks.items, ranks.count);
         if (ranks.count == 1)
-            tg_report(path, "warning: neither it nor its name gives a rank, so it is taken for rank %s", list);
+            tg_report(path, "warning: neither it nor its name gives a rank, so it is taken for rank %s",
+                      list);
         else
-            tg_report(path, "it gives no ranks, so its processes are taken for ranks %s, in the order of their GPUs", list);
+            tg_report(path,
+                      "it gives no ranks, so its processes are taken for ranks %s, in the order of their %s",
+                      list, unranked->items[i]->has_gpu_work ? "GPUs" : "pids");
         ranks.count = 0;
     }
     free(ranks.items);
+}
+
+static bool shares_its_file(const struct selection *selection, size_t index)
+{
+    const char *path = selection->items[index]->path;
+    return (index > 0 && selection->items[index - 1]->path == path) ||
+           (index + 1 < selection->count && selection->items[index + 1]->path == path);
 }
 
 static void give_free_ranks(struct tg_job *job)
@@ -155,6 +168,8 @@ static void give_free_ranks(struct tg_job *job)
         *rank_plus_one = *rank_plus_one ? *rank_plus_one : ++next;
         unranked.items[i]->rank = (int64_t)*rank_plus_one - 1;
     }
+    for (size_t i = 0; i < unranked.count; i++)
+        unranked.items[i]->is_guessed = unranked.items[i]->node == TG_NONE && !shares_its_file(&unranked, i);
     if (job->rank_traces.count > 1)
         report_free_ranks(&unranked);
     free(unranked.items);

@@ -221,12 +221,15 @@ bool tg_import_write(struct tg_job *job, const char *path, const char *command)
     struct output output = {job, .id = tg_hash_mix((uint64_t)tg_now(), (uint64_t)getpid())};
     for (size_t i = count; i > 0; i--)
         output.reference = order[i - 1]->events > 0 ? order[i - 1]->rank : output.reference;
+    const char *settings = "imported=yes\n";
+    for (size_t i = 0; i < count; i++)
+        settings = order[i]->lacks_some_mpi_calls ? "imported=yes\n" TG_LACKS_SOME_MPI_CALLS : settings;
     tg_progress_stage("writing the trace", (int64_t)job->scratch.size);
     tg_unfinished_lock();
     output.writer =
         tg_writer_create(path,
                          &(struct tg_trace_header){job->world_size, output.id, .command = command,
-                                                   .settings = "imported=yes\n", .imported = true},
+                                                   .settings = settings, .imported = true},
                          false);
     bool written = output.writer != NULL;
     if (written)

@@ -13,6 +13,7 @@ CUSTOM = "void vllm::cross_device_reduce_1stage<__nv_bfloat16, 4>(vllm::RankData
 NAMES = {
     CUSTOM: "all_reduce",
     "_ZN6sglang26cross_device_reduce_2stageI6__halfLi8EEEvPNS_8RankDataE": "all_reduce",
+    "void aiter::reduce_scatter_cross_device_store<half, 8>(aiter::RankData*)": "reduce_scatter",
     "void quickreduce::allreduce_prototype_twoshot<half>(half const*)": "all_reduce",
     "void (anonymous namespace)::all_reduce_one_shot_push_kernel<__half, 4u, true>(int)": "all_reduce",
     "void (anonymous namespace)::two_shot_all_reduce_kernel_inplace<float, 16, 2>(float**)": "all_reduce",

@@ -85,6 +85,8 @@ def test_the_real_export_of_two_gpus(job):
     assert {event.kind for event in named(events, "nccl:all_to_all")} == {"range"}
     assert not [event for event in events if "op_id" in event.name]
     passes_through_all_commands(job)
+    run_import(job, exports.export(job, "chrome")[0])
+    assert matching(job) == (33, 0)
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -125,7 +127,33 @@ def test_real_jobs_with_a_file_for_each_rank(job):
     assert (verdict["matched"], verdict["unmatched"]) == (90, 0) and clocks(job)[1] == (0, 0)
     unpack(job, "healthy")
     run_import(job)
-    assert judge(job)["verdict"] == "none"
+    verdict = judge(job)
+    assert verdict["verdict"] == "none" and "nsys leaves out probes" in verdict["caveat"]
+
+
+def test_hardly_any_communication_forbids_an_all_clear(job):
+    """This is how a job looks whose exchanges are all neighbourhood collectives."""
+    unpack(job, "healthy")
+    for path in (job.folder / "in").iterdir():
+        change(path, "DROP TABLE MPI_P2P_EVENTS; DROP TABLE MPI_START_WAIT_EVENTS")
+        change(path, "DELETE FROM MPI_COLLECTIVES_EVENTS WHERE rowid > 1")
+    run_import(job)
+    assert judge(job)["reason"].startswith("hardly any communication was recorded")
+
+
+def test_a_real_capture_that_ends_in_the_middle_of_the_job(job):
+    """nsys leaves the calls and ranges that are open then on another clock."""
+    unpack(job, "cut")
+    assert "warning" not in run_import(job)
+    events = stored(job)
+    assert events[-1].start - events[0].start < 2000 * MS and any(event.flags & 1 for event in events)
+    assert told(judge(job), "ranks", "cause") == [([1], "output")]
+
+
+def test_two_runs_of_a_job_in_one_file(job):
+    unpack(job, "twice")
+    run_import(job)
+    assert (job.info()["world_size"], len(job.windows()), matching(job)) == (2, 2, (180, 0))
 
 
 def test_tests_that_nsys_leaves_out_forbid_an_all_clear(job):
@@ -274,6 +302,14 @@ def test_peers_are_not_guessed_while_a_member_may_be_missing(job):
     assert [o["peer"] for event in stored(job) for o in event.operations] == [-1, -1]
 
 
+def test_peers_are_not_guessed_from_ranks_that_are_guessed(job):
+    files = [node(1, payloads="json", host=f"node{index}") for index in range(3)]
+    for (_, (process,)), peer in zip(files, [2, 0, 1], strict=True):
+        process.nccl([("ncclSend", {"communicator": 9, "bytes": 64, "peer": peer})], 0, 30, 300)
+    load(job, *(export for export, _ in files))
+    assert [o["peer"] for event in stored(job) for o in event.operations] == [-1, -1, -1]
+
+
 def test_groups_of_calls(job):
     export, processes = node(2, payloads="blobs")
     for rank, process in enumerate(processes):
@@ -336,17 +372,36 @@ def test_the_details_of_gpu_work_and_ranges(job):
     ]
 
 
-def test_ranges_of_profiler_steps_mark_steps(job):
+@pytest.mark.parametrize(
+    ("names", "option", "steps"),
+    [
+        (["ProfilerStep#4, op_id = 1", "ProfilerStep#5"], "", [4, 5]),
+        (["Iteration 41", "Iteration 42"], "", [41, 42]),
+        (["step_2", "step_1"], "", [-1, -1]),
+        (["step", "step"], "", [-1, -1]),
+        (["step", "step"], "--step-range step", [0, 1]),
+        (["batch:7", "batch:8"], "--step-range batch", [7, 8]),
+    ],
+)
+def test_ranges_that_mark_steps(job, names, option, steps):
     export, (process,) = node(1)
-    process.range("ProfilerStep#4, op_id = 1", 10, 10)
-    process.range("ProfilerStep#5", 20, 10)
+    for index, name in enumerate(names):
+        process.range(name, 10 + 10 * index, 10)
     for launched in (5, 15, 25, 35):
         process.kernel("gemm", launched, launched + 12, 5)
     Process(export, 7).range("read", 0, 1)
-    load(job, export)
+    export.write(job.folder / "in/report.sqlite")
+    assert "warning" not in run_import(job, f"in {option}")
     events = stored(job)
-    assert [event.step for event in named(events, "gemm") + named(events, "read")] == [-1, 4, 5, -1, -1]
-    assert job.windows() == [(4, 5)]
+    assert [event.step for event in named(events, "gemm") + named(events, "read")] == [-1, *steps, -1, -1]
+    assert "has a range named other" in run_import(job, "in --step-range other")
+
+
+def test_a_real_jobs_steps_by_the_name_of_a_range(job):
+    unpack(job, "slow")
+    run_import(job, "in --step-range solve")
+    assert job.windows() == [(0, 29)]
+    passes_through_all_commands(job)
 
 
 def test_a_kernel_that_covers_its_successors_gets_a_note(job):
@@ -405,7 +460,7 @@ def test_the_file_is_only_read(job):
     [
         (lambda data: data[: len(data) // 2], "malformed"),
         (lambda data: data[:-8192] + bytes(8192), "malformed"),
-        (lambda data: b"", "it has no table StringIds"),
+        (lambda data: b"", "it is empty"),
         (lambda data: b"x" + data, "file is not a database"),
         (lambda data: data.replace(b"streamId", b"streamNo"), "KERNEL has no column streamId"),
     ],

@@ -92,6 +92,7 @@ def test_replicas_that_nothing_names_are_refused_with_advice(job):
     ("name", "events", "header", "why"),
     [
         ("merged-1790.5.trace.json.gz", serving(2, 0, 1), {"distributedInfo": {"rank": 0}}, "merged from"),
+        ("capture_traces/graph_capture_rank_0.1780.pt.trace.json.gz", serving(2, 0, 1), {}, "server's start"),
         ("all.json", serving(2, 0, 1), {}, "every rank of the job has another file"),
         ("worker-0_77.async_llm.1790.pt.trace.json.gz", [host("add_request", 0, 9)], {}, "front end"),
     ],
@@ -110,6 +111,12 @@ def test_a_front_end_is_known_by_its_content_where_no_file_names_its_rank(job):
     save(job, "in/node_19.1790.pt.trace.json", [host("add_request", 0, 9)])
     assert "node_19.1790.pt.trace.json: skipped: it names no rank, and unlike" in run_import(job)
     assert (job.info()["world_size"], told(judge(job), "ranks")) == (2, [([1],)])
+
+
+def test_an_empty_file_of_a_servers_rank_makes_the_trace_incomplete(job):
+    save_replicas(job, "1790.5-TP-{rank}.trace.json", {0: 2}, slow=(0, 1))
+    save(job, "in/1790.5-TP-1.trace.json", b"")
+    assert "incomplete" in run_import(job)
 
 
 def test_a_merged_file_alone_gets_a_warning(job):
@@ -156,6 +163,41 @@ def test_sends_with_no_peer_get_true_advice(job, titles, stages):
     assert verdict["verdict"] == "unknown" and "'tracegather run' records the peers" in verdict["reason"]
 
 
+def serial_pipeline(stages, width, pause):
+    """Each stage computes for 1 ms and hands the batch on. The first then pauses for so many milliseconds."""
+    events, now = [[] for _ in range(stages * width)], 0
+    for step in range(20):
+        for rank, own in enumerate(events):
+            stage, number = rank // width, 10 * step
+            begin = now + 40 + 1100 * stage
+            kernels = [("ncclDevKernel_SendRecv", max(begin - 1100, now + 20), begin - 10)] * (stage > 0)
+            kernels += [("gemm", begin, begin + 1000 + (step * rank) % 7)]
+            kernels += [("vllm::cross_device_reduce_1stage", begin + 1010, begin + 1040)] * (width > 1)
+            kernels += [("ncclDevKernel_SendRecv", begin + 1050, begin + 1090)] * (stage < stages - 1)
+            for index, (name, start, end) in enumerate(kernels, 1):
+                own += [
+                    launch(number + index, now + 3 * index),
+                    kernel(name, number + index, start, end - start),
+                ]
+            own += [launch(number + 9, now + 15, end - now - 13, "cudaDeviceSynchronize")]
+        now += 1150 + 1000 * pause
+    return events
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_stage_that_idles_while_the_next_one_works_is_not_blamed(job, width):
+    save_ranks(job, serial_pipeline(2, width, pause=1.1), host_name="node")
+    run_import(job)
+    verdict = judge(job)
+    assert verdict["verdict"] == "unknown" and "about as long as the later stages work" in verdict["reason"]
+
+
+def test_a_stage_that_stalls_for_much_longer_is_blamed(job):
+    save_ranks(job, serial_pipeline(2, 1, pause=4), host_name="node")
+    run_import(job)
+    assert judge(job)["findings"][0]["ranks"] == [0]
+
+
 def database_with(table):
     database = sqlite3.connect(":memory:")
     database.execute(f"CREATE TABLE {table} (id)")
@@ -183,6 +225,8 @@ def database_with(table):
             "a gzipped database; unpack it first",
         ),
         ("nccl_trace_rank_3", b"\x80\x02}q", "perhaps a dump of PyTorch's Flight Recorder"),
+        ("report.json", b'{"data":["GpuMetrics"]}\n{}', "perhaps a JSON export of Nsight Systems"),
+        ("report.sqlite", b"NVIDIA Tegra Profiler Report 1.", "a report of Nsight Systems"),
         ("mail.db", database_with("messages"), "a database, but no export of Nsight Systems"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

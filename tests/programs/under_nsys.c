@@ -1,4 +1,5 @@
-/* The MPI job that tests/fixtures/nsight/record runs under nsys, and that a test also runs under our recorder.
+/* The MPI job that tests/fixtures/nsight/record runs under nsys, and that a test also runs under our
+ * recorder.
  *
  *     under-nsys calls                           on 4 ranks: each kind of call once
  *     under-nsys steps SLOW_RANK wait|test       a ring, in which that rank works 4 ms more in each step */
@@ -11,7 +12,6 @@
 
 enum {
     ROOM = 100,
-    STEPS = 30,
 };
 
 static double sent[ROOM], received[4 * ROOM];
@@ -26,7 +26,8 @@ static void exchange_messages(MPI_Comm ring)
     MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
     MPI_Recv(received, ROOM, MPI_DOUBLE, MPI_ANY_SOURCE, MPI_ANY_TAG, ring, MPI_STATUS_IGNORE);
     MPI_Barrier(ring);
-    MPI_Sendrecv(sent, 12, MPI_DOUBLE, next, 3, received, ROOM, MPI_DOUBLE, previous, 3, ring, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(sent, 12, MPI_DOUBLE, next, 3, received, ROOM, MPI_DOUBLE, previous, 3, ring,
+                 MPI_STATUS_IGNORE);
     MPI_Sendrecv_replace(sent, 13, MPI_DOUBLE, rank ^ 1, 4, rank ^ 1, 4, ring, MPI_STATUS_IGNORE);
     MPI_Sendrecv(sent, 14, MPI_DOUBLE, rank == 0 ? 1 : MPI_PROC_NULL, 5, received, ROOM, MPI_DOUBLE,
                  rank == 1 ? 0 : MPI_PROC_NULL, 5, ring, MPI_STATUS_IGNORE);
@@ -82,8 +83,8 @@ static void make_calls(void)
     make_collectives(MPI_COMM_WORLD);
     call_nccl();
     nvtxNameCategoryA(3, "solver");
-    nvtxMarkEx(&(nvtxEventAttributes_t){NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE, 3, NVTX_COLOR_ARGB, 0xff00ff7f,
-                                        NVTX_PAYLOAD_TYPE_DOUBLE, .payload.dValue = 0.5,
+    nvtxMarkEx(&(nvtxEventAttributes_t){NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE, 3, NVTX_COLOR_ARGB,
+                                        0xff00ff7f, NVTX_PAYLOAD_TYPE_DOUBLE, .payload.dValue = 0.5,
                                         .messageType = NVTX_MESSAGE_TYPE_ASCII, .message.ascii = "residual"});
     nvtxRangeEnd(nvtxRangeStartA("started and ended"));
     nvtxRangePushA("never popped");
@@ -98,7 +99,7 @@ static void work(const char *name, long milliseconds)
 
 static void make_steps(int slow_rank, int tests)
 {
-    for (int step = 0; step < STEPS; step++) {
+    for (long steps = getenv("STEPS") ? strtol(getenv("STEPS"), NULL, 10) : 30; steps > 0; steps--) {
         MPI_Request request;
         work("solve", 4);
         work("output", rank == slow_rank ? 6 : 2);

@@ -1,6 +1,7 @@
 #include "analysis/verdict/blind_spots.h"
 
 #include "analysis/known_names.h"
+#include "analysis/verdict/idle_stages.h"
 #include "analysis/verdict/stuck_work.h"
 #include "analysis/verdict/summed/doubts.h"
 
@@ -21,6 +22,11 @@ enum blind_spot {
 };
 
 #define ADVICE_FOR_PEERS "'tracegather run' records the peers of MPI, gloo, and NCCL 2.25 or later"
+
+#define UNRECORDED_MPI_CALLS "nsys leaves out probes, neighbourhood collectives and the making of communicators, so a wait in those looks like work; 'tracegather run' records them"
+
+/* A job that communicates less often than this may do all its waiting in such calls. */
+#define FEWEST_MATCHES 3
 
 /* Each text completes a sentence that begins "N% of the time". */
 static const char *const explanations[BLIND_SPOT_COUNT] = {
@@ -46,10 +52,10 @@ static const char *const explanations[BLIND_SPOT_COUNT] = {
         "is spent in communication, perhaps waiting for a rank that is left out; record and select all ranks",
 };
 
-/* More steps would not help to match such communication. */
+/* More steps would not match such communication. A message's other end may name its peer, so half is enough. */
 static bool lacks_peers(const struct tg_activity_table *table)
 {
-    return 2 * table->peerless_endpoints > table->lone_endpoints;
+    return table->peerless_endpoints > 0 && 2 * table->peerless_endpoints >= table->lone_endpoints;
 }
 
 static int64_t exposed_unmatched(const struct tg_activity_table *table, int rank)
@@ -268,6 +274,11 @@ static char *describe_common_starts(const struct tg_activity_table *table)
     return NULL;
 }
 
+static bool lacks_some_mpi_calls(const struct tg_trace *trace)
+{
+    return trace->imported && strstr(trace->header.settings, TG_LACKS_SOME_MPI_CALLS);
+}
+
 /* Returns the reason why the events allow no verdict, whatever was found; or NULL. */
 static const char *what_events_lack(const struct tg_verdict *verdict, const struct tg_activity_table *table)
 {
@@ -277,6 +288,8 @@ static const char *what_events_lack(const struct tg_verdict *verdict, const stru
         if (table->ranks[rank].has_locations && table->trace->ranks[rank].clock_error == TG_NONE)
             return "the ranks' clocks were never measured against each other; 'tracegather merge' may bound "
                    "them";
+    if (lacks_some_mpi_calls(table->trace) && verdict->findings.count == 0 && table->matched + table->unmatched < FEWEST_MATCHES)
+        return "hardly any communication was recorded, and " UNRECORDED_MPI_CALLS;
     if ((table->matched + table->inferred_barriers == 0 || verdict->findings.count == 0) &&
         table->matched < table->unmatched)
         return lacks_peers(table) ? "most sends and receives do not name their peer, and their times do not "
@@ -311,6 +324,12 @@ void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity
     bool lack = doubt != NULL, misleads = false;
     doubt = doubt ? doubt : describe_drops(verdict, table, selection, parameters, &misleads);
     doubt = doubt ? doubt : describe_whole_graphs(verdict, table, parameters, &misleads);
+    char *idle = lack || misleads ? NULL : tg_describe_idle_stages(verdict, table);
+    if (idle) {
+        free(doubt);
+        doubt = idle;
+        misleads = true;
+    }
     char *stuck = tg_describe_stuck_work(table, parameters);
     if (stuck) {
         free(doubt);
@@ -338,7 +357,7 @@ void tg_decide_verdict_kind(struct tg_verdict *verdict, const struct tg_activity
             tg_findings_clear(&verdict->minor);
         return;
     }
-    verdict->caveat = doubt;
+    verdict->caveat = !doubt && lacks_some_mpi_calls(table->trace) ? tg_format(UNRECORDED_MPI_CALLS) : doubt;
     if (verdict->findings.count > 0)
         verdict->kind = tg_is_straggler_scope(verdict->findings.items->scope) ? TG_VERDICT_STRAGGLER
                                                                               : TG_VERDICT_IMBALANCE;

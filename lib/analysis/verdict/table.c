@@ -12,6 +12,7 @@ void tg_table_begin(struct tg_activity_table *table, const struct tg_trace *trac
         table->ranks[rank] = (struct tg_rank_totals){tg_selects_rank(trace, selection, rank),
                                                      .device = TG_NONE,
                                                      .component = rank,
+                                                     .lowest_partner = rank,
                                                      .first_sent = INT64_MAX,
                                                      .first_received = INT64_MAX,
                                                      .first_sender = TG_NONE};

@@ -69,6 +69,7 @@ struct tg_rank_totals {
     int32_t device;  /* a GPU that it used, or TG_NONE */
     bool has_several_gpus;
     int component;      /* the lowest of the ranks that communication connects it to */
+    int lowest_partner; /* the lowest rank that shares a collective with it in which all wait */
     int64_t sends;      /* how many of its sends were matched */
     int64_t replies;    /* how many of those went to the rank that it had last received from */
     int64_t first_sent; /* INT64_MAX if it never sent */

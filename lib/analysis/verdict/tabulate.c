@@ -262,16 +262,21 @@ static void add_message(struct tg_activity_table *table, const struct tg_job_gra
 }
 
 /* A SendRecv kernel of which nothing else is known passes for an all-to-all of no size. */
+static bool may_hide_messages(const struct tg_matching *matching, const struct tg_endpoint *endpoint)
+{
+    return endpoint->kind == TG_ALL_TO_ALL && endpoint->bytes == 0 &&
+           tg_library_of(matching, endpoint) != TG_LIBRARY_MPI;
+}
+
 static void count_lone_endpoint(struct tg_activity_table *table, const struct tg_job_graph *graph,
                                 const struct tg_endpoint *endpoint)
 {
     if (!tg_has_counterpart(endpoint->kind) || endpoint->left == TG_UNSEEN || !tg_owns(graph, endpoint->left))
         return;
-    bool may_be_messages = endpoint->kind == TG_ALL_TO_ALL && endpoint->bytes == 0 &&
-                           tg_library_of(graph->matching, endpoint) != TG_LIBRARY_MPI;
     table->lone_endpoints++;
     table->peerless_endpoints +=
-        may_be_messages || (tg_operation_class(endpoint->kind) == TG_CLASS_MESSAGE && endpoint->peer == TG_NONE);
+        may_hide_messages(graph->matching, endpoint) ||
+        (tg_operation_class(endpoint->kind) == TG_CLASS_MESSAGE && endpoint->peer == TG_NONE);
 }
 
 static void add_communication(struct tg_activity_table *table, const struct tg_job_graph *graph)
@@ -287,6 +292,9 @@ static void add_communication(struct tg_activity_table *table, const struct tg_j
         const struct tg_endpoint *first =
             tg_match_endpoint(matching, &matching->matches.items[endpoint->match], 0);
         tg_table_connect(table, endpoint->rank, first->rank);
+        int *lowest = &table->ranks[endpoint->rank].lowest_partner;
+        if (tg_operation_pattern(endpoint->kind) == TG_PATTERN_ALL && !may_hide_messages(matching, endpoint))
+            *lowest = TG_MIN(*lowest, first->rank);
         if (endpoint->kind == TG_RECEIVE) {
             received = endpoint;
             if (first->rank != endpoint->rank && tg_owns(graph, endpoint->left))

@@ -191,10 +191,15 @@ bool tg_exported_operations(const struct tg_document *document, struct tg_rank_t
         return true;
     }
     const char *communicator = tg_record_string(record, interned, TG_STRING_COMMUNICATOR);
-    struct listed_operation listed = {
-        *communicator ? kind_named(tg_record_string(record, interned, TG_STRING_OPERATION)) : TG_NONE};
-    if (listed.kind == TG_NONE)
+    struct listed_operation listed = {kind_named(tg_record_string(record, interned, TG_STRING_OPERATION))};
+    if (listed.kind == TG_NONE || (!*communicator && seen->event->kind != TG_KERNEL))
         return false;
+    /* The members of such a kernel were inferred from the times, and will be again. */
+    if (!*communicator) {
+        TG_APPEND(rank_trace->operations, tg_blocking_operation(listed.kind, tg_unnamed_group(rank_trace),
+                                                                seen->event, seen->number));
+        return true;
+    }
     listed.bytes = tg_record_integer(record, interned, TG_STRING_BYTES, 0);
     listed.peer = tg_record_integer(record, interned, TG_STRING_PEER,
                                     tg_record_integer(record, interned, TG_STRING_ROOT, TG_NONE));

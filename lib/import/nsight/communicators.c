@@ -11,39 +11,51 @@ struct creation {
     int64_t handle, parent, place, size, root, root_count;
 };
 
-void tg_nsight_read_communicators(struct tg_nsight_reader *reader)
+/* Returns the first process of each rank, as an index plus one. One file may hold several runs of a job, so
+ * each process leads to the next of its rank. */
+static struct tg_map read_ranks(struct tg_nsight_reader *reader)
 {
-    struct tg_map threads = {0}; /* by rank */
+    struct tg_map firsts = {0};
     sqlite3_stmt *query = tg_database_select(&reader->database, "MPI_RANKS", "globalTid rank", "");
     while (tg_database_next(&reader->database, query)) {
-        int64_t thread = sqlite3_column_int64(query, 0), rank = tg_column_integer(query, 1, TG_NONE);
-        if (rank >= 0 && rank < TG_MAX_RANKS) {
-            tg_nsight_process(&reader->processes, thread)->mpi_rank = rank;
-            *tg_map_add(&threads, (uint64_t)rank) = (uint64_t)thread;
-        }
+        int64_t rank = tg_column_integer(query, 1, TG_NONE);
+        struct tg_nsight_process *process = tg_nsight_process(&reader->processes, sqlite3_column_int64(query, 0));
+        if (rank < 0 || rank >= TG_MAX_RANKS || process->mpi_rank != TG_NONE)
+            continue;
+        uint64_t *first = tg_map_add(&firsts, (uint64_t)rank);
+        process->mpi_rank = rank;
+        process->next_of_rank = *first;
+        *first = (uint64_t)(process - reader->processes.each.items) + 1;
     }
-    query = tg_database_select(
-        &reader->database, "MPI_COMMUNICATORS",
-        "| timestamp rank commHandle parentHandle localRank size groupRoot groupRootUid", "");
+    return firsts;
+}
+
+void tg_nsight_read_communicators(struct tg_nsight_reader *reader)
+{
+    struct tg_map firsts = read_ranks(reader);
+    sqlite3_stmt *query = tg_database_select(&reader->database, "MPI_COMMUNICATORS",
+                           "| timestamp rank commHandle parentHandle localRank size groupRoot groupRootUid", "");
     while (tg_database_next(&reader->database, query)) {
-        const uint64_t *thread = tg_map_find(&threads, (uint64_t)tg_column_integer(query, 1, TG_NONE));
+        const uint64_t *first = tg_map_find(&firsts, (uint64_t)tg_column_integer(query, 1, TG_NONE));
         /* An export that shifts the other times leaves these as they were. */
         int64_t time = tg_nsight_time(reader, query, 0);
         if (time != TG_NO_TIME && time + reader->session.shift <= reader->session.length)
             time += reader->session.shift;
-        struct creation creation = {.handle = sqlite3_column_int64(query, 2),
+        struct creation creation = {.row = {time, .source = TG_FROM_COMMUNICATORS},
+                                    .handle = sqlite3_column_int64(query, 2),
                                     .parent = sqlite3_column_int64(query, 3),
                                     .place = tg_column_integer(query, 4, TG_NONE),
                                     .size = tg_column_integer(query, 5, TG_NONE),
                                     .root = tg_column_integer(query, 6, TG_NONE),
                                     .root_count = sqlite3_column_int64(query, 7)};
-        if (!thread || time == TG_NO_TIME ||
-            !tg_nsight_make_row(reader, (int64_t)*thread, (struct tg_interval){time, time}, &creation.row))
-            continue;
-        creation.row.source = TG_FROM_COMMUNICATORS;
-        tg_nsight_sort_row(reader, &creation.row, sizeof creation);
+        /* The row does not say in which run it was made. Another run never uses it, or has its own by then. */
+        for (uint64_t next = first && time != TG_NO_TIME ? *first : 0; next != 0;
+             next = reader->processes.each.items[next - 1].next_of_rank) {
+            creation.row.process = (uint32_t)next - 1;
+            tg_nsight_sort_row(reader, &creation.row, sizeof creation);
+        }
     }
-    tg_map_free(&threads);
+    tg_map_free(&firsts);
 }
 
 static struct tg_nsight_communicator *find(const struct tg_nsight_communicators *communicators,

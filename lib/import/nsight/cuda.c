@@ -159,7 +159,7 @@ static enum tg_event_kind kind_of_overhead(int type, uint8_t *flags)
         FUNCTION_LOADING = 7,
         COMMAND_BUFFER_FULL = 8,
     };
-    *flags = type == COMMAND_BUFFER_FULL ? TG_EVENT_SYNC : 0;
+    *flags |= type == COMMAND_BUFFER_FULL ? TG_EVENT_SYNC : 0;
     return type == COMPILER || type == MODULE_LOADING || type == FUNCTION_LOADING || type == COMMAND_BUFFER_FULL
                ? TG_DRIVER_CALL
                : TG_OVERHEAD;
@@ -267,7 +267,7 @@ static void add_host_event(struct tg_nsight_reader *reader, struct tg_nsight_ncc
     event.name = tg_nsight_name_in(name, reader->open);
     if (is_call) {
         event.kind = name->meaning.kind;
-        event.flags = name->meaning.flags;
+        event.flags |= name->meaning.flags;
     }
     if (name->meaning.role)
         tg_nsight_nccl_see_launch(nccl, row);

@@ -45,7 +45,7 @@ static bool recognises(struct tg_import_probe *probe)
     const char *ending = strrchr(probe->file->path, '.');
     bool is_named_so = ending && strcasecmp(ending, ".sqlite") == 0;
     if (!tg_starts_with(probe->head, TG_SQLITE_MAGIC))
-        return is_named_so;
+        return is_named_so && !tg_starts_with(probe->head, TG_NSIGHT_REPORT_MAGIC);
     if (is_gzipped(probe->file->path)) {
         probe->description = "a gzipped database; unpack it first";
         return false;
@@ -94,6 +94,7 @@ static void start_rank(struct tg_nsight_reader *reader, const struct tg_import_t
     /* In containers, the processes of several nodes can have one host name and one pid. */
     rank_trace->worker = tg_hash_mix(tg_hash_mix(tg_text_key(reader->session.host), process->key),
                                      (uint64_t)rank_trace->node);
+    rank_trace->lacks_some_mpi_calls = process->calls_mpi;
     memcpy(rank_trace->host, reader->session.host, sizeof rank_trace->host);
     memcpy(rank_trace->lost, process->lost, sizeof rank_trace->lost);
 }
@@ -202,10 +203,10 @@ static void report_gaps(const struct tg_nsight_processes *processes, const char 
 static bool read_file(struct tg_import_task *task)
 {
     struct tg_nsight_reader reader = {.names.database = &reader.database,
-                                      .rows.scratch.folder = task->scratch->folder};
+                                      .rows.scratch.folder = task->scratch->folder, .step_ranges.named = task->step_range};
     tg_database_open(&reader.database, task->file->path);
     if (!tg_database_has(&reader.database, "StringIds") && !*reader.database.failure)
-        tg_copy_text(reader.database.failure, sizeof reader.database.failure, "it has no table StringIds");
+        tg_copy_text(reader.database.failure, sizeof reader.database.failure, task->file->size == 0 ? "it is empty" : "it has no table StringIds");
     reader.session = tg_nsight_read_session(&reader.database);
     int64_t whole_graphs = tg_nsight_read_cuda(&reader);
     bool valid = tg_nsight_read_synchronisation(&reader);

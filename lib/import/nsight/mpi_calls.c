@@ -131,7 +131,7 @@ static void read_table(struct tg_nsight_reader *reader, const char *table)
             tg_nsight_name(&reader->names, call.row.name, interpret_call)->meaning;
         call.role = meaning.role;
         call.kind = meaning.kind;
-        call.row.flags = call.role == INITIALISES ? TG_EVENT_SETUP : 0;
+        call.row.flags |= call.role == INITIALISES ? TG_EVENT_SETUP : 0;
         /* The rest of MPI_Finalize shuts the library down, which would pass for a transfer. */
         call.row.duration = call.role == FINALISES ? 0 : call.row.duration;
         call.communicator = sqlite3_column_int64(query, COMMUNICATOR);
@@ -236,6 +236,8 @@ static size_t post(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mpi,
 
 static void complete(struct tg_nsight_reader *reader, const struct tg_mpi_thread *thread, size_t index)
 {
+    if (thread->last.flags & TG_EVENT_UNFINISHED)
+        return;
     struct tg_file_operation *operation = &reader->builder.rank_trace.operations.items[index];
     operation->left = TG_MAX(tg_event_end(&thread->last), operation->entered);
     operation->completing_event = thread->last_number;

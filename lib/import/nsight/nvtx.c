@@ -94,13 +94,6 @@ static void read_number(sqlite3_stmt *query, struct range *range)
 static void read_range(struct scan *scan, sqlite3_stmt *query, struct tg_interval times, uint8_t flags)
 {
     struct tg_nsight_reader *reader = scan->reader;
-    const struct tg_nsight_session *session = &reader->session;
-    /* Some releases leave a range that its process never ended on the target's own clock. */
-    if (session->system_start > session->length && times.first >= session->system_start &&
-        times.first - session->system_start <= session->length && times.end >= times.first) {
-        times = (struct tg_interval){times.first - session->system_start, times.end - session->system_start};
-        flags = TG_EVENT_UNFINISHED;
-    }
     struct range range = {0};
     if (!tg_nsight_make_row(reader, sqlite3_column_int64(query, THREAD), times, &range.row))
         return;
@@ -108,12 +101,13 @@ static void read_range(struct scan *scan, sqlite3_stmt *query, struct tg_interva
     const char *name = text_of(reader, query), *json = tg_column_text(query, JSON);
     range.row.source = TG_FROM_NVTX;
     range.row.kind = type == MARK ? TG_MARK : type == START_AND_END ? TG_SPAN : TG_RANGE;
-    range.row.flags = flags;
+    range.row.flags |= flags;
     range.domain = (uint32_t)sqlite3_column_int64(query, DOMAIN);
     range.category = (uint32_t)sqlite3_column_int64(query, CATEGORY);
     range.color = (uint32_t)sqlite3_column_int64(query, COLOR);
     range.is_of_nccl = type == PUSH_AND_POP && tg_is_nccl_call(name);
-    reader->has_steps |= tg_starts_with(name, TG_PROFILER_STEP "#");
+    if (type != MARK)
+        tg_step_ranges_see(&reader->step_ranges, range.row.process, name);
     read_number(query, &range);
 
     struct tg_bytes *row = &scan->row;
@@ -176,6 +170,7 @@ void tg_nsight_read_nvtx(struct tg_nsight_reader *reader)
     }
     if (has_unfinished)
         read_unfinished(&scan);
+    tg_step_ranges_choose(&reader->step_ranges);
     tg_map_free(&scan.schemas);
     free(scan.row.items);
 }
@@ -237,6 +232,19 @@ static void add_name(struct tg_nsight_reader *reader, const char *name, struct t
         event->kind = TG_OPERATOR;
 }
 
+static void begin_step_if_marked(struct tg_nsight_reader *reader, const struct tg_nsight_row *row, struct tg_event *event)
+{
+    const char *name = tg_batch_string(&reader->open->batch, event->name);
+    int64_t step = tg_step_marked_by(&reader->step_ranges, name, reader->steps.has_begun ? reader->steps.step + 1 : 0);
+    if (step == TG_NONE || tg_step_at(&reader->steps, event->start) != TG_NONE)
+        return;
+    reader->builder.rank_trace.stepping_process = reader->processes.each.items[row->process].pid;
+    tg_begin_step(&reader->steps, step, tg_event_end(event));
+    event->step = step;
+    /* The analysis knows only PyTorch's steps by their names. */
+    event->kind = tg_is_profiler_step(name) ? event->kind : TG_STEP;
+}
+
 static void add_attributes(struct tg_nsight_reader *reader, const struct range *range, struct tg_event *event)
 {
     const struct tg_nsight_row *row = &range->row;
@@ -286,12 +294,8 @@ void tg_nsight_add_nvtx(struct tg_nsight_reader *reader, struct tg_nsight_nccl *
     const char *name = (const char *)(range->is_of_nccl ? payload + 1 : payload), *json = name + strlen(name) + 1;
     struct tg_event event = tg_nsight_begin_event(reader, row, false);
     add_name(reader, name, &event);
-    int64_t step = event.kind == TG_RANGE ? tg_step_in_name(tg_batch_string(&reader->open->batch, event.name)) : TG_NONE;
-    if (step != TG_NONE) {
-        reader->builder.rank_trace.stepping_process = reader->processes.each.items[row->process].pid;
-        tg_begin_step(&reader->steps, step, tg_event_end(&event));
-        event.step = step;
-    }
+    if (event.kind == TG_RANGE || event.kind == TG_SPAN)
+        begin_step_if_marked(reader, row, &event);
     add_attributes(reader, range, &event);
     if (*json && range->number_type == TG_ARG_TYPE_COUNT)
         tg_nsight_add_text(reader, TG_ARG_PAYLOAD, json);

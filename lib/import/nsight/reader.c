@@ -15,10 +15,22 @@ static bool can_be_stored(const struct tg_nsight_reader *reader, int64_t time)
     return time > -TG_MAX_TIME && time < TG_MAX_TIME && llabs(reader->session.base + time) < TG_MAX_TIME;
 }
 
+/* Some releases leave what was still open at the end of a capture on the target's own clock. */
+static bool is_on_system_clock(const struct tg_nsight_session *session, int64_t time)
+{
+    return session->system_start > 2 * session->length && time >= session->system_start &&
+           time - session->system_start <= 2 * session->length;
+}
+
 bool tg_nsight_make_row(struct tg_nsight_reader *reader, int64_t global_id, struct tg_interval times,
                         struct tg_nsight_row *row)
 {
     struct tg_nsight_process *process = tg_nsight_process(&reader->processes, global_id);
+    bool is_unfinished = is_on_system_clock(&reader->session, times.end);
+    if (is_on_system_clock(&reader->session, times.first))
+        times.first -= reader->session.system_start;
+    if (is_unfinished)
+        times.end = TG_MAX(times.end - reader->session.system_start, times.first);
     bool has_times = can_be_stored(reader, times.first) && can_be_stored(reader, times.end);
     if (!has_times || times.end < times.first) {
         process->lost[has_times ? TG_LOSS_BACKWARDS : TG_LOSS_NO_TIME]++;
@@ -28,7 +40,7 @@ bool tg_nsight_make_row(struct tg_nsight_reader *reader, int64_t global_id, stru
                                   .duration = times.end - times.first,
                                   .process = (uint32_t)(process - reader->processes.each.items),
                                   .track = tg_thread_of_global_id(global_id),
-                                  .device = TG_NONE};
+                                  .device = TG_NONE, .flags = is_unfinished ? TG_EVENT_UNFINISHED : 0};
     return true;
 }
 
@@ -43,7 +55,8 @@ void tg_nsight_sort_row(struct tg_nsight_reader *reader, const struct tg_nsight_
     assert(size % sizeof(int64_t) == 0);
     struct tg_nsight_process *process = &reader->processes.each.items[row->process];
     process->events += row->kind != TG_OVERHEAD && row->source != TG_FROM_COMMUNICATORS;
-    process->end = TG_MAX(process->end, row->start + row->duration);
+    if (row->source != TG_FROM_COMMUNICATORS)
+        process->end = TG_MAX(process->end, row->start + row->duration);
     tg_bytes_append(tg_sorter_add(&reader->rows, row->process, row->start, row->duration), row, size);
 }
 
@@ -92,7 +105,7 @@ struct tg_event tg_nsight_begin_event(struct tg_nsight_reader *reader, const str
                              .kind = row->kind,
                              .flags = row->flags};
     /* Most exports mark no steps, and then no launch needs to be remembered. */
-    if (reader->has_steps)
+    if (reader->step_ranges.chosen)
         event.step = tg_step_of(&reader->steps, &event);
     reader->open = tg_builder_batch_for(&reader->builder, &event, communicates);
     reader->earlier_args = reader->open->batch.args.count;

@@ -12,6 +12,7 @@
 #include "import/nsight/names.h"
 #include "import/nsight/processes.h"
 #include "import/nsight/session.h"
+#include "import/nsight/step_ranges.h"
 #include "import/sorter.h"
 #include "import/steps.h"
 
@@ -78,7 +79,7 @@ struct tg_nsight_reader {
     struct tg_sorter rows;
     struct tg_names labels;
     struct tg_map label_index;
-    bool has_steps;
+    struct tg_step_ranges step_ranges;
 
     struct tg_builder builder;
     struct tg_steps steps; /* of one process */
