@@ -25,8 +25,8 @@ static void report_losses(const struct tg_import_task *task)
         for (size_t i = 0; i < task->rank_traces.count; i++)
             lost += task->rank_traces.items[i].lost[loss];
         if (lost > 0)
-            tg_report(task->file->path, "warning: dropped %" PRId64 " event%s: %s", lost,
-                      tg_plural(lost), tg_loss_reason(loss));
+            tg_report(task->file->path, "warning: dropped %" PRId64 " event%s: %s", lost, tg_plural(lost),
+                      tg_loss_reason(loss));
     }
 }
 
@@ -75,7 +75,8 @@ static bool read_files(struct tg_job *job, struct tg_import_files *files, const 
         bytes += files->companions.items[i].size;
     for (size_t i = 0; i < tasks.count; i++) {
         const struct tg_import_file *file = &files->traces.items[i];
-        reading.tasks[i] = (struct tg_import_task){file, files, i, &job->scratch, job->step_range, .used_companion = TG_NONE};
+        reading.tasks[i] = (struct tg_import_task){file,          files,           i,
+                                                   &job->scratch, job->step_range, .used_companion = TG_NONE};
         bytes += file->size;
         /* Only the leader can read a pipe. */
         if (file->size == TG_NONE)
@@ -100,6 +101,19 @@ static bool has_events(const struct tg_job *job)
     return any || tg_fail("there is nothing to import");
 }
 
+/* Where a group is only the ranks that show it, nothing reveals that a member's file is missing. */
+static void doubt_the_size(const struct tg_job *job)
+{
+    bool is_stated = false, has_groups_of_users = false;
+    for (size_t i = 0; i < job->rank_traces.count; i++)
+        is_stated |= job->rank_traces.items[i].world_size > 0;
+    for (size_t i = 0; i < job->groups.count; i++)
+        has_groups_of_users |= job->groups.items[i].is_of_users && job->groups.items[i].size <= 0;
+    if (!is_stated && has_groups_of_users)
+        tg_log("the files do not say how many ranks the job has; a wait for one that has no file counts as a "
+               "transfer");
+}
+
 bool tg_import_read(struct tg_job *job, struct tg_import_files *files, const struct tg_team *team)
 {
     bool read = read_files(job, files, team);
@@ -117,8 +131,10 @@ bool tg_import_read(struct tg_job *job, struct tg_import_files *files, const str
     for (size_t i = 0; i < job->rank_traces.count; i++)
         has_steps |= job->rank_traces.items[i].first_step != TG_NONE;
     if (job->step_range && !has_steps)
-        tg_report("--step-range", "warning: no export of Nsight Systems has a range named %s", job->step_range);
+        tg_report("--step-range", "warning: no export of Nsight Systems has a range named %s",
+                  job->step_range);
     tg_merge_groups(job);
+    doubt_the_size(job);
     tg_align_job(job);
     bool is_assumed = false;
     for (size_t i = 0; i < job->groups.count; i++)

@@ -92,3 +92,16 @@ def test_a_wait_for_a_rank_with_no_file_gets_no_all_clear(job):
     assert max(waits, key=lambda row: row["dur"])["args"]["dst rank"] == 5
     assert "only 2 of 8 ranks have a file" in run_import(job, DATA / RECORDED[1])
     assert judge(job)["verdict"] == "unknown"
+
+
+def test_a_job_of_unknown_size_gets_a_note(job):
+    assert "do not say how many ranks the job has" in run_import(job, DATA / RECORDED[0])
+    assert "do not say" not in run_import(job, DATA / RECORDED[1])
+
+
+def test_the_verdict_survives_the_chrome_export(job):
+    """The step does not nest in the Python calls, so the export moves it to a further row of its thread."""
+    load_sample(job, RECORDED[1])
+    before = judge(job)
+    run_import(job, exports.export(job, "chrome")[0])
+    assert judge(job)["reason"] == before["reason"]

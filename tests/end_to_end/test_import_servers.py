@@ -165,22 +165,21 @@ def test_sends_with_no_peer_get_true_advice(job, titles, stages):
 
 def serial_pipeline(stages, width, pause):
     """Each stage computes for 1 ms and hands the batch on. The first then pauses for so many milliseconds."""
-    events, now = [[] for _ in range(stages * width)], 0
-    for step in range(20):
-        for rank, own in enumerate(events):
-            stage, number = rank // width, 10 * step
-            begin = now + 40 + 1100 * stage
-            kernels = [("ncclDevKernel_SendRecv", max(begin - 1100, now + 20), begin - 10)] * (stage > 0)
+    events = [[] for _ in range(stages * width)]
+    for rank, own in enumerate(events):
+        stage, free = rank // width, 0
+        for step in range(20):
+            now, number = round(step * (1150 + 1000 * pause)), 10 * step
+            begin, free = now + 40 + 1100 * stage, free if stage > 0 else now
+            kernels = [("ncclDevKernel_SendRecv", free + 20, begin - 10)] * (stage > 0)
             kernels += [("gemm", begin, begin + 1000 + (step * rank) % 7)]
             kernels += [("vllm::cross_device_reduce_1stage", begin + 1010, begin + 1040)] * (width > 1)
             kernels += [("ncclDevKernel_SendRecv", begin + 1050, begin + 1090)] * (stage < stages - 1)
             for index, (name, start, end) in enumerate(kernels, 1):
-                own += [
-                    launch(number + index, now + 3 * index),
-                    kernel(name, number + index, start, end - start),
-                ]
-            own += [launch(number + 9, now + 15, end - now - 13, "cudaDeviceSynchronize")]
-        now += 1150 + 1000 * pause
+                own.append(launch(number + index, free + 3 * index))
+                own.append(kernel(name, number + index, start, end - start))
+            own.append(launch(number + 9, free + 15, end - free - 13, "cudaDeviceSynchronize"))
+            free = end + 5
     return events
 
 

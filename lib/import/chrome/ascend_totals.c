@@ -18,7 +18,7 @@ static void compare(const char *path, const char *what, int64_t ours, int64_t ve
     if (llabs(ours - vendors) > vendors / 100)
         tg_report(path,
                   "note: %s is read as %s, but the file's own Overlap Analysis has %s; "
-                  "some of the NPU's tasks were not understood",
+                  "some of the NPU's tasks were not understood, or have wrong times",
                   what, tg_duration(ours).text, tg_duration(vendors).text);
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/text.h"
 #include "import/chrome/kineto.h"
 #include "import/groups.h"
 #include "import/json/scanner.h"
@@ -26,6 +27,30 @@ void tg_exported_host(const struct tg_document *document, struct tg_rank_trace *
     const char *open = strchr(title, '('), *close = strrchr(title, ')');
     if (open && close && close > open)
         snprintf(rank_trace->host, sizeof rank_trace->host, "%.*s", (int)(close - open - 1), open + 1);
+}
+
+void tg_exported_join_rows(struct tg_document *document)
+{
+    struct tg_map rows = {
+        0}; /* by process and title, an index plus one; or TG_NONE if several have that title */
+    struct tg_file_thread *threads = document->threads.items;
+    for (size_t i = 0; i < document->threads.count; i++) {
+        const char *title = tg_names_get(&document->names, threads[i].name);
+        uint64_t *row = tg_map_add(&rows, tg_hash_bytes((uint64_t)threads[i].pid, title, strlen(title)));
+        *row = *row == 0 ? i + 1 : (uint64_t)TG_NONE;
+    }
+    for (size_t i = 0; i < document->threads.count; i++) {
+        const char *title = tg_names_get(&document->names, threads[i].name), *mark = strrchr(title, '#');
+        if (!mark || mark == title || mark[-1] != ' ' || !tg_parse_number(mark + 1, INT32_MAX, &(int64_t){0}))
+            continue;
+        const uint64_t *row =
+            tg_map_find(&rows, tg_hash_bytes((uint64_t)threads[i].pid, title, (size_t)(mark - 1 - title)));
+        if (row && *row != (uint64_t)TG_NONE) {
+            threads[i].tid = threads[*row - 1].tid;
+            threads[i].name = threads[*row - 1].name;
+        }
+    }
+    tg_map_free(&rows);
 }
 
 bool tg_is_exported_operation_key(uint32_t key)

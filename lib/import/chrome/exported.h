@@ -8,6 +8,10 @@
 /* Takes the host from the title of the rank's process, where it stands in parentheses. */
 void tg_exported_host(const struct tg_document *document, struct tg_rank_trace *rank_trace);
 
+/* The export moves slices that do not nest to further rows, such as "solver #2". This gives those rows back
+ * to their threads. */
+void tg_exported_join_rows(struct tg_document *document);
+
 /* Adds the event's operations to the rank trace, and returns whether it has any. `unfinished` starts empty,
  * and keeps the operations that are posted and not complete. */
 bool tg_exported_operations(const struct tg_document *document, struct tg_rank_trace *rank_trace,

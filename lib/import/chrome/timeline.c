@@ -11,9 +11,9 @@
 #include "import/chrome/doubts.h"
 #include "import/chrome/exported.h"
 #include "import/chrome/flows.h"
-#include "import/steps.h"
 #include "import/json/numbers.h"
 #include "import/report.h"
+#include "import/steps.h"
 #include "import/text.h"
 #include "store/schema.h"
 
@@ -69,13 +69,15 @@ static void finish_rank_trace(struct timeline *timeline)
     tg_builder_finish(&timeline->builder, &timeline->task->rank_traces);
 }
 
-static int64_t find_step(struct timeline *timeline, const struct tg_event *event, const struct tg_meaning *meaning)
+static int64_t find_step(struct timeline *timeline, const struct tg_event *event,
+                         const struct tg_meaning *meaning)
 {
     if (meaning->starts_step) {
         timeline->builder.rank_trace.stepping_process = meaning->track.process;
         tg_begin_step(&timeline->steps, meaning->step, tg_event_end(event));
     }
-    return meaning->step != TG_NONE || timeline->document->is_export ? meaning->step : tg_step_of(&timeline->steps, event);
+    return meaning->step != TG_NONE || timeline->document->is_export ? meaning->step
+                                                                     : tg_step_of(&timeline->steps, event);
 }
 
 /* A range on a GPU's stream has no launch, so it takes the step of the work that it starts with. */
@@ -233,8 +235,7 @@ static bool has_true_time(const struct timeline *timeline, const struct tg_file_
 static void take_flow(struct timeline *timeline, const struct tg_file_record *record)
 {
     if (record->category == TG_STRING_ASYNC_NPU)
-        tg_ascend_carry_step(&timeline->ascend.launches, record,
-                             tg_step_at(&timeline->steps, record->start));
+        tg_ascend_carry_step(&timeline->ascend.launches, record, tg_step_at(&timeline->steps, record->start));
     if (record->category != TG_STRING_HOST_TO_DEVICE) {
         tg_flows_add_flow(&timeline->flows, record);
         return;
@@ -280,6 +281,8 @@ bool tg_interpret_document(struct tg_document *document, const struct tg_executi
                            struct tg_import_task *task, bool *has_used_execution)
 {
     struct timeline timeline = {task, document, execution};
+    if (document->is_export)
+        tg_exported_join_rows(document);
     tg_ascend_start(&timeline.ascend, document);
     tg_doubts_start(&timeline.doubts, document);
     /* An NPU's stream may run tasks side by side, and Ascend's files have a check of their own. */
