@@ -6,6 +6,7 @@ import random
 from collections import Counter
 
 DONE, STARTED, ISSUED = "completed", "started", "scheduled"
+TIMEOUT_S = 600
 
 
 def frames_of(*functions):
@@ -16,14 +17,25 @@ def frames_of(*functions):
 class Rank:
     """The operations that one rank has issued. Group "0" has all ranks."""
 
-    def __init__(self, rank, groups):
+    def __init__(self, rank, groups, backend):
         self.rank = rank
         self.groups = {name: members for name, members in groups.items() if rank in members}
         self.entries, self.status = [], {}
         self.collectives, self.messages, self.operations = Counter(), Counter(), Counter()
+        self.backend, self.first_id, self.now = backend, 0, 1_700_000_000 * 10**9
+
+    def sleep(self, seconds):
+        self.now += int(seconds * 10**9)
+        return self
+
+    def restart(self):
+        """Destroys the groups, and makes them again."""
+        self.first_id += len(self.groups)
+        self.collectives, self.messages, self.operations = Counter(), Counter(), Counter()
+        return self.sleep(1)
 
     def record(self, group, name, state, is_p2p, size=8, dtype="Float", stack=("main",), has_work=True):
-        group_id = list(self.groups).index(group)
+        group_id = self.first_id + list(self.groups).index(group)
         self.operations[group] += 1
         self.entries.append(
             {
@@ -34,8 +46,9 @@ class Rank:
                 "collective_seq_id": self.collectives[group],
                 "p2p_seq_id": self.messages[group],
                 "op_id": self.operations[group],
-                "profiling_name": f"nccl:{name}",
-                "time_created_ns": 1_700_000_000_000_000_000 + len(self.entries),
+                "profiling_name": f"{self.backend}:{name}",
+                "time_created_ns": self.now + len(self.entries),
+                "timeout_ms": TIMEOUT_S * 1000,
                 "input_sizes": [[size]],
                 "input_dtypes": [dtype],
                 "output_sizes": [[size]],
@@ -93,10 +106,10 @@ class Rank:
         }
 
 
-def make_ranks(size, **groups):
+def make_ranks(size, backend="nccl", **groups):
     """Takes further groups as in g1=[0, 1], which is named "1"."""
     named = {"0": list(range(size))} | {name[1:]: members for name, members in groups.items()}
-    return [Rank(rank, named) for rank in range(size)]
+    return [Rank(rank, named, backend) for rank in range(size)]
 
 
 def late_rank(size=4, late=2, done=3):

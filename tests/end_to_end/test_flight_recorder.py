@@ -109,10 +109,12 @@ def test_real_hangs_of_gloo(torch):
 def test_the_text_of_a_late_rank(job):
     write(job.folder / "dumps", late_rank())
     assert text(job) == (
+        "The job is held up by rank 2.\n\n"
         "all_reduce, collective_seq_id 4 on process group 0 (default_pg, ranks 0-3)\n"
         "  waiting: ranks 0-1,3\n"
         "  never came: rank 2\n\n"
-        "Rank 2: after all_reduce, collective_seq_id 3 on default_pg\n\n"
+        "Rank 2: after all_reduce, collective_seq_id 3 on default_pg\n"
+        "For rank 2, the stack below is that of the last operation. The fault lies after it.\n\n"
         "Where the ranks are:\n"
         "  ranks 0-1,3: in all_reduce, collective_seq_id 4 on default_pg\n"
         "  rank 2: after all_reduce, collective_seq_id 3 on default_pg\n\n"
@@ -212,6 +214,7 @@ def test_a_gpu_that_never_started_the_collective(job):
     ranks = [rank.call().call(state=ISSUED if rank.rank == 1 else STARTED) for rank in make_ranks(3)]
     found = diagnose(job, ranks)
     assert (gist(found), found["frozen_ranks"], blame(found)) == (("all_reduce", [0, 2], []), [1], ([1], []))
+    assert "The fault lies after it" not in text(job)
 
 
 def test_a_gpu_that_waits_elsewhere_is_not_frozen(job):

@@ -22,6 +22,10 @@ DUMP = late_rank()[2].dump()
         "rank{}_step100.pkl",
         "job7_rank_81234_{}",
         "node{0}-{0}",
+        "rank{}_local_rank0",
+        "rank{}_node_rank1.pkl",
+        "dump_{}_LocalRank0",
+        "local_rank_{}",
     ],
 )
 def test_the_rank_comes_from_the_name(job, name):
@@ -86,6 +90,56 @@ def test_one_file_stands_for_those_named_like_it(job):
     ]
     assert blame(hang(job, "dumps/first_0")) == ([1], [])
     assert blame(hang(job, "dumps/second_2.json")) == ([3], [])
+
+
+def test_subfolders_are_searched(job):
+    ranks, folder = late_rank(), job.folder / "dumps"
+    (folder / "node1").mkdir(parents=True)
+    write(folder / "node0", ranks[:2])
+    write(folder / "node1/traces", ranks[2:])
+    (folder / "node1/up").symlink_to("..")
+    found = hang(job)
+    assert (blame(found), found["unanswered_ranks"]) == (([2], []), [])
+    write(folder / "node1", ranks[:1])
+    assert (
+        "node0/nccl_trace_rank_0 and dumps/node1/nccl_trace_rank_0 are both"
+        in job.tool("hang dumps", status=1).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("name_of", "refusal"),
+    [
+        (lambda rank: f"fr_{rank}_pid{4100 + rank}.pkl", "fr_0_pid4100.pkl is named as rank 4100"),
+        (lambda rank: f"dump_{rank + 1}", "dump_4 is named as rank 4"),
+        (lambda rank: f"node{rank // 2}_rank{rank % 2}", "node1_rank0 is named as rank 0"),
+    ],
+)
+@pytest.mark.parametrize("only_active", [False, True])
+def test_names_that_do_not_fit_the_groups_are_refused(job, name_of, refusal, only_active):
+    for rank in make_ranks(4, g1=[0, 1], g2=[2, 3]):
+        rank.call().call(state=ISSUED, group=str(1 + rank.rank // 2), times=int(rank.rank == 2))
+        write(job.folder / "dumps", [rank], name_of(rank.rank), only_active=only_active)
+    assert messages(job.tool("hang dumps", status=1)) == [
+        f"tracegather: dumps/{refusal}, which is no member of its process groups; "
+        "name each dump like rank_N, with its rank in the whole job"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "expected"),
+    [
+        ("last.pkl", as_pickle(DUMP), ([], [2])),
+        ("other_7", as_pickle(DUMP)[:500], ([], [2])),
+        ("config.json", b"{}", ([2], [])),
+        ("slurm-7.out", b"log", ([2], [])),
+    ],
+    ids=["no rank", "damaged", "other json", "log"],
+)
+def test_a_rejected_dump_may_be_the_missing_one(job, name, data, expected):
+    folder = write(job.folder / "dumps", [rank for rank in late_rank() if rank.rank != 2])
+    (folder / name).write_bytes(data)
+    assert blame(hang(job)) == expected
 
 
 def test_folders_with_nothing_to_diagnose(job):
@@ -158,7 +212,6 @@ DAMAGE = {
     "no entry": (as_pickle(DUMP | {"entries": [1]}), "its entries are no list of operations"),
     "newer": (as_pickle(DUMP | {"version": "3.0"}), "its format is newer than version 2"),
     "huge rank": (with_ranks("[2, 2000000000]"), "the ranks of a process group are no list"),
-    "other rank": (with_ranks("[0, 100]"), "the rank in its name is no member of its process groups"),
 }
 
 

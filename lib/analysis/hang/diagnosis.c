@@ -22,6 +22,7 @@ void tg_blockage_free(struct tg_blockage *blockage)
     free(blockage->waiting.items);
     free(blockage->missing.items);
     free(blockage->frozen.items);
+    free(blockage->gone.items);
 }
 
 void tg_diagnosis_free(struct tg_diagnosis *diagnosis)

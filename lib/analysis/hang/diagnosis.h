@@ -51,6 +51,7 @@ struct tg_blockage {
         *dumped_call;   /* This is its name in Flight Recorder dumps, which leave `silent_for` TG_NONE. */
     bool is_queued;     /* Its waiting ranks have issued it, but an earlier operation holds them up. */
     bool may_lack_more; /* The dumps do not tell of every rank whether it has come. */
+    struct tg_rank_list gone; /* The dumps show that these members came, and went on after a timeout. */
 };
 
 /* Why Flight Recorder dumps do not suffice to blame or to clear a rank. */
@@ -58,10 +59,14 @@ enum tg_doubt {
     TG_NO_DOUBT,
     TG_DOUBT_NO_DUMP,
     TG_DOUBT_UNREADABLE_DUMP,
+    TG_DOUBT_STALE_DUMP,
     TG_DOUBT_OLDER_DUMP,
     TG_DOUBT_BEHIND,
     TG_DOUBT_NOT_PLACED,
     TG_DOUBT_HIDDEN_WAIT,
+    TG_DOUBT_MOST_ARE_IDLE,
+    TG_DOUBT_NO_WITNESS,
+    TG_DOUBT_LEFT_BEHIND,
     TG_DOUBT_ASYNCHRONOUS,
     TG_DOUBT_COUNT,
 };

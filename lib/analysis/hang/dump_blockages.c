@@ -105,7 +105,9 @@ static void place_member(struct search *search, struct tg_blockage *blockage,
     const struct tg_dumped_member *membership = tg_membership_of(group, rank);
     const struct tg_dumped_call *own = tg_call_at(membership, call->sequence);
     enum tg_position position = tg_position_in(search->dumps, group, rank, call->sequence);
-    if (position == TG_FINISHED)
+    if (position == TG_ABANDONED)
+        TG_APPEND(blockage->gone, rank);
+    if (position == TG_FINISHED || position == TG_ABANDONED)
         return;
     if (position == TG_POSITION_UNKNOWN || search->diagnosis->doubts[rank] == TG_DOUBT_OLDER_DUMP) {
         suspect(search, blockage, rank);

@@ -38,6 +38,9 @@ enum tg_position tg_position_in(const struct tg_dumps *dumps, const struct tg_du
         return position_without_entries(&dumps->ranks.items[rank], group, membership, sequence);
     if (sequence > membership->issued)
         return TG_NOT_ISSUED;
+    if (membership->last_abandoned > 0 && sequence >= membership->first_abandoned &&
+        sequence <= membership->last_abandoned)
+        return TG_ABANDONED;
     const struct tg_dumped_call *call = tg_call_at(membership, sequence);
     if (sequence <= membership->finished || (call && call->state == TG_DUMPED_FINISHED))
         return TG_FINISHED;

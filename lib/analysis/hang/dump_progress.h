@@ -9,6 +9,7 @@ enum tg_position {
     TG_POSITION_UNKNOWN,
     TG_NOT_ISSUED,
     TG_UNFINISHED,
+    TG_ABANDONED, /* The member has gone on after a timeout. */
     TG_FINISHED,
 };
 

@@ -1,8 +1,15 @@
 #include "analysis/hang/dumps.h"
 
+#include <string.h>
+
 bool tg_is_dumped_message(const struct tg_dumped_call *call)
 {
     return tg_operation_pattern(call->kind) == TG_PATTERN_MESSAGE;
+}
+
+bool tg_is_default_group(const struct tg_dumped_group *group)
+{
+    return strcmp(group->name, "0") == 0;
 }
 
 bool tg_needs_all_members(const struct tg_dumped_call *call)

@@ -46,6 +46,7 @@ struct tg_dumped_channel {
     int peer;     /* This is a rank of the job, or TG_NONE if it may be any. */
     uint8_t kind; /* This is TG_SEND or TG_RECEIVE. */
     int64_t issued, finished;
+    int64_t abandoned_at; /* A message timed out then, and the rank went on. It is 0 if none did. */
     struct tg_queue_head head;
 };
 
@@ -54,11 +55,22 @@ struct tg_group_status {
     int64_t enqueued, completed;
 };
 
+/* When a rank issued a group's collectives, by its own clock. All is 0 if its dump does not tell. */
+struct tg_dumped_span {
+    int64_t first_sequence, first_issued_at;
+    int64_t deadline; /* The last collective had ended or timed out by then. */
+};
+
 struct tg_dumped_member {
     int rank;
     struct tg_dumped_group *group;
     int64_t issued; /* This is the last collective that the rank has issued, or TG_NONE if that is unknown. */
     int64_t finished;
+    int64_t joined; /* It has finished this collective, which it could not have without every member. */
+    /* The rank has gone on after a timeout of these collectives. All three are 0 if there is none. */
+    int64_t first_abandoned, last_abandoned, abandoned_at;
+    int64_t id; /* This is `pg_id`, which counts the groups that the process has made, or TG_NONE. */
+    struct tg_dumped_span span;
     struct tg_queue_head head;
     TG_ARRAY(struct tg_dumped_call) calls;       /* They are the collectives around the head. */
     TG_ARRAY(struct tg_dumped_channel) channels; /* They are sorted by tg_compare_channels. */
@@ -75,13 +87,14 @@ struct tg_dumped_group {
     int64_t most_issued, most_finished;
     int64_t joined;        /* This collective has finished, and could not have without every member. */
     int64_t status_offset; /* The counts of `pg_status` exceed the sequence numbers by this much. */
-    bool has_messages;
+    bool is_of_gloo, has_messages;
     bool is_miscounted; /* Messages have used up sequence numbers, so the members' numbers do not compare. */
 };
 
 enum tg_dump_state {
     TG_DUMP_ABSENT, /* There is no file, or an empty one. */
     TG_DUMP_UNREADABLE,
+    TG_DUMP_STALE, /* The file is left from an earlier run. */
     TG_DUMP_READ,
 };
 
@@ -91,8 +104,11 @@ struct tg_dumped_rank {
     TG_ARRAY(struct tg_group_status) loose_statuses; /* It is unknown which groups these rows are of. */
     bool has_all_entries;                            /* None was overwritten or left out. */
     bool has_statuses;
-    bool may_wait;         /* The rank may be in an operation that its entries do not show as unfinished. */
-    int64_t last_finished; /* This is the record of the latest operation that has finished, or TG_NONE. */
+    bool has_restarted;     /* It has destroyed its groups, and made new ones with the same names. */
+    int64_t last_issued_at; /* This is the time of its last entry, or 0. */
+    int64_t last_active_at; /* It last issued or finished an operation then. */
+    bool may_wait;          /* The rank may be in an operation that its entries do not show as unfinished. */
+    int64_t last_finished;  /* This is the record of the latest operation that has finished, or TG_NONE. */
 
     /* The rank is shown by the operation that it waits in, or else by the last one that it issued. */
     const struct tg_dumped_group *shown_group; /* It is NULL if the dump has no entries. */
@@ -104,9 +120,13 @@ struct tg_dumps {
     TG_ARRAY(struct tg_dumped_rank) ranks;
     TG_ARRAY(struct tg_dumped_group *) groups;
     struct tg_names names;
+    bool has_rejected_files; /* A file that was not used may be the dump of a rank that seems to have none. */
 };
 
 bool tg_is_dumped_message(const struct tg_dumped_call *call);
+
+/* Whether it is the group of all ranks. */
+bool tg_is_default_group(const struct tg_dumped_group *group);
 
 /* Whether no member can finish the collective before all have started it. */
 bool tg_needs_all_members(const struct tg_dumped_call *call);

@@ -6,6 +6,7 @@
 #include "import/flight_recorder/json.h"
 #include "import/flight_recorder/pickle.h"
 #include "import/flight_recorder/queues.h"
+#include "import/flight_recorder/restarts.h"
 #include "import/flight_recorder/statuses.h"
 #include "import/input.h"
 #include "runtime/control/states.h"
@@ -99,14 +100,17 @@ static bool join_group(struct reader *reader, struct tg_group_queues *queues, co
         return refuse(reader, TG_IS_DAMAGED, "the ranks of a process group are no list of distinct ranks");
     bool is_member = group->listed.count == 0 || bsearch(&reader->rank, group->members.items,
                                                          group->members.count, sizeof(int), tg_compare_int);
-    if (!is_member && queues->membership.has_entries)
-        return refuse(reader, TG_IS_DAMAGED, "the rank in its name is no member of its process groups");
+    if (!is_member && (queues->membership.has_entries || tg_is_default_group(group)))
+        return refuse(reader, TG_IS_MISNAMED, NULL);
     queues->membership.group = is_member ? group : NULL;
     return true;
 }
 
 static bool join_groups(struct reader *reader, struct tg_value config)
 {
+    if (reader->rank == TG_NONE)
+        return refuse(reader, TG_IS_MISNAMED, NULL);
+    tg_forget_destroyed_groups(&reader->queues, &reader->result.rank);
     for (size_t i = 0; i + 1 < tg_value_count(config) && !reader->values.failure; i += 2) {
         const char *name = tg_value_text(tg_value_at(config, i));
         struct tg_value row = tg_value_at(config, i + 1);
@@ -144,6 +148,8 @@ static void add_membership(struct reader *reader, struct tg_group_queues *queues
     membership.rank = reader->rank;
     membership.head = queues->first.head;
     membership.finished = membership.head.exists ? membership.head.call.sequence - 1 : membership.issued;
+    if (membership.last_abandoned > 0 && membership.finished <= membership.last_abandoned)
+        membership.finished = membership.first_abandoned - 1;
     for (size_t i = 0; i < queues->channels.count; i++) {
         struct tg_dumped_channel channel = queues->channels.items[i].channel;
         channel.peer = rank_of_peer(group, reader->rank, channel.peer);
@@ -153,7 +159,7 @@ static void add_membership(struct reader *reader, struct tg_group_queues *queues
     TG_TRIM(membership.channels);
     TG_SORT(membership.channels, tg_compare_channels);
     TG_APPEND(reader->result.rank.memberships, membership);
-    group->joined = TG_MAX(group->joined, queues->joined);
+    group->is_of_gloo = group->is_of_gloo || queues->is_of_gloo;
     group->has_messages = group->has_messages || queues->has_messages;
     group->is_miscounted = group->is_miscounted || queues->is_miscounted;
     /* Backends other than NCCL's put op_ids into the status. */
@@ -200,7 +206,7 @@ static void show_rank(struct reader *reader)
                                          .silent_for = TG_NONE,
                                          .step = TG_NONE};
     tg_keep_stack(shown.entry ? shown.entry->frames : (struct tg_value){TG_VALUE_NONE}, state);
-    if (!shown.entry)
+    if (!shown.group)
         return;
     rank->shown_group = shown.group;
     rank->shown_call = shown.entry->head.call;
@@ -216,7 +222,9 @@ static void make_rank(struct reader *reader, struct tg_value statuses)
     struct tg_queues *queues = &reader->queues;
     struct tg_dumped_rank *rank = &reader->result.rank;
     rank->state = TG_DUMP_READ;
-    rank->may_wait = queues->hides_messages;
+    rank->may_wait = rank->may_wait || queues->hides_messages;
+    rank->last_issued_at = queues->last_issued_at;
+    rank->last_active_at = TG_MAX(queues->last_issued_at, queues->last_finished_at);
     tg_assign_statuses(statuses, queues, rank);
     for (size_t i = 0; i < queues->groups.count; i++) {
         tg_queues_finish(queues, &queues->groups.items[i]);

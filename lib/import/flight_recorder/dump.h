@@ -9,6 +9,7 @@ enum tg_dump_outcome {
     TG_IS_EMPTY,
     TG_IS_NO_DUMP,
     TG_IS_DAMAGED,
+    TG_IS_MISNAMED, /* It is a dump, but not of the rank that was given. */
 };
 
 struct tg_dump_reading {
@@ -20,6 +21,7 @@ struct tg_dump_reading {
     struct tg_rank_state *state;
 };
 
+/* If the rank is TG_NONE, it only finds out whether the file is a dump, which is then misnamed. */
 struct tg_dump_reading tg_read_dump(struct tg_group_table *table, const char *path, int rank);
 
 #endif

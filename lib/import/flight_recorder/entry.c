@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/known_names.h"
+#include "core/clock.h"
 #include "import/text.h"
 
 enum {
@@ -102,6 +103,14 @@ static int64_t number_of(struct tg_value dict, const char *key)
     return tg_value_number(tg_value_get(dict, key), TG_NONE);
 }
 
+static int64_t deadline_of(struct tg_value dict, int64_t issued_at)
+{
+    int64_t timeout = number_of(dict, "timeout_ms");
+    if (issued_at == 0 || timeout <= 0 || __builtin_mul_overflow(timeout, TG_MILLISECOND, &timeout))
+        return INT64_MAX;
+    return tg_saturated_sum(issued_at, timeout);
+}
+
 bool tg_is_entry(struct tg_value dict)
 {
     return tg_value_get(dict, "collective_seq_id").kind != TG_VALUE_NONE ||
@@ -130,6 +139,9 @@ const char *tg_decode_entry(struct tg_value dict, struct tg_names *names, struct
                           .closes_batch = strcmp(name, "coalesced") == 0,
                           .is_of_gloo = tg_starts_with(full_name, "gloo:"),
                           .frames = tg_value_get(dict, "frames")};
+    entry->issued_at = tg_value_number(tg_value_get(dict, "time_created_ns"), 0);
+    entry->finished_at = tg_value_number(tg_value_get(dict, "time_discovered_completed_ns"), 0);
+    entry->deadline = deadline_of(dict, entry->issued_at);
     /* Format 1 has one count for collectives and messages. */
     if (entry->call.sequence == TG_NONE)
         entry->call.sequence = number_of(dict, "seq_id");

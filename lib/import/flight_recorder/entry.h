@@ -5,10 +5,12 @@
 #include "analysis/hang/dumps.h"
 #include "import/flight_recorder/value.h"
 
-/* Its texts and frames belong to the dict that it came from. A number that the dump lacks is TG_NONE. */
+/* Its texts and frames belong to the dict that it came from. A count that the dump lacks is TG_NONE. */
 struct tg_entry {
     const char *group, *description;
     int64_t record, group_id, p2p_sequence, op_id;
+    int64_t issued_at, finished_at; /* These are times of day, or 0. */
+    int64_t deadline;               /* The operation times out then. It is INT64_MAX if that is unknown. */
     struct tg_dumped_call call;
     int peer;          /* A message has its peer's rank in the group, or TG_NONE for any. */
     bool closes_batch; /* It holds the state of the entries before it that have its sequence numbers. */

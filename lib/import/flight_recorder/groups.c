@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "import/flight_recorder/runs.h"
 #include "import/text.h"
 
 static bool parse_ranks(const char *text, struct tg_rank_list *ranks)
@@ -47,11 +48,6 @@ struct tg_dumped_group *tg_find_dumped_group(struct tg_group_table *table, const
     return TG_LAST(table->dumps->groups);
 }
 
-bool tg_is_default_group(const struct tg_dumped_group *group)
-{
-    return strcmp(group->name, "0") == 0;
-}
-
 void tg_add_dumped_ranks(struct tg_dumps *dumps, size_t count)
 {
     while (dumps->ranks.count < count)
@@ -73,7 +69,7 @@ static void renumber(struct tg_dumped_member *membership)
 {
     membership->calls.count = 0;
     membership->issued = membership->head.exists ? 1 : TG_NONE;
-    membership->finished = 0;
+    membership->finished = membership->joined = membership->last_abandoned = 0;
     membership->head.call.sequence = 1;
 }
 
@@ -145,11 +141,10 @@ static void complete_group(struct tg_dumps *dumps, struct tg_dumped_group *group
 {
     if (group->listed.count == 0)
         guess_members(dumps, group);
-    if (group->is_miscounted)
-        group->joined = 0;
     for (size_t i = 0; i < group->memberships.count; i++) {
         if (group->is_miscounted)
             renumber(group->memberships.items[i]);
+        group->joined = TG_MAX(group->joined, group->memberships.items[i]->joined);
         group->most_issued = TG_MAX(group->most_issued, group->memberships.items[i]->issued);
     }
     for (size_t i = 0; i < group->memberships.count; i++)
@@ -160,8 +155,10 @@ static void complete_group(struct tg_dumps *dumps, struct tg_dumped_group *group
         group->most_finished = TG_MAX(group->most_finished, group->memberships.items[i]->finished);
 }
 
-void tg_complete_dumped_groups(struct tg_dumps *dumps)
+static void link_memberships(struct tg_dumps *dumps)
 {
+    for (size_t i = 0; i < dumps->groups.count; i++)
+        dumps->groups.items[i]->memberships.count = 0;
     for (size_t rank = 0; rank < dumps->ranks.count; rank++) {
         for (size_t i = 0; i < dumps->ranks.items[rank].memberships.count; i++) {
             struct tg_dumped_member *membership = &dumps->ranks.items[rank].memberships.items[i];
@@ -171,7 +168,14 @@ void tg_complete_dumped_groups(struct tg_dumps *dumps)
                     tg_add_dumped_ranks(dumps, (size_t)membership->channels.items[k].peer + 1);
         }
     }
-    /* A group without memberships is known only from a dump that was refused. */
+}
+
+void tg_complete_dumped_groups(struct tg_dumps *dumps)
+{
+    link_memberships(dumps);
+    tg_set_earlier_runs_aside(dumps);
+    link_memberships(dumps);
+    /* A group without memberships is known only from a dump that was refused or set aside. */
     for (size_t i = 0; i < dumps->groups.count; i++) {
         const struct tg_dumped_group *group = dumps->groups.items[i];
         if (group->memberships.count > 0 && group->members.count > 0)

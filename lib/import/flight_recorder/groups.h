@@ -19,9 +19,6 @@ struct tg_group_table {
 struct tg_dumped_group *tg_find_dumped_group(struct tg_group_table *table, const char *name,
                                              const char *description, const char *ranks);
 
-/* Whether it is the group of all ranks. */
-bool tg_is_default_group(const struct tg_dumped_group *group);
-
 /* Makes the job at least this large. */
 void tg_add_dumped_ranks(struct tg_dumps *dumps, size_t count);
 

@@ -9,16 +9,67 @@ enum {
     NEARBY_CALLS = 16,
 };
 
+static struct tg_group_queues empty_group(const char *name)
+{
+    struct tg_group_queues group = {.membership = {.id = TG_NONE, .issued = TG_NONE}, .last_op_id = TG_NONE};
+    tg_copy_text(group.name, sizeof group.name, name);
+    return group;
+}
+
+/* Returns the new group's index plus 1, as the maps hold it. */
+static uint64_t add_group(struct tg_queues *queues, const char *name)
+{
+    struct tg_group_queues group = empty_group(name);
+    tg_values_charge(queues->values, 2 * (sizeof group + NEARBY_CALLS * sizeof(struct tg_dumped_call)));
+    return TG_APPEND(queues->groups, group) + 1;
+}
+
 struct tg_group_queues *tg_queues_of_group(struct tg_queues *queues, const char *name)
 {
     uint64_t *slot = tg_map_add(&queues->groups_by_name, tg_text_key(name));
+    if (*slot == 0)
+        *slot = add_group(queues, name);
+    return &queues->groups.items[*slot - 1];
+}
+
+/* A name is given again after destroy_process_group, but an id is not. */
+static struct tg_group_queues *queues_of_entry(struct tg_queues *queues, const struct tg_entry *entry)
+{
+    uint64_t name = tg_text_key(entry->group);
+    uint64_t *slot = tg_map_add(&queues->groups_by_id, tg_hash_mix(name, (uint64_t)entry->group_id));
     if (*slot == 0) {
-        struct tg_group_queues group = {.id = TG_NONE, .membership.issued = TG_NONE, .last_op_id = TG_NONE};
-        tg_copy_text(group.name, sizeof group.name, name);
-        *slot = TG_APPEND(queues->groups, group) + 1;
-        tg_values_charge(queues->values, 2 * (sizeof group + NEARBY_CALLS * sizeof(struct tg_dumped_call)));
+        uint64_t *latest = tg_map_add(&queues->groups_by_name, name);
+        if (*latest)
+            queues->groups.items[*latest - 1].is_replaced = true;
+        *latest = *slot = add_group(queues, entry->group);
     }
     return &queues->groups.items[*slot - 1];
+}
+
+static void drop(struct tg_queues *queues, struct tg_kept_entry *entry)
+{
+    tg_value_release(queues->values, entry->frames);
+    *entry = (struct tg_kept_entry){0};
+}
+
+static void drop_abandoned_collectives(struct tg_queues *queues, struct tg_group_queues *group)
+{
+    if (!group->first.head.exists || group->deadline > queues->went_on_at)
+        return;
+    group->membership.first_abandoned = group->first.head.call.sequence;
+    group->membership.last_abandoned = group->last_unfinished;
+    group->membership.abandoned_at = group->deadline;
+    group->membership.calls.count = 0;
+    drop(queues, &group->first);
+}
+
+static void drop_abandoned_messages(struct tg_queues *queues, struct tg_channel_queue *queue)
+{
+    if (queue->deadline <= queues->went_on_at) {
+        queue->channel.abandoned_at = queue->deadline;
+        drop(queues, &queue->first);
+        drop(queues, &queue->lone);
+    }
 }
 
 static void keep_if_first(struct tg_kept_entry *first, const struct tg_kept_entry *entry)
@@ -34,27 +85,32 @@ static void add_collective(struct tg_queues *queues, struct tg_group_queues *gro
 {
     __typeof__(group->membership.calls) *calls = &group->membership.calls;
     struct tg_dumped_call call = entry->head.call;
+    int64_t *joined = &group->membership.joined;
     /* Only gloo runs a group's collectives side by side. Elsewhere one that finishes proves those before it.
      */
     if (call.state == TG_DUMPED_FINISHED && group->first.head.exists && !group->is_of_gloo) {
-        tg_value_release(queues->values, group->first.frames);
-        group->first = (struct tg_kept_entry){0};
+        drop(queues, &group->first);
+        group->deadline = 0;
         calls->count = 0;
     }
+    drop_abandoned_collectives(queues, group);
     /* A rank stops at a failure. So a collective that has ended before another was issued has finished. */
     if (calls->count > 0 && TG_LAST(*calls).state == TG_DUMPED_ENDED) {
         TG_LAST(*calls).state = TG_DUMPED_FINISHED;
         if (tg_needs_all_members(&TG_LAST(*calls)))
-            group->joined = TG_MAX(group->joined, TG_LAST(*calls).sequence);
+            *joined = TG_MAX(*joined, TG_LAST(*calls).sequence);
     }
     if (call.state == TG_DUMPED_FINISHED && tg_needs_all_members(&call))
-        group->joined = TG_MAX(group->joined, call.sequence);
+        *joined = TG_MAX(*joined, call.sequence);
     if (!group->first.head.exists && calls->count == NEARBY_CALLS)
         memmove(calls->items, calls->items + 1, --calls->count * sizeof call);
     if (calls->count < 2 * NEARBY_CALLS)
         TG_APPEND(*calls, call);
-    if (call.state < TG_DUMPED_ENDED)
-        keep_if_first(&group->first, entry);
+    if (call.state >= TG_DUMPED_ENDED)
+        return;
+    keep_if_first(&group->first, entry);
+    group->deadline = TG_MAX(group->deadline, entry->deadline);
+    group->last_unfinished = call.sequence;
 }
 
 static void add_message(struct tg_queues *queues, struct tg_group_queues *group,
@@ -70,9 +126,13 @@ static void add_message(struct tg_queues *queues, struct tg_group_queues *group,
     }
     struct tg_channel_queue *queue = &group->channels.items[*slot - 1];
     queue->channel.issued++;
-    if (entry->head.call.state >= TG_DUMPED_ENDED)
+    if (entry->head.call.state >= TG_DUMPED_ENDED) {
         queue->channel.finished++;
-    else if (!queue->first.head.exists)
+        return;
+    }
+    drop_abandoned_messages(queues, queue);
+    queue->deadline = TG_MAX(queue->deadline, entry->deadline);
+    if (!queue->first.head.exists)
         keep_if_first(is_lone ? &queue->lone : &queue->first, entry);
 }
 
@@ -135,19 +195,43 @@ static void note_counts(struct tg_queues *queues, struct tg_group_queues *group,
     queues->hides_messages = queues->hides_messages || skips;
     group->has_messages = group->has_messages || is_message || skips || entry->p2p_sequence > 0;
     group->last_op_id = entry->op_id;
-    group->id = entry->group_id;
+    membership->id = entry->group_id;
     group->is_of_gloo = entry->is_of_gloo;
     membership->issued = TG_MAX(membership->issued, entry->call.sequence);
     membership->has_entries = true;
     queues->has_finished_entries = queues->has_finished_entries || entry->call.state >= TG_DUMPED_ENDED;
 }
 
+static void note_times(struct tg_queues *queues, struct tg_group_queues *group, const struct tg_entry *entry)
+{
+    struct tg_dumped_span *span = &group->membership.span;
+    if (!tg_is_dumped_message(&entry->call) && !entry->closes_batch && entry->issued_at > 0) {
+        if (span->first_issued_at == 0)
+            *span = (struct tg_dumped_span){entry->call.sequence, entry->issued_at};
+        span->deadline = entry->deadline;
+    }
+    /* A message's timeout runs only while the rank waits for it, which it has not done if it went on sooner.
+     */
+    struct tg_group_queues *previous = &queues->groups.items[queues->last_group];
+    if (holds_messages(previous) && entry->issued_at < TG_LAST(previous->held).deadline)
+        TG_LAST(previous->held).deadline = INT64_MAX;
+    queues->last_issued_at = TG_MAX(queues->last_issued_at, entry->issued_at);
+    queues->last_finished_at = TG_MAX(queues->last_finished_at, entry->finished_at);
+    if (entry->call.state == TG_DUMPED_FINISHED)
+        queues->went_on_at = TG_MAX(queues->went_on_at, entry->issued_at);
+}
+
 void tg_queues_add(struct tg_queues *queues, const struct tg_entry *entry)
 {
-    struct tg_kept_entry kept = {{true, note_record(queues, entry), entry->call}, entry->peer, entry->frames};
-    struct tg_group_queues *group = tg_queues_of_group(queues, entry->group);
-    if (!group->membership.has_entries)
+    struct tg_kept_entry kept = {
+        {true, note_record(queues, entry), entry->call}, entry->peer, entry->frames, entry->deadline};
+    struct tg_group_queues *group = queues_of_entry(queues, entry);
+    if (!group->membership.has_entries) {
         tg_copy_text(group->description, sizeof group->description, entry->description);
+        group->first_record = kept.head.record;
+    }
+    group->last_record = kept.head.record;
+    note_times(queues, group, entry);
     note_counts(queues, group, entry);
     if (group->held.count > 0 && (group->held.items->head.call.sequence != entry->call.sequence ||
                                   group->held_p2p_sequence != entry->p2p_sequence))
@@ -193,8 +277,10 @@ void tg_queues_finish(struct tg_queues *queues, struct tg_group_queues *group)
     } else if (group->held.count > 0) {
         release_unclosed(queues, group);
     }
+    drop_abandoned_collectives(queues, group);
     for (size_t i = 0; i < group->channels.count; i++) {
         struct tg_channel_queue *queue = &group->channels.items[i];
+        drop_abandoned_messages(queues, queue);
         if (queue->lone.head.exists && !group->has_batches) {
             tg_value_release(queues->values, queue->first.frames);
             queue->first = queue->lone;
@@ -203,23 +289,28 @@ void tg_queues_finish(struct tg_queues *queues, struct tg_group_queues *group)
     }
 }
 
+void tg_queues_forget(struct tg_queues *queues, struct tg_group_queues *group)
+{
+    for (size_t i = 0; i < group->channels.count; i++) {
+        drop(queues, &group->channels.items[i].first);
+        drop(queues, &group->channels.items[i].lone);
+    }
+    for (size_t i = 0; i < group->held.count; i++)
+        drop(queues, &group->held.items[i]);
+    drop(queues, &group->first);
+    free(group->membership.calls.items);
+    free(group->channels.items);
+    free(group->held.items);
+    *group = empty_group(group->name);
+}
+
 void tg_queues_free(struct tg_queues *queues)
 {
-    for (size_t i = 0; i < queues->groups.count; i++) {
-        struct tg_group_queues *group = &queues->groups.items[i];
-        for (size_t k = 0; k < group->channels.count; k++) {
-            tg_value_release(queues->values, group->channels.items[k].first.frames);
-            tg_value_release(queues->values, group->channels.items[k].lone.frames);
-        }
-        for (size_t k = 0; k < group->held.count; k++)
-            tg_value_release(queues->values, group->held.items[k].frames);
-        tg_value_release(queues->values, group->first.frames);
-        free(group->membership.calls.items);
-        free(group->channels.items);
-        free(group->held.items);
-    }
+    for (size_t i = 0; i < queues->groups.count; i++)
+        tg_queues_forget(queues, &queues->groups.items[i]);
     tg_value_release(queues->values, queues->last.frames);
     free(queues->groups.items);
     tg_map_free(&queues->groups_by_name);
+    tg_map_free(&queues->groups_by_id);
     tg_map_free(&queues->channels_by_key);
 }

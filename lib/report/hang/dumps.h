@@ -11,6 +11,15 @@ void tg_print_dumped_group(FILE *out, const struct tg_dumped_group *group);
 void tg_print_dumped_call(FILE *out, const struct tg_dumps *dumps, const struct tg_dumped_call *call);
 void tg_print_dumped_whereabouts(FILE *out, const struct tg_dumps *dumps, int rank);
 
+/* Names the culprits, if there are any. */
+void tg_print_dump_verdict(FILE *out, const struct tg_diagnosis *diagnosis);
+
+/* Lists the members that are not in the operation. `heading` is for those that have not come to it. */
+void tg_print_dumped_absences(FILE *out, const struct tg_blockage *blockage, const char *heading);
+
+/* Says of the culprits that are in no operation that their stacks do not show where they are. */
+void tg_print_note_on_last_stacks(FILE *out, const struct tg_diagnosis *diagnosis);
+
 /* Says why each undecided rank is not blamed. */
 void tg_print_dump_doubts(FILE *out, const struct tg_diagnosis *diagnosis);
 

@@ -72,6 +72,13 @@ static const char *missing_heading(const struct tg_snapshot *snapshot, const str
     return "never came";
 }
 
+static bool have_all_come(const struct tg_blockage *blockage)
+{
+    return blockage->missing.count + blockage->frozen.count + blockage->gone.count == 0 &&
+           blockage->communicator && blockage->communicator->unknown_members == 0 &&
+           !blockage->is_mismatched && !blockage->may_lack_more;
+}
+
 static void print_blockage(FILE *out, const struct tg_snapshot *snapshot, const struct tg_blockage *blockage)
 {
     bool is_message = tg_operation_pattern(blockage->kind) == TG_PATTERN_MESSAGE;
@@ -102,12 +109,17 @@ static void print_blockage(FILE *out, const struct tg_snapshot *snapshot, const 
     fprintf(out, ": %s\n", tg_ranks_text(&blockage->waiting).text);
     if (blockage->frozen.count > 0)
         fprintf(out, "  came, but frozen: %s\n", tg_ranks_text(&blockage->frozen).text);
-    if (blockage->missing.count > 0)
+    if (snapshot->dumps)
+        tg_print_dumped_absences(out, blockage, missing_heading(snapshot, blockage));
+    else if (blockage->missing.count > 0)
         fprintf(out, "  %s: %s\n", missing_heading(snapshot, blockage),
                 tg_ranks_text(&blockage->missing).text);
-    else if (blockage->communicator && !blockage->is_mismatched && blockage->frozen.count == 0 &&
-             blockage->communicator->unknown_members == 0 && !blockage->may_lack_more)
-        fputs("  all have come: it is slow, or the network or the library has stalled\n", out);
+    if (!have_all_come(blockage))
+        return;
+    /* Only gloo matches messages by their tags, which its dumps lack. */
+    const struct tg_dumped_group *group = blockage->communicator->group;
+    fprintf(out, "  all have come: %sit is slow, or the network or the library has stalled\n",
+            is_message && group && group->is_of_gloo ? "the tags differ, or " : "");
 }
 
 static void print_doubts(FILE *out, const struct tg_diagnosis *diagnosis)
@@ -340,6 +352,8 @@ static void print_unseen(FILE *out, const struct tg_snapshot *snapshot)
 
 void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis)
 {
+    if (diagnosis->snapshot->dumps)
+        tg_print_dump_verdict(out, diagnosis);
     bool any_frozen = print_frozen(out, diagnosis);
     for (size_t i = 0, printed = 0; i < diagnosis->communicators.count && printed < TG_HANG_LINES; i++) {
         if (diagnosis->communicators.items[i]->mismatched_sequence != TG_NONE) {
@@ -362,6 +376,8 @@ void tg_print_hang(FILE *out, const struct tg_diagnosis *diagnosis)
     for (size_t i = 0; i < TG_MIN(diagnosis->culprits.count, TG_HANG_LINES); i++)
         print_culprit(out, diagnosis, diagnosis->culprits.items[i]);
     tg_print_rest(out, diagnosis->culprits.count, "awaited ranks");
+    if (diagnosis->snapshot->dumps)
+        tg_print_note_on_last_stacks(out, diagnosis);
     print_all_whereabouts(out, diagnosis->snapshot);
     tg_print_stacks(out, diagnosis);
     print_age(out, diagnosis->snapshot);
