@@ -13,11 +13,14 @@ static const struct tg_syntax syntax = {
         "usage: tracegather import FILE_OR_FOLDER... -o TRACE [--step-range NAME] [--threads N]\n"
         "\n"
         "Makes one trace, with aligned clocks, of the files of a job's ranks: PyTorch's profiler traces and\n"
-        "execution traces, torch_npu's trace_view.json, or any Chrome trace, plain or gzipped; or the SQLite\n"
-        "exports of Nsight Systems.\n"
-        "Started by mpirun, its processes share the files.\n",
+        "execution traces, torch_npu's trace_view.json, or any Chrome trace, plain or gzipped; or the\n"
+        "SQLite exports of Nsight Systems. Started by mpirun, its processes share the files.\n",
     .operands = TG_ANY_INPUTS,
-    .options = {TG_OUTPUT_OPTION, TG_OPTION("step-range", "NAME", tg_type_word, step_range, "for Nsight Systems: each NVTX range of this name, perhaps with a number, is a step"), TG_THREADS_OPTION},
+    .options = {TG_OUTPUT_OPTION,
+                TG_OPTION(
+                    "step-range", "NAME", tg_type_word, step_range,
+                    "for Nsight Systems: each NVTX range of this name, perhaps with a number, is a step"),
+                TG_THREADS_OPTION},
     .examples = "For example:\n"
                 "\n"
                 "  tracegather import profile_traces/ -o trace.h5\n",

@@ -49,9 +49,9 @@ bool tg_call_waits_for_gpu(const char *name)
 
 const char *tg_copy_name(uint64_t kind)
 {
-    static const char *const names[TG_COPY_KIND_COUNT] = {"Memcpy",      "Memcpy HtoD", "Memcpy DtoH", "Memcpy HtoA",
-                                        "Memcpy AtoH", "Memcpy AtoA", "Memcpy AtoD", "Memcpy DtoA",
-                                        "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"};
+    static const char *const names[TG_COPY_KIND_COUNT] = {
+        "Memcpy",      "Memcpy HtoD", "Memcpy DtoH", "Memcpy HtoA", "Memcpy AtoH", "Memcpy AtoA",
+        "Memcpy AtoD", "Memcpy DtoA", "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"};
     return names[kind < TG_COPY_KIND_COUNT ? kind : 0];
 }
 

@@ -109,9 +109,12 @@ static void flush(struct tg_builder *builder, struct tg_open_batch *open)
 
 void tg_builder_start(struct tg_builder *builder, struct tg_scratch *scratch, int64_t rank)
 {
-    *builder = (struct tg_builder){
-        .scratch = scratch,
-        .rank_trace = {.rank = rank, .world_size = TG_NONE, .node = TG_NONE, .first_step = TG_NONE, .last_step = TG_NONE}};
+    *builder = (struct tg_builder){.scratch = scratch,
+                                   .rank_trace = {.rank = rank,
+                                                  .world_size = TG_NONE,
+                                                  .node = TG_NONE,
+                                                  .first_step = TG_NONE,
+                                                  .last_step = TG_NONE}};
 }
 
 struct tg_open_batch *tg_builder_batch_for(struct tg_builder *builder, const struct tg_event *event,

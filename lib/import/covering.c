@@ -24,7 +24,8 @@ static void close_kernel(struct tg_covering *covering, const struct tg_last_kern
 /* A kernel may start before its predecessor ends, as with programmatic dependent launch, but it then waits
  * for that end. The kernels of one graph launch may run side by side, and some profilers put them on one
  * stream. */
-void tg_covering_see(struct tg_covering *covering, const struct tg_track *stream, const struct tg_event *work, const char *name)
+void tg_covering_see(struct tg_covering *covering, const struct tg_track *stream, const struct tg_event *work,
+                     const char *name)
 {
     uint64_t *plus_one = tg_map_add(&covering->stream_index, tg_track_key(stream));
     if (*plus_one == 0)

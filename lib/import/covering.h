@@ -24,7 +24,8 @@ struct tg_covering {
 };
 
 /* Takes each stream's work in the order of time. */
-void tg_covering_see(struct tg_covering *covering, const struct tg_track *stream, const struct tg_event *work, const char *name);
+void tg_covering_see(struct tg_covering *covering, const struct tg_track *stream, const struct tg_event *work,
+                     const char *name);
 
 /* Prints a note if there was such a kernel, and frees what the struct owns. */
 void tg_covering_finish(struct tg_covering *covering, const char *path);

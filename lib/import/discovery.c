@@ -10,6 +10,7 @@
 #include "import/formats.h"
 #include "import/input.h"
 #include "import/report.h"
+#include "import/servers.h"
 #include "import/text.h"
 #include "store/schema.h"
 
@@ -24,17 +25,6 @@ struct finder {
     TG_ARRAY(struct foreign_file) foreign;
 };
 
-/* Returns the number in the innermost folder whose name begins with the prefix. */
-static int64_t number_in_folders(const char *path, const char *prefix)
-{
-    int64_t found = TG_NONE;
-    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
-        int64_t number = tg_number_after(path, (size_t)(slash - path), prefix, TG_PREFIX_AT_START);
-        found = number != TG_NONE ? number : found;
-    }
-    return found;
-}
-
 static int64_t rank_in_path(const char *path, const struct tg_import_format *format)
 {
     const char *name = basename(path);
@@ -42,26 +32,10 @@ static int64_t rank_in_path(const char *path, const struct tg_import_format *for
     if (rank == TG_NONE && format->rank_beside)
         rank = format->rank_beside(path);
     if (rank == TG_NONE)
-        rank = number_in_folders(path, "rank");
+        rank = tg_number_in_folders(path, "rank");
     if (rank == TG_NONE)
         rank = tg_number_after(name, strlen(name), "worker", TG_PREFIX_AT_START);
     return rank < TG_MAX_RANKS ? rank : TG_NONE;
-}
-
-/* SGLang writes "-DP-1" and vLLM "dp1_". */
-static int64_t replica_in_path(const char *path)
-{
-    static const char *const prefixes[] = {"replica", "dp"};
-    const char *name = basename(path);
-    int64_t replica = TG_NONE;
-    /* Each server in a folder of its own may number its replicas again. */
-    for (size_t i = 0; i < TG_COUNT(prefixes); i++) {
-        int64_t number = tg_number_after(name, strlen(name), prefixes[i], TG_PREFIX_AT_WORD);
-        number = number != TG_NONE ? number : number_in_folders(path, prefixes[i]);
-        if (number != TG_NONE)
-            replica = TG_MAX(replica, 0) + (i == 0 ? (number + 1) << 31 : number);
-    }
-    return replica;
 }
 
 static bool read_head(struct tg_import_probe *probe)
@@ -125,41 +99,6 @@ static void tell_of_foreign_files(struct finder *finder)
     tg_map_free(&stems);
 }
 
-/* Returns what an inference server's file is if its name shows that it is no rank's serving, or else NULL. Its content
- * cannot tell: a merged file repeats the head of one rank's. */
-static const char *server_file_named(const char *path)
-{
-    const char *name = basename(path);
-    if (strstr(path, "capture_traces/"))
-        return "of the server's start, when it captured its CUDA graphs";
-    if (tg_number_after(name, strlen(name), "rank", TG_PREFIX_ANYWHERE) != TG_NONE)
-        return NULL;
-    return strcasestr(name, "merged") ? "merged from the ranks' files"
-           : strstr(name, "async_llm") ? "the file of the server's front end, which is no rank"
-                                       : NULL;
-}
-
-static void skip_server_files(struct tg_import_files *files)
-{
-    struct tg_import_file *traces = files->traces.items;
-    size_t kept = 0, of_ranks = 0;
-    for (size_t i = 0; i < files->traces.count; i++)
-        of_ranks += server_file_named(traces[i].path) == NULL;
-    for (size_t i = 0; of_ranks > 0 && i < files->traces.count; i++) {
-        const char *description = server_file_named(traces[i].path);
-        if (description) {
-            tg_report(traces[i].path, "skipped: by its name, it is %s", description);
-            free(traces[i].path);
-        } else {
-            traces[kept++] = traces[i];
-        }
-    }
-    if (of_ranks > 0)
-        files->traces.count = kept;
-    else if (files->traces.count == 1 && strcasestr(basename(traces->path), "merged"))
-        tg_report(traces->path, "warning: all its processes are taken for one rank; if it is merged from several ranks' files, import those instead");
-}
-
 static const struct tg_import_format *format_of_pipes(void)
 {
     const struct tg_import_format *const *format = tg_import_formats;
@@ -181,9 +120,9 @@ static bool take_file(struct finder *finder, const FTSENT *entry)
         return true;
     bool is_regular = S_ISREG(status->st_mode);
     struct tg_import_file file = {.path = path,
-                                  .iteration = number_in_folders(path, "iteration"),
-.replica = replica_in_path(path),
-.process = TG_NONE,
+                                  .iteration = tg_number_in_folders(path, "iteration"),
+                                  .replica = tg_replica_in_path(path),
+                                  .process = TG_NONE,
                                   .size = is_regular ? status->st_size : TG_NONE};
     struct tg_import_probe probe = {&file, .is_named = entry->fts_level == FTS_ROOTLEVEL};
     if (is_regular && !read_head(&probe))
@@ -223,7 +162,8 @@ static bool is_wanted(const FTSENT *entry)
     if (entry->fts_name[0] == '.' || strcmp(entry->fts_name, "__MACOSX") == 0)
         return false;
     bool wanted = entry->fts_info == FTS_D || entry->fts_info == FTS_DNR ||
-                  has_ending(entry->fts_name, archives, TG_COUNT(archives)) || tg_may_be_foreign(entry->fts_name);
+                  has_ending(entry->fts_name, archives, TG_COUNT(archives)) ||
+                  tg_may_be_foreign(entry->fts_name);
     for (const struct tg_import_format *const *format = tg_import_formats; *format; format++) {
         if ((*format)->hides && (*format)->hides(entry))
             return false;
@@ -271,7 +211,7 @@ bool tg_find_import_files(struct tg_import_files *files, char *const *paths, siz
         valid = search(&finder, paths[i]);
     tg_map_free(&finder.seen);
     tell_of_foreign_files(&finder);
-    skip_server_files(files);
+    tg_skip_server_files(files);
     const char *subject = count == 1 ? paths[0] : "the inputs";
     if (valid && files->traces.count == 0 && files->companions.count > 0)
         tg_report(subject, "no trace was found; %s", tg_format_of(files->companions.items)->note_if_alone);

@@ -50,14 +50,16 @@ char *tg_describe_archive(const struct tg_import_probe *probe)
     static const struct {
         size_t offset;
         const char *magic, *description;
-    } archives[] = {{0, "PK\x03\x04", "a zip archive; unpack it first"},
-                    {0, "\x28\xb5\x2f\xfd", "packed by zstd; unpack it first"},
-                    {0, "BZh", "packed by bzip2; unpack it first"},
-                    {0, "\3757zXZ", "packed by xz; unpack it first"},
-                    {0, "\x1f\x8b", "gzipped twice; unpack it first"},
-                    {0, "\x89HDF", "an HDF5 file; a trace of ours needs no import, and Nsight Systems must export with --type sqlite"},
-                    {0, "version https://git-lfs", "a Git LFS pointer, not the file"},
-                    {257, "ustar", "a tar archive; unpack it first"}};
+    } archives[] = {
+        {0, "PK\x03\x04", "a zip archive; unpack it first"},
+        {0, "\x28\xb5\x2f\xfd", "packed by zstd; unpack it first"},
+        {0, "BZh", "packed by bzip2; unpack it first"},
+        {0, "\3757zXZ", "packed by xz; unpack it first"},
+        {0, "\x1f\x8b", "gzipped twice; unpack it first"},
+        {0, "\x89HDF",
+         "an HDF5 file; a trace of ours needs no import, and Nsight Systems must export with --type sqlite"},
+        {0, "version https://git-lfs", "a Git LFS pointer, not the file"},
+        {257, "ustar", "a tar archive; unpack it first"}};
     for (size_t i = 0; i < TG_COUNT(archives); i++)
         if (tg_starts_with(probe->head + archives[i].offset, archives[i].magic))
             return tg_format("%s", archives[i].description);

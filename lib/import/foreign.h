@@ -9,7 +9,8 @@
 
 /* Each of these completes "it is". */
 #define TG_TORCH_NPU_DATABASE \
-    "a database of torch_npu, which is not read; profile with export_type=ExportType.Text for a trace_view.json"
+    "a database of torch_npu, which is not read; profile with export_type=ExportType.Text for a " \
+    "trace_view.json"
 #define TG_ROCPROF_OUTPUT "rocprof's output, which is not read; torch.profiler's traces of ROCm are"
 
 /* Says whether a folder's file is worth a look, although no format reads it. */

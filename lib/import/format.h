@@ -14,11 +14,11 @@
 /* A file that a format has recognised. It is sent to other processes, so `path` is its only pointer. */
 struct tg_import_file {
     char *path;
-    char format[32];         /* the format's name */
+    char format[32];                  /* the format's name */
     int64_t rank, iteration, replica; /* These are what the path says, or TG_NONE. */
-    int64_t process;         /* This is the pid that a companion names, or TG_NONE. */
-    int64_t size;            /* It is TG_NONE for a pipe. */
-    bool is_used;            /* A trace has used this companion. */
+    int64_t process;                  /* This is the pid that a companion names, or TG_NONE. */
+    int64_t size;                     /* It is TG_NONE for a pipe. */
+    bool is_used;                     /* A trace has used this companion. */
 };
 
 /* A trace holds events. A companion holds none, and adds to the events of a trace. */
@@ -29,10 +29,10 @@ struct tg_import_files {
 /* The question whether a file is in a format. */
 struct tg_import_probe {
     struct tg_import_file *file;
-    char head[512];      /* These are the file's first bytes, after gzip and UTF-16, and then zero bytes. */
-    bool is_named;       /* The user named the file, and not just its folder. */
+    char head[512]; /* These are the file's first bytes, after gzip and UTF-16, and then zero bytes. */
+    bool is_named;  /* The user named the file, and not just its folder. */
     const char *description; /* A format that refuses may say here what the file is instead (foreign.h). */
-    char objection[256]; /* A format may say here why it refuses. The user sees it if all refuse. */
+    char objection[256];     /* A format may say here why it refuses. The user sees it if all refuse. */
 };
 
 /* The reading of one trace file. */

@@ -100,7 +100,8 @@ static void move_group(struct tg_group *group, struct tg_rank_range ranks)
     group->id = tg_hash_mix(group->id, (uint64_t)ranks.first);
     for (size_t i = 0; i < group->rank_ranges.count; i++)
         group->rank_ranges.items[i].first += ranks.first;
-    if (group->rank_ranges.count == 0 && group->may_be_world && (group->size <= 0 || group->size == ranks.count))
+    if (group->rank_ranges.count == 0 && group->may_be_world &&
+        (group->size <= 0 || group->size == ranks.count))
         TG_APPEND(group->rank_ranges, ranks);
     group->may_be_world = false;
 }
@@ -170,7 +171,8 @@ static int by_place(const void *left, const void *right)
                                                   : TG_COMPARE(a->rank, b->rank);
 }
 
-/* The users are of one group, and sorted by rank. That is the members' order too, unless each states its place. */
+/* The users are of one group, and sorted by rank. That is the members' order too, unless each states its
+ * place. */
 static void add_users(struct tg_group *group, struct user *users, size_t count)
 {
     size_t kept = 0;
@@ -230,7 +232,8 @@ static void check_titles(struct tg_job *job, const struct tg_rank_trace *rank_tr
     }
 }
 
-static void resolve_operation(const struct tg_job *job, const struct tg_rank_trace *rank_trace, bool has_all_ranks, struct tg_file_operation *operation)
+static void resolve_operation(const struct tg_job *job, const struct tg_rank_trace *rank_trace,
+                              bool has_all_ranks, struct tg_file_operation *operation)
 {
     int64_t rank = rank_trace->rank;
     const struct tg_group *group = &job->groups.items[operation->group];
@@ -243,7 +246,9 @@ static void resolve_operation(const struct tg_job *job, const struct tg_rank_tra
         operation->comm_rank_in_title + (int64_t)operation->peer == 1)
         operation->peer = TG_NONE;
     if (operation->peer_is_comm_rank)
-        operation->peer = is_whole && !(group->order_is_assumed && rank_trace->is_guessed) ? member_at(group, operation->peer) : TG_NONE;
+        operation->peer = is_whole && !(group->order_is_assumed && rank_trace->is_guessed)
+                              ? member_at(group, operation->peer)
+                              : TG_NONE;
     if (operation->peer < 0 || operation->peer >= job->world_size)
         operation->peer = TG_NONE;
     /* In a group of two, a message can only be for the other member. */
@@ -281,7 +286,8 @@ void tg_merge_groups(struct tg_job *job)
         check_titles(job, rank_trace);
     for (struct tg_rank_trace *rank_trace = first; rank_trace < end; rank_trace++)
         for (size_t i = 0; i < rank_trace->operations.count; i++)
-            resolve_operation(job, rank_trace, ranks.count == (size_t)job->world_size, &rank_trace->operations.items[i]);
+            resolve_operation(job, rank_trace, ranks.count == (size_t)job->world_size,
+                              &rank_trace->operations.items[i]);
     tg_map_free(&ranks);
     tg_map_free(&merger.index);
     free(merger.users.items);

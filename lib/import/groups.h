@@ -20,7 +20,8 @@ uint32_t tg_rank_trace_add_group(struct tg_rank_trace *rank_trace, struct tg_gro
 /* Returns the group of calls that name none, and that need not involve the whole job. */
 uint32_t tg_unnamed_group(struct tg_rank_trace *rank_trace);
 
-/* Renumbers the rank, the groups and the peers of a rank trace whose own job is these ranks of a larger one. */
+/* Renumbers the rank, the groups and the peers of a rank trace whose own job is these ranks of a larger one.
+ */
 void tg_move_into_job(struct tg_rank_trace *rank_trace, struct tg_rank_range ranks);
 
 /* Makes the job's groups from those of its rank traces, finds the members that no file listed, and turns

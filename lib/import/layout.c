@@ -124,8 +124,10 @@ static bool check_overlaps(struct extent *extents, size_t count, enum criterion 
         if (extents[i].rank_trace->rank == extents[i - 1].rank_trace->rank &&
             (extents[i].first <= extents[i - 1].last || extents[i].first == extents[i - 1].first)) {
             tg_report(extents[i - 1].rank_trace->path,
-                      "it and %s are both rank %" PRId64 " %s; leave one out, or if they are of two replicas, put each replica's files in a folder of its own, named replica0, replica1 and so on", extents[i].rank_trace->path,
-                      extents[i].rank_trace->rank,
+                      "it and %s are both rank %" PRId64
+                      " %s; leave one out, or if they are of two replicas, put each replica's files in a "
+                      "folder of its own, named replica0, replica1 and so on",
+                      extents[i].rank_trace->path, extents[i].rank_trace->rank,
                       criterion == BY_ITERATION ? "in one iteration"
                       : criterion == BY_STEPS   ? "in the same steps"
                                                 : "at the same time");

@@ -108,7 +108,7 @@ struct tg_rank_trace {
     int64_t events, lost[TG_LOSS_COUNT];
     bool has_base, has_gpu_work;
     bool lacks_some_mpi_calls;
-    bool is_guessed; /* Its rank was chosen only by the order of the files' names. */
+    bool is_guessed;   /* Its rank was chosen only by the order of the files' names. */
     bool is_truncated; /* The file ends too soon. */
     char host[sizeof((struct tg_rank_note *)0)->host];
     TG_ARRAY(struct tg_device_note) devices;
@@ -132,7 +132,7 @@ void tg_rank_traces_free(struct tg_rank_trace_list *rank_traces);
 
 struct tg_job {
     struct tg_scratch scratch;
-    const char *step_range; /* as in tg_import_task */
+    const char *step_range;                /* as in tg_import_task */
     struct tg_rank_trace_list rank_traces; /* After tg_lay_out they are sorted by window, and then by rank. */
     TG_ARRAY(struct tg_group) groups;
     int64_t world_size;

@@ -54,7 +54,8 @@ struct tg_bytes *tg_sorter_add(struct tg_sorter *sorter, uint32_t partition, int
     end_record(sorter);
     if (sorter->records.count >= RUN_SIZE)
         write_run(sorter);
-    TG_APPEND(sorter->keys, (struct tg_sort_key){start, duration, partition, (uint32_t)sorter->records.count});
+    TG_APPEND(sorter->keys,
+              (struct tg_sort_key){start, duration, partition, (uint32_t)sorter->records.count});
     return &sorter->records;
 }
 

@@ -1,9 +1,9 @@
 /* Sorts any number of records in a fixed amount of memory, by an external merge sort.
  *
  * Profilers write one thread, category or table at a time, but steps, launches, arrows and collectives are
- * simple to follow only in the order of time. Records are sorted by partition, then by start, then the longer first,
- * and then as they came. Whenever the memory is full, it goes to the sorter's own scratch file as a sorted
- * run. */
+ * simple to follow only in the order of time. Records are sorted by partition, then by start, then the longer
+ * first, and then as they came. Whenever the memory is full, it goes to the sorter's own scratch file as a
+ * sorted run. */
 #ifndef TG_IMPORT_SORTER_H
 #define TG_IMPORT_SORTER_H
 

@@ -11,7 +11,9 @@ int64_t tg_step_in_name(const char *name)
 {
     static const char prefix[] = TG_PROFILER_STEP "#";
     int64_t step;
-    return tg_starts_with(name, prefix) && tg_parse_number(name + strlen(prefix), TG_STEP_LIMIT, &step) ? step : TG_NONE;
+    return tg_starts_with(name, prefix) && tg_parse_number(name + strlen(prefix), TG_STEP_LIMIT, &step)
+               ? step
+               : TG_NONE;
 }
 
 void tg_begin_step(struct tg_steps *steps, int64_t step, int64_t end)
@@ -29,7 +31,8 @@ int64_t tg_step_at(const struct tg_steps *steps, int64_t time)
 int64_t tg_step_of(struct tg_steps *steps, const struct tg_event *event)
 {
     /* At the instant at which a step ends, only an event with no duration still belongs to it. */
-    int64_t step = event->kind == TG_SPAN ? TG_NONE : tg_step_at(steps, event->start - (event->duration == 0));
+    int64_t step =
+        event->kind == TG_SPAN ? TG_NONE : tg_step_at(steps, event->start - (event->duration == 0));
     if (event->correlation == 0)
         return step;
     if (!tg_is_cuda_call(event->kind))

@@ -1,5 +1,5 @@
-/* Gives each event of a rank trace its step, where the file marks steps by ranges named ProfilerStep#N. A host
- * event belongs to the step that it starts in, and GPU work to the step of its launch. */
+/* Gives each event of a rank trace its step, where the file marks steps by ranges named ProfilerStep#N. A
+ * host event belongs to the step that it starts in, and GPU work to the step of its launch. */
 #ifndef TG_IMPORT_STEPS_H
 #define TG_IMPORT_STEPS_H
 

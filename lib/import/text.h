@@ -31,4 +31,7 @@ enum tg_prefix_position {
 int64_t tg_number_after(const char *name, size_t length, const char *prefix,
                         enum tg_prefix_position position);
 
+/* Returns the number in the innermost folder whose name begins with the prefix, or TG_NONE. */
+int64_t tg_number_in_folders(const char *path, const char *prefix);
+
 #endif

@@ -226,11 +226,10 @@ bool tg_import_write(struct tg_job *job, const char *path, const char *command)
         settings = order[i]->lacks_some_mpi_calls ? "imported=yes\n" TG_LACKS_SOME_MPI_CALLS : settings;
     tg_progress_stage("writing the trace", (int64_t)job->scratch.size);
     tg_unfinished_lock();
-    output.writer =
-        tg_writer_create(path,
-                         &(struct tg_trace_header){job->world_size, output.id, .command = command,
-                                                   .settings = settings, .imported = true},
-                         false);
+    output.writer = tg_writer_create(path,
+                                     &(struct tg_trace_header){job->world_size, output.id, .command = command,
+                                                               .settings = settings, .imported = true},
+                                     false);
     bool written = output.writer != NULL;
     if (written)
         tg_unfinished_add(path);

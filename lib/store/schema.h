@@ -97,7 +97,8 @@ struct tg_commit_row {
 
 /* The attributes of the file's root. A text may be NULL when a trace is created, and is then read as empty.
  */
-/* An imported trace has this among its settings if its profiler does not record all MPI calls that can wait. */
+/* An imported trace has this among its settings if its profiler does not record all MPI calls that can wait.
+ */
 #define TG_LACKS_SOME_MPI_CALLS "lacks-some-mpi-calls=yes\n"
 
 struct tg_trace_header {

@@ -1,9 +1,15 @@
-"""Writes small exports of Nsight Systems, for what takes a GPU to record. The columns are the real ones."""
+"""Exports of Nsight Systems: the recorded ones, and a writer of small ones with the real columns."""
 
+import gzip
 import json
 import sqlite3
 import struct
 
+from harness import ROOT
+from importing import run_import, save
+
+RECORDED = ROOT / "tests/fixtures/nsight"
+CALLS = ["calls-2024", "calls-2026-blobs", "calls-2026-json-utc"]
 SESSION_START = 1_790_000_000_000_000_000
 WORK = "start end deviceId contextId streamId correlationId globalPid"
 TABLES = {
@@ -143,3 +149,25 @@ def train(processes, slow=None, steps=12, groups=None, in_graphs=False):
                 process.nccl([call], now + 30, now + 25 + length, end)
                 process.call("cudaDeviceSynchronize_v3020", now + 60, end + 5 - now - 60)
             now = end + 20
+
+
+def unpack(job, name):
+    for path in [*RECORDED.glob(f"{name}.sqlite.gz"), *RECORDED.glob(f"{name}/*")]:
+        save(job, f"in/{path.stem}", gzip.decompress(path.read_bytes()))
+
+
+def load(job, *files):
+    for index, export in enumerate(files):
+        export.write(job.folder / f"in/report{index}.sqlite")
+    return run_import(job)
+
+
+def node(count, **options):
+    export = Export(**options)
+    return export, [Process(export, 500 - device, device) for device in range(count)]
+
+
+def change(path, statements):
+    database = sqlite3.connect(path)
+    database.executescript(statements)
+    database.close()

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "import/chrome/record.h"
-#include "import/sorter.h"
 #include "import/groups.h"
 #include "import/json/numbers.h"
 #include "import/json/scanner.h"
+#include "import/sorter.h"
 #include "support.h"
 
 static void test_times_are_exact(void **state)

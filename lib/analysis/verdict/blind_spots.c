@@ -23,7 +23,9 @@ enum blind_spot {
 
 #define ADVICE_FOR_PEERS "'tracegather run' records the peers of MPI, gloo, and NCCL 2.25 or later"
 
-#define UNRECORDED_MPI_CALLS "nsys leaves out probes, neighbourhood collectives and the making of communicators, so a wait in those looks like work; 'tracegather run' records them"
+#define UNRECORDED_MPI_CALLS \
+    "nsys leaves out probes, neighbourhood collectives and the making of communicators, so a wait in those " \
+    "looks like work; 'tracegather run' records them"
 
 /* A job that communicates less often than this may do all its waiting in such calls. */
 #define FEWEST_MATCHES 3
@@ -52,7 +54,8 @@ static const char *const explanations[BLIND_SPOT_COUNT] = {
         "is spent in communication, perhaps waiting for a rank that is left out; record and select all ranks",
 };
 
-/* More steps would not match such communication. A message's other end may name its peer, so half is enough. */
+/* More steps would not match such communication. A message's other end may name its peer, so half is enough.
+ */
 static bool lacks_peers(const struct tg_activity_table *table)
 {
     return table->peerless_endpoints > 0 && 2 * table->peerless_endpoints >= table->lone_endpoints;
@@ -288,15 +291,15 @@ static const char *what_events_lack(const struct tg_verdict *verdict, const stru
         if (table->ranks[rank].has_locations && table->trace->ranks[rank].clock_error == TG_NONE)
             return "the ranks' clocks were never measured against each other; 'tracegather merge' may bound "
                    "them";
-    if (lacks_some_mpi_calls(table->trace) && verdict->findings.count == 0 && table->matched + table->unmatched < FEWEST_MATCHES)
+    if (lacks_some_mpi_calls(table->trace) && verdict->findings.count == 0 &&
+        table->matched + table->unmatched < FEWEST_MATCHES)
         return "hardly any communication was recorded, and " UNRECORDED_MPI_CALLS;
     if ((table->matched + table->inferred_barriers == 0 || verdict->findings.count == 0) &&
         table->matched < table->unmatched)
         return lacks_peers(table) ? "most sends and receives do not name their peer, and their times do not "
                                     "tell it; " ADVICE_FOR_PEERS
                                   : "most collectives and messages lack their other side; record the same "
-                                    "steps on the ranks that "
-                                    "talk to each other";
+                                    "steps on the ranks that talk to each other";
     return NULL;
 }
 

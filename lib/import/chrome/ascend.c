@@ -46,7 +46,8 @@ bool tg_ascend_hides(const FTSENT *entry)
     return tg_starts_with(entry->fts_name, "profiler_info") ||
            strcmp(entry->fts_name, TG_ASCEND_METADATA) == 0 ||
            (strcmp(entry->fts_parent->fts_name, OUTPUT_FOLDER) == 0 &&
-            !strstr(entry->fts_name, "trace_view") && !tg_starts_with(entry->fts_name, "ascend_pytorch_profiler"));
+            !strstr(entry->fts_name, "trace_view") &&
+            !tg_starts_with(entry->fts_name, "ascend_pytorch_profiler"));
 }
 
 int64_t tg_ascend_rank_beside(const char *path)

@@ -12,8 +12,8 @@
 #ifndef TG_IMPORT_CHROME_ASCEND_LAUNCHES_H
 #define TG_IMPORT_CHROME_ASCEND_LAUNCHES_H
 
-#include "import/recent.h"
 #include "import/chrome/record.h"
+#include "import/recent.h"
 
 /* What the arrows that end at one time on one thread say of the task there. */
 struct tg_ascend_arrival {

@@ -16,7 +16,8 @@ void tg_document_start(struct tg_document *document, const char *path, const cha
 void tg_document_add(struct tg_document *document, const struct tg_draft *draft)
 {
     int64_t pid = document->threads.items[draft->thread].pid;
-    tg_draft_pack(draft, tg_sorter_add(&document->records, document->is_export ? (uint32_t)pid : 0, draft->start, draft->duration));
+    tg_draft_pack(draft, tg_sorter_add(&document->records, document->is_export ? (uint32_t)pid : 0,
+                                       draft->start, draft->duration));
 }
 
 const char *tg_document_name(const struct tg_document *document, const struct tg_map *map, uint64_t key)

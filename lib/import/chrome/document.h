@@ -7,9 +7,9 @@
 
 #include "core/names.h"
 #include "import/chrome/record.h"
-#include "import/sorter.h"
 #include "import/json/scanner.h"
 #include "import/rank_trace.h"
+#include "import/sorter.h"
 
 /* A pid or a tid that is not a number is given one. Such a tid's text becomes the thread's name. */
 struct tg_file_thread {

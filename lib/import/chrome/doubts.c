@@ -98,7 +98,10 @@ void tg_doubts_see(struct tg_doubts *doubts, const struct tg_file_record *record
     const char *name = tg_record_text(record, &doubts->document->interned, record->name);
     check_accelerator(doubts, record, meaning, name);
     if (tg_is_gpu_work(meaning->kind))
-        tg_covering_see(&doubts->covering, &meaning->track, &(struct tg_event){record->start, record->duration, .correlation = meaning->correlation, .kind = meaning->kind}, name);
+        tg_covering_see(&doubts->covering, &meaning->track,
+                        &(struct tg_event){record->start, record->duration,
+                                           .correlation = meaning->correlation, .kind = meaning->kind},
+                        name);
 }
 
 static void report_accelerator(const struct tg_doubts *doubts)

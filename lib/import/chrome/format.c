@@ -51,8 +51,9 @@ static bool is_trace_object(struct tg_scanner *scanner)
 static bool is_named_for_a_rank(const char *path)
 {
     const char *name = basename(path);
-    return strcasestr(name, ".json") && (tg_number_after(name, strlen(name), "rank", TG_PREFIX_ANYWHERE) != TG_NONE ||
-           tg_number_after(name, strlen(name), "-TP", TG_PREFIX_ANYWHERE) != TG_NONE);
+    return strcasestr(name, ".json") &&
+           (tg_number_after(name, strlen(name), "rank", TG_PREFIX_ANYWHERE) != TG_NONE ||
+            tg_number_after(name, strlen(name), "-TP", TG_PREFIX_ANYWHERE) != TG_NONE);
 }
 
 static bool recognises(struct tg_import_probe *probe)

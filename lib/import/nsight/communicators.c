@@ -19,7 +19,8 @@ static struct tg_map read_ranks(struct tg_nsight_reader *reader)
     sqlite3_stmt *query = tg_database_select(&reader->database, "MPI_RANKS", "globalTid rank", "");
     while (tg_database_next(&reader->database, query)) {
         int64_t rank = tg_column_integer(query, 1, TG_NONE);
-        struct tg_nsight_process *process = tg_nsight_process(&reader->processes, sqlite3_column_int64(query, 0));
+        struct tg_nsight_process *process =
+            tg_nsight_process(&reader->processes, sqlite3_column_int64(query, 0));
         if (rank < 0 || rank >= TG_MAX_RANKS || process->mpi_rank != TG_NONE)
             continue;
         uint64_t *first = tg_map_add(&firsts, (uint64_t)rank);
@@ -33,8 +34,9 @@ static struct tg_map read_ranks(struct tg_nsight_reader *reader)
 void tg_nsight_read_communicators(struct tg_nsight_reader *reader)
 {
     struct tg_map firsts = read_ranks(reader);
-    sqlite3_stmt *query = tg_database_select(&reader->database, "MPI_COMMUNICATORS",
-                           "| timestamp rank commHandle parentHandle localRank size groupRoot groupRootUid", "");
+    sqlite3_stmt *query = tg_database_select(
+        &reader->database, "MPI_COMMUNICATORS",
+        "| timestamp rank commHandle parentHandle localRank size groupRoot groupRootUid", "");
     while (tg_database_next(&reader->database, query)) {
         const uint64_t *first = tg_map_find(&firsts, (uint64_t)tg_column_integer(query, 1, TG_NONE));
         /* An export that shifts the other times leaves these as they were. */
@@ -48,7 +50,8 @@ void tg_nsight_read_communicators(struct tg_nsight_reader *reader)
                                     .size = tg_column_integer(query, 5, TG_NONE),
                                     .root = tg_column_integer(query, 6, TG_NONE),
                                     .root_count = sqlite3_column_int64(query, 7)};
-        /* The row does not say in which run it was made. Another run never uses it, or has its own by then. */
+        /* The row does not say in which run it was made. Another run never uses it, or has its own by then.
+         */
         for (uint64_t next = first && time != TG_NO_TIME ? *first : 0; next != 0;
              next = reader->processes.each.items[next - 1].next_of_rank) {
             creation.row.process = (uint32_t)next - 1;

@@ -22,11 +22,13 @@ struct tg_nsight_communicators {
 /* Reads the processes' ranks, and sorts a row in where each communicator is made. */
 void tg_nsight_read_communicators(struct tg_nsight_reader *reader);
 
-void tg_nsight_add_communicator(struct tg_nsight_communicators *communicators, const struct tg_nsight_row *row);
+void tg_nsight_add_communicator(struct tg_nsight_communicators *communicators,
+                                const struct tg_nsight_row *row);
 
 /* Returns the handle's communicator, with its group added to the rank trace; or NULL if it is unknown. */
 const struct tg_nsight_communicator *tg_nsight_use_communicator(struct tg_nsight_communicators *communicators,
-                                                                int64_t handle, struct tg_rank_trace *rank_trace);
+                                                                int64_t handle,
+                                                                struct tg_rank_trace *rank_trace);
 
 void tg_nsight_communicators_free(struct tg_nsight_communicators *communicators);
 

@@ -74,7 +74,8 @@ static bool take_work(struct tg_nsight_reader *reader, sqlite3_stmt *query, enum
     struct tg_nsight_process *process = &reader->processes.each.items[work->row.process];
     if (kind == TG_KERNEL && process->device != work->row.device) {
         process->has_several_devices |= process->device != TG_NONE;
-        process->device = process->device == TG_NONE ? work->row.device : TG_MIN(process->device, work->row.device);
+        process->device =
+            process->device == TG_NONE ? work->row.device : TG_MIN(process->device, work->row.device);
     }
     return true;
 }
@@ -100,7 +101,8 @@ static void read_kernels(struct tg_nsight_reader *reader)
         if (!take_work(reader, query, TG_KERNEL, &kernel.work))
             continue;
         row->name = tg_column_integer(query, NAME, TG_NONE);
-        row->name = row->name >= 0 ? row->name : TG_MAX(tg_column_integer(query, SHORT_NAME, TG_NONE), TG_NONE);
+        row->name =
+            row->name >= 0 ? row->name : TG_MAX(tg_column_integer(query, SHORT_NAME, TG_NONE), TG_NONE);
         for (int i = 0; i < 3; i++) {
             kernel.grid[i] = sqlite3_column_int(query, GRID + i);
             kernel.block[i] = sqlite3_column_int(query, BLOCK + i);
@@ -110,7 +112,8 @@ static void read_kernels(struct tg_nsight_reader *reader)
                                          sqlite3_column_int(query, DYNAMIC_MEMORY));
         struct tg_nsight_process *process = &reader->processes.each.items[row->process];
         if (!process->has_comm_kernels)
-            process->has_comm_kernels = tg_nsight_name(&reader->names, row->name, interpret_kernel)->meaning.role;
+            process->has_comm_kernels =
+                tg_nsight_name(&reader->names, row->name, interpret_kernel)->meaning.role;
         tg_nsight_sort_row(reader, row, sizeof kernel);
     }
 }
@@ -123,8 +126,8 @@ static void read_copies(struct tg_nsight_reader *reader, const char *table, enum
         FROM,
         TO,
     };
-    sqlite3_stmt *query =
-        tg_database_select(&reader->database, table, WORK_COLUMNS "bytes copyKind srcDeviceId dstDeviceId", "");
+    sqlite3_stmt *query = tg_database_select(&reader->database, table,
+                                             WORK_COLUMNS "bytes copyKind srcDeviceId dstDeviceId", "");
     for (struct copy copy; tg_database_next(&reader->database, query);) {
         if (!take_work(reader, query, kind, &copy.work))
             continue;
@@ -139,7 +142,8 @@ static void read_copies(struct tg_nsight_reader *reader, const char *table, enum
 static int64_t read_whole_graphs(struct tg_nsight_reader *reader)
 {
     int64_t count = 0;
-    sqlite3_stmt *query = tg_database_select(&reader->database, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", WORK_COLUMNS, "");
+    sqlite3_stmt *query =
+        tg_database_select(&reader->database, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", WORK_COLUMNS, "");
     for (struct work work; tg_database_next(&reader->database, query);) {
         if (!take_work(reader, query, TG_KERNEL, &work))
             continue;
@@ -160,7 +164,8 @@ static enum tg_event_kind kind_of_overhead(int type, uint8_t *flags)
         COMMAND_BUFFER_FULL = 8,
     };
     *flags |= type == COMMAND_BUFFER_FULL ? TG_EVENT_SYNC : 0;
-    return type == COMPILER || type == MODULE_LOADING || type == FUNCTION_LOADING || type == COMMAND_BUFFER_FULL
+    return type == COMPILER || type == MODULE_LOADING || type == FUNCTION_LOADING ||
+                   type == COMMAND_BUFFER_FULL
                ? TG_DRIVER_CALL
                : TG_OVERHEAD;
 }
@@ -181,7 +186,8 @@ static void read_calls(struct tg_nsight_reader *reader)
 
 static void read_overhead(struct tg_nsight_reader *reader, const char *table)
 {
-    sqlite3_stmt *query = tg_database_select(&reader->database, table, "start end globalTid | nameId overheadType", "");
+    sqlite3_stmt *query =
+        tg_database_select(&reader->database, table, "start end globalTid | nameId overheadType", "");
     for (struct tg_nsight_row row; tg_database_next(&reader->database, query);) {
         if (!tg_nsight_take_row(reader, query, &row))
             continue;
@@ -217,7 +223,8 @@ static void add_shape(struct tg_nsight_reader *reader, enum tg_nsight_key key, c
                       tg_nsight_name_in(tg_nsight_shape(&reader->names, extents), reader->open));
 }
 
-static void add_kernel(struct tg_nsight_reader *reader, struct tg_nsight_nccl *nccl, const struct kernel *kernel)
+static void add_kernel(struct tg_nsight_reader *reader, struct tg_nsight_nccl *nccl,
+                       const struct kernel *kernel)
 {
     struct tg_nsight_name *name = tg_nsight_name(&reader->names, kernel->work.row.name, interpret_kernel);
     struct tg_nsight_meaning meaning = name->meaning;
@@ -235,7 +242,8 @@ static void add_kernel(struct tg_nsight_reader *reader, struct tg_nsight_nccl *n
 static void add_copy(struct tg_nsight_reader *reader, const struct copy *copy)
 {
     /* The export numbers the kinds as CUPTI does, and then those of unified memory. */
-    static const char *const unified[] = {"Memcpy HtoD (unified)", "Memcpy DtoH (unified)", "Memcpy DtoD (unified)"};
+    static const char *const unified[] = {"Memcpy HtoD (unified)", "Memcpy DtoH (unified)",
+                                          "Memcpy DtoD (unified)"};
     const struct tg_nsight_row *row = &copy->work.row;
     size_t beyond = (size_t)row->name - TG_COPY_KIND_COUNT;
     const char *name = row->kind == TG_MEMSET       ? "Memset"

@@ -41,7 +41,8 @@ void tg_database_open(struct tg_database *database, const char *path)
 
 void tg_database_close(struct tg_database *database)
 {
-    for (sqlite3_stmt *query; database->connection && (query = sqlite3_next_stmt(database->connection, NULL));)
+    for (sqlite3_stmt *query;
+         database->connection && (query = sqlite3_next_stmt(database->connection, NULL));)
         sqlite3_finalize(query);
     sqlite3_close(database->connection);
 }
@@ -49,8 +50,8 @@ void tg_database_close(struct tg_database *database)
 /* This finds no view, so the file cannot make us run a query of its own. */
 static bool has_column(struct tg_database *database, const char *table, const char *column)
 {
-    return !*database->failure && sqlite3_table_column_metadata(database->connection, NULL, table, column, NULL,
-                                                                NULL, NULL, NULL, NULL) == SQLITE_OK;
+    return !*database->failure && sqlite3_table_column_metadata(database->connection, NULL, table, column,
+                                                                NULL, NULL, NULL, NULL, NULL) == SQLITE_OK;
 }
 
 bool tg_database_has(struct tg_database *database, const char *table)

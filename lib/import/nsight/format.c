@@ -52,7 +52,8 @@ static bool recognises(struct tg_import_probe *probe)
     }
     struct tg_database database;
     tg_database_open(&database, probe->file->path);
-    bool is_export = *database.failure ? is_named_so || probe->is_named : tg_database_has(&database, "StringIds");
+    bool is_export =
+        *database.failure ? is_named_so || probe->is_named : tg_database_has(&database, "StringIds");
     probe->description = *database.failure ? "a damaged database" : describe_other(&database);
     tg_database_close(&database);
     return is_export;
@@ -66,8 +67,10 @@ struct rank_reading {
     uint32_t last_process; /* The last row was of this one. */
 };
 
-/* The variables and the file's name describe the process that nsys started, so they can name only one rank. */
-static struct tg_launched_rank rank_of(const struct tg_nsight_reader *reader, const struct tg_import_file *file,
+/* The variables and the file's name describe the process that nsys started, so they can name only one rank.
+ */
+static struct tg_launched_rank rank_of(const struct tg_nsight_reader *reader,
+                                       const struct tg_import_file *file,
                                        const struct tg_nsight_process *process)
 {
     const struct tg_nsight_session *session = &reader->session;
@@ -92,15 +95,16 @@ static void start_rank(struct tg_nsight_reader *reader, const struct tg_import_t
     rank_trace->base = reader->session.base;
     rank_trace->node = reader->session.node != TG_NONE ? reader->session.node : task->file->rank;
     /* In containers, the processes of several nodes can have one host name and one pid. */
-    rank_trace->worker = tg_hash_mix(tg_hash_mix(tg_text_key(reader->session.host), process->key),
-                                     (uint64_t)rank_trace->node);
+    rank_trace->worker =
+        tg_hash_mix(tg_hash_mix(tg_text_key(reader->session.host), process->key), (uint64_t)rank_trace->node);
     rank_trace->lacks_some_mpi_calls = process->calls_mpi;
     memcpy(rank_trace->host, reader->session.host, sizeof rank_trace->host);
     memcpy(rank_trace->lost, process->lost, sizeof rank_trace->lost);
 }
 
 /* Returns whether NCCL's calls lacked their communicators. */
-static bool finish_rank(struct tg_nsight_reader *reader, struct rank_reading *rank, struct tg_rank_trace *result)
+static bool finish_rank(struct tg_nsight_reader *reader, struct rank_reading *rank,
+                        struct tg_rank_trace *result)
 {
     struct tg_rank_trace *rank_trace = &reader->builder.rank_trace;
     if (rank->mpi.communicators.world_size > 0)
@@ -115,7 +119,8 @@ static bool finish_rank(struct tg_nsight_reader *reader, struct rank_reading *ra
     return lacks_communicators;
 }
 
-static void add_row(struct tg_nsight_reader *reader, struct rank_reading *rank, const struct tg_nsight_row *row)
+static void add_row(struct tg_nsight_reader *reader, struct rank_reading *rank,
+                    const struct tg_nsight_row *row)
 {
     switch (row->source) {
     case TG_FROM_CUDA:
@@ -158,7 +163,8 @@ static void build_ranks(struct tg_nsight_reader *reader, struct tg_import_task *
         const struct tg_nsight_process *owner = owner_of(processes, only_rank, row->process);
         if (owner && owner != rank.process) {
             if (rank.process)
-                lacks_communicators |= finish_rank(reader, &rank, &task->rank_traces.items[rank.process->place]);
+                lacks_communicators |=
+                    finish_rank(reader, &rank, &task->rank_traces.items[rank.process->place]);
             start_rank(reader, task, rank.process = owner);
         }
         if (row->process != rank.last_process)
@@ -170,9 +176,10 @@ static void build_ranks(struct tg_nsight_reader *reader, struct tg_import_task *
     if (rank.process)
         lacks_communicators |= finish_rank(reader, &rank, &task->rank_traces.items[rank.process->place]);
     if (lacks_communicators)
-        tg_report(task->file->path,
-                  "NCCL's calls lack their communicators, sizes and peers, so they are matched by time; with NCCL "
-                  "2.25 or later, an export with --include-json true has them");
+        tg_report(
+            task->file->path,
+            "NCCL's calls lack their communicators, sizes and peers, so they are matched by time; with NCCL "
+            "2.25 or later, an export with --include-json true has them");
 }
 
 static void report_gaps(const struct tg_nsight_processes *processes, const char *path, int64_t whole_graphs)
@@ -184,7 +191,8 @@ static void report_gaps(const struct tg_nsight_processes *processes, const char 
         bool is_left_out = process->place == TG_NONE && process->events > 0 && processes->rank_count > 1;
         events += is_left_out ? process->events : 0;
         others += is_left_out;
-        drives_several_gpus |= process->place != TG_NONE && process->has_several_devices && process->has_comm_kernels;
+        drives_several_gpus |=
+            process->place != TG_NONE && process->has_several_devices && process->has_comm_kernels;
     }
     if (processes->rank_count == 0)
         tg_report(path, "it holds no CUDA, NVTX or MPI event");
@@ -195,7 +203,8 @@ static void report_gaps(const struct tg_nsight_processes *processes, const char 
         tg_report(path, "a process drives several GPUs; it is one rank, so its GPUs are not compared");
     if (whole_graphs > 0)
         tg_report(path,
-                  "warning: %" PRId64 " launch%s of CUDA graphs hide their kernels, and any waits for other ranks; "
+                  "warning: %" PRId64
+                  " launch%s of CUDA graphs hide their kernels, and any waits for other ranks; "
                   "record with --cuda-graph-trace=node",
                   whole_graphs, whole_graphs == 1 ? "" : "es");
 }
@@ -203,10 +212,12 @@ static void report_gaps(const struct tg_nsight_processes *processes, const char 
 static bool read_file(struct tg_import_task *task)
 {
     struct tg_nsight_reader reader = {.names.database = &reader.database,
-                                      .rows.scratch.folder = task->scratch->folder, .step_ranges.named = task->step_range};
+                                      .rows.scratch.folder = task->scratch->folder,
+                                      .step_ranges.named = task->step_range};
     tg_database_open(&reader.database, task->file->path);
     if (!tg_database_has(&reader.database, "StringIds") && !*reader.database.failure)
-        tg_copy_text(reader.database.failure, sizeof reader.database.failure, task->file->size == 0 ? "it is empty" : "it has no table StringIds");
+        tg_copy_text(reader.database.failure, sizeof reader.database.failure,
+                     task->file->size == 0 ? "it is empty" : "it has no table StringIds");
     reader.session = tg_nsight_read_session(&reader.database);
     int64_t whole_graphs = tg_nsight_read_cuda(&reader);
     bool valid = tg_nsight_read_synchronisation(&reader);
@@ -220,7 +231,8 @@ static bool read_file(struct tg_import_task *task)
         tg_progress_add(task->file->size / 2);
     }
     if (*reader.database.failure)
-        tg_report(task->file->path, "cannot be read as an export of Nsight Systems: %s", reader.database.failure);
+        tg_report(task->file->path, "cannot be read as an export of Nsight Systems: %s",
+                  reader.database.failure);
     valid = valid && !*reader.database.failure && tg_scratch_check(&reader.rows.scratch);
     tg_covering_finish(&reader.covering, task->file->path);
     tg_steps_free(&reader.steps);

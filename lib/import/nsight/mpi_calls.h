@@ -14,16 +14,17 @@ struct tg_nsight_mpi {
     struct tg_map thread_index;
     TG_ARRAY(struct tg_file_operation) persistent;
     struct tg_map persistent_index; /* by request */
-    struct tg_map posted;           /* By request, the latest operation that awaits its completion, plus one. */
-    struct tg_map posted_before;    /* By operation, the same for the one before it with that request. */
-    struct tg_map counters;         /* by group or channel */
-    struct tg_map blurred_groups;   /* A receive in these had no known channel. */
+    struct tg_map posted;         /* By request, the latest operation that awaits its completion, plus one. */
+    struct tg_map posted_before;  /* By operation, the same for the one before it with that request. */
+    struct tg_map counters;       /* by group or channel */
+    struct tg_map blurred_groups; /* A receive in these had no known channel. */
     bool has_seen_init, has_lost_a_receive;
 };
 
 void tg_nsight_read_mpi(struct tg_nsight_reader *reader);
 
-void tg_nsight_add_mpi(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mpi, const struct tg_nsight_row *row);
+void tg_nsight_add_mpi(struct tg_nsight_reader *reader, struct tg_nsight_mpi *mpi,
+                       const struct tg_nsight_row *row);
 
 /* Leaves the struct zeroed. */
 void tg_nsight_mpi_free(struct tg_nsight_mpi *mpi);

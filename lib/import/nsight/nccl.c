@@ -24,9 +24,9 @@ struct tg_nccl_submitted {
 
 struct tg_nccl_thread {
     TG_ARRAY(struct tg_nccl_call) pending;
-    int64_t depth;         /* of its open groups */
+    int64_t depth;          /* of its open groups */
     int64_t launches_until; /* The range that launches the pending calls ends then. */
-    int64_t submission;    /* They have become this submission, or TG_NONE. */
+    int64_t submission;     /* They have become this submission, or TG_NONE. */
 };
 
 struct tg_nccl_kernel {
@@ -56,12 +56,14 @@ static struct tg_nccl_thread *thread_of(struct tg_nsight_nccl *nccl, const struc
     return &nccl->threads.items[*index_plus_one - 1];
 }
 
-/* ncclCommSplit and ncclCommShrink are of no use here, because they give the size and the rank in the parent. */
+/* ncclCommSplit and ncclCommShrink are of no use here, because they give the size and the rank in the parent.
+ */
 static void see_creation(struct tg_nsight_nccl *nccl, const int64_t *fields)
 {
     int64_t size = fields[TG_FIELD_SIZE], rank = fields[TG_FIELD_RANK];
     if (rank >= 0 && rank < size && size <= TG_MAX_RANKS)
-        *tg_map_add(&nccl->communicators, (uint64_t)fields[TG_FIELD_COMMUNICATOR]) = (uint64_t)(size << 32 | rank);
+        *tg_map_add(&nccl->communicators, (uint64_t)fields[TG_FIELD_COMMUNICATOR]) =
+            (uint64_t)(size << 32 | rank);
 }
 
 void tg_nsight_nccl_see_range(struct tg_nsight_nccl *nccl, const struct tg_nsight_row *row, const char *name,
@@ -73,7 +75,7 @@ void tg_nsight_nccl_see_range(struct tg_nsight_nccl *nccl, const struct tg_nsigh
     bool starts_group = strcmp(name, "ncclGroupStart") == 0, ends_group = strcmp(name, "ncclGroupEnd") == 0;
     int64_t kind = starts_group || ends_group || tg_starts_with(name, "ncclComm") ? TG_NONE
                    : strcmp(name, "ncclBcast") == 0                               ? TG_BROADCAST
-                                                                                  : tg_operation_in_name(name);
+                                                    : tg_operation_in_name(name);
     struct tg_nccl_thread *thread = thread_of(nccl, row);
     if ((!starts_group && !ends_group && kind == TG_NONE) || row->start < thread->launches_until)
         return;
@@ -87,7 +89,8 @@ void tg_nsight_nccl_see_range(struct tg_nsight_nccl *nccl, const struct tg_nsigh
     if (kind != TG_NONE)
         TG_APPEND(thread->pending,
                   (struct tg_nccl_call){fields[TG_FIELD_COMMUNICATOR], TG_MAX(fields[TG_FIELD_BYTES], 0),
-                                        peer >= 0 && peer < TG_MAX_RANKS ? (int32_t)peer : TG_NONE, (uint8_t)kind});
+                                        peer >= 0 && peer < TG_MAX_RANKS ? (int32_t)peer : TG_NONE,
+                                        (uint8_t)kind});
     if (thread->depth == 0)
         thread->launches_until = row->start + row->duration;
 }
@@ -103,8 +106,8 @@ void tg_nsight_nccl_see_launch(struct tg_nsight_nccl *nccl, const struct tg_nsig
         for (size_t i = 1; i < thread->pending.count; i++)
             if (thread->pending.items[i].communicator != thread->pending.items[0].communicator)
                 return;
-        thread->submission = (int64_t)TG_APPEND(nccl->submissions,
-                                                (struct tg_nccl_submitted){nccl->calls.count, thread->pending.count});
+        thread->submission = (int64_t)TG_APPEND(
+            nccl->submissions, (struct tg_nccl_submitted){nccl->calls.count, thread->pending.count});
         for (size_t i = 0; i < thread->pending.count; i++)
             TG_APPEND(nccl->calls, thread->pending.items[i]);
     }
@@ -118,19 +121,22 @@ void tg_nsight_nccl_see_kernel(struct tg_nsight_nccl *nccl, const struct tg_nsig
     TG_APPEND(nccl->kernels, (struct tg_nccl_kernel){row->start, row->duration, number, step, launch_key(row),
                                                      tg_hash_mix(thread_key(row), (uint64_t)row->device),
                                                      .kind = (uint8_t)kind,
- .is_early = nccl->first_launch == 0 || row->correlation < nccl->first_launch});
+                                                     .is_early = nccl->first_launch == 0 ||
+                                                                 row->correlation < nccl->first_launch});
 }
 
 static uint32_t add_group(const struct tg_nsight_nccl *nccl, struct tg_rank_trace *rank_trace, int64_t id)
 {
     const uint64_t *created = tg_map_find(&nccl->communicators, (uint64_t)id);
-    return tg_rank_trace_add_group(rank_trace, (struct tg_group){.id = (uint64_t)id,
-                                                                 .size = created ? (int64_t)(*created >> 32) : TG_NONE,
-                                                                 .library = TG_LIBRARY_PROCESS_GROUP,
-                                                                 .place_plus_one = created ? (uint32_t)*created + 1 : 0});
+    return tg_rank_trace_add_group(rank_trace,
+                                   (struct tg_group){.id = (uint64_t)id,
+                                                     .size = created ? (int64_t)(*created >> 32) : TG_NONE,
+                                                     .library = TG_LIBRARY_PROCESS_GROUP,
+                                                     .place_plus_one = created ? (uint32_t)*created + 1 : 0});
 }
 
-static struct tg_file_operation *add_operation(struct tg_rank_trace *rank_trace, const struct tg_nccl_kernel *kernel,
+static struct tg_file_operation *add_operation(struct tg_rank_trace *rank_trace,
+                                               const struct tg_nccl_kernel *kernel,
                                                enum tg_operation_kind kind, uint32_t group)
 {
     struct tg_event event = {kernel->start, kernel->duration, kernel->step, .kind = TG_KERNEL};
@@ -208,12 +214,15 @@ bool tg_nsight_nccl_finish(struct tg_nsight_nccl *nccl, struct tg_rank_trace *ra
     struct tg_map stream_groups = join_kernels(nccl, rank_trace);
     for (size_t i = 0; i < nccl->kernels.count; i++) {
         const struct tg_nccl_kernel *kernel = &nccl->kernels.items[i];
-        const struct tg_nccl_call *calls = kernel->calls.count > 0 ? &nccl->calls.items[kernel->calls.first] : NULL;
+        const struct tg_nccl_call *calls =
+            kernel->calls.count > 0 ? &nccl->calls.items[kernel->calls.first] : NULL;
         if (!calls || kernel->is_sequel) {
-            /* A stream that serves one group tells that of a kernel that was launched before the recording. */
+            /* A stream that serves one group tells that of a kernel that was launched before the recording.
+             */
             const uint64_t *usual = kernel->is_early ? tg_map_find(&stream_groups, kernel->stream) : NULL;
             add_operation(rank_trace, kernel, kernel->kind,
-                          usual && *usual != SEVERAL_GROUPS ? (uint32_t)*usual - 1 : tg_unnamed_group(rank_trace));
+                          usual && *usual != SEVERAL_GROUPS ? (uint32_t)*usual - 1
+                                                            : tg_unnamed_group(rank_trace));
         } else if (calls->communicator != TG_NONE) {
             add_named_calls(nccl, rank_trace, kernel, calls);
         } else {

@@ -55,7 +55,8 @@ struct scan {
 static const char *text_of(struct tg_nsight_reader *reader, sqlite3_stmt *query)
 {
     const char *text = tg_column_text(query, TEXT);
-    return *text ? text : tg_nsight_name(&reader->names, tg_column_integer(query, TEXT_ID, TG_NONE), NULL)->text;
+    return *text ? text
+                 : tg_nsight_name(&reader->names, tg_column_integer(query, TEXT_ID, TG_NONE), NULL)->text;
 }
 
 static uint64_t category_key(uint32_t domain, uint32_t category)
@@ -68,7 +69,8 @@ static void read_label(struct tg_nsight_reader *reader, sqlite3_stmt *query, int
     int64_t thread = sqlite3_column_int64(query, THREAD);
     uint32_t domain = (uint32_t)sqlite3_column_int64(query, DOMAIN);
     if (type == NAMES_THREAD)
-        tg_nsight_set_label(reader, thread, TG_LABEL_THREAD, tg_thread_of_global_id(thread), text_of(reader, query));
+        tg_nsight_set_label(reader, thread, TG_LABEL_THREAD, tg_thread_of_global_id(thread),
+                            text_of(reader, query));
     else if (type == NAMES_DOMAIN)
         tg_nsight_set_label(reader, thread, TG_LABEL_DOMAIN, domain, text_of(reader, query));
     else if (type == NAMES_CATEGORY)
@@ -139,7 +141,8 @@ static void read_thread_names(struct tg_nsight_reader *reader)
 static void read_unfinished(struct scan *scan)
 {
     struct tg_nsight_reader *reader = scan->reader;
-    sqlite3_stmt *query = tg_database_select(&reader->database, "NVTX_EVENTS", COLUMNS, "WHERE \"end\" IS NULL");
+    sqlite3_stmt *query =
+        tg_database_select(&reader->database, "NVTX_EVENTS", COLUMNS, "WHERE \"end\" IS NULL");
     while (tg_database_next(&reader->database, query)) {
         int type = sqlite3_column_int(query, TYPE);
         if (type != PUSH_AND_POP && type != START_AND_END)
@@ -212,7 +215,8 @@ static bool is_operator(const char *name)
     const char *backward = strstr(name, "Backward");
     if (backward)
         backward += strlen("Backward");
-    return (strstr(name, "::") && !tg_starts_with(name, "FSDP::")) || strcmp(name, "record_param_comms") == 0 ||
+    return (strstr(name, "::") && !tg_starts_with(name, "FSDP::")) ||
+           strcmp(name, "record_param_comms") == 0 ||
            (backward && backward > name + strlen("Backward") && !backward[strspn(backward, "0123456789")]);
 }
 
@@ -232,10 +236,12 @@ static void add_name(struct tg_nsight_reader *reader, const char *name, struct t
         event->kind = TG_OPERATOR;
 }
 
-static void begin_step_if_marked(struct tg_nsight_reader *reader, const struct tg_nsight_row *row, struct tg_event *event)
+static void begin_step_if_marked(struct tg_nsight_reader *reader, const struct tg_nsight_row *row,
+                                 struct tg_event *event)
 {
     const char *name = tg_batch_string(&reader->open->batch, event->name);
-    int64_t step = tg_step_marked_by(&reader->step_ranges, name, reader->steps.has_begun ? reader->steps.step + 1 : 0);
+    int64_t step =
+        tg_step_marked_by(&reader->step_ranges, name, reader->steps.has_begun ? reader->steps.step + 1 : 0);
     if (step == TG_NONE || tg_step_at(&reader->steps, event->start) != TG_NONE)
         return;
     reader->builder.rank_trace.stepping_process = reader->processes.each.items[row->process].pid;
@@ -291,7 +297,8 @@ void tg_nsight_add_nvtx(struct tg_nsight_reader *reader, struct tg_nsight_nccl *
 {
     const struct range *range = (const struct range *)row;
     const struct tg_nccl_payload *payload = (const struct tg_nccl_payload *)(range + 1);
-    const char *name = (const char *)(range->is_of_nccl ? payload + 1 : payload), *json = name + strlen(name) + 1;
+    const char *name = (const char *)(range->is_of_nccl ? payload + 1 : payload),
+               *json = name + strlen(name) + 1;
     struct tg_event event = tg_nsight_begin_event(reader, row, false);
     add_name(reader, name, &event);
     if (event.kind == TG_RANGE || event.kind == TG_SPAN)

@@ -25,11 +25,13 @@ struct head {
 struct tg_map tg_read_payload_schemas(struct tg_database *database)
 {
     struct tg_map schemas = {0};
-    sqlite3_stmt *query = tg_database_select(database, "NVTX_PAYLOAD_SCHEMA_ENTRIES", "| schemaId name offset", "");
+    sqlite3_stmt *query =
+        tg_database_select(database, "NVTX_PAYLOAD_SCHEMA_ENTRIES", "| schemaId name offset", "");
     while (tg_database_next(database, query))
         for (int field = 0; field < TG_FIELD_COUNT; field++)
             if (strcmp(tg_column_text(query, 1), fields[field].name) == 0)
-                *tg_map_add(&schemas, tg_hash_mix((uint64_t)sqlite3_column_int64(query, 0), (uint64_t)field)) =
+                *tg_map_add(&schemas,
+                            tg_hash_mix((uint64_t)sqlite3_column_int64(query, 0), (uint64_t)field)) =
                     (uint32_t)sqlite3_column_int64(query, 2);
     return schemas;
 }
@@ -68,7 +70,7 @@ struct tg_nccl_payload tg_nccl_payload_of(const struct tg_map *schemas, const ch
 {
     struct tg_nccl_payload payload;
     for (int field = 0; field < TG_FIELD_COUNT; field++)
-        payload.fields[field] =
-            size >= sizeof(struct head) ? field_in_blob(schemas, blob, size, field) : field_in_json(json, field);
+        payload.fields[field] = size >= sizeof(struct head) ? field_in_blob(schemas, blob, size, field)
+                                                            : field_in_json(json, field);
     return payload;
 }

@@ -12,12 +12,13 @@ struct tg_nsight_process *tg_nsight_process(struct tg_nsight_processes *processe
         uint64_t *index_plus_one = tg_map_add(&processes->index, key);
         if (*index_plus_one == 0)
             *index_plus_one =
-                1 + TG_APPEND(processes->each, (struct tg_nsight_process){.key = key,
-                                                                          .pid = tg_thread_of_global_id((int64_t)key),
-                                                                          .mpi_rank = TG_NONE,
-                                                                          .end = INT64_MIN,
-                                                                          .device = TG_NONE,
-                                                                          .place = TG_NONE});
+                1 + TG_APPEND(processes->each,
+                              (struct tg_nsight_process){.key = key,
+                                                         .pid = tg_thread_of_global_id((int64_t)key),
+                                                         .mpi_rank = TG_NONE,
+                                                         .end = INT64_MIN,
+                                                         .device = TG_NONE,
+                                                         .place = TG_NONE});
         processes->last = *index_plus_one - 1;
     }
     return &processes->each.items[processes->last];
@@ -45,7 +46,8 @@ void tg_nsight_describe_device(struct tg_database *database, int64_t pid, int32_
         struct tg_device_note note = {.device = device};
         const char *uuid = tg_column_text(query, 2);
         tg_copy_text(note.name, sizeof note.name, tg_column_text(query, 1));
-        snprintf(note.uuid, sizeof note.uuid, "%s%.40s", !*uuid || tg_starts_with(uuid, "GPU-") ? "" : "GPU-", uuid);
+        snprintf(note.uuid, sizeof note.uuid, "%s%.40s", !*uuid || tg_starts_with(uuid, "GPU-") ? "" : "GPU-",
+                 uuid);
         tg_copy_text(note.bus_id, sizeof note.bus_id, tg_column_text(query, 3));
         TG_APPEND(rank_trace->devices, note);
     }

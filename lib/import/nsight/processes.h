@@ -20,7 +20,7 @@ struct tg_nsight_process {
     uint64_t key; /* This is its global id without the thread. */
     int64_t pid, mpi_rank;
     uint64_t next_of_rank; /* Another process with that rank has this index plus one. */
-    int64_t events; /* The profiler's own overhead is not counted. */
+    int64_t events;        /* The profiler's own overhead is not counted. */
     int64_t end, lost[TG_LOSS_COUNT];
     int32_t device; /* This is the lowest that it gave work to, by its own numbering; or TG_NONE. */
     bool calls_mpi, has_comm_kernels, has_several_devices;

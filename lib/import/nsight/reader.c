@@ -40,7 +40,8 @@ bool tg_nsight_make_row(struct tg_nsight_reader *reader, int64_t global_id, stru
                                   .duration = times.end - times.first,
                                   .process = (uint32_t)(process - reader->processes.each.items),
                                   .track = tg_thread_of_global_id(global_id),
-                                  .device = TG_NONE, .flags = is_unfinished ? TG_EVENT_UNFINISHED : 0};
+                                  .device = TG_NONE,
+                                  .flags = is_unfinished ? TG_EVENT_UNFINISHED : 0};
     return true;
 }
 
@@ -75,8 +76,8 @@ void tg_nsight_set_label(struct tg_nsight_reader *reader, int64_t global_id, enu
 const char *tg_nsight_label(const struct tg_nsight_reader *reader, const struct tg_nsight_row *row,
                             enum tg_nsight_label label, uint64_t number)
 {
-    const uint64_t *id = tg_map_find(&reader->label_index,
-                                     label_key(reader->processes.each.items[row->process].key, label, number));
+    const uint64_t *id = tg_map_find(
+        &reader->label_index, label_key(reader->processes.each.items[row->process].key, label, number));
     return id ? tg_names_get(&reader->labels, (uint32_t)*id) : NULL;
 }
 
@@ -88,7 +89,8 @@ static uint32_t add_track(struct tg_nsight_reader *reader, const struct tg_nsigh
     uint32_t index = tg_batch_add_track(batch, (struct tg_track){pid, row->track, row->device});
     if (index < known)
         return index;
-    const char *name = row->device == TG_NONE ? tg_nsight_label(reader, row, TG_LABEL_THREAD, row->track) : NULL;
+    const char *name =
+        row->device == TG_NONE ? tg_nsight_label(reader, row, TG_LABEL_THREAD, row->track) : NULL;
     batch->tracks.items[index].name = tg_names_add(&batch->strings, name ? name : "");
     if (row->device != TG_NONE && (*tg_map_add(&reader->devices, (uint64_t)row->device))++ == 0)
         tg_nsight_describe_device(&reader->database, pid, row->device, &reader->builder.rank_trace);
@@ -133,6 +135,7 @@ int64_t tg_nsight_end_event(struct tg_nsight_reader *reader, struct tg_event eve
     event.arg_count = (uint32_t)(reader->open->batch.args.count - reader->earlier_args);
     const struct tg_batch *batch = &reader->open->batch;
     if (tg_is_gpu_work(event.kind))
-        tg_covering_see(&reader->covering, &batch->tracks.items[event.track], &event, tg_batch_string(batch, event.name));
+        tg_covering_see(&reader->covering, &batch->tracks.items[event.track], &event,
+                        tg_batch_string(batch, event.name));
     return tg_builder_add_event(&reader->builder, reader->open, event);
 }

@@ -27,7 +27,7 @@ enum tg_nsight_source {
 
 struct tg_nsight_row {
     int64_t start, duration, correlation;
-    int64_t name; /* It is an id in StringIds, or whatever else the source needs to find the name. */
+    int64_t name;     /* It is an id in StringIds, or whatever else the source needs to find the name. */
     uint32_t process; /* an index into the processes */
     uint32_t track;   /* a thread or a stream */
     int32_t device;   /* or TG_NONE */

@@ -50,16 +50,17 @@ static int64_t variable(const struct tg_bytes *environment, const char *name)
 
 static void read_ranks(const struct tg_bytes *environment, struct tg_nsight_session *session)
 {
-    static const char *const launchers[][2] = {{"RANK", "WORLD_SIZE"},
-                                               {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                               {"PMI_RANK", "PMI_SIZE"}};
+    static const char *const launchers[][2] = {
+        {"RANK", "WORLD_SIZE"}, {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, {"PMI_RANK", "PMI_SIZE"}};
     static const char *const nodes[] = {"NODE_RANK", "GROUP_RANK"};
     session->by_launcher = session->by_slurm = (struct tg_launched_rank){TG_NONE, TG_NONE};
     for (size_t i = 0; i < TG_COUNT(launchers) && session->by_launcher.rank == TG_NONE; i++)
         session->by_launcher = (struct tg_launched_rank){variable(environment, launchers[i][0]),
                                                          variable(environment, launchers[i][1])};
-    /* A batch script has no step, and all of Ray's workers on a node inherit the one task that started Ray. */
-    if (variable(environment, "SLURM_STEP_NUM_TASKS") != TG_NONE && !strstr(environment->items, ";RAY_RAYLET_PID="))
+    /* A batch script has no step, and all of Ray's workers on a node inherit the one task that started Ray.
+     */
+    if (variable(environment, "SLURM_STEP_NUM_TASKS") != TG_NONE &&
+        !strstr(environment->items, ";RAY_RAYLET_PID="))
         session->by_slurm = (struct tg_launched_rank){variable(environment, "SLURM_PROCID"),
                                                       variable(environment, "SLURM_STEP_NUM_TASKS")};
     session->node = TG_NONE;

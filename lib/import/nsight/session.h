@@ -11,8 +11,9 @@ struct tg_launched_rank {
 };
 
 struct tg_nsight_session {
-    int64_t shift; /* The export has added this to the times, which otherwise count from the session's start. */
-    int64_t base;  /* This is the time of day at that start. */
+    int64_t
+        shift; /* The export has added this to the times, which otherwise count from the session's start. */
+    int64_t base;                 /* This is the time of day at that start. */
     int64_t system_start, length; /* The start is on the target's own clock. Both are 0 if unknown. */
     struct tg_launched_rank by_launcher, by_slurm; /* These are of the process that nsys started. */
     int64_t node;                                  /* It orders the files of a job, or is TG_NONE. */

@@ -1,5 +1,5 @@
-/* Chooses the NVTX ranges that mark an export's steps. They are those that the user names, or else those whose
- * names count upwards in a usual form, such as "iteration 41". */
+/* Chooses the NVTX ranges that mark an export's steps. They are those that the user names, or else those
+ * whose names count upwards in a usual form, such as "iteration 41". */
 #ifndef TG_IMPORT_NSIGHT_STEP_RANGES_H
 #define TG_IMPORT_NSIGHT_STEP_RANGES_H
 
@@ -18,7 +18,8 @@ struct tg_step_ranges {
     const char *chosen;   /* This begins the names of the steps, or is NULL if there are none. */
 };
 
-/* Takes each range in the table's order, in which a thread's ranges of one depth follow each other in time. */
+/* Takes each range in the table's order, in which a thread's ranges of one depth follow each other in time.
+ */
 void tg_step_ranges_see(struct tg_step_ranges *ranges, uint32_t process, const char *name);
 
 /* Sets `chosen`, and frees what the struct owns. */

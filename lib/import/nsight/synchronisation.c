@@ -40,8 +40,8 @@ static bool read_records(struct tg_nsight_reader *reader, struct tg_sorter *sort
         struct record record = {sqlite3_column_int64(query, 1), sqlite3_column_int64(query, 2),
                                 (uint32_t)(process - reader->processes.each.items),
                                 (uint32_t)sqlite3_column_int64(query, 3), sqlite3_column_int(query, 4)};
-        sort_by_correlation(sorter,
-                            &(struct wait){{.correlation = record.correlation, .process = record.process}, record});
+        sort_by_correlation(
+            sorter, &(struct wait){{.correlation = record.correlation, .process = record.process}, record});
     }
     return has_any;
 }
@@ -69,7 +69,8 @@ bool tg_nsight_read_synchronisation(struct tg_nsight_reader *reader)
     bool has_records = read_records(reader, &sorter);
     sqlite3_stmt *query = tg_database_select(
         &reader->database, "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
-        "start end globalPid | deviceId streamId correlationId contextId eventId syncType deprecatedSyncType", "");
+        "start end globalPid | deviceId streamId correlationId contextId eventId syncType deprecatedSyncType",
+        "");
     for (struct wait wait = {0}; tg_database_next(&reader->database, query);) {
         if (!tg_nsight_take_row(reader, query, &wait.row))
             continue;
@@ -102,8 +103,10 @@ void tg_nsight_add_synchronisation(struct tg_nsight_reader *reader, const struct
     tg_nsight_add_arg(reader, TG_ARG_CONTEXT, TG_ARG_INTEGER, wait->context);
     if (wait->may_know_record) {
         bool is_known = record->correlation != 0;
-        tg_nsight_add_arg(reader, TG_ARG_WAIT_STREAM, TG_ARG_INTEGER, is_known ? (int64_t)record->stream : TG_NONE);
-        tg_nsight_add_arg(reader, TG_ARG_WAIT_RECORD, TG_ARG_INTEGER, is_known ? record->correlation : TG_NONE);
+        tg_nsight_add_arg(reader, TG_ARG_WAIT_STREAM, TG_ARG_INTEGER,
+                          is_known ? (int64_t)record->stream : TG_NONE);
+        tg_nsight_add_arg(reader, TG_ARG_WAIT_RECORD, TG_ARG_INTEGER,
+                          is_known ? record->correlation : TG_NONE);
         tg_nsight_add_arg(reader, TG_ARG_WAIT_EVENT, TG_ARG_INTEGER, record->event);
         if (is_known && record->device != row->device)
             tg_nsight_add_arg(reader, TG_ARG_WAIT_DEVICE, TG_ARG_INTEGER, record->device);
