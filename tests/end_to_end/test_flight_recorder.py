@@ -136,7 +136,7 @@ def test_the_text_of_a_late_rank(job):
 
 
 @pytest.mark.parametrize("batches", [False, True])
-@pytest.mark.parametrize("view", VIEWS, ids=str)
+@pytest.mark.parametrize("view", VIEWS, ids=lambda options: "-".join(options))
 def test_random_jobs_in_which_one_rank_stops(job, view, batches):
     for seed in range(40):
         ranks, culprit = stop_one_rank(seed, batches)
@@ -144,7 +144,7 @@ def test_random_jobs_in_which_one_rank_stops(job, view, batches):
         assert (blame(found), found["cycles"], found["mismatches"]) == (([culprit], []), [], []), seed
 
 
-@pytest.mark.parametrize("view", VIEWS, ids=str)
+@pytest.mark.parametrize("view", VIEWS, ids=lambda options: "-".join(options))
 def test_a_healthy_job(job, view):
     ranks = [
         rank.call(times=20).batch([("send", 1 - rank.rank), ("recv", 1 - rank.rank)])

@@ -8,7 +8,7 @@ from test_hangs import gist
 FULL_VIEWS = [{}, {"ring": 5}, {"encode": as_json}]
 
 
-@pytest.mark.parametrize("view", [*FULL_VIEWS, {"only_active": True}], ids=str)
+@pytest.mark.parametrize("view", [*FULL_VIEWS, {"only_active": True}], ids=lambda options: "-".join(options))
 @pytest.mark.parametrize(("before", "after"), [(9, 3), (9, 0), (1, 0), (2, 8)])
 def test_a_late_rank_after_a_second_init(job, view, before, after):
     ranks = make_ranks(4, "gloo", g1=[0, 1])
@@ -54,7 +54,7 @@ def recovered_job(operation, seconds=TIMEOUT_S):
     return ranks
 
 
-@pytest.mark.parametrize("view", FULL_VIEWS, ids=str)
+@pytest.mark.parametrize("view", FULL_VIEWS, ids=lambda options: "-".join(options))
 @pytest.mark.parametrize("operation", ["all_reduce", "recv"])
 def test_a_timeout_that_the_job_has_survived(job, operation, view):
     ranks = recovered_job(operation)
