@@ -99,7 +99,8 @@ static void work(const char *name, long milliseconds)
 
 static void make_steps(int slow_rank, int tests)
 {
-    for (long steps = getenv("STEPS") ? strtol(getenv("STEPS"), NULL, 10) : 30; steps > 0; steps--) {
+    const char *count = getenv("STEPS");
+    for (long steps = count ? strtol(count, NULL, 10) : 30; steps > 0; steps--) {
         MPI_Request request;
         work("solve", 4);
         work("output", rank == slow_rank ? 6 : 2);
