@@ -149,7 +149,7 @@ int64_t tg_builder_add_event(struct tg_builder *builder, struct tg_open_batch *o
     return tg_open_batch_next_number(open) - 1;
 }
 
-void tg_builder_finish(struct tg_builder *builder, struct tg_rank_trace_list *rank_traces)
+struct tg_rank_trace tg_builder_finish(struct tg_builder *builder)
 {
     struct tg_open_batch *batches[] = {&builder->plain, &builder->marks, &builder->held};
     for (size_t i = 0; i < TG_COUNT(batches); i++) {
@@ -160,5 +160,5 @@ void tg_builder_finish(struct tg_builder *builder, struct tg_rank_trace_list *ra
     }
     free(builder->packet.items);
     tg_map_free(&builder->rank_trace.group_index);
-    TG_APPEND(*rank_traces, builder->rank_trace);
+    return builder->rank_trace;
 }

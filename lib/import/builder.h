@@ -7,7 +7,7 @@
  *       open = tg_builder_batch_for(&builder, &event, communicates);
  *       add the event's name, track and arguments to open->batch, with core/batch.h
  *       number = tg_builder_add_event(&builder, open, event);
- *   tg_builder_finish(&builder, &task->rank_traces);
+ *   TG_APPEND(task->rank_traces, tg_builder_finish(&builder));
  *
  * The format sets the rest of `builder.rank_trace`, such as its host. For an event that communicates, it
  * appends a tg_blocking_operation to the rank trace's operations, with a group from tg_rank_trace_add_group.
@@ -52,8 +52,8 @@ struct tg_open_batch *tg_builder_batch_for(struct tg_builder *builder, const str
 /* The event owns the last `arg_count` arguments of the batch. Returns the event's number. */
 int64_t tg_builder_add_event(struct tg_builder *builder, struct tg_open_batch *open, struct tg_event event);
 
-/* Appends the rank trace to the list, and frees the rest. It must be called after a failure too. */
-void tg_builder_finish(struct tg_builder *builder, struct tg_rank_trace_list *rank_traces);
+/* Returns the rank trace, and frees the rest. It must be called after a failure too. */
+struct tg_rank_trace tg_builder_finish(struct tg_builder *builder);
 
 static inline int64_t tg_open_batch_next_number(const struct tg_open_batch *open)
 {

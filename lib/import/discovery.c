@@ -47,6 +47,7 @@ static bool read_head(struct tg_import_probe *probe)
     }
     for (size_t size = 0, got = 1; got > 0 && size + TG_MIN_INPUT_ROOM < sizeof probe->head; size += got)
         got = tg_input_read(input, probe->head + size, sizeof probe->head - 1 - size);
+    probe->is_decoded = tg_input_is_decoded(input);
     tg_input_close(input);
     return true;
 }

@@ -37,6 +37,11 @@ static bool has_name(const struct kind *kind, const char *path)
     return kind->pattern && fnmatch(kind->pattern, basename(path), FNM_CASEFOLD) == 0;
 }
 
+static bool is_nsight_report(const struct kind *kind)
+{
+    return strcmp(kind->description, NSIGHT_REPORT) == 0;
+}
+
 bool tg_may_be_foreign(const char *name)
 {
     bool found = fnmatch("*.db", name, FNM_CASEFOLD) == 0;
@@ -104,13 +109,14 @@ char *tg_describe_foreign(const struct tg_import_probe *probe)
         return tg_format("%s", probe->description);
     for (const struct kind *kind = kinds; kind < kinds + TG_COUNT(kinds); kind++)
         if (has_name(kind, path) || (kind->magic && tg_starts_with(probe->head, kind->magic)))
-            return strcmp(kind->description, NSIGHT_REPORT) == 0 ? describe_nsight_report(path)
-                                                                 : tg_format("%s", kind->description);
+            return is_nsight_report(kind) ? describe_nsight_report(path) : tg_format("%s", kind->description);
     return NULL;
 }
 
 size_t tg_foreign_stem(const char *path)
 {
-    bool is_report = has_name(&kinds[0], path) || has_name(&kinds[1], path);
-    return is_report ? length_without_ending(path) + 1 : (size_t)(basename(path) - path);
+    for (const struct kind *kind = kinds; kind < kinds + TG_COUNT(kinds); kind++)
+        if (is_nsight_report(kind) && has_name(kind, path))
+            return length_without_ending(path) + 1;
+    return (size_t)(basename(path) - path);
 }

@@ -29,8 +29,9 @@ struct tg_import_files {
 /* The question whether a file is in a format. */
 struct tg_import_probe {
     struct tg_import_file *file;
-    char head[512]; /* These are the file's first bytes, after gzip and UTF-16, and then zero bytes. */
-    bool is_named;  /* The user named the file, and not just its folder. */
+    char head[512];  /* These are the file's first bytes, after gzip and UTF-16, and then zero bytes. */
+    bool is_decoded; /* The head needed one of those two steps. */
+    bool is_named;   /* The user named the file, and not just its folder. */
     const char *description; /* A format that refuses may say here what the file is instead (foreign.h). */
     char objection[256];     /* A format may say here why it refuses. The user sees it if all refuse. */
 };

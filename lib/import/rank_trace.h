@@ -83,6 +83,12 @@ struct tg_file_operation {
     bool peer_is_comm_rank; /* `peer` is a rank in the group, until tg_merge_groups translates it. */
 };
 
+/* Returns a file's number as an operation holds it, or TG_NONE if it can be neither a rank nor a tag. */
+static inline int32_t tg_rank_or_tag(int64_t value)
+{
+    return value >= 0 && value <= INT32_MAX ? (int32_t)value : TG_NONE;
+}
+
 /* Returns the operation that one held event both posts and completes, with no size, peer, tag or number. */
 struct tg_file_operation tg_blocking_operation(enum tg_operation_kind kind, uint32_t group,
                                                const struct tg_event *event, int64_t event_number);

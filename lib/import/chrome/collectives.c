@@ -154,11 +154,6 @@ struct finisher {
     struct tg_host_call last_post; /* the call that the last range claimed, as it was before */
 };
 
-static int32_t narrow(int64_t value)
-{
-    return value >= 0 && value <= INT32_MAX ? (int32_t)value : TG_NONE;
-}
-
 static uint32_t default_group(struct finisher *finisher, bool on_host)
 {
     const struct tg_collectives *collectives = finisher->collectives;
@@ -197,11 +192,11 @@ static struct tg_file_operation *add_operation(struct finisher *finisher, const 
     operation.bytes = kind == TG_BARRIER ? 0 : TG_MAX(call->bytes, 0);
     operation.number = call->number;
     operation.peer_is_comm_rank = call->peer == TG_NONE;
-    operation.peer = narrow(operation.peer_is_comm_rank ? call->peer_comm_rank : call->peer);
+    operation.peer = tg_rank_or_tag(operation.peer_is_comm_rank ? call->peer_comm_rank : call->peer);
     if (operation.peer_is_comm_rank)
-        operation.comm_rank_in_title = narrow(call->comm_rank_in_title);
+        operation.comm_rank_in_title = tg_rank_or_tag(call->comm_rank_in_title);
     if (operation.on_host)
-        operation.tag = narrow(call->tag);
+        operation.tag = tg_rank_or_tag(call->tag);
     TG_APPEND(rank_trace->operations, operation);
     return &TG_LAST(rank_trace->operations);
 }

@@ -66,7 +66,7 @@ static void finish_rank_trace(struct timeline *timeline)
     memcpy(timeline->builder.rank_trace.lost, timeline->document->lost,
            sizeof timeline->builder.rank_trace.lost);
     memset(timeline->document->lost, 0, sizeof timeline->document->lost);
-    tg_builder_finish(&timeline->builder, &timeline->task->rank_traces);
+    TG_APPEND(timeline->task->rank_traces, tg_builder_finish(&timeline->builder));
 }
 
 static int64_t find_step(struct timeline *timeline, const struct tg_event *event,

@@ -6,7 +6,6 @@
 
 #include "import/foreign.h"
 #include "import/format.h"
-#include "import/input.h"
 #include "import/nsight/cuda.h"
 #include "import/nsight/mpi_calls.h"
 #include "import/nsight/nvtx.h"
@@ -29,16 +28,6 @@ static const char *describe_other(struct tg_database *database)
     return is_rocprof ? TG_ROCPROF_OUTPUT : "a database, but no export of Nsight Systems";
 }
 
-static bool is_gzipped(const char *path)
-{
-    struct tg_input *input = tg_input_open(path);
-    char byte[TG_MIN_INPUT_ROOM];
-    bool is_decoded = input && tg_input_read(input, byte, sizeof byte) > 0 && tg_input_is_decoded(input);
-    if (input)
-        tg_input_close(input);
-    return is_decoded;
-}
-
 static bool recognises(struct tg_import_probe *probe)
 {
     /* To skip an export that is damaged would hide that its ranks are missing. */
@@ -46,7 +35,7 @@ static bool recognises(struct tg_import_probe *probe)
     bool is_named_so = ending && strcasecmp(ending, ".sqlite") == 0;
     if (!tg_starts_with(probe->head, TG_SQLITE_MAGIC))
         return is_named_so && !tg_starts_with(probe->head, TG_NSIGHT_REPORT_MAGIC);
-    if (is_gzipped(probe->file->path)) {
+    if (probe->is_decoded) {
         probe->description = "a gzipped database; unpack it first";
         return false;
     }
@@ -54,7 +43,8 @@ static bool recognises(struct tg_import_probe *probe)
     tg_database_open(&database, probe->file->path);
     bool is_export =
         *database.failure ? is_named_so || probe->is_named : tg_database_has(&database, "StringIds");
-    probe->description = *database.failure ? "a damaged database" : describe_other(&database);
+    if (!is_export)
+        probe->description = *database.failure ? "a damaged database" : describe_other(&database);
     tg_database_close(&database);
     return is_export;
 }
@@ -112,10 +102,7 @@ static bool finish_rank(struct tg_nsight_reader *reader, struct rank_reading *ra
     tg_nsight_mpi_free(&rank->mpi);
     bool lacks_communicators = tg_nsight_nccl_finish(&rank->nccl, rank_trace);
     tg_sort_operations(rank_trace);
-    struct tg_rank_trace_list list = {0};
-    tg_builder_finish(&reader->builder, &list);
-    *result = list.items[0];
-    free(list.items);
+    *result = tg_builder_finish(&reader->builder);
     return lacks_communicators;
 }
 

@@ -92,11 +92,6 @@ static struct tg_nsight_meaning interpret_call(char *name)
     return (struct tg_nsight_meaning){.kind = (uint8_t)kind, .role = (uint8_t)role};
 }
 
-static int32_t narrow(int64_t value)
-{
-    return value >= 0 && value <= INT32_MAX ? (int32_t)value : TG_NONE;
-}
-
 /* MPI_Sendrecv has a row of no length for its send, and then one for its receive. If the two agree in peer,
  * tag and size, it has only the second. */
 static void split_exchange(struct tg_nsight_reader *reader, struct call *call, const struct call *before)
@@ -137,8 +132,8 @@ static void read_table(struct tg_nsight_reader *reader, const char *table)
         call.communicator = sqlite3_column_int64(query, COMMUNICATOR);
         call.request = sqlite3_column_int64(query, REQUEST);
         int64_t peer = tg_column_integer(query, PEER, tg_column_integer(query, ROOT, INT64_MIN));
-        call.peer = narrow(peer);
-        call.tag = narrow(tg_column_integer(query, TAG, TG_NONE));
+        call.peer = tg_rank_or_tag(peer);
+        call.tag = tg_rank_or_tag(tg_column_integer(query, TAG, TG_NONE));
         call.size = TG_MAX(sqlite3_column_int64(query, SIZE), 0);
         call.received_size = TG_MAX(sqlite3_column_int64(query, RECEIVED_SIZE), 0);
         if (call.role == EXCHANGES)
