@@ -11,6 +11,7 @@ from decimal import Decimal
 
 import chrome_reader
 import kineto_reader
+import otf2_reader
 import perfetto_processor
 import perfetto_reader
 
@@ -84,3 +85,11 @@ def timelines(job, options=""):
     assert work(by_rank) == work(in_json)
     assert len(by_rank.arrows) == sum(name != "message" and a.rank == b.rank for name, a, b in in_json.arrows)
     return in_json
+
+
+def passes_through_all_commands(job):
+    timelines(job)
+    job.chakra()
+    otf2_reader.read(export(job, "otf2")[0])
+    summary(job)
+    job.tool("report trace.h5 -o ../report.html")

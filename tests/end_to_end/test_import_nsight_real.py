@@ -3,7 +3,6 @@
 from collections import Counter
 
 import exports
-import otf2_reader
 import pytest
 from harness import PROGRAMS
 from importing import clocks, matching, named, run_import, stored
@@ -12,14 +11,6 @@ from profiles import DATA, needs_samples
 from verdicts_told import MS, judge, told
 
 TWO_GPUS = DATA / "nsight/two_gpus.sqlite"
-
-
-def passes_through_all_commands(job):
-    exports.timelines(job)
-    job.chakra()
-    otf2_reader.read(exports.export(job, "otf2")[0])
-    exports.summary(job)
-    job.tool("report trace.h5 -o ../report.html")
 
 
 def completed(events):
@@ -55,7 +46,7 @@ def test_the_real_export_of_two_gpus(job):
     assert {event.kind for event in named(events, "aten::addmm")} == {"operator"}
     assert {event.kind for event in named(events, "nccl:all_to_all")} == {"range"}
     assert not [event for event in events if "op_id" in event.name]
-    passes_through_all_commands(job)
+    exports.passes_through_all_commands(job)
     run_import(job, exports.export(job, "chrome")[0])
     assert matching(job) == (33, 0)
 
@@ -68,7 +59,7 @@ def test_real_mpi_calls_are_what_our_own_recorder_sees(job, name):
     assert "warning" not in run_import(job)
     assert completed(stored(job)) == ours and matching(job) == counts == (58, 0)
     assert job.info()["complete"]
-    passes_through_all_commands(job)
+    exports.passes_through_all_commands(job)
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -157,4 +148,4 @@ def test_a_real_jobs_steps_by_the_name_of_a_range(job):
     unpack(job, "slow")
     run_import(job, "in --step-range solve")
     assert job.windows() == [(0, 29)]
-    passes_through_all_commands(job)
+    exports.passes_through_all_commands(job)

@@ -4,6 +4,7 @@ import gzip
 import random
 import sqlite3
 
+import exports
 import pytest
 from importing import matching, run_import, save, save_ranks, stored
 from profiles import DATA, collective, host, kernel, launch, needs_samples
@@ -133,6 +134,7 @@ def test_the_sample_folders(job, case, rank, matched):
         (matched, 0),
         [([rank],)],
     )
+    exports.passes_through_all_commands(job)
 
 
 @pytest.mark.parametrize("titles", [False, True])
